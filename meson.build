@@ -1,0 +1,27 @@
+project('graft', 'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DGRAFT_VERSION="@0@"'.format(meson.project_version()),
+  language: 'c')
+strict = ['-Wconversion', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes']
+includes = include_directories('src')
+
+# Each folder adds its files to `sources`, and the libraries that it needs to `libraries`.
+sources = []
+libraries = [dependency('threads')]
+foreach folder : ['base', 'event', 'image', 'types', 'arch', 'agent', 'plan', 'process', 'sinks',
+                  'reader', 'views', 'tracer', 'cli']
+  subdir('src' / folder)
+endforeach
+
+core = static_library('graft', sources,
+  c_args: strict, include_directories: includes, dependencies: libraries)
+graft = executable('graft', 'src/cli/main.c',
+  c_args: strict, include_directories: includes, dependencies: libraries, link_with: core,
+  install: true)
+
+subdir('tests/unit')

@@ -1,0 +1,33 @@
+// Facts that only the machine code of an image can tell. Addresses are the file's own.
+#pragma once
+
+#include "base/vec.h"
+#include "image/image.h"
+
+struct addresses {
+    VEC_OF(uint64_t);
+};
+
+// Adds each system call instruction that may make one of the calls in `numbers`. Those that take
+// the number from their caller, as syscall(3) does, are among them.
+void analysis_find_syscalls(struct image *image, const long *numbers, size_t count,
+                            struct addresses *found);
+
+// Adds the functions that the IFUNC resolver at `resolver` can choose. Returns why they can't all
+// be known, or NULL.
+const char *analysis_find_implementations(struct image *image, uint64_t resolver,
+                                          struct addresses *found);
+
+enum entry_kind {
+    ENTRY_CALL,        // an ordinary function
+    ENTRY_KEEP_RETURN, // reads, moves or keeps its return address, so that must stay as it is
+    ENTRY_NO_CALL,     // reached with no return address on top: a cold part, a program's start
+};
+
+// Sets `reason` unless the function is ENTRY_CALL.
+enum entry_kind analysis_entry_kind(struct image *image, const struct function *function,
+                                    const char **reason);
+
+// Finds `size` bytes of padding that never run, right after a function whose unwind entry has no
+// rules of its own and no handlers. No patch set uses them. Returns that function, or NULL.
+const struct function *analysis_find_spare_padding(struct image *image, size_t size);

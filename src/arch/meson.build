@@ -1,0 +1,1 @@
+subdir(host_machine.cpu_family())

@@ -1,0 +1,42 @@
+// Errors are values: NULL is success. The code that knows the cause makes the error and offers the
+// remedy, callers add what they were doing, and only cli/ prints. Whoever gets an error owns it.
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdbool.h>
+
+struct error {
+    char *message; // "outermost context: ...: cause"
+    char *hint;    // the remedy, or NULL
+    int os_code;   // the errno behind it, or 0
+    bool is_usage; // the command line was wrong, not the world
+};
+
+MUST_USE NEVER_NULL PRINTF_LIKE(1) struct error *error_new(const char *format, ...);
+MUST_USE NEVER_NULL PRINTF_LIKE(1) struct error *error_usage(const char *format, ...);
+// Appends the text of `os_code` to the message.
+MUST_USE NEVER_NULL PRINTF_LIKE(2) struct error *error_os(int os_code, const char *format, ...);
+
+// These two change `error` and return it.
+MUST_USE NEVER_NULL PRINTF_LIKE(2) struct error *error_hint(struct error *error, const char *format,
+                                                            ...);
+MUST_USE NEVER_NULL PRINTF_LIKE(2) struct error *error_context(struct error *error,
+                                                               const char *format, ...);
+
+// Accepts NULL.
+void error_free(struct error *error);
+DEFINE_SCOPED(error)
+
+// Frees `error`, and says whether there was one.
+bool error_discard(struct error *error);
+
+// Returns the error of a failed call, with a printf-style context if one is given.
+#define TRY(call, ...)                                                                             \
+    do {                                                                                           \
+        struct error *tried_ = (call);                                                             \
+        if (tried_) {                                                                              \
+            __VA_OPT__(tried_ = error_context(tried_, __VA_ARGS__);)                               \
+            return tried_;                                                                         \
+        }                                                                                          \
+    } while (0)

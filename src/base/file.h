@@ -1,0 +1,15 @@
+// Whole reads and writes, which carry on after a short count or a signal.
+#pragma once
+
+#include "base/error.h"
+#include "base/strbuf.h"
+
+// Appends to `contents`. More than `limit` bytes is an error.
+MUST_USE struct error *file_read(const char *path, size_t limit, struct strbuf *contents);
+MUST_USE struct error *file_read_fd(int fd, const char *name, size_t limit,
+                                    struct strbuf *contents);
+
+MUST_USE struct error *file_write_fd(int fd, const char *name, const void *bytes, size_t length);
+
+// Finds `command` as execvp() would. The caller frees the result; NULL if there is none.
+char *file_find_command(const char *command);

@@ -1,0 +1,1 @@
+sources += files('arena.c', 'error.c', 'file.c', 'map.c', 'memory.c', 'strbuf.c')

@@ -1,0 +1,25 @@
+// A command of graft. Each has a file here, and a row in main.c.
+#pragma once
+
+#include "cli/options.h"
+
+enum { EXIT_USAGE = 2 };
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *usage;    // what follows the name
+    const char *examples; // lines that end in a newline
+    const struct option_use *options;
+    bool runs_command; // its first operand starts the words of another program
+
+    size_t settings_size; // the settings start zeroed
+    void (*settings_fini)(void *settings);
+
+    // `status` starts as 0. After an error, 0 stands for the usual 1, or 2 for a usage error.
+    struct error *(*run)(void *settings, const struct operands *operands, int *status);
+};
+
+// Prints one of graft's own lines on stderr, with control characters made harmless.
+PRINTF_LIKE(1) void command_say(const char *format, ...);
+void command_say_error(const struct error *error);

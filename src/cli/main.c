@@ -1,0 +1,96 @@
+#include "cli/command.h"
+
+#include <string.h>
+
+#define COMMAND(name) extern const struct command name##_command;
+#include "cli/commands.def"
+#undef COMMAND
+
+static const struct command *const commands[] = {
+#define COMMAND(name) &name##_command,
+#include "cli/commands.def"
+#undef COMMAND
+    NULL,
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("Usage: graft COMMAND [OPTION...]\n\n"
+          "Trace the calls of an unmodified program, with their arguments.\n\nCommands:\n",
+          out);
+    for (const struct command *const *command = commands; *command; command++)
+        fprintf(out, "  %-14s %s\n", (*command)->name, (*command)->summary);
+    fputs("\n'graft COMMAND --help' lists a command's options; 'graft --version' prints the "
+          "version.\n",
+          out);
+}
+
+static void print_help(const struct command *command)
+{
+    printf("Usage: graft %s %s\n\n%s.\n", command->name, command->usage, command->summary);
+    options_print_help(command->options, stdout);
+    printf("\nExamples:\n%s", command->examples);
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (const struct command *const *command = commands; *command; command++)
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+    return NULL;
+}
+
+static int run(const struct command *command, char *const *arguments)
+{
+    scoped_free void *settings = xcalloc(1, command->settings_size);
+    struct operands operands = {0};
+    int status = 0;
+    scoped(error) error =
+        options_parse(command->options, arguments, command->runs_command, settings, &operands);
+    if (error)
+        error->is_usage = true;
+    else if (operands.wants_help)
+        print_help(command);
+    else
+        error = command->run(settings, &operands, &status);
+    if (command->settings_fini)
+        command->settings_fini(settings);
+    vec_fini(&operands.words);
+    if (!error)
+        return status;
+
+    if (error->is_usage && !error->hint)
+        error = error_hint(error, "see 'graft %s --help'", command->name);
+    command_say_error(error);
+    if (status)
+        return status;
+    return error->is_usage ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("graft " GRAFT_VERSION);
+        return 0;
+    }
+    bool wants_help =
+        !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");
+    if (wants_help && argc == 2) {
+        print_overview(stdout);
+        return 0;
+    }
+    const char *name = argv[wants_help ? 2 : 1];
+    const struct command *command = find_command(name);
+    if (!command) {
+        command_say("'%s' is not a command; 'graft --help' lists them", name);
+        return EXIT_USAGE;
+    }
+    if (!wants_help)
+        return run(command, argv + 2);
+    print_help(command);
+    return 0;
+}

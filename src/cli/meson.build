@@ -1,0 +1,4 @@
+sources += files(
+  'command.c',
+  'options.c',
+)

@@ -1,0 +1,122 @@
+// The one description of an event. It drives the generated code, the agent, the CTF metadata and
+// the printing. A field says where an object is (its place) and how to store it (its layout).
+//
+// Descriptions live in their maker's arena and never change, so fields share layouts. A reader
+// rebuilds them without places and expressions, which only a probe needs.
+#pragma once
+
+#include "event/expr.h"
+
+#include <stddef.h>
+
+struct enumerator {
+    const char *name;
+    uint64_t value; // sign-extended if the layout is signed
+};
+
+struct member {
+    const char *name; // unique among its siblings
+    const struct layout *layout;
+    uint32_t offset;
+    uint8_t bit_offset, bit_count; // a bit-field, counted from `offset`; else bit_count is 0
+};
+
+struct layout {
+    enum layout_kind kind;
+    uint32_t size; // of the object in the traced program, and the stride of arrays of it
+    bool is_signed;
+    bool is_char; // INTEGER: written as a character in source
+    bool is_cut;  // STRUCT, ARRAY, CHARS: members or elements were left out
+
+    // ARRAY, CHARS: how many are stored. STRING, TEXT, SEQUENCE, BACKTRACE: how many at most.
+    // STRUCT: of `members`. ENUM: of `enumerators`.
+    uint32_t count;
+    const struct member *members;
+    const struct enumerator *enumerators;
+    const struct layout *element; // ARRAY, SEQUENCE, POINTER, OPTIONAL
+    uint32_t element_offset;      // OPTIONAL: where in the object the element is
+
+    // These see the object through EXPR_SELF.
+    const struct expr *address; // STRING, TEXT, SEQUENCE, POINTER; NULL: the first 8 bytes
+    const struct expr *length;  // TEXT, SEQUENCE: in elements. OPTIONAL: 0 if it is empty
+};
+
+enum place_kind {
+    PLACE_NONE,   // needs no object (PROCNAME, BACKTRACE, UNAVAILABLE)
+    PLACE_PIECES, // put together from values, such as registers
+    PLACE_STACK,  // surely on the stack, `stack_offset` above the stack pointer at the probe
+    PLACE_MEMORY, // at `address`, which may be wild
+};
+
+struct piece {
+    const struct expr *value;
+    uint8_t offset, size; // its low `size` bytes, at most 8, go to `offset` of the object
+};
+
+struct place {
+    enum place_kind kind;
+    const struct piece *pieces;
+    uint32_t piece_count;
+    int32_t stack_offset;
+    const struct expr *address;
+};
+
+enum field_role {
+    FIELD_ARGUMENT, // a parameter, an SDT operand or a --field
+    FIELD_RESULT,   // named "retval"
+    FIELD_CONTEXT,
+};
+
+struct field {
+    const char *name; // unique in its event
+    enum field_role role;
+    const struct layout *layout;
+    struct place place;
+    bool is_guessed;
+    // A state byte comes first, and the value follows only if it is VALUE_OK. Whoever makes a
+    // field sets this to place_can_fail().
+    bool is_checked;
+};
+
+enum event_kind {
+    EVENT_ENTRY,
+    EVENT_RETURN,
+    EVENT_PROBE,   // an instruction or an SDT site
+    EVENT_SYSCALL, // at its start; the fields are its arguments, "retval" and "duration_ns"
+    EVENT_OFF_CPU, // at its start; the fields are "duration_ns" and "preempted"
+};
+
+// What is traced. The entry and the return of a function share one.
+struct subject {
+    const char *name;   // as shown: "geo::grow", "python:gc__start", "futex"
+    const char *symbol; // as in the file, or NULL
+    const char *object; // the file name of the executable or library, or NULL
+    uint64_t address;   // the file's own
+    const char *const *aliases;
+    uint32_t alias_count;
+    bool is_entry_only; // a function whose returns are not recorded
+};
+
+struct event_class {
+    enum event_kind kind;
+    const char *name; // without the provider: "work_entry"; unique in a session
+    const struct subject *subject;
+    const struct field *fields;
+    uint32_t field_count;
+
+    // A false or failed filter drops the event. At an entry it drops the return too; at a return
+    // the tracer takes the entry back.
+    const struct expr *filter;
+    // Evaluated at an entry, for EXPR_SAVED at the return.
+    const struct expr *saved[MAX_SAVED_VALUES];
+};
+
+bool place_can_fail(const struct place *place);
+
+// The bounds on the size of a stored value or payload. They are equal where the size is fixed.
+struct extent {
+    size_t least, most;
+};
+
+struct extent layout_extent(const struct layout *layout);
+struct extent event_class_extent(const struct event_class *class);

@@ -1,0 +1,4 @@
+sources += files(
+  'event.c',
+  'expr.c',
+)

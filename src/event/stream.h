@@ -1,0 +1,63 @@
+// What flows from a session to a sink, and from there to a reader: classes, packets and remarks.
+#pragma once
+
+#include "base/error.h"
+#include "event/event.h"
+
+// An id is 0 where it could not be learnt.
+struct thread_ids {
+    int32_t pid, tid;   // in graft's PID namespace
+    int32_t vpid, vtid; // in the process's own
+};
+
+// A run of one thread's events, in the format of abi/packet.h. Times are CLOCK_MONOTONIC.
+// A thread's packets arrive in order, and each begins later than the one before it ended.
+struct packet {
+    struct thread_ids thread;
+    uint64_t begin_ns, end_ns; // of the first and the last event
+    uint64_t lost;             // events that the thread dropped just before these
+    uint64_t event_count;      // 0 if the packet only reports a loss
+    const uint8_t *bytes;
+    size_t size;
+    bool is_kernel; // kernel events are a sequence of their own, which overlaps the thread's calls
+};
+
+struct skipped {
+    const char *function, *object, *reason;
+};
+
+// The name of a code address in a backtrace.
+struct code_name {
+    int32_t pid;
+    uint64_t address;
+    const char *function, *file; // either may be NULL
+    uint32_t line;
+};
+
+struct sink;
+
+// Calls never overlap. Arguments are borrowed for the call, but a class lasts as long as the sink.
+// After an error a sink gets nothing more but `finish`, and what it accepted stays readable.
+struct sink_ops {
+    // Comes before the first packet that uses `id`. Ids count up from 0.
+    struct error *(*declare)(struct sink *sink, uint32_t id, const struct event_class *class);
+    struct error *(*write)(struct sink *sink, const struct packet *packet);
+    struct error *(*skip)(struct sink *sink, const struct skipped *skipped);
+    struct error *(*name_code)(struct sink *sink, const struct code_name *name);
+    // All events before `until_ns` have been written, bar a straggler from a thread that was
+    // preempted inside a probe. Comes several times a second.
+    struct error *(*flush)(struct sink *sink, uint64_t until_ns);
+    // `unwritten` events were dropped because this sink had failed.
+    struct error *(*finish)(struct sink *sink, uint64_t unwritten);
+    void (*free)(struct sink *sink);
+};
+
+struct sink {
+    const struct sink_ops *ops;
+};
+
+static inline void sink_free(struct sink *sink)
+{
+    sink->ops->free(sink);
+}
+DEFINE_SCOPED(sink)

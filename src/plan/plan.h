@@ -1,0 +1,47 @@
+// Turns what the user asked for into probes, one object at a time. It touches no process.
+// A plan owns all that it returns.
+#pragma once
+
+#include "base/vec.h"
+#include "event/stream.h"
+#include "image/image.h"
+
+// The WHAT options, as given: see plan/request.h.
+struct request;
+
+enum probe_kind { PROBE_FUNCTION, PROBE_INSTRUCTION };
+
+struct probe {
+    enum probe_kind kind;
+    uint64_t address;                    // the file's own
+    const struct event_class *on_hit;    // the entry, or the one event of an instruction
+    const struct event_class *on_return; // NULL if the return must be left alone
+    uint64_t semaphore_address;          // an SDT semaphore to raise while tracing, or 0
+    uint64_t slower_than_ns;             // 0 keeps every call
+    uint32_t max_depth;                  // 0 keeps every call
+};
+
+// A function has one probe at most. Several probes may share a subject, and their classes.
+struct object_plan {
+    vec(struct probe) probes;
+    vec(struct skipped) skipped;
+    struct strings notes; // what the user should know, each a sentence
+};
+
+struct plan;
+
+// Reads whitelists and headers, and parses every expression. The request must outlive the plan.
+MUST_USE struct error *plan_new(const struct request *request, struct plan **plan);
+void plan_free(struct plan *plan);
+DEFINE_SCOPED(plan)
+
+// Whether any probe could lie outside the main executable.
+bool plan_covers_libraries(const struct plan *plan);
+
+// Call once for each image, which must outlive the plan. An error is the user's to mend, such as a
+// filter that does not fit a function's types.
+MUST_USE struct error *plan_object(struct plan *plan, struct image *image, bool is_main,
+                                   const struct object_plan **result);
+
+// Adds a sentence for each pattern that has matched nothing in any object, with the nearest names.
+void plan_list_unmatched(struct plan *plan, struct strings *sentences);

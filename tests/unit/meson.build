@@ -1,0 +1,10 @@
+# One program for each file. The folders mirror src/.
+unit_tests = [
+]
+
+cmocka = dependency('cmocka', required: false)
+foreach name : cmocka.found() ? unit_tests : []
+  test(name, executable(name.underscorify(), name + '.c',
+    include_directories: includes, dependencies: libraries + cmocka, link_with: core,
+    build_by_default: false), timeout: 120)
+endforeach

@@ -1,0 +1,59 @@
+// From a function to the fields of its events: finds its signature in the best source there is,
+// places each parameter and the result, and says how to store a value of any type.
+// A `values` serves one image, and owns all that it returns.
+#pragma once
+
+#include "types/debug_info.h"
+#include "types/declarations.h"
+
+struct values;
+
+// Both must outlive it. `declarations` may be NULL.
+NEVER_NULL struct values *values_new(struct image *image, struct declarations *declarations);
+void values_free(struct values *values);
+DEFINE_SCOPED(values)
+
+struct debug_info *values_debug_info(struct values *values);
+
+// A type for a cast, without `*`: built in, from DWARF near `address`, or declared. Else NULL.
+const struct type *values_find_type(struct values *values, uint64_t address, const char *name);
+
+struct call_values {
+    const struct signature *signature;
+    // As found at the function's first instruction, each with a unique name: "this" first if there
+    // is one, and "arg0", "arg1"... for the unnamed.
+    const struct value *parameters;
+    size_t parameter_count;
+    const struct value *result; // "retval", as found at the return; NULL if void or not known
+    bool is_guessed;            // some of these are
+};
+
+// From DWARF, else a prototype or header, else a mangled name. `symbol` is the name that was asked
+// for, or NULL; the function's other names are tried after it. NULL if no source knows it.
+const struct call_values *values_of_function(struct values *values, const struct function *function,
+                                             const char *symbol);
+
+// For `$argN` with no signature: where integer argument `index` is at a function's first
+// instruction, and an integer result at its return. Both have the type long.
+struct value values_raw_argument(struct values *values, unsigned index);
+struct value values_raw_result(struct values *values);
+
+enum { DEFAULT_MAX_STRING = 256 };
+
+struct value_options {
+    bool follows_pointers; // --args full
+    uint32_t max_string;   // in bytes
+};
+
+const struct layout *values_layout(struct values *values, const struct type *type,
+                                   struct value_options options);
+
+// The field takes the value's name.
+struct field values_field(struct values *values, const struct value *value, enum field_role role,
+                          struct value_options options);
+
+// `count` elements of `element` at `address`, as in `buf[0:$retval]`: text if they are characters,
+// bytes or void, else a sequence. A negative count gives none.
+struct field values_slice_field(struct values *values, const char *name, const struct type *element,
+                                const struct expr *address, const struct expr *count,
+                                struct value_options options);

@@ -1,0 +1,33 @@
+// What a function takes and returns, as its source would say it.
+#pragma once
+
+#include "types/value.h"
+
+enum signature_source {
+    SOURCE_DWARF,
+    SOURCE_PROTOTYPE,
+    SOURCE_HEADER,
+    SOURCE_MANGLED_NAME,
+};
+
+struct parameter {
+    const char *name; // NULL if it has none
+    const struct type *type;
+    bool is_this;
+    bool is_artificial; // not written in the source: `this`, or a constructor's hidden arguments
+};
+
+struct signature {
+    enum signature_source source;
+    const struct type *result; // NULL if it is not known
+    const struct parameter *parameters;
+    size_t parameter_count;
+    bool is_variadic;
+    bool is_const; // a const method
+};
+
+// "DWARF", "prototype", "header" or "mangled name".
+const char *signature_source_name(enum signature_source source);
+
+// Appends "double geo::Shape::scale(double factor, geo::Unit unit) const".
+void signature_print(const struct signature *signature, const char *name, struct strbuf *text);

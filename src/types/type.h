@@ -1,0 +1,107 @@
+// One model of C, C++ and Rust types, whether they come from DWARF, a header or a mangled name.
+// A type belongs to whoever read it. Its members are read on first use, so one probe does not pull
+// in every type that a program can reach.
+#pragma once
+
+#include "base/strbuf.h"
+#include "event/event.h"
+
+enum type_kind {
+    TYPE_VOID,
+    TYPE_UNKNOWN, // has a name and perhaps a size, but no meaning that graft knows
+    TYPE_BOOL,
+    TYPE_INTEGER,
+    TYPE_FLOAT,
+    TYPE_ENUM,
+    TYPE_POINTER,
+    TYPE_REFERENCE,
+    TYPE_ARRAY,
+    TYPE_VECTOR,
+    TYPE_COMPLEX,
+    TYPE_STRUCT, // or a class
+    TYPE_UNION,
+    TYPE_FUNCTION,
+    TYPE_TYPEDEF,
+    TYPE_QUALIFIED, // `name` is "const", "volatile"...
+};
+
+enum float_format {
+    FLOAT_BINARY,   // IEEE 754 of the type's size
+    FLOAT_EXTENDED, // 80 bits, padded
+    FLOAT_OTHER,    // decimal, or bfloat16
+};
+
+struct type {
+    enum type_kind kind;
+    const char *name;   // qualified; NULL if it has none
+    const char *tag;    // "struct", "union" or "enum", where the language writes one
+    uint64_t size;      // 0 for TYPEDEF and QUALIFIED: strip them first
+    uint32_t alignment; // only where the source asked for one: see type_alignment()
+    bool is_signed;
+    bool is_char;   // INTEGER: one of the character types
+    bool is_rvalue; // REFERENCE
+    bool is_rust;
+    enum float_format format;
+
+    // What is pointed to, repeated, renamed or returned.
+    const struct type *target;
+    uint64_t count; // ARRAY, VECTOR, COMPLEX: of elements. ENUM: of `enumerators`
+    const struct enumerator *enumerators;
+
+    // STRUCT, UNION, FUNCTION: see type_body().
+    const struct type_body *body;
+    const struct type_body *(*read_body)(const struct type *type);
+};
+
+struct type_member {
+    const char *name; // NULL for a base, an anonymous member or padding bits
+    const struct type *type;
+    uint64_t offset;
+    uint8_t bit_offset, bit_count; // a bit-field, counted from `offset`; else bit_count is 0
+    bool is_base;
+    bool is_virtual_base; // has no fixed offset
+    bool is_artificial;   // the pointer to a virtual table
+};
+
+// How C++ hands over an object of a class.
+enum passing { PASS_BY_VALUE, PASS_BY_REFERENCE, PASS_UNKNOWN };
+
+struct type_argument {
+    const struct type *type; // NULL if it is a number
+    uint64_t number;
+};
+
+struct type_body {
+    bool is_complete; // false for a bare declaration, which has no size and no members
+    uint64_t size;
+    uint32_t alignment;
+    enum passing passing;
+    bool is_variadic;
+    const struct type_member *members; // of a FUNCTION: its parameters
+    size_t member_count;
+    const struct type_argument *arguments; // of a template
+    size_t argument_count;
+};
+
+// Without typedefs and qualifiers.
+const struct type *type_strip(const struct type *type);
+
+// These take any type, stripped or not.
+NEVER_NULL const struct type_body *type_body(const struct type *type);
+uint64_t type_size(const struct type *type);
+uint32_t type_alignment(const struct type *type);
+bool type_is_complete(const struct type *type);
+bool type_is_record(const struct type *type); // a struct, class or union
+
+// Looks in bases and anonymous members too; `member->offset` counts from the start of `type`.
+bool type_find_member(const struct type *type, const char *name, struct type_member *member);
+// Appends the names that type_find_member() knows, with ", " between them.
+void type_list_members(const struct type *type, struct strbuf *text);
+
+// Appends a declaration of `name`, which may be NULL: "const char *path", "int (*)(void)".
+void type_print(const struct type *type, const char *name, struct strbuf *text);
+
+// "int", "unsigned long", "uint8_t", "size_t", "double", "void"...; NULL for any other name.
+const struct type *type_builtin(const char *name);
+const struct type *type_pointer_to(struct arena *arena, const struct type *target);
+const struct type *type_array_of(struct arena *arena, const struct type *element, uint64_t count);

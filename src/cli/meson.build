@@ -1,4 +1,5 @@
 sources += files(
   'command.c',
   'options.c',
+  'what.c',
 )

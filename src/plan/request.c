@@ -1,0 +1,123 @@
+#include "plan/request.h"
+
+#include <string.h>
+
+static void settings_fini(struct probe_settings *settings)
+{
+    vec_fini(&settings->fields);
+    vec_fini(&settings->contexts);
+    vec_fini(&settings->filters);
+}
+
+static void selector_fini(struct selector *selector)
+{
+    settings_fini(&selector->settings);
+    strbuf_fini(selector->whitelist);
+}
+
+void request_fini(struct request *request)
+{
+    vec_each (selector, &request->selectors)
+        selector_fini(selector);
+    vec_fini(&request->selectors);
+    settings_fini(&request->common);
+    vec_fini(&request->excludes);
+    vec_fini(&request->prototypes);
+    vec_fini(&request->headers);
+    vec_fini(&request->compiler_flags);
+    arena_fini(&request->texts);
+    *request = (struct request){0};
+}
+
+void request_push(struct request *request, struct strings *list, const char *text)
+{
+    vec_push(list, arena_strdup(&request->texts, text));
+}
+
+static struct strings copy_list(struct request *request, const struct strings *list)
+{
+    struct strings copy = {0};
+    vec_each (text, list)
+        request_push(request, &copy, *text);
+    return copy;
+}
+
+static struct probe_settings copy_settings(struct request *request,
+                                           const struct probe_settings *settings)
+{
+    struct probe_settings copy = *settings;
+    copy.fields = copy_list(request, &settings->fields);
+    copy.contexts = copy_list(request, &settings->contexts);
+    copy.filters = copy_list(request, &settings->filters);
+    return copy;
+}
+
+struct selector *request_add(struct request *request, enum selector_kind kind, const char *text)
+{
+    vec_push(&request->selectors, (struct selector){
+                                      .kind = kind,
+                                      .text = arena_strdup(&request->texts, text),
+                                      .whitelist = arena_new(&request->texts, struct strbuf),
+                                  });
+    return vec_last(&request->selectors);
+}
+
+struct selector *request_add_copy(struct request *request, const struct selector *selector)
+{
+    struct selector source = *selector; // adding may move it
+    struct selector *copy = request_add(request, source.kind, source.text);
+    request_name(request, copy, source.event_name);
+    copy->settings = copy_settings(request, &source.settings);
+    if (source.whitelist->length)
+        strbuf_add_bytes(copy->whitelist, source.whitelist->bytes, source.whitelist->length);
+    return copy;
+}
+
+void request_name(struct request *request, struct selector *selector, const char *event_name)
+{
+    selector->event_name = event_name ? arena_strdup(&request->texts, event_name) : NULL;
+}
+
+static bool has_name(const struct selector *selector, const char *event_name)
+{
+    return selector->event_name && strcmp(selector->event_name, event_name) == 0;
+}
+
+struct selector *request_find(const struct request *request, const char *event_name)
+{
+    vec_each (selector, &request->selectors)
+        if (has_name(selector, event_name))
+            return selector;
+    return NULL;
+}
+
+size_t request_remove(struct request *request, const char *event_name)
+{
+    size_t kept = 0;
+    vec_each (selector, &request->selectors) {
+        if (has_name(selector, event_name))
+            selector_fini(selector);
+        else
+            request->selectors.items[kept++] = *selector;
+    }
+    size_t removed = request->selectors.count - kept;
+    request->selectors.count = kept;
+    return removed;
+}
+
+void request_copy(struct request *copy, const struct request *request)
+{
+    vec_each (selector, &request->selectors)
+        request_add_copy(copy, selector);
+    copy->common = copy_settings(copy, &request->common);
+    copy->excludes = copy_list(copy, &request->excludes);
+    copy->prototypes = copy_list(copy, &request->prototypes);
+    copy->headers = copy_list(copy, &request->headers);
+    copy->compiler_flags = copy_list(copy, &request->compiler_flags);
+    copy->has_no_default = request->has_no_default;
+}
+
+struct probe_settings *request_current_settings(struct request *request)
+{
+    return request->selectors.count ? &vec_last(&request->selectors)->settings : &request->common;
+}

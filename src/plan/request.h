@@ -1,0 +1,70 @@
+// What the user asked to trace, as it was typed. A zeroed request is valid: it asks for every
+// function of the main executable, without arguments. A request copies the text that it is given.
+#pragma once
+
+#include "base/arena.h"
+#include "base/strbuf.h"
+#include "base/vec.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum selector_kind {
+    SELECTOR_FUNCTION,    // [OBJECT:]PATTERN
+    SELECTOR_WHITELIST,   // the path of a list of patterns, or "-"
+    SELECTOR_INSTRUCTION, // [OBJECT:]ADDRESS, SYMBOL, SYMBOL+OFFSET or FILE:LINE
+    SELECTOR_SDT,         // [OBJECT:]PROVIDER:NAME
+};
+
+enum args_choice { ARGS_UNSET, ARGS_NONE, ARGS_VALUES, ARGS_FULL };
+
+// What a probe records, and when. A zero leaves the choice to the request's common settings; the
+// lists add to theirs.
+struct probe_settings {
+    enum args_choice args;
+    uint32_t max_string, max_depth;
+    uint64_t slower_than_ns;
+    struct strings fields;   // "NAME=EXPR"
+    struct strings contexts; // "vtid", "reg:NAME"
+    struct strings filters;  // all must hold
+};
+
+struct selector {
+    enum selector_kind kind;
+    const char *text;
+    const char *event_name; // NULL names the events after what they trace
+    struct probe_settings settings;
+    struct strbuf *whitelist; // filled by the first plan, since a pipe can be read only once
+};
+
+struct request {
+    vec(struct selector) selectors;
+    struct probe_settings common;
+    struct strings excludes;
+    struct strings prototypes, headers;
+    struct strings compiler_flags; // "-IDIR" and "-DNAME", for the headers and prototypes
+    // Without selectors, trace nothing: a live session starts so, or kernel events are all it
+    // wants.
+    bool has_no_default;
+    struct arena texts;
+};
+
+void request_fini(struct request *request);
+
+// The result is valid until the next change to the request's selectors.
+struct selector *request_add(struct request *request, enum selector_kind kind, const char *text);
+// Adds a copy of a selector, which may belong to another request.
+struct selector *request_add_copy(struct request *request, const struct selector *selector);
+void request_name(struct request *request, struct selector *selector, const char *event_name);
+// The first selector of that name, or NULL.
+struct selector *request_find(const struct request *request, const char *event_name);
+// Removes the selectors of that name, and says how many there were.
+size_t request_remove(struct request *request, const char *event_name);
+
+// Makes `copy`, which is zeroed, independent of `request`: a change can be tried on it first.
+void request_copy(struct request *copy, const struct request *request);
+
+// The settings that an option changes: the last selector's, or the common ones before the first.
+struct probe_settings *request_current_settings(struct request *request);
+// Adds a copy of `text` to one of the request's own lists.
+void request_push(struct request *request, struct strings *list, const char *text);

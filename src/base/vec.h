@@ -49,7 +49,7 @@
 #define vec_swap_remove(vector, index) ((vector)->items[index] = (vector)->items[--(vector)->count])
 
 #define vec_each(item, vector)                                                                     \
-    for (__typeof__((vector)->items) item = (vector)->items;                                       \
+    for (__typeof__(*(vector)->items) *item = (vector)->items;                                     \
          item && item < (vector)->items + (vector)->count; item++)
 
 #define vec_sort(vector, compare)                                                                  \

@@ -1,12 +1,8 @@
 // Facts that only the machine code of an image can tell. Addresses are the file's own.
 #pragma once
 
-#include "base/vec.h"
+#include "image/address.h"
 #include "image/image.h"
-
-struct addresses {
-    VEC_OF(uint64_t);
-};
 
 // Adds each system call instruction that may make one of the calls in `numbers`. Those that take
 // the number from their caller, as syscall(3) does, are among them.

@@ -25,6 +25,9 @@ struct image_facts {
     const Elf64_Ehdr *header;
     const Elf64_Phdr *segments;
     size_t segment_count;
+    const char *soname; // or NULL
+    const uint8_t *build_id;
+    size_t build_id_size; // 0 if there is none
     bool is_go;
     bool has_text_relocations;
 };
@@ -33,6 +36,26 @@ const struct image_facts *image_facts(const struct image *image);
 
 // The `size` bytes at `address`, or NULL unless the file holds them all.
 const uint8_t *image_bytes(const struct image *image, uint64_t address, size_t size);
+
+// The bytes from `address` to the end of what the file holds of its segment, or NULL.
+const uint8_t *image_bytes_from(const struct image *image, uint64_t address, size_t *size);
+
+// The first value of a DT_ tag, or 0.
+uint64_t image_dynamic_value(const struct image *image, int64_t tag);
+
+// Loaded bytes: a section or, in a file without section headers, a segment.
+struct region {
+    const char *name; // "" for a segment
+    uint64_t address, size;
+    const uint8_t *bytes;
+    uint32_t type; // SHT_
+    bool is_code, is_writable;
+};
+
+// By address, and never overlapping.
+const struct region *image_regions(const struct image *image, size_t *count);
+const struct region *image_region_at(const struct image *image, uint64_t address);
+const struct region *image_find_region(const struct image *image, const char *name);
 
 struct symbol {
     const char *name; // as in the file, without a version
@@ -44,18 +67,35 @@ struct symbol {
 
 // Looks in .dynsym and the file's own .symtab alone, so it is cheap. NULL if it is not defined.
 const struct symbol *image_find_symbol(struct image *image, const char *name);
+// The same, and then in the debug file. It finds data as well as code.
+const struct symbol *image_find_any_symbol(struct image *image, const char *name);
+// Whether the file refers to a symbol of this name that another object must define.
+bool image_imports(struct image *image, const char *name);
+
+// The defined symbols of the file itself, in no order. One in both tables is there twice.
+const struct symbol *image_own_symbols(struct image *image, size_t *count);
 
 // A run of code with its own symbol or unwind entry.
 struct function {
     uint64_t address, size;
     const struct symbol *const *symbols; // its names, the most public first; none if it is stripped
     uint32_t symbol_count;
+    bool is_size_guessed; // nothing states it, so it reaches to whatever comes next
 };
 
 // All functions, by address, with the names that a debug file adds.
 const struct function *image_functions(struct image *image, size_t *count);
+// The function that holds `address`; the inner one, where one starts inside another.
 const struct function *image_function_at(struct image *image, uint64_t address);
+
+// The same two from the file alone, which never open a debug file.
+const struct function *image_own_functions(struct image *image, size_t *count);
+const struct function *image_own_function_at(struct image *image, uint64_t address);
 
 struct Elf *image_elf(const struct image *image);
 // The debug information, wherever it lives; NULL if there is none.
 struct Dwarf *image_dwarf(struct image *image);
+
+// Keeps what a higher layer has worked out about the image, until image_free() releases it.
+void *image_attachment(const struct image *image);
+void image_attach(struct image *image, void *attachment, void (*release)(void *attachment));

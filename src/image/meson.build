@@ -1,2 +1,11 @@
 sources += files(
+  'address.c',
+  'cursor.c',
+  'debug_file.c',
+  'functions.c',
+  'go_table.c',
+  'image.c',
+  'symbols.c',
+  'unwind.c',
 )
+libraries += [dependency('libelf'), dependency('libdw'), dependency('zlib')]

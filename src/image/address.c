@@ -1,0 +1,69 @@
+#include "image/address.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+static uint64_t address_of(const void *items, size_t index, size_t size, size_t offset)
+{
+    uint64_t address;
+    memcpy(&address, (const char *)items + index * size + offset, sizeof address);
+    return address;
+}
+
+size_t address_rank(const void *items, size_t count, size_t size, size_t offset, uint64_t wanted)
+{
+    size_t low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (address_of(items, middle, size, offset) <= wanted)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// A radix sort: these arrays are sorted at each start, and qsort() took a third of that time.
+void address_sort(void *items, size_t count, size_t size, size_t offset)
+{
+    enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+    uint64_t varying = 0;
+    bool is_sorted = true;
+    for (size_t i = 1; i < count; i++) {
+        uint64_t before = address_of(items, i - 1, size, offset);
+        uint64_t address = address_of(items, i, size, offset);
+        varying |= before ^ address;
+        is_sorted &= before <= address;
+    }
+    if (is_sorted)
+        return;
+
+    scoped_free char *spare = xrealloc(NULL, count, size);
+    char *from = items, *to = spare;
+    for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
+        size_t places[DIGITS + 1] = {0};
+        for (size_t i = 0; i < count; i++)
+            places[(address_of(from, i, size, offset) >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < count; i++) {
+            size_t place = places[(address_of(from, i, size, offset) >> shift) % DIGITS]++;
+            memcpy(to + place * size, from + i * size, size);
+        }
+        char *filled = to;
+        to = from;
+        from = filled;
+    }
+    if (from != items)
+        memcpy(items, from, count * size);
+}
+
+void addresses_sort(struct addresses *addresses)
+{
+    address_sort(addresses->items, addresses->count, sizeof(uint64_t), 0);
+    size_t kept = 0;
+    vec_each (address, addresses)
+        if (!kept || addresses->items[kept - 1] != *address)
+            addresses->items[kept++] = *address;
+    addresses->count = kept;
+}

@@ -1,0 +1,201 @@
+// Finds debug information in the places where debuggers look for it. A file counts only if its
+// build ID or checksum proves that it belongs to the image: a stale one would give wrong values.
+#include "base/strbuf.h"
+#include "image/internal.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+// How the wanted file is recognised.
+struct proof {
+    const uint8_t *build_id;
+    size_t build_id_size;
+    bool has_checksum;
+    uint32_t checksum;
+};
+
+struct search {
+    const struct image *image;
+    struct proof proof;
+    struct elf_file *found;
+};
+
+static bool is_proven(Elf *elf, const struct proof *proof)
+{
+    const void *build_id = NULL;
+    ssize_t id_size = dwelf_elf_gnu_build_id(elf, &build_id);
+    if (id_size > 0 && proof->build_id_size)
+        return (size_t)id_size == proof->build_id_size &&
+               memcmp(build_id, proof->build_id, proof->build_id_size) == 0;
+    size_t size = 0;
+    const char *contents = elf_rawfile(elf, &size);
+    return proof->has_checksum && contents &&
+           crc32_z(0, (const Bytef *)contents, size) == proof->checksum;
+}
+
+static bool has_dwarf(const struct elf_file *file)
+{
+    return elf_file_find_section(file, ".debug_info") ||
+           elf_file_find_section(file, ".zdebug_info");
+}
+
+static bool is_same_file(const struct stat *status, int fd)
+{
+    struct stat other;
+    return fstat(fd, &other) == 0 && other.st_dev == status->st_dev &&
+           other.st_ino == status->st_ino;
+}
+
+// Takes `fd`.
+static bool try_fd(const struct search *search, int fd)
+{
+    scoped_fd owned = fd;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        is_same_file(&status, search->image->file.fd))
+        return false;
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    if (!elf || !elf64_getehdr(elf) || !is_proven(elf, &search->proof)) {
+        elf_end(elf);
+        return false;
+    }
+    *search->found = (struct elf_file){.fd = take_fd(&owned), .elf = elf};
+    return true;
+}
+
+static PRINTF_LIKE(2) bool try_path(const struct search *search, const char *format, ...)
+{
+    scoped_strbuf path = {0};
+    const char *root = search->image->root ? search->image->root : "";
+    strbuf_add(&path, root);
+    va_list arguments;
+    va_start(arguments, format);
+    strbuf_vformat(&path, format, arguments);
+    va_end(arguments);
+
+    const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+    return try_fd(search, open(path.bytes, flags)) ||
+           (*root && try_fd(search, open(path.bytes + strlen(root), flags)));
+}
+
+// Tries `name` under each folder that mirrors the file system with debug files.
+static bool try_debug_folders(const struct search *search, const char *name)
+{
+    const char *extra = getenv("GRAFT_DEBUG_PATH");
+    scoped_free char *folders = xformat("%s:/usr/lib/debug", extra ? extra : "");
+    char *rest = NULL;
+    for (char *folder = strtok_r(folders, ":", &rest); folder; folder = strtok_r(NULL, ":", &rest))
+        if (try_path(search, "%s/%s", folder, name))
+            return true;
+    return false;
+}
+
+static bool try_build_id(const struct search *search)
+{
+    if (search->proof.build_id_size < 2)
+        return false;
+    scoped_strbuf name = {0};
+    strbuf_format(&name, ".build-id/%02x/", search->proof.build_id[0]);
+    for (size_t i = 1; i < search->proof.build_id_size; i++)
+        strbuf_format(&name, "%02x", search->proof.build_id[i]);
+    strbuf_add(&name, ".debug");
+    return try_debug_folders(search, name.bytes);
+}
+
+// The folder that really holds a file, whatever links led to it.
+static char *real_folder(const char *path)
+{
+    char *folder = realpath(path, NULL);
+    folder = folder ? folder : xstrdup(path);
+    char *slash = strrchr(folder, '/');
+    *(slash ? slash : folder) = 0;
+    return folder;
+}
+
+static bool try_link(const struct search *search, const char *link)
+{
+    scoped_free char *folder = real_folder(search->image->facts.path);
+    scoped_free char *beside = xformat("%s/%s", folder, link);
+    return try_path(search, "%s", beside) || try_path(search, "%s/.debug/%s", folder, link) ||
+           try_debug_folders(search, beside);
+}
+
+// The client brings in curl and a TLS library, which take longer to load than graft takes to start.
+static bool try_debuginfod(const struct search *search)
+{
+    const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
+    if (!urls || !*urls || !search->proof.build_id_size)
+        return false;
+    void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
+    if (!library)
+        return false;
+    __typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
+    __typeof__(debuginfod_find_debuginfo) *find = dlsym(library, "debuginfod_find_debuginfo");
+    __typeof__(debuginfod_end) *end = dlsym(library, "debuginfod_end");
+    debuginfod_client *client = begin && find && end ? begin() : NULL;
+    if (!client)
+        return false;
+    int fd = find(client, search->proof.build_id, (int)search->proof.build_id_size, NULL);
+    end(client);
+    if (fd >= 0)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return try_fd(search, fd);
+}
+
+const struct elf_file *debug_file_find(struct image *image)
+{
+    if (!image->is_debug_file_sought && !has_dwarf(&image->file)) {
+        struct search search = {.image = image,
+                                .proof = {.build_id = image->facts.build_id,
+                                          .build_id_size = image->facts.build_id_size},
+                                .found = &image->debug_file};
+        const char *link = dwelf_elf_gnu_debuglink(image->file.elf, &search.proof.checksum);
+        search.proof.has_checksum = link;
+        if (!try_build_id(&search) && !(link && try_link(&search, link)))
+            try_debuginfod(&search);
+    }
+    image->is_debug_file_sought = true;
+    return image->debug_file.elf ? &image->debug_file : NULL;
+}
+
+// dwz moves what several files have in common to one more, and names it in each of them.
+static void attach_shared_file(struct image *image, const struct elf_file *referrer)
+{
+    const char *link = NULL;
+    const void *build_id = NULL;
+    ssize_t size = dwelf_dwarf_gnu_debugaltlink(image->dwarf, &link, &build_id);
+    if (size <= 0)
+        return;
+    struct search search = {.image = image,
+                            .proof = {.build_id = build_id, .build_id_size = (size_t)size},
+                            .found = &image->shared_debug_file};
+    scoped_free char *descriptor = xformat("/proc/self/fd/%d", referrer->fd);
+    scoped_free char *folder = real_folder(descriptor);
+    if (try_path(&search, "%s/%s", *link == '/' ? "" : folder, link) || try_build_id(&search) ||
+        try_debuginfod(&search))
+        image->shared_dwarf = dwarf_begin_elf(search.found->elf, DWARF_C_READ, NULL);
+
+    if (image->shared_dwarf)
+        dwarf_setalt(image->dwarf, image->shared_dwarf);
+    else // Half of the types would be missing, or libdw would take them from a stale file.
+        dwarf_end(take(image->dwarf));
+}
+
+struct Dwarf *image_dwarf(struct image *image)
+{
+    if (image->is_dwarf_sought)
+        return image->dwarf;
+    image->is_dwarf_sought = true;
+    const struct elf_file *file = has_dwarf(&image->file) ? &image->file : debug_file_find(image);
+    if (file && has_dwarf(file))
+        image->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    if (image->dwarf)
+        attach_shared_file(image, file);
+    return image->dwarf;
+}

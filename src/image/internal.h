@@ -1,0 +1,70 @@
+// The inside of an image, for the files of this folder alone.
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/vec.h"
+#include "image/image.h"
+#include "image/unwind.h"
+
+#include <elfutils/libdw.h>
+#include <libelf.h>
+
+// An open ELF file. The descriptor stays open, as libdw finds split units beside it.
+struct elf_file {
+    int fd;
+    Elf *elf; // NULL if nothing is open
+};
+
+struct symbol_table {
+    VEC_OF(struct symbol);
+    bool is_read;
+    unsigned searches;
+    struct map by_name; // filled once it has been searched often
+};
+
+struct function_table {
+    VEC_OF(struct function);
+    bool is_read;
+};
+
+struct image {
+    struct arena arena;
+    struct elf_file file;
+    const uint8_t *contents;
+    size_t size;
+    const char *root; // or NULL
+    struct image_facts facts;
+    vec(Elf64_Dyn) dynamic;
+    vec(struct region) regions;
+
+    struct symbol_table own_symbols, debug_symbols;
+    struct strings imports;
+    struct function_table own_functions, functions;
+
+    vec(struct unwind_entry) unwind_entries;
+    bool is_unwind_read;
+    Dwarf_CFI *cfi;
+
+    struct elf_file debug_file, shared_debug_file;
+    Dwarf *dwarf, *shared_dwarf;
+    bool is_debug_file_sought, is_dwarf_sought;
+
+    void *attachment;
+    void (*release_attachment)(void *attachment);
+};
+
+void elf_file_close(struct elf_file *file);
+Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name);
+
+const Elf64_Phdr *image_find_segment(const struct image *image, uint32_t type);
+// The text at `offset` of the dynamic string table, or NULL.
+const char *image_dynamic_text(const struct image *image, uint64_t offset);
+
+// The separate debug file, or NULL.
+const struct elf_file *debug_file_find(struct image *image);
+
+// What the debug file's symbol table holds; empty if the image has its own.
+const struct symbol_table *symbols_of_debug_file(struct image *image);
+// Adds the functions in a Go program's own table, which stripping leaves in place.
+void go_table_read(struct image *image, struct symbol_table *table);

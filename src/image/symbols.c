@@ -1,0 +1,206 @@
+#include "image/cursor.h"
+#include "image/internal.h"
+
+#include <string.h>
+
+// A symbol table as the file has it. No part need be aligned.
+struct raw_table {
+    const uint8_t *symbols, *versions;
+    size_t count;
+    const char *names;
+    size_t names_size;
+    bool is_dynamic;
+};
+
+enum { VERSION_HIDDEN = 0x8000 };
+
+static bool is_old_version(const struct raw_table *raw, size_t index)
+{
+    Elf64_Versym version = 0;
+    if (raw->versions)
+        memcpy(&version, raw->versions + index * sizeof version, sizeof version);
+    return version & VERSION_HIDDEN;
+}
+
+static void read_table(struct image *image, const struct raw_table *raw, struct symbol_table *table)
+{
+    if (!raw->symbols || !raw->names || !raw->names_size || raw->names[raw->names_size - 1])
+        return;
+    vec_reserve(table, table->count + raw->count);
+    for (size_t i = 0; i < raw->count; i++) {
+        Elf64_Sym entry;
+        memcpy(&entry, raw->symbols + i * sizeof entry, sizeof entry);
+        uint8_t type = ELF64_ST_TYPE(entry.st_info);
+        if (!entry.st_name || entry.st_name >= raw->names_size || type == STT_FILE ||
+            type == STT_SECTION || entry.st_shndx == SHN_ABS)
+            continue;
+
+        struct symbol symbol = {.name = raw->names + entry.st_name,
+                                .address = entry.st_value,
+                                .size = entry.st_size,
+                                .type = type,
+                                .binding = ELF64_ST_BIND(entry.st_info),
+                                .is_dynamic = raw->is_dynamic,
+                                .is_old_version = is_old_version(raw, i)};
+        if (entry.st_shndx == SHN_UNDEF) {
+            if (raw->is_dynamic)
+                vec_push(&image->imports, symbol.name);
+            continue;
+        }
+        // .symtab spells a version out in the name. In a Go name, the sign is part of a path.
+        const char *version = raw->is_dynamic ? NULL : strchr(symbol.name, '@');
+        if (version && version != symbol.name && !image->facts.is_go) {
+            symbol.is_old_version = version[1] != '@';
+            symbol.name =
+                arena_strndup(&image->arena, symbol.name, (size_t)(version - symbol.name));
+        }
+        vec_push(table, symbol);
+    }
+}
+
+// Returns whether the file has such a section.
+static bool read_section(struct image *image, Elf *elf, uint32_t type, struct symbol_table *table)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        if (!header || header->sh_type != type)
+            continue;
+        Elf_Data *symbols = elf_rawdata(section, NULL);
+        Elf_Data *names = elf_rawdata(elf_getscn(elf, header->sh_link), NULL);
+        if (!symbols || !names)
+            return false;
+        struct raw_table raw = {.symbols = symbols->d_buf,
+                                .count = symbols->d_size / sizeof(Elf64_Sym),
+                                .names = names->d_buf,
+                                .names_size = names->d_size,
+                                .is_dynamic = type == SHT_DYNSYM};
+        uint64_t versions = raw.is_dynamic ? image_dynamic_value(image, DT_VERSYM) : 0;
+        if (versions)
+            raw.versions = image_bytes(image, versions, raw.count * sizeof(Elf64_Versym));
+        read_table(image, &raw, table);
+        return true;
+    }
+    return false;
+}
+
+// Without section headers, only the hash table knows the number of symbols.
+static size_t count_dynamic_symbols(const struct image *image)
+{
+    if (image_dynamic_value(image, DT_HASH)) {
+        struct cursor hash = cursor_at(image, image_dynamic_value(image, DT_HASH) + 4);
+        return cursor_unsigned(&hash, 4);
+    }
+    struct cursor hash = cursor_at(image, image_dynamic_value(image, DT_GNU_HASH));
+    uint64_t buckets = cursor_unsigned(&hash, 4), first = cursor_unsigned(&hash, 4);
+    cursor_skip(&hash, 4 + 8 * cursor_unsigned(&hash, 4));
+    uint64_t last = 0;
+    for (uint64_t i = 0; i < buckets && !hash.has_failed; i++) {
+        uint64_t chain = cursor_unsigned(&hash, 4);
+        last = chain > last ? chain : last;
+    }
+    if (last < first)
+        return first;
+    cursor_skip(&hash, 4 * (last - first));
+    while (!(cursor_unsigned(&hash, 4) & 1) && !hash.has_failed)
+        last++;
+    return hash.has_failed ? 0 : last + 1;
+}
+
+static void read_dynamic_segment(struct image *image, struct symbol_table *table)
+{
+    uint64_t symbols = image_dynamic_value(image, DT_SYMTAB);
+    uint64_t versions = image_dynamic_value(image, DT_VERSYM);
+    if (!symbols)
+        return;
+    struct raw_table raw = {.count = count_dynamic_symbols(image),
+                            .names_size = image_dynamic_value(image, DT_STRSZ),
+                            .is_dynamic = true};
+    raw.symbols = image_bytes(image, symbols, raw.count * sizeof(Elf64_Sym));
+    raw.names =
+        (const char *)image_bytes(image, image_dynamic_value(image, DT_STRTAB), raw.names_size);
+    raw.versions = versions ? image_bytes(image, versions, raw.count * sizeof(Elf64_Versym)) : NULL;
+    read_table(image, &raw, table);
+}
+
+static struct symbol_table *own_symbols(struct image *image)
+{
+    struct symbol_table *table = &image->own_symbols;
+    if (table->is_read)
+        return table;
+    table->is_read = true;
+    if (!read_section(image, image->file.elf, SHT_DYNSYM, table))
+        read_dynamic_segment(image, table);
+    if (!read_section(image, image->file.elf, SHT_SYMTAB, table) && image->facts.is_go)
+        go_table_read(image, table);
+    return table;
+}
+
+const struct symbol *image_own_symbols(struct image *image, size_t *count)
+{
+    *count = own_symbols(image)->count;
+    return image->own_symbols.items;
+}
+
+const struct symbol_table *symbols_of_debug_file(struct image *image)
+{
+    struct symbol_table *table = &image->debug_symbols;
+    if (table->is_read)
+        return table;
+    table->is_read = true;
+    const struct elf_file *file = debug_file_find(image);
+    if (file)
+        read_section(image, file->elf, SHT_SYMTAB, table);
+    return table;
+}
+
+// Of two symbols with one name, the one that a new program would be linked to.
+static const struct symbol *preferred(const struct symbol *first, const struct symbol *second)
+{
+    if (!first)
+        return second;
+    if (first->is_old_version != second->is_old_version)
+        return first->is_old_version ? second : first;
+    return first->binding == STB_LOCAL && second->binding != STB_LOCAL ? second : first;
+}
+
+static const struct symbol *find_in(struct symbol_table *table, const char *name)
+{
+    // An index costs about as much as this many walks, and most images are asked only a few times.
+    enum { WALKS_BEFORE_INDEX = 50 };
+    if (table->searches < WALKS_BEFORE_INDEX) {
+        table->searches++;
+        const struct symbol *found = NULL;
+        vec_each (symbol, table)
+            if (symbol->name[0] == name[0] && strcmp(symbol->name, name) == 0)
+                found = preferred(found, symbol);
+        return found;
+    }
+    if (!table->by_name.count)
+        vec_each (symbol, table)
+            if (preferred(map_get_text(&table->by_name, symbol->name), symbol) == symbol)
+                map_put_text(&table->by_name, symbol->name, symbol);
+    return map_get_text(&table->by_name, name);
+}
+
+const struct symbol *image_find_symbol(struct image *image, const char *name)
+{
+    return find_in(own_symbols(image), name);
+}
+
+const struct symbol *image_find_any_symbol(struct image *image, const char *name)
+{
+    const struct symbol *symbol = image_find_symbol(image, name);
+    if (symbol)
+        return symbol;
+    symbols_of_debug_file(image);
+    return find_in(&image->debug_symbols, name);
+}
+
+bool image_imports(struct image *image, const char *name)
+{
+    own_symbols(image);
+    vec_each (import, &image->imports)
+        if (strcmp(*import, name) == 0)
+            return true;
+    return false;
+}

@@ -24,6 +24,7 @@ enum entry_kind {
 enum entry_kind analysis_entry_kind(struct image *image, const struct function *function,
                                     const char **reason);
 
-// Finds `size` bytes of padding that never run, right after a function whose unwind entry has no
-// rules of its own and no handlers. No patch set uses them. Returns that function, or NULL.
-const struct function *analysis_find_spare_padding(struct image *image, size_t size);
+// Whether an instruction starts at `address`. If not, `before` and `after` are the nearest that do,
+// or 0 where the code around it has none.
+bool analysis_is_instruction(struct image *image, uint64_t address, uint64_t *before,
+                             uint64_t *after);

@@ -108,8 +108,7 @@ static bool try_build_id(const struct search *search)
     return try_debug_folders(search, name.bytes);
 }
 
-// The folder that really holds a file, whatever links led to it.
-static char *real_folder(const char *path)
+char *real_folder(const char *path)
 {
     char *folder = realpath(path, NULL);
     folder = folder ? folder : xstrdup(path);

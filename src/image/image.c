@@ -326,6 +326,7 @@ void image_free(struct image *image)
     vec_fini(&image->own_functions);
     vec_fini(&image->functions);
     vec_fini(&image->unwind_entries);
+    vec_fini(&image->unit_ranges);
     arena_fini(&image->arena);
     free(image);
 }

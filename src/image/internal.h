@@ -28,6 +28,11 @@ struct function_table {
     bool is_read;
 };
 
+struct unit_range {
+    uint64_t address, end;
+    Dwarf_Die unit;
+};
+
 struct image {
     struct arena arena;
     struct elf_file file;
@@ -49,6 +54,8 @@ struct image {
     struct elf_file debug_file, shared_debug_file;
     Dwarf *dwarf, *shared_dwarf;
     bool is_debug_file_sought, is_dwarf_sought;
+    vec(struct unit_range) unit_ranges;
+    bool are_units_read;
 
     void *attachment;
     void (*release_attachment)(void *attachment);
@@ -60,6 +67,9 @@ Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name);
 const Elf64_Phdr *image_find_segment(const struct image *image, uint32_t type);
 // The text at `offset` of the dynamic string table, or NULL.
 const char *image_dynamic_text(const struct image *image, uint64_t offset);
+
+// The folder that really holds a file, whatever links led to it. The caller frees it.
+char *real_folder(const char *path);
 
 // The separate debug file, or NULL.
 const struct elf_file *debug_file_find(struct image *image);

@@ -5,6 +5,9 @@ sources += files(
   'functions.c',
   'go_table.c',
   'image.c',
+  'libraries.c',
+  'lines.c',
+  'sdt.c',
   'symbols.c',
   'unwind.c',
 )

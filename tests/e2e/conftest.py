@@ -1,0 +1,60 @@
+"""The fixtures: a workspace for the caller, for an ordinary user, or for each in turn."""
+
+import os
+import pwd
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Iterator
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import GRAFT, Workspace  # noqa: E402
+
+IS_ROOT = os.geteuid() == 0
+
+
+def pytest_sessionstart() -> None:
+    if not GRAFT.is_file():
+        raise pytest.UsageError(f"{GRAFT} is not built: run make, or set GRAFT")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not IS_ROOT:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("root")])
+        items[:] = [item for item in items if not item.get_closest_marker("root")]
+
+
+@pytest.fixture(scope="session")
+def public_graft() -> Iterator[Path]:
+    """A copy of graft and its libraries that any user can run, wherever the checkout is."""
+    with tempfile.TemporaryDirectory(prefix="graft-test-") as folder:
+        os.chmod(folder, 0o755)
+        for file in [GRAFT, *GRAFT.parent.glob("*graft*.so"), *GRAFT.parent.glob("src/**/*.so")]:
+            copy = folder / file.relative_to(GRAFT.parent)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy)
+        yield Path(folder) / GRAFT.name
+
+
+@pytest.fixture
+def work() -> Iterator[Workspace]:
+    """Commands run as whoever runs the tests."""
+    with Workspace() as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def user_work(public_graft: Path) -> Iterator[Workspace]:
+    """Commands run as an ordinary user: nobody, if root runs the tests."""
+    with Workspace(public_graft, pwd.getpwnam("nobody") if IS_ROOT else None) as workspace:
+        yield workspace
+
+
+@pytest.fixture(params=[pytest.param("work", id="root", marks=pytest.mark.root),
+                        pytest.param("user_work", id="user")])
+def each_work(request: pytest.FixtureRequest) -> Workspace:
+    """The test runs as root and again as an ordinary user."""
+    return request.getfixturevalue(request.param)

@@ -1,5 +1,6 @@
 project('graft', 'c',
   version: '0.1.0',
+  license: 'MIT',
   meson_version: '>= 1.0',
   default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true'],
 )

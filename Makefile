@@ -1,0 +1,76 @@
+# A thin layer over Meson. `make help` lists the targets.
+
+PREFIX ?= /usr/local
+PYTHON = /usr/bin/python3
+PYTEST = $(PYTHON) -m pytest --numprocesses=auto --durations=10
+PACKAGES = scripts/install-packages
+
+# What CI runs is graft under these, not the programs that it traces.
+SANITIZE = -Db_sanitize=address,undefined -Doptimization=1
+
+.PHONY: all demo test test-sanitized stress lint format bench install uninstall deb clean help
+
+all: build/build.ninja ## Build build/graft
+	ninja -C build
+
+build/build.ninja:
+	@$(PACKAGES) --check build
+	meson setup build
+
+build-sanitized/build.ninja:
+	meson setup build-sanitized $(SANITIZE)
+
+demo: ## Install what is missing, build, and trace a real program
+	@$(PACKAGES) build demo
+	@$(MAKE) --no-print-directory all
+	@scripts/demo build/graft
+
+test: ## Install what is missing, build, and run the tests; ARGS go to pytest
+	@$(PACKAGES) build test
+	@$(MAKE) --no-print-directory all
+	meson test -C build --print-errorlogs
+	$(PYTEST) $(ARGS)
+
+test-sanitized: export ASAN_OPTIONS = verify_asan_link_order=0
+test-sanitized: export UBSAN_OPTIONS = halt_on_error=1:print_stacktrace=1
+test-sanitized: ## The tests, with graft built under ASan and UBSan
+	@$(PACKAGES) build test
+	@$(MAKE) --no-print-directory build-sanitized/build.ninja
+	ninja -C build-sanitized
+	meson test -C build-sanitized --print-errorlogs
+	GRAFT=build-sanitized/graft $(PYTEST) -m "not stress and not packaging" $(ARGS)
+
+stress: ## The long runs
+	@$(PACKAGES) build test
+	@$(MAKE) --no-print-directory all
+	$(PYTEST) -m stress $(ARGS)
+
+lint: ## clang-format, clang-tidy, flake8 and shellcheck
+	@$(PACKAGES) build test lint
+	@$(MAKE) --no-print-directory all
+	scripts/lint
+
+format: ## Lay out the C and C++ files
+	scripts/lint --format
+
+bench: ## Measure graft beside its peers; ARGS=--help says how to choose workloads
+	@$(PACKAGES) build bench
+	@$(MAKE) --no-print-directory all
+	$(PYTHON) -m bench $(ARGS)
+
+install: build/build.ninja ## Install under DESTDIR and PREFIX (/usr/local)
+	meson configure build --prefix='$(PREFIX)'
+	DESTDIR='$(DESTDIR)' meson install -C build
+
+uninstall: ## Remove what the last `make install` put in place
+	ninja -C build uninstall
+
+deb: ## Make a Debian package in build/
+	@$(PACKAGES) build deb
+	scripts/build-deb build
+
+clean: ## Remove what was built
+	rm -rf build build-sanitized
+
+help: ## This list
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16

@@ -1,0 +1,26 @@
+"""Runs each program of tests/cases/ with and without graft."""
+
+import pytest
+
+from harness import Workspace
+from harness.cases import Case, find_cases
+
+
+def check(case: Case, work: Workspace, times: int) -> None:
+    command = case.build(work)
+    untraced = work.run(*command).stdout
+    for _ in range(times):
+        assert work.record("--force", *case.options(), "--", *command).stdout == untraced
+        case.check_trace(work)
+        work.check_babeltrace_reads()
+
+
+@pytest.mark.parametrize("case", find_cases(), ids=str)
+def test_case(user_work: Workspace, case: Case) -> None:
+    check(case, user_work, times=1)
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("case", find_cases("behaviour"), ids=str)
+def test_case_20_times(each_work: Workspace, case: Case) -> None:
+    check(case, each_work, times=20)

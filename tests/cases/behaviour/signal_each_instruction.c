@@ -1,0 +1,32 @@
+// The trap flag stops a traced call after 1, 2, 3... instructions, and the handler makes calls too.
+// build: cc -O2 -g -mno-red-zone {src} -o {out}
+// trace: outer work in_handler
+// expect: outer calls=600 returns=600
+// expect: work calls=1200 returns=1200
+// expect: in_handler calls=600 returns=600
+#include "../case.h"
+#include "../single_step.h"
+
+TRACED long outer(long x)
+{
+    return work(x) + 1;
+}
+TRACED long in_handler(long x)
+{
+    return work(x) + 2;
+}
+
+static void interrupt(void)
+{
+    CHECK(in_handler(5) == 5003);
+}
+
+int main(void)
+{
+    for (int steps = 1; steps <= 600; steps++) {
+        interrupt_after(steps, interrupt);
+        long result = outer(steps);
+        await_interrupt();
+        CHECK(result == steps * 1000L + 2);
+    }
+}

@@ -24,6 +24,10 @@ struct patch_set;
 
 // Where two sites can't both be had, the earlier one wins. The image must outlive the set.
 struct patch_set *patch_set_new(struct image *image, const struct site *sites, size_t count);
+// For a set that replaces `previous`, of the same image, in a running process. A thread may still
+// be in the code of that set or an earlier one, so no window covers a place that they jump back to.
+struct patch_set *patch_set_new_after(struct image *image, const struct site *sites, size_t count,
+                                      const struct patch_set *previous);
 void patch_set_free(struct patch_set *set);
 DEFINE_SCOPED(patch_set)
 
@@ -40,7 +44,8 @@ enum { PATCH_MAX_WRITE = 8 };
 struct patch_write {
     uint64_t remote_addr;
     uint8_t bytes[PATCH_MAX_WRITE], original[PATCH_MAX_WRITE];
-    uint8_t size, phase;
+    uint8_t size;
+    uint32_t phase;
 };
 
 size_t patch_set_write_count(const struct patch_set *set);
@@ -55,3 +60,5 @@ uint64_t patch_reach(void);
 // For a thread stopped at file address `address`: whether it must move before the writes land, and
 // to which offset of the new code. Moving is sound even if they never do.
 bool patch_set_moved(const struct patch_set *set, uint64_t address, size_t *code_offset);
+// The same before the writes are undone: a thread may be stopped on a jump that was put in padding.
+bool patch_set_stranded(const struct patch_set *set, uint64_t address, size_t *code_offset);

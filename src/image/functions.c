@@ -50,9 +50,13 @@ static void add_unwind_entries(struct image *image, struct starts *starts)
     size_t count = 0;
     const struct unwind_entry *entry = unwind_entries(image, &count);
     vec_reserve(starts, starts->count + count);
-    for (; count--; entry++)
+    for (; count--; entry++) {
+        // Unwinders look up the byte before a return address, so the entry of the code that signal
+        // handlers return to starts a byte early.
+        uint64_t lead = entry->is_signal_frame && entry->address % 2 && entry->size > 1;
         if (is_code(image, entry->address) && plt - entry->address >= entry->size)
-            vec_push(starts, (struct start){entry->address, entry->size, NULL});
+            vec_push(starts, (struct start){entry->address + lead, entry->size - lead, NULL});
+    }
 }
 
 // Lower is more public.

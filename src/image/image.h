@@ -72,6 +72,10 @@ const struct symbol *image_find_any_symbol(struct image *image, const char *name
 // Whether the file refers to a symbol of this name that another object must define.
 bool image_imports(struct image *image, const char *name);
 
+// The name of entry `index` of .dynsym, or NULL. `address` is 0 unless it is a function of this
+// file.
+const char *image_dynamic_symbol(const struct image *image, uint64_t index, uint64_t *address);
+
 // The defined symbols of the file itself, in no order. One in both tables is there twice.
 const struct symbol *image_own_symbols(struct image *image, size_t *count);
 

@@ -204,3 +204,15 @@ bool image_imports(struct image *image, const char *name)
             return true;
     return false;
 }
+
+const char *image_dynamic_symbol(const struct image *image, uint64_t index, uint64_t *address)
+{
+    Elf64_Sym entry = {0};
+    uint64_t table = image_dynamic_value(image, DT_SYMTAB);
+    const uint8_t *bytes = image_bytes(image, table + index * sizeof entry, sizeof entry);
+    if (bytes)
+        memcpy(&entry, bytes, sizeof entry);
+    bool is_own = entry.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(entry.st_info) == STT_FUNC;
+    *address = is_own ? entry.st_value : 0;
+    return image_dynamic_text(image, entry.st_name);
+}

@@ -159,6 +159,11 @@ const struct unwind_entry *unwind_entry_at(struct image *image, uint64_t address
     return entry && address - entry->address < entry->size ? entry : NULL;
 }
 
+bool unwind_has_own_rules(const struct unwind_entry *entry)
+{
+    return entry->own_rules.size && entry->own_rules.bytes[0] != DW_CFA_nop;
+}
+
 bool unwind_find_landing_pads(const struct image *image, const struct unwind_entry *entry,
                               struct addresses *pads)
 {

@@ -23,6 +23,9 @@ struct unwind_entry {
 const struct unwind_entry *unwind_entries(struct image *image, size_t *count);
 const struct unwind_entry *unwind_entry_at(struct image *image, uint64_t address);
 
+// Whether its rules ever change. Hand-written code often has an entry that says nothing.
+bool unwind_has_own_rules(const struct unwind_entry *entry);
+
 // Adds the landing pads of an entry. Returns false if its table can't be read.
 bool unwind_find_landing_pads(const struct image *image, const struct unwind_entry *entry,
                               struct addresses *pads);

@@ -1,0 +1,156 @@
+#include "arch/x86_64/code.h"
+
+#include "arch/analysis.h"
+#include "arch/x86_64/references.h"
+
+struct marks marks_new(const struct code *code)
+{
+    return (struct marks){xcalloc(code->size / 8 + 1, 1), code->low, code->size};
+}
+
+void marks_fini(struct marks *marks)
+{
+    free(take(marks->bits));
+}
+
+bool marks_has_any(const struct marks *marks, uint64_t start, uint64_t end)
+{
+    for (uint64_t address = start; address < end; address++)
+        if (marks_has(marks, address))
+            return true;
+    return false;
+}
+
+static void code_free(void *attachment)
+{
+    struct code *code = attachment;
+    references_free(code->references);
+    arena_fini(&code->arena);
+    map_fini(&code->slots);
+    map_fini(&code->verdicts);
+    marks_fini(&code->boundaries);
+    free(code->chunks);
+    free(code);
+}
+
+struct code *code_of(struct image *image)
+{
+    struct code *code = image_attachment(image);
+    if (code)
+        return code;
+    code = xcalloc(1, sizeof *code);
+    code->image = image;
+    size_t region_count = 0;
+    const struct region *regions = image_regions(image, &region_count);
+    for (size_t i = 0; i < region_count; i++) {
+        if (!regions[i].is_code)
+            continue;
+        code->low = code->size ? code->low : regions[i].address;
+        code->size = regions[i].address + regions[i].size - code->low;
+    }
+    code->size = code->size > INT32_MAX ? 0 : code->size;
+    code->functions = image_own_functions(image, &code->function_count);
+    code->chunks = xcalloc(code->function_count + region_count + 1, sizeof *code->chunks);
+    code->recent = &code->chunks[code->function_count + region_count];
+    code->boundaries = marks_new(code);
+    image_attach(image, code, code_free);
+    return code;
+}
+
+struct chunk *code_chunk_at(struct code *code, uint64_t address)
+{
+    if (address >= code->recent->address && address < code->recent->end)
+        return code->recent;
+    const struct region *region = image_region_at(code->image, address);
+    if (!region || !region->is_code || !code->size)
+        return NULL;
+
+    size_t rank = ADDRESS_RANK(code->functions, code->function_count, address), region_count = 0;
+    const struct function *function = rank && code->functions[rank - 1].address >= region->address
+                                          ? &code->functions[rank - 1]
+                                          : NULL;
+    size_t region_index = (size_t)(region - image_regions(code->image, &region_count));
+    struct chunk *chunk = &code->chunks[function ? rank - 1 : code->function_count + region_index];
+    if (!chunk->end) {
+        chunk->function = function;
+        chunk->address = chunk->decoded_end = function ? function->address : region->address;
+        chunk->bytes = region->bytes + (chunk->address - region->address);
+        chunk->end = region->address + region->size;
+        if (rank < code->function_count && code->functions[rank].address < chunk->end)
+            chunk->end = code->functions[rank].address;
+        chunk->function_end = chunk->address + (function ? function->size : 0);
+        chunk->function_end = chunk->function_end < chunk->end ? chunk->function_end : chunk->end;
+    }
+    return code->recent = chunk;
+}
+
+static bool decode_in(const struct chunk *chunk, uint64_t address, struct instruction *instruction)
+{
+    return instruction_decode(chunk->bytes + (address - chunk->address), chunk->end - address,
+                              address, instruction);
+}
+
+bool code_decode(struct code *code, uint64_t address, struct instruction *instruction)
+{
+    const struct chunk *chunk = code_chunk_at(code, address);
+    return chunk && decode_in(chunk, address, instruction);
+}
+
+// Decodes the next instruction of a chunk.
+static bool advance(struct code *code, struct chunk *chunk, struct instruction *instruction)
+{
+    if (chunk->is_broken || !decode_in(chunk, chunk->decoded_end, instruction)) {
+        chunk->is_broken = true;
+        return false;
+    }
+    marks_put(&code->boundaries, instruction->address, true);
+    chunk->has_computed_jump |= instruction->flow == FLOW_INDIRECT_JUMP && !instruction->field_size;
+    chunk->decoded_end = instruction_end(instruction);
+    return true;
+}
+
+bool code_decode_chunk(struct code *code, struct chunk *chunk)
+{
+    struct instruction instruction;
+    while (chunk->decoded_end < chunk->end)
+        if (!advance(code, chunk, &instruction))
+            return false;
+    return true;
+}
+
+bool code_find(struct code *code, uint64_t address, struct instruction *instruction)
+{
+    struct chunk *chunk = code_chunk_at(code, address);
+    if (!chunk)
+        return false;
+    if (address < chunk->decoded_end) {
+        while (!marks_has(&code->boundaries, address))
+            address--;
+        return decode_in(chunk, address, instruction);
+    }
+    do {
+        if (!advance(code, chunk, instruction))
+            return false;
+    } while (chunk->decoded_end <= address);
+    return true;
+}
+
+bool code_find_start(struct code *code, uint64_t address, struct instruction *instruction)
+{
+    return code_find(code, address, instruction) && instruction->address == address;
+}
+
+bool analysis_is_instruction(struct image *image, uint64_t address, uint64_t *before,
+                             uint64_t *after)
+{
+    struct code *code = code_of(image);
+    struct instruction holder, next;
+    *before = *after = 0;
+    if (!code_find(code, address, &holder))
+        return false;
+    if (holder.address == address)
+        return true;
+    *before = holder.address;
+    *after = code_find(code, instruction_end(&holder), &next) ? next.address : 0;
+    return false;
+}

@@ -1,0 +1,78 @@
+// What is known about the machine code of one image. It is kept with the image and grows on demand:
+// decoding a whole library takes longer than graft may take to start.
+//
+// x86 can only be decoded forwards from a known instruction. So the code is cut into chunks, one
+// from each function's start to the next, and each chunk remembers how far it has been decoded.
+#pragma once
+
+#include "arch/x86_64/instruction.h"
+#include "base/arena.h"
+#include "base/map.h"
+#include "image/address.h"
+#include "image/image.h"
+
+// A set of addresses within the code, one bit for each.
+struct marks {
+    uint8_t *bits;
+    uint64_t low, size;
+};
+
+struct chunk {
+    uint64_t address, end;
+    uint64_t function_end; // padding, data or code without a name follows
+    const uint8_t *bytes;
+    const struct function *function; // NULL before the first one of a region
+    uint64_t decoded_end;
+    bool is_broken;         // what is at `decoded_end` is no instruction
+    bool has_computed_jump; // before `decoded_end`
+    bool are_labels_pinned, are_offset_tables_pinned;
+};
+
+struct code {
+    struct image *image;
+    uint64_t low, size; // the span of all code; empty if that is more than a jump can cross
+    const struct function *functions;
+    size_t function_count;
+    struct chunk *chunks; // of the functions, then of the regions
+    struct chunk *recent;
+    struct marks boundaries;
+
+    struct references *references;
+    struct arena arena;
+    struct map slots; // of slots.c, by address
+    bool are_slots_read;
+    struct map verdicts; // of entry_kind.c, by address
+};
+
+struct code *code_of(struct image *image);
+
+// NULL outside the code.
+struct chunk *code_chunk_at(struct code *code, uint64_t address);
+// Decodes the rest of a chunk, and says whether all of it is valid.
+bool code_decode_chunk(struct code *code, struct chunk *chunk);
+
+// Takes it on trust that an instruction starts at `address`.
+bool code_decode(struct code *code, uint64_t address, struct instruction *instruction);
+// Finds the instruction that holds the byte at `address`.
+bool code_find(struct code *code, uint64_t address, struct instruction *instruction);
+// Whether an instruction starts at `address`.
+bool code_find_start(struct code *code, uint64_t address, struct instruction *instruction);
+
+struct marks marks_new(const struct code *code);
+void marks_fini(struct marks *marks);
+bool marks_has_any(const struct marks *marks, uint64_t start, uint64_t end);
+
+static inline bool marks_has(const struct marks *marks, uint64_t address)
+{
+    uint64_t index = address - marks->low;
+    return index < marks->size && marks->bits[index / 8] >> index % 8 & 1;
+}
+
+// An address outside the code is ignored.
+static inline void marks_put(struct marks *marks, uint64_t address, bool is_marked)
+{
+    uint64_t index = address - marks->low;
+    if (index < marks->size)
+        marks->bits[index / 8] = (uint8_t)((marks->bits[index / 8] & ~(1U << index % 8)) |
+                                           (unsigned)is_marked << index % 8);
+}

@@ -1,0 +1,233 @@
+#include "arch/analysis.h"
+
+#include "arch/x86_64/frame_use.h"
+#include "arch/x86_64/references.h"
+#include "arch/x86_64/slots.h"
+#include "image/unwind.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+struct verdict {
+    enum entry_kind kind;
+    const char *reason;
+    bool affects_callers; // of every kind, not only those that end by jumping to it
+};
+
+static const struct verdict
+    ordinary = {ENTRY_CALL, NULL, false},
+    returns_twice = {ENTRY_KEEP_RETURN, "it can return twice", false},
+    knows_caller = {ENTRY_KEEP_RETURN, "it uses its return address", false},
+    unwinds = {ENTRY_KEEP_RETURN, "it unwinds the stack from its own frame", false},
+    hands_over = {ENTRY_KEEP_RETURN, "it jumps to a function that uses its return address", false},
+    switches = {ENTRY_KEEP_RETURN, "it switches stacks without saving r15", false},
+    borrows_r15 = {ENTRY_KEEP_RETURN, "it shares r15 with its caller", true},
+    in_go = {ENTRY_KEEP_RETURN, "Go moves stacks and reads return addresses", false},
+    is_start = {ENTRY_NO_CALL, "a program or thread starts there, with no caller", false},
+    is_part = {ENTRY_NO_CALL, "it is a part of another function", false},
+    is_glue = {ENTRY_NO_CALL, "it is glue that is not called like a function", false},
+    ends_signal = {ENTRY_NO_CALL, "signal handlers return to it", false};
+
+// Names are compared without their leading underscores. A final `*` stands for any ending.
+static const struct {
+    const char *name;
+    const struct verdict *verdict;
+    bool needs_underscore; // without one, the name is free for any program to use
+} known_names[] = {
+    {"setjmp", &returns_twice, false},
+    {"sigsetjmp", &returns_twice, false},
+    {"sigsetjmp_cancel", &returns_twice, false},
+    {"vfork", &returns_twice, false},
+    {"getcontext", &returns_twice, false},
+    {"swapcontext", &returns_twice, false},
+    {"ITM_beginTransaction", &returns_twice, true},
+    {"dlopen", &knows_caller, false},
+    {"dlmopen", &knows_caller, false},
+    {"dlsym", &knows_caller, false},
+    {"dlvsym", &knows_caller, false},
+    {"dl_iterate_phdr", &knows_caller, false},
+    {"mcount", &knows_caller, false},
+    {"fentry__", &knows_caller, true},
+    {"dl_mcount_wrapper*", &knows_caller, true},
+    {"morestack*", &knows_caller, true},
+    {"Unwind_RaiseException", &unwinds, true},
+    {"Unwind_Resume*", &unwinds, true},
+    {"Unwind_ForcedUnwind", &unwinds, true},
+    {"Unwind_Backtrace", &unwinds, true},
+    {"unw_getcontext", &unwinds, false},
+    {"Ux86_64_getcontext*", &unwinds, true},
+    {"backtrace", &unwinds, false},
+    {"start", &is_start, true},
+    {"dl_start_user", &is_start, true},
+    {"dlstart", &is_start, true},
+    {"start_context", &is_start, true},
+    {"restore_rt", &ends_signal, true},
+    {"dl_runtime_resolve*", &is_glue, true},
+    {"dl_runtime_profile*", &is_glue, true},
+    {"dl_tlsdesc_*", &knows_caller, true},
+    {"x86_indirect_thunk*", &is_glue, true},
+    {"x86_return_thunk", &is_glue, true},
+    {"llvm_retpoline_*", &is_glue, true},
+    {"cp_begin", &is_part, true},
+    {"cp_end", &is_part, true},
+    {"cp_cancel", &is_part, true},
+};
+
+static const struct verdict *judge_name(const char *name)
+{
+    const char *stem = name + strspn(name, "_");
+    for (size_t i = 0; i < COUNT_OF(known_names); i++) {
+        const char *known = known_names[i].name;
+        if (*known != *stem || (known_names[i].needs_underscore && stem == name))
+            continue;
+        size_t length = strcspn(known, "*");
+        if (strncmp(stem, known, length) == 0 && (known[length] || !stem[length]))
+            return known_names[i].verdict;
+    }
+    return is_cold_name(name) ? &is_part : NULL;
+}
+
+// The usual entry says that the return address is on top, and changes that only further on.
+static bool starts_plainly(const struct unwind_entry *entry)
+{
+    enum { DWARF_RIP = 16, OPERAND_BITS = 0x3f };
+    static const uint8_t usual[] = {DW_CFA_def_cfa, DWARF_RSP, 8, DW_CFA_offset | DWARF_RIP, 1,
+                                    DW_CFA_nop};
+    if (entry->common_rules.size < sizeof usual ||
+        memcmp(entry->common_rules.bytes, usual, sizeof usual) != 0)
+        return false;
+    uint8_t first = entry->own_rules.size ? entry->own_rules.bytes[0] : DW_CFA_nop;
+    return first <= DW_CFA_advance_loc4 ||
+           ((first & ~OPERAND_BITS) == DW_CFA_advance_loc && first & OPERAND_BITS);
+}
+
+static bool is_fresh_frame(const struct unwind_frame *frame)
+{
+    return frame->base_register == DWARF_RSP && frame->base_offset == 8 &&
+           frame->is_return_in_frame && frame->return_offset == -8;
+}
+
+static const struct verdict *judge_unwind_entry(struct image *image, uint64_t address)
+{
+    const struct unwind_entry *entry = unwind_entry_at(image, address);
+    if (entry && entry->is_signal_frame)
+        return &ends_signal;
+    if (!entry || (entry->address == address && starts_plainly(entry)))
+        return NULL;
+    struct unwind_frame frame;
+    if (!unwind_frame_at(image, address, &frame))
+        return &is_part;
+    return is_fresh_frame(&frame) ? NULL : frame.is_return_in_frame ? &is_part : &is_start;
+}
+
+static const struct verdict *judge_first_bytes(struct code *code, const struct function *function)
+{
+    // mov rax, SYS_rt_sigreturn; syscall
+    static const uint8_t sigreturn[] = {0x48, 0xc7,          0xc0,          15, 0, 0,
+                                        0,    OPCODE_ESCAPE, OPCODE_SYSCALL};
+    const uint8_t *bytes = image_bytes(code->image, function->address, sizeof sigreturn);
+    if (bytes && memcmp(bytes, sigreturn, sizeof sigreturn) == 0)
+        return &ends_signal;
+    // A retpoline calls into itself, and stands in for jumps within functions too.
+    bool calls_inside = bytes && bytes[0] == OPCODE_CALL && function->size > NEAR_JUMP_SIZE &&
+                        read_distance(bytes + 1) - 1 < function->size - NEAR_JUMP_SIZE - 1;
+    return calls_inside ? &is_glue : NULL;
+}
+
+static const struct verdict *judge(struct code *code, const struct function *function,
+                                   unsigned depth);
+
+static const struct verdict *judge_address(struct code *code, uint64_t address, unsigned depth)
+{
+    const struct chunk *chunk = code_chunk_at(code, address);
+    return chunk && chunk->function && chunk->address == address
+               ? judge(code, chunk->function, depth)
+               : &ordinary;
+}
+
+static const struct verdict *judge_slot(struct code *code, struct slot slot, unsigned depth)
+{
+    const struct verdict *verdict = slot.name ? judge_name(slot.name) : NULL;
+    return verdict ? verdict : slot.address ? judge_address(code, slot.address, depth) : &ordinary;
+}
+
+// A tail call hands over the return address, and any call hands over R15.
+static const struct verdict *judge_callees(struct code *code, const struct function *function,
+                                           const struct frame_use *use, unsigned depth)
+{
+    vec_each (target, &use->tail_callees) {
+        const struct chunk *chunk = code_chunk_at(code, *target);
+        const struct verdict *verdict =
+            chunk && !chunk->function ? judge_slot(code, slots_find_behind(code, *target), depth)
+                                      : judge_address(code, *target, depth);
+        if (verdict->kind == ENTRY_KEEP_RETURN && frame_use_confirms(code, function, *target))
+            return verdict->affects_callers ? verdict : &hands_over;
+    }
+    vec_each (slot, &use->tail_slots)
+        if (judge_slot(code, slots_find(code, *slot), depth)->kind == ENTRY_KEEP_RETURN &&
+            frame_use_confirms(code, function, *slot))
+            return &hands_over;
+    if (!use->saves_r15)
+        vec_each (target, &use->callees)
+            if (judge_address(code, *target, depth)->affects_callers &&
+                frame_use_confirms(code, function, *target))
+                return &borrows_r15;
+    return &ordinary;
+}
+
+static const struct verdict *judge_code(struct code *code, const struct function *function,
+                                        unsigned depth)
+{
+    struct frame_use use = {0};
+    frame_use_read(code, function, &use);
+    const struct verdict *verdict = &knows_caller;
+    if (!use.touches_return_address && use.switches_stacks && !use.saves_r15)
+        verdict = &switches;
+    else if (!use.touches_return_address)
+        verdict = use.borrows_r15 ? &borrows_r15 : judge_callees(code, function, &use, depth + 1);
+    frame_use_fini(&use);
+    return verdict;
+}
+
+static const struct verdict *judge_names(const struct function *function)
+{
+    const struct verdict *verdict = NULL;
+    for (size_t i = 0; i < function->symbol_count && !verdict; i++)
+        verdict = judge_name(function->symbols[i]->name);
+    return verdict;
+}
+
+static const struct verdict *judge(struct code *code, const struct function *function,
+                                   unsigned depth)
+{
+    enum { MAX_DEPTH = 200 };
+    const struct verdict *verdict = map_get(&code->verdicts, function->address);
+    if (verdict || depth > MAX_DEPTH)
+        return verdict ? verdict : &ordinary;
+    map_put(&code->verdicts, function->address, (void *)&ordinary); // what a cycle of calls finds
+
+    verdict = judge_names(function);
+    if (!verdict && function->address == image_facts(code->image)->header->e_entry &&
+        !image_facts(code->image)->soname)
+        verdict = &is_start;
+    verdict = verdict ? verdict : judge_unwind_entry(code->image, function->address);
+    verdict = verdict ? verdict : judge_first_bytes(code, function);
+    if (!verdict && references_find_parent(code, function))
+        verdict = &is_part;
+    verdict = verdict ? verdict : judge_code(code, function, depth);
+    map_put(&code->verdicts, function->address, (void *)verdict);
+    return verdict;
+}
+
+enum entry_kind analysis_entry_kind(struct image *image, const struct function *function,
+                                    const char **reason)
+{
+    const struct image_facts *facts = image_facts(image);
+    const struct verdict *verdict = judge_names(function); // these may be more than the file's own
+    if (!verdict && facts->is_go)
+        verdict = function->address == facts->header->e_entry ? &is_start : &in_go;
+    verdict = verdict ? verdict : judge(code_of(image), function, 0);
+    if (verdict->reason)
+        *reason = verdict->reason;
+    return verdict->kind;
+}

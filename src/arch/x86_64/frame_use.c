@@ -1,0 +1,280 @@
+// Decoding every operand of every function would take ten times as long as patching them. So where
+// an unwind entry describes the frame, a scan of bytes picks the few instructions to look at; only
+// code without one is followed instruction by instruction.
+#include "arch/x86_64/frame_use.h"
+
+#include "image/unwind.h"
+
+#include <string.h>
+
+enum { SLOT_SIZE = 8, UNKNOWN_DEPTH = INT32_MIN };
+
+// How far below the return address RSP and RBP point.
+struct path {
+    uint64_t address;
+    int64_t rsp_depth, rbp_depth;
+};
+
+static bool is_in_return_slot(const struct path *path, const ZydisDecodedOperand *operand)
+{
+    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.type != ZYDIS_MEMOP_TYPE_MEM ||
+        operand->mem.index || operand->visibility != ZYDIS_OPERAND_VISIBILITY_EXPLICIT)
+        return false;
+    int64_t depth = operand->mem.base == ZYDIS_REGISTER_RSP   ? path->rsp_depth
+                    : operand->mem.base == ZYDIS_REGISTER_RBP ? path->rbp_depth
+                                                              : UNKNOWN_DEPTH;
+    return depth != UNKNOWN_DEPTH && (uint64_t)(operand->mem.disp.value - depth) < SLOT_SIZE;
+}
+
+// Compilers use `lock or [rsp], 0` as a fence, and `or [rsp], 0` to touch a page.
+static bool touches_return_slot(const struct path *path, const struct full_instruction *full)
+{
+    ZydisMnemonic mnemonic = full->info.mnemonic;
+    if (mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_OR ||
+        full->info.attributes & ZYDIS_ATTRIB_HAS_LOCK)
+        return false;
+    for (size_t i = 0; i < full->info.operand_count_visible; i++)
+        if (is_in_return_slot(path, &full->operands[i]))
+            return true;
+    return false;
+}
+
+// The depth of the value that a MOV or LEA gives to its register.
+static int64_t depth_of_source(const struct path *path, const struct full_instruction *full)
+{
+    const ZydisDecodedOperand *source = &full->operands[1];
+    ZydisRegister base = ZYDIS_REGISTER_NONE;
+    int64_t offset = 0;
+    if (full->info.mnemonic == ZYDIS_MNEMONIC_MOV && source->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+        base = source->reg.value;
+    } else if (full->info.mnemonic == ZYDIS_MNEMONIC_LEA && !source->mem.index) {
+        base = source->mem.base;
+        offset = source->mem.disp.value;
+    }
+    int64_t depth = base == ZYDIS_REGISTER_RSP   ? path->rsp_depth
+                    : base == ZYDIS_REGISTER_RBP ? path->rbp_depth
+                                                 : UNKNOWN_DEPTH;
+    return depth == UNKNOWN_DEPTH ? depth : depth - offset;
+}
+
+static int64_t deepen(int64_t depth, int64_t change)
+{
+    return depth == UNKNOWN_DEPTH ? depth : depth + change;
+}
+
+static int64_t next_rsp_depth(const struct path *path, const struct full_instruction *full)
+{
+    const ZydisDecodedOperand *source = &full->operands[1];
+    bool is_constant = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    switch (full->info.mnemonic) {
+    case ZYDIS_MNEMONIC_CALL:
+    case ZYDIS_MNEMONIC_RET:
+        return path->rsp_depth;
+    case ZYDIS_MNEMONIC_PUSH:
+    case ZYDIS_MNEMONIC_PUSHFQ:
+        return deepen(path->rsp_depth, SLOT_SIZE);
+    case ZYDIS_MNEMONIC_POP:
+    case ZYDIS_MNEMONIC_POPFQ:
+        return deepen(path->rsp_depth, -SLOT_SIZE);
+    case ZYDIS_MNEMONIC_LEAVE:
+        return deepen(path->rbp_depth, -SLOT_SIZE);
+    case ZYDIS_MNEMONIC_SUB:
+        return is_constant ? deepen(path->rsp_depth, source->imm.value.s) : UNKNOWN_DEPTH;
+    case ZYDIS_MNEMONIC_ADD:
+        return is_constant ? deepen(path->rsp_depth, -source->imm.value.s) : UNKNOWN_DEPTH;
+    default:
+        return depth_of_source(path, full);
+    }
+}
+
+static void step(struct path *path, const struct instruction *instruction, struct frame_use *use)
+{
+    struct full_instruction full;
+    instruction_expand(instruction, &full);
+    use->touches_return_address |= touches_return_slot(path, &full);
+    struct path before = *path;
+    if (instruction_writes(&full, ZYDIS_REGISTER_RBP))
+        path->rbp_depth = depth_of_source(&before, &full);
+    if (instruction_writes(&full, ZYDIS_REGISTER_RSP)) {
+        path->rsp_depth = next_rsp_depth(&before, &full);
+        use->switches_stacks |=
+            path->rsp_depth == UNKNOWN_DEPTH && full.info.mnemonic == ZYDIS_MNEMONIC_MOV;
+    }
+    use->touches_return_address |= path->rsp_depth < 0 && path->rsp_depth != UNKNOWN_DEPTH;
+    path->address = instruction_end(instruction);
+}
+
+static bool holds(const struct function *function, uint64_t address)
+{
+    return address - function->address < function->size;
+}
+
+// Follows each path once. With `stops_at_frame`, only until the function has made itself a frame.
+static void follow(struct code *code, const struct function *function, bool stops_at_frame,
+                   struct frame_use *use)
+{
+    enum { MAX_STEPS = 2000, MAX_STEPS_TO_FRAME = 4 };
+    scoped_vec vec(struct path) paths = {0};
+    scoped_map joined = {0};
+    struct path path = {function->address, 0, UNKNOWN_DEPTH};
+    for (size_t steps = stops_at_frame ? MAX_STEPS_TO_FRAME : MAX_STEPS; steps--;) {
+        struct instruction at;
+        bool goes_on = holds(function, path.address) && code_decode(code, path.address, &at);
+        if (goes_on) {
+            if (stops_at_frame && (at.mnemonic == ZYDIS_MNEMONIC_PUSH || at.flow != FLOW_ON))
+                return;
+            step(&path, &at, use);
+            bool branches = at.flow == FLOW_JUMP || at.flow == FLOW_BRANCH;
+            if (branches && holds(function, at.target) && !map_get(&joined, at.target)) {
+                map_put(&joined, at.target, use);
+                vec_push(&paths, (struct path){at.target, path.rsp_depth, path.rbp_depth});
+            }
+            goes_on = instruction_continues(&at) && !map_get(&joined, path.address);
+            if (goes_on && !holds(function, path.address) && !instruction_is_call(&at))
+                vec_push(&use->tail_callees, path.address);
+        }
+        if (!goes_on && !paths.count)
+            return;
+        if (!goes_on)
+            path = paths.items[--paths.count];
+    }
+}
+
+// `mov reg, [rsp + offset]` or `[rbp + 8]` at `address`, if these bytes are an instruction.
+static bool loads_return_address(struct code *code, const uint8_t *bytes, uint64_t address)
+{
+    enum { SIB_RSP = 0x24, MODRM_RBP = 0x05 };
+    uint8_t modrm = bytes[2] & (uint8_t)~MODRM_REG_MASK;
+    unsigned base = DWARF_RSP;
+    uint64_t offset = 0;
+    if (modrm == (MODRM_DISP8 | MODRM_RBP) && bytes[3] == SLOT_SIZE) {
+        base = DWARF_RBP;
+        offset = SLOT_SIZE;
+    } else if (bytes[3] != SIB_RSP) {
+        return false;
+    } else if (modrm == (MODRM_DISP8 | MODRM_SIB)) {
+        offset = read_short_distance(bytes + 4);
+    } else if (modrm == (MODRM_DISP32 | MODRM_SIB)) {
+        offset = read_distance(bytes + 4);
+    } else if (modrm != MODRM_SIB) {
+        return false;
+    }
+    struct unwind_frame frame;
+    struct instruction load;
+    return offset % SLOT_SIZE == 0 && unwind_frame_at(code->image, address, &frame) &&
+           frame.base_register == base && (uint64_t)frame.base_offset == offset + SLOT_SIZE &&
+           code_find_start(code, address, &load);
+}
+
+// Whether bytes that start with a REX prefix could name R15.
+static bool may_name_r15(const uint8_t *bytes)
+{
+    enum {
+        REX_B = 1,
+        REX_X = 2,
+        REX_R = 4,
+        OPCODE_PUSH_R15 = 0x57,
+        OPCODE_POP_R15 = 0x5f,
+        OPCODE_SET_R15 = 0xbf
+    };
+    uint8_t rex = bytes[0], opcode = bytes[1];
+    if (rex & REX_B &&
+        (opcode == OPCODE_PUSH_R15 || opcode == OPCODE_POP_R15 || opcode == OPCODE_SET_R15))
+        return true;
+    const uint8_t *modrm = bytes + (opcode == OPCODE_ESCAPE ? 3 : 2);
+    bool has_sib = (*modrm & MODRM_RM_MASK) == MODRM_SIB;
+    return (rex & REX_R && (*modrm & MODRM_REG_MASK) == MODRM_REG_MASK) ||
+           (rex & REX_B && (modrm[has_sib] & MODRM_RM_MASK) == MODRM_RM_MASK) ||
+           (rex & REX_X && has_sib && (modrm[1] & MODRM_REG_MASK) == MODRM_REG_MASK);
+}
+
+static void examine_r15(struct code *code, uint64_t address, struct frame_use *use)
+{
+    struct instruction instruction;
+    if (!code_find(code, address, &instruction) || address - instruction.address > 1)
+        return;
+    struct full_instruction full;
+    instruction_expand(&instruction, &full);
+    const ZydisDecodedOperand *operands = full.operands;
+    if ((instruction.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+         operand_is_register(&operands[0], ZYDIS_REGISTER_R15)) ||
+        (instruction.mnemonic == ZYDIS_MNEMONIC_MOV &&
+         operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+         operand_is_register(&operands[1], ZYDIS_REGISTER_R15) && operands[1].size == 64)) {
+        use->saves_r15 = true;
+        return;
+    }
+    for (size_t i = 0; i < full.info.operand_count_visible; i++)
+        use->borrows_r15 |= operand_is_register(&operands[i], ZYDIS_REGISTER_R15) ||
+                            (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                             (register_widen(operands[i].mem.base) == ZYDIS_REGISTER_R15 ||
+                              register_widen(operands[i].mem.index) == ZYDIS_REGISTER_R15));
+}
+
+static void note_transfer(struct code *code, const struct function *function, const uint8_t *bytes,
+                          uint64_t address, struct frame_use *use)
+{
+    struct addresses *list = &use->tail_callees;
+    uint64_t target = 0;
+    if (bytes[0] == OPCODE_CALL || bytes[0] == OPCODE_JMP_NEAR) {
+        list = bytes[0] == OPCODE_CALL ? &use->callees : list;
+        target = address + NEAR_JUMP_SIZE + read_distance(bytes + 1);
+    } else if (bytes[0] == OPCODE_ESCAPE && (bytes[1] & ~CONDITION_MASK) == OPCODE_JCC_NEAR) {
+        target = address + NEAR_JUMP_SIZE + 1 + read_distance(bytes + 2);
+    } else if (bytes[0] == OPCODE_INDIRECT && bytes[1] == (MODRM_REG_JMP | MODRM_RIP)) {
+        vec_push(&use->tail_slots, address + NEAR_JUMP_SIZE + 1 + read_distance(bytes + 2));
+    } else if (opcode_is_short_branch(bytes[0])) {
+        target = address + SHORT_JUMP_SIZE + read_short_distance(bytes + 1);
+    }
+    if (target - code->low < code->size && !holds(function, target))
+        vec_push(list, target);
+}
+
+static void scan_bytes(struct code *code, const struct function *function, bool has_rules,
+                       struct frame_use *use)
+{
+    enum { LOOKAHEAD = 8, REX = 0x40, REX_W = 0x48, REX_R = 4 };
+    size_t held = 0;
+    const uint8_t *start = image_bytes_from(code->image, function->address, &held);
+    for (size_t at = 0; at < function->size && at < held; at++) {
+        const uint8_t *bytes = start + at;
+        uint8_t last[LOOKAHEAD];
+        if (held - at < LOOKAHEAD)
+            bytes = memcpy(memset(last, 0, sizeof last), bytes, held - at);
+        uint64_t address = function->address + at;
+        if ((bytes[0] & ~CONDITION_MASK) != REX) {
+            note_transfer(code, function, bytes, address, use);
+            continue;
+        }
+        if (has_rules && (bytes[0] & ~REX_R) == REX_W && bytes[1] == OPCODE_LOAD)
+            use->touches_return_address |= loads_return_address(code, bytes, address);
+        if (!use->saves_r15 && may_name_r15(bytes))
+            examine_r15(code, address, use);
+    }
+    use->borrows_r15 &= !use->saves_r15;
+}
+
+void frame_use_read(struct code *code, const struct function *function, struct frame_use *use)
+{
+    const struct unwind_entry *entry = unwind_entry_at(code->image, function->address);
+    bool has_rules = entry && unwind_has_own_rules(entry);
+    scan_bytes(code, function, has_rules, use);
+    follow(code, function, has_rules && !use->borrows_r15, use);
+}
+
+void frame_use_fini(struct frame_use *use)
+{
+    vec_fini(&use->callees);
+    vec_fini(&use->tail_callees);
+    vec_fini(&use->tail_slots);
+}
+
+bool frame_use_confirms(struct code *code, const struct function *function, uint64_t target)
+{
+    struct instruction at = {0};
+    uint64_t address = function->address;
+    for (; holds(function, address) && code_decode(code, address, &at); address += at.size)
+        if (at.field_size && at.target == target && at.flow != FLOW_ON)
+            return true;
+    return address == target && instruction_continues(&at) && !instruction_is_call(&at);
+}

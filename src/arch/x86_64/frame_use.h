@@ -1,0 +1,23 @@
+// Whether a function's code would notice that its call is traced. While it runs, its return address
+// is that of a thunk, and R15 points to the record of the call.
+#pragma once
+
+#include "arch/x86_64/code.h"
+
+struct frame_use {
+    bool touches_return_address;
+    bool switches_stacks;
+    bool saves_r15;
+    bool borrows_r15; // takes it as an argument, or returns with it changed
+    struct addresses callees, tail_callees;
+    struct addresses tail_slots; // that it jumps through
+};
+
+// The lists may hold too much, as they come from a scan of bytes: see frame_use_confirms().
+void frame_use_read(struct code *code, const struct function *function, struct frame_use *use);
+void frame_use_fini(struct frame_use *use);
+
+// Whether an instruction of the function really refers to `target`.
+bool frame_use_confirms(struct code *code, const struct function *function, uint64_t target);
+
+enum { DWARF_RBP = 6, DWARF_RSP = 7 };

@@ -1,0 +1,139 @@
+#include "arch/x86_64/instruction.h"
+
+static ZydisDecoder make_decoder(bool is_minimal)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, is_minimal);
+    return decoder;
+}
+
+static enum flow flow_of(const ZydisDecodedInstruction *info)
+{
+    bool is_direct = info->raw.imm[0].is_relative;
+    switch (info->mnemonic) {
+    case ZYDIS_MNEMONIC_JMP:
+        return is_direct ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
+    case ZYDIS_MNEMONIC_CALL:
+        return is_direct ? FLOW_CALL : FLOW_INDIRECT_CALL;
+    case ZYDIS_MNEMONIC_RET:
+    case ZYDIS_MNEMONIC_IRETQ:
+        return FLOW_RETURN;
+    case ZYDIS_MNEMONIC_SYSCALL:
+    case ZYDIS_MNEMONIC_INT:
+        return FLOW_SYSCALL;
+    case ZYDIS_MNEMONIC_INT1:
+    case ZYDIS_MNEMONIC_INT3:
+    case ZYDIS_MNEMONIC_HLT:
+    case ZYDIS_MNEMONIC_UD0:
+    case ZYDIS_MNEMONIC_UD1:
+    case ZYDIS_MNEMONIC_UD2:
+        return FLOW_TRAP;
+    default:
+        return is_direct ? FLOW_BRANCH : FLOW_ON;
+    }
+}
+
+// A moved call pushes first and reads its operand second, so the push must not affect the operand.
+static bool is_movable_call(const ZydisDecodedInstruction *info, bool is_stack_based)
+{
+    enum { NEAR_CALL = 2, REGISTER_OPERAND = 3 };
+    bool is_rsp = info->raw.modrm.mod == REGISTER_OPERAND && info->raw.modrm.rm == MODRM_SIB &&
+                  !info->raw.rex.B;
+    int64_t offset = info->raw.disp.value;
+    return info->raw.modrm.reg == NEAR_CALL && !is_rsp &&
+           !(is_stack_based &&
+             (offset < 0 || offset > INT32_MAX - 8 || info->raw.prefix_count > 4));
+}
+
+static void read_modrm(const ZydisDecodedInstruction *info, struct instruction *instruction)
+{
+    instruction->modrm_offset = info->raw.modrm.offset;
+    instruction->is_stack_based = info->attributes & ZYDIS_ATTRIB_HAS_SIB &&
+                                  info->raw.sib.base == MODRM_SIB && !info->raw.rex.B;
+    if (info->raw.modrm.mod == 0 && info->raw.modrm.rm == MODRM_RIP && info->raw.disp.size) {
+        instruction->field_offset = info->raw.disp.offset;
+        instruction->field_size = sizeof(int32_t);
+        instruction->target = instruction_end(instruction) + (uint64_t)info->raw.disp.value;
+        instruction->is_movable = info->address_width == 64;
+    }
+    if (instruction->flow == FLOW_INDIRECT_CALL)
+        instruction->is_movable &= is_movable_call(info, instruction->is_stack_based);
+}
+
+bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
+                        struct instruction *instruction)
+{
+    ZydisDecoder decoder = make_decoder(true);
+    ZydisDecodedInstruction info;
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &info)))
+        return false;
+    *instruction = (struct instruction){.address = address,
+                                        .bytes = bytes,
+                                        .mnemonic = info.mnemonic,
+                                        .flow = flow_of(&info),
+                                        .size = info.length,
+                                        .is_movable = true};
+    if (info.raw.imm[0].is_relative) {
+        instruction->field_offset = info.raw.imm[0].offset;
+        instruction->field_size = info.raw.imm[0].size / 8;
+        instruction->target = instruction_end(instruction) + info.raw.imm[0].value.u;
+        instruction->is_movable = instruction->field_size != sizeof(int16_t) &&
+                                  info.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY;
+    } else if (info.attributes & ZYDIS_ATTRIB_HAS_MODRM) {
+        read_modrm(&info, instruction);
+    }
+    return true;
+}
+
+void instruction_expand(const struct instruction *instruction, struct full_instruction *full)
+{
+    ZydisDecoder decoder = make_decoder(false);
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, instruction->bytes, instruction->size,
+                                             &full->info, full->operands)))
+        *full = (struct full_instruction){0};
+}
+
+bool instruction_is_call(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL;
+}
+
+bool instruction_is_direct(const struct instruction *instruction)
+{
+    enum flow flow = instruction->flow;
+    return flow == FLOW_JUMP || flow == FLOW_BRANCH || flow == FLOW_CALL;
+}
+
+bool instruction_continues(const struct instruction *instruction)
+{
+    enum flow flow = instruction->flow;
+    return flow != FLOW_JUMP && flow != FLOW_INDIRECT_JUMP && flow != FLOW_RETURN &&
+           flow != FLOW_TRAP;
+}
+
+bool instruction_is_filler(const struct instruction *instruction)
+{
+    return instruction->mnemonic == ZYDIS_MNEMONIC_NOP ||
+           instruction->mnemonic == ZYDIS_MNEMONIC_INT3;
+}
+
+ZydisRegister register_widen(ZydisRegister part)
+{
+    return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
+}
+
+bool operand_is_register(const ZydisDecodedOperand *operand, ZydisRegister whole)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           register_widen(operand->reg.value) == whole;
+}
+
+bool instruction_writes(const struct full_instruction *full, ZydisRegister whole)
+{
+    for (size_t i = 0; i < full->info.operand_count; i++)
+        if (full->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+            operand_is_register(&full->operands[i], whole))
+            return true;
+    return false;
+}

@@ -1,0 +1,249 @@
+#include "arch/x86_64/references.h"
+
+#include "arch/x86_64/scan.h"
+
+#include <string.h>
+
+struct query {
+    struct code *code;
+    uint64_t start, end;               // of the targets
+    uint64_t source_start, source_end; // of the short branches that matter
+    struct branches *branches;         // NULL to take any candidate for a pin
+    bool is_pinned;
+};
+
+// Looks at the instruction around `field`, bytes that would be a distance to one of the targets.
+static void examine(struct query *query, uint64_t field)
+{
+    struct instruction source;
+    struct chunk *chunk = code_chunk_at(query->code, field);
+    query->is_pinned |= !query->branches;
+    if (!chunk || !query->branches)
+        return;
+    if (!code_find(query->code, field, &source)) {
+        // Undecodable bytes are data if they follow a function, and unknown code if they are in
+        // one.
+        query->is_pinned |= chunk->decoded_end < chunk->function_end || !chunk->function;
+        return;
+    }
+    if (!source.field_size || source.address + source.field_offset != field ||
+        source.target < query->start || source.target >= query->end)
+        return;
+    bool is_code = field < chunk->function_end || code_decode_chunk(query->code, chunk);
+    if (is_code && instruction_is_direct(&source) && source.is_movable)
+        vec_push(query->branches, source);
+    else
+        query->is_pinned = true;
+}
+
+static void find_far(struct query *query)
+{
+    const struct code *code = query->code;
+    const struct references *references = scan_references(query->code);
+    uint64_t start = query->start - code->low, end = query->end - code->low;
+    for (uint64_t bucket = start / SCAN_BUCKET_SIZE; bucket * SCAN_BUCKET_SIZE < end; bucket++) {
+        for (uint32_t number = references->buckets[bucket]; number;) {
+            const struct far_reference *far = &references->far.items[number - 1];
+            uint64_t field = code->low + far->field;
+            if (far->target >= start && far->target < end && field >= query->source_start &&
+                field < query->source_end)
+                examine(query, field);
+            number = far->previous;
+        }
+    }
+}
+
+static void find_near(struct query *query)
+{
+    enum { REACH = 130 };
+    const struct region *region = image_region_at(query->code->image, query->start);
+    uint64_t first =
+        query->start - region->address > REACH ? query->start - REACH : region->address;
+    uint64_t end = region->address + region->size;
+    first = first > query->source_start ? first : query->source_start;
+    end = end < query->end + REACH ? end : query->end + REACH;
+    end = end < query->source_end ? end : query->source_end;
+
+    uint64_t start = query->start, size = query->end - start;
+    const uint8_t *bytes = region->bytes + (first - region->address);
+    for (uint64_t field = first + 1; field < end; field++, bytes++)
+        if (field + 1 + read_short_distance(bytes + 1) - start < size &&
+            opcode_is_short_branch(*bytes))
+            examine(query, field);
+}
+
+static void find_all(struct query *query)
+{
+    find_far(query);
+    find_near(query);
+}
+
+static struct query query_for(struct code *code, uint64_t target, struct branches *branches)
+{
+    return (struct query){code, target, target + 1, 0, UINT64_MAX, branches, false};
+}
+
+bool references_find(struct code *code, uint64_t start, uint64_t end, struct branches *branches)
+{
+    if (start >= end)
+        return true;
+    struct chunk *chunk = code_chunk_at(code, start);
+    if (!chunk || end > chunk->end)
+        return false;
+    const struct references *references = scan_references(code);
+    scan_labels(code, chunk);
+    enum { FIRST_BYTES = 12 };
+    if (start - chunk->address > FIRST_BYTES)
+        scan_offset_tables(code, chunk);
+    if (marks_has_any(&references->pinned, start, end) || marks_has(&references->starts, start))
+        return false;
+
+    struct query query = {code, start, end, 0, UINT64_MAX, branches, false};
+    find_all(&query);
+    return !query.is_pinned;
+}
+
+bool is_cold_name(const char *name)
+{
+    const char *suffix = strstr(name, ".cold");
+    return suffix && (!suffix[strlen(".cold")] || suffix[strlen(".cold")] == '.');
+}
+
+// Returns whether all references to the start of a function are jumps.
+static bool find_jumps_to(struct code *code, const struct function *function,
+                          struct branches *jumps)
+{
+    if (!code_chunk_at(code, function->address))
+        return false;
+    const struct references *references = scan_references(code);
+    if (marks_has(&references->called, function->address) ||
+        marks_has(&references->pinned, function->address))
+        return false;
+    struct query query = query_for(code, function->address, jumps);
+    find_all(&query);
+    return !query.is_pinned;
+}
+
+bool references_is_branched_to(struct code *code, const struct function *function)
+{
+    scoped_vec struct branches jumps = {0};
+    struct query query = query_for(code, function->address, &jumps);
+    find_all(&query);
+    return jumps.count || marks_has(&code->references->called, function->address);
+}
+
+bool references_may_branch_to(struct code *code, uint64_t address)
+{
+    struct query query = query_for(code, address, NULL);
+    find_all(&query);
+    return query.is_pinned;
+}
+
+static bool holds(const struct function *function, uint64_t address)
+{
+    return address - function->address < function->size;
+}
+
+static bool jumps_inside(struct code *code, const struct function *from, const struct function *to)
+{
+    struct instruction at;
+    for (uint64_t address = from->address; holds(from, address) && code_decode(code, address, &at);
+         address += at.size)
+        if (instruction_is_direct(&at) && holds(to, at.target - 1) && holds(to, at.target))
+            return true;
+    return false;
+}
+
+const struct function *references_find_parent(struct code *code, const struct function *part)
+{
+    if (part->symbol_count && !is_cold_name(part->symbols[0]->name))
+        return NULL;
+    scoped_vec struct branches jumps = {0};
+    if (!find_jumps_to(code, part, &jumps))
+        return NULL;
+
+    const struct function *parent = NULL;
+    bool is_conditional = false;
+    vec_each (jump, &jumps) {
+        if (holds(part, jump->address))
+            continue;
+        const struct function *source = image_own_function_at(code->image, jump->address);
+        if (!source || (parent && source != parent))
+            return NULL;
+        parent = source;
+        is_conditional |= jump->flow == FLOW_BRANCH;
+    }
+    if (!parent || part->symbol_count)
+        return parent;
+    if (!is_conditional && !jumps_inside(code, part, parent))
+        return NULL;
+    // clang makes conditional tail calls, which look the same; only a name can tell them apart.
+    const struct function *named = image_function_at(code->image, part->address);
+    return !named || !named->symbol_count || is_cold_name(named->symbols[0]->name) ? parent : NULL;
+}
+
+static bool is_named_part(const struct function *part, const struct function *function)
+{
+    const char *name = part->symbols[0]->name;
+    if (!is_cold_name(name))
+        return false;
+    size_t length = (size_t)(strstr(name, ".cold") - name);
+    for (size_t i = 0; i < function->symbol_count; i++)
+        if (strncmp(function->symbols[i]->name, name, length) == 0 &&
+            !function->symbols[i]->name[length])
+            return true;
+    return false;
+}
+
+static bool is_in_cold_part(struct code *code, const struct function *function, uint64_t address)
+{
+    const struct function *part = image_own_function_at(code->image, address);
+    if (!part || holds(function, address))
+        return false;
+    if (part->symbol_count)
+        return is_named_part(part, function);
+    const struct function *parent = references_find_parent(code, part);
+    return parent && parent->address == function->address;
+}
+
+bool references_find_loops(struct code *code, const struct function *function, uint64_t last,
+                           struct branches *loops)
+{
+    const struct references *references = scan_references(code);
+    struct query query = {code,
+                          function->address,
+                          last + 1,
+                          function->address,
+                          function->address + function->size,
+                          loops,
+                          false};
+    find_all(&query);
+    for (size_t i = loops->count; i--;)
+        if (loops->items[i].flow == FLOW_CALL)
+            vec_swap_remove(loops, i);
+
+    // A cold part lies in another section, so its jumps are long. Tail calls look like them, and
+    // are many, so whose they are is settled before they are decoded.
+    uint64_t start = function->address - code->low;
+    for (uint32_t number = references->buckets[start / SCAN_BUCKET_SIZE]; number;) {
+        struct far_reference far = references->far.items[number - 1];
+        uint64_t field = code->low + far.field;
+        if (far.target == start && is_in_cold_part(code, function, field))
+            examine(&query, field);
+        number = far.previous;
+    }
+    return !marks_has(&references->table_loops, function->address);
+}
+
+void references_free(struct references *references)
+{
+    if (!references)
+        return;
+    vec_fini(&references->far);
+    free(references->buckets);
+    marks_fini(&references->starts);
+    marks_fini(&references->called);
+    marks_fini(&references->pinned);
+    marks_fini(&references->table_loops);
+    free(references);
+}

@@ -1,0 +1,25 @@
+// Rewrites an instruction so that it does the same at another address. No register, flag or byte of
+// memory differs afterwards: a moved call even pushes the return address that it always had, so
+// that unwinders know the frame.
+#pragma once
+
+#include "arch/x86_64/instruction.h"
+
+enum { RELOCATED_MAX_SIZE = 32 };
+
+struct relocated {
+    uint64_t address; // where the bytes will run
+    uint8_t bytes[RELOCATED_MAX_SIZE];
+    uint8_t size; // depends on no address
+    bool is_out_of_reach;
+};
+
+// `target` takes the place of the instruction's own, and `return_addr` is what a call pushes.
+struct relocated relocate_instruction(const struct instruction *instruction, uint64_t address,
+                                      uint64_t target, uint64_t return_addr);
+
+// A jump of NEAR_JUMP_SIZE or SHORT_JUMP_SIZE bytes.
+struct relocated relocate_jump(uint64_t address, uint64_t target, size_t size);
+
+// The distance alone, of `size` bytes, that ends a branch and lies at `address`.
+struct relocated relocate_distance(uint64_t address, uint64_t target, size_t size);

@@ -1,0 +1,47 @@
+#include "arch/x86_64/slots.h"
+
+#include <string.h>
+
+static void read_relocations(struct code *code, int64_t table_tag, int64_t size_tag)
+{
+    const struct region *got = image_find_region(code->image, ".got");
+    size_t size = image_dynamic_value(code->image, size_tag);
+    const uint8_t *table =
+        image_bytes(code->image, image_dynamic_value(code->image, table_tag), size);
+    for (size_t at = 0; table && at + sizeof(Elf64_Rela) <= size; at += sizeof(Elf64_Rela)) {
+        Elf64_Rela relocation;
+        memcpy(&relocation, table + at, sizeof relocation);
+        uint64_t type = ELF64_R_TYPE(relocation.r_info);
+        struct slot slot = {0};
+        if (type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT)
+            slot.name =
+                image_dynamic_symbol(code->image, ELF64_R_SYM(relocation.r_info), &slot.address);
+        else if (type == R_X86_64_RELATIVE && got && relocation.r_offset - got->address < got->size)
+            slot.address = (uint64_t)relocation.r_addend;
+        else
+            continue;
+        map_put(&code->slots, relocation.r_offset, arena_copy(&code->arena, &slot, 1, sizeof slot));
+    }
+}
+
+struct slot slots_find(struct code *code, uint64_t address)
+{
+    if (!code->are_slots_read) {
+        code->are_slots_read = true;
+        read_relocations(code, DT_RELA, DT_RELASZ);
+        read_relocations(code, DT_JMPREL, DT_PLTRELSZ);
+    }
+    const struct slot *slot = map_get(&code->slots, address);
+    return slot ? *slot : (struct slot){0};
+}
+
+struct slot slots_find_behind(struct code *code, uint64_t address)
+{
+    struct instruction jump;
+    bool is_valid = code_decode(code, address, &jump);
+    if (is_valid && jump.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
+        is_valid = code_decode(code, instruction_end(&jump), &jump);
+    return is_valid && jump.flow == FLOW_INDIRECT_JUMP && jump.field_size
+               ? slots_find(code, jump.target)
+               : (struct slot){0};
+}

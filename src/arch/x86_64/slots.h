@@ -1,0 +1,15 @@
+// What the loader puts into the slots of the global offset table.
+#pragma once
+
+#include "arch/x86_64/code.h"
+
+struct slot {
+    const char *name; // of the symbol that it is bound to, or NULL
+    uint64_t address; // what it points to in this image, or 0
+};
+
+// All zero unless `address` is such a slot.
+struct slot slots_find(struct code *code, uint64_t address);
+
+// The slot that the PLT stub at `address`, or any function that is only a jump through one, uses.
+struct slot slots_find_behind(struct code *code, uint64_t address);

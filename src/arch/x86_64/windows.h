@@ -1,0 +1,76 @@
+// Chooses the windows: the runs of instructions that move to new code to make room for a jump.
+//
+// Nothing may enter a window except at its first byte. A direct branch that does is redirected: a
+// long one in place, a short one by moving it too, or through an island. An island is a long jump
+// in bytes that never run, and also serves a window that has room only for a short jump. Those
+// bytes are padding, or else the spare ones of a donor: a window made longer for the purpose.
+#pragma once
+
+#include "arch/x86_64/code.h"
+#include "base/arena.h"
+
+struct island {
+    uint64_t address; // 0 for none
+    uint64_t donor;   // an instruction of the window that holds it, or 0 in padding
+};
+
+struct moved {
+    struct instruction instruction;
+    // Offsets in the new code: the entry preludes, the other preludes, and the instruction.
+    size_t entry_offset, loop_offset, copy_offset;
+};
+
+// Never changed while planning: a window that grows is replaced.
+struct window {
+    uint64_t address, end;
+    struct island island;
+    struct moved *moved;
+    size_t count;
+    bool is_last_in_place; // the jump spares it, so the new code goes back to it after its preludes
+    const uint64_t *intruders; // the branches that lead inside
+    size_t intruder_count;
+
+    unsigned visit; // when `phase` was worked out
+    uint32_t phase;
+};
+
+struct redirect {
+    struct instruction branch;
+    struct island island;
+    uint64_t loop_head; // where the entry prelude is that it must skip, or 0
+};
+
+struct change;
+
+struct windows {
+    struct code *code;
+    struct arena arena;
+    struct map by_instruction; // of struct window
+    struct map redirects;      // by branch; one that has since moved needs no write
+    struct marks jump_bytes, island_bytes;
+    struct marks exits; // where the code of earlier plans may still go back to
+
+    vec(struct change) changes; // of the site being planned, to take back if it fails
+    const char *refusal;
+    unsigned attempts_left, visit;
+};
+
+void windows_init(struct windows *windows, struct code *code);
+void windows_fini(struct windows *windows);
+
+// Puts the instruction at `address` into a window. With `function` it is that function's entry, and
+// its loops are redirected too. Returns why not, having changed nothing, or NULL.
+const char *windows_add(struct windows *windows, uint64_t address, const struct function *function);
+
+static inline struct window *windows_at(const struct windows *windows, uint64_t instruction)
+{
+    return map_get(&windows->by_instruction, instruction);
+}
+
+// The order of writes: a jump lands after its island, and after all its intruders are dealt with.
+// Call windows_start_ordering() after any change. NO_PHASE means that no order is sound.
+enum { NO_PHASE = INT32_MAX };
+void windows_start_ordering(struct windows *windows);
+uint32_t window_phase(struct windows *windows, struct window *window);
+uint32_t island_phase(struct windows *windows, struct island island);
+uint32_t redirect_phase(struct windows *windows, const struct redirect *redirect);

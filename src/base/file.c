@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -57,4 +58,19 @@ char *file_find_command(const char *command)
         if (!*folder)
             return NULL;
     }
+}
+
+struct error *file_list_folder(const char *path, struct arena *arena, struct strings *names)
+{
+    scoped_free struct dirent **entries = NULL;
+    int count = scandir(path, &entries, NULL, versionsort);
+    if (count < 0)
+        return error_os(errno, "cannot list %s", path);
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+            vec_push(names, arena_strdup(arena, name));
+        free(entries[i]);
+    }
+    return NULL;
 }

@@ -1,1 +1,1 @@
-sources += files('arena.c', 'error.c', 'file.c', 'map.c', 'memory.c', 'strbuf.c')
+sources += files('arena.c', 'error.c', 'file.c', 'map.c', 'memory.c', 'strbuf.c', 'utf8.c')

@@ -1,4 +1,5 @@
 sources += files(
   'event.c',
   'expr.c',
+  'words.c',
 )

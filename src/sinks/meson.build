@@ -1,2 +1,6 @@
 sources += files(
+  'catalog_writer.c',
+  'ctf.c',
+  'folder.c',
+  'metadata.c',
 )

@@ -1,0 +1,36 @@
+#include "event/words.h"
+
+#include "event/event.h"
+
+const char *const layout_kind_words[] = {
+    [LAYOUT_INTEGER] = "integer",
+    [LAYOUT_BOOL] = "bool",
+    [LAYOUT_ENUM] = "enum",
+    [LAYOUT_ADDRESS] = "address",
+    [LAYOUT_FLOAT] = "float",
+    [LAYOUT_EXTENDED] = "extended",
+    [LAYOUT_CHARS] = "chars",
+    [LAYOUT_STRUCT] = "struct",
+    [LAYOUT_ARRAY] = "array",
+    [LAYOUT_STRING] = "string",
+    [LAYOUT_TEXT] = "text",
+    [LAYOUT_SEQUENCE] = "sequence",
+    [LAYOUT_POINTER] = "pointer",
+    [LAYOUT_OPTIONAL] = "optional",
+    [LAYOUT_UNAVAILABLE] = "unavailable",
+    [LAYOUT_PROCNAME] = "procname",
+    [LAYOUT_BACKTRACE] = "backtrace",
+    NULL,
+};
+
+const char *const event_kind_words[] = {
+    [EVENT_ENTRY] = "entry",     [EVENT_RETURN] = "return",   [EVENT_PROBE] = "probe",
+    [EVENT_SYSCALL] = "syscall", [EVENT_OFF_CPU] = "off_cpu", NULL,
+};
+
+const char *const field_role_words[] = {
+    [FIELD_ARGUMENT] = "argument",
+    [FIELD_RESULT] = "result",
+    [FIELD_CONTEXT] = "context",
+    NULL,
+};

@@ -45,30 +45,22 @@ static struct error *add_exclude(void *request, const char *value)
 
 static struct error *add_prototype(void *request, const char *value)
 {
-    return add_text(request, &((struct request *)request)->prototypes, value);
+    return add_text(request, &((struct request *)request)->declarations.prototypes, value);
 }
 
 static struct error *add_header(void *request, const char *value)
 {
-    return add_text(request, &((struct request *)request)->headers, value);
-}
-
-static struct error *add_compiler_flag(struct request *request, char letter, const char *value)
-{
-    if (!*value)
-        return error_usage("the value is empty");
-    scoped_free char *flag = xformat("-%c%s", letter, value);
-    return add_text(request, &request->compiler_flags, flag);
+    return add_text(request, &((struct request *)request)->declarations.headers, value);
 }
 
 static struct error *add_include_folder(void *request, const char *value)
 {
-    return add_compiler_flag(request, 'I', value);
+    return add_text(request, &((struct request *)request)->declarations.include_dirs, value);
 }
 
 static struct error *add_define(void *request, const char *value)
 {
-    return add_compiler_flag(request, 'D', value);
+    return add_text(request, &((struct request *)request)->declarations.definitions, value);
 }
 
 static struct error *add_field(void *request, const char *value)

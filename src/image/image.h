@@ -78,6 +78,8 @@ const char *image_dynamic_symbol(const struct image *image, uint64_t index, uint
 
 // The defined symbols of the file itself, in no order. One in both tables is there twice.
 const struct symbol *image_own_symbols(struct image *image, size_t *count);
+// Those of its separate debug file, if it has one.
+const struct symbol *image_debug_symbols(struct image *image, size_t *count);
 
 // A run of code with its own symbol or unwind entry.
 struct function {

@@ -153,6 +153,12 @@ const struct symbol_table *symbols_of_debug_file(struct image *image)
     return table;
 }
 
+const struct symbol *image_debug_symbols(struct image *image, size_t *count)
+{
+    *count = symbols_of_debug_file(image)->count;
+    return image->debug_symbols.items;
+}
+
 // Of two symbols with one name, the one that a new program would be linked to.
 static const struct symbol *preferred(const struct symbol *first, const struct symbol *second)
 {

@@ -8,6 +8,7 @@
 
 // The WHAT options, as given: see plan/request.h.
 struct request;
+struct selector;
 
 enum probe_kind { PROBE_FUNCTION, PROBE_INSTRUCTION };
 
@@ -19,6 +20,7 @@ struct probe {
     uint64_t semaphore_address;          // an SDT semaphore to raise while tracing, or 0
     uint64_t slower_than_ns;             // 0 keeps every call
     uint32_t max_depth;                  // 0 keeps every call
+    const struct selector *selector;     // that it is named after; NULL if there were none
 };
 
 // A function has one probe at most. Several probes may share a subject, and their classes.
@@ -38,10 +40,14 @@ DEFINE_SCOPED(plan)
 // Whether any probe could lie outside the main executable.
 bool plan_covers_libraries(const struct plan *plan);
 
-// Call once for each image, which must outlive the plan. An error is the user's to mend, such as a
-// filter that does not fit a function's types.
+// Call once for each image, which must outlive the plan. What can't be had here is listed as
+// skipped, since another object may yet supply it.
 MUST_USE struct error *plan_object(struct plan *plan, struct image *image, bool is_main,
                                    const struct object_plan **result);
+
+// Call once the objects that a process starts with are planned. An error is the user's to mend: a
+// filter, field or context that fits no matched function, or a place that was refused everywhere.
+MUST_USE struct error *plan_check(const struct plan *plan);
 
 // Adds a sentence for each pattern that has matched nothing in any object, with the nearest names.
 void plan_list_unmatched(struct plan *plan, struct strings *sentences);

@@ -22,9 +22,10 @@ void request_fini(struct request *request)
     vec_fini(&request->selectors);
     settings_fini(&request->common);
     vec_fini(&request->excludes);
-    vec_fini(&request->prototypes);
-    vec_fini(&request->headers);
-    vec_fini(&request->compiler_flags);
+    vec_fini(&request->declarations.headers);
+    vec_fini(&request->declarations.prototypes);
+    vec_fini(&request->declarations.include_dirs);
+    vec_fini(&request->declarations.definitions);
     arena_fini(&request->texts);
     *request = (struct request){0};
 }
@@ -111,9 +112,13 @@ void request_copy(struct request *copy, const struct request *request)
         request_add_copy(copy, selector);
     copy->common = copy_settings(copy, &request->common);
     copy->excludes = copy_list(copy, &request->excludes);
-    copy->prototypes = copy_list(copy, &request->prototypes);
-    copy->headers = copy_list(copy, &request->headers);
-    copy->compiler_flags = copy_list(copy, &request->compiler_flags);
+    const struct declaration_sources *sources = &request->declarations;
+    copy->declarations = (struct declaration_sources){
+        .headers = copy_list(copy, &sources->headers),
+        .prototypes = copy_list(copy, &sources->prototypes),
+        .include_dirs = copy_list(copy, &sources->include_dirs),
+        .definitions = copy_list(copy, &sources->definitions),
+    };
     copy->has_no_default = request->has_no_default;
 }
 

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/strbuf.h"
 #include "base/vec.h"
+#include "types/declarations.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -41,8 +42,7 @@ struct request {
     vec(struct selector) selectors;
     struct probe_settings common;
     struct strings excludes;
-    struct strings prototypes, headers;
-    struct strings compiler_flags; // "-IDIR" and "-DNAME", for the headers and prototypes
+    struct declaration_sources declarations;
     // Without selectors, trace nothing: a live session starts so, or kernel events are all it
     // wants.
     bool has_no_default;

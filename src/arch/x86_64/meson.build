@@ -3,6 +3,7 @@ sources += files(
   'entry_kind.c',
   'frame_use.c',
   'instruction.c',
+  'operands.c',
   'padding.c',
   'patch.c',
   'references.c',

@@ -1,0 +1,264 @@
+#include "plan/classes.h"
+
+#include "plan/compile.h"
+
+#include <string.h>
+
+struct maker {
+    const struct scope *scope;
+    struct classes *classes;
+    struct value_options options;
+    struct fields at_entry, at_return;
+    struct saved saved;
+    const struct expr *entry_filter, *return_filter;
+};
+
+bool classes_need_types(const struct rule_list *rules)
+{
+    vec_each (rule, rules) {
+        if ((*rule)->args != ARGS_NONE)
+            return true;
+        vec_each (clause, &(*rule)->clauses)
+            if ((*clause)->kind != CLAUSE_CONTEXT)
+                return true;
+    }
+    return false;
+}
+
+// Returns the reason if there was an error, which it frees.
+static const char *judge(const struct maker *maker, struct clause *clause, struct error *error)
+{
+    clause->verdict.is_met |= !error;
+    return error ? verdict_refuse(&clause->verdict, maker->scope->arena, error) : NULL;
+}
+
+// The filter of one rule, as far as each event decides it. NULL keeps all.
+struct rule_filter {
+    const struct expr *at_entry, *at_return;
+    struct clause *last;
+};
+
+static const char *compile_rule(struct maker *maker, const struct rule *rule,
+                                struct rule_filter *filter)
+{
+    scoped_vec struct expressions fields = {0};
+    vec_each (clause, &rule->clauses)
+        if ((*clause)->kind == CLAUSE_FIELD)
+            vec_push(&fields, &(*clause)->expression);
+    __attribute__((cleanup(filter_parts_fini))) struct filter_parts parts = {0};
+    const char *refusal = NULL;
+    *filter = (struct rule_filter){0};
+    vec_each (clause, &rule->clauses) {
+        if ((*clause)->kind != CLAUSE_FILTER)
+            continue;
+        filter->last = *clause;
+        struct error *error = compile_filter(maker->scope, &(*clause)->expression, &fields, &parts);
+        if (error)
+            refusal = judge(maker, *clause, error);
+    }
+    struct arena *arena = maker->scope->arena;
+    filter->at_entry = compile_join(arena, EXPR_BOTH, parts.at_entry.items, parts.at_entry.count);
+    filter->at_return =
+        compile_join(arena, EXPR_BOTH, parts.at_return.items, parts.at_return.count);
+    maker->classes->has_guessed_filter |= !refusal && parts.is_guessed;
+    return refusal;
+}
+
+struct rule_filters {
+    VEC_OF(struct rule_filter);
+};
+
+// The entry passes if any rule lets it. Where a return has a say too, it must know which did.
+static struct error *unite_filters(struct maker *maker, const struct rule_filters *filters,
+                                   const struct source *source)
+{
+    struct arena *arena = maker->scope->arena;
+    scoped_vec struct conditions entries = {0};
+    scoped_vec struct conditions returns = {0};
+    bool uses_return = false;
+    vec_each (filter, filters) {
+        if (!filter->at_entry && !filter->at_return)
+            return NULL;
+        uses_return |= filter->at_return != NULL;
+        const struct expr *both[2];
+        size_t count = 0;
+        if (filter->at_entry)
+            vec_push(&entries, filter->at_entry);
+        if (filter->at_entry && filters->count > 1)
+            both[count++] = saved_mark_number(arena, filter->at_entry);
+        if (filter->at_return)
+            both[count++] = filter->at_return;
+        vec_push(&returns, compile_join(arena, EXPR_BOTH, both, count));
+    }
+    if (entries.count == filters->count)
+        maker->entry_filter = compile_join(arena, EXPR_EITHER, entries.items, entries.count);
+    if (uses_return)
+        maker->return_filter = compile_join(arena, EXPR_EITHER, returns.items, returns.count);
+    TRY(compile_check_size(source, maker->entry_filter));
+    TRY(compile_check_size(source, maker->return_filter));
+    maker->return_filter = saved_resolve(&maker->saved, arena, maker->return_filter);
+    return compile_check_saved(source, &maker->saved);
+}
+
+static void widen_limits(struct classes *classes, const struct rule *rule, bool is_first)
+{
+    if (is_first || rule->slower_than_ns < classes->slower_than_ns)
+        classes->slower_than_ns = rule->slower_than_ns;
+    if (is_first ||
+        (classes->max_depth && (!rule->max_depth || rule->max_depth > classes->max_depth)))
+        classes->max_depth = rule->max_depth;
+}
+
+// Leaves in `fitting` the deciding rules whose filters fit.
+static const char *make_filters(struct maker *maker, struct rule *const *rules, size_t count,
+                                struct rule_list *fitting)
+{
+    scoped_vec struct rule_filters filters = {0};
+    const char *refusal = NULL;
+    struct clause *blamed = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct rule_filter filter;
+        const char *misfit = compile_rule(maker, rules[i], &filter);
+        refusal = misfit ? misfit : refusal;
+        if (misfit)
+            continue;
+        widen_limits(maker->classes, rules[i], !filters.count);
+        blamed = filter.last ? filter.last : blamed;
+        vec_push(&filters, filter);
+        vec_push(fitting, rules[i]);
+    }
+    if (!filters.count)
+        return refusal;
+    struct error *error =
+        blamed ? unite_filters(maker, &filters, &blamed->expression.source) : NULL;
+    if (error)
+        return judge(maker, blamed, error);
+    vec_each (rule, fitting)
+        vec_each (clause, &(*rule)->clauses)
+            (*clause)->verdict.is_met |= (*clause)->kind == CLAUSE_FILTER;
+    return NULL;
+}
+
+// A --field takes the place of an argument of its name, as in 'buf=buf[0:n]'.
+static void put_field(struct fields *fields, struct field field)
+{
+    vec_each (other, fields) {
+        if (strcmp(other->name, field.name) == 0) {
+            field.role = other->role;
+            *other = field;
+            return;
+        }
+    }
+    vec_push(fields, field);
+}
+
+static void put_context(struct arena *arena, struct fields *fields, struct field field)
+{
+    vec_each (other, fields) {
+        if (strcmp(other->name, field.name) != 0)
+            continue;
+        if (other->role == FIELD_CONTEXT)
+            return;
+        field.name = arena_format(arena, "%s_", field.name);
+        put_context(arena, fields, field);
+        return;
+    }
+    vec_push(fields, field);
+}
+
+static struct error *add_context(struct maker *maker, const struct context *context,
+                                 struct fields *fields)
+{
+    scoped_vec struct fields added = {0};
+    TRY(context_add_fields(context, maker->scope, maker->options, fields == &maker->at_return,
+                           &added));
+    vec_each (field, &added)
+        put_context(maker->scope->arena, fields, *field);
+    return NULL;
+}
+
+static struct error *add_clause(struct maker *maker, const struct clause *clause)
+{
+    if (clause->kind == CLAUSE_CONTEXT) {
+        TRY(add_context(maker, &clause->context, &maker->at_entry));
+        return maker->scope->has_return ? add_context(maker, &clause->context, &maker->at_return)
+                                        : NULL;
+    }
+    struct field field;
+    bool is_at_return;
+    TRY(compile_field(maker->scope, &clause->expression, maker->options, &maker->saved, &field,
+                      &is_at_return));
+    put_field(is_at_return ? &maker->at_return : &maker->at_entry, field);
+    return NULL;
+}
+
+static void add_clauses(struct maker *maker, const struct rule_list *rules, enum clause_kind kind)
+{
+    vec_each (rule, rules) {
+        vec_each (clause, &(*rule)->clauses) {
+            const char *misfit =
+                (*clause)->kind == kind ? judge(maker, *clause, add_clause(maker, *clause)) : NULL;
+            if (!maker->classes->omission)
+                maker->classes->omission = misfit;
+        }
+    }
+}
+
+static void add_arguments(struct maker *maker, const struct rule_list *deciding)
+{
+    const struct scope *scope = maker->scope;
+    enum args_choice args = ARGS_NONE;
+    vec_each (rule, deciding) {
+        args = (*rule)->args > args ? (*rule)->args : args;
+        if ((*rule)->max_string > maker->options.max_string)
+            maker->options.max_string = (*rule)->max_string;
+    }
+    maker->classes->wants_arguments = args != ARGS_NONE;
+    if (args == ARGS_NONE)
+        return;
+    struct value_options options = {args == ARGS_FULL, maker->options.max_string};
+    for (size_t i = 0; i < scope->argument_count; i++)
+        vec_push(&maker->at_entry,
+                 values_field(scope->values, &scope->arguments[i], FIELD_ARGUMENT, options));
+    if (scope->has_return && scope->call && scope->call->result)
+        vec_push(&maker->at_return,
+                 values_field(scope->values, scope->call->result, FIELD_RESULT, options));
+}
+
+static struct event_class *new_class(struct arena *arena, enum event_kind kind,
+                                     const struct fields *fields, const struct expr *filter)
+{
+    struct event_class *class = arena_new(arena, struct event_class);
+    *class = (struct event_class){
+        .kind = kind,
+        .fields = arena_copy(arena, fields->items, fields->count, sizeof(struct field)),
+        .field_count = (uint32_t)fields->count,
+        .filter = filter,
+    };
+    return class;
+}
+
+const char *classes_make(const struct scope *scope, const struct rule_list *rules,
+                         size_t deciding_count, struct classes *classes)
+{
+    *classes = (struct classes){0};
+    // What a --field or a --context asks for by name is read in full, whatever --args says.
+    struct maker maker = {.scope = scope, .classes = classes, .options.follows_pointers = true};
+    scoped_vec struct rule_list fitting = {0};
+    const char *refusal = make_filters(&maker, rules->items, deciding_count, &fitting);
+    if (refusal)
+        return refusal;
+    add_arguments(&maker, &fitting);
+    add_clauses(&maker, rules, CLAUSE_FIELD);
+    add_clauses(&maker, rules, CLAUSE_CONTEXT);
+
+    classes->on_hit = new_class(scope->arena, scope->kind == SCOPE_CALL ? EVENT_ENTRY : EVENT_PROBE,
+                                &maker.at_entry, maker.entry_filter);
+    memcpy(classes->on_hit->saved, maker.saved.slots, sizeof maker.saved.slots);
+    if (scope->has_return)
+        classes->on_return =
+            new_class(scope->arena, EVENT_RETURN, &maker.at_return, maker.return_filter);
+    vec_fini(&maker.at_entry);
+    vec_fini(&maker.at_return);
+    return NULL;
+}

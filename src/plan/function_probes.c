@@ -1,0 +1,118 @@
+#include "plan/job.h"
+#include "plan/targets.h"
+
+#include <string.h>
+
+// A rule with a name for its events gives it, even if another one decides what the function is
+// called.
+static const struct selector *naming_selector(struct job *job, const struct target *target)
+{
+    const struct rule *first = NULL;
+    bool has_rival = false;
+    vec_each (rule, &target->rules) {
+        if (!(*rule)->selector || !(*rule)->selector->event_name)
+            continue;
+        has_rival |=
+            first && strcmp(first->selector->event_name, (*rule)->selector->event_name) != 0;
+        first = first && first->number < (*rule)->number ? first : *rule;
+    }
+    if (has_rival)
+        job_count(&job->renamed, target->name);
+    return (first ? first : target->rules.items[0])->selector;
+}
+
+static void name_events(struct job *job, const struct target *target,
+                        const struct selector *selector, const struct classes *classes)
+{
+    bool is_ifunc = target->is_implementation;
+    struct subject *subject =
+        job_subject(job, target->name, target->symbol,
+                    is_ifunc ? target->symbol->address : target->function->address);
+    subject->aliases =
+        arena_copy(job->arena, target->aliases.items, target->aliases.count, sizeof(char *));
+    subject->alias_count = (uint32_t)target->aliases.count;
+    subject->is_entry_only = target->is_entry_only;
+
+    const char *wanted =
+        selector && selector->event_name ? selector->event_name : target->name_with_parameters;
+    const char *return_name;
+    event_names_claim_pair(job->names, job->arena, wanted, subject, &classes->on_hit->name,
+                           &return_name);
+    classes->on_hit->subject = subject;
+    if (classes->on_return) {
+        classes->on_return->subject = subject;
+        classes->on_return->name = return_name;
+    }
+}
+
+static bool make_probe(struct job *job, const struct target *target, struct probe *probe)
+{
+    uint64_t address = target->function->address;
+    struct scope scope = job_scope(job, SCOPE_CALL, target->name, address);
+    scope.has_return = !target->is_entry_only;
+    job_find_arguments(job, target->function, target->symbol, &target->rules, &scope);
+    struct classes classes;
+    if (!job_make_classes(job, &scope, &target->rules, target->deciding_count, &classes))
+        return false;
+    const struct selector *selector = naming_selector(job, target);
+    name_events(job, target, selector, &classes);
+    *probe = (struct probe){.kind = PROBE_FUNCTION,
+                            .address = address,
+                            .on_hit = classes.on_hit,
+                            .on_return = classes.on_return,
+                            .slower_than_ns = classes.slower_than_ns,
+                            .max_depth = classes.max_depth,
+                            .selector = selector};
+    // Reading the DWARF for this note alone would slow the start of a run over a whole program.
+    if ((target->is_exact || scope.call) && !target->is_part &&
+        debug_info_has_inlined_copies(values_debug_info(job->values), address))
+        job_count(&job->inlined, target->name);
+    return true;
+}
+
+// The implementations of an IFUNC that the same rules chose share their events.
+static void add_implementation(struct job *job, const struct target *target, struct map *shared)
+{
+    scoped_strbuf key = {0};
+    strbuf_format(&key, "%s %d %zu", target->symbol->name, target->is_entry_only,
+                  target->deciding_count);
+    vec_each (rule, &target->rules)
+        strbuf_format(&key, " %zu", (*rule)->number);
+    struct probe *probe = map_get_text(shared, key.bytes);
+    if (!probe) {
+        probe = arena_new(job->arena, struct probe);
+        map_put_text(shared, key.bytes, probe);
+        make_probe(job, target, probe);
+    }
+    probe->address = target->function->address;
+    if (probe->on_hit)
+        vec_push(&job->result.probes, *probe);
+}
+
+static void add_target(struct job *job, const struct target *target, struct map *shared)
+{
+    struct probe probe;
+    if (target->refusal)
+        job_skip(job, target->name, target->refusal);
+    else if (target->is_part_alone)
+        job_skip(job, target->name,
+                 "the compiler split it off its function; calls that reach it from an inlined copy "
+                 "of that function's start are not seen, unless -f gives this name in full");
+    else if (target->is_implementation)
+        add_implementation(job, target, shared);
+    else if (make_probe(job, target, &probe))
+        vec_push(&job->result.probes, probe);
+}
+
+void function_probes_add(struct job *job)
+{
+    __attribute__((cleanup(targets_fini))) struct targets targets = {0};
+    targets_find(job->rules, job->image, job->is_main, job->arena, &targets);
+    scoped_map shared = {0};
+    vec_each (target, &targets)
+        if (!target->is_secondary)
+            add_target(job, target, &shared);
+    vec_each (target, &targets)
+        if (target->is_secondary)
+            add_target(job, target, &shared);
+}

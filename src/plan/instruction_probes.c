@@ -1,0 +1,160 @@
+#include "arch/analysis.h"
+#include "plan/job.h"
+#include "plan/targets.h"
+#include "types/demangle.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static struct error *check_instruction(struct job *job, const char *text, uint64_t address)
+{
+    const char *object = image_facts(job->image)->name;
+    const struct region *region = image_region_at(job->image, address);
+    if (!region || !region->is_code)
+        return error_hint(error_usage("'%s' is not in the code of %s", text, object),
+                          "give the address as nm or objdump -d prints it");
+    uint64_t before, after;
+    if (analysis_is_instruction(job->image, address, &before, &after))
+        return NULL;
+    scoped_strbuf nearest = {0};
+    const uint64_t boundaries[] = {before, after};
+    for (size_t i = 0; i < COUNT_OF(boundaries); i++) {
+        if (!boundaries[i])
+            continue;
+        const char *name = targets_name_place(job->arena, job->image, boundaries[i]);
+        const struct function *function = image_function_at(job->image, boundaries[i]);
+        bool is_named = function && function->symbol_count;
+        strbuf_format(&nearest, "%s%s%s", nearest.length ? " and " : "", name,
+                      is_named && function->address == boundaries[i] ? "+0x0" : "");
+        if (is_named)
+            strbuf_format(&nearest, " (0x%" PRIx64 ")", boundaries[i]);
+    }
+    if (!nearest.length)
+        return error_usage("no known instruction of %s starts at '%s'", object, text);
+    return error_usage("'%s' is inside an instruction; the nearest boundaries are %s", text,
+                       nearest.bytes);
+}
+
+static void refuse(struct job *job, struct pattern *pattern, struct error *error)
+{
+    job_skip(job, pattern->text, verdict_refuse(&pattern->verdict, job->arena, error));
+}
+
+// `symbol` is what the user called the place, or NULL.
+static void add_place(struct job *job, struct pattern *pattern, const char *name,
+                      const struct symbol *symbol, uint64_t address)
+{
+    struct error *error = check_instruction(job, pattern->text, address);
+    if (error) {
+        refuse(job, pattern, error);
+        return;
+    }
+    pattern->verdict.is_met = true;
+    const struct function *function = image_function_at(job->image, address);
+    const char *reason;
+    bool is_start = function && function->address == address &&
+                    analysis_entry_kind(job->image, function, &reason) != ENTRY_NO_CALL;
+    struct scope scope = job_scope(job, is_start ? SCOPE_START : SCOPE_INSTRUCTION, name, address);
+    struct rule_list rules = {.items = &pattern->rule, .count = 1};
+    if (is_start)
+        job_find_arguments(job, function, pattern->offset ? NULL : symbol, &rules, &scope);
+    job_add_instruction(job, &rules, &scope, symbol, 0);
+}
+
+static void add_address(struct job *job, struct pattern *pattern, uint64_t address)
+{
+    pattern->best = MATCH_EXACT;
+    add_place(job, pattern, matcher_name_for_address(job->arena, address), NULL, address);
+}
+
+static void add_ifunc(struct job *job, const struct match *match, const char *name)
+{
+    scoped_vec struct addresses found = {0};
+    const char *reason = match->pattern->offset
+                             ? "it is an IFUNC, so an offset would be in one of several "
+                               "implementations; name that one, or give its address"
+                             : analysis_find_implementations(job->image, match->address, &found);
+    if (reason)
+        refuse(job, match->pattern, error_usage("%s: %s", match->pattern->text, reason));
+    vec_each (address, &found)
+        add_place(job, match->pattern, name, match->symbol, *address);
+}
+
+static void add_symbol(struct job *job, const struct match *match)
+{
+    struct pattern *pattern = match->pattern;
+    const struct symbol *symbol = match->symbol;
+    struct demangled shown = demangle(job->arena, symbol->name);
+    const char *name = shown.name;
+    if (shown.clone_suffix && match->is_spelled_out)
+        name = arena_format(job->arena, "%s%s", name, shown.clone_suffix);
+    if (pattern->offset)
+        name = arena_format(job->arena, "%s+0x%" PRIx64, name, pattern->offset);
+
+    if (symbol->type == STT_GNU_IFUNC)
+        add_ifunc(job, match, name);
+    else if (symbol->size && pattern->offset >= symbol->size)
+        refuse(job, pattern,
+               error_usage("'%s' is beyond the end of %s, which has 0x%" PRIx64 " bytes",
+                           pattern->text, shown.name, symbol->size));
+    else
+        add_place(job, pattern, name, symbol, match->address + pattern->offset);
+}
+
+static void add_matches(struct job *job)
+{
+    scoped_vec struct matches matches = {0};
+    matcher_find(&job->rules->instructions, job->image, job->is_main, &matches);
+    scoped_map seen = {0};
+    vec_each (match, &matches) {
+        const uint64_t key[] = {match->address, match->pattern->rule->number};
+        bool is_fragment =
+            match->symbol && !match->is_spelled_out && targets_is_fragment(match->symbol->name);
+        if (is_fragment || map_get_bytes(&seen, key, sizeof key))
+            continue;
+        map_put_bytes(&seen, key, sizeof key, match);
+        if (match->symbol)
+            add_symbol(job, match);
+        else
+            add_address(job, match->pattern, match->address);
+    }
+}
+
+static void add_line(struct job *job, const struct rule *rule)
+{
+    struct pattern *place = rule->place;
+    uint64_t address;
+    if (rule->file_as_object && object_name_matches(rule->file_as_object, job->image) &&
+        pattern_parse_number(strrchr(place->text, ':') + 1, &address)) {
+        add_address(job, place, address);
+        return;
+    }
+    if ((rule->file_as_object && rule->file_as_object->is_seen) ||
+        !pattern_covers(place, job->image, job->is_main))
+        return;
+
+    struct debug_info *info = values_debug_info(job->values);
+    scoped_vec struct line_sites sites = {0};
+    scoped(error) error = debug_info_find_line(info, rule->file, rule->line, &sites);
+    if (error) {
+        if (place->object)
+            verdict_refuse(&place->verdict, job->arena, take(error));
+        else if (job->is_main)
+            place->why_unmatched = arena_strdup(job->arena, error->message);
+        return;
+    }
+    place->best = MATCH_EXACT;
+    const char *name = arena_format(job->arena, "%s:%u", rule->file, rule->line);
+    if (sites.count && sites.items->line != rule->line)
+        job_note(job, "%s has no code, so the probe is at line %u", name, sites.items->line);
+    vec_each (site, &sites)
+        add_place(job, place, name, NULL, site->address);
+}
+
+void instruction_probes_add(struct job *job)
+{
+    add_matches(job);
+    vec_each (rule, &job->rules->all)
+        if ((*rule)->file)
+            add_line(job, *rule);
+}

@@ -1,0 +1,128 @@
+#include "plan/job.h"
+
+#include <string.h>
+
+void job_skip(struct job *job, const char *name, const char *reason)
+{
+    vec_push(&job->result.skipped, (struct skipped){name, image_facts(job->image)->name, reason});
+}
+
+void job_note(struct job *job, const char *format, ...)
+{
+    scoped_strbuf text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    strbuf_vformat(&text, format, arguments);
+    va_end(arguments);
+    vec_push(&job->result.notes, arena_strdup(job->arena, strbuf_text(&text)));
+}
+
+void job_count(struct tally *tally, const char *name)
+{
+    if (!tally->count++)
+        tally->first = name;
+}
+
+static const char *tell(const struct job *job, const struct tally *tally)
+{
+    if (tally->count == 1)
+        return tally->first;
+    return arena_format(job->arena, "%s and %zu more", tally->first, tally->count - 1);
+}
+
+void job_note_tallies(struct job *job)
+{
+    const char *object = image_facts(job->image)->name;
+    if (job->untyped.count && image_facts(job->image)->is_go)
+        job_note(job, "%s is a Go program, so entries are recorded without values or returns",
+                 object);
+    else if (job->untyped.count)
+        job_note(job,
+                 "no types are known for %s in %s, so no values are recorded; install its debug "
+                 "information, or give --header FILE or --prototype 'int f(const char *path)'",
+                 tell(job, &job->untyped), object);
+    if (job->incomplete.count)
+        job_note(job, "a field or context does not fit %s in %s, and is left out there (%s)",
+                 tell(job, &job->incomplete), object, job->first_omission);
+    if (job->guessed.count)
+        job_note(job, "the filter of %s in %s uses a value whose type or place is guessed",
+                 tell(job, &job->guessed), object);
+    if (job->inlined.count)
+        job_note(job,
+                 "%s in %s %s also inlined, and those copies are not seen; --probe FILE:LINE "
+                 "reaches each copy",
+                 tell(job, &job->inlined), object, job->inlined.count == 1 ? "is" : "are");
+    if (job->renamed.count)
+        job_note(job, "several named events trace %s in %s; a function has only the first name",
+                 tell(job, &job->renamed), object);
+}
+
+struct scope job_scope(const struct job *job, enum scope_kind kind, const char *name,
+                       uint64_t address)
+{
+    return (struct scope){.kind = kind,
+                          .arena = job->arena,
+                          .image = job->image,
+                          .values = job->values,
+                          .name = name,
+                          .address = address};
+}
+
+void job_find_arguments(struct job *job, const struct function *function,
+                        const struct symbol *symbol, const struct rule_list *rules,
+                        struct scope *scope)
+{
+    if (!classes_need_types(rules))
+        return;
+    scope->call = values_of_function(job->values, function, symbol ? symbol->name : NULL);
+    scope->arguments = scope->call ? scope->call->parameters : NULL;
+    scope->argument_count = scope->call ? scope->call->parameter_count : 0;
+}
+
+bool job_make_classes(struct job *job, const struct scope *scope, const struct rule_list *rules,
+                      size_t deciding_count, struct classes *classes)
+{
+    const char *refusal = classes_make(scope, rules, deciding_count, classes);
+    if (refusal) {
+        job_skip(job, scope->name, refusal);
+        return false;
+    }
+    bool has_signature = scope->kind == SCOPE_CALL || scope->kind == SCOPE_START;
+    if (has_signature && classes->wants_arguments && !scope->call)
+        job_count(&job->untyped, scope->name);
+    if (classes->omission && !job->incomplete.count)
+        job->first_omission = classes->omission;
+    if (classes->omission)
+        job_count(&job->incomplete, scope->name);
+    if (classes->has_guessed_filter)
+        job_count(&job->guessed, scope->name);
+    return true;
+}
+
+struct subject *job_subject(const struct job *job, const char *name, const struct symbol *symbol,
+                            uint64_t address)
+{
+    struct subject *subject = arena_new(job->arena, struct subject);
+    *subject = (struct subject){.name = name,
+                                .symbol = symbol ? symbol->name : NULL,
+                                .object = image_facts(job->image)->name,
+                                .address = address};
+    return subject;
+}
+
+void job_add_instruction(struct job *job, const struct rule_list *rules, const struct scope *scope,
+                         const struct symbol *symbol, uint64_t semaphore_address)
+{
+    const struct rule *rule = rules->items[0];
+    struct classes classes;
+    if (!job_make_classes(job, scope, rules, rules->count, &classes))
+        return;
+    const char *name = rule->selector->event_name ? rule->selector->event_name : scope->name;
+    classes.on_hit->subject = job_subject(job, name, symbol, scope->address);
+    classes.on_hit->name = event_names_claim(job->names, job->arena, name, classes.on_hit->subject);
+    vec_push(&job->result.probes, (struct probe){.kind = PROBE_INSTRUCTION,
+                                                 .address = scope->address,
+                                                 .on_hit = classes.on_hit,
+                                                 .semaphore_address = semaphore_address,
+                                                 .selector = rule->selector});
+}

@@ -1,0 +1,71 @@
+// `[OBJECT:]PATTERN`, taken apart. A pattern also remembers what became of it, over all objects.
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "image/image.h"
+
+enum { MAX_PATTERN_BYTES = 1 << 16 };
+
+// An OBJECT: a path, a file name or a soname.
+struct object_name {
+    const char *text;
+    const char *real_path;      // of the file or command of that name, or NULL
+    const struct image *tested; // the last image that it was compared with
+    bool is_match;              // that image
+    bool is_seen;               // any image
+};
+
+// Patterns live in `arena`, and share their objects.
+struct pattern_store {
+    struct arena *arena;
+    struct map objects;
+};
+
+// How closely a name was matched. A pattern keeps only its closest matches.
+enum match_rank { MATCH_NONE, MATCH_GLOB, MATCH_LOOSE, MATCH_EXACT };
+
+// Whether something that the user asked for could be had anywhere, and if not, why not.
+struct verdict {
+    bool is_met;
+    const char *message, *hint; // of the first refusal
+};
+
+struct rule;
+
+struct pattern {
+    const char *text;           // as typed
+    const char *origin;         // "FILE:LINE" in a whitelist, else NULL
+    struct object_name *object; // NULL for every object
+    bool is_main_only;          // as an address without an object is
+    const char *name;           // NULL for an address
+    const char *glob;           // `name` for fnmatch(), or NULL if it has no wildcard
+    uint64_t offset;            // from the symbol, or the address
+    bool has_offset;
+    struct rule *rule;
+
+    enum match_rank best;
+    bool names_data;           // it matched a symbol that is no code
+    const char *why_unmatched; // in the executable, where more is known than that it is not there
+    struct verdict verdict;
+};
+
+MUST_USE struct error *pattern_parse(struct pattern_store *store, const char *text,
+                                     struct pattern **pattern);
+// A name that a tool printed: nothing in it is an object, an offset or a wildcard.
+NEVER_NULL struct pattern *pattern_literal(struct pattern_store *store, const char *name);
+NEVER_NULL struct object_name *pattern_object(struct pattern_store *store, const char *text,
+                                              size_t length);
+
+// The first colon that separates: not one of `::`, and not in brackets. NULL if there is none.
+const char *pattern_find_separator(const char *text);
+// Octal, decimal or hex; exactly 16 digits are hex.
+bool pattern_parse_number(const char *text, uint64_t *number);
+
+bool pattern_covers(const struct pattern *pattern, const struct image *image, bool is_main);
+bool object_name_matches(struct object_name *object, const struct image *image);
+
+// Keeps the first refusal, and frees `error`. Returns its message, which lives in `arena`.
+const char *verdict_refuse(struct verdict *verdict, struct arena *arena, struct error *error);
+// The first refusal, unless the request was met somewhere.
+MUST_USE struct error *verdict_error(const struct verdict *verdict);

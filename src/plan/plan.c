@@ -1,0 +1,84 @@
+#include "plan/plan.h"
+
+#include "plan/job.h"
+#include "plan/unmatched.h"
+
+struct plan {
+    struct arena arena;
+    struct rules rules;
+    struct declarations *declarations;
+    struct event_names names;
+    struct searched_images images;
+    vec(struct object_plan *) results;
+};
+
+struct error *plan_new(const struct request *request, struct plan **result)
+{
+    scoped(plan) plan = xcalloc(1, sizeof *plan);
+    TRY(rules_read(&plan->rules, &plan->arena, request));
+    TRY(declarations_read(&request->declarations, &plan->declarations));
+    *result = take(plan);
+    return NULL;
+}
+
+void plan_free(struct plan *plan)
+{
+    vec_each (result, &plan->results) {
+        vec_fini(&(*result)->probes);
+        vec_fini(&(*result)->skipped);
+        vec_fini(&(*result)->notes);
+    }
+    vec_fini(&plan->results);
+    vec_each (searched, &plan->images)
+        values_free(searched->values);
+    vec_fini(&plan->images);
+    event_names_fini(&plan->names);
+    if (plan->declarations)
+        declarations_free(plan->declarations);
+    rules_fini(&plan->rules);
+    arena_fini(&plan->arena);
+    free(plan);
+}
+
+bool plan_covers_libraries(const struct plan *plan)
+{
+    vec_each (pattern, &plan->rules.patterns)
+        if (!(*pattern)->is_main_only)
+            return true;
+    return false;
+}
+
+struct error *plan_object(struct plan *plan, struct image *image, bool is_main,
+                          const struct object_plan **result)
+{
+    struct job job = {.image = image,
+                      .is_main = is_main,
+                      .values = values_new(image, plan->declarations),
+                      .arena = &plan->arena,
+                      .rules = &plan->rules,
+                      .names = &plan->names};
+    vec_push(&plan->images, (struct searched_image){image, job.values, is_main});
+    function_probes_add(&job);
+    instruction_probes_add(&job);
+    sdt_probes_add(&job);
+    job_note_tallies(&job);
+    vec_push(&plan->results, arena_copy(&plan->arena, &job.result, 1, sizeof job.result));
+    *result = *vec_last(&plan->results);
+    return NULL;
+}
+
+struct error *plan_check(const struct plan *plan)
+{
+    // One bad line of a whitelist is skipped, as an unknown name there is.
+    vec_each (pattern, &plan->rules.patterns)
+        if (!(*pattern)->origin)
+            TRY(verdict_error(&(*pattern)->verdict));
+    vec_each (clause, &plan->rules.clauses)
+        TRY(verdict_error(&(*clause)->verdict));
+    return NULL;
+}
+
+void plan_list_unmatched(struct plan *plan, struct strings *sentences)
+{
+    unmatched_list(&plan->rules, &plan->images, &plan->arena, sentences);
+}

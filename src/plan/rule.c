@@ -1,0 +1,254 @@
+#include "plan/rule.h"
+
+#include "plan/whitelist.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+static struct error *add_clauses(struct rules *rules, enum clause_kind kind,
+                                 const struct strings *texts, struct clauses *clauses)
+{
+    struct arena *arena = rules->store.arena;
+    vec_each (text, texts) {
+        struct clause *clause = arena_new(arena, struct clause);
+        clause->kind = kind;
+        if (kind == CLAUSE_FIELD)
+            TRY(syntax_parse_field(arena, *text, &clause->expression));
+        else if (kind == CLAUSE_FILTER)
+            TRY(syntax_parse_filter(arena, *text, &clause->expression));
+        else
+            TRY(context_parse(arena, *text, &clause->context));
+        vec_push(&rules->clauses, clause);
+        vec_push(clauses, clause);
+        if (clauses->count > MAX_CLAUSES)
+            return error_usage("a probe takes at most %d of --field, --context and --filter",
+                               MAX_CLAUSES);
+    }
+    return NULL;
+}
+
+static struct error *apply_settings(struct rules *rules, const struct probe_settings *settings,
+                                    struct rule *rule)
+{
+    rule->args = settings->args ? settings->args : rule->args;
+    rule->max_string = settings->max_string ? settings->max_string : rule->max_string;
+    rule->max_depth = settings->max_depth ? settings->max_depth : rule->max_depth;
+    rule->slower_than_ns =
+        settings->slower_than_ns ? settings->slower_than_ns : rule->slower_than_ns;
+    TRY(add_clauses(rules, CLAUSE_FIELD, &settings->fields, &rule->clauses));
+    TRY(add_clauses(rules, CLAUSE_CONTEXT, &settings->contexts, &rule->clauses));
+    return add_clauses(rules, CLAUSE_FILTER, &settings->filters, &rule->clauses);
+}
+
+static void add_pattern(struct rules *rules, struct matcher *matcher, struct rule *rule,
+                        struct pattern *pattern)
+{
+    pattern->rule = rule;
+    vec_push(&rules->patterns, pattern);
+    if (matcher)
+        matcher_add(matcher, pattern);
+    else
+        rule->place = pattern;
+}
+
+static struct error *add_function(struct rules *rules, struct rule *rule, const char *text)
+{
+    const char *file;
+    unsigned line;
+    if (rules_parse_line(rules->store.arena, text, &file, &line) && rules_names_source(file))
+        return error_hint(error_usage("'%s' is a line, not a function", text),
+                          "trace it with --probe %s", text);
+    struct pattern *pattern;
+    TRY(pattern_parse(&rules->store, text, &pattern));
+    add_pattern(rules, &rules->functions, rule, pattern);
+    return NULL;
+}
+
+static struct error *add_whitelist(struct rules *rules, struct rule *rule, const char *path)
+{
+    struct strbuf *contents = rule->selector->whitelist;
+    if (!contents->length)
+        TRY(whitelist_read(path, contents));
+    scoped_vec struct patterns patterns = {0};
+    TRY(whitelist_parse(&rules->store, path, strbuf_text(contents), contents->length, &patterns));
+    vec_each (pattern, &patterns)
+        add_pattern(rules, &rules->functions, rule, *pattern);
+    return NULL;
+}
+
+bool rules_parse_line(struct arena *arena, const char *text, const char **file, unsigned *line)
+{
+    enum { MAX_DIGITS = 9 };
+    const char *colon = strrchr(text, ':');
+    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    if (!digits || digits > MAX_DIGITS || colon[1 + digits] || colon == text)
+        return false;
+    *file = arena_strndup(arena, text, (size_t)(colon - text));
+    *line = (unsigned)strtoul(colon + 1, NULL, 10);
+    return true;
+}
+
+bool rules_names_source(const char *file)
+{
+    static const char *const endings[] = {".c",   ".h",  ".cc", ".cpp", ".cxx", ".hh",
+                                          ".hpp", ".rs", ".go", ".S",   ".inc"};
+    const char *dot = strrchr(file, '.');
+    for (size_t i = 0; dot && i < COUNT_OF(endings); i++)
+        if (strcmp(dot, endings[i]) == 0)
+            return true;
+    return false;
+}
+
+static struct pattern *new_place(struct rules *rules, struct rule *rule, const char *text,
+                                 const char *object_end)
+{
+    struct pattern *place = pattern_literal(&rules->store, text);
+    if (object_end)
+        place->object = pattern_object(&rules->store, text, (size_t)(object_end - text));
+    add_pattern(rules, NULL, rule, place);
+    return place;
+}
+
+// "NAME:NUMBER" is an address if an object has that name, and else a line: only the objects tell.
+static struct error *add_instruction(struct rules *rules, struct rule *rule, const char *text)
+{
+    const char *separator = pattern_find_separator(text);
+    bool has_object = separator && pattern_find_separator(separator + 1);
+    bool is_line = rules_parse_line(rules->store.arena, has_object ? separator + 1 : text,
+                                    &rule->file, &rule->line);
+    if (is_line) {
+        new_place(rules, rule, text, has_object ? separator : NULL);
+        if (!has_object)
+            rule->file_as_object = pattern_object(&rules->store, rule->file, strlen(rule->file));
+        return NULL;
+    }
+    struct pattern *pattern;
+    TRY(pattern_parse(&rules->store, text, &pattern));
+    add_pattern(rules, &rules->instructions, rule, pattern);
+    return NULL;
+}
+
+static struct error *add_sdt(struct rules *rules, struct rule *rule, const char *text)
+{
+    const char *last = strrchr(text, ':');
+    const char *object_end = last ? memrchr(text, ':', (size_t)(last - text)) : NULL;
+    const char *provider = object_end ? object_end + 1 : text;
+    if (!*text || (last && (!last[1] || last == provider)))
+        return error_hint(error_usage("'%s' is not [OBJECT:]PROVIDER:NAME", text),
+                          "'graft list --sdt FILE' shows the probes of a file");
+    rule->provider =
+        last ? arena_strndup(rules->store.arena, provider, (size_t)(last - provider)) : "*";
+    rule->probe = last ? last + 1 : text;
+    new_place(rules, rule, text, object_end);
+    return NULL;
+}
+
+static const struct {
+    const char *option;
+    struct error *(*add)(struct rules *rules, struct rule *rule, const char *text);
+    bool makes_calls;
+} selector_kinds[] = {
+    [SELECTOR_FUNCTION] = {"--function", add_function, true},
+    [SELECTOR_WHITELIST] = {"--functions-from", add_whitelist, true},
+    [SELECTOR_INSTRUCTION] = {"--probe", add_instruction, false},
+    [SELECTOR_SDT] = {"--sdt", add_sdt, false},
+};
+
+static struct rule *new_rule(struct rules *rules, const struct rule *common)
+{
+    struct rule *rule = arena_copy(rules->store.arena, common, 1, sizeof *common);
+    rule->number = rules->all.count;
+    rule->clauses = (struct clauses){0};
+    vec_each (clause, &common->clauses)
+        vec_push(&rule->clauses, *clause);
+    vec_push(&rules->all, rule);
+    return rule;
+}
+
+static struct error *only_for_calls(const struct probe_settings *settings)
+{
+    if (!settings->slower_than_ns && !settings->max_depth)
+        return NULL;
+    return error_hint(error_usage("--slower-than and --depth choose among calls, and --probe and "
+                                  "--sdt make none"),
+                      "put them after a -f, or first to apply to every -f");
+}
+
+static struct error *add_selector(struct rules *rules, const struct rule *common,
+                                  const struct selector *selector)
+{
+    struct rule *rule = new_rule(rules, common);
+    rule->selector = selector;
+    rule->args = rule->args ? rule->args : ARGS_FULL;
+    TRY(apply_settings(rules, &selector->settings, rule));
+    TRY(selector_kinds[selector->kind].add(rules, rule, selector->text), "%s",
+        selector_kinds[selector->kind].option);
+    return selector_kinds[selector->kind].makes_calls ? NULL : only_for_calls(&selector->settings);
+}
+
+static struct error *add_all(struct rules *rules, const struct request *request,
+                             struct rule *common)
+{
+    TRY(apply_settings(rules, &request->common, common));
+    vec_each (selector, &request->selectors)
+        TRY(add_selector(rules, common, selector));
+    if (request->selectors.count)
+        return rules->functions.patterns.count ? NULL : only_for_calls(&request->common);
+    if (request->has_no_default)
+        return NULL;
+    struct rule *rule = new_rule(rules, common);
+    rule->args = rule->args ? rule->args : ARGS_NONE;
+    TRY(add_function(rules, rule, "*"));
+    rules->patterns.items[0]->is_main_only = true;
+    return NULL;
+}
+
+struct error *rules_read(struct rules *rules, struct arena *arena, const struct request *request)
+{
+    rules->store.arena = arena;
+    struct rule common = {.max_string = DEFAULT_MAX_STRING};
+    struct error *error = add_all(rules, request, &common);
+    vec_fini(&common.clauses);
+    TRY(error);
+    vec_each (text, &request->excludes) {
+        struct pattern *pattern;
+        TRY(pattern_parse(&rules->store, *text, &pattern), "--exclude");
+        matcher_add(&rules->excludes, pattern);
+    }
+    return NULL;
+}
+
+void rules_fini(struct rules *rules)
+{
+    vec_each (rule, &rules->all)
+        vec_fini(&(*rule)->clauses);
+    vec_fini(&rules->all);
+    vec_fini(&rules->clauses);
+    vec_fini(&rules->patterns);
+    matcher_fini(&rules->functions);
+    matcher_fini(&rules->instructions);
+    matcher_fini(&rules->excludes);
+    map_fini(&rules->store.objects);
+}
+
+bool rule_matches_note(const struct rule *rule, const struct sdt_note *note)
+{
+    // DTrace and PostgreSQL's manual write query__start as query-start.
+    scoped_strbuf name = {0};
+    for (const char *at = rule->probe; *at; at++) {
+        if (*at == '-' && !strchr(rule->probe, '['))
+            strbuf_add(&name, "__");
+        else
+            strbuf_add_char(&name, *at);
+    }
+    return fnmatch(rule->provider, note->provider, 0) == 0 &&
+           (fnmatch(rule->probe, note->name, 0) == 0 || fnmatch(name.bytes, note->name, 0) == 0);
+}
+
+void rule_list_add(struct rule_list *list, struct rule *rule)
+{
+    vec_each (other, list)
+        if (*other == rule)
+            return;
+    vec_push(list, rule);
+}

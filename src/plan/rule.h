@@ -1,0 +1,65 @@
+// A request, parsed: each selector becomes a rule, with the common settings folded into its own.
+#pragma once
+
+#include "image/sdt.h"
+#include "plan/context.h"
+#include "plan/matcher.h"
+#include "plan/request.h"
+
+enum { MAX_CLAUSES = 128 }; // fields, contexts and filters of one probe
+
+enum clause_kind { CLAUSE_FIELD, CLAUSE_CONTEXT, CLAUSE_FILTER };
+
+// One --field, --context or --filter. Rules share those that were given for all.
+struct clause {
+    enum clause_kind kind;
+    struct expression expression;
+    struct context context;
+    struct verdict verdict;
+};
+
+struct clauses {
+    VEC_OF(struct clause *);
+};
+
+struct rule {
+    const struct selector *selector; // NULL for the default, the whole executable
+    size_t number;                   // in the order given
+    enum args_choice args;
+    uint32_t max_string, max_depth;
+    uint64_t slower_than_ns;
+    struct clauses clauses;
+
+    // A line or an SDT probe is found without a matcher. Its pattern has only the text and object.
+    struct pattern *place;
+    const char *file;
+    unsigned line;
+    struct object_name *file_as_object;
+    const char *provider, *probe; // globs
+};
+
+struct rule_list {
+    VEC_OF(struct rule *);
+};
+
+struct rules {
+    struct rule_list all;
+    struct clauses clauses;
+    struct patterns patterns; // all but the excludes
+    struct matcher functions, instructions, excludes;
+    struct pattern_store store;
+};
+
+// `rules` is zeroed, and needs rules_fini() even after an error.
+MUST_USE struct error *rules_read(struct rules *rules, struct arena *arena,
+                                  const struct request *request);
+void rules_fini(struct rules *rules);
+
+// "FILE:LINE"; false if `text` does not end in a colon and a decimal number.
+bool rules_parse_line(struct arena *arena, const char *text, const char **file, unsigned *line);
+bool rules_names_source(const char *file);
+
+bool rule_matches_note(const struct rule *rule, const struct sdt_note *note);
+
+// Adds a rule unless it is there.
+void rule_list_add(struct rule_list *list, struct rule *rule);

@@ -1,0 +1,48 @@
+#include "image/sdt.h"
+#include "plan/job.h"
+#include "plan/sdt_operands.h"
+
+static void add_site(struct job *job, const struct sdt_note *note, struct rule_list *rules)
+{
+    scoped_vec struct sdt_operands operands = {0};
+    sdt_operands_parse(job->arena, job->image, note->operands, &operands);
+    const char *name = arena_format(job->arena, "%s:%s", note->provider, note->name);
+    struct scope scope = job_scope(job, SCOPE_SDT, name, note->address);
+    scope.arguments = operands.items;
+    scope.argument_count = operands.count;
+
+    // Rules that give no event name of their own make one event together, not one each.
+    scoped_vec struct rule_list unnamed = {0};
+    vec_each (rule, rules) {
+        struct rule_list one = {.items = rule, .count = 1};
+        if ((*rule)->selector->event_name)
+            job_add_instruction(job, &one, &scope, NULL, note->semaphore);
+        else
+            vec_push(&unnamed, *rule);
+    }
+    if (unnamed.count)
+        job_add_instruction(job, &unnamed, &scope, NULL, note->semaphore);
+}
+
+void sdt_probes_add(struct job *job)
+{
+    scoped_vec struct rule_list covering = {0};
+    vec_each (rule, &job->rules->all)
+        if ((*rule)->provider && pattern_covers((*rule)->place, job->image, job->is_main))
+            vec_push(&covering, *rule);
+    if (!covering.count)
+        return;
+    scoped_vec struct sdt_notes notes = {0};
+    sdt_find_notes(job->image, &notes);
+    vec_each (note, &notes) {
+        scoped_vec struct rule_list chosen = {0};
+        vec_each (rule, &covering) {
+            if (rule_matches_note(*rule, note)) {
+                (*rule)->place->best = MATCH_EXACT;
+                vec_push(&chosen, *rule);
+            }
+        }
+        if (chosen.count)
+            add_site(job, note, &chosen);
+    }
+}

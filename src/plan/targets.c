@@ -1,0 +1,292 @@
+#include "plan/targets.h"
+
+#include "arch/analysis.h"
+#include "types/demangle.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// One reason to trace the function at `address`.
+struct wish {
+    uint64_t address;
+    const struct function *function;
+    const struct function *named; // the one that has the name: an IFUNC's resolver, or `function`
+    const struct match *match;
+    const struct symbol *symbol;
+    const char *refusal;
+};
+
+struct finder {
+    struct image *image;
+    struct arena *arena;
+    struct map excluded;
+    vec(struct wish) wishes;
+    struct targets *targets;
+};
+
+static bool has_suffix(const char *symbol, const char *kind)
+{
+    if (!strstr(symbol, kind))
+        return false;
+    scoped_arena arena = {0};
+    const char *suffix = demangle(&arena, symbol).clone_suffix;
+    return suffix && strstr(suffix, kind);
+}
+
+bool targets_is_fragment(const char *symbol)
+{
+    return has_suffix(symbol, ".cold") || has_suffix(symbol, ".part");
+}
+
+const char *targets_name_place(struct arena *arena, struct image *image, uint64_t address)
+{
+    const struct function *function = image_function_at(image, address);
+    if (!function || !function->symbol_count)
+        return matcher_name_for_address(arena, address);
+    struct demangled name = demangle(arena, function->symbols[0]->name);
+    scoped_strbuf text = {0};
+    strbuf_add(&text, name.name);
+    if (name.clone_suffix)
+        strbuf_add(&text, name.clone_suffix);
+    if (address != function->address)
+        strbuf_format(&text, "+0x%" PRIx64, address - function->address);
+    return arena_strdup(arena, text.bytes);
+}
+
+static const struct function *function_starting_at(struct image *image, uint64_t address)
+{
+    const struct function *function = image_function_at(image, address);
+    return function && function->address == address ? function : NULL;
+}
+
+static void refuse_place(struct finder *finder, struct pattern *pattern, uint64_t address)
+{
+    struct error *error;
+    const char *object = image_facts(finder->image)->name;
+    if (image_function_at(finder->image, address))
+        error = error_hint(error_usage("no function starts at '%s': in %s it is %s", pattern->text,
+                                       object,
+                                       targets_name_place(finder->arena, finder->image, address)),
+                           "to trace that instruction, use --probe '%s'", pattern->text);
+    else
+        error = error_hint(error_usage("no function of %s starts at '%s'", object, pattern->text),
+                           "give the address as nm prints it; --probe takes any instruction");
+    vec_push(finder->targets,
+             (struct target){.name = pattern->text,
+                             .refusal = verdict_refuse(&pattern->verdict, finder->arena, error)});
+}
+
+static void add_implementations(struct finder *finder, struct wish wish)
+{
+    scoped_vec struct addresses found = {0};
+    wish.refusal = analysis_find_implementations(finder->image, wish.address, &found);
+    if (wish.refusal)
+        vec_push(&finder->wishes, wish);
+    vec_each (address, &found) {
+        struct wish one = wish;
+        one.function = function_starting_at(finder->image, *address);
+        one.refusal = one.function ? NULL : "an implementation of this IFUNC has no known bounds";
+        one.function = one.function ? one.function : wish.function;
+        one.address = one.function->address;
+        vec_push(&finder->wishes, one);
+    }
+}
+
+static const struct symbol *find_ifunc(const struct function *function)
+{
+    for (uint32_t i = 0; i < function->symbol_count; i++)
+        if (function->symbols[i]->type == STT_GNU_IFUNC)
+            return function->symbols[i];
+    return NULL;
+}
+
+static void add_wish(struct finder *finder, const struct match *match)
+{
+    struct pattern *pattern = match->pattern;
+    const struct symbol *symbol = match->symbol;
+    if (symbol && pattern->offset && !match->is_spelled_out && targets_is_fragment(symbol->name))
+        return;
+    uint64_t address = match->address + (symbol ? pattern->offset : 0);
+    const struct function *function = function_starting_at(finder->image, address);
+    if (!function) {
+        if (match->rank > MATCH_GLOB || pattern->offset)
+            refuse_place(finder, pattern, address);
+        return;
+    }
+    pattern->verdict.is_met = true;
+    if (map_get(&finder->excluded, address))
+        return;
+    if (!symbol || pattern->offset) {
+        symbol = find_ifunc(function);
+        symbol = symbol || !function->symbol_count ? symbol : function->symbols[0];
+    }
+    struct wish wish = {address, function, function, match, symbol, NULL};
+    if (symbol && symbol->type == STT_GNU_IFUNC)
+        add_implementations(finder, wish);
+    else
+        vec_push(&finder->wishes, wish);
+}
+
+static void exclude(struct finder *finder, const struct match *match)
+{
+    uint64_t address = match->address + (match->symbol ? match->pattern->offset : 0);
+    map_put(&finder->excluded, address, finder);
+    if (!match->symbol || match->symbol->type != STT_GNU_IFUNC)
+        return;
+    scoped_vec struct addresses found = {0};
+    analysis_find_implementations(finder->image, address, &found);
+    vec_each (implementation, &found)
+        map_put(&finder->excluded, *implementation, finder);
+}
+
+static uint32_t publicity(const struct wish *wish)
+{
+    uint32_t place = 0;
+    while (wish->symbol && place < wish->named->symbol_count &&
+           strcmp(wish->named->symbols[place]->name, wish->symbol->name) != 0)
+        place++;
+    return place;
+}
+
+static bool is_exact(const struct wish *wish)
+{
+    return wish->match->rank > MATCH_GLOB;
+}
+
+// Whether `a` rather than `b` gives the function its name.
+static bool names_better(const struct wish *a, const struct wish *b)
+{
+    size_t a_number = a->match->pattern->rule->number, b_number = b->match->pattern->rule->number;
+    if (is_exact(a) != is_exact(b))
+        return is_exact(a);
+    if (is_exact(a) && a_number != b_number)
+        return a_number < b_number;
+    if ((a->named != a->function) != (b->named != b->function))
+        return a->named != a->function;
+    if (a->symbol != b->symbol && publicity(a) != publicity(b))
+        return publicity(a) < publicity(b);
+    if (a->named != b->named)
+        return strcmp(a->symbol->name, b->symbol->name) < 0;
+    return a_number < b_number;
+}
+
+static void add_aliases(struct finder *finder, const struct wish *wishes, size_t count,
+                        struct target *target)
+{
+    if (count == 1 && wishes->named->symbol_count < 2)
+        return;
+    scoped_map names = {0};
+    scoped_map owners = {0};
+    map_put_text(&names, target->name, target);
+    for (const struct wish *wish = wishes; wish < wishes + count; wish++) {
+        // The implementations of an IFUNC share one subject, so it has none of their own names.
+        if (map_get(&owners, wish->named->address) ||
+            (target->is_implementation && wish->named == wish->function && !is_exact(wish)))
+            continue;
+        map_put(&owners, wish->named->address, target);
+        for (uint32_t i = 0; i < wish->named->symbol_count && !target->is_part; i++) {
+            const char *name = demangle(finder->arena, wish->named->symbols[i]->name).name;
+            if (!map_get_text(&names, name))
+                vec_push(&target->aliases, name);
+            map_put_text(&names, name, target);
+        }
+    }
+}
+
+static void name_target(struct finder *finder, struct target *target)
+{
+    if (!target->symbol) {
+        target->name = matcher_name_for_address(finder->arena, target->function->address);
+        target->name_with_parameters = target->name;
+        return;
+    }
+    struct demangled name = demangle(finder->arena, target->symbol->name);
+    target->name = name.name;
+    target->name_with_parameters = name.with_parameters;
+    target->is_secondary = name.clone_suffix || target->symbol->is_old_version;
+    target->is_part = name.clone_suffix && targets_is_fragment(target->symbol->name);
+    if (!target->is_part)
+        return;
+    target->name = arena_format(finder->arena, "%s%s", name.name, name.clone_suffix);
+    target->name_with_parameters =
+        arena_format(finder->arena, "%s%s", name.with_parameters, name.clone_suffix);
+}
+
+// Returns false for code that is no function, unless it was asked for in full.
+static bool classify(struct finder *finder, bool is_spelled_out, struct target *target)
+{
+    if (target->is_part && has_suffix(target->symbol->name, ".cold")) {
+        target->refusal = "it is the cold part of a function, which jumps to it; use --probe";
+        return is_spelled_out;
+    }
+    const char *reason = NULL;
+    enum entry_kind kind = analysis_entry_kind(finder->image, target->function, &reason);
+    target->is_entry_only = kind == ENTRY_KEEP_RETURN || image_facts(finder->image)->is_go;
+    if (kind == ENTRY_NO_CALL)
+        target->refusal = reason;
+    target->is_part_alone = target->is_part && !is_spelled_out;
+    return kind != ENTRY_NO_CALL || target->symbol || is_spelled_out;
+}
+
+static void add_target(struct finder *finder, const struct wish *wishes, size_t count)
+{
+    const struct wish *best = wishes;
+    bool is_spelled_out = false;
+    for (const struct wish *wish = wishes; wish < wishes + count; wish++) {
+        best = names_better(wish, best) ? wish : best;
+        is_spelled_out |= wish->match->is_spelled_out;
+    }
+    struct target target = {.function = best->function,
+                            .symbol = best->symbol,
+                            .is_implementation = best->named != best->function,
+                            .is_exact = is_exact(best),
+                            .refusal = best->refusal};
+    name_target(finder, &target);
+    if (!target.refusal && !classify(finder, is_spelled_out, &target))
+        return;
+    add_aliases(finder, wishes, count, &target);
+    vec_push(&target.rules, best->match->pattern->rule);
+    for (const struct wish *wish = wishes; wish < wishes + count; wish++)
+        if (is_exact(wish) == target.is_exact)
+            rule_list_add(&target.rules, wish->match->pattern->rule);
+    target.deciding_count = target.rules.count;
+    for (const struct wish *wish = wishes; wish < wishes + count; wish++)
+        rule_list_add(&target.rules, wish->match->pattern->rule);
+    vec_push(finder->targets, target);
+}
+
+void targets_find(struct rules *rules, struct image *image, bool is_main, struct arena *arena,
+                  struct targets *targets)
+{
+    scoped_vec struct matches matches = {0};
+    matcher_find(&rules->functions, image, is_main, &matches);
+    if (!matches.count)
+        return;
+    struct finder finder = {.image = image, .arena = arena, .targets = targets};
+    scoped_vec struct matches excluded = {0};
+    matcher_find(&rules->excludes, image, is_main, &excluded);
+    vec_each (match, &excluded)
+        exclude(&finder, match);
+    vec_each (match, &matches)
+        add_wish(&finder, match);
+    ADDRESS_SORT(&finder.wishes);
+
+    const struct wish *wishes = finder.wishes.items;
+    for (size_t first = 0, next = 0; first < finder.wishes.count; first = next) {
+        while (next < finder.wishes.count && wishes[next].address == wishes[first].address)
+            next++;
+        if (!map_get(&finder.excluded, wishes[first].address))
+            add_target(&finder, wishes + first, next - first);
+    }
+    map_fini(&finder.excluded);
+    vec_fini(&finder.wishes);
+}
+
+void targets_fini(struct targets *targets)
+{
+    vec_each (target, targets) {
+        vec_fini(&target->aliases);
+        vec_fini(&target->rules);
+    }
+    vec_fini(targets);
+}

@@ -1,0 +1,43 @@
+// From the symbols that patterns matched to the functions that get probes: one target for each
+// piece of code, however many names and patterns lead to it.
+//
+// A clone (foo.isra.0) is foo. An IFUNC stands for its implementations, which take its name. A cold
+// part is no function. A .part is entered both from its function and from inlined copies of that
+// function's start, so it is a target only under its full name.
+#pragma once
+
+#include "plan/rule.h"
+
+struct target {
+    const struct function *function; // NULL if a pattern was refused
+    const struct symbol *symbol;     // that it is named after, or NULL
+    const char *name;
+    const char *name_with_parameters;
+    struct strings aliases;
+    bool is_implementation; // of the IFUNC `symbol`
+    bool is_secondary;      // a clone or an old version, which yields the plain event name
+    bool is_part;
+    bool is_part_alone; // and was matched only as a piece of its function
+    bool is_entry_only;
+    const char *refusal; // why it can't be traced, or NULL
+
+    // The first `deciding_count` rules say which calls are kept: a rule that gives the name exactly
+    // overrides those that only have a glob for it.
+    struct rule_list rules;
+    size_t deciding_count;
+    bool is_exact;
+};
+
+struct targets {
+    VEC_OF(struct target);
+};
+
+// By address. Text lives in `arena`.
+void targets_find(struct rules *rules, struct image *image, bool is_main, struct arena *arena,
+                  struct targets *targets);
+void targets_fini(struct targets *targets);
+
+// Whether a symbol is of a piece that the compiler split off a function.
+bool targets_is_fragment(const char *symbol);
+// How an address is shown: "geo::grow", "work+0x6" or "0x1139".
+const char *targets_name_place(struct arena *arena, struct image *image, uint64_t address);

@@ -1,0 +1,168 @@
+#include "plan/unmatched.h"
+
+#include "plan/nearest.h"
+#include "plan/spelling.h"
+#include "types/demangle.h"
+
+#include <string.h>
+
+// Looking for near names walks every symbol, so only the first few patterns get them.
+enum { MAX_GUESSED = 8 };
+
+struct guess {
+    const struct pattern *pattern;
+    bool has_parameters, is_active;
+    struct nearest nearest;
+};
+
+struct guesses {
+    struct guess items[MAX_GUESSED];
+    size_t count;
+    const struct image *image;
+};
+
+// The name without its wildcards and its parameter list.
+static void start_guess(struct arena *arena, const struct pattern *pattern, struct guess *guess)
+{
+    scoped_strbuf text = {0};
+    spelling_tighten(pattern->rule && pattern->rule->probe ? pattern->rule->probe : pattern->name,
+                     &text);
+    const char *name = strbuf_text(&text), *parameters = spelling_find_parameters(name);
+    size_t length = parameters ? (size_t)(parameters - name) : text.length;
+    while (pattern->glob && length && name[length - 1] == '*')
+        length--;
+    size_t start = length ? strspn(name, "*") : 0;
+    *guess = (struct guess){
+        .pattern = pattern,
+        .has_parameters = parameters,
+        .nearest.wanted = arena_strndup(arena, name + start, length > start ? length - start : 0)};
+}
+
+static void offer_symbol(void *context, const struct symbol *symbol)
+{
+    struct guesses *guesses = context;
+    if (!matcher_is_code(guesses->image, symbol))
+        return;
+    scoped_arena arena = {0};
+    struct demangled name = demangle(&arena, symbol->name);
+    for (struct guess *guess = guesses->items; guess < guesses->items + guesses->count; guess++) {
+        if (!guess->is_active)
+            continue;
+        if (strncmp(guess->nearest.wanted, "_Z", 2) == 0)
+            nearest_offer(&guess->nearest, symbol->name, symbol->name);
+        else
+            nearest_offer(&guess->nearest, name.name,
+                          guess->has_parameters ? name.with_parameters : name.name);
+    }
+}
+
+static void offer_notes(struct image *image, struct nearest *nearest)
+{
+    scoped_vec struct sdt_notes notes = {0};
+    sdt_find_notes(image, &notes);
+    vec_each (note, &notes) {
+        scoped_free char *shown = xformat("%s:%s", note->provider, note->name);
+        nearest_offer(nearest, note->name, shown);
+    }
+}
+
+static void offer_image(struct guesses *guesses, const struct searched_image *searched)
+{
+    bool wants_symbols = false;
+    for (struct guess *guess = guesses->items; guess < guesses->items + guesses->count; guess++) {
+        const struct pattern *pattern = guess->pattern;
+        guess->is_active = pattern_covers(pattern, searched->image, searched->is_main);
+        if (guess->is_active && pattern->rule && pattern->rule->probe) {
+            offer_notes(searched->image, &guess->nearest);
+            guess->is_active = false;
+        }
+        wants_symbols |= guess->is_active;
+    }
+    guesses->image = searched->image;
+    if (wants_symbols)
+        matcher_each_symbol(searched->image, offer_symbol, guesses);
+}
+
+static bool lacks_object(const struct pattern *pattern)
+{
+    return pattern->object && !pattern->object->is_seen;
+}
+
+static bool is_only_inlined(const struct pattern *pattern, const struct searched_images *images)
+{
+    vec_each (searched, images)
+        if (!pattern->glob && !pattern->rule->probe &&
+            (pattern->object ? object_name_matches(pattern->object, searched->image)
+                             : searched->is_main) &&
+            debug_info_is_inlined(values_debug_info(searched->values), pattern->name))
+            return true;
+    return false;
+}
+
+static void explain(const struct pattern *pattern, const struct guess *guess,
+                    const struct searched_images *images, struct strbuf *text)
+{
+    const struct rule *rule = pattern->rule;
+    if (pattern->origin)
+        strbuf_format(text, "%s: ", pattern->origin);
+    const char *kind = !rule ? "traced function" : "function";
+    if (rule && (rule->probe || rule->file))
+        kind = rule->probe ? "SDT probe" : "line of source";
+    if (pattern->is_main_only && pattern->name) {
+        strbuf_add(text, "the executable has no function that can be found");
+        return;
+    }
+    strbuf_format(text, "no %s matches %s'%s'", kind, rule ? "" : "--exclude ", pattern->text);
+
+    if (lacks_object(pattern)) {
+        strbuf_format(text, ": no object named %s was loaded", pattern->object->text);
+        scoped_nearest nearest = {.wanted = pattern->object->text};
+        vec_each (searched, images)
+            nearest_offer(&nearest, image_facts(searched->image)->name,
+                          image_facts(searched->image)->name);
+        nearest_print(&nearest, text);
+    } else if (pattern->why_unmatched) {
+        strbuf_format(text, ": %s", pattern->why_unmatched);
+    } else if (pattern->names_data) {
+        strbuf_add(text, ": it is data, which --field or --context can read");
+    } else if (guess && rule && is_only_inlined(pattern, images)) {
+        strbuf_add(text, ": it was inlined everywhere; --probe FILE:LINE reaches each copy");
+    } else if (guess) {
+        nearest_print(&guess->nearest, text);
+    }
+}
+
+void unmatched_list(const struct rules *rules, const struct searched_images *images,
+                    struct arena *arena, struct strings *sentences)
+{
+    scoped_vec struct patterns unmatched = {0};
+    vec_each (pattern, &rules->patterns)
+        if ((*pattern)->best == MATCH_NONE)
+            vec_push(&unmatched, *pattern);
+    // An exclude is tried only where something was chosen.
+    bool has_chosen = unmatched.count < rules->patterns.count;
+    vec_each (pattern, &rules->excludes.patterns)
+        if (has_chosen && (*pattern)->best == MATCH_NONE)
+            vec_push(&unmatched, *pattern);
+
+    struct guesses guesses = {0};
+    vec_each (item, &unmatched) {
+        const struct pattern *pattern = *item;
+        if (guesses.count < MAX_GUESSED && pattern->name && !lacks_object(pattern) &&
+            !(pattern->rule && pattern->rule->file))
+            start_guess(arena, pattern, &guesses.items[guesses.count++]);
+    }
+    vec_each (searched, images)
+        offer_image(&guesses, searched);
+
+    struct guess *next = guesses.items;
+    vec_each (pattern, &unmatched) {
+        struct guess *guess =
+            next < guesses.items + guesses.count && next->pattern == *pattern ? next++ : NULL;
+        scoped_strbuf text = {0};
+        explain(*pattern, guess, images, &text);
+        vec_push(sentences, arena_strdup(arena, text.bytes));
+        if (guess)
+            nearest_fini(&guess->nearest);
+    }
+}

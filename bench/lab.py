@@ -1,0 +1,85 @@
+"""A workspace with what measuring needs."""
+
+import re
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+from harness import Process, Workspace
+from harness.workspace import Word
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+NS = "ns/call"
+LONG_S = 900
+
+
+def loop_time(output: str) -> dict[str, float]:
+    """What programs/loop.c measured."""
+    return {NS: float(re.search(r"^([\d.]+) ns a call", output, re.M)[1])}
+
+
+def peak_kb(pid: int) -> int:
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+class Lab(Workspace):
+    def __init__(self, scale: float) -> None:
+        super().__init__()
+        self.scale = scale
+
+    def scaled(self, count: int) -> int:
+        return max(1, round(count * self.scale))
+
+    def build_loop(self, *flags: Word, output: str = "loop") -> Path:
+        return self.compile(PROGRAMS / "loop.c", f"-I{PROGRAMS}", *flags, output=output)
+
+    def build_many(self, functions: int) -> Path:
+        return self.compile(PROGRAMS / "spin.c", PROGRAMS / "many.S", f"-DFUNCTIONS={functions}",
+                            output=f"many-{functions}")
+
+    def time_loop(self, *command: Word, **options: Any) -> dict[str, float]:
+        return loop_time(self.run(*command, timeout_s=LONG_S, **options).stdout)
+
+    def start_ready(self, *command: Word) -> tuple[Process, int]:
+        """Starts a command that runs one of our programs. Returns it and the program's pid."""
+        process = self.start(*command)
+        return process, int(process.wait_for_output(r"^ready (\d+)")[1])
+
+    def milliseconds(self, *command: Word) -> float:
+        """From start to exit."""
+        start = time.perf_counter()
+        self.run(*command, timeout_s=LONG_S)
+        return (time.perf_counter() - start) * 1e3
+
+    def recording(self, *options: Word, trace: str = "trace") -> tuple[Word, ...]:
+        """The words that go before a command."""
+        return (self.graft_path, "record", "-o", trace, *options, "--")
+
+    def discard(self, trace: str = "trace") -> float:
+        """Before its pages are written back, during the next run. Returns its megabytes."""
+        size = sum(file.stat().st_size for file in (self / trace).rglob("*") if file.is_file())
+        shutil.rmtree(self / trace)
+        return size / 1e6
+
+    def recorded_calls(self, trace: str = "trace") -> int:
+        report = self.report(trace=trace)
+        assert report["events_lost"] == 0, f"graft lost {report['events_lost']} events"
+        return sum(row["calls"] for row in report["functions"])
+
+    def check_and_discard(self, calls: int) -> None:
+        recorded = self.recorded_calls()
+        assert recorded == calls, f"graft recorded {recorded} calls of {calls}"
+        self.discard()
+
+    def count_events(self, trace: Word) -> int:
+        counts = self.run("babeltrace2", trace, "-c", "sink.utils.counter", "-p", "step=+0").stdout
+        assert re.search(r"\b0 Discarded event", counts), f"events were lost:\n{counts}"
+        return int(re.search(r"(\d+) Event message", counts)[1])
+
+    def time_recorded(self, options: tuple[Word, ...], *command: Word,
+                      calls: int) -> dict[str, float]:
+        """Times a loop under `graft record`, whose trace must hold exactly `calls`."""
+        figures = self.time_loop(*self.recording(*options), *command)
+        self.check_and_discard(calls)
+        return figures

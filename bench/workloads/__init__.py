@@ -1,0 +1,17 @@
+"""The workloads, in the order in which they run. A new one is a row here."""
+
+from . import attach, calls, memory, python, redis, sdt, start_up, strings
+
+WORKLOADS = [
+    calls.HOT,
+    calls.THREADS,
+    strings.STRINGS,
+    sdt.SDT,
+    python.RECORD,
+    python.REPORT,
+    start_up.START_UP,
+    attach.PAUSE,
+    attach.BYSTANDER,
+    redis.REDIS,
+    memory.MEMORY,
+]

@@ -1,0 +1,79 @@
+"""Every function of python3.11d, through 20 million calls: recording them, and reading them."""
+
+from functools import cache, partial
+
+from harness.workspace import Word
+
+from .. import peers
+from ..lab import Lab
+from ..model import Contenders, Figures, Workload, limit, ratio
+
+CALLS = 20_000_000
+CALLS_AT_START, CALLS_PER_TURN = 2_600_000, 270  # of python3.11d 3.11.2, roughly
+
+
+def python(lab: Lab, calls: int) -> tuple[Word, ...]:
+    turns = max(1, (lab.scaled(calls) - CALLS_AT_START) // CALLS_PER_TURN)
+    script = lab.write(f"work-{turns}.py", f"""
+def step(table, i):
+    table[i % 1000] = str(i)
+table = {{}}
+for i in range({turns}):
+    step(table, i)
+""")
+    return ("/usr/bin/python3.11d", "-I", "-S", script)
+
+
+def prepare_record(lab: Lab) -> Contenders:
+    command = python(lab, CALLS)
+
+    def graft() -> Figures:
+        return {"ms": lab.milliseconds(*lab.recording(), *command), "calls": lab.recorded_calls(),
+                "MB": lab.discard()}
+
+    def uftrace() -> Figures:
+        return {"ms": lab.milliseconds(*peers.uftrace_recording("-P", "."), *command),
+                "MB": lab.discard("uftrace")}
+
+    return {"untraced": lambda: {"ms": lab.milliseconds(*command)}, "graft": graft,
+            "uftrace": uftrace}
+
+
+def prepare_report(lab: Lab) -> Contenders:
+    def read(*command: Word) -> Figures:
+        elapsed = lab.milliseconds("/usr/bin/time", "-f", "%M", "-o", "peak", *command)
+        return {"ms": elapsed, "MB": int((lab / "peak").read_text()) / 1000}
+
+    @cache
+    def record(trace: str, calls: int) -> int:
+        lab.milliseconds(*lab.recording(trace=trace), *python(lab, calls))
+        lab.run("sync", "--file-system", trace)
+        return lab.recorded_calls(trace)
+
+    @cache
+    def record_with_uftrace() -> None:
+        lab.milliseconds(*peers.uftrace_recording("-P", "."), *python(lab, CALLS))
+        lab.run("sync", "--file-system", "uftrace")
+
+    def graft(trace: str, calls: int) -> Figures:
+        return {"calls": record(trace, calls), **read(lab.graft_path, "report", trace)}
+
+    def uftrace() -> Figures:
+        record_with_uftrace()
+        return read("uftrace", "report", "-d", "uftrace")
+
+    return {"graft": partial(graft, "short", CALLS), "uftrace": uftrace,
+            "graft, 10 times the calls": partial(graft, "long", 10 * CALLS)}
+
+
+RECORD = Workload("python", "all of python3.11d, the whole command", prepare_record, [
+    ratio("uftrace", "graft", "ms", ">=", 3.5),
+    ratio("graft", "uftrace", "MB", "<=", 0.6),
+], rounds=3)
+
+REPORT = Workload("report", "the report on that trace: time and peak memory", prepare_report, [
+    ratio("uftrace", "graft", "ms", ">=", 8),
+    limit("graft", "MB", "<", 200),
+    ratio("graft, 10 times the calls", "graft", "ms", "<=", 12),
+    ratio("graft, 10 times the calls", "graft", "MB", "<=", 1.2),
+], rounds=3)

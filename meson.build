@@ -25,4 +25,6 @@ graft = executable('graft', 'src/cli/main.c',
   c_args: strict, include_directories: includes, dependencies: libraries, link_with: core,
   install: true)
 
+subdir('completions')
+subdir('docs/man')
 subdir('tests/unit')

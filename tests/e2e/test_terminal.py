@@ -1,47 +1,12 @@
 """Ctrl-C, Ctrl-Z and the terminal work as they do without graft, under a real shell."""
 
-import os
-import re
 from pathlib import Path
 from typing import Iterator
 
 import pytest
 
 from harness import Workspace, wait_for
-
-
-class Terminal:
-    def __init__(self, work: Workspace) -> None:
-        self._master, slave = os.openpty()
-        os.set_blocking(self._master, False)
-        self._unread = ""
-        work.start("sh", "-c", f"exec bash --norc --noediting -i <>{os.ttyname(slave)} >&0 2>&0",
-                   env={"PS1": "prompt> ", "NO_COLOR": "1"})
-        self.expect("prompt> ")
-        os.close(slave)
-
-    def close(self) -> None:
-        os.close(self._master)
-
-    def type(self, keys: str) -> None:
-        os.write(self._master, keys.encode())
-
-    def expect(self, pattern: str) -> re.Match[str]:
-        def search() -> re.Match[str] | None:
-            try:
-                self._unread += os.read(self._master, 65536).decode(errors="replace")
-            except BlockingIOError:
-                pass
-            return re.search(pattern, self._unread)
-
-        found = wait_for(search, f"{pattern!r} on the terminal")
-        self._unread = self._unread[found.end():]
-        return found
-
-    def status(self) -> int:
-        self.expect("prompt> ")
-        self.type("echo status $?.\n")
-        return int(self.expect(r"status (\d+)\.")[1])
+from harness.terminal import Terminal
 
 
 @pytest.fixture

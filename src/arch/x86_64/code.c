@@ -27,10 +27,25 @@ static void code_free(void *attachment)
     references_free(code->references);
     arena_fini(&code->arena);
     map_fini(&code->slots);
-    map_fini(&code->verdicts);
+    free(code->ranks);
     marks_fini(&code->boundaries);
     free(code->chunks);
     free(code);
+}
+
+enum { RANK_PAGE_SIZE = 1024 };
+
+static void index_functions(struct code *code)
+{
+    code->functions = image_own_functions(code->image, &code->function_count);
+    size_t pages = code->size / RANK_PAGE_SIZE + 2, rank = 0;
+    code->ranks = xcalloc(pages, sizeof *code->ranks);
+    for (size_t page = 0; page < pages; page++) {
+        while (rank < code->function_count &&
+               code->functions[rank].address < code->low + page * RANK_PAGE_SIZE)
+            rank++;
+        code->ranks[page] = rank;
+    }
 }
 
 struct code *code_of(struct image *image)
@@ -49,7 +64,7 @@ struct code *code_of(struct image *image)
         code->size = regions[i].address + regions[i].size - code->low;
     }
     code->size = code->size > INT32_MAX ? 0 : code->size;
-    code->functions = image_own_functions(image, &code->function_count);
+    index_functions(code);
     code->chunks = xcalloc(code->function_count + region_count + 1, sizeof *code->chunks);
     code->recent = &code->chunks[code->function_count + region_count];
     code->boundaries = marks_new(code);
@@ -65,7 +80,9 @@ struct chunk *code_chunk_at(struct code *code, uint64_t address)
     if (!region || !region->is_code || !code->size)
         return NULL;
 
-    size_t rank = ADDRESS_RANK(code->functions, code->function_count, address), region_count = 0;
+    size_t rank = code->ranks[(address - code->low) / RANK_PAGE_SIZE], region_count = 0;
+    while (rank < code->function_count && code->functions[rank].address <= address)
+        rank++;
     const struct function *function = rank && code->functions[rank - 1].address >= region->address
                                           ? &code->functions[rank - 1]
                                           : NULL;

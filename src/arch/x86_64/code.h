@@ -22,6 +22,7 @@ struct chunk {
     uint64_t function_end; // padding, data or code without a name follows
     const uint8_t *bytes;
     const struct function *function; // NULL before the first one of a region
+    const struct verdict *verdict;   // of entry_kind.c
     uint64_t decoded_end;
     bool is_broken;         // what is at `decoded_end` is no instruction
     bool has_computed_jump; // before `decoded_end`
@@ -33,6 +34,7 @@ struct code {
     uint64_t low, size; // the span of all code; empty if that is more than a jump can cross
     const struct function *functions;
     size_t function_count;
+    size_t *ranks;        // for each page of the code, how many functions start before it
     struct chunk *chunks; // of the functions, then of the regions
     struct chunk *recent;
     struct marks boundaries;
@@ -41,7 +43,6 @@ struct code {
     struct arena arena;
     struct map slots; // of slots.c, by address
     bool are_slots_read;
-    struct map verdicts; // of entry_kind.c, by address
 };
 
 struct code *code_of(struct image *image);

@@ -201,29 +201,31 @@ static const struct verdict *judge(struct code *code, const struct function *fun
                                    unsigned depth)
 {
     enum { MAX_DEPTH = 200 };
-    const struct verdict *verdict = map_get(&code->verdicts, function->address);
-    if (verdict || depth > MAX_DEPTH)
-        return verdict ? verdict : &ordinary;
-    map_put(&code->verdicts, function->address, (void *)&ordinary); // what a cycle of calls finds
+    // A function that only a debug file knows has no chunk of its own.
+    struct chunk spare = {0}, *chunk = code_chunk_at(code, function->address);
+    chunk = chunk && chunk->address == function->address ? chunk : &spare;
+    if (chunk->verdict || depth > MAX_DEPTH)
+        return chunk->verdict ? chunk->verdict : &ordinary;
+    chunk->verdict = &ordinary; // what a cycle of calls finds
 
-    verdict = judge_names(function);
+    const struct verdict *verdict = judge_names(function);
     if (!verdict && function->address == image_facts(code->image)->header->e_entry &&
         !image_facts(code->image)->soname)
         verdict = &is_start;
     verdict = verdict ? verdict : judge_unwind_entry(code->image, function->address);
     verdict = verdict ? verdict : judge_first_bytes(code, function);
-    if (!verdict && references_find_parent(code, function))
+    if (!verdict && references_is_part(code, function))
         verdict = &is_part;
     verdict = verdict ? verdict : judge_code(code, function, depth);
-    map_put(&code->verdicts, function->address, (void *)verdict);
-    return verdict;
+    return chunk->verdict = verdict;
 }
 
 enum entry_kind analysis_entry_kind(struct image *image, const struct function *function,
                                     const char **reason)
 {
     const struct image_facts *facts = image_facts(image);
-    const struct verdict *verdict = judge_names(function); // these may be more than the file's own
+    // A debug file may add names to those that the cached verdict went by.
+    const struct verdict *verdict = judge_names(function);
     if (!verdict && facts->is_go)
         verdict = function->address == facts->header->e_entry ? &is_start : &in_go;
     verdict = verdict ? verdict : judge(code_of(image), function, 0);

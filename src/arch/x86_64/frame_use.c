@@ -3,16 +3,19 @@
 // code without one is followed instruction by instruction.
 #include "arch/x86_64/frame_use.h"
 
+#include "arch/x86_64/block.h"
 #include "image/unwind.h"
 
 #include <string.h>
 
 enum { SLOT_SIZE = 8, UNKNOWN_DEPTH = INT32_MIN };
+enum { REX = 0x40, REX_W = 8, REX_R = 4, REX_X = 2, REX_B = 1, SIB_RSP = 0x24, MODRM_RBP = 0x05 };
 
 // How far below the return address RSP and RBP point.
 struct path {
     uint64_t address;
     int64_t rsp_depth, rbp_depth;
+    bool may_be_new_thread;
 };
 
 static bool is_in_return_slot(const struct path *path, const ZydisDecodedOperand *operand)
@@ -100,6 +103,10 @@ static void step(struct path *path, const struct instruction *instruction, struc
         use->switches_stacks |=
             path->rsp_depth == UNKNOWN_DEPTH && full.info.mnemonic == ZYDIS_MNEMONIC_MOV;
     }
+    // After clone(), the child pops from a stack of its own.
+    path->may_be_new_thread |= instruction->flow == FLOW_SYSCALL;
+    if (path->rsp_depth < 0 && path->may_be_new_thread)
+        path->rsp_depth = UNKNOWN_DEPTH;
     use->touches_return_address |= path->rsp_depth < 0 && path->rsp_depth != UNKNOWN_DEPTH;
     path->address = instruction_end(instruction);
 }
@@ -116,7 +123,7 @@ static void follow(struct code *code, const struct function *function, bool stop
     enum { MAX_STEPS = 2000, MAX_STEPS_TO_FRAME = 4 };
     scoped_vec vec(struct path) paths = {0};
     scoped_map joined = {0};
-    struct path path = {function->address, 0, UNKNOWN_DEPTH};
+    struct path path = {function->address, 0, UNKNOWN_DEPTH, false};
     for (size_t steps = stops_at_frame ? MAX_STEPS_TO_FRAME : MAX_STEPS; steps--;) {
         struct instruction at;
         bool goes_on = holds(function, path.address) && code_decode(code, path.address, &at);
@@ -127,7 +134,8 @@ static void follow(struct code *code, const struct function *function, bool stop
             bool branches = at.flow == FLOW_JUMP || at.flow == FLOW_BRANCH;
             if (branches && holds(function, at.target) && !map_get(&joined, at.target)) {
                 map_put(&joined, at.target, use);
-                vec_push(&paths, (struct path){at.target, path.rsp_depth, path.rbp_depth});
+                vec_push(&paths, (struct path){at.target, path.rsp_depth, path.rbp_depth,
+                                               path.may_be_new_thread});
             }
             goes_on = instruction_continues(&at) && !map_get(&joined, path.address);
             if (goes_on && !holds(function, path.address) && !instruction_is_call(&at))
@@ -143,7 +151,7 @@ static void follow(struct code *code, const struct function *function, bool stop
 // `mov reg, [rsp + offset]` or `[rbp + 8]` at `address`, if these bytes are an instruction.
 static bool loads_return_address(struct code *code, const uint8_t *bytes, uint64_t address)
 {
-    enum { SIB_RSP = 0x24, MODRM_RBP = 0x05 };
+
     uint8_t modrm = bytes[2] & (uint8_t)~MODRM_REG_MASK;
     unsigned base = DWARF_RSP;
     uint64_t offset = 0;
@@ -166,13 +174,22 @@ static bool loads_return_address(struct code *code, const uint8_t *bytes, uint64
            code_find_start(code, address, &load);
 }
 
+// The whole-register forms of the integer instructions that have a ModRM byte. Code that depends on
+// R15 has at least one of these.
+static bool is_common_opcode(uint8_t opcode)
+{
+    static const uint8_t others[] = {
+        OPCODE_ESCAPE, 0x63,       0x69, 0x6b, 0x81, 0x83, 0x85, 0x87, 0x88,           0x89,
+        OPCODE_LOAD,   OPCODE_LEA, 0xc1, 0xc6, 0xc7, 0xd1, 0xd3, 0xf7, OPCODE_INDIRECT};
+    bool is_arithmetic = (opcode & 0xc5) == 0x01;
+    return is_arithmetic || memchr(others, opcode, sizeof others);
+}
+
 // Whether bytes that start with a REX prefix could name R15.
 static bool may_name_r15(const uint8_t *bytes)
 {
     enum {
-        REX_B = 1,
-        REX_X = 2,
-        REX_R = 4,
+
         OPCODE_PUSH_R15 = 0x57,
         OPCODE_POP_R15 = 0x5f,
         OPCODE_SET_R15 = 0xbf
@@ -183,9 +200,11 @@ static bool may_name_r15(const uint8_t *bytes)
         return true;
     const uint8_t *modrm = bytes + (opcode == OPCODE_ESCAPE ? 3 : 2);
     bool has_sib = (*modrm & MODRM_RM_MASK) == MODRM_SIB;
-    return (rex & REX_R && (*modrm & MODRM_REG_MASK) == MODRM_REG_MASK) ||
-           (rex & REX_B && (modrm[has_sib] & MODRM_RM_MASK) == MODRM_RM_MASK) ||
-           (rex & REX_X && has_sib && (modrm[1] & MODRM_REG_MASK) == MODRM_REG_MASK);
+    bool is_named = (rex & REX_R && (*modrm & MODRM_REG_MASK) == MODRM_REG_MASK) ||
+                    (rex & REX_B && (modrm[has_sib] & MODRM_RM_MASK) == MODRM_RM_MASK) ||
+                    (rex & REX_X && has_sib && (modrm[1] & MODRM_REG_MASK) == MODRM_REG_MASK);
+    bool is_backward_distance = opcode == UINT8_MAX && *modrm == UINT8_MAX;
+    return is_named && !is_backward_distance && is_common_opcode(opcode);
 }
 
 static void examine_r15(struct code *code, uint64_t address, struct frame_use *use)
@@ -230,35 +249,56 @@ static void note_transfer(struct code *code, const struct function *function, co
         vec_push(list, target);
 }
 
-static void scan_bytes(struct code *code, const struct function *function, bool has_rules,
-                       struct frame_use *use)
+struct byte_scan {
+    struct code *code;
+    const struct function *function;
+    bool has_rules;
+    struct frame_use *use;
+};
+
+static inline block pick_bytes(void *context, const uint8_t *bytes, size_t offset)
 {
-    enum { LOOKAHEAD = 8, REX = 0x40, REX_W = 0x48, REX_R = 4 };
-    size_t held = 0;
-    const uint8_t *start = image_bytes_from(code->image, function->address, &held);
-    for (size_t at = 0; at < function->size && at < held; at++) {
-        const uint8_t *bytes = start + at;
-        uint8_t last[LOOKAHEAD];
-        if (held - at < LOOKAHEAD)
-            bytes = memcpy(memset(last, 0, sizeof last), bytes, held - at);
-        uint64_t address = function->address + at;
-        if ((bytes[0] & ~CONDITION_MASK) != REX) {
-            note_transfer(code, function, bytes, address, use);
-            continue;
-        }
-        if (has_rules && (bytes[0] & ~REX_R) == REX_W && bytes[1] == OPCODE_LOAD)
-            use->touches_return_address |= loads_return_address(code, bytes, address);
-        if (!use->saves_r15 && may_name_r15(bytes))
-            examine_r15(code, address, use);
+    const struct byte_scan *scan = context;
+    block found =
+        block_near_branches(bytes) |
+        (block_equal(bytes, OPCODE_INDIRECT) & block_equal(bytes + 1, MODRM_REG_JMP | MODRM_RIP)) |
+        (block_match(bytes, ~REX_R, REX | REX_W) & block_equal(bytes + 1, OPCODE_LOAD) &
+         (block_equal(bytes + 3, SIB_RSP) |
+          (block_equal(bytes + 3, SLOT_SIZE) & block_match(bytes + 2, MODRM_RM_MASK, MODRM_RBP))));
+    if (!scan->use->saves_r15)
+        found |= block_match(bytes, ~CONDITION_MASK, REX) &
+                 ~block_match(bytes, REX_R | REX_X | REX_B, 0);
+    // Only near its ends can a short branch leave the function.
+    if (offset < -INT8_MIN || offset + BLOCK_SIZE + -INT8_MIN >= scan->function->size)
+        found |= block_equal(bytes, OPCODE_JMP_SHORT) |
+                 block_match(bytes, ~CONDITION_MASK, OPCODE_JCC_SHORT);
+    return found;
+}
+
+static inline void visit_bytes(void *context, const uint8_t *bytes, size_t offset)
+{
+    const struct byte_scan *scan = context;
+    struct frame_use *use = scan->use;
+    uint64_t address = scan->function->address + offset;
+    if ((bytes[0] & ~CONDITION_MASK) != REX) {
+        note_transfer(scan->code, scan->function, bytes, address, use);
+        return;
     }
-    use->borrows_r15 &= !use->saves_r15;
+    if (scan->has_rules && (bytes[0] & ~REX_R) == (REX | REX_W) && bytes[1] == OPCODE_LOAD)
+        use->touches_return_address |= loads_return_address(scan->code, bytes, address);
+    if (!use->saves_r15 && may_name_r15(bytes))
+        examine_r15(scan->code, address, use);
 }
 
 void frame_use_read(struct code *code, const struct function *function, struct frame_use *use)
 {
     const struct unwind_entry *entry = unwind_entry_at(code->image, function->address);
     bool has_rules = entry && unwind_has_own_rules(entry);
-    scan_bytes(code, function, has_rules, use);
+    size_t held = 0;
+    const uint8_t *bytes = image_bytes_from(code->image, function->address, &held);
+    block_scan(bytes, function->size < held ? function->size : held, held,
+               &(struct byte_scan){code, function, has_rules, use}, pick_bytes, visit_bytes);
+    use->borrows_r15 &= !use->saves_r15;
     follow(code, function, has_rules && !use->borrows_r15, use);
 }
 

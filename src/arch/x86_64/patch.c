@@ -232,8 +232,10 @@ struct patch_set *patch_set_new_after(struct image *image, const struct site *si
 {
     struct patch_set *set = xcalloc(1, sizeof *set);
     set->outcomes = xcalloc(count + 1, sizeof *set->outcomes);
+    if (!count && !previous) // most programs have no site of their own, and need no analysis
+        return set;
     windows_init(&set->windows, code_of(image));
-    if (previous)
+    if (previous && previous->windows.code)
         inherit_exits(&set->windows.exits, previous);
     for (size_t i = 0; i < count; i++)
         set->outcomes[i].refusal = plan_site(&set->windows, &sites[i], &set->outcomes[i].address);

@@ -1,5 +1,6 @@
 #include "arch/x86_64/references.h"
 
+#include "arch/x86_64/block.h"
 #include "arch/x86_64/scan.h"
 
 #include <string.h>
@@ -42,15 +43,39 @@ static void find_far(struct query *query)
     const struct references *references = scan_references(query->code);
     uint64_t start = query->start - code->low, end = query->end - code->low;
     for (uint64_t bucket = start / SCAN_BUCKET_SIZE; bucket * SCAN_BUCKET_SIZE < end; bucket++) {
-        for (uint32_t number = references->buckets[bucket]; number;) {
-            const struct far_reference *far = &references->far.items[number - 1];
+        scan_each (far, references, bucket) {
             uint64_t field = code->low + far->field;
             if (far->target >= start && far->target < end && field >= query->source_start &&
                 field < query->source_end)
                 examine(query, field);
-            number = far->previous;
         }
     }
+}
+
+struct near_search {
+    struct query *query;
+    uint64_t address; // of the first byte
+};
+
+// Compares the targets modulo 256.
+static inline block pick_short_branches(void *context, const uint8_t *bytes, size_t offset)
+{
+    static const block lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const struct near_search *search = context;
+    uint64_t last = search->query->end - search->query->start - 1;
+    uint8_t base = (uint8_t)(search->address + offset + SHORT_JUMP_SIZE - search->query->start);
+    return (block)(block_at(bytes + 1) + lanes + base <=
+                   (uint8_t)(last < UINT8_MAX ? last : UINT8_MAX));
+}
+
+static inline void visit_short_branch(void *context, const uint8_t *bytes, size_t offset)
+{
+    const struct near_search *search = context;
+    uint64_t field = search->address + offset + 1;
+    uint64_t target = field + 1 + read_short_distance(bytes + 1);
+    if (opcode_is_short_branch(*bytes) && target >= search->query->start &&
+        target < search->query->end)
+        examine(search->query, field);
 }
 
 static void find_near(struct query *query)
@@ -64,12 +89,10 @@ static void find_near(struct query *query)
     end = end < query->end + REACH ? end : query->end + REACH;
     end = end < query->source_end ? end : query->source_end;
 
-    uint64_t start = query->start, size = query->end - start;
-    const uint8_t *bytes = region->bytes + (first - region->address);
-    for (uint64_t field = first + 1; field < end; field++, bytes++)
-        if (field + 1 + read_short_distance(bytes + 1) - start < size &&
-            opcode_is_short_branch(*bytes))
-            examine(query, field);
+    size_t offset = first - region->address;
+    if (first + 1 < end)
+        block_scan(region->bytes + offset, end - first - 1, region->size - offset,
+                   &(struct near_search){query, first}, pick_short_branches, visit_short_branch);
 }
 
 static void find_all(struct query *query)
@@ -134,6 +157,8 @@ bool references_is_branched_to(struct code *code, const struct function *functio
 
 bool references_may_branch_to(struct code *code, uint64_t address)
 {
+    if (!code_chunk_at(code, address))
+        return false;
     struct query query = query_for(code, address, NULL);
     find_all(&query);
     return query.is_pinned;
@@ -154,7 +179,7 @@ static bool jumps_inside(struct code *code, const struct function *from, const s
     return false;
 }
 
-const struct function *references_find_parent(struct code *code, const struct function *part)
+static const struct function *find_parent(struct code *code, const struct function *part)
 {
     if (part->symbol_count && !is_cold_name(part->symbols[0]->name))
         return NULL;
@@ -182,6 +207,30 @@ const struct function *references_find_parent(struct code *code, const struct fu
     return !named || !named->symbol_count || is_cold_name(named->symbols[0]->name) ? parent : NULL;
 }
 
+bool references_is_part(struct code *code, const struct function *function)
+{
+    if (function->symbol_count)
+        return is_cold_name(function->symbols[0]->name);
+    // A switch can have a case in a cold part. Its table can also point just past its own function.
+    const struct references *references = scan_references(code);
+    uint64_t address = function->address;
+    const struct chunk *before =
+        marks_has(&references->cases, address) ? code_chunk_at(code, address - 1) : NULL;
+    if (before && before->function_end != address && !marks_has(&references->called, address) &&
+        !marks_has(&references->pinned, address))
+        return true;
+
+    // gcc puts a NOP before a part that starts with a landing pad, as offset 0 would mean none.
+    enum { OPCODE_NOP = 0x90 };
+    struct chunk *chunk = code_chunk_at(code, address);
+    if (chunk && chunk->bytes[address - chunk->address] == OPCODE_NOP) {
+        scan_labels(code, chunk);
+        if (marks_has(&references->pinned, address + 1))
+            return true;
+    }
+    return find_parent(code, function);
+}
+
 static bool is_named_part(const struct function *part, const struct function *function)
 {
     const char *name = part->symbols[0]->name;
@@ -202,7 +251,7 @@ static bool is_in_cold_part(struct code *code, const struct function *function, 
         return false;
     if (part->symbol_count)
         return is_named_part(part, function);
-    const struct function *parent = references_find_parent(code, part);
+    const struct function *parent = find_parent(code, part);
     return parent && parent->address == function->address;
 }
 
@@ -225,13 +274,10 @@ bool references_find_loops(struct code *code, const struct function *function, u
     // A cold part lies in another section, so its jumps are long. Tail calls look like them, and
     // are many, so whose they are is settled before they are decoded.
     uint64_t start = function->address - code->low;
-    for (uint32_t number = references->buckets[start / SCAN_BUCKET_SIZE]; number;) {
-        struct far_reference far = references->far.items[number - 1];
-        uint64_t field = code->low + far.field;
-        if (far.target == start && is_in_cold_part(code, function, field))
-            examine(&query, field);
-        number = far.previous;
-    }
+    scan_each (far, references, start / SCAN_BUCKET_SIZE)
+        if (far->target == start && !far->is_lea &&
+            is_in_cold_part(code, function, code->low + far->field))
+            examine(&query, code->low + far->field);
     return !marks_has(&references->table_loops, function->address);
 }
 
@@ -244,6 +290,7 @@ void references_free(struct references *references)
     marks_fini(&references->starts);
     marks_fini(&references->called);
     marks_fini(&references->pinned);
+    marks_fini(&references->cases);
     marks_fini(&references->table_loops);
     free(references);
 }

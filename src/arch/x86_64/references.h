@@ -26,8 +26,8 @@ bool references_is_branched_to(struct code *code, const struct function *functio
 // Whether any bytes look like a branch to `address`. This decodes nothing.
 bool references_may_branch_to(struct code *code, uint64_t address);
 
-// If a compiler split `part` off a function, as the code for its rare cases, returns that function.
-const struct function *references_find_parent(struct code *code, const struct function *part);
+// Whether a compiler split it off another function, as the code for rare cases.
+bool references_is_part(struct code *code, const struct function *function);
 bool is_cold_name(const char *name);
 
 void references_free(struct references *references);

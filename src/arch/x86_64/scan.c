@@ -1,8 +1,8 @@
 #include "arch/x86_64/scan.h"
 
+#include "arch/x86_64/block.h"
 #include "image/unwind.h"
 
-#include <emmintrin.h>
 #include <string.h>
 
 // A LEA of data that may be a table of distances, as position-independent switches use.
@@ -13,6 +13,7 @@ struct table {
 struct scan {
     struct code *code;
     struct references *found;
+    const struct region *region;
     vec(struct table) tables;
 };
 
@@ -34,8 +35,10 @@ static void note_table(struct scan *scan, uint64_t table, uint64_t user)
         vec_push(&scan->tables, (struct table){table, user});
 }
 
-static inline void note_candidate(struct scan *scan, const uint8_t *bytes, uint64_t address)
+static inline void note_candidate(void *context, const uint8_t *bytes, size_t offset)
 {
+    struct scan *scan = context;
+    uint64_t address = scan->region->address + offset;
     const struct code *code = scan->code;
     struct references *found = scan->found;
     size_t opcode_size = bytes[0] >= OPCODE_CALL ? 1 : 2;
@@ -52,45 +55,18 @@ static inline void note_candidate(struct scan *scan, const uint8_t *bytes, uint6
     uint32_t *bucket = &found->buckets[(target - code->low) / SCAN_BUCKET_SIZE];
     vec_push(&found->far, (struct far_reference){.field = (uint32_t)(field - code->low),
                                                  .previous = *bucket,
-                                                 .target = (uint32_t)(target - code->low)});
+                                                 .target = (target - code->low) & INT32_MAX,
+                                                 .is_lea = bytes[0] == OPCODE_LEA});
     *bucket = (uint32_t)found->far.count;
 }
 
-static inline __m128i match(__m128i bytes, int mask, int value)
+static inline block pick_candidates(void *context, const uint8_t *bytes, size_t offset)
 {
-    return _mm_cmpeq_epi8(_mm_and_si128(bytes, _mm_set1_epi8((char)mask)),
-                          _mm_set1_epi8((char)value));
-}
-
-// A bit for each of 16 bytes that may start a CALL, JMP, Jcc, XBEGIN or RIP-relative LEA.
-static inline uint64_t find_opcodes(const uint8_t *bytes)
-{
+    (void)context, (void)offset;
     enum { OPCODE_XBEGIN = 0xc7, MODRM_XBEGIN = 0xf8 };
-    __m128i first = _mm_loadu_si128((const void *)bytes);
-    __m128i second = _mm_loadu_si128((const void *)(bytes + 1));
-    __m128i found = match(first, ~1, OPCODE_CALL);
-    found |= match(first, ~0, OPCODE_ESCAPE) & match(second, ~CONDITION_MASK, OPCODE_JCC_NEAR);
-    found |= match(first, ~0, OPCODE_LEA) & match(second, ~MODRM_REG_MASK, MODRM_RIP);
-    found |= match(first, ~0, OPCODE_XBEGIN) & match(second, ~0, MODRM_XBEGIN);
-    return (uint16_t)_mm_movemask_epi8(found);
-}
-
-static void scan_code(struct scan *scan, const struct region *region)
-{
-    enum { STEP = 64, LOOKAHEAD = 6 };
-    for (size_t offset = 0; offset < region->size; offset += STEP) {
-        const uint8_t *bytes = region->bytes + offset;
-        size_t left = region->size - offset;
-        uint8_t last[STEP + LOOKAHEAD];
-        if (left < sizeof last)
-            bytes = memcpy(memset(last, 0, sizeof last), bytes, left);
-        uint64_t hits = find_opcodes(bytes) | find_opcodes(bytes + 16) << 16 |
-                        find_opcodes(bytes + 32) << 32 | find_opcodes(bytes + 48) << 48;
-        for (; hits; hits &= hits - 1) {
-            size_t at = (size_t)__builtin_ctzll(hits);
-            note_candidate(scan, bytes + at, region->address + offset + at);
-        }
-    }
+    return block_near_branches(bytes) |
+           (block_equal(bytes, OPCODE_LEA) & block_match(bytes + 1, ~MODRM_REG_MASK, MODRM_RIP)) |
+           (block_equal(bytes, OPCODE_XBEGIN) & block_equal(bytes + 1, MODRM_XBEGIN));
 }
 
 // A table that leads to a function's start, and is used by or leads into the same function.
@@ -121,7 +97,8 @@ static void pin_tables(struct scan *scan)
             if (!is_in_code(scan->code, target) ||
                 (user && (target < user->address || target >= user->end)))
                 break;
-            marks_put(&scan->found->pinned, target, true);
+            bool is_start = marks_has(&scan->found->starts, target);
+            marks_put(is_start ? &scan->found->cases : &scan->found->pinned, target, true);
             if (target != table->address)
                 note_table_loop(scan, target, table->user);
         }
@@ -175,6 +152,7 @@ struct references *scan_references(struct code *code)
     found->starts = marks_new(code);
     found->called = marks_new(code);
     found->pinned = marks_new(code);
+    found->cases = marks_new(code);
     found->table_loops = marks_new(code);
     enum { TYPICAL_BYTES_PER_JUMP = 24 };
     vec_reserve(&found->far, code->size / TYPICAL_BYTES_PER_JUMP);
@@ -185,8 +163,10 @@ struct references *scan_references(struct code *code)
     struct scan scan = {.code = code, .found = found};
     size_t count = 0;
     for (const struct region *region = image_regions(code->image, &count); count--; region++) {
+        scan.region = region;
         if (region->is_code)
-            scan_code(&scan, region);
+            block_scan(region->bytes, region->size, region->size, &scan, pick_candidates,
+                       note_candidate);
         if (may_hold_pointers(code, region))
             pin_pointers(&scan, region);
     }
@@ -206,6 +186,30 @@ static void pin_landing_pads(struct code *code, const struct chunk *chunk, struc
         marks_put(pinned, *pad, true);
 }
 
+// In position-dependent code, the address of a label can be the immediate of any instruction.
+struct labels {
+    const struct chunk *chunk;
+    struct marks *pinned;
+};
+
+static inline block pick_labels(void *context, const uint8_t *bytes, size_t offset)
+{
+    (void)offset;
+    const struct chunk *chunk = ((struct labels *)context)->chunk;
+    uint64_t low = chunk->address >> 16, span = (chunk->end >> 16) - low;
+    return (block)(block_at(bytes + 2) - (uint8_t)low <=
+                   (uint8_t)(span < UINT8_MAX ? span : UINT8_MAX));
+}
+
+static inline void pin_label(void *context, const uint8_t *bytes, size_t offset)
+{
+    (void)offset;
+    const struct labels *labels = context;
+    uint64_t address = read_distance(bytes);
+    if (address > labels->chunk->address && address < labels->chunk->end)
+        marks_put(labels->pinned, address, true);
+}
+
 void scan_labels(struct code *code, struct chunk *chunk)
 {
     if (chunk->are_labels_pinned)
@@ -214,11 +218,9 @@ void scan_labels(struct code *code, struct chunk *chunk)
     struct marks *pinned = &scan_references(code)->pinned;
     pin_landing_pads(code, chunk, pinned);
 
-    // The address of a label, as the immediate of any instruction.
-    size_t size = is_position_dependent(code) ? chunk->end - chunk->address : 0;
-    for (size_t at = 0; at + sizeof(int32_t) <= size; at++)
-        if (read_distance(chunk->bytes + at) - chunk->address < size)
-            marks_put(pinned, read_distance(chunk->bytes + at), true);
+    if (is_position_dependent(code))
+        block_scan(chunk->bytes, chunk->end - chunk->address, chunk->end - chunk->address,
+                   &(struct labels){chunk, pinned}, pick_labels, pin_label);
 }
 
 static void pin_offsets(struct code *code, const struct chunk *chunk, uint64_t table,
@@ -236,6 +238,19 @@ static void pin_offsets(struct code *code, const struct chunk *chunk, uint64_t t
     }
 }
 
+static bool may_take_label(const struct code *code, const struct chunk *chunk)
+{
+    const struct references *references = code->references;
+    if (is_position_dependent(code))
+        return marks_has_any(&references->pinned, chunk->address + 1, chunk->end);
+    uint64_t start = chunk->address - code->low, end = chunk->end - code->low;
+    for (uint64_t bucket = start / SCAN_BUCKET_SIZE; bucket * SCAN_BUCKET_SIZE < end; bucket++)
+        scan_each (far, references, bucket)
+            if (far->is_lea && far->target > start && far->target < end)
+                return true;
+    return false;
+}
+
 // `goto *(&&label + offsets[i])`, as in glibc's printf: any table may count from any label.
 void scan_offset_tables(struct code *code, struct chunk *chunk)
 {
@@ -243,7 +258,9 @@ void scan_offset_tables(struct code *code, struct chunk *chunk)
     if (chunk->are_offset_tables_pinned)
         return;
     chunk->are_offset_tables_pinned = true;
-    scan_references(code);
+    scan_labels(code, chunk);
+    if (!may_take_label(code, chunk))
+        return;
     code_decode_chunk(code, chunk);
     if (!chunk->has_computed_jump)
         return;

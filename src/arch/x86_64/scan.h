@@ -10,7 +10,7 @@ enum { SCAN_BUCKET_SIZE = 64 };
 struct far_reference {
     uint32_t field;    // as an offset from the start of the code
     uint32_t previous; // the number of the one before it in its bucket, or 0
-    uint32_t target;
+    uint32_t target : 31, is_lea : 1;
 };
 
 struct references {
@@ -19,8 +19,20 @@ struct references {
     struct marks starts;           // of functions
     struct marks called;           // starts that a call leads to; those calls are not in `far`
     struct marks pinned;           // by symbols and by data
+    struct marks cases;            // starts that a table of distances leads to
     struct marks table_loops;      // starts that the function's own jump table leads to
 };
+
+static inline const struct far_reference *scan_numbered(const struct references *references,
+                                                        uint32_t number)
+{
+    return number ? &references->far.items[number - 1] : NULL;
+}
+
+#define scan_each(reference, references, bucket)                                                   \
+    for (const struct far_reference *reference =                                                   \
+             scan_numbered(references, (references)->buckets[bucket]);                             \
+         reference; reference = scan_numbered(references, reference->previous))
 
 struct references *scan_references(struct code *code);
 

@@ -1,17 +1,19 @@
 #include "arch/analysis.h"
 
+#include "arch/x86_64/block.h"
 #include "arch/x86_64/references.h"
 
-#include <emmintrin.h>
 #include <string.h>
 
 struct wanted {
-    struct code *code;
+    struct image *image;
     const long *numbers;
     size_t count;
+    const struct region *region;
+    struct addresses *found;
 };
 
-enum verdict { VERDICT_OTHER, VERDICT_UNKNOWN, VERDICT_WANTED }; // the worst is last
+enum finding { FINDING_OTHER, FINDING_UNKNOWN, FINDING_WANTED }; // the worst is last
 
 enum { MAX_STEPS = 400 };
 
@@ -25,12 +27,12 @@ struct origins {
     VEC_OF(struct origin);
 };
 
-static enum verdict judge_number(const struct wanted *wanted, uint64_t number)
+static enum finding judge_number(const struct wanted *wanted, uint64_t number)
 {
     for (size_t i = 0; i < wanted->count; i++)
         if ((uint32_t)wanted->numbers[i] == (uint32_t)number)
-            return VERDICT_WANTED;
-    return VERDICT_OTHER;
+            return FINDING_WANTED;
+    return FINDING_OTHER;
 }
 
 static bool survives_calls(ZydisRegister holder)
@@ -48,12 +50,12 @@ static void add_origin(struct origins *origins, struct origin new)
 }
 
 // Goes back over one instruction, which either sets `holder` or passes the question on.
-static enum verdict step_back(const struct wanted *wanted, const struct instruction *instruction,
+static enum finding step_back(const struct wanted *wanted, const struct instruction *instruction,
                               ZydisRegister holder, struct origins *origins)
 {
     if ((instruction_is_call(instruction) && !survives_calls(holder)) ||
         (instruction->flow == FLOW_SYSCALL && holder == ZYDIS_REGISTER_RAX))
-        return VERDICT_UNKNOWN;
+        return FINDING_UNKNOWN;
     struct full_instruction full;
     instruction_expand(instruction, &full);
     if (instruction_writes(&full, holder)) {
@@ -65,40 +67,40 @@ static enum verdict step_back(const struct wanted *wanted, const struct instruct
             return judge_number(wanted, 0);
         if (!is_whole || (instruction->mnemonic != ZYDIS_MNEMONIC_MOV &&
                           instruction->mnemonic != ZYDIS_MNEMONIC_MOVSXD))
-            return VERDICT_UNKNOWN;
+            return FINDING_UNKNOWN;
         if (source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
             return judge_number(wanted, source->imm.value.u);
         if (source->type != ZYDIS_OPERAND_TYPE_REGISTER)
-            return VERDICT_UNKNOWN;
+            return FINDING_UNKNOWN;
         holder = register_widen(source->reg.value);
     }
     add_origin(origins, (struct origin){instruction->address, holder});
-    return VERDICT_OTHER;
+    return FINDING_OTHER;
 }
 
 // Follows RAX backwards along every path to a system call.
-static enum verdict trace_number(const struct wanted *wanted, uint64_t address)
+static enum finding trace_number(const struct wanted *wanted, uint64_t address)
 {
-    struct code *code = wanted->code;
+    struct code *code = code_of(wanted->image);
     scoped_vec struct origins origins = {0};
     vec_push(&origins, (struct origin){address, ZYDIS_REGISTER_RAX});
-    enum verdict verdict = VERDICT_OTHER;
-    for (size_t i = 0; i < origins.count && verdict == VERDICT_OTHER; i++) {
+    enum finding finding = FINDING_OTHER;
+    for (size_t i = 0; i < origins.count && finding == FINDING_OTHER; i++) {
         struct origin origin = origins.items[i];
         scoped_vec struct branches ways_in = {0};
         struct instruction before;
         if (i == MAX_STEPS ||
             !references_find(code, origin.address, origin.address + 1, &ways_in) ||
             !code_find(code, origin.address - 1, &before))
-            return VERDICT_UNKNOWN;
+            return FINDING_UNKNOWN;
         if (instruction_continues(&before))
             vec_push(&ways_in, before);
         vec_each (way, &ways_in) {
-            enum verdict found = step_back(wanted, way, origin.holder, &origins);
-            verdict = found > verdict ? found : verdict;
+            enum finding found = step_back(wanted, way, origin.holder, &origins);
+            finding = found > finding ? found : finding;
         }
     }
-    return verdict;
+    return finding;
 }
 
 // The stub for calls that pthread_cancel() can interrupt starts by reading the thread's flag. Its
@@ -114,65 +116,69 @@ static bool is_cancellation_point(struct code *code, uint64_t address)
            memmem(stub, STUB_SIZE, take_number, sizeof take_number);
 }
 
-// `mov eax, NUMBER` right before it settles nine in ten, whether or not these bytes are code. A
-// branch past the MOV could bring another number, but compilers share such a tail only after it.
-static bool is_plainly_other(const struct wanted *wanted, const struct region *region,
-                             size_t offset)
+// Whether decoding can arrive at `offset` from somewhere before it. Of any fifteen bytes of code
+// one starts an instruction, so this needs no table of functions, which most programs are thus
+// spared.
+static bool may_be_instruction(const struct region *region, size_t offset)
 {
-    enum { OPCODE_MOV_EAX = 0xb8, MOV_SIZE = 5 };
-    const uint8_t *move = region->bytes + offset - MOV_SIZE;
-    if (offset < MOV_SIZE || *move != OPCODE_MOV_EAX ||
-        judge_number(wanted, read_distance(move + 1)) == VERDICT_WANTED)
-        return false;
-    return read_distance(move + 1) < 1024 &&
-           !references_may_branch_to(wanted->code, region->address + offset);
+    enum { LEAD = 40 };
+    if (offset < LEAD)
+        return true;
+    uint64_t starts = (1 << ZYDIS_MAX_INSTRUCTION_LENGTH) - 1;
+    for (size_t at = 0; at < LEAD; at++) {
+        size_t from = offset - LEAD + at;
+        struct instruction instruction;
+        if (starts >> at & 1 &&
+            instruction_decode(region->bytes + from, region->size - from, 0, &instruction))
+            starts |= 1ULL << (at + instruction.size);
+    }
+    return starts >> LEAD & 1 || starts >> LEAD == 0; // the latter after data
 }
 
-static void examine(const struct wanted *wanted, const struct region *region, size_t offset,
-                    struct addresses *found)
+static inline block pick_syscalls(void *context, const uint8_t *bytes, size_t offset)
 {
-    // Most matches are the low half of a small distance or offset, and no code goes on like that.
-    const uint8_t *after = region->bytes + offset + 2;
-    bool is_distance =
-        offset + 4 <= region->size && (after[0] == 0 || (after[0] == 0xff && after[1] == 0xff));
+    (void)context, (void)offset;
+    return block_equal(bytes, OPCODE_ESCAPE) & block_equal(bytes + 1, OPCODE_SYSCALL);
+}
+
+static void examine(void *context, const uint8_t *bytes, size_t offset)
+{
+    enum { OPCODE_MOV_EAX = 0xb8, MOV_SIZE = 5, NUMBER_LIMIT = 1024 };
+    const struct wanted *wanted = context;
+    const struct region *region = wanted->region;
     uint64_t address = region->address + offset;
+
+    // Nine in ten follow `mov eax, NUMBER`. Most false matches are the low half of a small
+    // distance, whose high half no code would have after a system call.
+    const uint8_t *move = offset >= MOV_SIZE ? region->bytes + offset - MOV_SIZE : NULL;
+    bool follows_number = move && *move == OPCODE_MOV_EAX && read_distance(move + 1) < NUMBER_LIMIT;
+    bool is_distance =
+        offset + 4 <= region->size && (!bytes[2] || (bytes[2] & bytes[3]) == UINT8_MAX);
+    if (!follows_number && (is_distance || !may_be_instruction(region, offset)))
+        return;
+    struct code *code = code_of(wanted->image);
+    if (follows_number && judge_number(wanted, read_distance(move + 1)) == FINDING_OTHER &&
+        !references_may_branch_to(code, address))
+        return;
+
     struct instruction instruction;
-    if (is_distance || is_plainly_other(wanted, region, offset) ||
-        !code_find_start(wanted->code, address, &instruction) ||
-        is_cancellation_point(wanted->code, address))
+    if (!code_find_start(code, address, &instruction) || is_cancellation_point(code, address))
         return;
     // What follows a function may be data. It is taken for code only if all of it decodes.
-    struct chunk *chunk = code_chunk_at(wanted->code, address);
-    if (address >= chunk->function_end && !code_decode_chunk(wanted->code, chunk))
-        return;
-    if (trace_number(wanted, address) != VERDICT_OTHER)
-        vec_push(found, address);
-}
-
-static void search(const struct wanted *wanted, const struct region *region,
-                   struct addresses *found)
-{
-    size_t offset = 0;
-    for (; offset + sizeof(__m128i) < region->size; offset += sizeof(__m128i)) {
-        __m128i first = _mm_loadu_si128((const void *)(region->bytes + offset));
-        __m128i second = _mm_loadu_si128((const void *)(region->bytes + offset + 1));
-        __m128i both = _mm_cmpeq_epi8(first, _mm_set1_epi8(OPCODE_ESCAPE)) &
-                       _mm_cmpeq_epi8(second, _mm_set1_epi8(OPCODE_SYSCALL));
-        for (unsigned hits = (unsigned)_mm_movemask_epi8(both); hits; hits &= hits - 1)
-            examine(wanted, region, offset + (size_t)__builtin_ctz(hits), found);
-    }
-    for (; offset + 1 < region->size; offset++)
-        if (region->bytes[offset] == OPCODE_ESCAPE && region->bytes[offset + 1] == OPCODE_SYSCALL)
-            examine(wanted, region, offset, found);
+    struct chunk *chunk = code_chunk_at(code, address);
+    if ((address < chunk->function_end || code_decode_chunk(code, chunk)) &&
+        trace_number(wanted, address) != FINDING_OTHER)
+        vec_push(wanted->found, address);
 }
 
 void analysis_find_syscalls(struct image *image, const long *numbers, size_t count,
                             struct addresses *found)
 {
-    struct wanted wanted = {code_of(image), numbers, count};
     size_t region_count = 0;
     for (const struct region *region = image_regions(image, &region_count); region_count--;
          region++)
         if (region->is_code)
-            search(&wanted, region, found);
+            block_scan(region->bytes, region->size, region->size,
+                       &(struct wanted){image, numbers, count, region, found}, pick_syscalls,
+                       examine);
 }

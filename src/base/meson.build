@@ -1,1 +1,10 @@
-sources += files('arena.c', 'error.c', 'file.c', 'map.c', 'memory.c', 'strbuf.c', 'utf8.c')
+sources += files(
+  'arena.c',
+  'error.c',
+  'file.c',
+  'map.c',
+  'memory.c',
+  'run.c',
+  'strbuf.c',
+  'utf8.c',
+)

@@ -23,5 +23,9 @@ sources += files(
   'targets.c',
   'tokens.c',
   'unmatched.c',
+  'values.c',
+  'values_dwarf.c',
+  'values_evidence.c',
+  'values_layout.c',
   'whitelist.c',
 )

@@ -13,6 +13,35 @@ NEVER_NULL struct debug_info *debug_info_new(struct image *image);
 void debug_info_free(struct debug_info *info);
 DEFINE_SCOPED(debug_info)
 
+enum compiler { COMPILER_GCC, COMPILER_CLANG, COMPILER_RUSTC };
+
+enum location_state {
+    LOCATION_NONE,      // the compiler gave it none anywhere
+    LOCATION_ELSEWHERE, // it has one, but not at this address, or not one that graft can follow
+    LOCATION_FRAME,     // it has a slot in a frame that is not set up at this address
+    LOCATION_FOUND,
+};
+
+struct location {
+    enum location_state state;
+    struct value value;
+    bool is_indirect; // the object is reached through a pointer
+};
+
+struct described_function {
+    struct signature signature;
+    const struct location *locations; // of each parameter, at the first instruction
+    enum compiler compiler;
+    unsigned compiler_version; // the major one
+    bool is_optimised;         // known for clang alone
+    bool has_own_convention;
+};
+
+// The function that starts at `address`. `symbol` is its name, or NULL. Returns NULL unless DWARF
+// gives its types, and it is written in C, C++ or Rust.
+const struct described_function *debug_info_find_function(struct debug_info *info, uint64_t address,
+                                                          const char *symbol);
+
 // Finds a parameter or local that is in scope at the instruction at `address`, innermost first,
 // else a global (which may be qualified: "geo::count"). A variable that the compiler dropped is
 // found, and unavailable. At a function's first instruction prefer plan/values.h's parameters.

@@ -1,2 +1,22 @@
 sources += files(
+  'compiler.c',
+  'declarations.c',
+  'demangle.c',
+  'dwarf_die.c',
+  'dwarf_functions.c',
+  'dwarf_locations.c',
+  'dwarf_names.c',
+  'dwarf_records.c',
+  'dwarf_types.c',
+  'dwarf_units.c',
+  'dwarf_variables.c',
+  'known.c',
+  'mangled.c',
+  'mangled_types.c',
+  'print.c',
+  'scan.c',
+  'tokens.c',
+  'type.c',
+  'value.c',
 )
+libraries += cc.find_library('iberty', has_headers: 'libiberty/demangle.h')

@@ -23,7 +23,10 @@ struct signature {
     const struct parameter *parameters;
     size_t parameter_count;
     bool is_variadic;
-    bool is_const; // a const method
+    bool may_take_this; // it has a scope, and nothing says whether it is static
+    bool is_const;      // a const method
+    bool is_structor;   // a constructor or destructor
+    bool is_rust;
 };
 
 // "DWARF", "prototype", "header" or "mangled name".

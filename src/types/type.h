@@ -33,10 +33,9 @@ enum float_format {
 
 struct type {
     enum type_kind kind;
-    const char *name;   // qualified; NULL if it has none
-    const char *tag;    // "struct", "union" or "enum", where the language writes one
-    uint64_t size;      // 0 for TYPEDEF and QUALIFIED: strip them first
-    uint32_t alignment; // only where the source asked for one: see type_alignment()
+    const char *name; // qualified; NULL if it has none
+    const char *tag;  // "struct", "union" or "enum", where the language writes one
+    uint64_t size;    // of a scalar or a vector; type_size() knows them all
     bool is_signed;
     bool is_char;   // INTEGER: one of the character types
     bool is_rvalue; // REFERENCE
@@ -72,7 +71,9 @@ struct type_argument {
 };
 
 struct type_body {
-    bool is_complete; // false for a bare declaration, which has no size and no members
+    bool is_complete;      // false for a bare declaration, which has no size and no members
+    bool is_opaque;        // made up for a known type: its members are not the real ones
+    bool has_constructors; // known only where DWARF does not state `passing`
     uint64_t size;
     uint32_t alignment;
     enum passing passing;
@@ -91,7 +92,16 @@ NEVER_NULL const struct type_body *type_body(const struct type *type);
 uint64_t type_size(const struct type *type);
 uint32_t type_alignment(const struct type *type);
 bool type_is_complete(const struct type *type);
-bool type_is_record(const struct type *type); // a struct, class or union
+bool type_is_record(const struct type *type);  // a struct, class or union
+bool type_is_pointer(const struct type *type); // or a reference
+
+// Whether a pointer to `character`, or an array of it, is a C string. Plain `char` is. So is a
+// const `unsigned char` or `signed char`, unless it goes by a name such as uint8_t that says
+// "byte".
+bool type_is_text(const struct type *character);
+
+// Whether it is a base or an anonymous member, whose members count as the outer type's own.
+bool type_member_is_transparent(const struct type_member *member);
 
 // Looks in bases and anonymous members too; `member->offset` counts from the start of `type`.
 bool type_find_member(const struct type *type, const char *name, struct type_member *member);
@@ -103,5 +113,8 @@ void type_print(const struct type *type, const char *name, struct strbuf *text);
 
 // "int", "unsigned long", "uint8_t", "size_t", "double", "void"...; NULL for any other name.
 const struct type *type_builtin(const char *name);
+const struct type *type_new(struct arena *arena, struct type type);
 const struct type *type_pointer_to(struct arena *arena, const struct type *target);
 const struct type *type_array_of(struct arena *arena, const struct type *element, uint64_t count);
+// A C++ pointer to a member, as the numbers that it is made of.
+const struct type *type_member_pointer(struct arena *arena, const char *name, bool is_to_method);

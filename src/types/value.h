@@ -7,14 +7,21 @@
 struct value {
     const char *name;
     const struct type *type;
-    struct place place;     // PLACE_NONE: unavailable
+    struct place place;     // PLACE_NONE: unavailable. PLACE_STACK has an address too
     uint64_t missing_bytes; // PLACE_PIECES: a bit for each byte that the compiler dropped
     bool is_guessed;
+    uint32_t sibling_count; // the other parameters, with which it shares the room in an event
 };
 
 // A scalar of at most 8 bytes, whose bits are the low ones of `bits`.
 struct value value_from_bits(struct arena *arena, const struct type *type, const struct expr *bits);
 struct value value_at_address(const struct type *type, const struct expr *address);
+
+// A bit for each DWARF register below 64 that finding the value reads.
+uint64_t value_registers(const struct value *value);
+
+// The bits of `missing_bytes` that stand for `size` bytes at `offset`.
+uint64_t value_byte_mask(uint64_t offset, uint64_t size);
 
 // `size` bytes, at most 8, at `offset` of the object, zero-extended. NULL if they are unavailable.
 const struct expr *value_bits(struct arena *arena, const struct value *value, uint64_t offset,

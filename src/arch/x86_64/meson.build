@@ -1,5 +1,6 @@
 sources += files(
   'code.c',
+  'convention.c',
   'entry_kind.c',
   'frame_use.c',
   'instruction.c',
@@ -7,6 +8,7 @@ sources += files(
   'padding.c',
   'patch.c',
   'references.c',
+  'register_use.c',
   'relocate.c',
   'resolvers.c',
   'scan.c',

@@ -1,0 +1,53 @@
+// The calling convention: where a function finds its arguments and leaves its result, and what its
+// machine code gives away about them. A set of registers has a bit for each DWARF number.
+#pragma once
+
+#include "image/image.h"
+#include "types/debug_info.h"
+
+// Compilers depart from the ABI in corners.
+struct dialect {
+    enum compiler compiler;
+    unsigned version;
+};
+
+// Sets the place of each parameter at the first instruction, and of `result` at the return, from
+// their types. `result` is NULL for none. A place that rests on an assumption is marked as guessed.
+void convention_place(struct arena *arena, struct dialect dialect, struct value *result,
+                      struct value *parameters, size_t count);
+
+// Whether a caller can have put a value where DWARF says it is at the first instruction. If it is
+// on the stack, this makes its place a PLACE_STACK.
+bool convention_adopt(struct value *value);
+
+// The registers that may carry arguments, and those of them that may carry addresses.
+uint64_t convention_argument_registers(void);
+uint64_t convention_address_registers(void);
+
+// What the code of `function` does, from `address` on, with the values that are in `registers`.
+struct register_use {
+    uint64_t read;        // on some path, by the function itself
+    uint64_t read_whole;  // those of them whose upper half matters
+    uint64_t passed_on;   // still there at a call, or where the path is lost
+    uint64_t overwritten; // on some path, or by a call
+};
+
+struct register_use convention_find_use(struct image *image, const struct function *function,
+                                        uint64_t address, uint64_t registers);
+
+// A function that fills a buffer for its result returns that buffer's address. This says what the
+// function does with the register in which the address would arrive.
+enum buffer_evidence { BUFFER_UNKNOWN, BUFFER_RETURNED, BUFFER_NOT_RETURNED };
+
+enum buffer_evidence convention_find_buffer(struct image *image, const struct function *function);
+
+// The direct calls of an image's local functions. A zeroed one is filled on first use.
+struct call_sites {
+    VEC_OF(struct call_site);
+    bool is_filled;
+};
+
+// An optimiser that sees all calls of a function may stop it from returning what none of them uses.
+// This says whether the code shows that `function` does return `registers`.
+bool convention_is_returned(struct image *image, struct call_sites *sites,
+                            const struct function *function, uint64_t registers);

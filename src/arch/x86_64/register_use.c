@@ -1,0 +1,324 @@
+// Follows values through the registers of one function, along every path that its direct branches
+// allow. A jump table, a tail call and a cold part end a path.
+#include "arch/convention.h"
+
+#include "arch/x86_64/dwarf_registers.h"
+#include "arch/x86_64/instruction.h"
+#include "base/map.h"
+
+enum { MAX_STEPS = 3000, VECTOR_REGISTERS = 16 };
+
+#define BIT(number) (1ULL << (number))
+
+static const uint64_t stack_registers = BIT(DWARF_RSP) | BIT(DWARF_RBP);
+static const uint64_t callee_saved = BIT(DWARF_RSP) | BIT(DWARF_RBP) | BIT(DWARF_RBX) | 0xf000;
+
+static uint64_t register_bit(ZydisRegister part)
+{
+    static const uint8_t first_eight[] = {DWARF_RAX, DWARF_RCX, DWARF_RDX, DWARF_RBX,
+                                          DWARF_RSP, DWARF_RBP, DWARF_RSI, DWARF_RDI};
+    ZydisRegister whole = register_widen(part);
+    unsigned general = whole - (unsigned)ZYDIS_REGISTER_RAX,
+             vector = whole - (unsigned)ZYDIS_REGISTER_ZMM0;
+    if (whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15)
+        return BIT(general < COUNT_OF(first_eight) ? first_eight[general] : general);
+    if (part >= ZYDIS_REGISTER_ST0 && part <= ZYDIS_REGISTER_ST1)
+        return BIT(DWARF_ST0 + (part - ZYDIS_REGISTER_ST0));
+    return vector < VECTOR_REGISTERS ? BIT(DWARF_XMM0 + vector) : 0;
+}
+
+struct path {
+    uint64_t address, state;
+};
+
+// A state is a set of bits, each of which spreads on its own. So a branch target needs another
+// visit only for bits that have not been there.
+struct walk {
+    const struct function *function;
+    const uint8_t *bytes;
+    vec(struct path) pending;
+    struct map visited;
+    unsigned steps;
+    struct path at;
+    struct instruction instruction;
+    struct full_instruction full;
+};
+
+static const uint64_t walked = BIT(63);
+
+static bool is_inside(const struct walk *walk, uint64_t address)
+{
+    return address - walk->function->address < walk->function->size;
+}
+
+static void walk_branch(struct walk *walk, uint64_t address, uint64_t state)
+{
+    uint64_t seen = (uintptr_t)map_get(&walk->visited, address);
+    if (is_inside(walk, address) && (state | walked) & ~seen) {
+        map_put(&walk->visited, address, (void *)(uintptr_t)(seen | state | walked));
+        vec_push(&walk->pending, (struct path){address, state});
+    }
+}
+
+static struct walk walk_start(struct image *image, const struct function *function,
+                              struct path path)
+{
+    struct walk walk = {function, image_bytes(image, function->address, function->size),
+                        .steps = 0};
+    if (walk.bytes)
+        walk_branch(&walk, path.address, path.state);
+    return walk;
+}
+
+static void walk_fini(struct walk *walk)
+{
+    vec_fini(&walk->pending);
+    map_fini(&walk->visited);
+}
+
+// Moves on from the last instruction, with the state that it left, and decodes the next.
+static bool walk_next(struct walk *walk, bool goes_on)
+{
+    const struct instruction *last = &walk->instruction;
+    if (goes_on && (last->flow == FLOW_JUMP || last->flow == FLOW_BRANCH))
+        walk_branch(walk, last->target, walk->at.state);
+    goes_on = goes_on && walk->steps && instruction_continues(last);
+    walk->at.address = instruction_end(last);
+    for (;; goes_on = false) {
+        if (walk->steps++ > MAX_STEPS || (!goes_on && !walk->pending.count))
+            return false;
+        if (!goes_on)
+            walk->at = walk->pending.items[--walk->pending.count];
+        uint64_t offset = walk->at.address - walk->function->address;
+        if (is_inside(walk, walk->at.address) &&
+            instruction_decode(walk->bytes + offset, walk->function->size - offset,
+                               walk->at.address, &walk->instruction))
+            break;
+    }
+    walk->full.info.operand_count = 0;
+    if (last->flow == FLOW_ON ? last->mnemonic != ZYDIS_MNEMONIC_NOP : !instruction_is_direct(last))
+        instruction_expand(last, &walk->full);
+    return true;
+}
+
+// Whether the instruction names a register only to give it a new value, or to move the stack.
+static bool ignores_old_value(const struct full_instruction *full)
+{
+    const ZydisDecodedOperand *operands = full->operands;
+    unsigned count = full->info.operand_count_visible;
+    switch (full->info.mnemonic) {
+    case ZYDIS_MNEMONIC_PUSH:
+        return true;
+    case ZYDIS_MNEMONIC_OR:
+    case ZYDIS_MNEMONIC_AND:
+        return operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+               operands[1].imm.value.s == (full->info.mnemonic == ZYDIS_MNEMONIC_OR ? -1 : 0);
+    case ZYDIS_MNEMONIC_XOR:
+    case ZYDIS_MNEMONIC_SUB:
+    case ZYDIS_MNEMONIC_SBB:
+    case ZYDIS_MNEMONIC_PXOR:
+    case ZYDIS_MNEMONIC_XORPS:
+    case ZYDIS_MNEMONIC_XORPD:
+    case ZYDIS_MNEMONIC_PCMPEQD:
+    case ZYDIS_MNEMONIC_VPXOR:
+    case ZYDIS_MNEMONIC_VXORPS:
+    case ZYDIS_MNEMONIC_VXORPD:
+    case ZYDIS_MNEMONIC_VPCMPEQD:
+        return operands[count - 1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+               operands[count - 2].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+               operands[count - 1].reg.value == operands[count - 2].reg.value;
+    default:
+        return false;
+    }
+}
+
+static struct register_use use_of(const struct full_instruction *full)
+{
+    struct register_use use = {0};
+    bool is_narrow_sum = full->info.mnemonic == ZYDIS_MNEMONIC_LEA && full->operands[0].size < 64;
+    for (unsigned i = 0; i < full->info.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &full->operands[i];
+        uint64_t read = 0;
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+            read = register_bit(operand->mem.base) | register_bit(operand->mem.index);
+        } else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+            uint64_t bit = register_bit(operand->reg.value);
+            if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ && !ignores_old_value(full))
+                read = bit;
+            if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+                use.overwritten |= bit;
+        }
+        use.read |= read;
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY ? !is_narrow_sum : operand->size >= 64)
+            use.read_whole |= read;
+    }
+    return use;
+}
+
+struct register_use convention_find_use(struct image *image, const struct function *function,
+                                        uint64_t address, uint64_t registers)
+{
+    struct register_use total = {0};
+    struct walk walk = walk_start(image, function, (struct path){address, registers});
+    while (walk_next(&walk, walk.at.state)) {
+        struct register_use use = use_of(&walk.full);
+        const struct instruction *instruction = &walk.instruction;
+        bool leaves = instruction_is_call(instruction) || instruction->flow == FLOW_SYSCALL ||
+                      instruction->flow == FLOW_INDIRECT_JUMP ||
+                      (instruction->flow == FLOW_JUMP && !is_inside(&walk, instruction->target));
+        if (leaves) {
+            total.passed_on |= walk.at.state;
+            use.overwritten = ~callee_saved;
+        }
+        total.read |= use.read & walk.at.state;
+        total.read_whole |= use.read_whole & walk.at.state;
+        total.overwritten |= use.overwritten & walk.at.state;
+        walk.at.state &= ~use.overwritten;
+    }
+    walk_fini(&walk);
+    return total;
+}
+
+// The registers and stack slots that may hold a value. Slots that are named by their distance from
+// RBP are told apart by a hash; RSP moves, so all others count as one.
+enum { FIRST_SLOT = 40, SLOTS = 22, ANY_SLOT = FIRST_SLOT + SLOTS };
+
+static uint64_t holder_bits(const ZydisDecodedOperand *operand, bool is_load)
+{
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+        return register_bit(operand->reg.value);
+    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+        !(register_bit(operand->mem.base) & stack_registers))
+        return 0;
+    if (operand->mem.base == ZYDIS_REGISTER_RSP)
+        return BIT(ANY_SLOT);
+    uint64_t slot = BIT(FIRST_SLOT + (uint64_t)operand->mem.disp.value / 8 % SLOTS);
+    return is_load ? slot | BIT(ANY_SLOT) : slot;
+}
+
+static uint64_t follow_copies(const struct full_instruction *full, uint64_t holders)
+{
+    const ZydisDecodedOperand *to = &full->operands[0], *from = &full->operands[1];
+    uint64_t kept = holders & ~use_of(full).overwritten;
+    if (!full->info.operand_count || to->size < 64)
+        return kept;
+    switch (full->info.mnemonic) {
+    case ZYDIS_MNEMONIC_PUSH:
+        return holders & holder_bits(to, true) ? kept | BIT(ANY_SLOT) : kept;
+    case ZYDIS_MNEMONIC_POP:
+        return holders & BIT(ANY_SLOT) ? kept | holder_bits(to, false) : kept;
+    case ZYDIS_MNEMONIC_LEA:
+    case ZYDIS_MNEMONIC_ADD:
+    case ZYDIS_MNEMONIC_SUB:
+        // An address that was moved may be moved back.
+        return holders & use_of(full).read & ~BIT(DWARF_RSP) ? kept | holder_bits(to, false) : kept;
+    case ZYDIS_MNEMONIC_XCHG:
+        return holders & (holder_bits(to, true) | holder_bits(from, true))
+                   ? holders | holder_bits(to, false) | holder_bits(from, false)
+                   : kept;
+    default:
+        if (full->info.meta.category == ZYDIS_CATEGORY_CMOV)
+            kept = holders;
+        else if (full->info.meta.category != ZYDIS_CATEGORY_DATAXFER)
+            return kept;
+        return holders & holder_bits(from, true) ? kept | holder_bits(to, false) : kept;
+    }
+}
+
+enum buffer_evidence convention_find_buffer(struct image *image, const struct function *function)
+{
+    // memcpy() returns its first argument, and compilers know that.
+    const uint64_t from_call = BIT(FIRST_SLOT - 1);
+    bool has_return = false, has_exit_without = false, has_exit_with = false, is_returned = false;
+    struct walk walk =
+        walk_start(image, function, (struct path){function->address, BIT(DWARF_RDI)});
+    while (!is_returned && walk_next(&walk, true)) {
+        const struct instruction *instruction = &walk.instruction;
+        uint64_t holders = walk.at.state;
+        if (instruction_is_call(instruction)) {
+            walk.at.state &= callee_saved | ~(BIT(FIRST_SLOT) - 1);
+            walk.at.state |= holders & BIT(DWARF_RDI) ? from_call : 0;
+        } else if (instruction->flow == FLOW_RETURN) {
+            has_return |= !(holders & from_call);
+            has_exit_with |= (holders & from_call) != 0;
+            is_returned = holders & BIT(DWARF_RAX);
+        } else if (instruction->flow == FLOW_INDIRECT_JUMP ||
+                   (instruction->flow == FLOW_JUMP && !is_inside(&walk, instruction->target))) {
+            has_exit_with |= holders != 0;
+            has_exit_without |= holders == 0;
+        } else {
+            walk.at.state = follow_copies(&walk.full, holders);
+            if (use_of(&walk.full).overwritten & BIT(DWARF_RAX))
+                walk.at.state &= ~from_call;
+        }
+    }
+    bool is_whole = walk.steps <= MAX_STEPS;
+    walk_fini(&walk);
+    if (is_returned)
+        return BUFFER_RETURNED;
+    return is_whole && (has_return || (has_exit_without && !has_exit_with)) ? BUFFER_NOT_RETURNED
+                                                                            : BUFFER_UNKNOWN;
+}
+
+struct call_site {
+    uint64_t target;
+    uint64_t return_address; // 0 for a jump
+};
+
+static int compare_sites(const void *a, const void *b)
+{
+    return COMPARE(((const struct call_site *)a)->target, ((const struct call_site *)b)->target);
+}
+
+// Bytes that merely look like a call hardly ever lead to the start of a function.
+static void find_call_sites(struct image *image, struct call_sites *sites)
+{
+    size_t count;
+    scoped_map locals = {0};
+    const struct function *functions = image_functions(image, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!functions[i].symbol_count || functions[i].symbols[0]->binding == STB_LOCAL)
+            map_put(&locals, functions[i].address, sites);
+    const struct region *regions = image_regions(image, &count);
+    for (const struct region *region = regions; region < regions + count; region++) {
+        for (uint64_t at = 0; region->is_code && at + NEAR_JUMP_SIZE <= region->size; at++) {
+            uint8_t opcode = region->bytes[at];
+            if (opcode != OPCODE_CALL && opcode != OPCODE_JMP_NEAR)
+                continue;
+            uint64_t next = region->address + at + NEAR_JUMP_SIZE;
+            uint64_t target = next + read_distance(region->bytes + at + 1);
+            if (map_get(&locals, target))
+                vec_push(sites, (struct call_site){target, opcode == OPCODE_CALL ? next : 0});
+        }
+    }
+    vec_sort(sites, compare_sites);
+    sites->is_filled = true;
+}
+
+bool convention_is_returned(struct image *image, struct call_sites *sites,
+                            const struct function *function, uint64_t registers)
+{
+    enum { MAX_CALLERS = 32 };
+    if (!sites->is_filled)
+        find_call_sites(image, sites);
+    struct call_site key = {.target = function->address};
+    const struct call_site *site =
+        sites->count ? bsearch(&key, sites->items, sites->count, sizeof key, compare_sites) : NULL;
+    if (!site)
+        return false;
+    while (site > sites->items && site[-1].target == key.target)
+        site--;
+
+    // gcc lets a caller keep its own value in a register that the function leaves alone.
+    uint64_t untouched =
+        registers & ~convention_find_use(image, function, key.target, registers).overwritten;
+    uint64_t unread = registers;
+    const struct call_site *end = sites->items + sites->count;
+    for (int i = 0; i < MAX_CALLERS && unread && site < end && site->target == key.target;
+         i++, site++) {
+        const struct function *caller = image_function_at(image, site->return_address - 1);
+        if (caller)
+            unread &= ~convention_find_use(image, caller, site->return_address, unread).read;
+    }
+    return !unread && !untouched;
+}

@@ -1,0 +1,220 @@
+// Places the values of a function that DWARF describes.
+//
+// The calling convention is the first authority: the locations in DWARF often hold only once the
+// prologue has run. But an optimiser that sees every call of a function may drop, split or replace
+// its parameters and its result. There the locations decide, and the convention counts only as far
+// as they and the machine code bear it out.
+#include "plan/values_internal.h"
+
+struct placing {
+    struct values *values;
+    const struct described_function *described;
+    struct call call;
+    size_t count;
+    struct location *locations; // LOCATION_FOUND only where a caller can have put the value
+    bool has_use;
+    struct register_use use;
+};
+
+static uint64_t registers_read(struct placing *placing)
+{
+    const struct function *function = placing->call.function;
+    if (!placing->has_use)
+        placing->use = convention_find_use(placing->values->image, function, function->address,
+                                           convention_argument_registers());
+    placing->has_use = true;
+    return placing->use.read;
+}
+
+static uint64_t argument_registers(const struct value *value)
+{
+    return value_registers(value) & convention_argument_registers();
+}
+
+static bool takes_no_room(const struct value *value)
+{
+    return value->place.kind == PLACE_PIECES && !value->place.piece_count;
+}
+
+// gcc leaves it to the reader to work out how a class is passed, but a location can show it.
+static bool is_seen_by_reference(const struct placing *placing, size_t index)
+{
+    const struct location *location = &placing->locations[index];
+    const struct type *type = location->value.type;
+    if (!type_is_record(type) && type_strip(type)->kind != TYPE_ARRAY)
+        return false;
+    if (placing->described->compiler != COMPILER_RUSTC &&
+        (!type_body(type)->has_constructors && type_body(type)->passing == PASS_BY_VALUE))
+        return false;
+    const struct expr *address = location->value.place.address;
+    return location->is_indirect || (address && address->op == EXPR_REGISTER);
+}
+
+static void place_by_convention(struct placing *placing)
+{
+    struct arena *arena = &placing->values->arena;
+    struct value *parameters = placing->call.parameters;
+    for (size_t i = 0; i < placing->count; i++)
+        if (is_seen_by_reference(placing, i))
+            parameters[i].type = type_pointer_to(arena, parameters[i].type);
+    struct dialect dialect = {placing->described->compiler, placing->described->compiler_version};
+    convention_place(arena, dialect, placing->call.result, parameters, placing->count);
+    for (size_t i = 0; i < placing->count; i++)
+        if (is_seen_by_reference(placing, i))
+            value_dereference(arena, &parameters[i], &parameters[i]);
+}
+
+static bool agrees(const struct value *located, const struct value *expected)
+{
+    if (takes_no_room(expected))
+        return true;
+    if (located->place.kind == PLACE_STACK && expected->place.kind == PLACE_STACK)
+        return located->place.stack_offset == expected->place.stack_offset;
+    if (located->place.kind == PLACE_MEMORY && expected->place.kind == PLACE_PIECES)
+        return false;
+    uint64_t registers = value_registers(located);
+    return registers && registers == value_registers(expected);
+}
+
+static bool is_in_other_register(const struct location *location, const struct value *expected)
+{
+    const struct place *place = &location->value.place;
+    return location->state == LOCATION_FOUND && !type_is_record(expected->type) &&
+           place->piece_count == 1 && place->pieces[0].value->op == EXPR_REGISTER &&
+           !(value_registers(&location->value) & value_registers(expected));
+}
+
+static bool is_local(const struct function *function)
+{
+    for (uint32_t i = 0; i < function->symbol_count; i++)
+        if (function->symbols[i]->binding != STB_LOCAL)
+            return false;
+    return true;
+}
+
+// Unoptimised Rust keeps every parameter in its frame.
+static bool is_optimised(const struct placing *placing)
+{
+    if (placing->described->compiler != COMPILER_RUSTC)
+        return placing->described->is_optimised;
+    for (size_t i = 0; i < placing->count; i++) {
+        const struct location *location = &placing->locations[i];
+        if (location->state != LOCATION_FRAME && !is_seen_by_reference(placing, i) &&
+            !takes_no_room(&placing->call.parameters[i]))
+            return true;
+    }
+    return placing->described->is_optimised;
+}
+
+static bool may_be_rewritten(struct placing *placing)
+{
+    const struct function *function = placing->call.function;
+    if (placing->described->has_own_convention || call_is_clone(placing->values, function))
+        return true;
+    return placing->described->compiler != COMPILER_GCC && is_local(function) &&
+           is_optimised(placing);
+}
+
+// How many parameters, from the first on, show no sign of a change.
+static size_t count_unchanged(struct placing *placing)
+{
+    for (size_t i = 0; i < placing->count; i++) {
+        const struct location *location = &placing->locations[i];
+        const struct value *expected = &placing->call.parameters[i];
+        uint64_t registers = argument_registers(expected);
+        if (location->state == LOCATION_FOUND
+                ? !agrees(&location->value, expected)
+                : !takes_no_room(expected) &&
+                      (location->state == LOCATION_NONE || registers & ~registers_read(placing)))
+            return i;
+    }
+    return placing->count;
+}
+
+static void place_by_locations(struct placing *placing)
+{
+    struct value *parameters = placing->call.parameters;
+    size_t unchanged = placing->described->has_own_convention ? 0 : count_unchanged(placing);
+    uint64_t expected = 0;
+    for (size_t i = 0; i < placing->count; i++)
+        expected |= argument_registers(&parameters[i]);
+    if (placing->call.result && placing->call.result->place.kind == PLACE_MEMORY) {
+        struct value buffer = values_raw_argument(placing->values, 0);
+        expected |= argument_registers(&buffer);
+    }
+
+    for (size_t i = 0; i < placing->count; i++) {
+        const struct location *location = &placing->locations[i];
+        if (location->state == LOCATION_FOUND && !takes_no_room(&parameters[i]))
+            parameters[i] = location->value;
+        else if (i < unchanged)
+            parameters[i].is_guessed |=
+                unchanged < placing->count || registers_read(placing) & ~expected;
+        else if (!takes_no_room(&parameters[i]))
+            parameters[i].place = (struct place){.kind = PLACE_NONE};
+    }
+}
+
+// LLVM lets callers pass garbage for what a function never looks at.
+static bool may_be_garbage(struct placing *placing, size_t index)
+{
+    const struct location *location = &placing->locations[index];
+    const struct value *value = &placing->call.parameters[index];
+    if (placing->described->compiler == COMPILER_GCC || takes_no_room(value) ||
+        location->state == LOCATION_FRAME || !is_optimised(placing))
+        return false;
+    uint64_t unlocated = argument_registers(value);
+    if (!unlocated)
+        return location->state == LOCATION_NONE && !type_is_record(value->type);
+    if (location->state == LOCATION_FOUND)
+        unlocated &= ~value_registers(&location->value);
+    return unlocated && unlocated & ~registers_read(placing);
+}
+
+// A location can confirm or correct what the convention had to assume.
+static void check_by_locations(struct placing *placing)
+{
+    for (size_t i = 0; i < placing->count; i++) {
+        struct value *value = &placing->call.parameters[i];
+        if (value->is_guessed && placing->locations[i].state == LOCATION_FOUND)
+            *value = placing->locations[i].value;
+        else
+            value->is_guessed |= may_be_garbage(placing, i);
+    }
+}
+
+struct call call_from_dwarf(struct values *values, const struct function *function,
+                            const struct described_function *described)
+{
+    struct placing placing = {values, described, call_new(values, function, &described->signature),
+                              .count = described->signature.parameter_count};
+    scoped_free struct location *locations = xcalloc(placing.count + 1, sizeof *locations);
+    placing.locations = locations;
+    for (size_t i = 0; i < placing.count; i++) {
+        locations[i] = described->locations[i];
+        if (locations[i].state == LOCATION_FOUND && !convention_adopt(&locations[i].value))
+            locations[i] =
+                (struct location){LOCATION_ELSEWHERE, {.type = locations[i].value.type}, false};
+    }
+    place_by_convention(&placing);
+
+    // An attribute such as ms_abi leaves no other trace in gcc's DWARF.
+    bool is_contradicted = false;
+    for (size_t i = 0; i < placing.count; i++)
+        is_contradicted |= !placing.call.parameters[i].is_guessed &&
+                           is_in_other_register(&locations[i], &placing.call.parameters[i]);
+    bool is_rewritten = may_be_rewritten(&placing);
+    if (is_rewritten || is_contradicted)
+        place_by_locations(&placing);
+    else
+        check_by_locations(&placing);
+
+    struct value *result = placing.call.result;
+    if (result && !takes_no_room(result) && (is_rewritten || is_contradicted))
+        result->is_guessed |=
+            result->place.kind == PLACE_MEMORY
+                ? convention_find_buffer(values->image, function) != BUFFER_RETURNED
+                : !convention_is_returned(values->image, &values->call_sites, function,
+                                          value_registers(result));
+    return placing.call;
+}

@@ -1,0 +1,104 @@
+#include "types/compiler.h"
+
+#include "base/file.h"
+#include "base/run.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_TEXT_BYTES = 256 << 20 };
+
+struct job {
+    char *folder, *input, *output;
+};
+
+static void job_free(struct job *job)
+{
+    unlink(job->input);
+    unlink(job->output);
+    rmdir(job->folder);
+    free(job->input);
+    free(job->output);
+    free(job->folder);
+    free(job);
+}
+DEFINE_SCOPED(job)
+
+static struct error *job_new(const char *text, struct job **job)
+{
+    const char *temporary = getenv("TMPDIR");
+    scoped_free char *folder =
+        xformat("%s/graft-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    if (!mkdtemp(folder))
+        return error_hint(error_os(errno, "cannot make %s", folder),
+                          "set TMPDIR to a writable folder");
+    *job = xcalloc(1, sizeof **job);
+    (*job)->input = xformat("%s/input", folder);
+    (*job)->output = xformat("%s/output", folder);
+    (*job)->folder = take(folder);
+    scoped_fd fd = open((*job)->input, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_os(errno, "cannot make %s", (*job)->input);
+    return file_write_fd(fd, (*job)->input, text, strlen(text));
+}
+
+static struct error *job_run(const struct job *job, bool is_cxx, const char *options,
+                             const struct strings *flags, struct strbuf *complaints,
+                             bool *has_succeeded)
+{
+    const char *variable = is_cxx ? "CXX" : "CC", *chosen = getenv(variable);
+    scoped_free char *words = xformat("%s -w %s %s",
+                                      chosen && *chosen ? chosen
+                                      : is_cxx          ? "c++"
+                                                        : "cc",
+                                      is_cxx ? "-std=gnu++20" : "", options);
+    scoped_vec struct strings arguments = {0};
+    for (char *rest = words, *word; (word = strtok_r(rest, " ", &rest));)
+        vec_push(&arguments, word);
+    vec_each (flag, flags)
+        vec_push(&arguments, *flag);
+    const char *last[] = {job->input, "-o", job->output, NULL};
+    for (size_t i = 0; i < COUNT_OF(last); i++)
+        vec_push(&arguments, last[i]);
+    strbuf_truncate(complaints, 0);
+    struct error *error = run_program(arguments.items, complaints, has_succeeded);
+    return error ? error_hint(
+                       error,
+                       "--header and --prototype need a compiler: install one, or name it in %s",
+                       variable)
+                 : NULL;
+}
+
+struct error *compiler_preprocess(bool is_cxx, const char *text, const struct strings *flags,
+                                  struct strbuf *output, struct strbuf *complaints)
+{
+    scoped(job) job = NULL;
+    bool has_succeeded;
+    TRY(job_new(text, &job));
+    TRY(job_run(job, is_cxx, is_cxx ? "-E -x c++" : "-E -x c", flags, complaints, &has_succeeded));
+    return has_succeeded ? file_read(job->output, MAX_TEXT_BYTES, output) : NULL;
+}
+
+struct error *compiler_describe(bool is_cxx, const char *text, struct image **image,
+                                struct strbuf *complaints)
+{
+    scoped(job) job = NULL;
+    TRY(job_new(text, &job));
+    // Each compiler has its own flag for describing classes that other units would describe, and
+    // clang gives itself away by how it marks the text that it builds in.
+    bool is_clang = strstr(text, "\"<built-in>\" 3");
+    scoped_free char *options = xformat("-g -fno-eliminate-unused-debug-types -shared -fPIC %s %s",
+                                        is_clang ? "-fstandalone-debug -ferror-limit=0"
+                                        : is_cxx ? "-femit-class-debug-always"
+                                                 : "",
+                                        is_cxx ? "-x c++-cpp-output" : "-nostdlib -x cpp-output");
+    bool has_succeeded;
+    TRY(job_run(job, is_cxx, options, &(struct strings){0}, complaints, &has_succeeded));
+    if (has_succeeded) {
+        TRY(image_open(job->output, image));
+        image_dwarf(*image); // while the file is still there
+    }
+    return NULL;
+}

@@ -1,0 +1,106 @@
+// What the parts of the DWARF reader share. A DIE is known by its address in libdw's memory, which
+// is unique across split, supplementary and type units.
+#pragma once
+
+#include "base/map.h"
+#include "types/debug_info.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+enum language { LANGUAGE_OTHER, LANGUAGE_C, LANGUAGE_CXX, LANGUAGE_RUST };
+
+struct dies {
+    VEC_OF(Dwarf_Die);
+};
+
+struct code_range {
+    uint64_t start, end;
+    uint64_t reach; // the highest end of this range and those before it
+    size_t order;
+    void *owner;
+};
+
+struct code_ranges {
+    VEC_OF(struct code_range);
+};
+
+struct unit {
+    Dwarf_CU *cu;
+    Dwarf_Die root;               // of the split half, if there is one
+    struct code_ranges functions; // each owner is a Dwarf_Die
+    enum { UNIT_UNREAD, UNIT_TOP_READ, UNIT_ALL_READ } progress;
+    bool has_inlined_list;
+};
+
+struct debug_info {
+    struct image *image;
+    struct arena arena;
+
+    bool has_units;
+    vec(struct unit *) units;
+    struct code_ranges unit_ranges;
+
+    struct map scopes; // DIE -> struct scope
+    struct map types;  // DIE -> struct type
+    unsigned type_depth;
+
+    // Qualified name -> DIE, for the units up to `last_indexed`.
+    struct map named_types, named_variables, imported;
+    Dwarf_CU *last_indexed;
+    bool is_all_indexed;
+
+    struct map inlined; // the DIEs and the names of the functions that have inlined copies
+    struct map inlined_names;
+
+    Dwarf_CFI *frames;
+};
+
+// Attributes are looked for along DW_AT_abstract_origin and DW_AT_specification too.
+bool die_has_flag(Dwarf_Die *die, unsigned attribute);
+bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *number);
+const char *die_text(Dwarf_Die *die, unsigned attribute);
+bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
+// The end of the chain of abstract origins; `die` itself if it has none.
+Dwarf_Die die_origin(Dwarf_Die *die);
+// The language of the DIE's unit; `otherwise` if that, being shared by several, names none.
+enum language die_language(Dwarf_Die *die, enum language otherwise);
+bool die_is_record(Dwarf_Die *die);
+
+#define die_each_child(child, parent)                                                              \
+    for (Dwarf_Die child##_die, *child = dwarf_child(parent, &child##_die) ? NULL : &child##_die;  \
+         child; child = dwarf_siblingof(child, child) ? NULL : child)
+
+// Every unit that has code.
+void units_load(struct debug_info *info);
+Dwarf_Die *unit_root(struct unit *unit);
+struct unit *units_find(struct debug_info *info, uint64_t address);
+// The function that holds `address`. Of several that were folded into one, it prefers `symbol`.
+Dwarf_Die *units_find_function(struct debug_info *info, uint64_t address, const char *symbol);
+uint64_t function_entry(Dwarf_Die *function);
+
+// "geo::Shape"; NULL if the DIE has no name.
+const char *names_qualified(struct debug_info *info, Dwarf_Die *die);
+bool names_parent(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *parent);
+// These find definitions, reading no more units than they must.
+Dwarf_Die *names_find_type(struct debug_info *info, const char *name);
+Dwarf_Die *names_find_variable(struct debug_info *info, const char *name);
+// Looks in one unit alone.
+Dwarf_Die *names_find_in_unit(struct debug_info *info, Dwarf_Die *root, const char *name,
+                              bool is_type);
+void names_fini(struct debug_info *info);
+
+// Never NULL: what can't be understood is TYPE_UNKNOWN.
+const struct type *types_read(struct debug_info *info, Dwarf_Die *die, enum language language);
+// The type that `die` has; void if it names none.
+const struct type *types_of(struct debug_info *info, Dwarf_Die *die, enum language language);
+const struct type_body *records_read(struct debug_info *info, const struct type *type,
+                                     Dwarf_Die *die, enum language language);
+
+struct code_point {
+    Dwarf_Die *function; // NULL for a global
+    uint64_t address;
+};
+
+struct location locations_read(struct debug_info *info, Dwarf_Die *variable,
+                               const struct type *type, struct code_point point);

@@ -1,0 +1,74 @@
+#include "types/dwarf.h"
+
+enum { MAX_ORIGINS = 8 };
+
+bool die_has_flag(Dwarf_Die *die, unsigned attribute)
+{
+    Dwarf_Attribute found;
+    bool flag = false;
+    return dwarf_formflag(dwarf_attr_integrate(die, attribute, &found), &flag) == 0 && flag;
+}
+
+bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *number)
+{
+    Dwarf_Attribute found;
+    return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), number) == 0;
+}
+
+const char *die_text(Dwarf_Die *die, unsigned attribute)
+{
+    Dwarf_Attribute found;
+    return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+}
+
+bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
+{
+    Dwarf_Attribute found;
+    return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target);
+}
+
+Dwarf_Die die_origin(Dwarf_Die *die)
+{
+    Dwarf_Die origin = *die, next;
+    Dwarf_Attribute found;
+    for (int i = 0; i < MAX_ORIGINS; i++) {
+        if (!dwarf_formref_die(dwarf_attr(&origin, DW_AT_abstract_origin, &found), &next))
+            break;
+        origin = next;
+    }
+    return origin;
+}
+
+enum language die_language(Dwarf_Die *die, enum language otherwise)
+{
+    // DWARF 6 gives these out already, and elfutils 0.188 does not have them.
+    enum { LANG_CXX_17 = 0x2a, LANG_CXX_20 = 0x2b, LANG_C_17 = 0x2c };
+    Dwarf_Die root;
+    switch (dwarf_diecu(die, &root, NULL, NULL) ? dwarf_srclang(&root) : -1) {
+    case -1:
+        return otherwise;
+    case DW_LANG_C89:
+    case DW_LANG_C:
+    case DW_LANG_C99:
+    case DW_LANG_C11:
+    case LANG_C_17:
+        return LANGUAGE_C;
+    case DW_LANG_C_plus_plus:
+    case DW_LANG_C_plus_plus_03:
+    case DW_LANG_C_plus_plus_11:
+    case DW_LANG_C_plus_plus_14:
+    case LANG_CXX_17:
+    case LANG_CXX_20:
+        return LANGUAGE_CXX;
+    case DW_LANG_Rust:
+        return LANGUAGE_RUST;
+    default:
+        return LANGUAGE_OTHER;
+    }
+}
+
+bool die_is_record(Dwarf_Die *die)
+{
+    int tag = dwarf_tag(die);
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}

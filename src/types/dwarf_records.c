@@ -1,0 +1,290 @@
+// The bodies of structs, classes and unions: members, alignment, and how C++ passes them.
+#include "types/dwarf.h"
+#include "types/known.h"
+
+#include <ctype.h>
+#include <string.h>
+
+struct record {
+    struct debug_info *info;
+    Dwarf_Die *die;
+    const struct type *type;
+    enum language language;
+    struct type_body body;
+    vec(struct type_member) members;
+    vec(struct type_argument) arguments;
+
+    bool is_packed;
+    bool is_nontrivial, has_unknown_part;
+    bool declares_copying, can_be_copied;
+};
+
+static bool read_offset(Dwarf_Die *die, uint64_t *offset)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *operations;
+    size_t count;
+    if (!dwarf_attr(die, DW_AT_data_member_location, &attribute))
+        return true;
+    if (dwarf_getlocation(&attribute, &operations, &count) != 0)
+        return dwarf_formudata(&attribute, offset) == 0;
+    if (count != 1 || operations[0].atom != DW_OP_plus_uconst)
+        return false;
+    *offset = operations[0].number;
+    return true;
+}
+
+static void read_bit_field(Dwarf_Die *die, uint64_t bit_count, struct type_member *member)
+{
+    uint64_t bit = 8 * member->offset, number;
+    if (die_number(die, DW_AT_data_bit_offset, &number)) {
+        bit += number;
+    } else if (die_number(die, DW_AT_bit_offset, &number)) {
+        // The older form counts from the top of a storage unit, and may be negative.
+        uint64_t unit_size = type_size(member->type);
+        die_number(die, DW_AT_byte_size, &unit_size);
+        bit += 8 * unit_size - number - bit_count;
+    }
+    member->offset = bit / 8;
+    member->bit_offset = bit % 8;
+    member->bit_count = (uint8_t)bit_count;
+}
+
+static const struct type *innermost_element(const struct type *type)
+{
+    for (type = type_strip(type); type->kind == TYPE_ARRAY; type = type_strip(type->target))
+        ;
+    return type;
+}
+
+static void note_part(struct record *record, Dwarf_Die *die, struct type_member *member)
+{
+    const struct type *element = innermost_element(member->type);
+    if (type_is_record(element)) {
+        enum passing passing = type_body(element)->passing;
+        record->is_nontrivial |= passing == PASS_BY_REFERENCE;
+        record->has_unknown_part |= passing == PASS_UNKNOWN;
+        // It is still being read if it holds itself, which only damaged DWARF can say.
+        if (!element->body)
+            member->type = type_new(&record->info->arena,
+                                    (struct type){.kind = TYPE_UNKNOWN, .name = element->name});
+    }
+    uint64_t alignment = type_alignment(member->type), asked = 0;
+    record->is_packed |= !member->bit_count && member->offset % alignment != 0;
+    if (die_number(die, DW_AT_alignment, &asked) && asked <= UINT16_MAX && asked > alignment)
+        alignment = asked;
+    if (alignment > record->body.alignment)
+        record->body.alignment = (uint32_t)alignment;
+}
+
+static void read_member(struct record *record, Dwarf_Die *die)
+{
+    if (dwarf_hasattr(die, DW_AT_declaration) || dwarf_hasattr(die, DW_AT_external))
+        return; // static
+    struct type_member member = {.name = dwarf_diename(die),
+                                 .type = types_of(record->info, die, record->language),
+                                 .is_base = dwarf_tag(die) == DW_TAG_inheritance};
+    member.is_artificial = member.name && strncmp(member.name, "_vptr", 5) == 0;
+    member.is_virtual_base = !read_offset(die, &member.offset);
+    record->is_nontrivial |= member.is_virtual_base || member.is_artificial;
+    uint64_t bit_count;
+    if (die_number(die, DW_AT_bit_size, &bit_count) && bit_count <= 128)
+        read_bit_field(die, bit_count, &member);
+    note_part(record, die, &member);
+    uint64_t size =
+        member.bit_count ? (member.bit_offset + member.bit_count + 7U) / 8 : type_size(member.type);
+    // A base may lend its tail padding, so only where it starts can be checked.
+    if (member.offset <= record->body.size &&
+        (member.is_base || size <= record->body.size - member.offset))
+        vec_push(&record->members, member);
+    else
+        record->body.is_complete = false;
+}
+
+// The reference to the record itself that is the method's only parameter, or NULL.
+static const struct type *copied_reference(struct record *record, Dwarf_Die *method)
+{
+    Dwarf_Die only;
+    size_t count = 0;
+    die_each_child (child, method) {
+        int tag = dwarf_tag(child);
+        if (tag == DW_TAG_template_type_parameter || tag == DW_TAG_GNU_template_parameter_pack)
+            return NULL;
+        if (tag == DW_TAG_formal_parameter && !dwarf_hasattr(child, DW_AT_artificial)) {
+            only = *child;
+            count++;
+        }
+    }
+    const struct type *type =
+        count == 1 ? type_strip(types_of(record->info, &only, record->language)) : NULL;
+    if (!type || type->kind != TYPE_REFERENCE)
+        return NULL;
+    const char *name = type_strip(type->target)->name;
+    return name && record->type->name && strcmp(name, record->type->name) == 0 ? type : NULL;
+}
+
+// gcc does not say how a class is passed, so this follows the Itanium C++ ABI's rule.
+static void note_method(struct record *record, Dwarf_Die *method)
+{
+    const char *name = dwarf_diename(method), *class = dwarf_diename(record->die);
+    if (!name || !class || dwarf_hasattr(method, DW_AT_artificial))
+        return;
+    size_t length = strcspn(class, "<");
+    bool is_constructor = strncmp(name, class, length) == 0 && !name[length];
+    bool is_assignment = strcmp(name, "operator=") == 0;
+    record->body.has_constructors |= is_constructor;
+    if (!is_constructor && !is_assignment && name[0] != '~')
+        return;
+    uint64_t defaulted = DW_DEFAULTED_no;
+    die_number(method, DW_AT_defaulted, &defaulted);
+    bool is_deleted = die_has_flag(method, DW_AT_deleted);
+    bool is_provided = !is_deleted && defaulted != DW_DEFAULTED_in_class;
+    const struct type *copied = copied_reference(record, method);
+    if (name[0] == '~' || (is_constructor && copied))
+        record->is_nontrivial |= is_provided;
+    // A move assignment deletes the copy constructor that would be implied.
+    if (copied && (is_constructor || copied->is_rvalue))
+        record->declares_copying = true;
+    record->can_be_copied |= copied && is_constructor && !is_deleted;
+}
+
+static void read_child(struct record *record, Dwarf_Die *child, bool is_passing_stated)
+{
+    struct type_argument argument = {0};
+    switch (dwarf_tag(child)) {
+    case DW_TAG_member:
+    case DW_TAG_inheritance:
+        read_member(record, child);
+        break;
+    case DW_TAG_subprogram:
+        if (!is_passing_stated && record->language == LANGUAGE_CXX)
+            note_method(record, child);
+        break;
+    case DW_TAG_template_type_parameter:
+        argument.type = types_of(record->info, child, record->language);
+        vec_push(&record->arguments, argument);
+        break;
+    case DW_TAG_template_value_parameter:
+        die_number(child, DW_AT_const_value, &argument.number);
+        vec_push(&record->arguments, argument);
+        break;
+    case DW_TAG_variant_part: // a Rust enum with data
+        record->body.is_complete = false;
+        break;
+    default:
+        break;
+    }
+}
+
+static const struct type *type_from_text(struct record *record, char *text)
+{
+    while (*text == ' ')
+        text++;
+    size_t length = strlen(text);
+    while (length && text[length - 1] == ' ')
+        text[--length] = '\0';
+    if (length && text[length - 1] == '*') {
+        text[length - 1] = '\0';
+        return type_pointer_to(&record->info->arena, type_from_text(record, text));
+    }
+    if (strncmp(text, "const ", 6) == 0)
+        return type_from_text(record, text + 6);
+    const struct type *type = type_builtin(text);
+    Dwarf_Die *die = type ? NULL : names_find_type(record->info, text);
+    if (type || die)
+        return type ? type : types_read(record->info, die, record->language);
+    struct type declared = {.kind = TYPE_STRUCT, .name = arena_strdup(&record->info->arena, text)};
+    declared.body = records_read(record->info, &declared, NULL, record->language);
+    return type_new(&record->info->arena, declared);
+}
+
+// A declaration has its template arguments in its name alone. Two are all that a known type needs.
+static void read_arguments_from_name(struct record *record)
+{
+    scoped_free char *copy = xstrdup(strchr(record->type->name, '<') + 1);
+    int depth = 0;
+    for (char *start = copy, *at = copy; *at && record->arguments.count < 2; at++) {
+        depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+        if (depth >= 0 && (depth > 0 || *at != ','))
+            continue;
+        *at = '\0';
+        start += strspn(start, " ");
+        struct type_argument argument = {0};
+        if (!record->arguments.count)
+            argument.type = type_from_text(record, start);
+        else if (isdigit((unsigned char)*start))
+            argument.number = strtoull(start, NULL, 10);
+        else
+            break;
+        vec_push(&record->arguments, argument);
+        start = at + 1;
+    }
+}
+
+static const struct type_argument *keep_arguments(struct record *record)
+{
+    if (!record->arguments.count && record->language == LANGUAGE_CXX &&
+        known_name(record->type->name))
+        read_arguments_from_name(record);
+    return arena_copy(&record->info->arena, record->arguments.items, record->arguments.count,
+                      sizeof(struct type_argument));
+}
+
+// Compilers describe a C++ class in just some of the units that use it. In C, the same tag in
+// another unit may be another type.
+static const struct type_body *read_declared(struct record *record)
+{
+    const char *name = record->type->name;
+    const struct type_body *body = NULL;
+    if (record->language == LANGUAGE_CXX && known_name(name)) {
+        const struct type_argument *arguments = keep_arguments(record);
+        body = known_body(&record->info->arena, name, arguments, record->arguments.count);
+    }
+    if (record->language == LANGUAGE_CXX && name && (!body || !body->is_complete)) {
+        Dwarf_Die *definition = names_find_type(record->info, name);
+        if (definition && die_is_record(definition))
+            return type_body(types_read(record->info, definition, record->language));
+    }
+    return body ? body : type_body(type_builtin("void"));
+}
+
+static const struct type_body *read_defined(struct record *record)
+{
+    struct type_body *body = &record->body;
+    uint64_t convention = 0, alignment = 0;
+    body->is_complete = true;
+    body->size = record->type->size;
+    die_number(record->die, DW_AT_calling_convention, &convention);
+    die_each_child (child, record->die)
+        read_child(record, child, convention);
+
+    if (die_number(record->die, DW_AT_alignment, &alignment) && alignment <= UINT16_MAX)
+        body->alignment = (uint32_t)alignment;
+    else if (record->is_packed || !body->alignment || body->size % body->alignment)
+        body->alignment = 1;
+    if (convention)
+        body->passing = convention == DW_CC_pass_by_reference ? PASS_BY_REFERENCE : PASS_BY_VALUE;
+    else if (record->is_nontrivial || (record->declares_copying && !record->can_be_copied))
+        body->passing = PASS_BY_REFERENCE;
+    else if (record->has_unknown_part && record->language == LANGUAGE_CXX)
+        body->passing = PASS_UNKNOWN;
+
+    struct arena *arena = &record->info->arena;
+    body->member_count = record->members.count;
+    body->members =
+        arena_copy(arena, record->members.items, body->member_count, sizeof *body->members);
+    body->arguments = keep_arguments(record);
+    body->argument_count = record->arguments.count;
+    return arena_copy(arena, body, 1, sizeof *body);
+}
+
+const struct type_body *records_read(struct debug_info *info, const struct type *type,
+                                     Dwarf_Die *die, enum language language)
+{
+    struct record record = {.info = info, .die = die, .type = type, .language = language};
+    bool is_defined = die && !dwarf_hasattr(die, DW_AT_declaration) && type->size <= UINT32_MAX;
+    const struct type_body *body = is_defined ? read_defined(&record) : read_declared(&record);
+    vec_fini(&record.members);
+    vec_fini(&record.arguments);
+    return body;
+}

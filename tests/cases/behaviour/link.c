@@ -1,5 +1,8 @@
-// An executable linked dynamically against musl instead of glibc.
-// build: musl-gcc -O2 -g -fno-optimize-sibling-calls -pthread {src} -o {out}
+// Executables that are not the usual position-independent ones on glibc.
+// build: {variant} -O2 -g -fno-optimize-sibling-calls -pthread {src} -o {out}
+// variant: musl musl-gcc
+// variant: no-pie cc -fno-pie -no-pie
+// variant: static cc -static
 // trace: fibonacci record
 // expect: fibonacci calls=3946 returns=3946
 // expect: record calls=2 returns=2

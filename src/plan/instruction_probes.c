@@ -40,6 +40,20 @@ static void refuse(struct job *job, struct pattern *pattern, struct error *error
     job_skip(job, pattern->text, verdict_refuse(&pattern->verdict, job->arena, error));
 }
 
+struct scope instruction_probes_scope(struct job *job, struct rule *rule, const char *name,
+                                      const struct symbol *symbol, uint64_t address)
+{
+    const struct function *function = image_function_at(job->image, address);
+    const char *reason;
+    bool is_start = function && function->address == address &&
+                    analysis_entry_kind(job->image, function, &reason) != ENTRY_NO_CALL;
+    struct scope scope = job_scope(job, is_start ? SCOPE_START : SCOPE_INSTRUCTION, name, address);
+    if (is_start)
+        job_find_arguments(job, function, symbol, &(struct rule_list){.items = &rule, .count = 1},
+                           &scope);
+    return scope;
+}
+
 // `symbol` is what the user called the place, or NULL.
 static void add_place(struct job *job, struct pattern *pattern, const char *name,
                       const struct symbol *symbol, uint64_t address)
@@ -50,14 +64,9 @@ static void add_place(struct job *job, struct pattern *pattern, const char *name
         return;
     }
     pattern->verdict.is_met = true;
-    const struct function *function = image_function_at(job->image, address);
-    const char *reason;
-    bool is_start = function && function->address == address &&
-                    analysis_entry_kind(job->image, function, &reason) != ENTRY_NO_CALL;
-    struct scope scope = job_scope(job, is_start ? SCOPE_START : SCOPE_INSTRUCTION, name, address);
+    struct scope scope = instruction_probes_scope(job, pattern->rule, name,
+                                                  pattern->offset ? NULL : symbol, address);
     struct rule_list rules = {.items = &pattern->rule, .count = 1};
-    if (is_start)
-        job_find_arguments(job, function, pattern->offset ? NULL : symbol, &rules, &scope);
     job_add_instruction(job, &rules, &scope, symbol, 0);
 }
 

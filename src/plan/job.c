@@ -30,7 +30,7 @@ static const char *tell(const struct job *job, const struct tally *tally)
     return arena_format(job->arena, "%s and %zu more", tally->first, tally->count - 1);
 }
 
-void job_note_tallies(struct job *job)
+static void note_tallies(struct job *job)
 {
     const char *object = image_facts(job->image)->name;
     if (job->untyped.count && image_facts(job->image)->is_go)
@@ -55,6 +55,28 @@ void job_note_tallies(struct job *job)
     if (job->renamed.count)
         job_note(job, "several named events trace %s in %s; a function has only the first name",
                  tell(job, &job->renamed), object);
+}
+
+struct job job_start(struct plan *plan, struct image *image, bool is_main)
+{
+    struct values *values = values_new(image, plan->declarations);
+    // An OBJECT counts as loaded even if nothing in it is looked at.
+    map_each (entry, &plan->rules.store.objects)
+        object_name_matches(entry->value, image);
+    vec_push(&plan->images, (struct searched_image){image, values, is_main});
+    return (struct job){.image = image,
+                        .is_main = is_main,
+                        .values = values,
+                        .arena = &plan->arena,
+                        .rules = &plan->rules,
+                        .names = &plan->names};
+}
+
+const struct object_plan *job_finish(struct plan *plan, struct job *job)
+{
+    note_tallies(job);
+    vec_push(&plan->results, arena_copy(&plan->arena, &job->result, 1, sizeof job->result));
+    return *vec_last(&plan->results);
 }
 
 struct scope job_scope(const struct job *job, enum scope_kind kind, const char *name,

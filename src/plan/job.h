@@ -1,9 +1,20 @@
-// The planning of one object: what the three kinds of probe share.
+// The inside of a plan, and the planning of one object: what the three kinds of probe share.
 #pragma once
 
+#include "image/sdt.h"
 #include "plan/classes.h"
 #include "plan/event_names.h"
 #include "plan/plan.h"
+#include "plan/unmatched.h"
+
+struct plan {
+    struct arena arena;
+    struct rules rules;
+    struct declarations *declarations;
+    struct event_names names;
+    struct searched_images images;
+    vec(struct object_plan *) results;
+};
 
 // Something that holds for some probes, and gets one note for all of them.
 struct tally {
@@ -25,10 +36,13 @@ struct job {
     struct event_names *names;
 };
 
+struct job job_start(struct plan *plan, struct image *image, bool is_main);
+// Hands the result over to the plan.
+const struct object_plan *job_finish(struct plan *plan, struct job *job);
+
 void job_skip(struct job *job, const char *name, const char *reason);
 PRINTF_LIKE(2) void job_note(struct job *job, const char *format, ...);
 void job_count(struct tally *tally, const char *name);
-void job_note_tallies(struct job *job);
 
 // A scope with no arguments yet.
 struct scope job_scope(const struct job *job, enum scope_kind kind, const char *name,
@@ -47,5 +61,12 @@ void job_add_instruction(struct job *job, const struct rule_list *rules, const s
                          const struct symbol *symbol, uint64_t semaphore_address);
 
 void function_probes_add(struct job *job);
+
 void instruction_probes_add(struct job *job);
+// At a function's first instruction it has the arguments. `symbol` may be NULL.
+struct scope instruction_probes_scope(struct job *job, struct rule *rule, const char *name,
+                                      const struct symbol *symbol, uint64_t address);
+
 void sdt_probes_add(struct job *job);
+// Adds the rules that match the note.
+void sdt_probes_choose(struct job *job, const struct sdt_note *note, struct rule_list *chosen);

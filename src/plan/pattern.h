@@ -42,6 +42,7 @@ struct pattern {
     const char *glob;           // `name` for fnmatch(), or NULL if it has no wildcard
     uint64_t offset;            // from the symbol, or the address
     bool has_offset;
+    bool is_from_nm; // which calls some data weak code
     struct rule *rule;
 
     enum match_rank best;

@@ -1,16 +1,6 @@
 #include "plan/plan.h"
 
 #include "plan/job.h"
-#include "plan/unmatched.h"
-
-struct plan {
-    struct arena arena;
-    struct rules rules;
-    struct declarations *declarations;
-    struct event_names names;
-    struct searched_images images;
-    vec(struct object_plan *) results;
-};
 
 struct error *plan_new(const struct request *request, struct plan **result)
 {
@@ -51,19 +41,11 @@ bool plan_covers_libraries(const struct plan *plan)
 struct error *plan_object(struct plan *plan, struct image *image, bool is_main,
                           const struct object_plan **result)
 {
-    struct job job = {.image = image,
-                      .is_main = is_main,
-                      .values = values_new(image, plan->declarations),
-                      .arena = &plan->arena,
-                      .rules = &plan->rules,
-                      .names = &plan->names};
-    vec_push(&plan->images, (struct searched_image){image, job.values, is_main});
+    struct job job = job_start(plan, image, is_main);
     function_probes_add(&job);
     instruction_probes_add(&job);
     sdt_probes_add(&job);
-    job_note_tallies(&job);
-    vec_push(&plan->results, arena_copy(&plan->arena, &job.result, 1, sizeof job.result));
-    *result = *vec_last(&plan->results);
+    *result = job_finish(plan, &job);
     return NULL;
 }
 

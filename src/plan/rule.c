@@ -2,7 +2,6 @@
 
 #include "plan/whitelist.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 static struct error *add_clauses(struct rules *rules, enum clause_kind kind,
@@ -229,20 +228,6 @@ void rules_fini(struct rules *rules)
     matcher_fini(&rules->instructions);
     matcher_fini(&rules->excludes);
     map_fini(&rules->store.objects);
-}
-
-bool rule_matches_note(const struct rule *rule, const struct sdt_note *note)
-{
-    // DTrace and PostgreSQL's manual write query__start as query-start.
-    scoped_strbuf name = {0};
-    for (const char *at = rule->probe; *at; at++) {
-        if (*at == '-' && !strchr(rule->probe, '['))
-            strbuf_add(&name, "__");
-        else
-            strbuf_add_char(&name, *at);
-    }
-    return fnmatch(rule->provider, note->provider, 0) == 0 &&
-           (fnmatch(rule->probe, note->name, 0) == 0 || fnmatch(name.bytes, note->name, 0) == 0);
 }
 
 void rule_list_add(struct rule_list *list, struct rule *rule)

@@ -1,7 +1,6 @@
 // A request, parsed: each selector becomes a rule, with the common settings folded into its own.
 #pragma once
 
-#include "image/sdt.h"
 #include "plan/context.h"
 #include "plan/matcher.h"
 #include "plan/request.h"
@@ -58,8 +57,6 @@ void rules_fini(struct rules *rules);
 // "FILE:LINE"; false if `text` does not end in a colon and a decimal number.
 bool rules_parse_line(struct arena *arena, const char *text, const char **file, unsigned *line);
 bool rules_names_source(const char *file);
-
-bool rule_matches_note(const struct rule *rule, const struct sdt_note *note);
 
 // Adds a rule unless it is there.
 void rule_list_add(struct rule_list *list, struct rule *rule);

@@ -1,6 +1,8 @@
-#include "image/sdt.h"
 #include "plan/job.h"
 #include "plan/sdt_operands.h"
+
+#include <fnmatch.h>
+#include <string.h>
 
 static void add_site(struct job *job, const struct sdt_note *note, struct rule_list *rules)
 {
@@ -24,24 +26,38 @@ static void add_site(struct job *job, const struct sdt_note *note, struct rule_l
         job_add_instruction(job, &unnamed, &scope, NULL, note->semaphore);
 }
 
+static bool matches_note(const struct rule *rule, const struct sdt_note *note)
+{
+    // DTrace and PostgreSQL's manual write query__start as query-start.
+    scoped_strbuf name = {0};
+    for (const char *at = rule->probe; *at; at++) {
+        if (*at == '-' && !strchr(rule->probe, '['))
+            strbuf_add(&name, "__");
+        else
+            strbuf_add_char(&name, *at);
+    }
+    return fnmatch(rule->provider, note->provider, 0) == 0 &&
+           (fnmatch(rule->probe, note->name, 0) == 0 || fnmatch(name.bytes, note->name, 0) == 0);
+}
+
+void sdt_probes_choose(struct job *job, const struct sdt_note *note, struct rule_list *chosen)
+{
+    vec_each (rule, &job->rules->all) {
+        if ((*rule)->probe && pattern_covers((*rule)->place, job->image, job->is_main) &&
+            matches_note(*rule, note)) {
+            (*rule)->place->best = MATCH_EXACT;
+            vec_push(chosen, *rule);
+        }
+    }
+}
+
 void sdt_probes_add(struct job *job)
 {
-    scoped_vec struct rule_list covering = {0};
-    vec_each (rule, &job->rules->all)
-        if ((*rule)->provider && pattern_covers((*rule)->place, job->image, job->is_main))
-            vec_push(&covering, *rule);
-    if (!covering.count)
-        return;
     scoped_vec struct sdt_notes notes = {0};
     sdt_find_notes(job->image, &notes);
     vec_each (note, &notes) {
         scoped_vec struct rule_list chosen = {0};
-        vec_each (rule, &covering) {
-            if (rule_matches_note(*rule, note)) {
-                (*rule)->place->best = MATCH_EXACT;
-                vec_push(&chosen, *rule);
-            }
-        }
+        sdt_probes_choose(job, note, &chosen);
         if (chosen.count)
             add_site(job, note, &chosen);
     }

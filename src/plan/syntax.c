@@ -9,7 +9,7 @@
 struct parser {
     struct arena *arena;
     const struct source *source;
-    const struct token *token;
+    const struct lexeme *lexeme;
     unsigned nesting;
 };
 
@@ -39,22 +39,22 @@ static const struct {
 static struct error *parse_level(struct parser *parser, size_t level, const struct node **node);
 static struct error *parse_unary(struct parser *parser, const struct node **node);
 
-static bool is_sign(const struct token *token, const char *sign)
+static bool is_sign(const struct lexeme *lexeme, const char *sign)
 {
-    return token->kind == TOKEN_SIGN && strcmp(token->text, sign) == 0;
+    return lexeme->kind == LEXEME_SIGN && strcmp(lexeme->text, sign) == 0;
 }
 
 static bool accept(struct parser *parser, const char *sign)
 {
-    bool is_there = is_sign(parser->token, sign);
-    parser->token += is_there;
+    bool is_there = is_sign(parser->lexeme, sign);
+    parser->lexeme += is_there;
     return is_there;
 }
 
 static struct error *expected(const struct parser *parser, const char *what)
 {
-    return source_error(parser->source, parser->token->at, "expected %s%s", what,
-                        parser->token->kind == TOKEN_END ? ", but the expression ends" : " here");
+    return source_error(parser->source, parser->lexeme->at, "expected %s%s", what,
+                        parser->lexeme->kind == LEXEME_END ? ", but the expression ends" : " here");
 }
 
 static struct error *too_deep(const struct parser *parser, size_t at)
@@ -76,50 +76,50 @@ static struct error *make(struct parser *parser, struct node node, const struct 
     return NULL;
 }
 
-static struct error *make_at(struct parser *parser, enum node_kind kind, const struct token *token,
-                             const struct node *const *operands, size_t count,
-                             const struct node **result)
+static struct error *make_at(struct parser *parser, enum node_kind kind,
+                             const struct lexeme *lexeme, const struct node *const *operands,
+                             size_t count, const struct node **result)
 {
     return make(parser,
-                (struct node){kind, token->at, token->text, token->number, operands, count, 0},
+                (struct node){kind, lexeme->at, lexeme->text, lexeme->number, operands, count, 0},
                 result);
 }
 
 static struct error *parse_variable(struct parser *parser, const struct node **result)
 {
-    const struct token *token = parser->token++;
-    struct node node = {.kind = NODE_ARGUMENT, .at = token->at, .text = token->text};
+    const struct lexeme *lexeme = parser->lexeme++;
+    struct node node = {.kind = NODE_ARGUMENT, .at = lexeme->at, .text = lexeme->text};
     scoped_strbuf known = {0};
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         strbuf_format(&known, ", %s", variables[i].name);
-        if (strcmp(token->text, variables[i].name) == 0) {
+        if (strcmp(lexeme->text, variables[i].name) == 0) {
             node.kind = variables[i].kind;
             node.number = variables[i].context;
             return make(parser, node, result);
         }
     }
-    if (strncmp(token->text, "$arg", strlen("$arg")) == 0) {
-        const char *digits = token->text + strlen("$arg");
+    if (strncmp(lexeme->text, "$arg", strlen("$arg")) == 0) {
+        const char *digits = lexeme->text + strlen("$arg");
         size_t count = strspn(digits, "0123456789");
         node.number = strtoull(digits, NULL, 10);
         if (count && count <= 2 && !digits[count])
             return make(parser, node, result);
     }
-    return error_hint(source_error(parser->source, token->at, "there is no %s", token->text),
+    return error_hint(source_error(parser->source, lexeme->at, "there is no %s", lexeme->text),
                       "there are $arg0 to $arg99%s", known.bytes);
 }
 
 static struct error *parse_primary(struct parser *parser, const struct node **node)
 {
-    static const enum node_kind leaves[] = {[TOKEN_INTEGER] = NODE_INTEGER,
-                                            [TOKEN_FLOAT] = NODE_FLOAT,
-                                            [TOKEN_STRING] = NODE_STRING,
-                                            [TOKEN_NAME] = NODE_NAME};
-    const struct token *token = parser->token;
-    if (token->kind == TOKEN_VARIABLE)
+    static const enum node_kind leaves[] = {[LEXEME_INTEGER] = NODE_INTEGER,
+                                            [LEXEME_FLOAT] = NODE_FLOAT,
+                                            [LEXEME_STRING] = NODE_STRING,
+                                            [LEXEME_NAME] = NODE_NAME};
+    const struct lexeme *lexeme = parser->lexeme;
+    if (lexeme->kind == LEXEME_VARIABLE)
         return parse_variable(parser, node);
-    if (token->kind != TOKEN_SIGN && token->kind != TOKEN_END)
-        return make_at(parser, leaves[token->kind], parser->token++, NULL, 0, node);
+    if (lexeme->kind != LEXEME_SIGN && lexeme->kind != LEXEME_END)
+        return make_at(parser, leaves[lexeme->kind], parser->lexeme++, NULL, 0, node);
     if (!accept(parser, "("))
         return expected(parser, "a value");
     TRY(parse_level(parser, 0, node));
@@ -128,10 +128,10 @@ static struct error *parse_primary(struct parser *parser, const struct node **no
 
 static struct error *parse_subscript(struct parser *parser, const struct node **node)
 {
-    const struct token *bracket = parser->token++;
+    const struct lexeme *bracket = parser->lexeme++;
     const struct node *operands[3] = {*node};
-    if (is_sign(parser->token, ":"))
-        TRY(make_at(parser, NODE_INTEGER, parser->token, NULL, 0, &operands[1]));
+    if (is_sign(parser->lexeme, ":"))
+        TRY(make_at(parser, NODE_INTEGER, parser->lexeme, NULL, 0, &operands[1]));
     else
         TRY(parse_level(parser, 0, &operands[1]));
     bool is_slice = accept(parser, ":");
@@ -147,14 +147,14 @@ static struct error *parse_postfix(struct parser *parser, const struct node **no
 {
     TRY(parse_primary(parser, node));
     for (;;) {
-        if (is_sign(parser->token, "[")) {
+        if (is_sign(parser->lexeme, "[")) {
             TRY(parse_subscript(parser, node));
         } else if (accept(parser, ".") || accept(parser, "->")) {
-            if (parser->token->kind != TOKEN_NAME)
+            if (parser->lexeme->kind != LEXEME_NAME)
                 return expected(parser, "the name of a member");
-            TRY(make_at(parser, NODE_MEMBER, parser->token++, node, 1, node));
-        } else if (is_sign(parser->token, "(")) {
-            return source_error(parser->source, parser->token->at,
+            TRY(make_at(parser, NODE_MEMBER, parser->lexeme++, node, 1, node));
+        } else if (is_sign(parser->lexeme, "(")) {
+            return source_error(parser->source, parser->lexeme->at,
                                 "an expression cannot call a function");
         } else {
             return NULL;
@@ -173,36 +173,36 @@ static bool is_type_word(const char *word)
 }
 
 // Without the types at hand, `(a) - b` is a cast only if `a` looks like a type.
-static bool is_cast(const struct token *token)
+static bool is_cast(const struct lexeme *lexeme)
 {
-    if (!is_sign(token, "(") || token[1].kind != TOKEN_NAME)
+    if (!is_sign(lexeme, "(") || lexeme[1].kind != LEXEME_NAME)
         return false;
-    const struct token *end = token + 1;
-    while (end->kind == TOKEN_NAME)
+    const struct lexeme *end = lexeme + 1;
+    while (end->kind == LEXEME_NAME)
         end++;
     while (is_sign(end, "*"))
         end++;
-    if (!is_sign(end, ")") || end[1].kind == TOKEN_END)
+    if (!is_sign(end, ")") || end[1].kind == LEXEME_END)
         return false;
-    if (end > token + 2 || end[1].kind != TOKEN_SIGN)
+    if (end > lexeme + 2 || end[1].kind != LEXEME_SIGN)
         return true;
     return !end[1].text[1] &&
-           strchr(is_type_word(token[1].text) ? "(!~+-*&" : "(!~", end[1].text[0]);
+           strchr(is_type_word(lexeme[1].text) ? "(!~+-*&" : "(!~", end[1].text[0]);
 }
 
 static struct error *parse_cast(struct parser *parser, const struct node **node)
 {
-    struct token cast = {.at = (++parser->token)->at};
+    struct lexeme cast = {.at = (++parser->lexeme)->at};
     scoped_strbuf name = {0};
-    for (; parser->token->kind == TOKEN_NAME; parser->token++)
-        if (strcmp(parser->token->text, "const") != 0 &&
-            strcmp(parser->token->text, "volatile") != 0)
-            strbuf_format(&name, "%s%s", name.length ? " " : "", parser->token->text);
+    for (; parser->lexeme->kind == LEXEME_NAME; parser->lexeme++)
+        if (strcmp(parser->lexeme->text, "const") != 0 &&
+            strcmp(parser->lexeme->text, "volatile") != 0)
+            strbuf_format(&name, "%s%s", name.length ? " " : "", parser->lexeme->text);
     while (accept(parser, "*"))
         cast.number++;
     if (cast.number > MAX_EXPRESSION_NESTING)
         return too_deep(parser, cast.at);
-    parser->token++;
+    parser->lexeme++;
     cast.text = arena_strdup(parser->arena, strbuf_text(&name));
     TRY(parse_unary(parser, node));
     return make_at(parser, NODE_CAST, &cast, node, 1, node);
@@ -210,15 +210,16 @@ static struct error *parse_cast(struct parser *parser, const struct node **node)
 
 static struct error *parse_unary(struct parser *parser, const struct node **node)
 {
-    const struct token *token = parser->token;
+    const struct lexeme *lexeme = parser->lexeme;
     if (++parser->nesting > MAX_EXPRESSION_NESTING)
-        return too_deep(parser, token->at);
-    if (is_cast(token)) {
+        return too_deep(parser, lexeme->at);
+    if (is_cast(lexeme)) {
         TRY(parse_cast(parser, node));
-    } else if (token->kind == TOKEN_SIGN && !token->text[1] && strchr("+-!~*&", token->text[0])) {
-        parser->token++;
+    } else if (lexeme->kind == LEXEME_SIGN && !lexeme->text[1] &&
+               strchr("+-!~*&", lexeme->text[0])) {
+        parser->lexeme++;
         TRY(parse_unary(parser, node));
-        TRY(make_at(parser, NODE_UNARY, token, node, 1, node));
+        TRY(make_at(parser, NODE_UNARY, lexeme, node, 1, node));
     } else {
         TRY(parse_postfix(parser, node));
     }
@@ -226,10 +227,10 @@ static struct error *parse_unary(struct parser *parser, const struct node **node
     return NULL;
 }
 
-static bool is_at_level(const struct token *token, size_t level)
+static bool is_at_level(const struct lexeme *lexeme, size_t level)
 {
     for (const char *const *sign = levels[level]; *sign; sign++)
-        if (is_sign(token, *sign))
+        if (is_sign(lexeme, *sign))
             return true;
     return false;
 }
@@ -237,7 +238,7 @@ static bool is_at_level(const struct token *token, size_t level)
 // A chain of && or || is one node, so that its length costs no depth.
 static struct error *parse_chain(struct parser *parser, size_t level, const struct node **node)
 {
-    const struct token *first = parser->token;
+    const struct lexeme *first = parser->lexeme;
     scoped_vec vec(const struct node *) operands = {0};
     vec_push(&operands, *node);
     while (accept(parser, levels[level][0])) {
@@ -253,10 +254,10 @@ static struct error *parse_level(struct parser *parser, size_t level, const stru
     if (level == COUNT_OF(levels))
         return parse_unary(parser, node);
     TRY(parse_level(parser, level + 1, node));
-    while (is_at_level(parser->token, level)) {
+    while (is_at_level(parser->lexeme, level)) {
         if (level <= LEVEL_ALL)
             return parse_chain(parser, level, node);
-        const struct token *sign = parser->token++;
+        const struct lexeme *sign = parser->lexeme++;
         const struct node *operands[2] = {*node};
         TRY(parse_level(parser, level + 1, &operands[1]));
         TRY(make_at(parser, NODE_BINARY, sign, operands, 2, node));
@@ -270,11 +271,11 @@ static struct error *parse(struct arena *arena, size_t start, struct expression 
     if (strlen(source->text) > MAX_EXPRESSION_BYTES)
         return error_usage("%s: the expression is longer than the limit of %d bytes",
                            source->option, MAX_EXPRESSION_BYTES);
-    scoped_vec struct tokens tokens = {0};
-    TRY(tokens_read(arena, source, start, &tokens));
-    struct parser parser = {arena, source, tokens.items, 0};
+    scoped_vec struct lexemes lexemes = {0};
+    TRY(lexer_read(arena, source, start, &lexemes));
+    struct parser parser = {arena, source, lexemes.items, 0};
     TRY(parse_level(&parser, 0, &expression->root));
-    return parser.token->kind == TOKEN_END ? NULL : expected(&parser, "an operator");
+    return parser.lexeme->kind == LEXEME_END ? NULL : expected(&parser, "an operator");
 }
 
 struct error *syntax_parse_filter(struct arena *arena, const char *text,

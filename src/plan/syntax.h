@@ -3,7 +3,7 @@
 // `*`, `&`, casts and slices. Parsing needs no types, so it happens before any program is opened.
 #pragma once
 
-#include "plan/tokens.h"
+#include "plan/lexer.h"
 
 enum { MAX_EXPRESSION_BYTES = 1 << 16, MAX_EXPRESSION_NESTING = 100 };
 

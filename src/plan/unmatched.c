@@ -1,5 +1,6 @@
 #include "plan/unmatched.h"
 
+#include "image/sdt.h"
 #include "plan/nearest.h"
 #include "plan/spelling.h"
 #include "types/demangle.h"
@@ -137,7 +138,7 @@ void unmatched_list(const struct rules *rules, const struct searched_images *ima
 {
     scoped_vec struct patterns unmatched = {0};
     vec_each (pattern, &rules->patterns)
-        if ((*pattern)->best == MATCH_NONE)
+        if ((*pattern)->best == MATCH_NONE && !((*pattern)->names_data && (*pattern)->is_from_nm))
             vec_push(&unmatched, *pattern);
     // An exclude is tried only where something was chosen.
     bool has_chosen = unmatched.count < rules->patterns.count;

@@ -111,8 +111,10 @@ static struct error *parse_line(struct pattern_store *store, char *line, struct 
     char type;
     const char *name = split_nm_line(line, &type);
     if (name) {
-        if (*name && strchr("TtWi", type))
+        if (*name && strchr("TtWi", type)) {
             *pattern = pattern_literal(store, name);
+            (*pattern)->is_from_nm = true;
+        }
         return NULL;
     }
     bool is_heading = *line && line[strlen(line) - 1] == ':'; // nm names each of several files

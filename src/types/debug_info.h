@@ -47,6 +47,8 @@ const struct described_function *debug_info_find_function(struct debug_info *inf
 // found, and unavailable. At a function's first instruction prefer plan/values.h's parameters.
 bool debug_info_find_variable(struct debug_info *info, uint64_t address, const char *name,
                               struct value *value);
+// Adds the names of those parameters and locals, outermost first.
+void debug_info_list_variables(struct debug_info *info, uint64_t address, struct strings *names);
 // Globals alone, preferring those of the unit that holds `address`. Valid at a return too.
 bool debug_info_find_global(struct debug_info *info, uint64_t address, const char *name,
                             struct value *value);

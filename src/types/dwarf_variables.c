@@ -24,14 +24,20 @@ static void list_scopes(struct debug_info *info, uint64_t address, struct dies *
     }
 }
 
+// NULL unless `die` defines a variable or a parameter.
+static const char *variable_name(Dwarf_Die *die)
+{
+    int tag = dwarf_tag(die);
+    if ((tag != DW_TAG_variable && tag != DW_TAG_formal_parameter) ||
+        dwarf_hasattr(die, DW_AT_declaration))
+        return NULL;
+    return dwarf_diename(die);
+}
+
 static bool find_in_scope(Dwarf_Die *scope, const char *name, Dwarf_Die *found)
 {
     die_each_child (child, scope) {
-        int tag = dwarf_tag(child);
-        if ((tag != DW_TAG_variable && tag != DW_TAG_formal_parameter) ||
-            dwarf_hasattr(child, DW_AT_declaration))
-            continue;
-        const char *own = dwarf_diename(child);
+        const char *own = variable_name(child);
         if (own && strcmp(own, name) == 0) {
             *found = *child;
             return true;
@@ -95,6 +101,29 @@ bool debug_info_find_variable(struct debug_info *info, uint64_t address, const c
         }
     }
     return debug_info_find_global(info, address, name, value);
+}
+
+static void add_variable_names(Dwarf_Die *scope, struct map *seen, struct strings *names)
+{
+    die_each_child (child, scope) {
+        const char *name = variable_name(child);
+        if (name && !map_get_text(seen, name)) {
+            map_put_text(seen, name, seen);
+            vec_push(names, name);
+        }
+    }
+}
+
+void debug_info_list_variables(struct debug_info *info, uint64_t address, struct strings *names)
+{
+    scoped_vec struct dies scopes = {0};
+    list_scopes(info, address, &scopes);
+    scoped_map seen = {0};
+    vec_each (scope, &scopes) {
+        Dwarf_Die origin = die_origin(scope);
+        add_variable_names(&origin, &seen, names);
+        add_variable_names(scope, &seen, names);
+    }
 }
 
 static bool is_same_file(const char *path, const char *wanted)

@@ -1,4 +1,4 @@
-#include "plan/tokens.h"
+#include "plan/lexer.h"
 
 #include "base/strbuf.h"
 
@@ -53,30 +53,30 @@ static bool is_name_char(char character)
     return isalnum((unsigned char)character) || character == '_';
 }
 
-static struct error *read_number(struct reader *reader, struct token *token)
+static struct error *read_number(struct reader *reader, struct lexeme *lexeme)
 {
     const char *start = reader->at;
     bool is_binary = strncasecmp(start, "0b", 2) == 0 && isdigit((unsigned char)start[2]);
     char *end, *real_end;
     double real = strtod(start, &real_end);
     errno = 0;
-    token->kind = TOKEN_INTEGER;
-    token->number = is_binary ? strtoull(start + 2, &end, 2) : strtoull(start, &end, 0);
+    lexeme->kind = LEXEME_INTEGER;
+    lexeme->number = is_binary ? strtoull(start + 2, &end, 2) : strtoull(start, &end, 0);
     bool is_too_large = errno;
     if (real_end > end && start + strspn(start, "0123456789") != real_end) {
-        token->kind = TOKEN_FLOAT;
+        lexeme->kind = LEXEME_FLOAT;
         end = real_end;
         if (*end == 'f' || *end == 'F')
             real = (float)real;
         end += *end && strchr("fFlL", *end);
-        memcpy(&token->number, &real, sizeof real);
+        memcpy(&lexeme->number, &real, sizeof real);
     } else if (is_too_large) {
-        return source_error(reader->source, token->at, "the number does not fit in 64 bits");
+        return source_error(reader->source, lexeme->at, "the number does not fit in 64 bits");
     } else {
         end += strspn(end, "uUlL");
     }
     if (is_name_char(*end) || *end == '.')
-        return source_error(reader->source, token->at, "this is not a number");
+        return source_error(reader->source, lexeme->at, "this is not a number");
     reader->at = end;
     return NULL;
 }
@@ -99,13 +99,13 @@ static int read_escape(const char **cursor)
     return count ? (int)(strtoul(digits, NULL, is_hex ? 16 : 8) & 0xff) : -1;
 }
 
-static struct error *read_string(struct reader *reader, struct token *token)
+static struct error *read_string(struct reader *reader, struct lexeme *lexeme)
 {
     scoped_strbuf pattern = {0};
     for (reader->at++; *reader->at != '"';) {
         size_t at = (size_t)(reader->at - reader->source->text);
         if (!*reader->at)
-            return source_error(reader->source, token->at, "this string has no closing quote");
+            return source_error(reader->source, lexeme->at, "this string has no closing quote");
         if (*reader->at++ != '\\') {
             strbuf_add_char(&pattern, reader->at[-1]);
             continue;
@@ -119,29 +119,29 @@ static struct error *read_string(struct reader *reader, struct token *token)
         strbuf_add_char(&pattern, (char)character);
     }
     reader->at++;
-    token->kind = TOKEN_STRING;
-    token->text = arena_strdup(reader->arena, strbuf_text(&pattern));
+    lexeme->kind = LEXEME_STRING;
+    lexeme->text = arena_strdup(reader->arena, strbuf_text(&pattern));
     return NULL;
 }
 
-static struct error *read_character(struct reader *reader, struct token *token)
+static struct error *read_character(struct reader *reader, struct lexeme *lexeme)
 {
     const char *at = reader->at + 1;
     int character = *at ? (unsigned char)*at++ : -1;
     if (character == '\\')
         character = read_escape(&at);
     if (character < 0 || *at != '\'')
-        return error_hint(source_error(reader->source, token->at, "this is not one character"),
+        return error_hint(source_error(reader->source, lexeme->at, "this is not one character"),
                           "a string goes in double quotes");
     reader->at = at + 1;
-    token->kind = TOKEN_INTEGER;
-    token->number = (uint64_t)(int64_t)(char)character;
+    lexeme->kind = LEXEME_INTEGER;
+    lexeme->number = (uint64_t)(int64_t)(char)character;
     return NULL;
 }
 
-static void read_name(struct reader *reader, struct token *token)
+static void read_name(struct reader *reader, struct lexeme *lexeme)
 {
-    token->kind = *reader->at == '$' ? TOKEN_VARIABLE : TOKEN_NAME;
+    lexeme->kind = *reader->at == '$' ? LEXEME_VARIABLE : LEXEME_NAME;
     const char *at = reader->at + 1;
     if (strncmp(reader->at, "$ctx.", strlen("$ctx.")) == 0)
         at = reader->at + strlen("$ctx.");
@@ -150,10 +150,10 @@ static void read_name(struct reader *reader, struct token *token)
     reader->at = at;
 }
 
-static struct error *read_sign(struct reader *reader, struct token *token)
+static struct error *read_sign(struct reader *reader, struct lexeme *lexeme)
 {
     static const char *const pairs[] = {"&&", "||", "==", "!=", "<=", ">=", "<<", ">>", "->"};
-    token->kind = TOKEN_SIGN;
+    lexeme->kind = LEXEME_SIGN;
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         if (strncmp(reader->at, pairs[i], 2) == 0) {
             reader->at += 2;
@@ -161,41 +161,41 @@ static struct error *read_sign(struct reader *reader, struct token *token)
         }
     }
     if (*reader->at == '=')
-        return error_hint(source_error(reader->source, token->at, "'=' is not an operator"),
+        return error_hint(source_error(reader->source, lexeme->at, "'=' is not an operator"),
                           "compare with ==");
     if (!strchr("()[]:.+-*/%!~&|^<>", *reader->at))
-        return source_error(reader->source, token->at, "this character has no meaning here");
+        return source_error(reader->source, lexeme->at, "this character has no meaning here");
     reader->at++;
     return NULL;
 }
 
-static struct error *read_token(struct reader *reader, struct token *token)
+static struct error *read_lexeme(struct reader *reader, struct lexeme *lexeme)
 {
     const char *at = reader->at;
     if (isdigit((unsigned char)at[at[0] == '.']))
-        return read_number(reader, token);
+        return read_number(reader, lexeme);
     if (*at == '"')
-        return read_string(reader, token);
+        return read_string(reader, lexeme);
     if (*at == '\'')
-        return read_character(reader, token);
+        return read_character(reader, lexeme);
     if (!is_name_char(*at) && *at != '$')
-        return read_sign(reader, token);
-    read_name(reader, token);
+        return read_sign(reader, lexeme);
+    read_name(reader, lexeme);
     return NULL;
 }
 
-struct error *tokens_read(struct arena *arena, const struct source *source, size_t start,
-                          struct tokens *tokens)
+struct error *lexer_read(struct arena *arena, const struct source *source, size_t start,
+                          struct lexemes *lexemes)
 {
     struct reader reader = {arena, source, source->text + start};
     for (;;) {
         const char *first = reader.at += strspn(reader.at, " \t\r\n");
-        struct token token = {.kind = TOKEN_END, .at = (size_t)(first - source->text)};
+        struct lexeme lexeme = {.kind = LEXEME_END, .at = (size_t)(first - source->text)};
         if (*first)
-            TRY(read_token(&reader, &token));
-        if (!token.text)
-            token.text = arena_strndup(arena, first, (size_t)(reader.at - first));
-        vec_push(tokens, token);
+            TRY(read_lexeme(&reader, &lexeme));
+        if (!lexeme.text)
+            lexeme.text = arena_strndup(arena, first, (size_t)(reader.at - first));
+        vec_push(lexemes, lexeme);
         if (!*first)
             return NULL;
     }

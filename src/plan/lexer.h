@@ -17,27 +17,27 @@ struct source {
 MUST_USE NEVER_NULL PRINTF_LIKE(3) struct error *source_error(const struct source *source,
                                                               size_t at, const char *format, ...);
 
-enum token_kind {
-    TOKEN_END,
-    TOKEN_INTEGER, // a character constant too
-    TOKEN_FLOAT,
-    TOKEN_STRING,   // `text` is a pattern for EXPR_MATCH
-    TOKEN_NAME,     // may be qualified: "geo::count"
-    TOKEN_VARIABLE, // "$retval", "$ctx.vtid"
-    TOKEN_SIGN,
+enum lexeme_kind {
+    LEXEME_END,
+    LEXEME_INTEGER, // a character constant too
+    LEXEME_FLOAT,
+    LEXEME_STRING,   // `text` is a pattern for EXPR_MATCH
+    LEXEME_NAME,     // may be qualified: "geo::count"
+    LEXEME_VARIABLE, // "$retval", "$ctx.vtid"
+    LEXEME_SIGN,
 };
 
-struct token {
-    enum token_kind kind;
+struct lexeme {
+    enum lexeme_kind kind;
     size_t at;
     const char *text;
     uint64_t number; // of a float: the bits of a double
 };
 
-struct tokens {
-    VEC_OF(struct token);
+struct lexemes {
+    VEC_OF(struct lexeme);
 };
 
-// Reads from byte `start` on. The last token is TOKEN_END.
-MUST_USE struct error *tokens_read(struct arena *arena, const struct source *source, size_t start,
-                                   struct tokens *tokens);
+// Reads from byte `start` on. The last lexeme is LEXEME_END.
+MUST_USE struct error *lexer_read(struct arena *arena, const struct source *source, size_t start,
+                                   struct lexemes *lexemes);

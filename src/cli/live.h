@@ -7,10 +7,10 @@
 struct live_settings {
     const char *output; // -o: a file, "-" for stdout, NULL for stderr
     const char *color;  // --color: "auto", "always" or "never"
-    bool is_json;
+    bool is_json, has_times;
 };
 
-// Fills a `struct live_settings`: -o, --json and --color.
+// Fills a `struct live_settings`: -o, --json, --time and --color.
 extern const struct option_group live_options;
 
 // Opens the output, close-on-exec; freeing the sink closes it. Once the output is a closed pipe the

@@ -2,7 +2,12 @@ sources += files(
   'command.c',
   'list.c',
   'list_output.c',
+  'live.c',
   'options.c',
+  'reading.c',
+  'report.c',
+  'show.c',
+  'terminal.c',
   'what.c',
 )
 libraries += dependency('json-c')

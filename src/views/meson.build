@@ -1,2 +1,16 @@
 sources += files(
+  'groups.c',
+  'histogram.c',
+  'output.c',
+  'printer.c',
+  'profile.c',
+  'report.c',
+  'report_tables.c',
+  'show_json.c',
+  'show_text.c',
+  'slowest.c',
+  'table.c',
+  'text.c',
+  'tree.c',
+  'values.c',
 )

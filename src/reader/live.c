@@ -1,0 +1,96 @@
+#include "reader/live.h"
+
+#include "reader/merge.h"
+
+#include <string.h>
+
+// Packets wait for a flush, which proves that no earlier ones will come. Beyond this they go on
+// regardless: an idle thread's events may then be told late, but memory and pauses stay small.
+enum { MAX_HELD_BYTES = 16 << 20 };
+
+struct live_sink {
+    struct sink sink;
+    struct observer *observer;
+    struct registry registry;
+    struct class_table classes;
+    struct merge merge;
+};
+
+static struct error *live_declare(struct sink *sink, uint32_t id, const struct event_class *class)
+{
+    struct live_sink *live = (struct live_sink *)sink;
+    if (id != live->classes.count)
+        return error_new("event class %u was declared out of turn", id);
+    registry_declare(&live->registry, &live->classes, class);
+    return NULL;
+}
+
+static struct error *live_write(struct sink *sink, const struct packet *packet)
+{
+    struct live_sink *live = (struct live_sink *)sink;
+    struct packet copy = *packet;
+    uint8_t *bytes = xrealloc(NULL, packet->size + 1, 1);
+    copy.bytes = packet->size ? memcpy(bytes, packet->bytes, packet->size) : bytes;
+    if (live->observer->is_done) {
+        free(bytes);
+        return NULL;
+    }
+    merge_add(&live->merge, &(struct origin){.classes = &live->classes}, &copy, false);
+    merge_advance(&live->merge, UINT64_MAX, MAX_HELD_BYTES);
+    return NULL;
+}
+
+static struct error *live_skip(struct sink *sink, const struct skipped *skipped)
+{
+    registry_skip(&((struct live_sink *)sink)->registry, skipped);
+    return NULL;
+}
+
+static struct error *live_name_code(struct sink *sink, const struct code_name *name)
+{
+    registry_name_code(&((struct live_sink *)sink)->registry, name);
+    return NULL;
+}
+
+static struct error *live_flush(struct sink *sink, uint64_t until_ns)
+{
+    struct live_sink *live = (struct live_sink *)sink;
+    merge_advance(&live->merge, until_ns, 0);
+    return live->observer->ops->flush ? live->observer->ops->flush(live->observer, until_ns) : NULL;
+}
+
+static struct error *live_finish(struct sink *sink, uint64_t unwritten)
+{
+    (void)unwritten; // only a failed output leaves any, and that could not tell of them
+    struct live_sink *live = (struct live_sink *)sink;
+    TRY(merge_finish(&live->merge));
+    return take(live->merge.damage);
+}
+
+static void live_free(struct sink *sink)
+{
+    struct live_sink *live = (struct live_sink *)sink;
+    observer_free(live->observer);
+    merge_fini(&live->merge);
+    vec_fini(&live->classes);
+    registry_fini(&live->registry);
+    free(live);
+}
+
+struct sink *live_sink_new(struct observer *observer)
+{
+    static const struct sink_ops ops = {
+        .declare = live_declare,
+        .write = live_write,
+        .skip = live_skip,
+        .name_code = live_name_code,
+        .flush = live_flush,
+        .finish = live_finish,
+        .free = live_free,
+    };
+    struct live_sink *live = xcalloc(1, sizeof *live);
+    live->sink.ops = &ops;
+    live->observer = live->merge.pairing.observer = observer;
+    observer->registry = &live->registry;
+    return &live->sink;
+}

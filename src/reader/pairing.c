@@ -1,0 +1,417 @@
+#include "reader/pairing.h"
+
+#include "reader/stack.h"
+#include "reader/tail_log.h"
+
+#include <string.h>
+
+enum { MAX_LINKS = 64 }; // tail calls that nest; any more in one frame are folded
+
+#define HOT static inline __attribute__((always_inline))
+#define COLD static __attribute__((noinline))
+
+struct thread *pairing_thread(struct pairing *pairing, uint32_t origin,
+                              const struct thread_ids *ids, uint64_t time_ns)
+{
+    // The own view of an id stands in where the outer one could not be learnt.
+    int32_t key[] = {(int32_t)origin, ids->pid ? ids->pid : -ids->vpid,
+                     ids->tid ? ids->tid : -ids->vtid};
+    struct thread *thread = map_get_bytes(&pairing->threads_by_ids, key, sizeof key);
+    if (thread) {
+        if (ids->vtid) // a kernel event may lack them
+            thread->ids = *ids;
+        return thread;
+    }
+    struct process *process = map_get_bytes(&pairing->processes, key, 2 * sizeof *key);
+    if (!process) {
+        process = xcalloc(1, sizeof *process);
+        process->first_ns = time_ns;
+        map_put_bytes(&pairing->processes, key, 2 * sizeof *key, process);
+    }
+    thread = xcalloc(1, sizeof *thread);
+    *thread =
+        (struct thread){.ids = *ids, .index = (uint32_t)pairing->threads.count, .process = process};
+    vec_push(&process->threads, thread);
+    vec_push(&pairing->threads, thread);
+    map_put_bytes(&pairing->threads_by_ids, key, sizeof key, thread);
+    return thread;
+}
+
+static const struct call_set *foreseen(struct pairing *pairing)
+{
+    if (!pairing->foreseen && pairing->foresee)
+        pairing->foreseen = pairing->foresee(pairing->foresee_context);
+    return pairing->foreseen;
+}
+
+static bool goes_on_later(struct pairing *pairing, const struct call *call)
+{
+    return foreseen(pairing) && call_set_has(pairing->foreseen, call->number);
+}
+
+// How far below a frame that is surely live a call that never goes on counts as unwound.
+static uint64_t sure_reach(struct pairing *pairing)
+{
+    bool has_one_stack = foreseen(pairing) && call_set_is_empty(pairing->foreseen);
+    return has_one_stack ? STACK_FAR_BYTES : STACK_NEAR_BYTES;
+}
+
+// The thread is now at `frame`, outside the calls above `height`.
+static void leave_above(struct pairing *pairing, struct thread *thread, size_t height,
+                        uint64_t frame, uint64_t time_ns)
+{
+    for (size_t i = height; i < thread->count; i++) {
+        struct call *call = &thread->items[i];
+        bool is_inside_unwound = i > height && call[-1].is_unwound;
+        if (call->links)
+            call->is_unwound = is_inside_unwound;
+        else if (call->frame == frame)
+            call->is_unwound = true;
+        else if (goes_on_later(pairing, call))
+            call->is_unwound = false;
+        else
+            call->is_unwound = frame - call->frame <= sure_reach(pairing) ||
+                               (is_inside_unwound && (call->run_start != i || pairing->foreseen));
+    }
+    stack_park(thread, pairing->observer, height, time_ns);
+}
+
+// The height of the stack that code running at `frame` is inside of.
+static size_t height_at(struct pairing *pairing, const struct thread *thread, uint64_t frame)
+{
+    for (size_t end = thread->count; end; end = thread->items[end - 1].run_start) {
+        size_t below = stack_first_below(thread, end, frame);
+        const struct call *call = &thread->items[below < end ? below : end - 1];
+        if (below == end) {
+            if (call->frame - frame <= STACK_NEAR_BYTES)
+                return end;
+        } else if (frame - call->frame <= STACK_NEAR_BYTES ||
+                   (below > call->run_start && frame - call->frame <= sure_reach(pairing))) {
+            return goes_on_later(pairing, call) ? thread->count : below;
+        }
+    }
+    return thread->count;
+}
+
+// Runs pile up where coroutines switch straight to one another, and each makes searches longer.
+static void limit_runs(struct pairing *pairing, struct thread *thread, uint64_t time_ns)
+{
+    while (thread->count && vec_last(thread)->run_number >= STACK_MAX_RUNS)
+        stack_park(thread, pairing->observer, vec_last(thread)->run_start, time_ns);
+}
+
+HOT bool is_plainly_inside(const struct thread *thread, uint64_t frame)
+{
+    return !thread->count ||
+           (!vec_last(thread)->run_start && vec_last(thread)->frame - frame - 1 < STACK_FAR_BYTES);
+}
+
+COLD void make_room(struct pairing *pairing, struct thread *thread, uint64_t frame,
+                    uint64_t time_ns)
+{
+    size_t height = stack_find(thread, frame);
+    if (height)
+        height -= (size_t)thread->items[height - 1].links + 1;
+    else
+        height = height_at(pairing, thread, frame);
+    leave_above(pairing, thread, height, frame, time_ns);
+    limit_runs(pairing, thread, time_ns);
+}
+
+// A probe, or an entry that takes no frame, may share its frame with an open call.
+COLD void pass_by(struct pairing *pairing, struct thread *thread, uint64_t frame, uint64_t time_ns)
+{
+    if (frame && !is_plainly_inside(thread, frame))
+        leave_above(pairing, thread, height_at(pairing, thread, frame), frame, time_ns);
+    thread->last_ns = time_ns;
+}
+
+HOT struct call *push_call(struct thread *thread, uint64_t frame, const struct known_class *class,
+                           uint64_t number, uint64_t time_ns)
+{
+    struct call *call = stack_push(thread, frame);
+    call->number = number;
+    call->class = class;
+    call->entry_ns = call->opened_ns = thread->last_ns = time_ns;
+    call->paused_ns = call->child_ns = 0;
+    call->arguments = NULL;
+    call->folded = NULL;
+    call->links = 0;
+    call->origin = ORIGIN_ENTERED;
+    call->is_unwound = call->was_folded = false;
+    return call;
+}
+
+HOT void tell_open(struct pairing *pairing, struct thread *thread, struct call *call,
+                   const struct event *entry)
+{
+    if (pairing->observer->ops->open)
+        pairing->observer->ops->open(pairing->observer, thread, call, entry);
+}
+
+HOT void open_call(struct pairing *pairing, struct thread *thread, const struct event *entry,
+                   uint64_t frame, uint16_t links)
+{
+    uint64_t number = ++pairing->call_count;
+    struct call *call = push_call(thread, frame, entry->class, number, entry->time_ns);
+    call->links = links;
+    if (pairing->observer->wants_arguments)
+        call->arguments = memcpy(xrealloc(NULL, entry->size + 1, 1), entry->payload, entry->size);
+
+    struct traced *traced = entry->class->traced;
+    traced->last_entry.count++;
+    traced->last_entry.number = number;
+    traced->last_entry.frame = frame;
+    traced->last_entry.time_ns = entry->time_ns;
+    tell_open(pairing, thread, call, entry);
+}
+
+// Takes the calls at `frame` off the stack of another thread, where a coroutine last ran.
+static void take_from_sibling(struct pairing *pairing, struct thread *thread, uint64_t frame,
+                              uint64_t time_ns)
+{
+    struct thread *holder = NULL;
+    const struct call *latest = NULL;
+    vec_each (sibling, &thread->process->threads) {
+        size_t height = stack_find(*sibling, frame);
+        if (height && (!latest || (*sibling)->items[height - 1].number > latest->number)) {
+            holder = *sibling;
+            latest = &holder->items[height - 1];
+        }
+    }
+    if (holder)
+        stack_park(holder, pairing->observer, latest->run_start, time_ns);
+}
+
+// Makes the innermost call at `frame` the top of the stack, if the process has one.
+static bool bring_to_top(struct pairing *pairing, struct thread *thread, uint64_t frame,
+                         uint64_t time_ns)
+{
+    size_t height = stack_find(thread, frame);
+    if (height) {
+        leave_above(pairing, thread, height, frame, time_ns);
+        return true;
+    }
+    if (!stack_parked(thread->process, frame))
+        take_from_sibling(pairing, thread, frame, time_ns);
+    if (!stack_parked(thread->process, frame))
+        return false;
+
+    make_room(pairing, thread, frame, time_ns);
+    height = thread->count;
+    stack_resume(thread, pairing->observer, frame, time_ns);
+    for (size_t i = height; pairing->late_returns && i < thread->count; i++)
+        call_set_add(pairing->late_returns, thread->items[i].number);
+    return true;
+}
+
+static void fold_top(struct pairing *pairing, struct thread *thread, uint64_t time_ns)
+{
+    struct call *top = vec_last(thread);
+    tail_log_push(&top[-1].folded,
+                  &(struct tail_call){top->number, top->entry_ns, top->class->index});
+    stack_end(thread, pairing->observer, &(struct ending){ENDING_FOLDED, time_ns, time_ns, NULL});
+}
+
+COLD void enter_unusually(struct pairing *pairing, struct thread *thread,
+                          const struct cursor *cursor)
+{
+    const struct event *entry = &cursor->event;
+    uint64_t frame = cursor->header.frame, time_ns = entry->time_ns;
+    if (!entry->class->is_entry_only && bring_to_top(pairing, thread, frame, time_ns)) {
+        if (vec_last(thread)->links == MAX_LINKS)
+            fold_top(pairing, thread, time_ns);
+        open_call(pairing, thread, entry, frame, (uint16_t)(vec_last(thread)->links + 1));
+        return;
+    }
+    pass_by(pairing, thread, frame, time_ns);
+    open_call(pairing, thread, entry, frame, 0);
+    enum ending_kind kind = entry->class->is_entry_only ? ENDING_UNRECORDED : ENDING_UNFINISHED;
+    stack_end(thread, pairing->observer, &(struct ending){kind, time_ns, time_ns, NULL});
+}
+
+HOT void enter(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)
+{
+    uint64_t frame = cursor->header.frame;
+    if (cursor->header.is_tail_call || cursor->event.class->is_entry_only) {
+        enter_unusually(pairing, thread, cursor);
+        return;
+    }
+    if (!is_plainly_inside(thread, frame))
+        make_room(pairing, thread, frame, cursor->event.time_ns);
+    if (thread->process->parked.count)
+        stack_evict(thread, pairing->observer, frame, cursor->event.time_ns);
+    open_call(pairing, thread, &cursor->event, frame, 0);
+}
+
+// Ends the top call, which shares the `real` return of the first call of its frame.
+static void return_from_top(struct pairing *pairing, struct thread *thread,
+                            const struct event *real)
+{
+    static const struct event_class no_fields = {.kind = EVENT_RETURN};
+    static const struct known_class no_result = {.class = &no_fields, .kind = EVENT_RETURN};
+    const struct call *call = vec_last(thread);
+    struct event event = *real;
+    if (call->links) {
+        event.class = call->class->return_class ? call->class->return_class : &no_result;
+        event.lender = real->class;
+    }
+    stack_end(thread, pairing->observer,
+              &(struct ending){ENDING_RETURNED, real->time_ns, real->time_ns, &event});
+}
+
+static void return_from_frame(struct pairing *pairing, struct thread *thread,
+                              const struct event *real)
+{
+    for (size_t count = (size_t)vec_last(thread)->links + 1; count; count--) {
+        for (struct tail_call folded; tail_log_pop(vec_last(thread)->folded, &folded);) {
+            const struct known_class *class =
+                pairing->observer->registry->classes.items[folded.class_index];
+            struct call *call =
+                push_call(thread, vec_last(thread)->frame, class, folded.number, real->time_ns);
+            call->entry_ns = folded.entry_ns;
+            call->links = MAX_LINKS;
+            call->was_folded = true;
+            tell_open(pairing, thread, call, NULL);
+            return_from_top(pairing, thread, real);
+        }
+        return_from_top(pairing, thread, real);
+    }
+}
+
+// Looks for the entry of a call that returns in a process that did not make it. Nothing says which
+// process is the parent, which may since have left the call and made others like it.
+static void find_inherited(struct pairing *pairing, const struct thread *thread, struct call *call)
+{
+    enum { MAX_THREADS_SEARCHED = 64 };
+    const struct traced *traced = call->class->traced;
+    enum call_origin origin = traced->last_entry.count == 1 ? ORIGIN_INHERITED : ORIGIN_GUESSED;
+    uint64_t number = traced->last_entry.frame == call->frame ? traced->last_entry.number : 0;
+    uint64_t entry_ns = traced->last_entry.time_ns;
+    for (size_t i = 0; !number && i < pairing->threads.count && i < MAX_THREADS_SEARCHED; i++) {
+        const struct thread *other = pairing->threads.items[i];
+        size_t height = other->process == thread->process ? 0 : stack_find(other, call->frame);
+        const struct call *open = height ? &other->items[height - 1] : NULL;
+        if (open && open[-open->links].class->traced == traced) {
+            number = open[-open->links].number;
+            entry_ns = open[-open->links].entry_ns;
+        }
+    }
+    if (number && entry_ns <= thread->process->first_ns) {
+        call->number = number;
+        call->entry_ns = entry_ns;
+        call->origin = origin & 3;
+    }
+}
+
+COLD void return_unusually(struct pairing *pairing, struct thread *thread,
+                           const struct cursor *cursor)
+{
+    const struct event *event = &cursor->event;
+    uint64_t frame = cursor->header.frame;
+    if (bring_to_top(pairing, thread, frame, event->time_ns)) {
+        const struct call *top = vec_last(thread);
+        if (top[-top->links].class->traced == event->class->traced) {
+            thread->last_ns = event->time_ns;
+            return_from_frame(pairing, thread, event);
+            return;
+        }
+    }
+    make_room(pairing, thread, frame, event->time_ns);
+    struct call *call = push_call(thread, frame, event->class, 0, event->time_ns);
+    call->origin = ORIGIN_UNKNOWN;
+    if (!thread->process->has_lost)
+        find_inherited(pairing, thread, call);
+    if (!call->number)
+        call->number = ++pairing->call_count;
+    tell_open(pairing, thread, call, NULL);
+    return_from_top(pairing, thread, event);
+}
+
+HOT void leave(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)
+{
+    const struct event *event = &cursor->event;
+    const struct call *top = thread->count ? vec_last(thread) : NULL;
+    if (!top || top->frame != cursor->header.frame || top->links ||
+        top->class->traced != event->class->traced) {
+        return_unusually(pairing, thread, cursor);
+        return;
+    }
+    thread->last_ns = event->time_ns;
+    thread_close(thread, pairing->observer,
+                 &(struct ending){ENDING_RETURNED, event->time_ns, event->time_ns, event});
+    if (top->arguments)
+        free(top->arguments);
+}
+
+COLD void note(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)
+{
+    if (cursor->event.class->kind == EVENT_PROBE)
+        pass_by(pairing, thread, cursor->header.frame, cursor->event.time_ns);
+    if (pairing->observer->ops->note)
+        pairing->observer->ops->note(pairing->observer, thread, &cursor->event);
+}
+
+bool pairing_feed(struct pairing *pairing, struct thread *thread, struct cursor *cursor,
+                  uint64_t until_ns)
+{
+    do {
+        if (cursor->event.class->kind == EVENT_ENTRY)
+            enter(pairing, thread, cursor);
+        else if (cursor->event.class->kind == EVENT_RETURN)
+            leave(pairing, thread, cursor);
+        else
+            note(pairing, thread, cursor);
+        if (!cursor_next(cursor))
+            return false;
+    } while (cursor->event.time_ns <= until_ns);
+    return true;
+}
+
+static void end_all(struct pairing *pairing, struct thread *thread, enum ending_kind kind,
+                    uint64_t time_ns)
+{
+    while (thread->count)
+        stack_end(thread, pairing->observer,
+                  &(struct ending){kind, time_ns, thread->last_ns, NULL});
+}
+
+void pairing_break(struct pairing *pairing, struct thread *thread, uint64_t time_ns)
+{
+    end_all(pairing, thread, ENDING_LOST, time_ns);
+    stack_forget_parked(thread->process);
+    thread->process->has_lost = true;
+}
+
+void pairing_exec(struct pairing *pairing, struct thread *thread, uint64_t time_ns)
+{
+    vec_each (sibling, &thread->process->threads)
+        end_all(pairing, *sibling, ENDING_UNFINISHED, time_ns);
+    stack_forget_parked(thread->process);
+}
+
+void pairing_finish(struct pairing *pairing, uint64_t time_ns)
+{
+    vec_each (thread, &pairing->threads)
+        end_all(pairing, *thread, ENDING_UNFINISHED, time_ns);
+}
+
+void pairing_fini(struct pairing *pairing)
+{
+    pairing->observer = &(struct observer){.ops = &(struct observer_ops){0}};
+    pairing_finish(pairing, 0);
+    pairing->observer = NULL;
+    vec_each (thread, &pairing->threads) {
+        vec_fini(*thread);
+        free(*thread);
+    }
+    map_each (entry, &pairing->processes) {
+        struct process *process = entry->value;
+        stack_forget_parked(process);
+        vec_fini(&process->threads);
+        free(process);
+    }
+    vec_fini(&pairing->threads);
+    map_fini(&pairing->threads_by_ids);
+    map_fini(&pairing->processes);
+}

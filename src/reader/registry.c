@@ -1,0 +1,114 @@
+#include "reader/registry.h"
+
+#include "base/strbuf.h"
+
+#include <string.h>
+
+static void add_key_part(struct strbuf *key, const char *text)
+{
+    strbuf_add(key, text ? text : "");
+    strbuf_add_char(key, '\0');
+}
+
+// The name of a class is unique, and has the parameter list of a C++ function.
+static const char *full_name_of(struct arena *arena, const struct event_class *class)
+{
+    char *name = arena_strdup(arena, class->name);
+    char *suffix = strrchr(name, '_');
+    if (suffix && (!strcmp(suffix, "_entry") || !strcmp(suffix, "_return")))
+        *suffix = '\0';
+    return strstr(name, class->subject->name) ? name : class->subject->name;
+}
+
+static struct traced *find_traced(struct registry *registry, const struct event_class *class)
+{
+    const struct subject *subject = class->subject;
+    enum event_kind kind = class->kind == EVENT_RETURN ? EVENT_ENTRY : class->kind;
+    scoped_strbuf key = {0};
+    strbuf_add_char(&key, (char)kind);
+    add_key_part(&key, subject->name);
+    add_key_part(&key, subject->object);
+    size_t name_length = key.length;
+    if (kind == EVENT_ENTRY) { // all the sites of a probe are one
+        add_key_part(&key, subject->symbol);
+        strbuf_add_bytes(&key, &subject->address, sizeof subject->address);
+    }
+    struct traced *traced = map_get_bytes(&registry->traced_by_identity, key.bytes, key.length);
+    if (traced)
+        return traced;
+
+    traced = arena_new(&registry->arena, struct traced);
+    *traced = (struct traced){.subject = subject,
+                              .kind = kind,
+                              .index = (uint32_t)registry->traced.count,
+                              .full_name = full_name_of(&registry->arena, class)};
+    vec_push(&registry->traced, traced);
+    map_put_bytes(&registry->traced_by_identity, key.bytes, key.length, traced);
+
+    struct traced *namesake = map_get_bytes(&registry->traced_by_name, key.bytes, name_length);
+    if (namesake)
+        namesake->has_namesake = traced->has_namesake = true;
+    map_put_bytes(&registry->traced_by_name, key.bytes, name_length, traced);
+    return traced;
+}
+
+void registry_declare(struct registry *registry, struct class_table *table,
+                      const struct event_class *class)
+{
+    struct extent extent = event_class_extent(class);
+    struct known_class *known = arena_new(&registry->arena, struct known_class);
+    *known = (struct known_class){
+        .class = class,
+        .traced = find_traced(registry, class),
+        .kind = class->kind,
+        .index = (uint32_t)registry->classes.count,
+        .size = (uint32_t)extent.most,
+        .has_fixed_size = extent.least == extent.most && extent.most <= UINT32_MAX,
+        .is_entry_only = class->subject->is_entry_only,
+    };
+    struct known_class *previous = table->count ? *vec_last(table) : NULL;
+    if (class->kind == EVENT_RETURN && previous && previous->traced == known->traced)
+        previous->return_class = known;
+    vec_push(table, known);
+    vec_push(&registry->classes, known);
+}
+
+static const char *copy_text(struct registry *registry, const char *text)
+{
+    return text ? arena_strdup(&registry->arena, text) : NULL;
+}
+
+void registry_skip(struct registry *registry, const struct skipped *skipped)
+{
+    vec_push(&registry->skipped, (struct skipped){copy_text(registry, skipped->function),
+                                                  copy_text(registry, skipped->object),
+                                                  copy_text(registry, skipped->reason)});
+}
+
+void registry_name_code(struct registry *registry, const struct code_name *name)
+{
+    struct code_name *copy = arena_copy(&registry->arena, name, 1, sizeof *name);
+    copy->function = copy_text(registry, name->function);
+    copy->file = copy_text(registry, name->file);
+    uint64_t key[] = {(uint32_t)name->pid, name->address};
+    map_put_bytes(&registry->code_names, key, sizeof key, copy);
+}
+
+const struct code_name *registry_find_code(const struct registry *registry, int32_t pid,
+                                           uint64_t address)
+{
+    uint64_t key[] = {(uint32_t)pid, address};
+    return map_get_bytes(&registry->code_names, key, sizeof key);
+}
+
+void registry_fini(struct registry *registry)
+{
+    vec_fini(&registry->classes);
+    vec_fini(&registry->traced);
+    vec_fini(&registry->skipped);
+    vec_fini(&registry->command);
+    map_fini(&registry->traced_by_identity);
+    map_fini(&registry->traced_by_name);
+    map_fini(&registry->code_names);
+    arena_fini(&registry->arena);
+}

@@ -1,0 +1,70 @@
+// What a reader knows beside the events: their classes, the functions that those are about, and the
+// remarks of the session. One registry serves all the traces that are read together.
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "event/stream.h"
+
+// A function, probe or kind of kernel event, however many classes, processes and traces mention it.
+struct traced {
+    const struct subject *subject;
+    enum event_kind kind;  // EVENT_ENTRY for a function
+    uint32_t index;        // in the registry
+    bool has_namesake;     // another one in its object has the same name
+    const char *full_name; // tells it from its namesakes
+
+    // A child process may return from a call that its parent has long left.
+    struct {
+        uint64_t count, number, frame, time_ns;
+    } last_entry;
+};
+
+struct known_class {
+    const struct event_class *class;
+    struct traced *traced;
+    const struct known_class *return_class; // of an entry; NULL if none was declared
+    enum event_kind kind;
+    uint32_t index; // in the registry
+    uint32_t size;  // of the payload, if `has_fixed_size`
+    bool has_fixed_size;
+    bool is_entry_only;
+};
+
+// The classes of one trace, by id.
+struct class_table {
+    VEC_OF(struct known_class *);
+};
+
+// A zeroed registry is empty.
+struct registry {
+    struct arena arena;
+    struct class_table classes;
+    vec(struct traced *) traced;
+    vec(struct skipped) skipped;
+    struct strings command; // of the first trace that has one
+    uint32_t event_cost_ns;
+    struct map traced_by_identity, traced_by_name, code_names;
+};
+
+// Gives `class` the next id of `table`. The class must last as long as the registry.
+void registry_declare(struct registry *registry, struct class_table *table,
+                      const struct event_class *class);
+
+// These two copy what they are given.
+void registry_skip(struct registry *registry, const struct skipped *skipped);
+void registry_name_code(struct registry *registry, const struct code_name *name);
+
+// NULL if the address has no name.
+const struct code_name *registry_find_code(const struct registry *registry, int32_t pid,
+                                           uint64_t address);
+
+void registry_fini(struct registry *registry);
+
+#define scoped_registry __attribute__((cleanup(registry_fini))) struct registry
+
+// The name to show in a list of functions, where overloads must differ.
+static inline const char *traced_label(const struct traced *traced)
+{
+    return traced->has_namesake ? traced->full_name : traced->subject->name;
+}

@@ -1,0 +1,285 @@
+#include "reader/selection.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+// What the patterns say of a function, and what `mark` says of a call.
+enum { IS_JUDGED = 1, IS_WANTED = 2, IS_UNDER = 4, IS_SHOWN = 8 };
+
+// The view's side of a thread. Before the selected time its stack is kept without a word.
+struct shadow {
+    struct thread thread;
+    size_t told; // how many of its calls the view has open
+    bool is_wanted;
+};
+
+struct selector {
+    struct observer observer;
+    const struct selection *selection;
+    struct observer *view;
+    struct strings *unmatched;
+    struct call_set slow;
+    vec(uint8_t) verdicts; // by the index of a function
+    vec(struct shadow *) shadows;
+    uint64_t from_ns, to_ns;
+    size_t open_count;
+};
+
+static bool matches_text(const char *pattern, const char *text)
+{
+    return text && (strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0);
+}
+
+static bool matches_name(const char *pattern, const struct traced *traced)
+{
+    const struct subject *subject = traced->subject;
+    for (uint32_t i = 0; i < subject->alias_count; i++)
+        if (matches_text(pattern, subject->aliases[i]))
+            return true;
+    return matches_text(pattern, subject->name) || !strcmp(pattern, traced->full_name) ||
+           (subject->symbol && !strcmp(pattern, subject->symbol));
+}
+
+static bool matches(const char *pattern, const struct traced *traced)
+{
+    const char *colon = strchr(pattern, ':');
+    if (colon && colon[1] != ':') {
+        scoped_free char *object = xstrndup(pattern, (size_t)(colon - pattern));
+        if (matches_text(basename(object), traced->subject->object) &&
+            matches_name(colon + 1, traced))
+            return true;
+    }
+    return matches_name(pattern, traced);
+}
+
+static bool matches_any(const struct strings *patterns, const struct traced *traced)
+{
+    vec_each (pattern, patterns)
+        if (matches(*pattern, traced))
+            return true;
+    return false;
+}
+
+static unsigned verdict_on(struct selector *selector, const struct traced *traced)
+{
+    const struct selection *selection = selector->selection;
+    while (selector->verdicts.count <= traced->index)
+        vec_push(&selector->verdicts, 0);
+    uint8_t *verdict = &selector->verdicts.items[traced->index];
+    if (!*verdict) {
+        bool is_wanted =
+            (!selection->functions.count || matches_any(&selection->functions, traced)) &&
+            !matches_any(&selection->excluded, traced);
+        bool is_under = !selection->under.count || matches_any(&selection->under, traced);
+        *verdict = IS_JUDGED | (is_wanted ? IS_WANTED : 0) | (is_under ? IS_UNDER : 0);
+    }
+    return *verdict;
+}
+
+static bool allows_id(const struct id_list *ids, int32_t id)
+{
+    vec_each (wanted, ids)
+        if (*wanted == id)
+            return true;
+    return !ids->count;
+}
+
+static struct shadow *shadow_of(struct selector *selector, struct thread *thread, uint64_t time_ns)
+{
+    const struct selection *selection = selector->selection;
+    if (!selector->shadows.count) {
+        selector->view->registry = selector->observer.registry;
+        selector->from_ns = time_ns + selection->from_ns;
+        selector->to_ns = selection->to_ns ? time_ns + selection->to_ns : UINT64_MAX;
+    }
+    struct shadow *shadow = thread->view;
+    if (!shadow) {
+        shadow = thread->view = xcalloc(1, sizeof *shadow);
+        shadow->thread.index = thread->index;
+        shadow->is_wanted = allows_id(&selection->pids, thread->ids.pid) &&
+                            allows_id(&selection->tids, thread->ids.tid);
+        vec_push(&selector->shadows, shadow);
+    }
+    shadow->thread.ids = thread->ids;
+    selector->observer.is_done =
+        selector->view->is_done || (time_ns > selector->to_ns && !selector->open_count);
+    return shadow;
+}
+
+// Opens the calls that began before the selected time, now that they are known to reach into it.
+static void catch_up(struct selector *selector, struct shadow *shadow)
+{
+    struct thread *thread = &shadow->thread;
+    for (size_t count = thread->count; shadow->told < count;) {
+        thread->count = ++shadow->told;
+        vec_last(thread)->opened_ns = selector->from_ns;
+        vec_last(thread)->paused_ns = 0;
+        if (selector->view->ops->open)
+            selector->view->ops->open(selector->view, thread, vec_last(thread), NULL);
+    }
+}
+
+static bool has_room(const struct selector *selector, const struct shadow *shadow)
+{
+    uint64_t depth = selector->selection->depth;
+    return shadow->is_wanted && (!depth || shadow->thread.count < depth);
+}
+
+static void select_open(struct observer *observer, struct thread *thread, struct call *call,
+                        const struct event *entry)
+{
+    struct selector *selector = (struct selector *)observer;
+    struct shadow *shadow = shadow_of(selector, thread, call->opened_ns);
+    call->mark = verdict_on(selector, call->class->traced);
+    if (call_depth(thread, call))
+        call->mark |= call[-1].mark & IS_UNDER;
+    if (!(call->mark & IS_WANTED) || !(call->mark & IS_UNDER) || !has_room(selector, shadow) ||
+        call->opened_ns > selector->to_ns ||
+        (selector->selection->slower_than_ns && !call_set_has(&selector->slow, call->number)))
+        return;
+
+    call->mark |= IS_SHOWN;
+    selector->open_count++;
+    bool is_in_time = call->opened_ns >= selector->from_ns;
+    if (is_in_time)
+        catch_up(selector, shadow);
+    vec_push(&shadow->thread, *call);
+    if (!is_in_time)
+        return;
+    struct call *copy = vec_last(&shadow->thread);
+    if (copy->paused_ns > copy->opened_ns - selector->from_ns)
+        copy->paused_ns = copy->opened_ns - selector->from_ns;
+    shadow->told++;
+    if (selector->view->ops->open)
+        selector->view->ops->open(selector->view, &shadow->thread, copy, entry);
+}
+
+static void select_close(struct observer *observer, struct thread *thread, struct call *call,
+                         const struct ending *ending)
+{
+    struct selector *selector = (struct selector *)observer;
+    struct shadow *shadow = thread->view;
+    if (!(call->mark & IS_SHOWN))
+        return;
+    selector->open_count--;
+    if (ending->until_ns < selector->from_ns && shadow->told < shadow->thread.count) {
+        shadow->thread.count--;
+        return;
+    }
+    catch_up(selector, shadow);
+    struct ending clipped = {ENDING_CLIPPED, selector->to_ns, selector->to_ns, NULL};
+    thread_close(&shadow->thread, selector->view,
+                 ending->until_ns > selector->to_ns ? &clipped : ending);
+    shadow->told--;
+}
+
+static bool reaches(struct selector *selector, struct shadow *shadow, uint64_t time_ns)
+{
+    if (!shadow->is_wanted || time_ns < selector->from_ns || time_ns > selector->to_ns)
+        return false;
+    catch_up(selector, shadow);
+    return true;
+}
+
+static void select_note(struct observer *observer, struct thread *thread, const struct event *event)
+{
+    struct selector *selector = (struct selector *)observer;
+    struct shadow *shadow = shadow_of(selector, thread, event->time_ns);
+    uint64_t verdict = verdict_on(selector, event->class->traced);
+    if (thread->count)
+        verdict |= vec_last(thread)->mark & IS_UNDER;
+    if (verdict & IS_WANTED && verdict & IS_UNDER && has_room(selector, shadow) &&
+        event_duration_ns(event) >= selector->selection->slower_than_ns &&
+        reaches(selector, shadow, event->time_ns) && selector->view->ops->note)
+        selector->view->ops->note(selector->view, &shadow->thread, event);
+}
+
+static void select_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                        uint64_t count)
+{
+    struct selector *selector = (struct selector *)observer;
+    struct shadow *shadow = shadow_of(selector, thread, time_ns);
+    shadow->is_wanted |= !thread->ids.tid; // a loss of no known thread may concern any
+    if (reaches(selector, shadow, time_ns) && selector->view->ops->lose)
+        selector->view->ops->lose(selector->view, &shadow->thread, time_ns, count);
+}
+
+static void find_unmatched(struct selector *selector, const struct strings *patterns)
+{
+    vec_each (pattern, patterns) {
+        bool is_matched = false;
+        vec_each (traced, &selector->observer.registry->traced)
+            is_matched = is_matched || matches(*pattern, *traced);
+        if (!is_matched)
+            vec_push(selector->unmatched, *pattern);
+    }
+}
+
+static struct error *select_finish(struct observer *observer)
+{
+    struct selector *selector = (struct selector *)observer;
+    find_unmatched(selector, &selector->selection->functions);
+    find_unmatched(selector, &selector->selection->under);
+    selector->view->registry = observer->registry;
+    return selector->view->ops->finish ? selector->view->ops->finish(selector->view) : NULL;
+}
+
+// How long a call takes is known only at its end, so the slow ones are found in a pass beforehand.
+static void find_slow(struct observer *observer, struct thread *thread, struct call *call,
+                      const struct ending *ending)
+{
+    (void)thread;
+    struct selector *selector = (struct selector *)observer;
+    bool never_returns = ending->kind == ENDING_UNWOUND || ending->kind == ENDING_UNFINISHED ||
+                         ending->kind == ENDING_LOST;
+    if (never_returns || call_duration_ns(call, ending) >= selector->selection->slower_than_ns)
+        call_set_add(&selector->slow, call->number);
+}
+
+static void selector_fini(struct selector *selector)
+{
+    vec_each (shadow, &selector->shadows) {
+        vec_fini(&(*shadow)->thread);
+        free(*shadow);
+    }
+    vec_fini(&selector->shadows);
+    vec_fini(&selector->verdicts);
+    call_set_fini(&selector->slow);
+}
+
+static bool takes_everything(const struct selection *selection)
+{
+    return !selection->functions.count && !selection->under.count && !selection->excluded.count &&
+           !selection->pids.count && !selection->tids.count && !selection->from_ns &&
+           !selection->to_ns && !selection->slower_than_ns && !selection->depth;
+}
+
+struct error *selection_read(const struct selection *selection, struct trace *trace,
+                             struct observer *view, struct strings *unmatched)
+{
+    static const struct observer_ops timing_ops = {.close = find_slow};
+    static const struct observer_ops selecting_ops = {.open = select_open,
+                                                      .close = select_close,
+                                                      .note = select_note,
+                                                      .lose = select_lose,
+                                                      .finish = select_finish};
+    if (takes_everything(selection))
+        return trace_read(trace, view);
+
+    __attribute__((cleanup(selector_fini))) struct selector selector = {
+        .observer.ops = &timing_ops, .selection = selection, .view = view, .unmatched = unmatched};
+    if (selection->slower_than_ns)
+        TRY(trace_read(trace, &selector.observer));
+    selector.observer.ops = &selecting_ops;
+    selector.observer.wants_arguments = view->wants_arguments;
+    return trace_read(trace, &selector.observer);
+}
+
+void selection_fini(struct selection *selection)
+{
+    vec_fini(&selection->functions);
+    vec_fini(&selection->under);
+    vec_fini(&selection->excluded);
+    vec_fini(&selection->pids);
+    vec_fini(&selection->tids);
+}

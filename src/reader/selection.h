@@ -1,0 +1,27 @@
+// Narrows a trace to some of its calls. The view behind it sees stacks of those alone, cut to the
+// selected time, so the time of a call that is left out counts as its caller's own.
+#pragma once
+
+#include "reader/trace.h"
+
+struct id_list {
+    VEC_OF(int32_t);
+};
+
+// A zeroed selection takes everything. A pattern is a name, an alias, a symbol or a glob, with an
+// optional `OBJECT:` before it.
+struct selection {
+    struct strings functions; // only these
+    struct strings under;     // only these and all that they call
+    struct strings excluded;
+    struct id_list pids, tids;
+    uint64_t from_ns, to_ns; // since the first event; `to_ns` is 0 for the end
+    uint64_t slower_than_ns; // a call that never returns is kept
+    uint64_t depth;          // of the calls that remain; 0 for any
+};
+
+// As trace_read(). `unmatched` gets the patterns that nothing in the trace answers to.
+MUST_USE struct error *selection_read(const struct selection *selection, struct trace *trace,
+                                      struct observer *view, struct strings *unmatched);
+
+void selection_fini(struct selection *selection);

@@ -1,0 +1,59 @@
+// Where the open calls of a process are. Those that a thread is in now are on its stack. Those that
+// it has left without a return are parked by their frame, since a return may yet come for them.
+//
+// A thread's stack is made of runs. Within one, frames fall as they do on a real stack; a new run
+// starts where a signal handler or a coroutine has a stack of its own.
+#pragma once
+
+#include "reader/observer.h"
+
+enum {
+    STACK_NEAR_BYTES = 32 << 10, // frames this close are taken to be on one stack
+    STACK_FAR_BYTES = 1 << 20,   // frames further apart are not
+    STACK_MAX_RUNS = 32,
+};
+
+struct process {
+    vec(struct thread *) threads;
+    struct map parked;
+    uint64_t first_ns;
+    bool has_lost; // a return without an entry needs no other explanation
+};
+
+// Pushes a call with only its frame and its run set.
+static inline struct call *stack_push(struct thread *thread, uint64_t frame)
+{
+    if (__builtin_expect(thread->count == thread->capacity, 0))
+        vec_reserve(thread, thread->count + 1);
+    struct call *call = &thread->items[thread->count];
+    call->frame = frame;
+    if (thread->count && call[-1].frame - frame <= STACK_FAR_BYTES) {
+        call->run_start = call[-1].run_start;
+        call->run_number = call[-1].run_number;
+    } else {
+        call->run_start = (uint32_t)thread->count;
+        call->run_number = thread->count ? (uint8_t)(call[-1].run_number + 1) : 0;
+    }
+    thread->count++;
+    return call;
+}
+
+// Of the run that ends before `end`: the index of the first call below `frame`, or `end`.
+size_t stack_first_below(const struct thread *thread, size_t end, uint64_t frame);
+// The height of the stack up to its innermost call at `frame`, or 0 if it has none there.
+size_t stack_find(const struct thread *thread, uint64_t frame);
+
+// Closes the top call for good.
+void stack_end(struct thread *thread, struct observer *observer, const struct ending *ending);
+// Closes the calls above `height`, as unwound if they are marked so and else as suspended.
+void stack_park(struct thread *thread, struct observer *observer, size_t height, uint64_t time_ns);
+
+// The first call parked at `frame`, or NULL.
+const struct call *stack_parked(const struct process *process, uint64_t frame);
+// Opens the calls parked at `frame` on `thread`, after those that were parked around them.
+void stack_resume(struct thread *thread, struct observer *observer, uint64_t frame,
+                  uint64_t time_ns);
+// Gives up the calls parked at `frame`, which a new call has taken. They were unwound.
+void stack_evict(struct thread *thread, struct observer *observer, uint64_t frame,
+                 uint64_t time_ns);
+void stack_forget_parked(struct process *process);

@@ -1,0 +1,121 @@
+#include "reader/stream_file.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// Leaves room to shift a time to another trace's clock.
+#define MAX_TIME_NS (UINT64_C(1) << 62)
+
+// Returns how many of the bytes it got.
+static size_t read_at(struct stream_file *file, void *bytes, size_t length, uint64_t offset)
+{
+    if (file->fd < 0)
+        file->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    size_t done = 0;
+    ssize_t count = file->fd < 0 ? -1 : 1;
+    while (done < length && count > 0) {
+        count = TEMP_FAILURE_RETRY(
+            pread(file->fd, (char *)bytes + done, length - done, (off_t)(offset + done)));
+        done += count > 0 ? (size_t)count : 0;
+    }
+    if (count < 0) {
+        file->os_code = errno;
+        file->status = STREAM_DAMAGED;
+    }
+    return done;
+}
+
+static bool can_follow(const struct trace_packet_header *header,
+                       const struct trace_packet_header *previous)
+{
+    uint64_t bytes = header->packet_bits / 8;
+    return header->magic == TRACE_MAGIC && !header->stream_class &&
+           header->content_bits == header->packet_bits && header->packet_bits % 8 == 0 &&
+           bytes >= sizeof *header && bytes - sizeof *header <= TRACE_MAX_PACKET_BYTES &&
+           previous->end_ns <= header->begin_ns && header->begin_ns <= header->end_ns &&
+           header->end_ns < MAX_TIME_NS && header->discarded >= previous->discarded;
+}
+
+static void read_header(struct stream_file *file)
+{
+    struct trace_packet_header previous = file->header;
+    uint64_t left = file->size - file->offset;
+    file->status = left ? STREAM_CUT_HEADER : STREAM_END;
+    if (left < sizeof previous ||
+        read_at(file, &file->header, sizeof previous, file->offset) < sizeof previous)
+        return;
+    file->lost = file->header.discarded - previous.discarded;
+    if (!can_follow(&file->header, &previous))
+        file->status = STREAM_DAMAGED;
+    else
+        file->status = file->header.packet_bits / 8 > left ? STREAM_CUT_PACKET : STREAM_PACKET;
+}
+
+struct error *stream_files_list(const char *folder, struct arena *arena, struct stream_files *files)
+{
+    scoped_vec struct strings names = {0};
+    TRY(file_list_folder(folder, arena, &names));
+    vec_each (name, &names) {
+        struct stream_file file = {.path = arena_format(arena, "%s/%s", folder, *name), .fd = -1};
+        struct stat status;
+        if (strncmp(*name, TRACE_STREAM_PREFIX, strlen(TRACE_STREAM_PREFIX)) != 0 ||
+            stat(file.path, &status) < 0 || !S_ISREG(status.st_mode))
+            continue;
+        file.size = (uint64_t)status.st_size;
+        read_header(&file);
+        stream_file_close(&file);
+        vec_push(files, file);
+    }
+    return NULL;
+}
+
+struct packet stream_file_read(struct stream_file *file)
+{
+    const struct trace_packet_header *header = &file->header;
+    uint64_t size =
+        file->status == STREAM_PACKET ? header->packet_bits / 8 : file->size - file->offset;
+    size -= sizeof *header;
+    uint8_t *bytes = xrealloc(NULL, size + 1, 1);
+    size_t got = read_at(file, bytes, size, file->offset + sizeof *header);
+    if (got < size && file->status == STREAM_PACKET)
+        file->status = STREAM_CUT_PACKET;
+    return (struct packet){
+        .thread = {header->pid, header->tid, header->vpid, header->vtid},
+        .begin_ns = header->begin_ns,
+        .end_ns = header->end_ns,
+        .lost = file->lost,
+        .event_count = header->event_count,
+        .bytes = bytes,
+        .size = got,
+        .is_kernel = header->flags & TRACE_PACKET_KERNEL,
+        .is_after_exec = header->flags & TRACE_PACKET_AFTER_EXEC,
+    };
+}
+
+void stream_file_advance(struct stream_file *file)
+{
+    file->offset += file->header.packet_bits / 8;
+    read_header(file);
+}
+
+struct error *stream_file_problem(const struct stream_file *file)
+{
+    if (file->os_code)
+        return error_os(file->os_code, "cannot read %s", file->path);
+    if (file->status == STREAM_PACKET || file->status == STREAM_END)
+        return NULL;
+    return error_new("%s is %s the packet at byte %" PRIu64, file->path,
+                     file->status == STREAM_DAMAGED ? "damaged at" : "cut short in", file->offset);
+}
+
+void stream_file_close(struct stream_file *file)
+{
+    fd_cleanup(&file->fd);
+    file->fd = -1;
+}

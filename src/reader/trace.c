@@ -1,0 +1,188 @@
+#include "reader/trace.h"
+
+#include "abi/trace.h"
+#include "base/file.h"
+#include "reader/merge.h"
+#include "reader/source.h"
+
+#include <sys/stat.h>
+
+// Offsets this close were taken on one boot of one machine, whose traces already share a clock.
+#define SAME_CLOCK_NS UINT64_C(5000000)
+
+struct supply {
+    struct source *source;
+    struct origin origin;
+    struct packet packet; // the next one
+    bool has_packet, is_cut;
+};
+
+struct pass {
+    struct trace *trace;
+    struct registry registry;
+    vec(struct supply) supplies;
+    struct merge merge;
+};
+
+static void pass_fini(struct pass *pass)
+{
+    merge_fini(&pass->merge);
+    vec_each (supply, &pass->supplies) {
+        if (supply->has_packet)
+            free((void *)supply->packet.bytes);
+        supply->source->ops->free(supply->source);
+    }
+    vec_fini(&pass->supplies);
+    registry_fini(&pass->registry);
+}
+
+#define scoped_pass __attribute__((cleanup(pass_fini))) struct pass
+
+static struct error *open_source(struct pass *pass, const char *folder)
+{
+    struct source *source = NULL;
+    TRY(source_open_native(folder, &pass->registry, &source));
+    struct origin origin = {.index = (uint32_t)pass->supplies.count, .classes = source->classes};
+    vec_push(&pass->supplies, (struct supply){.source = source, .origin = origin});
+    return NULL;
+}
+
+static void fetch(struct supply *supply)
+{
+    supply->has_packet =
+        supply->source->ops->next(supply->source, &supply->packet, &supply->is_cut);
+}
+
+// The common clock is that of the machine that started first, so that no time is shifted below 0.
+static struct error *open_sources(struct pass *pass)
+{
+    vec_each (folder, pass->trace->folders)
+        TRY(open_source(pass, *folder));
+    uint64_t base_ns = UINT64_MAX;
+    vec_each (supply, &pass->supplies)
+        if (supply->source->clock_offset_ns < base_ns)
+            base_ns = supply->source->clock_offset_ns;
+    vec_each (supply, &pass->supplies) {
+        uint64_t shift_ns = supply->source->clock_offset_ns - base_ns;
+        supply->origin.shift_ns = shift_ns > SAME_CLOCK_NS ? shift_ns : 0;
+        fetch(supply);
+    }
+    return NULL;
+}
+
+static uint64_t begin_ns(const struct supply *supply)
+{
+    return supply->packet.begin_ns + supply->origin.shift_ns;
+}
+
+static bool take_packet(struct pass *pass)
+{
+    struct supply *first = NULL;
+    uint64_t done = 0, total = 1;
+    vec_each (supply, &pass->supplies) {
+        if (supply->has_packet && (!first || begin_ns(supply) < begin_ns(first)))
+            first = supply;
+        done += supply->source->done;
+        total += supply->source->total;
+    }
+    if (!first)
+        return false;
+    merge_advance(&pass->merge, begin_ns(first), 0);
+    const struct packet *packet = &first->packet;
+    if (packet->size || packet->lost || packet->is_after_exec)
+        merge_add(&pass->merge, &first->origin, packet, first->is_cut);
+    else
+        free((void *)packet->bytes);
+    fetch(first);
+    if (pass->trace->progress)
+        pass->trace->progress(pass->trace->progress_context, (double)done / (double)total);
+    return true;
+}
+
+static void keep_damage(struct trace *trace, struct error **damage, const char *folder)
+{
+    if (!trace->damage && *damage)
+        trace->damage = error_hint(
+            take(*damage), "the rest was read; 'graft repair %s' makes it a whole trace", folder);
+}
+
+static struct error *run_pass(struct pass *pass, struct observer *observer)
+{
+    struct trace *trace = pass->trace;
+    TRY(open_sources(pass));
+    observer->registry = &pass->registry;
+    pass->merge.pairing.observer = observer;
+    while (!observer->is_done && take_packet(pass))
+        continue;
+    if (trace->progress)
+        trace->progress(trace->progress_context, 1);
+    TRY(merge_finish(&pass->merge));
+
+    vec_each (supply, &pass->supplies) {
+        const char *folder = trace->folders->items[supply->origin.index];
+        if (supply->source->is_incomplete)
+            trace->incomplete = folder;
+        keep_damage(trace, &supply->source->damage, folder);
+    }
+    keep_damage(trace, &pass->merge.damage,
+                trace->folders->count == 1 ? trace->folders->items[0] : "FOLDER");
+    return NULL;
+}
+
+static const struct call_set *foresee(void *context)
+{
+    struct trace *trace = context;
+    if (!trace->has_late_returns) {
+        struct observer blind = {.ops = &(struct observer_ops){0}};
+        scoped_pass scout = {.trace = trace, .merge.pairing.late_returns = &trace->late_returns};
+        error_discard(run_pass(&scout, &blind)); // the pass that asked meets the same trouble
+        trace->has_late_returns = true;
+    }
+    return &trace->late_returns;
+}
+
+struct error *trace_read(struct trace *trace, struct observer *observer)
+{
+    scoped_pass pass = {.trace = trace,
+                        .merge.pairing = {.foresee = foresee, .foresee_context = trace}};
+    return run_pass(&pass, observer);
+}
+
+struct error *trace_check(const struct trace *trace)
+{
+    scoped_pass pass = {0};
+    vec_each (folder, trace->folders)
+        TRY(open_source(&pass, *folder));
+    return NULL;
+}
+
+void trace_fini(struct trace *trace)
+{
+    error_free(take(trace->damage));
+    call_set_fini(&trace->late_returns);
+}
+
+struct error *trace_find_newest(char **folder)
+{
+    scoped_arena arena = {0};
+    scoped_vec struct strings names = {0};
+    TRY(file_list_folder(".", &arena, &names));
+    const char *newest = NULL;
+    struct timespec latest = {0};
+    vec_each (name, &names) {
+        struct stat status;
+        if (stat(arena_format(&arena, "%s/" TRACE_CATALOG_FILE, *name), &status) < 0)
+            continue;
+        struct timespec time = status.st_mtim;
+        if (time.tv_sec != latest.tv_sec ? time.tv_sec > latest.tv_sec
+                                         : time.tv_nsec >= latest.tv_nsec) {
+            newest = *name;
+            latest = time;
+        }
+    }
+    if (!newest)
+        return error_hint(error_new("there is no trace in the current folder"),
+                          "name a trace's folder, or make one with 'graft record'");
+    *folder = xstrdup(newest);
+    return NULL;
+}

@@ -1,0 +1,199 @@
+#include "views/profile.h"
+
+#include "base/strbuf.h"
+
+#include <string.h>
+
+// A function on one thread. A call that ends sets `covered_ns` to what it was at the call's start
+// plus the call's time, which overwrites whatever recursive calls added meanwhile.
+struct profile_cell {
+    struct profile_row *row;
+    uint64_t covered_ns;
+    uint32_t thread_index;
+};
+
+static struct profile_row *row_for(struct profile *profile, const struct thread *thread,
+                                   const struct traced *traced)
+{
+    struct profile_row *row = map_get(&profile->rows_by_function, traced->index);
+    if (row)
+        return row;
+    row = xcalloc(1, sizeof *row);
+    row->traced = traced;
+    if (profile->is_per_thread)
+        row->thread = thread->ids;
+    else
+        map_put(&profile->rows_by_function, traced->index, row);
+    vec_push(&profile->rows, row);
+    return row;
+}
+
+static __attribute__((noinline)) struct profile_cell *
+find_cell(struct profile *profile, const struct thread *thread, const struct traced *traced)
+{
+    uint64_t key = (uint64_t)thread->index << 32 | traced->index;
+    struct profile_cell *cell = map_get(&profile->cells, key);
+    if (!cell) {
+        cell = arena_new(&profile->arena, struct profile_cell);
+        cell->row = row_for(profile, thread, traced);
+        cell->thread_index = thread->index;
+        map_put(&profile->cells, key, cell);
+    }
+    while (profile->recent_cells.count <= traced->index)
+        vec_push(&profile->recent_cells, NULL);
+    return profile->recent_cells.items[traced->index] = cell;
+}
+
+static inline struct profile_cell *cell_for(struct profile *profile, const struct thread *thread,
+                                            const struct traced *traced)
+{
+    struct profile_cell *cell = traced->index < profile->recent_cells.count
+                                    ? profile->recent_cells.items[traced->index]
+                                    : NULL;
+    return cell && cell->thread_index == thread->index ? cell : find_cell(profile, thread, traced);
+}
+
+void profile_open(struct profile *profile, const struct thread *thread, struct call *call,
+                  const struct event *entry)
+{
+    struct profile_cell *cell = cell_for(profile, thread, call->class->traced);
+    call->view = cell;
+    call->mark = cell->covered_ns;
+    cell->row->calls += entry != NULL;
+    profile->outermost_calls += entry && thread->count == 1;
+}
+
+void profile_close(const struct call *call, const struct ending *ending)
+{
+    struct profile_cell *cell = call->view;
+    struct profile_row *row = cell->row;
+    uint64_t covered_ns = call->mark + call->paused_ns + call_slice_ns(call, ending);
+    if (covered_ns > cell->covered_ns) {
+        row->total_ns += covered_ns - cell->covered_ns;
+        cell->covered_ns = covered_ns;
+    }
+    row->self_ns += call_self_ns(call, ending);
+    if (ending->kind != ENDING_RETURNED) {
+        row->unwound += ending->kind == ENDING_UNWOUND;
+        return;
+    }
+    row->returns++;
+    if (call->origin == ORIGIN_ENTERED)
+        histogram_add(&row->durations, call_duration_ns(call, ending));
+    // Folded tail calls were not on the stack for their time, but the longest covers the others.
+    if (call->was_folded && row->total_ns < row->durations.max_ns)
+        row->total_ns = row->durations.max_ns;
+}
+
+void profile_note(struct profile *profile, const struct thread *thread, const struct event *event)
+{
+    struct profile_row *row = cell_for(profile, thread, event->class->traced)->row;
+    row->calls++;
+    if (event->class->kind == EVENT_PROBE)
+        return;
+    uint64_t duration_ns = event_duration_ns(event);
+    row->returns++;
+    row->total_ns += duration_ns;
+    row->self_ns += duration_ns;
+    histogram_add(&row->durations, duration_ns);
+}
+
+void profile_rows_fini(struct profile_rows *rows)
+{
+    vec_each (row, rows) {
+        histogram_fini(&(*row)->durations);
+        free((*row)->value);
+        free((*row)->json_value);
+        free(*row);
+    }
+    vec_fini(rows);
+}
+
+void profile_fini(struct profile *profile)
+{
+    profile_rows_fini(&profile->rows);
+    vec_fini(&profile->recent_cells);
+    map_fini(&profile->cells);
+    map_fini(&profile->rows_by_function);
+    arena_fini(&profile->arena);
+}
+
+static uint64_t key_total(const struct profile_row *row)
+{
+    return row->total_ns;
+}
+
+static uint64_t key_self(const struct profile_row *row)
+{
+    return row->self_ns;
+}
+
+static uint64_t key_calls(const struct profile_row *row)
+{
+    return row->calls;
+}
+
+static uint64_t key_p50(const struct profile_row *row)
+{
+    return histogram_percentile(&row->durations, 50);
+}
+
+static uint64_t key_p99(const struct profile_row *row)
+{
+    return histogram_percentile(&row->durations, 99);
+}
+
+static uint64_t key_max(const struct profile_row *row)
+{
+    return row->durations.max_ns;
+}
+
+const struct profile_order profile_orders[] = {
+    [BY_TOTAL] = {"total", key_total}, [BY_SELF] = {"self", key_self},
+    [BY_CALLS] = {"calls", key_calls}, [BY_P50] = {"p50", key_p50},
+    [BY_P99] = {"p99", key_p99},       [BY_MAX] = {"max", key_max},
+    [BY_NAME] = {"name", NULL},
+};
+
+struct error *profile_find_order(const char *name, const struct profile_order **out)
+{
+    scoped_strbuf names = {0};
+    for (size_t i = 0; i < PROFILE_ORDER_COUNT; i++) {
+        *out = &profile_orders[i];
+        if (strcmp((*out)->name, name) == 0)
+            return NULL;
+        strbuf_format(&names, "%s%s", i ? ", " : "", (*out)->name);
+    }
+    return error_hint(error_usage("'%s' is not a column", name), "sort by one of %s", names.bytes);
+}
+
+struct keyed_row {
+    uint64_t key;
+    struct profile_row *row;
+};
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct keyed_row *first = left, *second = right;
+    const struct profile_row *a = first->row, *b = second->row;
+    if (a->traced->kind != b->traced->kind)
+        return COMPARE(a->traced->kind, b->traced->kind);
+    if (a->thread.tid != b->thread.tid)
+        return COMPARE(a->thread.tid, b->thread.tid);
+    if (first->key != second->key)
+        return COMPARE(second->key, first->key);
+    int order = strcmp(traced_label(a->traced), traced_label(b->traced));
+    if (!order && a->value && b->value)
+        order = strcmp(a->value, b->value);
+    return order ? order : COMPARE(a->traced->index, b->traced->index);
+}
+
+void profile_sort(struct profile_rows *rows, const struct profile_order *order)
+{
+    scoped_vec vec(struct keyed_row) keyed = {0};
+    vec_each (row, rows)
+        vec_push(&keyed, (struct keyed_row){order->key ? order->key(*row) : 0, *row});
+    vec_sort(&keyed, compare_rows);
+    for (size_t i = 0; i < keyed.count; i++)
+        rows->items[i] = keyed.items[i].row;
+}

@@ -1,0 +1,54 @@
+// Counts and times for each function, probe and kind of kernel event.
+//
+// Total time is the time for which a thread was inside a function, so recursion counts once. Self
+// time leaves out the traced calls that it made. Both take a call that never returned up to its
+// thread's last event inside it; the percentiles take only calls that were seen from start to end.
+#pragma once
+
+#include "reader/observer.h"
+#include "views/histogram.h"
+
+struct profile_row {
+    uint64_t calls, returns, total_ns, self_ns;
+    struct histogram durations;
+    uint64_t unwound;
+    const struct traced *traced;
+    struct thread_ids thread; // zeroed unless the profile is per thread
+    char *value, *json_value; // of the field that rows are grouped by, or NULL
+};
+
+struct profile_rows {
+    VEC_OF(struct profile_row *);
+};
+
+// Zeroed but for `is_per_thread`, it is ready.
+struct profile {
+    bool is_per_thread;
+    struct profile_rows rows; // in order of appearance, until someone sorts them
+    uint64_t outermost_calls, lost;
+
+    vec(struct profile_cell *) recent_cells; // by the index of a function
+    struct map cells, rows_by_function;
+    struct arena arena;
+};
+
+// These take the call's `mark` and `view`.
+void profile_open(struct profile *profile, const struct thread *thread, struct call *call,
+                  const struct event *entry);
+void profile_close(const struct call *call, const struct ending *ending);
+void profile_note(struct profile *profile, const struct thread *thread, const struct event *event);
+void profile_fini(struct profile *profile);
+
+// An order of rows: by a number, the greatest first, or else by name.
+struct profile_order {
+    const char *name;
+    uint64_t (*key)(const struct profile_row *row);
+};
+
+enum { BY_TOTAL, BY_SELF, BY_CALLS, BY_P50, BY_P99, BY_MAX, BY_NAME, PROFILE_ORDER_COUNT };
+extern const struct profile_order profile_orders[PROFILE_ORDER_COUNT];
+
+MUST_USE struct error *profile_find_order(const char *name, const struct profile_order **out);
+// Rows of one kind stay together, and within it those of one thread.
+void profile_sort(struct profile_rows *rows, const struct profile_order *order);
+void profile_rows_fini(struct profile_rows *rows);

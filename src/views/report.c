@@ -1,0 +1,299 @@
+#include "views/report.h"
+
+#include "views/groups.h"
+#include "views/printer.h"
+#include "views/report_tables.h"
+#include "views/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+// A function is worth leaving out if it has a fair share of many calls, and recording one costs
+// about as much as making it.
+enum { MAX_ADVICE = 8, MANY_CALLS = 10000, FAIR_SHARE = 100, TINY_IN_EVENTS = 6 };
+enum { MAX_SKIPPED_LINES = 10 };
+
+struct report {
+    struct printer printer;
+    struct report_options options;
+    struct profile profile;
+    struct tree tree;
+    struct groups groups;
+    struct slowest slowest;
+    uint64_t first_ns;
+};
+
+struct summary {
+    uint64_t calls, traced_ns, overhead_ns;
+    struct strings advice; // the functions to exclude, those with most calls first
+};
+
+static void report_open(struct observer *observer, struct thread *thread, struct call *call,
+                        const struct event *entry)
+{
+    struct report *report = (struct report *)observer;
+    if (!report->first_ns)
+        report->first_ns = call->opened_ns;
+    if (report->options.has_tree)
+        tree_open(&report->tree, thread, call, entry);
+    profile_open(&report->profile, thread, call, entry);
+}
+
+static void report_close(struct observer *observer, struct thread *thread, struct call *call,
+                         const struct ending *ending)
+{
+    struct report *report = (struct report *)observer;
+    if (report->options.has_tree)
+        tree_close(&report->tree, call, ending);
+    if (report->options.by)
+        groups_close(&report->groups, observer->registry, thread, call, ending);
+    if (report->options.slowest)
+        slowest_close(&report->slowest, observer->registry, thread, call, ending);
+    profile_close(call, ending);
+}
+
+static void report_note(struct observer *observer, struct thread *thread, const struct event *event)
+{
+    struct report *report = (struct report *)observer;
+    if (!report->first_ns)
+        report->first_ns = event->time_ns;
+    profile_note(&report->profile, thread, event);
+    if (report->options.by)
+        groups_note(&report->groups, observer->registry, thread, event);
+}
+
+static void report_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                        uint64_t count)
+{
+    (void)thread;
+    (void)time_ns;
+    ((struct report *)observer)->profile.lost += count;
+}
+
+static void advise(struct summary *summary, const struct profile_row *row, uint64_t cost_ns)
+{
+    const char *name = row->traced->subject->name;
+    if (row->calls < MANY_CALLS || row->calls < summary->calls / FAIR_SHARE || !row->returns ||
+        row->total_ns / row->calls > TINY_IN_EVENTS * cost_ns ||
+        summary->advice.count == MAX_ADVICE)
+        return;
+    vec_each (advised, &summary->advice)
+        if (strcmp(*advised, name) == 0)
+            return;
+    vec_push(&summary->advice, name);
+}
+
+static struct summary summarize(struct report *report)
+{
+    struct summary summary = {0};
+    struct profile_rows *rows = &report->profile.rows;
+    uint64_t cost_ns = report->printer.observer.registry->event_cost_ns, events = 0;
+    vec_each (row, rows) {
+        if ((*row)->traced->kind != EVENT_ENTRY)
+            continue;
+        summary.calls += (*row)->calls;
+        summary.traced_ns += (*row)->self_ns;
+        events += (*row)->calls + (*row)->returns;
+    }
+    // Half of the cost of an outermost call's two events falls outside it.
+    summary.overhead_ns = elapsed_ns(report->profile.outermost_calls, events) * cost_ns;
+    if (summary.overhead_ns > summary.traced_ns)
+        summary.overhead_ns = summary.traced_ns;
+
+    profile_sort(rows, &profile_orders[BY_CALLS]);
+    vec_each (row, rows)
+        if ((*row)->traced->kind == EVENT_ENTRY)
+            advise(&summary, *row, cost_ns);
+    return summary;
+}
+
+static double overhead_share(const struct summary *summary)
+{
+    return summary->traced_ns ? (double)summary->overhead_ns / (double)summary->traced_ns : 0;
+}
+
+// Starts a table: in JSON as the value of `key`, in text after a blank line if it is not the first.
+static struct table start_table(struct report *report, const char *key, bool *is_first)
+{
+    struct output *output = &report->printer.output;
+    if (report->options.format == TABLE_JSON)
+        strbuf_format(&output->text, "%s\"%s\": ", *is_first ? "{" : ", ", key);
+    else if (!*is_first)
+        strbuf_add_char(&output->text, '\n');
+    *is_first = false;
+    return (struct table){.output = output, .format = report->options.format};
+}
+
+// `rows` is sorted. Text has a table for each kind that occurs; so has JSON, unless given a `key`.
+static void write_rows(struct report *report, const struct profile_rows *rows, const char *key,
+                       bool *is_first)
+{
+    static const char *const keys[] = {[EVENT_ENTRY] = "functions",
+                                       [EVENT_PROBE] = "probes",
+                                       [EVENT_SYSCALL] = "syscalls",
+                                       [EVENT_OFF_CPU] = "off_cpu"};
+    enum table_format format = report->options.format;
+    if (format == TABLE_CSV || (format == TABLE_JSON && key)) {
+        struct table table = start_table(report, key, is_first);
+        report_table_of_rows(&table, &report->options, rows->items, rows->count);
+        return;
+    }
+    size_t end = 0;
+    for (size_t kind = 0; kind < COUNT_OF(keys); kind++) {
+        size_t start = end;
+        while (end < rows->count && rows->items[end]->traced->kind == kind)
+            end++;
+        if (!keys[kind] || (start == end && format == TABLE_TEXT))
+            continue;
+        struct table table = start_table(report, keys[kind], is_first);
+        report_table_of_rows(&table, &report->options, start < end ? rows->items + start : NULL,
+                             end - start);
+    }
+}
+
+static void write_tables(struct report *report)
+{
+    const struct report_options *options = &report->options;
+    bool is_first = true;
+    profile_sort(&report->profile.rows, options->order);
+    if (options->format == TABLE_JSON || !(options->has_tree || options->by || options->slowest))
+        write_rows(report, &report->profile.rows, NULL, &is_first);
+    if (options->by) {
+        profile_sort(&report->groups.rows, options->order);
+        write_rows(report, &report->groups.rows, "groups", &is_first);
+    }
+    if (options->has_tree) {
+        tree_link(&report->tree, TREE_BY_TIME);
+        struct table table = start_table(report, "tree", &is_first);
+        report_table_of_tree(&table, options, &report->tree);
+    }
+    if (options->slowest) {
+        slowest_trim(&report->slowest);
+        struct table table = start_table(report, "slowest", &is_first);
+        report_table_of_slowest(&table, &report->slowest, report->first_ns);
+    }
+    if (options->format == TABLE_JSON) {
+        struct table table = start_table(report, "skipped", &is_first);
+        report_table_of_skipped(&table, report->printer.observer.registry);
+    }
+}
+
+static void write_json_summary(struct report *report, const struct summary *summary)
+{
+    struct strbuf *out = &report->printer.output.text;
+    strbuf_format(out,
+                  ", \"events_lost\": %" PRIu64 ", \"overhead\": {\"event_ns\": %u, \"total_ns\": "
+                  "%" PRIu64 ", \"share\": %.4f, \"exclude\": [",
+                  report->profile.lost, report->printer.observer.registry->event_cost_ns,
+                  summary->overhead_ns, overhead_share(summary));
+    vec_each (name, &summary->advice) {
+        strbuf_add(out, name == summary->advice.items ? "" : ", ");
+        text_add_json(out, *name);
+    }
+    strbuf_add(out, "]}}\n");
+}
+
+// As a word for a shell, since the line is there to be pasted.
+static void add_shell_word(struct strbuf *out, const char *word)
+{
+    scoped_strbuf plain = {0};
+    text_add(&plain, word, TEXT_PLAIN);
+    bool needs_quotes = false;
+    for (const char *at = word; *at; at++)
+        needs_quotes |= !isalnum((unsigned char)*at) && !strchr("_:.", *at);
+    strbuf_add(out, needs_quotes ? "'" : "");
+    for (const char *at = strbuf_text(&plain); *at; at++)
+        strbuf_add(out, *at == '\'' ? "'\\''" : (char[]){*at, 0});
+    strbuf_add(out, needs_quotes ? "'" : "");
+}
+
+static void write_skipped(struct strbuf *out, const struct registry *registry)
+{
+    for (size_t i = 0; i < registry->skipped.count && i < MAX_SKIPPED_LINES; i++) {
+        strbuf_add(out, "Not traced: ");
+        text_add(out, registry->skipped.items[i].function, TEXT_PLAIN);
+        strbuf_add(out, ": ");
+        text_add(out, registry->skipped.items[i].reason, TEXT_PLAIN);
+        strbuf_add_char(out, '\n');
+    }
+    if (registry->skipped.count > MAX_SKIPPED_LINES)
+        strbuf_format(out, "Not traced: %s more, which --json lists\n",
+                      text_count(registry->skipped.count - MAX_SKIPPED_LINES).bytes);
+}
+
+static void write_text_summary(struct report *report, const struct summary *summary)
+{
+    struct output *output = &report->printer.output;
+    struct strbuf *out = &output->text;
+    uint64_t lost = report->profile.lost;
+    strbuf_format(out, "%s%s call%s, ", report->profile.rows.count ? "\n" : "",
+                  text_count(summary->calls).bytes, summary->calls == 1 ? "" : "s");
+    output_color(output, out, lost ? COLOR_ALERT : COLOR_NONE);
+    strbuf_format(out, "%s event%s lost", text_count(lost).bytes, lost == 1 ? "" : "s");
+    output_color(output, out, COLOR_NONE);
+    strbuf_add(out, ".\n");
+    if (summary->traced_ns)
+        strbuf_format(out,
+                      "Tracing overhead is about %.*f%% of the time in traced calls, at %u ns an "
+                      "event.\n",
+                      overhead_share(summary) < 0.1, 100 * overhead_share(summary),
+                      report->printer.observer.registry->event_cost_ns);
+    if (summary->advice.count) {
+        strbuf_add(out, "To lower it, exclude these tiny, hot functions:");
+        vec_each (name, &summary->advice) {
+            strbuf_add(out, " -x ");
+            add_shell_word(out, *name);
+        }
+        strbuf_add_char(out, '\n');
+    }
+    if (report->tree.merged_calls)
+        strbuf_format(out, "%s calls beyond the tree's limits count as their callers' own time.\n",
+                      text_count(report->tree.merged_calls).bytes);
+    write_skipped(out, report->printer.observer.registry);
+}
+
+static struct error *report_finish(struct observer *observer)
+{
+    struct report *report = (struct report *)observer;
+    if (report->options.by && !report->groups.rows.count && report->profile.rows.count)
+        return error_hint(error_new("no event has a field called '%s'", report->options.by),
+                          "'graft show' prints the fields that were recorded");
+    struct summary summary = summarize(report);
+    write_tables(report);
+    if (report->options.format == TABLE_JSON)
+        write_json_summary(report, &summary);
+    else if (report->options.format == TABLE_TEXT)
+        write_text_summary(report, &summary);
+    vec_fini(&summary.advice);
+    return printer_finish(observer);
+}
+
+static void report_free(struct observer *observer)
+{
+    struct report *report = (struct report *)observer;
+    profile_fini(&report->profile);
+    tree_fini(&report->tree);
+    groups_fini(&report->groups);
+    slowest_fini(&report->slowest);
+    printer_free(observer);
+}
+
+struct observer *report_new(struct output *output, const struct report_options *options)
+{
+    static const struct observer_ops ops = {
+        .open = report_open,
+        .close = report_close,
+        .note = report_note,
+        .lose = report_lose,
+        .finish = report_finish,
+        .free = report_free,
+    };
+    struct report *report = printer_new(sizeof *report, &ops, output);
+    report->options = *options;
+    report->profile.is_per_thread = options->is_per_thread;
+    report->groups.field = options->by;
+    report->slowest.limit = options->slowest;
+    report->printer.observer.wants_arguments = options->by || options->slowest;
+    return &report->printer.observer;
+}

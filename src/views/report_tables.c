@@ -1,0 +1,222 @@
+#include "views/report_tables.h"
+
+#include "views/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { BAR_WIDTH = 40, MAX_TREE_INDENT = 64 };
+
+#define COLUMN(key, title) ((struct column){key, title})
+
+// CSV has a heading even if it has no rows, for which these stand in.
+static const struct traced no_function = {.subject = &(const struct subject){.name = ""}};
+
+static bool needs_bare_heading(struct table *table, size_t count)
+{
+    return table->is_heading = table->format == TABLE_CSV && !count;
+}
+
+static void add_names(struct table *table, const struct traced *traced)
+{
+    const struct subject *subject = traced->subject;
+    table_text(table, COLUMN(traced->kind == EVENT_ENTRY ? "function" : "name", NULL),
+               subject->name, NULL);
+    table_text(table, COLUMN("object", NULL), subject->object, NULL);
+    table_text(table, COLUMN("symbol", NULL), subject->symbol, NULL);
+}
+
+static void add_aliases(struct table *table, const struct subject *subject)
+{
+    scoped_strbuf list = {0};
+    strbuf_add_char(&list, '[');
+    for (uint32_t i = 0; i < subject->alias_count; i++) {
+        strbuf_add(&list, i ? ", " : "");
+        text_add_json(&list, subject->aliases[i]);
+    }
+    strbuf_add_char(&list, ']');
+    table_text(table, COLUMN("aliases", NULL), NULL, list.bytes);
+}
+
+static void add_json_bars(struct table *table, const struct histogram *durations)
+{
+    struct histogram_bar bars[HISTOGRAM_MAX_BARS];
+    scoped_strbuf list = {0};
+    strbuf_add_char(&list, '[');
+    for (size_t i = 0, count = histogram_bars(durations, bars); i < count; i++)
+        strbuf_format(
+            &list, "%s{\"from_ns\": %" PRIu64 ", \"to_ns\": %" PRIu64 ", \"count\": %" PRIu64 "}",
+            i ? ", " : "", bars[i].from_ns, bars[i].to_ns, bars[i].count);
+    strbuf_add_char(&list, ']');
+    table_text(table, COLUMN("histogram", NULL), NULL, list.bytes);
+}
+
+static void add_text_bars(struct output *output, const struct histogram *durations)
+{
+    struct histogram_bar bars[HISTOGRAM_MAX_BARS];
+    size_t count = histogram_bars(durations, bars);
+    for (size_t i = 0; i < count; i++) {
+        strbuf_format(&output->text, "%23s .. %8s %11s |", text_duration(bars[i].from_ns).bytes,
+                      text_duration(bars[i].to_ns).bytes, text_count(bars[i].count).bytes);
+        output_color(output, &output->text, COLOR_TEXT);
+        for (unsigned left = histogram_bar_width(bars, count, i, BAR_WIDTH); left; left--)
+            strbuf_add_char(&output->text, '#');
+        output_color(output, &output->text, COLOR_NONE);
+        strbuf_add_char(&output->text, '\n');
+    }
+    strbuf_add(&output->text, count ? "\n" : "");
+}
+
+static void add_times(struct table *table, const struct profile_row *row)
+{
+    const struct histogram *durations = &row->durations;
+    bool is_timed = durations->count, has_time = is_timed || row->total_ns;
+    table_count(table, COLUMN("returns", NULL), row->returns);
+    table_count(table, COLUMN("unwound", NULL), row->unwound);
+    table_duration(table, COLUMN("total_ns", "Total"), row->total_ns, has_time);
+    table_duration(table, COLUMN("self_ns", "Self"), row->self_ns, has_time);
+    table_duration(table, COLUMN("min_ns", NULL), durations->min_ns, is_timed);
+    table_duration(table, COLUMN("p50_ns", "p50"), histogram_percentile(durations, 50), is_timed);
+    table_duration(table, COLUMN("p90_ns", NULL), histogram_percentile(durations, 90), is_timed);
+    table_duration(table, COLUMN("p99_ns", "p99"), histogram_percentile(durations, 99), is_timed);
+    table_duration(table, COLUMN("max_ns", "Max"), durations->max_ns, is_timed);
+}
+
+static void add_label(struct table *table, const struct report_options *options,
+                      const struct profile_row *row, bool names_object)
+{
+    static const char *const titles[] = {[EVENT_ENTRY] = "Function",
+                                         [EVENT_PROBE] = "Probe",
+                                         [EVENT_SYSCALL] = "System call",
+                                         [EVENT_OFF_CPU] = "Off the CPU"};
+    const struct subject *subject = row->traced->subject;
+    scoped_strbuf label = {0};
+    strbuf_add(&label, traced_label(row->traced));
+    if (row->value)
+        strbuf_format(&label, "  %s=%s", options->by, row->value);
+    else if (names_object && subject->object)
+        strbuf_format(&label, "  [%s]", subject->object);
+    if (row->unwound)
+        strbuf_format(&label, "  (%s unwound)", text_count(row->unwound).bytes);
+    if (row->traced->kind == EVENT_ENTRY && !subject->is_entry_only &&
+        row->calls > row->returns + row->unwound)
+        strbuf_format(&label, "  (%s unfinished)",
+                      text_count(row->calls - row->returns - row->unwound).bytes);
+    table_text(table, COLUMN(NULL, titles[row->traced->kind]), strbuf_text(&label), NULL);
+}
+
+static void add_row(struct table *table, const struct report_options *options,
+                    const struct profile_row *row, bool names_object)
+{
+    add_names(table, row->traced);
+    if (table->format == TABLE_JSON)
+        add_aliases(table, row->traced->subject);
+    if (row->value) {
+        table_text(table, COLUMN("value", NULL), row->value, row->json_value);
+    } else if (options->is_per_thread) {
+        table_id(table, COLUMN("pid", NULL), row->thread.pid);
+        table_id(table, COLUMN("tid", "Thread"), row->thread.tid);
+    }
+    table_count(table, COLUMN("calls", row->traced->kind == EVENT_PROBE ? "Hits" : "Calls"),
+                row->calls);
+    if (row->traced->kind != EVENT_PROBE || table->format == TABLE_CSV)
+        add_times(table, row);
+    if (table->format == TABLE_TEXT)
+        add_label(table, options, row, names_object);
+    if (options->has_histograms && table->format == TABLE_JSON)
+        add_json_bars(table, &row->durations);
+    table_end_row(table);
+    if (options->has_histograms && table->format == TABLE_TEXT)
+        add_text_bars(table->output, &row->durations);
+}
+
+static bool has_several_objects(struct profile_row *const *rows, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        const char *a = rows[0]->traced->subject->object, *b = rows[i]->traced->subject->object;
+        if (a && b && strcmp(a, b) != 0)
+            return true;
+    }
+    return false;
+}
+
+void report_table_of_rows(struct table *table, const struct report_options *options,
+                          struct profile_row *const *rows, size_t count)
+{
+    if (needs_bare_heading(table, count))
+        add_row(table, options, &(struct profile_row){.traced = &no_function}, false);
+    bool names_objects = has_several_objects(rows, count);
+    for (size_t i = 0, place = 0; i < count; i++) {
+        place = i && rows[i]->thread.tid == rows[i - 1]->thread.tid ? place + 1 : 0;
+        if (!options->limit || place < options->limit)
+            add_row(table, options, rows[i], names_objects);
+    }
+    table_end(table);
+}
+
+static void add_node(struct table *table, const struct tree *tree, const struct tree_node *node,
+                     uint32_t depth)
+{
+    add_names(table, node->traced);
+    table_count(table, COLUMN("depth", NULL), depth);
+    table_count(table, COLUMN("calls", "Calls"), node->calls);
+    table_duration(table, COLUMN("total_ns", "Total"), node->total_ns, true);
+    table_duration(table, COLUMN("self_ns", "Self"), tree_self_ns(tree, node), true);
+    scoped_strbuf label = {0};
+    for (uint32_t i = 1; i < depth && i <= MAX_TREE_INDENT; i++)
+        strbuf_add(&label, "  ");
+    if (depth > MAX_TREE_INDENT + 1)
+        strbuf_format(&label, "<%u> ", depth);
+    strbuf_add(&label, traced_label(node->traced));
+    table_text(table, COLUMN(NULL, "Function"), strbuf_text(&label), NULL);
+    table_end_row(table);
+}
+
+void report_table_of_tree(struct table *table, const struct report_options *options,
+                          const struct tree *tree)
+{
+    if (needs_bare_heading(table, tree->count - 1))
+        add_node(table, tree, &(struct tree_node){.traced = &no_function}, 0);
+    struct tree_walk walk = {0};
+    for (const struct tree_node *node; (node = tree_walk_next(tree, &walk, true));)
+        if (!table->output->error && (!options->limit || table->row_count < options->limit))
+            add_node(table, tree, node, walk.depth);
+    table_end(table);
+}
+
+static void add_slow_call(struct table *table, const struct slow_call *call, uint64_t first_ns)
+{
+    add_names(table, call->traced);
+    table_count(table, COLUMN("call", NULL), call->number);
+    table_duration(table, COLUMN("duration_ns", "Duration"), call->duration_ns, true);
+    table_count(table, COLUMN("time_ns", NULL), call->entry_ns);
+    table_duration(table, COLUMN(NULL, "Start"), elapsed_ns(first_ns, call->entry_ns), true);
+    table_id(table, COLUMN("pid", NULL), call->thread.pid);
+    table_id(table, COLUMN("tid", "Thread"), call->thread.tid);
+    table_text(table, COLUMN("args", NULL), call->arguments, call->json_arguments);
+    table_text(table, COLUMN("return", NULL), call->result, call->json_result);
+    scoped_free char *label = xformat("%s(%s)%s%s", call->traced->subject->name, call->arguments,
+                                      call->result ? " = " : "", call->result ? call->result : "");
+    table_text(table, COLUMN(NULL, "Call"), label, NULL);
+    table_end_row(table);
+}
+
+void report_table_of_slowest(struct table *table, const struct slowest *slowest, uint64_t first_ns)
+{
+    if (needs_bare_heading(table, slowest->count))
+        add_slow_call(table, &(struct slow_call){.traced = &no_function, .arguments = ""}, 0);
+    vec_each (call, slowest)
+        add_slow_call(table, call, first_ns);
+    table_end(table);
+}
+
+void report_table_of_skipped(struct table *table, const struct registry *registry)
+{
+    vec_each (skipped, &registry->skipped) {
+        table_text(table, COLUMN("function", NULL), skipped->function, NULL);
+        table_text(table, COLUMN("object", NULL), skipped->object, NULL);
+        table_text(table, COLUMN("reason", NULL), skipped->reason, NULL);
+        table_end_row(table);
+    }
+    table_end(table);
+}

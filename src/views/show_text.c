@@ -1,0 +1,305 @@
+// A call's first line is held back until its thread's next event. If that is its end, the call is a
+// leaf and takes one line; otherwise the line opens a brace.
+#include "views/printer.h"
+#include "views/show.h"
+#include "views/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    DURATION_WIDTH = 9,
+    MAX_INDENT = 48,         // deeper calls give their depth as a number
+    PATIENCE_NS = 200000000, // while live, how long a line is held back
+    SLOW_NS = 1000000,
+    VERY_SLOW_NS = 1000000000,
+};
+
+#define NO_DURATION UINT64_MAX
+
+struct lane {
+    struct thread *thread;
+    bool is_holding;
+    bool is_resumed;
+    size_t depth;
+    uint64_t time_ns;
+    struct strbuf call, context;
+};
+
+struct text_view {
+    struct printer printer;
+    vec(struct lane *) lanes;
+    bool has_times;
+    uint64_t first_ns;
+};
+
+static void add_colored(struct text_view *view, struct strbuf *out, enum color color,
+                        const char *text)
+{
+    output_color(&view->printer.output, out, color);
+    text_add(out, text, TEXT_PLAIN);
+    output_color(&view->printer.output, out, COLOR_NONE);
+}
+
+static void add_spaces(struct strbuf *out, size_t count)
+{
+    memset(strbuf_extend(out, count), ' ', count);
+}
+
+static struct strbuf *start_line(struct text_view *view, const struct lane *lane,
+                                 uint64_t duration_ns)
+{
+    struct output *output = &view->printer.output;
+    struct strbuf *out = &output->text;
+    if (view->has_times) {
+        uint64_t time_ns = elapsed_ns(view->first_ns, lane->time_ns);
+        strbuf_format(out, "%4" PRIu64 ".%09" PRIu64 " ", time_ns / 1000000000,
+                      time_ns % 1000000000);
+    }
+    struct short_text duration = {""};
+    if (duration_ns != NO_DURATION)
+        duration = text_duration(duration_ns);
+    add_spaces(out, elapsed_ns(strlen(duration.bytes), DURATION_WIDTH));
+    if (duration_ns != NO_DURATION && duration_ns >= SLOW_NS)
+        add_colored(view, out, duration_ns >= VERY_SLOW_NS ? COLOR_ALERT : COLOR_SLOW,
+                    duration.bytes);
+    else
+        strbuf_add(out, duration.bytes);
+
+    output_color(output, out, COLOR_DIM);
+    strbuf_add(out, " [");
+    text_add_unsigned(out, (uint32_t)lane->thread->ids.tid);
+    strbuf_add(out, "] ");
+    add_spaces(out, 2 * (lane->depth < MAX_INDENT ? lane->depth : MAX_INDENT));
+    if (lane->depth > MAX_INDENT)
+        strbuf_format(out, "<%zu> ", lane->depth + 1);
+    output_color(output, out, COLOR_NONE);
+    return out;
+}
+
+static void add_remark(struct text_view *view, const char *name, const char *remark,
+                       enum color color)
+{
+    struct strbuf *out = &view->printer.output.text;
+    if (!name && !remark)
+        return;
+    output_color(&view->printer.output, out, color);
+    strbuf_add(out, " /* ");
+    text_add(out, name, TEXT_PLAIN);
+    strbuf_add(out, name && remark ? ": " : "");
+    strbuf_add(out, remark ? remark : "");
+    strbuf_add(out, " */");
+    output_color(&view->printer.output, out, COLOR_NONE);
+}
+
+static void end_line(struct text_view *view, struct lane *lane)
+{
+    struct strbuf *out = &view->printer.output.text;
+    strbuf_add_bytes(out, lane->context.bytes, lane->context.length);
+    strbuf_add_char(out, '\n');
+    strbuf_truncate(&lane->context, 0);
+    lane->is_holding = false;
+    printer_drain(&view->printer);
+}
+
+static void release(struct text_view *view, struct lane *lane)
+{
+    if (!lane->is_holding)
+        return;
+    struct strbuf *out = start_line(view, lane, NO_DURATION);
+    strbuf_add_bytes(out, lane->call.bytes, lane->call.length);
+    strbuf_add(out, " {");
+    add_remark(view, NULL, lane->is_resumed ? "continued" : NULL, COLOR_DIM);
+    end_line(view, lane);
+}
+
+// Writes the line that the thread holds, since something is about to follow it.
+static struct lane *lane_for(struct text_view *view, struct thread *thread, uint64_t time_ns)
+{
+    if (!view->lanes.count)
+        view->first_ns = time_ns;
+    if (!thread->view) {
+        thread->view = xcalloc(1, sizeof(struct lane));
+        vec_push(&view->lanes, thread->view);
+    }
+    struct lane *lane = thread->view;
+    lane->thread = thread;
+    release(view, lane);
+    lane->time_ns = time_ns;
+    lane->depth = thread->count;
+    return lane;
+}
+
+static struct value_writer writer_for(struct text_view *view, const struct lane *lane,
+                                      struct strbuf *out)
+{
+    struct value_writer writer = printer_values(&view->printer, out, VALUE_AS_SOURCE, lane->thread);
+    writer.colors = &view->printer.output;
+    writer.frame_break = "\n                        ";
+    return writer;
+}
+
+static void add_context(struct text_view *view, struct lane *lane, const struct event *event)
+{
+    if (!values_has_fields(event, FIELD_CONTEXT))
+        return;
+    struct value_writer writer = writer_for(view, lane, &lane->context);
+    strbuf_add(&lane->context, " [");
+    values_add_fields(&writer, event, FIELD_CONTEXT);
+    strbuf_add_char(&lane->context, ']');
+}
+
+// Puts `name(arguments)` in the lane.
+static void describe(struct text_view *view, struct lane *lane, const char *name,
+                     const struct event *event)
+{
+    struct value_writer writer = writer_for(view, lane, &lane->call);
+    strbuf_truncate(&lane->call, 0);
+    add_colored(view, &lane->call, COLOR_NAME, name);
+    strbuf_add(&lane->call, event ? "(" : "(...");
+    if (event) {
+        values_add_fields(&writer, event, FIELD_ARGUMENT);
+        add_context(view, lane, event);
+    }
+    strbuf_add_char(&lane->call, ')');
+}
+
+static void add_result(struct text_view *view, struct lane *lane, const struct event *event)
+{
+    struct strbuf *out = &view->printer.output.text;
+    struct value_writer writer = writer_for(view, lane, out);
+    for (struct field_walk walk = {.event = event}; field_walk_next(&walk);) {
+        if (walk.field->role == FIELD_RESULT) {
+            strbuf_add(out, " = ");
+            values_add(&writer, &walk);
+        }
+    }
+    if (event->class->kind != EVENT_RETURN)
+        return;
+    if (values_has_fields(event, FIELD_ARGUMENT)) {
+        strbuf_add(out, " (");
+        values_add_fields(&writer, event, FIELD_ARGUMENT);
+        strbuf_add_char(out, ')');
+    }
+    add_context(view, lane, event);
+}
+
+static void text_open(struct observer *observer, struct thread *thread, struct call *call,
+                      const struct event *entry)
+{
+    struct text_view *view = (struct text_view *)observer;
+    if (call->was_folded)
+        return;
+    struct lane *lane = lane_for(view, thread, call->opened_ns);
+    describe(view, lane, call->class->traced->subject->name, entry);
+    lane->depth--;
+    lane->is_holding = true;
+    lane->is_resumed = !entry;
+}
+
+static const char *remark_on(const struct lane *lane, const struct call *call,
+                             const struct ending *ending)
+{
+    static const char *const remarks[] = {
+        [ENDING_UNWOUND] = "unwound",
+        [ENDING_SUSPENDED] = "suspended",
+        [ENDING_FOLDED] = "ends in a tail call",
+        [ENDING_UNFINISHED] = "unfinished",
+        [ENDING_LOST] = "its end may be lost",
+        [ENDING_UNRECORDED] = "entry only",
+        [ENDING_CLIPPED] = "goes on",
+    };
+    if (ending->kind != ENDING_RETURNED)
+        return remarks[ending->kind];
+    if (call->origin != ORIGIN_ENTERED)
+        return call->origin == ORIGIN_UNKNOWN ? "entry not seen" : "entered before the fork";
+    return lane->is_holding && lane->is_resumed ? "continued" : NULL;
+}
+
+static void text_close(struct observer *observer, struct thread *thread, struct call *call,
+                       const struct ending *ending)
+{
+    struct text_view *view = (struct text_view *)observer;
+    struct lane *lane = thread->view;
+    if (call->was_folded)
+        return;
+    bool is_leaf = lane->is_holding;
+    bool has_duration = ending->event && call->origin <= ORIGIN_INHERITED;
+    lane->depth = call_depth(thread, call);
+    if (!is_leaf)
+        lane->time_ns = ending->time_ns;
+
+    struct strbuf *out =
+        start_line(view, lane, has_duration ? call_duration_ns(call, ending) : NO_DURATION);
+    strbuf_add(out, is_leaf ? lane->call.bytes : "}");
+    if (ending->event)
+        add_result(view, lane, ending->event);
+    bool is_abrupt = ending->kind == ENDING_UNWOUND || ending->kind == ENDING_UNFINISHED ||
+                     ending->kind == ENDING_LOST;
+    add_remark(view, is_leaf ? NULL : call->class->traced->subject->name,
+               remark_on(lane, call, ending), is_abrupt ? COLOR_ALERT : COLOR_DIM);
+    end_line(view, lane);
+}
+
+static void text_note(struct observer *observer, struct thread *thread, const struct event *event)
+{
+    static const char *const remarks[] = {
+        [EVENT_PROBE] = "probe", [EVENT_SYSCALL] = "system call", [EVENT_OFF_CPU] = "off the CPU"};
+    struct text_view *view = (struct text_view *)observer;
+    struct lane *lane = lane_for(view, thread, event->time_ns);
+    enum event_kind kind = event->class->kind;
+    describe(view, lane, event->class->class->subject->name, event);
+    strbuf_add(start_line(view, lane, kind == EVENT_PROBE ? NO_DURATION : event_duration_ns(event)),
+               lane->call.bytes);
+    add_result(view, lane, event);
+    add_remark(view, NULL, remarks[kind], COLOR_DIM);
+    end_line(view, lane);
+}
+
+static void text_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                      uint64_t count)
+{
+    struct text_view *view = (struct text_view *)observer;
+    struct lane *lane = lane_for(view, thread, time_ns);
+    scoped_free char *remark =
+        xformat("/* %s event%s lost */", text_count(count).bytes, count == 1 ? "" : "s");
+    add_colored(view, start_line(view, lane, NO_DURATION), COLOR_ALERT, remark);
+    end_line(view, lane);
+}
+
+static struct error *text_flush(struct observer *observer, uint64_t now_ns)
+{
+    struct text_view *view = (struct text_view *)observer;
+    vec_each (lane, &view->lanes)
+        if (elapsed_ns((*lane)->time_ns, now_ns) > PATIENCE_NS)
+            release(view, *lane);
+    return printer_finish(observer);
+}
+
+static void text_free(struct observer *observer)
+{
+    struct text_view *view = (struct text_view *)observer;
+    vec_each (lane, &view->lanes) {
+        strbuf_fini(&(*lane)->call);
+        strbuf_fini(&(*lane)->context);
+        free(*lane);
+    }
+    vec_fini(&view->lanes);
+    printer_free(observer);
+}
+
+struct observer *show_text_new(struct output *output, bool has_times)
+{
+    static const struct observer_ops ops = {
+        .open = text_open,
+        .close = text_close,
+        .note = text_note,
+        .lose = text_lose,
+        .flush = text_flush,
+        .finish = printer_finish,
+        .free = text_free,
+    };
+    struct text_view *view = printer_new(sizeof *view, &ops, output);
+    view->has_times = has_times;
+    return &view->printer.observer;
+}

@@ -1,0 +1,33 @@
+// The values of an event, written as in source or as JSON.
+#pragma once
+
+#include "reader/payload.h"
+#include "views/output.h"
+
+enum value_syntax {
+    VALUE_AS_SOURCE,
+    VALUE_AS_PLAIN, // as in source, but a value that is all text has no quotes
+    VALUE_AS_JSON,
+};
+
+struct value_writer {
+    struct strbuf *out;
+    enum value_syntax syntax;
+    const struct output *colors;     // NULL for none
+    const struct registry *registry; // with `pid`, names the addresses of a backtrace
+    int32_t pid;
+    const char *frame_break; // if set, comes before each frame of a backtrace
+    bool was_cut;            // set once a value, or a part of one, was cut
+};
+
+// Writes the value of the walk's field; outside JSON, with a `?` after it if it is guessed.
+void values_add(struct value_writer *writer, const struct field_walk *walk);
+
+// Writes the fields of `role`, with commas between them and their names before them. As in source,
+// parameters that have no name show none. A kernel event's "duration_ns" is left out.
+void values_add_fields(struct value_writer *writer, const struct event *event,
+                       enum field_role role);
+
+// Whether values_add_fields() takes `field` of `event`.
+bool values_lists_field(const struct event *event, const struct field *field, enum field_role role);
+bool values_has_fields(const struct event *event, enum field_role role);

@@ -37,7 +37,7 @@ struct register_use convention_find_use(struct image *image, const struct functi
 
 // A function that fills a buffer for its result returns that buffer's address. This says what the
 // function does with the register in which the address would arrive.
-enum buffer_evidence { BUFFER_UNKNOWN, BUFFER_RETURNED, BUFFER_NOT_RETURNED };
+enum buffer_evidence { BUFFER_UNKNOWN, BUFFER_RETURNED, BUFFER_ABSENT };
 
 enum buffer_evidence convention_find_buffer(struct image *image, const struct function *function);
 

@@ -66,14 +66,12 @@ static void place_by_convention(struct placing *placing)
 
 static bool agrees(const struct value *located, const struct value *expected)
 {
-    if (takes_no_room(expected))
-        return true;
     if (located->place.kind == PLACE_STACK && expected->place.kind == PLACE_STACK)
         return located->place.stack_offset == expected->place.stack_offset;
     if (located->place.kind == PLACE_MEMORY && expected->place.kind == PLACE_PIECES)
         return false;
-    uint64_t registers = value_registers(located);
-    return registers && registers == value_registers(expected);
+    uint64_t registers = value_registers(located), all = value_registers(expected);
+    return registers && (located->missing_bytes ? !(registers & ~all) : registers == all);
 }
 
 static bool is_in_other_register(const struct location *location, const struct value *expected)
@@ -115,43 +113,52 @@ static bool may_be_rewritten(struct placing *placing)
            is_optimised(placing);
 }
 
-// How many parameters, from the first on, show no sign of a change.
-static size_t count_unchanged(struct placing *placing)
+static bool seems_unchanged(struct placing *placing, size_t index)
 {
-    for (size_t i = 0; i < placing->count; i++) {
-        const struct location *location = &placing->locations[i];
-        const struct value *expected = &placing->call.parameters[i];
-        uint64_t registers = argument_registers(expected);
-        if (location->state == LOCATION_FOUND
-                ? !agrees(&location->value, expected)
-                : !takes_no_room(expected) &&
-                      (location->state == LOCATION_NONE || registers & ~registers_read(placing)))
-            return i;
-    }
-    return placing->count;
+    const struct location *location = &placing->locations[index];
+    const struct value *expected = &placing->call.parameters[index];
+    uint64_t unlocated = argument_registers(expected) & ~value_registers(&location->value);
+    if (takes_no_room(expected))
+        return true;
+    // gcc gives what it has replaced a location that only a debugger can follow, and LLVM gives it
+    // none.
+    if (location->state == LOCATION_NONE ||
+        (location->state == LOCATION_ELSEWHERE && placing->described->compiler == COMPILER_GCC) ||
+        (location->state == LOCATION_FOUND && !agrees(&location->value, expected)))
+        return false;
+    return !unlocated || !(unlocated & ~registers_read(placing));
 }
 
-static void place_by_locations(struct placing *placing)
+static bool reads_other_registers(struct placing *placing)
 {
-    struct value *parameters = placing->call.parameters;
-    size_t unchanged = placing->described->has_own_convention ? 0 : count_unchanged(placing);
     uint64_t expected = 0;
     for (size_t i = 0; i < placing->count; i++)
-        expected |= argument_registers(&parameters[i]);
+        expected |= argument_registers(&placing->call.parameters[i]);
     if (placing->call.result && placing->call.result->place.kind == PLACE_MEMORY) {
         struct value buffer = values_raw_argument(placing->values, 0);
         expected |= argument_registers(&buffer);
     }
+    return !placing->described->signature.is_variadic && registers_read(placing) & ~expected;
+}
 
+static void place_by_locations(struct placing *placing)
+{
+    size_t unchanged = 0;
+    while (!placing->described->has_own_convention && unchanged < placing->count &&
+           seems_unchanged(placing, unchanged))
+        unchanged++;
+    bool is_intact = unchanged == placing->count && !reads_other_registers(placing);
     for (size_t i = 0; i < placing->count; i++) {
         const struct location *location = &placing->locations[i];
-        if (location->state == LOCATION_FOUND && !takes_no_room(&parameters[i]))
-            parameters[i] = location->value;
+        struct value *value = &placing->call.parameters[i];
+        if (takes_no_room(value) || (is_intact && !value->is_guessed))
+            continue;
+        if (location->state == LOCATION_FOUND)
+            *value = location->value;
         else if (i < unchanged)
-            parameters[i].is_guessed |=
-                unchanged < placing->count || registers_read(placing) & ~expected;
-        else if (!takes_no_room(&parameters[i]))
-            parameters[i].place = (struct place){.kind = PLACE_NONE};
+            value->is_guessed = true;
+        else
+            value->place = (struct place){.kind = PLACE_NONE};
     }
 }
 

@@ -119,6 +119,7 @@ static int implausibility(struct inquiry *inquiry, struct shape shape)
     uint64_t untouched = trial.registers & ~inquiry->use.read;
     int score = is_refuted(inquiry, &trial, trial.count) ? 100 : 0;
     score += 2 * __builtin_popcountll(untouched) + __builtin_popcount(shape.wide_types);
+    score += untouched & ~inquiry->use.passed_on ? 2 : 0;
     for (size_t i = 0; i < trial.count; i++)
         if (type_size(trial.all[i].type) < sizeof(void *))
             score += value_registers(&trial.all[i]) & inquiry->use.read_whole ? 2 : 0;
@@ -185,7 +186,7 @@ static size_t list_shapes(struct inquiry *inquiry, bool asks_code, struct shape 
         if (shape.has_object ? !inquiry->may_have_object : inquiry->needs_object)
             continue;
         if (shape.has_buffer &&
-            (!inquiry->is_result_unknown || (asks_code && inquiry->buffer == BUFFER_NOT_RETURNED)))
+            (!inquiry->is_result_unknown || (asks_code && inquiry->buffer == BUFFER_ABSENT)))
             continue;
         if (!asks_code || is_possible(inquiry, shape))
             shapes[count++] = shape;

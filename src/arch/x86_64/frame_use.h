@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch/x86_64/code.h"
+#include "arch/x86_64/dwarf_registers.h"
 
 struct frame_use {
     bool touches_return_address;
@@ -19,5 +20,3 @@ void frame_use_fini(struct frame_use *use);
 
 // Whether an instruction of the function really refers to `target`.
 bool frame_use_confirms(struct code *code, const struct function *function, uint64_t target);
-
-enum { DWARF_RBP = 6, DWARF_RSP = 7 };

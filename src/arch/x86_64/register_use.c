@@ -17,6 +17,8 @@ static uint64_t register_bit(ZydisRegister part)
 {
     static const uint8_t first_eight[] = {DWARF_RAX, DWARF_RCX, DWARF_RDX, DWARF_RBX,
                                           DWARF_RSP, DWARF_RBP, DWARF_RSI, DWARF_RDI};
+    if (part == ZYDIS_REGISTER_NONE || part == ZYDIS_REGISTER_RFLAGS)
+        return 0;
     ZydisRegister whole = register_widen(part);
     unsigned general = whole - (unsigned)ZYDIS_REGISTER_RAX,
              vector = whole - (unsigned)ZYDIS_REGISTER_ZMM0;
@@ -31,43 +33,30 @@ struct path {
     uint64_t address, state;
 };
 
-// A state is a set of bits, each of which spreads on its own. So a branch target needs another
-// visit only for bits that have not been there.
+// A state is a set of bits, each of which spreads on its own. So an instruction needs another visit
+// only for bits that have not been there.
 struct walk {
     const struct function *function;
     const uint8_t *bytes;
     vec(struct path) pending;
-    struct map visited;
+    struct map visited; // address -> the bits that have been there
     unsigned steps;
     struct path at;
     struct instruction instruction;
     struct full_instruction full;
 };
 
-static const uint64_t walked = BIT(63);
-
 static bool is_inside(const struct walk *walk, uint64_t address)
 {
     return address - walk->function->address < walk->function->size;
 }
 
-static void walk_branch(struct walk *walk, uint64_t address, uint64_t state)
+static void walk_init(struct walk *walk, struct image *image, const struct function *function,
+                      struct path start)
 {
-    uint64_t seen = (uintptr_t)map_get(&walk->visited, address);
-    if (is_inside(walk, address) && (state | walked) & ~seen) {
-        map_put(&walk->visited, address, (void *)(uintptr_t)(seen | state | walked));
-        vec_push(&walk->pending, (struct path){address, state});
-    }
-}
-
-static struct walk walk_start(struct image *image, const struct function *function,
-                              struct path path)
-{
-    struct walk walk = {function, image_bytes(image, function->address, function->size),
-                        .steps = 0};
-    if (walk.bytes)
-        walk_branch(&walk, path.address, path.state);
-    return walk;
+    *walk = (struct walk){function, .bytes = image_bytes(image, function->address, function->size)};
+    if (walk->bytes)
+        vec_push(&walk->pending, start);
 }
 
 static void walk_fini(struct walk *walk)
@@ -76,28 +65,39 @@ static void walk_fini(struct walk *walk)
     map_fini(&walk->visited);
 }
 
-// Moves on from the last instruction, with the state that it left, and decodes the next.
+static bool walk_visit(struct walk *walk)
+{
+    const uint64_t reached = BIT(63);
+    uint64_t address = walk->at.address, offset = address - walk->function->address;
+    uint64_t seen = (uintptr_t)map_get(&walk->visited, address), state = walk->at.state | reached;
+    if (!is_inside(walk, address) || !(state & ~seen))
+        return false;
+    map_put(&walk->visited, address, (void *)(uintptr_t)(seen | state));
+    return instruction_decode(walk->bytes + offset, walk->function->size - offset, address,
+                              &walk->instruction);
+}
+
+// Moves on from the last instruction, with the state that it left, and decodes the next. Its
+// operands are left out where nothing is being followed.
 static bool walk_next(struct walk *walk, bool goes_on)
 {
-    const struct instruction *last = &walk->instruction;
-    if (goes_on && (last->flow == FLOW_JUMP || last->flow == FLOW_BRANCH))
-        walk_branch(walk, last->target, walk->at.state);
-    goes_on = goes_on && walk->steps && instruction_continues(last);
-    walk->at.address = instruction_end(last);
-    for (;; goes_on = false) {
-        if (walk->steps++ > MAX_STEPS || (!goes_on && !walk->pending.count))
-            return false;
-        if (!goes_on)
-            walk->at = walk->pending.items[--walk->pending.count];
-        uint64_t offset = walk->at.address - walk->function->address;
-        if (is_inside(walk, walk->at.address) &&
-            instruction_decode(walk->bytes + offset, walk->function->size - offset,
-                               walk->at.address, &walk->instruction))
-            break;
+    const struct instruction *instruction = &walk->instruction;
+    if (goes_on && (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH))
+        vec_push(&walk->pending, (struct path){instruction->target, walk->at.state});
+    walk->at.address = instruction_end(instruction);
+    bool has_next =
+        goes_on && walk->steps && instruction_continues(instruction) && walk_visit(walk);
+    while (!has_next && walk->pending.count) {
+        walk->at = walk->pending.items[--walk->pending.count];
+        has_next = walk_visit(walk);
     }
+    if (!has_next || walk->steps++ > MAX_STEPS)
+        return false;
     walk->full.info.operand_count = 0;
-    if (last->flow == FLOW_ON ? last->mnemonic != ZYDIS_MNEMONIC_NOP : !instruction_is_direct(last))
-        instruction_expand(last, &walk->full);
+    walk->full.info.mnemonic = ZYDIS_MNEMONIC_NOP;
+    if (walk->at.state && instruction->mnemonic != ZYDIS_MNEMONIC_NOP &&
+        !instruction_is_direct(instruction))
+        instruction_expand(instruction, &walk->full);
     return true;
 }
 
@@ -159,7 +159,8 @@ struct register_use convention_find_use(struct image *image, const struct functi
                                         uint64_t address, uint64_t registers)
 {
     struct register_use total = {0};
-    struct walk walk = walk_start(image, function, (struct path){address, registers});
+    struct walk walk;
+    walk_init(&walk, image, function, (struct path){address, registers});
     while (walk_next(&walk, walk.at.state)) {
         struct register_use use = use_of(&walk.full);
         const struct instruction *instruction = &walk.instruction;
@@ -196,10 +197,11 @@ static uint64_t holder_bits(const ZydisDecodedOperand *operand, bool is_load)
     return is_load ? slot | BIT(ANY_SLOT) : slot;
 }
 
-static uint64_t follow_copies(const struct full_instruction *full, uint64_t holders)
+static uint64_t follow_copies(const struct full_instruction *full, struct register_use use,
+                              uint64_t holders)
 {
     const ZydisDecodedOperand *to = &full->operands[0], *from = &full->operands[1];
-    uint64_t kept = holders & ~use_of(full).overwritten;
+    uint64_t kept = holders & ~use.overwritten;
     if (!full->info.operand_count || to->size < 64)
         return kept;
     switch (full->info.mnemonic) {
@@ -211,7 +213,7 @@ static uint64_t follow_copies(const struct full_instruction *full, uint64_t hold
     case ZYDIS_MNEMONIC_ADD:
     case ZYDIS_MNEMONIC_SUB:
         // An address that was moved may be moved back.
-        return holders & use_of(full).read & ~BIT(DWARF_RSP) ? kept | holder_bits(to, false) : kept;
+        return holders & use.read & ~BIT(DWARF_RSP) ? kept | holder_bits(to, false) : kept;
     case ZYDIS_MNEMONIC_XCHG:
         return holders & (holder_bits(to, true) | holder_bits(from, true))
                    ? holders | holder_bits(to, false) | holder_bits(from, false)
@@ -225,13 +227,52 @@ static uint64_t follow_copies(const struct full_instruction *full, uint64_t hold
     }
 }
 
+// A buffer for a result holds nothing yet. So it is none if the function, before it stores
+// anything, loads a pointer from it and follows that.
+static bool follows_pointer_in_first(struct image *image, const struct function *function)
+{
+    enum { MAX_INSTRUCTIONS = 32 };
+    uint64_t copies = BIT(DWARF_RDI), loaded = 0;
+    bool is_followed = false, goes_on = true;
+    struct walk walk;
+    walk_init(&walk, image, function, (struct path){function->address, copies});
+    while (goes_on && !is_followed && walk.steps < MAX_INSTRUCTIONS && walk_next(&walk, true)) {
+        const struct full_instruction *full = &walk.full;
+        goes_on = walk.instruction.flow == FLOW_ON || walk.instruction.flow == FLOW_BRANCH;
+        for (unsigned i = 0; i < full->info.operand_count; i++) {
+            const ZydisDecodedOperand *operand = &full->operands[i];
+            if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+                operand->mem.type != ZYDIS_MEMOP_TYPE_MEM)
+                continue;
+            uint64_t base = register_bit(operand->mem.base);
+            is_followed |= (base & loaded) != 0;
+            goes_on &=
+                !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) || base == BIT(DWARF_RSP);
+        }
+        const ZydisDecodedOperand *to = &full->operands[0], *from = &full->operands[1];
+        bool is_move = full->info.mnemonic == ZYDIS_MNEMONIC_MOV && to->size == 64 &&
+                       to->type == ZYDIS_OPERAND_TYPE_REGISTER;
+        bool is_copy = is_move && from->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                       register_bit(from->reg.value) & copies;
+        bool is_load = is_move && from->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                       register_bit(from->mem.base) & copies;
+        uint64_t overwritten = use_of(full).overwritten;
+        copies = is_copy ? copies | overwritten : copies & ~overwritten;
+        loaded = is_load ? loaded | overwritten : loaded & ~overwritten;
+    }
+    walk_fini(&walk);
+    return is_followed;
+}
+
 enum buffer_evidence convention_find_buffer(struct image *image, const struct function *function)
 {
+    if (follows_pointer_in_first(image, function))
+        return BUFFER_ABSENT;
     // memcpy() returns its first argument, and compilers know that.
     const uint64_t from_call = BIT(FIRST_SLOT - 1);
     bool has_return = false, has_exit_without = false, has_exit_with = false, is_returned = false;
-    struct walk walk =
-        walk_start(image, function, (struct path){function->address, BIT(DWARF_RDI)});
+    struct walk walk;
+    walk_init(&walk, image, function, (struct path){function->address, BIT(DWARF_RDI)});
     while (!is_returned && walk_next(&walk, true)) {
         const struct instruction *instruction = &walk.instruction;
         uint64_t holders = walk.at.state;
@@ -247,8 +288,9 @@ enum buffer_evidence convention_find_buffer(struct image *image, const struct fu
             has_exit_with |= holders != 0;
             has_exit_without |= holders == 0;
         } else {
-            walk.at.state = follow_copies(&walk.full, holders);
-            if (use_of(&walk.full).overwritten & BIT(DWARF_RAX))
+            struct register_use use = use_of(&walk.full);
+            walk.at.state = follow_copies(&walk.full, use, holders);
+            if (use.overwritten & BIT(DWARF_RAX))
                 walk.at.state &= ~from_call;
         }
     }
@@ -256,7 +298,7 @@ enum buffer_evidence convention_find_buffer(struct image *image, const struct fu
     walk_fini(&walk);
     if (is_returned)
         return BUFFER_RETURNED;
-    return is_whole && (has_return || (has_exit_without && !has_exit_with)) ? BUFFER_NOT_RETURNED
+    return is_whole && (has_return || (has_exit_without && !has_exit_with)) ? BUFFER_ABSENT
                                                                             : BUFFER_UNKNOWN;
 }
 

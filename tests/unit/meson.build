@@ -1,5 +1,10 @@
 # One program for each file. The folders mirror src/.
 unit_tests = [
+  'arch/analysis',
+  'arch/patch',
+  'arch/patch_property',
+  'arch/relocate',
+  'image/image',
 ]
 
 cmocka = dependency('cmocka', required: false)

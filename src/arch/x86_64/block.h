@@ -6,7 +6,7 @@
 #include <emmintrin.h>
 #include <string.h>
 
-enum { BLOCK_SIZE = 16, BLOCK_LOOKAHEAD = 8 };
+enum { BLOCK_SIZE = 16, BLOCK_LOOKAHEAD = 2 * BLOCK_SIZE };
 
 typedef uint8_t block __attribute__((vector_size(BLOCK_SIZE)));
 

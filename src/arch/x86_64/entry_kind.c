@@ -14,6 +14,8 @@ struct verdict {
     bool affects_callers; // of every kind, not only those that end by jumping to it
 };
 
+static const char part_reason[] = "it is a part of another function";
+
 static const struct verdict
     ordinary = {ENTRY_CALL, NULL, false},
     returns_twice = {ENTRY_KEEP_RETURN, "it can return twice", false},
@@ -24,7 +26,8 @@ static const struct verdict
     borrows_r15 = {ENTRY_KEEP_RETURN, "it shares r15 with its caller", true},
     in_go = {ENTRY_KEEP_RETURN, "Go moves stacks and reads return addresses", false},
     is_start = {ENTRY_NO_CALL, "a program or thread starts there, with no caller", false},
-    is_part = {ENTRY_NO_CALL, "it is a part of another function", false},
+    is_part = {ENTRY_NO_CALL, part_reason, false},
+    is_prying_part = {ENTRY_NO_CALL, part_reason, false},
     is_glue = {ENTRY_NO_CALL, "it is glue that is not called like a function", false},
     ends_signal = {ENTRY_NO_CALL, "signal handlers return to it", false};
 
@@ -157,11 +160,16 @@ static const struct verdict *judge_callees(struct code *code, const struct funct
 {
     vec_each (target, &use->tail_callees) {
         const struct chunk *chunk = code_chunk_at(code, *target);
+        if (!chunk)
+            continue;
         const struct verdict *verdict =
-            chunk && !chunk->function ? judge_slot(code, slots_find_behind(code, *target), depth)
-                                      : judge_address(code, *target, depth);
-        if (verdict->kind == ENTRY_KEEP_RETURN && frame_use_confirms(code, function, *target))
-            return verdict->affects_callers ? verdict : &hands_over;
+            chunk->function ? judge(code, chunk->function, depth)
+                            : judge_slot(code, slots_find_behind(code, *target), depth);
+        bool matters = verdict->kind == ENTRY_KEEP_RETURN || verdict == &is_prying_part;
+        if (matters && frame_use_confirms(code, function, *target))
+            return verdict->affects_callers     ? verdict
+                   : verdict == &is_prying_part ? &knows_caller
+                                                : &hands_over;
     }
     vec_each (slot, &use->tail_slots)
         if (judge_slot(code, slots_find(code, *slot), depth)->kind == ENTRY_KEEP_RETURN &&
@@ -217,6 +225,8 @@ static const struct verdict *judge(struct code *code, const struct function *fun
     if (!verdict && references_is_part(code, function))
         verdict = &is_part;
     verdict = verdict ? verdict : judge_code(code, function, depth);
+    if (verdict == &is_part && frame_use_part_reads_return(code, function))
+        verdict = &is_prying_part;
     return chunk->verdict = verdict;
 }
 

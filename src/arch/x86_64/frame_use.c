@@ -148,7 +148,15 @@ static void follow(struct code *code, const struct function *function, bool stop
     }
 }
 
-// `mov reg, [rsp + offset]` or `[rbp + 8]` at `address`, if these bytes are an instruction.
+// MOV to a register, and the arithmetic and comparisons that read a whole register's worth.
+static inline block block_reads(const uint8_t *opcodes)
+{
+    enum { ARITHMETIC_MASK = 0xc7, OPCODE_ADD_TO_REGISTER = 0x03, OPCODE_COMPARE = 0x39 };
+    return block_equal(opcodes, OPCODE_LOAD) | block_equal(opcodes, OPCODE_COMPARE) |
+           block_match(opcodes, ARITHMETIC_MASK, OPCODE_ADD_TO_REGISTER);
+}
+
+// Whether the bytes of such an instruction name the return address, by RSP or as `[rbp + 8]`.
 static bool loads_return_address(struct code *code, const uint8_t *bytes, uint64_t address)
 {
 
@@ -169,9 +177,14 @@ static bool loads_return_address(struct code *code, const uint8_t *bytes, uint64
     }
     struct unwind_frame frame;
     struct instruction load;
-    return offset % SLOT_SIZE == 0 && unwind_frame_at(code->image, address, &frame) &&
-           frame.base_register == base && (uint64_t)frame.base_offset == offset + SLOT_SIZE &&
-           code_find_start(code, address, &load);
+    if (offset % SLOT_SIZE)
+        return false;
+    // A function that realigns its stack finds its frame by a formula, and keeps a copy above RBP.
+    bool is_return_slot =
+        unwind_frame_at(code->image, address, &frame)
+            ? frame.base_register == base && (uint64_t)frame.base_offset == offset + SLOT_SIZE
+            : base == DWARF_RBP;
+    return is_return_slot && code_find_start(code, address, &load);
 }
 
 // The whole-register forms of the integer instructions that have a ModRM byte. Code that depends on
@@ -262,7 +275,7 @@ static inline block pick_bytes(void *context, const uint8_t *bytes, size_t offse
     block found =
         block_near_branches(bytes) |
         (block_equal(bytes, OPCODE_INDIRECT) & block_equal(bytes + 1, MODRM_REG_JMP | MODRM_RIP)) |
-        (block_match(bytes, ~REX_R, REX | REX_W) & block_equal(bytes + 1, OPCODE_LOAD) &
+        (block_match(bytes, ~REX_R, REX | REX_W) & block_reads(bytes + 1) &
          (block_equal(bytes + 3, SIB_RSP) |
           (block_equal(bytes + 3, SLOT_SIZE) & block_match(bytes + 2, MODRM_RM_MASK, MODRM_RBP))));
     if (!scan->use->saves_r15)
@@ -284,22 +297,39 @@ static inline void visit_bytes(void *context, const uint8_t *bytes, size_t offse
         note_transfer(scan->code, scan->function, bytes, address, use);
         return;
     }
-    if (scan->has_rules && (bytes[0] & ~REX_R) == (REX | REX_W) && bytes[1] == OPCODE_LOAD)
+    if (scan->has_rules && (bytes[0] & ~REX_R) == (REX | REX_W) && block_reads(bytes + 1)[0])
         use->touches_return_address |= loads_return_address(scan->code, bytes, address);
     if (!use->saves_r15 && may_name_r15(bytes))
         examine_r15(scan->code, address, use);
 }
 
-void frame_use_read(struct code *code, const struct function *function, struct frame_use *use)
+// Returns whether an unwind entry describes the frame.
+static bool scan_function(struct code *code, const struct function *function, struct frame_use *use)
 {
     const struct unwind_entry *entry = unwind_entry_at(code->image, function->address);
-    bool has_rules = entry && unwind_has_own_rules(entry);
+    struct byte_scan scan = {code, function, entry && unwind_has_own_rules(entry), use};
     size_t held = 0;
     const uint8_t *bytes = image_bytes_from(code->image, function->address, &held);
-    block_scan(bytes, function->size < held ? function->size : held, held,
-               &(struct byte_scan){code, function, has_rules, use}, pick_bytes, visit_bytes);
+    block_scan(bytes, function->size < held ? function->size : held, held, &scan, pick_bytes,
+               visit_bytes);
     use->borrows_r15 &= !use->saves_r15;
+    return scan.has_rules;
+}
+
+void frame_use_read(struct code *code, const struct function *function, struct frame_use *use)
+{
+    bool has_rules = scan_function(code, function, use);
     follow(code, function, has_rules && !use->borrows_r15, use);
+}
+
+bool frame_use_part_reads_return(struct code *code, const struct function *part)
+{
+    struct frame_use use = {.saves_r15 = true}; // that is up to the main part
+    const struct unwind_entry *entry = unwind_entry_at(code->image, part->address);
+    if (!scan_function(code, part, &use) && entry)
+        follow(code, part, false, &use);
+    frame_use_fini(&use);
+    return use.touches_return_address;
 }
 
 void frame_use_fini(struct frame_use *use)

@@ -18,5 +18,8 @@ struct frame_use {
 void frame_use_read(struct code *code, const struct function *function, struct frame_use *use);
 void frame_use_fini(struct frame_use *use);
 
+// For a cold part, which runs in the frame of its function.
+bool frame_use_part_reads_return(struct code *code, const struct function *part);
+
 // Whether an instruction of the function really refers to `target`.
 bool frame_use_confirms(struct code *code, const struct function *function, uint64_t target);

@@ -80,28 +80,39 @@ static void note_table_loop(struct scan *scan, uint64_t target, uint64_t inside)
         marks_put(&scan->found->table_loops, target, true);
 }
 
-// Nothing states a table's length: it ends at the next one, or where it stops leading to code.
+// Nothing states a table's length: it ends at `next`, or where it stops leading to code. As `next`
+// may be only an array's address less an offset, a few more entries count if they lead to the user.
+static void pin_table(struct scan *scan, const struct table *table, const struct table *next)
+{
+    enum { MAX_OVERRUN = 16 };
+    size_t size = 0;
+    const uint8_t *bytes = image_bytes_from(scan->code->image, table->address, &size);
+    const struct chunk *user = code_chunk_at(scan->code, table->user);
+    size_t sure_size = next ? next->address - table->address : size;
+    size_t overrun = next && code_chunk_at(scan->code, next->user) != user ? MAX_OVERRUN : 0;
+    size = size < sure_size + overrun ? size : sure_size + overrun;
+    // Among code, any small number would seem to lead to code.
+    sure_size = is_in_code(scan->code, table->address) ? 0 : sure_size;
+
+    for (size_t at = 0; at + sizeof(int32_t) <= size; at += sizeof(int32_t)) {
+        uint64_t target = table->address + read_distance(bytes + at);
+        bool is_in_user = target >= user->address && target < user->end;
+        if (!is_in_user && (at >= sure_size || !is_in_code(scan->code, target)))
+            return;
+        bool is_start = marks_has(&scan->found->starts, target);
+        marks_put(is_start ? &scan->found->cases : &scan->found->pinned, target, true);
+        if (at < sure_size)
+            note_table_loop(scan, target, table->user);
+    }
+}
+
 static void pin_tables(struct scan *scan)
 {
     ADDRESS_SORT(&scan->tables);
     vec_each (table, &scan->tables) {
-        size_t size = 0;
-        const uint8_t *bytes = image_bytes_from(scan->code->image, table->address, &size);
-        if (table != vec_last(&scan->tables) && table[1].address - table->address < size)
-            size = table[1].address - table->address;
-        bool is_among_code = is_in_code(scan->code, table->address);
-        const struct chunk *user = is_among_code ? code_chunk_at(scan->code, table->user) : NULL;
-        for (size_t at = 0; at + sizeof(int32_t) <= size; at += sizeof(int32_t)) {
-            uint64_t target = table->address + read_distance(bytes + at);
-            // Among code, any small number would seem to lead to code.
-            if (!is_in_code(scan->code, target) ||
-                (user && (target < user->address || target >= user->end)))
-                break;
-            bool is_start = marks_has(&scan->found->starts, target);
-            marks_put(is_start ? &scan->found->cases : &scan->found->pinned, target, true);
-            if (target != table->address)
-                note_table_loop(scan, target, table->user);
-        }
+        const struct table *next = table == vec_last(&scan->tables) ? NULL : table + 1;
+        if (!next || next->address != table->address)
+            pin_table(scan, table, next);
     }
 }
 

@@ -1,11 +1,11 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/list_output.h"
+#include "cli/terminal.h"
 #include "cli/what.h"
 #include "image/libraries.h"
 #include "plan/request.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -157,7 +157,10 @@ static struct error *run_list(void *untyped, const struct operands *operands, in
     scoped(plan) plan = NULL;
     TRY(plan_new(&settings->request, &plan));
     TRY(open_named(operands->words.items[0], &images));
-    struct lister lister = {settings, plan, {.is_json = settings->is_json}};
+    scoped_output out = {0};
+    TRY(output_open(&out, "-"));
+    TRY(terminal_choose_color(NULL, &out));
+    struct lister lister = {settings, plan, {.out = &out, .is_json = settings->is_json}};
     vec_each (image, &images)
         list_image(&lister, *image, image == images.items);
     if (!settings->pid && has_patterns && listing_narrow(plan))
@@ -165,8 +168,7 @@ static struct error *run_list(void *untyped, const struct operands *operands, in
     vec_each (image, &needed)
         list_image(&lister, *image, false);
 
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return errno == EPIPE ? NULL : error_os(errno, "cannot write the list");
+    TRY(output_flush(&out));
     if (has_patterns)
         return report_misses(&lister);
     if (!lister.output.row_count)

@@ -1,98 +1,43 @@
 #include "cli/list_output.h"
 
-#include "base/strbuf.h"
-#include "base/utf8.h"
+#include "views/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <json-c/json.h>
-#include <stdio.h>
-#include <string.h>
 
-// Names come from a file, which may hold anything.
-static void add_harmless(struct strbuf *line, const char *text)
+static void put_text(struct strbuf *line, const char *key, const char *text)
 {
-    for (size_t left = strlen(text), size; left; text += size, left -= size) {
-        uint32_t code;
-        size = utf8_decode(text, left, &code);
-        if (size && !utf8_is_control(code)) {
-            strbuf_add_bytes(line, text, size);
-        } else {
-            strbuf_format(line, "\\x%02x", (unsigned char)*text);
-            size = 1;
-        }
-    }
+    strbuf_format(line, ", \"%s\": ", key);
+    text_add_json(line, text);
 }
 
-static PRINTF_LIKE(1) void print_line(const char *format, ...)
+static void put_flag(struct strbuf *line, const char *key, bool flag)
 {
-    scoped_strbuf text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    strbuf_vformat(&text, format, arguments);
-    va_end(arguments);
-    scoped_strbuf line = {0};
-    add_harmless(&line, strbuf_text(&text));
-    puts(strbuf_text(&line));
+    strbuf_format(line, ", \"%s\": %s", key, flag ? "true" : "false");
 }
 
-static json_object *new_text(const char *text)
+// Starts a row with what every kind has.
+static struct strbuf *start_json(const struct list_output *output, const char *key,
+                                 const char *name, uint64_t address)
 {
-    if (!text)
-        return NULL;
-    scoped_strbuf harmless = {0};
-    add_harmless(&harmless, text);
-    return json_object_new_string(strbuf_text(&harmless));
+    struct strbuf *line = &output->out->text;
+    strbuf_format(line, "{\"%s\": ", key);
+    text_add_json(line, name);
+    put_text(line, "object", output->object->name);
+    strbuf_format(line, ", \"address\": \"0x%" PRIx64 "\"", address);
+    return line;
 }
 
-static void put(json_object *row, const char *key, json_object *value)
+static void put_refusal(struct strbuf *line, const char *refusal)
 {
-    json_object_object_add_ex(row, key, value,
-                              JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_KEY_IS_CONSTANT);
+    put_flag(line, "traceable", !refusal);
+    put_text(line, "reason", refusal);
 }
 
-static void put_text(json_object *row, const char *key, const char *text)
+static void end_json(const struct list_output *output)
 {
-    put(row, key, new_text(text));
-}
-
-static void put_address(json_object *row, const char *key, uint64_t address)
-{
-    scoped_free char *text = xformat("0x%" PRIx64, address);
-    put_text(row, key, text);
-}
-
-static void put_refusal(json_object *row, const char *refusal)
-{
-    put(row, "traceable", json_object_new_boolean(!refusal));
-    put_text(row, "reason", refusal);
-}
-
-static void print_json(json_object *row)
-{
-    puts(json_object_to_json_string_ext(row, JSON_C_TO_STRING_NOSLASHESCAPE));
-    json_object_put(row);
-}
-
-static void print_function_json(const struct list_output *output,
-                                const struct listed_function *function)
-{
-    json_object *row = json_object_new_object(), *aliases = json_object_new_array();
-    put_text(row, "function", function->name);
-    put_text(row, "symbol", function->symbol);
-    put_text(row, "object", output->object->name);
-    put_address(row, "address", function->address);
-    put(row, "size", json_object_new_uint64(function->size));
-    put_text(row, "signature", function->signature);
-    put_refusal(row, function->refusal);
-    put_text(row, "source", function->signature_source);
-    put(row, "guessed", json_object_new_boolean(function->is_guessed));
-    put(row, "entry_only", json_object_new_boolean(function->is_entry_only));
-    put(row, "ifunc", json_object_new_boolean(function->is_implementation));
-    vec_each (alias, &function->aliases)
-        json_object_array_add(aliases, new_text(*alias));
-    put(row, "aliases", aliases);
-    print_json(row);
+    strbuf_add(&output->out->text, "}\n");
+    output_drain(output->out);
 }
 
 static void add_remark(struct strbuf *remarks, const char *heading, const char *remark)
@@ -101,7 +46,51 @@ static void add_remark(struct strbuf *remarks, const char *heading, const char *
         strbuf_format(remarks, "%s%s%s", remarks->length ? "; " : "  # ", heading, remark);
 }
 
-static void print_function(const struct listed_function *function)
+static void end_line(const struct list_output *output, const char *text,
+                     const struct strbuf *remarks, bool is_alert)
+{
+    struct output *out = output->out;
+    text_add(&out->text, text, TEXT_PLAIN);
+    output_color(out, &out->text, is_alert ? COLOR_ALERT : COLOR_DIM);
+    text_add(&out->text, strbuf_text(remarks), TEXT_PLAIN);
+    output_color(out, &out->text, COLOR_NONE);
+    strbuf_add_char(&out->text, '\n');
+    output_drain(out);
+}
+
+static void print_heading(struct list_output *output, const char *what, size_t count,
+                          size_t refused)
+{
+    output->row_count += count;
+    if (!count || output->is_json)
+        return;
+    text_add(&output->out->text, output->object->path, TEXT_PLAIN);
+    strbuf_format(&output->out->text, ": %s %s%s, %s traceable\n", text_count(count).bytes, what,
+                  count == 1 ? "" : "s", text_count(count - refused).bytes);
+}
+
+static void print_function_json(const struct list_output *output,
+                                const struct listed_function *function)
+{
+    struct strbuf *line = start_json(output, "function", function->name, function->address);
+    strbuf_format(line, ", \"size\": %" PRIu64, function->size);
+    put_text(line, "symbol", function->symbol);
+    put_text(line, "signature", function->signature);
+    put_text(line, "source", function->signature_source);
+    put_flag(line, "guessed", function->is_guessed);
+    put_refusal(line, function->refusal);
+    put_flag(line, "entry_only", function->is_entry_only);
+    put_flag(line, "ifunc", function->is_implementation);
+    strbuf_add(line, ", \"aliases\": [");
+    vec_each (alias, &function->aliases) {
+        strbuf_add(line, alias == function->aliases.items ? "" : ", ");
+        text_add_json(line, *alias);
+    }
+    strbuf_add_char(line, ']');
+    end_json(output);
+}
+
+static void print_function(const struct list_output *output, const struct listed_function *function)
 {
     scoped_strbuf remarks = {0};
     add_remark(&remarks, "not traceable: ", function->refusal);
@@ -115,17 +104,10 @@ static void print_function(const struct listed_function *function)
         else
             strbuf_format(&remarks, ", %s", *alias);
     }
-    print_line("  %#10" PRIx64 " %6" PRIu64 "  %s%s", function->address, function->size,
-               function->signature ? function->signature : function->name, strbuf_text(&remarks));
-}
-
-static void print_heading(struct list_output *output, const char *what, size_t count,
-                          size_t refused)
-{
-    if (count && !output->is_json)
-        print_line("%s: %zu %s%s, %zu traceable", output->object->path, count, what,
-                   count == 1 ? "" : "s", count - refused);
-    output->row_count += count;
+    strbuf_format(&output->out->text, "  %#10" PRIx64 " %6" PRIu64 "  ", function->address,
+                  function->size);
+    end_line(output, function->signature ? function->signature : function->name, &remarks,
+             function->refusal);
 }
 
 void list_output_functions(struct list_output *output, const struct listed_functions *rows)
@@ -134,32 +116,33 @@ void list_output_functions(struct list_output *output, const struct listed_funct
     vec_each (function, rows)
         refused += function->refusal != NULL;
     print_heading(output, "function", rows->count, refused);
-    vec_each (function, rows) {
-        if (output->is_json)
-            print_function_json(output, function);
-        else
-            print_function(function);
-    }
+    vec_each (function, rows)
+        (output->is_json ? print_function_json : print_function)(output, function);
 }
 
 static void print_site_json(const struct list_output *output, const struct listed_site *site)
 {
-    json_object *row = json_object_new_object();
     scoped_free char *name = xformat("%s:%s", site->provider, site->name);
-    put_text(row, "name", name);
-    put_text(row, "provider", site->provider);
-    put_text(row, "probe", site->name);
-    put_text(row, "object", output->object->name);
-    put_address(row, "address", site->address);
-    put_text(row, "place", site->place);
-    put_text(row, "signature", site->signature);
-    put_text(row, "operands", site->operands);
-    if (site->semaphore)
-        put_address(row, "semaphore", site->semaphore);
-    else
-        put(row, "semaphore", NULL);
-    put_refusal(row, site->refusal);
-    print_json(row);
+    struct strbuf *line = start_json(output, "name", name, site->address);
+    put_text(line, "provider", site->provider);
+    put_text(line, "probe", site->name);
+    put_text(line, "place", site->place);
+    put_text(line, "signature", site->signature);
+    put_text(line, "operands", site->operands);
+    put_flag(line, "semaphore", site->semaphore);
+    put_refusal(line, site->refusal);
+    end_json(output);
+}
+
+static void print_site(const struct list_output *output, const struct listed_site *site)
+{
+    scoped_strbuf remarks = {0};
+    add_remark(&remarks, "not traceable: ", site->refusal);
+    add_remark(&remarks, "at ", isdigit((unsigned char)*site->place) ? NULL : site->place);
+    add_remark(&remarks, "", site->semaphore ? "has a semaphore" : NULL);
+    scoped_free char *text = xformat("  %#10" PRIx64 "  %s:%s%s", site->address, site->provider,
+                                     site->name, site->signature);
+    end_line(output, text, &remarks, site->refusal);
 }
 
 void list_output_sites(struct list_output *output, const struct listed_sites *rows)
@@ -168,49 +151,45 @@ void list_output_sites(struct list_output *output, const struct listed_sites *ro
     vec_each (site, rows)
         refused += site->refusal != NULL;
     print_heading(output, "SDT site", rows->count, refused);
-    vec_each (site, rows) {
-        if (output->is_json) {
-            print_site_json(output, site);
-            continue;
-        }
-        scoped_strbuf remarks = {0};
-        add_remark(&remarks, "not traceable: ", site->refusal);
-        add_remark(&remarks, "at ", isdigit((unsigned char)*site->place) ? NULL : site->place);
-        add_remark(&remarks, "", site->semaphore ? "has a semaphore" : NULL);
-        print_line("  %#10" PRIx64 "  %s:%s%s%s", site->address, site->provider, site->name,
-                   site->signature, strbuf_text(&remarks));
-    }
+    vec_each (site, rows)
+        (output->is_json ? print_site_json : print_site)(output, site);
 }
 
 static void print_variable_json(const struct list_output *output,
                                 const struct listed_variable *variable)
 {
-    json_object *row = json_object_new_object();
-    put_text(row, "name", variable->name);
-    put_text(row, "type", variable->type);
-    put(row, "available", json_object_new_boolean(variable->is_available));
-    put_text(row, "object", output->object->name);
-    put_address(row, "address", variable->address);
-    put_text(row, "place", variable->place);
-    print_json(row);
+    struct strbuf *line = start_json(output, "name", variable->name, variable->address);
+    put_text(line, "place", variable->place);
+    put_text(line, "type", variable->type);
+    put_flag(line, "available", variable->is_available);
+    end_json(output);
+}
+
+static void print_variable(const struct list_output *output, const struct listed_variable *variable,
+                           bool is_first)
+{
+    scoped_strbuf remarks = {0};
+    if (is_first) {
+        scoped_free char *heading = xformat("%s in %s, at %#" PRIx64 ":", variable->place,
+                                            output->object->name, variable->address);
+        add_remark(&remarks, "", variable->name ? NULL : "no parameters or locals are known here");
+        end_line(output, heading, &remarks, false);
+    }
+    if (!variable->name)
+        return;
+    add_remark(&remarks, "", variable->is_available ? NULL : "unavailable");
+    strbuf_add(&output->out->text, "  ");
+    end_line(output, variable->declaration, &remarks, false);
 }
 
 void list_output_variables(struct list_output *output, const struct listed_variables *rows)
 {
     output->row_count += rows->count;
     vec_each (variable, rows) {
-        if (output->is_json) {
-            if (variable->name)
-                print_variable_json(output, variable);
-            continue;
-        }
-        if (variable == rows->items || variable[-1].address != variable->address)
-            print_line("%s in %s, at %#" PRIx64 ":", variable->place, output->object->name,
-                       variable->address);
-        if (variable->name)
-            print_line("  %s%s", variable->declaration,
-                       variable->is_available ? "" : "  # unavailable");
-        else
-            print_line("  # no parameters or locals are known here");
+        if (!output->is_json)
+            print_variable(output, variable,
+                           variable == rows->items || variable[-1].address != variable->address);
+        else if (variable->name)
+            print_variable_json(output, variable);
     }
 }

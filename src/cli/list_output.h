@@ -1,9 +1,11 @@
-// Prints the rows of `graft list` on stdout, for people or as JSON.
+// Prints the rows of `graft list`, for people or as JSON.
 #pragma once
 
 #include "plan/listing.h"
+#include "views/output.h"
 
 struct list_output {
+    struct output *out;
     bool is_json;
     const struct image_facts *object; // that the next rows belong to
     size_t row_count;                 // so far

@@ -10,4 +10,3 @@ sources += files(
   'terminal.c',
   'what.c',
 )
-libraries += dependency('json-c')

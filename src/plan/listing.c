@@ -31,7 +31,11 @@ static struct listed_function describe(struct job *job, const struct target *tar
         .is_implementation = target->is_implementation,
         .refusal = target->refusal,
     };
-    const struct call_values *call = values_of_function(job->values, target->function, symbol);
+    // What is at the address of an IFUNC is its resolver, whose types are not the IFUNC's.
+    bool is_resolver =
+        symbol && target->symbol->type == STT_GNU_IFUNC && !target->is_implementation;
+    const struct call_values *call =
+        is_resolver ? NULL : values_of_function(job->values, target->function, symbol);
     if (call) {
         scoped_strbuf text = {0};
         signature_print(call->signature, target->name, &text);

@@ -231,7 +231,7 @@ static const char *read_item(const char *at, bool is_parameter, unsigned depth, 
                        !is_type_keyword(at) && strchr(",)", at[length]);
         if (!is_name)
             add_word(text, at, length);
-        has_type = *at != ':';
+        has_type = spelling_is_word_char(*at) || (has_type && *at != ':');
         at += length;
     }
 }

@@ -92,10 +92,15 @@ static void add_implementations(struct finder *finder, struct wish wish)
     }
 }
 
+static bool is_ifunc(const struct symbol *symbol)
+{
+    return symbol && symbol->type == STT_GNU_IFUNC;
+}
+
 static const struct symbol *find_ifunc(const struct function *function)
 {
     for (uint32_t i = 0; i < function->symbol_count; i++)
-        if (function->symbols[i]->type == STT_GNU_IFUNC)
+        if (is_ifunc(function->symbols[i]))
             return function->symbols[i];
     return NULL;
 }
@@ -121,7 +126,7 @@ static void add_wish(struct finder *finder, const struct match *match)
         symbol = symbol || !function->symbol_count ? symbol : function->symbols[0];
     }
     struct wish wish = {address, function, function, match, symbol, NULL};
-    if (symbol && symbol->type == STT_GNU_IFUNC)
+    if (is_ifunc(symbol))
         add_implementations(finder, wish);
     else
         vec_push(&finder->wishes, wish);
@@ -131,7 +136,7 @@ static void exclude(struct finder *finder, const struct match *match)
 {
     uint64_t address = match->address + (match->symbol ? match->pattern->offset : 0);
     map_put(&finder->excluded, address, finder);
-    if (!match->symbol || match->symbol->type != STT_GNU_IFUNC)
+    if (!is_ifunc(match->symbol))
         return;
     scoped_vec struct addresses found = {0};
     analysis_find_implementations(finder->image, address, &found);
@@ -185,7 +190,11 @@ static void add_aliases(struct finder *finder, const struct wish *wishes, size_t
             continue;
         map_put(&owners, wish->named->address, target);
         for (uint32_t i = 0; i < wish->named->symbol_count && !target->is_part; i++) {
-            const char *name = demangle(finder->arena, wish->named->symbols[i]->name).name;
+            // An IFUNC has the address of its resolver, but is not another name for it.
+            const struct symbol *symbol = wish->named->symbols[i];
+            if (wish->symbol && is_ifunc(symbol) != is_ifunc(wish->symbol))
+                continue;
+            const char *name = demangle(finder->arena, symbol->name).name;
             if (!map_get_text(&names, name))
                 vec_push(&target->aliases, name);
             map_put_text(&names, name, target);
@@ -212,7 +221,7 @@ static void name_target(struct finder *finder, struct target *target)
         arena_format(finder->arena, "%s%s", name.with_parameters, name.clone_suffix);
 }
 
-// Returns false for code that is no function, unless it was asked for in full.
+// Returns false for private code that nothing calls, and so is no function, unless it was named.
 static bool classify(struct finder *finder, bool is_spelled_out, struct target *target)
 {
     if (target->is_part && has_suffix(target->symbol->name, ".cold")) {
@@ -225,7 +234,9 @@ static bool classify(struct finder *finder, bool is_spelled_out, struct target *
     if (kind == ENTRY_NO_CALL)
         target->refusal = reason;
     target->is_part_alone = target->is_part && !is_spelled_out;
-    return kind != ENTRY_NO_CALL || target->symbol || is_spelled_out;
+    bool is_public =
+        target->symbol && (target->symbol->binding != STB_LOCAL || target->symbol->is_dynamic);
+    return kind != ENTRY_NO_CALL || is_public || target->is_exact;
 }
 
 static void add_target(struct finder *finder, const struct wish *wishes, size_t count)

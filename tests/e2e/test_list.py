@@ -153,7 +153,7 @@ def test_raw_nm_output_names_every_function(work: Workspace, built: Path, flags:
     result = work.graft("list", "--json", "--functions-from", "list.txt", built / "names")
     assert "no function matches" not in result.stderr
     for row in listed(work, built / "names"):
-        assert f'"address":"{row["address"]}"' in result.stdout
+        assert f'"address": "{row["address"]}"' in result.stdout
 
 
 def test_an_unknown_name_is_reported_with_its_line(work: Workspace, built: Path) -> None:
@@ -185,7 +185,7 @@ def test_lists_variables(work: Workspace, built: Path) -> None:
     line = next(number for number, text in enumerate(lines, 1) if "// loop" in text)
     rows = listed(work, "--variables", f"lines.c:{line}", built / "lines")
     assert {row["name"] for row in rows if row["available"]} >= {"step", "sum"}
-    assert "long step" in work.graft("list", built / "lines", "--variables",
+    assert "long int step" in work.graft("list", built / "lines", "--variables",
                                      f"lines.c:{line}").stdout
 
 

@@ -5,6 +5,9 @@ unit_tests = [
   'arch/patch_property',
   'arch/relocate',
   'image/image',
+  'plan/plan',
+  'plan/spelling',
+  'plan/syntax',
 ]
 
 cmocka = dependency('cmocka', required: false)

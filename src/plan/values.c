@@ -121,6 +121,16 @@ static const struct call_values *finish_undescribed(struct values *values, struc
     return finish(values, call);
 }
 
+static const struct call_values *from_signature(struct values *values,
+                                                const struct function *function,
+                                                const struct signature *signature)
+{
+    struct call call = call_new(values, function, signature);
+    convention_place(&values->arena, (struct dialect){0}, call.result, call.parameters,
+                     signature->parameter_count);
+    return finish_undescribed(values, call);
+}
+
 static const struct call_values *
 from_declarations(struct values *values, const struct function *function, const char *symbol)
 {
@@ -133,10 +143,15 @@ from_declarations(struct values *values, const struct function *function, const 
         (signature->may_take_this || !signature->result || mangled.may_take_table))
         return finish_undescribed(values,
                                   call_from_evidence(values, function, &mangled, signature));
-    struct call call = call_new(values, function, signature);
-    convention_place(&values->arena, (struct dialect){0}, call.result, call.parameters,
-                     signature->parameter_count);
-    return finish_undescribed(values, call);
+    return from_signature(values, function, signature);
+}
+
+static const struct call_values *from_callers(struct values *values,
+                                              const struct function *function, const char *symbol)
+{
+    const struct signature *signature =
+        debug_info_find_prototype(values->debug_info, function->address, symbol);
+    return signature ? from_signature(values, function, signature) : NULL;
 }
 
 static const struct call_values *
@@ -149,6 +164,9 @@ from_mangled_name(struct values *values, const struct function *function, const 
                               call_from_evidence(values, function, mangled, &mangled->signature));
 }
 
+typedef const struct call_values *source(struct values *values, const struct function *function,
+                                         const char *symbol);
+
 const struct call_values *values_of_function(struct values *values, const struct function *function,
                                              const char *symbol)
 {
@@ -157,15 +175,13 @@ const struct call_values *values_of_function(struct values *values, const struct
     if (described)
         return finish(values, call_from_dwarf(values, function, described));
 
-    static const struct call_values *(*const sources[])(struct values *, const struct function *,
-                                                        const char *) = {from_declarations,
-                                                                         from_mangled_name};
+    static source *const sources[] = {from_declarations, from_callers, from_mangled_name};
     const struct call_values *found = NULL;
-    for (size_t source = 0; !found && source < COUNT_OF(sources); source++) {
+    for (size_t tried = 0; !found && tried < COUNT_OF(sources); tried++) {
         if (symbol)
-            found = sources[source](values, function, symbol);
+            found = sources[tried](values, function, symbol);
         for (uint32_t i = 0; !found && i < function->symbol_count; i++)
-            found = sources[source](values, function, function->symbols[i]->name);
+            found = sources[tried](values, function, function->symbols[i]->name);
     }
     return found;
 }

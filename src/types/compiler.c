@@ -89,11 +89,12 @@ struct error *compiler_describe(bool is_cxx, const char *text, struct image **im
     // Each compiler has its own flag for describing classes that other units would describe, and
     // clang gives itself away by how it marks the text that it builds in.
     bool is_clang = strstr(text, "\"<built-in>\" 3");
-    scoped_free char *options = xformat("-g -fno-eliminate-unused-debug-types -shared -fPIC %s %s",
-                                        is_clang ? "-fstandalone-debug -ferror-limit=0"
-                                        : is_cxx ? "-femit-class-debug-always"
-                                                 : "",
-                                        is_cxx ? "-x c++-cpp-output" : "-nostdlib -x cpp-output");
+    scoped_free char *options =
+        xformat("-g -fno-eliminate-unused-debug-types -shared -fPIC %s %s",
+                is_clang ? "-fstandalone-debug -ferror-limit=0"
+                : is_cxx ? "-femit-class-debug-always"
+                         : "",
+                is_cxx ? "-fno-access-control -x c++-cpp-output" : "-nostdlib -x cpp-output");
     bool has_succeeded;
     TRY(job_run(job, is_cxx, options, &(struct strings){0}, complaints, &has_succeeded));
     if (has_succeeded) {

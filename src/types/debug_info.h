@@ -42,6 +42,11 @@ struct described_function {
 const struct described_function *debug_info_find_function(struct debug_info *info, uint64_t address,
                                                           const char *symbol);
 
+// For a function written in assembly: how the image's own C code declares `symbol`. NULL if it does
+// not.
+const struct signature *debug_info_find_prototype(struct debug_info *info, uint64_t address,
+                                                  const char *symbol);
+
 // Finds a parameter or local that is in scope at the instruction at `address`, innermost first,
 // else a global (which may be qualified: "geo::count"). A variable that the compiler dropped is
 // found, and unavailable. At a function's first instruction prefer plan/values.h's parameters.

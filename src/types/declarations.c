@@ -83,6 +83,8 @@ static void write_source(const struct declarations *declarations,
 static void add_typedefs(const struct declarations *declarations, const char *headers,
                          const char *rest, const bool *is_rejected, struct strbuf *text)
 {
+    // Compilers describe a typedef in a class or a namespace only if something uses it.
+    scoped_strbuf uses = {0};
     const char *at = headers;
     for (size_t i = declarations->prototype_count; i < declarations->functions.count; i++) {
         const struct scanned *function = &declarations->functions.items[i];
@@ -93,9 +95,12 @@ static void add_typedefs(const struct declarations *declarations, const char *he
         strbuf_format(text, "\n# %zu \"" TYPEDEF_FILE "\"\n", i + 1);
         add_typedef(text, function, i);
         strbuf_add(text, "# 1 \"--header\" 3\n");
+        if (*function->scope)
+            strbuf_format(&uses,
+                          "\n# %zu \"" TYPEDEF_FILE "\"\n%s" TYPEDEF_FORMAT " *graft_use_%zu;\n",
+                          i + 1, function->scope, i, i);
     }
-    strbuf_add(text, at);
-    strbuf_add(text, rest);
+    strbuf_format(text, "%s%s%s", at, rest, strbuf_text(&uses));
 }
 
 static bool reject_typedefs(const char *complaints, bool *is_rejected, size_t count)

@@ -64,6 +64,18 @@ static const char *demangle_rust(struct arena *arena, const char *symbol)
     return may_be_rust ? run(arena, symbol, DMGL_NO_OPTS, rust_demangle_callback) : NULL;
 }
 
+// libiberty leaves the parameters on what "virtual thunk to" and the like introduce.
+static const char *without_parameters(struct arena *arena, const char *name)
+{
+    const char *at = strrchr(name, ')');
+    for (int depth = 0; at && at > name; at--) {
+        depth += (*at == ')') - (*at == '(');
+        if (depth == 0)
+            return arena_strndup(arena, name, (size_t)(at - name));
+    }
+    return name;
+}
+
 struct demangled demangle(struct arena *arena, const char *symbol)
 {
     const char *suffix = find_clone_suffix(symbol);
@@ -81,6 +93,9 @@ struct demangled demangle(struct arena *arena, const char *symbol)
     const char *full = run(arena, base, DMGL_ANSI | DMGL_PARAMS, cplus_demangle_v3_callback);
     if (!name || !full)
         return result;
+    if (has_prefix(base, "_ZTh") || has_prefix(base, "_ZTv") || has_prefix(base, "_ZTc") ||
+        has_prefix(base, "_ZGT"))
+        name = without_parameters(arena, name);
     const char *start = strstr(full, name);
     while (start && start[strlen(name)] != '(' && start[strlen(name)])
         start = strstr(start + 1, name);

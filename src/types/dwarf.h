@@ -46,7 +46,7 @@ struct debug_info {
     unsigned type_depth;
 
     // Qualified name -> DIE, for the units up to `last_indexed`.
-    struct map named_types, named_variables, imported;
+    struct map named_types, named_variables, named_functions, imported;
     Dwarf_CU *last_indexed;
     bool is_all_indexed;
 
@@ -85,6 +85,8 @@ bool names_parent(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *parent);
 // These find definitions, reading no more units than they must.
 Dwarf_Die *names_find_type(struct debug_info *info, const char *name);
 Dwarf_Die *names_find_variable(struct debug_info *info, const char *name);
+// A prototype of an external C function.
+Dwarf_Die *names_find_prototype(struct debug_info *info, const char *symbol);
 // Looks in one unit alone.
 Dwarf_Die *names_find_in_unit(struct debug_info *info, Dwarf_Die *root, const char *name,
                               bool is_type);

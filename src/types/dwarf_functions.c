@@ -172,3 +172,19 @@ const struct described_function *debug_info_find_function(struct debug_info *inf
                            dwarf_hasattr(function, DW_AT_GNU_all_call_sites);
     return result;
 }
+
+const struct signature *debug_info_find_prototype(struct debug_info *info, uint64_t address,
+                                                  const char *symbol)
+{
+    struct unit *unit = units_find(info, address);
+    if (!unit || dwarf_srclang(unit_root(unit)) != DW_LANG_Mips_Assembler)
+        return NULL;
+    Dwarf_Die *declaration = names_find_prototype(info, symbol);
+    if (!declaration)
+        return NULL;
+    struct described_function *result = arena_new(&info->arena, struct described_function);
+    result->signature.source = SOURCE_DWARF;
+    result->signature.result = types_of(info, declaration, LANGUAGE_C);
+    read_parameters(&(struct reading){info, declaration, *declaration, LANGUAGE_C, result});
+    return &result->signature;
+}

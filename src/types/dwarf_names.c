@@ -47,6 +47,7 @@ void names_fini(struct debug_info *info)
     map_fini(&info->scopes);
     map_fini(&info->named_types);
     map_fini(&info->named_variables);
+    map_fini(&info->named_functions);
 }
 
 // The declaration that a definition completes, which is the one inside the scope.
@@ -135,6 +136,15 @@ static void remember(struct index *index, struct map *map, const char *name, Dwa
         map_put_text(map, name, arena_copy(&index->info->arena, die, 1, sizeof *die));
 }
 
+static void remember_prototype(struct index *index, Dwarf_Die *die)
+{
+    if (!dwarf_hasattr(die, DW_AT_prototyped) || !dwarf_hasattr(die, DW_AT_declaration) ||
+        !dwarf_hasattr(die, DW_AT_external))
+        return;
+    const char *symbol = die_text(die, DW_AT_linkage_name);
+    remember(index, &index->info->named_functions, symbol ? symbol : dwarf_diename(die), die);
+}
+
 static void index_scope(struct index *index, Dwarf_Die *scope, unsigned nesting)
 {
     size_t start = index->path.length;
@@ -147,6 +157,8 @@ static void index_scope(struct index *index, Dwarf_Die *scope, unsigned nesting)
             map_put(index->imported, (uintptr_t)unit.addr, index);
             index_scope(index, &unit, nesting + 1);
         }
+        if (tag == DW_TAG_subprogram)
+            remember_prototype(index, child);
         bool is_scope = tag == DW_TAG_namespace || die_is_record(child);
         struct map *map = defines_type(child)       ? index->types
                           : defines_variable(child) ? index->variables
@@ -199,6 +211,11 @@ Dwarf_Die *names_find_type(struct debug_info *info, const char *name)
 Dwarf_Die *names_find_variable(struct debug_info *info, const char *name)
 {
     return find_anywhere(info, &info->named_variables, name);
+}
+
+Dwarf_Die *names_find_prototype(struct debug_info *info, const char *symbol)
+{
+    return find_anywhere(info, &info->named_functions, symbol);
 }
 
 Dwarf_Die *names_find_in_unit(struct debug_info *info, Dwarf_Die *root, const char *name,

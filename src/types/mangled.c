@@ -166,6 +166,13 @@ static bool may_take_table(const node *last)
     return last->type == NODE(DTOR) && last->u.s_dtor.kind == gnu_v3_base_object_dtor;
 }
 
+// gcc's one body for all variants of a constructor or destructor takes a flag as well.
+static bool is_unified(const node *last)
+{
+    return (last->type == NODE(CTOR) && last->u.s_ctor.kind == gnu_v3_unified_ctor) ||
+           (last->type == NODE(DTOR) && last->u.s_dtor.kind == gnu_v3_unified_dtor);
+}
+
 // A name gives the result of a template, and implies those of the operators below.
 static const struct type *read_result(struct tree_reader *reader, const struct parts *parts,
                                       enum membership member)
@@ -202,7 +209,7 @@ bool mangled_read(struct mangled_names *names, const char *symbol,
         .may_take_table = may_take_table(parts.last),
         .has_abi_tag = parts.has_abi_tag,
         .is_local = parts.is_local,
-        .is_incomplete = types.is_broken,
+        .is_incomplete = types.is_broken || is_unified(parts.last),
     };
     struct parameter *parameters = arena_alloc(&names->arena, types.count + 1, sizeof *parameters);
     size_t count = 0;

@@ -14,7 +14,7 @@ struct mangled_function {
     bool may_take_table; // a base constructor or destructor, whose class may have virtual bases
     bool has_abi_tag;    // which its result gave it
     bool is_local;       // in a class that is inside a function
-    bool is_incomplete;  // a pack of parameters could not be expanded
+    bool is_incomplete;  // it may take more parameters than are listed
 };
 
 struct mangled_names;

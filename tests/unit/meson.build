@@ -1,5 +1,8 @@
 # One program for each file. The folders mirror src/.
 unit_tests = [
+  'plan/values',
+  'types/demangle',
+  'types/mangled',
   'arch/analysis',
   'arch/patch',
   'arch/patch_property',

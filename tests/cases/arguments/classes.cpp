@@ -30,7 +30,7 @@ struct Holder { Owner inner[1]; };
 struct Virtual { int x = 13; virtual void run() {} };
 struct Tag {};
 struct Left : virtual Base { int left; Left(int left); };
-struct Bottom : Left { Bottom() : Left(19) {} };
+struct Bottom : Left { Bottom(int n) : Left(n) {} };
 struct Counter { int count; int add(int by); };
 
 KEEP void derived(Derived d, int n) { USE(d); USE(n); }
@@ -44,7 +44,7 @@ KEEP void virtuals(Virtual v, int n) { USE(v); USE(n); }
 KEEP void tag(Tag, int n) { USE(n); }
 template <class T, class... More> KEEP double sum(T first, More... more) { return (first + ... + more); }
 KEEP void member(int Base::*field, int (Counter::*method)(int), int n) { USE(field); USE(method); USE(n); }
-KEEP Left::Left(int left) : left(left) {}
+__attribute__((noinline)) Left::Left(int left) : left(left) {}
 KEEP int Counter::add(int by) { return count += by; }
 
 int main() {
@@ -59,6 +59,7 @@ int main() {
     tag({}, 15);
     sum(16, 17.5);
     member(&Base::id, &Counter::add, 18);
-    Bottom bottom;
+    volatile int nineteen = 19;
+    Bottom bottom(nineteen);
     return Counter{20}.add(1) != 21 || bottom.left != 19;
 }

@@ -153,7 +153,10 @@ static void look_up_demangled(struct search *search, const struct demangled *dem
     const char *name = respell(&search->text, spelling_canonical, demangled->name);
     look_up(search, name, search->text.length, FORM_NAME);
     if (strchr(name, '<')) {
-        const char *plain = respell(&search->plain, spelling_without_templates, name);
+        const char *plain = respell(&search->plain,
+                                    demangled->language == NAME_RUST ? spelling_rust_path
+                                                                     : spelling_without_templates,
+                                    name);
         look_up(search, plain, search->plain.length, FORM_NAME);
     }
     if (search->matcher->has_parameter_lists || demangled->language == NAME_RUST) {
@@ -199,6 +202,9 @@ static void try_globs(struct search *search, const struct demangled *demangled)
             is_match =
                 glob_matches(search, text, demangled->name) ||
                 (glob->has_parameters && glob_matches(search, text, demangled->with_parameters));
+        if (!is_match && demangled->language == NAME_RUST)
+            is_match =
+                !fnmatch(text, respell(&search->text, spelling_rust_path, demangled->name), 0);
         if (is_match)
             add_match(search, glob->pattern, MATCH_GLOB, false);
     }

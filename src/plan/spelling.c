@@ -82,9 +82,22 @@ void spelling_without_templates(const char *name, struct strbuf *text)
             depth++;
         else if (*name == '>' && depth)
             depth--;
+        else if (starts_with(name, "::<"))
+            length = strlen("::");
         else if (!depth)
             strbuf_add_bytes(text, name, length);
     }
+}
+
+void spelling_rust_path(const char *name, struct strbuf *text)
+{
+    if (*name != '<') {
+        spelling_without_templates(name, text);
+        return;
+    }
+    scoped_free char *type = xstrndup(name + 1, strcspn(name + 1, "<> "));
+    strbuf_add(text, type);
+    spelling_without_templates(name, text);
 }
 
 const char *spelling_find_parameters(const char *name)

@@ -18,6 +18,8 @@ void spelling_canonical(const char *name, struct strbuf *text);
 
 // Appends a name without its template arguments.
 void spelling_without_templates(const char *name, struct strbuf *text);
+// The same for Rust, where `<a::B as Trait>::f` and `<a::B>::f` become `a::B::f` too.
+void spelling_rust_path(const char *name, struct strbuf *text);
 
 // If `operator` and its sign start at `at`, their length; else 0.
 size_t spelling_operator_length(const char *at);

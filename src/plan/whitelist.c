@@ -73,15 +73,14 @@ static char *strip(char *line)
 
 static bool is_type_letter(const char *at)
 {
-    return (isalpha((unsigned char)*at) || *at == '?') && (at[1] == ' ' || !at[1]);
+    return (isalpha((unsigned char)*at) || *at == '?' || *at == '_') && (at[1] == ' ' || !at[1]);
 }
 
 static char *skip_number(char *at)
 {
-    enum { LEAST_DIGITS = 6 }; // Go's nm does not pad
     size_t digits = strspn(at, hex_digits);
-    return digits >= LEAST_DIGITS && at[digits] == ' ' ? at + digits + strspn(at + digits, " ")
-                                                       : at;
+    bool is_number = at[digits] == ' ' && (digits > 1 || isdigit((unsigned char)*at));
+    return is_number ? at + digits + strspn(at + digits, " ") : at;
 }
 
 // Returns the name in "[FILE:][ADDRESS [SIZE]] TYPE NAME" or in POSIX's "NAME TYPE ADDRESS [SIZE]",
@@ -94,7 +93,9 @@ static char *split_nm_line(char *line, char *type)
     char *colon = memrchr(line, ':', first);
     char *start = colon ? colon + 1 : line;
     char *at = skip_number(skip_number(start + strspn(start, " ")));
-    if (is_type_letter(at) && (at != start || (!colon && at[1] && !strchr("*&", at[2])))) {
+    // In POSIX's form, a name such as "add" would pass for an address.
+    if (is_type_letter(at) && !isdigit((unsigned char)at[at[1] ? 2 : 1]) &&
+        (at != start || (!colon && at[1] && !strchr("*&", at[2])))) {
         *type = *at;
         return at + 1 + strspn(at + 1, " ");
     }

@@ -75,6 +75,16 @@ def test_each_signature_finds_its_own_function(work: Workspace, built: Path) -> 
         assert symbols(work, built / "names", row["signature"]) == [row["symbol"]]
 
 
+@pytest.mark.parametrize("mangling", [[], ["-Csymbol-mangling-version=v0"]])
+def test_rust_paths(work: Workspace, mangling: list[str]) -> None:
+    work.run("rustc", *mangling, PROGRAMS / "probes/paths.rs", "-o", "paths")
+    everything = symbols(work, "paths", "paths::app::*")
+    assert len(everything) == 3
+    for display in ["paths::app::Point::fmt", "<paths::app::Point as core::fmt::Display>::fmt"]:
+        assert symbols(work, "paths", "paths::app::Point::get", "paths::app::show",
+                       display) == everything
+
+
 def test_rows_agree_with_nm(work: Workspace, built: Path) -> None:
     [row] = listed(work, built / "shapes", "work")
     address, size = re.findall(r"^(\w+) (\w+) T work$",

@@ -93,4 +93,6 @@ enum {
     MAX_PAYLOAD_BYTES = 16384, // strings and sequences are cut to keep an event within this
     MAX_EXPR_DEPTH = 32,       // the agent recurses on the traced thread's own stack
     MAX_LAYOUT_DEPTH = 12,
+    MATCH_FIRST_BYTES = 128, // of a text that EXPR_MATCH reads at first
+    MATCH_MOST_BYTES = 8192, // and at most
 };

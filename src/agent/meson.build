@@ -1,2 +1,33 @@
-sources += files(
+# The agent is built apart: it sees only itself, its arch folder and abi/, and links with nothing.
+agent_arch = '..' / 'arch' / host_machine.cpu_family() / 'agent'
+agent_includes = [includes, include_directories(agent_arch)]
+agent_flags = strict + [
+  '-O2', '-ffreestanding', '-fPIE', '-fvisibility=hidden', '-fno-sanitize=all', '-fno-lto',
+  '-fno-stack-protector', '-fno-asynchronous-unwind-tables', '-fno-strict-aliasing',
+  '-U_FORTIFY_SOURCE', '-mgeneral-regs-only',
+] + cc.get_supported_arguments('-fno-tree-loop-distribute-patterns', '-fcf-protection=none')
+
+# What records an event; a shim has these too.
+agent_sources = files(
+  'buffer.c',
+  'capture.c',
+  'evaluate.c',
+  'fetch.c',
+  'guest.c',
+  'hit.c',
+  'hooks.c',
+  'real.c',
+  'records.c',
+  'request.c',
+  'thread.c',
 )
+
+agent_objects = static_library('agent', agent_sources, 'start.c', agent_arch / 'entry.S',
+  c_args: agent_flags, include_directories: agent_includes, pic: false)
+agent_elf = custom_target('agent.elf', input: ['agent.ld', agent_objects], output: 'agent.elf',
+  command: [find_program('ld'), '--no-undefined', '--entry=0', '-static', '-T', '@INPUT0@',
+            '--whole-archive', '@INPUT1@', '-o', '@OUTPUT@'])
+agent_code = custom_target('agent.bin', input: agent_elf, output: 'agent.bin',
+  command: [find_program('objcopy'), '-O', 'binary', '--only-section=.text', '@INPUT@', '@OUTPUT@'])
+sources += custom_target('agent_code.c', input: ['embed.sh', agent_code], output: 'agent_code.c',
+  command: ['sh', '@INPUT0@', 'agent_code', '@INPUT1@'], capture: true)

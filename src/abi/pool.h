@@ -1,0 +1,125 @@
+// The memory that a traced program shares with the tracer. One pool serves a program from its exec
+// (or the attach) on, together with every process that it forks. Neither side trusts what the other
+// wrote: there are no pointers here, and every offset is checked.
+//
+// Each thread owns a lane, and appends events to a chain of buffers. The lane's cursor is the one
+// word that commits anything, so a thread may be killed or take a signal at any instruction:
+//
+//   1. swap the cursor for itself plus CURSOR_OPEN
+//   2. write the event at the cursor
+//   3. swap that for the event's end
+//
+// Only the thread and its signal handlers write the cursor, so the swaps need no bus lock. A handler
+// that finds it open pins the buffer, which keeps the tracer from reusing it, and starts another.
+// The interrupted writer then fails step 3, drops its pin and starts over; if it never resumes,
+// nothing is amiss.
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    POOL_LANES = 16384,
+    POOL_MAX_BUFFERS = 16384,
+    POOL_MAILBOXES = 128,
+    LANE_PINS = 4,
+};
+
+#define CURSOR_OPEN_BIT 32
+#define CURSOR_OPEN (1ULL << CURSOR_OPEN_BIT)
+// The cursor of a lane with no buffer yet. It is an offset beyond any pool.
+#define CURSOR_NONE 0xffffffffU
+
+// The start of a buffer. Offsets count from the first buffer.
+struct buffer_header {
+    uint32_t previous_end; // where the events of the buffer before end, or CURSOR_NONE
+    uint32_t sequence;     // one more than that of the buffer before
+    uint64_t lost;         // the lane's count when this buffer began
+};
+_Static_assert(sizeof(struct buffer_header) == 16, "shared layout");
+
+enum {
+    RAW_TAIL_CALL = 1 << 30,
+    RAW_REJECTED = 1 << 29, // a return that failed its filter; it has no payload
+    RAW_ID_MASK = RAW_REJECTED - 1,
+    RAW_FRAME_BITS = 48,
+};
+
+// An event in a buffer. Its payload follows.
+struct __attribute__((packed)) raw_event {
+    uint64_t ticks;
+    uint64_t frame_and_size; // the frame (abi/packet.h), and above it the size of the whole event
+    uint32_t id;             // with RAW_ flags
+};
+_Static_assert(sizeof(struct raw_event) == 20, "shared layout");
+
+enum lane_verdict { LANE_UNDECIDED, LANE_RECORDING, LANE_MUTED };
+
+// Set where a thread has cloned a task that uses its thread pointer, so that only the kernel can
+// tell the two apart.
+enum lane_sharing { LANE_ALONE, LANE_SHARED_UNTIL_EXEC, LANE_SHARED };
+
+// A zeroed lane is free. The tracer frees it once its thread is dead.
+struct lane {
+    uint64_t key; // the process's token << 32 | vtid
+    uint64_t cursor;
+    uint8_t verdict, sharing; // generated code tests both at once
+    uint16_t next_pin;
+    int32_t vpid;
+    uint64_t pid_namespace; // an inode number, or 0 if that could not be read
+    uint64_t lost, overwritten;
+    uint32_t pins[LANE_PINS]; // the cursors of interrupted writers, or 0
+    int32_t pid, tid;         // from the tracer, when it is asked for a verdict
+    uint64_t stack_low;       // the stack is known to be readable from here to the thread pointer
+    uint64_t stack_floor;     // and known not to reach below here
+    uint8_t unused[40];
+};
+_Static_assert(sizeof(struct lane) == 128, "shared layout");
+
+enum request_kind {
+    REQUEST_LOADED = 1, // the loader has mapped or unmapped libraries
+    REQUEST_EXEC,       // arguments: directory descriptor, address of the path
+    REQUEST_VERDICT,    // arguments: the lane's index
+    REQUEST_RENAME,     // arguments: the vtid that is being named, address of the name
+};
+
+// The thread that asks goes FREE -> FILLING -> ASKED, and waits until the ticket changes. Meanwhile
+// the tracer may go ASKED -> ORDERED, to have it map code at arguments[0] of size arguments[1], and
+// the thread answers in arguments[0] with ORDERED -> OBEYED.
+enum mailbox_state { MAILBOX_FREE, MAILBOX_FILLING, MAILBOX_ASKED, MAILBOX_ORDERED, MAILBOX_OBEYED };
+
+struct mailbox {
+    uint32_t state, ticket;
+    uint32_t kind;
+    uint32_t denied_calls; // enum agent_call bits
+    int32_t vpid, vtid;
+    uint64_t pid_namespace;
+    uint64_t arguments[4];
+};
+_Static_assert(sizeof(struct mailbox) == 64, "shared layout");
+
+#define POOL_CANARY 0x6c6f6f7074666172ULL
+
+struct pool {
+    // The tracer writes these.
+    uint64_t canary;
+    uint64_t heartbeat; // the clock, when it last looked at the pool
+    uint64_t progress;  // changes when it frees a buffer or a lane
+    uint32_t buffer_limit; // a lane's second buffer and later ones have a lower index than this
+    uint32_t is_closed;    // nobody is listening any more
+    uint8_t own_cache_line[96];
+
+    // The agent writes these.
+    uint32_t tokens;   // the last one given to a process
+    uint32_t requests; // changes when a mailbox is filled
+    uint64_t lost;     // events of threads that found no lane
+    uint64_t unanswered; // requests that were given up
+    uint8_t unused[104];
+
+    uint64_t lanes_used[POOL_LANES / 64];         // set by the agent, cleared by the tracer
+    uint64_t buffers_used[POOL_MAX_BUFFERS / 64]; // likewise
+    struct mailbox mailboxes[POOL_MAILBOXES];
+    uint8_t to_page[3840];
+    struct lane lanes[POOL_LANES];
+    uint8_t buffers[];
+};
+_Static_assert(sizeof(struct pool) == 4 * 4096 + POOL_LANES * 128, "shared layout");

@@ -1,0 +1,79 @@
+// An event's description (event/event.h), flattened for the agent. A reference is an offset from
+// the start of the program, or 0 for none, so a program works wherever it is put.
+#pragma once
+
+#include "abi/value.h"
+
+#include <stdint.h>
+
+typedef uint32_t program_ref;
+
+struct program_expr {
+    uint8_t op, size;
+    uint16_t unused;
+    program_ref a, b, c;
+    uint64_t value; // REGISTER: an offset into hit.registers. MATCH: refers to the pattern
+};
+_Static_assert(sizeof(struct program_expr) == 24, "shared layout");
+
+struct program_member {
+    program_ref layout;
+    uint32_t offset;
+    uint16_t bit_offset, bit_count;
+};
+_Static_assert(sizeof(struct program_member) == 12, "shared layout");
+
+struct program_layout {
+    uint8_t kind, is_signed;
+    uint16_t is_verbatim; // the stored bytes are the object's first `least` bytes
+    uint32_t size, count, element_offset;
+    uint32_t least;    // the fewest bytes that a stored value takes
+    uint32_t span;     // how many bytes of the object are looked at
+    program_ref members, element, address, length;
+};
+_Static_assert(sizeof(struct program_layout) == 40, "shared layout");
+
+struct program_piece {
+    program_ref value;
+    uint16_t offset, size;
+};
+_Static_assert(sizeof(struct program_piece) == 8, "shared layout");
+
+enum program_place { PROGRAM_NOWHERE, PROGRAM_PIECES, PROGRAM_STACK, PROGRAM_MEMORY };
+
+struct program_field {
+    uint8_t place, is_checked;
+    uint16_t piece_count;
+    program_ref layout;
+    program_ref source; // the pieces, or the expression for the address
+};
+_Static_assert(sizeof(struct program_field) == 12, "shared layout");
+
+enum program_action {
+    ACTION_EVENT,      // an instruction, or an entry whose return is left alone
+    ACTION_ENTRY,      // also finds the call's record
+    ACTION_RETURN,     // a rejected one still leaves a mark
+    ACTION_ON_SYSCALL, // the rest are the agent's own hooks, and record nothing
+    ACTION_ON_LOADER,
+    ACTION_ON_RENAME,
+};
+
+struct program {
+    uint16_t action, field_count;
+    program_ref fields, filter, saved[MAX_SAVED_VALUES];
+    uint32_t least, most; // bounds on the payload's size
+    uint32_t copied;      // the most memory that is read through pointers, or 0
+    uint32_t unused;
+};
+_Static_assert(sizeof(struct program) == 40, "shared layout");
+
+// What a probe passes to the agent.
+struct hit {
+    uint64_t frame;
+    uint64_t record;      // at a return: the call's record
+    uint64_t bias;        // for EXPR_ADDRESS
+    uint32_t id;          // with RAW_TAIL_CALL
+    uint32_t interrupted; // the cursor at which a signal took the buffer from generated code, or 0
+    uint8_t registers[];
+};
+_Static_assert(sizeof(struct hit) == 32, "shared layout");

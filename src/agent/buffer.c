@@ -1,0 +1,133 @@
+#include "agent/buffer.h"
+
+static bool is_in_pool(const struct agent *agent, uint32_t offset)
+{
+    return offset / agent->settings.buffer_bytes < agent->settings.buffer_count;
+}
+
+static uint32_t start_of(const struct agent *agent, uint32_t offset)
+{
+    return offset & ~(agent->settings.buffer_bytes - 1);
+}
+
+static struct buffer_header *header_of(const struct agent *agent, uint32_t offset)
+{
+    return (struct buffer_header *)(agent->buffers + start_of(agent, offset));
+}
+
+// Takes the lowest free buffer, so that the fewest pages are ever touched.
+static uint32_t allocate(const struct agent *agent, uint64_t limit)
+{
+    uint64_t *used = guest_pool(agent)->buffers_used;
+    limit = guest_min(limit, agent->settings.buffer_count);
+    for (uint32_t word = 0; word * 64ULL < limit; word++) {
+        for (uint64_t bits; (bits = load_relaxed(&used[word])) != UINT64_MAX;) {
+            uint32_t bit = (uint32_t)__builtin_ctzll(~bits);
+            if (word * 64 + bit >= limit)
+                return CURSOR_NONE;
+            if (swap_atomic(&used[word], bits, bits | 1ULL << bit))
+                return (word * 64 + bit) * agent->settings.buffer_bytes;
+        }
+    }
+    return CURSOR_NONE;
+}
+
+static void release(const struct agent *agent, uint32_t start)
+{
+    uint32_t index = start / agent->settings.buffer_bytes;
+    __atomic_fetch_and(&guest_pool(agent)->buffers_used[index / 64], ~(1ULL << index % 64),
+                       __ATOMIC_RELEASE);
+}
+
+static bool is_pinned(const struct agent *agent, const struct lane *lane, uint32_t offset)
+{
+    for (int i = 0; i < LANE_PINS; i++)
+        if (lane->pins[i] && start_of(agent, lane->pins[i]) == start_of(agent, offset))
+            return true;
+    return false;
+}
+
+static uint64_t count_events(const struct agent *agent, uint32_t end)
+{
+    uint64_t count = 0;
+    uint64_t at = start_of(agent, end) + sizeof(struct buffer_header);
+    for (; at + sizeof(struct raw_event) <= end; count++) {
+        const struct raw_event *event = (const struct raw_event *)(agent->buffers + at);
+        uint64_t size = event->frame_and_size >> RAW_FRAME_BITS;
+        at += size < sizeof *event ? sizeof *event : size;
+    }
+    return count;
+}
+
+// For the flight recorder: unlinks the lane's oldest buffer, if it has `enough` of them.
+static uint32_t recycle(const struct agent *agent, struct lane *lane, uint32_t cursor,
+                        uint32_t enough)
+{
+    struct buffer_header *successor = NULL;
+    uint32_t end = cursor;
+    uint32_t count = 1;
+    for (; is_in_pool(agent, end) && count < agent->settings.buffer_count; count++) {
+        uint32_t previous_end = header_of(agent, end)->previous_end;
+        if (!is_in_pool(agent, previous_end))
+            break;
+        successor = header_of(agent, end);
+        end = previous_end;
+    }
+    if (!successor || count < enough || !swap_atomic(&successor->previous_end, end, CURSOR_NONE))
+        return CURSOR_NONE;
+    add_atomic(&lane->overwritten, count_events(agent, end));
+    // An interrupted writer may yet write there, so a pinned buffer is given up for good.
+    return is_pinned(agent, lane, end) ? CURSOR_NONE : start_of(agent, end);
+}
+
+static uint32_t acquire(struct agent *agent, struct lane *lane, uint32_t cursor)
+{
+    struct pool *pool = guest_pool(agent);
+    if (agent->settings.on_full == ON_FULL_OVERWRITE) {
+        uint32_t start = recycle(agent, lane, cursor, agent->settings.kept_buffers);
+        if (start == CURSOR_NONE)
+            start = allocate(agent, POOL_MAX_BUFFERS);
+        return start == CURSOR_NONE ? recycle(agent, lane, cursor, 2) : start;
+    }
+    struct patience patience = {0};
+    for (;;) {
+        uint32_t start = allocate(agent, cursor == CURSOR_NONE ? POOL_MAX_BUFFERS
+                                                               : load_relaxed(&pool->buffer_limit));
+        if (start != CURSOR_NONE || agent->settings.on_full == ON_FULL_DROP ||
+            !guest_wait(agent, &patience, &pool->progress, &agent->gave_up_progress))
+            return start;
+    }
+}
+
+static void pin(struct lane *lane, uint32_t cursor)
+{
+    for (int i = 0; i < LANE_PINS; i++)
+        if (swap_atomic(&lane->pins[i], 0, cursor))
+            return;
+    // Handlers do not nest this deep: the writers that hold these pins were abandoned.
+    lane->pins[lane->next_pin++ % LANE_PINS] = cursor;
+}
+
+void buffer_unpin(struct lane *lane, uint32_t cursor)
+{
+    for (int i = 0; i < LANE_PINS; i++)
+        swap_atomic(&lane->pins[i], cursor, 0);
+}
+
+bool buffer_advance(struct agent *agent, struct lane *lane, uint64_t cursor)
+{
+    uint32_t end = (uint32_t)cursor;
+    uint32_t start = acquire(agent, lane, end);
+    if (start == CURSOR_NONE)
+        return false;
+    *header_of(agent, start) = (struct buffer_header){
+        .previous_end = end,
+        .sequence = is_in_pool(agent, end) ? header_of(agent, end)->sequence + 1 : 0,
+        .lost = load_relaxed(&lane->lost),
+    };
+    if (cursor & CURSOR_OPEN)
+        pin(lane, end);
+    if (!cpu_swap_local(&lane->cursor, cursor, start + sizeof(struct buffer_header)))
+        release(agent, start); // a signal handler got there first
+    return true;
+}

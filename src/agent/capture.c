@@ -1,0 +1,284 @@
+#include "agent/capture.h"
+
+#include "agent/real.h"
+
+struct capture {
+    struct evaluation *evaluation;
+    uint8_t *at;
+    uint32_t slack; // the room beyond the least that all values still to come will take
+};
+
+static void store(struct capture *capture, const struct program_layout *layout,
+                  struct object object);
+
+static const struct program_layout *layout_at(const struct capture *capture, program_ref reference)
+{
+    return evaluate_follow(capture->evaluation, reference);
+}
+
+static void put(struct capture *capture, const void *bytes, size_t size)
+{
+    guest_copy(capture->at, bytes, size);
+    capture->at += size;
+}
+
+#define put_as(capture, type, value)                                                               \
+    do {                                                                                           \
+        type stored_ = (type)(value);                                                              \
+        __builtin_memcpy((capture)->at, &stored_, sizeof stored_);                                 \
+        (capture)->at += sizeof stored_;                                                           \
+    } while (0)
+
+static struct object part_of(struct object object, uint64_t offset)
+{
+    return (struct object){object.bytes + offset, object.address ? object.address + offset : 0};
+}
+
+static struct outcome evaluate_in(struct capture *capture, program_ref expr, struct object object)
+{
+    if (!expr) {
+        struct outcome first_word = {0, VALUE_OK};
+        __builtin_memcpy(&first_word.value, object.bytes, sizeof first_word.value);
+        return first_word;
+    }
+    capture->evaluation->self = object;
+    return evaluate(capture->evaluation, expr);
+}
+
+// Writes the state and, after `between` bytes, the value if it is there and fits.
+static void store_if_present(struct capture *capture, uint32_t state, size_t between,
+                             const struct program_layout *layout, struct object object)
+{
+    if (state == VALUE_OK && layout->least > capture->slack)
+        state = VALUE_UNAVAILABLE;
+    put_as(capture, uint8_t, state);
+    capture->at += between;
+    if (state == VALUE_OK) {
+        capture->slack -= layout->least;
+        store(capture, layout, object);
+    }
+}
+
+static void store_bits(struct capture *capture, const struct program_member *member,
+                       const uint8_t *bytes)
+{
+    const struct program_layout *layout = layout_at(capture, member->layout);
+    unsigned __int128 value = 0;
+    for (unsigned bit = member->bit_offset + member->bit_count; bit-- > member->bit_offset;)
+        value = value << 1 | (bytes[bit / 8] >> bit % 8 & 1);
+    if (layout->is_signed && member->bit_count < 128 && value >> (member->bit_count - 1))
+        value -= (unsigned __int128)1 << member->bit_count;
+    put(capture, &value, layout->size);
+}
+
+static void store_members(struct capture *capture, const struct program_layout *layout,
+                          struct object object)
+{
+    const struct program_member *members = evaluate_follow(capture->evaluation, layout->members);
+    for (const struct program_member *member = members; member < members + layout->count; member++)
+        if (member->bit_count)
+            store_bits(capture, member, object.bytes + member->offset);
+        else
+            store(capture, layout_at(capture, member->layout), part_of(object, member->offset));
+}
+
+static void store_elements(struct capture *capture, const struct program_layout *element,
+                           struct object first, uint64_t count)
+{
+    if (!element || (element->is_verbatim && element->least == element->size))
+        put(capture, first.bytes, count * (element ? element->size : 1));
+    else
+        for (uint64_t i = 0; i < count; i++)
+            store(capture, element, part_of(first, i * element->size));
+}
+
+// `text` holds more than `most` bytes if the string is longer.
+static void put_string(struct capture *capture, struct fetched text, uint32_t most)
+{
+    uint32_t length = 0;
+    if (text.state == VALUE_OK) {
+        length = fetch_text_length(text.bytes, text.size);
+        if (length == text.size)
+            text.state = VALUE_CUT;
+        length = (uint32_t)guest_min(length, most);
+    }
+    put_as(capture, uint8_t, text.state);
+    // Another thread may be changing the text, and a NUL inside it would derail a reader.
+    guest_copy(capture->at, text.bytes, length);
+    length = fetch_text_length(capture->at, length);
+    capture->at += length;
+    capture->slack -= length;
+    put_as(capture, uint8_t, 0);
+}
+
+static void store_string(struct capture *capture, const struct program_layout *layout,
+                         struct object object)
+{
+    struct outcome address = evaluate_in(capture, layout->address, object);
+    uint32_t most = (uint32_t)guest_min(layout->count, capture->slack);
+    struct fetched text = {.state = address.state == VALUE_OK ? VALUE_NULL : address.state};
+    if (address.value)
+        text = fetch_some(&capture->evaluation->fetch, address.value, most + 1, true);
+    put_string(capture, text, most);
+}
+
+static SELDOM void store_procname(struct capture *capture)
+{
+    uint8_t name[PROCNAME_BYTES];
+    uint32_t most = (uint32_t)guest_min(sizeof name - 1, capture->slack);
+    bool is_known = evaluate_procname(capture->evaluation, name);
+    put_string(capture, (struct fetched){name, most + 1, is_known ? VALUE_OK : VALUE_UNAVAILABLE},
+               most);
+}
+
+// A text is a sequence of bytes, with no element layout.
+static void store_sequence(struct capture *capture, const struct program_layout *layout,
+                           struct object object)
+{
+    const struct program_layout *element =
+        layout->element ? layout_at(capture, layout->element) : NULL;
+    uint32_t stride = element && element->size ? element->size : 1;
+    uint32_t least = element && element->least ? element->least : 1;
+    struct outcome address = evaluate_in(capture, layout->address, object);
+    struct outcome length = evaluate_in(capture, layout->length, object);
+
+    struct fetched items = {.state = address.state != VALUE_OK ? address.state : length.state};
+    uint64_t count = guest_min(guest_min(length.value, layout->count),
+                               guest_min(capture->slack / least, MAX_PAYLOAD_BYTES / stride));
+    if (items.state == VALUE_OK && !address.value && length.value)
+        items.state = VALUE_NULL;
+    if (items.state == VALUE_OK)
+        items = fetch_some(&capture->evaluation->fetch, address.value, (uint32_t)count * stride,
+                           false);
+    count = items.state == VALUE_OK ? items.size / stride : 0;
+    put_as(capture, uint8_t,
+           items.state == VALUE_OK && count < length.value ? VALUE_CUT : items.state);
+    put_as(capture, uint32_t, count);
+    capture->slack -= (uint32_t)count * least;
+    store_elements(capture, element, (struct object){items.bytes, address.value}, count);
+}
+
+static void store_pointer(struct capture *capture, const struct program_layout *layout,
+                          struct object object)
+{
+    const struct program_layout *element = layout_at(capture, layout->element);
+    struct outcome address = evaluate_in(capture, layout->address, object);
+    struct fetched target = {.state = address.state == VALUE_OK ? VALUE_NULL : address.state};
+    if (address.value)
+        target = fetch_all(&capture->evaluation->fetch, address.value, element->span);
+    __builtin_memcpy(capture->at + 1, &address.value, sizeof address.value);
+    store_if_present(capture, target.state, sizeof address.value, element,
+                     (struct object){target.bytes, address.value});
+}
+
+static void store_optional(struct capture *capture, const struct program_layout *layout,
+                           struct object object)
+{
+    struct outcome is_engaged = evaluate_in(capture, layout->length, object);
+    if (is_engaged.state == VALUE_OK && !is_engaged.value)
+        is_engaged.state = VALUE_NULL;
+    store_if_present(capture, is_engaged.state, 0, layout_at(capture, layout->element),
+                     part_of(object, layout->element_offset));
+}
+
+static void store_extended(struct capture *capture, const uint8_t *bytes)
+{
+    struct __attribute__((packed)) {
+        uint64_t significand;
+        uint16_t sign_and_exponent;
+    } value;
+    __builtin_memcpy(&value, bytes, sizeof value);
+    put_as(capture, uint64_t, real_from_extended(value.significand, value.sign_and_exponent));
+    put(capture, &value, sizeof value);
+}
+
+static void store(struct capture *capture, const struct program_layout *layout,
+                  struct object object)
+{
+    if (layout->is_verbatim) {
+        put(capture, object.bytes, layout->least);
+        return;
+    }
+    switch (layout->kind) {
+    case LAYOUT_EXTENDED:
+        store_extended(capture, object.bytes);
+        break;
+    case LAYOUT_STRUCT:
+        store_members(capture, layout, object);
+        break;
+    case LAYOUT_ARRAY:
+        store_elements(capture, layout_at(capture, layout->element), object, layout->count);
+        break;
+    case LAYOUT_STRING:
+        store_string(capture, layout, object);
+        break;
+    case LAYOUT_TEXT:
+    case LAYOUT_SEQUENCE:
+        store_sequence(capture, layout, object);
+        break;
+    case LAYOUT_POINTER:
+        store_pointer(capture, layout, object);
+        break;
+    case LAYOUT_OPTIONAL:
+        store_optional(capture, layout, object);
+        break;
+    case LAYOUT_PROCNAME:
+        store_procname(capture);
+        break;
+    case LAYOUT_BACKTRACE:
+        put_as(capture, uint8_t, VALUE_UNAVAILABLE);
+        put_as(capture, uint32_t, 0);
+        break;
+    default:
+        put_as(capture, uint8_t, VALUE_UNAVAILABLE);
+        break;
+    }
+}
+
+static uint32_t gather(struct evaluation *evaluation, const struct program_field *field,
+                       uint8_t *bytes)
+{
+    const struct program_piece *pieces = evaluate_follow(evaluation, field->source);
+    uint32_t state = VALUE_OK;
+    for (const struct program_piece *piece = pieces; piece < pieces + field->piece_count; piece++) {
+        struct outcome outcome = evaluate(evaluation, piece->value);
+        state = state == VALUE_OK ? outcome.state : state;
+        // Pieces come in order, so the next one overwrites any excess.
+        if (piece->size < sizeof outcome.value)
+            outcome.value &= (1ULL << 8 * piece->size) - 1;
+        __builtin_memcpy(bytes + piece->offset, &outcome.value, sizeof outcome.value);
+    }
+    return state;
+}
+
+static void store_field(struct capture *capture, const struct program_field *field)
+{
+    const struct program_layout *layout = layout_at(capture, field->layout);
+    uint8_t gathered[MAX_PIECES_BYTES + sizeof(uint64_t)];
+    struct fetched source = {gathered, 0, VALUE_OK};
+    uint64_t address = 0;
+    if (field->place == PROGRAM_PIECES) {
+        source.state = gather(capture->evaluation, field, gathered);
+    } else if (field->place != PROGRAM_NOWHERE) {
+        struct outcome outcome = evaluate(capture->evaluation, field->source);
+        address = outcome.value;
+        source = (struct fetched){(const uint8_t *)address, 0, outcome.state};
+        if (field->place == PROGRAM_MEMORY && outcome.state == VALUE_OK)
+            source = fetch_all(&capture->evaluation->fetch, address, layout->span);
+    }
+    struct object object = {source.bytes, address};
+    if (field->is_checked)
+        store_if_present(capture, source.state, 0, layout, object);
+    else
+        store(capture, layout, object);
+}
+
+uint32_t capture_payload(struct evaluation *evaluation, uint8_t *payload, uint32_t room)
+{
+    const struct program *program = evaluation->program;
+    struct capture capture = {evaluation, payload, room - program->least};
+    const struct program_field *fields = evaluate_follow(evaluation, program->fields);
+    for (uint32_t i = 0; i < program->field_count; i++)
+        store_field(&capture, &fields[i]);
+    return (uint32_t)(capture.at - payload);
+}

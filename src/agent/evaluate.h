@@ -1,0 +1,35 @@
+// Evaluates the expressions of a program (abi/program.h) at a hit.
+#pragma once
+
+#include "abi/program.h"
+#include "agent/fetch.h"
+
+// The object whose value is being stored.
+struct object {
+    const uint8_t *bytes; // safe to read
+    uint64_t address;     // in the program, or 0 if it has none
+};
+
+struct evaluation {
+    const struct program *program;
+    const struct hit *hit;
+    struct fetch fetch;
+    struct object self;
+};
+
+struct outcome {
+    uint64_t value;
+    uint32_t state; // as in struct fetched
+};
+
+static inline const void *evaluate_follow(const struct evaluation *evaluation, uint64_t reference)
+{
+    return (const uint8_t *)evaluation->program + reference;
+}
+
+struct outcome evaluate(struct evaluation *evaluation, program_ref reference);
+
+enum { PROCNAME_BYTES = 16 };
+
+// Says whether the thread's name could be had.
+bool evaluate_procname(const struct evaluation *evaluation, uint8_t name[PROCNAME_BYTES]);

@@ -1,0 +1,160 @@
+#include "agent/fetch.h"
+
+#include "agent/thread.h"
+
+enum { MAX_STACK_PAGES_CHECKED = 256 };
+
+static uint64_t page_of(uint64_t address)
+{
+    return address & ~(uint64_t)(CPU_PAGE_BYTES - 1);
+}
+
+uint32_t fetch_text_length(const uint8_t *bytes, uint32_t size)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint32_t length = 0;
+    for (uint64_t word; length + sizeof word <= size; length += sizeof word) {
+        __builtin_memcpy(&word, bytes + length, sizeof word);
+        uint64_t zeros = (word - ones) & ~word & ones << 7;
+        if (zeros)
+            return length + (uint32_t)__builtin_ctzll(zeros) / 8;
+    }
+    while (length < size && bytes[length])
+        length++;
+    return length;
+}
+
+// A thread's stack ends at its thread pointer, and a guard page lies below it. So this is that
+// stack, and not a coroutine's, if every page in between is readable.
+static SELDOM bool check_thread_stack(const struct fetch *fetch, uint64_t top)
+{
+    struct lane *lane = fetch->lane;
+    uint64_t page = lane->stack_low ? lane->stack_low : page_of(top);
+    if (fetch->stack_pointer < lane->stack_floor ||
+        page - page_of(fetch->stack_pointer) > MAX_STACK_PAGES_CHECKED * (uint64_t)CPU_PAGE_BYTES)
+        return false;
+    for (uint8_t byte; page > fetch->stack_pointer; page -= CPU_PAGE_BYTES) {
+        if (!guest_read(fetch->agent, thread_lane_vtid(lane), &byte, page - 1, 1)) {
+            lane->stack_floor = page;
+            return false;
+        }
+    }
+    lane->stack_low = page;
+    return true;
+}
+
+// The end of the memory from `address` on that can't go away, or 0.
+static uint64_t find_safe_end(const struct fetch *fetch, uint64_t address)
+{
+    const struct agent *agent = fetch->agent;
+    uint64_t stack_pointer = fetch->stack_pointer;
+    struct range main = agent->settings.main_stack;
+    if (address >= page_of(stack_pointer)) {
+        if (stack_pointer >= main.start && address < main.end)
+            return main.end;
+        uint64_t top = stack_pointer < main.start && main.end ? guest_thread_pointer(agent) : 0;
+        uint64_t low = fetch->lane->stack_low;
+        if (address < top && !agent->settings.is_go &&
+            ((low && stack_pointer >= low) || check_thread_stack(fetch, top)))
+            return top;
+        if (page_of(address) == page_of(stack_pointer))
+            return page_of(address) + CPU_PAGE_BYTES;
+    }
+    for (uint32_t i = 0; i < load_acquire(&agent->range_count); i++)
+        if (address >= agent->ranges[i].start && address < agent->ranges[i].end)
+            return agent->ranges[i].end;
+    return 0;
+}
+
+static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t size)
+{
+    struct fetch_scratch *scratch = fetch->scratch;
+    for (uint32_t i = 0; i < fetch->read_count; i++) {
+        struct fetch_read read = scratch->reads[i];
+        uint64_t skipped = address - read.address;
+        if (skipped > read.size || size > read.size - skipped)
+            continue;
+        if (i >= fetch->settled_count)
+            return (struct fetched){.state = VALUE_PENDING};
+        if (read.copied <= skipped || read.offset + read.copied > fetch->capacity)
+            return (struct fetched){.state = VALUE_UNREADABLE};
+        return (struct fetched){scratch->copies + read.offset + skipped,
+                                (uint32_t)guest_min(size, read.copied - skipped), VALUE_OK};
+    }
+    if (!scratch || fetch->read_count == FETCH_MAX_READS || size > fetch->capacity - fetch->used ||
+        !guest_may(fetch->agent, CALL_READ_MEMORY))
+        return (struct fetched){.state = VALUE_UNAVAILABLE};
+    scratch->reads[fetch->read_count++] =
+        (struct fetch_read){.address = address, .offset = fetch->used, .size = (uint16_t)size};
+    fetch->used += size;
+    return (struct fetched){.state = VALUE_PENDING};
+}
+
+struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text)
+{
+    const uint8_t *bytes = (const uint8_t *)address;
+    if (!size)
+        return (struct fetched){bytes, 0, VALUE_OK};
+    if (address < CPU_PAGE_BYTES || address + size < address)
+        return (struct fetched){.state = VALUE_UNREADABLE};
+    uint64_t end = find_safe_end(fetch, address);
+    if (end) {
+        uint32_t safe = (uint32_t)guest_min(size, end - address);
+        if (safe == size || (is_text && fetch_text_length(bytes, safe) < safe))
+            return (struct fetched){bytes, safe, VALUE_OK};
+    }
+    return fetch_copy(fetch, address, size);
+}
+
+struct fetched fetch_all(struct fetch *fetch, uint64_t address, uint32_t size)
+{
+    struct fetched fetched = fetch_some(fetch, address, size, false);
+    if (fetched.state == VALUE_OK && fetched.size < size)
+        fetched.state = VALUE_UNREADABLE;
+    return fetched;
+}
+
+// Lists the unsettled reads page by page, as the kernel promises no partial element. Returns the
+// number of the first read that is left out.
+static uint32_t list_pages(struct fetch *fetch, uint32_t *page_count)
+{
+    uint32_t next = fetch->settled_count;
+    for (; next < fetch->read_count; next++) {
+        struct fetch_read read = fetch->scratch->reads[next];
+        if (*page_count + read.size / CPU_PAGE_BYTES + 2U > FETCH_MAX_READS)
+            break;
+        for (uint64_t at = read.address, end = at + read.size, size; at < end; at += size) {
+            size = guest_min(end, page_of(at) + CPU_PAGE_BYTES) - at;
+            fetch->scratch->pages[(*page_count)++] = (struct iovec){(void *)at, size};
+        }
+    }
+    return next;
+}
+
+void fetch_settle(struct fetch *fetch)
+{
+    struct fetch_scratch *scratch = fetch->scratch;
+    while (fetch_is_pending(fetch)) {
+        uint32_t page_count = 0;
+        uint32_t end = list_pages(fetch, &page_count);
+        uint64_t offset = guest_min(scratch->reads[fetch->settled_count].offset, fetch->used);
+        struct iovec local = {scratch->copies + offset, fetch->used - offset};
+        long result = cpu_syscall(SYS_process_vm_readv, thread_lane_vtid(fetch->lane), (long)&local,
+                                  1, (long)scratch->pages, page_count, 0);
+        if (result == -EPERM || result == -ENOSYS) {
+            // The memory may well be readable, so all that is pending is asked for again, in vain.
+            __atomic_fetch_or(&fetch->agent->settings.denied_calls, CALL_READ_MEMORY,
+                              __ATOMIC_RELAXED);
+            fetch->read_count = fetch->settled_count;
+            return;
+        }
+        // The kernel stops at the first page that it can't read.
+        uint64_t left = result < 0 ? 0 : (uint64_t)result;
+        struct fetch_read *read;
+        do {
+            read = &scratch->reads[fetch->settled_count++];
+            read->copied = (uint16_t)guest_min(left, read->size);
+            left -= read->copied;
+        } while (read->copied == read->size && fetch->settled_count < end);
+    }
+}

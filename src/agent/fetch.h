@@ -1,0 +1,54 @@
+// Reads the program's memory through pointers that may be wild, and never faults.
+//
+// Only the thread's own stack and the read-only parts of objects that stay loaded are read directly.
+// All else is copied by the kernel, in batches: a read that can't be served is noted and reported as
+// pending; the caller carries on, calls fetch_settle(), and runs again from the start.
+#pragma once
+
+#include "agent/guest.h"
+
+#include <linux/uio.h>
+
+enum { FETCH_MAX_READS = 48, VALUE_PENDING = 0xff };
+
+struct fetch_read {
+    uint64_t address;
+    uint32_t offset; // of its copy
+    uint16_t size, copied;
+};
+
+// Lies in the event's buffer, as the stack may be small.
+struct fetch_scratch {
+    struct fetch_read reads[FETCH_MAX_READS];
+    struct iovec pages[FETCH_MAX_READS];
+    uint8_t copies[];
+};
+
+struct fetch {
+    struct agent *agent;
+    struct lane *lane;
+    uint64_t stack_pointer;
+    struct fetch_scratch *scratch; // NULL if nothing is read through a pointer
+    uint32_t capacity, used;       // of `copies`
+    uint32_t read_count, settled_count;
+};
+
+struct fetched {
+    const uint8_t *bytes;
+    uint32_t size;  // how many are readable
+    uint32_t state; // VALUE_OK, VALUE_UNREADABLE, VALUE_UNAVAILABLE or VALUE_PENDING
+};
+
+// Gets as many as it can of `size` bytes. Text may stop short after a NUL.
+struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text);
+struct fetched fetch_all(struct fetch *fetch, uint64_t address, uint32_t size);
+
+static inline bool fetch_is_pending(const struct fetch *fetch)
+{
+    return fetch->settled_count < fetch->read_count;
+}
+
+void fetch_settle(struct fetch *fetch);
+
+// The length of the text in `bytes`, or `size` if it has no NUL there.
+uint32_t fetch_text_length(const uint8_t *bytes, uint32_t size);

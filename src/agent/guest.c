@@ -1,0 +1,83 @@
+#include "agent/guest.h"
+
+#include <linux/mman.h>
+#include <linux/time.h>
+#include <linux/uio.h>
+
+enum { PATIENCE_US = 2000000, NAP_US = 30, SPINS_PER_NAP = 1000, LONGEST_NAP_US = 50000 };
+
+void guest_copy(void *to, const void *from, size_t size)
+{
+    uint8_t *target = to;
+    const uint8_t *source = from;
+    if (size < 8) {
+        while (size--)
+            *target++ = *source++;
+        return;
+    }
+    for (size_t at = 0; at + 8 < size; at += 8)
+        __builtin_memcpy(target + at, source + at, 8);
+    __builtin_memcpy(target + size - 8, source + size - 8, 8);
+}
+
+uint64_t guest_ticks(const struct agent *agent)
+{
+    if (__builtin_expect(agent->settings.clock == AGENT_CLOCK_COUNTER, 1))
+        return cpu_ticks();
+    if (agent->settings.clock == AGENT_CLOCK_HEARTBEAT)
+        return load_relaxed(&guest_pool(agent)->heartbeat);
+    struct timespec now = {0};
+    ((int (*)(int, struct timespec *))agent->settings.vdso_clock)(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t guest_thread_pointer(const struct agent *agent)
+{
+    return cpu_thread_pointer(agent->settings.has_thread_pointer_register,
+                              !agent->settings.denied_calls);
+}
+
+uint64_t guest_map_data(size_t size)
+{
+    long address = cpu_syscall(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (guest_failed(address))
+        return 0;
+    return (uint64_t)address;
+}
+
+bool guest_read(const struct agent *agent, int32_t vtid, void *to, uint64_t from, size_t size)
+{
+    struct iovec local = {to, size};
+    struct iovec remote = {(void *)from, size};
+    return guest_may(agent, CALL_READ_MEMORY) &&
+           cpu_syscall(SYS_process_vm_readv, vtid, (long)&local, 1, (long)&remote, 1, 0) ==
+               (long)size;
+}
+
+bool guest_wait(struct agent *agent, struct patience *patience, const uint64_t *sign_of_life,
+                uint64_t *gave_up)
+{
+    uint64_t sign = load_relaxed(sign_of_life) + 1;
+    if (load_relaxed(&guest_pool(agent)->is_closed) || load_relaxed(&agent->settings.is_ended) ||
+        sign == load_relaxed(gave_up))
+        return false;
+    if (sign != patience->sign_of_life)
+        *patience = (struct patience){.sign_of_life = sign};
+    if (patience->waited_us > PATIENCE_US) {
+        store_relaxed(gave_up, sign);
+        return false;
+    }
+
+    uint64_t before = guest_ticks(agent);
+    struct timespec nap = {.tv_nsec = NAP_US * 1000L};
+    if (guest_may(agent, CALL_SLEEP))
+        cpu_syscall(SYS_nanosleep, (long)&nap, 0, 0, 0, 0, 0);
+    else
+        for (int i = 0; i < SPINS_PER_NAP; i++)
+            cpu_relax();
+    // A long gap means that this process was stopped, as the tracer may have been with it.
+    uint64_t took_us = (guest_ticks(agent) - before) * 1000 / agent->settings.ticks_per_ms;
+    patience->waited_us += took_us ? guest_min(took_us, LONGEST_NAP_US) : NAP_US;
+    return true;
+}

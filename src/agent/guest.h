@@ -1,0 +1,62 @@
+// The agent is a guest in the traced process. It may run at any instruction, inside any signal
+// handler, on a small stack, and may be abandoned half-way by a longjmp. So it uses no libc, heap,
+// lock, vector register or global variable, and it never ends its host: it counts what it loses.
+#pragma once
+
+#include "abi/agent.h"
+#include "abi/calls.h"
+#include "cpu.h"
+
+#include <linux/errno.h>
+#include <stddef.h>
+
+#define load_relaxed(place) __atomic_load_n(place, __ATOMIC_RELAXED)
+#define load_acquire(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+#define store_relaxed(place, value) __atomic_store_n(place, value, __ATOMIC_RELAXED)
+#define store_release(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+#define add_atomic(place, value) __atomic_add_fetch(place, value, __ATOMIC_ACQ_REL)
+#define swap_atomic(place, expected, desired)                                                      \
+    __sync_bool_compare_and_swap(place, expected, desired)
+
+#define SELDOM __attribute__((noinline, cold))
+
+static inline struct pool *guest_pool(const struct agent *agent)
+{
+    return (struct pool *)agent->pool;
+}
+
+static inline bool guest_may(const struct agent *agent, enum agent_call call)
+{
+    return !(load_relaxed(&agent->settings.denied_calls) & call);
+}
+
+static inline bool guest_failed(long result)
+{
+    return (unsigned long)result > -4096UL;
+}
+
+static inline uint64_t guest_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+void guest_copy(void *to, const void *from, size_t size);
+
+uint64_t guest_ticks(const struct agent *agent);
+uint64_t guest_thread_pointer(const struct agent *agent);
+
+// Returns zeroed private memory, or 0.
+uint64_t guest_map_data(size_t size);
+
+// Copies through the kernel, so it can't fault. Says whether all of it was readable.
+bool guest_read(const struct agent *agent, int32_t vtid, void *to, uint64_t from, size_t size);
+
+// A wait for the tracer. It starts zeroed.
+struct patience {
+    uint64_t sign_of_life, waited_us;
+};
+
+// Waits a moment. Returns false once `sign_of_life` has stood still for two seconds, and from then
+// on at once, until it moves again; `gave_up` remembers that.
+bool guest_wait(struct agent *agent, struct patience *patience, const uint64_t *sign_of_life,
+                uint64_t *gave_up);

@@ -1,0 +1,136 @@
+#include "agent/hit.h"
+
+#include "agent/buffer.h"
+#include "agent/capture.h"
+#include "agent/hooks.h"
+#include "agent/records.h"
+#include "agent/thread.h"
+
+enum result { RECORDED, REJECTED, LOST };
+
+static bool passes_filter(struct evaluation *evaluation)
+{
+    for (;;) {
+        struct outcome outcome = evaluate(evaluation, evaluation->program->filter);
+        if (outcome.state == VALUE_OK || !fetch_is_pending(&evaluation->fetch))
+            return outcome.value;
+        fetch_settle(&evaluation->fetch);
+    }
+}
+
+static void save_values(struct evaluation *evaluation, struct record *record)
+{
+    struct record_saved *saved = (void *)((uint8_t *)record + RECORD_SAVED_OFFSET);
+    for (int i = 0; i < MAX_SAVED_VALUES; i++) {
+        if (evaluation->program->saved[i]) {
+            struct outcome outcome = evaluate(evaluation, evaluation->program->saved[i]);
+            saved->values[i] = outcome.value;
+            saved->states[i] = (uint8_t)outcome.state;
+        }
+    }
+}
+
+static uint32_t fill_payload(struct evaluation *evaluation, uint8_t *payload, uint32_t room,
+                             struct record *record)
+{
+    for (;;) {
+        if (record)
+            save_values(evaluation, record);
+        uint32_t size = capture_payload(evaluation, payload, room);
+        if (!fetch_is_pending(&evaluation->fetch))
+            return size;
+        fetch_settle(&evaluation->fetch);
+    }
+}
+
+static enum result record_event(struct evaluation *evaluation, struct record *record)
+{
+    const struct program *program = evaluation->program;
+    const struct hit *hit = evaluation->hit;
+    struct fetch *fetch = &evaluation->fetch;
+    struct agent *agent = fetch->agent;
+
+    // A filter that follows pointers needs the scratch space in the buffer.
+    bool passes = !program->filter || program->copied || passes_filter(evaluation);
+    if (!passes && program->action != ACTION_RETURN)
+        return REJECTED;
+
+    // With small buffers, the payload and the copies get half of one each.
+    uint32_t space = buffer_largest_event(agent) - (uint32_t)sizeof(struct raw_event);
+    uint32_t scratch = program->copied ? (uint32_t)sizeof(struct fetch_scratch) : 0;
+    uint32_t copies = (uint32_t)guest_min(program->copied, (space - scratch) / 2);
+    uint32_t room = (uint32_t)guest_min(program->most, space - scratch - copies);
+    if (room < program->least)
+        return LOST;
+
+    for (;;) {
+        uint64_t ticks = guest_ticks(agent);
+        uint32_t size = sizeof(struct raw_event);
+        uint32_t cursor = buffer_open(agent, fetch->lane, size + room + scratch + copies);
+        if (!cursor)
+            return LOST;
+        struct raw_event *event = (struct raw_event *)(agent->buffers + cursor);
+        uint8_t *payload = (uint8_t *)(event + 1);
+        if (program->copied) {
+            fetch->scratch = (struct fetch_scratch *)(payload + room);
+            fetch->capacity = copies;
+            fetch->used = fetch->read_count = fetch->settled_count = 0;
+            passes = !program->filter || passes_filter(evaluation);
+        }
+        if (passes)
+            size += fill_payload(evaluation, payload, room, record);
+        *event = (struct raw_event){
+            .ticks = ticks,
+            .frame_and_size = (hit->frame & ((1ULL << RAW_FRAME_BITS) - 1)) | (uint64_t)size << RAW_FRAME_BITS,
+            .id = hit->id | (passes ? 0 : RAW_REJECTED),
+        };
+        if (buffer_commit(fetch->lane, cursor, passes || program->action == ACTION_RETURN ? size : 0))
+            return passes ? RECORDED : REJECTED;
+    }
+}
+
+// So that a return never sees what an earlier call saved in the same record.
+static SELDOM void forget_values(struct record *record)
+{
+    struct record_saved *saved = (void *)((uint8_t *)record + RECORD_SAVED_OFFSET);
+    for (int i = 0; i < MAX_SAVED_VALUES; i++)
+        saved->states[i] = VALUE_UNAVAILABLE;
+}
+
+struct record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit)
+{
+    if (load_relaxed(&agent->settings.is_ended))
+        return NULL;
+    if (program->action > ACTION_RETURN) {
+        hooks_run(agent, program->action, hit);
+        return NULL;
+    }
+
+    bool wants_record = program->action == ACTION_ENTRY && !(hit->id & RAW_TAIL_CALL);
+    struct lane *lane = thread_find_lane(agent);
+    if (!lane) {
+        add_atomic(&guest_pool(agent)->lost, 1U + wants_record);
+        return NULL;
+    }
+    if (hit->interrupted)
+        buffer_unpin(lane, hit->interrupted);
+    // A call that was recorded as it began is recorded as it ends.
+    if (lane->verdict == LANE_MUTED && (program->action != ACTION_RETURN || agent->is_child))
+        return NULL;
+
+    struct evaluation evaluation = {
+        .program = program,
+        .hit = hit,
+        .fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame},
+    };
+    struct record *record = wants_record ? records_find(agent, hit->frame) : NULL;
+    enum result result = record_event(&evaluation, program->saved[0] ? record : NULL);
+    if (result == REJECTED)
+        return NULL;
+    uint64_t lost = (uint64_t)(result == LOST) + (wants_record && !record);
+    if (lost)
+        add_atomic(&lane->lost, lost);
+    if (result == LOST && record && program->saved[0])
+        forget_values(record);
+    return record;
+}

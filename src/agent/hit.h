@@ -1,0 +1,9 @@
+// The agent's way in. Generated code records the common case itself, and calls this for the rest:
+// a thread's first event, a full buffer, a value behind a pointer, one of the agent's own hooks.
+#pragma once
+
+#include "abi/program.h"
+#include "agent/guest.h"
+
+// At an entry, returns the record through which the call is to return; else NULL.
+struct record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit);

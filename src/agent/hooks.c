@@ -1,0 +1,176 @@
+#include "agent/hooks.h"
+
+#include "agent/records.h"
+#include "agent/request.h"
+
+#include <linux/fcntl.h>
+#include <linux/mman.h>
+#include <linux/prctl.h>
+#include <linux/sched.h>
+
+static void before_exec(struct agent *agent, uint64_t directory_fd, uint64_t path)
+{
+    struct identity self = thread_identify(agent);
+    if (!thread_is_unfollowed(agent, self))
+        request_send(agent, self, REQUEST_EXEC, directory_fd, path);
+}
+
+static void before_clone(struct agent *agent, uint64_t flags)
+{
+    if (!(flags & CLONE_VM) || (flags & CLONE_SETTLS))
+        return;
+    struct lane *lane = thread_find_lane(agent);
+    if (lane && lane->sharing != LANE_SHARED)
+        lane->sharing = flags & CLONE_VFORK ? LANE_SHARED_UNTIL_EXEC : LANE_SHARED;
+}
+
+static void before_clone3(struct agent *agent, uint64_t arguments)
+{
+    uint64_t flags;
+    if (!guest_read(agent, thread_identify(agent).vtid, &flags, arguments, sizeof flags))
+        flags = CLONE_VM | CLONE_VFORK; // costs one look at the thread's id if it is wrong
+    before_clone(agent, flags);
+}
+
+static void stop_using_counter(struct agent *agent)
+{
+    agent->settings.clock = AGENT_CLOCK_HEARTBEAT;
+    store_relaxed(&agent->tid_offset, 0);
+}
+
+static bool is_readable(const struct agent *agent, int32_t vtid, uint64_t address, uint64_t size)
+{
+    uint8_t byte;
+    for (uint64_t at = 0; at < size; at += CPU_PAGE_BYTES)
+        if (!guest_read(agent, vtid, &byte, address + at, 1))
+            return false;
+    return guest_read(agent, vtid, &byte, address + size - 1, 1);
+}
+
+// `filter` is 0 for strict mode.
+static void before_seccomp(struct agent *agent, uint64_t filter)
+{
+    struct lane *lane = thread_find_lane(agent);
+    uint32_t denied = CALLS_ALL;
+    if (filter && lane && guest_may(agent, CALL_READ_MEMORY)) {
+        int32_t vtid = thread_lane_vtid(lane);
+        struct sock_fprog program;
+        if (!guest_read(agent, vtid, &program, filter, sizeof program) ||
+            !is_readable(agent, vtid, (uint64_t)program.filter,
+                         program.len * sizeof *program.filter))
+            return; // the kernel will refuse it
+        denied = calls_denied_by(program.filter, program.len, CPU_AUDIT_ARCH);
+    }
+    if ((denied & CALL_MAP_DATA) && guest_may(agent, CALL_MAP_DATA))
+        records_reserve((struct records *)agent->records, RECORDS_MANY_BLOCKS);
+    __atomic_fetch_or(&agent->settings.denied_calls, denied, __ATOMIC_SEQ_CST);
+    if (!filter)
+        stop_using_counter(agent); // strict mode forbids that too
+}
+
+static void before_rename(struct agent *agent, int32_t vtid, uint64_t name)
+{
+    if (agent->settings.asks_verdicts) {
+        struct identity self = thread_identify(agent);
+        request_send(agent, self, REQUEST_RENAME, (uint64_t)(vtid ? vtid : self.vtid), name);
+    }
+}
+
+// Memory that the program takes away from itself must not be read directly any more.
+static void before_protect(struct agent *agent, uint64_t start, uint64_t size, uint64_t protection)
+{
+    if (protection & PROT_READ)
+        return;
+    for (struct range *range = agent->ranges; range < agent->ranges + agent->range_count; range++)
+        if (start < range->end && start + size > range->start)
+            range->end = range->start;
+    // A guard page inside a frame, which can only be the caller's own stack.
+    uint64_t here = (uint64_t)__builtin_frame_address(0);
+    struct range *main = &agent->settings.main_stack;
+    if ((start < main->end && start + size > main->start) ||
+        (start > here && start < guest_thread_pointer(agent) && here < main->start))
+        main->end = 0;
+}
+
+static void before_prctl(struct agent *agent, int option, uint64_t first, uint64_t second)
+{
+    if (option == PR_SET_SECCOMP && first == SECCOMP_MODE_STRICT)
+        before_seccomp(agent, 0);
+    else if (option == PR_SET_SECCOMP && first == SECCOMP_MODE_FILTER && second)
+        before_seccomp(agent, second);
+    else if (option == PR_SET_TSC && first == PR_TSC_SIGSEGV)
+        stop_using_counter(agent);
+    else if (option == PR_SET_NAME)
+        before_rename(agent, 0, first);
+}
+
+static void before_syscall(struct agent *agent, const struct hit *hit)
+{
+    uint64_t first = cpu_syscall_argument(hit, 0);
+    uint64_t second = cpu_syscall_argument(hit, 1);
+    uint64_t third = cpu_syscall_argument(hit, 2);
+    switch (cpu_syscall_number(hit)) {
+    case SYS_execve:
+        before_exec(agent, (uint64_t)AT_FDCWD, first);
+        break;
+    case SYS_execveat:
+        before_exec(agent, first, second);
+        break;
+    case SYS_clone:
+        before_clone(agent, first);
+        break;
+    case SYS_clone3:
+        before_clone3(agent, first);
+        break;
+    case CPU_SYS_VFORK:
+        before_clone(agent, CLONE_VM | CLONE_VFORK);
+        break;
+    case SYS_seccomp:
+        // libseccomp probes for support with arguments that the kernel refuses.
+        if ((uint32_t)first == SECCOMP_SET_MODE_STRICT && !(uint32_t)second && !third)
+            before_seccomp(agent, 0);
+        else if ((uint32_t)first == SECCOMP_SET_MODE_FILTER && third)
+            before_seccomp(agent, third);
+        break;
+    case SYS_prctl:
+        before_prctl(agent, (int)first, second, third);
+        break;
+    case SYS_mprotect:
+        before_protect(agent, first, second, third);
+        break;
+    default:
+        break;
+    }
+}
+
+static void after_loading(struct agent *agent)
+{
+    enum { CONSISTENT = 0 };
+    const int *state = (const int *)agent->settings.loader_state;
+    if (!agent->settings.reports_loads || (state && *state != CONSISTENT))
+        return;
+    struct identity self = thread_identify(agent);
+    if (!thread_is_unfollowed(agent, self))
+        request_send(agent, self, REQUEST_LOADED, 0, 0);
+}
+
+// pthread_setname_np() names another thread through /proc. A pthread_t is that thread's pointer.
+static void before_naming_thread(struct agent *agent, uint64_t thread, uint64_t name)
+{
+    int32_t own = thread_identify(agent).vtid;
+    int32_t vtid;
+    if (agent->known_tid_offset &&
+        guest_read(agent, own, &vtid, thread + (uint64_t)agent->known_tid_offset, sizeof vtid) &&
+        vtid > 0 && vtid != own)
+        before_rename(agent, vtid, name);
+}
+
+void hooks_run(struct agent *agent, enum program_action action, const struct hit *hit)
+{
+    if (action == ACTION_ON_SYSCALL)
+        before_syscall(agent, hit);
+    else if (action == ACTION_ON_LOADER)
+        after_loading(agent);
+    else if (agent->settings.asks_verdicts)
+        before_naming_thread(agent, cpu_call_argument(hit, 0), cpu_call_argument(hit, 1));
+}

@@ -1,0 +1,8 @@
+// The agent's own probes. They run just before the program does something that changes what the
+// agent may assume: an exec, a clone, a seccomp filter, a new library, a thread's new name.
+#pragma once
+
+#include "abi/program.h"
+#include "agent/guest.h"
+
+void hooks_run(struct agent *agent, enum program_action action, const struct hit *hit);

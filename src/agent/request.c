@@ -1,0 +1,55 @@
+#include "agent/request.h"
+
+#include <linux/mman.h>
+
+static struct mailbox *claim(struct pool *pool)
+{
+    for (struct mailbox *box = pool->mailboxes; box < pool->mailboxes + POOL_MAILBOXES; box++)
+        if (swap_atomic(&box->state, MAILBOX_FREE, MAILBOX_FILLING))
+            return box;
+    return NULL;
+}
+
+static void obey(const struct agent *agent, struct mailbox *box)
+{
+    long result = -EPERM;
+    if (guest_may(agent, CALL_MAP_CODE))
+        result = cpu_syscall(SYS_mmap, (long)box->arguments[0], (long)box->arguments[1],
+                             PROT_READ | PROT_EXEC,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    box->arguments[0] = (uint64_t)result;
+    swap_atomic(&box->state, MAILBOX_ORDERED, MAILBOX_OBEYED);
+}
+
+void request_send(struct agent *agent, struct identity self, enum request_kind kind, uint64_t first,
+                  uint64_t second)
+{
+    struct pool *pool = guest_pool(agent);
+    struct patience patience = {0};
+    struct mailbox *box;
+    while (!(box = claim(pool)))
+        if (!guest_wait(agent, &patience, &pool->heartbeat, &agent->gave_up_heartbeat))
+            return;
+
+    uint32_t ticket = box->ticket;
+    box->kind = kind;
+    box->denied_calls = agent->settings.denied_calls;
+    box->vpid = self.vpid;
+    box->vtid = self.vtid;
+    box->pid_namespace = agent->pid_namespace;
+    box->arguments[0] = first;
+    box->arguments[1] = second;
+    store_release(&box->state, MAILBOX_ASKED); // pairs with the acquire in mail_next()
+    add_atomic(&pool->requests, 1);
+
+    while (load_acquire(&box->ticket) == ticket) { // pairs with the release in mail_finish()
+        if (load_acquire(&box->state) == MAILBOX_ORDERED && load_acquire(&box->ticket) == ticket)
+            obey(agent, box);
+        if (!guest_wait(agent, &patience, &pool->heartbeat, &agent->gave_up_heartbeat)) {
+            // Withdraw it, so that a tracer that wakes up does not take this thread for a waiting one.
+            if (swap_atomic(&box->state, MAILBOX_ASKED, MAILBOX_FREE))
+                add_atomic(&pool->unanswered, 1);
+            return;
+        }
+    }
+}

@@ -1,0 +1,8 @@
+// Asks the tracer for something, through a mailbox of the pool.
+#pragma once
+
+#include "agent/thread.h"
+
+// Returns when the tracer has answered, or has shown no life for a while.
+void request_send(struct agent *agent, struct identity self, enum request_kind kind, uint64_t first,
+                  uint64_t second);

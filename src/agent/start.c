@@ -1,0 +1,58 @@
+// Maps the agent's memory. It runs once, in a thread that the tracer has stopped, and is complete in
+// itself: if the tracer dies half-way, no descriptor is left open.
+#include "agent/records.h"
+
+#include <linux/fcntl.h>
+#include <linux/memfd.h>
+#include <linux/mman.h>
+
+// The tracer sizes the file as soon as it exists. The lock lasts as long as any process has the
+// mapping, which is how the tracer learns that the last one is gone.
+static long map_pool(uint64_t size)
+{
+    long fd = cpu_syscall(SYS_memfd_create, (long)"graft", MFD_CLOEXEC | MFD_ALLOW_SEALING, 0, 0, 0, 0);
+    if (fd < 0)
+        return fd;
+    long pool = cpu_syscall(SYS_flock, fd, LOCK_SH, 0, 0, 0, 0);
+    if (pool == 0)
+        pool = cpu_syscall(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_NORESERVE, fd, 0);
+    cpu_syscall(SYS_close, fd, 0, 0, 0, 0, 0);
+    if (!guest_failed(pool))
+        cpu_syscall(SYS_madvise, pool, (long)size, MADV_DONTDUMP, 0, 0, 0);
+    return pool;
+}
+
+static long fill(struct agent *agent, const struct agent_start *start)
+{
+    long result = cpu_syscall(SYS_madvise, (long)agent, CPU_PAGE_BYTES, MADV_WIPEONFORK, 0, 0, 0);
+    if (result < 0)
+        return result;
+    guest_copy(&agent->settings, &start->settings, sizeof start->settings);
+    agent->records = start->records ? start->records : guest_map_data(sizeof(struct records));
+    if (!agent->records ||
+        (!start->records && !records_reserve((struct records *)agent->records, RECORDS_FEW_BLOCKS)))
+        return -ENOMEM;
+    if (start->settings.is_go)
+        agent->side_stacks = (uint64_t)agent + start->agent_bytes - (SIDE_STACKS << SIDE_STACK_BITS);
+    result = map_pool(start->pool_bytes);
+    if (guest_failed(result))
+        return result;
+    agent->pool = (uint64_t)result;
+    agent->buffers = (uint64_t)guest_pool(agent)->buffers;
+    agent->root_vpid = start->vpid;
+    return (long)agent;
+}
+
+long agent_start(const struct agent_start *start);
+
+long agent_start(const struct agent_start *start)
+{
+    struct agent *agent = (struct agent *)guest_map_data(start->agent_bytes);
+    if (!agent)
+        return -ENOMEM;
+    long result = fill(agent, start);
+    if (guest_failed(result))
+        cpu_syscall(SYS_munmap, (long)agent, (long)start->agent_bytes, 0, 0, 0, 0);
+    return result;
+}

@@ -1,0 +1,110 @@
+// All that the agent needs to know about the processor.
+#pragma once
+
+#include "abi/program.h"
+
+#include <linux/audit.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+#define CPU_AUDIT_ARCH AUDIT_ARCH_X86_64
+#define CPU_SYS_VFORK SYS_vfork
+
+enum { CPU_PAGE_BYTES = 4096, CPU_RED_ZONE_BYTES = 128 };
+
+// Returns a negated errno on failure.
+static inline long cpu_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+static inline uint64_t cpu_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
+static inline uint32_t cpu_number(void)
+{
+    enum { PER_CPU_SEGMENT = 0x7b, NUMBER_MASK = 0xfff }; // the kernel keeps it in this limit
+    uint32_t limit = 0;
+    __asm__ volatile("lsl %1, %0" : "+r"(limit) : "r"(PER_CPU_SEGMENT) : "cc");
+    return limit & NUMBER_MASK;
+}
+
+static inline void cpu_relax(void)
+{
+    __builtin_ia32_pause();
+}
+
+// Atomic against this thread's signal handlers, and a release for other processors.
+static inline bool cpu_swap_local(uint64_t *word, uint64_t expected, uint64_t desired)
+{
+    bool swapped;
+    __asm__ volatile("cmpxchg %3, %1"
+                     : "=@ccz"(swapped), "+m"(*word), "+a"(expected)
+                     : "r"(desired)
+                     : "memory");
+    return swapped;
+}
+
+// Returns 0 while the thread has none, or if that can't be learnt safely.
+static inline uint64_t cpu_thread_pointer(bool has_register, bool may_ask_kernel)
+{
+    enum { ARCH_GET_FS = 0x1003 };
+    uint64_t pointer = 0;
+    if (has_register)
+        __asm__ volatile("rdfsbase %0" : "=r"(pointer));
+    else if (may_ask_kernel)
+        cpu_syscall(SYS_arch_prctl, ARCH_GET_FS, (long)&pointer, 0, 0, 0, 0);
+    return pointer;
+}
+
+static inline int32_t cpu_thread_word(int64_t offset)
+{
+    int32_t word;
+    __asm__ volatile("mov %%fs:(%1), %0" : "=r"(word) : "r"(offset));
+    return word;
+}
+
+// Where the runtime that set up this thread pointer keeps the thread's id, or 0.
+static inline int64_t cpu_tid_offset(uint64_t thread_pointer, bool is_go)
+{
+    enum { GLIBC_TID = 0x2d0, MUSL_TID = 0x30, GO_PROCID = -0x48 };
+    const uint64_t *block = (const uint64_t *)thread_pointer;
+    if (block[0] != thread_pointer)
+        return is_go ? GO_PROCID : 0;
+    // glibc points at itself twice. musl's third and fourth words are a ring of its threads, in
+    // which a lone thread points at itself both ways.
+    bool is_glibc = block[2] == thread_pointer && block[3] != thread_pointer;
+    return is_glibc ? GLIBC_TID : MUSL_TID;
+}
+
+static inline uint64_t cpu_hit_register(const struct hit *hit, unsigned dwarf_register)
+{
+    return ((const uint64_t *)hit->registers)[dwarf_register];
+}
+
+static inline long cpu_syscall_number(const struct hit *hit)
+{
+    return (int)cpu_hit_register(hit, 0);
+}
+
+static inline uint64_t cpu_syscall_argument(const struct hit *hit, unsigned index)
+{
+    static const uint8_t registers[] = {5, 4, 1, 10, 8, 9};
+    return cpu_hit_register(hit, registers[index]);
+}
+
+// One of a function's first two arguments.
+static inline uint64_t cpu_call_argument(const struct hit *hit, unsigned index)
+{
+    return cpu_syscall_argument(hit, index);
+}

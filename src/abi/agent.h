@@ -7,42 +7,52 @@
 
 #include <stdint.h>
 
-// While a traced call runs, its record holds what the return thunk displaced. Each stack page has a
-// block of records, one for each of its slots, so a call needs no allocation and no lock: whatever
-// call last used its slot is over, however it ended, and on whichever thread.
+// While a traced call runs, its record holds what the return thunk displaced. Each stack slot that
+// has held a return address has a record of its own, so a call needs no allocation and no lock, on
+// whichever thread it ends.
+//
+// A call may find its slot's record still busy. Mostly that call was left by an exception or a
+// longjmp, but it may belong to a coroutine whose stack was copied away, and that will return. So
+// the slot gets another record, and the busy one is reused only when RECORDS_SET_ASIDE such are
+// waiting.
 struct record {
     uint64_t return_address;
     uint64_t caller_register; // the one that now points here
-    uint64_t on_return;       // the code that the thunk goes on to
+    uint64_t on_return;       // the code that the thunk goes on to; 0 unless the record is busy
     uint64_t id;
+    uint64_t saved[MAX_SAVED_VALUES];
+    uint8_t saved_states[8];
 };
-_Static_assert(sizeof(struct record) == 32, "shared layout");
-
-// RECORD_SAVED_OFFSET after a record, in pages that stay untouched unless a probe saves values.
-struct record_saved {
-    uint64_t values[MAX_SAVED_VALUES];
-    uint8_t states[8];
-};
-_Static_assert(sizeof(struct record_saved) == sizeof(struct record), "shared layout");
+_Static_assert(sizeof(struct record) == 64, "shared layout");
 
 enum {
     STACK_PAGE_BITS = 12,
     STACK_SLOT_MASK = (1 << STACK_PAGE_BITS) - 8,
-    RECORD_SAVED_OFFSET = (1 << STACK_PAGE_BITS) / 8 * sizeof(struct record),
-    RECORD_BLOCK_BYTES = 2 * RECORD_SAVED_OFFSET,
-    RECORD_INDEX_BITS = 18,
+    RECORD_INDEX_BITS = 17,
     RECORD_HASH = 0x61c88647, // index = (u32)(page * this) >> (32 - RECORD_INDEX_BITS)
+    RECORDS_SET_ASIDE = 1 << 17,
+    RECORDS_MAX_CHUNKS = 2040,
+    SUPPLY_COUNT_SHIFT = 47, // a supply is an address, and above it how many items are left there
 };
 
-struct record_block {
-    uint64_t page; // 0 if the entry is free; the top bit is set until `records` is
-    uint64_t records;
+struct slot_page {
+    uint64_t page;  // of a stack; 0 if the entry is free. The top bit is set until `slots` is
+    uint64_t slots; // the address of a page that has each slot's record at the slot's own offset
+};
+
+struct record_chunks {
+    uint64_t count;
+    uint64_t supplies[RECORDS_MAX_CHUNKS]; // as each was when new
 };
 
 // Records outlive a session, since a call may return long after it.
 struct records {
-    struct record_block blocks[1 << RECORD_INDEX_BITS];
-    uint64_t spare; // the address of the next unused block, plus how many are left there
+    struct slot_page pages[1 << RECORD_INDEX_BITS];
+    uint64_t set_aside[RECORDS_SET_ASIDE];
+    uint32_t set_aside_count, next_aside;
+    int64_t evictions_left;
+    uint64_t page_supply, record_supply;
+    struct record_chunks chunks;
 };
 
 enum agent_clock { AGENT_CLOCK_COUNTER, AGENT_CLOCK_VDSO, AGENT_CLOCK_HEARTBEAT };
@@ -78,7 +88,8 @@ _Static_assert(sizeof(struct agent_settings) == 96, "shared layout");
 
 struct agent {
     // This page is zero again in the child of a fork.
-    int64_t tid_offset; // where, from the thread pointer, a thread keeps its id; 0 stops generated code
+    int64_t
+        tid_offset; // where, from the thread pointer, a thread keeps its id; 0 stops generated code
     uint64_t key_base;
     int32_t vpid;
     uint32_t is_child;
@@ -90,16 +101,18 @@ struct agent {
     int64_t known_tid_offset;
     int32_t root_vpid;
     uint32_t range_count;
+    uint64_t inherited_pid_namespace;
     uint64_t gave_up_heartbeat, gave_up_progress; // one more than the values at which it did
     uint64_t side_stacks_used[SIDE_STACKS / 64];
     struct range ranges[AGENT_MAX_RANGES]; // read-only, and never unmapped
 };
-_Static_assert(sizeof(struct agent) == 4096 + 1312, "shared layout");
+_Static_assert(sizeof(struct agent) == 4096 + 1320, "shared layout");
 
 // The argument of agent_start(), which maps all of the above.
 struct agent_start {
     uint64_t agent_bytes, pool_bytes;
     uint64_t records; // of an earlier session, or 0
+    uint64_t pid_namespace;
     int32_t vpid, unused;
     struct agent_settings settings;
 };

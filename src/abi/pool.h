@@ -9,10 +9,10 @@
 //   2. write the event at the cursor
 //   3. swap that for the event's end
 //
-// Only the thread and its signal handlers write the cursor, so the swaps need no bus lock. A handler
-// that finds it open pins the buffer, which keeps the tracer from reusing it, and starts another.
-// The interrupted writer then fails step 3, drops its pin and starts over; if it never resumes,
-// nothing is amiss.
+// Only the thread and its signal handlers write the cursor, so the swaps need no bus lock. A
+// handler that finds it open pins the buffer, which keeps the tracer from reusing it, and starts
+// another. The interrupted writer then fails step 3, drops its pin and starts over; if it never
+// resumes, nothing is amiss.
 #pragma once
 
 #include <stdint.h>
@@ -34,8 +34,9 @@ struct buffer_header {
     uint32_t previous_end; // where the events of the buffer before end, or CURSOR_NONE
     uint32_t sequence;     // one more than that of the buffer before
     uint64_t lost;         // the lane's count when this buffer began
+    uint64_t preceding;    // events in all earlier buffers; counted for the flight recorder alone
 };
-_Static_assert(sizeof(struct buffer_header) == 16, "shared layout");
+_Static_assert(sizeof(struct buffer_header) == 24, "shared layout");
 
 enum {
     RAW_TAIL_CALL = 1 << 30,
@@ -58,6 +59,9 @@ enum lane_verdict { LANE_UNDECIDED, LANE_RECORDING, LANE_MUTED };
 // tell the two apart.
 enum lane_sharing { LANE_ALONE, LANE_SHARED_UNTIL_EXEC, LANE_SHARED };
 
+// A new namespace whose inode number could not be read.
+enum { PID_NAMESPACE_UNNAMED = 1 };
+
 // A zeroed lane is free. The tracer frees it once its thread is dead.
 struct lane {
     uint64_t key; // the process's token << 32 | vtid
@@ -65,13 +69,13 @@ struct lane {
     uint8_t verdict, sharing; // generated code tests both at once
     uint16_t next_pin;
     int32_t vpid;
-    uint64_t pid_namespace; // an inode number, or 0 if that could not be read
-    uint64_t lost, overwritten;
+    uint64_t pid_namespace; // an inode number, or PID_NAMESPACE_UNNAMED
+    uint64_t lost;
     uint32_t pins[LANE_PINS]; // the cursors of interrupted writers, or 0
     int32_t pid, tid;         // from the tracer, when it is asked for a verdict
     uint64_t stack_low;       // the stack is known to be readable from here to the thread pointer
     uint64_t stack_floor;     // and known not to reach below here
-    uint8_t unused[40];
+    uint8_t unused[48];
 };
 _Static_assert(sizeof(struct lane) == 128, "shared layout");
 
@@ -82,10 +86,19 @@ enum request_kind {
     REQUEST_RENAME,     // arguments: the vtid that is being named, address of the name
 };
 
-// The thread that asks goes FREE -> FILLING -> ASKED, and waits until the ticket changes. Meanwhile
-// the tracer may go ASKED -> ORDERED, to have it map code at arguments[0] of size arguments[1], and
-// the thread answers in arguments[0] with ORDERED -> OBEYED.
-enum mailbox_state { MAILBOX_FREE, MAILBOX_FILLING, MAILBOX_ASKED, MAILBOX_ORDERED, MAILBOX_OBEYED };
+// The thread that asks goes FREE -> FILLING -> ASKED, and waits until the ticket changes. The
+// tracer goes ASKED -> TAKEN, and in the end -> FREE. In between it may go TAKEN -> ORDERED, to
+// have the thread map code at arguments[0] of size arguments[1]; the answer comes in arguments[0],
+// with ORDERED -> OBEYED. A thread that gives up goes ASKED -> FREE or TAKEN -> ABANDONED.
+enum mailbox_state {
+    MAILBOX_FREE,
+    MAILBOX_FILLING,
+    MAILBOX_ASKED,
+    MAILBOX_TAKEN,
+    MAILBOX_ORDERED,
+    MAILBOX_OBEYED,
+    MAILBOX_ABANDONED
+};
 
 struct mailbox {
     uint32_t state, ticket;
@@ -102,16 +115,16 @@ _Static_assert(sizeof(struct mailbox) == 64, "shared layout");
 struct pool {
     // The tracer writes these.
     uint64_t canary;
-    uint64_t heartbeat; // the clock, when it last looked at the pool
-    uint64_t progress;  // changes when it frees a buffer or a lane
+    uint64_t heartbeat;    // the clock, when it last looked at the pool
+    uint64_t progress;     // changes when it frees a buffer or a lane
     uint32_t buffer_limit; // a lane's second buffer and later ones have a lower index than this
     uint32_t is_closed;    // nobody is listening any more
     uint8_t own_cache_line[96];
 
     // The agent writes these.
-    uint32_t tokens;   // the last one given to a process
-    uint32_t requests; // changes when a mailbox is filled
-    uint64_t lost;     // events of threads that found no lane
+    uint32_t tokens;     // the last one given to a process
+    uint32_t requests;   // changes when a mailbox is filled
+    uint64_t lost;       // events of threads that found no lane
     uint64_t unanswered; // requests that were given up
     uint8_t unused[104];
 

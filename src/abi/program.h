@@ -27,8 +27,8 @@ struct program_layout {
     uint8_t kind, is_signed;
     uint16_t is_verbatim; // the stored bytes are the object's first `least` bytes
     uint32_t size, count, element_offset;
-    uint32_t least;    // the fewest bytes that a stored value takes
-    uint32_t span;     // how many bytes of the object are looked at
+    uint32_t least; // the fewest bytes that a stored value takes
+    uint32_t span;  // how many bytes of the object are looked at
     program_ref members, element, address, length;
 };
 _Static_assert(sizeof(struct program_layout) == 40, "shared layout");

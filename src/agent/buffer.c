@@ -75,7 +75,6 @@ static uint32_t recycle(const struct agent *agent, struct lane *lane, uint32_t c
     }
     if (!successor || count < enough || !swap_atomic(&successor->previous_end, end, CURSOR_NONE))
         return CURSOR_NONE;
-    add_atomic(&lane->overwritten, count_events(agent, end));
     // An interrupted writer may yet write there, so a pinned buffer is given up for good.
     return is_pinned(agent, lane, end) ? CURSOR_NONE : start_of(agent, end);
 }
@@ -120,11 +119,13 @@ bool buffer_advance(struct agent *agent, struct lane *lane, uint64_t cursor)
     uint32_t start = acquire(agent, lane, end);
     if (start == CURSOR_NONE)
         return false;
-    *header_of(agent, start) = (struct buffer_header){
-        .previous_end = end,
-        .sequence = is_in_pool(agent, end) ? header_of(agent, end)->sequence + 1 : 0,
-        .lost = load_relaxed(&lane->lost),
-    };
+    struct buffer_header header = {.previous_end = end, .lost = load_relaxed(&lane->lost)};
+    if (is_in_pool(agent, end)) {
+        header.sequence = header_of(agent, end)->sequence + 1;
+        if (agent->settings.on_full == ON_FULL_OVERWRITE)
+            header.preceding = header_of(agent, end)->preceding + count_events(agent, end);
+    }
+    *header_of(agent, start) = header;
     if (cursor & CURSOR_OPEN)
         pin(lane, end);
     if (!cpu_swap_local(&lane->cursor, cursor, start + sizeof(struct buffer_header)))

@@ -14,7 +14,8 @@ static inline uint32_t buffer_largest_event(const struct agent *agent)
     return agent->settings.buffer_bytes - (uint32_t)sizeof(struct buffer_header) - 1;
 }
 
-// Opens `size` bytes, at most buffer_largest_event(). Returns their offset, or 0 if there is no room.
+// Opens `size` bytes, at most buffer_largest_event(). Returns their offset, or 0 if there is no
+// room.
 static inline uint32_t buffer_open(struct agent *agent, struct lane *lane, uint32_t size)
 {
     uint32_t buffer_bytes = agent->settings.buffer_bytes;

@@ -148,8 +148,8 @@ static void store_sequence(struct capture *capture, const struct program_layout 
     if (items.state == VALUE_OK && !address.value && length.value)
         items.state = VALUE_NULL;
     if (items.state == VALUE_OK)
-        items = fetch_some(&capture->evaluation->fetch, address.value, (uint32_t)count * stride,
-                           false);
+        items =
+            fetch_some(&capture->evaluation->fetch, address.value, (uint32_t)count * stride, false);
     count = items.state == VALUE_OK ? items.size / stride : 0;
     put_as(capture, uint8_t,
            items.state == VALUE_OK && count < length.value ? VALUE_CUT : items.state);

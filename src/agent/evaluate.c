@@ -35,8 +35,7 @@ bool evaluate_procname(const struct evaluation *evaluation, uint8_t name[PROCNAM
 
 static struct outcome outer_id(const struct fetch *fetch, int32_t told, int32_t own)
 {
-    uint64_t pid_namespace = fetch->lane->pid_namespace;
-    if (!told && pid_namespace && pid_namespace != fetch->agent->settings.pid_namespace)
+    if (!told && fetch->lane->pid_namespace != fetch->agent->settings.pid_namespace)
         return failed(VALUE_UNAVAILABLE);
     return known((uint64_t)(told ? told : own));
 }
@@ -184,7 +183,7 @@ static struct outcome evaluate_leaf(const struct evaluation *evaluation,
                                     const struct program_expr *expr)
 {
     const struct hit *hit = evaluation->hit;
-    const struct record_saved *saved = (const void *)(hit->record + RECORD_SAVED_OFFSET);
+    const struct record *record = (const struct record *)hit->record;
     switch (expr->op) {
     case EXPR_CONSTANT:
         return known(expr->value);
@@ -199,7 +198,7 @@ static struct outcome evaluate_leaf(const struct evaluation *evaluation,
                                         : failed(VALUE_UNAVAILABLE);
     case EXPR_SAVED:
         return hit->record
-                   ? (struct outcome){saved->values[expr->value], saved->states[expr->value]}
+                   ? (struct outcome){record->saved[expr->value], record->saved_states[expr->value]}
                    : failed(VALUE_UNAVAILABLE);
     case EXPR_CONTEXT:
         return read_context(&evaluation->fetch, (enum context_kind)expr->value);

@@ -1,8 +1,8 @@
 // Reads the program's memory through pointers that may be wild, and never faults.
 //
-// Only the thread's own stack and the read-only parts of objects that stay loaded are read directly.
-// All else is copied by the kernel, in batches: a read that can't be served is noted and reported as
-// pending; the caller carries on, calls fetch_settle(), and runs again from the start.
+// Only the thread's own stack and the read-only parts of objects that stay loaded are read
+// directly. All else is copied by the kernel, in batches: a read that can't be served is noted and
+// reported as pending; the caller carries on, calls fetch_settle(), and runs again from the start.
 #pragma once
 
 #include "agent/guest.h"

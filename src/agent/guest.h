@@ -15,8 +15,7 @@
 #define store_relaxed(place, value) __atomic_store_n(place, value, __ATOMIC_RELAXED)
 #define store_release(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
 #define add_atomic(place, value) __atomic_add_fetch(place, value, __ATOMIC_ACQ_REL)
-#define swap_atomic(place, expected, desired)                                                      \
-    __sync_bool_compare_and_swap(place, expected, desired)
+#define swap_atomic(place, expected, desired) __sync_bool_compare_and_swap(place, expected, desired)
 
 #define SELDOM __attribute__((noinline, cold))
 

@@ -20,12 +20,11 @@ static bool passes_filter(struct evaluation *evaluation)
 
 static void save_values(struct evaluation *evaluation, struct record *record)
 {
-    struct record_saved *saved = (void *)((uint8_t *)record + RECORD_SAVED_OFFSET);
     for (int i = 0; i < MAX_SAVED_VALUES; i++) {
         if (evaluation->program->saved[i]) {
             struct outcome outcome = evaluate(evaluation, evaluation->program->saved[i]);
-            saved->values[i] = outcome.value;
-            saved->states[i] = (uint8_t)outcome.state;
+            record->saved[i] = outcome.value;
+            record->saved_states[i] = (uint8_t)outcome.state;
         }
     }
 }
@@ -81,10 +80,12 @@ static enum result record_event(struct evaluation *evaluation, struct record *re
             size += fill_payload(evaluation, payload, room, record);
         *event = (struct raw_event){
             .ticks = ticks,
-            .frame_and_size = (hit->frame & ((1ULL << RAW_FRAME_BITS) - 1)) | (uint64_t)size << RAW_FRAME_BITS,
+            .frame_and_size = (hit->frame & ((1ULL << RAW_FRAME_BITS) - 1)) | (uint64_t)size
+                                                                                  << RAW_FRAME_BITS,
             .id = hit->id | (passes ? 0 : RAW_REJECTED),
         };
-        if (buffer_commit(fetch->lane, cursor, passes || program->action == ACTION_RETURN ? size : 0))
+        if (buffer_commit(fetch->lane, cursor,
+                          passes || program->action == ACTION_RETURN ? size : 0))
             return passes ? RECORDED : REJECTED;
     }
 }
@@ -92,9 +93,8 @@ static enum result record_event(struct evaluation *evaluation, struct record *re
 // So that a return never sees what an earlier call saved in the same record.
 static SELDOM void forget_values(struct record *record)
 {
-    struct record_saved *saved = (void *)((uint8_t *)record + RECORD_SAVED_OFFSET);
     for (int i = 0; i < MAX_SAVED_VALUES; i++)
-        saved->states[i] = VALUE_UNAVAILABLE;
+        record->saved_states[i] = VALUE_UNAVAILABLE;
 }
 
 struct record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit)

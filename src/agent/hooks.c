@@ -62,7 +62,7 @@ static void before_seccomp(struct agent *agent, uint64_t filter)
         denied = calls_denied_by(program.filter, program.len, CPU_AUDIT_ARCH);
     }
     if ((denied & CALL_MAP_DATA) && guest_may(agent, CALL_MAP_DATA))
-        records_reserve((struct records *)agent->records, RECORDS_MANY_BLOCKS);
+        records_stock_up((struct records *)agent->records);
     __atomic_fetch_or(&agent->settings.denied_calls, denied, __ATOMIC_SEQ_CST);
     if (!filter)
         stop_using_counter(agent); // strict mode forbids that too

@@ -1,4 +1,5 @@
-// Finds the record for a stack slot (abi/agent.h). Generated code does the same for the common case.
+// Finds the record for a stack slot (abi/agent.h). Generated code does the same for the common
+// case.
 #pragma once
 
 #include "agent/guest.h"
@@ -6,7 +7,5 @@
 // Returns NULL if there is no memory for it.
 struct record *records_find(struct agent *agent, uint64_t slot);
 
-// Maps more blocks while that is still allowed. Says whether it could.
-bool records_reserve(struct records *records, uint64_t blocks);
-
-enum { RECORDS_FEW_BLOCKS = 256, RECORDS_MANY_BLOCKS = 4000 };
+// Maps enough for a process that is about to give up the right to map more.
+void records_stock_up(struct records *records);

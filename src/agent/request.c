@@ -39,15 +39,17 @@ void request_send(struct agent *agent, struct identity self, enum request_kind k
     box->pid_namespace = agent->pid_namespace;
     box->arguments[0] = first;
     box->arguments[1] = second;
-    store_release(&box->state, MAILBOX_ASKED); // pairs with the acquire in mail_next()
+    store_release(&box->state, MAILBOX_ASKED); // pairs with the acquire in mail_serve()
     add_atomic(&pool->requests, 1);
 
     while (load_acquire(&box->ticket) == ticket) { // pairs with the release in mail_finish()
         if (load_acquire(&box->state) == MAILBOX_ORDERED && load_acquire(&box->ticket) == ticket)
             obey(agent, box);
         if (!guest_wait(agent, &patience, &pool->heartbeat, &agent->gave_up_heartbeat)) {
-            // Withdraw it, so that a tracer that wakes up does not take this thread for a waiting one.
-            if (swap_atomic(&box->state, MAILBOX_ASKED, MAILBOX_FREE))
+            // Withdraw it, so that a tracer that wakes up does not take this thread for a waiting
+            // one.
+            if (swap_atomic(&box->state, MAILBOX_ASKED, MAILBOX_FREE) ||
+                swap_atomic(&box->state, MAILBOX_TAKEN, MAILBOX_ABANDONED))
                 add_atomic(&pool->unanswered, 1);
             return;
         }

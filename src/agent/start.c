@@ -1,6 +1,6 @@
-// Maps the agent's memory. It runs once, in a thread that the tracer has stopped, and is complete in
-// itself: if the tracer dies half-way, no descriptor is left open.
-#include "agent/records.h"
+// Maps the agent's memory. It runs once, in a thread that the tracer has stopped, and is complete
+// in itself: if the tracer dies half-way, no descriptor is left open.
+#include "agent/guest.h"
 
 #include <linux/fcntl.h>
 #include <linux/memfd.h>
@@ -10,7 +10,8 @@
 // mapping, which is how the tracer learns that the last one is gone.
 static long map_pool(uint64_t size)
 {
-    long fd = cpu_syscall(SYS_memfd_create, (long)"graft", MFD_CLOEXEC | MFD_ALLOW_SEALING, 0, 0, 0, 0);
+    long fd =
+        cpu_syscall(SYS_memfd_create, (long)"graft", MFD_CLOEXEC | MFD_ALLOW_SEALING, 0, 0, 0, 0);
     if (fd < 0)
         return fd;
     long pool = cpu_syscall(SYS_flock, fd, LOCK_SH, 0, 0, 0, 0);
@@ -30,17 +31,18 @@ static long fill(struct agent *agent, const struct agent_start *start)
         return result;
     guest_copy(&agent->settings, &start->settings, sizeof start->settings);
     agent->records = start->records ? start->records : guest_map_data(sizeof(struct records));
-    if (!agent->records ||
-        (!start->records && !records_reserve((struct records *)agent->records, RECORDS_FEW_BLOCKS)))
+    if (!agent->records)
         return -ENOMEM;
     if (start->settings.is_go)
-        agent->side_stacks = (uint64_t)agent + start->agent_bytes - (SIDE_STACKS << SIDE_STACK_BITS);
+        agent->side_stacks =
+            (uint64_t)agent + start->agent_bytes - (SIDE_STACKS << SIDE_STACK_BITS);
     result = map_pool(start->pool_bytes);
     if (guest_failed(result))
         return result;
     agent->pool = (uint64_t)result;
     agent->buffers = (uint64_t)guest_pool(agent)->buffers;
     agent->root_vpid = start->vpid;
+    agent->inherited_pid_namespace = start->pid_namespace;
     return (long)agent;
 }
 

@@ -21,8 +21,11 @@ static SELDOM void meet_process(struct agent *agent, int32_t vpid)
 {
     uint64_t token = add_atomic(&guest_pool(agent)->tokens, 1);
     agent->vpid = vpid;
-    agent->pid_namespace = read_pid_namespace(agent);
+    uint64_t pid_namespace = read_pid_namespace(agent);
     agent->is_child = vpid != agent->root_vpid;
+    if (pid_namespace || (agent->is_child && vpid == 1))
+        agent->inherited_pid_namespace = pid_namespace ? pid_namespace : PID_NAMESPACE_UNNAMED;
+    agent->pid_namespace = agent->inherited_pid_namespace;
     swap_atomic(&agent->key_base, 0, token << 32);
 }
 
@@ -98,7 +101,7 @@ static void set_up(struct agent *agent, struct lane *lane, struct identity self)
     // Pairs with the tracer's acquire in pool_scan().
     __atomic_fetch_or(&pool->lanes_used[index / 64], 1ULL << index % 64, __ATOMIC_RELEASE);
 
-    bool is_foreign = agent->pid_namespace && agent->pid_namespace != agent->settings.pid_namespace;
+    bool is_foreign = agent->pid_namespace != agent->settings.pid_namespace;
     if (thread_is_unfollowed(agent, self))
         swap_atomic(&lane->verdict, LANE_UNDECIDED, LANE_MUTED);
     else if (agent->settings.asks_verdicts || is_foreign)

@@ -70,3 +70,31 @@ struct extent event_class_extent(const struct event_class *class)
     }
     return total;
 }
+
+bool layout_is_verbatim(const struct layout *layout)
+{
+    size_t stored = 0;
+    switch (layout->kind) {
+    case LAYOUT_INTEGER:
+    case LAYOUT_BOOL:
+    case LAYOUT_ENUM:
+    case LAYOUT_ADDRESS:
+    case LAYOUT_FLOAT:
+    case LAYOUT_CHARS:
+        return true;
+    case LAYOUT_ARRAY:
+        return layout_is_verbatim(layout->element) &&
+               layout_extent(layout->element).least == layout->element->size;
+    case LAYOUT_STRUCT:
+        for (uint32_t i = 0; i < layout->count; i++) {
+            const struct member *member = &layout->members[i];
+            if (member->bit_count || member->offset != stored ||
+                !layout_is_verbatim(member->layout))
+                return false;
+            stored += layout_extent(member->layout).least;
+        }
+        return true;
+    default:
+        return false;
+    }
+}

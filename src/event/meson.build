@@ -2,4 +2,5 @@ sources += files(
   'event.c',
   'expr.c',
   'words.c',
+  'program.c',
 )

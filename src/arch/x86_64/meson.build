@@ -18,3 +18,13 @@ sources += files(
   'windows.c',
 )
 libraries += cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
+sources += files(
+  'assembler.c',
+  'host.c',
+  'registers.c',
+  'resident.c',
+  'stub_call.c',
+  'stub_values.c',
+  'stubs.c',
+)
+libraries += cc.find_library('Zydis')

@@ -9,14 +9,12 @@ exports:
     .long remote_call - exports
 
 // Calls rbx(r12) for a tracer that has stopped this thread, with every signal blocked. It ends at
-// the system call gadget in r13, with the result in rbx; the gadget puts the thread back as it was
-// even if the tracer has died.
+// the system call gadget in r13, with the result in rbx and the stack pointer at rbp. The gadget puts
+// the thread back as it was, even if the tracer has died.
 #define SIG_SETMASK 2
 #define MASK_BYTES 8
     .text
 remote_call:
-    mov rbp, rsp
-    sub rsp, 32
     and rsp, -16
     mov qword ptr [rbp - 16], -1
     mov eax, SYS_rt_sigprocmask

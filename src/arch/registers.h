@@ -1,0 +1,59 @@
+// The general registers of a thread that ptrace has stopped.
+#pragma once
+
+#include "base/strbuf.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/user.h>
+
+struct registers {
+    struct user_regs_struct raw; // as PTRACE_GETREGSET gives them
+};
+
+uint64_t registers_pc(const struct registers *registers);
+void registers_set_pc(struct registers *registers, uint64_t remote_addr);
+uint64_t registers_sp(const struct registers *registers);
+
+// The number of the system call that the thread is in, or -1.
+long registers_syscall(const struct registers *registers);
+long registers_syscall_result(const struct registers *registers);
+bool registers_at_syscall_entry(const struct registers *registers);
+
+// Where the thread runs next: for a system call that will restart, that instruction.
+uint64_t registers_next_pc(const struct registers *registers);
+
+// Some system calls fail with EINTR after a mere ptrace stop. Has such a call restart instead,
+// unless a signal handler runs. Says whether anything changed.
+bool registers_restart_interrupted(struct registers *registers);
+
+// Work for a stopped thread: a system call if `entry` is 0, else function(argument), which is run
+// by the agent's remote_call at `entry` on a copy of `argument`.
+struct errand {
+    uint64_t gadget;
+    long number;
+    uint64_t arguments[6];
+    uint64_t entry, function;
+    const void *argument;
+    size_t argument_size;
+};
+
+// Points `registers` at the errand. `stack` must be written at the address returned. Afterwards the
+// thread resumes as it was, whether or not the tracer is still there.
+uint64_t registers_divert(struct registers *registers, const struct errand *errand,
+                          struct strbuf *stack);
+// Whether a thread at the end of a system call has finished the errand, and with what result.
+bool registers_errand_result(const struct registers *registers, const struct errand *errand,
+                             long *result);
+
+// A signal frame holds the place at which its thread was interrupted, and that may be on another
+// stack. Looks at `bytes`, which were read from `remote_addr`.
+struct signal_frame {
+    uint64_t pc_addr, pc, sp;
+};
+
+bool registers_find_signal_frame(const uint8_t *bytes, size_t size, uint64_t remote_addr,
+                                 struct signal_frame *frame);
+
+// Where the jump that is encoded in `bytes` leads from `remote_addr`; 0 if it is no direct jump.
+uint64_t registers_jump_target(const uint8_t *bytes, size_t size, uint64_t remote_addr);

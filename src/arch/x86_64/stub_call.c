@@ -1,0 +1,207 @@
+// A stub's call to the agent, and the registers that it passes.
+#include "arch/x86_64/stub.h"
+
+#include <stddef.h>
+
+enum {
+    FLAGS_AT = STUB_GENERAL_COUNT * 8, // offsets into hit.registers
+    WIDE_AT = FLAGS_AT + 16,
+    X87_STATE_BYTES = 512,
+    X87_FIRST_REGISTER_AT = 32,
+    VECTOR_BYTES = 64,
+};
+
+static const ZydisRegister general_registers[STUB_GENERAL_COUNT] = {
+    ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_RBX,
+    ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP,
+    ZYDIS_REGISTER_R8,  ZYDIS_REGISTER_R9,  ZYDIS_REGISTER_R10, ZYDIS_REGISTER_R11,
+    ZYDIS_REGISTER_R12, ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15,
+};
+
+struct operand stub_general(unsigned dwarf_register, struct operand stack)
+{
+    static const int8_t slots[STUB_GENERAL_COUNT] = {
+        [0] = SLOT_RAX, [1] = SLOT_RDX, [2] = SLOT_RCX, [10] = SLOT_R10, [11] = SLOT_R11};
+    return slots[dwarf_register] ? qword(stack, slots[dwarf_register])
+                                 : reg(general_registers[dwarf_register]);
+}
+
+// The x87 state comes first if there is one; a vector register has a place whether or not it is
+// read, up to the last that is.
+static uint32_t vector_offset(const struct stub *stub, unsigned number)
+{
+    uint32_t first = WIDE_AT + (stub->reads_x87 ? X87_STATE_BYTES : 0);
+    return first + number * VECTOR_BYTES;
+}
+
+static void resolve(struct program_host *host, struct program_expr *leaf)
+{
+    struct stub *stub = (struct stub *)host;
+    uint64_t number = leaf->value;
+    uint64_t vector = number < STUB_XMM16 ? number - STUB_XMM0 : number - STUB_XMM16 + 16;
+    if (leaf->op == EXPR_ADDRESS || number == STUB_RIP) {
+        uint64_t address = leaf->op == EXPR_ADDRESS ? leaf->value : stub->request->address;
+        *leaf = (struct program_expr){.op = EXPR_CONSTANT, .value = address + stub->target->bias};
+    } else if (number < STUB_GENERAL_COUNT || number == STUB_FLAGS) {
+        stub->reads_flags |= number == STUB_FLAGS;
+        leaf->value = (number == STUB_FLAGS ? FLAGS_AT : number * 8) + leaf->size;
+    } else if (number >= STUB_ST0 && number < STUB_ST0 + 8) {
+        stub->reads_x87 = true;
+        leaf->value = WIDE_AT + X87_FIRST_REGISTER_AT + (number - STUB_ST0) * 16 + leaf->size;
+    } else if ((number < STUB_ST0 || number >= STUB_XMM16) && vector < 32) {
+        if (stub->vector_bytes[vector] <= leaf->size)
+            stub->vector_bytes[vector] = leaf->size + 1;
+        leaf->value = vector_offset(stub, (unsigned)vector) + leaf->size;
+    } else if (number == STUB_FS_BASE) {
+        *leaf = (struct program_expr){.op = EXPR_CONTEXT, .value = CONTEXT_THREAD_POINTER};
+    } else {
+        *leaf = (struct program_expr){.op = EXPR_SELF_ADDRESS}; // unavailable
+    }
+}
+
+void stub_init(struct stub *stub, const struct event_class *class, enum program_action action)
+{
+    stub->host = (struct program_host){resolve, STUB_RSP};
+    stub->class = class;
+    stub->action = action;
+    bool has_red_zone = stub->request->is_mid_function && !stub->target->has_tiny_stacks;
+    stub->stack_shift = has_red_zone ? RED_ZONE_BYTES : 0;
+    program_build(class, action, &stub->host, &stub->program);
+    if (stub->reads_x87) // which has moved the vector registers
+        program_build(class, action, &stub->host, &stub->program);
+}
+
+static int32_t frame_bytes(const struct stub *stub)
+{
+    unsigned count = COUNT_OF(stub->vector_bytes);
+    while (count && !stub->vector_bytes[count - 1])
+        count--;
+    return (int32_t)(sizeof(struct hit) + vector_offset(stub, count) + 16);
+}
+
+static struct operand passed(uint16_t size, size_t offset)
+{
+    return sized(size, rsp, (int64_t)(offsetof(struct hit, registers) + offset));
+}
+
+static void emit_wide_saves(struct stub *stub)
+{
+    struct assembler *a = stub->a;
+    if (stub->reads_x87)
+        emit(a, FXSAVE64, passed(X87_STATE_BYTES, WIDE_AT));
+    for (unsigned i = 0; i < COUNT_OF(stub->vector_bytes); i++) {
+        uint32_t offset = vector_offset(stub, i);
+        if (stub->vector_bytes[i] > 32)
+            emit(a, VMOVUPS, passed(64, offset), reg(ZYDIS_REGISTER_K0),
+                 reg(ZYDIS_REGISTER_ZMM0 + i));
+        else if (stub->vector_bytes[i] && i >= 16)
+            emit(a, VMOVUPS, passed(32, offset), reg(ZYDIS_REGISTER_K0),
+                 reg(ZYDIS_REGISTER_YMM0 + i));
+        else if (stub->vector_bytes[i] > 16)
+            emit(a, VMOVUPS, passed(32, offset), reg(ZYDIS_REGISTER_YMM0 + i));
+        else if (stub->vector_bytes[i])
+            emit(a, MOVUPS, passed(16, offset), reg(ZYDIS_REGISTER_XMM0 + i));
+    }
+}
+
+// Leaves the old stack pointer in r10.
+static void emit_frame(struct stub *stub)
+{
+    struct assembler *a = stub->a;
+    emit(a, MOV, r10, rsp);
+    if (!stub->target->has_tiny_stacks) {
+        emit(a, LEA, rsp, qword(rsp, -RED_ZONE_BYTES - frame_bytes(stub)));
+        emit(a, AND, rsp, imm(-16));
+        return;
+    }
+    struct label next = new_label(a);
+    emit(a, MOV, ecx, imm(-1));
+    bind_label(a, next);
+    emit(a, INC, ecx);
+    emit(a, AND, ecx, imm(SIDE_STACKS - 1));
+    emit_with(a, LOCK, BTS, dword(r11, offsetof(struct agent, side_stacks_used)), ecx);
+    emit(a, JB, to(next));
+    emit(a, MOV, dword(rsp, SLOT_RECORD), ecx);
+    emit(a, SHL, ecx, imm(SIDE_STACK_BITS));
+    emit(a, ADD, rcx, qword(r11, offsetof(struct agent, side_stacks)));
+    emit(a, LEA, rsp, qword(rcx, (1 << SIDE_STACK_BITS) - frame_bytes(stub)));
+}
+
+void stub_emit_flags_restore(struct stub *stub, struct operand stack)
+{
+    struct assembler *a = stub->a;
+    emit(a, MOVZX, eax, word(stack, SLOT_FLAGS));
+    emit(a, ADD, al, imm(INT8_MAX)); // overflows if the overflow flag was set
+    emit(a, SAHF);
+}
+
+static void emit_hit(struct stub *stub)
+{
+    struct assembler *a = stub->a;
+    for (unsigned i = 0; i < STUB_GENERAL_COUNT; i++) {
+        struct operand source = stub_general(i, r10);
+        if (i == STUB_RSP)
+            emit(a, LEA, rax, qword(r10, stub->stack_shift));
+        else if (source.encoded.type == ZYDIS_OPERAND_TYPE_MEMORY)
+            emit(a, MOV, rax, source);
+        bool is_in_rax = i == STUB_RSP || source.encoded.type == ZYDIS_OPERAND_TYPE_MEMORY;
+        emit(a, MOV, passed(8, i * 8UL), is_in_rax ? rax : source);
+        if (i == STUB_RSP)
+            emit(a, MOV, qword(rsp, offsetof(struct hit, frame)), rax);
+    }
+    emit_wide_saves(stub);
+    emit(a, MOV, qword(rsp, offsetof(struct hit, record)),
+         stub->action == ACTION_RETURN ? r15 : imm(0));
+    emit(a, MOV, eax, dword(r10, SLOT_ID));
+    emit(a, MOV, dword(rsp, offsetof(struct hit, id)), eax);
+    emit(a, MOV, eax, dword(r10, SLOT_INTERRUPTED));
+    emit(a, MOV, dword(rsp, offsetof(struct hit, interrupted)), eax);
+}
+
+static void emit_flags_save(struct stub *stub)
+{
+    struct assembler *a = stub->a;
+    if (stub->request->is_mid_function)
+        stub_emit_flags_restore(stub, r10);
+    emit(a, PUSHFQ);
+    emit(a, POP, rax);
+    emit(a, MOV, passed(8, FLAGS_AT), rax);
+}
+
+void stub_emit_agent_call(struct stub *stub, struct label program)
+{
+    enum { DIRECTION_FLAG = 1 << 10 };
+    static const unsigned clobbered[] = {4, 5, 8, 9}; // those that the stub has not saved already
+    struct assembler *a = stub->a;
+    bool is_mid_function = stub->request->is_mid_function;
+    emit_frame(stub);
+    emit_hit(stub);
+    if (is_mid_function || stub->reads_flags)
+        emit_flags_save(stub);
+    if (is_mid_function)
+        emit(a, CLD);
+
+    emit(a, MOV, rdi, r11);
+    emit(a, LEA, rsi, address_of(program));
+    emit(a, MOV, rdx, rsp);
+    emit(a, MOV, rax, imm((int64_t)stub->target->agent_hit_addr));
+    emit(a, CALL, rax);
+
+    if (is_mid_function) {
+        struct label forward = new_label(a);
+        emit(a, TEST, passed(4, FLAGS_AT), imm(DIRECTION_FLAG));
+        emit(a, JZ, to(forward));
+        emit(a, STD);
+        bind_label(a, forward);
+    }
+    for (size_t i = 0; i < COUNT_OF(clobbered); i++)
+        emit(a, MOV, stub_general(clobbered[i], rsp), passed(8, clobbered[i] * 8UL));
+    emit(a, MOV, r11, imm((int64_t)stub->target->agent_addr));
+    // In one step, or a signal could land on the slots.
+    emit(a, MOV, r10, qword(rsp, offsetof(struct hit, frame)));
+    emit(a, LEA, rsp, qword(r10, -stub->stack_shift));
+    if (stub->target->has_tiny_stacks) {
+        emit(a, MOV, ecx, dword(rsp, SLOT_RECORD));
+        emit_with(a, LOCK, BTR, dword(r11, offsetof(struct agent, side_stacks_used)), ecx);
+    }
+}

@@ -1,0 +1,223 @@
+#include "event/program.h"
+
+#include "base/map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_COPIED_BYTES = 30000 };
+
+struct builder {
+    struct program_host *host;
+    struct strbuf *out;
+    struct map built; // a node's address -> its reference
+};
+
+static program_ref append(struct builder *builder, const void *bytes, size_t size)
+{
+    static const char zeros[8];
+    strbuf_add_bytes(builder->out, zeros, -builder->out->length % sizeof zeros);
+    program_ref reference = (program_ref)builder->out->length;
+    strbuf_add_bytes(builder->out, bytes, size);
+    return reference;
+}
+
+static program_ref recall(const struct builder *builder, const void *node)
+{
+    return (program_ref)(uintptr_t)map_get(&builder->built, (uintptr_t)node);
+}
+
+static program_ref remember(struct builder *builder, const void *node, program_ref reference)
+{
+    map_put(&builder->built, (uintptr_t)node, (void *)(uintptr_t)reference);
+    return reference;
+}
+
+static program_ref build_expr(struct builder *builder, const struct expr *expr)
+{
+    if (!expr || recall(builder, expr))
+        return recall(builder, expr);
+    struct program_expr flat = {.op = expr->op, .size = (uint8_t)expr->size, .value = expr->value};
+    flat.a = build_expr(builder, expr->a);
+    flat.b = build_expr(builder, expr->b);
+    flat.c = build_expr(builder, expr->c);
+    if (expr->pattern)
+        flat.value = append(builder, expr->pattern, strlen(expr->pattern) + 1);
+    if (expr->op == EXPR_REGISTER || expr->op == EXPR_ADDRESS)
+        builder->host->resolve(builder->host, &flat);
+    return remember(builder, expr, append(builder, &flat, sizeof flat));
+}
+
+static program_ref build_layout(struct builder *builder, const struct layout *layout);
+
+static program_ref build_members(struct builder *builder, const struct layout *layout)
+{
+    scoped_free struct program_member *flat = xcalloc(layout->count, sizeof *flat);
+    for (uint32_t i = 0; i < layout->count; i++) {
+        const struct member *member = &layout->members[i];
+        flat[i] = (struct program_member){build_layout(builder, member->layout), member->offset,
+                                          member->bit_offset, member->bit_count};
+    }
+    return append(builder, flat, layout->count * sizeof *flat);
+}
+
+// A struct that was cut is read only as far as its last stored member.
+static uint32_t span_of(const struct layout *layout)
+{
+    uint32_t span = layout->size;
+    if (layout->kind == LAYOUT_CHARS)
+        span = layout->count;
+    if (layout->kind == LAYOUT_ARRAY)
+        span = layout->count * layout->element->size;
+    if (layout->kind == LAYOUT_STRUCT) {
+        span = 0;
+        for (const struct member *member = layout->members;
+             member && member < layout->members + layout->count; member++) {
+            uint32_t bits = member->bit_offset + member->bit_count;
+            uint32_t end = member->offset + (bits ? (bits + 7) / 8 : span_of(member->layout));
+            span = end > span ? end : span;
+        }
+    }
+    return span;
+}
+
+static program_ref build_layout(struct builder *builder, const struct layout *layout)
+{
+    if (!layout || recall(builder, layout))
+        return recall(builder, layout);
+    struct program_layout flat = {
+        .kind = layout->kind,
+        .is_signed = layout->is_signed,
+        .is_verbatim = layout_is_verbatim(layout),
+        .size = layout->size,
+        .count = layout->count,
+        .element_offset = layout->element_offset,
+        .least = (uint32_t)layout_extent(layout).least,
+        .span = span_of(layout),
+    };
+    flat.members = layout->kind == LAYOUT_STRUCT ? build_members(builder, layout) : 0;
+    flat.element = layout->kind == LAYOUT_TEXT ? 0 : build_layout(builder, layout->element);
+    flat.address = build_expr(builder, layout->address);
+    flat.length = build_expr(builder, layout->length);
+    return remember(builder, layout, append(builder, &flat, sizeof flat));
+}
+
+static int compare_pieces(const void *a, const void *b)
+{
+    return ((const struct program_piece *)a)->offset - ((const struct program_piece *)b)->offset;
+}
+
+static program_ref build_pieces(struct builder *builder, const struct place *place)
+{
+    scoped_free struct program_piece *flat = xcalloc(place->piece_count, sizeof *flat);
+    for (uint32_t i = 0; i < place->piece_count; i++) {
+        const struct piece *piece = &place->pieces[i];
+        flat[i] =
+            (struct program_piece){build_expr(builder, piece->value), piece->offset, piece->size};
+    }
+    qsort(flat, place->piece_count, sizeof *flat, compare_pieces);
+    return append(builder, flat, place->piece_count * sizeof *flat);
+}
+
+static struct program_field build_field(struct builder *builder, const struct field *field,
+                                        struct arena *arena)
+{
+    const struct place *place = &field->place;
+    struct program_field flat = {.is_checked = field->is_checked,
+                                 .layout = build_layout(builder, field->layout)};
+    if (place->kind == PLACE_PIECES) {
+        flat.place = PROGRAM_PIECES;
+        flat.piece_count = (uint16_t)place->piece_count;
+        flat.source = build_pieces(builder, place);
+    } else if (place->kind == PLACE_STACK) {
+        const struct expr *pointer = expr_register(arena, builder->host->stack_register);
+        flat.place = PROGRAM_STACK;
+        flat.source = build_expr(builder, expr_offset(arena, pointer, place->stack_offset));
+    } else if (place->kind == PLACE_MEMORY) {
+        flat.place = PROGRAM_MEMORY;
+        flat.source = build_expr(builder, place->address);
+    }
+    return flat;
+}
+
+static size_t expr_copied(const struct expr *expr)
+{
+    if (!expr)
+        return 0;
+    size_t own = expr->op == EXPR_LOAD ? expr->size : 0;
+    if (expr->op == EXPR_MATCH)
+        own = MATCH_FIRST_BYTES + MATCH_MOST_BYTES;
+    return own + expr_copied(expr->a) + expr_copied(expr->b) + expr_copied(expr->c);
+}
+
+static size_t layout_copied(const struct layout *layout)
+{
+    size_t total = expr_copied(layout->address) + expr_copied(layout->length);
+    size_t element = layout->element ? layout_copied(layout->element) : 0;
+    switch (layout->kind) {
+    case LAYOUT_STRUCT:
+        for (uint32_t i = 0; i < layout->count; i++)
+            total += layout_copied(layout->members[i].layout);
+        return total;
+    case LAYOUT_ARRAY:
+        return element * layout->count;
+    case LAYOUT_STRING:
+    case LAYOUT_TEXT:
+        return total + layout->count + 1;
+    case LAYOUT_SEQUENCE:
+        return total + (element + layout->element->size) * layout->count + 1;
+    case LAYOUT_POINTER:
+        return total + element + span_of(layout->element);
+    default:
+        return total + element;
+    }
+}
+
+static size_t class_copied(const struct event_class *class)
+{
+    size_t total = expr_copied(class->filter);
+    for (int i = 0; i < MAX_SAVED_VALUES; i++)
+        total += expr_copied(class->saved[i]);
+    for (uint32_t i = 0; i < class->field_count; i++) {
+        const struct field *field = &class->fields[i];
+        total += layout_copied(field->layout);
+        if (field->place.kind == PLACE_MEMORY)
+            total += expr_copied(field->place.address) + span_of(field->layout);
+        for (uint32_t k = 0; field->place.kind == PLACE_PIECES && k < field->place.piece_count; k++)
+            total += expr_copied(field->place.pieces[k].value);
+    }
+    return total;
+}
+
+static uint32_t at_most(size_t value, uint32_t limit)
+{
+    return value < limit ? (uint32_t)value : limit;
+}
+
+void program_build(const struct event_class *class, enum program_action action,
+                   struct program_host *host, struct strbuf *out)
+{
+    struct program program = {.action = action};
+    strbuf_truncate(out, 0);
+    strbuf_add_bytes(out, &program, sizeof program);
+    if (!class)
+        return;
+
+    scoped_arena arena = {0};
+    struct builder builder = {.host = host, .out = out};
+    scoped_free struct program_field *fields = xcalloc(class->field_count, sizeof *fields);
+    for (uint32_t i = 0; i < class->field_count; i++)
+        fields[i] = build_field(&builder, &class->fields[i], &arena);
+    program.fields = append(&builder, fields, class->field_count * sizeof *fields);
+    program.field_count = (uint16_t) class->field_count;
+    program.filter = build_expr(&builder, class->filter);
+    for (int i = 0; i < MAX_SAVED_VALUES; i++)
+        program.saved[i] = build_expr(&builder, class->saved[i]);
+    map_fini(&builder.built);
+
+    struct extent extent = event_class_extent(class);
+    program.least = at_most(extent.least, UINT32_MAX);
+    program.most = at_most(extent.most, MAX_PAYLOAD_BYTES);
+    program.copied = at_most(class_copied(class), MOST_COPIED_BYTES);
+    memcpy(out->bytes, &program, sizeof program);
+}

@@ -1,0 +1,33 @@
+// graft's foothold in a process: the resident code (arch/resident.h), and a note of where its
+// session is. Both go into the process's private copy of the vDSO.
+//
+// The vDSO is the one object that every process has, that every unwinder and debugger already
+// knows, and that they all read from memory. So adding the thunk's unwind rules to it takes no
+// library, no dlopen and no change to the environment, and no file's code stays altered after a
+// detach.
+#pragma once
+
+#include "arch/resident.h"
+#include "process/maps.h"
+
+// What a later graft, or this one in a forked child, needs to find.
+struct foothold_note {
+    uint64_t magic;
+    uint64_t records; // struct records, or 0
+    uint64_t agent;   // of the newest session, or 0
+};
+
+// Addresses in the process.
+struct foothold {
+    uint64_t thunks[THUNK_KINDS], thunk_return_offset;
+    uint64_t plain_return, gadget;
+    uint64_t code_start, code_end;
+    uint64_t clock_gettime; // the vDSO's own, or 0
+    uint64_t note_addr;
+    struct foothold_note note;
+};
+
+// Reads the foothold, and first makes it if `may_make`. Without one, `note.magic` is 0.
+MUST_USE struct error *foothold_get(int memory_fd, const struct maps *maps, bool may_make,
+                                    struct foothold *foothold);
+MUST_USE struct error *foothold_store_note(int memory_fd, const struct foothold *foothold);

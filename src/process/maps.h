@@ -1,0 +1,45 @@
+// The mappings of a process, and the ELF objects among them.
+#pragma once
+
+#include "base/strbuf.h"
+#include "base/vec.h"
+#include "image/image.h"
+
+#include <sys/types.h>
+
+struct mapping {
+    uint64_t address, end;
+    uint64_t file_offset, device, inode;
+    const char *path; // as the process sees it; "[stack]" and the like; or ""
+    bool is_readable, is_writable, is_executable, is_shared;
+};
+
+// In the order of addresses. A zeroed one is empty.
+struct maps {
+    VEC_OF(struct mapping);
+    struct strbuf text;
+    pid_t tid;
+};
+
+MUST_USE struct error *maps_read(pid_t tid, struct maps *maps);
+void maps_fini(struct maps *maps);
+#define scoped_maps __attribute__((cleanup(maps_fini))) struct maps
+
+const struct mapping *maps_at(const struct maps *maps, uint64_t remote_addr);
+const struct mapping *maps_named(const struct maps *maps, const char *path);
+
+// Whether the mapping is code from a file. One object may have several.
+bool maps_is_code(const struct mapping *mapping);
+
+// Opens the very file that is mapped, in whichever mount namespace, and even if it was deleted,
+// where the kernel allows that.
+MUST_USE struct error *maps_open(const struct maps *maps, const struct mapping *mapping, int *fd);
+MUST_USE struct error *maps_open_image(const struct maps *maps, const struct mapping *mapping,
+                                       struct image **image);
+
+// What to add to the image's addresses. Fails if the mapping is not one of its code segments.
+bool maps_bias(const struct mapping *mapping, const struct image *image, uint64_t *bias);
+
+// The highest unmapped place for `size` bytes between `lowest` and `highest`, or 0. It leaves the
+// stack room to grow.
+uint64_t maps_find_gap(const struct maps *maps, uint64_t lowest, uint64_t highest, uint64_t size);

@@ -1,0 +1,29 @@
+// Holds every thread of a process for a moment, so that its code can change.
+#pragma once
+
+#include "base/vec.h"
+#include "process/maps.h"
+#include "process/tracee.h"
+
+// A place from which a thread will run on: its own, or one that a signal handler will return to.
+struct position {
+    uint64_t pc;
+    size_t thread;    // its index
+    uint64_t pc_addr; // in a signal frame; 0 for the thread's own
+    uint64_t rewind;  // how far before `pc` an interrupted system call may restart
+};
+
+// A zeroed one holds nothing.
+struct pause {
+    vec(struct tracee) threads;
+    vec(struct position) positions;
+    int memory_fd; // borrowed
+};
+
+// `maps` need not be fresh; it bounds the search of the stacks. End the pause even after an error.
+MUST_USE struct error *pause_begin(struct pause *pause, pid_t pid, int memory_fd,
+                                   const struct maps *maps);
+void pause_end(struct pause *pause);
+#define scoped_pause __attribute__((cleanup(pause_end))) struct pause
+
+MUST_USE struct error *pause_move(struct pause *pause, struct position *position, uint64_t pc);

@@ -1,0 +1,47 @@
+// What /proc says about a process or one of its threads. Ids are those of graft's PID namespace.
+#pragma once
+
+#include "base/error.h"
+#include "base/strbuf.h"
+#include "base/vec.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct pids {
+    VEC_OF(pid_t);
+};
+
+struct proc_status {
+    char name[64];
+    char state; // 'R', 'S', 'T', 'Z', ...
+    pid_t pid, parent, tracer;
+    pid_t vpid, vtid;
+    uid_t real_uid, effective_uid;
+    gid_t effective_gid;
+    int seccomp_mode, seccomp_filters;
+    bool has_no_new_privileges;
+};
+
+// `name` is a file in /proc/TID.
+MUST_USE struct error *proc_read(pid_t tid, const char *name, struct strbuf *contents);
+MUST_USE struct error *proc_status(pid_t tid, struct proc_status *status);
+
+// In clock ticks since boot; with the pid it names a process for good. 0 if the process is gone.
+uint64_t proc_start_time(pid_t pid);
+// An inode number; 0 if it can't be read. A tid of 0 stands for graft.
+uint64_t proc_pid_namespace(pid_t tid);
+
+// These replace what the list held.
+void proc_list_processes(struct pids *pids);
+void proc_list_threads(pid_t pid, struct pids *tids);
+
+// A thread that has not exited, through which the process's memory can be seen; or 0.
+pid_t proc_live_thread(pid_t pid);
+bool proc_thread_exists(pid_t pid, pid_t tid);
+
+// The thread of `pid` that knows itself as `vtid`, or 0.
+pid_t proc_find_thread(pid_t pid, pid_t vtid);
+
+// Yama's ptrace_scope, or 0 where there is none.
+int proc_yama_scope(void);

@@ -1,0 +1,225 @@
+#include "process/tracee.h"
+
+#include "base/clock.h"
+#include "process/memory.h"
+#include "process/proc.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STOP_TIMEOUT_MS = 2000, EXEC_TIMEOUT_MS = 60000, MAX_STOPS = 1000 };
+enum { SYSCALL_STOP = SIGTRAP | 0x80 };
+
+enum stop { STOP_INTERRUPT, STOP_SIGNAL, STOP_SYSCALL, STOP_EXEC };
+
+static struct error *move_registers(struct tracee *tracee, enum __ptrace_request request)
+{
+    struct iovec set = {&tracee->registers.raw, sizeof tracee->registers.raw};
+    if (ptrace(request, tracee->tid, NT_PRSTATUS, &set) < 0)
+        return error_os(errno, "cannot reach the registers of thread %d", tracee->tid);
+    if (set.iov_len != sizeof tracee->registers.raw)
+        return error_os(ENOEXEC, "it is a 32-bit program");
+    return NULL;
+}
+
+struct error *tracee_store_registers(struct tracee *tracee)
+{
+    return move_registers(tracee, PTRACE_SETREGSET);
+}
+
+// The end of a process of graft's own is left for tracee_reap(), which wants its status.
+static void collect_end(const struct tracee *tracee)
+{
+    struct proc_status status;
+    if (tracee->tid != tracee->pid || error_discard(proc_status(tracee->pid, &status)) ||
+        status.parent != getpid())
+        waitpid(tracee->tid, NULL, __WALL | WNOHANG);
+}
+
+// Returns the status of a new stop, 0 if there is none yet, or -1 if the thread is gone.
+static int poll_stop(struct tracee *tracee)
+{
+    siginfo_t info = {0};
+    if (waitid(P_PID, (id_t)tracee->tid, &info, WEXITED | __WALL | WNOHANG | WNOWAIT) < 0) {
+        // A thread that executes a program takes over its process's id.
+        if (tracee->tid == tracee->pid || !tracee->may_exec)
+            return -1;
+        tracee->tid = tracee->pid;
+        return poll_stop(tracee);
+    }
+    if (!info.si_pid)
+        return 0;
+    if (info.si_code != CLD_TRAPPED) {
+        collect_end(tracee);
+        return -1;
+    }
+    // Without WEXITED this takes the stop alone, even if the thread has been killed meanwhile.
+    info.si_pid = 0;
+    waitid(P_PID, (id_t)tracee->tid, &info, WSTOPPED | __WALL | WNOHANG);
+    return info.si_pid ? info.si_status : 0;
+}
+
+static struct error *await(struct tracee *tracee, uint64_t timeout_ms, enum stop *stop)
+{
+    uint64_t deadline_ns = clock_now_ns() + timeout_ms * NS_PER_MS;
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    int status;
+    while (!(status = poll_stop(tracee))) {
+        if (clock_now_ns() > deadline_ns)
+            return error_os(ETIMEDOUT, "thread %d does not stop", tracee->tid);
+        sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 10 * NS_PER_MS});
+    }
+    if (status < 0) {
+        tracee->is_held = false;
+        return error_os(ESRCH, "thread %d has ended", tracee->tid);
+    }
+    tracee->is_stopped = true;
+    if (status >> 8)
+        *stop = status >> 8 == PTRACE_EVENT_EXEC ? STOP_EXEC : STOP_INTERRUPT;
+    else
+        *stop = status == SYSCALL_STOP ? STOP_SYSCALL : STOP_SIGNAL;
+    tracee->signal = *stop == STOP_SIGNAL ? status : 0;
+    return move_registers(tracee, PTRACE_GETREGSET);
+}
+
+static struct error *resume(struct tracee *tracee, enum __ptrace_request request,
+                            uint64_t timeout_ms, enum stop *stop)
+{
+    ptrace(request, tracee->tid, 0, (long)tracee->signal); // if it was killed, the wait tells
+    tracee->signal = 0;
+    tracee->is_stopped = false;
+    return await(tracee, timeout_ms, stop);
+}
+
+struct error *tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid)
+{
+    *tracee = (struct tracee){.pid = pid, .tid = tid};
+    if (ptrace(PTRACE_SEIZE, tid, 0, (long)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC)) < 0)
+        return error_os(errno, "cannot attach to thread %d", tid);
+    tracee->is_held = true;
+    ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+    return NULL;
+}
+
+struct error *tracee_await_stop(struct tracee *tracee)
+{
+    enum stop stop = STOP_INTERRUPT;
+    TRY(await(tracee, STOP_TIMEOUT_MS, &stop));
+    if (stop == STOP_EXEC)
+        return error_os(ESRCH, "process %d has just executed another program", tracee->pid);
+    return registers_restart_interrupted(&tracee->registers) ? tracee_store_registers(tracee)
+                                                             : NULL;
+}
+
+void tracee_release(struct tracee *tracee)
+{
+    if (tracee->is_held && tracee->is_stopped)
+        ptrace(PTRACE_DETACH, tracee->tid, 0, (long)tracee->signal);
+    else if (tracee->is_held)
+        ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
+    tracee->is_held = tracee->is_stopped = false;
+}
+
+// Runs no instruction, but lets the kernel deliver the signal that the thread stopped for, and
+// brings it to the place where an interrupted system call is restarted.
+static struct error *settle(struct tracee *tracee)
+{
+    enum stop stop = STOP_INTERRUPT;
+    do {
+        ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
+        TRY(resume(tracee, PTRACE_CONT, STOP_TIMEOUT_MS, &stop));
+    } while (stop != STOP_INTERRUPT);
+    return NULL;
+}
+
+// Stops early, with `is_done` unset, for a signal that comes before the errand has had any effect.
+static struct error *watch(struct tracee *tracee, const struct errand *errand,
+                           struct errand_observer *observer, long *result, bool *is_done)
+{
+    scoped(error) observed = NULL;
+    bool has_begun = false;
+    for (int stops = 0; stops < MAX_STOPS; stops++) {
+        enum stop stop = STOP_INTERRUPT;
+        TRY(resume(tracee, PTRACE_SYSCALL, STOP_TIMEOUT_MS, &stop));
+        if (stop == STOP_SIGNAL && !has_begun)
+            return NULL;
+        if (stop != STOP_SYSCALL)
+            continue;
+        has_begun = true;
+        if (registers_at_syscall_entry(&tracee->registers))
+            continue;
+        if ((*is_done = registers_errand_result(&tracee->registers, errand, result)))
+            return take(observed);
+        if (observer && !observed)
+            observed = observer->after_syscall(observer, registers_syscall(&tracee->registers),
+                                               registers_syscall_result(&tracee->registers));
+    }
+    return error_new("thread %d does not finish a system call for graft", tracee->tid);
+}
+
+struct error *tracee_run(struct tracee *tracee, int memory_fd, const struct errand *errand,
+                         struct errand_observer *observer, long *result)
+{
+    for (int tries = 0; tries < MAX_STOPS; tries++) {
+        if (tracee->signal)
+            TRY(settle(tracee));
+        struct registers own = tracee->registers, diverted = own;
+        scoped_strbuf stack = {0};
+        uint64_t bottom = registers_divert(&diverted, errand, &stack);
+        TRY(memory_write(memory_fd, bottom, stack.bytes, stack.length));
+        tracee->registers = diverted;
+        TRY(tracee_store_registers(tracee));
+
+        bool is_done = false;
+        scoped(error) failure = watch(tracee, errand, observer, result, &is_done);
+        if (failure && !is_done)
+            return take(failure);
+        tracee->registers = own;
+        TRY(tracee_store_registers(tracee));
+        if (is_done) {
+            TRY(settle(tracee));
+            return take(failure);
+        }
+    }
+    return error_new("signals leave thread %d no time for graft", tracee->tid);
+}
+
+struct error *tracee_follow_exec(struct tracee *tracee, bool *has_executed)
+{
+    *has_executed = false;
+    tracee->may_exec = true;
+    bool is_in_exec = false;
+    for (int stops = 0; stops < MAX_STOPS; stops++) {
+        enum stop stop = STOP_INTERRUPT;
+        TRY(resume(tracee, PTRACE_SYSCALL, is_in_exec ? EXEC_TIMEOUT_MS : STOP_TIMEOUT_MS, &stop));
+        *has_executed |= stop == STOP_EXEC;
+        if (stop != STOP_SYSCALL)
+            continue;
+        if (is_in_exec)
+            return NULL;
+        long number = registers_syscall(&tracee->registers);
+        is_in_exec = number == SYS_execve || number == SYS_execveat;
+    }
+    return NULL; // a signal handler has led it elsewhere
+}
+
+pid_t tracee_reap(int *wait_status)
+{
+    for (;;) {
+        pid_t pid = waitpid(-1, wait_status, __WALL | WNOHANG);
+        if (pid <= 0)
+            return 0;
+        if (!WIFSTOPPED(*wait_status))
+            return pid;
+        int signal = *wait_status >> 8;
+        ptrace(PTRACE_DETACH, pid, 0, (long)(signal < NSIG ? signal : 0));
+    }
+}

@@ -1,0 +1,62 @@
+#include "cli/command.h"
+#include "cli/tracing.h"
+#include "sinks/ctf.h"
+
+#include <stddef.h>
+
+struct settings {
+    struct tracing tracing;
+    const char *output;
+    bool force;
+};
+
+static const struct option_row output_rows[] = {
+    {"output", 'o', "DIR", "Where to write the trace (graft-PROGRAM-DATE-TIME)", NULL,
+     offsetof(struct settings, output)},
+    {"force", 0, NULL, "Replace a trace that is there already", NULL,
+     offsetof(struct settings, force)},
+    {0},
+};
+
+static const struct option_group output_options = {"Output", output_rows};
+static const struct option_use options[] = {
+    TRACING_OPTIONS(struct settings), {&output_options, 0}, {0}};
+
+static void settings_fini(void *settings)
+{
+    tracing_fini(&((struct settings *)settings)->tracing);
+}
+
+static void remove_trace(struct sink *sink)
+{
+    ctf_sink_remove_if_empty(sink);
+}
+
+static struct error *run(void *opaque, const struct operands *operands, int *status)
+{
+    struct settings *settings = opaque;
+    struct tracing *tracing = &settings->tracing;
+    TRY(tracing_prepare(tracing, operands, status));
+    scoped_free char *program = tracing_program_name(tracing);
+    scoped_free char *folder =
+        settings->output ? xstrdup(settings->output) : ctf_default_folder(program);
+    struct tracing_run run = {.destination = folder, .abandon = remove_trace};
+    TRY(ctf_sink_new(
+        folder, &(struct ctf_options){.force = settings->force, .command = tracing->command.items},
+        &run.sink));
+    return tracing_run(tracing, &run, status);
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "Trace a program and save the events",
+    .usage = "[OPTION...] (-- COMMAND... | -p PID)",
+    .examples = "  graft record -- ./app\n"
+                "  graft record -f 'sqlite3_*' -o trace -- sqlite3 :memory: 'select 1'\n"
+                "  graft record -f processCommand -p 1234 --duration 5s\n",
+    .options = options,
+    .runs_command = true,
+    .settings_size = sizeof(struct settings),
+    .settings_fini = settings_fini,
+    .run = run,
+};

@@ -1,0 +1,93 @@
+#include "cli/summary.h"
+
+#include "cli/command.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { NAMES_PER_REASON = 3 };
+
+struct reason {
+    const char *text;
+    size_t count;
+    struct strbuf names;
+};
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_skipped(const struct inventory *inventory, const char *destination)
+{
+    enum { MOST_REASONS = 12 };
+    scoped_vec vec(struct reason) reasons = {0};
+    scoped_map numbers = {0};
+    vec_each (skipped, &inventory->skipped) {
+        if (!map_get_text(&numbers, skipped->reason)) {
+            vec_push(&reasons, (struct reason){.text = skipped->reason});
+            map_put_text(&numbers, skipped->reason, (void *)reasons.count);
+        }
+        struct reason *reason =
+            &reasons.items[(uintptr_t)map_get_text(&numbers, skipped->reason) - 1];
+        if (reason->count++ < NAMES_PER_REASON)
+            strbuf_format(&reason->names, "%s%s", reason->names.length ? ", " : "",
+                          skipped->function);
+    }
+    bool is_abridged = reasons.count > MOST_REASONS;
+    vec_each (reason, &reasons) {
+        if (reason->count > NAMES_PER_REASON)
+            strbuf_format(&reason->names, " and %zu more", reason->count - NAMES_PER_REASON);
+        is_abridged |= reason->count > NAMES_PER_REASON;
+        if (reason - reasons.items < MOST_REASONS)
+            command_say("skipped %s: %s", strbuf_text(&reason->names), reason->text);
+        strbuf_fini(&reason->names);
+    }
+    if (is_abridged)
+        command_say("'graft %s' names every skipped function",
+                    destination ? "report --json" : "list");
+}
+
+static void print_loss_advice(const struct session *session)
+{
+    const struct tally *tally = &session->recorder.packer.tally;
+    enum on_full on_full = session->options.geometry.on_full;
+    if (tally->kept_unsifted)
+        command_say("%" PRIu64 " long call%s kept before a filter could judge the return",
+                    tally->kept_unsifted, plural(tally->kept_unsifted));
+    if (tally->lost == tally->unwritten)
+        return;
+    if (on_full == ON_FULL_OVERWRITE)
+        command_say("the flight recorder overwrote its oldest events; --num-subbuf keeps more");
+    else if (on_full == ON_FULL_DROP)
+        command_say("the buffers ran full; trace less, raise --num-subbuf, or use --on-full wait");
+    else
+        command_say("the program stopped waiting for graft, or ran out of buffers or records");
+}
+
+void summary_print(struct session *session, const char *destination)
+{
+    const struct inventory *inventory = &session->inventory;
+    const struct tally *tally = &session->recorder.packer.tally;
+    scoped_vec struct strings unmatched = {0};
+    if (session->process_count)
+        plan_list_unmatched(inventory->plan, &unmatched);
+    vec_each (sentence, &unmatched)
+        command_say("%s", *sentence);
+    print_skipped(inventory, destination);
+
+    size_t traced = session->function_count + session->site_count;
+    size_t matched = inventory->matched > traced ? inventory->matched : traced;
+    command_say("%zu %s%s matched, %zu traced, %zu skipped", matched,
+                session->site_count ? "probe" : "function", plural(matched), traced,
+                inventory->skipped.count);
+    print_loss_advice(session);
+    scoped_strbuf line = {0};
+    strbuf_format(&line, "%" PRIu64 " call%s, ", tally->calls, plural(tally->calls));
+    if (session->site_count)
+        strbuf_format(&line, "%" PRIu64 " event%s in all, ", tally->events, plural(tally->events));
+    strbuf_format(&line, "%" PRIu64 " event%s lost", tally->lost, plural(tally->lost));
+    if (destination)
+        strbuf_format(&line, "; the trace is in %s", destination);
+    command_say("%s", line.bytes);
+}

@@ -1,0 +1,156 @@
+#include "cli/tracing.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "cli/command.h"
+#include "cli/summary.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { BUFFER_BYTES = 64 * 1024, SPARE_BUFFERS = 128, KEPT_BUFFERS = 4, SIGNAL_STATUS = 128 };
+
+void tracing_fini(struct tracing *tracing)
+{
+    request_fini(&tracing->request);
+    vec_fini(&tracing->where.pids);
+    vec_fini(&tracing->where.threads.tids);
+    vec_fini(&tracing->where.threads.names);
+    vec_fini(&tracing->command);
+}
+
+// A script is traced through its interpreter, and a file that can't be read may still run.
+static struct error *check_program(const char *command, int *status)
+{
+    scoped_free char *path = file_find_command(command);
+    if (!path) {
+        *status = EXIT_NOT_FOUND;
+        if (strchr(command, '/'))
+            return error_hint(error_os(ENOENT, "cannot run %s", command), "check the path");
+        return error_hint(error_new("%s: command not found", command),
+                          access(command, F_OK) == 0 ? "write ./%s for the file in this folder"
+                                                     : "check that %s is in the PATH",
+                          command);
+    }
+    struct error *error = NULL;
+    char start[2] = "#!";
+    scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    scoped(image) image = NULL;
+    if (access(path, X_OK) < 0)
+        error = error_hint(error_os(errno, "cannot run %s", path),
+                           "make it executable with 'chmod +x'");
+    else if (fd >= 0 && (read(fd, start, sizeof start) != sizeof start ||
+                         memcmp(start, "#!", sizeof start) != 0))
+        error = image_open(path, &image);
+    if (error)
+        *status = EXIT_NOT_RUNNABLE;
+    return error;
+}
+
+struct error *tracing_prepare(struct tracing *tracing, const struct operands *operands, int *status)
+{
+    const struct where *where = &tracing->where;
+    if (!operands->words.count && !where->pids.count)
+        return error_hint(error_usage("nothing to trace"),
+                          "give a command after --, or a running process with -p PID");
+    if (!operands->words.count)
+        return where->user ? error_usage("--user needs a command to run") : NULL;
+    *status = EXIT_OWN_FAILURE;
+    if (where->pids.count)
+        return error_usage("give either a command or -p, not both");
+    if (where->threads.tids.count)
+        return error_hint(error_usage("--tid needs a running process"),
+                          "choose a command's threads with --thread-name");
+    vec_each (word, &operands->words)
+        vec_push(&tracing->command, *word);
+    vec_push(&tracing->command, NULL);
+    return check_program(tracing->command.items[0], status);
+}
+
+char *tracing_program_name(const struct tracing *tracing)
+{
+    if (tracing->command.count)
+        return xstrdup(tracing->command.items[0]);
+    struct proc_status status = {.name = "process"};
+    if (tracing->where.pids.count)
+        error_free(proc_status(tracing->where.pids.items[0], &status));
+    return xstrdup(status.name);
+}
+
+static void say(const char *sentence)
+{
+    command_say("%s", sentence);
+}
+
+static struct session_options make_options(const struct tracing *tracing,
+                                           const struct tracing_run *run)
+{
+    const struct buffering *buffering = &tracing->buffering;
+    struct pool_geometry geometry = {
+        .on_full = tracing->command.count ? ON_FULL_WAIT : ON_FULL_DROP,
+        .buffer_bytes = buffering->buffer_bytes ? buffering->buffer_bytes : BUFFER_BYTES,
+        .spare_buffers = buffering->spare_buffers,
+    };
+    if (buffering->has_on_full)
+        geometry.on_full = buffering->on_full;
+    if (!geometry.spare_buffers)
+        geometry.spare_buffers =
+            geometry.on_full == ON_FULL_OVERWRITE ? KEPT_BUFFERS : SPARE_BUFFERS;
+    return (struct session_options){
+        .request = &tracing->request,
+        .sink = run->sink,
+        .say = say,
+        .command = tracing->command.items,
+        .user = tracing->where.user,
+        .pids = tracing->where.pids,
+        .threads = tracing->where.threads,
+        .follows_children = !tracing->where.ignores_children,
+        .duration_ns = tracing->where.duration_ns,
+        .geometry = geometry,
+        .flush_interval_ns = (run->is_live_view ? 25 : 100) * (uint64_t)NS_PER_MS,
+    };
+}
+
+static int command_status(const struct session *session)
+{
+    if (!session->has_command_ended)
+        return SIGNAL_STATUS + session->ending_signal;
+    int status = session->command_status;
+    return WIFSIGNALED(status) ? SIGNAL_STATUS + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run, int *status)
+{
+    struct session_options options = make_options(tracing, run);
+    scoped(session) session = NULL;
+    struct error *error = session_new(&options, &session);
+    if (!error)
+        error = session_start(session);
+    if (error && session && session->has_command_ended && error->os_code)
+        *status = error->os_code == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
+    bool has_started = !error;
+    if (has_started) {
+        error = session_run(session);
+        if (error && error->os_code == EPIPE)
+            error_free(take(error)); // the reader has seen enough
+        else
+            summary_print(session, run->destination);
+    }
+    // The sink may still look at the session's classes.
+    if (session)
+        recorder_stop(&session->recorder);
+    if (!has_started && run->abandon)
+        run->abandon(run->sink);
+    sink_free(run->sink);
+    if (!has_started || !options.command)
+        return error;
+    session_await_command(session);
+    if (!session->has_command_ended)
+        command_say("%s (process %d) runs on, untraced", options.command[0], session->command_pid);
+    if (!error || command_status(session))
+        *status = command_status(session);
+    return error;
+}

@@ -1,0 +1,62 @@
+// What record, trace and top share: the options that say what and where to trace, the run itself
+// and its summary.
+#pragma once
+
+#include "cli/what.h"
+#include "tracer/session.h"
+
+// With a command, graft exits with its status, so its own failures need others.
+enum { EXIT_OWN_FAILURE = 125, EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127 };
+
+struct where {
+    const char *user;
+    struct pids pids;
+    struct thread_choice threads;
+    bool ignores_children;
+    uint64_t duration_ns;
+};
+
+struct buffering {
+    bool has_on_full;
+    enum on_full on_full;
+    uint32_t buffer_bytes, spare_buffers; // 0 for the default
+};
+
+struct tracing {
+    struct request request;
+    struct where where;
+    struct buffering buffering;
+    struct strings command; // the words and a NULL, or empty
+};
+
+extern const struct option_group where_options, buffering_options;
+
+// The rows for a command whose settings have a `struct tracing` named `tracing`.
+#define TRACING_OPTIONS(settings)                                                                  \
+    {&what_options, offsetof(settings, tracing.request)},                                          \
+        {&where_options, offsetof(settings, tracing.where)},                                       \
+    {                                                                                              \
+        &buffering_options, offsetof(settings, tracing.buffering)                                  \
+    }
+
+void tracing_fini(struct tracing *tracing);
+
+// Takes the command from the operands, and refuses what can't work before anything is made. From
+// here on `status` is what a failure should exit with.
+MUST_USE struct error *tracing_prepare(struct tracing *tracing, const struct operands *operands,
+                                       int *status);
+
+// The traced program's name, for the caller to free.
+NEVER_NULL char *tracing_program_name(const struct tracing *tracing);
+
+struct tracing_run {
+    struct sink *sink;
+    bool is_live_view;       // events should reach the sink soon
+    const char *destination; // for the summary, or NULL
+    // Tidies up after a session that could not start, before the sink is freed. May be NULL.
+    void (*abandon)(struct sink *sink);
+};
+
+// Runs the session to its end, prints the summary, and frees the sink.
+MUST_USE struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run,
+                                   int *status);

@@ -1,0 +1,326 @@
+#include "tracer/attach.h"
+
+#include "abi/calls.h"
+#include "base/clock.h"
+#include "process/memory.h"
+#include "tracer/enter.h"
+#include "tracer/leave.h"
+#include "tracer/loadout.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum { MAX_ROUNDS = 16, CLEARING_TRIES = 20, GUARDIAN_WAIT_MS = 500 };
+
+static struct error *explain_denial(pid_t pid, const struct proc_status *status)
+{
+    int yama = proc_yama_scope();
+    if (geteuid() != 0 && (status->real_uid != geteuid() || status->effective_uid != geteuid()))
+        return error_hint(
+            error_new("process %d belongs to another user (uid %u)", pid, status->effective_uid),
+            "run graft as that user, or as root");
+    if (yama == 3 || (yama && geteuid() != 0))
+        return error_hint(
+            error_new("Yama (kernel.yama.ptrace_scope = %d) forbids attaching to process %d", yama,
+                      pid),
+            yama == 3 ? "only a restart of the machine lifts that; 'graft shim' needs no ptrace"
+                      : "run 'sudo sysctl kernel.yama.ptrace_scope=0', run graft as root, or let "
+                        "graft start the program");
+    return error_hint(error_new("process %d does not allow access to its memory: it is not "
+                                "dumpable, or is more privileged than graft",
+                                pid),
+                      "run graft as root, with CAP_SYS_PTRACE, or let graft start the program");
+}
+
+struct error *attach_check(pid_t pid)
+{
+    struct proc_status status;
+    if (error_discard(proc_status(pid, &status)))
+        return error_hint(error_os(ESRCH, "cannot attach to %d", pid),
+                          "'ps -e' lists the processes");
+    if (status.pid != pid)
+        return error_hint(error_new("%d is a thread of process %d, not a process", pid, status.pid),
+                          "use -p %d --tid %d", status.pid, pid);
+    if (pid == getpid())
+        return error_new("graft cannot trace itself");
+    pid_t tid = proc_live_thread(pid);
+    if (!tid || error_discard(proc_status(tid, &status)))
+        return error_hint(error_os(ESRCH, "process %d is exiting, or is a zombie", pid),
+                          "start it again, under graft");
+    struct proc_status tracer = {.name = "another process"};
+    if (status.tracer) {
+        error_free(proc_status(status.tracer, &tracer));
+        return error_hint(
+            error_new("process %d is already held by a debugger or tracer: %s (pid %d)", pid,
+                      tracer.name, status.tracer),
+            "detach that first; it can attach again once graft is tracing");
+    }
+    if (status.state == 'T')
+        return error_hint(error_new("process %d is stopped", pid),
+                          "let it go on with 'kill -CONT %d'", pid);
+    scoped_fd memory_fd = -1;
+    scoped(error) error = memory_open(tid, &memory_fd);
+    if (error && (error->os_code == EACCES || error->os_code == EPERM))
+        return explain_denial(pid, &status);
+    return error ? error_hint(take(error), "it may be a kernel thread, or be exiting") : NULL;
+}
+
+// Holds a thread for each mapping alone.
+struct lazy_mapper {
+    struct mapper mapper;
+    struct target *target;
+};
+
+static struct error *hold_one_thread(const struct target *target, struct tracee *tracee)
+{
+    TRY(tracee_seize(tracee, target->pid, target->tid));
+    return tracee_await_stop(tracee);
+}
+
+static struct error *map_in_passing(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
+                                    uint64_t *mapped)
+{
+    struct target *target = ((struct lazy_mapper *)mapper)->target;
+    uint32_t denied;
+    TRY(memory_read(target->memory_fd,
+                    target->agent + offsetof(struct agent, settings.denied_calls), &denied,
+                    sizeof denied));
+    if (denied & CALL_MAP_CODE)
+        return error_new("its seccomp filter forbids mapping more code");
+    scoped_tracee tracee = {0};
+    TRY(hold_one_thread(target, &tracee));
+    struct errand_mapper errands = enter_mapper(target, &tracee);
+    return errands.mapper.map(&errands.mapper, remote_addr, size, mapped);
+}
+
+static bool is_in_moved_code(const struct target *target, const struct ledger_head *old,
+                             const struct pause *pause)
+{
+    vec_each (position, &pause->positions)
+        if (target_is_in_arenas(old, position->pc) ||
+            position->pc - target->foothold.code_start <
+                target->foothold.code_end - target->foothold.code_start)
+            return true;
+    return false;
+}
+
+// A thread in code that was moved by an earlier session is about to jump back, perhaps into the
+// middle of a new jump. It is out in no time, unless it waits in a system call, after which no
+// window begins.
+static struct error *pause_when_clear(struct target *target, const struct ledger_head *old,
+                                      struct pause *pause)
+{
+    for (int tries = 0;; tries++) {
+        TRY(pause_begin(pause, target->pid, target->memory_fd, &target->maps));
+        if (!old || tries == CLEARING_TRIES || !is_in_moved_code(target, old, pause))
+            return NULL;
+        pause_end(pause);
+        clock_sleep_ns(NS_PER_MS);
+    }
+}
+
+static struct loaded *find_loaded(const struct loadout *loadout, uint64_t bias)
+{
+    vec_each (loaded, loadout)
+        if (loaded->bias == bias)
+            return loaded;
+    return NULL;
+}
+
+// Lifts the batches of earlier plans or, without a pause, only looks at them.
+static struct error *lift_outdated(struct target *target, const struct loadout *loadout,
+                                   struct pause *pause, bool *has_any)
+{
+    scoped_vec struct writes writes = {0};
+    for (size_t number = 0; number < target->batches.count; number++) {
+        const struct batch *batch = &target->batches.items[number];
+        const struct loaded *loaded = find_loaded(loadout, batch->bias);
+        if (!batch->is_live || !loaded || loaded->object->key == batch->object_key)
+            continue;
+        *has_any = true;
+        if (pause) {
+            TRY(batch_read_writes(target, number, &writes));
+            TRY(batch_lift(target, number, &writes, pause));
+        }
+    }
+    return NULL;
+}
+
+static struct error *swap_probes(struct session *session, struct target *target,
+                                 struct loadout *loadout, bool *has_changed)
+{
+    bool has_outdated = false;
+    TRY(lift_outdated(target, loadout, NULL, &has_outdated));
+    if (!*has_changed && !has_outdated)
+        return NULL;
+    *has_changed = true;
+    vec_each (loaded, loadout)
+        if (loaded->is_prepared && !has_outdated)
+            error_free(text_check(target, &loaded->writes, true)); // planting checks again
+
+    struct ledger_head previous;
+    const struct ledger_head *old = NULL;
+    if (target->ledger.previous && !has_outdated) {
+        TRY(target_read_ledger(target, target->ledger.previous, &previous));
+        old = &previous;
+    }
+    scoped_pause pause = {0};
+    TRY(pause_when_clear(target, old, &pause));
+    TRY(lift_outdated(target, loadout, &pause, &has_outdated));
+    loadout_plant(session, target, loadout, &pause);
+    return NULL;
+}
+
+// A library that is loaded before the loader's hook is live shows in the next round. After that a
+// thread that loads one waits for graft, so the rounds come to an end.
+static struct error *update(struct session *session, struct target *target,
+                            const struct pool_reader *pool)
+{
+    bool has_changed = true;
+    for (int round = 0; has_changed && round < MAX_ROUNDS; round++) {
+        scoped_loadout loadout = {0};
+        TRY(maps_read(target->tid, &target->maps));
+        session_warn(session, loadout_survey(session, target, &loadout));
+        TRY(loadout_forget_unloaded(target, &loadout));
+        struct lazy_mapper mapper = {{map_in_passing}, target};
+        has_changed = loadout_prepare(session, target, pool, &loadout, &mapper.mapper, true);
+        TRY(swap_probes(session, target, &loadout, &has_changed));
+    }
+    return NULL;
+}
+
+static bool has_live_owner(const struct target *target)
+{
+    const struct ledger_head *ledger = &target->ledger;
+    if (ledger->owner_pid_namespace == proc_pid_namespace(0))
+        return proc_start_time(ledger->owner_pid) == ledger->owner_start_time &&
+               proc_live_thread(ledger->owner_pid);
+    uint64_t beats[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        clock_sleep_ns(i ? GUARDIAN_WAIT_MS * NS_PER_MS : 0);
+        error_free(memory_read(target->memory_fd,
+                               ledger->pool_addr + offsetof(struct pool, heartbeat), &beats[i],
+                               sizeof *beats));
+    }
+    return beats[0] != beats[1];
+}
+
+// Opens the process with no session in it, ending that of a dead graft if its guardian does not.
+static struct error *open_vacant(pid_t pid, struct target **out)
+{
+    for (int waited_ms = 0;; waited_ms += 10) {
+        scoped(target) target = NULL;
+        TRY(target_open(pid, proc_live_thread(pid), &target));
+        if (!target->agent || target->ledger.is_ended) {
+            *out = take(target);
+            return NULL;
+        }
+        if (has_live_owner(target))
+            return error_hint(
+                error_new("another graft (pid %d) is already tracing it", target->ledger.owner_pid),
+                "end that one first, or start it with --session NAME and add probes with 'graft "
+                "enable-event'");
+        if (waited_ms >= GUARDIAN_WAIT_MS)
+            TRY(leave_process(target));
+        else
+            clock_sleep_ns(10 * NS_PER_MS);
+    }
+}
+
+static struct error *enter_running(struct session *session, struct target *target, bool is_go,
+                                   struct pool_reader **pool)
+{
+    scoped_tracee tracee = {0};
+    TRY(hold_one_thread(target, &tracee));
+    // Holding the thread shuts out any other graft, which may have been quicker.
+    uint64_t agent = target->agent;
+    TRY(foothold_get(target->memory_fd, &target->maps, false, &target->foothold));
+    if (target->foothold.note.agent != agent)
+        return error_new("another graft has just attached to it");
+    struct agent_settings settings = session_agent_settings(session);
+    settings.is_go = is_go;
+    TRY(enter_process(target, &tracee, settings, session->options.geometry, pool));
+    session_add_pool(session, *pool);
+    return NULL;
+}
+
+static struct error *attach(struct session *session, pid_t pid)
+{
+    scoped(target) target = NULL;
+    TRY(open_vacant(pid, &target));
+    scoped_loadout loadout = {0};
+    TRY(loadout_survey(session, target, &loadout));
+    if (!session->is_live)
+        TRY(plan_check(session->inventory.plan));
+    struct pool_reader *pool = NULL;
+    TRY(enter_running(session, target, loadout.is_go, &pool));
+    TRY(loadout_watch_loader(target, &loadout));
+    TRY(loadout_describe(session, target, &loadout, false));
+    return update(session, target, pool);
+}
+
+static struct pool_reader *find_pool(const struct session *session, pid_t pid)
+{
+    vec_each (pool, &session->recorder.pools)
+        if (target_maps_pool(pid, (*pool)->inode))
+            return *pool;
+    return NULL;
+}
+
+struct error *attach_process(struct session *session, pid_t pid)
+{
+    if (find_pool(session, pid))
+        return NULL;
+    TRY(attach_check(pid));
+    struct error *error = attach(session, pid);
+    return error && !error->is_usage ? error_context(error, "cannot trace process %d", pid) : error;
+}
+
+// With `plants` unset, it only plans.
+static struct error *replan_process(struct session *session, pid_t pid, bool plants)
+{
+    const struct pool_reader *pool = pid == getpid() ? NULL : find_pool(session, pid);
+    scoped(target) target = NULL;
+    if (!pool || error_discard(target_open(pid, proc_live_thread(pid), &target)) ||
+        target->ledger.is_ended)
+        return NULL;
+    if (!plants) {
+        scoped_loadout loadout = {0};
+        return loadout_survey(session, target, &loadout);
+    }
+    if (target->ledger.has_loaded)
+        TRY(target_set(target, settings.reports_loads,
+                       plan_covers_libraries(session->inventory.plan)));
+    return update(session, target, pool);
+}
+
+struct error *attach_replan(struct session *session, const struct request *request)
+{
+    struct plan *plan = NULL;
+    TRY(plan_new(request, &plan));
+    struct inventory_plan last =
+        inventory_replan(&session->inventory, (struct inventory_plan){.plan = plan});
+    scoped_vec struct pids pids = {0};
+    proc_list_processes(&pids);
+    struct error *error = NULL;
+    vec_each (pid, &pids)
+        error = error ? error : replan_process(session, *pid, false);
+    error = error ? error : plan_check(plan);
+    if (error)
+        last = inventory_replan(&session->inventory, last);
+    map_fini(&last.objects);
+    if (error)
+        return error;
+
+    session->function_count = session->site_count = 0;
+    proc_list_processes(&pids);
+    vec_each (pid, &pids) {
+        error = replan_process(session, *pid, true);
+        if (error && error->os_code == ESRCH)
+            error_free(error);
+        else if (error)
+            session_warn(session,
+                         error_context(error, "process %d keeps its earlier probes", *pid));
+    }
+    return NULL;
+}

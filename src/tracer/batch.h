@@ -1,0 +1,32 @@
+// Plants and lifts the probes of one object in one process.
+#pragma once
+
+#include "process/pause.h"
+#include "tracer/inventory.h"
+#include "tracer/text.h"
+
+// Has the process map executable memory at exactly `remote_addr`, or anywhere for 0.
+struct mapper {
+    struct error *(*map)(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
+                         uint64_t *mapped);
+};
+
+// Adds an arena to the ledger.
+MUST_USE struct error *batch_map_arena(struct target *target, struct mapper *mapper,
+                                       uint64_t remote_addr, uint64_t size);
+
+// Writes the object's new code into the process, where nothing leads to it yet, and gives the
+// batch's number. A batch that was made for this object and address before is used again.
+MUST_USE struct error *batch_prepare(struct target *target, const struct object *object,
+                                     struct stub_target stubs, struct mapper *mapper,
+                                     size_t *number);
+
+MUST_USE struct error *batch_read_writes(const struct target *target, size_t number,
+                                         struct writes *writes);
+
+// `pause` is NULL where no thread can be running the object's code yet.
+MUST_USE struct error *batch_plant(struct target *target, size_t number,
+                                   const struct object *object, const struct writes *writes,
+                                   struct pause *pause);
+MUST_USE struct error *batch_lift(struct target *target, size_t number, const struct writes *writes,
+                                  struct pause *pause);

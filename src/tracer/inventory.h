@@ -1,0 +1,79 @@
+// The objects that a session has met, each planned once, however many processes load it.
+#pragma once
+
+#include "arch/patch.h"
+#include "arch/stubs.h"
+#include "base/arena.h"
+#include "process/maps.h"
+#include "tracer/recorder.h"
+
+// A site that can be patched: one of the user's probes, or one of the agent's hooks.
+struct planting {
+    size_t site; // its number in the patch set
+    struct stub_request stub;
+    uint32_t id;
+    uint64_t semaphore_address;
+};
+
+// How a process has loaded an object, as far as that changes its plan.
+struct role {
+    bool is_main, is_loader;
+    bool is_entry_only; // its unwinder would not pass the thunk
+};
+
+struct object {
+    uint64_t key;        // unique in the session, whatever the plan
+    struct image *image; // NULL if it can't be read
+    struct role role;
+    struct patch_set *patches;
+    vec(struct planting) plantings;
+    size_t function_count, site_count; // of the user's probes among them
+    const struct object_plan *plan;
+    bool is_counted; // in the session's totals
+    bool has_loader_hook;
+};
+
+// A plan, and what has been worked out under it.
+struct inventory_plan {
+    struct plan *plan;
+    struct map objects;
+    size_t matched;
+};
+
+struct inventory {
+    struct plan *plan;
+    struct recorder *recorder;
+    bool hooks_names; // threads may be chosen by name
+
+    struct map images, objects; // by the file's identity; an object by its role as well
+    vec(struct image *) owned;
+    vec(struct object *) all; // those of earlier plans too
+    struct map plans;
+    struct event_class syscall_hook;
+    struct arena arena;
+
+    size_t matched;
+    vec(struct skipped) skipped;
+    struct map skipped_keys;
+    struct strings notes; // that have not been said yet
+};
+
+// Takes the plan.
+void inventory_init(struct inventory *inventory, struct plan *plan, struct recorder *recorder,
+                    bool hooks_names);
+void inventory_fini(struct inventory *inventory);
+
+// Puts `next` in force, and returns what was. The inventory keeps every plan alive; `objects` is
+// the caller's to put back or to free.
+struct inventory_plan inventory_replan(struct inventory *inventory, struct inventory_plan next);
+
+// NULL if the mapping is no ELF object, or can't be read; that is noted if it may matter.
+struct image *inventory_image(struct inventory *inventory, const struct maps *maps,
+                              const struct mapping *mapping);
+
+// An error is the user's to mend. The object is then planned with no probes.
+MUST_USE struct error *inventory_object(struct inventory *inventory, struct image *image,
+                                        struct role role, struct object **object);
+
+// Reports all of the object's probes as skipped, once.
+void inventory_skip_object(struct inventory *inventory, struct object *object, const char *reason);

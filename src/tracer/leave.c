@@ -1,0 +1,190 @@
+#include "tracer/leave.h"
+
+#include "abi/calls.h"
+#include "process/confinement.h"
+#include "process/memory.h"
+#include "process/proc.h"
+#include "tracer/enter.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MAX_OLD_SESSIONS = 64, MAX_ROUNDS = 8 };
+
+// A busy record names the code that its call returns to.
+static struct error *retire_chunk(const struct target *target, uint64_t chunk_addr, size_t count)
+{
+    scoped_free struct record *records = xrealloc(NULL, count, sizeof *records);
+    TRY(memory_read(target->memory_fd, chunk_addr, records, count * sizeof *records));
+    uint64_t plain_return = target->foothold.plain_return;
+    for (size_t i = 0; i < count; i++)
+        if (records[i].on_return && records[i].on_return != plain_return)
+            TRY(memory_write(target->memory_fd,
+                             chunk_addr + i * sizeof *records + offsetof(struct record, on_return),
+                             &plain_return, sizeof plain_return));
+    return NULL;
+}
+
+static struct error *retire_records(const struct target *target)
+{
+    struct record_chunks chunks;
+    TRY(memory_read(target->memory_fd,
+                    target->foothold.note.records + offsetof(struct records, chunks), &chunks,
+                    sizeof chunks));
+    for (size_t i = 0; i < chunks.count && i < RECORDS_MAX_CHUNKS; i++)
+        TRY(retire_chunk(target, chunks.supplies[i] % (1ULL << SUPPLY_COUNT_SHIFT),
+                         chunks.supplies[i] >> SUPPLY_COUNT_SHIFT));
+    return NULL;
+}
+
+static struct error *change_mapping(const struct target *target, struct tracee *tracee, long number,
+                                    uint64_t remote_addr, uint64_t size, uint64_t third)
+{
+    // The last three matter to mmap alone.
+    uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE;
+    return enter_syscall(target, tracee, number,
+                         (uint64_t[6]){remote_addr, size, third, flags, UINT64_MAX},
+                         &(uint64_t){0});
+}
+
+// Dropping a private page brings back the file's, so it must hold nothing else.
+static struct error *share_pages(const struct target *target, struct tracee *tracee,
+                                 const struct writes *writes)
+{
+    uint64_t page_mask = (uint64_t)getpagesize() - 1;
+    vec_each (mapping, &target->maps) {
+        struct range touched = {UINT64_MAX, 0};
+        for (size_t i = 0; maps_is_code(mapping) && i < writes->count; i++) {
+            uint64_t start = writes->items[i].remote_addr, end = start + writes->items[i].size;
+            if (start >= mapping->address && end <= mapping->end)
+                touched = (struct range){start < touched.start ? start : touched.start,
+                                         end > touched.end ? end : touched.end};
+        }
+        touched =
+            (struct range){touched.start & ~page_mask, (touched.end + page_mask) & ~page_mask};
+        if (touched.end && text_equals_file(target, mapping, touched.start, touched.end))
+            error_free(change_mapping(target, tracee, SYS_madvise, touched.start,
+                                      touched.end - touched.start,
+                                      MADV_DONTNEED)); // refused if locked
+    }
+    return NULL;
+}
+
+static bool is_in_use(const struct target *target, const struct pause *pause,
+                      const struct ledger_head *old)
+{
+    // From the vDSO a thread may be on its way there: in the thunk, or reading the clock for the
+    // agent.
+    const struct mapping *vdso = maps_at(&target->maps, target->foothold.gadget);
+    vec_each (position, &pause->positions)
+        if (target_is_in_arenas(old, position->pc) ||
+            (maps_at(&target->maps, position->pc) == vdso && position->pc_addr))
+            return true;
+    return false;
+}
+
+static struct error *free_old_sessions(struct target *target, struct pause *pause)
+{
+    struct tracee *tracee = &pause->threads.items[0];
+    for (int count = 0; target->ledger.previous && count < MAX_OLD_SESSIONS; count++) {
+        uint64_t agent = target->ledger.previous;
+        struct ledger_head old;
+        TRY(target_read_ledger(target, agent, &old));
+        if (!old.is_ended || is_in_use(target, pause, &old))
+            return NULL;
+        target->ledger.previous = old.previous;
+        TRY(target_store_ledger(target));
+        for (uint32_t i = 0; i < old.arena_count; i++)
+            TRY(change_mapping(target, tracee, SYS_munmap, old.arenas[i].remote_addr,
+                               old.arenas[i].size, 0));
+        TRY(change_mapping(target, tracee, SYS_munmap, old.pool_addr, old.pool_bytes, 0));
+        TRY(change_mapping(target, tracee, SYS_munmap, agent, old.agent_bytes, 0));
+    }
+    return NULL;
+}
+
+// Libraries may have come and gone until the threads stopped.
+static struct error *refresh(struct target *target)
+{
+    scoped(target) fresh = NULL;
+    TRY(target_open(target->pid, target->tid, &fresh));
+    if (fresh->agent != target->agent || fresh->ledger.pool_inode != target->ledger.pool_inode)
+        return error_os(ESRCH, "process %d has executed another program", target->pid);
+    struct maps old = target->maps;
+    target->maps = fresh->maps;
+    fresh->maps = old;
+    return NULL;
+}
+
+struct error *leave_process(struct target *target)
+{
+    // From here on the probes are idle, even if they can't be lifted.
+    TRY(target_set(target, settings.is_ended, true));
+    TRY(target_set(target, tid_offset, 0));
+    scoped_pause pause = {0};
+    TRY(pause_begin(&pause, target->pid, target->memory_fd, &target->maps));
+    struct tracee *tracee = &pause.threads.items[0];
+    target->tid = tracee->tid;
+    TRY(refresh(target));
+    TRY(target_set(target, tid_offset, 0));
+
+    scoped_vec struct writes all = {0}, writes = {0};
+    for (size_t number = target->batches.count; number--;) {
+        TRY(batch_read_writes(target, number, &writes));
+        if (target->batches.items[number].is_live)
+            TRY(batch_lift(target, number, &writes, &pause));
+        vec_each (write, &writes)
+            vec_push(&all, *write);
+    }
+    TRY(retire_records(target));
+    target->ledger.is_ended = true;
+    TRY(target_store_ledger(target));
+
+    // Errands come last, since a thread that runs one may take a signal.
+    uint32_t denied;
+    TRY(memory_read(target->memory_fd,
+                    target->agent + offsetof(struct agent, settings.denied_calls), &denied,
+                    sizeof denied));
+    if ((denied & CALLS_TO_ENTER) && (confinement_denied_calls(tracee) & CALLS_TO_ENTER))
+        return NULL;
+    TRY(share_pages(target, tracee, &all));
+    // A thread may be in the middle of an event, which then goes nowhere.
+    TRY(change_mapping(target, tracee, SYS_mmap, target->ledger.pool_addr,
+                       target->ledger.pool_bytes, PROT_READ | PROT_WRITE));
+    return free_old_sessions(target, &pause);
+}
+
+// Says whether the process had a session that was not ended.
+static bool leave_if_pooled(pid_t pid, uint64_t pool_inode, struct error **failure)
+{
+    scoped(target) target = NULL;
+    if (!target_maps_pool(pid, pool_inode))
+        return false;
+    scoped(error) error = target_open(pid, proc_live_thread(pid), &target);
+    if (!error && (target->ledger.pool_inode != pool_inode || target->ledger.is_ended))
+        return false;
+    if (!error)
+        error = leave_process(target);
+    if (error && !*failure && error->os_code != ESRCH && target_maps_pool(pid, pool_inode))
+        *failure =
+            error_context(take(error), "process %d keeps graft's probes, which are idle now", pid);
+    return true;
+}
+
+struct error *leave_pool(pid_t first_pid, uint64_t pool_inode, bool (*is_used)(const void *pool),
+                         const void *pool)
+{
+    struct error *failure = NULL;
+    leave_if_pooled(first_pid, pool_inode, &failure);
+    // A child may fork again before it is reached.
+    scoped_vec struct pids pids = {0};
+    for (int round = 0, found = 1;
+         found && !failure && round < MAX_ROUNDS && (!is_used || is_used(pool)); round++) {
+        found = 0;
+        proc_list_processes(&pids);
+        vec_each (pid, &pids)
+            found += *pid != getpid() && leave_if_pooled(*pid, pool_inode, &failure);
+    }
+    return failure;
+}

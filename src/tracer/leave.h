@@ -1,0 +1,15 @@
+// Ends a session in a process: restores its code, shares the pages again, and lets go of the pool.
+// It needs nothing but the process's ledger, so any graft can do it for any other.
+//
+// It never waits for a call in progress, which later returns through the resident code alone. A
+// thread may still be inside a probe, so the session's own code stays until the next one leaves.
+#pragma once
+
+#include "tracer/target.h"
+
+MUST_USE struct error *leave_process(struct target *target);
+
+// Does that in `first_pid` and every other process that has the pool, until `is_used` says that
+// none has. Returns the first failure.
+MUST_USE struct error *leave_pool(pid_t first_pid, uint64_t pool_inode,
+                                  bool (*is_used)(const void *pool), const void *pool);

@@ -1,0 +1,289 @@
+#include "tracer/loadout.h"
+
+#include "arch/host.h"
+#include "process/memory.h"
+#include "tracer/enter.h"
+
+#include <errno.h>
+#include <link.h>
+#include <string.h>
+
+void loadout_fini(struct loadout *loadout)
+{
+    vec_each (loaded, loadout)
+        vec_fini(&loaded->writes);
+    vec_fini(loadout);
+}
+
+// Only glibc shows the vDSO, and so the thunk, to the unwinder of a static program.
+static bool has_blind_unwinder(const struct image *image)
+{
+    const struct image_facts *facts = image_facts(image);
+    return !facts->interpreter && !facts->soname && !image_find_region(image, ".note.ABI-tag") &&
+           image_find_region(image, ".gcc_except_table");
+}
+
+struct origin {
+    uint64_t entry, loader_bias;
+    bool is_run_by_loader; // the loader was executed, with the program as its argument
+};
+
+static bool is_loader(struct image *image)
+{
+    return !image_facts(image)->interpreter && image_dynamic_value(image, DT_SYMTAB) &&
+           (image_find_symbol(image, "_rtld_global") ||
+            image_find_symbol(image, "_dl_debug_addr")) &&
+           image_find_symbol(image, "_dl_debug_state") &&
+           image_find_symbol(image, "_dl_debug_state")->is_dynamic;
+}
+
+static struct role find_role(struct image *image, uint64_t bias, const struct origin *origin)
+{
+    const struct image_facts *facts = image_facts(image);
+    bool was_executed = facts->header->e_entry + bias == origin->entry;
+    struct role role = {.is_main = was_executed,
+                        .is_loader =
+                            origin->loader_bias ? bias == origin->loader_bias : was_executed};
+    if (origin->is_run_by_loader)
+        role.is_main = facts->interpreter && !facts->soname;
+    role.is_entry_only = role.is_main && has_blind_unwinder(image);
+    return role;
+}
+
+static struct origin find_origin(struct session *session, const struct target *target)
+{
+    struct origin origin = {memory_auxiliary_value(target->tid, AT_ENTRY),
+                            memory_auxiliary_value(target->tid, AT_BASE), false};
+    const struct mapping *mapping =
+        origin.loader_bias ? NULL : maps_at(&target->maps, origin.entry);
+    struct image *image = mapping && maps_is_code(mapping)
+                              ? inventory_image(&session->inventory, &target->maps, mapping)
+                              : NULL;
+    origin.is_run_by_loader = image && is_loader(image);
+    return origin;
+}
+
+static bool has_bias(const struct loadout *loadout, uint64_t bias)
+{
+    vec_each (loaded, loadout)
+        if (loaded->bias == bias)
+            return true;
+    return false;
+}
+
+struct error *loadout_survey(struct session *session, const struct target *target,
+                             struct loadout *loadout)
+{
+    struct origin origin = find_origin(session, target);
+    struct error *first = NULL;
+    // The executable first, so that its functions keep the plain names.
+    for (int wants_main = 1; wants_main >= 0; wants_main--) {
+        vec_each (mapping, &target->maps) {
+            struct image *image = maps_is_code(mapping)
+                                      ? inventory_image(&session->inventory, &target->maps, mapping)
+                                      : NULL;
+            uint64_t bias;
+            if (!image || !maps_bias(mapping, image, &bias) || has_bias(loadout, bias))
+                continue;
+            struct role role = find_role(image, bias, &origin);
+            if (role.is_main != wants_main)
+                continue;
+            struct loaded loaded = {.bias = bias};
+            struct error *error =
+                inventory_object(&session->inventory, image, role, &loaded.object);
+            if (first)
+                error_free(error);
+            else
+                first = error;
+            vec_push(loadout, loaded);
+            loadout->is_go |= role.is_main && image_facts(image)->is_go;
+        }
+    }
+    return first;
+}
+
+struct error *loadout_forget_unloaded(struct target *target, const struct loadout *loadout)
+{
+    bool is_changed = false;
+    vec_each (batch, &target->batches) {
+        if (batch->is_live && !has_bias(loadout, batch->bias)) {
+            batch->is_live = false;
+            is_changed = true;
+        }
+    }
+    return is_changed ? target_store_ledger(target) : NULL;
+}
+
+static bool needs_planting(const struct target *target, const struct loaded *loaded, bool replaces)
+{
+    vec_each (batch, &target->batches)
+        if (batch->is_live && batch->bias == loaded->bias &&
+            (!replaces || batch->object_key == loaded->object->key))
+            return false;
+    return loaded->object->plantings.count;
+}
+
+// A process that has died or unloaded the object has no calls to miss.
+static void give_up(struct session *session, const struct target *target, struct loaded *loaded,
+                    struct error *error)
+{
+    scoped_maps now = {0};
+    const struct mapping *mapping = NULL;
+    if (!error_discard(maps_read(target->tid, &now)) && loaded->writes.count)
+        mapping = maps_at(&now, loaded->writes.items[0].remote_addr);
+    const struct mapping *before = mapping ? maps_at(&target->maps, mapping->address) : NULL;
+    loaded->is_prepared = false;
+    if (error->os_code == ESRCH ||
+        (loaded->writes.count && (!before || before->inode != mapping->inode))) {
+        error_free(error);
+        return;
+    }
+    inventory_skip_object(&session->inventory, loaded->object, error->message);
+    session_warn(session, error_context(error, "cannot trace %s in process %d",
+                                        image_facts(loaded->object->image)->name, target->pid));
+}
+
+static struct error *prepare(struct target *target, struct loaded *loaded, struct stub_target stubs,
+                             struct mapper *mapper)
+{
+    stubs.bias = loaded->bias;
+    stubs.has_tiny_stacks =
+        loaded->object->role.is_main && image_facts(loaded->object->image)->is_go;
+    TRY(batch_prepare(target, loaded->object, stubs, mapper, &loaded->batch));
+    return batch_read_writes(target, loaded->batch, &loaded->writes);
+}
+
+bool loadout_prepare(struct session *session, struct target *target, const struct pool_reader *pool,
+                     struct loadout *loadout, struct mapper *mapper, bool replaces)
+{
+    struct stub_target stubs = enter_stub_target(target, pool);
+    stubs.has_counter = session->recorder.packer.timebase.uses_counter;
+    bool has_any = false;
+    vec_each (loaded, loadout) {
+        loaded->is_prepared = needs_planting(target, loaded, replaces);
+        struct error *error = loaded->is_prepared ? prepare(target, loaded, stubs, mapper) : NULL;
+        if (error)
+            give_up(session, target, loaded, error);
+        has_any |= loaded->is_prepared;
+    }
+    return has_any;
+}
+
+void loadout_plant(struct session *session, struct target *target, struct loadout *loadout,
+                   struct pause *pause)
+{
+    vec_each (loaded, loadout) {
+        if (!loaded->is_prepared)
+            continue;
+        struct object *object = loaded->object;
+        struct error *error = batch_plant(target, loaded->batch, object, &loaded->writes, pause);
+        if (error) {
+            give_up(session, target, loaded, error);
+        } else if (!object->is_counted) {
+            object->is_counted = true;
+            session->function_count += object->function_count;
+            session->site_count += object->site_count;
+        }
+    }
+}
+
+static uint64_t find_symbol(const struct loaded *loaded, const char *name)
+{
+    const struct symbol *symbol = image_find_symbol(loaded->object->image, name);
+    return symbol ? symbol->address + loaded->bias : 0;
+}
+
+static uint64_t find_loader_record(const struct loadout *loadout)
+{
+    vec_each (loaded, loadout)
+        if (loaded->object->role.is_loader)
+            return find_symbol(loaded, "_r_debug");
+    return 0;
+}
+
+struct error *loadout_watch_loader(struct target *target, const struct loadout *loadout)
+{
+    uint64_t record = find_loader_record(loadout);
+    return record ? target_set(target, settings.loader_state,
+                               record + offsetof(struct r_debug, r_state))
+                  : NULL;
+}
+
+static bool is_libunwind(const struct loaded *loaded)
+{
+    return find_symbol(loaded, "_Unwind_RaiseException") &&
+           strncmp(image_facts(loaded->object->image)->name, "libunwind.so.8",
+                   strlen("libunwind.so.8")) == 0;
+}
+
+// The first object in the loader's list that has an unwinder provides it.
+static enum thunk_kind choose_thunk(const struct target *target, const struct loadout *loadout)
+{
+    bool has_libunwind = false;
+    vec_each (loaded, loadout)
+        has_libunwind |= is_libunwind(loaded);
+    struct r_debug record;
+    if (!has_libunwind || error_discard(memory_read(target->memory_fd, find_loader_record(loadout),
+                                                    &record, sizeof record)))
+        return has_libunwind ? THUNK_FOR_LIBUNWIND : THUNK_USUAL;
+    struct link_map link = {.l_next = record.r_map};
+    for (size_t count = 0; link.l_next && count <= 2 * loadout->count; count++) {
+        if (error_discard(
+                memory_read(target->memory_fd, (uintptr_t)link.l_next, &link, sizeof link)))
+            break;
+        vec_each (loaded, loadout)
+            if (loaded->bias == link.l_addr && find_symbol(loaded, "_Unwind_RaiseException"))
+                return is_libunwind(loaded) ? THUNK_FOR_LIBUNWIND : THUNK_USUAL;
+    }
+    return THUNK_USUAL;
+}
+
+static int64_t find_errno(const struct target *target, const struct loadout *loadout)
+{
+    vec_each (loaded, loadout) {
+        const struct symbol *symbol = image_find_symbol(loaded->object->image, "__errno_location");
+        int64_t offset, stored = 0;
+        uint64_t slot;
+        if (symbol && host_find_errno(loaded->object->image, symbol->address, &offset, &slot) &&
+            (!slot || !error_discard(memory_read(target->memory_fd, slot + loaded->bias, &stored,
+                                                 sizeof stored))))
+            return offset + stored;
+    }
+    return 0;
+}
+
+static struct error *store_ranges(const struct target *target, const struct loadout *loadout,
+                                  bool are_permanent)
+{
+    struct range ranges[AGENT_MAX_RANGES];
+    uint32_t count = 0;
+    vec_each (loaded, loadout) {
+        const struct image_facts *facts = image_facts(loaded->object->image);
+        for (size_t i = 0;
+             (are_permanent || loaded->object->role.is_main) && i < facts->segment_count; i++) {
+            const Elf64_Phdr *segment = &facts->segments[i];
+            uint64_t start = loaded->bias + segment->p_vaddr;
+            const struct mapping *mapping = maps_at(&target->maps, start);
+            if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && mapping &&
+                mapping->is_readable && start + segment->p_filesz <= mapping->end &&
+                count < AGENT_MAX_RANGES)
+                ranges[count++] = (struct range){start, start + segment->p_filesz};
+        }
+    }
+    TRY(memory_write(target->memory_fd, target->agent + offsetof(struct agent, ranges), ranges,
+                     count * sizeof *ranges));
+    return target_set(target, range_count, count);
+}
+
+struct error *loadout_describe(struct session *session, struct target *target,
+                               const struct loadout *loadout, bool are_permanent)
+{
+    uint64_t thunk = target->foothold.thunks[choose_thunk(target, loadout)];
+    TRY(target_set(target, settings.thunk, thunk));
+    TRY(target_set(target, settings.thunk_return, thunk + target->foothold.thunk_return_offset));
+    TRY(target_set(target, settings.errno_offset, find_errno(target, loadout)));
+    TRY(target_set(target, settings.reports_loads, plan_covers_libraries(session->inventory.plan)));
+    TRY(store_ranges(target, loadout, are_permanent));
+    target->ledger.has_loaded = true;
+    return target_store_ledger(target);
+}

@@ -1,0 +1,45 @@
+// The objects that a process has loaded, and the steps that bring its probes in line with the plan.
+#pragma once
+
+#include "tracer/batch.h"
+#include "tracer/session.h"
+
+struct loaded {
+    struct object *object;
+    uint64_t bias;
+    bool is_prepared; // `batch` is ready to be planted
+    size_t batch;
+    struct writes writes;
+};
+
+// A zeroed one is empty.
+struct loadout {
+    VEC_OF(struct loaded);
+    bool is_go;
+};
+
+void loadout_fini(struct loadout *loadout);
+#define scoped_loadout __attribute__((cleanup(loadout_fini))) struct loadout
+
+// Plans each object in the target's maps. An error is the user's to mend; the loadout is whole
+// anyway.
+MUST_USE struct error *loadout_survey(struct session *session, const struct target *target,
+                                      struct loadout *loadout);
+
+// Notes the batches whose objects are gone.
+MUST_USE struct error *loadout_forget_unloaded(struct target *target,
+                                               const struct loadout *loadout);
+
+// Prepares the objects that have no probes in them, and with `replaces` those that have an earlier
+// plan's. Says whether there were any. An object that fails is reported as skipped.
+bool loadout_prepare(struct session *session, struct target *target, const struct pool_reader *pool,
+                     struct loadout *loadout, struct mapper *mapper, bool replaces);
+// Plants those. `pause` is NULL if none of them can be running yet.
+void loadout_plant(struct session *session, struct target *target, struct loadout *loadout,
+                   struct pause *pause);
+
+// Tells the agent where the loader's state is. Call it before the loader's hook is planted.
+MUST_USE struct error *loadout_watch_loader(struct target *target, const struct loadout *loadout);
+// Tells the agent what the relocated objects show. If `are_permanent`, none can ever be unloaded.
+MUST_USE struct error *loadout_describe(struct session *session, struct target *target,
+                                        const struct loadout *loadout, bool are_permanent);

@@ -1,0 +1,22 @@
+// Answers the requests that traced threads leave in a pool's mailboxes. A thread waits until its
+// request is finished, or until graft has shown no life for a while.
+#pragma once
+
+#include "tracer/batch.h"
+#include "tracer/session.h"
+
+struct letter {
+    struct mapper
+        mapper; // has the waiting thread map code; that needs no ptrace, which gdb may hold
+    struct pool_reader *pool;
+    struct mailbox *box;
+    struct mailbox request; // a copy that the program can't change
+    pid_t pid, tid;
+};
+
+void mail_serve(struct session *session, struct pool_reader *pool);
+
+// Lets the thread go on. A second call does nothing.
+void mail_finish(struct letter *letter);
+// Whether the thread has not given up, as it does if graft was stopped.
+bool mail_is_awaited(const struct letter *letter);

@@ -1,0 +1,82 @@
+// Turns raw events (abi/pool.h) into packets (abi/packet.h) for the sink. Raw events are input from
+// the traced program, and are checked as such.
+//
+// A class gets its stored id, and is declared to the sink, when it first fires.
+#pragma once
+
+#include "abi/packet.h"
+#include "base/map.h"
+#include "plan/plan.h"
+#include "tracer/timebase.h"
+
+// The calls that are taken back after the fact: see tracer/sieve.h.
+struct mesh {
+    uint64_t slower_than_ns;
+    uint32_t max_depth;
+    bool has_return_filter;
+};
+
+struct raw_class {
+    uint32_t stored_id;     // UINT32_MAX until it fires
+    uint32_t least, spread; // of the raw event's size
+    bool is_entry, has_return;
+    const struct event_class *class;
+    struct mesh mesh;
+};
+
+struct tally {
+    uint64_t calls, events, lost;
+    uint64_t unwritten;     // those of the lost that the sink never learnt of
+    uint64_t kept_unsifted; // entries that were kept before their return could be judged
+};
+
+struct packer {
+    struct sink *sink;
+    struct error *sink_error; // from then on events are only counted
+    struct timebase timebase;
+    vec(struct raw_class) classes; // by raw id
+    struct map ids;                // a class -> its raw id, plus one
+    uint32_t stored_count;
+    bool has_meshes;
+    struct tally tally;
+
+    // The packet in the making.
+    struct packet packet;
+    struct packet_event last;
+    uint64_t floor_ns, calls;
+    uint8_t *bytes;
+    struct segment segment;
+};
+
+void packer_init(struct packer *packer, struct sink *sink, bool uses_counter);
+void packer_fini(struct packer *packer);
+
+// The raw id of the probe's first class; its return has the next. The classes must stay alive.
+uint32_t packer_register(struct packer *packer, const struct probe *probe);
+
+// Keeps the sink's first error.
+void packer_check(struct packer *packer, struct error *error);
+
+// A thread's events go between a begin and an end. `last_ns` is the time of its latest so far.
+void packer_begin(struct packer *packer, struct thread_ids thread, uint64_t last_ns);
+// Fails at the first event that makes no sense. Adds the number of the others to `count`.
+bool packer_add(struct packer *packer, const uint8_t *raw, size_t size, uint64_t *count);
+void packer_add_loss(struct packer *packer, uint64_t count);
+// Returns the new `last_ns`.
+uint64_t packer_end(struct packer *packer);
+
+// Reads the header of the event at `raw`. Returns its class, or NULL if it makes no sense.
+static inline const struct raw_class *packer_peek(const struct packer *packer, const uint8_t *raw,
+                                                  size_t left, struct raw_event *event,
+                                                  uint32_t *size)
+{
+    if (left < sizeof *event)
+        return NULL;
+    *event = *(const volatile struct raw_event *)raw;
+    *size = (uint32_t)(event->frame_and_size >> RAW_FRAME_BITS);
+    event->frame_and_size &= (1ULL << RAW_FRAME_BITS) - 1;
+    uint32_t id = event->id & RAW_ID_MASK;
+    return id < packer->classes.count && *size <= left && *size >= sizeof *event
+               ? &packer->classes.items[id]
+               : NULL;
+}

@@ -1,0 +1,78 @@
+#include "tracer/target.h"
+
+#include "process/memory.h"
+#include "process/proc.h"
+
+#include <string.h>
+
+void target_free(struct target *target)
+{
+    fd_cleanup(&target->memory_fd);
+    maps_fini(&target->maps);
+    vec_fini(&target->batches);
+    free(target);
+}
+
+struct error *target_read_ledger(const struct target *target, uint64_t agent,
+                                 struct ledger_head *head)
+{
+    TRY(memory_read(target->memory_fd, agent + LEDGER_OFFSET, head, sizeof *head));
+    if (head->arena_count > LEDGER_MAX_ARENAS || head->batch_count > LEDGER_MAX_BATCHES)
+        return error_new("it has overwritten graft's records of it");
+    return NULL;
+}
+
+static uint64_t batches_addr(const struct target *target)
+{
+    return target->agent + LEDGER_OFFSET + offsetof(struct ledger, batches);
+}
+
+struct error *target_open(pid_t pid, pid_t tid, struct target **out)
+{
+    scoped(target) target = xcalloc(1, sizeof *target);
+    *target = (struct target){.pid = pid, .tid = tid, .memory_fd = -1};
+    TRY(memory_open(tid, &target->memory_fd));
+    TRY(maps_read(tid, &target->maps));
+    TRY(foothold_get(target->memory_fd, &target->maps, false, &target->foothold));
+    target->agent = target->foothold.note.agent;
+    if (target->agent) {
+        TRY(target_read_ledger(target, target->agent, &target->ledger));
+        vec_reserve(&target->batches, target->ledger.batch_count);
+        target->batches.count = target->ledger.batch_count;
+        TRY(memory_read(target->memory_fd, batches_addr(target), target->batches.items,
+                        target->batches.count * sizeof(struct batch)));
+    }
+    *out = take(target);
+    return NULL;
+}
+
+struct error *target_store_ledger(struct target *target)
+{
+    target->ledger.batch_count = (uint32_t)target->batches.count;
+    TRY(memory_write(target->memory_fd, batches_addr(target), target->batches.items,
+                     target->batches.count * sizeof(struct batch)));
+    return memory_write(target->memory_fd, target->agent + LEDGER_OFFSET, &target->ledger,
+                        sizeof target->ledger);
+}
+
+bool target_is_in_arenas(const struct ledger_head *head, uint64_t remote_addr)
+{
+    for (uint32_t i = 0; i < head->arena_count; i++)
+        if (remote_addr - head->arenas[i].remote_addr < head->arenas[i].size)
+            return true;
+    return false;
+}
+
+bool target_maps_pool(pid_t pid, uint64_t pool_inode)
+{
+    scoped_maps maps = {0};
+    if (error_discard(maps_read(pid, &maps))) {
+        pid_t tid = proc_live_thread(pid); // its first thread may have exited
+        if (!tid || tid == pid || error_discard(maps_read(tid, &maps)))
+            return false;
+    }
+    vec_each (mapping, &maps)
+        if (mapping->inode == pool_inode && strstr(mapping->path, "memfd:graft"))
+            return true;
+    return false;
+}

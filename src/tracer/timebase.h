@@ -1,0 +1,39 @@
+// Turns the agent's ticks into CLOCK_MONOTONIC nanoseconds.
+//
+// The mapping is a chain of straight segments. Each is fixed when it begins, starts where the last
+// one ends and leans towards the real clock. So a tick always gives the same time, on whichever
+// thread and however late it is converted, and a later tick never gives an earlier time.
+#pragma once
+
+#include "abi/agent.h"
+#include "base/vec.h"
+
+#include <stdbool.h>
+
+struct segment {
+    uint64_t ticks, ns;
+    uint64_t scale; // nanoseconds per 2^32 ticks
+    uint64_t length_ticks;
+};
+
+struct timebase {
+    bool uses_counter; // else the agent's ticks are nanoseconds already
+    uint64_t first_ticks, first_ns;
+    vec(struct segment) segments;
+};
+
+void timebase_init(struct timebase *timebase, bool uses_counter);
+void timebase_fini(struct timebase *timebase);
+
+uint64_t timebase_ticks(const struct timebase *timebase);
+// A rough figure, which is enough for time-outs.
+uint64_t timebase_ticks_per_ms(const struct timebase *timebase);
+
+// The segment that holds `ticks`. Fails if they lie before graft's start or in the future.
+bool timebase_find(struct timebase *timebase, uint64_t ticks, struct segment *segment);
+
+static inline uint64_t timebase_convert(const struct segment *segment, uint64_t ticks)
+{
+    return segment->ns +
+           (uint64_t)((unsigned __int128)(ticks - segment->ticks) * segment->scale >> 32);
+}

@@ -5,8 +5,8 @@ PYTHON = /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest --numprocesses=auto --durations=10
 PACKAGES = scripts/install-packages
 
-# What CI runs is graft under these, not the programs that it traces.
-SANITIZE = -Db_sanitize=address,undefined -Doptimization=1
+# For graft, not the programs that it traces. Instrumented code makes gcc warn falsely.
+SANITIZE = -Db_sanitize=address,undefined -Doptimization=1 -Dwerror=false
 
 .PHONY: all demo test test-sanitized stress lint format bench install uninstall deb clean help
 

@@ -1,0 +1,72 @@
+"""What can be patched in stock programs, and that compiled code survives it."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import Workspace
+
+POSTGRES = "/usr/lib/postgresql/15/bin/postgres"
+ROUNDS = 50
+SHAPES = ["switch", "switch_loop", "labels", "label_offsets", "loop_at_entry", "throw", "catch",
+          "red_zone", "float"]
+BUILDS = [(compiler, flags) for compiler in ("g++", "clang++")
+          for flags in ("-O0", "-O1", "-O2", "-O3", "-Os", "-Og", "-O2 -fno-pie -no-pie",
+                        "-Os -fcf-protection=full -fno-plt")]
+
+
+@pytest.mark.parametrize("name, least", [
+    ("libc.so.6", 0.999), ("libstdc++.so.6", 0.999), ("libsqlite3.so.0", 0.999),
+    ("libcrypto.so.3", 0.999), ("libLLVM-14.so.1", 0.999), (POSTGRES, 0.999),
+    ("redis-server", 0.999), ("python3.11d", 0.995)])
+def test_share_of_traceable_functions(work: Workspace, name: str, least: float) -> None:
+    rows = work.json_lines("list", "--json", name)
+    refused = [row for row in rows if not row["traceable"]]
+    assert all(row["reason"] for row in refused)
+    assert len(refused) <= (1 - least) * len(rows), Counter(row["reason"] for row in refused)
+
+
+def test_share_of_traceable_static_probes(work: Workspace) -> None:
+    rows = work.json_lines("list", "--json", "--sdt", POSTGRES)
+    assert sum(row["traceable"] for row in rows) >= 0.95 * len(rows) > 0
+
+
+def test_text_relocations_are_refused(work: Workspace) -> None:
+    library = work.compile("debug_files/scale.c", "-DFACTOR=factor", "-shared", "-fno-pic",
+                           "-mcmodel=large", "-Wl,-z,notext")
+    [row] = work.json_lines("list", "--json", library, "scale")
+    assert not row["traceable"] and "text relocations" in row["reason"]
+
+
+def build(work: Workspace, compiler: str, flags: str) -> tuple[Path, str]:
+    program = work.compile("patching/shapes.cpp", *flags.split(), cc=compiler)
+    return program, work.run(program).stdout
+
+
+def instructions(work: Workspace, program: Path) -> list[str]:
+    listing = work.run("objdump", "--disassemble", "--no-show-raw-insn", program).stdout
+    bodies = re.findall(r"^\w+ <shape_[^>]*>:\n(.*?)\n\n", listing, re.M | re.S)
+    return ["0x" + address for body in bodies
+            for address in re.findall(r"^ *(\w+):\t(?!.*nop|xchg +%ax,%ax|int3)", body, re.M)]
+
+
+@pytest.mark.parametrize("compiler, flags", BUILDS)
+def test_entries_and_every_instruction(work: Workspace, compiler: str, flags: str) -> None:
+    program, output = build(work, compiler, flags)
+    addresses = instructions(work, program)
+    probes = [word for address in addresses for word in ("--probe", address)]
+    assert work.record("--args", "none", "-f", "shape_*", *probes, "--", program).stdout == output
+    report = work.report()
+    calls = {row["function"]: row["calls"] for row in report["functions"]}
+    assert [calls.get("shape_" + name) for name in SHAPES] == [ROUNDS] * len(SHAPES)
+    assert len(report["skipped"]) <= 0.1 * len(addresses)
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_every_function_of_a_stripped_program(work: Workspace, compiler: str) -> None:
+    program, output = build(work, compiler, "-O2 -s")
+    assert work.record("--", program).stdout == output
+    counts = [row["calls"] for row in work.report()["functions"]]
+    assert counts.count(ROUNDS) == len(SHAPES)

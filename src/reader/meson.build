@@ -6,6 +6,7 @@ sources += files(
   'pairing.c',
   'payload.c',
   'registry.c',
+  'repair.c',
   'selection.c',
   'source_native.c',
   'stack.c',

@@ -10,15 +10,6 @@ static bool find_field(const struct groups *groups, struct field_walk *walk)
     return walk->event && field_walk_find(walk, is_result ? "retval" : groups->field);
 }
 
-static char *written(struct value_writer writer, enum value_syntax syntax,
-                     const struct field_walk *walk)
-{
-    writer.out = &(struct strbuf){0};
-    writer.syntax = syntax;
-    values_add(&writer, walk);
-    return strbuf_take(writer.out);
-}
-
 static struct profile_row *row_for(struct groups *groups, struct value_writer writer,
                                    const struct traced *traced, const struct field_walk *walk)
 {
@@ -37,8 +28,8 @@ static struct profile_row *row_for(struct groups *groups, struct value_writer wr
 
     row = xcalloc(1, sizeof *row);
     row->traced = traced;
-    row->value = is_other ? xstrdup("<other values>") : written(writer, VALUE_AS_PLAIN, walk);
-    row->json_value = is_other ? NULL : written(writer, VALUE_AS_JSON, walk);
+    row->value = is_other ? xstrdup("<other values>") : values_text(writer, VALUE_AS_PLAIN, walk);
+    row->json_value = is_other ? NULL : values_text(writer, VALUE_AS_JSON, walk);
     map_put_bytes(&groups->rows_by_value, key->bytes, key->length, row);
     vec_push(&groups->rows, row);
     return row;

@@ -1,11 +1,12 @@
 #include "views/histogram.h"
 
-#include "base/memory.h"
+#include "views/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { GROWTH = 16 }; // buckets
+enum { BAR_WIDTH = 40 };
 
 void histogram_cover(struct histogram *histogram, uint32_t bucket)
 {
@@ -68,13 +69,23 @@ size_t histogram_bars(const struct histogram *histogram, struct histogram_bar *b
     return last - first + 1;
 }
 
-unsigned histogram_bar_width(const struct histogram_bar *bars, size_t count, size_t index,
-                             unsigned width)
+void histogram_print(const struct histogram *histogram, struct output *output)
 {
+    struct histogram_bar bars[HISTOGRAM_MAX_BARS];
+    size_t count = histogram_bars(histogram, bars);
     uint64_t most = 1;
     for (size_t i = 0; i < count; i++)
         most = bars[i].count > most ? bars[i].count : most;
-    return (unsigned)((bars[index].count * width + most - 1) / most);
+    struct strbuf *out = &output->text;
+    for (size_t i = 0; i < count; i++) {
+        strbuf_format(out, "%11s .. %8s %11s |", text_duration(bars[i].from_ns).bytes,
+                      text_duration(bars[i].to_ns).bytes, text_count(bars[i].count).bytes);
+        size_t width = (bars[i].count * BAR_WIDTH + most - 1) / most;
+        output_color(output, out, COLOR_TEXT);
+        memset(strbuf_extend(out, width), '#', width);
+        output_color(output, out, COLOR_NONE);
+        strbuf_add_char(out, '\n');
+    }
 }
 
 void histogram_fini(struct histogram *histogram)

@@ -3,7 +3,8 @@
 // empty.
 #pragma once
 
-#include <stdbool.h>
+#include "views/output.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -47,8 +48,7 @@ enum { HISTOGRAM_MAX_BARS = 65 };
 
 // Fills `bars` from the least duration to the greatest, and returns how many there are.
 size_t histogram_bars(const struct histogram *histogram, struct histogram_bar *bars);
-// The length of bar `index` when the longest is `width`. A bar that is not empty has at least 1.
-unsigned histogram_bar_width(const struct histogram_bar *bars, size_t count, size_t index,
-                             unsigned width);
+// Adds a line for each bar.
+void histogram_print(const struct histogram *histogram, struct output *output);
 
 void histogram_fini(struct histogram *histogram);

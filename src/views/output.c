@@ -37,7 +37,7 @@ static void write_text(struct output *output)
 
 bool output_drain(struct output *output)
 {
-    if (output->text.length >= DRAIN_BYTES)
+    if (output->text.length >= DRAIN_BYTES && output->fd >= 0)
         write_text(output);
     return !output->error;
 }

@@ -9,7 +9,7 @@ enum color { COLOR_NONE, COLOR_DIM, COLOR_BOLD, COLOR_NAME, COLOR_TEXT, COLOR_SL
 
 struct output {
     struct strbuf text;
-    int fd;
+    int fd; // -1 keeps the text for its owner
     bool owns_fd;
     const char *name; // for errors
     bool has_color;

@@ -8,6 +8,20 @@ void *printer_new(size_t size, const struct observer_ops *ops, struct output *ou
     return printer;
 }
 
+const char *printer_ending_words(enum ending_kind kind)
+{
+    static const char *const words[] = {
+        [ENDING_UNWOUND] = "unwound",
+        [ENDING_SUSPENDED] = "suspended",
+        [ENDING_FOLDED] = "ends in a tail call",
+        [ENDING_UNFINISHED] = "unfinished",
+        [ENDING_LOST] = "its end may be lost",
+        [ENDING_UNRECORDED] = "entry only",
+        [ENDING_CLIPPED] = "goes on",
+    };
+    return words[kind];
+}
+
 struct error *printer_flush(struct observer *observer, uint64_t now_ns)
 {
     (void)now_ns;

@@ -29,6 +29,9 @@ static inline struct value_writer printer_values(const struct printer *printer, 
                                  .pid = thread->ids.pid};
 }
 
+// How a call ended, for people; NULL if it returned.
+const char *printer_ending_words(enum ending_kind kind);
+
 // These fit `struct observer_ops`.
 struct error *printer_flush(struct observer *observer, uint64_t now_ns);
 struct error *printer_finish(struct observer *observer);

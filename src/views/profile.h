@@ -12,6 +12,7 @@ struct profile_row {
     uint64_t calls, returns, total_ns, self_ns;
     struct histogram durations;
     uint64_t unwound;
+    uint64_t calls_before, calls_per_s; // for a live view to keep
     const struct traced *traced;
     struct thread_ids thread; // zeroed unless the profile is per thread
     char *value, *json_value; // of the field that rows are grouped by, or NULL

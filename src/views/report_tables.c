@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { BAR_WIDTH = 40, MAX_TREE_INDENT = 64 };
+enum { MAX_TREE_INDENT = 64 };
 
 #define COLUMN(key, title) ((struct column){key, title})
 
@@ -49,22 +49,6 @@ static void add_json_bars(struct table *table, const struct histogram *durations
             i ? ", " : "", bars[i].from_ns, bars[i].to_ns, bars[i].count);
     strbuf_add_char(&list, ']');
     table_text(table, COLUMN("histogram", NULL), NULL, list.bytes);
-}
-
-static void add_text_bars(struct output *output, const struct histogram *durations)
-{
-    struct histogram_bar bars[HISTOGRAM_MAX_BARS];
-    size_t count = histogram_bars(durations, bars);
-    for (size_t i = 0; i < count; i++) {
-        strbuf_format(&output->text, "%23s .. %8s %11s |", text_duration(bars[i].from_ns).bytes,
-                      text_duration(bars[i].to_ns).bytes, text_count(bars[i].count).bytes);
-        output_color(output, &output->text, COLOR_TEXT);
-        for (unsigned left = histogram_bar_width(bars, count, i, BAR_WIDTH); left; left--)
-            strbuf_add_char(&output->text, '#');
-        output_color(output, &output->text, COLOR_NONE);
-        strbuf_add_char(&output->text, '\n');
-    }
-    strbuf_add(&output->text, count ? "\n" : "");
 }
 
 static void add_times(struct table *table, const struct profile_row *row)
@@ -126,8 +110,10 @@ static void add_row(struct table *table, const struct report_options *options,
     if (options->has_histograms && table->format == TABLE_JSON)
         add_json_bars(table, &row->durations);
     table_end_row(table);
-    if (options->has_histograms && table->format == TABLE_TEXT)
-        add_text_bars(table->output, &row->durations);
+    if (options->has_histograms && table->format == TABLE_TEXT && row->durations.count) {
+        histogram_print(&row->durations, table->output);
+        strbuf_add_char(&table->output->text, '\n');
+    }
 }
 
 static bool has_several_objects(struct profile_row *const *rows, size_t count)

@@ -54,11 +54,6 @@ static void add_to_list(struct strbuf *out, const char *start, size_t *count, co
     text_add_json(out, name);
 }
 
-static const char *key_of(const struct field *field)
-{
-    return field->role == FIELD_RESULT ? "return" : field->name;
-}
-
 // Cuts are rare, so the fields that have one are found by writing them all again.
 static void add_truncated(struct json_view *view, struct value_writer writer,
                           const struct event *event)
@@ -71,7 +66,7 @@ static void add_truncated(struct json_view *view, struct value_writer writer,
         strbuf_truncate(writer.out, 0);
         values_add(&writer, &walk);
         if (writer.was_cut)
-            add_to_list(out, ", \"truncated\": [", &count, key_of(walk.field));
+            add_to_list(out, ", \"truncated\": [", &count, values_key(walk.field));
     }
     strbuf_add(out, count ? "]" : "");
 }
@@ -102,7 +97,7 @@ static void add_values(struct observer *observer, const struct thread *thread,
         add_to_list(guessed, "", &count, "duration_ns");
     for (struct field_walk walk = {.event = event}; field_walk_next(&walk);) {
         if (walk.is_guessed)
-            add_to_list(guessed, "", &count, key_of(walk.field));
+            add_to_list(guessed, "", &count, values_key(walk.field));
         if (walk.field->role == FIELD_RESULT) {
             strbuf_add(out, ", \"return\": ");
             values_add(&writer, &walk);

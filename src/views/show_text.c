@@ -200,17 +200,8 @@ static void text_open(struct observer *observer, struct thread *thread, struct c
 static const char *remark_on(const struct lane *lane, const struct call *call,
                              const struct ending *ending)
 {
-    static const char *const remarks[] = {
-        [ENDING_UNWOUND] = "unwound",
-        [ENDING_SUSPENDED] = "suspended",
-        [ENDING_FOLDED] = "ends in a tail call",
-        [ENDING_UNFINISHED] = "unfinished",
-        [ENDING_LOST] = "its end may be lost",
-        [ENDING_UNRECORDED] = "entry only",
-        [ENDING_CLIPPED] = "goes on",
-    };
     if (ending->kind != ENDING_RETURNED)
-        return remarks[ending->kind];
+        return printer_ending_words(ending->kind);
     if (call->origin != ORIGIN_ENTERED)
         return call->origin == ORIGIN_UNKNOWN ? "entry not seen" : "entered before the fork";
     return lane->is_holding && lane->is_resumed ? "continued" : NULL;

@@ -17,11 +17,7 @@ static char *arguments_of(struct value_writer writer, const struct call *call)
 static char *result_of(struct value_writer writer, const struct event *event)
 {
     struct field_walk walk = {.event = event};
-    if (!field_walk_find(&walk, "retval"))
-        return NULL;
-    writer.out = &(struct strbuf){0};
-    values_add(&writer, &walk);
-    return strbuf_take(writer.out);
+    return field_walk_find(&walk, "retval") ? values_text(writer, writer.syntax, &walk) : NULL;
 }
 
 void slowest_close(struct slowest *slowest, const struct registry *registry,

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { NUMBER_WIDTH = 11 };
+enum { COUNT_WIDTH = 11, DURATION_WIDTH = 9, ID_WIDTH = 8 };
 
 static bool start_cell(struct table *table, struct column column, int width)
 {
@@ -26,32 +26,32 @@ static bool start_cell(struct table *table, struct column column, int width)
 }
 
 static void add_number(struct table *table, struct column column, uint64_t number,
-                       const char *for_people)
+                       const char *for_people, int width)
 {
-    if (!start_cell(table, column, NUMBER_WIDTH))
+    if (!start_cell(table, column, width))
         return;
     if (table->format == TABLE_TEXT)
-        strbuf_format(&table->row, "%*s", NUMBER_WIDTH, for_people);
+        strbuf_format(&table->row, "%*s", width, for_people);
     else
         text_add_unsigned(&table->row, number);
 }
 
 void table_count(struct table *table, struct column column, uint64_t count)
 {
-    add_number(table, column, count, text_count(count).bytes);
+    add_number(table, column, count, text_count(count).bytes, COUNT_WIDTH);
 }
 
 void table_id(struct table *table, struct column column, int32_t id)
 {
     struct short_text digits;
     snprintf(digits.bytes, sizeof digits.bytes, "%u", (uint32_t)id);
-    add_number(table, column, (uint32_t)id, digits.bytes);
+    add_number(table, column, (uint32_t)id, digits.bytes, ID_WIDTH);
 }
 
 void table_duration(struct table *table, struct column column, uint64_t duration_ns, bool is_known)
 {
     add_number(table, column, is_known ? duration_ns : 0,
-               is_known ? text_duration(duration_ns).bytes : "-");
+               is_known ? text_duration(duration_ns).bytes : "-", DURATION_WIDTH);
 }
 
 void table_text(struct table *table, struct column column, const char *text, const char *json)

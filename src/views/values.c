@@ -213,6 +213,32 @@ void values_add(struct value_writer *writer, const struct field_walk *walk)
         add_either(writer, "?", "");
 }
 
+void values_add_marked(struct value_writer *writer, const struct field_walk *walk)
+{
+    size_t start = writer->out->length;
+    writer->was_cut = false;
+    values_add(writer, walk);
+    if (!writer->was_cut && !walk->is_guessed)
+        return;
+    scoped_free char *marked = values_text(*writer, VALUE_AS_PLAIN, walk);
+    strbuf_truncate(writer->out, start);
+    text_add_json(writer->out, marked);
+}
+
+char *values_text(struct value_writer writer, enum value_syntax syntax,
+                  const struct field_walk *walk)
+{
+    writer.out = &(struct strbuf){0};
+    writer.syntax = syntax;
+    values_add(&writer, walk);
+    return strbuf_take(writer.out);
+}
+
+const char *values_key(const struct field *field)
+{
+    return field->role == FIELD_RESULT ? "return" : field->name;
+}
+
 bool values_lists_field(const struct event *event, const struct field *field, enum field_role role)
 {
     bool is_kernel = event->class->kind == EVENT_SYSCALL || event->class->kind == EVENT_OFF_CPU;

@@ -23,10 +23,21 @@ struct value_writer {
 // Writes the value of the walk's field; outside JSON, with a `?` after it if it is guessed.
 void values_add(struct value_writer *writer, const struct field_walk *walk);
 
+// As values_add(), into a new string that the caller frees.
+NEVER_NULL char *values_text(struct value_writer writer, enum value_syntax syntax,
+                             const struct field_walk *walk);
+
+// As values_add() in JSON, where nothing beside the value can say that it was cut or guessed: such
+// a value becomes a string of its source form, which has the marks.
+void values_add_marked(struct value_writer *writer, const struct field_walk *walk);
+
 // Writes the fields of `role`, with commas between them and their names before them. As in source,
 // parameters that have no name show none. A kernel event's "duration_ns" is left out.
 void values_add_fields(struct value_writer *writer, const struct event *event,
                        enum field_role role);
+
+// What a field is called in JSON and in the exports: its name, or "return" for the result.
+const char *values_key(const struct field *field);
 
 // Whether values_add_fields() takes `field` of `event`.
 bool values_lists_field(const struct event *event, const struct field *field, enum field_role role);

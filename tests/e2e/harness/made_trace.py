@@ -147,6 +147,7 @@ class Thread:
 
     def event(self, name: str | bytes, frame: int = 0, payload: bytes = b"", after: int = 10,
               tail: bool = False, is_return: bool = False) -> None:
+        assert frame % 8 == 0
         if name not in self.trace.ids:
             self.trace.declare(name)
         if len(self._events) == 1000:

@@ -1,0 +1,128 @@
+// Chrome's trace event format. Calls are B and E events rather than X, whose ends a viewer finds by
+// adding fractions, so that calls which end together could cross.
+#include "event/words.h"
+#include "views/export.h"
+#include "views/printer.h"
+#include "views/text.h"
+
+struct chrome_view {
+    struct printer printer;
+    size_t event_count;
+};
+
+static void add_microseconds(struct strbuf *out, uint64_t time_ns)
+{
+    text_add_unsigned(out, time_ns / 1000);
+    char *fraction = strbuf_extend(out, 4);
+    fraction[0] = '.';
+    for (int i = 3; i; i--, time_ns /= 10)
+        fraction[i] = (char)('0' + time_ns % 10);
+}
+
+static struct strbuf *start_event(struct observer *observer, const struct thread *thread,
+                                  const char *phase, const char *name, uint64_t time_ns)
+{
+    struct chrome_view *view = (struct chrome_view *)observer;
+    struct strbuf *out = &view->printer.output.text;
+    strbuf_add(out, view->event_count++ ? ",\n{\"ph\":\"" : "\n{\"ph\":\"");
+    strbuf_add(out, phase);
+    strbuf_add(out, "\",\"pid\":");
+    text_add_unsigned(out, (uint32_t)thread->ids.pid);
+    strbuf_add(out, ",\"tid\":");
+    text_add_unsigned(out, (uint32_t)thread->ids.tid);
+    strbuf_add(out, ",\"ts\":");
+    add_microseconds(out, time_ns);
+    strbuf_add(out, ",\"name\":");
+    text_add_json(out, name);
+    return out;
+}
+
+// `event` and `how_it_ended` may be NULL.
+static void end_event(struct observer *observer, const struct thread *thread,
+                      const struct event *event, const char *how_it_ended)
+{
+    struct printer *printer = (struct printer *)observer;
+    struct strbuf *out = &printer->output.text;
+    struct value_writer writer = printer_values(printer, out, VALUE_AS_JSON, thread);
+    size_t count = 0;
+    for (struct field_walk walk = {.event = event}; event && field_walk_next(&walk);) {
+        strbuf_add(out, count++ ? "," : ",\"args\":{");
+        text_add_json(out, values_key(walk.field));
+        strbuf_add_char(out, ':');
+        values_add_marked(&writer, &walk);
+    }
+    if (how_it_ended)
+        strbuf_format(out, "%s\"end\":\"%s\"", count++ ? "," : ",\"args\":{", how_it_ended);
+    strbuf_add(out, count ? "}}" : "}");
+    printer_drain(printer);
+}
+
+static void chrome_open(struct observer *observer, struct thread *thread, struct call *call,
+                        const struct event *entry)
+{
+    if (call->was_folded)
+        return;
+    call->mark = entry != NULL;
+    start_event(observer, thread, "B", call->class->traced->subject->name, call->opened_ns);
+    end_event(observer, thread, entry, NULL);
+}
+
+static void chrome_close(struct observer *observer, struct thread *thread, struct call *call,
+                         const struct ending *ending)
+{
+    if (call->was_folded)
+        return;
+    uint64_t slice_ns = call_slice_ns(call, ending);
+    start_event(observer, thread, "E", call->class->traced->subject->name,
+                call->opened_ns + slice_ns);
+    // speedscope pairs a B and an E of the same moment only if their arguments are the same.
+    struct event entry;
+    if (slice_ns)
+        end_event(observer, thread, ending->event, printer_ending_words(ending->kind));
+    else
+        end_event(observer, thread, call->mark && call_entry(call, &entry) ? &entry : NULL, NULL);
+}
+
+static void chrome_note(struct observer *observer, struct thread *thread, const struct event *event)
+{
+    bool is_probe = event->class->kind == EVENT_PROBE;
+    struct strbuf *out = start_event(observer, thread, is_probe ? "i" : "X",
+                                     event->class->class->subject->name, event->time_ns);
+    strbuf_format(out, ",\"cat\":\"%s\",%s", event_kind_words[event->class->kind],
+                  is_probe ? "\"s\":\"t\"" : "\"dur\":");
+    if (!is_probe)
+        add_microseconds(out, event_duration_ns(event));
+    end_event(observer, thread, event, NULL);
+}
+
+static void chrome_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                        uint64_t count)
+{
+    struct strbuf *out = start_event(observer, thread, "i", "events lost", time_ns);
+    strbuf_add(out, ",\"s\":\"t\",\"args\":{\"count\":");
+    text_add_unsigned(out, count);
+    strbuf_add_char(out, '}');
+    end_event(observer, thread, NULL, NULL);
+}
+
+static struct error *chrome_finish(struct observer *observer)
+{
+    strbuf_add(&((struct printer *)observer)->output.text, "\n]}\n");
+    return printer_finish(observer);
+}
+
+struct observer *export_chrome_new(struct output *output)
+{
+    static const struct observer_ops ops = {
+        .open = chrome_open,
+        .close = chrome_close,
+        .note = chrome_note,
+        .lose = chrome_lose,
+        .finish = chrome_finish,
+        .free = printer_free,
+    };
+    struct chrome_view *view = printer_new(sizeof *view, &ops, output);
+    view->printer.observer.wants_arguments = true;
+    strbuf_add(&view->printer.output.text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    return &view->printer.observer;
+}

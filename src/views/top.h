@@ -1,0 +1,19 @@
+// The view behind `graft top`: a table of functions that is redrawn as the session goes on.
+#pragma once
+
+#include "views/output.h"
+#include "views/profile.h"
+
+struct top_options {
+    const struct profile_order *order; // NULL for calls per second
+    uint64_t interval_ns;
+    uint64_t limit; // of the rows of a plain table
+
+    // With a terminal the table fills its screen and takes keys, and only the last one goes to the
+    // output. Without, this is -1 and each table does.
+    int terminal_fd;
+    void (*quit)(void); // asks the session to end
+};
+
+// Takes the output, and leaves it zeroed.
+NEVER_NULL struct observer *top_new(struct output *output, const struct top_options *options);

@@ -74,12 +74,14 @@ static bool agrees(const struct value *located, const struct value *expected)
     return registers && (located->missing_bytes ? !(registers & ~all) : registers == all);
 }
 
-static bool is_in_other_register(const struct location *location, const struct value *expected)
+static bool is_in_other_register(const struct value *located, const struct value *expected)
 {
-    const struct place *place = &location->value.place;
-    return location->state == LOCATION_FOUND && !type_is_record(expected->type) &&
-           place->piece_count == 1 && place->pieces[0].value->op == EXPR_REGISTER &&
-           !(value_registers(&location->value) & value_registers(expected));
+    for (uint32_t i = 0; i < located->place.piece_count; i++) {
+        const struct expr *piece = located->place.pieces[i].value;
+        if (piece->op == EXPR_REGISTER && !(1ULL << piece->value & value_registers(expected)))
+            return true;
+    }
+    return false;
 }
 
 static bool is_local(const struct function *function)
@@ -111,6 +113,29 @@ static bool may_be_rewritten(struct placing *placing)
         return true;
     return placing->described->compiler != COMPILER_GCC && is_local(function) &&
            is_optimised(placing);
+}
+
+// Attributes such as ms_abi and packed leave no trace in gcc's DWARF but in the locations.
+static bool find_contradiction(struct placing *placing)
+{
+    bool is_contradicted = false;
+    for (size_t i = 0; i < placing->count; i++) {
+        struct location *location = &placing->locations[i];
+        const struct value *expected = &placing->call.parameters[i];
+        if (location->state != LOCATION_FOUND || expected->is_guessed || takes_no_room(expected))
+            continue;
+        if (location->value.place.kind != PLACE_STACK) {
+            is_contradicted |= is_in_other_register(&location->value, expected);
+        } else if (expected->place.kind == PLACE_STACK) {
+            is_contradicted |= !agrees(&location->value, expected);
+        } else if (value_registers(expected) == argument_registers(expected) &&
+                   !may_be_rewritten(placing)) {
+            // Under ms_abi this is where the prologue is about to put it.
+            *location = (struct location){.value.type = expected->type};
+            is_contradicted = true;
+        }
+    }
+    return is_contradicted;
 }
 
 static bool seems_unchanged(struct placing *placing, size_t index)
@@ -205,11 +230,7 @@ struct call call_from_dwarf(struct values *values, const struct function *functi
     }
     place_by_convention(&placing);
 
-    // An attribute such as ms_abi leaves no other trace in gcc's DWARF.
-    bool is_contradicted = false;
-    for (size_t i = 0; i < placing.count; i++)
-        is_contradicted |= !placing.call.parameters[i].is_guessed &&
-                           is_in_other_register(&locations[i], &placing.call.parameters[i]);
+    bool is_contradicted = find_contradiction(&placing);
     bool is_rewritten = may_be_rewritten(&placing);
     if (is_rewritten || is_contradicted)
         place_by_locations(&placing);

@@ -52,8 +52,8 @@ const struct layout *values_layout(struct values *values, const struct type *typ
 struct field values_field(struct values *values, const struct value *value, enum field_role role,
                           struct value_options options);
 
-// `count` elements of `element` at `address`, as in `buf[0:$retval]`: text if they are characters,
+// `count` elements of `element` at `start`, as in `buf[0:$retval]`: text if they are characters,
 // bytes or void, else a sequence. A negative count gives none.
 struct field values_slice_field(struct values *values, const char *name, const struct type *element,
-                                const struct expr *address, const struct expr *count,
+                                const struct expr *start, const struct expr *count,
                                 struct value_options options);

@@ -16,9 +16,11 @@ struct job {
 
 static void job_free(struct job *job)
 {
-    unlink(job->input);
-    unlink(job->output);
-    rmdir(job->folder);
+    if (job->folder) {
+        unlink(job->input);
+        unlink(job->output);
+        rmdir(job->folder);
+    }
     free(job->input);
     free(job->output);
     free(job->folder);
@@ -26,7 +28,7 @@ static void job_free(struct job *job)
 }
 DEFINE_SCOPED(job)
 
-static struct error *job_new(const char *text, struct job **job)
+static struct error *job_start(struct job *job, const char *text)
 {
     const char *temporary = getenv("TMPDIR");
     scoped_free char *folder =
@@ -34,14 +36,13 @@ static struct error *job_new(const char *text, struct job **job)
     if (!mkdtemp(folder))
         return error_hint(error_os(errno, "cannot make %s", folder),
                           "set TMPDIR to a writable folder");
-    *job = xcalloc(1, sizeof **job);
-    (*job)->input = xformat("%s/input", folder);
-    (*job)->output = xformat("%s/output", folder);
-    (*job)->folder = take(folder);
-    scoped_fd fd = open((*job)->input, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    job->input = xformat("%s/input", folder);
+    job->output = xformat("%s/output", folder);
+    job->folder = take(folder);
+    scoped_fd fd = open(job->input, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
-        return error_os(errno, "cannot make %s", (*job)->input);
-    return file_write_fd(fd, (*job)->input, text, strlen(text));
+        return error_os(errno, "cannot make %s", job->input);
+    return file_write_fd(fd, job->input, text, strlen(text));
 }
 
 static struct error *job_run(const struct job *job, bool is_cxx, const char *options,
@@ -74,9 +75,9 @@ static struct error *job_run(const struct job *job, bool is_cxx, const char *opt
 struct error *compiler_preprocess(bool is_cxx, const char *text, const struct strings *flags,
                                   struct strbuf *output, struct strbuf *complaints)
 {
-    scoped(job) job = NULL;
+    scoped(job) job = xcalloc(1, sizeof *job);
     bool has_succeeded;
-    TRY(job_new(text, &job));
+    TRY(job_start(job, text));
     TRY(job_run(job, is_cxx, is_cxx ? "-E -x c++" : "-E -x c", flags, complaints, &has_succeeded));
     return has_succeeded ? file_read(job->output, MAX_TEXT_BYTES, output) : NULL;
 }
@@ -84,8 +85,8 @@ struct error *compiler_preprocess(bool is_cxx, const char *text, const struct st
 struct error *compiler_describe(bool is_cxx, const char *text, struct image **image,
                                 struct strbuf *complaints)
 {
-    scoped(job) job = NULL;
-    TRY(job_new(text, &job));
+    scoped(job) job = xcalloc(1, sizeof *job);
+    TRY(job_start(job, text));
     // Each compiler has its own flag for describing classes that other units would describe, and
     // clang gives itself away by how it marks the text that it builds in.
     bool is_clang = strstr(text, "\"<built-in>\" 3");

@@ -48,7 +48,7 @@ static const char *without_abi_tags(struct arena *arena, const char *name)
         return name;
     char *copy = arena_strdup(arena, name);
     for (char *tag = copy, *end; (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
     return copy;
 }
 

@@ -197,7 +197,7 @@ static const struct expr *convert(struct machine *machine, const Dwarf_Op *opera
 }
 
 static const struct {
-    uint8_t atom;
+    unsigned atom;
     enum expr_op op;
     bool is_swapped, is_negated;
 } binary_operations[] = {

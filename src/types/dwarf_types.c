@@ -239,6 +239,15 @@ static const struct type *read_type(struct dwarf_type *read)
                     : tag == DW_TAG_enumeration_type ? "enum"
                                                      : "struct";
 
+    if (tag == DW_TAG_union_type && read->language == LANGUAGE_C &&
+        (type->size == POINTER_BYTES || type->size == sizeof(int)) &&
+        !dwarf_haschildren(&read->die)) {
+        // gcc leaves out the members of a transparent union, such as the address that connect()
+        // takes.
+        return type->size == POINTER_BYTES
+                   ? type_pointer_to(&read->info->arena, type_builtin("void"))
+                   : type_builtin("int");
+    }
     if (die_is_record(&read->die)) {
         type->kind = tag == DW_TAG_union_type ? TYPE_UNION : TYPE_STRUCT;
         type->read_body = read_body;

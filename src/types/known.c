@@ -138,7 +138,8 @@ const struct type_body *known_body(struct arena *arena, const char *name,
     struct type_body *body = arena_new(arena, struct type_body);
     *body = (struct type_body){.is_complete = true,
                                .is_opaque = true,
-                               .size = row->length == LENGTH_SPAN ? WORD << !is_fixed : row->size,
+                               .size = row->length == LENGTH_SPAN ? (uint64_t)WORD << !is_fixed
+                                                                  : row->size,
                                .alignment = WORD,
                                .passing = row->passing,
                                .arguments = arguments,

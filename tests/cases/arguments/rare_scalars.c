@@ -1,6 +1,7 @@
-// Complex numbers, vectors, a 128-bit integer with one register left, and old-style definitions.
+// Complex numbers, vectors, a 128-bit integer with one register left, old-style definitions,
+// and transparent unions.
 // build: {cc} {opt} -g -w {src} -o {out}
-// trace: turn turn_single turn_long lanes squeezed boxed quad old_style
+// trace: turn turn_single turn_long lanes squeezed boxed quad old_style transparent
 // call: turn {"z": {"real": 1.5, "imag": -2.0}, "k": 2.0} -> {"real": 3.0, "imag": -4.0}
 // call: turn_single {"z": {"real": 0.5, "imag": 4.0}, "k": 2.0} -> {"real": 1.0, "imag": 8.0}
 // call: turn_long {"z": {"real": 3.0, "imag": 5.0}, "n": 2} -> {"real": 6.0, "imag": 10.0}
@@ -9,12 +10,14 @@
 // call: boxed {"b": {"v": 2.5}, "n": 2} -> {"v": 5.0}
 // call: quad {"q": "<unavailable>", "after": 0.25} -> 1.25
 // call: old_style {"c": 65, "f": 1.5} -> 66.5
+// call: transparent {"before": 1, "after": 2} -> 3
 #include "keep.h"
 
 #include <complex.h>
 
 typedef float four __attribute__((vector_size(16)));
 typedef int two __attribute__((vector_size(8)));
+typedef union { int *number; char *text; } either __attribute__((transparent_union));
 struct box { long double v; };
 
 KEEP double complex turn(double complex z, double k) { return z * k; }
@@ -28,6 +31,7 @@ KEEP __int128 squeezed(int a, int b, int c, int d, int e, __int128 big, int next
 KEEP struct box boxed(struct box b, int n) { return (struct box){b.v * n}; }
 KEEP double quad(__float128 q, double after) { return (double)q + after; }
 KEEP double old_style(c, f) char c; float f; { return c + f; }
+KEEP int transparent(int before, either pointer, int after) { USE(pointer); return before + after; }
 
 int main(void) {
     turn(1.5 - 2 * I, 2);
@@ -37,5 +41,6 @@ int main(void) {
     squeezed(1, 2, 3, 4, 5, -((__int128)2 << 64), 7, ((__int128)1 << 64) + 1, 9);
     boxed((struct box){2.5}, 2);
     quad(1, 0.25);
-    return old_style('A', 1.5) != 66.5;
+    old_style('A', 1.5);
+    return transparent(1, (int *)0, 2) != 3;
 }

@@ -185,7 +185,9 @@ static bool find_offsets(const struct row *row, const struct type *type, struct 
 {
     const struct type_body *body = type_body(type);
     *offsets = (struct offsets){.address = row->address_at, .length = row->length_at};
-    if (body->is_opaque || !row->address_member)
+    // Even of a class that it describes, clang may only declare the parts.
+    bool is_usual = row->usual && row->size == body->size && strstr(type->name, row->usual);
+    if (is_usual || body->is_opaque || !row->address_member)
         return !row->size || row->size == body->size;
 
     struct type_member member;

@@ -1,10 +1,12 @@
 #include "base/file.h"
+#include "base/map.h"
 #include "cli/command.h"
 #include "cli/list_output.h"
 #include "cli/terminal.h"
 #include "cli/what.h"
 #include "image/libraries.h"
 #include "plan/request.h"
+#include "process/maps.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -90,6 +92,25 @@ static struct error *open_named(const char *name, struct libraries *images)
     return NULL;
 }
 
+static struct error *open_process(pid_t pid, struct libraries *images)
+{
+    scoped_maps maps = {0};
+    TRY(maps_read(pid, &maps));
+    scoped_map seen = {0};
+    vec_each (mapping, &maps) {
+        if (!maps_is_code(mapping) || map_get_text(&seen, mapping->path))
+            continue;
+        map_put_text(&seen, mapping->path, mapping);
+        struct image *image;
+        scoped(error) error = maps_open_image(&maps, mapping, &image);
+        if (error)
+            command_say("%s", error->message);
+        else
+            vec_push(images, image);
+    }
+    return images->count ? NULL : error_new("process %d has no program that can be read", pid);
+}
+
 static void list_image(struct lister *lister, struct image *image, bool is_main)
 {
     lister->output.object = image_facts(image);
@@ -156,7 +177,8 @@ static struct error *run_list(void *untyped, const struct operands *operands, in
     scoped_libraries needed = {0};
     scoped(plan) plan = NULL;
     TRY(plan_new(&settings->request, &plan));
-    TRY(open_named(operands->words.items[0], &images));
+    TRY(settings->pid ? open_process(settings->pid, &images)
+                      : open_named(operands->words.items[0], &images));
     scoped_output out = {0};
     TRY(output_open(&out, "-"));
     TRY(terminal_choose_color(NULL, &out));

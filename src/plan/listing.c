@@ -58,8 +58,9 @@ void listing_functions(struct plan *plan, struct image *image, bool is_main,
     targets_find(&plan->rules, image, is_main, &plan->arena, &targets);
     scoped_vec struct sites sites = {0};
     vec_each (target, &targets) {
-        if (target->function)
-            vec_push(rows, describe(&job, target));
+        if (!target->function)
+            continue;
+        vec_push(rows, describe(&job, target));
         if (!target->refusal)
             vec_push(&sites, (struct site){target->function->address, SITE_ENTRY, 0});
     }

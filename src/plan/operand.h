@@ -42,8 +42,9 @@ void operand_set_number(struct operand *operand, const char *type, const struct 
 bool operand_is_float(const struct operand *operand);
 
 // "'req' is a struct request *, " and then `complaint`.
-MUST_USE struct error *operand_error(const struct compilation *compilation,
-                                     const struct operand *operand, const char *complaint);
+MUST_USE NEVER_NULL struct error *operand_error(const struct compilation *compilation,
+                                                const struct operand *operand,
+                                                const char *complaint);
 
 // An expression that fails as unavailable.
 const struct expr *operand_unavailable(struct arena *arena);

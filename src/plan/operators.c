@@ -202,7 +202,7 @@ static bool is_text(struct compilation *compilation, const struct operand *opera
 static struct error *compare(struct compilation *compilation, const struct node *node,
                              struct operand *left, struct operand *right, struct operand *result)
 {
-    const struct expr *truth;
+    const struct expr *truth = NULL;
     if (right->kind == OPERAND_LITERAL) {
         TRY(compare_text(compilation, node, left, right, &truth));
     } else if (left->kind == OPERAND_LITERAL) {

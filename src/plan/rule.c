@@ -50,11 +50,35 @@ static void add_pattern(struct rules *rules, struct matcher *matcher, struct rul
         rule->place = pattern;
 }
 
+// False if `text` does not end in a colon and a decimal number.
+static bool parse_line(struct arena *arena, const char *text, const char **file, unsigned *line)
+{
+    enum { MAX_DIGITS = 9 };
+    const char *colon = strrchr(text, ':');
+    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    if (!digits || digits > MAX_DIGITS || colon[1 + digits] || colon == text)
+        return false;
+    *file = arena_strndup(arena, text, (size_t)(colon - text));
+    *line = (unsigned)strtoul(colon + 1, NULL, 10);
+    return true;
+}
+
+static bool names_source(const char *file)
+{
+    static const char *const endings[] = {".c",   ".h",  ".cc", ".cpp", ".cxx", ".hh",
+                                          ".hpp", ".rs", ".go", ".S",   ".inc"};
+    const char *dot = strrchr(file, '.');
+    for (size_t i = 0; dot && i < COUNT_OF(endings); i++)
+        if (strcmp(dot, endings[i]) == 0)
+            return true;
+    return false;
+}
+
 static struct error *add_function(struct rules *rules, struct rule *rule, const char *text)
 {
     const char *file;
     unsigned line;
-    if (rules_parse_line(rules->store.arena, text, &file, &line) && rules_names_source(file))
+    if (parse_line(rules->store.arena, text, &file, &line) && names_source(file))
         return error_hint(error_usage("'%s' is a line, not a function", text),
                           "trace it with --probe %s", text);
     struct pattern *pattern;
@@ -75,29 +99,6 @@ static struct error *add_whitelist(struct rules *rules, struct rule *rule, const
     return NULL;
 }
 
-bool rules_parse_line(struct arena *arena, const char *text, const char **file, unsigned *line)
-{
-    enum { MAX_DIGITS = 9 };
-    const char *colon = strrchr(text, ':');
-    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
-    if (!digits || digits > MAX_DIGITS || colon[1 + digits] || colon == text)
-        return false;
-    *file = arena_strndup(arena, text, (size_t)(colon - text));
-    *line = (unsigned)strtoul(colon + 1, NULL, 10);
-    return true;
-}
-
-bool rules_names_source(const char *file)
-{
-    static const char *const endings[] = {".c",   ".h",  ".cc", ".cpp", ".cxx", ".hh",
-                                          ".hpp", ".rs", ".go", ".S",   ".inc"};
-    const char *dot = strrchr(file, '.');
-    for (size_t i = 0; dot && i < COUNT_OF(endings); i++)
-        if (strcmp(dot, endings[i]) == 0)
-            return true;
-    return false;
-}
-
 static struct pattern *new_place(struct rules *rules, struct rule *rule, const char *text,
                                  const char *object_end)
 {
@@ -113,8 +114,8 @@ static struct error *add_instruction(struct rules *rules, struct rule *rule, con
 {
     const char *separator = pattern_find_separator(text);
     bool has_object = separator && pattern_find_separator(separator + 1);
-    bool is_line = rules_parse_line(rules->store.arena, has_object ? separator + 1 : text,
-                                    &rule->file, &rule->line);
+    bool is_line =
+        parse_line(rules->store.arena, has_object ? separator + 1 : text, &rule->file, &rule->line);
     if (is_line) {
         new_place(rules, rule, text, has_object ? separator : NULL);
         if (!has_object)

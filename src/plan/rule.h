@@ -54,9 +54,5 @@ MUST_USE struct error *rules_read(struct rules *rules, struct arena *arena,
                                   const struct request *request);
 void rules_fini(struct rules *rules);
 
-// "FILE:LINE"; false if `text` does not end in a colon and a decimal number.
-bool rules_parse_line(struct arena *arena, const char *text, const char **file, unsigned *line);
-bool rules_names_source(const char *file);
-
 // Adds a rule unless it is there.
 void rule_list_add(struct rule_list *list, struct rule *rule);

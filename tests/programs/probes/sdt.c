@@ -38,7 +38,8 @@ int main(void)
 {
     struct order order = {-3, "tea"};
     forms(-5, &order, prices, 1);
-    floats(0.5f, -2.25);
+    volatile float share = 0.5f; // clang would name a constant by a label that it then drops
+    floats(share, share - 2.75);
     finish(&order);
     STAP_PROBE1(shop, order__done, "cake");
     if (shop_guarded_semaphore)

@@ -15,5 +15,6 @@ sources += files(
   'report.c',
   'show.c',
   'terminal.c',
+  'top.c',
   'what.c',
 )

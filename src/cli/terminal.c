@@ -1,5 +1,6 @@
 #include "cli/terminal.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -10,12 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { FIRST_PROGRESS_NS = 500000000, NEXT_PROGRESS_NS = 100000000 };
+enum { FIRST_PROGRESS_NS = 500 * NS_PER_MS, NEXT_PROGRESS_NS = 100 * NS_PER_MS };
 
-static bool is_capable_terminal(int fd)
+bool terminal_is_capable(int fd)
 {
     const char *type = getenv("TERM");
     return isatty(fd) && !(type && strcmp(type, "dumb") == 0);
@@ -25,7 +25,7 @@ struct error *terminal_choose_color(const char *when, struct output *output)
 {
     const char *no_color = getenv("NO_COLOR");
     if (!when || strcmp(when, "auto") == 0)
-        output->has_color = is_capable_terminal(output->fd) && !(no_color && *no_color);
+        output->has_color = terminal_is_capable(output->fd) && !(no_color && *no_color);
     else if (!*when || strcmp(when, "always") == 0)
         output->has_color = true;
     else if (strcmp(when, "never") != 0)
@@ -46,7 +46,7 @@ static const char *choose_pager(void)
 
 pid_t terminal_start_pager(struct output *output)
 {
-    const char *command = is_capable_terminal(output->fd) ? choose_pager() : NULL;
+    const char *command = terminal_is_capable(output->fd) ? choose_pager() : NULL;
     int ends[2];
     if (!command || pipe2(ends, O_CLOEXEC) < 0)
         return 0;
@@ -79,15 +79,13 @@ void terminal_wait_for_pager(pid_t pager)
 void terminal_show_progress(void *context, double share)
 {
     struct progress *progress = context;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    uint64_t now_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    uint64_t now_ns = clock_now_ns();
     if (share >= 1 && progress->is_shown) {
         fputs("\r\033[K", stderr);
         progress->is_shown = false;
     } else if (!progress->due_ns) {
         progress->due_ns =
-            is_capable_terminal(STDERR_FILENO) ? now_ns + FIRST_PROGRESS_NS : UINT64_MAX;
+            terminal_is_capable(STDERR_FILENO) ? now_ns + FIRST_PROGRESS_NS : UINT64_MAX;
     } else if (share < 1 && now_ns >= progress->due_ns) {
         fprintf(stderr, "\rgraft: reading, %d%%\033[K", (int)(100 * share));
         *progress = (struct progress){now_ns + NEXT_PROGRESS_NS, true};

@@ -7,6 +7,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+// Whether `fd` is a terminal that takes escape sequences.
+bool terminal_is_capable(int fd);
+
 // `when` is the value of --color, or NULL.
 MUST_USE struct error *terminal_choose_color(const char *when, struct output *output);
 

@@ -17,6 +17,7 @@ static const char *full_name_of(struct arena *arena, const struct event_class *c
     char *suffix = strrchr(name, '_');
     if (suffix && (!strcmp(suffix, "_entry") || !strcmp(suffix, "_return")))
         *suffix = '\0';
+    name[strcspn(name, "@")] = '\0'; // what tells copies of a static function apart
     return strstr(name, class->subject->name) ? name : class->subject->name;
 }
 

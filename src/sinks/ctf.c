@@ -1,6 +1,7 @@
 #include "sinks/ctf.h"
 
 #include "abi/trace.h"
+#include "base/clock.h"
 #include "base/vec.h"
 #include "sinks/catalog_writer.h"
 #include "sinks/folder.h"
@@ -12,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_OPEN_STREAMS = 32, NS_PER_S = 1000000000 };
+enum { MAX_OPEN_STREAMS = 32 };
 
 struct stream {
     struct folder_file file;
@@ -38,22 +39,15 @@ struct ctf_sink {
     uint64_t stream_bytes;
 };
 
-static uint64_t now_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
-}
-
 // Most of a probe's time goes to reading the clock. The best round has met no interruption.
 static uint32_t estimate_event_cost_ns(void)
 {
     enum { ROUNDS = 8, READS = 64 };
     uint64_t best_ns = UINT32_MAX;
     for (int round = 0; round < ROUNDS; round++) {
-        uint64_t start_ns = now_ns(CLOCK_MONOTONIC), end_ns = start_ns;
+        uint64_t start_ns = clock_now_ns(), end_ns = start_ns;
         for (int i = 0; i < READS; i++)
-            end_ns = now_ns(CLOCK_MONOTONIC);
+            end_ns = clock_now_ns();
         if (end_ns - start_ns < best_ns)
             best_ns = end_ns - start_ns;
     }
@@ -184,7 +178,7 @@ static struct error *ctf_finish(struct sink *sink, uint64_t unwritten)
 {
     struct ctf_sink *ctf = (struct ctf_sink *)sink;
     close_streams(ctf);
-    uint64_t end_ns = now_ns(CLOCK_MONOTONIC);
+    uint64_t end_ns = clock_now_ns();
     struct trace_packet_header last =
         header_of(&(struct packet){.begin_ns = end_ns, .end_ns = end_ns}, unwritten);
     TRY(folder_overwrite(&ctf->folder, &ctf->closing.file, sizeof last, &last, sizeof last));
@@ -221,7 +215,10 @@ static const struct sink_ops ctf_ops = {
 
 static struct error *start_trace(struct ctf_sink *ctf, const struct ctf_options *options)
 {
-    uint64_t start_ns = now_ns(CLOCK_MONOTONIC), wall_ns = now_ns(CLOCK_REALTIME);
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    uint64_t start_ns = clock_now_ns();
+    uint64_t wall_ns = (uint64_t)wall.tv_sec * NS_PER_S + (uint64_t)wall.tv_nsec;
     struct catalog_head head = {
         .clock_offset_ns = wall_ns > start_ns ? wall_ns - start_ns : 0,
         .event_cost_ns = options->event_cost_ns ? options->event_cost_ns : estimate_event_cost_ns(),

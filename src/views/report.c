@@ -12,7 +12,7 @@
 // A function is worth leaving out if it has a fair share of many calls, and recording one costs
 // about as much as making it.
 enum { MAX_ADVICE = 8, MANY_CALLS = 10000, FAIR_SHARE = 100, TINY_IN_EVENTS = 6 };
-enum { MAX_SKIPPED_LINES = 10 };
+enum { MAX_SKIPPED_LINES = 5 };
 
 struct report {
     struct printer printer;
@@ -71,17 +71,34 @@ static void report_lose(struct observer *observer, struct thread *thread, uint64
     ((struct report *)observer)->profile.lost += count;
 }
 
-static void advise(struct summary *summary, const struct profile_row *row, uint64_t cost_ns)
+// -x takes a name, so the copies of a static function, and the threads, are judged together.
+static void advise(struct summary *summary, const struct profile_rows *rows, uint64_t cost_ns)
 {
-    const char *name = row->traced->subject->name;
-    if (row->calls < MANY_CALLS || row->calls < summary->calls / FAIR_SHARE || !row->returns ||
-        row->total_ns / row->calls > TINY_IN_EVENTS * cost_ns ||
-        summary->advice.count == MAX_ADVICE)
-        return;
-    vec_each (advised, &summary->advice)
-        if (strcmp(*advised, name) == 0)
-            return;
-    vec_push(&summary->advice, name);
+    scoped_map by_name = {0};
+    struct profile_rows sums = {0};
+    vec_each (row, rows) {
+        const char *name = (*row)->traced->subject->name;
+        if ((*row)->traced->kind != EVENT_ENTRY || !(*row)->returns)
+            continue;
+        struct profile_row *sum = map_get_text(&by_name, name);
+        if (!sum) {
+            sum = xcalloc(1, sizeof *sum);
+            sum->traced = (*row)->traced;
+            map_put_text(&by_name, name, sum);
+            vec_push(&sums, sum);
+        }
+        sum->calls += (*row)->calls;
+        sum->total_ns += (*row)->total_ns;
+    }
+    profile_sort(&sums, &profile_orders[BY_CALLS]);
+    vec_each (sum, &sums) {
+        uint64_t calls = (*sum)->calls;
+        if (calls >= MANY_CALLS && calls >= summary->calls / FAIR_SHARE &&
+            (*sum)->total_ns / calls <= TINY_IN_EVENTS * cost_ns &&
+            summary->advice.count < MAX_ADVICE)
+            vec_push(&summary->advice, (*sum)->traced->subject->name);
+    }
+    profile_rows_fini(&sums);
 }
 
 static struct summary summarize(struct report *report)
@@ -100,11 +117,7 @@ static struct summary summarize(struct report *report)
     summary.overhead_ns = elapsed_ns(report->profile.outermost_calls, events) * cost_ns;
     if (summary.overhead_ns > summary.traced_ns)
         summary.overhead_ns = summary.traced_ns;
-
-    profile_sort(rows, &profile_orders[BY_CALLS]);
-    vec_each (row, rows)
-        if ((*row)->traced->kind == EVENT_ENTRY)
-            advise(&summary, *row, cost_ns);
+    advise(&summary, rows, cost_ns);
     return summary;
 }
 

@@ -76,6 +76,8 @@ static void add_label(struct table *table, const struct report_options *options,
     const struct subject *subject = row->traced->subject;
     scoped_strbuf label = {0};
     strbuf_add(&label, traced_label(row->traced));
+    if (row->traced->has_namesake && strcmp(row->traced->full_name, subject->name) == 0)
+        strbuf_format(&label, "@0x%" PRIx64, subject->address);
     if (row->value)
         strbuf_format(&label, "  %s=%s", options->by, row->value);
     else if (names_object && subject->object)

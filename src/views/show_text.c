@@ -1,5 +1,6 @@
 // A call's first line is held back until its thread's next event. If that is its end, the call is a
 // leaf and takes one line; otherwise the line opens a brace.
+#include "base/clock.h"
 #include "views/printer.h"
 #include "views/show.h"
 #include "views/text.h"
@@ -9,10 +10,10 @@
 
 enum {
     DURATION_WIDTH = 9,
-    MAX_INDENT = 48,         // deeper calls give their depth as a number
-    PATIENCE_NS = 200000000, // while live, how long a line is held back
-    SLOW_NS = 1000000,
-    VERY_SLOW_NS = 1000000000,
+    MAX_INDENT = 48,               // deeper calls give their depth as a number
+    PATIENCE_NS = 200 * NS_PER_MS, // while live, how long a line is held back
+    SLOW_NS = NS_PER_MS,
+    VERY_SLOW_NS = NS_PER_S,
 };
 
 #define NO_DURATION UINT64_MAX
@@ -53,8 +54,7 @@ static struct strbuf *start_line(struct text_view *view, const struct lane *lane
     struct strbuf *out = &output->text;
     if (view->has_times) {
         uint64_t time_ns = elapsed_ns(view->first_ns, lane->time_ns);
-        strbuf_format(out, "%4" PRIu64 ".%09" PRIu64 " ", time_ns / 1000000000,
-                      time_ns % 1000000000);
+        strbuf_format(out, "%4" PRIu64 ".%09" PRIu64 " ", time_ns / NS_PER_S, time_ns % NS_PER_S);
     }
     struct short_text duration = {""};
     if (duration_ns != NO_DURATION)

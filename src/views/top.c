@@ -1,11 +1,12 @@
 #include "views/top.h"
 
+#include "base/clock.h"
 #include "views/printer.h"
 #include "views/screen.h"
 #include "views/table.h"
 #include "views/text.h"
 
-enum { NS_PER_S = 1000000000, LINES_ABOVE = 2, LINES_BELOW = 1 };
+enum { LINES_ABOVE = 2, LINES_BELOW = 1 };
 
 #define TITLED(title) ((struct column){NULL, title})
 
@@ -196,8 +197,8 @@ static struct error *top_flush(struct observer *observer, uint64_t now_ns)
     struct top *top = (struct top *)observer;
     if (!top->first_ns)
         top->first_ns = top->rated_ns = now_ns;
-    bool is_due = now_ns == UINT64_MAX ? false : now_ns >= top->rated_ns + top->options.interval_ns;
-    if (now_ns != UINT64_MAX && now_ns > top->now_ns)
+    bool is_due = now_ns >= top->rated_ns + top->options.interval_ns;
+    if (now_ns > top->now_ns)
         top->now_ns = now_ns;
     if (is_due)
         update_rates(top);

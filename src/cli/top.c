@@ -1,0 +1,148 @@
+#include "views/top.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "cli/tracing.h"
+#include "reader/live.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { DEFAULT_ROWS = 20, SHORTEST_INTERVAL_NS = 50 * NS_PER_MS, STANDARD_FDS = 3 };
+
+struct settings {
+    struct tracing tracing;
+    struct top_options top;
+    bool is_plain;
+};
+
+static struct error *set_order(void *opaque, const char *value)
+{
+    struct settings *settings = opaque;
+    settings->top.order = NULL;
+    return strcmp(value, "rate") == 0 ? NULL : profile_find_order(value, &settings->top.order);
+}
+
+static struct error *set_interval(void *opaque, const char *value)
+{
+    uint64_t *interval_ns = &((struct settings *)opaque)->top.interval_ns;
+    TRY(options_duration(value, interval_ns));
+    return *interval_ns < SHORTEST_INTERVAL_NS ? error_usage("it must be at least 50ms") : NULL;
+}
+
+static struct error *set_limit(void *opaque, const char *value)
+{
+    return options_number(value, 1, UINT32_MAX, &((struct settings *)opaque)->top.limit);
+}
+
+static const struct option_group table_options = {
+    "The table",
+    (const struct option_row[]){
+        {"sort", 0, "KEY", "rate (the default), calls, total, self, p50, p99, max or name",
+         set_order, 0},
+        {"interval", 0, "TIME", "How often to show it (1s)", set_interval, 0},
+        {"limit", 'n', "N", "The rows of a plain table (20)", set_limit, 0},
+        {"plain", 0, NULL, "Print plain tables, even on a terminal", NULL,
+         offsetof(struct settings, is_plain)},
+        {0},
+    },
+};
+
+// While the table has the screen, a command and graft itself must neither write to the terminal nor
+// take its keys. What they write is kept in a file, and shown afterwards.
+struct diversion {
+    int terminal_fds[STANDARD_FDS]; // copies of those that were diverted; else -1
+    FILE *kept;
+};
+
+static struct error *divert(struct diversion *diversion)
+{
+    diversion->kept = tmpfile();
+    if (!diversion->kept)
+        return error_hint(error_os(errno, "cannot make a temporary file"), "use --plain");
+    int kept_fd = fileno(diversion->kept);
+    fcntl(kept_fd, F_SETFD, FD_CLOEXEC);
+    fcntl(kept_fd, F_SETFL, O_APPEND);
+    scoped_fd null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    for (int fd = 0; fd < STANDARD_FDS; fd++) {
+        if (isatty(fd)) {
+            diversion->terminal_fds[fd] = fcntl(fd, F_DUPFD_CLOEXEC, STANDARD_FDS);
+            dup2(fd == STDIN_FILENO ? null_fd : kept_fd, fd);
+        }
+    }
+    return NULL;
+}
+
+static void end_diversion(struct diversion *diversion)
+{
+    if (!diversion->kept)
+        return;
+    for (int fd = 0; fd < STANDARD_FDS; fd++) {
+        if (diversion->terminal_fds[fd] >= 0)
+            dup2(diversion->terminal_fds[fd], fd);
+        fd_cleanup(&diversion->terminal_fds[fd]);
+    }
+    rewind(diversion->kept);
+    char chunk[BUFSIZ];
+    for (size_t count; (count = fread(chunk, 1, sizeof chunk, diversion->kept));)
+        if (error_discard(file_write_fd(STDOUT_FILENO, "the terminal", chunk, count)))
+            break;
+    fclose(diversion->kept);
+}
+
+static void stop_tracing(void)
+{
+    kill(getpid(), SIGINT);
+}
+
+// As Ctrl-C does.
+static void interrupt_command(void)
+{
+    kill(0, SIGINT);
+}
+
+static void settings_fini(void *settings)
+{
+    tracing_fini(&((struct settings *)settings)->tracing);
+}
+
+static struct error *run(void *opaque, const struct operands *operands, int *status)
+{
+    struct settings *settings = opaque;
+    struct top_options *top = &settings->top;
+    TRY(tracing_prepare(&settings->tracing, operands, status));
+    top->interval_ns = top->interval_ns ? top->interval_ns : NS_PER_S;
+    top->limit = top->limit ? top->limit : DEFAULT_ROWS;
+    top->quit = settings->tracing.command.count ? interrupt_command : stop_tracing;
+    top->terminal_fd = -1;
+
+    scoped_output output = {0};
+    TRY(output_open(&output, "-"));
+    TRY(terminal_choose_color(NULL, &output));
+    __attribute__((cleanup(end_diversion))) struct diversion diversion = {{-1, -1, -1}, NULL};
+    if (!settings->is_plain && terminal_is_capable(STDOUT_FILENO) &&
+        tcgetpgrp(STDOUT_FILENO) == getpgrp()) {
+        TRY(divert(&diversion));
+        output.fd = top->terminal_fd = diversion.terminal_fds[STDOUT_FILENO];
+    }
+    struct tracing_run run = {.sink = live_sink_new(top_new(&output, top)), .is_live_view = true};
+    return tracing_run(&settings->tracing, &run, status);
+}
+
+const struct command top_command = {
+    .name = "top",
+    .summary = "Watch a live table of calls per second and latencies",
+    .usage = "[OPTION...] (-- COMMAND... | -p PID)",
+    .examples = "  graft top -p 1234 -f 'libsqlite3.so.0:*'\n"
+                "  graft top --sort p99 --interval 5s -- ./server > tables.txt\n",
+    .options =
+        (const struct option_use[]){TRACING_OPTIONS(struct settings), {&table_options, 0}, {0}},
+    .runs_command = true,
+    .settings_size = sizeof(struct settings),
+    .settings_fini = settings_fini,
+    .run = run,
+};

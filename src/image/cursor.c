@@ -34,7 +34,7 @@ uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
 
 static uint64_t extend_sign(uint64_t value, size_t bits)
 {
-    uint64_t sign = bits < 64 ? 1ULL << (bits - 1) : 0;
+    uint64_t sign = bits && bits < 64 ? 1ULL << (bits - 1) : 0;
     return (value ^ sign) - sign;
 }
 

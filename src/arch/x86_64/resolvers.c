@@ -12,6 +12,7 @@ struct search {
     vec(const struct function *)
         bodies; // the resolver, and the functions that it leaves the choice to
     const char *doubt;
+    bool returns_null;
 };
 
 static const struct function *function_starting_at(struct code *code, uint64_t address)
@@ -60,7 +61,7 @@ static void add_helper(struct search *search, const struct instruction *instruct
 static void read_body(struct search *search, const struct function *body)
 {
     struct code *code = search->code;
-    bool is_unknown = false;
+    bool is_unknown = false, is_null = false;
     struct instruction at;
     for (uint64_t address = body->address;
          address - body->address < body->size && code_decode(code, address, &at);
@@ -81,6 +82,11 @@ static void read_body(struct search *search, const struct function *body)
             is_unknown = !choice && full.operands[1].type != ZYDIS_OPERAND_TYPE_REGISTER &&
                          !(full.operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY &&
                            full.operands[1].mem.base == ZYDIS_REGISTER_RBP);
+        if (instruction_is_call(&at) || instruction_writes(&full, ZYDIS_REGISTER_RAX))
+            is_null = at.mnemonic == ZYDIS_MNEMONIC_XOR &&
+                      operand_is_register(&full.operands[1], ZYDIS_REGISTER_RAX);
+        search->returns_null |=
+            at.flow == FLOW_RETURN && is_null && body == search->bodies.items[0];
         if (at.flow == FLOW_RETURN && is_unknown && body == search->bodies.items[0])
             search->doubt = "its implementation is read from memory at run time";
     }
@@ -115,6 +121,9 @@ const char *analysis_find_implementations(struct image *image, uint64_t resolver
     }
     vec_fini(&search.bodies);
 
+    // One that chooses nothing is there only to be run early by the loader.
+    if (!choices.count && !search.doubt && search.returns_null)
+        vec_push(&choices, resolver);
     addresses_sort(&choices);
     vec_each (choice, &choices)
         vec_push(found, *choice);

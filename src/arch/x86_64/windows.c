@@ -147,7 +147,7 @@ static bool gather(struct windows *windows, const struct attempt *attempt, struc
     if (end > chunk->end || marks_has_any(&windows->island_bytes, draft->start, jump_end))
         return refuse(windows, too_short);
 
-    while (draft->end < end) {
+    do {
         struct instruction *next = &draft->instructions[draft->count];
         if (draft->count && instruction_is_call(next - 1))
             return refuse(windows, "a call returns into the bytes that a jump would cover");
@@ -157,7 +157,7 @@ static bool gather(struct windows *windows, const struct attempt *attempt, struc
         end = touched && touched->end > end ? touched->end : end;
         draft->end = instruction_end(next);
         draft->count++;
-    }
+    } while (draft->end < end);
 
     const struct instruction *last = &draft->instructions[draft->count - 1];
     draft->is_last_in_place =

@@ -49,7 +49,7 @@ static inline struct image *made_open(struct made_file *file, size_t text_size)
         .e_shstrndx = 4,
     };
     file->segment = (Elf64_Phdr){PT_LOAD, PF_R | PF_X, 0, 0, 0, sizeof *file, sizeof *file, PAGE};
-    strcpy(file->names + 1, "made");
+    memcpy(file->names + 1, "made", sizeof "made");
     file->sections[1] =
         (Elf64_Shdr){1, SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, TEXT, TEXT, .sh_size = text_size};
     file->sections[2] = (Elf64_Shdr){1, SHT_PROGBITS, SHF_ALLOC, RODATA, RODATA, .sh_size = PAGE};

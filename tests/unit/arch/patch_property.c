@@ -100,7 +100,7 @@ static void patch_at_step(greg_t *rip)
     if (trial.steps++ != trial.chosen_step)
         return;
     if (patch_set_moved(trial.set, (uint64_t)*rip - trial.bias, &offset))
-        *rip = (greg_t)(trial.bias + NEW_CODE + offset);
+        *rip = (greg_t)(trial.memory + NEW_CODE + offset);
     set_writes(trial.write_count, true);
 }
 
@@ -110,7 +110,7 @@ static void undo_at_step(greg_t *rip)
     if (trial.steps++ != trial.chosen_step)
         return;
     if (patch_set_stranded(trial.set, (uint64_t)*rip - trial.bias, &offset))
-        *rip = (greg_t)(trial.bias + NEW_CODE + offset);
+        *rip = (greg_t)(trial.memory + NEW_CODE + offset);
     set_writes(trial.write_count, false);
 }
 

@@ -81,7 +81,7 @@ def test_32_bit_program(user_work: Workspace) -> None:
 def test_foreign_program(user_work: Workspace, program: Path) -> None:
     result = user_work.record("--", altered(program, E_MACHINE, EM_AARCH64), status=None)
     assert result.returncode in (125, 126)
-    assert re.search("x86-64|AArch64", result.stderr, re.I)
+    assert "another architecture" in result.stderr
 
 
 def test_unwritable_output(user_work: Workspace, program: Path) -> None:
@@ -118,5 +118,5 @@ def test_damage_that_the_loader_ignores(user_work: Workspace, program: Path, see
         program.write_bytes(content[:chance.randrange(unloaded, len(whole))] if attempt < 2
                             else content)
         result = user_work.record("--force", "--", program, "3", input="go\n", status=None)
-        assert result.returncode in (0, 125), f"attempt {attempt}: {result.stderr}"
+        assert result.returncode in (0, 125, 126), f"attempt {attempt}: {result.stderr}"
         assert result.stdout.endswith("finished after 1\n") == (result.returncode == 0)

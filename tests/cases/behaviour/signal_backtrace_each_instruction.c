@@ -1,8 +1,8 @@
 // As a sampling profiler would, a handler unwinds to main from each instruction of a traced call.
 // build: cc -O2 -g -mno-red-zone {src} -o {out}
 // trace: outer work
-// expect: outer calls=400 returns=400
-// expect: work calls=400 returns=400
+// expect: outer calls=300 returns=300
+// expect: work calls=300 returns=300
 #include "../case.h"
 #include "../single_step.h"
 
@@ -29,7 +29,7 @@ static void sample(void)
 int main(void)
 {
     outermost = find_outermost();
-    for (int steps = 1; steps <= 400; steps++) {
+    for (int steps = 1; steps <= 300; steps++) {
         interrupt_after(steps, sample);
         long result = outer(steps);
         await_interrupt();

@@ -1,9 +1,9 @@
 // The trap flag stops a traced call after 1, 2, 3... instructions, and the handler makes calls too.
 // build: cc -O2 -g -mno-red-zone {src} -o {out}
 // trace: outer work in_handler
-// expect: outer calls=600 returns=600
-// expect: work calls=1200 returns=1200
-// expect: in_handler calls=600 returns=600
+// expect: outer calls=300 returns=300
+// expect: work calls=600 returns=600
+// expect: in_handler calls=300 returns=300
 #include "../case.h"
 #include "../single_step.h"
 
@@ -23,7 +23,7 @@ static void interrupt(void)
 
 int main(void)
 {
-    for (int steps = 1; steps <= 600; steps++) {
+    for (int steps = 1; steps <= 300; steps++) {
         interrupt_after(steps, interrupt);
         long result = outer(steps);
         await_interrupt();

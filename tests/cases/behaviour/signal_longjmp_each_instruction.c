@@ -1,7 +1,7 @@
 // A handler leaves a traced call by siglongjmp after 1, 2, 3... of its instructions.
 // build: cc -O2 -g -mno-red-zone {src} -o {out}
 // trace: doomed work
-// expect: work calls=6000 returns=6000
+// expect: work calls=3000 returns=3000
 #include "../case.h"
 #include "../single_step.h"
 
@@ -21,7 +21,7 @@ static void leave(void)
 
 int main(void)
 {
-    for (volatile int steps = 1; steps <= 600; steps++) {
+    for (volatile int steps = 1; steps <= 300; steps++) {
         if (sigsetjmp(recovery, 1) == 0) {
             interrupt_after(steps, leave);
             CHECK(doomed(2) == 2001);

@@ -25,19 +25,22 @@ def prepare(lab: Lab) -> Contenders:
         return peers.uftrace(lab, ("-P", "note", "-A", "note@arg1/s", "-R", "note@retval"), loop,
                              place, calls, calls=calls)
 
-    def count_copies() -> Figures:
-        few = 1000
+    def count_copies(few: int) -> int:
         program, pid = lab.start_ready(*lab.recording("-f", "note_both"), loop, "heap-pair", few)
         strace = lab.start(peers.require("strace"), "-f", "-e", "process_vm_readv", "-p", pid)
         strace.wait_for_output("attached")
         program.wait()
         copies = len(re.findall(r"process_vm_readv\(", strace.wait().stderr))
         lab.check_and_discard(few)
-        return {COPIES: copies / few}
+        return copies
+
+    def copies_per_event() -> Figures:
+        """The difference leaves out what a thread does only once."""
+        return {COPIES: (count_copies(2000) - count_copies(1000)) / 1000}
 
     return {f"{name}, {place}": partial(tracer, place) for place in ("literal", "stack", "heap")
             for name, tracer in (("graft", graft), ("uftrace", uftrace))
-            } | {"graft, two heap strings": count_copies}
+            } | {"graft, two heap strings": copies_per_event}
 
 
 STRINGS = Workload("strings", "a call with a string argument", prepare, [

@@ -1,0 +1,48 @@
+"""An ordinary user traces a stock server while it serves."""
+
+import signal
+from typing import Iterator
+
+import pytest
+
+from harness import Process, Workspace, wait_for
+from harness.marks import code_marks
+
+SOCKET = ("-s", "redis.sock")
+
+
+@pytest.fixture
+def server(user_work: Workspace) -> Iterator[Process]:
+    process = user_work.start("redis-server", "--port", "0", "--unixsocket", "redis.sock", "--save", "")
+    process.wait_for_output("(?i)ready to accept")
+    yield process
+    wait_for(lambda: not code_marks(process.pid), "its code to be as in the files")
+    assert user_work.run("redis-cli", *SOCKET, "ping").stdout == "PONG\n"
+
+
+@pytest.mark.parametrize("probes", [("-f", "processCommand", "-f", "setCommand"), ("--on-full", "wait")], ids=["two", "all"])
+def test_counts_commands(user_work: Workspace, server: Process, probes: tuple) -> None:
+    graft = user_work.start_graft("record", "-o", "trace", *probes, "-p", server.pid)
+    user_work.run("redis-benchmark", *SOCKET, "-n", 1000, "-c", 1, "-t", "set,get")
+    graft.interrupt()
+    assert code_marks(server.pid) == []
+    assert (user_work.calls("processCommand"), user_work.calls("setCommand")) == (2002, 1000)
+    assert user_work.report()["events_lost"] == 0
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_comes_and_goes_under_full_load(user_work: Workspace, server: Process, ending: int) -> None:
+    load = user_work.start("redis-benchmark", *SOCKET, "-n", 10 ** 9, "-c", 20, "-t", "incr", "-q")
+    graft = user_work.start_graft("record", "-o", "trace", "-p", server.pid)
+
+    def counter() -> int:
+        return int(user_work.run("redis-cli", *SOCKET, "get", "counter:__rand_int__").stdout.strip() or 0)
+
+    goal = counter() + 5000
+    wait_for(lambda: counter() > goal, "traced requests")
+    graft.send_signal(ending)
+    graft.wait(None)
+    goal = counter() + 5000
+    wait_for(lambda: counter() > goal, "untraced requests")
+    assert load.is_running()
+    assert user_work.calls("incrCommand") > 0

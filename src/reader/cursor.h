@@ -35,7 +35,10 @@ static inline __attribute__((always_inline)) bool cursor_next(struct cursor *cur
 
     const struct known_class *class = cursor->classes->items[cursor->header.id];
     const uint8_t *next = NULL;
-    if (!class->has_fixed_size)
+    // A branch of its own lets the processor go on to the next header before the class is loaded.
+    if (class->is_empty)
+        next = payload;
+    else if (!class->has_fixed_size)
         next = payload_skip(class->class, payload, cursor->end);
     else if (class->size <= (size_t)(cursor->end - payload))
         next = payload + class->size;

@@ -53,9 +53,9 @@ struct call {
     struct tail_log *folded;
     uint16_t links; // how many tail calls led to it
     uint8_t run_number;
-    uint8_t origin : 2;
-    bool is_unwound : 1;
-    bool was_folded : 1;
+    uint8_t origin; // an `enum call_origin`
+    bool is_unwound;
+    bool was_folded;
 };
 
 struct thread {

@@ -158,11 +158,11 @@ HOT void open_call(struct pairing *pairing, struct thread *thread, const struct 
     if (pairing->observer->wants_arguments)
         call->arguments = memcpy(xrealloc(NULL, entry->size + 1, 1), entry->payload, entry->size);
 
-    struct traced *traced = entry->class->traced;
-    traced->last_entry.count++;
-    traced->last_entry.number = number;
-    traced->last_entry.frame = frame;
-    traced->last_entry.time_ns = entry->time_ns;
+    struct known_class *class = (struct known_class *)entry->class;
+    class->has_repeated = class->last_number;
+    class->last_number = number;
+    class->last_frame = frame;
+    class->last_entry_ns = entry->time_ns;
     tell_open(pairing, thread, call, entry);
 }
 
@@ -285,9 +285,11 @@ static void find_inherited(struct pairing *pairing, const struct thread *thread,
 {
     enum { MAX_THREADS_SEARCHED = 64 };
     const struct traced *traced = call->class->traced;
-    enum call_origin origin = traced->last_entry.count == 1 ? ORIGIN_INHERITED : ORIGIN_GUESSED;
-    uint64_t number = traced->last_entry.frame == call->frame ? traced->last_entry.number : 0;
-    uint64_t entry_ns = traced->last_entry.time_ns;
+    const struct known_class *class = traced->entry_class;
+    if (!class)
+        return;
+    uint64_t number = class->last_frame == call->frame ? class->last_number : 0;
+    uint64_t entry_ns = class->last_entry_ns;
     for (size_t i = 0; !number && i < pairing->threads.count && i < MAX_THREADS_SEARCHED; i++) {
         const struct thread *other = pairing->threads.items[i];
         size_t height = other->process == thread->process ? 0 : stack_find(other, call->frame);
@@ -300,7 +302,7 @@ static void find_inherited(struct pairing *pairing, const struct thread *thread,
     if (number && entry_ns <= thread->process->first_ns) {
         call->number = number;
         call->entry_ns = entry_ns;
-        call->origin = origin & 3;
+        call->origin = class->has_repeated ? ORIGIN_GUESSED : ORIGIN_INHERITED;
     }
 }
 

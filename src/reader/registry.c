@@ -53,20 +53,33 @@ static struct traced *find_traced(struct registry *registry, const struct event_
     return traced;
 }
 
+static struct known_class *new_known_class(struct registry *registry)
+{
+    enum { BATCH = 64, CACHE_LINE = 64 };
+    if (registry->classes.count % BATCH)
+        return *vec_last(&registry->classes) + 1;
+    char *batch = arena_alloc(&registry->arena, BATCH + 1, sizeof(struct known_class));
+    return (void *)(batch + -(uintptr_t)batch % CACHE_LINE);
+}
+
 void registry_declare(struct registry *registry, struct class_table *table,
                       const struct event_class *class)
 {
     struct extent extent = event_class_extent(class);
-    struct known_class *known = arena_new(&registry->arena, struct known_class);
+    struct known_class *known = new_known_class(registry);
     *known = (struct known_class){
         .class = class,
         .traced = find_traced(registry, class),
-        .kind = class->kind,
+        .kind = (uint8_t) class->kind,
         .index = (uint32_t)registry->classes.count,
         .size = (uint32_t)extent.most,
         .has_fixed_size = extent.least == extent.most && extent.most <= UINT32_MAX,
+        .is_empty = !extent.most,
         .is_entry_only = class->subject->is_entry_only,
     };
+    known->traced_index = known->traced->index;
+    if (class->kind == EVENT_ENTRY)
+        known->traced->entry_class = known;
     struct known_class *previous = table->count ? *vec_last(table) : NULL;
     if (class->kind == EVENT_RETURN && previous && previous->traced == known->traced)
         previous->return_class = known;

@@ -9,26 +9,27 @@
 // A function, probe or kind of kernel event, however many classes, processes and traces mention it.
 struct traced {
     const struct subject *subject;
-    enum event_kind kind;  // EVENT_ENTRY for a function
-    uint32_t index;        // in the registry
-    bool has_namesake;     // another one in its object has the same name
-    const char *full_name; // tells it from its namesakes
-
-    // A child process may return from a call that its parent has long left.
-    struct {
-        uint64_t count, number, frame, time_ns;
-    } last_entry;
+    enum event_kind kind;                  // EVENT_ENTRY for a function
+    uint32_t index;                        // in the registry
+    bool has_namesake;                     // another one in its object has the same name
+    const char *full_name;                 // tells it from its namesakes
+    const struct known_class *entry_class; // the latest, of a function
 };
 
+// All that reading an event needs, in one cache line.
 struct known_class {
     const struct event_class *class;
     struct traced *traced;
     const struct known_class *return_class; // of an entry; NULL if none was declared
-    enum event_kind kind;
-    uint32_t index; // in the registry
-    uint32_t size;  // of the payload, if `has_fixed_size`
-    bool has_fixed_size;
+    uint32_t index, traced_index;           // in the registry
+    uint32_t size;                          // of the payload, if `has_fixed_size`
+    uint8_t kind;                           // an `enum event_kind`
+    bool has_fixed_size : 1, is_empty : 1;
     bool is_entry_only;
+
+    // The latest call, from which a child process may return when its parent has long left it.
+    bool has_repeated;
+    uint64_t last_number, last_frame, last_entry_ns;
 };
 
 // The classes of one trace, by id.

@@ -4,14 +4,6 @@
 
 #include <string.h>
 
-// A function on one thread. A call that ends sets `covered_ns` to what it was at the call's start
-// plus the call's time, which overwrites whatever recursive calls added meanwhile.
-struct profile_cell {
-    struct profile_row *row;
-    uint64_t covered_ns;
-    uint32_t thread_index;
-};
-
 static struct profile_row *row_for(struct profile *profile, const struct thread *thread,
                                    const struct traced *traced)
 {
@@ -34,8 +26,10 @@ find_cell(struct profile *profile, const struct thread *thread, const struct tra
     uint64_t key = (uint64_t)thread->index << 32 | traced->index;
     struct profile_cell *cell = map_get(&profile->cells, key);
     if (!cell) {
-        cell = arena_new(&profile->arena, struct profile_cell);
-        cell->row = row_for(profile, thread, traced);
+        struct profile_row *row = row_for(profile, thread, traced);
+        cell = row->first_cell.row ? arena_new(&profile->arena, struct profile_cell)
+                                   : &row->first_cell;
+        cell->row = row;
         cell->thread_index = thread->index;
         map_put(&profile->cells, key, cell);
     }
@@ -45,18 +39,20 @@ find_cell(struct profile *profile, const struct thread *thread, const struct tra
 }
 
 static inline struct profile_cell *cell_for(struct profile *profile, const struct thread *thread,
-                                            const struct traced *traced)
+                                            const struct known_class *class)
 {
-    struct profile_cell *cell = traced->index < profile->recent_cells.count
-                                    ? profile->recent_cells.items[traced->index]
-                                    : NULL;
-    return cell && cell->thread_index == thread->index ? cell : find_cell(profile, thread, traced);
+    uint32_t index = class->traced_index;
+    struct profile_cell *cell =
+        index < profile->recent_cells.count ? profile->recent_cells.items[index] : NULL;
+    if (cell && cell->thread_index == thread->index)
+        return cell;
+    return find_cell(profile, thread, class->traced);
 }
 
 void profile_open(struct profile *profile, const struct thread *thread, struct call *call,
                   const struct event *entry)
 {
-    struct profile_cell *cell = cell_for(profile, thread, call->class->traced);
+    struct profile_cell *cell = cell_for(profile, thread, call->class);
     call->view = cell;
     call->mark = cell->covered_ns;
     cell->row->calls += entry != NULL;
@@ -87,7 +83,7 @@ void profile_close(const struct call *call, const struct ending *ending)
 
 void profile_note(struct profile *profile, const struct thread *thread, const struct event *event)
 {
-    struct profile_row *row = cell_for(profile, thread, event->class->traced)->row;
+    struct profile_row *row = cell_for(profile, thread, event->class)->row;
     row->calls++;
     if (event->class->kind == EVENT_PROBE)
         return;

@@ -8,7 +8,16 @@
 #include "reader/observer.h"
 #include "views/histogram.h"
 
+// A function on one thread. A call that ends sets `covered_ns` to what it was at the call's start
+// plus the call's time, which overwrites whatever recursive calls added meanwhile.
+struct profile_cell {
+    struct profile_row *row;
+    uint64_t covered_ns;
+    uint32_t thread_index;
+};
+
 struct profile_row {
+    struct profile_cell first_cell; // here to share the cache with the counts
     uint64_t calls, returns, total_ns, self_ns;
     struct histogram durations;
     uint64_t unwound;

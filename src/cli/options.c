@@ -39,6 +39,10 @@ static struct error *apply(struct found option, const char *value, char *const *
             return error_usage("--%s needs a value: %s", row->name, row->value_name);
         value = *++*cursor;
     }
+    // An optional value is attached to its option, unless it can only be a list of numbers.
+    const char *next = (*cursor)[1];
+    if (!value && row->value_name && next && *next && !next[strspn(next, "0123456789,")])
+        value = *++*cursor;
     if (row->apply)
         TRY(row->apply(option.settings, value), "--%s", row->name);
     else if (row->value_name)
@@ -76,8 +80,10 @@ struct error *options_parse(const struct option_use *uses, char *const *argument
                             bool stops_at_operand, void *settings, struct operands *operands)
 {
     char *const *cursor = arguments;
+    operands->arguments = arguments;
     for (; *cursor; cursor++) {
         const char *word = *cursor;
+        operands->current = (size_t)(cursor - arguments);
         if (strcmp(word, "--") == 0) {
             cursor++;
             break;

@@ -34,6 +34,8 @@ struct operands {
     struct strings words;
     size_t before_dashes; // how many of them came before "--"
     bool wants_help;
+    char *const *arguments; // all of them, options too; the command's name is before the first
+    size_t current;         // the number of the argument that was looked at last
 };
 
 // Applies the options among `arguments` in order, and collects the rest. If `stops_at_operand`, all

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/what.h"
+#include "process/choice.h"
 #include "tracer/session.h"
 
 // With a command, graft exits with its status, so its own failures need others.
@@ -30,6 +31,12 @@ struct tracing {
 };
 
 extern const struct option_group where_options, buffering_options;
+// Fills a `struct process_choice`.
+extern const struct option_group choice_options;
+
+// "1,2,3"
+MUST_USE struct error *where_add_ids(struct pids *ids, const char *list);
+MUST_USE struct error *where_check_choice(const struct process_choice *choice);
 
 // The rows for a command whose settings have a `struct tracing` named `tracing`.
 #define TRACING_OPTIONS(settings)                                                                  \

@@ -1,6 +1,10 @@
 sources += files(
   'attach.c',
   'batch.c',
+  'control.c',
+  'control_address.c',
+  'control_client.c',
+  'control_wire.c',
   'enter.c',
   'follow.c',
   'guardian.c',
@@ -9,6 +13,7 @@ sources += files(
   'leave.c',
   'loadout.c',
   'mail.c',
+  'order.c',
   'packer.c',
   'pool.c',
   'recorder.c',

@@ -1,0 +1,11 @@
+// Takes orders to the session that they are meant for.
+#pragma once
+
+#include "tracer/control.h"
+
+// `session` is a running `graft record --session`, else an LTTng session; NULL is the current LTTng
+// session. Prints what the session has to say.
+MUST_USE struct error *deliver_orders(const char *session, const struct orders *orders);
+
+// The same, through a connected control socket.
+MUST_USE struct error *deliver_through(int fd, const struct orders *orders);

@@ -118,7 +118,8 @@ static bool may_move(struct windows *windows, const struct instruction *instruct
     // A thread that waits in a system call or takes a signal should be where unwinders know it.
     bool is_better_in_place =
         instruction->flow == FLOW_SYSCALL || instruction->mnemonic == ZYDIS_MNEMONIC_ENDBR64 ||
-        (instruction->flow == FLOW_TRAP && !instruction_is_filler(instruction));
+        (instruction->flow == FLOW_TRAP &&
+         instruction->address < code_chunk_at(windows->code, instruction->address)->function_end);
     return insists || !is_better_in_place;
 }
 
@@ -195,10 +196,10 @@ static bool find_intruders(struct windows *windows, const struct draft *draft,
          at < draft->instructions + draft->count; at++) {
         vec_each (intruder, intruders)
             at_boundaries += intruder->target == at->address;
-        is_reached &= instruction_continues(at - 1);
-        if (is_reached)
+        if (is_reached && instruction_continues(at - 1))
             continue;
-        is_reached = is_target(intruders, at->address);
+        // A signal handler can resume after a trap, in the copy as well as here.
+        is_reached = (is_reached && at[-1].flow == FLOW_TRAP) || is_target(intruders, at->address);
         if ((!is_reached && !instruction_is_filler(at)) ||
             !padding_hides_no_entry(windows->code, at))
             return refuse(windows, too_short);

@@ -23,6 +23,7 @@ static const struct shape shapes[] = {
     {"after endbr64", BYTES(ENDBR MOV_EAX "\xc3"), {10}, {0, SITE_ENTRY, 0}, "4+5@0"},
     {"over endbr64 as a last resort", BYTES(ENDBR "\xc3"), {5}, {0, SITE_ENTRY, 0}, "0+5@0"},
     {"into padding", BYTES("\xc3" NOP4), {1}, {0, SITE_ENTRY, 0}, "0+5@0"},
+    {"over a trap", BYTES("\xcc" MOV_EAX "\xc3"), {7}, {0, SITE_ENTRY, 0}, "0+5@0"},
     {"not into data",
      BYTES("\xc3\1\2\3\4\5\6"),
      {1},

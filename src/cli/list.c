@@ -134,8 +134,8 @@ static struct error *add_selectors(struct list_settings *settings, const char *c
 {
     struct request *request = &settings->request;
     bool is_functions = !settings->lists_sdt && !settings->variables_at;
-    if (!is_functions && (request->selectors.count || request->excludes.count))
-        return error_usage("--functions-from and --exclude choose among functions alone");
+    if (!is_functions && request->selectors.count)
+        return error_usage("--functions-from chooses among functions alone");
     if (settings->variables_at && (count || settings->lists_sdt))
         return error_usage("--variables takes no pattern, and does not go with --sdt");
     if (settings->variables_at)

@@ -198,8 +198,8 @@ static void add_clauses(struct maker *maker, const struct rule_list *rules, enum
         vec_each (clause, &(*rule)->clauses) {
             const char *misfit =
                 (*clause)->kind == kind ? judge(maker, *clause, add_clause(maker, *clause)) : NULL;
-            if (!maker->classes->omission)
-                maker->classes->omission = misfit;
+            if (misfit && !maker->classes->omission.reason)
+                maker->classes->omission = (struct omission){*clause, misfit};
         }
     }
 }

@@ -4,12 +4,18 @@
 
 #include "plan/rule.h"
 
+// A field or a context that was left out.
+struct omission {
+    const struct clause *clause;
+    const char *reason;
+};
+
 struct classes {
     struct event_class *on_hit, *on_return; // without a name or a subject yet
     uint64_t slower_than_ns;
     uint32_t max_depth;
     bool wants_arguments;
-    const char *omission; // why a field or a context was left out, or NULL
+    struct omission omission; // the first; zeroed if there is none
     bool has_guessed_filter;
 };
 

@@ -63,8 +63,8 @@ static bool make_probe(struct job *job, const struct target *target, struct prob
                             .slower_than_ns = classes.slower_than_ns,
                             .max_depth = classes.max_depth,
                             .selector = selector};
-    // Reading the DWARF for this note alone would slow the start of a run over a whole program.
-    if ((target->is_exact || scope.call) && !target->is_part &&
+    // Reading DWARF for this note alone would slow the start, most of all a library's debug file.
+    if ((scope.call || (target->is_exact && job->is_main)) && !target->is_part &&
         debug_info_has_inlined_copies(values_debug_info(job->values), address))
         job_count(&job->inlined, target->name);
     return true;

@@ -114,12 +114,16 @@ static void add_matches(struct job *job)
 {
     scoped_vec struct matches matches = {0};
     matcher_find(&job->rules->instructions, job->image, job->is_main, &matches);
+    scoped_map excluded = {0};
+    if (matches.count)
+        targets_find_excluded(job->rules, job->image, job->is_main, &excluded);
     scoped_map seen = {0};
     vec_each (match, &matches) {
         const uint64_t key[] = {match->address, match->pattern->rule->number};
         bool is_fragment =
             match->symbol && !match->is_spelled_out && targets_is_fragment(match->symbol->name);
-        if (is_fragment || map_get_bytes(&seen, key, sizeof key))
+        if (is_fragment || map_get(&excluded, match->address) ||
+            map_get_bytes(&seen, key, sizeof key))
             continue;
         map_put_bytes(&seen, key, sizeof key, match);
         if (match->symbol)

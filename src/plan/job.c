@@ -41,9 +41,6 @@ static void note_tallies(struct job *job)
                  "no types are known for %s in %s, so no values are recorded; install its debug "
                  "information, or give --header FILE or --prototype 'int f(const char *path)'",
                  tell(job, &job->untyped), object);
-    if (job->incomplete.count)
-        job_note(job, "a field or context does not fit %s in %s, and is left out there (%s)",
-                 tell(job, &job->incomplete), object, job->first_omission);
     if (job->guessed.count)
         job_note(job, "the filter of %s in %s uses a value whose type or place is guessed",
                  tell(job, &job->guessed), object);
@@ -55,6 +52,18 @@ static void note_tallies(struct job *job)
     if (job->renamed.count)
         job_note(job, "several named events trace %s in %s; a function has only the first name",
                  tell(job, &job->renamed), object);
+}
+
+// A clause that has fitted nowhere yet may turn out to be an error, which would say the same again.
+static void note_omissions(struct plan *plan, struct job *job)
+{
+    if (!job->incomplete.count)
+        return;
+    job_note(job, "a field or context does not fit %s in %s, and is left out there (%s)",
+             tell(job, &job->incomplete), image_facts(job->image)->name,
+             job->first_omission.reason);
+    if (!job->first_omission.clause->verdict.is_met)
+        vec_push(&plan->late_notes, job->result.notes.items[--job->result.notes.count]);
 }
 
 struct job job_start(struct plan *plan, struct image *image, bool is_main)
@@ -75,6 +84,7 @@ struct job job_start(struct plan *plan, struct image *image, bool is_main)
 const struct object_plan *job_finish(struct plan *plan, struct job *job)
 {
     note_tallies(job);
+    note_omissions(plan, job);
     vec_push(&plan->results, arena_copy(&plan->arena, &job->result, 1, sizeof job->result));
     return *vec_last(&plan->results);
 }
@@ -112,9 +122,9 @@ bool job_make_classes(struct job *job, const struct scope *scope, const struct r
     bool has_signature = scope->kind == SCOPE_CALL || scope->kind == SCOPE_START;
     if (has_signature && classes->wants_arguments && !scope->call)
         job_count(&job->untyped, scope->name);
-    if (classes->omission && !job->incomplete.count)
+    if (classes->omission.reason && !job->incomplete.count)
         job->first_omission = classes->omission;
-    if (classes->omission)
+    if (classes->omission.reason)
         job_count(&job->incomplete, scope->name);
     if (classes->has_guessed_filter)
         job_count(&job->guessed, scope->name);

@@ -14,6 +14,7 @@ struct plan {
     struct event_names names;
     struct searched_images images;
     vec(struct object_plan *) results;
+    struct strings late_notes; // told with the unmatched patterns
 };
 
 // Something that holds for some probes, and gets one note for all of them.
@@ -28,7 +29,7 @@ struct job {
     struct values *values;
     struct object_plan result;
     struct tally untyped, incomplete, guessed, inlined, renamed;
-    const char *first_omission;
+    struct omission first_omission;
 
     // The plan's.
     struct arena *arena;

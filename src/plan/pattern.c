@@ -68,8 +68,15 @@ static bool names_image(const struct object_name *object, const struct image_fac
         (strchr(object->text, '/') && names_file(object->text, facts->path)))
         return true;
     scoped_free char *path = realpath(facts->path, NULL);
-    return path && (names_file(object->text, basename(path)) ||
-                    (object->real_path && strcmp(object->real_path, path) == 0));
+    if (!path)
+        return false;
+    if (names_file(object->text, basename(path)) ||
+        (object->real_path && strcmp(object->real_path, path) == 0))
+        return true;
+    // A link beside the file, as python3 is to python3.11.
+    scoped_free char *link = xformat("%.*s%s", (int)(basename(path) - path), path, object->text);
+    scoped_free char *linked = realpath(link, NULL);
+    return linked && strcmp(linked, path) == 0;
 }
 
 bool object_name_matches(struct object_name *object, const struct image *image)

@@ -19,6 +19,7 @@ void plan_free(struct plan *plan)
         vec_fini(&(*result)->notes);
     }
     vec_fini(&plan->results);
+    vec_fini(&plan->late_notes);
     vec_each (searched, &plan->images)
         values_free(searched->values);
     vec_fini(&plan->images);
@@ -63,4 +64,6 @@ struct error *plan_check(const struct plan *plan)
 void plan_list_unmatched(struct plan *plan, struct strings *sentences)
 {
     unmatched_list(&plan->rules, &plan->images, &plan->arena, sentences);
+    vec_each (note, &plan->late_notes)
+        vec_push(sentences, *note);
 }

@@ -40,13 +40,27 @@ static bool matches_note(const struct rule *rule, const struct sdt_note *note)
            (fnmatch(rule->probe, note->name, 0) == 0 || fnmatch(name.bytes, note->name, 0) == 0);
 }
 
+static bool is_excluded(const struct job *job, const struct sdt_note *note)
+{
+    vec_each (item, &job->rules->excludes.patterns) {
+        struct pattern *pattern = *item;
+        scoped_free char *name = xformat("%s:%s", note->provider, note->name);
+        if (fnmatch(pattern->text, name, 0) == 0 || fnmatch(pattern->text, note->name, 0) == 0) {
+            pattern->best = pattern->best ? pattern->best : MATCH_GLOB;
+            return true;
+        }
+    }
+    return false;
+}
+
 void sdt_probes_choose(struct job *job, const struct sdt_note *note, struct rule_list *chosen)
 {
     vec_each (rule, &job->rules->all) {
         if ((*rule)->probe && pattern_covers((*rule)->place, job->image, job->is_main) &&
             matches_note(*rule, note)) {
             (*rule)->place->best = MATCH_EXACT;
-            vec_push(chosen, *rule);
+            if (!is_excluded(job, note))
+                vec_push(chosen, *rule);
         }
     }
 }

@@ -132,18 +132,6 @@ static void add_wish(struct finder *finder, const struct match *match)
         vec_push(&finder->wishes, wish);
 }
 
-static void exclude(struct finder *finder, const struct match *match)
-{
-    uint64_t address = match->address + (match->symbol ? match->pattern->offset : 0);
-    map_put(&finder->excluded, address, finder);
-    if (!is_ifunc(match->symbol))
-        return;
-    scoped_vec struct addresses found = {0};
-    analysis_find_implementations(finder->image, address, &found);
-    vec_each (implementation, &found)
-        map_put(&finder->excluded, *implementation, finder);
-}
-
 static uint32_t publicity(const struct wish *wish)
 {
     uint32_t place = 0;
@@ -266,6 +254,21 @@ static void add_target(struct finder *finder, const struct wish *wishes, size_t 
     vec_push(finder->targets, target);
 }
 
+void targets_find_excluded(struct rules *rules, struct image *image, bool is_main,
+                           struct map *addresses)
+{
+    scoped_vec struct matches matches = {0};
+    matcher_find(&rules->excludes, image, is_main, &matches);
+    scoped_vec struct addresses found = {0};
+    vec_each (match, &matches) {
+        vec_push(&found, match->address + (match->symbol ? match->pattern->offset : 0));
+        if (is_ifunc(match->symbol))
+            analysis_find_implementations(image, match->address, &found);
+    }
+    vec_each (address, &found)
+        map_put(addresses, *address, rules);
+}
+
 void targets_find(struct rules *rules, struct image *image, bool is_main, struct arena *arena,
                   struct targets *targets)
 {
@@ -274,10 +277,7 @@ void targets_find(struct rules *rules, struct image *image, bool is_main, struct
     if (!matches.count)
         return;
     struct finder finder = {.image = image, .arena = arena, .targets = targets};
-    scoped_vec struct matches excluded = {0};
-    matcher_find(&rules->excludes, image, is_main, &excluded);
-    vec_each (match, &excluded)
-        exclude(&finder, match);
+    targets_find_excluded(rules, image, is_main, &finder.excluded);
     vec_each (match, &matches)
         add_wish(&finder, match);
     ADDRESS_SORT(&finder.wishes);

@@ -37,6 +37,10 @@ void targets_find(struct rules *rules, struct image *image, bool is_main, struct
                   struct targets *targets);
 void targets_fini(struct targets *targets);
 
+// Makes a key of each function that an exclude matches.
+void targets_find_excluded(struct rules *rules, struct image *image, bool is_main,
+                           struct map *addresses);
+
 // Whether a symbol is of a piece that the compiler split off a function.
 bool targets_is_fragment(const char *symbol);
 // How an address is shown: "geo::grow", "work+0x6" or "0x1139".

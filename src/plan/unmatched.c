@@ -106,7 +106,7 @@ static void explain(const struct pattern *pattern, const struct guess *guess,
     const struct rule *rule = pattern->rule;
     if (pattern->origin)
         strbuf_format(text, "%s: ", pattern->origin);
-    const char *kind = !rule ? "traced function" : "function";
+    const char *kind = !rule ? "chosen function or probe" : "function";
     if (rule && (rule->probe || rule->file))
         kind = rule->probe ? "SDT probe" : "line of source";
     if (pattern->is_main_only && pattern->name) {

@@ -113,6 +113,16 @@ def test_a_glob_skips_functions_that_lack_the_field(work: Workspace, program: Pa
     assert sorted(reasons) == ["nap", "wide"] and "no 'small'" in reasons["nap"]
 
 
+def test_a_field_is_left_out_where_it_does_not_fit(work: Workspace, program: Path) -> None:
+    said = work.record("--args", "none", "--field", "ratio", "-f", "numbers", "-f", "nap", "--",
+                       program).stderr
+    assert "does not fit nap" in said
+    assert [list(event["args"]) for event in work.show() if event["event"] == "entry"] == (
+        [["ratio"]] * 3 + [[]] * 3)
+    said = work.record("--force", "-f", "nap", "--field", "ratio", "--", program, status=125).stderr
+    assert said.count("no 'ratio'") == 1
+
+
 def test_options_apply_to_the_probe_before_them_or_to_all(work: Workspace, program: Path) -> None:
     work.record("--filter", "id > 1", "--max-string", 3, "-f", "numbers", "--filter", "id < 3",
                 "-f", "texts", "--field", "twice=2*id", "--filter", "twice == 4", "--", program)

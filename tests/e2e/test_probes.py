@@ -161,6 +161,21 @@ def test_sdt_operands(work: Workspace, cc: str, flags: str) -> None:
         [-5, -7, -3, 20, 41, 30], [0.5, -2.25], ["tea"], ["cake"], []]
 
 
+def test_excludes_apply_to_every_kind_of_probe(work: Workspace, built: Path) -> None:
+    said = work.record("--sdt", "shop:*", "--probe", "sdt:f[il]*", "-x", "shop:f*", "-x", "order*",
+                       "-x", "finish", "--", built / "sdt").stderr
+    assert [event["name"] for event in work.show()] == ["floats", "shop:guarded"]
+    assert "--exclude" not in said
+
+
+def test_an_object_by_the_name_of_a_link(work: Workspace) -> None:
+    (work / "bin").mkdir()
+    work.compile("probes/shapes.c", output="bin/app-1.2")
+    (work / "bin/app").symlink_to("app-1.2")
+    work.record("-f", "app:work", "--", "bin/app")
+    assert entries(work) == {"work": 3}
+
+
 def test_python_function_returns(work: Workspace) -> None:
     work.write("fib.py", "def fib(n): return n if n<2 else fib(n-1)+fib(n-2)\nfib(10)\n")
     work.record("--sdt", "python:function__return", "--field", "name=(string)$arg1", "--filter",

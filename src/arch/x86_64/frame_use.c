@@ -9,7 +9,6 @@
 #include <string.h>
 
 enum { SLOT_SIZE = 8, UNKNOWN_DEPTH = INT32_MIN };
-enum { REX = 0x40, REX_W = 8, REX_R = 4, REX_X = 2, REX_B = 1, SIB_RSP = 0x24, MODRM_RBP = 0x05 };
 
 // How far below the return address RSP and RBP point.
 struct path {

@@ -78,6 +78,7 @@ enum {
     CONDITION_MASK = 0x0f,
 
     MODRM_REG_MASK = 0x38,
+    MODRM_REG_RSP = 4 << 3,
     MODRM_REG_JMP = 4 << 3,
     MODRM_REG_PUSH = 6 << 3,
     MODRM_RM_MASK = 0x07,
@@ -85,6 +86,14 @@ enum {
     MODRM_RIP = 0x05,
     MODRM_DISP8 = 0x40,
     MODRM_DISP32 = 0x80,
+    MODRM_RBP = 0x05, // with an offset
+    SIB_RSP = 0x24,
+
+    REX = 0x40,
+    REX_W = 8,
+    REX_R = 4,
+    REX_X = 2,
+    REX_B = 1,
 
     NEAR_JUMP_SIZE = 5,
     SHORT_JUMP_SIZE = 2,

@@ -2,6 +2,8 @@
 
 #include "arch/x86_64/references.h"
 
+#include <string.h>
+
 struct reach reach_of_short_branch(uint64_t branch_end)
 {
     return (struct reach){branch_end > -INT8_MIN ? branch_end - -INT8_MIN : 1,
@@ -40,6 +42,16 @@ static void add_places(struct code *code, const struct chunk *chunk, uint64_t st
             vec_push(places, place);
 }
 
+// Any five bytes of filler hold one of these. Most code has none, and need not be decoded.
+static bool may_have_filler(const uint8_t *bytes, size_t size)
+{
+    static const char pairs[][2] = {"\x0f\x1f", "\x90\x90", "\x66\x90", "\xcc\xcc"};
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        if (memmem(bytes, size, pairs[i], sizeof pairs[i]))
+            return true;
+    return false;
+}
+
 static void find_in_chunk(struct code *code, const struct chunk *chunk, struct reach reach,
                           struct addresses *places)
 {
@@ -47,7 +59,9 @@ static void find_in_chunk(struct code *code, const struct chunk *chunk, struct r
     struct instruction at;
     uint64_t from =
         reach.first > chunk->address + LOOKBACK ? reach.first - LOOKBACK : chunk->address;
-    if (!code_find(code, from, &at))
+    uint64_t to = reach.last + LOOKBACK < chunk->end ? reach.last + LOOKBACK : chunk->end;
+    if (!may_have_filler(chunk->bytes + (from - chunk->address), to - from) ||
+        !code_find(code, from, &at))
         return;
     for (uint64_t address = instruction_end(&at); address < chunk->end && address <= reach.last;) {
         bool is_outside = chunk->function && address >= chunk->function_end;

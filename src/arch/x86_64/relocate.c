@@ -79,23 +79,32 @@ static void put_indirect_jump(struct relocated *out, const struct instruction *c
     put(out, &offset, sizeof(int32_t));
 }
 
-//     push [rip + 1f]
-//     jmp  target
+// The first two instructions only keep the processor's stack of predicted returns at the right
+// depth. Without them, the return of every caller up the chain would be mispredicted too.
+//
+//     call 2f
 //  1: .quad return_addr
+//  2: lea  rsp, [rsp + 8]
+//     push [rip + 1b]
+//     jmp  target
 static void put_call(struct relocated *out, const struct instruction *call, uint64_t target,
                      uint64_t return_addr)
 {
+    static const uint8_t drop_slot[] = {REX | REX_W, OPCODE_LEA,
+                                        MODRM_DISP8 | MODRM_REG_RSP | MODRM_SIB, SIB_RSP,
+                                        sizeof return_addr};
+    put_byte(out, OPCODE_CALL);
+    put(out, &(int32_t){sizeof return_addr}, sizeof(int32_t));
+    uint64_t literal = out->address + out->size;
+    put(out, &return_addr, sizeof return_addr);
+    put(out, drop_slot, sizeof drop_slot);
     put_byte(out, OPCODE_INDIRECT);
     put_byte(out, MODRM_REG_PUSH | MODRM_RIP);
-    uint8_t *jump_size = out->bytes + out->size;
-    put(out, &(int32_t){0}, sizeof(int32_t));
-    uint8_t jump_start = out->size;
+    put_distance(out, literal, sizeof(int32_t), 0);
     if (call->flow == FLOW_CALL)
         put_jump(out, target, NEAR_JUMP_SIZE);
     else
         put_indirect_jump(out, call, target);
-    *jump_size = (uint8_t)(out->size - jump_start);
-    put(out, &return_addr, sizeof return_addr);
 }
 
 struct relocated relocate_instruction(const struct instruction *instruction, uint64_t address,

@@ -5,7 +5,7 @@
 
 #include "arch/x86_64/instruction.h"
 
-enum { RELOCATED_MAX_SIZE = 32 };
+enum { RELOCATED_MAX_SIZE = 40 };
 
 struct relocated {
     uint64_t address; // where the bytes will run

@@ -13,18 +13,19 @@ enum {
 // What a window may resort to.
 struct tactic {
     uint8_t jump_size;
-    bool redirects; // branches that lead inside it
-    bool insists;   // takes donors, and moves what is better left in place
+    bool moves_call; // which costs a mispredicted return each time
+    bool redirects;  // branches that lead inside it
+    bool insists;    // takes donors, and moves what is better left in place
 };
 
 // The least invasive come first.
 static const struct tactic tactics[] = {
-    {NEAR_JUMP_SIZE, .redirects = false},
-    {SHORT_JUMP_SIZE, .redirects = false},
-    {NEAR_JUMP_SIZE, .redirects = true},
-    {SHORT_JUMP_SIZE, .redirects = true},
-    {NEAR_JUMP_SIZE, .redirects = true, .insists = true},
-    {SHORT_JUMP_SIZE, .redirects = true, .insists = true},
+    {NEAR_JUMP_SIZE, .moves_call = false},
+    {SHORT_JUMP_SIZE, .moves_call = false},
+    {NEAR_JUMP_SIZE, .moves_call = true, .redirects = true},
+    {SHORT_JUMP_SIZE, .moves_call = true, .redirects = true},
+    {NEAR_JUMP_SIZE, .moves_call = true, .redirects = true, .insists = true},
+    {SHORT_JUMP_SIZE, .moves_call = true, .redirects = true, .insists = true},
 };
 
 struct attempt {
@@ -109,7 +110,8 @@ static bool may_fault_on_nil(const struct instruction *instruction)
     return false;
 }
 
-static bool may_move(struct windows *windows, const struct instruction *instruction, bool insists)
+static bool may_move(struct windows *windows, const struct instruction *instruction,
+                     const struct tactic *tactic)
 {
     if (!instruction->is_movable)
         return refuse(windows, "an instruction there can't be moved");
@@ -120,7 +122,8 @@ static bool may_move(struct windows *windows, const struct instruction *instruct
         instruction->flow == FLOW_SYSCALL || instruction->mnemonic == ZYDIS_MNEMONIC_ENDBR64 ||
         (instruction->flow == FLOW_TRAP &&
          instruction->address < code_chunk_at(windows->code, instruction->address)->function_end);
-    return insists || !is_better_in_place;
+    return (tactic->insists || !is_better_in_place) &&
+           (tactic->moves_call || !instruction_is_call(instruction));
 }
 
 static bool may_stay(const struct windows *windows, const struct instruction *last,
@@ -164,7 +167,7 @@ static bool gather(struct windows *windows, const struct attempt *attempt, struc
     draft->is_last_in_place =
         may_stay(windows, last, attempt->moves_all ? attempt->least_end : jump_end);
     for (size_t i = 0; i < draft->count - draft->is_last_in_place; i++)
-        if (!may_move(windows, &draft->instructions[i], attempt->tactic.insists))
+        if (!may_move(windows, &draft->instructions[i], &attempt->tactic))
             return false;
     if (marks_has_any(&windows->exits, draft->start + 1,
                       draft->is_last_in_place ? last->address : draft->end))
@@ -244,7 +247,9 @@ static bool find_donor(struct windows *windows, struct reach reach, uint64_t sta
         uint64_t address = at.address + NEAR_JUMP_SIZE;
         while (!is_free(windows, address))
             address++;
-        struct attempt donor = {at.address, address + NEAR_JUMP_SIZE, tactics[0],
+        struct attempt donor = {at.address,
+                                address + NEAR_JUMP_SIZE,
+                                {NEAR_JUMP_SIZE, .moves_call = true},
                                 .moves_all = true};
         bool is_clear = donor.least_end <= start || donor.start >= end;
         if (address >= reach.first && address <= reach.last && is_clear &&

@@ -5,8 +5,9 @@
 
 enum { OLD = 0x1000, NEW = 0x2000 };
 
-#define PUSH_RETURN(jump_size) "\xff\x35" jump_size "\0\0\0"
-#define RETURN_TO(low) low "\x10\0\0\0\0\0\0"
+// call over the address; lea rsp, [rsp+8]; push [rip-19]
+#define PUSH(low)                                                                                  \
+    "\xe8\x08\0\0\0" low "\x10\0\0\0\0\0\0\x48\x8d\x64\x24\x08\xff\x35\xed\xff\xff\xff"
 
 static const struct {
     const char *name;
@@ -36,19 +37,15 @@ static const struct {
     {"loop", BYTES("\xe2\x10"), BYTES("\xe2\x02\xeb\x05\xe9\x09\xf0\xff\xff")},
     {"xbegin", BYTES("\xc7\xf8\x10\0\0\0"), BYTES("\xc7\xf8\x10\xf0\xff\xff")},
     {"jmp [rip]", BYTES("\xff\x25\x20\0\0\0"), BYTES("\xff\x25\x20\xf0\xff\xff")},
-    {"call", BYTES("\xe8\x10\0\0\0"),
-     BYTES(PUSH_RETURN("\5") "\xe9\x0a\xf0\xff\xff" RETURN_TO("\5"))},
+    {"call", BYTES("\xe8\x10\0\0\0"), BYTES(PUSH("\5") "\xe9\xf8\xef\xff\xff")},
     {"call of __tls_get_addr", BYTES("\x66\x66\x48\xe8\x10\0\0\0"),
-     BYTES(PUSH_RETURN("\5") "\xe9\x0d\xf0\xff\xff" RETURN_TO("\x08"))},
-    {"call r12", BYTES("\x41\xff\xd4"), BYTES(PUSH_RETURN("\3") "\x41\xff\xe4" RETURN_TO("\3"))},
-    {"call [r12]", BYTES("\x41\xff\x14\x24"),
-     BYTES(PUSH_RETURN("\4") "\x41\xff\x24\x24" RETURN_TO("\4"))},
-    {"call [rip]", BYTES("\xff\x15\x20\0\0\0"),
-     BYTES(PUSH_RETURN("\6") "\xff\x25\x1a\xf0\xff\xff" RETURN_TO("\6"))},
-    {"call [rsp]", BYTES("\xff\x14\x24"),
-     BYTES(PUSH_RETURN("\7") "\xff\xa4\x24\x08\0\0\0" RETURN_TO("\3"))},
+     BYTES(PUSH("\x08") "\xe9\xfb\xef\xff\xff")},
+    {"call r12", BYTES("\x41\xff\xd4"), BYTES(PUSH("\3") "\x41\xff\xe4")},
+    {"call [r12]", BYTES("\x41\xff\x14\x24"), BYTES(PUSH("\4") "\x41\xff\x24\x24")},
+    {"call [rip]", BYTES("\xff\x15\x20\0\0\0"), BYTES(PUSH("\6") "\xff\x25\x08\xf0\xff\xff")},
+    {"call [rsp]", BYTES("\xff\x14\x24"), BYTES(PUSH("\3") "\xff\xa4\x24\x08\0\0\0")},
     {"call [rsp+rax*8+0x78]", BYTES("\xff\x54\xc4\x78"),
-     BYTES(PUSH_RETURN("\7") "\xff\xa4\xc4\x80\0\0\0" RETURN_TO("\4"))},
+     BYTES(PUSH("\4") "\xff\xa4\xc4\x80\0\0\0")},
 };
 
 static struct instruction decode(struct bytes bytes)

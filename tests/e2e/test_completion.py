@@ -20,7 +20,8 @@ START_OF_LINE = "\x01"
 def terminal(request: pytest.FixtureRequest, work: Workspace) -> Iterator[Terminal]:
     shell, setup = SHELLS[request.param]
     opened = Terminal(work, shell)
-    opened.type(f"PATH={work.graft_path.parent}:$PATH; set -o emacs; {setup}\n")
+    opened.type(f"PATH={work.graft_path.parent}:$PATH; set -o emacs; {setup}; echo $((6 * 7))nd\n")
+    opened.expect("42nd")
     yield opened
     opened.close()
 
@@ -28,6 +29,7 @@ def terminal(request: pytest.FixtureRequest, work: Workspace) -> Iterator[Termin
 def completed(terminal: Terminal, line: str) -> str:
     """Types a line with Tab in place of its '|', and returns what it has become."""
     before, after = line.split("|")
+    terminal.expect("prompt> ")
     terminal.type(f"{before}{after}{LEFT * len(after)}\t{START_OF_LINE}echo @$((1 + 1))@ \n")
     return terminal.expect(r"@2@ (.*?)\r?\n")[1]
 

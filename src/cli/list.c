@@ -129,19 +129,19 @@ static void list_image(struct lister *lister, struct image *image, bool is_main)
     }
 }
 
-static struct error *add_selectors(struct list_settings *settings, const char *const *patterns,
-                                   size_t count)
+static struct error *add_selectors(struct list_settings *settings, const struct strings *words)
 {
+    size_t first = settings->pid ? 0 : 1; // the first word names the file
     struct request *request = &settings->request;
     bool is_functions = !settings->lists_sdt && !settings->variables_at;
     if (!is_functions && request->selectors.count)
         return error_usage("--functions-from chooses among functions alone");
-    if (settings->variables_at && (count || settings->lists_sdt))
+    if (settings->variables_at && (words->count > first || settings->lists_sdt))
         return error_usage("--variables takes no pattern, and does not go with --sdt");
     if (settings->variables_at)
         request_add(request, SELECTOR_INSTRUCTION, settings->variables_at);
-    for (size_t i = 0; i < count; i++)
-        request_add(request, is_functions ? SELECTOR_FUNCTION : SELECTOR_SDT, patterns[i]);
+    for (size_t i = first; i < words->count; i++)
+        request_add(request, is_functions ? SELECTOR_FUNCTION : SELECTOR_SDT, words->items[i]);
     return NULL;
 }
 
@@ -162,12 +162,7 @@ static struct error *run_list(void *untyped, const struct operands *operands, in
 {
     (void)status;
     struct list_settings *settings = untyped;
-    size_t first = !settings->pid;
-    if (operands->words.count < first)
-        return error_usage("name a file, a library or a command, or give -p PID");
-    if (operands->words.count > first || settings->variables_at || settings->lists_sdt)
-        TRY(add_selectors(settings, operands->words.items ? operands->words.items + first : NULL,
-                          operands->words.count - first));
+    TRY(add_selectors(settings, &operands->words));
     bool has_patterns = settings->request.selectors.count;
     if (!has_patterns)
         request_add(&settings->request, settings->lists_sdt ? SELECTOR_SDT : SELECTOR_FUNCTION,
@@ -177,8 +172,12 @@ static struct error *run_list(void *untyped, const struct operands *operands, in
     scoped_libraries needed = {0};
     scoped(plan) plan = NULL;
     TRY(plan_new(&settings->request, &plan));
-    TRY(settings->pid ? open_process(settings->pid, &images)
-                      : open_named(operands->words.items[0], &images));
+    if (settings->pid)
+        TRY(open_process(settings->pid, &images));
+    else if (operands->words.count)
+        TRY(open_named(operands->words.items[0], &images));
+    if (!images.count)
+        return error_usage("name a file, a library or a command, or give -p PID");
     scoped_output out = {0};
     TRY(output_open(&out, "-"));
     TRY(terminal_choose_color(NULL, &out));

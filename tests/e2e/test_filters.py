@@ -10,7 +10,7 @@ from harness import Workspace
 @pytest.fixture(scope="module")
 def program() -> Iterator[Path]:
     with Workspace() as work:
-        yield work.compile("filters/requests.cpp", "-DNAP_US=0")
+        yield work.compile("filters/requests.cpp")
 
 
 def kept(work: Workspace) -> list[int]:

@@ -195,8 +195,8 @@ def test_lists_variables(work: Workspace, built: Path) -> None:
     line = next(number for number, text in enumerate(lines, 1) if "// loop" in text)
     rows = listed(work, "--variables", f"lines.c:{line}", built / "lines")
     assert {row["name"] for row in rows if row["available"]} >= {"step", "sum"}
-    assert "long int step" in work.graft("list", built / "lines", "--variables",
-                                     f"lines.c:{line}").stdout
+    text = work.graft("list", built / "lines", "--variables", f"lines.c:{line}").stdout
+    assert "long int step" in text
 
 
 def test_refuses_what_it_cannot_open(work: Workspace) -> None:

@@ -6,6 +6,9 @@
 #include <unistd.h>
 #include <vector>
 
+#ifndef NAP_US
+#define NAP_US 0
+#endif
 #define KEEP extern "C" __attribute__((noipa))
 
 enum class Method { Get, Put = 5 };
@@ -54,8 +57,14 @@ KEEP long wide(long id, long a, long b, long c, long d, long e, long on_stack)
     *(volatile long *)&on_stack += a + b + c + d + e;
     return id;
 }
-KEEP int nap(int id) { return usleep(id == 2 ? NAP_US : 0); }
-KEEP int descend(int id) { return id < 4 ? descend(id + 1) * id + served : 0; }
+KEEP int nap(int id)
+{
+    return usleep(id == 2 ? NAP_US : 0);
+}
+KEEP int descend(int id)
+{
+    return id < 4 ? descend(id + 1) * id + served : 0;
+}
 
 int main()
 {

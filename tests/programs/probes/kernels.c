@@ -29,13 +29,20 @@ KEEP double horner(const double *terms, int count, double x)
 KEEP long dispatch(int op, long a)
 {
     switch (op) {
-    case 0: return a + 3;
-    case 1: return a * 5;
-    case 2: return collatz(a) + 1;
-    case 3: return a ^ 0x55;
-    case 4: return a << 3;
-    case 5: return a / 7;
-    default: return -a;
+    case 0:
+        return a + 3;
+    case 1:
+        return a * 5;
+    case 2:
+        return collatz(a) + 1;
+    case 3:
+        return a ^ 0x55;
+    case 4:
+        return a << 3;
+    case 5:
+        return a / 7;
+    default:
+        return -a;
     }
 }
 

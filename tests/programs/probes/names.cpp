@@ -5,35 +5,97 @@
 
 #define KEEP __attribute__((noipa))
 
-namespace geo {
+namespace geo
+{
 struct Named {
-    virtual int name() { return 0; }
+    virtual int name()
+    {
+        return 0;
+    }
 };
 struct Sized {
-    virtual int size(int unit) { return unit; }
+    virtual int size(int unit)
+    {
+        return unit;
+    }
 };
 struct Shape : Named, Sized {
     int sides = 4;
-    KEEP int size(int unit) override { return sides * unit; }
-    KEEP int side(int index) { return index; }
-    KEEP int side(int index) const { return -index; }
-    KEEP int corners(unsigned limit) const { return sides < int(limit); }
-    KEEP int operator*() const { return sides; }
-    KEEP int operator*(int by) const { return sides * by; }
-    KEEP int operator[](int index) const { return index; }
-    KEEP int operator()(int a, int b) const { return a + b; }
-    KEEP bool operator<(const Shape &other) const { return sides < other.sides; }
-    KEEP operator bool() const { return sides; }
+    KEEP int size(int unit) override
+    {
+        return sides * unit;
+    }
+    KEEP int side(int index)
+    {
+        return index;
+    }
+    KEEP int side(int index) const
+    {
+        return -index;
+    }
+    KEEP int corners(unsigned limit) const
+    {
+        return sides < int(limit);
+    }
+    KEEP int operator*() const
+    {
+        return sides;
+    }
+    KEEP int operator*(int by) const
+    {
+        return sides * by;
+    }
+    KEEP int operator[](int index) const
+    {
+        return index;
+    }
+    KEEP int operator()(int a, int b) const
+    {
+        return a + b;
+    }
+    KEEP bool operator<(const Shape &other) const
+    {
+        return sides < other.sides;
+    }
+    KEEP operator bool() const
+    {
+        return sides;
+    }
 };
-KEEP int describe(int value) { return value; }
-KEEP int describe(const char *text) { return *text; }
-KEEP int describe(char *text) { return *text; }
-KEEP int describe(const std::string &text, size_t from) { return text[from]; }
-KEEP int describe(const std::vector<int> &numbers) { return numbers[0]; }
-KEEP std::string label() { return "square"; }
-template <class T> KEEP T larger(T a, T b) { return a > b ? a : b; }
-namespace {
-KEEP int hidden() { return 1; }
+KEEP int describe(int value)
+{
+    return value;
+}
+KEEP int describe(const char *text)
+{
+    return *text;
+}
+KEEP int describe(char *text)
+{
+    return *text;
+}
+KEEP int describe(const std::string &text, size_t from)
+{
+    return text[from];
+}
+KEEP int describe(const std::vector<int> &numbers)
+{
+    return numbers[0];
+}
+KEEP std::string label()
+{
+    return "square";
+}
+template <class T> KEEP T larger(T a, T b)
+{
+    return a > b ? a : b;
+}
+namespace
+{
+KEEP int hidden()
+{
+    return 1;
+}
 } // namespace
 } // namespace geo
 

@@ -3,7 +3,8 @@
 #include <stdio.h>
 #include <sys/sdt.h>
 
-#define SEMAPHORE(name) volatile unsigned short shop_##name##_semaphore __attribute__((section(".probes")))
+#define SEMAPHORE(name)                                                                            \
+    volatile unsigned short shop_##name##_semaphore __attribute__((section(".probes")))
 SEMAPHORE(forms);
 SEMAPHORE(floats);
 SEMAPHORE(order__done);

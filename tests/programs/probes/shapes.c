@@ -34,9 +34,18 @@ int split(int value)
 }
 static int (*volatile split_pointer)(int) = split;
 
-KEEP static int slow_sum(int a, int b) { return a + b + ten - 10; }
-KEEP static int fast_sum(int a, int b) { return a + b + 10 - ten; }
-static void *choose_sum(void) { return ten > 3 ? (void *)fast_sum : (void *)slow_sum; }
+KEEP static int slow_sum(int a, int b)
+{
+    return a + b + ten - 10;
+}
+KEEP static int fast_sum(int a, int b)
+{
+    return a + b + 10 - ten;
+}
+static void *choose_sum(void)
+{
+    return ten > 3 ? (void *)fast_sum : (void *)slow_sum;
+}
 int sum(int a, int b) __attribute__((ifunc("choose_sum")));
 
 int main(void)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Workspace
+from harness import PROGRAMS, Workspace
 
 POSTGRES = "/usr/lib/postgresql/15/bin/postgres"
 ROUNDS = 50
@@ -70,3 +70,21 @@ def test_every_function_of_a_stripped_program(work: Workspace, compiler: str) ->
     assert work.record("--", program).stdout == output
     counts = [row["calls"] for row in work.report()["functions"]]
     assert counts.count(ROUNDS) == len(SHAPES)
+
+
+def test_assembly_with_conventions_of_its_own(work: Workspace) -> None:
+    """The arithmetic of OpenSSL passes values in registers that the ABI has callees preserve."""
+    script = """openssl genrsa 512 | openssl rsa -check -noout
+        for kind in 'EC -pkeyopt ec_paramgen_curve:P-256' X25519; do
+            openssl genpkey -algorithm $kind | openssl pkey -check -noout
+        done"""
+    result = work.record("--args", "none", "-f", "libcrypto.so.3:*", "--", "sh", "-c", script)
+    assert result.stdout == "RSA key ok\nKey is valid\nKey is valid\n"
+
+
+@pytest.mark.parametrize("flags", ["", "-s -w"])
+def test_every_function_of_a_go_program(work: Workspace, flags: str) -> None:
+    work.run("go", "build", f"-ldflags={flags}", "-o", "goroutines",
+             PROGRAMS / "patching/goroutines.go", as_caller=True)
+    assert work.record("--args", "none", "--", "./goroutines").stdout == "8 recovered\n"
+    assert work.calls("main.attempt") == 8

@@ -131,6 +131,8 @@ static const struct verdict *judge_first_bytes(struct code *code, const struct f
     const uint8_t *bytes = image_bytes(code->image, function->address, sizeof sigreturn);
     if (bytes && memcmp(bytes, sigreturn, sizeof sigreturn) == 0)
         return &ends_signal;
+    if (references_is_made_up_caller(code, function->address))
+        return &is_start;
     // A retpoline calls into itself, and stands in for jumps within functions too.
     bool calls_inside = bytes && bytes[0] == OPCODE_CALL && function->size > NEAR_JUMP_SIZE &&
                         read_distance(bytes + 1) - 1 < function->size - NEAR_JUMP_SIZE - 1;
@@ -236,6 +238,8 @@ enum entry_kind analysis_entry_kind(struct image *image, const struct function *
     const struct image_facts *facts = image_facts(image);
     // A debug file may add names to those that the cached verdict went by.
     const struct verdict *verdict = judge_names(function);
+    if (!verdict && facts->is_go)
+        verdict = judge_first_bytes(code_of(image), function);
     if (!verdict && facts->is_go)
         verdict = function->address == facts->header->e_entry ? &is_start : &in_go;
     verdict = verdict ? verdict : judge(code_of(image), function, 0);

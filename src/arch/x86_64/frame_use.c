@@ -6,6 +6,7 @@
 #include "arch/x86_64/block.h"
 #include "image/unwind.h"
 
+#include <dwarf.h>
 #include <string.h>
 
 enum { SLOT_SIZE = 8, UNKNOWN_DEPTH = INT32_MIN };
@@ -200,12 +201,7 @@ static bool is_common_opcode(uint8_t opcode)
 // Whether bytes that start with a REX prefix could name R15.
 static bool may_name_r15(const uint8_t *bytes)
 {
-    enum {
-
-        OPCODE_PUSH_R15 = 0x57,
-        OPCODE_POP_R15 = 0x5f,
-        OPCODE_SET_R15 = 0xbf
-    };
+    enum { OPCODE_PUSH_R15 = 0x57, OPCODE_POP_R15 = 0x5f, OPCODE_SET_R15 = 0xbf };
     uint8_t rex = bytes[0], opcode = bytes[1];
     if (rex & REX_B &&
         (opcode == OPCODE_PUSH_R15 || opcode == OPCODE_POP_R15 || opcode == OPCODE_SET_R15))
@@ -219,27 +215,58 @@ static bool may_name_r15(const uint8_t *bytes)
     return is_named && !is_backward_distance && is_common_opcode(opcode);
 }
 
-static void examine_r15(struct code *code, uint64_t address, struct frame_use *use)
+struct byte_scan {
+    struct code *code;
+    const struct function *function;
+    const struct unwind_entry *entry; // or NULL
+    bool has_rules;
+    bool stores_r15_first, reloads_r15;
+    struct frame_use *use;
+};
+
+static bool names_r15(const struct full_instruction *full)
 {
+    for (const ZydisDecodedOperand *operand = full->operands;
+         operand < full->operands + full->info.operand_count_visible; operand++)
+        if (operand_is_register(operand, ZYDIS_REGISTER_R15) ||
+            (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+             (register_widen(operand->mem.base) == ZYDIS_REGISTER_R15 ||
+              register_widen(operand->mem.index) == ZYDIS_REGISTER_R15)))
+            return true;
+    return false;
+}
+
+static bool is_r15_move(const struct full_instruction *full, size_t r15_at)
+{
+    return full->info.mnemonic == ZYDIS_MNEMONIC_MOV && full->operands[r15_at].size == 64 &&
+           operand_is_register(&full->operands[r15_at], ZYDIS_REGISTER_R15) &&
+           full->operands[!r15_at].type == ZYDIS_OPERAND_TYPE_MEMORY;
+}
+
+// Putting R15 in memory may save it, or may store a result. It is a save if the unwind entry says
+// so, or if it is a PUSH before any other use.
+static void examine_r15(struct byte_scan *scan, uint64_t address)
+{
+    enum { DWARF_R15 = 15 };
     struct instruction instruction;
-    if (!code_find(code, address, &instruction) || address - instruction.address > 1)
+    if (!code_find(scan->code, address, &instruction) || address - instruction.address > 1)
         return;
     struct full_instruction full;
     instruction_expand(&instruction, &full);
-    const ZydisDecodedOperand *operands = full.operands;
-    if ((instruction.mnemonic == ZYDIS_MNEMONIC_PUSH &&
-         operand_is_register(&operands[0], ZYDIS_REGISTER_R15)) ||
-        (instruction.mnemonic == ZYDIS_MNEMONIC_MOV &&
-         operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-         operand_is_register(&operands[1], ZYDIS_REGISTER_R15) && operands[1].size == 64)) {
-        use->saves_r15 = true;
+    if (!names_r15(&full))
         return;
-    }
-    for (size_t i = 0; i < full.info.operand_count_visible; i++)
-        use->borrows_r15 |= operand_is_register(&operands[i], ZYDIS_REGISTER_R15) ||
-                            (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-                             (register_widen(operands[i].mem.base) == ZYDIS_REGISTER_R15 ||
-                              register_widen(operands[i].mem.index) == ZYDIS_REGISTER_R15));
+
+    struct frame_use *use = scan->use;
+    bool is_push = instruction.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+                   operand_is_register(&full.operands[0], ZYDIS_REGISTER_R15);
+    bool is_store = is_r15_move(&full, 1);
+    bool is_described =
+        scan->has_rules && memchr(scan->entry->own_rules.bytes, DW_CFA_offset | DWARF_R15,
+                                  scan->entry->own_rules.size);
+    use->saves_r15 = (is_push && !use->borrows_r15) || ((is_push || is_store) && is_described);
+    scan->stores_r15_first |= is_store && !use->borrows_r15;
+    scan->reloads_r15 |= is_r15_move(&full, 0);
+    use->borrows_r15 = !use->saves_r15;
 }
 
 static void note_transfer(struct code *code, const struct function *function, const uint8_t *bytes,
@@ -260,13 +287,6 @@ static void note_transfer(struct code *code, const struct function *function, co
     if (target - code->low < code->size && !holds(function, target))
         vec_push(list, target);
 }
-
-struct byte_scan {
-    struct code *code;
-    const struct function *function;
-    bool has_rules;
-    struct frame_use *use;
-};
 
 static inline block pick_bytes(void *context, const uint8_t *bytes, size_t offset)
 {
@@ -289,7 +309,7 @@ static inline block pick_bytes(void *context, const uint8_t *bytes, size_t offse
 
 static inline void visit_bytes(void *context, const uint8_t *bytes, size_t offset)
 {
-    const struct byte_scan *scan = context;
+    struct byte_scan *scan = context;
     struct frame_use *use = scan->use;
     uint64_t address = scan->function->address + offset;
     if ((bytes[0] & ~CONDITION_MASK) != REX) {
@@ -299,33 +319,38 @@ static inline void visit_bytes(void *context, const uint8_t *bytes, size_t offse
     if (scan->has_rules && (bytes[0] & ~REX_R) == (REX | REX_W) && block_reads(bytes + 1)[0])
         use->touches_return_address |= loads_return_address(scan->code, bytes, address);
     if (!use->saves_r15 && may_name_r15(bytes))
-        examine_r15(scan->code, address, use);
+        examine_r15(scan, address);
 }
 
-// Returns whether an unwind entry describes the frame.
-static bool scan_function(struct code *code, const struct function *function, struct frame_use *use)
+static struct byte_scan scan_function(struct code *code, const struct function *function,
+                                      struct frame_use *use)
 {
-    const struct unwind_entry *entry = unwind_entry_at(code->image, function->address);
-    struct byte_scan scan = {code, function, entry && unwind_has_own_rules(entry), use};
+    struct byte_scan scan = {.code = code,
+                             .function = function,
+                             .entry = unwind_entry_at(code->image, function->address),
+                             .use = use};
+    scan.has_rules = scan.entry && unwind_has_own_rules(scan.entry);
     size_t held = 0;
     const uint8_t *bytes = image_bytes_from(code->image, function->address, &held);
     block_scan(bytes, function->size < held ? function->size : held, held, &scan, pick_bytes,
                visit_bytes);
-    use->borrows_r15 &= !use->saves_r15;
-    return scan.has_rules;
+    return scan;
 }
 
 void frame_use_read(struct code *code, const struct function *function, struct frame_use *use)
 {
-    bool has_rules = scan_function(code, function, use);
-    follow(code, function, has_rules && !use->borrows_r15, use);
+    struct byte_scan scan = scan_function(code, function, use);
+    follow(code, function, scan.has_rules && !use->borrows_r15, use);
+    // A stack switcher keeps registers in a structure, which no unwind entry describes.
+    use->saves_r15 |= scan.stores_r15_first && scan.reloads_r15 && use->switches_stacks;
+    use->borrows_r15 &= !use->saves_r15;
 }
 
 bool frame_use_part_reads_return(struct code *code, const struct function *part)
 {
     struct frame_use use = {.saves_r15 = true}; // that is up to the main part
-    const struct unwind_entry *entry = unwind_entry_at(code->image, part->address);
-    if (!scan_function(code, part, &use) && entry)
+    struct byte_scan scan = scan_function(code, part, &use);
+    if (scan.entry && !scan.has_rules)
         follow(code, part, false, &use);
     frame_use_fini(&use);
     return use.touches_return_address;

@@ -69,6 +69,7 @@ enum {
     OPCODE_JCC_SHORT = 0x70,
     OPCODE_LOAD = 0x8b,
     OPCODE_LEA = 0x8d,
+    OPCODE_NOP = 0x90,
     OPCODE_INT3 = 0xcc,
     OPCODE_LOOPNE = 0xe0, // then LOOPE, LOOP and JRCXZ
     OPCODE_CALL = 0xe8,

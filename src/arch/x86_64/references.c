@@ -126,6 +126,12 @@ bool references_find(struct code *code, uint64_t start, uint64_t end, struct bra
     return !query.is_pinned;
 }
 
+bool references_is_made_up_caller(const struct code *code, uint64_t address)
+{
+    const uint8_t *bytes = image_bytes(code->image, address, 2);
+    return bytes && bytes[0] == OPCODE_NOP && bytes[1] == OPCODE_CALL;
+}
+
 bool is_cold_name(const char *name)
 {
     const char *suffix = strstr(name, ".cold");
@@ -221,7 +227,7 @@ bool references_is_part(struct code *code, const struct function *function)
         return true;
 
     // gcc puts a NOP before a part that starts with a landing pad, as offset 0 would mean none.
-    enum { OPCODE_NOP = 0x90 };
+
     struct chunk *chunk = code_chunk_at(code, address);
     if (chunk && chunk->bytes[address - chunk->address] == OPCODE_NOP) {
         scan_labels(code, chunk);

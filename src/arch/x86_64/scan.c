@@ -1,6 +1,7 @@
 #include "arch/x86_64/scan.h"
 
 #include "arch/x86_64/block.h"
+#include "arch/x86_64/references.h"
 #include "image/unwind.h"
 
 #include <string.h>
@@ -228,6 +229,8 @@ void scan_labels(struct code *code, struct chunk *chunk)
     chunk->are_labels_pinned = true;
     struct marks *pinned = &scan_references(code)->pinned;
     pin_landing_pads(code, chunk, pinned);
+    if (references_is_made_up_caller(code, chunk->address))
+        marks_put(pinned, chunk->address + 1, true);
 
     if (is_position_dependent(code))
         block_scan(chunk->bytes, chunk->end - chunk->address, chunk->end - chunk->address,

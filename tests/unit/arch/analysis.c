@@ -21,6 +21,8 @@
 BARE(reads_argument, "push %rbx; mov 16(%rsp), %rax; pop %rbx; ret");
 BARE(fences, "lock orq $0, (%rsp); ret");
 BARE(switches_fully, "push %r15; mov %rsp, (%rdi); mov %rsi, %rsp; pop %r15; pop %rax; jmp *%rax");
+BARE(switches_by_structure,
+     "mov %r15, (%rdi); mov %rsp, 8(%rdi); mov 8(%rsi), %rsp; mov (%rsi), %r15; ret");
 BARE(starts_thread, "syscall; test %eax, %eax; jz 1f; ret; 1: pop %rax; call *%rax; hlt");
 FRAMED(reads_local, PUSH(rbx) "mov (%rsp), %rax; " POP(rbx) "ret");
 FRAMED(calls_reader, PUSH(rbx) "call reads_top; " POP(rbx) "ret");
@@ -40,6 +42,8 @@ __asm__(".pushsection .text; .type falls_into_reader, @function; .type next_read
 BARE(jumps_to_dlsym, "jmp dlsym@PLT");
 BARE(jumps_through_got, "jmp *dlopen@GOTPCREL(%rip)");
 BARE(changes_r15, "add %rdi, %r15; ret");
+BARE(stores_result, "xor %r15, %r15; mov %r15, (%rdi); ret");
+BARE(stores_argument, "mov %r15, (%rdi); mov 8(%rdi), %r15; ret");
 BARE(reads_r15, "mov 8(%r15), %rax; ret");
 FRAMED(passes_r15_on, PUSH(rbx) "call reads_r15; " POP(rbx) "ret");
 BARE(switches_partly, "mov %rsp, (%rdi); mov %rsi, %rsp; ret");
@@ -47,6 +51,7 @@ BARE(switches_partly, "mov %rsp, (%rdi); mov %rsi, %rsp; ret");
 FRAMED(in_a_frame, ".cfi_def_cfa_offset 32; ud2");
 FRAMED(outermost, ".cfi_undefined rip; ud2");
 BARE(retpoline, "call 2f; 1: pause; jmp 1b; 2: mov %rax, (%rsp); ret");
+BARE(ends_coroutine, "nop; call reads_argument; nop");
 BARE(ends_handler, "mov $15, %rax; syscall");
 
 BARE(makes_execve, "mov $59, %eax; syscall; ret");
@@ -87,15 +92,17 @@ static void judges_entries_by_their_code(void **state)
     (void)state;
     scoped(image) image = open_self();
     check_kinds(image, ENTRY_CALL,
-                "main reads_argument fences switches_fully starts_thread reads_local calls_reader "
+                "main switches_by_structure reads_argument fences switches_fully starts_thread "
+                "reads_local calls_reader "
                 "saves_r15");
     check_kinds(
         image, ENTRY_KEEP_RETURN,
         "reads_top reads_on_a_branch reads_by_rbp pops_return reads_in_frame compares_in_frame "
         "reads_when_cold jumps_to_reader falls_into_reader jumps_to_dlsym jumps_through_got "
-        "changes_r15 reads_r15 passes_r15_on switches_partly");
-    check_kinds(image, ENTRY_NO_CALL,
-                "_start reads_when_cold.cold in_a_frame outermost retpoline ends_handler");
+        "changes_r15 stores_result stores_argument reads_r15 passes_r15_on switches_partly");
+    check_kinds(
+        image, ENTRY_NO_CALL,
+        "_start reads_when_cold.cold in_a_frame outermost retpoline ends_handler ends_coroutine");
 }
 
 static void judges_the_c_library(void **state)

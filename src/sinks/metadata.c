@@ -3,10 +3,9 @@
 #include "sinks/metadata.h"
 
 #include "abi/trace.h"
-#include "base/map.h"
 #include "base/utf8.h"
+#include "sinks/field_names.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -99,47 +98,23 @@ static void add_literal_body(struct strbuf *text, const char *literal)
     }
 }
 
-// The fields of one struct, whose names must differ.
+// The fields of one struct.
 struct scope {
+    struct field_names names;
     struct strbuf *text;
-    struct map taken;
-    struct arena names;
 };
 
 static void scope_fini(struct scope *scope)
 {
-    map_fini(&scope->taken);
-    arena_fini(&scope->names);
+    field_names_fini(&scope->names);
 }
 
 #define scoped_scope __attribute__((cleanup(scope_fini))) struct scope
 
-// Every name is written after a `_`, which readers remove; with it these would be keywords.
-static bool is_reserved(const char *name)
-{
-    return !*name || !strcmp(name, "Bool") || !strcmp(name, "Complex") ||
-           !strcmp(name, "Imaginary");
-}
-
-// Babeltrace also takes `_x` for a repeat of `x`, so names are compared without leading `_`.
-static const char *claim_name(struct scope *scope, const char *wanted, const char *suffix)
-{
-    char *base = arena_format(&scope->names, "%s%s", wanted, suffix);
-    for (char *at = base; *at; at++)
-        if (!isascii(*at) || !isalnum(*at))
-            *at = '_';
-    char *name = base;
-    for (unsigned n = 2; is_reserved(name) || map_get_text(&scope->taken, name + strspn(name, "_"));
-         n++)
-        name = arena_format(&scope->names, "%s_%u", base, n);
-    map_put_text(&scope->taken, name + strspn(name, "_"), name);
-    return name;
-}
-
 static const char *add_part(struct scope *scope, const char *type, const char *name,
                             const char *suffix)
 {
-    const char *part = claim_name(scope, name, suffix);
+    const char *part = field_names_claim(&scope->names, name, suffix);
     strbuf_format(scope->text, "%s _%s; ", type, part);
     return part;
 }
@@ -185,9 +160,9 @@ static void add_enum_type(struct strbuf *text, const struct layout *layout)
 static void add_struct_type(struct strbuf *text, const struct layout *layout)
 {
     scoped_scope scope = {.text = text};
-    const char **names = arena_alloc(&scope.names, layout->count, sizeof *names);
+    const char **names = arena_alloc(&scope.names.arena, layout->count, sizeof *names);
     for (uint32_t i = 0; i < layout->count; i++)
-        names[i] = claim_name(&scope, layout->members[i].name, "");
+        names[i] = field_names_claim(&scope.names, layout->members[i].name, "");
     strbuf_add(text, "struct { ");
     for (uint32_t i = 0; i < layout->count; i++)
         add_value(&scope, layout->members[i].layout, names[i]);
@@ -290,9 +265,9 @@ void metadata_add_class(struct strbuf *text, uint32_t id, const struct event_cla
     strbuf_format(text, "\";\n\tid = %u;\n\tstream_id = 0;\n\tfields := struct {", id);
 
     scoped_scope scope = {.text = text};
-    const char **names = arena_alloc(&scope.names, class->field_count, sizeof *names);
+    const char **names = arena_alloc(&scope.names.arena, class->field_count, sizeof *names);
     for (uint32_t i = 0; i < class->field_count; i++)
-        names[i] = claim_name(&scope, class->fields[i].name, "");
+        names[i] = field_names_claim(&scope.names, class->fields[i].name, "");
     for (uint32_t i = 0; i < class->field_count; i++) {
         const struct field *field = &class->fields[i];
         strbuf_add(text, "\n\t\t");

@@ -64,6 +64,18 @@ struct range {
     uint64_t start, end;
 };
 
+enum { AGENT_MAX_OBJECTS = 512, UNWIND_TABLE_HEAD_BYTES = 12 };
+
+// Where a loaded object keeps its unwind rules.
+struct unwind_object {
+    struct range code, entries; // the second is its .eh_frame
+    uint64_t table;             // its .eh_frame_hdr, or 0
+    uint64_t bias;
+    uint32_t row_count;
+    uint32_t number; // for a place in code (abi/value.h)
+};
+_Static_assert(sizeof(struct unwind_object) == 56, "shared layout");
+
 // What the tracer decides before the first probe fires.
 struct agent_settings {
     uint32_t buffer_bytes, buffer_count;
@@ -83,8 +95,9 @@ struct agent_settings {
     uint64_t loader_state; // the address of r_debug.r_state, or 0
     int64_t errno_offset;  // from the thread pointer, or 0
     struct range main_stack;
+    struct range resident; // the code that has the thunk
 };
-_Static_assert(sizeof(struct agent_settings) == 96, "shared layout");
+_Static_assert(sizeof(struct agent_settings) == 112, "shared layout");
 
 struct agent {
     // This page is zero again in the child of a fork.
@@ -105,8 +118,10 @@ struct agent {
     uint64_t gave_up_heartbeat, gave_up_progress; // one more than the values at which it did
     uint64_t side_stacks_used[SIDE_STACKS / 64];
     struct range ranges[AGENT_MAX_RANGES]; // read-only, and never unmapped
+    uint32_t object_count, unused;
+    struct unwind_object objects[AGENT_MAX_OBJECTS]; // only where backtraces are recorded
 };
-_Static_assert(sizeof(struct agent) == 4096 + 1320, "shared layout");
+_Static_assert(sizeof(struct agent) == 4096 + 1344 + AGENT_MAX_OBJECTS * 56, "shared layout");
 
 // The argument of agent_start(), which maps all of the above.
 struct agent_start {

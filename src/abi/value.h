@@ -31,8 +31,14 @@ enum layout_kind {
     LAYOUT_OPTIONAL,    // state, then the element if the state is OK
     LAYOUT_UNAVAILABLE, // the state VALUE_UNAVAILABLE alone
     LAYOUT_PROCNAME,    // the thread's name, stored as a string
-    LAYOUT_BACKTRACE,   // state, u32 count, that many u64 code addresses, innermost first
+    LAYOUT_BACKTRACE,   // state, u32 count, that many u64 places in code, innermost first
 };
+
+// A place in code is an address of its object's file. Above that is a number for the object, so
+// that it can be named even after the process has ended, and below that number a bit for a return
+// address.
+enum { CODE_RETURN_BIT = 48, CODE_OBJECT_SHIFT = 49, CODE_OBJECT_COUNT = 1 << 15 };
+#define CODE_ADDRESS_MASK ((1ULL << CODE_RETURN_BIT) - 1)
 
 // An expression gives 64 bits, or fails as unreadable or unavailable. A float is the bits of a
 // double. A comparison gives 0 or 1. `a`, `b` and `c` are the operands.

@@ -1,5 +1,6 @@
 #include "agent/capture.h"
 
+#include "agent/backtrace.h"
 #include "agent/real.h"
 
 struct capture {
@@ -181,6 +182,19 @@ static void store_optional(struct capture *capture, const struct program_layout 
                      part_of(object, layout->element_offset));
 }
 
+static SELDOM void store_backtrace(struct capture *capture, const struct program_layout *layout)
+{
+    struct outcome pc = evaluate(capture->evaluation, layout->address);
+    uint32_t count = pc.state == VALUE_OK
+                         ? (uint32_t)guest_min(layout->count, capture->slack / sizeof pc.value)
+                         : 0;
+    put_as(capture, uint8_t,
+           backtrace_walk(capture->evaluation, pc.value, capture->at + 1 + sizeof count, &count));
+    put_as(capture, uint32_t, count);
+    capture->at += count * sizeof pc.value;
+    capture->slack -= count * (uint32_t)sizeof pc.value;
+}
+
 static void store_extended(struct capture *capture, const uint8_t *bytes)
 {
     struct __attribute__((packed)) {
@@ -226,8 +240,7 @@ static void store(struct capture *capture, const struct program_layout *layout,
         store_procname(capture);
         break;
     case LAYOUT_BACKTRACE:
-        put_as(capture, uint8_t, VALUE_UNAVAILABLE);
-        put_as(capture, uint32_t, 0);
+        store_backtrace(capture, layout);
         break;
     default:
         put_as(capture, uint8_t, VALUE_UNAVAILABLE);

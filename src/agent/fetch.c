@@ -66,6 +66,12 @@ static uint64_t find_safe_end(const struct fetch *fetch, uint64_t address)
     return 0;
 }
 
+bool fetch_is_direct(const struct fetch *fetch, uint64_t address, uint32_t size)
+{
+    uint64_t end = find_safe_end(fetch, address);
+    return end && end - address >= size;
+}
+
 static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t size)
 {
     struct fetch_scratch *scratch = fetch->scratch;

@@ -43,6 +43,9 @@ struct fetched {
 struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text);
 struct fetched fetch_all(struct fetch *fetch, uint64_t address, uint32_t size);
 
+// Whether the memory can be read with no help.
+bool fetch_is_direct(const struct fetch *fetch, uint64_t address, uint32_t size);
+
 static inline bool fetch_is_pending(const struct fetch *fetch)
 {
     return fetch->settled_count < fetch->read_count;

@@ -9,8 +9,10 @@ agent_flags = strict + [
 
 # What records an event; a shim has these too.
 agent_sources = files(
+  'backtrace.c',
   'buffer.c',
   'capture.c',
+  'cfi.c',
   'evaluate.c',
   'fetch.c',
   'guest.c',

@@ -3,4 +3,5 @@ sources += files(
   'expr.c',
   'words.c',
   'program.c',
+  'stored.c',
 )

@@ -10,6 +10,7 @@ enum { MOST_COPIED_BYTES = 30000 };
 struct builder {
     struct program_host *host;
     struct strbuf *out;
+    struct arena *arena;
     struct map built; // a node's address -> its reference
 };
 
@@ -98,6 +99,9 @@ static program_ref build_layout(struct builder *builder, const struct layout *la
     flat.members = layout->kind == LAYOUT_STRUCT ? build_members(builder, layout) : 0;
     flat.element = layout->kind == LAYOUT_TEXT ? 0 : build_layout(builder, layout->element);
     flat.address = build_expr(builder, layout->address);
+    if (layout->kind == LAYOUT_BACKTRACE)
+        flat.address =
+            build_expr(builder, expr_register(builder->arena, builder->host->pc_register));
     flat.length = build_expr(builder, layout->length);
     return remember(builder, layout, append(builder, &flat, sizeof flat));
 }
@@ -119,9 +123,9 @@ static program_ref build_pieces(struct builder *builder, const struct place *pla
     return append(builder, flat, place->piece_count * sizeof *flat);
 }
 
-static struct program_field build_field(struct builder *builder, const struct field *field,
-                                        struct arena *arena)
+static struct program_field build_field(struct builder *builder, const struct field *field)
 {
+    struct arena *arena = builder->arena;
     const struct place *place = &field->place;
     struct program_field flat = {.is_checked = field->is_checked,
                                  .layout = build_layout(builder, field->layout)};
@@ -204,10 +208,10 @@ void program_build(const struct event_class *class, enum program_action action,
         return;
 
     scoped_arena arena = {0};
-    struct builder builder = {.host = host, .out = out};
+    struct builder builder = {.host = host, .out = out, .arena = &arena};
     scoped_free struct program_field *fields = xcalloc(class->field_count, sizeof *fields);
     for (uint32_t i = 0; i < class->field_count; i++)
-        fields[i] = build_field(&builder, &class->fields[i], &arena);
+        fields[i] = build_field(&builder, &class->fields[i]);
     program.fields = append(&builder, fields, class->field_count * sizeof *fields);
     program.field_count = (uint16_t) class->field_count;
     program.filter = build_expr(&builder, class->filter);

@@ -10,7 +10,7 @@ struct program_host {
     // Rewrites an EXPR_REGISTER: into the offset at which the probe passes that register, or into
     // another leaf. It may also turn an EXPR_ADDRESS into a constant.
     void (*resolve)(struct program_host *host, struct program_expr *leaf);
-    unsigned stack_register; // its DWARF number
+    unsigned stack_register, pc_register; // their DWARF numbers
 };
 
 // Replaces the contents of `out`. `class` is NULL for one of the agent's hooks.

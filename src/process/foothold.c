@@ -35,6 +35,7 @@ struct vdso {
 // Kept in the vDSO's last bytes.
 struct stored {
     uint32_t code, clock_gettime;
+    uint64_t table;
     struct foothold_note note;
 };
 
@@ -199,7 +200,10 @@ static bool make(struct vdso *vdso, const struct resident *resident, struct stor
         vdso->header->e_shoff = vdso->header->e_shnum = vdso->header->e_shstrndx = 0;
     memcpy(vdso->bytes + offset, entries.bytes, entries.length);
     memcpy(vdso->bytes + code, resident->code.bytes, resident->code.length);
-    *stored = (struct stored){(uint32_t)code, (uint32_t)vdso->clock_gettime, {.magic = MAGIC}};
+    *stored = (struct stored){(uint32_t)code,
+                              (uint32_t)vdso->clock_gettime,
+                              offset_of(vdso, vdso->table),
+                              {.magic = MAGIC}};
     return true;
 }
 
@@ -242,6 +246,7 @@ struct error *foothold_get(int memory_fd, const struct maps *maps, bool may_make
         .code_start = code,
         .code_end = code + resident.code.length,
         .clock_gettime = stored.clock_gettime ? mapping->address + stored.clock_gettime : 0,
+        .table = mapping->address + stored.table,
         .note_addr = mapping->end - sizeof stored.note,
         .note = stored.note,
     };

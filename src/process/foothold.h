@@ -23,6 +23,7 @@ struct foothold {
     uint64_t plain_return, gadget;
     uint64_t code_start, code_end;
     uint64_t clock_gettime; // the vDSO's own, or 0
+    uint64_t table;         // its .eh_frame_hdr
     uint64_t note_addr;
     struct foothold_note note;
 };

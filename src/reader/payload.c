@@ -1,194 +1,6 @@
 #include "reader/payload.h"
 
-#include <math.h>
 #include <string.h>
-
-enum { EXTENDED_BYTES = 18, EXTENDED_BIAS = 16383, EXTENDED_SPECIAL = 0x7fff };
-
-static const struct layout code_address = {.kind = LAYOUT_ADDRESS, .size = sizeof(uint64_t)};
-
-// With a NULL `end` these trust the bytes. Otherwise running out makes `at` NULL.
-struct bytes {
-    const uint8_t *at, *end;
-};
-
-static const uint8_t *take_bytes(struct bytes *bytes, size_t count)
-{
-    const uint8_t *start = bytes->at;
-    bool fits = start && (!bytes->end || count <= (size_t)(bytes->end - start));
-    bytes->at = fits ? start + count : NULL;
-    return fits ? start : NULL;
-}
-
-static inline uint64_t take_number(struct bytes *bytes, size_t size)
-{
-    uint64_t number = 0;
-    const uint8_t *start = take_bytes(bytes, size);
-    if (start)
-        memcpy(&number, start, size);
-    return number;
-}
-
-static enum value_state take_state(struct bytes *bytes)
-{
-    uint64_t state = take_number(bytes, 1);
-    if (state > VALUE_UNAVAILABLE)
-        bytes->at = NULL;
-    return (enum value_state)state;
-}
-
-static void take_string(struct bytes *bytes, struct stored_value *value)
-{
-    value->state = take_state(bytes);
-    const char *text = (const char *)bytes->at;
-    if (!text)
-        return;
-    size_t length = bytes->end ? strnlen(text, (size_t)(bytes->end - bytes->at)) : strlen(text);
-    value->count = (uint32_t)length;
-    value->bytes = take_bytes(bytes, length + 1);
-}
-
-static struct stored_value take_value(const struct layout *layout, struct bytes *bytes)
-{
-    struct stored_value value = {.layout = layout, .state = layout->is_cut ? VALUE_CUT : VALUE_OK};
-    size_t size = 0;
-    switch (layout->kind) {
-    case LAYOUT_STRING:
-    case LAYOUT_PROCNAME:
-        take_string(bytes, &value);
-        return value;
-    case LAYOUT_CHARS:
-        value.bytes = take_bytes(bytes, layout->count);
-        value.count = value.bytes ? (uint32_t)strnlen((const char *)value.bytes, layout->count) : 0;
-        if (value.count < layout->count)
-            value.state = VALUE_OK; // what was left out came after the end of the text
-        return value;
-    case LAYOUT_STRUCT:
-    case LAYOUT_ARRAY:
-        value.count = layout->count;
-        break;
-    case LAYOUT_TEXT:
-    case LAYOUT_SEQUENCE:
-    case LAYOUT_BACKTRACE:
-        value.state = take_state(bytes);
-        value.count = (uint32_t)take_number(bytes, sizeof(uint32_t));
-        if (value.count > (stored_is_present(&value) ? layout->count : 0))
-            bytes->at = NULL;
-        size = layout->kind == LAYOUT_TEXT ? value.count : 0;
-        break;
-    case LAYOUT_POINTER:
-    case LAYOUT_OPTIONAL:
-    case LAYOUT_UNAVAILABLE:
-        value.state = take_state(bytes);
-        if (layout->kind == LAYOUT_POINTER)
-            value.address = take_number(bytes, sizeof(uint64_t));
-        if (layout->kind == LAYOUT_UNAVAILABLE || value.state == VALUE_CUT)
-            value.state = VALUE_UNAVAILABLE;
-        value.count = value.state == VALUE_OK;
-        break;
-    default:
-        size = layout->kind == LAYOUT_EXTENDED ? EXTENDED_BYTES : layout->size;
-    }
-    value.bytes = take_bytes(bytes, size);
-    return value;
-}
-
-const struct layout *stored_part(const struct stored_value *value, uint32_t index)
-{
-    if (index >= value->count)
-        return NULL;
-    switch (value->layout->kind) {
-    case LAYOUT_STRUCT:
-        return value->layout->members[index].layout;
-    case LAYOUT_BACKTRACE:
-        return &code_address;
-    case LAYOUT_ARRAY:
-    case LAYOUT_SEQUENCE:
-    case LAYOUT_POINTER:
-    case LAYOUT_OPTIONAL:
-        return value->layout->element;
-    default:
-        return NULL;
-    }
-}
-
-static struct stored_value take_whole_value(const struct layout *layout, struct bytes *bytes)
-{
-    struct stored_value value = take_value(layout, bytes);
-    for (uint32_t i = 0; bytes->at && (layout = stored_part(&value, i)); i++)
-        take_whole_value(layout, bytes);
-    return value;
-}
-
-static struct stored_value take_field(const struct field *field, struct bytes *bytes)
-{
-    enum value_state state = field->is_checked ? take_state(bytes) : VALUE_OK;
-    if (state == VALUE_OK)
-        return take_whole_value(field->layout, bytes);
-    return (struct stored_value){.layout = field->layout,
-                                 .state = state == VALUE_CUT ? VALUE_UNAVAILABLE : state};
-}
-
-const uint8_t *payload_skip(const struct event_class *class, const uint8_t *at, const uint8_t *end)
-{
-    struct bytes bytes = {at, end};
-    for (uint32_t i = 0; bytes.at && i < class->field_count; i++)
-        take_field(&class->fields[i], &bytes);
-    return bytes.at;
-}
-
-struct stored_value stored_open(const struct layout *layout, const uint8_t **at)
-{
-    struct bytes bytes = {.at = *at};
-    struct stored_value value = take_value(layout, &bytes);
-    *at = bytes.at;
-    return value;
-}
-
-unsigned __int128 stored_integer(const struct stored_value *value)
-{
-    uint32_t size = value->layout->size;
-    bool is_negative = value->layout->is_signed && value->bytes[size - 1] & 0x80;
-    unsigned __int128 number = is_negative ? ~(unsigned __int128)0 : 0;
-    memcpy(&number, value->bytes, size);
-    return number;
-}
-
-static long double extended_float(const uint8_t *stored)
-{
-    struct bytes bytes = {.at = stored + sizeof(double)};
-    uint64_t significand = take_number(&bytes, sizeof(uint64_t));
-    uint64_t top = take_number(&bytes, sizeof(uint16_t));
-    int exponent = (int)(top & EXTENDED_SPECIAL);
-    long double magnitude = significand << 1 ? NAN : INFINITY;
-    if (exponent != EXTENDED_SPECIAL)
-        magnitude = ldexpl(significand, (exponent ? exponent : 1) - EXTENDED_BIAS - 63);
-    return top > EXTENDED_SPECIAL ? -magnitude : magnitude;
-}
-
-long double stored_float(const struct stored_value *value)
-{
-    if (value->layout->kind == LAYOUT_EXTENDED)
-        return extended_float(value->bytes);
-    union {
-        float single;
-        double full;
-    } number;
-    memcpy(&number, value->bytes, value->layout->size);
-    return value->layout->size == sizeof(float) ? number.single : number.full;
-}
-
-const char *stored_enumerator(const struct stored_value *value)
-{
-    const struct layout *layout = value->layout;
-    unsigned __int128 number = stored_integer(value);
-    for (uint32_t i = 0; layout->kind == LAYOUT_ENUM && i < layout->count; i++) {
-        uint64_t named = layout->enumerators[i].value;
-        if (layout->is_signed ? (__int128)number == (int64_t)named : number == named)
-            return layout->enumerators[i].name;
-    }
-    return NULL;
-}
 
 // Whether the bytes that a probe stored for `a` are what one would have stored for `b`.
 static bool is_same_layout(const struct layout *a, const struct layout *b)
@@ -226,14 +38,14 @@ bool field_walk_next(struct field_walk *walk)
     const struct event_class *class = walk->event->class->class;
     if (walk->index == class->field_count)
         return false;
-    struct bytes bytes = {.at = walk->index ? walk->next : walk->event->payload};
+    if (!walk->index)
+        walk->next = walk->event->payload;
     walk->field = &class->fields[walk->index++];
     walk->is_guessed = walk->field->is_guessed;
     if (walk->event->lender)
         borrow_value(walk);
     else
-        walk->value = take_field(walk->field, &bytes);
-    walk->next = bytes.at;
+        walk->value = stored_field(walk->field, &walk->next);
     return true;
 }
 

@@ -289,8 +289,7 @@ static struct error *replan_process(struct session *session, pid_t pid, bool pla
         return loadout_survey(session, target, &loadout);
     }
     if (target->ledger.has_loaded)
-        TRY(target_set(target, settings.reports_loads,
-                       plan_covers_libraries(session->inventory.plan)));
+        TRY(target_set(target, settings.reports_loads, inventory_needs_loads(&session->inventory)));
     return update(session, target, pool);
 }
 

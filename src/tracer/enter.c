@@ -118,7 +118,7 @@ static struct error *open_ledger(struct target *target, const struct agent_start
                                  const struct pool_reader *pool, uint64_t agent)
 {
     struct agent state;
-    TRY(memory_read(target->memory_fd, agent, &state, sizeof state));
+    TRY(memory_read(target->memory_fd, agent, &state, offsetof(struct agent, settings)));
     struct ledger_head *ledger = &target->ledger;
     ledger->previous = target->foothold.note.agent;
     ledger->agent_bytes = start->agent_bytes;
@@ -151,6 +151,7 @@ struct error *enter_process(struct target *target, struct tracee *tracee,
     start.records = foothold->note.records;
     start.settings.buffer_bytes = geometry.buffer_bytes;
     start.settings.buffer_count = geometry.buffer_count;
+    start.settings.resident = (struct range){foothold->code_start, foothold->code_end};
     start.settings.vdso_clock = foothold->clock_gettime;
     start.settings.thunk = foothold->thunks[THUNK_USUAL];
     start.settings.thunk_return = start.settings.thunk + foothold->thunk_return_offset;

@@ -52,6 +52,7 @@ void inventory_fini(struct inventory *inventory)
     map_fini(&inventory->objects);
     vec_fini(&inventory->all);
     map_fini(&inventory->plans);
+    map_fini(&inventory->code_numbers);
     vec_fini(&inventory->skipped);
     vec_fini(&inventory->notes);
     arena_fini(&inventory->arena);
@@ -93,6 +94,11 @@ struct image *inventory_image(struct inventory *inventory, const struct maps *ma
         map_put_bytes(&inventory->images, identity, 2 * sizeof *identity, known);
     }
     return known == &unreadable ? NULL : known;
+}
+
+bool inventory_needs_loads(const struct inventory *inventory)
+{
+    return plan_covers_libraries(inventory->plan) || inventory->recorder->packer.has_backtraces;
 }
 
 static void skip(struct inventory *inventory, struct skipped skipped)

@@ -49,6 +49,7 @@ struct inventory {
     vec(struct image *) owned;
     vec(struct object *) all; // those of earlier plans too
     struct map plans;
+    struct map code_numbers; // an image -> its number in backtraces
     struct event_class syscall_hook;
     struct arena arena;
 
@@ -74,6 +75,9 @@ struct image *inventory_image(struct inventory *inventory, const struct maps *ma
 // An error is the user's to mend. The object is then planned with no probes.
 MUST_USE struct error *inventory_object(struct inventory *inventory, struct image *image,
                                         struct role role, struct object **object);
+
+// Whether graft must hear of libraries that are loaded later.
+bool inventory_needs_loads(const struct inventory *inventory);
 
 // Reports all of the object's probes as skipped, once.
 void inventory_skip_object(struct inventory *inventory, struct object *object, const char *reason);

@@ -3,6 +3,7 @@
 #include "arch/host.h"
 #include "process/memory.h"
 #include "tracer/enter.h"
+#include "tracer/unwind_tables.h"
 
 #include <errno.h>
 #include <link.h>
@@ -158,6 +159,11 @@ bool loadout_prepare(struct session *session, struct target *target, const struc
 {
     struct stub_target stubs = enter_stub_target(target, pool);
     stubs.has_counter = session->recorder.packer.timebase.uses_counter;
+    struct error *unwinding = unwind_tables_update(session, target, loadout);
+    if (unwinding && unwinding->os_code != ESRCH)
+        session_say(session, "backtraces in process %d may be cut: %s", target->pid,
+                    unwinding->message);
+    error_free(unwinding);
     bool has_any = false;
     vec_each (loaded, loadout) {
         loaded->is_prepared = needs_planting(target, loaded, replaces);
@@ -282,7 +288,7 @@ struct error *loadout_describe(struct session *session, struct target *target,
     TRY(target_set(target, settings.thunk, thunk));
     TRY(target_set(target, settings.thunk_return, thunk + target->foothold.thunk_return_offset));
     TRY(target_set(target, settings.errno_offset, find_errno(target, loadout)));
-    TRY(target_set(target, settings.reports_loads, plan_covers_libraries(session->inventory.plan)));
+    TRY(target_set(target, settings.reports_loads, inventory_needs_loads(&session->inventory)));
     TRY(store_ranges(target, loadout, are_permanent));
     target->ledger.has_loaded = true;
     return target_store_ledger(target);

@@ -14,6 +14,7 @@ sources += files(
   'loadout.c',
   'mail.c',
   'order.c',
+  'namer.c',
   'packer.c',
   'pool.c',
   'recorder.c',
@@ -23,4 +24,5 @@ sources += files(
   'text.c',
   'threads.c',
   'timebase.c',
+  'unwind_tables.c',
 )

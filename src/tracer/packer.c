@@ -19,6 +19,7 @@ void packer_fini(struct packer *packer)
     timebase_fini(&packer->timebase);
     vec_fini(&packer->classes);
     map_fini(&packer->ids);
+    namer_fini(&packer->namer);
     free(packer->bytes);
 }
 
@@ -26,7 +27,11 @@ static struct raw_class describe(const struct event_class *class, struct mesh me
 {
     struct extent extent = event_class_extent(class);
     size_t spread = extent.most - extent.least;
+    bool has_backtrace = false;
+    for (uint32_t i = 0; i < class->field_count; i++)
+        has_backtrace |= class->fields[i].layout->kind == LAYOUT_BACKTRACE;
     return (struct raw_class){
+        .has_backtrace = has_backtrace,
         .stored_id = UINT32_MAX,
         .least = (uint32_t)(sizeof(struct raw_event) + extent.least),
         .spread = spread < LARGEST_EVENT_BYTES ? (uint32_t)spread : LARGEST_EVENT_BYTES,
@@ -47,6 +52,7 @@ uint32_t packer_register(struct packer *packer, const struct probe *probe)
     packer->has_meshes |= mesh.slower_than_ns || mesh.max_depth || mesh.has_return_filter;
     vec_push(&packer->classes, describe(probe->on_hit, mesh));
     vec_last(&packer->classes)->has_return = probe->on_return;
+    packer->has_backtraces |= vec_last(&packer->classes)->has_backtrace;
     if (probe->on_return)
         vec_push(&packer->classes, describe(probe->on_return, mesh));
     map_put(&packer->ids, (uintptr_t)probe->on_hit, (void *)((uintptr_t)id + 1));
@@ -136,6 +142,9 @@ static const uint8_t *pack(struct packer *packer, const uint8_t *raw, const uint
             memcpy(out, raw + sizeof event, SHORT_COPY_BYTES);
         else
             memcpy(out, raw + sizeof event, payload);
+        if (__builtin_expect(class->has_backtrace, 0) && !packer->sink_error)
+            packer_check(packer, namer_scan(&packer->namer, packer->sink, packer->packet.thread.pid,
+                                            class->class, out, payload));
         out += payload;
     }
     if (count && !packer->packet.event_count)

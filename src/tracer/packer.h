@@ -7,6 +7,7 @@
 #include "abi/packet.h"
 #include "base/map.h"
 #include "plan/plan.h"
+#include "tracer/namer.h"
 #include "tracer/timebase.h"
 
 // The calls that are taken back after the fact: see tracer/sieve.h.
@@ -19,7 +20,7 @@ struct mesh {
 struct raw_class {
     uint32_t stored_id;     // UINT32_MAX until it fires
     uint32_t least, spread; // of the raw event's size
-    bool is_entry, has_return;
+    bool is_entry, has_return, has_backtrace;
     const struct event_class *class;
     struct mesh mesh;
 };
@@ -37,7 +38,8 @@ struct packer {
     vec(struct raw_class) classes; // by raw id
     struct map ids;                // a class -> its raw id, plus one
     uint32_t stored_count;
-    bool has_meshes;
+    bool has_meshes, has_backtraces;
+    struct namer namer;
     struct tally tally;
 
     // The packet in the making.

@@ -44,7 +44,7 @@ struct ledger {
     struct batch batches[LEDGER_MAX_BATCHES];
 };
 
-enum { LEDGER_OFFSET = 8192 };
+enum { LEDGER_OFFSET = 36864 };
 _Static_assert(sizeof(struct agent) <= LEDGER_OFFSET, "they share a mapping");
 
 struct target {

@@ -106,6 +106,7 @@ static void add_code(struct value_writer *writer, uint64_t address)
     const struct code_name *name = registry_find_code(writer->registry, writer->pid, address);
     if (!name)
         name = &nameless;
+    address &= CODE_ADDRESS_MASK;
     if (writer->syntax == VALUE_AS_JSON) {
         strbuf_add(out, "{\"function\": ");
         text_add_json(out, name->function);

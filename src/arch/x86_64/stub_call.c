@@ -61,7 +61,7 @@ static void resolve(struct program_host *host, struct program_expr *leaf)
 
 void stub_init(struct stub *stub, const struct event_class *class, enum program_action action)
 {
-    stub->host = (struct program_host){resolve, STUB_RSP};
+    stub->host = (struct program_host){resolve, STUB_RSP, STUB_RIP};
     stub->class = class;
     stub->action = action;
     bool has_red_zone = stub->request->is_mid_function && !stub->target->has_tiny_stacks;

@@ -11,7 +11,10 @@
 #define CPU_AUDIT_ARCH AUDIT_ARCH_X86_64
 #define CPU_SYS_VFORK SYS_vfork
 
-enum { CPU_PAGE_BYTES = 4096, CPU_RED_ZONE_BYTES = 128 };
+enum { CPU_PAGE_BYTES = 4096 };
+
+// DWARF numbers.
+enum { CPU_STACK_REGISTER = 7, CPU_PC_REGISTER = 16, CPU_UNWOUND_REGISTERS = 17 };
 
 // Returns a negated errno on failure.
 static inline long cpu_syscall(long number, long a, long b, long c, long d, long e, long f)

@@ -62,6 +62,8 @@ static void place_by_convention(struct placing *placing)
     for (size_t i = 0; i < placing->count; i++)
         if (is_seen_by_reference(placing, i))
             value_dereference(arena, &parameters[i], &parameters[i]);
+    for (size_t i = 0; i < placing->count; i++)
+        parameters[i].is_guessed |= placing->described->is_order_in_doubt;
 }
 
 static bool agrees(const struct value *located, const struct value *expected)
@@ -215,19 +217,93 @@ static void check_by_locations(struct placing *placing)
     }
 }
 
+static size_t count_written(const struct signature *signature)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < signature->parameter_count; i++)
+        count += !signature->parameters[i].is_artificial;
+    return count;
+}
+
+static const struct type *completed(struct values *values, uint64_t address,
+                                    const struct type *type)
+{
+    const struct type *found = type_is_complete(type) || !type->name
+                                   ? NULL
+                                   : debug_info_find_type(values->debug_info, address, type->name);
+    return found ? found : type;
+}
+
+// clang may leave an unused parameter out of DWARF altogether. The mangled name still has it.
+static const struct described_function *with_omitted(struct values *values,
+                                                     const struct function *function,
+                                                     const struct described_function *described)
+{
+    struct mangled_function mangled;
+    const struct signature *listed = &described->signature, *whole = &mangled.signature;
+    if (described->compiler != COMPILER_CLANG || !described->symbol ||
+        !mangled_read(values->mangled_names, described->symbol, &mangled) ||
+        count_written(whole) <= count_written(listed))
+        return described;
+    size_t omitted = count_written(whole) - count_written(listed),
+           count = listed->parameter_count + omitted;
+    struct parameter *parameters = arena_alloc(&values->arena, count, sizeof *parameters);
+    struct location *locations = arena_alloc(&values->arena, count, sizeof *locations);
+    const struct parameter *next =
+        whole->parameters + (whole->parameter_count - count_written(whole));
+    struct described_function *mended = arena_copy(&values->arena, described, 1, sizeof *described);
+    for (size_t to = 0, from = 0; to < count; to++) {
+        const struct parameter *candidate =
+            from < listed->parameter_count ? &listed->parameters[from] : NULL;
+        if (candidate && (candidate->is_artificial || !omitted ||
+                          mangled_type_matches(candidate->type, next->type))) {
+            // Of two neighbours of one type, either may be the one that is listed.
+            mended->is_order_in_doubt |= omitted && !candidate->is_artificial &&
+                                         mangled_type_matches(candidate->type, next[1].type);
+            parameters[to] = *candidate;
+            locations[to] = described->locations[from++];
+        } else {
+            parameters[to].type = locations[to].value.type =
+                completed(values, function->address, next->type);
+            mended->is_order_in_doubt |= !type_is_record(next->type);
+            omitted--;
+        }
+        next += !parameters[to].is_artificial;
+    }
+    mended->signature.parameters = parameters;
+    mended->signature.parameter_count = count;
+    mended->locations = locations;
+    return mended;
+}
+
+static struct location adopted(struct arena *arena, struct location location)
+{
+    struct value *value = &location.value;
+    const struct location elsewhere = {LOCATION_ELSEWHERE, {.type = value->type}, false};
+    if (location.state != LOCATION_FOUND)
+        return location;
+    if (!convention_adopt(value))
+        return elsewhere;
+    if (value->place.kind != PLACE_STACK || !type_is_record(value->type) ||
+        type_body(value->type)->passing == PASS_BY_VALUE)
+        return location;
+    // Where an invisible reference is on the stack, clang gives its slot as the object's own place.
+    if (type_body(value->type)->passing == PASS_UNKNOWN)
+        return elsewhere;
+    *value = value_at_address(value->type, value_bits(arena, value, 0, sizeof(void *)));
+    return location;
+}
+
 struct call call_from_dwarf(struct values *values, const struct function *function,
                             const struct described_function *described)
 {
+    described = with_omitted(values, function, described);
     struct placing placing = {values, described, call_new(values, function, &described->signature),
                               .count = described->signature.parameter_count};
     scoped_free struct location *locations = xcalloc(placing.count + 1, sizeof *locations);
     placing.locations = locations;
-    for (size_t i = 0; i < placing.count; i++) {
-        locations[i] = described->locations[i];
-        if (locations[i].state == LOCATION_FOUND && !convention_adopt(&locations[i].value))
-            locations[i] =
-                (struct location){LOCATION_ELSEWHERE, {.type = locations[i].value.type}, false};
-    }
+    for (size_t i = 0; i < placing.count; i++)
+        locations[i] = adopted(&values->arena, described->locations[i]);
     place_by_convention(&placing);
 
     bool is_contradicted = find_contradiction(&placing);

@@ -31,10 +31,12 @@ struct location {
 struct described_function {
     struct signature signature;
     const struct location *locations; // of each parameter, at the first instruction
+    const char *symbol;               // the mangled name, or NULL
     enum compiler compiler;
     unsigned compiler_version; // the major one
     bool is_optimised;         // known for clang alone
     bool has_own_convention;
+    bool is_order_in_doubt;
 };
 
 // The function that starts at `address`. `symbol` is its name, or NULL. Returns NULL unless DWARF

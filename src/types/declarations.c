@@ -295,27 +295,6 @@ static const struct signature *signature_of(struct declarations *declarations,
     return declared->signature = arena_copy(&declarations->arena, &signature, 1, sizeof signature);
 }
 
-// As far as a mangled name and DWARF, which spell template arguments differently, can be compared.
-static bool is_same_type(const struct type *declared, const struct type *mangled)
-{
-    declared = type_strip(declared);
-    mangled = type_strip(mangled);
-    if (mangled->kind == TYPE_STRUCT) {
-        if (!type_is_record(declared) && declared->kind != TYPE_ENUM)
-            return false;
-        size_t length = declared->name ? strcspn(declared->name, "<") : 0;
-        if (length && (strncmp(declared->name, mangled->name, length) != 0 ||
-                       strcspn(mangled->name, "<[") != length))
-            return false;
-        const struct type_body *own = type_body(declared), *other = type_body(mangled);
-        return !own->argument_count || !other->argument_count || !own->arguments[0].type ||
-               is_same_type(own->arguments[0].type, other->arguments[0].type);
-    }
-    return declared->kind == mangled->kind && declared->size == mangled->size &&
-           declared->is_signed == mangled->is_signed && declared->is_rvalue == mangled->is_rvalue &&
-           (!mangled->target || is_same_type(declared->target, mangled->target));
-}
-
 enum match { MATCH_NONE, MATCH_COUNT, MATCH_TYPES };
 
 static enum match match_overload(const struct signature *declared, const struct signature *mangled)
@@ -328,8 +307,8 @@ static enum match match_overload(const struct signature *declared, const struct 
     if (count != mangled->parameter_count - first[1])
         return MATCH_NONE;
     for (size_t i = 0; i < count; i++)
-        if (!is_same_type(declared->parameters[first[0] + i].type,
-                          mangled->parameters[first[1] + i].type))
+        if (!mangled_type_matches(declared->parameters[first[0] + i].type,
+                                  mangled->parameters[first[1] + i].type))
             return MATCH_COUNT;
     return declared->is_const == mangled->is_const || declared->source == SOURCE_PROTOTYPE
                ? MATCH_TYPES
@@ -342,7 +321,7 @@ static bool may_stand_for(const struct signature *prototype, const struct signat
     for (size_t i = 1; i <= prototype->parameter_count; i++) {
         const struct type *given = prototype->parameters[prototype->parameter_count - i].type;
         const struct type *real = mangled->parameters[mangled->parameter_count - i].type;
-        if (!is_same_type(given, real) && type_is_complete(real) &&
+        if (!mangled_type_matches(given, real) && type_is_complete(real) &&
             !(type_is_pointer(given) && type_is_pointer(real)))
             return false;
     }

@@ -3,6 +3,7 @@
 #include "base/strbuf.h"
 #include "types/libiberty.h"
 
+#include <ctype.h>
 #include <string.h>
 
 void demangle_append(const char *text, size_t length, void *strbuf)
@@ -76,6 +77,20 @@ static const char *without_parameters(struct arena *arena, const char *name)
     return name;
 }
 
+// Rust's newer names put a method's type in brackets, "<shop::Cart>::add", which people leave out.
+static const char *without_type_brackets(struct arena *arena, const char *name)
+{
+    if (name[0] != '<' || !isalpha((unsigned char)name[1]))
+        return name;
+    int depth = 0;
+    for (const char *at = name; *at && !(depth == 1 && *at == ' '); at++) {
+        depth += (*at == '<') - (*at == '>' && at[-1] != '-');
+        if (depth == 0)
+            return arena_format(arena, "%.*s%s", (int)(at - name - 1), name + 1, at + 1);
+    }
+    return name;
+}
+
 struct demangled demangle(struct arena *arena, const char *symbol)
 {
     const char *suffix = find_clone_suffix(symbol);
@@ -85,8 +100,10 @@ struct demangled demangle(struct arena *arena, const char *symbol)
         return result;
 
     const char *name = demangle_rust(arena, base);
-    if (name)
+    if (name) {
+        name = without_type_brackets(arena, name);
         return (struct demangled){NAME_RUST, name, name, suffix};
+    }
     // The result type is dropped by leaving it off the front: DMGL_RET_DROP would also drop those
     // of the function types among the template arguments.
     name = run(arena, base, DMGL_ANSI, cplus_demangle_v3_callback);

@@ -162,6 +162,7 @@ const struct described_function *debug_info_find_function(struct debug_info *inf
     signature->is_structor = returns_nothing && signature->parameter_count &&
                              signature->parameters[0].is_this && is_structor(&reading);
 
+    result->symbol = die_text(function, DW_AT_linkage_name);
     read_producer(function, result);
     if (signature->is_rust)
         result->compiler = COMPILER_RUSTC;

@@ -13,6 +13,7 @@ struct machine {
     Dwarf_Attribute *attribute;
     bool is_for_whole_function; // one description, which says nothing of prologue and epilogue
     bool is_frame_base;
+    bool may_be_wide; // LLVM can name one 8-byte register as the place of a 16-byte integer
 
     const struct expr *stack[MAX_STACK];
     size_t depth;
@@ -113,6 +114,21 @@ static bool names_register(const Dwarf_Op *operation, uint64_t *reg)
     return operation->atom == DW_OP_regx || *reg < 32;
 }
 
+// clang names what the caller left on the stack by a register that only the prologue sets up. The
+// unwind rule of the function's body says how far that register is from the frame address.
+static const struct expr *callers_slot(struct machine *machine, uint64_t reg, uint64_t offset)
+{
+    if ((int64_t)offset <= 0 || !is_at_entry(machine))
+        return NULL;
+    struct frame_rule here = frame_rule_at(machine->info, machine->point.address);
+    struct frame_rule in_body = frame_rule_at(machine->info, prologue_end(machine->point.function));
+    if (!here.is_known || !in_body.is_known || is_same_rule(here, in_body) || in_body.reg != reg ||
+        offset < in_body.offset)
+        return NULL;
+    return plus(machine->arena, expr_register(machine->arena, (unsigned)here.reg),
+                here.offset + offset - in_body.offset);
+}
+
 static const struct expr *frame_slot(struct machine *machine, uint64_t offset)
 {
     Dwarf_Attribute attribute;
@@ -130,7 +146,7 @@ static const struct expr *frame_slot(struct machine *machine, uint64_t offset)
     if (!is_callers && (machine->is_for_whole_function || is_at_entry(machine)) &&
         !is_frame_ready(machine, is_register)) {
         machine->lacks_frame = true;
-        return NULL;
+        return is_register ? callers_slot(machine, reg, offset) : NULL;
     }
     if (is_register)
         return plus(machine->arena, expr_register(machine->arena, (unsigned)reg), offset);
@@ -340,7 +356,8 @@ static void add_part(struct machine *machine, const Dwarf_Op *operations, size_t
     if (count && operations[count - 1].atom == DW_OP_GNU_uninit)
         return;
     if (count == 1 && names_register(operations, &reg)) {
-        for (uint32_t at = 0; at < size && at < REGISTER_BYTES; at += WORD)
+        for (uint32_t at = 0;
+             at < size && at < REGISTER_BYTES && (size <= WORD || machine->may_be_wide); at += WORD)
             add_piece(assembly,
                       expr_new(arena, (struct expr){.op = EXPR_REGISTER, .value = reg, .size = at}),
                       offset + at, size - at);
@@ -431,6 +448,8 @@ struct location locations_read(struct debug_info *info, Dwarf_Die *variable,
     struct location location = {.state = LOCATION_NONE, .value.type = type};
     Dwarf_Attribute attribute;
     struct machine machine = {info, &info->arena, point, &attribute, .depth = 0};
+    machine.may_be_wide =
+        type_strip(type)->kind == TYPE_FLOAT || type_strip(type)->kind == TYPE_VECTOR;
     Dwarf_Op *operations;
     size_t count;
     if (dwarf_attr(variable, DW_AT_location, &attribute)) {

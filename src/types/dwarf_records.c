@@ -50,6 +50,18 @@ static void read_bit_field(Dwarf_Die *die, uint64_t bit_count, struct type_membe
     member->bit_count = (uint8_t)bit_count;
 }
 
+// clang 14 describes a bit-field that is as wide as its type as a plain member, at the byte in
+// which it starts. In a packed struct that byte may hold the end of the field before it.
+static void mend_full_width_field(const struct type_member *previous, struct type_member *member)
+{
+    uint64_t end = 8 * previous->offset + previous->bit_offset + previous->bit_count;
+    uint64_t size = type_is_record(member->type) ? 0 : type_size(member->type);
+    if (previous->bit_count && end % 8 && end / 8 == member->offset && size <= 16) {
+        member->bit_offset = end % 8;
+        member->bit_count = (uint8_t)(8 * size);
+    }
+}
+
 static const struct type *innermost_element(const struct type *type)
 {
     for (type = type_strip(type); type->kind == TYPE_ARRAY; type = type_strip(type->target))
@@ -90,6 +102,8 @@ static void read_member(struct record *record, Dwarf_Die *die)
     uint64_t bit_count;
     if (die_number(die, DW_AT_bit_size, &bit_count) && bit_count <= 128)
         read_bit_field(die, bit_count, &member);
+    else if (record->type->kind == TYPE_STRUCT && record->members.count)
+        mend_full_width_field(vec_last(&record->members), &member);
     note_part(record, die, &member);
     uint64_t size =
         member.bit_count ? (member.bit_offset + member.bit_count + 7U) / 8 : type_size(member.type);

@@ -282,3 +282,23 @@ enum scope_kind mangled_scope_kind(struct mangled_names *names, const char *scop
            : map_get_text(&names->namespaces, scope) ? SCOPE_NAMESPACE
                                                      : SCOPE_UNKNOWN;
 }
+
+bool mangled_type_matches(const struct type *declared, const struct type *mangled)
+{
+    declared = type_strip(declared);
+    mangled = type_strip(mangled);
+    if (mangled->kind == TYPE_STRUCT) {
+        if (!type_is_record(declared) && declared->kind != TYPE_ENUM)
+            return false;
+        size_t length = declared->name ? strcspn(declared->name, "<") : 0;
+        if (length && (strncmp(declared->name, mangled->name, length) != 0 ||
+                       strcspn(mangled->name, "<[") != length))
+            return false;
+        const struct type_body *own = type_body(declared), *other = type_body(mangled);
+        return !own->argument_count || !other->argument_count || !own->arguments[0].type ||
+               mangled_type_matches(own->arguments[0].type, other->arguments[0].type);
+    }
+    return declared->kind == mangled->kind && declared->size == mangled->size &&
+           declared->is_signed == mangled->is_signed && declared->is_rvalue == mangled->is_rvalue &&
+           (!mangled->target || mangled_type_matches(declared->target, mangled->target));
+}

@@ -32,3 +32,7 @@ enum scope_kind mangled_scope_kind(struct mangled_names *names, const char *scop
 
 // The `this` parameter of a method of `scope`.
 struct parameter mangled_this(struct mangled_names *names, const char *scope);
+
+// Whether a type from DWARF can be one from a mangled name. The two spell template arguments
+// differently, so not all of those are compared.
+bool mangled_type_matches(const struct type *declared, const struct type *mangled);

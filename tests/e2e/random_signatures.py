@@ -98,7 +98,10 @@ class Generator:
 
     def may_be_packed(self, member: Type) -> bool:
         """DWARF does not say that a struct is packed, so one with a member that would align it to
-        16 bytes can look just like the unpacked one."""
+        16 bytes can look just like the unpacked one. And clang describes a bit-field of its type's
+        full width as a plain member, which would be misaligned."""
+        if member.bits:
+            return member.bits < INTEGERS[member.name][0]
         return member.members is None and member.name not in (
             "__int128", "unsigned __int128", "long double", "floats")
 

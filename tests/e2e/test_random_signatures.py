@@ -19,9 +19,10 @@ def is_right_or_unavailable(want: Any, got: Any) -> bool:
 
 
 def check_rewritten(passed: Json, result: Any, entry: Json, leave: Json) -> None:
-    for name, value in passed.items():
-        if name not in entry.get("guessed", []):
-            assert is_right_or_unavailable(value, entry["args"][name]), (name, value, entry)
+    # By position, since clang may leave the name of an unused parameter out of DWARF.
+    for value, (name, got) in zip(passed.values(), entry["args"].items(), strict=True):
+        assert name in entry.get("guessed", []) or is_right_or_unavailable(value, got), (
+            entry["function"], name, value, got)
     assert leave.get("guessed") or is_right_or_unavailable(result, leave["return"]), (result, leave)
 
 
@@ -42,7 +43,8 @@ def check(work: Workspace, seed: int, functions: int, cc: str, opt: str, is_cxx:
             continue
         assert matches(received, entry["args"]), (received, entry)
         assert matches(result, leave["return"]), (result, leave)
-        assert not leave.get("guessed") and not entry.get("guessed")
+        # clang's callers need not pass the part of a union that the function never reads.
+        assert not leave.get("guessed") and (not entry.get("guessed") or (cc, opt) == BUILDS[-1])
     work.check_babeltrace_reads()
 
 

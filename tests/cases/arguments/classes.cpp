@@ -12,7 +12,7 @@
 // call: holder {"h": {"inner": [{"fd": 11}]}, "n": 12}
 // call: virtuals {"v": {"x": 13}, "n": 14}
 // call: tag {"arg0": {}, "n": 15}
-// call: sum<int, double> {"first": 16} -> 33.5
+// call: sum<double> {"first": 16} -> 33.5
 // call: member {"field": 0, "n": 18}
 // call: Left::Left {"left": 19}
 // call: Counter::add {"this": {"count": 20}, "by": 1} -> 21
@@ -35,17 +35,17 @@ struct Counter { int count; int add(int by); };
 
 KEEP void derived(Derived d, int n) { USE(d); USE(n); }
 KEEP void hidden(const Shadow &s) { USE(s); }
-KEEP Owner owned(Owner o, int n) { return {o.fd + n}; }
+KEEP Owner owned(Owner o, int n) { STAY; return {o.fd + n}; }
 KEEP void copied(Copied c, double d) { USE(c); USE(d); }
-KEEP Plain defaulted(Plain p, int n) { return p.x + n; }
+KEEP Plain defaulted(Plain p, int n) { STAY; return p.x + n; }
 KEEP void pinned(Pinned p, int n) { USE(p); USE(n); }
 KEEP void holder(Holder h, int n) { USE(h); USE(n); }
 KEEP void virtuals(Virtual v, int n) { USE(v); USE(n); }
 KEEP void tag(Tag, int n) { USE(n); }
-template <class T, class... More> KEEP double sum(T first, More... more) { return (first + ... + more); }
+template <class... More> KEEP double sum(int first, More... more) { return (first + ... + more); }
 KEEP void member(int Base::*field, int (Counter::*method)(int), int n) { USE(field); USE(method); USE(n); }
-__attribute__((noinline)) Left::Left(int left) : left(left) {}
-KEEP int Counter::add(int by) { return count += by; }
+__attribute__((noinline)) Left::Left(int left) : left(left) { STAY; }
+KEEP int Counter::add(int by) { STAY; return count += by; }
 
 int main() {
     derived({{1}, {2.5}, 3}, 4);

@@ -10,3 +10,6 @@
 
 // Makes the compiler believe that all of a value is needed.
 #define USE(value) __asm__ volatile("" : : "r"(&(value)) : "memory")
+
+// Keeps a call whose result nothing uses.
+#define STAY __asm__ volatile("")

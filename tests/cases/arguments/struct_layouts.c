@@ -25,14 +25,15 @@ struct board { short cells[2][3]; };
 struct names { char code[8], full[4], path[4096]; unsigned char bytes[2]; };
 struct __attribute__((aligned(32))) wide { int x; };
 
-KEEP struct flags flip(struct flags f, int n) { f.on = !f.on; f.level += n; return f; }
-KEEP struct packet tight(struct packet p, int n) { p.tag += n; return p; }
+KEEP struct flags flip(struct flags f, int n) { STAY; f.on = !f.on; f.level += n; return f; }
+KEEP struct packet tight(struct packet p, int n) { STAY; p.tag += n; return p; }
 KEEP void straddle(struct split s, int n) { USE(s); USE(n); }
-KEEP union word either(union word u, double d) { u.real += d; return u; }
+KEEP union word either(union word u, double d) { STAY; u.real += d; return u; }
 KEEP void tagged(const struct variant *t) { USE(t); }
 KEEP void grid(struct board g, int (*row)[2]) { USE(g); USE(row); }
 KEEP void named(const struct names *n) { USE(n); }
 KEEP int aligned(int a, int b, int c, int d, int e, int f, int g, struct wide w, int h) {
+    STAY;
     return a + b + c + d + e + f + g + w.x + h;
 }
 

@@ -3,6 +3,9 @@
 #include <string.h>
 
 #define KEEP __attribute__((noipa))
+#define BODY calls++
+
+volatile int calls;
 
 struct hidden;
 struct node {
@@ -21,12 +24,12 @@ struct label {
     char text[1000];
 };
 
-KEEP void say(const char *text) {}
-KEEP void walk(struct node *node, int *count, char **words) {}
+KEEP void say(const char *text) { BODY; }
+KEEP void walk(struct node *node, int *count, char **words) { BODY; }
 KEEP void opaque(void *any, struct hidden *handle, void (*callback)(const char *), const uint8_t *bytes,
-                 const unsigned char *text) {}
-KEEP void big(struct table *table, struct packet *packet) {}
-KEEP void stick(struct label *label) {}
+                 const unsigned char *text) { BODY; }
+KEEP void big(struct table *table, struct packet *packet) { BODY; }
+KEEP void stick(struct label *label) { BODY; }
 
 int main(void)
 {

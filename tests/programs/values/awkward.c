@@ -1,3 +1,4 @@
+// lint: -DWIDTH=short
 #include "awkward.h"
 
 #define KEEP __attribute__((noipa))

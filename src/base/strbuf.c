@@ -19,8 +19,9 @@ char *strbuf_extend(struct strbuf *buffer, size_t length)
 
 void strbuf_add_bytes(struct strbuf *buffer, const void *bytes, size_t length)
 {
+    char *added = strbuf_extend(buffer, length);
     if (length)
-        memcpy(strbuf_extend(buffer, length), bytes, length);
+        memcpy(added, bytes, length);
 }
 
 void strbuf_add(struct strbuf *buffer, const char *text)

@@ -120,3 +120,13 @@ def test_damage_that_the_loader_ignores(user_work: Workspace, program: Path, see
         result = user_work.record("--force", "--", program, "3", input="go\n", status=None)
         assert result.returncode in (0, 125, 126), f"attempt {attempt}: {result.stderr}"
         assert result.stdout.endswith("finished after 1\n") == (result.returncode == 0)
+
+
+def test_function_whose_name_was_damaged(user_work: Workspace, program: Path) -> None:
+    user_work.run("objcopy", "--strip-debug", "--redefine-sym", "work=.cold", program, "renamed")
+    for name in (b"\0cold", b"@cold", b".cold", b'\xff"\\\n['):
+        content = (user_work / "renamed").read_bytes().replace(b"\0.cold\0", b"\0" + name + b"\0")
+        program.write_bytes(content)
+        result = user_work.record("--force", "--", program, "3", input="go\n")
+        assert result.stdout.endswith("finished after 1\n")
+        user_work.check_babeltrace_reads()

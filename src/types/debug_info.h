@@ -73,8 +73,9 @@ struct line_sites {
     VEC_OF(struct line_site);
 };
 
-// Adds where `line` starts, once for each function and each inlined copy that holds it. `file` is
-// a path, or its last components. An unknown file, or a line with no code, is an error.
+// Adds where `line` starts, once for each function and each inlined copy that holds it, and for
+// each duplicate that gcc marks, as in an unrolled loop. `file` is a path, or its last components.
+// An unknown file, or a line with no code, is an error.
 MUST_USE struct error *debug_info_find_line(struct debug_info *info, const char *file,
                                             unsigned line, struct line_sites *sites);
 

@@ -171,3 +171,21 @@ uint64_t function_entry(Dwarf_Die *function)
         return start;
     return 0;
 }
+
+void units_list_scopes(struct debug_info *info, uint64_t address, struct dies *scopes)
+{
+    Dwarf_Die *function = units_find_function(info, address, NULL);
+    if (function)
+        vec_push(scopes, *function);
+    for (size_t i = 0; i < scopes->count; i++) {
+        Dwarf_Die scope = scopes->items[i];
+        die_each_child (child, &scope) {
+            int tag = dwarf_tag(child);
+            if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
+                dwarf_haspc(child, address) > 0) {
+                vec_push(scopes, *child);
+                break;
+            }
+        }
+    }
+}

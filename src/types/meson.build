@@ -4,6 +4,7 @@ sources += files(
   'demangle.c',
   'dwarf_die.c',
   'dwarf_functions.c',
+  'dwarf_lines.c',
   'dwarf_locations.c',
   'dwarf_names.c',
   'dwarf_records.c',

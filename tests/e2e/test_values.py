@@ -132,3 +132,10 @@ def test_damaged_dwarf_never_crashes_graft(work: Workspace) -> None:
             damaged[at] ^= at % 255 + 1
         work.write("damaged", program.read_bytes().replace(intact, bytes(damaged)))
         assert work.json_lines("list", "--json", "./damaged", "shop::*")
+
+
+@pytest.mark.parametrize("opt", ["-O0", "-O2"])
+def test_line_in_an_unrolled_loop_fires_once_a_turn(work: Workspace, opt: str) -> None:
+    work.record("--probe", "unrolled.c:7", "--field", "i=i", "--",
+                work.compile("values/unrolled.c", opt))
+    assert [event["args"]["i"] for event in work.show()] == [0, 1, 2]

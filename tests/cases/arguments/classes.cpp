@@ -44,7 +44,7 @@ KEEP void virtuals(Virtual v, int n) { USE(v); USE(n); }
 KEEP void tag(Tag, int n) { USE(n); }
 template <class... More> KEEP double sum(int first, More... more) { return (first + ... + more); }
 KEEP void member(int Base::*field, int (Counter::*method)(int), int n) { USE(field); USE(method); USE(n); }
-__attribute__((noinline)) Left::Left(int left) : left(left) { STAY; }
+__attribute__((weak)) Left::Left(int left) : left(left) { STAY; }
 KEEP int Counter::add(int by) { STAY; return count += by; }
 
 int main() {

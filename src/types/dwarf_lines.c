@@ -20,7 +20,8 @@ struct statement {
     uint64_t address;
     unsigned line;
     int column;
-    bool is_exact; // it marks where a statement starts, and not just code that belongs to one
+    bool is_exact;     // it marks where a statement starts, and not just code that belongs to one
+    bool is_first_row; // at its address
     void *copy;
 };
 
@@ -38,6 +39,15 @@ static bool marks_exactly(struct unit *unit)
         level = at;
     return level && level[3] != '0' && strncmp(producer, "GNU", 3) == 0 &&
            !strstr(producer, " -gno-") && !strstr(producer, " -g1");
+}
+
+static bool starts_address(Dwarf_Lines *lines, size_t index, uint64_t address)
+{
+    Dwarf_Line *before = index ? dwarf_onesrcline(lines, index - 1) : NULL;
+    Dwarf_Addr other;
+    bool is_end;
+    return dwarf_lineaddr(before, &other) || dwarf_lineendsequence(before, &is_end) || is_end ||
+           other != address;
 }
 
 // Adds each statement of `file` on the first line from `line` on that has any. Says whether the
@@ -76,8 +86,9 @@ static bool add_statements(struct unit *unit, const char *file, unsigned line,
         if (found->count && (unsigned)number < found->items[0].line)
             found->count = 0;
         if (!found->count || (unsigned)number == found->items[0].line)
-            vec_push(found, (struct statement){address, (unsigned)number, column,
-                                               marks_exactly(unit), NULL});
+            vec_push(found,
+                     (struct statement){address, (unsigned)number, column, marks_exactly(unit),
+                                        starts_address(lines, i, address), NULL});
     }
     return true;
 }
@@ -108,10 +119,10 @@ static void *copy_holding(struct debug_info *info, const struct statement *site,
 }
 
 // A function's opening line is marked again after its prologue.
-static bool is_entry(struct debug_info *info, const struct statement *site)
+static bool opens_function(struct debug_info *info, const struct statement *site)
 {
     Dwarf_Die *function = units_find_function(info, site->address, NULL);
-    return function && function_entry(function) == site->address;
+    return site->is_first_row && function && function_entry(function) == site->address;
 }
 
 struct error *debug_info_find_line(struct debug_info *info, const char *file, unsigned line,
@@ -135,14 +146,14 @@ struct error *debug_info_find_line(struct debug_info *info, const char *file, un
     vec_each (site, &statements) {
         site->copy = copy_holding(info, site, file);
         struct statement *first = map_get(&firsts, (uintptr_t)site->copy);
-        if (site->copy &&
-            (!first || (site->is_exact && site->column < first->column && !is_entry(info, first))))
+        if (site->copy && (!first || (site->is_exact && site->column < first->column &&
+                                      !opens_function(info, first))))
             map_put(&firsts, (uintptr_t)site->copy, site);
     }
     vec_each (site, &statements) {
         const struct statement *first = map_get(&firsts, (uintptr_t)site->copy);
-        bool is_duplicate =
-            first && site->is_exact && site->column == first->column && !is_entry(info, first);
+        bool is_duplicate = first && site->is_exact && site->column == first->column &&
+                            !opens_function(info, first);
         if ((site == first || is_duplicate) &&
             (!sites->count || vec_last(sites)->address != site->address))
             vec_push(sites, (struct line_site){site->address, site->line});

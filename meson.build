@@ -14,7 +14,8 @@ includes = include_directories('src')
 # Each folder adds its files to `sources`, and the libraries that it needs to `libraries`.
 sources = []
 libraries = [dependency('threads')]
-foreach folder : ['base', 'event', 'image', 'types', 'arch', 'agent', 'plan', 'process', 'sinks',
+foreach folder : ['base', 'event', 'image', 'types', 'arch', 'agent', 'plan', 'process', 'kernel',
+                  'sinks',
                   'reader', 'views', 'tracer', 'cli']
   subdir('src' / folder)
 endforeach

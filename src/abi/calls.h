@@ -23,6 +23,10 @@ enum agent_call {
     CALLS_TO_ENTER = CALL_MAP_DATA | CALL_MAP_CODE | CALL_SET_UP,
 };
 
+// A register that system calls ignore holds this during graft's own, so that they are never taken
+// for the program's.
+#define CALLS_OWN_MARK 0x6b72616d74666172
+
 struct call_row {
     uint16_t call, number;
     int8_t known_argument; // the index of one whose value is certain, or -1

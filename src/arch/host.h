@@ -12,6 +12,9 @@ uint64_t host_read_counter(void);
 
 bool host_has_thread_pointer_register(void);
 
+// The register that holds CALLS_OWN_MARK, as perf numbers it.
+unsigned host_marked_register(void);
+
 uint32_t host_audit_arch(void);
 // The system calls that have no number on every architecture: vfork, where it exists. Else -1.
 long host_vfork_syscall(void);

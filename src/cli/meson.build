@@ -6,6 +6,7 @@ sources += files(
   'list_output.c',
   'export.c',
   'live.c',
+  'kernel_options.c',
   'options.c',
   'record.c',
   'script.c',

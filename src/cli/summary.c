@@ -84,7 +84,7 @@ void summary_print(struct session *session, const char *destination)
     print_loss_advice(session);
     scoped_strbuf line = {0};
     strbuf_format(&line, "%" PRIu64 " call%s, ", tally->calls, plural(tally->calls));
-    if (session->site_count)
+    if (session->site_count || session->kernel_feed)
         strbuf_format(&line, "%" PRIu64 " event%s in all, ", tally->events, plural(tally->events));
     strbuf_format(&line, "%" PRIu64 " event%s lost", tally->lost, plural(tally->lost));
     if (destination)

@@ -16,6 +16,7 @@ enum { BUFFER_BYTES = 64 * 1024, SPARE_BUFFERS = 128, KEPT_BUFFERS = 4, SIGNAL_S
 void tracing_fini(struct tracing *tracing)
 {
     request_fini(&tracing->request);
+    vec_fini(&tracing->kernel.syscalls);
     vec_fini(&tracing->where.pids);
     vec_fini(&tracing->where.threads.tids);
     vec_fini(&tracing->where.threads.names);
@@ -53,6 +54,7 @@ static struct error *check_program(const char *command, int *status)
 struct error *tracing_prepare(struct tracing *tracing, const struct operands *operands, int *status)
 {
     const struct where *where = &tracing->where;
+    tracing->request.has_no_default |= kernel_is_wanted(&tracing->kernel);
     if (!operands->words.count && !where->pids.count)
         return error_hint(error_usage("nothing to trace"),
                           "give a command after --, or a running process with -p PID");
@@ -101,6 +103,7 @@ static struct session_options make_options(const struct tracing *tracing,
             geometry.on_full == ON_FULL_OVERWRITE ? KEPT_BUFFERS : SPARE_BUFFERS;
     return (struct session_options){
         .request = &tracing->request,
+        .kernel = tracing->kernel,
         .sink = run->sink,
         .say = say,
         .command = tracing->command.items,

@@ -25,12 +25,13 @@ struct buffering {
 
 struct tracing {
     struct request request;
+    struct kernel_request kernel;
     struct where where;
     struct buffering buffering;
     struct strings command; // the words and a NULL, or empty
 };
 
-extern const struct option_group where_options, buffering_options;
+extern const struct option_group where_options, buffering_options, kernel_options;
 // Fills a `struct process_choice`.
 extern const struct option_group choice_options;
 
@@ -41,6 +42,7 @@ MUST_USE struct error *where_check_choice(const struct process_choice *choice);
 // The rows for a command whose settings have a `struct tracing` named `tracing`.
 #define TRACING_OPTIONS(settings)                                                                  \
     {&what_options, offsetof(settings, tracing.request)},                                          \
+        {&kernel_options, offsetof(settings, tracing.kernel)},                                     \
         {&where_options, offsetof(settings, tracing.where)},                                       \
     {                                                                                              \
         &buffering_options, offsetof(settings, tracing.buffering)                                  \

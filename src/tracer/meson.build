@@ -9,6 +9,7 @@ sources += files(
   'follow.c',
   'guardian.c',
   'inventory.c',
+  'kernel_feed.c',
   'lane.c',
   'leave.c',
   'loadout.c',

@@ -180,6 +180,25 @@ bool packer_add(struct packer *packer, const uint8_t *raw, size_t size, uint64_t
     }
 }
 
+void packer_add_kernel(struct packer *packer, const struct event_class *class, uint64_t time_ns,
+                       const uint8_t *payload, size_t size)
+{
+    uint32_t id = packer_register(packer, &(struct probe){.on_hit = class});
+    if (packer->classes.items[id].stored_id == UINT32_MAX)
+        declare(packer, id);
+    struct packet *packet = &packer->packet;
+    uint64_t floor_ns = packet->event_count ? packer->last.time_ns : packer->floor_ns;
+    struct packet_event next = {.time_ns = time_ns > floor_ns ? time_ns : floor_ns,
+                                .id = packer->classes.items[id].stored_id};
+    uint8_t *out = packet_put_header(packer->bytes + packet->size, &packer->last, &next);
+    packet->size = (size_t)((uint8_t *)mempcpy(out, payload, size) - packer->bytes);
+    packet->begin_ns = packet->event_count++ ? packet->begin_ns : next.time_ns;
+    packet->is_kernel = true;
+    packer->last = next;
+    if (packet->size >= PACKET_BYTES)
+        send(packer);
+}
+
 void packer_add_loss(struct packer *packer, uint64_t count)
 {
     if (count && packer->packet.event_count)

@@ -63,6 +63,9 @@ void packer_check(struct packer *packer, struct error *error);
 void packer_begin(struct packer *packer, struct thread_ids thread, uint64_t last_ns);
 // Fails at the first event that makes no sense. Adds the number of the others to `count`.
 bool packer_add(struct packer *packer, const uint8_t *raw, size_t size, uint64_t *count);
+// For a packet of kernel events, which come with their time.
+void packer_add_kernel(struct packer *packer, const struct event_class *class, uint64_t time_ns,
+                       const uint8_t *payload, size_t size);
 void packer_add_loss(struct packer *packer, uint64_t count);
 // Returns the new `last_ns`.
 uint64_t packer_end(struct packer *packer);

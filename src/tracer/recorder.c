@@ -45,7 +45,7 @@ void recorder_flush(struct recorder *recorder, enum sweep sweep)
     vec_each (reader, &recorder->pools)
         pool_sweep(*reader, packer, sweep);
     vec_each (feed, &recorder->feeds)
-        (*feed)->poll(*feed, packer, sweep);
+        (*feed)->poll(*feed, sweep);
     if (!packer->sink_error)
         packer_check(packer, packer->sink->ops->flush(packer->sink, until_ns));
 }
@@ -71,7 +71,7 @@ static size_t sweep_once(struct recorder *recorder, uint64_t *next_flush_ns)
         load = share > load ? share : load;
     }
     vec_each (feed, &recorder->feeds)
-        (*feed)->poll(*feed, &recorder->packer, SWEEP_FULL_BUFFERS);
+        (*feed)->poll(*feed, SWEEP_FULL_BUFFERS);
     if (clock_now_ns() >= *next_flush_ns) {
         recorder_flush(recorder, SWEEP_ALL);
         *next_flush_ns = clock_now_ns() + recorder->flush_interval_ns;

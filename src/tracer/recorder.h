@@ -11,7 +11,7 @@
 
 // Other events for the sink, such as the kernel's. It runs with the recorder held.
 struct feed {
-    void (*poll)(struct feed *feed, struct packer *packer, enum sweep sweep);
+    void (*poll)(struct feed *feed, enum sweep sweep);
 };
 
 struct recorder {

@@ -88,6 +88,8 @@ struct error *session_new(const struct session_options *options, struct session 
     struct plan *plan = NULL;
     TRY(plan_new(options->request, &plan));
     inventory_init(&session->inventory, plan, &session->recorder, options->threads.names.count);
+    if (kernel_is_wanted(&options->kernel))
+        TRY(kernel_feed_new(session, &options->kernel, &session->kernel_feed));
     TRY(take_signals(session));
     *out = take(session);
     return NULL;
@@ -98,6 +100,8 @@ void session_free(struct session *session)
     recorder_fini(&session->recorder);
     guardian_dismiss(&session->guardian);
     inventory_fini(&session->inventory);
+    if (session->kernel_feed)
+        kernel_feed_free(session->kernel_feed);
     vec_fini(&session->services);
     map_fini(&session->known_pids);
     map_fini(&session->new_names);
@@ -128,6 +132,8 @@ void session_add_pool(struct session *session, struct pool_reader *pool)
 {
     guardian_watch(&session->guardian, pool->first_pid, pool->inode);
     session->process_count++;
+    if (session->kernel_feed && !pool->is_after_exec)
+        session_warn(session, kernel_feed_watch(session->kernel_feed, pool->first_pid));
     HOLD_RECORDER(&session->recorder);
     vec_push(&session->recorder.pools, pool);
 }
@@ -161,7 +167,11 @@ struct error *session_go_live(struct session *session)
     if (named > MOST_NAMES)
         strbuf_format(&line, " and %zu more", named - MOST_NAMES);
     session_say_notes(session);
-    session_say(session, "tracing %s%s", line.bytes, named ? "" : " so far");
+    if (session->kernel_feed)
+        session_say(session, "tracing %s%skernel events", named ? line.bytes : "",
+                    named ? ", and " : "");
+    else
+        session_say(session, "tracing %s%s", line.bytes, named ? "" : " so far");
     return NULL;
 }
 

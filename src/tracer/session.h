@@ -10,6 +10,7 @@
 #include "process/proc.h"
 #include "tracer/guardian.h"
 #include "tracer/inventory.h"
+#include "tracer/kernel_feed.h"
 
 // Which threads record. With neither list, all do.
 struct thread_choice {
@@ -19,6 +20,7 @@ struct thread_choice {
 
 struct session_options {
     const struct request *request;
+    struct kernel_request kernel;
     struct sink *sink;
     void (*say)(const char *sentence); // tells the user
 
@@ -48,6 +50,7 @@ struct session {
     struct recorder recorder;
     struct inventory inventory;
     struct guardian guardian;
+    struct kernel_feed *kernel_feed; // or NULL
     vec(struct service *) services;
     struct inheritance inheritance;
     int signal_fd;

@@ -75,6 +75,11 @@ static enum lane_verdict judge(const struct session *session, struct thread_ids 
     return is_chosen ? LANE_RECORDING : LANE_MUTED;
 }
 
+bool threads_is_chosen(const struct session *session, struct thread_ids thread)
+{
+    return judge(session, thread, NULL) == LANE_RECORDING;
+}
+
 void threads_give_verdict(struct session *session, const struct letter *letter)
 {
     struct lane *lane = &letter->pool->pool->lanes[letter->request.arguments[0] % POOL_LANES];

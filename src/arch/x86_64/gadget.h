@@ -18,5 +18,5 @@ static const struct {
     GADGET_ROW(RAX, rax), GADGET_ROW(RBX, rbx), GADGET_ROW(RCX, rcx), GADGET_ROW(RDX, rdx),
     GADGET_ROW(RSI, rsi), GADGET_ROW(RDI, rdi), GADGET_ROW(RBP, rbp), GADGET_ROW(R8, r8),
     GADGET_ROW(R9, r9),   GADGET_ROW(R10, r10), GADGET_ROW(R11, r11), GADGET_ROW(R12, r12),
-    GADGET_ROW(R13, r13),
+    GADGET_ROW(R13, r13), GADGET_ROW(R14, r14),
 };

@@ -4,6 +4,7 @@
 
 #include <Zydis/Zydis.h>
 #include <asm/hwcap2.h>
+#include <asm/perf_regs.h>
 #include <cpuid.h>
 #include <linux/audit.h>
 #include <string.h>
@@ -32,6 +33,11 @@ uint64_t host_read_counter(void)
 bool host_has_thread_pointer_register(void)
 {
     return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
+}
+
+unsigned host_marked_register(void)
+{
+    return PERF_REG_X86_R14;
 }
 
 uint32_t host_audit_arch(void)

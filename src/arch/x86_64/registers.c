@@ -1,5 +1,6 @@
 #include "arch/registers.h"
 
+#include "abi/calls.h"
 #include "arch/x86_64/gadget.h"
 
 #include <errno.h>
@@ -89,6 +90,7 @@ uint64_t registers_divert(struct registers *registers, const struct errand *erra
 
     raw->rsp = bottom;
     raw->orig_rax = UINT64_MAX;
+    raw->r14 = CALLS_OWN_MARK;
     raw->eflags &= ~(uint64_t)TRAP_FLAG;
     if (errand->entry) {
         raw->rip = errand->entry;

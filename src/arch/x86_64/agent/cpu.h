@@ -1,6 +1,7 @@
 // All that the agent needs to know about the processor.
 #pragma once
 
+#include "abi/calls.h"
 #include "abi/program.h"
 
 #include <linux/audit.h>
@@ -22,9 +23,10 @@ static inline long cpu_syscall(long number, long a, long b, long c, long d, long
     register long r10 __asm__("r10") = d;
     register long r8 __asm__("r8") = e;
     register long r9 __asm__("r9") = f;
+    register long r14 __asm__("r14") = CALLS_OWN_MARK;
     __asm__ volatile("syscall"
                      : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9), "r"(r14)
                      : "rcx", "r11", "memory");
     return number;
 }

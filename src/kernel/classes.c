@@ -1,0 +1,175 @@
+#include "kernel/classes.h"
+
+#include <asm/unistd.h>
+#include <fnmatch.h>
+#include <string.h>
+
+static const struct syscall_row {
+    const char *name;
+    uint64_t number;
+} syscall_rows[] = {
+#include "kernel/syscall_names.inc"
+};
+
+static const struct layout address = {.kind = LAYOUT_ADDRESS, .size = 8};
+static const struct layout truth = {.kind = LAYOUT_BOOL, .size = 1};
+static const struct layout signed_32 = {.kind = LAYOUT_INTEGER, .size = 4, .is_signed = true};
+static const struct layout unsigned_32 = {.kind = LAYOUT_INTEGER, .size = 4};
+static const struct layout signed_64 = {.kind = LAYOUT_INTEGER, .size = 8, .is_signed = true};
+static const struct layout unsigned_64 = {.kind = LAYOUT_INTEGER, .size = 8};
+
+void kernel_classes_fini(struct kernel_classes *classes)
+{
+    map_fini(&classes->syscalls);
+    arena_fini(&classes->arena);
+}
+
+// Marks the rows that the lists name.
+static struct error *choose(const struct strings *lists, bool chosen[static COUNT_OF(syscall_rows)])
+{
+    vec_each (list, lists) {
+        scoped_free char *copy = xstrdup(*list);
+        for (char *rest = copy, *glob; (glob = strsep(&rest, ", "));) {
+            bool is_known = !*glob && **list;
+            for (size_t i = 0; i < COUNT_OF(syscall_rows); i++) {
+                bool matches =
+                    strcmp(glob, "all") == 0 || fnmatch(glob, syscall_rows[i].name, 0) == 0;
+                chosen[i] |= matches;
+                is_known |= matches;
+            }
+            if (!is_known)
+                return error_hint(
+                    error_usage("--syscall: '%s' is no system call", glob),
+                    "syscalls(2) lists them; a glob such as 'open*' and 'all' work too");
+        }
+    }
+    return NULL;
+}
+
+struct error *kernel_classes_check(const struct strings *lists)
+{
+    return choose(lists, (bool[COUNT_OF(syscall_rows)]){0});
+}
+
+// tracefs gives every argument 8 bytes, but the upper half of a smaller one's register is rubbish.
+static const struct layout *layout_of(const char *type)
+{
+    static const struct {
+        const char *name;
+        const struct layout *layout;
+    } known[] = {
+        {"int", &signed_32},          {"pid_t", &signed_32},
+        {"clockid_t", &signed_32},    {"key_t", &signed_32},
+        {"timer_t", &signed_32},      {"mqd_t", &signed_32},
+        {"rwf_t", &signed_32},        {"__s32", &signed_32},
+        {"key_serial_t", &signed_32}, {"unsigned int", &unsigned_32},
+        {"unsigned", &unsigned_32},   {"u32", &unsigned_32},
+        {"__u32", &unsigned_32},      {"uid_t", &unsigned_32},
+        {"gid_t", &unsigned_32},      {"qid_t", &unsigned_32},
+        {"umode_t", &unsigned_32},    {"long", &signed_64},
+        {"off_t", &signed_64},        {"loff_t", &signed_64},
+    };
+    if (strchr(type, '*'))
+        return &address;
+    type += strncmp(type, "const ", strlen("const ")) == 0 ? strlen("const ") : 0;
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (strcmp(type, known[i].name) == 0)
+            return known[i].layout;
+    return &unsigned_64;
+}
+
+// A few are known by another name inside the kernel.
+static struct tep_event *find_format(struct tracefs *tracefs, const char *name)
+{
+    scoped_free char *plain = xformat("sys_enter_%s", name);
+    scoped_free char *renamed = xformat("sys_enter_new%s", name);
+    struct tep_event *format = tracefs_find(tracefs, "syscalls", plain);
+    return format ? format : tracefs_find(tracefs, "syscalls", renamed);
+}
+
+static uint32_t add_arguments(struct arena *arena, const struct tep_event *format,
+                              struct field *fields)
+{
+    uint32_t count = 0;
+    for (; !format && count < SYSCALL_ARGUMENTS; count++)
+        fields[count] = (struct field){
+            .name = arena_format(arena, "arg%u", count), .layout = &address, .is_guessed = true};
+    // Later kernels append copies of strings to some.
+    for (const struct tep_format_field *field = format ? format->format.fields : NULL;
+         field && count < SYSCALL_ARGUMENTS; field = field->next)
+        if (field->size == sizeof(uint64_t) && strncmp(field->name, "__", 2) != 0)
+            fields[count++] = (struct field){.name = arena_strdup(arena, field->name),
+                                             .layout = layout_of(field->type)};
+    return count;
+}
+
+void kernel_classes_add(struct kernel_classes *classes, const struct strings *lists,
+                        struct tracefs *tracefs)
+{
+    struct arena *arena = &classes->arena;
+    bool chosen[COUNT_OF(syscall_rows)] = {0};
+    error_free(choose(lists, chosen));
+    for (size_t i = 0; i < COUNT_OF(syscall_rows); i++) {
+        if (!chosen[i])
+            continue;
+        const char *name = syscall_rows[i].name;
+        struct field *fields = arena_alloc(arena, SYSCALL_ARGUMENTS + 2, sizeof *fields);
+        uint32_t count = add_arguments(arena, find_format(tracefs, name), fields);
+        fields[count++] = (struct field){
+            .name = "retval", .role = FIELD_RESULT, .layout = &signed_64, .is_checked = true};
+        fields[count++] =
+            (struct field){.name = "duration_ns", .layout = &unsigned_64, .is_checked = true};
+        struct event_class class = {
+            .kind = EVENT_SYSCALL,
+            .name = arena_format(arena, "syscall_%s", name),
+            .subject =
+                arena_copy(arena, &(struct subject){.name = name}, 1, sizeof(struct subject)),
+            .fields = fields,
+            .field_count = count,
+        };
+        map_put(&classes->syscalls, syscall_rows[i].number,
+                arena_copy(arena, &class, 1, sizeof class));
+    }
+}
+
+static void put(struct kernel_event *event, uint64_t value, uint32_t size)
+{
+    memcpy(event->payload + event->size, &value, size);
+    event->size += (uint8_t)size;
+}
+
+static void put_checked(struct kernel_event *event, bool is_known, uint64_t value)
+{
+    put(event, is_known ? VALUE_OK : VALUE_UNAVAILABLE, 1);
+    put(event, value, is_known ? sizeof value : 0);
+}
+
+struct kernel_event kernel_classes_syscall(const struct event_class *class,
+                                           const uint64_t arguments[SYSCALL_ARGUMENTS],
+                                           uint64_t start_ns, uint64_t end_ns, int64_t result)
+{
+    struct kernel_event event = {.class = class, .time_ns = start_ns};
+    for (uint32_t i = 0; i + 2 < class->field_count; i++)
+        put(&event, arguments[i], class->fields[i].layout->size);
+    put_checked(&event, end_ns, (uint64_t)result);
+    put_checked(&event, end_ns, end_ns - start_ns);
+    return event;
+}
+
+struct kernel_event kernel_classes_off_cpu(uint64_t start_ns, uint64_t end_ns, bool was_preempted)
+{
+    static const struct subject subject = {.name = "off_cpu"};
+    static const struct field fields[] = {
+        {.name = "duration_ns", .layout = &unsigned_64, .is_checked = true},
+        {.name = "preempted", .layout = &truth},
+    };
+    static const struct event_class class = {.kind = EVENT_OFF_CPU,
+                                             .name = "off_cpu",
+                                             .subject = &subject,
+                                             .fields = fields,
+                                             .field_count = COUNT_OF(fields)};
+    struct kernel_event event = {.class = &class, .time_ns = start_ns};
+    put_checked(&event, end_ns, end_ns - start_ns);
+    put(&event, was_preempted, 1);
+    return event;
+}

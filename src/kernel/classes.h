@@ -1,0 +1,27 @@
+// The event classes of system calls and of time off the CPU, and their payloads.
+#pragma once
+
+#include "base/map.h"
+#include "kernel/kernel.h"
+#include "kernel/tracefs.h"
+
+enum { SYSCALL_ARGUMENTS = 6 };
+
+// A zeroed one is empty.
+struct kernel_classes {
+    struct map syscalls; // by number
+    struct arena arena;
+};
+
+void kernel_classes_fini(struct kernel_classes *classes);
+
+// Refuses a name that is no system call, before any privilege is needed.
+MUST_USE struct error *kernel_classes_check(const struct strings *lists);
+void kernel_classes_add(struct kernel_classes *classes, const struct strings *lists,
+                        struct tracefs *tracefs);
+
+// `end_ns` is 0 for one that was not seen to end.
+struct kernel_event kernel_classes_syscall(const struct event_class *class,
+                                           const uint64_t arguments[SYSCALL_ARGUMENTS],
+                                           uint64_t start_ns, uint64_t end_ns, int64_t result);
+struct kernel_event kernel_classes_off_cpu(uint64_t start_ns, uint64_t end_ns, bool was_preempted);

@@ -1,0 +1,145 @@
+#include "kernel/timeline.h"
+
+#include <string.h>
+
+struct strand {
+    pid_t pid, tid;
+    struct moment call, absence; // that are going on, if their time is not 0
+    vec(struct kernel_event) events;
+    size_t call_index; // the place among them that is kept for `call`
+    bool has_ended;
+};
+
+static void strand_free(struct strand *strand)
+{
+    vec_fini(&strand->events);
+    free(strand);
+}
+
+void timeline_fini(struct timeline *timeline)
+{
+    map_each (entry, &timeline->threads)
+        strand_free(entry->value);
+    map_fini(&timeline->threads);
+    vec_fini(&timeline->moments);
+}
+
+static void end_call(struct strand *strand, uint64_t end_ns, uint64_t result)
+{
+    const struct moment *call = &strand->call;
+    if (call->time_ns)
+        strand->events.items[strand->call_index] = kernel_classes_syscall(
+            call->class, call->values, call->time_ns, end_ns, (int64_t)result);
+    strand->call.time_ns = 0;
+}
+
+static void end_absence(struct strand *strand, uint64_t end_ns)
+{
+    if (strand->absence.time_ns)
+        vec_push(&strand->events, kernel_classes_off_cpu(strand->absence.time_ns, end_ns,
+                                                         strand->absence.values[0]));
+    strand->absence.time_ns = 0;
+}
+
+static void leave_unfinished(struct strand *strand)
+{
+    end_call(strand, 0, 0);
+    end_absence(strand, 0);
+}
+
+// A thread that is watched twice reports each moment twice, and the second changes nothing.
+static void apply(struct strand *strand, const struct moment *moment)
+{
+    bool is_repeat = strand->call.time_ns && strand->call.class == moment->class &&
+                     memcmp(strand->call.values, moment->values, sizeof moment->values) == 0;
+    if (moment->kind == MOMENT_ENTER && !is_repeat) {
+        leave_unfinished(strand);
+        strand->call = *moment;
+        strand->call_index = strand->events.count;
+        vec_push(&strand->events, (struct kernel_event){0});
+    } else if (moment->kind == MOMENT_EXIT) {
+        end_call(strand, strand->call.class == moment->class ? moment->time_ns : 0,
+                 moment->values[0]);
+    } else if (moment->kind == MOMENT_OFF) {
+        strand->absence = *moment;
+    } else if (moment->kind == MOMENT_ON) {
+        end_absence(strand, moment->time_ns);
+    } else if (moment->kind == MOMENT_END_OF_THREAD) {
+        leave_unfinished(strand);
+    }
+    strand->has_ended = moment->kind == MOMENT_END_OF_THREAD;
+}
+
+static struct strand *strand_of(struct timeline *timeline, const struct moment *moment)
+{
+    struct strand *strand = map_get(&timeline->threads, (uint64_t)moment->tid);
+    if (!strand) {
+        strand = xcalloc(1, sizeof *strand);
+        map_put(&timeline->threads, (uint64_t)moment->tid, strand);
+    }
+    strand->pid = moment->pid;
+    strand->tid = moment->tid;
+    return strand;
+}
+
+// What follows the start of a system call waits for its end.
+static void hand_over(struct strand *strand, struct kernel_receiver *receiver)
+{
+    size_t count = strand->call.time_ns ? strand->call_index : strand->events.count;
+    if (!count)
+        return;
+    receiver->receive(receiver, strand->pid, strand->tid, strand->events.items, count);
+    strand->events.count -= count;
+    memmove(strand->events.items, strand->events.items + count,
+            strand->events.count * sizeof *strand->events.items);
+    strand->call_index = 0;
+}
+
+static int compare_moments(const void *a, const void *b)
+{
+    const struct moment *first = a, *second = b;
+    return first->time_ns != second->time_ns ? COMPARE(first->time_ns, second->time_ns)
+                                             : COMPARE(first->kind, second->kind);
+}
+
+static size_t apply_until(struct timeline *timeline, uint64_t until_ns,
+                          struct kernel_receiver *receiver)
+{
+    size_t count = 0;
+    for (; count < timeline->moments.count && timeline->moments.items[count].time_ns < until_ns;
+         count++) {
+        const struct moment *moment = &timeline->moments.items[count];
+        if (moment->kind != MOMENT_LOSS) {
+            apply(strand_of(timeline, moment), moment);
+            continue;
+        }
+        // The next end to come may belong to another start.
+        receiver->lose(receiver, moment->values[0]);
+        map_each (entry, &timeline->threads)
+            leave_unfinished(entry->value);
+    }
+    return count;
+}
+
+void timeline_deliver(struct timeline *timeline, uint64_t until_ns,
+                      struct kernel_receiver *receiver)
+{
+    vec_sort(&timeline->moments, compare_moments);
+    size_t count = apply_until(timeline, until_ns, receiver);
+    timeline->moments.count -= count;
+    if (count)
+        memmove(timeline->moments.items, timeline->moments.items + count,
+                timeline->moments.count * sizeof(struct moment));
+
+    scoped_vec vec(uint64_t) ended = {0};
+    map_each (entry, &timeline->threads) {
+        struct strand *strand = entry->value;
+        if (until_ns == UINT64_MAX)
+            leave_unfinished(strand);
+        hand_over(strand, receiver);
+        if (strand->has_ended)
+            vec_push(&ended, entry->number);
+    }
+    vec_each (tid, &ended)
+        strand_free(map_remove(&timeline->threads, *tid));
+}

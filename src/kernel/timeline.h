@@ -1,0 +1,34 @@
+// Joins the starts and ends that the kernel reports, on whichever processors, into events.
+#pragma once
+
+#include "kernel/classes.h"
+
+enum moment_kind {
+    MOMENT_ENTER,
+    MOMENT_EXIT,
+    MOMENT_OFF,
+    MOMENT_ON,
+    MOMENT_END_OF_THREAD,
+    MOMENT_LOSS
+};
+
+struct moment {
+    uint64_t time_ns;
+    pid_t pid, tid;
+    enum moment_kind kind;
+    const struct event_class *class;    // of a system call
+    uint64_t values[SYSCALL_ARGUMENTS]; // the arguments; or the result, whether it was preempted,
+                                        // how many were lost
+};
+
+// A zeroed one is empty.
+struct timeline {
+    vec(struct moment) moments; // in any order
+    struct map threads;
+};
+
+void timeline_fini(struct timeline *timeline);
+
+// As kernel_deliver().
+void timeline_deliver(struct timeline *timeline, uint64_t until_ns,
+                      struct kernel_receiver *receiver);

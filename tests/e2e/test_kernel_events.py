@@ -1,0 +1,77 @@
+"""System calls and time off the CPU share a timeline with calls."""
+
+import errno
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import Json, Workspace
+
+SLEEPER = "kernel/sleeper.c"
+
+
+def kind(events: list[Json], name: str) -> list[Json]:
+    return [event for event in events if event["event"] == name]
+
+
+@pytest.mark.root
+def test_system_calls(work: Workspace) -> None:
+    work.record("-f", "doze", "--syscall", "poll,close", "--syscall", "exit_group", "--", work.compile(SLEEPER))
+    events = work.show()
+    first = events.index(kind(events, "entry")[0])
+    entry, poll, back = events[first:first + 3]
+    assert (poll["name"], poll["args"]["timeout_msecs"], poll["return"]) == ("poll", 20, 0)
+    assert 20e6 <= poll["duration_ns"] <= back["duration_ns"]
+
+    failed = [event for event in kind(events, "syscall") if event.get("return") == -errno.EBADF]
+    assert [event["args"]["fd"] for event in failed] == [2 ** 32 - 7, 2 ** 32 - 8]
+    assert failed[0]["pid"] == entry["pid"] != failed[0]["tid"] and failed[1]["pid"] != entry["pid"]
+    assert [event["return"] for event in events if event.get("name") == "exit_group"] == ["<unavailable>"] * 2
+    assert sum(event.name == "graft:syscall_poll" for event in work.ctf_events()) == 1
+
+
+@pytest.mark.root
+def test_grafts_own_calls_are_left_out(work: Workspace) -> None:
+    work.record("-f", "doze", "--syscall", "process_vm_readv,gettid,nanosleep,statx,memfd_create,poll", "--", "env", work.compile(SLEEPER))
+    assert [event["name"] for event in kind(work.show(), "syscall")] == ["poll"]
+
+
+@pytest.mark.root
+def test_two_of_eight_threads_with_their_futex_calls(work: Workspace) -> None:
+    target = work.start(work.compile("attach/crew.c"))
+    tids = [int(word) for word in target.wait_for_output(r"(.*) ready")[1].split()]
+    graft = work.start_graft("trace", "--json", "-o", "-", "-f", "work", "--syscall", "futex", "-p", target.pid, "--tid", f"{tids[1]},{tids[6]}")
+    target.send("...")
+    target.wait_for_output("done 3")
+    graft.interrupt()
+    events = [json.loads(line) for line in graft.stdout.splitlines()]
+    for tid in (tids[1], tids[6]):
+        own = sorted((event for event in events if event["tid"] == tid), key=lambda event: event["time_ns"])
+        assert re.fullmatch(r"s*((er){10}s+){3}", "".join(event["event"][0] for event in own))
+    assert {event["tid"] for event in events} == {tids[1], tids[6]}
+
+
+def test_time_off_the_cpu(each_work: Workspace) -> None:
+    result = each_work.record("-f", "doze", "--sched", "--", each_work.compile(SLEEPER), status=None)
+    if result.returncode:  # Debian's own kernel allows an ordinary user no perf events at all
+        assert int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
+        assert "--sched needs CAP_PERFMON" in result.stderr
+        return
+    events = each_work.show()
+    entry, back = kind(events, "entry")[0], kind(events, "return")[0]
+    inside = [event for event in kind(events, "off_cpu") if entry["time_ns"] < event["time_ns"] < back["time_ns"]]
+    assert 15e6 < sum(event["duration_ns"] for event in inside) <= back["duration_ns"]
+    assert any(event["args"]["preempted"] is False for event in inside)
+    each_work.check_babeltrace_reads()
+
+
+def test_missing_privilege_is_named(user_work: Workspace) -> None:
+    result = user_work.record("--syscall", "read", "--", "true", status=125)
+    assert "CAP_PERFMON" in result.stderr
+    assert not (user_work / "trace").exists()
+
+
+def test_unknown_name(user_work: Workspace) -> None:
+    assert "'raed' is no system call" in user_work.record("--syscall", "write,raed", "--", "true", status=125).stderr

@@ -45,7 +45,7 @@ static bool read_augmentation(const struct frames *frames, const Dwarf_CIE *cie,
         } else if (*letter == 'L') {
             common->handlers_encoding = (uint8_t)cursor_unsigned(&data, 1);
         } else if (*letter == 'P') {
-            common->model.has_personality = true;
+
             cursor_encoded(&data, (uint8_t)cursor_unsigned(&data, 1));
         } else if (*letter == 'S') {
             common->model.is_signal_frame = true;
@@ -131,10 +131,8 @@ static void read_entries(struct image *image)
         if (status > 0 || next <= offset)
             break;
         struct unwind_entry entry;
-        if (status == 0 && !dwarf_cfi_cie_p(&raw) && read_fde(&frames, &raw.fde, &entry)) {
-            entry.entry_address = frames.address + offset;
+        if (status == 0 && !dwarf_cfi_cie_p(&raw) && read_fde(&frames, &raw.fde, &entry))
             vec_push(&image->unwind_entries, entry);
-        }
     }
     ADDRESS_SORT(&image->unwind_entries);
     map_fini(&frames.commons);

@@ -13,10 +13,10 @@ struct unwind_rules {
 
 struct unwind_entry {
     uint64_t address, size;
-    uint64_t entry_address;    // of the FDE itself
+
     uint64_t handlers_address; // of its LSDA, or 0
     struct unwind_rules common_rules, own_rules;
-    bool has_personality, is_signal_frame;
+    bool is_signal_frame;
 };
 
 // By address.

@@ -87,4 +87,6 @@ def test_every_function_of_a_go_program(work: Workspace, flags: str) -> None:
     work.run("go", "build", f"-ldflags={flags}", "-o", "goroutines",
              PROGRAMS / "patching/goroutines.go", as_caller=True)
     assert work.record("--args", "none", "--", "./goroutines").stdout == "8 recovered\n"
-    assert work.calls("main.attempt") == 8
+    assert work.calls("main.attempt") == work.calls("main.first") == 8
+    skipped = {row["function"] for row in work.report()["skipped"]}
+    assert work.calls("main.(*counter).Add") == 8 or "main.(*counter).Add" in skipped

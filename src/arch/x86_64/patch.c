@@ -186,6 +186,8 @@ static void list_diversions(struct patch_set *set)
     vec_reserve(&set->diversions, set->placed.count);
     vec_each (placed, &set->placed) {
         struct window *window = placed->window;
+        if (window->has_no_jump)
+            continue;
         divert(
             set,
             (struct diversion){.address = window->address,

@@ -153,6 +153,82 @@ static bool find_jumps_to(struct code *code, const struct function *function,
     return !query.is_pinned;
 }
 
+bool references_lists_calls(struct code *code, const struct chunk *callee)
+{
+    if (!callee->function)
+        return false;
+    const struct function *next = callee->function + 1;
+    bool is_hemmed_in =
+        next < code->functions + code->function_count && next->address == callee->address + 1;
+    return is_hemmed_in || image_facts(code->image)->is_go;
+}
+
+// The loader publishes this function's address for debuggers to break on, but only it calls it.
+static bool is_loader_hook(const struct function *function)
+{
+    for (size_t i = 0; i < function->symbol_count; i++)
+        if (strcmp(function->symbols[i]->name, "_dl_debug_state") == 0)
+            return true;
+    return false;
+}
+
+struct immediate_search {
+    uint32_t value;
+    bool is_found;
+};
+
+static inline block pick_immediates(void *context, const uint8_t *bytes, size_t offset)
+{
+    (void)offset;
+    uint32_t value = ((struct immediate_search *)context)->value;
+    return block_equal(bytes, (uint8_t)value) & block_equal(bytes + 1, (uint8_t)(value >> 8));
+}
+
+static inline void visit_immediate(void *context, const uint8_t *bytes, size_t offset)
+{
+    (void)offset;
+    struct immediate_search *search = context;
+    search->is_found |= (uint32_t)read_distance(bytes) == search->value;
+}
+
+static bool is_immediate_anywhere(const struct code *code, uint64_t address)
+{
+    struct immediate_search search = {.value = (uint32_t)address};
+    size_t count = 0;
+    for (const struct region *region = image_regions(code->image, &count); count--; region++)
+        if (region->is_code)
+            block_scan(region->bytes, region->size, region->size, &search, pick_immediates,
+                       visit_immediate);
+    return search.is_found;
+}
+
+static bool has_indirect_entry(struct code *code, const struct function *function)
+{
+    const struct image_facts *facts = image_facts(code->image);
+    if (facts->is_go && !scan_method_tables(code))
+        return true;
+    uint64_t address = function->address;
+    struct instruction before;
+    return marks_has(&code->references->pinned, address) ||
+           marks_has(&code->references->cases, address) || !code_find(code, address - 1, &before) ||
+           instruction_continues(&before) ||
+           (!facts->is_go && facts->header->e_type == ET_EXEC &&
+            is_immediate_anywhere(code, address));
+}
+
+bool references_find_callers(struct code *code, const struct function *function,
+                             struct branches *callers)
+{
+    const struct chunk *chunk = code_chunk_at(code, function->address);
+    if (chunk->address != function->address || !references_lists_calls(code, chunk))
+        return false;
+    struct query query = query_for(code, function->address, callers);
+    find_all(&query);
+    if (is_loader_hook(function))
+        return callers->count;
+    return !query.is_pinned && !has_indirect_entry(code, function);
+}
+
 bool references_is_branched_to(struct code *code, const struct function *function)
 {
     scoped_vec struct branches jumps = {0};

@@ -21,6 +21,13 @@ bool references_find(struct code *code, uint64_t start, uint64_t end, struct bra
 bool references_find_loops(struct code *code, const struct function *function, uint64_t last,
                            struct branches *loops);
 
+// Whether calls to the start of a function are kept track of. Most are not, as they are many; these
+// are the functions that may have no room for a jump.
+bool references_lists_calls(struct code *code, const struct chunk *callee);
+// Adds each call and jump to the start of such a function. Returns false if it has other ways in.
+bool references_find_callers(struct code *code, const struct function *function,
+                             struct branches *callers);
+
 // Whether a direct call or jump leads to the start of a function.
 bool references_is_branched_to(struct code *code, const struct function *function);
 // Whether any bytes look like a branch to `address`. This decodes nothing.

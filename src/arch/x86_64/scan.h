@@ -17,10 +17,11 @@ struct references {
     vec(struct far_reference) far; // numbered from 1
     uint32_t *buckets;             // by target: the number of the last one
     struct marks starts;           // of functions
-    struct marks called;           // starts that a call leads to; those calls are not in `far`
+    struct marks called;           // starts that a call leads to; see references_lists_calls()
     struct marks pinned;           // by symbols and by data
     struct marks cases;            // starts that a table of distances leads to
     struct marks table_loops;      // starts that the function's own jump table leads to
+    bool are_methods_marked;
 };
 
 static inline const struct far_reference *scan_numbered(const struct references *references,
@@ -40,3 +41,6 @@ struct references *scan_references(struct code *code);
 // lead to a function's first bytes.
 void scan_labels(struct code *code, struct chunk *chunk);
 void scan_offset_tables(struct code *code, struct chunk *chunk);
+// Adds the methods of a Go program that its type tables lead to, to `cases`. Returns false if
+// those can't be read.
+bool scan_method_tables(struct code *code);

@@ -132,11 +132,12 @@ static bool may_stay(const struct windows *windows, const struct instruction *la
     if (last->address < jump_end || instruction_is_filler(last) ||
         marks_has_any(&windows->island_bytes, last->address, instruction_end(last)))
         return false;
-    // A branch may have to be redirected later, but a call to the start of a function never is.
+    // A branch may have to be redirected later, but most calls never are.
     const struct chunk *callee =
         last->flow == FLOW_CALL ? code_chunk_at(windows->code, last->target) : NULL;
-    return !instruction_is_direct(last) ||
-           (callee && (callee->address == last->target || !callee->function));
+    if (callee && callee->function)
+        return callee->address == last->target && !references_lists_calls(windows->code, callee);
+    return !instruction_is_direct(last) || callee;
 }
 
 // Collects the instructions, taking in each window that they touch.
@@ -381,6 +382,25 @@ static bool place(struct windows *windows, const struct instruction *instruction
     return false;
 }
 
+// The last resort for an entry: a window with no jump, which all its callers are sent to.
+static bool divert_callers(struct windows *windows, const struct function *function,
+                           const struct instruction *first)
+{
+    scoped_vec struct branches callers = {0};
+    if (first->address != function->address || instruction_is_direct(first) ||
+        marks_has_any(&windows->island_bytes, first->address, instruction_end(first)) ||
+        !references_find_callers(windows->code, function, &callers))
+        return false;
+    struct draft draft = {
+        {*first}, 1, first->address, instruction_end(first), .is_last_in_place = true};
+    commit(windows, &draft, &(struct branches){0}, (struct island){0})->has_no_jump = true;
+    windows->attempts_left = MAX_ATTEMPTS;
+    vec_each (caller, &callers)
+        if (!redirect(windows, caller, 0, 0, true))
+            return false;
+    return true;
+}
+
 static bool redirect_loops(struct windows *windows, const struct function *function, uint64_t head)
 {
     scoped_vec struct branches loops = {0};
@@ -403,8 +423,9 @@ const char *windows_add(struct windows *windows, uint64_t address, const struct 
     windows->changes.count = 0;
     windows->refusal = NULL;
     windows->attempts_left = MAX_ATTEMPTS;
-    if (place(windows, &instruction, function ? function->address : 0, 0) &&
-        (!function || redirect_loops(windows, function, address)))
+    bool is_placed = place(windows, &instruction, function ? function->address : 0, 0) ||
+                     (function && divert_callers(windows, function, &instruction));
+    if (is_placed && (!function || redirect_loops(windows, function, address)))
         return NULL;
     take_back(windows, 0);
     return windows->refusal ? windows->refusal : too_short;

@@ -27,6 +27,7 @@ struct window {
     struct moved *moved;
     size_t count;
     bool is_last_in_place; // the jump spares it, so the new code goes back to it after its preludes
+    bool has_no_jump;      // every way into it is redirected instead
     const uint64_t *intruders; // the branches that lead inside
     size_t intruder_count;
 

@@ -12,14 +12,23 @@ func attempt(recovered chan<- bool) {
 	first(nil)
 }
 
+type counter struct{ total int }
+
+//go:noinline
+func (c *counter) Add(amount int) { c.total += amount }
+
+var tally = &counter{}
+
+// Calls through this go by a table that only the runtime fills.
+var adder interface{} = tally
+
 func main() {
 	recovered := make(chan bool)
-	count := 0
 	for i := 0; i < 8; i++ {
 		go attempt(recovered)
 		if <-recovered {
-			count++
+			adder.(interface{ Add(int) }).Add(1)
 		}
 	}
-	fmt.Println(count, "recovered")
+	fmt.Println(tally.total, "recovered")
 }

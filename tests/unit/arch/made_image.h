@@ -17,9 +17,10 @@ enum { PAGE = 0x1000, TEXT = 0x1000, RODATA = 0x2000, MAX_FUNCTIONS = 8 };
 struct made_file {
     Elf64_Ehdr header;
     Elf64_Phdr segment;
-    Elf64_Shdr sections[5];
+    Elf64_Shdr sections[6];
+    Elf64_Rela relocations[MAX_FUNCTIONS]; // of pointers to its functions
     Elf64_Sym symbols[1 + MAX_FUNCTIONS];
-    char names[8];
+    char names[32]; // "made" names all, unless a test adds to these
     _Alignas(PAGE) uint8_t text[PAGE];
     uint8_t rodata[PAGE];
 };
@@ -58,6 +59,13 @@ static inline struct image *made_open(struct made_file *file, size_t text_size)
                      .sh_size = sizeof file->symbols, .sh_link = 4};
     file->sections[4] = (Elf64_Shdr){1, SHT_STRTAB, .sh_offset = offsetof(struct made_file, names),
                                      .sh_size = sizeof file->names};
+
+    file->sections[5] = (Elf64_Shdr){1,
+                                     SHT_RELA,
+                                     SHF_ALLOC,
+                                     offsetof(struct made_file, relocations),
+                                     offsetof(struct made_file, relocations),
+                                     .sh_size = sizeof file->relocations};
 
     int fd = memfd_create("made", MFD_CLOEXEC);
     assert_int_equal(write(fd, file, sizeof *file), sizeof *file);

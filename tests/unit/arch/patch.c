@@ -13,7 +13,7 @@
 struct shape {
     const char *name;
     struct bytes text;
-    size_t sizes[3];    // of its functions; the last is followed by padding
+    size_t sizes[4];    // of its functions; the last is followed by padding
     struct site site;   // as an offset
     const char *wanted; // each write as offset+size@phase, or the refusal
 };
@@ -23,6 +23,12 @@ static const struct shape shapes[] = {
     {"after endbr64", BYTES(ENDBR MOV_EAX "\xc3"), {10}, {0, SITE_ENTRY, 0}, "4+5@0"},
     {"over endbr64 as a last resort", BYTES(ENDBR "\xc3"), {5}, {0, SITE_ENTRY, 0}, "0+5@0"},
     {"into padding", BYTES("\xc3" NOP4), {1}, {0, SITE_ENTRY, 0}, "0+5@0"},
+    {"by its callers", BYTES("\xe8\1\0\0\0\xc3\xc3\xc3"), {6, 1, 1}, {6, SITE_ENTRY, 0}, "1+4@0"},
+    {"not by its callers if its address is taken",
+     BYTES("\x48\x8d\x05\1\0\0\0\xc3\xc3\xc3"),
+     {8, 1, 1},
+     {8, SITE_ENTRY, 0},
+     "too short for a jump, with no spare bytes near it"},
     {"over a trap", BYTES("\xcc" MOV_EAX "\xc3"), {7}, {0, SITE_ENTRY, 0}, "0+5@0"},
     {"not into data",
      BYTES("\xc3\1\2\3\4\5\6"),
@@ -170,6 +176,24 @@ static void spares_where_an_earlier_set_goes_back_to(void **state)
     assert_true(patch_set_moved(alone, TEXT + 5, &offset));
 }
 
+static void hooks_a_loader_with_no_room_at_all(void **state)
+{
+    (void)state;
+    // lea rax, [hook]; call hook; ret. hook: ret. next: ret
+    static const char text[] = "\x48\x8d\x05\6\0\0\0\xe8\1\0\0\0\xc3\xc3\xc3";
+    static struct made_file file = {.names = "\0made\0_dl_debug_state"};
+    memcpy(file.text, text, sizeof text);
+    made_add_function(&file, TEXT, 13);
+    made_add_function(&file, TEXT + 13, 1);
+    made_add_function(&file, TEXT + 14, 1);
+    file.symbols[2].st_name = sizeof "\0made";
+    scoped(image) image = made_open(&file, sizeof text - 1);
+    scoped(patch_set) set = patch_set_new(image, &(struct site){TEXT + 13, SITE_ENTRY, 0}, 1);
+    scoped_strbuf got = {0};
+    describe(set, &got);
+    assert_string_equal(strbuf_text(&got), "8+4@0");
+}
+
 static void refuses_code_out_of_reach(void **state)
 {
     (void)state;
@@ -189,6 +213,7 @@ int main(void)
         cmocka_unit_test(runs_entries_first_and_the_rest_in_order),
         cmocka_unit_test(moves_a_thread_that_waits_in_a_moved_system_call),
         cmocka_unit_test(spares_where_an_earlier_set_goes_back_to),
+        cmocka_unit_test(hooks_a_loader_with_no_room_at_all),
         cmocka_unit_test(refuses_code_out_of_reach),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -178,6 +178,8 @@ static uint64_t link_target(struct program *program, const struct step *step, si
     case LINK_FUNCTION:
         return program->routines[step->to_function].address;
     case LINK_SLOT:
+        program->file.relocations[step->to_function].r_addend =
+            (int64_t)program->routines[step->to_function].address;
         return SLOTS + 8 * step->to_function;
     case LINK_TABLE: {
         size_t offset = 8 * (*tables)++;
@@ -235,6 +237,7 @@ static void generate(struct program *program, unsigned seed)
         ;
 
     memset(program->file.text, 0x90, PAGE);
+    program->file.relocations[0].r_addend = TEXT;
     size_t tables = 0;
     for (const struct routine *routine = program->routines;
          routine < program->routines + program->count; routine++) {

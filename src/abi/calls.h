@@ -3,6 +3,7 @@
 #pragma once
 
 #include <linux/filter.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -97,7 +98,8 @@ static inline uint32_t calls_denied_by(const struct sock_filter *filter, size_t 
     static const struct call_row rows[] = {
         {CALL_GET_IDS, SYS_gettid, -1, 0},
         {CALL_GET_IDS, SYS_getpid, -1, 0},
-        {CALL_SLEEP, SYS_nanosleep, -1, 0},
+        {CALL_SLEEP, SYS_futex, 1, FUTEX_WAIT},
+        {CALL_SLEEP, SYS_restart_syscall, -1, 0}, // after the process was stopped
         {CALL_READ_MEMORY, SYS_process_vm_readv, -1, 0},
         {CALL_GET_NAME, SYS_prctl, 0, GET_NAME},
         {CALL_MAP_DATA, SYS_mmap, 2, READ_WRITE},

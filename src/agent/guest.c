@@ -62,17 +62,18 @@ bool guest_wait(struct agent *agent, struct patience *patience, const uint64_t *
     if (load_relaxed(&guest_pool(agent)->is_closed) || load_relaxed(&agent->settings.is_ended) ||
         sign == load_relaxed(gave_up))
         return false;
-    if (sign != patience->sign_of_life)
-        *patience = (struct patience){.sign_of_life = sign};
+    patience->waited_us = sign == patience->sign_of_life ? patience->waited_us : 0;
+    patience->sign_of_life = sign;
     if (patience->waited_us > PATIENCE_US) {
         store_relaxed(gave_up, sign);
         return false;
     }
 
     uint64_t before = guest_ticks(agent);
-    struct timespec nap = {.tv_nsec = NAP_US * 1000L};
+    struct timespec nap = {.tv_nsec = (patience->word ? LONGEST_NAP_US : NAP_US) * 1000L};
     if (guest_may(agent, CALL_SLEEP))
-        cpu_syscall(SYS_nanosleep, (long)&nap, 0, 0, 0, 0, 0);
+        cpu_syscall(SYS_futex, (long)(patience->word ? patience->word : &patience->value),
+                    FUTEX_WAIT, patience->value, (long)&nap, 0, 0);
     else
         for (int i = 0; i < SPINS_PER_NAP; i++)
             cpu_relax();

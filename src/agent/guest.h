@@ -53,6 +53,10 @@ bool guest_read(const struct agent *agent, int32_t vtid, void *to, uint64_t from
 // A wait for the tracer. It starts zeroed.
 struct patience {
     uint64_t sign_of_life, waited_us;
+    // If set, the tracer wakes the thread when this word leaves that value, so the naps can be
+    // long.
+    const uint32_t *word;
+    uint32_t value;
 };
 
 // Waits a moment. Returns false once `sign_of_life` has stood still for two seconds, and from then

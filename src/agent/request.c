@@ -42,8 +42,12 @@ void request_send(struct agent *agent, struct identity self, enum request_kind k
     store_release(&box->state, MAILBOX_ASKED); // pairs with the acquire in mail_serve()
     add_atomic(&pool->requests, 1);
 
-    while (load_acquire(&box->ticket) == ticket) { // pairs with the release in mail_finish()
-        if (load_acquire(&box->state) == MAILBOX_ORDERED && load_acquire(&box->ticket) == ticket)
+    patience.word = &box->state;
+    for (;;) {
+        patience.value = load_acquire(&box->state);
+        if (load_acquire(&box->ticket) != ticket) // pairs with the release in mail_finish()
+            return;
+        if (patience.value == MAILBOX_ORDERED)
             obey(agent, box);
         if (!guest_wait(agent, &patience, &pool->heartbeat, &agent->gave_up_heartbeat)) {
             // Withdraw it, so that a tracer that wakes up does not take this thread for a waiting

@@ -4,6 +4,8 @@
 #include "cli/options.h"
 
 enum { EXIT_USAGE = 2 };
+// With a command, graft exits with its status, so its own failures need others.
+enum { EXIT_OWN_FAILURE = 125, EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127 };
 
 struct command {
     const char *name;

@@ -40,6 +40,13 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
+static bool names_command(char *const *arguments)
+{
+    while (*arguments && strcmp(*arguments, "--") != 0)
+        arguments++;
+    return *arguments && arguments[1];
+}
+
 static int run(const struct command *command, char *const *arguments)
 {
     scoped_free void *settings = xcalloc(1, command->settings_size);
@@ -47,12 +54,14 @@ static int run(const struct command *command, char *const *arguments)
     int status = 0;
     scoped(error) error =
         options_parse(command->options, arguments, command->runs_command, settings, &operands);
-    if (error)
+    if (error) {
         error->is_usage = true;
-    else if (operands.wants_help)
+        status = command->runs_command && names_command(arguments) ? EXIT_OWN_FAILURE : 0;
+    } else if (operands.wants_help) {
         print_help(command);
-    else
+    } else {
         error = command->run(settings, &operands, &status);
+    }
     if (command->settings_fini)
         command->settings_fini(settings);
     vec_fini(&operands.words);

@@ -6,9 +6,6 @@
 #include "process/choice.h"
 #include "tracer/session.h"
 
-// With a command, graft exits with its status, so its own failures need others.
-enum { EXIT_OWN_FAILURE = 125, EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127 };
-
 struct where {
     const char *user;
     struct pids pids;

@@ -58,8 +58,11 @@ static void take_events(struct kernel_receiver *receiver, pid_t pid, pid_t tid,
     if (!thread->is_chosen)
         return;
     packer_begin(packer, thread->ids, thread->last_ns);
+    // Until the probes were live, it was graft that kept the thread from running.
+    uint64_t started_ns = __atomic_load_n(&self->session->started_ns, __ATOMIC_RELAXED);
     for (const struct kernel_event *event = events; event < events + count; event++)
-        packer_add_kernel(packer, event->class, event->time_ns, event->payload, event->size);
+        if (event->class->kind != EVENT_OFF_CPU || (started_ns && event->time_ns >= started_ns))
+            packer_add_kernel(packer, event->class, event->time_ns, event->payload, event->size);
     thread->last_ns = packer_end(packer);
 }
 

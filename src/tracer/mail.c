@@ -5,12 +5,21 @@
 #include "tracer/threads.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { OBEDIENCE_TIMEOUT_MS = 5000, LOOK_INTERVAL_US = 10, MAX_ERRNO = 4095 };
 
 static bool change_state(struct mailbox *box, uint32_t from, uint32_t to)
 {
     return __sync_bool_compare_and_swap(&box->state, from, to);
+}
+
+static void wake(struct mailbox *box)
+{
+    syscall(SYS_futex, &box->state, FUTEX_WAKE, INT_MAX);
 }
 
 static struct error *map_by_order(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
@@ -22,6 +31,7 @@ static struct error *map_by_order(struct mapper *mapper, uint64_t remote_addr, u
     box->arguments[1] = size;
     if (!change_state(box, MAILBOX_TAKEN, MAILBOX_ORDERED))
         return error_new("it did not wait for graft");
+    wake(box);
     uint64_t deadline_ns = clock_now_ns() + OBEDIENCE_TIMEOUT_MS * NS_PER_MS;
     while (!change_state(box, MAILBOX_OBEYED, MAILBOX_TAKEN)) {
         if (!proc_thread_exists(letter->pid, letter->tid))
@@ -45,6 +55,7 @@ void mail_finish(struct letter *letter)
     __atomic_store_n(&box->ticket, letter->request.ticket + 1,
                      __ATOMIC_RELEASE); // pairs with request_send()
     __atomic_store_n(&box->state, MAILBOX_FREE, __ATOMIC_RELEASE);
+    wake(box);
 }
 
 bool mail_is_awaited(const struct letter *letter)

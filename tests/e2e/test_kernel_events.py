@@ -34,7 +34,7 @@ def test_system_calls(work: Workspace) -> None:
 
 @pytest.mark.root
 def test_grafts_own_calls_are_left_out(work: Workspace) -> None:
-    work.record("-f", "doze", "--syscall", "process_vm_readv,gettid,nanosleep,statx,memfd_create,poll", "--", "env", work.compile(SLEEPER))
+    work.record("-f", "doze", "--syscall", "process_vm_readv,gettid,statx,memfd_create,poll", "--", "env", work.compile(SLEEPER))
     assert [event["name"] for event in kind(work.show(), "syscall")] == ["poll"]
 
 

@@ -73,6 +73,9 @@ Otherwise it exits with 0, with 1 after a failure, or with 2 after a usage error
 *DEBUGINFOD_URLS*
 	Servers to ask for debug information that is not on this machine.
 
+*GRAFT_DEBUG_PATH*
+	Folders, separated by colons, to search for debug files before _/usr/lib/debug_.
+
 *NO_COLOR*
 	Turns colour off.
 

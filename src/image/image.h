@@ -89,6 +89,11 @@ struct function {
     bool is_size_guessed; // nothing states it, so it reaches to whatever comes next
 };
 
+static inline bool function_holds(const struct function *function, uint64_t address)
+{
+    return address - function->address < function->size;
+}
+
 // All functions, by address, with the names that a debug file adds.
 const struct function *image_functions(struct image *image, size_t *count);
 // The function that holds `address`; the inner one, where one starts inside another.

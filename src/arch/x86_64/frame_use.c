@@ -111,11 +111,6 @@ static void step(struct path *path, const struct instruction *instruction, struc
     path->address = instruction_end(instruction);
 }
 
-static bool holds(const struct function *function, uint64_t address)
-{
-    return address - function->address < function->size;
-}
-
 // Follows each path once. With `stops_at_frame`, only until the function has made itself a frame.
 static void follow(struct code *code, const struct function *function, bool stops_at_frame,
                    struct frame_use *use)
@@ -126,19 +121,20 @@ static void follow(struct code *code, const struct function *function, bool stop
     struct path path = {function->address, 0, UNKNOWN_DEPTH, false};
     for (size_t steps = stops_at_frame ? MAX_STEPS_TO_FRAME : MAX_STEPS; steps--;) {
         struct instruction at;
-        bool goes_on = holds(function, path.address) && code_decode(code, path.address, &at);
+        bool goes_on =
+            function_holds(function, path.address) && code_decode(code, path.address, &at);
         if (goes_on) {
             if (stops_at_frame && (at.mnemonic == ZYDIS_MNEMONIC_PUSH || at.flow != FLOW_ON))
                 return;
             step(&path, &at, use);
             bool branches = at.flow == FLOW_JUMP || at.flow == FLOW_BRANCH;
-            if (branches && holds(function, at.target) && !map_get(&joined, at.target)) {
+            if (branches && function_holds(function, at.target) && !map_get(&joined, at.target)) {
                 map_put(&joined, at.target, use);
                 vec_push(&paths, (struct path){at.target, path.rsp_depth, path.rbp_depth,
                                                path.may_be_new_thread});
             }
             goes_on = instruction_continues(&at) && !map_get(&joined, path.address);
-            if (goes_on && !holds(function, path.address) && !instruction_is_call(&at))
+            if (goes_on && !function_holds(function, path.address) && !instruction_is_call(&at))
                 vec_push(&use->tail_callees, path.address);
         }
         if (!goes_on && !paths.count)
@@ -284,7 +280,7 @@ static void note_transfer(struct code *code, const struct function *function, co
     } else if (opcode_is_short_branch(bytes[0])) {
         target = address + SHORT_JUMP_SIZE + read_short_distance(bytes + 1);
     }
-    if (target - code->low < code->size && !holds(function, target))
+    if (target - code->low < code->size && !function_holds(function, target))
         vec_push(list, target);
 }
 
@@ -367,7 +363,7 @@ bool frame_use_confirms(struct code *code, const struct function *function, uint
 {
     struct instruction at = {0};
     uint64_t address = function->address;
-    for (; holds(function, address) && code_decode(code, address, &at); address += at.size)
+    for (; function_holds(function, address) && code_decode(code, address, &at); address += at.size)
         if (at.field_size && at.target == target && at.flow != FLOW_ON)
             return true;
     return address == target && instruction_continues(&at) && !instruction_is_call(&at);

@@ -246,17 +246,13 @@ bool references_may_branch_to(struct code *code, uint64_t address)
     return query.is_pinned;
 }
 
-static bool holds(const struct function *function, uint64_t address)
-{
-    return address - function->address < function->size;
-}
-
 static bool jumps_inside(struct code *code, const struct function *from, const struct function *to)
 {
     struct instruction at;
-    for (uint64_t address = from->address; holds(from, address) && code_decode(code, address, &at);
-         address += at.size)
-        if (instruction_is_direct(&at) && holds(to, at.target - 1) && holds(to, at.target))
+    for (uint64_t address = from->address;
+         function_holds(from, address) && code_decode(code, address, &at); address += at.size)
+        if (instruction_is_direct(&at) && function_holds(to, at.target - 1) &&
+            function_holds(to, at.target))
             return true;
     return false;
 }
@@ -272,7 +268,7 @@ static const struct function *find_parent(struct code *code, const struct functi
     const struct function *parent = NULL;
     bool is_conditional = false;
     vec_each (jump, &jumps) {
-        if (holds(part, jump->address))
+        if (function_holds(part, jump->address))
             continue;
         const struct function *source = image_own_function_at(code->image, jump->address);
         if (!source || (parent && source != parent))
@@ -329,7 +325,7 @@ static bool is_named_part(const struct function *part, const struct function *fu
 static bool is_in_cold_part(struct code *code, const struct function *function, uint64_t address)
 {
     const struct function *part = image_own_function_at(code->image, address);
-    if (!part || holds(function, address))
+    if (!part || function_holds(function, address))
         return false;
     if (part->symbol_count)
         return is_named_part(part, function);

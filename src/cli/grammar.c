@@ -107,17 +107,11 @@ static const struct option_row track_rows[] = {
     {0},
 };
 
-static const struct option_row status_rows[] = {
-    {"json", 0, NULL, "Print one JSON object", STORED(is_json)},
-    {0},
-};
-
 static const struct option_group session_group = {"Session", session_rows},
                                  enable_group = {"Event", enable_rows},
                                  disable_group = {"Events", disable_rows},
                                  context_group = {"Context", context_rows},
-                                 track_group = {"Ids", track_rows},
-                                 status_group = {"Output", status_rows};
+                                 track_group = {"Ids", track_rows};
 
 const struct option_use enable_event_grammar[] = {
     {&session_group, 0},
@@ -128,8 +122,7 @@ const struct option_use enable_event_grammar[] = {
 const struct option_use disable_event_grammar[] = {{&session_group, 0}, {&disable_group, 0}, {0}};
 const struct option_use add_context_grammar[] = {{&session_group, 0}, {&context_group, 0}, {0}};
 const struct option_use track_grammar[] = {{&session_group, 0}, {&track_group, 0}, {0}};
-const struct option_use snapshot_grammar[] = {{&session_group, 0}, {0}};
-const struct option_use status_grammar[] = {{&session_group, 0}, {&status_group, 0}, {0}};
+const struct option_use session_grammar[] = {{&session_group, 0}, {0}};
 
 static struct error *check_event_name(const char *name)
 {
@@ -215,8 +208,8 @@ static const struct verb {
     [ORDER_ADD_CONTEXT] = {"add-context", add_context_grammar, NULL, check_context},
     [ORDER_TRACK] = {"track", track_grammar, NULL, check_track},
     [ORDER_UNTRACK] = {"untrack", track_grammar, NULL, check_track},
-    [ORDER_SNAPSHOT] = {"snapshot", snapshot_grammar, take_session, NULL},
-    [ORDER_STATUS] = {"status", status_grammar, take_session, NULL},
+    [ORDER_SNAPSHOT] = {"snapshot", session_grammar, take_session, NULL},
+    [ORDER_STATUS] = {"status", session_grammar, take_session, NULL},
     [ORDER_ENABLE_CHANNEL] = {"enable-channel", NULL, NULL, NULL},
     [ORDER_RUN] = {"run", track_grammar, NULL, check_track},
 };

@@ -6,7 +6,7 @@
 
 // Each fills a `struct order`.
 extern const struct option_use enable_event_grammar[], disable_event_grammar[],
-    add_context_grammar[], track_grammar[], snapshot_grammar[], status_grammar[];
+    add_context_grammar[], track_grammar[], session_grammar[];
 
 // Fills a zeroed order, which the caller must finish even after an error, with copies of `words`.
 // Relative paths start at `folder`; NULL leaves them as they are.

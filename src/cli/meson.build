@@ -2,6 +2,7 @@ sources += files(
   'command.c',
   'deliver.c',
   'grammar.c',
+  'helm.c',
   'list.c',
   'list_output.c',
   'export.c',

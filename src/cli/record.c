@@ -15,6 +15,8 @@ static const struct option_row output_rows[] = {
      offsetof(struct settings, output)},
     {"force", 0, NULL, "Replace a trace that is there already", NULL,
      offsetof(struct settings, force)},
+    {"session", 0, "NAME", "Let enable-event and its kin change it while it runs, with -s NAME",
+     NULL, offsetof(struct settings, tracing.session_name)},
     {0},
 };
 
@@ -50,7 +52,7 @@ static struct error *run(void *opaque, const struct operands *operands, int *sta
 const struct command record_command = {
     .name = "record",
     .summary = "Trace a program and save the events",
-    .usage = "[OPTION...] (-- COMMAND... | -p PID)",
+    .usage = "[OPTION...] (-- COMMAND... | -p PID | --processname NAME | --path FILE)",
     .examples = "  graft record -- ./app\n"
                 "  graft record -f 'sqlite3_*' -o trace -- sqlite3 :memory: 'select 1'\n"
                 "  graft record -f processCommand -p 1234 --duration 5s\n",

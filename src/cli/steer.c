@@ -100,7 +100,7 @@ const struct command snapshot_command = {
     .summary = "Write what a live session has in its buffers",
     .usage = "[OPTION...]",
     .examples = "  graft snapshot -s web\n",
-    .options = snapshot_grammar,
+    .options = session_grammar,
     STEERING,
 };
 
@@ -109,6 +109,6 @@ const struct command status_command = {
     .summary = "Show the events and processes of a live session",
     .usage = "[OPTION...]",
     .examples = "  graft status -s web\n",
-    .options = status_grammar,
+    .options = session_grammar,
     STEERING,
 };

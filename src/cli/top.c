@@ -136,7 +136,7 @@ static struct error *run(void *opaque, const struct operands *operands, int *sta
 const struct command top_command = {
     .name = "top",
     .summary = "Watch a live table of calls per second and latencies",
-    .usage = "[OPTION...] (-- COMMAND... | -p PID)",
+    .usage = "[OPTION...] (-- COMMAND... | -p PID | --processname NAME | --path FILE)",
     .examples = "  graft top -p 1234 -f 'libsqlite3.so.0:*'\n"
                 "  graft top --sort p99 --interval 5s -- ./server > tables.txt\n",
     .options =

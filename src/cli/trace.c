@@ -29,7 +29,7 @@ static struct error *run(void *opaque, const struct operands *operands, int *sta
 const struct command trace_command = {
     .name = "trace",
     .summary = "Print the calls of a program as they happen",
-    .usage = "[OPTION...] (-- COMMAND... | -p PID)",
+    .usage = "[OPTION...] (-- COMMAND... | -p PID | --processname NAME | --path FILE)",
     .examples =
         "  graft trace -f 'parse_*' -- ./app\n"
         "  graft trace -f 'sqlite3_prepare*' --header sqlite3.h -- sqlite3 :memory: 'select 1'\n"

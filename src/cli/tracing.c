@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/helm.h"
 #include "cli/summary.h"
 
 #include <errno.h>
@@ -21,6 +22,7 @@ void tracing_fini(struct tracing *tracing)
     vec_fini(&tracing->where.threads.tids);
     vec_fini(&tracing->where.threads.names);
     vec_fini(&tracing->command);
+    helm_fini(tracing);
 }
 
 // A script is traced through its interpreter, and a file that can't be read may still run.
@@ -55,12 +57,15 @@ struct error *tracing_prepare(struct tracing *tracing, const struct operands *op
 {
     const struct where *where = &tracing->where;
     tracing->request.has_no_default |= kernel_is_wanted(&tracing->kernel);
-    if (!operands->words.count && !where->pids.count)
+    if (operands->words.count)
+        *status = EXIT_OWN_FAILURE;
+    TRY(helm_prepare(tracing, operands->words.count));
+    if (!operands->words.count && !where->pids.count && !helm_finds_processes(tracing))
         return error_hint(error_usage("nothing to trace"),
-                          "give a command after --, or a running process with -p PID");
+                          "give a command after --, or running processes with -p PID, "
+                          "--processname NAME or --path FILE");
     if (!operands->words.count)
         return where->user ? error_usage("--user needs a command to run") : NULL;
-    *status = EXIT_OWN_FAILURE;
     if (where->pids.count)
         return error_usage("give either a command or -p, not both");
     if (where->threads.tids.count)
@@ -76,6 +81,11 @@ char *tracing_program_name(const struct tracing *tracing)
 {
     if (tracing->command.count)
         return xstrdup(tracing->command.items[0]);
+    const struct process_choice *choice = &tracing->where.processes;
+    if (choice_is_given(choice))
+        return xstrdup((choice->names.count ? choice->names : choice->paths).items[0]);
+    if (tracing->session_name && !tracing->where.pids.count)
+        return xstrdup(tracing->session_name);
     struct proc_status status = {.name = "process"};
     if (tracing->where.pids.count)
         error_free(proc_status(tracing->where.pids.items[0], &status));
@@ -128,15 +138,21 @@ static int command_status(const struct session *session)
 struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run, int *status)
 {
     struct session_options options = make_options(tracing, run);
+    helm_adjust_options(tracing, &options);
+    scoped(steering) steering = NULL; // it must outlive the session
     scoped(session) session = NULL;
     struct error *error = session_new(&options, &session);
+    if (!error)
+        error = helm_take(tracing, session, &steering);
     if (!error)
         error = session_start(session);
     if (error && session && session->has_command_ended && error->os_code)
         *status = error->os_code == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
     bool has_started = !error;
     if (has_started) {
+        helm_open(tracing, session, steering, run->destination);
         error = session_run(session);
+        helm_close(tracing, steering);
         if (error && error->os_code == EPIPE)
             error_free(take(error)); // the reader has seen enough
         else

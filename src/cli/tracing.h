@@ -3,11 +3,12 @@
 #pragma once
 
 #include "cli/what.h"
-#include "process/choice.h"
-#include "tracer/session.h"
+#include "tracer/control.h"
 
 struct where {
     const char *user;
+    const char *script;
+    struct process_choice processes;
     struct pids pids;
     struct thread_choice threads;
     bool ignores_children;
@@ -20,11 +21,22 @@ struct buffering {
     uint32_t buffer_bytes, spare_buffers; // 0 for the default
 };
 
+// What answers a live session's control socket: see cli/helm.h.
+struct helm {
+    const char *name, *destination;
+    enum on_full on_full;
+    struct steering *steering;
+};
+
 struct tracing {
     struct request request;
     struct kernel_request kernel;
     struct where where;
     struct buffering buffering;
+    const char *session_name; // under which it can be changed while it runs, or NULL
+    struct orders orders;     // the script's
+    struct control *control;
+    struct helm helm;
     struct strings command; // the words and a NULL, or empty
 };
 
@@ -41,6 +53,7 @@ MUST_USE struct error *where_check_choice(const struct process_choice *choice);
     {&what_options, offsetof(settings, tracing.request)},                                          \
         {&kernel_options, offsetof(settings, tracing.kernel)},                                     \
         {&where_options, offsetof(settings, tracing.where)},                                       \
+        {&choice_options, offsetof(settings, tracing.where.processes)},                            \
     {                                                                                              \
         &buffering_options, offsetof(settings, tracing.buffering)                                  \
     }

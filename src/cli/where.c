@@ -53,6 +53,8 @@ static const struct option_row where_rows[] = {
     {"tid", 0, "TID,...", "Trace only these threads", add_tids, 0},
     {"thread-name", 0, "GLOB", "Trace only threads of that name", add_thread_name, 0},
     {"duration", 0, "TIME", "Stop tracing after that long, such as 5s", set_duration, 0},
+    {"script", 0, "FILE", "Take enable-event, add-context and track lines from a file", NULL,
+     offsetof(struct where, script)},
     {0},
 };
 

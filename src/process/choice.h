@@ -2,6 +2,7 @@
 // reads /proc and never touches it.
 #pragma once
 
+#include "base/arena.h"
 #include "process/proc.h"
 
 // A process must have one of the names or files, and meet all the rest. The texts are borrowed.
@@ -19,3 +20,25 @@ static inline bool choice_is_given(const struct process_choice *choice)
 {
     return choice->names.count || choice->paths.count;
 }
+
+enum file_kind { FILE_PROGRAM, FILE_LIBRARY, FILE_SCRIPT };
+
+struct chosen_file {
+    const char *path;
+    const char *deleted_path; // what /proc calls it once it has been replaced
+    enum file_kind kind;
+};
+
+// A choice that owns its texts, and is ready to be tested.
+struct chooser {
+    struct process_choice choice;
+    vec(struct chosen_file) files;
+    struct arena arena;
+};
+
+// Finish it even after an error.
+MUST_USE struct error *chooser_init(struct chooser *chooser, const struct process_choice *choice);
+void chooser_fini(struct chooser *chooser);
+
+// Whether it is new is for the caller to know.
+bool chooser_matches(const struct chooser *chooser, pid_t pid);

@@ -62,16 +62,21 @@ struct error *proc_status(pid_t tid, struct proc_status *status)
     return NULL;
 }
 
-uint64_t proc_start_time(pid_t pid)
+uint64_t proc_stat_number(pid_t pid, int fields_after_name)
 {
-    enum { FIELDS_AFTER_NAME = 20 };
     scoped_strbuf contents = {0};
     if (error_discard(proc_read(pid, "stat", &contents)))
         return 0;
     const char *field = strrchr(strbuf_text(&contents), ')');
-    for (int i = 0; field && i < FIELDS_AFTER_NAME; i++)
+    for (int i = 0; field && i < fields_after_name; i++)
         field = strchr(field + 1, ' ');
     return field ? strtoull(field, NULL, 10) : 0;
+}
+
+uint64_t proc_start_time(pid_t pid)
+{
+    enum { FIELDS_AFTER_NAME = 20 };
+    return proc_stat_number(pid, FIELDS_AFTER_NAME);
 }
 
 uint64_t proc_pid_namespace(pid_t tid)

@@ -27,6 +27,8 @@ struct proc_status {
 MUST_USE struct error *proc_read(pid_t tid, const char *name, struct strbuf *contents);
 MUST_USE struct error *proc_status(pid_t tid, struct proc_status *status);
 
+// A field of /proc/PID/stat; 0 if the process is gone.
+uint64_t proc_stat_number(pid_t pid, int fields_after_name);
 // In clock ticks since boot; with the pid it names a process for good. 0 if the process is gone.
 uint64_t proc_start_time(pid_t pid);
 // An inode number; 0 if it can't be read. A tid of 0 stands for graft.

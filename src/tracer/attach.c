@@ -244,14 +244,18 @@ static struct error *enter_running(struct session *session, struct target *targe
     return NULL;
 }
 
-static struct error *attach(struct session *session, pid_t pid)
+static struct error *attach(struct session *session, struct identity process)
 {
+    pid_t pid = process.pid;
     scoped(target) target = NULL;
     TRY(open_vacant(pid, &target));
     scoped_loadout loadout = {0};
     TRY(loadout_survey(session, target, &loadout));
     if (!session->is_live)
         TRY(plan_check(session->inventory.plan));
+    // From here on the target's descriptor reaches this program's memory or none.
+    if (!identity_holds(process))
+        return error_os(ESRCH, "it has ended");
     struct pool_reader *pool = NULL;
     TRY(enter_running(session, target, loadout.is_go, &pool));
     TRY(loadout_watch_loader(target, &loadout));
@@ -259,67 +263,55 @@ static struct error *attach(struct session *session, pid_t pid)
     return update(session, target, pool);
 }
 
-static struct pool_reader *find_pool(const struct session *session, pid_t pid)
+struct pool_reader *attach_find_pool(const struct session *session, pid_t pid)
 {
-    vec_each (pool, &session->recorder.pools)
-        if (target_maps_pool(pid, (*pool)->inode))
-            return *pool;
+    scoped_maps maps = {0};
+    if (session->recorder.pools.count && pid != getpid())
+        target_read_maps(pid, &maps);
+    vec_each (mapping, &maps)
+        vec_each (pool, &session->recorder.pools)
+            if (target_is_pool(mapping, (*pool)->inode))
+                return *pool;
     return NULL;
 }
 
-struct error *attach_process(struct session *session, pid_t pid)
+struct error *attach_process(struct session *session, struct identity process)
 {
-    if (find_pool(session, pid))
+    pid_t pid = process.pid;
+    if (attach_find_pool(session, pid))
         return NULL;
     TRY(attach_check(pid));
-    struct error *error = attach(session, pid);
+    struct error *error = attach(session, process);
     return error && !error->is_usage ? error_context(error, "cannot trace process %d", pid) : error;
 }
 
-// With `plants` unset, it only plans.
-static struct error *replan_process(struct session *session, pid_t pid, bool plants)
+struct error *attach_survey(struct session *session, pid_t pid)
 {
-    const struct pool_reader *pool = pid == getpid() ? NULL : find_pool(session, pid);
+    scoped(target) target = NULL;
+    scoped_loadout loadout = {0};
+    if (error_discard(target_open(pid, proc_live_thread(pid), &target)))
+        return NULL;
+    return loadout_survey(session, target, &loadout);
+}
+
+static struct error *refresh(struct session *session, pid_t pid)
+{
+    const struct pool_reader *pool = attach_find_pool(session, pid);
     scoped(target) target = NULL;
     if (!pool || error_discard(target_open(pid, proc_live_thread(pid), &target)) ||
         target->ledger.is_ended)
         return NULL;
-    if (!plants) {
-        scoped_loadout loadout = {0};
-        return loadout_survey(session, target, &loadout);
-    }
+    TRY(session->pilot->choose_plan(session->pilot, pid));
+    // Before the mappings are read, so that no library slips in between.
     if (target->ledger.has_loaded)
         TRY(target_set(target, settings.reports_loads, inventory_needs_loads(&session->inventory)));
     return update(session, target, pool);
 }
 
-struct error *attach_replan(struct session *session, const struct request *request)
+struct error *attach_refresh(struct session *session, pid_t pid)
 {
-    struct plan *plan = NULL;
-    TRY(plan_new(request, &plan));
-    struct inventory_plan last =
-        inventory_replan(&session->inventory, (struct inventory_plan){.plan = plan});
-    scoped_vec struct pids pids = {0};
-    proc_list_processes(&pids);
-    struct error *error = NULL;
-    vec_each (pid, &pids)
-        error = error ? error : replan_process(session, *pid, false);
-    error = error ? error : plan_check(plan);
-    if (error)
-        last = inventory_replan(&session->inventory, last);
-    map_fini(&last.objects);
-    if (error)
-        return error;
-
-    session->function_count = session->site_count = 0;
-    proc_list_processes(&pids);
-    vec_each (pid, &pids) {
-        error = replan_process(session, *pid, true);
-        if (error && error->os_code == ESRCH)
-            error_free(error);
-        else if (error)
-            session_warn(session,
-                         error_context(error, "process %d keeps its earlier probes", *pid));
-    }
-    return NULL;
+    struct error *error = refresh(session, pid);
+    if (error && (error->os_code == ESRCH || !attach_find_pool(session, pid)))
+        error_free(take(error));
+    return error ? error_context(error, "cannot change the probes of process %d", pid) : NULL;
 }

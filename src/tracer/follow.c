@@ -143,6 +143,8 @@ static struct error *follow_exec_of(struct session *session, struct letter *lett
     TRY(memory_open(letter->tid, &memory_fd));
     if (!target_maps_pool(letter->tid, letter->pool->inode))
         return NULL;
+    if (session->pilot) // while its pool still tells whose child it is
+        error_free(session->pilot->choose_plan(session->pilot, letter->pid));
     memory_read_text(memory_fd, letter->request.arguments[1], path, PATH_MAX);
     scoped_free char *reachable = locate(letter, path);
     TRY(check_privileges(letter->tid, reachable));

@@ -98,7 +98,8 @@ struct image *inventory_image(struct inventory *inventory, const struct maps *ma
 
 bool inventory_needs_loads(const struct inventory *inventory)
 {
-    return plan_covers_libraries(inventory->plan) || inventory->recorder->packer.has_backtraces;
+    return inventory->watches_loads || plan_covers_libraries(inventory->plan) ||
+           inventory->recorder->packer.has_backtraces;
 }
 
 static void skip(struct inventory *inventory, struct skipped skipped)

@@ -43,7 +43,8 @@ struct inventory_plan {
 struct inventory {
     struct plan *plan;
     struct recorder *recorder;
-    bool hooks_names; // threads may be chosen by name
+    bool hooks_names;   // threads may be chosen by name
+    bool watches_loads; // a library may change which plan a process has
 
     struct map images, objects; // by the file's identity; an object by its role as well
     vec(struct image *) owned;

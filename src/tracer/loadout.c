@@ -75,8 +75,9 @@ static bool has_bias(const struct loadout *loadout, uint64_t bias)
 struct error *loadout_survey(struct session *session, const struct target *target,
                              struct loadout *loadout)
 {
+    struct pilot *pilot = session->pilot;
+    struct error *first = pilot ? pilot->choose_plan(pilot, target->pid) : NULL;
     struct origin origin = find_origin(session, target);
-    struct error *first = NULL;
     // The executable first, so that its functions keep the plain names.
     for (int wants_main = 1; wants_main >= 0; wants_main--) {
         vec_each (mapping, &target->maps) {

@@ -31,7 +31,7 @@ struct order {
     const char *origin;   // "FILE:LINE:COLUMN" in a script, else NULL
     const char *session, *channel;
     struct strings events; // the NAMEs, or those of -e
-    bool is_all, is_userspace, is_json;
+    bool is_all, is_userspace;
 
     // enable-event. Each selector has the event's name. With no process chosen, the event is for
     // every process that the session is in.

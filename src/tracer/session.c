@@ -31,6 +31,8 @@ void session_say(struct session *session, const char *format, ...)
     va_start(arguments, format);
     strbuf_vformat(&sentence, format, arguments);
     va_end(arguments);
+    if (session->transcript)
+        strbuf_add_bytes(session->transcript, strbuf_text(&sentence), sentence.length + 1);
     session->options.say(strbuf_text(&sentence));
 }
 
@@ -42,11 +44,20 @@ void session_warn(struct session *session, struct error *error)
     error_free(error);
 }
 
+void session_warn_once(struct session *session, struct error *error)
+{
+    if (error && map_get_text(&session->said, error->message))
+        error_free(take(error));
+    if (error)
+        map_put_text(&session->said, error->message, session);
+    session_warn(session, error);
+}
+
 void session_say_notes(struct session *session)
 {
     vec_each (note, &session->inventory.notes) {
         if (!map_get_text(&session->said, *note))
-            session->options.say(*note);
+            session_say(session, "%s", *note);
         map_put_text(&session->said, *note, session);
     }
     session->inventory.notes.count = 0;
@@ -326,10 +337,14 @@ static struct error *start_command(struct session *session)
     // Yama lets graft follow only its descendants, and an orphan would cease to be one.
     if (proc_yama_scope() > 0)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (session->pilot) // which may attach to others
+        TRY(guardian_start(&session->guardian));
     TRY(follow_launch(session));
     while (!session->is_live && !session->failure && !session->has_command_ended &&
            !session->ending_signal && session->recorder.pools.count)
         serve(session, clock_now_ns() + TICK_NS);
+    if (session->pilot && !session->failure)
+        session_warn(session, session->pilot->start(session->pilot));
     return take(session->failure);
 }
 
@@ -337,11 +352,16 @@ static struct error *start_attached(struct session *session)
 {
     TRY(guardian_start(&session->guardian));
     TRY(recorder_start(&session->recorder));
-    vec_each (pid, &session->options.pids)
+    scoped_vec vec(struct identity) processes = {0};
+    vec_each (pid, &session->options.pids) {
+        vec_push(&processes, identity_of_process(*pid));
         TRY(attach_check(*pid));
+    }
     TRY(threads_check(session));
-    vec_each (pid, &session->options.pids)
-        TRY(attach_process(session, *pid));
+    vec_each (process, &processes)
+        TRY(attach_process(session, *process));
+    if (session->pilot)
+        TRY(session->pilot->start(session->pilot));
     return session_go_live(session);
 }
 

@@ -45,6 +45,15 @@ struct service {
     void (*run)(struct service *service);
 };
 
+// Decides for each process and thread what the options decide for all: see tracer/steering.h.
+struct pilot {
+    // Enters the processes that it wants from the start.
+    struct error *(*start)(struct pilot *pilot);
+    // Makes the process's plan the inventory's. Even after an error there is one to go on with.
+    struct error *(*choose_plan)(struct pilot *pilot, pid_t pid);
+    bool (*admits)(struct pilot *pilot, struct thread_ids thread, bool is_chosen);
+};
+
 struct session {
     struct session_options options; // the lists are borrowed
     struct recorder recorder;
@@ -52,6 +61,8 @@ struct session {
     struct guardian guardian;
     struct kernel_feed *kernel_feed; // or NULL
     vec(struct service *) services;
+    struct pilot *pilot;       // or NULL
+    struct strbuf *transcript; // if set, gets what the session says, each sentence with its NUL
     struct inheritance inheritance;
     int signal_fd;
     uint64_t started_ns, names_reviewed_ns;
@@ -89,6 +100,8 @@ void session_await_command(struct session *session);
 PRINTF_LIKE(2) void session_say(struct session *session, const char *format, ...);
 // Says what it could not do, and frees `error`, which may be NULL.
 void session_warn(struct session *session, struct error *error);
+// The same, unless it has been said.
+void session_warn_once(struct session *session, struct error *error);
 // Says the inventory's new notes.
 void session_say_notes(struct session *session);
 

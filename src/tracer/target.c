@@ -63,16 +63,26 @@ bool target_is_in_arenas(const struct ledger_head *head, uint64_t remote_addr)
     return false;
 }
 
+void target_read_maps(pid_t pid, struct maps *maps)
+{
+    if (!error_discard(maps_read(pid, maps)))
+        return;
+    pid_t tid = proc_live_thread(pid); // its first thread may have exited
+    if (!tid || tid == pid || error_discard(maps_read(tid, maps)))
+        maps->count = 0;
+}
+
+bool target_is_pool(const struct mapping *mapping, uint64_t pool_inode)
+{
+    return mapping->inode == pool_inode && strstr(mapping->path, "memfd:graft");
+}
+
 bool target_maps_pool(pid_t pid, uint64_t pool_inode)
 {
     scoped_maps maps = {0};
-    if (error_discard(maps_read(pid, &maps))) {
-        pid_t tid = proc_live_thread(pid); // its first thread may have exited
-        if (!tid || tid == pid || error_discard(maps_read(tid, &maps)))
-            return false;
-    }
+    target_read_maps(pid, &maps);
     vec_each (mapping, &maps)
-        if (mapping->inode == pool_inode && strstr(mapping->path, "memfd:graft"))
+        if (target_is_pool(mapping, pool_inode))
             return true;
     return false;
 }

@@ -74,5 +74,8 @@ bool target_is_in_arenas(const struct ledger_head *head, uint64_t remote_addr);
                  &(__typeof__(((struct agent *)0)->member)){value},                                \
                  sizeof(((struct agent *)0)->member))
 
+// Leaves `maps` empty if they can't be read.
+void target_read_maps(pid_t pid, struct maps *maps);
+bool target_is_pool(const struct mapping *mapping, uint64_t pool_inode);
 // Whether the process has the pool of that inode mapped.
 bool target_maps_pool(pid_t pid, uint64_t pool_inode);

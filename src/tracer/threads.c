@@ -72,6 +72,8 @@ static enum lane_verdict judge(const struct session *session, struct thread_ids 
         name = status.name;
     vec_each (glob, &choice->names)
         is_chosen |= name && fnmatch(*glob, name, 0) == 0;
+    if (session->pilot)
+        is_chosen = session->pilot->admits(session->pilot, thread, is_chosen);
     return is_chosen ? LANE_RECORDING : LANE_MUTED;
 }
 

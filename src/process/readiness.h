@@ -1,0 +1,13 @@
+// Whether a process that was only just found is in a state to be entered. Asking does not touch it.
+#pragma once
+
+#include "process/identity.h"
+
+// After a vfork, its memory is still its parent's, and whatever is done to one is done to both.
+bool readiness_borrows_memory(pid_t pid);
+
+// It has forked a moment ago, and may be about to become another program.
+bool readiness_has_just_forked(struct identity identity);
+
+// Its loader is at work: mappings that graft patched now might be replaced.
+bool readiness_is_loading(pid_t pid);

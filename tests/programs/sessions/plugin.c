@@ -1,0 +1,4 @@
+int plugged(int n)
+{
+    return n * 7 + 1000;
+}

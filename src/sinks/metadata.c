@@ -30,13 +30,20 @@ static const char types[] =
     "\tmajor = 1;\n"
     "\tminor = 8;\n"
     "\tbyte_order = le;\n"
-    "\tpacket.header := struct { u32 magic; u32 stream_id; u32 flags; u32 event_count; };\n"
+    "\tpacket.header := struct { u32 magic; u32 stream_id; };\n"
     "};\n"
     "\n";
 
+// Babeltrace 2 warns of every header field that means nothing to it. So a packet's flags and event
+// count lie in the padding before its context, and `frame` is mapped to the clock: being signed, it
+// is never taken for a time.
 static const char stream[] =
     "typealias integer { size = 32; align = 8; map = clock.monotonic.value; } := time32;\n"
     "typealias integer { size = 64; align = 8; map = clock.monotonic.value; } := time64;\n"
+    "typealias integer { size = 16; align = 8; signed = true; map = clock.monotonic.value; } "
+    ":= frame16;\n"
+    "typealias integer { size = 64; align = 8; signed = true; map = clock.monotonic.value; } "
+    ":= frame64;\n"
     "\n"
     "stream {\n"
     "\tid = 0;\n"
@@ -50,12 +57,12 @@ static const char stream[] =
     "\t\ts32 _tid;\n"
     "\t\ts32 _vpid;\n"
     "\t\ts32 _vtid;\n"
-    "\t};\n"
+    "\t} align(128);\n"
     "\tevent.header := struct {\n"
     "\t\tenum : u16 { compact = 0 ... 65534, extended = 65535 } id;\n"
     "\t\tvariant <id> {\n"
-    "\t\t\tstruct { time32 timestamp; s16 frame; } compact;\n"
-    "\t\t\tstruct { u32 id; time64 timestamp; u64 frame; } extended;\n"
+    "\t\t\tstruct { time32 timestamp; frame16 frame; } compact;\n"
+    "\t\t\tstruct { u32 id; time64 timestamp; frame64 frame; } extended;\n"
     "\t\t} v;\n"
     "\t};\n"
     "};\n";

@@ -187,7 +187,10 @@ static const uint8_t *add_value(struct value_writer *writer, const struct stored
         add_float(writer, value);
         return parts;
     case LAYOUT_POINTER:
-        add_either(writer, "&", "");
+        // A pointer to a string or a container is nearly always a reference.
+        if (value->layout->element->kind != LAYOUT_TEXT &&
+            value->layout->element->kind != LAYOUT_SEQUENCE)
+            add_either(writer, "&", "");
         return add_part(writer, value->layout->element, parts);
     case LAYOUT_OPTIONAL:
         return add_part(writer, value->layout->element, parts);

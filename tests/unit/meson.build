@@ -1,5 +1,8 @@
 # One program for each file. The folders mirror src/.
 unit_tests = [
+  'reader/pairing',
+  'sinks/ctf',
+  'views/text',
   'plan/values',
   'types/demangle',
   'types/mangled',

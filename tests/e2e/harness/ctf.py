@@ -22,8 +22,9 @@ def _plain(field: Any) -> Any:
         return [_plain(element) for element in field]
     if isinstance(field, bt2._VariantFieldConst):
         return _plain(field.selected_option)
-    if isinstance(field, bt2._EnumerationFieldConst) and field.labels:
-        return field.labels[0]
+    if isinstance(field, bt2._EnumerationFieldConst):  # .labels fails where there is none
+        return next((label for label, mapping in field.cls.items()
+                     if any(span.contains(int(field)) for span in mapping.ranges)), int(field))
     if isinstance(field, bt2._IntegerFieldConst):
         return int(field)
     if isinstance(field, bt2._RealFieldConst):

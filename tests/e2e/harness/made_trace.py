@@ -71,7 +71,8 @@ class MadeTrace:
 
     def _layout(self, layout: Layout | None) -> int:
         if layout and layout not in self._layouts:
-            parts = [f"{_word(name)} {part % 2**64 if isinstance(part, int) else self._layout(part)}"
+            parts = [f"{_word(name)} "
+                     f"{self._layout(part) if layout.kind == 'struct' else part % 2**64}"
                      for name, part in layout.parts]
             self.records.append(" ".join([
                 f"layout {layout.kind} {layout.size} {layout.signed:d} {layout.char:d}",

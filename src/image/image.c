@@ -247,6 +247,9 @@ static void read_facts(struct image *image)
         facts->build_id_size = (size_t)build_id_size;
     }
 
+    Elf_Data *comment = elf_getdata(elf_file_find_section(&image->file, ".comment"), NULL);
+    facts->names_clang =
+        comment && comment->d_buf && memmem(comment->d_buf, comment->d_size, "clang", 5);
     facts->is_go = image_find_region(image, ".go.buildinfo") ||
                    image_find_region(image, ".note.go.buildid") ||
                    image_find_region(image, ".gopclntab");

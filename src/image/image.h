@@ -29,6 +29,7 @@ struct image_facts {
     const uint8_t *build_id;
     size_t build_id_size; // 0 if there is none
     bool is_go;
+    bool names_clang; // in .comment, so clang built some of it
     bool has_text_relocations;
 };
 

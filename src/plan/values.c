@@ -67,6 +67,26 @@ bool call_is_clone(struct values *values, const struct function *function)
     return false;
 }
 
+bool call_is_local(const struct function *function)
+{
+    for (uint32_t i = 0; i < function->symbol_count; i++)
+        if (function->symbols[i]->binding != STB_LOCAL)
+            return false;
+    return true;
+}
+
+void call_doubt_result(struct values *values, struct call call)
+{
+    struct value *result = call.result;
+    uint64_t registers = result ? value_registers(result) : 0;
+    if (registers && result->place.kind == PLACE_MEMORY)
+        result->is_guessed |=
+            convention_find_buffer(values->image, call.function) != BUFFER_RETURNED;
+    else if (registers)
+        result->is_guessed |=
+            !convention_is_returned(values->image, &values->call_sites, call.function, registers);
+}
+
 static bool is_taken(const struct value *earlier, size_t count, const char *name)
 {
     for (size_t i = 0; i < count; i++)
@@ -109,7 +129,34 @@ static const struct call_values *finish(struct values *values, struct call call)
     return done;
 }
 
-// Without DWARF nothing says what the optimiser did to a clone.
+// clang's callers may pass anything for a parameter that is ignored. A local function may lose it,
+// or its result, which moves the rest.
+static void doubt_clang(struct values *values, struct call call)
+{
+    const struct function *function = call.function;
+    struct register_use use = convention_find_use(values->image, function, function->address,
+                                                  convention_argument_registers());
+    bool is_local = call_is_local(function), may_have_moved = false, is_past_wide = false;
+    for (size_t i = 0; i < call.signature->parameter_count; i++) {
+        struct value *value = &call.parameters[i];
+        uint64_t unread = value_registers(value) & convention_argument_registers() & ~use.read;
+        bool is_ignored = unread & ~use.passed_on && !call.signature->parameters[i].is_this;
+        // Of one that is dropped, only the last register shows: nothing reads it.
+        may_have_moved |=
+            is_local && (unread || value->is_guessed || value->place.kind != PLACE_PIECES);
+        // Its versions differ in how they pass a 128-bit integer once the registers run out.
+        is_past_wide |= value->place.kind == PLACE_STACK &&
+                        type_strip(value->type)->kind == TYPE_INTEGER &&
+                        type_size(value->type) > sizeof(uint64_t);
+        value->is_guessed |= is_ignored || is_past_wide;
+    }
+    for (size_t i = 0; i < call.signature->parameter_count; i++)
+        call.parameters[i].is_guessed |= may_have_moved;
+    if (is_local)
+        call_doubt_result(values, call);
+}
+
+// Without DWARF nothing says what an optimiser did to a function.
 static const struct call_values *finish_undescribed(struct values *values, struct call call)
 {
     if (call_is_clone(values, call.function)) {
@@ -117,6 +164,8 @@ static const struct call_values *finish_undescribed(struct values *values, struc
             call.parameters[i].is_guessed = true;
         if (call.result)
             call.result->is_guessed = true;
+    } else if (image_facts(values->image)->names_clang) {
+        doubt_clang(values, call);
     }
     return finish(values, call);
 }

@@ -86,14 +86,6 @@ static bool is_in_other_register(const struct value *located, const struct value
     return false;
 }
 
-static bool is_local(const struct function *function)
-{
-    for (uint32_t i = 0; i < function->symbol_count; i++)
-        if (function->symbols[i]->binding != STB_LOCAL)
-            return false;
-    return true;
-}
-
 // Unoptimised Rust keeps every parameter in its frame.
 static bool is_optimised(const struct placing *placing)
 {
@@ -113,7 +105,7 @@ static bool may_be_rewritten(struct placing *placing)
     const struct function *function = placing->call.function;
     if (placing->described->has_own_convention || call_is_clone(placing->values, function))
         return true;
-    return placing->described->compiler != COMPILER_GCC && is_local(function) &&
+    return placing->described->compiler != COMPILER_GCC && call_is_local(function) &&
            is_optimised(placing);
 }
 
@@ -313,12 +305,7 @@ struct call call_from_dwarf(struct values *values, const struct function *functi
     else
         check_by_locations(&placing);
 
-    struct value *result = placing.call.result;
-    if (result && !takes_no_room(result) && (is_rewritten || is_contradicted))
-        result->is_guessed |=
-            result->place.kind == PLACE_MEMORY
-                ? convention_find_buffer(values->image, function) != BUFFER_RETURNED
-                : !convention_is_returned(values->image, &values->call_sites, function,
-                                          value_registers(result));
+    if (is_rewritten || is_contradicted)
+        call_doubt_result(values, placing.call);
     return placing.call;
 }

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { MAX_TRIED_TYPES = 4, MAX_SHAPES = 4 };
+enum { MAX_TRIED_TYPES = 4, MAX_SHAPES = 4, ALL_WIDE = INT32_MAX };
 
 struct shape {
     bool has_buffer;
@@ -85,6 +85,11 @@ static struct trial try_shape(struct inquiry *inquiry, struct arena *arena, stru
         struct value buffer = values_raw_argument(inquiry->values, 0);
         trial.registers |= value_registers(&buffer);
     }
+    // A narrower type would have fitted in a register that a wide one passes over.
+    for (size_t i = 0; i < trial.count && shape.wide_types == ALL_WIDE && inquiry->unknown_count;
+         i++)
+        if (trial.all[i].place.kind == PLACE_STACK)
+            trial.registers = UINT64_MAX;
     trial.registers &= convention_address_registers();
     return trial;
 }
@@ -106,7 +111,7 @@ static bool is_refuted(const struct inquiry *inquiry, const struct trial *trial,
 
 static bool is_possible(struct inquiry *inquiry, struct shape shape)
 {
-    shape.wide_types = ~0U;
+    shape.wide_types = ALL_WIDE;
     struct trial trial = try_shape(inquiry, &inquiry->scratch, shape);
     return !is_refuted(inquiry, &trial,
                        inquiry->first_unknown + shape.has_buffer + shape.has_object);

@@ -29,6 +29,9 @@ struct call call_new(struct values *values, const struct function *function,
                      const struct signature *signature);
 // Whether an optimiser may have changed how the function is called.
 bool call_is_clone(struct values *values, const struct function *function);
+bool call_is_local(const struct function *function);
+// Marks the result as guessed unless the code shows that an optimiser has left it in.
+void call_doubt_result(struct values *values, struct call call);
 
 struct call call_from_dwarf(struct values *values, const struct function *function,
                             const struct described_function *described);

@@ -37,7 +37,9 @@ def check(work: Workspace, seed: int, functions: int, cc: str, flags: str, is_cx
           is_static: bool = False) -> None:
     source = work.write("random.cpp" if is_cxx else "random.c",
                         generate(seed, functions, is_cxx, is_static))
+    # gcc would leave an object in memory unfilled if the function never reads it.
     program = work.compile(source, *flags.split(), "-w", "-Wno-psabi",
+                           *["-fno-ipa-modref"] * (cc == "gcc"),
                            cc=COMPILERS[cc] if is_cxx else cc)
     lines = [json.loads(line) for line in
              work.record("-f", f"{program.name}:random_*", "--", program).stdout.splitlines()]

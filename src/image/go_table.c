@@ -1,5 +1,5 @@
-#include "image/go_table.h"
-
+// The Go runtime needs the name and bounds of each function, so they survive stripping, in the
+// table that it calls pclntab. This reads the layout of Go 1.18 and later.
 #include "image/cursor.h"
 #include "image/internal.h"
 
@@ -32,11 +32,6 @@ static struct header read_header(const struct image *image)
         header.code = text->address;
     bool is_known = !bytes.has_failed && (magic == magic_go_1_18 || magic == magic_go_1_20);
     return is_known ? header : (struct header){0};
-}
-
-uint64_t go_table_code_start(const struct image *image)
-{
-    return read_header(image).code;
 }
 
 void go_table_read(struct image *image, struct symbol_table *table)

@@ -86,7 +86,8 @@ def test_assembly_with_conventions_of_its_own(work: Workspace) -> None:
 def test_every_function_of_a_go_program(work: Workspace, flags: str) -> None:
     work.run("go", "build", f"-ldflags={flags}", "-o", "goroutines",
              PROGRAMS / "patching/goroutines.go", as_caller=True)
-    assert work.record("--args", "none", "--", "./goroutines").stdout == "8 recovered\n"
-    assert work.calls("main.attempt") == work.calls("main.first") == 8
-    skipped = {row["function"] for row in work.report()["skipped"]}
-    assert work.calls("main.(*counter).Add") == 8 or "main.(*counter).Add" in skipped
+    tracebacks = work.run("./goroutines").stdout
+    assert tracebacks.endswith("8 recovered\n")
+    assert work.record("--args", "none", "--", "./goroutines").stdout == tracebacks
+    for name in ("main.attempt", "main.first", "main.(*counter).Add"):
+        assert work.calls(name) == 8

@@ -131,6 +131,18 @@ static bool find_destination(const struct patch_set *set, const struct instructi
     return moved;
 }
 
+// What runs in the place of a moved instruction. Its size depends on none of the addresses.
+static struct relocated make_copy(const struct window *window, const struct moved *moved,
+                                  uint64_t at, uint64_t target, uint64_t bias)
+{
+    const struct instruction *instruction = &moved->instruction;
+    if (stays(window, moved))
+        return relocate_jump(at, bias + instruction->address, NEAR_JUMP_SIZE);
+    if (moved->needs_alias)
+        return relocate_with_alias(instruction, at, target, bias + instruction->address);
+    return relocate_instruction(instruction, at, target, bias + instruction_end(instruction));
+}
+
 static void lay_out(struct patch_set *set, const struct site *sites, size_t count)
 {
     scoped_vec vec(struct placed_site) order = {0};
@@ -158,9 +170,7 @@ static void lay_out(struct patch_set *set, const struct site *sites, size_t coun
                 moved->loop_offset = sites[number].kind == SITE_ENTRY ? offset : moved->loop_offset;
             }
             moved->copy_offset = offset;
-            offset += stays(window, moved)
-                          ? NEAR_JUMP_SIZE
-                          : relocate_instruction(&moved->instruction, 0, 0, 0).size;
+            offset += make_copy(window, moved, 0, 0, 0).size;
         }
         offset += needs_jump_back(window) ? NEAR_JUMP_SIZE : 0;
     }
@@ -314,11 +324,7 @@ static size_t emit_window(struct emitter *emitter, const struct window *window)
         if (instruction_is_direct(instruction) &&
             find_destination(emitter->set, instruction, &offset))
             target = code_addr + offset;
-        end =
-            emit_piece(emitter, stays(window, moved)
-                                    ? relocate_jump(at, bias + instruction->address, NEAR_JUMP_SIZE)
-                                    : relocate_instruction(instruction, at, target,
-                                                           bias + instruction_end(instruction)));
+        end = emit_piece(emitter, make_copy(window, moved, at, target, bias));
     }
     if (!needs_jump_back(window))
         return end;

@@ -158,9 +158,7 @@ bool references_lists_calls(struct code *code, const struct chunk *callee)
     if (!callee->function)
         return false;
     const struct function *next = callee->function + 1;
-    bool is_hemmed_in =
-        next < code->functions + code->function_count && next->address == callee->address + 1;
-    return is_hemmed_in || image_facts(code->image)->is_go;
+    return next < code->functions + code->function_count && next->address == callee->address + 1;
 }
 
 // The loader publishes this function's address for debuggers to break on, but only it calls it.
@@ -205,15 +203,13 @@ static bool is_immediate_anywhere(const struct code *code, uint64_t address)
 static bool has_indirect_entry(struct code *code, const struct function *function)
 {
     const struct image_facts *facts = image_facts(code->image);
-    if (facts->is_go && !scan_method_tables(code))
-        return true;
+
     uint64_t address = function->address;
     struct instruction before;
     return marks_has(&code->references->pinned, address) ||
            marks_has(&code->references->cases, address) || !code_find(code, address - 1, &before) ||
            instruction_continues(&before) ||
-           (!facts->is_go && facts->header->e_type == ET_EXEC &&
-            is_immediate_anywhere(code, address));
+           (facts->header->e_type == ET_EXEC && is_immediate_anywhere(code, address));
 }
 
 bool references_find_callers(struct code *code, const struct function *function,

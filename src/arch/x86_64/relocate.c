@@ -79,6 +79,28 @@ static void put_indirect_jump(struct relocated *out, const struct instruction *c
     put(out, &offset, sizeof(int32_t));
 }
 
+// Returns its address.
+static uint64_t put_literal(struct relocated *out, uint64_t value)
+{
+    put(out, &value, sizeof value);
+    return out->address + out->size - sizeof value;
+}
+
+static void put_push(struct relocated *out, uint64_t literal)
+{
+    put_byte(out, OPCODE_INDIRECT);
+    put_byte(out, MODRM_REG_PUSH | MODRM_RIP);
+    put_distance(out, literal, sizeof(int32_t), 0);
+}
+
+static void put_drop_slot(struct relocated *out)
+{
+    static const uint8_t lea_rsp[] = {REX | REX_W, OPCODE_LEA,
+                                      MODRM_DISP8 | MODRM_REG_RSP | MODRM_SIB, SIB_RSP,
+                                      sizeof(uint64_t)};
+    put(out, lea_rsp, sizeof lea_rsp);
+}
+
 // The first two instructions only keep the processor's stack of predicted returns at the right
 // depth. Without them, the return of every caller up the chain would be mispredicted too.
 //
@@ -90,17 +112,11 @@ static void put_indirect_jump(struct relocated *out, const struct instruction *c
 static void put_call(struct relocated *out, const struct instruction *call, uint64_t target,
                      uint64_t return_addr)
 {
-    static const uint8_t drop_slot[] = {REX | REX_W, OPCODE_LEA,
-                                        MODRM_DISP8 | MODRM_REG_RSP | MODRM_SIB, SIB_RSP,
-                                        sizeof return_addr};
     put_byte(out, OPCODE_CALL);
     put(out, &(int32_t){sizeof return_addr}, sizeof(int32_t));
-    uint64_t literal = out->address + out->size;
-    put(out, &return_addr, sizeof return_addr);
-    put(out, drop_slot, sizeof drop_slot);
-    put_byte(out, OPCODE_INDIRECT);
-    put_byte(out, MODRM_REG_PUSH | MODRM_RIP);
-    put_distance(out, literal, sizeof(int32_t), 0);
+    uint64_t literal = put_literal(out, return_addr);
+    put_drop_slot(out);
+    put_push(out, literal);
     if (call->flow == FLOW_CALL)
         put_jump(out, target, NEAR_JUMP_SIZE);
     else
@@ -119,6 +135,17 @@ struct relocated relocate_instruction(const struct instruction *instruction, uin
         put_short_branch(&out, instruction, target);
     else
         put_copy(&out, instruction, target);
+    return out;
+}
+
+struct relocated relocate_with_alias(const struct instruction *instruction, uint64_t address,
+                                     uint64_t target, uint64_t own_addr)
+{
+    struct relocated out = {.address = address};
+    put_jump(&out, address + SHORT_JUMP_SIZE + sizeof own_addr, SHORT_JUMP_SIZE);
+    put_push(&out, put_literal(&out, own_addr));
+    put_copy(&out, instruction, target);
+    put_drop_slot(&out);
     return out;
 }
 

@@ -18,6 +18,12 @@ struct relocated {
 struct relocated relocate_instruction(const struct instruction *instruction, uint64_t address,
                                       uint64_t target, uint64_t return_addr);
 
+// For an instruction of Go code that may fault, and neither branches nor uses RSP. It runs with
+// `own_addr` on top of the stack: when Go's handler does not know a faulting address it takes that
+// one instead, so the panic and its traceback are those of the original.
+struct relocated relocate_with_alias(const struct instruction *instruction, uint64_t address,
+                                     uint64_t target, uint64_t own_addr);
+
 // A jump of NEAR_JUMP_SIZE or SHORT_JUMP_SIZE bytes.
 struct relocated relocate_jump(uint64_t address, uint64_t target, size_t size);
 

@@ -2,7 +2,6 @@
 
 #include "arch/x86_64/block.h"
 #include "arch/x86_64/references.h"
-#include "image/go_table.h"
 #include "image/unwind.h"
 
 #include <string.h>
@@ -16,7 +15,7 @@ struct scan {
     struct code *code;
     struct references *found;
     const struct region *region;
-    bool is_go;
+
     vec(struct table) tables;
 };
 
@@ -53,7 +52,7 @@ static inline void note_candidate(void *context, const uint8_t *bytes, size_t of
         return;
     if (bytes[0] == OPCODE_CALL && marks_has(&found->starts, target)) {
         marks_put(&found->called, target, true);
-        if (!scan->is_go && !marks_has(&found->starts, target + 1))
+        if (!marks_has(&found->starts, target + 1))
             return;
     }
     uint32_t *bucket = &found->buckets[(target - code->low) / SCAN_BUCKET_SIZE];
@@ -150,24 +149,6 @@ static void pin_pointers(struct scan *scan, const struct region *region)
 }
 
 // Go's tables of methods hold 32-bit offsets from the start of the code.
-bool scan_method_tables(struct code *code)
-{
-    struct references *found = scan_references(code);
-    uint64_t text = go_table_code_start(code->image);
-    if (!text || found->are_methods_marked)
-        return text;
-    found->are_methods_marked = true;
-    size_t count = 0;
-    for (const struct region *region = image_regions(code->image, &count); count--; region++) {
-        if (region->is_code || strstr(region->name, ".gopclntab"))
-            continue;
-        for (size_t at = 0; at + sizeof(int32_t) <= region->size; at += sizeof(int32_t))
-            if (marks_has(&found->starts, text + read_distance(region->bytes + at)))
-                marks_put(&found->cases, text + read_distance(region->bytes + at), true);
-    }
-    return true;
-}
-
 static void pin_symbols(const struct code *code, struct references *found)
 {
     size_t count = 0;
@@ -194,7 +175,7 @@ struct references *scan_references(struct code *code)
         marks_put(&found->starts, code->functions[i].address, true);
     pin_symbols(code, found);
 
-    struct scan scan = {.code = code, .found = found, .is_go = image_facts(code->image)->is_go};
+    struct scan scan = {.code = code, .found = found};
     size_t count = 0;
     for (const struct region *region = image_regions(code->image, &count); count--; region++) {
         scan.region = region;

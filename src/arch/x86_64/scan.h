@@ -21,7 +21,6 @@ struct references {
     struct marks pinned;           // by symbols and by data
     struct marks cases;            // starts that a table of distances leads to
     struct marks table_loops;      // starts that the function's own jump table leads to
-    bool are_methods_marked;
 };
 
 static inline const struct far_reference *scan_numbered(const struct references *references,
@@ -41,6 +40,3 @@ struct references *scan_references(struct code *code);
 // lead to a function's first bytes.
 void scan_labels(struct code *code, struct chunk *chunk);
 void scan_offset_tables(struct code *code, struct chunk *chunk);
-// Adds the methods of a Go program that its type tables lead to, to `cases`. Returns false if
-// those can't be read.
-bool scan_method_tables(struct code *code);

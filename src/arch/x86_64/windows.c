@@ -2,6 +2,7 @@
 
 #include "arch/x86_64/padding.h"
 #include "arch/x86_64/references.h"
+#include "image/unwind.h"
 
 enum {
     MAX_INSTRUCTIONS = 32, // in one window
@@ -110,13 +111,32 @@ static bool may_fault_on_nil(const struct instruction *instruction)
     return false;
 }
 
+static bool needs_alias(const struct windows *windows, const struct instruction *instruction)
+{
+    return image_facts(windows->code->image)->is_go && may_fault_on_nil(instruction);
+}
+
+// An alias is pushed, which would damage the red zone of C code. Only that has unwind entries.
+static bool can_have_alias(const struct windows *windows, const struct instruction *instruction)
+{
+    struct full_instruction full;
+    instruction_expand(instruction, &full);
+    for (size_t i = 0; i < full.info.operand_count; i++)
+        if (operand_is_register(&full.operands[i], ZYDIS_REGISTER_RSP))
+            return false;
+    return instruction->flow == FLOW_ON && !instruction->is_stack_based &&
+           !unwind_entry_at(windows->code->image, instruction->address);
+}
+
 static bool may_move(struct windows *windows, const struct instruction *instruction,
                      const struct tactic *tactic)
 {
     if (!instruction->is_movable)
         return refuse(windows, "an instruction there can't be moved");
-    if (image_facts(windows->code->image)->is_go && may_fault_on_nil(instruction))
-        return refuse(windows, "Go must see a nil check there at its own address");
+    if (needs_alias(windows, instruction))
+        return can_have_alias(windows, instruction)
+                   ? tactic->insists
+                   : refuse(windows, "Go must see a nil check there at its own address");
     // A thread that waits in a system call or takes a signal should be where unwinders know it.
     bool is_better_in_place =
         instruction->flow == FLOW_SYSCALL || instruction->mnemonic == ZYDIS_MNEMONIC_ENDBR64 ||
@@ -311,6 +331,7 @@ static struct window *commit(struct windows *windows, const struct draft *draft,
                         .intruder_count = intruders->count};
     for (size_t i = 0; i < draft->count; i++) {
         window->moved[i].instruction = draft->instructions[i];
+        window->moved[i].needs_alias = needs_alias(windows, &draft->instructions[i]);
         put(windows, &windows->by_instruction, draft->instructions[i].address, window);
     }
     return window;

@@ -16,6 +16,7 @@ struct island {
 
 struct moved {
     struct instruction instruction;
+    bool needs_alias; // see relocate_with_alias()
     // Offsets in the new code: the entry preludes, the other preludes, and the instruction.
     size_t entry_offset, loop_offset, copy_offset;
 };

@@ -1,14 +1,26 @@
 // Goroutines that end, each after a nil pointer has made a function's first instruction fault.
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"runtime"
+)
 
 //go:noinline
 func first(numbers *[4]int) int { return numbers[0] }
 
 //go:noinline
 func attempt(recovered chan<- bool) {
-	defer func() { recovered <- recover() != nil }()
+	defer func() {
+		for depth := 0; ; depth++ {
+			_, file, line, ok := runtime.Caller(depth)
+			if !ok {
+				break
+			}
+			fmt.Println(file, line)
+		}
+		recovered <- recover() != nil
+	}()
 	first(nil)
 }
 

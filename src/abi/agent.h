@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abi/pool.h"
+#include "abi/provider.h"
 #include "abi/value.h"
 
 #include <stdint.h>
@@ -88,6 +89,9 @@ struct agent_settings {
     uint8_t asks_verdicts; // the tracer chooses among threads
     uint8_t reports_loads;
     uint8_t is_ended;
+    uint8_t feeds_lttng; // events go to the provider, and the buffers are only scratch space
+    uint8_t vectors;     // for cpu_call_outside()
+    uint8_t unused[6];
     uint64_t ticks_per_ms;
     uint64_t vdso_clock;    // the address of clock_gettime
     uint64_t pid_namespace; // the tracer's
@@ -97,7 +101,7 @@ struct agent_settings {
     struct range main_stack;
     struct range resident; // the code that has the thunk
 };
-_Static_assert(sizeof(struct agent_settings) == 112, "shared layout");
+_Static_assert(sizeof(struct agent_settings) == 120, "shared layout");
 
 struct agent {
     // This page is zero again in the child of a fork.
@@ -112,6 +116,7 @@ struct agent {
     uint64_t pool, buffers, records, side_stacks;
     struct agent_settings settings;
     int64_t known_tid_offset;
+    struct provider_link link;
     int32_t root_vpid;
     uint32_t range_count;
     uint64_t inherited_pid_namespace;
@@ -121,7 +126,7 @@ struct agent {
     uint32_t object_count, unused;
     struct unwind_object objects[AGENT_MAX_OBJECTS]; // only where backtraces are recorded
 };
-_Static_assert(sizeof(struct agent) == 4096 + 1344 + AGENT_MAX_OBJECTS * 56, "shared layout");
+_Static_assert(sizeof(struct agent) == 4096 + 1728 + AGENT_MAX_OBJECTS * 56, "shared layout");
 
 // The argument of agent_start(), which maps all of the above.
 struct agent_start {
@@ -137,4 +142,5 @@ struct agent_exports {
     uint32_t hit;         // struct record *(struct agent *, const struct program *, struct hit *)
     uint32_t start;       // struct agent *(struct agent_start *), or a negated errno
     uint32_t remote_call; // runs a function for a tracer, with signals blocked
+    uint32_t spawn;       // provider_spawn()
 };

@@ -84,6 +84,7 @@ enum request_kind {
     REQUEST_EXEC,       // arguments: directory descriptor, address of the path
     REQUEST_VERDICT,    // arguments: the lane's index
     REQUEST_RENAME,     // arguments: the vtid that is being named, address of the name
+    REQUEST_PROVIDED,   // a new program has tried to load the LTTng provider
 };
 
 // The thread that asks goes FREE -> FILLING -> ASKED, and waits until the ticket changes. The

@@ -56,6 +56,7 @@ enum program_action {
     ACTION_ON_SYSCALL, // the rest are the agent's own hooks, and record nothing
     ACTION_ON_LOADER,
     ACTION_ON_RENAME,
+    ACTION_ON_LIBC_START,
 };
 
 struct program {

@@ -3,6 +3,7 @@
 #include "agent/buffer.h"
 #include "agent/capture.h"
 #include "agent/hooks.h"
+#include "agent/provider.h"
 #include "agent/records.h"
 #include "agent/thread.h"
 
@@ -42,6 +43,17 @@ static uint32_t fill_payload(struct evaluation *evaluation, uint8_t *payload, ui
     }
 }
 
+// The buffer is only scratch space here, so a signal that takes it away costs nothing.
+static enum result pass_on(struct evaluation *evaluation, uint8_t *payload, uint32_t room,
+                           struct record *record)
+{
+    uint32_t size = fill_payload(evaluation, payload, room, record);
+    return provider_emit(evaluation->fetch.agent, evaluation->fetch.lane, evaluation->hit, payload,
+                         size)
+               ? RECORDED
+               : LOST;
+}
+
 static enum result record_event(struct evaluation *evaluation, struct record *record)
 {
     const struct program *program = evaluation->program;
@@ -76,6 +88,13 @@ static enum result record_event(struct evaluation *evaluation, struct record *re
             fetch->used = fetch->read_count = fetch->settled_count = 0;
             passes = !program->filter || passes_filter(evaluation);
         }
+        if (agent->settings.feeds_lttng) {
+            // The header's room goes to the trailer.
+            enum result result =
+                passes ? pass_on(evaluation, (uint8_t *)event, room, record) : REJECTED;
+            buffer_commit(fetch->lane, cursor, 0);
+            return result;
+        }
         if (passes)
             size += fill_payload(evaluation, payload, room, record);
         *event = (struct raw_event){
@@ -99,7 +118,8 @@ static SELDOM void forget_values(struct record *record)
 
 struct record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit)
 {
-    if (load_relaxed(&agent->settings.is_ended))
+    if (load_relaxed(&agent->settings.is_ended) ||
+        (agent->settings.feeds_lttng && provider_is_caller(agent, hit->frame)))
         return NULL;
     if (program->action > ACTION_RETURN) {
         hooks_run(agent, program->action, hit);

@@ -1,5 +1,6 @@
 #include "agent/hooks.h"
 
+#include "agent/provider.h"
 #include "agent/records.h"
 #include "agent/request.h"
 
@@ -104,7 +105,7 @@ static void before_prctl(struct agent *agent, int option, uint64_t first, uint64
         before_rename(agent, 0, first);
 }
 
-static void before_syscall(struct agent *agent, const struct hit *hit)
+static void before_syscall(struct agent *agent, struct hit *hit)
 {
     uint64_t first = cpu_syscall_argument(hit, 0);
     uint64_t second = cpu_syscall_argument(hit, 1);
@@ -139,7 +140,7 @@ static void before_syscall(struct agent *agent, const struct hit *hit)
         before_protect(agent, first, second, third);
         break;
     default:
-        break;
+        provider_guard_descriptors(agent, hit);
     }
 }
 
@@ -152,6 +153,7 @@ static void after_loading(struct agent *agent)
     struct identity self = thread_identify(agent);
     if (!thread_is_unfollowed(agent, self))
         request_send(agent, self, REQUEST_LOADED, 0, 0);
+    provider_update(agent);
 }
 
 // pthread_setname_np() names another thread through /proc. A pthread_t is that thread's pointer.
@@ -165,12 +167,14 @@ static void before_naming_thread(struct agent *agent, uint64_t thread, uint64_t 
         before_rename(agent, vtid, name);
 }
 
-void hooks_run(struct agent *agent, enum program_action action, const struct hit *hit)
+void hooks_run(struct agent *agent, enum program_action action, struct hit *hit)
 {
     if (action == ACTION_ON_SYSCALL)
         before_syscall(agent, hit);
     else if (action == ACTION_ON_LOADER)
         after_loading(agent);
+    else if (action == ACTION_ON_LIBC_START)
+        provider_start(agent, hit);
     else if (agent->settings.asks_verdicts)
         before_naming_thread(agent, cpu_call_argument(hit, 0), cpu_call_argument(hit, 1));
 }

@@ -5,4 +5,4 @@
 #include "abi/program.h"
 #include "agent/guest.h"
 
-void hooks_run(struct agent *agent, enum program_action action, const struct hit *hit);
+void hooks_run(struct agent *agent, enum program_action action, struct hit *hit);

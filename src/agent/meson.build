@@ -18,10 +18,12 @@ agent_sources = files(
   'guest.c',
   'hit.c',
   'hooks.c',
+  'provider.c',
   'real.c',
   'records.c',
   'request.c',
   'thread.c',
+  agent_arch / 'outside.S',
 )
 
 agent_objects = static_library('agent', agent_sources, 'start.c', agent_arch / 'entry.S',
@@ -33,3 +35,5 @@ agent_code = custom_target('agent.bin', input: agent_elf, output: 'agent.bin',
   command: [find_program('objcopy'), '-O', 'binary', '--only-section=.text', '@INPUT@', '@OUTPUT@'])
 sources += custom_target('agent_code.c', input: ['embed.sh', agent_code], output: 'agent_code.c',
   command: ['sh', '@INPUT0@', 'agent_code', '@INPUT1@'], capture: true)
+
+subdir('lttng')

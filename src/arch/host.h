@@ -14,10 +14,13 @@ bool host_has_thread_pointer_register(void);
 
 // The register that holds CALLS_OWN_MARK, as perf numbers it.
 unsigned host_marked_register(void);
+// Which vector registers there are, in the terms of the agent's cpu_call_outside().
+uint8_t host_vectors(void);
 
 uint32_t host_audit_arch(void);
 // The system calls that have no number on every architecture: vfork, where it exists. Else -1.
 long host_vfork_syscall(void);
+long host_dup2_syscall(void);
 // The end of the addresses that a process maps by default.
 uint64_t host_address_limit(void);
 

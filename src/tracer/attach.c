@@ -6,6 +6,7 @@
 #include "tracer/enter.h"
 #include "tracer/leave.h"
 #include "tracer/loadout.h"
+#include "tracer/provider.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -184,6 +185,7 @@ static struct error *update(struct session *session, struct target *target,
         TRY(loadout_forget_unloaded(target, &loadout));
         struct lazy_mapper mapper = {{map_in_passing}, target};
         has_changed = loadout_prepare(session, target, pool, &loadout, &mapper.mapper, true);
+        TRY(provider_settle(session, target, &loadout));
         TRY(swap_probes(session, target, &loadout, &has_changed));
     }
     return NULL;
@@ -251,6 +253,7 @@ static struct error *attach(struct session *session, struct identity process)
     TRY(open_vacant(pid, &target));
     scoped_loadout loadout = {0};
     TRY(loadout_survey(session, target, &loadout));
+    TRY(provider_check(session, &loadout, false));
     if (!session->is_live)
         TRY(plan_check(session->inventory.plan));
     // From here on the target's descriptor reaches this program's memory or none.

@@ -61,8 +61,8 @@ static bool take_space(struct ledger_head *ledger, struct range reach, uint64_t 
 
 // Just below the object if that is free, and else as far above it as can be, since the heap grows
 // from the end of the executable.
-static struct error *allocate(struct target *target, const struct object *object, uint64_t bias,
-                              uint64_t size, struct mapper *mapper, uint64_t *remote_addr)
+struct error *batch_reserve(struct target *target, const struct object *object, uint64_t bias,
+                            uint64_t size, struct mapper *mapper, uint64_t *remote_addr)
 {
     uint64_t object_start;
     struct range reach = find_reach(object->image, bias, &object_start);
@@ -119,7 +119,7 @@ static struct error *build(struct target *target, const struct object *object,
     size_t stubs_at = round_up(semaphores_at + semaphores.count * sizeof(uint64_t), ALIGNMENT);
     size_t code_at = round_up(stubs_at + stubs_size, ALIGNMENT);
     size_t size = code_at + patch_set_code_size(object->patches);
-    TRY(allocate(target, object, batch->bias, size, mapper, &batch->writes_addr));
+    TRY(batch_reserve(target, object, batch->bias, size, mapper, &batch->writes_addr));
     batch->code_addr = batch->writes_addr + code_at;
     batch->end_addr = batch->writes_addr + size;
 

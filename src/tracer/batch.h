@@ -15,6 +15,11 @@ struct mapper {
 MUST_USE struct error *batch_map_arena(struct target *target, struct mapper *mapper,
                                        uint64_t remote_addr, uint64_t size);
 
+// Finds room in an arena near the object. The ledger has yet to be stored.
+MUST_USE struct error *batch_reserve(struct target *target, const struct object *object,
+                                     uint64_t bias, uint64_t size, struct mapper *mapper,
+                                     uint64_t *remote_addr);
+
 // Writes the object's new code into the process, where nothing leads to it yet, and gives the
 // batch's number. A batch that was made for this object and address before is used again.
 MUST_USE struct error *batch_prepare(struct target *target, const struct object *object,

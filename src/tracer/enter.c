@@ -187,6 +187,19 @@ struct error *enter_process(struct target *target, struct tracee *tracee,
     return NULL;
 }
 
+struct error *enter_spawn_provider(const struct target *target, struct tracee *tracee, long *cause)
+{
+    uint64_t code = target->ledger.arenas[0].remote_addr;
+    struct errand errand = {
+        .gadget = target->foothold.gadget,
+        .entry = code + agent_exports().remote_call,
+        .function = code + agent_exports().spawn,
+        .argument = &target->agent,
+        .argument_size = sizeof target->agent,
+    };
+    return tracee_run(tracee, target->memory_fd, &errand, NULL, cause);
+}
+
 struct stub_target enter_stub_target(const struct target *target, const struct pool_reader *pool)
 {
     return (struct stub_target){

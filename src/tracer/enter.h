@@ -22,5 +22,9 @@ MUST_USE struct error *enter_process(struct target *target, struct tracee *trace
                                      struct agent_settings settings, struct pool_geometry geometry,
                                      struct pool_reader **pool);
 
+// Has the stopped thread run the agent's provider_spawn(), which gives `cause`.
+MUST_USE struct error *enter_spawn_provider(const struct target *target, struct tracee *tracee,
+                                            long *cause);
+
 // For the stubs of any object in the process.
 struct stub_target enter_stub_target(const struct target *target, const struct pool_reader *pool);

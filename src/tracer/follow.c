@@ -4,6 +4,7 @@
 #include "process/memory.h"
 #include "tracer/enter.h"
 #include "tracer/loadout.h"
+#include "tracer/provider.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,6 +42,12 @@ static struct error *enter_new_program(struct session *session, struct tracee *t
     TRY(target_open(tracee->pid, tracee->tid, &target));
     scoped_loadout loadout = {0};
     refuse(session, tracee->pid, loadout_survey(session, target, &loadout));
+    if (session->failure)
+        return NULL;
+    struct error *refusal = provider_check(session, &loadout, false);
+    if (refusal && (session->is_live || tracee->pid != session->command_pid))
+        return refusal;
+    refuse(session, tracee->pid, refusal);
     if (session->failure)
         return NULL;
     struct agent_settings settings = session_agent_settings(session);
@@ -187,8 +194,22 @@ static struct error *plant_new_objects(struct session *session, struct letter *l
     if (target->ledger.has_loaded)
         return NULL;
     TRY(loadout_describe(session, target, &loadout, true));
-    refuse(session, letter->pid, session_go_live(session));
+    if (session->options.feeds_lttng)
+        refuse(session, letter->pid, provider_check(session, &loadout, true));
+    else
+        refuse(session, letter->pid, session_go_live(session));
     return NULL;
+}
+
+void follow_provider(struct session *session, struct letter *letter)
+{
+    scoped(target) target = NULL;
+    if (error_discard(target_open(letter->pid, letter->tid, &target)) ||
+        target->ledger.pool_inode != letter->pool->inode)
+        return;
+    refuse(session, letter->pid, provider_read_failure(target));
+    if (!session->failure)
+        refuse(session, letter->pid, session_go_live(session));
 }
 
 void follow_load(struct session *session, struct letter *letter)

@@ -10,3 +10,4 @@ MUST_USE struct error *follow_launch(struct session *session);
 
 void follow_load(struct session *session, struct letter *letter);
 void follow_exec(struct session *session, struct letter *letter);
+void follow_provider(struct session *session, struct letter *letter);

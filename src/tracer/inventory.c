@@ -2,6 +2,7 @@
 
 #include "arch/analysis.h"
 #include "arch/host.h"
+#include "tracer/provider.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -10,12 +11,34 @@
 // Stands in the map of images for a file that is none.
 static char unreadable;
 
-static size_t list_hooked_syscalls(long numbers[static 8])
+enum { MOST_HOOKED_SYSCALLS = 16 };
+
+static size_t list_hooked_syscalls(const struct inventory *inventory,
+                                   long numbers[static MOST_HOOKED_SYSCALLS])
 {
     const long all[] = {SYS_execve,  SYS_execveat, SYS_clone,    SYS_clone3,
                         SYS_seccomp, SYS_prctl,    SYS_mprotect, host_vfork_syscall()};
     memcpy(numbers, all, sizeof all);
-    return COUNT_OF(all) - (host_vfork_syscall() < 0);
+    size_t count = COUNT_OF(all) - (host_vfork_syscall() < 0);
+    const long closing[] = {SYS_close, SYS_close_range, SYS_dup3, host_dup2_syscall()};
+    for (size_t i = 0; inventory->feeds_lttng && i < COUNT_OF(closing) && closing[i] >= 0; i++)
+        numbers[count++] = closing[i];
+    return count;
+}
+
+// syscall(3) serves every call, and most are none of the agent's business.
+static void filter_syscalls(struct inventory *inventory)
+{
+    inventory->syscall_hook.filter = NULL;
+    struct arena *arena = &inventory->arena;
+    long numbers[MOST_HOOKED_SYSCALLS];
+    for (size_t i = list_hooked_syscalls(inventory, numbers); i--;) {
+        const struct expr *test = expr_binary(arena, EXPR_EQUAL, stubs_syscall_number(arena),
+                                              expr_constant(arena, (uint64_t)numbers[i]));
+        const struct expr *others = inventory->syscall_hook.filter;
+        inventory->syscall_hook.filter =
+            others ? expr_binary(arena, EXPR_EITHER, test, others) : test;
+    }
 }
 
 void inventory_init(struct inventory *inventory, struct plan *plan, struct recorder *recorder,
@@ -23,16 +46,13 @@ void inventory_init(struct inventory *inventory, struct plan *plan, struct recor
 {
     *inventory = (struct inventory){.plan = plan, .recorder = recorder, .hooks_names = hooks_names};
     map_put(&inventory->plans, (uintptr_t)plan, plan);
-    // syscall(3) serves every call, and most are none of the agent's business.
-    struct arena *arena = &inventory->arena;
-    long numbers[8];
-    for (size_t i = list_hooked_syscalls(numbers); i--;) {
-        const struct expr *test = expr_binary(arena, EXPR_EQUAL, stubs_syscall_number(arena),
-                                              expr_constant(arena, (uint64_t)numbers[i]));
-        const struct expr *others = inventory->syscall_hook.filter;
-        inventory->syscall_hook.filter =
-            others ? expr_binary(arena, EXPR_EITHER, test, others) : test;
-    }
+    filter_syscalls(inventory);
+}
+
+void inventory_hook_for_lttng(struct inventory *inventory)
+{
+    inventory->feeds_lttng = true;
+    filter_syscalls(inventory);
 }
 
 void inventory_fini(struct inventory *inventory)
@@ -71,6 +91,8 @@ struct inventory_plan inventory_replan(struct inventory *inventory, struct inven
 struct image *inventory_image(struct inventory *inventory, const struct maps *maps,
                               const struct mapping *mapping)
 {
+    if (provider_owns(mapping, inventory->feeds_lttng))
+        return NULL;
     // A rebuilt file may get the inode of the one that it replaces.
     scoped_free char *path = xformat("/proc/%d/root%s", maps->tid, mapping->path);
     struct stat status = {0};
@@ -165,14 +187,19 @@ static void add_hooks(struct inventory *inventory, const struct object *object, 
     struct image *image = object->image;
     if (object->role.is_loader)
         hook_function(draft, image, "_dl_debug_state", ACTION_ON_LOADER);
+    uint64_t libc_start = inventory->feeds_lttng ? provider_find_start(image) : 0;
+    if (libc_start)
+        add_site(draft, SITE_ENTRY,
+                 (struct stub_request){.action = ACTION_ON_LIBC_START, .address = libc_start},
+                 (struct probe){0});
     if (inventory->hooks_names)
         hook_function(draft, image, "pthread_setname_np", ACTION_ON_RENAME);
     if (!object->role.is_main && !image_facts(image)->is_go &&
         !image_find_symbol(image, "execve") && !image_find_symbol(image, "syscall"))
         return;
-    long numbers[8];
+    long numbers[MOST_HOOKED_SYSCALLS];
     scoped_vec struct addresses found = {0};
-    analysis_find_syscalls(image, numbers, list_hooked_syscalls(numbers), &found);
+    analysis_find_syscalls(image, numbers, list_hooked_syscalls(inventory, numbers), &found);
     vec_each (address, &found)
         add_site(draft, SITE_SYSCALL,
                  (struct stub_request){.action = ACTION_ON_SYSCALL,

@@ -45,6 +45,8 @@ struct inventory {
     struct recorder *recorder;
     bool hooks_names;   // threads may be chosen by name
     bool watches_loads; // a library may change which plan a process has
+    bool hooks_names; // threads may be chosen by name
+    bool feeds_lttng;
 
     struct map images, objects; // by the file's identity; an object by its role as well
     vec(struct image *) owned;
@@ -63,6 +65,8 @@ struct inventory {
 // Takes the plan.
 void inventory_init(struct inventory *inventory, struct plan *plan, struct recorder *recorder,
                     bool hooks_names);
+// Before any object is met: adds the hooks that load the provider and guard its descriptors.
+void inventory_hook_for_lttng(struct inventory *inventory);
 void inventory_fini(struct inventory *inventory);
 
 // Puts `next` in force, and returns what was. The inventory keeps every plan alive; `objects` is

@@ -3,6 +3,7 @@
 #include "arch/host.h"
 #include "process/memory.h"
 #include "tracer/enter.h"
+#include "tracer/provider.h"
 #include "tracer/unwind_tables.h"
 
 #include <errno.h>
@@ -159,7 +160,8 @@ bool loadout_prepare(struct session *session, struct target *target, const struc
                      struct loadout *loadout, struct mapper *mapper, bool replaces)
 {
     struct stub_target stubs = enter_stub_target(target, pool);
-    stubs.has_counter = session->recorder.packer.timebase.uses_counter;
+    stubs.has_counter =
+        session->recorder.packer.timebase.uses_counter && !session->options.feeds_lttng;
     struct error *unwinding = unwind_tables_update(session, target, loadout);
     if (unwinding && unwinding->os_code != ESRCH)
         session_say(session, "backtraces in process %d may be cut: %s", target->pid,
@@ -169,6 +171,8 @@ bool loadout_prepare(struct session *session, struct target *target, const struc
     vec_each (loaded, loadout) {
         loaded->is_prepared = needs_planting(target, loaded, replaces);
         struct error *error = loaded->is_prepared ? prepare(target, loaded, stubs, mapper) : NULL;
+        if (loaded->is_prepared && !error)
+            error = provider_offer(session, target, loaded, mapper);
         if (error)
             give_up(session, target, loaded, error);
         has_any |= loaded->is_prepared;

@@ -77,6 +77,8 @@ static void answer(struct session *session, struct letter *letter)
         threads_note_new_name(session, letter);
     else if (request->kind == REQUEST_LOADED)
         follow_load(session, letter);
+    else if (request->kind == REQUEST_PROVIDED)
+        follow_provider(session, letter);
     else if (request->kind == REQUEST_EXEC)
         follow_exec(session, letter);
 }

@@ -20,6 +20,7 @@ sources += files(
   'namer.c',
   'packer.c',
   'pool.c',
+  'provider.c',
   'recorder.c',
   'roster.c',
   'session.c',

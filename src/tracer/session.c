@@ -101,6 +101,8 @@ struct error *session_new(const struct session_options *options, struct session 
     inventory_init(&session->inventory, plan, &session->recorder, options->threads.names.count);
     if (kernel_is_wanted(&options->kernel))
         TRY(kernel_feed_new(session, &options->kernel, &session->kernel_feed));
+    if (options->feeds_lttng)
+        inventory_hook_for_lttng(&session->inventory);
     TRY(take_signals(session));
     *out = take(session);
     return NULL;
@@ -135,6 +137,8 @@ struct agent_settings session_agent_settings(const struct session *session)
         .asks_verdicts =
             options->is_steerable || options->threads.tids.count || options->threads.names.count,
         .reports_loads = true,
+        .feeds_lttng = options->feeds_lttng,
+        .vectors = host_vectors(),
         .ticks_per_ms = timebase_ticks_per_ms(timebase),
     };
 }

@@ -29,6 +29,7 @@ struct session_options {
     struct pids pids;
     struct thread_choice threads;
     bool follows_children;
+    bool feeds_lttng;     // the events go to LTTng-UST, and the sink learns only of losses
     bool is_steerable;    // the choice of threads may change while it runs
     bool is_open_ended;   // it goes on with no process, as more may be added
     uint64_t duration_ns; // or 0

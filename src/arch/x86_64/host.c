@@ -40,6 +40,16 @@ unsigned host_marked_register(void)
     return PERF_REG_X86_R14;
 }
 
+uint8_t host_vectors(void)
+{
+    return __builtin_cpu_supports("avx512bw") ? 2 : __builtin_cpu_supports("avx") ? 1 : 0;
+}
+
+long host_dup2_syscall(void)
+{
+    return SYS_dup2;
+}
+
 uint32_t host_audit_arch(void)
 {
     return AUDIT_ARCH_X86_64;

@@ -11,6 +11,7 @@
 
 #define CPU_AUDIT_ARCH AUDIT_ARCH_X86_64
 #define CPU_SYS_VFORK SYS_vfork
+#define CPU_SYS_DUP2 SYS_dup2
 
 enum { CPU_PAGE_BYTES = 4096 };
 
@@ -79,6 +80,38 @@ static inline int32_t cpu_thread_word(int64_t offset)
     return word;
 }
 
+static inline void cpu_thread_store_word(int64_t offset, int32_t word)
+{
+    __asm__ volatile("mov %0, %%fs:(%1)" : : "r"(word), "r"(offset) : "memory");
+}
+
+static inline uint64_t cpu_thread_load(int64_t offset)
+{
+    uint64_t value;
+    __asm__ volatile("mov %%fs:(%1), %0" : "=r"(value) : "r"(offset));
+    return value;
+}
+
+static inline void cpu_thread_store(int64_t offset, uint64_t value)
+{
+    __asm__ volatile("mov %0, %%fs:(%1)" : : "r"(value), "r"(offset) : "memory");
+}
+
+// Calls code that is not the agent's, and keeps the vector registers. `vectors` is host_vectors().
+__attribute__((visibility("hidden"))) uint64_t cpu_call_outside(uint64_t a, uint64_t b, uint64_t c,
+                                                                uint64_t d, uint64_t function,
+                                                                unsigned vectors);
+
+// Whether the kernel seems to have put a signal's context at `address`, in a stack that goes on to
+// `end`.
+static inline bool cpu_is_signal_frame(uint64_t address, uint64_t end)
+{
+    enum { SEGMENTS = 23, STATE = 28, USER_CODE = 0x33, ALL_FLAGS = 7, STATE_WITHIN_BYTES = 1024 };
+    const uint64_t *words = (const uint64_t *)address;
+    return address + STATE_WITHIN_BYTES <= end && words[0] <= ALL_FLAGS &&
+           (uint16_t)words[SEGMENTS] == USER_CODE && words[STATE] - address <= STATE_WITHIN_BYTES;
+}
+
 // Where the runtime that set up this thread pointer keeps the thread's id, or 0.
 static inline int64_t cpu_tid_offset(uint64_t thread_pointer, bool is_go)
 {
@@ -108,7 +141,13 @@ static inline uint64_t cpu_syscall_argument(const struct hit *hit, unsigned inde
     return cpu_hit_register(hit, registers[index]);
 }
 
-// One of a function's first two arguments.
+// The call is then made with it. For the first two arguments alone.
+static inline void cpu_set_syscall_argument(struct hit *hit, unsigned index, uint64_t value)
+{
+    ((uint64_t *)hit->registers)[5 - index] = value;
+}
+
+// One of a function's first three arguments.
 static inline uint64_t cpu_call_argument(const struct hit *hit, unsigned index)
 {
     return cpu_syscall_argument(hit, index);

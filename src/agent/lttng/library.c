@@ -1,0 +1,124 @@
+// Takes the tracer's offers, and tells LTTng-UST of forks.
+#include "agent/lttng/library.h"
+
+#include "agent/lttng/tracepoints.h"
+
+#include <lttng/urcu/urcu-ust.h>
+#include <lttng/ust-fork.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define THREAD_LOCAL static __thread __attribute__((tls_model("initial-exec")))
+
+THREAD_LOCAL uint64_t guard;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static sigset_t mask_before_fork;
+
+// Threads read the list without a lock, so one that is outgrown stays.
+static struct provider_events *reach_id(uint32_t id)
+{
+    struct provider_events *old = (struct provider_events *)graft_provider.events;
+    if (old && id < old->count)
+        return old;
+    size_t count = 2 * (size_t)id + 64;
+    struct provider_events *events = calloc(1, sizeof *events + count * sizeof *events->by_id);
+    if (!events)
+        return NULL;
+    if (old)
+        memcpy(events->by_id, old->by_id, old->count * sizeof *old->by_id);
+    events->count = count;
+    __atomic_store_n(&graft_provider.events, events,
+                     __ATOMIC_RELEASE); // pairs with provider_emit()
+    return events;
+}
+
+static bool take_offer(const struct provider_offer *offer)
+{
+    // The offer goes when its session does.
+    const struct tracepoint_table *offered = (const void *)(uintptr_t)offer->table;
+    size_t shapes_bytes = offered->row_count * sizeof(void *);
+    const struct tracepoint_shape **shapes = calloc(1, shapes_bytes + offered->size);
+    if (!shapes)
+        return false;
+    const struct tracepoint_table *table =
+        memcpy((char *)shapes + shapes_bytes, offered, offered->size);
+    const struct tracepoint_row *rows = tracepoint_follow(table, table->rows);
+    bool is_whole = tracepoints_register(table, shapes);
+    for (uint32_t i = 0; i < table->row_count; i++) {
+        struct provider_events *events = shapes[i] ? reach_id(rows[i].id) : NULL;
+        is_whole &= events != NULL;
+        if (!events)
+            continue;
+        struct provider_event *event = &events->by_id[rows[i].id];
+        event->shape = shapes[i];
+        event->address = offer->addresses[i];
+        __atomic_store_n(&event->is_enabled, &shapes[i]->tracepoint->site.state, __ATOMIC_RELEASE);
+    }
+    return is_whole;
+}
+
+static void before_fork(void)
+{
+    guard = PROVIDER_GUARD_ALL;
+    lttng_ust_urcu_register_thread(); // or an event inside fork() would wait for a lock taken here
+    pthread_mutex_lock(&lock);
+    lttng_ust_before_fork(&mask_before_fork);
+    guard = 0;
+}
+
+// Signals stay blocked for as long as the guard is up.
+static void after_fork(void (*tell)(sigset_t *mask))
+{
+    guard = PROVIDER_GUARD_ALL;
+    sigset_t all, own = mask_before_fork;
+    sigfillset(&all);
+    tell(&all);
+    pthread_mutex_unlock(&lock);
+    guard = (uintptr_t)&all;
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
+    guard = 0;
+}
+
+static void after_fork_in_parent(void)
+{
+    after_fork(lttng_ust_after_fork_parent);
+}
+
+static void after_fork_in_child(void)
+{
+    after_fork(lttng_ust_after_fork_child);
+}
+
+static const char *take_offers(struct provider_link *link)
+{
+    static bool has_begun;
+    pthread_mutex_lock(&lock);
+    if (!has_begun && !link->program_tells_forks)
+        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    has_begun = true;
+    bool is_whole = true;
+    while (link->taken_offer != __atomic_load_n(&link->newest_offer, __ATOMIC_ACQUIRE)) {
+        const struct provider_offer *oldest = (const void *)(uintptr_t)link->newest_offer;
+        while (oldest->previous != link->taken_offer)
+            oldest = (const void *)(uintptr_t)oldest->previous;
+        is_whole &= take_offer(oldest);
+        link->taken_offer = (uintptr_t)oldest;
+    }
+    pthread_mutex_unlock(&lock);
+    return is_whole ? NULL : "LTTng-UST did not accept all of the events";
+}
+
+struct provider graft_provider = {
+    .emit = (void (*)(const void *, const uint8_t *, uint32_t, void *))tracepoints_emit,
+    .take_offers = take_offers,
+};
+
+// The library is linked so that this runs before the constructors of those that it needs.
+__attribute__((constructor)) static void init(void)
+{
+    const char *thread = __builtin_thread_pointer();
+    graft_provider.guard_offset = (char *)&guard - thread;
+    graft_provider.errno_offset = (char *)&errno - thread;
+    descriptors_init();
+    lodging_init();
+}

@@ -1,0 +1,17 @@
+# The provider is kept inside graft, and loaded from memory: any process can have it, whatever its
+# user or its root folder. Without LTTng-UST it is empty.
+lttng_ust = dependency('lttng-ust', version: '>= 2.13', required: get_option('lttng'))
+provider_file = '/dev/null'
+if lttng_ust.found()
+  provider_file = custom_target('provider.so', output: 'provider.bin',
+    input: ['describe.c', 'descriptors.c', 'emit.c', 'library.c', 'lodging.c'],
+    depend_files: ['library.h', 'tracepoints.h', '../../abi/provider.h', '../../abi/tracepoints.h'],
+    command: [cc.cmd_array(), strict, '-Wall', '-Wextra', '-Werror', '-std=gnu11', '-O2', '-s',
+              '-D_GNU_SOURCE', '-I' + meson.project_source_root() / 'src',
+              '-I' + lttng_ust.get_variable('includedir'), '-L' + lttng_ust.get_variable('libdir'),
+              '-shared', '-fPIC', '-fno-plt', '-fvisibility=hidden', '@INPUT@', '-o', '@OUTPUT@',
+              '-Wl,-soname,libgraft-lttng.so.1,-z,now,-z,initfirst,-z,nodelete,-z,defs',
+              '-llttng-ust', '-llttng-ust-common', '-llttng-ust-tracepoint'])
+endif
+sources += custom_target('provider_code.c', output: 'provider_code.c', capture: true,
+  command: ['sh', files('../embed.sh'), 'provider_code', provider_file])

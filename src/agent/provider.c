@@ -1,0 +1,254 @@
+#include "agent/provider.h"
+
+#include "agent/request.h"
+
+#include <linux/close_range.h>
+#include <linux/memfd.h>
+
+enum {
+    OWN_STACK_BYTES = 32768, // no call to the provider takes more
+    BIND_NOW = 2,
+    ONLY_IF_LOADED = 4,
+    SET_MASK = 2,
+};
+
+#define libc_call(link, name, type) ((type)(link)->libc.name)
+
+// A signal handler may have interrupted the provider, and its calls are the program's.
+bool provider_is_caller_slowly(uint64_t guard, uint64_t frame)
+{
+    if (guard == PROVIDER_GUARD_ALL)
+        return true;
+    if (guard - frame > OWN_STACK_BYTES)
+        return false;
+    for (uint64_t at = frame & ~7ULL; at < guard; at += 8)
+        if (cpu_is_signal_frame(at, guard))
+            return false;
+    return true;
+}
+
+bool provider_emit(struct agent *agent, const struct lane *lane, const struct hit *hit,
+                   uint8_t *payload, uint32_t size)
+{
+    const struct provider *provider = provider_get(agent);
+    const struct provider_events *events = provider ? load_acquire(&provider->events) : NULL;
+    uint32_t id = hit->id & RAW_ID_MASK;
+    // LTTng-UST makes system calls, and takes a thread pointer for one thread's own.
+    if (!events || id >= events->count || (agent->settings.denied_calls & CALLS_ALL) ||
+        lane->sharing == LANE_SHARED)
+        return false;
+    const struct provider_event *event = &events->by_id[id];
+    const int *is_enabled = load_acquire(&event->is_enabled);
+    if (!is_enabled || !load_relaxed(is_enabled))
+        return is_enabled;
+
+    *(struct tracepoint_trailer *)(payload + size) =
+        tracepoint_trailer(hit->frame, hit->id & RAW_TAIL_CALL, lane->vpid, (int32_t)lane->key);
+    uint64_t here = (uint64_t)&size;
+    uint64_t guard = cpu_thread_load(provider->guard_offset);
+    int32_t error_number = cpu_thread_word(provider->errno_offset);
+    cpu_thread_store(provider->guard_offset, here);
+    cpu_call_outside((uint64_t)event->shape, (uint64_t)payload,
+                     size + sizeof(struct tracepoint_trailer), event->address,
+                     (uint64_t)provider->emit, agent->settings.vectors);
+    // One that is not above this frame was left behind by a longjmp.
+    cpu_thread_store(provider->guard_offset, guard - here <= OWN_STACK_BYTES ? guard : 0);
+    cpu_thread_store_word(provider->errno_offset, error_number);
+    return true;
+}
+
+static char *append(char *at, const char *end, const char *text)
+{
+    while (*text && at + 1 < end)
+        *at++ = *text++;
+    *at = '\0';
+    return at;
+}
+
+static void complain(struct provider_link *link, const char *text)
+{
+    append(link->failure, link->failure + sizeof link->failure, text ? text : "dlopen failed");
+}
+
+static void *open_image(const struct provider_link *link)
+{
+    long fd = cpu_syscall(SYS_memfd_create, (long)PROVIDER_SONAME, MFD_CLOEXEC, 0, 0, 0, 0);
+    if (fd < 0)
+        return NULL;
+    // The loader remembers the name, so it is spelt as no program would.
+    char path[48], digits[12] = "", *first = digits + sizeof digits - 1;
+    for (long rest = fd; rest || !*first; rest /= 10)
+        *--first = (char)('0' + rest % 10);
+    append(append(path, path + sizeof path, "/proc/thread-self/./fd/"), path + sizeof path, first);
+    cpu_syscall(SYS_write, fd, (long)link->image, (long)link->image_bytes, 0, 0, 0);
+    void *handle = libc_call(link, dlopen, void *(*)(const char *, int))(path, BIND_NOW);
+    cpu_syscall(SYS_close, fd, 0, 0, 0, 0, 0);
+    return handle;
+}
+
+// LTTng-UST finds a user's daemon through the environment, which the program may have cleared. It
+// keeps pointers to what it found, so this is never freed.
+static char **add_home(const struct provider_link *link, char **environment)
+{
+    enum { HOME_BYTES = 8192 };
+    size_t count = 0;
+    while (environment && environment[count])
+        count++;
+    char **longer = (char **)guest_map_data((count + 2) * sizeof *longer + HOME_BYTES);
+    if (!longer)
+        return environment;
+    longer[0] = (char *)(longer + count + 2);
+    append(longer[0], longer[0] + HOME_BYTES, (const char *)link->home);
+    guest_copy(longer + 1, environment, count * sizeof *longer);
+    return longer;
+}
+
+static struct provider *load(struct provider_link *link)
+{
+    void *handle = libc_call(link, dlopen, void *(*)(const char *, int))(PROVIDER_SONAME,
+                                                                         BIND_NOW | ONLY_IF_LOADED);
+    if (!handle) {
+        char ***variable = *(char ****)link->libc.environ_slot;
+        char **own = *variable, **lent = link->home ? add_home(link, own) : own;
+        *variable = lent;
+        handle = open_image(link);
+        swap_atomic(variable, lent, own);
+    }
+    struct provider *provider =
+        handle ? libc_call(link, dlsym, void *(*)(void *, const char *))(handle, PROVIDER_SYMBOL)
+               : NULL;
+    const char *complaint = libc_call(link, dlerror, const char *(*)(void))();
+    if (!provider)
+        complain(link, complaint);
+    return provider;
+}
+
+// Leaves the thread's guard up.
+static void load_and_register(struct agent *agent)
+{
+    struct provider_link *link = &agent->link;
+    const struct provider *provider = provider_get(agent);
+    if (!provider)
+        provider = load(link);
+    if (provider) {
+        cpu_thread_store(provider->guard_offset, PROVIDER_GUARD_ALL);
+        const char *complaint = provider->take_offers(link);
+        if (complaint)
+            complain(link, complaint);
+        store_release(&link->provider, (uint64_t)provider);
+    }
+    link->is_loading = false;
+}
+
+// Runs `function` so that the program can't tell.
+static uint64_t call_unseen(struct agent *agent, uint64_t function, const void *argument)
+{
+    uint64_t all = UINT64_MAX, mask = 0;
+    cpu_syscall(SYS_rt_sigprocmask, SET_MASK, (long)&all, (long)&mask, sizeof mask, 0, 0);
+    const struct provider *provider = provider_get(agent);
+    int64_t errno_offset = provider ? provider->errno_offset : agent->settings.errno_offset;
+    int32_t error_number = cpu_thread_word(errno_offset);
+    if (provider)
+        cpu_thread_store(provider->guard_offset, PROVIDER_GUARD_ALL);
+    uint64_t result = cpu_call_outside((uint64_t)agent, (uint64_t)argument, 0, 0, function,
+                                       agent->settings.vectors);
+    if ((provider = provider_get(agent)))
+        cpu_thread_store(provider->guard_offset, 0);
+    if (errno_offset)
+        cpu_thread_store_word(errno_offset, error_number);
+    cpu_syscall(SYS_rt_sigprocmask, SET_MASK, (long)&mask, 0, sizeof mask, 0, 0);
+    return result;
+}
+
+// From here on, loading a library is as safe as in any constructor. That one does no harm twice.
+static void start_libc_and_load(struct agent *agent, const struct hit *hit)
+{
+    libc_call(&agent->link, start, void (*)(uint64_t, uint64_t, uint64_t))(
+        cpu_call_argument(hit, 0), cpu_call_argument(hit, 1), cpu_call_argument(hit, 2));
+    load_and_register(agent);
+}
+
+void provider_start(struct agent *agent, const struct hit *hit)
+{
+    struct provider_link *link = &agent->link;
+    if (provider_get(agent) || !link->image)
+        return;
+    if (link->newest_offer || agent->settings.reports_loads) {
+        link->is_loading = true;
+        call_unseen(agent, (uint64_t)start_libc_and_load, hit);
+    }
+    request_send(agent, thread_identify(agent), REQUEST_PROVIDED, 0, 0);
+}
+
+void provider_update(struct agent *agent)
+{
+    if (provider_get(agent) && agent->link.newest_offer != agent->link.taken_offer &&
+        !(agent->settings.denied_calls & CALLS_ALL))
+        call_unseen(agent, (uint64_t)load_and_register, NULL);
+}
+
+// A thread of its own may wait for any lock, and for a session daemon that hangs.
+static void *run_thread(void *argument)
+{
+    struct agent *agent = argument;
+    load_and_register(agent);
+    add_atomic(&agent->link.runs, 1);
+    return NULL;
+}
+
+static long create_thread(struct agent *agent)
+{
+    const struct provider_link *link = &agent->link;
+    uint64_t thread;
+    int failure =
+        libc_call(link, pthread_create, int (*)(uint64_t *, void *, void *(*)(void *), void *))(
+            &thread, NULL, run_thread, agent);
+    if (!failure)
+        libc_call(link, pthread_detach, int (*)(uint64_t))(thread);
+    return failure;
+}
+
+long provider_spawn(struct agent *const *agent)
+{
+    if (!provider_get(*agent))
+        (*agent)->link.is_loading = true;
+    return (long)call_unseen(*agent, (uint64_t)create_thread, NULL);
+}
+
+static bool is_guarded(const struct provider *provider, uint32_t fd)
+{
+    return fd < PROVIDER_DESCRIPTORS &&
+           load_relaxed(&provider->descriptors[fd / 64]) >> fd % 64 & 1;
+}
+
+// Closes the runs up to the last guarded descriptor, and leaves the rest to the program's call.
+static void close_around(const struct provider *provider, struct hit *hit)
+{
+    uint32_t first = (uint32_t)cpu_syscall_argument(hit, 0);
+    uint32_t last = (uint32_t)cpu_syscall_argument(hit, 1);
+    uint32_t flags = (uint32_t)cpu_syscall_argument(hit, 2);
+    if (flags & ~CLOSE_RANGE_UNSHARE || first > last)
+        return;
+    for (uint32_t fd = first; fd <= last && fd < PROVIDER_DESCRIPTORS; fd++) {
+        if (!is_guarded(provider, fd))
+            continue;
+        if (fd > first)
+            cpu_syscall(SYS_close_range, first, fd - 1, flags, 0, 0, 0);
+        first = fd + 1;
+    }
+    cpu_set_syscall_argument(hit, 0, first > last ? UINT32_MAX : first);
+    cpu_set_syscall_argument(hit, 1, first > last ? UINT32_MAX : last);
+}
+
+// To the program they are numbers that are not open, and beyond its limit.
+void provider_guard_descriptors(const struct agent *agent, struct hit *hit)
+{
+    const struct provider *provider = provider_get(agent);
+    long number = cpu_syscall_number(hit);
+    unsigned index = number == CPU_SYS_DUP2 || number == SYS_dup3;
+    if (provider && number == SYS_close_range)
+        close_around(provider, hit);
+    else if (provider && (number == SYS_close || index) &&
+             is_guarded(provider, (uint32_t)cpu_syscall_argument(hit, index)))
+        cpu_set_syscall_argument(hit, index, UINT32_MAX);
+}

@@ -1,0 +1,38 @@
+// The agent's side of abi/provider.h. Only here does the agent call the program's libraries. It
+// keeps errno and the vector registers, and what they call in turn is not recorded.
+#pragma once
+
+#include "agent/guest.h"
+
+static inline const struct provider *provider_get(const struct agent *agent)
+{
+    return (const struct provider *)load_acquire(&agent->link.provider);
+}
+
+bool provider_is_caller_slowly(uint64_t guard, uint64_t frame);
+
+// Whether the code that runs at `frame` was called by graft or LTTng-UST, and not by the program.
+static inline bool provider_is_caller(const struct agent *agent, uint64_t frame)
+{
+    const struct provider *provider = provider_get(agent);
+    if (!provider)
+        return agent->link.is_loading;
+    uint64_t guard = cpu_thread_load(provider->guard_offset);
+    return cpu_thread_load(provider->start_routine_offset) - provider->ust_code <
+               provider->ust_code_bytes ||
+           (guard && provider_is_caller_slowly(guard, frame));
+}
+
+// There must be room for a struct tracepoint_trailer after the payload. Fails if it is lost.
+bool provider_emit(struct agent *agent, const struct lane *lane, const struct hit *hit,
+                   uint8_t *payload, uint32_t size);
+
+// At the start of libc's first constructor: loads the provider.
+void provider_start(struct agent *agent, const struct hit *hit);
+// Registers new offers, if the provider is loaded.
+void provider_update(struct agent *agent);
+// For a tracer's errand: starts a thread that does either. Returns 0 or an errno.
+long provider_spawn(struct agent *const *agent);
+
+// Before a system call: keeps the program from closing or replacing LTTng-UST's descriptors.
+void provider_guard_descriptors(const struct agent *agent, struct hit *hit);

@@ -1,6 +1,7 @@
 #include "cli/deliver.h"
 
 #include "cli/command.h"
+#include "cli/lttng_orders.h"
 #include "tracer/control_address.h"
 
 #include <string.h>
@@ -17,18 +18,10 @@ struct error *deliver_through(int fd, const struct orders *orders)
     return error;
 }
 
-static struct error *deliver_to_lttng(const char *session, const struct orders *orders)
-{
-    (void)orders;
-    return error_hint(session ? error_new("there is no session named '%s'", session)
-                              : error_new("there is no current session"),
-                      "start one with 'graft record --session NAME', and name it with -s NAME");
-}
-
 struct error *deliver_orders(const char *session, const struct orders *orders)
 {
     scoped_fd fd = -1;
     if (session && *session != '.')
         TRY(control_connect(session, &fd));
-    return fd >= 0 ? deliver_through(fd, orders) : deliver_to_lttng(session, orders);
+    return fd >= 0 ? deliver_through(fd, orders) : lttng_orders_deliver(session, orders);
 }

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/tracing.h"
+#include "cli/lttng_record.h"
 #include "sinks/ctf.h"
 
 #include <stddef.h>
@@ -8,6 +8,7 @@ struct settings {
     struct tracing tracing;
     const char *output;
     bool force;
+    struct lttng_choice lttng;
 };
 
 static const struct option_row output_rows[] = {
@@ -21,8 +22,10 @@ static const struct option_row output_rows[] = {
 };
 
 static const struct option_group output_options = {"Output", output_rows};
-static const struct option_use options[] = {
-    TRACING_OPTIONS(struct settings), {&output_options, 0}, {0}};
+static const struct option_use options[] = {TRACING_OPTIONS(struct settings),
+                                            {&output_options, 0},
+                                            {&lttng_options, offsetof(struct settings, lttng)},
+                                            {0}};
 
 static void settings_fini(void *settings)
 {
@@ -39,6 +42,10 @@ static struct error *run(void *opaque, const struct operands *operands, int *sta
     struct settings *settings = opaque;
     struct tracing *tracing = &settings->tracing;
     TRY(tracing_prepare(tracing, operands, status));
+    if (settings->lttng.is_wanted)
+        return lttng_record(tracing, &settings->lttng, settings->output, settings->force, status);
+    if (settings->lttng.channel)
+        return error_usage("--channel needs --lttng");
     scoped_free char *program = tracing_program_name(tracing);
     scoped_free char *folder =
         settings->output ? xstrdup(settings->output) : ctf_default_folder(program);

@@ -57,7 +57,10 @@ static void print_loss_advice(const struct session *session)
                     tally->kept_unsifted, plural(tally->kept_unsifted));
     if (tally->lost == tally->unwritten)
         return;
-    if (on_full == ON_FULL_OVERWRITE)
+    if (session->options.feeds_lttng)
+        command_say("LTTng-UST cannot take events before it is loaded, under a strict seccomp "
+                    "filter, or from a raw clone");
+    else if (on_full == ON_FULL_OVERWRITE)
         command_say("the flight recorder overwrote its oldest events; --num-subbuf keeps more");
     else if (on_full == ON_FULL_DROP)
         command_say("the buffers ran full; trace less, raise --num-subbuf, or use --on-full wait");
@@ -74,7 +77,7 @@ void summary_print(struct session *session, const char *destination)
         plan_list_unmatched(inventory->plan, &unmatched);
     vec_each (sentence, &unmatched)
         command_say("%s", *sentence);
-    print_skipped(inventory, destination);
+    print_skipped(inventory, session->options.feeds_lttng ? NULL : destination);
 
     size_t traced = session->function_count + session->site_count;
     size_t matched = inventory->matched > traced ? inventory->matched : traced;
@@ -83,10 +86,13 @@ void summary_print(struct session *session, const char *destination)
                 inventory->skipped.count);
     print_loss_advice(session);
     scoped_strbuf line = {0};
-    strbuf_format(&line, "%" PRIu64 " call%s, ", tally->calls, plural(tally->calls));
-    if (session->site_count || session->kernel_feed)
+    bool has_counts = !session->options.feeds_lttng;
+    if (has_counts)
+        strbuf_format(&line, "%" PRIu64 " call%s, ", tally->calls, plural(tally->calls));
+    if (has_counts && (session->site_count || session->kernel_feed))
         strbuf_format(&line, "%" PRIu64 " event%s in all, ", tally->events, plural(tally->events));
     strbuf_format(&line, "%" PRIu64 " event%s lost", tally->lost, plural(tally->lost));
+    strbuf_add(&line, has_counts ? "" : " on the way to LTTng");
     if (destination)
         strbuf_format(&line, "; the trace is in %s", destination);
     command_say("%s", line.bytes);

@@ -26,7 +26,7 @@ void tracing_fini(struct tracing *tracing)
 }
 
 // A script is traced through its interpreter, and a file that can't be read may still run.
-static struct error *check_program(const char *command, int *status)
+struct error *tracing_check_program(const char *command, int *status)
 {
     scoped_free char *path = file_find_command(command);
     if (!path) {
@@ -74,7 +74,7 @@ struct error *tracing_prepare(struct tracing *tracing, const struct operands *op
     vec_each (word, &operands->words)
         vec_push(&tracing->command, *word);
     vec_push(&tracing->command, NULL);
-    return check_program(tracing->command.items[0], status);
+    return tracing_check_program(tracing->command.items[0], status);
 }
 
 char *tracing_program_name(const struct tracing *tracing)
@@ -116,6 +116,7 @@ static struct session_options make_options(const struct tracing *tracing,
         .kernel = tracing->kernel,
         .sink = run->sink,
         .say = say,
+        .feeds_lttng = run->feeds_lttng,
         .command = tracing->command.items,
         .user = tracing->where.user,
         .pids = tracing->where.pids,

@@ -65,11 +65,15 @@ void tracing_fini(struct tracing *tracing);
 MUST_USE struct error *tracing_prepare(struct tracing *tracing, const struct operands *operands,
                                        int *status);
 
+// Refuses a command that can't be run, and sets `status` for that.
+MUST_USE struct error *tracing_check_program(const char *command, int *status);
+
 // The traced program's name, for the caller to free.
 NEVER_NULL char *tracing_program_name(const struct tracing *tracing);
 
 struct tracing_run {
     struct sink *sink;
+    bool feeds_lttng;
     bool is_live_view;       // events should reach the sink soon
     const char *destination; // for the summary, or NULL
     // Tidies up after a session that could not start, before the sink is freed. May be NULL.

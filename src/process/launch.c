@@ -82,6 +82,13 @@ static struct error *find_account(const char *user, const struct passwd **accoun
     return NULL;
 }
 
+struct error *launch_become(const char *user)
+{
+    const struct passwd *account = NULL;
+    TRY(find_account(user, &account));
+    return become(account) ? NULL : error_os(errno, "cannot take on the identity of %s", user);
+}
+
 struct error *launch_start(const char *const *words, const char *user,
                            const struct inheritance *inheritance, struct launch *launch)
 {

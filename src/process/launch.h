@@ -22,6 +22,8 @@ struct launch {
 // `user` is the name of the account to run it as, or NULL.
 MUST_USE struct error *launch_start(const char *const *words, const char *user,
                                     const struct inheritance *inheritance, struct launch *launch);
+// Has graft itself take on that account.
+MUST_USE struct error *launch_become(const char *user);
 void launch_let_go(struct launch *launch);
 
 // Waits for the exec. If that failed, `os_code` says why.

@@ -355,6 +355,17 @@ struct error *catalog_read(const char *folder, struct registry *registry, struct
     return NULL;
 }
 
+struct known_class *catalog_parse_class(char *lines, struct registry *registry)
+{
+    scoped_catalog catalog = {0};
+    struct parser parser = {.registry = registry, .catalog = &catalog, .file_start = lines};
+    while (lines && !parser.is_bad)
+        parse_line(&parser, strsep(&lines, "\n"));
+    vec_fini(&parser.layouts);
+    vec_fini(&parser.subjects);
+    return parser.is_bad || !catalog.classes.count ? NULL : catalog.classes.items[0];
+}
+
 void catalog_fini(struct catalog *catalog)
 {
     vec_fini(&catalog->classes);

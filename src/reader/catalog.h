@@ -20,6 +20,10 @@ struct catalog {
 MUST_USE struct error *catalog_read(const char *folder, struct registry *registry,
                                     struct catalog *catalog);
 
+// Adds the one class that `lines` describe, whose id is 0. NULL if they make no sense. It changes
+// them.
+struct known_class *catalog_parse_class(char *lines, struct registry *registry);
+
 void catalog_fini(struct catalog *catalog);
 
 #define scoped_catalog __attribute__((cleanup(catalog_fini))) struct catalog

@@ -1,6 +1,7 @@
 sources += files(
   'call_set.c',
   'catalog.c',
+  'foreign.c',
   'live.c',
   'merge.c',
   'pairing.c',
@@ -15,3 +16,12 @@ sources += files(
   'trace.c',
 )
 libraries += cc.find_library('m')
+
+# It is loaded on demand, so only its headers are used here.
+babeltrace = dependency('babeltrace2', required: get_option('babeltrace'))
+if babeltrace.found()
+  sources += files('babeltrace_events.c', 'source_babeltrace.c')
+  libraries += babeltrace.partial_dependency(compile_args: true, includes: true)
+else
+  sources += files('source_absent.c')
+endif

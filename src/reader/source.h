@@ -25,3 +25,7 @@ struct source {
 // Opens a folder that graft's CTF sink or a shim wrote.
 MUST_USE struct error *source_open_native(const char *folder, struct registry *registry,
                                           struct source **out);
+
+// Opens other tools' CTF traces, which are in or below `folder`, as one. `folder` is borrowed.
+MUST_USE struct error *source_open_babeltrace(const char *folder, const struct strings *traces,
+                                              struct registry *registry, struct source **out);

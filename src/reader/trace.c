@@ -2,6 +2,7 @@
 
 #include "abi/trace.h"
 #include "base/file.h"
+#include "reader/foreign.h"
 #include "reader/merge.h"
 #include "reader/source.h"
 
@@ -12,6 +13,8 @@
 
 struct supply {
     struct source *source;
+    const char *folder;
+    bool is_foreign;
     struct origin origin;
     struct packet packet; // the next one
     bool has_packet, is_cut;
@@ -38,12 +41,26 @@ static void pass_fini(struct pass *pass)
 
 #define scoped_pass __attribute__((cleanup(pass_fini))) struct pass
 
+static void add_supply(struct pass *pass, struct supply supply)
+{
+    supply.origin =
+        (struct origin){.index = (uint32_t)pass->supplies.count, .classes = supply.source->classes};
+    vec_push(&pass->supplies, supply);
+}
+
 static struct error *open_source(struct pass *pass, const char *folder)
 {
-    struct source *source = NULL;
-    TRY(source_open_native(folder, &pass->registry, &source));
-    struct origin origin = {.index = (uint32_t)pass->supplies.count, .classes = source->classes};
-    vec_push(&pass->supplies, (struct supply){.source = source, .origin = origin});
+    scoped_foreign_sessions sessions = {0};
+    foreign_find(folder, &sessions);
+    struct supply supply = {.folder = folder, .is_foreign = sessions.count};
+    vec_each (session, &sessions) {
+        TRY(source_open_babeltrace(folder, &session->traces, &pass->registry, &supply.source));
+        add_supply(pass, supply);
+    }
+    if (supply.is_foreign)
+        return NULL;
+    TRY(source_open_native(folder, &pass->registry, &supply.source));
+    add_supply(pass, supply);
     return NULL;
 }
 
@@ -59,13 +76,15 @@ static struct error *open_sources(struct pass *pass)
     vec_each (folder, pass->trace->folders)
         TRY(open_source(pass, *folder));
     uint64_t base_ns = UINT64_MAX;
-    vec_each (supply, &pass->supplies)
-        if (supply->source->clock_offset_ns < base_ns)
+    vec_each (supply, &pass->supplies) {
+        fetch(supply); // Babeltrace tells the clock with the first event
+        if ((supply->has_packet || !supply->is_foreign) &&
+            supply->source->clock_offset_ns < base_ns)
             base_ns = supply->source->clock_offset_ns;
+    }
     vec_each (supply, &pass->supplies) {
         uint64_t shift_ns = supply->source->clock_offset_ns - base_ns;
         supply->origin.shift_ns = shift_ns > SAME_CLOCK_NS ? shift_ns : 0;
-        fetch(supply);
     }
     return NULL;
 }
@@ -119,7 +138,9 @@ static struct error *run_pass(struct pass *pass, struct observer *observer)
     TRY(merge_finish(&pass->merge));
 
     vec_each (supply, &pass->supplies) {
-        const char *folder = trace->folders->items[supply->origin.index];
+        const char *folder = supply->folder;
+        if (supply->is_foreign && !trace->damage)
+            trace->damage = take(supply->source->damage); // which graft cannot repair
         if (supply->source->is_incomplete)
             trace->incomplete = folder;
         keep_damage(trace, &supply->source->damage, folder);
@@ -171,7 +192,8 @@ struct error *trace_find_newest(char **folder)
     struct timespec latest = {0};
     vec_each (name, &names) {
         struct stat status;
-        if (stat(arena_format(&arena, "%s/" TRACE_CATALOG_FILE, *name), &status) < 0)
+        if (stat(arena_format(&arena, "%s/" TRACE_CATALOG_FILE, *name), &status) < 0 &&
+            stat(arena_format(&arena, "%s/ust", *name), &status) < 0)
             continue;
         struct timespec time = status.st_mtim;
         if (time.tv_sec != latest.tv_sec ? time.tv_sec > latest.tv_sec

@@ -45,7 +45,6 @@ struct inventory {
     struct recorder *recorder;
     bool hooks_names;   // threads may be chosen by name
     bool watches_loads; // a library may change which plan a process has
-    bool hooks_names; // threads may be chosen by name
     bool feeds_lttng;
 
     struct map images, objects; // by the file's identity; an object by its role as well

@@ -49,25 +49,45 @@ static const struct loaded *find_libc(const struct loadout *loadout)
     return NULL;
 }
 
+static const char is_static[] = "it is statically linked", is_musl[] = "it uses musl, not glibc";
+
+static struct error *refusal(const char *reason)
+{
+    if (!reason)
+        return NULL;
+    return error_hint(error_new("the program cannot load LTTng-UST: %s", reason),
+                      "plain 'graft record', without --lttng, traces it");
+}
+
+struct error *provider_check_file(const char *path)
+{
+    scoped(image) image = NULL;
+    if (error_discard(image_open(path, &image)))
+        return NULL;
+    const struct image_facts *facts = image_facts(image);
+    if (facts->interpreter)
+        return refusal(strstr(facts->interpreter, "ld-musl") ? is_musl : NULL);
+    bool is_program =
+        facts->header->e_type == ET_EXEC || image_dynamic_value(image, DT_FLAGS_1) & DF_1_PIE;
+    return refusal(is_program ? is_static : NULL);
+}
+
 struct error *provider_check(const struct session *session, const struct loadout *loadout,
                              bool is_loaded)
 {
     if (!session->options.feeds_lttng)
         return NULL;
-    const char *reason = "it is statically linked";
+    const char *reason = is_static;
     vec_each (loaded, loadout) {
         struct image *image = loaded->object->image;
-        if (loaded->object->role.is_loader && image_dynamic_value(image, DT_SONAME))
-            reason = image_find_symbol(image, "_rtld_global") ? NULL : "it uses musl, not glibc";
+        if (loaded->object->role.is_loader && !loaded->object->role.is_main)
+            reason = image_find_symbol(image, "_rtld_global") ? NULL : is_musl;
     }
     if (!reason && loadout->is_go)
         reason = "Go's stacks are too small for it";
     if (!reason && is_loaded && !find_libc(loadout))
         reason = "it does not use glibc 2.34 or later";
-    if (!reason)
-        return NULL;
-    return error_hint(error_new("the program cannot load LTTng-UST: %s", reason),
-                      "plain 'graft record', without --lttng, traces it");
+    return refusal(reason);
 }
 
 static struct error *read_link(const struct target *target, struct provider_link *link)

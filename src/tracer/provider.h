@@ -17,6 +17,9 @@ bool provider_owns(const struct mapping *mapping, bool counts_lttng);
 MUST_USE struct error *provider_check(const struct session *session, const struct loadout *loadout,
                                       bool is_loaded);
 
+// The same for a file, as far as it tells; anything but a program passes.
+MUST_USE struct error *provider_check_file(const char *path);
+
 // The file address of the function at which the agent can load the provider, if `image` is glibc.
 uint64_t provider_find_start(struct image *image);
 

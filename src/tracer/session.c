@@ -391,6 +391,12 @@ struct error *session_run(struct session *session)
     return packer->sink_error ? take(packer->sink_error) : take(session->damage);
 }
 
+void session_end(struct session *session)
+{
+    session->is_over = true;
+    leave_all(session);
+}
+
 void session_await_command(struct session *session)
 {
     session->services.count = 0;

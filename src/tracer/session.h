@@ -95,6 +95,9 @@ MUST_USE struct error *session_start(struct session *session);
 // that remain and finishes the sink.
 MUST_USE struct error *session_run(struct session *session);
 
+// For a service: leaves every process now, and has session_run() return.
+void session_end(struct session *session);
+
 // Waits for a command that has outlived the tracing, unless a signal asks graft to go.
 void session_await_command(struct session *session);
 

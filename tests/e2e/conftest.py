@@ -1,5 +1,6 @@
 """The fixtures: a workspace for the caller, for an ordinary user, or for each in turn."""
 
+import contextlib
 import os
 import pwd
 import shutil
@@ -12,6 +13,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import GRAFT, Workspace  # noqa: E402
+from harness.lttng import Lttng  # noqa: E402
 
 IS_ROOT = os.geteuid() == 0
 
@@ -58,3 +60,10 @@ def user_work(public_graft: Path) -> Iterator[Workspace]:
 def each_work(request: pytest.FixtureRequest) -> Workspace:
     """The test runs as root and again as an ordinary user."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def lttng(user_work: Workspace) -> Iterator[Lttng]:
+    """An ordinary user's own session daemon. Its workspace is `user_work`."""
+    with contextlib.closing(Lttng(user_work)) as daemon:
+        yield daemon

@@ -1,0 +1,190 @@
+#include "cli/lttng_keeper.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "cli/grammar.h"
+#include "cli/lttng_rules.h"
+#include "sinks/discard.h"
+#include "sinks/lttng_home.h"
+#include "tracer/control_address.h"
+#include "tracer/steering.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    LOOK_INTERVAL_MS = 100,
+    FIRST_ORDER_S = 30,
+    SCRATCH_BYTES = 64 * 1024,
+    SPARE_BUFFERS = 128,
+    MOST_REMARK_BYTES = 8192,
+};
+
+struct keeper {
+    struct service service;
+    const struct lttng_survey *lttng; // as it was at the start
+    struct session *session;
+    struct steering *steering;
+    bool has_seen_rules;
+
+    // The daemon is asked on another thread: if it hangs, the processes must still be served.
+    pthread_t asker;
+    bool is_asking;
+    struct lttng_survey answer;
+};
+
+// What the session had to say while no client was listening; `status` shows it.
+static struct strbuf remarks;
+
+static void remember(const char *sentence)
+{
+    if (remarks.length > MOST_REMARK_BYTES)
+        strbuf_truncate(&remarks, 0);
+    strbuf_format(&remarks, "Note: %s\n", sentence);
+}
+
+static void *ask(void *answer)
+{
+    lttng_ask(answer);
+    return NULL;
+}
+
+// A new session may have taken the name within the same second, but it has none of the rules.
+static bool is_same_session(struct keeper *keeper)
+{
+    bool has_rules = false;
+    vec_each (rule, &keeper->answer.rules)
+        has_rules |= lttng_rule_is_grafts(rule);
+    keeper->has_seen_rules |= has_rules;
+    return keeper->answer.exists && keeper->answer.created_s == keeper->lttng->created_s &&
+           has_rules == keeper->has_seen_rules;
+}
+
+static void look_at_session(struct service *service)
+{
+    struct keeper *keeper = (struct keeper *)service;
+    struct session *session = keeper->session;
+    if (keeper->is_asking && pthread_tryjoin_np(keeper->asker, NULL) != 0)
+        return;
+    session->is_over |= keeper->is_asking && !is_same_session(keeper);
+    session->is_over |= !steering_event_count(keeper->steering) &&
+                        clock_now_ns() - session->started_ns > FIRST_ORDER_S * (uint64_t)NS_PER_S;
+    lttng_survey_fini(&keeper->answer);
+    keeper->answer = (struct lttng_survey){.name = keeper->lttng->name};
+    keeper->is_asking =
+        !session->is_over && pthread_create(&keeper->asker, NULL, ask, &keeper->answer) == 0;
+}
+
+static void describe(struct keeper *keeper, struct strbuf *text)
+{
+    HOLD_RECORDER(&keeper->session->recorder);
+    strbuf_format(text, "Background graft: process %d\nEvents lost before LTTng: %" PRIu64 "\n%s",
+                  getpid(), keeper->session->recorder.packer.tally.lost, strbuf_text(&remarks));
+}
+
+static struct error *obey(void *context, const struct orders *orders, struct reply *reply)
+{
+    struct keeper *keeper = context;
+    size_t heard = remarks.length;
+    struct error *error = steering_obey(keeper->steering, orders, reply);
+    if (heard < remarks.length)
+        strbuf_truncate(&remarks, heard);
+    vec_each (order, orders)
+        if (order->verb == ORDER_STATUS)
+            describe(keeper, &reply->output);
+    if (!steering_event_count(keeper->steering))
+        session_end(keeper->session); // before the client goes on
+    return error;
+}
+
+static struct error *keep(const struct lttng_survey *lttng, struct control *control)
+{
+    struct request request = {.has_no_default = true};
+    struct session_options options = {
+        .request = &request,
+        .sink = discard_sink(),
+        .say = remember,
+        .follows_children = true,
+        .feeds_lttng = true,
+        .is_open_ended = true,
+        .geometry = {.on_full = ON_FULL_DROP,
+                     .buffer_bytes = SCRATCH_BYTES,
+                     .spare_buffers = SPARE_BUFFERS},
+        .flush_interval_ns = LOOK_INTERVAL_MS * (uint64_t)NS_PER_MS,
+    };
+    static struct keeper keeper; // the asker may outlast this function
+    keeper.service = (struct service){
+        .fd = -1, .interval_ns = options.flush_interval_ns, .run = look_at_session};
+    keeper.lttng = lttng;
+    TRY(session_new(&options, &keeper.session));
+    keeper.steering = steering_new(keeper.session);
+    TRY(session_start(keeper.session));
+    strbuf_truncate(&remarks, 0);
+    vec_push(&keeper.session->services, &keeper.service);
+    vec_push(&keeper.session->services,
+             control_service(control, (struct control_handler){grammar_parse, obey, &keeper}));
+    struct error *error = session_run(keeper.session);
+    session_free(keeper.session);
+    return error;
+}
+
+// It keeps nothing of the command that started it: a pipe would stay open, a folder in use.
+static __attribute__((noreturn)) void become_keeper(const struct lttng_survey *lttng,
+                                                    const char *key, int ready_fd)
+{
+    enum { READY_FD = STDERR_FILENO + 1 };
+    if (setsid() < 0 || fork() != 0 || chdir("/") < 0 || dup2(ready_fd, READY_FD) < 0)
+        _exit(0);
+    closefrom(READY_FD + 1);
+    for (int fd = STDIN_FILENO; fd < READY_FD; fd++) {
+        close(fd);
+        open("/dev/null", O_RDWR);
+    }
+    struct control *control = NULL;
+    struct error *error = control_new(key, &control);
+    if (error && error->os_code != EADDRINUSE) // or another client has been quicker
+        dprintf(READY_FD, "%s", error->message);
+    close(READY_FD);
+    if (error)
+        _exit(EXIT_FAILURE);
+    error = keep(lttng, control);
+    control_free(control);
+    _exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+static struct error *start_keeper(const struct lttng_survey *session, const char *key)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_os(errno, "cannot make a pipe");
+    scoped_fd reader = ends[0];
+    pid_t pid = fork();
+    int cause = errno;
+    if (pid == 0)
+        become_keeper(session, key, ends[1]);
+    close(ends[1]);
+    if (pid < 0)
+        return error_os(cause, "cannot fork");
+    waitpid(pid, NULL, 0);
+    scoped_strbuf complaint = {0};
+    TRY(file_read_fd(reader, "a pipe", MOST_REMARK_BYTES, &complaint));
+    return complaint.length ? error_new("%s", complaint.bytes) : NULL;
+}
+
+struct error *lttng_keeper_connect(const struct lttng_survey *session, bool may_start, int *fd)
+{
+    scoped_free char *identity =
+        xformat("%s\n%s\n%" PRIu64, lttng_home(), session->name, session->created_s);
+    scoped_free char *key = xformat(".lttng-%016" PRIx64, map_hash(identity, strlen(identity)));
+    scoped_free char *own_key = xformat("%u/%s", geteuid(), key);
+    TRY(control_connect(own_key, fd));
+    if (*fd >= 0 || !may_start)
+        return NULL;
+    TRY(start_keeper(session, key), "cannot start the background graft");
+    TRY(control_connect(own_key, fd));
+    return *fd < 0 ? error_new("the background graft has ended at once") : NULL;
+}

@@ -1,0 +1,79 @@
+// graft run becomes the command, once the session has entered this process and awaits its exec.
+#include "base/file.h"
+#include "cli/command.h"
+#include "cli/deliver.h"
+#include "cli/grammar.h"
+#include "cli/tracing.h"
+#include "tracer/control_address.h"
+#include "tracer/provider.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+struct settings {
+    const char *session, *user;
+};
+
+static const struct option_group run_options = {
+    "Options",
+    (const struct option_row[]){
+        {"session", 's', "NAME", "The session (the current LTTng session)", NULL,
+         offsetof(struct settings, session)},
+        {"user", 0, "NAME", "Run the command as that account", NULL,
+         offsetof(struct settings, user)},
+        {0},
+    },
+};
+
+static struct error *check_for_lttng(const char *session, const char *path)
+{
+    scoped_fd fd = -1;
+    if (session)
+        TRY(control_connect(session, &fd));
+    return fd < 0 ? provider_check_file(path) : NULL;
+}
+
+static struct error *announce(const char *session)
+{
+    scoped_free char *pid = xformat("%d", getpid());
+    struct strings words = {.items = (const char *[]){"run", "--pid", pid}, .count = 3};
+    scoped_orders orders = {0};
+    vec_push(&orders, (struct order){0});
+    TRY(grammar_parse(&words, NULL, orders.items));
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); // for Yama: the session is no ancestor
+    return deliver_orders(session, &orders);
+}
+
+static struct error *run(void *opaque, const struct operands *operands, int *status)
+{
+    const struct settings *settings = opaque;
+    if (!operands->words.count)
+        return error_hint(error_usage("nothing to run"), "give a command after --");
+    *status = EXIT_OWN_FAILURE;
+    TRY(tracing_check_program(operands->words.items[0], status));
+    scoped_free char *path = file_find_command(operands->words.items[0]);
+    TRY(check_for_lttng(settings->session, path));
+    TRY(announce(settings->session));
+    if (settings->user)
+        TRY(launch_become(settings->user));
+    scoped_vec struct strings words = {0};
+    vec_each (word, &operands->words)
+        vec_push(&words, *word);
+    vec_push(&words, NULL);
+    execvp(path, (char *const *)words.items);
+    *status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
+    return error_os(errno, "cannot run %s", path);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "Run a command, traced by a live session from its first instruction",
+    .usage = "[OPTION...] -- COMMAND...",
+    .examples = "  graft run -- ./app\n"
+                "  graft run -s web --user www-data -- ./server\n",
+    .options = (const struct option_use[]){{&run_options, 0}, {0}},
+    .runs_command = true,
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

@@ -1,0 +1,78 @@
+#include "sinks/lttng.h"
+
+#include "base/file.h"
+#include "base/run.h"
+#include "sinks/lttng_home.h"
+
+#include <pthread.h>
+#include <string.h>
+
+enum { PATIENCE_S = 10, SETTINGS_BYTES = 1 << 16 };
+
+void lttng_survey_fini(struct lttng_survey *survey)
+{
+    vec_fini(&survey->channels);
+    vec_fini(&survey->rules);
+    arena_fini(&survey->arena);
+}
+
+static void *ask(void *survey)
+{
+    lttng_ask(survey);
+    return NULL;
+}
+
+struct error *lttng_ask_briefly(struct lttng_survey *survey)
+{
+    // A thread that is given up on keeps this.
+    struct lttng_survey *own = xcalloc(1, sizeof *own);
+    own->name = arena_strdup(&own->arena, survey->name);
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += PATIENCE_S;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, ask, own) != 0) {
+        ask(own);
+    } else if (pthread_timedjoin_np(thread, NULL, &deadline) != 0) {
+        pthread_detach(thread);
+        return error_hint(error_new("LTTng's session daemon does not answer"),
+                          "see whether lttng-sessiond is stopped, or restart it");
+    }
+    lttng_survey_fini(survey);
+    *survey = *own;
+    free(own);
+    return NULL;
+}
+
+char *lttng_current_session(void)
+{
+    static const char key[] = "\nsession=";
+    scoped_free char *path = xformat("%s/.lttngrc", lttng_home());
+    scoped_strbuf text = {0};
+    strbuf_add_char(&text, '\n');
+    const char *line =
+        error_discard(file_read(path, SETTINGS_BYTES, &text)) ? NULL : strstr(text.bytes, key);
+    return line ? xstrndup(line + strlen(key), strcspn(line + strlen(key), "\n")) : NULL;
+}
+
+struct error *lttng_run(const char *const *words, struct strbuf *output)
+{
+    static const char mark[] = "Error: ";
+    scoped_vec struct strings command = {0};
+    vec_push(&command, "lttng");
+    do
+        vec_push(&command, *words);
+    while (*words++);
+    scoped_strbuf said = {0};
+    bool has_succeeded;
+    struct error *error = run_program(command.items, &said, &has_succeeded);
+    if (error)
+        return error_hint(error, "install lttng-tools");
+    if (output)
+        strbuf_add(output, strbuf_text(&said));
+    if (has_succeeded)
+        return NULL;
+    const char *cause = strstr(strbuf_text(&said), mark);
+    cause = cause ? cause + strlen(mark) : strbuf_text(&said);
+    return error_new("lttng %s: %.*s", command.items[1], (int)strcspn(cause, "\n"), cause);
+}

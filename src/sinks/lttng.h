@@ -1,0 +1,44 @@
+// Talks to the LTTng session daemon that the `lttng` command would. Questions go through
+// liblttng-ctl, which is loaded on demand. Changes are made by `lttng` itself, so that its defaults
+// and its messages are the ones that its users know.
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/strbuf.h"
+#include "base/vec.h"
+
+#include <stdint.h>
+
+struct lttng_rule {
+    const char *channel, *name;
+    bool is_enabled;
+};
+
+// What the daemon says of one session. Set `name` in a zeroed one.
+struct lttng_survey {
+    const char *name;
+    bool exists, is_active;
+    uint64_t created_s;
+    const char *output;      // a path or a URL; may be empty
+    struct strings channels; // of user space
+    vec(struct lttng_rule) rules;
+    struct arena arena;
+};
+
+void lttng_survey_fini(struct lttng_survey *survey);
+#define scoped_lttng_survey __attribute__((cleanup(lttng_survey_fini))) struct lttng_survey
+
+// Fills the survey. Without LTTng or without a daemon, no session exists. It waits for as long as
+// the daemon hangs.
+void lttng_ask(struct lttng_survey *survey);
+// The same, but it gives up after some seconds.
+MUST_USE struct error *lttng_ask_briefly(struct lttng_survey *survey);
+
+// The current session's name, for the caller to free; or NULL.
+char *lttng_current_session(void);
+
+// Runs `lttng` with these words, which end with NULL. What it prints is appended to `output`, which
+// may be NULL. A failure is an error in its own words.
+MUST_USE struct error *lttng_run(const char *const *words, struct strbuf *output);
+#define LTTNG_RUN(...) lttng_run((const char *const[]){__VA_ARGS__, NULL}, NULL)

@@ -72,6 +72,7 @@ void inventory_fini(struct inventory *inventory)
     map_fini(&inventory->objects);
     vec_fini(&inventory->all);
     map_fini(&inventory->plans);
+    map_fini(&inventory->hazards);
     map_fini(&inventory->code_numbers);
     vec_fini(&inventory->skipped);
     vec_fini(&inventory->notes);
@@ -224,7 +225,7 @@ static void add_probes(struct inventory *inventory, const struct object *object,
                        struct draft *draft)
 {
     vec_each (planned, &object->plan->probes) {
-        struct probe probe = planned->on_return && object->role.is_entry_only
+        struct probe probe = planned->on_return && object->role.return_hazard
                                  ? without_return(inventory, *planned)
                                  : *planned;
         struct stub_request stub = {.action = probe.on_return ? ACTION_ENTRY : ACTION_EVENT,
@@ -237,13 +238,10 @@ static void add_probes(struct inventory *inventory, const struct object *object,
         skip(inventory, *skipped);
     vec_each (note, &object->plan->notes)
         vec_push(&inventory->notes, *note);
-    if (object->role.is_entry_only && object->plan->probes.count)
-        vec_push(
-            &inventory->notes,
-            arena_format(
-                &inventory->arena,
-                "only entries are recorded in %s: its unwinder could not pass graft's return thunk",
-                image_facts(object->image)->name));
+    if (object->role.return_hazard && object->plan->probes.count)
+        vec_push(&inventory->notes,
+                 arena_format(&inventory->arena, "only entries are recorded in %s: %s",
+                              image_facts(object->image)->name, object->role.return_hazard));
     inventory->matched += object->plan->probes.count + object->plan->skipped.count;
 }
 
@@ -304,7 +302,8 @@ static const struct patch_set *find_previous_patches(const struct inventory *inv
 struct error *inventory_object(struct inventory *inventory, struct image *image, struct role role,
                                struct object **out)
 {
-    uint64_t identity[] = {(uintptr_t)image, role.is_main, role.is_loader, role.is_entry_only};
+    uint64_t identity[] = {(uintptr_t)image, role.is_main, role.is_loader,
+                           role.return_hazard != NULL};
     if ((*out = map_get_bytes(&inventory->objects, identity, sizeof identity)))
         return NULL;
     struct object *object = *out = arena_new(&inventory->arena, struct object);

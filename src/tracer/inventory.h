@@ -18,7 +18,7 @@ struct planting {
 // How a process has loaded an object, as far as that changes its plan.
 struct role {
     bool is_main, is_loader;
-    bool is_entry_only; // its unwinder would not pass the thunk
+    const char *return_hazard; // why only entries can be recorded, or NULL
 };
 
 struct object {
@@ -51,6 +51,7 @@ struct inventory {
     vec(struct image *) owned;
     vec(struct object *) all; // those of earlier plans too
     struct map plans;
+    struct map hazards;      // an image -> its return hazard, or ""
     struct map code_numbers; // an image -> its number in backtraces
     struct event_class syscall_hook;
     struct arena arena;

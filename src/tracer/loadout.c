@@ -21,8 +21,38 @@ void loadout_fini(struct loadout *loadout)
 static bool has_blind_unwinder(const struct image *image)
 {
     const struct image_facts *facts = image_facts(image);
-    return !facts->interpreter && !facts->soname && !image_find_region(image, ".note.ABI-tag") &&
+    bool is_program =
+        facts->header->e_type == ET_EXEC || (image_dynamic_value(image, DT_FLAGS_1) & DF_1_PIE);
+    return is_program && !facts->interpreter && !image_find_region(image, ".note.ABI-tag") &&
            image_find_region(image, ".gcc_except_table");
+}
+
+// Such a collector looks for pointers in registers and stacks, and would miss the one that a call's
+// record keeps for its caller.
+static bool has_conservative_collector(struct image *image)
+{
+    static const char *const signs[] = {"GC_malloc",      "GC_init",        "ruby_init",
+                                        "scm_boot_guile", "scm_with_guile", "mono_jit_init"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (image_find_symbol(image, signs[i]) || image_imports(image, signs[i]))
+            return true;
+    return false;
+}
+
+// Why a process with this object can't have its returns diverted, or NULL.
+static const char *find_return_hazard(struct session *session, struct image *image)
+{
+    const char *hazard = map_get(&session->inventory.hazards, (uintptr_t)image);
+    if (!hazard) {
+        hazard = "";
+        if (has_blind_unwinder(image))
+            hazard = "its unwinder could not pass graft's return thunk";
+        else if (has_conservative_collector(image))
+            hazard =
+                "its garbage collector would not see a register that graft keeps during a call";
+        map_put(&session->inventory.hazards, (uintptr_t)image, (void *)hazard);
+    }
+    return *hazard ? hazard : NULL;
 }
 
 struct origin {
@@ -48,7 +78,6 @@ static struct role find_role(struct image *image, uint64_t bias, const struct or
                             origin->loader_bias ? bias == origin->loader_bias : was_executed};
     if (origin->is_run_by_loader)
         role.is_main = facts->interpreter && !facts->soname;
-    role.is_entry_only = role.is_main && has_blind_unwinder(image);
     return role;
 }
 
@@ -73,25 +102,39 @@ static bool has_bias(const struct loadout *loadout, uint64_t bias)
     return false;
 }
 
+struct placed {
+    struct image *image;
+    uint64_t bias;
+};
+
 struct error *loadout_survey(struct session *session, const struct target *target,
                              struct loadout *loadout)
 {
     struct pilot *pilot = session->pilot;
     struct error *first = pilot ? pilot->choose_plan(pilot, target->pid) : NULL;
     struct origin origin = find_origin(session, target);
+    const char *hazard = NULL;
+    scoped_vec vec(struct placed) all = {0};
+    vec_each (mapping, &target->maps) {
+        struct placed placed = {maps_is_code(mapping)
+                                    ? inventory_image(&session->inventory, &target->maps, mapping)
+                                    : NULL,
+                                0};
+        if (!placed.image || !maps_bias(mapping, placed.image, &placed.bias) ||
+            (all.count && vec_last(&all)->bias == placed.bias))
+            continue;
+        vec_push(&all, placed);
+        hazard = hazard ? hazard : find_return_hazard(session, placed.image);
+    }
     // The executable first, so that its functions keep the plain names.
     for (int wants_main = 1; wants_main >= 0; wants_main--) {
-        vec_each (mapping, &target->maps) {
-            struct image *image = maps_is_code(mapping)
-                                      ? inventory_image(&session->inventory, &target->maps, mapping)
-                                      : NULL;
-            uint64_t bias;
-            if (!image || !maps_bias(mapping, image, &bias) || has_bias(loadout, bias))
-                continue;
-            struct role role = find_role(image, bias, &origin);
+        vec_each (placed, &all) {
+            struct image *image = placed->image;
+            struct role role = find_role(image, placed->bias, &origin);
             if (role.is_main != wants_main)
                 continue;
-            struct loaded loaded = {.bias = bias};
+            role.return_hazard = hazard;
+            struct loaded loaded = {.bias = placed->bias};
             struct error *error =
                 inventory_object(&session->inventory, image, role, &loaded.object);
             if (first)

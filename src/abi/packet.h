@@ -36,20 +36,26 @@ struct packet_event {
     bool is_tail_call;
 };
 
+// Says whether the event fits a compact header; if not, it writes nothing.
+static inline bool packet_put_compact_header(uint8_t *at, const struct packet_event *last,
+                                             const struct packet_event *event)
+{
+    int64_t moved = (int64_t)(event->frame - last->frame);
+    int64_t frame = (moved >> 2) + event->is_tail_call;
+    if (event->id >= PACKET_EXTENDED_ID || (moved & 7) || (event->time_ns - last->time_ns) >> 32 ||
+        frame != (int16_t)frame)
+        return false;
+    *(struct packet_compact_header *)at = (struct packet_compact_header){
+        (uint16_t)event->id, (uint32_t)event->time_ns, (int16_t)frame};
+    return true;
+}
+
 // Writes the header of `event`, which must not be earlier than `last`. Returns its end.
 static inline uint8_t *packet_put_header(uint8_t *at, const struct packet_event *last,
                                          const struct packet_event *event)
 {
-    int64_t moved = (int64_t)(event->frame - last->frame);
-    int64_t frame = (moved >> 3) * 2 + event->is_tail_call;
-    if (__builtin_expect(last->time_ns && event->id < PACKET_EXTENDED_ID && !(moved & 7) &&
-                             event->time_ns - last->time_ns <= UINT32_MAX &&
-                             frame == (int16_t)frame,
-                         1)) {
-        *(struct packet_compact_header *)at = (struct packet_compact_header){
-            (uint16_t)event->id, (uint32_t)event->time_ns, (int16_t)frame};
+    if (__builtin_expect(last->time_ns && packet_put_compact_header(at, last, event), 1))
         return at + sizeof(struct packet_compact_header);
-    }
     *(struct packet_extended_header *)at = (struct packet_extended_header){
         PACKET_EXTENDED_ID, event->id, event->time_ns, event->frame * 2 + event->is_tail_call};
     return at + sizeof(struct packet_extended_header);

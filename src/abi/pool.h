@@ -29,6 +29,10 @@ enum {
 // The cursor of a lane with no buffer yet. It is an offset beyond any pool.
 #define CURSOR_NONE 0xffffffffU
 
+// The tracer's processor has the last copy of a reused buffer. A writer asks for it this far ahead,
+// or it would wait for every cache line in turn.
+enum { BUFFER_PREFETCH_BYTES = 1024 };
+
 // The start of a buffer. Offsets count from the first buffer.
 struct buffer_header {
     uint32_t previous_end; // where the events of the buffer before end, or CURSOR_NONE

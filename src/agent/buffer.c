@@ -119,6 +119,7 @@ bool buffer_advance(struct agent *agent, struct lane *lane, uint64_t cursor)
     uint32_t start = acquire(agent, lane, end);
     if (start == CURSOR_NONE)
         return false;
+    cpu_prefetch_for_writing(agent->buffers + start, BUFFER_PREFETCH_BYTES);
     struct buffer_header header = {.previous_end = end, .lost = load_relaxed(&lane->lost)};
     if (is_in_pool(agent, end)) {
         header.sequence = header_of(agent, end)->sequence + 1;

@@ -93,20 +93,32 @@ static void store_elements(struct capture *capture, const struct program_layout 
             store(capture, element, part_of(first, i * element->size));
 }
 
+// Returns the length. Each byte is read once, since another thread may be changing the text, and a
+// NUL inside the copy would derail a reader.
+static uint32_t copy_text(uint8_t *to, const uint8_t *from, uint32_t size)
+{
+    uint32_t length = 0;
+    for (uint64_t word; length + sizeof word <= size; length += sizeof word) {
+        __builtin_memcpy(&word, from + length, sizeof word);
+        __builtin_memcpy(to + length, &word, sizeof word);
+        if (fetch_zero_bytes(word))
+            return length + (uint32_t)__builtin_ctzll(fetch_zero_bytes(word)) / 8;
+    }
+    while (length < size && (to[length] = from[length]))
+        length++;
+    return length;
+}
+
 // `text` holds more than `most` bytes if the string is longer.
 static void put_string(struct capture *capture, struct fetched text, uint32_t most)
 {
     uint32_t length = 0;
     if (text.state == VALUE_OK) {
-        length = fetch_text_length(text.bytes, text.size);
-        if (length == text.size)
+        length = copy_text(capture->at + 1, text.bytes, (uint32_t)guest_min(text.size, most));
+        if (length == text.size || (length == most && text.bytes[length]))
             text.state = VALUE_CUT;
-        length = (uint32_t)guest_min(length, most);
     }
     put_as(capture, uint8_t, text.state);
-    // Another thread may be changing the text, and a NUL inside it would derail a reader.
-    guest_copy(capture->at, text.bytes, length);
-    length = fetch_text_length(capture->at, length);
     capture->at += length;
     capture->slack -= length;
     put_as(capture, uint8_t, 0);

@@ -11,11 +11,10 @@ static uint64_t page_of(uint64_t address)
 
 uint32_t fetch_text_length(const uint8_t *bytes, uint32_t size)
 {
-    const uint64_t ones = 0x0101010101010101;
     uint32_t length = 0;
     for (uint64_t word; length + sizeof word <= size; length += sizeof word) {
         __builtin_memcpy(&word, bytes + length, sizeof word);
-        uint64_t zeros = (word - ones) & ~word & ones << 7;
+        uint64_t zeros = fetch_zero_bytes(word);
         if (zeros)
             return length + (uint32_t)__builtin_ctzll(zeros) / 8;
     }

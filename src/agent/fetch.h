@@ -53,5 +53,12 @@ static inline bool fetch_is_pending(const struct fetch *fetch)
 
 void fetch_settle(struct fetch *fetch);
 
+// Its lowest set bit is in the word's first zero byte.
+static inline uint64_t fetch_zero_bytes(uint64_t word)
+{
+    const uint64_t ones = 0x0101010101010101;
+    return (word - ones) & ~word & ones << 7;
+}
+
 // The length of the text in `bytes`, or `size` if it has no NUL there.
 uint32_t fetch_text_length(const uint8_t *bytes, uint32_t size);

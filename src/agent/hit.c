@@ -97,6 +97,7 @@ static enum result record_event(struct evaluation *evaluation, struct record *re
         }
         if (passes)
             size += fill_payload(evaluation, payload, room, record);
+        cpu_prefetch_for_writing((uint64_t)event + BUFFER_PREFETCH_BYTES, size);
         *event = (struct raw_event){
             .ticks = ticks,
             .frame_and_size = (hit->frame & ((1ULL << RAW_FRAME_BITS) - 1)) | (uint64_t)size

@@ -4,12 +4,12 @@
 
 #include <string.h>
 
-enum { PACKET_BYTES = 512 * 1024, LARGEST_EVENT_BYTES = 65536, SHORT_COPY_BYTES = 32 };
+enum { PACKET_BYTES = 512 * 1024, LARGEST_EVENT_BYTES = 65536, COPY_BYTES = 16 };
 
 void packer_init(struct packer *packer, struct sink *sink, bool uses_counter)
 {
     *packer = (struct packer){.sink = sink,
-                              .bytes = xrealloc(NULL, PACKET_BYTES + 2 * LARGEST_EVENT_BYTES, 1)};
+                              .bytes = xrealloc(NULL, PACKET_BYTES + 3 * LARGEST_EVENT_BYTES, 1)};
     timebase_init(&packer->timebase, uses_counter);
 }
 
@@ -33,6 +33,7 @@ static struct raw_class describe(const struct event_class *class, struct mesh me
     return (struct raw_class){
         .has_backtrace = has_backtrace,
         .stored_id = UINT32_MAX,
+        .quick_id = PACKET_EXTENDED_ID,
         .least = (uint32_t)(sizeof(struct raw_event) + extent.least),
         .spread = spread < LARGEST_EVENT_BYTES ? (uint32_t)spread : LARGEST_EVENT_BYTES,
         .is_entry = class->kind == EVENT_ENTRY,
@@ -75,6 +76,8 @@ static void declare(struct packer *packer, uint32_t raw_id)
     first -= first->class->kind == EVENT_RETURN;
     for (struct raw_class *raw = first; raw <= first + first->has_return; raw++) {
         raw->stored_id = packer->stored_count++;
+        if (raw->stored_id < PACKET_EXTENDED_ID && !raw->has_backtrace)
+            raw->quick_id = raw->stored_id;
         if (!packer->sink_error)
             packer_check(packer,
                          packer->sink->ops->declare(packer->sink, raw->stored_id, raw->class));
@@ -110,74 +113,103 @@ void packer_begin(struct packer *packer, struct thread_ids thread, uint64_t last
     packer->calls = 0;
 }
 
-// Packs events until the packet is full or one needs attention, and returns where it stopped. This
-// loop is most of what graft does while a program runs flat out.
-static const uint8_t *pack(struct packer *packer, const uint8_t *raw, const uint8_t *end)
+// Adds an event, and returns its payload as stored.
+static const uint8_t *append(struct packer *packer, struct packet_event next,
+                             const uint8_t *payload, size_t size)
+{
+    struct packet *packet = &packer->packet;
+    // The clock is read just before the event's place is taken, and a signal may come between.
+    uint64_t floor_ns = packet->event_count ? packer->last.time_ns : packer->floor_ns;
+    next.time_ns = next.time_ns > floor_ns ? next.time_ns : floor_ns;
+    uint8_t *stored = packet_put_header(packer->bytes + packet->size, &packer->last, &next);
+    packet->size = (size_t)((uint8_t *)mempcpy(stored, payload, size) - packer->bytes);
+    packet->begin_ns = packet->event_count++ ? packet->begin_ns : next.time_ns;
+    packer->last = next;
+    return stored;
+}
+
+// Packs any one event. Returns its end, or NULL if it makes no sense.
+static const uint8_t *pack_one(struct packer *packer, const uint8_t *raw, const uint8_t *end)
+{
+    struct raw_event event;
+    uint32_t size;
+    const struct raw_class *class = packer_peek(packer, raw, (size_t)(end - raw), &event, &size);
+    if (!class || size - class->least > class->spread ||
+        (event.ticks - packer->segment.ticks >= packer->segment.length_ticks &&
+         !timebase_find(&packer->timebase, event.ticks, &packer->segment)))
+        return NULL;
+    if (class->stored_id == UINT32_MAX)
+        declare(packer, event.id & RAW_ID_MASK);
+    struct packet_event next = {timebase_convert(&packer->segment, event.ticks),
+                                event.frame_and_size, class->stored_id, event.id & RAW_TAIL_CALL};
+    const uint8_t *payload = append(packer, next, raw + sizeof event, size - sizeof event);
+    packer->calls += class->is_entry;
+    if (class->has_backtrace && !packer->sink_error)
+        packer_check(packer, namer_scan(&packer->namer, packer->sink, packer->packet.thread.pid,
+                                        class->class, payload, size - sizeof event));
+    return raw + size;
+}
+
+// Packs the events that follow as long as they are ordinary, and returns where it stopped. This
+// loop is most of what graft does while a program runs flat out, so it calls nothing, and copies in
+// whole steps. The packet must have an event already, and room for all up to `end`.
+static __attribute__((noinline)) const uint8_t *pack_run(struct packer *packer, const uint8_t *raw,
+                                                         const uint8_t *end)
 {
     const struct segment segment = packer->segment;
-    struct packet_event last = packer->last;
-    uint64_t floor_ns = last.time_ns ? last.time_ns : packer->floor_ns;
+    const struct raw_class *classes = packer->classes.items;
+    const size_t class_count = packer->classes.count;
+    uint64_t last_ns = packer->last.time_ns, last_frame = packer->last.frame;
+    uint64_t counts = 0; // of calls above, and of events below
     uint8_t *out = packer->bytes + packer->packet.size;
-    const uint8_t *full = packer->bytes + PACKET_BYTES;
-    uint64_t count = 0, calls = 0;
-    for (uint32_t size; out < full; raw += size, count++) {
-        __builtin_prefetch(raw + 1024);
-        struct raw_event event;
-        const struct raw_class *class =
-            packer_peek(packer, raw, (size_t)(end - raw), &event, &size);
-        if (!class || class->stored_id == UINT32_MAX || size - class->least > class->spread ||
-            event.ticks - segment.ticks >= segment.length_ticks)
+    while (end - raw >= (long)sizeof(struct raw_event) + COPY_BYTES) {
+        __builtin_prefetch(raw + 2048);
+        const volatile struct raw_event *event = (const volatile struct raw_event *)raw;
+        uint64_t ticks = event->ticks, frame_and_size = event->frame_and_size;
+        uint32_t id = event->id, size = (uint32_t)(frame_and_size >> RAW_FRAME_BITS);
+        if ((id & RAW_ID_MASK) >= class_count || ticks - segment.ticks >= segment.length_ticks)
             break;
-        // The clock is read just before the event's place is taken, and a signal may come between.
-        uint64_t time_ns = timebase_convert(&segment, event.ticks);
-        floor_ns = time_ns > floor_ns ? time_ns : floor_ns;
-        struct packet_event next = {floor_ns, event.frame_and_size, class->stored_id,
-                                    event.id & RAW_TAIL_CALL};
-        out = packet_put_header(out, &last, &next);
-        last = next;
-        calls += class->is_entry;
-
-        size_t payload = size - sizeof event;
-        if (payload <= SHORT_COPY_BYTES && end - raw >= (long)sizeof event + SHORT_COPY_BYTES)
-            memcpy(out, raw + sizeof event, SHORT_COPY_BYTES);
-        else
-            memcpy(out, raw + sizeof event, payload);
-        if (__builtin_expect(class->has_backtrace, 0) && !packer->sink_error)
-            packer_check(packer, namer_scan(&packer->namer, packer->sink, packer->packet.thread.pid,
-                                            class->class, out, payload));
+        const struct raw_class *class = &classes[id & RAW_ID_MASK];
+        uint64_t time_ns = timebase_convert(&segment, ticks);
+        uint64_t frame = frame_and_size & ((1ULL << RAW_FRAME_BITS) - 1);
+        struct packet_event last = {.time_ns = last_ns, .frame = last_frame};
+        struct packet_event next = {time_ns, frame, class->quick_id, id & RAW_TAIL_CALL};
+        if (size - class->least > class->spread || end - raw < size + COPY_BYTES ||
+            !packet_put_compact_header(out, &last, &next))
+            break;
+        out += sizeof(struct packet_compact_header);
+        size_t copied = 0, payload = size - sizeof *event;
+        do
+            memcpy(out + copied, raw + sizeof *event + copied, COPY_BYTES);
+        while (__builtin_expect((copied += COPY_BYTES) < payload, 0));
         out += payload;
+        raw += size;
+        last_ns = time_ns;
+        last_frame = frame;
+        counts += ((uint64_t) class->is_entry << 32) + 1;
     }
-    if (count && !packer->packet.event_count)
-        packer->packet.begin_ns = ((const struct packet_extended_header *)packer->bytes)->time_ns;
-    packer->packet.event_count += count;
+    packer->packet.event_count += (uint32_t)counts;
     packer->packet.size = (size_t)(out - packer->bytes);
-    packer->calls += calls;
-    packer->last = last;
+    packer->calls += counts >> 32;
+    packer->last = (struct packet_event){.time_ns = last_ns, .frame = last_frame};
     return raw;
 }
 
 bool packer_add(struct packer *packer, const uint8_t *raw, size_t size, uint64_t *count)
 {
-    for (const uint8_t *end = raw + size;;) {
+    for (const uint8_t *end = raw + size; raw < end;) {
         uint64_t before = packer->packet.event_count;
-        raw = pack(packer, raw, end);
+        raw = pack_one(packer, raw, end);
+        if (!raw)
+            return false;
+        // A compact event is smaller than a raw one.
+        raw = pack_run(packer, raw,
+                       end - raw < LARGEST_EVENT_BYTES ? end : raw + LARGEST_EVENT_BYTES);
         *count += packer->packet.event_count - before;
         if (packer->packet.size >= PACKET_BYTES)
             send(packer);
-        if (raw == end)
-            return true;
-        struct raw_event event;
-        uint32_t event_size;
-        const struct raw_class *class =
-            packer_peek(packer, raw, (size_t)(end - raw), &event, &event_size);
-        if (!class || event_size - class->least > class->spread)
-            return false;
-        if (event.ticks - packer->segment.ticks >= packer->segment.length_ticks &&
-            !timebase_find(&packer->timebase, event.ticks, &packer->segment))
-            return false;
-        if (class->stored_id == UINT32_MAX)
-            declare(packer, event.id & RAW_ID_MASK);
     }
+    return true;
 }
 
 void packer_add_kernel(struct packer *packer, const struct event_class *class, uint64_t time_ns,
@@ -186,16 +218,11 @@ void packer_add_kernel(struct packer *packer, const struct event_class *class, u
     uint32_t id = packer_register(packer, &(struct probe){.on_hit = class});
     if (packer->classes.items[id].stored_id == UINT32_MAX)
         declare(packer, id);
-    struct packet *packet = &packer->packet;
-    uint64_t floor_ns = packet->event_count ? packer->last.time_ns : packer->floor_ns;
-    struct packet_event next = {.time_ns = time_ns > floor_ns ? time_ns : floor_ns,
-                                .id = packer->classes.items[id].stored_id};
-    uint8_t *out = packet_put_header(packer->bytes + packet->size, &packer->last, &next);
-    packet->size = (size_t)((uint8_t *)mempcpy(out, payload, size) - packer->bytes);
-    packet->begin_ns = packet->event_count++ ? packet->begin_ns : next.time_ns;
-    packet->is_kernel = true;
-    packer->last = next;
-    if (packet->size >= PACKET_BYTES)
+    append(packer,
+           (struct packet_event){.time_ns = time_ns, .id = packer->classes.items[id].stored_id},
+           payload, size);
+    packer->packet.is_kernel = true;
+    if (packer->packet.size >= PACKET_BYTES)
         send(packer);
 }
 

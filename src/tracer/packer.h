@@ -19,6 +19,7 @@ struct mesh {
 
 struct raw_class {
     uint32_t stored_id;     // UINT32_MAX until it fires
+    uint32_t quick_id;      // the same if pack_run() can store it, else PACKET_EXTENDED_ID
     uint32_t least, spread; // of the raw event's size
     bool is_entry, has_return, has_backtrace;
     const struct event_class *class;
@@ -77,7 +78,8 @@ static inline const struct raw_class *packer_peek(const struct packer *packer, c
 {
     if (left < sizeof *event)
         return NULL;
-    *event = *(const volatile struct raw_event *)raw;
+    const volatile struct raw_event *shared = (const volatile struct raw_event *)raw;
+    *event = (struct raw_event){shared->ticks, shared->frame_and_size, shared->id};
     *size = (uint32_t)(event->frame_and_size >> RAW_FRAME_BITS);
     event->frame_and_size &= (1ULL << RAW_FRAME_BITS) - 1;
     uint32_t id = event->id & RAW_ID_MASK;

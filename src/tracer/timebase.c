@@ -6,7 +6,7 @@
 enum { LEAST_BASELINE_NS = 500 * NS_PER_US, SAMPLE_TRIES = 5 };
 #define LONGEST_SEGMENT_TICKS (1ULL << 33)
 #define COUNTER_SKEW_TICKS (1ULL << 24) // allowed between cores
-#define UNIT_SCALE (1ULL << 32)
+#define UNIT_SCALE (1ULL << 56)
 
 struct sample {
     uint64_t ticks, ns;

@@ -12,7 +12,7 @@
 
 struct segment {
     uint64_t ticks, ns;
-    uint64_t scale; // nanoseconds per 2^32 ticks
+    uint64_t scale; // nanoseconds per 2^56 ticks, so that the upper half of one product is the time
     uint64_t length_ticks;
 };
 
@@ -35,5 +35,5 @@ bool timebase_find(struct timebase *timebase, uint64_t ticks, struct segment *se
 static inline uint64_t timebase_convert(const struct segment *segment, uint64_t ticks)
 {
     return segment->ns +
-           (uint64_t)((unsigned __int128)(ticks - segment->ticks) * segment->scale >> 32);
+           (uint64_t)((unsigned __int128)((ticks - segment->ticks) << 8) * segment->scale >> 64);
 }

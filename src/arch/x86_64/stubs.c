@@ -6,7 +6,9 @@
 #include <string.h>
 
 #define agent_field(name) qword(r11, offsetof(struct agent, name))
-#define lane_field(name) qword(r10, offsetof(struct lane, name))
+// r10 is the pool, moved on by as many lanes as come before the thread's.
+#define lane_offset(name) offsetof(struct pool, lanes[0].name)
+#define lane_field(name) qword(r10, lane_offset(name))
 #define record_field(base, name) qword(base, offsetof(struct record, name))
 
 struct prelude {
@@ -85,7 +87,6 @@ struct exits {
     struct label to_agent, interrupted, not_recording, done;
 };
 
-// Leaves the lane in r10.
 static void emit_find_lane(struct assembler *a, const struct exits *exits)
 {
     emit(a, MOV, rcx, agent_field(tid_offset));
@@ -96,11 +97,10 @@ static void emit_find_lane(struct assembler *a, const struct exits *exits)
     emit(a, AND, r10d, imm(POOL_LANES - 1));
     emit(a, SHL, r10d, imm(__builtin_ctz(sizeof(struct lane))));
     emit(a, ADD, r10, agent_field(pool));
-    emit(a, ADD, r10, imm(offsetof(struct pool, lanes)));
     emit(a, ADD, rcx, agent_field(key_base));
     emit(a, CMP, rcx, lane_field(key));
     emit(a, JNZ, to(exits->to_agent));
-    emit(a, CMP, word(r10, offsetof(struct lane, verdict)), imm(LANE_RECORDING));
+    emit(a, CMP, word(r10, lane_offset(verdict)), imm(LANE_RECORDING));
     emit(a, JNZ, to(exits->not_recording));
 }
 
@@ -129,7 +129,7 @@ static void emit_find_record(struct assembler *a, const struct exits *exits)
 // The three steps of abi/pool.h.
 static void emit_event(struct stub *stub, const struct exits *exits)
 {
-    enum { RUBBISH_BYTES = 7 };
+    enum { RUBBISH_BYTES = 7, CACHE_LINE_BYTES = 64 };
     struct assembler *a = stub->a;
     const struct stub_target *target = stub->target;
     int64_t size = (int64_t)(sizeof(struct raw_event) + event_class_extent(stub->class).most);
@@ -150,6 +150,8 @@ static void emit_event(struct stub *stub, const struct exits *exits)
     emit(a, JNZ, to(exits->to_agent));
 
     emit(a, ADD, rax, agent_field(buffers));
+    for (int64_t ahead = 0; ahead < size; ahead += CACHE_LINE_BYTES)
+        emit(a, PREFETCHW, byte(rax, BUFFER_PREFETCH_BYTES + ahead));
     emit(a, MOV, qword(rax, offsetof(struct raw_event, ticks)), rdx);
     emit(a, LEA, rdx, qword(rsp, stub->stack_shift));
     emit(a, MOV, qword(rax, offsetof(struct raw_event, frame_and_size)), rdx);
@@ -224,7 +226,7 @@ static void emit_rare_paths(struct stub *stub, const struct exits *exits, struct
     emit(a, JMP, to(call));
     bind_label(a, exits->not_recording);
     if (stub->action != ACTION_RETURN) {
-        emit(a, CMP, word(r10, offsetof(struct lane, verdict)), imm(LANE_MUTED));
+        emit(a, CMP, word(r10, lane_offset(verdict)), imm(LANE_MUTED));
         emit(a, JZ, to(exits->done));
     }
     bind_label(a, exits->to_agent);

@@ -45,6 +45,13 @@ static inline uint32_t cpu_number(void)
     return limit & NUMBER_MASK;
 }
 
+static inline void cpu_prefetch_for_writing(uint64_t address, uint64_t size)
+{
+    enum { CACHE_LINE_BYTES = 64 };
+    for (uint64_t at = address; at < address + size; at += CACHE_LINE_BYTES)
+        __asm__ volatile("prefetchw (%0)" : : "r"(at));
+}
+
 static inline void cpu_relax(void)
 {
     __builtin_ia32_pause();

@@ -1,6 +1,7 @@
 sources += files(
   'command.c',
   'deliver.c',
+  'doctor.c',
   'grammar.c',
   'helm.c',
   'list.c',

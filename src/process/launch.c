@@ -33,11 +33,18 @@ void launch_note_inheritance(struct inheritance *inheritance)
 
 static bool become(const struct passwd *account)
 {
-    if (account->pw_uid == geteuid())
-        return true;
-    return initgroups(account->pw_name, account->pw_gid) == 0 && setgid(account->pw_gid) == 0 &&
-           setuid(account->pw_uid) == 0 && setenv("HOME", account->pw_dir, 1) == 0 &&
-           setenv("USER", account->pw_name, 1) == 0 &&
+    // These would lead the program to the caller's files and services.
+    static const char *const personal[] = {
+        "MAIL",          "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME",
+        "XDG_DATA_HOME", "XDG_STATE_HOME",  "SSH_AUTH_SOCK",  "DBUS_SESSION_BUS_ADDRESS"};
+    if (account->pw_uid != geteuid()) {
+        if (initgroups(account->pw_name, account->pw_gid) < 0 || setgid(account->pw_gid) < 0 ||
+            setuid(account->pw_uid) < 0)
+            return false;
+        for (size_t i = 0; i < COUNT_OF(personal); i++)
+            unsetenv(personal[i]);
+    }
+    return setenv("HOME", account->pw_dir, 1) == 0 && setenv("USER", account->pw_name, 1) == 0 &&
            setenv("LOGNAME", account->pw_name, 1) == 0 &&
            setenv("SHELL", account->pw_shell, 1) == 0;
 }

@@ -1,0 +1,275 @@
+// Each check tries the real thing, in a child, since a seccomp filter may kill whoever tries.
+#include "arch/host.h"
+#include "base/run.h"
+#include "cli/command.h"
+#include "kernel/kernel.h"
+#include "process/foothold.h"
+#include "process/memory.h"
+#include "process/proc.h"
+#include "process/tracee.h"
+#include "tracer/attach.h"
+#include "types/compiler.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// For MAP_FIXED_NOREPLACE.
+enum { OLDEST_MAJOR = 4, OLDEST_MINOR = 17 };
+
+struct trial {
+    pid_t sibling; // a process that the check has not started
+    struct strbuf finding;
+};
+
+// It ends with its parent.
+static struct error *start_idler(pid_t *pid)
+{
+    pid_t parent = getpid();
+    *pid = fork();
+    if (*pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        while (getppid() == parent)
+            pause();
+        _exit(0);
+    }
+    return *pid < 0 ? error_os(errno, "cannot start a process") : NULL;
+}
+
+static void end_idler(const pid_t *pid)
+{
+    if (*pid > 0) {
+        kill(*pid, SIGKILL);
+        waitpid(*pid, NULL, 0);
+    }
+}
+#define scoped_idler __attribute__((cleanup(end_idler))) pid_t
+
+static struct error *check_kernel(struct trial *trial)
+{
+    struct utsname host;
+    uname(&host);
+    char *end;
+    long major = strtol(host.release, &end, 10), minor = strtol(end + (*end == '.'), NULL, 10);
+    if (major < OLDEST_MAJOR || (major == OLDEST_MAJOR && minor < OLDEST_MINOR))
+        return error_hint(error_new("Linux %s is too old", host.release),
+                          "boot Linux %d.%d or later", OLDEST_MAJOR, OLDEST_MINOR);
+    strbuf_format(&trial->finding, "Linux %s on %s", host.release, host.machine);
+    return NULL;
+}
+
+static struct error *hold(pid_t pid)
+{
+    scoped_tracee tracee = {0};
+    TRY(tracee_seize(&tracee, pid, pid));
+    return tracee_await_stop(&tracee);
+}
+
+static struct error *check_ptrace(struct trial *trial)
+{
+    scoped_idler child = 0;
+    TRY(start_idler(&child));
+    struct error *error = hold(child);
+    if (error)
+        return error_hint(error, "%s; 'graft shim' needs no ptrace",
+                          proc_yama_scope() > 1
+                              ? "lower kernel.yama.ptrace_scope, or run graft as root"
+                              : "run graft outside any debugger, and in a container allow ptrace "
+                                "(--cap-add SYS_PTRACE)");
+    strbuf_add(&trial->finding, "graft can hold a process that it starts");
+    return NULL;
+}
+
+static struct error *check_attaching(struct trial *trial)
+{
+    TRY(attach_check(trial->sibling));
+    struct error *error = hold(trial->sibling);
+    if (error)
+        return error_hint(error, "mend ptrace first");
+    strbuf_format(&trial->finding, "graft can attach to %s processes (ptrace_scope %d)",
+                  geteuid() ? "your running" : "running", proc_yama_scope());
+    return NULL;
+}
+
+static struct error *check_seccomp(struct trial *trial)
+{
+    struct proc_status status;
+    TRY(proc_status(getpid(), &status));
+    strbuf_add(&trial->finding, status.seccomp_mode ? "graft runs under a filter, as in a container"
+                                                    : "graft runs under no filter");
+    strbuf_add(&trial->finding, "; attaching to a process with a filter of its own takes root");
+    return NULL;
+}
+
+static struct error *check_foothold(struct trial *trial)
+{
+    scoped_idler child = 0;
+    TRY(start_idler(&child));
+    scoped_fd memory_fd = -1;
+    scoped_maps maps = {0};
+    struct foothold foothold;
+    struct error *error = memory_open(child, &memory_fd);
+    error = error ? error : maps_read(child, &maps);
+    error = error ? error : foothold_get(memory_fd, &maps, true, &foothold);
+    if (error && !error->hint)
+        return error_hint(error, "boot with proc_mem.force_override=always and a vDSO, or use "
+                                 "'graft shim'");
+    strbuf_add(&trial->finding,
+               "graft can write code through /proc, and there is room in the vDSO");
+    return error;
+}
+
+static struct error *check_counter(struct trial *trial)
+{
+    if (!host_has_counter())
+        return error_hint(error_new("it is not steady here, so probes read the slower vDSO clock"),
+                          "in a virtual machine, pass the invariant TSC through (invtsc)");
+    strbuf_add(&trial->finding, "it is steady, so probes read it directly");
+    return NULL;
+}
+
+static struct error *check_rseq(struct trial *trial)
+{
+    strbuf_add(&trial->finding, "graft does not use it, so any setting will do");
+    return NULL;
+}
+
+static struct error *watch_self(const struct kernel_request *request)
+{
+    scoped(kernel) kernel = NULL;
+    TRY(kernel_new(request, &kernel));
+    return kernel_watch(kernel, getpid(), false);
+}
+
+static struct error *check_perf(struct trial *trial)
+{
+    strbuf_add(&trial->finding, "context switches can be recorded");
+    return watch_self(&(struct kernel_request){.wants_switches = true});
+}
+
+static struct error *check_tracefs(struct trial *trial)
+{
+    strbuf_add(&trial->finding, "system calls can be recorded");
+    return watch_self(
+        &(struct kernel_request){.syscalls = {.items = (const char *[]){"read"}, .count = 1}});
+}
+
+static struct error *check_lttng(struct trial *trial)
+{
+    scoped_strbuf output = {0};
+    bool works = false;
+    if (error_discard(run_program((const char *[]){"lttng", "--version", NULL}, &output, &works)) ||
+        !works)
+        return error_hint(error_new("there is no lttng command"),
+                          "install lttng-tools and LTTng-UST 2.13");
+    const char *version = strbuf_text(&output) + strcspn(strbuf_text(&output), "0123456789");
+    strbuf_format(&trial->finding, "lttng-tools %.*s", (int)strcspn(version, " \n"), version);
+    return NULL;
+}
+
+static struct error *check_compiler(struct trial *trial)
+{
+    scoped(image) image = NULL;
+    scoped_strbuf complaints = {0};
+    TRY(compiler_describe(false, "int sample;\n", &image, &complaints));
+    const char *text = strbuf_text(&complaints);
+    if (!image)
+        return error_hint(
+            error_new("it cannot build a library: %.*s", (int)strcspn(text, "\n"), text),
+            "install gcc or clang, or set CC");
+    strbuf_add(&trial->finding, "the C compiler builds a library with debug information");
+    return NULL;
+}
+
+static const struct check {
+    const char *name;
+    struct error *(*run)(struct trial *trial);
+    bool is_vital;
+    const char *allows;
+} checks[] = {
+    {"kernel", check_kernel, true, "all tracing"},
+    {"ptrace", check_ptrace, true, "record, trace and top"},
+    {"vDSO", check_foothold, true, "planting probes"},
+    {"Yama", check_attaching, false, "-p, --processname and --path"},
+    {"seccomp", check_seccomp, false, NULL},
+    {"TSC", check_counter, false, "the cheapest timestamps"},
+    {"rseq", check_rseq, false, NULL},
+    {"perf_event", check_perf, false, "--sched"},
+    {"tracefs", check_tracefs, false, "--syscall"},
+    {"LTTng", check_lttng, false, "--lttng, and events in LTTng sessions"},
+    {"compiler", check_compiler, false, "--header, --prototype and graft shim"},
+};
+
+static void print_row(const struct check *check, const char *finding, const struct error *error)
+{
+    printf("%-4s %-11s %s\n",
+           !error            ? "ok"
+           : check->is_vital ? "FAIL"
+                             : "no",
+           check->name, error ? error->message : finding);
+    if (check->allows)
+        printf("%17s%s: %s\n", "", error ? "needed for" : "allows", check->allows);
+    if (error && error->hint)
+        printf("%17sto mend: %s\n", "", error->hint);
+    fflush(stdout);
+}
+
+static __attribute__((noreturn)) void try_check(const struct check *check, pid_t sibling)
+{
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    struct trial trial = {.sibling = sibling};
+    struct error *error = check->run(&trial);
+    print_row(check, strbuf_text(&trial.finding), error);
+    _exit(error != NULL);
+}
+
+static bool passes(const struct check *check, pid_t sibling)
+{
+    pid_t child = fork();
+    if (child == 0)
+        try_check(check, sibling);
+    int status = 0;
+    scoped(error) error = NULL;
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        error = error_os(errno, "cannot run the check");
+    else if (WIFSIGNALED(status))
+        error = error_new("the attempt was killed: %s", strsignal(WTERMSIG(status)));
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS)
+        error = error_hint(error, "a seccomp filter forbids it; run graft outside that sandbox");
+    if (error)
+        print_row(check, NULL, error);
+    return !error && status == 0;
+}
+
+static struct error *run(void *settings, const struct operands *operands, int *status)
+{
+    (void)settings;
+    if (operands->words.count)
+        return error_usage("doctor takes no '%s'", operands->words.items[0]);
+    signal(SIGCHLD, SIG_DFL);
+    scoped_idler sibling = 0;
+    TRY(start_idler(&sibling));
+    for (const struct check *check = checks; check < checks + COUNT_OF(checks); check++)
+        if (!passes(check, sibling) && check->is_vital)
+            *status = EXIT_FAILURE;
+    return NULL;
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Check what this host allows, and say how to mend what it does not",
+    .usage = "",
+    .examples = "  graft doctor\n",
+    .options = (const struct option_use[]){{0}},
+    .settings_size = 1,
+    .run = run,
+};

@@ -146,7 +146,7 @@ struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run
     if (!error)
         error = helm_take(tracing, session, &steering);
     if (!error)
-        error = session_start(session);
+        error = orders_blame(&tracing->orders, session_start(session));
     if (error && session && session->has_command_ended && error->os_code)
         *status = error->os_code == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
     bool has_started = !error;

@@ -61,6 +61,15 @@ struct error *plan_check(const struct plan *plan)
     return NULL;
 }
 
+struct error *plan_check_names(const struct plan *plan)
+{
+    if (!plan->contested)
+        return NULL;
+    return error_hint(error_new("another event traces the calls of %s already", plan->contested),
+                      "disable that one first; --probe %s adds an event at its entry",
+                      plan->contested);
+}
+
 void plan_list_unmatched(struct plan *plan, struct strings *sentences)
 {
     unmatched_list(&plan->rules, &plan->images, &plan->arena, sentences);

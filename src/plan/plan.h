@@ -49,6 +49,9 @@ MUST_USE struct error *plan_object(struct plan *plan, struct image *image, bool 
 // filter, field or context that fits no matched function, or a place that was refused everywhere.
 MUST_USE struct error *plan_check(const struct plan *plan);
 
+// Refuses a function that two named events ask for, as it can have only one pair of events.
+MUST_USE struct error *plan_check_names(const struct plan *plan);
+
 // Adds a sentence for each pattern that has matched nothing in any object, with the nearest names,
 // and for what else had to wait until all objects were known.
 void plan_list_unmatched(struct plan *plan, struct strings *sentences);

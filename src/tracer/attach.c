@@ -3,6 +3,7 @@
 #include "abi/calls.h"
 #include "base/clock.h"
 #include "process/memory.h"
+#include "process/readiness.h"
 #include "tracer/enter.h"
 #include "tracer/leave.h"
 #include "tracer/loadout.h"
@@ -284,6 +285,9 @@ struct error *attach_process(struct session *session, struct identity process)
     if (attach_find_pool(session, pid))
         return NULL;
     TRY(attach_check(pid));
+    // As in `app & graft record -p $!`.
+    while (identity_age_ns(process) < NS_PER_S && readiness_is_loading(pid))
+        clock_sleep_ns(NS_PER_MS);
     struct error *error = attach(session, process);
     return error && !error->is_usage ? error_context(error, "cannot trace process %d", pid) : error;
 }
@@ -294,7 +298,12 @@ struct error *attach_survey(struct session *session, pid_t pid)
     scoped_loadout loadout = {0};
     if (error_discard(target_open(pid, proc_live_thread(pid), &target)))
         return NULL;
-    return loadout_survey(session, target, &loadout);
+    TRY(loadout_survey(session, target, &loadout));
+    if (!target->ledger.is_ended && target->batches.count + loadout.count > LEDGER_MAX_BATCHES)
+        return error_hint(
+            error_new("process %d has had as many changes as one session allows", pid),
+            "end the session and start another");
+    return NULL;
 }
 
 static struct error *refresh(struct session *session, pid_t pid)

@@ -75,6 +75,7 @@ void inventory_fini(struct inventory *inventory)
     map_fini(&inventory->hazards);
     map_fini(&inventory->code_numbers);
     vec_fini(&inventory->skipped);
+    vec_fini(&inventory->held_skips);
     vec_fini(&inventory->notes);
     arena_fini(&inventory->arena);
 }
@@ -127,6 +128,11 @@ bool inventory_needs_loads(const struct inventory *inventory)
 
 static void skip(struct inventory *inventory, struct skipped skipped)
 {
+    if (inventory->holds_skips) {
+        skipped.reason = arena_strdup(&inventory->arena, skipped.reason);
+        vec_push(&inventory->held_skips, (struct held_skip){inventory->plan, skipped});
+        return;
+    }
     scoped_free char *key = xformat("%s\n%s\n%s", skipped.function,
                                     skipped.object ? skipped.object : "", skipped.reason);
     if (map_get_text(&inventory->skipped_keys, key))
@@ -138,6 +144,15 @@ static void skip(struct inventory *inventory, struct skipped skipped)
     HOLD_RECORDER(inventory->recorder);
     if (!packer->sink_error)
         packer_check(packer, packer->sink->ops->skip(packer->sink, &skipped));
+}
+
+void inventory_release_skips(struct inventory *inventory, const struct plan *rejected)
+{
+    inventory->holds_skips = false;
+    vec_each (held, &inventory->held_skips)
+        if (held->plan != rejected)
+            skip(inventory, held->skipped);
+    inventory->held_skips.count = 0;
 }
 
 static void skip_class(struct inventory *inventory, const struct event_class *class,

@@ -40,6 +40,11 @@ struct inventory_plan {
     size_t matched;
 };
 
+struct held_skip {
+    const struct plan *plan;
+    struct skipped skipped;
+};
+
 struct inventory {
     struct plan *plan;
     struct recorder *recorder;
@@ -59,6 +64,8 @@ struct inventory {
     size_t matched;
     vec(struct skipped) skipped;
     struct map skipped_keys;
+    bool holds_skips; // while plans are on trial
+    vec(struct held_skip) held_skips;
     struct strings notes; // that have not been said yet
 };
 
@@ -83,6 +90,9 @@ MUST_USE struct error *inventory_object(struct inventory *inventory, struct imag
 
 // Whether graft must hear of libraries that are loaded later.
 bool inventory_needs_loads(const struct inventory *inventory);
+
+// Reports what was skipped during `holds_skips`, except under the plan that was rejected, if any.
+void inventory_release_skips(struct inventory *inventory, const struct plan *rejected);
 
 // Reports all of the object's probes as skipped, once.
 void inventory_skip_object(struct inventory *inventory, struct object *object, const char *reason);

@@ -52,3 +52,7 @@ struct orders {
 
 void orders_fini(struct orders *orders);
 #define scoped_orders __attribute__((cleanup(orders_fini))) struct orders
+
+// Some mistakes show only once there is a program to plan for. If `error`, which may be NULL, is
+// about a text of a script's order, this adds the order's origin to it.
+MUST_USE struct error *orders_blame(const struct orders *orders, struct error *error);

@@ -16,6 +16,7 @@ void roster_store_fini(struct roster_store *store)
     vec_each (audience, &store->audiences)
         audience_free(*audience);
     vec_fini(&store->audiences);
+    map_fini(&store->by_words);
     arena_fini(&store->texts);
 }
 
@@ -102,6 +103,22 @@ static struct error *read_whitelists(const struct request *request)
     return NULL;
 }
 
+// An event that is switched on and off then keeps its plan, and its code in the processes. False if
+// the same words may mean something else next time.
+static bool make_key(const struct order *order, struct strbuf *key)
+{
+    vec_each (word, &order->words)
+        strbuf_add_bytes(key, *word, strlen(*word) + 1);
+    vec_each (pid, &order->ids[ID_PID].ids)
+        strbuf_format(key, "%d %lu\n", *pid, (unsigned long)proc_start_time(*pid));
+    vec_each (selector, &order->request.selectors) {
+        if (selector->kind == SELECTOR_WHITELIST)
+            return false;
+        strbuf_add_bytes(key, selector->text, strlen(selector->text) + 1);
+    }
+    return !choice_is_given(&order->processes) && !order->request.declarations.headers.count;
+}
+
 struct error *roster_enable(struct roster *roster, const struct order *order)
 {
     const char *name = order->events.items[0];
@@ -109,13 +126,22 @@ struct error *roster_enable(struct roster *roster, const struct order *order)
         if (strcmp((*event)->name, name) == 0)
             return error_hint(error_new("event '%s' is enabled already", name),
                               "choose another name, or disable-event it first");
+    scoped_strbuf key = {0};
+    bool is_repeatable = make_key(order, &key);
+    struct roster_event *event = map_get_bytes(&roster->store->by_words, key.bytes, key.length);
+    if (event) {
+        vec_push(&roster->events, event);
+        return NULL;
+    }
     const struct pids *pids = &order->ids[ID_PID].ids;
     struct audience *audience = NULL;
     if (pids->count || choice_is_given(&order->processes)) {
         TRY(audience_new(pids, &order->processes, &audience));
         vec_push(&roster->store->audiences, audience);
     }
-    struct roster_event *event = new_event(roster->store, name, audience);
+    event = new_event(roster->store, name, audience);
+    if (is_repeatable)
+        map_put_bytes(&roster->store->by_words, key.bytes, key.length, event);
     request_copy(&event->request, &order->request);
     spread_common_settings(&event->request);
     vec_push(&roster->events, event);

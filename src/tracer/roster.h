@@ -21,6 +21,7 @@ struct roster_store {
     const struct request *base; // its common settings, excludes and types hold for every event
     struct roster_events events;
     vec(struct audience *) audiences;
+    struct map by_words; // events that can be enabled again as they are
     struct arena texts;
 };
 

@@ -231,7 +231,8 @@ static void swap_course(struct steering *steering, struct change *change)
 
 // Plans for every process before any is touched. A mistake in a plan that is in force somewhere
 // already is not this change's.
-static struct error *check_plans(struct steering *steering, const struct change *change)
+static struct error *try_plans(struct steering *steering, const struct change *change,
+                               const struct plan **rejected)
 {
     struct session *session = steering->session;
     scoped_vec struct pids pids = {0};
@@ -245,8 +246,12 @@ static struct error *check_plans(struct steering *steering, const struct change 
         if (change->adds_probes && map_get(&steering->last_lineups, (uint64_t)*pid) != earlier)
             map_put(&plans, (uintptr_t)session->inventory.plan, session->inventory.plan);
     }
-    map_each (entry, &plans)
+    map_each (entry, &plans) {
+        *rejected = entry->value;
         TRY(plan_check(entry->value));
+        TRY(plan_check_names(entry->value));
+    }
+    *rejected = NULL;
     map_each (entry, &plans) {
         scoped_vec struct strings sentences = {0};
         plan_list_unmatched(entry->value, &sentences);
@@ -254,6 +259,15 @@ static struct error *check_plans(struct steering *steering, const struct change 
             vec_push(&session->inventory.notes, *sentence);
     }
     return NULL;
+}
+
+static struct error *check_plans(struct steering *steering, const struct change *change)
+{
+    const struct plan *rejected = NULL;
+    steering->session->inventory.holds_skips = true;
+    struct error *error = try_plans(steering, change, &rejected);
+    inventory_release_skips(&steering->session->inventory, rejected);
+    return error;
 }
 
 // A child that is forked meanwhile has its parent's old probes, and is found in the next round.
@@ -337,7 +351,7 @@ static struct error *obey(struct steering *steering, const struct orders *orders
         if (error)
             return order->origin ? error_context(error, "%s", order->origin) : error;
     }
-    TRY(commit(steering, &change));
+    TRY(orders_blame(orders, commit(steering, &change)));
     vec_each (order, orders) {
         if (order->verb == ORDER_SNAPSHOT)
             TRY(snapshot(steering->session, reply));

@@ -37,7 +37,8 @@ def test_target_whose_files_only_it_can_see(each_work: Workspace) -> None:
     app, pid, _ = start_contained(each_work)
     listed = each_work.json_lines("list", "--json", "-p", pid, "alpha")
     assert [(row["function"], row["traceable"]) for row in listed] == [("alpha", True)]
-    graft = each_work.start_graft("record", "-o", "trace", "-f", "alpha", "-f", "plugged", "-p", pid)
+    graft = each_work.start_graft("record", "-o", "trace", "-f", "alpha", "-f", "plugged", "-p",
+                                  pid)
     app.do("t1fw")
     child = child_of(pid)
     graft.interrupt()

@@ -79,6 +79,7 @@ def test_script_for_a_live_session_is_all_or_nothing(user_work: Workspace) -> No
     ("enable-event a\n", "1:1", "has no probe"),
     ("enable-event a -f alpha\nenable-event a -f beta\n", "2:1", "enabled already"),
     ("enable-event a -f alpha\nadd-context -e a -t wrong\n", "2:21", "wrong"),
+    ("enable-event a -f write\nenable-event b -f malloc --field x=absent\n", "2:1", "absent"),
     ("track --pid 1x\n", "1:13", "1x"),
     ("status\n", "1:1", "cannot hold"),
     ("enable-event --script events\n", "1:23", "another script"),
@@ -90,7 +91,7 @@ def test_script_for_a_live_session_is_all_or_nothing(user_work: Workspace) -> No
 def test_errors_have_their_place(work: Workspace, text: str, place: str, message: str) -> None:
     work.write("events", text)
     result = work.record("--script", "events", "--", "echo", "ran", status=125)
-    assert result.stderr.startswith(f"graft: events:{place}: ") and message in result.stderr
+    assert f"graft: events:{place}: " in result.stderr and message in result.stderr
     assert result.stdout == "" and not (work / "trace").exists()
 
 

@@ -113,7 +113,8 @@ def test_context_and_filter(user_work: Workspace) -> None:
     session.end()
     assert [(event.name, event.fields.get("level")) for event in user_work.ctf_events()
             if event.name != "graft:a_return"] == [
-        ("graft:a_entry", None), ("graft:b", None), ("graft:b", None), ("graft:a_entry", 77), ("graft:b", None)]
+        ("graft:a_entry", None), ("graft:b", None), ("graft:b", None), ("graft:a_entry", 77),
+        ("graft:b", None)]
 
 
 def test_paths_are_the_clients(user_work: Workspace) -> None:
@@ -134,6 +135,7 @@ def test_mistakes_come_back_and_change_nothing(user_work: Workspace) -> None:
     session("enable-event", "a", "--function", "alpha")
     for words, status, message in [
         ("enable-event a --function beta", 1, "enabled already"),
+        ("enable-event b --function alpha", 1, "traces the calls of alpha already"),
         ("enable-event b", 2, "has no probe"),
         ("enable-event --function beta", 2, "one NAME"),
         ("enable-event b --function beta --filter n==", 2, "--filter"),
@@ -156,6 +158,7 @@ def test_mistakes_come_back_and_change_nothing(user_work: Workspace) -> None:
     app.do("w")
     session.end()
     assert event_names(user_work) == ["a_entry", "a_return"]
+    assert user_work.report()["skipped"] == []
     assert is_untouched(outsider.pid)
 
 
@@ -164,9 +167,11 @@ def test_threads_are_tracked(user_work: Workspace) -> None:
     one, two = app.vtids
     session = Session(user_work, "-f", "alpha", "-p", app.pid)
     steps = [
-        (f"track --tid {one}", [one]), (f"track --vtid={two}", [one, two]), (f"untrack --tid {one}", [two]),
+        (f"track --tid {one}", [one]), (f"track --vtid={two}", [one, two]),
+        (f"untrack --tid {one}", [two]),
         (f"untrack --vtid {two}", []), ("track --tid --all", [one, two, app.pid]),
-        (f"untrack --tid {one},{app.pid}", [two]), (f"track --tid {one}", [one, two]), ("untrack --all --tid", []),
+        (f"untrack --tid {one},{app.pid}", [two]), (f"track --tid {one}", [one, two]),
+        ("untrack --all --tid", []),
         ("track --all", [one, two, app.pid]),
     ]
     for words, _ in steps:
@@ -182,7 +187,8 @@ def test_processes_are_tracked(user_work: Workspace) -> None:
     session = Session(user_work, "-f", "alpha", "-p", one.pid)
     steps = [
         (f"track --pid {two.pid}", [one, two]), (f"untrack --pid {one.pid}", [two]),
-        (f"track --pid {one.pid}", [one, two]), ("untrack --pid --all", []), (f"track --vpid {one.pid}", [one]),
+        (f"track --pid {one.pid}", [one, two]), ("untrack --pid --all", []),
+        (f"track --vpid {one.pid}", [one]),
         ("track --pid --all", [one, two]), (f"track --pid {two.pid}", [two]),
     ]
     for words, _ in steps:
@@ -235,7 +241,8 @@ def test_snapshots_of_a_busy_thread_are_exact(user_work: Workspace) -> None:
 
 
 def test_flight_recorder_writes_when_the_target_crashes(user_work: Workspace) -> None:
-    user_work.record("-f", "alpha", *FLIGHT, "--", build(user_work, "app"), input="bk", status=128 + signal.SIGSEGV)
+    user_work.record("-f", "alpha", *FLIGHT, "--", build(user_work, "app"), input="bk",
+                     status=128 + signal.SIGSEGV)
     assert check_flight(user_work, BURST)[-1] == BURST - 1
 
 
@@ -251,7 +258,8 @@ def test_flight_recorder_writes_a_crash_while_the_session_goes_on(user_work: Wor
 
 
 def test_flight_recorder_counts_the_threads_that_it_forgets(user_work: Workspace) -> None:
-    summary = user_work.record("-f", "alpha", *FLIGHT, "--", build(user_work, "app"), input="B" * 300).stderr
+    summary = user_work.record("-f", "alpha", *FLIGHT, "--", build(user_work, "app"),
+                               input="B" * 300).stderr
     lost = user_work.report()["events_lost"]
     written = user_work.run("sh", "-c", "babeltrace2 trace 2>/dev/null | wc -l").stdout
     assert int(written) + lost == 2 * 300 * BURST and f"{lost} events lost" in summary
@@ -259,8 +267,10 @@ def test_flight_recorder_counts_the_threads_that_it_forgets(user_work: Workspace
 
 def test_a_name_is_taken_once_and_a_stale_socket_is_replaced(user_work: Workspace) -> None:
     session = Session(user_work)
-    assert "already running" in user_work.record("--session", "live", trace="second", status=1).stderr
-    assert "cannot name a session" in user_work.record("--session", "../x", trace="second", status=2).stderr
+    assert "already running" in user_work.record("--session", "live", trace="second",
+                                                 status=1).stderr
+    assert "cannot name a session" in user_work.record("--session", "../x", trace="second",
+                                                       status=2).stderr
     assert not (user_work / "second").exists()
     session.graft.kill()
     assert os.path.exists(socket_path(user_work))

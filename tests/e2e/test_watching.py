@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import Workspace, wait_for
-from harness.live import Servant, Session, build_plugins, build_unique, entries, event_names, is_untouched
+from harness.live import (Servant, Session, build_plugins, build_unique, entries, event_names,
+                          is_untouched)
 from harness.marks import code_marks
 
 
@@ -34,7 +35,8 @@ def test_present_and_later_processes(each_work: Workspace, option: str) -> None:
     apps = present, later, turncoat
     assert entries(each_work, "pid") == {app.pid: 1 for app in apps}
     for app in apps:
-        assert re.search(rf"reached {program.name} \(process {app.pid}\) [\d.]+ m?s after its start", summary)
+        assert re.search(
+            rf"reached {program.name} \(process {app.pid}\) [\d.]+ m?s after its start", summary)
         assert code_marks(app.pid) == []
     assert is_untouched(stranger.pid)
 
@@ -47,6 +49,14 @@ def test_trace_is_ready_with_no_process_yet(user_work: Workspace) -> None:
     graft.interrupt()
     idle = user_work.graft("trace", "--processname", "absent" + program.name, "--duration", "1ms")
     assert "no matching process" in idle.stderr
+
+
+def test_top_follows_a_name(user_work: Workspace) -> None:
+    program = build_unique(user_work)
+    app = Servant(user_work, program)
+    graft = user_work.start_graft("top", "-f", "alpha", "--processname", program.name)
+    app.do("ww")
+    assert re.search(r"\b2\b.*alpha|alpha.*\b2\b", graft.interrupt().stdout)
 
 
 def test_long_names_are_told_apart(user_work: Workspace) -> None:
@@ -90,15 +100,19 @@ def test_path_of_a_library(user_work: Workspace) -> None:
     session.await_process(loader.pid)
     loader.do("12")
     session.end()
-    assert entries(user_work, "pid", "object").keys() == {(loader.pid, "one.so"), (loader.pid, "two.so")}
+    assert entries(user_work, "pid", "object").keys() == {(loader.pid, "one.so"),
+                                                          (loader.pid, "two.so")}
     assert is_untouched(stranger.pid)
 
 
-@pytest.mark.parametrize("cc, flags", [("gcc", ()), ("gcc", ("-static",)), ("musl-gcc", ())], ids=str)
-def test_processes_are_unharmed_however_early_they_are_met(user_work: Workspace, cc: str, flags: tuple) -> None:
+@pytest.mark.parametrize("cc, flags", [("gcc", ()), ("gcc", ("-static",)), ("musl-gcc", ())],
+                         ids=str)
+def test_processes_are_unharmed_however_early_they_are_met(user_work: Workspace, cc: str,
+                                                           flags: tuple) -> None:
     program = build_unique(user_work, *flags, cc=cc)
     session = Session(user_work, "-f", "alpha", "-f", "malloc", "--path", program)
-    brief = user_work.start("sh", "-ec", f"for i in $(seq 100); do echo wtb | {program} >/dev/null; done")
+    brief = user_work.start("sh", "-ec",
+                            f"for i in $(seq 100); do echo wtb | {program} >/dev/null; done")
     apps = [Servant(user_work, program) for _ in range(5)]
     for app in apps:
         session.await_process(app.pid)
@@ -107,16 +121,19 @@ def test_processes_are_unharmed_however_early_they_are_met(user_work: Workspace,
     assert "cannot" not in session.end().stderr
     for app in apps:
         shown = user_work.show("--pid", app.pid)
-        assert [event["return"] for event in shown if event.get("function") == "alpha" and "return" in event] == [77]
+        assert [event["return"] for event in shown
+                if event.get("function") == "alpha" and "return" in event] == [77]
 
 
 def test_env_and_new_only_spare_production(user_work: Workspace) -> None:
     program = build_unique(user_work)
     old = Servant(user_work, program, env={"ROLE": "debug"})
-    session = Session(user_work, "-f", "alpha", "--processname", program.name, "--env", "ROLE=debug", "--new-only")
+    session = Session(user_work, "-f", "alpha", "--processname", program.name, "--env",
+                      "ROLE=debug", "--new-only")
     old.process.send("v")
     old.process.wait_for_output("borrowed")
-    others = [Servant(user_work, program, env=env) for env in ({}, {"ROLE": "debugger"}, {"XROLE": "debug"})]
+    others = [Servant(user_work, program, env=env) for env in ({}, {"ROLE": "debugger"},
+                                                               {"XROLE": "debug"})]
     for _ in range(20):
         wanted = Servant(user_work, program, env={"ROLE": "debug"})
         session.await_process(wanted.pid)
@@ -132,13 +149,15 @@ def test_env_and_new_only_spare_production(user_work: Workspace) -> None:
 def test_root_gets_other_users_processes_only_by_uid(work: Workspace, user_work: Workspace) -> None:
     program = build_unique(user_work)
     own, users = Servant(work, program), Servant(user_work, program)
-    for narrowing, chosen in ((), own), (("--uid", "nobody"), users), (("--uid", pwd.getpwnam("nobody").pw_uid), users):
+    for narrowing, chosen in ((), own), (("--uid", "nobody"),
+                                         users), (("--uid", pwd.getpwnam("nobody").pw_uid), users):
         session = Session(work, "-f", "alpha", "--processname", program.name, *narrowing)
         own.do("w")
         users.do("w")
         session.end()
         assert entries(work, "pid") == {chosen.pid: 1}
-    assert "another user" in user_work.record("--processname", program.name, "--uid", "0", status=2).stderr
+    assert "another user" in user_work.record("--processname", program.name, "--uid", "0",
+                                              status=2).stderr
 
 
 def test_one_that_cannot_be_entered_is_reported_once(user_work: Workspace) -> None:
@@ -160,7 +179,8 @@ def test_an_event_waits_for_its_process_and_library(user_work: Workspace) -> Non
     build_plugins(user_work)
     program, other = build_unique(user_work), build_unique(user_work)
     session = Session(user_work)
-    session("enable-event", "late", "-u", "--processname", program.name, "--userspace-probe=elf:one.so:plugged")
+    session("enable-event", "late", "-u", "--processname", program.name,
+            "--userspace-probe=elf:one.so:plugged")
     session("enable-event", "mid", "-u", "--path", other, "--probe", "alpha")
     apps = Servant(user_work, program), Servant(user_work, other)
     for app in apps:
@@ -181,6 +201,7 @@ def test_an_event_waits_for_its_process_and_library(user_work: Workspace) -> Non
     ("--path .", 2, "not a program"),
     ("--processname graft-absent -- true", 125, "not both"),
 ])
-def test_bad_choices_are_refused(user_work: Workspace, words: str, status: int, message: str) -> None:
+def test_bad_choices_are_refused(user_work: Workspace, words: str, status: int,
+                                 message: str) -> None:
     assert message in user_work.record(*words.split(), status=status).stderr
     assert not (user_work / "trace").exists()

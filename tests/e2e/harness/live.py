@@ -14,7 +14,8 @@ from .workspace import Word, Workspace
 _built: dict[tuple, bytes] = {}
 
 
-def build(work: Workspace, name: str, *flags: str, source: str = "servant.c", cc: str = "gcc") -> Path:
+def build(work: Workspace, name: str, *flags: str, source: str = "servant.c",
+          cc: str = "gcc") -> Path:
     """Compiles once, and makes a new file each time."""
     key = (source, cc, *flags)
     if key not in _built:
@@ -40,7 +41,8 @@ class Servant:
         self.process = work.start(*command, **options)
         self.pid = self.process.pid
         self.done = 0
-        self.vpid, *self.vtids = map(int, self.process.wait_for_output(r"ready (\d+) (\d+) (\d+)\n").groups())
+        self.vpid, *self.vtids = map(
+            int, self.process.wait_for_output(r"ready (\d+) (\d+) (\d+)\n").groups())
 
     def do(self, letters: str) -> None:
         self.done += len(letters)
@@ -54,13 +56,15 @@ class Session:
     def __init__(self, work: Workspace, *arguments: Word, name: str = "live") -> None:
         work.env["GRAFT_SESSION_DIR"] = str(work.folder)
         self.work, self.name = work, name
-        self.graft = work.start_graft("record", "-o", "trace", "--force", "--session", name, *arguments)
+        self.graft = work.start_graft("record", "-o", "trace", "--force", "--session", name,
+                                      *arguments)
 
     def __call__(self, command: str, *arguments: Word, **options: Any) -> Result:
         return self.work.graft(command, "-s", self.name, *arguments, **options)
 
     def await_process(self, pid: int) -> None:
-        wait_for(lambda: re.search(rf"^  {pid} ", self("status").stdout, re.M), f"graft to enter {pid}")
+        wait_for(lambda: re.search(rf"^  {pid} ", self("status").stdout, re.M),
+                 f"graft to enter {pid}")
 
     def end(self) -> Result:
         return self.graft.interrupt()

@@ -109,6 +109,28 @@ static void with_tracepoints(long count)
 }
 #endif
 
+#ifdef WITH_LIBRARY
+#include <lttng/tracef.h>
+
+long library_work(long a, long b);
+void with_spdlog(long count);
+
+static void in_library(long count)
+{
+    for (long i = 0; i < count; i++)
+        library_work(i, 7);
+}
+
+static void with_tracef(long count)
+{
+    for (long i = 0; i < count; i++) {
+        lttng_ust_tracef("work_entry a=%ld b=%d", i, 7);
+        long result = library_work(i, 7);
+        lttng_ust_tracef("work_return retval=%ld", result);
+    }
+}
+#endif
+
 static const struct kind {
     const char *name;
     void (*run)(long count);
@@ -122,6 +144,11 @@ static const struct kind {
     {"sdt", with_sdt},
 #ifdef WITH_LTTNG
     {"lttng", with_tracepoints},
+#endif
+#ifdef WITH_LIBRARY
+    {"library", in_library},
+    {"spdlog", with_spdlog},
+    {"tracef", with_tracef},
 #endif
     {NULL, NULL},
 };

@@ -1,12 +1,13 @@
 """The workloads, in the order in which they run. A new one is a row here."""
 
-from . import attach, calls, memory, python, redis, sdt, start_up, strings
+from . import attach, calls, memory, python, redis, sdt, shim, start_up, strings
 
 WORKLOADS = [
     calls.HOT,
     calls.THREADS,
     strings.STRINGS,
     sdt.SDT,
+    shim.SHIM,
     python.RECORD,
     python.REPORT,
     start_up.START_UP,

@@ -29,7 +29,7 @@ struct trace_packet_header {
     uint32_t event_count;
     uint64_t begin_ns, end_ns; // CLOCK_MONOTONIC
     uint64_t content_bits;     // with this header
-    uint64_t packet_bits;      // the same: there is no padding
+    uint64_t packet_bits;      // with any padding, which only a shim leaves
     // Events lost in this file so far. The increase belongs to this packet's thread, and came
     // before its events. Babeltrace cannot count a loss in a file's first packet, so keep that 0.
     uint64_t discarded;

@@ -307,3 +307,37 @@ uint32_t capture_payload(struct evaluation *evaluation, uint8_t *payload, uint32
         store_field(&capture, &fields[i]);
     return (uint32_t)(capture.at - payload);
 }
+
+bool capture_passes_filter(struct evaluation *evaluation)
+{
+    for (;;) {
+        struct outcome outcome = evaluate(evaluation, evaluation->program->filter);
+        if (outcome.state == VALUE_OK || !fetch_is_pending(&evaluation->fetch))
+            return outcome.value;
+        fetch_settle(&evaluation->fetch);
+    }
+}
+
+static void save_values(struct evaluation *evaluation, struct record *record)
+{
+    for (int i = 0; i < MAX_SAVED_VALUES; i++) {
+        if (evaluation->program->saved[i]) {
+            struct outcome outcome = evaluate(evaluation, evaluation->program->saved[i]);
+            record->saved[i] = outcome.value;
+            record->saved_states[i] = (uint8_t)outcome.state;
+        }
+    }
+}
+
+uint32_t capture_settled(struct evaluation *evaluation, uint8_t *payload, uint32_t room,
+                         struct record *record)
+{
+    for (;;) {
+        if (record)
+            save_values(evaluation, record);
+        uint32_t size = capture_payload(evaluation, payload, room);
+        if (!fetch_is_pending(&evaluation->fetch))
+            return size;
+        fetch_settle(&evaluation->fetch);
+    }
+}

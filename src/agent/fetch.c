@@ -62,7 +62,7 @@ static uint64_t find_safe_end(const struct fetch *fetch, uint64_t address)
     for (uint32_t i = 0; i < load_acquire(&agent->range_count); i++)
         if (address >= agent->ranges[i].start && address < agent->ranges[i].end)
             return agent->ranges[i].end;
-    return 0;
+    return address >= fetch->own.start && address < fetch->own.end ? fetch->own.end : 0;
 }
 
 bool fetch_is_direct(const struct fetch *fetch, uint64_t address, uint32_t size)
@@ -144,8 +144,8 @@ void fetch_settle(struct fetch *fetch)
         uint32_t end = list_pages(fetch, &page_count);
         uint64_t offset = guest_min(scratch->reads[fetch->settled_count].offset, fetch->used);
         struct iovec local = {scratch->copies + offset, fetch->used - offset};
-        long result = cpu_syscall(SYS_process_vm_readv, thread_lane_vtid(fetch->lane), (long)&local,
-                                  1, (long)scratch->pages, page_count, 0);
+        long result =
+            guest_read_pages(thread_lane_vtid(fetch->lane), &local, scratch->pages, page_count);
         if (result == -EPERM || result == -ENOSYS) {
             // The memory may well be readable, so all that is pending is asked for again, in vain.
             __atomic_fetch_or(&fetch->agent->settings.denied_calls, CALL_READ_MEMORY,

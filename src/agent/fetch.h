@@ -28,6 +28,7 @@ struct fetch {
     struct agent *agent;
     struct lane *lane;
     uint64_t stack_pointer;
+    struct range own;              // the caller's memory, which is safe to read
     struct fetch_scratch *scratch; // NULL if nothing is read through a pointer
     uint32_t capacity, used;       // of `copies`
     uint32_t read_count, settled_count;

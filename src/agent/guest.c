@@ -31,12 +31,6 @@ uint64_t guest_ticks(const struct agent *agent)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-uint64_t guest_thread_pointer(const struct agent *agent)
-{
-    return cpu_thread_pointer(agent->settings.has_thread_pointer_register,
-                              !agent->settings.denied_calls);
-}
-
 uint64_t guest_map_data(size_t size)
 {
     long address = cpu_syscall(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE,
@@ -51,8 +45,7 @@ bool guest_read(const struct agent *agent, int32_t vtid, void *to, uint64_t from
     struct iovec local = {to, size};
     struct iovec remote = {(void *)from, size};
     return guest_may(agent, CALL_READ_MEMORY) &&
-           cpu_syscall(SYS_process_vm_readv, vtid, (long)&local, 1, (long)&remote, 1, 0) ==
-               (long)size;
+           guest_read_pages(vtid, &local, &remote, 1) == (long)size;
 }
 
 bool guest_wait(struct agent *agent, struct patience *patience, const uint64_t *sign_of_life,

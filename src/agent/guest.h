@@ -50,6 +50,11 @@ uint64_t guest_map_data(size_t size);
 // Copies through the kernel, so it can't fault. Says whether all of it was readable.
 bool guest_read(const struct agent *agent, int32_t vtid, void *to, uint64_t from, size_t size);
 
+// As process_vm_readv(). The caller has checked that it may.
+struct iovec;
+long guest_read_pages(int32_t vtid, const struct iovec *local, const struct iovec *pages,
+                      size_t count);
+
 // A wait for the tracer. It starts zeroed.
 struct patience {
     uint64_t sign_of_life, waited_us;

@@ -9,45 +9,11 @@
 
 enum result { RECORDED, REJECTED, LOST };
 
-static bool passes_filter(struct evaluation *evaluation)
-{
-    for (;;) {
-        struct outcome outcome = evaluate(evaluation, evaluation->program->filter);
-        if (outcome.state == VALUE_OK || !fetch_is_pending(&evaluation->fetch))
-            return outcome.value;
-        fetch_settle(&evaluation->fetch);
-    }
-}
-
-static void save_values(struct evaluation *evaluation, struct record *record)
-{
-    for (int i = 0; i < MAX_SAVED_VALUES; i++) {
-        if (evaluation->program->saved[i]) {
-            struct outcome outcome = evaluate(evaluation, evaluation->program->saved[i]);
-            record->saved[i] = outcome.value;
-            record->saved_states[i] = (uint8_t)outcome.state;
-        }
-    }
-}
-
-static uint32_t fill_payload(struct evaluation *evaluation, uint8_t *payload, uint32_t room,
-                             struct record *record)
-{
-    for (;;) {
-        if (record)
-            save_values(evaluation, record);
-        uint32_t size = capture_payload(evaluation, payload, room);
-        if (!fetch_is_pending(&evaluation->fetch))
-            return size;
-        fetch_settle(&evaluation->fetch);
-    }
-}
-
 // The buffer is only scratch space here, so a signal that takes it away costs nothing.
 static enum result pass_on(struct evaluation *evaluation, uint8_t *payload, uint32_t room,
                            struct record *record)
 {
-    uint32_t size = fill_payload(evaluation, payload, room, record);
+    uint32_t size = capture_settled(evaluation, payload, room, record);
     return provider_emit(evaluation->fetch.agent, evaluation->fetch.lane, evaluation->hit, payload,
                          size)
                ? RECORDED
@@ -62,7 +28,7 @@ static enum result record_event(struct evaluation *evaluation, struct record *re
     struct agent *agent = fetch->agent;
 
     // A filter that follows pointers needs the scratch space in the buffer.
-    bool passes = !program->filter || program->copied || passes_filter(evaluation);
+    bool passes = !program->filter || program->copied || capture_passes_filter(evaluation);
     if (!passes && program->action != ACTION_RETURN)
         return REJECTED;
 
@@ -86,7 +52,7 @@ static enum result record_event(struct evaluation *evaluation, struct record *re
             fetch->scratch = (struct fetch_scratch *)(payload + room);
             fetch->capacity = copies;
             fetch->used = fetch->read_count = fetch->settled_count = 0;
-            passes = !program->filter || passes_filter(evaluation);
+            passes = !program->filter || capture_passes_filter(evaluation);
         }
         if (agent->settings.feeds_lttng) {
             // The header's room goes to the trailer.
@@ -96,7 +62,7 @@ static enum result record_event(struct evaluation *evaluation, struct record *re
             return result;
         }
         if (passes)
-            size += fill_payload(evaluation, payload, room, record);
+            size += capture_settled(evaluation, payload, room, record);
         cpu_prefetch_for_writing((uint64_t)event + BUFFER_PREFETCH_BYTES, size);
         *event = (struct raw_event){
             .ticks = ticks,

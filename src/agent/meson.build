@@ -7,8 +7,8 @@ agent_flags = strict + [
   '-U_FORTIFY_SOURCE', '-mgeneral-regs-only',
 ] + cc.get_supported_arguments('-fno-tree-loop-distribute-patterns', '-fcf-protection=none')
 
-# What records an event; a shim has these too.
 agent_sources = files(
+  'access.c',
   'backtrace.c',
   'buffer.c',
   'capture.c',

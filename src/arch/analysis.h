@@ -24,6 +24,9 @@ enum entry_kind {
 enum entry_kind analysis_entry_kind(struct image *image, const struct function *function,
                                     const char **reason);
 
+// Whether the image's own code calls or jumps to the function directly.
+bool analysis_is_called_directly(struct image *image, const struct function *function);
+
 // Whether an instruction starts at `address`. If not, `before` and `after` are the nearest that do,
 // or 0 where the code around it has none.
 bool analysis_is_instruction(struct image *image, uint64_t address, uint64_t *before,

@@ -74,3 +74,15 @@ struct error *file_list_folder(const char *path, struct arena *arena, struct str
     }
     return NULL;
 }
+
+struct error *file_make_temporary_folder(char **path)
+{
+    const char *temporary = getenv("TMPDIR");
+    scoped_free char *folder =
+        xformat("%s/graft-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    if (!mkdtemp(folder))
+        return error_hint(error_os(errno, "cannot make %s", folder),
+                          "set TMPDIR to a writable folder");
+    *path = take(folder);
+    return NULL;
+}

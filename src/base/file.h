@@ -19,3 +19,6 @@ char *file_find_command(const char *command);
 // Appends the names in a folder, sorted, without "." and "..". They live in `arena`.
 MUST_USE struct error *file_list_folder(const char *path, struct arena *arena,
                                         struct strings *names);
+
+// In $TMPDIR. The caller frees the path, and removes the folder.
+MUST_USE struct error *file_make_temporary_folder(char **path);

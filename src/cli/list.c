@@ -61,28 +61,12 @@ static const struct option_group list_options = {
         {0},
     }};
 
-// "sqlite3", "libsqlite3" and "libsqlite3.so" lead to "libsqlite3.so.0".
-static struct image *find_library(const char *name)
-{
-    enum { MAX_VERSION = 20 };
-    struct image *image = libraries_find(name, NULL);
-    scoped_free char *stem = xformat("%s%s%s", strncmp(name, "lib", strlen("lib")) ? "lib" : "",
-                                     name, strstr(name, ".so") ? "" : ".so");
-    if (!image)
-        image = libraries_find(stem, NULL);
-    for (int version = MAX_VERSION; !image && version >= 0; version--) {
-        scoped_free char *soname = xformat("%s.%d", stem, version);
-        image = libraries_find(soname, NULL);
-    }
-    return image;
-}
-
 static struct error *open_named(const char *name, struct libraries *images)
 {
     struct stat status;
     bool is_path = strchr(name, '/') || (stat(name, &status) == 0 && !S_ISDIR(status.st_mode));
     scoped_free char *path = is_path ? xstrdup(name) : file_find_command(name);
-    struct image *image = path ? NULL : find_library(name);
+    struct image *image = path ? NULL : libraries_find_loosely(name);
     if (!path && !image)
         return error_hint(error_new("there is no file, command or library named '%s'", name),
                           "give its path");

@@ -25,6 +25,7 @@ sources += files(
   'reading.c',
   'repair.c',
   'report.c',
+  'shim.c',
   'show.c',
   'terminal.c',
   'top.c',

@@ -76,6 +76,7 @@ struct field {
     // A state byte comes first, and the value follows only if it is VALUE_OK. Whoever makes a
     // field sets this to place_can_fail().
     bool is_checked;
+    const struct value *source; // the typed value that it stores (types/value.h), or NULL
 };
 
 enum event_kind {

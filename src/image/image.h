@@ -64,6 +64,8 @@ struct symbol {
     uint8_t type, binding; // STT_ and STB_
     bool is_dynamic;       // exported through .dynsym
     bool is_old_version;   // name@VERSION, not name@@VERSION
+    bool is_protected;     // the file's own references can't be bound elsewhere
+    uint16_t version;      // for image_version_name(); 0 unless it is dynamic
 };
 
 // Looks in .dynsym and the file's own .symtab alone, so it is cheap. NULL if it is not defined.
@@ -72,6 +74,9 @@ const struct symbol *image_find_symbol(struct image *image, const char *name);
 const struct symbol *image_find_any_symbol(struct image *image, const char *name);
 // Whether the file refers to a symbol of this name that another object must define.
 bool image_imports(struct image *image, const char *name);
+
+// The name of a version that the file defines, or NULL for none.
+const char *image_version_name(const struct image *image, uint16_t version);
 
 // The name of entry `index` of .dynsym, or NULL. `address` is 0 unless it is a function of this
 // file.

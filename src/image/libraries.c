@@ -184,3 +184,18 @@ void libraries_fini(struct libraries *libraries)
         image_free(*image);
     vec_fini(libraries);
 }
+
+struct image *libraries_find_loosely(const char *name)
+{
+    enum { MAX_VERSION = 20 };
+    struct image *image = libraries_find(name, NULL);
+    scoped_free char *stem = xformat("%s%s%s", strncmp(name, "lib", strlen("lib")) ? "lib" : "",
+                                     name, strstr(name, ".so") ? "" : ".so");
+    if (!image)
+        image = libraries_find(stem, NULL);
+    for (int version = MAX_VERSION; !image && version >= 0; version--) {
+        scoped_free char *soname = xformat("%s.%d", stem, version);
+        image = libraries_find(soname, NULL);
+    }
+    return image;
+}

@@ -14,12 +14,12 @@ struct raw_table {
 
 enum { VERSION_HIDDEN = 0x8000 };
 
-static bool is_old_version(const struct raw_table *raw, size_t index)
+static Elf64_Versym version_of(const struct raw_table *raw, size_t index)
 {
     Elf64_Versym version = 0;
     if (raw->versions)
         memcpy(&version, raw->versions + index * sizeof version, sizeof version);
-    return version & VERSION_HIDDEN;
+    return version;
 }
 
 static void read_table(struct image *image, const struct raw_table *raw, struct symbol_table *table)
@@ -41,7 +41,10 @@ static void read_table(struct image *image, const struct raw_table *raw, struct 
                                 .type = type,
                                 .binding = ELF64_ST_BIND(entry.st_info),
                                 .is_dynamic = raw->is_dynamic,
-                                .is_old_version = is_old_version(raw, i)};
+                                .is_old_version = version_of(raw, i) & VERSION_HIDDEN,
+                                .is_protected =
+                                    ELF64_ST_VISIBILITY(entry.st_other) == STV_PROTECTED,
+                                .version = version_of(raw, i) % VERSION_HIDDEN};
         if (entry.st_shndx == SHN_UNDEF) {
             if (raw->is_dynamic)
                 vec_push(&image->imports, symbol.name);
@@ -221,4 +224,21 @@ const char *image_dynamic_symbol(const struct image *image, uint64_t index, uint
     bool is_own = entry.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(entry.st_info) == STT_FUNC;
     *address = is_own ? entry.st_value : 0;
     return image_dynamic_text(image, entry.st_name);
+}
+
+const char *image_version_name(const struct image *image, uint16_t version)
+{
+    Elf64_Verdef definition = {0};
+    Elf64_Verdaux name;
+    uint64_t address = version > VER_NDX_GLOBAL ? image_dynamic_value(image, DT_VERDEF) : 0;
+    for (const uint8_t *bytes; address && (bytes = image_bytes(image, address, sizeof definition));
+         address = definition.vd_next ? address + definition.vd_next : 0) {
+        memcpy(&definition, bytes, sizeof definition);
+        bytes = image_bytes(image, address + definition.vd_aux, sizeof name);
+        if (definition.vd_ndx == version && bytes) {
+            memcpy(&name, bytes, sizeof name);
+            return image_dynamic_text(image, name.vda_name);
+        }
+    }
+    return NULL;
 }

@@ -20,6 +20,8 @@ struct object_name {
 struct pattern_store {
     struct arena *arena;
     struct map objects;
+    size_t data_count; // of the lines of nm that named a variable
+    const char *first_data;
 };
 
 // How closely a name was matched. A pattern keeps only its closest matches.

@@ -76,3 +76,9 @@ void plan_list_unmatched(struct plan *plan, struct strings *sentences)
     vec_each (note, &plan->late_notes)
         vec_push(sentences, *note);
 }
+
+size_t plan_count_data(const struct plan *plan, const char **first)
+{
+    *first = plan->rules.store.first_data;
+    return plan->rules.store.data_count;
+}

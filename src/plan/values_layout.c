@@ -411,7 +411,8 @@ const struct layout *values_layout(struct values *values, const struct type *typ
 struct field values_field(struct values *values, const struct value *value, enum field_role role,
                           struct value_options options)
 {
-    struct field field = {value->name, role, &unavailable, .place.kind = PLACE_NONE};
+    struct field field = {value->name, role, &unavailable, .place.kind = PLACE_NONE,
+                          .source = arena_copy(&values->arena, value, 1, sizeof *value)};
     if (value->place.kind != PLACE_NONE)
         field.layout = layout_of(values, value, options);
     if (field.layout->kind == LAYOUT_UNAVAILABLE)

@@ -22,7 +22,7 @@ struct error *whitelist_read(const char *path, struct strbuf *contents)
 }
 
 // PowerShell's `>` and Notepad's "Unicode" write UTF-16.
-static bool decode(const char *bytes, size_t length, struct strbuf *text)
+bool whitelist_decode(const char *bytes, size_t length, struct strbuf *text)
 {
     if (length < 2 || (memcmp(bytes, "\xff\xfe", 2) != 0 && memcmp(bytes, "\xfe\xff", 2) != 0)) {
         strbuf_add_bytes(text, bytes, length);
@@ -40,7 +40,7 @@ static bool decode(const char *bytes, size_t length, struct strbuf *text)
 }
 
 // Turns all that looks like a space into one: editors and web pages leave several kinds.
-static void blank_out(char *line)
+void whitelist_blank_out(char *line)
 {
     static const char *const blanks[] = {"\xef\xbb\xbf", "\xc2\xa0", "\xe2\x80\x8b",
                                          "\t",           "\f",       "\x1a"};
@@ -53,7 +53,7 @@ static void blank_out(char *line)
 // A comment starts a line or follows a space; in `{lambda()#1}` the sign is part of the name.
 static char *strip(char *line)
 {
-    blank_out(line);
+    whitelist_blank_out(line);
     line += strspn(line, " ");
     for (char *at = line; *at; at++)
         if ((at == line || at[-1] == ' ') && (*at == '#' || (at[0] == '/' && at[1] == '/')))
@@ -115,6 +115,8 @@ static struct error *parse_line(struct pattern_store *store, char *line, struct 
         if (*name && strchr("TtWi", type)) {
             *pattern = pattern_literal(store, name);
             (*pattern)->is_from_nm = true;
+        } else if (*name && strchr("BbDdGgRrSsVu", type) && !store->data_count++) {
+            store->first_data = arena_strdup(store->arena, name);
         }
         return NULL;
     }
@@ -122,22 +124,28 @@ static struct error *parse_line(struct pattern_store *store, char *line, struct 
     return *line && !is_heading ? pattern_parse(store, line, pattern) : NULL;
 }
 
+char *whitelist_next_line(char **rest)
+{
+    char *line = *rest, *end = line + strcspn(line, "\r\n");
+    size_t returns = strspn(end, "\r");
+    *rest = end[returns] == '\n' ? end + returns + 1 : end + (*end != '\0');
+    *end = '\0';
+    return line;
+}
+
 struct error *whitelist_parse(struct pattern_store *store, const char *path, const char *bytes,
                               size_t length, struct patterns *patterns)
 {
     path = shown_name(path);
     scoped_strbuf text = {0};
-    if (!decode(bytes, length, &text))
+    if (!whitelist_decode(bytes, length, &text))
         return error_hint(
             error_new("%s is not a text file", path),
             "list one function a line; 'nm -D --defined-only FILE' prints such a list");
     scoped_map seen = {0};
     size_t number = 1;
-    for (char *line = text.bytes, *next; line && *line; line = next, number++) {
-        char *end = line + strcspn(line, "\r\n");
-        size_t returns = strspn(end, "\r");
-        next = end[returns] == '\n' ? end + returns + 1 : end + (*end != '\0');
-        *end = '\0';
+    for (char *rest = text.bytes; rest && *rest; number++) {
+        char *line = whitelist_next_line(&rest);
         struct pattern *pattern = NULL;
         TRY(parse_line(store, strip(line), &pattern), "%s:%zu", path, number);
         if (!pattern || map_get_text(&seen, pattern->text))

@@ -79,6 +79,8 @@ static struct error *mend_packet(struct mending *mending, struct stream_file *st
         header.end_ns = cursor.event.time_ns;
     if (!is_whole || mending->size != stream->offset || mending->dropped)
         TRY(put_packet(&mending->file, mending->size, header, bytes, size));
+    else
+        size = header.packet_bits / 8 - sizeof header; // it keeps its padding
     mending->size += sizeof header + size;
     mending->kept_bytes += sizeof header + size;
     mending->dropped += dropped;

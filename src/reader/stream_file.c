@@ -36,8 +36,9 @@ static bool can_follow(const struct trace_packet_header *header,
 {
     uint64_t bytes = header->packet_bits / 8;
     return header->magic == TRACE_MAGIC && !header->stream_class &&
-           header->content_bits == header->packet_bits && header->packet_bits % 8 == 0 &&
-           bytes >= sizeof *header && bytes - sizeof *header <= TRACE_MAX_PACKET_BYTES &&
+           header->content_bits <= header->packet_bits && header->packet_bits % 8 == 0 &&
+           header->content_bits % 8 == 0 && header->content_bits / 8 >= sizeof *header &&
+           bytes - sizeof *header <= TRACE_MAX_PACKET_BYTES &&
            previous->end_ns <= header->begin_ns && header->begin_ns <= header->end_ns &&
            header->end_ns < MAX_TIME_NS && header->discarded >= previous->discarded;
 }
@@ -78,9 +79,8 @@ struct error *stream_files_list(const char *folder, struct arena *arena, struct 
 struct packet stream_file_read(struct stream_file *file)
 {
     const struct trace_packet_header *header = &file->header;
-    uint64_t size =
-        file->status == STREAM_PACKET ? header->packet_bits / 8 : file->size - file->offset;
-    size -= sizeof *header;
+    uint64_t content = header->content_bits / 8, left = file->size - file->offset;
+    uint64_t size = (content < left ? content : left) - sizeof *header;
     uint8_t *bytes = xrealloc(NULL, size + 1, 1);
     size_t got = read_at(file, bytes, size, file->offset + sizeof *header);
     if (got < size && file->status == STREAM_PACKET)

@@ -30,12 +30,8 @@ DEFINE_SCOPED(job)
 
 static struct error *job_start(struct job *job, const char *text)
 {
-    const char *temporary = getenv("TMPDIR");
-    scoped_free char *folder =
-        xformat("%s/graft-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-    if (!mkdtemp(folder))
-        return error_hint(error_os(errno, "cannot make %s", folder),
-                          "set TMPDIR to a writable folder");
+    scoped_free char *folder = NULL;
+    TRY(file_make_temporary_folder(&folder));
     job->input = xformat("%s/input", folder);
     job->output = xformat("%s/output", folder);
     job->folder = take(folder);

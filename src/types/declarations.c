@@ -160,7 +160,7 @@ static bool looks_like_cxx(const struct declaration_sources *sources)
 {
     vec_each (header, &sources->headers) {
         const char *extension = strrchr(*header, '.');
-        if (!extension || strcmp(extension, ".h") != 0)
+        if (!extension || (strcmp(extension, ".h") != 0 && strcmp(extension, ".c") != 0))
             return true;
     }
     vec_each (prototype, &sources->prototypes)

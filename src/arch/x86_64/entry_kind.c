@@ -247,3 +247,8 @@ enum entry_kind analysis_entry_kind(struct image *image, const struct function *
         *reason = verdict->reason;
     return verdict->kind;
 }
+
+bool analysis_is_called_directly(struct image *image, const struct function *function)
+{
+    return references_is_branched_to(code_of(image), function);
+}

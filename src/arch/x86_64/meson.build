@@ -23,6 +23,7 @@ sources += files(
   'host.c',
   'registers.c',
   'resident.c',
+  'shim_code.c',
   'stub_call.c',
   'stub_values.c',
   'stubs.c',

@@ -1,0 +1,75 @@
+// What `graft shim` generates for one library, and the code in agent/shim/ works from.
+#pragma once
+
+#include "abi/program.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    SHIM_MAX_COPIES = 16,
+    SHIM_MAX_FORMATS = 16, // in one event
+    SHIM_TEXT_MISSING = 2, // in place of a formatter's text; no address is this low
+    SHIM_TEXT_WILD = 1,    // likewise: the object can't be read
+    SHIM_TEXTS_AT = 128,   // where in hit.registers the address of each text is
+};
+
+// Writes `object` as text and a NUL, cut to `size` bytes in all. Says whether it could.
+typedef bool shim_formatter(const void *object, char *text, size_t size);
+
+struct shim_format {
+    shim_formatter *run;
+    // One checked field: the object's address if `is_by_address`, else its bytes.
+    const struct program *operand;
+    uint32_t object_bytes, text_bytes;
+    bool is_by_address;
+};
+
+// The low bytes of a register.
+struct shim_copy {
+    uint16_t offset, size;
+};
+
+struct shim_event {
+    const struct program *program;
+    uint32_t id;
+    bool is_plain; // it has no filter, and `copies` are the whole payload
+    uint8_t format_count;
+    uint8_t wide_registers; // those that it reads, in the terms of cpu_save_wide()
+    const struct shim_format *formats;
+    struct shim_copy copies[SHIM_MAX_COPIES + 1]; // up to one of no size
+};
+
+// Functions of the C library that every shim watches.
+enum shim_hook { HOOK_NONE, HOOK_DLCLOSE, HOOK_DLSYM, HOOK_PRCTL, HOOK_SYSCALL, HOOK_COUNT };
+
+// One symbol that the shim defines.
+struct shim_function {
+    // Where calls go, once that is certain never to change. One of the two is set then.
+    uint64_t traced_target, untraced_target;
+    const struct shim_event *on_entry;  // NULL if it is only forwarded
+    const struct shim_event *on_return; // NULL if the return is left alone
+    const char *symbol, *version;       // `version` may be NULL
+    uint64_t slower_than_ns;
+    uint8_t hook;
+    bool is_old_version;
+};
+_Static_assert(sizeof(struct shim_function) == 64, "the entry points count on it");
+
+// A file that every trace starts with, but for 16 hex digits: the clock's offset.
+struct shim_file {
+    const char *text;
+    size_t size, digits_at;
+};
+
+struct shim_plan {
+    const char *library, *library_file; // its soname or name, and that of the file behind links
+    size_t function_count;
+    struct shim_file metadata, catalog;
+    // The library's variables that formatters use, ending in `&graft_shim_plan`. One that is NULL
+    // was not there when the shim was loaded.
+    const void *const *borrowed;
+};
+
+extern const struct shim_plan graft_shim_plan;
+extern struct shim_function graft_shim_functions[];

@@ -1,0 +1,104 @@
+// What shim.S calls, as a call begins and as it ends.
+#include "agent/records.h"
+#include "agent/shim/binding.h"
+#include "agent/shim/watch.h"
+#include "agent/shim/writer.h"
+
+// Where the call goes on, and through which record it returns, if any.
+struct onward {
+    uint64_t target;
+    struct record *record;
+};
+
+struct onward graft_shim_on_entry(struct hit *hit, struct shim_function *function);
+void graft_shim_on_return(struct hit *hit, struct record *record);
+
+PER_THREAD struct writer *writer_of_thread;
+
+static inline uint64_t return_address(const struct hit *hit)
+{
+    return *(const uint64_t *)hit->frame;
+}
+
+static inline bool is_in_thunk(uint64_t address)
+{
+    return address - (uint64_t)graft_shim_thunks <
+           (uint64_t)(graft_shim_thunks_end - graft_shim_thunks);
+}
+
+static inline struct onward divert(const struct hit *hit, const struct shim_function *function,
+                                   uint64_t target, struct record *record)
+{
+    record->return_address = return_address(hit);
+    record->caller_register = cpu_hit_register(hit, CPU_RECORD_REGISTER);
+    record->on_return = (uint64_t)function;
+    return (struct onward){target, record};
+}
+
+// Without the shim the loader would have ended the program here, or at its start.
+static SELDOM _Noreturn void fail_as_loader(const struct shim_function *function)
+{
+    enum { LOADER_STATUS = 127 };
+    system_say((const char *[]){"symbol lookup error: undefined symbol: ", function->symbol, NULL},
+               0);
+    for (;;)
+        system_call(exit_group, LOADER_STATUS);
+}
+
+static __attribute__((noinline)) struct onward enter_slowly(struct hit *hit,
+                                                            struct shim_function *function)
+{
+    bool is_after_traced = is_in_thunk(return_address(hit));
+    struct binding binding = binding_find(function, is_after_traced ? 0 : return_address(hit));
+    if (!binding.target)
+        fail_as_loader(function);
+    uint64_t target =
+        function->hook ? watch_call(function->hook, hit, binding.target) : binding.target;
+    if (!binding.is_traced || process_is_calling_out)
+        return (struct onward){target, NULL};
+
+    struct occurrence entry = {function, function->on_entry, hit, NULL,
+                               is_after_traced && function->on_return};
+    bool wants_record = function->on_return && !entry.is_tail_call;
+    if (wants_record && process_has_records())
+        entry.record = records_find(&process.agent, hit->frame);
+    if (entry.record)
+        entry.record->id = 0;
+    if (!output_record(&entry))
+        return (struct onward){target, NULL};
+    if (entry.is_tail_call) // the two calls now share a return, so neither can be taken back
+        ((struct record *)cpu_hit_register(hit, CPU_RECORD_REGISTER))->id = 0;
+    if (wants_record && !entry.record)
+        output_count_loss();
+    return entry.record ? divert(hit, function, target, entry.record)
+                        : (struct onward){target, NULL};
+}
+
+struct onward graft_shim_on_entry(struct hit *hit, struct shim_function *function)
+{
+    uint64_t target = load_acquire(&function->traced_target); // pairs with binding.c
+    struct writer *writer = writer_of_thread;
+    if (__builtin_expect(!target || !function->on_entry->is_plain || !function->on_return ||
+                             !writer || process_is_calling_out || is_in_thunk(return_address(hit)),
+                         0))
+        return enter_slowly(hit, function);
+    struct record *record = records_find(&process.agent, hit->frame);
+    if (__builtin_expect(!record || !writer_put_plain(writer, function->on_entry, hit), 0))
+        return enter_slowly(hit, function);
+    record->id = 0;
+    return divert(hit, function, target, record);
+}
+
+static __attribute__((noinline)) void return_slowly(struct hit *hit, struct record *record)
+{
+    const struct shim_function *function = (const struct shim_function *)record->on_return;
+    output_record(&(struct occurrence){function, function->on_return, hit, record, false});
+}
+
+void graft_shim_on_return(struct hit *hit, struct record *record)
+{
+    const struct shim_event *event = ((const struct shim_function *)record->on_return)->on_return;
+    struct writer *writer = writer_of_thread;
+    if (__builtin_expect(!event->is_plain || !writer || !writer_put_plain(writer, event, hit), 0))
+        return_slowly(hit, record);
+}

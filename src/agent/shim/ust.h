@@ -1,0 +1,22 @@
+// The part of an LTTng shim that is ordinary C, and uses LTTng-UST's headers.
+#pragma once
+
+#include "abi/tracepoints.h"
+
+// Generated; a row's index is its event's id.
+extern const struct tracepoint_table *const graft_shim_tracepoints;
+
+void ust_register(void);
+
+// It uses general registers alone, and calls nothing.
+bool ust_is_enabled(uint32_t id);
+
+struct ust_event {
+    uint32_t id;
+    const uint8_t *payload;
+    uint32_t size; // with the trailer
+    void *caller;
+};
+
+// Takes a struct ust_event.
+void ust_emit(void *event);

@@ -1,0 +1,163 @@
+#include "shim/exports.h"
+
+#include "arch/analysis.h"
+#include "base/map.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static const char *const hook_symbols[HOOK_COUNT] = {[HOOK_DLCLOSE] = "dlclose",
+                                                     [HOOK_DLSYM] = "dlsym",
+                                                     [HOOK_PRCTL] = "prctl",
+                                                     [HOOK_SYSCALL] = "syscall"};
+
+struct finder {
+    struct shim *shim;
+    struct map by_address, by_alias; // -> struct shimmed
+    struct map exported, refused;    // a struct shimmed -> itself, and the reason
+};
+
+static bool is_code(const struct symbol *symbol)
+{
+    return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC || symbol->type == STT_NOTYPE;
+}
+
+static const char *refuse_name(const char *name, const char *version)
+{
+    if (!strcmp(name, "_init") || !strcmp(name, "_fini"))
+        return "the loader calls it by its address";
+    if (!strncmp(name, "graft_shim_", strlen("graft_shim_")) ||
+        !strcmp(name, "__asan_default_options"))
+        return "a shim has a symbol of that name itself";
+    for (const char *at = name; *at; at++)
+        if (iscntrl((unsigned char)*at) || *at == '@')
+            return "the linker can't spell its name";
+    for (const char *at = version; at && *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("_.", *at))
+            return "the linker can't spell its version";
+    return NULL;
+}
+
+static enum shim_hook hook_for(const char *symbol)
+{
+    for (enum shim_hook hook = HOOK_NONE + 1; hook < HOOK_COUNT; hook++)
+        if (strcmp(symbol, hook_symbols[hook]) == 0)
+            return hook;
+    return HOOK_NONE;
+}
+
+static void add_symbol(struct finder *finder, const struct symbol *symbol)
+{
+    struct shim *shim = finder->shim;
+    struct shimmed *function = map_get(&finder->by_address, symbol->address);
+    // Two IFUNCs that choose among the same code are one function to the plan.
+    if (!function && symbol->type == STT_GNU_IFUNC)
+        function = map_get_text(&finder->by_alias, symbol->name);
+    if (!function)
+        return;
+    const char *version = image_version_name(shim->library, symbol->version);
+    const char *refusal = refuse_name(symbol->name, version);
+    if (refusal) {
+        map_put(&finder->refused, (uintptr_t)function, (void *)refusal);
+        return;
+    }
+    map_put(&finder->exported, (uintptr_t)function, function);
+    function->is_bound_inside |= symbol->is_protected;
+    vec_push(&shim->exports, (struct export){symbol->name, version, symbol->is_old_version,
+                                             .function = function, .hook = hook_for(symbol->name)});
+}
+
+static bool is_bound_inside(struct image *library, uint64_t address)
+{
+    const struct function *function = image_function_at(library, address);
+    return (image_dynamic_value(library, DT_FLAGS) & DF_SYMBOLIC) ||
+           (function && analysis_is_called_directly(library, function));
+}
+
+static void add_function(struct finder *finder, struct shimmed *function)
+{
+    struct shim *shim = finder->shim;
+    const struct subject *subject = function->entry.class->subject;
+    if (map_get(&finder->exported, (uintptr_t)function)) {
+        function->is_bound_inside |= is_bound_inside(shim->library, subject->address);
+        vec_push(&shim->functions, function);
+        return;
+    }
+    const char *refusal = map_get(&finder->refused, (uintptr_t)function);
+    vec_push(
+        &shim->skipped,
+        (struct skipped){
+            subject->name, subject->object,
+            arena_format(
+                &shim->arena, "it can't be interposed: %s",
+                refusal ? refusal
+                        : "it is hidden or static, so calls to it are bound inside the library")});
+}
+
+static void add_hooks(struct shim *shim)
+{
+    bool is_there[HOOK_COUNT] = {0};
+    vec_each (export, &shim->exports)
+        is_there[export->hook] = true;
+    for (enum shim_hook hook = HOOK_NONE + 1; hook < HOOK_COUNT; hook++)
+        if (!is_there[hook])
+            vec_push(&shim->exports, (struct export){.symbol = hook_symbols[hook], .hook = hook});
+}
+
+void exports_find(struct shim *shim, const struct object_plan *object)
+{
+    struct finder finder = {.shim = shim};
+    scoped_vec vec(struct shimmed *) planned = {0};
+    vec_each (probe, &object->probes) {
+        const struct subject *subject = probe->on_hit->subject;
+        if (map_get(&finder.by_address, subject->address))
+            continue;
+        struct shimmed *function = arena_new(&shim->arena, struct shimmed);
+        *function =
+            (struct shimmed){probe, {.class = probe->on_hit}, {.class = probe->on_return}, false};
+        vec_push(&planned, function);
+        map_put(&finder.by_address, subject->address, function);
+        for (uint32_t i = 0; i < subject->alias_count; i++)
+            map_put_text(&finder.by_alias, subject->aliases[i], function);
+    }
+    size_t count;
+    const struct symbol *symbols = image_own_symbols(shim->library, &count);
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++)
+        if (symbol->is_dynamic && symbol->binding != STB_LOCAL && is_code(symbol))
+            add_symbol(&finder, symbol);
+    vec_each (function, &planned)
+        add_function(&finder, *function);
+    add_hooks(shim);
+    map_fini(&finder.by_address);
+    map_fini(&finder.by_alias);
+    map_fini(&finder.exported);
+    map_fini(&finder.refused);
+}
+
+void exports_add_for_formatters(struct shim *shim, struct image *formatters)
+{
+    scoped_map known = {0};
+    vec_each (export, &shim->exports)
+        map_put_text(&known, export->symbol, shim);
+    size_t count;
+    const struct symbol *symbols = image_own_symbols(shim->library, &count);
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        if (!symbol->is_dynamic || symbol->is_old_version || map_get_text(&known, symbol->name) ||
+            !image_imports(formatters, symbol->name))
+            continue;
+        if (is_code(symbol))
+            vec_push(&shim->exports, (struct export){.symbol = symbol->name, .is_private = true});
+        else
+            vec_push(&shim->borrowed_data, symbol->name);
+    }
+    if (shim->borrowed_data.count)
+        shim_note(shim,
+                  "the formatters use %s, which is data of the library, so they run only in "
+                  "programs that start with it loaded",
+                  shim->borrowed_data.items[0]);
+
+    symbols = image_own_symbols(formatters, &count);
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++)
+        if (symbol->is_dynamic && is_code(symbol) && !map_get_text(&known, symbol->name))
+            vec_push(&shim->formatter_functions, arena_strdup(&shim->arena, symbol->name));
+}

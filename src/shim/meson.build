@@ -1,0 +1,53 @@
+sources += files(
+  'build.c',
+  'exports.c',
+  'formats.c',
+  'glue.c',
+  'mappings.c',
+  'report.c',
+  'shim.c',
+  'spell.c',
+  'symbols.c',
+  'table.c',
+)
+
+# graft carries the sources of a shim, so that building one takes only a compiler. A name without a
+# suffix is a header and its C file.
+runtime_parts = {
+  'common': [
+    'abi/agent.h', 'abi/calls.h', 'abi/pool.h', 'abi/program.h', 'abi/shim.h', 'abi/value.h',
+    'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/guest',
+    'agent/real', 'agent/records', 'agent/thread.h',
+    'agent/shim/access.c', 'agent/shim/binding', 'agent/shim/call.c', 'agent/shim/formatters.h',
+    'agent/shim/loader', 'agent/shim/output.h', 'agent/shim/payload', 'agent/shim/prelude.h',
+    'agent/shim/process', 'agent/shim/system', 'agent/shim/watch', 'agent/shim/weak',
+    'agent/shim/clock.h', 'agent/shim/folder.h', 'agent/shim/stream.h', 'agent/shim/writer.h',
+    'abi/packet.h', 'abi/trace.h',
+    'shim' / agent_arch / 'cpu.h', 'shim' / agent_arch / 'shim.S',
+    'shim' / agent_arch / 'shim_cpu.h', 'shim' / agent_arch / 'shim_layout.h',
+  ],
+  'ctf': ['agent/shim/clock.c', 'agent/shim/folder.c', 'agent/shim/roster', 'agent/shim/stream.c',
+          'agent/shim/writer.c'],
+  'lttng': ['agent/shim/provider.c'],
+  'lttng_hosted': ['abi/tracepoints.h', 'agent/lttng/describe.c', 'agent/lttng/emit.c',
+                   'agent/lttng/tracepoints.h', 'agent/shim/ust'],
+}
+runtime_files = {}
+foreach part, names : runtime_parts
+  paths = []
+  foreach name : names
+    paths += name.endswith('.c') or name.endswith('.h') or name.endswith('.S') \
+             ? files('..' / name) : files('..' / name + '.h', '..' / name + '.c')
+  endforeach
+  runtime_files += {part: paths}
+endforeach
+sources += custom_target('shim_runtime.c', output: 'shim_runtime.c', capture: true,
+  command: ['sh', files('embed.sh'), meson.current_source_dir() / '..', runtime_files['common'],
+            '--', runtime_files['ctf'], '--', runtime_files['lttng'],
+            '--', runtime_files['lttng_hosted']])
+
+# Nothing uses these: they put the same sources before the project's warnings and linters.
+static_library('shim_runtime', runtime_files['common'], runtime_files['ctf'], runtime_files['lttng'],
+  c_args: agent_flags, include_directories: agent_includes, pic: false)
+static_library('shim_ust', '../agent/shim/ust.c', c_args: strict, include_directories: includes,
+  dependencies: dependency('lttng-ust').partial_dependency(compile_args: true))

@@ -84,6 +84,8 @@ static void add_function(struct finder *finder, struct shimmed *function)
         return;
     }
     const char *refusal = map_get(&finder->refused, (uintptr_t)function);
+    if (!refusal && shim->takes_all_exported)
+        return;
     vec_push(
         &shim->skipped,
         (struct skipped){

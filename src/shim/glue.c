@@ -120,7 +120,8 @@ const struct mapping *glue_find_blamed(const struct shim *shim, const char *comp
     const char *earliest = NULL;
     vec_each (mapping, &shim->mappings) {
         scoped_free char *place = xformat("%s:%zu:", shim->options.types_path, mapping->line);
-        const char *at = strstr(complaints, place);
+        scoped_free char *missing = xformat("undefined reference to `%s", mapping->formatter);
+        const char *at = strstr(complaints, place) ?: strstr(complaints, missing);
         if (at && (!earliest || at < earliest)) {
             earliest = at;
             blamed = mapping;

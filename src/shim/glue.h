@@ -11,5 +11,5 @@ MUST_USE struct error *glue_write(const struct shim *shim, struct strbuf *out);
 // The -I and -D options that it needs, as a compiler's @file.
 void glue_write_options(const struct shim *shim, struct strbuf *out);
 
-// The first mapping whose line the compiler's complaints name, or NULL.
+// The first mapping whose line or formatter the complaints name, or NULL.
 const struct mapping *glue_find_blamed(const struct shim *shim, const char *complaints);

@@ -106,7 +106,8 @@ struct error *shim_init(struct shim *shim, struct request *request, struct image
     TRY(check_request(request));
     if (options->types_path)
         TRY(mappings_read(options->types_path, &shim->arena, &shim->mappings));
-    if (!request->selectors.count)
+    shim->takes_all_exported = !request->selectors.count;
+    if (shim->takes_all_exported)
         request_add(request, SELECTOR_FUNCTION, "*");
     TRY(make_plan(shim));
     const struct object_plan *object;

@@ -49,6 +49,7 @@ struct shim {
     struct image *library;
     struct plan *plan;
     struct arena arena;
+    bool takes_all_exported; // no function was named
 
     struct mappings mappings;
     vec(struct shimmed *) functions;

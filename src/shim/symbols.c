@@ -94,9 +94,14 @@ struct error *symbols_check(const struct shim *shim, const char *path)
 {
     scoped(image) built = NULL;
     TRY(image_open(path, &built));
+    scoped_map defined = {0};
+    size_t count;
+    const struct symbol *symbols = image_own_symbols(built, &count);
+    for (size_t i = 0; i < count; i++)
+        if (symbols[i].is_dynamic)
+            map_put_text(&defined, symbols[i].name, built);
     vec_each (export, &shim->exports) {
-        const struct symbol *symbol = image_find_symbol(built, export->symbol);
-        if (!export->is_private && (!symbol || !symbol->is_dynamic))
+        if (!export->is_private && !map_get_text(&defined, export->symbol))
             return error_hint(error_new("the compiler did not keep the name '%s'", export->symbol),
                               "build with CC=gcc, or leave it out with -x");
     }

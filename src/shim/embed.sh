@@ -4,6 +4,18 @@
 set -eu
 root=$(realpath "$1")
 shift
+
+# The compiler that builds graft finds a header that is not listed, but that of a shim would not.
+listed=" $* "
+for file; do
+    [ "$file" = -- ] || sed -n 's/^#include "\(.*\)"/\1/p' "$file"
+done | sort -u | while read -r header; do
+    case $listed in
+    *"/$header "*) ;;
+    *) echo "error: src/shim/meson.build must list $header" >&2 && exit 1 ;;
+    esac
+done
+
 part=0
 echo '#include "shim/runtime.h"'
 echo 'const struct runtime_file runtime_files[] = {'

@@ -15,7 +15,8 @@ sources += files(
 # suffix is a header and its C file.
 runtime_parts = {
   'common': [
-    'abi/agent.h', 'abi/calls.h', 'abi/pool.h', 'abi/program.h', 'abi/shim.h', 'abi/value.h',
+    'abi/agent.h', 'abi/calls.h', 'abi/pool.h', 'abi/program.h', 'abi/provider.h',
+    'abi/shim.h', 'abi/value.h',
     'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/guest',
     'agent/real', 'agent/records', 'agent/thread.h',
     'agent/shim/access.c', 'agent/shim/binding', 'agent/shim/call.c', 'agent/shim/formatters.h',

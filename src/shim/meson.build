@@ -16,7 +16,7 @@ sources += files(
 runtime_parts = {
   'common': [
     'abi/agent.h', 'abi/calls.h', 'abi/pool.h', 'abi/program.h', 'abi/provider.h',
-    'abi/shim.h', 'abi/value.h',
+    'abi/shim.h', 'abi/tracepoints.h', 'abi/value.h',
     'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/guest',
     'agent/real', 'agent/records', 'agent/thread.h',
     'agent/shim/access.c', 'agent/shim/binding', 'agent/shim/call.c', 'agent/shim/formatters.h',
@@ -30,7 +30,7 @@ runtime_parts = {
   'ctf': ['agent/shim/clock.c', 'agent/shim/folder.c', 'agent/shim/roster', 'agent/shim/stream.c',
           'agent/shim/writer.c'],
   'lttng': ['agent/shim/provider.c'],
-  'lttng_hosted': ['abi/tracepoints.h', 'agent/lttng/describe.c', 'agent/lttng/emit.c',
+  'lttng_hosted': ['agent/lttng/describe.c', 'agent/lttng/emit.c',
                    'agent/lttng/tracepoints.h', 'agent/shim/ust'],
 }
 runtime_files = {}

@@ -59,8 +59,9 @@ static struct error *run(void *settings, const struct operands *operands, int *s
 {
     (void)status;
     TRY(choose_format(settings));
-    return reading_run(settings, operands,
-                       &(struct reading_view){.make = make_view, .writes_as_it_goes = true});
+    return reading_run(
+        settings, operands,
+        &(struct reading_view){.make = make_view, .is_for_tools = true, .writes_as_it_goes = true});
 }
 
 const struct command export_command = {

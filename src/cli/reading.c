@@ -4,6 +4,7 @@
 #include "cli/terminal.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -152,6 +153,8 @@ struct error *reading_run(const void *all_settings, const struct operands *opera
         return error;
     vec_each (pattern, &unmatched)
         command_say("nothing in the trace matches '%s'", *pattern);
+    if (trace.lost && view->is_for_tools)
+        command_say("%" PRIu64 " events were lost when the trace was recorded", trace.lost);
     if (trace.incomplete)
         command_say("%s is not complete: it is still being written, or its writer was killed",
                     trace.incomplete);

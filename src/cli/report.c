@@ -68,9 +68,10 @@ static struct error *run(void *context, const struct operands *operands, int *st
     report->format = settings->is_json ? TABLE_JSON : settings->is_csv ? TABLE_CSV : TABLE_TEXT;
     if (!report->order)
         report->order = &profile_orders[BY_TOTAL];
-    return reading_run(
-        settings, operands,
-        &(struct reading_view){.make = make_view, .is_for_people = report->format == TABLE_TEXT});
+    return reading_run(settings, operands,
+                       &(struct reading_view){.make = make_view,
+                                              .is_for_people = report->format == TABLE_TEXT,
+                                              .is_for_tools = settings->is_csv});
 }
 
 const struct command report_command = {

@@ -24,5 +24,5 @@ struct progress {
     bool is_shown;
 };
 
-// Takes a `struct progress`. At a share of 1 the line is erased.
-void terminal_show_progress(void *progress, double share);
+// `context` is a `struct progress`. At a share of 1 the line is erased.
+void terminal_show_progress(void *context, double share);

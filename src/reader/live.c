@@ -1,5 +1,6 @@
 #include "reader/live.h"
 
+#include "base/clock.h"
 #include "reader/merge.h"
 
 #include <string.h>
@@ -7,6 +8,8 @@
 // Packets wait for a flush, which proves that no earlier ones will come. Beyond this they go on
 // regardless: an idle thread's events may then be told late, but memory and pauses stay small.
 enum { MAX_HELD_BYTES = 16 << 20 };
+// They wait this much longer for the event of a thread that was preempted inside a probe.
+enum { STRAGGLER_NS = 50 * NS_PER_MS };
 
 struct live_sink {
     struct sink sink;
@@ -55,6 +58,7 @@ static struct error *live_name_code(struct sink *sink, const struct code_name *n
 static struct error *live_flush(struct sink *sink, uint64_t until_ns)
 {
     struct live_sink *live = (struct live_sink *)sink;
+    until_ns = elapsed_ns(STRAGGLER_NS, until_ns);
     merge_advance(&live->merge, until_ns, 0);
     return live->observer->ops->flush ? live->observer->ops->flush(live->observer, until_ns) : NULL;
 }

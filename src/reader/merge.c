@@ -72,6 +72,8 @@ static bool start(struct merge *merge, struct pending *pending)
     struct pairing *pairing = &merge->pairing;
     const struct packet *packet = &pending->packet;
     uint64_t time_ns = pending->next_ns;
+    if (!pairing->threads.count)
+        pairing->observer->first_ns = time_ns;
     pending->thread = pairing_thread(pairing, pending->origin.index, &packet->thread, time_ns);
     if (packet->is_after_exec)
         pairing_exec(pairing, pending->thread, time_ns);

@@ -89,7 +89,10 @@ struct observer_ops {
 
 struct observer {
     const struct observer_ops *ops;
-    const struct registry *registry; // set by the reader before anything else
+    // The reader sets these two before it tells anything.
+    const struct registry *registry;
+    uint64_t first_ns; // of the first event, selected or not
+
     bool wants_arguments;
     bool is_done; // it wants no more, so the reader may skip to the end
 };

@@ -89,8 +89,9 @@ static struct shadow *shadow_of(struct selector *selector, struct thread *thread
     const struct selection *selection = selector->selection;
     if (!selector->shadows.count) {
         selector->view->registry = selector->observer.registry;
-        selector->from_ns = time_ns + selection->from_ns;
-        selector->to_ns = selection->to_ns ? time_ns + selection->to_ns : UINT64_MAX;
+        uint64_t first_ns = selector->view->first_ns = selector->observer.first_ns;
+        selector->from_ns = first_ns + selection->from_ns;
+        selector->to_ns = selection->to_ns ? first_ns + selection->to_ns : UINT64_MAX;
     }
     struct shadow *shadow = thread->view;
     if (!shadow) {

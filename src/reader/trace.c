@@ -25,6 +25,7 @@ struct pass {
     struct registry registry;
     vec(struct supply) supplies;
     struct merge merge;
+    uint64_t lost;
 };
 
 static void pass_fini(struct pass *pass)
@@ -108,6 +109,7 @@ static bool take_packet(struct pass *pass)
         return false;
     merge_advance(&pass->merge, begin_ns(first), 0);
     const struct packet *packet = &first->packet;
+    pass->lost += packet->lost;
     if (packet->size || packet->lost || packet->is_after_exec)
         merge_add(&pass->merge, &first->origin, packet, first->is_cut);
     else
@@ -137,6 +139,7 @@ static struct error *run_pass(struct pass *pass, struct observer *observer)
         trace->progress(trace->progress_context, 1);
     TRY(merge_finish(&pass->merge));
 
+    trace->lost = pass->lost;
     vec_each (supply, &pass->supplies) {
         const char *folder = supply->folder;
         if (supply->is_foreign && !trace->damage)

@@ -10,6 +10,7 @@ struct trace {
     void (*progress)(void *context, double share); // optional; ends each pass with 1
     void *progress_context;
 
+    uint64_t lost;          // events, in all that was read
     const char *incomplete; // a folder whose writer has not finished, or never did
     struct error *damage;   // the first thing that could not be read; all the rest was
     struct call_set late_returns;

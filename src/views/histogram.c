@@ -60,9 +60,9 @@ size_t histogram_bars(const struct histogram *histogram, struct histogram_bar *b
     if (!histogram->count)
         return 0;
     unsigned first = bit_length(histogram->min_ns), last = bit_length(histogram->max_ns);
-    for (unsigned bits = first; bits <= last; bits++)
-        bars[bits - first] = (struct histogram_bar){
-            bits ? UINT64_C(1) << (bits - 1) : 0, bits < 64 ? UINT64_C(1) << bits : UINT64_MAX, 0};
+    uint64_t to_ns = UINT64_C(1) << first % 64; // durations stay below 2^63
+    for (unsigned bits = first; bits <= last; bits++, to_ns *= 2)
+        bars[bits - first] = (struct histogram_bar){to_ns / 2, to_ns, 0};
     for (uint32_t i = 0; i < histogram->length; i++)
         if (histogram->counts[i])
             bars[bit_length(middle_of(histogram->first + i)) - first].count += histogram->counts[i];
@@ -71,7 +71,7 @@ size_t histogram_bars(const struct histogram *histogram, struct histogram_bar *b
 
 void histogram_print(const struct histogram *histogram, struct output *output)
 {
-    struct histogram_bar bars[HISTOGRAM_MAX_BARS];
+    struct histogram_bar bars[HISTOGRAM_MAX_BARS] = {0};
     size_t count = histogram_bars(histogram, bars);
     uint64_t most = 1;
     for (size_t i = 0; i < count; i++)

@@ -77,8 +77,10 @@ void profile_close(const struct call *call, const struct ending *ending)
     if (call->origin == ORIGIN_ENTERED)
         histogram_add(&row->durations, call_duration_ns(call, ending));
     // Folded tail calls were not on the stack for their time, but the longest covers the others.
-    if (call->was_folded && row->total_ns < row->durations.max_ns)
+    if (call->was_folded && row->total_ns < row->durations.max_ns) {
+        cell->covered_ns += row->durations.max_ns - row->total_ns;
         row->total_ns = row->durations.max_ns;
+    }
 }
 
 void profile_note(struct profile *profile, const struct thread *thread, const struct event *event)

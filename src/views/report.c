@@ -21,7 +21,6 @@ struct report {
     struct tree tree;
     struct groups groups;
     struct slowest slowest;
-    uint64_t first_ns;
 };
 
 struct summary {
@@ -33,8 +32,6 @@ static void report_open(struct observer *observer, struct thread *thread, struct
                         const struct event *entry)
 {
     struct report *report = (struct report *)observer;
-    if (!report->first_ns)
-        report->first_ns = call->opened_ns;
     if (report->options.has_tree)
         tree_open(&report->tree, thread, call, entry);
     profile_open(&report->profile, thread, call, entry);
@@ -56,8 +53,6 @@ static void report_close(struct observer *observer, struct thread *thread, struc
 static void report_note(struct observer *observer, struct thread *thread, const struct event *event)
 {
     struct report *report = (struct report *)observer;
-    if (!report->first_ns)
-        report->first_ns = event->time_ns;
     profile_note(&report->profile, thread, event);
     if (report->options.by)
         groups_note(&report->groups, observer->registry, thread, event);
@@ -184,7 +179,7 @@ static void write_tables(struct report *report)
     if (options->slowest) {
         slowest_trim(&report->slowest);
         struct table table = start_table(report, "slowest", &is_first);
-        report_table_of_slowest(&table, &report->slowest, report->first_ns);
+        report_table_of_slowest(&table, &report->slowest, report->printer.observer.first_ns);
     }
     if (options->format == TABLE_JSON) {
         struct table table = start_table(report, "skipped", &is_first);

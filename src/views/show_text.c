@@ -31,7 +31,6 @@ struct text_view {
     struct printer printer;
     vec(struct lane *) lanes;
     bool has_times;
-    uint64_t first_ns;
 };
 
 static void add_colored(struct text_view *view, struct strbuf *out, enum color color,
@@ -53,7 +52,7 @@ static struct strbuf *start_line(struct text_view *view, const struct lane *lane
     struct output *output = &view->printer.output;
     struct strbuf *out = &output->text;
     if (view->has_times) {
-        uint64_t time_ns = elapsed_ns(view->first_ns, lane->time_ns);
+        uint64_t time_ns = elapsed_ns(view->printer.observer.first_ns, lane->time_ns);
         strbuf_format(out, "%4" PRIu64 ".%09" PRIu64 " ", time_ns / NS_PER_S, time_ns % NS_PER_S);
     }
     struct short_text duration = {""};
@@ -116,8 +115,6 @@ static void release(struct text_view *view, struct lane *lane)
 // Writes the line that the thread holds, since something is about to follow it.
 static struct lane *lane_for(struct text_view *view, struct thread *thread, uint64_t time_ns)
 {
-    if (!view->lanes.count)
-        view->first_ns = time_ns;
     if (!thread->view) {
         thread->view = xcalloc(1, sizeof(struct lane));
         vec_push(&view->lanes, thread->view);

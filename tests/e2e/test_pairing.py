@@ -144,7 +144,8 @@ def test_a_long_run_of_tail_calls_is_paired_exactly(work: Workspace) -> None:
         thread.enter(name, 64, tail=index > 0, after=index * 7 % 500)
     thread.leave("f0", 64)
     assert story(work, made).split() == [f"{n}(" for n in names] + [f"){n}" for n in names[::-1]]
-    assert {row["returns"] for row in rows(work).values()} == {1000}
+    for row in rows(work).values():
+        assert (row["returns"], row["total_ns"]) == (1000, row["max_ns"])
 
 
 def test_calls_without_returns_do_not_nest(work: Workspace) -> None:
@@ -170,6 +171,7 @@ def test_no_pair_spans_a_loss(work: Workspace) -> None:
     thread.leaf("work", arguments=string("third"))
     assert story(work, made) == "work( lost ?work work( )work"
     assert work.report()["events_lost"] == 2
+    assert "2 events were lost" in work.graft("export", "--format=folded").stderr
     assert rows(work)["work"]["max_ns"] == 10
 
 

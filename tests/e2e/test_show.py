@@ -66,6 +66,10 @@ def test_a_time_range_shows_the_calls_that_reach_into_it(work: Workspace, trace:
     assert [(row["total_ns"], row["self_ns"]) for row in rows] == [(10**6, 0), (10**6, 10**6)]
 
 
+def test_times_count_from_the_first_event_of_the_whole_trace(work: Workspace, trace: Path) -> None:
+    assert work.graft("show", "--time", "--tid=8").stdout == "   0.003000000     30 ns [8] step()\n"
+
+
 def test_a_pattern_that_matches_nothing_is_named(work: Workspace, trace: Path) -> None:
     assert "nothing in the trace matches 'stop'" in work.graft("show", "-f", "stop").stderr
 

@@ -7,8 +7,10 @@ PACKAGES = scripts/install-packages
 
 # For graft, not the programs that it traces. Instrumented code makes gcc warn falsely.
 SANITIZE = -Db_sanitize=address,undefined -Doptimization=1 -Dwerror=false
+FUZZ = -Db_lundef=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
+FUZZ_SECONDS ?= 600
 
-.PHONY: all demo test test-sanitized stress lint format bench install uninstall deb clean help
+.PHONY: all demo test test-sanitized stress fuzz lint format bench install uninstall deb clean help
 
 all: build/build.ninja ## Build build/graft
 	ninja -C build
@@ -19,6 +21,9 @@ build/build.ninja:
 
 build-sanitized/build.ninja:
 	meson setup build-sanitized $(SANITIZE)
+
+build-fuzz/build.ninja:
+	CC=clang meson setup build-fuzz $(SANITIZE) $(FUZZ)
 
 demo: ## Install what is missing, build, and trace a real program
 	@$(PACKAGES) build demo
@@ -45,6 +50,11 @@ stress: ## The long runs
 	@$(MAKE) --no-print-directory all
 	$(PYTEST) -m stress $(ARGS)
 
+fuzz: ## Fuzz each parser, or those in FUZZ_TARGETS, for FUZZ_SECONDS (600)
+	@$(PACKAGES) build fuzz
+	@$(MAKE) --no-print-directory build-fuzz/build.ninja
+	scripts/fuzz build-fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
 lint: ## clang-format, clang-tidy, flake8 and shellcheck
 	@$(PACKAGES) build test lint
 	@$(MAKE) --no-print-directory all
@@ -70,7 +80,7 @@ deb: ## Make a Debian package in build/
 	scripts/build-deb build
 
 clean: ## Remove what was built
-	rm -rf build build-sanitized
+	rm -rf build build-sanitized build-fuzz
 
 help: ## This list
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16

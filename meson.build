@@ -27,4 +27,5 @@ graft = executable('graft', 'src/cli/main.c',
 
 subdir('completions')
 subdir('docs/man')
+subdir('tests/fuzz')
 subdir('tests/unit')

@@ -1,0 +1,24 @@
+// Each line is a letter and a clause: = for --field, c for --context, and any other for --filter.
+// They are compiled for functions with numbers, strings, structs and containers.
+#include "fuzz.h"
+
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    scoped_free char *text = xstrndup((const char *)data, size);
+    struct request request = {0};
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        if (*line == '=')
+            request_push(&request, &request.common.fields, line + 1);
+        else if (*line == 'c')
+            request_push(&request, &request.common.contexts, line + 1);
+        else if (*line)
+            request_push(&request, &request.common.filters, line + 1);
+    }
+    static const char *const functions[] = {"numbers", "texts", "serve", "fill"};
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        request_add(&request, SELECTOR_FUNCTION, functions[i]);
+    fuzz_plan(&request);
+    return 0;
+}

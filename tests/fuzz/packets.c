@@ -1,0 +1,73 @@
+// Raw events, as a program that overwrites the shared memory could leave them, on their way to the
+// lines of `graft trace`. The first byte holds a mode. Buffers follow, each after a byte that gives
+// its size.
+#include "fuzz.h"
+#include "reader/live.h"
+#include "tracer/sieve.h"
+#include "views/show.h"
+
+#include <string.h>
+
+enum mode { MODE_SIFTED = 1, MODE_JSON = 2 };
+
+static const struct object_plan *sample_probes(void)
+{
+    static struct request request;
+    static struct plan *volatile kept; // for the leak checker to find
+    static const struct object_plan *result;
+    if (result)
+        return result;
+    request_add(&request, SELECTOR_FUNCTION, "numbers")->settings.slower_than_ns = 100;
+    request_add(&request, SELECTOR_FUNCTION, "descend")->settings.max_depth = 2;
+    request_push(&request, &request_add(&request, SELECTOR_FUNCTION, "fill")->settings.filters,
+                 "$retval > 0");
+    request_push(&request, &request_add(&request, SELECTOR_FUNCTION, "nap")->settings.contexts,
+                 "backtrace");
+    request_add(&request, SELECTOR_FUNCTION, "texts");
+    request_add(&request, SELECTOR_FUNCTION, "serve");
+    request_add(&request, SELECTOR_INSTRUCTION, "wide");
+    struct plan *plan = NULL;
+    fuzz_require(plan_new(&request, &plan));
+    kept = plan;
+    fuzz_require(plan_object(kept, fuzz_sample(), true, &result));
+    return result;
+}
+
+static void feed(struct packer *packer, bool is_sifted, const uint8_t *at, const uint8_t *end)
+{
+    struct sieve sieve = {0};
+    uint64_t last_ns = 0, count = 0;
+    while (at < end) {
+        size_t size = *at++;
+        size = size < (size_t)(end - at) ? size : (size_t)(end - at);
+        packer_begin(packer, (struct thread_ids){1, 1, 1, 1}, last_ns);
+        // A copy of just that size, so that a read beyond it is caught.
+        scoped_free uint8_t *raw = memcpy(xcalloc(size ? size : 1, 1), at, size);
+        at += size;
+        if (!(is_sifted ? sieve_add(&sieve, packer, raw, size, &count)
+                        : packer_add(packer, raw, size, &count)))
+            packer_add_loss(packer, 1);
+        sieve_expire(&sieve, packer, at == end ? UINT64_MAX : last_ns);
+        last_ns = packer_end(packer);
+    }
+    sieve_fini(&sieve);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (!size)
+        return 0;
+    struct output output = {.fd = -1};
+    scoped(sink) sink =
+        live_sink_new(*data & MODE_JSON ? show_json_new(&output) : show_text_new(&output, true));
+    struct packer packer;
+    packer_init(&packer, sink, false);
+    // The session began with the clock, so that a saved input's times stay valid.
+    packer.timebase.first_ticks = packer.timebase.first_ns = 0;
+    vec_each (probe, &sample_probes()->probes)
+        packer_register(&packer, probe);
+    feed(&packer, *data & MODE_SIFTED, data + 1, data + size);
+    error_free(sink->ops->finish(sink, 0));
+    packer_fini(&packer);
+    return 0;
+}

@@ -1,0 +1,23 @@
+// Each line is a letter and a selector: f for --function, x for --exclude, p for --probe, and any
+// other for --sdt.
+#include "fuzz.h"
+
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    scoped_free char *text = xstrndup((const char *)data, size);
+    struct request request = {0};
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        if (*line == 'f')
+            request_add(&request, SELECTOR_FUNCTION, line + 1);
+        else if (*line == 'x')
+            request_push(&request, &request.excludes, line + 1);
+        else if (*line == 'p')
+            request_add(&request, SELECTOR_INSTRUCTION, line + 1);
+        else if (*line)
+            request_add(&request, SELECTOR_SDT, line + 1);
+    }
+    fuzz_plan(&request);
+    return 0;
+}

@@ -104,10 +104,11 @@ static void add_target(struct job *job, const struct target *target, struct map 
         vec_push(&job->result.probes, probe);
 }
 
-void function_probes_add(struct job *job)
+struct error *function_probes_add(struct job *job)
 {
     __attribute__((cleanup(targets_fini))) struct targets targets = {0};
     targets_find(job->rules, job->image, job->is_main, job->arena, &targets);
+    TRY(job_check_room(job, targets.count));
     scoped_map shared = {0};
     vec_each (target, &targets)
         if (!target->is_secondary)
@@ -115,4 +116,5 @@ void function_probes_add(struct job *job)
     vec_each (target, &targets)
         if (target->is_secondary)
             add_target(job, target, &shared);
+    return NULL;
 }

@@ -2,6 +2,18 @@
 
 #include <string.h>
 
+enum { MAX_PROBES = 1000000 }; // in one object
+
+struct error *job_check_room(const struct job *job, size_t more)
+{
+    size_t count = job->result.probes.count + more;
+    if (count <= MAX_PROBES)
+        return NULL;
+    return error_hint(error_usage("%zu probes in %s are more than the limit of %d", count,
+                                  image_facts(job->image)->name, MAX_PROBES),
+                      "choose fewer with -f, or leave some out with -x");
+}
+
 void job_skip(struct job *job, const char *name, const char *reason)
 {
     vec_push(&job->result.skipped, (struct skipped){name, image_facts(job->image)->name, reason});

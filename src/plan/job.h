@@ -62,7 +62,10 @@ struct subject *job_subject(const struct job *job, const char *name, const struc
 void job_add_instruction(struct job *job, const struct rule_list *rules, const struct scope *scope,
                          const struct symbol *symbol, uint64_t semaphore_address);
 
-void function_probes_add(struct job *job);
+// Refuses `more` probes if the object would then have too many.
+MUST_USE struct error *job_check_room(const struct job *job, size_t more);
+
+MUST_USE struct error *function_probes_add(struct job *job);
 
 void instruction_probes_add(struct job *job);
 // At a function's first instruction it has the arguments. `symbol` may be NULL.

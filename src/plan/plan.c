@@ -39,15 +39,21 @@ bool plan_covers_libraries(const struct plan *plan)
     return false;
 }
 
+static struct error *add_probes(struct job *job)
+{
+    TRY(function_probes_add(job));
+    instruction_probes_add(job);
+    sdt_probes_add(job);
+    return job_check_room(job, 0);
+}
+
 struct error *plan_object(struct plan *plan, struct image *image, bool is_main,
                           const struct object_plan **result)
 {
     struct job job = job_start(plan, image, is_main);
-    function_probes_add(&job);
-    instruction_probes_add(&job);
-    sdt_probes_add(&job);
+    struct error *error = add_probes(&job);
     *result = job_finish(plan, &job);
-    return NULL;
+    return error;
 }
 
 struct error *plan_check(const struct plan *plan)

@@ -75,6 +75,7 @@ def test_endless_file(work: Workspace, program: Path, option: str, limit: int) -
     assert f"limit of {limit}" in refusal(work, option, "/dev/zero", "--", program)
 
 
+@pytest.mark.stress
 def test_probe_count(work: Workspace) -> None:
     program = work.compile("limits/many_functions.S", "-g0", "-DCOUNT=1000001")
     said = refusal(work, "--", program)

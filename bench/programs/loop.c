@@ -12,6 +12,10 @@
 #include <sys/sdt.h>
 #include <unistd.h>
 
+#ifdef WITH_LIBRARY
+#include <lttng/tracef.h>
+#endif
+
 #ifdef WITH_LTTNG
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
 #define LTTNG_UST_TRACEPOINT_DEFINE
@@ -110,8 +114,6 @@ static void with_tracepoints(long count)
 #endif
 
 #ifdef WITH_LIBRARY
-#include <lttng/tracef.h>
-
 long library_work(long a, long b);
 void with_spdlog(long count);
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, ROOT, Workspace
+from harness.lttng import Lttng
 from harness.shim import (build_library, build_shim, build_shim_from_nm, link_to, list_calls,
                           run_shimmed)
 
@@ -94,6 +95,20 @@ def test_fields_and_filters(work: Workspace) -> None:
     assert list_calls(work) == [("add", {"a": 8, "b": 8, "base": 7}, 16), ("apply", {
         "callback": list_calls(work)[1][1]["callback"], "x": 9}, 36)]
     assert work.ctf_events()[-1].fields["gain"] == 27
+
+
+def test_lttng_provider(user_work: Workspace, lttng: Lttng) -> None:
+    library, user = build_plain(user_work)
+    build_shim(user_work, library, "-f", "add", "-f", "measure", "-f", "halve", "--lttng")
+    lttng.create()
+    lttng("enable-event", "-u", "graft:*")
+    lttng("start")
+    run_shimmed(user_work, user, "signatures", trace="unused")
+    assert len(lttng.finish()) == 6
+    assert list_calls(user_work) == [("add", {"a": 3, "b": 4}, 7),
+                                     ("measure", {"text": "on the heap"}, 11),
+                                     ("halve", {"x": 3}, 1.5)]
+    assert not (user_work / "unused").exists()
 
 
 def test_example(work: Workspace) -> None:

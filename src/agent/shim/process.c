@@ -81,8 +81,10 @@ static void find_filter(void)
 {
     enum { STATUS_BYTES = 64 << 10 };
     char *status = process.avoids_memory_call ? NULL : (char *)guest_map_data(STATUS_BYTES);
-    if (!status || has_seccomp_filter(status, STATUS_BYTES))
+    if (!status || has_seccomp_filter(status, STATUS_BYTES)) {
         process.avoids_memory_call = true;
+        __atomic_fetch_or(&process.agent.settings.denied_calls, CALL_TUNE_FILES, __ATOMIC_RELAXED);
+    }
     if (status)
         system_call(munmap, status, STATUS_BYTES);
 }

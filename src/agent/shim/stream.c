@@ -3,6 +3,7 @@
 #include "agent/shim/clock.h"
 
 #include <asm/statfs.h>
+#include <linux/falloc.h>
 #include <linux/fcntl.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
@@ -29,11 +30,21 @@ static struct tail *tail_of(const struct stream *stream)
     return (struct tail *)((char *)stream->packet - PACKET_AT);
 }
 
+// If the process lives on after all, its exit may be waiting for this very thread.
 static bool begin_change(void)
 {
-    add_atomic(&process.own.busy_files, 1);
-    int32_t exiting = __atomic_load_n(&process.own.exiting_tid, __ATOMIC_SEQ_CST);
-    return process_may(CALL_USE_FILES) && (!exiting || exiting == system_call(gettid, 0));
+    enum { EXIT_PATIENCE_MS = 200 };
+    for (int waited_ms = 0;; waited_ms++) {
+        add_atomic(&process.own.busy_files, 1);
+        int32_t exiting = __atomic_load_n(&process.own.exiting_tid, __ATOMIC_SEQ_CST);
+        bool may = process_may(CALL_USE_FILES);
+        if (!may || !exiting || exiting == system_call(gettid, 0))
+            return may;
+        add_atomic(&process.own.busy_files, -1);
+        system_nap();
+        if (waited_ms == EXIT_PATIENCE_MS)
+            store_relaxed(&process.own.exiting_tid, 0);
+    }
 }
 
 static void end_change(const bool *unused)
@@ -85,7 +96,7 @@ static void avoid_copy_on_write(long fd)
     struct statfs disk = {0};
     int flags = FS_NOCOW_FL;
     system_call(fstatfs, fd, &disk);
-    if (disk.f_type == BTRFS_SUPER_MAGIC && !process.avoids_memory_call)
+    if (disk.f_type == BTRFS_SUPER_MAGIC && process_may(CALL_TUNE_FILES))
         system_call(ioctl, fd, FS_IOC_SETFLAGS, &flags);
 }
 
@@ -202,6 +213,9 @@ void stream_trim(struct stream *stream, uint32_t used)
     scoped_file fd = may && used + HEADER_BYTES <= stream->capacity ? reopen_tail(stream) : -1;
     if (fd < 0)
         return;
+    scoped_file stored = stream->reserved_end ? open_file(stream, "", O_WRONLY) : -1;
+    if (stored >= 0)
+        system_call(ftruncate, stored, tail_of(stream)->stored_bytes);
     struct trace_packet_header spare = spare_packet(stream, stream->capacity - used);
     guest_copy((char *)stream->packet + used, &spare, HEADER_BYTES);
     store_release(&stream->packet->packet_bits, used * 8UL);
@@ -209,6 +223,16 @@ void stream_trim(struct stream *stream, uint32_t used)
         stream->capacity = used;
     else
         store_release(&stream->packet->packet_bits, stream->capacity * 8UL);
+}
+
+// A write into blocks that are reserved takes a quarter less time.
+static void reserve_ahead(struct stream *stream, long fd, uint64_t size)
+{
+    enum { RESERVED_BYTES = 16 * LARGE_BYTES };
+    if (size < RESERVED_BYTES || size < stream->reserved_end || !process_may(CALL_TUNE_FILES))
+        return;
+    system_call(fallocate, fd, FALLOC_FL_KEEP_SIZE, size, RESERVED_BYTES);
+    stream->reserved_end = size + RESERVED_BYTES;
 }
 
 static long store(struct stream *stream, struct trace_packet_header header, uint32_t used)
@@ -228,6 +252,7 @@ static long store(struct stream *stream, struct trace_packet_header header, uint
             return -ENOENT;
     }
 
+    reserve_ahead(stream, fd, tail->stored_bytes);
     uint32_t bytes = stream->capacity - used < CPU_PAGE_BYTES ? stream->capacity : used;
     struct trace_packet_header first = empty_packet(header.begin_ns, HEADER_BYTES);
     size_t first_bytes = header.discarded && !tail->stored_bytes ? HEADER_BYTES : 0;
@@ -254,7 +279,7 @@ void stream_restart(struct stream *stream, uint32_t used)
     long result = full.event_count || full.discarded ? store(stream, full, used) : 0;
     if (!result)
         packet->discarded = packet->flags = 0;
-    else if (!load_relaxed(&process.own.exiting_tid))
+    else
         folder_complain(stream->path, result);
     store_release(&packet->end_ns, full.end_ns + 1);
     store_release(&packet->begin_ns, full.end_ns + 1);

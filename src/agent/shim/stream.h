@@ -16,8 +16,9 @@ struct stream {
     struct trace_packet_header *packet; // the one being filled; NULL unless the stream is open
     uint32_t capacity;                  // of that, with its header
     uint32_t number;
-    uint64_t inode; // of the tail
-    char *name;     // within `path`
+    uint64_t inode;        // of the tail
+    uint64_t reserved_end; // of the other file's blocks, or 0
+    char *name;            // within `path`
     char path[FOLDER_PATH_BYTES];
 };
 
@@ -32,5 +33,5 @@ void stream_restart(struct stream *stream, uint32_t used);
 // Gives back the room after the first `used` bytes.
 void stream_trim(struct stream *stream, uint32_t used);
 
-// From now on only the calling thread changes a file's size, so the end of the process cuts none.
+// Has other threads wait before they change a file's size, so that the process's end cuts none.
 void stream_stop_others(void);

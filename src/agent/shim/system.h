@@ -8,6 +8,7 @@
 
 // These join enum agent_call. The first is all that making and writing a trace takes.
 #define CALL_USE_FILES ((enum agent_call)(1 << 30))
+#define CALL_TUNE_FILES ((enum agent_call)(1 << 28)) // never risked under any filter
 #define CALL_HOLD_SIGNALS ((enum agent_call)(1 << 29))
 
 #define system_call(name, ...) system_call_six(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)

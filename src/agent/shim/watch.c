@@ -82,7 +82,8 @@ static uint32_t denied_by(const struct sock_fprog *filter)
         SYS_getpid,          SYS_gettid,         SYS_tgkill,
         SYS_rt_sigtimedwait, SYS_rt_sigprocmask, SYS_nanosleep,
     };
-    uint32_t denied = calls_denied_by(filter->filter, filter->len, CPU_AUDIT_ARCH);
+    uint32_t denied =
+        CALL_TUNE_FILES | calls_denied_by(filter->filter, filter->len, CPU_AUDIT_ARCH);
     for (size_t i = 0; i < sizeof for_files / sizeof *for_files; i++)
         denied |= allows(filter, for_files[i]) ? 0 : CALL_USE_FILES;
     return denied | (allows(filter, SYS_rt_sigprocmask) ? 0 : CALL_HOLD_SIGNALS);

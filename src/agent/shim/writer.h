@@ -36,7 +36,8 @@ extern PER_THREAD struct writer *writer_of_thread;
 
 #define against_handlers() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
-void writer_empty_queue(struct writer *writer);
+// Weak, as a shim for LTTng has no writer.c, and no thread of it has a writer.
+__attribute__((weak)) void writer_empty_queue(struct writer *writer);
 // Takes the writer from a holder that will never resume.
 void writer_settle(struct writer *writer);
 // Stores the first `used` bytes of the packet, and begins another. Signals must be held.

@@ -120,13 +120,12 @@ struct agent {
     int32_t root_vpid;
     uint32_t range_count;
     uint64_t inherited_pid_namespace;
-    uint64_t gave_up_heartbeat, gave_up_progress; // one more than the values at which it did
     uint64_t side_stacks_used[SIDE_STACKS / 64];
     struct range ranges[AGENT_MAX_RANGES]; // read-only, and never unmapped
     uint32_t object_count, unused;
     struct unwind_object objects[AGENT_MAX_OBJECTS]; // only where backtraces are recorded
 };
-_Static_assert(sizeof(struct agent) == 4096 + 1728 + AGENT_MAX_OBJECTS * 56, "shared layout");
+_Static_assert(sizeof(struct agent) == 4096 + 1712 + AGENT_MAX_OBJECTS * 56, "shared layout");
 
 // The argument of agent_start(), which maps all of the above.
 struct agent_start {

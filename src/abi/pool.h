@@ -131,7 +131,10 @@ struct pool {
     uint32_t requests;   // changes when a mailbox is filled
     uint64_t lost;       // events of threads that found no lane
     uint64_t unanswered; // requests that were given up
-    uint8_t unused[104];
+    // One more than the values at which a wait was given up. They are shared, or each child of a
+    // shell would wait anew for a tracer that is gone.
+    uint64_t gave_up_heartbeat, gave_up_progress;
+    uint8_t unused[88];
 
     uint64_t lanes_used[POOL_LANES / 64];         // set by the agent, cleared by the tracer
     uint64_t buffers_used[POOL_MAX_BUFFERS / 64]; // likewise

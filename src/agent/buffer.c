@@ -93,7 +93,7 @@ static uint32_t acquire(struct agent *agent, struct lane *lane, uint32_t cursor)
         uint32_t start = allocate(agent, cursor == CURSOR_NONE ? POOL_MAX_BUFFERS
                                                                : load_relaxed(&pool->buffer_limit));
         if (start != CURSOR_NONE || agent->settings.on_full == ON_FULL_DROP ||
-            !guest_wait(agent, &patience, &pool->progress, &agent->gave_up_progress))
+            !guest_wait(agent, &patience, &pool->progress, &pool->gave_up_progress))
             return start;
     }
 }

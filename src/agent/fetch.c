@@ -28,6 +28,8 @@ uint32_t fetch_text_length(const uint8_t *bytes, uint32_t size)
 static SELDOM bool check_thread_stack(const struct fetch *fetch, uint64_t top)
 {
     struct lane *lane = fetch->lane;
+    if (thread_lane_vtid(lane) == lane->vpid)
+        return false; // below the first thread's pointer lies whatever the program mapped next
     uint64_t page = lane->stack_low ? lane->stack_low : page_of(top);
     if (fetch->stack_pointer < lane->stack_floor ||
         page - page_of(fetch->stack_pointer) > MAX_STACK_PAGES_CHECKED * (uint64_t)CPU_PAGE_BYTES)

@@ -27,16 +27,19 @@ void request_send(struct agent *agent, struct identity self, enum request_kind k
     struct pool *pool = guest_pool(agent);
     struct patience patience = {0};
     struct mailbox *box;
-    while (!(box = claim(pool)))
-        if (!guest_wait(agent, &patience, &pool->heartbeat, &agent->gave_up_heartbeat))
+    while (!(box = claim(pool))) {
+        if (!guest_wait(agent, &patience, &pool->heartbeat, &pool->gave_up_heartbeat)) {
+            add_atomic(&pool->unanswered, 1);
             return;
+        }
+    }
 
     uint32_t ticket = box->ticket;
     box->kind = kind;
     box->denied_calls = agent->settings.denied_calls;
     box->vpid = self.vpid;
     box->vtid = self.vtid;
-    box->pid_namespace = agent->pid_namespace;
+    box->pid_namespace = thread_pid_namespace(agent, self);
     box->arguments[0] = first;
     box->arguments[1] = second;
     store_release(&box->state, MAILBOX_ASKED); // pairs with the acquire in mail_serve()
@@ -49,7 +52,7 @@ void request_send(struct agent *agent, struct identity self, enum request_kind k
             return;
         if (patience.value == MAILBOX_ORDERED)
             obey(agent, box);
-        if (!guest_wait(agent, &patience, &pool->heartbeat, &agent->gave_up_heartbeat)) {
+        if (!guest_wait(agent, &patience, &pool->heartbeat, &pool->gave_up_heartbeat)) {
             // Withdraw it, so that a tracer that wakes up does not take this thread for a waiting
             // one.
             if (swap_atomic(&box->state, MAILBOX_ASKED, MAILBOX_FREE) ||

@@ -60,6 +60,12 @@ struct identity thread_identify(struct agent *agent)
     return self;
 }
 
+uint64_t thread_pid_namespace(const struct agent *agent, struct identity self)
+{
+    // A child that shares its parent's memory may yet have been cloned into a new one.
+    return self.vpid == 1 && agent->vpid != 1 ? PID_NAMESPACE_UNNAMED : agent->pid_namespace;
+}
+
 bool thread_is_unfollowed(const struct agent *agent, struct identity self)
 {
     return !agent->settings.follows_children && (agent->is_child || self.vpid != agent->vpid);
@@ -97,11 +103,11 @@ static void set_up(struct agent *agent, struct lane *lane, struct identity self)
     size_t index = (size_t)(lane - pool->lanes);
     swap_atomic(&lane->cursor, 0, CURSOR_NONE);
     lane->vpid = self.vpid;
-    lane->pid_namespace = agent->pid_namespace;
+    lane->pid_namespace = thread_pid_namespace(agent, self);
     // Pairs with the tracer's acquire in pool_scan().
     __atomic_fetch_or(&pool->lanes_used[index / 64], 1ULL << index % 64, __ATOMIC_RELEASE);
 
-    bool is_foreign = agent->pid_namespace != agent->settings.pid_namespace;
+    bool is_foreign = lane->pid_namespace != agent->settings.pid_namespace;
     if (thread_is_unfollowed(agent, self))
         swap_atomic(&lane->verdict, LANE_UNDECIDED, LANE_MUTED);
     else if (agent->settings.asks_verdicts || is_foreign)

@@ -10,6 +10,8 @@ struct identity {
 
 struct identity thread_identify(struct agent *agent);
 
+uint64_t thread_pid_namespace(const struct agent *agent, struct identity self);
+
 // Whether this is a child process that the session leaves alone.
 bool thread_is_unfollowed(const struct agent *agent, struct identity self);
 

@@ -26,6 +26,9 @@ uint64_t registers_next_pc(const struct registers *registers);
 // Some system calls fail with EINTR after a mere ptrace stop. Has such a call restart instead,
 // unless a signal handler runs. Says whether anything changed.
 bool registers_restart_interrupted(struct registers *registers);
+// A wait with a timeout goes on through restart_syscall(). Has it be made anew instead, with all of
+// its timeout. Says whether anything changed.
+bool registers_repeat_timed_wait(struct registers *registers);
 
 // Work for a stopped thread: a system call if `entry` is 0, else function(argument), which is run
 // by the agent's remote_call at `entry` on a copy of `argument`.

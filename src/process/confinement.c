@@ -2,7 +2,6 @@
 
 #include "abi/calls.h"
 #include "arch/host.h"
-#include "process/proc.h"
 
 #include <fcntl.h>
 #include <sys/ptrace.h>
@@ -47,18 +46,52 @@ static bool is_allowed(bool (*attempt)(void))
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-uint32_t confinement_denied_calls(const struct tracee *tracee)
+static bool has_other_filters(const struct proc_status *one, const struct proc_status *other)
+{
+    return one->seccomp_mode != other->seccomp_mode ||
+           one->seccomp_filters != other->seccomp_filters;
+}
+
+// Sets `is_untried` if the filters are those that graft runs under, and can't be read.
+static uint32_t find_denied(pid_t tid, bool *is_untried)
 {
     struct proc_status target, own;
-    if (error_discard(proc_status(tracee->tid, &target)) ||
-        error_discard(proc_status(getpid(), &own)))
+    if (error_discard(proc_status(tid, &target)))
         return CALLS_ALL;
     uint32_t denied = 0;
-    if (!target.seccomp_mode || read_filters(tracee->tid, &denied))
+    if (!target.seccomp_mode || read_filters(tid, &denied))
         return denied;
-    if (target.seccomp_mode != own.seccomp_mode || target.seccomp_filters != own.seccomp_filters)
+    if (error_discard(proc_status(getpid(), &own)) || has_other_filters(&target, &own))
         return CALLS_ALL;
+    *is_untried = true;
+    return 0;
+}
+
+uint32_t confinement_denied_calls(const struct tracee *tracee)
+{
+    bool is_untried = false;
+    uint32_t denied = find_denied(tracee->tid, &is_untried);
+    if (!is_untried)
+        return denied;
     // A container's filter allows the other calls, or graft would not have come this far.
     return (is_allowed(read_own_memory) ? 0U : CALL_READ_MEMORY) |
            (is_allowed(stat_root) ? 0U : CALL_STAT);
+}
+
+bool confinement_allows_restart(const struct tracee *tracee)
+{
+    return !(find_denied(tracee->tid, &(bool){false}) & CALL_SLEEP);
+}
+
+pid_t confinement_find_odd_thread(pid_t pid, const struct proc_status *usual)
+{
+    scoped_vec struct pids tids = {0};
+    proc_list_threads(pid, &tids);
+    vec_each (tid, &tids) {
+        struct proc_status status;
+        if (!error_discard(proc_status(*tid, &status)) && status.state != 'Z' &&
+            status.state != 'X' && status.seccomp_mode && has_other_filters(&status, usual))
+            return *tid;
+    }
+    return 0;
 }

@@ -1,8 +1,14 @@
 // Which of graft's system calls (abi/calls.h) a thread's seccomp filters may not allow.
 #pragma once
 
+#include "process/proc.h"
 #include "process/tracee.h"
 
 // The thread must be stopped. Filters that graft can't read count as denying everything, unless
 // they are those that graft itself runs under; then it tries the calls.
 uint32_t confinement_denied_calls(const struct tracee *tracee);
+// Whether the kernel can resume a wait of that thread with restart_syscall(), which filters see.
+bool confinement_allows_restart(const struct tracee *tracee);
+
+// A thread of the process that has filters other than those of `usual`, or 0.
+pid_t confinement_find_odd_thread(pid_t pid, const struct proc_status *usual);

@@ -1,6 +1,7 @@
 #include "process/tracee.h"
 
 #include "base/clock.h"
+#include "process/confinement.h"
 #include "process/memory.h"
 #include "process/proc.h"
 
@@ -102,8 +103,13 @@ static struct error *resume(struct tracee *tracee, enum __ptrace_request request
 struct error *tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid)
 {
     *tracee = (struct tracee){.pid = pid, .tid = tid};
-    if (ptrace(PTRACE_SEIZE, tid, 0, (long)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC)) < 0)
-        return error_os(errno, "cannot attach to thread %d", tid);
+    if (ptrace(PTRACE_SEIZE, tid, 0, (long)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC)) < 0) {
+        // It is still graft's if it did not stop in time when it was last asked.
+        int cause = errno;
+        struct proc_status status;
+        if (error_discard(proc_status(tid, &status)) || status.tracer != getpid())
+            return error_os(cause, "cannot attach to thread %d", tid);
+    }
     tracee->is_held = true;
     ptrace(PTRACE_INTERRUPT, tid, 0, 0);
     return NULL;
@@ -115,8 +121,12 @@ struct error *tracee_await_stop(struct tracee *tracee)
     TRY(await(tracee, STOP_TIMEOUT_MS, &stop));
     if (stop == STOP_EXEC)
         return error_os(ESRCH, "process %d has just executed another program", tracee->pid);
-    return registers_restart_interrupted(&tracee->registers) ? tracee_store_registers(tracee)
-                                                             : NULL;
+    struct registers repeating = tracee->registers;
+    if (registers_repeat_timed_wait(&repeating) && !confinement_allows_restart(tracee))
+        tracee->registers = repeating;
+    else if (!registers_restart_interrupted(&tracee->registers))
+        return NULL;
+    return tracee_store_registers(tracee);
 }
 
 void tracee_release(struct tracee *tracee)

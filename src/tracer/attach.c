@@ -2,17 +2,19 @@
 
 #include "abi/calls.h"
 #include "base/clock.h"
+#include "process/confinement.h"
 #include "process/memory.h"
 #include "process/readiness.h"
 #include "tracer/enter.h"
 #include "tracer/leave.h"
 #include "tracer/loadout.h"
+#include "tracer/mail.h"
 #include "tracer/provider.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-enum { MAX_ROUNDS = 16, CLEARING_TRIES = 20, GUARDIAN_WAIT_MS = 500 };
+enum { MAX_ROUNDS = 16, CLEARING_TRIES = 20, STOPPING_TRIES = 4, GUARDIAN_WAIT_MS = 500 };
 
 static struct error *explain_denial(pid_t pid, const struct proc_status *status)
 {
@@ -60,6 +62,12 @@ struct error *attach_check(pid_t pid)
     if (status.state == 'T')
         return error_hint(error_new("process %d is stopped", pid),
                           "let it go on with 'kill -CONT %d'", pid);
+    // The probes would make, in every thread, the system calls that one thread's filter allows.
+    pid_t odd = confinement_find_odd_thread(pid, &status);
+    if (odd)
+        return error_hint(
+            error_new("thread %d of process %d has a seccomp filter of its own", odd, pid),
+            "start it under graft, or use 'graft shim'");
     scoped_fd memory_fd = -1;
     scoped(error) error = memory_open(tid, &memory_fd);
     if (error && (error->os_code == EACCES || error->os_code == EPERM))
@@ -165,6 +173,10 @@ static struct error *swap_probes(struct session *session, struct target *target,
     if (target->ledger.previous && !has_outdated) {
         TRY(target_read_ledger(target, target->ledger.previous, &previous));
         old = &previous;
+    }
+    if (session->pilot && session->is_live) {
+        mail_release_vforks(session, target->pid);
+        TRY(session->pilot->choose_plan(session->pilot, target->pid));
     }
     scoped_pause pause = {0};
     TRY(pause_when_clear(target, old, &pause));
@@ -322,7 +334,12 @@ static struct error *refresh(struct session *session, pid_t pid)
 
 struct error *attach_refresh(struct session *session, pid_t pid)
 {
-    struct error *error = refresh(session, pid);
+    struct error *error = NULL;
+    for (int tries = 0; !tries || (error && error->os_code == ETIMEDOUT && tries < STOPPING_TRIES);
+         tries++) {
+        error_free(error);
+        error = refresh(session, pid);
+    }
     if (error && (error->os_code == ESRCH || !attach_find_pool(session, pid)))
         error_free(take(error));
     return error ? error_context(error, "cannot change the probes of process %d", pid) : NULL;

@@ -190,10 +190,16 @@ static struct error *plant_new_objects(struct session *session, struct letter *l
     loadout_prepare(session, target, letter->pool, &loadout, &letter->mapper, false);
     if (!mail_is_awaited(letter))
         return NULL; // the new code may be running by now
-    loadout_plant(session, target, &loadout, NULL);
+    // So may that of a library whose loading graft missed, which need not stay loaded either.
+    bool has_missed = letter->pool->pool->unanswered;
+    scoped_pause pause = {0};
+    if (has_missed)
+        TRY(pause_begin(&pause, target->pid, target->memory_fd, &target->maps));
+    loadout_plant(session, target, &loadout, has_missed ? &pause : NULL);
+    pause_end(&pause);
     if (target->ledger.has_loaded)
         return NULL;
-    TRY(loadout_describe(session, target, &loadout, true));
+    TRY(loadout_describe(session, target, &loadout, !has_missed));
     if (session->options.feeds_lttng)
         refuse(session, letter->pid, provider_check(session, &loadout, true));
     else

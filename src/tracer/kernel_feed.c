@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <stddef.h>
-#include <sys/resource.h>
 
 // A record is in its buffer by then, whichever processor wrote it.
 enum { SETTLED_NS = 2 * NS_PER_MS, PASSES = 2 };
@@ -130,11 +129,6 @@ void kernel_feed_free(struct kernel_feed *feed)
 
 struct error *kernel_feed_watch(struct kernel_feed *feed, pid_t pid)
 {
-    // It takes descriptors for each thread and processor. A command has been started by now.
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-
     const struct session_options *options = &feed->session->options;
     bool is_fixed =
         options->threads.tids.count && !options->threads.names.count && !options->is_steerable;

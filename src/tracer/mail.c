@@ -83,13 +83,14 @@ static void answer(struct session *session, struct letter *letter)
         follow_exec(session, letter);
 }
 
-void mail_serve(struct session *session, struct pool_reader *pool)
+static void serve(struct session *session, struct pool_reader *pool, bool leaves_loads)
 {
     for (struct mailbox *box = pool->pool->mailboxes; box < pool->pool->mailboxes + POOL_MAILBOXES;
          box++) {
         // Pairs with the release in the agent's request_send().
         if (session->failure || pool->is_damaged ||
             __atomic_load_n(&box->state, __ATOMIC_ACQUIRE) != MAILBOX_ASKED ||
+            (leaves_loads && box->kind == REQUEST_LOADED) ||
             !change_state(box, MAILBOX_ASKED, MAILBOX_TAKEN))
             continue;
         struct letter letter = {
@@ -97,5 +98,31 @@ void mail_serve(struct session *session, struct pool_reader *pool)
         answer(session, &letter);
         mail_finish(&letter);
         recorder_expect_request(&session->recorder);
+    }
+}
+
+void mail_serve(struct session *session, struct pool_reader *pool)
+{
+    serve(session, pool, false);
+}
+
+static bool may_be_in_vfork(pid_t pid)
+{
+    scoped_vec struct pids tids = {0};
+    proc_list_threads(pid, &tids);
+    struct proc_status status;
+    vec_each (tid, &tids)
+        if (!error_discard(proc_status(*tid, &status)) && status.state == 'D')
+            return true;
+    return false;
+}
+
+void mail_release_vforks(struct session *session, pid_t pid)
+{
+    enum { MOST_ROUNDS = 200 };
+    for (int round = 0; round < MOST_ROUNDS && may_be_in_vfork(pid); round++) {
+        for (size_t i = 0; i < session->recorder.pools.count; i++)
+            serve(session, session->recorder.pools.items[i], true);
+        clock_sleep_ns(NS_PER_MS);
     }
 }

@@ -15,6 +15,10 @@ struct letter {
 };
 
 void mail_serve(struct session *session, struct pool_reader *pool);
+// A thread can't be stopped inside vfork, where it stays while its child waits for graft. This sees
+// such children through their exec, and leaves them waiting for their libraries, so that a shell
+// does not go on to the next. It may change the inventory's plan.
+void mail_release_vforks(struct session *session, pid_t pid);
 
 // Lets the thread go on. A second call does nothing.
 void mail_finish(struct letter *letter);

@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -76,6 +77,9 @@ static struct error *take_signals(struct session *session)
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    // A command may send these to its process group, which graft is in.
+    signal(SIGUSR1, SIG_IGN);
+    signal(SIGUSR2, SIG_IGN);
     session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     return session->signal_fd < 0 ? error_os(errno, "cannot watch for signals") : NULL;
 }
@@ -145,6 +149,14 @@ struct agent_settings session_agent_settings(const struct session *session)
 
 void session_add_pool(struct session *session, struct pool_reader *pool)
 {
+    // Each pool takes a descriptor, and kernel events take more. A command has been started by now,
+    // so it does not inherit the higher limit.
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+
+    // It is the clock of a program that may not read the counter, which can't wait for a sweep.
+    pool->pool->heartbeat = timebase_ticks(&session->recorder.packer.timebase);
     guardian_watch(&session->guardian, pool->first_pid, pool->inode);
     session->process_count++;
     if (session->kernel_feed && !pool->is_after_exec)
@@ -304,7 +316,12 @@ static bool has_sink_closed(struct session *session)
 
 static bool has_processes(const struct session *session)
 {
-    return session->recorder.pools.count || (session->command_pid && !session->has_command_ended);
+    // A child that is not followed has its parent's pool all the same.
+    vec_each (pool, &session->recorder.pools)
+        if (session->options.follows_children ||
+            proc_thread_exists((*pool)->first_pid, (*pool)->first_pid))
+            return true;
+    return session->command_pid && !session->has_command_ended;
 }
 
 static void serve_until_over(struct session *session)

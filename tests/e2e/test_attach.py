@@ -186,3 +186,17 @@ def test_filter_on_the_thread(user_work: Workspace, context: str) -> None:
     order(target, ".", "done 1")
     graft.interrupt()
     assert numbers_recorded(user_work) == {3: 10}
+
+
+@pytest.mark.parametrize("arguments", [(), ("thread",)], ids=["process", "one-thread"])
+def test_refusal_leaves_a_confined_process_alive(each_work: Workspace, arguments: tuple) -> None:
+    target = start_ready(each_work, "confined.c", "-pthread", arguments=arguments)
+    assert "seccomp filter" in each_work.record("-f", "work", "-p", target.pid, status=1).stderr
+    target.wait()
+
+
+def test_leaving_spares_a_confined_command(each_work: Workspace) -> None:
+    program = each_work.compile("attach/confined.c", "-pthread")
+    graft = each_work.start_graft("record", "-o", "trace", "-f", "work", "--duration", "300ms", "--", program)
+    graft.wait_for_output("the trace is in")
+    graft.wait()

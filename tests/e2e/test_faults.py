@@ -157,3 +157,9 @@ def test_scribbled_shared_memory(user_work: Workspace, seed: int, stride: int) -
     assert re.match(r"scribbled on [1-9]", result.stdout)
     assert result.returncode >= 0, "graft died of a signal"
     assert user_work.graft("report", "trace", status=None).returncode in (0, 1)
+
+
+def test_children_do_not_each_wait_for_a_killed_graft(user_work: Workspace) -> None:
+    script = "kill -KILL $PPID; for i in $(seq 300); do /bin/true; done; echo finished"
+    await_line(user_work.start_graft("record", "-o", "trace", "-f", "malloc", "--", "bash", "-c", script),
+               "finished")

@@ -307,3 +307,12 @@ def test_only_the_owner_and_root_are_admitted(work: Workspace, user_work: Worksp
     os.chmod(path, 0o666)
     assert "belongs to another user" in user_work.graft(*words, **stranger).stderr
     session.end()
+
+
+def test_shell_that_keeps_starting_programs_is_changed(user_work: Workspace) -> None:
+    """dash waits in vfork, where it can't be stopped, while its child waits for graft."""
+    session = Session(user_work, "-f", "malloc", "--", "dash", "-c", "while [ ! -e stop ]; do /bin/true; done")
+    for function in ("free", "calloc", "realloc", "getenv"):
+        assert "cannot" not in session("enable-event", function, "-u", "--function", function).stderr
+    (user_work / "stop").touch()
+    assert "cannot" not in session.graft.wait().stderr

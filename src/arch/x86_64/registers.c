@@ -64,6 +64,15 @@ bool registers_restart_interrupted(struct registers *registers)
     return true;
 }
 
+bool registers_repeat_timed_wait(struct registers *registers)
+{
+    if (!will_restart(registers) || registers_syscall_result(registers) != RESTART_BLOCK ||
+        registers_syscall(registers) == SYS_restart_syscall)
+        return false;
+    registers->raw.rax = (uint64_t)RESTART_NO_HANDLER;
+    return true;
+}
+
 static void push_resumption(const struct registers *registers, struct strbuf *stack)
 {
     struct user_regs_struct resumed = registers->raw;

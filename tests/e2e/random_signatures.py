@@ -163,7 +163,7 @@ def print_value(of: Type, place: str) -> str:
 
 
 def generate(seed: int, functions: int, is_cxx: bool, is_static: bool) -> str:
-    """Function N is `random_N`. Static ones leave some parameters unused, for an optimiser to drop."""
+    """Function N is `random_N`. Static ones leave parameters unused, for an optimiser to drop."""
     generator = Generator(random.Random(seed), is_cxx)
     bodies, calls = [], []
     for number in range(functions):

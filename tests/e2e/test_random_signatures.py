@@ -25,7 +25,7 @@ def check_exact(received: Json, result: Any, entry: Json, leave: Json) -> None:
 
 
 def check_marked(passed: Json, result: Any, entry: Json, leave: Json) -> None:
-    # By position, since a mangled name has no names, and clang may leave an unused one out of DWARF.
+    # By position: a mangled name has no names, and clang may leave an unused one out of DWARF.
     for value, (name, got) in zip(passed.values(), entry["args"].items(), strict=True):
         assert name in entry.get("guessed", []) or is_right_or_unavailable(value, got), (
             entry["function"], name, value, got)

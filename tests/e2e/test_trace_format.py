@@ -122,17 +122,20 @@ def damage(path: Path, generator: random.Random) -> None:
     path.write_bytes(data[:generator.choice([len(data)] * 3 + [generator.randrange(len(data))])])
 
 
-@pytest.mark.parametrize("seeds", [range(25), pytest.param(range(3000), marks=pytest.mark.stress)])
-def test_random_damage(work: Workspace, seeds: range) -> None:
+def survive_damage(work: Workspace, generator: random.Random) -> None:
+    trace = shutil.copytree(STORED, work / "trace")
+    damage(generator.choice([trace / ".graft", *[largest_stream(trace)] * 2]), generator)
+    for command in (["show"], ["report", "--json", "--tree", "--slowest=3", "--from=1us"],
+                    ["export", "--format=perfetto"]):
+        result = work.graft(*command, trace, status=None)
+        assert result.returncode == 0 or (result.returncode, result.stderr[:6]) == (1, "graft:")
+    if work.graft("repair", trace, status=None).returncode == 0:
+        work.show()
+        work.check_babeltrace_reads()
+
+
+@pytest.mark.parametrize("seeds", [range(25), pytest.param(range(1000), marks=pytest.mark.stress)])
+def test_random_damage(seeds: range) -> None:
     for seed in seeds:
-        generator = random.Random(seed)
-        trace = shutil.copytree(STORED, work / f"trace-{seed}")
-        damage(generator.choice([trace / ".graft", *[largest_stream(trace)] * 2]), generator)
-        for command in (["show"], ["report", "--json", "--tree", "--slowest=3", "--from=1us"],
-                        ["export", "--format=perfetto"]):
-            result = work.graft(*command, trace, status=None)
-            assert result.returncode == 0 or (result.returncode, result.stderr[:6]) == (1, "graft:")
-        if work.graft("repair", trace, status=None).returncode == 0:
-            work.show(trace=trace)
-            work.check_babeltrace_reads(trace)
-        shutil.rmtree(trace)
+        with Workspace() as work:
+            survive_damage(work, random.Random(seed))

@@ -17,7 +17,7 @@ enum {
     MAX_DYNAMIC_ENTRIES = 4096,
 };
 
-static bool has_not_executed(pid_t pid)
+bool readiness_has_not_executed(pid_t pid)
 {
     enum { FLAGS_AFTER_NAME = 7 };
     return proc_stat_number(pid, FLAGS_AFTER_NAME) & FLAG_FORKED_WITHOUT_EXEC;
@@ -26,7 +26,7 @@ static bool has_not_executed(pid_t pid)
 bool readiness_borrows_memory(pid_t pid)
 {
     struct proc_status status;
-    if (!has_not_executed(pid) || error_discard(proc_status(pid, &status)))
+    if (!readiness_has_not_executed(pid) || error_discard(proc_status(pid, &status)))
         return false;
     long order = syscall(SYS_kcmp, pid, status.parent, KCMP_VM, 0, 0);
     if (order >= 0)
@@ -42,7 +42,7 @@ bool readiness_borrows_memory(pid_t pid)
 
 bool readiness_has_just_forked(struct identity identity)
 {
-    return identity_age_ns(identity) < FORK_SETTLES_NS && has_not_executed(identity.pid);
+    return identity_age_ns(identity) < FORK_SETTLES_NS && readiness_has_not_executed(identity.pid);
 }
 
 static uint64_t find_dynamic_section(pid_t tid, int memory_fd)

@@ -3,6 +3,9 @@
 
 #include "process/identity.h"
 
+// It still runs the program that it was forked from.
+bool readiness_has_not_executed(pid_t pid);
+
 // After a vfork, its memory is still its parent's, and whatever is done to one is done to both.
 bool readiness_borrows_memory(pid_t pid);
 

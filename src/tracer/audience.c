@@ -1,5 +1,7 @@
 #include "tracer/audience.h"
 
+#include "process/readiness.h"
+
 enum { MAX_GENERATIONS = 64, MEMBERS_KEPT = 4096 };
 
 static void note_elders(struct audience *audience)
@@ -35,12 +37,30 @@ void audience_free(struct audience *audience)
     free(audience);
 }
 
+// A worker that an old server forks is part of that server.
+static bool is_old(const struct audience *audience, struct identity program)
+{
+    struct proc_status status;
+    for (int generation = 0; audience->elders.count && generation < MAX_GENERATIONS; generation++) {
+        if (identities_cover(&audience->elders, program))
+            return true;
+        if (!readiness_has_not_executed(program.pid) ||
+            error_discard(proc_status(program.pid, &status)))
+            break;
+        struct identity parent = identity_of_program(status.parent);
+        if (parent.program != program.program) // it has only adopted the process
+            break;
+        program = parent;
+    }
+    return false;
+}
+
 bool audience_seeks(const struct audience *audience, pid_t pid)
 {
     if (!chooser_matches(&audience->chooser, pid))
         return false;
     struct identity program = identity_of_program(pid);
-    return !identity_is_graft(program) && !identities_cover(&audience->elders, program);
+    return !identity_is_graft(program) && !is_old(audience, program);
 }
 
 static bool has_member_ancestor(const struct audience *audience, struct identity process)

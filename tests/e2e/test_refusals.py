@@ -117,8 +117,10 @@ def test_doctor_agrees_with_what_works(each_work: Workspace) -> None:
 
 def test_doctor_says_how_to_mend(user_work: Workspace) -> None:
     confine = build(user_work, "confine", source="confine.c")
-    output = user_work.run(confine, "ptrace", user_work.graft_path, "doctor",
-                           env={"PATH": "/absent", "CC": "absent"}, status=1).stdout
+    # LeakSanitizer needs ptrace too.
+    env = {"PATH": "/absent", "CC": "absent", "LSAN_OPTIONS": "detect_leaks=0"}
+    output = user_work.run(confine, "ptrace", user_work.graft_path, "doctor", env=env,
+                           status=1).stdout
     found = verdicts(output)
     assert [found[name] for name in ("ptrace", "LTTng", "compiler")] == ["FAIL", "no", "no"]
     assert "to mend: a seccomp filter" in output and "under a filter" in output

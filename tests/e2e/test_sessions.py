@@ -55,6 +55,15 @@ def test_a_command_is_changed_and_ends_the_session(user_work: Workspace) -> None
     assert event_names(user_work) == ["alpha_entry", "alpha_return", "b"]
 
 
+def test_run_is_traced_from_its_start(user_work: Workspace) -> None:
+    program = build(user_work, "app")
+    session = Session(user_work)
+    session("enable-event", "begin", "--path", program, "--probe", "main")
+    session("run", "--", program, input="w")
+    session.end()
+    assert event_names(user_work) == ["begin"]
+
+
 def test_each_event_has_its_own_processes(user_work: Workspace) -> None:
     first, second, third = (start_servant(user_work) for _ in range(3))
     session = Session(user_work)

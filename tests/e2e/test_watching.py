@@ -90,6 +90,18 @@ def test_path_is_the_file_by_any_name_and_rebuilt(user_work: Workspace) -> None:
     assert is_untouched(stranger.pid)
 
 
+def test_path_of_a_script(user_work: Workspace) -> None:
+    interpreter = build_unique(user_work)
+    script = user_work.write(f"{interpreter.name}.sh", f"#!{interpreter}\n")
+    script.chmod(0o755)
+    runner, reader = Servant(user_work, script), Servant(user_work, interpreter, script)
+    session = Session(user_work, "-f", "alpha", "--path", script)
+    runner.do("w")
+    session.end()
+    assert entries(user_work, "pid") == {runner.pid: 1}
+    assert is_untouched(reader.pid)
+
+
 def test_path_of_a_library(user_work: Workspace) -> None:
     build_plugins(user_work)
     program = build_unique(user_work)
@@ -128,13 +140,16 @@ def test_processes_are_unharmed_however_early_they_are_met(user_work: Workspace,
 def test_env_and_new_only_spare_production(user_work: Workspace) -> None:
     program = build_unique(user_work)
     old = Servant(user_work, program, env={"ROLE": "debug"})
-    session = Session(user_work, "-f", "alpha", "--processname", program.name, "--env",
-                      "ROLE=debug", "--new-only")
+    session = Session(user_work, "-f", "alpha", "--processname", program.name,
+                      "--env", "ROLE=debug", "--new-only")
+    old.do("f")
+    worker = int(old.process.wait_for_output(r"child (\d+)")[1])
     old.process.send("v")
     old.process.wait_for_output("borrowed")
-    others = [Servant(user_work, program, env=env) for env in ({}, {"ROLE": "debugger"},
-                                                               {"XROLE": "debug"})]
-    for _ in range(20):
+    others = [Servant(user_work, program, env=env)
+              for env in ({}, {"ROLE": "debugger"}, {"XROLE": "debug"})]
+    # Several, so that graft has had every chance to make a mistake.
+    for _ in range(10):
         wanted = Servant(user_work, program, env={"ROLE": "debug"})
         session.await_process(wanted.pid)
     old.process.send(" ")
@@ -142,7 +157,7 @@ def test_env_and_new_only_spare_production(user_work: Workspace) -> None:
         app.do("w")
     session.end()
     assert entries(user_work, "pid") == {wanted.pid: 1}
-    assert all(is_untouched(app.pid) for app in (old, *others))
+    assert all(is_untouched(pid) for pid in (old.pid, worker, *(app.pid for app in others)))
 
 
 @pytest.mark.root

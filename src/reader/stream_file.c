@@ -76,6 +76,15 @@ struct error *stream_files_list(const char *folder, struct arena *arena, struct 
     return NULL;
 }
 
+// A shim that is still running fills its padded packet again and again.
+static bool has_moved_on(struct stream_file *file)
+{
+    struct trace_packet_header now;
+    return file->header.content_bits < file->header.packet_bits &&
+           read_at(file, &now, sizeof now, file->offset) == sizeof now &&
+           (now.begin_ns != file->header.begin_ns || now.content_bits < file->header.content_bits);
+}
+
 struct packet stream_file_read(struct stream_file *file)
 {
     const struct trace_packet_header *header = &file->header;
@@ -85,6 +94,8 @@ struct packet stream_file_read(struct stream_file *file)
     size_t got = read_at(file, bytes, size, file->offset + sizeof *header);
     if (got < size && file->status == STREAM_PACKET)
         file->status = STREAM_CUT_PACKET;
+    if (has_moved_on(file))
+        got = 0;
     return (struct packet){
         .thread = {header->pid, header->tid, header->vpid, header->vtid},
         .begin_ns = header->begin_ns,

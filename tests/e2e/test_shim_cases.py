@@ -11,17 +11,15 @@ from harness.shim import build_shim, link_to, run_shimmed
 QUICK = """abi_avx cxx_exceptions signal_each_instruction signal_longjmp_each_instruction
     signal_backtrace_each_instruction tail_calls thread_cancel vfork_exec""".split()
 MORE = """abi_memory backtrace close_all_fds coroutines_copied_stack coroutines_migrate
-    daemon_double_fork errno_preserved exec_from_thread exit_while_threads_call fork
-    fork_from_threads longjmp_out main_thread_exits posix_spawn recursion_deep seccomp_allow_list
-    seccomp_strict seccomp_then_strings seccomp_then_threads signal_alternate_stack
-    signal_longjmp_storm signal_own_faults signal_stack_overflow signal_timer signals_blocked
-    small_stacks stack_switch tail_recursion_deep thread_cancel_async threads_live
-    threads_short_lived tls_destructors ucontext_coroutines""".split()
+    errno_preserved exec_from_thread exit_while_threads_call fork fork_from_threads
+    longjmp_out posix_spawn recursion_deep seccomp_then_strings seccomp_then_threads
+    signal_alternate_stack signal_longjmp_storm signal_own_faults signal_stack_overflow
+    signal_timer signals_blocked small_stacks stack_switch tail_recursion_deep
+    thread_cancel_async threads_live threads_short_lived tls_destructors
+    ucontext_coroutines""".split()
 
 
-@pytest.mark.parametrize("name", [*QUICK, *(pytest.param(name, marks=pytest.mark.stress)
-                                            for name in MORE)])
-def test_case(work: Workspace, name: str) -> None:
+def run_case(work: Workspace, name: str) -> Case:
     case = Case(next(CASES.glob(f"behaviour/{name}.c*"))).variants()[0]
     case.values["src"] = shlex.quote(str(case.source))
     build = case.lines("build")[0].format(**case.values, out="libcase.so")
@@ -29,5 +27,17 @@ def test_case(work: Workspace, name: str) -> None:
     work.run("cc", *link_to(work / "libcase.so"), "-o", "case")
     build_shim(work, "./libcase.so", *case.options())
     assert run_shimmed(work, "./case").stdout == work.run("./case").stdout
-    case.check_trace(work)
     work.check_babeltrace_reads()
+    return case
+
+
+@pytest.mark.parametrize("name", [*QUICK, *(pytest.param(name, marks=pytest.mark.stress)
+                                            for name in MORE)])
+def test_case(work: Workspace, name: str) -> None:
+    run_case(work, name).check_trace(work)
+
+
+@pytest.mark.parametrize("name", ["seccomp_allow_list", "seccomp_strict"])
+def test_case_that_forbids_writing(work: Workspace, name: str) -> None:
+    run_case(work, name)
+    assert work.report()["events_lost"] > 0

@@ -52,6 +52,8 @@ struct error *proc_status(pid_t tid, struct proc_status *status)
         .seccomp_mode = (int)number_in(value_of(text, "\nSeccomp:"), 1),
         .seccomp_filters = (int)number_in(value_of(text, "\nSeccomp_filters:"), 1),
         .has_no_new_privileges = number_in(value_of(text, "\nNoNewPrivs:"), 1),
+        .is_dying = !*value_of(text, "\nVmSize:") ||
+                    (strtoull(value_of(text, "\nSigPnd:"), NULL, 16) & 1U << (SIGKILL - 1)),
     };
     const char *name = value_of(text, "Name:\t");
     snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(name, "\n"), name);

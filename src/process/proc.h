@@ -21,6 +21,7 @@ struct proc_status {
     gid_t effective_gid;
     int seccomp_mode, seccomp_filters;
     bool has_no_new_privileges;
+    bool is_dying; // it has been killed, or has no memory any more
 };
 
 // `name` is a file in /proc/TID.

@@ -31,9 +31,16 @@ static uint64_t find_seekers(const struct watcher *watcher, pid_t pid)
     return seekers;
 }
 
+// Its threads are killed, and give up their memory, some time before it becomes a zombie.
+static bool has_ended(pid_t pid)
+{
+    struct proc_status status;
+    return error_discard(proc_status(proc_live_thread(pid), &status)) || status.is_dying;
+}
+
 static bool is_gone(struct identity program)
 {
-    return !identity_holds(program) || !proc_live_thread(program.pid);
+    return !identity_holds(program) || has_ended(program.pid);
 }
 
 static void note_arrival(struct watcher *watcher, struct identity program, const char *name)
@@ -113,6 +120,10 @@ static struct error *reach(struct watcher *watcher, struct pids *pids)
     size_t kept = 0;
     vec_each (pid, pids) {
         struct match *match = map_get(&watcher->matches, (uint64_t)*pid);
+        if (!match) { // it has ended since it was examined
+            watcher->missed_count++;
+            continue;
+        }
         if (!is_ready(match)) {
             lookout_keep_eye_on(&watcher->lookout, *pid);
             pids->items[kept++] = *pid;
@@ -122,7 +133,7 @@ static struct error *reach(struct watcher *watcher, struct pids *pids)
         if (error && error->is_usage && !watcher->session->is_live)
             return take(error);
         if (error && is_gone(match->program))
-            watcher->missed_count += !proc_live_thread(*pid);
+            watcher->missed_count += has_ended(*pid);
         else
             session_warn(watcher->session, take(error));
     }

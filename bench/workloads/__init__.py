@@ -1,6 +1,6 @@
 """The workloads, in the order in which they run. A new one is a row here."""
 
-from . import attach, calls, memory, python, redis, sdt, shim, start_up, strings
+from . import attach, calls, lttng, memory, python, redis, sdt, shim, start_up, strings
 
 WORKLOADS = [
     calls.HOT,
@@ -8,6 +8,7 @@ WORKLOADS = [
     strings.STRINGS,
     sdt.SDT,
     shim.SHIM,
+    lttng.LTTNG,
     python.RECORD,
     python.REPORT,
     start_up.START_UP,

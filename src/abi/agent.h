@@ -125,7 +125,7 @@ struct agent {
     uint32_t object_count, unused;
     struct unwind_object objects[AGENT_MAX_OBJECTS]; // only where backtraces are recorded
 };
-_Static_assert(sizeof(struct agent) == 4096 + 1712 + AGENT_MAX_OBJECTS * 56, "shared layout");
+_Static_assert(sizeof(struct agent) == 4096 + 1720 + AGENT_MAX_OBJECTS * 56, "shared layout");
 
 // The argument of agent_start(), which maps all of the above.
 struct agent_start {

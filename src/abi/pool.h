@@ -79,7 +79,8 @@ struct lane {
     int32_t pid, tid;         // from the tracer, when it is asked for a verdict
     uint64_t stack_low;       // the stack is known to be readable from here to the thread pointer
     uint64_t stack_floor;     // and known not to reach below here
-    uint8_t unused[48];
+    uint8_t is_emitting;      // the thread is inside LTTng-UST
+    uint8_t unused[47];
 };
 _Static_assert(sizeof(struct lane) == 128, "shared layout");
 

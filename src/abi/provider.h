@@ -24,14 +24,16 @@ struct provider_link {
     uint64_t provider; // once it is loaded
     uint64_t taken_offer;
     uint32_t is_loading;
+    uint32_t is_exiting;
     uint32_t runs; // of the thread that the tracer asks for, to their end
 
     // The tracer writes these.
     uint64_t newest_offer;
-    uint64_t image, image_bytes;  // the library's file
-    uint64_t home;                // "LTTNG_HOME=...", or 0
+    uint64_t image, image_bytes; // the library's file
+    uint64_t home;               // "LTTNG_HOME=...", or 0
+    uint32_t
+        is_starting; // it has yet to reach libc's first constructor, where the agent clears this
     uint32_t program_tells_forks; // it calls LTTng-UST's fork hooks itself
-    uint32_t unused;
     struct {
         uint64_t dlopen, dlsym, dlerror, pthread_create, pthread_detach;
         uint64_t environ_slot; // holds the address of `environ`
@@ -40,7 +42,7 @@ struct provider_link {
 
     char failure[PROVIDER_FAILURE_BYTES]; // from the agent; empty if all is well
 };
-_Static_assert(sizeof(struct provider_link) == 376, "shared layout");
+_Static_assert(sizeof(struct provider_link) == 384, "shared layout");
 
 struct provider_event {
     const int *is_enabled; // NULL for an id that has not been offered
@@ -60,13 +62,15 @@ enum { PROVIDER_GUARD_ALL = 1 };
 // What the library exports.
 struct provider {
     // From the thread pointer.
-    int64_t guard_offset, errno_offset, start_routine_offset;
+    int64_t guard_offset, errno_offset, is_greeted_offset, start_routine_offset;
     uint64_t ust_code, ust_code_bytes; // a thread that started there is LTTng-UST's own
     const struct provider_events *events;
 
     void (*emit)(const void *shape, const uint8_t *payload, uint32_t size, void *ip);
+    void (*greet_thread)(void); // before its first event
     // Registers the offers that are new. Returns a complaint, or NULL.
     const char *(*take_offers)(struct provider_link *link);
 
+    bool is_confined; // from the agent: LTTng-UST must make no more system calls
     uint64_t descriptors[PROVIDER_DESCRIPTORS / 64]; // LTTng-UST's
 };

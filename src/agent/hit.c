@@ -7,6 +7,8 @@
 #include "agent/records.h"
 #include "agent/thread.h"
 
+enum { PLAIN_PAYLOAD_BYTES = 64 };
+
 enum result { RECORDED, REJECTED, LOST };
 
 // The buffer is only scratch space here, so a signal that takes it away costs nothing.
@@ -41,7 +43,7 @@ static enum result record_event(struct evaluation *evaluation, struct record *re
         return LOST;
 
     for (;;) {
-        uint64_t ticks = guest_ticks(agent);
+        uint64_t ticks = agent->settings.feeds_lttng ? 0 : guest_ticks(agent);
         uint32_t size = sizeof(struct raw_event);
         uint32_t cursor = buffer_open(agent, fetch->lane, size + room + scratch + copies);
         if (!cursor)
@@ -83,6 +85,43 @@ static SELDOM void forget_values(struct record *record)
         record->saved_states[i] = VALUE_UNAVAILABLE;
 }
 
+// Most events are a few registers. Copying those to the stack takes a fraction of the time that the
+// general way does. Returns the payload's size, or -1 if the event is of another kind.
+static int copy_registers(const struct program *program, const struct hit *hit, uint8_t *payload)
+{
+    if (program->filter || program->saved[0] || program->most > PLAIN_PAYLOAD_BYTES)
+        return -1;
+    const char *base = (const char *)program;
+    const struct program_field *fields = (const void *)(base + program->fields);
+    uint32_t size = 0;
+    for (const struct program_field *field = fields; field < fields + program->field_count;
+         field++) {
+        const struct program_layout *layout = (const void *)(base + field->layout);
+        if (field->place != PROGRAM_PIECES || field->piece_count != 1 || field->is_checked ||
+            !layout->is_verbatim)
+            return -1;
+        const struct program_piece *piece = (const void *)(base + field->source);
+        const struct program_expr *value = (const void *)(base + piece->value);
+        if (value->op != EXPR_REGISTER || piece->offset || piece->size < layout->least)
+            return -1;
+        __builtin_memcpy(payload + size, hit->registers + value->value, sizeof(uint64_t));
+        size += layout->least;
+    }
+    return (int)size;
+}
+
+static enum result evaluate_and_record(struct agent *agent, struct lane *lane,
+                                       const struct program *program, const struct hit *hit,
+                                       struct record *record)
+{
+    struct evaluation evaluation = {
+        .program = program,
+        .hit = hit,
+        .fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame},
+    };
+    return record_event(&evaluation, program->saved[0] ? record : NULL);
+}
+
 struct record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit)
 {
     if (load_relaxed(&agent->settings.is_ended) ||
@@ -105,13 +144,12 @@ struct record *agent_hit(struct agent *agent, const struct program *program, str
     if (lane->verdict == LANE_MUTED && (program->action != ACTION_RETURN || agent->is_child))
         return NULL;
 
-    struct evaluation evaluation = {
-        .program = program,
-        .hit = hit,
-        .fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame},
-    };
     struct record *record = wants_record ? records_find(agent, hit->frame) : NULL;
-    enum result result = record_event(&evaluation, program->saved[0] ? record : NULL);
+    uint8_t payload[PLAIN_PAYLOAD_BYTES + sizeof(struct tracepoint_trailer)];
+    int size = agent->settings.feeds_lttng ? copy_registers(program, hit, payload) : -1;
+    enum result result = size < 0 ? evaluate_and_record(agent, lane, program, hit, record)
+                         : provider_emit(agent, lane, hit, payload, (uint32_t)size) ? RECORDED
+                                                                                    : LOST;
     if (result == REJECTED)
         return NULL;
     uint64_t lost = (uint64_t)(result == LOST) + (wants_record && !record);

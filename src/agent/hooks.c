@@ -65,6 +65,8 @@ static void before_seccomp(struct agent *agent, uint64_t filter)
     if ((denied & CALL_MAP_DATA) && guest_may(agent, CALL_MAP_DATA))
         records_stock_up((struct records *)agent->records);
     __atomic_fetch_or(&agent->settings.denied_calls, denied, __ATOMIC_SEQ_CST);
+    if (denied & CALLS_ALL)
+        provider_note_confinement(agent);
     if (!filter)
         stop_using_counter(agent); // strict mode forbids that too
 }
@@ -138,6 +140,9 @@ static void before_syscall(struct agent *agent, struct hit *hit)
         break;
     case SYS_mprotect:
         before_protect(agent, first, second, third);
+        break;
+    case SYS_exit_group:
+        provider_drain(agent);
         break;
     default:
         provider_guard_descriptors(agent, hit);

@@ -4,9 +4,13 @@
 
 #include <linux/close_range.h>
 #include <linux/memfd.h>
+#include <linux/time.h>
 
 enum {
     OWN_STACK_BYTES = 32768, // no call to the provider takes more
+    GREETING_STACK_BYTES = 65536,
+    DRAINING_NAPS = 5000,
+    NAP_NS = 50000,
     BIND_NOW = 2,
     ONLY_IF_LOADED = 4,
     SET_MASK = 2,
@@ -15,20 +19,31 @@ enum {
 #define libc_call(link, name, type) ((type)(link)->libc.name)
 
 // A signal handler may have interrupted the provider, and its calls are the program's.
-bool provider_is_caller_slowly(uint64_t guard, uint64_t frame)
+bool provider_is_caller_slowly(const struct agent *agent, uint64_t guard, uint64_t frame)
 {
-    if (guard == PROVIDER_GUARD_ALL)
-        return true;
-    if (guard - frame > OWN_STACK_BYTES)
+    return guard == PROVIDER_GUARD_ALL ||
+           (guard - frame <= OWN_STACK_BYTES &&
+            !cpu_has_signal_frame(frame, guard, agent->settings.vectors));
+}
+
+static uint64_t call_unseen(struct agent *agent, uint64_t function, uint64_t first,
+                            uint64_t second);
+
+// Setting up a thread takes LTTng-UST more stack than an event does, and the thread may have
+// little.
+static SELDOM bool greet_thread(struct agent *agent, const struct provider *provider)
+{
+    uint64_t stack = guest_map_data(GREETING_STACK_BYTES);
+    if (!stack)
         return false;
-    for (uint64_t at = frame & ~7ULL; at < guard; at += 8)
-        if (cpu_is_signal_frame(at, guard))
-            return false;
+    call_unseen(agent, (uint64_t)cpu_call_on_stack, (uint64_t)provider->greet_thread,
+                stack + GREETING_STACK_BYTES);
+    cpu_syscall(SYS_munmap, (long)stack, GREETING_STACK_BYTES, 0, 0, 0, 0);
     return true;
 }
 
-bool provider_emit(struct agent *agent, const struct lane *lane, const struct hit *hit,
-                   uint8_t *payload, uint32_t size)
+bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit, uint8_t *payload,
+                   uint32_t size)
 {
     const struct provider *provider = provider_get(agent);
     const struct provider_events *events = provider ? load_acquire(&provider->events) : NULL;
@@ -41,18 +56,25 @@ bool provider_emit(struct agent *agent, const struct lane *lane, const struct hi
     const int *is_enabled = load_acquire(&event->is_enabled);
     if (!is_enabled || !load_relaxed(is_enabled))
         return is_enabled;
+    if (!cpu_thread_word(provider->is_greeted_offset) && !greet_thread(agent, provider))
+        return false;
 
     *(struct tracepoint_trailer *)(payload + size) =
         tracepoint_trailer(hit->frame, hit->id & RAW_TAIL_CALL, lane->vpid, (int32_t)lane->key);
     uint64_t here = (uint64_t)&size;
     uint64_t guard = cpu_thread_load(provider->guard_offset);
     int32_t error_number = cpu_thread_word(provider->errno_offset);
-    cpu_thread_store(provider->guard_offset, here);
-    cpu_call_outside((uint64_t)event->shape, (uint64_t)payload,
-                     size + sizeof(struct tracepoint_trailer), event->address,
-                     (uint64_t)provider->emit, agent->settings.vectors);
     // One that is not above this frame was left behind by a longjmp.
-    cpu_thread_store(provider->guard_offset, guard - here <= OWN_STACK_BYTES ? guard : 0);
+    guard = guard - here <= OWN_STACK_BYTES ? guard : 0;
+    cpu_thread_store(provider->guard_offset, here);
+    store_relaxed(&lane->is_emitting, true);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); // provider_drain() naps in place of a real one
+    if (!load_relaxed(&agent->link.is_exiting))
+        cpu_call_outside((uint64_t)event->shape, (uint64_t)payload,
+                         size + sizeof(struct tracepoint_trailer), event->address,
+                         (uint64_t)provider->emit, agent->settings.vectors);
+    store_relaxed(&lane->is_emitting, guard != 0);
+    cpu_thread_store(provider->guard_offset, guard);
     cpu_thread_store_word(provider->errno_offset, error_number);
     return true;
 }
@@ -141,7 +163,7 @@ static void load_and_register(struct agent *agent)
 }
 
 // Runs `function` so that the program can't tell.
-static uint64_t call_unseen(struct agent *agent, uint64_t function, const void *argument)
+static uint64_t call_unseen(struct agent *agent, uint64_t function, uint64_t first, uint64_t second)
 {
     uint64_t all = UINT64_MAX, mask = 0;
     cpu_syscall(SYS_rt_sigprocmask, SET_MASK, (long)&all, (long)&mask, sizeof mask, 0, 0);
@@ -150,8 +172,7 @@ static uint64_t call_unseen(struct agent *agent, uint64_t function, const void *
     int32_t error_number = cpu_thread_word(errno_offset);
     if (provider)
         cpu_thread_store(provider->guard_offset, PROVIDER_GUARD_ALL);
-    uint64_t result = cpu_call_outside((uint64_t)agent, (uint64_t)argument, 0, 0, function,
-                                       agent->settings.vectors);
+    uint64_t result = cpu_call_outside(first, second, 0, 0, function, agent->settings.vectors);
     if ((provider = provider_get(agent)))
         cpu_thread_store(provider->guard_offset, 0);
     if (errno_offset)
@@ -175,16 +196,18 @@ void provider_start(struct agent *agent, const struct hit *hit)
         return;
     if (link->newest_offer || agent->settings.reports_loads) {
         link->is_loading = true;
-        call_unseen(agent, (uint64_t)start_libc_and_load, hit);
+        call_unseen(agent, (uint64_t)start_libc_and_load, (uint64_t)agent, (uint64_t)hit);
     }
+    store_release(&link->is_starting, false);
     request_send(agent, thread_identify(agent), REQUEST_PROVIDED, 0, 0);
+    provider_update(agent);
 }
 
 void provider_update(struct agent *agent)
 {
     if (provider_get(agent) && agent->link.newest_offer != agent->link.taken_offer &&
         !(agent->settings.denied_calls & CALLS_ALL))
-        call_unseen(agent, (uint64_t)load_and_register, NULL);
+        call_unseen(agent, (uint64_t)load_and_register, (uint64_t)agent, 0);
 }
 
 // A thread of its own may wait for any lock, and for a session daemon that hangs.
@@ -212,7 +235,46 @@ long provider_spawn(struct agent *const *agent)
 {
     if (!provider_get(*agent))
         (*agent)->link.is_loading = true;
-    return (long)call_unseen(*agent, (uint64_t)create_thread, NULL);
+    return (long)call_unseen(*agent, (uint64_t)create_thread, (uint64_t)*agent, 0);
+}
+
+void provider_note_confinement(const struct agent *agent)
+{
+    if (agent->link.provider)
+        ((struct provider *)agent->link.provider)->is_confined = true;
+}
+
+// Counts the other threads of this process that have a lane, and those that are emitting.
+static uint32_t count_siblings(const struct agent *agent, int32_t vtid, uint32_t *emitting)
+{
+    const struct pool *pool = guest_pool(agent);
+    uint32_t count = *emitting = 0;
+    for (uint32_t word = 0; word < POOL_LANES / 64; word++) {
+        for (uint64_t bits = load_relaxed(&pool->lanes_used[word]); bits; bits &= bits - 1) {
+            const struct lane *lane = &pool->lanes[word * 64 + (uint32_t)__builtin_ctzll(bits)];
+            if ((lane->key ^ agent->key_base) >> 32 || thread_lane_vtid(lane) == vtid)
+                continue;
+            count++;
+            *emitting += load_relaxed(&lane->is_emitting);
+        }
+    }
+    return count;
+}
+
+void provider_drain(struct agent *agent)
+{
+    if (!provider_get(agent) || (agent->settings.denied_calls & CALLS_ALL))
+        return;
+    struct identity self = thread_identify(agent);
+    // The child of a vfork is in its parent's memory, and has its parent's thread pointer.
+    if (!agent->known_tid_offset || cpu_thread_word(agent->known_tid_offset) != self.vtid)
+        return;
+    __atomic_store_n(&agent->link.is_exiting, true, __ATOMIC_SEQ_CST);
+    uint32_t emitting;
+    for (int naps = 0;
+         naps < DRAINING_NAPS && count_siblings(agent, self.vtid, &emitting) && (emitting || !naps);
+         naps++)
+        cpu_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = NAP_NS}, 0, 0, 0, 0, 0);
 }
 
 static bool is_guarded(const struct provider *provider, uint32_t fd)

@@ -9,7 +9,7 @@ static inline const struct provider *provider_get(const struct agent *agent)
     return (const struct provider *)load_acquire(&agent->link.provider);
 }
 
-bool provider_is_caller_slowly(uint64_t guard, uint64_t frame);
+bool provider_is_caller_slowly(const struct agent *agent, uint64_t guard, uint64_t frame);
 
 // Whether the code that runs at `frame` was called by graft or LTTng-UST, and not by the program.
 static inline bool provider_is_caller(const struct agent *agent, uint64_t frame)
@@ -20,12 +20,12 @@ static inline bool provider_is_caller(const struct agent *agent, uint64_t frame)
     uint64_t guard = cpu_thread_load(provider->guard_offset);
     return cpu_thread_load(provider->start_routine_offset) - provider->ust_code <
                provider->ust_code_bytes ||
-           (guard && provider_is_caller_slowly(guard, frame));
+           (guard && provider_is_caller_slowly(agent, guard, frame));
 }
 
 // There must be room for a struct tracepoint_trailer after the payload. Fails if it is lost.
-bool provider_emit(struct agent *agent, const struct lane *lane, const struct hit *hit,
-                   uint8_t *payload, uint32_t size);
+bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit, uint8_t *payload,
+                   uint32_t size);
 
 // At the start of libc's first constructor: loads the provider.
 void provider_start(struct agent *agent, const struct hit *hit);
@@ -33,6 +33,13 @@ void provider_start(struct agent *agent, const struct hit *hit);
 void provider_update(struct agent *agent);
 // For a tracer's errand: starts a thread that does either. Returns 0 or an errno.
 long provider_spawn(struct agent *const *agent);
+
+// Before a seccomp filter that may forbid what LTTng-UST does.
+void provider_note_confinement(const struct agent *agent);
+
+// Before the process ends: lets the other threads finish the events that they are writing. One that
+// is left half-written would hold up the buffer, which other processes share.
+void provider_drain(struct agent *agent);
 
 // Before a system call: keeps the program from closing or replacing LTTng-UST's descriptors.
 void provider_guard_descriptors(const struct agent *agent, struct hit *hit);

@@ -164,7 +164,12 @@ static struct error *stop(const char *session)
 {
     static const char mark[] = "Warning: ";
     scoped_strbuf said = {0};
-    TRY(lttng_run((const char *[]){"stop", session, NULL}, &said));
+    struct error *error = lttng_run((const char *[]){"stop", session, NULL}, &said);
+    if (error && error->os_code == ETIMEDOUT)
+        return error_hint(error,
+                          "a thread may have been killed or have jumped away in the middle of an "
+                          "event; the later events of that processor's buffer are then missing");
+    TRY(error);
     for (const char *at = strbuf_text(&said); (at = strstr(at, mark));) {
         at += strlen(mark);
         command_say("LTTng: %.*s", (int)strcspn(at, "\n"), at);
@@ -182,10 +187,11 @@ static struct error *move_out(struct tenancy *tenancy)
     lttng_survey_fini(&now);
     if (!exists)
         return error_new("LTTng session '%s' ended before the program did", tenancy->name);
-    if (tenancy->has_started && is_active)
-        TRY(stop(tenancy->name));
+    scoped(error) failure = tenancy->has_started && is_active ? stop(tenancy->name) : NULL;
+    if (failure)
+        command_say_error(failure);
     if (tenancy->has_created)
-        return LTTNG_RUN("destroy", tenancy->name);
+        return LTTNG_RUN("destroy", tenancy->name, failure ? "--no-wait" : NULL);
     if (!tenancy->has_enabled)
         return NULL;
     return LTTNG_RUN("disable-event", "-u", "-s", tenancy->name, ALL_EVENTS, "-c",

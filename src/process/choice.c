@@ -191,13 +191,13 @@ static bool has_environment(const struct process_choice *choice, pid_t pid)
     return true;
 }
 
-bool chooser_matches(const struct chooser *chooser, pid_t pid)
+bool chooser_matches(const struct chooser *chooser, pid_t pid, bool is_admitted)
 {
     struct proc_status status;
     if ((!has_name(chooser, pid) && !has_file(chooser, pid)) ||
         error_discard(proc_status(pid, &status)) || status.pid != pid)
         return false;
-    bool is_of_user = !chooser->choice.uids.count && status.real_uid == getuid();
+    bool is_of_user = !chooser->choice.uids.count && (is_admitted || status.real_uid == getuid());
     vec_each (uid, &chooser->choice.uids)
         is_of_user |= status.real_uid == *uid;
     return is_of_user && has_environment(&chooser->choice, pid);

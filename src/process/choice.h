@@ -41,4 +41,5 @@ MUST_USE struct error *chooser_init(struct chooser *chooser, const struct proces
 void chooser_fini(struct chooser *chooser);
 
 // Whether it is new is for the caller to know.
-bool chooser_matches(const struct chooser *chooser, pid_t pid);
+// With `is_admitted` and no --uid, it may belong to any user.
+bool chooser_matches(const struct chooser *chooser, pid_t pid, bool is_admitted);

@@ -1,5 +1,6 @@
 // Babeltrace merges the streams into one order of time. Each run of one thread's events then
 // becomes a packet.
+#include "base/file.h"
 #include "reader/babeltrace.h"
 #include "reader/source.h"
 
@@ -191,6 +192,26 @@ static void foreign_free(struct source *source)
     free(self);
 }
 
+// Babeltrace 2.0 loops for ever on a packet of metadata that is cut short.
+static struct error *check_metadata(const char *folder, const char *trace)
+{
+    enum { MAGIC = 0x75d11d57, HEADER_BYTES = 37, MOST_BYTES = 1 << 30 };
+    scoped_free char *path = xformat("%s/metadata", trace);
+    scoped_strbuf text = {0};
+    TRY(file_read(path, MOST_BYTES, &text));
+    struct {
+        uint32_t magic, uuid[4], checksum, content_bits, packet_bits;
+    } header;
+    for (size_t at = 0; at + sizeof header <= text.length; at += header.packet_bits / 8) {
+        memcpy(&header, text.bytes + at, sizeof header);
+        if (header.magic != MAGIC)
+            break;
+        if (header.content_bits / 8 > text.length - at || header.packet_bits / 8 < HEADER_BYTES)
+            return error_new("cannot read %s: %s is damaged or cut short", folder, path);
+    }
+    return NULL;
+}
+
 static const bt_plugin *find_plugin(const char *name)
 {
     const bt_plugin *plugin = NULL;
@@ -244,6 +265,8 @@ struct error *source_open_babeltrace(const char *folder, const struct strings *t
                                      struct registry *registry, struct source **out)
 {
     static const struct source_ops ops = {.next = foreign_next, .free = foreign_free};
+    vec_each (trace, traces)
+        TRY(check_metadata(folder, *trace));
     setenv("LIBBABELTRACE2_DISABLE_PYTHON_PLUGINS", "1", false);
     if (!babeltrace_library && !(babeltrace_library = dlopen("libbabeltrace2.so.0", RTLD_NOW)))
         return error_hint(error_new("reading %s takes libbabeltrace2: %s", folder, dlerror()),

@@ -4,9 +4,11 @@
 #include "base/run.h"
 #include "sinks/lttng_home.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <string.h>
 
+#define COMMAND_PATIENCE "15s"
 enum { PATIENCE_S = 10, SETTINGS_BYTES = 1 << 16 };
 
 void lttng_survey_fini(struct lttng_survey *survey)
@@ -59,20 +61,26 @@ struct error *lttng_run(const char *const *words, struct strbuf *output)
 {
     static const char mark[] = "Error: ";
     scoped_vec struct strings command = {0};
+    const char *verb = words[0];
+    vec_push(&command, "timeout");
+    vec_push(&command, COMMAND_PATIENCE);
     vec_push(&command, "lttng");
     do
         vec_push(&command, *words);
     while (*words++);
     scoped_strbuf said = {0};
     bool has_succeeded;
-    struct error *error = run_program(command.items, &said, &has_succeeded);
-    if (error)
-        return error_hint(error, "install lttng-tools");
+    scoped_free char *program = file_find_command("lttng");
+    if (!program)
+        return error_hint(error_new("the lttng command is not installed"), "install lttng-tools");
+    TRY(run_program(command.items, &said, &has_succeeded));
     if (output)
         strbuf_add(output, strbuf_text(&said));
     if (has_succeeded)
         return NULL;
     const char *cause = strstr(strbuf_text(&said), mark);
-    cause = cause ? cause + strlen(mark) : strbuf_text(&said);
-    return error_new("lttng %s: %.*s", command.items[1], (int)strcspn(cause, "\n"), cause);
+    if (!cause)
+        return error_os(ETIMEDOUT, "lttng %s", verb);
+    cause += strlen(mark);
+    return error_new("lttng %s: %.*s", verb, (int)strcspn(cause, "\n"), cause);
 }

@@ -39,6 +39,6 @@ MUST_USE struct error *lttng_ask_briefly(struct lttng_survey *survey);
 char *lttng_current_session(void);
 
 // Runs `lttng` with these words, which end with NULL. What it prints is appended to `output`, which
-// may be NULL. A failure is an error in its own words.
+// may be NULL. A failure is an error in its own words; ETIMEDOUT if it has not ended in 15 s.
 MUST_USE struct error *lttng_run(const char *const *words, struct strbuf *output);
 #define LTTNG_RUN(...) lttng_run((const char *const[]){__VA_ARGS__, NULL}, NULL)

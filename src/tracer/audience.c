@@ -55,12 +55,18 @@ static bool is_old(const struct audience *audience, struct identity program)
     return false;
 }
 
-bool audience_seeks(const struct audience *audience, pid_t pid)
+// One that the session is in already may have changed its user, as under `graft run --user`.
+static bool seeks(const struct audience *audience, pid_t pid, bool is_in_session)
 {
-    if (!chooser_matches(&audience->chooser, pid))
+    if (!chooser_matches(&audience->chooser, pid, is_in_session))
         return false;
     struct identity program = identity_of_program(pid);
     return !identity_is_graft(program) && !is_old(audience, program);
+}
+
+bool audience_seeks(const struct audience *audience, pid_t pid)
+{
+    return seeks(audience, pid, false);
 }
 
 static bool has_member_ancestor(const struct audience *audience, struct identity process)
@@ -92,7 +98,7 @@ bool audience_includes(struct audience *audience, struct identity process, pid_t
 {
     if (identities_cover(&audience->members, process))
         return true;
-    if (!audience_seeks(audience, process.pid) &&
+    if (!seeks(audience, process.pid, founder != 0) &&
         !(follows_children &&
           (is_heir(audience, process, founder) || has_member_ancestor(audience, process))))
         return false;

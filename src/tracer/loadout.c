@@ -215,7 +215,7 @@ bool loadout_prepare(struct session *session, struct target *target, const struc
         loaded->is_prepared = needs_planting(target, loaded, replaces);
         struct error *error = loaded->is_prepared ? prepare(target, loaded, stubs, mapper) : NULL;
         if (loaded->is_prepared && !error)
-            error = provider_offer(session, target, loaded, mapper);
+            error = provider_offer(session, target, loaded, mapper, replaces);
         if (error)
             give_up(session, target, loaded, error);
         has_any |= loaded->is_prepared;

@@ -188,7 +188,7 @@ static struct error *offer_events(struct target *target, const struct loaded *lo
 }
 
 struct error *provider_offer(const struct session *session, struct target *target,
-                             const struct loaded *loaded, struct mapper *mapper)
+                             const struct loaded *loaded, struct mapper *mapper, bool is_running)
 {
     if (!session->options.feeds_lttng)
         return NULL;
@@ -196,8 +196,10 @@ struct error *provider_offer(const struct session *session, struct target *targe
     TRY(read_link(target, &link));
     if (image_imports(loaded->object->image, "lttng_ust_before_fork"))
         TRY(target_set(target, link.program_tells_forks, true));
-    if (!link.image && provider_find_start(loaded->object->image))
+    if (!link.image && provider_find_start(loaded->object->image)) {
+        TRY(target_set(target, link.is_starting, !is_running));
         TRY(bring_library(target, loaded, mapper));
+    }
     return offer_events(target, loaded, mapper, link.newest_offer);
 }
 
@@ -266,8 +268,8 @@ struct error *provider_settle(const struct session *session, struct target *targ
     TRY(memory_read(target->memory_fd, target->agent, &agent, offsetof(struct agent, ranges)));
     struct provider_link link = agent.link;
     bool may_need = !link.provider && plan_covers_libraries(session->inventory.plan);
-    // One that has no libc yet is starting, and will reach the agent's hook.
-    if (!link.image || (link.newest_offer == link.taken_offer && !may_need))
+    // One that is starting will reach the agent's hook.
+    if (!link.image || link.is_starting || (link.newest_offer == link.taken_offer && !may_need))
         return NULL;
     if (agent.settings.denied_calls & CALLS_ALL)
         return error_hint(error_new("its seccomp filter may forbid what LTTng-UST does"),

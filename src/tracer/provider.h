@@ -23,9 +23,10 @@ MUST_USE struct error *provider_check_file(const char *path);
 // The file address of the function at which the agent can load the provider, if `image` is glibc.
 uint64_t provider_find_start(struct image *image);
 
-// For an object that is about to be planted.
+// For an object that is about to be planted. Unless `is_running`, none of its code has run yet.
 MUST_USE struct error *provider_offer(const struct session *session, struct target *target,
-                                      const struct loaded *loaded, struct mapper *mapper);
+                                      const struct loaded *loaded, struct mapper *mapper,
+                                      bool is_running);
 
 // Has a running process take what it has been offered, and waits for that.
 MUST_USE struct error *provider_settle(const struct session *session, struct target *target,

@@ -5,12 +5,15 @@
 
 #include <lttng/urcu/urcu-ust.h>
 #include <lttng/ust-fork.h>
+#include <lttng/ust-thread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define THREAD_LOCAL static __thread __attribute__((tls_model("initial-exec")))
 
 THREAD_LOCAL uint64_t guard;
+THREAD_LOCAL int32_t is_greeted;
+THREAD_LOCAL bool has_told_fork;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sigset_t mask_before_fork;
 
@@ -57,10 +60,19 @@ static bool take_offer(const struct provider_offer *offer)
     return is_whole;
 }
 
+static void greet_thread(void)
+{
+    lttng_ust_init_thread();
+    lttng_ust_urcu_register_thread();
+    is_greeted = true;
+}
+
 static void before_fork(void)
 {
+    if (!(has_told_fork = !graft_provider.is_confined))
+        return;
     guard = PROVIDER_GUARD_ALL;
-    lttng_ust_urcu_register_thread(); // or an event inside fork() would wait for a lock taken here
+    greet_thread(); // or an event inside fork() would wait for a lock taken here
     pthread_mutex_lock(&lock);
     lttng_ust_before_fork(&mask_before_fork);
     guard = 0;
@@ -69,6 +81,8 @@ static void before_fork(void)
 // Signals stay blocked for as long as the guard is up.
 static void after_fork(void (*tell)(sigset_t *mask))
 {
+    if (!has_told_fork)
+        return;
     guard = PROVIDER_GUARD_ALL;
     sigset_t all, own = mask_before_fork;
     sigfillset(&all);
@@ -110,6 +124,7 @@ static const char *take_offers(struct provider_link *link)
 
 struct provider graft_provider = {
     .emit = (void (*)(const void *, const uint8_t *, uint32_t, void *))tracepoints_emit,
+    .greet_thread = greet_thread,
     .take_offers = take_offers,
 };
 
@@ -119,6 +134,7 @@ __attribute__((constructor)) static void init(void)
     const char *thread = __builtin_thread_pointer();
     graft_provider.guard_offset = (char *)&guard - thread;
     graft_provider.errno_offset = (char *)&errno - thread;
+    graft_provider.is_greeted_offset = (char *)&is_greeted - thread;
     descriptors_init();
     lodging_init();
 }

@@ -10,6 +10,22 @@ from .waiting import wait_for
 from .workspace import Word, Workspace
 
 
+def build_app(work: Workspace) -> Path:
+    """programs/lttng/app.c, with its libfoo.so."""
+    library = work.compile("lttng/foo.c", "-shared", "-fPIC", output="libfoo.so")
+    return work.compile("lttng/app.c", library)
+
+
+def payload(event: CtfEvent) -> dict[str, Any]:
+    """Without the fields that every one of graft's events ends with."""
+    return {name: value for name, value in event.fields.items() if not name.startswith("graft_")}
+
+
+def numbers(events: list[CtfEvent]) -> list[int]:
+    """What the app's do_stuff() was called with."""
+    return [event.fields["number"] for event in events if "number" in event.fields]
+
+
 def background_grafts(work: Workspace) -> list[Path]:
     """The control sockets of those that the workspace has started."""
     return list(work.folder.glob("graft-*/.lttng-*[0-9a-f]"))
@@ -33,6 +49,9 @@ class Lttng:
     def __call__(self, *words: Word, **options: Any) -> Result:
         return self.work.run(*self.prefix, "lttng", "--no-sessiond", *words, **options)
 
+    def graft(self, *words: Word, **options: Any) -> Result:
+        return self.work.run(*self.prefix, self.work.graft_path, *words, **options)
+
     def await_daemon(self) -> None:
         wait_for(lambda: self("list", status=None).returncode == 0, "the session daemon")
 
@@ -52,3 +71,7 @@ class Lttng:
             os.kill(int(pid_file.read_text()), 15)  # one that `lttng create` has started
             wait_for(lambda: not pid_file.exists(), "the session daemon's end")
         wait_for(lambda: not background_grafts(self.work), "the background graft's end")
+
+
+def first_child(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])

@@ -109,14 +109,19 @@ __attribute__((visibility("hidden"))) uint64_t cpu_call_outside(uint64_t a, uint
                                                                 uint64_t d, uint64_t function,
                                                                 unsigned vectors);
 
-// Whether the kernel seems to have put a signal's context at `address`, in a stack that goes on to
-// `end`.
-static inline bool cpu_is_signal_frame(uint64_t address, uint64_t end)
+__attribute__((visibility("hidden"))) void cpu_call_on_stack(void (*function)(void), uint64_t top);
+
+// Whether the kernel seems to have put a signal's context on the stack between `low` and `high`.
+// The vector registers lie above that, so a short run of frames takes no search.
+static inline bool cpu_has_signal_frame(uint64_t low, uint64_t high, unsigned vectors)
 {
     enum { SEGMENTS = 23, STATE = 28, USER_CODE = 0x33, ALL_FLAGS = 7, STATE_WITHIN_BYTES = 1024 };
-    const uint64_t *words = (const uint64_t *)address;
-    return address + STATE_WITHIN_BYTES <= end && words[0] <= ALL_FLAGS &&
-           (uint16_t)words[SEGMENTS] == USER_CODE && words[STATE] - address <= STATE_WITHIN_BYTES;
+    high -= vectors > 1 ? 2800 : STATE_WITHIN_BYTES;
+    for (const uint64_t *words = (const uint64_t *)(low & ~7ULL); (uint64_t)words <= high; words++)
+        if (words[0] <= ALL_FLAGS && (uint16_t)words[SEGMENTS] == USER_CODE &&
+            words[STATE] - (uint64_t)words <= STATE_WITHIN_BYTES)
+            return true;
+    return false;
 }
 
 // Where the runtime that set up this thread pointer keeps the thread's id, or 0.

@@ -97,4 +97,16 @@ cpu_call_outside:
     leave
     ret
 
+// cpu_call_on_stack(function, top)
+    .globl cpu_call_on_stack
+    .hidden cpu_call_on_stack
+    .type cpu_call_on_stack, @function
+cpu_call_on_stack:
+    push rbp
+    mov rbp, rsp
+    mov rsp, rsi
+    call rdi
+    leave
+    ret
+
     .section .note.GNU-stack, "", @progbits

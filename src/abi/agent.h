@@ -100,8 +100,10 @@ struct agent_settings {
     int64_t errno_offset;  // from the thread pointer, or 0
     struct range main_stack;
     struct range resident; // the code that has the thunk
+    struct range own_code; // the agent's
+    uint64_t own_unwind_table, landmark_tables;
 };
-_Static_assert(sizeof(struct agent_settings) == 120, "shared layout");
+_Static_assert(sizeof(struct agent_settings) == 152, "shared layout");
 
 struct agent {
     // This page is zero again in the child of a fork.
@@ -122,10 +124,12 @@ struct agent {
     uint64_t inherited_pid_namespace;
     uint64_t side_stacks_used[SIDE_STACKS / 64];
     struct range ranges[AGENT_MAX_RANGES]; // read-only, and never unmapped
+    uint64_t code_areas;                   // the newest struct code_area, or 0
+    uint64_t nameless_link_map[5];
     uint32_t object_count, unused;
     struct unwind_object objects[AGENT_MAX_OBJECTS]; // only where backtraces are recorded
 };
-_Static_assert(sizeof(struct agent) == 4096 + 1720 + AGENT_MAX_OBJECTS * 56, "shared layout");
+_Static_assert(sizeof(struct agent) == 4096 + 1800 + AGENT_MAX_OBJECTS * 56, "shared layout");
 
 // The argument of agent_start(), which maps all of the above.
 struct agent_start {
@@ -133,13 +137,14 @@ struct agent_start {
     uint64_t records; // of an earlier session, or 0
     uint64_t pid_namespace;
     int32_t vpid, unused;
-    struct agent_settings settings;
+    struct agent_settings settings; // its `landmark_tables` counts from the agent's state
 };
 
 // The agent's code begins with the offsets of what others call.
 struct agent_exports {
-    uint32_t hit;         // struct record *(struct agent *, const struct program *, struct hit *)
-    uint32_t start;       // struct agent *(struct agent_start *), or a negated errno
-    uint32_t remote_call; // runs a function for a tracer, with signals blocked
-    uint32_t spawn;       // provider_spawn()
+    uint32_t hit;          // struct record *(struct agent *, const struct program *, struct hit *)
+    uint32_t start;        // struct agent *(struct agent_start *), or a negated errno
+    uint32_t remote_call;  // runs a function for a tracer, with signals blocked
+    uint32_t spawn;        // provider_spawn()
+    uint32_t unwind_table; // its .eh_frame_hdr
 };

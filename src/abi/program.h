@@ -57,6 +57,7 @@ enum program_action {
     ACTION_ON_LOADER,
     ACTION_ON_RENAME,
     ACTION_ON_LIBC_START,
+    ACTION_ON_FIND_OBJECT, // if the agent returns anything but NULL, the function returns 0 at once
 };
 
 struct program {

@@ -6,6 +6,7 @@
 #include "agent/provider.h"
 #include "agent/records.h"
 #include "agent/thread.h"
+#include "agent/unwinding.h"
 
 enum { PLAIN_PAYLOAD_BYTES = 64 };
 
@@ -124,6 +125,10 @@ static enum result evaluate_and_record(struct agent *agent, struct lane *lane,
 
 struct record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit)
 {
+    if (program->action == ACTION_ON_FIND_OBJECT)
+        return unwinding_find_object(agent, cpu_call_argument(hit, 0), cpu_call_argument(hit, 1))
+                   ? (struct record *)hit
+                   : NULL;
     if (load_relaxed(&agent->settings.is_ended) ||
         (agent->settings.feeds_lttng && provider_is_caller(agent, hit->frame)))
         return NULL;

@@ -3,7 +3,7 @@ agent_arch = '..' / 'arch' / host_machine.cpu_family() / 'agent'
 agent_includes = [includes, include_directories(agent_arch)]
 agent_flags = strict + [
   '-O2', '-ffreestanding', '-fPIE', '-fvisibility=hidden', '-fno-sanitize=all', '-fno-lto',
-  '-fno-stack-protector', '-fno-asynchronous-unwind-tables', '-fno-strict-aliasing',
+  '-fno-stack-protector', '-fasynchronous-unwind-tables', '-fno-strict-aliasing',
   '-U_FORTIFY_SOURCE', '-mgeneral-regs-only',
 ] + cc.get_supported_arguments('-fno-tree-loop-distribute-patterns', '-fcf-protection=none')
 
@@ -23,16 +23,17 @@ agent_sources = files(
   'records.c',
   'request.c',
   'thread.c',
+  'unwinding.c',
   agent_arch / 'outside.S',
 )
 
 agent_objects = static_library('agent', agent_sources, 'start.c', agent_arch / 'entry.S',
   c_args: agent_flags, include_directories: agent_includes, pic: false)
 agent_elf = custom_target('agent.elf', input: ['agent.ld', agent_objects], output: 'agent.elf',
-  command: [find_program('ld'), '--no-undefined', '--entry=0', '-static', '-T', '@INPUT0@',
+  command: [find_program('ld'), '--no-undefined', '--entry=0', '--eh-frame-hdr', '-static', '-T', '@INPUT0@',
             '--whole-archive', '@INPUT1@', '-o', '@OUTPUT@'])
 agent_code = custom_target('agent.bin', input: agent_elf, output: 'agent.bin',
-  command: [find_program('objcopy'), '-O', 'binary', '--only-section=.text', '@INPUT@', '@OUTPUT@'])
+  command: [find_program('objcopy'), '-O', 'binary', '@INPUT@', '@OUTPUT@'])
 sources += custom_target('agent_code.c', input: ['embed.sh', agent_code], output: 'agent_code.c',
   command: ['sh', '@INPUT0@', 'agent_code', '@INPUT1@'], capture: true)
 

@@ -33,6 +33,7 @@ static long fill(struct agent *agent, const struct agent_start *start)
     agent->records = start->records ? start->records : guest_map_data(sizeof(struct records));
     if (!agent->records)
         return -ENOMEM;
+    agent->settings.landmark_tables += (uint64_t)agent;
     if (start->settings.is_go)
         agent->side_stacks =
             (uint64_t)agent + start->agent_bytes - (SIDE_STACKS << SIDE_STACK_BITS);

@@ -5,6 +5,8 @@
 // one address run in the order given, entries first.
 #pragma once
 
+#include "arch/landmarks.h"
+#include "image/address.h"
 #include "image/image.h"
 
 enum site_kind {
@@ -17,6 +19,10 @@ struct site {
     uint64_t address; // the file's own
     enum site_kind kind;
     uint32_t prelude_size;
+    // Between these two offsets the prelude has the stack pointer `depth` bytes lower.
+    struct {
+        uint8_t from, to, depth;
+    } dip;
 };
 
 // The plan for all sites of one image. It does not depend on where the image is loaded.
@@ -36,6 +42,10 @@ const char *patch_set_refusal(const struct patch_set *set, size_t site);
 
 size_t patch_set_code_size(const struct patch_set *set);
 size_t patch_set_prelude_offset(const struct patch_set *set, size_t site);
+
+const struct landmarks *patch_set_landmarks(const struct patch_set *set);
+// Adds, in order, where jumps go into padding.
+void patch_set_list_islands(const struct patch_set *set, uint64_t bias, struct addresses *islands);
 
 enum { PATCH_MAX_WRITE = 8 };
 

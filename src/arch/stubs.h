@@ -8,7 +8,7 @@
 #pragma once
 
 #include "abi/program.h"
-#include "base/error.h"
+#include "arch/patch.h"
 #include "event/event.h"
 
 // The process and the object that the code is for.
@@ -40,7 +40,10 @@ MUST_USE struct error *stubs_add(struct stubs *stubs, const struct stub_request 
                                  size_t *offset);
 const uint8_t *stubs_bytes(const struct stubs *stubs, size_t *size);
 
-uint32_t stubs_prelude_size(bool is_mid_function, bool has_tiny_stacks);
+const struct landmarks *stubs_landmarks(const struct stubs *stubs);
+
+// A site with all that it says of its prelude filled in.
+struct site stubs_describe_prelude(bool is_mid_function, bool has_tiny_stacks);
 // `distance` is from the prelude's first byte to the stub. The return of an entry gets `id` + 1.
 void stubs_write_prelude(const struct stubs *stubs, bool is_mid_function, int64_t distance,
                          uint32_t id, uint8_t *prelude);

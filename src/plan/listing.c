@@ -62,7 +62,7 @@ void listing_functions(struct plan *plan, struct image *image, bool is_main,
             continue;
         vec_push(rows, describe(&job, target));
         if (!target->refusal)
-            vec_push(&sites, (struct site){target->function->address, SITE_ENTRY, 0});
+            vec_push(&sites, (struct site){target->function->address, SITE_ENTRY, 0, {0}});
     }
     if (!sites.count)
         return;
@@ -97,7 +97,7 @@ void listing_sdt(struct plan *plan, struct image *image, bool is_main, struct li
         sdt_probes_choose(&job, note, &chosen);
         if (!chosen.count)
             continue;
-        vec_push(&sites, (struct site){note->address, SITE_INSTRUCTION, 0});
+        vec_push(&sites, (struct site){note->address, SITE_INSTRUCTION, 0, {0}});
         vec_push(rows, (struct listed_site){
                            .provider = note->provider,
                            .name = note->name,

@@ -101,6 +101,25 @@ static void list_semaphores(const struct object *object, uint64_t bias,
     addresses_sort(semaphores);
 }
 
+static size_t area_size(const struct landmarks *landmarks)
+{
+    return sizeof(struct code_area) + landmarks->count * sizeof(struct landmark) +
+           landmarks->rules.count * sizeof(struct landmark_rules);
+}
+
+// The area lies right after its code, and the rules after its landmarks.
+static void fill_area(struct code_area *area, const struct landmarks *landmarks)
+{
+    struct landmark_rules *rules = (struct landmark_rules *)(area->landmarks + landmarks->count);
+    size_t rules_at = area->code_size + (size_t)((uint8_t *)rules - (uint8_t *)area);
+    vec_each (rule, &landmarks->rules)
+        *rules++ = *rule;
+    vec_each (landmark, landmarks)
+        area->landmarks[area->landmark_count++] = (struct landmark){
+            landmark->offset, (uint32_t)(rules_at + landmark->rules * sizeof *rules),
+            landmark->address};
+}
+
 static struct error *build(struct target *target, const struct object *object,
                            const struct stub_target *stub_target, struct mapper *mapper,
                            struct batch *batch)
@@ -118,7 +137,14 @@ static struct error *build(struct target *target, const struct object *object,
     size_t semaphores_at = batch->write_count * sizeof(struct patch_write);
     size_t stubs_at = round_up(semaphores_at + semaphores.count * sizeof(uint64_t), ALIGNMENT);
     size_t code_at = round_up(stubs_at + stubs_size, ALIGNMENT);
-    size_t size = code_at + patch_set_code_size(object->patches);
+    scoped_landmarks landmarks = {0};
+    landmarks_append(&landmarks, stubs_landmarks(stubs), 0);
+    landmarks_append(&landmarks, patch_set_landmarks(object->patches), code_at - stubs_at);
+    size_t area_at = round_up(code_at + patch_set_code_size(object->patches), ALIGNMENT);
+    scoped_vec struct addresses islands = {0};
+    patch_set_list_islands(object->patches, batch->bias, &islands);
+    size_t islands_at = area_at + area_size(&landmarks);
+    size_t size = islands_at + islands.count * sizeof(uint64_t);
     TRY(batch_reserve(target, object, batch->bias, size, mapper, &batch->writes_addr));
     batch->code_addr = batch->writes_addr + code_at;
     batch->end_addr = batch->writes_addr + size;
@@ -136,7 +162,19 @@ static struct error *build(struct target *target, const struct object *object,
                             (int64_t)(stubs_at + stub_offsets[i] - prelude_at), planting->id,
                             bytes + prelude_at);
     }
-    return memory_write(target->memory_fd, batch->writes_addr, bytes, size);
+    struct code_area *area = (struct code_area *)(bytes + area_at);
+    *area = (struct code_area){.code = batch->writes_addr + stubs_at,
+                               .code_size = area_at - stubs_at,
+                               .bias = batch->bias,
+                               .islands = batch->writes_addr + islands_at,
+                               .island_count = islands.count};
+    if (islands.count)
+        memcpy(bytes + islands_at, islands.items, islands.count * sizeof(uint64_t));
+    fill_area(area, &landmarks);
+    TRY(memory_read(target->memory_fd, target->agent + offsetof(struct agent, code_areas),
+                    &area->previous, sizeof area->previous));
+    TRY(memory_write(target->memory_fd, batch->writes_addr, bytes, size));
+    return target_set(target, code_areas, batch->writes_addr + area_at);
 }
 
 struct error *batch_prepare(struct target *target, const struct object *object,

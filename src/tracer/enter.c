@@ -16,6 +16,7 @@ extern const unsigned char agent_code[];
 extern const unsigned long agent_code_size;
 
 enum { FIRST_ARENA_BYTES = 2 << 20, MAX_ERRNO = 4095 };
+enum { TABLES_OFFSET = (LEDGER_OFFSET + sizeof(struct ledger) + 0xffff) / 0x10000 * 0x10000 };
 
 static struct agent_exports agent_exports(void)
 {
@@ -140,7 +141,7 @@ struct error *enter_process(struct target *target, struct tracee *tracee,
 {
     fit_geometry(target->tid, &geometry);
     struct agent_start start = {
-        .agent_bytes = (LEDGER_OFFSET + sizeof(struct ledger) + 0xffff) / 0x10000 * 0x10000 +
+        .agent_bytes = TABLES_OFFSET + LANDMARK_TABLES * LANDMARK_TABLE_BYTES +
                        (settings.is_go ? SIDE_STACKS << SIDE_STACK_BITS : 0),
         .pool_bytes = pool_bytes(&geometry),
         .settings = settings,
@@ -164,6 +165,10 @@ struct error *enter_process(struct target *target, struct tracee *tracee,
     TRY(batch_map_arena(target, &mapper.mapper, 0, FIRST_ARENA_BYTES));
     struct arena_record *home = &target->ledger.arenas[0];
     home->used = agent_code_size;
+    start.settings.own_code =
+        (struct range){home->remote_addr, home->remote_addr + agent_code_size};
+    start.settings.own_unwind_table = home->remote_addr + agent_exports().unwind_table;
+    start.settings.landmark_tables = TABLES_OFFSET;
     TRY(memory_write(target->memory_fd, home->remote_addr, agent_code, agent_code_size));
 
     struct errand errand = {

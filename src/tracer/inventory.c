@@ -174,7 +174,7 @@ struct draft {
     vec(struct site) sites;
     vec(struct planting) plantings;
     vec(struct probe) probes; // for each site; zeroed for a hook
-    uint32_t prelude_sizes[2];
+    struct site preludes[2];  // by is_mid_function
 };
 
 static void add_site(struct draft *draft, enum site_kind kind, struct stub_request stub,
@@ -184,8 +184,10 @@ static void add_site(struct draft *draft, enum site_kind kind, struct stub_reque
     vec_push(&draft->plantings, (struct planting){.site = draft->sites.count,
                                                   .stub = stub,
                                                   .semaphore_address = probe.semaphore_address});
-    vec_push(&draft->sites,
-             (struct site){stub.address, kind, draft->prelude_sizes[stub.is_mid_function]});
+    struct site site = draft->preludes[stub.is_mid_function];
+    site.address = stub.address;
+    site.kind = kind;
+    vec_push(&draft->sites, site);
     vec_push(&draft->probes, probe);
 }
 
@@ -209,6 +211,7 @@ static void add_hooks(struct inventory *inventory, const struct object *object, 
         add_site(draft, SITE_ENTRY,
                  (struct stub_request){.action = ACTION_ON_LIBC_START, .address = libc_start},
                  (struct probe){0});
+    hook_function(draft, image, "_dl_find_object", ACTION_ON_FIND_OBJECT);
     if (inventory->hooks_names)
         hook_function(draft, image, "pthread_setname_np", ACTION_ON_RENAME);
     if (!object->role.is_main && !image_facts(image)->is_go &&
@@ -330,7 +333,7 @@ struct error *inventory_object(struct inventory *inventory, struct image *image,
 
     bool is_go = image_facts(image)->is_go && role.is_main;
     struct draft draft = {
-        .prelude_sizes = {stubs_prelude_size(false, is_go), stubs_prelude_size(true, is_go)}};
+        .preludes = {stubs_describe_prelude(false, is_go), stubs_describe_prelude(true, is_go)}};
     add_hooks(inventory, object, &draft);
     add_probes(inventory, object, &draft);
     if (draft.sites.count) {

@@ -20,7 +20,9 @@ static void count_step(int number, siginfo_t *info, void *context)
 // Needs -mno-red-zone.
 static inline void interrupt_after(int steps, void (*function)(void))
 {
-    struct sigaction action = {.sa_sigaction = count_step, .sa_flags = SA_SIGINFO};
+    static struct sigaction action;
+    action.sa_sigaction = count_step;
+    action.sa_flags = SA_SIGINFO;
     sigaction(SIGTRAP, &action, NULL);
     steps_left = steps;
     on_last_step = function;

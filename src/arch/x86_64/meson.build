@@ -20,6 +20,7 @@ sources += files(
 libraries += cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
 sources += files(
   'assembler.c',
+  'frames.c',
   'host.c',
   'registers.c',
   'resident.c',

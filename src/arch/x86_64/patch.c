@@ -42,6 +42,7 @@ struct patch_set {
     struct outcome *outcomes;
     vec(struct placed_window) placed;
     vec(struct diversion) diversions; // by address
+    struct landmarks landmarks;
     size_t code_size;
 };
 
@@ -143,6 +144,15 @@ static struct relocated make_copy(const struct window *window, const struct move
     return relocate_instruction(instruction, at, target, bias + instruction_end(instruction));
 }
 
+static void mark_depth(struct patch_set *set, size_t from, size_t to, uint64_t address,
+                       int32_t depth)
+{
+    if (!depth)
+        return;
+    landmarks_add_stand_in(&set->landmarks, from, address, depth);
+    landmarks_add_stand_in(&set->landmarks, to, address, 0);
+}
+
 static void lay_out(struct patch_set *set, const struct site *sites, size_t count)
 {
     scoped_vec vec(struct placed_site) order = {0};
@@ -161,17 +171,25 @@ static void lay_out(struct patch_set *set, const struct site *sites, size_t coun
         const struct window *window = placed->window;
         offset += -offset % WINDOW_ALIGNMENT;
         for (struct moved *moved = window->moved; moved <= last_of(window); moved++) {
+            uint64_t address = moved->instruction.address;
             moved->entry_offset = moved->loop_offset = offset;
-            for (; next < order.count && order.items[next].address == moved->instruction.address;
-                 next++) {
+            landmarks_add_stand_in(&set->landmarks, offset, address, 0);
+            for (; next < order.count && order.items[next].address == address; next++) {
                 size_t number = order.items[next].number;
                 set->outcomes[number].prelude_offset = offset;
+                mark_depth(set, offset + sites[number].dip.from, offset + sites[number].dip.to,
+                           address, sites[number].dip.depth);
                 offset += sites[number].prelude_size;
                 moved->loop_offset = sites[number].kind == SITE_ENTRY ? offset : moved->loop_offset;
             }
             moved->copy_offset = offset;
-            offset += make_copy(window, moved, 0, 0, 0).size;
+            struct relocated copy = make_copy(window, moved, 0, 0, 0);
+            for (unsigned i = 0; i < copy.push_count; i++)
+                mark_depth(set, offset + copy.pushes[i].from, offset + copy.pushes[i].to, address,
+                           sizeof(uint64_t));
+            offset += copy.size;
         }
+        landmarks_add_stand_in(&set->landmarks, offset, window->end, 0);
         offset += needs_jump_back(window) ? NEAR_JUMP_SIZE : 0;
     }
     set->code_size = offset;
@@ -266,6 +284,7 @@ void patch_set_free(struct patch_set *set)
     if (!set)
         return;
     windows_fini(&set->windows);
+    landmarks_fini(&set->landmarks);
     vec_fini(&set->placed);
     vec_fini(&set->diversions);
     free(set->outcomes);
@@ -285,6 +304,18 @@ size_t patch_set_code_size(const struct patch_set *set)
 size_t patch_set_prelude_offset(const struct patch_set *set, size_t site)
 {
     return set->outcomes[site].prelude_offset;
+}
+
+const struct landmarks *patch_set_landmarks(const struct patch_set *set)
+{
+    return &set->landmarks;
+}
+
+void patch_set_list_islands(const struct patch_set *set, uint64_t bias, struct addresses *islands)
+{
+    vec_each (diversion, &set->diversions)
+        if (diversion->is_island)
+            vec_push(islands, diversion->address + bias);
 }
 
 size_t patch_set_write_count(const struct patch_set *set)

@@ -115,12 +115,17 @@ static void put_call(struct relocated *out, const struct instruction *call, uint
     put_byte(out, OPCODE_CALL);
     put(out, &(int32_t){sizeof return_addr}, sizeof(int32_t));
     uint64_t literal = put_literal(out, return_addr);
+    out->pushes[0].from = out->size;
     put_drop_slot(out);
+    out->pushes[0].to = out->size;
     put_push(out, literal);
+    out->pushes[1].from = out->size;
     if (call->flow == FLOW_CALL)
         put_jump(out, target, NEAR_JUMP_SIZE);
     else
         put_indirect_jump(out, call, target);
+    out->pushes[1].to = out->size;
+    out->push_count = 2;
 }
 
 struct relocated relocate_instruction(const struct instruction *instruction, uint64_t address,

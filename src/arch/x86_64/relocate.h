@@ -12,6 +12,11 @@ struct relocated {
     uint8_t bytes[RELOCATED_MAX_SIZE];
     uint8_t size; // depends on no address
     bool is_out_of_reach;
+    // The runs of a moved call's bytes in which the stack has one more word.
+    struct {
+        uint8_t from, to;
+    } pushes[2];
+    uint8_t push_count;
 };
 
 // `target` takes the place of the instruction's own, and `return_addr` is what a call pushes.

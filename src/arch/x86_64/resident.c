@@ -39,7 +39,7 @@ struct error *resident_init(struct resident *resident)
 
     resident->plain_return = (uint32_t)a->code.length;
     emit(a, PUSH, qword(r15, offsetof(struct record, return_address)));
-    stub_emit_last_steps(a);
+    stub_emit_last_steps(a, NULL);
 
     resident->gadget = (uint32_t)a->code.length;
     emit(a, SYSCALL);

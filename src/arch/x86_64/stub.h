@@ -9,6 +9,7 @@
 #include "abi/agent.h"
 #include "arch/stubs.h"
 #include "arch/x86_64/assembler.h"
+#include "arch/x86_64/frames.h"
 #include "event/program.h"
 
 enum { RED_ZONE_BYTES = 128 };
@@ -32,6 +33,7 @@ enum stub_slot {
 enum stub_register {
     STUB_RAX = 0,
     STUB_RSP = 7,
+    STUB_R10 = 10,
     STUB_GENERAL_COUNT = 16,
     STUB_RIP = 16,
     STUB_XMM0 = 17,
@@ -50,6 +52,9 @@ struct stub {
     enum program_action action;
     int32_t stack_shift; // how far the prelude has lowered the stack pointer
 
+    struct landmarks *landmarks;
+    struct frame frame; // as of the last instruction
+
     struct strbuf program;
     uint8_t vector_bytes[32]; // how much of each vector register the program reads
     bool reads_x87, reads_flags;
@@ -61,13 +66,18 @@ void stub_init(struct stub *stub, const struct event_class *class, enum program_
 // Where the program's value of a general register is, from `stack`: a slot, or still the register.
 struct operand stub_general(unsigned dwarf_register, struct operand stack);
 
+// From the next instruction on, the slots count from there. It also notes any other change of
+// `frame`.
+void stub_rebase(struct stub *stub, uint8_t base_register, bool is_indirect, int32_t offset);
+
 // Calls agent_hit(), which leaves its result in rax. Expects the agent in r11, and keeps it there.
 void stub_emit_agent_call(struct stub *stub, struct label program);
 // Sets the arithmetic flags from their slot. Changes rax.
 void stub_emit_flags_restore(struct stub *stub, struct operand stack);
 
 // Frees the record in r15, and returns to the address on the stack.
-void stub_emit_last_steps(struct assembler *a);
+// `stub` may be NULL.
+void stub_emit_last_steps(struct assembler *a, struct stub *stub);
 
 // Whether generated code can work these out alone.
 bool stub_can_filter(const struct stub *stub);

@@ -104,11 +104,20 @@ static void emit_wide_saves(struct stub *stub)
     }
 }
 
+void stub_rebase(struct stub *stub, uint8_t base_register, bool is_indirect, int32_t offset)
+{
+    stub->frame.base_register = base_register;
+    stub->frame.is_indirect = is_indirect;
+    stub->frame.offset = offset;
+    frames_add(stub->landmarks, stub->a->code.length, stub->frame);
+}
+
 // Leaves the old stack pointer in r10.
 static void emit_frame(struct stub *stub)
 {
     struct assembler *a = stub->a;
     emit(a, MOV, r10, rsp);
+    stub_rebase(stub, STUB_R10, false, 0);
     if (!stub->target->has_tiny_stacks) {
         emit(a, LEA, rsp, qword(rsp, -RED_ZONE_BYTES - frame_bytes(stub)));
         emit(a, AND, rsp, imm(-16));
@@ -185,6 +194,8 @@ void stub_emit_agent_call(struct stub *stub, struct label program)
     emit(a, LEA, rsi, address_of(program));
     emit(a, MOV, rdx, rsp);
     emit(a, MOV, rax, imm((int64_t)stub->target->agent_hit_addr));
+    _Static_assert(offsetof(struct hit, frame) == 0, "the stack pointer points at it");
+    stub_rebase(stub, STUB_RSP, true, -stub->stack_shift);
     emit(a, CALL, rax);
 
     if (is_mid_function) {
@@ -200,6 +211,7 @@ void stub_emit_agent_call(struct stub *stub, struct label program)
     // In one step, or a signal could land on the slots.
     emit(a, MOV, r10, qword(rsp, offsetof(struct hit, frame)));
     emit(a, LEA, rsp, qword(r10, -stub->stack_shift));
+    stub_rebase(stub, STUB_RSP, false, 0);
     if (stub->target->has_tiny_stacks) {
         emit(a, MOV, ecx, dword(rsp, SLOT_RECORD));
         emit_with(a, LOCK, BTR, dword(r11, offsetof(struct agent, side_stacks_used)), ecx);

@@ -13,12 +13,14 @@
 
 struct prelude {
     struct assembler a;
+    struct site site;
     size_t jump_end; // the id follows it
 };
 
 struct stubs {
     struct stub_target target;
     struct assembler a;
+    struct landmarks landmarks;
     struct map offsets;         // what a stub does -> its offset, plus one
     struct prelude preludes[2]; // by is_mid_function
 };
@@ -29,6 +31,7 @@ static void assemble_prelude(struct prelude *prelude, bool is_mid_function, bool
     struct label resume = new_label(a);
     if (is_mid_function && has_red_zone)
         emit(a, LEA, rsp, qword(rsp, -RED_ZONE_BYTES));
+    uint8_t deep_from = (uint8_t)a->code.length;
     emit(a, MOV, qword(rsp, SLOT_RAX), rax);
     emit(a, LEA, rax, address_of(resume));
     emit(a, JMP, to(resume));
@@ -38,6 +41,9 @@ static void assemble_prelude(struct prelude *prelude, bool is_mid_function, bool
     emit(a, MOV, rax, qword(rsp, SLOT_RAX));
     if (is_mid_function && has_red_zone)
         emit(a, LEA, rsp, qword(rsp, RED_ZONE_BYTES));
+    prelude->site =
+        (struct site){.prelude_size = (uint32_t)a->code.length,
+                      .dip = {deep_from, (uint8_t)a->code.length, deep_from ? RED_ZONE_BYTES : 0}};
     error_free(assembler_finish(a)); // a fixed listing
 }
 
@@ -55,17 +61,17 @@ void stubs_free(struct stubs *stubs)
     assembler_fini(&stubs->a);
     assembler_fini(&stubs->preludes[false].a);
     assembler_fini(&stubs->preludes[true].a);
+    landmarks_fini(&stubs->landmarks);
     map_fini(&stubs->offsets);
     free(stubs);
 }
 
-uint32_t stubs_prelude_size(bool is_mid_function, bool has_tiny_stacks)
+struct site stubs_describe_prelude(bool is_mid_function, bool has_tiny_stacks)
 {
     struct prelude prelude = {0};
     assemble_prelude(&prelude, is_mid_function, !has_tiny_stacks);
-    uint32_t size = (uint32_t)prelude.a.code.length;
     assembler_fini(&prelude.a);
-    return size;
+    return prelude.site;
 }
 
 void stubs_write_prelude(const struct stubs *stubs, bool is_mid_function, int64_t distance,
@@ -248,9 +254,31 @@ static void emit_program(struct stub *stub, struct label program)
     assembler_align(stub->a, 64);
 }
 
-// Moves the return address into the record in rcx, and has the thunk call the rest of the prelude.
-static void emit_divert_return(struct assembler *a, struct label on_return)
+// Says how to unwind from the next instruction on.
+static void mark(struct stub *stub, enum frame_caller caller, enum frame_r15 r15_place,
+                 int32_t offset)
 {
+    if (!stub)
+        return;
+    stub->frame = (struct frame){.caller = caller, .r15_place = r15_place};
+    stub_rebase(stub, STUB_RSP, false, offset);
+}
+
+// Returns 0 from the hooked function, if the agent has done its work for it.
+static void emit_early_return(struct stub *stub, const struct exits *exits)
+{
+    struct assembler *a = stub->a;
+    emit(a, TEST, rax, rax);
+    emit(a, JZ, to(exits->done));
+    emit_restores(a);
+    emit(a, XOR, eax, eax);
+    emit(a, RET);
+}
+
+// Moves the return address into the record in rcx, and has the thunk call the rest of the prelude.
+static void emit_divert_return(struct stub *stub, struct label on_return)
+{
+    struct assembler *a = stub->a;
     emit(a, MOV, rax, qword(rsp, 0));
     emit(a, MOV, record_field(rcx, return_address), rax);
     emit(a, MOV, record_field(rcx, caller_register), r15);
@@ -260,12 +288,15 @@ static void emit_divert_return(struct assembler *a, struct label on_return)
     emit(a, INC, eax);
     emit(a, MOV, record_field(rcx, id), rax);
     emit(a, MOV, r15, rcx);
+    mark(stub, CALLER_IN_SLOT, R15_IN_RECORD, 0);
     emit(a, MOV, rax, agent_field(settings.thunk));
     emit(a, MOV, qword(rsp, SLOT_THUNK), rax);
     emit_restores(a);
     emit(a, MOV, rax, qword(rsp, SLOT_RESUME));
     emit(a, ADD, rsp, imm(8));
+    mark(stub, CALLER_IN_SLOT, R15_IN_RECORD, -8);
     emit(a, JMP, qword(rsp, SLOT_THUNK - 8));
+    mark(stub, CALLER_IN_SLOT, R15_OWN, 0);
 }
 
 // The prelude has saved rax, and put in it the address at which to go on.
@@ -274,8 +305,10 @@ static void emit_hit_stub(struct stub *stub, struct label on_return)
     struct assembler *a = stub->a;
     struct exits exits = new_exits(a);
     struct label program = new_label(a), divert = new_label(a);
-    emit_saves(a);
+    mark(stub, CALLER_IN_RAX, R15_OWN, 0);
     emit(a, MOV, qword(rsp, SLOT_RESUME), rax);
+    mark(stub, CALLER_IN_SLOT, R15_OWN, 0);
+    emit_saves(a);
     emit(a, MOV, ecx, dword(rax, -(int)sizeof(uint32_t)));
     if (stub->request->is_mid_function) {
         emit(a, LAHF);
@@ -292,7 +325,7 @@ static void emit_hit_stub(struct stub *stub, struct label on_return)
         emit(a, JNZ, to(exits.done));
         emit(a, MOV, rcx, qword(rsp, SLOT_RECORD));
         bind_label(a, divert);
-        emit_divert_return(a, on_return);
+        emit_divert_return(stub, on_return);
     }
 
     bind_label(a, exits.done);
@@ -307,15 +340,19 @@ static void emit_hit_stub(struct stub *stub, struct label on_return)
         emit(a, TEST, rax, rax);
         emit(a, JNZ, to(divert));
     }
+    if (stub->action == ACTION_ON_FIND_OBJECT)
+        emit_early_return(stub, &exits);
     emit(a, JMP, to(exits.done));
     emit_program(stub, program);
 }
 
-void stub_emit_last_steps(struct assembler *a)
+void stub_emit_last_steps(struct assembler *a, struct stub *stub)
 {
     emit(a, PUSH, record_field(r15, caller_register));
+    mark(stub, CALLER_ON_STACK, R15_ON_TOP, 8);
     emit(a, MOV, record_field(r15, on_return), imm(0)); // another thread may take it from here on
     emit(a, POP, r15);
+    mark(stub, CALLER_ON_STACK, R15_OWN, 0);
     emit(a, RET);
 }
 
@@ -325,7 +362,9 @@ static void emit_return_stub(struct stub *stub)
     struct assembler *a = stub->a;
     struct exits exits = new_exits(a);
     struct label program = new_label(a);
+    mark(stub, CALLER_IN_RECORD, R15_IN_RECORD, -8);
     emit(a, PUSH, record_field(r15, return_address));
+    mark(stub, CALLER_ON_STACK, R15_IN_RECORD, 0);
     emit(a, MOV, qword(rsp, SLOT_RAX), rax);
     emit_saves(a);
     emit(a, MOV, edx, dword(r15, offsetof(struct record, id)));
@@ -335,8 +374,9 @@ static void emit_return_stub(struct stub *stub)
     bind_label(a, exits.done);
     emit_restores(a);
     emit(a, MOV, rax, qword(rsp, SLOT_RAX));
-    stub_emit_last_steps(a);
+    stub_emit_last_steps(a, stub);
 
+    mark(stub, CALLER_ON_STACK, R15_IN_RECORD, 0);
     emit_rare_paths(stub, &exits, program);
     emit(a, JMP, to(exits.done));
     emit_program(stub, program);
@@ -351,7 +391,7 @@ struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
 {
     struct assembler *a = &stubs->a;
     __attribute__((cleanup(stub_fini))) struct stub hit = {
-        .a = a, .target = &stubs->target, .request = request};
+        .a = a, .target = &stubs->target, .request = request, .landmarks = &stubs->landmarks};
     __attribute__((cleanup(stub_fini))) struct stub back = hit;
     stub_init(&hit, request->on_hit, request->action);
     if (request->action == ACTION_ENTRY)
@@ -380,4 +420,9 @@ const uint8_t *stubs_bytes(const struct stubs *stubs, size_t *size)
 {
     *size = stubs->a.code.length;
     return (const uint8_t *)strbuf_text(&stubs->a.code);
+}
+
+const struct landmarks *stubs_landmarks(const struct stubs *stubs)
+{
+    return &stubs->landmarks;
 }

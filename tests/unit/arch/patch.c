@@ -19,82 +19,90 @@ struct shape {
 };
 
 static const struct shape shapes[] = {
-    {"one long instruction", BYTES(MOV_EAX "\xc3"), {6}, {0, SITE_ENTRY, 0}, "0+5@0"},
-    {"after endbr64", BYTES(ENDBR MOV_EAX "\xc3"), {10}, {0, SITE_ENTRY, 0}, "4+5@0"},
-    {"over endbr64 as a last resort", BYTES(ENDBR "\xc3"), {5}, {0, SITE_ENTRY, 0}, "0+5@0"},
-    {"into padding", BYTES("\xc3" NOP4), {1}, {0, SITE_ENTRY, 0}, "0+5@0"},
-    {"by its callers", BYTES("\xe8\1\0\0\0\xc3\xc3\xc3"), {6, 1, 1}, {6, SITE_ENTRY, 0}, "1+4@0"},
+    {"one long instruction", BYTES(MOV_EAX "\xc3"), {6}, {0, SITE_ENTRY, 0, {0}}, "0+5@0"},
+    {"after endbr64", BYTES(ENDBR MOV_EAX "\xc3"), {10}, {0, SITE_ENTRY, 0, {0}}, "4+5@0"},
+    {"over endbr64 as a last resort", BYTES(ENDBR "\xc3"), {5}, {0, SITE_ENTRY, 0, {0}}, "0+5@0"},
+    {"into padding", BYTES("\xc3" NOP4), {1}, {0, SITE_ENTRY, 0, {0}}, "0+5@0"},
+    {"by its callers",
+     BYTES("\xe8\1\0\0\0\xc3\xc3\xc3"),
+     {6, 1, 1},
+     {6, SITE_ENTRY, 0, {0}},
+     "1+4@0"},
     {"not by its callers if its address is taken",
      BYTES("\x48\x8d\x05\1\0\0\0\xc3\xc3\xc3"),
      {8, 1, 1},
-     {8, SITE_ENTRY, 0},
+     {8, SITE_ENTRY, 0, {0}},
      "too short for a jump, with no spare bytes near it"},
-    {"over a trap", BYTES("\xcc" MOV_EAX "\xc3"), {7}, {0, SITE_ENTRY, 0}, "0+5@0"},
+    {"over a trap", BYTES("\xcc" MOV_EAX "\xc3"), {7}, {0, SITE_ENTRY, 0, {0}}, "0+5@0"},
     {"not into data",
      BYTES("\xc3\1\2\3\4\5\6"),
      {1},
-     {0, SITE_ENTRY, 0},
+     {0, SITE_ENTRY, 0, {0}},
      "too short for a jump, with no spare bytes near it"},
     {"through an island",
      BYTES("\x92\xc3" MOV_EAX "\xc3" NOP8),
      {2, 6},
-     {0, SITE_ENTRY, 0},
+     {0, SITE_ENTRY, 0, {0}},
      "11+5@0 0+2@1"},
     {"around a call",
      BYTES("\x53\x53\xe8\2\0\0\0\x5b\xc3\xc3" NOP8 NOP4),
      {9, 1},
-     {0, SITE_ENTRY, 0},
+     {0, SITE_ENTRY, 0, {0}},
      "17+5@0 0+2@1"},
     {"through a donor",
      BYTES("\x92\xc3" MOV_EAX MOV_EAX "\xc3"),
      {2, 11},
-     {0, SITE_ENTRY, 0},
+     {0, SITE_ENTRY, 0, {0}},
      "2+5@0 7+5@1 0+2@2"},
     {"not over a return address",
      BYTES("\xff\xd0" MOV_EAX "\xc3"),
      {8},
-     {0, SITE_ENTRY, 0},
+     {0, SITE_ENTRY, 0, {0}},
      "a call returns into the bytes that a jump would cover"},
     {"a long branch into the window",
      BYTES("\x92" MOV_EAX "\xc3\xe9\xf5\xff\xff\xff"),
      {7, 5},
-     {0, SITE_ENTRY, 0},
+     {0, SITE_ENTRY, 0, {0}},
      "8+4@0 0+5@1"},
     {"a loop to the start",
      BYTES(MOV_EAX "\x0f\x85\xf5\xff\xff\xff\xc3"),
      {12},
-     {0, SITE_ENTRY, 0},
+     {0, SITE_ENTRY, 0, {0}},
      "0+5@0 7+4@0"},
-    {"recursion", BYTES(MOV_EAX "\xe8\xf6\xff\xff\xff\xc3"), {11}, {0, SITE_ENTRY, 0}, "0+5@0"},
+    {"recursion",
+     BYTES(MOV_EAX "\xe8\xf6\xff\xff\xff\xc3"),
+     {11},
+     {0, SITE_ENTRY, 0, {0}},
+     "0+5@0"},
     {"a label whose address is taken",
      BYTES("\x92\x48\x8d\x05\xf9\xff\xff\xff\xc3"),
      {9},
-     {0, SITE_ENTRY, 0},
+     {0, SITE_ENTRY, 0, {0}},
      "other code enters the bytes that a jump would cover"},
     {"a branch past a lock",
      BYTES("\x74\x01\xf0\x48\x0f\xb1\x17\xc3"),
      {8},
-     {2, SITE_INSTRUCTION, 0},
+     {2, SITE_INSTRUCTION, 0, {0}},
      "other code enters the bytes that a jump would cover"},
     {"a system call stays",
      BYTES(MOV_EAX "\x0f\x05" MOV_EAX "\xc3"),
      {13},
-     {5, SITE_SYSCALL, 0},
+     {5, SITE_SYSCALL, 0, {0}},
      "0+5@0"},
     {"a nop before a label",
      BYTES(MOV_EAX "\x90\x92\x75\xfd\xc3"),
      {10},
-     {5, SITE_INSTRUCTION, 0},
+     {5, SITE_INSTRUCTION, 0, {0}},
      "5+5@0"},
     {"inside an instruction",
      BYTES(MOV_EAX "\xc3"),
      {6},
-     {1, SITE_INSTRUCTION, 0},
+     {1, SITE_INSTRUCTION, 0, {0}},
      "no instruction starts there"},
     {"outside the code",
      BYTES(MOV_EAX "\xc3"),
      {6},
-     {PAGE, SITE_INSTRUCTION, 0},
+     {PAGE, SITE_INSTRUCTION, 0, {0}},
      "it is not in the code"},
 };
 
@@ -125,7 +133,7 @@ static void plans_each_shape(void **state)
     (void)state;
     for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
         scoped(image) image = open_text(shape->text, shape->sizes);
-        struct site site = {TEXT + shape->site.address, shape->site.kind, 0};
+        struct site site = {TEXT + shape->site.address, shape->site.kind, 0, {0}};
         scoped(patch_set) set = patch_set_new(image, &site, 1);
         scoped_strbuf got = {0};
         describe(set, &got);
@@ -138,8 +146,9 @@ static void runs_entries_first_and_the_rest_in_order(void **state)
 {
     (void)state;
     scoped(image) image = open_text((struct bytes)BYTES(MOV_EAX "\xc3"), (size_t[]){6, 0});
-    const struct site sites[] = {
-        {TEXT, SITE_INSTRUCTION, 1}, {TEXT, SITE_ENTRY, 10}, {TEXT, SITE_INSTRUCTION, 100}};
+    const struct site sites[] = {{TEXT, SITE_INSTRUCTION, 1, {0}},
+                                 {TEXT, SITE_ENTRY, 10, {0}},
+                                 {TEXT, SITE_INSTRUCTION, 100, {0}}};
     scoped(patch_set) set = patch_set_new(image, sites, COUNT_OF(sites));
     assert_int_equal(patch_set_prelude_offset(set, 1), 0);
     assert_int_equal(patch_set_prelude_offset(set, 0), 10);
@@ -153,7 +162,7 @@ static void moves_a_thread_that_waits_in_a_moved_system_call(void **state)
     // xchg eax, edx; xor eax, eax; syscall; ret
     scoped(image) image =
         open_text((struct bytes)BYTES("\x92\x31\xc0\x0f\x05\xc3"), (size_t[]){6, 0});
-    scoped(patch_set) set = patch_set_new(image, &(struct site){TEXT, SITE_ENTRY, 0}, 1);
+    scoped(patch_set) set = patch_set_new(image, &(struct site){TEXT, SITE_ENTRY, 0, {0}}, 1);
     size_t offset = 0;
     assert_false(patch_set_moved(set, TEXT, &offset));
     assert_true(patch_set_moved(set, TEXT + 5, &offset));
@@ -165,7 +174,7 @@ static void spares_where_an_earlier_set_goes_back_to(void **state)
     (void)state;
     scoped(image) image = open_text((struct bytes)BYTES("\x92\x92\x92\x92\x92\x92\x92\x92\x92\xc3"),
                                     (size_t[]){10, 0});
-    struct site entry = {TEXT, SITE_ENTRY, 0}, inner = {TEXT + 3, SITE_INSTRUCTION, 0};
+    struct site entry = {TEXT, SITE_ENTRY, 0, {0}}, inner = {TEXT + 3, SITE_INSTRUCTION, 0, {0}};
     scoped(patch_set) first = patch_set_new(image, &entry, 1);
     scoped(patch_set) between = patch_set_new_after(image, NULL, 0, first);
     scoped(patch_set) later = patch_set_new_after(image, &inner, 1, between);
@@ -188,7 +197,7 @@ static void hooks_a_loader_with_no_room_at_all(void **state)
     made_add_function(&file, TEXT + 14, 1);
     file.symbols[2].st_name = sizeof "\0made";
     scoped(image) image = made_open(&file, sizeof text - 1);
-    scoped(patch_set) set = patch_set_new(image, &(struct site){TEXT + 13, SITE_ENTRY, 0}, 1);
+    scoped(patch_set) set = patch_set_new(image, &(struct site){TEXT + 13, SITE_ENTRY, 0, {0}}, 1);
     scoped_strbuf got = {0};
     describe(set, &got);
     assert_string_equal(strbuf_text(&got), "8+4@0");
@@ -198,7 +207,7 @@ static void refuses_code_out_of_reach(void **state)
 {
     (void)state;
     scoped(image) image = open_text((struct bytes)BYTES(MOV_EAX "\xc3"), (size_t[]){6, 0});
-    scoped(patch_set) set = patch_set_new(image, &(struct site){TEXT, SITE_ENTRY, 0}, 1);
+    scoped(patch_set) set = patch_set_new(image, &(struct site){TEXT, SITE_ENTRY, 0, {0}}, 1);
     uint8_t code[PAGE];
     struct patch_write write;
     assert_null(patch_set_emit(set, 0, TEXT + patch_reach(), code, &write));

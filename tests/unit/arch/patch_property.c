@@ -165,7 +165,7 @@ static void add_site(uint64_t address, enum site_kind kind)
 {
     size_t place = below(&trial.program, trial.site_count + 1);
     trial.sites[trial.site_count++] = trial.sites[place];
-    trial.sites[place] = (struct site){address, kind, PRELUDE_SIZE};
+    trial.sites[place] = (struct site){address, kind, PRELUDE_SIZE, {0}};
 }
 
 static void choose_sites(void)

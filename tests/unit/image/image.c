@@ -150,9 +150,10 @@ static size_t use_everything(struct image *image)
     for (size_t i = 0; i < count; i++) {
         const char *reason = NULL;
         analysis_entry_kind(image, &functions[i], &reason);
-        vec_push(&sites, (struct site){functions[i].address, SITE_ENTRY, 0});
-        vec_push(&sites,
-                 (struct site){functions[i].address + functions[i].size / 2, SITE_INSTRUCTION, 0});
+        vec_push(&sites, (struct site){functions[i].address, SITE_ENTRY, 0, {0}});
+        vec_push(
+            &sites,
+            (struct site){functions[i].address + functions[i].size / 2, SITE_INSTRUCTION, 0, {0}});
     }
     if (count)
         analysis_find_implementations(image, functions[count / 2].address, &found);

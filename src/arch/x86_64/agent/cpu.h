@@ -137,6 +137,17 @@ static inline int64_t cpu_tid_offset(uint64_t thread_pointer, bool is_go)
     return is_glibc ? GLIBC_TID : MUSL_TID;
 }
 
+// Where the long jump at `pc` leads, or 0 if there is none.
+static inline uint64_t cpu_jump_target(uint64_t pc)
+{
+    enum { JUMP = 0xe9, JUMP_BYTES = 5 };
+    int32_t distance;
+    if (*(const uint8_t *)pc != JUMP)
+        return 0;
+    __builtin_memcpy(&distance, (const void *)(pc + 1), sizeof distance);
+    return pc + JUMP_BYTES + (uint64_t)distance;
+}
+
 static inline uint64_t cpu_hit_register(const struct hit *hit, unsigned dwarf_register)
 {
     return ((const uint64_t *)hit->registers)[dwarf_register];

@@ -1,0 +1,50 @@
+// A handler throws from each instruction of a traced call, and the caller gets its registers back.
+// build: c++ -O2 -g -mno-red-zone -fnon-call-exceptions {src} -o {out}
+// trace: named work
+// expect: named calls>=100
+#include "../case.h"
+#include "../single_step.h"
+
+static volatile bool is_armed;
+
+TRACED long named(const char *name, long x)
+{
+    return work(x) + name[0];
+}
+
+static void throw_if_armed()
+{
+    if (is_armed)
+        throw 7;
+}
+
+static KEEP long attempt(int steps)
+{
+    interrupt_after(steps, throw_if_armed);
+    is_armed = true;
+    long result = named("a", steps);
+    is_armed = false;
+    await_interrupt();
+    return result;
+}
+
+int main()
+{
+    sigset_t trap;
+    sigemptyset(&trap);
+    sigaddset(&trap, SIGTRAP);
+    long (*volatile may_throw)(int) = attempt;
+    for (int steps = 1; steps <= 1500; steps++) {
+        register long kept __asm__("r15") = steps;
+        __asm__ volatile("" : "+r"(kept));
+        try {
+            CHECK(may_throw(steps) == steps * 1000L + 1 + 'a');
+        } catch (int thrown) {
+            CHECK(thrown == 7);
+            is_armed = false;
+            sigprocmask(SIG_UNBLOCK, &trap, nullptr);
+        }
+        __asm__ volatile("" : "+r"(kept));
+        CHECK(kept == steps);
+    }
+}

@@ -50,12 +50,18 @@ always a process and a tid a thread, numbered as the caller sees them.
 The line "graft: tracing ..." appears on standard error once the probes are live. A script can wait
 for it.
 
+# SIGNALS
+
+Ctrl-C ends the tracing of running processes. With a command, the terminal's keys are the command's
+to act on. *SIGINT*, *SIGTERM*, *SIGQUIT* or *SIGHUP* sent to graft alone ends the tracing, and the
+command runs on untraced.
+
 # EXIT STATUS
 
 With a command to run, graft exits with the command's status, or:
 
 *128+N*
-	Signal N ended the command.
+	Signal N ended the command, or ended graft first.
 
 *125*
 	graft itself failed.
@@ -76,6 +82,21 @@ Otherwise it exits with 0, with 1 after a failure, or with 2 after a usage error
 *GRAFT_DEBUG_PATH*
 	Folders, separated by colons, to search for debug files before _/usr/lib/debug_.
 
+*GRAFT_CLOCK*
+	If it is *monotonic*, probes call *clock_gettime*(2) and do not read the TSC.
+
+*GRAFT_SESSION_DIR*
+	Replaces _/tmp_ as the place of the sessions' control sockets.
+
+*GRAFT_PAGER*, *PAGER*
+	The pager for output to a terminal.
+
+*CC*, *CXX*
+	The compilers that read headers and prototypes, and build shims.
+
+*LTTNG_HOME*
+	Where the user's LTTng session daemon is found, as for *lttng*(1).
+
 *NO_COLOR*
 	Turns colour off.
 
@@ -87,6 +108,9 @@ Otherwise it exits with 0, with 1 after a failure, or with 2 after a usage error
 _graft-PROGRAM-DATE-TIME/_
 	A trace that was recorded without *-o*. Commands that read a trace take the newest in the
 	current directory, unless they are given one.
+
+_/tmp/graft-UID/_
+	The control sockets of a user's live sessions.
 
 # EXAMPLES
 

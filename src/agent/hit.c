@@ -130,7 +130,7 @@ struct record *agent_hit(struct agent *agent, const struct program *program, str
                    ? (struct record *)hit
                    : NULL;
     if (load_relaxed(&agent->settings.is_ended) ||
-        (agent->settings.feeds_lttng && provider_is_caller(agent, hit->frame)))
+        (agent->settings.feeds_lttng && provider_is_caller(agent)))
         return NULL;
     if (program->action > ACTION_RETURN) {
         hooks_run(agent, program->action, hit);

@@ -18,14 +18,6 @@ enum {
 
 #define libc_call(link, name, type) ((type)(link)->libc.name)
 
-// A signal handler may have interrupted the provider, and its calls are the program's.
-bool provider_is_caller_slowly(const struct agent *agent, uint64_t guard, uint64_t frame)
-{
-    return guard == PROVIDER_GUARD_ALL ||
-           (guard - frame <= OWN_STACK_BYTES &&
-            !cpu_has_signal_frame(frame, guard, agent->settings.vectors));
-}
-
 static uint64_t call_unseen(struct agent *agent, uint64_t function, uint64_t first,
                             uint64_t second);
 
@@ -69,10 +61,12 @@ bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit
     cpu_thread_store(provider->guard_offset, here);
     store_relaxed(&lane->is_emitting, true);
     __atomic_signal_fence(__ATOMIC_SEQ_CST); // provider_drain() naps in place of a real one
+    uint16_t unmarked = cpu_set_mark();
     if (!load_relaxed(&agent->link.is_exiting))
         cpu_call_outside((uint64_t)event->shape, (uint64_t)payload,
                          size + sizeof(struct tracepoint_trailer), event->address,
                          (uint64_t)provider->emit, agent->settings.vectors);
+    cpu_restore_mark(unmarked);
     store_relaxed(&lane->is_emitting, guard != 0);
     cpu_thread_store(provider->guard_offset, guard);
     cpu_thread_store_word(provider->errno_offset, error_number);

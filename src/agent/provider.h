@@ -9,10 +9,9 @@ static inline const struct provider *provider_get(const struct agent *agent)
     return (const struct provider *)load_acquire(&agent->link.provider);
 }
 
-bool provider_is_caller_slowly(const struct agent *agent, uint64_t guard, uint64_t frame);
-
-// Whether the code that runs at `frame` was called by graft or LTTng-UST, and not by the program.
-static inline bool provider_is_caller(const struct agent *agent, uint64_t frame)
+// Whether the running code was called by graft or LTTng-UST, and not by the program. A signal
+// handler may have interrupted the provider, and its calls are the program's.
+static inline bool provider_is_caller(const struct agent *agent)
 {
     const struct provider *provider = provider_get(agent);
     if (!provider)
@@ -20,7 +19,7 @@ static inline bool provider_is_caller(const struct agent *agent, uint64_t frame)
     uint64_t guard = cpu_thread_load(provider->guard_offset);
     return cpu_thread_load(provider->start_routine_offset) - provider->ust_code <
                provider->ust_code_bytes ||
-           (guard && provider_is_caller_slowly(agent, guard, frame));
+           guard == PROVIDER_GUARD_ALL || (guard && cpu_has_mark());
 }
 
 // There must be room for a struct tracepoint_trailer after the payload. Fails if it is lost.

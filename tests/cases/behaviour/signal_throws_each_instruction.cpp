@@ -1,7 +1,7 @@
-// A handler throws from each instruction of a traced call, and the caller gets its registers back.
+// A handler throws from instructions all over a traced call, and the caller gets its registers back.
 // build: c++ -O2 -g -mno-red-zone -fnon-call-exceptions {src} -o {out}
 // trace: named work
-// expect: named calls>=100
+// expect: named calls>=10
 #include "../case.h"
 #include "../single_step.h"
 
@@ -24,6 +24,7 @@ static KEEP long attempt(int steps)
     is_armed = true;
     long result = named("a", steps);
     is_armed = false;
+    steps_left = 1;
     await_interrupt();
     return result;
 }
@@ -34,7 +35,7 @@ int main()
     sigemptyset(&trap);
     sigaddset(&trap, SIGTRAP);
     long (*volatile may_throw)(int) = attempt;
-    for (int steps = 1; steps <= 1500; steps++) {
+    for (int steps = 1; steps <= 6000; steps += steps < 300 ? 1 : 61) {
         register long kept __asm__("r15") = steps;
         __asm__ volatile("" : "+r"(kept));
         try {

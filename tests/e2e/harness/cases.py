@@ -84,13 +84,17 @@ class Case:
                 holds = got == int(number) if relation == "=" else got >= int(number)
                 assert holds, f"{name}: wanted {want}, got {got}"
 
-    def check_calls(self, events: list[Json]) -> None:
+    def check_calls(self, events: list[Json], cuts_at_nul: bool = False) -> None:
         entries = [event for event in events if event["event"] == "entry"]
         returns = {event["call"]: event for event in events if event["event"] == "return"}
         wanted = [re.split(r" (?={)", line, 1) for line in self.lines("call")]
         assert [entry["function"] for entry in entries] == [name for name, _ in wanted]
         for (name, rest), entry in zip(wanted, entries):
             args, end = json.JSONDecoder().raw_decode(rest)
+            for key, value in args.items():
+                if cuts_at_nul and isinstance(value, str) and "\0" in value:
+                    args[key] = value.partition("\0")[0]
+                    assert key in entry["truncated"]
             assert matches(args, entry["args"]), f"{name}: wanted {args}, got {entry['args']}"
             if result := rest[end:].strip().removeprefix("->"):
                 got = returns.get(entry["call"], {}).get("return", "<no return value>")

@@ -111,17 +111,33 @@ __attribute__((visibility("hidden"))) uint64_t cpu_call_outside(uint64_t a, uint
 
 __attribute__((visibility("hidden"))) void cpu_call_on_stack(void (*function)(void), uint64_t top);
 
-// Whether the kernel seems to have put a signal's context on the stack between `low` and `high`.
-// The vector registers lie above that, so a short run of frames takes no search.
-static inline bool cpu_has_signal_frame(uint64_t low, uint64_t high, unsigned vectors)
+// A mark on the thread that calls leave alone, and that a signal handler starts without: a bit of
+// the x87 control word that has had no meaning since the 387.
+enum { CPU_MARK = 1 << 12 };
+
+static inline uint16_t cpu_control_word(void)
 {
-    enum { SEGMENTS = 23, STATE = 28, USER_CODE = 0x33, ALL_FLAGS = 7, STATE_WITHIN_BYTES = 1024 };
-    high -= vectors > 1 ? 2800 : STATE_WITHIN_BYTES;
-    for (const uint64_t *words = (const uint64_t *)(low & ~7ULL); (uint64_t)words <= high; words++)
-        if (words[0] <= ALL_FLAGS && (uint16_t)words[SEGMENTS] == USER_CODE &&
-            words[STATE] - (uint64_t)words <= STATE_WITHIN_BYTES)
-            return true;
-    return false;
+    uint16_t word;
+    __asm__ volatile("fnstcw %0" : "=m"(word));
+    return word;
+}
+
+static inline void cpu_restore_mark(uint16_t word)
+{
+    __asm__ volatile("fldcw %0" : : "m"(word) : "memory");
+}
+
+// Returns what cpu_restore_mark() takes.
+static inline uint16_t cpu_set_mark(void)
+{
+    uint16_t word = cpu_control_word();
+    cpu_restore_mark(word | CPU_MARK);
+    return word;
+}
+
+static inline bool cpu_has_mark(void)
+{
+    return cpu_control_word() & CPU_MARK;
 }
 
 // Where the runtime that set up this thread pointer keeps the thread's id, or 0.

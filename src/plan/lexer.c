@@ -185,7 +185,7 @@ static struct error *read_lexeme(struct reader *reader, struct lexeme *lexeme)
 }
 
 struct error *lexer_read(struct arena *arena, const struct source *source, size_t start,
-                          struct lexemes *lexemes)
+                         struct lexemes *lexemes)
 {
     struct reader reader = {arena, source, source->text + start};
     for (;;) {

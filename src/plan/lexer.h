@@ -40,4 +40,4 @@ struct lexemes {
 
 // Reads from byte `start` on. The last lexeme is LEXEME_END.
 MUST_USE struct error *lexer_read(struct arena *arena, const struct source *source, size_t start,
-                                   struct lexemes *lexemes);
+                                  struct lexemes *lexemes);

@@ -34,3 +34,8 @@ static inline void await_interrupt(void)
     while (steps_left > 0)
         continue;
 }
+
+static inline void cancel_interrupt(void)
+{
+    __asm__ volatile("pushfq; andq %0, (%%rsp); popfq" : : "i"(~TRAP_FLAG) : "memory", "cc");
+}

@@ -18,36 +18,139 @@
 // call: Counter::add {"this": {"count": 20}, "by": 1} -> 21
 #include "keep.h"
 
-struct Base { int id; };
-struct Weighted { float weight; };
-struct Derived : Base, Weighted { int extra; };
-struct Shadow : Base { int id; };
-struct Owner { int fd; ~Owner() { USE(fd); } };
-struct Copied { double x; Copied(double x) : x(x) {} Copied(const Copied &other) : x(other.x) {} };
-struct Plain { long x; Plain(long x) : x(x) {} Plain(const Plain &) = default; ~Plain() = default; };
-struct Pinned { int x; Pinned(int x) : x(x) {} Pinned(const Pinned &) = delete; };
-struct Holder { Owner inner[1]; };
-struct Virtual { int x = 13; virtual void run() {} };
-struct Tag {};
-struct Left : virtual Base { int left; Left(int left); };
-struct Bottom : Left { Bottom(int n) : Left(n) {} };
-struct Counter { int count; int add(int by); };
+struct Base {
+    int id;
+};
+struct Weighted {
+    float weight;
+};
+struct Derived : Base, Weighted {
+    int extra;
+};
+struct Shadow : Base {
+    int id;
+};
+struct Owner {
+    int fd;
+    ~Owner()
+    {
+        USE(fd);
+    }
+};
+struct Copied {
+    double x;
+    Copied(double x) : x(x)
+    {
+    }
+    Copied(const Copied &other) : x(other.x)
+    {
+    }
+};
+struct Plain {
+    long x;
+    Plain(long x) : x(x)
+    {
+    }
+    Plain(const Plain &) = default;
+    ~Plain() = default;
+};
+struct Pinned {
+    int x;
+    Pinned(int x) : x(x)
+    {
+    }
+    Pinned(const Pinned &) = delete;
+};
+struct Holder {
+    Owner inner[1];
+};
+struct Virtual {
+    int x = 13;
+    virtual void run()
+    {
+    }
+};
+struct Tag {
+};
+struct Left : virtual Base {
+    int left;
+    Left(int left);
+};
+struct Bottom : Left {
+    Bottom(int n) : Left(n)
+    {
+    }
+};
+struct Counter {
+    int count;
+    int add(int by);
+};
 
-KEEP void derived(Derived d, int n) { USE(d); USE(n); }
-KEEP void hidden(const Shadow &s) { USE(s); }
-KEEP Owner owned(Owner o, int n) { STAY; return {o.fd + n}; }
-KEEP void copied(Copied c, double d) { USE(c); USE(d); }
-KEEP Plain defaulted(Plain p, int n) { STAY; return p.x + n; }
-KEEP void pinned(Pinned p, int n) { USE(p); USE(n); }
-KEEP void holder(Holder h, int n) { USE(h); USE(n); }
-KEEP void virtuals(Virtual v, int n) { USE(v); USE(n); }
-KEEP void tag(Tag, int n) { USE(n); }
-template <class... More> KEEP double sum(int first, More... more) { return (first + ... + more); }
-KEEP void member(int Base::*field, int (Counter::*method)(int), int n) { USE(field); USE(method); USE(n); }
-__attribute__((weak)) Left::Left(int left) : left(left) { STAY; }
-KEEP int Counter::add(int by) { STAY; return count += by; }
+KEEP void derived(Derived d, int n)
+{
+    USE(d);
+    USE(n);
+}
+KEEP void hidden(const Shadow &s)
+{
+    USE(s);
+}
+KEEP Owner owned(Owner o, int n)
+{
+    STAY;
+    return {o.fd + n};
+}
+KEEP void copied(Copied c, double d)
+{
+    USE(c);
+    USE(d);
+}
+KEEP Plain defaulted(Plain p, int n)
+{
+    STAY;
+    return p.x + n;
+}
+KEEP void pinned(Pinned p, int n)
+{
+    USE(p);
+    USE(n);
+}
+KEEP void holder(Holder h, int n)
+{
+    USE(h);
+    USE(n);
+}
+KEEP void virtuals(Virtual v, int n)
+{
+    USE(v);
+    USE(n);
+}
+KEEP void tag(Tag, int n)
+{
+    USE(n);
+}
+template <class... More> KEEP double sum(int first, More... more)
+{
+    return (first + ... + more);
+}
+KEEP void member(int Base::*field, int (Counter::*method)(int), int n)
+{
+    USE(field);
+    USE(method);
+    USE(n);
+}
+__attribute__((weak)) Left::Left(int left) : left(left)
+{
+    STAY;
+}
+KEEP int Counter::add(int by)
+{
+    STAY;
+    return count += by;
+}
 
-int main() {
+int main()
+{
     derived({{1}, {2.5}, 3}, 4);
     hidden({{1}, 2});
     owned({5}, 6);

@@ -12,22 +12,40 @@
 // call: geo::label {"mode": "WRITE", "p": {"x": 4, "y": 5.5}, "name": "log"} -> "og"
 #include "keep.h"
 
-namespace geo {
-struct Point { int x; double y; };
-struct Walk { short steps; ~Walk() { USE(steps); } };
+namespace geo
+{
+struct Point {
+    int x;
+    double y;
+};
+struct Walk {
+    short steps;
+    ~Walk()
+    {
+        USE(steps);
+    }
+};
 enum class Mode { READ, WRITE };
 Point move(Point p, Walk by);
 const char *label(Mode mode, const Point *p, const char *name);
 
 #ifdef OTHER
-KEEP Point move(Point p, Walk by) { return {p.x + by.steps, p.y + by.steps}; }
+KEEP Point move(Point p, Walk by)
+{
+    return {p.x + by.steps, p.y + by.steps};
+}
 #else
-KEEP const char *label(Mode mode, const Point *p, const char *name) { USE(p); return name + int(mode); }
+KEEP const char *label(Mode mode, const Point *p, const char *name)
+{
+    USE(p);
+    return name + int(mode);
+}
 #endif
 } // namespace geo
 
 #ifndef OTHER
-int main() {
+int main()
+{
     geo::Point p = geo::move({1, 2.5}, {3});
     return *geo::label(geo::Mode::WRITE, &p, "log") != 'o';
 }

@@ -11,20 +11,33 @@
 #include <string>
 #include <vector>
 
-struct Square { Square(int side); virtual ~Square(); int side; };
+struct Square {
+    Square(int side);
+    virtual ~Square();
+    int side;
+};
 int area(const Square &by_reference, Square by_value, int n);
 long total(const std::vector<int> &v, const std::string *name, const std::optional<int> &extra);
 
 #if defined(CALLEE)
-KEEP int area(const Square &by_reference, Square by_value, int n) { return by_reference.side * by_value.side * n; }
-KEEP long total(const std::vector<int> &v, const std::string *name, const std::optional<int> &extra) {
+KEEP int area(const Square &by_reference, Square by_value, int n)
+{
+    return by_reference.side * by_value.side * n;
+}
+KEEP long total(const std::vector<int> &v, const std::string *name, const std::optional<int> &extra)
+{
     return v.size() + name->size() + *extra;
 }
 #elif defined(OWNER)
-Square::Square(int side) : side(side) {}
-Square::~Square() {}
+Square::Square(int side) : side(side)
+{
+}
+Square::~Square()
+{
+}
 #else
-int main() {
+int main()
+{
     Square square(3);
     std::string name = "ab";
     return area(square, square, 2) != 18 || total({1, 2}, &name, 4) != 8;

@@ -20,19 +20,50 @@
 #include <string>
 #include <vector>
 
-struct Point { int x, y; };
-struct Team { std::string name; std::vector<std::vector<int>> scores; std::optional<Point> best; };
+struct Point {
+    int x, y;
+};
+struct Team {
+    std::string name;
+    std::vector<std::vector<int>> scores;
+    std::optional<Point> best;
+};
 
-KEEP std::string words(const std::vector<std::string> &list, std::string_view view) { USE(view); return list[0]; }
-KEEP void maybe(std::optional<std::string> name, std::optional<long> none, int n) { USE(name); USE(none); USE(n); }
-KEEP void team(const Team &t) { USE(t); }
-KEEP void fixed(std::span<int, 2> pair, std::array<Point, 1> points, std::initializer_list<int> list) {
-    USE(pair); USE(points); USE(list);
+KEEP std::string words(const std::vector<std::string> &list, std::string_view view)
+{
+    USE(view);
+    return list[0];
 }
-KEEP void shared(const std::shared_ptr<Point> &p, std::unique_ptr<std::string> u) { USE(p); USE(u); }
-KEEP void bits(std::vector<bool> flags, int n) { USE(flags); USE(n); }
+KEEP void maybe(std::optional<std::string> name, std::optional<long> none, int n)
+{
+    USE(name);
+    USE(none);
+    USE(n);
+}
+KEEP void team(const Team &t)
+{
+    USE(t);
+}
+KEEP void fixed(std::span<int, 2> pair, std::array<Point, 1> points,
+                std::initializer_list<int> list)
+{
+    USE(pair);
+    USE(points);
+    USE(list);
+}
+KEEP void shared(const std::shared_ptr<Point> &p, std::unique_ptr<std::string> u)
+{
+    USE(p);
+    USE(u);
+}
+KEEP void bits(std::vector<bool> flags, int n)
+{
+    USE(flags);
+    USE(n);
+}
 
-int main() {
+int main()
+{
     int pair[] = {4, 5};
     words({"one", "a string too long to be kept inside"}, "two");
     maybe("ada", std::nullopt, 3);

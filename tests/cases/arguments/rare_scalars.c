@@ -17,24 +17,65 @@
 
 typedef float four __attribute__((vector_size(16)));
 typedef int two __attribute__((vector_size(8)));
-typedef union { int *number; char *text; } either __attribute__((transparent_union));
-struct box { long double v; };
+typedef union {
+    int *number;
+    char *text;
+} either __attribute__((transparent_union));
+struct box {
+    long double v;
+};
 
-KEEP double complex turn(double complex z, double k) { STAY; return z * k; }
-KEEP float complex turn_single(float complex z, float k) { STAY; return z * k; }
-KEEP long double complex turn_long(long double complex z, int n) { STAY; return z * (long double)n; }
-KEEP four lanes(four v, two w, float k) { STAY; return v * k + (float)w[0]; }
+KEEP double complex turn(double complex z, double k)
+{
+    STAY;
+    return z * k;
+}
+KEEP float complex turn_single(float complex z, float k)
+{
+    STAY;
+    return z * k;
+}
+KEEP long double complex turn_long(long double complex z, int n)
+{
+    STAY;
+    return z * (long double)n;
+}
+KEEP four lanes(four v, two w, float k)
+{
+    STAY;
+    return v * k + (float)w[0];
+}
 KEEP __int128 squeezed(int a, int b, int c, int d, int e, __int128 big, int next, __int128 again,
-                       int last) {
+                       int last)
+{
     STAY;
     return a + b + c + d + e + big + next + again + last;
 }
-KEEP struct box boxed(struct box b, int n) { STAY; return (struct box){b.v * n}; }
-KEEP double quad(__float128 q, double after) { STAY; return (double)q + after; }
-KEEP double old_style(c, f) char c; float f; { STAY; return c + f; }
-KEEP int transparent(int before, either pointer, int after) { USE(pointer); return before + after; }
+KEEP struct box boxed(struct box b, int n)
+{
+    STAY;
+    return (struct box){b.v * n};
+}
+KEEP double quad(__float128 q, double after)
+{
+    STAY;
+    return (double)q + after;
+}
+KEEP double old_style(c, f)
+char c;
+float f;
+{
+    STAY;
+    return c + f;
+}
+KEEP int transparent(int before, either pointer, int after)
+{
+    USE(pointer);
+    return before + after;
+}
 
-int main(void) {
+int main(void)
+{
     turn(1.5 - 2 * I, 2);
     turn_single(0.5f + 4 * I, 2);
     turn_long(3 + 5 * I, 2);

@@ -16,28 +16,93 @@
 #include <stdbool.h>
 
 enum mode { SLOW, FAST = 3 };
-struct flags { bool on : 1; int level : 4; enum mode mode : 2; unsigned : 3; unsigned long wide : 40; };
-struct __attribute__((packed)) packet { char tag; int value; short tail; };
-struct __attribute__((packed)) split { unsigned char low : 3; unsigned long all : 64; int high : 5; };
-union word { unsigned bits; float real; };
-struct variant { int kind; union { long number; const char *text; }; struct { short x, y; }; };
-struct board { short cells[2][3]; };
-struct names { char code[8], full[4], path[4096]; unsigned char bytes[2]; };
-struct __attribute__((aligned(32))) wide { int x; };
+struct flags {
+    bool on : 1;
+    int level : 4;
+    enum mode mode : 2;
+    unsigned : 3;
+    unsigned long wide : 40;
+};
+struct __attribute__((packed)) packet {
+    char tag;
+    int value;
+    short tail;
+};
+struct __attribute__((packed)) split {
+    unsigned char low : 3;
+    unsigned long all : 64;
+    int high : 5;
+};
+union word {
+    unsigned bits;
+    float real;
+};
+struct variant {
+    int kind;
+    union {
+        long number;
+        const char *text;
+    };
+    struct {
+        short x, y;
+    };
+};
+struct board {
+    short cells[2][3];
+};
+struct names {
+    char code[8], full[4], path[4096];
+    unsigned char bytes[2];
+};
+struct __attribute__((aligned(32))) wide {
+    int x;
+};
 
-KEEP struct flags flip(struct flags f, int n) { STAY; f.on = !f.on; f.level += n; return f; }
-KEEP struct packet tight(struct packet p, int n) { STAY; p.tag += n; return p; }
-KEEP void straddle(struct split s, int n) { USE(s); USE(n); }
-KEEP union word either(union word u, double d) { STAY; u.real += d; return u; }
-KEEP void tagged(const struct variant *t) { USE(t); }
-KEEP void grid(struct board g, int (*row)[2]) { USE(g); USE(row); }
-KEEP void named(const struct names *n) { USE(n); }
-KEEP int aligned(int a, int b, int c, int d, int e, int f, int g, struct wide w, int h) {
+KEEP struct flags flip(struct flags f, int n)
+{
+    STAY;
+    f.on = !f.on;
+    f.level += n;
+    return f;
+}
+KEEP struct packet tight(struct packet p, int n)
+{
+    STAY;
+    p.tag += n;
+    return p;
+}
+KEEP void straddle(struct split s, int n)
+{
+    USE(s);
+    USE(n);
+}
+KEEP union word either(union word u, double d)
+{
+    STAY;
+    u.real += d;
+    return u;
+}
+KEEP void tagged(const struct variant *t)
+{
+    USE(t);
+}
+KEEP void grid(struct board g, int (*row)[2])
+{
+    USE(g);
+    USE(row);
+}
+KEEP void named(const struct names *n)
+{
+    USE(n);
+}
+KEEP int aligned(int a, int b, int c, int d, int e, int f, int g, struct wide w, int h)
+{
     STAY;
     return a + b + c + d + e + f + g + w.x + h;
 }
 
-int main(void) {
+int main(void)
+{
     flip((struct flags){true, -3, FAST, (1UL << 40) - 1}, 1);
     tight((struct packet){1, -2, 3}, 4);
     straddle((struct split){5, -2UL, -1}, 6);

@@ -24,8 +24,7 @@ static KEEP long attempt(int steps)
     is_armed = true;
     long result = named("a", steps);
     is_armed = false;
-    steps_left = 1;
-    await_interrupt();
+    cancel_interrupt();
     return result;
 }
 

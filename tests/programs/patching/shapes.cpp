@@ -138,8 +138,8 @@ int main()
     for (int i = 0; i < ROUNDS; i++) {
         volatile long count = i % 4;
         shape_loop_at_entry(&count);
-        printf("%ld %ld %ld %ld %ld %ld %g\n", shape_switch(i % 8, i), shape_switch_loop(text + i % 7, i),
-               shape_labels(i, i), shape_label_offsets(i, i), shape_catch(shape_throw, i),
-               shape_red_zone(i), shape_float(i));
+        printf("%ld %ld %ld %ld %ld %ld %g\n", shape_switch(i % 8, i),
+               shape_switch_loop(text + i % 7, i), shape_labels(i, i), shape_label_offsets(i, i),
+               shape_catch(shape_throw, i), shape_red_zone(i), shape_float(i));
     }
 }

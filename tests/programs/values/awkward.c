@@ -3,11 +3,26 @@
 
 #define KEEP __attribute__((noipa))
 
-KEEP number shielded(number first, unsigned second) { return first + second; }
-KEEP handler *choose(const char *const name, handler *fallback, size_t size) { return fallback; }
-KEEP void (*install(int signal, void (*action)(int code)))(int) { return action; }
-KEEP int renamed(struct pair pair, char *words[]) { return pair.left; }
-KEEP int second(unsigned long value) { return 2; }
+KEEP number shielded(number first, unsigned second)
+{
+    return first + second;
+}
+KEEP handler *choose(const char *const name, handler *fallback, size_t size)
+{
+    return fallback;
+}
+KEEP void (*install(int signal, void (*action)(int code)))(int)
+{
+    return action;
+}
+KEEP int renamed(struct pair pair, char *words[])
+{
+    return pair.left;
+}
+KEEP int second(unsigned long value)
+{
+    return 2;
+}
 
 int main(void)
 {

@@ -24,12 +24,27 @@ struct label {
     char text[1000];
 };
 
-KEEP void say(const char *text) { BODY; }
-KEEP void walk(struct node *node, int *count, char **words) { BODY; }
-KEEP void opaque(void *any, struct hidden *handle, void (*callback)(const char *), const uint8_t *bytes,
-                 const unsigned char *text) { BODY; }
-KEEP void big(struct table *table, struct packet *packet) { BODY; }
-KEEP void stick(struct label *label) { BODY; }
+KEEP void say(const char *text)
+{
+    BODY;
+}
+KEEP void walk(struct node *node, int *count, char **words)
+{
+    BODY;
+}
+KEEP void opaque(void *any, struct hidden *handle, void (*callback)(const char *),
+                 const uint8_t *bytes, const unsigned char *text)
+{
+    BODY;
+}
+KEEP void big(struct table *table, struct packet *packet)
+{
+    BODY;
+}
+KEEP void stick(struct label *label)
+{
+    BODY;
+}
 
 int main(void)
 {

@@ -5,9 +5,18 @@
 
 volatile int one = 1;
 
-NOINLINE __attribute__((ms_abi)) int foreign(int a, int b) { return printf("%d %d\n", a, b); }
-NOINLINE int ignores(int unused, int used) { return printf("%d\n", used); }
-static NOINLINE int unwanted(int value) { return printf("%d\n", value) + 1000; }
+NOINLINE __attribute__((ms_abi)) int foreign(int a, int b)
+{
+    return printf("%d %d\n", a, b);
+}
+NOINLINE int ignores(int unused, int used)
+{
+    return printf("%d\n", used);
+}
+static NOINLINE int unwanted(int value)
+{
+    return printf("%d\n", value) + 1000;
+}
 
 int main(void)
 {

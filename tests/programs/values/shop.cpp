@@ -2,14 +2,35 @@
 
 #define KEEP __attribute__((noipa))
 
-namespace shop {
-KEEP Price quote(Price base, Size size) { return {base.cents * int(size), base.rate}; }
-KEEP int quote(const std::string &item, int count) { return item.size() * count; }
-KEEP int Cart::hide(int secret) noexcept { return items + secret; }
-Cart::Cart(int items) : items(items) {}
-KEEP int Cart::limit(int rows, int columns) { return rows * columns; }
-KEEP std::string Cart::name(const char *prefix) const { return prefix + std::to_string(items); }
-KEEP int Cart::operator[](int index) { return hide(index); }
+namespace shop
+{
+KEEP Price quote(Price base, Size size)
+{
+    return {base.cents * int(size), base.rate};
+}
+KEEP int quote(const std::string &item, int count)
+{
+    return item.size() * count;
+}
+KEEP int Cart::hide(int secret) noexcept
+{
+    return items + secret;
+}
+Cart::Cart(int items) : items(items)
+{
+}
+KEEP int Cart::limit(int rows, int columns)
+{
+    return rows * columns;
+}
+KEEP std::string Cart::name(const char *prefix) const
+{
+    return prefix + std::to_string(items);
+}
+KEEP int Cart::operator[](int index)
+{
+    return hide(index);
+}
 } // namespace shop
 
 int main()

@@ -1,7 +1,8 @@
 // A C++ header, which gives what mangled names leave out.
 #include <string>
 
-namespace shop {
+namespace shop
+{
 enum class Size : short { Small, Large = -2 };
 struct Price {
     long cents;
@@ -11,7 +12,8 @@ struct Price {
 Price quote(Price base, Size size = Size::Small);
 int quote(const std::string &item, int count);
 
-class Cart {
+class Cart
+{
     int hide(int secret) noexcept;
 
   public:
@@ -19,7 +21,10 @@ class Cart {
     static int limit(int rows, int columns);
     std::string name(const char *prefix) const;
     int operator[](int index);
-    template <class T> T ignored(T value) { return value; }
+    template <class T> T ignored(T value)
+    {
+        return value;
+    }
     int items;
 };
 } // namespace shop

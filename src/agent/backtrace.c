@@ -29,7 +29,7 @@ struct walk {
 static uint64_t load(struct walk *walk, uint64_t address)
 {
     uint64_t value = 0;
-    if (fetch_is_direct(walk->fetch, address, sizeof value))
+    if (address && fetch_is_direct(walk->fetch, address, sizeof value))
         __builtin_memcpy(&value, (const void *)address, sizeof value);
     else if (!guest_read(walk->fetch->agent, thread_lane_vtid(walk->fetch->lane), &value, address,
                          sizeof value))

@@ -22,24 +22,24 @@ static struct error *error_from(struct error fields)
     return error;
 }
 
-struct error *error_new(const char *format, ...)
+struct error *(error_new)(const char *format, ...)
 {
     return error_from((struct error){.message = FORMATTED(format)});
 }
 
-struct error *error_usage(const char *format, ...)
+struct error *(error_usage)(const char *format, ...)
 {
     return error_from((struct error){.message = FORMATTED(format), .is_usage = true});
 }
 
-struct error *error_os(int os_code, const char *format, ...)
+struct error *(error_os)(int os_code, const char *format, ...)
 {
     scoped_free char *attempt = FORMATTED(format);
     char *message = xformat("%s: %s", attempt, strerror(os_code));
     return error_from((struct error){.message = message, .os_code = os_code});
 }
 
-struct error *error_hint(struct error *error, const char *format, ...)
+struct error *(error_hint)(struct error *error, const char *format, ...)
 {
     char *hint = FORMATTED(format);
     free(error->hint);
@@ -47,7 +47,7 @@ struct error *error_hint(struct error *error, const char *format, ...)
     return error;
 }
 
-struct error *error_context(struct error *error, const char *format, ...)
+struct error *(error_context)(struct error *error, const char *format, ...)
 {
     scoped_free char *context = FORMATTED(format);
     scoped_free char *cause = error->message;
@@ -62,11 +62,4 @@ void error_free(struct error *error)
     free(error->message);
     free(error->hint);
     free(error);
-}
-
-bool error_discard(struct error *error)
-{
-    bool failed = error != NULL;
-    error_free(error);
-    return failed;
 }

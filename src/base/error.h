@@ -24,12 +24,32 @@ MUST_USE NEVER_NULL PRINTF_LIKE(2) struct error *error_hint(struct error *error,
 MUST_USE NEVER_NULL PRINTF_LIKE(2) struct error *error_context(struct error *error,
                                                                const char *format, ...);
 
+#ifdef __clang_analyzer__
+// The analyzer ignores NEVER_NULL, and would take a failure for a success.
+static inline struct error *error_not_null(struct error *error)
+{
+    if (!error)
+        __builtin_unreachable();
+    return error;
+}
+#define error_new(...) error_not_null(error_new(__VA_ARGS__))
+#define error_usage(...) error_not_null(error_usage(__VA_ARGS__))
+#define error_os(...) error_not_null(error_os(__VA_ARGS__))
+#define error_hint(...) error_not_null(error_hint(__VA_ARGS__))
+#define error_context(...) error_not_null(error_context(__VA_ARGS__))
+#endif
+
 // Accepts NULL.
 void error_free(struct error *error);
 DEFINE_SCOPED(error)
 
 // Frees `error`, and says whether there was one.
-bool error_discard(struct error *error);
+static inline bool error_discard(struct error *error)
+{
+    bool has_failed = error;
+    error_free(error);
+    return has_failed;
+}
 
 // Returns the error of a failed call, with a printf-style context if one is given.
 #define TRY(call, ...)                                                                             \

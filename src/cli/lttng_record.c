@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define ALL_EVENTS TRACEPOINT_PROVIDER ":*"
+static const char ALL_EVENTS[] = TRACEPOINT_PROVIDER ":*";
 #define DEFAULT_CHANNEL "channel0"
 
 // What graft has done to the session, and so has to undo.

@@ -136,6 +136,13 @@ static int command_status(const struct session *session)
     return WIFSIGNALED(status) ? SIGNAL_STATUS + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+static void release_sink(const struct tracing_run *run, bool has_started)
+{
+    if (!has_started && run->abandon)
+        run->abandon(run->sink);
+    sink_free(run->sink);
+}
+
 struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run, int *status)
 {
     struct session_options options = make_options(tracing, run);
@@ -143,11 +150,14 @@ struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run
     scoped(steering) steering = NULL; // it must outlive the session
     scoped(session) session = NULL;
     struct error *error = session_new(&options, &session);
-    if (!error)
-        error = helm_take(tracing, session, &steering);
+    if (error) {
+        release_sink(run, false);
+        return error;
+    }
+    error = helm_take(tracing, session, &steering);
     if (!error)
         error = orders_blame(&tracing->orders, session_start(session));
-    if (error && session && session->has_command_ended && error->os_code)
+    if (error && session->has_command_ended && error->os_code)
         *status = error->os_code == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
     bool has_started = !error;
     if (has_started) {
@@ -160,11 +170,8 @@ struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run
             summary_print(session, run->destination);
     }
     // The sink may still look at the session's classes.
-    if (session)
-        recorder_stop(&session->recorder);
-    if (!has_started && run->abandon)
-        run->abandon(run->sink);
-    sink_free(run->sink);
+    recorder_stop(&session->recorder);
+    release_sink(run, has_started);
     if (!has_started || !options.command)
         return error;
     session_await_command(session);

@@ -157,23 +157,22 @@ static size_t expr_copied(const struct expr *expr)
 static size_t layout_copied(const struct layout *layout)
 {
     size_t total = expr_copied(layout->address) + expr_copied(layout->length);
-    size_t element = layout->element ? layout_copied(layout->element) : 0;
     switch (layout->kind) {
     case LAYOUT_STRUCT:
         for (uint32_t i = 0; i < layout->count; i++)
             total += layout_copied(layout->members[i].layout);
         return total;
     case LAYOUT_ARRAY:
-        return element * layout->count;
+        return layout_copied(layout->element) * layout->count;
     case LAYOUT_STRING:
     case LAYOUT_TEXT:
         return total + layout->count + 1;
     case LAYOUT_SEQUENCE:
-        return total + (element + layout->element->size) * layout->count + 1;
+        return total + (layout_copied(layout->element) + layout->element->size) * layout->count + 1;
     case LAYOUT_POINTER:
-        return total + element + span_of(layout->element);
+        return total + layout_copied(layout->element) + span_of(layout->element);
     default:
-        return total + element;
+        return total + (layout->element ? layout_copied(layout->element) : 0);
     }
 }
 

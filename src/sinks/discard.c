@@ -1,34 +1,38 @@
 #include "sinks/discard.h"
 
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-
 static struct error *on_class(struct sink *sink, uint32_t id, const struct event_class *class)
 {
+    (void)sink, (void)id, (void)class;
     return NULL;
 }
 
 static struct error *on_packet(struct sink *sink, const struct packet *packet)
 {
+    (void)sink, (void)packet;
     return NULL;
 }
 
 static struct error *on_skip(struct sink *sink, const struct skipped *skipped)
 {
+    (void)sink, (void)skipped;
     return NULL;
 }
 
 static struct error *on_name(struct sink *sink, const struct code_name *name)
 {
+    (void)sink, (void)name;
     return NULL;
 }
 
 static struct error *on_number(struct sink *sink, uint64_t number)
 {
+    (void)sink, (void)number;
     return NULL;
 }
 
 static void on_free(struct sink *sink)
 {
+    (void)sink;
 }
 
 struct sink *discard_sink(void)

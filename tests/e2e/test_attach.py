@@ -42,7 +42,8 @@ def test_leaves_no_mark(each_work: Workspace, flags: tuple) -> None:
     assert os.listdir(f"/proc/{target.pid}/fd") == descriptors
     order(target, "w", "done 4")
     target.wait()
-    assert [event.name for event in each_work.ctf_events()] == ["graft:work_entry", "graft:work_return"] * 20
+    assert [event.name for event in each_work.ctf_events()] == ["graft:work_entry",
+                                                                "graft:work_return"] * 20
 
 
 @pytest.mark.parametrize("ending", ["r", "t"], ids=["returns", "throws"])
@@ -70,12 +71,14 @@ def test_later_libraries_and_children_are_traced_and_restored(user_work: Workspa
     assert code_marks(target.pid) == code_marks(child) == []
     target.wait()
     entries = [event for event in user_work.show() if event["event"] == "entry"]
-    assert Counter((e["function"], e["pid"]) for e in entries) == {("hammered_loaded", child): 1, ("work", child): 10}
+    assert Counter((e["function"], e["pid"]) for e in entries) == {("hammered_loaded", child): 1,
+                                                                   ("work", child): 10}
 
 
 def test_duration_ends_the_tracing_of_a_command(user_work: Workspace) -> None:
     program = user_work.compile("attach/obedient.cpp")
-    graft = user_work.start_graft("record", "-o", "trace", "-f", "work", "--duration", "1ms", "--", program)
+    graft = user_work.start_graft("record", "-o", "trace", "-f", "work", "--duration", "1ms", "--",
+                                  program)
     graft.wait_for_output("the trace is in")
     order(graft, "w", "done 1")
     graft.wait()
@@ -119,9 +122,12 @@ def test_cycles_under_fire(user_work: Workspace, cycles: int) -> None:
     target = start_ready(user_work, "hammer.c", arguments=("./plugin.so",))
     sizes_kb = []
     for _ in range(cycles):
-        graft = attach(user_work, target, "--args", "none", "--subbuf-size", "4k", "--num-subbuf", "8",
-                       "-f", "hammered_*", "-f", "work", "-f", "malloc", "-f", "free", "-f", "epoll_wait")
-        wait_for(lambda: any(path.stat().st_size for path in (user_work / "trace").glob("stream*")), "events")
+        graft = attach(user_work, target, "--args", "none", "--subbuf-size", "4k", "--num-subbuf",
+                       "8",
+                       "-f", "hammered_*", "-f", "work", "-f", "malloc", "-f", "free", "-f",
+                       "epoll_wait")
+        wait_for(lambda: any(path.stat().st_size for path in (user_work / "trace").glob("stream*")),
+                 "events")
         assert "skipped hammered" not in graft.interrupt().stderr
         assert target.is_running(), str(target)
         sizes_kb.append((status_number(target.pid, "VmSize"), status_number(target.pid, "RssAnon")))
@@ -138,7 +144,8 @@ def test_kills_during_attach_and_detach(user_work: Workspace, kills: int) -> Non
     target = start_ready(user_work, "hammer.c", arguments=("./plugin.so",))
     moments = random.Random(kills)
     for _ in range(kills):
-        graft = user_work.start(user_work.graft_path, "record", "-o", "trace", "--force", "--duration", "5ms",
+        graft = user_work.start(user_work.graft_path, "record", "-o", "trace", "--force",
+                                "--duration", "5ms",
                                 "-f", "hammered_*", "-f", "libc.so.6:malloc", "-p", target.pid)
         time.sleep(moments.uniform(0, 0.15))  # the moment is the test's input
         graft.kill()
@@ -167,7 +174,8 @@ def test_foreign_tid_is_refused(user_work: Workspace) -> None:
 
 
 def test_thread_names_choose_in_a_command(user_work: Workspace) -> None:
-    user_work.record("-f", "work", "--thread-name", "odd-*", "--", user_work.compile("attach/crew.c"), input=".")
+    user_work.record("-f", "work", "--thread-name", "odd-*", "--",
+                     user_work.compile("attach/crew.c"), input=".")
     assert numbers_recorded(user_work) == {1: 10, 3: 10, 5: 10, 7: 10}
 
 
@@ -182,7 +190,8 @@ def test_thread_names_choose_in_a_running_process(user_work: Workspace) -> None:
 @pytest.mark.parametrize("context", ["tid", "vtid"])
 def test_filter_on_the_thread(user_work: Workspace, context: str) -> None:
     target = start_ready(user_work, "crew.c")
-    graft = attach(user_work, target, "-f", "work", "--filter", f"$ctx.{context} == {target.stdout.split()[3]}")
+    graft = attach(user_work, target, "-f", "work", "--filter",
+                   f"$ctx.{context} == {target.stdout.split()[3]}")
     order(target, ".", "done 1")
     graft.interrupt()
     assert numbers_recorded(user_work) == {3: 10}
@@ -197,6 +206,7 @@ def test_refusal_leaves_a_confined_process_alive(each_work: Workspace, arguments
 
 def test_leaving_spares_a_confined_command(each_work: Workspace) -> None:
     program = each_work.compile("attach/confined.c", "-pthread")
-    graft = each_work.start_graft("record", "-o", "trace", "-f", "work", "--duration", "300ms", "--", program)
+    graft = each_work.start_graft("record", "-o", "trace", "-f", "work", "--duration", "300ms",
+                                  "--", program)
     graft.wait_for_output("the trace is in")
     graft.wait()

@@ -14,17 +14,21 @@ def line_of(comment: str) -> int:
 
 
 def names(event: Json) -> list[str]:
-    return [frame["function"] for frame in event["context"]["backtrace"] if frame["function"] in OURS]
+    return [frame["function"] for frame in event["context"]["backtrace"]
+            if frame["function"] in OURS]
 
 
-@pytest.mark.parametrize("cc, flags", [("gcc", ()), ("clang", ()), ("gcc", ("-O0",)), ("gcc", ("-static",))], ids=str)
+@pytest.mark.parametrize("cc, flags", [("gcc", ()), ("clang", ()), ("gcc", ("-O0",)),
+                                       ("gcc", ("-static",))], ids=str)
 def test_callers(user_work: Workspace, cc: str, flags: tuple) -> None:
     program = user_work.compile(SOURCE, "-fomit-frame-pointer", *flags, cc=cc)
-    user_work.record("-f", "outer", "-f", "middle", "-f", "main", "-f", "leaf", "--context", "backtrace", "--", program)
+    user_work.record("-f", "outer", "-f", "middle", "-f", "main", "-f", "leaf", "--context",
+                     "backtrace", "--", program)
     hits = [e for e in user_work.show() if e["event"] == "entry" and e["function"] == "leaf"]
     chain = ["leaf", "middle", "outer"]
     assert [names(hit) for hit in hits[:5]] == [
-        [*chain, "main", "_start"], [*chain, "compare", "main", "_start"], [*chain, "on_signal", "main", "_start"],
+        [*chain, "main", "_start"], [*chain, "compare", "main", "_start"],
+        [*chain, "on_signal", "main", "_start"],
         [*chain, "in_thread"], [*chain, "main", "_start"]]
     assert not any("truncated" in hit for hit in hits[:5])
     assert names(hits[5]) == chain + ["descend"] * 61 and hits[5]["truncated"] == ["backtrace"]
@@ -40,14 +44,16 @@ def test_callers(user_work: Workspace, cc: str, flags: tuple) -> None:
 
 def test_at_a_line(user_work: Workspace) -> None:
     line = line_of("middle's call")
-    user_work.record("--probe", f"callers.c:{line}", "--context", "backtrace", "--", user_work.compile(SOURCE, "-O0"))
+    user_work.record("--probe", f"callers.c:{line}", "--context", "backtrace", "--",
+                     user_work.compile(SOURCE, "-O0"))
     hit = user_work.show()[0]
     assert names(hit) == ["middle", "outer", "main", "_start"]
     assert hit["context"]["backtrace"][0]["line"] == line
 
 
 def test_one_command_shows_slow_calls_with_arguments_and_callers(user_work: Workspace) -> None:
-    result = user_work.graft("trace", "-f", "leaf", "--slower-than", "1ms", "--context", "backtrace", "--", user_work.compile(SOURCE))
+    result = user_work.graft("trace", "-f", "leaf", "--slower-than", "1ms", "--context",
+                             "backtrace", "--", user_work.compile(SOURCE))
     line = line_of("outer's call")
     slow = result.stderr[result.stderr.index("leaf(way=4)"):]
     assert "outer at " in slow and f"callers.c:{line}" in slow

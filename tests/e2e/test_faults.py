@@ -161,5 +161,6 @@ def test_scribbled_shared_memory(user_work: Workspace, seed: int, stride: int) -
 
 def test_children_do_not_each_wait_for_a_killed_graft(user_work: Workspace) -> None:
     script = "kill -KILL $PPID; for i in $(seq 300); do /bin/true; done; echo finished"
-    await_line(user_work.start_graft("record", "-o", "trace", "-f", "malloc", "--", "bash", "-c", script),
+    await_line(user_work.start_graft("record", "-o", "trace", "-f", "malloc", "--", "bash", "-c",
+                                     script),
                "finished")

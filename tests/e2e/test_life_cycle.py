@@ -101,20 +101,24 @@ def test_no_follow_does_not_wait_for_children(user_work: Workspace) -> None:
 
 
 def test_signal_to_the_process_group_spares_graft(user_work: Workspace) -> None:
-    user_work.run("setsid", "--wait", user_work.graft_path, "record", "-o", "trace", "-f", "malloc", "--",
+    user_work.run("setsid", "--wait", user_work.graft_path, "record", "-o", "trace", "-f", "malloc",
+                  "--",
                   "sh", "-c", "trap '' USR1; kill -USR1 0; exit 3", status=3)
     assert user_work.calls("malloc") > 0
 
 
 def test_more_programs_than_the_soft_limit_on_descriptors(user_work: Workspace) -> None:
     pipeline = "cat" + " | cat" * 40
-    result = user_work.run("prlimit", "--nofile=32:", user_work.graft_path, "record", "-o", "trace", "-f",
+    result = user_work.run("prlimit", "--nofile=32:", user_work.graft_path, "record", "-o", "trace",
+                           "-f",
                            "libc.so.6:setlocale", "--", "sh", "-c", f"sleep 1 | {pipeline}")
     assert "untraced" not in result.stderr
     assert user_work.calls("setlocale") >= 41
 
 
 def test_child_that_shares_memory_in_a_new_pid_namespace(work: Workspace) -> None:
-    child = int(work.record("-f", "work", "--", work.compile("life_cycle/spawn_in_namespace.c")).stdout)
+    child = int(work.record("-f", "work", "--",
+                            work.compile("life_cycle/spawn_in_namespace.c")).stdout)
     entries = [event for event in work.show() if event["event"] == "entry"]
-    assert [(e["args"]["x"], e["pid"], e["vpid"]) for e in entries] == [(1, child, 1), (2, child, 1)]
+    assert [(e["args"]["x"], e["pid"], e["vpid"]) for e in entries] == [(1, child, 1),
+                                                                        (2, child, 1)]

@@ -13,14 +13,16 @@ SOCKET = ("-s", "redis.sock")
 
 @pytest.fixture
 def server(user_work: Workspace) -> Iterator[Process]:
-    process = user_work.start("redis-server", "--port", "0", "--unixsocket", "redis.sock", "--save", "")
+    process = user_work.start("redis-server", "--port", "0", "--unixsocket", "redis.sock", "--save",
+                              "")
     process.wait_for_output("(?i)ready to accept")
     yield process
     wait_for(lambda: not code_marks(process.pid), "its code to be as in the files")
     assert user_work.run("redis-cli", *SOCKET, "ping").stdout == "PONG\n"
 
 
-@pytest.mark.parametrize("probes", [("-f", "processCommand", "-f", "setCommand"), ("--on-full", "wait")], ids=["two", "all"])
+@pytest.mark.parametrize("probes", [("-f", "processCommand", "-f", "setCommand"),
+                                    ("--on-full", "wait")], ids=["two", "all"])
 def test_counts_commands(user_work: Workspace, server: Process, probes: tuple) -> None:
     graft = user_work.start_graft("record", "-o", "trace", *probes, "-p", server.pid)
     user_work.run("redis-benchmark", *SOCKET, "-n", 1000, "-c", 1, "-t", "set,get")
@@ -36,7 +38,8 @@ def test_comes_and_goes_under_full_load(user_work: Workspace, server: Process, e
     graft = user_work.start_graft("record", "-o", "trace", "-p", server.pid)
 
     def counter() -> int:
-        return int(user_work.run("redis-cli", *SOCKET, "get", "counter:__rand_int__").stdout.strip() or 0)
+        return int(user_work.run("redis-cli", *SOCKET, "get",
+                                 "counter:__rand_int__").stdout.strip() or 0)
 
     goal = counter() + 5000
     wait_for(lambda: counter() > goal, "traced requests")

@@ -192,8 +192,8 @@ void provider_start(struct agent *agent, const struct hit *hit)
         link->is_loading = true;
         call_unseen(agent, (uint64_t)start_libc_and_load, (uint64_t)agent, (uint64_t)hit);
     }
-    store_release(&link->is_starting, false);
     request_send(agent, thread_identify(agent), REQUEST_PROVIDED, 0, 0);
+    store_release(&link->is_starting, false);
     provider_update(agent);
 }
 

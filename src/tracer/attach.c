@@ -14,7 +14,14 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { MAX_ROUNDS = 16, CLEARING_TRIES = 20, STOPPING_TRIES = 4, GUARDIAN_WAIT_MS = 500 };
+enum {
+    MAX_ROUNDS = 16,
+    CLEARING_TRIES = 20,
+    STOPPING_TRIES = 4,
+    GUARDIAN_WAIT_MS = 500,
+    LOADER_WAIT_MS = 1000,
+    START_WAIT_MS = 5000,
+};
 
 static struct error *explain_denial(pid_t pid, const struct proc_status *status)
 {
@@ -298,7 +305,7 @@ struct error *attach_process(struct session *session, struct identity process)
         return NULL;
     TRY(attach_check(pid));
     // As in `app & graft record -p $!`.
-    while (identity_age_ns(process) < NS_PER_S && readiness_is_loading(pid))
+    for (int waited_ms = 0; waited_ms < LOADER_WAIT_MS && readiness_is_loading(pid); waited_ms++)
         clock_sleep_ns(NS_PER_MS);
     struct error *error = attach(session, process);
     return error && !error->is_usage ? error_context(error, "cannot trace process %d", pid) : error;
@@ -318,13 +325,42 @@ struct error *attach_survey(struct session *session, pid_t pid)
     return NULL;
 }
 
+// A program that was entered at its exec is not yet one that can be treated as running: its
+// libraries are half mapped, or libc is not set up. It gets there only if graft answers its hooks.
+// `out` stays NULL if the session is no longer in the process.
+static struct error *open_started(struct session *session, pid_t pid, struct target **out)
+{
+    for (uint64_t deadline_ns = clock_now_ns() + START_WAIT_MS * (uint64_t)NS_PER_MS;;) {
+        const struct pool_reader *pool = attach_find_pool(session, pid);
+        scoped(target) target = NULL;
+        if (!pool || error_discard(target_open(pid, proc_live_thread(pid), &target)) ||
+            target->ledger.is_ended)
+            return NULL;
+        bool is_loading = !target->ledger.has_loaded && !pool->pool->unanswered;
+        bool is_late = clock_now_ns() > deadline_ns;
+        if (is_loading && is_late)
+            return error_hint(error_new("its loader has not finished"), "try again once it runs");
+        if (is_late ||
+            (!is_loading && !provider_is_starting(target) && !readiness_borrows_memory(pid))) {
+            *out = take(target);
+            return NULL;
+        }
+        for (size_t i = 0; i < session->recorder.pools.count; i++)
+            mail_serve(session, session->recorder.pools.items[i]);
+        clock_sleep_ns(NS_PER_MS);
+    }
+}
+
 static struct error *refresh(struct session *session, pid_t pid)
 {
-    const struct pool_reader *pool = attach_find_pool(session, pid);
     scoped(target) target = NULL;
-    if (!pool || error_discard(target_open(pid, proc_live_thread(pid), &target)) ||
-        target->ledger.is_ended)
+    TRY(open_started(session, pid, &target));
+    const struct pool_reader *pool = attach_find_pool(session, pid);
+    if (!target || !pool)
         return NULL;
+    // The provider's dlopen would wait for a thread that waits for graft in the loader's hook.
+    if (session->options.feeds_lttng)
+        TRY(update(session, target, pool));
     TRY(session->pilot->choose_plan(session->pilot, pid));
     // Before the mappings are read, so that no library slips in between.
     if (target->ledger.has_loaded)

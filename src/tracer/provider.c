@@ -3,6 +3,7 @@
 #include "abi/calls.h"
 #include "base/clock.h"
 #include "process/memory.h"
+#include "process/readiness.h"
 #include "sinks/lttng_home.h"
 #include "sinks/tracepoint_table.h"
 #include "tracer/enter.h"
@@ -96,6 +97,12 @@ static struct error *read_link(const struct target *target, struct provider_link
                     sizeof *link));
     link->failure[sizeof link->failure - 1] = '\0';
     return NULL;
+}
+
+bool provider_is_starting(const struct target *target)
+{
+    struct provider_link link;
+    return !error_discard(read_link(target, &link)) && link.is_starting;
 }
 
 // The variable may have been copied into the executable; libc's own slot knows.
@@ -229,7 +236,9 @@ static struct error *try_thread(struct target *target, const struct loadout *loa
     scoped_tracee tracee = {0};
     TRY(tracee_seize(&tracee, target->pid, tid));
     TRY(tracee_await_stop(&tracee));
-    if (tracee.signal || !is_at_safe_point(target, loadout, &tracee.registers, trusts_futex))
+    // The loader runs a library's resolvers before that library is fit for anything else.
+    if (tracee.signal || !is_at_safe_point(target, loadout, &tracee.registers, trusts_futex) ||
+        readiness_is_loading(target->pid))
         return NULL;
     long cause = 0;
     TRY(enter_spawn_provider(target, &tracee, &cause));
@@ -267,7 +276,7 @@ struct error *provider_settle(const struct session *session, struct target *targ
     struct agent agent;
     TRY(memory_read(target->memory_fd, target->agent, &agent, offsetof(struct agent, ranges)));
     struct provider_link link = agent.link;
-    bool may_need = !link.provider && plan_covers_libraries(session->inventory.plan);
+    bool may_need = !link.provider && inventory_needs_loads(&session->inventory);
     // One that is starting will reach the agent's hook.
     if (!link.image || link.is_starting || (link.newest_offer == link.taken_offer && !may_need))
         return NULL;

@@ -28,6 +28,9 @@ MUST_USE struct error *provider_offer(const struct session *session, struct targ
                                       const struct loaded *loaded, struct mapper *mapper,
                                       bool is_running);
 
+// Whether a new program has yet to get through the hook on libc's first constructor.
+bool provider_is_starting(const struct target *target);
+
 // Has a running process take what it has been offered, and waits for that.
 MUST_USE struct error *provider_settle(const struct session *session, struct target *target,
                                        const struct loadout *loadout);

@@ -164,6 +164,17 @@ def test_events_reach_later_processes_and_libraries(lttng: Lttng) -> None:
     assert [payload(event) for event in lttng.finish()] == [{"value": 21}, {"retval": 42}] * 2
 
 
+def test_the_watcher_finds_a_program_that_run_is_still_starting(lttng: Lttng) -> None:
+    app = build_app(lttng.work)
+    lttng.create()
+    lttng.graft("enable-event", "e", "-u", "--path", app, "--function", "do_stuff")
+    lttng("start")
+    for number in range(12):
+        lttng.graft("run", "--", app, number)
+    assert "cannot" not in lttng.graft("status").stdout
+    assert numbers(lttng.finish()) == list(range(12))
+
+
 def test_a_script_with_channels(lttng: Lttng) -> None:
     work = lttng.work
     app = build_app(work)

@@ -49,6 +49,14 @@ struct program_field {
 };
 _Static_assert(sizeof(struct program_field) == 12, "shared layout");
 
+// Most payloads are a few registers and C strings, which need no interpreter. A list of these ends
+// with one of no size.
+struct program_copy {
+    uint16_t offset, size; // the low bytes of a register, by its offset into hit.registers
+    uint32_t text_bytes;   // if not 0: the string that it points to, with at most so many
+};
+_Static_assert(sizeof(struct program_copy) == 8, "shared layout");
+
 enum program_action {
     ACTION_EVENT,      // an instruction, or an entry whose return is left alone
     ACTION_ENTRY,      // also finds the call's record
@@ -65,7 +73,7 @@ struct program {
     program_ref fields, filter, saved[MAX_SAVED_VALUES];
     uint32_t least, most; // bounds on the payload's size
     uint32_t copied;      // the most memory that is read through pointers, or 0
-    uint32_t unused;
+    program_ref copies;   // the same payload as `fields`, if it is that plain
 };
 _Static_assert(sizeof(struct program) == 40, "shared layout");
 

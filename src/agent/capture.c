@@ -308,6 +308,29 @@ uint32_t capture_payload(struct evaluation *evaluation, uint8_t *payload, uint32
     return (uint32_t)(capture.at - payload);
 }
 
+int capture_copies(const struct program *program, const struct hit *hit, const struct fetch *fetch,
+                   uint8_t *payload)
+{
+    uint8_t *at = payload;
+    const struct program_copy *copy = (const void *)((const char *)program + program->copies);
+    for (uint64_t value; copy->size; copy++) {
+        __builtin_memcpy(&value, hit->registers + copy->offset, sizeof value);
+        if (!copy->text_bytes) {
+            __builtin_memcpy(at, &value, sizeof value);
+            at += copy->size;
+            continue;
+        }
+        uint64_t end = fetch_safe_end(fetch, value);
+        uint32_t safe = end ? (uint32_t)guest_min(end - value, copy->text_bytes) : 0;
+        uint32_t length = copy_text(at + 1, (const uint8_t *)value, safe);
+        if (length == safe)
+            return -1;
+        *at = VALUE_OK;
+        at += length + 2;
+    }
+    return (int)(at - payload);
+}
+
 bool capture_passes_filter(struct evaluation *evaluation)
 {
     for (;;) {

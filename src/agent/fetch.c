@@ -44,8 +44,7 @@ static SELDOM bool check_thread_stack(const struct fetch *fetch, uint64_t top)
     return true;
 }
 
-// The end of the memory from `address` on that can't go away, or 0.
-static uint64_t find_safe_end(const struct fetch *fetch, uint64_t address)
+uint64_t fetch_safe_end(const struct fetch *fetch, uint64_t address)
 {
     const struct agent *agent = fetch->agent;
     uint64_t stack_pointer = fetch->stack_pointer;
@@ -69,7 +68,7 @@ static uint64_t find_safe_end(const struct fetch *fetch, uint64_t address)
 
 bool fetch_is_direct(const struct fetch *fetch, uint64_t address, uint32_t size)
 {
-    uint64_t end = find_safe_end(fetch, address);
+    uint64_t end = fetch_safe_end(fetch, address);
     return end && end - address >= size;
 }
 
@@ -104,7 +103,7 @@ struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, 
         return (struct fetched){bytes, 0, VALUE_OK};
     if (address < CPU_PAGE_BYTES || address + size < address)
         return (struct fetched){.state = VALUE_UNREADABLE};
-    uint64_t end = find_safe_end(fetch, address);
+    uint64_t end = fetch_safe_end(fetch, address);
     if (end) {
         uint32_t safe = (uint32_t)guest_min(size, end - address);
         if (safe == size || (is_text && fetch_text_length(bytes, safe) < safe))

@@ -44,6 +44,9 @@ struct fetched {
 struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text);
 struct fetched fetch_all(struct fetch *fetch, uint64_t address, uint32_t size);
 
+// The end of the memory from `address` on that can't go away, or 0.
+uint64_t fetch_safe_end(const struct fetch *fetch, uint64_t address);
+
 // Whether the memory can be read with no help.
 bool fetch_is_direct(const struct fetch *fetch, uint64_t address, uint32_t size);
 

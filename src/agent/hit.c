@@ -8,9 +8,9 @@
 #include "agent/thread.h"
 #include "agent/unwinding.h"
 
-enum { PLAIN_PAYLOAD_BYTES = 64 };
+enum { STACK_PAYLOAD_BYTES = 64 };
 
-enum result { RECORDED, REJECTED, LOST };
+enum result { RECORDED, REJECTED, LOST, UNDECIDED };
 
 // The buffer is only scratch space here, so a signal that takes it away costs nothing.
 static enum result pass_on(struct evaluation *evaluation, uint8_t *payload, uint32_t room,
@@ -21,6 +21,14 @@ static enum result pass_on(struct evaluation *evaluation, uint8_t *payload, uint
                          size)
                ? RECORDED
                : LOST;
+}
+
+static inline void put_header(struct raw_event *event, uint64_t ticks, uint64_t frame,
+                              uint64_t size, uint32_t id)
+{
+    cpu_prefetch_for_writing((uint64_t)event + BUFFER_PREFETCH_BYTES, size);
+    frame &= (1ULL << RAW_FRAME_BITS) - 1;
+    *event = (struct raw_event){ticks, frame | size << RAW_FRAME_BITS, id};
 }
 
 static enum result record_event(struct evaluation *evaluation, struct record *record)
@@ -66,13 +74,7 @@ static enum result record_event(struct evaluation *evaluation, struct record *re
         }
         if (passes)
             size += capture_settled(evaluation, payload, room, record);
-        cpu_prefetch_for_writing((uint64_t)event + BUFFER_PREFETCH_BYTES, size);
-        *event = (struct raw_event){
-            .ticks = ticks,
-            .frame_and_size = (hit->frame & ((1ULL << RAW_FRAME_BITS) - 1)) | (uint64_t)size
-                                                                                  << RAW_FRAME_BITS,
-            .id = hit->id | (passes ? 0 : RAW_REJECTED),
-        };
+        put_header(event, ticks, hit->frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
         if (buffer_commit(fetch->lane, cursor,
                           passes || program->action == ACTION_RETURN ? size : 0))
             return passes ? RECORDED : REJECTED;
@@ -86,40 +88,40 @@ static SELDOM void forget_values(struct record *record)
         record->saved_states[i] = VALUE_UNAVAILABLE;
 }
 
-// Most events are a few registers. Copying those to the stack takes a fraction of the time that the
-// general way does. Returns the payload's size, or -1 if the event is of another kind.
-static int copy_registers(const struct program *program, const struct hit *hit, uint8_t *payload)
+// The short way. Returns UNDECIDED where that does not do.
+static enum result record_copies(const struct program *program, const struct hit *hit,
+                                 const struct fetch *fetch)
 {
-    if (program->filter || program->saved[0] || program->most > PLAIN_PAYLOAD_BYTES)
-        return -1;
-    const char *base = (const char *)program;
-    const struct program_field *fields = (const void *)(base + program->fields);
-    uint32_t size = 0;
-    for (const struct program_field *field = fields; field < fields + program->field_count;
-         field++) {
-        const struct program_layout *layout = (const void *)(base + field->layout);
-        if (field->place != PROGRAM_PIECES || field->piece_count != 1 || field->is_checked ||
-            !layout->is_verbatim)
-            return -1;
-        const struct program_piece *piece = (const void *)(base + field->source);
-        const struct program_expr *value = (const void *)(base + piece->value);
-        if (value->op != EXPR_REGISTER || piece->offset || piece->size < layout->least)
-            return -1;
-        __builtin_memcpy(payload + size, hit->registers + value->value, sizeof(uint64_t));
-        size += layout->least;
+    struct agent *agent = fetch->agent;
+    if (agent->settings.feeds_lttng) {
+        uint8_t payload[STACK_PAYLOAD_BYTES + sizeof(struct tracepoint_trailer)];
+        int size = program->most <= STACK_PAYLOAD_BYTES
+                       ? capture_copies(program, hit, fetch, payload)
+                       : -1;
+        if (size < 0)
+            return UNDECIDED;
+        return provider_emit(agent, fetch->lane, hit, payload, (uint32_t)size) ? RECORDED : LOST;
     }
-    return (int)size;
+    uint32_t room = (uint32_t)sizeof(struct raw_event) + program->most + CAPTURE_SPILL_BYTES;
+    if (room > buffer_largest_event(agent) || program->most == MAX_PAYLOAD_BYTES)
+        return UNDECIDED;
+    uint64_t ticks = guest_ticks(agent);
+    uint32_t cursor = buffer_open(agent, fetch->lane, room);
+    if (!cursor)
+        return LOST;
+    struct raw_event *event = (struct raw_event *)(agent->buffers + cursor);
+    int payload_size = capture_copies(program, hit, fetch, (uint8_t *)(event + 1));
+    uint32_t size = payload_size < 0 ? 0 : (uint32_t)sizeof *event + (uint32_t)payload_size;
+    put_header(event, ticks, hit->frame, size, hit->id);
+    return buffer_commit(fetch->lane, cursor, size) && size ? RECORDED : UNDECIDED;
 }
 
-static enum result evaluate_and_record(struct agent *agent, struct lane *lane,
-                                       const struct program *program, const struct hit *hit,
-                                       struct record *record)
+static __attribute__((noinline)) enum result evaluate_and_record(const struct program *program,
+                                                                 const struct hit *hit,
+                                                                 const struct fetch *fetch,
+                                                                 struct record *record)
 {
-    struct evaluation evaluation = {
-        .program = program,
-        .hit = hit,
-        .fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame},
-    };
+    struct evaluation evaluation = {.program = program, .hit = hit, .fetch = *fetch};
     return record_event(&evaluation, program->saved[0] ? record : NULL);
 }
 
@@ -150,11 +152,11 @@ struct record *agent_hit(struct agent *agent, const struct program *program, str
         return NULL;
 
     struct record *record = wants_record ? records_find(agent, hit->frame) : NULL;
-    uint8_t payload[PLAIN_PAYLOAD_BYTES + sizeof(struct tracepoint_trailer)];
-    int size = agent->settings.feeds_lttng ? copy_registers(program, hit, payload) : -1;
-    enum result result = size < 0 ? evaluate_and_record(agent, lane, program, hit, record)
-                         : provider_emit(agent, lane, hit, payload, (uint32_t)size) ? RECORDED
-                                                                                    : LOST;
+    struct fetch fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame};
+    enum result result =
+        program->copies && !program->filter ? record_copies(program, hit, &fetch) : UNDECIDED;
+    if (result == UNDECIDED)
+        result = evaluate_and_record(program, hit, &fetch, record);
     if (result == REJECTED)
         return NULL;
     uint64_t lost = (uint64_t)(result == LOST) + (wants_record && !record);

@@ -1,4 +1,4 @@
-// A command of graft. Each has a file here, and a row in main.c.
+// A command of graft. Each has a file here, and a row in commands.def.
 #pragma once
 
 #include "cli/options.h"

@@ -41,31 +41,15 @@ static size_t add_program(struct table *table, const struct strbuf *program)
 static bool list_copies(const char *bytes, struct strbuf *copies)
 {
     const struct program *program = (const struct program *)bytes;
-    const struct program_field *fields = (const struct program_field *)(bytes + program->fields);
-    size_t count = 0;
-    for (const struct program_field *field = fields; field < fields + program->field_count;
-         field++) {
-        const struct program_layout *layout =
-            (const struct program_layout *)(bytes + field->layout);
-        const struct program_piece *pieces = (const struct program_piece *)(bytes + field->source);
-        if (field->place != PROGRAM_PIECES || field->is_checked || !layout->is_verbatim)
+    const struct program_copy *list = (const struct program_copy *)(bytes + program->copies);
+    if (!program->copies || program->filter)
+        return false;
+    for (size_t i = 0; list[i].size; i++) {
+        if (list[i].text_bytes || i == SHIM_MAX_COPIES)
             return false;
-        uint32_t done = 0;
-        for (uint32_t i = 0; i < field->piece_count && done < layout->least; i++) {
-            const struct program_expr *value =
-                (const struct program_expr *)(bytes + pieces[i].value);
-            if (value->op != EXPR_REGISTER || pieces[i].offset != done || ++count > SHIM_MAX_COPIES)
-                return false;
-            uint32_t size =
-                pieces[i].size < layout->least - done ? pieces[i].size : layout->least - done;
-            strbuf_format(copies, "%s{%" PRIu64 ", %u}", done || count > 1 ? ", " : "",
-                          value->value, size);
-            done += size;
-        }
-        if (done != layout->least)
-            return false;
+        strbuf_format(copies, "%s{%u, %u}", i ? ", " : "", list[i].offset, list[i].size);
     }
-    return !program->filter && !program->saved[0];
+    return true;
 }
 
 static uint8_t add_formats(struct table *table, const struct shimmed_event *event)

@@ -172,6 +172,18 @@ static bool leave_if_pooled(pid_t pid, uint64_t pool_inode, struct error **failu
     return true;
 }
 
+// Its mappings are hidden too, so it would pass for a process that has no pool.
+static struct error *check_access(pid_t pid)
+{
+    scoped_fd memory_fd = -1;
+    scoped(error) error = memory_open(proc_live_thread(pid), &memory_fd);
+    if (!error || (error->os_code != EACCES && error->os_code != EPERM))
+        return NULL;
+    return error_hint(
+        error_new("process %d keeps graft's probes: it no longer allows access to its memory", pid),
+        "they record nothing more; a graft that runs as root can take them out");
+}
+
 struct error *leave_pool(pid_t first_pid, uint64_t pool_inode, bool (*is_used)(const void *pool),
                          const void *pool)
 {
@@ -186,5 +198,5 @@ struct error *leave_pool(pid_t first_pid, uint64_t pool_inode, bool (*is_used)(c
         vec_each (pid, &pids)
             found += *pid != getpid() && leave_if_pooled(*pid, pool_inode, &failure);
     }
-    return failure;
+    return !failure && is_used && is_used(pool) ? check_access(first_pid) : failure;
 }

@@ -210,3 +210,12 @@ def test_leaving_spares_a_confined_command(each_work: Workspace) -> None:
                                   "--", program)
     graft.wait_for_output("the trace is in")
     graft.wait()
+
+
+def test_probes_that_cannot_be_taken_out_are_reported(user_work: Workspace) -> None:
+    program = user_work.compile("attach/secretive.c")
+    graft = user_work.start_graft("record", "-o", "trace", "-f", "work", "--duration", "500ms",
+                                  "--", program)
+    graft.wait_for_output("keeps graft's probes: it no longer allows access")
+    graft.send("abc")
+    assert "3 calls" in graft.wait().stdout

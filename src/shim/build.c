@@ -22,7 +22,7 @@
 
 enum { MAX_SHIM_BYTES = 1 << 30, MOST_COMPLAINT_LINES = 12 };
 
-static struct error *write_file(const char *folder, const char *name, const char *bytes,
+static struct error *write_file(const char *folder, const char *name, const void *bytes,
                                 size_t size)
 {
     scoped_free char *path = xformat("%s/%s", folder, name);
@@ -67,7 +67,8 @@ static void add_formatters_command(const struct shim *shim, struct strbuf *out)
         formatters_compiler(shim), glue_is_cxx(shim) ? "-std=gnu++20 " : "", formatters_file(shim));
 }
 
-static void add_other_commands(const struct shim *shim, struct strbuf *out)
+// With `has_runtime`, prebuilt.o holds all but the generated files.
+static void add_other_commands(const struct shim *shim, bool has_runtime, struct strbuf *out)
 {
     const char *common =
         "-std=gnu11 -D_GNU_SOURCE -O2 -fPIC -fvisibility=hidden -I. -include names.h -r -nostdlib";
@@ -77,8 +78,12 @@ static void add_other_commands(const struct shim *shim, struct strbuf *out)
         "\t    -fno-stack-protector -fno-strict-aliasing -U_FORTIFY_SOURCE -ffunction-sections \\\n"
         "\t    -fasynchronous-unwind-tables -include agent/shim/prelude.h -o runtime.o plan.c",
         common, shim_code_folder, shim_code_flags);
-    add_sources(shim, false, out);
-    if (shim->options.uses_lttng) {
+    if (has_runtime)
+        strbuf_add(out, " prebuilt.o");
+    else
+        add_sources(shim, false, out);
+    bool compiles_ust = shim->options.uses_lttng && !has_runtime;
+    if (compiles_ust) {
         strbuf_format(out, "\n\t${CC} %s ${CPPFLAGS} -o ust.o", common);
         add_sources(shim, true, out);
     }
@@ -87,10 +92,11 @@ static void add_other_commands(const struct shim *shim, struct strbuf *out)
                   "\n\t${CC} -c entry_points.s -o entry_points.o\n"
                   "\t%s -shared -o " BUILT " -Wl,--version-script=versions.map,--gc-sections \\\n"
                   "\t    -Wl,-z,defs,-z,nodelete,-z,noexecstack,--eh-frame-hdr entry_points.o "
-                  "runtime.o%s%s%s\n",
+                  "runtime.o%s%s%s%s\n",
                   formatters_compiler(shim), glue_is_needed(shim) ? " formatters.o" : "",
+                  compiles_ust ? " ust.o" : "",
                   shim->options.uses_lttng
-                      ? " ust.o \\\n\t    -llttng-ust -llttng-ust-common -llttng-ust-tracepoint"
+                      ? " \\\n\t    -llttng-ust -llttng-ust-common -llttng-ust-tracepoint"
                       : "",
                   is_hosted ? " ${LDFLAGS} ${LDLIBS}" : " -nostdlib");
 }
@@ -101,7 +107,7 @@ static void write_makefile(const struct shim *shim, struct strbuf *out)
                "\n" BUILT ": $(filter-out %.o %.so,$(wildcard *.* */*.* */*/*.* */*/*/*.*))\n");
     if (glue_is_needed(shim))
         add_formatters_command(shim, out);
-    add_other_commands(shim, out);
+    add_other_commands(shim, false, out);
     strbuf_add(out, "\n.PHONY: clean\nclean:\n\trm -f *.o " BUILT "\n");
 }
 
@@ -243,8 +249,12 @@ static struct error *build_in(struct shim *shim, const char *folder, const char 
     if (!output_path)
         return NULL;
     TRY(write_sources(shim, folder));
+    bool uses_lttng = shim->options.uses_lttng;
+    size_t runtime_bytes = uses_lttng ? runtime_for_lttng_size : runtime_for_ctf_size;
+    TRY(write_file(folder, "prebuilt.o", uses_lttng ? runtime_for_lttng : runtime_for_ctf,
+                   runtime_bytes));
     scoped_strbuf commands = {0};
-    add_other_commands(shim, &commands);
+    add_other_commands(shim, runtime_bytes > 0, &commands);
     TRY(run_commands(shim, folder, commands.bytes));
     scoped_free char *built = xformat("%s/" BUILT, folder);
     TRY(symbols_check(shim, built));

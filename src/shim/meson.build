@@ -11,8 +11,8 @@ sources += files(
   'table.c',
 )
 
-# graft carries the sources of a shim, so that building one takes only a compiler. A name without a
-# suffix is a header and its C file.
+# graft carries the sources of a shim, for --emit-source. A name without a suffix is a header and its
+# C file.
 runtime_parts = {
   'common': [
     'abi/agent.h', 'abi/calls.h', 'abi/pool.h', 'abi/program.h', 'abi/provider.h',
@@ -47,8 +47,32 @@ sources += custom_target('shim_runtime.c', output: 'shim_runtime.c', capture: tr
             '--', runtime_files['ctf'], '--', runtime_files['lttng'],
             '--', runtime_files['lttng_hosted']])
 
-# Nothing uses these: they put the same sources before the project's warnings and linters.
-static_library('shim_runtime', runtime_files['common'], runtime_files['ctf'], runtime_files['lttng'],
-  c_args: agent_flags, include_directories: agent_includes, pic: false)
-static_library('shim_ust', '../agent/shim/ust.c', c_args: strict, include_directories: includes,
-  dependencies: dependency('lttng-ust').partial_dependency(compile_args: true))
+# It carries them compiled as well, so that building a shim compiles only what was generated.
+guest_flags = ['-include', 'agent/shim/prelude.h', '-ffunction-sections']
+foreach flag : agent_flags
+  guest_flags += flag == '-fPIE' ? [] : flag
+endforeach
+archives = {}
+foreach part : ['common', 'ctf', 'lttng']
+  archives += {part: static_library('shim_' + part, runtime_files[part],
+    c_args: guest_flags, include_directories: agent_includes, pic: true)}
+endforeach
+prelinked = {'ctf': [archives['common'], archives['ctf']], 'lttng': []}
+if lttng_ust.found()
+  shim_ust = static_library('shim_ust', runtime_files['lttng_hosted'],
+    c_args: strict + ['-O2', '-fvisibility=hidden', '-fno-sanitize=all', '-fno-lto'],
+    include_directories: includes, dependencies: lttng_ust.partial_dependency(compile_args: true),
+    pic: true)
+  prelinked += {'lttng': [archives['common'], archives['lttng'], shim_ust]}
+endif
+foreach output, parts : prelinked
+  name = 'runtime_for_' + output
+  object = '/dev/null'
+  if parts.length() > 0
+    object = custom_target(name + '.bin', input: parts, output: name + '.bin',
+      command: ['sh', files('prelink.sh'), find_program('ld'), find_program('objcopy'), '@OUTPUT@',
+                '@INPUT@'])
+  endif
+  sources += custom_target(name + '.c', output: name + '.c', capture: true,
+    command: ['sh', files('../agent/embed.sh'), name, object])
+endforeach

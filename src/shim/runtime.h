@@ -11,3 +11,8 @@ struct runtime_file {
 };
 
 extern const struct runtime_file runtime_files[];
+
+// The same compiled, each one relocatable object. That for LTTng is empty if graft was built
+// without LTTng-UST.
+extern const unsigned char runtime_for_ctf[], runtime_for_lttng[];
+extern const unsigned long runtime_for_ctf_size, runtime_for_lttng_size;

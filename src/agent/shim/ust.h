@@ -19,4 +19,4 @@ struct ust_event {
 };
 
 // Takes a struct ust_event.
-void ust_emit(void *event);
+void ust_emit(void *opaque);

@@ -1,0 +1,9 @@
+#!/bin/sh
+# usage: prelink.sh LD OBJCOPY OUTPUT ARCHIVE...
+# Joins the parts of a shim's runtime into one relocatable object. Only its graft_shim_ names stay
+# global, so no other can clash with a function of the traced library.
+set -eu
+ld=$1 objcopy=$2 output=$3
+shift 3
+"$ld" -r -o "$output" --whole-archive "$@"
+"$objcopy" --strip-debug --wildcard --keep-global-symbol='graft_shim_*' "$output"

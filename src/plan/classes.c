@@ -10,6 +10,7 @@ struct maker {
     struct value_options options;
     struct fields at_entry, at_return;
     struct saved saved;
+    struct map field_texts, context_texts; // a name -> the option that has taken it
     const struct expr *entry_filter, *return_filter;
 };
 
@@ -139,57 +140,95 @@ static const char *make_filters(struct maker *maker, struct rule *const *rules, 
     return NULL;
 }
 
-// A --field takes the place of an argument of its name, as in 'buf=buf[0:n]'.
-static void put_field(struct fields *fields, struct field field)
+static struct field *find_field(const struct fields *fields, const char *name)
 {
-    vec_each (other, fields) {
-        if (strcmp(other->name, field.name) == 0) {
-            field.role = other->role;
-            *other = field;
-            return;
-        }
-    }
-    vec_push(fields, field);
+    vec_each (field, fields)
+        if (strcmp(field->name, name) == 0)
+            return field;
+    return NULL;
 }
 
-static void put_context(struct arena *arena, struct fields *fields, struct field field)
+// The same option may be given twice, as two patterns that meet can bring it.
+static struct error *claim_name(struct map *texts, const char *option, const char *name,
+                                const char *text)
 {
-    vec_each (other, fields) {
-        if (strcmp(other->name, field.name) != 0)
-            continue;
-        if (other->role == FIELD_CONTEXT)
-            return;
-        field.name = arena_format(arena, "%s_", field.name);
-        put_context(arena, fields, field);
-        return;
-    }
-    vec_push(fields, field);
+    const char *other = map_get_text(texts, name);
+    if (other && strcmp(other, text) != 0)
+        return error_hint(error_usage("%s '%s' and '%s' have the same name", option, other, text),
+                          "name one of them otherwise");
+    map_put_text(texts, name, (void *)text);
+    return NULL;
 }
 
+static bool uses_value(const struct node *node, const struct field *field)
+{
+    if (node->kind == (field->role == FIELD_RESULT ? NODE_RESULT : NODE_ARGUMENT) ||
+        (node->kind == NODE_NAME && strcmp(node->text, field->name) == 0))
+        return true;
+    for (size_t i = 0; i < node->operand_count; i++)
+        if (uses_value(node->operands[i], field))
+            return true;
+    return false;
+}
+
+// A --field that is made from an argument may take its place, as in 'buf=buf[0:n]'.
+static struct error *add_field(struct maker *maker, const struct expression *expression)
+{
+    struct field field;
+    bool is_at_return;
+    TRY(compile_field(maker->scope, expression, maker->options, &maker->saved, &field,
+                      &is_at_return));
+    struct fields *fields = is_at_return ? &maker->at_return : &maker->at_entry;
+    struct field *other = find_field(fields, field.name);
+    if (other && !map_get_text(&maker->field_texts, field.name) &&
+        !uses_value(expression->root, other))
+        return error_hint(source_error(&expression->source, 0,
+                                       "this would hide the real '%s' of %s", field.name,
+                                       maker->scope->name),
+                          "name the field otherwise");
+    TRY(claim_name(&maker->field_texts, "--field", field.name, expression->source.text));
+    if (other) {
+        field.role = other->role;
+        *other = field;
+    } else {
+        vec_push(fields, field);
+    }
+    return NULL;
+}
+
+static bool is_value_name(const struct fields *fields, const char *name)
+{
+    const struct field *field = find_field(fields, name);
+    return field && field->role != FIELD_CONTEXT;
+}
+
+// A context has one name at the entry and the return, so it yields to the values of both.
 static struct error *add_context(struct maker *maker, const struct context *context,
                                  struct fields *fields)
 {
     scoped_vec struct fields added = {0};
     TRY(context_add_fields(context, maker->scope, maker->options, fields == &maker->at_return,
                            &added));
-    vec_each (field, &added)
-        put_context(maker->scope->arena, fields, *field);
+    vec_each (field, &added) {
+        // Registers and facts may be asked for in several ways, and are then the same.
+        TRY(claim_name(&maker->context_texts, "--context", field->name,
+                       context->type_name ? context->text : field->name));
+        while (is_value_name(&maker->at_entry, field->name) ||
+               is_value_name(&maker->at_return, field->name))
+            field->name = arena_format(maker->scope->arena, "%s_", field->name);
+        if (!find_field(fields, field->name))
+            vec_push(fields, *field);
+    }
     return NULL;
 }
 
 static struct error *add_clause(struct maker *maker, const struct clause *clause)
 {
-    if (clause->kind == CLAUSE_CONTEXT) {
-        TRY(add_context(maker, &clause->context, &maker->at_entry));
-        return maker->scope->has_return ? add_context(maker, &clause->context, &maker->at_return)
-                                        : NULL;
-    }
-    struct field field;
-    bool is_at_return;
-    TRY(compile_field(maker->scope, &clause->expression, maker->options, &maker->saved, &field,
-                      &is_at_return));
-    put_field(is_at_return ? &maker->at_return : &maker->at_entry, field);
-    return NULL;
+    if (clause->kind == CLAUSE_FIELD)
+        return add_field(maker, &clause->expression);
+    TRY(add_context(maker, &clause->context, &maker->at_entry));
+    return maker->scope->has_return ? add_context(maker, &clause->context, &maker->at_return)
+                                    : NULL;
 }
 
 static void add_clauses(struct maker *maker, const struct rule_list *rules, enum clause_kind kind)
@@ -258,6 +297,8 @@ const char *classes_make(const struct scope *scope, const struct rule_list *rule
     if (scope->has_return)
         classes->on_return =
             new_class(scope->arena, EVENT_RETURN, &maker.at_return, maker.return_filter);
+    map_fini(&maker.field_texts);
+    map_fini(&maker.context_texts);
     vec_fini(&maker.at_entry);
     vec_fini(&maker.at_return);
     return NULL;

@@ -13,7 +13,7 @@ void filter_parts_fini(struct filter_parts *parts)
 
 const struct expression *compile_find_field(const struct expressions *fields, const char *name)
 {
-    for (size_t i = fields ? fields->count : 0; i--;)
+    for (size_t i = 0; fields && i < fields->count; i++)
         if (strcmp(fields->items[i]->name, name) == 0)
             return fields->items[i];
     return NULL;

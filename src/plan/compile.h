@@ -40,5 +40,5 @@ const struct expr *compile_join(struct arena *arena, enum expr_op op,
 MUST_USE struct error *compile_check_size(const struct source *source, const struct expr *expr);
 MUST_USE struct error *compile_check_saved(const struct source *source, const struct saved *saved);
 
-// The last of that name, or NULL. `fields` may be NULL.
+// The first of that name, or NULL. `fields` may be NULL.
 const struct expression *compile_find_field(const struct expressions *fields, const char *name);

@@ -40,14 +40,17 @@ static void refuse(struct job *job, struct pattern *pattern, struct error *error
     job_skip(job, pattern->text, verdict_refuse(&pattern->verdict, job->arena, error));
 }
 
-struct scope instruction_probes_scope(struct job *job, struct rule *rule, const char *name,
-                                      const struct symbol *symbol, uint64_t address)
+// At a function's first instruction it has the arguments, unless the line is of an inlined copy.
+static struct scope make_scope(struct job *job, struct rule *rule, const char *name,
+                               const struct symbol *symbol, struct line_site site)
 {
-    const struct function *function = image_function_at(job->image, address);
+    const struct function *function = image_function_at(job->image, site.address);
     const char *reason;
-    bool is_start = function && function->address == address &&
+    bool is_start = function && function->address == site.address && !site.is_inlined &&
                     analysis_entry_kind(job->image, function, &reason) != ENTRY_NO_CALL;
-    struct scope scope = job_scope(job, is_start ? SCOPE_START : SCOPE_INSTRUCTION, name, address);
+    struct scope scope =
+        job_scope(job, is_start ? SCOPE_START : SCOPE_INSTRUCTION, name, site.address);
+    scope.copy = site.copy;
     if (is_start)
         job_find_arguments(job, function, symbol, &(struct rule_list){.items = &rule, .count = 1},
                            &scope);
@@ -55,19 +58,27 @@ struct scope instruction_probes_scope(struct job *job, struct rule *rule, const 
 }
 
 // `symbol` is what the user called the place, or NULL.
-static void add_place(struct job *job, struct pattern *pattern, const char *name,
-                      const struct symbol *symbol, uint64_t address)
+static void add_site(struct job *job, struct pattern *pattern, const char *name,
+                     const struct symbol *symbol, struct line_site site)
 {
-    struct error *error = check_instruction(job, pattern->text, address);
+    struct error *error = check_instruction(job, pattern->text, site.address);
     if (error) {
         refuse(job, pattern, error);
         return;
     }
     pattern->verdict.is_met = true;
-    struct scope scope = instruction_probes_scope(job, pattern->rule, name,
-                                                  pattern->offset ? NULL : symbol, address);
+    struct scope scope =
+        make_scope(job, pattern->rule, name, pattern->offset ? NULL : symbol, site);
+    if (job->places)
+        vec_push(job->places, scope);
     struct rule_list rules = {.items = &pattern->rule, .count = 1};
     job_add_instruction(job, &rules, &scope, symbol, 0);
+}
+
+static void add_place(struct job *job, struct pattern *pattern, const char *name,
+                      const struct symbol *symbol, uint64_t address)
+{
+    add_site(job, pattern, name, symbol, (struct line_site){.address = address});
 }
 
 static void add_address(struct job *job, struct pattern *pattern, uint64_t address)
@@ -161,7 +172,7 @@ static void add_line(struct job *job, const struct rule *rule)
     if (sites.count && sites.items->line != rule->line)
         job_note(job, "%s has no code, so the probe is at line %u", name, sites.items->line);
     vec_each (site, &sites)
-        add_place(job, place, name, NULL, site->address);
+        add_site(job, place, name, NULL, *site);
 }
 
 void instruction_probes_add(struct job *job)

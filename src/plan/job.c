@@ -21,12 +21,10 @@ void job_skip(struct job *job, const char *name, const char *reason)
 
 void job_note(struct job *job, const char *format, ...)
 {
-    scoped_strbuf text = {0};
     va_list arguments;
     va_start(arguments, format);
-    strbuf_vformat(&text, format, arguments);
+    vec_push(&job->result.notes, arena_vformat(job->arena, format, arguments));
     va_end(arguments);
-    vec_push(&job->result.notes, arena_strdup(job->arena, strbuf_text(&text)));
 }
 
 void job_count(struct tally *tally, const char *name)

@@ -31,6 +31,7 @@ struct job {
     struct object_plan result;
     struct tally untyped, incomplete, guessed, inlined, renamed;
     struct omission first_omission;
+    struct scopes *places; // if set, gets the scope of each --probe
 
     // The plan's.
     struct arena *arena;
@@ -68,9 +69,6 @@ MUST_USE struct error *job_check_room(const struct job *job, size_t more);
 MUST_USE struct error *function_probes_add(struct job *job);
 
 void instruction_probes_add(struct job *job);
-// At a function's first instruction it has the arguments. `symbol` may be NULL.
-struct scope instruction_probes_scope(struct job *job, struct rule *rule, const char *name,
-                                      const struct symbol *symbol, uint64_t address);
 
 void sdt_probes_add(struct job *job);
 // Adds the rules that match the note.

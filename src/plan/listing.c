@@ -122,7 +122,7 @@ static void add_variables(struct job *job, const struct scope *scope, struct lis
         .address = scope->address,
     };
     scoped_vec struct strings names = {0};
-    debug_info_list_variables(values_debug_info(job->values), scope->address, &names);
+    debug_info_list_variables(values_debug_info(job->values), scope_viewpoint(scope), &names);
     if (!names.count)
         vec_push(rows, row);
     vec_each (name, &names) {
@@ -146,13 +146,12 @@ void listing_variables(struct plan *plan, struct image *image, bool is_main,
                        struct listed_variables *rows)
 {
     struct job job = job_start(plan, image, is_main);
+    scoped_vec struct scopes places = {0};
+    job.places = &places;
     instruction_probes_add(&job);
-    const struct object_plan *places = job_finish(plan, &job);
-    vec_each (probe, &places->probes) {
-        struct scope scope =
-            instruction_probes_scope(&job, plan->rules.all.items[0], "", NULL, probe->address);
-        add_variables(&job, &scope, rows);
-    }
+    job_finish(plan, &job);
+    vec_each (scope, &places)
+        add_variables(&job, scope, rows);
 }
 
 bool listing_narrow(struct plan *plan)

@@ -18,11 +18,21 @@ struct scope {
     struct values *values;
     const char *name; // of the probe, for messages
     uint64_t address;
+    const void *copy;               // at a line, as in `struct viewpoint`
     const struct call_values *call; // NULL if the types are not known, or were not needed
     const struct value *arguments;  // parameters, or SDT operands
     size_t argument_count;
     bool has_return;
 };
+
+struct scopes {
+    VEC_OF(struct scope);
+};
+
+static inline struct viewpoint scope_viewpoint(const struct scope *scope)
+{
+    return (struct viewpoint){scope->address, scope->copy};
+}
 
 // `is_from_entry` says that the value is found only at the call's entry, not at its return.
 struct named_value {

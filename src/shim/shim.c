@@ -4,16 +4,16 @@
 #include "shim/exports.h"
 #include "shim/formats.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 void shim_note(struct shim *shim, const char *format, ...)
 {
-    scoped_strbuf text = {0};
     va_list arguments;
     va_start(arguments, format);
-    strbuf_vformat(&text, format, arguments);
+    vec_push(&shim->notes, arena_vformat(&shim->arena, format, arguments));
     va_end(arguments);
-    vec_push(&shim->notes, arena_strdup(&shim->arena, text.bytes));
 }
 
 static struct error *check_settings(const struct probe_settings *settings)
@@ -46,6 +46,8 @@ static struct error *make_plan(struct shim *shim)
 {
     struct strings *headers = &shim->request->declarations.headers;
     if (shim->options.formatters_path) {
+        if (access(shim->options.formatters_path, R_OK) < 0)
+            return error_os(errno, "cannot read %s", shim->options.formatters_path);
         vec_push(headers, shim->options.formatters_path);
         bool has_failed = error_discard(plan_new(shim->request, &shim->plan));
         headers->count--;

@@ -49,13 +49,21 @@ const struct described_function *debug_info_find_function(struct debug_info *inf
 const struct signature *debug_info_find_prototype(struct debug_info *info, uint64_t address,
                                                   const char *symbol);
 
-// Finds a parameter or local that is in scope at the instruction at `address`, innermost first,
-// else a global (which may be qualified: "geo::count"). A variable that the compiler dropped is
-// found, and unavailable. At a function's first instruction prefer plan/values.h's parameters.
-bool debug_info_find_variable(struct debug_info *info, uint64_t address, const char *name,
+// An instruction, and the source through which it is seen. The statements of several functions,
+// inlined into each other, may start at one address.
+struct viewpoint {
+    uint64_t address;
+    const void *copy; // from a `struct line_site`; NULL sees all that holds the address
+};
+
+// Finds a parameter or local that is in scope there, innermost first, else a global (which may be
+// qualified: "geo::count"). A variable that the compiler dropped is found, and unavailable. At a
+// function's first instruction prefer plan/values.h's parameters.
+bool debug_info_find_variable(struct debug_info *info, struct viewpoint from, const char *name,
                               struct value *value);
 // Adds the names of those parameters and locals, outermost first.
-void debug_info_list_variables(struct debug_info *info, uint64_t address, struct strings *names);
+void debug_info_list_variables(struct debug_info *info, struct viewpoint from,
+                               struct strings *names);
 // Globals alone, preferring those of the unit that holds `address`. Valid at a return too.
 bool debug_info_find_global(struct debug_info *info, uint64_t address, const char *name,
                             struct value *value);
@@ -66,7 +74,9 @@ const struct type *debug_info_find_type(struct debug_info *info, uint64_t addres
 
 struct line_site {
     uint64_t address;
-    unsigned line; // the one asked for, or the next that has code
+    unsigned line;    // the one asked for, or the next that has code
+    const void *copy; // the function or inlined copy whose line it is
+    bool is_inlined;
 };
 
 struct line_sites {

@@ -77,8 +77,9 @@ Dwarf_Die *unit_root(struct unit *unit);
 struct unit *units_find(struct debug_info *info, uint64_t address);
 // The function that holds `address`. Of several that were folded into one, it prefers `symbol`.
 Dwarf_Die *units_find_function(struct debug_info *info, uint64_t address, const char *symbol);
-// The function, and the blocks and inlined copies within it that hold `address`, outermost first.
-void units_list_scopes(struct debug_info *info, uint64_t address, struct dies *scopes);
+// How a block or an inlined copy lies to an address; the later ones are closer.
+enum contact { CONTACT_NONE, CONTACT_ENDS, CONTACT_EMPTY, CONTACT_HOLDS };
+enum contact scope_contact(Dwarf_Die *scope, uint64_t address);
 uint64_t function_entry(Dwarf_Die *function);
 
 // "geo::Shape"; NULL if the DIE has no name.

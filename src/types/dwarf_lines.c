@@ -20,9 +20,10 @@ struct statement {
     uint64_t address;
     unsigned line;
     int column;
-    bool is_exact;     // it marks where a statement starts, and not just code that belongs to one
-    bool is_first_row; // at its address
+    bool is_exact; // it marks where a statement starts, and not just code that belongs to one
+    unsigned view; // how many rows come before it at its address
     void *copy;
+    bool is_inlined;
 };
 
 struct statements {
@@ -41,13 +42,19 @@ static bool marks_exactly(struct unit *unit)
            !strstr(producer, " -gno-") && !strstr(producer, " -g1");
 }
 
-static bool starts_address(Dwarf_Lines *lines, size_t index, uint64_t address)
+static unsigned view_of(Dwarf_Lines *lines, size_t index, uint64_t address)
 {
-    Dwarf_Line *before = index ? dwarf_onesrcline(lines, index - 1) : NULL;
-    Dwarf_Addr other;
-    bool is_end;
-    return dwarf_lineaddr(before, &other) || dwarf_lineendsequence(before, &is_end) || is_end ||
-           other != address;
+    enum { MAX_VIEW = 4096 };
+    unsigned view = 0;
+    for (; view < index && view < MAX_VIEW; view++) {
+        Dwarf_Line *before = dwarf_onesrcline(lines, index - view - 1);
+        Dwarf_Addr other;
+        bool is_end;
+        if (dwarf_lineaddr(before, &other) || dwarf_lineendsequence(before, &is_end) || is_end ||
+            other != address)
+            break;
+    }
+    return view;
 }
 
 // Adds each statement of `file` on the first line from `line` on that has any. Says whether the
@@ -88,7 +95,7 @@ static bool add_statements(struct unit *unit, const char *file, unsigned line,
         if (!found->count || (unsigned)number == found->items[0].line)
             vec_push(found,
                      (struct statement){address, (unsigned)number, column, marks_exactly(unit),
-                                        starts_address(lines, i, address), NULL});
+                                        view_of(lines, i, address), NULL, false});
     }
     return true;
 }
@@ -98,31 +105,86 @@ static int compare_sites(const void *a, const void *b)
     return COMPARE(((const struct statement *)a)->address, ((const struct statement *)b)->address);
 }
 
-// The function or inlined copy that `site` is in; NULL for code that the linker discarded. Several
-// lines may start at one address, so a copy that begins there holds the site only if its source
-// does.
-static void *copy_holding(struct debug_info *info, const struct statement *site, const char *file)
+// A function or an inlined copy whose source may have a statement.
+struct owner {
+    void *copy;
+    uint64_t first_line; // 0 if it is in another file
+    enum contact contact;
+};
+
+// The line on which a function is declared; 0 if that is not in `file`.
+static uint64_t first_line_in(Dwarf_Die *function, const char *file)
 {
-    scoped_vec struct dies scopes = {0};
-    units_list_scopes(info, site->address, &scopes);
-    for (size_t i = scopes.count; i-- > 1;) {
-        Dwarf_Die *scope = &scopes.items[i];
-        if (dwarf_tag(scope) != DW_TAG_inlined_subroutine)
+    const char *path = dwarf_decl_file(function);
+    uint64_t line = 0;
+    if (path && is_same_file(path, file))
+        die_number(function, DW_AT_decl_line, &line);
+    return line;
+}
+
+static bool is_yet_to_start(Dwarf_Die *copy, const struct statement *site)
+{
+    uint64_t view;
+    return function_entry(copy) == site->address && die_number(copy, DW_AT_GNU_entry_view, &view) &&
+           site->view < view;
+}
+
+// The line is of the function that is declared last before it, unless that one is a lambda of
+// `caller`, and is over by the line that calls it.
+static bool owns_better(Dwarf_Die *copy, const struct owner *owner, const struct owner *caller,
+                        const struct owner *best, const struct statement *site)
+{
+    uint64_t call_line = 0;
+    die_number(copy, DW_AT_call_line, &call_line);
+    if (!dwarf_decl_file(copy))
+        return owner->contact == CONTACT_HOLDS && call_line != site->line;
+    bool is_over = caller->first_line && caller->first_line < owner->first_line &&
+                   owner->first_line <= call_line && call_line <= site->line;
+    if (!owner->first_line || owner->first_line > site->line || is_over)
+        return false;
+    return owner->first_line != best->first_line ? owner->first_line > best->first_line
+                                                 : owner->contact >= best->contact;
+}
+
+static void find_owner(Dwarf_Die *scope, const struct owner *caller, const struct statement *site,
+                       const char *file, unsigned nesting, struct owner *best)
+{
+    enum { MAX_NESTING = 256 };
+    die_each_child (child, scope) {
+        enum contact contact = scope_contact(child, site->address);
+        bool is_copy = dwarf_tag(child) == DW_TAG_inlined_subroutine;
+        if (!contact || nesting == MAX_NESTING || (is_copy && is_yet_to_start(child, site)))
             continue;
-        const char *path = dwarf_decl_file(scope);
-        uint64_t call_line = 0;
-        die_number(scope, DW_AT_call_line, &call_line);
-        if (call_line != site->line && (!path || is_same_file(path, file)))
-            return scope->addr;
+        struct owner owner = *caller;
+        if (is_copy) {
+            owner = (struct owner){child->addr, first_line_in(child, file), contact};
+            if (owns_better(child, &owner, caller, best, site))
+                *best = owner;
+        }
+        find_owner(child, &owner, site, file, nesting + 1, best);
     }
-    return scopes.count ? scopes.items[0].addr : NULL;
+}
+
+// Several statements may start at one address, and some have no code of their own, so the address
+// alone does not tell whose a line is. Code that the linker discarded has no copy.
+static void find_copy(struct debug_info *info, struct statement *site, const char *file)
+{
+    Dwarf_Die *function = units_find_function(info, site->address, NULL);
+    if (!function)
+        return;
+    const struct owner outer = {function->addr, first_line_in(function, file), CONTACT_EMPTY};
+    struct owner best = outer;
+    best.first_line = outer.first_line <= site->line ? outer.first_line : 0;
+    find_owner(function, &outer, site, file, 0, &best);
+    site->copy = best.copy;
+    site->is_inlined = best.copy != outer.copy;
 }
 
 // A function's opening line is marked again after its prologue.
 static bool opens_function(struct debug_info *info, const struct statement *site)
 {
     Dwarf_Die *function = units_find_function(info, site->address, NULL);
-    return site->is_first_row && function && function_entry(function) == site->address;
+    return !site->view && function && function_entry(function) == site->address;
 }
 
 struct error *debug_info_find_line(struct debug_info *info, const char *file, unsigned line,
@@ -144,7 +206,7 @@ struct error *debug_info_find_line(struct debug_info *info, const char *file, un
     vec_sort(&statements, compare_sites);
     scoped_map firsts = {0};
     vec_each (site, &statements) {
-        site->copy = copy_holding(info, site, file);
+        find_copy(info, site, file);
         struct statement *first = map_get(&firsts, (uintptr_t)site->copy);
         if (site->copy && (!first || (site->is_exact && site->column < first->column &&
                                       !opens_function(info, first))))
@@ -156,7 +218,8 @@ struct error *debug_info_find_line(struct debug_info *info, const char *file, un
                             !opens_function(info, first);
         if ((site == first || is_duplicate) &&
             (!sites->count || vec_last(sites)->address != site->address))
-            vec_push(sites, (struct line_site){site->address, site->line});
+            vec_push(sites,
+                     (struct line_site){site->address, site->line, site->copy, site->is_inlined});
     }
     return firsts.count ? NULL : error_new("%s has no code at line %u or after it", file, line);
 }

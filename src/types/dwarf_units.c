@@ -172,32 +172,20 @@ uint64_t function_entry(Dwarf_Die *function)
     return 0;
 }
 
-static bool holds(Dwarf_Die *scope, uint64_t address)
+enum contact scope_contact(Dwarf_Die *scope, uint64_t address)
 {
     int tag = dwarf_tag(scope);
     if (tag != DW_TAG_lexical_block && tag != DW_TAG_inlined_subroutine)
-        return false;
-    // Where a block's first statement starts before any of its code, gcc gives it an empty range.
+        return CONTACT_NONE;
+    // Where a scope's first statement starts before any of its code, gcc gives it an empty range.
     Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(scope, at, &base, &start, &end)) > 0;)
-        if (start <= address &&
-            (address < end || (address == start && tag == DW_TAG_lexical_block)))
-            return true;
-    return false;
-}
-
-void units_list_scopes(struct debug_info *info, uint64_t address, struct dies *scopes)
-{
-    Dwarf_Die *function = units_find_function(info, address, NULL);
-    if (function)
-        vec_push(scopes, *function);
-    for (size_t i = 0; i < scopes->count; i++) {
-        Dwarf_Die scope = scopes->items[i];
-        die_each_child (child, &scope) {
-            if (holds(child, address)) {
-                vec_push(scopes, *child);
-                break;
-            }
-        }
+    enum contact contact =
+        dwarf_entrypc(scope, &start) == 0 && start == address ? CONTACT_EMPTY : CONTACT_NONE;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(scope, at, &base, &start, &end)) > 0;) {
+        if (start <= address && address < end)
+            return CONTACT_HOLDS;
+        if (address == end && contact != CONTACT_EMPTY)
+            contact = start == end ? CONTACT_EMPTY : CONTACT_ENDS;
     }
+    return contact;
 }

@@ -55,11 +55,11 @@ static Dwarf_Die *find_near(struct debug_info *info, Dwarf_Die *function, Dwarf_
     return NULL;
 }
 
-bool debug_info_find_global(struct debug_info *info, uint64_t address, const char *name,
-                            struct value *value)
+// `function` may be NULL.
+static bool find_global(struct debug_info *info, uint64_t address, Dwarf_Die *function,
+                        const char *name, struct value *value)
 {
     struct unit *unit = units_find(info, address);
-    Dwarf_Die *function = units_find_function(info, address, NULL);
     Dwarf_Die *found = function ? find_near(info, function, unit_root(unit), name) : NULL;
     if (!found && unit)
         found = names_find_in_unit(info, unit_root(unit), name, false);
@@ -72,19 +72,68 @@ bool debug_info_find_global(struct debug_info *info, uint64_t address, const cha
     return found;
 }
 
-bool debug_info_find_variable(struct debug_info *info, uint64_t address, const char *name,
+bool debug_info_find_global(struct debug_info *info, uint64_t address, const char *name,
+                            struct value *value)
+{
+    return find_global(info, address, units_find_function(info, address, NULL), name, value);
+}
+
+static bool find_copy(Dwarf_Die *scope, struct viewpoint from, unsigned nesting, Dwarf_Die *copy)
+{
+    *copy = *scope;
+    if (scope->addr == from.copy)
+        return true;
+    die_each_child (child, scope)
+        if (nesting < MAX_NESTING && scope_contact(child, from.address) &&
+            find_copy(child, from, nesting + 1, copy))
+            return true;
+    return false;
+}
+
+static bool is_seen(Dwarf_Die *scope, struct viewpoint from, bool has_parent_ended)
+{
+    enum contact contact = scope_contact(scope, from.address);
+    if (contact && dwarf_tag(scope) == DW_TAG_inlined_subroutine)
+        return !from.copy && contact == CONTACT_HOLDS;
+    return contact >= (has_parent_ended ? CONTACT_ENDS : CONTACT_EMPTY);
+}
+
+// Adds the scopes that are seen, outermost first. Returns the function that has the frame, or NULL.
+static Dwarf_Die *list_scopes(struct debug_info *info, struct viewpoint from, struct dies *scopes)
+{
+    Dwarf_Die *function = units_find_function(info, from.address, NULL), copy;
+    if (!function)
+        return NULL;
+    vec_push(scopes, from.copy && find_copy(function, from, 0, &copy) ? copy : *function);
+    for (size_t i = 0; i < scopes->count; i++) {
+        Dwarf_Die scope = scopes->items[i];
+        bool has_ended = scope_contact(&scope, from.address) == CONTACT_ENDS;
+        die_each_child (child, &scope) {
+            if (is_seen(child, from, has_ended)) {
+                vec_push(scopes, *child);
+                break;
+            }
+        }
+    }
+    return function;
+}
+
+bool debug_info_find_variable(struct debug_info *info, struct viewpoint from, const char *name,
                               struct value *value)
 {
     scoped_vec struct dies scopes = {0};
-    units_list_scopes(info, address, &scopes);
+    Dwarf_Die *function = list_scopes(info, from, &scopes);
     for (size_t i = scopes.count; i-- > 0;) {
         Dwarf_Die origin = die_origin(&scopes.items[i]), found;
         if (find_in_scope(&scopes.items[i], name, &found) || find_in_scope(&origin, name, &found)) {
-            *value = read_variable(info, &found, name, (struct code_point){scopes.items, address});
+            *value = read_variable(info, &found, name, (struct code_point){function, from.address});
             return true;
         }
     }
-    return debug_info_find_global(info, address, name, value);
+    if (!scopes.count || scopes.items->addr == function->addr)
+        return find_global(info, from.address, function, name, value);
+    Dwarf_Die inlined = die_origin(scopes.items);
+    return find_global(info, from.address, &inlined, name, value);
 }
 
 static void add_variable_names(Dwarf_Die *scope, struct map *seen, struct strings *names)
@@ -98,10 +147,11 @@ static void add_variable_names(Dwarf_Die *scope, struct map *seen, struct string
     }
 }
 
-void debug_info_list_variables(struct debug_info *info, uint64_t address, struct strings *names)
+void debug_info_list_variables(struct debug_info *info, struct viewpoint from,
+                               struct strings *names)
 {
     scoped_vec struct dies scopes = {0};
-    units_list_scopes(info, address, &scopes);
+    list_scopes(info, from, &scopes);
     scoped_map seen = {0};
     vec_each (scope, &scopes) {
         Dwarf_Die origin = die_origin(scope);

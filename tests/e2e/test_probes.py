@@ -125,6 +125,12 @@ def test_a_line_covers_each_inlined_copy(work: Workspace, built: Path) -> None:
     assert hits(work) == [{"amount": total}, {"amount": total + 1}]
 
 
+def test_an_inlined_line_has_its_own_variables(work: Workspace, built: Path) -> None:
+    work.record("--probe", line_of("at the caller's first byte"), "--field", "amount", "--",
+                built / "lines")
+    assert hits(work) == [{"amount": 2}]
+
+
 def test_contexts(work: Workspace, built: Path) -> None:
     program = built / "lines"
     contexts = ["regs", "reg:edi", "vtid", "vpid", "procname", "cpu_id", "string:banner:banner",

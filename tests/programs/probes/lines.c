@@ -22,8 +22,19 @@ __attribute__((noipa)) long total(long limit)
     return sum;
 }
 
+static inline __attribute__((always_inline)) long tripled(long amount)
+{
+    return amount * 3 + sink; // at the caller's first byte
+}
+
+__attribute__((noipa)) long shadowed(long amount, long other)
+{
+    return tripled(other) + amount;
+}
+
 int main(void)
 {
+    shadowed(1, 2);
     long result = total(rounds);
     note(result + 1);
     printf("%ld\n", result);

@@ -9,6 +9,8 @@
 // Whether the processor's counter runs at one rate, in step on all cores, and can be read.
 bool host_has_counter(void);
 uint64_t host_read_counter(void);
+// What to do about one that does not.
+extern const char host_counter_advice[];
 
 bool host_has_thread_pointer_register(void);
 

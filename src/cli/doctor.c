@@ -128,7 +128,7 @@ static struct error *check_counter(struct trial *trial)
 {
     if (!host_has_counter())
         return error_hint(error_new("it is not steady here, so probes read the slower vDSO clock"),
-                          "in a virtual machine, pass the invariant TSC through (invtsc)");
+                          "%s", host_counter_advice);
     strbuf_add(&trial->finding, "it is steady, so probes read it directly");
     return NULL;
 }
@@ -143,7 +143,7 @@ static struct error *watch_self(const struct kernel_request *request)
 {
     scoped(kernel) kernel = NULL;
     TRY(kernel_new(request, &kernel));
-    return kernel_watch(kernel, getpid(), false);
+    return kernel_watch(kernel, getpid(), "", false);
 }
 
 static struct error *check_perf(struct trial *trial)

@@ -53,12 +53,29 @@ struct error *tracing_check_program(const char *command, int *status)
     return error;
 }
 
+static struct error *prepare_kernel(struct tracing *tracing)
+{
+    struct request *request = &tracing->request;
+    const struct probe_settings *common = &request->common;
+    if (!kernel_is_wanted(&tracing->kernel))
+        return NULL;
+    request->has_no_default = true;
+    tracing->kernel.slower_than_ns = common->slower_than_ns;
+    if (!common->filters.count && !common->fields.count && !common->contexts.count)
+        return NULL;
+    const char *limit = "--filter, --field and --context do not apply to --syscall and --sched";
+    if (!request->selectors.count && !tracing->session_name)
+        return error_hint(error_usage("%s", limit), "trace libc's wrapper with -f instead");
+    command_say("%s", limit);
+    return NULL;
+}
+
 struct error *tracing_prepare(struct tracing *tracing, const struct operands *operands, int *status)
 {
     const struct where *where = &tracing->where;
-    tracing->request.has_no_default |= kernel_is_wanted(&tracing->kernel);
     if (operands->words.count)
         *status = EXIT_OWN_FAILURE;
+    TRY(prepare_kernel(tracing));
     TRY(helm_prepare(tracing, operands->words.count));
     if (!operands->words.count && !where->pids.count && !helm_finds_processes(tracing))
         return error_hint(error_usage("nothing to trace"),

@@ -2,6 +2,7 @@
 
 #include "abi/calls.h"
 #include "arch/host.h"
+#include "base/clock.h"
 #include "base/strbuf.h"
 #include "kernel/rings.h"
 #include "kernel/timeline.h"
@@ -89,11 +90,14 @@ struct error *kernel_new(const struct kernel_request *request, struct kernel **o
     return NULL;
 }
 
-struct error *kernel_watch(struct kernel *kernel, pid_t tid, bool inherits)
+struct error *kernel_watch(struct kernel *kernel, pid_t tid, const char *name, bool inherits)
 {
+    struct moment naming = {.time_ns = clock_now_ns(), .tid = tid, .kind = MOMENT_NAME};
+    memcpy(naming.values, name, strnlen(name, KERNEL_NAME_BYTES));
+    vec_push(&kernel->timeline.moments, naming);
     struct perf_event_attr life = rings_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     life.context_switch = kernel->wants_switches;
-    life.task = true;
+    life.task = life.comm = true;
     life.inherit = inherits;
     TRY(rings_add(&kernel->rings, life, tid, NULL));
     // Ends first, so that no start is left without one.
@@ -149,6 +153,22 @@ static void take_record(void *context, const struct perf_event_header *record)
         moment.kind = record->misc & PERF_RECORD_MISC_SWITCH_OUT ? MOMENT_OFF : MOMENT_ON;
         moment.values[0] = (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0;
         break;
+    case PERF_RECORD_FORK: {
+        struct {
+            pid_t pid, parent_pid, tid, parent_tid;
+        } birth;
+        memcpy(&birth, body, sizeof birth);
+        moment = (struct moment){id.time_ns, birth.pid, birth.tid, MOMENT_BIRTH,
+                                 .values = {(uint64_t)birth.parent_tid}};
+        break;
+    }
+    case PERF_RECORD_COMM: { // one thread may name another
+        const char *name = (const char *)body + 2 * sizeof(pid_t);
+        moment.kind = MOMENT_NAME;
+        memcpy(&moment.tid, body + sizeof(pid_t), sizeof(pid_t));
+        memcpy(moment.values, name, strnlen(name, KERNEL_NAME_BYTES));
+        break;
+    }
     case PERF_RECORD_EXIT:
         moment.kind = MOMENT_END_OF_THREAD;
         break;

@@ -12,6 +12,7 @@
 struct kernel_request {
     struct strings syscalls; // lists of names or globs, with commas between them
     bool wants_switches;
+    uint64_t slower_than_ns; // for the receiver to apply
 };
 
 static inline bool kernel_is_wanted(const struct kernel_request *request)
@@ -19,11 +20,12 @@ static inline bool kernel_is_wanted(const struct kernel_request *request)
     return request->syscalls.count || request->wants_switches;
 }
 
-enum { KERNEL_MAX_PAYLOAD_BYTES = 72 };
+enum { KERNEL_MAX_PAYLOAD_BYTES = 72, KERNEL_NAME_BYTES = 16 };
 
 struct kernel_event {
-    const struct event_class *class; // lasts as long as the kernel
-    uint64_t time_ns;
+    const struct event_class *class;     // lasts as long as the kernel
+    uint64_t time_ns, duration_ns;       // UINT64_MAX if it has not ended
+    char thread_name[KERNEL_NAME_BYTES]; // at its start
     uint8_t size, payload[KERNEL_MAX_PAYLOAD_BYTES];
 };
 
@@ -42,8 +44,9 @@ void kernel_free(struct kernel *kernel);
 DEFINE_SCOPED(kernel)
 
 // With `inherits`, also the threads and processes that it starts. Watching a thread twice is
-// harmless.
-MUST_USE struct error *kernel_watch(struct kernel *kernel, pid_t tid, bool inherits);
+// harmless. `name` is the one that it has now.
+MUST_USE struct error *kernel_watch(struct kernel *kernel, pid_t tid, const char *name,
+                                    bool inherits);
 
 // Empties the kernel's buffers, which is quick.
 void kernel_collect(struct kernel *kernel);

@@ -4,6 +4,7 @@
 
 struct strand {
     pid_t pid, tid;
+    char name[KERNEL_NAME_BYTES];
     struct moment call, absence; // that are going on, if their time is not 0
     vec(struct kernel_event) events;
     size_t call_index; // the place among them that is kept for `call`
@@ -24,20 +25,33 @@ void timeline_fini(struct timeline *timeline)
     vec_fini(&timeline->moments);
 }
 
+static struct kernel_event label(struct kernel_event event, const char *thread_name,
+                                 uint64_t end_ns)
+{
+    memmove(event.thread_name, thread_name, sizeof event.thread_name);
+    event.duration_ns = end_ns ? end_ns - event.time_ns : UINT64_MAX;
+    return event;
+}
+
 static void end_call(struct strand *strand, uint64_t end_ns, uint64_t result)
 {
     const struct moment *call = &strand->call;
-    if (call->time_ns)
-        strand->events.items[strand->call_index] = kernel_classes_syscall(
-            call->class, call->values, call->time_ns, end_ns, (int64_t)result);
+    if (!call->time_ns)
+        return;
+    struct kernel_event *kept = &strand->events.items[strand->call_index];
+    *kept = label(
+        kernel_classes_syscall(call->class, call->values, call->time_ns, end_ns, (int64_t)result),
+        kept->thread_name, end_ns);
     strand->call.time_ns = 0;
 }
 
 static void end_absence(struct strand *strand, uint64_t end_ns)
 {
-    if (strand->absence.time_ns)
-        vec_push(&strand->events, kernel_classes_off_cpu(strand->absence.time_ns, end_ns,
-                                                         strand->absence.values[0]));
+    const struct moment *absence = &strand->absence;
+    if (absence->time_ns)
+        vec_push(&strand->events,
+                 label(kernel_classes_off_cpu(absence->time_ns, end_ns, absence->values[0]),
+                       strand->name, end_ns));
     strand->absence.time_ns = 0;
 }
 
@@ -56,7 +70,7 @@ static void apply(struct strand *strand, const struct moment *moment)
         leave_unfinished(strand);
         strand->call = *moment;
         strand->call_index = strand->events.count;
-        vec_push(&strand->events, (struct kernel_event){0});
+        vec_push(&strand->events, label((struct kernel_event){0}, strand->name, 0));
     } else if (moment->kind == MOMENT_EXIT) {
         end_call(strand, strand->call.class == moment->class ? moment->time_ns : 0,
                  moment->values[0]);
@@ -64,6 +78,8 @@ static void apply(struct strand *strand, const struct moment *moment)
         strand->absence = *moment;
     } else if (moment->kind == MOMENT_ON) {
         end_absence(strand, moment->time_ns);
+    } else if (moment->kind == MOMENT_NAME) {
+        memcpy(strand->name, moment->values, sizeof strand->name - 1);
     } else if (moment->kind == MOMENT_END_OF_THREAD) {
         leave_unfinished(strand);
     }
@@ -109,6 +125,10 @@ static size_t apply_until(struct timeline *timeline, uint64_t until_ns,
     for (; count < timeline->moments.count && timeline->moments.items[count].time_ns < until_ns;
          count++) {
         const struct moment *moment = &timeline->moments.items[count];
+        const struct strand *parent =
+            moment->kind == MOMENT_BIRTH ? map_get(&timeline->threads, moment->values[0]) : NULL;
+        if (parent)
+            memcpy(strand_of(timeline, moment)->name, parent->name, sizeof parent->name);
         if (moment->kind != MOMENT_LOSS) {
             apply(strand_of(timeline, moment), moment);
             continue;

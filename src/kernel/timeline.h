@@ -4,6 +4,8 @@
 #include "kernel/classes.h"
 
 enum moment_kind {
+    MOMENT_BIRTH,
+    MOMENT_NAME,
     MOMENT_ENTER,
     MOMENT_EXIT,
     MOMENT_OFF,
@@ -18,7 +20,7 @@ struct moment {
     enum moment_kind kind;
     const struct event_class *class;    // of a system call
     uint64_t values[SYSCALL_ARGUMENTS]; // the arguments; or the result, whether it was preempted,
-                                        // how many were lost
+                                        // how many were lost, the tid of its parent, its name
 };
 
 // A zeroed one is empty.

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stddef.h>
+#include <string.h>
 
 // A record is in its buffer by then, whichever processor wrote it.
 enum { SETTLED_NS = 2 * NS_PER_MS, PASSES = 2 };
@@ -23,7 +24,6 @@ struct kernel_feed {
 struct seen_thread {
     struct thread_ids ids;
     uint64_t last_ns;
-    bool is_chosen;
 };
 
 static struct seen_thread *meet(struct kernel_feed *self, pid_t pid, pid_t tid)
@@ -39,29 +39,34 @@ static struct seen_thread *meet(struct kernel_feed *self, pid_t pid, pid_t tid)
     else if (thread->ids.pid != pid)
         thread->ids = (struct thread_ids){pid, tid, self->has_foreign_process ? 0 : pid,
                                           self->has_foreign_process ? 0 : tid};
-    // One that has ended has no name any more.
-    const struct session_options *options = &self->session->options;
-    thread->is_chosen =
-        threads_is_chosen(self->session, thread->ids) ||
-        (thread->is_chosen && options->threads.names.count && !proc_thread_exists(pid, tid));
-    thread->is_chosen &= options->follows_children || map_get(&self->watched_pids, (uint64_t)pid);
     return thread;
+}
+
+// Until the probes were live, it was graft that kept the thread from running.
+static bool is_wanted(const struct session *session, const struct kernel_event *event)
+{
+    uint64_t started_ns = __atomic_load_n(&session->started_ns, __ATOMIC_RELAXED);
+    return event->duration_ns >= session->options.kernel.slower_than_ns &&
+           (event->class->kind != EVENT_OFF_CPU || (started_ns && event->time_ns >= started_ns));
 }
 
 static void take_events(struct kernel_receiver *receiver, pid_t pid, pid_t tid,
                         const struct kernel_event *events, size_t count)
 {
     struct kernel_feed *self = (struct kernel_feed *)receiver;
-    struct packer *packer = &self->session->recorder.packer;
-    struct seen_thread *thread = meet(self, pid, tid);
-    if (!thread->is_chosen)
+    struct session *session = self->session;
+    if (!session->options.follows_children && !map_get(&self->watched_pids, (uint64_t)pid))
         return;
+    struct packer *packer = &session->recorder.packer;
+    struct seen_thread *thread = meet(self, pid, tid);
+    bool is_chosen = false;
     packer_begin(packer, thread->ids, thread->last_ns);
-    // Until the probes were live, it was graft that kept the thread from running.
-    uint64_t started_ns = __atomic_load_n(&self->session->started_ns, __ATOMIC_RELAXED);
-    for (const struct kernel_event *event = events; event < events + count; event++)
-        if (event->class->kind != EVENT_OFF_CPU || (started_ns && event->time_ns >= started_ns))
+    for (const struct kernel_event *event = events; event < events + count; event++) {
+        if (event == events || strcmp(event->thread_name, event[-1].thread_name) != 0)
+            is_chosen = threads_is_chosen(session, thread->ids, event->thread_name);
+        if (is_chosen && is_wanted(session, event))
             packer_add_kernel(packer, event->class, event->time_ns, event->payload, event->size);
+    }
     thread->last_ns = packer_end(packer);
 }
 
@@ -141,12 +146,14 @@ struct error *kernel_feed_watch(struct kernel_feed *feed, pid_t pid)
     for (int pass = 0; pass < PASSES; pass++) {
         proc_list_threads(pid, &tids);
         vec_each (tid, &tids) {
-            if (map_get(&seen, (uint64_t)*tid) ||
+            struct proc_status status;
+            if (map_get(&seen, (uint64_t)*tid) || error_discard(proc_status(*tid, &status)) ||
                 (is_fixed &&
-                 !threads_is_chosen(feed->session, (struct thread_ids){.pid = pid, .tid = *tid})))
+                 !threads_is_chosen(feed->session, (struct thread_ids){.pid = pid, .tid = *tid},
+                                    status.name)))
                 continue;
             map_put(&seen, (uint64_t)*tid, feed);
-            scoped(error) error = kernel_watch(feed->kernel, *tid, !is_fixed);
+            scoped(error) error = kernel_watch(feed->kernel, *tid, status.name, !is_fixed);
             if (error && error->os_code != ESRCH)
                 return take(error);
         }

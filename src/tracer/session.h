@@ -76,7 +76,7 @@ struct session {
     int ending_signal;
 
     bool is_live; // the first process's probes are planted
-    bool is_over;
+    bool is_over, has_met_thread_name;
     struct error *failure; // ends the session
     struct error *damage;  // is reported at its end
     struct map said;       // the notes so far

@@ -59,8 +59,7 @@ void threads_resolve(struct session *session, const struct pool_reader *pool,
 }
 
 // `name` may be NULL, and is then looked up.
-static enum lane_verdict judge(const struct session *session, struct thread_ids thread,
-                               const char *name)
+static enum lane_verdict judge(struct session *session, struct thread_ids thread, const char *name)
 {
     const struct thread_choice *choice = &session->options.threads;
     bool is_chosen = !choice->tids.count && !choice->names.count;
@@ -70,16 +69,20 @@ static enum lane_verdict judge(const struct session *session, struct thread_ids 
     if (!is_chosen && !name && choice->names.count &&
         !error_discard(proc_status(thread.tid, &status)))
         name = status.name;
-    vec_each (glob, &choice->names)
-        is_chosen |= name && fnmatch(*glob, name, 0) == 0;
+    vec_each (glob, &choice->names) {
+        if (name && fnmatch(*glob, name, 0) == 0) {
+            is_chosen = true;
+            __atomic_store_n(&session->has_met_thread_name, true, __ATOMIC_RELAXED);
+        }
+    }
     if (session->pilot)
         is_chosen = session->pilot->admits(session->pilot, thread, is_chosen);
     return is_chosen ? LANE_RECORDING : LANE_MUTED;
 }
 
-bool threads_is_chosen(const struct session *session, struct thread_ids thread)
+bool threads_is_chosen(struct session *session, struct thread_ids thread, const char *name)
 {
-    return judge(session, thread, NULL) == LANE_RECORDING;
+    return judge(session, thread, name) == LANE_RECORDING;
 }
 
 void threads_give_verdict(struct session *session, const struct letter *letter)

@@ -11,7 +11,7 @@ MUST_USE struct error *threads_check(const struct session *session);
 void threads_resolve(struct session *session, const struct pool_reader *pool,
                      uint64_t pid_namespace, pid_t vpid, pid_t vtid, pid_t *pid, pid_t *tid);
 
-bool threads_is_chosen(const struct session *session, struct thread_ids thread);
+bool threads_is_chosen(struct session *session, struct thread_ids thread, const char *name);
 void threads_give_verdict(struct session *session, const struct letter *letter);
 void threads_note_new_name(struct session *session, const struct letter *letter);
 

@@ -18,7 +18,8 @@ def kind(events: list[Json], name: str) -> list[Json]:
 
 @pytest.mark.root
 def test_system_calls(work: Workspace) -> None:
-    work.record("-f", "doze", "--syscall", "poll,close", "--syscall", "exit_group", "--", work.compile(SLEEPER))
+    work.record("-f", "doze", "--syscall", "poll,close", "--syscall", "exit_group", "--",
+                work.compile(SLEEPER))
     events = work.show()
     first = events.index(kind(events, "entry")[0])
     entry, poll, back = events[first:first + 3]
@@ -28,13 +29,28 @@ def test_system_calls(work: Workspace) -> None:
     failed = [event for event in kind(events, "syscall") if event.get("return") == -errno.EBADF]
     assert [event["args"]["fd"] for event in failed] == [2 ** 32 - 7, 2 ** 32 - 8]
     assert failed[0]["pid"] == entry["pid"] != failed[0]["tid"] and failed[1]["pid"] != entry["pid"]
-    assert [event["return"] for event in events if event.get("name") == "exit_group"] == ["<unavailable>"] * 2
+    assert [event["return"] for event in events
+            if event.get("name") == "exit_group"] == ["<unavailable>"] * 2
     assert sum(event.name == "graft:syscall_poll" for event in work.ctf_events()) == 1
 
 
 @pytest.mark.root
+@pytest.mark.parametrize("option, wanted", [("--thread-name=brief", "close"),
+                                            ("--slower-than=19ms", "poll")])
+def test_some_system_calls(work: Workspace, option: str, wanted: str) -> None:
+    work.record(option, "--syscall", "poll,close", "--", work.compile(SLEEPER))
+    assert [event["name"] for event in work.show()] == [wanted]
+
+
+def test_filter_is_refused(user_work: Workspace) -> None:
+    said = user_work.record("--sched", "--filter", "fd == 3", "--", "true", status=125).stderr
+    assert "do not apply to --syscall and --sched" in said
+
+
+@pytest.mark.root
 def test_grafts_own_calls_are_left_out(work: Workspace) -> None:
-    work.record("-f", "doze", "--syscall", "process_vm_readv,gettid,statx,memfd_create,poll", "--", "env", work.compile(SLEEPER))
+    work.record("-f", "doze", "--syscall", "process_vm_readv,gettid,statx,memfd_create,poll", "--",
+                "env", work.compile(SLEEPER))
     assert [event["name"] for event in kind(work.show(), "syscall")] == ["poll"]
 
 
@@ -42,26 +58,30 @@ def test_grafts_own_calls_are_left_out(work: Workspace) -> None:
 def test_two_of_eight_threads_with_their_futex_calls(work: Workspace) -> None:
     target = work.start(work.compile("attach/crew.c"))
     tids = [int(word) for word in target.wait_for_output(r"(.*) ready")[1].split()]
-    graft = work.start_graft("trace", "--json", "-o", "-", "-f", "work", "--syscall", "futex", "-p", target.pid, "--tid", f"{tids[1]},{tids[6]}")
+    graft = work.start_graft("trace", "--json", "-o", "-", "-f", "work", "--syscall", "futex",
+                             "-p", target.pid, "--tid", f"{tids[1]},{tids[6]}")
     target.send("...")
     target.wait_for_output("done 3")
     graft.interrupt()
     events = [json.loads(line) for line in graft.stdout.splitlines()]
     for tid in (tids[1], tids[6]):
-        own = sorted((event for event in events if event["tid"] == tid), key=lambda event: event["time_ns"])
+        own = sorted((event for event in events if event["tid"] == tid),
+                     key=lambda event: event["time_ns"])
         assert re.fullmatch(r"s*((er){10}s+){3}", "".join(event["event"][0] for event in own))
     assert {event["tid"] for event in events} == {tids[1], tids[6]}
 
 
 def test_time_off_the_cpu(each_work: Workspace) -> None:
-    result = each_work.record("-f", "doze", "--sched", "--", each_work.compile(SLEEPER), status=None)
+    result = each_work.record("-f", "doze", "--sched", "--", each_work.compile(SLEEPER),
+                              status=None)
     if result.returncode:  # Debian's own kernel allows an ordinary user no perf events at all
         assert int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
         assert "--sched needs CAP_PERFMON" in result.stderr
         return
     events = each_work.show()
     entry, back = kind(events, "entry")[0], kind(events, "return")[0]
-    inside = [event for event in kind(events, "off_cpu") if entry["time_ns"] < event["time_ns"] < back["time_ns"]]
+    inside = [event for event in kind(events, "off_cpu")
+              if entry["time_ns"] < event["time_ns"] < back["time_ns"]]
     assert 15e6 < sum(event["duration_ns"] for event in inside) <= back["duration_ns"]
     assert any(event["args"]["preempted"] is False for event in inside)
     each_work.check_babeltrace_reads()
@@ -74,4 +94,5 @@ def test_missing_privilege_is_named(user_work: Workspace) -> None:
 
 
 def test_unknown_name(user_work: Workspace) -> None:
-    assert "'raed' is no system call" in user_work.record("--syscall", "write,raed", "--", "true", status=125).stderr
+    assert "'raed' is no system call" in user_work.record("--syscall", "write,raed", "--", "true",
+                                                          status=125).stderr

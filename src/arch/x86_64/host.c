@@ -11,6 +11,8 @@
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 
+const char host_counter_advice[] = "in a virtual machine, pass the invariant TSC through (invtsc)";
+
 bool host_has_counter(void)
 {
     // The kernel withdraws the counter from its list of clocks if it finds it unsteady.

@@ -12,6 +12,7 @@ TRACED void doze(const char *reason)
 
 static void *run(void *unused)
 {
+    pthread_setname_np(pthread_self(), "brief");
     CHECK(close(-7) == -1);
     return unused;
 }

@@ -153,6 +153,26 @@ struct stored_value stored_open(const struct layout *layout, const uint8_t **at)
     return value;
 }
 
+bool stored_enter_member(struct stored_value *value, const char *name)
+{
+    const struct layout *layout = value->layout;
+    bool is_present = stored_is_present(value);
+    if (layout->kind == LAYOUT_POINTER || layout->kind == LAYOUT_OPTIONAL) {
+        *value = is_present ? take_value(layout->element, &(struct bytes){.at = value->bytes})
+                            : (struct stored_value){layout->element, .state = VALUE_UNAVAILABLE};
+        return stored_enter_member(value, name);
+    }
+    struct bytes bytes = {.at = value->bytes};
+    for (uint32_t i = 0; layout->kind == LAYOUT_STRUCT && i < layout->count; i++) {
+        const struct member *member = &layout->members[i];
+        *value = is_present ? take_whole_value(member->layout, &bytes)
+                            : (struct stored_value){member->layout, .state = VALUE_UNAVAILABLE};
+        if (strcmp(member->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
 unsigned __int128 stored_integer(const struct stored_value *value)
 {
     uint32_t size = value->layout->size;

@@ -4,10 +4,24 @@
 
 #include <string.h>
 
+void groups_init(struct groups *groups, const char *path)
+{
+    while (path) {
+        size_t length = strcspn(path, ".-");
+        vec_push(&groups->path, xstrndup(path, length));
+        path += length;
+        path = *path ? path + 1 + (strncmp(path, "->", 2) == 0) : NULL;
+    }
+}
+
 static bool find_field(const struct groups *groups, struct field_walk *walk)
 {
-    bool is_result = !strcmp(groups->field, "return") || !strcmp(groups->field, "$retval");
-    return walk->event && field_walk_find(walk, is_result ? "retval" : groups->field);
+    const char *name = groups->path.items[0];
+    bool is_result = !strcmp(name, "return") || !strcmp(name, "$retval");
+    bool is_found = walk->event && field_walk_find(walk, is_result ? "retval" : name);
+    for (size_t i = 1; is_found && i < groups->path.count; i++)
+        is_found = stored_enter_member(&walk->value, groups->path.items[i]);
+    return is_found;
 }
 
 static struct profile_row *row_for(struct groups *groups, struct value_writer writer,
@@ -84,4 +98,7 @@ void groups_fini(struct groups *groups)
     profile_rows_fini(&groups->rows);
     map_fini(&groups->rows_by_value);
     strbuf_fini(&groups->key);
+    vec_each (name, &groups->path)
+        free(*name);
+    vec_fini(&groups->path);
 }

@@ -6,14 +6,16 @@
 
 enum { GROUPS_MAX = 20000 }; // further values share a row for each function
 
-// Zeroed but for `field`, it is ready. The calls must have their arguments.
+// The calls must have their arguments.
 struct groups {
-    const char *field; // an argument, a context, or "return"
+    vec(char *) path; // an argument, a context or "return", and then members
     struct profile_rows rows;
     struct map rows_by_value;
     struct strbuf key;
 };
 
+// For a zeroed one. `path` may be NULL, if it is not to be used.
+void groups_init(struct groups *groups, const char *path);
 void groups_close(struct groups *groups, const struct registry *registry,
                   const struct thread *thread, const struct call *call,
                   const struct ending *ending);

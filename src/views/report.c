@@ -300,7 +300,7 @@ struct observer *report_new(struct output *output, const struct report_options *
     struct report *report = printer_new(sizeof *report, &ops, output);
     report->options = *options;
     report->profile.is_per_thread = options->is_per_thread;
-    report->groups.field = options->by;
+    groups_init(&report->groups, options->by);
     report->slowest.limit = options->slowest;
     report->printer.observer.wants_arguments = options->by || options->slowest;
     return &report->printer.observer;

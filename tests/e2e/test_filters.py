@@ -106,6 +106,28 @@ def test_refuses_before_the_program_runs(work: Workspace, program: Path, express
     assert result.stdout == ""
 
 
+@pytest.mark.parametrize("options, said", [
+    ("--field x=id --field x=method", "have the same name"),
+    ("--field id=served", "would hide the real 'id'"),
+    ("--context int:x:served --context char:x:served", "have the same name"),
+])
+def test_refuses_names_that_clash(work: Workspace, program: Path, options: str, said: str) -> None:
+    assert said in work.record("-f", "serve", *options.split(), "--", program, status=125).stderr
+
+
+def test_a_context_yields_its_name_at_entry_and_return(work: Workspace, program: Path) -> None:
+    work.record("-f", "serve", "--context", "int:id:served", "--", program)
+    assert [event["context"] for event in work.show()[:2]] == [{"id_": 0}, {"id_": 1}]
+
+
+def test_report_by_a_member(work: Workspace, program: Path) -> None:
+    work.record("-f", "serve", "--", program)
+    given = [event["args"]["req"] for event in work.show() if event["event"] == "entry"]
+    assert None in given
+    values = [row["value"] for row in work.report("--by", "req->buf.len")["groups"]]
+    assert set(values) == {req["buf"]["len"] if req else "<unavailable>" for req in given}
+
+
 def test_a_glob_skips_functions_that_lack_the_field(work: Workspace, program: Path) -> None:
     work.record("-f", "requests:[nw]*", "--filter", "small == 7", "--", program)
     assert kept(work) == [2]

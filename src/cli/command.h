@@ -13,7 +13,8 @@ struct command {
     const char *usage;    // what follows the name
     const char *examples; // lines that end in a newline
     const struct option_use *options;
-    bool runs_command; // its first operand starts the words of another program
+    const char *const *refused_options; // known only to say why not, and left out of --help
+    bool runs_command;                  // its first operand starts the words of another program
 
     size_t settings_size; // the settings start zeroed
     void (*settings_fini)(void *settings);

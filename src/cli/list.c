@@ -7,7 +7,9 @@
 #include "image/libraries.h"
 #include "plan/request.h"
 #include "process/maps.h"
+#include "process/proc.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -79,7 +81,15 @@ static struct error *open_named(const char *name, struct libraries *images)
 static struct error *open_process(pid_t pid, struct libraries *images)
 {
     scoped_maps maps = {0};
-    TRY(maps_read(pid, &maps));
+    scoped(error) denial = maps_read(pid, &maps);
+    struct proc_status status;
+    if (denial && denial->os_code == EACCES && !error_discard(proc_status(pid, &status))) {
+        TRY(proc_check_owner(&status));
+        return error_hint(
+            take(denial),
+            "it is not dumpable, or is more privileged than graft; run graft as root");
+    }
+    TRY(take(denial));
     scoped_map seen = {0};
     vec_each (mapping, &maps) {
         if (!maps_is_code(mapping) || map_get_text(&seen, mapping->path))

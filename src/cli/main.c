@@ -28,7 +28,7 @@ static void print_overview(FILE *out)
 static void print_help(const struct command *command)
 {
     printf("Usage: graft %s %s\n\n%s.\n", command->name, command->usage, command->summary);
-    options_print_help(command->options, stdout);
+    options_print_help(command->options, command->refused_options, stdout);
     printf("\nExamples:\n%s", command->examples);
 }
 

@@ -107,12 +107,22 @@ struct error *options_parse(const struct option_use *uses, char *const *argument
     return NULL;
 }
 
-void options_print_help(const struct option_use *uses, FILE *out)
+static bool is_among(const struct option_row *row, const char *const *names)
+{
+    for (const char *const *name = names; name && *name; name++)
+        if (strcmp(*name, row->name) == 0)
+            return true;
+    return false;
+}
+
+void options_print_help(const struct option_use *uses, const char *const *unlisted, FILE *out)
 {
     enum { COLUMN = 30 };
     for (const struct option_use *use = uses; use->group; use++) {
         fprintf(out, "\n%s:\n", use->group->title);
         for (const struct option_row *row = use->group->rows; row->name; row++) {
+            if (is_among(row, unlisted))
+                continue;
             scoped_strbuf form = {0};
             if (row->letter)
                 strbuf_format(&form, "  -%c, --%s", row->letter, row->name);

@@ -44,7 +44,8 @@ MUST_USE struct error *options_parse(const struct option_use *uses, char *const 
                                      bool stops_at_operand, void *settings,
                                      struct operands *operands);
 
-void options_print_help(const struct option_use *uses, FILE *out);
+// `unlisted` has names and a NULL, or is NULL.
+void options_print_help(const struct option_use *uses, const char *const *unlisted, FILE *out);
 
 // "5s", "1.5ms", "2m". A unit is required, except for 0.
 MUST_USE struct error *options_duration(const char *text, uint64_t *duration_ns);

@@ -75,6 +75,11 @@ void summary_print(struct session *session, const char *destination)
     scoped_vec struct strings unmatched = {0};
     if (session->process_count)
         plan_list_unmatched(inventory->plan, &unmatched);
+    if (session->process_count && !session->pilot) // which has a plan for each set of events
+        plan_list_unused_prototypes(inventory->plan, &unmatched);
+    if (session->options.threads.names.count && !session->has_met_thread_name)
+        vec_push(&unmatched, "no thread with an event had a name that --thread-name matches; 'ps "
+                             "-L -o tid,comm PID' lists the names");
     vec_each (sentence, &unmatched)
         command_say("%s", *sentence);
     print_skipped(inventory, session->options.feeds_lttng ? NULL : destination);

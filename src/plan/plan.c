@@ -83,6 +83,17 @@ void plan_list_unmatched(struct plan *plan, struct strings *sentences)
         vec_push(sentences, *note);
 }
 
+void plan_list_unused_prototypes(struct plan *plan, struct strings *sentences)
+{
+    scoped_vec struct strings names = {0};
+    declarations_list_unused(plan->declarations, &names);
+    vec_each (name, &names)
+        vec_push(sentences, arena_format(&plan->arena,
+                                         "the --prototype of '%s' was not used: no such function "
+                                         "was traced, or it has DWARF",
+                                         *name));
+}
+
 size_t plan_count_data(const struct plan *plan, const char **first)
 {
     *first = plan->rules.store.first_data;

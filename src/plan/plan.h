@@ -55,6 +55,7 @@ MUST_USE struct error *plan_check_names(const struct plan *plan);
 // Adds a sentence for each pattern that has matched nothing in any object, with the nearest names,
 // and for what else had to wait until all objects were known.
 void plan_list_unmatched(struct plan *plan, struct strings *sentences);
+void plan_list_unused_prototypes(struct plan *plan, struct strings *sentences);
 
 // How many variables nm's output had among the functions, and the first of them.
 size_t plan_count_data(const struct plan *plan, const char **first);

@@ -59,6 +59,13 @@ static const struct function *function_starting_at(struct image *image, uint64_t
     return function && function->address == address ? function : NULL;
 }
 
+static void refuse(struct finder *finder, struct pattern *pattern, struct error *error)
+{
+    vec_push(finder->targets,
+             (struct target){.name = pattern->text,
+                             .refusal = verdict_refuse(&pattern->verdict, finder->arena, error)});
+}
+
 static void refuse_place(struct finder *finder, struct pattern *pattern, uint64_t address)
 {
     struct error *error;
@@ -71,9 +78,18 @@ static void refuse_place(struct finder *finder, struct pattern *pattern, uint64_
     else
         error = error_hint(error_usage("no function of %s starts at '%s'", object, pattern->text),
                            "give the address as nm prints it; --probe takes any instruction");
-    vec_push(finder->targets,
-             (struct target){.name = pattern->text,
-                             .refusal = verdict_refuse(&pattern->verdict, finder->arena, error)});
+    refuse(finder, pattern, error);
+}
+
+// Assembly leaves such labels. One is no loss where the name has found a function already.
+static void refuse_label(struct finder *finder, struct pattern *pattern)
+{
+    if (pattern->verdict.is_met)
+        return;
+    refuse(finder, pattern,
+           error_hint(error_usage("'%s' is a label in %s, and no function", pattern->text,
+                                  image_facts(finder->image)->name),
+                      "to trace that instruction, use --probe '%s'", pattern->text));
 }
 
 static void add_implementations(struct finder *finder, struct wish wish)
@@ -114,8 +130,10 @@ static void add_wish(struct finder *finder, const struct match *match)
     uint64_t address = match->address + (symbol ? pattern->offset : 0);
     const struct function *function = function_starting_at(finder->image, address);
     if (!function) {
-        if (match->rank > MATCH_GLOB || pattern->offset)
+        if (pattern->offset || (!symbol && match->rank > MATCH_GLOB))
             refuse_place(finder, pattern, address);
+        else if (match->rank > MATCH_GLOB)
+            refuse_label(finder, pattern);
         return;
     }
     pattern->verdict.is_met = true;

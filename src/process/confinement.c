@@ -83,15 +83,12 @@ bool confinement_allows_restart(const struct tracee *tracee)
     return !(find_denied(tracee->tid, &(bool){false}) & CALL_SLEEP);
 }
 
+static bool is_odd(const struct proc_status *status, const void *usual)
+{
+    return status->seccomp_mode && has_other_filters(status, usual);
+}
+
 pid_t confinement_find_odd_thread(pid_t pid, const struct proc_status *usual)
 {
-    scoped_vec struct pids tids = {0};
-    proc_list_threads(pid, &tids);
-    vec_each (tid, &tids) {
-        struct proc_status status;
-        if (!error_discard(proc_status(*tid, &status)) && status.state != 'Z' &&
-            status.state != 'X' && status.seccomp_mode && has_other_filters(&status, usual))
-            return *tid;
-    }
-    return 0;
+    return proc_find_live_thread(pid, is_odd, usual);
 }

@@ -113,17 +113,31 @@ void proc_list_threads(pid_t pid, struct pids *tids)
     list_numbers(path, tids);
 }
 
-pid_t proc_live_thread(pid_t pid)
+pid_t proc_find_live_thread(pid_t pid, proc_test *test, const void *context)
 {
     scoped_vec struct pids tids = {0};
     proc_list_threads(pid, &tids);
     vec_each (tid, &tids) {
         struct proc_status status;
         if (!error_discard(proc_status(*tid, &status)) && status.state != 'Z' &&
-            status.state != 'X')
+            status.state != 'X' && (!test || test(&status, context)))
             return *tid;
     }
     return 0;
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+    return proc_find_live_thread(pid, NULL, NULL);
+}
+
+struct error *proc_check_owner(const struct proc_status *status)
+{
+    if (geteuid() == 0 || (status->real_uid == geteuid() && status->effective_uid == geteuid()))
+        return NULL;
+    return error_hint(error_new("process %d belongs to another user (uid %u)", status->pid,
+                                status->effective_uid),
+                      "run graft as that user, or as root");
 }
 
 bool proc_thread_exists(pid_t pid, pid_t tid)

@@ -27,6 +27,8 @@ struct proc_status {
 // `name` is a file in /proc/TID.
 MUST_USE struct error *proc_read(pid_t tid, const char *name, struct strbuf *contents);
 MUST_USE struct error *proc_status(pid_t tid, struct proc_status *status);
+// Refuses another user's process, unless graft is root.
+MUST_USE struct error *proc_check_owner(const struct proc_status *status);
 
 // A field of /proc/PID/stat; 0 if the process is gone.
 uint64_t proc_stat_number(pid_t pid, int fields_after_name);
@@ -41,6 +43,9 @@ void proc_list_threads(pid_t pid, struct pids *tids);
 
 // A thread that has not exited, through which the process's memory can be seen; or 0.
 pid_t proc_live_thread(pid_t pid);
+// The first such thread that passes `test`; or 0.
+typedef bool proc_test(const struct proc_status *status, const void *context);
+pid_t proc_find_live_thread(pid_t pid, proc_test *test, const void *context);
 bool proc_thread_exists(pid_t pid, pid_t tid);
 
 // The thread of `pid` that knows itself as `vtid`, or 0.

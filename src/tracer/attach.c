@@ -25,11 +25,8 @@ enum {
 
 static struct error *explain_denial(pid_t pid, const struct proc_status *status)
 {
+    TRY(proc_check_owner(status));
     int yama = proc_yama_scope();
-    if (geteuid() != 0 && (status->real_uid != geteuid() || status->effective_uid != geteuid()))
-        return error_hint(
-            error_new("process %d belongs to another user (uid %u)", pid, status->effective_uid),
-            "run graft as that user, or as root");
     if (yama == 3 || (yama && geteuid() != 0))
         return error_hint(
             error_new("Yama (kernel.yama.ptrace_scope = %d) forbids attaching to process %d", yama,

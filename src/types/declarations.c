@@ -359,3 +359,15 @@ const struct signature *declarations_find_function(struct declarations *declarat
     }
     return loose;
 }
+
+void declarations_list_unused(const struct declarations *declarations, struct strings *names)
+{
+    for (size_t i = 0; i < declarations->prototype_count; i++) {
+        const char *name = declarations->functions.items[i].name;
+        const struct declared *declared = map_get_text(&declarations->by_name, name);
+        while (declared && declared->number != i)
+            declared = declared->next;
+        if (declared && !declared->signature)
+            vec_push(names, name);
+    }
+}

@@ -25,3 +25,6 @@ DEFINE_SCOPED(declarations)
 const struct signature *declarations_find_function(struct declarations *declarations,
                                                    const char *symbol);
 const struct type *declarations_find_type(struct declarations *declarations, const char *name);
+
+// Adds the name of each prototype that has not been asked for.
+void declarations_list_unused(const struct declarations *declarations, struct strings *names);

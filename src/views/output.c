@@ -1,12 +1,27 @@
 #include "views/output.h"
 
+#include "base/file.h"
+
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { DRAIN_BYTES = 32 << 10 };
+
+static bool is_program(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    char start[SELFMAG] = "";
+    scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+    return read(fd, start, sizeof start) > 0 &&
+           (memcmp(start, ELFMAG, SELFMAG) == 0 || memcmp(start, "#!", 2) == 0);
+}
 
 struct error *output_open(struct output *output, const char *path)
 {
@@ -14,6 +29,9 @@ struct error *output_open(struct output *output, const char *path)
         *output = (struct output){.fd = STDOUT_FILENO, .name = "the standard output"};
         return NULL;
     }
+    if (is_program(path))
+        return error_hint(error_usage("%s is a program, and -o would overwrite it", path),
+                          "name another file for the output");
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
     if (fd < 0)
         return error_os(errno, "cannot write %s", path);

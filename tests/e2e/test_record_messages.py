@@ -50,6 +50,21 @@ def test_unmatched_pattern_is_named_with_the_nearest(user_work: Workspace, progr
     assert re.search(r"worc.*\bwork\b", said, re.S)
 
 
+def test_other_choices_that_meet_nothing(user_work: Workspace, program: Path) -> None:
+    user_work.run("strip", "--strip-debug", program)
+    said = user_work.record("-f", "work", "--thread-name", "nobody", "--prototype",
+                            "long worc(long)", "--prototype", "long work(long, long)",
+                            "--", program, 1, input="go\n").stderr
+    assert "a name that --thread-name matches" in said
+    assert re.findall(r"--prototype of '(\w+)'", said) == ["worc"]
+
+
+def test_output_never_replaces_a_program(user_work: Workspace, program: Path) -> None:
+    before = program.read_bytes()
+    said = user_work.graft("trace", "-o", program, "--", program, status=125).stderr
+    assert "is a program" in said and program.read_bytes() == before
+
+
 @pytest.mark.parametrize("command", ["./missing", "no-such-command"])
 def test_missing_command(user_work: Workspace, command: str) -> None:
     assert command in refusal(user_work, "--", command, status=127)

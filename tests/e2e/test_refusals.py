@@ -34,6 +34,7 @@ def check_unharmed(app: Servant) -> None:
 def test_another_users_process(work: Workspace, user_work: Workspace) -> None:
     app = Servant(work, build(work, "app"))
     check_refused(user_work, app.pid, "another user", "as root")
+    assert "as root" in user_work.graft("list", "-p", app.pid, status=1).stderr
     check_unharmed(app)
 
 

@@ -133,7 +133,8 @@ def test_counts_what_it_cannot_write(work: Workspace, plain: Plain, way: str) ->
 def test_unwritable_folder(user_work: Workspace, plain: Plain) -> None:
     (user_work / "closed").mkdir(0o555)
     result = plain.run(user_work, "many", trace="closed/trace")
-    assert re.fullmatch(r"graft: .* cannot write .*closed/trace: Permission denied\n", result.stderr)
+    assert re.fullmatch(r"graft: .* cannot write .*closed/trace: Permission denied\n",
+                        result.stderr)
 
 
 def test_default_folder(work: Workspace, plain: Plain) -> None:

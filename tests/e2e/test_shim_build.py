@@ -183,6 +183,7 @@ def test_source_keeps_names_as_names(work: Workspace) -> None:
     ("point = ostream\n", "--formatters show.c", 1, "types.txt:1: ostream needs C++"),
     ("point show\n", "", 1, "types.txt:1: 'point show' is not TYPE = FORMATTER"),
     ("point = a\nstruct point = b\n", "", 1, "types.txt:2: struct point has a formatter already"),
+    ("", "--formatters absent.c", 1, "cannot read absent.c"),
     ("", "--probe add", 2, "a shim changes no code"),
     ("", "--depth 2", 2, "can't apply --depth"),
     ("", "-f concealed", 1, "no function of libplain.so is left"),

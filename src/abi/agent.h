@@ -113,7 +113,7 @@ struct agent {
     int32_t vpid;
     uint32_t is_child;
     uint64_t pid_namespace;
-    uint8_t to_page[4096 - 32];
+    uint8_t to_page[LAYOUT_PAGE_BYTES - 32];
 
     uint64_t pool, buffers, records, side_stacks;
     struct agent_settings settings;
@@ -129,7 +129,8 @@ struct agent {
     uint32_t object_count, unused;
     struct unwind_object objects[AGENT_MAX_OBJECTS]; // only where backtraces are recorded
 };
-_Static_assert(sizeof(struct agent) == 4096 + 1800 + AGENT_MAX_OBJECTS * 56, "shared layout");
+_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 1800 + AGENT_MAX_OBJECTS * 56,
+               "shared layout");
 
 // The argument of agent_start(), which maps all of the above.
 struct agent_start {

@@ -17,6 +17,9 @@
 
 #include <stdint.h>
 
+// Parts of the shared layouts start on multiples of this, which must be whole pages.
+enum { LAYOUT_PAGE_BYTES = 4096 };
+
 enum {
     POOL_LANES = 16384,
     POOL_MAX_BUFFERS = 16384,
@@ -140,8 +143,8 @@ struct pool {
     uint64_t lanes_used[POOL_LANES / 64];         // set by the agent, cleared by the tracer
     uint64_t buffers_used[POOL_MAX_BUFFERS / 64]; // likewise
     struct mailbox mailboxes[POOL_MAILBOXES];
-    uint8_t to_page[3840];
+    uint8_t to_page[LAYOUT_PAGE_BYTES - 256];
     struct lane lanes[POOL_LANES];
     uint8_t buffers[];
 };
-_Static_assert(sizeof(struct pool) == 4 * 4096 + POOL_LANES * 128, "shared layout");
+_Static_assert(sizeof(struct pool) == 4 * LAYOUT_PAGE_BYTES + POOL_LANES * 128, "shared layout");

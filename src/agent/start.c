@@ -24,6 +24,8 @@ static long map_pool(uint64_t size)
     return pool;
 }
 
+_Static_assert(LAYOUT_PAGE_BYTES % CPU_PAGE_BYTES == 0, "a fork wipes whole pages");
+
 static long fill(struct agent *agent, const struct agent_start *start)
 {
     long result = cpu_syscall(SYS_madvise, (long)agent, CPU_PAGE_BYTES, MADV_WIPEONFORK, 0, 0, 0);

@@ -70,5 +70,6 @@ uint64_t patch_reach(void);
 // For a thread stopped at file address `address`: whether it must move before the writes land, and
 // to which offset of the new code. Moving is sound even if they never do.
 bool patch_set_moved(const struct patch_set *set, uint64_t address, size_t *code_offset);
-// The same before the writes are undone: a thread may be stopped on a jump that was put in padding.
-bool patch_set_stranded(const struct patch_set *set, uint64_t address, size_t *code_offset);
+// Before the writes are undone, a thread that is stopped on one, as on a jump in padding, must take
+// it. Returns where `write` leads a thread at `remote_addr`, or 0.
+uint64_t patch_write_leads(const struct patch_write *write, uint64_t remote_addr);

@@ -79,33 +79,6 @@ void request_name(struct request *request, struct selector *selector, const char
     selector->event_name = event_name ? arena_strdup(&request->texts, event_name) : NULL;
 }
 
-static bool has_name(const struct selector *selector, const char *event_name)
-{
-    return selector->event_name && strcmp(selector->event_name, event_name) == 0;
-}
-
-struct selector *request_find(const struct request *request, const char *event_name)
-{
-    vec_each (selector, &request->selectors)
-        if (has_name(selector, event_name))
-            return selector;
-    return NULL;
-}
-
-size_t request_remove(struct request *request, const char *event_name)
-{
-    size_t kept = 0;
-    vec_each (selector, &request->selectors) {
-        if (has_name(selector, event_name))
-            selector_fini(selector);
-        else
-            request->selectors.items[kept++] = *selector;
-    }
-    size_t removed = request->selectors.count - kept;
-    request->selectors.count = kept;
-    return removed;
-}
-
 void request_copy(struct request *copy, const struct request *request)
 {
     vec_each (selector, &request->selectors)

@@ -56,10 +56,6 @@ struct selector *request_add(struct request *request, enum selector_kind kind, c
 // Adds a copy of a selector, which may belong to another request.
 struct selector *request_add_copy(struct request *request, const struct selector *selector);
 void request_name(struct request *request, struct selector *selector, const char *event_name);
-// The first selector of that name, or NULL.
-struct selector *request_find(const struct request *request, const char *event_name);
-// Removes the selectors of that name, and says how many there were.
-size_t request_remove(struct request *request, const char *event_name);
 
 // Makes `copy`, which is zeroed, independent of `request`: a change can be tried on it first.
 void request_copy(struct request *copy, const struct request *request);

@@ -256,12 +256,10 @@ static struct error *move_off_jumps(const struct target *target, const struct wr
     vec_each (position, &pause->positions) {
         vec_each (write, writes) {
             uint8_t now[PATCH_MAX_WRITE];
-            if (write->remote_addr != position->pc ||
-                error_discard(memory_read(target->memory_fd, position->pc, now, write->size)) ||
-                memcmp(now, write->bytes, write->size) != 0)
-                continue;
-            uint64_t jump_target = registers_jump_target(write->bytes, write->size, position->pc);
-            if (target_is_in_arenas(&target->ledger, jump_target))
+            uint64_t jump_target = patch_write_leads(write, position->pc);
+            if (jump_target && target_is_in_arenas(&target->ledger, jump_target) &&
+                !error_discard(memory_read(target->memory_fd, position->pc, now, write->size)) &&
+                memcmp(now, write->bytes, write->size) == 0)
                 TRY(pause_move(pause, position, jump_target));
         }
     }

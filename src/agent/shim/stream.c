@@ -18,6 +18,7 @@ enum { HEADER_BYTES = sizeof(struct trace_packet_header), TAKEN = -EAGAIN };
 struct tail {
     struct trace_packet_header first;
     uint64_t stored_bytes, stored_losses;
+    uint8_t to_page[CPU_PAGE_BYTES - HEADER_BYTES - 2 * sizeof(uint64_t)];
     _Alignas(CPU_PAGE_BYTES) struct trace_packet_header packet;
 };
 enum { PACKET_AT = offsetof(struct tail, packet) };

@@ -47,7 +47,7 @@ void writer_restart(struct writer *writer, uint32_t used)
 
 static bool has_room(const struct writer *writer, uint32_t size)
 {
-    return writer->end - writer->at >= (long)(size + WRITER_PLAIN_BYTES);
+    return writer->end - writer->at >= (long)size + WRITER_PLAIN_BYTES;
 }
 
 static SELDOM bool make_room(struct writer *writer, uint32_t size)

@@ -2,6 +2,7 @@
 // preludes, then the other preludes, then the instruction; after the last, a jump back.
 #include "arch/patch.h"
 
+#include "arch/registers.h"
 #include "arch/x86_64/references.h"
 #include "arch/x86_64/relocate.h"
 #include "arch/x86_64/windows.h"
@@ -422,12 +423,9 @@ bool patch_set_moved(const struct patch_set *set, uint64_t address, size_t *code
     return true;
 }
 
-bool patch_set_stranded(const struct patch_set *set, uint64_t address, size_t *code_offset)
+uint64_t patch_write_leads(const struct patch_write *write, uint64_t remote_addr)
 {
-    size_t rank = ADDRESS_RANK(set->diversions.items, set->diversions.count, address);
-    const struct diversion *diversion = rank ? &set->diversions.items[rank - 1] : NULL;
-    if (!diversion || diversion->address != address || !diversion->is_island)
-        return false;
-    *code_offset = diversion->code_offset;
-    return true;
+    return write->remote_addr == remote_addr
+               ? registers_jump_target(write->bytes, write->size, remote_addr)
+               : 0;
 }

@@ -106,11 +106,13 @@ static void patch_at_step(greg_t *rip)
 
 static void undo_at_step(greg_t *rip)
 {
-    size_t offset = 0;
     if (trial.steps++ != trial.chosen_step)
         return;
-    if (patch_set_stranded(trial.set, (uint64_t)*rip - trial.bias, &offset))
-        *rip = (greg_t)(trial.memory + NEW_CODE + offset);
+    for (size_t i = 0; i < trial.write_count; i++) {
+        uint64_t target = patch_write_leads(&trial.writes[i], (uint64_t)*rip);
+        if (target - trial.bias - NEW_CODE < MEMORY_SIZE - NEW_CODE)
+            *rip = (greg_t)target;
+    }
     set_writes(trial.write_count, false);
 }
 

@@ -65,16 +65,14 @@ static void test_a_filter_is_decided_as_early_as_it_can_be(void **state)
     assert_null(probe->on_hit->saved[1]);
 }
 
-static void test_named_events_come_and_go(void **state)
+static void test_a_copy_keeps_the_names_of_events(void **state)
 {
     struct fixture *fixture = *state;
     struct request first = {0};
-    request_name(&first, request_add(&first, SELECTOR_FUNCTION, "main"), "gone");
     request_name(&first, request_add(&first, SELECTOR_FUNCTION, "sample"), "call");
     request_name(&first, request_add(&first, SELECTOR_INSTRUCTION, "sample"), "spot");
     request_copy(&fixture->request, &first);
     request_fini(&first);
-    assert_int_equal(request_remove(&fixture->request, "gone"), 1);
 
     const struct object_plan *result = make_plan(fixture);
     assert_int_equal(result->probes.count, 2);
@@ -83,7 +81,7 @@ static void test_named_events_come_and_go(void **state)
     assert_string_equal(probes[0].on_return->name, "call_return");
     assert_string_equal(probes[0].on_hit->subject->name, "sample");
     assert_string_equal(probes[1].on_hit->name, "spot");
-    assert_ptr_equal(probes[1].selector, request_find(&fixture->request, "spot"));
+    assert_ptr_equal(probes[1].selector, &fixture->request.selectors.items[1]);
 }
 
 static void test_an_empty_session_has_no_probes(void **state)
@@ -99,7 +97,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(test_a_filter_is_decided_as_early_as_it_can_be, set_up,
                                         tear_down),
-        cmocka_unit_test_setup_teardown(test_named_events_come_and_go, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_a_copy_keeps_the_names_of_events, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_an_empty_session_has_no_probes, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -51,10 +51,10 @@ def test_unmatched_pattern_is_named_with_the_nearest(user_work: Workspace, progr
 
 
 def test_other_choices_that_meet_nothing(user_work: Workspace, program: Path) -> None:
-    user_work.run("strip", "--strip-debug", program)
+    user_work.run("strip", "--strip-debug", "-o", "bare", program)
     said = user_work.record("-f", "work", "--thread-name", "nobody", "--prototype",
                             "long worc(long)", "--prototype", "long work(long, long)",
-                            "--", program, 1, input="go\n").stderr
+                            "--", "./bare", 1, input="go\n").stderr
     assert "a name that --thread-name matches" in said
     assert re.findall(r"--prototype of '(\w+)'", said) == ["worc"]
 

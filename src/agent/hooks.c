@@ -1,5 +1,6 @@
 #include "agent/hooks.h"
 
+#include "agent/locking.h"
 #include "agent/provider.h"
 #include "agent/records.h"
 #include "agent/request.h"
@@ -140,6 +141,10 @@ static void before_syscall(struct agent *agent, struct hit *hit)
         break;
     case SYS_mprotect:
         before_protect(agent, first, second, third);
+        break;
+    case SYS_mlockall:
+        if (locking_lock_all(agent, (int)first))
+            cpu_set_syscall_number(hit, SYS_sched_yield); // which returns 0
         break;
     case SYS_exit_group:
         provider_drain(agent);

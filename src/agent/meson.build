@@ -18,6 +18,7 @@ agent_sources = files(
   'guest.c',
   'hit.c',
   'hooks.c',
+  'locking.c',
   'provider.c',
   'real.c',
   'records.c',

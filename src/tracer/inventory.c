@@ -16,8 +16,8 @@ enum { MOST_HOOKED_SYSCALLS = 16 };
 static size_t list_hooked_syscalls(const struct inventory *inventory,
                                    long numbers[static MOST_HOOKED_SYSCALLS])
 {
-    const long all[] = {SYS_execve,  SYS_execveat, SYS_clone,    SYS_clone3,
-                        SYS_seccomp, SYS_prctl,    SYS_mprotect, host_vfork_syscall()};
+    const long all[] = {SYS_execve, SYS_execveat, SYS_clone,    SYS_clone3,          SYS_seccomp,
+                        SYS_prctl,  SYS_mprotect, SYS_mlockall, host_vfork_syscall()};
     memcpy(numbers, all, sizeof all);
     size_t count = COUNT_OF(all) - (host_vfork_syscall() < 0);
     const long closing[] = {SYS_exit_group, SYS_close, SYS_close_range, SYS_dup3,

@@ -210,6 +210,10 @@ void stub_emit_agent_call(struct stub *stub, struct label program)
     emit(a, MOV, r11, imm((int64_t)stub->target->agent_addr));
     // In one step, or a signal could land on the slots.
     emit(a, MOV, r10, qword(rsp, offsetof(struct hit, frame)));
+    if (stub->action == ACTION_ON_SYSCALL) { // the agent may have changed its number
+        emit(a, MOV, rcx, passed(8, STUB_RAX * 8UL));
+        emit(a, MOV, qword(r10, SLOT_RAX - stub->stack_shift), rcx);
+    }
     emit(a, LEA, rsp, qword(r10, -stub->stack_shift));
     stub_rebase(stub, STUB_RSP, false, 0);
     if (stub->target->has_tiny_stacks) {

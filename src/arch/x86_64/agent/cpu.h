@@ -180,6 +180,11 @@ static inline uint64_t cpu_syscall_argument(const struct hit *hit, unsigned inde
     return cpu_hit_register(hit, registers[index]);
 }
 
+static inline void cpu_set_syscall_number(struct hit *hit, long number)
+{
+    ((uint64_t *)hit->registers)[0] = (uint64_t)number;
+}
+
 // The call is then made with it. For the first two arguments alone.
 static inline void cpu_set_syscall_argument(struct hit *hit, unsigned index, uint64_t value)
 {

@@ -15,7 +15,7 @@ includes = include_directories('src')
 sources = []
 libraries = [dependency('threads')]
 foreach folder : ['base', 'event', 'image', 'types', 'arch', 'agent', 'plan', 'process', 'kernel',
-                  'sinks', 'reader', 'views', 'tracer', 'shim', 'cli']
+                  'sinks', 'lttng', 'reader', 'views', 'tracer', 'shim', 'cli']
   subdir('src' / folder)
 endforeach
 

@@ -2,8 +2,8 @@
 
 #include "cli/deliver.h"
 #include "cli/grammar.h"
-#include "cli/lttng_keeper.h"
 #include "cli/lttng_rules.h"
+#include "tracer/keeper.h"
 #include "tracer/provider.h"
 
 static bool is_lttngs_alone(const struct order *order)
@@ -51,7 +51,7 @@ static struct error *tell_keeper(const struct lttng_survey *session, const struc
     }
     scoped_fd fd = -1;
     if (own.count)
-        TRY(lttng_keeper_connect(session, enables, &fd));
+        TRY(keeper_connect(session, grammar_parse, enables, &fd));
     return fd >= 0 ? deliver_through(fd, &own) : answer_alone(session, &own);
 }
 

@@ -1,13 +1,10 @@
 #include "cli/lttng_rules.h"
 
-#include "abi/tracepoints.h"
 #include "base/map.h"
 #include "tracer/provider.h"
 
 #include <fnmatch.h>
 #include <string.h>
-
-#define PREFIX TRACEPOINT_PROVIDER ":"
 
 // A function's two events, then a probe's one. The last is for the later of two that share a name.
 static const char *const suffixes[] = {"_entry", "_return", "", "@*"};
@@ -46,11 +43,6 @@ struct error *lttng_rules_check(const struct request *request)
     return check_settings(&request->common);
 }
 
-bool lttng_rule_is_grafts(const struct lttng_rule *rule)
-{
-    return strncmp(rule->name, PREFIX, strlen(PREFIX)) == 0;
-}
-
 struct error *lttng_rules_enable(const struct lttng_survey *session, const char *channel,
                                  const char *rule)
 {
@@ -73,7 +65,7 @@ static struct error *enable(const struct lttng_survey *session, const struct ord
     bool is_wanted[] = {has_functions, has_functions, has_others, true};
     vec_each (event, &order->events) {
         for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-            scoped_free char *rule = xformat(PREFIX "%s%s", *event, suffixes[i]);
+            scoped_free char *rule = xformat(LTTNG_PREFIX "%s%s", *event, suffixes[i]);
             if (is_wanted[i])
                 TRY(lttng_rules_enable(session, order->channel, rule));
         }
@@ -85,7 +77,7 @@ static bool is_named(const struct lttng_rule *rule, const struct order *order)
 {
     vec_each (event, &order->events) {
         for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-            scoped_free char *pattern = xformat(PREFIX "%s%s", *event, suffixes[i]);
+            scoped_free char *pattern = xformat(LTTNG_PREFIX "%s%s", *event, suffixes[i]);
             if (fnmatch(pattern, rule->name, 0) == 0)
                 return true;
         }

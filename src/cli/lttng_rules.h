@@ -1,7 +1,7 @@
 // What graft's events need of an LTTng session, and what they can't have there.
 #pragma once
 
-#include "sinks/lttng.h"
+#include "lttng/daemon.h"
 #include "tracer/order.h"
 
 // Refuses what would take an entry back after the fact, and everything if graft lacks LTTng-UST.
@@ -17,5 +17,3 @@ MUST_USE struct error *lttng_rules_apply(struct lttng_survey *session, const str
 // Has `lttng` carry out the order as it was typed, in this session.
 MUST_USE struct error *lttng_rules_hand_over(const struct lttng_survey *session,
                                              const struct order *order);
-
-bool lttng_rule_is_grafts(const struct lttng_rule *rule);

@@ -9,7 +9,6 @@ sources += files(
   'export.c',
   'live.c',
   'kernel_options.c',
-  'lttng_keeper.c',
   'lttng_orders.c',
   'lttng_record.c',
   'lttng_rules.c',

@@ -4,8 +4,8 @@
 
 #include "abi/packet.h"
 #include "base/optional.h"
+#include "lttng/tracepoint_table.h"
 #include "reader/registry.h"
-#include "sinks/tracepoint_table.h"
 
 #include <babeltrace2/babeltrace.h>
 

@@ -1,10 +1,10 @@
 #include "shim/table.h"
 
 #include "arch/shim_code.h"
+#include "lttng/tracepoint_table.h"
 #include "shim/spell.h"
 #include "sinks/catalog_writer.h"
 #include "sinks/metadata.h"
-#include "sinks/tracepoint_table.h"
 
 #include <inttypes.h>
 #include <string.h>

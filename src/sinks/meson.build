@@ -4,14 +4,5 @@ sources += files(
   'discard.c',
   'field_names.c',
   'folder.c',
-  'lttng.c',
-  'lttng_ask.c',
   'metadata.c',
-  'tracepoint_table.c',
 )
-
-# It is loaded on demand, so only its headers are used here.
-lttng_ctl = dependency('lttng-ctl', required: get_option('lttng'))
-libraries += declare_dependency(
-  compile_args: '-DHAVE_LTTNG_CTL=@0@'.format(lttng_ctl.found().to_int()),
-  dependencies: lttng_ctl.partial_dependency(compile_args: true, includes: true))

@@ -13,9 +13,12 @@ struct reply {
 void reply_fini(struct reply *reply);
 #define scoped_reply __attribute__((cleanup(reply_fini))) struct reply
 
+// Fills a zeroed order. Relative paths start at `folder`.
+typedef struct error *order_parser(const struct strings *words, const char *folder,
+                                   struct order *order);
+
 struct control_handler {
-    // Fills a zeroed order. Relative paths start at `folder`.
-    struct error *(*parse)(const struct strings *words, const char *folder, struct order *order);
+    order_parser *parse;
     // The pids and tids are those of the session's namespace by now. The client gets the error.
     struct error *(*obey)(void *context, const struct orders *orders, struct reply *reply);
     void *context;

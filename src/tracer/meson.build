@@ -10,6 +10,7 @@ sources += files(
   'follow.c',
   'guardian.c',
   'inventory.c',
+  'keeper.c',
   'kernel_feed.c',
   'lane.c',
   'leave.c',

@@ -2,10 +2,10 @@
 
 #include "abi/calls.h"
 #include "base/clock.h"
+#include "lttng/home.h"
+#include "lttng/tracepoint_table.h"
 #include "process/memory.h"
 #include "process/readiness.h"
-#include "sinks/lttng_home.h"
-#include "sinks/tracepoint_table.h"
 #include "tracer/enter.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 #include "base/optional.h"
-#include "sinks/lttng.h"
+#include "lttng/daemon.h"
 
 #include <string.h>
 

@@ -3,8 +3,9 @@
 // session.
 #pragma once
 
-#include "sinks/lttng.h"
+#include "lttng/daemon.h"
+#include "tracer/control.h"
 
 // Connects to the session's keeper. Without one `fd` is -1, unless `may_start` starts it.
-MUST_USE struct error *lttng_keeper_connect(const struct lttng_survey *session, bool may_start,
-                                            int *fd);
+MUST_USE struct error *keeper_connect(const struct lttng_survey *session, order_parser *parse,
+                                      bool may_start, int *fd);

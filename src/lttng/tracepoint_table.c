@@ -1,4 +1,4 @@
-#include "sinks/tracepoint_table.h"
+#include "lttng/tracepoint_table.h"
 
 #include "sinks/catalog_writer.h"
 #include "sinks/field_names.h"

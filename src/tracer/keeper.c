@@ -1,17 +1,16 @@
-#include "cli/lttng_keeper.h"
+#include "tracer/keeper.h"
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/grammar.h"
-#include "cli/lttng_rules.h"
+#include "lttng/home.h"
 #include "sinks/discard.h"
-#include "sinks/lttng_home.h"
 #include "tracer/control_address.h"
 #include "tracer/steering.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -101,7 +100,8 @@ static struct error *obey(void *context, const struct orders *orders, struct rep
     return error;
 }
 
-static struct error *keep(const struct lttng_survey *lttng, struct control *control)
+static struct error *keep(const struct lttng_survey *lttng, order_parser *parse,
+                          struct control *control)
 {
     struct request request = {.has_no_default = true};
     struct session_options options = {
@@ -126,15 +126,15 @@ static struct error *keep(const struct lttng_survey *lttng, struct control *cont
     strbuf_truncate(&remarks, 0);
     vec_push(&keeper.session->services, &keeper.service);
     vec_push(&keeper.session->services,
-             control_service(control, (struct control_handler){grammar_parse, obey, &keeper}));
+             control_service(control, (struct control_handler){parse, obey, &keeper}));
     struct error *error = session_run(keeper.session);
     session_free(keeper.session);
     return error;
 }
 
 // It keeps nothing of the command that started it: a pipe would stay open, a folder in use.
-static __attribute__((noreturn)) void become_keeper(const struct lttng_survey *lttng,
-                                                    const char *key, int ready_fd)
+static __attribute__((noreturn)) void
+become_keeper(const struct lttng_survey *lttng, order_parser *parse, const char *key, int ready_fd)
 {
     enum { READY_FD = STDERR_FILENO + 1 };
     if (setsid() < 0 || fork() != 0 || chdir("/") < 0 || dup2(ready_fd, READY_FD) < 0)
@@ -151,12 +151,13 @@ static __attribute__((noreturn)) void become_keeper(const struct lttng_survey *l
     close(READY_FD);
     if (error)
         _exit(EXIT_FAILURE);
-    error = keep(lttng, control);
+    error = keep(lttng, parse, control);
     control_free(control);
     _exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static struct error *start_keeper(const struct lttng_survey *session, const char *key)
+static struct error *start_keeper(const struct lttng_survey *session, order_parser *parse,
+                                  const char *key)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -165,7 +166,7 @@ static struct error *start_keeper(const struct lttng_survey *session, const char
     pid_t pid = fork();
     int cause = errno;
     if (pid == 0)
-        become_keeper(session, key, ends[1]);
+        become_keeper(session, parse, key, ends[1]);
     close(ends[1]);
     if (pid < 0)
         return error_os(cause, "cannot fork");
@@ -175,7 +176,8 @@ static struct error *start_keeper(const struct lttng_survey *session, const char
     return complaint.length ? error_new("%s", complaint.bytes) : NULL;
 }
 
-struct error *lttng_keeper_connect(const struct lttng_survey *session, bool may_start, int *fd)
+struct error *keeper_connect(const struct lttng_survey *session, order_parser *parse,
+                             bool may_start, int *fd)
 {
     scoped_free char *identity =
         xformat("%s\n%s\n%" PRIu64, lttng_home(), session->name, session->created_s);
@@ -184,7 +186,7 @@ struct error *lttng_keeper_connect(const struct lttng_survey *session, bool may_
     TRY(control_connect(own_key, fd));
     if (*fd >= 0 || !may_start)
         return NULL;
-    TRY(start_keeper(session, key), "cannot start the background graft");
+    TRY(start_keeper(session, parse, key), "cannot start the background graft");
     TRY(control_connect(own_key, fd));
     return *fd < 0 ? error_new("the background graft has ended at once") : NULL;
 }

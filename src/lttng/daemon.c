@@ -1,8 +1,8 @@
-#include "sinks/lttng.h"
+#include "lttng/daemon.h"
 
 #include "base/file.h"
 #include "base/run.h"
-#include "sinks/lttng_home.h"
+#include "lttng/home.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -10,6 +10,11 @@
 
 #define COMMAND_PATIENCE "15s"
 enum { PATIENCE_S = 10, SETTINGS_BYTES = 1 << 16 };
+
+bool lttng_rule_is_grafts(const struct lttng_rule *rule)
+{
+    return strncmp(rule->name, LTTNG_PREFIX, strlen(LTTNG_PREFIX)) == 0;
+}
 
 void lttng_survey_fini(struct lttng_survey *survey)
 {

@@ -3,6 +3,7 @@
 // and its messages are the ones that its users know.
 #pragma once
 
+#include "abi/tracepoints.h"
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/strbuf.h"
@@ -10,10 +11,14 @@
 
 #include <stdint.h>
 
+#define LTTNG_PREFIX TRACEPOINT_PROVIDER ":"
+
 struct lttng_rule {
     const char *channel, *name;
     bool is_enabled;
 };
+
+bool lttng_rule_is_grafts(const struct lttng_rule *rule);
 
 // What the daemon says of one session. Set `name` in a zeroed one.
 struct lttng_survey {

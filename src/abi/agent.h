@@ -22,7 +22,8 @@ struct record {
     uint64_t on_return;       // the code that the thunk goes on to; 0 unless the record is busy
     uint64_t id;
     uint64_t saved[MAX_SAVED_VALUES];
-    uint8_t saved_states[8];
+    uint8_t saved_states[4];
+    uint32_t call; // for LTTng: see struct tracepoint_trailer
 };
 _Static_assert(sizeof(struct record) == 64, "shared layout");
 

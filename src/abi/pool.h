@@ -82,8 +82,9 @@ struct lane {
     int32_t pid, tid;         // from the tracer, when it is asked for a verdict
     uint64_t stack_low;       // the stack is known to be readable from here to the thread pointer
     uint64_t stack_floor;     // and known not to reach below here
+    uint32_t call_count;      // for LTTng: see struct tracepoint_trailer
     uint8_t is_emitting;      // the thread is inside LTTng-UST
-    uint8_t unused[47];
+    uint8_t unused[43];
 };
 _Static_assert(sizeof(struct lane) == 128, "shared layout");
 

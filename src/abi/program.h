@@ -80,7 +80,7 @@ _Static_assert(sizeof(struct program) == 40, "shared layout");
 // What a probe passes to the agent.
 struct hit {
     uint64_t frame;
-    uint64_t record;      // at a return: the call's record
+    uint64_t record;      // at a return, and for LTTng at an entry too: the call's record
     uint64_t bias;        // for EXPR_ADDRESS
     uint32_t id;          // with RAW_TAIL_CALL
     uint32_t interrupted; // the cursor at which a signal took the buffer from generated code, or 0

@@ -60,19 +60,22 @@ struct tracepoint_table {
 };
 _Static_assert(sizeof(struct tracepoint_table) == 16, "shared layout");
 
-// Follows every payload, as the last three fields. It is what pairs a return with its entry,
+// Follows every payload, as the last four fields. It is what pairs a return with its entry,
 // whatever contexts the channel has.
 struct __attribute__((packed)) tracepoint_trailer {
     uint64_t frame; // see abi/packet.h; the lowest bit marks a tail call
+    // Counts the thread's entries, also while LTTng takes none; a return has that of its entry. It
+    // is 0 for a probe, and for an entry that has no return of its own.
+    uint32_t call;
     int32_t vpid, vtid;
 };
-_Static_assert(sizeof(struct tracepoint_trailer) == 16, "stored format");
-enum { TRACEPOINT_TRAILER_FIELDS = 3 };
+_Static_assert(sizeof(struct tracepoint_trailer) == 20, "stored format");
+enum { TRACEPOINT_TRAILER_FIELDS = 4 };
 
-static inline struct tracepoint_trailer tracepoint_trailer(uint64_t frame, bool is_tail_call,
-                                                           int32_t vpid, int32_t vtid)
+static inline struct tracepoint_trailer
+tracepoint_trailer(uint64_t frame, bool is_tail_call, uint32_t call, int32_t vpid, int32_t vtid)
 {
-    return (struct tracepoint_trailer){(frame & ~(uint64_t)1) | is_tail_call, vpid, vtid};
+    return (struct tracepoint_trailer){(frame & ~(uint64_t)1) | is_tail_call, call, vpid, vtid};
 }
 
 static inline const void *tracepoint_follow(const struct tracepoint_table *table,

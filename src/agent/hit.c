@@ -152,6 +152,10 @@ struct record *agent_hit(struct agent *agent, const struct program *program, str
         return NULL;
 
     struct record *record = wants_record ? records_find(agent, hit->frame) : NULL;
+    if (record && agent->settings.feeds_lttng) {
+        record->call = ++lane->call_count;
+        hit->record = (uint64_t)record;
+    }
     struct fetch fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame};
     enum result result =
         program->copies && !program->filter ? record_copies(program, hit, &fetch) : UNDECIDED;

@@ -51,8 +51,9 @@ bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit
     if (!cpu_thread_word(provider->is_greeted_offset) && !greet_thread(agent, provider))
         return false;
 
-    *(struct tracepoint_trailer *)(payload + size) =
-        tracepoint_trailer(hit->frame, hit->id & RAW_TAIL_CALL, lane->vpid, (int32_t)lane->key);
+    uint32_t call = hit->record ? ((const struct record *)hit->record)->call : 0;
+    *(struct tracepoint_trailer *)(payload + size) = tracepoint_trailer(
+        hit->frame, hit->id & RAW_TAIL_CALL, call, lane->vpid, (int32_t)lane->key);
     uint64_t here = (uint64_t)&size;
     uint64_t guard = cpu_thread_load(provider->guard_offset);
     int32_t error_number = cpu_thread_word(provider->errno_offset);

@@ -155,6 +155,8 @@ struct error *reading_run(const void *all_settings, const struct operands *opera
         command_say("nothing in the trace matches '%s'", *pattern);
     if (trace.lost && view->is_for_tools)
         command_say("%" PRIu64 " events were lost when the trace was recorded", trace.lost);
+    if (trace.has_nameless_frames)
+        command_say("LTTng keeps no names for backtraces: each frame is an address in its file");
     if (trace.incomplete)
         command_say("%s is not complete: it is still being written, or its writer was killed",
                     trace.incomplete);

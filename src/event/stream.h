@@ -20,7 +20,8 @@ struct packet {
     const uint8_t *bytes;
     size_t size;
     bool is_kernel; // kernel events are a sequence of their own, which overlaps the thread's calls
-    bool is_after_exec; // the first of a new program: the calls open in this process are over
+    bool is_after_exec;     // the first of a new program: the calls open in this process are over
+    bool starts_with_stray; // a return that is not that of the call which is open at its frame
 };
 
 struct skipped {

@@ -222,6 +222,7 @@ static void add_payload(struct flattening *flat, const struct event_class *class
         }
     }
     add_part(flat, "graft", "_frame", address);
+    add_part(flat, "graft", "_call", integer(4, false));
     add_part(flat, "graft", "_vpid", integer(4, true));
     add_part(flat, "graft", "_vtid", integer(4, true));
 }

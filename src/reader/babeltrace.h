@@ -19,14 +19,21 @@ struct conversion {
     // For one of graft's tracepoints, which describes itself; NULL for any other event.
     const struct tracepoint_step *steps;
     uint32_t step_count;
+    bool has_backtrace;
 };
 
 // Declares the class in `table`. The registry owns the result.
 const struct conversion *conversion_new(const bt_event_class *foreign, struct registry *registry,
                                         struct class_table *table);
 
-// Appends the payload, and fills in what the event tells of its frame and its thread. Fails if its
-// fields are not those that it describes.
+// What an event tells beside its payload.
+struct converted {
+    struct packet_event header;
+    struct thread_ids thread;
+    uint32_t call; // as in its trailer
+};
+
+// Appends the payload, and fills in all of `converted` but the time. Fails if the event's fields
+// are not those that it describes.
 bool conversion_apply(const struct conversion *conversion, const bt_event *event,
-                      struct strbuf *payload, struct packet_event *header,
-                      struct thread_ids *thread);
+                      struct strbuf *payload, struct converted *converted);

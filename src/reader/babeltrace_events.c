@@ -155,6 +155,8 @@ static bool describe_own(const bt_event_class *foreign, struct registry *registr
     conversion->class = known->class;
     conversion->steps = arena_copy(&registry->arena, steps, count, sizeof *steps);
     conversion->step_count = count;
+    for (uint32_t i = 0; i < known->class->field_count; i++)
+        conversion->has_backtrace |= known->class->fields[i].layout->kind == LAYOUT_BACKTRACE;
     vec_push(table, known);
     return true;
 }
@@ -274,8 +276,7 @@ static int32_t find_id(const bt_field *context, const char *name, int32_t otherw
 }
 
 bool conversion_apply(const struct conversion *conversion, const bt_event *event,
-                      struct strbuf *payload, struct packet_event *header,
-                      struct thread_ids *thread)
+                      struct strbuf *payload, struct converted *converted)
 {
     const bt_field *fields = bt(event_borrow_payload_field_const)(event);
     size_t start = payload->length;
@@ -289,13 +290,15 @@ bool conversion_apply(const struct conversion *conversion, const bt_event *event
         for (uint32_t i = 0; i < conversion->class->field_count; i++)
             put_value(payload, conversion->class->fields[i].layout, member_of(fields, i));
     }
-    header->id = conversion->id;
-    header->frame = trailer.frame & ~(uint64_t)1;
-    header->is_tail_call = trailer.frame & 1;
+    converted->header.id = conversion->id;
+    converted->header.frame = trailer.frame & ~(uint64_t)1;
+    converted->header.is_tail_call = trailer.frame & 1;
+    converted->call = trailer.call;
 
     // User space knows only its own view of the ids.
     const bt_field *context =
         conversion->steps ? NULL : bt(event_borrow_common_context_field_const)(event);
+    struct thread_ids *thread = &converted->thread;
     thread->vpid = find_id(context, "vpid", trailer.vpid);
     thread->vtid = find_id(context, "vtid", trailer.vtid);
     thread->pid = find_id(context, "pid", thread->vpid);

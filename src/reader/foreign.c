@@ -3,10 +3,13 @@
 #include "abi/trace.h"
 #include "base/file.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-enum { MAX_DEPTH = 9 }; // HOST/SESSION/archives/CHUNK/ust/uid/UID/64-bit, and one to spare
+enum { MAX_DEPTH = 9 };     // HOST/SESSION/archives/CHUNK/ust/uid/UID/64-bit, and one to spare
+enum { HEAD_BYTES = 4096 }; // of metadata; the trace block is within them
 
 static bool has_file(struct arena *arena, const char *folder, const char *name)
 {
@@ -15,11 +18,32 @@ static bool has_file(struct arena *arena, const char *folder, const char *name)
            S_ISREG(status.st_mode);
 }
 
+static const char *read_uuid(struct arena *arena, const char *folder)
+{
+    static const char block[] = "\ntrace {", key[] = "uuid = \"";
+    char text[HEAD_BYTES];
+    scoped_fd fd =
+        open(arena_format(arena, "%s/" TRACE_METADATA_FILE, folder), O_RDONLY | O_CLOEXEC);
+    ssize_t size = read(fd, text, sizeof text - 1);
+    if (size <= 0)
+        return folder;
+    text[size] = '\0';
+    const char *start = memmem(text, (size_t)size, block, strlen(block));
+    const char *found = start ? strstr(start, key) : NULL;
+    const char *end = start ? strstr(start, "\n};") : NULL;
+    if (!found || (end && end < found))
+        return folder;
+    found += strlen(key);
+    return arena_strndup(arena, found, strcspn(found, "\""));
+}
+
 static void add_trace(struct foreign_sessions *sessions, const char *path, const char *prefix)
 {
-    if (!sessions->count || strcmp(vec_last(sessions)->prefix, prefix) != 0)
+    const struct foreign_session *last = sessions->count ? vec_last(sessions) : NULL;
+    if (!last || last->folder || strcmp(last->prefix, prefix) != 0)
         vec_push(sessions, (struct foreign_session){.prefix = prefix});
-    vec_push(&vec_last(sessions)->traces, path);
+    vec_push(&vec_last(sessions)->traces,
+             (struct foreign_trace){path, read_uuid(&sessions->arena, path)});
 }
 
 // `prefix` is the session's folder, once that is known.
@@ -48,9 +72,51 @@ static void search(struct foreign_sessions *sessions, const char *folder, const 
     }
 }
 
-void foreign_find(const char *folder, struct foreign_sessions *sessions)
+static bool share_trace(const struct foreign_session *a, const struct foreign_session *b)
 {
+    vec_each (one, &a->traces)
+        vec_each (other, &b->traces)
+            if (strcmp(one->uuid, other->uuid) == 0)
+                return true;
+    return false;
+}
+
+// Each snapshot has a folder like a session's. Joins the session at `index` with the earlier ones
+// that hold a part of one of its traces.
+static void join_earlier(struct foreign_sessions *sessions, size_t index)
+{
+    for (size_t i = index; i--;) {
+        struct foreign_session *earlier = &sessions->items[i], *later = &sessions->items[index];
+        if (!share_trace(earlier, later))
+            continue;
+        vec_each (trace, &later->traces)
+            vec_push(&earlier->traces, *trace);
+        vec_fini(&later->traces);
+        memmove(later, later + 1, (--sessions->count - index) * sizeof *later);
+        index = i;
+    }
+}
+
+static int compare_traces(const void *first, const void *second)
+{
+    const struct foreign_trace *a = first, *b = second;
+    int order = strcmp(a->uuid, b->uuid);
+    return order ? order : strcmp(a->path, b->path);
+}
+
+bool foreign_find(const char *folder, struct foreign_sessions *sessions)
+{
+    size_t known = sessions->count;
     search(sessions, folder, NULL, 0);
+    bool is_found = sessions->count > known;
+    for (size_t left = sessions->count - known; left; left--) {
+        sessions->items[sessions->count - left].folder = folder;
+        join_earlier(sessions, sessions->count - left);
+    }
+    vec_each (session, sessions)
+        qsort(session->traces.items, session->traces.count, sizeof *session->traces.items,
+              compare_traces);
+    return is_found;
 }
 
 void foreign_sessions_fini(struct foreign_sessions *sessions)

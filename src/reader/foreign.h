@@ -4,11 +4,20 @@
 #include "base/arena.h"
 #include "base/vec.h"
 
-// The traces of one session on one host, whose ids mean the same: those of its users or processes,
-// and of its rotations.
+#include <stdbool.h>
+
+// A folder with metadata. Those that share a UUID are parts of one trace, and may overlap: they are
+// its snapshots or its rotations.
+struct foreign_trace {
+    const char *path;
+    const char *uuid; // its path, if it has none
+};
+
+// The traces of one session on one host, whose ids mean the same: those of its users or processes.
 struct foreign_session {
+    const char *folder; // that was searched; NULL until that is over
     const char *prefix;
-    struct strings traces;
+    vec(struct foreign_trace) traces; // by UUID
 };
 
 // A zeroed one is empty.
@@ -17,8 +26,9 @@ struct foreign_sessions {
     struct arena arena;
 };
 
-// Finds none in a trace of graft's own.
-void foreign_find(const char *folder, struct foreign_sessions *sessions);
+// Adds what is in or below `folder`, which it borrows, and says whether there was any. It finds
+// none in a trace of graft's own.
+bool foreign_find(const char *folder, struct foreign_sessions *sessions);
 
 void foreign_sessions_fini(struct foreign_sessions *sessions);
 #define scoped_foreign_sessions                                                                    \

@@ -81,7 +81,11 @@ static bool start(struct merge *merge, struct pending *pending)
         pairing_break(pairing, pending->thread, time_ns);
     if (packet->lost && pairing->observer->ops->lose)
         pairing->observer->ops->lose(pairing->observer, pending->thread, time_ns, packet->lost);
-    return cursor_next(&pending->cursor);
+    if (!cursor_next(&pending->cursor))
+        return false;
+    if (packet->starts_with_stray)
+        pairing_give_up(pairing, pending->thread, pending->cursor.header.frame, time_ns);
+    return true;
 }
 
 static void end_first(struct merge *merge)

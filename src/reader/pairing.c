@@ -385,6 +385,19 @@ void pairing_break(struct pairing *pairing, struct thread *thread, uint64_t time
     thread->process->has_lost = true;
 }
 
+void pairing_give_up(struct pairing *pairing, struct thread *thread, uint64_t frame,
+                     uint64_t time_ns)
+{
+    thread->process->has_lost = true;
+    if (!stack_find(thread, frame) && !bring_to_top(pairing, thread, frame, time_ns))
+        return;
+    size_t height = stack_find(thread, frame);
+    height -= (size_t)thread->items[height - 1].links + 1;
+    while (thread->count > height)
+        stack_end(thread, pairing->observer,
+                  &(struct ending){ENDING_LOST, time_ns, thread->last_ns, NULL});
+}
+
 void pairing_exec(struct pairing *pairing, struct thread *thread, uint64_t time_ns)
 {
     vec_each (sibling, &thread->process->threads)

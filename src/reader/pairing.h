@@ -35,6 +35,9 @@ bool pairing_feed(struct pairing *pairing, struct thread *thread, struct cursor 
 
 // Events of the thread are missing here, so none of its open calls can be trusted to pair.
 void pairing_break(struct pairing *pairing, struct thread *thread, uint64_t time_ns);
+// The call that is open at `frame` has ended unseen.
+void pairing_give_up(struct pairing *pairing, struct thread *thread, uint64_t frame,
+                     uint64_t time_ns);
 // The thread's process runs a new program.
 void pairing_exec(struct pairing *pairing, struct thread *thread, uint64_t time_ns);
 // Closes all that is open.

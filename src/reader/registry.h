@@ -44,7 +44,7 @@ struct registry {
     vec(struct traced *) traced;
     vec(struct skipped) skipped;
     struct strings command; // of the first trace that has one
-    uint32_t event_cost_ns;
+    uint32_t event_cost_ns; // 0 if it is not known
     struct map traced_by_identity, traced_by_name, code_names;
 };
 

@@ -2,6 +2,7 @@
 // behind this interface, and have open_source() in trace.c choose it.
 #pragma once
 
+#include "reader/foreign.h"
 #include "reader/registry.h"
 
 struct source;
@@ -19,6 +20,7 @@ struct source {
     uint64_t clock_offset_ns; // the time since 1970, less the times of its events
     uint64_t done, total;     // its progress, in bytes
     bool is_incomplete;       // its writer has not finished, or never did
+    bool has_nameless_frames; // it has backtraces, and no names for them
     struct error *damage;     // the first thing that could not be read; the source frees it
 };
 
@@ -26,6 +28,6 @@ struct source {
 MUST_USE struct error *source_open_native(const char *folder, struct registry *registry,
                                           struct source **out);
 
-// Opens other tools' CTF traces, which are in or below `folder`, as one. `folder` is borrowed.
-MUST_USE struct error *source_open_babeltrace(const char *folder, const struct strings *traces,
+// Opens other tools' CTF traces, as one. The session's `folder` is borrowed.
+MUST_USE struct error *source_open_babeltrace(const struct foreign_session *session,
                                               struct registry *registry, struct source **out);

@@ -21,6 +21,7 @@ struct foreign_source {
     struct registry *registry;
     struct class_table classes;
     struct map conversions; // by Babeltrace's class
+    struct map open_calls;  // a process and a frame -> the number of its latest entry
     const char *folder;
     bt_graph *graph;
     vec(struct draft) queue;
@@ -98,6 +99,23 @@ static struct draft *start_packet(struct foreign_source *self, struct thread_ids
     return vec_last(&self->queue);
 }
 
+// LTTng leaves events out without a sign: while it is stopped, or by a filter. So the latest entry
+// at a return's frame may be that of an earlier call.
+static bool is_stray_return(struct foreign_source *self, enum event_kind kind,
+                            const struct converted *event)
+{
+    if (!event->call)
+        return false;
+    uint64_t place[] = {(uint64_t)event->thread.vpid, event->header.frame};
+    uint64_t key = map_hash(place, sizeof place);
+    if (kind == EVENT_ENTRY) {
+        map_put(&self->open_calls, key, (void *)(uintptr_t)event->call);
+        return false;
+    }
+    uintptr_t entered = (uintptr_t)map_remove(&self->open_calls, key);
+    return entered && entered != event->call;
+}
+
 static void add_event(struct foreign_source *self, const bt_message *message)
 {
     if (bt(message_event_borrow_stream_class_default_clock_class_const)(message))
@@ -105,25 +123,27 @@ static void add_event(struct foreign_source *self, const bt_message *message)
     const bt_event *event = bt(message_event_borrow_event_const)(message);
     const struct conversion *conversion =
         find_conversion(self, bt(event_borrow_class_const)(event));
-    struct packet_event header = {.time_ns = self->now_ns};
-    struct thread_ids thread;
+    struct converted converted = {.header.time_ns = self->now_ns};
     strbuf_truncate(&self->payload, 0);
-    if (!conversion_apply(conversion, event, &self->payload, &header, &thread)) {
+    if (!conversion_apply(conversion, event, &self->payload, &converted)) {
         if (!self->source.damage)
             self->source.damage = error_new("an event %s of %s makes no sense",
                                             conversion->class->name, self->folder);
         return;
     }
+    self->source.has_nameless_frames |= conversion->has_backtrace;
+    bool is_stray = is_stray_return(self, conversion->class->kind, &converted);
     struct draft *draft = self->queue.count ? vec_last(&self->queue) : NULL;
-    if (!draft || draft->bytes.length > PACKET_BYTES || draft->packet.lost ||
-        memcmp(&draft->packet.thread, &thread, sizeof thread) != 0)
-        draft = start_packet(self, thread);
+    if (!draft || is_stray || draft->bytes.length > PACKET_BYTES || draft->packet.lost ||
+        memcmp(&draft->packet.thread, &converted.thread, sizeof converted.thread) != 0)
+        draft = start_packet(self, converted.thread);
+    draft->packet.starts_with_stray |= is_stray;
     uint8_t bytes[sizeof(struct packet_extended_header)];
     strbuf_add_bytes(&draft->bytes, bytes,
-                     (size_t)(packet_put_header(bytes, &draft->last, &header) - bytes));
+                     (size_t)(packet_put_header(bytes, &draft->last, &converted.header) - bytes));
     strbuf_add_bytes(&draft->bytes, strbuf_text(&self->payload), self->payload.length);
-    draft->last = header;
-    draft->packet.end_ns = header.time_ns;
+    draft->last = converted.header;
+    draft->packet.end_ns = self->now_ns;
     draft->packet.event_count++;
 }
 
@@ -187,6 +207,7 @@ static void foreign_free(struct source *source)
     vec_fini(&self->queue);
     vec_fini(&self->classes);
     map_fini(&self->conversions);
+    map_fini(&self->open_calls);
     strbuf_fini(&self->payload);
     error_free(source->damage);
     free(self);
@@ -219,17 +240,20 @@ static const bt_plugin *find_plugin(const char *name)
     return plugin;
 }
 
-static bool add_trace(bt_graph *graph, const bt_plugin *ctf, const char *path,
-                      const bt_component_filter *muxer)
+// A component that is given all the parts of a trace reads each packet once.
+static bool add_trace(bt_graph *graph, const bt_plugin *ctf, const struct foreign_trace *parts,
+                      size_t count, const bt_component_filter *muxer)
 {
     bt_value *parameters = bt(value_map_create)(), *inputs = NULL;
     const bt_component_source *trace = NULL;
-    bool is_added = parameters &&
-                    !bt(value_map_insert_empty_array_entry)(parameters, "inputs", &inputs) &&
-                    !bt(value_array_append_string_element)(inputs, path) &&
-                    !bt(graph_add_source_component)(
+    bool is_added =
+        parameters && !bt(value_map_insert_empty_array_entry)(parameters, "inputs", &inputs);
+    for (size_t i = 0; is_added && i < count; i++)
+        is_added = !bt(value_array_append_string_element)(inputs, parts[i].path);
+    is_added =
+        is_added && !bt(graph_add_source_component)(
                         graph, bt(plugin_borrow_source_component_class_by_name_const)(ctf, "fs"),
-                        path, parameters, BT_LOGGING_LEVEL_NONE, &trace);
+                        parts->path, parameters, BT_LOGGING_LEVEL_NONE, &trace);
     bt(value_put_ref)(parameters);
     for (uint64_t i = 0; is_added && i < bt(component_source_get_output_port_count)(trace); i++) {
         uint64_t free_port = bt(component_filter_get_input_port_count)(muxer) - 1;
@@ -240,7 +264,7 @@ static bool add_trace(bt_graph *graph, const bt_plugin *ctf, const char *path,
     return is_added;
 }
 
-static bool build_graph(struct foreign_source *self, const struct strings *traces)
+static bool build_graph(struct foreign_source *self, const struct foreign_session *session)
 {
     static const bt_plugin *ctf, *utils;
     const bt_component_filter *muxer = NULL;
@@ -251,9 +275,13 @@ static bool build_graph(struct foreign_source *self, const struct strings *trace
             self->graph, bt(plugin_borrow_filter_component_class_by_name_const)(utils, "muxer"),
             "muxer", NULL, BT_LOGGING_LEVEL_NONE, &muxer))
         return false;
-    vec_each (path, traces)
-        if (!add_trace(self->graph, ctf, *path, muxer))
+    const struct foreign_trace *traces = session->traces.items;
+    for (size_t first = 0, next = 0; first < session->traces.count; first = next) {
+        while (next < session->traces.count && strcmp(traces[next].uuid, traces[first].uuid) == 0)
+            next++;
+        if (!add_trace(self->graph, ctf, traces + first, next - first, muxer))
             return false;
+    }
     return !bt(graph_add_simple_sink_component)(self->graph, "graft", NULL, consume, NULL, self,
                                                 &sink) &&
            !bt(graph_connect_ports)(
@@ -261,12 +289,13 @@ static bool build_graph(struct foreign_source *self, const struct strings *trace
                bt(component_sink_borrow_input_port_by_index_const)(sink, 0), NULL);
 }
 
-struct error *source_open_babeltrace(const char *folder, const struct strings *traces,
+struct error *source_open_babeltrace(const struct foreign_session *session,
                                      struct registry *registry, struct source **out)
 {
     static const struct source_ops ops = {.next = foreign_next, .free = foreign_free};
-    vec_each (trace, traces)
-        TRY(check_metadata(folder, *trace));
+    const char *folder = session->folder;
+    vec_each (trace, &session->traces)
+        TRY(check_metadata(folder, trace->path));
     setenv("LIBBABELTRACE2_DISABLE_PYTHON_PLUGINS", "1", false);
     if (!babeltrace_library && !(babeltrace_library = dlopen("libbabeltrace2.so.0", RTLD_NOW)))
         return error_hint(error_new("reading %s takes libbabeltrace2: %s", folder, dlerror()),
@@ -276,7 +305,7 @@ struct error *source_open_babeltrace(const char *folder, const struct strings *t
                                     .registry = registry,
                                     .folder = folder,
                                     .now_ns = 1};
-    if (!build_graph(self, traces)) {
+    if (!build_graph(self, session)) {
         struct error *error = take_complaint(folder);
         foreign_free(&self->source);
         return error;

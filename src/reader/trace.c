@@ -49,19 +49,23 @@ static void add_supply(struct pass *pass, struct supply supply)
     vec_push(&pass->supplies, supply);
 }
 
-static struct error *open_source(struct pass *pass, const char *folder)
+// Parts of one foreign trace may be in several folders, so all are searched before any is opened.
+static struct error *open_folders(struct pass *pass, const struct strings *folders)
 {
     scoped_foreign_sessions sessions = {0};
-    foreign_find(folder, &sessions);
-    struct supply supply = {.folder = folder, .is_foreign = sessions.count};
-    vec_each (session, &sessions) {
-        TRY(source_open_babeltrace(folder, &session->traces, &pass->registry, &supply.source));
+    vec_each (folder, folders) {
+        struct supply supply = {.folder = *folder};
+        if (foreign_find(*folder, &sessions))
+            continue;
+        TRY(source_open_native(*folder, &pass->registry, &supply.source));
         add_supply(pass, supply);
     }
-    if (supply.is_foreign)
-        return NULL;
-    TRY(source_open_native(folder, &pass->registry, &supply.source));
-    add_supply(pass, supply);
+    vec_each (session, &sessions) {
+        struct supply supply = {.folder = session->folder, .is_foreign = true};
+        TRY(source_open_babeltrace(session, &pass->registry, &supply.source));
+        add_supply(pass, supply);
+        pass->registry.event_cost_ns = 0;
+    }
     return NULL;
 }
 
@@ -74,8 +78,7 @@ static void fetch(struct supply *supply)
 // The common clock is that of the machine that started first, so that no time is shifted below 0.
 static struct error *open_sources(struct pass *pass)
 {
-    vec_each (folder, pass->trace->folders)
-        TRY(open_source(pass, *folder));
+    TRY(open_folders(pass, pass->trace->folders));
     uint64_t base_ns = UINT64_MAX;
     vec_each (supply, &pass->supplies) {
         fetch(supply); // Babeltrace tells the clock with the first event
@@ -144,6 +147,7 @@ static struct error *run_pass(struct pass *pass, struct observer *observer)
         const char *folder = supply->folder;
         if (supply->is_foreign && !trace->damage)
             trace->damage = take(supply->source->damage); // which graft cannot repair
+        trace->has_nameless_frames |= supply->source->has_nameless_frames;
         if (supply->source->is_incomplete)
             trace->incomplete = folder;
         keep_damage(trace, &supply->source->damage, folder);
@@ -175,9 +179,7 @@ struct error *trace_read(struct trace *trace, struct observer *observer)
 struct error *trace_check(const struct trace *trace)
 {
     scoped_pass pass = {0};
-    vec_each (folder, trace->folders)
-        TRY(open_source(&pass, *folder));
-    return NULL;
+    return open_folders(&pass, trace->folders);
 }
 
 void trace_fini(struct trace *trace)

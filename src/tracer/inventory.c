@@ -343,6 +343,9 @@ struct error *inventory_object(struct inventory *inventory, struct image *image,
                      : patch_set_new(image, draft.sites.items, draft.sites.count);
         keep_accepted(inventory, object, &draft);
     }
+    if (inventory->feeds_lttng && inventory->recorder->packer.has_backtraces)
+        vec_push(&inventory->notes,
+                 "LTTng keeps no names for backtraces; plain 'graft record' does");
     vec_fini(&draft.sites);
     vec_fini(&draft.plantings);
     vec_fini(&draft.probes);

@@ -190,11 +190,15 @@ static void write_tables(struct report *report)
 static void write_json_summary(struct report *report, const struct summary *summary)
 {
     struct strbuf *out = &report->printer.output.text;
+    uint32_t cost_ns = report->printer.observer.registry->event_cost_ns;
+    strbuf_format(out, ", \"events_lost\": %" PRIu64 ", \"overhead\": ", report->profile.lost);
+    if (!cost_ns) {
+        strbuf_add(out, "null}\n");
+        return;
+    }
     strbuf_format(out,
-                  ", \"events_lost\": %" PRIu64 ", \"overhead\": {\"event_ns\": %u, \"total_ns\": "
-                  "%" PRIu64 ", \"share\": %.4f, \"exclude\": [",
-                  report->profile.lost, report->printer.observer.registry->event_cost_ns,
-                  summary->overhead_ns, overhead_share(summary));
+                  "{\"event_ns\": %u, \"total_ns\": %" PRIu64 ", \"share\": %.4f, \"exclude\": [",
+                  cost_ns, summary->overhead_ns, overhead_share(summary));
     vec_each (name, &summary->advice) {
         strbuf_add(out, name == summary->advice.items ? "" : ", ");
         text_add_json(out, *name);
@@ -241,7 +245,7 @@ static void write_text_summary(struct report *report, const struct summary *summ
     strbuf_format(out, "%s event%s lost", text_count(lost).bytes, lost == 1 ? "" : "s");
     output_color(output, out, COLOR_NONE);
     strbuf_add(out, ".\n");
-    if (summary->traced_ns)
+    if (summary->traced_ns && report->printer.observer.registry->event_cost_ns)
         strbuf_format(out,
                       "Tracing overhead is about %.*f%% of the time in traced calls, at %u ns an "
                       "event.\n",

@@ -25,6 +25,7 @@ struct lane {
     size_t depth;
     uint64_t time_ns;
     struct strbuf call, context;
+    struct strbuf entry_context; // of the line that is held, as list_context() has it
 };
 
 struct text_view {
@@ -136,12 +137,47 @@ static struct value_writer writer_for(struct text_view *view, const struct lane 
     return writer;
 }
 
+// Each field between newlines, which no value holds.
+static void list_context(struct text_view *view, const struct lane *lane, const struct event *event,
+                         struct strbuf *list)
+{
+    struct value_writer writer =
+        printer_values(&view->printer, list, VALUE_AS_SOURCE, lane->thread);
+    strbuf_truncate(list, 0);
+    for (struct field_walk walk = {.event = event}; field_walk_next(&walk);) {
+        if (walk.field->role != FIELD_CONTEXT)
+            continue;
+        strbuf_format(list, "\n%s=", walk.field->name);
+        values_add(&writer, &walk);
+        strbuf_add_char(list, '\n');
+    }
+}
+
+static bool repeats_context(struct text_view *view, const struct lane *lane,
+                            const struct event *event)
+{
+    scoped_strbuf list = {0};
+    list_context(view, lane, event, &list);
+    for (const char *at = strbuf_text(&list); *at;) {
+        size_t length = strcspn(at + 1, "\n") + 2;
+        if (!memmem(lane->entry_context.bytes, lane->entry_context.length, at, length))
+            return false;
+        at += length;
+    }
+    return true;
+}
+
+// A leaf's line has the context of its entry, and that of its return only if it differs.
 static void add_context(struct text_view *view, struct lane *lane, const struct event *event)
 {
-    if (!values_has_fields(event, FIELD_CONTEXT))
+    bool follows_entry = lane->context.length;
+    if (!values_has_fields(event, FIELD_CONTEXT) ||
+        (follows_entry && repeats_context(view, lane, event)))
         return;
+    if (event->class->kind == EVENT_ENTRY)
+        list_context(view, lane, event, &lane->entry_context);
     struct value_writer writer = writer_for(view, lane, &lane->context);
-    strbuf_add(&lane->context, " [");
+    strbuf_add(&lane->context, follows_entry ? " -> [" : " [");
     values_add_fields(&writer, event, FIELD_CONTEXT);
     strbuf_add_char(&lane->context, ']');
 }
@@ -270,6 +306,7 @@ static void text_free(struct observer *observer)
     vec_each (lane, &view->lanes) {
         strbuf_fini(&(*lane)->call);
         strbuf_fini(&(*lane)->context);
+        strbuf_fini(&(*lane)->entry_context);
         free(*lane);
     }
     vec_fini(&view->lanes);

@@ -74,6 +74,46 @@ def test_lttngs_tracking_trigger_and_snapshot(lttng: Lttng) -> None:
     assert work.calls("do_stuff") == len(numbers(work.ctf_events()))
 
 
+def test_overlapping_snapshots_count_once(lttng: Lttng) -> None:
+    work = lttng.work
+    lttng.create("--snapshot")
+    graft = work.start_graft("record", "--lttng", "-f", "do_stuff", "--context", "backtrace",
+                             "--context", "vtid", "--", build_app(work))
+    for number in 1, 2:
+        graft.send(f"{number}\n")
+        graft.wait_for_output(f"^did {number}")
+        lttng("snapshot", "record")
+    assert "no names" in graft.wait().stderr
+    shown = work.graft("show", *work.folder.glob("trace/snapshot-*"))
+    assert shown.stdout.count("do_stuff(") == shown.stdout.count("vtid=") == 2
+    assert "no names" in shown.stderr
+    assert work.calls("do_stuff") == 2 and work.report()["overhead"] is None
+    assert "overhead" not in work.graft("report", "trace").stdout
+
+
+def test_calls_are_not_paired_across_a_stop(lttng: Lttng) -> None:
+    work = lttng.work
+    lttng.create()
+    graft = work.start_graft("record", "--lttng", "-f", "main", "-f", "libc.so.6:fgets",
+                             "--args", "none", "--", build_app(work))
+    pid = int(graft.wait_for_output(r"^ready (\d+)")[1])
+
+    def await_input() -> None:
+        wait_for(lambda: ") S " in Path(f"/proc/{pid}/stat").read_text(), "the next fgets")
+
+    await_input()
+    lttng("stop")
+    graft.send("1\n")
+    graft.wait_for_output("^did 1")
+    await_input()
+    lttng("start")
+    graft.wait()
+    lines = work.graft("show", "trace").stdout.splitlines()
+    assert [line.partition("/* ")[2] for line in lines] == [
+        "", "its end may be lost */", "entry not seen */", "main */"]
+    assert ["s [" in line or "s  [" in line for line in lines] == [False, False, False, True]
+
+
 def test_beside_the_programs_own_tracepoints(lttng: Lttng) -> None:
     work = lttng.work
     program = work.compile("lttng/tracef.c", "-llttng-ust")

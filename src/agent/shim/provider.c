@@ -92,8 +92,9 @@ static bool emit(struct workbench *bench, const struct occurrence *occurrence)
         return true;
     const struct hit *hit = occurrence->hit;
     uint32_t size = payload_make(bench, occurrence);
-    struct tracepoint_trailer trailer =
-        tracepoint_trailer(hit->frame, occurrence->is_tail_call, lane.vpid, (int32_t)lane.key);
+    uint32_t call = occurrence->record ? occurrence->record->call : 0;
+    struct tracepoint_trailer trailer = tracepoint_trailer(hit->frame, occurrence->is_tail_call,
+                                                           call, lane.vpid, (int32_t)lane.key);
     guest_copy(bench->payload + size, &trailer, sizeof trailer);
     struct ust_event event = {occurrence->event->id, bench->payload,
                               size + (uint32_t)sizeof trailer, *(void **)hit->frame};
@@ -106,6 +107,8 @@ bool output_record(const struct occurrence *occurrence)
     const struct shim_event *on_return = occurrence->function->on_return;
     if (!load_relaxed(&is_registered))
         register_early();
+    if (occurrence->record && occurrence->event != on_return)
+        occurrence->record->call = ++lane.call_count;
     if (!ust_is_enabled(occurrence->event->id) && !(on_return && ust_is_enabled(on_return->id)))
         return false;
     HOLD_SIGNALS;

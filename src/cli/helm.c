@@ -73,11 +73,19 @@ static struct error *obey(void *context, const struct orders *orders, struct rep
     static const char *const policies[] = {
         [ON_FULL_WAIT] = "wait", [ON_FULL_DROP] = "drop", [ON_FULL_OVERWRITE] = "overwrite"};
     const struct helm *helm = context;
+    bool names_channel = has_order(orders, ORDER_ENABLE_CHANNEL);
+    vec_each (order, orders) {
+        if (order->channel && !order->origins.count) // a script may serve both kinds of session
+            return error_hint(error_usage("-c names a channel, and only LTTng sessions have those"),
+                              "'%s' is a running 'graft record'; leave -c out", helm->name);
+        names_channel |= order->channel != NULL;
+    }
     if (has_order(orders, ORDER_STATUS))
         strbuf_format(&reply->output, "Session: %s\nTrace: %s\nOn full: %s\n", helm->name,
                       helm->destination ? helm->destination : "none", policies[helm->on_full]);
-    if (has_order(orders, ORDER_ENABLE_CHANNEL)) {
-        static const char note[] = "enable-channel is left out: only LTTng sessions have channels";
+    if (names_channel) {
+        static const char note[] =
+            "enable-channel and -c are left out: only LTTng sessions have channels";
         strbuf_add_bytes(&reply->notes, note, sizeof note);
     }
     return steering_obey(helm->steering, orders, reply);

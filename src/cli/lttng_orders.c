@@ -6,14 +6,32 @@
 #include "tracer/keeper.h"
 #include "tracer/provider.h"
 
+#include <string.h>
+
 static bool is_lttngs_alone(const struct order *order)
 {
     return order->verb == ORDER_TRACK || order->verb == ORDER_UNTRACK ||
            order->verb == ORDER_SNAPSHOT;
 }
 
+static struct error *check_tracking(const struct order *order)
+{
+    const struct order_ids *ids = order->ids;
+    if (ids[ID_TID].is_given || ids[ID_VTID].is_given)
+        return error_hint(
+            error_usage("LTTng tracks processes, and no threads"),
+            "give the event a filter, as with lttng enable-event: --filter '$ctx.vtid %s TID'",
+            order->verb == ORDER_TRACK ? "==" : "!=");
+    if (!ids[ID_PID].is_given && !ids[ID_VPID].is_given)
+        return error_hint(error_usage("in an LTTng session, --all needs the kind of id"),
+                          "use 'lttng %s -u --vpid --all'", order->words.items[0]);
+    return NULL;
+}
+
 static struct error *check(const struct order *order)
 {
+    if (order->verb == ORDER_TRACK || order->verb == ORDER_UNTRACK)
+        return check_tracking(order);
     if (order->verb != ORDER_ENABLE_EVENT)
         return NULL;
     vec_each (path, &order->processes.paths)
@@ -26,7 +44,7 @@ static struct error *answer_alone(const struct lttng_survey *session, const stru
 {
     vec_each (order, orders) {
         if (order->verb == ORDER_STATUS)
-            puts("No events");
+            puts("Events: none");
         else if (order->verb != ORDER_RUN && !order->is_all)
             return error_hint(error_new("LTTng session '%s' has no event of graft's%s%s",
                                         session->name, order->events.count ? " named " : "",
@@ -36,6 +54,26 @@ static struct error *answer_alone(const struct lttng_survey *session, const stru
     return NULL;
 }
 
+// LTTng's part of the status. The rules that end in "@*" only back up the others.
+static void describe(const struct lttng_survey *session)
+{
+    printf("LTTng session: %s (%s)\nTrace: %s\n", session->name,
+           session->is_active ? "active" : "inactive",
+           session->takes_snapshots ? "snapshots"
+           : *session->output       ? session->output
+                                    : "none");
+    vec_each (channel, &session->channels) {
+        scoped_strbuf names = {0};
+        vec_each (rule, &session->rules)
+            if (rule->is_enabled && lttng_rule_is_grafts(rule) &&
+                strcmp(rule->channel, *channel) == 0 && !strstr(rule->name, "@*"))
+                strbuf_format(&names, "%s%s", names.length ? ", " : "", rule->name);
+        if (names.length)
+            printf("Enabled in channel %s: %s\n", *channel, names.bytes);
+    }
+    printf("Tracking and losses: see 'lttng list %s'\n", session->name);
+}
+
 static struct error *tell_keeper(const struct lttng_survey *session, const struct orders *orders)
 {
     scoped_vec struct orders own = {0}; // borrowed
@@ -43,9 +81,7 @@ static struct error *tell_keeper(const struct lttng_survey *session, const struc
     vec_each (order, orders) {
         enables |= order->verb == ORDER_ENABLE_EVENT;
         if (order->verb == ORDER_STATUS)
-            printf("LTTng session: %s (%s)\nTrace: %s\n", session->name,
-                   session->is_active ? "active" : "inactive",
-                   *session->output ? session->output : "none");
+            describe(session);
         if (!is_lttngs_alone(order) && order->verb != ORDER_ENABLE_CHANNEL)
             vec_push(&own, *order);
     }
@@ -80,7 +116,7 @@ struct error *lttng_orders_deliver(const char *name, const struct orders *orders
             "make one with 'lttng create'; or start 'graft record --session NAME', and "
             "name it with -s NAME");
     vec_each (order, orders)
-        TRY(check(order));
+        TRY(order_blame(order, check(order)));
     TRY(tell_keeper(&session, orders));
     struct error *error = NULL;
     vec_each (order, orders) {

@@ -8,12 +8,12 @@
 #include "tracer/provider.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <string.h>
 #include <unistd.h>
 
 static const char ALL_EVENTS[] = TRACEPOINT_PROVIDER ":*";
-#define DEFAULT_CHANNEL "channel0"
 
 // What graft has done to the session, and so has to undo.
 struct tenancy {
@@ -106,7 +106,8 @@ static struct error *create(struct tenancy *tenancy, const struct tracing *traci
     tenancy->has_created = true;
     if (tenancy->former_session)
         error_free(LTTNG_RUN("set-session", tenancy->former_session)); // it may be gone
-    TRY(add_roomy_channel(tenancy->name, tenancy->channel ? tenancy->channel : DEFAULT_CHANNEL));
+    TRY(add_roomy_channel(tenancy->name,
+                          tenancy->channel ? tenancy->channel : LTTNG_DEFAULT_CHANNEL));
     return lttng_ask_briefly(&tenancy->session);
 }
 
@@ -148,8 +149,8 @@ static struct error *move_in(struct tenancy *tenancy, const struct tracing *trac
         wants_all &= order->verb != ORDER_ENABLE_EVENT || tracing->request.selectors.count;
     }
     if (wants_all) {
-        if (!tenancy->channel && session->channels.count)
-            tenancy->channel = arena_strdup(&session->arena, session->channels.items[0]);
+        if (!tenancy->channel)
+            tenancy->channel = arena_strdup(&session->arena, lttng_default_channel(session));
         TRY(lttng_rules_enable(session, tenancy->channel, ALL_EVENTS));
         tenancy->has_enabled = true;
     }
@@ -195,7 +196,7 @@ static struct error *move_out(struct tenancy *tenancy)
     if (!tenancy->has_enabled)
         return NULL;
     return LTTNG_RUN("disable-event", "-u", "-s", tenancy->name, ALL_EVENTS, "-c",
-                     tenancy->channel ? tenancy->channel : DEFAULT_CHANNEL);
+                     tenancy->channel);
 }
 
 // The program's status matters more than the daemon's fate, so trouble here is only said.
@@ -205,6 +206,8 @@ static void end_tenancy(struct sink *sink)
     scoped(error) error = move_out(tenancy);
     if (error)
         command_say_error(error);
+    if (tenancy->has_created)
+        unlinkat(tenancy->folder.fd, "ust", AT_REMOVEDIR); // if no program came that far
     if (tenancy->folder.is_new)
         rmdir(tenancy->folder.path); // if nothing was written
     folder_fini(&tenancy->folder);
@@ -217,6 +220,7 @@ struct error *lttng_record(struct tracing *tracing, const struct lttng_choice *c
                            const char *output, bool force, int *status)
 {
     TRY(check_options(tracing));
+    tracing->request.keeps_entries = true;
     struct sink_ops ops = *discard_sink()->ops;
     ops.free = end_tenancy;
     struct tenancy tenancy = {.sink = {&ops}, .channel = choice->channel, .folder.fd = -1};

@@ -9,6 +9,7 @@
 // A function's two events, then a probe's one. The last is for the later of two that share a name.
 static const char *const suffixes[] = {"_entry", "_return", "", "@*"};
 
+// Only the planner can tell what a plain name, such as `retval`, stands for.
 static bool reads_result(const char *expression)
 {
     return strstr(expression, "$retval") || strstr(expression, "$errno");
@@ -25,11 +26,7 @@ static struct error *check_settings(const struct probe_settings *settings)
             "record all, then read the lttng trace with 'graft show %s'", option);
     vec_each (filter, &settings->filters)
         if (reads_result(*filter))
-            return error_hint(
-                error_usage(
-                    "a filter on the result drops an entry after the fact, which LTTng cannot"),
-                "filter the returns alone: lttng enable-event -u graft:NAME_return --filter "
-                "'retval < 0'");
+            return request_refuse_late_filter();
     return NULL;
 }
 
@@ -46,15 +43,12 @@ struct error *lttng_rules_check(const struct request *request)
 struct error *lttng_rules_enable(const struct lttng_survey *session, const char *channel,
                                  const char *rule)
 {
-    // Without one, lttng takes its default channel, and fails if the session has only others.
-    if (!channel && session->channels.count == 1)
-        channel = session->channels.items[0];
     vec_each (known, &session->rules)
         if (known->is_enabled && strcmp(known->name, rule) == 0 &&
             (!channel || strcmp(known->channel, channel) == 0))
             return NULL;
-    return LTTNG_RUN("enable-event", "-u", "-s", session->name, rule, channel ? "-c" : NULL,
-                     channel);
+    return LTTNG_RUN("enable-event", "-u", "-s", session->name, rule, "-c",
+                     channel ? channel : lttng_default_channel(session));
 }
 
 static struct error *enable(const struct lttng_survey *session, const struct order *order)
@@ -126,7 +120,5 @@ struct error *lttng_rules_apply(struct lttng_survey *session, const struct order
         error = lttng_rules_hand_over(session, order);
     else
         return NULL;
-    if (error && order->origin)
-        return error_context(error, "%s", order->origin);
-    return error ? error : lttng_ask_briefly(session);
+    return error ? order_blame(order, error) : lttng_ask_briefly(session);
 }

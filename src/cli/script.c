@@ -234,8 +234,10 @@ static struct error *add_order(const struct reader *reader, const struct line *l
     struct error *error = parse_order(&words, order, &culprit);
     if (error)
         return blame(reader, line->places.items[skipped + culprit], error);
-    struct spot place = line->places.items[skipped];
-    order->origin = arena_format(&order->arena, "%s:%u:%u", reader->name, place.line, place.column);
+    for (const struct spot *place = line->places.items + skipped; place <= vec_last(&line->places);
+         place++)
+        vec_push(&order->origins,
+                 arena_format(&order->arena, "%s:%u:%u", reader->name, place->line, place->column));
     return NULL;
 }
 

@@ -14,14 +14,17 @@ static void settings_fini(void *settings)
 // A script goes to one session as a whole, so that it takes effect at once or not at all.
 static struct error *deliver_script(const struct order *command)
 {
+    if (command->channel)
+        return error_hint(error_usage("-c does not go with --script"),
+                          "give it on the script's lines");
     scoped_orders orders = {0};
     TRY(script_read(command->script, &orders));
     const char *session = command->session;
     vec_each (order, &orders) {
         if (!command->session && session && order->session && strcmp(order->session, session) != 0)
-            return error_hint(
-                error_usage("%s: the script has named session '%s' before", order->origin, session),
-                "give each session a script of its own");
+            return error_hint(error_usage("%s: the script has named session '%s' before",
+                                          order->origins.items[0], session),
+                              "give each session a script of its own");
         session = session ? session : order->session;
     }
     return deliver_orders(session, &orders);

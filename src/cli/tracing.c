@@ -173,7 +173,7 @@ struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run
     }
     error = helm_take(tracing, session, &steering);
     if (!error)
-        error = orders_blame(&tracing->orders, session_start(session));
+        error = session_start(session);
     if (error && session->has_command_ended && error->os_code)
         *status = error->os_code == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
     bool has_started = !error;

@@ -44,6 +44,7 @@ void lttng_ask(struct lttng_survey *survey)
             continue;
         survey->exists = true;
         survey->is_active = sessions[i].enabled;
+        survey->takes_snapshots = sessions[i].snapshot_mode;
         survey->output = arena_strdup(&survey->arena, sessions[i].path);
         ctl(session_get_creation_time)(&sessions[i], &survey->created_s);
         list_channels(survey);

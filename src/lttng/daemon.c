@@ -51,6 +51,17 @@ struct error *lttng_ask_briefly(struct lttng_survey *survey)
     return NULL;
 }
 
+const char *lttng_default_channel(const struct lttng_survey *survey)
+{
+    const char *first = NULL;
+    vec_each (channel, &survey->channels) {
+        if (strcmp(*channel, LTTNG_DEFAULT_CHANNEL) == 0)
+            return *channel;
+        first = first && strcmp(first, *channel) < 0 ? first : *channel;
+    }
+    return first ? first : LTTNG_DEFAULT_CHANNEL;
+}
+
 char *lttng_current_session(void)
 {
     static const char key[] = "\nsession=";

@@ -11,6 +11,7 @@
 
 #include <stdint.h>
 
+#define LTTNG_DEFAULT_CHANNEL "channel0"
 #define LTTNG_PREFIX TRACEPOINT_PROVIDER ":"
 
 struct lttng_rule {
@@ -23,7 +24,7 @@ bool lttng_rule_is_grafts(const struct lttng_rule *rule);
 // What the daemon says of one session. Set `name` in a zeroed one.
 struct lttng_survey {
     const char *name;
-    bool exists, is_active;
+    bool exists, is_active, takes_snapshots;
     uint64_t created_s;
     const char *output;      // a path or a URL; may be empty
     struct strings channels; // of user space
@@ -39,6 +40,10 @@ void lttng_survey_fini(struct lttng_survey *survey);
 void lttng_ask(struct lttng_survey *survey);
 // The same, but it gives up after some seconds.
 MUST_USE struct error *lttng_ask_briefly(struct lttng_survey *survey);
+
+// For a rule that names no channel: LTTng's default one, unless the session has only others; then
+// the first of those by name.
+const char *lttng_default_channel(const struct lttng_survey *survey);
 
 // The current session's name, for the caller to free; or NULL.
 char *lttng_current_session(void);

@@ -53,7 +53,10 @@ static const char *compile_rule(struct maker *maker, const struct rule *rule,
         if ((*clause)->kind != CLAUSE_FILTER)
             continue;
         filter->last = *clause;
+        size_t judged_late = parts.at_return.count;
         struct error *error = compile_filter(maker->scope, &(*clause)->expression, &fields, &parts);
+        if (!error && rule->keeps_entries && parts.at_return.count > judged_late)
+            error = request_refuse_late_filter();
         if (error)
             refusal = judge(maker, *clause, error);
     }

@@ -8,13 +8,18 @@
 static const struct selector *naming_selector(struct job *job, const struct target *target)
 {
     const struct rule *first = NULL;
-    bool has_rival = false;
     vec_each (rule, &target->rules) {
         if (!(*rule)->selector || !(*rule)->selector->event_name)
             continue;
-        has_rival |=
-            first && strcmp(first->selector->event_name, (*rule)->selector->event_name) != 0;
         first = first && first->number < (*rule)->number ? first : *rule;
+    }
+    bool has_rival = false;
+    vec_each (rule, &target->rules) {
+        if (!first || !(*rule)->selector->event_name ||
+            rule_is_for_event((*rule)->selector, first->selector->event_name))
+            continue;
+        (*rule)->contested = target->name;
+        has_rival = true;
     }
     if (has_rival)
         job_count(&job->renamed, target->name);

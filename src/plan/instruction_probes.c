@@ -133,7 +133,7 @@ static void add_matches(struct job *job)
         const uint64_t key[] = {match->address, match->pattern->rule->number};
         bool is_fragment =
             match->symbol && !match->is_spelled_out && targets_is_fragment(match->symbol->name);
-        if (is_fragment || map_get(&excluded, match->address) ||
+        if (is_fragment || targets_is_excluded(&excluded, match->address, match->pattern->rule) ||
             map_get_bytes(&seen, key, sizeof key))
             continue;
         map_put_bytes(&seen, key, sizeof key, match);

@@ -95,8 +95,6 @@ const struct object_plan *job_finish(struct plan *plan, struct job *job)
 {
     note_tallies(job);
     note_omissions(plan, job);
-    if (job->renamed.count)
-        plan->contested = job->renamed.first;
     vec_push(&plan->results, arena_copy(&plan->arena, &job->result, 1, sizeof job->result));
     return *vec_last(&plan->results);
 }

@@ -15,7 +15,6 @@ struct plan {
     struct searched_images images;
     vec(struct object_plan *) results;
     struct strings late_notes; // told with the unmatched patterns
-    const char *contested;     // a function that two named events ask for, or NULL
 };
 
 // Something that holds for some probes, and gets one note for all of them.

@@ -223,5 +223,7 @@ struct error *verdict_error(const struct verdict *verdict)
     if (verdict->is_met || !verdict->message)
         return NULL;
     struct error *error = error_usage("%s", verdict->message);
+    if (verdict->origin)
+        error = error_context(error, "%s", verdict->origin);
     return verdict->hint ? error_hint(error, "%s", verdict->hint) : error;
 }

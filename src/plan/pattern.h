@@ -31,9 +31,11 @@ enum match_rank { MATCH_NONE, MATCH_GLOB, MATCH_LOOSE, MATCH_EXACT };
 struct verdict {
     bool is_met;
     const char *message, *hint; // of the first refusal
+    const char *origin;         // where a script asked for it, or NULL
 };
 
 struct rule;
+struct selector;
 
 struct pattern {
     const char *text;           // as typed
@@ -46,6 +48,7 @@ struct pattern {
     bool has_offset;
     bool is_from_nm; // which calls some data weak code
     struct rule *rule;
+    const struct selector *owner; // of an exclude that holds for one selector alone
 
     enum match_rank best;
     bool names_data;           // it matched a symbol that is no code

@@ -67,20 +67,55 @@ struct error *plan_check(const struct plan *plan)
     return NULL;
 }
 
-struct error *plan_check_names(const struct plan *plan)
+struct error *plan_check_contexts(const struct plan *plan)
 {
-    if (!plan->contested)
-        return NULL;
-    return error_hint(error_new("another event traces the calls of %s already", plan->contested),
-                      "disable that one first; --probe %s adds an event at its entry",
-                      plan->contested);
+    vec_each (clause, &plan->rules.clauses)
+        if ((*clause)->kind == CLAUSE_CONTEXT)
+            TRY(verdict_error(&(*clause)->verdict));
+    return NULL;
+}
+
+struct error *plan_check_event(const struct plan *plan, const char *event)
+{
+    vec_each (pattern, &plan->rules.patterns)
+        if (!(*pattern)->origin && rule_is_for_event((*pattern)->rule->selector, event))
+            TRY(verdict_error(&(*pattern)->verdict));
+    vec_each (rule, &plan->rules.all) {
+        if (!rule_is_for_event((*rule)->selector, event))
+            continue;
+        vec_each (clause, &(*rule)->clauses)
+            TRY(verdict_error(&(*clause)->verdict));
+        const char *contested = (*rule)->contested;
+        if (contested)
+            return error_hint(error_new("another event traces the calls of %s already", contested),
+                              "disable that one first; --probe %s adds an event at its entry",
+                              contested);
+    }
+    return NULL;
+}
+
+size_t plan_count_misses(const struct plan *plan, const char *event)
+{
+    scoped_vec struct patterns unmatched = {0};
+    unmatched_find(&plan->rules, event, &unmatched);
+    return plan->images.count ? unmatched.count : SIZE_MAX;
+}
+
+void plan_list_misses(struct plan *plan, const char *event, struct strings *sentences)
+{
+    unmatched_list(&plan->rules, event, &plan->images, &plan->arena, sentences);
+}
+
+void plan_list_late_notes(const struct plan *plan, struct strings *sentences)
+{
+    vec_each (note, &plan->late_notes)
+        vec_push(sentences, *note);
 }
 
 void plan_list_unmatched(struct plan *plan, struct strings *sentences)
 {
-    unmatched_list(&plan->rules, &plan->images, &plan->arena, sentences);
-    vec_each (note, &plan->late_notes)
-        vec_push(sentences, *note);
+    plan_list_misses(plan, NULL, sentences);
+    plan_list_late_notes(plan, sentences);
 }
 
 void plan_list_unused_prototypes(struct plan *plan, struct strings *sentences)

@@ -49,11 +49,21 @@ MUST_USE struct error *plan_object(struct plan *plan, struct image *image, bool 
 // filter, field or context that fits no matched function, or a place that was refused everywhere.
 MUST_USE struct error *plan_check(const struct plan *plan);
 
-// Refuses a function that two named events ask for, as it can have only one pair of events.
-MUST_USE struct error *plan_check_names(const struct plan *plan);
+// The same for the contexts alone.
+MUST_USE struct error *plan_check_contexts(const struct plan *plan);
 
-// Adds a sentence for each pattern that has matched nothing in any object, with the nearest names,
-// and for what else had to wait until all objects were known.
+// The same for one event, as request_label() names it. It also refuses a function that an earlier
+// event has, as that can have only one pair of events.
+MUST_USE struct error *plan_check_event(const struct plan *plan, const char *event);
+
+// Adds a sentence for each of the event's patterns that has matched nothing in any object, with the
+// nearest names. NULL stands for every event.
+void plan_list_misses(struct plan *plan, const char *event, struct strings *sentences);
+// How many those are; SIZE_MAX if it has met no object.
+size_t plan_count_misses(const struct plan *plan, const char *event);
+// Adds what else had to wait until all objects were known.
+void plan_list_late_notes(const struct plan *plan, struct strings *sentences);
+// Adds both, for all events.
 void plan_list_unmatched(struct plan *plan, struct strings *sentences);
 void plan_list_unused_prototypes(struct plan *plan, struct strings *sentences);
 

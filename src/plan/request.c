@@ -7,11 +7,13 @@ static void settings_fini(struct probe_settings *settings)
     vec_fini(&settings->fields);
     vec_fini(&settings->contexts);
     vec_fini(&settings->filters);
+    vec_fini(&settings->origins);
 }
 
 static void selector_fini(struct selector *selector)
 {
     settings_fini(&selector->settings);
+    vec_fini(&selector->excludes);
     strbuf_fini(selector->whitelist);
 }
 
@@ -50,6 +52,7 @@ static struct probe_settings copy_settings(struct request *request,
     copy.fields = copy_list(request, &settings->fields);
     copy.contexts = copy_list(request, &settings->contexts);
     copy.filters = copy_list(request, &settings->filters);
+    copy.origins = copy_list(request, &settings->origins);
     return copy;
 }
 
@@ -69,6 +72,7 @@ struct selector *request_add_copy(struct request *request, const struct selector
     struct selector *copy = request_add(request, source.kind, source.text);
     request_name(request, copy, source.event_name);
     copy->settings = copy_settings(request, &source.settings);
+    copy->excludes = copy_list(request, &source.excludes);
     if (source.whitelist->length)
         strbuf_add_bytes(copy->whitelist, source.whitelist->bytes, source.whitelist->length);
     return copy;
@@ -77,6 +81,29 @@ struct selector *request_add_copy(struct request *request, const struct selector
 void request_name(struct request *request, struct selector *selector, const char *event_name)
 {
     selector->event_name = event_name ? arena_strdup(&request->texts, event_name) : NULL;
+}
+
+const char *request_label(const struct selector *selector)
+{
+    return selector->event_name ? selector->event_name : selector->text;
+}
+
+// The text may be joined to its option.
+const char *request_origin(const struct probe_settings *settings, const char *text)
+{
+    const struct strings *origins = &settings->origins;
+    const char *found = NULL;
+    size_t least_extra = SIZE_MAX;
+    for (size_t i = 0; i < origins->count; i += 2) {
+        const char *word = origins->items[i];
+        size_t extra = strlen(word) - strlen(text);
+        if (strlen(word) >= strlen(text) && extra <= least_extra &&
+            strcmp(word + extra, text) == 0) {
+            least_extra = extra;
+            found = origins->items[i + 1];
+        }
+    }
+    return found;
 }
 
 void request_copy(struct request *copy, const struct request *request)
@@ -93,9 +120,17 @@ void request_copy(struct request *copy, const struct request *request)
         .definitions = copy_list(copy, &sources->definitions),
     };
     copy->has_no_default = request->has_no_default;
+    copy->keeps_entries = request->keeps_entries;
 }
 
 struct probe_settings *request_current_settings(struct request *request)
 {
     return request->selectors.count ? &vec_last(&request->selectors)->settings : &request->common;
+}
+
+struct error *request_refuse_late_filter(void)
+{
+    return error_hint(
+        error_usage("a filter on the result drops an entry after the fact, which LTTng cannot"),
+        "filter the returns alone: lttng enable-event -u graft:NAME_return --filter 'retval < 0'");
 }

@@ -28,6 +28,7 @@ struct probe_settings {
     struct strings fields;   // "NAME=EXPR"
     struct strings contexts; // "vtid", "reg:NAME"
     struct strings filters;  // all must hold
+    struct strings origins;  // from a script: each word, followed by its "FILE:LINE:COLUMN"
 };
 
 struct selector {
@@ -35,6 +36,7 @@ struct selector {
     const char *text;
     const char *event_name; // NULL names the events after what they trace
     struct probe_settings settings;
+    struct strings excludes;  // from this selector alone
     struct strbuf *whitelist; // filled by the first plan, since a pipe can be read only once
 };
 
@@ -46,6 +48,7 @@ struct request {
     // Without selectors, trace nothing: a live session starts so, or kernel events are all it
     // wants.
     bool has_no_default;
+    bool keeps_entries; // the events go where an entry cannot be taken back
     struct arena texts;
 };
 
@@ -57,6 +60,11 @@ struct selector *request_add(struct request *request, enum selector_kind kind, c
 struct selector *request_add_copy(struct request *request, const struct selector *selector);
 void request_name(struct request *request, struct selector *selector, const char *event_name);
 
+// The event's name or, without one, its text.
+const char *request_label(const struct selector *selector);
+// Where a script has the text of a setting or of its selector; NULL if none has.
+const char *request_origin(const struct probe_settings *settings, const char *text);
+
 // Makes `copy`, which is zeroed, independent of `request`: a change can be tried on it first.
 void request_copy(struct request *copy, const struct request *request);
 
@@ -64,3 +72,6 @@ void request_copy(struct request *copy, const struct request *request);
 struct probe_settings *request_current_settings(struct request *request);
 // Adds a copy of `text` to one of the request's own lists.
 void request_push(struct request *request, struct strings *list, const char *text);
+
+// For a filter that only the return can decide, where the request `keeps_entries`.
+MUST_USE NEVER_NULL struct error *request_refuse_late_filter(void);

@@ -5,12 +5,14 @@
 #include <string.h>
 
 static struct error *add_clauses(struct rules *rules, enum clause_kind kind,
-                                 const struct strings *texts, struct clauses *clauses)
+                                 const struct probe_settings *settings, const struct strings *texts,
+                                 struct clauses *clauses)
 {
     struct arena *arena = rules->store.arena;
     vec_each (text, texts) {
         struct clause *clause = arena_new(arena, struct clause);
         clause->kind = kind;
+        clause->verdict.origin = request_origin(settings, *text);
         if (kind == CLAUSE_FIELD)
             TRY(syntax_parse_field(arena, *text, &clause->expression));
         else if (kind == CLAUSE_FILTER)
@@ -34,15 +36,17 @@ static struct error *apply_settings(struct rules *rules, const struct probe_sett
     rule->max_depth = settings->max_depth ? settings->max_depth : rule->max_depth;
     rule->slower_than_ns =
         settings->slower_than_ns ? settings->slower_than_ns : rule->slower_than_ns;
-    TRY(add_clauses(rules, CLAUSE_FIELD, &settings->fields, &rule->clauses));
-    TRY(add_clauses(rules, CLAUSE_CONTEXT, &settings->contexts, &rule->clauses));
-    return add_clauses(rules, CLAUSE_FILTER, &settings->filters, &rule->clauses);
+    TRY(add_clauses(rules, CLAUSE_FIELD, settings, &settings->fields, &rule->clauses));
+    TRY(add_clauses(rules, CLAUSE_CONTEXT, settings, &settings->contexts, &rule->clauses));
+    return add_clauses(rules, CLAUSE_FILTER, settings, &settings->filters, &rule->clauses);
 }
 
 static void add_pattern(struct rules *rules, struct matcher *matcher, struct rule *rule,
                         struct pattern *pattern)
 {
     pattern->rule = rule;
+    if (rule->selector && !pattern->origin)
+        pattern->verdict.origin = request_origin(&rule->selector->settings, rule->selector->text);
     vec_push(&rules->patterns, pattern);
     if (matcher)
         matcher_add(matcher, pattern);
@@ -174,6 +178,18 @@ static struct error *only_for_calls(const struct probe_settings *settings)
                       "put them after a -f, or first to apply to every -f");
 }
 
+static struct error *add_excludes(struct rules *rules, const struct strings *texts,
+                                  const struct selector *owner)
+{
+    vec_each (text, texts) {
+        struct pattern *pattern;
+        TRY(pattern_parse(&rules->store, *text, &pattern), "--exclude");
+        pattern->owner = owner;
+        matcher_add(&rules->excludes, pattern);
+    }
+    return NULL;
+}
+
 static struct error *add_selector(struct rules *rules, const struct rule *common,
                                   const struct selector *selector)
 {
@@ -183,6 +199,7 @@ static struct error *add_selector(struct rules *rules, const struct rule *common
     TRY(apply_settings(rules, &selector->settings, rule));
     TRY(selector_kinds[selector->kind].add(rules, rule, selector->text), "%s",
         selector_kinds[selector->kind].option);
+    TRY(add_excludes(rules, &selector->excludes, selector));
     return selector_kinds[selector->kind].makes_calls ? NULL : only_for_calls(&selector->settings);
 }
 
@@ -206,16 +223,12 @@ static struct error *add_all(struct rules *rules, const struct request *request,
 struct error *rules_read(struct rules *rules, struct arena *arena, const struct request *request)
 {
     rules->store.arena = arena;
-    struct rule common = {.max_string = DEFAULT_MAX_STRING};
+    struct rule common = {.max_string = DEFAULT_MAX_STRING,
+                          .keeps_entries = request->keeps_entries};
     struct error *error = add_all(rules, request, &common);
     vec_fini(&common.clauses);
     TRY(error);
-    vec_each (text, &request->excludes) {
-        struct pattern *pattern;
-        TRY(pattern_parse(&rules->store, *text, &pattern), "--exclude");
-        matcher_add(&rules->excludes, pattern);
-    }
-    return NULL;
+    return add_excludes(rules, &request->excludes, NULL);
 }
 
 void rules_fini(struct rules *rules)
@@ -229,6 +242,11 @@ void rules_fini(struct rules *rules)
     matcher_fini(&rules->instructions);
     matcher_fini(&rules->excludes);
     map_fini(&rules->store.objects);
+}
+
+bool rule_is_for_event(const struct selector *selector, const char *event)
+{
+    return !event || (selector && strcmp(request_label(selector), event) == 0);
 }
 
 void rule_list_add(struct rule_list *list, struct rule *rule)

@@ -27,7 +27,9 @@ struct rule {
     enum args_choice args;
     uint32_t max_string, max_depth;
     uint64_t slower_than_ns;
+    bool keeps_entries;
     struct clauses clauses;
+    const char *contested; // a function that it asks for, and an earlier event has
 
     // A line or an SDT probe is found without a matcher. Its pattern has only the text and object.
     struct pattern *place;
@@ -53,6 +55,9 @@ struct rules {
 MUST_USE struct error *rules_read(struct rules *rules, struct arena *arena,
                                   const struct request *request);
 void rules_fini(struct rules *rules);
+
+// Whether the selector, which may be NULL, is of that event. NULL stands for every event.
+bool rule_is_for_event(const struct selector *selector, const char *event);
 
 // Adds a rule unless it is there.
 void rule_list_add(struct rule_list *list, struct rule *rule);

@@ -40,10 +40,12 @@ static bool matches_note(const struct rule *rule, const struct sdt_note *note)
            (fnmatch(rule->probe, note->name, 0) == 0 || fnmatch(name.bytes, note->name, 0) == 0);
 }
 
-static bool is_excluded(const struct job *job, const struct sdt_note *note)
+static bool is_excluded(const struct job *job, const struct rule *rule, const struct sdt_note *note)
 {
     vec_each (item, &job->rules->excludes.patterns) {
         struct pattern *pattern = *item;
+        if (pattern->owner && pattern->owner != rule->selector)
+            continue;
         scoped_free char *name = xformat("%s:%s", note->provider, note->name);
         if (fnmatch(pattern->text, name, 0) == 0 || fnmatch(pattern->text, note->name, 0) == 0) {
             pattern->best = pattern->best ? pattern->best : MATCH_GLOB;
@@ -59,7 +61,7 @@ void sdt_probes_choose(struct job *job, const struct sdt_note *note, struct rule
         if ((*rule)->probe && pattern_covers((*rule)->place, job->image, job->is_main) &&
             matches_note(*rule, note)) {
             (*rule)->place->best = MATCH_EXACT;
-            if (!is_excluded(job, note))
+            if (!is_excluded(job, *rule, note))
                 vec_push(chosen, *rule);
         }
     }

@@ -104,7 +104,8 @@ static void add_implementations(struct finder *finder, struct wish wish)
         one.refusal = one.function ? NULL : "an implementation of this IFUNC has no known bounds";
         one.function = one.function ? one.function : wish.function;
         one.address = one.function->address;
-        vec_push(&finder->wishes, one);
+        if (!targets_is_excluded(&finder->excluded, one.address, wish.match->pattern->rule))
+            vec_push(&finder->wishes, one);
     }
 }
 
@@ -137,7 +138,7 @@ static void add_wish(struct finder *finder, const struct match *match)
         return;
     }
     pattern->verdict.is_met = true;
-    if (map_get(&finder->excluded, address))
+    if (targets_is_excluded(&finder->excluded, address, pattern->rule))
         return;
     if (!symbol || pattern->offset) {
         symbol = find_ifunc(function);
@@ -279,12 +280,22 @@ void targets_find_excluded(struct rules *rules, struct image *image, bool is_mai
     matcher_find(&rules->excludes, image, is_main, &matches);
     scoped_vec struct addresses found = {0};
     vec_each (match, &matches) {
+        found.count = 0;
         vec_push(&found, match->address + (match->symbol ? match->pattern->offset : 0));
         if (is_ifunc(match->symbol))
             analysis_find_implementations(image, match->address, &found);
+        vec_each (address, &found) {
+            uint64_t key[] = {*address, (uintptr_t)match->pattern->owner};
+            map_put_bytes(addresses, key, sizeof key, rules);
+        }
     }
-    vec_each (address, &found)
-        map_put(addresses, *address, rules);
+}
+
+bool targets_is_excluded(const struct map *addresses, uint64_t address, const struct rule *rule)
+{
+    uint64_t from_all[] = {address, 0}, from_own[] = {address, (uintptr_t)rule->selector};
+    return addresses->count && (map_get_bytes(addresses, from_all, sizeof from_all) ||
+                                map_get_bytes(addresses, from_own, sizeof from_own));
 }
 
 void targets_find(struct rules *rules, struct image *image, bool is_main, struct arena *arena,
@@ -304,8 +315,7 @@ void targets_find(struct rules *rules, struct image *image, bool is_main, struct
     for (size_t first = 0, next = 0; first < finder.wishes.count; first = next) {
         while (next < finder.wishes.count && wishes[next].address == wishes[first].address)
             next++;
-        if (!map_get(&finder.excluded, wishes[first].address))
-            add_target(&finder, wishes + first, next - first);
+        add_target(&finder, wishes + first, next - first);
     }
     map_fini(&finder.excluded);
     vec_fini(&finder.wishes);

@@ -37,9 +37,10 @@ void targets_find(struct rules *rules, struct image *image, bool is_main, struct
                   struct targets *targets);
 void targets_fini(struct targets *targets);
 
-// Makes a key of each function that an exclude matches.
+// Notes each function that an exclude matches, for targets_is_excluded().
 void targets_find_excluded(struct rules *rules, struct image *image, bool is_main,
                            struct map *addresses);
+bool targets_is_excluded(const struct map *addresses, uint64_t address, const struct rule *rule);
 
 // Whether a symbol is of a piece that the compiler split off a function.
 bool targets_is_fragment(const char *symbol);

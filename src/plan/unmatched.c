@@ -104,8 +104,9 @@ static void explain(const struct pattern *pattern, const struct guess *guess,
                     const struct searched_images *images, struct strbuf *text)
 {
     const struct rule *rule = pattern->rule;
-    if (pattern->origin)
-        strbuf_format(text, "%s: ", pattern->origin);
+    const char *origin = pattern->origin ? pattern->origin : pattern->verdict.origin;
+    if (origin)
+        strbuf_format(text, "%s: ", origin);
     const char *kind = !rule ? "chosen function or probe" : "function";
     if (rule && (rule->probe || rule->file))
         kind = rule->probe ? "SDT probe" : "line of source";
@@ -133,19 +134,30 @@ static void explain(const struct pattern *pattern, const struct guess *guess,
     }
 }
 
-void unmatched_list(const struct rules *rules, const struct searched_images *images,
-                    struct arena *arena, struct strings *sentences)
+void unmatched_find(const struct rules *rules, const char *event, struct patterns *unmatched)
+{
+    bool has_chosen = false;
+    vec_each (pattern, &rules->patterns) {
+        if (!rule_is_for_event((*pattern)->rule->selector, event))
+            continue;
+        if ((*pattern)->best == MATCH_NONE && !((*pattern)->names_data && (*pattern)->is_from_nm))
+            vec_push(unmatched, *pattern);
+        else
+            has_chosen = true;
+    }
+    // An exclude is tried only where something was chosen.
+    vec_each (pattern, &rules->excludes.patterns)
+        if (has_chosen && (*pattern)->best == MATCH_NONE &&
+            rule_is_for_event((*pattern)->owner, event))
+            vec_push(unmatched, *pattern);
+}
+
+void unmatched_list(const struct rules *rules, const char *event,
+                    const struct searched_images *images, struct arena *arena,
+                    struct strings *sentences)
 {
     scoped_vec struct patterns unmatched = {0};
-    vec_each (pattern, &rules->patterns)
-        if ((*pattern)->best == MATCH_NONE && !((*pattern)->names_data && (*pattern)->is_from_nm))
-            vec_push(&unmatched, *pattern);
-    // An exclude is tried only where something was chosen.
-    bool has_chosen = unmatched.count < rules->patterns.count;
-    vec_each (pattern, &rules->excludes.patterns)
-        if (has_chosen && (*pattern)->best == MATCH_NONE)
-            vec_push(&unmatched, *pattern);
-
+    unmatched_find(rules, event, &unmatched);
     struct guesses guesses = {0};
     vec_each (item, &unmatched) {
         const struct pattern *pattern = *item;

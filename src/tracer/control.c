@@ -101,20 +101,24 @@ static struct error *obey(const struct control *control, const struct client *cl
                           "use the same version to control it");
     scoped_orders orders = {0};
     scoped_vec struct strings words = {0};
+    scoped_vec struct strings origins = {0};
     const char *folder = "/";
     while (wire_next(&client->request, &field)) {
         if (field.tag == WIRE_FOLDER)
             folder = field.text;
         if (field.tag == WIRE_WORD)
             vec_push(&words, field.text);
+        if (field.tag == WIRE_ORIGIN)
+            vec_push(&origins, field.text);
         if (field.tag != WIRE_ORDER)
             continue;
         struct error *error = add_order(control, client, &words, folder, &orders);
         if (error)
-            return *field.text ? error_context(error, "%s", field.text) : error;
+            return origins.count ? error_context(error, "%s", origins.items[0]) : error;
         struct order *order = vec_last(&orders);
-        order->origin = *field.text ? arena_strdup(&order->arena, field.text) : NULL;
-        words.count = 0;
+        for (size_t i = 0; i < origins.count && i < order->words.count; i++)
+            vec_push(&order->origins, arena_strdup(&order->arena, origins.items[i]));
+        words.count = origins.count = 0;
     }
     return control->handler.obey(control->handler.context, &orders, reply);
 }

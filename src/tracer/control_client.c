@@ -31,7 +31,9 @@ static void compose(int fd, const struct orders *orders, struct strbuf *request)
         }
         vec_each (word, &order->words)
             wire_add(request, WIRE_WORD, *word);
-        wire_add(request, WIRE_ORDER, order->origin ? order->origin : "");
+        vec_each (origin, &order->origins)
+            wire_add(request, WIRE_ORIGIN, *origin);
+        wire_add(request, WIRE_ORDER, "");
     }
     wire_add(request, WIRE_END, "");
 }

@@ -16,7 +16,8 @@ enum wire_tag {
     WIRE_FOLDER = 'F',  // the client's working directory
     WIRE_ID = 'I',      // "ID=ID": a client outside the session's PID namespace translates its own
     WIRE_WORD = 'W',
-    WIRE_ORDER = 'O', // closes the words before it; the text is their origin, or empty
+    WIRE_ORIGIN = 'P', // of a word of a script
+    WIRE_ORDER = 'O',  // closes the words and origins before it
 
     WIRE_OUTPUT = 'T',
     WIRE_NOTE = 'N',

@@ -20,7 +20,8 @@ enum {
     FIRST_ORDER_S = 30,
     SCRATCH_BYTES = 64 * 1024,
     SPARE_BUFFERS = 128,
-    MOST_REMARK_BYTES = 8192,
+    MOST_REMARKS = 20,
+    MOST_COMPLAINT_BYTES = 8192,
 };
 
 struct keeper {
@@ -36,14 +37,19 @@ struct keeper {
     struct lttng_survey answer;
 };
 
-// What the session had to say while no client was listening; `status` shows it.
-static struct strbuf remarks;
+// The latest of what the session had to say while no client was listening; `status` shows it.
+static vec(char *) remarks;
+static const struct session *listened;
 
 static void remember(const char *sentence)
 {
-    if (remarks.length > MOST_REMARK_BYTES)
-        strbuf_truncate(&remarks, 0);
-    strbuf_format(&remarks, "Note: %s\n", sentence);
+    if (!listened || listened->transcript)
+        return;
+    if (remarks.count == MOST_REMARKS) {
+        free(remarks.items[0]);
+        memmove(remarks.items, remarks.items + 1, --remarks.count * sizeof *remarks.items);
+    }
+    vec_push(&remarks, xstrdup(sentence));
 }
 
 static void *ask(void *answer)
@@ -78,23 +84,20 @@ static void look_at_session(struct service *service)
         !session->is_over && pthread_create(&keeper->asker, NULL, ask, &keeper->answer) == 0;
 }
 
-static void describe(struct keeper *keeper, struct strbuf *text)
+static void add_remarks(struct strbuf *status)
 {
-    HOLD_RECORDER(&keeper->session->recorder);
-    strbuf_format(text, "Background graft: process %d\nEvents lost before LTTng: %" PRIu64 "\n%s",
-                  getpid(), keeper->session->recorder.packer.tally.lost, strbuf_text(&remarks));
+    vec_each (remark, &remarks)
+        if (!strstr(strbuf_text(status), *remark))
+            strbuf_format(status, "Note: %s\n", *remark);
 }
 
 static struct error *obey(void *context, const struct orders *orders, struct reply *reply)
 {
     struct keeper *keeper = context;
-    size_t heard = remarks.length;
     struct error *error = steering_obey(keeper->steering, orders, reply);
-    if (heard < remarks.length)
-        strbuf_truncate(&remarks, heard);
     vec_each (order, orders)
         if (order->verb == ORDER_STATUS)
-            describe(keeper, &reply->output);
+            add_remarks(&reply->output);
     if (!steering_event_count(keeper->steering))
         session_end(keeper->session); // before the client goes on
     return error;
@@ -103,7 +106,7 @@ static struct error *obey(void *context, const struct orders *orders, struct rep
 static struct error *keep(const struct lttng_survey *lttng, order_parser *parse,
                           struct control *control)
 {
-    struct request request = {.has_no_default = true};
+    struct request request = {.has_no_default = true, .keeps_entries = true};
     struct session_options options = {
         .request = &request,
         .sink = discard_sink(),
@@ -123,7 +126,7 @@ static struct error *keep(const struct lttng_survey *lttng, order_parser *parse,
     TRY(session_new(&options, &keeper.session));
     keeper.steering = steering_new(keeper.session);
     TRY(session_start(keeper.session));
-    strbuf_truncate(&remarks, 0);
+    listened = keeper.session;
     vec_push(&keeper.session->services, &keeper.service);
     vec_push(&keeper.session->services,
              control_service(control, (struct control_handler){parse, obey, &keeper}));
@@ -172,7 +175,7 @@ static struct error *start_keeper(const struct lttng_survey *session, order_pars
         return error_os(cause, "cannot fork");
     waitpid(pid, NULL, 0);
     scoped_strbuf complaint = {0};
-    TRY(file_read_fd(reader, "a pipe", MOST_REMARK_BYTES, &complaint));
+    TRY(file_read_fd(reader, "a pipe", MOST_COMPLAINT_BYTES, &complaint));
     return complaint.length ? error_new("%s", complaint.bytes) : NULL;
 }
 

@@ -16,6 +16,8 @@ void lineups_init(struct lineups *lineups, struct inventory *inventory, const st
         (struct lineups){.inventory = inventory, .current = xcalloc(1, sizeof(struct lineup))};
     scoped_strbuf key = {0};
     make_key(roster, &roster->events, &key);
+    vec_each (event, &roster->events)
+        vec_push(&lineups->current->events, *event);
     map_put_text(&lineups->by_events, key.bytes, lineups->current);
 }
 
@@ -24,6 +26,7 @@ void lineups_fini(struct lineups *lineups)
     map_each (entry, &lineups->by_events) {
         struct lineup *lineup = entry->value;
         request_fini(&lineup->request);
+        vec_fini(&lineup->events);
         map_fini(&lineup->parked.objects);
         free(lineup);
     }
@@ -61,6 +64,8 @@ struct error *lineups_select(struct lineups *lineups, const struct roster *roste
             free(lineup);
             return error;
         }
+        vec_each (event, events)
+            vec_push(&lineup->events, *event);
         map_put_text(&lineups->by_events, key.bytes, lineup);
     }
     if (lineup == lineups->current)
@@ -71,4 +76,31 @@ struct error *lineups_select(struct lineups *lineups, const struct roster *roste
     if (is_new && earlier)
         meet_again(lineups->inventory, earlier);
     return NULL;
+}
+
+static bool has_event(const struct lineup *lineup, const struct roster_event *wanted)
+{
+    vec_each (event, &lineup->events)
+        if (*event == wanted)
+            return true;
+    return false;
+}
+
+struct plan *lineups_find_best_plan(const struct lineups *lineups, const struct roster_event *event)
+{
+    struct plan *best = NULL;
+    size_t least = SIZE_MAX;
+    map_each (entry, &lineups->by_events) {
+        const struct lineup *lineup = entry->value;
+        struct plan *plan =
+            lineup == lineups->current ? lineups->inventory->plan : lineup->parked.plan;
+        size_t count = has_event(lineup, event) ? plan_count_misses(plan, event->name) : SIZE_MAX;
+        if (count != SIZE_MAX)
+            count += error_discard(plan_check_event(plan, event->name));
+        if (count < least) {
+            least = count;
+            best = plan;
+        }
+    }
+    return best;
 }

@@ -6,6 +6,7 @@
 #include "tracer/roster.h"
 
 struct lineup {
+    struct roster_events events;
     struct request request;
     struct inventory_plan parked; // while another lineup is the inventory's
 };
@@ -27,3 +28,8 @@ void lineups_fini(struct lineups *lineups);
 MUST_USE struct error *lineups_select(struct lineups *lineups, const struct roster *roster,
                                       const struct roster_events *events,
                                       const struct lineup *earlier);
+
+// Of the plans that have the event and have met a process, the one in which it misses least; or
+// NULL.
+struct plan *lineups_find_best_plan(const struct lineups *lineups,
+                                    const struct roster_event *event);

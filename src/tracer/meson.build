@@ -23,6 +23,7 @@ sources += files(
   'pool.c',
   'provider.c',
   'recorder.c',
+  'rehearsal.c',
   'roster.c',
   'session.c',
   'sieve.c',

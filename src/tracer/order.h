@@ -27,8 +27,8 @@ struct order_ids {
 
 struct order {
     enum order_verb verb;
-    struct strings words; // as typed, from the verb on
-    const char *origin;   // "FILE:LINE:COLUMN" in a script, else NULL
+    struct strings words;   // as typed, from the verb on
+    struct strings origins; // in a script, the "FILE:LINE:COLUMN" of each word
     const char *session, *channel;
     struct strings events; // the NAMEs, or those of -e
     bool is_all, is_userspace;
@@ -46,13 +46,12 @@ struct order {
 
 void order_fini(struct order *order);
 
+// Adds to `error`, which may be NULL, where a script has the order, unless it tells that already.
+MUST_USE struct error *order_blame(const struct order *order, struct error *error);
+
 struct orders {
     VEC_OF(struct order);
 };
 
 void orders_fini(struct orders *orders);
 #define scoped_orders __attribute__((cleanup(orders_fini))) struct orders
-
-// Some mistakes show only once there is a program to plan for. If `error`, which may be NULL, is
-// about a text of a script's order, this adds the order's origin to it.
-MUST_USE struct error *orders_blame(const struct orders *orders, struct error *error);

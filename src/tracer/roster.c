@@ -10,6 +10,7 @@ void roster_store_fini(struct roster_store *store)
 {
     vec_each (event, &store->events) {
         request_fini(&(*event)->request);
+        vec_fini(&(*event)->misses);
         free(*event);
     }
     vec_fini(&store->events);
@@ -17,6 +18,7 @@ void roster_store_fini(struct roster_store *store)
         audience_free(*audience);
     vec_fini(&store->audiences);
     map_fini(&store->by_words);
+    vec_fini(&store->context_origins);
     arena_fini(&store->texts);
 }
 
@@ -71,6 +73,14 @@ static void add_missing(struct request *request, struct strings *list, const str
             request_push(request, list, *text);
 }
 
+static void add_origins(struct arena *arena, struct strings *list, const struct order *order)
+{
+    for (size_t i = 0; i < order->origins.count; i++) {
+        vec_push(list, arena_strdup(arena, order->words.items[i]));
+        vec_push(list, arena_strdup(arena, order->origins.items[i]));
+    }
+}
+
 // Options that came before the event's first probe are for all of its probes, and no other's.
 static void spread_common_settings(struct request *request)
 {
@@ -84,6 +94,7 @@ static void spread_common_settings(struct request *request)
         add_missing(request, &own->fields, &common->fields);
         add_missing(request, &own->contexts, &common->contexts);
         add_missing(request, &own->filters, &common->filters);
+        add_missing(request, &selector->excludes, &request->excludes);
     }
 }
 
@@ -109,6 +120,8 @@ static bool make_key(const struct order *order, struct strbuf *key)
 {
     vec_each (word, &order->words)
         strbuf_add_bytes(key, *word, strlen(*word) + 1);
+    vec_each (origin, &order->origins)
+        strbuf_add_bytes(key, *origin, strlen(*origin) + 1);
     vec_each (pid, &order->ids[ID_PID].ids)
         strbuf_format(key, "%d %lu\n", *pid, (unsigned long)proc_start_time(*pid));
     vec_each (selector, &order->request.selectors) {
@@ -144,6 +157,8 @@ struct error *roster_enable(struct roster *roster, const struct order *order)
         map_put_bytes(&roster->store->by_words, key.bytes, key.length, event);
     request_copy(&event->request, &order->request);
     spread_common_settings(&event->request);
+    vec_each (selector, &event->request.selectors)
+        add_origins(&event->request.texts, &selector->settings.origins, order);
     vec_push(&roster->events, event);
     return read_whitelists(&event->request);
 }
@@ -187,6 +202,8 @@ struct error *roster_disable(struct roster *roster, const struct order *order)
 
 struct error *roster_add_context(struct roster *roster, const struct order *order)
 {
+    if (!order->events.count)
+        add_origins(&roster->store->texts, &roster->store->context_origins, order);
     vec_each (context, &order->contexts)
         if (!order->events.count && !has_text(&roster->contexts, *context))
             vec_push(&roster->contexts, arena_strdup(&roster->store->texts, *context));
@@ -198,8 +215,10 @@ struct error *roster_add_context(struct roster *roster, const struct order *orde
             struct roster_event *next =
                 new_event(roster->store, (*event)->name, (*event)->audience);
             request_copy(&next->request, &(*event)->request);
-            vec_each (selector, &next->request.selectors)
+            vec_each (selector, &next->request.selectors) {
                 add_missing(&next->request, &selector->settings.contexts, &order->contexts);
+                add_origins(&next->request.texts, &selector->settings.origins, order);
+            }
             *event = next;
             is_found = true;
         }
@@ -217,12 +236,13 @@ void roster_make_request(const struct roster *roster, const struct roster_events
     base.selectors.count = 0;
     request_copy(request, &base);
     add_missing(request, &request->common.contexts, &roster->contexts);
+    vec_each (text, &roster->store->context_origins)
+        request_push(request, &request->common.origins, *text);
     struct declaration_sources *types = &request->declarations;
     vec_each (event, events) {
         const struct request *own = &(*event)->request;
         vec_each (selector, &own->selectors)
             request_add_copy(request, selector);
-        add_missing(request, &request->excludes, &own->excludes);
         add_missing(request, &types->headers, &own->declarations.headers);
         add_missing(request, &types->prototypes, &own->declarations.prototypes);
         add_missing(request, &types->include_dirs, &own->declarations.include_dirs);
@@ -251,6 +271,7 @@ void roster_describe(const struct roster_event *event, struct strbuf *text)
         describe_each("context", &selector->settings.contexts, text);
         describe_each("filter", &selector->settings.filters, text);
     }
+    describe_each("exclude", &event->request.excludes, text);
     if (!event->audience)
         return;
     const struct process_choice *choice = &event->audience->chooser.choice;

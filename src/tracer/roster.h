@@ -10,6 +10,10 @@ struct roster_event {
     const char *name; // of one that came from the command line, its pattern
     struct request request;
     struct audience *audience; // NULL for every process of the session
+
+    // What its --path files showed, before any process had it.
+    bool is_rehearsed;
+    struct strings misses; // in the arena of `request`
 };
 
 struct roster_events {
@@ -21,7 +25,8 @@ struct roster_store {
     const struct request *base; // its common settings, excludes and types hold for every event
     struct roster_events events;
     vec(struct audience *) audiences;
-    struct map by_words; // events that can be enabled again as they are
+    struct map by_words;            // events that can be enabled again as they are
+    struct strings context_origins; // of the rosters' `contexts`; see struct probe_settings
     struct arena texts;
 };
 

@@ -37,11 +37,20 @@ void session_say(struct session *session, const char *format, ...)
     session->options.say(strbuf_text(&sentence));
 }
 
+char *session_word_error(const struct error *error)
+{
+    if (!error->hint)
+        return xstrdup(error->message);
+    // One of several lines ends with a mark under the text.
+    const char *joint = strchr(error->message, '\n') ? "\n       " : "; ";
+    return xformat("%s%s%s", error->message, joint, error->hint);
+}
+
 void session_warn(struct session *session, struct error *error)
 {
-    if (error)
-        session_say(session, "%s%s%s", error->message, error->hint ? "; " : "",
-                    error->hint ? error->hint : "");
+    scoped_free char *sentence = error ? session_word_error(error) : NULL;
+    if (sentence)
+        session_say(session, "%s", sentence);
     error_free(error);
 }
 

@@ -102,6 +102,8 @@ void session_end(struct session *session);
 void session_await_command(struct session *session);
 
 PRINTF_LIKE(2) void session_say(struct session *session, const char *format, ...);
+// The message and its hint, for the caller to free.
+NEVER_NULL char *session_word_error(const struct error *error);
 // Says what it could not do, and frees `error`, which may be NULL.
 void session_warn(struct session *session, struct error *error);
 // The same, unless it has been said.

@@ -1,4 +1,5 @@
 #include "tracer/attach.h"
+#include "tracer/rehearsal.h"
 #include "tracer/steering_internal.h"
 #include "tracer/threads.h"
 
@@ -11,7 +12,8 @@ enum { MAX_ROUNDS = 8, LINEUPS_REMEMBERED = 1 << 16 };
 struct change {
     struct course course; // the new one, and once that is in force the old
     struct identities newcomers;
-    bool has_probes, adds_probes, has_tracking;
+    struct strings enabled; // the names of the new events
+    bool has_probes, adds_contexts, has_tracking;
 };
 
 static void change_fini(struct change *change)
@@ -19,6 +21,7 @@ static void change_fini(struct change *change)
     roster_fini(&change->course.roster);
     tracking_fini(&change->course.tracking);
     vec_fini(&change->newcomers);
+    vec_fini(&change->enabled);
 }
 
 void steering_list_events(struct steering *steering, pid_t pid, struct roster_events *events)
@@ -116,6 +119,7 @@ void steering_free(struct steering *steering)
     if (steering->watched)
         audience_free(steering->watched);
     map_fini(&steering->last_lineups);
+    map_fini(&steering->heard);
     lineups_fini(&steering->lineups);
     roster_fini(&steering->course.roster);
     tracking_fini(&steering->course.tracking);
@@ -123,45 +127,12 @@ void steering_free(struct steering *steering)
     free(steering);
 }
 
-// Finds the mistakes that would otherwise show only once a process runs the files.
-static struct error *rehearse(const struct request *request, const struct audience *audience)
-{
-    scoped_vec vec(struct image *) images = {0};
-    struct plan *plan = NULL;
-    TRY(plan_new(request, &plan));
-    struct error *error = NULL;
-    for (size_t i = 0; audience && i < audience->chooser.files.count && !error; i++) {
-        const struct chosen_file *file = &audience->chooser.files.items[i];
-        struct image *image = NULL;
-        const struct object_plan *result;
-        if (error_discard(image_open(file->path, &image)))
-            continue;
-        vec_push(&images, image);
-        error = plan_object(plan, image, file->kind == FILE_PROGRAM, &result);
-    }
-    if (!error && images.count)
-        error = plan_check(plan);
-    plan_free(plan);
-    vec_each (image, &images)
-        image_free(*image);
-    return error;
-}
-
 struct error *steering_watch(struct steering *steering, const struct process_choice *choice)
 {
     TRY(audience_new(&(struct pids){0}, choice, &steering->watched));
     list_audiences(steering);
-    return choice->paths.count ? rehearse(steering->store.base, steering->watched) : NULL;
-}
-
-static struct error *rehearse_event(const struct roster *roster, struct roster_event *event)
-{
-    struct request request = {0};
-    roster_make_request(roster, &(struct roster_events){.items = &event, .count = event != NULL},
-                        &request);
-    struct error *error = rehearse(&request, event ? event->audience : NULL);
-    request_fini(&request);
-    return error;
+    return choice->paths.count ? rehearsal_try_request(steering->store.base, steering->watched)
+                               : NULL;
 }
 
 static struct error *add_newcomers(const struct steering *steering, const struct order *order,
@@ -194,18 +165,19 @@ static struct error *draft(struct steering *steering, const struct order *order,
         TRY(add_newcomers(steering, order, change));
     switch (order->verb) {
     case ORDER_ENABLE_EVENT:
-        change->has_probes = change->adds_probes = true;
+        change->has_probes = true;
         TRY(roster_enable(roster, order));
-        return rehearse_event(roster, *vec_last(&roster->events));
+        vec_push(&change->enabled, order->events.items[0]);
+        return rehearsal_try_event(roster, *vec_last(&roster->events));
     case ORDER_DISABLE_EVENT:
         change->has_probes = true;
         return roster_disable(roster, order);
     case ORDER_ADD_CONTEXT:
-        change->has_probes = change->adds_probes = true;
+        change->has_probes = change->adds_contexts = true;
         TRY(roster_add_context(roster, order));
         vec_each (event, &roster->events)
-            TRY(rehearse_event(roster, *event));
-        return rehearse_event(roster, NULL);
+            TRY(rehearsal_try_event(roster, *event));
+        return rehearsal_try_event(roster, NULL);
     case ORDER_TRACK:
     case ORDER_UNTRACK:
         change->has_tracking = true;
@@ -229,8 +201,8 @@ static void swap_course(struct steering *steering, struct change *change)
     list_audiences(steering);
 }
 
-// Plans for every process before any is touched. A mistake in a plan that is in force somewhere
-// already is not this change's.
+// Plans for every process before any is touched. The mistakes of other events are not this
+// change's.
 static struct error *try_plans(struct steering *steering, const struct change *change,
                                const struct plan **rejected)
 {
@@ -241,23 +213,20 @@ static struct error *try_plans(struct steering *steering, const struct change *c
         vec_push(&pids, process->pid);
     scoped_map plans = {0};
     vec_each (pid, &pids) {
-        const struct lineup *earlier = map_get(&steering->last_lineups, (uint64_t)*pid);
         TRY(attach_survey(session, *pid));
-        if (change->adds_probes && map_get(&steering->last_lineups, (uint64_t)*pid) != earlier)
-            map_put(&plans, (uintptr_t)session->inventory.plan, session->inventory.plan);
+        map_put(&plans, (uintptr_t)session->inventory.plan, session->inventory.plan);
     }
     map_each (entry, &plans) {
         *rejected = entry->value;
-        TRY(plan_check(entry->value));
-        TRY(plan_check_names(entry->value));
+        vec_each (name, &change->enabled)
+            TRY(plan_check_event(entry->value, *name));
+        if (change->adds_contexts)
+            TRY(plan_check_contexts(entry->value));
     }
     *rejected = NULL;
-    map_each (entry, &plans) {
-        scoped_vec struct strings sentences = {0};
-        plan_list_unmatched(entry->value, &sentences);
-        vec_each (sentence, &sentences)
-            vec_push(&session->inventory.notes, *sentence);
-    }
+    map_each (entry, &plans)
+        if (!error_discard(plan_check(entry->value)))
+            plan_list_late_notes(entry->value, &session->inventory.notes);
     return NULL;
 }
 
@@ -313,6 +282,7 @@ static struct error *commit(struct steering *steering, struct change *change)
             vec_push(&steering->awaited, *process);
         return NULL;
     }
+    size_t known_skips = session->inventory.skipped.count;
     struct error *error = change->has_probes ? check_plans(steering, change) : NULL;
     error = error ? error : enforce(steering, change);
     if (error) {
@@ -323,6 +293,8 @@ static struct error *commit(struct steering *steering, struct change *change)
     if (change->has_tracking)
         threads_review(session);
     session_say_notes(session);
+    if (!error)
+        status_say_doubts(steering, &change->enabled, known_skips);
     return error;
 }
 
@@ -346,12 +318,9 @@ static struct error *obey(struct steering *steering, const struct orders *orders
     __attribute__((cleanup(change_fini))) struct change change = {0};
     roster_copy(&change.course.roster, &steering->course.roster);
     tracking_copy(&change.course.tracking, &steering->course.tracking);
-    vec_each (order, orders) {
-        struct error *error = draft(steering, order, &change);
-        if (error)
-            return order->origin ? error_context(error, "%s", order->origin) : error;
-    }
-    TRY(orders_blame(orders, commit(steering, &change)));
+    vec_each (order, orders)
+        TRY(order_blame(order, draft(steering, order, &change)));
+    TRY(commit(steering, &change));
     vec_each (order, orders) {
         if (order->verb == ORDER_SNAPSHOT)
             TRY(snapshot(steering->session, reply));
@@ -366,10 +335,15 @@ struct error *steering_obey(void *opaque, const struct orders *orders, struct re
     struct steering *steering = opaque;
     struct session *session = steering->session;
     session_say_notes(session);
-    map_fini(&session->said); // the client has heard none of it
+    struct map said = session->said;
+    session->said = steering->heard;
     session->transcript = &reply->notes;
     struct error *error = obey(steering, orders, reply);
     session->transcript = NULL;
+    steering->heard = session->said;
+    session->said = said;
+    map_each (entry, &steering->heard)
+        map_put_text(&session->said, entry->bytes, session);
     return error;
 }
 

@@ -70,8 +70,9 @@ static struct error *enter(struct watcher *watcher, struct match *match)
     TRY(refusal);
     TRY(attach_process(session, match->program));
     note_arrival(watcher, match->program, status.name);
-    // The program may be the first to show that a place or a filter can't be had.
-    if (session->is_live)
+    // The program may be the first to show that a place or a filter can't be had. A client hears
+    // only of its own events, afterwards.
+    if (session->is_live && !session->transcript)
         session_warn_once(session, plan_check(session->inventory.plan));
     return NULL;
 }

@@ -187,13 +187,41 @@ def test_a_script_with_channels(lttng: Lttng) -> None:
     lttng.create(name="wanted")
     lttng.create(name="current", trace="other")
     lttng.graft("enable-event", "-s", "wanted", "--script", "script")
+    lttng.graft("enable-event", "-s", "wanted", "none", "--path", app, "--probe", "abort")
+    assert "graft:none " in lttng("list", "wanted", "-c", "calls").stdout
     assert "graft:e_entry" in lttng("list", "wanted", "-c", "calls").stdout
+    status = lttng.graft("status", "wanted").stdout
+    assert "Enabled in channel marks: graft:s\n" in status and "Tracked" not in status
     assert "graft:s " in lttng("list", "wanted", "-c", "marks").stdout
     lttng("start", "wanted")
     lttng.graft("run", "-s", "wanted", "--", app, 1, 2)
     lttng("stop", "wanted")
     assert [event.name for event in work.ctf_events()] == [
         "graft:s", "graft:e_entry", "graft:s", "graft:e_return"]
+
+
+def test_latent_events_tell_what_they_miss(lttng: Lttng) -> None:
+    work = lttng.work
+    app = build_app(work).rename(work / f"t{uuid.uuid4().hex[:12]}")
+    lttng.create()
+
+    def enable(name: str, *words: str | Path) -> str:
+        return lttng.graft("enable-event", name, *words).stderr
+
+    assert "did you mean do_stuff?" in enable("typo", "--path", app, "--function", "do_stuf")
+    assert enable("in_library", "--path", app, "--function", "bar") == ""
+    assert "no process yet" in enable("by_name", "--processname", app.name, "--function", "mian")
+    work.write("script", f"enable-event misfit --processname {app.name} \\\n -f main --filter absent")
+    enable("--script", "script")
+    assert "did you mean do_stuff?" in lttng.graft("status").stdout
+    process, pid = start_ready(lttng, app)
+    wait_for(lambda: f"{pid} {app.name}" in lttng.graft("status").stdout, "the new process")
+    assert enable("fine", "--pid", str(pid), "--function", "do_stuff") == ""
+    process.wait()
+    status = lttng.graft("status").stdout
+    assert "no function matches 'mian'" in status and "no process yet" not in status
+    assert status.count("script:2:19: --filter: column 1: main has no 'absent'") == 1
+    assert "reached after their start: 1" in status
 
 
 def test_mistakes_leave_nothing_behind(lttng: Lttng) -> None:
@@ -203,6 +231,9 @@ def test_mistakes_leave_nothing_behind(lttng: Lttng) -> None:
     lttng.create()
     assert "nothing" in lttng.graft(*event, "--filter", "nothing == 1", status=None).stderr
     assert "no event" in lttng.graft("disable-event", "-u", "e", status=1).stderr
+    assert "after the fact" in lttng.graft(*event, "--filter", "retval < 0", status=2).stderr
+    assert "$ctx.vtid == TID" in lttng.graft("track", "--tid", 1, status=2).stderr
+    assert "lttng untrack -u --vpid --all" in lttng.graft("untrack", "--all", status=2).stderr
     assert "graft:" not in lttng("list", "test").stdout
     lttng("enable-event", "-u", "other")
     lttng("start")

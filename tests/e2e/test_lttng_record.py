@@ -186,6 +186,15 @@ def test_refuses_what_is_lttngs_job(work: Workspace, options: list[str], remedy:
     assert not (work / "trace").exists()
 
 
+def test_refuses_a_filter_on_the_result_by_any_name(lttng: Lttng) -> None:
+    work = lttng.work
+    app = build_app(work)
+    for options in ["--filter", "retval < 0"], ["--field", "r=$retval", "--filter", "r < 0"]:
+        result = work.record("--lttng", "-f", "do_stuff", *options, "--", app, 1, status=125)
+        assert "lttng enable-event -u" in result.stderr and not result.stdout
+        assert not (work / "trace").exists()
+
+
 @pytest.mark.parametrize("cc, flags, reason", [("gcc", ["-static"], "statically linked"),
                                                ("musl-gcc", [], "musl")])
 def test_refuses_static_and_musl(lttng: Lttng, cc: str, flags: list[str], reason: str) -> None:

@@ -155,6 +155,7 @@ def test_mistakes_come_back_and_change_nothing(user_work: Workspace) -> None:
         ("enable-event b --functions-from /dev/stdin", 2, "regular file"),
         ("enable-event b --userspace-probe=sdt:app:x", 2, "sdt:PATH:PROVIDER:NAME"),
         (f"enable-event b --pid {app.vtids[0]} --function beta", 1, "--tid"),
+        ("enable-event b --function beta -c channel", 2, "only LTTng sessions"),
         ("disable-event a,b", 1, "no event named 'b'"),
         ("add-context -e b -t regs", 1, "no event named 'b'"),
         ("add-context -t nonsense", 2, "nonsense"),
@@ -164,7 +165,10 @@ def test_mistakes_come_back_and_change_nothing(user_work: Workspace) -> None:
     ]:
         assert message in session(*words.split(), status=status).stderr, words
     assert "alpha" in session("enable-event", "typo", "--function", "alpah").stderr
+    assert session("enable-event", "other", "--probe", "alph*", "-x", "alpha").stderr == ""
     app.do("w")
+    status = session("status").stdout
+    assert "no function matches 'alpah'" in status and "Written: 1 call, " in status
     session.end()
     assert event_names(user_work) == ["a_entry", "a_return"]
     assert user_work.report()["skipped"] == []

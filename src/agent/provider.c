@@ -182,6 +182,10 @@ static void start_libc_and_load(struct agent *agent, const struct hit *hit)
     libc_call(&agent->link, start, void (*)(uint64_t, uint64_t, uint64_t))(
         cpu_call_argument(hit, 0), cpu_call_argument(hit, 1), cpu_call_argument(hit, 2));
     load_and_register(agent);
+    // Now, since it blocks signals: that would kill a program that single-steps into its first
+    // event.
+    if (provider_get(agent))
+        provider_get(agent)->greet_thread();
 }
 
 void provider_start(struct agent *agent, const struct hit *hit)

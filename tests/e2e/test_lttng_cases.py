@@ -1,4 +1,4 @@
-"""Runs the programs of tests/cases/ under graft record --lttng. docs/lttng.md explains the lists."""
+"""Runs tests/cases/ under graft record --lttng. docs/lttng.md explains the lists."""
 
 import re
 
@@ -7,7 +7,7 @@ import pytest
 from harness.cases import Case, find_cases
 from harness.lttng import Lttng
 
-REFUSED = re.compile(r"musl|-static|go_stack_growth|link_no_libc")
+REFUSED = re.compile(r"musl|-static(?!-libgcc)|go_stack_growth|link_no_libc")
 # A compiled-in tracepoint would do them the same harm.
 RULED_OUT = {"seccomp_strict", "signal_backtrace_each_instruction", "signal_longjmp_storm",
              "signal_longjmp_each_instruction", "signal_stack_overflow",
@@ -19,12 +19,12 @@ INCOMPLETE = {"clone_raw", "exec_other_linkage", "seccomp_allow_list", "seccomp_
 QUICK = {"abi_avx", "clone_raw", "close_all_fds", "constructors", "cxx_exceptions",
          "errno_preserved", "exec_clean_env", "exit_while_threads_call", "fork", "inherited_state",
          "ipa_ra", "libc_basics", "main_thread_exits", "seccomp_allow_list", "small_stacks",
-         "tail_calls", "vfork_exec"}
+         "signal_single_step", "tail_calls", "vfork_exec"}
 
 
 def is_quick(case: Case) -> bool:
-    is_first_of_arguments = case.source.parent.name == "arguments" and case.labels[-1:] in ([], ["gcc-O2"])
-    return is_first_of_arguments or case.source.stem in QUICK
+    is_first = case.labels[-1:] in ([], ["gcc-O2"])
+    return (case.source.parent.name == "arguments" and is_first) or case.source.stem in QUICK
 
 
 @pytest.mark.parametrize("case", [

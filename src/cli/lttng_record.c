@@ -8,7 +8,6 @@
 #include "tracer/provider.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <ftw.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,6 +22,7 @@ struct tenancy {
     struct folder folder;
     const char *channel;
     bool has_created, has_enabled, has_started;
+    bool is_abandoned; // the tracing never began
 };
 
 static struct error *choose_lttng(void *settings, const char *value)
@@ -72,17 +72,23 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-static struct error *claim_folder(struct folder *folder, const char *path, bool force)
+static struct error *remove_trace(const char *folder)
 {
     enum { OPEN_FOLDERS = 8 };
-    scoped_free char *earlier = xformat("%s/ust", path);
-    scoped_free char *proof = xformat("%s/uid", earlier);
+    scoped_free char *path = xformat("%s/ust", folder);
+    if (nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) != 0)
+        return error_os(errno, "cannot remove %s", path);
+    return NULL;
+}
+
+static struct error *claim_folder(struct folder *folder, const char *path, bool force)
+{
+    scoped_free char *proof = xformat("%s/ust/uid", path);
     bool has_trace = access(proof, F_OK) == 0;
     if (has_trace && !force)
         return error_hint(error_new("%s holds a trace already", path), "replace it with --force");
-    if (has_trace &&
-        nftw(earlier, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) != 0)
-        return error_os(errno, "cannot remove %s", earlier);
+    if (has_trace)
+        TRY(remove_trace(path));
     return folder_claim(folder, path, force);
 }
 
@@ -206,14 +212,19 @@ static void end_tenancy(struct sink *sink)
     scoped(error) error = move_out(tenancy);
     if (error)
         command_say_error(error);
-    if (tenancy->has_created)
-        unlinkat(tenancy->folder.fd, "ust", AT_REMOVEDIR); // if no program came that far
+    if (tenancy->has_created && tenancy->is_abandoned)
+        error_free(remove_trace(tenancy->folder.path));
     if (tenancy->folder.is_new)
         rmdir(tenancy->folder.path); // if nothing was written
     folder_fini(&tenancy->folder);
     lttng_survey_fini(&tenancy->session);
     free(tenancy->name);
     free(tenancy->former_session);
+}
+
+static void abandon(struct sink *sink)
+{
+    ((struct tenancy *)sink)->is_abandoned = true;
 }
 
 struct error *lttng_record(struct tracing *tracing, const struct lttng_choice *choice,
@@ -234,6 +245,6 @@ struct error *lttng_record(struct tracing *tracing, const struct lttng_choice *c
                                         ? xstrdup(tenancy.folder.path)
                                         : xformat("LTTng session '%s'", tenancy.name);
     struct tracing_run run = {
-        .sink = &tenancy.sink, .destination = destination, .feeds_lttng = true};
+        .sink = &tenancy.sink, .abandon = abandon, .destination = destination, .feeds_lttng = true};
     return tracing_run(tracing, &run, status);
 }

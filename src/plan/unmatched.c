@@ -146,10 +146,15 @@ void unmatched_find(const struct rules *rules, const char *event, struct pattern
             has_chosen = true;
     }
     // An exclude is tried only where something was chosen.
-    vec_each (pattern, &rules->excludes.patterns)
-        if (has_chosen && (*pattern)->best == MATCH_NONE &&
-            rule_is_for_event((*pattern)->owner, event))
-            vec_push(unmatched, *pattern);
+    scoped_map listed = {0}; // each selector of an event has a copy
+    vec_each (item, &rules->excludes.patterns) {
+        struct pattern *pattern = *item;
+        if (!has_chosen || pattern->best != MATCH_NONE ||
+            !rule_is_for_event(pattern->owner, event) || map_get_text(&listed, pattern->text))
+            continue;
+        map_put_text(&listed, pattern->text, pattern);
+        vec_push(unmatched, pattern);
+    }
 }
 
 void unmatched_list(const struct rules *rules, const char *event,

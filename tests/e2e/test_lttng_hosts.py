@@ -28,9 +28,10 @@ def enter(host: int) -> tuple[Word, ...]:
 
 def connect(work: Workspace, relay: int, host: int, number: int) -> None:
     address = f"10.77.0.{number}"
-    work.run("nsenter", "-t", relay, "--net", "ip", "link", "add", "name", f"to{number}", "type", "veth",
-             "peer", "name", "uplink", "netns", host)
-    for side, link, own, peer in (relay, f"to{number}", RELAY, address), (host, "uplink", address, RELAY):
+    work.run("nsenter", "-t", relay, "--net", "ip", "link", "add", "name", f"to{number}",
+             "type", "veth", "peer", "name", "uplink", "netns", host)
+    for side, link, own, peer in ((relay, f"to{number}", RELAY, address),
+                                  (host, "uplink", address, RELAY)):
         work.run("nsenter", "-t", side, "--net", "sh", "-c",
                  f"ip address add {own} peer {peer} dev {link} && ip link set {link} up")
 
@@ -55,7 +56,8 @@ def test_two_hosts_one_relay(public_graft: Path) -> None:
         work.start(*enter(relay), "lttng-relayd", f"--control-port=tcp://{RELAY}:5342",
                    f"--data-port=tcp://{RELAY}:5343", "--live-port=tcp://127.0.0.1:5344",
                    "--output", work / "trace")
-        wait_for(lambda: work.run(*enter(relay), "ss", "-Hltn").stdout.count("\n") == 3, "the relay")
+        wait_for(lambda: work.run(*enter(relay), "ss", "-Hltn").stdout.count("\n") == 3,
+                 "the relay")
 
         for number, (name, lttng) in enumerate(hosts.items(), 1):
             lttng("create", "web", "--live=20000", f"--set-url=net://{RELAY}")
@@ -63,8 +65,8 @@ def test_two_hosts_one_relay(public_graft: Path) -> None:
             lttng("start")
             program = lttng.work.start(*lttng.prefix, public_graft, "run", "--", app)
             program.wait_for_output("^ready")
-            viewer = work.start(*enter(relay), "stdbuf", "-oL", "babeltrace2", "--input-format=lttng-live",
-                                f"net://127.0.0.1/host/{name}/web")
+            viewer = work.start(*enter(relay), "stdbuf", "-oL", "babeltrace2",
+                                "--input-format=lttng-live", f"net://127.0.0.1/host/{name}/web")
 
             def is_seen() -> bool:  # a viewer gets only what comes after it has joined
                 program.send(f"{number}\n")
@@ -76,5 +78,6 @@ def test_two_hosts_one_relay(public_graft: Path) -> None:
             lttng("destroy")
             assert work.calls("do_stuff", trace=f"trace/{name}") == calls
 
-        assert work.calls("do_stuff") == sum(work.calls("do_stuff", f"trace/{name}") for name in hosts)
+        each = [work.calls("do_stuff", f"trace/{name}") for name in hosts]
+        assert work.calls("do_stuff") == sum(each)
         assert {event["args"]["number"] for event in work.show() if "args" in event} == {1, 2}

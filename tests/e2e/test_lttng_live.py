@@ -211,7 +211,8 @@ def test_latent_events_tell_what_they_miss(lttng: Lttng) -> None:
     assert "did you mean do_stuff?" in enable("typo", "--path", app, "--function", "do_stuf")
     assert enable("in_library", "--path", app, "--function", "bar") == ""
     assert "no process yet" in enable("by_name", "--processname", app.name, "--function", "mian")
-    work.write("script", f"enable-event misfit --processname {app.name} \\\n -f main --filter absent")
+    work.write("script",
+               f"enable-event misfit --processname {app.name} \\\n -f main --filter absent")
     enable("--script", "script")
     assert "did you mean do_stuff?" in lttng.graft("status").stdout
     process, pid = start_ready(lttng, app)

@@ -13,7 +13,8 @@ from harness.lttng import Lttng, build_app, numbers, payload
 
 def test_creates_and_finishes_a_session_and_its_daemon(user_work: Workspace) -> None:
     with contextlib.closing(Lttng(user_work, start=False)) as lttng:
-        result = user_work.graft("record", "--lttng", "-f", "do_stuff", "--", build_app(user_work), 4)
+        app = build_app(user_work)
+        result = user_work.graft("record", "--lttng", "-f", "do_stuff", "--", app, 4)
         assert "did 4: 9" in result.stdout
         assert "no available recording session" in lttng("list").stdout
         events = user_work.json_lines("show", "--json")
@@ -63,7 +64,8 @@ def test_lttngs_tracking_trigger_and_snapshot(lttng: Lttng) -> None:
     lttng("track", "-u", f"--vpid={tracked.pid}")
     lttng("add-trigger", "--condition=event-rule-matches", "--type=user",
           "--name=graft:do_stuff_entry", "--filter=number == 7", "--action=stop-session", "test")
-    graft = work.start_graft("record", "--lttng", "-f", "do_stuff", "-p", f"{tracked.pid},{other.pid}")
+    graft = work.start_graft("record", "--lttng", "-f", "do_stuff",
+                             "-p", f"{tracked.pid},{other.pid}")
     other.send("5\n")
     other.wait_for_output("did 5")
     tracked.send("6\n7\n")
@@ -130,7 +132,8 @@ def test_beside_the_programs_own_tracepoints(lttng: Lttng) -> None:
 
 def test_own_calls_are_not_counted(lttng: Lttng) -> None:
     work = lttng.work
-    functions = ["malloc", "free", "memcpy", "strlen", "clock_gettime", "close", "pthread_mutex_lock"]
+    functions = ["malloc", "free", "memcpy", "strlen", "clock_gettime", "close",
+                 "pthread_mutex_lock", "pthread_mutex_unlock"]
     options = [word for name in functions for word in ("-f", f"libc.so.6:{name}")]
     command = ("--args", "none", *options, "--", "sh", "-c", f"{build_app(work)} 1 -2; true")
     work.record(*command, trace="plain")
@@ -218,8 +221,10 @@ def test_reads_several_traces_at_once(lttng: Lttng) -> None:
     work.record("--lttng", "-f", "do_stuff", "--", app, 1, trace="first")
     work.record("-f", "do_stuff", "--", app, 2, trace="second")
     work.record("--lttng", "-f", "do_stuff", "--", app, 3)
-    assert [event["args"]["number"] for event in work.show("second", "first") if "args" in event] == [1, 2, 3]
-    assert [(row["calls"], row["returns"]) for row in work.report("first", "second")["functions"]] == [(3, 3)]
+    events = work.show("second", "first")
+    assert [event["args"]["number"] for event in events if "args" in event] == [1, 2, 3]
+    rows = work.report("first", "second")["functions"]
+    assert [(row["calls"], row["returns"]) for row in rows] == [(3, 3)]
     work.graft("export", "first", "trace", "--format", "chrome", "-o", "both.json")
     exported = json.loads((work / "both.json").read_text())["traceEvents"]
     assert len({event["pid"] for event in exported if event.get("name") == "do_stuff"}) == 2

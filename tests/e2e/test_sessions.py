@@ -324,8 +324,10 @@ def test_only_the_owner_and_root_are_admitted(work: Workspace, user_work: Worksp
 
 def test_shell_that_keeps_starting_programs_is_changed(user_work: Workspace) -> None:
     """dash waits in vfork, where it can't be stopped, while its child waits for graft."""
-    session = Session(user_work, "-f", "malloc", "--", "dash", "-c", "while [ ! -e stop ]; do /bin/true; done")
+    session = Session(user_work, "-f", "malloc", "--", "dash", "-c",
+                      "while [ ! -e stop ]; do /bin/true; done")
     for function in ("free", "calloc", "realloc", "getenv"):
-        assert "cannot" not in session("enable-event", function, "-u", "--function", function).stderr
+        result = session("enable-event", function, "-u", "--function", function)
+        assert "cannot" not in result.stderr
     (user_work / "stop").touch()
     assert "cannot" not in session.graft.wait().stderr

@@ -19,7 +19,7 @@ INCOMPLETE = {"clone_raw", "exec_other_linkage", "seccomp_allow_list", "seccomp_
 QUICK = {"abi_avx", "clone_raw", "close_all_fds", "constructors", "cxx_exceptions",
          "errno_preserved", "exec_clean_env", "exit_while_threads_call", "fork", "inherited_state",
          "ipa_ra", "libc_basics", "main_thread_exits", "seccomp_allow_list", "small_stacks",
-         "signal_single_step", "tail_calls", "vfork_exec"}
+         "signal_single_step", "tail_calls", "tls_destructors", "vfork_exec"}
 
 
 def is_quick(case: Case) -> bool:

@@ -3,24 +3,17 @@
 
 #include "agent/lttng/tracepoints.h"
 
-#include <limits.h>
-#include <lttng/urcu/static/urcu-ust.h>
 #include <lttng/urcu/urcu-ust.h>
 #include <lttng/ust-fork.h>
 #include <lttng/ust-thread.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define THREAD_LOCAL static __thread __attribute__((tls_model("initial-exec")))
-
 THREAD_LOCAL uint64_t guard;
 THREAD_LOCAL int32_t is_greeted;
-THREAD_LOCAL bool has_told_fork;
+static THREAD_LOCAL bool has_told_fork;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sigset_t mask_before_fork;
-static pthread_key_t farewell_key;
-static bool has_farewell_key;
-static pthread_key_t reader_key; // LTTng-UST's, plus 1; 0 until it is found
 
 // Threads read the list without a lock, so one that is outgrown stays.
 static struct provider_events *reach_id(uint32_t id)
@@ -65,39 +58,11 @@ static bool take_offer(const struct provider_offer *offer)
     return is_whole;
 }
 
-// LTTng-UST unregisters a thread in the destructor of a key, under locks that an event would wait
-// for to register it again. So graft keeps that key's value, and hands it back under the guard in
-// the second round of destructors, when the program's own have run.
-static void see_thread_off(void *reader)
-{
-    enum { HANDS_BACK = 2, IS_OVER = 3 };
-    THREAD_LOCAL int round;
-    guard = PROVIDER_GUARD_ALL;
-    if (++round == HANDS_BACK)
-        pthread_setspecific(reader_key - 1, reader);
-    if (round < IS_OVER)
-        pthread_setspecific(farewell_key, reader);
-    else
-        is_greeted = false;
-    if (round != HANDS_BACK)
-        guard = 0;
-}
-
-static void take_over_farewell(void)
-{
-    void *reader = URCU_TLS(lttng_ust_urcu_reader);
-    for (pthread_key_t key = 0; !reader_key && key < PTHREAD_KEYS_MAX; key++)
-        if (pthread_getspecific(key) == reader)
-            reader_key = key + 1;
-    if (has_farewell_key && reader_key && pthread_setspecific(farewell_key, reader) == 0)
-        pthread_setspecific(reader_key - 1, NULL);
-}
-
 static void greet_thread(void)
 {
     lttng_ust_init_thread();
     lttng_ust_urcu_register_thread();
-    take_over_farewell();
+    farewell_take_over();
     is_greeted = true;
 }
 
@@ -143,6 +108,8 @@ static const char *take_offers(struct provider_link *link)
     pthread_mutex_lock(&lock);
     if (!has_begun && !link->program_tells_forks)
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    if (!has_begun)
+        farewell_start();
     has_begun = true;
     bool is_whole = true;
     while (link->taken_offer != __atomic_load_n(&link->newest_offer, __ATOMIC_ACQUIRE)) {
@@ -169,7 +136,6 @@ __attribute__((constructor)) static void init(void)
     graft_provider.guard_offset = (char *)&guard - thread;
     graft_provider.errno_offset = (char *)&errno - thread;
     graft_provider.is_greeted_offset = (char *)&is_greeted - thread;
-    has_farewell_key = pthread_key_create(&farewell_key, see_thread_off) == 0;
     descriptors_init();
     lodging_init();
 }

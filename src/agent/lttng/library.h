@@ -5,11 +5,20 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
 extern EXPORTED struct provider graft_provider;
+extern THREAD_LOCAL uint64_t guard;
+extern THREAD_LOCAL int32_t is_greeted;
 
 // These two run before LTTng-UST's constructors.
 void descriptors_init(void);
 void lodging_init(void);
+
+// Once, after LTTng-UST's constructors.
+void farewell_start(void);
+// In each thread, once LTTng-UST has registered it.
+void farewell_take_over(void);
 
 // Called in each of LTTng-UST's threads, at least once, and perhaps in others.
 void lodging_note_thread(void);

@@ -4,7 +4,7 @@ lttng_ust = dependency('lttng-ust', version: '>= 2.13', required: get_option('lt
 provider_file = '/dev/null'
 if lttng_ust.found()
   provider_file = custom_target('provider.so', output: 'provider.bin',
-    input: ['describe.c', 'descriptors.c', 'emit.c', 'library.c', 'lodging.c'],
+    input: ['describe.c', 'descriptors.c', 'emit.c', 'farewell.c', 'library.c', 'lodging.c'],
     depend_files: ['library.h', 'tracepoints.h', '../../abi/provider.h', '../../abi/tracepoints.h'],
     command: [cc.cmd_array(), strict, '-Wall', '-Wextra', '-Werror', '-std=gnu11', '-O2', '-s',
               '-D_GNU_SOURCE', '-I' + meson.project_source_root() / 'src',

@@ -238,9 +238,6 @@ static void reserve_ahead(struct stream *stream, long fd, uint64_t size)
 
 static long store(struct stream *stream, struct trace_packet_header header, uint32_t used)
 {
-    CHANGING_FILES(may);
-    if (!may)
-        return -EPERM;
     struct tail *tail = tail_of(stream);
     scoped_file fd = open_file(stream, "", O_WRONLY | (tail->stored_bytes ? 0 : O_CREAT));
     if (fd < 0)
@@ -272,12 +269,15 @@ static long store(struct stream *stream, struct trace_packet_header header, uint
 
 void stream_restart(struct stream *stream, uint32_t used)
 {
+    CHANGING_FILES(may); // first, as an exit may stop the thread here for good
     struct trace_packet_header *packet = stream->packet, full = *packet;
     // Until they are stored the events count as lost, so that a kill can't leave them twice.
     store_release(&packet->discarded, full.discarded + full.event_count);
     store_release(&packet->content_bits, HEADER_BYTES * 8UL);
     packet->event_count = 0;
-    long result = full.event_count || full.discarded ? store(stream, full, used) : 0;
+    long result = 0;
+    if (full.event_count || full.discarded)
+        result = may ? store(stream, full, used) : -EPERM;
     if (!result)
         packet->discarded = packet->flags = 0;
     else

@@ -123,12 +123,12 @@ def test_cycles_under_fire(user_work: Workspace, cycles: int) -> None:
     sizes_kb = []
     for _ in range(cycles):
         graft = attach(user_work, target, "--args", "none", "--subbuf-size", "4k", "--num-subbuf",
-                       "8",
-                       "-f", "hammered_*", "-f", "work", "-f", "malloc", "-f", "free", "-f",
-                       "epoll_wait")
+                       "8", "-f", "hammered_*", "-f", "work", "-f", "malloc", "-f", "free",
+                       "-f", "epoll_wait")
         wait_for(lambda: any(path.stat().st_size for path in (user_work / "trace").glob("stream*")),
                  "events")
         assert "skipped hammered" not in graft.interrupt().stderr
+        user_work.dismiss(graft)
         assert target.is_running(), str(target)
         sizes_kb.append((status_number(target.pid, "VmSize"), status_number(target.pid, "RssAnon")))
     assert user_work.calls("hammered_short") + user_work.calls("malloc") > 0

@@ -47,10 +47,17 @@ class Workspace:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process in reversed(self._processes):
+        try:
+            self.dismiss(*self._processes)
+        finally:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def dismiss(self, *processes: Process) -> None:
+        """Ends them, and frees their descriptors. The end of the test does it for all."""
+        for process in reversed(processes):
             process.kill()
-        reports = [report for process in self._processes if (report := process.release())]
-        shutil.rmtree(self.folder, ignore_errors=True)
+            self._processes.remove(process)
+        reports = [report for process in processes if (report := process.release())]
         assert not reports, "\n".join(reports)
 
     def write(self, name: str, content: str | bytes) -> Path:

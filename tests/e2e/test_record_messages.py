@@ -6,14 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import Workspace
+from harness import ROOT, Workspace
 
 E_MACHINE, EM_AARCH64 = 18, 183
 
 
 @pytest.fixture
 def program(user_work: Workspace) -> Path:
-    return user_work.compile("faults/steady.c")
+    """The same bytes wherever it is built, so that a seed always does the same damage."""
+    return user_work.compile("faults/steady.c", f"-ffile-prefix-map={ROOT}=.",
+                             f"-ffile-prefix-map={user_work.folder}=.")
 
 
 def refusal(work: Workspace, *arguments: str | Path, status: int, trace: str = "trace") -> str:
@@ -135,6 +137,16 @@ def test_damage_that_the_loader_ignores(user_work: Workspace, program: Path, see
         result = user_work.record("--force", "--", program, "3", input="go\n", status=None)
         assert result.returncode in (0, 125, 126), f"attempt {attempt}: {result.stderr}"
         assert result.stdout.endswith("finished after 1\n") == (result.returncode == 0)
+
+
+def test_symbol_inside_an_instruction(user_work: Workspace, program: Path) -> None:
+    symbols = user_work.run("nm", "--numeric-sort", program).stdout
+    text, inner = (int(re.search(rf"(\w+) . {name}$", symbols, re.M)[1], 16)
+                   for name in ("main", "__do_global_dtors_aux"))
+    user_work.run("objcopy", f"--add-symbol=astray=.text:{inner - text + 5},global,function",
+                  program, "odd")
+    said = user_work.record("--", "./odd", 3, input="go\n").stderr
+    assert "skipped astray: its symbol points into the middle of an instruction" in said
 
 
 def test_function_whose_name_was_damaged(user_work: Workspace, program: Path) -> None:

@@ -29,6 +29,7 @@ static const struct verdict
     is_part = {ENTRY_NO_CALL, part_reason, false},
     is_prying_part = {ENTRY_NO_CALL, part_reason, false},
     is_glue = {ENTRY_NO_CALL, "it is glue that is not called like a function", false},
+    is_astray = {ENTRY_NO_CALL, "its symbol points into the middle of an instruction", false},
     ends_signal = {ENTRY_NO_CALL, "signal handlers return to it", false};
 
 // Names are compared without their leading underscores. A final `*` stands for any ending.
@@ -139,6 +140,21 @@ static const struct verdict *judge_first_bytes(struct code *code, const struct f
     return calls_inside ? &is_glue : NULL;
 }
 
+// Only a symbol says that this function exists, and the code before it says otherwise. Zeros may be
+// padding.
+static bool splits_instruction(struct code *code, const struct function *function)
+{
+    struct chunk *before =
+        function->is_size_guessed ? code_chunk_at(code, function->address - 1) : NULL;
+    if (!before || before->end != function->address || code_decode_chunk(code, before))
+        return false;
+    uint64_t start = before->decoded_end, size = function->address + function->size - start;
+    const uint8_t *bytes = image_bytes(code->image, start, size);
+    struct instruction split;
+    return bytes && *bytes && instruction_decode(bytes, size, start, &split) &&
+           !references_is_branched_to(code, function);
+}
+
 static const struct verdict *judge(struct code *code, const struct function *function,
                                    unsigned depth);
 
@@ -224,6 +240,8 @@ static const struct verdict *judge(struct code *code, const struct function *fun
         verdict = &is_start;
     verdict = verdict ? verdict : judge_unwind_entry(code->image, function->address);
     verdict = verdict ? verdict : judge_first_bytes(code, function);
+    if (!verdict && splits_instruction(code, function))
+        verdict = &is_astray;
     if (!verdict && references_is_part(code, function))
         verdict = &is_part;
     verdict = verdict ? verdict : judge_code(code, function, depth);

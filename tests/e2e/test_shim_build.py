@@ -111,6 +111,15 @@ def test_lttng_provider(user_work: Workspace, lttng: Lttng) -> None:
     assert not (user_work / "unused").exists()
 
 
+def test_lttngs_own_calls_are_left_out(user_work: Workspace, lttng: Lttng) -> None:
+    build_shim(user_work, "libc.so.6", "-f", "pthread_mutex_*lock", "--args", "none", "--lttng")
+    lttng.create()
+    lttng("enable-event", "-u", "graft:*")
+    lttng("start")
+    run_shimmed(user_work, user_work.compile("shim/locker.c"), trace="unused")
+    assert len(lttng.finish()) == 50 * 4
+
+
 def test_example(work: Workspace) -> None:
     shutil.copytree(ROOT / "examples/shim", work.folder, dirs_exist_ok=True)
     assert "to pay: $17.10" in work.run("make", f"GRAFT={work.graft_path}").stdout

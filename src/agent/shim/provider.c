@@ -111,6 +111,9 @@ bool output_record(const struct occurrence *occurrence)
         occurrence->record->call = ++lane.call_count;
     if (!ust_is_enabled(occurrence->event->id) && !(on_return && ust_is_enabled(on_return->id)))
         return false;
+    // LTTng-UST's calls are not the program's, and it may hold a lock that an event needs.
+    if (occurrence->event != on_return && ust_is_own_code(*(void **)occurrence->hit->frame))
+        return false;
     HOLD_SIGNALS;
     int index = meet_thread() ? take_bench() : -1;
     if (index < 0) {

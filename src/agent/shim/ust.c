@@ -2,12 +2,43 @@
 
 #include "agent/lttng/tracepoints.h"
 
+#include <link.h>
 #include <lttng/ust-fork.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const struct tracepoint_shape **shapes;
 static __thread sigset_t mask_before_fork;
+
+static const char *const libraries[] = {"/liblttng-ust.so", "/liblttng-ust-common.so",
+                                        "/liblttng-ust-tracepoint.so"};
+enum { LIBRARY_COUNT = sizeof libraries / sizeof *libraries };
+static struct {
+    uintptr_t start, size;
+} own_code[LIBRARY_COUNT];
+
+static int note_library(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (size_t i = 0; i < LIBRARY_COUNT; i++) {
+        for (size_t j = 0; j < object->dlpi_phnum && strstr(object->dlpi_name, libraries[i]); j++) {
+            if (object->dlpi_phdr[j].p_type == PT_LOAD && object->dlpi_phdr[j].p_flags & PF_X) {
+                own_code[i].start = object->dlpi_addr + object->dlpi_phdr[j].p_vaddr;
+                own_code[i].size = object->dlpi_phdr[j].p_memsz;
+            }
+        }
+    }
+    return 0;
+}
+
+bool ust_is_own_code(const void *address)
+{
+    for (size_t i = 0; i < LIBRARY_COUNT; i++)
+        if ((uintptr_t)address - own_code[i].start < own_code[i].size)
+            return true;
+    return false;
+}
 
 static void before_fork(void)
 {
@@ -31,6 +62,7 @@ void ust_register(void)
         free(made);
         return;
     }
+    dl_iterate_phdr(note_library, NULL);
     pthread_atfork(before_fork, in_parent, in_child);
     __atomic_store_n(&shapes, made, __ATOMIC_RELEASE);
 }

@@ -8,7 +8,8 @@ extern const struct tracepoint_table *const graft_shim_tracepoints;
 
 void ust_register(void);
 
-// It uses general registers alone, and calls nothing.
+// These two use general registers alone, and call nothing.
+bool ust_is_own_code(const void *address);
 bool ust_is_enabled(uint32_t id);
 
 struct ust_event {

@@ -12,14 +12,14 @@
 #include <sys/sdt.h>
 #include <unistd.h>
 
-#ifdef WITH_LIBRARY
-#include <lttng/tracef.h>
-#endif
-
 #ifdef WITH_LTTNG
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "tracepoints.h"
+#endif
+
+#ifdef WITH_LIBRARY
+#include <lttng/tracef.h>
 #endif
 
 #define TEXT "SELECT name FROM users WHERE id = 7"

@@ -18,10 +18,6 @@
 #include "tracepoints.h"
 #endif
 
-#ifdef WITH_LIBRARY
-#include <lttng/tracef.h>
-#endif
-
 #define TEXT "SELECT name FROM users WHERE id = 7"
 
 __attribute__((noipa)) long work(long a, long b)
@@ -116,20 +112,12 @@ static void with_tracepoints(long count)
 #ifdef WITH_LIBRARY
 long library_work(long a, long b);
 void with_spdlog(long count);
+void with_tracef(long count);
 
 static void in_library(long count)
 {
     for (long i = 0; i < count; i++)
         library_work(i, 7);
-}
-
-static void with_tracef(long count)
-{
-    for (long i = 0; i < count; i++) {
-        lttng_ust_tracef("work_entry a=%ld b=%d", i, 7);
-        long result = library_work(i, 7);
-        lttng_ust_tracef("work_return retval=%ld", result);
-    }
 }
 #endif
 

@@ -12,8 +12,8 @@ def prepare(lab: Lab) -> Contenders:
     lab.graft("shim", "--library", library, "-f", "library_work", "-o", "libshim.so")
     logging = lab.compile(PROGRAMS / "spdlog_calls.cpp", "-c", "-DSPDLOG_COMPILED_LIB",
                           "-DSPDLOG_FMT_EXTERNAL", output="spdlog_calls.o")
-    loop = lab.build_loop("-DWITH_LIBRARY", "-DWITH_LTTNG", logging, library, "-llttng-ust",
-                          "-lspdlog", "-lfmt", "-lstdc++")
+    loop = lab.build_loop("-DWITH_LIBRARY", "-DWITH_LTTNG", PROGRAMS / "tracef_calls.c", logging,
+                          library, "-llttng-ust", "-lspdlog", "-lfmt", "-lstdc++")
     lttng = Lttng(lab)
     calls, fewer = lab.scaled(CALLS), lab.scaled(CALLS // 3)
 

@@ -62,7 +62,7 @@ bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit
     cpu_thread_store(provider->guard_offset, here);
     store_relaxed(&lane->is_emitting, true);
     __atomic_signal_fence(__ATOMIC_SEQ_CST); // provider_drain() naps in place of a real one
-    uint16_t unmarked = cpu_set_mark();
+    int unmarked = cpu_set_mark();
     if (!load_relaxed(&agent->link.is_exiting))
         cpu_call_outside((uint64_t)event->shape, (uint64_t)payload,
                          size + sizeof(struct tracepoint_trailer), event->address,

@@ -122,22 +122,50 @@ static inline uint16_t cpu_control_word(void)
     return word;
 }
 
-static inline void cpu_restore_mark(uint16_t word)
+static inline void cpu_set_control_word(uint16_t word)
 {
     __asm__ volatile("fldcw %0" : : "m"(word) : "memory");
 }
 
-// Returns what cpu_restore_mark() takes.
-static inline uint16_t cpu_set_mark(void)
+static inline uint16_t cpu_status_word(void)
 {
-    uint16_t word = cpu_control_word();
-    cpu_restore_mark(word | CPU_MARK);
+    uint16_t word;
+    __asm__ volatile("fnstsw %0" : "=a"(word));
     return word;
+}
+
+// A change of the control word takes 70 ns on AMD. So where the x87 is at rest, the mark is its
+// empty stack turned by one, which takes no time and clears no flag.
+enum {
+    CPU_X87_TOP = 7 << 11,
+    CPU_X87_TURNED = 1 << 11,
+    CPU_X87_C1 = 1 << 9,
+    CPU_X87_FAULT = 1 << 7
+};
+
+// Returns what cpu_restore_mark() takes.
+static inline int cpu_set_mark(void)
+{
+    if (!(cpu_status_word() & (CPU_X87_TOP | CPU_X87_C1 | CPU_X87_FAULT))) {
+        __asm__ volatile("fincstp" : : : "memory");
+        return -1;
+    }
+    uint16_t word = cpu_control_word();
+    cpu_set_control_word(word | CPU_MARK);
+    return word;
+}
+
+static inline void cpu_restore_mark(int unmarked)
+{
+    if (unmarked < 0)
+        __asm__ volatile("fdecstp" : : : "memory");
+    else
+        cpu_set_control_word((uint16_t)unmarked);
 }
 
 static inline bool cpu_has_mark(void)
 {
-    return cpu_control_word() & CPU_MARK;
+    return (cpu_status_word() & CPU_X87_TOP) == CPU_X87_TURNED || cpu_control_word() & CPU_MARK;
 }
 
 // Where the runtime that set up this thread pointer keeps the thread's id, or 0.

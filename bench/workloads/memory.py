@@ -1,5 +1,6 @@
-"""Peak resident memory, shared pages included."""
+"""Peak resident memory. graft's is split from the buffers, which fill whenever the disk stalls."""
 
+from harness import status_number
 from harness.workspace import Word
 
 from ..lab import Lab, peak_kb
@@ -11,24 +12,24 @@ THREADS = 200
 def prepare(lab: Lab) -> Contenders:
     loop = lab.build_loop()
 
-    def peaks_kb(*command: Word) -> tuple[int, int]:
-        """Of the command, and of the program that it runs."""
+    def peaks_kb(*command: Word) -> tuple[int, int, int]:
+        """Of the command, the shared part of that, and of the program that it runs."""
         process, pid = lab.start_ready(*command)
         process.send("go\n")
         process.wait_for_output("ns a call")
-        peaks = peak_kb(process.pid), peak_kb(pid)
+        peaks = peak_kb(process.pid), status_number(process.pid, "RssShmem"), peak_kb(pid)
         process.wait()
         return peaks
 
     def own(calls: int) -> Figures:
-        peak, _ = peaks_kb(*lab.recording("-f", "work"), loop, "plain", calls)
+        peak, shared, _ = peaks_kb(*lab.recording("-f", "work"), loop, "plain", calls)
         lab.check_and_discard(calls)
-        return {"MB": peak / 1000}
+        return {"MB": (peak - shared) / 1000, "MB of buffers": shared / 1000}
 
     def per_thread() -> Figures:
         calls = lab.scaled(20_000)
-        _, untraced = peaks_kb(loop, "plain", calls, THREADS)
-        _, traced = peaks_kb(*lab.recording("-f", "work"), loop, "plain", calls, THREADS)
+        *_, untraced = peaks_kb(loop, "plain", calls, THREADS)
+        *_, traced = peaks_kb(*lab.recording("-f", "work"), loop, "plain", calls, THREADS)
         lab.check_and_discard(calls * THREADS)
         return {"KB/thread": (traced - untraced) / THREADS}
 

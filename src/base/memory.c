@@ -1,9 +1,13 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { EXIT_OWN_FAILURE = 125 };
@@ -15,6 +19,20 @@ static void *checked(void *memory)
         _exit(EXIT_OWN_FAILURE);
     }
     return memory;
+}
+
+void memory_use_huge_pages(void)
+{
+    enum { HEAP_BYTES = 24 << 20 };
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) < 0 || limit.rlim_cur != RLIM_INFINITY)
+        return;
+    mallopt(M_MMAP_THRESHOLD, HEAP_BYTES + HEAP_BYTES / 8);
+    mallopt(M_TRIM_THRESHOLD, 2 * HEAP_BYTES);
+    char *heap = malloc(HEAP_BYTES);
+    if (heap)
+        madvise(heap - (uintptr_t)heap % (uintptr_t)getpagesize(), HEAP_BYTES, MADV_HUGEPAGE);
+    free(heap);
 }
 
 void memory_cleanup(void *variable)

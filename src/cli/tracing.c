@@ -162,6 +162,7 @@ static void release_sink(const struct tracing_run *run, bool has_started)
 
 struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run, int *status)
 {
+    memory_use_huge_pages();
     struct session_options options = make_options(tracing, run);
     helm_adjust_options(tracing, &options);
     scoped(steering) steering = NULL; // it must outlive the session

@@ -19,10 +19,6 @@ def loop_time(output: str) -> dict[str, float]:
     return {NS: float(re.search(r"^([\d.]+) ns a call", output, re.M)[1])}
 
 
-def peak_kb(pid: int) -> int:
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
-
-
 class Lab(Workspace):
     def __init__(self, scale: float) -> None:
         super().__init__()

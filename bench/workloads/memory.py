@@ -1,9 +1,9 @@
 """Peak resident memory. graft's is split from the buffers, which fill whenever the disk stalls."""
 
-from harness import status_number
+from harness.marks import status_number
 from harness.workspace import Word
 
-from ..lab import Lab, peak_kb
+from ..lab import Lab
 from ..model import Contenders, Figures, Workload, limit, ratio
 
 THREADS = 200
@@ -17,7 +17,8 @@ def prepare(lab: Lab) -> Contenders:
         process, pid = lab.start_ready(*command)
         process.send("go\n")
         process.wait_for_output("ns a call")
-        peaks = peak_kb(process.pid), status_number(process.pid, "RssShmem"), peak_kb(pid)
+        peaks = (status_number(process.pid, "VmHWM"), status_number(process.pid, "RssShmem"),
+                 status_number(pid, "VmHWM"))
         process.wait()
         return peaks
 

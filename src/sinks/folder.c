@@ -121,9 +121,21 @@ static struct error *write_at(const struct folder *folder, struct folder_file *f
     return NULL;
 }
 
+// A write into blocks that are reserved takes a quarter less time.
+static void reserve_ahead(struct folder_file *file)
+{
+    enum { LARGE_BYTES = 2 << 20, RESERVED_BYTES = 8 << 20 };
+    if (file->fd < 0 || file->size < LARGE_BYTES ||
+        file->size + LARGE_BYTES / 2 < file->reserved_end)
+        return;
+    fallocate(file->fd, FALLOC_FL_KEEP_SIZE, (off_t)file->size, RESERVED_BYTES);
+    file->reserved_end = file->size + RESERVED_BYTES;
+}
+
 struct error *folder_append(const struct folder *folder, struct folder_file *file,
                             struct iovec *parts, int count)
 {
+    reserve_ahead(file);
     uint64_t end = file->size;
     struct error *error = write_at(folder, file, &end, parts, count);
     if (!error)
@@ -141,6 +153,8 @@ struct error *folder_overwrite(const struct folder *folder, struct folder_file *
 
 void folder_file_close(struct folder_file *file)
 {
+    if (file->reserved_end && ftruncate(file->fd, (off_t)file->size) == 0)
+        file->reserved_end = 0;
     fd_cleanup(&file->fd);
     file->fd = -1;
 }

@@ -25,7 +25,7 @@ void folder_fini(struct folder *folder);
 struct folder_file {
     char name[24];
     int fd; // -1 while it is closed
-    uint64_t size;
+    uint64_t size, reserved_end;
 };
 
 // Opens or makes the file if it is closed. It changes `parts`.

@@ -27,8 +27,7 @@ enum {
     LANE_PINS = 4,
 };
 
-#define CURSOR_OPEN_BIT 32
-#define CURSOR_OPEN (1ULL << CURSOR_OPEN_BIT)
+#define CURSOR_OPEN (1ULL << 32)
 // The cursor of a lane with no buffer yet. It is an offset beyond any pool.
 #define CURSOR_NONE 0xffffffffU
 

@@ -188,10 +188,18 @@ static const struct piece *piece_at(const struct place *place, size_t offset)
     return NULL;
 }
 
-// Loads up to `size` bytes into rdx, and returns how many; 0 if it can't.
-static size_t load(const struct copy *copy, size_t offset, size_t size)
+static bool is_untouched_register(const struct expr *expr)
+{
+    return expr->op == EXPR_REGISTER && expr->value < STUB_GENERAL_COUNT &&
+           expr->value != STUB_RSP &&
+           stub_general((unsigned)expr->value, rsp).encoded.type == ZYDIS_OPERAND_TYPE_REGISTER;
+}
+
+// Gets up to `size` bytes into a register, and returns how many; 0 if it can't.
+static size_t load(const struct copy *copy, size_t offset, size_t size, struct operand *holder)
 {
     struct stub *stub = copy->stub;
+    *holder = rdx;
     if (copy->place->kind == PLACE_STACK) {
         size = size >= 8 ? 8 : size >= 4 ? 4 : 1;
         if (!stub)
@@ -209,7 +217,9 @@ static size_t load(const struct copy *copy, size_t offset, size_t size)
     if (!piece || !can_emit(piece->value, TEMPORARIES))
         return 0;
     size_t skipped = offset - piece->offset;
-    if (stub)
+    if (!skipped && is_untouched_register(piece->value))
+        *holder = stub_general((unsigned)piece->value->value, rsp);
+    else if (stub)
         emit_value(stub, piece->value, SLOT_FIRST_TEMPORARY);
     if (stub && skipped)
         emit(stub->a, SHR, rdx, imm((int64_t)skipped * 8));
@@ -221,12 +231,13 @@ static bool copy_value(struct copy *copy, const struct layout *layout, size_t of
     if (layout_is_verbatim(layout)) {
         for (size_t end = offset + layout_extent(layout).least, size; offset < end;
              offset += size) {
-            size = load(copy, offset, end - offset);
+            struct operand holder;
+            size = load(copy, offset, end - offset, &holder);
             if (!size)
                 return false;
             if (copy->stub)
                 emit(copy->stub->a, MOV,
-                     qword(rax, sizeof(struct raw_event) + copy->payload_offset), rdx);
+                     qword(rax, sizeof(struct raw_event) + copy->payload_offset), holder);
             copy->payload_offset += size;
         }
         return true;

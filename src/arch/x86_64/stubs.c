@@ -10,6 +10,7 @@
 #define lane_offset(name) offsetof(struct pool, lanes[0].name)
 #define lane_field(name) qword(r10, lane_offset(name))
 #define record_field(base, name) qword(base, offsetof(struct record, name))
+#define record_id dword(r15, offsetof(struct record, id))
 
 struct prelude {
     struct assembler a;
@@ -91,6 +92,7 @@ const struct expr *stubs_syscall_number(struct arena *arena)
 
 struct exits {
     struct label to_agent, interrupted, not_recording, done;
+    struct label tail_call, has_record; // at an entry
 };
 
 static void emit_find_lane(struct assembler *a, const struct exits *exits)
@@ -99,9 +101,8 @@ static void emit_find_lane(struct assembler *a, const struct exits *exits)
     emit(a, TEST, rcx, rcx);
     emit(a, JZ, to(exits->to_agent));
     emit_with(a, FROM_FS, MOV, ecx, dword(rcx, 0));
-    emit(a, MOV, r10d, ecx);
-    emit(a, AND, r10d, imm(POOL_LANES - 1));
-    emit(a, SHL, r10d, imm(__builtin_ctz(sizeof(struct lane))));
+    emit(a, IMUL, r10d, ecx, imm(sizeof(struct lane)));
+    emit(a, AND, r10d, imm((POOL_LANES - 1) * sizeof(struct lane)));
     emit(a, ADD, r10, agent_field(pool));
     emit(a, ADD, rcx, agent_field(key_base));
     emit(a, CMP, rcx, lane_field(key));
@@ -150,8 +151,8 @@ static void emit_event(struct stub *stub, const struct exits *exits)
     emit(a, XOR, ecx, eax);
     emit(a, CMP, ecx, imm(target->buffer_bytes));
     emit(a, JNB, to(exits->to_agent));
-    emit(a, MOV, rcx, rax);
-    emit(a, BTS, rcx, imm(CURSOR_OPEN_BIT));
+    emit(a, MOV, rcx, imm(CURSOR_OPEN));
+    emit(a, OR, rcx, rax);
     emit(a, CMPXCHG, lane_field(cursor), rcx);
     emit(a, JNZ, to(exits->to_agent));
 
@@ -159,11 +160,13 @@ static void emit_event(struct stub *stub, const struct exits *exits)
     for (int64_t ahead = 0; ahead < size; ahead += CACHE_LINE_BYTES)
         emit(a, PREFETCHW, byte(rax, BUFFER_PREFETCH_BYTES + ahead));
     emit(a, MOV, qword(rax, offsetof(struct raw_event, ticks)), rdx);
-    emit(a, LEA, rdx, qword(rsp, stub->stack_shift));
-    emit(a, MOV, qword(rax, offsetof(struct raw_event, frame_and_size)), rdx);
+    if (stub->stack_shift)
+        emit(a, LEA, rdx, qword(rsp, stub->stack_shift));
+    emit(a, MOV, qword(rax, offsetof(struct raw_event, frame_and_size)),
+         stub->stack_shift ? rdx : rsp);
     emit(a, MOV, word(rax, offsetof(struct raw_event, frame_and_size) + RAW_FRAME_BITS / 8),
          imm(size));
-    emit(a, MOV, edx, dword(rsp, SLOT_ID));
+    emit(a, MOV, edx, stub->action == ACTION_RETURN ? record_id : dword(rsp, SLOT_ID));
     emit(a, MOV, dword(rax, offsetof(struct raw_event, id)), edx);
     stub_emit_capture(stub);
 
@@ -189,35 +192,28 @@ static void emit_restores(struct assembler *a)
     emit(a, MOV, r11, qword(rsp, SLOT_R11));
 }
 
-// Expects the id in edx. A return address that is already the thunk's means a tail call.
-static void emit_id(struct stub *stub)
+// A return address that is already the thunk's means a tail call. Sets the zero flag if so.
+static void emit_tail_call_test(struct assembler *a)
 {
-    struct assembler *a = stub->a;
-    emit(a, MOV, r11, imm((int64_t)stub->target->agent_addr));
-    if (stub->action == ACTION_ENTRY) {
-        emit(a, MOV, rax, agent_field(settings.thunk_return));
-        emit(a, LEA, ecx, qword(rdx, RAW_TAIL_CALL));
-        emit(a, CMP, qword(rsp, 0), rax);
-        emit(a, CMOVZ, edx, ecx);
-    }
-    emit(a, MOV, dword(rsp, SLOT_ID), edx);
+    emit(a, MOV, rax, agent_field(settings.thunk_return));
+    emit(a, CMP, qword(rsp, 0), rax);
 }
 
 // Falls through once the event is recorded; the rare ways out come later, from emit_rare_paths().
 static void emit_common_path(struct stub *stub, const struct exits *exits)
 {
     struct assembler *a = stub->a;
+    emit(a, MOV, r11, imm((int64_t)stub->target->agent_addr));
     if (!stub_can_capture(stub)) {
         emit(a, JMP, to(exits->to_agent));
         return;
     }
     emit_find_lane(a, exits);
     if (stub->action == ACTION_ENTRY) {
-        struct label has_record = new_label(a);
-        emit(a, TEST, dword(rsp, SLOT_ID), imm(RAW_TAIL_CALL));
-        emit(a, JNZ, to(has_record));
+        emit_tail_call_test(a);
+        emit(a, JZ, to(exits->tail_call));
         emit_find_record(a, exits);
-        bind_label(a, has_record);
+        bind_label(a, exits->has_record);
     }
     emit_event(stub, exits);
 }
@@ -227,6 +223,12 @@ static void emit_rare_paths(struct stub *stub, const struct exits *exits, struct
 {
     struct assembler *a = stub->a;
     struct label call = new_label(a);
+    if (stub->action == ACTION_ENTRY && stub_can_capture(stub)) {
+        bind_label(a, exits->tail_call);
+        emit(a, OR, dword(rsp, SLOT_ID), imm(RAW_TAIL_CALL));
+        emit(a, MOV, qword(rsp, SLOT_RECORD), imm(0));
+        emit(a, JMP, to(exits->has_record));
+    }
     bind_label(a, exits->interrupted);
     emit(a, MOV, dword(rsp, SLOT_INTERRUPTED), ecx);
     emit(a, JMP, to(call));
@@ -238,12 +240,23 @@ static void emit_rare_paths(struct stub *stub, const struct exits *exits, struct
     bind_label(a, exits->to_agent);
     emit(a, MOV, dword(rsp, SLOT_INTERRUPTED), imm(0));
     bind_label(a, call);
+    if (stub->action == ACTION_RETURN) {
+        emit(a, MOV, edx, record_id);
+        emit(a, MOV, dword(rsp, SLOT_ID), edx);
+    } else if (stub->action == ACTION_ENTRY) {
+        struct label is_call = new_label(a);
+        emit_tail_call_test(a);
+        emit(a, JNZ, to(is_call));
+        emit(a, OR, dword(rsp, SLOT_ID), imm(RAW_TAIL_CALL));
+        bind_label(a, is_call);
+    }
     stub_emit_agent_call(stub, program);
 }
 
 static struct exits new_exits(struct assembler *a)
 {
-    return (struct exits){new_label(a), new_label(a), new_label(a), new_label(a)};
+    return (struct exits){new_label(a), new_label(a), new_label(a),
+                          new_label(a), new_label(a), new_label(a)};
 }
 
 static void emit_program(struct stub *stub, struct label program)
@@ -317,14 +330,13 @@ static void emit_hit_stub(struct stub *stub, struct label on_return)
     }
     if (stub_can_filter(stub))
         stub_emit_filter(stub, exits.done);
-    emit(a, MOV, edx, ecx);
-    emit_id(stub);
+    emit(a, MOV, dword(rsp, SLOT_ID), ecx);
     emit_common_path(stub, &exits);
     if (stub->action == ACTION_ENTRY) {
-        emit(a, TEST, dword(rsp, SLOT_ID), imm(RAW_TAIL_CALL));
-        emit(a, JNZ, to(exits.done));
         emit(a, MOV, rcx, qword(rsp, SLOT_RECORD));
         bind_label(a, divert);
+        emit(a, TEST, rcx, rcx);
+        emit(a, JZ, to(exits.done));
         emit_divert_return(stub, on_return);
     }
 
@@ -335,14 +347,11 @@ static void emit_hit_stub(struct stub *stub, struct label on_return)
     emit(a, JMP, qword(rsp, SLOT_RESUME));
 
     emit_rare_paths(stub, &exits, program);
-    if (stub->action == ACTION_ENTRY) {
+    if (stub->action == ACTION_ENTRY)
         emit(a, MOV, rcx, rax);
-        emit(a, TEST, rax, rax);
-        emit(a, JNZ, to(divert));
-    }
     if (stub->action == ACTION_ON_FIND_OBJECT)
         emit_early_return(stub, &exits);
-    emit(a, JMP, to(exits.done));
+    emit(a, JMP, to(stub->action == ACTION_ENTRY ? divert : exits.done));
     emit_program(stub, program);
 }
 
@@ -367,8 +376,6 @@ static void emit_return_stub(struct stub *stub)
     mark(stub, CALLER_ON_STACK, R15_IN_RECORD, 0);
     emit(a, MOV, qword(rsp, SLOT_RAX), rax);
     emit_saves(a);
-    emit(a, MOV, edx, dword(r15, offsetof(struct record, id)));
-    emit_id(stub);
     emit_common_path(stub, &exits);
 
     bind_label(a, exits.done);

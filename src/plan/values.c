@@ -213,6 +213,39 @@ from_mangled_name(struct values *values, const struct function *function, const 
                               call_from_evidence(values, function, mangled, &mangled->signature));
 }
 
+// clang splits a coroutine into functions that take its frame and return nothing. Their names and
+// their DWARF still give the coroutine's own signature.
+static bool is_coroutine_part(const struct function *function, bool is_described)
+{
+    static const char *const parts[] = {"resume", "destroy", "cleanup"};
+    const char *name = function->symbol_count ? function->symbols[0]->name : "";
+    for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
+        size_t length = strcspn(dot + 1, ".");
+        if (dot[1] == '.') // Rust's spelling of "::"
+            return false;
+        for (size_t i = 0; i < COUNT_OF(parts); i++)
+            if (strlen(parts[i]) == length && strncmp(dot + 1, parts[i], length) == 0)
+                return is_described || strncmp(name, "_Z", 2) == 0;
+    }
+    return false;
+}
+
+static const struct call_values *
+of_coroutine_part(struct values *values, const struct function *function, bool is_described)
+{
+    struct parameter *frame = arena_new(&values->arena, struct parameter);
+    *frame = (struct parameter){.name = "frame_ptr",
+                                .type = type_pointer_to(&values->arena, type_builtin("void"))};
+    struct signature *signature = arena_new(&values->arena, struct signature);
+    *signature = (struct signature){.source = is_described ? SOURCE_DWARF : SOURCE_MANGLED_NAME,
+                                    .result = type_builtin("void"),
+                                    .parameters = frame,
+                                    .parameter_count = 1};
+    struct call call = call_new(values, function, signature);
+    convention_place(&values->arena, (struct dialect){0}, NULL, call.parameters, 1);
+    return finish(values, call);
+}
+
 typedef const struct call_values *source(struct values *values, const struct function *function,
                                          const char *symbol);
 
@@ -221,6 +254,8 @@ const struct call_values *values_of_function(struct values *values, const struct
 {
     const struct described_function *described =
         debug_info_find_function(values->debug_info, function->address, symbol);
+    if (is_coroutine_part(function, described))
+        return of_coroutine_part(values, function, described);
     if (described)
         return finish(values, call_from_dwarf(values, function, described));
 

@@ -63,6 +63,15 @@ def test_misleading_registers_give_no_wrong_value_unmarked(work: Workspace, cc: 
     assert unwanted["leave"]["return"] == 1003 or unwanted["leave"]["guessed"]
 
 
+def test_parts_of_a_coroutine_take_only_its_frame(work: Workspace) -> None:
+    program = work.compile("values/coroutine.cpp", "-std=c++20", "-O0", cc="clang++")
+    start, resume, destroy = calls(work, program, "-f", "add")
+    assert start["args"] == {"amount": 12}
+    frame = start["leave"]["return"]["handle"]["_M_fr_ptr"]
+    assert resume["args"] == destroy["args"] == {"frame_ptr": frame}
+    assert "return" not in resume["leave"]
+
+
 def test_line_tables_alone_give_no_signature(work: Workspace) -> None:
     program = work.compile("values/limits.c", "-g1")
     assert not work.json_lines("list", "--json", program, "say")[0]["signature"]

@@ -68,14 +68,17 @@ static void print_loss_advice(const struct session *session)
         command_say("the program stopped waiting for graft, or ran out of buffers or records");
 }
 
-void summary_print(struct session *session, const char *destination)
+void summary_print(struct session *session, const struct steering *steering,
+                   const char *destination)
 {
     const struct inventory *inventory = &session->inventory;
     const struct tally *tally = &session->recorder.packer.tally;
     scoped_vec struct strings unmatched = {0};
-    if (session->process_count)
+    if (session->process_count && steering)
+        steering_list_unmatched(steering, &unmatched);
+    else if (session->process_count)
         plan_list_unmatched(inventory->plan, &unmatched);
-    if (session->process_count && !session->pilot) // which has a plan for each set of events
+    if (session->process_count && !steering) // which has a plan for each set of events
         plan_list_unused_prototypes(inventory->plan, &unmatched);
     if (session->options.threads.names.count && !session->has_met_thread_name)
         vec_push(&unmatched, "no thread with an event had a name that --thread-name matches; 'ps "

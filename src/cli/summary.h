@@ -2,6 +2,8 @@
 #pragma once
 
 #include "tracer/session.h"
+#include "tracer/steering.h"
 
-// `destination` is where the trace is, or NULL.
-void summary_print(struct session *session, const char *destination);
+// `destination` is where the trace is. It and `steering` may be NULL.
+void summary_print(struct session *session, const struct steering *steering,
+                   const char *destination);

@@ -185,7 +185,7 @@ struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run
         if (error && error->os_code == EPIPE)
             error_free(take(error)); // the reader has seen enough
         else
-            summary_print(session, run->destination);
+            summary_print(session, steering, run->destination);
     }
     // The sink may still look at the session's classes.
     recorder_stop(&session->recorder);

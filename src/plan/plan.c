@@ -103,7 +103,19 @@ size_t plan_count_misses(const struct plan *plan, const char *event)
 
 void plan_list_misses(struct plan *plan, const char *event, struct strings *sentences)
 {
-    unmatched_list(&plan->rules, event, &plan->images, &plan->arena, sentences);
+    scoped_vec struct patterns unmatched = {0};
+    unmatched_find(&plan->rules, event, &unmatched);
+    unmatched_explain(&unmatched, &plan->images, &plan->arena, sentences);
+}
+
+void plan_list_common_misses(struct plan *plan, struct strings *sentences)
+{
+    scoped_vec struct patterns unmatched = {0}, common = {0};
+    unmatched_find(&plan->rules, NULL, &unmatched);
+    vec_each (pattern, &unmatched)
+        if (!(*pattern)->rule && !(*pattern)->owner)
+            vec_push(&common, *pattern);
+    unmatched_explain(&common, &plan->images, &plan->arena, sentences);
 }
 
 void plan_list_late_notes(const struct plan *plan, struct strings *sentences)

@@ -65,6 +65,8 @@ size_t plan_count_misses(const struct plan *plan, const char *event);
 void plan_list_late_notes(const struct plan *plan, struct strings *sentences);
 // Adds both, for all events.
 void plan_list_unmatched(struct plan *plan, struct strings *sentences);
+// Adds a sentence for each idle --exclude that is no one event's.
+void plan_list_common_misses(struct plan *plan, struct strings *sentences);
 void plan_list_unused_prototypes(struct plan *plan, struct strings *sentences);
 
 // How many variables nm's output had among the functions, and the first of them.

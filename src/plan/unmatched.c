@@ -157,14 +157,11 @@ void unmatched_find(const struct rules *rules, const char *event, struct pattern
     }
 }
 
-void unmatched_list(const struct rules *rules, const char *event,
-                    const struct searched_images *images, struct arena *arena,
-                    struct strings *sentences)
+void unmatched_explain(const struct patterns *unmatched, const struct searched_images *images,
+                       struct arena *arena, struct strings *sentences)
 {
-    scoped_vec struct patterns unmatched = {0};
-    unmatched_find(rules, event, &unmatched);
     struct guesses guesses = {0};
-    vec_each (item, &unmatched) {
+    vec_each (item, unmatched) {
         const struct pattern *pattern = *item;
         if (guesses.count < MAX_GUESSED && pattern->name && !lacks_object(pattern) &&
             !(pattern->rule && pattern->rule->file))
@@ -174,7 +171,7 @@ void unmatched_list(const struct rules *rules, const char *event,
         offer_image(&guesses, searched);
 
     struct guess *next = guesses.items;
-    vec_each (pattern, &unmatched) {
+    vec_each (pattern, unmatched) {
         struct guess *guess =
             next < guesses.items + guesses.count && next->pattern == *pattern ? next++ : NULL;
         scoped_strbuf text = {0};

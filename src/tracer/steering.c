@@ -284,6 +284,10 @@ static struct error *commit(struct steering *steering, struct change *change)
     }
     size_t known_skips = session->inventory.skipped.count;
     struct error *error = change->has_probes ? check_plans(steering, change) : NULL;
+    // A plan with fewer events has nothing new to say, but may say it in other words.
+    if (change->has_probes && !change->enabled.count && !change->adds_contexts &&
+        !change->newcomers.count)
+        session->inventory.notes.count = 0;
     error = error ? error : enforce(steering, change);
     if (error) {
         swap_course(steering, change);
@@ -373,4 +377,20 @@ void steering_report(struct steering *steering)
 {
     count_probes_once(steering->session);
     watcher_report(&steering->watcher);
+}
+
+void steering_list_unmatched(const struct steering *steering, struct strings *sentences)
+{
+    struct plan *last = steering->session->inventory.plan;
+    if (steering->lineups.by_events.count == 1) {
+        plan_list_unmatched(last, sentences);
+        return;
+    }
+    vec_each (event, &steering->course.roster.events) {
+        struct plan *best = lineups_find_best_plan(&steering->lineups, *event);
+        if (best)
+            plan_list_misses(best, (*event)->name, sentences);
+    }
+    plan_list_common_misses(last, sentences);
+    plan_list_late_notes(last, sentences);
 }

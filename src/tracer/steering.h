@@ -24,3 +24,5 @@ size_t steering_event_count(const struct steering *steering);
 
 // For the summary: says when processes were reached.
 void steering_report(struct steering *steering);
+// Adds a sentence for each pattern that has matched nothing, even where its event has fared best.
+void steering_list_unmatched(const struct steering *steering, struct strings *sentences);

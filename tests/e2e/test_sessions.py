@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import signal
 import socket
 import stat
@@ -75,7 +76,9 @@ def test_each_event_has_its_own_processes(user_work: Workspace) -> None:
     session("add-context", "-t", "procname")
     for app in first, second, third:
         app.do("w")
-    session.end()
+    session("enable-event", "typo", "--pid", first.pid, "--function", "alhpa")
+    session("run", "--", "true")
+    assert re.findall(r"no \w+ matches '(\w+)'", session.end().stderr) == ["alhpa"] * 2
     assert [(event.name, event.context["pid"]) for event in user_work.ctf_events()] == [
         ("graft:a_entry", child), ("graft:a_return", child), ("graft:all", child),
         ("graft:b_entry", second.pid), ("graft:b_return", second.pid), ("graft:all", second.pid)]

@@ -188,7 +188,8 @@ static bool glob_matches(struct search *search, const char *glob, const char *na
             fnmatch(glob, respell(&search->text, spelling_canonical, name), 0) == 0);
 }
 
-// A glob sees a mangled symbol only if it starts like one; else `*e*` would match nearly all.
+// A glob sees a mangled symbol only if it starts like one, or the symbol has no other name; else
+// `*e*` would match nearly all.
 static void try_globs(struct search *search, const struct demangled *demangled)
 {
     const char *symbol = search->symbol->name;
@@ -196,8 +197,8 @@ static void try_globs(struct search *search, const struct demangled *demangled)
         const char *text = glob->pattern->glob;
         if (glob->pattern->best > MATCH_GLOB || (glob->needle && !strstr(symbol, glob->needle)))
             continue;
-        bool is_match = strcmp(text, "*") == 0 ||
-                        ((is_mangled(text) || !is_mangled(symbol)) && !fnmatch(text, symbol, 0));
+        bool sees_symbol = is_mangled(text) || !is_mangled(symbol) || demangled->name == symbol;
+        bool is_match = strcmp(text, "*") == 0 || (sees_symbol && !fnmatch(text, symbol, 0));
         if (!is_match && demangled->name != symbol)
             is_match =
                 glob_matches(search, text, demangled->name) ||

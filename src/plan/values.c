@@ -246,6 +246,13 @@ of_coroutine_part(struct values *values, const struct function *function, bool i
     return finish(values, call);
 }
 
+// A SIMD variant, such as _ZGVbN4v_sinf, takes vectors where its DWARF has the original's scalars.
+static bool is_simd_variant(const struct function *function)
+{
+    const char *name = function->symbol_count ? function->symbols[0]->name : "";
+    return strncmp(name, "_ZGV", strlen("_ZGV")) == 0; // a guard variable is no function
+}
+
 typedef const struct call_values *source(struct values *values, const struct function *function,
                                          const char *symbol);
 
@@ -256,7 +263,7 @@ const struct call_values *values_of_function(struct values *values, const struct
         debug_info_find_function(values->debug_info, function->address, symbol);
     if (is_coroutine_part(function, described))
         return of_coroutine_part(values, function, described);
-    if (described)
+    if (described && !is_simd_variant(function))
         return finish(values, call_from_dwarf(values, function, described));
 
     static source *const sources[] = {from_declarations, from_callers, from_mangled_name};

@@ -63,6 +63,12 @@ def test_misleading_registers_give_no_wrong_value_unmarked(work: Workspace, cc: 
     assert unwanted["leave"]["return"] == 1003 or unwanted["leave"]["guessed"]
 
 
+def test_simd_variants_are_found_and_take_no_scalars(work: Workspace) -> None:
+    rows = work.json_lines("list", "--json", work.compile("values/misleading.c"), "*scale")
+    assert "_ZGVbN4vv_scale" in [row["symbol"] for row in rows]
+    assert [row["symbol"] for row in rows if row["signature"]] == ["scale"]
+
+
 def test_parts_of_a_coroutine_take_only_its_frame(work: Workspace) -> None:
     program = work.compile("values/coroutine.cpp", "-std=c++20", "-O0", cc="clang++")
     start, resume, destroy = calls(work, program, "-f", "add")

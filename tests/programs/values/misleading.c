@@ -18,6 +18,13 @@ static NOINLINE int unwanted(int value)
     return printf("%d\n", value) + 1000;
 }
 
+#ifndef __clang__
+__attribute__((simd("notinbranch"), const)) float scale(float value, int factor)
+{
+    return value * (float)factor;
+}
+#endif
+
 int main(void)
 {
     foreign(one + 10, one + 20);

@@ -107,8 +107,11 @@ struct error *tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid)
         // It is still graft's if it did not stop in time when it was last asked.
         int cause = errno;
         struct proc_status status;
-        if (error_discard(proc_status(tid, &status)) || status.tracer != getpid())
+        if (error_discard(proc_status(tid, &status)) || !status.tracer)
             return error_os(cause, "cannot attach to thread %d", tid);
+        if (status.tracer != getpid())
+            return error_os(cause, "cannot attach to thread %d, which process %d holds with ptrace",
+                            tid, status.tracer);
     }
     tracee->is_held = true;
     ptrace(PTRACE_INTERRUPT, tid, 0, 0);

@@ -151,7 +151,10 @@ struct kernel_event kernel_classes_syscall(const struct event_class *class,
     struct kernel_event event = {.class = class, .time_ns = start_ns};
     for (uint32_t i = 0; i + 2 < class->field_count; i++)
         put(&event, arguments[i], class->fields[i].layout->size);
-    put_checked(&event, end_ns, (uint64_t)result);
+    // The program never sees these results: it gets EINTR, or the call is made again.
+    enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
+    bool is_interrupted = result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+    put_checked(&event, end_ns && !is_interrupted, (uint64_t)result);
     put_checked(&event, end_ns, end_ns - start_ns);
     return event;
 }

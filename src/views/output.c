@@ -1,5 +1,6 @@
 #include "views/output.h"
 
+#include "abi/trace.h"
 #include "base/file.h"
 
 #include <elf.h>
@@ -12,15 +13,28 @@
 
 enum { DRAIN_BYTES = 32 << 10 };
 
-static bool is_program(const char *path)
+// What the file is, if nobody would want it replaced by output; or NULL.
+static const char *find_precious_kind(const char *path)
 {
+    static const struct {
+        const char *start, *kind;
+    } kinds[] = {{ELFMAG, "a program"},
+                 {"#!", "a program"},
+                 {TRACE_SIGNATURE " ", "part of a trace"},
+                 {"/* CTF ", "part of a trace"},
+                 {"\xc1\x1f\xfc\xc1", "part of a trace"}};
+    _Static_assert(TRACE_MAGIC == 0xc1fc1fc1, "the last row");
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-        return false;
-    char start[SELFMAG] = "";
+        return NULL;
+    char start[16] = "";
     scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-    return read(fd, start, sizeof start) > 0 &&
-           (memcmp(start, ELFMAG, SELFMAG) == 0 || memcmp(start, "#!", 2) == 0);
+    if (read(fd, start, sizeof start) <= 0)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (strncmp(start, kinds[i].start, strlen(kinds[i].start)) == 0)
+            return kinds[i].kind;
+    return NULL;
 }
 
 struct error *output_open(struct output *output, const char *path)
@@ -29,8 +43,9 @@ struct error *output_open(struct output *output, const char *path)
         *output = (struct output){.fd = STDOUT_FILENO, .name = "the standard output"};
         return NULL;
     }
-    if (is_program(path))
-        return error_hint(error_usage("%s is a program, and -o would overwrite it", path),
+    const char *kind = find_precious_kind(path);
+    if (kind)
+        return error_hint(error_usage("%s is %s, and -o would overwrite it", path, kind),
                           "name another file for the output");
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
     if (fd < 0)

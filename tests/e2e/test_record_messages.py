@@ -61,10 +61,13 @@ def test_other_choices_that_meet_nothing(user_work: Workspace, program: Path) ->
     assert re.findall(r"--prototype of '(\w+)'", said) == ["worc"]
 
 
-def test_output_never_replaces_a_program(user_work: Workspace, program: Path) -> None:
+def test_output_never_replaces_a_program_or_a_trace(user_work: Workspace, program: Path) -> None:
     before = program.read_bytes()
     said = user_work.graft("trace", "-o", program, "--", program, status=125).stderr
     assert "is a program" in said and program.read_bytes() == before
+    user_work.record("--", program, 1, input="go\n")
+    for file in (user_work / "trace").iterdir():
+        assert "part of a trace" in user_work.graft("show", "trace", "-o", file, status=2).stderr
 
 
 @pytest.mark.parametrize("command", ["./missing", "no-such-command"])

@@ -17,6 +17,9 @@
 #define add_atomic(place, value) __atomic_add_fetch(place, value, __ATOMIC_ACQ_REL)
 #define swap_atomic(place, expected, desired) __sync_bool_compare_and_swap(place, expected, desired)
 
+// Tells the analyzer so. Zeroing a large array instead would call memset(), which is not here.
+#define FILLED_BY_KERNEL(array) __asm__("" : "=m"(array))
+
 #define SELDOM __attribute__((noinline, cold))
 
 static inline struct pool *guest_pool(const struct agent *agent)

@@ -57,7 +57,8 @@ static bool visit_mappings(struct survey *survey, long fd)
 {
     uint64_t bounds[2] = {0};
     unsigned field = 0;
-    char text[256] = "";
+    char text[256];
+    FILLED_BY_KERNEL(text);
     long count;
     cpu_syscall(SYS_lseek, fd, 0, 0, 0, 0, 0);
     while ((count = cpu_syscall(SYS_read, fd, (long)text, sizeof text, 0, 0, 0)) > 0) {

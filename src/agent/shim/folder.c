@@ -118,7 +118,8 @@ static long create(long folder, uint64_t offset_ns)
 static bool is_empty(long folder)
 {
     enum { LENGTH_AT = 16, NAME_AT = 19 }; // of a struct linux_dirent64
-    _Alignas(uint64_t) char entries[320] = {0};
+    _Alignas(uint64_t) char entries[320];
+    FILLED_BY_KERNEL(entries);
     for (long size; (size = system_call(getdents64, folder, entries, sizeof entries));) {
         if (size < 0)
             return false;

@@ -14,8 +14,8 @@ struct thread *pairing_thread(struct pairing *pairing, uint32_t origin,
                               const struct thread_ids *ids, uint64_t time_ns)
 {
     // The own view of an id stands in where the outer one could not be learnt.
-    int32_t key[] = {(int32_t)origin, ids->pid ? ids->pid : -ids->vpid,
-                     ids->tid ? ids->tid : -ids->vtid};
+    int32_t key[] = {(int32_t)origin, ids->pid ? ids->pid : ~ids->vpid,
+                     ids->tid ? ids->tid : ~ids->vtid};
     struct thread *thread = map_get_bytes(&pairing->threads_by_ids, key, sizeof key);
     if (thread) {
         if (ids->vtid) // a kernel event may lack them

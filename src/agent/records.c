@@ -45,7 +45,7 @@ static SELDOM uint64_t take_item(const struct agent *agent, uint64_t *supply, ui
 static uint64_t *find_slot(const struct agent *agent, struct records *records, uint64_t slot)
 {
     uint64_t page = slot >> STACK_PAGE_BITS;
-    uint32_t first = (uint32_t)page * RECORD_HASH >> (32 - RECORD_INDEX_BITS);
+    uint32_t first = records_first_index(page);
     uint64_t fresh = 0;
     for (uint32_t step = 0; step < ENTRIES_TRIED; step++) {
         struct slot_page *entry = &records->pages[(first + step) % (1 << RECORD_INDEX_BITS)];
@@ -106,7 +106,7 @@ static SELDOM uint64_t replace_busy(const struct agent *agent, struct records *r
     return other ? other : swap_aside(records, busy, count, true);
 }
 
-struct record *records_find(struct agent *agent, uint64_t slot)
+struct record *records_find_slowly(struct agent *agent, uint64_t slot)
 {
     struct records *records = (struct records *)agent->records;
     uint64_t *place = find_slot(agent, records, slot);

@@ -38,21 +38,34 @@ find_cell(struct profile *profile, const struct thread *thread, const struct tra
     return profile->recent_cells.items[traced->index] = cell;
 }
 
-static inline struct profile_cell *cell_for(struct profile *profile, const struct thread *thread,
-                                            const struct known_class *class)
+// Or NULL, if another thread has used the function since.
+static inline struct profile_cell *recent_cell(const struct profile *profile,
+                                               const struct thread *thread,
+                                               const struct known_class *class)
 {
     uint32_t index = class->traced_index;
     struct profile_cell *cell =
         index < profile->recent_cells.count ? profile->recent_cells.items[index] : NULL;
-    if (cell && cell->thread_index == thread->index)
-        return cell;
-    return find_cell(profile, thread, class->traced);
+    return cell && cell->thread_index == thread->index ? cell : NULL;
+}
+
+// Apart, so that profile_open() calls nothing and saves no registers.
+static __attribute__((noinline)) void open_slowly(struct profile *profile,
+                                                  const struct thread *thread, struct call *call,
+                                                  const struct event *entry)
+{
+    find_cell(profile, thread, call->class->traced);
+    profile_open(profile, thread, call, entry);
 }
 
 void profile_open(struct profile *profile, const struct thread *thread, struct call *call,
                   const struct event *entry)
 {
-    struct profile_cell *cell = cell_for(profile, thread, call->class);
+    struct profile_cell *cell = recent_cell(profile, thread, call->class);
+    if (!cell) {
+        open_slowly(profile, thread, call, entry);
+        return;
+    }
     call->view = cell;
     call->mark = cell->covered_ns;
     cell->row->calls += entry != NULL;
@@ -85,7 +98,9 @@ void profile_close(const struct call *call, const struct ending *ending)
 
 void profile_note(struct profile *profile, const struct thread *thread, const struct event *event)
 {
-    struct profile_row *row = cell_for(profile, thread, event->class)->row;
+    struct profile_row *row = (recent_cell(profile, thread, event->class)
+                                   ?: find_cell(profile, thread, event->class->traced))
+                                  ->row;
     row->calls++;
     if (event->class->kind == EVENT_PROBE)
         return;

@@ -28,6 +28,20 @@ struct summary {
     struct strings advice; // the functions to exclude, those with most calls first
 };
 
+// The plain report has a pair of its own, which saves no registers.
+static void plain_open(struct observer *observer, struct thread *thread, struct call *call,
+                       const struct event *entry)
+{
+    profile_open(&((struct report *)observer)->profile, thread, call, entry);
+}
+
+static void plain_close(struct observer *observer, struct thread *thread, struct call *call,
+                        const struct ending *ending)
+{
+    (void)observer, (void)thread;
+    profile_close(call, ending);
+}
+
 static void report_open(struct observer *observer, struct thread *thread, struct call *call,
                         const struct event *entry)
 {
@@ -293,15 +307,14 @@ static void report_free(struct observer *observer)
 
 struct observer *report_new(struct output *output, const struct report_options *options)
 {
-    static const struct observer_ops ops = {
-        .open = report_open,
-        .close = report_close,
-        .note = report_note,
-        .lose = report_lose,
-        .finish = report_finish,
-        .free = report_free,
-    };
-    struct report *report = printer_new(sizeof *report, &ops, output);
+    static const struct observer_ops full = {
+        report_open,        report_close, report_note, report_lose, .finish = report_finish,
+        .free = report_free};
+    static const struct observer_ops plain = {
+        plain_open,         plain_close, report_note, report_lose, .finish = report_finish,
+        .free = report_free};
+    bool is_plain = !options->has_tree && !options->by && !options->slowest;
+    struct report *report = printer_new(sizeof *report, is_plain ? &plain : &full, output);
     report->options = *options;
     report->profile.is_per_thread = options->is_per_thread;
     groups_init(&report->groups, options->by);

@@ -155,6 +155,10 @@ struct error *reading_run(const void *all_settings, const struct operands *opera
         command_say("nothing in the trace matches '%s'", *pattern);
     if (trace.lost && view->is_for_tools)
         command_say("%" PRIu64 " events were lost when the trace was recorded", trace.lost);
+    if (trace.untraced_count && !view->tells_untraced)
+        command_say("%zu program%s ran untraced in whole or in part; 'graft report' says why",
+                    trace.untraced_count,
+                    trace.untraced_count == 1 ? " or library" : "s or libraries");
     if (trace.has_nameless_frames)
         command_say("LTTng keeps no names for backtraces: each frame is an address in its file");
     if (trace.incomplete)

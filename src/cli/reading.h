@@ -20,6 +20,7 @@ struct reading_view {
     struct observer *(*make)(struct output *output, const void *settings);
     bool is_for_people;     // it may have colour and a pager
     bool is_for_tools;      // nobody may notice a loss in it, so that is said on stderr
+    bool tells_untraced;    // or else that is said on stderr
     bool writes_as_it_goes; // on a terminal, that is progress enough
 };
 

@@ -71,7 +71,8 @@ static struct error *run(void *context, const struct operands *operands, int *st
     return reading_run(settings, operands,
                        &(struct reading_view){.make = make_view,
                                               .is_for_people = report->format == TABLE_TEXT,
-                                              .is_for_tools = settings->is_csv});
+                                              .is_for_tools = settings->is_csv,
+                                              .tells_untraced = !settings->is_csv});
 }
 
 const struct command report_command = {

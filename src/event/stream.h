@@ -28,6 +28,12 @@ struct skipped {
     const char *function, *object, *reason;
 };
 
+// A program that graft could not enter, or an object that it could not patch in one process.
+struct untraced {
+    int32_t pid; // 0 if it is not known
+    const char *object, *reason;
+};
+
 // The name of a code address in a backtrace.
 struct code_name {
     int32_t pid;
@@ -45,6 +51,7 @@ struct sink_ops {
     struct error *(*declare)(struct sink *sink, uint32_t id, const struct event_class *class);
     struct error *(*write)(struct sink *sink, const struct packet *packet);
     struct error *(*skip)(struct sink *sink, const struct skipped *skipped);
+    struct error *(*note_untraced)(struct sink *sink, const struct untraced *untraced);
     struct error *(*name_code)(struct sink *sink, const struct code_name *name);
     // All events before `until_ns` have been written, bar a straggler from a thread that was
     // preempted inside a probe. Comes several times a second.

@@ -242,6 +242,15 @@ static void parse_skipped(struct parser *parser)
         vec_push(&parser->registry->skipped, skipped);
 }
 
+static void parse_untraced(struct parser *parser)
+{
+    struct untraced untraced = {.pid = (int32_t)next_u32(parser)};
+    untraced.object = next_text(parser);
+    untraced.reason = next_text(parser);
+    if (!parser->is_bad)
+        vec_push(&parser->registry->untraced, untraced);
+}
+
 static void parse_code(struct parser *parser)
 {
     struct code_name name = {.pid = (int32_t)next_u32(parser)};
@@ -285,9 +294,10 @@ static const struct record {
     const char *name;
     void (*parse)(struct parser *parser);
 } records[] = {
-    {"class", parse_class},     {"layout", parse_layout},   {"subject", parse_subject},
-    {"code", parse_code},       {"skipped", parse_skipped}, {"clock", parse_clock},
-    {"command", parse_command}, {"cost", parse_cost},       {"size", parse_size},
+    {"class", parse_class},       {"layout", parse_layout},   {"subject", parse_subject},
+    {"code", parse_code},         {"skipped", parse_skipped}, {"clock", parse_clock},
+    {"command", parse_command},   {"cost", parse_cost},       {"size", parse_size},
+    {"untraced", parse_untraced},
 };
 
 // Records and trailing words that this version does not know are left for later ones.

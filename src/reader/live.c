@@ -49,6 +49,12 @@ static struct error *live_skip(struct sink *sink, const struct skipped *skipped)
     return NULL;
 }
 
+static struct error *live_note_untraced(struct sink *sink, const struct untraced *untraced)
+{
+    registry_note_untraced(&((struct live_sink *)sink)->registry, untraced);
+    return NULL;
+}
+
 static struct error *live_name_code(struct sink *sink, const struct code_name *name)
 {
     registry_name_code(&((struct live_sink *)sink)->registry, name);
@@ -87,6 +93,7 @@ struct sink *live_sink_new(struct observer *observer)
         .declare = live_declare,
         .write = live_write,
         .skip = live_skip,
+        .note_untraced = live_note_untraced,
         .name_code = live_name_code,
         .flush = live_flush,
         .finish = live_finish,

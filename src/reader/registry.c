@@ -99,6 +99,13 @@ void registry_skip(struct registry *registry, const struct skipped *skipped)
                                                   copy_text(registry, skipped->reason)});
 }
 
+void registry_note_untraced(struct registry *registry, const struct untraced *untraced)
+{
+    vec_push(&registry->untraced,
+             (struct untraced){untraced->pid, copy_text(registry, untraced->object),
+                               copy_text(registry, untraced->reason)});
+}
+
 void registry_name_code(struct registry *registry, const struct code_name *name)
 {
     struct code_name *copy = arena_copy(&registry->arena, name, 1, sizeof *name);
@@ -120,6 +127,7 @@ void registry_fini(struct registry *registry)
     vec_fini(&registry->classes);
     vec_fini(&registry->traced);
     vec_fini(&registry->skipped);
+    vec_fini(&registry->untraced);
     vec_fini(&registry->command);
     map_fini(&registry->traced_by_identity);
     map_fini(&registry->traced_by_name);

@@ -43,6 +43,7 @@ struct registry {
     struct class_table classes;
     vec(struct traced *) traced;
     vec(struct skipped) skipped;
+    vec(struct untraced) untraced;
     struct strings command; // of the first trace that has one
     uint32_t event_cost_ns; // 0 if it is not known
     struct map traced_by_identity, traced_by_name, code_names;
@@ -52,8 +53,9 @@ struct registry {
 void registry_declare(struct registry *registry, struct class_table *table,
                       const struct event_class *class);
 
-// These two copy what they are given.
+// These copy what they are given.
 void registry_skip(struct registry *registry, const struct skipped *skipped);
+void registry_note_untraced(struct registry *registry, const struct untraced *untraced);
 void registry_name_code(struct registry *registry, const struct code_name *name);
 
 // NULL if the address has no name.

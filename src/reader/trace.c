@@ -143,6 +143,7 @@ static struct error *run_pass(struct pass *pass, struct observer *observer)
     TRY(merge_finish(&pass->merge));
 
     trace->lost = pass->lost;
+    trace->untraced_count = pass->registry.untraced.count;
     vec_each (supply, &pass->supplies) {
         const char *folder = supply->folder;
         if (supply->is_foreign && !trace->damage)

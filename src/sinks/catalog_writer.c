@@ -125,6 +125,14 @@ void catalog_writer_add_skipped(struct catalog_writer *writer, const struct skip
     strbuf_add_char(&writer->text, '\n');
 }
 
+void catalog_writer_add_untraced(struct catalog_writer *writer, const struct untraced *untraced)
+{
+    strbuf_format(&writer->text, "untraced %u", (uint32_t)untraced->pid);
+    add_text(&writer->text, untraced->object);
+    add_text(&writer->text, untraced->reason);
+    strbuf_add_char(&writer->text, '\n');
+}
+
 void catalog_writer_add_code_name(struct catalog_writer *writer, const struct code_name *name)
 {
     strbuf_format(&writer->text, "code %u 0x%" PRIx64, (uint32_t)name->pid, name->address);

@@ -30,6 +30,7 @@ size_t catalog_writer_add_size(struct catalog_writer *writer);
 void catalog_writer_add_class(struct catalog_writer *writer, uint32_t id,
                               const struct event_class *class);
 void catalog_writer_add_skipped(struct catalog_writer *writer, const struct skipped *skipped);
+void catalog_writer_add_untraced(struct catalog_writer *writer, const struct untraced *untraced);
 void catalog_writer_add_code_name(struct catalog_writer *writer, const struct code_name *name);
 
 void catalog_writer_fini(struct catalog_writer *writer);

@@ -162,6 +162,12 @@ static struct error *ctf_skip(struct sink *sink, const struct skipped *skipped)
     return NULL;
 }
 
+static struct error *ctf_note_untraced(struct sink *sink, const struct untraced *untraced)
+{
+    catalog_writer_add_untraced(&((struct ctf_sink *)sink)->catalog, untraced);
+    return NULL;
+}
+
 static struct error *ctf_name_code(struct sink *sink, const struct code_name *name)
 {
     catalog_writer_add_code_name(&((struct ctf_sink *)sink)->catalog, name);
@@ -207,6 +213,7 @@ static const struct sink_ops ctf_ops = {
     .declare = ctf_declare,
     .write = ctf_write,
     .skip = ctf_skip,
+    .note_untraced = ctf_note_untraced,
     .name_code = ctf_name_code,
     .flush = ctf_flush,
     .finish = ctf_finish,

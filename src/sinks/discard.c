@@ -18,6 +18,12 @@ static struct error *on_skip(struct sink *sink, const struct skipped *skipped)
     return NULL;
 }
 
+static struct error *on_untraced(struct sink *sink, const struct untraced *untraced)
+{
+    (void)sink, (void)untraced;
+    return NULL;
+}
+
 static struct error *on_name(struct sink *sink, const struct code_name *name)
 {
     (void)sink, (void)name;
@@ -40,6 +46,7 @@ struct sink *discard_sink(void)
     static const struct sink_ops ops = {.declare = on_class,
                                         .write = on_packet,
                                         .skip = on_skip,
+                                        .note_untraced = on_untraced,
                                         .name_code = on_name,
                                         .flush = on_number,
                                         .finish = on_number,

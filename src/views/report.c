@@ -12,7 +12,7 @@
 // A function is worth leaving out if it has a fair share of many calls, and recording one costs
 // about as much as making it.
 enum { MAX_ADVICE = 8, MANY_CALLS = 10000, FAIR_SHARE = 100, TINY_IN_EVENTS = 6 };
-enum { MAX_SKIPPED_LINES = 5 };
+enum { MAX_OMISSION_LINES = 5 };
 
 struct report {
     struct printer printer;
@@ -198,6 +198,8 @@ static void write_tables(struct report *report)
     if (options->format == TABLE_JSON) {
         struct table table = start_table(report, "skipped", &is_first);
         report_table_of_skipped(&table, report->printer.observer.registry);
+        table = start_table(report, "untraced", &is_first);
+        report_table_of_untraced(&table, report->printer.observer.registry);
     }
 }
 
@@ -234,18 +236,28 @@ static void add_shell_word(struct strbuf *out, const char *word)
     strbuf_add(out, needs_quotes ? "'" : "");
 }
 
-static void write_skipped(struct strbuf *out, const struct registry *registry)
+static void write_omission(struct strbuf *out, const char *what, const char *reason)
 {
-    for (size_t i = 0; i < registry->skipped.count && i < MAX_SKIPPED_LINES; i++) {
-        strbuf_add(out, "Not traced: ");
-        text_add(out, registry->skipped.items[i].function, TEXT_PLAIN);
-        strbuf_add(out, ": ");
-        text_add(out, registry->skipped.items[i].reason, TEXT_PLAIN);
-        strbuf_add_char(out, '\n');
+    strbuf_add(out, "Not traced: ");
+    text_add(out, what, TEXT_PLAIN);
+    strbuf_add(out, ": ");
+    text_add(out, reason, TEXT_PLAIN);
+    strbuf_add_char(out, '\n');
+}
+
+static void write_omissions(struct strbuf *out, const struct registry *registry)
+{
+    size_t written = 0, count = registry->untraced.count + registry->skipped.count;
+    for (size_t i = 0; i < registry->untraced.count && i < MAX_OMISSION_LINES; i++, written++) {
+        const struct untraced *untraced = &registry->untraced.items[i];
+        scoped_free char *what = xformat("%s (process %d)", untraced->object, untraced->pid);
+        write_omission(out, what, untraced->reason);
     }
-    if (registry->skipped.count > MAX_SKIPPED_LINES)
+    for (size_t i = 0; i < registry->skipped.count && i < MAX_OMISSION_LINES; i++, written++)
+        write_omission(out, registry->skipped.items[i].function, registry->skipped.items[i].reason);
+    if (count > written)
         strbuf_format(out, "Not traced: %s more, which --json lists\n",
-                      text_count(registry->skipped.count - MAX_SKIPPED_LINES).bytes);
+                      text_count(count - written).bytes);
 }
 
 static void write_text_summary(struct report *report, const struct summary *summary)
@@ -257,6 +269,10 @@ static void write_text_summary(struct report *report, const struct summary *summ
                   text_count(summary->calls).bytes, summary->calls == 1 ? "" : "s");
     output_color(output, out, lost ? COLOR_ALERT : COLOR_NONE);
     strbuf_format(out, "%s event%s lost", text_count(lost).bytes, lost == 1 ? "" : "s");
+    size_t untraced = report->printer.observer.registry->untraced.count;
+    output_color(output, out, untraced ? COLOR_ALERT : COLOR_NONE);
+    if (untraced)
+        strbuf_format(out, ", %s untraced", text_count(untraced).bytes);
     output_color(output, out, COLOR_NONE);
     strbuf_add(out, ".\n");
     if (summary->traced_ns && report->printer.observer.registry->event_cost_ns)
@@ -276,7 +292,7 @@ static void write_text_summary(struct report *report, const struct summary *summ
     if (report->tree.merged_calls)
         strbuf_format(out, "%s calls beyond the tree's limits count as their callers' own time.\n",
                       text_count(report->tree.merged_calls).bytes);
-    write_skipped(out, report->printer.observer.registry);
+    write_omissions(out, report->printer.observer.registry);
 }
 
 static struct error *report_finish(struct observer *observer)

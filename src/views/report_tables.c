@@ -208,3 +208,14 @@ void report_table_of_skipped(struct table *table, const struct registry *registr
     }
     table_end(table);
 }
+
+void report_table_of_untraced(struct table *table, const struct registry *registry)
+{
+    vec_each (untraced, &registry->untraced) {
+        table_id(table, COLUMN("pid", NULL), untraced->pid);
+        table_text(table, COLUMN("object", NULL), untraced->object, NULL);
+        table_text(table, COLUMN("reason", NULL), untraced->reason, NULL);
+        table_end_row(table);
+    }
+    table_end(table);
+}

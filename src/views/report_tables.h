@@ -13,3 +13,4 @@ void report_table_of_tree(struct table *table, const struct report_options *opti
 // In text, times count from `first_ns`.
 void report_table_of_slowest(struct table *table, const struct slowest *slowest, uint64_t first_ns);
 void report_table_of_skipped(struct table *table, const struct registry *registry);
+void report_table_of_untraced(struct table *table, const struct registry *registry);

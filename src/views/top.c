@@ -63,10 +63,14 @@ static void add_heading(const struct top *top, struct strbuf *out)
         calls += (*row)->calls;
         calls_per_s += (*row)->calls_per_s;
     }
-    strbuf_format(out, "%.1f s: %s calls, %s a second, %s events lost; sorted by %s\n",
+    strbuf_format(out, "%.1f s: %s calls, %s a second, %s events lost",
                   (double)elapsed_ns(top->first_ns, top->now_ns) / NS_PER_S,
                   text_count(calls).bytes, text_count(calls_per_s).bytes,
-                  text_count(top->profile.lost).bytes, top->options.order->name);
+                  text_count(top->profile.lost).bytes);
+    size_t untraced = top->printer.observer.registry->untraced.count;
+    if (untraced)
+        strbuf_format(out, ", %s untraced", text_count(untraced).bytes);
+    strbuf_format(out, "; sorted by %s\n", top->options.order->name);
 }
 
 static void add_table(const struct top *top, struct output *output, size_t first, size_t count)

@@ -119,6 +119,7 @@ struct mailbox {
 };
 _Static_assert(sizeof(struct mailbox) == 64, "shared layout");
 
+#define POOL_FILE_NAME "graft" // for memfd_create()
 #define POOL_CANARY 0x6c6f6f7074666172ULL
 
 struct pool {

@@ -55,6 +55,14 @@ struct error *(error_context)(struct error *error, const char *format, ...)
     return error;
 }
 
+struct error *error_copy(const struct error *error)
+{
+    struct error *copy = error_from(*error);
+    copy->message = xstrdup(error->message);
+    copy->hint = error->hint ? xstrdup(error->hint) : NULL;
+    return copy;
+}
+
 void error_free(struct error *error)
 {
     if (!error)

@@ -7,10 +7,11 @@
 #include <stdbool.h>
 
 struct error {
-    char *message; // "outermost context: ...: cause"
-    char *hint;    // the remedy, or NULL
-    int os_code;   // the errno behind it, or 0
-    bool is_usage; // the command line was wrong, not the world
+    char *message;       // "outermost context: ...: cause"
+    char *hint;          // the remedy, or NULL
+    int os_code;         // the errno behind it, or 0
+    bool is_usage;       // the command line was wrong, not the world
+    bool is_hosts_fault; // a setting of the kernel or of a sandbox stands in graft's way
 };
 
 MUST_USE NEVER_NULL PRINTF_LIKE(1) struct error *error_new(const char *format, ...);
@@ -38,6 +39,8 @@ static inline struct error *error_not_null(struct error *error)
 #define error_hint(...) error_not_null(error_hint(__VA_ARGS__))
 #define error_context(...) error_not_null(error_context(__VA_ARGS__))
 #endif
+
+MUST_USE NEVER_NULL struct error *error_copy(const struct error *error);
 
 // Accepts NULL.
 void error_free(struct error *error);

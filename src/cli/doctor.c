@@ -3,6 +3,7 @@
 #include "base/run.h"
 #include "cli/command.h"
 #include "kernel/kernel.h"
+#include "process/denial.h"
 #include "process/foothold.h"
 #include "process/memory.h"
 #include "process/proc.h"
@@ -13,14 +14,12 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-// For MAP_FIXED_NOREPLACE.
-enum { OLDEST_MAJOR = 4, OLDEST_MINOR = 17 };
 
 struct trial {
     pid_t sibling; // a process that the check has not started
@@ -54,11 +53,7 @@ static struct error *check_kernel(struct trial *trial)
 {
     struct utsname host;
     uname(&host);
-    char *end;
-    long major = strtol(host.release, &end, 10), minor = strtol(end + (*end == '.'), NULL, 10);
-    if (major < OLDEST_MAJOR || (major == OLDEST_MAJOR && minor < OLDEST_MINOR))
-        return error_hint(error_new("Linux %s is too old", host.release),
-                          "boot Linux %d.%d or later", OLDEST_MAJOR, OLDEST_MINOR);
+    TRY(denial_check_kernel());
     strbuf_format(&trial->finding, "Linux %s on %s", host.release, host.machine);
     return NULL;
 }
@@ -76,11 +71,7 @@ static struct error *check_ptrace(struct trial *trial)
     TRY(start_idler(&child));
     struct error *error = hold(child);
     if (error)
-        return error_hint(error, "%s; 'graft shim' needs no ptrace",
-                          proc_yama_scope() > 1
-                              ? "lower kernel.yama.ptrace_scope, or run graft as root"
-                              : "run graft outside any debugger, and in a container allow ptrace "
-                                "(--cap-add SYS_PTRACE)");
+        return error->hint ? error : error_hint(error, "run graft outside any debugger or tracer");
     strbuf_add(&trial->finding, "graft can hold a process that it starts");
     return NULL;
 }
@@ -90,7 +81,7 @@ static struct error *check_attaching(struct trial *trial)
     TRY(attach_check(trial->sibling));
     struct error *error = hold(trial->sibling);
     if (error)
-        return error_hint(error, "mend ptrace first");
+        return error->hint ? error : error_hint(error, "mend ptrace first");
     strbuf_format(&trial->finding, "graft can attach to %s processes (ptrace_scope %d)",
                   geteuid() ? "your running" : "running", proc_yama_scope());
     return NULL;
@@ -106,22 +97,42 @@ static struct error *check_seccomp(struct trial *trial)
     return NULL;
 }
 
+static struct error *make_foothold(pid_t pid, enum code_route *route)
+{
+    scoped_fd memory_fd = -1;
+    TRY(memory_open(pid, &memory_fd));
+    scoped_maps maps = {0};
+    TRY(maps_read(pid, &maps));
+    scoped_code_writer writer = code_writer_for(pid, pid, memory_fd);
+    TRY(foothold_make(&writer, &maps, &(struct foothold){0}));
+    *route = writer.route;
+    return NULL;
+}
+
 static struct error *check_foothold(struct trial *trial)
 {
+    static const char *const routes[] = {
+        [CODE_ROUTE_PROCESS] = "/proc",
+        [CODE_ROUTE_THREAD] = "/proc while it holds a thread",
+        [CODE_ROUTE_WORDS] = "ptrace, a word at a time",
+    };
     scoped_idler child = 0;
     TRY(start_idler(&child));
-    scoped_fd memory_fd = -1;
-    scoped_maps maps = {0};
-    struct foothold foothold;
-    struct error *error = memory_open(child, &memory_fd);
-    error = error ? error : maps_read(child, &maps);
-    error = error ? error : foothold_get(memory_fd, &maps, true, &foothold);
-    if (error && !error->hint)
-        return error_hint(error, "boot with proc_mem.force_override=always and a vDSO, or use "
-                                 "'graft shim'");
-    strbuf_add(&trial->finding,
-               "graft can write code through /proc, and there is room in the vDSO");
-    return error;
+    enum code_route route = CODE_ROUTE_PROCESS;
+    struct error *error = make_foothold(child, &route);
+    if (error)
+        return error->hint ? error : error_hint(error, "mend ptrace first");
+    strbuf_format(&trial->finding, "it has room, and graft can write code through %s",
+                  routes[route]);
+    return NULL;
+}
+
+static struct error *check_executable_memory(struct trial *trial)
+{
+    if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+        return denial_of_executable_memory(errno);
+    strbuf_add(&trial->finding, "a process like graft may map executable memory");
+    return NULL;
 }
 
 static struct error *check_counter(struct trial *trial)
@@ -195,6 +206,7 @@ static const struct check {
     {"kernel", check_kernel, true, "all tracing"},
     {"ptrace", check_ptrace, true, "record, trace and top"},
     {"vDSO", check_foothold, true, "planting probes"},
+    {"execmem", check_executable_memory, true, "the code of probes"},
     {"Yama", check_attaching, false, "-p, --processname and --path"},
     {"seccomp", check_seccomp, false, NULL},
     {"TSC", check_counter, false, "the cheapest timestamps"},

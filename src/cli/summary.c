@@ -68,6 +68,25 @@ static void print_loss_advice(const struct session *session)
         command_say("the program stopped waiting for graft, or ran out of buffers or records");
 }
 
+// With none of this, "0 events lost" means that nothing is missing.
+static void add_omissions(const struct session *session, struct strbuf *line)
+{
+    enum { MOST_NAMES = 2 };
+    size_t skipped = session->inventory.skipped.count;
+    if (skipped)
+        strbuf_format(line, ", %zu %s%s skipped", skipped,
+                      session->site_count ? "probe" : "function", plural(skipped));
+    const struct untraced_list *untraced = &session->untraced;
+    size_t count = untraced->count + untraced->unlisted_count;
+    if (count)
+        strbuf_format(line, ", %zu untraced:", count);
+    for (size_t i = 0; i < count && i < MOST_NAMES; i++)
+        strbuf_format(line, "%s %s (process %d)", i ? "," : "", untraced->items[i].object,
+                      untraced->items[i].pid);
+    if (count > MOST_NAMES)
+        strbuf_format(line, " and %zu more", count - MOST_NAMES);
+}
+
 void summary_print(struct session *session, const struct steering *steering,
                    const char *destination)
 {
@@ -101,6 +120,7 @@ void summary_print(struct session *session, const struct steering *steering,
         strbuf_format(&line, "%" PRIu64 " event%s in all, ", tally->events, plural(tally->events));
     strbuf_format(&line, "%" PRIu64 " event%s lost", tally->lost, plural(tally->lost));
     strbuf_add(&line, has_counts ? "" : " on the way to LTTng");
+    add_omissions(session, &line);
     if (destination)
         strbuf_format(&line, "; the trace is in %s", destination);
     command_say("%s", line.bytes);

@@ -190,12 +190,16 @@ struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run
     // The sink may still look at the session's classes.
     recorder_stop(&session->recorder);
     release_sink(run, has_started);
+    // What the host stood in the way of has been said, with the remedy.
+    bool has_failed = error || session->untraced.is_hosts_fault;
+    if (has_started && !options.command && !error && has_failed)
+        *status = EXIT_FAILURE;
     if (!has_started || !options.command)
         return error;
     session_await_command(session);
     if (!session->has_command_ended)
         command_say("%s (process %d) runs on, untraced", options.command[0], session->command_pid);
-    if (!error || command_status(session))
+    if (!has_failed || command_status(session))
         *status = command_status(session);
     return error;
 }

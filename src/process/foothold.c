@@ -3,6 +3,7 @@
 // resident code then share the place that they leave.
 #include "process/foothold.h"
 
+#include "process/denial.h"
 #include "process/memory.h"
 
 #include <dwarf.h>
@@ -23,14 +24,17 @@ struct table {
 
 // File offsets and addresses are the same in a vDSO.
 struct vdso {
+    uint64_t remote_addr;
     uint8_t *bytes;
     size_t size;
     Elf64_Ehdr *header;
-    Elf64_Phdr *load;
+    Elf64_Phdr *load, *table_segment;
     struct table *table;
     Elf64_Shdr *table_section, *entries_section;
     uint64_t clock_gettime;
 };
+
+#define scoped_resident __attribute__((cleanup(resident_fini))) struct resident
 
 // Kept in the vDSO's last bytes.
 struct stored {
@@ -71,8 +75,10 @@ static bool parse(struct vdso *vdso)
         if (segments[i].p_type == PT_LOAD && !segments[i].p_vaddr)
             vdso->load = &segments[i];
         if (segments[i].p_type == PT_GNU_EH_FRAME)
-            vdso->table = part(vdso, segments[i].p_offset, sizeof *vdso->table);
+            vdso->table_segment = &segments[i];
     }
+    if (vdso->table_segment)
+        vdso->table = part(vdso, vdso->table_segment->p_offset, sizeof *vdso->table);
     const struct table *table = vdso->table;
     if (!sections || !vdso->load || !table || table->entries_encoding != RELATIVE_32 ||
         table->count_encoding != DW_EH_PE_udata4 ||
@@ -169,26 +175,22 @@ static void extend_table(struct vdso *vdso, const struct resident *resident, siz
             (int32_t)(code + resident->thunks[kind] - base), (int32_t)(thunk_entries[kind] - base)};
     qsort(table->rows, table->count, sizeof *table->rows, compare_rows);
 
-    vdso->table_section->sh_size = offset_of(vdso, &table->rows[table->count]) - base;
-    Elf64_Phdr *segments = part(vdso, vdso->header->e_phoff, 0);
-    for (size_t i = 0; i < vdso->header->e_phnum; i++)
-        if (segments[i].p_type == PT_GNU_EH_FRAME)
-            segments[i].p_filesz = segments[i].p_memsz = vdso->table_section->sh_size;
+    vdso->table_segment->p_filesz = vdso->table_segment->p_memsz = vdso->table_section->sh_size =
+        offset_of(vdso, &table->rows[table->count]) - base;
 }
 
-static bool make(struct vdso *vdso, const struct resident *resident, struct stored *stored)
+// Gives the new offset of the entries, or 0 if there is no room.
+static size_t make(struct vdso *vdso, const struct resident *resident)
 {
-    if (!parse(vdso))
-        return false;
     Elf64_Shdr *section = vdso->entries_section;
     size_t code = (section->sh_offset + section->sh_size - resident->code.length) & ~15UL;
     scoped_strbuf entries = {0};
     size_t thunk_entries[THUNK_KINDS];
     build_entries(vdso, resident, code, 0, &entries, thunk_entries);
-    size_t offset = (vdso->size - sizeof *stored - entries.length) & ~7UL;
+    size_t offset = (vdso->size - sizeof(struct stored) - entries.length) & ~7UL;
     if (code < offset_of(vdso, &vdso->table->rows[vdso->table->count + THUNK_KINDS]) ||
         code > vdso->size || offset < vdso->load->p_filesz || offset > vdso->size)
-        return false;
+        return 0;
 
     build_entries(vdso, resident, code, offset, &entries, thunk_entries);
     extend_table(vdso, resident, code, (int32_t)(offset - section->sh_offset), thunk_entries);
@@ -200,43 +202,55 @@ static bool make(struct vdso *vdso, const struct resident *resident, struct stor
         vdso->header->e_shoff = vdso->header->e_shnum = vdso->header->e_shstrndx = 0;
     memcpy(vdso->bytes + offset, entries.bytes, entries.length);
     memcpy(vdso->bytes + code, resident->code.bytes, resident->code.length);
-    *stored = (struct stored){(uint32_t)code,
-                              (uint32_t)vdso->clock_gettime,
-                              offset_of(vdso, vdso->table),
-                              {.magic = MAGIC}};
-    return true;
+    struct stored stored = {.code = (uint32_t)code,
+                            .clock_gettime = (uint32_t)vdso->clock_gettime,
+                            .table = offset_of(vdso, vdso->table)};
+    memcpy(vdso->bytes + vdso->size - sizeof stored, &stored, sizeof stored);
+    return offset;
 }
 
-static struct error *install(int memory_fd, const struct mapping *mapping,
-                             const struct resident *resident, struct stored *stored)
+static struct error *write_part(struct code_writer *writer, const struct vdso *vdso, size_t start,
+                                size_t end)
+{
+    return code_writer_write(writer, vdso->remote_addr + start, vdso->bytes + start, end - start);
+}
+
+static struct error *install(struct code_writer *writer, const struct mapping *mapping,
+                             const struct resident *resident)
 {
     size_t size = mapping->end - mapping->address;
     scoped_free uint8_t *bytes = xcalloc(size, 1);
-    TRY(memory_read(memory_fd, mapping->address, bytes, size));
-    if (!make(&(struct vdso){.bytes = bytes, .size = size}, resident, stored))
-        return error_new("this kernel's vDSO has no room for graft's return thunk");
-    // From the end, so that the table never leads to entries that are not there yet.
-    size_t page = (size_t)getpagesize();
-    for (size_t end = size; end; end -= page)
-        TRY(memory_write(memory_fd, mapping->address + end - page, bytes + end - page, page));
-    return memory_write(memory_fd, mapping->end - sizeof *stored, stored, sizeof *stored);
+    TRY(memory_read(writer->memory_fd, mapping->address, bytes, size));
+    struct vdso vdso = {.remote_addr = mapping->address, .bytes = bytes, .size = size};
+    if (!parse(&vdso))
+        return denial_for_good(error_new("its vDSO has no unwind table that graft can extend"));
+    size_t entries = make(&vdso, resident);
+    if (!entries)
+        return denial_for_good(error_new("its vDSO has no room for graft's return thunk"));
+
+    // Other threads may be unwinding, and graft may die: in this order, the table never leads to
+    // entries that are not there yet, nor counts rows that are not.
+    size_t count = offset_of(&vdso, &vdso.table->count), rows = offset_of(&vdso, vdso.table->rows);
+    TRY(write_part(writer, &vdso, entries, size));
+    TRY(write_part(writer, &vdso, 0, count));
+    TRY(write_part(writer, &vdso, rows, entries));
+    TRY(write_part(writer, &vdso, count, rows));
+    struct foothold_note note = {.magic = MAGIC};
+    return code_writer_write(writer, mapping->end - sizeof note, &note, sizeof note);
 }
 
-struct error *foothold_get(int memory_fd, const struct maps *maps, bool may_make,
-                           struct foothold *foothold)
+struct error *foothold_read(int memory_fd, const struct maps *maps, struct foothold *foothold)
 {
     *foothold = (struct foothold){0};
     const struct mapping *mapping = maps_named(maps, "[vdso]");
     if (!mapping)
-        return may_make ? error_new("it has no vDSO, which graft needs") : NULL;
+        return NULL;
     struct stored stored;
     TRY(memory_read(memory_fd, mapping->end - sizeof stored, &stored, sizeof stored));
-    if (stored.note.magic != MAGIC && !may_make)
-        return NULL;
-    __attribute__((cleanup(resident_fini))) struct resident resident = {0};
-    TRY(resident_init(&resident));
     if (stored.note.magic != MAGIC)
-        TRY(install(memory_fd, mapping, &resident, &stored));
+        return NULL;
+    scoped_resident resident = {0};
+    TRY(resident_init(&resident));
 
     uint64_t code = mapping->address + stored.code;
     *foothold = (struct foothold){
@@ -255,7 +269,25 @@ struct error *foothold_get(int memory_fd, const struct maps *maps, bool may_make
     return NULL;
 }
 
-struct error *foothold_store_note(int memory_fd, const struct foothold *foothold)
+struct error *foothold_make(struct code_writer *writer, const struct maps *maps,
+                            struct foothold *foothold)
 {
-    return memory_write(memory_fd, foothold->note_addr, &foothold->note, sizeof foothold->note);
+    TRY(foothold_read(writer->memory_fd, maps, foothold));
+    if (foothold->note.magic)
+        return NULL;
+    const struct mapping *mapping = maps_named(maps, "[vdso]");
+    if (!mapping && memory_auxiliary_value(maps->tid, AT_SYSINFO_EHDR))
+        return error_new("it has unmapped its vDSO, which graft needs");
+    if (!mapping)
+        return denial_for_good(
+            error_new("the kernel gives it no vDSO (as with vdso=0), which graft needs"));
+    scoped_resident resident = {0};
+    TRY(resident_init(&resident));
+    TRY(install(writer, mapping, &resident));
+    return foothold_read(writer->memory_fd, maps, foothold);
+}
+
+struct error *foothold_store_note(struct code_writer *writer, const struct foothold *foothold)
+{
+    return code_writer_write(writer, foothold->note_addr, &foothold->note, sizeof foothold->note);
 }

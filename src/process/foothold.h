@@ -8,6 +8,7 @@
 #pragma once
 
 #include "arch/resident.h"
+#include "process/code_writer.h"
 #include "process/maps.h"
 
 // What a later graft, or this one in a forked child, needs to find.
@@ -28,7 +29,11 @@ struct foothold {
     struct foothold_note note;
 };
 
-// Reads the foothold, and first makes it if `may_make`. Without one, `note.magic` is 0.
-MUST_USE struct error *foothold_get(int memory_fd, const struct maps *maps, bool may_make,
-                                    struct foothold *foothold);
-MUST_USE struct error *foothold_store_note(int memory_fd, const struct foothold *foothold);
+// Without a foothold, `note.magic` is 0.
+MUST_USE struct error *foothold_read(int memory_fd, const struct maps *maps,
+                                     struct foothold *foothold);
+// Reads the foothold, and first makes it if there is none.
+MUST_USE struct error *foothold_make(struct code_writer *writer, const struct maps *maps,
+                                     struct foothold *foothold);
+MUST_USE struct error *foothold_store_note(struct code_writer *writer,
+                                           const struct foothold *foothold);

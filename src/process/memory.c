@@ -1,5 +1,6 @@
 #include "process/memory.h"
 
+#include "process/denial.h"
 #include "process/proc.h"
 
 #include <elf.h>
@@ -13,7 +14,7 @@ struct error *memory_open(pid_t tid, int *fd)
 {
     scoped_free char *path = xformat("/proc/%d/mem", tid);
     *fd = open(path, O_RDWR | O_CLOEXEC);
-    return *fd < 0 ? error_os(errno, "cannot open the memory of process %d", tid) : NULL;
+    return *fd < 0 ? denial_of_memory(tid, errno) : NULL;
 }
 
 static struct error *check(ssize_t count, size_t size, const char *verb, uint64_t remote_addr)

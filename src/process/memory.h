@@ -1,6 +1,6 @@
-// The memory of another process, through /proc/PID/mem. A write needs no ptrace stop and changes no
-// protection, so no page is ever both writable and executable. The descriptor is tied to one
-// address space: after an exec, or once the pid is reused, it reaches nothing.
+// The memory of another process, through /proc/PID/mem, which needs no ptrace stop. The descriptor
+// is tied to one address space: after an exec, or once the pid is reused, it does not reach the new
+// one. Pages that the process cannot write itself take process/code_writer.h.
 #pragma once
 
 #include "base/error.h"

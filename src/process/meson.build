@@ -1,6 +1,8 @@
 sources += files(
   'choice.c',
+  'code_writer.c',
   'confinement.c',
+  'denial.c',
   'foothold.c',
   'identity.c',
   'launch.c',

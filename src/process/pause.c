@@ -96,6 +96,7 @@ struct error *pause_begin(struct pause *pause, pid_t pid, int memory_fd, const s
         TRY(stop_new_threads(pause, pid, &seen, &found_any));
     if (!pause->threads.count)
         return error_os(ESRCH, "process %d has ended", pid);
+    TRY(tracee_check_memory(pause->threads.items[0].tid, memory_fd));
     find_positions(pause, maps);
     return NULL;
 }

@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -62,6 +63,17 @@ struct error *proc_status(pid_t tid, struct proc_status *status)
         status->vtid = tid;
     }
     return NULL;
+}
+
+char *proc_program(pid_t tid)
+{
+    scoped_free char *link = xformat("/proc/%d/exe", tid);
+    char path[PATH_MAX];
+    ssize_t length = readlink(link, path, sizeof path);
+    if (length > 0)
+        return xstrndup(path, (size_t)length);
+    struct proc_status status;
+    return xstrdup(error_discard(proc_status(tid, &status)) ? "a program" : status.name);
 }
 
 uint64_t proc_stat_number(pid_t pid, int fields_after_name)

@@ -30,6 +30,9 @@ MUST_USE struct error *proc_status(pid_t tid, struct proc_status *status);
 // Refuses another user's process, unless graft is root.
 MUST_USE struct error *proc_check_owner(const struct proc_status *status);
 
+// The path of the thread's executable or, if that is hidden, its name; for the caller to free.
+NEVER_NULL char *proc_program(pid_t tid);
+
 // A field of /proc/PID/stat; 0 if the process is gone.
 uint64_t proc_stat_number(pid_t pid, int fields_after_name);
 // In clock ticks since boot; with the pid it names a process for good. 0 if the process is gone.

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "process/confinement.h"
+#include "process/denial.h"
 #include "process/memory.h"
 #include "process/proc.h"
 
@@ -107,11 +108,8 @@ struct error *tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid)
         // It is still graft's if it did not stop in time when it was last asked.
         int cause = errno;
         struct proc_status status;
-        if (error_discard(proc_status(tid, &status)) || !status.tracer)
-            return error_os(cause, "cannot attach to thread %d", tid);
-        if (status.tracer != getpid())
-            return error_os(cause, "cannot attach to thread %d, which process %d holds with ptrace",
-                            tid, status.tracer);
+        if (error_discard(proc_status(tid, &status)) || status.tracer != getpid())
+            return denial_of_ptrace(tid, cause);
     }
     tracee->is_held = true;
     ptrace(PTRACE_INTERRUPT, tid, 0, 0);
@@ -130,6 +128,27 @@ struct error *tracee_await_stop(struct tracee *tracee)
     else if (!registers_restart_interrupted(&tracee->registers))
         return NULL;
     return tracee_store_registers(tracee);
+}
+
+bool tracee_is_stopped(pid_t tid)
+{
+    return ptrace(PTRACE_GETEVENTMSG, tid, 0, &(unsigned long){0}) == 0;
+}
+
+// The kernel gives each program random bytes of its own, which no other can know.
+struct error *tracee_check_memory(pid_t tid, int memory_fd)
+{
+    uint64_t remote_addr = memory_auxiliary_value(tid, AT_RANDOM);
+    errno = 0;
+    long seen = ptrace(PTRACE_PEEKDATA, tid, remote_addr, 0), expected;
+    if (errno == ESRCH)
+        return error_os(ESRCH, "thread %d has ended", tid);
+    bool is_seen = !errno;
+    bool is_expected =
+        !error_discard(memory_read(memory_fd, remote_addr, &expected, sizeof expected));
+    if (is_seen != is_expected || (is_seen && seen != expected))
+        return error_os(ESRCH, "thread %d has executed another program", tid);
+    return NULL;
 }
 
 void tracee_release(struct tracee *tracee)
@@ -181,6 +200,7 @@ static struct error *watch(struct tracee *tracee, const struct errand *errand,
 struct error *tracee_run(struct tracee *tracee, int memory_fd, const struct errand *errand,
                          struct errand_observer *observer, long *result)
 {
+    TRY(tracee_check_memory(tracee->tid, memory_fd));
     for (int tries = 0; tries < MAX_STOPS; tries++) {
         if (tracee->signal)
             TRY(settle(tracee));

@@ -24,6 +24,12 @@ MUST_USE struct error *tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid)
 MUST_USE struct error *tracee_await_stop(struct tracee *tracee);
 MUST_USE struct error *tracee_store_registers(struct tracee *tracee);
 
+// Whether graft holds the thread, and it has stopped.
+bool tracee_is_stopped(pid_t tid);
+// Fails unless the stopped thread still runs the program whose memory is open as `memory_fd`. What
+// graft has read there must never steer it in another program, which may have more privileges.
+MUST_USE struct error *tracee_check_memory(pid_t tid, int memory_fd);
+
 // A thread that has not stopped yet can't be let go; tracee_reap() does that once it has.
 void tracee_release(struct tracee *tracee);
 #define scoped_tracee __attribute__((cleanup(tracee_release))) struct tracee

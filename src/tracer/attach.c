@@ -3,6 +3,7 @@
 #include "abi/calls.h"
 #include "base/clock.h"
 #include "process/confinement.h"
+#include "process/denial.h"
 #include "process/memory.h"
 #include "process/readiness.h"
 #include "tracer/enter.h"
@@ -23,25 +24,9 @@ enum {
     START_WAIT_MS = 5000,
 };
 
-static struct error *explain_denial(pid_t pid, const struct proc_status *status)
-{
-    TRY(proc_check_owner(status));
-    int yama = proc_yama_scope();
-    if (yama == 3 || (yama && geteuid() != 0))
-        return error_hint(
-            error_new("Yama (kernel.yama.ptrace_scope = %d) forbids attaching to process %d", yama,
-                      pid),
-            yama == 3 ? "only a restart of the machine lifts that; 'graft shim' needs no ptrace"
-                      : "run 'sudo sysctl kernel.yama.ptrace_scope=0', run graft as root, or let "
-                        "graft start the program");
-    return error_hint(error_new("process %d does not allow access to its memory: it is not "
-                                "dumpable, or is more privileged than graft",
-                                pid),
-                      "run graft as root, with CAP_SYS_PTRACE, or let graft start the program");
-}
-
 struct error *attach_check(pid_t pid)
 {
+    TRY(denial_check_kernel());
     struct proc_status status;
     if (error_discard(proc_status(pid, &status)))
         return error_hint(error_os(ESRCH, "cannot attach to %d", pid),
@@ -74,9 +59,9 @@ struct error *attach_check(pid_t pid)
             "start it under graft, or use 'graft shim'");
     scoped_fd memory_fd = -1;
     scoped(error) error = memory_open(tid, &memory_fd);
-    if (error && (error->os_code == EACCES || error->os_code == EPERM))
-        return explain_denial(pid, &status);
-    return error ? error_hint(take(error), "it may be a kernel thread, or be exiting") : NULL;
+    if (error && !error->hint)
+        return error_hint(take(error), "it may be a kernel thread, or be exiting");
+    return take(error);
 }
 
 // Holds a thread for each mapping alone.
@@ -160,6 +145,15 @@ static struct error *lift_outdated(struct target *target, const struct loadout *
     return NULL;
 }
 
+// Only a live change meets a process that already has hooks, whose children wait for graft.
+static struct error *make_stoppable(struct session *session, const struct target *target)
+{
+    if (!session->pilot || !session->is_live)
+        return NULL;
+    mail_release_vforks(session, target->pid);
+    return session->pilot->choose_plan(session->pilot, target->pid);
+}
+
 static struct error *swap_probes(struct session *session, struct target *target,
                                  struct loadout *loadout, bool *has_changed)
 {
@@ -178,10 +172,7 @@ static struct error *swap_probes(struct session *session, struct target *target,
         TRY(target_read_ledger(target, target->ledger.previous, &previous));
         old = &previous;
     }
-    if (session->pilot && session->is_live) {
-        mail_release_vforks(session, target->pid);
-        TRY(session->pilot->choose_plan(session->pilot, target->pid));
-    }
+    TRY(make_stoppable(session, target));
     scoped_pause pause = {0};
     TRY(pause_when_clear(target, old, &pause));
     TRY(lift_outdated(target, loadout, &pause, &has_outdated));
@@ -201,7 +192,12 @@ static struct error *update(struct session *session, struct target *target,
         session_warn(session, loadout_survey(session, target, &loadout));
         TRY(loadout_forget_unloaded(target, &loadout));
         struct lazy_mapper mapper = {{map_in_passing}, target};
-        has_changed = loadout_prepare(session, target, pool, &loadout, &mapper.mapper, true);
+        if (loadout_has_work(target, &loadout))
+            TRY(make_stoppable(session, target));
+        TRY(loadout_prepare(session, target, pool, &loadout, &mapper.mapper, true));
+        has_changed = false;
+        vec_each (loaded, &loadout)
+            has_changed |= loaded->is_prepared;
         TRY(provider_settle(session, target, &loadout));
         TRY(swap_probes(session, target, &loadout, &has_changed));
     }
@@ -253,7 +249,7 @@ static struct error *enter_running(struct session *session, struct target *targe
     TRY(hold_one_thread(target, &tracee));
     // Holding the thread shuts out any other graft, which may have been quicker.
     uint64_t agent = target->agent;
-    TRY(foothold_get(target->memory_fd, &target->maps, false, &target->foothold));
+    TRY(foothold_read(target->memory_fd, &target->maps, &target->foothold));
     if (target->foothold.note.agent != agent)
         return error_new("another graft has just attached to it");
     struct agent_settings settings = session_agent_settings(session);

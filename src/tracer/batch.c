@@ -173,7 +173,7 @@ static struct error *build(struct target *target, const struct object *object,
     fill_area(area, &landmarks);
     TRY(memory_read(target->memory_fd, target->agent + offsetof(struct agent, code_areas),
                     &area->previous, sizeof area->previous));
-    TRY(memory_write(target->memory_fd, batch->writes_addr, bytes, size));
+    TRY(target_write_code(target, batch->writes_addr, bytes, size));
     return target_set(target, code_areas, batch->writes_addr + area_at);
 }
 

@@ -3,6 +3,7 @@
 #include "abi/calls.h"
 #include "arch/host.h"
 #include "process/confinement.h"
+#include "process/denial.h"
 #include "process/memory.h"
 #include "process/proc.h"
 
@@ -25,17 +26,25 @@ static struct agent_exports agent_exports(void)
     return exports;
 }
 
-struct error *enter_syscall(const struct target *target, struct tracee *tracee, long number,
-                            const uint64_t arguments[static 6], uint64_t *result)
+// `cause` is the errno of the call, or 0.
+static struct error *run_syscall(const struct target *target, struct tracee *tracee, long number,
+                                 const uint64_t arguments[static 6], uint64_t *result, int *cause)
 {
     struct errand errand = {.gadget = target->foothold.gadget, .number = number};
     memcpy(errand.arguments, arguments, sizeof errand.arguments);
     long returned = 0;
     TRY(tracee_run(tracee, target->memory_fd, &errand, NULL, &returned));
     *result = (uint64_t)returned;
-    return returned < 0 && returned >= -MAX_ERRNO
-               ? error_os((int)-returned, "cannot change its mappings")
-               : NULL;
+    *cause = returned < 0 && returned >= -MAX_ERRNO ? (int)-returned : 0;
+    return NULL;
+}
+
+struct error *enter_syscall(const struct target *target, struct tracee *tracee, long number,
+                            const uint64_t arguments[static 6])
+{
+    int cause;
+    TRY(run_syscall(target, tracee, number, arguments, &(uint64_t){0}, &cause));
+    return cause ? error_os(cause, "cannot change its mappings") : NULL;
 }
 
 static struct error *map_by_errand(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
@@ -43,9 +52,10 @@ static struct error *map_by_errand(struct mapper *mapper, uint64_t remote_addr, 
 {
     struct errand_mapper *self = (struct errand_mapper *)mapper;
     uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | (remote_addr ? MAP_FIXED_NOREPLACE : 0);
-    return enter_syscall(self->target, self->tracee, SYS_mmap,
-                         (uint64_t[6]){remote_addr, size, PROT_READ | PROT_EXEC, flags, UINT64_MAX},
-                         mapped);
+    uint64_t arguments[6] = {remote_addr, size, PROT_READ | PROT_EXEC, flags, UINT64_MAX};
+    int cause;
+    TRY(run_syscall(self->target, self->tracee, SYS_mmap, arguments, mapped, &cause));
+    return cause ? denial_of_executable_memory(cause) : NULL;
 }
 
 struct errand_mapper enter_mapper(struct target *target, struct tracee *tracee)
@@ -63,10 +73,10 @@ struct pool_opener {
 static struct error *open_pool(struct errand_observer *observer, long number, long result)
 {
     struct pool_opener *opener = (struct pool_opener *)observer;
-    if (number != SYS_memfd_create || result < 0)
+    if (number != SYS_memfd_create || result < 0 || opener->pool)
         return NULL;
-    scoped_free char *path = xformat("/proc/%d/fd/%ld", opener->target->tid, result);
-    return pool_reader_new(path, opener->geometry, opener->target->pid, &opener->pool);
+    return pool_reader_new(opener->target->pid, opener->target->tid, (int)result, opener->geometry,
+                           &opener->pool);
 }
 
 static struct range find_main_stack(const struct target *target)
@@ -131,8 +141,7 @@ static struct error *open_ledger(struct target *target, const struct agent_start
     ledger->owner_pid_namespace = start->settings.pid_namespace;
     target->agent = target->foothold.note.agent = agent;
     target->foothold.note.records = state.records;
-    TRY(target_store_ledger(target));
-    return foothold_store_note(target->memory_fd, &target->foothold);
+    return target_store_ledger(target);
 }
 
 struct error *enter_process(struct target *target, struct tracee *tracee,
@@ -148,7 +157,8 @@ struct error *enter_process(struct target *target, struct tracee *tracee,
     };
     TRY(describe_process(target, tracee, &start));
     struct foothold *foothold = &target->foothold;
-    TRY(foothold_get(target->memory_fd, &target->maps, true, foothold));
+    scoped_code_writer writer = target_code_writer(target);
+    TRY(foothold_make(&writer, &target->maps, foothold));
     start.records = foothold->note.records;
     start.settings.buffer_bytes = geometry.buffer_bytes;
     start.settings.buffer_count = geometry.buffer_count;
@@ -169,7 +179,7 @@ struct error *enter_process(struct target *target, struct tracee *tracee,
         (struct range){home->remote_addr, home->remote_addr + agent_code_size};
     start.settings.own_unwind_table = home->remote_addr + agent_exports().unwind_table;
     start.settings.landmark_tables = TABLES_OFFSET;
-    TRY(memory_write(target->memory_fd, home->remote_addr, agent_code, agent_code_size));
+    TRY(code_writer_write(&writer, home->remote_addr, agent_code, agent_code_size));
 
     struct errand errand = {
         .gadget = foothold->gadget,
@@ -188,6 +198,7 @@ struct error *enter_process(struct target *target, struct tracee *tracee,
     if (agent < 0 || !opened)
         return error_os(agent < 0 ? (int)-agent : EIO, "cannot map graft's memory in it");
     TRY(open_ledger(target, &start, opened, (uint64_t)agent));
+    TRY(foothold_store_note(&writer, foothold));
     *pool = take(opened);
     return NULL;
 }

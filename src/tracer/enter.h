@@ -14,8 +14,7 @@ struct errand_mapper enter_mapper(struct target *target, struct tracee *tracee);
 
 // Has the stopped thread make a system call. A failure of the call is an error.
 MUST_USE struct error *enter_syscall(const struct target *target, struct tracee *tracee,
-                                     long number, const uint64_t arguments[static 6],
-                                     uint64_t *result);
+                                     long number, const uint64_t arguments[static 6]);
 
 // `settings` holds what the session decides; the rest is filled in here. The pool is the caller's.
 MUST_USE struct error *enter_process(struct target *target, struct tracee *tracee,

@@ -1,6 +1,7 @@
 #include "tracer/follow.h"
 
 #include "base/file.h"
+#include "process/denial.h"
 #include "process/memory.h"
 #include "tracer/enter.h"
 #include "tracer/loadout.h"
@@ -60,7 +61,7 @@ static struct error *enter_new_program(struct session *session, struct tracee *t
 
     struct errand_mapper mapper = enter_mapper(target, tracee);
     TRY(loadout_watch_loader(target, &loadout));
-    loadout_prepare(session, target, pool, &loadout, &mapper.mapper, false);
+    TRY(loadout_prepare(session, target, pool, &loadout, &mapper.mapper, false));
     loadout_plant(session, target, &loadout, NULL);
     recorder_expect_request(&session->recorder);
     if (has_loader_hook(&loadout))
@@ -68,14 +69,6 @@ static struct error *enter_new_program(struct session *session, struct tracee *t
     TRY(loadout_describe(session, target, &loadout, true));
     refuse(session, tracee->pid, session_go_live(session));
     return NULL;
-}
-
-static void say_untraced(struct session *session, const char *path, pid_t pid, struct error *error)
-{
-    if (error && error->os_code == ESRCH)
-        error_free(error);
-    else if (error)
-        session_warn(session, error_context(error, "%s (process %d) runs untraced", path, pid));
 }
 
 static struct error *check_privileges(pid_t tid, const char *path)
@@ -97,11 +90,15 @@ static struct error *cross_exec(struct session *session, struct tracee *tracee,
 
 static struct error *hold_for_launch(struct launch *launch, const char *path, struct tracee *tracee)
 {
+    TRY(denial_check_kernel());
     TRY(check_privileges(launch->pid, path));
     struct error *error = tracee_seize(tracee, launch->pid, launch->pid);
-    if (error)
-        return error_hint(
-            error, "ptrace is forbidden here, or graft itself is being traced; see 'graft doctor'");
+    if (error && !error->hint) // only a tracer of graft's can have got there first
+        error = error_hint(error, "run graft outside any debugger or tracer");
+    if (error) {
+        error->is_hosts_fault = true;
+        return error;
+    }
     return tracee_await_stop(tracee);
 }
 
@@ -122,7 +119,7 @@ struct error *follow_launch(struct session *session)
         // execvp() tries each folder of the PATH, and then the shell.
         while (!error && !session->process_count && !session->failure)
             error = cross_exec(session, &tracee, 0);
-        say_untraced(session, command[0], launch.pid, error);
+        untraced_report(session, launch.pid, command[0], error);
     }
     struct error *error = launch_finish(&launch, command[0]);
     if (error) {
@@ -173,7 +170,7 @@ void follow_exec(struct session *session, struct letter *letter)
 {
     char path[PATH_MAX] = "";
     struct error *error = follow_exec_of(session, letter, path);
-    say_untraced(session, path[0] ? path : "a new program", letter->pid, error);
+    untraced_report(session, letter->pid, path[0] ? path : "a new program", error);
 }
 
 static struct error *plant_new_objects(struct session *session, struct letter *letter)
@@ -187,7 +184,7 @@ static struct error *plant_new_objects(struct session *session, struct letter *l
     if (session->failure)
         return NULL;
     TRY(loadout_forget_unloaded(target, &loadout));
-    loadout_prepare(session, target, letter->pool, &loadout, &letter->mapper, false);
+    TRY(loadout_prepare(session, target, letter->pool, &loadout, &letter->mapper, false));
     if (!mail_is_awaited(letter))
         return NULL; // the new code may be running by now
     // So may that of a library whose loading graft missed, which need not stay loaded either.
@@ -220,5 +217,5 @@ void follow_provider(struct session *session, struct letter *letter)
 
 void follow_load(struct session *session, struct letter *letter)
 {
-    say_untraced(session, "a new library", letter->pid, plant_new_objects(session, letter));
+    untraced_report(session, letter->pid, "a new library", plant_new_objects(session, letter));
 }

@@ -8,9 +8,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-// Stands in the map of images for a file that is none.
-static char unreadable;
-
 enum { MOST_HOOKED_SYSCALLS = 16 };
 
 static size_t list_hooked_syscalls(const struct inventory *inventory,
@@ -62,12 +59,16 @@ void inventory_fini(struct inventory *inventory)
         if ((*object)->patches)
             patch_set_free((*object)->patches);
         vec_fini(&(*object)->plantings);
+        error_free((*object)->plan_failure);
     }
     map_each (entry, &inventory->plans)
         plan_free(entry->value);
-    vec_each (image, &inventory->owned)
-        image_free(*image);
-    vec_fini(&inventory->owned);
+    vec_each (file, &inventory->files) {
+        if ((*file)->image)
+            image_free((*file)->image);
+        error_free((*file)->failure);
+    }
+    vec_fini(&inventory->files);
     map_fini(&inventory->skipped_keys);
     map_fini(&inventory->images);
     map_fini(&inventory->objects);
@@ -91,11 +92,12 @@ struct inventory_plan inventory_replan(struct inventory *inventory, struct inven
     return last;
 }
 
-struct image *inventory_image(struct inventory *inventory, const struct maps *maps,
-                              const struct mapping *mapping)
+const struct code_file *inventory_file(struct inventory *inventory, const struct maps *maps,
+                                       const struct mapping *mapping)
 {
+    static const struct code_file own;
     if (provider_owns(mapping, inventory->feeds_lttng))
-        return NULL;
+        return &own;
     // A rebuilt file may get the inode of the one that it replaces.
     scoped_free char *path = xformat("/proc/%d/root%s", maps->tid, mapping->path);
     struct stat status = {0};
@@ -103,22 +105,18 @@ struct image *inventory_image(struct inventory *inventory, const struct maps *ma
         status = (struct stat){0};
     uint64_t identity[] = {mapping->device, mapping->inode, (uint64_t)status.st_mtim.tv_sec,
                            (uint64_t)status.st_mtim.tv_nsec};
-    void *known = map_get_bytes(&inventory->images, identity, sizeof identity);
+    struct code_file *known = map_get_bytes(&inventory->images, identity, sizeof identity);
     if (!known && !status.st_ino) // deleted since it was met
         known = map_get_bytes(&inventory->images, identity, 2 * sizeof *identity);
     if (!known) {
-        struct image *image = NULL;
-        scoped(error) error = maps_open_image(maps, mapping, &image);
-        if (error && plan_covers_libraries(inventory->plan))
-            vec_push(&inventory->notes, arena_format(&inventory->arena, "%s is not traced: %s",
-                                                     mapping->path, error->message));
-        known = error ? (void *)&unreadable : image;
-        if (image)
-            vec_push(&inventory->owned, image);
+        known = arena_new(&inventory->arena, struct code_file);
+        known->path = arena_strdup(&inventory->arena, mapping->path);
+        known->failure = maps_open_image(maps, mapping, &known->image);
+        vec_push(&inventory->files, known);
         map_put_bytes(&inventory->images, identity, sizeof identity, known);
         map_put_bytes(&inventory->images, identity, 2 * sizeof *identity, known);
     }
-    return known == &unreadable ? NULL : known;
+    return known;
 }
 
 bool inventory_needs_loads(const struct inventory *inventory)
@@ -330,6 +328,7 @@ struct error *inventory_object(struct inventory *inventory, struct image *image,
     vec_push(&inventory->all, object);
     map_put_bytes(&inventory->objects, identity, sizeof identity, object);
     struct error *error = plan_image(inventory, object);
+    object->plan_failure = error ? error_copy(error) : NULL;
 
     bool is_go = image_facts(image)->is_go && role.is_main;
     struct draft draft = {

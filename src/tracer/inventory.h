@@ -21,6 +21,13 @@ struct role {
     const char *return_hazard; // why only entries can be recorded, or NULL
 };
 
+// A file that a process has mapped as code. One of graft's own has neither image nor failure.
+struct code_file {
+    const char *path;
+    struct image *image;
+    struct error *failure; // why it has no image
+};
+
 struct object {
     uint64_t key;        // unique in the session, whatever the plan
     struct image *image; // NULL if it can't be read
@@ -29,7 +36,8 @@ struct object {
     vec(struct planting) plantings;
     size_t function_count, site_count; // of the user's probes among them
     const struct object_plan *plan;
-    bool is_counted; // in the session's totals
+    struct error *plan_failure; // why that has none of the user's probes, or NULL
+    bool is_counted;            // in the session's totals
     bool has_loader_hook;
 };
 
@@ -53,7 +61,7 @@ struct inventory {
     bool feeds_lttng;
 
     struct map images, objects; // by the file's identity; an object by its role as well
-    vec(struct image *) owned;
+    vec(struct code_file *) files;
     vec(struct object *) all; // those of earlier plans too
     struct map plans;
     struct map hazards;      // an image -> its return hazard, or ""
@@ -80,9 +88,8 @@ void inventory_fini(struct inventory *inventory);
 // the caller's to put back or to free.
 struct inventory_plan inventory_replan(struct inventory *inventory, struct inventory_plan next);
 
-// NULL if the mapping is no ELF object, or can't be read; that is noted if it may matter.
-struct image *inventory_image(struct inventory *inventory, const struct maps *maps,
-                              const struct mapping *mapping);
+const struct code_file *inventory_file(struct inventory *inventory, const struct maps *maps,
+                                       const struct mapping *mapping);
 
 // An error is the user's to mend. The object is then planned with no probes.
 MUST_USE struct error *inventory_object(struct inventory *inventory, struct image *image,

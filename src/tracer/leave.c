@@ -44,8 +44,7 @@ static struct error *change_mapping(const struct target *target, struct tracee *
     // The last three matter to mmap alone.
     uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE;
     return enter_syscall(target, tracee, number,
-                         (uint64_t[6]){remote_addr, size, third, flags, UINT64_MAX},
-                         &(uint64_t){0});
+                         (uint64_t[6]){remote_addr, size, third, flags, UINT64_MAX});
 }
 
 // Dropping a private page brings back the file's, so it must hold nothing else.

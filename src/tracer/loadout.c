@@ -14,6 +14,7 @@ void loadout_fini(struct loadout *loadout)
 {
     vec_each (loaded, loadout)
         vec_fini(&loaded->writes);
+    vec_fini(&loadout->unreadable);
     vec_fini(loadout);
 }
 
@@ -88,7 +89,7 @@ static struct origin find_origin(struct session *session, const struct target *t
     const struct mapping *mapping =
         origin.loader_bias ? NULL : maps_at(&target->maps, origin.entry);
     struct image *image = mapping && maps_is_code(mapping)
-                              ? inventory_image(&session->inventory, &target->maps, mapping)
+                              ? inventory_file(&session->inventory, &target->maps, mapping)->image
                               : NULL;
     origin.is_run_by_loader = image && is_loader(image);
     return origin;
@@ -116,10 +117,12 @@ struct error *loadout_survey(struct session *session, const struct target *targe
     const char *hazard = NULL;
     scoped_vec vec(struct placed) all = {0};
     vec_each (mapping, &target->maps) {
-        struct placed placed = {maps_is_code(mapping)
-                                    ? inventory_image(&session->inventory, &target->maps, mapping)
-                                    : NULL,
-                                0};
+        if (!maps_is_code(mapping))
+            continue;
+        const struct code_file *file = inventory_file(&session->inventory, &target->maps, mapping);
+        if (file->failure && plan_covers_libraries(session->inventory.plan))
+            vec_push(&loadout->unreadable, file);
+        struct placed placed = {file->image, 0};
         if (!placed.image || !maps_bias(mapping, placed.image, &placed.bias) ||
             (all.count && vec_last(&all)->bias == placed.bias))
             continue;
@@ -185,8 +188,7 @@ static void give_up(struct session *session, const struct target *target, struct
         return;
     }
     inventory_skip_object(&session->inventory, loaded->object, error->message);
-    session_warn(session, error_context(error, "cannot trace %s in process %d",
-                                        image_facts(loaded->object->image)->name, target->pid));
+    untraced_report(session, target->pid, image_facts(loaded->object->image)->name, error);
 }
 
 static struct error *prepare(struct target *target, struct loaded *loaded, struct stub_target stubs,
@@ -199,8 +201,28 @@ static struct error *prepare(struct target *target, struct loaded *loaded, struc
     return batch_read_writes(target, loaded->batch, &loaded->writes);
 }
 
-bool loadout_prepare(struct session *session, struct target *target, const struct pool_reader *pool,
-                     struct loadout *loadout, struct mapper *mapper, bool replaces)
+bool loadout_has_work(const struct target *target, const struct loadout *loadout)
+{
+    vec_each (loaded, loadout)
+        if (needs_planting(target, loaded, true))
+            return true;
+    return false;
+}
+
+static void report_unplanned(struct session *session, pid_t pid, const struct loadout *loadout)
+{
+    vec_each (file, &loadout->unreadable)
+        untraced_report(session, pid, (*file)->path, error_copy((*file)->failure));
+    // Whoever first met such an object has said what is wrong with its plan.
+    vec_each (loaded, loadout)
+        if (loaded->object->plan_failure)
+            untraced_note(session, pid, image_facts(loaded->object->image)->name,
+                          loaded->object->plan_failure);
+}
+
+struct error *loadout_prepare(struct session *session, struct target *target,
+                              const struct pool_reader *pool, struct loadout *loadout,
+                              struct mapper *mapper, bool replaces)
 {
     struct stub_target stubs = enter_stub_target(target, pool);
     stubs.has_counter =
@@ -210,17 +232,18 @@ bool loadout_prepare(struct session *session, struct target *target, const struc
         session_say(session, "backtraces in process %d may be cut: %s", target->pid,
                     unwinding->message);
     error_free(unwinding);
-    bool has_any = false;
+    report_unplanned(session, target->pid, loadout);
     vec_each (loaded, loadout) {
         loaded->is_prepared = needs_planting(target, loaded, replaces);
         struct error *error = loaded->is_prepared ? prepare(target, loaded, stubs, mapper) : NULL;
         if (loaded->is_prepared && !error)
             error = provider_offer(session, target, loaded, mapper, replaces);
+        if (error && error->os_code == ETIMEDOUT)
+            return error;
         if (error)
             give_up(session, target, loaded, error);
-        has_any |= loaded->is_prepared;
     }
-    return has_any;
+    return NULL;
 }
 
 void loadout_plant(struct session *session, struct target *target, struct loadout *loadout,

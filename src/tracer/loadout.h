@@ -15,6 +15,7 @@ struct loaded {
 // A zeroed one is empty.
 struct loadout {
     VEC_OF(struct loaded);
+    vec(const struct code_file *) unreadable;
     bool is_go;
 };
 
@@ -30,10 +31,14 @@ MUST_USE struct error *loadout_survey(struct session *session, const struct targ
 MUST_USE struct error *loadout_forget_unloaded(struct target *target,
                                                const struct loadout *loadout);
 
+// Whether any object lacks the present plan's probes.
+bool loadout_has_work(const struct target *target, const struct loadout *loadout);
 // Prepares the objects that have no probes in them, and with `replaces` those that have an earlier
-// plan's. Says whether there were any. An object that fails is reported as skipped.
-bool loadout_prepare(struct session *session, struct target *target, const struct pool_reader *pool,
-                     struct loadout *loadout, struct mapper *mapper, bool replaces);
+// plan's. An object that fails is reported as untraced. The only error is that a thread did not
+// stop, which is worth another try.
+MUST_USE struct error *loadout_prepare(struct session *session, struct target *target,
+                                       const struct pool_reader *pool, struct loadout *loadout,
+                                       struct mapper *mapper, bool replaces);
 // Plants those. `pause` is NULL if none of them can be running yet.
 void loadout_plant(struct session *session, struct target *target, struct loadout *loadout,
                    struct pause *pause);

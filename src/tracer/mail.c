@@ -1,6 +1,8 @@
 #include "tracer/mail.h"
 
+#include "abi/calls.h"
 #include "base/clock.h"
+#include "process/denial.h"
 #include "tracer/follow.h"
 #include "tracer/threads.h"
 
@@ -27,6 +29,8 @@ static struct error *map_by_order(struct mapper *mapper, uint64_t remote_addr, u
 {
     struct letter *letter = (struct letter *)mapper;
     struct mailbox *box = letter->box;
+    if (letter->request.denied_calls & CALL_MAP_CODE)
+        return error_new("its seccomp filter forbids mapping more code");
     box->arguments[0] = remote_addr;
     box->arguments[1] = size;
     if (!change_state(box, MAILBOX_TAKEN, MAILBOX_ORDERED))
@@ -42,7 +46,7 @@ static struct error *map_by_order(struct mapper *mapper, uint64_t remote_addr, u
     }
     int64_t result = (int64_t)box->arguments[0];
     if (result < 0 && result >= -MAX_ERRNO)
-        return error_os((int)-result, "cannot map graft's code in it");
+        return denial_of_executable_memory((int)-result);
     *mapped = (uint64_t)result;
     return NULL;
 }

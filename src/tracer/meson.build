@@ -34,6 +34,7 @@ sources += files(
   'threads.c',
   'timebase.c',
   'tracking.c',
+  'untraced.c',
   'unwind_tables.c',
   'watcher.c',
 )

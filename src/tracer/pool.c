@@ -5,11 +5,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 enum { NEW_LANES_PER_CHECK = 64, DEAD_LANES_KEPT = 256 };
@@ -30,17 +32,39 @@ static int resize(int fd, size_t size)
     return cause;
 }
 
-struct error *pool_reader_new(const char *path, const struct pool_geometry *geometry, pid_t pid,
-                              struct pool_reader **reader)
+// The process's other threads run on, and may have put any file under that number. Whoever graft
+// runs as, it must open nothing but the empty memory file that the agent has just made. So it pins
+// the file without opening it, and asks first what needs no help from the file's own file system.
+static struct error *open_memory_file(pid_t tid, int remote_fd, int *fd, struct stat *status)
 {
-    scoped_fd fd = open(path, O_RDWR | O_CLOEXEC);
+    static const char wanted[] = "/memfd:" POOL_FILE_NAME " (deleted)";
+    scoped_free char *path = xformat("/proc/%d/fd/%d", tid, remote_fd);
+    scoped_fd pinned = open(path, O_PATH | O_CLOEXEC);
+    if (pinned < 0)
+        return error_os(errno, "cannot find the shared memory");
+    scoped_free char *own_path = xformat("/proc/self/fd/%d", pinned);
+    char name[sizeof wanted + 1] = "";
+    struct statfs system;
+    if (readlink(own_path, name, sizeof name - 1) < 0 || strcmp(name, wanted) != 0 ||
+        fstatfs(pinned, &system) < 0 || system.f_type != TMPFS_MAGIC || fstat(pinned, status) < 0 ||
+        !S_ISREG(status->st_mode) || status->st_nlink || status->st_size)
+        return error_new("it has put another file in the place of graft's shared memory");
+    *fd = open(own_path, O_RDWR | O_CLOEXEC);
+    return *fd < 0 ? error_os(errno, "cannot open the shared memory") : NULL;
+}
+
+struct error *pool_reader_new(pid_t pid, pid_t tid, int remote_fd,
+                              const struct pool_geometry *geometry, struct pool_reader **reader)
+{
+    scoped_fd fd = -1;
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return error_os(errno, "cannot open the shared memory");
+    TRY(open_memory_file(tid, remote_fd, &fd, &status));
+    // Were it to shrink, graft would die of SIGBUS. Only a memory file takes a seal.
+    if (fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
+        return error_os(errno, "cannot seal the shared memory");
     int cause = resize(fd, pool_bytes(geometry));
     if (cause)
         return error_os(cause, "cannot size the shared memory");
-    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL);
     struct pool *pool =
         mmap(NULL, pool_bytes(geometry), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
     if (pool == MAP_FAILED)
@@ -53,6 +77,8 @@ struct error *pool_reader_new(const char *path, const struct pool_geometry *geom
     **reader = (struct pool_reader){.fd = take_fd(&fd),
                                     .inode = status.st_ino,
                                     .first_pid = pid,
+                                    .first_start_time = proc_start_time(pid),
+                                    .program = proc_program(tid),
                                     .pool = pool,
                                     .geometry = *geometry,
                                     .own_pid_namespace = proc_pid_namespace(0)};
@@ -66,6 +92,7 @@ void pool_reader_free(struct pool_reader *reader)
     vec_fini(&reader->lanes);
     munmap(reader->pool, pool_bytes(&reader->geometry));
     close(reader->fd);
+    free(reader->program);
     free(reader);
 }
 

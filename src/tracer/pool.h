@@ -31,6 +31,8 @@ struct pool_reader {
     int fd;
     uint64_t inode;
     pid_t first_pid; // the process that it was made for
+    uint64_t first_start_time;
+    char *program; // its name for the user
     struct pool *pool;
     struct pool_geometry geometry;
     uint64_t own_pid_namespace;
@@ -45,9 +47,10 @@ struct pool_reader {
 
 size_t pool_bytes(const struct pool_geometry *geometry);
 
-// Sizes and maps the memory file that `path` names.
-MUST_USE struct error *pool_reader_new(const char *path, const struct pool_geometry *geometry,
-                                       pid_t pid, struct pool_reader **reader);
+// Seals, sizes and maps the memory file that thread `tid` of process `pid` has just made.
+MUST_USE struct error *pool_reader_new(pid_t pid, pid_t tid, int remote_fd,
+                                       const struct pool_geometry *geometry,
+                                       struct pool_reader **reader);
 void pool_reader_free(struct pool_reader *reader);
 DEFINE_SCOPED(pool_reader)
 

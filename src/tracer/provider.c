@@ -146,7 +146,7 @@ static struct error *store(struct target *target, const struct loaded *loaded,
 {
     TRY(batch_reserve(target, loaded->object, loaded->bias, size, mapper, remote_addr));
     TRY(target_store_ledger(target));
-    return memory_write(target->memory_fd, *remote_addr, bytes, size);
+    return target_write_code(target, *remote_addr, bytes, size);
 }
 
 static struct error *bring_library(struct target *target, const struct loaded *libc,

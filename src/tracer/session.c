@@ -132,6 +132,7 @@ void session_free(struct session *session)
     map_fini(&session->known_pids);
     map_fini(&session->new_names);
     map_fini(&session->said);
+    untraced_list_fini(&session->untraced);
     fd_cleanup(&session->signal_fd);
     error_free(session->failure);
     error_free(session->damage);
@@ -169,7 +170,8 @@ void session_add_pool(struct session *session, struct pool_reader *pool)
     guardian_watch(&session->guardian, pool->first_pid, pool->inode);
     session->process_count++;
     if (session->kernel_feed && !pool->is_after_exec)
-        session_warn(session, kernel_feed_watch(session->kernel_feed, pool->first_pid));
+        untraced_report(session, pool->first_pid, "the kernel's side",
+                        kernel_feed_watch(session->kernel_feed, pool->first_pid));
     HOLD_RECORDER(&session->recorder);
     vec_push(&session->recorder.pools, pool);
 }
@@ -224,11 +226,7 @@ static void remove_pool(struct session *session, size_t index)
                                                "with graft, so its later events are missing",
                                                pool->first_pid),
                                      "look for a wild write in the program");
-    if (!pool->is_damaged && pool->pool->unanswered)
-        session_say(session,
-                    "process %d went on without waiting for graft: a library or program that it "
-                    "started may be untraced",
-                    pool->first_pid);
+    untraced_review_pool(session, pool);
     guardian_forget(&session->guardian, pool->inode);
     pool_reader_free(pool);
 }

@@ -11,6 +11,7 @@
 #include "tracer/guardian.h"
 #include "tracer/inventory.h"
 #include "tracer/kernel_feed.h"
+#include "tracer/untraced.h"
 
 // Which threads record. With neither list, all do.
 struct thread_choice {
@@ -79,7 +80,8 @@ struct session {
     bool is_over, has_met_thread_name;
     struct error *failure; // ends the session
     struct error *damage;  // is reported at its end
-    struct map said;       // the notes so far
+    struct untraced_list untraced;
+    struct map said; // the notes so far
     size_t function_count, site_count, process_count;
 };
 

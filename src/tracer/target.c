@@ -33,7 +33,7 @@ struct error *target_open(pid_t pid, pid_t tid, struct target **out)
     *target = (struct target){.pid = pid, .tid = tid, .memory_fd = -1};
     TRY(memory_open(tid, &target->memory_fd));
     TRY(maps_read(tid, &target->maps));
-    TRY(foothold_get(target->memory_fd, &target->maps, false, &target->foothold));
+    TRY(foothold_read(target->memory_fd, &target->maps, &target->foothold));
     target->agent = target->foothold.note.agent;
     if (target->agent) {
         TRY(target_read_ledger(target, target->agent, &target->ledger));
@@ -55,6 +55,18 @@ struct error *target_store_ledger(struct target *target)
                         sizeof target->ledger);
 }
 
+struct code_writer target_code_writer(const struct target *target)
+{
+    return code_writer_for(target->pid, target->tid, target->memory_fd);
+}
+
+struct error *target_write_code(const struct target *target, uint64_t remote_addr,
+                                const void *bytes, size_t size)
+{
+    scoped_code_writer writer = target_code_writer(target);
+    return code_writer_write(&writer, remote_addr, bytes, size);
+}
+
 bool target_is_in_arenas(const struct ledger_head *head, uint64_t remote_addr)
 {
     for (uint32_t i = 0; i < head->arena_count; i++)
@@ -74,7 +86,7 @@ void target_read_maps(pid_t pid, struct maps *maps)
 
 bool target_is_pool(const struct mapping *mapping, uint64_t pool_inode)
 {
-    return mapping->inode == pool_inode && strstr(mapping->path, "memfd:graft");
+    return mapping->inode == pool_inode && strstr(mapping->path, "memfd:" POOL_FILE_NAME);
 }
 
 bool target_maps_pool(pid_t pid, uint64_t pool_inode)

@@ -66,6 +66,10 @@ MUST_USE struct error *target_read_ledger(const struct target *target, uint64_t 
                                           struct ledger_head *head);
 MUST_USE struct error *target_store_ledger(struct target *target);
 
+struct code_writer target_code_writer(const struct target *target);
+MUST_USE struct error *target_write_code(const struct target *target, uint64_t remote_addr,
+                                         const void *bytes, size_t size);
+
 bool target_is_in_arenas(const struct ledger_head *head, uint64_t remote_addr);
 
 // Sets a member of the process's `struct agent`.

@@ -7,6 +7,7 @@
 
 enum action { ACTION_CHECK, ACTION_TOUCH, ACTION_APPLY, ACTION_UNDO };
 enum { LONGEST_RUN_BYTES = 256 * 1024 };
+_Static_assert(PATCH_MAX_WRITE <= sizeof(uint64_t), "a code writer lands only so much whole");
 
 // The writes from `first` on that lie in one phase and in neighbouring pages.
 static size_t run_length(const struct patch_write *first, size_t left)
@@ -21,12 +22,24 @@ static size_t run_length(const struct patch_write *first, size_t left)
     return count;
 }
 
-static struct error *change_run(int memory_fd, const struct patch_write *first, size_t count,
-                                enum action action, uint8_t *bytes)
+static struct error *store_run(struct code_writer *writer, const struct patch_write *first,
+                               size_t count, const uint8_t *bytes, size_t size)
+{
+    bool is_written;
+    TRY(code_writer_write_at_once(writer, first->remote_addr, bytes, size, &is_written));
+    // Word by word, graft might die with half of a jump written.
+    for (const struct patch_write *write = first; !is_written && write < first + count; write++)
+        TRY(code_writer_write(writer, write->remote_addr,
+                              bytes + (write->remote_addr - first->remote_addr), write->size));
+    return NULL;
+}
+
+static struct error *change_run(struct code_writer *writer, const struct patch_write *first,
+                                size_t count, enum action action, uint8_t *bytes)
 {
     size_t size = first[count - 1].remote_addr + first[count - 1].size - first->remote_addr;
-    TRY(memory_read(memory_fd, first->remote_addr, bytes, size));
-    bool is_changed = action == ACTION_TOUCH;
+    TRY(memory_read(writer->memory_fd, first->remote_addr, bytes, size));
+    bool is_changed = false;
     for (const struct patch_write *write = first; write < first + count; write++) {
         uint8_t *place = bytes + (write->remote_addr - first->remote_addr);
         bool is_expected =
@@ -39,16 +52,20 @@ static struct error *change_run(int memory_fd, const struct patch_write *first, 
             is_changed = true;
         }
     }
-    return is_changed ? memory_write(memory_fd, first->remote_addr, bytes, size) : NULL;
+    // A touch is not worth stopping a thread for, where the kernel asks for that.
+    if (action == ACTION_TOUCH)
+        return memory_write(writer->memory_fd, first->remote_addr, bytes, size);
+    return is_changed ? store_run(writer, first, count, bytes, size) : NULL;
 }
 
 static struct error *change(const struct target *target, const struct patch_write *writes,
                             size_t count, enum action action)
 {
+    scoped_code_writer writer = target_code_writer(target);
     scoped_free uint8_t *bytes = xrealloc(NULL, LONGEST_RUN_BYTES, 1);
     for (size_t at = 0, length; at < count; at += length) {
         length = run_length(writes + at, count - at);
-        TRY(change_run(target->memory_fd, writes + at, length, action, bytes));
+        TRY(change_run(&writer, writes + at, length, action, bytes));
     }
     return NULL;
 }

@@ -107,8 +107,10 @@ void threads_note_new_name(struct session *session, const struct letter *letter)
 {
     const struct mailbox *request = &letter->request;
     scoped_fd memory_fd = -1;
+    // The verdict would tell the program something of any memory that it names.
     if (!session->options.threads.names.count ||
-        error_discard(memory_open(letter->tid, &memory_fd)))
+        error_discard(memory_open(letter->tid, &memory_fd)) ||
+        !target_maps_pool(letter->tid, letter->pool->inode))
         return;
     char name[NAME_BYTES];
     memory_read_text(memory_fd, request->arguments[1], name, sizeof name);

@@ -20,6 +20,7 @@ struct match {
     uint64_t seekers; // stands for the audiences that want it
     enum match_state state;
     uint64_t found_ns;
+    char name[16];
 };
 
 static uint64_t find_seekers(const struct watcher *watcher, pid_t pid)
@@ -49,6 +50,19 @@ static void note_arrival(struct watcher *watcher, struct identity program, const
     snprintf(arrival.name, sizeof arrival.name, "%.15s", name);
     if (watcher->arrival_count++ < MOST_ARRIVALS)
         vec_push(&watcher->arrivals, arrival);
+    // One that was there before the session, or before a client's event, has made no call since.
+    struct session *session = watcher->session;
+    if (session->is_live && !session->transcript) {
+        scoped(error) error = error_new("its calls before graft found it are missing");
+        untraced_note(session, program.pid, name, error);
+    }
+}
+
+static void note_miss(struct watcher *watcher, pid_t pid, const char *name)
+{
+    scoped(error) error = error_new("it ended before graft was in");
+    untraced_note(watcher->session, pid, name, error);
+    watcher->missed_count++;
 }
 
 static struct error *enter(struct watcher *watcher, struct match *match)
@@ -59,8 +73,6 @@ static struct error *enter(struct watcher *watcher, struct match *match)
         match->state = MATCH_SETTLED;
         return attach_refresh(session, pid);
     }
-    struct proc_status status;
-    TRY(proc_status(pid, &status));
     struct error *refusal = attach_check(pid);
     if (refusal && match->state == MATCH_BARRED) {
         error_free(refusal);
@@ -69,7 +81,7 @@ static struct error *enter(struct watcher *watcher, struct match *match)
     match->state = refusal ? MATCH_BARRED : MATCH_SETTLED;
     TRY(refusal);
     TRY(attach_process(session, match->program));
-    note_arrival(watcher, match->program, status.name);
+    note_arrival(watcher, match->program, match->name);
     // The program may be the first to show that a place or a filter can't be had. A client hears
     // only of its own events, afterwards.
     if (session->is_live && !session->transcript)
@@ -99,8 +111,12 @@ static struct match *examine(struct watcher *watcher, pid_t pid)
     if (!match)
         map_put(&watcher->matches, (uint64_t)pid, match = xcalloc(1, sizeof *match));
     if (!identity_covers(match->program, program) ||
-        (match->seekers != seekers && match->state != MATCH_BARRED))
-        *match = (struct match){program, seekers, MATCH_AWAITED, clock_now_ns()};
+        (match->seekers != seekers && match->state != MATCH_BARRED)) {
+        *match = (struct match){program, seekers, MATCH_AWAITED, clock_now_ns(), ""};
+        struct proc_status status = {.name = "a process"};
+        error_free(proc_status(pid, &status));
+        snprintf(match->name, sizeof match->name, "%.15s", status.name);
+    }
     return match->state == MATCH_SETTLED ? NULL : match;
 }
 
@@ -122,7 +138,7 @@ static struct error *reach(struct watcher *watcher, struct pids *pids)
     vec_each (pid, pids) {
         struct match *match = map_get(&watcher->matches, (uint64_t)*pid);
         if (!match) { // it has ended since it was examined
-            watcher->missed_count++;
+            note_miss(watcher, *pid, "a process");
             continue;
         }
         if (!is_ready(match)) {
@@ -133,10 +149,12 @@ static struct error *reach(struct watcher *watcher, struct pids *pids)
         scoped(error) error = enter(watcher, match);
         if (error && error->is_usage && !watcher->session->is_live)
             return take(error);
-        if (error && is_gone(match->program))
-            watcher->missed_count += has_ended(*pid);
-        else
+        if (error && !is_gone(match->program)) {
+            untraced_note(watcher->session, *pid, match->name, error);
             session_warn(watcher->session, take(error));
+        } else if (error && has_ended(*pid)) {
+            note_miss(watcher, *pid, match->name);
+        }
     }
     pids->count = kept;
     return NULL;

@@ -1,0 +1,139 @@
+#include "process/denial.h"
+
+#include "process/maps.h"
+#include "process/proc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct error *blame_host(struct error *error)
+{
+    error->is_hosts_fault = true;
+    return error;
+}
+
+// Or NULL.
+static const char *find_missing_feature(void)
+{
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+    size_t size = (size_t)getpagesize();
+    void *page = mmap(NULL, size, PROT_NONE, flags, -1, 0);
+    if (page == MAP_FAILED)
+        return NULL;
+    bool wipes = madvise(page, size, MADV_WIPEONFORK) == 0;
+    void *second = mmap(page, size, PROT_NONE, flags | MAP_FIXED_NOREPLACE, -1, 0);
+    munmap(page, size);
+    if (second != MAP_FAILED)
+        munmap(second, size);
+    if (!wipes || second != MAP_FAILED)
+        return wipes ? "MAP_FIXED_NOREPLACE" : "MADV_WIPEONFORK";
+    scoped_maps maps = {0};
+    if (getauxval(AT_SYSINFO_EHDR) && !error_discard(maps_read(getpid(), &maps)) &&
+        !maps_named(&maps, "[vdso]"))
+        return "a vDSO like that of Linux";
+    return NULL;
+}
+
+struct error *denial_check_kernel(void)
+{
+    const char *feature = find_missing_feature();
+    if (!feature)
+        return NULL;
+    return error_hint(blame_host(error_new("this kernel lacks %s, which graft needs", feature)),
+                      "use Linux 4.17 or later, outside a sandbox that stands in for it, such as "
+                      "gVisor");
+}
+
+static bool is_refusal(int cause)
+{
+    return cause == EPERM || cause == EACCES;
+}
+
+static struct error *explain_yama(pid_t pid, int scope)
+{
+    struct error *error = blame_host(error_new(
+        "Yama (kernel.yama.ptrace_scope = %d) forbids attaching to process %d", scope, pid));
+    if (scope > 2)
+        return error_hint(error,
+                          "only a restart of the machine lifts that; 'graft shim' needs no ptrace");
+    return error_hint(error,
+                      "run 'sudo sysctl kernel.yama.ptrace_scope=0', run graft as root with "
+                      "CAP_SYS_PTRACE, or %s",
+                      scope == 1 ? "let 'graft record' start the program" : "use 'graft shim'");
+}
+
+// The kernel gives root the files in /proc of a process that is not dumpable.
+static bool is_dumpable(pid_t tid, const struct proc_status *status)
+{
+    scoped_free char *path = xformat("/proc/%d/mem", tid);
+    struct stat file;
+    return stat(path, &file) < 0 || file.st_uid == status->effective_uid;
+}
+
+static struct error *explain_access(pid_t tid, const struct proc_status *status)
+{
+    TRY(proc_check_owner(status));
+    int scope = proc_yama_scope();
+    if (scope > 2 || (scope && is_dumpable(tid, status)))
+        return explain_yama(status->pid, scope);
+    return error_hint(error_new("process %d does not allow access to its memory: it is not "
+                                "dumpable, or is more privileged than graft",
+                                status->pid),
+                      "run graft as root, with CAP_SYS_PTRACE, or let graft start the program");
+}
+
+static bool is_alive(pid_t tid, struct proc_status *status)
+{
+    return !error_discard(proc_status(tid, status)) && !status->is_dying;
+}
+
+static struct error *with_cause(struct error *error, int cause)
+{
+    error->os_code = cause;
+    return error;
+}
+
+struct error *denial_of_memory(pid_t tid, int cause)
+{
+    struct proc_status status;
+    if (is_refusal(cause) && is_alive(tid, &status))
+        return with_cause(explain_access(tid, &status), cause);
+    return error_os(cause, "cannot open the memory of process %d", tid);
+}
+
+struct error *denial_of_ptrace(pid_t tid, int cause)
+{
+    struct proc_status status;
+    if (cause == ESRCH || !is_alive(tid, &status))
+        return error_os(ESRCH, "cannot attach to thread %d", tid);
+    if (status.tracer)
+        return error_os(cause, "cannot attach to thread %d, which process %d holds with ptrace",
+                        tid, status.tracer);
+    // The kernel guards this file as it guards ptrace, but a seccomp filter does not.
+    scoped_free char *path = xformat("/proc/%d/mem", tid);
+    scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && is_refusal(errno))
+        return with_cause(explain_access(tid, &status), cause);
+    return error_hint(blame_host(error_os(cause, "cannot attach to thread %d", tid)),
+                      "a seccomp filter or a sandbox forbids ptrace: in a container allow it "
+                      "(--cap-add SYS_PTRACE), or use 'graft shim'");
+}
+
+struct error *denial_of_executable_memory(int cause)
+{
+    struct error *error = error_os(cause, "cannot map executable memory for graft's code");
+    if (!is_refusal(cause))
+        return error;
+    return error_hint(blame_host(error),
+                      "a security policy forbids that: under SELinux allow the program's domain "
+                      "'execmem' ('ausearch -m avc' shows the denial), or use 'graft shim'");
+}
+
+struct error *denial_for_good(struct error *error)
+{
+    return error_hint(blame_host(error), "'graft shim' needs no such thing");
+}

@@ -101,8 +101,15 @@ bool pool_is_used(const struct pool_reader *reader)
     return flock(reader->fd, LOCK_EX | LOCK_NB) < 0;
 }
 
+bool pool_has_unanswered(const struct pool_reader *reader)
+{
+    return reader->is_closed ? reader->had_unanswered : reader->pool->unanswered;
+}
+
 void pool_close(struct pool_reader *reader)
 {
+    reader->had_unanswered = pool_has_unanswered(reader);
+    reader->is_closed = true;
     __atomic_store_n(&reader->pool->is_closed, 1, __ATOMIC_RELAXED);
 }
 

@@ -42,7 +42,8 @@ struct pool_reader {
     uint64_t lost;
     uint32_t requests;
     bool is_damaged;
-    bool is_after_exec; // until that process's first packet
+    bool is_closed, had_unanswered; // the second is as of the closing
+    bool is_after_exec;             // until that process's first packet
 };
 
 size_t pool_bytes(const struct pool_geometry *geometry);
@@ -58,6 +59,8 @@ DEFINE_SCOPED(pool_reader)
 bool pool_is_used(const struct pool_reader *reader);
 // From now on no thread waits for the tracer.
 void pool_close(struct pool_reader *reader);
+// Whether a thread gave up a request before that.
+bool pool_has_unanswered(const struct pool_reader *reader);
 
 // Adds the lanes that threads have claimed since the last time.
 void pool_scan(struct pool_reader *reader);

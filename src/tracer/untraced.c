@@ -24,7 +24,9 @@ static void store(struct recorder *recorder, const struct untraced *untraced)
 // The program chooses its path, and must not add lines to graft's messages with it.
 static char *name_of(const char *path)
 {
-    char *name = xstrdup(basename(path));
+    char *name = xstrdup(basename(path)), *mark = strstr(name, " (deleted)");
+    if (mark)
+        *mark = '\0';
     for (char *at = name; (at = strchr(at, '\n'));)
         *at = '?';
     return name;
@@ -66,7 +68,7 @@ static bool has_escaped(const struct session *session, const struct pool_reader 
 {
     pid_t pid = pool->first_pid;
     // graft closes a pool that it leaves.
-    if (pool->pool->is_closed || map_get(&session->untraced.pids, (uint64_t)pid))
+    if (pool->is_closed || map_get(&session->untraced.pids, (uint64_t)pid))
         return false;
     vec_each (other, &session->recorder.pools)
         if ((*other)->first_pid == pid)
@@ -82,7 +84,7 @@ void untraced_review_pool(struct session *session, const struct pool_reader *poo
     if (pool->is_damaged) {
         scoped(error) error = error_new("it overwrote the memory that it shares with graft");
         untraced_note(session, pid, pool->program, error);
-    } else if (pool->pool->unanswered) {
+    } else if (pool_has_unanswered(pool)) {
         scoped(error) error =
             error_new("it went on without waiting for graft: a library or program "
                       "that it started may be untraced");

@@ -53,11 +53,12 @@ class Servant:
 class Session:
     """Runs `graft record --session`. Calling it sends it a command."""
 
-    def __init__(self, work: Workspace, *arguments: Word, name: str = "live") -> None:
+    def __init__(self, work: Workspace, *arguments: Word, name: str = "live",
+                 **options: Any) -> None:
         work.env["GRAFT_SESSION_DIR"] = str(work.folder)
         self.work, self.name = work, name
         self.graft = work.start_graft("record", "-o", "trace", "--force", "--session", name,
-                                      *arguments)
+                                      *arguments, **options)
 
     def __call__(self, command: str, *arguments: Word, **options: Any) -> Result:
         return self.work.graft(command, "-s", self.name, *arguments, **options)

@@ -64,7 +64,7 @@ With a command to run, graft exits with the command's status, or:
 	Signal N ended the command, or ended graft first.
 
 *125*
-	graft itself failed.
+	graft itself failed, or the host kept it from tracing; *graft doctor* says how to mend that.
 
 *126*
 	The command cannot be run.

@@ -60,6 +60,7 @@ static struct error *check_kernel(struct trial *trial)
 
 static struct error *hold(pid_t pid)
 {
+    TRY(denial_check_kernel());
     scoped_tracee tracee = {0};
     TRY(tracee_seize(&tracee, pid, pid));
     return tracee_await_stop(&tracee);
@@ -99,6 +100,7 @@ static struct error *check_seccomp(struct trial *trial)
 
 static struct error *make_foothold(pid_t pid, enum code_route *route)
 {
+    TRY(denial_check_kernel());
     scoped_fd memory_fd = -1;
     TRY(memory_open(pid, &memory_fd));
     scoped_maps maps = {0};

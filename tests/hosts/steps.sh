@@ -43,8 +43,8 @@ start_graft() {
 }
 
 end_graft() {
-    kill -TERM $graft
-    wait $graft
+    kill -TERM "$graft"
+    wait "$graft"
     echo $? >status
 }
 
@@ -56,7 +56,7 @@ note_marks() {
 
 end_program() {
     exec 3>&-
-    wait $pid
+    wait "$pid"
     echo $? >program_status
 }
 

@@ -94,8 +94,9 @@ class Root:
         initramfs, console, archive = (results / name for name in ("initramfs", "console", "out"))
         output_of("sh", "-c", 'find . | cpio --quiet -o -H newc -R 0:0 >"$0"', initramfs,
                   cwd=self.folder)
-        output_of("qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2G",
-                  "-nodefaults", "-display", "none", "-no-reboot",
+        # With a thread for each processor, QEMU can run stale code of a kernel that patches itself.
+        output_of("qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "max", "-smp", "2",
+                  "-m", "2G", "-nodefaults", "-display", "none", "-no-reboot",
                   "-serial", f"file:{console}", "-serial", f"file:{archive}",
                   "-kernel", kernel, "-initrd", initramfs,
                   "-append", f"console=ttyS0 quiet panic=-1 cryptomgr.notests {parameters}",

@@ -4,6 +4,7 @@ Each guest boots once, and runs steps of steps.sh. What they leave is read here.
 """
 
 import functools
+import re
 import shutil
 import sys
 from collections import Counter
@@ -66,8 +67,10 @@ class Step:
         assert {row["function"]: self.work.calls(row["function"], self.trace)
                 for row in report["functions"]} == calls
         assert (report["events_lost"], report["untraced"]) == (0, [])
-        names = Counter(event.name for event in self.work.ctf_events(self.trace))
-        assert {name: names[f"graft:{name}_entry"] for name in calls} == calls
+        # A second function of one name has its object in the names of its events.
+        names = [re.fullmatch(r"graft:(\w+)(@.*)?_entry", event.name)
+                 for event in self.work.ctf_events(self.trace)]
+        assert Counter(name[1] for name in names if name) == calls
 
     def check_untraced(self, program: str, *words: str) -> None:
         assert int(self["status"]) == 125
@@ -112,6 +115,7 @@ def guests() -> Iterator[Guests]:
                 results.mkdir()
                 root.run(f"uname -r >/out/version\n{script}", fetch(suite), parameters, results)
                 print(f"{guest}: Linux {(results / 'version').read_text()}")
+            assert (results / "version").exists(), f"the guest {guest} did not finish"
             assert (results / "version").read_text().startswith(version)
             return Step(work, results / step)
 

@@ -11,10 +11,14 @@ PAUSE_MS = "ms of pause"
 def prepare_pause(lab: Lab) -> Contenders:
     program = lab.build_many(10_000)
 
-    def pause(pattern: str | None) -> Figures:
+    restricted = lab.compile("hosts/code_writes.c", "-shared", "-fPIC", "-w",
+                             output="code_writes.so")
+
+    def pause(pattern: str | None, code_writes: str | None = None) -> Figures:
+        env = code_writes and {"LD_PRELOAD": str(restricted), "CODE_WRITES": code_writes}
         target, pid = lab.start_ready(program, "spin")
         if pattern:
-            graft = lab.start_graft("record", "-o", "trace", "-f", pattern, "-p", pid)
+            graft = lab.start_graft("record", "-o", "trace", "-f", pattern, "-p", pid, env=env)
         else:
             lab.graft("list", program)  # as much of a disturbance, without the attaching
         target.send_signal(signal.SIGUSR1)
@@ -26,7 +30,11 @@ def prepare_pause(lab: Lab) -> Contenders:
         return {PAUSE_MS: longest_ns / 1e6}
 
     return {"not attached": lambda: pause(None), "10 probes": lambda: pause("many_?"),
-            "10,000 probes": lambda: pause("many_*")}
+            "10,000 probes": lambda: pause("many_*"),
+            "10 probes, ptrace": lambda: pause("many_?", "ptrace"),
+            "10,000 probes, ptrace": lambda: pause("many_*", "ptrace"),
+            "10 probes, never": lambda: pause("many_?", "never"),
+            "10,000 probes, never": lambda: pause("many_*", "never")}
 
 
 def prepare_bystander(lab: Lab) -> Contenders:

@@ -4,6 +4,7 @@ sources += files(
   'file.c',
   'map.c',
   'memory.c',
+  'root.c',
   'run.c',
   'strbuf.c',
   'utf8.c',

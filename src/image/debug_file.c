@@ -1,5 +1,6 @@
 // Finds debug information in the places where debuggers look for it. A file counts only if its
 // build ID or checksum proves that it belongs to the image: a stale one would give wrong values.
+// A name in a file is resolved in the root that the file was found in.
 #include "base/strbuf.h"
 #include "image/internal.h"
 
@@ -21,7 +22,7 @@ struct proof {
 };
 
 struct search {
-    const struct image *image;
+    struct image *image;
     struct proof proof;
     struct elf_file *found;
 };
@@ -53,46 +54,51 @@ static bool is_same_file(const struct stat *status, int fd)
 }
 
 // Takes `fd`.
-static bool try_fd(const struct search *search, int fd)
+static bool try_fd(const struct search *search, int fd, int root_fd, const char *path)
 {
     scoped_fd owned = fd;
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
-        is_same_file(&status, search->image->file.fd))
+    if (fd < 0 || fstat(fd, &status) < 0 || is_same_file(&status, search->image->file.fd))
         return false;
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     if (!elf || !elf64_getehdr(elf) || !is_proven(elf, &search->proof)) {
         elf_end(elf);
         return false;
     }
-    *search->found = (struct elf_file){.fd = take_fd(&owned), .elf = elf};
+    *search->found =
+        (struct elf_file){take_fd(&owned), elf, root_fd, arena_strdup(&search->image->arena, path)};
     return true;
 }
 
-static PRINTF_LIKE(2) bool try_path(const struct search *search, const char *format, ...)
+static bool try_path(const struct search *search, int root_fd, const char *folder, const char *name)
 {
-    scoped_strbuf path = {0};
-    const char *root = search->image->root ? search->image->root : "";
-    strbuf_add(&path, root);
-    va_list arguments;
-    va_start(arguments, format);
-    strbuf_vformat(&path, format, arguments);
-    va_end(arguments);
-
-    const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
-    return try_fd(search, open(path.bytes, flags)) ||
-           (*root && try_fd(search, open(path.bytes + strlen(root), flags)));
+    scoped_free char *path = xformat("%s/%s", folder, name);
+    return try_fd(search, root_open(root_fd, path), root_fd, path);
 }
 
-// Tries `name` under each folder that mirrors the file system with debug files.
+static bool leads_up(const char *name)
+{
+    scoped_free char *path = xformat("/%s/", name);
+    return strstr(path, "/../");
+}
+
+// Tries `name` under each folder that mirrors the file system with debug files. graft's own such
+// folders serve a container too, but its names stay inside them.
 static bool try_debug_folders(const struct search *search, const char *name)
 {
     const char *extra = getenv("GRAFT_DEBUG_PATH");
     scoped_free char *folders = xformat("%s:/usr/lib/debug", extra ? extra : "");
+    int root_fd = search->image->file.root_fd;
+    bool tries_own = root_fd != ROOT_OWN && !leads_up(name);
     char *rest = NULL;
-    for (char *folder = strtok_r(folders, ":", &rest); folder; folder = strtok_r(NULL, ":", &rest))
-        if (try_path(search, "%s/%s", folder, name))
+    for (char *folder = strtok_r(folders, ":", &rest); folder;
+         folder = strtok_r(NULL, ":", &rest)) {
+        // A relative folder starts at graft's working directory.
+        if ((*folder == '/' || root_fd == ROOT_OWN) && try_path(search, root_fd, folder, name))
             return true;
+        if (tries_own && try_path(search, ROOT_OWN, folder, name))
+            return true;
+    }
     return false;
 }
 
@@ -108,20 +114,13 @@ static bool try_build_id(const struct search *search)
     return try_debug_folders(search, name.bytes);
 }
 
-char *real_folder(const char *path)
-{
-    char *folder = realpath(path, NULL);
-    folder = folder ? folder : xstrdup(path);
-    char *slash = strrchr(folder, '/');
-    *(slash ? slash : folder) = 0;
-    return folder;
-}
-
 static bool try_link(const struct search *search, const char *link)
 {
-    scoped_free char *folder = real_folder(search->image->facts.path);
+    scoped_free char *folder = elf_file_folder(&search->image->file);
+    int root_fd = search->image->file.root_fd;
+    scoped_free char *hidden = xformat(".debug/%s", link);
     scoped_free char *beside = xformat("%s/%s", folder, link);
-    return try_path(search, "%s", beside) || try_path(search, "%s/.debug/%s", folder, link) ||
+    return try_path(search, root_fd, folder, link) || try_path(search, root_fd, folder, hidden) ||
            try_debug_folders(search, beside);
 }
 
@@ -144,7 +143,7 @@ static bool try_debuginfod(const struct search *search)
     end(client);
     if (fd >= 0)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
-    return try_fd(search, fd);
+    return try_fd(search, fd, ROOT_OWN, "");
 }
 
 const struct elf_file *debug_file_find(struct image *image)
@@ -174,16 +173,29 @@ static void attach_shared_file(struct image *image, const struct elf_file *refer
     struct search search = {.image = image,
                             .proof = {.build_id = build_id, .build_id_size = (size_t)size},
                             .found = &image->shared_debug_file};
-    scoped_free char *descriptor = xformat("/proc/self/fd/%d", referrer->fd);
-    scoped_free char *folder = real_folder(descriptor);
-    if (try_path(&search, "%s/%s", *link == '/' ? "" : folder, link) || try_build_id(&search) ||
-        try_debuginfod(&search))
+    scoped_free char *folder = elf_file_folder(referrer);
+    if (try_path(&search, referrer->root_fd, *link == '/' ? "" : folder, link) ||
+        try_build_id(&search) || try_debuginfod(&search))
         image->shared_dwarf = dwarf_begin_elf(search.found->elf, DWARF_C_READ, NULL);
 
-    if (image->shared_dwarf)
-        dwarf_setalt(image->dwarf, image->shared_dwarf);
-    else // Half of the types would be missing, or libdw would take them from a stale file.
+    if (!image->shared_dwarf) {
+        // Half of the types would be missing, or libdw would take them from a stale file.
         dwarf_end(take(image->dwarf));
+        return;
+    }
+    split_units_seal(image->shared_dwarf);
+    dwarf_setalt(image->dwarf, image->shared_dwarf);
+}
+
+int debug_file_open_split(const struct elf_file *referrer, const char *path)
+{
+    int fd = root_open(referrer->root_fd, path);
+    if (fd >= 0 || referrer->root_fd == ROOT_OWN)
+        return fd;
+    // libdw looks beside the referrer too, but can't tell where that is in a container.
+    scoped_free char *folder = elf_file_folder(referrer);
+    scoped_free char *beside = xformat("%s/%s", folder, basename(path));
+    return root_open(referrer->root_fd, beside);
 }
 
 struct Dwarf *image_dwarf(struct image *image)
@@ -196,5 +208,7 @@ struct Dwarf *image_dwarf(struct image *image)
         image->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     if (image->dwarf)
         attach_shared_file(image, file);
+    if (image->dwarf)
+        split_units_seal(image->dwarf);
     return image->dwarf;
 }

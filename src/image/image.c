@@ -255,19 +255,30 @@ static void read_facts(struct image *image)
                    image_find_region(image, ".gopclntab");
 }
 
-struct error *image_open_fd(int fd, const char *path, const char *root, struct image **out)
+static struct error *not_regular(const char *path, bool is_directory)
+{
+    return error_new("%s is %s, not an ELF file", path,
+                     is_directory ? "a directory" : "a device or pipe");
+}
+
+struct error *image_open_fd(int fd, const char *path, const struct image_location *location,
+                            struct image **out)
 {
     scoped(image) image = xcalloc(1, sizeof *image);
-    image->file.fd = fd;
     image->facts.path = arena_strdup(&image->arena, path);
-    image->root = root ? arena_strdup(&image->arena, root) : NULL;
+    image->file = (struct elf_file){.fd = fd,
+                                    .root_fd = ROOT_OWN,
+                                    .path = location ? arena_strdup(&image->arena, location->path)
+                                                     : image->facts.path};
+    if (location && location->root_fd != ROOT_OWN &&
+        (image->file.root_fd = fcntl(location->root_fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return error_os(errno, "cannot open %s", path);
 
     struct stat status;
     if (fstat(fd, &status) < 0)
         return error_os(errno, "cannot read %s", path);
     if (!S_ISREG(status.st_mode))
-        return error_new("%s is %s, not an ELF file", path,
-                         S_ISDIR(status.st_mode) ? "a directory" : "a device or pipe");
+        return not_regular(path, S_ISDIR(status.st_mode));
     image->size = (size_t)status.st_size;
     TRY(check_header(image));
 
@@ -288,11 +299,26 @@ struct error *image_open_fd(int fd, const char *path, const char *root, struct i
 
 struct error *image_open(const char *path, struct image **image)
 {
-    // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = root_open(ROOT_OWN, path);
+    if (fd < 0 && (errno == EISDIR || errno == ENODEV))
+        return not_regular(path, errno == EISDIR);
     if (fd < 0)
         return error_os(errno, "cannot open %s", path);
     return image_open_fd(fd, path, NULL, image);
+}
+
+char *image_real_path(const struct image *image, const char *path)
+{
+    return root_real_path(image->file.root_fd, path ? path : image->file.path);
+}
+
+char *elf_file_folder(const struct elf_file *file)
+{
+    char *folder = root_real_path(file->root_fd, file->path);
+    folder = folder ? folder : xstrdup(file->path);
+    char *slash = strrchr(folder, '/');
+    *(slash ? slash : folder) = 0;
+    return folder;
 }
 
 void elf_file_close(struct elf_file *file)
@@ -318,6 +344,7 @@ void image_free(struct image *image)
     elf_file_close(&image->shared_debug_file);
     elf_end(image->file.elf);
     close(image->file.fd);
+    fd_cleanup(&image->file.root_fd);
 
     vec_fini(&image->dynamic);
     vec_fini(&image->regions);

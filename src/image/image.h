@@ -11,10 +11,17 @@ struct image;
 
 // A file that is missing, no ELF, 32-bit, foreign, relocatable or cut short is an error.
 MUST_USE struct error *image_open(const char *path, struct image **image);
-// Opens a file of another process and takes `fd`. `path` is the name that the process knows it by,
-// and its debug files are looked for under `root` ("/proc/PID/root", or NULL) as well as here.
-MUST_USE struct error *image_open_fd(int fd, const char *path, const char *root,
-                                     struct image **image);
+
+// Where a process finds one of its files.
+struct image_location {
+    int root_fd; // for base/root.h; the image keeps a copy
+    const char *path;
+};
+
+// Opens a file of another process and takes `fd`. The paths that the file holds are resolved at
+// `location`; for NULL, that is `path` in graft's own root.
+MUST_USE struct error *image_open_fd(int fd, const char *path,
+                                     const struct image_location *location, struct image **image);
 void image_free(struct image *image);
 DEFINE_SCOPED(image)
 
@@ -34,6 +41,9 @@ struct image_facts {
 };
 
 const struct image_facts *image_facts(const struct image *image);
+
+// As realpath(), in the image's root: of the image itself for NULL. The caller frees the result.
+char *image_real_path(const struct image *image, const char *path);
 
 // The `size` bytes at `address`, or NULL unless the file holds them all.
 const uint8_t *image_bytes(const struct image *image, uint64_t address, size_t size);

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
+#include "base/root.h"
 #include "base/vec.h"
 #include "image/image.h"
 #include "image/unwind.h"
@@ -13,7 +14,9 @@
 // An open ELF file. The descriptor stays open, as libdw finds split units beside it.
 struct elf_file {
     int fd;
-    Elf *elf; // NULL if nothing is open
+    Elf *elf;         // NULL if nothing is open
+    int root_fd;      // in which it was found: the image's, or ROOT_OWN
+    const char *path; // there
 };
 
 struct symbol_table {
@@ -38,7 +41,6 @@ struct image {
     struct elf_file file;
     const uint8_t *contents;
     size_t size;
-    const char *root; // or NULL
     struct image_facts facts;
     vec(Elf64_Dyn) dynamic;
     vec(struct region) regions;
@@ -69,10 +71,14 @@ const Elf64_Phdr *image_find_segment(const struct image *image, uint32_t type);
 const char *image_dynamic_text(const struct image *image, uint64_t offset);
 
 // The folder that really holds a file, whatever links led to it. The caller frees it.
-char *real_folder(const char *path);
+char *elf_file_folder(const struct elf_file *file);
 
 // The separate debug file, or NULL.
 const struct elf_file *debug_file_find(struct image *image);
+// Opens what libdw wants as `path` for a skeleton unit of `referrer`. Returns -1 if there is none.
+int debug_file_open_split(const struct elf_file *referrer, const char *path);
+// Keeps libdw from looking for the dwz file that `dwarf` may name.
+void split_units_seal(Dwarf *dwarf);
 
 // What the debug file's symbol table holds; empty if the image has its own.
 const struct symbol_table *symbols_of_debug_file(struct image *image);

@@ -25,7 +25,7 @@ static char *expand_origin(const char *path, const struct image *owner)
     static const char *const spellings[] = {"$ORIGIN", "${ORIGIN}"};
     for (size_t i = 0; owner && i < COUNT_OF(spellings); i++) {
         if (strncmp(path, spellings[i], strlen(spellings[i])) == 0) {
-            scoped_free char *origin = real_folder(owner->facts.path);
+            scoped_free char *origin = elf_file_folder(&owner->file);
             return xformat("%s%s", origin, path + strlen(spellings[i]));
         }
     }

@@ -8,6 +8,7 @@ sources += files(
   'libraries.c',
   'lines.c',
   'sdt.c',
+  'split_units.c',
   'symbols.c',
   'unwind.c',
 )

@@ -1,5 +1,6 @@
 #include "process/choice.h"
 
+#include "process/files.h"
 #include "process/maps.h"
 
 #include <errno.h>
@@ -114,14 +115,21 @@ static bool has_name(const struct chooser *chooser, pid_t pid)
     return false;
 }
 
-// `path` is as the process would write it.
-static bool is_same_file(pid_t tid, const char *path, const struct stat *file)
+// Takes `fd`.
+static bool is_same_file(int fd, const struct stat *file)
 {
-    scoped_free char *reachable =
-        xformat("/proc/%d/%s/%s", tid, *path == '/' ? "root" : "cwd", path);
+    scoped_fd owned = fd;
     struct stat status;
-    return stat(reachable, &status) == 0 && status.st_dev == file->st_dev &&
+    return owned >= 0 && fstat(owned, &status) == 0 && status.st_dev == file->st_dev &&
            status.st_ino == file->st_ino;
+}
+
+static bool is_mapping_of(const struct maps *maps, const struct mapping *mapping,
+                          const struct stat *file)
+{
+    int fd = -1;
+    return mapping->inode == file->st_ino && !error_discard(maps_open(maps, mapping, &fd)) &&
+           is_same_file(fd, file);
 }
 
 static bool runs_program(pid_t tid, const struct chosen_file *chosen, const struct stat *file)
@@ -142,9 +150,8 @@ static bool maps_library(pid_t tid, const struct chosen_file *chosen, const stru
     scoped_maps maps = {0};
     error_free(maps_read(tid, &maps));
     vec_each (mapping, &maps)
-        if (maps_is_code(mapping) &&
-            (strcmp(mapping->path, chosen->deleted_path) == 0 ||
-             (mapping->inode == file->st_ino && is_same_file(tid, mapping->path, file))))
+        if (maps_is_code(mapping) && (strcmp(mapping->path, chosen->deleted_path) == 0 ||
+                                      is_mapping_of(&maps, mapping, file)))
             return true;
     return false;
 }
@@ -159,7 +166,7 @@ static bool runs_script(pid_t tid, const struct stat *file)
     each_text(word, &words) if (count++ < SCRIPT_WORDS &&
                                 !error_discard(proc_status(tid, &status)) &&
                                 strncmp(basename(word), status.name, COMM_BYTES) == 0 &&
-                                is_same_file(tid, word, file)) return true;
+                                is_same_file(process_find_file(tid, word), file)) return true;
     return false;
 }
 

@@ -1,10 +1,10 @@
 #include "process/maps.h"
 
 #include "image/address.h"
+#include "process/files.h"
 #include "process/proc.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -81,44 +81,71 @@ static size_t path_length(const struct mapping *mapping)
     return length > strlen(DELETED) && strcmp(mapping->path + kept, DELETED) == 0 ? kept : length;
 }
 
-static int open_regular(const char *path, uint64_t inode)
+// How much shows that a file is the mapped one. Btrfs and overlays have one device number in the
+// list of mappings and another for stat(), and an overlay may have another inode number too.
+enum likeness { SAME_PATH, SAME_INODE, SAME_DEVICE_AND_INODE };
+
+static int open_like(const struct mapping *mapping, enum likeness likeness, int root_fd,
+                     const char *path)
 {
+    scoped_fd found = root_find(root_fd, path);
     struct stat status;
-    if (stat(path, &status) < 0)
+    if (found < 0 || fstat(found, &status) < 0)
         return -1;
     errno = ENOENT;
-    if (!S_ISREG(status.st_mode) || (inode && status.st_ino != inode))
+    if ((likeness >= SAME_INODE && status.st_ino != mapping->inode) ||
+        (likeness >= SAME_DEVICE_AND_INODE && status.st_dev != mapping->device))
         return -1;
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return root_open_found(found);
+}
+
+// `path` is the mapping's, without the mark of a deleted file.
+static struct error *open_mapped(const struct maps *maps, const struct mapping *mapping,
+                                 const struct process_root *root, const char *path, int *fd)
+{
+    const char *inside = process_root_inside(root, mapping->path);
+    if (inside && (*fd = open_like(mapping, SAME_INODE, root->fd, inside)) >= 0)
+        return NULL;
+    // The process may have changed its root, or its mounts, since it loaded the file.
+    if ((*fd = open_like(mapping, root->shares_mounts ? SAME_INODE : SAME_DEVICE_AND_INODE,
+                         ROOT_OWN, mapping->path)) >= 0)
+        return NULL;
+    int cause = errno;
+    scoped_free char *executable = xformat("/proc/%d/exe", maps->tid);
+    scoped_free char *direct = xformat("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, maps->tid,
+                                       mapping->address, mapping->end);
+    if ((*fd = open_like(mapping, SAME_INODE, ROOT_OWN, executable)) >= 0 ||
+        (*fd = open_like(mapping, SAME_INODE, ROOT_OWN, direct)) >= 0)
+        return NULL;
+    if (strcmp(path, mapping->path) != 0)
+        return error_hint(error_new("its file has been deleted or replaced"),
+                          "restart the process, or run graft as root");
+    if (inside && (*fd = open_like(mapping, SAME_PATH, root->fd, inside)) >= 0)
+        return NULL;
+    return error_os(inside ? errno : cause, "cannot open %s", path);
 }
 
 struct error *maps_open(const struct maps *maps, const struct mapping *mapping, int *fd)
 {
-    scoped_free char *inside = xformat("/proc/%d/root%s", maps->tid, mapping->path);
-    scoped_free char *executable = xformat("/proc/%d/exe", maps->tid);
-    scoped_free char *direct = xformat("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, maps->tid,
-                                       mapping->address, mapping->end);
-    const char *paths[] = {inside, mapping->path, executable, direct};
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        if ((*fd = open_regular(paths[i], mapping->inode)) >= 0)
-            return NULL;
-    // An overlay file system may show one inode number here and another there.
-    if (path_length(mapping) == strlen(mapping->path) && (*fd = open_regular(inside, 0)) >= 0)
-        return NULL;
-    if (path_length(mapping) < strlen(mapping->path))
-        return error_hint(error_new("its file has been deleted or replaced"),
-                          "restart the process, or run graft as root");
-    return error_os(errno, "cannot open %s", mapping->path);
+    scoped_process_root root;
+    process_root_init(&root, maps->tid);
+    scoped_free char *path = xstrndup(mapping->path, path_length(mapping));
+    return open_mapped(maps, mapping, &root, path, fd);
 }
 
 struct error *maps_open_image(const struct maps *maps, const struct mapping *mapping,
                               struct image **image)
 {
-    int fd;
-    TRY(maps_open(maps, mapping, &fd));
+    scoped_process_root root;
+    process_root_init(&root, maps->tid);
     scoped_free char *path = xstrndup(mapping->path, path_length(mapping));
-    scoped_free char *root = xformat("/proc/%d/root", maps->tid);
-    return image_open_fd(fd, path, root, image);
+    int fd = -1;
+    TRY(open_mapped(maps, mapping, &root, path, &fd));
+    const char *inside = process_root_inside(&root, path);
+    // What was loaded before a chroot() has its debug files outside, too.
+    struct image_location location = {inside || !root.shares_mounts ? root.fd : ROOT_OWN,
+                                      inside ? inside : path};
+    return image_open_fd(fd, path, &location, image);
 }
 
 bool maps_bias(const struct mapping *mapping, const struct image *image, uint64_t *bias)

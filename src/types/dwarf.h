@@ -26,6 +26,7 @@ struct code_ranges {
 };
 
 struct unit {
+    struct image *image;
     Dwarf_CU *cu;
     Dwarf_Die root;               // of the split half, if there is one
     struct code_ranges functions; // each owner is a Dwarf_Die

@@ -1,5 +1,6 @@
 // Qualified names. A DIE does not know its parent, so that is found from the unit's root down, by
 // bisecting the children of each scope on the way.
+#include "image/split_units.h"
 #include "types/dwarf.h"
 
 #include <string.h>
@@ -191,13 +192,14 @@ static Dwarf_Die *find_anywhere(struct debug_info *info, struct map *map, const 
     Dwarf *dwarf = image_dwarf(info->image);
     Dwarf_Die *found;
     while (!(found = map_get_text(map, name)) && dwarf && !info->is_all_indexed) {
-        Dwarf_Die root, split;
+        Dwarf_Die root;
         uint8_t type;
-        if (dwarf_get_units(dwarf, info->last_indexed, &info->last_indexed, NULL, &type, &root,
-                            &split) != 0)
+        if (dwarf_get_units(dwarf, info->last_indexed, &info->last_indexed, NULL, &type, NULL,
+                            NULL) != 0)
             info->is_all_indexed = true;
-        else if (type != DW_UT_partial)
-            index_scope(&index, type == DW_UT_skeleton && split.addr ? &split : &root, 0);
+        else if (type != DW_UT_partial &&
+                 split_units_find_root(info->image, info->last_indexed, &root))
+            index_scope(&index, &root, 0);
     }
     strbuf_fini(&index.path);
     return found;

@@ -1,5 +1,6 @@
 // From an address to its unit and its function. clang writes no .debug_aranges, so the units' own
 // ranges are the index.
+#include "image/split_units.h"
 #include "types/dwarf.h"
 
 #include <string.h>
@@ -84,6 +85,7 @@ void units_load(struct debug_info *info)
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
         struct unit *unit = arena_new(&info->arena, struct unit);
+        unit->image = info->image;
         unit->cu = cu;
         vec_push(&info->units, unit);
         add_ranges(&info->unit_ranges, &root, unit);
@@ -93,11 +95,8 @@ void units_load(struct debug_info *info)
 
 Dwarf_Die *unit_root(struct unit *unit)
 {
-    Dwarf_Die split;
-    if (!unit->root.addr &&
-        dwarf_cu_info(unit->cu, NULL, NULL, &unit->root, &split, NULL, NULL, NULL) == 0 &&
-        split.addr)
-        unit->root = split;
+    if (!unit->root.addr)
+        split_units_find_root(unit->image, unit->cu, &unit->root);
     return &unit->root;
 }
 

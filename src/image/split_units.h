@@ -1,0 +1,10 @@
+// Split DWARF: a skeleton unit names the .dwo file that has its types and variables.
+#pragma once
+
+#include "image/image.h"
+
+#include <elfutils/libdw.h>
+
+// The root of a unit: of its split unit, if it is a skeleton and that is found. Nothing else may
+// ask libdw for a split unit, as dwarf_cu_info() and dwarf_get_units() do for their last DIE.
+bool split_units_find_root(struct image *image, Dwarf_CU *unit, Dwarf_Die *root);

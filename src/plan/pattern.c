@@ -62,12 +62,13 @@ static bool names_file(const char *text, const char *file)
            (*rest == '.' && strstr(text, ".so"));
 }
 
-static bool names_image(const struct object_name *object, const struct image_facts *facts)
+static bool names_image(const struct object_name *object, const struct image *image)
 {
+    const struct image_facts *facts = image_facts(image);
     if (names_file(object->text, facts->name) || names_file(object->text, basename(facts->path)) ||
         (strchr(object->text, '/') && names_file(object->text, facts->path)))
         return true;
-    scoped_free char *path = realpath(facts->path, NULL);
+    scoped_free char *path = image_real_path(image, NULL);
     if (!path)
         return false;
     if (names_file(object->text, basename(path)) ||
@@ -75,7 +76,7 @@ static bool names_image(const struct object_name *object, const struct image_fac
         return true;
     // A link beside the file, as python3 is to python3.11.
     scoped_free char *link = xformat("%.*s%s", (int)(basename(path) - path), path, object->text);
-    scoped_free char *linked = realpath(link, NULL);
+    scoped_free char *linked = image_real_path(image, link);
     return linked && strcmp(linked, path) == 0;
 }
 
@@ -83,7 +84,7 @@ bool object_name_matches(struct object_name *object, const struct image *image)
 {
     if (object->tested != image) {
         object->tested = image;
-        object->is_match = names_image(object, image_facts(image));
+        object->is_match = names_image(object, image);
         object->is_seen |= object->is_match;
     }
     return object->is_match;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "process/denial.h"
+#include "process/files.h"
 #include "process/memory.h"
 #include "tracer/enter.h"
 #include "tracer/loadout.h"
@@ -129,15 +130,15 @@ struct error *follow_launch(struct session *session)
     return error;
 }
 
-// The path that the thread is about to execute, as graft can reach it.
-static char *locate(const struct letter *letter, const char *path)
+// An O_PATH descriptor of the file that the thread is about to execute, or -1.
+static int locate(const struct letter *letter, const char *path)
 {
     int directory_fd = (int)letter->request.arguments[0];
-    if (path[0] == '/')
-        return xformat("/proc/%d/root%s", letter->tid, path);
-    if (directory_fd == AT_FDCWD)
-        return xformat("/proc/%d/cwd/%s", letter->tid, path);
-    return xformat("/proc/%d/fd/%d%s%s", letter->tid, directory_fd, path[0] ? "/" : "", path);
+    if (path[0] == '/' || directory_fd == AT_FDCWD)
+        return process_find_file(letter->tid, path);
+    scoped_free char *reachable =
+        xformat("/proc/%d/fd/%d%s%s", letter->tid, directory_fd, path[0] ? "/" : "", path);
+    return root_find(ROOT_OWN, reachable);
 }
 
 static struct error *follow_exec_of(struct session *session, struct letter *letter,
@@ -150,7 +151,8 @@ static struct error *follow_exec_of(struct session *session, struct letter *lett
     if (session->pilot) // while its pool still tells whose child it is
         error_free(session->pilot->choose_plan(session->pilot, letter->pid));
     memory_read_text(memory_fd, letter->request.arguments[1], path, PATH_MAX);
-    scoped_free char *reachable = locate(letter, path);
+    scoped_fd program = locate(letter, path);
+    scoped_free char *reachable = xformat("/proc/self/fd/%d", program);
     TRY(check_privileges(letter->tid, reachable));
     scoped_tracee tracee = {0};
     TRY(tracee_seize(&tracee, letter->pid, letter->tid));

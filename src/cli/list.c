@@ -98,7 +98,8 @@ static struct error *open_process(pid_t pid, struct libraries *images)
         struct image *image;
         scoped(error) error = maps_open_image(&maps, mapping, &image);
         if (error)
-            command_say("%s", error->message);
+            command_say("%s is not listed: %s%s%s", mapping->path, error->message,
+                        error->hint ? "; " : "", error->hint ? error->hint : "");
         else
             vec_push(images, image);
     }

@@ -1,6 +1,18 @@
 #include "cli/command.h"
 
-#include "base/strbuf.h"
+#include "views/text.h"
+
+#include <string.h>
+
+void command_add_text(struct strbuf *out, const char *text)
+{
+    while (*text) {
+        size_t length = strcspn(text, "\n\t"), kept = strspn(text + length, "\n\t");
+        text_add_escaped(out, text, length, TEXT_PLAIN);
+        strbuf_add_bytes(out, text + length, kept);
+        text += length + kept;
+    }
+}
 
 void command_say(const char *format, ...)
 {
@@ -12,13 +24,7 @@ void command_say(const char *format, ...)
 
     scoped_strbuf line = {0};
     strbuf_add(&line, "graft: ");
-    for (size_t i = 0; i < text.length; i++) {
-        unsigned char byte = (unsigned char)text.bytes[i];
-        if ((byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7f)
-            strbuf_format(&line, "\\x%02x", byte);
-        else
-            strbuf_add_char(&line, text.bytes[i]);
-    }
+    command_add_text(&line, strbuf_text(&text));
     strbuf_add_char(&line, '\n');
     fputs(line.bytes, stderr);
 }

@@ -1,6 +1,7 @@
 // A command of graft. Each has a file here, and a row in commands.def.
 #pragma once
 
+#include "base/strbuf.h"
 #include "cli/options.h"
 
 enum { EXIT_USAGE = 2 };
@@ -22,6 +23,9 @@ struct command {
     // `status` starts as 0. After an error, 0 stands for the usual 1, or 2 for a usage error.
     struct error *(*run)(void *settings, const struct operands *operands, int *status);
 };
+
+// Adds text that anyone may have written. Control characters but newline and tab become escapes.
+void command_add_text(struct strbuf *out, const char *text);
 
 // Prints one of graft's own lines on stderr, with control characters made harmless.
 PRINTF_LIKE(1) void command_say(const char *format, ...);

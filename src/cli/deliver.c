@@ -2,26 +2,74 @@
 
 #include "cli/command.h"
 #include "cli/lttng_orders.h"
+#include "lttng/daemon.h"
 #include "tracer/control_address.h"
 
+#include <pwd.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+// `graft run` is no descendant of the session, so Yama wants it to name who may trace it. One
+// outside the caller's PID namespace has no pid to be named by.
+static void admit_tracer(int fd, const struct orders *orders)
+{
+    pid_t session = control_peer(fd).pid;
+    vec_each (order, orders)
+        if (order->verb == ORDER_RUN && session)
+            prctl(PR_SET_PTRACER, session);
+}
 
 struct error *deliver_through(int fd, const struct orders *orders)
 {
+    admit_tracer(fd, orders);
     scoped_reply reply = {0};
     struct error *error = control_send(fd, orders, &reply);
     for (size_t at = 0; at < reply.notes.length; at += strlen(reply.notes.bytes + at) + 1)
         command_say("%s", reply.notes.bytes + at);
     // It names files and processes, which anyone may have called anything.
-    for (const char *at = strbuf_text(&reply.output); *at; at++)
-        putchar(((unsigned char)*at < ' ' && *at != '\n') || *at == 0x7f ? '?' : *at);
+    scoped_strbuf output = {0};
+    command_add_text(&output, strbuf_text(&reply.output));
+    fputs(strbuf_text(&output), stdout);
     return error;
+}
+
+// Anyone can give a session any name, so root's own LTTng session comes first.
+static struct error *connect_to_other_user(const char *session, int *fd)
+{
+    scoped_vec struct control_owners owners = {0};
+    control_find_owners(session, &owners);
+    scoped_lttng_survey own = {.name = session};
+    if (owners.count)
+        TRY(lttng_ask_briefly(&own));
+    if (!owners.count || own.exists)
+        return NULL;
+    uid_t uid = owners.items[0];
+    if (owners.count > 1)
+        return error_hint(error_new("several users have a session named '%s'", session),
+                          "choose one with -s %u/%s or -s %u/%s", uid, session, owners.items[1],
+                          session);
+    scoped_free char *key = xformat("%u/%s", uid, session);
+    TRY(control_connect(key, fd));
+    const struct passwd *account = getpwuid(uid);
+    if (*fd >= 0 && control_peer(*fd).uid != geteuid())
+        command_say("you have no session named '%s', so this goes to that of %s (-s %s)", session,
+                    account ? account->pw_name : "another user", key);
+    return NULL;
+}
+
+struct error *deliver_connect(const char *session, int *fd)
+{
+    *fd = -1;
+    if (!session || *session == '.')
+        return NULL;
+    TRY(control_connect(session, fd));
+    return *fd < 0 ? connect_to_other_user(session, fd) : NULL;
 }
 
 struct error *deliver_orders(const char *session, const struct orders *orders)
 {
     scoped_fd fd = -1;
-    if (session && *session != '.')
-        TRY(control_connect(session, &fd));
+    TRY(deliver_connect(session, &fd));
     return fd >= 0 ? deliver_through(fd, orders) : lttng_orders_deliver(session, orders);
 }

@@ -3,6 +3,10 @@
 
 #include "tracer/control.h"
 
+// Connects to the `graft record --session` that `session` means. Sets `fd` to -1 if there is none,
+// and so an LTTng session is meant. `session` may be NULL.
+MUST_USE struct error *deliver_connect(const char *session, int *fd);
+
 // `session` is a running `graft record --session`, else an LTTng session; NULL is the current LTTng
 // session. Prints what the session has to say.
 MUST_USE struct error *deliver_orders(const char *session, const struct orders *orders);

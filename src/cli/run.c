@@ -3,12 +3,11 @@
 #include "cli/command.h"
 #include "cli/deliver.h"
 #include "cli/grammar.h"
+#include "cli/lttng_orders.h"
 #include "cli/tracing.h"
-#include "tracer/control_address.h"
 #include "tracer/provider.h"
 
 #include <errno.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 struct settings {
@@ -26,23 +25,19 @@ static const struct option_group run_options = {
     },
 };
 
-static struct error *check_for_lttng(const char *session, const char *path)
-{
-    scoped_fd fd = -1;
-    if (session)
-        TRY(control_connect(session, &fd));
-    return fd < 0 ? provider_check_file(path) : NULL;
-}
-
-static struct error *announce(const char *session)
+static struct error *announce(const char *session, const char *path)
 {
     scoped_free char *pid = xformat("%d", getpid());
     struct strings words = {.items = (const char *[]){"run", "--pid", pid}, .count = 3};
     scoped_orders orders = {0};
     vec_push(&orders, (struct order){0});
     TRY(grammar_parse(&words, NULL, orders.items));
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); // for Yama: the session is no ancestor
-    return deliver_orders(session, &orders);
+    scoped_fd fd = -1;
+    TRY(deliver_connect(session, &fd));
+    if (fd >= 0)
+        return deliver_through(fd, &orders);
+    TRY(provider_check_file(path));
+    return lttng_orders_deliver(session, &orders);
 }
 
 static struct error *run(void *opaque, const struct operands *operands, int *status)
@@ -53,8 +48,7 @@ static struct error *run(void *opaque, const struct operands *operands, int *sta
     *status = EXIT_OWN_FAILURE;
     TRY(tracing_check_program(operands->words.items[0], status));
     scoped_free char *path = file_find_command(operands->words.items[0]);
-    TRY(check_for_lttng(settings->session, path));
-    TRY(announce(settings->session));
+    TRY(announce(settings->session, path));
     if (settings->user)
         TRY(launch_become(settings->user));
     scoped_vec struct strings words = {0};

@@ -162,13 +162,12 @@ static bool serve_client(const struct control *control, struct client *client)
 static void admit(struct control *control)
 {
     struct client client = {
-        .fd = accept4(control->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK),
-        .peer.uid = (uid_t)-1};
+        .fd = accept4(control->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
     if (client.fd < 0)
         return;
     if (control->clients.count == MAX_CLIENTS)
         drop_client(control, 0);
-    getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &client.peer, &(socklen_t){sizeof client.peer});
+    client.peer = control_peer(client.fd);
     watch(control, EPOLL_CTL_ADD, client.fd, EPOLLIN);
     vec_push(&control->clients, client);
 }

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -95,53 +94,74 @@ struct error *control_listen(const char *key, int *out, char **out_path)
     return NULL;
 }
 
-// Anyone can make a folder of any name in /tmp, so its name alone proves nothing.
-static int dial_user(const char *uid, const char *key, bool is_own)
+struct ucred control_peer(int fd)
 {
-    scoped_free char *path = xformat("%s/%s%s/%s", base_folder(), folder_prefix, uid, key);
-    scoped_fd fd = dial(path, 0);
-    struct ucred peer;
-    if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
-        (is_own && peer.uid != geteuid()))
-        return -1;
-    return take_fd(&fd);
+    struct ucred peer = {.uid = (uid_t)-1, .gid = (gid_t)-1};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer;
 }
 
-static struct error *dial_others(const char *key, int *out)
+static struct error *refuse_impostor(const char *path, uid_t uid)
+{
+    return error_hint(error_new("%s is not a session of uid %u: someone else has made it, or it "
+                                "is a link",
+                                path, uid),
+                      "remove it, or %s", elsewhere);
+}
+
+// Anyone can make a folder of any name in /tmp, so its name alone proves nothing.
+static struct error *dial_user(uid_t uid, const char *key, int flags, int *out)
+{
+    scoped_free char *folder = xformat("%s/%s%u", base_folder(), folder_prefix, uid);
+    scoped_free char *path = xformat("%s/%s", folder, key);
+    struct stat of_folder, of_socket;
+    *out = -1;
+    if (!*key || strchr(key, '/') || lstat(folder, &of_folder) < 0 || lstat(path, &of_socket) < 0)
+        return NULL;
+    // In a user namespace, a folder of one's own may be named by the uid that one has outside.
+    uid_t owner = of_folder.st_uid;
+    if (!S_ISDIR(of_folder.st_mode) || S_ISLNK(of_socket.st_mode) ||
+        (owner != uid && owner != geteuid()))
+        return refuse_impostor(path, uid);
+    scoped_fd fd = dial(path, flags);
+    if (fd >= 0 && control_peer(fd).uid != owner)
+        return refuse_impostor(path, uid);
+    *out = take_fd(&fd);
+    return NULL;
+}
+
+// Returns what follows the number, or NULL if `text` starts with no uid.
+static const char *parse_uid(const char *text, uid_t *uid)
+{
+    char *end;
+    unsigned long number = strtoul(text, &end, 10);
+    *uid = (uid_t)number;
+    return *text >= '0' && *text <= '9' && number == *uid ? end : NULL;
+}
+
+void control_find_owners(const char *key, struct control_owners *owners)
 {
     scoped_arena arena = {0};
     scoped_vec struct strings folders = {0};
-    error_free(file_list_folder(base_folder(), &arena, &folders));
-    scoped_fd found = -1;
-    const char *found_uid = NULL;
+    if (geteuid() == 0)
+        error_free(file_list_folder(base_folder(), &arena, &folders));
     vec_each (folder, &folders) {
-        if (strncmp(*folder, folder_prefix, strlen(folder_prefix)) != 0)
-            continue;
-        const char *uid = *folder + strlen(folder_prefix);
-        if (!*uid || uid[strspn(uid, "0123456789")] || strcmp(uid, "0") == 0)
-            continue;
-        scoped_fd fd = dial_user(uid, key, false);
-        if (fd >= 0 && found_uid)
-            return error_hint(error_new("several users have a session named '%s'", key),
-                              "choose one with -s %s/%s or -s %s/%s", found_uid, key, uid, key);
-        if (fd >= 0) {
-            found = take_fd(&fd);
-            found_uid = uid;
-        }
+        uid_t uid = 0;
+        const char *end = strncmp(*folder, folder_prefix, strlen(folder_prefix)) == 0
+                              ? parse_uid(*folder + strlen(folder_prefix), &uid)
+                              : NULL;
+        scoped_fd fd = -1;
+        // "graft-0…" is root's own, or another spelling of some uid.
+        if (end && !*end && (*folder)[strlen(folder_prefix)] != '0')
+            error_free(dial_user(uid, key, SOCK_NONBLOCK, &fd));
+        if (fd >= 0)
+            vec_push(owners, uid);
     }
-    *out = take_fd(&found);
-    return NULL;
 }
 
 struct error *control_connect(const char *key, int *fd)
 {
-    size_t digits = strspn(key, "0123456789");
-    bool has_uid = digits && key[digits] == '/';
-    scoped_free char *uid = has_uid ? xstrndup(key, digits) : xformat("%u", geteuid());
-    key += has_uid ? digits + 1 : 0;
-    *fd = -1;
-    if (strchr(key, '/'))
-        return NULL;
-    *fd = dial_user(uid, key, !has_uid);
-    return *fd < 0 && !has_uid && geteuid() == 0 ? dial_others(key, fd) : NULL;
+    uid_t uid;
+    const char *end = parse_uid(key, &uid);
+    return end && *end == '/' ? dial_user(uid, end + 1, 0, fd) : dial_user(geteuid(), key, 0, fd);
 }

@@ -4,6 +4,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vec.h"
+
+#include <sys/socket.h>
 
 // Refuses a name for `graft record --session`. Such a name is its own key; other keys start with a
 // dot.
@@ -13,6 +16,16 @@ MUST_USE struct error *control_check_name(const char *name);
 // it. The caller removes and frees `path`.
 MUST_USE struct error *control_listen(const char *key, int *fd, char **path);
 
-// Sets `fd` to -1 if no session has that key. Root finds other users' sessions too, and can pick
-// one as UID/KEY.
+// Connects to a session of one's own, or for UID/KEY to that user's. Sets `fd` to -1 if there is
+// none. A socket that someone else has put in its place is an error.
 MUST_USE struct error *control_connect(const char *key, int *fd);
+
+struct control_owners {
+    VEC_OF(uid_t);
+};
+
+// Appends the other users who have a live session with that key. Only root can tell.
+void control_find_owners(const char *key, struct control_owners *owners);
+
+// Who is at the other end. The pid is 0 if that process is outside the caller's PID namespace.
+struct ucred control_peer(int fd);

@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "process/namespace.h"
 #include "tracer/control.h"
+#include "tracer/control_address.h"
 #include "tracer/control_wire.h"
 
 #include <errno.h>
@@ -19,8 +20,7 @@ static void add_translations(struct strbuf *request, pid_t server, const struct 
 
 static void compose(int fd, const struct orders *orders, struct strbuf *request)
 {
-    struct ucred server = {0};
-    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &server, &(socklen_t){sizeof server});
+    struct ucred server = control_peer(fd);
     wire_add(request, WIRE_VERSION, GRAFT_VERSION);
     scoped_free char *folder = getcwd(NULL, 0);
     wire_add(request, WIRE_FOLDER, folder ? folder : "/");

@@ -109,6 +109,8 @@ static struct error *open_process(pid_t pid, struct libraries *images)
 static void list_image(struct lister *lister, struct image *image, bool is_main)
 {
     lister->output.object = image_facts(image);
+    if (image_symbols_warning(image))
+        command_say("%s", image_symbols_warning(image));
     if (lister->settings->variables_at) {
         scoped_vec struct listed_variables rows = {0};
         listing_variables(lister->plan, image, is_main, &rows);

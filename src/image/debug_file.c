@@ -2,12 +2,10 @@
 // build ID or checksum proves that it belongs to the image: a stale one would give wrong values.
 // A name in a file is resolved in the root that the file was found in.
 #include "base/strbuf.h"
+#include "image/debuginfod.h"
 #include "image/internal.h"
 
-#include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -124,25 +122,12 @@ static bool try_link(const struct search *search, const char *link)
            try_debug_folders(search, beside);
 }
 
-// The client brings in curl and a TLS library, which take longer to load than graft takes to start.
 static bool try_debuginfod(const struct search *search)
 {
-    const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
-    if (!urls || !*urls || !search->proof.build_id_size)
+    if (!search->image->may_download)
         return false;
-    void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
-    if (!library)
-        return false;
-    __typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
-    __typeof__(debuginfod_find_debuginfo) *find = dlsym(library, "debuginfod_find_debuginfo");
-    __typeof__(debuginfod_end) *end = dlsym(library, "debuginfod_end");
-    debuginfod_client *client = begin && find && end ? begin() : NULL;
-    if (!client)
-        return false;
-    int fd = find(client, search->proof.build_id, (int)search->proof.build_id_size, NULL);
-    end(client);
-    if (fd >= 0)
-        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    int fd = debuginfod_download(search->proof.build_id, search->proof.build_id_size,
+                                 search->image->facts.name);
     return try_fd(search, fd, ROOT_OWN, "");
 }
 
@@ -211,4 +196,23 @@ struct Dwarf *image_dwarf(struct image *image)
     if (image->dwarf)
         split_units_seal(image->dwarf);
     return image->dwarf;
+}
+
+bool image_could_download(const struct image *image)
+{
+    if (image->may_download || image->dwarf || !debuginfod_is_usable())
+        return false;
+    return has_dwarf(&image->file)
+               ? elf_file_find_section(&image->file, ".gnu_debugaltlink") != NULL
+               : image->facts.build_id_size > 0;
+}
+
+void image_download(struct image *image)
+{
+    if (!image_could_download(image))
+        return;
+    image->may_download = true;
+    image->is_debug_file_sought = image->debug_file.elf;
+    image->is_dwarf_sought = image->shared_debug_file.elf;
+    image_dwarf(image);
 }

@@ -352,6 +352,8 @@ void image_free(struct image *image)
     map_fini(&image->own_symbols.by_name);
     vec_fini(&image->debug_symbols);
     map_fini(&image->debug_symbols.by_name);
+    elf_end(image->mini_debug_elf);
+    strbuf_fini(&image->mini_debug_info);
     vec_fini(&image->imports);
     vec_fini(&image->own_functions);
     vec_fini(&image->functions);

@@ -78,7 +78,8 @@ struct symbol {
     uint16_t version;      // for image_version_name(); 0 unless it is dynamic
 };
 
-// Looks in .dynsym and the file's own .symtab alone, so it is cheap. NULL if it is not defined.
+// Looks in the file's own tables alone: .dynsym, and .symtab or .gnu_debugdata. NULL if it is not
+// defined.
 const struct symbol *image_find_symbol(struct image *image, const char *name);
 // The same, and then in the debug file. It finds data as well as code.
 const struct symbol *image_find_any_symbol(struct image *image, const char *name);
@@ -94,6 +95,10 @@ const char *image_dynamic_symbol(const struct image *image, uint64_t index, uint
 
 // The defined symbols of the file itself, in no order. One in both tables is there twice.
 const struct symbol *image_own_symbols(struct image *image, size_t *count);
+// A sentence on why some of those could not be read, or NULL.
+const char *image_symbols_warning(struct image *image);
+// Whether its static functions have names, so that a download would add none.
+bool image_has_local_names(struct image *image);
 // Those of its separate debug file, if it has one.
 const struct symbol *image_debug_symbols(struct image *image, size_t *count);
 
@@ -122,6 +127,11 @@ const struct function *image_own_function_at(struct image *image, uint64_t addre
 struct Elf *image_elf(const struct image *image);
 // The debug information, wherever it lives; NULL if there is none.
 struct Dwarf *image_dwarf(struct image *image);
+
+// Nothing but image_download() asks debuginfod, and only once, for what is not on this machine.
+// What the image has returned before stays valid, but lacks what the download adds.
+bool image_could_download(const struct image *image);
+void image_download(struct image *image);
 
 // Keeps what a higher layer has worked out about the image, until image_free() releases it.
 void *image_attachment(const struct image *image);

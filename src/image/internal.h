@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/root.h"
+#include "base/strbuf.h"
 #include "base/vec.h"
 #include "image/image.h"
 #include "image/unwind.h"
@@ -46,6 +47,9 @@ struct image {
     vec(struct region) regions;
 
     struct symbol_table own_symbols, debug_symbols;
+    struct strbuf mini_debug_info; // unpacked; the names of symbols point into it
+    Elf *mini_debug_elf;
+    const char *symbols_warning;
     struct strings imports;
     struct function_table own_functions, functions;
 
@@ -55,7 +59,7 @@ struct image {
 
     struct elf_file debug_file, shared_debug_file;
     Dwarf *dwarf, *shared_dwarf;
-    bool is_debug_file_sought, is_dwarf_sought;
+    bool is_debug_file_sought, is_dwarf_sought, may_download;
     vec(struct unit_range) unit_ranges;
     bool are_units_read;
 

@@ -13,11 +13,25 @@ struct request {
     const struct image *requester, *program; // either may be NULL
 };
 
+// Libraries are looked for in the root that the program is in.
+static int root_of(const struct request *request)
+{
+    return request->program ? request->program->file.root_fd : ROOT_OWN;
+}
+
+static bool read_configuration(const struct request *request, const char *path, struct strbuf *text)
+{
+    scoped_fd fd = root_open(root_of(request), path);
+    return fd >= 0 && !error_discard(file_read_fd(fd, path, MAX_CONFIGURATION_SIZE, text));
+}
+
 // The loader passes over what it can't load, such as a 32-bit library of the right name.
-static struct image *try_open(const char *path)
+static struct image *try_open(const struct request *request, const char *path)
 {
     struct image *image = NULL;
-    return error_discard(image_open(path, &image)) ? NULL : image;
+    struct image_location location = {root_of(request), path};
+    int fd = root_open(location.root_fd, path);
+    return fd < 0 || error_discard(image_open_fd(fd, path, &location, &image)) ? NULL : image;
 }
 
 static char *expand_origin(const char *path, const struct image *owner)
@@ -32,15 +46,16 @@ static char *expand_origin(const char *path, const struct image *owner)
     return xstrdup(path);
 }
 
-static struct image *search_folders(const char *name, const char *list, const struct image *owner)
+static struct image *search_folders(const struct request *request, const char *list,
+                                    const struct image *owner)
 {
     if (!list || !*list)
         return NULL;
     scoped_free char *copy = xstrdup(list);
     for (char *rest = copy, *item; (item = strsep(&rest, ":;\n"));) {
         scoped_free char *folder = expand_origin(*item ? item : ".", owner);
-        scoped_free char *path = xformat("%s/%s", folder, name);
-        struct image *image = try_open(path);
+        scoped_free char *path = xformat("%s/%s", folder, request->name);
+        struct image *image = try_open(request, path);
         if (image)
             return image;
     }
@@ -52,16 +67,17 @@ static const char *dynamic_text(const struct image *image, int64_t tag)
     return image ? image_dynamic_text(image, image_dynamic_value(image, tag)) : NULL;
 }
 
-static struct image *search_tag(const char *name, const struct image *owner, int64_t tag)
+static struct image *search_tag(const struct request *request, const struct image *owner,
+                                int64_t tag)
 {
-    return search_folders(name, dynamic_text(owner, tag), owner);
+    return search_folders(request, dynamic_text(owner, tag), owner);
 }
 
-static struct image *search_glibc_cache(const char *name)
+static struct image *search_glibc_cache(const struct request *request)
 {
     static const char magic[] = "glibc-ld.so.cache1.1";
     scoped_strbuf cache = {0};
-    if (error_discard(file_read("/etc/ld.so.cache", MAX_CONFIGURATION_SIZE, &cache)))
+    if (!read_configuration(request, "/etc/ld.so.cache", &cache))
         return NULL;
     // A table in an older format may come first.
     const char *start = memmem(strbuf_text(&cache), cache.length, magic, strlen(magic));
@@ -78,9 +94,10 @@ static struct image *search_glibc_cache(const char *name)
         uint64_t key = cursor_unsigned(&rows, 4), path = cursor_unsigned(&rows, 4);
         cursor_skip(&rows, 4);
         bool needs_cpu_features = cursor_unsigned(&rows, 8);
-        if (needs_cpu_features || key >= size || path >= size || strcmp(start + key, name) != 0)
+        if (needs_cpu_features || key >= size || path >= size ||
+            strcmp(start + key, request->name) != 0)
             continue;
-        struct image *image = try_open(start + path);
+        struct image *image = try_open(request, start + path);
         if (image)
             return image;
     }
@@ -88,26 +105,25 @@ static struct image *search_glibc_cache(const char *name)
 }
 
 // musl's loader, ld-musl-ARCH.so.1, is its C library too, and has its folders in a text file.
-static struct image *search_musl(const char *name, const char *loader)
+static struct image *search_musl(const struct request *request, const char *loader)
 {
-    if (strncmp(name, "libc.", strlen("libc.")) == 0)
-        return try_open(loader);
+    if (strncmp(request->name, "libc.", strlen("libc.")) == 0)
+        return try_open(request, loader);
     const char *stem = basename(loader);
     scoped_free char *path = xformat("/etc/%.*s.path", (int)strcspn(stem, "."), stem);
     scoped_strbuf folders = {0};
-    if (error_discard(file_read(path, MAX_CONFIGURATION_SIZE, &folders)))
+    if (!read_configuration(request, path, &folders))
         return NULL;
-    return search_folders(name, strbuf_text(&folders), NULL);
+    return search_folders(request, strbuf_text(&folders), NULL);
 }
 
 static struct image *search_system(const struct request *request)
 {
     const char *loader = request->program ? request->program->facts.interpreter : NULL;
-    struct image *image = loader && strstr(loader, "ld-musl-") ? search_musl(request->name, loader)
-                                                               : search_glibc_cache(request->name);
+    struct image *image = loader && strstr(loader, "ld-musl-") ? search_musl(request, loader)
+                                                               : search_glibc_cache(request);
     return image ? image
-                 : search_folders(request->name, "/lib64:/usr/lib64:/lib:/usr/local/lib:/usr/lib",
-                                  NULL);
+                 : search_folders(request, "/lib64:/usr/lib64:/lib:/usr/local/lib:/usr/lib", NULL);
 }
 
 static struct image *search(const struct request *request)
@@ -115,15 +131,15 @@ static struct image *search(const struct request *request)
     const char *name = request->name;
     if (strchr(name, '/')) {
         scoped_free char *path = expand_origin(name, request->requester);
-        return try_open(path);
+        return try_open(request, path);
     }
     struct image *image = NULL;
     if (!dynamic_text(request->requester, DT_RUNPATH)) {
-        image = search_tag(name, request->requester, DT_RPATH);
-        image = image ? image : search_tag(name, request->program, DT_RPATH);
+        image = search_tag(request, request->requester, DT_RPATH);
+        image = image ? image : search_tag(request, request->program, DT_RPATH);
     }
-    image = image ? image : search_folders(name, getenv("LD_LIBRARY_PATH"), request->program);
-    image = image ? image : search_tag(name, request->requester, DT_RUNPATH);
+    image = image ? image : search_folders(request, getenv("LD_LIBRARY_PATH"), request->program);
+    image = image ? image : search_tag(request, request->requester, DT_RUNPATH);
     return image ? image : search_system(request);
 }
 

@@ -1,5 +1,6 @@
 #include "image/cursor.h"
 #include "image/internal.h"
+#include "image/mini_debug_info.h"
 
 #include <string.h>
 
@@ -125,6 +126,31 @@ static void read_dynamic_segment(struct image *image, struct symbol_table *table
     read_table(image, &raw, table);
 }
 
+static struct error *read_mini_debug_info(struct image *image, struct symbol_table *table)
+{
+    Elf_Scn *section = elf_file_find_section(&image->file, ".gnu_debugdata");
+    if (!section)
+        return NULL;
+    Elf_Data *packed = elf_rawdata(section, NULL);
+    if (!packed || !packed->d_buf)
+        return error_new("is cut short");
+    scoped_strbuf contents = {0};
+    TRY(mini_debug_info_unpack(packed->d_buf, packed->d_size, &contents));
+    Elf *elf = contents.length ? elf_memory(contents.bytes, contents.length) : NULL;
+    const Elf64_Ehdr *header = elf64_getehdr(elf), *own = image->facts.header;
+    bool is_read = header && header->e_ident[EI_DATA] == own->e_ident[EI_DATA] &&
+                   header->e_machine == own->e_machine &&
+                   read_section(image, elf, SHT_SYMTAB, table);
+    if (!is_read) {
+        elf_end(elf);
+        return error_new("holds no symbol table for this machine");
+    }
+    image->mini_debug_elf = elf;
+    image->mini_debug_info = contents;
+    contents = (struct strbuf){0};
+    return NULL;
+}
+
 static struct symbol_table *own_symbols(struct image *image)
 {
     struct symbol_table *table = &image->own_symbols;
@@ -133,9 +159,34 @@ static struct symbol_table *own_symbols(struct image *image)
     table->is_read = true;
     if (!read_section(image, image->file.elf, SHT_DYNSYM, table))
         read_dynamic_segment(image, table);
-    if (!read_section(image, image->file.elf, SHT_SYMTAB, table) && image->facts.is_go)
+    if (read_section(image, image->file.elf, SHT_SYMTAB, table))
+        return table;
+    size_t dynamic_count = table->count;
+    scoped(error) error = read_mini_debug_info(image, table);
+    if (error)
+        image->symbols_warning =
+            arena_format(&image->arena,
+                         "the .gnu_debugdata section of %s %s, so the names in it are not known; "
+                         "reinstall the file, or install its debug information",
+                         image->facts.path, error->message);
+    if (table->count == dynamic_count && image->facts.is_go)
         go_table_read(image, table);
     return table;
+}
+
+const char *image_symbols_warning(struct image *image)
+{
+    if (elf_file_find_section(&image->file, ".gnu_debugdata"))
+        own_symbols(image);
+    return image->symbols_warning;
+}
+
+bool image_has_local_names(struct image *image)
+{
+    vec_each (symbol, own_symbols(image))
+        if (symbol->type == STT_FUNC && symbol->binding == STB_LOCAL && !symbol->is_dynamic)
+            return true;
+    return symbols_of_debug_file(image)->count;
 }
 
 const struct symbol *image_own_symbols(struct image *image, size_t *count)
@@ -147,12 +198,11 @@ const struct symbol *image_own_symbols(struct image *image, size_t *count)
 const struct symbol_table *symbols_of_debug_file(struct image *image)
 {
     struct symbol_table *table = &image->debug_symbols;
-    if (table->is_read)
-        return table;
-    table->is_read = true;
-    const struct elf_file *file = debug_file_find(image);
-    if (file)
+    const struct elf_file *file = table->is_read ? NULL : debug_file_find(image);
+    if (file) {
+        table->is_read = true;
         read_section(image, file->elf, SHT_SYMTAB, table);
+    }
     return table;
 }
 

@@ -1,5 +1,7 @@
 #include "plan/job.h"
 
+#include "plan/downloads.h"
+
 #include <string.h>
 
 enum { MAX_PROBES = 1000000 }; // in one object
@@ -83,16 +85,20 @@ struct job job_start(struct plan *plan, struct image *image, bool is_main)
     map_each (entry, &plan->rules.store.objects)
         object_name_matches(entry->value, image);
     vec_push(&plan->images, (struct searched_image){image, values, is_main});
-    return (struct job){.image = image,
-                        .is_main = is_main,
-                        .values = values,
-                        .arena = &plan->arena,
-                        .rules = &plan->rules,
-                        .names = &plan->names};
+    struct job job = {.image = image,
+                      .is_main = is_main,
+                      .values = values,
+                      .arena = &plan->arena,
+                      .rules = &plan->rules,
+                      .names = &plan->names};
+    downloads_consider(plan, &job);
+    return job;
 }
 
 const struct object_plan *job_finish(struct plan *plan, struct job *job)
 {
+    if (image_symbols_warning(job->image))
+        job_note(job, "%s", image_symbols_warning(job->image));
     note_tallies(job);
     note_omissions(plan, job);
     vec_push(&plan->results, arena_copy(&plan->arena, &job->result, 1, sizeof job->result));

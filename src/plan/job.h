@@ -15,6 +15,8 @@ struct plan {
     struct searched_images images;
     vec(struct object_plan *) results;
     struct strings late_notes; // told with the unmatched patterns
+    struct map foreseen;       // patterns that match in a library that a program needs
+    size_t previewed_count;    // of the images, those that have been considered for that
 };
 
 // Something that holds for some probes, and gets one note for all of them.

@@ -2,6 +2,7 @@ sources += files(
   'classes.c',
   'compile.c',
   'context.c',
+  'downloads.c',
   'event_names.c',
   'function_probes.c',
   'instruction_probes.c',

@@ -23,6 +23,7 @@ void plan_free(struct plan *plan)
     vec_each (searched, &plan->images)
         values_free(searched->values);
     vec_fini(&plan->images);
+    map_fini(&plan->foreseen);
     event_names_fini(&plan->names);
     if (plan->declarations)
         declarations_free(plan->declarations);

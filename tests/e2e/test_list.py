@@ -7,6 +7,7 @@ from typing import Iterator
 
 import pytest
 from harness import PROGRAMS, Json, Workspace
+from harness.live import Servant, build
 
 
 @pytest.fixture(scope="module")
@@ -204,3 +205,13 @@ def test_refuses_what_it_cannot_open(work: Workspace) -> None:
     assert "not an ELF file" in work.graft("list", "notes.txt", status=1).stderr
     assert "no file, command or library" in work.graft("list", "no-such-thing", status=1).stderr
     assert "name a file" in work.graft("list", status=2).stderr
+
+
+def test_a_replaced_library_is_named(user_work: Workspace) -> None:
+    plugin = build(user_work, "one.so", "-shared", "-fPIC", source="plugin.c")
+    app = Servant(user_work, build(user_work, "app"))
+    app.do("1")
+    Path(shutil.copy(plugin, user_work / "new")).rename(plugin)
+    assert (f"graft: {plugin} (deleted) is not listed: its file has been deleted or replaced; "
+            "restart the process, or run graft as root\n"
+            ) in user_work.graft("list", "-p", app.pid, "plugged", status=1).stderr

@@ -34,6 +34,7 @@ static uint32_t number_of(struct session *session, const struct target *target,
     struct image *copy = NULL;
     if (number || !mapping || error_discard(maps_open_image(&target->maps, mapping, &copy)))
         return number;
+    image_download(copy); // now, since the thread that names frames must keep draining
     HOLD_RECORDER(&session->recorder);
     number = namer_add(&session->recorder.packer.namer, copy);
     map_put(numbers, (uintptr_t)loaded->object->image, (void *)(uintptr_t)number);

@@ -116,7 +116,8 @@ def test_only_a_regular_file_is_opened(work: Workspace, prepare: Callable) -> No
     pipe.unlink()
     os.mkfifo(pipe)
     work.run("strace", "-y", "-e", "trace=open,openat", "-o", "log", work.graft_path, "list",
-             "./app", "alpha", "plugged", env={"ASAN_OPTIONS": "detect_leaks=0"})  # that needs ptrace
+             "./app", "alpha", "plugged",
+             env={"ASAN_OPTIONS": "detect_leaks=0"})  # the leak checker needs ptrace too
     opens = [line for line in (work / "log").read_text().splitlines() if f"<{pipe}>" in line]
     assert opens and all("O_PATH" in line for line in opens)
 

@@ -2,6 +2,7 @@
 #include "image/internal.h"
 #include "image/mini_debug_info.h"
 
+#include <gelf.h>
 #include <string.h>
 
 // A symbol table as the file has it. No part need be aligned.
@@ -66,7 +67,8 @@ static void read_table(struct image *image, const struct raw_table *raw, struct 
 static bool read_section(struct image *image, Elf *elf, uint32_t type, struct symbol_table *table)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
+        GElf_Shdr copy; // the file's may be misaligned
+        const GElf_Shdr *header = gelf_getshdr(section, &copy);
         if (!header || header->sh_type != type)
             continue;
         Elf_Data *symbols = elf_rawdata(section, NULL);

@@ -20,7 +20,8 @@ enum agent_call {
     CALL_STAT = 1 << 6,
     CALL_SET_UP = 1 << 7, // the rest of what entering a process takes
     CALLS_ALL = (1 << 8) - 1,
-    CALLS_FILTER_SEEN = 1 << 8, // no call: the other bits come from reading a filter
+    CALLS_FILTER_SEEN = 1 << 8,   // no call: the other bits come from reading a filter
+    CALL_SURVEY_THREADS = 1 << 9, // only makes feeding LTTng quicker
     CALLS_TO_ENTER = CALL_MAP_DATA | CALL_MAP_CODE | CALL_SET_UP,
 };
 
@@ -111,6 +112,8 @@ static inline uint32_t calls_denied_by(const struct sock_filter *filter, size_t 
         {CALL_SET_UP, SYS_munmap, -1, 0},
         {CALL_SET_UP, SYS_flock, -1, 0},
         {CALL_SET_UP, SYS_close, -1, 0},
+        {CALL_SURVEY_THREADS, SYS_sigaltstack, -1, 0},
+        {CALL_SURVEY_THREADS, SYS_tgkill, -1, 0},
     };
     uint32_t denied = CALLS_FILTER_SEEN;
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)

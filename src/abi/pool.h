@@ -83,7 +83,11 @@ struct lane {
     uint64_t stack_floor;     // and known not to reach below here
     uint32_t call_count;      // for LTTng: see struct tracepoint_trailer
     uint8_t is_emitting;      // the thread is inside LTTng-UST
-    uint8_t unused[43];
+    uint8_t is_on_detour;     // these are agent/detour.h's
+    uint16_t last_spare_stack;
+    uint64_t own_stack_start, own_stack_end;
+    uint32_t own_stack_bytes;
+    uint8_t unused[20];
 };
 _Static_assert(sizeof(struct lane) == 128, "shared layout");
 

@@ -90,9 +90,10 @@ struct agent_settings {
     uint8_t asks_verdicts; // the tracer chooses among threads
     uint8_t reports_loads;
     uint8_t is_ended;
-    uint8_t feeds_lttng; // events go to the provider, and the buffers are only scratch space
-    uint8_t vectors;     // for cpu_call_outside()
-    uint8_t unused[6];
+    uint8_t feeds_lttng;   // events go to the provider, and the buffers are only scratch space
+    uint8_t vectors;       // for cpu_call_outside()
+    uint8_t holds_signals; // a handler must not run on a spare stack (agent/detour.h)
+    uint8_t unused[5];
     uint64_t ticks_per_ms;
     uint64_t vdso_clock;    // the address of clock_gettime
     uint64_t pid_namespace; // the tracer's
@@ -116,7 +117,8 @@ struct agent {
     uint64_t pid_namespace;
     uint8_t to_page[LAYOUT_PAGE_BYTES - 32];
 
-    uint64_t pool, buffers, records, side_stacks;
+    uint64_t pool, buffers, records;
+    uint64_t side_stacks; // for Go, the first one; for LTTng, a struct spare_stacks
     struct agent_settings settings;
     int64_t known_tid_offset;
     struct provider_link link;

@@ -8,6 +8,8 @@
 // Both change with any layout here, as the library outlives a session.
 #define PROVIDER_SONAME "libgraft-lttng.so.1"
 #define PROVIDER_SYMBOL "graft_provider"
+// A struct spare_stacks. A library that an earlier release left in the process has none.
+#define PROVIDER_STACKS_SYMBOL "graft_spare_stacks"
 
 // The events of one object. The runtime address of each row's probe follows, then the table.
 struct provider_offer {
@@ -53,6 +55,20 @@ struct provider_event {
 struct provider_events {
     uint64_t count;
     struct provider_event by_id[];
+};
+
+enum { SPARE_STACKS = 16384 };
+
+// See agent/spare_stack.h. Each has a cache line of its own.
+struct spare_stack {
+    _Alignas(64) uint64_t owner; // its vpid << 32 | vtid; 0 if the stack is free
+    uint64_t start, bytes;
+};
+_Static_assert(sizeof(struct spare_stack) == 64, "shared layout");
+
+struct spare_stacks {
+    uint32_t limit; // none from here on has ever been taken
+    struct spare_stack all[SPARE_STACKS];
 };
 
 // A thread's guard is 0, or where on its stack it called the provider, or this while it does so

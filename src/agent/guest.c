@@ -1,5 +1,6 @@
 #include "agent/guest.h"
 
+#include <asm/signal.h>
 #include <linux/mman.h>
 #include <linux/time.h>
 #include <linux/uio.h>
@@ -29,6 +30,20 @@ uint64_t guest_ticks(const struct agent *agent)
     struct timespec now = {0};
     ((int (*)(int, struct timespec *))agent->settings.vdso_clock)(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+
+void guest_hold_signals(uint64_t *mask_before)
+{
+    static const uint64_t held = ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) |
+                                   SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS));
+    cpu_syscall(SYS_rt_sigprocmask, SIG_BLOCK, (long)&held, (long)mask_before, sizeof held, 0, 0);
+}
+
+void guest_release_signals(const uint64_t *mask_before)
+{
+    cpu_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)mask_before, 0, sizeof *mask_before, 0, 0);
 }
 
 uint64_t guest_map_data(size_t size)

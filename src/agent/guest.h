@@ -47,6 +47,10 @@ void guest_copy(void *to, const void *from, size_t size);
 uint64_t guest_ticks(const struct agent *agent);
 uint64_t guest_thread_pointer(const struct agent *agent);
 
+// Holds back signals. Those of faults stay open: the kernel would kill a thread that blocks one.
+void guest_hold_signals(uint64_t *mask_before);
+void guest_release_signals(const uint64_t *mask_before);
+
 // Returns zeroed private memory, or 0.
 uint64_t guest_map_data(size_t size);
 

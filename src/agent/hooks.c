@@ -1,5 +1,6 @@
 #include "agent/hooks.h"
 
+#include "agent/detour.h"
 #include "agent/locking.h"
 #include "agent/provider.h"
 #include "agent/records.h"
@@ -96,6 +97,15 @@ static void before_protect(struct agent *agent, uint64_t start, uint64_t size, u
         main->end = 0;
 }
 
+static void before_alternate_stack(struct agent *agent, uint64_t description)
+{
+    if (!description || !agent->settings.feeds_lttng || (agent->settings.denied_calls & CALLS_ALL))
+        return;
+    struct lane *lane = thread_find_lane(agent);
+    if (lane)
+        detour_note_alternate_stack(agent, lane, description);
+}
+
 static void before_prctl(struct agent *agent, int option, uint64_t first, uint64_t second)
 {
     if (option == PR_SET_SECCOMP && first == SECCOMP_MODE_STRICT)
@@ -145,6 +155,9 @@ static void before_syscall(struct agent *agent, struct hit *hit)
     case SYS_mlockall:
         if (locking_lock_all(agent, (int)first))
             cpu_set_syscall_number(hit, SYS_sched_yield); // which returns 0
+        break;
+    case SYS_sigaltstack:
+        before_alternate_stack(agent, first);
         break;
     case SYS_exit_group:
         provider_drain(agent);

@@ -1,5 +1,6 @@
 #include "agent/provider.h"
 
+#include "agent/detour.h"
 #include "agent/request.h"
 
 #include <linux/close_range.h>
@@ -7,8 +8,6 @@
 #include <linux/time.h>
 
 enum {
-    OWN_STACK_BYTES = 32768, // no call to the provider takes more
-    GREETING_STACK_BYTES = 65536,
     DRAINING_NAPS = 5000,
     NAP_NS = 50000,
     BIND_NOW = 2,
@@ -18,21 +17,9 @@ enum {
 
 #define libc_call(link, name, type) ((type)(link)->libc.name)
 
-static uint64_t call_unseen(struct agent *agent, uint64_t function, uint64_t first,
-                            uint64_t second);
-
-// Setting up a thread takes LTTng-UST more stack than an event does, and the thread may have
-// little.
-static SELDOM bool greet_thread(struct agent *agent, const struct provider *provider)
-{
-    uint64_t stack = guest_map_data(GREETING_STACK_BYTES);
-    if (!stack)
-        return false;
-    call_unseen(agent, (uint64_t)cpu_call_on_stack, (uint64_t)provider->greet_thread,
-                stack + GREETING_STACK_BYTES);
-    cpu_syscall(SYS_munmap, (long)stack, GREETING_STACK_BYTES, 0, 0, 0, 0);
-    return true;
-}
+// Runs `function` so that the program can't tell. Fails for want of a stack.
+static SELDOM bool call_unseen(struct agent *agent, uint64_t function, uint64_t first,
+                               uint64_t second, uint64_t *result);
 
 bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit, uint8_t *payload,
                    uint32_t size)
@@ -48,29 +35,35 @@ bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit
     const int *is_enabled = load_acquire(&event->is_enabled);
     if (!is_enabled || !load_relaxed(is_enabled))
         return is_enabled;
-    if (!cpu_thread_word(provider->is_greeted_offset) && !greet_thread(agent, provider))
+    if (!cpu_thread_word(provider->is_greeted_offset) &&
+        !call_unseen(agent, (uint64_t)provider->greet_thread, 0, 0, NULL))
         return false;
 
     uint32_t call = hit->record ? ((const struct record *)hit->record)->call : 0;
     *(struct tracepoint_trailer *)(payload + size) = tracepoint_trailer(
         hit->frame, hit->id & RAW_TAIL_CALL, call, lane->vpid, (int32_t)lane->key);
-    uint64_t here = (uint64_t)&size;
+    struct detour detour;
+    if (!detour_begin(&detour, agent, lane, hit->frame))
+        return false;
     uint64_t guard = cpu_thread_load(provider->guard_offset);
-    int32_t error_number = cpu_thread_word(provider->errno_offset);
     // One that is not above this frame was left behind by a longjmp.
-    guard = guard - here <= OWN_STACK_BYTES ? guard : 0;
-    cpu_thread_store(provider->guard_offset, here);
+    if (guard <= hit->frame && detour_is_on_own_stack(lane, hit->frame))
+        guard = 0;
+    int32_t error_number = cpu_thread_word(provider->errno_offset);
+    cpu_thread_store(provider->guard_offset, hit->frame);
     store_relaxed(&lane->is_emitting, true);
     __atomic_signal_fence(__ATOMIC_SEQ_CST); // provider_drain() naps in place of a real one
     int unmarked = cpu_set_mark();
     if (!load_relaxed(&agent->link.is_exiting))
         cpu_call_outside((uint64_t)event->shape, (uint64_t)payload,
                          size + sizeof(struct tracepoint_trailer), event->address,
-                         (uint64_t)provider->emit, agent->settings.vectors);
+                         (uint64_t)provider->emit, agent->settings.vectors,
+                         spare_stack_top(detour.stack));
     cpu_restore_mark(unmarked);
     store_relaxed(&lane->is_emitting, guard != 0);
     cpu_thread_store(provider->guard_offset, guard);
     cpu_thread_store_word(provider->errno_offset, error_number);
+    detour_end(&detour, lane);
     return true;
 }
 
@@ -120,8 +113,9 @@ static char **add_home(const struct provider_link *link, char **environment)
     return longer;
 }
 
-static struct provider *load(struct provider_link *link)
+static struct provider *load(struct agent *agent)
 {
+    struct provider_link *link = &agent->link;
     void *handle = libc_call(link, dlopen, void *(*)(const char *, int))(PROVIDER_SONAME,
                                                                          BIND_NOW | ONLY_IF_LOADED);
     if (!handle) {
@@ -131,9 +125,12 @@ static struct provider *load(struct provider_link *link)
         handle = open_image(link);
         swap_atomic(variable, lent, own);
     }
-    struct provider *provider =
-        handle ? libc_call(link, dlsym, void *(*)(void *, const char *))(handle, PROVIDER_SYMBOL)
-               : NULL;
+    void *(*find)(void *, const char *) = libc_call(link, dlsym, void *(*)(void *, const char *));
+    struct provider *provider = handle ? find(handle, PROVIDER_SYMBOL) : NULL;
+    if (provider) {
+        uint64_t stacks = (uint64_t)find(handle, PROVIDER_STACKS_SYMBOL);
+        agent->side_stacks = stacks ? stacks : guest_map_data(sizeof(struct spare_stacks));
+    }
     const char *complaint = libc_call(link, dlerror, const char *(*)(void))();
     if (!provider)
         complain(link, complaint);
@@ -146,7 +143,7 @@ static void load_and_register(struct agent *agent)
     struct provider_link *link = &agent->link;
     const struct provider *provider = provider_get(agent);
     if (!provider)
-        provider = load(link);
+        provider = load(agent);
     if (provider) {
         cpu_thread_store(provider->guard_offset, PROVIDER_GUARD_ALL);
         const char *complaint = provider->take_offers(link);
@@ -157,23 +154,32 @@ static void load_and_register(struct agent *agent)
     link->is_loading = false;
 }
 
-// Runs `function` so that the program can't tell.
-static uint64_t call_unseen(struct agent *agent, uint64_t function, uint64_t first, uint64_t second)
+static bool call_unseen(struct agent *agent, uint64_t function, uint64_t first, uint64_t second,
+                        uint64_t *result)
 {
     uint64_t all = UINT64_MAX, mask = 0;
     cpu_syscall(SYS_rt_sigprocmask, SET_MASK, (long)&all, (long)&mask, sizeof mask, 0, 0);
+    uint64_t stack = spare_stack_map(SPARE_STACK_BYTES, 0);
+    if (!stack) {
+        guest_release_signals(&mask);
+        return false;
+    }
     const struct provider *provider = provider_get(agent);
     int64_t errno_offset = provider ? provider->errno_offset : agent->settings.errno_offset;
     int32_t error_number = cpu_thread_word(errno_offset);
     if (provider)
         cpu_thread_store(provider->guard_offset, PROVIDER_GUARD_ALL);
-    uint64_t result = cpu_call_outside(first, second, 0, 0, function, agent->settings.vectors);
+    uint64_t returned = cpu_call_outside(first, second, 0, 0, function, agent->settings.vectors,
+                                         stack + SPARE_STACK_BYTES);
+    if (result)
+        *result = returned;
+    spare_stack_unmap(stack, SPARE_STACK_BYTES);
     if ((provider = provider_get(agent)))
         cpu_thread_store(provider->guard_offset, 0);
     if (errno_offset)
         cpu_thread_store_word(errno_offset, error_number);
-    cpu_syscall(SYS_rt_sigprocmask, SET_MASK, (long)&mask, 0, sizeof mask, 0, 0);
-    return result;
+    guest_release_signals(&mask);
+    return true;
 }
 
 // From here on, loading a library is as safe as in any constructor. That one does no harm twice.
@@ -195,7 +201,10 @@ void provider_start(struct agent *agent, const struct hit *hit)
         return;
     if (link->newest_offer || agent->settings.reports_loads) {
         link->is_loading = true;
-        call_unseen(agent, (uint64_t)start_libc_and_load, (uint64_t)agent, (uint64_t)hit);
+        if (!call_unseen(agent, (uint64_t)start_libc_and_load, (uint64_t)agent, (uint64_t)hit,
+                         NULL))
+            complain(link, "there is no memory for a stack to load it on");
+        link->is_loading = false;
     }
     request_send(agent, thread_identify(agent), REQUEST_PROVIDED, 0, 0);
     store_release(&link->is_starting, false);
@@ -206,7 +215,7 @@ void provider_update(struct agent *agent)
 {
     if (provider_get(agent) && agent->link.newest_offer != agent->link.taken_offer &&
         !(agent->settings.denied_calls & CALLS_ALL))
-        call_unseen(agent, (uint64_t)load_and_register, (uint64_t)agent, 0);
+        call_unseen(agent, (uint64_t)load_and_register, (uint64_t)agent, 0, NULL);
 }
 
 // A thread of its own may wait for any lock, and for a session daemon that hangs.
@@ -234,7 +243,9 @@ long provider_spawn(struct agent *const *agent)
 {
     if (!provider_get(*agent))
         (*agent)->link.is_loading = true;
-    return (long)call_unseen(*agent, (uint64_t)create_thread, (uint64_t)*agent, 0);
+    uint64_t failure = ENOMEM;
+    call_unseen(*agent, (uint64_t)create_thread, (uint64_t)*agent, 0, &failure);
+    return (long)failure;
 }
 
 void provider_note_confinement(const struct agent *agent)

@@ -2,18 +2,23 @@
 #include "agent/lttng/library.h"
 
 #include "agent/lttng/tracepoints.h"
+#include "agent/spare_stack.h"
 
 #include <lttng/urcu/urcu-ust.h>
 #include <lttng/ust-fork.h>
 #include <lttng/ust-thread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 THREAD_LOCAL uint64_t guard;
 THREAD_LOCAL int32_t is_greeted;
 static THREAD_LOCAL bool has_told_fork;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static sigset_t mask_before_fork;
+static sigset_t all_signals;
+static THREAD_LOCAL uint64_t mask_before_fork, forking_thread;
+
+EXPORTED struct spare_stacks graft_spare_stacks;
 
 // Threads read the list without a lock, so one that is outgrown stays.
 static struct provider_events *reach_id(uint32_t id)
@@ -66,48 +71,84 @@ static void greet_thread(void)
     is_greeted = true;
 }
 
+static uint64_t identify_thread(void)
+{
+    return spare_stack_owner((int32_t)cpu_syscall(SYS_getpid, 0, 0, 0, 0, 0, 0),
+                             (int32_t)cpu_syscall(SYS_gettid, 0, 0, 0, 0, 0, 0));
+}
+
+// Signals must be blocked.
+static void call_guarded(void (*function)(void))
+{
+    uint64_t outer_guard = guard;
+    guard = PROVIDER_GUARD_ALL;
+    struct spare_stack *stack = spare_stack_take(&graft_spare_stacks, identify_thread(),
+                                                 SPARE_STACK_BYTES, SPARE_STACK_MAY_MAP);
+    cpu_call_outside(0, 0, 0, 0, (uintptr_t)function, 0, spare_stack_top(stack));
+    spare_stack_release(stack);
+    guard = outer_guard;
+}
+
+// By the bare system call, since libc's function may be traced.
+static void change_mask(int how, const void *mask, uint64_t *before)
+{
+    cpu_syscall(SYS_rt_sigprocmask, how, (long)mask, (long)before, sizeof *before, 0, 0);
+}
+
+static void tell_of_fork(void)
+{
+    greet_thread(); // or an event inside fork() would wait for a lock taken here
+    pthread_mutex_lock(&lock);
+    lttng_ust_before_fork(&(sigset_t){0});
+}
+
+static void tell_parent(void)
+{
+    lttng_ust_after_fork_parent(&all_signals);
+    pthread_mutex_unlock(&lock);
+}
+
+static void tell_child(void)
+{
+    lttng_ust_after_fork_child(&all_signals);
+    pthread_mutex_unlock(&lock);
+}
+
+// Signals stay blocked until the fork is over.
 static void before_fork(void)
 {
     if (!(has_told_fork = !graft_provider.is_confined))
         return;
-    guard = PROVIDER_GUARD_ALL;
-    greet_thread(); // or an event inside fork() would wait for a lock taken here
-    pthread_mutex_lock(&lock);
-    lttng_ust_before_fork(&mask_before_fork);
-    guard = 0;
-}
-
-// Signals stay blocked for as long as the guard is up.
-static void after_fork(void (*tell)(sigset_t *mask))
-{
-    if (!has_told_fork)
-        return;
-    guard = PROVIDER_GUARD_ALL;
-    sigset_t all, own = mask_before_fork;
-    sigfillset(&all);
-    tell(&all);
-    pthread_mutex_unlock(&lock);
-    guard = (uintptr_t)&all;
-    pthread_sigmask(SIG_SETMASK, &own, NULL);
-    guard = 0;
+    change_mask(SIG_BLOCK, &all_signals, &mask_before_fork);
+    forking_thread = identify_thread();
+    call_guarded(tell_of_fork);
 }
 
 static void after_fork_in_parent(void)
 {
-    after_fork(lttng_ust_after_fork_parent);
+    if (!has_told_fork)
+        return;
+    call_guarded(tell_parent);
+    change_mask(SIG_SETMASK, &mask_before_fork, NULL);
 }
 
 static void after_fork_in_child(void)
 {
-    after_fork(lttng_ust_after_fork_child);
+    if (!has_told_fork)
+        return;
+    spare_stack_release_others(&graft_spare_stacks, forking_thread, identify_thread());
+    call_guarded(tell_child);
+    change_mask(SIG_SETMASK, &mask_before_fork, NULL);
 }
 
 static const char *take_offers(struct provider_link *link)
 {
     static bool has_begun;
     pthread_mutex_lock(&lock);
-    if (!has_begun && !link->program_tells_forks)
+    if (!has_begun && !link->program_tells_forks) {
+        sigfillset(&all_signals);
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    }
     if (!has_begun)
         farewell_start();
     has_begun = true;

@@ -4,10 +4,13 @@ lttng_ust = dependency('lttng-ust', version: '>= 2.13', required: get_option('lt
 provider_file = '/dev/null'
 if lttng_ust.found()
   provider_file = custom_target('provider.so', output: 'provider.bin',
-    input: ['describe.c', 'descriptors.c', 'emit.c', 'farewell.c', 'library.c', 'lodging.c'],
-    depend_files: ['library.h', 'tracepoints.h', '../../abi/provider.h', '../../abi/tracepoints.h'],
+    input: ['describe.c', 'descriptors.c', 'emit.c', 'farewell.c', 'library.c', 'lodging.c',
+            '../spare_stack.c', '..' / agent_arch / 'outside.S'],
+    depend_files: ['library.h', 'tracepoints.h', '../../abi/provider.h', '../../abi/tracepoints.h',
+                   '../spare_stack.h', '../guest.h', '..' / agent_arch / 'cpu.h'],
     command: [cc.cmd_array(), strict, '-Wall', '-Wextra', '-Werror', '-std=gnu11', '-O2', '-s',
               '-D_GNU_SOURCE', '-I' + meson.project_source_root() / 'src',
+              '-I' + meson.current_source_dir() / '..' / agent_arch,
               '-I' + lttng_ust.get_variable('includedir'), '-L' + lttng_ust.get_variable('libdir'),
               '-shared', '-fPIC', '-fno-plt', '-fvisibility=hidden', '@INPUT@', '-o', '@OUTPUT@',
               '-Wl,-soname,libgraft-lttng.so.1,-z,now,-z,initfirst,-z,nodelete,-z,defs',

@@ -238,6 +238,7 @@ bool loader_has_library(void)
 
 void loader_each_fixed(loader_visitor *visit, void *argument)
 {
+    HOLD_SIGNALS;
     process_call_out(run_errand, &(struct errand){NULL, visit, argument, loader.first});
 }
 

@@ -3,6 +3,7 @@
 #include "agent/shim/loader.h"
 #include "agent/shim/output.h"
 #include "agent/shim/weak.h"
+#include "agent/spare_stack.h"
 
 #include <linux/mman.h>
 #include <linux/prctl.h>
@@ -17,6 +18,7 @@ struct process process;
 PER_THREAD bool process_is_calling_out;
 
 static uint64_t generations;
+static struct spare_stacks stacks;
 
 // `environ` is not set until the C library has started, but the kernel left it all on the stack.
 static void read_start_up_stack(struct launch *launch)
@@ -112,6 +114,17 @@ int32_t process_meet_thread(void)
     return tid;
 }
 
+// None where signals can't be held: a handler must not run there.
+static struct spare_stack *take_stack(void)
+{
+    enum { ANY_THREAD = 1 };
+    if (!process_may(CALL_HOLD_SIGNALS))
+        return NULL;
+    bool may_map = process_may(CALLS_FILTER_SEEN | CALL_MAP_DATA);
+    return spare_stack_take(&stacks, ANY_THREAD, SPARE_STACK_BYTES,
+                            may_map ? SPARE_STACK_MAY_MAP : 0);
+}
+
 void process_call_out(void (*function)(void *), void *argument)
 {
     int64_t offset = process.agent.settings.errno_offset;
@@ -120,7 +133,9 @@ void process_call_out(void (*function)(void *), void *argument)
     int saved = *error;
     bool was_calling_out = process_is_calling_out;
     process_is_calling_out = true;
-    graft_shim_call_foreign(function, argument, process.cpu);
+    struct spare_stack *stack = take_stack();
+    graft_shim_call_foreign(function, argument, process.cpu, spare_stack_top(stack));
+    spare_stack_release(stack);
     process_is_calling_out = was_calling_out;
     *error = saved;
 }

@@ -50,5 +50,6 @@ static inline bool process_may(enum agent_call call)
 // While this is set, calls come from code that the shim has called, and are only forwarded.
 extern PER_THREAD bool process_is_calling_out;
 
-// Runs code that is not the shim's own. It may use any register, errno, and traced functions.
+// Runs code that is not the shim's own, on a spare stack. It may use any register, errno, and
+// traced functions. Signals must be held.
 void process_call_out(void (*function)(void *), void *argument);

@@ -19,13 +19,37 @@ void output_start(const struct launch *launch)
     (void)launch;
 }
 
+static PER_THREAD uint64_t mask_before_fork;
+
+static void before_fork(void)
+{
+    mask_before_fork = system_hold_signals();
+    process_call_out(ust_before_fork, NULL);
+}
+
+static void after_fork(bool is_child)
+{
+    process_call_out(ust_after_fork, &is_child);
+    system_release_signals(&mask_before_fork);
+}
+
+static void in_parent(void)
+{
+    after_fork(false);
+}
+
+static void in_child(void)
+{
+    after_fork(true);
+}
+
 static bool is_registered;
 
 static void register_once(void *unused)
 {
     (void)unused;
     if (swap_atomic(&is_registered, false, true))
-        ust_register();
+        ust_register(before_fork, in_parent, in_child);
 }
 
 void output_construct(void)
@@ -36,8 +60,10 @@ void output_construct(void)
 // The library's constructors run before the shim's. An allocator is called too early for this.
 static SELDOM void register_early(void)
 {
-    if (!loader.library || !loader_find_symbol(loader.library, "malloc", NULL))
-        process_call_out(register_once, NULL);
+    if (loader.library && loader_find_symbol(loader.library, "malloc", NULL))
+        return;
+    HOLD_SIGNALS;
+    process_call_out(register_once, NULL);
 }
 
 void output_stock_up(void)

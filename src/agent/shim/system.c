@@ -71,18 +71,16 @@ void system_nap(void)
 
 uint64_t system_hold_signals(void)
 {
-    uint64_t held = ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) |
-                      SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS));
     uint64_t before = NOT_HELD;
     if (process_may(CALL_HOLD_SIGNALS))
-        system_call(rt_sigprocmask, SIG_BLOCK, &held, &before, sizeof held);
+        guest_hold_signals(&before);
     return before;
 }
 
 void system_release_signals(const uint64_t *mask)
 {
     if (*mask != NOT_HELD)
-        system_call(rt_sigprocmask, SIG_SETMASK, mask, 0, sizeof *mask);
+        guest_release_signals(mask);
 }
 
 static const char *explain(long cause, char *room)

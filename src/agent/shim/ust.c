@@ -40,22 +40,19 @@ bool ust_is_own_code(const void *address)
     return false;
 }
 
-static void before_fork(void)
+void ust_before_fork(void *unused)
 {
+    (void)unused;
     lttng_ust_before_fork(&mask_before_fork);
 }
 
-static void in_parent(void)
+void ust_after_fork(void *is_child)
 {
-    lttng_ust_after_fork_parent(&mask_before_fork);
+    (*(bool *)is_child ? lttng_ust_after_fork_child
+                       : lttng_ust_after_fork_parent)(&mask_before_fork);
 }
 
-static void in_child(void)
-{
-    lttng_ust_after_fork_child(&mask_before_fork);
-}
-
-void ust_register(void)
+void ust_register(void (*before_fork)(void), void (*in_parent)(void), void (*in_child)(void))
 {
     const struct tracepoint_shape **made = calloc(graft_shim_tracepoints->row_count, sizeof *made);
     if (!made || !tracepoints_register(graft_shim_tracepoints, made)) {

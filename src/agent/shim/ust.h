@@ -6,7 +6,11 @@
 // Generated; a row's index is its event's id.
 extern const struct tracepoint_table *const graft_shim_tracepoints;
 
-void ust_register(void);
+// The fork handlers must call the two that follow.
+void ust_register(void (*before_fork)(void), void (*in_parent)(void), void (*in_child)(void));
+void ust_before_fork(void *unused);
+// Takes a bool.
+void ust_after_fork(void *is_child);
 
 // These two use general registers alone, and call nothing.
 bool ust_is_own_code(const void *address);

@@ -104,12 +104,37 @@ static inline void cpu_thread_store(int64_t offset, uint64_t value)
     __asm__ volatile("mov %0, %%fs:(%1)" : : "r"(value), "r"(offset) : "memory");
 }
 
+// For glibc and musl.
+static inline uint64_t cpu_own_thread_pointer(void)
+{
+    uint64_t pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
+// Finds the stack of a thread that glibc has started, unless it has more than `most_bytes`. The
+// thread's control block lies at its top, and has its start and size in two adjacent words.
+static inline bool cpu_find_thread_stack(uint64_t most_bytes, uint64_t *start, uint64_t *end)
+{
+    enum { FIRST_WORD = 0x600 / 8, LAST_WORD = 0x7f0 / 8, MOST_ABOVE = 2 * CPU_PAGE_BYTES };
+    uint64_t pointer = cpu_own_thread_pointer();
+    const uint64_t *block = (const uint64_t *)pointer;
+    for (const uint64_t *word = block + FIRST_WORD; word <= block + LAST_WORD; word++) {
+        if (word[0] < pointer && word[1] <= most_bytes &&
+            word[0] + word[1] - pointer < MOST_ABOVE) {
+            *start = word[0];
+            *end = pointer;
+            return true;
+        }
+    }
+    return false;
+}
+
 // Calls code that is not the agent's, and keeps the vector registers. `vectors` is host_vectors().
+// Both happen on the stack that ends at `top`; if that is 0, on the caller's.
 __attribute__((visibility("hidden"))) uint64_t cpu_call_outside(uint64_t a, uint64_t b, uint64_t c,
                                                                 uint64_t d, uint64_t function,
-                                                                unsigned vectors);
-
-__attribute__((visibility("hidden"))) void cpu_call_on_stack(void (*function)(void), uint64_t top);
+                                                                unsigned vectors, uint64_t top);
 
 // A mark on the thread that calls leave alone, and that a signal handler starts without: a bit of
 // the x87 control word that has had no meaning since the 387.

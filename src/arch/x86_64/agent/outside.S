@@ -1,6 +1,6 @@
     .intel_syntax noprefix
 
-// uint64_t cpu_call_outside(a, b, c, d, function, vectors)
+// uint64_t cpu_call_outside(a, b, c, d, function, vectors, top)
 //
 // Calls ordinary code, and keeps every vector and mask register. That takes a tenth of the time of
 // xsavec. Upper halves that were zero are cleared again and not loaded, since dirty ones would slow
@@ -22,13 +22,29 @@
     .endr
 .endm
 
+.macro return
+    .cfi_remember_state
+    leave
+    .cfi_def_cfa rsp, 8
+    .cfi_restore rbp
+    ret
+    .cfi_restore_state
+.endm
+
     .text
     .globl cpu_call_outside
     .hidden cpu_call_outside
     .type cpu_call_outside, @function
 cpu_call_outside:
+    .cfi_startproc
     push rbp
+    .cfi_adjust_cfa_offset 8
+    .cfi_offset rbp, -16
     mov rbp, rsp
+    .cfi_def_cfa_register rbp
+    mov rax, [rbp + 16]
+    test rax, rax
+    cmovnz rsp, rax
     and rsp, -64
     cmp r9d, VECTORS_AVX
     ja .Lavx512
@@ -37,8 +53,7 @@ cpu_call_outside:
     save movaps, xmm, 16, 0, LOW
     call r8
     load movaps, xmm, 16, 0, LOW
-    leave
-    ret
+    return
 
 .Lavx:
     sub rsp, 16 * 32
@@ -53,12 +68,10 @@ cpu_call_outside:
     call r8
     vzeroupper
     load vmovaps, xmm, 32, 0, LOW
-    leave
-    ret
+    return
 1:  call r8
     load vmovaps, ymm, 32, 0, LOW
-    leave
-    ret
+    return
 
 .Lavx512:
     sub rsp, 8 * 8
@@ -94,19 +107,7 @@ cpu_call_outside:
 2:  load vmovaps, zmm, 64, 16, HIGH
     add rsp, 16 * 64
     load kmovq, k, 8, 0, MASKS
-    leave
-    ret
-
-// cpu_call_on_stack(function, top)
-    .globl cpu_call_on_stack
-    .hidden cpu_call_on_stack
-    .type cpu_call_on_stack, @function
-cpu_call_on_stack:
-    push rbp
-    mov rbp, rsp
-    mov rsp, rsi
-    call rdi
-    leave
-    ret
+    return
+    .cfi_endproc
 
     .section .note.GNU-stack, "", @progbits

@@ -125,7 +125,8 @@ leave_call:
     ret
     .cfi_endproc
 
-// void graft_shim_call_foreign(void (*function)(void *), void *argument, struct cpu_state state)
+// void graft_shim_call_foreign(void (*function)(void *), void *argument, struct cpu_state state,
+//                              uint64_t top)
 #define XSAVE_HEADER_AT 512
     private graft_shim_call_foreign
     .cfi_startproc
@@ -135,6 +136,8 @@ leave_call:
     mov rbp, rsp
     .cfi_def_cfa_register rbp
     push rcx // the components, or 0 without XSAVE
+    test r8, r8
+    cmovnz rsp, r8
     sub rsp, rdx
     and rsp, -64
     mov eax, ecx

@@ -23,8 +23,10 @@ struct cpu_state {
 
 // From shim.S.
 extern const char graft_shim_thunks[], graft_shim_thunks_end[];
-// Calls code that may use any register, and keeps them all.
-void graft_shim_call_foreign(void (*function)(void *), void *argument, struct cpu_state state);
+// Calls code that may use any register, and keeps them all. Both happen on the stack that ends at
+// `top`; if that is 0, on the caller's.
+void graft_shim_call_foreign(void (*function)(void *), void *argument, struct cpu_state state,
+                             uint64_t top);
 
 enum { CPU_YMM_COMPONENT = 1 << 2, CPU_ZMM_COMPONENT = 1 << 6 };
 
@@ -69,13 +71,6 @@ static inline void cpu_save_wide(struct hit *hit, unsigned wanted, struct cpu_st
                          :
                          : "r"(hit->registers + SHIM_X87_AT)
                          : "memory");
-}
-
-static inline uint64_t cpu_own_thread_pointer(void)
-{
-    uint64_t pointer;
-    __asm__("mov %%fs:0, %0" : "=r"(pointer));
-    return pointer;
 }
 
 // One of a function's first four integer arguments.

@@ -1,0 +1,70 @@
+// Takes a thread to a spare stack for one event, so that its signal handlers are no worse off.
+//
+// Blocking signals takes two system calls and a lock that all threads share. So a thread that comes
+// from its own stack leaves them open, and takes a spare stack that is larger than its own: a
+// handler runs there, and may call traced functions, unwind or never return.
+//
+// From any other place signals are held. A coroutine's stack has an unknown size. Off an alternate
+// stack, the kernel would take that for free and put the next signal over the frames in it.
+//
+// A stack that a handler has left stays taken until its thread is dead, since the handler may be
+// resumed. That thread holds signals from then on, so it abandons no second one.
+#pragma once
+
+#include "agent/spare_stack.h"
+
+struct detour {
+    struct spare_stack *stack;
+    bool holds_signals;
+    uint64_t mask; // as it was, if it does
+};
+
+static inline bool detour_is_on_own_stack(const struct lane *lane, uint64_t frame)
+{
+    return frame >= lane->own_stack_start && frame < lane->own_stack_end;
+}
+
+bool detour_begin_slowly(struct detour *detour, const struct agent *agent, struct lane *lane,
+                         uint64_t frame);
+
+static inline uint64_t detour_owner(const struct lane *lane)
+{
+    return spare_stack_owner(lane->vpid, (int32_t)lane->key);
+}
+
+static inline uint64_t detour_open_bytes(const struct lane *lane)
+{
+    return (uint64_t)lane->own_stack_bytes + SPARE_STACK_BYTES;
+}
+
+// `frame` is the program's stack pointer. Fails if there is no stack to be had.
+static inline bool detour_begin(struct detour *detour, const struct agent *agent, struct lane *lane,
+                                uint64_t frame)
+{
+    if (detour_is_on_own_stack(lane, frame) && !lane->is_on_detour &&
+        !agent->settings.holds_signals) {
+        struct spare_stacks *stacks = (struct spare_stacks *)agent->side_stacks;
+        detour->stack = &stacks->all[lane->last_spare_stack % SPARE_STACKS];
+        detour->holds_signals = false;
+        store_relaxed(&lane->is_on_detour, true);
+        if (spare_stack_try(detour->stack, detour_owner(lane), detour_open_bytes(lane))) {
+            if (detour->stack->start < frame)
+                return true;
+            spare_stack_release(detour->stack);
+        }
+        store_release(&lane->is_on_detour, false);
+    }
+    return detour_begin_slowly(detour, agent, lane, frame);
+}
+
+static inline void detour_end(const struct detour *detour, struct lane *lane)
+{
+    spare_stack_release(detour->stack);
+    if (detour->holds_signals)
+        guest_release_signals(&detour->mask);
+    else
+        store_release(&lane->is_on_detour, false);
+}
+
+// Before sigaltstack(), with its first argument. The new stack may be a part of the thread's own.
+void detour_note_alternate_stack(const struct agent *agent, struct lane *lane, uint64_t argument);

@@ -57,11 +57,11 @@ struct provider_events {
     struct provider_event by_id[];
 };
 
-enum { SPARE_STACKS = 16384 };
+enum { SPARE_STACKS = 4096, SPARE_STACK_TAKEN = 1 << 30 };
 
 // See agent/spare_stack.h. Each has a cache line of its own.
 struct spare_stack {
-    _Alignas(64) uint64_t owner; // its vpid << 32 | vtid; 0 if the stack is free
+    _Alignas(64) uint64_t owner; // vpid << 32 | SPARE_STACK_TAKEN | vtid; 0 if it is free
     uint64_t start, bytes;
 };
 _Static_assert(sizeof(struct spare_stack) == 64, "shared layout");

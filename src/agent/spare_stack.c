@@ -7,7 +7,7 @@
 #define BELOW_OTHER_MAPPINGS (1ULL << 40)
 #define PLACE_BYTES (1ULL << 28)
 
-enum { STACKS_PER_PROCESSOR = 64 };
+enum { STACKS_PER_PROCESSOR = 16 };
 
 uint64_t spare_stack_map(uint64_t bytes, uint64_t place)
 {
@@ -48,7 +48,8 @@ static bool enlarge(struct spare_stacks *stacks, struct spare_stack *stack, uint
 static bool is_dead_sibling(uint64_t other, uint64_t owner)
 {
     return other >> 32 == owner >> 32 &&
-           cpu_syscall(SYS_tgkill, (long)(other >> 32), (int32_t)other, 0, 0, 0, 0) == -ESRCH;
+           cpu_syscall(SYS_tgkill, (long)(other >> 32), (long)(other % SPARE_STACK_TAKEN), 0, 0, 0,
+                       0) == -ESRCH;
 }
 
 // Each processor looks in another place first, so that running threads keep out of each other's

@@ -21,9 +21,10 @@ static inline uint64_t spare_stack_top(const struct spare_stack *stack)
     return stack ? stack->start + stack->bytes : 0;
 }
 
+// Never 0: the ids come from a lane, which a detach may wipe in the middle of an event.
 static inline uint64_t spare_stack_owner(int32_t vpid, int32_t vtid)
 {
-    return (uint64_t)vpid << 32 | (uint32_t)vtid;
+    return (uint64_t)vpid << 32 | SPARE_STACK_TAKEN | (uint32_t)vtid;
 }
 
 static inline void spare_stack_release(struct spare_stack *stack)

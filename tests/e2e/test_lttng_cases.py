@@ -9,8 +9,7 @@ from harness.lttng import Lttng
 
 REFUSED = re.compile(r"musl|-static(?!-libgcc)|go_stack_growth|link_no_libc")
 # A compiled-in tracepoint would do them the same harm.
-RULED_OUT = {"seccomp_strict", "signal_backtrace_each_instruction", "signal_longjmp_storm",
-             "signal_longjmp_each_instruction", "signal_stack_overflow",
+RULED_OUT = {"seccomp_strict", "signal_longjmp_storm", "signal_longjmp_each_instruction",
              "signal_throws_each_instruction", "thread_cancel_async", "lock_all_memory"}
 # They run unharmed, and graft says that events are missing.
 INCOMPLETE = {"clone_raw", "exec_other_linkage", "seccomp_allow_list", "seccomp_then_dlopen",

@@ -10,7 +10,7 @@ from harness.shim import build_library, build_shim, link_to, run_shimmed
 # fit in it beside the probe's own.
 ROOM_BYTES = 1024
 SHIM_ROOM_BYTES = 2048
-FORK_ROOM_BYTES = 1536
+FORK_ROOM_BYTES = 2048
 
 
 def record(work: Workspace, *words: object, flags: tuple[str, ...] = ()) -> int:
@@ -19,12 +19,11 @@ def record(work: Workspace, *words: object, flags: tuple[str, ...] = ()) -> int:
     return int(work.record("--lttng", "-f", "work", "--", program, *words).stdout)
 
 
-@pytest.mark.parametrize("words, calls", [
-    (("brink", ROOM_BYTES), 5), (("fork", FORK_ROOM_BYTES), 2), (("deep",), 4), (("nested",), 5),
-    (("unwind",), 2), (("churn",), 203)], ids=lambda value: str(value[0]) if type(value) is tuple
-    else "")
-def test_every_call_is_recorded(lttng: Lttng, words: tuple[object, ...], calls: int) -> None:
-    assert record(lttng.work, *words) == calls
+@pytest.mark.parametrize("hazard, room_bytes, calls", [
+    ("brink", ROOM_BYTES, 5), ("fork", FORK_ROOM_BYTES, 2), ("deep", 0, 4), ("nested", 0, 5),
+    ("unwind", 0, 2), ("churn", 0, 203), ("crowd", 0, 1 + 16 * 2000)])
+def test_every_call_is_recorded(lttng: Lttng, hazard: str, room_bytes: int, calls: int) -> None:
+    assert record(lttng.work, hazard, room_bytes) == calls
     row, = lttng.work.report()["functions"]
     assert (row["calls"], row["returns"]) == (calls, calls)
 

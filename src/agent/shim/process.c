@@ -117,11 +117,10 @@ int32_t process_meet_thread(void)
 // None where signals can't be held: a handler must not run there.
 static struct spare_stack *take_stack(void)
 {
-    enum { ANY_THREAD = 1 };
     if (!process_may(CALL_HOLD_SIGNALS))
         return NULL;
     bool may_map = process_may(CALLS_FILTER_SEEN | CALL_MAP_DATA);
-    return spare_stack_take(&stacks, ANY_THREAD, SPARE_STACK_BYTES,
+    return spare_stack_take(&stacks, SPARE_STACK_TAKEN, SPARE_STACK_BYTES,
                             may_map ? SPARE_STACK_MAY_MAP : 0);
 }
 

@@ -17,15 +17,18 @@
 enum { PAGE = 4096, MIB = 1 << 20 };
 
 static long calls;
-static __thread int signal_in_event;
+static __thread volatile int signal_in_event, is_signalling;
 static __thread sigjmp_buf escape;
 
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     int number = signal_in_event;
     signal_in_event = 0;
-    if (number)
+    if (number) {
+        is_signalling = 1;
         syscall(SYS_tgkill, getpid(), gettid(), number);
+        is_signalling = 0;
+    }
     return (int)syscall(SYS_clock_gettime, clock, now);
 }
 
@@ -123,6 +126,7 @@ static void *fork_at_brink(void *unused)
 
 static void use_much_stack(int number)
 {
+    CHECK(is_signalling); // the signal did not have to wait
     volatile char ballast[40 * MIB];
     for (size_t i = sizeof ballast; i; i -= PAGE)
         ballast[i - 1] = 1;
@@ -167,6 +171,7 @@ static void *outermost;
 
 static void find_outermost(int number)
 {
+    CHECK(is_signalling || !number);
     void *frames[64];
     void *last = frames[backtrace(frames, 64) - 1];
     CHECK(!outermost || last == outermost);
@@ -175,6 +180,7 @@ static void find_outermost(int number)
 
 static void leave_event(int number)
 {
+    is_signalling = 0;
     siglongjmp(escape, 1);
 }
 
@@ -219,6 +225,31 @@ static void churn(void *(*function)(void *))
     CHECK(count_mappings() - before < 20);
 }
 
+// The other threads make events while this one is in the middle of its own.
+static void yield_with_canary(int number)
+{
+    volatile pid_t canary = gettid();
+    sched_yield();
+    CHECK(canary == gettid());
+}
+
+static void *call_and_yield(void *unused)
+{
+    for (int i = 0; i < 2000; i++)
+        call_with_signal(i % 100 ? 0 : SIGUSR1);
+    return unused;
+}
+
+static void crowd(void)
+{
+    pthread_t threads[16];
+    handle(SIGUSR1, yield_with_canary, 0);
+    for (int i = 0; i < 16; i++)
+        CHECK(pthread_create(&threads[i], NULL, call_and_yield, NULL) == 0);
+    for (int i = 0; i < 16; i++)
+        pthread_join(threads[i], NULL);
+}
+
 static void expect_own_stack(int number)
 {
     CHECK((size_t)((char *)__builtin_frame_address(0) - own_floor()) < MIB);
@@ -250,6 +281,8 @@ int main(int count, char **words)
         call_with_signal(SIGUSR1);
     } else if (!strcmp(words[1], "churn")) {
         churn(call_twice);
+    } else if (!strcmp(words[1], "crowd")) {
+        crowd();
     } else if (!strcmp(words[1], "abandon")) {
         churn(abandon_events);
     } else if (!strcmp(words[1], "collector")) {

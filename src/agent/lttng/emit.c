@@ -192,7 +192,10 @@ void tracepoints_probe(struct lttng_ust_event_common *event, const struct tracep
         if (!CMM_ACCESS_ONCE(channel->session->active) || !CMM_ACCESS_ONCE(channel->enabled))
             return;
     }
-    if (!CMM_ACCESS_ONCE(event->enabled))
+    // A later LTTng-UST may bring other types, whose `child` is something else: 2.14 can be built
+    // with counters.
+    if ((!is_recorder && event->type != LTTNG_UST_EVENT_TYPE_NOTIFIER) ||
+        !CMM_ACCESS_ONCE(event->enabled))
         return;
     if (is_recorder && !CMM_ACCESS_ONCE(event->eval_filter))
         record(event->child, call, &probe);

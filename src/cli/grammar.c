@@ -2,6 +2,7 @@
 
 #include "cli/tracing.h"
 #include "plan/pattern.h"
+#include "plan/syntax.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -135,6 +136,32 @@ static struct error *check_event_name(const char *name)
     return NULL;
 }
 
+static bool is_condition(const struct node *root, const char *text)
+{
+    if (root->kind == NODE_ALL || root->kind == NODE_ANY || *text == '$')
+        return true;
+    if (root->kind == NODE_UNARY)
+        return *root->text == '!';
+    // Globs for templates can pass for `<` and `>`, as in `*<*int*>*sort`.
+    bool is_glob = strchr(text, '*') && !strchr(text, ' ');
+    return root->kind == NODE_BINARY &&
+           (strpbrk(root->text, "=&|") || (strpbrk(root->text, "<>") && !is_glob));
+}
+
+// For lttng, -f is --filter. Only what can name no function is taken for one.
+static struct error *check_pattern(struct arena *arena, const char *text)
+{
+    struct expression filter;
+    bool is_filter = error_discard(syntax_parse_filter(arena, text, &filter))
+                         ? (strstr(text, "==") || strstr(text, "!=")) && !strstr(text, "::")
+                         : is_condition(filter.root, text);
+    const char *word = strstr(text, "operator");
+    if (!is_filter || (word && strspn(word + strlen("operator"), "=!<>&|*")))
+        return NULL;
+    return error_hint(error_usage("'%s' is a filter, but in graft -f stands for --function", text),
+                      "write --filter in place of lttng's -f");
+}
+
 static struct error *check_enable(struct order *order)
 {
     struct request *request = &order->request;
@@ -152,6 +179,8 @@ static struct error *check_enable(struct order *order)
         return error_hint(error_usage("event '%s' has no probe", order->events.items[0]),
                           "give --function, --probe, --sdt or --userspace-probe");
     vec_each (selector, &request->selectors) {
+        if (selector->kind == SELECTOR_FUNCTION)
+            TRY(check_pattern(&order->arena, selector->text));
         if (selector->kind == SELECTOR_WHITELIST && strcmp(selector->text, "-") == 0)
             return error_usage("an event cannot read its functions from stdin; give a file");
         request_name(request, selector, order->events.items[0]);

@@ -108,7 +108,7 @@ struct error *lttng_orders_deliver(const char *name, const struct orders *orders
     scoped_free char *current = name ? NULL : lttng_current_session();
     scoped_lttng_survey session = {.name = name ? name : current};
     if (session.name)
-        TRY(lttng_ask_briefly(&session));
+        TRY(lttng_ask_briefly(&session), "looking for session '%s'", session.name);
     if (!session.exists)
         return error_hint(
             name ? error_new("there is no session named '%s'", name)

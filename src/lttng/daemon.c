@@ -1,5 +1,6 @@
 #include "lttng/daemon.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/run.h"
 #include "lttng/home.h"
@@ -8,8 +9,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#define COMMAND_PATIENCE "15s"
-enum { PATIENCE_S = 10, SETTINGS_BYTES = 1 << 16 };
+enum { PATIENCE_S = 10, COMMAND_PATIENCE_S = 15, SETTINGS_BYTES = 1 << 16 };
 
 bool lttng_rule_is_grafts(const struct lttng_rule *rule)
 {
@@ -25,8 +25,7 @@ void lttng_survey_fini(struct lttng_survey *survey)
 
 static void *ask(void *survey)
 {
-    lttng_ask(survey);
-    return NULL;
+    return lttng_ask(survey);
 }
 
 struct error *lttng_ask_briefly(struct lttng_survey *survey)
@@ -38,9 +37,10 @@ struct error *lttng_ask_briefly(struct lttng_survey *survey)
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += PATIENCE_S;
     pthread_t thread;
+    void *error = NULL;
     if (pthread_create(&thread, NULL, ask, own) != 0) {
-        ask(own);
-    } else if (pthread_timedjoin_np(thread, NULL, &deadline) != 0) {
+        error = ask(own);
+    } else if (pthread_timedjoin_np(thread, &error, &deadline) != 0) {
         pthread_detach(thread);
         return error_hint(error_new("LTTng's session daemon does not answer"),
                           "see whether lttng-sessiond is stopped, or restart it");
@@ -48,7 +48,7 @@ struct error *lttng_ask_briefly(struct lttng_survey *survey)
     lttng_survey_fini(survey);
     *survey = *own;
     free(own);
-    return NULL;
+    return error;
 }
 
 const char *lttng_default_channel(const struct lttng_survey *survey)
@@ -78,8 +78,9 @@ struct error *lttng_run(const char *const *words, struct strbuf *output)
     static const char mark[] = "Error: ";
     scoped_vec struct strings command = {0};
     const char *verb = words[0];
+    scoped_free char *patience = xformat("%ds", COMMAND_PATIENCE_S);
     vec_push(&command, "timeout");
-    vec_push(&command, COMMAND_PATIENCE);
+    vec_push(&command, patience);
     vec_push(&command, "lttng");
     do
         vec_push(&command, *words);
@@ -89,14 +90,19 @@ struct error *lttng_run(const char *const *words, struct strbuf *output)
     scoped_free char *program = file_find_command("lttng");
     if (!program)
         return error_hint(error_new("the lttng command is not installed"), "install lttng-tools");
+    uint64_t deadline_ns = clock_now_ns() + COMMAND_PATIENCE_S * (uint64_t)NS_PER_S;
     TRY(run_program(command.items, &said, &has_succeeded));
     if (output)
         strbuf_add(output, strbuf_text(&said));
     if (has_succeeded)
         return NULL;
     const char *cause = strstr(strbuf_text(&said), mark);
-    if (!cause)
+    if (!cause && clock_now_ns() >= deadline_ns)
         return error_os(ETIMEDOUT, "lttng %s", verb);
-    cause += strlen(mark);
+    cause = cause ? cause + strlen(mark) : strbuf_text(&said);
+    cause += strspn(cause, " \n");
+    if (!*cause)
+        return error_hint(error_new("lttng %s has failed, and gave no reason", verb),
+                          "see whether 'lttng list' works");
     return error_new("lttng %s: %.*s", verb, (int)strcspn(cause, "\n"), cause);
 }

@@ -24,7 +24,7 @@ bool lttng_rule_is_grafts(const struct lttng_rule *rule);
 // What the daemon says of one session. Set `name` in a zeroed one.
 struct lttng_survey {
     const char *name;
-    bool exists, is_active, takes_snapshots;
+    bool has_daemon, exists, is_active, takes_snapshots;
     uint64_t created_s;
     const char *output;      // a path or a URL; may be empty
     struct strings channels; // of user space
@@ -35,9 +35,9 @@ struct lttng_survey {
 void lttng_survey_fini(struct lttng_survey *survey);
 #define scoped_lttng_survey __attribute__((cleanup(lttng_survey_fini))) struct lttng_survey
 
-// Fills the survey. Without LTTng or without a daemon, no session exists. It waits for as long as
-// the daemon hangs.
-void lttng_ask(struct lttng_survey *survey);
+// Fills the survey. Without LTTng or without a daemon, no session exists; after an error, nothing
+// is known. It waits for as long as the daemon hangs.
+MUST_USE struct error *lttng_ask(struct lttng_survey *survey);
 // The same, but it gives up after some seconds.
 MUST_USE struct error *lttng_ask_briefly(struct lttng_survey *survey);
 

@@ -17,6 +17,7 @@
 
 enum {
     LOOK_INTERVAL_MS = 100,
+    LOOKS_WITHOUT_DAEMON = 3,
     FIRST_ORDER_S = 30,
     SCRATCH_BYTES = 64 * 1024,
     SPARE_BUFFERS = 128,
@@ -33,7 +34,8 @@ struct keeper {
 
     // The daemon is asked on another thread: if it hangs, the processes must still be served.
     pthread_t asker;
-    bool is_asking;
+    bool is_asking, has_failed;
+    unsigned looks_without_daemon; // in a row
     struct lttng_survey answer;
 };
 
@@ -54,8 +56,7 @@ static void remember(const char *sentence)
 
 static void *ask(void *answer)
 {
-    lttng_ask(answer);
-    return NULL;
+    return lttng_ask(answer);
 }
 
 // A new session may have taken the name within the same second, but it has none of the rules.
@@ -69,13 +70,31 @@ static bool is_same_session(struct keeper *keeper)
            has_rules == keeper->has_seen_rules;
 }
 
+// A failure tells nothing of the session, and one refused connection little of the daemon.
+static void weigh_answer(struct keeper *keeper, struct error *error)
+{
+    if (error && !keeper->has_failed)
+        session_say(keeper->session, "the probes were kept when a look at the session failed: %s",
+                    error->message);
+    keeper->has_failed = error_discard(error);
+    if (keeper->has_failed || keeper->answer.has_daemon)
+        keeper->looks_without_daemon = 0;
+    if (keeper->has_failed)
+        return;
+    keeper->session->is_over |= keeper->answer.has_daemon
+                                    ? !is_same_session(keeper)
+                                    : ++keeper->looks_without_daemon == LOOKS_WITHOUT_DAEMON;
+}
+
 static void look_at_session(struct service *service)
 {
     struct keeper *keeper = (struct keeper *)service;
     struct session *session = keeper->session;
-    if (keeper->is_asking && pthread_tryjoin_np(keeper->asker, NULL) != 0)
+    void *error = NULL;
+    if (keeper->is_asking && pthread_tryjoin_np(keeper->asker, &error) != 0)
         return;
-    session->is_over |= keeper->is_asking && !is_same_session(keeper);
+    if (keeper->is_asking)
+        weigh_answer(keeper, error);
     session->is_over |= !steering_event_count(keeper->steering) &&
                         clock_now_ns() - session->started_ns > FIRST_ORDER_S * (uint64_t)NS_PER_S;
     lttng_survey_fini(&keeper->answer);

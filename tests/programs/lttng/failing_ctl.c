@@ -1,0 +1,33 @@
+// Stands in for a liblttng-ctl of another release, and passes each call on to the installed one.
+// A call fails while the file $FAILING/FUNCTION exists, and adds a byte to it.
+// lint: -DREAL="liblttng-ctl.so.0"
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <lttng/lttng-error.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static long pass_on(const char *name, void *first, void *second, void *third)
+{
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s", getenv("FAILING"), name);
+    int fd = open(path, O_WRONLY | O_APPEND);
+    if (fd >= 0) {
+        write(fd, "x", 1);
+        close(fd);
+        return -LTTNG_ERR_FATAL;
+    }
+    long (*real)(void *, void *, void *) = dlsym(dlopen(REAL, RTLD_NOW), name);
+    return real(first, second, third);
+}
+
+#define MAY_FAIL(name)                                                                             \
+    long name(void *first, void *second, void *third)                                              \
+    {                                                                                              \
+        return pass_on(#name, first, second, third);                                               \
+    }
+
+MAY_FAIL(lttng_list_sessions)
+MAY_FAIL(lttng_list_channels)
+MAY_FAIL(lttng_list_events)

@@ -2,6 +2,7 @@
 
 #include "sinks/catalog_writer.h"
 #include "sinks/field_names.h"
+#include "sinks/metadata.h"
 
 #include <string.h>
 
@@ -82,13 +83,16 @@ static struct tracepoint_step integers(enum tracepoint_step_kind kind, const str
 static void add_enum(struct flattening *flat, const struct layout *layout, const char *name)
 {
     scoped_free struct tracepoint_enumerator *all = xcalloc(layout->count, sizeof *all);
+    uint32_t count = 0;
     for (uint32_t i = 0; i < layout->count; i++) {
+        if (!metadata_can_name(layout, &layout->enumerators[i]))
+            continue;
         scoped_free char *label = xstrndup(layout->enumerators[i].name, NAME_BYTES);
-        all[i].value = layout->enumerators[i].value;
-        all[i].name = put_text(flat->builder, label);
+        all[count].value = layout->enumerators[i].value;
+        all[count++].name = put_text(flat->builder, label);
     }
-    struct tracepoint_step step = integers(STEP_ENUM, layout, layout->count);
-    step.enumerators = put(flat->builder, all, layout->count * sizeof *all);
+    struct tracepoint_step step = integers(count ? STEP_ENUM : STEP_INTEGER, layout, count);
+    step.enumerators = count ? put(flat->builder, all, count * sizeof *all) : 0;
     add_field(flat, name, step);
 }
 

@@ -150,18 +150,23 @@ static void add_integer_type(struct strbuf *text, const struct layout *layout)
     strbuf_format(text, "%c%u", layout->is_signed ? 's' : 'u', layout->size * 8);
 }
 
+// An integer, if it has no enumerator to list.
 static void add_enum_type(struct strbuf *text, const struct layout *layout)
 {
-    strbuf_add(text, "enum : ");
-    add_integer_type(text, layout);
+    scoped_strbuf list = {0};
     for (uint32_t i = 0; i < layout->count; i++) {
         const struct enumerator *enumerator = &layout->enumerators[i];
-        strbuf_add(text, i ? ", \"" : " { \"");
-        add_literal_body(text, enumerator->name);
-        strbuf_format(text, layout->is_signed ? "\" = %" PRId64 : "\" = %" PRIu64,
+        if (!metadata_can_name(layout, enumerator))
+            continue;
+        strbuf_add(&list, list.length ? ", \"" : "\"");
+        add_literal_body(&list, enumerator->name);
+        strbuf_format(&list, layout->is_signed ? "\" = %" PRId64 : "\" = %" PRIu64,
                       enumerator->value);
     }
-    strbuf_add(text, " }");
+    strbuf_add(text, list.length ? "enum : " : "");
+    add_integer_type(text, layout);
+    if (list.length)
+        strbuf_format(text, " { %s }", list.bytes);
 }
 
 static void add_struct_type(struct strbuf *text, const struct layout *layout)
@@ -184,7 +189,7 @@ static void add_type(struct strbuf *text, const struct layout *layout)
         add_struct_type(text, &(struct layout){.count = 1, .members = &only});
     } else if (layout->kind == LAYOUT_STRUCT) {
         add_struct_type(text, layout);
-    } else if (layout->kind == LAYOUT_ENUM && layout->count) {
+    } else if (layout->kind == LAYOUT_ENUM) {
         add_enum_type(text, layout);
     } else if (layout->kind == LAYOUT_FLOAT) {
         strbuf_format(text, "f%u", layout->size * 8);

@@ -10,3 +10,12 @@
 size_t metadata_add_head(struct strbuf *text, uint64_t clock_offset_ns);
 
 void metadata_add_class(struct strbuf *text, uint32_t id, const struct event_class *class);
+
+// Whether TSDL may have this enumerator. Trace Compass reads a number's digits as a Java long, and
+// refuses the whole trace if they do not fit. graft's readers take the names from the catalog.
+static inline bool metadata_can_name(const struct layout *layout,
+                                     const struct enumerator *enumerator)
+{
+    return layout->is_signed ? (int64_t)enumerator->value != INT64_MIN
+                             : enumerator->value <= INT64_MAX;
+}

@@ -10,6 +10,8 @@
 
 enum { MAX_DEPTH = 9 };     // HOST/SESSION/archives/CHUNK/ust/uid/UID/64-bit, and one to spare
 enum { HEAD_BYTES = 4096 }; // of metadata; the trace block is within them
+// CTF 2's metadata is a sequence of JSON fragments, which may come in packets.
+enum { FRAGMENT_START = 0x1e, CTF2_HEADER_BYTES = 44 };
 
 static bool has_file(struct arena *arena, const char *folder, const char *name)
 {
@@ -18,23 +20,51 @@ static bool has_file(struct arena *arena, const char *folder, const char *name)
            S_ISREG(status.st_mode);
 }
 
-static const char *read_uuid(struct arena *arena, const char *folder)
+// These two return NULL if there is none.
+static const char *find_tsdl_uuid(struct arena *arena, const char *text, size_t size)
 {
     static const char block[] = "\ntrace {", key[] = "uuid = \"";
-    char text[HEAD_BYTES];
+    const char *start = memmem(text, size, block, strlen(block));
+    const char *found = start ? strstr(start, key) : NULL;
+    const char *end = start ? strstr(start, "\n};") : NULL;
+    if (!found || (end && end < found))
+        return NULL;
+    found += strlen(key);
+    return arena_strndup(arena, found, strcspn(found, "\""));
+}
+
+// The preamble has it as an array of 16 numbers.
+static const char *find_json_uuid(struct arena *arena, const char *preamble)
+{
+    const char *at = strstr(preamble, "\"uuid\""), *end = strchr(preamble, FRAGMENT_START);
+    if (!at || (end && end < at))
+        return NULL;
+    scoped_strbuf numbers = {0};
+    for (; *at && *at != ']'; at++)
+        if (strchr("0123456789,", *at))
+            strbuf_add_char(&numbers, *at);
+    return *at && numbers.length ? arena_strdup(arena, numbers.bytes) : NULL;
+}
+
+static struct foreign_trace read_head(struct arena *arena, const char *folder)
+{
+    struct foreign_trace trace = {.path = folder, .uuid = folder};
+    char text[HEAD_BYTES] = {0};
     scoped_fd fd =
         open(arena_format(arena, "%s/" TRACE_METADATA_FILE, folder), O_RDONLY | O_CLOEXEC);
     ssize_t size = read(fd, text, sizeof text - 1);
     if (size <= 0)
-        return folder;
-    text[size] = '\0';
-    const char *start = memmem(text, (size_t)size, block, strlen(block));
-    const char *found = start ? strstr(start, key) : NULL;
-    const char *end = start ? strstr(start, "\n};") : NULL;
-    if (!found || (end && end < found))
-        return folder;
-    found += strlen(key);
-    return arena_strndup(arena, found, strcspn(found, "\""));
+        return trace;
+    uint32_t magic;
+    memcpy(&magic, text, sizeof magic);
+    bool is_packet =
+        magic == FOREIGN_METADATA_MAGIC || magic == __builtin_bswap32(FOREIGN_METADATA_MAGIC);
+    const char *json = is_packet ? text + CTF2_HEADER_BYTES : text;
+    trace.is_ctf2 = *json == FRAGMENT_START;
+    const char *uuid =
+        trace.is_ctf2 ? find_json_uuid(arena, json + 1) : find_tsdl_uuid(arena, text, (size_t)size);
+    trace.uuid = uuid ? uuid : folder;
+    return trace;
 }
 
 static void add_trace(struct foreign_sessions *sessions, const char *path, const char *prefix)
@@ -42,8 +72,7 @@ static void add_trace(struct foreign_sessions *sessions, const char *path, const
     const struct foreign_session *last = sessions->count ? vec_last(sessions) : NULL;
     if (!last || last->folder || strcmp(last->prefix, prefix) != 0)
         vec_push(sessions, (struct foreign_session){.prefix = prefix});
-    vec_push(&vec_last(sessions)->traces,
-             (struct foreign_trace){path, read_uuid(&sessions->arena, path)});
+    vec_push(&vec_last(sessions)->traces, read_head(&sessions->arena, path));
 }
 
 // `prefix` is the session's folder, once that is known.

@@ -6,11 +6,14 @@
 
 #include <stdbool.h>
 
+enum { FOREIGN_METADATA_MAGIC = 0x75d11d57 }; // starts each packet of metadata
+
 // A folder with metadata. Those that share a UUID are parts of one trace, and may overlap: they are
 // its snapshots or its rotations.
 struct foreign_trace {
     const char *path;
     const char *uuid; // its path, if it has none
+    bool is_ctf2;
 };
 
 // The traces of one session on one host, whose ids mean the same: those of its users or processes.

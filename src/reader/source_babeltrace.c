@@ -216,7 +216,7 @@ static void foreign_free(struct source *source)
 // Babeltrace 2.0 loops for ever on a packet of metadata that is cut short.
 static struct error *check_metadata(const char *folder, const char *trace)
 {
-    enum { MAGIC = 0x75d11d57, HEADER_BYTES = 37, MOST_BYTES = 1 << 30 };
+    enum { HEADER_BYTES = 37, MOST_BYTES = 1 << 30 };
     scoped_free char *path = xformat("%s/metadata", trace);
     scoped_strbuf text = {0};
     TRY(file_read(path, MOST_BYTES, &text));
@@ -225,7 +225,7 @@ static struct error *check_metadata(const char *folder, const char *trace)
     } header;
     for (size_t at = 0; at + sizeof header <= text.length; at += header.packet_bits / 8) {
         memcpy(&header, text.bytes + at, sizeof header);
-        if (header.magic != MAGIC)
+        if (header.magic != FOREIGN_METADATA_MAGIC)
             break;
         if (header.content_bits / 8 > text.length - at || header.packet_bits / 8 < HEADER_BYTES)
             return error_new("cannot read %s: %s is damaged or cut short", folder, path);
@@ -264,13 +264,14 @@ static bool add_trace(bt_graph *graph, const bt_plugin *ctf, const struct foreig
     return is_added;
 }
 
-static bool build_graph(struct foreign_source *self, const struct foreign_session *session)
+static bool build_graph(struct foreign_source *self, const struct foreign_session *session,
+                        uint64_t protocol)
 {
     static const bt_plugin *ctf, *utils;
     const bt_component_filter *muxer = NULL;
     const bt_component_sink *sink = NULL;
     if (!(ctf || (ctf = find_plugin("ctf"))) || !(utils || (utils = find_plugin("utils"))) ||
-        !(self->graph = bt(graph_create)(0)) ||
+        !(self->graph = bt(graph_create)(protocol)) ||
         bt(graph_add_filter_component)(
             self->graph, bt(plugin_borrow_filter_component_class_by_name_const)(utils, "muxer"),
             "muxer", NULL, BT_LOGGING_LEVEL_NONE, &muxer))
@@ -294,18 +295,26 @@ struct error *source_open_babeltrace(const struct foreign_session *session,
 {
     static const struct source_ops ops = {.next = foreign_next, .free = foreign_free};
     const char *folder = session->folder;
-    vec_each (trace, &session->traces)
+    uint64_t protocol = 0; // of Babeltrace's messages; CTF 2 takes the one that came with 2.1
+    vec_each (trace, &session->traces) {
         TRY(check_metadata(folder, trace->path));
+        protocol |= trace->is_ctf2;
+    }
     setenv("LIBBABELTRACE2_DISABLE_PYTHON_PLUGINS", "1", false);
     if (!babeltrace_library && !(babeltrace_library = dlopen("libbabeltrace2.so.0", RTLD_NOW)))
         return error_hint(error_new("reading %s takes libbabeltrace2: %s", folder, dlerror()),
                           "install libbabeltrace2-0");
+    if (bt(get_maximal_mip_version)() < protocol)
+        return error_hint(error_new("%s is in CTF 2, which libbabeltrace2 %u.%u cannot read",
+                                    folder, bt(version_get_major)(), bt(version_get_minor)()),
+                          "install Babeltrace 2.1, or record in a session from 'lttng create "
+                          "--trace-format=ctf-1.8'");
     struct foreign_source *self = xcalloc(1, sizeof *self);
     *self = (struct foreign_source){.source = {.ops = &ops, .classes = &self->classes},
                                     .registry = registry,
                                     .folder = folder,
                                     .now_ns = 1};
-    if (!build_graph(self, session)) {
+    if (!build_graph(self, session, protocol)) {
         struct error *error = take_complaint(folder);
         foreign_free(&self->source);
         return error;

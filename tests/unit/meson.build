@@ -1,5 +1,6 @@
 # One program for each file. The folders mirror src/.
 unit_tests = [
+  'reader/foreign',
   'reader/pairing',
   'sinks/ctf',
   'views/text',

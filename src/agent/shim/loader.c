@@ -13,11 +13,18 @@ typedef int segment_visitor(struct dl_phdr_info *segments, size_t size, void *ar
 struct loader loader;
 static int (*iterate)(segment_visitor *visit, void *argument);
 
-// Some loaders add the bias to these addresses, and some don't.
+static uint64_t distance(uint64_t one, uint64_t other)
+{
+    return one < other ? other - one : one - other;
+}
+
+// Some loaders add the bias to these addresses, and some don't. An object that was linked for a
+// high address, as gVisor's vDSO is, has a bias that wraps around.
 static const void *address_in(const struct link_map *object, const Elf64_Dyn *entry)
 {
-    uint64_t address = entry->d_un.d_ptr;
-    return (const void *)(address < object->l_addr ? address + object->l_addr : address);
+    uint64_t address = entry->d_un.d_ptr, biased = address + object->l_addr;
+    uint64_t here = (uint64_t)entry;
+    return (const void *)(distance(biased, here) < distance(address, here) ? biased : address);
 }
 
 struct tables loader_tables(const struct link_map *object)

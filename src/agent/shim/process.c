@@ -40,9 +40,14 @@ static void start(void)
     process.cpu = cpu_find_state();
     process.own.pid = (int32_t)system_call(getpid, 0);
     process.own.is_first_of_program = true;
+    long wiping = system_call(madvise, &process.own, CPU_PAGE_BYTES, MADV_WIPEONFORK);
+    if (wiping < 0)
+        system_say((const char *[]){"the program runs untraced: this kernel refuses "
+                                    "MADV_WIPEONFORK, as gVisor does",
+                                    NULL},
+                   wiping);
     // A privileged program must not write where its caller says.
-    process.is_stopped = system_call(madvise, &process.own, CPU_PAGE_BYTES, MADV_WIPEONFORK) < 0 ||
-                         (&__libc_enable_secure && __libc_enable_secure);
+    process.is_stopped = wiping < 0 || (&__libc_enable_secure && __libc_enable_secure);
     loader_start();
     int *(*errno_location)(void) = (int *(*)(void))loader_find_in_libc("__errno_location");
     if (errno_location)

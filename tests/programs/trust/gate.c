@@ -23,7 +23,7 @@ static void wait_at(const char *step, int detail)
         abort();
 }
 
-int open64(const char *path, int flags, ...)
+int openat(int folder, const char *path, int flags, ...)
 {
     va_list arguments;
     va_start(arguments, flags);
@@ -31,10 +31,10 @@ int open64(const char *path, int flags, ...)
     va_end(arguments);
     if (sscanf(path, "/proc/%*d/fd/%d", &fd) == 1)
         wait_at("open", fd);
-    return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+    return (int)syscall(SYS_openat, folder, path, flags, mode);
 }
 
-int open(const char *path, int flags, ...) __attribute__((alias("open64")));
+int openat64(int folder, const char *path, int flags, ...) __attribute__((alias("openat")));
 
 long ptrace(enum __ptrace_request request, ...)
 {

@@ -58,6 +58,8 @@ struct records {
 };
 
 enum agent_clock { AGENT_CLOCK_COUNTER, AGENT_CLOCK_VDSO, AGENT_CLOCK_HEARTBEAT };
+// Which events hold signals, so that no handler runs on a spare stack (agent/detour.h).
+enum holding { HOLDING_NONE, HOLDING_NEW, HOLDING_ALL };
 enum on_full { ON_FULL_WAIT, ON_FULL_DROP, ON_FULL_OVERWRITE };
 
 enum { AGENT_MAX_RANGES = 64, SIDE_STACKS = 1024, SIDE_STACK_BITS = 14 };
@@ -92,7 +94,7 @@ struct agent_settings {
     uint8_t is_ended;
     uint8_t feeds_lttng;   // events go to the provider, and the buffers are only scratch space
     uint8_t vectors;       // for cpu_call_outside()
-    uint8_t holds_signals; // a handler must not run on a spare stack (agent/detour.h)
+    uint8_t holds_signals; // enum holding
     uint8_t unused[5];
     uint64_t ticks_per_ms;
     uint64_t vdso_clock;    // the address of clock_gettime

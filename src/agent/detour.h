@@ -5,7 +5,8 @@
 // handler runs there, and may call traced functions, unwind or never return.
 //
 // From any other place signals are held. A coroutine's stack has an unknown size. Off an alternate
-// stack, the kernel would take that for free and put the next signal over the frames in it.
+// stack, the kernel would take that for free and put the next signal over the frames in it. They
+// are held everywhere once one thread has signalled another: see provider_before_signal().
 //
 // A stack that a handler has left stays taken until its thread is dead, since the handler may be
 // resumed. That thread holds signals from then on, so it abandons no second one.
@@ -42,13 +43,14 @@ static inline bool detour_begin(struct detour *detour, const struct agent *agent
                                 uint64_t frame)
 {
     if (detour_is_on_own_stack(lane, frame) && !lane->is_on_detour &&
-        !agent->settings.holds_signals) {
+        !load_relaxed(&agent->settings.holds_signals)) {
         struct spare_stacks *stacks = (struct spare_stacks *)agent->side_stacks;
         detour->stack = &stacks->all[lane->last_spare_stack % SPARE_STACKS];
         detour->holds_signals = false;
         store_relaxed(&lane->is_on_detour, true);
         if (spare_stack_try(detour->stack, detour_owner(lane), detour_open_bytes(lane))) {
-            if (detour->stack->start < frame)
+            // After that swap, either this sees the flag or its setter sees `is_on_detour`.
+            if (detour->stack->start < frame && !load_relaxed(&agent->settings.holds_signals))
                 return true;
             spare_stack_release(detour->stack);
         }

@@ -1,6 +1,7 @@
 #include "agent/guest.h"
 
 #include <asm/signal.h>
+#include <linux/memfd.h>
 #include <linux/mman.h>
 #include <linux/time.h>
 #include <linux/uio.h>
@@ -89,4 +90,12 @@ bool guest_wait(struct agent *agent, struct patience *patience, const uint64_t *
     uint64_t took_us = (guest_ticks(agent) - before) * 1000 / agent->settings.ticks_per_ms;
     patience->waited_us += took_us ? guest_min(took_us, LONGEST_NAP_US) : NAP_US;
     return true;
+}
+
+// Under vm.memfd_noexec = 2, Linux 6.3 to 6.5 insist on a flag that older kernels refuse.
+long guest_make_memory_file(const char *name)
+{
+    enum { FLAGS = MFD_CLOEXEC | MFD_ALLOW_SEALING, NOEXEC_SEAL = 8 };
+    long fd = cpu_syscall(SYS_memfd_create, (long)name, FLAGS | NOEXEC_SEAL, 0, 0, 0, 0);
+    return fd < 0 ? cpu_syscall(SYS_memfd_create, (long)name, FLAGS, 0, 0, 0, 0) : fd;
 }

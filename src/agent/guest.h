@@ -54,6 +54,9 @@ void guest_release_signals(const uint64_t *mask_before);
 // Returns zeroed private memory, or 0.
 uint64_t guest_map_data(size_t size);
 
+// Returns the descriptor of a file that can be sealed and mapped as code, or a negated errno.
+long guest_make_memory_file(const char *name);
+
 // Copies through the kernel, so it can't fault. Says whether all of it was readable.
 bool guest_read(const struct agent *agent, int32_t vtid, void *to, uint64_t from, size_t size);
 

@@ -159,6 +159,13 @@ static void before_syscall(struct agent *agent, struct hit *hit)
     case SYS_sigaltstack:
         before_alternate_stack(agent, first);
         break;
+    case SYS_tkill:
+        provider_before_signal(agent, (int32_t)first, (int)second);
+        break;
+    case SYS_tgkill:
+    case SYS_rt_tgsigqueueinfo:
+        provider_before_signal(agent, (int32_t)second, (int)third);
+        break;
     case SYS_exit_group:
         provider_drain(agent);
         break;

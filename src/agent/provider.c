@@ -4,7 +4,6 @@
 #include "agent/request.h"
 
 #include <linux/close_range.h>
-#include <linux/memfd.h>
 #include <linux/time.h>
 
 enum {
@@ -82,7 +81,7 @@ static void complain(struct provider_link *link, const char *text)
 
 static void *open_image(const struct provider_link *link)
 {
-    long fd = cpu_syscall(SYS_memfd_create, (long)PROVIDER_SONAME, MFD_CLOEXEC, 0, 0, 0, 0);
+    long fd = guest_make_memory_file(PROVIDER_SONAME);
     if (fd < 0)
         return NULL;
     // The loader remembers the name, so it is spelt as no program would.
@@ -254,21 +253,31 @@ void provider_note_confinement(const struct agent *agent)
         ((struct provider *)agent->link.provider)->is_confined = true;
 }
 
-// Counts the other threads of this process that have a lane, and those that are emitting.
-static uint32_t count_siblings(const struct agent *agent, int32_t vtid, uint32_t *emitting)
+// Counts the other threads of this process that have a lane, and those in whose lane the flag at
+// offset `flag` is set.
+static uint32_t count_siblings(const struct agent *agent, int32_t vtid, size_t flag, uint32_t *busy)
 {
     const struct pool *pool = guest_pool(agent);
-    uint32_t count = *emitting = 0;
+    uint32_t count = *busy = 0;
     for (uint32_t word = 0; word < POOL_LANES / 64; word++) {
         for (uint64_t bits = load_relaxed(&pool->lanes_used[word]); bits; bits &= bits - 1) {
             const struct lane *lane = &pool->lanes[word * 64 + (uint32_t)__builtin_ctzll(bits)];
             if ((lane->key ^ agent->key_base) >> 32 || thread_lane_vtid(lane) == vtid)
                 continue;
             count++;
-            *emitting += load_relaxed(&lane->is_emitting);
+            *busy += load_relaxed((const uint8_t *)lane + flag);
         }
     }
     return count;
+}
+
+static void await_siblings(const struct agent *agent, int32_t vtid, size_t flag)
+{
+    uint32_t busy;
+    for (int naps = 0;
+         naps < DRAINING_NAPS && count_siblings(agent, vtid, flag, &busy) && (busy || !naps);
+         naps++)
+        cpu_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = NAP_NS}, 0, 0, 0, 0, 0);
 }
 
 void provider_drain(struct agent *agent)
@@ -280,11 +289,24 @@ void provider_drain(struct agent *agent)
     if (!agent->known_tid_offset || cpu_thread_word(agent->known_tid_offset) != self.vtid)
         return;
     __atomic_store_n(&agent->link.is_exiting, true, __ATOMIC_SEQ_CST);
-    uint32_t emitting;
-    for (int naps = 0;
-         naps < DRAINING_NAPS && count_siblings(agent, self.vtid, &emitting) && (emitting || !naps);
-         naps++)
-        cpu_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = NAP_NS}, 0, 0, 0, 0, 0);
+    await_siblings(agent, self.vtid, offsetof(struct lane, is_emitting));
+}
+
+void provider_before_signal(struct agent *agent, int32_t vtid, int number)
+{
+    // For cancellation and for setuid(). Their handlers do not mind where they run.
+    enum { LIBC_CANCEL = 32, LIBC_SET_IDS = 33 };
+    uint8_t *holding = &agent->settings.holds_signals;
+    if (!agent->settings.feeds_lttng || !number || number == LIBC_CANCEL ||
+        number == LIBC_SET_IDS || load_acquire(holding) == HOLDING_ALL)
+        return;
+    struct identity self = thread_identify(agent);
+    if (vtid == self.vtid)
+        return;
+    swap_atomic(holding, HOLDING_NONE, HOLDING_NEW); // pairs with the swap in detour_begin()
+    if (!(agent->settings.denied_calls & CALLS_ALL))
+        await_siblings(agent, self.vtid, offsetof(struct lane, is_on_detour));
+    store_release(holding, HOLDING_ALL);
 }
 
 static bool is_guarded(const struct provider *provider, uint32_t fd)

@@ -40,5 +40,9 @@ void provider_note_confinement(const struct agent *agent);
 // is left half-written would hold up the buffer, which other processes share.
 void provider_drain(struct agent *agent);
 
+// Before the program sends a signal to thread `vtid`. That is how a runtime stops another thread to
+// look at its stack, from the handler's frame up, so from now on no handler runs on a spare stack.
+void provider_before_signal(struct agent *agent, int32_t vtid, int number);
+
 // Before a system call: keeps the program from closing or replacing LTTng-UST's descriptors.
 void provider_guard_descriptors(const struct agent *agent, struct hit *hit);

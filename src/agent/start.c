@@ -3,22 +3,13 @@
 #include "agent/guest.h"
 
 #include <linux/fcntl.h>
-#include <linux/memfd.h>
 #include <linux/mman.h>
-
-// Under vm.memfd_noexec = 2, Linux 6.3 to 6.5 insist on a flag that older kernels refuse.
-static long make_memory_file(void)
-{
-    enum { FLAGS = MFD_CLOEXEC | MFD_ALLOW_SEALING, NOEXEC_SEAL = 8 };
-    long fd = cpu_syscall(SYS_memfd_create, (long)POOL_FILE_NAME, FLAGS | NOEXEC_SEAL, 0, 0, 0, 0);
-    return fd < 0 ? cpu_syscall(SYS_memfd_create, (long)POOL_FILE_NAME, FLAGS, 0, 0, 0, 0) : fd;
-}
 
 // The tracer sizes the file as soon as it exists. The lock lasts as long as any process has the
 // mapping, which is how the tracer learns that the last one is gone.
 static long map_pool(uint64_t size)
 {
-    long fd = make_memory_file();
+    long fd = guest_make_memory_file(POOL_FILE_NAME);
     if (fd < 0)
         return fd;
     long pool = cpu_syscall(SYS_flock, fd, LOCK_SH, 0, 0, 0, 0);

@@ -179,7 +179,7 @@ static struct error *check_lttng(struct trial *trial)
     if (error_discard(run_program((const char *[]){"lttng", "--version", NULL}, &output, &works)) ||
         !works)
         return error_hint(error_new("there is no lttng command"),
-                          "install lttng-tools and LTTng-UST 2.13");
+                          "install lttng-tools and LTTng-UST, 2.13 or later");
     const char *version = strbuf_text(&output) + strcspn(strbuf_text(&output), "0123456789");
     strbuf_format(&trial->finding, "lttng-tools %.*s", (int)strcspn(version, " \n"), version);
     return NULL;

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-enum { MOST_HOOKED_SYSCALLS = 16 };
+enum { MOST_HOOKED_SYSCALLS = 20 };
 
 static size_t list_hooked_syscalls(const struct inventory *inventory,
                                    long numbers[static MOST_HOOKED_SYSCALLS])
@@ -17,8 +17,9 @@ static size_t list_hooked_syscalls(const struct inventory *inventory,
                         SYS_prctl,  SYS_mprotect, SYS_mlockall, host_vfork_syscall()};
     memcpy(numbers, all, sizeof all);
     size_t count = COUNT_OF(all) - (host_vfork_syscall() < 0);
-    const long for_lttng[] = {SYS_exit_group,  SYS_sigaltstack, SYS_close,
-                              SYS_close_range, SYS_dup3,        host_dup2_syscall()};
+    const long for_lttng[] = {SYS_exit_group,        SYS_sigaltstack, SYS_tkill,       SYS_tgkill,
+                              SYS_rt_tgsigqueueinfo, SYS_close,       SYS_close_range, SYS_dup3,
+                              host_dup2_syscall()};
     for (size_t i = 0; inventory->feeds_lttng && i < COUNT_OF(for_lttng) && for_lttng[i] >= 0; i++)
         numbers[count++] = for_lttng[i];
     return count;

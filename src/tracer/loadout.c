@@ -233,7 +233,6 @@ struct error *loadout_prepare(struct session *session, struct target *target,
                     unwinding->message);
     error_free(unwinding);
     report_unplanned(session, target->pid, loadout);
-    error_free(provider_note_collector(session, target, loadout)); // planting would fail too
     vec_each (loaded, loadout) {
         loaded->is_prepared = needs_planting(target, loaded, replaces);
         struct error *error = loaded->is_prepared ? prepare(target, loaded, stubs, mapper) : NULL;

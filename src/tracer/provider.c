@@ -210,16 +210,6 @@ struct error *provider_offer(const struct session *session, struct target *targe
     return offer_events(target, loaded, mapper, link.newest_offer);
 }
 
-// A collector stops threads with a signal, and scans each stack from the handler's frame up.
-struct error *provider_note_collector(const struct session *session, struct target *target,
-                                      const struct loadout *loadout)
-{
-    vec_each (loaded, loadout)
-        if (session->options.feeds_lttng && loaded->object->role.return_hazard)
-            return target_set(target, settings.holds_signals, true);
-    return NULL;
-}
-
 // Starting a thread takes locks of libc's, the loader's and the allocator's. A thread holds none of
 // them while it waits in a system call (bar a futex, rarely) or runs other code.
 static bool is_at_safe_point(const struct target *target, const struct loadout *loadout,

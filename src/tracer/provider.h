@@ -37,7 +37,3 @@ MUST_USE struct error *provider_settle(const struct session *session, struct tar
 
 // What went wrong in the process, if anything did.
 MUST_USE struct error *provider_read_failure(const struct target *target);
-
-// Keeps signal handlers off graft's stacks, if the process has a conservative garbage collector.
-MUST_USE struct error *provider_note_collector(const struct session *session, struct target *target,
-                                               const struct loadout *loadout);

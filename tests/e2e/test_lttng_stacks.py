@@ -33,8 +33,8 @@ def test_a_handler_that_never_returns_leaks_no_stack(lttng: Lttng) -> None:
 
 
 def test_a_collectors_handler_runs_on_the_threads_stack(lttng: Lttng) -> None:
-    assert record(lttng.work, "collector", flags=("-Wl,--defsym,GC_init=main",)) == 3
-    assert lttng.work.calls("work") == 3
+    """No symbol tells that the program has a collector."""
+    assert record(lttng.work, "collector") == lttng.work.calls("work")
 
 
 def test_shim(lttng: Lttng) -> None:

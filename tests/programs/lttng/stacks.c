@@ -250,16 +250,36 @@ static void crowd(void)
         pthread_join(threads[i], NULL);
 }
 
+static char *mutator_floor;
+static volatile int stops, is_collected;
+
 static void expect_own_stack(int number)
 {
-    CHECK((size_t)((char *)__builtin_frame_address(0) - own_floor()) < MIB);
+    CHECK((size_t)((char *)__builtin_frame_address(0) - mutator_floor) < MIB);
+    stops++;
+}
+
+static void *stop_often(void *mutator)
+{
+    for (int i = 1; i <= 20; i++) {
+        CHECK(pthread_kill(*(pthread_t *)mutator, SIGUSR1) == 0);
+        while (stops < i)
+            sched_yield();
+    }
+    is_collected = 1;
+    return NULL;
 }
 
 static void *call_as_collector_stops_it(void *unused)
 {
+    mutator_floor = own_floor();
     handle(SIGUSR1, expect_own_stack, 0);
     call();
-    call_with_signal(SIGUSR1);
+    pthread_t self = pthread_self(), collector;
+    CHECK(pthread_create(&collector, NULL, stop_often, &self) == 0);
+    while (!is_collected)
+        call();
+    pthread_join(collector, NULL);
     return unused;
 }
 

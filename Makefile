@@ -5,12 +5,13 @@ PYTHON = /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest --numprocesses=auto --durations=10
 PACKAGES = scripts/install-packages
 
-# For graft, not the programs that it traces. Instrumented code makes gcc warn falsely.
-SANITIZE = -Db_sanitize=address,undefined -Doptimization=1 -Dwerror=false
+# For graft, not the programs that it traces.
+SANITIZE = -Db_sanitize=address,undefined -Doptimization=1
 FUZZ = -Db_lundef=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
 FUZZ_SECONDS ?= 600
 
-.PHONY: all demo test test-sanitized stress fuzz lint format bench install uninstall deb clean help
+.PHONY: all demo test test-sanitized stress test-hosts fuzz lint format bench install uninstall \
+	deb clean help
 
 all: build/build.ninja ## Build build/graft
 	ninja -C build
@@ -49,6 +50,11 @@ stress: ## The long runs
 	@$(PACKAGES) build test
 	@$(MAKE) --no-print-directory all
 	$(PYTEST) -m stress $(ARGS)
+
+test-hosts: ## Trace in QEMU guests with other kernels and settings
+	@$(PACKAGES) build hosts
+	@$(MAKE) --no-print-directory all
+	$(PYTHON) -m pytest tests/hosts $(ARGS)
 
 fuzz: ## Fuzz each parser, or those in FUZZ_TARGETS, for FUZZ_SECONDS (600)
 	@$(PACKAGES) build fuzz

@@ -2,13 +2,14 @@ project('graft', 'c',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true'],
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
 )
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DGRAFT_VERSION="@0@"'.format(meson.project_version()),
   language: 'c')
 strict = ['-Wconversion', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes']
+strict += get_option('werror') ? ['-Werror'] : [] # also for what Meson does not compile itself
 includes = include_directories('src')
 
 # Each folder adds its files to `sources`, and the libraries that it needs to `libraries`.

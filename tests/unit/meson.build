@@ -20,6 +20,6 @@ unit_tests = [
 cmocka = dependency('cmocka', required: false)
 foreach name : cmocka.found() ? unit_tests : []
   test(name, executable(name.underscorify(), name + '.c',
-    include_directories: includes, dependencies: libraries + cmocka, link_with: core,
-    build_by_default: false), timeout: 120)
+    c_args: strict, include_directories: includes, dependencies: libraries + cmocka,
+    link_with: core, build_by_default: false), timeout: 120)
 endforeach

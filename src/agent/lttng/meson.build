@@ -8,7 +8,7 @@ if lttng_ust.found()
             '../spare_stack.c', '..' / agent_arch / 'outside.S'],
     depend_files: ['library.h', 'tracepoints.h', '../../abi/provider.h', '../../abi/tracepoints.h',
                    '../spare_stack.h', '../guest.h', '..' / agent_arch / 'cpu.h'],
-    command: [cc.cmd_array(), strict, '-Wall', '-Wextra', '-Werror', '-std=gnu11', '-O2', '-s',
+    command: [cc.cmd_array(), strict, '-Wall', '-Wextra', '-std=gnu11', '-O2', '-s',
               '-D_GNU_SOURCE', '-I' + meson.project_source_root() / 'src',
               '-I' + meson.current_source_dir() / '..' / agent_arch,
               '-I' + lttng_ust.get_variable('includedir'), '-L' + lttng_ust.get_variable('libdir'),

@@ -1,4 +1,4 @@
-"""Every function of python3.11d, through 20 million calls: recording them, and reading them."""
+"""Every function of python3d, through 20 million calls: recording them, and reading them."""
 
 from functools import cache, partial
 
@@ -9,7 +9,7 @@ from ..lab import Lab
 from ..model import Contenders, Figures, Workload, limit, ratio
 
 CALLS = 20_000_000
-CALLS_AT_START, CALLS_PER_TURN = 2_600_000, 270  # of python3.11d 3.11.2, roughly
+CALLS_AT_START, CALLS_PER_TURN = 2_600_000, 270  # of Python 3.11, roughly
 
 
 def python(lab: Lab, calls: int) -> tuple[Word, ...]:
@@ -21,7 +21,7 @@ table = {{}}
 for i in range({turns}):
     step(table, i)
 """)
-    return ("/usr/bin/python3.11d", "-I", "-S", script)
+    return ("/usr/bin/python3d", "-I", "-S", script)
 
 
 def prepare_record(lab: Lab) -> Contenders:
@@ -66,7 +66,7 @@ def prepare_report(lab: Lab) -> Contenders:
             "graft, 10 times the calls": partial(graft, "long", 10 * CALLS)}
 
 
-RECORD = Workload("python", "all of python3.11d, the whole command", prepare_record, [
+RECORD = Workload("python", "all of python3d, the whole command", prepare_record, [
     ratio("uftrace", "graft", "ms", ">=", 3.5),
     ratio("graft", "uftrace", "MB", "<=", 0.6),
 ], rounds=3)

@@ -6,7 +6,7 @@ from .. import peers
 from ..lab import Lab
 from ..model import Contenders, Figures, Target, Workload, ratio
 
-PYTHON = ("/usr/bin/python3.11d", "-V")
+PYTHON = ("/usr/bin/python3d", "-V")
 
 
 def prepare(lab: Lab) -> Contenders:
@@ -33,7 +33,7 @@ def prepare(lab: Lab) -> Contenders:
     }
 
 
-START_UP = Workload("start", "start-up: python3.11d -V, and generated functions", prepare, [
+START_UP = Workload("start", "start-up: python3d -V, and generated functions", prepare, [
     Target("graft, 1 probe - untraced, ms",
            lambda medians: medians["graft, 1 probe"]["ms"] - medians["untraced"]["ms"], "<=", 30),
     ratio("uftrace, 11,000 probes", "graft, 11,000 probes", "ms", ">=", 2),

@@ -1,14 +1,17 @@
 """What can be patched in stock programs, and that compiled code survives it."""
 
 import re
+import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from harness import PROGRAMS, Workspace
+from harness.paths import POSTGRES_PROGRAMS
 
-POSTGRES = "/usr/lib/postgresql/15/bin/postgres"
+POSTGRES = str(POSTGRES_PROGRAMS / "postgres")
+LLVM = subprocess.getoutput(r"ldd /usr/bin/clang | grep -o '^\slibLLVM\S*'").strip()
 ROUNDS = 50
 SHAPES = ["switch", "switch_loop", "labels", "label_offsets", "loop_at_entry", "throw", "catch",
           "red_zone", "float"]
@@ -19,8 +22,8 @@ BUILDS = [(compiler, flags) for compiler in ("g++", "clang++")
 
 @pytest.mark.parametrize("name, least", [
     ("libc.so.6", 0.999), ("libstdc++.so.6", 0.999), ("libsqlite3.so.0", 0.999),
-    ("libcrypto.so.3", 0.999), ("libLLVM-14.so.1", 0.999), (POSTGRES, 0.999),
-    ("redis-server", 0.999), ("python3.11d", 0.995)])
+    ("libcrypto.so.3", 0.999), (LLVM, 0.999), (POSTGRES, 0.999),
+    ("redis-server", 0.999), ("python3d", 0.995)])
 def test_share_of_traceable_functions(work: Workspace, name: str, least: float) -> None:
     rows = work.json_lines("list", "--json", name)
     refused = [row for row in rows if not row["traceable"]]

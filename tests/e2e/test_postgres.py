@@ -1,11 +1,9 @@
 """The static probes of a stock PostgreSQL, in the backends that its postmaster forks."""
 
-from pathlib import Path
-
 from harness import Workspace
 from harness.marks import code_marks
+from harness.paths import POSTGRES_PROGRAMS as PROGRAMS
 
-PROGRAMS = Path("/usr/lib/postgresql/15/bin")
 QUERIES = ["SELECT 1;", "BEGIN;", "SELECT 2;", "ROLLBACK;", "SELECT 1/0;"]
 
 

@@ -13,7 +13,7 @@ SELECT * FROM t;
 SELECT count(*) FROM t WHERE a>1;
 """
 SQLITE = ("sqlite3", "-init", "/dev/null", ":memory:")
-PYTHON = ("python3.11d", "-I")
+PYTHON = ("python3d", "-I")
 EVERY_OBJECT = ("--args", "none", "-f", "*")
 LONG_S = 1800
 

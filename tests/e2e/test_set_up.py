@@ -35,3 +35,17 @@ def test_check_only_names_them(machine: Workspace) -> None:
     result = machine.run("scripts/install-packages", "--check", "two")
     assert result.stdout == ""
     assert result.stderr.endswith(": g++ libsqlite3-dev\n")
+
+
+def test_versions_in_names_are_those_that_get_installed(machine: Workspace) -> None:
+    machine.write("scripts/packages/versioned",
+                  "gcc\nlibstdc++6-@GCC@-dbg\nlibpython@PYTHON@-testsuite\n")
+    machine.write("bin/sudo", '#!/bin/sh\ntouch has-gcc\n')
+    machine.write("bin/dpkg-query", """#!/bin/sh
+        case $3 in
+        python3) echo 3.13.5-1 ;;
+        gcc) test -e has-gcc && echo 4:14.2.0-1 ;;
+        esac""")
+    assert machine.run("scripts/install-packages", "versioned").stdout.splitlines() == [
+        "Installing, with sudo: gcc libpython3.13-testsuite",
+        "Installing, with sudo: libstdc++6-14-dbg"]

@@ -62,6 +62,14 @@ def test_clones_parts_and_ifuncs(work: Workspace, built: Path) -> None:
     assert "also inlined" in said and "--probe FILE:LINE" in said
 
 
+@pytest.mark.parametrize("name", ["time", "gettimeofday"])
+def test_an_ifunc_that_chooses_the_vdso_is_skipped(work: Workspace, name: str) -> None:
+    said = work.record("-f", name, "-f", "main", "--", work.compile("probes/clocks.c")).stderr
+    assert "it runs in the kernel's vDSO" in said
+    assert [(row["function"], row["reason"]) for row in work.report()["skipped"]] == [
+        (name, "it runs in the kernel's vDSO")]
+
+
 @pytest.mark.parametrize("form", ["{nm}", "0x{n:x}", "{n}", "0{n:o}", "shapes:0x{n:x}", "work+0"])
 def test_a_function_by_address(work: Workspace, built: Path, form: str) -> None:
     address = address_of(work, built / "shapes", "work")

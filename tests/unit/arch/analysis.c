@@ -61,6 +61,21 @@ BARE(makes_read_in_loop, "xor %edx, %edx; 1: mov %edx, %eax; syscall; test %eax,
 BARE(makes_either, "mov $59, %eax; jz 1f; mov $39, %eax; 1: syscall; ret");
 BARE(makes_none, "mov $0x9090050f, %eax; ret");
 
+#define CHOICE(reg) "lea makes_any(%rip), %" #reg "; "
+BARE(chooses_by_move, CHOICE(rax) CHOICE(rdx) "cmpl $0, (%rdi); cmove %rdx, %rax; ret");
+BARE(chooses_in_frame,
+     CHOICE(rdx) "mov %rdx, -8(%rbp); mov %edi, -12(%rbp); mov -8(%rbp), %rax; ret");
+BARE(chooses_by_helper, "push %rbx; call chooses_by_move; pop %rbx; ret");
+BARE(chooses_by_switch, "jmp *%rdi; " CHOICE(rax) "ret; xor %eax, %eax; ret");
+BARE(loads_or_moves, CHOICE(rdx) "mov (%rdi), %rax; test %rax, %rax; cmove %rdx, %rax; ret");
+BARE(loads_or_branches, "mov (%rdi), %rax; test %rax, %rax; jnz 1f; " CHOICE(rax) "1: ret");
+BARE(loads_and_copies, CHOICE(rax) "mov (%rdi), %rdx; jz 1f; mov %rdx, %rax; 1: ret");
+BARE(loads_in_frame, CHOICE(rax) "mov (%rdi), %rdx; mov %rdx, -8(%rbp); mov -8(%rbp), %rax; ret");
+BARE(loads_in_helper, "push %rbx; call loads_or_moves; pop %rbx; ret");
+BARE(loads_in_tail_call, "jmp loads_or_moves");
+BARE(loads_in_switch, "jmp *%rdi; " CHOICE(rax) "ret; mov (%rsi), %rax; ret");
+BARE(loads_by_dlsym, CHOICE(rax) "jz 1f; jmp dlsym@PLT; 1: ret");
+
 static const struct function *named(struct image *image, const char *name)
 {
     const struct symbol *symbol = image_find_symbol(image, name);
@@ -168,6 +183,30 @@ static void finds_what_a_resolver_chooses(void **state)
     dlclose(handle);
 }
 
+static void check_resolvers(const char *names, bool are_doubted)
+{
+    scoped(image) image = open_self();
+    scoped_free char *list = xstrdup(names);
+    for (char *rest = list, *name; (name = strsep(&rest, " "));) {
+        scoped_vec struct addresses choices = {0};
+        const char *doubt =
+            analysis_find_implementations(image, named(image, name)->address, &choices);
+        if (!doubt == are_doubted)
+            fail_msg("%s: %s", name, doubt ? doubt : "no doubt");
+        assert_int_equal(choices.count, 1);
+        assert_int_equal(choices.items[0], named(image, "makes_any")->address);
+    }
+}
+
+static void doubts_a_resolver_that_may_choose_other_code(void **state)
+{
+    (void)state;
+    check_resolvers("chooses_by_move chooses_in_frame chooses_by_helper chooses_by_switch", false);
+    check_resolvers("loads_or_moves loads_or_branches loads_and_copies loads_in_frame "
+                    "loads_in_helper loads_in_tail_call loads_in_switch loads_by_dlsym",
+                    true);
+}
+
 static void finds_the_nearest_instructions(void **state)
 {
     (void)state;
@@ -186,6 +225,7 @@ int main(void)
         cmocka_unit_test(judges_the_c_library),
         cmocka_unit_test(finds_system_calls),
         cmocka_unit_test(finds_what_a_resolver_chooses),
+        cmocka_unit_test(doubts_a_resolver_that_may_choose_other_code),
         cmocka_unit_test(finds_the_nearest_instructions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

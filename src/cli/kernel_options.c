@@ -11,7 +11,8 @@ static struct error *add_syscalls(void *settings, const char *value)
 
 static const struct option_row rows[] = {
     {"syscall", 0, "NAME,...",
-     "Record these system calls of the traced threads; globs and 'all' work", add_syscalls, 0},
+     "Record these system calls of the traced threads; globs, numbers and 'all' work", add_syscalls,
+     0},
     {"sched", 0, NULL, "Record the time that they spend off the CPU", NULL,
      offsetof(struct kernel_request, wants_switches)},
     {0},

@@ -11,6 +11,22 @@ static const struct syscall_row {
 #include "kernel/syscall_names.inc"
 };
 
+// The calls that have no row share one class, as in LTTng, whose first field is the number.
+static const char nameless_name[] = "unknown";
+
+// What the lists ask for.
+struct choice {
+    bool rows[COUNT_OF(syscall_rows)];
+    vec(uint64_t) nameless; // numbers that have no row
+    bool is_all;
+};
+
+static void choice_fini(struct choice *choice)
+{
+    vec_fini(&choice->nameless);
+}
+#define scoped_choice __attribute__((cleanup(choice_fini))) struct choice
+
 static const struct layout address = {.kind = LAYOUT_ADDRESS, .size = 8};
 static const struct layout truth = {.kind = LAYOUT_BOOL, .size = 1};
 static const struct layout signed_32 = {.kind = LAYOUT_INTEGER, .size = 4, .is_signed = true};
@@ -24,31 +40,42 @@ void kernel_classes_fini(struct kernel_classes *classes)
     arena_fini(&classes->arena);
 }
 
-// Marks the rows that the lists name.
-static struct error *choose(const struct strings *lists, bool chosen[static COUNT_OF(syscall_rows)])
+// Returns whether `word` names any system call. Any number does, as the kernel may be a newer one.
+static bool choose_word(const char *word, struct choice *choice)
+{
+    bool is_all = strcmp(word, "all") == 0 || strcmp(word, "*") == 0;
+    uint64_t number = strtoull(word, NULL, 10);
+    bool is_number = !word[strspn(word, "0123456789")] && *word && number <= INT32_MAX;
+    bool has_row = false;
+    for (size_t i = 0; i < COUNT_OF(syscall_rows); i++) {
+        bool matches = is_all || (is_number ? syscall_rows[i].number == number
+                                            : fnmatch(word, syscall_rows[i].name, 0) == 0);
+        choice->rows[i] |= matches;
+        has_row |= matches;
+    }
+    choice->is_all |= is_all;
+    if (is_number && !has_row)
+        vec_push(&choice->nameless, number);
+    return is_number || has_row;
+}
+
+static struct error *choose(const struct strings *lists, struct choice *choice)
 {
     vec_each (list, lists) {
         scoped_free char *copy = xstrdup(*list);
-        for (char *rest = copy, *glob; (glob = strsep(&rest, ", "));) {
-            bool is_known = !*glob && **list;
-            for (size_t i = 0; i < COUNT_OF(syscall_rows); i++) {
-                bool matches =
-                    strcmp(glob, "all") == 0 || fnmatch(glob, syscall_rows[i].name, 0) == 0;
-                chosen[i] |= matches;
-                is_known |= matches;
-            }
-            if (!is_known)
-                return error_hint(
-                    error_usage("--syscall: '%s' is no system call", glob),
-                    "syscalls(2) lists them; a glob such as 'open*' and 'all' work too");
-        }
+        for (char *rest = copy, *word; (word = strsep(&rest, ", "));)
+            if (!choose_word(word, choice) && (*word || !**list))
+                return error_hint(error_usage("--syscall: '%s' is no system call", word),
+                                  "syscalls(2) lists them; a glob such as 'open*' and 'all' work "
+                                  "too, and so does the number of one that is newer than graft");
     }
     return NULL;
 }
 
 struct error *kernel_classes_check(const struct strings *lists)
 {
-    return choose(lists, (bool[COUNT_OF(syscall_rows)]){0});
+    scoped_choice choice = {0};
+    return choose(lists, &choice);
 }
 
 // tracefs gives every argument 8 bytes, but the upper half of a smaller one's register is rubbish.
@@ -103,33 +130,49 @@ static uint32_t add_arguments(struct arena *arena, const struct tep_event *forma
     return count;
 }
 
+static struct event_class *make_class(struct arena *arena, const char *name,
+                                      const struct tep_event *format)
+{
+    struct field *fields = arena_alloc(arena, SYSCALL_ARGUMENTS + 3, sizeof *fields);
+    uint32_t count = 0;
+    if (name == nameless_name)
+        fields[count++] = (struct field){.name = "number", .layout = &signed_32};
+    count += add_arguments(arena, format, fields + count);
+    fields[count++] = (struct field){
+        .name = "retval", .role = FIELD_RESULT, .layout = &signed_64, .is_checked = true};
+    fields[count++] =
+        (struct field){.name = "duration_ns", .layout = &unsigned_64, .is_checked = true};
+    struct event_class class = {
+        .kind = EVENT_SYSCALL,
+        .name = arena_format(arena, "syscall_%s", name),
+        .subject = arena_copy(arena, &(struct subject){.name = name}, 1, sizeof(struct subject)),
+        .fields = fields,
+        .field_count = count,
+    };
+    return arena_copy(arena, &class, 1, sizeof class);
+}
+
 void kernel_classes_add(struct kernel_classes *classes, const struct strings *lists,
                         struct tracefs *tracefs)
 {
-    struct arena *arena = &classes->arena;
-    bool chosen[COUNT_OF(syscall_rows)] = {0};
-    error_free(choose(lists, chosen));
+    scoped_choice choice = {0};
+    error_free(choose(lists, &choice));
     for (size_t i = 0; i < COUNT_OF(syscall_rows); i++) {
-        if (!chosen[i])
-            continue;
         const char *name = syscall_rows[i].name;
-        struct field *fields = arena_alloc(arena, SYSCALL_ARGUMENTS + 2, sizeof *fields);
-        uint32_t count = add_arguments(arena, find_format(tracefs, name), fields);
-        fields[count++] = (struct field){
-            .name = "retval", .role = FIELD_RESULT, .layout = &signed_64, .is_checked = true};
-        fields[count++] =
-            (struct field){.name = "duration_ns", .layout = &unsigned_64, .is_checked = true};
-        struct event_class class = {
-            .kind = EVENT_SYSCALL,
-            .name = arena_format(arena, "syscall_%s", name),
-            .subject =
-                arena_copy(arena, &(struct subject){.name = name}, 1, sizeof(struct subject)),
-            .fields = fields,
-            .field_count = count,
-        };
-        map_put(&classes->syscalls, syscall_rows[i].number,
-                arena_copy(arena, &class, 1, sizeof class));
+        if (choice.rows[i])
+            map_put(&classes->syscalls, syscall_rows[i].number,
+                    make_class(&classes->arena, name, find_format(tracefs, name)));
     }
+    struct event_class *nameless = make_class(&classes->arena, nameless_name, NULL);
+    vec_each (number, &choice.nameless)
+        map_put(&classes->syscalls, *number, nameless);
+    classes->all_others = choice.is_all ? nameless : NULL;
+}
+
+const struct event_class *kernel_classes_find(const struct kernel_classes *classes, int32_t number)
+{
+    const struct event_class *class = map_get(&classes->syscalls, (uint64_t)number);
+    return class ? class : classes->all_others;
 }
 
 static void put(struct kernel_event *event, uint64_t value, uint32_t size)
@@ -144,13 +187,15 @@ static void put_checked(struct kernel_event *event, bool is_known, uint64_t valu
     put(event, value, is_known ? sizeof value : 0);
 }
 
-struct kernel_event kernel_classes_syscall(const struct event_class *class,
+struct kernel_event kernel_classes_syscall(const struct event_class *class, int32_t number,
                                            const uint64_t arguments[SYSCALL_ARGUMENTS],
                                            uint64_t start_ns, uint64_t end_ns, int64_t result)
 {
     struct kernel_event event = {.class = class, .time_ns = start_ns};
-    for (uint32_t i = 0; i + 2 < class->field_count; i++)
-        put(&event, arguments[i], class->fields[i].layout->size);
+    uint32_t first = class->subject->name == nameless_name;
+    put(&event, (uint64_t)number, first ? sizeof number : 0);
+    for (uint32_t i = first; i + 2 < class->field_count; i++)
+        put(&event, arguments[i - first], class->fields[i].layout->size);
     // The program never sees these results: it gets EINTR, or the call is made again.
     enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
     bool is_interrupted = result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;

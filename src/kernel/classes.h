@@ -9,7 +9,8 @@ enum { SYSCALL_ARGUMENTS = 6 };
 
 // A zeroed one is empty.
 struct kernel_classes {
-    struct map syscalls; // by number
+    struct map syscalls;                  // by number
+    const struct event_class *all_others; // with `all`, for the numbers that have no name
     struct arena arena;
 };
 
@@ -19,9 +20,11 @@ void kernel_classes_fini(struct kernel_classes *classes);
 MUST_USE struct error *kernel_classes_check(const struct strings *lists);
 void kernel_classes_add(struct kernel_classes *classes, const struct strings *lists,
                         struct tracefs *tracefs);
+// NULL if that system call is not wanted.
+const struct event_class *kernel_classes_find(const struct kernel_classes *classes, int32_t number);
 
 // `end_ns` is 0 for one that was not seen to end.
-struct kernel_event kernel_classes_syscall(const struct event_class *class,
+struct kernel_event kernel_classes_syscall(const struct event_class *class, int32_t number,
                                            const uint64_t arguments[SYSCALL_ARGUMENTS],
                                            uint64_t start_ns, uint64_t end_ns, int64_t result);
 struct kernel_event kernel_classes_off_cpu(uint64_t start_ns, uint64_t end_ns, bool was_preempted);

@@ -132,7 +132,8 @@ static bool read_syscall(const struct kernel *kernel, const uint8_t *at, const u
     memcpy(moment->values, raw + tracepoint->values_offset, tracepoint->values_size);
     memcpy(&marked, end - sizeof marked, sizeof marked);
     moment->kind = tracepoint == &kernel->enter ? MOMENT_ENTER : MOMENT_EXIT;
-    moment->class = map_get(&kernel->classes.syscalls, number);
+    moment->number = (int32_t)number;
+    moment->class = kernel_classes_find(&kernel->classes, moment->number);
     return moment->class && marked != CALLS_OWN_MARK;
 }
 

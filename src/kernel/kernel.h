@@ -10,7 +10,7 @@
 #include <sys/types.h>
 
 struct kernel_request {
-    struct strings syscalls; // lists of names or globs, with commas between them
+    struct strings syscalls; // lists of names, globs or numbers, with commas between them
     bool wants_switches;
     uint64_t slower_than_ns; // for the receiver to apply
 };

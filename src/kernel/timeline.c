@@ -39,9 +39,9 @@ static void end_call(struct strand *strand, uint64_t end_ns, uint64_t result)
     if (!call->time_ns)
         return;
     struct kernel_event *kept = &strand->events.items[strand->call_index];
-    *kept = label(
-        kernel_classes_syscall(call->class, call->values, call->time_ns, end_ns, (int64_t)result),
-        kept->thread_name, end_ns);
+    *kept = label(kernel_classes_syscall(call->class, call->number, call->values, call->time_ns,
+                                         end_ns, (int64_t)result),
+                  kept->thread_name, end_ns);
     strand->call.time_ns = 0;
 }
 
@@ -64,7 +64,7 @@ static void leave_unfinished(struct strand *strand)
 // A thread that is watched twice reports each moment twice, and the second changes nothing.
 static void apply(struct strand *strand, const struct moment *moment)
 {
-    bool is_repeat = strand->call.time_ns && strand->call.class == moment->class &&
+    bool is_repeat = strand->call.time_ns && strand->call.number == moment->number &&
                      memcmp(strand->call.values, moment->values, sizeof moment->values) == 0;
     if (moment->kind == MOMENT_ENTER && !is_repeat) {
         leave_unfinished(strand);
@@ -72,7 +72,7 @@ static void apply(struct strand *strand, const struct moment *moment)
         strand->call_index = strand->events.count;
         vec_push(&strand->events, label((struct kernel_event){0}, strand->name, 0));
     } else if (moment->kind == MOMENT_EXIT) {
-        end_call(strand, strand->call.class == moment->class ? moment->time_ns : 0,
+        end_call(strand, strand->call.number == moment->number ? moment->time_ns : 0,
                  moment->values[0]);
     } else if (moment->kind == MOMENT_OFF) {
         strand->absence = *moment;

@@ -18,7 +18,8 @@ struct moment {
     uint64_t time_ns;
     pid_t pid, tid;
     enum moment_kind kind;
-    const struct event_class *class;    // of a system call
+    int32_t number; // of a system call
+    const struct event_class *class;
     uint64_t values[SYSCALL_ARGUMENTS]; // the arguments; or the result, whether it was preempted,
                                         // how many were lost, the tid of its parent, its name
 };

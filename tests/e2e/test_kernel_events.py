@@ -42,6 +42,22 @@ def test_some_system_calls(work: Workspace, option: str, wanted: str) -> None:
     assert [event["name"] for event in work.show()] == [wanted]
 
 
+@pytest.mark.root
+@pytest.mark.parametrize("choice, numbers", [
+    ("all", [1000, 1001, -1]), ("fchmodat2,1001", [1001]), ("452", [])])
+def test_system_calls_newer_than_the_headers(work: Workspace, choice: str,
+                                             numbers: list[int]) -> None:
+    result = work.record("--syscall", choice, "--", work.compile("kernel/newer.c"))
+    events = work.show()
+    assert [event["return"] for event in events
+            if event["name"] == "fchmodat2"] == [-int(result.stdout)]
+    assert [(event["args"]["number"], event["args"]["arg0"], event["args"]["arg5"], event["return"])
+            for event in events if event["name"] == "unknown"] == [
+        (number, "0x1", "0x6", -errno.ENOSYS) for number in numbers]
+    assert [event.fields["number"] for event in work.ctf_events()
+            if event.name == "graft:syscall_unknown"] == numbers
+
+
 def test_filter_is_refused(user_work: Workspace) -> None:
     said = user_work.record("--sched", "--filter", "fd == 3", "--", "true", status=125).stderr
     assert "do not apply to --syscall and --sched" in said

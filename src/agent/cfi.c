@@ -180,7 +180,7 @@ static void set_rule(struct machine *machine, uint64_t number, enum rule_kind ki
                      uint64_t operand)
 {
     if (number < CPU_UNWOUND_REGISTERS) {
-        machine->rules->kinds[number] = kind;
+        machine->rules->kinds[number] = (uint8_t)kind;
         machine->rules->operands[number] = (int32_t)operand;
     }
 }

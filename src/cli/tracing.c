@@ -39,7 +39,7 @@ struct error *tracing_check_program(const char *command, int *status)
                           command);
     }
     struct error *error = NULL;
-    char start[2] = "#!";
+    char start[2] = {0};
     scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     scoped(image) image = NULL;
     if (access(path, X_OK) < 0)

@@ -39,7 +39,8 @@ static program_ref build_expr(struct builder *builder, const struct expr *expr)
 {
     if (!expr || recall(builder, expr))
         return recall(builder, expr);
-    struct program_expr flat = {.op = expr->op, .size = (uint8_t)expr->size, .value = expr->value};
+    struct program_expr flat = {
+        .op = (uint8_t)expr->op, .size = (uint8_t)expr->size, .value = expr->value};
     flat.a = build_expr(builder, expr->a);
     flat.b = build_expr(builder, expr->b);
     flat.c = build_expr(builder, expr->c);
@@ -88,7 +89,7 @@ static program_ref build_layout(struct builder *builder, const struct layout *la
     if (!layout || recall(builder, layout))
         return recall(builder, layout);
     struct program_layout flat = {
-        .kind = layout->kind,
+        .kind = (uint8_t)layout->kind,
         .is_signed = layout->is_signed,
         .is_verbatim = layout_is_verbatim(layout),
         .size = layout->size,
@@ -238,7 +239,7 @@ static uint32_t at_most(size_t value, uint32_t limit)
 void program_build(const struct event_class *class, enum program_action action,
                    struct program_host *host, struct strbuf *out)
 {
-    struct program program = {.action = action};
+    struct program program = {.action = (uint16_t)action};
     strbuf_truncate(out, 0);
     strbuf_add_bytes(out, &program, sizeof program);
     if (!class)

@@ -16,7 +16,7 @@ static void read_ids(pid_t tid, struct pids *ids)
     ids->count = 0;
     scoped_strbuf contents = {0};
     error_free(proc_read(tid, "status", &contents));
-    char *at = strstr(strbuf_text(&contents), key);
+    char *at = contents.bytes ? strstr(contents.bytes, key) : NULL;
     for (at = at ? at + strlen(key) : NULL; at && *at == '\t';)
         vec_push(ids, (pid_t)strtol(at, &at, 10));
 }

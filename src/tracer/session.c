@@ -145,7 +145,7 @@ struct agent_settings session_agent_settings(const struct session *session)
     const struct timebase *timebase = &session->recorder.packer.timebase;
     return (struct agent_settings){
         .kept_buffers = options->geometry.spare_buffers,
-        .on_full = options->geometry.on_full,
+        .on_full = (uint8_t)options->geometry.on_full,
         .clock = timebase->uses_counter ? AGENT_CLOCK_COUNTER : AGENT_CLOCK_VDSO,
         .follows_children = options->follows_children,
         .asks_verdicts =

@@ -93,7 +93,7 @@ void threads_give_verdict(struct session *session, const struct letter *letter)
     lane->pid = thread.pid;
     lane->tid = thread.tid;
     uint8_t promised = (uint8_t)(uintptr_t)map_remove(&session->new_names, (uint64_t)thread.tid);
-    __atomic_store_n(&lane->verdict, promised ? promised : judge(session, thread, NULL),
+    __atomic_store_n(&lane->verdict, promised ? promised : (uint8_t)judge(session, thread, NULL),
                      __ATOMIC_RELEASE);
 }
 
@@ -126,7 +126,7 @@ void threads_note_new_name(struct session *session, const struct letter *letter)
     pool_scan(letter->pool);
     vec_each (reader, &letter->pool->lanes)
         if (is_judged(reader->lane) && reader->lane->tid == thread.tid)
-            __atomic_store_n(&reader->lane->verdict, verdict, __ATOMIC_RELAXED);
+            __atomic_store_n(&reader->lane->verdict, (uint8_t)verdict, __ATOMIC_RELAXED);
 }
 
 void threads_review(struct session *session)
@@ -137,12 +137,12 @@ void threads_review(struct session *session)
         vec_each (reader, &(*pool)->lanes) {
             struct lane *lane = reader->lane;
             if (is_judged(lane) && !reader->is_dead)
-                __atomic_store_n(
-                    &lane->verdict,
-                    judge(session,
-                          (struct thread_ids){lane->pid, lane->tid, lane->vpid, (int32_t)lane->key},
-                          NULL),
-                    __ATOMIC_RELAXED);
+                __atomic_store_n(&lane->verdict,
+                                 (uint8_t)judge(session,
+                                                (struct thread_ids){lane->pid, lane->tid,
+                                                                    lane->vpid, (int32_t)lane->key},
+                                                NULL),
+                                 __ATOMIC_RELAXED);
         }
     }
 }

@@ -55,7 +55,8 @@ static void add_frame(struct strbuf *out, const struct tree *tree, const struct 
 {
     const char *name = node->traced ? traced_label(node->traced) : "all";
     double whole = (double)tree->items->total_ns, share = (double)node->total_ns / whole;
-    double x = MARGIN + SPAN * (double)start_ns / whole, width = SPAN * share;
+    double x = (double)MARGIN + (double)SPAN * (double)start_ns / whole;
+    double width = (double)SPAN * share, inset = TEXT_INSET;
     unsigned y = bottom - (depth + 1) * ROW;
 
     strbuf_add(out, "<g class=\"frame\" data-name=\"");
@@ -71,8 +72,8 @@ static void add_frame(struct strbuf *out, const struct tree *tree, const struct 
     strbuf_format(out, ")</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" rx=\"2\" ",
                   x, y, width > 2 ? width - 0.5 : width, ROW - 1);
     add_fill(out, name);
-    strbuf_format(out, "/><text x=\"%.2f\" y=\"%u\">", x + TEXT_INSET, y + ROW - 5);
-    add_fitted(out, name, width > TEXT_INSET ? (size_t)(width - TEXT_INSET) / CHARACTER : 0);
+    strbuf_format(out, "/><text x=\"%.2f\" y=\"%u\">", x + inset, y + ROW - 5);
+    add_fitted(out, name, width > inset ? (size_t)(width - inset) / CHARACTER : 0);
     strbuf_add(out, "</text></g>\n");
 }
 

@@ -45,7 +45,7 @@ static void add_places(struct code *code, const struct chunk *chunk, uint64_t st
 // Any five bytes of filler hold one of these. Most code has none, and need not be decoded.
 static bool may_have_filler(const uint8_t *bytes, size_t size)
 {
-    static const char pairs[][2] = {"\x0f\x1f", "\x90\x90", "\x66\x90", "\xcc\xcc"};
+    static const uint8_t pairs[][2] = {{0x0f, 0x1f}, {0x90, 0x90}, {0x66, 0x90}, {0xcc, 0xcc}};
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         if (memmem(bytes, size, pairs[i], sizeof pairs[i]))
             return true;

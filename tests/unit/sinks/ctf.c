@@ -100,7 +100,7 @@ static size_t count_files(const struct scene *scene)
     return names.count;
 }
 
-static struct rlimit lower_limit(int resource, rlim_t value)
+static struct rlimit lower_limit(unsigned resource, rlim_t value)
 {
     struct rlimit before;
     assert_return_code(getrlimit(resource, &before), 0);

@@ -11,6 +11,7 @@ unit_tests = [
   'arch/patch',
   'arch/patch_property',
   'arch/relocate',
+  'arch/resident',
   'image/image',
   'plan/plan',
   'plan/spelling',
@@ -21,5 +22,6 @@ cmocka = dependency('cmocka', required: false)
 foreach name : cmocka.found() ? unit_tests : []
   test(name, executable(name.underscorify(), name + '.c',
     c_args: strict, include_directories: includes, dependencies: libraries + cmocka,
-    link_with: core, build_by_default: false), timeout: 120)
+    link_with: core, build_by_default: false), env: {'GRAFT_SHADOW_STACKS': 'off'},
+    timeout: 120)
 endforeach

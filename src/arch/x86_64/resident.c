@@ -23,6 +23,28 @@ static void describe_thunk(struct strbuf *rules, uint8_t cfa_offset)
     strbuf_add_bytes(rules, instructions, sizeof instructions);
 }
 
+// Only a thread whose tracer has died gets past the system call. RET sets both the stack pointer
+// and the address in one step, but it has no call to match on a shadow stack. The two steps that
+// replace it there leave the address open to a signal that comes just between them.
+static void emit_gadget(struct assembler *a)
+{
+    struct label has_shadow_stack = new_label(a);
+    emit(a, SYSCALL);
+    emit(a, XOR, eax, eax);
+    emit(a, RDSSPQ, rax); // does nothing without one
+    emit(a, TEST, rax, rax);
+    for (size_t i = 0; i < COUNT_OF(gadget_registers); i++)
+        emit(a, POP, reg(gadget_registers[i].name));
+    emit(a, JNZ, to(has_shadow_stack));
+    emit(a, POPFQ);
+    emit(a, RET, imm(RED_ZONE_BYTES));
+
+    bind_label(a, has_shadow_stack);
+    emit(a, POPFQ);
+    emit(a, LEA, rsp, qword(rsp, RED_ZONE_BYTES + 8));
+    emit(a, JMP, qword(rsp, -RED_ZONE_BYTES - 8));
+}
+
 struct error *resident_init(struct resident *resident)
 {
     *resident = (struct resident){.return_column = STUB_RIP};
@@ -42,11 +64,7 @@ struct error *resident_init(struct resident *resident)
     stub_emit_last_steps(a, NULL);
 
     resident->gadget = (uint32_t)a->code.length;
-    emit(a, SYSCALL);
-    for (size_t i = 0; i < COUNT_OF(gadget_registers); i++)
-        emit(a, POP, reg(gadget_registers[i].name));
-    emit(a, POPFQ);
-    emit(a, RET, imm(RED_ZONE_BYTES));
+    emit_gadget(a);
 
     TRY(assembler_finish(a));
     strbuf_add_bytes(&resident->code, a->code.bytes, a->code.length);

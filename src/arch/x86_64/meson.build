@@ -12,6 +12,7 @@ sources += files(
   'relocate.c',
   'resolvers.c',
   'scan.c',
+  'shadow_stack.c',
   'slots.c',
   'syscalls.c',
   'window_order.c',

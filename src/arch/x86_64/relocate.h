@@ -1,6 +1,6 @@
 // Rewrites an instruction so that it does the same at another address. No register, flag or byte of
 // memory differs afterwards: a moved call even pushes the return address that it always had, so
-// that unwinders know the frame.
+// that unwinders know the frame. A shadow stack would notice that; see shadow_stack.h.
 #pragma once
 
 #include "arch/x86_64/instruction.h"

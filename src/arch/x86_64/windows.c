@@ -2,6 +2,7 @@
 
 #include "arch/x86_64/padding.h"
 #include "arch/x86_64/references.h"
+#include "arch/x86_64/shadow_stack.h"
 #include "image/unwind.h"
 
 enum {
@@ -53,6 +54,9 @@ struct change {
 
 static const char too_short[] = "too short for a jump, with no spare bytes near it";
 static const char entered[] = "other code enters the bytes that a jump would cover";
+static const char call_must_stay[] =
+    "a call there would have to move, which breaks a shadow stack; "
+    "if the program has none, set GRAFT_SHADOW_STACKS=off";
 
 static void put(struct windows *windows, struct map *map, uint64_t address, void *value)
 {
@@ -133,6 +137,8 @@ static bool may_move(struct windows *windows, const struct instruction *instruct
 {
     if (!instruction->is_movable)
         return refuse(windows, "an instruction there can't be moved");
+    if (windows->keeps_calls && instruction_is_call(instruction))
+        return refuse(windows, call_must_stay);
     if (needs_alias(windows, instruction))
         return can_have_alias(windows, instruction)
                    ? tactic->insists
@@ -455,6 +461,7 @@ const char *windows_add(struct windows *windows, uint64_t address, const struct 
 void windows_init(struct windows *windows, struct code *code)
 {
     *windows = (struct windows){.code = code,
+                                .keeps_calls = shadow_stack_is_possible(),
                                 .jump_bytes = marks_new(code),
                                 .island_bytes = marks_new(code),
                                 .exits = marks_new(code)};

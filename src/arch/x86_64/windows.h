@@ -46,6 +46,7 @@ struct change;
 
 struct windows {
     struct code *code;
+    bool keeps_calls; // in place, for a shadow stack
     struct arena arena;
     struct map by_instruction; // of struct window
     struct map redirects;      // by branch; one that has since moved needs no write

@@ -32,6 +32,7 @@ class Workspace:
         self.env = {key: value for key, value in os.environ.items()
                     if key not in UNWANTED_VARIABLES}
         self.env["LC_ALL"] = "C.UTF-8"
+        self.env["GRAFT_SHADOW_STACKS"] = "off"  # so that every host traces the same functions
         self._identity: dict[str, Any] = {}
         self._processes: list[Process] = []
         if account:

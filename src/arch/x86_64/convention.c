@@ -4,7 +4,9 @@
 
 #include "arch/x86_64/dwarf_registers.h"
 
-enum { WORD = 8, MAX_WORDS = 2, SSE_ARGUMENTS = 8, FIRST_FIXED_CLANG = 18 };
+enum { WORD = 8, MAX_WORDS = 2, SSE_ARGUMENTS = 8 };
+// The first versions that keep a 128-bit integer whole, and that use a register it has passed over.
+enum { FIRST_UNSPLITTING_CLANG = 18, FIRST_FIXED_CLANG = 20 };
 
 static const unsigned integer_arguments[] = {DWARF_RDI, DWARF_RSI, DWARF_RDX,
                                              DWARF_RCX, DWARF_R8,  DWARF_R9};
@@ -154,7 +156,7 @@ struct allocator {
     const unsigned *integer_registers;
     unsigned integer_limit;
     unsigned integers, vectors;
-    unsigned integers_overlooked; // what clang before 18 uses without counting it
+    unsigned integers_overlooked; // what clang before 20 uses without counting it
     uint64_t stack_bytes;
     bool is_guessing;
 };
@@ -232,11 +234,12 @@ static struct place place_in_words(struct allocator *allocator, const struct typ
     // pairs.
     struct dialect dialect = allocator->dialect;
     bool is_wide = integers == MAX_WORDS && !type_is_record(type) && type->kind != TYPE_COMPLEX;
-    bool is_split =
-        dialect.compiler == COMPILER_RUSTC
-            ? integers == MAX_WORDS
-            : is_wide && dialect.compiler == COMPILER_CLANG && dialect.version < FIRST_FIXED_CLANG;
-    if (!fits && is_split) {
+    bool is_in_old_clang =
+        is_wide && dialect.compiler == COMPILER_CLANG && dialect.version < FIRST_FIXED_CLANG;
+    bool is_split = dialect.compiler == COMPILER_RUSTC
+                        ? integers == MAX_WORDS
+                        : is_in_old_clang && dialect.version < FIRST_UNSPLITTING_CLANG;
+    if (!fits && (is_split || is_in_old_clang)) {
         allocator->is_guessing |= is_wide && dialect.compiler == COMPILER_RUSTC;
         allocator->integers_overlooked += allocator->integer_limit - allocator->integers;
     }
@@ -244,6 +247,8 @@ static struct place place_in_words(struct allocator *allocator, const struct typ
         allocator->integers_overlooked -= integers;
     if (fits || is_split)
         return take_words(allocator, classes, type_size(type));
+    if (is_in_old_clang)
+        allocator->integers = allocator->integer_limit;
     return take_stack(allocator, type_size(type), type_alignment(type));
 }
 

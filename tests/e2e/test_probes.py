@@ -55,7 +55,7 @@ def test_a_function_has_the_name_asked_for(work: Workspace, built: Path) -> None
 
 def test_clones_parts_and_ifuncs(work: Workspace, built: Path) -> None:
     symbols = work.run("nm", built / "shapes").stdout
-    assert "cloned.constprop" in symbols and "split.part.0" in symbols
+    assert re.search(r"cloned\.(constprop|isra)", symbols) and "split.part.0" in symbols
     said = work.record("-f", "cloned", "-f", "split", "-f", "sum", "--", built / "shapes").stderr
     assert entries(work) == {"cloned": 3, "split": 2, "sum": 1}
     assert [row["function"] for row in work.report()["skipped"]] == ["split.part.0"]
@@ -190,9 +190,10 @@ def test_an_object_by_the_name_of_a_link(work: Workspace) -> None:
     assert entries(work) == {"work": 3}
 
 
-def test_python_function_returns(work: Workspace) -> None:
-    work.write("fib.py", "def fib(n): return n if n<2 else fib(n-1)+fib(n-2)\nfib(10)\n")
-    work.record("--sdt", "python:function__return", "--field", "name=(string)$arg1", "--filter",
+def test_python_audit_events(work: Workspace) -> None:
+    work.write("fib.py", "import sys\ndef fib(n): sys.audit('fib'); sys.audit('other'); "
+                         "return n if n<2 else fib(n-1)+fib(n-2)\nfib(10)\n")
+    work.record("--sdt", "python:audit", "--field", "name=(string)$arg0", "--filter",
                 'name == "fib"', "--", "/usr/bin/python3", "-I", "-S", "fib.py")
     assert [args["name"] for args in hits(work)] == ["fib"] * 177
 

@@ -63,7 +63,7 @@ KEEP __int128 add128(__int128 a, unsigned __int128 b)
 }
 KEEP int after128(int first, __int128 big, int last)
 {
-    printf("%d %ld %d\n", first, (long)big, last);
+    printf("%d %ld %ld %d\n", first, (long)(big >> 64), (long)big, last);
     return first + (int)big + last;
 }
 

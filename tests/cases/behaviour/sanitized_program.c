@@ -12,7 +12,9 @@
 
 TRACED char *copy(const char *text)
 {
-    return strdup(text);
+    // A tail call to the sanitizer, which looks at its caller, would hide the return.
+    char *volatile result = strdup(text);
+    return result;
 }
 
 static void *run(void *unused)

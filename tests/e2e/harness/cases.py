@@ -87,7 +87,7 @@ class Case:
     def check_calls(self, events: list[Json], cuts_at_nul: bool = False) -> None:
         entries = [event for event in events if event["event"] == "entry"]
         returns = {event["call"]: event for event in events if event["event"] == "return"}
-        wanted = [re.split(r" (?={)", line, 1) for line in self.lines("call")]
+        wanted = [re.split(r" (?={)", line, maxsplit=1) for line in self.lines("call")]
         assert [entry["function"] for entry in entries] == [name for name, _ in wanted]
         for (name, rest), entry in zip(wanted, entries):
             args, end = json.JSONDecoder().raw_decode(rest)

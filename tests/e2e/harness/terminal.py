@@ -12,7 +12,8 @@ class Terminal:
         self._master, slave = os.openpty()
         os.set_blocking(self._master, False)
         self._unread = ""
-        work.start("sh", "-c", f"exec {shell} -i <>{os.ttyname(slave)} >&0 2>&0",
+        work.start("sh", "-c",
+                   f"exec env --default-signal {shell} -i <>{os.ttyname(slave)} >&0 2>&0",
                    env={"PS1": "prompt> ", "NO_COLOR": "1", "TERM": "dumb", "HISTFILE": ""})
         self.expect("prompt> ")
         os.close(slave)

@@ -49,6 +49,7 @@ struct request {
     // wants.
     bool has_no_default;
     bool keeps_entries; // the events go where an entry cannot be taken back
+    bool interposes;    // a shim gets the calls of a symbol, whichever code runs them
     struct arena texts;
 };
 

@@ -223,6 +223,7 @@ static struct error *add_all(struct rules *rules, const struct request *request,
 struct error *rules_read(struct rules *rules, struct arena *arena, const struct request *request)
 {
     rules->store.arena = arena;
+    rules->interposes = request->interposes;
     struct rule common = {.max_string = DEFAULT_MAX_STRING,
                           .keeps_entries = request->keeps_entries};
     struct error *error = add_all(rules, request, &common);

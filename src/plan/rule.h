@@ -49,6 +49,7 @@ struct rules {
     struct patterns patterns; // all but the excludes
     struct matcher functions, instructions, excludes;
     struct pattern_store store;
+    bool interposes; // as in the request
 };
 
 // `rules` is zeroed, and needs rules_fini() even after an error.

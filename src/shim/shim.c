@@ -44,6 +44,7 @@ static struct error *check_request(const struct request *request)
 // reported later, with the right words.
 static struct error *make_plan(struct shim *shim)
 {
+    shim->request->interposes = true;
     struct strings *headers = &shim->request->declarations.headers;
     if (shim->options.formatters_path) {
         if (access(shim->options.formatters_path, R_OK) < 0)

@@ -19,6 +19,7 @@ struct wish {
 struct finder {
     struct image *image;
     struct arena *arena;
+    bool interposes;
     struct map excluded;
     vec(struct wish) wishes;
     struct targets *targets;
@@ -96,8 +97,11 @@ static void add_implementations(struct finder *finder, struct wish wish)
 {
     scoped_vec struct addresses found = {0};
     wish.refusal = analysis_find_implementations(finder->image, wish.address, &found);
-    if (wish.refusal)
+    // Probes on only some of them would pass for the whole, and might never run.
+    if (wish.refusal && !(finder->interposes && found.count)) {
         vec_push(&finder->wishes, wish);
+        return;
+    }
     vec_each (address, &found) {
         struct wish one = wish;
         one.function = function_starting_at(finder->image, *address);
@@ -305,7 +309,8 @@ void targets_find(struct rules *rules, struct image *image, bool is_main, struct
     matcher_find(&rules->functions, image, is_main, &matches);
     if (!matches.count)
         return;
-    struct finder finder = {.image = image, .arena = arena, .targets = targets};
+    struct finder finder = {
+        .image = image, .arena = arena, .interposes = rules->interposes, .targets = targets};
     targets_find_excluded(rules, image, is_main, &finder.excluded);
     vec_each (match, &matches)
         add_wish(&finder, match);

@@ -1,9 +1,10 @@
 // From the symbols that patterns matched to the functions that get probes: one target for each
 // piece of code, however many names and patterns lead to it.
 //
-// A clone (foo.isra.0) is foo. An IFUNC stands for its implementations, which take its name. A cold
-// part is no function. A .part is entered both from its function and from inlined copies of that
-// function's start, so it is a target only under its full name.
+// A clone (foo.isra.0) is foo. An IFUNC stands for its implementations, which take its name, or is
+// refused unless they are all known. A cold part is no function. A .part is entered both from its
+// function and from inlined copies of that function's start, so it is a target only under its full
+// name.
 #pragma once
 
 #include "plan/rule.h"

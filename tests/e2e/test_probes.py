@@ -65,9 +65,17 @@ def test_clones_parts_and_ifuncs(work: Workspace, built: Path) -> None:
 @pytest.mark.parametrize("name", ["time", "gettimeofday"])
 def test_an_ifunc_that_chooses_the_vdso_is_skipped(work: Workspace, name: str) -> None:
     said = work.record("-f", name, "-f", "main", "--", work.compile("probes/clocks.c")).stderr
-    assert "it runs in the kernel's vDSO" in said
+    assert "2 functions matched, 1 traced, 1 skipped" in said
     assert [(row["function"], row["reason"]) for row in work.report()["skipped"]] == [
         (name, "it runs in the kernel's vDSO")]
+
+
+def test_a_shim_traces_an_ifunc_that_chooses_the_vdso(work: Workspace) -> None:
+    built = work.graft("shim", "--library", "libc.so.6", "-f", "time", "-o", "libshim.so")
+    assert "skipped" not in built.stderr
+    work.run(work.compile("probes/clocks.c"),
+             env={"LD_PRELOAD": "./libshim.so", "GRAFT_OUTPUT": "trace"})
+    assert work.calls("time") == 1
 
 
 @pytest.mark.parametrize("form", ["{nm}", "0x{n:x}", "{n}", "0{n:o}", "shapes:0x{n:x}", "work+0"])

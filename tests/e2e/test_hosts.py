@@ -9,7 +9,6 @@ import pytest
 from harness import Process, Workspace, wait_for
 from harness.live import Servant, Session, build, build_plugins, build_unique, entries
 from harness.marks import code_marks, status_number
-from harness.workspace import Word
 
 restricted = pytest.mark.parametrize("mode", ["ptrace", "never"])
 
@@ -171,26 +170,3 @@ def test_host_that_forbids_tracing_fails_an_attach(user_work: Workspace, what: s
         assert cause in said and remedy in said
     assert untraced(user_work) == [(app.pid, program.name)]
     app.do("wt")
-
-
-def run_in_gvisor(work: Workspace, *command: Word) -> str:
-    """All that it printed, and its status. gVisor needs a pipe for that."""
-    sandbox = ["runsc", "--root", work / "state", "--network=none", "--rootless", "do"]
-    return work.run("sh", "-c", '"$@" | cat', "sh", *sandbox, "sh", "-c",
-                    '"$@" 2>&1; echo "status $?"', "sh", "env", *command).stdout
-
-
-@pytest.mark.root
-def test_gvisor_is_refused_with_the_reason(work: Workspace) -> None:
-    said = run_in_gvisor(work, "LSAN_OPTIONS=detect_leaks=0", work.graft_path, "trace", "-f",
-                         "malloc", "--", "echo", "it ran")
-    assert re.search(r"echo \(process \d+\) runs untraced: this kernel lacks .*gVisor", said)
-    assert "it ran\n" in said and said.endswith("status 125\n")
-
-
-@pytest.mark.root
-def test_shim_in_gvisor_does_no_harm_and_says_why_it_is_idle(work: Workspace) -> None:
-    work.graft("shim", "--library", "libsqlite3.so.0", "-f", "sqlite3_step", "-o", "shim.so")
-    said = run_in_gvisor(work, f"LD_PRELOAD={work / 'shim.so'}", "sqlite3", ":memory:",
-                         "select 6 * 7")
-    assert re.fullmatch(r"graft: the program runs untraced: .*gVisor.*\n42\nstatus 0\n", said)

@@ -120,9 +120,11 @@ run() {
 }
 
 to_lttng() {
-    lttng-sessiond --no-kernel --daemonize
+    lttng-sessiond --no-kernel &
+    daemon=$!
+    until lttng --no-sessiond list || ! kill -0 $daemon; do sleep 0.1; done
     launch www --lttng -f alpha -- servant
-    kill "$(cat /tmp/.lttng/lttng-sessiond.pid)"
+    kill $daemon
 }
 
 trap '' PIPE

@@ -6,19 +6,16 @@ Each guest boots once, and runs steps of steps.sh. What they leave is read here.
 import functools
 import re
 import shutil
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import Callable, Iterator
 
 import pytest
 
+from guest import Root, fetch_kernel, output_of
+from harness import GRAFT, ROOT, Workspace
+
 HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parent / "e2e"))
-
-from guest import Root, fetch_kernel, output_of  # noqa: E402
-from harness import GRAFT, ROOT, Workspace  # noqa: E402
-
 NEWEST = "trixie-backports"
 # A suite, the start of its kernel's version, and words for the kernel's command line.
 KERNELS = {
@@ -62,7 +59,7 @@ class Step:
         return (self.folder / name).read_text()
 
     def check_counts(self, **calls: int) -> None:
-        assert int(self["status"]) == 0, self["said"]
+        assert int(self["status"]) == 0, self["said"] + self["log"][-2000:]
         report = self.work.report(trace=self.trace)
         assert {row["function"]: self.work.calls(row["function"], self.trace)
                 for row in report["functions"]} == calls
@@ -89,6 +86,7 @@ def make_root(work: Workspace) -> Root:
         root.add(shutil.which(name, path="/usr/bin"))
     for pattern in "liblttng-ust.so.?", "liblttng-ctl.so.?", "lttng/libexec/lttng-consumerd":
         root.add(next(Path("/usr/lib").glob(f"x86_64-linux-gnu/{pattern}")))
+    root.add("/usr/share/xml/lttng/session.xsd")
     root.add(work.compile("sessions/servant.c"), "/usr/bin/servant")
     root.add(work.compile("attach/obedient.cpp"), "/usr/bin/obedient")
     for name in "one.so", "two.so":

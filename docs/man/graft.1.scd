@@ -79,11 +79,18 @@ Otherwise it exits with 0, with 1 after a failure, or with 2 after a usage error
 *DEBUGINFOD_URLS*
 	Servers to ask for debug information that is not on this machine.
 
+*DEBUGINFOD_TIMEOUT*
+	Seconds of silence after which graft stops asking them (30).
+
 *GRAFT_DEBUG_PATH*
 	Folders, separated by colons, to search for debug files before _/usr/lib/debug_.
 
 *GRAFT_CLOCK*
 	If it is *monotonic*, probes call *clock_gettime*(2) and do not read the TSC.
+
+*GRAFT_SHADOW_STACKS*
+	If it is *off*, graft moves calls even on a host with shadow stacks, which kills a program that
+	uses one. If it is *on*, it moves none on any host.
 
 *GRAFT_SESSION_DIR*
 	Replaces _/tmp_ as the place of the sessions' control sockets.

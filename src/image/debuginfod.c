@@ -1,3 +1,6 @@
+// The client runs in a child process, which can be killed at any point. It cannot be stopped from
+// within: newer ones call no progress function until a server has answered, and older ones cache a
+// cancelled download as a miss.
 #include "image/debuginfod.h"
 
 #include "base/clock.h"
@@ -7,13 +10,18 @@
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-enum { DEFAULT_PATIENCE_S = 30, REPORT_INTERVAL_S = 2 };
+enum { DEFAULT_PATIENCE_S = 30, REPORT_INTERVAL_S = 2, LOOK_INTERVAL_MS = 50 };
 
 // The client brings in curl and a TLS library, which take longer to load than graft takes to start.
 static void *library;
@@ -22,8 +30,18 @@ static void *library;
 static void (*reporter)(const char *sentence);
 static bool has_given_up;
 
+// What the child tells, through shared memory.
+struct progress {
+    _Atomic bool is_searching; // it has loaded the client
+    _Atomic bool is_fetching;  // the file is not in the cache
+    _Atomic long received_bytes, total_bytes;
+    int cause; // 0 if `path` is the file
+    char path[PATH_MAX];
+};
+
 struct download {
     const char *object;
+    const struct progress *progress;
     uint64_t started_ns, advanced_ns, reported_ns; // the last is 0 until it is announced
     long received_bytes;
 };
@@ -74,8 +92,44 @@ static long seconds_since(uint64_t time_ns)
     return (long)((clock_now_ns() - time_ns) / NS_PER_S);
 }
 
-static void report_progress(struct download *download, long total_bytes)
+static int on_progress(debuginfod_client *handle, long done, long total)
 {
+    struct progress *progress = client(get_user_data)(handle);
+    progress->is_fetching = true;
+    // Until a server has answered, `done` counts something else than bytes.
+    if (client(get_url)(handle)) {
+        progress->received_bytes = done;
+        progress->total_bytes = total;
+    }
+    return 0;
+}
+
+// Returns an errno, or 0.
+static int fetch(const uint8_t *build_id, size_t build_id_size, struct progress *progress)
+{
+    library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
+    if (!library)
+        return ELIBACC;
+    debuginfod_client *handle = client(begin)();
+    if (!handle)
+        return ENOMEM;
+    client(set_user_data)(handle, progress);
+    client(set_progressfn)(handle, on_progress);
+    progress->is_searching = true;
+    char *path = NULL;
+    int fd = client(find_debuginfo)(handle, build_id, (int)build_id_size, &path);
+    if (fd < 0)
+        return -fd;
+    snprintf(progress->path, sizeof progress->path, "%s", path);
+    return 0;
+}
+
+static void report_progress(struct download *download)
+{
+    long total_bytes = download->progress->total_bytes;
+    if (!download->reported_ns && !download->progress->is_fetching &&
+        !seconds_since(download->started_ns))
+        return;
     if (!download->reported_ns)
         report("asking debuginfod for the debug information of %s; Ctrl-C ends the wait",
                download->object);
@@ -90,87 +144,88 @@ static void report_progress(struct download *download, long total_bytes)
     download->reported_ns = clock_now_ns();
 }
 
-// Called at least once a second, and not for a file in the cache. Nonzero ends the download.
-static int on_progress(debuginfod_client *handle, long done, long total)
+static bool is_worth_waiting(struct download *download)
 {
-    struct download *download = client(get_user_data)(handle);
-    // Until a server has answered, `done` counts something else than bytes.
-    if (client(get_url)(handle) && done != download->received_bytes) {
-        download->received_bytes = done;
-        download->advanced_ns = clock_now_ns();
-    }
-    if (has_given_up)
-        return true;
     if (is_interrupted()) {
         report("stopped waiting for debuginfod; nothing more is downloaded");
-        has_given_up = true;
-    } else if (patience_s() > 0 && seconds_since(download->advanced_ns) >= patience_s()) {
+        return false;
+    }
+    if (patience_s() > 0 && seconds_since(download->advanced_ns) >= patience_s()) {
         report("debuginfod has sent nothing for %ld s, so nothing more is downloaded; raise "
                "DEBUGINFOD_TIMEOUT, or unset DEBUGINFOD_URLS",
                patience_s());
-        has_given_up = true;
-    } else {
-        report_progress(download, total);
+        return false;
     }
-    return has_given_up;
+    return true;
 }
 
-// As debuginfod-client-config(7) describes it. The caller frees the result.
-static char *cache_folder(void)
+// `ended_fd` hangs up when the child has ended.
+static void await_child(struct download *download, int ended_fd)
 {
-    const char *chosen = getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR);
-    if (chosen)
-        return xstrdup(chosen);
-    const char *home = getenv("HOME"), *caches = getenv("XDG_CACHE_HOME");
-    scoped_free char *old = xformat("%s/.debuginfod_client_cache", home ? home : "");
-    if (access(old, F_OK) == 0)
-        return take(old);
-    return caches && *caches ? xformat("%s/debuginfod_client", caches)
-                             : xformat("%s/.cache/debuginfod_client", home ? home : "");
+    for (bool has_ended = false; !has_ended && !has_given_up;) {
+        bool was_searching = download->progress->is_searching;
+        has_ended = poll(&(struct pollfd){.fd = ended_fd}, 1, LOOK_INTERVAL_MS) > 0;
+        long received_bytes = download->progress->received_bytes;
+        if (!was_searching)
+            download->started_ns = clock_now_ns();
+        if (!was_searching || received_bytes != download->received_bytes)
+            download->advanced_ns = clock_now_ns();
+        download->received_bytes = received_bytes;
+        report_progress(download);
+        has_given_up = !has_ended && !is_worth_waiting(download);
+    }
 }
 
-// The client of elfutils 0.188 caches a cancelled download as a miss, which is an empty file. For
-// ten minutes no tool would ask again.
-static void forget_miss(const uint8_t *build_id, size_t build_id_size)
+// Returns an errno, or 0.
+static int run_child(const uint8_t *build_id, size_t build_id_size, struct progress *progress,
+                     struct download *download)
 {
-    scoped_free char *folder = cache_folder();
-    scoped_strbuf path = {0};
-    strbuf_format(&path, "%s/", folder);
-    for (size_t i = 0; i < build_id_size; i++)
-        strbuf_format(&path, "%02x", build_id[i]);
-    strbuf_add(&path, "/debuginfo");
-    struct stat status;
-    if (lstat(path.bytes, &status) == 0 && !status.st_size)
-        unlink(path.bytes);
+    enum { ENDED_FD = STDERR_FILENO + 1 };
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return errno;
+    scoped_fd reader = ends[0];
+    progress->cause = ECANCELED;
+    pid_t child = fork();
+    int cause = errno;
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(ends[1], ENDED_FD);
+        closefrom(ENDED_FD + 1);
+        progress->cause = fetch(build_id, build_id_size, progress);
+        _exit(0);
+    }
+    close(ends[1]);
+    if (child < 0)
+        return cause;
+    await_child(download, reader);
+    if (has_given_up)
+        kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    return progress->cause;
 }
 
 int debuginfod_download(const uint8_t *build_id, size_t build_id_size, const char *object)
 {
     if (!debuginfod_is_usable() || !build_id_size)
         return -1;
-    if (!library && !(library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY))) {
-        report("DEBUGINFOD_URLS is set, but nothing is downloaded: install " DEBUGINFOD_SONAME);
-        has_given_up = true;
+    struct progress *progress =
+        mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (progress == MAP_FAILED)
         return -1;
-    }
-    debuginfod_client *handle = client(begin)();
-    if (!handle)
-        return -1;
-    struct download download = {object, .started_ns = clock_now_ns(),
-                                .advanced_ns = clock_now_ns()};
-    client(set_user_data)(handle, &download);
-    client(set_progressfn)(handle, on_progress);
-    int fd = client(find_debuginfo)(handle, build_id, (int)build_id_size, NULL);
-    client(end)(handle);
-    if (fd >= 0) {
-        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    struct download download = {object, progress, clock_now_ns(), .advanced_ns = clock_now_ns()};
+    int cause = run_child(build_id, build_id_size, progress, &download);
+    int fd = cause ? -1 : open(progress->path, O_RDONLY | O_CLOEXEC);
+    cause = fd < 0 && !cause ? errno : cause;
+    munmap(progress, sizeof *progress);
+    if (fd >= 0 || has_given_up)
         return fd;
-    }
+    has_given_up = cause == ELIBACC;
     if (has_given_up)
-        forget_miss(build_id, build_id_size);
-    else if (fd != -ENOENT)
+        report("DEBUGINFOD_URLS is set, but nothing is downloaded: install " DEBUGINFOD_SONAME);
+    else if (cause != ENOENT)
         report("cannot download the debug information of %s from debuginfod: %s", object,
-               strerror(-fd));
+               strerror(cause));
     else if (download.reported_ns)
         report("debuginfod has no debug information for %s", object);
     return -1;

@@ -30,6 +30,9 @@ class Server(http.server.ThreadingHTTPServer):
         work.env |= {"DEBUGINFOD_URLS": f"http://127.0.0.1:{self.server_port}",
                      "DEBUGINFOD_CACHE_PATH": str(work / "cache"), "no_proxy": "127.0.0.1"}
 
+    def handle_error(self, request: object, client_address: object) -> None:
+        """graft hangs up when it stops waiting."""
+
     def take(self, file: Path) -> Path:
         """Strips the file, and serves what it has lost."""
         digits = re.search(r"Build ID: (\w+)", self.work.run("readelf", "-n", file).stdout)[1]

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <sys/ptrace.h>
 #include <unistd.h>
 
 static struct error *blame_host(struct error *error)
@@ -66,20 +66,32 @@ static struct error *explain_yama(pid_t pid, int scope)
                       scope == 1 ? "let 'graft record' start the program" : "use 'graft shim'");
 }
 
-// The kernel gives root the files in /proc of a process that is not dumpable.
-static bool is_dumpable(pid_t tid, const struct proc_status *status)
+static bool may_open_memory(pid_t tid)
 {
     scoped_free char *path = xformat("/proc/%d/mem", tid);
-    struct stat file;
-    return stat(path, &file) < 0 || file.st_uid == status->effective_uid;
+    scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 || !is_refusal(errno);
 }
 
+static bool may_look_at(pid_t tid)
+{
+    scoped_free char *path = xformat("/proc/%d/exe", tid);
+    return readlink(path, &(char){0}, 1) > 0;
+}
+
+// To look at a process takes the same ids, capabilities and dumpability as to attach to it. Only a
+// security module tells the two apart.
 static struct error *explain_access(pid_t tid, const struct proc_status *status)
 {
     TRY(proc_check_owner(status));
     int scope = proc_yama_scope();
-    if (scope > 2 || (scope && is_dumpable(tid, status)))
+    bool may_look = may_look_at(tid);
+    if (scope > 2 || (scope && may_look))
         return explain_yama(status->pid, scope);
+    if (may_look)
+        return error_hint(
+            blame_host(error_new("a security module forbids attaching to process %d", status->pid)),
+            "allow graft ptrace in SELinux's or AppArmor's policy, or use 'graft shim'");
     return error_hint(error_new("process %d does not allow access to its memory: it is not "
                                 "dumpable, or is more privileged than graft",
                                 status->pid),
@@ -100,9 +112,10 @@ static struct error *with_cause(struct error *error, int cause)
 struct error *denial_of_memory(pid_t tid, int cause)
 {
     struct proc_status status;
-    if (is_refusal(cause) && is_alive(tid, &status))
+    bool has_ended = !is_alive(tid, &status);
+    if (is_refusal(cause) && !has_ended)
         return with_cause(explain_access(tid, &status), cause);
-    return error_os(cause, "cannot open the memory of process %d", tid);
+    return error_os(has_ended ? ESRCH : cause, "cannot open the memory of process %d", tid);
 }
 
 struct error *denial_of_ptrace(pid_t tid, int cause)
@@ -110,17 +123,18 @@ struct error *denial_of_ptrace(pid_t tid, int cause)
     struct proc_status status;
     if (cause == ESRCH || !is_alive(tid, &status))
         return error_os(ESRCH, "cannot attach to thread %d", tid);
+    // The kernel knows no thread 0, but a filter does not get as far as asking.
+    if (ptrace(PTRACE_SEIZE, 0, 0, 0) < 0 && errno != ESRCH)
+        return error_hint(blame_host(error_os(cause, "cannot attach to thread %d", tid)),
+                          "a seccomp filter or a sandbox forbids ptrace: in a container allow it "
+                          "(--cap-add SYS_PTRACE), or use 'graft shim'");
     if (status.tracer)
         return error_os(cause, "cannot attach to thread %d, which process %d holds with ptrace",
                         tid, status.tracer);
-    // The kernel guards this file as it guards ptrace, but a seccomp filter does not.
-    scoped_free char *path = xformat("/proc/%d/mem", tid);
-    scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 && is_refusal(errno))
+    if (!may_open_memory(tid))
         return with_cause(explain_access(tid, &status), cause);
-    return error_hint(blame_host(error_os(cause, "cannot attach to thread %d", tid)),
-                      "a seccomp filter or a sandbox forbids ptrace: in a container allow it "
-                      "(--cap-add SYS_PTRACE), or use 'graft shim'");
+    return error_os(cause, "cannot attach to thread %d, which another tracer held a moment ago",
+                    tid);
 }
 
 struct error *denial_of_executable_memory(int cause)

@@ -16,7 +16,10 @@ enum { LARGEST_FILE_BYTES = 256 << 20 };
 struct error *proc_read(pid_t tid, const char *name, struct strbuf *contents)
 {
     scoped_free char *path = xformat("/proc/%d/%s", tid, name);
-    return file_read(path, LARGEST_FILE_BYTES, contents);
+    struct error *error = file_read(path, LARGEST_FILE_BYTES, contents);
+    if (error && error->os_code == ENOENT) // the thread has ended
+        error->os_code = ESRCH;
+    return error;
 }
 
 // The kernel escapes newlines in the thread's name, so a key can't be forged.

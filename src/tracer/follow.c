@@ -141,8 +141,14 @@ static int locate(const struct letter *letter, const char *path)
     return root_find(ROOT_OWN, reachable);
 }
 
+// The file that a thread is about to execute.
+struct exec_file {
+    char path[PATH_MAX];
+    bool is_absent; // as in a search of the PATH, so the exec will fail
+};
+
 static struct error *follow_exec_of(struct session *session, struct letter *letter,
-                                    char path[static PATH_MAX])
+                                    struct exec_file *file)
 {
     scoped_fd memory_fd = -1;
     TRY(memory_open(letter->tid, &memory_fd));
@@ -150,8 +156,12 @@ static struct error *follow_exec_of(struct session *session, struct letter *lett
         return NULL;
     if (session->pilot) // while its pool still tells whose child it is
         error_free(session->pilot->choose_plan(session->pilot, letter->pid));
-    memory_read_text(memory_fd, letter->request.arguments[1], path, PATH_MAX);
-    scoped_fd program = locate(letter, path);
+    memory_read_text(memory_fd, letter->request.arguments[1], file->path, sizeof file->path);
+    errno = 0;
+    scoped_fd program = locate(letter, file->path);
+    // These two lead elsewhere for the thread than for graft.
+    file->is_absent = program < 0 && (errno == ENOENT || errno == ENOTDIR) &&
+                      !strstr(file->path, "/proc/") && !strstr(file->path, "/dev/");
     scoped_free char *reachable = xformat("/proc/self/fd/%d", program);
     TRY(check_privileges(letter->tid, reachable));
     scoped_tracee tracee = {0};
@@ -165,14 +175,17 @@ static struct error *follow_exec_of(struct session *session, struct letter *lett
         HOLD_RECORDER(&session->recorder);
         pool_sweep(letter->pool, &session->recorder.packer, SWEEP_ALL);
     }
+    file->is_absent = false; // from here on graft sees what comes of it
     return cross_exec(session, &tracee, letter->request.denied_calls);
 }
 
 void follow_exec(struct session *session, struct letter *letter)
 {
-    char path[PATH_MAX] = "";
-    struct error *error = follow_exec_of(session, letter, path);
-    untraced_report(session, letter->pid, path[0] ? path : "a new program", error);
+    struct exec_file file = {0};
+    scoped(error) error = follow_exec_of(session, letter, &file);
+    if (!file.is_absent)
+        untraced_report(session, letter->pid, file.path[0] ? file.path : "a new program",
+                        take(error));
 }
 
 static struct error *plant_new_objects(struct session *session, struct letter *letter)

@@ -103,6 +103,18 @@ static bool has_bias(const struct loadout *loadout, uint64_t bias)
     return false;
 }
 
+// What a JIT compiler maps has no header, and no function that a pattern could name.
+static bool has_elf_header(const struct target *target, const struct mapping *code)
+{
+    char magic[SELFMAG];
+    vec_each (mapping, &target->maps)
+        if (mapping->inode == code->inode && mapping->device == code->device &&
+            !mapping->file_offset &&
+            !error_discard(memory_read(target->memory_fd, mapping->address, magic, sizeof magic)))
+            return memcmp(magic, ELFMAG, SELFMAG) == 0;
+    return false;
+}
+
 struct placed {
     struct image *image;
     uint64_t bias;
@@ -120,7 +132,8 @@ struct error *loadout_survey(struct session *session, const struct target *targe
         if (!maps_is_code(mapping))
             continue;
         const struct code_file *file = inventory_file(&session->inventory, &target->maps, mapping);
-        if (file->failure && plan_covers_libraries(session->inventory.plan))
+        if (file->failure && plan_covers_libraries(session->inventory.plan) &&
+            has_elf_header(target, mapping))
             vec_push(&loadout->unreadable, file);
         struct placed placed = {file->image, 0};
         if (!placed.image || !maps_bias(mapping, placed.image, &placed.bias) ||

@@ -37,7 +37,7 @@ bool untraced_note(struct session *session, pid_t pid, const char *path, const s
     struct untraced_list *list = &session->untraced;
     scoped_free char *object = name_of(path);
     list->is_hosts_fault |= error->is_hosts_fault;
-    scoped_free char *key = xformat("%d\n%s\n%s", pid, object, error->message);
+    scoped_free char *key = xformat("%d %s", pid, object);
     if (map_get_text(&list->known, key))
         return false;
     if (list->count == UNTRACED_MOST_LISTED) {

@@ -25,7 +25,7 @@ void untraced_list_fini(struct untraced_list *list);
 struct pool_reader;
 struct session;
 
-// Says "NAME (process PID) runs untraced", unless it has said the same before. Frees `error`,
+// Says "NAME (process PID) runs untraced", unless that is known already. Frees `error`,
 // which may be NULL. One with ESRCH is dropped: a process that has ended makes no calls.
 void untraced_report(struct session *session, pid_t pid, const char *path, struct error *error);
 // The same without a word, for what the user is told in another way. Says whether it was new.

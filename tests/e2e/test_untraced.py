@@ -82,3 +82,18 @@ def test_skipped_function_is_in_the_last_line(user_work: Workspace) -> None:
                             input="w").stderr
     assert said.endswith("1 call, 0 events lost, 1 function skipped; the trace is in trace\n")
     assert user_work.report()["untraced"] == []
+
+
+@pytest.mark.parametrize("hazard", ["jit", "deaths", "absent"])
+def test_what_made_no_calls_is_not_listed(each_work: Workspace, hazard: str) -> None:
+    build_plugins(each_work)
+    said = each_work.record("-f", "work", "-f", "plugged", "--",
+                            each_work.compile("hosts/false_alarms.c"), hazard).stderr
+    assert each_work.calls("work") == 1
+    assert "untraced" not in said and each_work.report()["untraced"] == []
+
+
+def test_brief_tracer_is_not_taken_for_the_host(user_work: Workspace) -> None:
+    said = user_work.record("-f", "work", "--", user_work.compile("hosts/false_alarms.c"),
+                            "profiler").stderr
+    assert user_work.calls("work") == 1 and "seccomp" not in said

@@ -1,5 +1,6 @@
 #include "process/code_writer.h"
 
+#include "base/clock.h"
 #include "process/denial.h"
 #include "process/memory.h"
 #include "process/proc.h"
@@ -10,6 +11,8 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+enum { BYTES_PER_STOP = 16 * 1024, RESPITE_NS = NS_PER_MS };
+
 struct code_writer code_writer_for(pid_t pid, pid_t tid, int memory_fd)
 {
     return (struct code_writer){.pid = pid, .tid = tid, .memory_fd = memory_fd, .thread_fd = -1};
@@ -18,6 +21,7 @@ struct code_writer code_writer_for(pid_t pid, pid_t tid, int memory_fd)
 void code_writer_fini(struct code_writer *writer)
 {
     fd_cleanup(&writer->thread_fd);
+    writer->thread_fd = -1;
     tracee_release(&writer->tracee);
 }
 
@@ -73,13 +77,24 @@ static struct error *poke(const struct code_writer *writer, uint64_t remote_addr
     return cause == ESRCH ? error : denial_for_good(error);
 }
 
+// Words are slow, and the program must not stand still for all of a large write.
+static struct error *give_respite(struct code_writer *writer)
+{
+    code_writer_fini(writer);
+    clock_sleep_ns(RESPITE_NS);
+    return hold_thread(writer);
+}
+
 struct error *code_writer_write(struct code_writer *writer, uint64_t remote_addr, const void *bytes,
                                 size_t size)
 {
     bool is_written;
     TRY(code_writer_write_at_once(writer, remote_addr, bytes, size, &is_written));
-    for (size_t at = 0; !is_written && at < size; at += sizeof(uint64_t))
+    for (size_t at = 0; !is_written && at < size; at += sizeof(uint64_t)) {
+        if (at && at % BYTES_PER_STOP == 0 && writer->tracee.is_held)
+            TRY(give_respite(writer));
         TRY(poke(writer, remote_addr + at, (const uint8_t *)bytes + at,
                  size - at < sizeof(uint64_t) ? size - at : sizeof(uint64_t)));
+    }
     return NULL;
 }

@@ -29,6 +29,11 @@ void command_say(const char *format, ...)
     fputs(line.bytes, stderr);
 }
 
+void command_say_sentence(const char *sentence)
+{
+    command_say("%s", sentence);
+}
+
 void command_say_error(const struct error *error)
 {
     if (error->hint)

@@ -29,4 +29,5 @@ void command_add_text(struct strbuf *out, const char *text);
 
 // Prints one of graft's own lines on stderr, with control characters made harmless.
 PRINTF_LIKE(1) void command_say(const char *format, ...);
+void command_say_sentence(const char *sentence);
 void command_say_error(const struct error *error);

@@ -8,6 +8,7 @@
 #include "plan/request.h"
 #include "process/maps.h"
 #include "process/proc.h"
+#include "tracer/session.h"
 
 #include <errno.h>
 #include <string.h>
@@ -97,9 +98,9 @@ static struct error *open_process(pid_t pid, struct libraries *images)
         map_put_text(&seen, mapping->path, mapping);
         struct image *image;
         scoped(error) error = maps_open_image(&maps, mapping, &image);
-        if (error)
-            command_say("%s is not listed: %s%s%s", mapping->path, error->message,
-                        error->hint ? "; " : "", error->hint ? error->hint : "");
+        scoped_free char *cause = error ? session_word_error(error) : NULL;
+        if (cause)
+            command_say("%s is not listed: %s", mapping->path, cause);
         else
             vec_push(images, image);
     }

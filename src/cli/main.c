@@ -48,17 +48,12 @@ static bool names_command(char *const *arguments)
     return *arguments && arguments[1];
 }
 
-static void say(const char *sentence)
-{
-    command_say("%s", sentence);
-}
-
 static int run(const struct command *command, char *const *arguments)
 {
     scoped_free void *settings = xcalloc(1, command->settings_size);
     struct operands operands = {0};
     int status = 0;
-    debuginfod_report_to(say);
+    debuginfod_report_to(command_say_sentence);
     scoped(error) error =
         options_parse(command->options, arguments, command->runs_command, settings, &operands);
     if (error) {

@@ -109,11 +109,6 @@ char *tracing_program_name(const struct tracing *tracing)
     return xstrdup(status.name);
 }
 
-static void say(const char *sentence)
-{
-    command_say("%s", sentence);
-}
-
 static struct session_options make_options(const struct tracing *tracing,
                                            const struct tracing_run *run)
 {
@@ -132,7 +127,7 @@ static struct session_options make_options(const struct tracing *tracing,
         .request = &tracing->request,
         .kernel = tracing->kernel,
         .sink = run->sink,
-        .say = say,
+        .say = command_say_sentence,
         .feeds_lttng = run->feeds_lttng,
         .command = tracing->command.items,
         .user = tracing->where.user,

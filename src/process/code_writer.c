@@ -27,8 +27,7 @@ void code_writer_fini(struct code_writer *writer)
 
 static struct error *hold_thread(struct code_writer *writer)
 {
-    struct proc_status status;
-    if (error_discard(proc_status(writer->tid, &status)) || status.is_dying)
+    if (!proc_is_alive(writer->tid, NULL))
         writer->tid = proc_live_thread(writer->pid);
     if (!tracee_is_stopped(writer->tid)) {
         TRY(tracee_seize(&writer->tracee, writer->pid, writer->tid));

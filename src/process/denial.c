@@ -40,7 +40,12 @@ static const char *find_missing_feature(void)
 
 struct error *denial_check_kernel(void)
 {
-    const char *feature = find_missing_feature();
+    // A process that cannot be entered is checked again at every poll.
+    static bool is_known;
+    static const char *feature;
+    if (!is_known)
+        feature = find_missing_feature();
+    is_known = true;
     if (!feature)
         return NULL;
     return error_hint(blame_host(error_new("this kernel lacks %s, which graft needs", feature)),
@@ -98,11 +103,6 @@ static struct error *explain_access(pid_t tid, const struct proc_status *status)
                       "run graft as root, with CAP_SYS_PTRACE, or let graft start the program");
 }
 
-static bool is_alive(pid_t tid, struct proc_status *status)
-{
-    return !error_discard(proc_status(tid, status)) && !status->is_dying;
-}
-
 static struct error *with_cause(struct error *error, int cause)
 {
     error->os_code = cause;
@@ -112,7 +112,7 @@ static struct error *with_cause(struct error *error, int cause)
 struct error *denial_of_memory(pid_t tid, int cause)
 {
     struct proc_status status;
-    bool has_ended = !is_alive(tid, &status);
+    bool has_ended = !proc_is_alive(tid, &status);
     if (is_refusal(cause) && !has_ended)
         return with_cause(explain_access(tid, &status), cause);
     return error_os(has_ended ? ESRCH : cause, "cannot open the memory of process %d", tid);
@@ -121,7 +121,7 @@ struct error *denial_of_memory(pid_t tid, int cause)
 struct error *denial_of_ptrace(pid_t tid, int cause)
 {
     struct proc_status status;
-    if (cause == ESRCH || !is_alive(tid, &status))
+    if (cause == ESRCH || !proc_is_alive(tid, &status))
         return error_os(ESRCH, "cannot attach to thread %d", tid);
     // The kernel knows no thread 0, but a filter does not get as far as asking.
     if (ptrace(PTRACE_SEIZE, 0, 0, 0) < 0 && errno != ESRCH)

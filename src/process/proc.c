@@ -68,6 +68,13 @@ struct error *proc_status(pid_t tid, struct proc_status *status)
     return NULL;
 }
 
+bool proc_is_alive(pid_t tid, struct proc_status *status)
+{
+    struct proc_status own;
+    status = status ? status : &own;
+    return !error_discard(proc_status(tid, status)) && !status->is_dying;
+}
+
 char *proc_program(pid_t tid)
 {
     scoped_free char *link = xformat("/proc/%d/exe", tid);

@@ -27,6 +27,8 @@ struct proc_status {
 // `name` is a file in /proc/TID.
 MUST_USE struct error *proc_read(pid_t tid, const char *name, struct strbuf *contents);
 MUST_USE struct error *proc_status(pid_t tid, struct proc_status *status);
+// Whether the thread is there and not dying. If so, it has filled `status`, which may be NULL.
+bool proc_is_alive(pid_t tid, struct proc_status *status);
 // Refuses another user's process, unless graft is root.
 MUST_USE struct error *proc_check_owner(const struct proc_status *status);
 

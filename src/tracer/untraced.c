@@ -73,9 +73,8 @@ static bool has_escaped(const struct session *session, const struct pool_reader 
     vec_each (other, &session->recorder.pools)
         if ((*other)->first_pid == pid)
             return false;
-    struct proc_status status;
     return proc_start_time(pid) == pool->first_start_time &&
-           !error_discard(proc_status(proc_live_thread(pid), &status)) && !status.is_dying;
+           proc_is_alive(proc_live_thread(pid), NULL);
 }
 
 void untraced_review_pool(struct session *session, const struct pool_reader *pool)
@@ -85,10 +84,10 @@ void untraced_review_pool(struct session *session, const struct pool_reader *poo
         scoped(error) error = error_new("it overwrote the memory that it shares with graft");
         untraced_note(session, pid, pool->program, error);
     } else if (pool_has_unanswered(pool)) {
-        scoped(error) error =
-            error_new("it went on without waiting for graft: a library or program "
-                      "that it started may be untraced");
-        session_say(session, "process %d%s", pid, error->message + strlen("it"));
+        const char *deed = "went on without waiting for graft: a library or program that it "
+                           "started may be untraced";
+        session_say(session, "process %d %s", pid, deed);
+        scoped(error) error = error_new("it %s", deed);
         untraced_note(session, pid, pool->program, error);
     } else if (has_escaped(session, pool)) {
         scoped_free char *program = proc_program(pid);

@@ -35,8 +35,7 @@ static uint64_t find_seekers(const struct watcher *watcher, pid_t pid)
 // Its threads are killed, and give up their memory, some time before it becomes a zombie.
 static bool has_ended(pid_t pid)
 {
-    struct proc_status status;
-    return error_discard(proc_status(proc_live_thread(pid), &status)) || status.is_dying;
+    return !proc_is_alive(proc_live_thread(pid), NULL);
 }
 
 static bool is_gone(struct identity program)

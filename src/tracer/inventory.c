@@ -1,57 +1,23 @@
 #include "tracer/inventory.h"
 
-#include "arch/analysis.h"
-#include "arch/host.h"
 #include "tracer/provider.h"
+#include "tracer/syscall_hooks.h"
 
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-
-enum { MOST_HOOKED_SYSCALLS = 20 };
-
-static size_t list_hooked_syscalls(const struct inventory *inventory,
-                                   long numbers[static MOST_HOOKED_SYSCALLS])
-{
-    const long all[] = {SYS_execve, SYS_execveat, SYS_clone,    SYS_clone3,          SYS_seccomp,
-                        SYS_prctl,  SYS_mprotect, SYS_mlockall, host_vfork_syscall()};
-    memcpy(numbers, all, sizeof all);
-    size_t count = COUNT_OF(all) - (host_vfork_syscall() < 0);
-    const long for_lttng[] = {SYS_exit_group,        SYS_sigaltstack, SYS_tkill,       SYS_tgkill,
-                              SYS_rt_tgsigqueueinfo, SYS_close,       SYS_close_range, SYS_dup3,
-                              host_dup2_syscall()};
-    for (size_t i = 0; inventory->feeds_lttng && i < COUNT_OF(for_lttng) && for_lttng[i] >= 0; i++)
-        numbers[count++] = for_lttng[i];
-    return count;
-}
-
-// syscall(3) serves every call, and most are none of the agent's business.
-static void filter_syscalls(struct inventory *inventory)
-{
-    inventory->syscall_hook.filter = NULL;
-    struct arena *arena = &inventory->arena;
-    long numbers[MOST_HOOKED_SYSCALLS];
-    for (size_t i = list_hooked_syscalls(inventory, numbers); i--;) {
-        const struct expr *test = expr_binary(arena, EXPR_EQUAL, stubs_syscall_number(arena),
-                                              expr_constant(arena, (uint64_t)numbers[i]));
-        const struct expr *others = inventory->syscall_hook.filter;
-        inventory->syscall_hook.filter =
-            others ? expr_binary(arena, EXPR_EITHER, test, others) : test;
-    }
-}
 
 void inventory_init(struct inventory *inventory, struct plan *plan, struct recorder *recorder,
                     bool hooks_names)
 {
     *inventory = (struct inventory){.plan = plan, .recorder = recorder, .hooks_names = hooks_names};
     map_put(&inventory->plans, (uintptr_t)plan, plan);
-    filter_syscalls(inventory);
+    inventory->syscall_hook.filter = syscall_hooks_filter(&inventory->arena, false);
 }
 
 void inventory_hook_for_lttng(struct inventory *inventory)
 {
     inventory->feeds_lttng = true;
-    filter_syscalls(inventory);
+    inventory->syscall_hook.filter = syscall_hooks_filter(&inventory->arena, true);
 }
 
 void inventory_fini(struct inventory *inventory)
@@ -213,12 +179,8 @@ static void add_hooks(struct inventory *inventory, const struct object *object, 
     hook_function(draft, image, "_dl_find_object", ACTION_ON_FIND_OBJECT);
     if (inventory->hooks_names)
         hook_function(draft, image, "pthread_setname_np", ACTION_ON_RENAME);
-    if (!object->role.is_main && !image_facts(image)->is_go &&
-        !image_find_symbol(image, "execve") && !image_find_symbol(image, "syscall"))
-        return;
-    long numbers[MOST_HOOKED_SYSCALLS];
     scoped_vec struct addresses found = {0};
-    analysis_find_syscalls(image, numbers, list_hooked_syscalls(inventory, numbers), &found);
+    syscall_hooks_find(image, object->role.is_main, inventory->feeds_lttng, &found);
     vec_each (address, &found)
         add_site(draft, SITE_SYSCALL,
                  (struct stub_request){.action = ACTION_ON_SYSCALL,

@@ -2,6 +2,7 @@
 
 #include "arch/host.h"
 #include "process/memory.h"
+#include "tracer/direct_ranges.h"
 #include "tracer/enter.h"
 #include "tracer/provider.h"
 #include "tracer/unwind_tables.h"
@@ -342,29 +343,6 @@ static int64_t find_errno(const struct target *target, const struct loadout *loa
     return 0;
 }
 
-static struct error *store_ranges(const struct target *target, const struct loadout *loadout,
-                                  bool are_permanent)
-{
-    struct range ranges[AGENT_MAX_RANGES];
-    uint32_t count = 0;
-    vec_each (loaded, loadout) {
-        const struct image_facts *facts = image_facts(loaded->object->image);
-        for (size_t i = 0;
-             (are_permanent || loaded->object->role.is_main) && i < facts->segment_count; i++) {
-            const Elf64_Phdr *segment = &facts->segments[i];
-            uint64_t start = loaded->bias + segment->p_vaddr;
-            const struct mapping *mapping = maps_at(&target->maps, start);
-            if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && mapping &&
-                mapping->is_readable && start + segment->p_filesz <= mapping->end &&
-                count < AGENT_MAX_RANGES)
-                ranges[count++] = (struct range){start, start + segment->p_filesz};
-        }
-    }
-    TRY(memory_write(target->memory_fd, target->agent + offsetof(struct agent, ranges), ranges,
-                     count * sizeof *ranges));
-    return target_set(target, range_count, count);
-}
-
 struct error *loadout_describe(struct session *session, struct target *target,
                                const struct loadout *loadout, bool are_permanent)
 {
@@ -373,7 +351,7 @@ struct error *loadout_describe(struct session *session, struct target *target,
     TRY(target_set(target, settings.thunk_return, thunk + target->foothold.thunk_return_offset));
     TRY(target_set(target, settings.errno_offset, find_errno(target, loadout)));
     TRY(target_set(target, settings.reports_loads, inventory_needs_loads(&session->inventory)));
-    TRY(store_ranges(target, loadout, are_permanent));
+    TRY(direct_ranges_store(target, loadout, are_permanent));
     target->ledger.has_loaded = true;
     return target_store_ledger(target);
 }

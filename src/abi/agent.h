@@ -4,58 +4,9 @@
 
 #include "abi/pool.h"
 #include "abi/provider.h"
-#include "abi/value.h"
+#include "abi/records.h"
 
 #include <stdint.h>
-
-// While a traced call runs, its record holds what the return thunk displaced. Each stack slot that
-// has held a return address has a record of its own, so a call needs no allocation and no lock, on
-// whichever thread it ends.
-//
-// A call may find its slot's record still busy. Mostly that call was left by an exception or a
-// longjmp, but it may belong to a coroutine whose stack was copied away, and that will return. So
-// the slot gets another record, and the busy one is reused only when RECORDS_SET_ASIDE such are
-// waiting.
-struct record {
-    uint64_t return_address;
-    uint64_t caller_register; // the one that now points here
-    uint64_t on_return;       // the code that the thunk goes on to; 0 unless the record is busy
-    uint64_t id;
-    uint64_t saved[MAX_SAVED_VALUES];
-    uint8_t saved_states[4];
-    uint32_t call; // for LTTng: see struct tracepoint_trailer
-};
-_Static_assert(sizeof(struct record) == 64, "shared layout");
-
-enum {
-    STACK_PAGE_BITS = 12,
-    STACK_SLOT_MASK = (1 << STACK_PAGE_BITS) - 8,
-    RECORD_INDEX_BITS = 17,
-    RECORD_HASH = 0x61c88647, // index = (u32)(page * this) >> (32 - RECORD_INDEX_BITS)
-    RECORDS_SET_ASIDE = 1 << 17,
-    RECORDS_MAX_CHUNKS = 2040,
-    SUPPLY_COUNT_SHIFT = 47, // a supply is an address, and above it how many items are left there
-};
-
-struct slot_page {
-    uint64_t page;  // of a stack; 0 if the entry is free. The top bit is set until `slots` is
-    uint64_t slots; // the address of a page that has each slot's record at the slot's own offset
-};
-
-struct record_chunks {
-    uint64_t count;
-    uint64_t supplies[RECORDS_MAX_CHUNKS]; // as each was when new
-};
-
-// Records outlive a session, since a call may return long after it.
-struct records {
-    struct slot_page pages[1 << RECORD_INDEX_BITS];
-    uint64_t set_aside[RECORDS_SET_ASIDE];
-    uint32_t set_aside_count, next_aside;
-    int64_t evictions_left;
-    uint64_t page_supply, record_supply;
-    struct record_chunks chunks;
-};
 
 enum agent_clock { AGENT_CLOCK_COUNTER, AGENT_CLOCK_VDSO, AGENT_CLOCK_HEARTBEAT };
 // Which events hold signals, so that no handler runs on a spare stack (agent/detour.h).
@@ -66,6 +17,18 @@ enum { AGENT_MAX_RANGES = 64, SIDE_STACKS = 1024, SIDE_STACK_BITS = 14 };
 
 struct range {
     uint64_t start, end;
+};
+
+enum { EVIDENCE_MAX_RANGES = 8191 };
+
+// The code that is known to be ordinary (arch/evidence.h), in order. The tracer fills the list that
+// is not in use, and then counts up.
+struct evidence {
+    uint64_t generation; // its lowest bit chooses the list
+    struct evidence_list {
+        uint64_t count;
+        struct range ranges[EVIDENCE_MAX_RANGES];
+    } lists[2];
 };
 
 enum { AGENT_MAX_OBJECTS = 512, UNWIND_TABLE_HEAD_BYTES = 12 };
@@ -95,13 +58,15 @@ struct agent_settings {
     uint8_t feeds_lttng;   // events go to the provider, and the buffers are only scratch space
     uint8_t vectors;       // for cpu_call_outside()
     uint8_t holds_signals; // enum holding
-    uint8_t unused[5];
+    uint8_t thunk_landings;
+    uint8_t unused[4];
     uint64_t ticks_per_ms;
     uint64_t vdso_clock;    // the address of clock_gettime
     uint64_t pid_namespace; // the tracer's
-    uint64_t thunk, thunk_return;
-    uint64_t loader_state; // the address of r_debug.r_state, or 0
-    int64_t errno_offset;  // from the thread pointer, or 0
+    uint64_t thunk;         // its landings (arch/resident.h), or 0 while it must not be used
+    uint64_t evidence;      // a struct evidence
+    uint64_t loader_state;  // the address of r_debug.r_state, or 0
+    int64_t errno_offset;   // from the thread pointer, or 0
     struct range main_stack;
     struct range resident; // the code that has the thunk
     struct range own_code; // the agent's
@@ -143,7 +108,8 @@ struct agent_start {
     uint64_t records; // of an earlier session, or 0
     uint64_t pid_namespace;
     int32_t vpid, unused;
-    struct agent_settings settings; // its `landmark_tables` counts from the agent's state
+    struct agent_settings
+        settings; // its `evidence` and `landmark_tables` count from the agent's state
 };
 
 // The agent's code begins with the offsets of what others call.

@@ -30,10 +30,12 @@ struct code_area {
     uint64_t bias;
     // The addresses, in order, of the jumps to this code that lie in padding, which has no rules.
     uint64_t islands, island_count;
+    // The same for the functions whose returns are seen.
+    uint64_t entries, entry_count;
     uint64_t landmark_count;
     struct landmark landmarks[];
 };
-_Static_assert(sizeof(struct code_area) == 56, "shared layout");
+_Static_assert(sizeof(struct code_area) == 72, "shared layout");
 
 // Where the agent writes the tables that it hands out.
 enum { LANDMARK_TABLES = 2048, LANDMARK_TABLE_BYTES = 128 };

@@ -58,24 +58,45 @@ struct program_copy {
 _Static_assert(sizeof(struct program_copy) == 8, "shared layout");
 
 enum program_action {
-    ACTION_EVENT,      // an instruction, or an entry whose return is left alone
-    ACTION_ENTRY,      // also finds the call's record
-    ACTION_RETURN,     // a rejected one still leaves a mark
-    ACTION_ON_SYSCALL, // the rest are the agent's own hooks, and record nothing
+    ACTION_EVENT,  // an instruction, or an entry whose return is not seen
+    ACTION_ENTRY,  // also opens the call in its record
+    ACTION_RETURN, // a rejected one still leaves a mark
+
+    ACTION_SILENT_ENTRY, // of an untraced function whose exits have probes
+    ACTION_EXIT,         // closes the call, and goes on to its ACTION_RETURN
+    ACTION_HAND_OVER,    // a jump to a function whose exits have probes
+    ACTION_JUMP,         // to any code; it records an event if it can't be followed
+    ACTION_DIVERT,       // the same, but just after the entry of a function whose exits have none
+
+    ACTION_ON_CALLER_CHECK, // a function looks at its return address, which the thunk must not have
+    ACTION_ON_EXCEPTION,    // these two record an event if they leave a traced call
+    ACTION_ON_LONGJMP,
+
+    ACTION_ON_SYSCALL, // the rest record nothing
     ACTION_ON_LOADER,
     ACTION_ON_RENAME,
     ACTION_ON_LIBC_START,
     ACTION_ON_FIND_OBJECT, // if the agent returns anything but NULL, the function returns 0 at once
 };
 
-struct program {
-    uint16_t action, field_count;
-    program_ref fields, filter, saved[MAX_SAVED_VALUES];
-    uint32_t least, most; // bounds on the payload's size
-    uint32_t copied;      // the most memory that is read through pointers, or 0
-    program_ref copies;   // the same payload as `fields`, if it is that plain
+enum program_flag {
+    PROGRAM_DIVERTS = 1,      // the thunk may take over the return
+    PROGRAM_RETURN_MOVED = 2, // at an exit or a jump, the return address may have left its slot
+    PROGRAM_SCRAMBLED = 4,    // a jmp_buf is glibc's
+    PROGRAM_ASKS = 8,         // the operand is the address of _Unwind_GetCFA()
 };
-_Static_assert(sizeof(struct program) == 40, "shared layout");
+
+struct program {
+    uint8_t action, flags;
+    uint16_t field_count;
+    program_ref fields, filter, saved[MAX_SAVED_VALUES];
+    uint32_t least, most;        // bounds on the payload's size
+    uint32_t copied;             // the most memory that is read through pointers, or 0
+    program_ref copies;          // the same payload as `fields`, if it is that plain
+    int32_t on_return, on_thunk; // from here to the code for a record's members of those names
+    uint64_t operand; // for ACTION_ON_EXCEPTION: where an unwinder's context has its stack pointer
+};
+_Static_assert(sizeof(struct program) == 56, "shared layout");
 
 // What a probe passes to the agent.
 struct hit {

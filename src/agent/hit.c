@@ -1,84 +1,37 @@
 #include "agent/hit.h"
 
 #include "agent/buffer.h"
-#include "agent/capture.h"
+#include "agent/emit.h"
 #include "agent/hooks.h"
+#include "agent/leaving.h"
+#include "agent/open_calls.h"
 #include "agent/provider.h"
-#include "agent/records.h"
 #include "agent/thread.h"
+#include "agent/thunk.h"
 #include "agent/unwinding.h"
 
-enum { STACK_PAYLOAD_BYTES = 64 };
-
-enum result { RECORDED, REJECTED, LOST, UNDECIDED };
-
-// The buffer is only scratch space here, so a signal that takes it away costs nothing.
-static enum result pass_on(struct evaluation *evaluation, uint8_t *payload, uint32_t room,
-                           struct record *record)
+// NULL if the thread records nothing; `events` are then lost, unless it is muted.
+static inline struct lane *find_lane(struct agent *agent, const struct hit *hit, uint64_t events)
 {
-    uint32_t size = capture_settled(evaluation, payload, room, record);
-    return provider_emit(evaluation->fetch.agent, evaluation->fetch.lane, evaluation->hit, payload,
-                         size)
-               ? RECORDED
-               : LOST;
-}
-
-static inline void put_header(struct raw_event *event, uint64_t ticks, uint64_t frame,
-                              uint64_t size, uint32_t id)
-{
-    cpu_prefetch_for_writing((uint64_t)event + BUFFER_PREFETCH_BYTES, size);
-    frame &= (1ULL << RAW_FRAME_BITS) - 1;
-    *event = (struct raw_event){ticks, frame | size << RAW_FRAME_BITS, id};
-}
-
-static enum result record_event(struct evaluation *evaluation, struct record *record)
-{
-    const struct program *program = evaluation->program;
-    const struct hit *hit = evaluation->hit;
-    struct fetch *fetch = &evaluation->fetch;
-    struct agent *agent = fetch->agent;
-
-    // A filter that follows pointers needs the scratch space in the buffer.
-    bool passes = !program->filter || program->copied || capture_passes_filter(evaluation);
-    if (!passes && program->action != ACTION_RETURN)
-        return REJECTED;
-
-    // With small buffers, the payload and the copies get half of one each.
-    uint32_t space = buffer_largest_event(agent) - (uint32_t)sizeof(struct raw_event);
-    uint32_t scratch = program->copied ? (uint32_t)sizeof(struct fetch_scratch) : 0;
-    uint32_t copies = (uint32_t)guest_min(program->copied, (space - scratch) / 2);
-    uint32_t room = (uint32_t)guest_min(program->most, space - scratch - copies);
-    if (room < program->least)
-        return LOST;
-
-    for (;;) {
-        uint64_t ticks = agent->settings.feeds_lttng ? 0 : guest_ticks(agent);
-        uint32_t size = sizeof(struct raw_event);
-        uint32_t cursor = buffer_open(agent, fetch->lane, size + room + scratch + copies);
-        if (!cursor)
-            return LOST;
-        struct raw_event *event = (struct raw_event *)(agent->buffers + cursor);
-        uint8_t *payload = (uint8_t *)(event + 1);
-        if (program->copied) {
-            fetch->scratch = (struct fetch_scratch *)(payload + room);
-            fetch->capacity = copies;
-            fetch->used = fetch->read_count = fetch->settled_count = 0;
-            passes = !program->filter || capture_passes_filter(evaluation);
-        }
-        if (agent->settings.feeds_lttng) {
-            // The header's room goes to the trailer.
-            enum result result =
-                passes ? pass_on(evaluation, (uint8_t *)event, room, record) : REJECTED;
-            buffer_commit(fetch->lane, cursor, 0);
-            return result;
-        }
-        if (passes)
-            size += capture_settled(evaluation, payload, room, record);
-        put_header(event, ticks, hit->frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
-        if (buffer_commit(fetch->lane, cursor,
-                          passes || program->action == ACTION_RETURN ? size : 0))
-            return passes ? RECORDED : REJECTED;
+    struct lane *lane = thread_find_lane(agent);
+    if (!lane) {
+        add_atomic(&guest_pool(agent)->lost, events);
+        return NULL;
     }
+    if (hit->interrupted)
+        buffer_unpin(lane, hit->interrupted);
+    // A call that was recorded as it began is recorded as it ends.
+    return lane->verdict != LANE_MUTED || (hit->record && !agent->is_child) ? lane : NULL;
+}
+
+// For any event but the entry of a call whose return is seen.
+static void note(struct agent *agent, const struct program *program, const struct hit *hit)
+{
+    struct lane *lane = find_lane(agent, hit, 1);
+    uint64_t frame = hit->record ? ((const struct record *)hit->record)->frame
+                                 : open_calls_place(agent, hit).frame;
+    if (lane && emit_event(agent, lane, program, hit, frame, NULL) == LOST)
+        add_atomic(&lane->lost, 1);
 }
 
 // So that a return never sees what an earlier call saved in the same record.
@@ -88,41 +41,44 @@ static SELDOM void forget_values(struct record *record)
         record->saved_states[i] = VALUE_UNAVAILABLE;
 }
 
-// The short way. Returns UNDECIDED where that does not do.
-static enum result record_copies(const struct program *program, const struct hit *hit,
-                                 const struct fetch *fetch)
+static void enter(struct agent *agent, const struct program *program, struct hit *hit)
 {
-    struct agent *agent = fetch->agent;
-    if (agent->settings.feeds_lttng) {
-        uint8_t payload[STACK_PAYLOAD_BYTES + sizeof(struct tracepoint_trailer)];
-        int size = program->most <= STACK_PAYLOAD_BYTES
-                       ? capture_copies(program, hit, fetch, payload)
-                       : -1;
-        if (size < 0)
-            return UNDECIDED;
-        return provider_emit(agent, fetch->lane, hit, payload, (uint32_t)size) ? RECORDED : LOST;
+    struct call_place place = open_calls_place(agent, hit);
+    struct record *record = records_peek(agent, place.key);
+    if (record && !(hit->id & RAW_TAIL_CALL) && open_calls_take_over(record, hit))
+        hit->id |= RAW_TAIL_CALL;
+    bool opens = !(hit->id & RAW_TAIL_CALL);
+    struct lane *lane = program->action == ACTION_ENTRY ? find_lane(agent, hit, 1U + opens) : NULL;
+    if (!lane)
+        return;
+    record = !opens ? NULL : record ? record : records_add(agent, place.key);
+    if (record && agent->settings.feeds_lttng) {
+        record->call = ++lane->call_count;
+        hit->record = (uint64_t)record;
     }
-    uint32_t room = (uint32_t)sizeof(struct raw_event) + program->most + CAPTURE_SPILL_BYTES;
-    if (room > buffer_largest_event(agent) || program->most == MAX_PAYLOAD_BYTES)
-        return UNDECIDED;
-    uint64_t ticks = guest_ticks(agent);
-    uint32_t cursor = buffer_open(agent, fetch->lane, room);
-    if (!cursor)
-        return LOST;
-    struct raw_event *event = (struct raw_event *)(agent->buffers + cursor);
-    int payload_size = capture_copies(program, hit, fetch, (uint8_t *)(event + 1));
-    uint32_t size = payload_size < 0 ? 0 : (uint32_t)sizeof *event + (uint32_t)payload_size;
-    put_header(event, ticks, hit->frame, size, hit->id);
-    return buffer_commit(fetch->lane, cursor, size) && size ? RECORDED : UNDECIDED;
+    enum emitted result = emit_event(agent, lane, program, hit, place.frame, record);
+    if (result == REJECTED)
+        return;
+    uint64_t lost = (uint64_t)(result == LOST) + (opens && !record);
+    if (lost)
+        add_atomic(&lane->lost, lost);
+    if (!record)
+        return;
+    if (result == LOST && program->saved[0])
+        forget_values(record);
+    record->frame = place.frame;
+    open_calls_open(record, program, hit);
 }
 
-static __attribute__((noinline)) enum result evaluate_and_record(const struct program *program,
-                                                                 const struct hit *hit,
-                                                                 const struct fetch *fetch,
-                                                                 struct record *record)
+// Records that the call has ended in a jump, if there is one.
+static void note_jump(struct agent *agent, const struct program *program, struct hit *hit,
+                      struct record *record)
 {
-    struct evaluation evaluation = {.program = program, .hit = hit, .fetch = *fetch};
-    return record_event(&evaluation, program->saved[0] ? record : NULL);
+    if (!record)
+        return;
+    open_calls_close(record);
+    hit->record = (uint64_t)record;
+    note(agent, program, hit);
 }
 
 struct record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit)
@@ -131,42 +87,40 @@ struct record *agent_hit(struct agent *agent, const struct program *program, str
         return unwinding_find_object(agent, cpu_call_argument(hit, 0), cpu_call_argument(hit, 1))
                    ? (struct record *)hit
                    : NULL;
+    struct record *undone =
+        program->action == ACTION_ON_CALLER_CHECK ? thunk_undo(agent, hit) : NULL;
     if (load_relaxed(&agent->settings.is_ended) ||
         (agent->settings.feeds_lttng && provider_is_caller(agent)))
         return NULL;
-    if (program->action > ACTION_RETURN) {
+    switch (program->action) {
+    case ACTION_EVENT:
+    case ACTION_RETURN:
+        note(agent, program, hit);
+        break;
+    case ACTION_ENTRY:
+    case ACTION_SILENT_ENTRY:
+        enter(agent, program, hit);
+        break;
+    case ACTION_EXIT:
+        return open_calls_find(agent, program, hit);
+    case ACTION_HAND_OVER:
+    case ACTION_JUMP:
+    case ACTION_DIVERT:
+        note_jump(agent, program, hit, leaving_by_jump(agent, program, hit));
+        break;
+    case ACTION_ON_CALLER_CHECK:
+        note_jump(agent, program, hit, undone);
+        break;
+    case ACTION_ON_EXCEPTION:
+        if (leaving_by_exception(agent, program, hit))
+            note(agent, program, hit);
+        break;
+    case ACTION_ON_LONGJMP:
+        if (leaving_by_longjmp(agent, program, hit))
+            note(agent, program, hit);
+        break;
+    default:
         hooks_run(agent, program->action, hit);
-        return NULL;
     }
-
-    bool wants_record = program->action == ACTION_ENTRY && !(hit->id & RAW_TAIL_CALL);
-    struct lane *lane = thread_find_lane(agent);
-    if (!lane) {
-        add_atomic(&guest_pool(agent)->lost, 1U + wants_record);
-        return NULL;
-    }
-    if (hit->interrupted)
-        buffer_unpin(lane, hit->interrupted);
-    // A call that was recorded as it began is recorded as it ends.
-    if (lane->verdict == LANE_MUTED && (program->action != ACTION_RETURN || agent->is_child))
-        return NULL;
-
-    struct record *record = wants_record ? records_find(agent, hit->frame) : NULL;
-    if (record && agent->settings.feeds_lttng) {
-        record->call = ++lane->call_count;
-        hit->record = (uint64_t)record;
-    }
-    struct fetch fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame};
-    enum result result =
-        program->copies && !program->filter ? record_copies(program, hit, &fetch) : UNDECIDED;
-    if (result == UNDECIDED)
-        result = evaluate_and_record(program, hit, &fetch, record);
-    if (result == REJECTED)
-        return NULL;
-    uint64_t lost = (uint64_t)(result == LOST) + (wants_record && !record);
-    if (lost)
-        add_atomic(&lane->lost, lost);
-    if (result == LOST && record && program->saved[0])
-        forget_values(record);
-    return record;
+    return NULL;
 }

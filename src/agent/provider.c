@@ -20,8 +20,8 @@ enum {
 static SELDOM bool call_unseen(struct agent *agent, uint64_t function, uint64_t first,
                                uint64_t second, uint64_t *result);
 
-bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit, uint8_t *payload,
-                   uint32_t size)
+bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit, uint64_t frame,
+                   uint8_t *payload, uint32_t size)
 {
     const struct provider *provider = provider_get(agent);
     const struct provider_events *events = provider ? load_acquire(&provider->events) : NULL;
@@ -39,8 +39,8 @@ bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit
         return false;
 
     uint32_t call = hit->record ? ((const struct record *)hit->record)->call : 0;
-    *(struct tracepoint_trailer *)(payload + size) = tracepoint_trailer(
-        hit->frame, hit->id & RAW_TAIL_CALL, call, lane->vpid, (int32_t)lane->key);
+    *(struct tracepoint_trailer *)(payload + size) =
+        tracepoint_trailer(frame, hit->id & RAW_TAIL_CALL, call, lane->vpid, (int32_t)lane->key);
     struct detour detour;
     if (!detour_begin(&detour, agent, lane, hit->frame))
         return false;

@@ -23,8 +23,8 @@ static inline bool provider_is_caller(const struct agent *agent)
 }
 
 // There must be room for a struct tracepoint_trailer after the payload. Fails if it is lost.
-bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit, uint8_t *payload,
-                   uint32_t size);
+bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit, uint64_t frame,
+                   uint8_t *payload, uint32_t size);
 
 // At the start of libc's first constructor: loads the provider.
 void provider_start(struct agent *agent, const struct hit *hit);

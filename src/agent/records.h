@@ -1,29 +1,45 @@
-// Finds the record for a stack slot (abi/agent.h). Generated code does the same for the common
-// case.
+// Finds the record for a stack slot (abi/records.h). Generated code does the same for the common
+// case, and the thunk and its unwind rules for a slot that is known to have one.
 #pragma once
 
 #include "agent/guest.h"
 
-static inline uint32_t records_first_index(uint64_t page)
+static inline const struct slot_page *records_first_entry(const struct agent *agent, uint64_t slot)
 {
-    return (uint32_t)page * RECORD_HASH >> (32 - RECORD_INDEX_BITS);
+    uint32_t index = (uint32_t)(slot >> STACK_PAGE_BITS) * RECORD_HASH >> (32 - RECORD_INDEX_BITS);
+    return &((const struct records *)agent->records)->pages[index];
 }
 
-struct record *records_find_slowly(struct agent *agent, uint64_t slot);
-
-// Returns NULL if there is no memory for it.
-static inline struct record *records_find(struct agent *agent, uint64_t slot)
+// Where the records of the slot's page are, each at its slot's offset, or 0.
+static inline uint64_t records_peek_page(const struct agent *agent, uint64_t slot)
 {
-    uint64_t page = slot >> STACK_PAGE_BITS;
-    const struct slot_page *entry =
-        &((struct records *)agent->records)->pages[records_first_index(page)];
-    struct record *record = load_acquire(&entry->page) == page
-                                ? *(struct record **)(entry->slots + (slot & STACK_SLOT_MASK))
-                                : NULL;
-    return __builtin_expect(record && !load_acquire(&record->on_return), 1)
-               ? record
-               : records_find_slowly(agent, slot);
+    const struct slot_page *entry = records_first_entry(agent, slot);
+    for (const struct slot_page *end = entry + RECORD_ENTRIES_TRIED; entry < end; entry++) {
+        uint64_t page = load_acquire(&entry->page); // pairs with the swap in records_place()
+        if (page == slot >> STACK_PAGE_BITS)
+            return entry->slots;
+        if (!page)
+            break;
+    }
+    return 0;
 }
+
+// NULL if the slot has none yet.
+static inline struct record *records_peek(const struct agent *agent, uint64_t slot)
+{
+    uint64_t slots = records_peek_page(agent, slot);
+    return slots ? *(struct record **)(slots + (slot & STACK_SLOT_MASK)) : NULL;
+}
+
+// These return NULL if there is no memory. The first gives where the slot's record is noted, the
+// second a record that belongs to no slot, and the third makes the slot's.
+struct record **records_place(const struct agent *agent, uint64_t slot);
+struct record *records_take(const struct agent *agent);
+struct record *records_add(const struct agent *agent, uint64_t slot);
+
+// Room for `count` of a record's callers, a multiple of RECORDS_LEAST_CALLERS; or NULL.
+enum { RECORDS_LEAST_CALLERS = 8 };
+uint64_t *records_take_callers(const struct agent *agent, uint64_t count);
 
 // Maps enough for a process that is about to give up the right to map more.
 void records_stock_up(struct records *records);

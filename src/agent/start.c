@@ -34,6 +34,7 @@ static long fill(struct agent *agent, const struct agent_start *start)
     if (!agent->records)
         return -ENOMEM;
     agent->settings.landmark_tables += (uint64_t)agent;
+    agent->settings.evidence += (uint64_t)agent;
     if (start->settings.is_go)
         agent->side_stacks =
             (uint64_t)agent + start->agent_bytes - (SIDE_STACKS << SIDE_STACK_BITS);

@@ -14,15 +14,22 @@ void analysis_find_syscalls(struct image *image, const long *numbers, size_t cou
 const char *analysis_find_implementations(struct image *image, uint64_t resolver,
                                           struct addresses *found);
 
+// Why the function is not entered with a return address on top, as a cold part and a program's
+// start are not; else NULL.
+const char *analysis_refuse_entry(struct image *image, const struct function *function);
+
 enum entry_kind {
     ENTRY_CALL,        // an ordinary function
-    ENTRY_KEEP_RETURN, // reads, moves or keeps its return address, so that must stay as it is
-    ENTRY_NO_CALL,     // reached with no return address on top: a cold part, a program's start
+    ENTRY_KEEP_RETURN, // would notice a shim, which takes its return address and a register
+    ENTRY_NO_CALL,     // see analysis_refuse_entry()
 };
 
 // Sets `reason` unless the function is ENTRY_CALL.
 enum entry_kind analysis_entry_kind(struct image *image, const struct function *function,
                                     const char **reason);
+
+// If the function only loads a word from its first argument, the offset of that; else 0.
+uint32_t analysis_getter_offset(struct image *image, uint64_t address);
 
 // Whether the image's own code calls or jumps to the function directly.
 bool analysis_is_called_directly(struct image *image, const struct function *function);

@@ -1,8 +1,10 @@
-// The few instructions that stay in a process for good, and their unwind rules.
+// The few instructions that stay in a process for good: the gadget, and the thunk with its unwind
+// rules.
 //
-// A traced function is called from the thunk, so that is where it returns to. The real return
-// address waits in a record (abi/agent.h), at which a callee-saved register points. Stack arguments
-// stay put, the processor's return predictor stays balanced, and the rules let any unwinder pass.
+// The thunk sees the return of a call whose exit no probe would. It starts with a run of landings,
+// any of which can be put in the place of a return address; the slot's record (abi/records.h) has
+// the address that each stands for. So no register and no other word of the stack changes, and the
+// rules let an unwinder pass.
 #pragma once
 
 #include "base/error.h"
@@ -10,23 +12,26 @@
 
 #include <stdint.h>
 
-// libgcc and LLVM tell frames apart by their canonical frame address, so the thunk's must differ
-// from its callee's; libunwind.so.8 takes that address for the stack pointer, so it must not.
+// Makes a system call, and then resumes a thread from what registers_divert() left on its stack.
+MUST_USE struct error *resident_gadget(struct strbuf *code);
+
+// libgcc tells frames apart by their canonical frame address, which the thunk's shares with its
+// callee's, and by whether they are signal frames; so it has to be one. libunwind.so.8 would take
+// that at its word.
 enum thunk_kind { THUNK_USUAL, THUNK_FOR_LIBUNWIND, THUNK_KINDS };
 
-// Offsets are into `code`.
-struct resident {
-    struct strbuf code;
-    uint32_t thunks[THUNK_KINDS], thunk_size;
-    uint32_t thunk_return; // from the start of a thunk
-    uint32_t plain_return; // where the thunk can go on to when nothing is to be recorded
-    // Makes a system call, and then resumes a thread from what registers_divert() left on its
-    // stack.
-    uint32_t gadget;
+enum { THUNK_LEAST_LANDINGS = 16, THUNK_MOST_LANDINGS = 128 };
 
+struct thunk {
+    struct strbuf code;
+    uint32_t plain_return; // from the last landing on: where to go when nothing is to be recorded
     struct strbuf rules[THUNK_KINDS]; // DWARF call frame instructions, for a data alignment of 1
     uint8_t return_column;
 };
 
-MUST_USE struct error *resident_init(struct resident *resident);
-void resident_fini(struct resident *resident);
+// For code at `remote_addr`, and a word at `records_addr` that points to the records. The first of
+// the `landings` is never used. No size depends on an address.
+MUST_USE struct error *thunk_init(struct thunk *thunk, uint32_t landings, uint64_t remote_addr,
+                                  uint64_t records_addr);
+void thunk_fini(struct thunk *thunk);
+#define scoped_thunk __attribute__((cleanup(thunk_fini))) struct thunk

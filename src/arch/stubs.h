@@ -8,6 +8,7 @@
 #pragma once
 
 #include "abi/program.h"
+#include "arch/exits.h"
 #include "arch/patch.h"
 #include "event/event.h"
 
@@ -22,10 +23,16 @@ struct stub_target {
 
 struct stub_request {
     enum program_action action;
-    bool is_mid_function;                // the flags and the red zone are live
+    uint8_t flags;                       // enum program_flag
+    bool is_mid_function;                // the red zone is live
     uint64_t address;                    // the file's own
-    const struct event_class *on_hit;    // for a hook: NULL, or just a filter
+    uint64_t operand;                    // as in struct program, but an address is the file's own
+    const struct event_class *on_hit;    // NULL or just a filter, where the action records nothing
     const struct event_class *on_return; // for ACTION_ENTRY
+    const struct function_exit *jump;    // for ACTION_HAND_OVER and ACTION_JUMP
+    // For an entry with PROGRAM_DIVERTS: the event to record if the thunk must not be used.
+    const struct event_class *on_jump;
+    uint32_t jump_id;
 };
 
 // The stubs of one object, as one run of position-independent bytes.
@@ -42,11 +49,14 @@ const uint8_t *stubs_bytes(const struct stubs *stubs, size_t *size);
 
 const struct landmarks *stubs_landmarks(const struct stubs *stubs);
 
-// A site with all that it says of its prelude filled in.
-struct site stubs_describe_prelude(bool is_mid_function, bool has_tiny_stacks);
-// `distance` is from the prelude's first byte to the stub. The return of an entry gets `id` + 1.
-void stubs_write_prelude(const struct stubs *stubs, bool is_mid_function, int64_t distance,
-                         uint32_t id, uint8_t *prelude);
+// Fills in all that a site says of its prelude. `jump` may be NULL.
+void stubs_describe_prelude(struct site *site, bool is_mid_function, bool has_tiny_stacks,
+                            const struct function_exit *jump);
+// `prelude` will run at `remote_addr`. The return of an entry gets `id` + 1.
+void stubs_write_prelude(const struct stub_target *target, const struct stub_request *request,
+                         uint64_t remote_addr, uint64_t stub_addr, uint32_t id, uint8_t *prelude);
 
 // The number of the system call that is about to be made.
 const struct expr *stubs_syscall_number(struct arena *arena);
+// The first or the second value that the agent has found for a hook's event.
+const struct expr *stubs_hook_value(struct arena *arena, unsigned index);

@@ -72,6 +72,8 @@ static void print_heading(struct list_output *output, const char *what, size_t c
 static void print_function_json(const struct list_output *output,
                                 const struct listed_function *function)
 {
+    static const char *const ways[] = {
+        [RETURNS_NONE] = "none", [RETURNS_EXITS] = "exits", [RETURNS_THUNK] = "thunk"};
     struct strbuf *line = start_json(output, "function", function->name, function->address);
     strbuf_format(line, ", \"size\": %" PRIu64, function->size);
     put_text(line, "symbol", function->symbol);
@@ -79,7 +81,8 @@ static void print_function_json(const struct list_output *output,
     put_text(line, "source", function->signature_source);
     put_flag(line, "guessed", function->is_guessed);
     put_refusal(line, function->refusal);
-    put_flag(line, "entry_only", function->is_entry_only);
+    put_flag(line, "entry_only", !function->refusal && function->returns == RETURNS_NONE);
+    put_text(line, "returns", ways[function->returns]);
     put_flag(line, "ifunc", function->is_implementation);
     strbuf_add(line, ", \"aliases\": [");
     vec_each (alias, &function->aliases) {
@@ -96,7 +99,8 @@ static void print_function(const struct list_output *output, const struct listed
     add_remark(&remarks, "not traceable: ", function->refusal);
     add_remark(&remarks, "", function->signature_source);
     add_remark(&remarks, "", function->is_guessed ? "guessed" : NULL);
-    add_remark(&remarks, "", function->is_entry_only ? "entry only" : NULL);
+    add_remark(&remarks, function->returns ? "returns by the thunk: " : "entry only: ",
+               function->refusal ? NULL : function->obstacle);
     add_remark(&remarks, "", function->is_implementation ? "an IFUNC's implementation" : NULL);
     vec_each (alias, &function->aliases) {
         if (alias == function->aliases.items)

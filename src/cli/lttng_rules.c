@@ -1,6 +1,7 @@
 #include "cli/lttng_rules.h"
 
 #include "base/map.h"
+#include "tracer/ending_classes.h"
 #include "tracer/provider.h"
 
 #include <fnmatch.h>
@@ -64,7 +65,9 @@ static struct error *enable(const struct lttng_survey *session, const struct ord
                 TRY(lttng_rules_enable(session, order->channel, rule));
         }
     }
-    return NULL;
+    return has_functions
+               ? lttng_rules_enable(session, order->channel, LTTNG_PREFIX ENDING_CLASS_PREFIX "*")
+               : NULL;
 }
 
 static bool is_named(const struct lttng_rule *rule, const struct order *order)

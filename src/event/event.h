@@ -85,6 +85,8 @@ enum event_kind {
     EVENT_PROBE,   // an instruction or an SDT site
     EVENT_SYSCALL, // at its start; the fields are its arguments, "retval" and "duration_ns"
     EVENT_OFF_CPU, // at its start; the fields are "duration_ns" and "preempted"
+    EVENT_JUMP,    // the call at its frame has ended in a jump that can't be followed
+    EVENT_UNWIND,  // the calls up to the frame "to" are being left; "exception" is a mangled type
 };
 
 // What is traced. The entry and the return of a function share one.

@@ -239,7 +239,7 @@ static uint32_t at_most(size_t value, uint32_t limit)
 void program_build(const struct event_class *class, enum program_action action,
                    struct program_host *host, struct strbuf *out)
 {
-    struct program program = {.action = (uint16_t)action};
+    struct program program = {.action = (uint8_t)action};
     strbuf_truncate(out, 0);
     strbuf_add_bytes(out, &program, sizeof program);
     if (!class)

@@ -24,8 +24,10 @@ const char *const layout_kind_words[] = {
 };
 
 const char *const event_kind_words[] = {
-    [EVENT_ENTRY] = "entry",     [EVENT_RETURN] = "return",   [EVENT_PROBE] = "probe",
-    [EVENT_SYSCALL] = "syscall", [EVENT_OFF_CPU] = "off_cpu", NULL,
+    [EVENT_ENTRY] = "entry",     [EVENT_RETURN] = "return",
+    [EVENT_PROBE] = "probe",     [EVENT_SYSCALL] = "syscall",
+    [EVENT_OFF_CPU] = "off_cpu", [EVENT_JUMP] = "jump",
+    [EVENT_UNWIND] = "unwind",   NULL,
 };
 
 const char *const field_role_words[] = {

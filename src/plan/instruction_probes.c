@@ -45,9 +45,8 @@ static struct scope make_scope(struct job *job, struct rule *rule, const char *n
                                const struct symbol *symbol, struct line_site site)
 {
     const struct function *function = image_function_at(job->image, site.address);
-    const char *reason;
     bool is_start = function && function->address == site.address && !site.is_inlined &&
-                    analysis_entry_kind(job->image, function, &reason) != ENTRY_NO_CALL;
+                    !analysis_refuse_entry(job->image, function);
     struct scope scope =
         job_scope(job, is_start ? SCOPE_START : SCOPE_INSTRUCTION, name, site.address);
     scope.copy = site.copy;

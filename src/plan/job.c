@@ -46,8 +46,7 @@ static void note_tallies(struct job *job)
 {
     const char *object = image_facts(job->image)->name;
     if (job->untyped.count && image_facts(job->image)->is_go)
-        job_note(job, "%s is a Go program, so entries are recorded without values or returns",
-                 object);
+        job_note(job, "%s is a Go program, so calls are recorded without values", object);
     else if (job->untyped.count)
         job_note(job,
                  "no types are known for %s in %s, so no values are recorded; install its debug "

@@ -1,15 +1,10 @@
 #include "plan/listing.h"
 
-#include "arch/patch.h"
 #include "plan/job.h"
 #include "plan/sdt_operands.h"
 #include "plan/targets.h"
 
 #include <string.h>
-
-struct sites {
-    VEC_OF(struct site);
-};
 
 static const char *keep(struct plan *plan, const char *text)
 {
@@ -27,7 +22,6 @@ static struct listed_function describe(struct job *job, const struct target *tar
                     .count = target->aliases.count},
         .address = target->function->address,
         .size = target->function->size,
-        .is_entry_only = target->is_entry_only,
         .is_implementation = target->is_implementation,
         .refusal = target->refusal,
     };
@@ -57,20 +51,29 @@ void listing_functions(struct plan *plan, struct image *image, bool is_main,
     __attribute__((cleanup(targets_fini))) struct targets targets = {0};
     targets_find(&plan->rules, image, is_main, &plan->arena, &targets);
     scoped_vec struct sites sites = {0};
+    scoped_returns returns = {0};
     vec_each (target, &targets) {
         if (!target->function)
             continue;
         vec_push(rows, describe(&job, target));
-        if (!target->refusal)
-            vec_push(&sites, (struct site){target->function->address, SITE_ENTRY, 0, {0}});
+        if (target->refusal)
+            continue;
+        returns_watch(&returns, target->function->address, sites.count);
+        vec_push(&sites, (struct site){target->function->address, SITE_ENTRY, 0, {0}});
     }
     if (!sites.count)
         return;
+    returns_add_sites(&returns, image, &sites);
     scoped(patch_set) set = patch_set_new(image, sites.items, sites.count);
-    size_t site = 0;
-    vec_each (row, rows)
-        if (!row->refusal)
-            row->refusal = keep(plan, patch_set_refusal(set, site++));
+    returns_settle(&returns, image, set);
+    const struct watched_function *watched = returns.functions.items;
+    vec_each (row, rows) {
+        if (row->refusal)
+            continue;
+        row->refusal = keep(plan, patch_set_refusal(set, watched->entry_site));
+        row->returns = watched->way;
+        row->obstacle = watched++->obstacle;
+    }
 }
 
 static const char *describe_operands(struct job *job, const char *text)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "plan/returns.h"
 
 struct listed_function {
     const char *name;
@@ -10,8 +11,10 @@ struct listed_function {
     struct strings aliases;
     uint64_t address, size;
     const char *signature, *signature_source; // NULL if the types are not known
-    bool is_guessed, is_entry_only, is_implementation;
-    const char *refusal; // why it can't be traced together with the others, or NULL
+    bool is_guessed, is_implementation;
+    enum return_way returns;
+    const char *obstacle; // why that is not by its exits
+    const char *refusal;  // why it can't be traced together with the others, or NULL
 };
 
 struct listed_functions {

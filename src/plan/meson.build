@@ -16,6 +16,7 @@ sources += files(
   'pattern.c',
   'plan.c',
   'request.c',
+  'returns.c',
   'rule.c',
   'saved.c',
   'scope.c',

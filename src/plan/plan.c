@@ -40,6 +40,14 @@ bool plan_covers_libraries(const struct plan *plan)
     return false;
 }
 
+bool plan_has_functions(const struct plan *plan)
+{
+    vec_each (rule, &plan->rules.all)
+        if (!(*rule)->selector || (*rule)->selector->kind <= SELECTOR_WHITELIST)
+            return true;
+    return false;
+}
+
 static struct error *add_probes(struct job *job)
 {
     TRY(function_probes_add(job));

@@ -40,6 +40,9 @@ DEFINE_SCOPED(plan)
 // Whether any probe could lie outside the main executable.
 bool plan_covers_libraries(const struct plan *plan);
 
+// Whether it may trace calls, and not only instructions.
+bool plan_has_functions(const struct plan *plan);
+
 // Call once for each image, which must outlive the plan. What can't be had here is listed as
 // skipped, since another object may yet supply it.
 MUST_USE struct error *plan_object(struct plan *plan, struct image *image, bool is_main,

@@ -240,14 +240,14 @@ static bool classify(struct finder *finder, bool is_spelled_out, struct target *
         return is_spelled_out;
     }
     const char *reason = NULL;
-    enum entry_kind kind = analysis_entry_kind(finder->image, target->function, &reason);
-    target->is_entry_only = kind == ENTRY_KEEP_RETURN || image_facts(finder->image)->is_go;
-    if (kind == ENTRY_NO_CALL)
-        target->refusal = reason;
+    target->refusal = analysis_refuse_entry(finder->image, target->function);
+    target->is_entry_only =
+        finder->interposes &&
+        analysis_entry_kind(finder->image, target->function, &reason) == ENTRY_KEEP_RETURN;
     target->is_part_alone = target->is_part && !is_spelled_out;
     bool is_public =
         target->symbol && (target->symbol->binding != STB_LOCAL || target->symbol->is_dynamic);
-    return kind != ENTRY_NO_CALL || is_public || target->is_exact;
+    return !target->refusal || is_public || target->is_exact;
 }
 
 static void add_target(struct finder *finder, const struct wish *wishes, size_t count)

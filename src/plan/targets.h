@@ -18,8 +18,8 @@ struct target {
     bool is_implementation; // of the IFUNC `symbol`
     bool is_secondary;      // a clone or an old version, which yields the plain event name
     bool is_part;
-    bool is_part_alone; // and was matched only as a piece of its function
-    bool is_entry_only;
+    bool is_part_alone;  // and was matched only as a piece of its function
+    bool is_entry_only;  // in a shim
     const char *refusal; // why it can't be traced, or NULL
 
     // The first `deciding_count` rules say which calls are kept: a rule that gives the name exactly

@@ -1,6 +1,6 @@
 // The unwind table can't move, since glibc remembers where it is, and it has no room to grow. So
-// the entries behind it move to the unused end of the vDSO, and gain the thunks'; the table and the
-// resident code then share the place that they leave.
+// the entries behind it move to the unused end of the vDSO, and gain the thunk's; the table and the
+// thunk then share the place that they leave. The gadget needs no rules, and goes to the end too.
 #include "process/foothold.h"
 
 #include "process/denial.h"
@@ -10,7 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MAGIC 0x3130746661726721 // changes with any layout that a later graft reads
+#define MAGIC 0x3230746661726721 // changes with any layout that a later graft reads
+// Of a process that the first release has been in. Its gadget still serves.
+#define FIRST_MAGIC 0x3130746661726721
+enum { FIRST_GADGET_OFFSET = 30 };
 enum { RELATIVE_32 = DW_EH_PE_pcrel | DW_EH_PE_sdata4 };
 
 struct table {
@@ -32,16 +35,23 @@ struct vdso {
     struct table *table;
     Elf64_Shdr *table_section, *entries_section;
     uint64_t clock_gettime;
+    char *moved_entries; // they may go over the section headers, so they are put there last
 };
 
-#define scoped_resident __attribute__((cleanup(resident_fini))) struct resident
-
-// Kept in the vDSO's last bytes.
+// Kept in the vDSO's last bytes. These are offsets.
 struct stored {
+    uint16_t gadget, clock_gettime, table;
+    uint16_t thunk, landings;
+    uint16_t row_entry, entries[THUNK_KINDS]; // the table's pointer to the thunk's rules, and those
+    struct foothold_note note;
+};
+
+struct first_stored {
     uint32_t code, clock_gettime;
     uint64_t table;
     struct foothold_note note;
 };
+_Static_assert(sizeof(struct stored) == sizeof(struct first_stored), "one replaces the other");
 
 static void *part(const struct vdso *vdso, uint64_t offset, uint64_t size)
 {
@@ -132,26 +142,28 @@ static void copy_entries(const struct vdso *vdso, size_t offset, struct strbuf *
     }
 }
 
-// Builds the entries for `offset`, and notes where each thunk's is.
-static void build_entries(const struct vdso *vdso, const struct resident *resident, size_t code,
-                          size_t offset, struct strbuf *entries, size_t thunk_entries[THUNK_KINDS])
+// Builds the entries for `offset`, and notes where the thunk's are.
+static void build_entries(const struct vdso *vdso, const struct thunk *thunk, size_t offset,
+                          struct strbuf *entries, struct stored *stored)
 {
     strbuf_truncate(entries, 0);
     copy_entries(vdso, offset, entries);
-    size_t common = entries->length;
-    scoped_strbuf body = {0};
-    const uint8_t common_body[] = {
-        0, 0, 0, 0, 1, 'z', 'R', 0, 1, 1, resident->return_column, 1, RELATIVE_32};
-    strbuf_add_bytes(&body, common_body, sizeof common_body);
-    add_entry(entries, &body);
     for (int kind = 0; kind < THUNK_KINDS; kind++) {
-        thunk_entries[kind] = offset + entries->length;
+        size_t common = entries->length;
+        scoped_strbuf body = {0};
+        add_word(&body, 0);
+        strbuf_add(&body, kind == THUNK_USUAL ? "\1zRS" : "\1zR");
+        strbuf_add_bytes(&body, (const uint8_t[]){0, 1, 1, thunk->return_column, 1, RELATIVE_32},
+                         6);
+        add_entry(entries, &body);
+
+        stored->entries[kind] = (uint16_t)(offset + entries->length);
         strbuf_truncate(&body, 0);
         add_word(&body, entries->length + 4 - common);
-        add_word(&body, code + resident->thunks[kind] - (thunk_entries[kind] + 8));
-        add_word(&body, resident->thunk_size);
+        add_word(&body, (size_t)stored->thunk - stored->entries[kind] - 8);
+        add_word(&body, thunk->code.length);
         strbuf_add_char(&body, 0);
-        strbuf_add_bytes(&body, resident->rules[kind].bytes, resident->rules[kind].length);
+        strbuf_add_bytes(&body, thunk->rules[kind].bytes, thunk->rules[kind].length);
         add_entry(entries, &body);
     }
     add_word(entries, 0);
@@ -162,51 +174,58 @@ static int compare_rows(const void *a, const void *b)
     return COMPARE(((const struct table_row *)a)->code, ((const struct table_row *)b)->code);
 }
 
-static void extend_table(struct vdso *vdso, const struct resident *resident, size_t code,
-                         int32_t moved, const size_t thunk_entries[THUNK_KINDS])
+static void extend_table(struct vdso *vdso, int32_t moved, struct stored *stored)
 {
     struct table *table = vdso->table;
     size_t base = offset_of(vdso, table);
     table->entries += moved;
     for (uint32_t i = 0; i < table->count; i++)
         table->rows[i].entry += moved;
-    for (int kind = 0; kind < THUNK_KINDS; kind++)
-        table->rows[table->count++] = (struct table_row){
-            (int32_t)(code + resident->thunks[kind] - base), (int32_t)(thunk_entries[kind] - base)};
-    qsort(table->rows, table->count, sizeof *table->rows, compare_rows);
+    struct table_row row = {(int32_t)(stored->thunk - base),
+                            (int32_t)(stored->entries[THUNK_USUAL] - base)};
+    table->rows[table->count++] = row;
+    qsort(table->rows, table->count, sizeof row, compare_rows);
+    const struct table_row *placed =
+        bsearch(&row, table->rows, table->count, sizeof row, compare_rows);
+    stored->row_entry = (uint16_t)offset_of(vdso, &placed->entry);
 
     vdso->table_segment->p_filesz = vdso->table_segment->p_memsz = vdso->table_section->sh_size =
         offset_of(vdso, &table->rows[table->count]) - base;
 }
 
-// Gives the new offset of the entries, or 0 if there is no room.
-static size_t make(struct vdso *vdso, const struct resident *resident)
+// Puts the entries before `*free_end`, and lowers that. Changes nothing if there is no room.
+static struct error *add_thunk(struct vdso *vdso, size_t *free_end, struct stored *stored)
 {
     Elf64_Shdr *section = vdso->entries_section;
-    size_t code = (section->sh_offset + section->sh_size - resident->code.length) & ~15UL;
+    size_t start = offset_of(vdso, &vdso->table->rows[vdso->table->count + 1]);
+    scoped_thunk bare = {0};
+    TRY(thunk_init(&bare, 0, 0, 0));
+    size_t end = section->sh_offset + section->sh_size;
+    if (end < start + bare.code.length + THUNK_LEAST_LANDINGS)
+        return NULL;
+    size_t room = end - start - bare.code.length;
+    struct stored made = *stored;
+    made.thunk = (uint16_t)start;
+    made.landings = (uint16_t)(room < THUNK_MOST_LANDINGS ? room : THUNK_MOST_LANDINGS);
+    scoped_thunk thunk = {0};
+    TRY(thunk_init(&thunk, made.landings, vdso->remote_addr + start,
+                   vdso->remote_addr + vdso->size - sizeof made +
+                       offsetof(struct stored, note.records)));
     scoped_strbuf entries = {0};
-    size_t thunk_entries[THUNK_KINDS];
-    build_entries(vdso, resident, code, 0, &entries, thunk_entries);
-    size_t offset = (vdso->size - sizeof(struct stored) - entries.length) & ~7UL;
-    if (code < offset_of(vdso, &vdso->table->rows[vdso->table->count + THUNK_KINDS]) ||
-        code > vdso->size || offset < vdso->load->p_filesz || offset > vdso->size)
-        return 0;
+    build_entries(vdso, &thunk, 0, &entries, &made);
+    size_t offset = (*free_end - entries.length) & ~7UL;
+    if (offset < vdso->load->p_filesz || offset > vdso->size)
+        return NULL;
 
-    build_entries(vdso, resident, code, offset, &entries, thunk_entries);
-    extend_table(vdso, resident, code, (int32_t)(offset - section->sh_offset), thunk_entries);
-    section->sh_offset = section->sh_addr = offset;
+    build_entries(vdso, &thunk, offset, &entries, &made);
+    extend_table(vdso, (int32_t)(offset - section->sh_offset), &made);
+    section->sh_offset = section->sh_addr = *free_end = offset;
     section->sh_size = entries.length;
     vdso->load->p_filesz = vdso->load->p_memsz = vdso->size;
-    // Where there is no other room the section headers go, which only debuggers miss.
-    if (offset < vdso->header->e_shoff + vdso->header->e_shnum * sizeof *section)
-        vdso->header->e_shoff = vdso->header->e_shnum = vdso->header->e_shstrndx = 0;
-    memcpy(vdso->bytes + offset, entries.bytes, entries.length);
-    memcpy(vdso->bytes + code, resident->code.bytes, resident->code.length);
-    struct stored stored = {.code = (uint32_t)code,
-                            .clock_gettime = (uint32_t)vdso->clock_gettime,
-                            .table = offset_of(vdso, vdso->table)};
-    memcpy(vdso->bytes + vdso->size - sizeof stored, &stored, sizeof stored);
-    return offset;
+    vdso->moved_entries = take(entries.bytes);
+    memcpy(vdso->bytes + start, thunk.code.bytes, thunk.code.length);
+    *stored = made;
+    return NULL;
 }
 
 static struct error *write_part(struct code_writer *writer, const struct vdso *vdso, size_t start,
@@ -215,28 +234,56 @@ static struct error *write_part(struct code_writer *writer, const struct vdso *v
     return code_writer_write(writer, vdso->remote_addr + start, vdso->bytes + start, end - start);
 }
 
-static struct error *install(struct code_writer *writer, const struct mapping *mapping,
-                             const struct resident *resident)
+static struct error *install(struct code_writer *writer, const struct mapping *mapping)
 {
     size_t size = mapping->end - mapping->address;
     scoped_free uint8_t *bytes = xcalloc(size, 1);
     TRY(memory_read(writer->memory_fd, mapping->address, bytes, size));
     struct vdso vdso = {.remote_addr = mapping->address, .bytes = bytes, .size = size};
-    if (!parse(&vdso))
+    if (size > UINT16_MAX || !parse(&vdso))
         return denial_for_good(error_new("its vDSO has no unwind table that graft can extend"));
-    size_t entries = make(&vdso, resident);
-    if (!entries)
-        return denial_for_good(error_new("its vDSO has no room for graft's return thunk"));
+    scoped_strbuf gadget = {0};
+    TRY(resident_gadget(&gadget));
+    size_t free_end = size - sizeof(struct stored) - gadget.length;
+    if (free_end < vdso.load->p_filesz)
+        return denial_for_good(error_new("its vDSO has no room for graft's code"));
+    struct stored stored = {.gadget = (uint16_t)free_end,
+                            .clock_gettime = (uint16_t)vdso.clock_gettime,
+                            .table = (uint16_t)offset_of(&vdso, vdso.table)};
+    TRY(add_thunk(&vdso, &free_end, &stored));
+    scoped_free char *entries = vdso.moved_entries;
+    size_t entries_size = vdso.entries_section->sh_size;
+    // Where there is no other room the section headers go, which only debuggers miss.
+    if (free_end < vdso.header->e_shoff + vdso.header->e_shnum * sizeof(Elf64_Shdr))
+        vdso.header->e_shoff = vdso.header->e_shnum = vdso.header->e_shstrndx = 0;
+    if (entries)
+        memcpy(bytes + free_end, entries, entries_size);
+    memcpy(bytes + stored.gadget, gadget.bytes, gadget.length);
+    memcpy(bytes + size - sizeof stored, &stored, sizeof stored);
 
     // Other threads may be unwinding, and graft may die: in this order, the table never leads to
     // entries that are not there yet, nor counts rows that are not.
     size_t count = offset_of(&vdso, &vdso.table->count), rows = offset_of(&vdso, vdso.table->rows);
-    TRY(write_part(writer, &vdso, entries, size));
+    TRY(write_part(writer, &vdso, free_end, size));
     TRY(write_part(writer, &vdso, 0, count));
-    TRY(write_part(writer, &vdso, rows, entries));
+    TRY(write_part(writer, &vdso, rows, free_end));
     TRY(write_part(writer, &vdso, count, rows));
     struct foothold_note note = {.magic = MAGIC};
     return code_writer_write(writer, mapping->end - sizeof note, &note, sizeof note);
+}
+
+static struct error *read_stored(int memory_fd, uint64_t note_addr, struct stored *stored)
+{
+    TRY(memory_read(memory_fd, note_addr - offsetof(struct stored, note), stored, sizeof *stored));
+    if (stored->note.magic == FIRST_MAGIC) {
+        struct first_stored first;
+        memcpy(&first, stored, sizeof first);
+        *stored = (struct stored){.gadget = (uint16_t)(first.code + FIRST_GADGET_OFFSET),
+                                  .clock_gettime = (uint16_t)first.clock_gettime,
+                                  .table = (uint16_t)first.table,
+                                  .note = {FIRST_MAGIC, .agent = first.note.agent}};
+    }
+    return NULL;
 }
 
 struct error *foothold_read(int memory_fd, const struct maps *maps, struct foothold *foothold)
@@ -246,34 +293,42 @@ struct error *foothold_read(int memory_fd, const struct maps *maps, struct footh
     if (!mapping)
         return NULL;
     struct stored stored;
-    TRY(memory_read(memory_fd, mapping->end - sizeof stored, &stored, sizeof stored));
-    if (stored.note.magic != MAGIC)
+    TRY(read_stored(memory_fd, mapping->end - sizeof stored.note, &stored));
+    if (stored.note.magic != MAGIC && stored.note.magic != FIRST_MAGIC)
         return NULL;
-    scoped_resident resident = {0};
-    TRY(resident_init(&resident));
-
-    uint64_t code = mapping->address + stored.code;
     *foothold = (struct foothold){
-        .thunk_return_offset = resident.thunk_return,
-        .plain_return = code + resident.plain_return,
-        .gadget = code + resident.gadget,
-        .code_start = code,
-        .code_end = code + resident.code.length,
+        .gadget = mapping->address + stored.gadget,
+        .landings = stored.landings,
         .clock_gettime = stored.clock_gettime ? mapping->address + stored.clock_gettime : 0,
         .table = mapping->address + stored.table,
         .note_addr = mapping->end - sizeof stored.note,
         .note = stored.note,
     };
-    for (int kind = 0; kind < THUNK_KINDS; kind++)
-        foothold->thunks[kind] = code + resident.thunks[kind];
+    if (!stored.landings)
+        return NULL;
+    scoped_thunk bare = {0};
+    TRY(thunk_init(&bare, 0, 0, 0));
+    foothold->code_start = mapping->address + stored.thunk;
+    foothold->code_end = foothold->code_start + stored.landings + bare.code.length;
+    foothold->plain_return = foothold->code_start + stored.landings + bare.plain_return;
     return NULL;
+}
+
+// That release's thunk and memory stay as they are, for the calls that may yet return through them.
+static struct error *take_over(struct code_writer *writer, const struct foothold *foothold)
+{
+    struct stored stored;
+    TRY(read_stored(writer->memory_fd, foothold->note_addr, &stored));
+    stored.note = (struct foothold_note){.magic = MAGIC};
+    return code_writer_write(writer, foothold->note_addr - offsetof(struct stored, note), &stored,
+                             sizeof stored);
 }
 
 struct error *foothold_make(struct code_writer *writer, const struct maps *maps,
                             struct foothold *foothold)
 {
     TRY(foothold_read(writer->memory_fd, maps, foothold));
-    if (foothold->note.magic)
+    if (foothold->note.magic == MAGIC)
         return NULL;
     const struct mapping *mapping = maps_named(maps, "[vdso]");
     if (!mapping && memory_auxiliary_value(maps->tid, AT_SYSINFO_EHDR))
@@ -281,10 +336,19 @@ struct error *foothold_make(struct code_writer *writer, const struct maps *maps,
     if (!mapping)
         return denial_for_good(
             error_new("the kernel gives it no vDSO (as with vdso=0), which graft needs"));
-    scoped_resident resident = {0};
-    TRY(resident_init(&resident));
-    TRY(install(writer, mapping, &resident));
+    TRY(foothold->note.magic ? take_over(writer, foothold) : install(writer, mapping));
     return foothold_read(writer->memory_fd, maps, foothold);
+}
+
+struct error *foothold_choose_rules(struct code_writer *writer, const struct foothold *foothold,
+                                    enum thunk_kind kind)
+{
+    struct stored stored;
+    TRY(read_stored(writer->memory_fd, foothold->note_addr, &stored));
+    uint64_t remote_addr = foothold->table - stored.table + stored.row_entry;
+    int32_t now, wanted = stored.entries[kind] - stored.table;
+    TRY(memory_read(writer->memory_fd, remote_addr, &now, sizeof now));
+    return now == wanted ? NULL : code_writer_write(writer, remote_addr, &wanted, sizeof wanted);
 }
 
 struct error *foothold_store_note(struct code_writer *writer, const struct foothold *foothold)

@@ -20,9 +20,10 @@ struct foothold_note {
 
 // Addresses in the process.
 struct foothold {
-    uint64_t thunks[THUNK_KINDS], thunk_return_offset;
-    uint64_t plain_return, gadget;
-    uint64_t code_start, code_end;
+    uint64_t gadget;
+    uint64_t code_start, code_end; // of the thunk; empty if the vDSO has no room for one
+    uint64_t plain_return;
+    uint32_t landings;
     uint64_t clock_gettime; // the vDSO's own, or 0
     uint64_t table;         // its .eh_frame_hdr
     uint64_t note_addr;
@@ -37,3 +38,6 @@ MUST_USE struct error *foothold_make(struct code_writer *writer, const struct ma
                                      struct foothold *foothold);
 MUST_USE struct error *foothold_store_note(struct code_writer *writer,
                                            const struct foothold *foothold);
+// Has unwinders find those of the thunk's rules.
+MUST_USE struct error *foothold_choose_rules(struct code_writer *writer,
+                                             const struct foothold *foothold, enum thunk_kind kind);

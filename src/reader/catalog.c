@@ -327,9 +327,9 @@ static struct error *read_text(const char *folder, const char *path, struct strb
                           "name a folder that 'graft record' made; when you copy one, keep its "
                           "hidden file " TRACE_CATALOG_FILE);
     uint64_t version = strtoull(strbuf_text(text) + sizeof TRACE_SIGNATURE, NULL, 10);
-    if (version != TRACE_VERSION)
+    if (version < TRACE_FIRST_VERSION || version > TRACE_VERSION)
         return error_hint(error_new("%s has trace format version %" PRIu64
-                                    ", and this graft reads version %d",
+                                    ", and this graft reads up to version %d",
                                     folder, version, TRACE_VERSION),
                           "read it with a later graft");
     return NULL;

@@ -24,7 +24,20 @@ struct ending {
     uint64_t time_ns;          // when the reader learnt of it
     uint64_t until_ns;         // the last moment at which the call is known to have been open
     const struct event *event; // the return, if it returned
+    bool is_unwinding_seen;    // so `until_ns` is when the exception or the longjmp left it
+    const char *exception;     // its mangled C++ type, or NULL
 };
+
+// It has a return with no values, at a jump that graft could not follow.
+static inline bool ending_is_jump(const struct ending *ending)
+{
+    return ending->event && ending->event->lender && ending->event->lender->kind == EVENT_JUMP;
+}
+
+static inline bool ending_is_timed(const struct ending *ending)
+{
+    return ending->event || ending->is_unwinding_seen;
+}
 
 enum call_origin {
     ORIGIN_ENTERED,
@@ -58,12 +71,21 @@ struct call {
     bool was_folded;
 };
 
+// The latest exception or longjmp of a thread. It leaves the calls from `height` on, if the one
+// there is no later than call number `last_number`.
+struct unwinding {
+    uint64_t last_number;
+    size_t height;
+    char *exception;
+};
+
 struct thread {
     struct thread_ids ids;
     uint32_t index;      // threads are numbered as they appear
     uint64_t last_ns;    // of its latest event, kernel events aside
     VEC_OF(struct call); // outermost first
     struct process *process;
+    struct unwinding unwinding;
     void *view; // the observer's own
 };
 

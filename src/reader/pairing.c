@@ -69,6 +69,8 @@ static void leave_above(struct pairing *pairing, struct thread *thread, size_t h
             call->is_unwound = true;
         else if (goes_on_later(pairing, call))
             call->is_unwound = false;
+        else if (stack_is_unwinding(thread, i))
+            call->is_unwound = true;
         else
             call->is_unwound = frame - call->frame <= sure_reach(pairing) ||
                                (is_inside_unwound && (call->run_start != i || pairing->foreseen));
@@ -210,7 +212,8 @@ static void fold_top(struct pairing *pairing, struct thread *thread, uint64_t ti
     struct call *top = vec_last(thread);
     tail_log_push(&top[-1].folded,
                   &(struct tail_call){top->number, top->entry_ns, top->class->index});
-    stack_end(thread, pairing->observer, &(struct ending){ENDING_FOLDED, time_ns, time_ns, NULL});
+    stack_end(thread, pairing->observer,
+              &(struct ending){ENDING_FOLDED, time_ns, time_ns, .event = NULL});
 }
 
 COLD void enter_unusually(struct pairing *pairing, struct thread *thread,
@@ -227,7 +230,7 @@ COLD void enter_unusually(struct pairing *pairing, struct thread *thread,
     pass_by(pairing, thread, frame, time_ns);
     open_call(pairing, thread, entry, frame, 0);
     enum ending_kind kind = entry->class->is_entry_only ? ENDING_UNRECORDED : ENDING_UNFINISHED;
-    stack_end(thread, pairing->observer, &(struct ending){kind, time_ns, time_ns, NULL});
+    stack_end(thread, pairing->observer, &(struct ending){kind, time_ns, time_ns, .event = NULL});
 }
 
 HOT void enter(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)
@@ -252,12 +255,12 @@ static void return_from_top(struct pairing *pairing, struct thread *thread,
     static const struct known_class no_result = {.class = &no_fields, .kind = EVENT_RETURN};
     const struct call *call = vec_last(thread);
     struct event event = *real;
-    if (call->links) {
+    if (call->links || real->class->kind == EVENT_JUMP) {
         event.class = call->class->return_class ? call->class->return_class : &no_result;
         event.lender = real->class;
     }
     stack_end(thread, pairing->observer,
-              &(struct ending){ENDING_RETURNED, real->time_ns, real->time_ns, &event});
+              &(struct ending){ENDING_RETURNED, real->time_ns, real->time_ns, .event = &event});
 }
 
 static void return_from_frame(struct pairing *pairing, struct thread *thread,
@@ -341,16 +344,66 @@ HOT void leave(struct pairing *pairing, struct thread *thread, const struct curs
     }
     thread->last_ns = event->time_ns;
     thread_close(thread, pairing->observer,
-                 &(struct ending){ENDING_RETURNED, event->time_ns, event->time_ns, event});
+                 &(struct ending){ENDING_RETURNED, event->time_ns, event->time_ns, .event = event});
     if (top->arguments)
         free(top->arguments);
 }
 
+// Without its entry, nothing says which function has jumped.
+static void leave_by_jump(struct pairing *pairing, struct thread *thread,
+                          const struct cursor *cursor)
+{
+    if (!bring_to_top(pairing, thread, cursor->header.frame, cursor->event.time_ns))
+        return;
+    thread->last_ns = cursor->event.time_ns;
+    return_from_frame(pairing, thread, &cursor->event);
+}
+
+// Whether going from `from` to `to` leaves a call at `frame`. A signal handler's stack may lie
+// above the thread's own.
+static bool is_passed(uint64_t frame, uint64_t from, uint64_t to)
+{
+    return to > from ? frame - from < to - from
+                     : frame - from < STACK_FAR_BYTES || to - frame - 1 < STACK_FAR_BYTES;
+}
+
+static void unwind(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)
+{
+    enum { PERSONALITY_BYTES = 384 }; // more than the frame of such a routine
+    struct field_walk to = {.event = &cursor->event}, type = to;
+    if (!field_walk_find(&to, "to") || to.value.layout->kind != LAYOUT_ADDRESS ||
+        !stored_is_present(&to.value))
+        return;
+    uint64_t from = cursor->header.frame, landing = (uint64_t)stored_integer(&to.value);
+    size_t height = thread->count;
+    while (height && is_passed(thread->items[height - 1].frame, from, landing))
+        height--;
+    if (height == thread->count)
+        return;
+
+    bool is_exception = field_walk_find(&type, "exception");
+    bool is_named =
+        is_exception && type.value.layout->kind == LAYOUT_STRING && type.value.state == VALUE_OK;
+    free(thread->unwinding.exception);
+    thread->unwinding = (struct unwinding){
+        pairing->call_count, height,
+        is_named ? xstrndup((const char *)type.value.bytes, type.value.count) : NULL};
+    thread->last_ns = cursor->event.time_ns;
+    // Where the code that does it is traced, that has calls and returns to come.
+    if (vec_last(thread)->frame - from > (is_exception ? PERSONALITY_BYTES : 0))
+        leave_above(pairing, thread, height, landing, cursor->event.time_ns);
+}
+
 COLD void note(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)
 {
-    if (cursor->event.class->kind == EVENT_PROBE)
+    enum event_kind kind = cursor->event.class->kind;
+    if (kind == EVENT_PROBE)
         pass_by(pairing, thread, cursor->header.frame, cursor->event.time_ns);
-    if (pairing->observer->ops->note)
+    if (kind == EVENT_JUMP)
+        leave_by_jump(pairing, thread, cursor);
+    else if (kind == EVENT_UNWIND)
+        unwind(pairing, thread, cursor);
+    else if (pairing->observer->ops->note)
         pairing->observer->ops->note(pairing->observer, thread, &cursor->event);
 }
 
@@ -373,9 +426,11 @@ bool pairing_feed(struct pairing *pairing, struct thread *thread, struct cursor 
 static void end_all(struct pairing *pairing, struct thread *thread, enum ending_kind kind,
                     uint64_t time_ns)
 {
+    if (thread->count && stack_is_unwinding(thread, thread->count - 1))
+        leave_above(pairing, thread, thread->unwinding.height, 0, time_ns);
     while (thread->count)
         stack_end(thread, pairing->observer,
-                  &(struct ending){kind, time_ns, thread->last_ns, NULL});
+                  &(struct ending){kind, time_ns, thread->last_ns, .event = NULL});
 }
 
 void pairing_break(struct pairing *pairing, struct thread *thread, uint64_t time_ns)
@@ -395,7 +450,7 @@ void pairing_give_up(struct pairing *pairing, struct thread *thread, uint64_t fr
     height -= (size_t)thread->items[height - 1].links + 1;
     while (thread->count > height)
         stack_end(thread, pairing->observer,
-                  &(struct ending){ENDING_LOST, time_ns, thread->last_ns, NULL});
+                  &(struct ending){ENDING_LOST, time_ns, thread->last_ns, .event = NULL});
 }
 
 void pairing_exec(struct pairing *pairing, struct thread *thread, uint64_t time_ns)
@@ -414,10 +469,12 @@ void pairing_finish(struct pairing *pairing, uint64_t time_ns)
 void pairing_fini(struct pairing *pairing)
 {
     pairing->observer = &(struct observer){.ops = &(struct observer_ops){0}};
+    pairing->foresee = NULL;
     pairing_finish(pairing, 0);
     pairing->observer = NULL;
     vec_each (thread, &pairing->threads) {
         vec_fini(*thread);
+        free((*thread)->unwinding.exception);
         free(*thread);
     }
     map_each (entry, &pairing->processes) {

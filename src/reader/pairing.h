@@ -1,9 +1,9 @@
 // Turns events, in order of time, into calls for an observer.
 //
 // A return pairs with the open entry of its frame in its process, whatever thread made that.
-// Nothing announces an exception, a longjmp or a change of stack, so they are inferred from the
-// frames. That decides only how calls nest and are labelled: one that is wrongly given up still
-// gets its return.
+// An event announces most exceptions and longjmps. The others, and changes of stack, are inferred
+// from the frames. That decides only how calls nest and are labelled: one that is wrongly given up
+// still gets its return.
 #pragma once
 
 #include "reader/call_set.h"

@@ -9,8 +9,8 @@ struct event {
     const uint8_t *payload;
     uint32_t size;
     uint64_t time_ns;
-    // Set for the return that the reader supplies to a tail call. The payload is then of this
-    // class, the real return's, and only its result can be of use.
+    // Set for the return that the reader supplies to a tail call, or at a jump. The payload is then
+    // of this class, the real event's, and only its result can be of use.
     const struct known_class *lender;
 };
 

@@ -168,7 +168,7 @@ static void select_close(struct observer *observer, struct thread *thread, struc
         return;
     }
     catch_up(selector, shadow);
-    struct ending clipped = {ENDING_CLIPPED, selector->to_ns, selector->to_ns, NULL};
+    struct ending clipped = {ENDING_CLIPPED, selector->to_ns, selector->to_ns, .event = NULL};
     thread_close(&shadow->thread, selector->view,
                  ending->until_ns > selector->to_ns ? &clipped : ending);
     shadow->told--;

@@ -52,6 +52,19 @@ static void parked_free(struct parked *parked)
     free(parked);
 }
 
+// For the top call, which the thread has left without a return.
+static struct ending find_ending(const struct thread *thread, uint64_t time_ns)
+{
+    bool is_unwound = vec_last(thread)->is_unwound;
+    struct ending ending = {is_unwound ? ENDING_UNWOUND : ENDING_SUSPENDED, time_ns,
+                            thread->last_ns, .event = NULL};
+    if (is_unwound && stack_is_unwinding(thread, thread->count - 1)) {
+        ending.is_unwinding_seen = true;
+        ending.exception = thread->unwinding.exception;
+    }
+    return ending;
+}
+
 void stack_park(struct thread *thread, struct observer *observer, size_t height, uint64_t time_ns)
 {
     while (thread->count > height) {
@@ -66,9 +79,8 @@ void stack_park(struct thread *thread, struct observer *observer, size_t height,
         parked->count = count;
         while (count--) {
             parked->calls[count] = *vec_last(thread);
-            enum ending_kind kind =
-                vec_last(thread)->is_unwound ? ENDING_UNWOUND : ENDING_SUSPENDED;
-            thread_close(thread, observer, &(struct ending){kind, time_ns, thread->last_ns, NULL});
+            struct ending ending = find_ending(thread, time_ns);
+            thread_close(thread, observer, &ending);
         }
         parked_free(map_get(&thread->process->parked, first->frame));
         map_put(&thread->process->parked, first->frame, parked);
@@ -127,7 +139,8 @@ void stack_evict(struct thread *thread, struct observer *observer, uint64_t fram
     parked->closed_ns = time_ns; // nothing says that it was alive in between
     reopen(thread, observer, parked, time_ns);
     while (thread->count > height)
-        stack_end(thread, observer, &(struct ending){ENDING_UNWOUND, time_ns, time_ns, NULL});
+        stack_end(thread, observer,
+                  &(struct ending){ENDING_UNWOUND, time_ns, time_ns, .event = NULL});
 }
 
 void stack_forget_parked(struct process *process)

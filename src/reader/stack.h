@@ -43,6 +43,14 @@ size_t stack_first_below(const struct thread *thread, size_t end, uint64_t frame
 // The height of the stack up to its innermost call at `frame`, or 0 if it has none there.
 size_t stack_find(const struct thread *thread, uint64_t frame);
 
+// Whether the call at `index` is known to be left by the thread's latest exception or longjmp.
+static inline bool stack_is_unwinding(const struct thread *thread, size_t index)
+{
+    const struct unwinding *unwinding = &thread->unwinding;
+    return index >= unwinding->height &&
+           thread->items[unwinding->height].number <= unwinding->last_number;
+}
+
 // Closes the top call for good.
 void stack_end(struct thread *thread, struct observer *observer, const struct ending *ending);
 // Closes the calls above `height`, as unwound if they are marked so and else as suspended.

@@ -16,10 +16,11 @@ sources += files(
 runtime_parts = {
   'common': [
     'abi/agent.h', 'abi/calls.h', 'abi/pool.h', 'abi/program.h', 'abi/provider.h',
-    'abi/shim.h', 'abi/tracepoints.h', 'abi/value.h',
+    'abi/records.h', 'abi/shim.h', 'abi/tracepoints.h', 'abi/value.h',
     'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/guest',
     'agent/real', 'agent/records', 'agent/spare_stack', 'agent/thread.h',
     'agent/shim/access.c', 'agent/shim/binding', 'agent/shim/call.c', 'agent/shim/formatters.h',
+    'agent/shim/free_record',
     'agent/shim/loader', 'agent/shim/output.h', 'agent/shim/payload', 'agent/shim/prelude.h',
     'agent/shim/process', 'agent/shim/system', 'agent/shim/watch', 'agent/shim/weak',
     'agent/shim/clock.h', 'agent/shim/folder.h', 'agent/shim/stream.h', 'agent/shim/writer.h',

@@ -8,9 +8,25 @@
 static struct error *generate_stubs(const struct object *object, struct stubs *stubs,
                                     size_t *offsets)
 {
-    for (size_t i = 0; i < object->plantings.count; i++)
-        TRY(stubs_add(stubs, &object->plantings.items[i].stub, &offsets[i]));
+    for (size_t i = 0; i < object->plantings.count; i++) {
+        const struct stub_request *stub = &object->plantings.items[i].stub;
+        // Most sites are exits, and alike.
+        if (i && stub->action == ACTION_EXIT &&
+            object->plantings.items[i - 1].stub.action == ACTION_EXIT &&
+            object->plantings.items[i - 1].stub.flags == stub->flags)
+            offsets[i] = offsets[i - 1];
+        else
+            TRY(stubs_add(stubs, stub, &offsets[i]));
+    }
     return NULL;
+}
+
+static void list_entries(const struct object *object, uint64_t bias, struct addresses *entries)
+{
+    vec_each (function, &object->returns.functions)
+        if (function->way != RETURNS_NONE)
+            vec_push(entries, function->address + bias);
+    addresses_sort(entries);
 }
 
 static void list_semaphores(const struct object *object, uint64_t bias,
@@ -66,7 +82,10 @@ struct error *batch_build(struct target *target, const struct object *object,
     scoped_vec struct addresses islands = {0};
     patch_set_list_islands(object->patches, batch->bias, &islands);
     size_t islands_at = area_at + area_size(&landmarks);
-    size_t size = islands_at + islands.count * sizeof(uint64_t);
+    scoped_vec struct addresses entries = {0};
+    list_entries(object, batch->bias, &entries);
+    size_t entries_at = islands_at + islands.count * sizeof(uint64_t);
+    size_t size = entries_at + entries.count * sizeof(uint64_t);
     TRY(batch_reserve(target, object, batch->bias, size, mapper, &batch->writes_addr));
     batch->code_addr = batch->writes_addr + code_at;
     batch->end_addr = batch->writes_addr + size;
@@ -80,8 +99,8 @@ struct error *batch_build(struct target *target, const struct object *object,
     for (size_t i = 0; i < object->plantings.count; i++) {
         const struct planting *planting = &object->plantings.items[i];
         size_t prelude_at = code_at + patch_set_prelude_offset(object->patches, planting->site);
-        stubs_write_prelude(stubs, planting->stub.is_mid_function,
-                            (int64_t)(stubs_at + stub_offsets[i] - prelude_at), planting->id,
+        stubs_write_prelude(stub_target, &planting->stub, batch->writes_addr + prelude_at,
+                            batch->writes_addr + stubs_at + stub_offsets[i], planting->id,
                             bytes + prelude_at);
     }
     struct code_area *area = (struct code_area *)(bytes + area_at);
@@ -89,9 +108,13 @@ struct error *batch_build(struct target *target, const struct object *object,
                                .code_size = area_at - stubs_at,
                                .bias = batch->bias,
                                .islands = batch->writes_addr + islands_at,
-                               .island_count = islands.count};
+                               .island_count = islands.count,
+                               .entries = batch->writes_addr + entries_at,
+                               .entry_count = entries.count};
     if (islands.count)
         memcpy(bytes + islands_at, islands.items, islands.count * sizeof(uint64_t));
+    if (entries.count)
+        memcpy(bytes + entries_at, entries.items, entries.count * sizeof(uint64_t));
     fill_area(area, &landmarks);
     TRY(memory_read(target->memory_fd, target->agent + offsetof(struct agent, code_areas),
                     &area->previous, sizeof area->previous));

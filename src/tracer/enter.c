@@ -17,7 +17,10 @@ extern const unsigned char agent_code[];
 extern const unsigned long agent_code_size;
 
 enum { FIRST_ARENA_BYTES = 2 << 20, MAX_ERRNO = 4095 };
-enum { TABLES_OFFSET = (LEDGER_OFFSET + sizeof(struct ledger) + 0xffff) / 0x10000 * 0x10000 };
+enum {
+    EVIDENCE_OFFSET = (LEDGER_OFFSET + sizeof(struct ledger) + 0xffff) / 0x10000 * 0x10000,
+    TABLES_OFFSET = EVIDENCE_OFFSET + (sizeof(struct evidence) + 0xffff) / 0x10000 * 0x10000,
+};
 
 static struct agent_exports agent_exports(void)
 {
@@ -164,8 +167,7 @@ struct error *enter_process(struct target *target, struct tracee *tracee,
     start.settings.buffer_count = geometry.buffer_count;
     start.settings.resident = (struct range){foothold->code_start, foothold->code_end};
     start.settings.vdso_clock = foothold->clock_gettime;
-    start.settings.thunk = foothold->thunks[THUNK_USUAL];
-    start.settings.thunk_return = start.settings.thunk + foothold->thunk_return_offset;
+    start.settings.thunk_landings = (uint8_t)foothold->landings;
     if (settings.clock == AGENT_CLOCK_VDSO && !foothold->clock_gettime)
         start.settings.clock = AGENT_CLOCK_HEARTBEAT;
 
@@ -178,6 +180,7 @@ struct error *enter_process(struct target *target, struct tracee *tracee,
     start.settings.own_code =
         (struct range){home->remote_addr, home->remote_addr + agent_code_size};
     start.settings.own_unwind_table = home->remote_addr + agent_exports().unwind_table;
+    start.settings.evidence = EVIDENCE_OFFSET;
     start.settings.landmark_tables = TABLES_OFFSET;
     TRY(code_writer_write(&writer, home->remote_addr, agent_code, agent_code_size));
 

@@ -4,21 +4,28 @@
 #include "arch/patch.h"
 #include "arch/stubs.h"
 #include "base/arena.h"
+#include "plan/returns.h"
 #include "process/maps.h"
+#include "tracer/ending_classes.h"
 #include "tracer/recorder.h"
 
-// A site that can be patched: one of the user's probes, or one of the agent's hooks.
+// A site that can be patched: one of the user's probes, an exit, or one of the agent's hooks.
 struct planting {
     size_t site; // its number in the patch set
     struct stub_request stub;
     uint32_t id;
+    bool is_probe; // the user's
     uint64_t semaphore_address;
 };
+
+static inline bool planting_records(const struct planting *planting)
+{
+    return planting->stub.on_hit && planting->stub.action < ACTION_ON_SYSCALL;
+}
 
 // How a process has loaded an object, as far as that changes its plan.
 struct role {
     bool is_main, is_loader;
-    const char *return_hazard; // why only entries can be recorded, or NULL
 };
 
 // A file that a process has mapped as code. One of graft's own has neither image nor failure.
@@ -39,6 +46,9 @@ struct object {
     struct error *plan_failure; // why that has none of the user's probes, or NULL
     bool is_counted;            // in the session's totals
     bool has_loader_hook;
+    struct returns returns;
+    bool may_divert;  // some of its calls to the thunk
+    bool lacks_guard; // for a function that must not see the thunk
 };
 
 // A plan, and what has been worked out under it.
@@ -64,9 +74,10 @@ struct inventory {
     vec(struct code_file *) files;
     vec(struct object *) all; // those of earlier plans too
     struct map plans;
-    struct map hazards;      // an image -> its return hazard, or ""
     struct map code_numbers; // an image -> its number in backtraces
     struct event_class syscall_hook;
+    struct ending_classes endings;
+    bool may_divert; // any object
     struct arena arena;
 
     size_t matched;
@@ -101,5 +112,6 @@ bool inventory_needs_loads(const struct inventory *inventory);
 // Reports what was skipped during `holds_skips`, except under the plan that was rejected, if any.
 void inventory_release_skips(struct inventory *inventory, const struct plan *rejected);
 
+void inventory_skip(struct inventory *inventory, struct skipped skipped);
 // Reports all of the object's probes as skipped, once.
 void inventory_skip_object(struct inventory *inventory, struct object *object, const char *reason);

@@ -5,38 +5,13 @@
 #include "process/memory.h"
 #include "process/proc.h"
 #include "tracer/enter.h"
+#include "tracer/open_calls.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum { MAX_OLD_SESSIONS = 64, MAX_ROUNDS = 8 };
-
-// A busy record names the code that its call returns to.
-static struct error *retire_chunk(const struct target *target, uint64_t chunk_addr, size_t count)
-{
-    scoped_free struct record *records = xrealloc(NULL, count, sizeof *records);
-    TRY(memory_read(target->memory_fd, chunk_addr, records, count * sizeof *records));
-    uint64_t plain_return = target->foothold.plain_return;
-    for (size_t i = 0; i < count; i++)
-        if (records[i].on_return && records[i].on_return != plain_return)
-            TRY(memory_write(target->memory_fd,
-                             chunk_addr + i * sizeof *records + offsetof(struct record, on_return),
-                             &plain_return, sizeof plain_return));
-    return NULL;
-}
-
-static struct error *retire_records(const struct target *target)
-{
-    struct record_chunks chunks;
-    TRY(memory_read(target->memory_fd,
-                    target->foothold.note.records + offsetof(struct records, chunks), &chunks,
-                    sizeof chunks));
-    for (size_t i = 0; i < chunks.count && i < RECORDS_MAX_CHUNKS; i++)
-        TRY(retire_chunk(target, chunks.supplies[i] % (1ULL << SUPPLY_COUNT_SHIFT),
-                         chunks.supplies[i] >> SUPPLY_COUNT_SHIFT));
-    return NULL;
-}
 
 static struct error *change_mapping(const struct target *target, struct tracee *tracee, long number,
                                     uint64_t remote_addr, uint64_t size, uint64_t third)
@@ -136,7 +111,7 @@ struct error *leave_process(struct target *target)
         vec_each (write, &writes)
             vec_push(&all, *write);
     }
-    TRY(retire_records(target));
+    TRY(open_calls_retire(target));
     target->ledger.is_ended = true;
     TRY(target_store_ledger(target));
 

@@ -5,6 +5,7 @@
 #include "tracer/direct_ranges.h"
 #include "tracer/enter.h"
 #include "tracer/provider.h"
+#include "tracer/thunk_evidence.h"
 #include "tracer/unwind_tables.h"
 
 #include <errno.h>
@@ -17,44 +18,6 @@ void loadout_fini(struct loadout *loadout)
         vec_fini(&loaded->writes);
     vec_fini(&loadout->unreadable);
     vec_fini(loadout);
-}
-
-// Only glibc shows the vDSO, and so the thunk, to the unwinder of a static program.
-static bool has_blind_unwinder(const struct image *image)
-{
-    const struct image_facts *facts = image_facts(image);
-    bool is_program =
-        facts->header->e_type == ET_EXEC || (image_dynamic_value(image, DT_FLAGS_1) & DF_1_PIE);
-    return is_program && !facts->interpreter && !image_find_region(image, ".note.ABI-tag") &&
-           image_find_region(image, ".gcc_except_table");
-}
-
-// Such a collector looks for pointers in registers and stacks, and would miss the one that a call's
-// record keeps for its caller.
-static bool has_conservative_collector(struct image *image)
-{
-    static const char *const signs[] = {"GC_malloc",      "GC_init",        "ruby_init",
-                                        "scm_boot_guile", "scm_with_guile", "mono_jit_init"};
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (image_find_symbol(image, signs[i]) || image_imports(image, signs[i]))
-            return true;
-    return false;
-}
-
-// Why a process with this object can't have its returns diverted, or NULL.
-static const char *find_return_hazard(struct session *session, struct image *image)
-{
-    const char *hazard = map_get(&session->inventory.hazards, (uintptr_t)image);
-    if (!hazard) {
-        hazard = "";
-        if (has_blind_unwinder(image))
-            hazard = "its unwinder could not pass graft's return thunk";
-        else if (has_conservative_collector(image))
-            hazard =
-                "its garbage collector would not see a register that graft keeps during a call";
-        map_put(&session->inventory.hazards, (uintptr_t)image, (void *)hazard);
-    }
-    return *hazard ? hazard : NULL;
 }
 
 struct origin {
@@ -127,7 +90,6 @@ struct error *loadout_survey(struct session *session, const struct target *targe
     struct pilot *pilot = session->pilot;
     struct error *first = pilot ? pilot->choose_plan(pilot, target->pid) : NULL;
     struct origin origin = find_origin(session, target);
-    const char *hazard = NULL;
     scoped_vec vec(struct placed) all = {0};
     vec_each (mapping, &target->maps) {
         if (!maps_is_code(mapping))
@@ -141,7 +103,6 @@ struct error *loadout_survey(struct session *session, const struct target *targe
             (all.count && vec_last(&all)->bias == placed.bias))
             continue;
         vec_push(&all, placed);
-        hazard = hazard ? hazard : find_return_hazard(session, placed.image);
     }
     // The executable first, so that its functions keep the plain names.
     for (int wants_main = 1; wants_main >= 0; wants_main--) {
@@ -150,7 +111,6 @@ struct error *loadout_survey(struct session *session, const struct target *targe
             struct role role = find_role(image, placed->bias, &origin);
             if (role.is_main != wants_main)
                 continue;
-            role.return_hazard = hazard;
             struct loaded loaded = {.bias = placed->bias};
             struct error *error =
                 inventory_object(&session->inventory, image, role, &loaded.object);
@@ -247,6 +207,7 @@ struct error *loadout_prepare(struct session *session, struct target *target,
                     unwinding->message);
     error_free(unwinding);
     report_unplanned(session, target->pid, loadout);
+    error_free(thunk_evidence_update(target, loadout)); // the thunk is then left unused
     vec_each (loaded, loadout) {
         loaded->is_prepared = needs_planting(target, loaded, replaces);
         struct error *error = loaded->is_prepared ? prepare(target, loaded, stubs, mapper) : NULL;
@@ -284,7 +245,7 @@ static uint64_t find_symbol(const struct loaded *loaded, const char *name)
     return symbol ? symbol->address + loaded->bias : 0;
 }
 
-static uint64_t find_loader_record(const struct loadout *loadout)
+uint64_t loadout_find_loader_record(const struct loadout *loadout)
 {
     vec_each (loaded, loadout)
         if (loaded->object->role.is_loader)
@@ -294,39 +255,10 @@ static uint64_t find_loader_record(const struct loadout *loadout)
 
 struct error *loadout_watch_loader(struct target *target, const struct loadout *loadout)
 {
-    uint64_t record = find_loader_record(loadout);
+    uint64_t record = loadout_find_loader_record(loadout);
     return record ? target_set(target, settings.loader_state,
                                record + offsetof(struct r_debug, r_state))
                   : NULL;
-}
-
-static bool is_libunwind(const struct loaded *loaded)
-{
-    return find_symbol(loaded, "_Unwind_RaiseException") &&
-           strncmp(image_facts(loaded->object->image)->name, "libunwind.so.8",
-                   strlen("libunwind.so.8")) == 0;
-}
-
-// The first object in the loader's list that has an unwinder provides it.
-static enum thunk_kind choose_thunk(const struct target *target, const struct loadout *loadout)
-{
-    bool has_libunwind = false;
-    vec_each (loaded, loadout)
-        has_libunwind |= is_libunwind(loaded);
-    struct r_debug record;
-    if (!has_libunwind || error_discard(memory_read(target->memory_fd, find_loader_record(loadout),
-                                                    &record, sizeof record)))
-        return has_libunwind ? THUNK_FOR_LIBUNWIND : THUNK_USUAL;
-    struct link_map link = {.l_next = record.r_map};
-    for (size_t count = 0; link.l_next && count <= 2 * loadout->count; count++) {
-        if (error_discard(
-                memory_read(target->memory_fd, (uintptr_t)link.l_next, &link, sizeof link)))
-            break;
-        vec_each (loaded, loadout)
-            if (loaded->bias == link.l_addr && find_symbol(loaded, "_Unwind_RaiseException"))
-                return is_libunwind(loaded) ? THUNK_FOR_LIBUNWIND : THUNK_USUAL;
-    }
-    return THUNK_USUAL;
 }
 
 static int64_t find_errno(const struct target *target, const struct loadout *loadout)
@@ -346,9 +278,6 @@ static int64_t find_errno(const struct target *target, const struct loadout *loa
 struct error *loadout_describe(struct session *session, struct target *target,
                                const struct loadout *loadout, bool are_permanent)
 {
-    uint64_t thunk = target->foothold.thunks[choose_thunk(target, loadout)];
-    TRY(target_set(target, settings.thunk, thunk));
-    TRY(target_set(target, settings.thunk_return, thunk + target->foothold.thunk_return_offset));
     TRY(target_set(target, settings.errno_offset, find_errno(target, loadout)));
     TRY(target_set(target, settings.reports_loads, inventory_needs_loads(&session->inventory)));
     TRY(direct_ranges_store(target, loadout, are_permanent));

@@ -43,6 +43,8 @@ MUST_USE struct error *loadout_prepare(struct session *session, struct target *t
 void loadout_plant(struct session *session, struct target *target, struct loadout *loadout,
                    struct pause *pause);
 
+// The address of its struct r_debug, or 0.
+uint64_t loadout_find_loader_record(const struct loadout *loadout);
 // Tells the agent where the loader's state is. Call it before the loader's hook is planted.
 MUST_USE struct error *loadout_watch_loader(struct target *target, const struct loadout *loadout);
 // Tells the agent what the relocated objects show. If `are_permanent`, none can ever be unloaded.

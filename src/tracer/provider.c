@@ -172,13 +172,15 @@ static struct error *offer_events(struct target *target, const struct loaded *lo
     scoped_vec vec(uint64_t) addresses = {0};
     scoped_map offered = {0};
     vec_each (planting, &loaded->object->plantings) {
-        const struct event_class *classes[] = {planting->stub.on_hit, planting->stub.on_return};
-        if (planting->stub.action > ACTION_RETURN || map_get(&offered, planting->id))
-            continue;
-        map_put(&offered, planting->id, planting);
-        for (uint32_t i = 0; i < COUNT_OF(classes) && classes[i]; i++) {
-            tracepoint_builder_add(&builder, planting->id + i, classes[i]);
-            vec_push(&addresses, planting->stub.address + loaded->bias);
+        const struct stub_request *stub = &planting->stub;
+        const struct event_class *classes[] = {stub->on_hit, stub->on_return, stub->on_jump};
+        const uint32_t ids[] = {planting->id, planting->id + 1, stub->jump_id};
+        for (size_t i = 0; planting_records(planting) && i < COUNT_OF(classes); i++) {
+            if (!classes[i] || map_get(&offered, ids[i]))
+                continue;
+            map_put(&offered, ids[i], planting);
+            tracepoint_builder_add(&builder, ids[i], classes[i]);
+            vec_push(&addresses, stub->address + loaded->bias);
         }
     }
     if (!addresses.count)

@@ -113,6 +113,15 @@ static bool sift_return(struct sieve *sieve, uint64_t frame, uint64_t time_ns, b
     }
 }
 
+// A filter fails for want of a value.
+static bool needs_result(const struct sieve *sieve, uint64_t frame)
+{
+    for (size_t i = sieve->open.count; i--;)
+        if (sieve->open.items[i].frame == frame && !sieve->open.items[i].is_tail_call)
+            return sieve->open.items[i].mesh.has_return_filter;
+    return false;
+}
+
 bool sieve_add(struct sieve *sieve, struct packer *packer, const uint8_t *raw, size_t size,
                uint64_t *count)
 {
@@ -135,6 +144,8 @@ bool sieve_add(struct sieve *sieve, struct packer *packer, const uint8_t *raw, s
                                                       FATE_OPEN, event.id & RAW_TAIL_CALL});
         else if (class->class->kind == EVENT_RETURN)
             is_kept = sift_return(sieve, frame, time_ns, is_rejected);
+        else if (class->class->kind == EVENT_JUMP)
+            is_kept = sift_return(sieve, frame, time_ns, needs_result(sieve, frame));
         if (is_kept) {
             event.frame_and_size |= (uint64_t)event_size << RAW_FRAME_BITS;
             strbuf_add_bytes(&sieve->held, &event, sizeof event);

@@ -365,7 +365,7 @@ static void count_probes_once(struct session *session)
         for (size_t i = 0; (*object)->is_counted && i < (*object)->plantings.count; i++) {
             const struct stub_request *stub = &(*object)->plantings.items[i].stub;
             uint64_t key[] = {(uintptr_t)(*object)->image, stub->address, stub->is_mid_function};
-            if (stub->action > ACTION_RETURN || map_get_bytes(&seen, key, sizeof key))
+            if (!(*object)->plantings.items[i].is_probe || map_get_bytes(&seen, key, sizeof key))
                 continue;
             map_put_bytes(&seen, key, sizeof key, session);
             *(stub->is_mid_function ? &session->site_count : &session->function_count) += 1;

@@ -78,7 +78,7 @@ static void chrome_close(struct observer *observer, struct thread *thread, struc
     // speedscope pairs a B and an E of the same moment only if their arguments are the same.
     struct event entry;
     if (slice_ns)
-        end_event(observer, thread, ending->event, printer_ending_words(ending->kind));
+        end_event(observer, thread, ending->event, printer_ending_words(ending));
     else
         end_event(observer, thread, call->mark && call_entry(call, &entry) ? &entry : NULL, NULL);
 }

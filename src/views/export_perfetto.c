@@ -218,9 +218,9 @@ static void perfetto_close(struct observer *observer, struct thread *thread, str
     begin_slice(view, uuid_of(thread, TRACK_OF_CALLS), SLICE_END, NULL,
                 call->opened_ns + call_slice_ns(call, ending));
     annotate(view, thread, ending->event);
-    if (!ending->event) {
+    if (printer_ending_words(ending)) {
         size_t annotation = begin_annotation(view, "end");
-        add_string(out, ANNOTATION_STRING, printer_ending_words(ending->kind));
+        add_string(out, ANNOTATION_STRING, printer_ending_words(ending));
         protobuf_end(out, annotation);
     }
     end_slice(view);

@@ -71,6 +71,7 @@ void groups_close(struct groups *groups, const struct registry *registry,
     struct value_writer writer = {.registry = registry, .pid = thread->ids.pid};
     struct profile_row *row = row_for(groups, writer, call->class->traced, &walk);
     row->calls++;
+    row->left_by_jump += ending_is_jump(ending);
     row->unwound += ending->kind == ENDING_UNWOUND;
     if (ending->kind == ENDING_RETURNED) {
         add_return(row, call_duration_ns(call, ending));

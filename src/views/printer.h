@@ -30,7 +30,9 @@ static inline struct value_writer printer_values(const struct printer *printer, 
 }
 
 // How a call ended, for people; NULL if it returned.
-const char *printer_ending_words(enum ending_kind kind);
+const char *printer_ending_words(const struct ending *ending);
+// The type of an ending's exception, as people write it.
+const char *printer_exception(struct arena *arena, const struct ending *ending);
 
 // These fit `struct observer_ops`.
 struct error *printer_flush(struct observer *observer, uint64_t now_ns);

@@ -129,12 +129,17 @@ static void json_close(struct observer *observer, struct thread *thread, struct 
     struct strbuf *out =
         start_line(observer, ending->event ? "return" : "unwind", thread, ending->time_ns);
     add_call(out, call);
-    if (ending->event) {
-        if (call->origin == ORIGIN_UNKNOWN)
-            strbuf_add(out, ", \"duration_ns\": null");
-        else
-            add_number(out, ", \"duration_ns\": ", call_duration_ns(call, ending));
+    if (call->origin == ORIGIN_UNKNOWN || !ending_is_timed(ending))
+        strbuf_add(out, ", \"duration_ns\": null");
+    else
+        add_number(out, ", \"duration_ns\": ", call_duration_ns(call, ending));
+    if (ending->event)
         add_values(observer, thread, ending->event, call->origin == ORIGIN_GUESSED);
+    strbuf_add(out, ending_is_jump(ending) ? ", \"left_by_jump\": true" : "");
+    if (ending->exception) {
+        scoped_arena arena = {0};
+        strbuf_add(out, ", \"exception\": ");
+        text_add_json(out, printer_exception(&arena, ending));
     }
     if (call->origin == ORIGIN_INHERITED || call->origin == ORIGIN_GUESSED)
         strbuf_add(out, ", \"inherited\": true");

@@ -87,7 +87,7 @@ static void add_remark(struct text_view *view, const char *name, const char *rem
     strbuf_add(out, " /* ");
     text_add(out, name, TEXT_PLAIN);
     strbuf_add(out, name && remark ? ": " : "");
-    strbuf_add(out, remark ? remark : "");
+    text_add(out, remark, TEXT_PLAIN);
     strbuf_add(out, " */");
     output_color(&view->printer.output, out, COLOR_NONE);
 }
@@ -230,11 +230,13 @@ static void text_open(struct observer *observer, struct thread *thread, struct c
     lane->is_resumed = !entry;
 }
 
-static const char *remark_on(const struct lane *lane, const struct call *call,
+static const char *remark_on(struct arena *arena, const struct lane *lane, const struct call *call,
                              const struct ending *ending)
 {
-    if (ending->kind != ENDING_RETURNED)
-        return printer_ending_words(ending->kind);
+    if (ending->exception)
+        return arena_format(arena, "unwound by %s", printer_exception(arena, ending));
+    if (printer_ending_words(ending))
+        return printer_ending_words(ending);
     if (call->origin != ORIGIN_ENTERED)
         return call->origin == ORIGIN_UNKNOWN ? "entry not seen" : "entered before the fork";
     return lane->is_holding && lane->is_resumed ? "continued" : NULL;
@@ -248,7 +250,7 @@ static void text_close(struct observer *observer, struct thread *thread, struct 
     if (call->was_folded)
         return;
     bool is_leaf = lane->is_holding;
-    bool has_duration = ending->event && call->origin <= ORIGIN_INHERITED;
+    bool has_duration = ending_is_timed(ending) && call->origin <= ORIGIN_INHERITED;
     lane->depth = call_depth(thread, call);
     if (!is_leaf)
         lane->time_ns = ending->time_ns;
@@ -258,10 +260,11 @@ static void text_close(struct observer *observer, struct thread *thread, struct 
     strbuf_add(out, is_leaf ? lane->call.bytes : "}");
     if (ending->event)
         add_result(view, lane, ending->event);
+    scoped_arena arena = {0};
     bool is_abrupt = ending->kind == ENDING_UNWOUND || ending->kind == ENDING_UNFINISHED ||
                      ending->kind == ENDING_LOST;
     add_remark(view, is_leaf ? NULL : call->class->traced->subject->name,
-               remark_on(lane, call, ending), is_abrupt ? COLOR_ALERT : COLOR_DIM);
+               remark_on(&arena, lane, call, ending), is_abrupt ? COLOR_ALERT : COLOR_DIM);
     end_line(view, lane);
 }
 

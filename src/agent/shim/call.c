@@ -1,6 +1,6 @@
 // What shim.S calls, as a call begins and as it ends.
-#include "agent/records.h"
 #include "agent/shim/binding.h"
+#include "agent/shim/free_record.h"
 #include "agent/shim/watch.h"
 #include "agent/shim/writer.h"
 
@@ -61,7 +61,7 @@ static __attribute__((noinline)) struct onward enter_slowly(struct hit *hit,
                                is_after_traced && function->on_return};
     bool wants_record = function->on_return && !entry.is_tail_call;
     if (wants_record && process_has_records())
-        entry.record = records_find(&process.agent, hit->frame);
+        entry.record = free_record_find(&process.agent, hit->frame);
     if (entry.record)
         entry.record->id = 0;
     if (!output_record(&entry))
@@ -82,7 +82,7 @@ struct onward graft_shim_on_entry(struct hit *hit, struct shim_function *functio
                              !writer || process_is_calling_out || is_in_thunk(return_address(hit)),
                          0))
         return enter_slowly(hit, function);
-    struct record *record = records_find(&process.agent, hit->frame);
+    struct record *record = free_record_find(&process.agent, hit->frame);
     if (__builtin_expect(!record || !writer_put_plain(writer, function->on_entry, hit), 0))
         return enter_slowly(hit, function);
     record->id = 0;

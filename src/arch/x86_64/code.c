@@ -1,6 +1,7 @@
 #include "arch/x86_64/code.h"
 
 #include "arch/analysis.h"
+#include "arch/x86_64/flow.h"
 #include "arch/x86_64/references.h"
 
 struct marks marks_new(const struct code *code)
@@ -21,6 +22,34 @@ bool marks_has_any(const struct marks *marks, uint64_t start, uint64_t end)
     return false;
 }
 
+// The bits of byte `index` that stand for the offsets from `start` to before `end`.
+static unsigned bits_between(uint64_t index, uint64_t start, uint64_t end)
+{
+    unsigned bits = index == start / 8 ? 0xffU << start % 8 : 0xffU;
+    return index == end / 8 ? bits & ~(0xffU << end % 8) : bits;
+}
+
+void marks_copy(struct marks *to, const struct marks *from, uint64_t start, uint64_t end)
+{
+    start -= to->low;
+    end -= to->low;
+    for (uint64_t i = start / 8; i <= end / 8; i++) {
+        unsigned bits = bits_between(i, start, end);
+        to->bits[i] = (uint8_t)((to->bits[i] & ~bits) | (from->bits[i] & bits));
+    }
+}
+
+void marks_move(struct marks *to, struct marks *from, uint64_t start, uint64_t end)
+{
+    start -= to->low;
+    end -= to->low;
+    for (uint64_t i = start / 8; i <= end / 8; i++) {
+        unsigned bits = bits_between(i, start, end);
+        to->bits[i] |= (uint8_t)(from->bits[i] & bits);
+        from->bits[i] &= (uint8_t)~bits;
+    }
+}
+
 static void code_free(void *attachment)
 {
     struct code *code = attachment;
@@ -29,6 +58,9 @@ static void code_free(void *attachment)
     map_fini(&code->slots);
     free(code->ranks);
     marks_fini(&code->boundaries);
+    marks_fini(&code->reached);
+    marks_fini(&code->visited);
+    marks_fini(&code->data);
     free(code->chunks);
     free(code);
 }
@@ -68,6 +100,9 @@ struct code *code_of(struct image *image)
     code->chunks = xcalloc(code->function_count + region_count + 1, sizeof *code->chunks);
     code->recent = &code->chunks[code->function_count + region_count];
     code->boundaries = marks_new(code);
+    code->reached = marks_new(code);
+    code->visited = marks_new(code);
+    code->data = marks_new(code);
     image_attach(image, code, code_free);
     return code;
 }
@@ -141,9 +176,10 @@ bool code_find(struct code *code, uint64_t address, struct instruction *instruct
     if (!chunk)
         return false;
     if (address < chunk->decoded_end) {
-        while (!marks_has(&code->boundaries, address))
-            address--;
-        return decode_in(chunk, address, instruction);
+        uint64_t start = address;
+        while (start > chunk->address && !marks_has(&code->boundaries, start))
+            start--;
+        return decode_in(chunk, start, instruction) && instruction_end(instruction) > address;
     }
     do {
         if (!advance(code, chunk, instruction))
@@ -162,6 +198,7 @@ bool analysis_is_instruction(struct image *image, uint64_t address, uint64_t *be
 {
     struct code *code = code_of(image);
     struct instruction holder, next;
+    flow_reaches(code, address); // which tells data from code
     *before = *after = 0;
     if (!code_find(code, address, &holder))
         return false;

@@ -21,12 +21,13 @@ struct chunk {
     uint64_t address, end;
     uint64_t function_end; // padding, data or code without a name follows
     const uint8_t *bytes;
-    const struct function *function; // NULL before the first one of a region
-    const struct verdict *verdict;   // of entry_kind.c
+    const struct function *function;               // NULL before the first one of a region
+    const struct verdict *entry_verdict, *verdict; // of entry_kind.c
     uint64_t decoded_end;
     bool is_broken;         // what is at `decoded_end` is no instruction
     bool has_computed_jump; // before `decoded_end`
     bool are_labels_pinned, are_offset_tables_pinned;
+    bool is_followed; // by flow.c, from its start
 };
 
 struct code {
@@ -38,11 +39,15 @@ struct code {
     struct chunk *chunks; // of the functions, then of the regions
     struct chunk *recent;
     struct marks boundaries;
+    // Of flow.c: the instructions that it has reached, ever and in the present walk, and the places
+    // that they read or write.
+    struct marks reached, visited, data;
 
     struct references *references;
     struct arena arena;
     struct map slots; // of slots.c, by address
     bool are_slots_read;
+    bool *ordinary; // of evidence.c, for each function
 };
 
 struct code *code_of(struct image *image);
@@ -62,6 +67,10 @@ bool code_find_start(struct code *code, uint64_t address, struct instruction *in
 struct marks marks_new(const struct code *code);
 void marks_fini(struct marks *marks);
 bool marks_has_any(const struct marks *marks, uint64_t start, uint64_t end);
+// From `start` to before `end`, makes `to` the same as `from`.
+void marks_copy(struct marks *to, const struct marks *from, uint64_t start, uint64_t end);
+// The same, but adds to `to`, and clears `from`.
+void marks_move(struct marks *to, struct marks *from, uint64_t start, uint64_t end);
 
 static inline bool marks_has(const struct marks *marks, uint64_t address)
 {

@@ -1,5 +1,6 @@
-#include "arch/analysis.h"
+#include "arch/x86_64/entry_kind.h"
 
+#include "arch/analysis.h"
 #include "arch/x86_64/frame_use.h"
 #include "arch/x86_64/references.h"
 #include "arch/x86_64/slots.h"
@@ -24,6 +25,8 @@ static const struct verdict
     hands_over = {ENTRY_KEEP_RETURN, "it jumps to a function that uses its return address", false},
     switches = {ENTRY_KEEP_RETURN, "it switches stacks without saving r15", false},
     borrows_r15 = {ENTRY_KEEP_RETURN, "it shares r15 with its caller", true},
+    lends_r15 = {ENTRY_KEEP_RETURN, "it calls a function that shares r15 with its caller", true},
+    reads_return = {ENTRY_KEEP_RETURN, "it uses its return address", false},
     in_go = {ENTRY_KEEP_RETURN, "Go moves stacks and reads return addresses", false},
     is_start = {ENTRY_NO_CALL, "a program or thread starts there, with no caller", false},
     is_part = {ENTRY_NO_CALL, part_reason, false},
@@ -186,7 +189,7 @@ static const struct verdict *judge_callees(struct code *code, const struct funct
         bool matters = verdict->kind == ENTRY_KEEP_RETURN || verdict == &is_prying_part;
         if (matters && frame_use_confirms(code, function, *target))
             return verdict->affects_callers     ? verdict
-                   : verdict == &is_prying_part ? &knows_caller
+                   : verdict == &is_prying_part ? &reads_return
                                                 : &hands_over;
     }
     vec_each (slot, &use->tail_slots)
@@ -197,7 +200,7 @@ static const struct verdict *judge_callees(struct code *code, const struct funct
         vec_each (target, &use->callees)
             if (judge_address(code, *target, depth)->affects_callers &&
                 frame_use_confirms(code, function, *target))
-                return &borrows_r15;
+                return &lends_r15;
     return &ordinary;
 }
 
@@ -206,7 +209,7 @@ static const struct verdict *judge_code(struct code *code, const struct function
 {
     struct frame_use use = {0};
     frame_use_read(code, function, &use);
-    const struct verdict *verdict = &knows_caller;
+    const struct verdict *verdict = &reads_return;
     if (!use.touches_return_address && use.switches_stacks && !use.saves_r15)
         verdict = &switches;
     else if (!use.touches_return_address)
@@ -223,47 +226,75 @@ static const struct verdict *judge_names(const struct function *function)
     return verdict;
 }
 
-static const struct verdict *judge(struct code *code, const struct function *function,
-                                   unsigned depth)
+// A function that only a debug file knows has no chunk of its own.
+static struct chunk *own_chunk(struct code *code, const struct function *function,
+                               struct chunk *spare)
 {
-    enum { MAX_DEPTH = 200 };
-    // A function that only a debug file knows has no chunk of its own.
-    struct chunk spare = {0}, *chunk = code_chunk_at(code, function->address);
-    chunk = chunk && chunk->address == function->address ? chunk : &spare;
-    if (chunk->verdict || depth > MAX_DEPTH)
-        return chunk->verdict ? chunk->verdict : &ordinary;
-    chunk->verdict = &ordinary; // what a cycle of calls finds
+    struct chunk *chunk = code_chunk_at(code, function->address);
+    return chunk && chunk->address == function->address ? chunk : spare;
+}
 
+// Goes by how the function is entered, and not by what it does then.
+static const struct verdict *judge_entry(struct code *code, const struct function *function)
+{
+    const struct image_facts *facts = image_facts(code->image);
+    struct chunk *chunk = own_chunk(code, function, &(struct chunk){0});
+    // A debug file may add names to those that the cached verdict went by.
     const struct verdict *verdict = judge_names(function);
-    if (!verdict && function->address == image_facts(code->image)->header->e_entry &&
-        !image_facts(code->image)->soname)
+    if (verdict || chunk->entry_verdict)
+        return verdict ? verdict : chunk->entry_verdict;
+    if (function->address == facts->header->e_entry && !facts->soname)
         verdict = &is_start;
+    if (!verdict && facts->is_go)
+        verdict = judge_first_bytes(code, function) ?: &in_go;
     verdict = verdict ? verdict : judge_unwind_entry(code->image, function->address);
     verdict = verdict ? verdict : judge_first_bytes(code, function);
     if (!verdict && splits_instruction(code, function))
         verdict = &is_astray;
     if (!verdict && references_is_part(code, function))
         verdict = &is_part;
-    verdict = verdict ? verdict : judge_code(code, function, depth);
+    return chunk->entry_verdict = verdict ? verdict : &ordinary;
+}
+
+static const struct verdict *judge(struct code *code, const struct function *function,
+                                   unsigned depth)
+{
+    enum { MAX_DEPTH = 200 };
+    struct chunk *chunk = own_chunk(code, function, &(struct chunk){0});
+    if (chunk->verdict || depth > MAX_DEPTH)
+        return chunk->verdict ? chunk->verdict : &ordinary;
+    chunk->verdict = &ordinary; // what a cycle of calls finds
+
+    const struct verdict *verdict = judge_entry(code, function);
+    if (verdict == &ordinary)
+        verdict = judge_code(code, function, depth);
     if (verdict == &is_part && frame_use_part_reads_return(code, function))
         verdict = &is_prying_part;
     return chunk->verdict = verdict;
 }
 
+const char *analysis_refuse_entry(struct image *image, const struct function *function)
+{
+    const struct verdict *verdict = judge_entry(code_of(image), function);
+    return verdict->kind == ENTRY_NO_CALL ? verdict->reason : NULL;
+}
+
 enum entry_kind analysis_entry_kind(struct image *image, const struct function *function,
                                     const char **reason)
 {
-    const struct image_facts *facts = image_facts(image);
-    // A debug file may add names to those that the cached verdict went by.
-    const struct verdict *verdict = judge_names(function);
-    if (!verdict && facts->is_go)
-        verdict = judge_first_bytes(code_of(image), function);
-    if (!verdict && facts->is_go)
-        verdict = function->address == facts->header->e_entry ? &is_start : &in_go;
-    verdict = verdict ? verdict : judge(code_of(image), function, 0);
+    const struct verdict *verdict = judge_names(function) ?: judge(code_of(image), function, 0);
     if (verdict->reason)
         *reason = verdict->reason;
     return verdict->kind;
+}
+
+enum conduct entry_kind_conduct(struct code *code, const struct function *function)
+{
+    const struct verdict *verdict = judge(code, function, 0);
+    if (verdict == &ordinary || verdict == &is_part || verdict == &lends_r15)
+        return CONDUCT_ORDINARY;
+    bool is_own_way = verdict == &reads_return || verdict == &switches || verdict == &borrows_r15;
+    return is_own_way ? CONDUCT_OWN_CONVENTION : CONDUCT_SPECIAL;
 }
 
 bool analysis_is_called_directly(struct image *image, const struct function *function)

@@ -1,5 +1,5 @@
-// Whether a function's code would notice that its call is traced. While it runs, its return address
-// is that of a thunk, and R15 points to the record of the call.
+// Whether a function's code would notice a thunk in the place of its return address, or a shim's
+// use of R15.
 #pragma once
 
 #include "arch/x86_64/code.h"

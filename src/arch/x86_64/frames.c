@@ -5,8 +5,6 @@
 #include <dwarf.h>
 #include <string.h>
 
-enum { RECORD_REGISTER = 15 };
-
 // An unwinder tells frames apart by their canonical address, so those that share a stack pointer
 // with the program's frame get one that lies a little below it.
 enum { STAND_IN_SKEW = -2, STUB_SKEW = -4 };
@@ -92,23 +90,13 @@ void landmarks_append(struct landmarks *landmarks, const struct landmarks *more,
 
 void frames_add(struct landmarks *landmarks, size_t offset, struct frame frame)
 {
-    const struct frame record = {.base_register = RECORD_REGISTER};
     bool is_exact = frame.caller == CALLER_IN_RAX || frame.caller == CALLER_IN_SLOT;
     struct landmark_rules rules =
         start_rules(frame, is_exact, is_exact ? STUB_SKEW : (int32_t)sizeof(uint64_t));
     if (frame.caller == CALLER_IN_RAX)
         put_rule(&rules, DW_CFA_val_expression, STUB_RIP, (struct frame){.base_register = STUB_RAX},
                  0);
-    else if (frame.caller == CALLER_IN_RECORD)
-        put_rule(&rules, DW_CFA_expression, STUB_RIP, record,
-                 offsetof(struct record, return_address));
     else
         put_rule(&rules, DW_CFA_expression, STUB_RIP, frame, is_exact ? SLOT_RESUME : 0);
-    if (frame.r15_place == R15_IN_RECORD)
-        put_rule(&rules, DW_CFA_expression, RECORD_REGISTER, record,
-                 offsetof(struct record, caller_register));
-    else if (frame.r15_place == R15_ON_TOP)
-        put_rule(&rules, DW_CFA_expression, RECORD_REGISTER,
-                 (struct frame){.base_register = STUB_RSP}, 0);
     add(landmarks, offset, &rules, 0);
 }

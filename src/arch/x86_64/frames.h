@@ -6,13 +6,10 @@
 #include <stdbool.h>
 
 enum frame_caller {
-    CALLER_IN_RAX,    // the prelude, at the address in rax
-    CALLER_IN_SLOT,   // the prelude, at the address in SLOT_RESUME
-    CALLER_ON_STACK,  // the traced function's, by the return address at the base
-    CALLER_IN_RECORD, // the same, by the return address in the record
+    CALLER_IN_RAX,   // the prelude, at the address in rax
+    CALLER_IN_SLOT,  // the prelude, at the address in SLOT_RESUME
+    CALLER_ON_STACK, // the traced function's, by the return address at the base
 };
-
-enum frame_r15 { R15_OWN, R15_IN_RECORD, R15_ON_TOP };
 
 // The base is the stack pointer that the stub's slots count from: a register, or the word at which
 // it points, plus `offset`.
@@ -21,7 +18,6 @@ struct frame {
     bool is_indirect;
     int32_t offset;
     enum frame_caller caller;
-    enum frame_r15 r15_place;
 };
 
 void frames_add(struct landmarks *landmarks, size_t offset, struct frame frame);

@@ -112,6 +112,15 @@ bool instruction_continues(const struct instruction *instruction)
            flow != FLOW_TRAP;
 }
 
+int instruction_condition(const struct instruction *instruction)
+{
+    if (instruction->flow != FLOW_BRANCH)
+        return -1;
+    int opcode = instruction->bytes[instruction->field_offset - 1];
+    int first = instruction->field_size == 1 ? OPCODE_JCC_SHORT : OPCODE_JCC_NEAR;
+    return (opcode & ~CONDITION_MASK) == first ? opcode & CONDITION_MASK : -1;
+}
+
 bool instruction_is_filler(const struct instruction *instruction)
 {
     return instruction->mnemonic == ZYDIS_MNEMONIC_NOP ||

@@ -52,6 +52,8 @@ bool instruction_is_call(const struct instruction *instruction);
 bool instruction_is_direct(const struct instruction *instruction);
 // Whether the next instruction can run after it with no signal in between.
 bool instruction_continues(const struct instruction *instruction);
+// The condition of a Jcc, as in its opcode, or -1.
+int instruction_condition(const struct instruction *instruction);
 // Whether it is of a kind that assemblers and linkers fill gaps with.
 bool instruction_is_filler(const struct instruction *instruction);
 

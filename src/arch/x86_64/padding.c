@@ -29,7 +29,8 @@ static void add_places(struct code *code, const struct chunk *chunk, uint64_t st
     if (end - start < NEAR_JUMP_SIZE || (start < chunk->function_end && end % LEAST_ALIGNMENT))
         return;
     scoped_vec struct branches branches = {0};
-    if (!references_find(code, start, end, &branches) || branches.count)
+    if (marks_has_any(&code->data, start, end) || !references_find(code, start, end, &branches) ||
+        branches.count)
         return;
 
     // A tiny function needs the padding after it for its own jump, which may follow an ENDBR64.

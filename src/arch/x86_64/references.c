@@ -1,6 +1,7 @@
 #include "arch/x86_64/references.h"
 
 #include "arch/x86_64/block.h"
+#include "arch/x86_64/flow.h"
 #include "arch/x86_64/scan.h"
 
 #include <string.h>
@@ -153,12 +154,9 @@ static bool find_jumps_to(struct code *code, const struct function *function,
     return !query.is_pinned;
 }
 
-bool references_lists_calls(struct code *code, const struct chunk *callee)
+bool references_lists_calls(const struct chunk *callee)
 {
-    if (!callee->function)
-        return false;
-    const struct function *next = callee->function + 1;
-    return next < code->functions + code->function_count && next->address == callee->address + 1;
+    return callee->function && callee->end == callee->address + 1;
 }
 
 // The loader publishes this function's address for debuggers to break on, but only it calls it.
@@ -208,7 +206,8 @@ static bool has_indirect_entry(struct code *code, const struct function *functio
     struct instruction before;
     return marks_has(&code->references->pinned, address) ||
            marks_has(&code->references->cases, address) || !code_find(code, address - 1, &before) ||
-           instruction_continues(&before) ||
+           (instruction_continues(&before) &&
+            (!instruction_is_filler(&before) || flow_reaches(code, before.address))) ||
            (facts->header->e_type == ET_EXEC && is_immediate_anywhere(code, address));
 }
 
@@ -216,7 +215,7 @@ bool references_find_callers(struct code *code, const struct function *function,
                              struct branches *callers)
 {
     const struct chunk *chunk = code_chunk_at(code, function->address);
-    if (chunk->address != function->address || !references_lists_calls(code, chunk))
+    if (chunk->address != function->address || !references_lists_calls(chunk))
         return false;
     struct query query = query_for(code, function->address, callers);
     find_all(&query);

@@ -23,7 +23,7 @@ bool references_find_loops(struct code *code, const struct function *function, u
 
 // Whether calls to the start of a function are kept track of. Most are not, as they are many; these
 // are the functions that may have no room for a jump.
-bool references_lists_calls(struct code *code, const struct chunk *callee);
+bool references_lists_calls(const struct chunk *callee);
 // Adds each call and jump to the start of such a function. Returns false if it has other ways in.
 bool references_find_callers(struct code *code, const struct function *function,
                              struct branches *callers);

@@ -2,8 +2,9 @@
 // allow. A jump table, a tail call and a cold part end a path.
 #include "arch/convention.h"
 
+#include "arch/analysis.h"
+#include "arch/x86_64/code.h"
 #include "arch/x86_64/dwarf_registers.h"
-#include "arch/x86_64/instruction.h"
 #include "base/map.h"
 
 enum { MAX_STEPS = 3000, VECTOR_REGISTERS = 16 };
@@ -363,4 +364,21 @@ bool convention_is_returned(struct image *image, struct call_sites *sites,
             unread &= ~convention_find_use(image, caller, site->return_address, unread).read;
     }
     return !unread && !untouched;
+}
+
+uint32_t analysis_getter_offset(struct image *image, uint64_t address)
+{
+    struct code *code = code_of(image);
+    struct instruction load, last;
+    if (code_decode(code, address, &load) && load.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
+        address += load.size;
+    if (!code_decode(code, address, &load) || load.mnemonic != ZYDIS_MNEMONIC_MOV ||
+        !code_decode(code, instruction_end(&load), &last) || last.flow != FLOW_RETURN)
+        return 0;
+    struct full_instruction full;
+    instruction_expand(&load, &full);
+    const ZydisDecodedOperand *source = &full.operands[1];
+    bool is_member = source->type == ZYDIS_OPERAND_TYPE_MEMORY && !source->mem.index &&
+                     source->mem.base == ZYDIS_REGISTER_RDI && source->mem.disp.value > 0;
+    return is_member ? (uint32_t)source->mem.disp.value : 0;
 }

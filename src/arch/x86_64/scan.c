@@ -15,7 +15,7 @@ struct scan {
     struct code *code;
     struct references *found;
     const struct region *region;
-
+    struct marks region_ends; // their last bytes
     vec(struct table) tables;
 };
 
@@ -52,7 +52,7 @@ static inline void note_candidate(void *context, const uint8_t *bytes, size_t of
         return;
     if (bytes[0] == OPCODE_CALL && marks_has(&found->starts, target)) {
         marks_put(&found->called, target, true);
-        if (!marks_has(&found->starts, target + 1))
+        if (!marks_has(&found->starts, target + 1) && !marks_has(&scan->region_ends, target))
             return;
     }
     uint32_t *bucket = &found->buckets[(target - code->low) / SCAN_BUCKET_SIZE];
@@ -175,8 +175,10 @@ struct references *scan_references(struct code *code)
         marks_put(&found->starts, code->functions[i].address, true);
     pin_symbols(code, found);
 
-    struct scan scan = {.code = code, .found = found};
+    struct scan scan = {.code = code, .found = found, .region_ends = marks_new(code)};
     size_t count = 0;
+    for (const struct region *region = image_regions(code->image, &count); count--; region++)
+        marks_put(&scan.region_ends, region->address + region->size - 1, true);
     for (const struct region *region = image_regions(code->image, &count); count--; region++) {
         scan.region = region;
         if (region->is_code)
@@ -187,6 +189,7 @@ struct references *scan_references(struct code *code)
     }
     pin_tables(&scan);
     vec_fini(&scan.tables);
+    marks_fini(&scan.region_ends);
     return found;
 }
 

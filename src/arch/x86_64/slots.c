@@ -35,13 +35,23 @@ struct slot slots_find(struct code *code, uint64_t address)
     return slot ? *slot : (struct slot){0};
 }
 
-struct slot slots_find_behind(struct code *code, uint64_t address)
+uint64_t slots_address_behind(struct code *code, uint64_t address)
 {
     struct instruction jump;
     bool is_valid = code_decode(code, address, &jump);
     if (is_valid && jump.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
         is_valid = code_decode(code, instruction_end(&jump), &jump);
-    return is_valid && jump.flow == FLOW_INDIRECT_JUMP && jump.field_size
-               ? slots_find(code, jump.target)
-               : (struct slot){0};
+    return is_valid && jump.flow == FLOW_INDIRECT_JUMP && jump.field_size ? jump.target : 0;
+}
+
+struct slot slots_find_behind(struct code *code, uint64_t address)
+{
+    uint64_t slot = slots_address_behind(code, address);
+    return slot ? slots_find(code, slot) : (struct slot){0};
+}
+
+bool slots_is_stub(struct code *code, uint64_t address)
+{
+    const struct chunk *chunk = code_chunk_at(code, address);
+    return chunk && !chunk->function && slots_address_behind(code, address);
 }

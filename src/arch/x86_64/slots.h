@@ -11,5 +11,9 @@ struct slot {
 // All zero unless `address` is such a slot.
 struct slot slots_find(struct code *code, uint64_t address);
 
-// The slot that the PLT stub at `address`, or any function that is only a jump through one, uses.
+// Where the slot is that the PLT stub at `address`, or any function that is only a jump through
+// one, uses; else 0.
+uint64_t slots_address_behind(struct code *code, uint64_t address);
 struct slot slots_find_behind(struct code *code, uint64_t address);
+
+bool slots_is_stub(struct code *code, uint64_t address);

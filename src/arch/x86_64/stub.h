@@ -21,14 +21,26 @@ enum stub_slot {
     SLOT_RCX = -24,
     SLOT_R10 = -32,
     SLOT_R11 = -40,
-    SLOT_RESUME = -48, // the address at which the prelude goes on; the probe's id lies before it
+    SLOT_RESUME = -48, // the address at which the prelude goes on
     SLOT_INTERRUPTED = -52,
     SLOT_ID = -56,
     SLOT_RECORD = -64,
-    SLOT_FLAGS = -72, // in mid-function
-    SLOT_THUNK = -72, // at an entry
+    SLOT_SIDE_STACK = -68,
+    SLOT_FLAGS = -72,
+    SLOT_DESTINATION = -80, // of a jump, which has no use for temporaries
     SLOT_FIRST_TEMPORARY = -80,
 };
+
+// Of four bytes each, from the address at which a prelude goes on.
+enum site_word {
+    SITE_ID = -4,
+    // A jump that leads here stays in its function. The start counts from that address too.
+    SITE_INSIDE_SIZE = -8,
+    SITE_INSIDE_START = -12,
+};
+
+#define agent_field(name) qword(r11, offsetof(struct agent, name))
+#define record_field(base, name) qword(base, offsetof(struct record, name))
 
 enum stub_register {
     STUB_RAX = 0,
@@ -56,7 +68,8 @@ struct stub {
     struct frame frame; // as of the last instruction
 
     struct strbuf program;
-    uint8_t vector_bytes[32]; // how much of each vector register the program reads
+    size_t on_return, on_thunk; // where in the code its program leads
+    uint8_t vector_bytes[32];   // how much of each vector register the program reads
     bool reads_x87, reads_flags;
 };
 
@@ -75,9 +88,27 @@ void stub_emit_agent_call(struct stub *stub, struct label program);
 // Sets the arithmetic flags from their slot. Changes rax.
 void stub_emit_flags_restore(struct stub *stub, struct operand stack);
 
-// Frees the record in r15, and returns to the address on the stack.
-// `stub` may be NULL.
-void stub_emit_last_steps(struct assembler *a, struct stub *stub);
+// Starts a stub that a prelude has jumped to: saves the registers and the flags, and loads the
+// agent. It leaves the address at which to go on in rcx.
+void stub_emit_prologue(struct stub *stub);
+void stub_emit_epilogue(struct stub *stub);
+// Ends the stub with its program, at that label.
+void stub_emit_program(struct stub *stub, struct label program);
+
+// At an entry: puts its record in the slot for that, or goes to `tail_call`, where
+// stub_emit_take_over() must follow. Both go to `unknown` if only the agent can tell, and change
+// rax and rdx.
+void stub_emit_find_for_entry(struct stub *stub, struct label tail_call, struct label unknown);
+void stub_emit_take_over(struct stub *stub, struct label onward, struct label unknown);
+// Opens the call, unless it was a tail call.
+void stub_emit_open(struct stub *stub, struct label on_return, struct label done);
+// For an entry that is not recorded. Falls through if only the agent can deal with it.
+void stub_emit_silent_entry(struct stub *stub, struct label done);
+
+// The whole stub for ACTION_EXIT, ACTION_HAND_OVER or ACTION_JUMP.
+void stub_emit_exit(struct stub *stub);
+// The code that the thunk goes on to. `stub` is one for ACTION_EXIT.
+void stub_emit_after_thunk(struct stub *stub);
 
 // Whether generated code can work these out alone.
 bool stub_can_filter(const struct stub *stub);

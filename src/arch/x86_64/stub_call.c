@@ -5,7 +5,8 @@
 
 enum {
     FLAGS_AT = STUB_GENERAL_COUNT * 8, // offsets into hit.registers
-    WIDE_AT = FLAGS_AT + 16,
+    DESTINATION_AT = FLAGS_AT + 8,
+    WIDE_AT = DESTINATION_AT + 8,
     X87_STATE_BYTES = 512,
     X87_FIRST_REGISTER_AT = 32,
     VECTOR_BYTES = 64,
@@ -69,6 +70,10 @@ void stub_init(struct stub *stub, const struct event_class *class, enum program_
     program_build(class, action, &stub->host, &stub->program);
     if (stub->reads_x87) // which has moved the vector registers
         program_build(class, action, &stub->host, &stub->program);
+    struct program *program = (struct program *)stub->program.bytes;
+    program->flags = stub->request->flags;
+    program->operand =
+        stub->request->operand + (program->flags & PROGRAM_ASKS ? stub->target->bias : 0);
 }
 
 static int32_t frame_bytes(const struct stub *stub)
@@ -130,7 +135,7 @@ static void emit_frame(struct stub *stub)
     emit(a, AND, ecx, imm(SIDE_STACKS - 1));
     emit_with(a, LOCK, BTS, dword(r11, offsetof(struct agent, side_stacks_used)), ecx);
     emit(a, JB, to(next));
-    emit(a, MOV, dword(rsp, SLOT_RECORD), ecx);
+    emit(a, MOV, dword(rsp, SLOT_SIDE_STACK), ecx);
     emit(a, SHL, ecx, imm(SIDE_STACK_BITS));
     emit(a, ADD, rcx, qword(r11, offsetof(struct agent, side_stacks)));
     emit(a, LEA, rsp, qword(rcx, (1 << SIDE_STACK_BITS) - frame_bytes(stub)));
@@ -159,8 +164,12 @@ static void emit_hit(struct stub *stub)
             emit(a, MOV, qword(rsp, offsetof(struct hit, frame)), rax);
     }
     emit_wide_saves(stub);
-    emit(a, MOV, qword(rsp, offsetof(struct hit, record)),
-         stub->action == ACTION_RETURN ? r15 : imm(0));
+    emit(a, MOV, rax, stub->action == ACTION_RETURN ? qword(r10, SLOT_RECORD) : imm(0));
+    emit(a, MOV, qword(rsp, offsetof(struct hit, record)), rax);
+    if (stub->request->jump) {
+        emit(a, MOV, rax, qword(r10, SLOT_DESTINATION));
+        emit(a, MOV, passed(8, DESTINATION_AT), rax);
+    }
     emit(a, MOV, eax, dword(r10, SLOT_ID));
     emit(a, MOV, dword(rsp, offsetof(struct hit, id)), eax);
     emit(a, MOV, eax, dword(r10, SLOT_INTERRUPTED));
@@ -170,7 +179,7 @@ static void emit_hit(struct stub *stub)
 static void emit_flags_save(struct stub *stub)
 {
     struct assembler *a = stub->a;
-    if (stub->request->is_mid_function)
+    if (stub->reads_flags)
         stub_emit_flags_restore(stub, r10);
     emit(a, PUSHFQ);
     emit(a, POP, rax);
@@ -182,6 +191,7 @@ void stub_emit_agent_call(struct stub *stub, struct label program)
     enum { DIRECTION_FLAG = 1 << 10 };
     static const unsigned clobbered[] = {4, 5, 8, 9}; // those that the stub has not saved already
     struct assembler *a = stub->a;
+    // A function is entered and left with the direction flag clear.
     bool is_mid_function = stub->request->is_mid_function;
     emit_frame(stub);
     emit_hit(stub);
@@ -217,7 +227,7 @@ void stub_emit_agent_call(struct stub *stub, struct label program)
     emit(a, LEA, rsp, qword(r10, -stub->stack_shift));
     stub_rebase(stub, STUB_RSP, false, 0);
     if (stub->target->has_tiny_stacks) {
-        emit(a, MOV, ecx, dword(rsp, SLOT_RECORD));
+        emit(a, MOV, ecx, dword(rsp, SLOT_SIDE_STACK));
         emit_with(a, LOCK, BTR, dword(r11, offsetof(struct agent, side_stacks_used)), ecx);
     }
 }

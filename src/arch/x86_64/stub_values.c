@@ -268,7 +268,7 @@ bool stub_can_capture(const struct stub *stub)
         if (class->saved[i])
             return false;
     return stub->action <= ACTION_RETURN && class && stub->target->has_counter &&
-           (!class->filter || stub_can_filter(stub)) &&
+           !stub->target->has_tiny_stacks && (!class->filter || stub_can_filter(stub)) &&
            event_class_extent(class).most <= LARGEST_PAYLOAD_BYTES && copy_fields(class, NULL);
 }
 

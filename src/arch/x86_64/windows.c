@@ -1,5 +1,6 @@
 #include "arch/x86_64/windows.h"
 
+#include "arch/x86_64/flow.h"
 #include "arch/x86_64/padding.h"
 #include "arch/x86_64/references.h"
 #include "arch/x86_64/shadow_stack.h"
@@ -162,7 +163,7 @@ static bool may_stay(const struct windows *windows, const struct instruction *la
     const struct chunk *callee =
         last->flow == FLOW_CALL ? code_chunk_at(windows->code, last->target) : NULL;
     if (callee && callee->function)
-        return callee->address == last->target && !references_lists_calls(windows->code, callee);
+        return callee->address == last->target && !references_lists_calls(callee);
     return !instruction_is_direct(last) || callee;
 }
 
@@ -196,6 +197,8 @@ static bool gather(struct windows *windows, const struct attempt *attempt, struc
     for (size_t i = 0; i < draft->count - draft->is_last_in_place; i++)
         if (!may_move(windows, &draft->instructions[i], &attempt->tactic))
             return false;
+    if (marks_has_any(&windows->code->data, draft->start + 1, draft->end))
+        return refuse(windows, entered);
     if (marks_has_any(&windows->exits, draft->start + 1,
                       draft->is_last_in_place ? last->address : draft->end))
         return refuse(windows, "a thread may still be in an earlier probe there");
@@ -280,7 +283,7 @@ static bool find_donor(struct windows *windows, struct reach reach, uint64_t sta
                                 .moves_all = true};
         bool is_clear = donor.least_end <= start || donor.start >= end;
         if (address >= reach.first && address <= reach.last && is_clear &&
-            try_window(windows, &donor)) {
+            flow_reaches(windows->code, at.address) && try_window(windows, &donor)) {
             *island = (struct island){address, at.address};
             return true;
         }
@@ -395,6 +398,9 @@ static bool place(struct windows *windows, const struct instruction *instruction
         return true;
     uint64_t chunk_start = code_chunk_at(windows->code, instruction->address)->address;
     earliest = earliest > chunk_start ? earliest : chunk_start;
+    // What comes before code that is known to run may be data, unless it is known to run too.
+    bool is_reached =
+        earliest < instruction->address && flow_reaches(windows->code, instruction->address);
     for (const struct tactic *tactic = tactics; tactic < tactics + COUNT_OF(tactics); tactic++) {
         struct instruction first = *instruction;
         do {
@@ -404,7 +410,9 @@ static bool place(struct windows *windows, const struct instruction *instruction
                 return true;
         } while (
             first.address > earliest && instruction->address - first.address < MAX_HEAD_START &&
-            code_find(windows->code, first.address - 1, &first) && !instruction_is_call(&first));
+            code_find(windows->code, first.address - 1, &first) && !instruction_is_call(&first) &&
+            (!is_reached || instruction_is_filler(&first) ||
+             flow_reaches(windows->code, first.address)));
     }
     return false;
 }

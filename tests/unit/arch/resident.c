@@ -55,20 +55,20 @@ static void divert(pid_t child, const uint8_t *gadget, struct registers *registe
 // Returns how many RETs ran. The gadget makes no call, so a shadow stack would match none.
 static unsigned run_gadget(uint64_t shadow_stack_pointer)
 {
-    __attribute__((cleanup(resident_fini))) struct resident resident = {0};
-    assert_null(resident_init(&resident));
+    scoped_strbuf gadget = {0};
+    assert_null(resident_gadget(&gadget));
     uint8_t *code =
         mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(code, MAP_FAILED);
-    memcpy(code, resident.code.bytes, resident.code.length);
+    memcpy(code, gadget.bytes, gadget.length);
     struct registers before;
     pid_t child = start_child(&before);
     before.raw.rax = 42;
     struct registers now = before;
-    divert(child, code + resident.gadget, &now);
+    divert(child, code, &now);
 
     unsigned returns = 0;
-    for (uint64_t offset; (offset = now.raw.rip - (uintptr_t)code) < resident.code.length;) {
+    for (uint64_t offset; (offset = now.raw.rip - (uintptr_t)code) < gadget.length;) {
         struct instruction next;
         assert_true(instruction_decode(code + offset, PAGE - offset, now.raw.rip, &next));
         returns += next.flow == FLOW_RETURN;

@@ -222,6 +222,57 @@ static inline uint64_t cpu_hit_register(const struct hit *hit, unsigned dwarf_re
     return ((const uint64_t *)hit->registers)[dwarf_register];
 }
 
+// Where the function at `address` goes first, by way of an island; 0 unless it starts with a jump.
+static inline uint64_t cpu_entry_target(uint64_t address)
+{
+    enum { SHORT_JUMP = 0xeb, SHORT_JUMP_BYTES = 2, LANDING_FIRST = 0xf3, LANDING_BYTES = 4 };
+    const uint8_t *first = (const uint8_t *)address;
+    first += *first == LANDING_FIRST ? LANDING_BYTES : 0;
+    first += *first == SHORT_JUMP ? SHORT_JUMP_BYTES + (int8_t)first[1] : 0;
+    return cpu_jump_target((uint64_t)first);
+}
+
+static inline bool cpu_has_shadow_stack(void)
+{
+    uint64_t pointer = 0;
+    __asm__ volatile("rdsspq %0" : "+r"(pointer)); // does nothing without one
+    return pointer;
+}
+
+// These two hold at an entry and at an exit.
+static inline uint64_t cpu_return_address(const struct hit *hit)
+{
+    return *(const uint64_t *)hit->frame;
+}
+
+static inline void cpu_set_return_address(const struct hit *hit, uint64_t address)
+{
+    __atomic_store_n((uint64_t *)hit->frame, address, __ATOMIC_RELEASE);
+}
+
+// At a jump. It comes after the general registers and the flags.
+static inline uint64_t cpu_jump_destination(const struct hit *hit)
+{
+    return cpu_hit_register(hit, 17);
+}
+
+// For the fields of a hook's event; see stubs_hook_value(). The program's registers stay as they
+// are.
+static inline void cpu_set_hook_values(struct hit *hit, uint64_t first, uint64_t second)
+{
+    ((uint64_t *)hit->registers)[0] = first;
+    ((uint64_t *)hit->registers)[1] = second;
+}
+
+enum { CPU_EXCEPTION_REGISTER = 0, CPU_JUMP_BUFFER_STACK = 6 * sizeof(uint64_t) };
+
+// glibc hides the pointers in a jmp_buf with a secret of the thread's.
+static inline uint64_t cpu_unscramble(uint64_t pointer)
+{
+    enum { SECRET_AT = 0x30, TURN = 17 };
+    return (pointer >> TURN | pointer << (64 - TURN)) ^ cpu_thread_load(SECRET_AT);
+}
+
 static inline long cpu_syscall_number(const struct hit *hit)
 {
     return (int)cpu_hit_register(hit, 0);

@@ -1,0 +1,64 @@
+// What a probe remembers of a call from its entry to its exit.
+//
+// Each stack slot that has held a traced call's return address has a record of its own. So a call
+// needs no allocation and no lock, ends on whichever thread runs its exit, and is inherited by a
+// fork. A record lies beside the program's state, and changes none of it.
+#pragma once
+
+#include "abi/value.h"
+
+#include <stdint.h>
+
+struct record {
+    uint64_t return_address; // of the call that is open here, or 0
+    union {
+        // An entry that finds this in the slot is a tail call. It is the return address from a
+        // jump up to that entry, and a landing of the thunk for as long as that stands in.
+        uint64_t tail_address;
+        uint64_t caller_register; // in a shim: the one that now points here
+    };
+    uint64_t on_return; // the code that records the return
+    uint64_t id;        // of that event, with RECORD_UNWOUND
+    uint64_t frame;     // see abi/packet.h
+    uint64_t saved[MAX_SAVED_VALUES];
+    uint8_t saved_states[4];
+    uint32_t call; // for LTTng: see struct tracepoint_trailer
+
+    // A count, and then the return address that each landing of the thunk stands for in this slot.
+    // None ever changes, as a stack that was copied away may return through it at any time, and
+    // more than once.
+    uint64_t *callers;
+    uint64_t on_thunk; // the code that the thunk goes on to
+    uint64_t unused;
+};
+_Static_assert(sizeof(struct record) == 96, "shared layout");
+
+// The tracer has been told of an exception or a longjmp that passed the call.
+#define RECORD_UNWOUND (1ULL << 32)
+
+enum {
+    STACK_PAGE_BITS = 12,
+    STACK_SLOT_MASK = (1 << STACK_PAGE_BITS) - 8,
+    RECORD_INDEX_BITS = 18,
+    RECORD_HASH = 0x61c88647,   // index = (u32)(page * this) >> (32 - RECORD_INDEX_BITS)
+    RECORD_ENTRIES_TRIED = 256, // from that index on
+    RECORDS_MAX_CHUNKS = 4088,
+    SUPPLY_COUNT_SHIFT = 47, // a supply is an address, and above it how many items are left there
+};
+
+struct slot_page {
+    uint64_t page;  // of a stack; 0 if the entry is free
+    uint64_t slots; // the address of a page that has each slot's record at the slot's own offset
+};
+
+struct record_chunks {
+    uint64_t count;
+    uint64_t supplies[RECORDS_MAX_CHUNKS]; // as each was when new
+};
+
+// Records outlive a session, since a call may return through the thunk long after it.
+struct records {
+    struct slot_page pages[(1 << RECORD_INDEX_BITS) + RECORD_ENTRIES_TRIED];
+    uint64_t page_supply, record_supply, caller_supply;
+    struct record_chunks chunks;
+};

@@ -1,0 +1,124 @@
+#include "agent/emit.h"
+
+#include "agent/buffer.h"
+#include "agent/capture.h"
+#include "agent/provider.h"
+
+enum { STACK_PAYLOAD_BYTES = 64 };
+
+// The buffer is only scratch space here, so a signal that takes it away costs nothing.
+static enum emitted pass_on(struct evaluation *evaluation, uint64_t frame, uint8_t *payload,
+                            uint32_t room, struct record *record)
+{
+    uint32_t size = capture_settled(evaluation, payload, room, record);
+    return provider_emit(evaluation->fetch.agent, evaluation->fetch.lane, evaluation->hit, frame,
+                         payload, size)
+               ? RECORDED
+               : LOST;
+}
+
+static inline void put_header(struct raw_event *event, uint64_t ticks, uint64_t frame,
+                              uint64_t size, uint32_t id)
+{
+    cpu_prefetch_for_writing((uint64_t)event + BUFFER_PREFETCH_BYTES, size);
+    frame &= (1ULL << RAW_FRAME_BITS) - 1;
+    *event = (struct raw_event){ticks, frame | size << RAW_FRAME_BITS, id};
+}
+
+static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
+                                 struct record *record)
+{
+    const struct program *program = evaluation->program;
+    const struct hit *hit = evaluation->hit;
+    struct fetch *fetch = &evaluation->fetch;
+    struct agent *agent = fetch->agent;
+
+    // A filter that follows pointers needs the scratch space in the buffer.
+    bool passes = !program->filter || program->copied || capture_passes_filter(evaluation);
+    if (!passes && program->action != ACTION_RETURN)
+        return REJECTED;
+
+    // With small buffers, the payload and the copies get half of one each.
+    uint32_t space = buffer_largest_event(agent) - (uint32_t)sizeof(struct raw_event);
+    uint32_t scratch = program->copied ? (uint32_t)sizeof(struct fetch_scratch) : 0;
+    uint32_t copies = (uint32_t)guest_min(program->copied, (space - scratch) / 2);
+    uint32_t room = (uint32_t)guest_min(program->most, space - scratch - copies);
+    if (room < program->least)
+        return LOST;
+
+    for (;;) {
+        uint64_t ticks = agent->settings.feeds_lttng ? 0 : guest_ticks(agent);
+        uint32_t size = sizeof(struct raw_event);
+        uint32_t cursor = buffer_open(agent, fetch->lane, size + room + scratch + copies);
+        if (!cursor)
+            return LOST;
+        struct raw_event *event = (struct raw_event *)(agent->buffers + cursor);
+        uint8_t *payload = (uint8_t *)(event + 1);
+        if (program->copied) {
+            fetch->scratch = (struct fetch_scratch *)(payload + room);
+            fetch->capacity = copies;
+            fetch->used = fetch->read_count = fetch->settled_count = 0;
+            passes = !program->filter || capture_passes_filter(evaluation);
+        }
+        if (agent->settings.feeds_lttng) {
+            // The header's room goes to the trailer.
+            enum emitted result =
+                passes ? pass_on(evaluation, frame, (uint8_t *)event, room, record) : REJECTED;
+            buffer_commit(fetch->lane, cursor, 0);
+            return result;
+        }
+        if (passes)
+            size += capture_settled(evaluation, payload, room, record);
+        put_header(event, ticks, frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
+        if (buffer_commit(fetch->lane, cursor,
+                          passes || program->action == ACTION_RETURN ? size : 0))
+            return passes ? RECORDED : REJECTED;
+    }
+}
+
+// The short way. Returns UNDECIDED where that does not do.
+static enum emitted record_copies(const struct program *program, const struct hit *hit,
+                                  const struct fetch *fetch, uint64_t frame)
+{
+    struct agent *agent = fetch->agent;
+    if (agent->settings.feeds_lttng) {
+        uint8_t payload[STACK_PAYLOAD_BYTES + sizeof(struct tracepoint_trailer)];
+        int size = program->most <= STACK_PAYLOAD_BYTES
+                       ? capture_copies(program, hit, fetch, payload)
+                       : -1;
+        if (size < 0)
+            return UNDECIDED;
+        return provider_emit(agent, fetch->lane, hit, frame, payload, (uint32_t)size) ? RECORDED
+                                                                                      : LOST;
+    }
+    uint32_t room = (uint32_t)sizeof(struct raw_event) + program->most + CAPTURE_SPILL_BYTES;
+    if (room > buffer_largest_event(agent) || program->most == MAX_PAYLOAD_BYTES)
+        return UNDECIDED;
+    uint64_t ticks = guest_ticks(agent);
+    uint32_t cursor = buffer_open(agent, fetch->lane, room);
+    if (!cursor)
+        return LOST;
+    struct raw_event *event = (struct raw_event *)(agent->buffers + cursor);
+    int payload_size = capture_copies(program, hit, fetch, (uint8_t *)(event + 1));
+    uint32_t size = payload_size < 0 ? 0 : (uint32_t)sizeof *event + (uint32_t)payload_size;
+    put_header(event, ticks, frame, size, hit->id);
+    return buffer_commit(fetch->lane, cursor, size) && size ? RECORDED : UNDECIDED;
+}
+
+static __attribute__((noinline)) enum emitted
+evaluate_and_record(const struct program *program, const struct hit *hit, const struct fetch *fetch,
+                    uint64_t frame, struct record *record)
+{
+    struct evaluation evaluation = {.program = program, .hit = hit, .fetch = *fetch};
+    return record_event(&evaluation, frame, program->saved[0] ? record : NULL);
+}
+
+enum emitted emit_event(struct agent *agent, struct lane *lane, const struct program *program,
+                        const struct hit *hit, uint64_t frame, struct record *record)
+{
+    struct fetch fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame};
+    enum emitted result = program->copies && !program->filter
+                              ? record_copies(program, hit, &fetch, frame)
+                              : UNDECIDED;
+    return result == UNDECIDED ? evaluate_and_record(program, hit, &fetch, frame, record) : result;
+}

@@ -1,0 +1,10 @@
+// Records the event that a program describes: into the thread's buffer, or to LTTng.
+#pragma once
+
+#include "agent/guest.h"
+
+enum emitted { RECORDED, REJECTED, LOST, UNDECIDED };
+
+// Counts no loss. With a `record`, it also saves there what the return will need.
+enum emitted emit_event(struct agent *agent, struct lane *lane, const struct program *program,
+                        const struct hit *hit, uint64_t frame, struct record *record);

@@ -1,0 +1,107 @@
+#include "agent/leaving.h"
+
+#include "abi/landmark.h"
+#include "agent/fetch.h"
+#include "agent/open_calls.h"
+#include "agent/thread.h"
+#include "agent/thunk.h"
+
+static bool has_entry(const struct code_area *area, uint64_t address)
+{
+    const uint64_t *entries = (const uint64_t *)area->entries;
+    uint64_t low = 0, high = area->entry_count;
+    if (!high || address < entries[0] || address > entries[high - 1])
+        return false;
+    while (low + 1 < high)
+        *(entries[(low + high) / 2] <= address ? &low : &high) = (low + high) / 2;
+    return entries[low] == address;
+}
+
+// Whether a function starts at `address` that has probes at its exits now. An area stays listed
+// when its probes are gone.
+static bool is_watched(const struct agent *agent, uint64_t address)
+{
+    const struct code_area *area = (const struct code_area *)load_acquire(&agent->code_areas);
+    for (; area; area = (const struct code_area *)area->previous)
+        if (has_entry(area, address) && cpu_entry_target(address) - area->code < area->code_size)
+            return true;
+    return false;
+}
+
+struct record *leaving_by_jump(const struct agent *agent, const struct program *program,
+                               const struct hit *hit)
+{
+    struct record *record = open_calls_find(agent, program, hit);
+    if (!record)
+        return NULL;
+    uint64_t destination = cpu_jump_destination(hit);
+    if (program->action == ACTION_HAND_OVER ||
+        (program->action == ACTION_JUMP && record->frame == open_calls_place(agent, hit).frame &&
+         is_watched(agent, destination))) {
+        record->tail_address = record->return_address;
+        return NULL;
+    }
+    if (program->flags & PROGRAM_DIVERTS &&
+        (program->action == ACTION_DIVERT || thunk_trusts(agent, destination)) &&
+        thunk_divert(agent, program, hit, record))
+        return NULL;
+    return record;
+}
+
+// 0 if it can't be read.
+static uint64_t read_word(const struct fetch *fetch, uint64_t address)
+{
+    uint64_t word = 0;
+    if (fetch_is_direct(fetch, address, sizeof word))
+        __builtin_memcpy(&word, (const void *)address, sizeof word);
+    else if (!guest_read(fetch->agent, thread_lane_vtid(fetch->lane), &word, address, sizeof word))
+        return 0;
+    return word;
+}
+
+// The Itanium C++ ABI, as libstdc++ and libc++abi both lay it out. The unwinder's part of a header
+// starts with the vendor and the language, and ends where the thrown object starts.
+static uint64_t find_type_name(const struct fetch *fetch, uint64_t exception)
+{
+    enum { UNWINDER_BYTES = 32, TYPE_BEFORE = 80, NAME_AT = 8, CXX = 'C' << 16 | '+' << 8 | '+' };
+    uint64_t class = read_word(fetch, exception);
+    if ((class >> 8 & 0xffffff) != CXX)
+        return 0;
+    // One that std::rethrow_exception() made has, in the place of its type, the original object.
+    if (class & 0xff)
+        exception = read_word(fetch, exception - TYPE_BEFORE) - UNWINDER_BYTES;
+    uint64_t type = read_word(fetch, exception - TYPE_BEFORE);
+    return type ? read_word(fetch, type + NAME_AT) : 0;
+}
+
+// A personality routine calls _Unwind_SetGR(context, 0, exception) for each frame that has a
+// handler or a cleanup, just before the unwinder resumes that frame.
+bool leaving_by_exception(struct agent *agent, const struct program *program, struct hit *hit)
+{
+    struct fetch fetch = {
+        .agent = agent, .lane = thread_find_lane(agent), .stack_pointer = hit->frame};
+    if (!fetch.lane || (int)cpu_call_argument(hit, 1) != CPU_EXCEPTION_REGISTER)
+        return false;
+    uint64_t context = cpu_call_argument(hit, 0);
+    uint64_t landing = program->flags & PROGRAM_ASKS
+                           ? ((uint64_t(*)(uint64_t))program->operand)(context)
+                           : read_word(&fetch, context + program->operand);
+    if (!landing || !open_calls_unwind(agent, hit->frame, landing))
+        return false;
+    cpu_set_hook_values(hit, landing, find_type_name(&fetch, cpu_call_argument(hit, 2)));
+    return true;
+}
+
+bool leaving_by_longjmp(struct agent *agent, const struct program *program, struct hit *hit)
+{
+    struct fetch fetch = {
+        .agent = agent, .lane = thread_find_lane(agent), .stack_pointer = hit->frame};
+    uint64_t landing =
+        fetch.lane ? read_word(&fetch, cpu_call_argument(hit, 0) + CPU_JUMP_BUFFER_STACK) : 0;
+    if (landing && program->flags & PROGRAM_SCRAMBLED)
+        landing = cpu_unscramble(landing);
+    if (!landing || !open_calls_unwind(agent, hit->frame, landing))
+        return false;
+    cpu_set_hook_values(hit, landing, 0);
+    return true;
+}

@@ -1,0 +1,48 @@
+// Opens and closes calls in their records (abi/records.h). Generated code does the same for the
+// common cases.
+#pragma once
+
+#include "agent/records.h"
+
+// The slot that has the return address at an entry or an exit, as records and events know it.
+struct call_place {
+    uint64_t key, frame;
+};
+
+static inline struct call_place open_calls_place(const struct agent *agent, const struct hit *hit)
+{
+    (void)agent;
+    return (struct call_place){hit->frame, hit->frame};
+}
+
+static inline void open_calls_close(struct record *record)
+{
+    record->return_address = record->tail_address = 0;
+}
+
+// At an entry: says whether it is a tail call of the call that is open in `record`, and else closes
+// that, which has ended unseen.
+static inline bool open_calls_take_over(struct record *record, const struct hit *hit)
+{
+    bool is_tail_call = record->tail_address && record->tail_address == cpu_return_address(hit);
+    if (!is_tail_call)
+        open_calls_close(record);
+    else if (record->tail_address == record->return_address)
+        record->tail_address = 0;
+    return is_tail_call;
+}
+
+static inline void open_calls_open(struct record *record, const struct program *program,
+                                   const struct hit *hit)
+{
+    record->on_return = (uint64_t)program + (uint64_t)program->on_return;
+    record->id = hit->id + 1;
+    store_release(&record->return_address, cpu_return_address(hit)); // for a signal handler
+}
+
+// At an exit: the record of the call that is leaving, or NULL if it is not traced.
+struct record *open_calls_find(const struct agent *agent, const struct program *program,
+                               const struct hit *hit);
+
+// Says whether any call is open between the two places of a stack, bar those that it has told of.
+bool open_calls_unwind(const struct agent *agent, uint64_t low, uint64_t high);

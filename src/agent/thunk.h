@@ -1,0 +1,22 @@
+// Has a call return through the thunk (arch/resident.h), where no probe would see its exit.
+#pragma once
+
+#include "agent/records.h"
+
+// Whether `address` is in code that is known to be ordinary (arch/evidence.h).
+bool thunk_trusts(const struct agent *agent, uint64_t address);
+
+// For the call that is open in `record`, at its entry or a jump. Says whether that was safe, and
+// could be done.
+bool thunk_divert(const struct agent *agent, const struct program *program, const struct hit *hit,
+                  struct record *record);
+
+// The return address for which the word at `slot` stands: itself, unless it is the thunk's.
+uint64_t thunk_find_caller(const struct agent *agent, uint64_t slot, uint64_t word);
+
+// At an entry: gives the call its own return address back. Returns its record if it had another.
+struct record *thunk_undo(const struct agent *agent, const struct hit *hit);
+
+// For a process that is about to lose its vDSO. The calls that the thunk has are not seen to
+// return.
+void thunk_withdraw(struct agent *agent);

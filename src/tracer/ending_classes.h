@@ -1,0 +1,14 @@
+// The events that end calls without a return. All functions share them; a frame says which call.
+#pragma once
+
+#include "base/arena.h"
+#include "event/event.h"
+
+// How their names start.
+#define ENDING_CLASS_PREFIX "call_left_by_"
+
+struct ending_classes {
+    const struct event_class *jump, *exception, *longjmp;
+};
+
+void ending_classes_init(struct ending_classes *classes, struct arena *arena);

@@ -47,7 +47,7 @@ test-sanitized: ## The tests, with graft built under ASan and UBSan
 	GRAFT=build-sanitized/graft $(PYTEST) -m "not stress and not packaging" $(ARGS)
 
 stress: ## The long runs
-	@$(PACKAGES) build test
+	@$(PACKAGES) build test stress
 	@$(MAKE) --no-print-directory all
 	$(PYTEST) -m stress $(ARGS)
 

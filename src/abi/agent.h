@@ -6,6 +6,7 @@
 #include "abi/provider.h"
 #include "abi/records.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum agent_clock { AGENT_CLOCK_COUNTER, AGENT_CLOCK_VDSO, AGENT_CLOCK_HEARTBEAT };
@@ -31,6 +32,12 @@ struct evidence {
     } lists[2];
 };
 
+// One that ends at or before its start is empty.
+static inline bool ranges_overlap(struct range a, struct range b)
+{
+    return a.start < b.end && b.start < a.end && a.start < a.end && b.start < b.end;
+}
+
 enum { AGENT_MAX_OBJECTS = 512, UNWIND_TABLE_HEAD_BYTES = 12 };
 
 // Where a loaded object keeps its unwind rules.
@@ -42,6 +49,52 @@ struct unwind_object {
     uint32_t number; // for a place in code (abi/value.h)
 };
 _Static_assert(sizeof(struct unwind_object) == 56, "shared layout");
+
+// All that is read of an object to unwind through it.
+static inline struct range unwind_object_rules(const struct unwind_object *object)
+{
+    struct range rules = object->entries;
+    uint64_t table_end =
+        object->table + UNWIND_TABLE_HEAD_BYTES + object->row_count * sizeof(int32_t[2]);
+    if (object->table && object->table < rules.start)
+        rules.start = object->table;
+    if (object->table && table_end > rules.end)
+        rules.end = table_end;
+    return rules;
+}
+
+enum { DIRECT_MAX_HOLES = 16, DIRECT_RECENT = 8 };
+// How long a withdrawal waits for other threads' reads, and how long it may take to happen.
+enum { WITHDRAWAL_PATIENCE_MS = 1000 };
+
+struct withdrawal {
+    struct range pages;
+    uint64_t ticks;
+};
+
+// What limits direct reads of the program's memory (agent/fetch.h, agent/withdrawal.h).
+struct direct_reads {
+    struct range vdso, vdso_data;
+    struct range keyed;                   // spans all pages that have had a protection key
+    struct range holes[DIRECT_MAX_HOLES]; // where unwind rules must not be read
+    uint32_t hole_count;                  // if it is more than fit, that is everywhere
+    uint8_t is_allowed; // the agent hears of withdrawals, as a shim never does; the tracer's last
+    uint8_t reads_thread_stacks; // some lane has a `stack_low`
+    uint8_t unused[6];
+    uint32_t recent_count;
+    uint32_t cuts, settled_cuts; // they differ while a read may go by bounds that have been cut
+    struct withdrawal recent[DIRECT_RECENT]; // whose system calls may be still to come
+};
+_Static_assert(sizeof(struct direct_reads) == 520, "shared layout");
+
+static inline bool direct_reads_has_hole(const struct direct_reads *direct, struct range range)
+{
+    uint32_t count = __atomic_load_n(&direct->hole_count, __ATOMIC_ACQUIRE);
+    for (uint32_t i = 0; i < count; i++)
+        if (i == DIRECT_MAX_HOLES || ranges_overlap(direct->holes[i], range))
+            return true;
+    return false;
+}
 
 // What the tracer decides before the first probe fires.
 struct agent_settings {
@@ -93,13 +146,14 @@ struct agent {
     uint32_t range_count;
     uint64_t inherited_pid_namespace;
     uint64_t side_stacks_used[SIDE_STACKS / 64];
-    struct range ranges[AGENT_MAX_RANGES]; // read-only, and never unmapped
+    struct range ranges[AGENT_MAX_RANGES]; // constants, up to the first page that is withdrawn
     uint64_t code_areas;                   // the newest struct code_area, or 0
     uint64_t nameless_link_map[5];
     uint32_t object_count, unused;
     struct unwind_object objects[AGENT_MAX_OBJECTS]; // only where backtraces are recorded
+    struct direct_reads direct;
 };
-_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 1800 + AGENT_MAX_OBJECTS * 56,
+_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2320 + AGENT_MAX_OBJECTS * 56,
                "shared layout");
 
 // The argument of agent_start(), which maps all of the above.

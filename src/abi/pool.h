@@ -68,6 +68,9 @@ enum lane_sharing { LANE_ALONE, LANE_SHARED_UNTIL_EXEC, LANE_SHARED };
 // A new namespace whose inode number could not be read.
 enum { PID_NAMESPACE_UNNAMED = 1 };
 
+// The program has taken away a part of a thread's stack, which is not read directly from then on.
+enum { STACK_WITHDRAWN = 1 };
+
 // A zeroed lane is free. The tracer frees it once its thread is dead.
 struct lane {
     uint64_t key; // the process's token << 32 | vtid
@@ -79,7 +82,7 @@ struct lane {
     uint64_t lost;
     uint32_t pins[LANE_PINS]; // the cursors of interrupted writers, or 0
     int32_t pid, tid;         // from the tracer, when it is asked for a verdict
-    uint64_t stack_low;       // the stack is known to be readable from here to the thread pointer
+    uint64_t stack_low;       // the stack is known to be readable from here to `stack_top`
     uint64_t stack_floor;     // and known not to reach below here
     uint32_t call_count;      // for LTTng: see struct tracepoint_trailer
     uint8_t is_emitting;      // the thread is inside LTTng-UST
@@ -87,7 +90,8 @@ struct lane {
     uint16_t last_spare_stack;
     uint64_t own_stack_start, own_stack_end;
     uint32_t own_stack_bytes;
-    uint8_t unused[20];
+    uint8_t unused[12];
+    uint64_t stack_top; // the thread pointer, perhaps with STACK_WITHDRAWN
 };
 _Static_assert(sizeof(struct lane) == 128, "shared layout");
 

@@ -165,7 +165,9 @@ enum value_state backtrace_walk(struct evaluation *evaluation, uint64_t pc, uint
             agent->settings.resident.end - agent->settings.resident.start)
             __builtin_memcpy(places + sizeof place * (*count)++, &place, sizeof place);
         struct rules rules;
-        if (!walk.object || !cfi_find_rules(walk.object, pc - is_return, &rules))
+        if (!walk.object ||
+            direct_reads_has_hole(&agent->direct, unwind_object_rules(walk.object)) ||
+            !cfi_find_rules(walk.object, pc - is_return, &rules))
             break;
         step_out(&walk, &rules);
         is_return = !rules.is_signal_frame;

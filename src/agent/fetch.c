@@ -23,16 +23,37 @@ uint32_t fetch_text_length(const uint8_t *bytes, uint32_t size)
     return length;
 }
 
+// Whether the kernel may read the memory where the thread can't, or can't in a moment.
+static bool may_be_withdrawn(const struct agent *agent, struct range range)
+{
+    const struct direct_reads *direct = &agent->direct;
+    int64_t patience = (int64_t)(WITHDRAWAL_PATIENCE_MS * agent->settings.ticks_per_ms);
+    for (const struct withdrawal *note = direct->recent; note < direct->recent + DIRECT_RECENT;
+         note++)
+        if (ranges_overlap(note->pages, range) &&
+            (int64_t)(guest_ticks(agent) - note->ticks) < patience)
+            return true;
+    return ranges_overlap(direct->keyed, range);
+}
+
 // A thread's stack ends at its thread pointer, and a guard page lies below it. So this is that
 // stack, and not a coroutine's, if every page in between is readable.
 static SELDOM bool check_thread_stack(const struct fetch *fetch, uint64_t top)
 {
     struct lane *lane = fetch->lane;
-    if (thread_lane_vtid(lane) == lane->vpid)
-        return false; // below the first thread's pointer lies whatever the program mapped next
+    uint64_t known_top = load_relaxed(&lane->stack_top);
+    // Below the first thread's pointer lies whatever the program mapped next.
+    if (thread_lane_vtid(lane) == lane->vpid || known_top == (top | STACK_WITHDRAWN))
+        return false;
+    if (known_top != top) { // the lane was that of an earlier thread with this id, or is new
+        lane->stack_low = lane->stack_floor = 0;
+        store_release(&lane->stack_top, top);
+    }
     uint64_t page = lane->stack_low ? lane->stack_low : page_of(top);
+    struct range stack = {page_of(fetch->stack_pointer), top};
     if (fetch->stack_pointer < lane->stack_floor ||
-        page - page_of(fetch->stack_pointer) > MAX_STACK_PAGES_CHECKED * (uint64_t)CPU_PAGE_BYTES)
+        page - stack.start > MAX_STACK_PAGES_CHECKED * (uint64_t)CPU_PAGE_BYTES ||
+        may_be_withdrawn(fetch->agent, stack))
         return false;
     for (uint8_t byte; page > fetch->stack_pointer; page -= CPU_PAGE_BYTES) {
         if (!guest_read(fetch->agent, thread_lane_vtid(lane), &byte, page - 1, 1)) {
@@ -40,29 +61,46 @@ static SELDOM bool check_thread_stack(const struct fetch *fetch, uint64_t top)
             return false;
         }
     }
-    lane->stack_low = page;
-    return true;
+    // Pairs with cut_thread_stacks().
+    store_relaxed(&fetch->agent->direct.reads_thread_stacks, true);
+    __atomic_exchange_n(&lane->stack_low, page, __ATOMIC_SEQ_CST);
+    if (may_be_withdrawn(fetch->agent, stack))
+        store_relaxed(&lane->stack_top, top | STACK_WITHDRAWN);
+    return load_relaxed(&lane->stack_top) == top;
+}
+
+// The end of the stack, if that has `address` above the stack pointer; or 0.
+static uint64_t find_stack_end(const struct fetch *fetch, uint64_t address)
+{
+    const struct agent *agent = fetch->agent;
+    const struct range *main = &agent->settings.main_stack;
+    if (fetch->stack_pointer >= load_relaxed(&main->start))
+        return address < main->end ? main->end : 0;
+    uint64_t top = agent->settings.is_go ? 0 : guest_thread_pointer(agent);
+    if (address >= top)
+        return 0;
+    uint64_t low = fetch->lane->stack_low;
+    bool is_checked =
+        low && fetch->stack_pointer >= low && load_relaxed(&fetch->lane->stack_top) == top;
+    return is_checked || check_thread_stack(fetch, top) ? top : 0;
 }
 
 uint64_t fetch_safe_end(const struct fetch *fetch, uint64_t address)
 {
     const struct agent *agent = fetch->agent;
-    uint64_t stack_pointer = fetch->stack_pointer;
-    struct range main = agent->settings.main_stack;
-    if (address >= page_of(stack_pointer)) {
-        if (stack_pointer >= main.start && address < main.end)
-            return main.end;
-        uint64_t top = stack_pointer < main.start && main.end ? guest_thread_pointer(agent) : 0;
-        uint64_t low = fetch->lane->stack_low;
-        if (address < top && !agent->settings.is_go &&
-            ((low && stack_pointer >= low) || check_thread_stack(fetch, top)))
-            return top;
-        if (page_of(address) == page_of(stack_pointer))
-            return page_of(address) + CPU_PAGE_BYTES;
+    if (load_acquire(&agent->direct.is_allowed)) {
+        uint64_t end =
+            address >= page_of(fetch->stack_pointer) ? find_stack_end(fetch, address) : 0;
+        if (end)
+            return end;
+        for (uint32_t i = 0; i < load_acquire(&agent->range_count); i++) {
+            end = load_relaxed(&agent->ranges[i].end);
+            if (address >= agent->ranges[i].start && address < end)
+                return end;
+        }
     }
-    for (uint32_t i = 0; i < load_acquire(&agent->range_count); i++)
-        if (address >= agent->ranges[i].start && address < agent->ranges[i].end)
-            return agent->ranges[i].end;
+    if (page_of(address) == page_of(fetch->stack_pointer))
+        return page_of(address) + CPU_PAGE_BYTES;
     return address >= fetch->own.start && address < fetch->own.end ? fetch->own.end : 0;
 }
 

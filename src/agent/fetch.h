@@ -1,8 +1,11 @@
 // Reads the program's memory through pointers that may be wild, and never faults.
 //
 // Only the thread's own stack and the read-only parts of objects that stay loaded are read
-// directly. All else is copied by the kernel, in batches: a read that can't be served is noted and
-// reported as pending; the caller carries on, calls fetch_settle(), and runs again from the start.
+// directly, and only until the program withdraws them (agent/withdrawal.h). A shim would not hear
+// of that, so it reads directly just the page that the stack pointer is in.
+//
+// All else is copied by the kernel, in batches: a read that can't be served is noted and reported
+// as pending; the caller carries on, calls fetch_settle(), and runs again from the start.
 #pragma once
 
 #include "agent/guest.h"
@@ -44,7 +47,7 @@ struct fetched {
 struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text);
 struct fetched fetch_all(struct fetch *fetch, uint64_t address, uint32_t size);
 
-// The end of the memory from `address` on that can't go away, or 0.
+// The end of the memory from `address` on that stays while the lane's cursor is open, or 0.
 uint64_t fetch_safe_end(const struct fetch *fetch, uint64_t address);
 
 // Whether the memory can be read with no help.

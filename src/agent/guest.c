@@ -33,6 +33,12 @@ uint64_t guest_ticks(const struct agent *agent)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+void guest_use_heartbeat(struct agent *agent)
+{
+    agent->settings.clock = AGENT_CLOCK_HEARTBEAT;
+    store_relaxed(&agent->tid_offset, 0);
+}
+
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 
 void guest_hold_signals(uint64_t *mask_before)

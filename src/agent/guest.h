@@ -45,6 +45,9 @@ static inline uint64_t guest_min(uint64_t a, uint64_t b)
 void guest_copy(void *to, const void *from, size_t size);
 
 uint64_t guest_ticks(const struct agent *agent);
+// Changes for good to the tracer's coarse clock, which needs neither the counter nor the vDSO.
+void guest_use_heartbeat(struct agent *agent);
+
 uint64_t guest_thread_pointer(const struct agent *agent);
 
 // Holds back signals. Those of faults stay open: the kernel would kill a thread that blocks one.

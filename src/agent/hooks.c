@@ -5,9 +5,9 @@
 #include "agent/provider.h"
 #include "agent/records.h"
 #include "agent/request.h"
+#include "agent/withdrawal.h"
 
 #include <linux/fcntl.h>
-#include <linux/mman.h>
 #include <linux/prctl.h>
 #include <linux/sched.h>
 
@@ -33,12 +33,6 @@ static void before_clone3(struct agent *agent, uint64_t arguments)
     if (!guest_read(agent, thread_identify(agent).vtid, &flags, arguments, sizeof flags))
         flags = CLONE_VM | CLONE_VFORK; // costs one look at the thread's id if it is wrong
     before_clone(agent, flags);
-}
-
-static void stop_using_counter(struct agent *agent)
-{
-    agent->settings.clock = AGENT_CLOCK_HEARTBEAT;
-    store_relaxed(&agent->tid_offset, 0);
 }
 
 static bool is_readable(const struct agent *agent, int32_t vtid, uint64_t address, uint64_t size)
@@ -70,7 +64,7 @@ static void before_seccomp(struct agent *agent, uint64_t filter)
     if (denied & CALLS_ALL)
         provider_note_confinement(agent);
     if (!filter)
-        stop_using_counter(agent); // strict mode forbids that too
+        guest_use_heartbeat(agent); // strict mode forbids the counter too
 }
 
 static void before_rename(struct agent *agent, int32_t vtid, uint64_t name)
@@ -79,22 +73,6 @@ static void before_rename(struct agent *agent, int32_t vtid, uint64_t name)
         struct identity self = thread_identify(agent);
         request_send(agent, self, REQUEST_RENAME, (uint64_t)(vtid ? vtid : self.vtid), name);
     }
-}
-
-// Memory that the program takes away from itself must not be read directly any more.
-static void before_protect(struct agent *agent, uint64_t start, uint64_t size, uint64_t protection)
-{
-    if (protection & PROT_READ)
-        return;
-    for (struct range *range = agent->ranges; range < agent->ranges + agent->range_count; range++)
-        if (start < range->end && start + size > range->start)
-            range->end = range->start;
-    // A guard page inside a frame, which can only be the caller's own stack.
-    uint64_t here = (uint64_t)__builtin_frame_address(0);
-    struct range *main = &agent->settings.main_stack;
-    if ((start < main->end && start + size > main->start) ||
-        (start > here && start < guest_thread_pointer(agent) && here < main->start))
-        main->end = 0;
 }
 
 static void before_alternate_stack(struct agent *agent, uint64_t description)
@@ -113,7 +91,7 @@ static void before_prctl(struct agent *agent, int option, uint64_t first, uint64
     else if (option == PR_SET_SECCOMP && first == SECCOMP_MODE_FILTER && second)
         before_seccomp(agent, second);
     else if (option == PR_SET_TSC && first == PR_TSC_SIGSEGV)
-        stop_using_counter(agent);
+        guest_use_heartbeat(agent);
     else if (option == PR_SET_NAME)
         before_rename(agent, 0, first);
 }
@@ -149,9 +127,6 @@ static void before_syscall(struct agent *agent, struct hit *hit)
     case SYS_prctl:
         before_prctl(agent, (int)first, second, third);
         break;
-    case SYS_mprotect:
-        before_protect(agent, first, second, third);
-        break;
     case SYS_mlockall:
         if (locking_lock_all(agent, (int)first))
             cpu_set_syscall_number(hit, SYS_sched_yield); // which returns 0
@@ -170,7 +145,8 @@ static void before_syscall(struct agent *agent, struct hit *hit)
         provider_drain(agent);
         break;
     default:
-        provider_guard_descriptors(agent, hit);
+        if (!withdrawal_before_syscall(agent, hit))
+            provider_guard_descriptors(agent, hit);
     }
 }
 

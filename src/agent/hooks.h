@@ -1,5 +1,6 @@
 // The agent's own probes. They run just before the program does something that changes what the
-// agent may assume: an exec, a clone, a seccomp filter, a new library, a thread's new name.
+// agent may assume: an exec, a clone, a seccomp filter, a new library, a thread's new name, the
+// withdrawal of memory.
 #pragma once
 
 #include "abi/program.h"

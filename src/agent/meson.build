@@ -31,6 +31,7 @@ agent_sources = files(
   'thread.c',
   'thunk.c',
   'unwinding.c',
+  'withdrawal.c',
   agent_arch / 'outside.S',
 )
 

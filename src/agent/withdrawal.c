@@ -1,0 +1,341 @@
+#include "agent/withdrawal.h"
+
+#include "agent/thread.h"
+#include "agent/thunk.h"
+
+#include <linux/mman.h>
+#include <linux/shm.h>
+#include <linux/time.h>
+#include <linux/uio.h>
+
+enum { NAP_US = 200, SPINS_PER_NAP = 4000, SPINS_FOR_STORES = 64 };
+
+// A wait for the events that other threads have begun.
+struct grace {
+    struct agent *agent;
+    int32_t own_vtid; // 0 until it is needed
+    uint32_t naps;
+};
+
+// The pages of a call, or none if the kernel will refuse it.
+static struct range pages_of(uint64_t start, uint64_t size)
+{
+    uint64_t end = start + size + -size % CPU_PAGE_BYTES;
+    return start % CPU_PAGE_BYTES || end <= start ? (struct range){0} : (struct range){start, end};
+}
+
+static bool nap(struct grace *grace)
+{
+    if (grace->naps == WITHDRAWAL_PATIENCE_MS * 1000 / NAP_US)
+        return false;
+    grace->naps++;
+    struct timespec length = {.tv_nsec = NAP_US * 1000L};
+    if (guest_may(grace->agent, CALL_SLEEP))
+        cpu_syscall(SYS_futex, (long)&grace->naps, FUTEX_WAIT, grace->naps, (long)&length, 0, 0);
+    else
+        for (int i = 0; i < SPINS_PER_NAP; i++)
+            cpu_relax();
+    return true;
+}
+
+static bool is_in_event(const struct lane *lane, uint64_t first_cursor)
+{
+    if ((first_cursor & CURSOR_OPEN) && load_acquire(&lane->cursor) == first_cursor)
+        return true;
+    for (int i = 0; i < LANE_PINS; i++)
+        if (load_acquire(&lane->pins[i]))
+            return true;
+    return false;
+}
+
+// A thread reads the program's memory between the two swaps of its cursor (abi/pool.h).
+static SELDOM void wait_for_event(struct grace *grace, const struct lane *lane)
+{
+    // The first swap has no lock, so it takes a moment to show on this processor.
+    for (int i = 0; i < SPINS_FOR_STORES; i++)
+        cpu_relax();
+    uint64_t cursor = load_acquire(&lane->cursor);
+    while (is_in_event(lane, cursor)) {
+        if (!grace->own_vtid)
+            grace->own_vtid = thread_identify(grace->agent).vtid;
+        if (thread_lane_vtid(lane) == grace->own_vtid || !nap(grace))
+            return;
+    }
+}
+
+// The first lane in use from `*index` on, which it moves past that lane; or NULL.
+static inline struct lane *next_lane(const struct agent *agent, uint32_t *index)
+{
+    struct pool *pool = guest_pool(agent);
+    for (uint32_t word = *index / 64, skipped = *index % 64; word < POOL_LANES / 64;
+         word++, skipped = 0) {
+        uint64_t used = load_relaxed(&pool->lanes_used[word]) >> skipped;
+        if (used) {
+            *index = word * 64 + skipped + (uint32_t)__builtin_ctzll(used) + 1;
+            return &pool->lanes[*index - 1];
+        }
+    }
+    return NULL;
+}
+
+static bool is_of_this_process(const struct agent *agent, const struct lane *lane)
+{
+    return load_relaxed(&lane->key) >> 32 == agent->key_base >> 32;
+}
+
+static SELDOM void wait_for_all_events(struct grace *grace)
+{
+    struct direct_reads *direct = &grace->agent->direct;
+    uint32_t cuts = load_acquire(&direct->cuts);
+    uint32_t index = 0;
+    for (const struct lane *lane; (lane = next_lane(grace->agent, &index));)
+        if (is_of_this_process(grace->agent, lane))
+            wait_for_event(grace, lane);
+    store_release(&direct->settled_cuts, cuts);
+}
+
+// Both pair with the loads in fetch.c, and are full barriers if they change the bound.
+static void lower_to(uint64_t *bound, uint64_t value)
+{
+    for (uint64_t old; (old = load_relaxed(bound)) > value;)
+        swap_atomic(bound, old, value);
+}
+
+static void raise_to(uint64_t *bound, uint64_t value)
+{
+    for (uint64_t old; (old = load_relaxed(bound)) < value;)
+        swap_atomic(bound, old, value);
+}
+
+// The functions that cut return whether there was anything to cut.
+static bool cut_main_stack(struct agent *agent, struct range pages)
+{
+    struct range *stack = &agent->settings.main_stack;
+    if (!ranges_overlap(*stack, pages))
+        return false;
+    add_atomic(&agent->direct.cuts, 1);
+    raise_to(&stack->start, guest_min(pages.end, stack->end));
+    return true;
+}
+
+static bool cut_constants(struct agent *agent, struct range pages)
+{
+    bool has_cut = false;
+    struct range *end = agent->ranges + load_acquire(&agent->range_count);
+    for (struct range *range = agent->ranges; range < end; range++) {
+        if (ranges_overlap(*range, pages)) {
+            add_atomic(&agent->direct.cuts, 1);
+            lower_to(&range->end, pages.start);
+            has_cut = true;
+        }
+    }
+    return has_cut;
+}
+
+// The tracer puts back a changed entry of `objects` if it finds the object mapped, so only one that
+// is unmapped whole can be struck out. Any other leaves a hole.
+static bool cut_unwind_rules(struct agent *agent, struct range pages, bool is_unmapped)
+{
+    struct direct_reads *direct = &agent->direct;
+    bool has_cut = false;
+    struct unwind_object *end = agent->objects + load_acquire(&agent->object_count);
+    for (struct unwind_object *object = agent->objects; object < end; object++) {
+        struct range rules = unwind_object_rules(object);
+        if (!ranges_overlap(rules, pages) || !object->code.end ||
+            direct_reads_has_hole(direct, rules))
+            continue;
+        add_atomic(&direct->cuts, 1);
+        has_cut = true;
+        if (is_unmapped && pages.start <= object->code.start && object->code.end <= pages.end) {
+            lower_to(&object->code.end, 0);
+            continue;
+        }
+        uint32_t index = add_atomic(&direct->hole_count, 1) - 1;
+        if (index < DIRECT_MAX_HOLES) {
+            direct->holes[index].start = rules.start;
+            raise_to(&direct->holes[index].end, rules.end);
+        }
+    }
+    return has_cut;
+}
+
+// A thread that is just checking its stack publishes the result and then looks at `recent`. This
+// does the opposite, so one of the two sees the other.
+static void cut_thread_stacks(struct grace *grace, struct range pages)
+{
+    struct agent *agent = grace->agent;
+    struct direct_reads *direct = &agent->direct;
+    struct withdrawal *note = &direct->recent[add_atomic(&direct->recent_count, 1) % DIRECT_RECENT];
+    note->pages = pages;
+    __atomic_exchange_n(&note->ticks, guest_ticks(agent), __ATOMIC_SEQ_CST);
+    if (!load_acquire(&direct->reads_thread_stacks))
+        return;
+    uint32_t index = 0;
+    for (struct lane *lane; (lane = next_lane(agent, &index));) {
+        struct range stack = {load_relaxed(&lane->stack_low), load_relaxed(&lane->stack_top)};
+        // A swap, since the tracer may be clearing the lane of a thread that has ended.
+        if (stack.start && !(stack.end & STACK_WITHDRAWN) && ranges_overlap(stack, pages) &&
+            is_of_this_process(agent, lane) &&
+            swap_atomic(&lane->stack_top, stack.end, stack.end | STACK_WITHDRAWN))
+            wait_for_event(grace, lane);
+    }
+}
+
+static void stop_reading(struct agent *agent, struct range pages, bool is_unmapped)
+{
+    if (!pages.end)
+        return;
+    struct grace grace = {.agent = agent};
+    bool has_cut = cut_main_stack(agent, pages);
+    has_cut |= cut_constants(agent, pages);
+    has_cut |= cut_unwind_rules(agent, pages, is_unmapped);
+    cut_thread_stacks(&grace, pages);
+    // Another thread may have cut these very pages, and still be waiting.
+    if (has_cut || load_acquire(&agent->direct.cuts) != load_acquire(&agent->direct.settled_cuts))
+        wait_for_all_events(&grace);
+}
+
+static void stop_using_vdso(struct agent *agent, struct range pages)
+{
+    bool takes_code = ranges_overlap(agent->direct.vdso, pages) ||
+                      ranges_overlap(agent->settings.resident, pages);
+    if (agent->settings.clock == AGENT_CLOCK_VDSO &&
+        (takes_code || ranges_overlap(agent->direct.vdso_data, pages)))
+        guest_use_heartbeat(agent);
+    if (takes_code)
+        thunk_withdraw(agent);
+}
+
+static void withdraw(struct agent *agent, struct range pages)
+{
+    stop_using_vdso(agent, pages);
+    stop_reading(agent, pages, false);
+}
+
+static void before_unmap(struct agent *agent, struct range pages)
+{
+    stop_using_vdso(agent, pages);
+    stop_reading(agent, pages, true);
+}
+
+static void before_map(struct agent *agent, uint64_t start, uint64_t size, uint64_t flags)
+{
+    enum { USUAL_HUGE_PAGE_BITS = 21 };
+    if (flags & MAP_HUGETLB) {
+        uint64_t bits = flags >> MAP_HUGE_SHIFT & MAP_HUGE_MASK;
+        size += -size % (1ULL << (bits ? bits : USUAL_HUGE_PAGE_BITS));
+    }
+    if ((flags & MAP_FIXED) && !(flags & MAP_FIXED_NOREPLACE))
+        withdraw(agent, pages_of(start, size));
+    else if (start) // a stack in the main one's room to grow has a gap above it
+        cut_main_stack(agent, pages_of(start - start % CPU_PAGE_BYTES, size));
+}
+
+static void before_remap(struct agent *agent, struct range source, uint64_t flags,
+                         struct range target)
+{
+    withdraw(agent, source);
+    if (flags & MREMAP_FIXED)
+        withdraw(agent, target);
+}
+
+// A thread can shut itself out of a key's pages at any time, with no system call.
+static void before_protect(struct agent *agent, struct range pages, uint64_t protection, int key)
+{
+    if (key > 0 && pages.end) {
+        swap_atomic(&agent->direct.keyed.start, 0, pages.start);
+        lower_to(&agent->direct.keyed.start, pages.start);
+        raise_to(&agent->direct.keyed.end, pages.end);
+    }
+    if (key > 0 || !(protection & PROT_READ))
+        withdraw(agent, pages);
+    else if (!(protection & PROT_EXEC))
+        stop_using_vdso(agent, pages);
+}
+
+// Advice that came after Linux 6.15 is taken for harmful.
+static bool leaves_readable(int advice)
+{
+    enum { COLLAPSE = 25, GUARD_REMOVE = 103 };
+    return (advice <= COLLAPSE && advice != MADV_DONTFORK) || advice == MADV_SOFT_OFFLINE ||
+           advice == GUARD_REMOVE;
+}
+
+static void before_advice(struct agent *agent, struct range pages, int advice)
+{
+    enum { DONTNEED_LOCKED = 24 };
+    if (!leaves_readable(advice))
+        withdraw(agent, pages);
+    else if (advice == MADV_DONTNEED || advice == DONTNEED_LOCKED)
+        stop_using_vdso(agent, pages); // the kernel's own vDSO comes back, which has no thunk
+}
+
+// The kernel takes harmful advice only about the caller's own memory.
+static SELDOM void before_listed_advice(struct agent *agent, uint64_t list, uint64_t count)
+{
+    int32_t vtid = thread_identify(agent).vtid;
+    for (uint64_t i = 0; count <= UIO_MAXIOV && i < count; i++) {
+        struct iovec item;
+        if (!guest_read(agent, vtid, &item, list + i * sizeof item, sizeof item)) {
+            stop_reading(agent, (struct range){0, UINT64_MAX}, false);
+            return;
+        }
+        withdraw(agent, pages_of((uint64_t)item.iov_base, item.iov_len));
+    }
+}
+
+static SELDOM void before_replacing_by_segment(struct agent *agent, int id, uint64_t start)
+{
+    start -= start % CPU_PAGE_BYTES;
+    struct shmid64_ds status;
+    status.shm_segsz = 0;
+    if (!agent->settings.denied_calls)
+        cpu_syscall(SYS_shmctl, id, IPC_STAT, (long)&status, 0, 0, 0);
+    withdraw(agent, status.shm_segsz ? pages_of(start, status.shm_segsz)
+                                     : (struct range){start, UINT64_MAX});
+}
+
+bool withdrawal_before_syscall(struct agent *agent, const struct hit *hit)
+{
+    uint64_t first = cpu_syscall_argument(hit, 0);
+    uint64_t second = cpu_syscall_argument(hit, 1);
+    uint64_t third = cpu_syscall_argument(hit, 2);
+    uint64_t fourth = cpu_syscall_argument(hit, 3);
+    switch (cpu_syscall_number(hit)) {
+    case SYS_mmap:
+        before_map(agent, first, second, fourth);
+        return true;
+    case SYS_munmap:
+        before_unmap(agent, pages_of(first, second));
+        return true;
+    case SYS_mremap:
+        before_remap(agent, pages_of(first, second), fourth,
+                     pages_of(cpu_syscall_argument(hit, 4), third));
+        return true;
+    case SYS_remap_file_pages:
+        withdraw(agent, pages_of(first - first % CPU_PAGE_BYTES, second));
+        return true;
+    case SYS_mprotect:
+        before_protect(agent, pages_of(first, second), third, -1);
+        return true;
+    case SYS_pkey_mprotect:
+        before_protect(agent, pages_of(first, second), third, (int)fourth);
+        return true;
+    case SYS_madvise:
+        before_advice(agent, pages_of(first, second), (int)third);
+        return true;
+    case SYS_process_madvise:
+        if (!leaves_readable((int)fourth))
+            before_listed_advice(agent, second, third);
+        return true;
+    case SYS_shmat:
+        if ((third & SHM_REMAP) && second)
+            before_replacing_by_segment(agent, (int)first, second);
+        return true;
+    case SYS_shmdt: // a segment that matters here starts within a stack
+        withdraw(agent, pages_of(first, CPU_PAGE_BYTES));
+        return true;
+    default:
+        return false;
+    }
+}

@@ -1,6 +1,7 @@
 #include "agent/unwinding.h"
 
 #include "abi/landmark.h"
+#include "agent/thread.h"
 
 enum { DWARF_OMITTED = 0xff, DWARF_VALUE_EXPRESSION = 0x16, DWARF_CONSTANT_8 = 0x0e };
 
@@ -41,14 +42,24 @@ static const struct landmark *find_landmark(const struct code_area *area, uint64
     return low ? &area->landmarks[low - 1] : NULL;
 }
 
-static bool is_island(const struct code_area *area, uint64_t pc)
+// The object may be gone, or execute-only. Where the kernel can't be asked, a pc is trusted.
+static bool is_readable(struct agent *agent, uint64_t pc)
+{
+    uint8_t jump[5];
+    return !guest_may(agent, CALL_READ_MEMORY) ||
+           (!ranges_overlap(agent->direct.keyed, (struct range){pc, pc + sizeof jump}) &&
+            guest_read(agent, thread_identify(agent).vtid, jump, pc, sizeof jump));
+}
+
+static bool is_island(struct agent *agent, const struct code_area *area, uint64_t pc)
 {
     const uint64_t *islands = (const uint64_t *)area->islands;
     uint64_t low = 0, high = area->island_count;
     while (low + 1 < high)
         *(islands[(low + high) / 2] <= pc ? &low : &high) = (low + high) / 2;
     // Another library may have taken the object's place.
-    return high && islands[low] == pc && cpu_jump_target(pc) - area->code < area->code_size;
+    return high && islands[low] == pc && is_readable(agent, pc) &&
+           cpu_jump_target(pc) - area->code < area->code_size;
 }
 
 // A range of code always gets the same place and the same bytes, so threads don't get in each
@@ -91,7 +102,7 @@ bool unwinding_find_object(struct agent *agent, uint64_t pc, uint64_t result)
                                  .table = agent->settings.own_unwind_table};
     if (pc < found.start || pc >= found.end) {
         const struct code_area *area = (const struct code_area *)load_acquire(&agent->code_areas);
-        while (area && pc - area->code >= area->code_size && !is_island(area, pc))
+        while (area && pc - area->code >= area->code_size && !is_island(agent, area, pc))
             area = (const struct code_area *)area->previous;
         if (!area)
             return false;

@@ -6,6 +6,7 @@
 #include "process/denial.h"
 #include "process/memory.h"
 #include "process/readiness.h"
+#include "tracer/direct_ranges.h"
 #include "tracer/enter.h"
 #include "tracer/leave.h"
 #include "tracer/loadout.h"
@@ -154,6 +155,16 @@ static struct error *make_stoppable(struct session *session, const struct target
     return session->pilot->choose_plan(session->pilot, target->pid);
 }
 
+// Until its first hooks are planted, a process can take memory away unheard.
+static struct error *survey_if_unwatched(struct target *target, const struct loadout *loadout)
+{
+    vec_each (batch, &target->batches)
+        if (batch->is_live)
+            return NULL;
+    TRY(maps_read(target->tid, &target->maps));
+    return direct_ranges_store(target, loadout, false);
+}
+
 static struct error *swap_probes(struct session *session, struct target *target,
                                  struct loadout *loadout, bool *has_changed)
 {
@@ -175,6 +186,7 @@ static struct error *swap_probes(struct session *session, struct target *target,
     TRY(make_stoppable(session, target));
     scoped_pause pause = {0};
     TRY(pause_when_clear(target, old, &pause));
+    TRY(survey_if_unwatched(target, loadout));
     TRY(lift_outdated(target, loadout, &pause, &has_outdated));
     loadout_plant(session, target, loadout, &pause);
     return NULL;

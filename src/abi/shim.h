@@ -1,6 +1,7 @@
 // What `graft shim` generates for one library, and the code in agent/shim/ works from.
 #pragma once
 
+#include "abi/agent.h"
 #include "abi/program.h"
 
 #include <stdbool.h>
@@ -23,6 +24,9 @@ struct shim_format {
     const struct program *operand;
     uint32_t object_bytes, text_bytes;
     bool is_by_address;
+    // The code of the type's constructors and destructors that can run without passing the shim, up
+    // to an empty range; or NULL.
+    const struct range *unseen;
 };
 
 // The low bytes of a register.
@@ -40,8 +44,24 @@ struct shim_event {
     struct shim_copy copies[SHIM_MAX_COPIES + 1]; // up to one of no size
 };
 
-// Functions of the C library that every shim watches.
-enum shim_hook { HOOK_NONE, HOOK_DLCLOSE, HOOK_DLSYM, HOOK_PRCTL, HOOK_SYSCALL, HOOK_COUNT };
+enum shim_hook {
+    HOOK_NONE,
+    // Functions of the C library that every shim watches.
+    HOOK_DLCLOSE,
+    HOOK_DLSYM,
+    HOOK_PRCTL,
+    HOOK_SYSCALL,
+    // Those of the C++ runtime, which a shim with formatters watches.
+    HOOK_GUARD_ACQUIRE,
+    HOOK_GUARD_RELEASE,
+    HOOK_GUARD_ABORT,
+    HOOK_CATCH,
+    HOOK_COUNT,
+    HOOK_FIRST_CXX = HOOK_GUARD_ACQUIRE,
+};
+
+// The `span_bytes` of pthread_once(): all memory, if it has yet to run its function.
+#define SHIM_SPAN_ONCE UINT32_MAX
 
 // One symbol that the shim defines.
 struct shim_function {
@@ -51,6 +71,7 @@ struct shim_function {
     const struct shim_event *on_return; // NULL if the return is left alone
     const char *symbol, *version;       // `version` may be NULL
     uint64_t slower_than_ns;
+    uint32_t span_bytes; // at its first argument, which are unfinished while it runs
     uint8_t hook;
     bool is_old_version;
 };

@@ -6,6 +6,7 @@
 #include "shim/exports.h"
 #include "shim/glue.h"
 #include "shim/runtime.h"
+#include "shim/structors.h"
 #include "shim/symbols.h"
 #include "shim/table.h"
 
@@ -195,6 +196,7 @@ static struct error *compile_formatters(struct shim *shim, const char *folder)
     scoped_free char *path = xformat("%s/formatters.so", folder);
     scoped(image) formatters = NULL;
     TRY(image_open(path, &formatters));
+    structors_watch(shim, formatters);
     exports_add_for_formatters(shim, formatters);
     if (!shim->borrowed_data.count)
         return NULL;

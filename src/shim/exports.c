@@ -6,10 +6,16 @@
 #include <ctype.h>
 #include <string.h>
 
-static const char *const hook_symbols[HOOK_COUNT] = {[HOOK_DLCLOSE] = "dlclose",
-                                                     [HOOK_DLSYM] = "dlsym",
-                                                     [HOOK_PRCTL] = "prctl",
-                                                     [HOOK_SYSCALL] = "syscall"};
+static const char *const hook_symbols[HOOK_COUNT] = {
+    [HOOK_DLCLOSE] = "dlclose",
+    [HOOK_DLSYM] = "dlsym",
+    [HOOK_PRCTL] = "prctl",
+    [HOOK_SYSCALL] = "syscall",
+    [HOOK_GUARD_ACQUIRE] = "__cxa_guard_acquire",
+    [HOOK_GUARD_RELEASE] = "__cxa_guard_release",
+    [HOOK_GUARD_ABORT] = "__cxa_guard_abort",
+    [HOOK_CATCH] = "__cxa_begin_catch",
+};
 
 struct finder {
     struct shim *shim;
@@ -40,7 +46,7 @@ static const char *refuse_name(const char *name, const char *version)
 
 static enum shim_hook hook_for(const char *symbol)
 {
-    for (enum shim_hook hook = HOOK_NONE + 1; hook < HOOK_COUNT; hook++)
+    for (enum shim_hook hook = HOOK_NONE + 1; hook < HOOK_FIRST_CXX; hook++)
         if (strcmp(symbol, hook_symbols[hook]) == 0)
             return hook;
     return HOOK_NONE;
@@ -67,7 +73,7 @@ static void add_symbol(struct finder *finder, const struct symbol *symbol)
                                              .function = function, .hook = hook_for(symbol->name)});
 }
 
-static bool is_bound_inside(struct image *library, uint64_t address)
+bool exports_is_bound_inside(struct image *library, uint64_t address)
 {
     const struct function *function = image_function_at(library, address);
     return (image_dynamic_value(library, DT_FLAGS) & DF_SYMBOLIC) ||
@@ -79,7 +85,7 @@ static void add_function(struct finder *finder, struct shimmed *function)
     struct shim *shim = finder->shim;
     const struct subject *subject = function->entry.class->subject;
     if (map_get(&finder->exported, (uintptr_t)function)) {
-        function->is_bound_inside |= is_bound_inside(shim->library, subject->address);
+        function->is_bound_inside |= exports_is_bound_inside(shim->library, subject->address);
         vec_push(&shim->functions, function);
         return;
     }
@@ -101,7 +107,7 @@ static void add_hooks(struct shim *shim)
     bool is_there[HOOK_COUNT] = {0};
     vec_each (export, &shim->exports)
         is_there[export->hook] = true;
-    for (enum shim_hook hook = HOOK_NONE + 1; hook < HOOK_COUNT; hook++)
+    for (enum shim_hook hook = HOOK_NONE + 1; hook < HOOK_FIRST_CXX; hook++)
         if (!is_there[hook])
             vec_push(&shim->exports, (struct export){.symbol = hook_symbols[hook], .hook = hook});
 }
@@ -134,6 +140,48 @@ void exports_find(struct shim *shim, const struct object_plan *object)
     map_fini(&finder.by_alias);
     map_fini(&finder.exported);
     map_fini(&finder.refused);
+}
+
+struct export *exports_get(struct shim *shim, const struct symbol *symbol)
+{
+    const char *version = image_version_name(shim->library, symbol->version);
+    vec_each (export, &shim->exports)
+        if (!strcmp(export->symbol, symbol->name) && !strcmp(export->version ?: "", version ?: ""))
+            return export;
+    return NULL;
+}
+
+struct export *exports_get_or_add(struct shim *shim, const struct symbol *symbol)
+{
+    const char *version = image_version_name(shim->library, symbol->version);
+    struct export *export = exports_get(shim, symbol);
+    if (export || symbol->binding == STB_LOCAL || refuse_name(symbol->name, version))
+        return export;
+    vec_push(&shim->exports,
+             (struct export){symbol->name, version, .is_old_version = symbol->is_old_version});
+    return vec_last(&shim->exports);
+}
+
+// The library may be the one that has the function, in several versions.
+static void add_guard(struct shim *shim, struct export guard)
+{
+    bool is_there = false;
+    vec_each (export, &shim->exports) {
+        if (strcmp(export->symbol, guard.symbol) != 0)
+            continue;
+        export->hook = guard.hook;
+        export->span_bytes = guard.span_bytes;
+        is_there = true;
+    }
+    if (!is_there)
+        vec_push(&shim->exports, guard);
+}
+
+void exports_add_guards(struct shim *shim, bool has_cxx)
+{
+    add_guard(shim, (struct export){.symbol = "pthread_once", .span_bytes = SHIM_SPAN_ONCE});
+    for (enum shim_hook hook = HOOK_FIRST_CXX; has_cxx && hook < HOOK_COUNT; hook++)
+        add_guard(shim, (struct export){.symbol = hook_symbols[hook], .hook = hook});
 }
 
 void exports_add_for_formatters(struct shim *shim, struct image *formatters)

@@ -61,6 +61,9 @@ static struct error *add_mapping(const struct shim *shim, const struct mapping *
     add_line_mark(out, mapping->line, path);
     strbuf_format(out, "typedef __typeof__(%s%s%s) graft_type_%zu; ", tag ?: "", tag ? " " : "",
                   mapping->type, mapping->line);
+    if (glue_is_cxx(shim))
+        strbuf_format(out, "GRAFT_SIZE(graft_shim_size_%zu, graft_type_%zu) ", mapping->line,
+                      mapping->line);
     if (mapping_is_ostream(mapping))
         strbuf_format(out, "GRAFT_FORMAT_OSTREAM(graft_shim_format_%zu, graft_type_%zu)\n",
                       mapping->line, mapping->line);

@@ -112,6 +112,18 @@ struct mapping *mappings_find(const struct mappings *mappings, const struct type
     return NULL;
 }
 
+struct mapping *mappings_find_class(const struct mappings *mappings, const char *name)
+{
+    scoped_arena arena = {0};
+    const char *key = make_key(&arena, name);
+    vec_each (mapping, mappings) {
+        const char *own = mapping->is_used ? type_strip(mapping->matched)->name : NULL;
+        if (own && strcmp(make_key(&arena, own), key) == 0)
+            return mapping;
+    }
+    return NULL;
+}
+
 bool mapping_is_ostream(const struct mapping *mapping)
 {
     return !strcmp(mapping->formatter, "ostream") || !strcmp(mapping->formatter, "std::ostream");

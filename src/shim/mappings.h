@@ -13,6 +13,7 @@ struct mapping {
     // Set once a field has the type.
     const struct type *matched;
     bool is_used;
+    uint64_t size; // as the formatters' compiler has it; 0 if that is not known
 };
 
 struct mappings {
@@ -24,5 +25,8 @@ MUST_USE struct error *mappings_read(const char *path, struct arena *arena,
 
 // By the type's own name, or that of anything that it is a typedef of. NULL if there is none.
 struct mapping *mappings_find(const struct mappings *mappings, const struct type *type);
+
+// The mapping in use for the class of this name, or NULL.
+struct mapping *mappings_find_class(const struct mappings *mappings, const char *name);
 
 bool mapping_is_ostream(const struct mapping *mapping);

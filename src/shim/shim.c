@@ -42,20 +42,20 @@ static struct error *check_request(const struct request *request)
 // The formatters' source includes the declarations of their types, and mostly of the library's
 // functions too, which settles what a stripped library leaves to guesswork. Whether it compiles is
 // reported later, with the right words.
-static struct error *make_plan(struct shim *shim)
+struct error *shim_make_plan(const struct shim *shim, struct request *request, struct plan **plan)
 {
-    shim->request->interposes = true;
-    struct strings *headers = &shim->request->declarations.headers;
+    request->interposes = true;
+    struct strings *headers = &request->declarations.headers;
     if (shim->options.formatters_path) {
         if (access(shim->options.formatters_path, R_OK) < 0)
             return error_os(errno, "cannot read %s", shim->options.formatters_path);
         vec_push(headers, shim->options.formatters_path);
-        bool has_failed = error_discard(plan_new(shim->request, &shim->plan));
+        bool has_failed = error_discard(plan_new(request, plan));
         headers->count--;
         if (!has_failed)
             return NULL;
     }
-    return plan_new(shim->request, &shim->plan);
+    return plan_new(request, plan);
 }
 
 static void add_plan_notes(struct shim *shim, const struct object_plan *object)
@@ -112,7 +112,7 @@ struct error *shim_init(struct shim *shim, struct request *request, struct image
     shim->takes_all_exported = !request->selectors.count;
     if (shim->takes_all_exported)
         request_add(request, SELECTOR_FUNCTION, "*");
-    TRY(make_plan(shim));
+    TRY(shim_make_plan(shim, request, &shim->plan));
     const struct object_plan *object;
     TRY(plan_object(shim->plan, library, false, &object));
     add_plan_notes(shim, object);
@@ -132,6 +132,7 @@ void shim_fini(struct shim *shim)
     vec_fini(&shim->mappings);
     vec_fini(&shim->functions);
     vec_fini(&shim->exports);
+    vec_fini(&shim->unseen);
     vec_fini(&shim->skipped);
     vec_fini(&shim->notes);
     vec_fini(&shim->borrowed_data);

@@ -41,6 +41,14 @@ struct export
     bool is_private;                // only formatters call it
     const struct shimmed *function; // NULL if it is only forwarded
     enum shim_hook hook;
+    uint32_t span_bytes; // as in struct shim_function
+};
+
+// A constructor or destructor of a formatted type that can run without passing the shim, or an
+// inlined copy of one.
+struct unseen_structor {
+    const struct mapping *mapping;
+    uint64_t address, size;
 };
 
 struct shim {
@@ -54,6 +62,7 @@ struct shim {
     struct mappings mappings;
     vec(struct shimmed *) functions;
     vec(struct export) exports;
+    vec(struct unseen_structor) unseen;
     vec(struct skipped) skipped;
     struct strings notes;
 
@@ -66,5 +75,9 @@ struct shim {
 MUST_USE struct error *shim_init(struct shim *shim, struct request *request, struct image *library,
                                  const struct shim_options *options);
 void shim_fini(struct shim *shim);
+
+// A plan that also knows the declarations which the formatters include.
+MUST_USE struct error *shim_make_plan(const struct shim *shim, struct request *request,
+                                      struct plan **plan);
 
 PRINTF_LIKE(2) void shim_note(struct shim *shim, const char *format, ...);

@@ -52,6 +52,30 @@ static bool list_copies(const char *bytes, struct strbuf *copies)
     return true;
 }
 
+static void declare_mapping(const struct shim *shim, const struct mapping *mapping,
+                            struct strbuf *out)
+{
+    strbuf_format(out, "shim_formatter graft_shim_format_%zu;\n", mapping->line);
+    scoped_strbuf rows = {0};
+    vec_each (unseen, &shim->unseen)
+        if (unseen->mapping == mapping)
+            strbuf_format(&rows, "    {%#" PRIx64 ", %#" PRIx64 "},\n", unseen->address,
+                          unseen->address + unseen->size);
+    if (rows.length)
+        strbuf_format(out, "static const struct range unseen_%zu[] = {\n%s    {0},\n};\n",
+                      mapping->line, rows.bytes);
+    else
+        strbuf_format(out, "#define unseen_%zu NULL\n", mapping->line);
+}
+
+// A stripped library does not tell the size of a class.
+static uint32_t object_bytes(const struct formatted *format)
+{
+    uint64_t size = format->mapping->size;
+    return format->is_by_address && size && size <= UINT32_MAX ? (uint32_t)size
+                                                               : format->object_bytes;
+}
+
 static uint8_t add_formats(struct table *table, const struct shimmed_event *event)
 {
     scoped_strbuf rows = {0}, program = {0};
@@ -59,9 +83,10 @@ static uint8_t add_formats(struct table *table, const struct shimmed_event *even
     for (const struct formatted *format = event->formats;
          format < event->formats + event->format_count; format++) {
         wide_registers |= shim_code_build_program(format->operand, ACTION_EVENT, &program);
-        strbuf_format(&rows, "    {graft_shim_format_%zu, PROGRAM(%zu), %u, %u, %s},\n",
-                      format->mapping->line, add_program(table, &program), format->object_bytes,
-                      format->text_bytes, format->is_by_address ? "true" : "false");
+        strbuf_format(&rows, "    {graft_shim_format_%zu, PROGRAM(%zu), %u, %u, %s, unseen_%zu},\n",
+                      format->mapping->line, add_program(table, &program), object_bytes(format),
+                      format->text_bytes, format->is_by_address ? "true" : "false",
+                      format->mapping->line);
     }
     strbuf_format(table->out, "static const struct shim_format formats_%u[] = {\n%s};\n", event->id,
                   rows.bytes);
@@ -117,6 +142,8 @@ static void add_export(struct strbuf *out, const struct export *export)
         strbuf_add(out, ", .is_old_version = true");
     if (export->hook)
         strbuf_format(out, ", .hook = %d", export->hook);
+    if (export->span_bytes)
+        strbuf_format(out, ", .span_bytes = %" PRIu32 "U", export->span_bytes);
     if (function)
         strbuf_format(out, ", .on_entry = &event_%u", function->entry.id);
     if (function && function->exit.class)
@@ -170,7 +197,7 @@ void table_write(const struct shim *shim, struct strbuf *out)
         "#define PROGRAM(number) (const struct program *)program_##number\n");
     vec_each (mapping, &shim->mappings)
         if (mapping->is_used)
-            strbuf_format(out, "shim_formatter graft_shim_format_%zu;\n", mapping->line);
+            declare_mapping(shim, mapping, out);
     vec_each (function, &shim->functions) {
         add_event(&table, *function, &(*function)->entry);
         if ((*function)->exit.class)

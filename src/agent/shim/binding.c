@@ -60,13 +60,14 @@ static struct binding bind_fixed(struct shim_function *function, const struct li
 {
     // What comes first may stand in for the library's function, as another allocator does.
     struct binding binding = {address_of(object, symbol), loader.library && function->on_entry};
-    if (binding.is_traced) {
+    if (binding.is_traced)
         binding_library_bias = loader.library->l_addr;
+    if (binding.is_traced || function->span_bytes) {
         loader_each_fixed_from (other, loader.first)
             if (note_unwinder(other))
                 break;
     }
-    bool is_ordinary = binding.is_traced && !function->hook;
+    bool is_ordinary = binding.is_traced && !function->hook && !function->span_bytes;
     store_release(is_ordinary ? &function->traced_target : &function->untraced_target,
                   binding.target);
     return binding;
@@ -152,9 +153,10 @@ static void search_all(void *opaque)
         return;
     search->binding = (struct binding){address_of(object, definition_in(search, object)),
                                        search->function->on_entry && loader_is_library(object)};
-    if (!search->binding.is_traced)
+    if (search->binding.is_traced)
+        binding_library_bias = object->l_addr;
+    else if (!search->function->span_bytes)
         return;
-    binding_library_bias = object->l_addr;
     for (object = loader.first; object && !note_unwinder(object);)
         object = object->l_next;
 }

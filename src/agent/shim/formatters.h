@@ -32,6 +32,10 @@
 
 namespace graft_shim
 {
+// 0 for a type that is only declared.
+template <class Type, class = void> constexpr size_t size_of = 0;
+template <class Type> constexpr size_t size_of<Type, decltype(void(sizeof(Type)))> = sizeof(Type);
+
 // Drops what does not fit.
 struct buffer : std::streambuf {
     buffer(char *text, size_t size)
@@ -60,6 +64,9 @@ void format(const Type &object, char *text, size_t size, TextFirst text_first,
         wrap(object, text, size);
 }
 } // namespace graft_shim
+
+// graft reads it from the compiled file.
+#define GRAFT_SIZE(name, type) extern "C" const unsigned long long name = graft_shim::size_of<type>;
 
 #define GRAFT_GUARDED(name, ...)                                                                   \
     GRAFT_FORMATTER(                                                                               \

@@ -2,6 +2,8 @@
 
 #include "agent/capture.h"
 #include "agent/shim/binding.h"
+#include "agent/shim/callers.h"
+#include "agent/shim/unfinished.h"
 #include "agent/thread.h"
 
 void payload_init_lane(struct lane *lane, int32_t tid)
@@ -71,6 +73,14 @@ static bool is_readable(struct workbench *bench, uint64_t address, uint32_t size
              guest_read(fetch->agent, vtid, &byte, address + size - 1, 1)));
 }
 
+static bool is_finished(struct workbench *bench, const struct shim_format *format,
+                        const void *object)
+{
+    return unfinished_allows((uint64_t)object, format->object_bytes,
+                             thread_lane_vtid(bench->evaluation.fetch.lane)) &&
+           !(format->is_by_address && callers_include(bench, format->unseen));
+}
+
 // Returns the address of the text, or what abi/shim.h has in its place.
 static uint64_t format_one(struct workbench *bench, const struct shim_format *format, char *text)
 {
@@ -88,7 +98,7 @@ static uint64_t format_one(struct workbench *bench, const struct shim_format *fo
         if (!is_readable(bench, (uint64_t)job.object, format->object_bytes))
             return process_may(CALL_READ_MEMORY) ? SHIM_TEXT_WILD : SHIM_TEXT_MISSING;
     }
-    if (has_all_borrowed()) {
+    if (has_all_borrowed() && is_finished(bench, format, job.object)) {
         HOLD_SIGNALS;
         process_call_out(run_formatter, &job);
     }

@@ -4,6 +4,7 @@
 #include "agent/shim/binding.h"
 #include "agent/shim/loader.h"
 #include "agent/shim/output.h"
+#include "agent/shim/unfinished.h"
 
 #include <linux/mman.h>
 #include <linux/prctl.h>
@@ -143,12 +144,51 @@ static void before_syscall(long number, uint64_t first, uint64_t second, uint64_
         before_seccomp(false, (const struct sock_fprog *)third);
 }
 
+// Counted first, so that a signal handler never finds a guard taken and not counted.
+static int acquire_guard(void *guard)
+{
+    unfinished_count_static(1);
+    int must_initialise = ((int (*)(void *))targets[HOOK_GUARD_ACQUIRE])(guard);
+    if (!must_initialise)
+        unfinished_count_static(-1);
+    return must_initialise;
+}
+
+static void release_guard(void *guard)
+{
+    ((void (*)(void *))targets[HOOK_GUARD_RELEASE])(guard);
+    unfinished_count_static(-1);
+}
+
+static void abort_guard(void *guard)
+{
+    ((void (*)(void *))targets[HOOK_GUARD_ABORT])(guard);
+    unfinished_count_static(-1);
+}
+
+// A formatter's own statics and exceptions end before it does.
+static uint64_t before_cxx_runtime(enum shim_hook hook, const struct hit *hit, uint64_t target)
+{
+    if (process_is_calling_out)
+        return target;
+    if (hook == HOOK_GUARD_ACQUIRE)
+        return (uint64_t)acquire_guard;
+    if (hook == HOOK_GUARD_RELEASE)
+        return (uint64_t)release_guard;
+    if (hook == HOOK_GUARD_ABORT)
+        return (uint64_t)abort_guard;
+    unfinished_close_below(hit->frame);
+    return target;
+}
+
 uint64_t watch_call(enum shim_hook hook, const struct hit *hit, uint64_t target)
 {
     uint64_t first = cpu_function_argument(hit, 0), second = cpu_function_argument(hit, 1);
     uint64_t third = cpu_function_argument(hit, 2);
     if (load_relaxed(&targets[hook]) != target)
         store_relaxed(&targets[hook], target);
+    if (hook >= HOOK_FIRST_CXX)
+        return before_cxx_runtime(hook, hit, target);
     if (hook == HOOK_DLCLOSE)
         return (uint64_t)close_library;
     if (hook == HOOK_DLSYM)

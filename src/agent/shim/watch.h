@@ -1,5 +1,5 @@
 // The calls that a shim must know of, traced or not: those that unload a library, look up one of
-// its functions, or forbid system calls.
+// its functions, forbid system calls, guard a local static or catch an exception.
 #pragma once
 
 #include "agent/shim/process.h"

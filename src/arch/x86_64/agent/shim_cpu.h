@@ -28,6 +28,12 @@ extern const char graft_shim_thunks[], graft_shim_thunks_end[];
 void graft_shim_call_foreign(void (*function)(void *), void *argument, struct cpu_state state,
                              uint64_t top);
 
+static inline bool cpu_is_in_thunk(uint64_t address)
+{
+    return address - (uint64_t)graft_shim_thunks <
+           (uint64_t)(graft_shim_thunks_end - graft_shim_thunks);
+}
+
 enum { CPU_YMM_COMPONENT = 1 << 2, CPU_ZMM_COMPONENT = 1 << 6 };
 
 static inline struct cpu_state cpu_find_state(void)

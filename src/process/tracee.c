@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STOP_TIMEOUT_MS = 2000, EXEC_TIMEOUT_MS = 60000, MAX_STOPS = 1000 };
+enum { STOP_TIMEOUT_MS = 2000, EXEC_TIMEOUT_MS = 60000, MAX_STOPS = 1000, MAX_AWAITED = 16 };
 enum { SYSCALL_STOP = SIGTRAP | 0x80 };
 
 enum stop { STOP_INTERRUPT, STOP_SIGNAL, STOP_SYSCALL, STOP_EXEC };
@@ -33,6 +33,42 @@ static struct error *move_registers(struct tracee *tracee, enum __ptrace_request
 struct error *tracee_store_registers(struct tracee *tracee)
 {
     return move_registers(tracee, PTRACE_SETREGSET);
+}
+
+// The threads that were last asked to stop, and have not been seen to; 0 for none.
+static pid_t awaited[MAX_AWAITED];
+
+static void note_awaited(pid_t tid)
+{
+    static unsigned next;
+    awaited[next++ % MAX_AWAITED] = tid;
+}
+
+static void forget_awaited(pid_t tid)
+{
+    for (size_t i = 0; i < MAX_AWAITED; i++)
+        if (awaited[i] == tid)
+            awaited[i] = 0;
+}
+
+// Says whether the thread has stopped.
+static bool undo_interruption(pid_t tid)
+{
+    struct tracee tracee = {.tid = tid};
+    if (!tracee_is_stopped(tid))
+        return false;
+    if (!error_discard(move_registers(&tracee, PTRACE_GETREGSET)) &&
+        registers_restart_interrupted(&tracee.registers))
+        error_free(tracee_store_registers(&tracee));
+    return true;
+}
+
+// A thread's EINTR must not wait until all the others have stopped: graft may die meanwhile.
+static void undo_interruptions(void)
+{
+    for (size_t i = 0; i < MAX_AWAITED; i++)
+        if (awaited[i] && undo_interruption(awaited[i]))
+            awaited[i] = 0;
 }
 
 // The end of a process of graft's own is left for tracee_reap(), which wants its status.
@@ -73,8 +109,10 @@ static struct error *await(struct tracee *tracee, uint64_t timeout_ms, enum stop
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
+    forget_awaited(tracee->tid);
     int status;
     while (!(status = poll_stop(tracee))) {
+        undo_interruptions();
         if (clock_now_ns() > deadline_ns)
             return error_os(ETIMEDOUT, "thread %d does not stop", tracee->tid);
         sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 10 * NS_PER_MS});
@@ -113,6 +151,8 @@ struct error *tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid)
     }
     tracee->is_held = true;
     ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+    undo_interruptions();
+    note_awaited(tid);
     return NULL;
 }
 
@@ -153,6 +193,7 @@ struct error *tracee_check_memory(pid_t tid, int memory_fd)
 
 void tracee_release(struct tracee *tracee)
 {
+    forget_awaited(tracee->tid);
     if (tracee->is_held && tracee->is_stopped)
         ptrace(PTRACE_DETACH, tracee->tid, 0, (long)tracee->signal);
     else if (tracee->is_held)
@@ -253,6 +294,7 @@ pid_t tracee_reap(int *wait_status)
         if (!WIFSTOPPED(*wait_status))
             return pid;
         int signal = *wait_status >> 8;
+        undo_interruption(pid);
         ptrace(PTRACE_DETACH, pid, 0, (long)(signal < NSIG ? signal : 0));
     }
 }

@@ -2,6 +2,9 @@
 // thread is in a state from which it goes on unharmed if graft dies. No signal is sent, and none is
 // lost.
 //
+// The kernel forces one exception. Being asked to stop makes epoll_wait() and its kin fail with
+// EINTR, and only a thread that has stopped can be made to restart the call.
+//
 // All of this must run on one thread of graft, with SIGCHLD blocked in all of them.
 #pragma once
 

@@ -84,6 +84,16 @@ def test_kill_at_a_random_moment(user_work: Workspace, seeds: range) -> None:
         check_readable_after_repair(user_work, trace)
 
 
+def test_kill_while_threads_are_being_stopped(user_work: Workspace) -> None:
+    """Those that have stopped already do not get EINTR."""
+    killer = user_work.compile("faults/fatal_seize.c", "-shared", "-fPIC", output="killer.so")
+    target = user_work.start(user_work.compile("faults/poller.c"))
+    last_tid = target.wait_for_output(r"ready (\d+)\n")[1]
+    user_work.record("-f", "work", "-p", target.pid, status=-signal.SIGKILL,
+                     env={"LD_PRELOAD": str(killer), "FATAL_TID": last_tid})
+    assert target.wait().stdout.endswith("all right\n")
+
+
 @pytest.mark.parametrize("on_full", ["wait", "drop"])
 def test_stopped_graft_costs_events_that_are_counted(user_work: Workspace, on_full: str) -> None:
     graft = start_steady(user_work, "--on-full", on_full, *SMALL_BUFFERS)

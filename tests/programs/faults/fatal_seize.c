@@ -1,0 +1,19 @@
+// Preloaded into graft, kills it as it is about to seize thread $FATAL_TID. Each thread that was
+// interrupted before has stopped by then.
+#include <dlfcn.h>
+#include <linux/ptrace.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+
+long ptrace(int request, int tid, void *address, void *data)
+{
+    long (*real)(int, int, void *, void *) = dlsym(RTLD_NEXT, "ptrace");
+    if (request == PTRACE_SEIZE && tid == atoi(getenv("FATAL_TID")))
+        raise(SIGKILL);
+    long result = real(request, tid, address, data);
+    while (request == PTRACE_INTERRUPT && result == 0 &&
+           real(PTRACE_GETEVENTMSG, tid, NULL, &(unsigned long){0}) < 0)
+        sched_yield();
+    return result;
+}

@@ -35,13 +35,14 @@ struct error *tracee_store_registers(struct tracee *tracee)
     return move_registers(tracee, PTRACE_SETREGSET);
 }
 
-// The threads that were last asked to stop, and have not been seen to; 0 for none.
+// A ring of the threads that were last asked to stop and have not been seen to; 0 for none.
 static pid_t awaited[MAX_AWAITED];
+static size_t oldest_awaited;
 
 static void note_awaited(pid_t tid)
 {
-    static unsigned next;
-    awaited[next++ % MAX_AWAITED] = tid;
+    awaited[oldest_awaited] = tid;
+    oldest_awaited = (oldest_awaited + 1) % MAX_AWAITED;
 }
 
 static void forget_awaited(pid_t tid)
@@ -55,20 +56,24 @@ static void forget_awaited(pid_t tid)
 static bool undo_interruption(pid_t tid)
 {
     struct tracee tracee = {.tid = tid};
-    if (!tracee_is_stopped(tid))
+    if (error_discard(move_registers(&tracee, PTRACE_GETREGSET)))
         return false;
-    if (!error_discard(move_registers(&tracee, PTRACE_GETREGSET)) &&
-        registers_restart_interrupted(&tracee.registers))
+    if (registers_restart_interrupted(&tracee.registers))
         error_free(tracee_store_registers(&tracee));
     return true;
 }
 
 // A thread's EINTR must not wait until all the others have stopped: graft may die meanwhile.
-static void undo_interruptions(void)
+// Unless it `has_time`, this ends at the first that still runs, to keep a pause short.
+static void undo_interruptions(bool has_time)
 {
-    for (size_t i = 0; i < MAX_AWAITED; i++)
-        if (awaited[i] && undo_interruption(awaited[i]))
-            awaited[i] = 0;
+    for (size_t i = 0; i < MAX_AWAITED; i++) {
+        pid_t *tid = &awaited[(oldest_awaited + i) % MAX_AWAITED];
+        if (*tid && undo_interruption(*tid))
+            *tid = 0;
+        else if (*tid && !has_time)
+            return;
+    }
 }
 
 // The end of a process of graft's own is left for tracee_reap(), which wants its status.
@@ -112,7 +117,7 @@ static struct error *await(struct tracee *tracee, uint64_t timeout_ms, enum stop
     forget_awaited(tracee->tid);
     int status;
     while (!(status = poll_stop(tracee))) {
-        undo_interruptions();
+        undo_interruptions(true);
         if (clock_now_ns() > deadline_ns)
             return error_os(ETIMEDOUT, "thread %d does not stop", tracee->tid);
         sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 10 * NS_PER_MS});
@@ -151,7 +156,7 @@ struct error *tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid)
     }
     tracee->is_held = true;
     ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-    undo_interruptions();
+    undo_interruptions(false);
     note_awaited(tid);
     return NULL;
 }

@@ -1,56 +1,113 @@
-// The Go runtime needs the name and bounds of each function, so they survive stripping, in the
-// table that it calls pclntab. This reads the layout of Go 1.18 and later.
+#include "image/go_table.h"
+
 #include "image/cursor.h"
+#include "image/go_pointers.h"
 #include "image/internal.h"
 
-static const uint32_t magic_go_1_18 = 0xfffffff0, magic_go_1_20 = 0xfffffff1;
+#include <string.h>
 
-struct header {
-    uint64_t count, code, names, functions;
-};
+static const uint32_t magic_go_1_16 = 0xfffffffa, magic_go_1_18 = 0xfffffff0,
+                      magic_go_1_20 = 0xfffffff1;
 
-// All zero if there is no table that this code knows.
-static struct header read_header(const struct image *image)
+enum { WORD = sizeof(uint64_t), MAX_HEADERS_TRIED = 8 };
+
+// Words of the runtime's `moduledata`, which starts with the address of the table.
+enum { MODULE_NAMES = 1, MODULE_FIRST_FUNCTION = 20, MODULE_WORDS };
+
+static bool is_header(const uint8_t *bytes)
 {
-    const struct region *region = image_find_region(image, ".gopclntab");
-    if (!region)
-        region = image_find_region(image, ".data.rel.ro.gopclntab");
-    const struct region *text = image_find_region(image, ".text");
-    if (!region || !text)
-        return (struct header){0};
-
-    struct cursor bytes = cursor_at(image, region->address);
-    uint64_t magic = cursor_unsigned(&bytes, 4);
-    cursor_skip(&bytes, 4); // the sizes of an instruction and a pointer
-    struct header header = {.count = cursor_unsigned(&bytes, 8)};
-    cursor_skip(&bytes, 8); // the number of files
-    header.code = cursor_unsigned(&bytes, 8);
-    header.names = region->address + cursor_unsigned(&bytes, 8);
-    cursor_skip(&bytes, 3 * sizeof(uint64_t)); // the tables of units, files and lines
-    header.functions = region->address + cursor_unsigned(&bytes, 8);
-    if (!header.code) // left to a relocation
-        header.code = text->address;
-    bool is_known = !bytes.has_failed && (magic == magic_go_1_18 || magic == magic_go_1_20);
-    return is_known ? header : (struct header){0};
+    uint32_t magic;
+    memcpy(&magic, bytes, sizeof magic);
+    return (magic == magic_go_1_16 || magic == magic_go_1_18 || magic == magic_go_1_20) &&
+           !bytes[4] && !bytes[5] && bytes[7] == WORD;
 }
 
-void go_table_read(struct image *image, struct symbol_table *table)
+// Only the module says reliably where Go's code starts: a C linker puts other code before it.
+static bool find_code(struct go_table *table, uint64_t header)
 {
-    struct header header = read_header(image);
-    struct cursor rows = cursor_at(image, header.functions);
-    uint64_t start = cursor_unsigned(&rows, 4);
-    for (uint64_t i = 0; i < header.count; i++) {
-        struct cursor details = cursor_at(image, header.functions + cursor_unsigned(&rows, 4) + 4);
-        struct cursor name = cursor_at(image, header.names + cursor_unsigned(&details, 4));
-        uint64_t end = cursor_unsigned(&rows, 4);
-        struct symbol symbol = {.name = cursor_text(&name),
-                                .address = header.code + start,
-                                .size = end - start,
-                                .type = STT_FUNC,
-                                .binding = STB_GLOBAL};
-        if (rows.has_failed || details.has_failed || name.has_failed || end < start)
-            return;
-        vec_push(table, symbol);
-        start = end;
+    uint64_t module[MODULE_WORDS];
+    scoped_vec struct addresses places = {0};
+    go_pointers_find(table->image, header, &places);
+    vec_each (place, &places) {
+        if (!go_pointers_read(table->image, *place, MODULE_WORDS, module) ||
+            module[MODULE_NAMES] != table->names)
+            continue;
+        struct cursor rows = cursor_at(table->image, table->rows);
+        table->code = module[MODULE_FIRST_FUNCTION] - cursor_unsigned(&rows, table->row_width);
+        return true;
     }
+    return false;
+}
+
+static struct go_table read_header(const struct image *image, uint64_t address)
+{
+    struct cursor bytes = cursor_at(image, address);
+    bool has_wide_rows = cursor_unsigned(&bytes, 4) == magic_go_1_16;
+    cursor_skip(&bytes, 4); // the sizes of an instruction and a pointer
+    struct go_table table = {
+        .image = image, .count = cursor_unsigned(&bytes, WORD), .row_width = has_wide_rows ? 8 : 4};
+    cursor_skip(&bytes, WORD); // the number of files
+    if (!has_wide_rows)
+        table.code = cursor_unsigned(&bytes, WORD); // 0 if left to a relocation, and from Go 1.26
+    table.names = address + cursor_unsigned(&bytes, WORD);
+    cursor_skip(&bytes, 3UL * WORD); // the tables of units, files and lines
+    table.rows = address + cursor_unsigned(&bytes, WORD);
+    bool is_whole = !bytes.has_failed && table.count < UINT32_MAX &&
+                    image_bytes(image, table.rows, (2 * table.count + 1) * table.row_width);
+    return is_whole && (table.code || find_code(&table, address)) ? table : (struct go_table){0};
+}
+
+struct go_table go_table_open(const struct image *image)
+{
+    // A C linker merges the second into the third.
+    static const char *const homes[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
+    const struct region *region = NULL;
+    for (size_t i = 0; !region && i < COUNT_OF(homes); i++)
+        region = image_find_region(image, homes[i]);
+    struct go_table table = {0};
+    for (uint64_t at = 0, tried = 0;
+         region && at + WORD <= region->size && !table.count && tried < MAX_HEADERS_TRIED;
+         at += WORD) {
+        if (is_header(region->bytes + at)) {
+            table = read_header(image, region->address + at);
+            tried++;
+        }
+    }
+    return table;
+}
+
+bool go_table_function(const struct go_table *table, uint64_t index, struct go_function *function)
+{
+    if (index >= table->count)
+        return false;
+    size_t width = table->row_width;
+    struct cursor row = cursor_at(table->image, table->rows + 2 * index * width);
+    uint64_t start = cursor_unsigned(&row, width);
+    struct cursor details =
+        cursor_at(table->image, table->rows + cursor_unsigned(&row, width) + width);
+    uint64_t end = cursor_unsigned(&row, width);
+    struct cursor name = cursor_at(table->image, table->names + cursor_unsigned(&details, 4));
+    *function = (struct go_function){cursor_text(&name), table->code + start, end - start};
+    return !row.has_failed && !details.has_failed && !name.has_failed && start <= end && end;
+}
+
+bool go_table_find(const struct go_table *table, const char *name, uint64_t *index,
+                   struct go_function *function)
+{
+    while (go_table_function(table, (*index)++, function))
+        if (strcmp(function->name, name) == 0)
+            return true;
+    return false;
+}
+
+void go_table_read(struct image *image, struct symbol_table *symbols)
+{
+    struct go_table table = go_table_open(image);
+    struct go_function function;
+    for (uint64_t i = 0; go_table_function(&table, i, &function); i++)
+        vec_push(symbols, (struct symbol){.name = function.name,
+                                          .address = function.address,
+                                          .size = function.size,
+                                          .type = STT_FUNC,
+                                          .binding = STB_GLOBAL});
 }

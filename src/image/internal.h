@@ -87,4 +87,4 @@ void split_units_seal(Dwarf *dwarf);
 // What the debug file's symbol table holds; empty if the image has its own.
 const struct symbol_table *symbols_of_debug_file(struct image *image);
 // Adds the functions in a Go program's own table, which stripping leaves in place.
-void go_table_read(struct image *image, struct symbol_table *table);
+void go_table_read(struct image *image, struct symbol_table *symbols);

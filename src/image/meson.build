@@ -4,6 +4,7 @@ sources += files(
   'debug_file.c',
   'debuginfod.c',
   'functions.c',
+  'go_pointers.c',
   'go_table.c',
   'image.c',
   'libraries.c',

@@ -1,0 +1,30 @@
+// The Go runtime needs the name and bounds of each function, so they survive stripping, in the
+// table that it calls pclntab. This reads the layouts of Go 1.16 and later.
+#pragma once
+
+#include "image/image.h"
+
+// A zeroed one has no functions.
+struct go_table {
+    const struct image *image;
+    uint64_t count;
+    uint64_t names, rows;
+    uint64_t code;     // what the starts of functions count from
+    uint8_t row_width; // of each of the two numbers in a row
+};
+
+// Empty if the image has no table that this code knows.
+struct go_table go_table_open(const struct image *image);
+
+struct go_function {
+    const char *name;
+    uint64_t address, size; // the size includes padding
+};
+
+// Returns false past the last function, and for a damaged one.
+bool go_table_function(const struct go_table *table, uint64_t index, struct go_function *function);
+
+// Looks from `*index` on, and leaves that after the match. A function and the wrapper that adapts
+// it to Go's other calling convention have the same name.
+bool go_table_find(const struct go_table *table, const char *name, uint64_t *index,
+                   struct go_function *function);

@@ -6,6 +6,7 @@ sources += files(
   'functions.c',
   'go_pointers.c',
   'go_table.c',
+  'go_types.c',
   'image.c',
   'libraries.c',
   'lines.c',

@@ -6,6 +6,7 @@ sources += files(
   'exits.c',
   'flow.c',
   'frame_use.c',
+  'go_runtime.c',
   'instruction.c',
   'operands.c',
   'padding.c',

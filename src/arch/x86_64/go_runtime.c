@@ -1,0 +1,103 @@
+#include "arch/go_runtime.h"
+
+#include "arch/x86_64/instruction.h"
+#include "image/go_table.h"
+#include "image/go_types.h"
+
+enum { MAX_FUNCTION_BYTES = 4096, MAX_TYPES_TRIED = 8 };
+
+// The instructions of a function, in the order of their addresses.
+struct listing {
+    const uint8_t *bytes;
+    uint64_t address, left;
+};
+
+static struct listing list_function(const struct go_table *table, const char *name)
+{
+    struct go_function function;
+    if (!go_table_find(table, name, &(uint64_t){0}, &function))
+        return (struct listing){0};
+    uint64_t size = function.size < MAX_FUNCTION_BYTES ? function.size : MAX_FUNCTION_BYTES;
+    return (struct listing){image_bytes(table->image, function.address, size), function.address,
+                            size};
+}
+
+static bool listing_next(struct listing *listing, struct instruction *instruction)
+{
+    if (!listing->bytes ||
+        !instruction_decode(listing->bytes, listing->left, listing->address, instruction))
+        return false;
+    listing->bytes += instruction->size;
+    listing->address += instruction->size;
+    listing->left -= instruction->size;
+    return true;
+}
+
+// `setup` must give `base` the offset, as a constant or from a slot that the loader fills.
+static void read_offset(const struct instruction *setup, ZydisRegister base,
+                        struct go_runtime *runtime)
+{
+    if (setup->mnemonic != ZYDIS_MNEMONIC_MOV)
+        return;
+    struct full_instruction full;
+    instruction_expand(setup, &full);
+    const ZydisDecodedOperand *source = &full.operands[1];
+    if (full.operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER || full.operands[0].reg.value != base)
+        return;
+    if (source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+        source->imm.value.s == (int32_t)source->imm.value.s)
+        runtime->g_offset = (int32_t)source->imm.value.s;
+    else if (setup->field_size)
+        runtime->g_offset_slot = setup->target;
+}
+
+// morestack is assembly code, and the first thing that it reads through FS is the current `g`.
+static void find_current_g(const struct go_table *table, struct go_runtime *runtime)
+{
+    struct listing listing = list_function(table, "runtime.morestack");
+    for (struct instruction previous = {0}, load; listing_next(&listing, &load); previous = load) {
+        struct full_instruction full;
+        instruction_expand(&load, &full);
+        const ZydisDecodedOperand *source = &full.operands[1];
+        if (load.mnemonic != ZYDIS_MNEMONIC_MOV || source->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+            source->mem.segment != ZYDIS_REGISTER_FS)
+            continue;
+        if (source->mem.index != ZYDIS_REGISTER_NONE)
+            return;
+        if (source->mem.base == ZYDIS_REGISTER_NONE)
+            runtime->g_offset = (int32_t)source->mem.disp.value;
+        else if (!source->mem.disp.value)
+            read_offset(&previous, source->mem.base, runtime);
+        return;
+    }
+}
+
+// malg allocates each `g`, for which it takes the address of that type's description.
+static uint32_t find_id(const struct go_table *table)
+{
+    struct listing listing = list_function(table, "runtime.malg");
+    struct instruction instruction;
+    uint32_t offset = 0;
+    for (int tried = 0; !offset && tried < MAX_TYPES_TRIED && listing_next(&listing, &instruction);)
+        if (instruction.mnemonic == ZYDIS_MNEMONIC_LEA && instruction.field_size) {
+            offset = go_types_find_goid(table->image, instruction.target);
+            tried++;
+        }
+    return offset;
+}
+
+bool go_runtime_find(struct image *image, struct go_runtime *runtime)
+{
+    *runtime = (struct go_runtime){0};
+    if (!image_facts(image)->is_go)
+        return false;
+    struct go_table table = go_table_open(image);
+    find_current_g(&table, runtime);
+    // Thread-local variables lie below the thread pointer.
+    if (runtime->g_offset >= 0 && !runtime->g_offset_slot) {
+        runtime->g_offset = 0;
+        return false;
+    }
+    runtime->id_offset = find_id(&table);
+    return true;
+}

@@ -2,6 +2,7 @@
 
 #include "agent/cfi.h"
 #include "agent/thread.h"
+#include "agent/thunk.h"
 
 // The DWARF operations that compilers and C libraries use to describe frames.
 enum {
@@ -151,7 +152,8 @@ enum value_state backtrace_walk(struct evaluation *evaluation, uint64_t pc, uint
     bool is_return = false;
     *count = 0;
     for (uint32_t steps = 0; !walk.has_failed && steps <= most * THUNKS_PER_FRAME; steps++) {
-        pc = walk.registers[CPU_PC_REGISTER];
+        uint64_t slot = walk.registers[CPU_STACK_REGISTER] - sizeof slot;
+        pc = thunk_find_caller(agent, slot, walk.registers[CPU_PC_REGISTER]);
         if (!pc)
             return VALUE_OK;
         if (*count == most)

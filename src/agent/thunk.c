@@ -67,19 +67,6 @@ bool thunk_divert(const struct agent *agent, const struct program *program, cons
     return true;
 }
 
-static bool is_landing(const struct agent *agent, uint64_t address)
-{
-    return address - agent->settings.resident.start < agent->settings.thunk_landings;
-}
-
-uint64_t thunk_find_caller(const struct agent *agent, uint64_t slot, uint64_t word)
-{
-    const struct record *record = is_landing(agent, word) ? records_peek(agent, slot) : NULL;
-    uint64_t landing = word - agent->settings.resident.start;
-    return record && record->callers && landing - 1 < record->callers[0] ? record->callers[landing]
-                                                                         : word;
-}
-
 struct record *thunk_undo(const struct agent *agent, const struct hit *hit)
 {
     uint64_t word = cpu_return_address(hit), caller = thunk_find_caller(agent, hit->frame, word);

@@ -11,8 +11,19 @@ bool thunk_trusts(const struct agent *agent, uint64_t address);
 bool thunk_divert(const struct agent *agent, const struct program *program, const struct hit *hit,
                   struct record *record);
 
+static inline bool thunk_is_landing(const struct agent *agent, uint64_t address)
+{
+    return address - agent->settings.resident.start < agent->settings.thunk_landings;
+}
+
 // The return address for which the word at `slot` stands: itself, unless it is the thunk's.
-uint64_t thunk_find_caller(const struct agent *agent, uint64_t slot, uint64_t word);
+static inline uint64_t thunk_find_caller(const struct agent *agent, uint64_t slot, uint64_t word)
+{
+    const struct record *record = thunk_is_landing(agent, word) ? records_peek(agent, slot) : NULL;
+    uint64_t landing = word - agent->settings.resident.start;
+    return record && record->callers && landing - 1 < record->callers[0] ? record->callers[landing]
+                                                                         : word;
+}
 
 // At an entry: gives the call its own return address back. Returns its record if it had another.
 struct record *thunk_undo(const struct agent *agent, const struct hit *hit);

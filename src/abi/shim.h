@@ -51,12 +51,24 @@ enum shim_hook {
     HOOK_DLSYM,
     HOOK_PRCTL,
     HOOK_SYSCALL,
+    // Those that can take memory away, and have the arguments of their system calls.
+    HOOK_MMAP,
+    HOOK_MUNMAP,
+    HOOK_MREMAP,
+    HOOK_REMAP_FILE_PAGES,
+    HOOK_MPROTECT,
+    HOOK_PKEY_MPROTECT,
+    HOOK_MADVISE,
+    HOOK_PROCESS_MADVISE,
+    HOOK_SHMAT,
+    HOOK_SHMDT,
     // Those of the C++ runtime, which a shim with formatters watches.
     HOOK_GUARD_ACQUIRE,
     HOOK_GUARD_RELEASE,
     HOOK_GUARD_ABORT,
     HOOK_CATCH,
     HOOK_COUNT,
+    HOOK_FIRST_MEMORY = HOOK_MMAP,
     HOOK_FIRST_CXX = HOOK_GUARD_ACQUIRE,
 };
 

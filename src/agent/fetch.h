@@ -1,8 +1,7 @@
 // Reads the program's memory through pointers that may be wild, and never faults.
 //
 // Only the thread's own stack and the read-only parts of objects that stay loaded are read
-// directly, and only until the program withdraws them (agent/withdrawal.h). A shim would not hear
-// of that, so it reads directly just the page that the stack pointer is in.
+// directly, and only until the program withdraws them (agent/withdrawal.h).
 //
 // All else is copied by the kernel, in batches: a read that can't be served is noted and reported
 // as pending; the caller carries on, calls fetch_settle(), and runs again from the start.

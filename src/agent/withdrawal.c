@@ -63,34 +63,31 @@ static SELDOM void wait_for_event(struct grace *grace, const struct lane *lane)
     }
 }
 
-// The first lane in use from `*index` on, which it moves past that lane; or NULL.
-static inline struct lane *next_lane(const struct agent *agent, uint32_t *index)
+__attribute__((weak)) struct lane *withdrawal_next_lane(const struct agent *agent,
+                                                        uint64_t *position)
 {
     struct pool *pool = guest_pool(agent);
-    for (uint32_t word = *index / 64, skipped = *index % 64; word < POOL_LANES / 64;
-         word++, skipped = 0) {
-        uint64_t used = load_relaxed(&pool->lanes_used[word]) >> skipped;
-        if (used) {
-            *index = word * 64 + skipped + (uint32_t)__builtin_ctzll(used) + 1;
-            return &pool->lanes[*index - 1];
+    while (*position < POOL_LANES) {
+        uint64_t used = load_relaxed(&pool->lanes_used[*position / 64]) >> *position % 64;
+        if (!used) {
+            *position += 64 - *position % 64;
+            continue;
         }
+        *position += (uint64_t)__builtin_ctzll(used);
+        struct lane *lane = &pool->lanes[(*position)++];
+        if (load_relaxed(&lane->key) >> 32 == agent->key_base >> 32)
+            return lane;
     }
     return NULL;
-}
-
-static bool is_of_this_process(const struct agent *agent, const struct lane *lane)
-{
-    return load_relaxed(&lane->key) >> 32 == agent->key_base >> 32;
 }
 
 static SELDOM void wait_for_all_events(struct grace *grace)
 {
     struct direct_reads *direct = &grace->agent->direct;
     uint32_t cuts = load_acquire(&direct->cuts);
-    uint32_t index = 0;
-    for (const struct lane *lane; (lane = next_lane(grace->agent, &index));)
-        if (is_of_this_process(grace->agent, lane))
-            wait_for_event(grace, lane);
+    uint64_t position = 0;
+    for (const struct lane *lane; (lane = withdrawal_next_lane(grace->agent, &position));)
+        wait_for_event(grace, lane);
     store_release(&direct->settled_cuts, cuts);
 }
 
@@ -170,12 +167,11 @@ static void cut_thread_stacks(struct grace *grace, struct range pages)
     __atomic_exchange_n(&note->ticks, guest_ticks(agent), __ATOMIC_SEQ_CST);
     if (!load_acquire(&direct->reads_thread_stacks))
         return;
-    uint32_t index = 0;
-    for (struct lane *lane; (lane = next_lane(agent, &index));) {
+    uint64_t position = 0;
+    for (struct lane *lane; (lane = withdrawal_next_lane(agent, &position));) {
         struct range stack = {load_relaxed(&lane->stack_low), load_relaxed(&lane->stack_top)};
         // A swap, since the tracer may be clearing the lane of a thread that has ended.
         if (stack.start && !(stack.end & STACK_WITHDRAWN) && ranges_overlap(stack, pages) &&
-            is_of_this_process(agent, lane) &&
             swap_atomic(&lane->stack_top, stack.end, stack.end | STACK_WITHDRAWN))
             wait_for_event(grace, lane);
     }
@@ -193,6 +189,11 @@ static void stop_reading(struct agent *agent, struct range pages, bool is_unmapp
     // Another thread may have cut these very pages, and still be waiting.
     if (has_cut || load_acquire(&agent->direct.cuts) != load_acquire(&agent->direct.settled_cuts))
         wait_for_all_events(&grace);
+}
+
+void withdrawal_of_everything(struct agent *agent)
+{
+    stop_reading(agent, (struct range){0, UINT64_MAX}, false);
 }
 
 static void stop_using_vdso(struct agent *agent, struct range pages)
@@ -277,7 +278,7 @@ static SELDOM void before_listed_advice(struct agent *agent, uint64_t list, uint
     for (uint64_t i = 0; count <= UIO_MAXIOV && i < count; i++) {
         struct iovec item;
         if (!guest_read(agent, vtid, &item, list + i * sizeof item, sizeof item)) {
-            stop_reading(agent, (struct range){0, UINT64_MAX}, false);
+            withdrawal_of_everything(agent);
             return;
         }
         withdraw(agent, pages_of((uint64_t)item.iov_base, item.iov_len));
@@ -295,13 +296,12 @@ static SELDOM void before_replacing_by_segment(struct agent *agent, int id, uint
                                      : (struct range){start, UINT64_MAX});
 }
 
-bool withdrawal_before_syscall(struct agent *agent, const struct hit *hit)
+bool withdrawal_before_call(struct agent *agent, long number,
+                            const uint64_t arguments[static WITHDRAWAL_ARGUMENTS])
 {
-    uint64_t first = cpu_syscall_argument(hit, 0);
-    uint64_t second = cpu_syscall_argument(hit, 1);
-    uint64_t third = cpu_syscall_argument(hit, 2);
-    uint64_t fourth = cpu_syscall_argument(hit, 3);
-    switch (cpu_syscall_number(hit)) {
+    uint64_t first = arguments[0], second = arguments[1], third = arguments[2];
+    uint64_t fourth = arguments[3];
+    switch (number) {
     case SYS_mmap:
         before_map(agent, first, second, fourth);
         return true;
@@ -309,8 +309,7 @@ bool withdrawal_before_syscall(struct agent *agent, const struct hit *hit)
         before_unmap(agent, pages_of(first, second));
         return true;
     case SYS_mremap:
-        before_remap(agent, pages_of(first, second), fourth,
-                     pages_of(cpu_syscall_argument(hit, 4), third));
+        before_remap(agent, pages_of(first, second), fourth, pages_of(arguments[4], third));
         return true;
     case SYS_remap_file_pages:
         withdraw(agent, pages_of(first - first % CPU_PAGE_BYTES, second));
@@ -338,4 +337,12 @@ bool withdrawal_before_syscall(struct agent *agent, const struct hit *hit)
     default:
         return false;
     }
+}
+
+bool withdrawal_before_syscall(struct agent *agent, const struct hit *hit)
+{
+    uint64_t arguments[WITHDRAWAL_ARGUMENTS];
+    for (unsigned i = 0; i < WITHDRAWAL_ARGUMENTS; i++)
+        arguments[i] = cpu_syscall_argument(hit, i);
+    return withdrawal_before_call(agent, cpu_syscall_number(hit), arguments);
 }

@@ -1,7 +1,8 @@
 // A withdrawal is a system call by which the program takes memory away from itself: it unmaps,
 // moves, replaces, protects, guards or poisons it. The agent hears of the call before it is made,
 // and not of its result. It stops reading that memory directly (agent/fetch.h), and holds the call
-// back until the reads that other threads have begun are over.
+// back until the reads that other threads have begun are over. A shim does the same for the
+// calls that pass through it (agent/shim/watch.h).
 //
 // Nearly every such call is about the heap, and costs a few comparisons.
 #pragma once
@@ -9,5 +10,16 @@
 #include "abi/program.h"
 #include "agent/guest.h"
 
-// Returns false if the system call is not of that kind.
+enum { WITHDRAWAL_ARGUMENTS = 5 };
+
+// These two return false if the system call is not of that kind.
 bool withdrawal_before_syscall(struct agent *agent, const struct hit *hit);
+bool withdrawal_before_call(struct agent *agent, long number,
+                            const uint64_t arguments[static WITHDRAWAL_ARGUMENTS]);
+
+// For when what the program takes away can't be known.
+void withdrawal_of_everything(struct agent *agent);
+
+// The next lane of this process, or NULL. `*position` starts at 0. A shim has no pool, so its
+// output replaces this function.
+struct lane *withdrawal_next_lane(const struct agent *agent, uint64_t *position);

@@ -6,15 +6,30 @@
 #include <ctype.h>
 #include <string.h>
 
-static const char *const hook_symbols[HOOK_COUNT] = {
-    [HOOK_DLCLOSE] = "dlclose",
-    [HOOK_DLSYM] = "dlsym",
-    [HOOK_PRCTL] = "prctl",
-    [HOOK_SYSCALL] = "syscall",
-    [HOOK_GUARD_ACQUIRE] = "__cxa_guard_acquire",
-    [HOOK_GUARD_RELEASE] = "__cxa_guard_release",
-    [HOOK_GUARD_ABORT] = "__cxa_guard_abort",
-    [HOOK_CATCH] = "__cxa_begin_catch",
+static const struct export libc_hooks[] = {
+    {.symbol = "dlclose", .hook = HOOK_DLCLOSE},
+    {.symbol = "dlsym", .hook = HOOK_DLSYM},
+    {.symbol = "prctl", .hook = HOOK_PRCTL},
+    {.symbol = "syscall", .hook = HOOK_SYSCALL},
+    {.symbol = "mmap", .hook = HOOK_MMAP},
+    {.symbol = "mmap64", .hook = HOOK_MMAP},
+    {.symbol = "munmap", .hook = HOOK_MUNMAP},
+    {.symbol = "mremap", .hook = HOOK_MREMAP},
+    {.symbol = "remap_file_pages", .hook = HOOK_REMAP_FILE_PAGES},
+    {.symbol = "mprotect", .hook = HOOK_MPROTECT},
+    {.symbol = "pkey_mprotect", .hook = HOOK_PKEY_MPROTECT},
+    {.symbol = "madvise", .hook = HOOK_MADVISE},
+    {.symbol = "posix_madvise", .hook = HOOK_MADVISE},
+    {.symbol = "process_madvise", .hook = HOOK_PROCESS_MADVISE},
+    {.symbol = "shmat", .hook = HOOK_SHMAT},
+    {.symbol = "shmdt", .hook = HOOK_SHMDT},
+};
+
+static const struct export cxx_hooks[] = {
+    {.symbol = "__cxa_guard_acquire", .hook = HOOK_GUARD_ACQUIRE},
+    {.symbol = "__cxa_guard_release", .hook = HOOK_GUARD_RELEASE},
+    {.symbol = "__cxa_guard_abort", .hook = HOOK_GUARD_ABORT},
+    {.symbol = "__cxa_begin_catch", .hook = HOOK_CATCH},
 };
 
 struct finder {
@@ -44,14 +59,6 @@ static const char *refuse_name(const char *name, const char *version)
     return NULL;
 }
 
-static enum shim_hook hook_for(const char *symbol)
-{
-    for (enum shim_hook hook = HOOK_NONE + 1; hook < HOOK_FIRST_CXX; hook++)
-        if (strcmp(symbol, hook_symbols[hook]) == 0)
-            return hook;
-    return HOOK_NONE;
-}
-
 static void add_symbol(struct finder *finder, const struct symbol *symbol)
 {
     struct shim *shim = finder->shim;
@@ -69,8 +76,8 @@ static void add_symbol(struct finder *finder, const struct symbol *symbol)
     }
     map_put(&finder->exported, (uintptr_t)function, function);
     function->is_bound_inside |= symbol->is_protected;
-    vec_push(&shim->exports, (struct export){symbol->name, version, symbol->is_old_version,
-                                             .function = function, .hook = hook_for(symbol->name)});
+    vec_push(&shim->exports,
+             (struct export){symbol->name, version, symbol->is_old_version, .function = function});
 }
 
 bool exports_is_bound_inside(struct image *library, uint64_t address)
@@ -102,14 +109,19 @@ static void add_function(struct finder *finder, struct shimmed *function)
                         : "it is hidden or static, so calls to it are bound inside the library")});
 }
 
-static void add_hooks(struct shim *shim)
+// The library may be the one that has the function, in several versions.
+static void add_watched(struct shim *shim, struct export watched)
 {
-    bool is_there[HOOK_COUNT] = {0};
-    vec_each (export, &shim->exports)
-        is_there[export->hook] = true;
-    for (enum shim_hook hook = HOOK_NONE + 1; hook < HOOK_FIRST_CXX; hook++)
-        if (!is_there[hook])
-            vec_push(&shim->exports, (struct export){.symbol = hook_symbols[hook], .hook = hook});
+    bool is_there = false;
+    vec_each (export, &shim->exports) {
+        if (strcmp(export->symbol, watched.symbol) != 0)
+            continue;
+        export->hook = watched.hook;
+        export->span_bytes = watched.span_bytes;
+        is_there = true;
+    }
+    if (!is_there)
+        vec_push(&shim->exports, watched);
 }
 
 void exports_find(struct shim *shim, const struct object_plan *object)
@@ -135,7 +147,8 @@ void exports_find(struct shim *shim, const struct object_plan *object)
             add_symbol(&finder, symbol);
     vec_each (function, &planned)
         add_function(&finder, *function);
-    add_hooks(shim);
+    for (size_t i = 0; i < COUNT_OF(libc_hooks); i++)
+        add_watched(shim, libc_hooks[i]);
     map_fini(&finder.by_address);
     map_fini(&finder.by_alias);
     map_fini(&finder.exported);
@@ -162,26 +175,11 @@ struct export *exports_get_or_add(struct shim *shim, const struct symbol *symbol
     return vec_last(&shim->exports);
 }
 
-// The library may be the one that has the function, in several versions.
-static void add_guard(struct shim *shim, struct export guard)
-{
-    bool is_there = false;
-    vec_each (export, &shim->exports) {
-        if (strcmp(export->symbol, guard.symbol) != 0)
-            continue;
-        export->hook = guard.hook;
-        export->span_bytes = guard.span_bytes;
-        is_there = true;
-    }
-    if (!is_there)
-        vec_push(&shim->exports, guard);
-}
-
 void exports_add_guards(struct shim *shim, bool has_cxx)
 {
-    add_guard(shim, (struct export){.symbol = "pthread_once", .span_bytes = SHIM_SPAN_ONCE});
-    for (enum shim_hook hook = HOOK_FIRST_CXX; has_cxx && hook < HOOK_COUNT; hook++)
-        add_guard(shim, (struct export){.symbol = hook_symbols[hook], .hook = hook});
+    add_watched(shim, (struct export){.symbol = "pthread_once", .span_bytes = SHIM_SPAN_ONCE});
+    for (size_t i = 0; has_cxx && i < COUNT_OF(cxx_hooks); i++)
+        add_watched(shim, cxx_hooks[i]);
 }
 
 void exports_add_for_formatters(struct shim *shim, struct image *formatters)

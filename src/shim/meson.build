@@ -21,7 +21,7 @@ runtime_parts = {
     'abi/records.h', 'abi/shim.h', 'abi/tracepoints.h', 'abi/value.h',
     'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/guest',
     'agent/real', 'agent/records', 'agent/spare_stack', 'agent/thread.h',
-    'agent/thunk.h',
+    'agent/thunk.h', 'agent/withdrawal',
     'agent/shim/access.c', 'agent/shim/binding', 'agent/shim/call.c', 'agent/shim/formatters.h',
     'agent/shim/free_record',
     'agent/shim/loader', 'agent/shim/output.h', 'agent/shim/payload', 'agent/shim/prelude.h',

@@ -249,26 +249,44 @@ void loader_each_fixed(loader_visitor *visit, void *argument)
     process_call_out(run_errand, &(struct errand){NULL, visit, argument, loader.first});
 }
 
-static void add_constants(const struct link_map *object, const struct dl_phdr_info *segments,
-                          void *opaque)
+// An object's constants lie before its dynamic section.
+void loader_outline_constants(struct agent *agent)
 {
-    struct agent *agent = opaque;
-    struct range run = {0};
-    for (const Elf64_Phdr *segment = segments->dlpi_phdr;
-         segment < segments->dlpi_phdr + segments->dlpi_phnum; segment++) {
-        if (segment->p_type != PT_LOAD || (segment->p_flags & (PF_R | PF_W)) != PF_R)
-            continue;
-        // The last such segment is the one with the constants.
-        run.start = object->l_addr + segment->p_vaddr;
-        run.end = run.start + segment->p_filesz;
-    }
-    if (agent->range_count < AGENT_MAX_RANGES) {
-        agent->ranges[agent->range_count] = run;
-        store_release(&agent->range_count, agent->range_count + 1); // pairs with fetch.c
+    loader_each_fixed_from (object, loader.first) {
+        struct range outline = {object->l_addr, (uint64_t)object->l_ld};
+        if (agent->range_count < AGENT_MAX_RANGES)
+            agent->ranges[agent->range_count++] =
+                outline.start < outline.end ? outline : (struct range){0};
     }
 }
 
-void loader_list_constants(struct agent *agent)
+static void find_constants(const struct link_map *object, const struct dl_phdr_info *segments,
+                           void *opaque)
 {
-    loader_each_fixed(add_constants, agent);
+    struct range *constants = opaque;
+    size_t index = 0;
+    for (const struct link_map *other = loader.first; other != object; other = other->l_next)
+        index++;
+    for (const Elf64_Phdr *segment = segments->dlpi_phdr;
+         index < AGENT_MAX_RANGES && segment < segments->dlpi_phdr + segments->dlpi_phnum;
+         segment++) {
+        uint64_t start = object->l_addr + segment->p_vaddr;
+        // The last such segment is the one with the constants.
+        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R &&
+            start < (uint64_t)object->l_ld)
+            constants[index] = (struct range){start, start + segment->p_filesz};
+    }
+}
+
+void loader_narrow_constants(struct agent *agent)
+{
+    static struct range constants[AGENT_MAX_RANGES];
+    loader_each_fixed(find_constants, constants);
+    for (uint32_t i = 0; i < agent->range_count; i++) {
+        struct range *range = &agent->ranges[i];
+        // A swap, since another thread may be cutting it.
+        for (uint64_t end; (end = load_relaxed(&range->end)) > constants[i].end;)
+            swap_atomic(&range->end, end, constants[i].end);
+        store_relaxed(&range->start, constants[i].start);
+    }
 }

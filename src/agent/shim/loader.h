@@ -41,14 +41,18 @@ const Elf64_Sym *loader_find_symbol(const struct link_map *object, const char *n
 // Passes over all that stands in for the function. Returns 0 if there is none.
 uint64_t loader_find_in_libc(const char *name);
 
+// Gives each object a range that spans its constants, for withdrawals to cut until those are known.
+// It takes no lock, as an allocator may be the caller.
+void loader_outline_constants(struct agent *agent);
+
 // These call out to the C library.
 bool loader_has_library(void);
 void loader_hold(void (*function)(void *), void *argument);
 typedef void loader_visitor(const struct link_map *object, const struct dl_phdr_info *segments,
                             void *argument);
 void loader_each_fixed(loader_visitor *visit, void *argument);
-// Lists the read-only memory that can't go away.
-void loader_list_constants(struct agent *agent);
+// Leaves only the constants in each outline.
+void loader_narrow_constants(struct agent *agent);
 
 #define loader_each_fixed_from(object, start)                                                      \
     for (const struct link_map *object = (start); object;                                          \

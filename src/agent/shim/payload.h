@@ -17,7 +17,23 @@ struct workbench {
 // Describes a thread as the agent's code expects.
 void payload_init_lane(struct lane *lane, int32_t tid);
 
-// Comes first.
+// While a lane is open, another thread's withdrawal waits for it (agent/withdrawal.h). Returns what
+// payload_close_lane() takes: a signal handler may find it open, and leaves it so.
+static inline uint64_t payload_open_lane(struct lane *lane)
+{
+    uint64_t before = load_relaxed(&lane->cursor);
+    uint64_t after = before & CURSOR_OPEN ? before : (uint32_t)(before + 1);
+    store_relaxed(&lane->cursor, after | CURSOR_OPEN);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return after;
+}
+
+static inline void payload_close_lane(struct lane *lane, uint64_t cursor)
+{
+    store_release(&lane->cursor, cursor); // pairs with withdrawal.c
+}
+
+// Comes first. The lane must be open from here until the payload is made.
 bool payload_passes_filter(struct workbench *bench, struct lane *lane,
                            const struct occurrence *occurrence);
 // Fills `bench->payload`, and returns its size.

@@ -2,6 +2,7 @@
 
 #include "agent/shim/loader.h"
 #include "agent/shim/output.h"
+#include "agent/shim/watch.h"
 #include "agent/shim/weak.h"
 #include "agent/spare_stack.h"
 
@@ -36,6 +37,8 @@ static void read_start_up_stack(struct launch *launch)
 
 static void start(void)
 {
+    enum { MOST_TICKS_PER_MS = 6000000 }; // too many only make a withdrawal count for longer
+    process.agent.settings.ticks_per_ms = MOST_TICKS_PER_MS;
     process.errors = system_file_facts(2);
     process.cpu = cpu_find_state();
     process.own.pid = (int32_t)system_call(getpid, 0);
@@ -49,6 +52,7 @@ static void start(void)
     // A privileged program must not write where its caller says.
     process.is_stopped = wiping < 0 || (&__libc_enable_secure && __libc_enable_secure);
     loader_start();
+    loader_outline_constants(&process.agent);
     int *(*errno_location)(void) = (int *(*)(void))loader_find_in_libc("__errno_location");
     if (errno_location)
         process.agent.settings.errno_offset =
@@ -94,6 +98,14 @@ static void find_filter(void)
     }
     if (status)
         system_call(munmap, status, STATUS_BYTES);
+}
+
+void process_find_filter_once(void)
+{
+    static bool has_looked;
+    if (!load_acquire(&has_looked) && process_may(CALL_USE_FILES))
+        find_filter();
+    store_release(&has_looked, true);
 }
 
 bool process_has_records(void)
@@ -154,7 +166,9 @@ static void at_exit(void *unused)
 static __attribute__((constructor)) void construct(void)
 {
     process_start();
-    loader_list_constants(&process.agent);
+    loader_narrow_constants(&process.agent);
+    store_release(&process.agent.direct.is_allowed,
+                  watch_hears_withdrawals()); // pairs with fetch.c
     weak_restore();
     int (*register_exit)(void (*)(void *), void *, void *) =
         (int (*)(void (*)(void *), void *, void *))loader_find_in_libc("__cxa_atexit");

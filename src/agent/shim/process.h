@@ -29,6 +29,9 @@ extern struct process process;
 // Calls may come before the shim's constructor, so this can be called at any time, and often.
 void process_start(void);
 
+// Looks for a seccomp filter that the process inherited, as each thread's first event does.
+void process_find_filter_once(void);
+
 // Maps the agent's records, if that is still to be done.
 bool process_has_records(void);
 

@@ -5,11 +5,43 @@
 #include "agent/shim/loader.h"
 #include "agent/shim/output.h"
 #include "agent/shim/unfinished.h"
+#include "agent/withdrawal.h"
 
 #include <linux/mman.h>
 #include <linux/prctl.h>
 
 static uint64_t targets[HOOK_COUNT];
+
+static const uint16_t memory_calls[HOOK_COUNT] = {
+    [HOOK_MMAP] = SYS_mmap,         [HOOK_MUNMAP] = SYS_munmap,
+    [HOOK_MREMAP] = SYS_mremap,     [HOOK_REMAP_FILE_PAGES] = SYS_remap_file_pages,
+    [HOOK_MPROTECT] = SYS_mprotect, [HOOK_PKEY_MPROTECT] = SYS_pkey_mprotect,
+    [HOOK_MADVISE] = SYS_madvise,   [HOOK_PROCESS_MADVISE] = SYS_process_madvise,
+    [HOOK_SHMAT] = SYS_shmat,       [HOOK_SHMDT] = SYS_shmdt,
+};
+
+static bool is_about_memory(enum shim_hook hook)
+{
+    return hook >= HOOK_FIRST_MEMORY && hook < HOOK_FIRST_CXX;
+}
+
+bool watch_hears_withdrawals(void)
+{
+    loader_each_fixed_from (object, loader.shim)
+        if (loader_find_symbol(object, "__libc_start_main", NULL))
+            return true;
+    return false;
+}
+
+bool watch_lacks_function(void)
+{
+    for (size_t i = 0; i < graft_shim_plan.function_count; i++) {
+        struct shim_function *function = &graft_shim_functions[i];
+        if (is_about_memory(function->hook) && !binding_find_fixed(function).target)
+            return true;
+    }
+    return false;
+}
 
 static int close_library(void *handle)
 {
@@ -23,7 +55,8 @@ static struct shim_function *function_named(const char *name)
 {
     for (size_t i = 0; name && i < graft_shim_plan.function_count; i++) {
         struct shim_function *function = &graft_shim_functions[i];
-        if (function->on_entry && !function->is_old_version && text_equals(function->symbol, name))
+        if ((function->on_entry || is_about_memory(function->hook)) && !function->is_old_version &&
+            text_equals(function->symbol, name))
             return function;
     }
     return NULL;
@@ -43,7 +76,8 @@ static uint64_t look_up_in_library(void *handle, const char *name)
     uint64_t result = call_dlsym(handle, name);
     struct shim_function *function = function_named(name);
     struct binding binding = result ? binding_find(function, 0) : (struct binding){0};
-    return binding.is_traced && binding.target == result && binding_count(function) == 1
+    bool is_wanted = binding.is_traced || (result && is_about_memory(function->hook));
+    return is_wanted && binding.target == result && binding_count(function) == 1
                ? binding_entry_point(function)
                : result;
 }
@@ -57,11 +91,11 @@ static uint64_t look_up_in_vain(void *handle, const char *name)
 
 static uint64_t before_dlsym(void *handle, const char *name, uint64_t target)
 {
-    const struct shim_function *function = process_is_calling_out ? NULL : function_named(name);
+    struct shim_function *function = process_is_calling_out ? NULL : function_named(name);
     if (function && handle != RTLD_DEFAULT && handle != RTLD_NEXT)
         return (uint64_t)look_up_in_library;
-    return function && !loader.library && !binding_count(function) ? (uint64_t)look_up_in_vain
-                                                                   : target;
+    bool is_missing = function && !binding_find_fixed(function).target && !binding_count(function);
+    return is_missing ? (uint64_t)look_up_in_vain : target;
 }
 
 static bool allows(const struct sock_fprog *filter, uint16_t number)
@@ -109,6 +143,8 @@ static void stop(void)
 {
     if (process_may(CALL_USE_FILES))
         output_stock_up();
+    if (!load_relaxed(&process.is_stopped))
+        withdrawal_of_everything(&process.agent);
     store_relaxed(&process.is_stopped, true);
     store_relaxed(&process.own.generation, 0);
 }
@@ -142,6 +178,26 @@ static void before_syscall(long number, uint64_t first, uint64_t second, uint64_
         before_seccomp(true, NULL);
     else if (number == SYS_seccomp && (uint32_t)first == SECCOMP_SET_MODE_FILTER)
         before_seccomp(false, (const struct sock_fprog *)third);
+}
+
+// A system call's last arguments are where a function has them.
+static uint64_t argument_of(const struct hit *hit, unsigned index)
+{
+    return index < 4 ? cpu_function_argument(hit, index) : cpu_syscall_argument(hit, index);
+}
+
+// Its arguments are those of `hit` from `first` on.
+static void before_memory_call(long number, const struct hit *hit, unsigned first)
+{
+    if (load_relaxed(&process.is_stopped)) // a withdrawal reads the counter
+        return;
+    // To learn what these two cover takes system calls, which an inherited filter may forbid.
+    if (number == SYS_shmat || number == SYS_process_madvise)
+        process_find_filter_once();
+    uint64_t arguments[WITHDRAWAL_ARGUMENTS];
+    for (unsigned i = 0; i < WITHDRAWAL_ARGUMENTS; i++)
+        arguments[i] = argument_of(hit, first + i);
+    withdrawal_before_call(&process.agent, number, arguments);
 }
 
 // Counted first, so that a signal handler never finds a guard taken and not counted.
@@ -193,9 +249,13 @@ uint64_t watch_call(enum shim_hook hook, const struct hit *hit, uint64_t target)
         return (uint64_t)close_library;
     if (hook == HOOK_DLSYM)
         return before_dlsym((void *)first, (const char *)second, target);
-    if (hook == HOOK_PRCTL)
+    if (hook == HOOK_PRCTL) {
         before_prctl((int)first, second, third);
-    else
+    } else if (hook == HOOK_SYSCALL) {
         before_syscall((int)first, second, third, cpu_function_argument(hit, 3));
+        before_memory_call((int)first, hit, 1);
+    } else {
+        before_memory_call(memory_calls[hook], hit, 0);
+    }
     return target;
 }

@@ -2,6 +2,7 @@
 
 #include "agent/shim/binding.h"
 #include "agent/shim/loader.h"
+#include "agent/shim/watch.h"
 
 #include <linux/mman.h>
 
@@ -41,6 +42,6 @@ static void restore_object(const struct link_map *object, const struct dl_phdr_i
 
 void weak_restore(void)
 {
-    if (!loader.library)
+    if (!loader.library || watch_lacks_function())
         loader_each_fixed(restore_object, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "agent/shim/loader.h"
 #include "agent/shim/roster.h"
+#include "agent/withdrawal.h"
 
 // An event that a signal handler has left. Its payload follows.
 struct queued {
@@ -28,6 +29,15 @@ void output_construct(void)
 void output_count_loss(void)
 {
     folder_count_loss(1);
+}
+
+struct lane *withdrawal_next_lane(const struct agent *agent, uint64_t *position)
+{
+    (void)agent;
+    const struct writer *last = (const struct writer *)*position;
+    struct writer *writer = last ? last->next : load_acquire(&process.own.writers);
+    *position = (uint64_t)writer;
+    return writer ? &writer->lane : NULL;
 }
 
 static uint32_t used_bytes(const struct writer *writer)
@@ -102,6 +112,7 @@ void writer_settle(struct writer *writer)
 {
     writer->last.time_ns = 0; // it may be that of an event that was never committed
     writer_empty_queue(writer);
+    payload_close_lane(&writer->lane, writer->lane.cursor & ~CURSOR_OPEN);
     writer->holder = NULL;
 }
 
@@ -214,6 +225,15 @@ static bool record_in_handler(struct writer *writer, const struct occurrence *oc
     return true;
 }
 
+static inline bool record_with_open_lane(bool (*record)(struct writer *, const struct occurrence *),
+                                         struct writer *writer, const struct occurrence *occurrence)
+{
+    uint64_t cursor = payload_open_lane(&writer->lane);
+    bool is_recorded = record(writer, occurrence);
+    payload_close_lane(&writer->lane, cursor);
+    return is_recorded;
+}
+
 static struct writer *own_writer(void)
 {
     struct writer *writer = writer_of_thread;
@@ -230,11 +250,11 @@ bool output_record(const struct occurrence *occurrence)
     if (writer->holder) {
         HOLD_SIGNALS;
         if (!is_abandoned(writer, occurrence->hit))
-            return record_in_handler(writer, occurrence);
+            return record_with_open_lane(record_in_handler, writer, occurrence);
         writer_settle(writer);
     }
     writer_hold(writer, occurrence->hit);
-    bool is_recorded = record_held(writer, occurrence);
+    bool is_recorded = record_with_open_lane(record_held, writer, occurrence);
     writer_release(writer);
     return is_recorded;
 }

@@ -133,8 +133,7 @@ def test_shim_beside_another_interposer(work: Workspace, preload: str) -> None:
 @pytest.mark.parametrize("flags", ["-fsanitize=address", "-fsanitize=address -static-libasan"])
 def test_shim_beside_a_sanitizer(work: Workspace, flags: str) -> None:
     build_program(work, taking("!mprotect(TAKEN, PAGE, PROT_NONE)"), *flags.split())
-    work.run("./own", env={"LD_PRELOAD": "./libshim.so", "GRAFT_OUTPUT": "trace",
-                           "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    run_shimmed(work, "./own")
     assert texts(work) == TEXTS[:2]
 
 

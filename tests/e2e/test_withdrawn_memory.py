@@ -75,6 +75,16 @@ def test_case_under_a_shim(work: Workspace, case: Case) -> None:
     case.check_trace(work)
 
 
+def test_shim_holds_back_a_withdrawal_during_a_read(work: Workspace) -> None:
+    """A shim takes more instructions to reach the read than the case steps through."""
+    code = (CASES / "behaviour/withdrawn_during_read.c").read_text()
+    assert "ROUNDS = 400" in code
+    work.write("steps.c", code.replace("ROUNDS = 400", "ROUNDS = 1000")
+               .replace('"../', f'"{CASES}/'))
+    run_shimmed(work, *build_case(work, Case(work / "steps.c")))
+    assert len(texts(work)) == 1001
+
+
 def test_under_a_shim_for_lttng(user_work: Workspace, lttng: Lttng) -> None:
     case = Case(CASES / "behaviour/withdrawn_stack.c").variants()[0]
     command = build_case(user_work, case, "--lttng")

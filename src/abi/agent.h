@@ -78,8 +78,8 @@ struct direct_reads {
     struct range keyed;                   // spans all pages that have had a protection key
     struct range holes[DIRECT_MAX_HOLES]; // where unwind rules must not be read
     uint32_t hole_count;                  // if it is more than fit, that is everywhere
-    uint8_t is_allowed; // the agent hears of withdrawals, as a shim never does; the tracer's last
-    uint8_t reads_thread_stacks; // some lane has a `stack_low`
+    uint8_t is_allowed;                   // withdrawals are heard of; the tracer sets it last
+    uint8_t reads_thread_stacks;          // some lane has a `stack_low`
     uint8_t unused[6];
     uint32_t recent_count;
     uint32_t cuts, settled_cuts; // they differ while a read may go by bounds that have been cut

@@ -24,14 +24,18 @@ static inline struct lane *find_lane(struct agent *agent, const struct hit *hit,
     return lane->verdict != LANE_MUTED || (hit->record && !agent->is_child) ? lane : NULL;
 }
 
+// These return NULL, so that agent_hit() can jump to them and take none of the thread's stack.
+#define LAST_STEP static __attribute__((noinline)) struct record *
+
 // For any event but the entry of a call whose return is seen.
-static void note(struct agent *agent, const struct program *program, const struct hit *hit)
+LAST_STEP note(struct agent *agent, const struct program *program, const struct hit *hit)
 {
     struct lane *lane = find_lane(agent, hit, 1);
     uint64_t frame = hit->record ? ((const struct record *)hit->record)->frame
                                  : open_calls_place(agent, hit).frame;
     if (lane && emit_event(agent, lane, program, hit, frame, NULL) == LOST)
         add_atomic(&lane->lost, 1);
+    return NULL;
 }
 
 // So that a return never sees what an earlier call saved in the same record.
@@ -41,7 +45,7 @@ static SELDOM void forget_values(struct record *record)
         record->saved_states[i] = VALUE_UNAVAILABLE;
 }
 
-static void enter(struct agent *agent, const struct program *program, struct hit *hit)
+LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *hit)
 {
     struct call_place place = open_calls_place(agent, hit);
     struct record *record = records_peek(agent, place.key);
@@ -50,7 +54,7 @@ static void enter(struct agent *agent, const struct program *program, struct hit
     bool opens = !(hit->id & RAW_TAIL_CALL);
     struct lane *lane = program->action == ACTION_ENTRY ? find_lane(agent, hit, 1U + opens) : NULL;
     if (!lane)
-        return;
+        return NULL;
     record = !opens ? NULL : record ? record : records_add(agent, place.key);
     if (record && agent->settings.feeds_lttng) {
         record->call = ++lane->call_count;
@@ -58,16 +62,17 @@ static void enter(struct agent *agent, const struct program *program, struct hit
     }
     enum emitted result = emit_event(agent, lane, program, hit, place.frame, record);
     if (result == REJECTED)
-        return;
+        return NULL;
     uint64_t lost = (uint64_t)(result == LOST) + (opens && !record);
     if (lost)
         add_atomic(&lane->lost, lost);
     if (!record)
-        return;
+        return NULL;
     if (result == LOST && program->saved[0])
         forget_values(record);
     record->frame = place.frame;
     open_calls_open(record, program, hit);
+    return NULL;
 }
 
 // Records that the call has ended in a jump, if there is one.
@@ -95,12 +100,10 @@ struct record *agent_hit(struct agent *agent, const struct program *program, str
     switch (program->action) {
     case ACTION_EVENT:
     case ACTION_RETURN:
-        note(agent, program, hit);
-        break;
+        return note(agent, program, hit);
     case ACTION_ENTRY:
     case ACTION_SILENT_ENTRY:
-        enter(agent, program, hit);
-        break;
+        return enter(agent, program, hit);
     case ACTION_EXIT:
         return open_calls_find(agent, program, hit);
     case ACTION_HAND_OVER:

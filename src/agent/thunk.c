@@ -28,12 +28,12 @@ bool thunk_trusts(const struct agent *agent, uint64_t address)
     }
 }
 
-// The number of the landing that stands for the record's return address, or 0 if none is left.
-static uint64_t find_landing(const struct agent *agent, struct record *record)
+// The number of the landing that stands for `caller` in the record's slot, or 0 if none is left.
+static uint64_t find_landing(const struct agent *agent, struct record *record, uint64_t caller)
 {
     uint64_t *callers = record->callers, count = callers ? callers[0] : 0;
     for (uint64_t landing = count; landing; landing--)
-        if (callers[landing] == record->return_address)
+        if (callers[landing] == caller)
             return landing;
     uint64_t landing = count + 1;
     if (landing >= agent->settings.thunk_landings)
@@ -45,7 +45,7 @@ static uint64_t find_landing(const struct agent *agent, struct record *record)
         guest_copy(callers, record->callers, record->callers ? landing * sizeof *callers : 0);
         store_release(&record->callers, callers);
     }
-    callers[landing] = record->return_address;
+    callers[landing] = caller;
     store_release(&callers[0], landing);
     return landing;
 }
@@ -54,11 +54,12 @@ bool thunk_divert(const struct agent *agent, const struct program *program, cons
                   struct record *record)
 {
     uint64_t thunk = load_relaxed(&agent->settings.thunk);
+    uint64_t caller = cpu_return_address(hit); // a tracer that leaves may clear the record's copy
     // In Go, and where a return address has moved, the record is not that of the slot.
     if (!thunk || record->frame != hit->frame || cpu_has_shadow_stack() ||
-        !thunk_trusts(agent, record->return_address - 1))
+        !thunk_trusts(agent, caller - 1))
         return false;
-    uint64_t landing = find_landing(agent, record);
+    uint64_t landing = find_landing(agent, record, caller);
     if (!landing)
         return false;
     record->on_thunk = (uint64_t)program + (uint64_t)program->on_thunk;

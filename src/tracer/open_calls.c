@@ -6,20 +6,17 @@ static struct error *retire_chunk(const struct target *target, uint64_t chunk_ad
 {
     scoped_free struct record *records = xrealloc(NULL, count, sizeof *records);
     TRY(memory_read(target->memory_fd, chunk_addr, records, count * sizeof *records));
-    size_t first = count, end = 0;
     for (size_t i = 0; i < count; i++) {
-        struct record *record = &records[i];
-        uint64_t on_thunk = record->on_thunk ? target->foothold.plain_return : 0;
-        if (record->return_address || record->on_thunk != on_thunk) {
-            first = i < first ? i : first;
-            end = i + 1;
-        }
-        record->return_address = record->tail_address = 0;
-        record->on_thunk = on_thunk;
+        uint64_t remote_addr = chunk_addr + i * sizeof *records;
+        if (records[i].return_address)
+            TRY(memory_write(target->memory_fd, remote_addr, &(struct record){0},
+                             offsetof(struct record, on_return)));
+        uint64_t plain_return = target->foothold.plain_return;
+        if (records[i].on_thunk && records[i].on_thunk != plain_return)
+            TRY(memory_write(target->memory_fd, remote_addr + offsetof(struct record, on_thunk),
+                             &plain_return, sizeof plain_return));
     }
-    return end ? memory_write(target->memory_fd, chunk_addr + first * sizeof *records,
-                              records + first, (end - first) * sizeof *records)
-               : NULL;
+    return NULL;
 }
 
 struct error *open_calls_retire(const struct target *target)

@@ -181,11 +181,6 @@ static void before_syscall(long number, uint64_t first, uint64_t second, uint64_
 }
 
 // A system call's last arguments are where a function has them.
-static uint64_t argument_of(const struct hit *hit, unsigned index)
-{
-    return index < 4 ? cpu_function_argument(hit, index) : cpu_syscall_argument(hit, index);
-}
-
 // Its arguments are those of `hit` from `first` on.
 static void before_memory_call(long number, const struct hit *hit, unsigned first)
 {
@@ -196,7 +191,7 @@ static void before_memory_call(long number, const struct hit *hit, unsigned firs
         process_find_filter_once();
     uint64_t arguments[WITHDRAWAL_ARGUMENTS];
     for (unsigned i = 0; i < WITHDRAWAL_ARGUMENTS; i++)
-        arguments[i] = argument_of(hit, first + i);
+        arguments[i] = cpu_function_argument(hit, first + i);
     withdrawal_before_call(&process.agent, number, arguments);
 }
 

@@ -82,6 +82,6 @@ static inline void cpu_save_wide(struct hit *hit, unsigned wanted, struct cpu_st
 // One of a function's first four integer arguments.
 static inline uint64_t cpu_function_argument(const struct hit *hit, unsigned index)
 {
-    static const uint8_t registers[] = {5, 4, 1, 2};
+    static const uint8_t registers[] = {5, 4, 1, 2, 8, 9};
     return cpu_hit_register(hit, registers[index]);
 }

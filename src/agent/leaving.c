@@ -63,13 +63,15 @@ static uint64_t read_word(const struct fetch *fetch, uint64_t address)
 // starts with the vendor and the language, and ends where the thrown object starts.
 static uint64_t find_type_name(const struct fetch *fetch, uint64_t exception)
 {
-    enum { UNWINDER_BYTES = 32, TYPE_BEFORE = 80, NAME_AT = 8, CXX = 'C' << 16 | '+' << 8 | '+' };
+    enum { UNWINDER_BYTES = 32, TYPE_BEFORE = 80, NAME_AT = 8 };
+    const uint64_t gnu = 0x474e5543432b2b00, clang = 0x434c4e47432b2b00; // "GNUCC++", "CLNGC++"
     uint64_t class = read_word(fetch, exception);
-    if ((class >> 8 & 0xffffff) != CXX)
-        return 0;
-    // One that std::rethrow_exception() made has, in the place of its type, the original object.
-    if (class & 0xff)
+    // One that std::rethrow_exception() made has a class of one more. In the place of its type,
+    // libstdc++ then keeps the original object.
+    if (class == gnu + 1)
         exception = read_word(fetch, exception - TYPE_BEFORE) - UNWINDER_BYTES;
+    else if (class != gnu && class != clang && class != clang + 1)
+        return 0;
     uint64_t type = read_word(fetch, exception - TYPE_BEFORE);
     return type ? read_word(fetch, type + NAME_AT) : 0;
 }

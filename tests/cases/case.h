@@ -36,6 +36,13 @@ TRACED long work(long x)
     return x * 1000 + 1;
 }
 
+// Ends a function with a call that only the thunk can follow, if the callee is not traced.
+#define JUMP_TO(function, ...)                                                                     \
+    do {                                                                                           \
+        static __typeof__(function) *volatile pointer = function;                                  \
+        return pointer(__VA_ARGS__);                                                               \
+    } while (0)
+
 static inline void work_times(long count)
 {
     for (long i = 0; i < count; i++)

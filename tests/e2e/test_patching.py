@@ -29,6 +29,8 @@ def test_share_of_traceable_functions(work: Workspace, name: str, least: float) 
     refused = [row for row in rows if not row["traceable"]]
     assert all(row["reason"] for row in refused)
     assert len(refused) <= (1 - least) * len(rows), Counter(row["reason"] for row in refused)
+    ways = Counter(row["returns"] for row in rows)
+    assert ways["exits"] >= 0.99 * len(rows), ways
 
 
 def test_share_of_traceable_static_probes(work: Workspace) -> None:
@@ -94,3 +96,5 @@ def test_every_function_of_a_go_program(work: Workspace, flags: str) -> None:
     assert work.record("--args", "none", "--", "./goroutines").stdout == tracebacks
     for name in ("main.attempt", "main.first", "main.(*counter).Add"):
         assert work.calls(name) == 8
+    ways = Counter(row["returns"] for row in work.json_lines("list", "--json", "goroutines"))
+    assert ways["exits"] >= 0.99 * ways.total(), ways

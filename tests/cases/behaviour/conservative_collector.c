@@ -1,7 +1,7 @@
 // The only pointer to an object is in a callee-saved register while the collector runs.
 // build: cc -O2 -g {src} -o {out} -lgc
 // trace: collect
-// expect: collect calls=20
+// expect: collect calls=20 returns=20 left_by_jump=0
 #include "../case.h"
 
 #include <gc.h>
@@ -13,12 +13,17 @@ static void finalize(void *object, void *unused)
     finalized += object != unused;
 }
 
-TRACED void collect(void)
+static KEEP void collect_all(void)
 {
     volatile char wipe[16384] = {0};
     GC_gcollect();
     GC_invoke_finalizers();
     CHECK(wipe[0] == 0);
+}
+
+TRACED void collect(void)
+{
+    JUMP_TO(collect_all);
 }
 
 TRACED void *make(void)

@@ -13,10 +13,15 @@ static ucontext_t scheduler, contexts[2];
 static char stack[STACK_SIZE], saved[2][STACK_SIZE];
 static int sums[2];
 
-TRACED int suspend(int id)
+static KEEP int yield(int id)
 {
     swapcontext(&contexts[id], &scheduler);
     return 1;
+}
+
+TRACED int suspend(int id)
+{
+    JUMP_TO(yield, id);
 }
 
 // Their frames are alike, so that two return addresses take turns in one slot.

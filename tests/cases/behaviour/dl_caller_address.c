@@ -4,8 +4,8 @@
 // build: cc -O2 -g -DLOADER -shared -fPIC {src} -Wl,--enable-new-dtags,-rpath,'$ORIGIN/plugins' -o {dir}/libloader.so
 // build: cc -O2 -g {src} -L{dir} -lloader -Wl,-rpath,{dir} -o {out}
 // trace: libc.so.6:dlopen libc.so.6:dlsym
-// expect: dlopen calls=10
-// expect: dlsym calls=20
+// expect: dlopen calls=10 returns=10
+// expect: dlsym calls=20 returns=20
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>

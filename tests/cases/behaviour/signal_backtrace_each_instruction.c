@@ -1,8 +1,8 @@
 // As a sampling profiler would, a handler unwinds to main from each instruction of a traced call.
 // build: cc -O2 -g -mno-red-zone {src} -o {out}
 // trace: outer work
-// expect: outer calls=300 returns=300
-// expect: work calls=300 returns=300
+// expect: outer calls=900 returns=900 left_by_jump=0
+// expect: work calls=900 returns=900
 #include "../case.h"
 #include "../single_step.h"
 
@@ -10,9 +10,14 @@
 
 static void *outermost;
 
-TRACED long outer(long x)
+static KEEP long middle(long x)
 {
     return work(x) + 1;
+}
+
+TRACED long outer(long x)
+{
+    JUMP_TO(middle, x);
 }
 
 static void *find_outermost(void)
@@ -29,7 +34,7 @@ static void sample(void)
 int main(void)
 {
     outermost = find_outermost();
-    for (int steps = 1; steps <= 300; steps++) {
+    for (int steps = 1; steps <= 900; steps++) {
         interrupt_after(steps, sample);
         long result = outer(steps);
         await_interrupt();

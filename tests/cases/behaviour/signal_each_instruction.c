@@ -1,15 +1,19 @@
 // The trap flag stops a traced call after 1, 2, 3... instructions, and the handler makes calls too.
 // build: cc -O2 -g -mno-red-zone {src} -o {out}
 // trace: outer work in_handler
-// expect: outer calls=300 returns=300
-// expect: work calls=600 returns=600
-// expect: in_handler calls=300 returns=300
+// expect: outer calls=900 returns=900 left_by_jump=0
+// expect: work calls=1800 returns=1800
+// expect: in_handler calls=900 returns=900
 #include "../case.h"
 #include "../single_step.h"
 
-TRACED long outer(long x)
+static KEEP long middle(long x)
 {
     return work(x) + 1;
+}
+TRACED long outer(long x)
+{
+    JUMP_TO(middle, x);
 }
 TRACED long in_handler(long x)
 {
@@ -23,7 +27,7 @@ static void interrupt(void)
 
 int main(void)
 {
-    for (int steps = 1; steps <= 300; steps++) {
+    for (int steps = 1; steps <= 900; steps++) {
         interrupt_after(steps, interrupt);
         long result = outer(steps);
         await_interrupt();

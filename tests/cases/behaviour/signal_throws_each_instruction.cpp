@@ -7,9 +7,14 @@
 
 static volatile bool is_armed;
 
-TRACED long named(const char *name, long x)
+static KEEP long add_letter(const char *name, long x)
 {
     return work(x) + name[0];
+}
+
+TRACED long named(const char *name, long x)
+{
+    JUMP_TO(add_letter, name, x);
 }
 
 static void throw_if_armed()
@@ -34,7 +39,7 @@ int main()
     sigemptyset(&trap);
     sigaddset(&trap, SIGTRAP);
     long (*volatile may_throw)(int) = attempt;
-    for (int steps = 1; steps <= 6000; steps += steps < 300 ? 1 : 61) {
+    for (int steps = 1; steps <= 6000; steps += steps < 1200 ? 1 : 61) {
         register long kept __asm__("r15") = steps;
         __asm__ volatile("" : "+r"(kept));
         try {

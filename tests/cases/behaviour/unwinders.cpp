@@ -7,7 +7,7 @@
 // variant: static g++ -static
 // variant: static-pie g++ -static-pie
 // trace: thrower guarded catcher
-// expect: thrower calls=200 returns=100
+// expect: thrower calls=200 returns=100 left_by_jump=0
 // expect: guarded calls=200 returns=100
 // expect: catcher calls=200 returns=200
 #include "unwinders.hpp"

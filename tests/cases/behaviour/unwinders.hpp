@@ -13,11 +13,16 @@ struct Guard {
     }
 };
 
-TRACED int thrower(int i)
+static KEEP int throw_if_odd(int i)
 {
     if (i % 2)
         throw std::runtime_error("odd");
     return 0;
+}
+
+TRACED int thrower(int i)
+{
+    JUMP_TO(throw_if_odd, i);
 }
 
 TRACED int guarded(int i)

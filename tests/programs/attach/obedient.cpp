@@ -11,12 +11,17 @@ static char next_order()
     return order;
 }
 
-TRACED long linger(long x)
+static KEEP long await_order(long x)
 {
     dprintf(STDOUT_FILENO, "lingering %ld\n", x);
     if (next_order() == 't')
         throw std::runtime_error("thrown");
     return x + 1;
+}
+
+TRACED long linger(long x)
+{
+    JUMP_TO(await_order, x);
 }
 
 static void obey(char order, long count)

@@ -131,17 +131,14 @@ static struct loaded *find_loaded(const struct loadout *loadout, uint64_t bias)
 static struct error *lift_outdated(struct target *target, const struct loadout *loadout,
                                    struct pause *pause, bool *has_any)
 {
-    scoped_vec struct writes writes = {0};
     for (size_t number = 0; number < target->batches.count; number++) {
         const struct batch *batch = &target->batches.items[number];
         const struct loaded *loaded = find_loaded(loadout, batch->bias);
         if (!batch->is_live || !loaded || loaded->object->key == batch->object_key)
             continue;
         *has_any = true;
-        if (pause) {
-            TRY(batch_read_writes(target, number, &writes));
-            TRY(batch_lift(target, number, &writes, pause));
-        }
+        if (pause)
+            TRY(batch_lift(target, number, pause));
     }
     return NULL;
 }
@@ -165,6 +162,17 @@ static struct error *survey_if_unwatched(struct target *target, const struct loa
     return direct_ranges_store(target, loadout, false);
 }
 
+// A touch writes back what it has read, which could undo a store of the program's own.
+static void touch_private_code(const struct target *target, const struct units *units)
+{
+    vec_each (unit, units) {
+        const struct mapping *mapping = maps_at(&target->maps, unit->address);
+        if (!mapping || mapping->is_writable || mapping->is_shared)
+            return;
+    }
+    text_touch(target, &units->writes);
+}
+
 static struct error *swap_probes(struct session *session, struct target *target,
                                  struct loadout *loadout, bool *has_changed)
 {
@@ -172,10 +180,11 @@ static struct error *swap_probes(struct session *session, struct target *target,
     TRY(lift_outdated(target, loadout, NULL, &has_outdated));
     if (!*has_changed && !has_outdated)
         return NULL;
-    *has_changed = true;
+    if (has_outdated)
+        rewrites_review(session, target);
     vec_each (loaded, loadout)
         if (loaded->is_prepared && !has_outdated)
-            error_free(text_check(target, &loaded->writes, true)); // planting checks again
+            touch_private_code(target, &loaded->units);
 
     struct ledger_head previous;
     const struct ledger_head *old = NULL;
@@ -189,6 +198,10 @@ static struct error *swap_probes(struct session *session, struct target *target,
     TRY(survey_if_unwatched(target, loadout));
     TRY(lift_outdated(target, loadout, &pause, &has_outdated));
     loadout_plant(session, target, loadout, &pause);
+    // What has failed would fail in the next round too.
+    *has_changed = has_outdated;
+    vec_each (loaded, loadout)
+        *has_changed |= loaded->is_prepared;
     return NULL;
 }
 
@@ -363,6 +376,7 @@ static struct error *refresh(struct session *session, pid_t pid)
     const struct pool_reader *pool = attach_find_pool(session, pid);
     if (!target || !pool)
         return NULL;
+    TRY(target_check_foothold(target));
     // The provider's dlopen would wait for a thread that waits for graft in the loader's hook.
     if (session->options.feeds_lttng)
         TRY(update(session, target, pool));

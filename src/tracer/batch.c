@@ -98,9 +98,9 @@ struct error *batch_prepare(struct target *target, const struct object *object,
     return take(failure);
 }
 
-struct error *batch_read_writes(const struct target *target, size_t number, struct writes *writes)
+struct error *batch_read_writes(const struct target *target, const struct batch *batch,
+                                struct writes *writes)
 {
-    const struct batch *batch = &target->batches.items[number];
     const struct mapping *arena = maps_at(&target->maps, batch->writes_addr);
     uint64_t size = batch->write_count * sizeof(struct patch_write);
     if (size > batch->end_addr - batch->writes_addr ||
@@ -113,6 +113,30 @@ struct error *batch_read_writes(const struct target *target, size_t number, stru
         if (write->size > PATCH_MAX_WRITE)
             return error_new("it has overwritten graft's records of it");
     return NULL;
+}
+
+struct error *batch_read_units(const struct target *target, size_t number,
+                               const struct object *object, struct units *units)
+{
+    const struct batch *batch = &target->batches.items[number];
+    scoped_vec struct writes writes = {0};
+    TRY(batch_read_writes(target, batch, &writes));
+    bool is_sound = object->patches && writes.count == patch_set_write_count(object->patches);
+    vec_each (write, &writes)
+        is_sound &= image_bytes(object->image, write->remote_addr - batch->bias, write->size) &&
+                    write->size;
+    if (!is_sound)
+        return error_new("it has overwritten graft's records of it");
+    units_init(units, object, batch->bias, writes);
+    writes.items = NULL;
+    return NULL;
+}
+
+bool batch_is_present(const struct target *target, const struct batch *batch)
+{
+    scoped_vec struct writes writes = {0};
+    return error_discard(batch_read_writes(target, batch, &writes)) ||
+           text_take_census(target, &writes).is_present;
 }
 
 static struct error *add_to_semaphores(const struct target *target, const struct batch *batch,
@@ -131,25 +155,22 @@ static struct error *add_to_semaphores(const struct target *target, const struct
     return NULL;
 }
 
-struct error *batch_plant(struct target *target, size_t number, const struct object *object,
-                          const struct writes *writes, struct pause *pause)
+static struct error *move_out_of_windows(const struct batch *batch, const struct units *units,
+                                         struct pause *pause)
 {
-    struct batch *batch = &target->batches.items[number];
-    // The library may have been unloaded since the plan was made.
-    TRY(text_check(target, writes, false));
+    const struct patch_set *patches = units->object->patches;
     for (size_t i = 0, offset; pause && i < pause->positions.count; i++) {
         struct position *position = &pause->positions.items[i];
         uint64_t address = position->pc - batch->bias;
-        if (patch_set_moved(object->patches, address, &offset))
+        const struct unit *unit = units_at(units, position->pc - position->rewind);
+        if (unit && unit->is_out)
+            continue;
+        if (patch_set_moved(patches, address, &offset))
             TRY(pause_move(pause, position, batch->code_addr + offset));
-        else if (position->rewind &&
-                 patch_set_moved(object->patches, address - position->rewind, &offset))
+        else if (position->rewind && patch_set_moved(patches, address - position->rewind, &offset))
             TRY(pause_move(pause, position, batch->code_addr + offset + position->rewind));
     }
-    batch->is_live = true;
-    TRY(target_store_ledger(target));
-    TRY(text_apply(target, writes));
-    return add_to_semaphores(target, batch, 1);
+    return NULL;
 }
 
 // A thread may stand on a jump that graft put into padding.
@@ -169,17 +190,82 @@ static struct error *move_off_jumps(const struct target *target, const struct wr
     return NULL;
 }
 
-struct error *batch_lift(struct target *target, size_t number, const struct writes *writes,
-                         struct pause *pause)
+struct error *batch_settle(struct target *target, size_t number, const struct units *units,
+                           struct pause *pause)
+{
+    scoped_vec struct writes to_undo = {0}, to_apply = {0};
+    units_list_changes(units, &to_undo, &to_apply);
+    if (pause)
+        TRY(move_off_jumps(target, &to_undo, pause));
+    TRY(text_undo(target, &to_undo));
+    if (to_apply.count)
+        TRY(move_out_of_windows(&target->batches.items[number], units, pause));
+    return text_apply(target, &to_apply);
+}
+
+static bool is_still_mapped(const struct target *target, uint64_t remote_addr)
+{
+    scoped_maps now = {0};
+    const struct mapping *before = maps_at(&target->maps, remote_addr);
+    const struct mapping *mapping =
+        error_discard(maps_read(target->tid, &now)) ? NULL : maps_at(&now, remote_addr);
+    return before && mapping && mapping->inode == before->inode;
+}
+
+struct error *batch_plant(struct target *target, size_t number, struct units *units,
+                          struct pause *pause)
 {
     struct batch *batch = &target->batches.items[number];
-    const struct mapping *mapping =
-        writes->count ? maps_at(&target->maps, writes->items[0].remote_addr) : NULL;
-    if (mapping && maps_is_code(mapping)) {
-        TRY(move_off_jumps(target, writes, pause));
-        TRY(text_undo(target, writes));
-        TRY(add_to_semaphores(target, batch, -1));
+    units_inspect(units, target);
+    // The library may have been unloaded since the plan was made.
+    bool is_there = false, is_whole = true;
+    vec_each (unit, units) {
+        is_there |= !unit->is_absent && !unit->is_changed;
+        is_whole &= !unit->is_absent;
     }
+    if (!units->count || !is_whole ||
+        (!is_there && !units->object->role.is_main &&
+         !is_still_mapped(target, units->items->address)))
+        return error_new("its code is not mapped as its file has it");
+    units_close(units);
+    batch->patched = (struct range){units->items->address, vec_last(units)->end};
+    batch->inode = maps_at(&target->maps, batch->patched.start)->inode;
+    batch->has_only_hooks = !units->object->function_count && !units->object->site_count;
+    batch->is_live = true;
+    TRY(target_store_ledger(target));
+    TRY(batch_settle(target, number, units, pause));
+    return add_to_semaphores(target, batch, 1);
+}
+
+// The file that the jumps were copied to keeps them, whatever is written over its pages.
+static bool is_copied_to_file(const struct target *target, const struct batch *batch)
+{
+    vec_each (mapping, &target->maps)
+        if (mapping->address < batch->patched.end && mapping->end > batch->patched.start &&
+            mapping->is_executable && mapping->inode && mapping->inode != batch->inode)
+            return true;
+    return false;
+}
+
+struct error *batch_lift(struct target *target, size_t number, struct pause *pause)
+{
+    struct batch *batch = &target->batches.items[number];
+    scoped_vec struct writes writes = {0};
+    TRY(batch_read_writes(target, batch, &writes));
+    struct text_census census = text_take_census(target, &writes);
+    const struct mapping *mapping = maps_at(&target->maps, batch->patched.start);
+    bool is_loaded =
+        census.is_present || (mapping && maps_is_code(mapping) && mapping->inode == batch->inode);
+    if (is_loaded && (census.is_changed || is_copied_to_file(target, batch))) {
+        target->ledger.is_rewritten = true;
+        TRY(target_store_ledger(target));
+    }
+    if (census.is_present && census.is_shared)
+        return error_new("it has moved them to shared memory, which graft does not write");
+    TRY(move_off_jumps(target, &writes, pause));
+    TRY(text_undo(target, &writes));
+    if (is_loaded)
+        TRY(add_to_semaphores(target, batch, -1));
     batch->is_live = false;
     return target_store_ledger(target);
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "process/pause.h"
-#include "tracer/inventory.h"
-#include "tracer/text.h"
+#include "tracer/patch_units.h"
 
 // Has the process map executable memory at exactly `remote_addr`, or anywhere for 0.
 struct mapper {
@@ -26,12 +25,18 @@ MUST_USE struct error *batch_prepare(struct target *target, const struct object 
                                      struct stub_target stubs, struct mapper *mapper,
                                      size_t *number);
 
-MUST_USE struct error *batch_read_writes(const struct target *target, size_t number,
+MUST_USE struct error *batch_read_writes(const struct target *target, const struct batch *batch,
                                          struct writes *writes);
+MUST_USE struct error *batch_read_units(const struct target *target, size_t number,
+                                        const struct object *object, struct units *units);
+// Whether any of its jumps may be in the process.
+bool batch_is_present(const struct target *target, const struct batch *batch);
 
-// `pause` is NULL where no thread can be running the object's code yet.
-MUST_USE struct error *batch_plant(struct target *target, size_t number,
-                                   const struct object *object, const struct writes *writes,
+// Plants the units whose code is that of the file, and marks the others as out. `pause` is NULL
+// where no thread can be running the object's code yet.
+MUST_USE struct error *batch_plant(struct target *target, size_t number, struct units *units,
                                    struct pause *pause);
-MUST_USE struct error *batch_lift(struct target *target, size_t number, const struct writes *writes,
-                                  struct pause *pause);
+// Lifts the units of a live batch that are out, and plants the others.
+MUST_USE struct error *batch_settle(struct target *target, size_t number, const struct units *units,
+                                    struct pause *pause);
+MUST_USE struct error *batch_lift(struct target *target, size_t number, struct pause *pause);

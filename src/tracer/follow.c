@@ -194,6 +194,7 @@ static struct error *plant_new_objects(struct session *session, struct letter *l
     TRY(target_open(letter->pid, letter->tid, &target));
     if (target->ledger.pool_inode != letter->pool->inode)
         return NULL;
+    TRY(target_check_foothold(target));
     scoped_loadout loadout = {0};
     refuse(session, letter->pid, loadout_survey(session, target, &loadout));
     if (session->failure)

@@ -34,7 +34,7 @@ static __attribute__((noreturn)) void stand_guard(int fd, pid_t parent)
     for (int tries = 0; pools.count && getppid() == parent && tries < MAX_NAPS; tries++)
         clock_sleep_ns(NS_PER_MS);
     map_each (entry, &pools)
-        error_free(leave_pool((pid_t)(intptr_t)entry->value, entry->number, NULL, NULL));
+        error_free(leave_pool((pid_t)(intptr_t)entry->value, entry->number, NULL));
     _exit(0);
 }
 

@@ -58,6 +58,20 @@ static bool is_in_use(const struct target *target, const struct pause *pause,
     return false;
 }
 
+// The program may have put back code that it copied while that session's probes were in it.
+static bool has_jumps(const struct target *target, uint64_t agent, const struct ledger_head *old)
+{
+    for (uint32_t i = 0; i < old->batch_count; i++) {
+        struct batch batch;
+        uint64_t remote_addr = agent + LEDGER_OFFSET + offsetof(struct ledger, batches);
+        if (error_discard(memory_read(target->memory_fd, remote_addr + i * sizeof batch, &batch,
+                                      sizeof batch)) ||
+            batch_is_present(target, &batch))
+            return true;
+    }
+    return false;
+}
+
 static struct error *free_old_sessions(struct target *target, struct pause *pause)
 {
     struct tracee *tracee = &pause->threads.items[0];
@@ -69,10 +83,13 @@ static struct error *free_old_sessions(struct target *target, struct pause *paus
             return NULL;
         target->ledger.previous = old.previous;
         TRY(target_store_ledger(target));
+        TRY(change_mapping(target, tracee, SYS_munmap, old.pool_addr, old.pool_bytes, 0));
+        // An ended session's probes need their code and the agent's state, and nothing else.
+        if (old.is_rewritten || has_jumps(target, agent, &old))
+            continue;
         for (uint32_t i = 0; i < old.arena_count; i++)
             TRY(change_mapping(target, tracee, SYS_munmap, old.arenas[i].remote_addr,
                                old.arenas[i].size, 0));
-        TRY(change_mapping(target, tracee, SYS_munmap, old.pool_addr, old.pool_bytes, 0));
         TRY(change_mapping(target, tracee, SYS_munmap, agent, old.agent_bytes, 0));
     }
     return NULL;
@@ -88,7 +105,46 @@ static struct error *refresh(struct target *target)
     struct maps old = target->maps;
     target->maps = fresh->maps;
     fresh->maps = old;
+    target->foothold = fresh->foothold;
     return NULL;
+}
+
+// Lifts what it can. The probes that stay are idle, and keep their code for good.
+static struct error *lift_all(struct target *target, struct pause *pause)
+{
+    struct error *first = NULL;
+    for (size_t number = target->batches.count; number--;) {
+        struct error *error =
+            target->batches.items[number].is_live ? batch_lift(target, number, pause) : NULL;
+        target->ledger.is_rewritten |= error != NULL;
+        if (first)
+            error_free(error);
+        else
+            first = error;
+    }
+    return first;
+}
+
+static struct error *release_memory(struct target *target, struct pause *pause)
+{
+    struct tracee *tracee = &pause->threads.items[0];
+    uint32_t denied;
+    TRY(memory_read(target->memory_fd,
+                    target->agent + offsetof(struct agent, settings.denied_calls), &denied,
+                    sizeof denied));
+    if ((denied & CALLS_TO_ENTER) && (confinement_denied_calls(tracee) & CALLS_TO_ENTER))
+        return NULL;
+    scoped_vec struct writes all = {0}, writes = {0};
+    vec_each (batch, &target->batches) {
+        TRY(batch_read_writes(target, batch, &writes));
+        vec_each (write, &writes)
+            vec_push(&all, *write);
+    }
+    TRY(share_pages(target, tracee, &all));
+    // A thread may be in the middle of an event, which then goes nowhere.
+    TRY(change_mapping(target, tracee, SYS_mmap, target->ledger.pool_addr,
+                       target->ledger.pool_bytes, PROT_READ | PROT_WRITE));
+    return free_old_sessions(target, pause);
 }
 
 struct error *leave_process(struct target *target)
@@ -98,39 +154,23 @@ struct error *leave_process(struct target *target)
     TRY(target_set(target, tid_offset, 0));
     scoped_pause pause = {0};
     TRY(pause_begin(&pause, target->pid, target->memory_fd, &target->maps));
-    struct tracee *tracee = &pause.threads.items[0];
-    target->tid = tracee->tid;
+    target->tid = pause.threads.items[0].tid;
     TRY(refresh(target));
     TRY(target_set(target, tid_offset, 0));
 
-    scoped_vec struct writes all = {0}, writes = {0};
-    for (size_t number = target->batches.count; number--;) {
-        TRY(batch_read_writes(target, number, &writes));
-        if (target->batches.items[number].is_live)
-            TRY(batch_lift(target, number, &writes, &pause));
-        vec_each (write, &writes)
-            vec_push(&all, *write);
-    }
+    scoped(error) failure = lift_all(target, &pause);
     TRY(open_calls_retire(target));
     target->ledger.is_ended = true;
     TRY(target_store_ledger(target));
-
     // Errands come last, since a thread that runs one may take a signal.
-    uint32_t denied;
-    TRY(memory_read(target->memory_fd,
-                    target->agent + offsetof(struct agent, settings.denied_calls), &denied,
-                    sizeof denied));
-    if ((denied & CALLS_TO_ENTER) && (confinement_denied_calls(tracee) & CALLS_TO_ENTER))
-        return NULL;
-    TRY(share_pages(target, tracee, &all));
-    // A thread may be in the middle of an event, which then goes nowhere.
-    TRY(change_mapping(target, tracee, SYS_mmap, target->ledger.pool_addr,
-                       target->ledger.pool_bytes, PROT_READ | PROT_WRITE));
-    return free_old_sessions(target, &pause);
+    if (target->foothold.note.magic)
+        TRY(release_memory(target, &pause));
+    return take(failure);
 }
 
 // Says whether the process had a session that was not ended.
-static bool leave_if_pooled(pid_t pid, uint64_t pool_inode, struct error **failure)
+static bool leave_if_pooled(pid_t pid, uint64_t pool_inode, const struct leave_observer *observer,
+                            struct error **failure)
 {
     scoped(target) target = NULL;
     if (!target_maps_pool(pid, pool_inode))
@@ -138,9 +178,12 @@ static bool leave_if_pooled(pid_t pid, uint64_t pool_inode, struct error **failu
     scoped(error) error = target_open(pid, proc_live_thread(pid), &target);
     if (!error && (target->ledger.pool_inode != pool_inode || target->ledger.is_ended))
         return false;
+    if (!error && observer)
+        observer->before_leaving(observer, target);
     if (!error)
         error = leave_process(target);
-    if (error && !*failure && error->os_code != ESRCH && target_maps_pool(pid, pool_inode))
+    if (error && !*failure && error->os_code != ESRCH &&
+        ((target && target->ledger.is_ended) || target_maps_pool(pid, pool_inode)))
         *failure =
             error_context(take(error), "process %d keeps graft's probes, which are idle now", pid);
     return true;
@@ -158,19 +201,21 @@ static struct error *check_access(pid_t pid)
         "they record nothing more; a graft that runs as root can take them out");
 }
 
-struct error *leave_pool(pid_t first_pid, uint64_t pool_inode, bool (*is_used)(const void *pool),
-                         const void *pool)
+struct error *leave_pool(pid_t first_pid, uint64_t pool_inode,
+                         const struct leave_observer *observer)
 {
     struct error *failure = NULL;
-    leave_if_pooled(first_pid, pool_inode, &failure);
+    leave_if_pooled(first_pid, pool_inode, observer, &failure);
     // A child may fork again before it is reached.
     scoped_vec struct pids pids = {0};
-    for (int round = 0, found = 1;
-         found && !failure && round < MAX_ROUNDS && (!is_used || is_used(pool)); round++) {
+    for (int round = 0, found = 1; found && (!failure || !round) && round < MAX_ROUNDS &&
+                                   (!observer || observer->is_used(observer));
+         round++) {
         found = 0;
         proc_list_processes(&pids);
         vec_each (pid, &pids)
-            found += *pid != getpid() && leave_if_pooled(*pid, pool_inode, &failure);
+            found += *pid != getpid() && (*pid != first_pid || !failure) &&
+                     leave_if_pooled(*pid, pool_inode, observer, &failure);
     }
-    return !failure && is_used && is_used(pool) ? check_access(first_pid) : failure;
+    return !failure && observer && observer->is_used(observer) ? check_access(first_pid) : failure;
 }

@@ -4,6 +4,7 @@
 #include "process/memory.h"
 #include "tracer/direct_ranges.h"
 #include "tracer/enter.h"
+#include "tracer/moved_code.h"
 #include "tracer/provider.h"
 #include "tracer/thunk_evidence.h"
 #include "tracer/unwind_tables.h"
@@ -15,7 +16,7 @@
 void loadout_fini(struct loadout *loadout)
 {
     vec_each (loaded, loadout)
-        vec_fini(&loaded->writes);
+        units_fini(&loaded->units);
     vec_fini(&loadout->unreadable);
     vec_fini(loadout);
 }
@@ -79,10 +80,28 @@ static bool has_elf_header(const struct target *target, const struct mapping *co
     return false;
 }
 
-struct placed {
-    struct image *image;
-    uint64_t bias;
-};
+static void find_placements(struct session *session, const struct target *target,
+                            struct placements *all, struct loadout *loadout)
+{
+    struct inventory *inventory = &session->inventory;
+    scoped_vec vec(const struct mapping *) unreadable = {0};
+    vec_each (mapping, &target->maps) {
+        if (!maps_is_code(mapping))
+            continue;
+        const struct code_file *file = inventory_file(inventory, &target->maps, mapping);
+        if (file->failure && plan_covers_libraries(inventory->plan) &&
+            has_elf_header(target, mapping))
+            vec_push(&unreadable, mapping);
+        struct placed placed = {file->image, 0};
+        if (placed.image && maps_bias(mapping, placed.image, &placed.bias) &&
+            (!all->count || vec_last(all)->bias != placed.bias))
+            vec_push(all, placed);
+    }
+    moved_code_find(inventory, target, all);
+    vec_each (mapping, &unreadable)
+        if (!moved_code_is_placed(all, *mapping))
+            vec_push(&loadout->unreadable, inventory_file(inventory, &target->maps, *mapping));
+}
 
 struct error *loadout_survey(struct session *session, const struct target *target,
                              struct loadout *loadout)
@@ -90,20 +109,8 @@ struct error *loadout_survey(struct session *session, const struct target *targe
     struct pilot *pilot = session->pilot;
     struct error *first = pilot ? pilot->choose_plan(pilot, target->pid) : NULL;
     struct origin origin = find_origin(session, target);
-    scoped_vec vec(struct placed) all = {0};
-    vec_each (mapping, &target->maps) {
-        if (!maps_is_code(mapping))
-            continue;
-        const struct code_file *file = inventory_file(&session->inventory, &target->maps, mapping);
-        if (file->failure && plan_covers_libraries(session->inventory.plan) &&
-            has_elf_header(target, mapping))
-            vec_push(&loadout->unreadable, file);
-        struct placed placed = {file->image, 0};
-        if (!placed.image || !maps_bias(mapping, placed.image, &placed.bias) ||
-            (all.count && vec_last(&all)->bias == placed.bias))
-            continue;
-        vec_push(&all, placed);
-    }
+    scoped_vec struct placements all = {0};
+    find_placements(session, target, &all, loadout);
     // The executable first, so that its functions keep the plain names.
     for (int wants_main = 1; wants_main >= 0; wants_main--) {
         vec_each (placed, &all) {
@@ -129,7 +136,7 @@ struct error *loadout_forget_unloaded(struct target *target, const struct loadou
 {
     bool is_changed = false;
     vec_each (batch, &target->batches) {
-        if (batch->is_live && !has_bias(loadout, batch->bias)) {
+        if (batch->is_live && !has_bias(loadout, batch->bias) && !batch_is_present(target, batch)) {
             batch->is_live = false;
             is_changed = true;
         }
@@ -152,12 +159,12 @@ static void give_up(struct session *session, const struct target *target, struct
 {
     scoped_maps now = {0};
     const struct mapping *mapping = NULL;
-    if (!error_discard(maps_read(target->tid, &now)) && loaded->writes.count)
-        mapping = maps_at(&now, loaded->writes.items[0].remote_addr);
+    if (!error_discard(maps_read(target->tid, &now)) && loaded->units.count)
+        mapping = maps_at(&now, loaded->units.items[0].address);
     const struct mapping *before = mapping ? maps_at(&target->maps, mapping->address) : NULL;
     loaded->is_prepared = false;
     if (error->os_code == ESRCH ||
-        (loaded->writes.count && (!before || before->inode != mapping->inode))) {
+        (loaded->units.count && (!before || before->inode != mapping->inode))) {
         error_free(error);
         return;
     }
@@ -172,7 +179,7 @@ static struct error *prepare(struct target *target, struct loaded *loaded, struc
     stubs.has_tiny_stacks =
         loaded->object->role.is_main && image_facts(loaded->object->image)->is_go;
     TRY(batch_prepare(target, loaded->object, stubs, mapper, &loaded->batch));
-    return batch_read_writes(target, loaded->batch, &loaded->writes);
+    return batch_read_units(target, loaded->batch, loaded->object, &loaded->units);
 }
 
 bool loadout_has_work(const struct target *target, const struct loadout *loadout)
@@ -221,6 +228,11 @@ struct error *loadout_prepare(struct session *session, struct target *target,
     return NULL;
 }
 
+static size_t remainder_of(size_t count, size_t taken)
+{
+    return count > taken ? count - taken : 0;
+}
+
 void loadout_plant(struct session *session, struct target *target, struct loadout *loadout,
                    struct pause *pause)
 {
@@ -228,13 +240,17 @@ void loadout_plant(struct session *session, struct target *target, struct loadou
         if (!loaded->is_prepared)
             continue;
         struct object *object = loaded->object;
-        struct error *error = batch_plant(target, loaded->batch, object, &loaded->writes, pause);
+        struct error *error = batch_plant(target, loaded->batch, &loaded->units, pause);
         if (error) {
             give_up(session, target, loaded, error);
-        } else if (!object->is_counted) {
+            continue;
+        }
+        size_t functions_out, sites_out;
+        rewrites_note_unplanted(session, target, &loaded->units, &functions_out, &sites_out);
+        if (!object->is_counted) {
             object->is_counted = true;
-            session->function_count += object->function_count;
-            session->site_count += object->site_count;
+            session->function_count += remainder_of(object->function_count, functions_out);
+            session->site_count += remainder_of(object->site_count, sites_out);
         }
     }
 }

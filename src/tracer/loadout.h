@@ -9,7 +9,7 @@ struct loaded {
     uint64_t bias;
     bool is_prepared; // `batch` is ready to be planted
     size_t batch;
-    struct writes writes;
+    struct units units;
 };
 
 // A zeroed one is empty.
@@ -39,7 +39,8 @@ bool loadout_has_work(const struct target *target, const struct loadout *loadout
 MUST_USE struct error *loadout_prepare(struct session *session, struct target *target,
                                        const struct pool_reader *pool, struct loadout *loadout,
                                        struct mapper *mapper, bool replaces);
-// Plants those. `pause` is NULL if none of them can be running yet.
+// Plants those, and clears `is_prepared` where that fails. `pause` is NULL if none of them can be
+// running yet.
 void loadout_plant(struct session *session, struct target *target, struct loadout *loadout,
                    struct pause *pause);
 

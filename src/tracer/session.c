@@ -132,6 +132,7 @@ void session_free(struct session *session)
     map_fini(&session->known_pids);
     map_fini(&session->new_names);
     map_fini(&session->said);
+    rewrites_fini(&session->rewrites);
     untraced_list_fini(&session->untraced);
     fd_cleanup(&session->signal_fd);
     error_free(session->failure);
@@ -227,13 +228,25 @@ static void remove_pool(struct session *session, size_t index)
                                                pool->first_pid),
                                      "look for a wild write in the program");
     untraced_review_pool(session, pool);
+    rewrites_conclude(session, pool);
     guardian_forget(&session->guardian, pool->inode);
     pool_reader_free(pool);
 }
 
-static bool is_pool_used(const void *pool)
+struct departure {
+    struct leave_observer observer;
+    struct session *session;
+    const struct pool_reader *pool;
+};
+
+static bool is_pool_used(const struct leave_observer *observer)
 {
-    return pool_is_used(pool);
+    return pool_is_used(((const struct departure *)observer)->pool);
+}
+
+static void review_probes(const struct leave_observer *observer, struct target *target)
+{
+    rewrites_review(((const struct departure *)observer)->session, target);
 }
 
 static void leave_all(struct session *session)
@@ -242,8 +255,9 @@ static void leave_all(struct session *session)
         pool_close(*pool);
     while (session->recorder.pools.count) {
         struct pool_reader *pool = session->recorder.pools.items[0];
+        struct departure departure = {{is_pool_used, review_probes}, session, pool};
         if (pool_is_used(pool))
-            session_warn(session, leave_pool(pool->first_pid, pool->inode, is_pool_used, pool));
+            session_warn(session, leave_pool(pool->first_pid, pool->inode, &departure.observer));
         remove_pool(session, 0);
     }
 }
@@ -311,6 +325,7 @@ static void serve(struct session *session, uint64_t until_ns)
         if (!pool_is_used(session->recorder.pools.items[i]))
             remove_pool(session, i);
     threads_review_names(session);
+    rewrites_review_if_due(session);
     session_say_notes(session);
 }
 

@@ -11,6 +11,7 @@
 #include "tracer/guardian.h"
 #include "tracer/inventory.h"
 #include "tracer/kernel_feed.h"
+#include "tracer/rewrites.h"
 #include "tracer/untraced.h"
 
 // Which threads record. With neither list, all do.
@@ -81,6 +82,7 @@ struct session {
     struct error *failure; // ends the session
     struct error *damage;  // is reported at its end
     struct untraced_list untraced;
+    struct rewrites rewrites;
     struct map said; // the notes so far
     size_t function_count, site_count, process_count;
 };

@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+_Static_assert(sizeof(struct patch_write) == sizeof(struct ledger_write) &&
+                   offsetof(struct patch_write, bytes) == offsetof(struct ledger_write, bytes) &&
+                   offsetof(struct patch_write, size) == offsetof(struct ledger_write, size),
+               "the agent reads the writes");
+
 void target_free(struct target *target)
 {
     fd_cleanup(&target->memory_fd);
@@ -27,6 +32,30 @@ static uint64_t batches_addr(const struct target *target)
     return target->agent + LEDGER_OFFSET + offsetof(struct ledger, batches);
 }
 
+static bool is_agent_of(const struct target *target, uint64_t agent, const struct mapping *pool)
+{
+    uint64_t pool_addr;
+    struct ledger_head head;
+    return !error_discard(memory_read(target->memory_fd, agent + offsetof(struct agent, pool),
+                                      &pool_addr, sizeof pool_addr)) &&
+           pool_addr == pool->address && !error_discard(target_read_ledger(target, agent, &head)) &&
+           head.pool_addr == pool_addr && head.pool_inode == pool->inode && !head.is_ended;
+}
+
+// For want of the note. The agent's first page has flags of its own, so a mapping ends with it.
+static uint64_t search_for_agent(const struct target *target)
+{
+    vec_each (pool, &target->maps) {
+        if (!target_is_pool(pool, pool->inode))
+            continue;
+        vec_each (mapping, &target->maps)
+            if (!mapping->inode && mapping->is_writable &&
+                is_agent_of(target, mapping->end - LAYOUT_PAGE_BYTES, pool))
+                return mapping->end - LAYOUT_PAGE_BYTES;
+    }
+    return 0;
+}
+
 struct error *target_open(pid_t pid, pid_t tid, struct target **out)
 {
     scoped(target) target = xcalloc(1, sizeof *target);
@@ -34,7 +63,8 @@ struct error *target_open(pid_t pid, pid_t tid, struct target **out)
     TRY(memory_open(tid, &target->memory_fd));
     TRY(maps_read(tid, &target->maps));
     TRY(foothold_read(target->memory_fd, &target->maps, &target->foothold));
-    target->agent = target->foothold.note.agent;
+    target->agent =
+        target->foothold.note.magic ? target->foothold.note.agent : search_for_agent(target);
     if (target->agent) {
         TRY(target_read_ledger(target, target->agent, &target->ledger));
         vec_reserve(&target->batches, target->ledger.batch_count);
@@ -44,6 +74,12 @@ struct error *target_open(pid_t pid, pid_t tid, struct target **out)
     }
     *out = take(target);
     return NULL;
+}
+
+struct error *target_check_foothold(const struct target *target)
+{
+    return target->foothold.note.magic ? NULL
+                                       : error_new("it has unmapped its vDSO, which graft needs");
 }
 
 struct error *target_store_ledger(struct target *target)

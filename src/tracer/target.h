@@ -5,47 +5,9 @@
 // comes later can undo what a killed one left behind.
 #pragma once
 
-#include "abi/agent.h"
+#include "abi/ledger.h"
 #include "arch/patch.h"
 #include "process/foothold.h"
-
-enum { LEDGER_MAX_ARENAS = 128, LEDGER_MAX_BATCHES = 4096 };
-
-// Executable memory of graft's. The first one starts with the agent.
-struct arena_record {
-    uint64_t remote_addr, size, used;
-};
-
-// The probes of one object at one address. Its part of an arena holds the writes, the addresses of
-// the semaphores, the stubs and the moved code.
-struct batch {
-    uint64_t object_key, bias;
-    uint64_t writes_addr, code_addr, end_addr;
-    uint32_t write_count, semaphore_count;
-    uint32_t is_live; // set before the first write and cleared after the last undo
-    uint32_t unused;
-};
-
-struct ledger_head {
-    uint64_t previous; // the agent of an ended session whose memory is still there, or 0
-    uint64_t agent_bytes;
-    uint64_t pool_inode, pool_addr, pool_bytes;
-    uint64_t owner_start_time, owner_pid_namespace;
-    int32_t owner_pid;
-    uint32_t has_loaded; // the objects that the program started with have been seen
-    uint32_t is_ended;
-    uint32_t arena_count, batch_count;
-    struct arena_record arenas[LEDGER_MAX_ARENAS];
-};
-
-// It lies at LEDGER_OFFSET from the agent's state.
-struct ledger {
-    struct ledger_head head;
-    struct batch batches[LEDGER_MAX_BATCHES];
-};
-
-enum { LEDGER_OFFSET = 36864 };
-_Static_assert(sizeof(struct agent) <= LEDGER_OFFSET, "they share a mapping");
 
 struct target {
     pid_t pid, tid; // the thread through which it is seen
@@ -57,10 +19,13 @@ struct target {
     vec(struct batch) batches;
 };
 
-// Loads the newest session's ledger, if there is one.
+// Loads the newest session's ledger, if there is one. A process that has unmapped its vDSO may have
+// a ledger and no foothold, and then can't run errands.
 MUST_USE struct error *target_open(pid_t pid, pid_t tid, struct target **target);
 void target_free(struct target *target);
 DEFINE_SCOPED(target)
+
+MUST_USE struct error *target_check_foothold(const struct target *target);
 
 MUST_USE struct error *target_read_ledger(const struct target *target, uint64_t agent,
                                           struct ledger_head *head);

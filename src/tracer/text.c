@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum action { ACTION_CHECK, ACTION_TOUCH, ACTION_APPLY, ACTION_UNDO };
+enum action { ACTION_TOUCH, ACTION_APPLY, ACTION_UNDO };
 enum { LONGEST_RUN_BYTES = 256 * 1024 };
 _Static_assert(PATCH_MAX_WRITE <= sizeof(uint64_t), "a code writer lands only so much whole");
 
@@ -34,6 +34,18 @@ static struct error *store_run(struct code_writer *writer, const struct patch_wr
     return NULL;
 }
 
+bool text_is_torn(const struct patch_write *write, const uint8_t *now)
+{
+    size_t head = -write->remote_addr % (uint64_t)getpagesize();
+    if (!head || head >= write->size || memcmp(now, write->original, write->size) == 0)
+        return false;
+    size_t tail = write->size - head;
+    return (memcmp(now, write->bytes, head) == 0 &&
+            memcmp(now + head, write->original + head, tail) == 0) ||
+           (memcmp(now, write->original, head) == 0 &&
+            memcmp(now + head, write->bytes + head, tail) == 0);
+}
+
 static struct error *change_run(struct code_writer *writer, const struct patch_write *first,
                                 size_t count, enum action action, uint8_t *bytes)
 {
@@ -42,8 +54,9 @@ static struct error *change_run(struct code_writer *writer, const struct patch_w
     bool is_changed = false;
     for (const struct patch_write *write = first; write < first + count; write++) {
         uint8_t *place = bytes + (write->remote_addr - first->remote_addr);
-        bool is_expected =
-            memcmp(place, action == ACTION_UNDO ? write->bytes : write->original, write->size) == 0;
+        bool is_expected = memcmp(place, action == ACTION_UNDO ? write->bytes : write->original,
+                                  write->size) == 0 ||
+                           text_is_torn(write, place);
         if (!is_expected && action != ACTION_UNDO)
             return error_new("its code is not that of its file, as if a debugger or another tracer "
                              "had changed it");
@@ -70,9 +83,9 @@ static struct error *change(const struct target *target, const struct patch_writ
     return NULL;
 }
 
-struct error *text_check(const struct target *target, const struct writes *writes, bool touches)
+void text_touch(const struct target *target, const struct writes *writes)
 {
-    return change(target, writes->items, writes->count, touches ? ACTION_TOUCH : ACTION_CHECK);
+    error_free(change(target, writes->items, writes->count, ACTION_TOUCH));
 }
 
 struct error *text_apply(const struct target *target, const struct writes *writes)
@@ -89,6 +102,50 @@ struct error *text_undo(const struct target *target, const struct writes *writes
         TRY(change(target, writes->items + start, end - start, ACTION_UNDO));
     }
     return NULL;
+}
+
+static bool is_mapped(const struct maps *maps, const struct patch_write *write, bool *is_shared)
+{
+    const struct mapping *first = maps_at(maps, write->remote_addr);
+    const struct mapping *last = maps_at(maps, write->remote_addr + write->size - 1);
+    *is_shared = first && last && (first->is_shared || last->is_shared);
+    return first && last;
+}
+
+struct text_census text_take_census(const struct target *target, struct writes *writes)
+{
+    struct text_census census = {0};
+    size_t kept = 0;
+    bool is_shared;
+    vec_each (write, writes)
+        if (is_mapped(&target->maps, write, &is_shared))
+            writes->items[kept++] = *write;
+    census.is_changed = kept && kept < writes->count;
+    writes->count = kept;
+
+    scoped_free uint8_t *bytes = xrealloc(NULL, LONGEST_RUN_BYTES, 1);
+    kept = 0;
+    for (size_t at = 0, length; at < writes->count; at += length) {
+        length = run_length(writes->items + at, writes->count - at);
+        const struct patch_write *last = &writes->items[at + length - 1];
+        uint64_t start = writes->items[at].remote_addr;
+        if (error_discard(memory_read(target->memory_fd, start, bytes,
+                                      last->remote_addr + last->size - start)))
+            continue;
+        for (const struct patch_write *write = writes->items + at; write <= last; write++) {
+            const uint8_t *now = bytes + (write->remote_addr - start);
+            bool is_whole = memcmp(now, write->bytes, write->size) == 0;
+            census.is_changed |= !is_whole;
+            if (!is_whole && !text_is_torn(write, now))
+                continue;
+            // A byte or two may be the same by chance.
+            census.is_present |= write->size >= sizeof(uint32_t);
+            census.is_shared |= is_mapped(&target->maps, write, &is_shared) && is_shared;
+            writes->items[kept++] = *write;
+        }
+    }
+    writes->count = census.is_present ? kept : 0;
+    return census;
 }
 
 bool text_equals_file(const struct target *target, const struct mapping *mapping, uint64_t start,

@@ -32,12 +32,9 @@ static char *name_of(const char *path)
     return name;
 }
 
-bool untraced_note(struct session *session, pid_t pid, const char *path, const struct error *error)
+static bool add(struct session *session, const char *key, struct untraced untraced)
 {
     struct untraced_list *list = &session->untraced;
-    scoped_free char *object = name_of(path);
-    list->is_hosts_fault |= error->is_hosts_fault;
-    scoped_free char *key = xformat("%d %s", pid, object);
     if (map_get_text(&list->known, key))
         return false;
     if (list->count == UNTRACED_MOST_LISTED) {
@@ -46,11 +43,28 @@ bool untraced_note(struct session *session, pid_t pid, const char *path, const s
         return true;
     }
     map_put_text(&list->known, key, list);
-    map_put(&list->pids, (uint64_t)pid, list);
-    vec_push(list, (struct untraced){pid, arena_strdup(&list->arena, object),
-                                     arena_strdup(&list->arena, error->message)});
+    vec_push(list, (struct untraced){untraced.pid, arena_strdup(&list->arena, untraced.object),
+                                     arena_strdup(&list->arena, untraced.reason)});
     store(&session->recorder, vec_last(list));
     return true;
+}
+
+bool untraced_note(struct session *session, pid_t pid, const char *path, const struct error *error)
+{
+    struct untraced_list *list = &session->untraced;
+    scoped_free char *object = name_of(path);
+    list->is_hosts_fault |= error->is_hosts_fault;
+    if (list->count < UNTRACED_MOST_LISTED)
+        map_put(&list->pids, (uint64_t)pid, list);
+    scoped_free char *key = xformat("%d %s", pid, object);
+    return add(session, key, (struct untraced){pid, object, error->message});
+}
+
+void untraced_note_part(struct session *session, pid_t pid, const char *path, const char *reason)
+{
+    scoped_free char *object = name_of(path);
+    scoped_free char *key = xformat("%d %s\n%s", pid, object, reason);
+    add(session, key, (struct untraced){pid, object, reason});
 }
 
 void untraced_report(struct session *session, pid_t pid, const char *path, struct error *error)

@@ -30,6 +30,8 @@ struct session;
 void untraced_report(struct session *session, pid_t pid, const char *path, struct error *error);
 // The same without a word, for what the user is told in another way. Says whether it was new.
 bool untraced_note(struct session *session, pid_t pid, const char *path, const struct error *error);
+// For some functions of an object, which `reason` names. It hides no other entry of that object.
+void untraced_note_part(struct session *session, pid_t pid, const char *path, const char *reason);
 
 // For a pool that has just been taken out of the session: what escaped graft in its processes.
 void untraced_review_pool(struct session *session, const struct pool_reader *pool);

@@ -1,6 +1,7 @@
 sources += files(
   'code.c',
   'convention.c',
+  'dependencies.c',
   'entry_kind.c',
   'evidence.c',
   'exits.c',

@@ -96,11 +96,12 @@ struct lane {
 _Static_assert(sizeof(struct lane) == 128, "shared layout");
 
 enum request_kind {
-    REQUEST_LOADED = 1, // the loader has mapped or unmapped libraries
-    REQUEST_EXEC,       // arguments: directory descriptor, address of the path
-    REQUEST_VERDICT,    // arguments: the lane's index
-    REQUEST_RENAME,     // arguments: the vtid that is being named, address of the name
-    REQUEST_PROVIDED,   // a new program has tried to load the LTTng provider
+    REQUEST_LOADED = 1,  // the loader has mapped or unmapped libraries
+    REQUEST_EXEC,        // arguments: directory descriptor, address of the path
+    REQUEST_VERDICT,     // arguments: the lane's index
+    REQUEST_RENAME,      // arguments: the vtid that is being named, address of the name
+    REQUEST_PROVIDED,    // a new program has tried to load the LTTng provider
+    REQUEST_CODE_CHANGE, // arguments: the address of a struct code_change
 };
 
 // The thread that asks goes FREE -> FILLING -> ASKED, and waits until the ticket changes. The

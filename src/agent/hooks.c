@@ -1,5 +1,6 @@
 #include "agent/hooks.h"
 
+#include "agent/code_watch.h"
 #include "agent/detour.h"
 #include "agent/locking.h"
 #include "agent/provider.h"
@@ -13,6 +14,7 @@
 
 static void before_exec(struct agent *agent, uint64_t directory_fd, uint64_t path)
 {
+    code_watch_before_end(agent);
     struct identity self = thread_identify(agent);
     if (!thread_is_unfollowed(agent, self))
         request_send(agent, self, REQUEST_EXEC, directory_fd, path);
@@ -142,18 +144,22 @@ static void before_syscall(struct agent *agent, struct hit *hit)
         provider_before_signal(agent, (int32_t)second, (int)third);
         break;
     case SYS_exit_group:
+        code_watch_before_end(agent);
         provider_drain(agent);
         break;
     default:
         if (!withdrawal_before_syscall(agent, hit))
             provider_guard_descriptors(agent, hit);
     }
+    code_watch_before_syscall(agent, hit);
 }
 
 static void after_loading(struct agent *agent)
 {
-    enum { CONSISTENT = 0 };
+    enum { CONSISTENT = 0, DELETING = 2 };
     const int *state = (const int *)agent->settings.loader_state;
+    if (state && *state == DELETING)
+        code_watch_before_unload(agent);
     if (!agent->settings.reports_loads || (state && *state != CONSISTENT))
         return;
     struct identity self = thread_identify(agent);

@@ -13,6 +13,7 @@ agent_sources = files(
   'buffer.c',
   'capture.c',
   'cfi.c',
+  'code_watch.c',
   'detour.c',
   'emit.c',
   'evaluate.c',

@@ -85,6 +85,8 @@ static void answer(struct session *session, struct letter *letter)
         follow_provider(session, letter);
     else if (request->kind == REQUEST_EXEC)
         follow_exec(session, letter);
+    else if (request->kind == REQUEST_CODE_CHANGE)
+        rewrites_answer(session, letter);
 }
 
 static void serve(struct session *session, struct pool_reader *pool, bool leaves_loads)

@@ -15,14 +15,14 @@ static size_t list_numbers(bool feeds_lttng, long numbers[static MOST_HOOKED_SYS
     const long withdrawing[] = {SYS_mmap,   SYS_munmap,          SYS_madvise,         SYS_mprotect,
                                 SYS_mremap, SYS_pkey_mprotect,   SYS_process_madvise, SYS_shmat,
                                 SYS_shmdt,  SYS_remap_file_pages};
-    const long others[] = {SYS_execve,  SYS_execveat, SYS_clone,    SYS_clone3,
-                           SYS_seccomp, SYS_prctl,    SYS_mlockall, host_vfork_syscall()};
+    const long others[] = {SYS_execve,   SYS_execveat,   SYS_clone,
+                           SYS_clone3,   SYS_seccomp,    SYS_prctl,
+                           SYS_mlockall, SYS_exit_group, host_vfork_syscall()};
     memcpy(numbers, withdrawing, sizeof withdrawing);
     memcpy(numbers + COUNT_OF(withdrawing), others, sizeof others);
     size_t count = COUNT_OF(withdrawing) + COUNT_OF(others) - (host_vfork_syscall() < 0);
-    const long for_lttng[] = {SYS_exit_group,        SYS_sigaltstack, SYS_tkill,       SYS_tgkill,
-                              SYS_rt_tgsigqueueinfo, SYS_close,       SYS_close_range, SYS_dup3,
-                              host_dup2_syscall()};
+    const long for_lttng[] = {SYS_sigaltstack, SYS_tkill,       SYS_tgkill, SYS_rt_tgsigqueueinfo,
+                              SYS_close,       SYS_close_range, SYS_dup3,   host_dup2_syscall()};
     for (size_t i = 0; feeds_lttng && i < COUNT_OF(for_lttng) && for_lttng[i] >= 0; i++)
         numbers[count++] = for_lttng[i];
     return count;

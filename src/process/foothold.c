@@ -304,6 +304,10 @@ struct error *foothold_read(int memory_fd, const struct maps *maps, struct footh
         .note_addr = mapping->end - sizeof stored.note,
         .note = stored.note,
     };
+    if (stored.note.magic == FIRST_MAGIC) {
+        foothold->first_release_agent = stored.note.agent;
+        foothold->note.agent = 0;
+    }
     if (!stored.landings)
         return NULL;
     scoped_thunk bare = {0};

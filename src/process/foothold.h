@@ -28,6 +28,7 @@ struct foothold {
     uint64_t table;         // its .eh_frame_hdr
     uint64_t note_addr;
     struct foothold_note note;
+    uint64_t first_release_agent; // of that release's last session, whose ledger differs; or 0
 };
 
 // Without a foothold, `note.magic` is 0.

@@ -56,6 +56,20 @@ static uint64_t search_for_agent(const struct target *target)
     return 0;
 }
 
+// The two ledgers agree up to this member.
+static struct error *check_first_release(const struct target *target)
+{
+    uint64_t agent = target->foothold.first_release_agent;
+    uint32_t is_ended = true;
+    if (agent)
+        TRY(memory_read(target->memory_fd,
+                        agent + LEDGER_OFFSET + offsetof(struct ledger_head, is_ended), &is_ended,
+                        sizeof is_ended));
+    return is_ended ? NULL
+                    : error_hint(error_new("an earlier release of graft has its probes in it"),
+                                 "end that graft; if it was killed, attach with it once more");
+}
+
 struct error *target_open(pid_t pid, pid_t tid, struct target **out)
 {
     scoped(target) target = xcalloc(1, sizeof *target);
@@ -63,6 +77,7 @@ struct error *target_open(pid_t pid, pid_t tid, struct target **out)
     TRY(memory_open(tid, &target->memory_fd));
     TRY(maps_read(tid, &target->maps));
     TRY(foothold_read(target->memory_fd, &target->maps, &target->foothold));
+    TRY(check_first_release(target));
     target->agent =
         target->foothold.note.magic ? target->foothold.note.agent : search_for_agent(target);
     if (target->agent) {

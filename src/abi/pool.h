@@ -46,7 +46,7 @@ _Static_assert(sizeof(struct buffer_header) == 24, "shared layout");
 
 enum {
     RAW_TAIL_CALL = 1 << 30,
-    RAW_REJECTED = 1 << 29, // a return that failed its filter; it has no payload
+    RAW_REJECTED = 1 << 29, // a return that failed its filter; its only payload is its goroutine
     RAW_ID_MASK = RAW_REJECTED - 1,
     RAW_FRAME_BITS = 48,
 };
@@ -106,8 +106,9 @@ enum request_kind {
 
 // The thread that asks goes FREE -> FILLING -> ASKED, and waits until the ticket changes. The
 // tracer goes ASKED -> TAKEN, and in the end -> FREE. In between it may go TAKEN -> ORDERED, to
-// have the thread map code at arguments[0] of size arguments[1]; the answer comes in arguments[0],
-// with ORDERED -> OBEYED. A thread that gives up goes ASKED -> FREE or TAKEN -> ABANDONED.
+// have the thread map code at arguments[0] of size arguments[1], or data if arguments[2] is set;
+// the answer comes in arguments[0], with ORDERED -> OBEYED. A thread that gives up goes ASKED ->
+// FREE or TAKEN -> ABANDONED.
 enum mailbox_state {
     MAILBOX_FREE,
     MAILBOX_FILLING,

@@ -13,7 +13,10 @@ static struct mailbox *claim(struct pool *pool)
 static void obey(const struct agent *agent, struct mailbox *box)
 {
     long result = -EPERM;
-    if (guest_may(agent, CALL_MAP_CODE))
+    bool is_data = box->arguments[2];
+    if (is_data && guest_may(agent, CALL_MAP_DATA))
+        result = (long)guest_map_data(box->arguments[1]) ?: -ENOMEM;
+    else if (!is_data && guest_may(agent, CALL_MAP_CODE))
         result = cpu_syscall(SYS_mmap, (long)box->arguments[0], (long)box->arguments[1],
                              PROT_READ | PROT_EXEC,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);

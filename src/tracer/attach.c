@@ -78,7 +78,7 @@ static struct error *hold_one_thread(const struct target *target, struct tracee 
 }
 
 static struct error *map_in_passing(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
-                                    uint64_t *mapped)
+                                    bool is_data, uint64_t *mapped)
 {
     struct target *target = ((struct lazy_mapper *)mapper)->target;
     uint32_t denied;
@@ -90,7 +90,7 @@ static struct error *map_in_passing(struct mapper *mapper, uint64_t remote_addr,
     scoped_tracee tracee = {0};
     TRY(hold_one_thread(target, &tracee));
     struct errand_mapper errands = enter_mapper(target, &tracee);
-    return errands.mapper.map(&errands.mapper, remote_addr, size, mapped);
+    return errands.mapper.map(&errands.mapper, remote_addr, size, is_data, mapped);
 }
 
 static bool is_in_moved_code(const struct target *target, const struct ledger_head *old,

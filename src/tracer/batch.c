@@ -15,7 +15,7 @@ struct error *batch_map_arena(struct target *target, struct mapper *mapper, uint
     if (target->ledger.arena_count == LEDGER_MAX_ARENAS)
         return error_new("graft has mapped its limit of %d areas of code", LEDGER_MAX_ARENAS);
     uint64_t mapped;
-    TRY(mapper->map(mapper, remote_addr, size, &mapped));
+    TRY(mapper->map(mapper, remote_addr, size, false, &mapped));
     target->ledger.arenas[target->ledger.arena_count++] = (struct arena_record){mapped, size, 0};
     return NULL;
 }

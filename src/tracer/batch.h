@@ -4,9 +4,10 @@
 #include "process/pause.h"
 #include "tracer/patch_units.h"
 
-// Has the process map executable memory at exactly `remote_addr`, or anywhere for 0.
+// Has the process map memory at exactly `remote_addr`, or anywhere for 0. It is executable, or with
+// `is_data` writable.
 struct mapper {
-    struct error *(*map)(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
+    struct error *(*map)(struct mapper *mapper, uint64_t remote_addr, uint64_t size, bool is_data,
                          uint64_t *mapped);
 };
 

@@ -51,11 +51,12 @@ struct error *enter_syscall(const struct target *target, struct tracee *tracee, 
 }
 
 static struct error *map_by_errand(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
-                                   uint64_t *mapped)
+                                   bool is_data, uint64_t *mapped)
 {
     struct errand_mapper *self = (struct errand_mapper *)mapper;
     uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | (remote_addr ? MAP_FIXED_NOREPLACE : 0);
-    uint64_t arguments[6] = {remote_addr, size, PROT_READ | PROT_EXEC, flags, UINT64_MAX};
+    uint64_t arguments[6] = {remote_addr, size, PROT_READ | (is_data ? PROT_WRITE : PROT_EXEC),
+                             flags, UINT64_MAX};
     int cause;
     TRY(run_syscall(self->target, self->tracee, SYS_mmap, arguments, mapped, &cause));
     return cause ? denial_of_executable_memory(cause) : NULL;

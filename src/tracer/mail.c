@@ -25,7 +25,7 @@ static void wake(struct mailbox *box)
 }
 
 static struct error *map_by_order(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
-                                  uint64_t *mapped)
+                                  bool is_data, uint64_t *mapped)
 {
     struct letter *letter = (struct letter *)mapper;
     struct mailbox *box = letter->box;
@@ -33,6 +33,7 @@ static struct error *map_by_order(struct mapper *mapper, uint64_t remote_addr, u
         return error_new("its seccomp filter forbids mapping more code");
     box->arguments[0] = remote_addr;
     box->arguments[1] = size;
+    box->arguments[2] = is_data;
     if (!change_state(box, MAILBOX_TAKEN, MAILBOX_ORDERED))
         return error_new("it did not wait for graft");
     wake(box);

@@ -33,6 +33,7 @@ sources += files(
   'rewrites.c',
   'roster.c',
   'session.c',
+  'side_stacks.c',
   'sieve.c',
   'sites.c',
   'status.c',

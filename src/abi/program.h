@@ -52,8 +52,9 @@ _Static_assert(sizeof(struct program_field) == 12, "shared layout");
 // Most payloads are a few registers and C strings, which need no interpreter. A list of these ends
 // with one of no size.
 struct program_copy {
-    uint16_t offset, size; // the low bytes of a register, by its offset into hit.registers
-    uint32_t text_bytes;   // if not 0: the string that it points to, with at most so many
+    int16_t offset;      // of a register or the goroutine, from hit.registers
+    uint16_t size;       // its low bytes
+    uint32_t text_bytes; // if not 0: the string that it points to, with at most so many
 };
 _Static_assert(sizeof(struct program_copy) == 8, "shared layout");
 
@@ -71,6 +72,9 @@ enum program_action {
     ACTION_ON_CALLER_CHECK, // a function looks at its return address, which the thunk must not have
     ACTION_ON_EXCEPTION,    // these two record an event if they leave a traced call
     ACTION_ON_LONGJMP,
+    ACTION_ON_PANIC,        // Go's; it records nothing
+    ACTION_ON_DEFER_RETURN, // where a recovered panic resumes; these two are as for an exception
+    ACTION_ON_GOEXIT,
 
     ACTION_ON_SYSCALL, // the rest record nothing
     ACTION_ON_LOADER,
@@ -86,6 +90,13 @@ enum program_flag {
     PROGRAM_ASKS = 8,         // the operand is the address of _Unwind_GetCFA()
 };
 
+// How to find the current goroutine (arch/go_runtime.h). It is zeroed outside Go.
+struct program_go {
+    uint64_t g_offset_addr; // where the loader puts `g_offset`, or 0
+    int32_t g_offset;
+    uint32_t id_offset;
+};
+
 struct program {
     uint8_t action, flags;
     uint16_t field_count;
@@ -95,14 +106,18 @@ struct program {
     program_ref copies;          // the same payload as `fields`, if it is that plain
     int32_t on_return, on_thunk; // from here to the code for a record's members of those names
     uint64_t operand; // for ACTION_ON_EXCEPTION: where an unwinder's context has its stack pointer
+    struct program_go go;
 };
-_Static_assert(sizeof(struct program) == 56, "shared layout");
+_Static_assert(sizeof(struct program) == 72, "shared layout");
 
 // What a probe passes to the agent.
 struct hit {
     uint64_t frame;
-    uint64_t record;      // at a return, and for LTTng at an entry too: the call's record
-    uint64_t bias;        // for EXPR_ADDRESS
+    uint64_t record; // at a return, and for LTTng at an entry too: the call's record
+    union {
+        uint64_t bias;      // in a shim, for EXPR_ADDRESS
+        uint64_t goroutine; // in Go: its id, which open_calls_place() sets
+    };
     uint32_t id;          // with RAW_TAIL_CALL
     uint32_t interrupted; // the cursor at which a signal took the buffer from generated code, or 0
     uint8_t registers[];

@@ -91,6 +91,7 @@ enum context_kind {
     CONTEXT_CPU_ID,
     CONTEXT_ERRNO,
     CONTEXT_THREAD_POINTER,
+    CONTEXT_GOROUTINE,
 };
 
 enum {

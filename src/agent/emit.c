@@ -69,6 +69,10 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
         }
         if (passes)
             size += capture_settled(evaluation, payload, room, record);
+        if (!passes && program->go.id_offset) {
+            __builtin_memcpy(payload, &hit->goroutine, sizeof hit->goroutine);
+            size += sizeof hit->goroutine;
+        }
         put_header(event, ticks, frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
         if (buffer_commit(fetch->lane, cursor,
                           passes || program->action == ACTION_RETURN ? size : 0))

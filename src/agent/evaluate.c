@@ -201,7 +201,9 @@ static struct outcome evaluate_leaf(const struct evaluation *evaluation,
                    ? (struct outcome){record->saved[expr->value], record->saved_states[expr->value]}
                    : failed(VALUE_UNAVAILABLE);
     case EXPR_CONTEXT:
-        return read_context(&evaluation->fetch, (enum context_kind)expr->value);
+        return expr->value == CONTEXT_GOROUTINE
+                   ? known(hit->goroutine)
+                   : read_context(&evaluation->fetch, (enum context_kind)expr->value);
     case EXPR_MATCH_PROCNAME:
         return match_procname(evaluation, evaluate_follow(evaluation, expr->value));
     default:

@@ -2,6 +2,7 @@
 
 #include "agent/buffer.h"
 #include "agent/emit.h"
+#include "agent/goroutine.h"
 #include "agent/hooks.h"
 #include "agent/leaving.h"
 #include "agent/open_calls.h"
@@ -28,11 +29,12 @@ static inline struct lane *find_lane(struct agent *agent, const struct hit *hit,
 #define LAST_STEP static __attribute__((noinline)) struct record *
 
 // For any event but the entry of a call whose return is seen.
-LAST_STEP note(struct agent *agent, const struct program *program, const struct hit *hit)
+LAST_STEP note(struct agent *agent, const struct program *program, struct hit *hit)
 {
     struct lane *lane = find_lane(agent, hit, 1);
-    uint64_t frame = hit->record ? ((const struct record *)hit->record)->frame
-                                 : open_calls_place(agent, hit).frame;
+    uint64_t frame = open_calls_place(agent, program, hit).frame;
+    if (hit->record)
+        frame = ((const struct record *)hit->record)->frame;
     if (lane && emit_event(agent, lane, program, hit, frame, NULL) == LOST)
         add_atomic(&lane->lost, 1);
     return NULL;
@@ -47,7 +49,7 @@ static SELDOM void forget_values(struct record *record)
 
 LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *hit)
 {
-    struct call_place place = open_calls_place(agent, hit);
+    struct call_place place = open_calls_place(agent, program, hit);
     struct record *record = records_peek(agent, place.key);
     if (record && !(hit->id & RAW_TAIL_CALL) && open_calls_take_over(record, hit))
         hit->id |= RAW_TAIL_CALL;
@@ -63,6 +65,9 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
     enum emitted result = emit_event(agent, lane, program, hit, place.frame, record);
     if (result == REJECTED)
         return NULL;
+    // A goroutine's return may come on another thread, where nothing would tell of this loss.
+    if (result == LOST && place.key != hit->frame)
+        record = NULL;
     uint64_t lost = (uint64_t)(result == LOST) + (opens && !record);
     if (lost)
         add_atomic(&lane->lost, lost);
@@ -120,6 +125,14 @@ struct record *agent_hit(struct agent *agent, const struct program *program, str
         break;
     case ACTION_ON_LONGJMP:
         if (leaving_by_longjmp(agent, program, hit))
+            note(agent, program, hit);
+        break;
+    case ACTION_ON_PANIC:
+        goroutine_note_panic(agent, program, hit);
+        break;
+    case ACTION_ON_DEFER_RETURN:
+    case ACTION_ON_GOEXIT:
+        if (goroutine_unwind(agent, program, hit))
             note(agent, program, hit);
         break;
     default:

@@ -29,14 +29,15 @@ static bool is_watched(const struct agent *agent, uint64_t address)
 }
 
 struct record *leaving_by_jump(const struct agent *agent, const struct program *program,
-                               const struct hit *hit)
+                               struct hit *hit)
 {
     struct record *record = open_calls_find(agent, program, hit);
     if (!record)
         return NULL;
     uint64_t destination = cpu_jump_destination(hit);
     if (program->action == ACTION_HAND_OVER ||
-        (program->action == ACTION_JUMP && record->frame == open_calls_place(agent, hit).frame &&
+        (program->action == ACTION_JUMP &&
+         record->frame == open_calls_place(agent, program, hit).frame &&
          is_watched(agent, destination))) {
         record->tail_address = record->return_address;
         return NULL;

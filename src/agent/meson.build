@@ -18,6 +18,7 @@ agent_sources = files(
   'emit.c',
   'evaluate.c',
   'fetch.c',
+  'goroutine.c',
   'guest.c',
   'hit.c',
   'hooks.c',

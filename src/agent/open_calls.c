@@ -9,9 +9,10 @@ static struct record *find_at(const struct agent *agent, uint64_t key, uint64_t 
 }
 
 struct record *open_calls_find(const struct agent *agent, const struct program *program,
-                               const struct hit *hit)
+                               struct hit *hit)
 {
-    uint64_t key = open_calls_place(agent, hit).key, return_address = cpu_return_address(hit);
+    uint64_t key = open_calls_place(agent, program, hit).key;
+    uint64_t return_address = cpu_return_address(hit);
     struct record *record = find_at(agent, key, return_address);
     if (record || !(program->flags & PROGRAM_RETURN_MOVED))
         return record;

@@ -9,10 +9,15 @@ struct call_place {
     uint64_t key, frame;
 };
 
-static inline struct call_place open_calls_place(const struct agent *agent, const struct hit *hit)
+// See agent/goroutine.h. It also sets the hit's goroutine.
+struct call_place goroutine_place(const struct agent *agent, const struct program *program,
+                                  struct hit *hit);
+
+static inline struct call_place open_calls_place(const struct agent *agent,
+                                                 const struct program *program, struct hit *hit)
 {
-    (void)agent;
-    return (struct call_place){hit->frame, hit->frame};
+    return program->go.id_offset ? goroutine_place(agent, program, hit)
+                                 : (struct call_place){hit->frame, hit->frame};
 }
 
 static inline void open_calls_close(struct record *record)
@@ -42,7 +47,7 @@ static inline void open_calls_open(struct record *record, const struct program *
 
 // At an exit: the record of the call that is leaving, or NULL if it is not traced.
 struct record *open_calls_find(const struct agent *agent, const struct program *program,
-                               const struct hit *hit);
+                               struct hit *hit);
 
 // Says whether any call is open between the two places of a stack, bar those that it has told of.
 bool open_calls_unwind(const struct agent *agent, uint64_t low, uint64_t high);

@@ -65,6 +65,7 @@ enum field_role {
     FIELD_ARGUMENT, // a parameter, an SDT operand or a --field
     FIELD_RESULT,   // named "retval"
     FIELD_CONTEXT,
+    FIELD_GOROUTINE, // see event/goroutine.h
 };
 
 struct field {

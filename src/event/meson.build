@@ -1,6 +1,7 @@
 sources += files(
   'event.c',
   'expr.c',
+  'goroutine.c',
   'words.c',
   'program.c',
   'stored.c',

@@ -162,10 +162,14 @@ static bool add_copies(const char *program, const struct program_field *field,
     for (uint32_t i = 0, done = 0; i < field->piece_count && left; i++) {
         const struct program_expr *value = (const void *)(program + pieces[i].value);
         uint16_t size = pieces[i].size < left ? pieces[i].size : (uint16_t)left;
-        if (value->op != EXPR_REGISTER || pieces[i].offset != done || (is_text && size != left))
+        bool is_goroutine = value->op == EXPR_CONTEXT && value->value == CONTEXT_GOROUTINE;
+        if ((value->op != EXPR_REGISTER && !is_goroutine) || pieces[i].offset != done ||
+            (is_text && size != left))
             return false;
-        vec_push(copies,
-                 (struct program_copy){(uint16_t)value->value, size, is_text ? layout->count : 0});
+        uint64_t offset = is_goroutine
+                              ? offsetof(struct hit, goroutine) - offsetof(struct hit, registers)
+                              : value->value;
+        vec_push(copies, (struct program_copy){(int16_t)offset, size, is_text ? layout->count : 0});
         done += size;
         left -= size;
     }

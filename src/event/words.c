@@ -34,5 +34,6 @@ const char *const field_role_words[] = {
     [FIELD_ARGUMENT] = "argument",
     [FIELD_RESULT] = "result",
     [FIELD_CONTEXT] = "context",
+    [FIELD_GOROUTINE] = "goroutine",
     NULL,
 };

@@ -1,0 +1,14 @@
+// Calls on a goroutine. Go moves a stack as it grows, and a goroutine from thread to thread, so a
+// slot is known by the runtime's `g` and by its depth: how far it is below the top of the stack.
+// The runtime reuses each `g`, so records do not pile up as goroutines come and go.
+#pragma once
+
+#include "agent/open_calls.h"
+
+// Notes how deep the goroutine was as it began to panic.
+void goroutine_note_panic(const struct agent *agent, const struct program *program,
+                          const struct hit *hit);
+
+// For ACTION_ON_DEFER_RETURN and ACTION_ON_GOEXIT. Closes the calls that have been left, and says
+// whether there were any. If so, the hit's first hook value is a frame above them all.
+bool goroutine_unwind(const struct agent *agent, const struct program *program, struct hit *hit);

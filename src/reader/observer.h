@@ -4,6 +4,10 @@
 // program is cut into slices that do: a coroutine's call closes as suspended, and opens again,
 // without an entry, on the thread where it goes on. Across threads, everything comes in order of
 // time.
+//
+// A goroutine is a thread of its own, with the ids of the real one that last ran it. Whenever it
+// has no open call, its `struct thread` may pass to another goroutine, with the same `index` and
+// `view`.
 #pragma once
 
 #include "reader/payload.h"
@@ -82,6 +86,8 @@ struct unwinding {
 struct thread {
     struct thread_ids ids;
     uint32_t index;      // threads are numbered as they appear
+    uint32_t host_index; // of the real thread, which is the same but for a goroutine
+    uint64_t goroutine;  // its id; 0 for a real thread
     uint64_t last_ns;    // of its latest event, kernel events aside
     VEC_OF(struct call); // outermost first
     struct process *process;

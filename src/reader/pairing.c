@@ -1,5 +1,6 @@
 #include "reader/pairing.h"
 
+#include "event/goroutine.h"
 #include "reader/stack.h"
 #include "reader/tail_log.h"
 
@@ -31,6 +32,7 @@ struct thread *pairing_thread(struct pairing *pairing, uint32_t origin,
     thread = xcalloc(1, sizeof *thread);
     *thread =
         (struct thread){.ids = *ids, .index = (uint32_t)pairing->threads.count, .process = process};
+    thread->host_index = thread->index;
     vec_push(&process->threads, thread);
     vec_push(&pairing->threads, thread);
     map_put_bytes(&pairing->threads_by_ids, key, sizeof key, thread);
@@ -216,21 +218,37 @@ static void fold_top(struct pairing *pairing, struct thread *thread, uint64_t ti
               &(struct ending){ENDING_FOLDED, time_ns, time_ns, .event = NULL});
 }
 
+// The top call has the same frame.
+static void open_tail_call(struct pairing *pairing, struct thread *thread,
+                           const struct event *entry)
+{
+    if (vec_last(thread)->links == MAX_LINKS)
+        fold_top(pairing, thread, entry->time_ns);
+    open_call(pairing, thread, entry, vec_last(thread)->frame,
+              (uint16_t)(vec_last(thread)->links + 1));
+}
+
+// For an entry that no return will pair with.
+static void open_and_end(struct pairing *pairing, struct thread *thread, const struct event *entry,
+                         uint64_t frame)
+{
+    open_call(pairing, thread, entry, frame, 0);
+    enum ending_kind kind = entry->class->is_entry_only ? ENDING_UNRECORDED : ENDING_UNFINISHED;
+    stack_end(thread, pairing->observer,
+              &(struct ending){kind, entry->time_ns, entry->time_ns, .event = NULL});
+}
+
 COLD void enter_unusually(struct pairing *pairing, struct thread *thread,
                           const struct cursor *cursor)
 {
     const struct event *entry = &cursor->event;
     uint64_t frame = cursor->header.frame, time_ns = entry->time_ns;
     if (!entry->class->is_entry_only && bring_to_top(pairing, thread, frame, time_ns)) {
-        if (vec_last(thread)->links == MAX_LINKS)
-            fold_top(pairing, thread, time_ns);
-        open_call(pairing, thread, entry, frame, (uint16_t)(vec_last(thread)->links + 1));
+        open_tail_call(pairing, thread, entry);
         return;
     }
     pass_by(pairing, thread, frame, time_ns);
-    open_call(pairing, thread, entry, frame, 0);
-    enum ending_kind kind = entry->class->is_entry_only ? ENDING_UNRECORDED : ENDING_UNFINISHED;
-    stack_end(thread, pairing->observer, &(struct ending){kind, time_ns, time_ns, .event = NULL});
+    open_and_end(pairing, thread, entry, frame);
 }
 
 HOT void enter(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)
@@ -309,6 +327,19 @@ static void find_inherited(struct pairing *pairing, const struct thread *thread,
     }
 }
 
+static void return_without_entry(struct pairing *pairing, struct thread *thread,
+                                 const struct event *event, uint64_t frame)
+{
+    struct call *call = push_call(thread, frame, event->class, 0, event->time_ns);
+    call->origin = ORIGIN_UNKNOWN;
+    if (!thread->process->has_lost && !thread->goroutine)
+        find_inherited(pairing, thread, call);
+    if (!call->number)
+        call->number = ++pairing->call_count;
+    tell_open(pairing, thread, call, NULL);
+    return_from_top(pairing, thread, event);
+}
+
 COLD void return_unusually(struct pairing *pairing, struct thread *thread,
                            const struct cursor *cursor)
 {
@@ -323,14 +354,7 @@ COLD void return_unusually(struct pairing *pairing, struct thread *thread,
         }
     }
     make_room(pairing, thread, frame, event->time_ns);
-    struct call *call = push_call(thread, frame, event->class, 0, event->time_ns);
-    call->origin = ORIGIN_UNKNOWN;
-    if (!thread->process->has_lost)
-        find_inherited(pairing, thread, call);
-    if (!call->number)
-        call->number = ++pairing->call_count;
-    tell_open(pairing, thread, call, NULL);
-    return_from_top(pairing, thread, event);
+    return_without_entry(pairing, thread, event, frame);
 }
 
 HOT void leave(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)
@@ -407,14 +431,114 @@ COLD void note(struct pairing *pairing, struct thread *thread, const struct curs
         pairing->observer->ops->note(pairing->observer, thread, &cursor->event);
 }
 
+static struct thread *find_goroutine(struct pairing *pairing, const struct thread *host,
+                                     uint64_t id)
+{
+    struct thread *thread = map_get(&host->process->goroutines, id);
+    if (!thread && pairing->idle_goroutines.count) {
+        thread = pairing->idle_goroutines.items[--pairing->idle_goroutines.count];
+    } else if (!thread) {
+        thread = xcalloc(1, sizeof *thread);
+        thread->index = (uint32_t)pairing->threads.count;
+        vec_push(&pairing->threads, thread);
+    }
+    thread->ids = host->ids;
+    thread->host_index = host->index;
+    thread->process = host->process;
+    thread->goroutine = id;
+    return thread;
+}
+
+static void end_below(struct pairing *pairing, struct thread *thread, uint64_t frame,
+                      const struct ending *ending)
+{
+    while (thread->count && vec_last(thread)->frame < frame)
+        stack_end(thread, pairing->observer, ending);
+}
+
+static void step_goroutine(struct pairing *pairing, struct thread *thread,
+                           const struct cursor *cursor)
+{
+    const struct event *event = &cursor->event;
+    enum event_kind kind = event->class->kind;
+    uint64_t frame = cursor->header.frame, time_ns = event->time_ns;
+    struct ending lost = {ENDING_LOST, time_ns, thread->last_ns, .event = NULL};
+    end_below(pairing, thread, frame, &lost);
+    const struct call *top =
+        thread->count && vec_last(thread)->frame == frame ? vec_last(thread) : NULL;
+    thread->last_ns = time_ns;
+    if (kind == EVENT_ENTRY && event->class->is_entry_only) {
+        open_and_end(pairing, thread, event, frame);
+    } else if (kind == EVENT_ENTRY && cursor->header.is_tail_call) {
+        if (top)
+            open_tail_call(pairing, thread, event);
+        else
+            open_and_end(pairing, thread, event, frame);
+    } else if (kind == EVENT_ENTRY) {
+        end_below(pairing, thread, frame + 1, &lost);
+        open_call(pairing, thread, event, frame, 0);
+    } else if (top &&
+               (kind == EVENT_JUMP ||
+                (kind == EVENT_RETURN && top[-top->links].class->traced == event->class->traced))) {
+        return_from_frame(pairing, thread, event);
+    } else if (kind == EVENT_RETURN) {
+        end_below(pairing, thread, frame + 1, &lost);
+        return_without_entry(pairing, thread, event, frame);
+    } else if (kind == EVENT_PROBE && pairing->observer->ops->note) {
+        pairing->observer->ops->note(pairing->observer, thread, event);
+    }
+}
+
+static void unwind_goroutine(struct pairing *pairing, struct thread *thread,
+                             const struct event *event)
+{
+    struct field_walk to = {.event = event};
+    if (!field_walk_find(&to, "to") || to.value.layout->kind != LAYOUT_ADDRESS ||
+        !stored_is_present(&to.value))
+        return;
+    thread->last_ns = event->time_ns;
+    end_below(pairing, thread, (uint64_t)stored_integer(&to.value),
+              &(struct ending){ENDING_UNWOUND, event->time_ns, event->time_ns,
+                               .is_unwinding_seen = true});
+}
+
+COLD void feed_go(struct pairing *pairing, struct thread *host, const struct cursor *cursor)
+{
+    enum event_kind kind = cursor->event.class->kind;
+    uint64_t id = goroutine_read(cursor->event.payload);
+    if (!id) {
+        if (kind == EVENT_ENTRY)
+            enter(pairing, host, cursor);
+        else if (kind == EVENT_RETURN)
+            leave(pairing, host, cursor);
+        else
+            note(pairing, host, cursor);
+        return;
+    }
+    struct thread *thread = find_goroutine(pairing, host, id);
+    bool was_listed = thread->count;
+    if (kind == EVENT_UNWIND)
+        unwind_goroutine(pairing, thread, &cursor->event);
+    else
+        step_goroutine(pairing, thread, cursor);
+    if (thread->count && !was_listed)
+        map_put(&host->process->goroutines, id, thread);
+    if (!thread->count && was_listed)
+        map_remove(&host->process->goroutines, id);
+    if (!thread->count)
+        vec_push(&pairing->idle_goroutines, thread);
+}
+
 bool pairing_feed(struct pairing *pairing, struct thread *thread, struct cursor *cursor,
                   uint64_t until_ns)
 {
     do {
-        if (cursor->event.class->kind == EVENT_ENTRY)
+        if (cursor->event.class->route == EVENT_ENTRY)
             enter(pairing, thread, cursor);
-        else if (cursor->event.class->kind == EVENT_RETURN)
+        else if (cursor->event.class->route == EVENT_RETURN)
             leave(pairing, thread, cursor);
+        else if (cursor->event.class->route == ROUTE_BY_GOROUTINE)
+            feed_go(pairing, thread, cursor);
         else
             note(pairing, thread, cursor);
         if (!cursor_next(cursor))
@@ -433,9 +557,20 @@ static void end_all(struct pairing *pairing, struct thread *thread, enum ending_
                   &(struct ending){kind, time_ns, thread->last_ns, .event = NULL});
 }
 
+static void end_goroutines(struct pairing *pairing, struct process *process, enum ending_kind kind,
+                           uint64_t time_ns)
+{
+    map_each (entry, &process->goroutines) {
+        end_all(pairing, entry->value, kind, time_ns);
+        vec_push(&pairing->idle_goroutines, entry->value);
+    }
+    map_fini(&process->goroutines);
+}
+
 void pairing_break(struct pairing *pairing, struct thread *thread, uint64_t time_ns)
 {
     end_all(pairing, thread, ENDING_LOST, time_ns);
+    end_goroutines(pairing, thread->process, ENDING_LOST, time_ns); // any may have run there
     stack_forget_parked(thread->process);
     thread->process->has_lost = true;
 }
@@ -457,6 +592,7 @@ void pairing_exec(struct pairing *pairing, struct thread *thread, uint64_t time_
 {
     vec_each (sibling, &thread->process->threads)
         end_all(pairing, *sibling, ENDING_UNFINISHED, time_ns);
+    end_goroutines(pairing, thread->process, ENDING_UNFINISHED, time_ns);
     stack_forget_parked(thread->process);
 }
 
@@ -481,9 +617,11 @@ void pairing_fini(struct pairing *pairing)
         struct process *process = entry->value;
         stack_forget_parked(process);
         vec_fini(&process->threads);
+        map_fini(&process->goroutines);
         free(process);
     }
     vec_fini(&pairing->threads);
+    vec_fini(&pairing->idle_goroutines);
     map_fini(&pairing->threads_by_ids);
     map_fini(&pairing->processes);
 }

@@ -4,6 +4,8 @@
 // An event announces most exceptions and longjmps. The others, and changes of stack, are inferred
 // from the frames. That decides only how calls nest and are labelled: one that is wrongly given up
 // still gets its return.
+//
+// Nothing is inferred on a goroutine. It has one stack, and an event announces each unwinding.
 #pragma once
 
 #include "reader/call_set.h"
@@ -21,7 +23,8 @@ struct pairing {
 
     const struct call_set *foreseen;
     uint64_t call_count;
-    vec(struct thread *) threads;
+    vec(struct thread *) threads; // goroutines too
+    vec(struct thread *) idle_goroutines;
     struct map threads_by_ids, processes;
 };
 

@@ -1,6 +1,7 @@
 #include "reader/registry.h"
 
 #include "base/strbuf.h"
+#include "event/goroutine.h"
 
 #include <string.h>
 
@@ -71,6 +72,7 @@ void registry_declare(struct registry *registry, struct class_table *table,
         .class = class,
         .traced = find_traced(registry, class),
         .kind = (uint8_t) class->kind,
+        .route = goroutine_is_in(class) ? ROUTE_BY_GOROUTINE : (uint8_t) class->kind,
         .index = (uint32_t)registry->classes.count,
         .size = (uint32_t)extent.most,
         .has_fixed_size = extent.least == extent.most && extent.most <= UINT32_MAX,

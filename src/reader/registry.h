@@ -16,6 +16,9 @@ struct traced {
     const struct known_class *entry_class; // the latest, of a function
 };
 
+// The event starts with its goroutine (event/goroutine.h).
+enum { ROUTE_BY_GOROUTINE = UINT8_MAX };
+
 // All that reading an event needs, in one cache line.
 struct known_class {
     const struct event_class *class;
@@ -24,8 +27,8 @@ struct known_class {
     uint32_t index, traced_index;           // in the registry
     uint32_t size;                          // of the payload, if `has_fixed_size`
     uint8_t kind;                           // an `enum event_kind`
-    bool has_fixed_size : 1, is_empty : 1;
-    bool is_entry_only;
+    uint8_t route;                          // the same, or ROUTE_BY_GOROUTINE
+    bool has_fixed_size : 1, is_empty : 1, is_entry_only : 1;
 
     // The latest call, from which a child process may return when its parent has long left it.
     bool has_repeated;

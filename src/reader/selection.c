@@ -84,6 +84,17 @@ static bool allows_id(const struct id_list *ids, int32_t id)
     return !ids->count;
 }
 
+// A goroutine's call is selected by the thread on which it begins.
+static void follow(const struct selection *selection, struct shadow *shadow,
+                   const struct thread *thread)
+{
+    shadow->thread.ids = thread->ids;
+    shadow->thread.host_index = thread->host_index;
+    shadow->thread.goroutine = thread->goroutine;
+    shadow->is_wanted = allows_id(&selection->pids, thread->ids.pid) &&
+                        allows_id(&selection->tids, thread->ids.tid);
+}
+
 static struct shadow *shadow_of(struct selector *selector, struct thread *thread, uint64_t time_ns)
 {
     const struct selection *selection = selector->selection;
@@ -97,9 +108,10 @@ static struct shadow *shadow_of(struct selector *selector, struct thread *thread
     if (!shadow) {
         shadow = thread->view = xcalloc(1, sizeof *shadow);
         shadow->thread.index = thread->index;
-        shadow->is_wanted = allows_id(&selection->pids, thread->ids.pid) &&
-                            allows_id(&selection->tids, thread->ids.tid);
+        follow(selection, shadow, thread);
         vec_push(&selector->shadows, shadow);
+    } else if (thread->goroutine) {
+        follow(selection, shadow, thread);
     }
     shadow->thread.ids = thread->ids;
     selector->observer.is_done =
@@ -162,6 +174,8 @@ static void select_close(struct observer *observer, struct thread *thread, struc
     struct shadow *shadow = thread->view;
     if (!(call->mark & IS_SHOWN))
         return;
+    if (thread->goroutine)
+        follow(selector->selection, shadow, thread);
     selector->open_count--;
     if (ending->until_ns < selector->from_ns && shadow->told < shadow->thread.count) {
         shadow->thread.count--;

@@ -16,6 +16,7 @@ enum {
 struct process {
     vec(struct thread *) threads;
     struct map parked;
+    struct map goroutines; // an id -> its thread, for those that have open calls
     uint64_t first_ns;
     bool has_lost; // a return without an entry needs no other explanation
 };

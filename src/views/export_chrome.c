@@ -5,9 +5,13 @@
 #include "views/printer.h"
 #include "views/text.h"
 
+// A goroutine's track needs a thread id. It is its own id plus this, which no real thread reaches.
+enum { FIRST_GOROUTINE_TID = 1000000000 };
+
 struct chrome_view {
     struct printer printer;
     size_t event_count;
+    struct map named; // the goroutines whose tracks have names
 };
 
 static void add_microseconds(struct strbuf *out, uint64_t time_ns)
@@ -29,7 +33,8 @@ static struct strbuf *start_event(struct observer *observer, const struct thread
     strbuf_add(out, "\",\"pid\":");
     text_add_unsigned(out, (uint32_t)thread->ids.pid);
     strbuf_add(out, ",\"tid\":");
-    text_add_unsigned(out, (uint32_t)thread->ids.tid);
+    text_add_unsigned(out, thread->goroutine ? FIRST_GOROUTINE_TID + thread->goroutine
+                                             : (uint32_t)thread->ids.tid);
     strbuf_add(out, ",\"ts\":");
     add_microseconds(out, time_ns);
     strbuf_add(out, ",\"name\":");
@@ -57,12 +62,26 @@ static void end_event(struct observer *observer, const struct thread *thread,
     printer_drain(printer);
 }
 
+static void name_track(struct observer *observer, const struct thread *thread)
+{
+    struct chrome_view *view = (struct chrome_view *)observer;
+    uint64_t key[] = {(uint32_t)thread->ids.pid, thread->goroutine};
+    if (!thread->goroutine || map_get_bytes(&view->named, key, sizeof key))
+        return;
+    map_put_bytes(&view->named, key, sizeof key, view);
+    struct strbuf *out = start_event(observer, thread, "M", "thread_name", 0);
+    strbuf_add(out, ",\"args\":{\"name\":\"goroutine ");
+    text_add_unsigned(out, thread->goroutine);
+    strbuf_add(out, "\"}}");
+}
+
 static void chrome_open(struct observer *observer, struct thread *thread, struct call *call,
                         const struct event *entry)
 {
     if (call->was_folded)
         return;
     call->mark = entry != NULL;
+    name_track(observer, thread);
     start_event(observer, thread, "B", call->class->traced->subject->name, call->opened_ns);
     end_event(observer, thread, entry, NULL);
 }
@@ -86,6 +105,7 @@ static void chrome_close(struct observer *observer, struct thread *thread, struc
 static void chrome_note(struct observer *observer, struct thread *thread, const struct event *event)
 {
     bool is_probe = event->class->kind == EVENT_PROBE;
+    name_track(observer, thread);
     struct strbuf *out = start_event(observer, thread, is_probe ? "i" : "X",
                                      event->class->class->subject->name, event->time_ns);
     strbuf_format(out, ",\"cat\":\"%s\",%s", event_kind_words[event->class->kind],
@@ -111,6 +131,12 @@ static struct error *chrome_finish(struct observer *observer)
     return printer_finish(observer);
 }
 
+static void chrome_free(struct observer *observer)
+{
+    map_fini(&((struct chrome_view *)observer)->named);
+    printer_free(observer);
+}
+
 struct observer *export_chrome_new(struct output *output)
 {
     static const struct observer_ops ops = {
@@ -119,7 +145,7 @@ struct observer *export_chrome_new(struct output *output)
         .note = chrome_note,
         .lose = chrome_lose,
         .finish = chrome_finish,
-        .free = printer_free,
+        .free = chrome_free,
     };
     struct chrome_view *view = printer_new(sizeof *view, &ops, output);
     view->printer.observer.wants_arguments = true;

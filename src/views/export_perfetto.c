@@ -1,5 +1,6 @@
 // Perfetto's own trace format: a track of slices for each thread, and beside it one for its system
-// calls and one for its time off the CPU. Names are interned, so each is written once.
+// calls and one for its time off the CPU. Each goroutine has a track too. Names are interned, so
+// each is written once.
 #include "views/export.h"
 #include "views/printer.h"
 #include "views/protobuf.h"
@@ -37,9 +38,9 @@ enum track_kind { TRACK_OF_CALLS, TRACK_OF_SYSCALLS, TRACK_OFF_CPU, TRACK_OF_PRO
 
 struct perfetto_view {
     struct printer printer;
-    struct map tracks, processes; // those that have been described
-    struct map names[2];          // by the address of the text, which outlasts the view's work
-    struct strbuf new_names;      // for the packet in the making
+    struct map tracks, processes, goroutines; // those that have been described -> their uuids
+    struct map names[2];     // by the address of the text, which outlasts the view's work
+    struct strbuf new_names; // for the packet in the making
     size_t packet_at, slice_at;
 };
 
@@ -61,7 +62,7 @@ static size_t begin_packet(struct strbuf *out, unsigned flags)
 
 static uint64_t uuid_of(const struct thread *thread, enum track_kind kind)
 {
-    return (uint64_t)thread->index * TRACK_KINDS + kind + 1;
+    return (uint64_t)thread->host_index * TRACK_KINDS + kind + 1;
 }
 
 static void add_track_owner(struct perfetto_view *view, const struct thread *thread,
@@ -74,7 +75,7 @@ static void add_track_owner(struct perfetto_view *view, const struct thread *thr
         protobuf_add_number(out, THREAD_TID, (uint32_t)thread->ids.tid);
     } else {
         protobuf_add_number(out, PROCESS_PID, (uint32_t)thread->ids.pid);
-        if (!thread->index) // a later process may run another program
+        if (!thread->host_index) // a later process may run another program
             vec_each (word, &view->printer.observer.registry->command)
                 add_string(out, PROCESS_COMMAND_LINE, *word);
     }
@@ -89,8 +90,9 @@ static uint64_t track_for(struct perfetto_view *view, const struct thread *threa
     struct map *described = kind == TRACK_OF_PROCESS ? &view->processes : &view->tracks;
     uint64_t key = kind == TRACK_OF_PROCESS ? (uint32_t)thread->ids.pid : uuid;
     if (map_get(described, key))
-        return uuid;
-    map_put(described, key, view);
+        return (uintptr_t)map_get(described, key);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a map's values are pointers
+    map_put(described, key, (void *)(uintptr_t)uuid);
     if (kind != TRACK_OF_PROCESS)
         track_for(view, thread, kind == TRACK_OF_CALLS ? TRACK_OF_PROCESS : TRACK_OF_CALLS);
 
@@ -106,6 +108,36 @@ static uint64_t track_for(struct perfetto_view *view, const struct thread *threa
     protobuf_end(out, track);
     protobuf_end(out, packet);
     return uuid;
+}
+
+static uint64_t goroutine_track(struct perfetto_view *view, const struct thread *thread)
+{
+    uint64_t key[] = {(uint32_t)thread->ids.pid, thread->goroutine};
+    uint64_t uuid = (uintptr_t)map_get_bytes(&view->goroutines, key, sizeof key);
+    if (uuid)
+        return uuid;
+    uuid = (1ULL << 32) * TRACK_KINDS + view->goroutines.count + 1; // after those of threads
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a map's values are pointers
+    map_put_bytes(&view->goroutines, key, sizeof key, (void *)(uintptr_t)uuid);
+    uint64_t parent = track_for(view, thread, TRACK_OF_PROCESS);
+
+    struct strbuf *out = &view->printer.output.text;
+    size_t packet = begin_packet(out, 0), track = protobuf_begin(out, PACKET_TRACK_DESCRIPTOR);
+    protobuf_add_number(out, TRACK_UUID, uuid);
+    protobuf_add_number(out, TRACK_PARENT, parent);
+    size_t name = protobuf_begin(out, TRACK_NAME);
+    strbuf_add(out, "goroutine ");
+    text_add_unsigned(out, thread->goroutine);
+    protobuf_end(out, name);
+    protobuf_end(out, track);
+    protobuf_end(out, packet);
+    return uuid;
+}
+
+static uint64_t slice_track(struct perfetto_view *view, const struct thread *thread,
+                            enum track_kind kind)
+{
+    return thread->goroutine ? goroutine_track(view, thread) : track_for(view, thread, kind);
 }
 
 static uint64_t intern(struct perfetto_view *view, enum interned_kind kind, const char *name)
@@ -202,7 +234,7 @@ static void perfetto_open(struct observer *observer, struct thread *thread, stru
     struct perfetto_view *view = (struct perfetto_view *)observer;
     if (call->was_folded)
         return;
-    begin_slice(view, track_for(view, thread, TRACK_OF_CALLS), SLICE_BEGIN,
+    begin_slice(view, slice_track(view, thread, TRACK_OF_CALLS), SLICE_BEGIN,
                 call->class->traced->subject->name, call->opened_ns);
     annotate(view, thread, entry);
     end_slice(view);
@@ -215,7 +247,7 @@ static void perfetto_close(struct observer *observer, struct thread *thread, str
     struct strbuf *out = &view->printer.output.text;
     if (call->was_folded)
         return;
-    begin_slice(view, uuid_of(thread, TRACK_OF_CALLS), SLICE_END, NULL,
+    begin_slice(view, slice_track(view, thread, TRACK_OF_CALLS), SLICE_END, NULL,
                 call->opened_ns + call_slice_ns(call, ending));
     annotate(view, thread, ending->event);
     if (printer_ending_words(ending)) {
@@ -234,7 +266,7 @@ static void perfetto_note(struct observer *observer, struct thread *thread,
                                              [EVENT_OFF_CPU] = TRACK_OFF_CPU};
     struct perfetto_view *view = (struct perfetto_view *)observer;
     bool is_probe = event->class->kind == EVENT_PROBE;
-    uint64_t track = track_for(view, thread, tracks[event->class->kind]);
+    uint64_t track = slice_track(view, thread, tracks[event->class->kind]);
     begin_slice(view, track, is_probe ? SLICE_INSTANT : SLICE_BEGIN,
                 event->class->class->subject->name, event->time_ns);
     annotate(view, thread, event);
@@ -262,6 +294,7 @@ static void perfetto_free(struct observer *observer)
     struct perfetto_view *view = (struct perfetto_view *)observer;
     map_fini(&view->tracks);
     map_fini(&view->processes);
+    map_fini(&view->goroutines);
     map_fini(&view->names[0]);
     map_fini(&view->names[1]);
     strbuf_fini(&view->new_names);

@@ -7,30 +7,53 @@
 static struct profile_row *row_for(struct profile *profile, const struct thread *thread,
                                    const struct traced *traced)
 {
-    struct profile_row *row = map_get(&profile->rows_by_function, traced->index);
+    uint64_t key =
+        (uint64_t)(profile->is_per_thread ? thread->host_index : 0) << 32 | traced->index;
+    struct profile_row *row = map_get(&profile->rows_by_function, key);
     if (row)
         return row;
     row = xcalloc(1, sizeof *row);
     row->traced = traced;
     if (profile->is_per_thread)
         row->thread = thread->ids;
-    else
-        map_put(&profile->rows_by_function, traced->index, row);
+    map_put(&profile->rows_by_function, key, row);
     vec_push(&profile->rows, row);
     return row;
+}
+
+static struct profile_cell *new_cell(struct profile *profile, const struct thread *thread,
+                                     const struct traced *traced)
+{
+    struct profile_row *row = row_for(profile, thread, traced);
+    struct profile_cell *cell =
+        row->first_cell.row ? arena_new(&profile->arena, struct profile_cell) : &row->first_cell;
+    cell->row = row;
+    cell->thread_index = thread->index;
+    return cell;
+}
+
+// A goroutine's call counts for the thread on which it begins.
+static struct profile_cell *find_hosted_cell(struct profile *profile, const struct thread *thread,
+                                             const struct traced *traced)
+{
+    uint32_t key[] = {thread->index, thread->host_index, traced->index};
+    struct profile_cell *cell = map_get_bytes(&profile->hosted_cells, key, sizeof key);
+    if (!cell) {
+        cell = new_cell(profile, thread, traced);
+        map_put_bytes(&profile->hosted_cells, key, sizeof key, cell);
+    }
+    return cell;
 }
 
 static __attribute__((noinline)) struct profile_cell *
 find_cell(struct profile *profile, const struct thread *thread, const struct traced *traced)
 {
+    if (thread->goroutine && profile->is_per_thread)
+        return find_hosted_cell(profile, thread, traced);
     uint64_t key = (uint64_t)thread->index << 32 | traced->index;
     struct profile_cell *cell = map_get(&profile->cells, key);
     if (!cell) {
-        struct profile_row *row = row_for(profile, thread, traced);
-        cell = row->first_cell.row ? arena_new(&profile->arena, struct profile_cell)
-                                   : &row->first_cell;
-        cell->row = row;
-        cell->thread_index = thread->index;
+        cell = new_cell(profile, thread, traced);
         map_put(&profile->cells, key, cell);
     }
     while (profile->recent_cells.count <= traced->index)
@@ -49,27 +72,31 @@ static inline struct profile_cell *recent_cell(const struct profile *profile,
     return cell && cell->thread_index == thread->index ? cell : NULL;
 }
 
+static inline void open_in(struct profile *profile, const struct thread *thread, struct call *call,
+                           const struct event *entry, struct profile_cell *cell)
+{
+    call->view = cell;
+    call->mark = cell->covered_ns;
+    cell->row->calls += entry != NULL;
+    profile->outermost_calls += entry && thread->count == 1;
+}
+
 // Apart, so that profile_open() calls nothing and saves no registers.
 static __attribute__((noinline)) void open_slowly(struct profile *profile,
                                                   const struct thread *thread, struct call *call,
                                                   const struct event *entry)
 {
-    find_cell(profile, thread, call->class->traced);
-    profile_open(profile, thread, call, entry);
+    open_in(profile, thread, call, entry, find_cell(profile, thread, call->class->traced));
 }
 
 void profile_open(struct profile *profile, const struct thread *thread, struct call *call,
                   const struct event *entry)
 {
     struct profile_cell *cell = recent_cell(profile, thread, call->class);
-    if (!cell) {
+    if (cell)
+        open_in(profile, thread, call, entry, cell);
+    else
         open_slowly(profile, thread, call, entry);
-        return;
-    }
-    call->view = cell;
-    call->mark = cell->covered_ns;
-    cell->row->calls += entry != NULL;
-    profile->outermost_calls += entry && thread->count == 1;
 }
 
 void profile_close(const struct call *call, const struct ending *ending)
@@ -128,6 +155,7 @@ void profile_fini(struct profile *profile)
     profile_rows_fini(&profile->rows);
     vec_fini(&profile->recent_cells);
     map_fini(&profile->cells);
+    map_fini(&profile->hosted_cells);
     map_fini(&profile->rows_by_function);
     arena_fini(&profile->arena);
 }

@@ -38,7 +38,7 @@ struct profile {
     uint64_t outermost_calls, lost;
 
     vec(struct profile_cell *) recent_cells; // by the index of a function
-    struct map cells, rows_by_function;
+    struct map cells, hosted_cells, rows_by_function;
     struct arena arena;
 };
 

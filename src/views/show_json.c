@@ -28,6 +28,13 @@ static struct strbuf *start_line(struct observer *observer, const char *event,
     return out;
 }
 
+static void add_goroutine(struct strbuf *out, const struct thread *thread,
+                          const struct known_class *class)
+{
+    if (class->route == ROUTE_BY_GOROUTINE)
+        add_number(out, ", \"goroutine\": ", thread->goroutine);
+}
+
 static void end_line(struct observer *observer)
 {
     strbuf_add(&((struct printer *)observer)->output.text, "}\n");
@@ -115,6 +122,7 @@ static void json_open(struct observer *observer, struct thread *thread, struct c
     if (!entry)
         return;
     struct strbuf *out = start_line(observer, "entry", thread, entry->time_ns);
+    add_goroutine(out, thread, call->class);
     add_call(out, call);
     add_values(observer, thread, entry, false);
     strbuf_add(out, call->links ? ", \"tail_call\": true" : "");
@@ -128,6 +136,7 @@ static void json_close(struct observer *observer, struct thread *thread, struct 
         return;
     struct strbuf *out =
         start_line(observer, ending->event ? "return" : "unwind", thread, ending->time_ns);
+    add_goroutine(out, thread, call->class);
     add_call(out, call);
     if (call->origin == ORIGIN_UNKNOWN || !ending_is_timed(ending))
         strbuf_add(out, ", \"duration_ns\": null");
@@ -150,6 +159,7 @@ static void json_note(struct observer *observer, struct thread *thread, const st
 {
     enum event_kind kind = event->class->kind;
     struct strbuf *out = start_line(observer, event_kind_words[kind], thread, event->time_ns);
+    add_goroutine(out, thread, event->class);
     add_subject(out, ", \"name\": ", event->class->class->subject);
     if (kind != EVENT_PROBE)
         add_number(out, ", \"duration_ns\": ", event_duration_ns(event));

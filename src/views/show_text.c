@@ -24,6 +24,7 @@ struct lane {
     bool is_resumed;
     size_t depth;
     uint64_t time_ns;
+    int32_t tid; // at that time
     struct strbuf call, context;
     struct strbuf entry_context; // of the line that is held, as list_context() has it
 };
@@ -68,7 +69,11 @@ static struct strbuf *start_line(struct text_view *view, const struct lane *lane
 
     output_color(output, out, COLOR_DIM);
     strbuf_add(out, " [");
-    text_add_unsigned(out, (uint32_t)lane->thread->ids.tid);
+    text_add_unsigned(out, (uint32_t)lane->tid);
+    if (lane->thread->goroutine) {
+        strbuf_add(out, " g");
+        text_add_unsigned(out, lane->thread->goroutine);
+    }
     strbuf_add(out, "] ");
     add_spaces(out, 2 * (lane->depth < MAX_INDENT ? lane->depth : MAX_INDENT));
     if (lane->depth > MAX_INDENT)
@@ -124,6 +129,7 @@ static struct lane *lane_for(struct text_view *view, struct thread *thread, uint
     lane->thread = thread;
     release(view, lane);
     lane->time_ns = time_ns;
+    lane->tid = thread->ids.tid;
     lane->depth = thread->count;
     return lane;
 }
@@ -252,8 +258,10 @@ static void text_close(struct observer *observer, struct thread *thread, struct 
     bool is_leaf = lane->is_holding;
     bool has_duration = ending_is_timed(ending) && call->origin <= ORIGIN_INHERITED;
     lane->depth = call_depth(thread, call);
-    if (!is_leaf)
+    if (!is_leaf) {
         lane->time_ns = ending->time_ns;
+        lane->tid = thread->ids.tid;
+    }
 
     struct strbuf *out =
         start_line(view, lane, has_duration ? call_duration_ns(call, ending) : NO_DURATION);

@@ -1,6 +1,7 @@
 #include "tracer/ending_classes.h"
 
 #include "arch/stubs.h"
+#include "event/goroutine.h"
 
 enum { MAX_TYPE_NAME_BYTES = 1024 };
 
@@ -33,9 +34,13 @@ void ending_classes_init(struct ending_classes *classes, struct arena *arena)
                                        .count = MAX_TYPE_NAME_BYTES};
     const struct field fields[] = {hook_field(arena, "to", &address, 0),
                                    hook_field(arena, "exception", &name, 1)};
+    const struct field go_fields[] = {goroutine_field(), fields[0]};
     *classes = (struct ending_classes){
         .jump = make_class(arena, EVENT_JUMP, ENDING_CLASS_PREFIX "jump", fields, 0),
         .exception = make_class(arena, EVENT_UNWIND, ENDING_CLASS_PREFIX "exception", fields, 2),
         .longjmp = make_class(arena, EVENT_UNWIND, ENDING_CLASS_PREFIX "longjmp", fields, 1),
+        .go_jump = make_class(arena, EVENT_JUMP, ENDING_CLASS_PREFIX "go_jump", go_fields, 1),
+        .panic = make_class(arena, EVENT_UNWIND, ENDING_CLASS_PREFIX "panic", go_fields, 2),
+        .goexit = make_class(arena, EVENT_UNWIND, ENDING_CLASS_PREFIX "goexit", go_fields, 2),
     };
 }

@@ -101,22 +101,56 @@ static void free_unpinned(struct pool_reader *reader, struct lane_reader *lane)
     }
 }
 
+static void add_loss(struct lane_reader *lane, struct packer *packer, uint64_t count)
+{
+    sieve_expire(&lane->sieve, packer, UINT64_MAX); // the returns that would decide may be gone
+    packer_add_loss(packer, count);
+}
+
+static bool add_events(struct lane_reader *lane, struct packer *packer, const uint8_t *raw,
+                       size_t size, uint64_t *count)
+{
+    return packer->has_meshes ? sieve_add(&lane->sieve, packer, raw, size, count)
+                              : packer_add(packer, raw, size, count);
+}
+
+static bool marks_exec(const struct pool_reader *reader, const struct lane_reader *lane)
+{
+    return reader->is_after_exec && lane->thread.pid == reader->first_pid;
+}
+
+static void begin_packets(const struct pool_reader *reader, const struct lane_reader *lane,
+                          struct packer *packer)
+{
+    packer_begin(packer, lane->thread, lane->last_ns);
+    packer->packet.is_after_exec = marks_exec(reader, lane);
+}
+
+static void end_packets(struct pool_reader *reader, struct lane_reader *lane, struct packer *packer)
+{
+    lane->last_ns = packer_end(packer);
+    reader->is_after_exec &= !marks_exec(reader, lane) || packer->packet.is_after_exec;
+}
+
 // Raises `*accounted` to `total`, and reports the difference as lost.
 static bool account(struct lane_reader *lane, struct packer *packer, uint64_t *accounted,
                     uint64_t total)
 {
     if (total <= *accounted)
         return true;
+    bool is_overwritten = accounted == &lane->events;
     if (!lane_is_plausible(total, *accounted))
         return false;
-    sieve_expire(&lane->sieve, packer, UINT64_MAX); // the returns that would decide may be gone
-    packer_add_loss(packer, total - *accounted);
+    if (lane->go)
+        go_sieve_gather_loss(lane->go, total - *accounted, is_overwritten);
+    else
+        add_loss(lane, packer, total - *accounted);
     *accounted = total;
     return true;
 }
 
-static bool read_span(const struct pool_reader *reader, struct lane_reader *lane,
-                      struct packer *packer, const struct span *span, bool reads_events)
+static bool read_span(struct pool_reader *reader, struct lane_reader *lane, struct packer *packer,
+                      const struct span *span, bool reads_events)
 {
     if (!lane->position || span->header.sequence != lane->sequence) {
         lane->position = span->start + sizeof span->header;
@@ -131,17 +165,21 @@ static bool read_span(const struct pool_reader *reader, struct lane_reader *lane
     const uint8_t *raw = buffer + (lane->position - span->start);
     size_t size = span->end - lane->position;
     lane->position = span->end;
-    return packer->has_meshes ? sieve_add(&lane->sieve, packer, raw, size, &lane->events)
-                              : packer_add(packer, raw, size, &lane->events);
+    return lane->go ? go_sieve_gather(&reader->go_sieve, lane->go, packer, raw, size, &lane->events)
+                    : add_events(lane, packer, raw, size, &lane->events);
+}
+
+bool lane_has_full_buffers(const struct pool_reader *reader, const struct lane_reader *lane)
+{
+    uint32_t cursor = (uint32_t)__atomic_load_n(&lane->lane->cursor, __ATOMIC_RELAXED);
+    return cursor != CURSOR_NONE &&
+           (!lane->position || start_of(reader, cursor) != start_of(reader, lane->position));
 }
 
 size_t lane_drain(struct pool_reader *reader, struct lane_reader *lane, struct packer *packer,
                   enum sweep sweep)
 {
-    uint32_t cursor = (uint32_t)__atomic_load_n(&lane->lane->cursor, __ATOMIC_RELAXED);
-    if (sweep == SWEEP_FULL_BUFFERS && !lane->pinned.count &&
-        (cursor == CURSOR_NONE ||
-         (lane->position && start_of(reader, cursor) == start_of(reader, lane->position))))
+    if (sweep == SWEEP_FULL_BUFFERS && !lane->pinned.count && !lane_has_full_buffers(reader, lane))
         return 0;
 
     // Both before the cursor, so that they hold for the moment after the last event read.
@@ -150,9 +188,7 @@ size_t lane_drain(struct pool_reader *reader, struct lane_reader *lane, struct p
     scoped_spans spans = {0};
     bool is_sound = find_spans(reader, lane, false, &spans);
     size_t freed = 0;
-    packer_begin(packer, lane->thread, lane->last_ns);
-    bool marks_exec = reader->is_after_exec && lane->thread.pid == reader->first_pid;
-    packer->packet.is_after_exec = marks_exec;
+    begin_packets(reader, lane, packer);
     for (size_t i = spans.count; is_sound && i--;) {
         is_sound =
             read_span(reader, lane, packer, &spans.items[i], i || sweep != SWEEP_FULL_BUFFERS);
@@ -163,14 +199,29 @@ size_t lane_drain(struct pool_reader *reader, struct lane_reader *lane, struct p
         }
     }
     if (is_sound && sweep != SWEEP_FULL_BUFFERS) {
-        sieve_expire(&lane->sieve, packer, now_ns);
+        if (!lane->go)
+            sieve_expire(&lane->sieve, packer, now_ns);
         is_sound = account(lane, packer, &lane->lost, lost);
     }
     free_unpinned(reader, lane);
-    lane->last_ns = packer_end(packer);
-    reader->is_after_exec &= !marks_exec || packer->packet.is_after_exec;
+    end_packets(reader, lane, packer);
     reader->is_damaged |= !is_sound;
     return freed;
+}
+
+void lane_take_passed(struct pool_reader *reader, struct lane_reader *lane, struct packer *packer)
+{
+    begin_packets(reader, lane, packer);
+    vec_each (run, &lane->go->passed) {
+        reader->is_damaged |= !add_events(lane, packer, (const uint8_t *)strbuf_text(&run->events),
+                                          run->events.length, &(uint64_t){0});
+        if (run->lost)
+            add_loss(lane, packer, run->lost);
+    }
+    go_runs_fini(&lane->go->passed);
+    bool is_over = lane->is_dead && go_lane_is_empty(lane->go);
+    sieve_expire(&lane->sieve, packer, is_over ? UINT64_MAX : reader->go_sieve.passed_ns);
+    end_packets(reader, lane, packer);
 }
 
 void lane_discard(struct pool_reader *reader, struct lane_reader *lane, struct packer *packer)
@@ -186,6 +237,8 @@ void lane_discard(struct pool_reader *reader, struct lane_reader *lane, struct p
              at += size)
             total++;
     }
+    if (lane->go)
+        go_sieve_remove_lane(&reader->go_sieve, take(lane->go));
     packer_begin(packer, lane->thread, lane->last_ns);
     reader->is_damaged |= !account(lane, packer, &lane->events, total) ||
                           !account(lane, packer, &lane->lost, lane->lane->lost);

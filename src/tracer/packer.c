@@ -32,6 +32,7 @@ static struct raw_class describe(const struct event_class *class, struct mesh me
         has_backtrace |= class->fields[i].layout->kind == LAYOUT_BACKTRACE;
     return (struct raw_class){
         .has_backtrace = has_backtrace,
+        .has_goroutine = goroutine_is_in(class),
         .stored_id = UINT32_MAX,
         .quick_id = PACKET_EXTENDED_ID,
         .least = (uint32_t)(sizeof(struct raw_event) + extent.least),
@@ -54,6 +55,8 @@ uint32_t packer_register(struct packer *packer, const struct probe *probe)
     vec_push(&packer->classes, describe(probe->on_hit, mesh));
     vec_last(&packer->classes)->has_return = probe->on_return;
     packer->has_backtraces |= vec_last(&packer->classes)->has_backtrace;
+    // Go's hooks are there even if none of its functions is traced.
+    packer->has_goroutines |= goroutine_is_in(probe->on_hit) && probe->on_return;
     if (probe->on_return)
         vec_push(&packer->classes, describe(probe->on_return, mesh));
     map_put(&packer->ids, (uintptr_t)probe->on_hit, (void *)((uintptr_t)id + 1));

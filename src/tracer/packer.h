@@ -6,6 +6,7 @@
 
 #include "abi/packet.h"
 #include "base/map.h"
+#include "event/goroutine.h"
 #include "plan/plan.h"
 #include "tracer/namer.h"
 #include "tracer/timebase.h"
@@ -21,7 +22,7 @@ struct raw_class {
     uint32_t stored_id;     // UINT32_MAX until it fires
     uint32_t quick_id;      // the same if pack_run() can store it, else PACKET_EXTENDED_ID
     uint32_t least, spread; // of the raw event's size
-    bool is_entry, has_return, has_backtrace;
+    bool is_entry, has_return, has_backtrace, has_goroutine;
     const struct event_class *class;
     struct mesh mesh;
 };
@@ -39,7 +40,7 @@ struct packer {
     vec(struct raw_class) classes; // by raw id
     struct map ids;                // a class -> its raw id, plus one
     uint32_t stored_count;
-    bool has_meshes, has_backtraces;
+    bool has_meshes, has_backtraces, has_goroutines;
     struct namer namer;
     struct tally tally;
 
@@ -86,4 +87,35 @@ static inline const struct raw_class *packer_peek(const struct packer *packer, c
     return id < packer->classes.count && *size <= left && *size >= sizeof *event
                ? &packer->classes.items[id]
                : NULL;
+}
+
+struct timed_event {
+    struct raw_event event; // as from packer_peek()
+    const struct raw_class *class;
+    uint32_t size;
+    uint64_t time_ns;
+    uint64_t goroutine; // 0 if it is on none
+};
+
+// Checks the event at `raw` in full, and says whether it makes sense. `segment` is the caller's
+// cache.
+static inline bool packer_read(struct packer *packer, struct segment *segment, const uint8_t *raw,
+                               size_t left, struct timed_event *timed)
+{
+    const struct raw_event *event = &timed->event;
+    const struct raw_class *class = packer_peek(packer, raw, left, &timed->event, &timed->size);
+    if (!class)
+        return false;
+    // A rejected return has no payload but its goroutine.
+    bool is_bare = event->id & RAW_REJECTED && !class->has_goroutine;
+    uint32_t least =
+        event->id & RAW_REJECTED ? sizeof *event + sizeof timed->goroutine : class->least;
+    if ((!is_bare && timed->size - least > class->spread) ||
+        (event->ticks - segment->ticks >= segment->length_ticks &&
+         !timebase_find(&packer->timebase, event->ticks, segment)))
+        return false;
+    timed->class = class;
+    timed->time_ns = timebase_convert(segment, event->ticks);
+    timed->goroutine = class->has_goroutine ? goroutine_read(raw + sizeof *event) : 0;
+    return true;
 }

@@ -90,6 +90,7 @@ void pool_reader_free(struct pool_reader *reader)
     vec_each (lane, &reader->lanes)
         lane_reader_fini(lane);
     vec_fini(&reader->lanes);
+    go_sieve_fini(&reader->go_sieve);
     munmap(reader->pool, pool_bytes(&reader->geometry));
     close(reader->fd);
     free(reader->program);
@@ -149,6 +150,8 @@ static void free_lane(struct pool_reader *reader, struct lane_reader *lane)
     __atomic_fetch_and(&pool->lanes_used[lane->index / 64], ~bit, __ATOMIC_RELAXED);
     memset(&lane->lane->cursor, 0, sizeof *lane->lane - offsetof(struct lane, cursor));
     __atomic_store_n(&lane->lane->key, 0, __ATOMIC_RELEASE); // pairs with the agent's claim()
+    if (lane->go)
+        go_sieve_remove_lane(&reader->go_sieve, lane->go);
     lane_reader_fini(lane);
 }
 
@@ -175,6 +178,37 @@ static void report_homeless(struct pool_reader *reader, struct packer *packer)
     reader->lost = lost;
 }
 
+// Goroutines move between lanes, so whenever one lane is read, all are read to their ends.
+static size_t drain_together(struct pool_reader *reader, struct packer *packer, enum sweep sweep,
+                             uint64_t start_ticks)
+{
+    bool is_due = sweep != SWEEP_FULL_BUFFERS;
+    vec_each (lane, &reader->lanes)
+        is_due = is_due || (lane->is_known && lane->is_dead && !lane->is_read_out) ||
+                 lane_has_full_buffers(reader, lane);
+    if (!is_due)
+        return 0;
+    bool sifts = packer->has_meshes || reader->geometry.on_full == ON_FULL_OVERWRITE;
+    size_t freed = 0;
+    vec_each (lane, &reader->lanes) {
+        if (!lane->is_known || reader->is_damaged)
+            continue;
+        if (sifts && !lane->go)
+            lane->go = go_sieve_add_lane(&reader->go_sieve, lane->thread.pid);
+        lane->is_read_out = lane->is_dead || sweep == SWEEP_LAST;
+        freed += lane_drain(reader, lane, packer, lane->is_read_out ? SWEEP_LAST : SWEEP_ALL);
+    }
+    bool is_last = sweep == SWEEP_LAST || reader->is_damaged;
+    struct segment segment;
+    if (sifts && (is_last || timebase_find(&packer->timebase, start_ticks, &segment)))
+        go_sieve_judge(&reader->go_sieve, packer,
+                       is_last ? UINT64_MAX : timebase_convert(&segment, start_ticks));
+    vec_each (lane, &reader->lanes)
+        if (lane->go)
+            lane_take_passed(reader, lane, packer);
+    return freed;
+}
+
 size_t pool_sweep(struct pool_reader *reader, struct packer *packer, enum sweep sweep)
 {
     struct pool *pool = reader->pool;
@@ -183,7 +217,8 @@ size_t pool_sweep(struct pool_reader *reader, struct packer *packer, enum sweep 
         pool_close(reader);
         return 0;
     }
-    __atomic_store_n(&pool->heartbeat, timebase_ticks(&packer->timebase), __ATOMIC_RELAXED);
+    uint64_t ticks = timebase_ticks(&packer->timebase);
+    __atomic_store_n(&pool->heartbeat, ticks, __ATOMIC_RELAXED);
     pool_scan(reader);
     vec_each (lane, &reader->lanes)
         if (!lane->is_known)
@@ -193,20 +228,24 @@ size_t pool_sweep(struct pool_reader *reader, struct packer *packer, enum sweep 
     bool checks = sweep != SWEEP_FULL_BUFFERS ||
                   reader->lanes.count >= reader->lanes_at_last_check + NEW_LANES_PER_CHECK;
     size_t dead = checks ? check_threads(reader) : 0;
+    bool keeps_events = is_flight_recorder && sweep < SWEEP_SNAPSHOT;
     size_t freed = 0, kept = 0;
+    if (packer->has_goroutines && !keeps_events)
+        freed = drain_together(reader, packer, sweep, ticks);
     vec_each (lane, &reader->lanes) {
         bool is_over = lane->is_dead || sweep == SWEEP_LAST;
         bool is_read = lane->is_known && !reader->is_damaged;
-        if (is_flight_recorder && sweep < SWEEP_SNAPSHOT) {
+        bool is_held = lane->go && !go_lane_is_empty(lane->go);
+        if (keeps_events) {
             // It remembers only so many threads that have ended.
-            is_over = lane->is_dead && dead > DEAD_LANES_KEPT;
+            is_over = lane->is_dead && !is_held && dead > DEAD_LANES_KEPT;
             dead -= is_over;
             if (is_read && is_over)
                 lane_discard(reader, lane, packer);
-        } else if (is_read) {
+        } else if (is_read && !packer->has_goroutines) {
             freed += lane_drain(reader, lane, packer, is_over ? SWEEP_LAST : sweep);
         }
-        if (is_over && lane->is_dead && !reader->is_damaged) {
+        if (is_over && lane->is_dead && !is_held && !reader->is_damaged) {
             free_lane(reader, lane);
             freed++;
         } else {

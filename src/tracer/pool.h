@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abi/agent.h"
+#include "tracer/go_sieve.h"
 #include "tracer/sieve.h"
 
 #include <sys/types.h>
@@ -20,11 +21,13 @@ struct lane_reader {
     struct thread_ids thread;
     bool is_known; // `thread` is set
     bool is_dead;
+    bool is_read_out;            // it has had its last sweep
     uint32_t position, sequence; // in the chain of buffers; 0 before the first
     uint64_t last_ns;
     uint64_t lost, events; // accounted for so far
     vec(uint32_t) pinned;  // buffers that have been read, but can't be freed yet
     struct sieve sieve;
+    struct go_lane *go; // if set, events go through the pool's `go_sieve` first
 };
 
 struct pool_reader {
@@ -37,6 +40,7 @@ struct pool_reader {
     struct pool_geometry geometry;
     uint64_t own_pid_namespace;
     vec(struct lane_reader) lanes;
+    struct go_sieve go_sieve;
     uint64_t lanes_seen[POOL_LANES / 64];
     size_t lanes_at_last_check;
     uint64_t lost;

@@ -1,26 +1,18 @@
 // Takes back the calls of one thread that turn out to be unwanted: too quick, too deep, or rejected
 // at their return. Neither of their events is kept.
 //
-// An entry whose fate is open holds back all that follows it. A call that never returns is kept.
+// An entry whose fate is open holds back all that follows it. The events of goroutines have been
+// judged already (tracer/go_sieve.h).
 #pragma once
 
 #include "base/strbuf.h"
-#include "tracer/packer.h"
-
-struct sifted_call {
-    uint64_t frame, time_ns;
-    uint64_t held_at; // where its entry is, counted over all that was ever held
-    struct mesh mesh;
-    uint8_t fate;
-    bool is_tail_call;
-};
+#include "tracer/sifting.h"
 
 // A zeroed sieve is empty.
 struct sieve {
-    vec(struct sifted_call) open; // outermost first
-    struct map left;              // the frames of dropped calls that seem to have been unwound
-    struct strbuf held;           // raw events
-    uint64_t released;            // bytes that were once before them
+    struct sifting calls;
+    struct strbuf held; // raw events
+    uint64_t released;  // bytes that were once before them
     struct segment segment;
 };
 

@@ -9,6 +9,7 @@
 
 #include "abi/program.h"
 #include "arch/exits.h"
+#include "arch/go_runtime.h"
 #include "arch/patch.h"
 #include "event/event.h"
 
@@ -18,13 +19,15 @@ struct stub_target {
     uint64_t bias;
     uint32_t buffer_bytes, buffer_count;
     bool has_counter;     // the processor's own clock serves
-    bool has_tiny_stacks; // Go: borrow a stack for the agent, and expect no red zone
+    bool has_tiny_stacks; // Go: borrow a stack for the agent
+    struct go_runtime go;
 };
 
 struct stub_request {
     enum program_action action;
     uint8_t flags;                       // enum program_flag
     bool is_mid_function;                // the red zone is live
+    bool lacks_red_zone;                 // Go's own code has none, and no room for one
     uint64_t address;                    // the file's own
     uint64_t operand;                    // as in struct program, but an address is the file's own
     const struct event_class *on_hit;    // NULL or just a filter, where the action records nothing
@@ -50,7 +53,7 @@ const uint8_t *stubs_bytes(const struct stubs *stubs, size_t *size);
 const struct landmarks *stubs_landmarks(const struct stubs *stubs);
 
 // Fills in all that a site says of its prelude. `jump` may be NULL.
-void stubs_describe_prelude(struct site *site, bool is_mid_function, bool has_tiny_stacks,
+void stubs_describe_prelude(struct site *site, bool is_mid_function, bool lacks_red_zone,
                             const struct function_exit *jump);
 // `prelude` will run at `remote_addr`. The return of an entry gets `id` + 1.
 void stubs_write_prelude(const struct stub_target *target, const struct stub_request *request,

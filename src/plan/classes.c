@@ -1,5 +1,6 @@
 #include "plan/classes.h"
 
+#include "event/goroutine.h"
 #include "plan/compile.h"
 
 #include <string.h>
@@ -267,6 +268,17 @@ static void add_arguments(struct maker *maker, const struct rule_list *deciding)
                  values_field(scope->values, scope->call->result, FIELD_RESULT, options));
 }
 
+// Its name yields to all others.
+static void add_goroutine(struct arena *arena, struct fields *fields)
+{
+    struct field field = goroutine_field();
+    while (find_field(fields, field.name))
+        field.name = arena_format(arena, "%s_", field.name);
+    vec_push(fields, field);
+    memmove(fields->items + 1, fields->items, (fields->count - 1) * sizeof field);
+    fields->items[0] = field;
+}
+
 static struct event_class *new_class(struct arena *arena, enum event_kind kind,
                                      const struct fields *fields, const struct expr *filter)
 {
@@ -293,6 +305,10 @@ const char *classes_make(const struct scope *scope, const struct rule_list *rule
     add_arguments(&maker, &fitting);
     add_clauses(&maker, rules, CLAUSE_FIELD);
     add_clauses(&maker, rules, CLAUSE_CONTEXT);
+    if (scope->has_goroutine) {
+        add_goroutine(scope->arena, &maker.at_entry);
+        add_goroutine(scope->arena, &maker.at_return);
+    }
 
     classes->on_hit = new_class(scope->arena, scope->kind == SCOPE_CALL ? EVENT_ENTRY : EVENT_PROBE,
                                 &maker.at_entry, maker.entry_filter);

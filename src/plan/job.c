@@ -1,6 +1,7 @@
 #include "plan/job.h"
 
 #include "plan/downloads.h"
+#include "plan/go_returns.h"
 
 #include <string.h>
 
@@ -86,6 +87,7 @@ struct job job_start(struct plan *plan, struct image *image, bool is_main)
     vec_push(&plan->images, (struct searched_image){image, values, is_main});
     struct job job = {.image = image,
                       .is_main = is_main,
+                      .has_goroutines = !plan->rules.interposes && go_returns_has_goroutines(image),
                       .values = values,
                       .arena = &plan->arena,
                       .rules = &plan->rules,
@@ -112,7 +114,8 @@ struct scope job_scope(const struct job *job, enum scope_kind kind, const char *
                           .image = job->image,
                           .values = job->values,
                           .name = name,
-                          .address = address};
+                          .address = address,
+                          .has_goroutine = job->has_goroutines};
 }
 
 void job_find_arguments(struct job *job, const struct function *function,

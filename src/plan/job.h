@@ -27,7 +27,7 @@ struct tally {
 
 struct job {
     struct image *image;
-    bool is_main;
+    bool is_main, has_goroutines;
     struct values *values;
     struct object_plan result;
     struct tally untyped, incomplete, guessed, inlined, renamed;

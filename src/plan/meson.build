@@ -5,6 +5,7 @@ sources += files(
   'downloads.c',
   'event_names.c',
   'function_probes.c',
+  'go_returns.c',
   'instruction_probes.c',
   'job.c',
   'lexer.c',

@@ -1,6 +1,7 @@
 #include "plan/returns.h"
 
 #include "arch/evidence.h"
+#include "plan/go_returns.h"
 
 void returns_fini(struct returns *returns)
 {
@@ -48,10 +49,15 @@ void returns_add_sites(struct returns *returns, struct image *image, struct site
 {
     scoped_map known = {0};
     scoped_vec struct function_exits exits = {0};
+    scoped_map obstacles = {0};
+    go_returns_find_obstacles(image, &obstacles);
+    const char *refusal = go_returns_refuse(image);
     for (size_t i = 0; i < returns->functions.count; i++) {
         struct watched_function *function = &returns->functions.items[i];
         exits.count = 0;
-        function->obstacle = exits_find(image, function->address, &returns->by_entry, &exits);
+        function->obstacle = refusal ? refusal : map_get(&obstacles, function->address);
+        if (!function->obstacle)
+            function->obstacle = exits_find(image, function->address, &returns->by_entry, &exits);
         function->first_use = returns->uses.count;
         function->use_count = function->obstacle ? 0 : exits.count;
         for (size_t k = 0, count = function->use_count; k < count; k++) {

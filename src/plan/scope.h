@@ -23,6 +23,7 @@ struct scope {
     const struct value *arguments;  // parameters, or SDT operands
     size_t argument_count;
     bool has_return;
+    bool has_goroutine;
 };
 
 struct scopes {

@@ -6,6 +6,7 @@
 #include "tracer/enter.h"
 #include "tracer/moved_code.h"
 #include "tracer/provider.h"
+#include "tracer/side_stacks.h"
 #include "tracer/thunk_evidence.h"
 #include "tracer/unwind_tables.h"
 
@@ -176,8 +177,10 @@ static struct error *prepare(struct target *target, struct loaded *loaded, struc
                              struct mapper *mapper)
 {
     stubs.bias = loaded->bias;
-    stubs.has_tiny_stacks =
-        loaded->object->role.is_main && image_facts(loaded->object->image)->is_go;
+    stubs.has_tiny_stacks = image_facts(loaded->object->image)->is_go;
+    go_runtime_find(loaded->object->image, &stubs.go);
+    if (stubs.has_tiny_stacks && !loaded->object->role.is_main)
+        TRY(side_stacks_provide(target, mapper));
     TRY(batch_prepare(target, loaded->object, stubs, mapper, &loaded->batch));
     return batch_read_units(target, loaded->batch, loaded->object, &loaded->units);
 }

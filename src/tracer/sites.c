@@ -1,6 +1,9 @@
 #include "tracer/sites.h"
 
 #include "arch/analysis.h"
+#include "image/go_table.h"
+#include "image/unwind.h"
+#include "plan/go_returns.h"
 #include "tracer/provider.h"
 #include "tracer/syscall_hooks.h"
 
@@ -16,14 +19,17 @@ struct draft {
     size_t entry_only_count;
     const char *first_entry_only, *first_obstacle;
     bool has_idle_option; // one that needs their returns
+    bool has_goroutines;
 };
 
 static void describe_site(struct draft *draft, struct stub_request stub, const struct probe *probe)
 {
     struct site *site = &draft->sites.items[draft->stubs.count];
-    bool is_go = image_facts(draft->object->image)->is_go && draft->object->role.is_main;
+    struct image *image = draft->object->image;
+    // In a Go object, only the C code has unwind entries.
+    stub.lacks_red_zone = image_facts(image)->is_go && !unwind_entry_at(image, site->address);
     stub.address = site->address;
-    stubs_describe_prelude(site, stub.is_mid_function, is_go, stub.jump);
+    stubs_describe_prelude(site, stub.is_mid_function, stub.lacks_red_zone, stub.jump);
     vec_push(&draft->stubs, stub);
     vec_push(&draft->probes, probe);
 }
@@ -115,6 +121,26 @@ static void add_unwinding_hooks(struct draft *draft)
     hook_functions(draft, NAMES("_Unwind_SetGR"), stub);
 }
 
+static void hook_go_function(struct draft *draft, const char *name, enum program_action action,
+                             const struct event_class *on_hit)
+{
+    struct go_table table = go_table_open(draft->object->image);
+    struct go_function function;
+    for (uint64_t next = 0; go_table_find(&table, name, &next, &function);)
+        add_site(draft, function.address, SITE_ENTRY,
+                 (struct stub_request){.action = action, .on_hit = on_hit}, NULL);
+}
+
+// They come before the user's probes, or they would end the calls of these very functions.
+static void add_goroutine_hooks(struct draft *draft)
+{
+    const struct ending_classes *endings = &draft->inventory->endings;
+    hook_go_function(draft, "runtime.gopanic", ACTION_ON_PANIC, NULL);
+    hook_go_function(draft, "runtime.deferreturn", ACTION_ON_DEFER_RETURN, endings->panic);
+    hook_go_function(draft, "runtime.goexit1", ACTION_ON_GOEXIT, endings->goexit);
+    hook_go_function(draft, "runtime.coroexit", ACTION_ON_GOEXIT, endings->goexit);
+}
+
 static void add_probes(struct draft *draft)
 {
     struct inventory *inventory = draft->inventory;
@@ -169,7 +195,8 @@ static void settle_jumps(struct draft *draft)
         if (exit->hands_over)
             stub->action = ACTION_HAND_OVER;
         else if (stub->jump)
-            stub->on_hit = draft->inventory->endings.jump;
+            stub->on_hit = draft->has_goroutines ? draft->inventory->endings.go_jump
+                                                 : draft->inventory->endings.jump;
         stub->flags |= exit->may_divert ? PROGRAM_DIVERTS : 0;
     }
 }
@@ -271,7 +298,10 @@ void sites_plan(struct inventory *inventory, struct object *object,
                 const struct patch_set *previous)
 {
     struct draft draft = {.inventory = inventory, .object = object};
+    draft.has_goroutines = go_returns_has_goroutines(object->image);
     add_hooks(&draft);
+    if (draft.has_goroutines && plan_has_functions(inventory->plan))
+        add_goroutine_hooks(&draft);
     add_probes(&draft);
     if (plan_has_functions(inventory->plan))
         add_unwinding_hooks(&draft);

@@ -96,10 +96,10 @@ static struct prelude find_prelude(bool has_red_zone, const struct function_exit
     return jump ? assemble(has_red_zone ? RED_ZONE_BYTES : 0, jump) : plain_preludes[has_red_zone];
 }
 
-void stubs_describe_prelude(struct site *site, bool is_mid_function, bool has_tiny_stacks,
+void stubs_describe_prelude(struct site *site, bool is_mid_function, bool lacks_red_zone,
                             const struct function_exit *jump)
 {
-    bool has_red_zone = is_mid_function && !has_tiny_stacks;
+    bool has_red_zone = is_mid_function && !lacks_red_zone;
     struct prelude prelude = find_prelude(has_red_zone, jump);
     site->prelude_size = prelude.size;
     site->dip.from = prelude.deep_from;
@@ -117,7 +117,7 @@ void stubs_write_prelude(const struct stub_target *target, const struct stub_req
 {
     const struct function_exit *jump = request->jump;
     struct prelude prelude =
-        find_prelude(request->is_mid_function && !target->has_tiny_stacks, jump);
+        find_prelude(request->is_mid_function && !request->lacks_red_zone, jump);
     memcpy(bytes, prelude.bytes, prelude.size);
     put_word(bytes + prelude.jump_end, stub_addr - (remote_addr + prelude.jump_end));
     uint8_t *resume = bytes + prelude.resume;

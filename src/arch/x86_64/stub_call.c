@@ -65,7 +65,7 @@ void stub_init(struct stub *stub, const struct event_class *class, enum program_
     stub->host = (struct program_host){resolve, STUB_RSP, STUB_RIP};
     stub->class = class;
     stub->action = action;
-    bool has_red_zone = stub->request->is_mid_function && !stub->target->has_tiny_stacks;
+    bool has_red_zone = stub->request->is_mid_function && !stub->request->lacks_red_zone;
     stub->stack_shift = has_red_zone ? RED_ZONE_BYTES : 0;
     program_build(class, action, &stub->host, &stub->program);
     if (stub->reads_x87) // which has moved the vector registers
@@ -74,6 +74,10 @@ void stub_init(struct stub *stub, const struct event_class *class, enum program_
     program->flags = stub->request->flags;
     program->operand =
         stub->request->operand + (program->flags & PROGRAM_ASKS ? stub->target->bias : 0);
+    const struct go_runtime *go = &stub->target->go;
+    program->go =
+        (struct program_go){go->g_offset_slot ? go->g_offset_slot + stub->target->bias : 0,
+                            go->g_offset, go->id_offset};
 }
 
 static int32_t frame_bytes(const struct stub *stub)

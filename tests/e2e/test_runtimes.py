@@ -34,7 +34,8 @@ class Runtime:
 
 
 QUICK = [
-    Runtime("go", "server.go", "./server", "server", build="go build -o server"),
+    Runtime("go", "server.go", "./server", "server", build="go build -o server",
+            never_return=r"gogo|^runtime\.(mcall|morestack|newstack|schedule$|execute|park_m)"),
     Runtime("luajit", "workload.lua", "luajit workload.lua", "luajit"),
     Runtime("ocaml", "workload.ml", "./workload", "workload",
             build="ocamlopt -g -I +unix -I +threads unix.cmxa threads.cmxa -o workload"),

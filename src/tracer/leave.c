@@ -53,6 +53,8 @@ static bool is_in_use(const struct target *target, const struct pause *pause,
     const struct mapping *vdso = maps_at(&target->maps, target->foothold.gadget);
     vec_each (position, &pause->positions)
         if (target_is_in_arenas(old, position->pc) ||
+            (position->pc >= target->foothold.code_start &&
+             position->pc < target->foothold.code_end) ||
             (maps_at(&target->maps, position->pc) == vdso && position->pc_addr))
             return true;
     return false;

@@ -7,9 +7,19 @@
 
 static volatile bool is_armed;
 
+static void throw_if_armed()
+{
+    if (is_armed)
+        throw 7;
+}
+
+// With a negative x the steps count from here, on the way back through the thunk.
 static KEEP long add_letter(const char *name, long x)
 {
-    return work(x) + name[0];
+    long result = work(x) + name[0];
+    if (x < 0)
+        interrupt_after((int)-x, throw_if_armed);
+    return result;
 }
 
 TRACED long named(const char *name, long x)
@@ -17,15 +27,10 @@ TRACED long named(const char *name, long x)
     JUMP_TO(add_letter, name, x);
 }
 
-static void throw_if_armed()
-{
-    if (is_armed)
-        throw 7;
-}
-
 static KEEP long attempt(int steps)
 {
-    interrupt_after(steps, throw_if_armed);
+    if (steps > 0)
+        interrupt_after(steps, throw_if_armed);
     is_armed = true;
     long result = named("a", steps);
     is_armed = false;
@@ -39,7 +44,7 @@ int main()
     sigemptyset(&trap);
     sigaddset(&trap, SIGTRAP);
     long (*volatile may_throw)(int) = attempt;
-    for (int steps = 1; steps <= 6000; steps += steps < 1200 ? 1 : 61) {
+    for (int steps = -250; steps <= 6000; steps += steps < 300 ? 1 : 61) {
         register long kept __asm__("r15") = steps;
         __asm__ volatile("" : "+r"(kept));
         try {

@@ -29,25 +29,20 @@ static unsigned bits_between(uint64_t index, uint64_t start, uint64_t end)
     return index == end / 8 ? bits & ~(0xffU << end % 8) : bits;
 }
 
-void marks_copy(struct marks *to, const struct marks *from, uint64_t start, uint64_t end)
+void marks_add(struct marks *to, const struct marks *from, uint64_t start, uint64_t end)
 {
     start -= to->low;
     end -= to->low;
-    for (uint64_t i = start / 8; i <= end / 8; i++) {
-        unsigned bits = bits_between(i, start, end);
-        to->bits[i] = (uint8_t)((to->bits[i] & ~bits) | (from->bits[i] & bits));
-    }
+    for (uint64_t i = start / 8; i <= end / 8; i++)
+        to->bits[i] |= (uint8_t)(from->bits[i] & bits_between(i, start, end));
 }
 
-void marks_move(struct marks *to, struct marks *from, uint64_t start, uint64_t end)
+void marks_clear(struct marks *marks, uint64_t start, uint64_t end)
 {
-    start -= to->low;
-    end -= to->low;
-    for (uint64_t i = start / 8; i <= end / 8; i++) {
-        unsigned bits = bits_between(i, start, end);
-        to->bits[i] |= (uint8_t)(from->bits[i] & bits);
-        from->bits[i] &= (uint8_t)~bits;
-    }
+    start -= marks->low;
+    end -= marks->low;
+    for (uint64_t i = start / 8; i <= end / 8; i++)
+        marks->bits[i] &= (uint8_t)~bits_between(i, start, end);
 }
 
 static void code_free(void *attachment)
@@ -148,26 +143,67 @@ bool code_decode(struct code *code, uint64_t address, struct instruction *instru
     return chunk && decode_in(chunk, address, instruction);
 }
 
-// Decodes the next instruction of a chunk.
+// Returns `end` if there is none.
+static uint64_t next_reached(const struct code *code, uint64_t address, uint64_t end)
+{
+    while (address < end && !marks_has(&code->reached, address))
+        address++;
+    return address;
+}
+
+// Decodes the next instruction of a chunk. Bytes that are none, or that would hide the start of one
+// that was reached, are skipped up to that.
 static bool advance(struct code *code, struct chunk *chunk, struct instruction *instruction)
 {
-    if (chunk->is_broken || !decode_in(chunk, chunk->decoded_end, instruction)) {
-        chunk->is_broken = true;
-        return false;
+    while (!chunk->is_broken) {
+        uint64_t address = chunk->decoded_end;
+        bool is_valid = decode_in(chunk, address, instruction);
+        uint64_t end = is_valid ? instruction_end(instruction) : chunk->end;
+        uint64_t next = !chunk->walk || marks_has(&code->reached, address)
+                            ? end
+                            : next_reached(code, address, end);
+        if (next < end) {
+            chunk->decoded_end = next;
+        } else if (is_valid) {
+            marks_put(&code->boundaries, address, true);
+            chunk->has_computed_jump |=
+                instruction->flow == FLOW_INDIRECT_JUMP && !instruction->field_size;
+            chunk->decoded_end = end;
+            return true;
+        } else {
+            chunk->is_broken = true;
+        }
     }
-    marks_put(&code->boundaries, instruction->address, true);
-    chunk->has_computed_jump |= instruction->flow == FLOW_INDIRECT_JUMP && !instruction->field_size;
-    chunk->decoded_end = instruction_end(instruction);
+    return false;
+}
+
+static bool sweep_to(struct code *code, struct chunk *chunk, uint64_t end)
+{
+    struct instruction instruction;
+    while (chunk->decoded_end < end)
+        if (!advance(code, chunk, &instruction))
+            return false;
     return true;
 }
 
 bool code_decode_chunk(struct code *code, struct chunk *chunk)
 {
-    struct instruction instruction;
-    while (chunk->decoded_end < chunk->end)
-        if (!advance(code, chunk, &instruction))
-            return false;
-    return true;
+    return sweep_to(code, chunk, chunk->end);
+}
+
+void code_restart_sweep(struct code *code, struct chunk *chunk)
+{
+    marks_clear(&code->boundaries, chunk->address, chunk->decoded_end);
+    chunk->decoded_end = chunk->address;
+    chunk->is_broken = false;
+}
+
+void code_sweep_run(struct code *code, struct chunk *chunk, uint64_t start, uint64_t end)
+{
+    if (sweep_to(code, chunk, start) && chunk->decoded_end == start) {
+        marks_add(&code->boundaries, &code->visited, start, end);
+        chunk->decoded_end = end;
+    }
 }
 
 bool code_find(struct code *code, uint64_t address, struct instruction *instruction)
@@ -177,15 +213,16 @@ bool code_find(struct code *code, uint64_t address, struct instruction *instruct
         return false;
     if (address < chunk->decoded_end) {
         uint64_t start = address;
-        while (start > chunk->address && !marks_has(&code->boundaries, start))
-            start--;
+        while (!marks_has(&code->boundaries, start))
+            if (start-- == chunk->address || address - start >= ZYDIS_MAX_INSTRUCTION_LENGTH)
+                return false;
         return decode_in(chunk, start, instruction) && instruction_end(instruction) > address;
     }
     do {
         if (!advance(code, chunk, instruction))
             return false;
     } while (chunk->decoded_end <= address);
-    return true;
+    return instruction->address <= address;
 }
 
 bool code_find_start(struct code *code, uint64_t address, struct instruction *instruction)

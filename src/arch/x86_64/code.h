@@ -3,6 +3,7 @@
 //
 // x86 can only be decoded forwards from a known instruction. So the code is cut into chunks, one
 // from each function's start to the next, and each chunk remembers how far it has been decoded.
+// Data may lead that sweep astray, so it gives way to the instructions that flow.c has reached.
 #pragma once
 
 #include "arch/x86_64/instruction.h"
@@ -28,6 +29,7 @@ struct chunk {
     bool has_computed_jump; // before `decoded_end`
     bool are_labels_pinned, are_offset_tables_pinned;
     bool is_followed; // by flow.c, from its start
+    uint32_t walk;    // the number of the last one that met it
 };
 
 struct code {
@@ -42,6 +44,7 @@ struct code {
     // Of flow.c: the instructions that it has reached, ever and in the present walk, and the places
     // that they read or write.
     struct marks reached, visited, data;
+    uint32_t walk_count;
 
     struct references *references;
     struct arena arena;
@@ -54,8 +57,11 @@ struct code *code_of(struct image *image);
 
 // NULL outside the code.
 struct chunk *code_chunk_at(struct code *code, uint64_t address);
-// Decodes the rest of a chunk, and says whether all of it is valid.
+// Decodes the rest of a chunk, and says whether it got to the end.
 bool code_decode_chunk(struct code *code, struct chunk *chunk);
+void code_restart_sweep(struct code *code, struct chunk *chunk);
+// Saves decoding again a run of `visited` instructions, none of which starts inside another.
+void code_sweep_run(struct code *code, struct chunk *chunk, uint64_t start, uint64_t end);
 
 // Takes it on trust that an instruction starts at `address`.
 bool code_decode(struct code *code, uint64_t address, struct instruction *instruction);
@@ -67,10 +73,9 @@ bool code_find_start(struct code *code, uint64_t address, struct instruction *in
 struct marks marks_new(const struct code *code);
 void marks_fini(struct marks *marks);
 bool marks_has_any(const struct marks *marks, uint64_t start, uint64_t end);
-// From `start` to before `end`, makes `to` the same as `from`.
-void marks_copy(struct marks *to, const struct marks *from, uint64_t start, uint64_t end);
-// The same, but adds to `to`, and clears `from`.
-void marks_move(struct marks *to, struct marks *from, uint64_t start, uint64_t end);
+// From `start` to before `end`, adds the marks of `from`.
+void marks_add(struct marks *to, const struct marks *from, uint64_t start, uint64_t end);
+void marks_clear(struct marks *marks, uint64_t start, uint64_t end);
 
 static inline bool marks_has(const struct marks *marks, uint64_t address)
 {

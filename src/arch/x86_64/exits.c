@@ -1,5 +1,6 @@
 #include "arch/exits.h"
 
+#include "arch/x86_64/dwarf_registers.h"
 #include "arch/x86_64/flow.h"
 #include "arch/x86_64/frame_use.h"
 #include "arch/x86_64/slots.h"
@@ -9,11 +10,42 @@
 
 static const char unfit[] = "it leaves by an instruction that graft can't follow";
 
+static bool is_deep(const struct unwind_frame *frame)
+{
+    return frame->base_register != DWARF_RSP || frame->base_offset > (int64_t)sizeof(uint64_t);
+}
+
+// Old compilers and assembly code may leave the epilogue out of their unwind rules.
+static bool ignores_epilogue(struct code *code, uint64_t address, const struct unwind_frame *frame)
+{
+    struct instruction last;
+    struct unwind_frame before;
+    struct full_instruction full;
+    if (!code_find(code, address - 1, &last) || last.flow != FLOW_ON ||
+        last.mnemonic == ZYDIS_MNEMONIC_PUSH)
+        return false;
+    instruction_expand(&last, &full);
+    bool is_by_stack = frame->base_register == DWARF_RSP;
+    bool takes_down = is_by_stack ? instruction_writes(&full, ZYDIS_REGISTER_RSP)
+                                  : frame->base_register == DWARF_RBP &&
+                                        instruction_writes(&full, ZYDIS_REGISTER_RBP);
+    return takes_down && unwind_frame_at(code->image, last.address, &before) &&
+           before.base_register == frame->base_register && before.base_offset == frame->base_offset;
+}
+
 static bool has_frame(struct code *code, uint64_t address)
 {
     struct unwind_frame frame;
-    return unwind_frame_at(code->image, address, &frame) &&
-           (frame.base_register != DWARF_RSP || frame.base_offset > (int64_t)sizeof(uint64_t));
+    return unwind_frame_at(code->image, address, &frame) && is_deep(&frame) &&
+           !ignores_epilogue(code, address, &frame);
+}
+
+// `push rax; ret` is a jump, unless the function has taken that address off the stack.
+static bool is_pushed_jump(struct code *code, const struct instruction *at, bool is_return_moved)
+{
+    struct instruction last;
+    return code_find(code, at->address - 1, &last) && last.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+           marks_has(&code->reached, last.address) && (!is_return_moved || last.field_size);
 }
 
 // `movsxd rax, [table + 4 * index]; add rax, table; jmp rax`, perhaps with others in between.
@@ -93,6 +125,8 @@ static const char *add_exit(struct code *code, const struct departure *departure
     if (!is_foreseeable(departure))
         return unfit;
     if (at->flow == FLOW_RETURN) {
+        if (is_pushed_jump(code, at, exit.is_return_moved))
+            return unfit;
         exit.kind = EXIT_RETURN;
     } else if (!departure->falls &&
                (!departure->target || code_decode(code, departure->target, &call)) &&

@@ -1,14 +1,20 @@
 #include "arch/x86_64/flow.h"
 
 #include "arch/analysis.h"
+#include "arch/x86_64/references.h"
 #include "arch/x86_64/scan.h"
 #include "arch/x86_64/slots.h"
 #include "image/unwind.h"
+
+#include <string.h>
 
 // Instructions that follow one another, within one chunk.
 struct run {
     uint64_t address, end;
 };
+
+// What a function does with an address in the code. A later one overrules an earlier one.
+enum use { USE_NONE, USE_TAKES, USE_STORES, USE_READS };
 
 struct walk {
     struct code *code;
@@ -18,12 +24,13 @@ struct walk {
     struct addresses pending;
     vec(struct run) runs;
     vec(struct chunk *) chunks;
-    struct addresses stored_labels; // addresses in the code that it puts into memory
-    struct addresses tables;        // outside the code, whose address it takes
-    bool is_compiled;               // it has unwind rules
+    struct map uses;         // an address in the code -> enum use
+    struct addresses tables; // outside the code, whose address it takes
     bool has_computed_jump;
     const char *doubt;
 };
+
+static const char unseen_code[] = "a computed jump may lead to code that graft can't find";
 
 static const struct function *start_at(struct code *code, uint64_t address)
 {
@@ -50,10 +57,19 @@ bool flow_is_retpoline(struct code *code, const struct instruction *call, ZydisR
     const ZydisDecodedOperand *to = &full.operands[0], *from = &full.operands[1];
     bool jumps = change.mnemonic == ZYDIS_MNEMONIC_MOV && from->type == ZYDIS_OPERAND_TYPE_REGISTER;
     *through = jumps ? from->reg.value : ZYDIS_REGISTER_NONE;
-    return jumps ? !to->mem.disp.value
+    return jumps ? !to->mem.disp.value && !to->mem.index && from->size == 64
                  : change.mnemonic == ZYDIS_MNEMONIC_LEA &&
                        operand_is_register(to, ZYDIS_REGISTER_RSP) &&
                        from->mem.disp.value == sizeof(uint64_t);
+}
+
+// Whether a jump to `target` stands for an indirect one.
+static bool is_indirect_thunk(struct code *code, uint64_t target)
+{
+    struct instruction first;
+    ZydisRegister through;
+    return code_decode(code, target, &first) && flow_is_retpoline(code, &first, &through) &&
+           through;
 }
 
 // Whether going to `target` from `chunk` ends this function's own part of the call.
@@ -71,6 +87,8 @@ static bool is_elsewhere(struct walk *walk, const struct chunk *chunk, uint64_t 
     const struct function *function = start_at(code, target);
     if (!function || function->address == walk->entry)
         return false;
+    if (function->symbol_count && is_cold_name(function->symbols[0]->name))
+        return false;
     struct instruction first;
     ZydisRegister through;
     return (code_decode(code, target, &first) && flow_is_retpoline(code, &first, &through)) ||
@@ -84,49 +102,103 @@ static void depart(struct walk *walk, const struct instruction *at, uint64_t tar
              (struct departure){*at, function ? function->address : target, falls});
 }
 
-// Whether the bytes from `address` on read as instructions, up to one that does not continue, code
-// that was reached before, or `end`.
-static bool seems_code(const struct walk *walk, uint64_t address, uint64_t end)
+static enum use use_of(const struct walk *walk, uint64_t address)
 {
-    for (struct instruction at; address < end && !marks_has(&walk->code->visited, address);
-         address += at.size) {
-        if (!code_decode(walk->code, address, &at) ||
+    return (enum use)(uintptr_t)map_get(&walk->uses, address);
+}
+
+// If the bytes from `address` on read as instructions, up to one that does not continue, code that
+// was reached before, or `end`, returns where those end. Else returns 0.
+static uint64_t seems_code(const struct walk *walk, uint64_t address, uint64_t end)
+{
+    for (struct instruction at; address < end && !marks_has(&walk->code->visited, address);) {
+        if (use_of(walk, address) == USE_READS || !code_decode(walk->code, address, &at) ||
             (at.size > 1 && !at.bytes[0] && !at.bytes[1]) ||
             marks_has_any(&walk->code->visited, address + 1, address + at.size))
-            return false;
+            return 0;
+        address += at.size;
         if (!instruction_continues(&at))
             break;
     }
-    return true;
+    return address;
 }
 
-static bool is_stored_next(struct code *code, const struct instruction *load)
+// Goes by the next few instructions after a LEA.
+static enum use judge_use(struct code *code, const struct instruction *load)
 {
-    struct instruction next;
-    struct full_instruction loading, storing;
-    if (!code_decode(code, instruction_end(load), &next))
-        return false;
-    instruction_expand(load, &loading);
-    instruction_expand(&next, &storing);
-    bool is_store = next.mnemonic == ZYDIS_MNEMONIC_MOV &&
-                    storing.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
-    return (is_store || next.mnemonic == ZYDIS_MNEMONIC_PUSH) &&
-           operand_is_register(&storing.operands[is_store], loading.operands[0].reg.value);
+    enum { MAX_INSTRUCTIONS = 6 };
+    struct full_instruction full;
+    instruction_expand(load, &full);
+    ZydisRegister pointer = full.operands[0].reg.value;
+    struct instruction at = *load;
+    for (int i = 0; i < MAX_INSTRUCTIONS && code_decode(code, instruction_end(&at), &at); i++) {
+        instruction_expand(&at, &full);
+        bool is_store =
+            at.mnemonic == ZYDIS_MNEMONIC_MOV && full.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
+        if (!i && (is_store || at.mnemonic == ZYDIS_MNEMONIC_PUSH) &&
+            operand_is_register(&full.operands[is_store], pointer))
+            return USE_STORES;
+        for (size_t k = 0; k < full.info.operand_count && !instruction_is_filler(&at); k++) {
+            const ZydisDecodedOperand *operand = &full.operands[k];
+            if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                operand->mem.type == ZYDIS_MEMOP_TYPE_MEM && operand->mem.base == pointer &&
+                (uint64_t)operand->mem.disp.value < sizeof(uint64_t))
+                return USE_READS;
+        }
+        if (at.flow != FLOW_ON || instruction_writes(&full, pointer))
+            break;
+    }
+    return USE_TAKES;
 }
 
 // For an instruction with a RIP-relative operand.
 static void note_operand(struct walk *walk, const struct chunk *chunk, const struct instruction *at)
 {
     struct code *code = walk->code;
+    bool is_lea = at->mnemonic == ZYDIS_MNEMONIC_LEA;
     if (at->target - code->low >= code->size) {
-        if (at->mnemonic == ZYDIS_MNEMONIC_LEA)
+        if (is_lea)
             vec_push(&walk->tables, at->target);
-    } else if (at->mnemonic == ZYDIS_MNEMONIC_LEA && is_stored_next(code, at)) {
-        vec_push(&walk->stored_labels, at->target);
-    } else if (at->mnemonic != ZYDIS_MNEMONIC_LEA ||
-               at->target - chunk->address - 1 < chunk->end - chunk->address - 1) {
-        marks_put(&code->data, at->target, true);
+        return;
     }
+    enum use use = is_lea ? judge_use(code, at) : USE_READS;
+    if (use > use_of(walk, at->target))
+        map_put(&walk->uses, at->target, (void *)(uintptr_t)use);
+    bool is_inside = at->target > chunk->address && at->target < chunk->end;
+    if (use == USE_READS ? !is_lea || at->target != chunk->address : use == USE_TAKES && is_inside)
+        marks_put(&code->data, at->target, true);
+}
+
+static void note_computed_jump(struct walk *walk, struct chunk *chunk)
+{
+    walk->has_computed_jump = chunk->has_computed_jump = true;
+}
+
+static void note_indirect_jump(struct walk *walk, struct chunk *chunk, const struct instruction *at)
+{
+    if (at->field_size) {
+        // A variable may hold a label.
+        struct slot slot = slots_find(walk->code, at->target);
+        walk->has_computed_jump |= !slot.name && !slot.address;
+        return;
+    }
+    note_computed_jump(walk, chunk);
+    struct full_instruction full;
+    instruction_expand(at, &full);
+    if (full.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY && !full.operands[0].mem.base)
+        vec_push(&walk->tables, (uint64_t)full.operands[0].mem.disp.value);
+}
+
+// The rest of a retpoline is code too, but its RET is no exit of its own.
+static void cover_retpoline(struct walk *walk, const struct instruction *call)
+{
+    struct instruction at;
+    uint64_t address = call->target;
+    for (int i = 0; i < 2 && code_decode(walk->code, address, &at); i++, address += at.size)
+        marks_put(&walk->code->visited, address, true);
+    vec_push(&walk->runs, (struct run){call->target, address});
+    if (seems_code(walk, instruction_end(call), call->target))
+        vec_push(&walk->pending, instruction_end(call));
 }
 
 // Says whether the next instruction is to be followed.
@@ -138,24 +210,30 @@ static bool step(struct walk *walk, struct chunk *chunk, const struct instructio
     switch (at->flow) {
     case FLOW_JUMP:
     case FLOW_BRANCH:
-        if (is_elsewhere(walk, chunk, at->target))
+        if (is_elsewhere(walk, chunk, at->target)) {
             depart(walk, at, at->target, false);
-        else
+            if (is_indirect_thunk(walk->code, at->target))
+                note_computed_jump(walk, chunk);
+        } else {
             vec_push(&walk->pending, at->target);
+        }
         return at->flow == FLOW_BRANCH;
     case FLOW_CALL:
         if (at->target - chunk->address - 1 >= chunk->function_end - chunk->address - 1 ||
             at->target == instruction_end(at) || !chunk->function ||
             (walk->entries && map_get(walk->entries, at->target)))
             return true;
-        if (flow_is_retpoline(walk->code, at, &through))
-            depart(walk, at, 0, false);
-        else
+        if (!flow_is_retpoline(walk->code, at, &through)) {
             walk->doubt = "it calls into its own code";
+            return false;
+        }
+        if (through)
+            note_computed_jump(walk, chunk);
+        cover_retpoline(walk, at);
+        depart(walk, at, 0, false);
         return false;
     case FLOW_INDIRECT_JUMP:
-        walk->has_computed_jump |= !at->field_size;
-        chunk->has_computed_jump |= !at->field_size;
+        note_indirect_jump(walk, chunk, at);
         depart(walk, at, 0, false);
         return false;
     case FLOW_RETURN:
@@ -171,9 +249,9 @@ static bool step(struct walk *walk, struct chunk *chunk, const struct instructio
 
 static void meet_chunk(struct walk *walk, struct chunk *chunk)
 {
-    vec_each (known, &walk->chunks)
-        if (*known == chunk)
-            return;
+    if (chunk->walk == walk->code->walk_count)
+        return;
+    chunk->walk = walk->code->walk_count;
     vec_push(&walk->chunks, chunk);
     const struct unwind_entry *entry = unwind_entry_at(walk->code->image, chunk->address);
     if (entry && !unwind_find_landing_pads(walk->code->image, entry, &walk->pending))
@@ -189,7 +267,8 @@ static void follow_run(struct walk *walk, uint64_t start)
     meet_chunk(walk, chunk);
     struct instruction at;
     uint64_t address = start;
-    // A call or a trap with only filler after it, up to the function's end, does not come back.
+    // A call or a trap with only filler after it, up to data or the function's end, does not come
+    // back.
     for (bool goes_on = true, may_be_dead = false;
          goes_on && !marks_has(&code->visited, address);) {
         if (!code_decode(code, address, &at)) {
@@ -204,7 +283,8 @@ static void follow_run(struct walk *walk, uint64_t start)
         bool is_at_entry =
             address == chunk->end ||
             (walk->entries && address >= chunk->function_end && map_get(walk->entries, address));
-        if (!goes_on || (may_be_dead && (address == chunk->function_end || is_at_entry)))
+        if (!goes_on || (may_be_dead && (address == chunk->function_end || is_at_entry ||
+                                         use_of(walk, address) == USE_READS)))
             break;
         if (is_at_entry && is_elsewhere(walk, chunk, address))
             depart(walk, &at, address, true);
@@ -215,20 +295,27 @@ static void follow_run(struct walk *walk, uint64_t start)
     vec_push(&walk->runs, (struct run){start, address});
 }
 
+// The number of the first run in a chunk, once they are sorted.
+static size_t first_run(const struct walk *walk, const struct chunk *chunk)
+{
+    return chunk->address ? ADDRESS_RANK(walk->runs.items, walk->runs.count, chunk->address - 1)
+                          : 0;
+}
+
 // Calls `visit` for each stretch of the function in `chunk` that no run covers.
-static void visit_gaps(struct walk *walk, struct chunk *chunk, uint64_t end,
+static void visit_gaps(struct walk *walk, struct chunk *chunk,
                        void (*visit)(struct walk *walk, struct chunk *chunk, struct run gap))
 {
     uint64_t covered = chunk->address;
-    vec_each (run, &walk->runs) {
-        if (run->address < chunk->address || run->address >= end)
-            continue;
+    for (size_t i = first_run(walk, chunk);
+         i < walk->runs.count && walk->runs.items[i].address < chunk->function_end; i++) {
+        const struct run *run = &walk->runs.items[i];
         if (run->address > covered)
             visit(walk, chunk, (struct run){covered, run->address});
         covered = run->end > covered ? run->end : covered;
     }
-    if (covered < end)
-        visit(walk, chunk, (struct run){covered, end});
+    if (covered < chunk->function_end)
+        visit(walk, chunk, (struct run){covered, chunk->function_end});
 }
 
 static bool is_entered_indirectly(struct walk *walk, const struct instruction *at)
@@ -239,97 +326,147 @@ static bool is_entered_indirectly(struct walk *walk, const struct instruction *a
         return true;
     if (walk->has_computed_jump && marks_has(&code->references->pinned, at->address))
         return true;
-    vec_each (label, &walk->stored_labels)
-        if (*label == at->address)
-            return walk->has_computed_jump || unwind_entry_at(code->image, at->address);
-    return false;
+    return use_of(walk, at->address) == USE_STORES &&
+           (walk->has_computed_jump || unwind_entry_at(code->image, at->address));
 }
 
 static void search_gap(struct walk *walk, struct chunk *chunk, struct run gap)
 {
+    struct instruction at;
     if (walk->has_computed_jump)
         scan_offset_tables(walk->code, chunk);
-    struct instruction at;
-    for (uint64_t address = gap.address; address < gap.end && code_decode(walk->code, address, &at);
-         address += at.size) {
-        if (is_entered_indirectly(walk, &at) && seems_code(walk, address, gap.end))
+    for (uint64_t address = gap.address; address < gap.end && use_of(walk, address) != USE_READS &&
+                                         code_decode(walk->code, address, &at);) {
+        uint64_t end = is_entered_indirectly(walk, &at) ? seems_code(walk, address, gap.end) : 0;
+        if (end)
             vec_push(&walk->pending, address);
-        else if (marks_has(&walk->code->data, address) && !instruction_is_filler(&at))
+        else if (use_of(walk, address) == USE_TAKES && !instruction_is_filler(&at))
             return;
+        address = end ? end : instruction_end(&at);
     }
 }
 
-// A switch may have a case in a cold part that nothing else leads to.
-static void read_table(struct walk *walk, uint64_t table)
+// A switch may have a case in a cold part that nothing else leads to. Its table holds distances or
+// addresses.
+static void read_table(struct walk *walk, uint64_t table, size_t width)
 {
     struct code *code = walk->code;
+    const struct references *references = scan_references(code);
+    const struct chunk *own = walk->chunks.items[0];
     size_t size = 0;
     const uint8_t *bytes = image_bytes_from(code->image, table, &size);
-    for (size_t at = 0; table % sizeof(int32_t) == 0 && at + sizeof(int32_t) <= size;
-         at += sizeof(int32_t)) {
+    for (size_t at = 0; table % width == 0 && at + width <= size; at += width) {
         uint64_t target = table + read_distance(bytes + at);
+        if (width == sizeof target)
+            memcpy(&target, bytes + at, sizeof target);
+        if (target >= own->address && target <= own->function_end)
+            continue;
         const struct chunk *chunk = code_chunk_at(code, target);
         struct instruction first;
-        if (chunk == walk->chunks.items[0] || target == walk->chunks.items[0]->function_end)
-            continue;
-        if (!chunk || !chunk->function || !analysis_refuse_entry(code->image, chunk->function))
+        if (!chunk || !chunk->function ||
+            !(marks_has(&references->pinned, target) || marks_has(&references->cases, target)) ||
+            !analysis_refuse_entry(code->image, chunk->function))
             return;
         if (target < chunk->function_end && code_find_start(code, target, &first))
             vec_push(&walk->pending, target);
     }
 }
 
+// For an instruction that was not reached: whether it leads anywhere but to the next one, or to
+// code that was.
+static bool may_leave(struct walk *walk, const struct instruction *at)
+{
+    if (at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH)
+        return !marks_has(&walk->code->visited, at->target) &&
+               code_chunk_at(walk->code, at->target);
+    return at->flow == FLOW_RETURN || at->flow == FLOW_INDIRECT_JUMP;
+}
+
+// Where a sweep can't tell code from data, a table or a pointer may still lead.
+static void doubt_bytes(struct walk *walk, uint64_t start, uint64_t end)
+{
+    for (uint64_t address = start; address < end; address++) {
+        enum use use = use_of(walk, address);
+        if (use != USE_READS && (use || marks_has(&walk->code->references->pinned, address)))
+            walk->doubt = unseen_code;
+    }
+}
+
 static void doubt_gap(struct walk *walk, struct chunk *chunk, struct run gap)
 {
-    (void)chunk;
-    struct instruction at;
-    for (uint64_t address = gap.address; address < gap.end && code_decode(walk->code, address, &at);
-         address += at.size) {
-        if (!at.bytes[0] || (marks_has(&walk->code->data, address) && !walk->is_compiled))
+    struct instruction at = {0};
+    bool is_filler = true; // all of it so far
+    for (; gap.address < gap.end; gap.address += at.size) {
+        if (use_of(walk, gap.address) == USE_READS || !code_decode(walk->code, gap.address, &at) ||
+            !at.bytes[0]) {
+            doubt_bytes(walk, gap.address, gap.end);
             return;
-        if (at.flow == FLOW_RETURN)
-            walk->doubt = "a computed jump may lead to code that graft can't find";
+        }
+        is_filler &= instruction_is_filler(&at) && !use_of(walk, gap.address);
+        if (!is_filler)
+            doubt_bytes(walk, gap.address + 1,
+                        instruction_end(&at) < gap.end ? instruction_end(&at) : gap.end);
+        if (may_leave(walk, &at))
+            walk->doubt = unseen_code;
     }
+    // Assembly code may run on into the next function.
+    if (!is_filler && gap.end == chunk->function_end && instruction_continues(&at) &&
+        !instruction_is_call(&at) && !unwind_entry_at(walk->code->image, at.address))
+        walk->doubt = unseen_code;
 }
 
-static void adopt_gap(struct walk *walk, struct chunk *chunk, struct run gap)
+// The gaps of a neighbour are its own business, unless a computed jump is among the shared code.
+static bool answers_for(struct walk *walk, const struct chunk *chunk)
 {
-    struct code *code = walk->code;
-    struct instruction at;
-    uint64_t address = gap.address;
-    for (; address < gap.end && code_decode(code, address, &at) && instruction_end(&at) <= gap.end;
-         address += at.size) {
-        marks_put(&code->boundaries, address, true);
-        chunk->has_computed_jump |= at.flow == FLOW_INDIRECT_JUMP && !at.field_size;
-    }
-    if (gap.end == chunk->end && address < gap.end) {
-        chunk->decoded_end = address;
-        chunk->is_broken = true;
-    }
+    if (chunk->address == walk->entry)
+        return true;
+    return chunk->function &&
+           (chunk->has_computed_jump || analysis_refuse_entry(walk->code->image, chunk->function));
 }
 
-// The instructions that were reached overrule a sweep, which data may have led astray. All others
-// of the chunk are found by a sweep between them.
+// The instructions that were reached overrule a sweep, which data may have led astray.
 static void adopt(struct walk *walk, struct chunk *chunk)
 {
     struct code *code = walk->code;
-    marks_copy(&code->boundaries, &code->visited, chunk->address, chunk->end);
-    chunk->decoded_end = chunk->end;
-    chunk->is_broken = false;
-    visit_gaps(walk, chunk, chunk->end, adopt_gap);
+    const struct run *first = &walk->runs.items[first_run(walk, chunk)], *end = first;
+    bool is_astray = false, has_overlap = false;
+    for (; end <= vec_last(&walk->runs) && end->address < chunk->end; end++) {
+        marks_add(&code->reached, &code->visited, end->address, end->end);
+        has_overlap |= end > first && end->address < end[-1].end;
+        is_astray |= (end->address < chunk->decoded_end || chunk->is_broken) &&
+                     !marks_has(&code->boundaries, end->address);
+    }
+    if (is_astray)
+        code_restart_sweep(code, chunk);
+    for (const struct run *run = first; run < end && !has_overlap && chunk->address == walk->entry;
+         run++)
+        code_sweep_run(code, chunk, run->address, run->end);
 }
 
 static void follow_all(struct walk *walk)
 {
-    for (size_t followed = SIZE_MAX; walk->pending.count && followed != walk->runs.count;) {
+    // Each round finds the labels that the code of the one before has stored, and visits all gaps.
+    enum { MAX_ROUNDS = 64 };
+    size_t followed = SIZE_MAX;
+    for (int round = 0; walk->pending.count && followed != walk->runs.count; round++) {
+        if (round == MAX_ROUNDS) {
+            walk->doubt = unseen_code;
+            return;
+        }
         followed = walk->runs.count;
         while (walk->pending.count)
             follow_run(walk, walk->pending.items[--walk->pending.count]);
         ADDRESS_SORT(&walk->runs);
         vec_each (chunk, &walk->chunks)
-            visit_gaps(walk, *chunk, (*chunk)->function_end, search_gap);
-        for (; walk->has_computed_jump && walk->tables.count; walk->tables.count--)
-            read_table(walk, *vec_last(&walk->tables));
+            visit_gaps(walk, *chunk, search_gap);
+        if (!walk->has_computed_jump)
+            continue;
+        addresses_sort(&walk->tables);
+        vec_each (table, &walk->tables) {
+            read_table(walk, *table, sizeof(int32_t));
+            read_table(walk, *table, sizeof(uint64_t));
+        }
+        walk->tables.count = 0;
     }
 }
 
@@ -339,35 +476,58 @@ const char *flow_follow(struct code *code, uint64_t address, const struct map *e
     struct chunk *own = code_chunk_at(code, address);
     if (!own)
         return "it is not in the code";
-    struct walk walk = {.code = code,
-                        .entry = address,
-                        .entries = entries,
-                        .departures = departures,
-                        .is_compiled = unwind_entry_at(code->image, address)};
+    struct walk walk = {
+        .code = code, .entry = address, .entries = entries, .departures = departures};
+    code->walk_count++;
+    own->is_followed |= address == own->address;
     vec_push(&walk.pending, address);
     follow_all(&walk);
-    if (address == own->address && walk.has_computed_jump)
-        visit_gaps(&walk, own, own->function_end, doubt_gap);
-    if (address == own->address && !own->is_followed) {
-        own->is_followed = true;
-        adopt(&walk, own);
+    vec_each (chunk, &walk.chunks) {
+        adopt(&walk, *chunk);
+        if (walk.has_computed_jump && answers_for(&walk, *chunk))
+            visit_gaps(&walk, *chunk, doubt_gap);
     }
     vec_each (run, &walk.runs)
-        marks_move(&code->reached, &code->visited, run->address, run->end);
+        marks_clear(&code->visited, run->address, run->end);
     vec_fini(&walk.pending);
     vec_fini(&walk.runs);
     vec_fini(&walk.chunks);
-    vec_fini(&walk.stored_labels);
+    map_fini(&walk.uses);
     vec_fini(&walk.tables);
     return walk.doubt;
 }
 
+void flow_survey(struct code *code, struct chunk *chunk)
+{
+    scoped_vec struct departures departures = {0};
+    if (chunk && chunk->function && !chunk->is_followed)
+        flow_follow(code, chunk->address, NULL, &departures);
+}
+
 bool flow_reaches(struct code *code, uint64_t address)
 {
-    const struct chunk *chunk = code_chunk_at(code, address);
-    if (chunk && chunk->function && !chunk->is_followed && !marks_has(&code->reached, address)) {
-        scoped_vec struct departures departures = {0};
-        flow_follow(code, chunk->address, NULL, &departures);
-    }
+    flow_survey(code, code_chunk_at(code, address));
     return marks_has(&code->reached, address);
+}
+
+bool flow_may_be_data(struct code *code, uint64_t address)
+{
+    enum { MAX_LOOKBACK = 1024 };
+    if (flow_reaches(code, address))
+        return false;
+    const struct chunk *chunk = code_chunk_at(code, address);
+    struct instruction at;
+    for (uint64_t end = address; chunk && end > chunk->address && address - end < MAX_LOOKBACK;) {
+        if (marks_has(&code->data, end))
+            return true;
+        bool is_found = code_find(code, end - 1, &at);
+        if (is_found && marks_has(&code->reached, at.address))
+            return false;
+        if (address < chunk->function_end && !(is_found && instruction_is_filler(&at)))
+            return true;
+        if (is_found && marks_has_any(&code->data, at.address, end))
+            return true;
+        end = is_found ? at.address : end - 1;
+    }
+    return false;
 }

@@ -25,6 +25,14 @@ const char *flow_follow(struct code *code, uint64_t address, const struct map *e
 // of any that was followed before.
 bool flow_reaches(struct code *code, uint64_t address);
 
+// Within a function, all that is not reached may be data, but for the filler straight after what
+// is. After its end there may be code without a name, unless something there is read.
+bool flow_may_be_data(struct code *code, uint64_t address);
+
+// Follows the function of a chunk, unless that was done before. Nothing that flow_follow() calls
+// may call this or the two above.
+void flow_survey(struct code *code, struct chunk *chunk);
+
 // Against Spectre, a compiler may replace a return or an indirect jump by a call of code that
 // rewrites the stack and returns. Says whether `call` is one, and through which register it jumps,
 // or ZYDIS_REGISTER_NONE if it returns.

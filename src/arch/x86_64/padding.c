@@ -1,8 +1,11 @@
 #include "arch/x86_64/padding.h"
 
+#include "arch/x86_64/flow.h"
 #include "arch/x86_64/references.h"
 
 #include <string.h>
+
+enum { LEAST_ALIGNMENT = 8 };
 
 struct reach reach_of_short_branch(uint64_t branch_end)
 {
@@ -10,27 +13,46 @@ struct reach reach_of_short_branch(uint64_t branch_end)
                           branch_end + INT8_MAX};
 }
 
+// Whether it is among a few bytes of filler that align known code.
+static bool aligns_known_code(struct code *code, const struct instruction *filler)
+{
+    enum { MAX_ALIGNMENT = 16 };
+    struct instruction at = *filler;
+    uint64_t end = filler->address;
+    while (!marks_has(&code->reached, end)) {
+        if (end - filler->address >= MAX_ALIGNMENT || !code_find_start(code, end, &at) ||
+            !instruction_is_filler(&at))
+            return false;
+        end = instruction_end(&at);
+    }
+    uint64_t alignment = end % MAX_ALIGNMENT ? LEAST_ALIGNMENT : MAX_ALIGNMENT;
+    return end > filler->address && end % LEAST_ALIGNMENT == 0 && end - filler->address < alignment;
+}
+
 bool padding_hides_no_entry(struct code *code, const struct instruction *instruction)
 {
     struct chunk *chunk = code_chunk_at(code, instruction->address);
+    if (flow_may_be_data(code, instruction->address))
+        return false;
     if (instruction->address >= chunk->function_end && chunk->function &&
         instruction_is_filler(instruction))
         return true;
     // The search for jump tables knows what compilers make; assembly code can compute anything.
     code_decode_chunk(code, chunk);
-    return chunk->decoded_end >= chunk->function_end && !chunk->has_computed_jump;
+    return chunk->decoded_end >= chunk->function_end &&
+           (!chunk->has_computed_jump || aligns_known_code(code, instruction));
 }
 
 static void add_places(struct code *code, const struct chunk *chunk, uint64_t start, uint64_t end,
                        struct reach reach, struct addresses *places)
 {
     // Within a function, filler aligns the next label. Any other nop may be a probe point.
-    enum { LEAST_ALIGNMENT = 8, ENTRY_ROOM = 4 + NEAR_JUMP_SIZE };
+    enum { ENTRY_ROOM = 4 + NEAR_JUMP_SIZE };
     if (end - start < NEAR_JUMP_SIZE || (start < chunk->function_end && end % LEAST_ALIGNMENT))
         return;
     scoped_vec struct branches branches = {0};
-    if (marks_has_any(&code->data, start, end) || !references_find(code, start, end, &branches) ||
-        branches.count)
+    if (marks_has_any(&code->data, start, end) || flow_may_be_data(code, start) ||
+        !references_find(code, start, end, &branches) || branches.count)
         return;
 
     // A tiny function needs the padding after it for its own jump, which may follow an ENDBR64.
@@ -53,7 +75,7 @@ static bool may_have_filler(const uint8_t *bytes, size_t size)
     return false;
 }
 
-static void find_in_chunk(struct code *code, const struct chunk *chunk, struct reach reach,
+static void find_in_chunk(struct code *code, struct chunk *chunk, struct reach reach,
                           struct addresses *places)
 {
     enum { LOOKBACK = 32 };
@@ -61,9 +83,12 @@ static void find_in_chunk(struct code *code, const struct chunk *chunk, struct r
     uint64_t from =
         reach.first > chunk->address + LOOKBACK ? reach.first - LOOKBACK : chunk->address;
     uint64_t to = reach.last + LOOKBACK < chunk->end ? reach.last + LOOKBACK : chunk->end;
-    if (!may_have_filler(chunk->bytes + (from - chunk->address), to - from) ||
-        !code_find(code, from, &at))
+    if (!may_have_filler(chunk->bytes + (from - chunk->address), to - from))
         return;
+    flow_survey(code, chunk);
+    while (!code_find(code, from, &at))
+        if (++from >= to)
+            return;
     for (uint64_t address = instruction_end(&at); address < chunk->end && address <= reach.last;) {
         bool is_outside = chunk->function && address >= chunk->function_end;
         // A signal handler may resume after a trap, but not beyond the end of the function.
@@ -86,7 +111,7 @@ static void find_in_chunk(struct code *code, const struct chunk *chunk, struct r
 void padding_find(struct code *code, struct reach reach, struct addresses *places)
 {
     for (uint64_t address = reach.first; address <= reach.last;) {
-        const struct chunk *chunk = code_chunk_at(code, address);
+        struct chunk *chunk = code_chunk_at(code, address);
         if (chunk)
             find_in_chunk(code, chunk, reach, places);
         address = chunk ? chunk->end : address + 1;

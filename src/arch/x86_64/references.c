@@ -12,7 +12,22 @@ struct query {
     uint64_t source_start, source_end; // of the short branches that matter
     struct branches *branches;         // NULL to take any candidate for a pin
     bool is_pinned;
+    bool is_for_change; // the branches may be rewritten, so they must surely be code
+    bool has_doubtful_branch;
 };
+
+static bool is_reached(struct code *code, uint64_t byte)
+{
+    struct instruction holder;
+    return code_find(code, byte, &holder) && marks_has(&code->reached, holder.address);
+}
+
+// Whether a distance and the opcode before it may be data, or code that data hides from the sweep.
+static bool is_doubtful(struct code *code, const struct chunk *chunk, uint64_t field)
+{
+    return field > chunk->address && !is_reached(code, field) && !is_reached(code, field - 1) &&
+           (field <= chunk->function_end || flow_may_be_data(code, field));
+}
 
 // Looks at the instruction around `field`, bytes that would be a distance to one of the targets.
 static void examine(struct query *query, uint64_t field)
@@ -22,10 +37,19 @@ static void examine(struct query *query, uint64_t field)
     query->is_pinned |= !query->branches;
     if (!chunk || !query->branches)
         return;
-    if (!code_find(query->code, field, &source)) {
+    if (query->is_for_change)
+        flow_survey(query->code, chunk);
+    bool is_found = code_find(query->code, field, &source);
+    if (query->is_for_change && is_doubtful(query->code, chunk, field)) {
+        query->is_pinned = true;
+        query->has_doubtful_branch |= !is_found || source.mnemonic != ZYDIS_MNEMONIC_LEA;
+        return;
+    }
+    if (!is_found) {
         // Undecodable bytes are data if they follow a function, and unknown code if they are in
         // one.
-        query->is_pinned |= chunk->decoded_end < chunk->function_end || !chunk->function;
+        query->is_pinned |= field < chunk->function_end ||
+                            chunk->decoded_end < chunk->function_end || !chunk->function;
         return;
     }
     if (!source.field_size || source.address + source.field_offset != field ||
@@ -104,7 +128,7 @@ static void find_all(struct query *query)
 
 static struct query query_for(struct code *code, uint64_t target, struct branches *branches)
 {
-    return (struct query){code, target, target + 1, 0, UINT64_MAX, branches, false};
+    return (struct query){code, target, target + 1, 0, UINT64_MAX, .branches = branches};
 }
 
 bool references_find(struct code *code, uint64_t start, uint64_t end, struct branches *branches)
@@ -122,7 +146,7 @@ bool references_find(struct code *code, uint64_t start, uint64_t end, struct bra
     if (marks_has_any(&references->pinned, start, end) || marks_has(&references->starts, start))
         return false;
 
-    struct query query = {code, start, end, 0, UINT64_MAX, branches, false};
+    struct query query = {code, start, end, 0, UINT64_MAX, branches, .is_for_change = true};
     find_all(&query);
     return !query.is_pinned;
 }
@@ -218,6 +242,7 @@ bool references_find_callers(struct code *code, const struct function *function,
     if (chunk->address != function->address || !references_lists_calls(chunk))
         return false;
     struct query query = query_for(code, function->address, callers);
+    query.is_for_change = true;
     find_all(&query);
     if (is_loader_hook(function))
         return callers->count;
@@ -338,7 +363,7 @@ bool references_find_loops(struct code *code, const struct function *function, u
                           function->address,
                           function->address + function->size,
                           loops,
-                          false};
+                          .is_for_change = true};
     find_all(&query);
     for (size_t i = loops->count; i--;)
         if (loops->items[i].flow == FLOW_CALL)
@@ -346,12 +371,13 @@ bool references_find_loops(struct code *code, const struct function *function, u
 
     // A cold part lies in another section, so its jumps are long. Tail calls look like them, and
     // are many, so whose they are is settled before they are decoded.
-    uint64_t start = function->address - code->low;
-    scan_each (far, references, start / SCAN_BUCKET_SIZE)
-        if (far->target == start && !far->is_lea &&
-            is_in_cold_part(code, function, code->low + far->field))
-            examine(&query, code->low + far->field);
-    return !marks_has(&references->table_loops, function->address);
+    uint64_t start = function->address - code->low, head = last - code->low;
+    for (uint64_t bucket = start / SCAN_BUCKET_SIZE; bucket <= head / SCAN_BUCKET_SIZE; bucket++)
+        scan_each (far, references, bucket)
+            if ((far->target == start || far->target == head) && !far->is_lea &&
+                is_in_cold_part(code, function, code->low + far->field))
+                examine(&query, code->low + far->field);
+    return !query.has_doubtful_branch && !marks_has(&references->table_loops, function->address);
 }
 
 void references_free(struct references *references)

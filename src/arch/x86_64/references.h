@@ -3,7 +3,7 @@
 // A direct branch can be pointed elsewhere. All else pins its target, which must then stay the
 // start of an instruction: symbols, jump tables, landing pads and pointers. Return addresses are
 // left to the caller. Candidates come from a scan of bytes, and only those that matter are decoded;
-// a doubt always ends in a pin.
+// a doubt always ends in a pin. So does a branch that its function is not known to reach.
 #pragma once
 
 #include "arch/x86_64/code.h"
@@ -17,7 +17,7 @@ struct branches {
 bool references_find(struct code *code, uint64_t start, uint64_t end, struct branches *branches);
 
 // Adds the jumps by which a function goes back to its own first bytes, up to `last`, from itself
-// or from a cold part. Returns false if a jump table does so too.
+// or from a cold part. Returns false if a jump table does so too, or bytes that may be data.
 bool references_find_loops(struct code *code, const struct function *function, uint64_t last,
                            struct branches *loops);
 

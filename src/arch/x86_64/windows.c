@@ -3,6 +3,7 @@
 #include "arch/x86_64/flow.h"
 #include "arch/x86_64/padding.h"
 #include "arch/x86_64/references.h"
+#include "arch/x86_64/scan.h"
 #include "arch/x86_64/shadow_stack.h"
 #include "image/unwind.h"
 
@@ -396,22 +397,25 @@ static bool place(struct windows *windows, const struct instruction *instruction
 {
     if (windows_at(windows, instruction->address))
         return true;
-    uint64_t chunk_start = code_chunk_at(windows->code, instruction->address)->address;
-    earliest = earliest > chunk_start ? earliest : chunk_start;
-    // What comes before code that is known to run may be data, unless it is known to run too.
-    bool is_reached =
-        earliest < instruction->address && flow_reaches(windows->code, instruction->address);
+    const struct chunk *chunk = code_chunk_at(windows->code, instruction->address);
+    earliest = earliest > chunk->address ? earliest : chunk->address;
+    // What comes before it in a function may be data, unless it is known to run.
+    bool is_known =
+        earliest < instruction->address && (flow_reaches(windows->code, instruction->address) ||
+                                            instruction->address < chunk->function_end);
     for (const struct tactic *tactic = tactics; tactic < tactics + COUNT_OF(tactics); tactic++) {
         struct instruction first = *instruction;
         do {
             struct attempt attempt = {first.address, instruction_end(instruction), *tactic,
                                       .depth = depth};
-            if (try_window(windows, &attempt))
+            bool is_start = !is_known || first.address == instruction->address ||
+                            flow_reaches(windows->code, first.address);
+            if (is_start && try_window(windows, &attempt))
                 return true;
         } while (
             first.address > earliest && instruction->address - first.address < MAX_HEAD_START &&
             code_find(windows->code, first.address - 1, &first) && !instruction_is_call(&first) &&
-            (!is_reached || instruction_is_filler(&first) ||
+            (!is_known || instruction_is_filler(&first) ||
              flow_reaches(windows->code, first.address)));
     }
     return false;
@@ -439,10 +443,12 @@ static bool divert_callers(struct windows *windows, const struct function *funct
 static bool redirect_loops(struct windows *windows, const struct function *function, uint64_t head)
 {
     scoped_vec struct branches loops = {0};
-    windows->refusal = "a jump table leads back to its first instruction";
-    if (!references_find_loops(windows->code, function, head, &loops))
+    bool are_known = references_find_loops(windows->code, function, head, &loops);
+    windows->refusal = marks_has(&windows->code->references->table_loops, function->address)
+                           ? "a jump table leads back to its first instruction"
+                           : "a loop back to its first instruction can't be told from a call";
+    if (!are_known)
         return false;
-    windows->refusal = "a loop back to its first instruction can't be told from a call";
     vec_each (loop, &loops)
         if ((loop->target != head && loop->target != function->address) ||
             !redirect(windows, loop, head, 0, true))
@@ -453,6 +459,8 @@ static bool redirect_loops(struct windows *windows, const struct function *funct
 const char *windows_add(struct windows *windows, uint64_t address, const struct function *function)
 {
     struct instruction instruction;
+    if (!function)
+        flow_survey(windows->code, code_chunk_at(windows->code, address));
     if (!code_find_start(windows->code, address, &instruction))
         return "no instruction starts there";
     windows->changes.count = 0;

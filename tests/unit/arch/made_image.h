@@ -11,7 +11,7 @@
 
 #include <cmocka.h>
 
-enum { PAGE = 0x1000, TEXT = 0x1000, RODATA = 0x2000, MAX_FUNCTIONS = 8 };
+enum { PAGE = 0x1000, TEXT = 0x1000, RODATA = 0x2000, MAX_FUNCTIONS = 10 };
 
 // Each byte is at the file offset that equals its address.
 struct made_file {
@@ -20,17 +20,18 @@ struct made_file {
     Elf64_Shdr sections[6];
     Elf64_Rela relocations[MAX_FUNCTIONS]; // of pointers to its functions
     Elf64_Sym symbols[1 + MAX_FUNCTIONS];
-    char names[32]; // "made" names all, unless a test adds to these
+    char names[256]; // "made" names all, unless a test adds to these
     _Alignas(PAGE) uint8_t text[PAGE];
     uint8_t rodata[PAGE];
 };
 
-static inline void made_add_function(struct made_file *file, uint64_t address, uint64_t size)
+static inline Elf64_Sym *made_add_function(struct made_file *file, uint64_t address, uint64_t size)
 {
     Elf64_Sym *symbol = &file->symbols[1];
     while (symbol->st_name)
         symbol++;
     *symbol = (Elf64_Sym){1, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), 0, 1, address, size};
+    return symbol;
 }
 
 static inline struct image *made_open(struct made_file *file, size_t text_size)

@@ -1,78 +1,21 @@
-// Generates a few functions that call, enter and fall into each other, and always finish. They are
-// made of steps: short runs of instructions that leave the stack as it was.
+// Generates a few functions that call, enter and fall into each other, and always finish. Some are
+// cold parts of others. The last two are thunks.
 #pragma once
 
-#include "made_image.h"
+#include "code_shapes.h"
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 // Of the data page. The fuel limits how often a branch goes backwards.
 enum { DATA = 0x3000, FUEL = DATA, SLOTS = DATA + 8, VARIABLES = DATA + 0x100 };
-enum { MAX_STEPS = 12 };
-
-// What the four bytes `@@@@` in a step point to, or the distance of the branch that ends it.
-enum link {
-    LINK_NONE,
-    LINK_VARIABLE,
-    LINK_FORWARD,  // a later step of this function or any of a later one
-    LINK_BACKWARD, // a step of this function; `@@@@` is the fuel
-    LINK_FUNCTION, // a later one
-    LINK_SLOT,     // that holds the address of a later function
-    LINK_TABLE,    // whose second entry is a later step of this function
-};
-
-struct shape {
-    struct bytes bytes;
-    enum link link;
-    uint8_t trailing; // bytes of the instruction after its `@@@@`
-    uint8_t branch;   // the short opcode of a branch that follows the bytes
-};
-
-static const struct shape shapes[] = {
-    {.bytes = BYTES("\x90")},                     // nop
-    {.bytes = BYTES("\xf5")},                     // cmc
-    {.bytes = BYTES("\x92")},                     // xchg eax, edx
-    {.bytes = BYTES("\x53\x5e")},                 // push rbx; pop rsi
-    {.bytes = BYTES("\x11\xf8")},                 // adc eax, edi
-    {.bytes = BYTES("\x31\xc9")},                 // xor ecx, ecx
-    {.bytes = BYTES("\x49\x19\xd7")},             // sbb r15, rdx
-    {.bytes = BYTES("\x0f\x9c\xc3")},             // setl bl
-    {.bytes = BYTES("\x48\x8d\x7c\xb0\x07")},     // lea rdi, [rax+rsi*4+7]
-    {.bytes = BYTES("\x81\xf2\xeb\xfc\x74\xfb")}, // xor edx, bytes that look like branches
-    {.bytes = BYTES("\x66\x48\x0f\x6e\xc0\x66\x48\x0f\x7e\xc5")}, // movq xmm0, rax; movq rbp, xmm0
-    {.bytes =
-         BYTES("\x89\x44\x24\xf8\x90\x13\x54\x24\xf8")}, // mov [rsp-8], eax; nop; adc edx, [rsp-8]
-    {.bytes = BYTES("\x6a\x27\x58\x0f\x05\x31\xc9\x41\x89\xcb")},  // getpid; clear rcx and r11
-    {.bytes = BYTES("\xe8\0\0\0\0\x5e")},                          // call next; pop rsi
-    {BYTES("\x03\x05@@@@"), .link = LINK_VARIABLE},                // add eax, [rip]
-    {BYTES("\x4c\x8d\x05@@@@"), .link = LINK_VARIABLE},            // lea r8, [rip]
-    {BYTES("\x83\x3d@@@@\x2a"), LINK_VARIABLE, .trailing = 1},     // cmp [rip], 42
-    {BYTES("\x81\x15@@@@\1\2\3\4"), LINK_VARIABLE, .trailing = 4}, // adc [rip], imm32
-    {BYTES(""), LINK_FORWARD, .branch = 0x72},                     // jb
-    {BYTES(""), LINK_FORWARD, .branch = 0x75},                     // jne
-    {BYTES(""), LINK_FORWARD, .branch = 0x78},                     // js
-    {BYTES(""), LINK_FORWARD, .branch = 0xeb},                     // jmp
-    {BYTES(""), LINK_FORWARD, .branch = 0xe3},                     // jrcxz
-    {BYTES(""), LINK_FORWARD, .branch = 0xe2},                     // loop
-    {BYTES("\xff\x0d@@@@"), LINK_BACKWARD, .branch = 0x7f},        // dec [fuel]; jg
-    {BYTES("\xff\x0d@@@@"), LINK_BACKWARD, .branch = 0x79},        // dec [fuel]; jns
-    {BYTES("\xe8@@@@"), .link = LINK_FUNCTION},                    // call
-    {BYTES("\x48\x8d\x05@@@@\xff\xd0"), .link = LINK_FUNCTION},    // lea rax, [rip]; call rax
-    {BYTES("\xff\x15@@@@"), .link = LINK_SLOT},                    // call [rip]
-    {BYTES("\xff\x35@@@@\xff\x14\x24\x5f"), .link = LINK_SLOT}, // push [rip]; call [rsp]; pop rdi
-    {BYTES("\xff\x25@@@@"), .link = LINK_SLOT},                 // jmp [rip]
-    // lea rdx, [rip]; movsxd rax, [rdx+4]; add rax, rdx; jmp rax
-    {BYTES("\x48\x8d\x15@@@@\x48\x63\x42\x04\x48\x01\xd0\xff\xe0"), .link = LINK_TABLE},
-};
-
-static const struct shape landing = {.bytes = BYTES("\xf3\x0f\x1e\xfa")}; // endbr64
-static const struct shape ending = {.bytes = BYTES("\xc3")};              // ret
+enum { MAX_STEPS = 12, THUNK_COUNT = 2, MAX_DATA_SIZE = 16 };
 
 struct step {
     const struct shape *shape;
     const struct step *to;
-    size_t to_function;
+    size_t to_function, data_size;
     uint64_t address;
     bool is_long;
 };
@@ -81,18 +24,27 @@ struct routine {
     struct step steps[MAX_STEPS];
     size_t count, padding;
     uint64_t address, end;
+    const struct routine *parent; // of a cold part
+    const struct routine *cold_part;
 };
 
-struct program {
+struct specimen {
     struct made_file file;
     struct routine routines[MAX_FUNCTIONS];
-    size_t count, text_size;
+    size_t count, text_size; // `count` leaves out the thunks
     unsigned short random[3];
 };
 
-static size_t below(struct program *program, size_t limit)
+#define PICK(specimen, array) (&(array)[below(specimen, COUNT_OF(array))])
+
+static const struct routine *routines_end(const struct specimen *specimen)
 {
-    return (size_t)nrand48(program->random) % limit;
+    return specimen->routines + specimen->count + THUNK_COUNT;
+}
+
+static size_t below(struct specimen *specimen, size_t limit)
+{
+    return (size_t)nrand48(specimen->random) % limit;
 }
 
 static bool has_long_form(const struct shape *shape)
@@ -100,64 +52,127 @@ static bool has_long_form(const struct shape *shape)
     return shape->branch < 0x80 || shape->branch == 0xeb;
 }
 
-static size_t step_size(const struct step *step)
+// Where its instructions end and its data starts.
+static uint64_t code_end(const struct step *step)
 {
     size_t branch_size = !step->is_long ? 2 : step->shape->branch == 0xeb ? 5 : 6;
-    return step->shape->bytes.size + (step->shape->branch ? branch_size : 0);
+    return step->address + step->shape->bytes.size + (step->shape->branch ? branch_size : 0);
 }
 
-static void choose_step(struct program *program, size_t function, size_t index)
+static const struct step *early_step(struct specimen *specimen, const struct routine *routine,
+                                     size_t count)
 {
-    struct routine *routine = &program->routines[function];
-    struct step *step = &routine->steps[index];
-    size_t later_functions = program->count - function - 1,
+    return &routine->steps[below(specimen, below(specimen, count) + 1)];
+}
+
+// Returns false if the step has nowhere to lead.
+static bool link_step(struct specimen *specimen, const struct routine *routine, struct step *step)
+{
+    const struct shape *shape = step->shape;
+    size_t function = (size_t)(routine - specimen->routines),
+           index = (size_t)(step - routine->steps);
+    size_t later_functions = specimen->count - function - 1,
            later_steps = routine->count - index - 1;
-    for (;;) {
-        *step = (struct step){.shape = &shapes[below(program, COUNT_OF(shapes))]};
-        enum link link = step->shape->link;
-        if (later_functions)
-            step->to_function = function + 1 + below(program, later_functions);
-        else if (link == LINK_FUNCTION || link == LINK_SLOT)
-            continue;
-        const struct routine *other = &program->routines[step->to_function];
-        if (link == LINK_BACKWARD)
-            step->to = &routine->steps[below(program, below(program, index + 1) + 1)];
-        else if (link == LINK_FORWARD && later_functions && has_long_form(step->shape) &&
-                 !below(program, 3))
-            step->to = &other->steps[below(program, below(program, other->count) + 1)];
-        else if (later_steps)
-            step->to = step + 1 +
-                       (has_long_form(step->shape) ? below(program, later_steps) : later_steps > 1);
-        else if (link == LINK_FORWARD || link == LINK_TABLE)
-            continue;
-        step->is_long = has_long_form(step->shape) && !below(program, 4);
-        return;
+    step->to_function = later_functions ? function + 1 + below(specimen, later_functions) : 0;
+    const struct routine *other = &specimen->routines[step->to_function];
+    switch (shape->link) {
+    case LINK_FUNCTION:
+    case LINK_SLOT:
+        return later_functions && !other->parent;
+    case LINK_BACKWARD:
+        step->to = routine->parent && below(specimen, 2)
+                       ? early_step(specimen, routine->parent, routine->parent->count)
+                       : early_step(specimen, routine, index + 1);
+        return true;
+    case LINK_DATA:
+        step->data_size = 4 + below(specimen, MAX_DATA_SIZE - 3);
+        step->to = step + 1;
+        return later_steps || !shape->branch;
+    case LINK_FORWARD:
+        if (later_functions && has_long_form(shape) && below(specimen, 5) < 2) {
+            other = routine->cold_part ? routine->cold_part : other;
+            step->to = early_step(specimen, other, other->count);
+            return true;
+        }
+        __attribute__((fallthrough));
+    case LINK_TABLE:
+    case LINK_LABEL:
+        if (later_steps)
+            step->to =
+                step + 1 + (has_long_form(shape) ? below(specimen, later_steps) : later_steps > 1);
+        return later_steps;
+    default:
+        return true;
     }
 }
 
+static void choose_step(struct specimen *specimen, const struct routine *routine, struct step *step,
+                        bool leaves)
+{
+    do {
+        *step = (struct step){.shape = leaves                ? PICK(specimen, leaving_shapes)
+                                       : below(specimen, 60) ? PICK(specimen, shapes)
+                                                             : PICK(specimen, rare_shapes)};
+    } while (!link_step(specimen, routine, step));
+    // A cold part lies far from its function.
+    step->is_long =
+        has_long_form(step->shape) &&
+        (!below(specimen, 4) ||
+         (routine->parent && step->shape->link == LINK_BACKWARD && step->to < routine->steps));
+}
+
+// graft takes it that a call with only filler after it, up to its function's end, never returns.
+static bool ends_with_call(const struct routine *routine)
+{
+    const struct step *last = &routine->steps[routine->count - 1];
+    while (last > routine->steps && last->shape->bytes.at[0] == '\x90')
+        last--;
+    return last->shape->link == LINK_FUNCTION || last->shape->link == LINK_SLOT;
+}
+
+static void choose_steps(struct specimen *specimen, struct routine *routine)
+{
+    for (struct step *step = routine->steps; step < routine->steps + routine->count; step++)
+        choose_step(specimen, routine, step, !below(specimen, 20));
+    if (!routine->parent && !below(specimen, 4))
+        routine->steps[0] = (struct step){.shape = &landing};
+    struct step *last = &routine->steps[routine->count - 1];
+    bool must_end = routine + 1 == specimen->routines + specimen->count;
+    if (!below(specimen, 3))
+        choose_step(specimen, routine, last, true);
+    else if (must_end || ends_with_call(routine) || below(specimen, 4))
+        *last = (struct step){.shape = &ending};
+}
+
+static const struct step *branch_target(const struct specimen *specimen, const struct step *step)
+{
+    const struct shape *thunk = step->shape->thunk;
+    return thunk ? specimen->routines[specimen->count + (thunk == &return_thunk)].steps : step->to;
+}
+
 // Returns false if a branch had to grow.
-static bool assign_addresses(struct program *program)
+static bool assign_addresses(struct specimen *specimen)
 {
     uint64_t address = TEXT;
-    for (struct routine *routine = program->routines; routine < program->routines + program->count;
+    for (struct routine *routine = specimen->routines; routine < routines_end(specimen);
          routine++) {
         routine->address = address;
         for (struct step *step = routine->steps; step < routine->steps + routine->count; step++) {
             step->address = address;
-            address += step_size(step);
+            address = code_end(step) + step->data_size;
         }
         routine->end = address;
         address += routine->padding;
     }
-    program->text_size = address - TEXT;
+    specimen->text_size = address - TEXT;
 
     bool fits = true;
-    for (struct routine *routine = program->routines; routine < program->routines + program->count;
+    for (struct routine *routine = specimen->routines; routine < routines_end(specimen);
          routine++) {
         for (struct step *step = routine->steps; step < routine->steps + routine->count; step++) {
             if (!step->shape->branch || step->is_long)
                 continue;
-            int64_t distance = (int64_t)(step->to->address - step->address - step_size(step));
+            int64_t distance = (int64_t)(branch_target(specimen, step)->address - code_end(step));
             step->is_long = distance != (int8_t)distance;
             fits &= !step->is_long;
         }
@@ -170,40 +185,54 @@ static void put_number(uint8_t *at, uint64_t number, size_t size)
     memcpy(at, &number, size);
 }
 
-static uint64_t link_target(struct program *program, const struct step *step, size_t *tables)
+static uint64_t link_target(struct specimen *specimen, const struct step *step, size_t *tables)
 {
     switch (step->shape->link) {
     case LINK_BACKWARD:
         return FUEL;
     case LINK_FUNCTION:
-        return program->routines[step->to_function].address;
+        return specimen->routines[step->to_function].address;
     case LINK_SLOT:
-        program->file.relocations[step->to_function].r_addend =
-            (int64_t)program->routines[step->to_function].address;
+        specimen->file.relocations[step->to_function].r_addend =
+            (int64_t)specimen->routines[step->to_function].address;
         return SLOTS + 8 * step->to_function;
+    case LINK_LABEL:
+        return step->to->address;
+    case LINK_DATA:
+        return code_end(step);
     case LINK_TABLE: {
         size_t offset = 8 * (*tables)++;
-        put_number(program->file.rodata + offset,
-                   step->address + step_size(step) - (RODATA + offset), 4);
-        put_number(program->file.rodata + offset + 4, step->to->address - (RODATA + offset), 4);
+        put_number(specimen->file.rodata + offset, code_end(step) - (RODATA + offset), 4);
+        put_number(specimen->file.rodata + offset + 4, step->to->address - (RODATA + offset), 4);
         return RODATA + offset;
     }
     default:
-        return VARIABLES + below(program, 16);
+        return VARIABLES + below(specimen, 16);
     }
 }
 
-static void encode_step(struct program *program, const struct step *step, size_t *tables)
+static void encode_data(struct specimen *specimen, const struct step *step)
+{
+    uint8_t *data = specimen->file.text + code_end(step) - TEXT;
+    for (size_t at = 0; at < step->data_size;) {
+        const struct bytes *decoy = PICK(specimen, decoys);
+        for (size_t i = 0; i < decoy->size && at < step->data_size; i++)
+            data[at++] = (uint8_t)decoy->at[i];
+    }
+}
+
+static void encode_step(struct specimen *specimen, const struct step *step, size_t *tables)
 {
     const struct shape *shape = step->shape;
     uint8_t *start =
-        memcpy(program->file.text + step->address - TEXT, shape->bytes.at, shape->bytes.size);
+        memcpy(specimen->file.text + step->address - TEXT, shape->bytes.at, shape->bytes.size);
     uint8_t *field = memmem(start, shape->bytes.size, "@@@@", 4),
             *branch = start + shape->bytes.size;
     if (field) {
         uint64_t end = step->address + (size_t)(field - start) + 4 + shape->trailing;
-        put_number(field, link_target(program, step, tables) - end, 4);
+        put_number(field, link_target(specimen, step, tables) - end, 4);
     }
+    encode_data(specimen, step);
     if (!shape->branch)
         return;
     if (step->is_long && shape->branch != 0xeb)
@@ -211,38 +240,89 @@ static void encode_step(struct program *program, const struct step *step, size_t
     *branch++ = !step->is_long          ? shape->branch
                 : shape->branch == 0xeb ? 0xe9
                                         : shape->branch + 0x10;
-    put_number(branch, step->to->address - step->address - step_size(step), step->is_long ? 4 : 1);
+    put_number(branch, branch_target(specimen, step)->address - code_end(step),
+               step->is_long ? 4 : 1);
 }
 
-static void generate(struct program *program, unsigned seed)
+static void add_symbol(struct specimen *specimen, const struct routine *routine)
 {
-    *program =
-        (struct program){.random = {0x330e, (unsigned short)seed, (unsigned short)(seed >> 16)}};
-    program->count = 2 + below(program, MAX_FUNCTIONS - 1);
-    for (size_t i = 0; i < program->count; i++)
-        program->routines[i].count =
-            i && !below(program, 3) ? 1 + below(program, 3) : 1 + below(program, MAX_STEPS);
-    bool is_packed = below(program, 2);
-    for (size_t i = 0; i < program->count; i++) {
-        struct routine *routine = &program->routines[i];
-        for (size_t index = 0; index < routine->count; index++)
-            choose_step(program, i, index);
-        if (!below(program, 4))
-            routine->steps[0] = (struct step){.shape = &landing};
-        if (i + 1 == program->count || below(program, 6))
-            routine->steps[routine->count - 1] = (struct step){.shape = &ending};
-        routine->padding = is_packed ? 0 : below(program, 16);
+    enum { NAME_SIZE = 16 };
+    size_t offset = NAME_SIZE * (size_t)(routine - specimen->routines + 1);
+    snprintf(specimen->file.names + offset, NAME_SIZE, "f%c%s",
+             (char)('0' + ((routine->parent ? routine->parent : routine) - specimen->routines)),
+             routine->parent ? ".cold" : "");
+    made_add_function(&specimen->file, routine->address, routine->end - routine->address)->st_name =
+        (uint32_t)offset;
+}
+
+static void choose_routines(struct specimen *specimen)
+{
+    specimen->count = 2 + below(specimen, MAX_FUNCTIONS - THUNK_COUNT - 1);
+    bool is_packed = below(specimen, 2);
+    for (size_t i = 0; i < specimen->count; i++) {
+        struct routine *routine = &specimen->routines[i],
+                       *earlier = &specimen->routines[i ? below(specimen, i) : 0];
+        routine->count =
+            i && !below(specimen, 3) ? 1 + below(specimen, 3) : 1 + below(specimen, MAX_STEPS);
+        routine->padding = is_packed ? 0 : below(specimen, 16);
+        if (i && !earlier->parent && !earlier->cold_part && !below(specimen, 4)) {
+            routine->parent = earlier;
+            earlier->cold_part = routine;
+        }
     }
-    while (!assign_addresses(program))
+    for (size_t i = 0; i < specimen->count; i++)
+        choose_steps(specimen, &specimen->routines[i]);
+    specimen->routines[specimen->count] = (struct routine){{{.shape = &retpoline}}, .count = 1};
+    specimen->routines[specimen->count + 1] =
+        (struct routine){{{.shape = &return_thunk}}, .count = 1};
+}
+
+static void generate(struct specimen *specimen, unsigned seed)
+{
+    *specimen =
+        (struct specimen){.random = {0x330e, (unsigned short)seed, (unsigned short)(seed >> 16)}};
+    choose_routines(specimen);
+    while (!assign_addresses(specimen))
         ;
 
-    memset(program->file.text, 0x90, PAGE);
-    program->file.relocations[0].r_addend = TEXT;
+    memset(specimen->file.text, 0x90, PAGE);
+    specimen->file.relocations[0].r_addend = TEXT;
     size_t tables = 0;
-    for (const struct routine *routine = program->routines;
-         routine < program->routines + program->count; routine++) {
-        made_add_function(&program->file, routine->address, routine->end - routine->address);
-        for (size_t index = 0; index < routine->count; index++)
-            encode_step(program, &routine->steps[index], &tables);
+    for (struct routine *routine = specimen->routines; routine < routines_end(specimen);
+         routine++) {
+        add_symbol(specimen, routine);
+        for (struct step *step = routine->steps; step < routine->steps + routine->count; step++)
+            encode_step(specimen, step, &tables);
     }
+}
+
+// The routine that has `address`, or whose padding has.
+static const struct routine *routine_at(const struct specimen *specimen, uint64_t address)
+{
+    const struct routine *routine = &specimen->routines[specimen->count + THUNK_COUNT - 1];
+    while (routine > specimen->routines && routine->address > address)
+        routine--;
+    return routine;
+}
+
+// The same for a step.
+static const struct step *step_at(const struct specimen *specimen, uint64_t address)
+{
+    const struct routine *routine = routine_at(specimen, address);
+    const struct step *step = &routine->steps[routine->count - 1];
+    while (step > routine->steps && step->address > address)
+        step--;
+    return step;
+}
+
+// Whether calls enter it.
+static bool is_function(const struct specimen *specimen, const struct routine *routine)
+{
+    return !routine->parent && routine < specimen->routines + specimen->count;
+}
+
+// Where it starts, after any ENDBR64.
+static uint64_t head_of(const struct routine *routine)
+{
+    return routine->address + (routine->steps->shape == &landing ? landing.bytes.size : 0);
 }

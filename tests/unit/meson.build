@@ -8,6 +8,8 @@ unit_tests = [
   'types/demangle',
   'types/mangled',
   'arch/analysis',
+  'arch/evidence',
+  'arch/exits',
   'arch/patch',
   'arch/patch_property',
   'arch/relocate',

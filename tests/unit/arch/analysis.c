@@ -3,20 +3,11 @@
 
 #include "image/libraries.h"
 
+#include "own_code.h"
+
 #include <dlfcn.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/syscall.h>
-
-#include <cmocka.h>
-
-#define BARE(name, body)                                                                           \
-    __asm__(".pushsection .text; .type " #name ", @function; " #name ": " body "; .size " #name    \
-            ", . - " #name "; .popsection")
-#define FRAMED(name, body) BARE(name, ".cfi_startproc; " body "; .cfi_endproc")
-#define PUSH(reg) "push %" #reg "; .cfi_adjust_cfa_offset 8; "
-#define POP(reg) "pop %" #reg "; .cfi_adjust_cfa_offset -8; "
 
 BARE(reads_argument, "push %rbx; mov 16(%rsp), %rax; pop %rbx; ret");
 BARE(fences, "lock orq $0, (%rsp); ret");
@@ -75,21 +66,6 @@ BARE(loads_in_helper, "push %rbx; call loads_or_moves; pop %rbx; ret");
 BARE(loads_in_tail_call, "jmp loads_or_moves");
 BARE(loads_in_switch, "jmp *%rdi; " CHOICE(rax) "ret; mov (%rsi), %rax; ret");
 BARE(loads_by_dlsym, CHOICE(rax) "jz 1f; jmp dlsym@PLT; 1: ret");
-
-static const struct function *named(struct image *image, const char *name)
-{
-    const struct symbol *symbol = image_find_symbol(image, name);
-    if (!symbol)
-        fail_msg("no symbol %s", name);
-    return image_function_at(image, symbol ? symbol->address : 0);
-}
-
-static struct image *open_self(void)
-{
-    struct image *image = NULL;
-    assert_null(image_open("/proc/self/exe", &image));
-    return image;
-}
 
 static void check_kinds(struct image *image, enum entry_kind kind, const char *names)
 {

@@ -4,6 +4,8 @@
 #include "image/image.h"
 
 #include "arch/analysis.h"
+#include "arch/evidence.h"
+#include "arch/exits.h"
 #include "arch/patch.h"
 #include "base/file.h"
 #include "image/libraries.h"
@@ -146,15 +148,24 @@ static size_t use_everything(struct image *image)
     size_t count = 0;
     scoped_vec vec(struct site) sites = {0};
     scoped_vec struct addresses found = {0};
+    scoped_vec struct function_exits exits = {0};
     const struct function *functions = image_functions(image, &count);
     for (size_t i = 0; i < count; i++) {
         const char *reason = NULL;
         analysis_entry_kind(image, &functions[i], &reason);
+        exits_find(image, functions[i].address, NULL, &exits);
+        evidence_is_ordinary(image, functions[i].address);
         vec_push(&sites, (struct site){functions[i].address, SITE_ENTRY, 0, {0}});
         vec_push(
             &sites,
             (struct site){functions[i].address + functions[i].size / 2, SITE_INSTRUCTION, 0, {0}});
     }
+    vec_each (exit, &exits)
+        vec_push(&sites, (struct site){exit->address, SITE_INSTRUCTION, 0, {0}});
+    scoped_map doubtful = {0};
+    scoped_vec struct ranges ranges = {0};
+    evidence_list_doubtful_exports(image, &doubtful);
+    evidence_list_ranges(image, 0, &doubtful, &ranges);
     if (count)
         analysis_find_implementations(image, functions[count / 2].address, &found);
     analysis_find_syscalls(image, (long[]){0}, 1, &found);

@@ -53,8 +53,8 @@ struct instant {
 };
 
 static struct trial {
-    unsigned seed;
     struct specimen specimen;
+    unsigned seed;
     uint8_t *memory;
     uint64_t bias;
     struct image *image;

@@ -6,6 +6,8 @@
 #include "process/proc.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
 #include <sys/uio.h>
 
 // Handlers are seldom deep, and a coroutine's stack may lie in a mapping of any size.
@@ -67,7 +69,8 @@ static void search_stack(struct pause *pause, size_t thread, const struct maps *
     struct signal_frame frame;
     for (size_t at = 0; registers_find_signal_frame(bytes + at, size - at, sp + at, &frame);
          at = frame.pc_addr - sp) {
-        vec_push(&pause->positions, (struct position){frame.pc, thread, frame.pc_addr, 0});
+        vec_push(&pause->positions,
+                 (struct position){frame.pc, thread, frame.pc_addr, 0, frame.sp});
         if (frame.sp - sp >= size && stacks->count < MAX_STACKS)
             vec_push(stacks, frame.sp);
     }
@@ -80,7 +83,8 @@ static void find_positions(struct pause *pause, const struct maps *maps)
         const struct registers *registers = &pause->threads.items[thread].registers;
         vec_push(&pause->positions,
                  (struct position){registers_pc(registers), thread, 0,
-                                   registers_pc(registers) - registers_next_pc(registers)});
+                                   registers_pc(registers) - registers_next_pc(registers),
+                                   registers_sp(registers)});
         scoped_vec struct addresses stacks = {0};
         vec_push(&stacks, registers_sp(registers));
         for (size_t i = 0; i < stacks.count; i++)
@@ -117,4 +121,34 @@ struct error *pause_move(struct pause *pause, struct position *position, uint64_
     struct tracee *tracee = &pause->threads.items[position->thread];
     registers_set_pc(&tracee->registers, pc);
     return tracee_store_registers(tracee);
+}
+
+bool pause_is_stale(const struct pause *pause, const struct position *position)
+{
+    uint64_t blocked;
+    return position->pc_addr &&
+           ptrace(PTRACE_GETSIGMASK, pause->threads.items[position->thread].tid, sizeof blocked,
+                  &blocked) == 0 &&
+           !(blocked >> (SIGSEGV - 1) & 1);
+}
+
+static bool is_fault(int signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE;
+}
+
+bool pause_may_have_faulted(const struct pause *pause, const struct position *position)
+{
+    const struct tracee *tracee = &pause->threads.items[position->thread];
+    if (position->pc_addr || is_fault(tracee->signal))
+        return true;
+    // A thread stops for its tracer before it takes a signal from its queue.
+    siginfo_t queued[16];
+    struct __ptrace_peeksiginfo_args range = {.nr = COUNT_OF(queued)};
+    for (long count; (count = ptrace(PTRACE_PEEKSIGINFO, tracee->tid, &range, queued)) > 0;
+         range.off += (uint64_t)count)
+        for (long i = 0; i < count; i++)
+            if (is_fault(queued[i].si_signo))
+                return true;
+    return false;
 }

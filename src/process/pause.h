@@ -11,6 +11,7 @@ struct position {
     size_t thread;    // its index
     uint64_t pc_addr; // in a signal frame; 0 for the thread's own
     uint64_t rewind;  // how far before `pc` an interrupted system call may restart
+    uint64_t sp;
 };
 
 // A zeroed one holds nothing.
@@ -27,3 +28,9 @@ void pause_end(struct pause *pause);
 #define scoped_pause __attribute__((cleanup(pause_end))) struct pause
 
 MUST_USE struct error *pause_move(struct pause *pause, struct position *position, uint64_t pc);
+
+// The search of a stack may run on into others, and find frames whose handlers have returned. This
+// tells those apart in a program whose handlers block every signal, as Go's do.
+bool pause_is_stale(const struct pause *pause, const struct position *position);
+// Whether the instruction there may have raised a signal that its handler has yet to deal with.
+bool pause_may_have_faulted(const struct pause *pause, const struct position *position);

@@ -8,6 +8,7 @@
 #include "process/maps.h"
 #include "tracer/ending_classes.h"
 #include "tracer/recorder.h"
+#include "tracer/resume_hook.h"
 
 // A site that can be patched: one of the user's probes, an exit, or one of the agent's hooks.
 struct planting {
@@ -41,6 +42,7 @@ struct object {
     struct role role;
     struct patch_set *patches;
     vec(struct planting) plantings;
+    struct resume_hook resume_hook;
     size_t function_count, site_count; // of the user's probes among them
     const struct object_plan *plan;
     struct error *plan_failure; // why that has none of the user's probes, or NULL

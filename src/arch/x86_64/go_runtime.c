@@ -1,36 +1,13 @@
 #include "arch/go_runtime.h"
 
-#include "arch/x86_64/instruction.h"
-#include "image/go_table.h"
+#include "arch/x86_64/go_listing.h"
 #include "image/go_types.h"
 
-enum { MAX_FUNCTION_BYTES = 4096, MAX_TYPES_TRIED = 8 };
+enum { MAX_TYPES_TRIED = 8 };
 
-// The instructions of a function, in the order of their addresses.
-struct listing {
-    const uint8_t *bytes;
-    uint64_t address, left;
-};
-
-static struct listing list_function(const struct go_table *table, const char *name)
+static struct go_listing list_function(const struct go_table *table, const char *name)
 {
-    struct go_function function;
-    if (!go_table_find(table, name, &(uint64_t){0}, &function))
-        return (struct listing){0};
-    uint64_t size = function.size < MAX_FUNCTION_BYTES ? function.size : MAX_FUNCTION_BYTES;
-    return (struct listing){image_bytes(table->image, function.address, size), function.address,
-                            size};
-}
-
-static bool listing_next(struct listing *listing, struct instruction *instruction)
-{
-    if (!listing->bytes ||
-        !instruction_decode(listing->bytes, listing->left, listing->address, instruction))
-        return false;
-    listing->bytes += instruction->size;
-    listing->address += instruction->size;
-    listing->left -= instruction->size;
-    return true;
+    return go_listing_find(table, name, &(uint64_t){0});
 }
 
 // `setup` must give `base` the offset, as a constant or from a slot that the loader fills.
@@ -54,8 +31,9 @@ static void read_offset(const struct instruction *setup, ZydisRegister base,
 // morestack is assembly code, and the first thing that it reads through FS is the current `g`.
 static void find_current_g(const struct go_table *table, struct go_runtime *runtime)
 {
-    struct listing listing = list_function(table, "runtime.morestack");
-    for (struct instruction previous = {0}, load; listing_next(&listing, &load); previous = load) {
+    struct go_listing listing = list_function(table, "runtime.morestack");
+    for (struct instruction previous = {0}, load; go_listing_next(&listing, &load);
+         previous = load) {
         struct full_instruction full;
         instruction_expand(&load, &full);
         const ZydisDecodedOperand *source = &full.operands[1];
@@ -75,10 +53,11 @@ static void find_current_g(const struct go_table *table, struct go_runtime *runt
 // malg allocates each `g`, for which it takes the address of that type's description.
 static uint32_t find_id(const struct go_table *table)
 {
-    struct listing listing = list_function(table, "runtime.malg");
+    struct go_listing listing = list_function(table, "runtime.malg");
     struct instruction instruction;
     uint32_t offset = 0;
-    for (int tried = 0; !offset && tried < MAX_TYPES_TRIED && listing_next(&listing, &instruction);)
+    for (int tried = 0;
+         !offset && tried < MAX_TYPES_TRIED && go_listing_next(&listing, &instruction);)
         if (instruction.mnemonic == ZYDIS_MNEMONIC_LEA && instruction.field_size) {
             offset = go_types_find_goid(table->image, instruction.target);
             tried++;

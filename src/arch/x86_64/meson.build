@@ -7,6 +7,8 @@ sources += files(
   'exits.c',
   'flow.c',
   'frame_use.c',
+  'go_listing.c',
+  'go_preemption.c',
   'go_runtime.c',
   'instruction.c',
   'operands.c',

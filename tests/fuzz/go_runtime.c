@@ -2,6 +2,7 @@
 // thirds are its sections. It also serves as the program's relocations.
 #include "arch/go_runtime.h"
 
+#include "arch/go_preemption.h"
 #include "base/file.h"
 #include "fuzz.h"
 
@@ -67,6 +68,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     bool is_found = go_runtime_find(image, &runtime);
     if (is_found != (runtime.g_offset || runtime.g_offset_slot) || runtime.id_offset % 8)
         abort();
+    struct go_preemption preemption;
+    if (go_preemption_find(image, &preemption))
+        go_preemption_site(&preemption);
     image_own_functions(image, &size);
     return 0;
 }

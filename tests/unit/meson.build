@@ -10,6 +10,7 @@ unit_tests = [
   'arch/analysis',
   'arch/evidence',
   'arch/exits',
+  'arch/go_runtime',
   'arch/patch',
   'arch/patch_property',
   'arch/relocate',

@@ -6,8 +6,8 @@
 #include "arch/patch.h"
 
 struct go_preemption {
-    uint64_t tail, end; // file addresses
-    uint32_t depth;     // of the return address in the stack, at the start of the tail
+    uint64_t start, tail, end; // file addresses
+    uint32_t depth;            // of the return address in the stack, at the start of the tail
 };
 
 // Returns false, and zeroes `preemption`, unless the file has that function in the expected shape.

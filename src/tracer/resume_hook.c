@@ -25,11 +25,12 @@ struct resume_hook resume_hook_plan(struct image *image, bool is_main)
     return hook;
 }
 
-// A thread in such a probe would be past the hook, with nothing to show it.
+// The flags are live at the function's entry, and an entry probe changes them. A thread in a probe
+// in the tail would be past the hook, with nothing to show it.
 const char *resume_hook_refusal(const struct resume_hook *hook, uint64_t address)
 {
-    return address >= hook->preemption.tail && address < hook->preemption.end
-               ? "Go resumes preempted goroutines there"
+    return address >= hook->preemption.start && address < hook->preemption.end
+               ? "Go preempts and resumes goroutines there"
                : NULL;
 }
 

@@ -119,11 +119,13 @@ def test_every_function_of_a_busy_program(work: Workspace) -> None:
     target.wait()
 
 
-def test_no_probe_goes_where_goroutines_resume(work: Workspace) -> None:
+def test_no_probe_goes_where_goroutines_are_preempted(work: Workspace) -> None:
     build(work)
     [place] = places(work, "runtime.asyncPreempt.abi0", "ret")
-    result = work.record("--probe", place, "-f", "main.main", "--", "./app", 1)
-    assert "Go resumes preempted goroutines there" in result.stderr
+    result = work.record("--probe", place, "-f", "runtime.asyncPreempt.abi0", "-f", "main.main",
+                         "--", "./app", 1)
+    assert "Go preempts and resumes goroutines there" in result.stderr
+    assert "1 traced, 2 skipped" in result.stderr
 
 
 def test_an_unknown_runtime_is_left_alone(work: Workspace) -> None:

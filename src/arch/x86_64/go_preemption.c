@@ -41,7 +41,7 @@ static bool read_growth(const struct instruction *instruction, int64_t *growth)
 // The function must save the flags, make one call, and return with its stack balanced.
 static bool read_function(struct go_listing listing, struct go_preemption *preemption)
 {
-    struct go_preemption found = {.end = listing.address + listing.left};
+    struct go_preemption found = {.start = listing.address, .end = listing.address + listing.left};
     bool saves_flags = false;
     int64_t depth = 0, growth = 0;
     for (struct instruction at; go_listing_next(&listing, &at);) {

@@ -8,6 +8,7 @@
 #include "process/readiness.h"
 #include "tracer/direct_ranges.h"
 #include "tracer/enter.h"
+#include "tracer/go_pause.h"
 #include "tracer/leave.h"
 #include "tracer/loadout.h"
 #include "tracer/mail.h"
@@ -108,10 +109,10 @@ static bool is_in_moved_code(const struct target *target, const struct ledger_he
 // middle of a new jump. It is out in no time, unless it waits in a system call, after which no
 // window begins.
 static struct error *pause_when_clear(struct target *target, const struct ledger_head *old,
-                                      struct pause *pause)
+                                      const struct loadout *loadout, struct pause *pause)
 {
     for (int tries = 0;; tries++) {
-        TRY(pause_begin(pause, target->pid, target->memory_fd, &target->maps));
+        TRY(go_pause_begin(pause, target, loadout));
         if (!old || tries == CLEARING_TRIES || !is_in_moved_code(target, old, pause))
             return NULL;
         pause_end(pause);
@@ -194,7 +195,7 @@ static struct error *swap_probes(struct session *session, struct target *target,
     }
     TRY(make_stoppable(session, target));
     scoped_pause pause = {0};
-    TRY(pause_when_clear(target, old, &pause));
+    TRY(pause_when_clear(target, old, loadout, &pause));
     TRY(survey_if_unwatched(target, loadout));
     TRY(lift_outdated(target, loadout, &pause, &has_outdated));
     loadout_plant(session, target, loadout, &pause);

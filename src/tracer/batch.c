@@ -212,6 +212,15 @@ static bool is_still_mapped(const struct target *target, uint64_t remote_addr)
     return before && mapping && mapping->inode == before->inode;
 }
 
+static struct error *check_resume_hook(const struct batch *batch, const struct units *units)
+{
+    const struct resume_hook *hook = &units->object->resume_hook;
+    const struct unit *unit = units_at(units, hook->preemption.tail + batch->bias);
+    if (hook->preemption.tail && unit && unit->is_out)
+        return error_new("something else has changed its runtime.asyncPreempt");
+    return resume_hook_check(hook, batch->bias, units->writes.items);
+}
+
 struct error *batch_plant(struct target *target, size_t number, struct units *units,
                           struct pause *pause)
 {
@@ -228,6 +237,8 @@ struct error *batch_plant(struct target *target, size_t number, struct units *un
          !is_still_mapped(target, units->items->address)))
         return error_new("its code is not mapped as its file has it");
     units_close(units);
+    if (pause)
+        TRY(check_resume_hook(batch, units));
     batch->patched = (struct range){units->items->address, vec_last(units)->end};
     batch->inode = maps_at(&target->maps, batch->patched.start)->inode;
     batch->has_only_hooks = !units->object->function_count && !units->object->site_count;

@@ -85,7 +85,8 @@ struct error *batch_build(struct target *target, const struct object *object,
     scoped_vec struct addresses entries = {0};
     list_entries(object, batch->bias, &entries);
     size_t entries_at = islands_at + islands.count * sizeof(uint64_t);
-    size_t size = entries_at + entries.count * sizeof(uint64_t);
+    size_t table_at = entries_at + entries.count * sizeof(uint64_t);
+    size_t size = table_at + resume_hook_table_size(&object->resume_hook, object->patches);
     TRY(batch_reserve(target, object, batch->bias, size, mapper, &batch->writes_addr));
     batch->code_addr = batch->writes_addr + code_at;
     batch->end_addr = batch->writes_addr + size;
@@ -93,6 +94,10 @@ struct error *batch_build(struct target *target, const struct object *object,
     scoped_free uint8_t *bytes = xcalloc(size, 1);
     TRY(patch_set_emit(object->patches, batch->bias, batch->code_addr, bytes + code_at,
                        (struct patch_write *)bytes));
+    resume_hook_emit(&object->resume_hook, object->patches,
+                     (struct resume_hook_output){batch->bias, batch->code_addr,
+                                                 batch->writes_addr + table_at, bytes + code_at,
+                                                 bytes + table_at, (struct patch_write *)bytes});
     if (semaphores.count)
         memcpy(bytes + semaphores_at, semaphores.items, semaphores.count * sizeof(uint64_t));
     memcpy(bytes + stubs_at, stubs_code, stubs_size);

@@ -5,6 +5,7 @@
 #include "process/files.h"
 #include "process/memory.h"
 #include "tracer/enter.h"
+#include "tracer/go_pause.h"
 #include "tracer/loadout.h"
 #include "tracer/provider.h"
 
@@ -207,7 +208,7 @@ static struct error *plant_new_objects(struct session *session, struct letter *l
     bool has_missed = letter->pool->pool->unanswered;
     scoped_pause pause = {0};
     if (has_missed)
-        TRY(pause_begin(&pause, target->pid, target->memory_fd, &target->maps));
+        TRY(go_pause_begin(&pause, target, &loadout));
     loadout_plant(session, target, &loadout, has_missed ? &pause : NULL);
     pause_end(&pause);
     if (target->ledger.has_loaded)

@@ -146,6 +146,12 @@ static void add_probes(struct draft *draft)
     struct inventory *inventory = draft->inventory;
     const struct object_plan *plan = draft->object->plan;
     vec_each (probe, &plan->probes) {
+        const struct subject *subject = probe->on_hit->subject;
+        const char *refusal = resume_hook_refusal(&draft->object->resume_hook, probe->address);
+        if (refusal) {
+            inventory_skip(inventory, (struct skipped){subject->name, subject->object, refusal});
+            continue;
+        }
         if (probe->on_return)
             returns_watch(&draft->object->returns, probe->address, draft->sites.count);
         add_site(draft, probe->address,
@@ -259,7 +265,7 @@ static void refuse(struct draft *draft, const struct stub_request *stub, const s
 static void keep_accepted(struct draft *draft)
 {
     struct object *object = draft->object;
-    for (size_t i = 0; i < draft->sites.count; i++) {
+    for (size_t i = 0; i < draft->stubs.count; i++) {
         const struct probe *probe = draft->probes.items[i];
         struct planting planting = {.site = i, .stub = draft->stubs.items[i]};
         const char *refusal = patch_set_refusal(object->patches, i);
@@ -299,6 +305,7 @@ void sites_plan(struct inventory *inventory, struct object *object,
 {
     struct draft draft = {.inventory = inventory, .object = object};
     draft.has_goroutines = go_returns_has_goroutines(object->image);
+    object->resume_hook = resume_hook_plan(object->image, object->role.is_main);
     add_hooks(&draft);
     if (draft.has_goroutines && plan_has_functions(inventory->plan))
         add_goroutine_hooks(&draft);
@@ -307,6 +314,9 @@ void sites_plan(struct inventory *inventory, struct object *object,
         add_unwinding_hooks(&draft);
     add_exits(&draft);
     if (draft.sites.count) {
+        object->resume_hook.site = draft.sites.count;
+        if (object->resume_hook.preemption.tail)
+            vec_push(&draft.sites, go_preemption_site(&object->resume_hook.preemption));
         object->patches =
             patch_set_new_after(object->image, draft.sites.items, draft.sites.count, previous);
         settle_jumps(&draft);

@@ -178,6 +178,8 @@ static struct error *move_off_jumps(const struct target *target, const struct wr
                                     struct pause *pause)
 {
     vec_each (position, &pause->positions) {
+        if (position->rewind) // it goes on from the system call before the jump
+            continue;
         vec_each (write, writes) {
             uint8_t now[PATCH_MAX_WRITE];
             uint64_t jump_target = patch_write_leads(write, position->pc);

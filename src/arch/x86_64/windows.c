@@ -295,6 +295,10 @@ static bool find_donor(struct windows *windows, struct reach reach, uint64_t sta
 static bool claim_island(struct windows *windows, uint64_t start, uint64_t branch_end, uint64_t end,
                          bool takes_donor, struct island *island)
 {
+    // A signal may find a thread on the island. Go dies if its tables say nothing of that address,
+    // as in padding, or describe another frame there, as in a donor.
+    if (image_facts(windows->code->image)->is_go)
+        return refuse(windows, too_short);
     struct reach reach = reach_of_short_branch(branch_end);
     if (!find_padding(windows, reach, island) &&
         !(takes_donor && find_donor(windows, reach, start, end, island)))

@@ -12,6 +12,7 @@
 #include "tracer/leave.h"
 #include "tracer/loadout.h"
 #include "tracer/mail.h"
+#include "tracer/open_calls.h"
 #include "tracer/provider.h"
 
 #include <errno.h>
@@ -199,6 +200,8 @@ static struct error *swap_probes(struct session *session, struct target *target,
     TRY(survey_if_unwatched(target, loadout));
     TRY(lift_outdated(target, loadout, &pause, &has_outdated));
     loadout_plant(session, target, loadout, &pause);
+    if (has_outdated)
+        TRY(open_calls_abandon(session, target, loadout));
     // What has failed would fail in the next round too.
     *has_changed = has_outdated;
     vec_each (loaded, loadout)

@@ -132,7 +132,7 @@ def test_an_exit_with_no_room(work: Workspace, rules: tuple, way: str) -> None:
     assert (said in result.stderr and "--slower-than" in result.stderr) == (way == "none")
 
 
-def test_a_call_in_progress_returns_after_its_event_is_disabled(work: Workspace) -> None:
+def test_a_diverted_call_returns_after_its_event_is_disabled(work: Workspace) -> None:
     app = work.start(work.compile("attach/obedient.cpp"))
     app.wait_for_output("ready")
     session = Session(work, "-f", "linger", "-f", "work", "-p", app.pid)
@@ -144,3 +144,20 @@ def test_a_call_in_progress_returns_after_its_event_is_disabled(work: Workspace)
     session.end()
     assert [(event["event"], event.get("return")) for event in work.show()] == [
         ("entry", None), ("return", 2)]
+
+
+def test_a_call_that_loses_its_exits_is_reported_and_never_taken_for_a_later_one(
+        work: Workspace) -> None:
+    app = work.start(work.compile("attach/obedient.cpp"))
+    app.wait_for_output("ready")
+    session = Session(work, "-f", "await_order", "-f", "work", "-p", app.pid)
+    app.send("l")
+    app.wait_for_output("lingering 1")
+    assert "1 call whose return will go unrecorded" in session("disable-event", "await_order").stderr
+    app.send("rl")
+    app.wait_for_output("lingering 2")
+    session("enable-event", "again", "--function", "await_order")
+    app.send("r")
+    app.wait_for_output("done 2")
+    session.end()
+    assert [event["event"] for event in work.show()] == ["entry"]

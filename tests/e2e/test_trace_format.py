@@ -39,6 +39,16 @@ def test_version_1_reads_as_it_always_did(work: Workspace, trace: Path) -> None:
     assert len({event.time_ns - stored["time_ns"] for event, stored in pairs}) == 1
 
 
+def test_version_2_reads_as_it_always_did(work: Workspace) -> None:
+    stored = STORED.with_name("version-2")
+    shutil.copytree(stored, work / "trace")
+    lines = stored.with_suffix(".jsonl").read_text().splitlines()
+    assert all(json.loads(line).items() <= shown.items()
+               for line, shown in zip(lines, work.show(), strict=True))
+    endings = {event.name.removeprefix("graft:call_left_by_") for event in work.ctf_events()}
+    assert {"jump", "exception", "longjmp", "panic", "goexit"} <= endings
+
+
 def test_a_later_version_is_refused_and_later_records_are_not(work: Workspace, trace: Path) -> None:
     catalog = (trace / ".graft").read_text()
     (trace / ".graft").write_text(catalog + "weather =fine\n")

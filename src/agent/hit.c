@@ -25,6 +25,13 @@ static inline struct lane *find_lane(struct agent *agent, const struct hit *hit,
     return lane->verdict != LANE_MUTED || (hit->record && !agent->is_child) ? lane : NULL;
 }
 
+// A thread that was waiting for room as the session ended has lost nothing of it.
+static SELDOM void count_lost(const struct agent *agent, struct lane *lane, uint64_t events)
+{
+    if (!load_relaxed(&agent->settings.is_ended))
+        add_atomic(&lane->lost, events);
+}
+
 // These return NULL, so that agent_hit() can jump to them and take none of the thread's stack.
 #define LAST_STEP static __attribute__((noinline)) struct record *
 
@@ -36,7 +43,7 @@ LAST_STEP note(struct agent *agent, const struct program *program, struct hit *h
     if (hit->record)
         frame = ((const struct record *)hit->record)->frame;
     if (lane && emit_event(agent, lane, program, hit, frame, NULL) == LOST)
-        add_atomic(&lane->lost, 1);
+        count_lost(agent, lane, 1);
     return NULL;
 }
 
@@ -70,7 +77,7 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
         record = NULL;
     uint64_t lost = (uint64_t)(result == LOST) + (opens && !record);
     if (lost)
-        add_atomic(&lane->lost, lost);
+        count_lost(agent, lane, lost);
     if (!record)
         return NULL;
     if (result == LOST && program->saved[0])

@@ -164,6 +164,35 @@ bool maps_bias(const struct mapping *mapping, const struct image *image, uint64_
     return false;
 }
 
+// A loader maps the file's start too.
+static bool is_loaded(const struct maps *maps, const struct mapping *code,
+                      const struct image *image)
+{
+    const Elf64_Phdr *first = image_facts(image)->segments;
+    uint64_t bias;
+    if (!maps_is_code(code) || !maps_bias(code, image, &bias))
+        return false;
+    while (first->p_type != PT_LOAD)
+        first++;
+    const struct mapping *start = maps_at(maps, bias + first->p_vaddr);
+    return start && start->inode == code->inode &&
+           start->address - start->file_offset == bias + first->p_vaddr - first->p_offset;
+}
+
+bool maps_is_second_view(const struct maps *maps, const struct mapping *mapping,
+                         const struct image *image)
+{
+    uint64_t bias, other_bias;
+    if (!maps_is_code(mapping) || !maps_bias(mapping, image, &bias) ||
+        is_loaded(maps, mapping, image))
+        return false;
+    vec_each (other, maps)
+        if (other->inode == mapping->inode && other->device == mapping->device &&
+            is_loaded(maps, other, image) && maps_bias(other, image, &other_bias))
+            return other_bias != bias;
+    return false;
+}
+
 static uint64_t stack_room(const struct maps *maps)
 {
     const uint64_t least = 128 << 20, most = 1ULL << 40;

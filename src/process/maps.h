@@ -39,6 +39,9 @@ MUST_USE struct error *maps_open_image(const struct maps *maps, const struct map
 
 // What to add to the image's addresses. Fails if the mapping is not one of its code segments.
 bool maps_bias(const struct mapping *mapping, const struct image *image, uint64_t *bias);
+// Whether it maps some code of a loaded image once more, on its own, as V8 does with its builtins.
+bool maps_is_second_view(const struct maps *maps, const struct mapping *mapping,
+                         const struct image *image);
 
 // The highest unmapped place for `size` bytes between `lowest` and `highest`, or 0. It leaves the
 // stack room to grow.

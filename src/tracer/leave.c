@@ -149,11 +149,24 @@ static struct error *release_memory(struct target *target, struct pause *pause)
     return free_old_sessions(target, pause);
 }
 
+// From here on the probes are idle, even if they can't be lifted.
+static struct error *silence(struct target *target)
+{
+    TRY(target_set(target, settings.is_ended, true));
+    return target_set(target, tid_offset, 0);
+}
+
+void leave_silence(pid_t pid, uint64_t pool_inode)
+{
+    scoped(target) target = NULL;
+    if (!error_discard(target_open(pid, proc_live_thread(pid), &target)) &&
+        target->ledger.pool_inode == pool_inode)
+        error_free(silence(target));
+}
+
 struct error *leave_process(struct target *target)
 {
-    // From here on the probes are idle, even if they can't be lifted.
-    TRY(target_set(target, settings.is_ended, true));
-    TRY(target_set(target, tid_offset, 0));
+    TRY(silence(target));
     scoped_pause pause = {0};
     TRY(pause_begin(&pause, target->pid, target->memory_fd, &target->maps));
     target->tid = pause.threads.items[0].tid;
@@ -180,6 +193,8 @@ static bool leave_if_pooled(pid_t pid, uint64_t pool_inode, const struct leave_o
     scoped(error) error = target_open(pid, proc_live_thread(pid), &target);
     if (!error && (target->ledger.pool_inode != pool_inode || target->ledger.is_ended))
         return false;
+    if (!error)
+        error = silence(target);
     if (!error && observer)
         observer->before_leaving(observer, target);
     if (!error)

@@ -10,6 +10,9 @@
 
 MUST_USE struct error *leave_process(struct target *target);
 
+// Makes the probes of a process idle, if it uses that pool. This stops no thread, and is quick.
+void leave_silence(pid_t pid, uint64_t pool_inode);
+
 struct leave_observer {
     bool (*is_used)(const struct leave_observer *observer); // whether any process has the pool
     void (*before_leaving)(const struct leave_observer *observer, struct target *target);

@@ -95,6 +95,7 @@ static void find_placements(struct session *session, const struct target *target
             vec_push(&unreadable, mapping);
         struct placed placed = {file->image, 0};
         if (placed.image && maps_bias(mapping, placed.image, &placed.bias) &&
+            !maps_is_second_view(&target->maps, mapping, placed.image) &&
             (!all->count || vec_last(all)->bias != placed.bias))
             vec_push(all, placed);
     }

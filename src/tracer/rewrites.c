@@ -27,6 +27,7 @@ enum cause {
     CAUSE_SUSPENDED,
     CAUSE_DISCARDED,
     CAUSE_DEPENDENT,
+    CAUSE_SECOND_VIEW,
     CAUSES
 };
 
@@ -45,6 +46,7 @@ static const struct {
     [CAUSE_DISCARDED] = {"the probes of ", " were discarded, or overwritten from the file", NULL},
     [CAUSE_DEPENDENT] = {"the probes of ", " depend on code that has changed",
                          "its probe depends on code that is not that of its file"},
+    [CAUSE_SECOND_VIEW] = {"the code of ", " is mapped a second time, without probes", NULL},
 };
 
 struct finding {
@@ -287,12 +289,37 @@ static void review(struct session *session, struct target *target, struct units 
     note(session, target, units, explain_loss);
 }
 
+static enum cause explain_second_view(const struct unit *unit)
+{
+    (void)unit;
+    return CAUSE_SECOND_VIEW;
+}
+
+static void note_second_views(struct session *session, const struct target *target,
+                              const struct batch *batch, struct units *units)
+{
+    const struct image *image = units->object->image;
+    vec_each (mapping, &target->maps) {
+        uint64_t bias;
+        if (mapping->inode != batch->inode || !maps_bias(mapping, image, &bias) ||
+            !maps_is_second_view(&target->maps, mapping, image))
+            continue;
+        uint64_t start = mapping->address - bias + units->bias;
+        vec_each (unit, units)
+            unit->is_out =
+                unit->has_probe && unit->address - start < mapping->end - mapping->address;
+        note(session, target, units, explain_second_view);
+    }
+}
+
 void rewrites_review(struct session *session, struct target *target)
 {
     for (size_t number = 0; number < target->batches.count; number++) {
         scoped_units units = {0};
-        if (open_units(session, target, number, &units))
-            review(session, target, &units);
+        if (!open_units(session, target, number, &units))
+            continue;
+        review(session, target, &units);
+        note_second_views(session, target, &target->batches.items[number], &units);
     }
 }
 

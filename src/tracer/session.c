@@ -251,8 +251,12 @@ static void review_probes(const struct leave_observer *observer, struct target *
 
 static void leave_all(struct session *session)
 {
-    vec_each (pool, &session->recorder.pools)
+    // A thread no longer waits for room in a closed pool, so it would lose events until its turn.
+    vec_each (pool, &session->recorder.pools) {
+        if (pool_is_used(*pool))
+            leave_silence((*pool)->first_pid, (*pool)->inode);
         pool_close(*pool);
+    }
     while (session->recorder.pools.count) {
         struct pool_reader *pool = session->recorder.pools.items[0];
         struct departure departure = {{is_pool_used, review_probes}, session, pool};

@@ -129,6 +129,18 @@ def test_jump_is_never_half_overwritten(user_work: Workspace) -> None:
     assert reason(user_work, app.pid).startswith("the probes of patched were overwritten; ")
 
 
+@pytest.mark.parametrize("is_before", [True, False])
+def test_second_view_of_code_is_reported(user_work: Workspace, is_before: bool) -> None:
+    app = Rewriter(user_work)
+    app.do("view head" if is_before else "call")
+    graft = app.attach()
+    app.do("call" if is_before else "view head", "call")
+    graft.interrupt()
+    assert counts(user_work) == times(1 + is_before) and not user_work.report()["skipped"]
+    assert re.fullmatch("the code of .*straddler.* is mapped a second time, without probes",
+                        reason(user_work, app.pid))
+
+
 def test_code_that_stays_writable_is_reported(user_work: Workspace) -> None:
     app = Rewriter(user_work, launched=True)
     app.do("unprotect tail", "call")

@@ -80,7 +80,9 @@ def check_trace(work: Workspace, runtime: Runtime) -> None:
     """Only the runtime's own functions count, since those of libc could outnumber them."""
     report = work.report()
     assert report["events_lost"] == 0
-    assert report["untraced"] == []
+    # V8 maps its builtins again, near the code that it generates.
+    assert [row for row in report["untraced"]
+            if not re.match("the code of Builtins_.* is mapped a second", row["reason"])] == []
     rows = [row for row in report["functions"] if re.match(runtime.objects, row["object"])
             and not re.search(runtime.never_return, row["function"])]
     calls = sum(row["calls"] for row in rows)

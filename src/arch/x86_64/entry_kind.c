@@ -127,6 +127,16 @@ static const struct verdict *judge_unwind_entry(struct image *image, uint64_t ad
     return is_fresh_frame(&frame) ? NULL : frame.is_return_in_frame ? &is_part : &is_start;
 }
 
+// A jump through a slot with data after it, in code with no unwind rules, is an entry of some
+// runtime's own PLT. The runtime reads the jump to find the slot, as Mono does.
+static bool is_runtimes_stub(struct code *code, const struct function *function)
+{
+    struct instruction jump;
+    return !function->is_size_guessed && !unwind_entry_at(code->image, function->address) &&
+           code_decode(code, function->address, &jump) && jump.flow == FLOW_INDIRECT_JUMP &&
+           jump.field_size && jump.size < function->size;
+}
+
 static const struct verdict *judge_first_bytes(struct code *code, const struct function *function)
 {
     // mov rax, SYS_rt_sigreturn; syscall
@@ -137,6 +147,8 @@ static const struct verdict *judge_first_bytes(struct code *code, const struct f
         return &ends_signal;
     if (references_is_made_up_caller(code, function->address))
         return &is_start;
+    if (is_runtimes_stub(code, function))
+        return &is_glue;
     // A retpoline calls into itself, and stands in for jumps within functions too.
     bool calls_inside = bytes && bytes[0] == OPCODE_CALL && function->size > NEAR_JUMP_SIZE &&
                         read_distance(bytes + 1) - 1 < function->size - NEAR_JUMP_SIZE - 1;

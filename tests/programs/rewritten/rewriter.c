@@ -91,10 +91,11 @@ static void move_to_file(char *start, size_t size, int sharing)
     close(fd);
 }
 
-static void reload(char *page)
+// Maps the page from the file: in its place or, without MAP_FIXED, elsewhere.
+static void reload(char *page, int flags)
 {
     int fd = open("/proc/self/exe", O_RDONLY);
-    CHECK(mmap(page, PAGE, RX, MAP_PRIVATE | MAP_FIXED, fd, page - __executable_start) == page);
+    CHECK(mmap(page, PAGE, RX, MAP_PRIVATE | flags, fd, page - __executable_start) != MAP_FAILED);
     close(fd);
 }
 
@@ -144,8 +145,8 @@ static void obey(const char *verb, const char *noun)
         is_patched = 0;
     } else if (IS("discard")) {
         CHECK(!madvise(page_named(noun), PAGE, MADV_DONTNEED));
-    } else if (IS("reload")) {
-        reload(page_named(noun));
+    } else if (IS("reload") || IS("view")) {
+        reload(page_named(noun), IS("view") ? 0 : MAP_FIXED);
     } else if (IS("anonymous")) {
         install(copy_of(text, text_size), text, text_size, RX);
     } else if (IS("part")) {

@@ -34,9 +34,10 @@
 
 (let run ((rounds (string->number (cadr (command-line)))))
   (when (and (positive? rounds) (not (file-exists? "stop")))
-    (let ((other (call-with-new-thread (lambda () (deep 500 collect)))))
-      (write (list (deep 2000 collect) (apply + (map exception (iota 10))) (continuations)
-                   (prompts) (callbacks) (join-thread other))))
+    ;; One thread at a time: Guile 3.0.8 itself crashes when two run this at once.
+    (write (list (deep 2000 collect) (apply + (map exception (iota 10))) (continuations)
+                 (prompts) (callbacks)
+                 (join-thread (call-with-new-thread (lambda () (deep 500 collect))))))
     (newline)
     (force-output)
     (run (- rounds 1))))

@@ -27,6 +27,7 @@ struct stub_request {
     enum program_action action;
     uint8_t flags;                       // enum program_flag
     bool is_mid_function;                // the red zone is live
+    bool may_be_part;                    // an entry that may prove to be the middle of a function
     bool lacks_red_zone;                 // Go's own code has none, and no room for one
     uint64_t address;                    // the file's own
     uint64_t operand;                    // as in struct program, but an address is the file's own
@@ -37,6 +38,11 @@ struct stub_request {
     const struct event_class *on_jump;
     uint32_t jump_id;
 };
+
+static inline bool stub_spares_red_zone(const struct stub_request *request)
+{
+    return (request->is_mid_function || request->may_be_part) && !request->lacks_red_zone;
+}
 
 // The stubs of one object, as one run of position-independent bytes.
 struct stubs;
@@ -53,8 +59,7 @@ const uint8_t *stubs_bytes(const struct stubs *stubs, size_t *size);
 const struct landmarks *stubs_landmarks(const struct stubs *stubs);
 
 // Fills in all that a site says of its prelude. `jump` may be NULL.
-void stubs_describe_prelude(struct site *site, bool is_mid_function, bool lacks_red_zone,
-                            const struct function_exit *jump);
+void stubs_describe_prelude(struct site *site, const struct stub_request *request);
 // `prelude` will run at `remote_addr`. The return of an entry gets `id` + 1.
 void stubs_write_prelude(const struct stub_target *target, const struct stub_request *request,
                          uint64_t remote_addr, uint64_t stub_addr, uint32_t id, uint8_t *prelude);

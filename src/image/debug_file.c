@@ -198,6 +198,11 @@ struct Dwarf *image_dwarf(struct image *image)
     return image->dwarf;
 }
 
+bool image_has_own_dwarf(const struct image *image)
+{
+    return has_dwarf(&image->file);
+}
+
 bool image_could_download(const struct image *image)
 {
     if (image->may_download || image->dwarf || !debuginfod_is_usable())

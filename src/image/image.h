@@ -127,6 +127,7 @@ const struct function *image_own_function_at(struct image *image, uint64_t addre
 struct Elf *image_elf(const struct image *image);
 // The debug information, wherever it lives; NULL if there is none.
 struct Dwarf *image_dwarf(struct image *image);
+bool image_has_own_dwarf(const struct image *image);
 
 // Nothing but image_download() asks debuginfod, and only once, for what is not on this machine.
 // What the image has returned before stays valid, but lacks what the download adds.

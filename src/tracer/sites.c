@@ -29,7 +29,11 @@ static void describe_site(struct draft *draft, struct stub_request stub, const s
     // In a Go object, only the C code has unwind entries.
     stub.lacks_red_zone = image_facts(image)->is_go && !unwind_entry_at(image, site->address);
     stub.address = site->address;
-    stubs_describe_prelude(site, stub.is_mid_function, stub.lacks_red_zone, stub.jump);
+    // A compiler may split a function anywhere, and a jump to the next part looks like a tail call.
+    const struct function *function = image_own_function_at(image, site->address);
+    stub.may_be_part =
+        stub.action == ACTION_SILENT_ENTRY || (probe && (!function || !function->symbol_count));
+    stubs_describe_prelude(site, &stub);
     vec_push(&draft->stubs, stub);
     vec_push(&draft->probes, probe);
 }
@@ -232,8 +236,9 @@ static void accept_probe(struct draft *draft, struct probe probe, struct plantin
     if (watched && watched->way == RETURNS_NONE) {
         draft->has_idle_option |= probe.on_return->filter != NULL;
         leave_out_return(draft, &probe, watched->obstacle);
-        *stub =
-            (struct stub_request){ACTION_EVENT, .address = probe.address, .on_hit = probe.on_hit};
+        stub->action = ACTION_EVENT;
+        stub->on_hit = probe.on_hit;
+        stub->on_return = NULL;
     } else if (watched && watched->way == RETURNS_THUNK) {
         stub->flags = PROGRAM_DIVERTS;
         stub->on_jump = draft->inventory->endings.jump;

@@ -49,6 +49,12 @@ static struct error *store_ranges(const struct target *target, const struct load
     scoped_vec struct ranges ranges = {0};
     vec_each (loaded, loadout)
         evidence_list_ranges(loaded->object->image, loaded->bias, &doubtful_exports, &ranges);
+    // The kernel's own functions, such as gettimeofday(), lie around the thunk.
+    const struct mapping *vdso = maps_at(&target->maps, target->foothold.code_start);
+    if (vdso) {
+        vec_push(&ranges, (struct range){vdso->address, target->foothold.code_start});
+        vec_push(&ranges, (struct range){target->foothold.code_end, vdso->end});
+    }
     vec_sort(&ranges, compare_ranges);
 
     int fd = target->memory_fd;

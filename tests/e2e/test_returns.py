@@ -132,6 +132,48 @@ def test_an_exit_with_no_room(work: Workspace, rules: tuple, way: str) -> None:
     assert (said in result.stderr and "--slower-than" in result.stderr) == (way == "none")
 
 
+def test_a_nameless_function_with_entries_only(work: Workspace) -> None:
+    program = work.compile(work.write("cramped.c", CRAMPED % (".cfi_startproc; mov (%rsp), %rax;",
+                                                              ".cfi_endproc")), "-s")
+    result = work.record("--", program)
+    assert result.stdout == "42" and "only entries are recorded for 0x" in result.stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("-s",)], ids=["named", "stripped"])
+@pytest.mark.parametrize("pattern", ["leaf", "red_zone:*"])
+def test_a_function_in_parts_keeps_its_red_zone(work: Workspace, flags: tuple,
+                                                pattern: str) -> None:
+    program = work.compile("returns/red_zone.c", "-rdynamic", "-fbasic-block-sections=all", *flags,
+                           cc="clang")
+    assert work.record("-f", pattern, "--", program).stdout == work.run(program).stdout
+    assert [row["returns"] for row in work.report()["functions"]
+            if row["function"] == "leaf"] == [5]
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ()), ("musl-gcc", ()), ("gcc", ("-fno-asynchronous-unwind-tables",)),
+    ("gcc", ("-mfunction-return=thunk-inline",))], ids=str)
+def test_tail_calls_into_libraries(work: Workspace, compiler: str, flags: tuple) -> None:
+    program = work.compile("returns/library_tails.c", *flags, cc=compiler)
+    work.record("-f", "nap", "-f", "read_clock", "--", program)
+    returns = [event for event in work.show() if event["event"] == "return"]
+    assert [event["return"] for event in returns] == [0, 0, 0]
+    assert returns[0]["duration_ns"] >= 50 * MS
+
+
+def test_a_runtime_that_reads_its_calls_finds_them(work: Workspace) -> None:
+    result = work.record("--", work.compile("returns/reads_its_plt.c"))
+    assert result.stdout == "42"
+    assert "managed" in [row["function"] for row in work.report()["skipped"]]
+
+
+@pytest.mark.stress
+def test_valgrind_simulates_its_own_code(work: Workspace) -> None:
+    result = work.record("--on-full", "overwrite", "--", "valgrind", "-q", "echo", "hi")
+    assert result.stdout == "hi\n"
+    assert any(row["object"].startswith("memcheck") for row in work.report()["functions"])
+
+
 def test_a_diverted_call_returns_after_its_event_is_disabled(work: Workspace) -> None:
     app = work.start(work.compile("attach/obedient.cpp"))
     app.wait_for_output("ready")

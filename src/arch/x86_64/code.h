@@ -50,7 +50,8 @@ struct code {
     struct arena arena;
     struct map slots; // of slots.c, by address
     bool are_slots_read;
-    bool *ordinary; // of evidence.c, for each function
+    bool *ordinary;        // of evidence.c, for each function
+    size_t stubless_count; // see entry_kind_is_read_by_runtime()
 };
 
 struct code *code_of(struct image *image);

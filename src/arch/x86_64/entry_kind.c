@@ -32,6 +32,7 @@ static const struct verdict
     is_part = {ENTRY_NO_CALL, part_reason, false},
     is_prying_part = {ENTRY_NO_CALL, part_reason, false},
     is_glue = {ENTRY_NO_CALL, "it is glue that is not called like a function", false},
+    is_fenced = {ENTRY_NO_CALL, "it is fenced off with traps, as code for a simulator is", false},
     is_astray = {ENTRY_NO_CALL, "its symbol points into the middle of an instruction", false},
     ends_signal = {ENTRY_NO_CALL, "signal handlers return to it", false};
 
@@ -132,9 +133,26 @@ static const struct verdict *judge_unwind_entry(struct image *image, uint64_t ad
 static bool is_runtimes_stub(struct code *code, const struct function *function)
 {
     struct instruction jump;
-    return !function->is_size_guessed && !unwind_entry_at(code->image, function->address) &&
+    return !function->is_size_guessed && !image_facts(code->image)->is_go &&
+           !unwind_entry_at(code->image, function->address) &&
            code_decode(code, function->address, &jump) && jump.flow == FLOW_INDIRECT_JUMP &&
            jump.field_size && jump.size < function->size;
+}
+
+// Valgrind gives its guest such pages of its own code, and simulates only what is in them.
+static bool is_fenced_off(struct code *code, const struct function *function)
+{
+    enum { REACH = 2048, TRAP_COUNT = 64 };
+    const struct image_facts *facts = image_facts(code->image);
+    const uint8_t *before = facts->header->e_type == ET_EXEC && !facts->interpreter
+                                ? image_bytes(code->image, function->address - REACH, REACH)
+                                : NULL;
+    if (!before)
+        return false;
+    uint8_t traps[TRAP_COUNT][2];
+    for (size_t i = 0; i < TRAP_COUNT; i++)
+        memcpy(traps[i], (const uint8_t[]){OPCODE_ESCAPE, 0x0b}, sizeof *traps); // ud2
+    return memmem(before, REACH, traps, sizeof traps);
 }
 
 static const struct verdict *judge_first_bytes(struct code *code, const struct function *function)
@@ -149,6 +167,8 @@ static const struct verdict *judge_first_bytes(struct code *code, const struct f
         return &is_start;
     if (is_runtimes_stub(code, function))
         return &is_glue;
+    if (is_fenced_off(code, function))
+        return &is_fenced;
     // A retpoline calls into itself, and stands in for jumps within functions too.
     bool calls_inside = bytes && bytes[0] == OPCODE_CALL && function->size > NEAR_JUMP_SIZE &&
                         read_distance(bytes + 1) - 1 < function->size - NEAR_JUMP_SIZE - 1;
@@ -298,6 +318,14 @@ enum entry_kind analysis_entry_kind(struct image *image, const struct function *
     if (verdict->reason)
         *reason = verdict->reason;
     return verdict->kind;
+}
+
+bool entry_kind_is_read_by_runtime(struct code *code)
+{
+    for (; code->stubless_count < code->function_count; code->stubless_count++)
+        if (is_runtimes_stub(code, &code->functions[code->stubless_count]))
+            return true;
+    return false;
 }
 
 enum conduct entry_kind_conduct(struct code *code, const struct function *function)

@@ -9,4 +9,7 @@ enum conduct {
     CONDUCT_OWN_CONVENTION, // its code uses the stack or a register as no C function would
 };
 
+// Whether the file has a PLT of some runtime's own. That finds an entry by reading the call to it.
+bool entry_kind_is_read_by_runtime(struct code *code);
+
 enum conduct entry_kind_conduct(struct code *code, const struct function *function);

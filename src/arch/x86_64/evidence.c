@@ -3,6 +3,7 @@
 #include "arch/x86_64/dwarf_registers.h"
 #include "arch/x86_64/entry_kind.h"
 #include "arch/x86_64/slots.h"
+#include "image/lines.h"
 #include "image/unwind.h"
 
 #include <dwarf.h>
@@ -10,7 +11,7 @@
 
 // A language that walks its own stacks has a convention of its own, but not each of its functions
 // shows that. So a function counts only if no more than one in this many, of as many on either side
-// of it, does.
+// of it, does, or if it shows that it keeps the platform's.
 enum { NEIGHBOURS = 32 };
 
 static bool is_in_section(const struct code *code, uint64_t address, const char *prefix)
@@ -29,12 +30,61 @@ static bool has_blind_unwinder(const struct image *image)
            image_find_region(image, ".gcc_except_table");
 }
 
-// A runtime keeps the code that it compiled ahead of time in a section of its own.
+static bool is_exported(const struct function *function)
+{
+    for (size_t i = 0; i < function->symbol_count; i++)
+        if (function->symbols[i]->is_dynamic)
+            return true;
+    return false;
+}
+
+static int find_subprogram(Dwarf_Die *die, void *address)
+{
+    return dwarf_haspc(die, *(uint64_t *)address) > 0 ? DWARF_CB_ABORT : DWARF_CB_OK;
+}
+
+// Whether the file's own DWARF says that a C or C++ compiler made the function.
+static bool has_c_source(struct image *image, uint64_t address)
+{
+    Dwarf_Die unit;
+    Dwarf_Attribute attribute;
+    if (!image_has_own_dwarf(image) || !lines_find_unit(image, address, &unit))
+        return false;
+    const char *producer = dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute));
+    return producer && (strstr(producer, "GNU C") == producer || strstr(producer, "clang ")) &&
+           dwarf_getfuncs(&unit, find_subprogram, &address, 0) > 0;
+}
+
+// A runtime keeps the code that it compiled ahead of time in a section of its own, or gives it no
+// unwind rules. musl has none either.
 static bool is_compilers(struct code *code, const struct function *function)
 {
-    return code_chunk_at(code, function->address) &&
-           unwind_entry_at(code->image, function->address) &&
-           is_in_section(code, function->address, ".text");
+    struct image *image = code->image;
+    if (!code_chunk_at(code, function->address))
+        return false;
+    if (unwind_entry_at(image, function->address))
+        return is_in_section(code, function->address, ".text") || is_exported(function);
+    const struct symbol *start = image_find_symbol(image, "__libc_start_main");
+    return (start && start->is_dynamic && image_facts(image)->header->e_type == ET_DYN &&
+            !image_facts(image)->interpreter) ||
+           has_c_source(image, function->address);
+}
+
+// A language with a convention of its own has no callee that does.
+static bool saves_rbx(struct code *code, const struct function *function)
+{
+    enum { MAX_INSTRUCTIONS = 24 };
+    const struct unwind_entry *entry = unwind_entry_at(code->image, function->address);
+    if (!entry || !memchr(entry->own_rules.bytes, DW_CFA_offset | DWARF_RBX, entry->own_rules.size))
+        return false;
+    struct instruction at;
+    uint64_t address = function->address;
+    for (int i = 0; i < MAX_INSTRUCTIONS && function_holds(function, address) &&
+                    code_decode(code, address, &at);
+         i++, address += at.size)
+        if (at.size == 1 && at.bytes[0] == 0x53) // push rbx
+            return true;
+    return false;
 }
 
 static void judge_functions(struct code *code, bool *is_ordinary)
@@ -52,7 +102,9 @@ static void judge_functions(struct code *code, bool *is_ordinary)
     for (size_t i = 0; i < count; i++) {
         size_t first = i > NEIGHBOURS ? i - NEIGHBOURS : 0;
         size_t end = i + NEIGHBOURS < count ? i + NEIGHBOURS + 1 : count;
-        is_ordinary[i] &= (foreign_before[end] - foreign_before[first]) * NEIGHBOURS <= end - first;
+        if (is_ordinary[i] &&
+            (foreign_before[end] - foreign_before[first]) * NEIGHBOURS > end - first)
+            is_ordinary[i] = saves_rbx(code, &code->functions[i]);
     }
 }
 
@@ -78,7 +130,10 @@ static bool keeps_registers(struct code *code, const struct chunk *chunk)
                 {ZYDIS_REGISTER_R13, 13},
                 {ZYDIS_REGISTER_R14, 14},
                 {ZYDIS_REGISTER_R15, 15}};
-    struct unwind_rules rules = unwind_entry_at(code->image, chunk->address)->own_rules;
+    const struct unwind_entry *entry = unwind_entry_at(code->image, chunk->address);
+    if (!entry) // it is known to be C
+        return true;
+    struct unwind_rules rules = entry->own_rules;
     struct instruction at;
     for (uint64_t address = chunk->address;
          address < chunk->function_end && code_decode(code, address, &at); address += at.size) {
@@ -97,7 +152,7 @@ bool evidence_is_ordinary(struct image *image, uint64_t address)
 {
     struct code *code = code_of(image);
     const struct chunk *chunk = code_chunk_at(code, address);
-    return chunk && chunk->function && is_compilers(code, chunk->function) &&
+    return chunk && chunk->function &&
            ordinary_functions(code)[chunk->function - code->functions] &&
            keeps_registers(code, chunk);
 }

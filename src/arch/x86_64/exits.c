@@ -144,13 +144,13 @@ static const char *add_exit(struct code *code, const struct departure *departure
         exit.kind = departure->falls ? EXIT_FALL : EXIT_JUMP;
         exit.target = departure->target;
     }
-    // A compiler makes a tail call only once it has taken down the frame.
-    if (exit.kind == EXIT_RETURN || !has_frame(code, at->address))
-        vec_push(exits, exit);
+    // Unwind rules may be wrong about the frame. The probe finds no call if there still is one.
+    vec_push(exits, exit);
     return NULL;
 }
 
-// Where the callee pops its arguments, as in V8, it moves the return address above them first.
+// Where the callee pops its arguments, as in V8, it moves the return address above them first. A
+// switch between coroutines pops the other one's.
 static bool moves_return(struct code *code, const struct function *function)
 {
     if (!function || image_facts(code->image)->is_go ||
@@ -159,7 +159,7 @@ static bool moves_return(struct code *code, const struct function *function)
     struct frame_use use = {0};
     frame_use_read(code, function, &use);
     frame_use_fini(&use);
-    return use.touches_return_address;
+    return use.touches_return_address || use.switches_stacks;
 }
 
 // The child's return would end the call in the memory that it shares with its parent.

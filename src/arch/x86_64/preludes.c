@@ -96,11 +96,10 @@ static struct prelude find_prelude(bool has_red_zone, const struct function_exit
     return jump ? assemble(has_red_zone ? RED_ZONE_BYTES : 0, jump) : plain_preludes[has_red_zone];
 }
 
-void stubs_describe_prelude(struct site *site, bool is_mid_function, bool lacks_red_zone,
-                            const struct function_exit *jump)
+void stubs_describe_prelude(struct site *site, const struct stub_request *request)
 {
-    bool has_red_zone = is_mid_function && !lacks_red_zone;
-    struct prelude prelude = find_prelude(has_red_zone, jump);
+    bool has_red_zone = stub_spares_red_zone(request);
+    struct prelude prelude = find_prelude(has_red_zone, request->jump);
     site->prelude_size = prelude.size;
     site->dip.from = prelude.deep_from;
     site->dip.to = prelude.size;
@@ -116,8 +115,7 @@ void stubs_write_prelude(const struct stub_target *target, const struct stub_req
                          uint64_t remote_addr, uint64_t stub_addr, uint32_t id, uint8_t *bytes)
 {
     const struct function_exit *jump = request->jump;
-    struct prelude prelude =
-        find_prelude(request->is_mid_function && !request->lacks_red_zone, jump);
+    struct prelude prelude = find_prelude(stub_spares_red_zone(request), jump);
     memcpy(bytes, prelude.bytes, prelude.size);
     put_word(bytes + prelude.jump_end, stub_addr - (remote_addr + prelude.jump_end));
     uint8_t *resume = bytes + prelude.resume;

@@ -157,10 +157,18 @@ bool references_is_made_up_caller(const struct code *code, uint64_t address)
     return bytes && bytes[0] == OPCODE_NOP && bytes[1] == OPCODE_CALL;
 }
 
-bool is_cold_name(const char *name)
+// clang's -fbasic-block-sections makes parts with other suffixes.
+static const char *find_part_suffix(const char *name)
 {
     const char *suffix = strstr(name, ".cold");
-    return suffix && (!suffix[strlen(".cold")] || suffix[strlen(".cold")] == '.');
+    if (suffix && (!suffix[strlen(".cold")] || suffix[strlen(".cold")] == '.'))
+        return suffix;
+    return strstr(name, ".__part.");
+}
+
+bool is_cold_name(const char *name)
+{
+    return find_part_suffix(name);
 }
 
 // Returns whether all references to the start of a function are jumps.
@@ -334,7 +342,7 @@ static bool is_named_part(const struct function *part, const struct function *fu
     const char *name = part->symbols[0]->name;
     if (!is_cold_name(name))
         return false;
-    size_t length = (size_t)(strstr(name, ".cold") - name);
+    size_t length = (size_t)(find_part_suffix(name) - name);
     for (size_t i = 0; i < function->symbol_count; i++)
         if (strncmp(function->symbols[i]->name, name, length) == 0 &&
             !function->symbols[i]->name[length])

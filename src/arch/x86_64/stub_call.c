@@ -65,7 +65,7 @@ void stub_init(struct stub *stub, const struct event_class *class, enum program_
     stub->host = (struct program_host){resolve, STUB_RSP, STUB_RIP};
     stub->class = class;
     stub->action = action;
-    bool has_red_zone = stub->request->is_mid_function && !stub->request->lacks_red_zone;
+    bool has_red_zone = action != ACTION_RETURN && stub_spares_red_zone(stub->request);
     stub->stack_shift = has_red_zone ? RED_ZONE_BYTES : 0;
     program_build(class, action, &stub->host, &stub->program);
     if (stub->reads_x87) // which has moved the vector registers

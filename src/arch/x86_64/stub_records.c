@@ -40,7 +40,7 @@ void stub_emit_find_for_entry(struct stub *stub, struct label tail_call, struct 
 {
     struct assembler *a = stub->a;
     emit_find_record(stub, unknown, unknown);
-    emit(a, MOV, rax, qword(rsp, 0));
+    emit(a, MOV, rax, qword(rsp, stub->stack_shift));
     emit(a, CMP, rax, record_field(rdx, tail_address));
     emit(a, JZ, to(tail_call));
     emit(a, MOV, qword(rsp, SLOT_RECORD), rdx);
@@ -71,7 +71,7 @@ void stub_emit_open(struct stub *stub, struct label on_return, struct label done
     emit(a, INC, eax);
     emit(a, MOV, record_field(rdx, id), rax);
     emit(a, MOV, record_field(rdx, tail_address), imm(0));
-    emit(a, MOV, rax, qword(rsp, 0));
+    emit(a, MOV, rax, qword(rsp, stub->stack_shift));
     emit(a, MOV, record_field(rdx, return_address), rax);
 }
 
@@ -82,7 +82,7 @@ void stub_emit_silent_entry(struct stub *stub, struct label done)
         return;
     struct label other_page = new_label(a), tail_call = new_label(a), unknown = new_label(a);
     emit_find_record(stub, done, other_page);
-    emit(a, MOV, rax, qword(rsp, 0));
+    emit(a, MOV, rax, qword(rsp, stub->stack_shift));
     emit(a, CMP, rax, record_field(rdx, tail_address));
     emit(a, JZ, to(tail_call));
     emit_close(a);

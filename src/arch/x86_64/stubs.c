@@ -315,7 +315,7 @@ struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
 
     scoped_strbuf key = {0};
     strbuf_add_bytes(&key, &request->is_mid_function, sizeof request->is_mid_function);
-    strbuf_add_bytes(&key, &request->lacks_red_zone, sizeof request->lacks_red_zone);
+    strbuf_add_bytes(&key, &hit.stack_shift, sizeof hit.stack_shift);
     strbuf_add_bytes(&key, hit.program.bytes, hit.program.length);
     strbuf_add_bytes(&key, back.program.bytes, back.program.length);
     *offset = (uintptr_t)map_get_bytes(&stubs->offsets, key.bytes, key.length) - 1;

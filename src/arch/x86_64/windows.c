@@ -1,5 +1,6 @@
 #include "arch/x86_64/windows.h"
 
+#include "arch/x86_64/entry_kind.h"
 #include "arch/x86_64/flow.h"
 #include "arch/x86_64/padding.h"
 #include "arch/x86_64/references.h"
@@ -141,6 +142,10 @@ static bool may_move(struct windows *windows, const struct instruction *instruct
         return refuse(windows, "an instruction there can't be moved");
     if (windows->keeps_calls && instruction_is_call(instruction))
         return refuse(windows, call_must_stay);
+    if (instruction_is_call(instruction) && tactic->moves_call &&
+        !unwind_entry_at(windows->code->image, instruction->address) &&
+        entry_kind_is_read_by_runtime(windows->code))
+        return refuse(windows, "a call there would have to move, and its runtime reads calls");
     if (needs_alias(windows, instruction))
         return can_have_alias(windows, instruction)
                    ? tactic->insists

@@ -32,6 +32,7 @@ FRAMED(reads_r15, "mov 8(%r15), %rax; ret");
 CROWD("ret");
 CROWD("mov 8(%r15), %rax; ret");
 FRAMED(among_strangers, "ret");
+FRAMED(saves_among_strangers, SAVE(rbx) POP(rbx) "ret");
 CROWD("ret");
 
 struct row {
@@ -58,6 +59,7 @@ static void judges_functions_by_their_code(void **state)
         {"has_cold", true},
         {"has_cold.cold", true},
         {"beside_one_stranger", true},
+        {"saves_among_strangers", true},
         {"has_no_rules", false},
         {"changes_r12", false},
         {"hides_rbx", false},

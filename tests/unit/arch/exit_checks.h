@@ -62,8 +62,9 @@ static const struct function_exit *as_jump(const struct function_exit *exit)
 static void describe_exit_preludes(void)
 {
     vec_each (site, &trial.returns.exits)
-        stubs_describe_prelude(&trial.sites.items[site->site], as_jump(&site->exit), false,
-                               as_jump(&site->exit));
+        stubs_describe_prelude(&trial.sites.items[site->site],
+                               &(struct stub_request){.is_mid_function = as_jump(&site->exit),
+                                                      .jump = as_jump(&site->exit)});
 }
 
 static void write_exit_preludes(void)

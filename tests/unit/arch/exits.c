@@ -88,7 +88,7 @@ static const struct {
     {"falls", "jump callee, fall fallen_into"},
     {"shares", "return @neighbour"},
     {"has_cold", "return, jump callee @has_cold.cold"},
-    {"jumps_in_frame", "return"},
+    {"jumps_in_frame", "jump callee, return"},
     {"omits_epilogue", "jump callee"},
 
     {"through_plt", "slot"},

@@ -42,15 +42,19 @@ static bool find_code(struct go_table *table, uint64_t header)
 static struct go_table read_header(const struct image *image, uint64_t address)
 {
     struct cursor bytes = cursor_at(image, address);
-    bool has_wide_rows = cursor_unsigned(&bytes, 4) == magic_go_1_16;
+    uint64_t magic = cursor_unsigned(&bytes, 4);
+    bool has_wide_rows = magic == magic_go_1_16;
     cursor_skip(&bytes, 4); // the sizes of an instruction and a pointer
-    struct go_table table = {
-        .image = image, .count = cursor_unsigned(&bytes, WORD), .row_width = has_wide_rows ? 8 : 4};
+    struct go_table table = {.image = image,
+                             .count = cursor_unsigned(&bytes, WORD),
+                             .row_width = has_wide_rows ? 8 : 4,
+                             .has_start_lines = magic == magic_go_1_20};
     cursor_skip(&bytes, WORD); // the number of files
     if (!has_wide_rows)
         table.code = cursor_unsigned(&bytes, WORD); // 0 if left to a relocation, and from Go 1.26
     table.names = address + cursor_unsigned(&bytes, WORD);
-    cursor_skip(&bytes, 3UL * WORD); // the tables of units, files and lines
+    cursor_skip(&bytes, 2UL * WORD); // the tables of units and files
+    table.values = address + cursor_unsigned(&bytes, WORD);
     table.rows = address + cursor_unsigned(&bytes, WORD);
     bool is_whole = !bytes.has_failed && table.count < UINT32_MAX &&
                     image_bytes(image, table.rows, (2 * table.count + 1) * table.row_width);
@@ -98,6 +102,60 @@ bool go_table_find(const struct go_table *table, const char *name, uint64_t *ind
         if (strcmp(function->name, name) == 0)
             return true;
     return false;
+}
+
+// Leaves `row` after the start of the function, which it returns.
+static uint64_t read_start(const struct go_table *table, uint64_t index, struct cursor *row)
+{
+    *row = cursor_at(table->image, table->rows + 2 * index * table->row_width);
+    return table->code + cursor_unsigned(row, table->row_width);
+}
+
+// A list gives a value for each byte of a function, as pairs of a change and a length.
+static int64_t read_value(const struct go_table *table, uint64_t list, uint64_t offset)
+{
+    struct cursor pairs = cursor_at(table->image, table->values + list);
+    int64_t value = -1;
+    for (uint64_t end = 0; list && end <= offset && !pairs.has_failed;) {
+        uint32_t change = (uint32_t)cursor_uleb128(&pairs);
+        if (!change && end)
+            break;
+        value += change & 1 ? ~(int64_t)(change >> 1) : change >> 1;
+        end += (uint32_t)cursor_uleb128(&pairs);
+    }
+    return value;
+}
+
+enum go_point go_table_point(const struct go_table *table, uint64_t address)
+{
+    enum { LIST_SAFETY = 0, LIST_INLINING = 2, VALUE_UNSAFE = -2, FLAG_ASSEMBLY = 4 };
+    if (!table->count)
+        return GO_POINT_UNSURE;
+    struct cursor row;
+    uint64_t low = 0, high = table->count + 1; // the last row has only the end of the code
+    while (high - low > 1) {
+        uint64_t middle = low + (high - low) / 2;
+        *(read_start(table, middle, &row) <= address ? &low : &high) = middle;
+    }
+    uint64_t start = read_start(table, low, &row);
+    if (address < start || low == table->count)
+        return GO_POINT_UNSAFE;
+
+    struct cursor details =
+        cursor_at(table->image, table->rows + cursor_unsigned(&row, table->row_width));
+    cursor_skip(&details, table->row_width + 6UL * 4); // up to its list of lines
+    uint64_t list_count = cursor_unsigned(&details, 4), lists[LIST_INLINING + 1] = {0};
+    cursor_skip(&details, table->has_start_lines ? 9 : 5); // its unit, first line and kind
+    uint64_t flags = cursor_unsigned(&details, 1);
+    cursor_skip(&details, 2);
+    for (size_t i = 0; i < list_count && i < COUNT_OF(lists); i++)
+        lists[i] = cursor_unsigned(&details, 4);
+    if (flags & FLAG_ASSEMBLY ||
+        read_value(table, lists[LIST_SAFETY], address - start) == VALUE_UNSAFE)
+        return GO_POINT_UNSAFE;
+    return details.has_failed || read_value(table, lists[LIST_INLINING], address - start) >= 0
+               ? GO_POINT_UNSURE
+               : GO_POINT_SAFE;
 }
 
 void go_table_read(struct image *image, struct symbol_table *symbols)

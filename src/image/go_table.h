@@ -8,9 +8,10 @@
 struct go_table {
     const struct image *image;
     uint64_t count;
-    uint64_t names, rows;
+    uint64_t names, values, rows;
     uint64_t code;     // what the starts of functions count from
     uint8_t row_width; // of each of the two numbers in a row
+    bool has_start_lines;
 };
 
 // Empty if the image has no table that this code knows.
@@ -28,3 +29,12 @@ bool go_table_function(const struct go_table *table, uint64_t index, struct go_f
 // it to Go's other calling convention have the same name.
 bool go_table_find(const struct go_table *table, const char *name, uint64_t *index,
                    struct go_function *function);
+
+// Whether Go preempts a goroutine that a signal finds at an instruction.
+enum go_point {
+    GO_POINT_UNSAFE, // no: in a write barrier, in assembly code or in C
+    GO_POINT_UNSURE, // in inlined code, it depends on the package that the code is from
+    GO_POINT_SAFE,   // yes, if it does anywhere in the function's own code
+};
+
+enum go_point go_table_point(const struct go_table *table, uint64_t address);

@@ -8,6 +8,7 @@ sources += files(
   'flow.c',
   'frame_use.c',
   'go_listing.c',
+  'go_loops.c',
   'go_preemption.c',
   'go_runtime.c',
   'instruction.c',

@@ -2,6 +2,7 @@
 
 #include "arch/x86_64/entry_kind.h"
 #include "arch/x86_64/flow.h"
+#include "arch/x86_64/go_loops.h"
 #include "arch/x86_64/padding.h"
 #include "arch/x86_64/references.h"
 #include "arch/x86_64/scan.h"
@@ -374,6 +375,11 @@ static bool build_window(struct windows *windows, const struct attempt *attempt)
 
     claim(windows, &windows->jump_bytes, draft.start, tactic->jump_size);
     struct window *window = commit(windows, &draft, &intruders, (struct island){0});
+    if (image_facts(windows->code->image)->is_go && !go_loops_stay_preemptible(windows, window)) {
+        windows->refusal =
+            "Go could no longer preempt a loop there"; // whatever else was in the way
+        return false;
+    }
     if (tactic->jump_size == SHORT_JUMP_SIZE &&
         !claim_island(windows, draft.start, draft.start + SHORT_JUMP_SIZE, draft.end,
                       tactic->insists, &window->island))
@@ -490,6 +496,8 @@ void windows_init(struct windows *windows, struct code *code)
                                 .jump_bytes = marks_new(code),
                                 .island_bytes = marks_new(code),
                                 .exits = marks_new(code)};
+    if (image_facts(code->image)->is_go)
+        windows->go_table = go_table_open(code->image);
 }
 
 void windows_fini(struct windows *windows)

@@ -8,6 +8,7 @@
 
 #include "arch/x86_64/code.h"
 #include "base/arena.h"
+#include "image/go_table.h"
 
 struct island {
     uint64_t address; // 0 for none
@@ -47,6 +48,7 @@ struct change;
 struct windows {
     struct code *code;
     bool keeps_calls; // in place, for a shadow stack
+    struct go_table go_table;
     struct arena arena;
     struct map by_instruction; // of struct window
     struct map redirects;      // by branch; one that has since moved needs no write

@@ -1,0 +1,10 @@
+// Go preempts a goroutine only at an address that its own tables call safe, so never in moved code.
+// A loop that lost its last such instruction to a window would stall every garbage collection.
+//
+// The jump at a window's start does not count, since moved branches skip it.
+#pragma once
+
+#include "arch/x86_64/windows.h"
+
+// Whether each loop through `window` keeps a call or a safe instruction in place, if it had one.
+bool go_loops_stay_preemptible(const struct windows *windows, const struct window *window);

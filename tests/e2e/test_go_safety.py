@@ -24,3 +24,14 @@ def test_a_write_barrier_does_not_keep_a_loop_preemptible(work: Workspace) -> No
     [check] = places(work, "main.Store", "test +BYTE")
     result = work.record("--probe", check, "-f", "main.main", "--", "./app", "Sum", 1)
     assert NO_PREEMPTION in result.stderr
+
+
+def test_the_frame_pointer_survives_block_copies(work: Workspace) -> None:
+    build(work, source="blocks")
+    around = places(work, "main.copyBlock", r"(?:lea +rbp,\[rsp-|call .*duff|mov +rbp,.*\[rbp)")
+    if not around:
+        pytest.skip("this Go copies blocks inline")
+    for probe in ("-fruntime.duff*", *(f"--probe={place}" for place in around)):
+        result = work.record("--force", probe, "-f", "main.main", "--", "./app")
+        assert result.stdout == "intact: true\n"
+        assert "Go keeps a value below the stack pointer there" in result.stderr

@@ -82,6 +82,7 @@ enum {
 
     MODRM_REG_MASK = 0x38,
     MODRM_REG_RSP = 4 << 3,
+    MODRM_REG_RBP = 5 << 3,
     MODRM_REG_JMP = 4 << 3,
     MODRM_REG_PUSH = 6 << 3,
     MODRM_RM_MASK = 0x07,

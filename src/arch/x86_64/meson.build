@@ -10,6 +10,7 @@ sources += files(
   'go_listing.c',
   'go_loops.c',
   'go_preemption.c',
+  'go_red_zone.c',
   'go_runtime.c',
   'instruction.c',
   'operands.c',

@@ -3,6 +3,7 @@
 #include "arch/x86_64/entry_kind.h"
 #include "arch/x86_64/flow.h"
 #include "arch/x86_64/go_loops.h"
+#include "arch/x86_64/go_red_zone.h"
 #include "arch/x86_64/padding.h"
 #include "arch/x86_64/references.h"
 #include "arch/x86_64/scan.h"
@@ -478,6 +479,8 @@ const char *windows_add(struct windows *windows, uint64_t address, const struct 
         flow_survey(windows->code, code_chunk_at(windows->code, address));
     if (!code_find_start(windows->code, address, &instruction))
         return "no instruction starts there";
+    if (marks_has(&windows->go_red_zone, address))
+        return "Go keeps a value below the stack pointer there";
     windows->changes.count = 0;
     windows->refusal = NULL;
     windows->attempts_left = MAX_ATTEMPTS;
@@ -496,8 +499,11 @@ void windows_init(struct windows *windows, struct code *code)
                                 .jump_bytes = marks_new(code),
                                 .island_bytes = marks_new(code),
                                 .exits = marks_new(code)};
-    if (image_facts(code->image)->is_go)
-        windows->go_table = go_table_open(code->image);
+    if (!image_facts(code->image)->is_go)
+        return;
+    windows->go_table = go_table_open(code->image);
+    windows->go_red_zone = marks_new(code);
+    go_red_zone_find(code, &windows->go_red_zone);
 }
 
 void windows_fini(struct windows *windows)
@@ -508,5 +514,6 @@ void windows_fini(struct windows *windows)
     marks_fini(&windows->jump_bytes);
     marks_fini(&windows->island_bytes);
     marks_fini(&windows->exits);
+    marks_fini(&windows->go_red_zone);
     vec_fini(&windows->changes);
 }

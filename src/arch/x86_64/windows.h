@@ -53,7 +53,8 @@ struct windows {
     struct map by_instruction; // of struct window
     struct map redirects;      // by branch; one that has since moved needs no write
     struct marks jump_bytes, island_bytes;
-    struct marks exits; // where the code of earlier plans may still go back to
+    struct marks exits;       // where the code of earlier plans may still go back to
+    struct marks go_red_zone; // where Go has a value below the stack pointer
 
     vec(struct change) changes; // of the site being planned, to take back if it fails
     const char *refusal;

@@ -14,6 +14,8 @@ struct registers {
 uint64_t registers_pc(const struct registers *registers);
 void registers_set_pc(struct registers *registers, uint64_t remote_addr);
 uint64_t registers_sp(const struct registers *registers);
+// Where compiled Go code keeps the address of the runtime's `g`.
+uint64_t registers_goroutine(const struct registers *registers);
 
 // The number of the system call that the thread is in, or -1.
 long registers_syscall(const struct registers *registers);

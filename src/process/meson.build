@@ -3,6 +3,7 @@ sources += files(
   'code_writer.c',
   'confinement.c',
   'denial.c',
+  'errand_thread.c',
   'files.c',
   'foothold.c',
   'identity.c',

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "process/confinement.h"
 #include "process/denial.h"
+#include "process/errand_thread.h"
 #include "process/memory.h"
 #include "process/readiness.h"
 #include "tracer/direct_ranges.h"
@@ -91,7 +92,10 @@ static struct error *map_in_passing(struct mapper *mapper, uint64_t remote_addr,
         return error_new("its seccomp filter forbids mapping more code");
     scoped_tracee tracee = {0};
     TRY(hold_one_thread(target, &tracee));
-    struct errand_mapper errands = enter_mapper(target, &tracee);
+    scoped_tracee spare = {0};
+    struct tracee *runner;
+    TRY(errand_thread_hold(&tracee, &spare, target->memory_fd, target_is_go(target), &runner));
+    struct errand_mapper errands = enter_mapper(target, runner);
     return errands.mapper.map(&errands.mapper, remote_addr, size, is_data, mapped);
 }
 
@@ -283,7 +287,10 @@ static struct error *enter_running(struct session *session, struct target *targe
         return error_new("another graft has just attached to it");
     struct agent_settings settings = session_agent_settings(session);
     settings.is_go = is_go;
-    TRY(enter_process(target, &tracee, settings, session->options.geometry, pool));
+    scoped_tracee spare = {0};
+    struct tracee *runner;
+    TRY(errand_thread_hold(&tracee, &spare, target->memory_fd, is_go, &runner));
+    TRY(enter_process(target, runner, settings, session->options.geometry, pool));
     session_add_pool(session, *pool);
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "abi/calls.h"
 #include "process/confinement.h"
+#include "process/errand_thread.h"
 #include "process/memory.h"
 #include "process/proc.h"
 #include "tracer/enter.h"
@@ -74,9 +75,9 @@ static bool has_jumps(const struct target *target, uint64_t agent, const struct 
     return false;
 }
 
-static struct error *free_old_sessions(struct target *target, struct pause *pause)
+static struct error *free_old_sessions(struct target *target, const struct pause *pause,
+                                       struct tracee *tracee)
 {
-    struct tracee *tracee = &pause->threads.items[0];
     for (int count = 0; target->ledger.previous && count < MAX_OLD_SESSIONS; count++) {
         uint64_t agent = target->ledger.previous;
         struct ledger_head old;
@@ -129,7 +130,9 @@ static struct error *lift_all(struct target *target, struct pause *pause)
 
 static struct error *release_memory(struct target *target, struct pause *pause)
 {
-    struct tracee *tracee = &pause->threads.items[0];
+    struct tracee *tracee = errand_thread_pick(pause, target_is_go(target));
+    if (!tracee)
+        return NULL;
     uint32_t denied;
     TRY(memory_read(target->memory_fd,
                     target->agent + offsetof(struct agent, settings.denied_calls), &denied,
@@ -146,7 +149,7 @@ static struct error *release_memory(struct target *target, struct pause *pause)
     // A thread may be in the middle of an event, which then goes nowhere.
     TRY(change_mapping(target, tracee, SYS_mmap, target->ledger.pool_addr,
                        target->ledger.pool_bytes, PROT_READ | PROT_WRITE));
-    return free_old_sessions(target, pause);
+    return free_old_sessions(target, pause, tracee);
 }
 
 // From here on the probes are idle, even if they can't be lifted.

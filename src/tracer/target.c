@@ -118,6 +118,15 @@ struct error *target_write_code(const struct target *target, uint64_t remote_add
     return code_writer_write(&writer, remote_addr, bytes, size);
 }
 
+bool target_is_go(const struct target *target)
+{
+    uint8_t is_go;
+    return !error_discard(memory_read(target->memory_fd,
+                                      target->agent + offsetof(struct agent, settings.is_go),
+                                      &is_go, sizeof is_go)) &&
+           is_go;
+}
+
 bool target_is_in_arenas(const struct ledger_head *head, uint64_t remote_addr)
 {
     for (uint32_t i = 0; i < head->arena_count; i++)

@@ -35,6 +35,9 @@ struct code_writer target_code_writer(const struct target *target);
 MUST_USE struct error *target_write_code(const struct target *target, uint64_t remote_addr,
                                          const void *bytes, size_t size);
 
+// Whether the agent was told that the program is in Go.
+bool target_is_go(const struct target *target);
+
 bool target_is_in_arenas(const struct ledger_head *head, uint64_t remote_addr);
 
 // Sets a member of the process's `struct agent`.

@@ -1,9 +1,12 @@
 """Probes leave intact what Go's runtime relies on: preemption, and the bytes around a stack."""
 
+from pathlib import Path
+
 import pytest
 
-from harness import Workspace
-from test_go_attach import FLIGHT, build, places
+from harness import Workspace, wait_for
+from harness.marks import code_marks
+from test_go_attach import FLIGHT, attach, build, places
 
 NO_PREEMPTION = "Go could no longer preempt a loop there"
 
@@ -21,9 +24,8 @@ def test_small_loops_stay_preemptible(work: Workspace, flags: tuple) -> None:
 
 def test_a_write_barrier_does_not_keep_a_loop_preemptible(work: Workspace) -> None:
     build(work, source="loops")
-    [check] = places(work, "main.Store", "test +BYTE")
-    result = work.record("--probe", check, "-f", "main.main", "--", "./app", "Sum", 1)
-    assert NO_PREEMPTION in result.stderr
+    probes = [f"--probe={place}" for place in places(work, "main.Store", "(?!int3)")]
+    assert "collected" in work.record(*FLIGHT, *probes, "--", "./app", "Store", 1).stdout
 
 
 def test_the_frame_pointer_survives_block_copies(work: Workspace) -> None:
@@ -35,3 +37,23 @@ def test_the_frame_pointer_survives_block_copies(work: Workspace) -> None:
         result = work.record("--force", probe, "-f", "main.main", "--", "./app")
         assert result.stdout == "intact: true\n"
         assert "Go keeps a value below the stack pointer there" in result.stderr
+
+
+def test_attaching_spares_the_neighbour_of_a_full_stack(work: Workspace) -> None:
+    build(work, source="cramped")
+    target = work.start(work / "app")
+    target.wait_for_output("waiting")
+    wait_for(lambda: Path(f"/proc/{target.pid}/syscall").read_text().startswith("0 0x0 "),
+             "the main thread to read")
+    sp = int(Path(f"/proc/{target.pid}/syscall").read_text().split()[-2], 16)
+
+    def below_stack() -> bytes:
+        with open(f"/proc/{target.pid}/mem", "rb", buffering=0) as memory:
+            memory.seek(sp - 1024)
+            return memory.read(1024)
+
+    before = below_stack()
+    attach(work, target, "-f", "main.main").interrupt()
+    assert below_stack() == before
+    assert code_marks(target.pid) == []
+    target.wait()

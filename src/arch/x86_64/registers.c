@@ -23,6 +23,11 @@ uint64_t registers_sp(const struct registers *registers)
     return registers->raw.rsp;
 }
 
+uint64_t registers_goroutine(const struct registers *registers)
+{
+    return registers->raw.r14;
+}
+
 long registers_syscall(const struct registers *registers)
 {
     return (int)registers->raw.orig_rax;

@@ -24,5 +24,7 @@ struct site go_preemption_site(const struct go_preemption *preemption);
 void go_preemption_write_prelude(const struct go_preemption *preemption, uint64_t detours_addr,
                                  uint64_t count, uint8_t *prelude);
 
-// While a thread is in the site's new code, the address of the tail is still at this place.
+// While a thread is in the site's new code, one of the words from this place on is an address in
+// the tail.
+enum { GO_PREEMPTION_MARKS = 2 };
 uint64_t go_preemption_mark_addr(uint64_t sp);

@@ -5,17 +5,26 @@
 
 enum { PATIENCE_S = 2 };
 
+static bool is_in_tail(const struct go_preemption *preemption, uint64_t address)
+{
+    return address >= preemption->tail && address < preemption->end;
+}
+
 static bool is_resuming(const struct pause *pause, const struct position *position,
                         const struct loaded *loaded)
 {
     const struct go_preemption *preemption = &loaded->object->resume_hook.preemption;
-    uint64_t address = position->pc - loaded->bias, mark;
+    uint64_t address = position->pc - loaded->bias, marks[GO_PREEMPTION_MARKS];
     if (!preemption->tail || image_bytes(loaded->object->image, address, 1))
-        return address >= preemption->tail && address < preemption->end;
+        return is_in_tail(preemption, address);
     // The hook of an earlier plan or session does not know the new windows.
-    return !error_discard(memory_read(pause->memory_fd, go_preemption_mark_addr(position->sp),
-                                      &mark, sizeof mark)) &&
-           mark == preemption->tail + loaded->bias;
+    if (error_discard(memory_read(pause->memory_fd, go_preemption_mark_addr(position->sp), marks,
+                                  sizeof marks)))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (is_in_tail(preemption, marks[i] - loaded->bias))
+            return true;
+    return false;
 }
 
 static bool is_faulting(const struct pause *pause, const struct position *position,

@@ -133,5 +133,6 @@ void go_preemption_write_prelude(const struct go_preemption *preemption, uint64_
 
 uint64_t go_preemption_mark_addr(uint64_t sp)
 {
-    return sp - WORD; // the return from the scheduler has just popped it
+    // The return from the scheduler has just popped one, and a moved load pushes its alias there.
+    return sp - WORD;
 }

@@ -3,6 +3,7 @@
 #include "arch/x86_64/block.h"
 #include "arch/x86_64/flow.h"
 #include "arch/x86_64/scan.h"
+#include "image/unwind.h"
 
 #include <string.h>
 
@@ -29,6 +30,13 @@ static bool is_doubtful(struct code *code, const struct chunk *chunk, uint64_t f
            (field <= chunk->function_end || flow_may_be_data(code, field));
 }
 
+// Go's own functions have dead code but hide none, so one that decodes to its end is as it seems.
+static bool is_plain_go(struct code *code, struct chunk *chunk, uint64_t field)
+{
+    return image_facts(code->image)->is_go && field < chunk->function_end &&
+           !unwind_entry_at(code->image, field) && code_decode_chunk(code, chunk);
+}
+
 // Looks at the instruction around `field`, bytes that would be a distance to one of the targets.
 static void examine(struct query *query, uint64_t field)
 {
@@ -41,6 +49,8 @@ static void examine(struct query *query, uint64_t field)
         flow_survey(query->code, chunk);
     bool is_found = code_find(query->code, field, &source);
     if (query->is_for_change && is_doubtful(query->code, chunk, field)) {
+        if (is_found && !source.field_size && is_plain_go(query->code, chunk, field))
+            return;
         query->is_pinned = true;
         query->has_doubtful_branch |= !is_found || source.mnemonic != ZYDIS_MNEMONIC_LEA;
         return;

@@ -49,11 +49,23 @@ static uint64_t key_at(uint64_t g, uint64_t depth)
     return 1ULL << 63 | page << STACK_PAGE_BITS | offset;
 }
 
+// Go signals a goroutine until it finds it in Go's own code. One that calls a small traced function
+// in a loop is hardly ever there, and a collection would wait for a good part of a second. So while
+// Go is trying, a return is made to miss the cache, which holds the goroutine in its caller.
+static void invite_preemption(uint64_t g, const struct hit *hit)
+{
+    enum { STACK_GUARD_AT = sizeof(struct range), PREEMPTION_REQUEST = -1314 };
+    if (load_relaxed((const int64_t *)(g + STACK_GUARD_AT)) == PREEMPTION_REQUEST)
+        cpu_evict(cpu_return_address(hit));
+}
+
 struct call_place goroutine_place(const struct agent *agent, const struct program *program,
                                   struct hit *hit)
 {
     struct goroutine self = find_goroutine(agent, program, hit);
     hit->goroutine = self.id;
+    if (self.id && (program->action == ACTION_EXIT || program->action == ACTION_RETURN))
+        invite_preemption(self.g, hit);
     return self.id ? (struct call_place){key_at(self.g, self.depth), frame_at(self.id, self.depth)}
                    : (struct call_place){hit->frame, hit->frame};
 }

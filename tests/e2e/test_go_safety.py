@@ -22,10 +22,12 @@ def test_small_loops_stay_preemptible(work: Workspace, flags: tuple) -> None:
         assert (NO_PREEMPTION in result.stderr) == (loop in ("Forever", "Pointer"))
 
 
-def test_a_write_barrier_does_not_keep_a_loop_preemptible(work: Workspace) -> None:
+def test_a_loop_around_a_traced_call_is_soon_preempted(work: Workspace) -> None:
     build(work, source="loops")
-    probes = [f"--probe={place}" for place in places(work, "main.Store", "(?!int3)")]
-    assert "collected" in work.record(*FLIGHT, *probes, "--", "./app", "Store", 1).stdout
+    plain, traced = (int(result.stdout.split()[2]) for result in (
+        work.run("./app", "Poll", 21),
+        work.record(*FLIGHT, "-f", "main.*", "--", "./app", "Poll", 21)))
+    assert traced < 5 * plain + 75_000  # the median, in microseconds
 
 
 def test_the_frame_pointer_survives_block_copies(work: Workspace) -> None:

@@ -15,11 +15,14 @@ static void add_successors(const struct instruction *instruction, struct address
         vec_push(pending, instruction_end(instruction));
 }
 
-static bool lets_go_preempt(const struct windows *windows, const struct instruction *instruction)
+// A call is no help, as its callee may have no stack check. One at an unsafe point ends the search
+// all the same: it is a detour, to grow the stack or for a write barrier.
+static bool ends_search(const struct windows *windows, const struct instruction *instruction)
 {
+    if (instruction_is_call(instruction))
+        return go_table_point(&windows->go_table, instruction->address) == GO_POINT_UNSAFE;
     return !is_moved(windows, instruction) &&
-           (instruction_is_call(instruction) ||
-            go_table_point(&windows->go_table, instruction->address) == GO_POINT_SAFE);
+           go_table_point(&windows->go_table, instruction->address) == GO_POINT_SAFE;
 }
 
 static bool can_loop_unpreempted(const struct windows *windows, const struct instruction *first)
@@ -34,7 +37,7 @@ static bool can_loop_unpreempted(const struct windows *windows, const struct ins
             return true;
         struct instruction next;
         if (address < chunk->address || address >= chunk->end || map_get(&seen, address) ||
-            !code_decode(windows->code, address, &next) || lets_go_preempt(windows, &next))
+            !code_decode(windows->code, address, &next) || ends_search(windows, &next))
             continue;
         map_put(&seen, address, &seen);
         add_successors(&next, &pending);

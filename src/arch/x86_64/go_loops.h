@@ -6,5 +6,5 @@
 
 #include "arch/x86_64/windows.h"
 
-// Whether each loop through `window` keeps a call or a safe instruction in place, if it had one.
+// Whether each loop through `window` keeps a safe instruction in place, if it had one.
 bool go_loops_stay_preemptible(const struct windows *windows, const struct window *window);

@@ -66,15 +66,6 @@ func Sum(n int) (sum int) {
 	return
 }
 
-// Most of its loop is a write barrier, in which Go does not preempt.
-//
-//go:noinline
-func Store(at *node) {
-	for {
-		at.next = at
-	}
-}
-
 //go:noinline
 func IsSet() bool { return atomic.LoadUint32(&flag) != 0 }
 
@@ -96,7 +87,6 @@ func main() {
 		"Count":   func() { Count(1) },
 		"Chase":   func() { Chase(&ring) },
 		"Sum":     func() { Sum(1 << 62) },
-		"Store":   func() { Store(&ring) },
 		"Poll":    Poll,
 	}[os.Args[1]]()
 	count, _ := strconv.Atoi(os.Args[2])

@@ -273,6 +273,12 @@ static inline uint64_t cpu_unscramble(uint64_t pointer)
     return (pointer >> TURN | pointer << (64 - TURN)) ^ cpu_thread_load(SECRET_AT);
 }
 
+// Takes the line that holds `address`, which must be readable, out of every cache.
+static inline void cpu_evict(uint64_t address)
+{
+    __asm__ volatile("clflush (%0); mfence" : : "r"(address) : "memory");
+}
+
 static inline long cpu_syscall_number(const struct hit *hit)
 {
     return (int)cpu_hit_register(hit, 0);

@@ -80,49 +80,67 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
     }
 }
 
-// The short way. Returns UNDECIDED where that does not do.
-static enum emitted record_copies(const struct program *program, const struct hit *hit,
-                                  const struct fetch *fetch, uint64_t frame)
+// The ways are kept apart, so that each takes no more of the thread's stack than it needs.
+#define APART static __attribute__((noinline))
+
+APART enum emitted evaluate_and_record(struct agent *agent, struct lane *lane,
+                                       const struct program *program, const struct hit *hit,
+                                       uint64_t frame, struct record *record)
 {
-    struct agent *agent = fetch->agent;
-    if (agent->settings.feeds_lttng) {
-        uint8_t payload[STACK_PAYLOAD_BYTES + sizeof(struct tracepoint_trailer)];
-        int size = program->most <= STACK_PAYLOAD_BYTES
-                       ? capture_copies(program, hit, fetch, payload)
-                       : -1;
-        if (size < 0)
-            return UNDECIDED;
-        return provider_emit(agent, fetch->lane, hit, frame, payload, (uint32_t)size) ? RECORDED
-                                                                                      : LOST;
-    }
+    struct evaluation evaluation = {
+        .program = program,
+        .hit = hit,
+        .fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame}};
+    return record_event(&evaluation, frame, program->saved[0] ? record : NULL);
+}
+
+// Returns the payload's size, or -1 if it takes more than copying.
+APART int copy_payload(struct agent *agent, struct lane *lane, const struct program *program,
+                       const struct hit *hit, uint8_t *payload)
+{
+    struct fetch fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame};
+    return capture_copies(program, hit, &fetch, payload);
+}
+
+// The two short ways return UNDECIDED where they do not do.
+static enum emitted pass_copies_on(struct agent *agent, struct lane *lane,
+                                   const struct program *program, const struct hit *hit,
+                                   uint64_t frame)
+{
+    uint8_t payload[STACK_PAYLOAD_BYTES + sizeof(struct tracepoint_trailer)];
+    int size = program->most <= STACK_PAYLOAD_BYTES
+                   ? copy_payload(agent, lane, program, hit, payload)
+                   : -1;
+    if (size < 0)
+        return UNDECIDED;
+    return provider_emit(agent, lane, hit, frame, payload, (uint32_t)size) ? RECORDED : LOST;
+}
+
+static enum emitted record_copies(struct agent *agent, struct lane *lane,
+                                  const struct program *program, const struct hit *hit,
+                                  uint64_t frame)
+{
     uint32_t room = (uint32_t)sizeof(struct raw_event) + program->most + CAPTURE_SPILL_BYTES;
     if (room > buffer_largest_event(agent) || program->most == MAX_PAYLOAD_BYTES)
         return UNDECIDED;
     uint64_t ticks = guest_ticks(agent);
-    uint32_t cursor = buffer_open(agent, fetch->lane, room);
+    uint32_t cursor = buffer_open(agent, lane, room);
     if (!cursor)
         return LOST;
     struct raw_event *event = (struct raw_event *)(agent->buffers + cursor);
-    int payload_size = capture_copies(program, hit, fetch, (uint8_t *)(event + 1));
+    int payload_size = copy_payload(agent, lane, program, hit, (uint8_t *)(event + 1));
     uint32_t size = payload_size < 0 ? 0 : (uint32_t)sizeof *event + (uint32_t)payload_size;
     put_header(event, ticks, frame, size, hit->id);
-    return buffer_commit(fetch->lane, cursor, size) && size ? RECORDED : UNDECIDED;
-}
-
-static __attribute__((noinline)) enum emitted
-evaluate_and_record(const struct program *program, const struct hit *hit, const struct fetch *fetch,
-                    uint64_t frame, struct record *record)
-{
-    struct evaluation evaluation = {.program = program, .hit = hit, .fetch = *fetch};
-    return record_event(&evaluation, frame, program->saved[0] ? record : NULL);
+    return buffer_commit(lane, cursor, size) && size ? RECORDED : UNDECIDED;
 }
 
 enum emitted emit_event(struct agent *agent, struct lane *lane, const struct program *program,
                         const struct hit *hit, uint64_t frame, struct record *record)
 {
-    struct fetch fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame};
-    enum emitted result = program->copies && !program->filter
-                              ? record_copies(program, hit, &fetch, frame)
-                              : UNDECIDED;
-    return result == UNDECIDED ? evaluate_and_record(program, hit, &fetch, frame, record) : result;
+    enum emitted result = UNDECIDED;
+    if (program->copies && !program->filter)
+        result = agent->settings.feeds_lttng ? pass_copies_on(agent, lane, program, hit, frame)
+                                             : record_copies(agent, lane, program, hit, frame);
+    return result == UNDECIDED ? evaluate_and_record(agent, lane, program, hit, frame, record)
+                               : result;
 }

@@ -98,6 +98,17 @@ static void note_jump(struct agent *agent, const struct program *program, struct
     note(agent, program, hit);
 }
 
+// A jump may lead onto a new stack that has nothing on it yet, and no page above it.
+static SELDOM bool is_stack_empty(struct agent *agent, const struct program *program,
+                                  const struct hit *hit)
+{
+    uint64_t word;
+    return program->action >= ACTION_ENTRY && program->action <= ACTION_DIVERT &&
+           program->action != ACTION_RETURN && program->action != ACTION_EXIT &&
+           !program->go.id_offset &&
+           !guest_read(agent, thread_identify(agent).vtid, &word, hit->frame, sizeof word);
+}
+
 struct record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit)
 {
     if (program->action == ACTION_ON_FIND_OBJECT)
@@ -109,6 +120,8 @@ struct record *agent_hit(struct agent *agent, const struct program *program, str
     if (load_relaxed(&agent->settings.is_ended) ||
         (agent->settings.feeds_lttng && provider_is_caller(agent)))
         return NULL;
+    if (hit->frame % CPU_PAGE_BYTES == 0 && is_stack_empty(agent, program, hit))
+        return program->action == ACTION_ENTRY ? note(agent, program, hit) : NULL;
     switch (program->action) {
     case ACTION_EVENT:
     case ACTION_RETURN:

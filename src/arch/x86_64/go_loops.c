@@ -55,3 +55,13 @@ bool go_loops_stay_preemptible(const struct windows *windows, const struct windo
     }
     return true;
 }
+
+bool go_loops_is_in_stack_check(const struct windows *windows, uint64_t entry, uint64_t address)
+{
+    struct instruction at;
+    for (uint64_t next = entry; next <= address; next = instruction_end(&at))
+        if (!code_decode(windows->code, next, &at) ||
+            (at.mnemonic != ZYDIS_MNEMONIC_CMP && at.flow != FLOW_BRANCH))
+            return false;
+    return go_table_point(&windows->go_table, address) == GO_POINT_UNSAFE;
+}

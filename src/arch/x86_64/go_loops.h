@@ -8,3 +8,6 @@
 
 // Whether each loop through `window` keeps a safe instruction in place, if it had one.
 bool go_loops_stay_preemptible(const struct windows *windows, const struct window *window);
+
+// Whether `address` is in the instructions by which the function at `entry` checks its stack.
+bool go_loops_is_in_stack_check(const struct windows *windows, uint64_t entry, uint64_t address);

@@ -314,6 +314,21 @@ static bool claim_island(struct windows *windows, uint64_t start, uint64_t branc
     return true;
 }
 
+// For the jump by which a Go function starts over with a larger stack. Within the function's check
+// of its stack the frame is the same as at that jump, and Go does not preempt.
+static bool claim_go_island(struct windows *windows, uint64_t head, struct island *island)
+{
+    uint64_t address = head + NEAR_JUMP_SIZE;
+    struct attempt donor = {
+        head, address + NEAR_JUMP_SIZE, {.jump_size = NEAR_JUMP_SIZE}, .moves_all = true};
+    if (!image_facts(windows->code->image)->is_go || !is_free(windows, address) ||
+        !go_loops_is_in_stack_check(windows, head, address) || !try_window(windows, &donor))
+        return false;
+    *island = (struct island){address, head};
+    claim(windows, &windows->island_bytes, address, NEAR_JUMP_SIZE);
+    return true;
+}
+
 static bool redirect(struct windows *windows, const struct instruction *branch, uint64_t loop_head,
                      unsigned depth, bool takes_donor)
 {
@@ -327,6 +342,7 @@ static bool redirect(struct windows *windows, const struct instruction *branch, 
         earlier || branch->field_size > 1 || windows_at(windows, branch->address) ||
         claim_island(windows, branch->address, end, end, false, &new->island) ||
         (depth < MAX_DEPTH && place(windows, branch, 0, depth + 1)) ||
+        (loop_head && claim_go_island(windows, loop_head, &new->island)) ||
         (takes_donor && claim_island(windows, branch->address, end, end, true, &new->island));
     if (is_done)
         put(windows, &windows->redirects, branch->address, new);

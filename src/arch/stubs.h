@@ -62,7 +62,7 @@ const struct landmarks *stubs_landmarks(const struct stubs *stubs);
 void stubs_describe_prelude(struct site *site, const struct stub_request *request);
 // `prelude` will run at `remote_addr`. The return of an entry gets `id` + 1.
 void stubs_write_prelude(const struct stub_target *target, const struct stub_request *request,
-                         uint64_t remote_addr, uint64_t stub_addr, uint32_t id, uint8_t *prelude);
+                         uint64_t remote_addr, uint64_t stub_addr, uint32_t id, uint8_t *bytes);
 
 // The number of the system call that is about to be made.
 const struct expr *stubs_syscall_number(struct arena *arena);

@@ -11,7 +11,9 @@ static struct field hook_field(struct arena *arena, const char *name, const stru
     struct piece piece = {stubs_hook_value(arena, index), 0, sizeof(uint64_t)};
     return (struct field){.name = name,
                           .layout = layout,
-                          .place = {PLACE_PIECES, arena_copy(arena, &piece, 1, sizeof piece), 1}};
+                          .place = {.kind = PLACE_PIECES,
+                                    .pieces = arena_copy(arena, &piece, 1, sizeof piece),
+                                    .piece_count = 1}};
 }
 
 static const struct event_class *make_class(struct arena *arena, enum event_kind kind,

@@ -195,7 +195,8 @@ def test_a_call_that_loses_its_exits_is_reported_and_never_taken_for_a_later_one
     session = Session(work, "-f", "await_order", "-f", "work", "-p", app.pid)
     app.send("l")
     app.wait_for_output("lingering 1")
-    assert "1 call whose return will go unrecorded" in session("disable-event", "await_order").stderr
+    said = session("disable-event", "await_order").stderr
+    assert "1 call whose return will go unrecorded" in said
     app.send("rl")
     app.wait_for_output("lingering 2")
     session("enable-event", "again", "--function", "await_order")

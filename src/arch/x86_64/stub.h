@@ -93,7 +93,7 @@ void stub_emit_flags_restore(struct stub *stub, struct operand stack);
 void stub_emit_prologue(struct stub *stub);
 void stub_emit_epilogue(struct stub *stub);
 // Ends the stub with its program, at that label.
-void stub_emit_program(struct stub *stub, struct label program);
+void stub_emit_program(struct stub *stub, struct label label);
 
 // At an entry: puts its record in the slot for that, or goes to `tail_call`, where
 // stub_emit_take_over() must follow. Both go to `unknown` if only the agent can tell, and change

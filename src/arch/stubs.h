@@ -58,9 +58,9 @@ const uint8_t *stubs_bytes(const struct stubs *stubs, size_t *size);
 
 const struct landmarks *stubs_landmarks(const struct stubs *stubs);
 
-// Fills in all that a site says of its prelude. `jump` may be NULL.
+// Fills in all that a site says of its prelude.
 void stubs_describe_prelude(struct site *site, const struct stub_request *request);
-// `prelude` will run at `remote_addr`. The return of an entry gets `id` + 1.
+// `bytes` will run at `remote_addr`. The return of an entry gets `id` + 1.
 void stubs_write_prelude(const struct stub_target *target, const struct stub_request *request,
                          uint64_t remote_addr, uint64_t stub_addr, uint32_t id, uint8_t *bytes);
 

@@ -134,6 +134,10 @@ def test_commands_are_traced(guests: Guests, kernel: str, scope: int) -> None:
     throw = guests(kernel, f"throw-{scope}")
     throw.check_counts(linger=2, work=10)
     assert throw["output"].count("caught") == 1
+    # Only the thunk sees these two end, so it has found room in this kernel's vDSO.
+    assert [(event["event"], event.get("return")) for event in throw.work.show(trace=throw.trace)
+            if event["function"] == "linger" and event["event"] != "entry"] == [
+        ("unwind", None), ("return", 3)]
     assert int(guests(kernel, f"doctor-{scope}")["status"]) == 0
 
 

@@ -16,7 +16,7 @@ struct selection {
     struct strings excluded;
     struct id_list pids, tids;
     uint64_t from_ns, to_ns; // since the first event; `to_ns` is 0 for the end
-    uint64_t slower_than_ns; // a call that never returns is kept
+    uint64_t slower_than_ns; // a call whose duration is unknown is kept
     uint64_t depth;          // of the calls that remain; 0 for any
 };
 

@@ -51,6 +51,7 @@ static bool sift_entry(struct sifting *sifting, const struct raw_class *class,
     return call.fate != FATE_DROPPED;
 }
 
+// `time_ns` is UINT64_MAX if the call may have taken any time.
 static bool sift_return(struct sifting *sifting, uint64_t frame, uint64_t time_ns, bool is_rejected)
 {
     size_t first = sifting->open.count;
@@ -71,15 +72,6 @@ static bool sift_return(struct sifting *sifting, uint64_t frame, uint64_t time_n
     }
 }
 
-// A filter fails for want of a value.
-static bool needs_result(const struct sifting *sifting, uint64_t frame)
-{
-    for (size_t i = sifting->open.count; i--;)
-        if (sifting->open.items[i].frame == frame && !sifting->open.items[i].is_tail_call)
-            return sifting->open.items[i].mesh.has_return_filter;
-    return false;
-}
-
 bool sifting_add(struct sifting *sifting, const struct raw_class *class,
                  const struct raw_event *event, uint64_t time_ns)
 {
@@ -92,7 +84,7 @@ bool sifting_add(struct sifting *sifting, const struct raw_class *class,
     if (class->class->kind == EVENT_RETURN)
         return sift_return(sifting, frame, time_ns, is_rejected);
     if (class->class->kind == EVENT_JUMP)
-        return sift_return(sifting, frame, time_ns, needs_result(sifting, frame));
+        return sift_return(sifting, frame, UINT64_MAX, false);
     return !is_rejected;
 }
 

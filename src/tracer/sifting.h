@@ -1,5 +1,6 @@
 // Judges the calls of one stack, a thread's or a goroutine's, from its events in order. A call is
-// unwanted if it is too quick, too deep, or rejected at its return. One that never returns is kept.
+// unwanted if it is too quick, too deep, or rejected at its return. One whose duration or
+// result is unknown is kept.
 #pragma once
 
 #include "tracer/packer.h"

@@ -89,13 +89,20 @@ def test_lttng_gets_the_same_endings(work: Workspace, lttng: object) -> None:
     check_unwinding(work.show(trace="second"))
 
 
-@pytest.mark.parametrize("option, kept", [(("--slower-than", "250ms"), [299]),
-                                          (("--filter", "$retval != 0"), [1])], ids=str)
+@pytest.mark.parametrize("option, kept", [(("--slower-than", "250ms"), [299, 0]),
+                                          (("--filter", "$retval != 0"), [299, 0, 1]),
+                                          (("--filter", "$retval == 0"), [299, 0])], ids=str)
 def test_a_call_that_ends_in_a_jump_is_sifted(work: Workspace, option: tuple, kept: list) -> None:
     work.record("-f", "outer", *option, "--", work.compile("returns/jumps.c"))
     events = work.show()
-    assert [event["event"] for event in events] == ["entry", "return"]
-    assert [events[0]["args"]["x"]] == kept
+    assert [event["event"] for event in events] == ["entry", "return"] * len(kept)
+    assert [event["args"]["x"] for event in events[::2]] == kept
+    assert events[1]["left_by_jump"] and events[3]["left_by_jump"]
+
+
+def test_a_reader_keeps_a_call_that_ends_in_a_jump(work: Workspace) -> None:
+    work.record("-f", "outer", "--", work.compile("returns/jumps.c"))
+    assert [event["args"]["x"] for event in work.show("--slower-than", "250ms")[::2]] == [299, 0]
 
 
 @pytest.mark.parametrize("condition", ["x % 2 == 0", "(x & 1) == 0"])

@@ -76,10 +76,11 @@ struct call {
 };
 
 // The latest exception or longjmp of a thread. It leaves the calls from `height` on, if the one
-// there is no later than call number `last_number`.
+// there is no later than call number `last_number`. That is 0 once they have been closed.
 struct unwinding {
     uint64_t last_number;
     size_t height;
+    uint64_t low_frame, high_frame; // an event outside these comes after the landing
     char *exception;
 };
 

@@ -78,6 +78,23 @@ static void leave_above(struct pairing *pairing, struct thread *thread, size_t h
                                (is_inside_unwound && (call->run_start != i || pairing->foreseen));
     }
     stack_park(thread, pairing->observer, height, time_ns);
+    if (height <= thread->unwinding.height)
+        thread->unwinding.last_number = 0;
+}
+
+static void finish_unwinding(struct pairing *pairing, struct thread *thread, uint64_t time_ns)
+{
+    if (thread->count && stack_is_unwinding(thread, thread->count - 1))
+        leave_above(pairing, thread, thread->unwinding.height, 0, time_ns);
+    thread->unwinding.last_number = 0;
+}
+
+// A longjmp may land below its own frame, where later calls would seem to be inside it.
+static void notice_landing(struct pairing *pairing, struct thread *thread, uint64_t frame,
+                           uint64_t time_ns)
+{
+    if (frame < thread->unwinding.low_frame || frame > thread->unwinding.high_frame)
+        finish_unwinding(pairing, thread, time_ns);
 }
 
 // The height of the stack that code running at `frame` is inside of.
@@ -106,13 +123,14 @@ static void limit_runs(struct pairing *pairing, struct thread *thread, uint64_t 
 
 HOT bool is_plainly_inside(const struct thread *thread, uint64_t frame)
 {
-    return !thread->count ||
-           (!vec_last(thread)->run_start && vec_last(thread)->frame - frame - 1 < STACK_FAR_BYTES);
+    return !thread->count || (!vec_last(thread)->run_start && !thread->unwinding.last_number &&
+                              vec_last(thread)->frame - frame - 1 < STACK_FAR_BYTES);
 }
 
 COLD void make_room(struct pairing *pairing, struct thread *thread, uint64_t frame,
                     uint64_t time_ns)
 {
+    notice_landing(pairing, thread, frame, time_ns);
     size_t height = stack_find(thread, frame);
     if (height)
         height -= (size_t)thread->items[height - 1].links + 1;
@@ -125,8 +143,10 @@ COLD void make_room(struct pairing *pairing, struct thread *thread, uint64_t fra
 // A probe, or an entry that takes no frame, may share its frame with an open call.
 COLD void pass_by(struct pairing *pairing, struct thread *thread, uint64_t frame, uint64_t time_ns)
 {
-    if (frame && !is_plainly_inside(thread, frame))
+    if (frame && !is_plainly_inside(thread, frame)) {
+        notice_landing(pairing, thread, frame, time_ns);
         leave_above(pairing, thread, height_at(pairing, thread, frame), frame, time_ns);
+    }
     thread->last_ns = time_ns;
 }
 
@@ -383,12 +403,39 @@ static void leave_by_jump(struct pairing *pairing, struct thread *thread,
     return_from_frame(pairing, thread, &cursor->event);
 }
 
-// Whether going from `from` to `to` leaves a call at `frame`. A signal handler's stack may lie
-// above the thread's own.
-static bool is_passed(uint64_t frame, uint64_t from, uint64_t to)
+// An exception or a longjmp.
+struct leap {
+    uint64_t from, to, time_ns;
+    bool is_exception;
+};
+
+// The height of the calls that the leap does not leave. A signal handler's stack may lie above the
+// thread's calls, and even in the frame of one that stays.
+static size_t height_after(const struct thread *thread, const struct leap *leap)
 {
-    return to > from ? frame - from < to - from
-                     : frame - from < STACK_FAR_BYTES || to - frame - 1 < STACK_FAR_BYTES;
+    uint64_t from = leap->from, to = leap->to;
+    size_t height = thread->count;
+    while (height &&
+           thread->items[height - 1].frame - from < (to > from ? to - from : STACK_FAR_BYTES))
+        height--;
+    while (to < from && height && to - thread->items[height - 1].frame - 1 < STACK_FAR_BYTES)
+        height--;
+    return height;
+}
+
+// Notes that the leap leaves the calls above `height`.
+static void start_unwinding(struct pairing *pairing, struct thread *thread, const struct leap *leap,
+                            size_t height)
+{
+    struct unwinding *unwinding = &thread->unwinding;
+    uint64_t low = leap->from - STACK_NEAR_BYTES;
+    if (leap->to < leap->from && leap->to > low)
+        low = leap->to;
+    unwinding->last_number = pairing->call_count;
+    unwinding->height = height;
+    unwinding->low_frame = leap->is_exception ? 0 : low;
+    unwinding->high_frame = leap->is_exception ? UINT64_MAX : leap->from;
+    thread->last_ns = leap->time_ns;
 }
 
 static void unwind(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)
@@ -398,24 +445,21 @@ static void unwind(struct pairing *pairing, struct thread *thread, const struct 
     if (!field_walk_find(&to, "to") || to.value.layout->kind != LAYOUT_ADDRESS ||
         !stored_is_present(&to.value))
         return;
-    uint64_t from = cursor->header.frame, landing = (uint64_t)stored_integer(&to.value);
-    size_t height = thread->count;
-    while (height && is_passed(thread->items[height - 1].frame, from, landing))
-        height--;
+    struct leap leap = {cursor->header.frame, (uint64_t)stored_integer(&to.value),
+                        cursor->event.time_ns, field_walk_find(&type, "exception")};
+    size_t height = height_after(thread, &leap);
     if (height == thread->count)
         return;
 
-    bool is_exception = field_walk_find(&type, "exception");
-    bool is_named =
-        is_exception && type.value.layout->kind == LAYOUT_STRING && type.value.state == VALUE_OK;
+    bool is_named = leap.is_exception && type.value.layout->kind == LAYOUT_STRING &&
+                    type.value.state == VALUE_OK;
     free(thread->unwinding.exception);
-    thread->unwinding = (struct unwinding){
-        pairing->call_count, height,
-        is_named ? xstrndup((const char *)type.value.bytes, type.value.count) : NULL};
-    thread->last_ns = cursor->event.time_ns;
+    thread->unwinding.exception =
+        is_named ? xstrndup((const char *)type.value.bytes, type.value.count) : NULL;
+    start_unwinding(pairing, thread, &leap, height);
     // Where the code that does it is traced, that has calls and returns to come.
-    if (vec_last(thread)->frame - from > (is_exception ? PERSONALITY_BYTES : 0))
-        leave_above(pairing, thread, height, landing, cursor->event.time_ns);
+    if (vec_last(thread)->frame - leap.from > (leap.is_exception ? PERSONALITY_BYTES : 0))
+        leave_above(pairing, thread, height, leap.to, leap.time_ns);
 }
 
 COLD void note(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)
@@ -550,8 +594,7 @@ bool pairing_feed(struct pairing *pairing, struct thread *thread, struct cursor 
 static void end_all(struct pairing *pairing, struct thread *thread, enum ending_kind kind,
                     uint64_t time_ns)
 {
-    if (thread->count && stack_is_unwinding(thread, thread->count - 1))
-        leave_above(pairing, thread, thread->unwinding.height, 0, time_ns);
+    finish_unwinding(pairing, thread, time_ns);
     while (thread->count)
         stack_end(thread, pairing->observer,
                   &(struct ending){kind, time_ns, thread->last_ns, .event = NULL});

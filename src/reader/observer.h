@@ -72,6 +72,7 @@ struct call {
     uint8_t run_number;
     uint8_t origin; // an `enum call_origin`
     bool is_unwound;
+    bool is_unwinding_seen; // an event announced that it was left; set as it is parked
     bool was_folded;
 };
 

@@ -46,9 +46,9 @@ static const struct call_set *foreseen(struct pairing *pairing)
     return pairing->foreseen;
 }
 
-static bool goes_on_later(struct pairing *pairing, const struct call *call)
+static bool goes_on_later(struct pairing *pairing, const struct call *call, bool after_unwinding)
 {
-    return foreseen(pairing) && call_set_has(pairing->foreseen, call->number);
+    return foreseen(pairing) && call_set_has(pairing->foreseen, 2 * call->number + after_unwinding);
 }
 
 // How far below a frame that is surely live a call that never goes on counts as unwound.
@@ -69,10 +69,10 @@ static void leave_above(struct pairing *pairing, struct thread *thread, size_t h
             call->is_unwound = is_inside_unwound;
         else if (call->frame == frame)
             call->is_unwound = true;
-        else if (goes_on_later(pairing, call))
-            call->is_unwound = false;
         else if (stack_is_unwinding(thread, i))
-            call->is_unwound = true;
+            call->is_unwound = !goes_on_later(pairing, call, true);
+        else if (goes_on_later(pairing, call, false))
+            call->is_unwound = false;
         else
             call->is_unwound = frame - call->frame <= sure_reach(pairing) ||
                                (is_inside_unwound && (call->run_start != i || pairing->foreseen));
@@ -108,7 +108,7 @@ static size_t height_at(struct pairing *pairing, const struct thread *thread, ui
                 return end;
         } else if (frame - call->frame <= STACK_NEAR_BYTES ||
                    (below > call->run_start && frame - call->frame <= sure_reach(pairing))) {
-            return goes_on_later(pairing, call) ? thread->count : below;
+            return goes_on_later(pairing, call, false) ? thread->count : below;
         }
     }
     return thread->count;
@@ -207,6 +207,17 @@ static void take_from_sibling(struct pairing *pairing, struct thread *thread, ui
         stack_park(holder, pairing->observer, latest->run_start, time_ns);
 }
 
+static void resume(struct pairing *pairing, struct thread *thread, uint64_t frame, uint64_t time_ns)
+{
+    size_t height = thread->count;
+    stack_resume(thread, pairing->observer, frame, time_ns);
+    for (size_t i = height; pairing->late_returns && i < thread->count; i++) {
+        const struct call *call = &thread->items[i];
+        call_set_add(pairing->late_returns, 2 * call->number);
+        call_set_add(pairing->late_returns, 2 * call->number + call->is_unwinding_seen);
+    }
+}
+
 // Makes the innermost call at `frame` the top of the stack, if the process has one.
 static bool bring_to_top(struct pairing *pairing, struct thread *thread, uint64_t frame,
                          uint64_t time_ns)
@@ -222,10 +233,7 @@ static bool bring_to_top(struct pairing *pairing, struct thread *thread, uint64_
         return false;
 
     make_room(pairing, thread, frame, time_ns);
-    height = thread->count;
-    stack_resume(thread, pairing->observer, frame, time_ns);
-    for (size_t i = height; pairing->late_returns && i < thread->count; i++)
-        call_set_add(pairing->late_returns, thread->items[i].number);
+    resume(pairing, thread, frame, time_ns);
     return true;
 }
 
@@ -438,6 +446,71 @@ static void start_unwinding(struct pairing *pairing, struct thread *thread, cons
     thread->last_ns = leap->time_ns;
 }
 
+// Adds the frames in [low, high) of the thread's calls below `height`.
+static void list_open(const struct thread *thread, size_t height, uint64_t low, uint64_t high,
+                      struct frames *frames)
+{
+    for (size_t end = height; end; end = thread->items[end - 1].run_start)
+        for (size_t i = stack_first_below(thread, end, high);
+             i < end && thread->items[i].frame >= low; i++)
+            vec_push(frames, thread->items[i].frame);
+}
+
+// Whether a later call is open around a parked one, which shows that one to be long gone.
+static bool is_stale(const struct thread *thread, const struct call *parked, uint64_t to)
+{
+    size_t below = thread->count ? stack_first_below(thread, thread->count, parked->frame) : 0;
+    const struct call *outer = below ? &thread->items[below - 1] : NULL;
+    return outer && outer->frame > parked->frame && outer->number > parked->number &&
+           (outer->frame < to || outer->frame - parked->frame <= STACK_NEAR_BYTES);
+}
+
+static int compare_frames(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+// A coroutine may have resumed with no event to show it. Lists, innermost first, the frames that
+// the leap passes and whose calls are parked, below `height`, or on the thread where they last ran.
+static void list_resumed(const struct thread *thread, const struct leap *leap, size_t height,
+                         struct frames *frames)
+{
+    // Between two stacks there may be those of other coroutines.
+    uint64_t low = leap->from;
+    uint64_t high = leap->to - low <= STACK_FAR_BYTES ? leap->to : low + STACK_NEAR_BYTES;
+    stack_list_suspended(thread->process, low, high, frames);
+    for (size_t i = frames->count; i--;)
+        if (is_stale(thread, stack_parked(thread->process, frames->items[i]), high))
+            vec_swap_remove(frames, i);
+    if (leap->to > low)
+        list_open(thread, height, low, high, frames);
+    if (leap->to > low && !frames->count && height == thread->count)
+        vec_each (sibling, &thread->process->threads)
+            list_open(*sibling, (*sibling)->count, low, high, frames);
+    vec_sort(frames, compare_frames);
+}
+
+// Ends the calls at `frame`, and those around them that the leap leaves too. With `is_aside` the
+// calls that are open stay as they are.
+static void unwind_resumed(struct pairing *pairing, struct thread *thread, const struct leap *leap,
+                           uint64_t frame, bool is_aside)
+{
+    const struct call *parked = stack_parked(thread->process, frame);
+    size_t base = is_aside ? thread->count : 0;
+    if (parked ? parked->is_unwinding_seen : is_aside)
+        return;
+    if (is_aside)
+        resume(pairing, thread, frame, leap->time_ns);
+    else if (!bring_to_top(pairing, thread, frame, leap->time_ns))
+        return;
+    size_t height = height_after(thread, leap);
+    height = height > base ? height : base;
+    start_unwinding(pairing, thread, leap, height);
+    leave_above(pairing, thread, height, leap->to, leap->time_ns);
+    if (is_aside)
+        stack_park(thread, pairing->observer, base, leap->time_ns);
+}
+
 static void unwind(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)
 {
     enum { PERSONALITY_BYTES = 384 }; // more than the frame of such a routine
@@ -448,7 +521,9 @@ static void unwind(struct pairing *pairing, struct thread *thread, const struct 
     struct leap leap = {cursor->header.frame, (uint64_t)stored_integer(&to.value),
                         cursor->event.time_ns, field_walk_find(&type, "exception")};
     size_t height = height_after(thread, &leap);
-    if (height == thread->count)
+    scoped_vec struct frames resumed = {0};
+    list_resumed(thread, &leap, height, &resumed);
+    if (height == thread->count && !resumed.count)
         return;
 
     bool is_named = leap.is_exception && type.value.layout->kind == LAYOUT_STRING &&
@@ -456,10 +531,17 @@ static void unwind(struct pairing *pairing, struct thread *thread, const struct 
     free(thread->unwinding.exception);
     thread->unwinding.exception =
         is_named ? xstrndup((const char *)type.value.bytes, type.value.count) : NULL;
-    start_unwinding(pairing, thread, &leap, height);
     // Where the code that does it is traced, that has calls and returns to come.
-    if (vec_last(thread)->frame - leap.from > (leap.is_exception ? PERSONALITY_BYTES : 0))
+    bool is_deferred = height < thread->count && vec_last(thread)->frame - leap.from <=
+                                                     (leap.is_exception ? PERSONALITY_BYTES : 0);
+    if (height < thread->count && !is_deferred) {
+        start_unwinding(pairing, thread, &leap, height);
         leave_above(pairing, thread, height, leap.to, leap.time_ns);
+    }
+    vec_each (frame, &resumed)
+        unwind_resumed(pairing, thread, &leap, *frame, is_deferred);
+    if (is_deferred)
+        start_unwinding(pairing, thread, &leap, height);
 }
 
 COLD void note(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)

@@ -19,7 +19,9 @@ struct pairing {
     // whether a call that is left was unwound. It is asked at the first doubt, if there is one.
     const struct call_set *(*foresee)(void *context);
     void *foresee_context;
-    struct call_set *late_returns; // optional; collects the calls that go on after being left
+    // Optional. Collects the calls that go on after being left: 2 * the number of each, and also
+    // that plus 1 if an exception or a longjmp had left it.
+    struct call_set *late_returns;
 
     const struct call_set *foreseen;
     uint64_t call_count;

@@ -79,6 +79,7 @@ void stack_park(struct thread *thread, struct observer *observer, size_t height,
         parked->count = count;
         while (count--) {
             parked->calls[count] = *vec_last(thread);
+            parked->calls[count].is_unwinding_seen = stack_is_unwinding(thread, thread->count - 1);
             struct ending ending = find_ending(thread, time_ns);
             thread_close(thread, observer, &ending);
         }
@@ -91,6 +92,27 @@ const struct call *stack_parked(const struct process *process, uint64_t frame)
 {
     const struct parked *parked = map_get(&process->parked, frame);
     return parked ? parked->calls : NULL;
+}
+
+static bool is_suspended(const struct call *call)
+{
+    return call && !call->is_unwound && !call->is_unwinding_seen;
+}
+
+void stack_list_suspended(const struct process *process, uint64_t low, uint64_t high,
+                          struct frames *frames)
+{
+    if (process->parked.count > (high - low) / sizeof low) {
+        for (uint64_t frame = low; frame < high; frame += sizeof frame)
+            if (is_suspended(stack_parked(process, frame)))
+                vec_push(frames, frame);
+        return;
+    }
+    map_each (entry, &process->parked) {
+        const struct call *call = ((const struct parked *)entry->value)->calls;
+        if (call->frame - low < high - low && is_suspended(call))
+            vec_push(frames, call->frame);
+    }
 }
 
 // Takes `parked`.

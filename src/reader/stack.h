@@ -59,6 +59,13 @@ void stack_park(struct thread *thread, struct observer *observer, size_t height,
 
 // The first call parked at `frame`, or NULL.
 const struct call *stack_parked(const struct process *process, uint64_t frame);
+struct frames {
+    VEC_OF(uint64_t);
+};
+
+// Adds the frames in [low, high) at which calls are parked as suspended, and no longjmp left them.
+void stack_list_suspended(const struct process *process, uint64_t low, uint64_t high,
+                          struct frames *frames);
 // Opens the calls parked at `frame` on `thread`, after those that were parked around them.
 void stack_resume(struct thread *thread, struct observer *observer, uint64_t frame,
                   uint64_t time_ns);

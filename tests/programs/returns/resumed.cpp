@@ -1,0 +1,62 @@
+// Two coroutines each yield in a call. Resumed, the call throws or, with LONGJMP, jumps.
+#include "../../cases/case.h"
+
+#include <setjmp.h>
+#include <stdexcept>
+#include <thread>
+#include <ucontext.h>
+
+static ucontext_t scheduler, contexts[2];
+static jmp_buf points[2];
+static char stacks[2][1 << 18];
+
+TRACED int fail(int id)
+{
+#ifdef LONGJMP
+    longjmp(points[id], 1);
+#endif
+    throw std::runtime_error("eof");
+}
+
+TRACED int t_read(int id)
+{
+    swapcontext(&contexts[id], &scheduler);
+    usleep(20000);
+    return fail(id) + 1;
+}
+
+TRACED int t_parse(int id)
+{
+    return t_read(id) + 1;
+}
+
+TRACED int t_handle(int id)
+{
+    try {
+        return setjmp(points[id]) ? -1 : t_parse(id);
+    } catch (std::exception &) {
+        return -1;
+    }
+}
+
+TRACED int resume(int id)
+{
+    return swapcontext(&scheduler, &contexts[id]) + 1;
+}
+
+int main(int count, char **)
+{
+    for (int id = 0; id < 2; id++) {
+        getcontext(&contexts[id]);
+        contexts[id].uc_stack = {stacks[id], 0, sizeof stacks[id]};
+        contexts[id].uc_link = &scheduler;
+        makecontext(&contexts[id], (void (*)())t_handle, 1, id);
+        resume(id);
+    }
+    for (int id = 0; id < 2; id++) {
+        if (count > 1)
+            std::thread(resume, id).join();
+        else
+            resume(id);
+    }
+}

@@ -4,7 +4,8 @@
 // `frame` tells calls apart. It is the address of the stack slot that holds the call's return
 // address, the same at its entry and its return; at an instruction it is the stack pointer.
 // An entry marked as a tail call took over the frame of the call before it. It gets no return
-// event of its own, and ends when that call does.
+// event of its own, and ends when that call does. On a return or a jump the same mark means
+// doubtful: another call was left open at that frame, and the event may be that one's.
 //
 // A goroutine's stack moves, so there `frame` is no address. It is 2^47 + 2^31 * (the low 16 bits
 // of the goroutine's id) + 2^31 - (the slot's distance from the top of the stack).

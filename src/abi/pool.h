@@ -46,6 +46,7 @@ _Static_assert(sizeof(struct buffer_header) == 24, "shared layout");
 
 enum {
     RAW_TAIL_CALL = 1 << 30,
+    RAW_DOUBTFUL = RAW_TAIL_CALL, // the same bit of a return or a jump: see abi/packet.h
     RAW_REJECTED = 1 << 29, // a return that failed its filter; its only payload is its goroutine
     RAW_ID_MASK = RAW_REJECTED - 1,
     RAW_FRAME_BITS = 48,

@@ -3,6 +3,11 @@
 // Each stack slot that has held a traced call's return address has a record of its own. So a call
 // needs no allocation and no lock, ends on whichever thread runs its exit, and is inherited by a
 // fork. A record lies beside the program's state, and changes none of it.
+//
+// An entry may find a call still open in its slot. That one has either been left unseen, or lives
+// on in a stack that was copied away, as a greenlet's is. Nothing tells which, so it is *displaced*
+// to a list. An exit that does not match the open call looks there, and a return that could be a
+// displaced call's is marked RAW_DOUBTFUL.
 #pragma once
 
 #include "abi/value.h"
@@ -16,10 +21,13 @@ struct record {
         // jump up to that entry, and a landing of the thunk for as long as that stands in.
         uint64_t tail_address;
         uint64_t caller_register; // in a shim: the one that now points here
+        uint64_t count;           // in a list of displaced calls: how many are alike
     };
     uint64_t on_return; // the code that records the return
-    uint64_t id;        // of that event, with RECORD_UNWOUND
+    uint64_t id;        // of that event, with RECORD_UNWOUND and RAW_DOUBTFUL
     uint64_t frame;     // see abi/packet.h
+    // The list. A member with no `return_address` is free; one with no `id` counts untraced calls.
+    struct record *displaced;
     uint64_t saved[MAX_SAVED_VALUES];
     uint8_t saved_states[4];
     uint32_t call; // for LTTng: see struct tracepoint_trailer
@@ -29,7 +37,6 @@ struct record {
     // more than once.
     uint64_t *callers;
     uint64_t on_thunk; // the code that the thunk goes on to
-    uint64_t unused;
 };
 _Static_assert(sizeof(struct record) == 96, "shared layout");
 

@@ -47,23 +47,25 @@ LAST_STEP note(struct agent *agent, const struct program *program, struct hit *h
     return NULL;
 }
 
-// So that a return never sees what an earlier call saved in the same record.
-static SELDOM void forget_values(struct record *record)
+// For an entry that is not recorded. `record` is NULL if the slot has none, or for a tail call.
+static struct record *pass_over(const struct agent *agent, struct record *record,
+                                const struct hit *hit)
 {
-    for (int i = 0; i < MAX_SAVED_VALUES; i++)
-        record->saved_states[i] = VALUE_UNAVAILABLE;
+    if (record && record->displaced)
+        open_calls_pass_over(agent, record, hit);
+    return NULL;
 }
 
 LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *hit)
 {
     struct call_place place = open_calls_place(agent, program, hit);
     struct record *record = records_peek(agent, place.key);
-    if (record && !(hit->id & RAW_TAIL_CALL) && open_calls_take_over(record, hit))
+    if (record && !(hit->id & RAW_TAIL_CALL) && open_calls_take_over(agent, program, record, hit))
         hit->id |= RAW_TAIL_CALL;
     bool opens = !(hit->id & RAW_TAIL_CALL);
     struct lane *lane = program->action == ACTION_ENTRY ? find_lane(agent, hit, 1U + opens) : NULL;
     if (!lane)
-        return NULL;
+        return pass_over(agent, opens ? record : NULL, hit);
     record = !opens ? NULL : record ? record : records_add(agent, place.key);
     if (record && agent->settings.feeds_lttng) {
         record->call = ++lane->call_count;
@@ -71,7 +73,7 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
     }
     enum emitted result = emit_event(agent, lane, program, hit, place.frame, record);
     if (result == REJECTED)
-        return NULL;
+        return pass_over(agent, record, hit);
     // A goroutine's return may come on another thread, where nothing would tell of this loss.
     if (result == LOST && place.key != hit->frame)
         record = NULL;
@@ -81,7 +83,7 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
     if (!record)
         return NULL;
     if (result == LOST && program->saved[0])
-        forget_values(record);
+        open_calls_forget_values(record);
     record->frame = place.frame;
     open_calls_open(record, program, hit);
     return NULL;
@@ -94,6 +96,7 @@ static void note_jump(struct agent *agent, const struct program *program, struct
     if (!record)
         return;
     open_calls_close(record);
+    hit->id |= record->id & RAW_DOUBTFUL;
     hit->record = (uint64_t)record;
     note(agent, program, hit);
 }

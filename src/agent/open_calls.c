@@ -8,10 +8,81 @@ static struct record *find_at(const struct agent *agent, uint64_t key, uint64_t 
     return record && return_address && record->return_address == return_address ? record : NULL;
 }
 
-struct record *open_calls_find(const struct agent *agent, const struct program *program,
-                               struct hit *hit)
+static struct record *find_displaced(const struct record *record, uint64_t return_address,
+                                     bool is_traced)
 {
-    uint64_t key = open_calls_place(agent, program, hit).key;
+    struct record *call = record->displaced;
+    while (call && (call->return_address != return_address || (call->id != 0) != is_traced))
+        call = call->displaced;
+    return call;
+}
+
+bool open_calls_has_displaced(const struct record *record, uint64_t return_address)
+{
+    return find_displaced(record, return_address, true);
+}
+
+static void add_displaced(const struct agent *agent, struct record *record, uint64_t return_address,
+                          uint64_t id)
+{
+    struct record *call = record->displaced, *spare = NULL;
+    for (; call && (call->return_address != return_address || call->id != id);
+         call = call->displaced)
+        spare = call->return_address ? spare : call;
+    call = call ?: spare;
+    if (!call) {
+        call = records_take(agent);
+        if (call)
+            call->displaced = record->displaced;
+        record->displaced = call; // without memory all go, as a partial list would mislead
+    }
+    if (!call)
+        return;
+    call->return_address = return_address;
+    call->on_return = record->on_return;
+    call->id = id;
+    call->count++;
+}
+
+SELDOM void open_calls_displace(const struct agent *agent, struct record *record)
+{
+    if (record->return_address && !(record->id & RECORD_UNWOUND))
+        add_displaced(agent, record, record->return_address, record->id | RAW_DOUBTFUL);
+    open_calls_close(record);
+}
+
+SELDOM void open_calls_pass_over(const struct agent *agent, struct record *record,
+                                 const struct hit *hit)
+{
+    if (open_calls_has_displaced(record, cpu_return_address(hit)))
+        add_displaced(agent, record, cpu_return_address(hit), 0);
+}
+
+// Opens a displaced call again. An untraced one is taken first, since the traced may be long gone.
+static SELDOM struct record *restore(const struct agent *agent, struct record *record,
+                                     uint64_t return_address)
+{
+    struct record *call = find_displaced(record, return_address, false)
+                              ?: find_displaced(record, return_address, true);
+    if (!call)
+        return NULL;
+    uint64_t id = call->id, on_return = call->on_return;
+    if (!--call->count)
+        call->return_address = 0;
+    if (!id)
+        return NULL;
+    open_calls_displace(agent, record);
+    open_calls_forget_values(record);
+    record->on_return = on_return;
+    record->id = id;
+    record->call = 0;
+    record->return_address = return_address;
+    return record;
+}
+
+static struct record *find_open(const struct agent *agent, const struct program *program,
+                                const struct hit *hit, uint64_t key)
+{
     uint64_t return_address = cpu_return_address(hit);
     struct record *record = find_at(agent, key, return_address);
     if (record || !(program->flags & PROGRAM_RETURN_MOVED))
@@ -26,6 +97,19 @@ struct record *open_calls_find(const struct agent *agent, const struct program *
                          ?: find_at(agent, key - move, cpu_jump_destination(hit));
     }
     return record;
+}
+
+struct record *open_calls_find(const struct agent *agent, const struct program *program,
+                               struct hit *hit)
+{
+    uint64_t key = open_calls_place(agent, program, hit).key;
+    struct record *record = find_open(agent, program, hit, key);
+    if (record)
+        return record;
+    record = records_peek(agent, key);
+    return record && record->displaced && cpu_return_address(hit)
+               ? restore(agent, record, cpu_return_address(hit))
+               : NULL;
 }
 
 bool open_calls_unwind(const struct agent *agent, uint64_t low, uint64_t high)

@@ -25,12 +25,29 @@ static inline void open_calls_close(struct record *record)
     record->return_address = record->tail_address = 0;
 }
 
+// Closes the record, and lists its call unless that is known to have been unwound.
+void open_calls_displace(const struct agent *agent, struct record *record);
+// Whether a traced call with this return address is displaced.
+bool open_calls_has_displaced(const struct record *record, uint64_t return_address);
+// At an entry that opens no call: keeps its exit from being taken for a displaced call's.
+void open_calls_pass_over(const struct agent *agent, struct record *record, const struct hit *hit);
+
+// So that a return never sees what another call saved in the same record.
+static inline void open_calls_forget_values(struct record *record)
+{
+    for (int i = 0; i < MAX_SAVED_VALUES; i++)
+        record->saved_states[i] = VALUE_UNAVAILABLE;
+}
+
 // At an entry: says whether it is a tail call of the call that is open in `record`, and else closes
-// that, which has ended unseen.
-static inline bool open_calls_take_over(struct record *record, const struct hit *hit)
+// or displaces that.
+static inline bool open_calls_take_over(const struct agent *agent, const struct program *program,
+                                        struct record *record, const struct hit *hit)
 {
     bool is_tail_call = record->tail_address && record->tail_address == cpu_return_address(hit);
-    if (!is_tail_call)
+    if (!is_tail_call && record->return_address && !program->go.id_offset)
+        open_calls_displace(agent, record);
+    else if (!is_tail_call)
         open_calls_close(record);
     else if (record->tail_address == record->return_address)
         record->tail_address = 0;
@@ -42,6 +59,8 @@ static inline void open_calls_open(struct record *record, const struct program *
 {
     record->on_return = (uint64_t)program + (uint64_t)program->on_return;
     record->id = hit->id + 1;
+    if (record->displaced && open_calls_has_displaced(record, cpu_return_address(hit)))
+        record->id |= RAW_DOUBTFUL;
     store_release(&record->return_address, cpu_return_address(hit)); // for a signal handler
 }
 

@@ -29,6 +29,7 @@ struct ending {
     uint64_t until_ns;         // the last moment at which the call is known to have been open
     const struct event *event; // the return, if it returned
     bool is_unwinding_seen;    // so `until_ns` is when the exception or the longjmp left it
+    bool is_doubtful;          // the return may be another call's, made at the same frame
     const char *exception;     // its mangled C++ type, or NULL
 };
 

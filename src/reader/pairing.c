@@ -295,36 +295,38 @@ HOT void enter(struct pairing *pairing, struct thread *thread, const struct curs
 
 // Ends the top call, which shares the `real` return of the first call of its frame.
 static void return_from_top(struct pairing *pairing, struct thread *thread,
-                            const struct event *real)
+                            const struct cursor *cursor)
 {
     static const struct event_class no_fields = {.kind = EVENT_RETURN};
     static const struct known_class no_result = {.class = &no_fields, .kind = EVENT_RETURN};
     const struct call *call = vec_last(thread);
+    const struct event *real = &cursor->event;
     struct event event = *real;
     if (call->links || real->class->kind == EVENT_JUMP) {
         event.class = call->class->return_class ? call->class->return_class : &no_result;
         event.lender = real->class;
     }
     stack_end(thread, pairing->observer,
-              &(struct ending){ENDING_RETURNED, real->time_ns, real->time_ns, .event = &event});
+              &(struct ending){ENDING_RETURNED, real->time_ns, real->time_ns, .event = &event,
+                               .is_doubtful = cursor->header.is_tail_call});
 }
 
 static void return_from_frame(struct pairing *pairing, struct thread *thread,
-                              const struct event *real)
+                              const struct cursor *cursor)
 {
     for (size_t count = (size_t)vec_last(thread)->links + 1; count; count--) {
         for (struct tail_call folded; tail_log_pop(vec_last(thread)->folded, &folded);) {
             const struct known_class *class =
                 pairing->observer->registry->classes.items[folded.class_index];
-            struct call *call =
-                push_call(thread, vec_last(thread)->frame, class, folded.number, real->time_ns);
+            struct call *call = push_call(thread, vec_last(thread)->frame, class, folded.number,
+                                          cursor->event.time_ns);
             call->entry_ns = folded.entry_ns;
             call->links = MAX_LINKS;
             call->was_folded = true;
             tell_open(pairing, thread, call, NULL);
-            return_from_top(pairing, thread, real);
+            return_from_top(pairing, thread, cursor);
         }
-        return_from_top(pairing, thread, real);
+        return_from_top(pairing, thread, cursor);
     }
 }
 
@@ -356,16 +358,17 @@ static void find_inherited(struct pairing *pairing, const struct thread *thread,
 }
 
 static void return_without_entry(struct pairing *pairing, struct thread *thread,
-                                 const struct event *event, uint64_t frame)
+                                 const struct cursor *cursor)
 {
-    struct call *call = push_call(thread, frame, event->class, 0, event->time_ns);
+    const struct event *event = &cursor->event;
+    struct call *call = push_call(thread, cursor->header.frame, event->class, 0, event->time_ns);
     call->origin = ORIGIN_UNKNOWN;
-    if (!thread->process->has_lost && !thread->goroutine)
+    if (!thread->process->has_lost && !thread->goroutine && !cursor->header.is_tail_call)
         find_inherited(pairing, thread, call);
     if (!call->number)
         call->number = ++pairing->call_count;
     tell_open(pairing, thread, call, NULL);
-    return_from_top(pairing, thread, event);
+    return_from_top(pairing, thread, cursor);
 }
 
 COLD void return_unusually(struct pairing *pairing, struct thread *thread,
@@ -377,19 +380,19 @@ COLD void return_unusually(struct pairing *pairing, struct thread *thread,
         const struct call *top = vec_last(thread);
         if (top[-top->links].class->traced == event->class->traced) {
             thread->last_ns = event->time_ns;
-            return_from_frame(pairing, thread, event);
+            return_from_frame(pairing, thread, cursor);
             return;
         }
     }
     make_room(pairing, thread, frame, event->time_ns);
-    return_without_entry(pairing, thread, event, frame);
+    return_without_entry(pairing, thread, cursor);
 }
 
 HOT void leave(struct pairing *pairing, struct thread *thread, const struct cursor *cursor)
 {
     const struct event *event = &cursor->event;
     const struct call *top = thread->count ? vec_last(thread) : NULL;
-    if (!top || top->frame != cursor->header.frame || top->links ||
+    if (!top || top->frame != cursor->header.frame || top->links || cursor->header.is_tail_call ||
         top->class->traced != event->class->traced) {
         return_unusually(pairing, thread, cursor);
         return;
@@ -408,7 +411,7 @@ static void leave_by_jump(struct pairing *pairing, struct thread *thread,
     if (!bring_to_top(pairing, thread, cursor->header.frame, cursor->event.time_ns))
         return;
     thread->last_ns = cursor->event.time_ns;
-    return_from_frame(pairing, thread, &cursor->event);
+    return_from_frame(pairing, thread, cursor);
 }
 
 // An exception or a longjmp.
@@ -606,10 +609,10 @@ static void step_goroutine(struct pairing *pairing, struct thread *thread,
     } else if (top &&
                (kind == EVENT_JUMP ||
                 (kind == EVENT_RETURN && top[-top->links].class->traced == event->class->traced))) {
-        return_from_frame(pairing, thread, event);
+        return_from_frame(pairing, thread, cursor);
     } else if (kind == EVENT_RETURN) {
         end_below(pairing, thread, frame + 1, &lost);
-        return_without_entry(pairing, thread, event, frame);
+        return_without_entry(pairing, thread, cursor);
     } else if (kind == EVENT_PROBE && pairing->observer->ops->note) {
         pairing->observer->ops->note(pairing->observer, thread, event);
     }

@@ -247,7 +247,8 @@ static void find_slow(struct observer *observer, struct thread *thread, struct c
     struct selector *selector = (struct selector *)observer;
     bool never_returns = ending->kind == ENDING_UNWOUND || ending->kind == ENDING_UNFINISHED ||
                          ending->kind == ENDING_LOST;
-    bool is_unknown = never_returns || ending_is_jump(ending) || call->origin >= ORIGIN_GUESSED;
+    bool is_unknown = never_returns || ending_is_jump(ending) || ending->is_doubtful ||
+                      call->origin >= ORIGIN_GUESSED;
     if (is_unknown || call_duration_ns(call, ending) >= selector->selection->slower_than_ns)
         call_set_add(&selector->slow, call->number);
 }

@@ -82,7 +82,8 @@ bool sifting_add(struct sifting *sifting, const struct raw_class *class,
                           (struct sifted_call){frame, time_ns, .mesh = class->mesh,
                                                .is_tail_call = event->id & RAW_TAIL_CALL});
     if (class->class->kind == EVENT_RETURN)
-        return sift_return(sifting, frame, time_ns, is_rejected);
+        return sift_return(sifting, frame, event->id & RAW_DOUBTFUL ? UINT64_MAX : time_ns,
+                           is_rejected);
     if (class->class->kind == EVENT_JUMP)
         return sift_return(sifting, frame, UINT64_MAX, false);
     return !is_rejected;

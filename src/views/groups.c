@@ -72,6 +72,7 @@ void groups_close(struct groups *groups, const struct registry *registry,
     struct profile_row *row = row_for(groups, writer, call->class->traced, &walk);
     row->calls++;
     row->left_by_jump += ending_is_jump(ending);
+    row->guessed += ending->is_doubtful;
     row->unwound += ending->kind == ENDING_UNWOUND;
     if (ending->kind == ENDING_RETURNED) {
         add_return(row, call_duration_ns(call, ending));

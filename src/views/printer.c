@@ -33,6 +33,8 @@ const char *printer_exception(struct arena *arena, const struct ending *ending)
 
 const char *printer_ending_words(const struct ending *ending)
 {
+    if (ending->is_doubtful)
+        return ending_is_jump(ending) ? "left by a jump, pairing guessed" : "pairing guessed";
     return ending_is_jump(ending) ? "left by a jump" : ending_words[ending->kind];
 }
 

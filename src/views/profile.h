@@ -20,7 +20,7 @@ struct profile_row {
     struct profile_cell first_cell; // here to share the cache with the counts
     uint64_t calls, returns, total_ns, self_ns;
     struct histogram durations;
-    uint64_t unwound, left_by_jump;
+    uint64_t unwound, left_by_jump, guessed;
     uint64_t calls_before, calls_per_s; // for a live view to keep
     const struct traced *traced;
     struct thread_ids thread; // zeroed unless the profile is per thread

@@ -57,8 +57,10 @@ static void add_times(struct table *table, const struct profile_row *row)
     bool is_timed = durations->count, has_time = is_timed || row->total_ns;
     table_count(table, COLUMN("returns", NULL), row->returns);
     table_count(table, COLUMN("unwound", NULL), row->unwound);
-    if (table->format == TABLE_JSON)
+    if (table->format == TABLE_JSON) {
         table_count(table, COLUMN("left_by_jump", NULL), row->left_by_jump);
+        table_count(table, COLUMN("guessed", NULL), row->guessed);
+    }
     table_duration(table, COLUMN("total_ns", "Total"), row->total_ns, has_time);
     table_duration(table, COLUMN("self_ns", "Self"), row->self_ns, has_time);
     table_duration(table, COLUMN("min_ns", NULL), durations->min_ns, is_timed);
@@ -88,6 +90,8 @@ static void add_label(struct table *table, const struct report_options *options,
         strbuf_format(&label, "  (%s unwound)", text_count(row->unwound).bytes);
     if (row->left_by_jump)
         strbuf_format(&label, "  (%s left by a jump)", text_count(row->left_by_jump).bytes);
+    if (row->guessed)
+        strbuf_format(&label, "  (%s guessed)", text_count(row->guessed).bytes);
     if (row->traced->kind == EVENT_ENTRY && !subject->is_entry_only &&
         row->calls > row->returns + row->unwound)
         strbuf_format(&label, "  (%s unfinished)",

@@ -87,7 +87,7 @@ static void add_group(struct value_writer *writer, const char *start, const stru
 }
 
 static void add_values(struct observer *observer, const struct thread *thread,
-                       const struct event *event, bool is_duration_guessed)
+                       const struct event *event, bool is_duration_guessed, bool is_doubtful)
 {
     struct json_view *view = (struct json_view *)observer;
     struct strbuf *out = &view->printer.output.text;
@@ -103,7 +103,7 @@ static void add_values(struct observer *observer, const struct thread *thread,
     if (is_duration_guessed)
         add_to_list(guessed, "", &count, "duration_ns");
     for (struct field_walk walk = {.event = event}; field_walk_next(&walk);) {
-        if (walk.is_guessed)
+        if (walk.is_guessed || is_doubtful)
             add_to_list(guessed, "", &count, values_key(walk.field));
         if (walk.field->role == FIELD_RESULT) {
             strbuf_add(out, ", \"return\": ");
@@ -124,7 +124,7 @@ static void json_open(struct observer *observer, struct thread *thread, struct c
     struct strbuf *out = start_line(observer, "entry", thread, entry->time_ns);
     add_goroutine(out, thread, call->class);
     add_call(out, call);
-    add_values(observer, thread, entry, false);
+    add_values(observer, thread, entry, false, false);
     strbuf_add(out, call->links ? ", \"tail_call\": true" : "");
     end_line(observer);
 }
@@ -143,7 +143,10 @@ static void json_close(struct observer *observer, struct thread *thread, struct 
     else
         add_number(out, ", \"duration_ns\": ", call_duration_ns(call, ending));
     if (ending->event)
-        add_values(observer, thread, ending->event, call->origin == ORIGIN_GUESSED);
+        add_values(observer, thread, ending->event,
+                   call->origin == ORIGIN_GUESSED ||
+                       (ending->is_doubtful && call->origin != ORIGIN_UNKNOWN),
+                   ending->is_doubtful);
     strbuf_add(out, ending_is_jump(ending) ? ", \"left_by_jump\": true" : "");
     if (ending->exception) {
         scoped_arena arena = {0};
@@ -163,7 +166,7 @@ static void json_note(struct observer *observer, struct thread *thread, const st
     add_subject(out, ", \"name\": ", event->class->class->subject);
     if (kind != EVENT_PROBE)
         add_number(out, ", \"duration_ns\": ", event_duration_ns(event));
-    add_values(observer, thread, event, false);
+    add_values(observer, thread, event, false, false);
     end_line(observer);
 }
 

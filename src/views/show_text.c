@@ -241,8 +241,10 @@ static const char *remark_on(struct arena *arena, const struct lane *lane, const
 {
     if (ending->exception)
         return arena_format(arena, "unwound by %s", printer_exception(arena, ending));
-    if (printer_ending_words(ending))
+    if (printer_ending_words(ending) && call->origin != ORIGIN_UNKNOWN)
         return printer_ending_words(ending);
+    if (ending->is_doubtful)
+        return "entry not seen, pairing guessed";
     if (call->origin != ORIGIN_ENTERED)
         return call->origin == ORIGIN_UNKNOWN ? "entry not seen" : "entered before the fork";
     return lane->is_holding && lane->is_resumed ? "continued" : NULL;

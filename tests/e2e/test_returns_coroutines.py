@@ -34,3 +34,48 @@ def test_a_resumed_call_is_unwound(work: Workspace, flags: tuple, exception: str
         ("unwind", "t_read", exception), ("unwind", "t_parse", exception),
         ("return", "t_handle", None)] * 2
     assert all(event["duration_ns"] >= 20 * MS for event in ends)
+
+
+def returns(work: Workspace, *options: str) -> list[dict]:
+    return [event for event in work.show(*options) if event["event"] == "return"]
+
+
+@pytest.mark.parametrize("flags", [(), ("-DTHUNK",)], ids=["exit", "thunk"])
+@pytest.mark.parametrize("turns", ["0101", "012210", "0303", "031103"])
+def test_calls_on_a_copied_stack_all_return(work: Workspace, flags: tuple, turns: str) -> None:
+    work.record("-f", "wait_io", "--", work.compile("returns/copied_stack.c", *flags), *turns)
+    ids = {event["call"]: event["args"]["id"] for event in work.show() if event["event"] == "entry"}
+    ends = returns(work)
+    assert [event["return"] - 100 for event in ends] == list(map(int, turns[len(ids):]))
+    for event in ends:
+        assert ids.get(event["call"]) == event["return"] - 100 or "return" in event["guessed"]
+
+
+def test_a_doubtful_return_is_marked_and_kept(work: Workspace) -> None:
+    work.record("-f", "wait_io", "--slower-than", "100s", "--",
+                work.compile("returns/copied_stack.c"), *"0101")
+    assert [event["guessed"] for event in returns(work, "--slower-than", "100s")] == [
+        ["duration_ns", "return"], ["return"]]
+    text = work.graft("show", "trace").stdout
+    assert "= 100 /* pairing guessed */" in text and "= 101 /* entry not seen" in text
+    assert "(2 guessed)" in work.graft("report", "trace").stdout
+
+
+def test_lttng_gets_the_doubt(work: Workspace, lttng: object) -> None:
+    work.record("--lttng", "-f", "wait_io", "--", work.compile("returns/copied_stack.c"), *"0101")
+    assert [(event["return"], "return" in event["guessed"]) for event in returns(work)] == [
+        (100, True), (101, True)]
+
+
+def test_a_rejected_call_on_a_copied_stack_takes_no_return_away(work: Workspace) -> None:
+    work.record("-f", "wait_io", "--filter", "id == 0", "--",
+                work.compile("returns/copied_stack.c"), *"0110")
+    assert [event["return"] for event in returns(work)] == [100]
+
+
+@pytest.mark.parametrize("condition", ["x % 3 != 2", "x != 2 && x != 5 && x != 8"])
+def test_a_call_left_unseen_gets_no_other_return(work: Workspace, condition: str) -> None:
+    work.record("-f", "step", "--filter", condition, "--", work.compile("returns/left_unseen.c"))
+    assert [(event["return"], "guessed" in event) for event in returns(work)] == [
+        (1, True), (4, True), (7, True), (10, False)]
+    assert work.report()["events_lost"] == 0

@@ -36,6 +36,14 @@ static void emit_close(struct assembler *a)
     emit(a, MOV, record_field(rdx, tail_address), imm(0));
 }
 
+// Goes to `in_use` if a call is open in the record or displaced from it. Changes rax.
+static void emit_check_free(struct assembler *a, struct label in_use)
+{
+    emit(a, MOV, rax, record_field(rdx, return_address));
+    emit(a, OR, rax, record_field(rdx, displaced));
+    emit(a, JNZ, to(in_use));
+}
+
 void stub_emit_find_for_entry(struct stub *stub, struct label tail_call, struct label unknown)
 {
     struct assembler *a = stub->a;
@@ -43,6 +51,7 @@ void stub_emit_find_for_entry(struct stub *stub, struct label tail_call, struct 
     emit(a, MOV, rax, qword(rsp, stub->stack_shift));
     emit(a, CMP, rax, record_field(rdx, tail_address));
     emit(a, JZ, to(tail_call));
+    emit_check_free(a, unknown);
     emit(a, MOV, qword(rsp, SLOT_RECORD), rdx);
 }
 
@@ -70,7 +79,6 @@ void stub_emit_open(struct stub *stub, struct label on_return, struct label done
     emit(a, MOV, eax, dword(rsp, SLOT_ID));
     emit(a, INC, eax);
     emit(a, MOV, record_field(rdx, id), rax);
-    emit(a, MOV, record_field(rdx, tail_address), imm(0));
     emit(a, MOV, rax, qword(rsp, stub->stack_shift));
     emit(a, MOV, record_field(rdx, return_address), rax);
 }
@@ -85,7 +93,7 @@ void stub_emit_silent_entry(struct stub *stub, struct label done)
     emit(a, MOV, rax, qword(rsp, stub->stack_shift));
     emit(a, CMP, rax, record_field(rdx, tail_address));
     emit(a, JZ, to(tail_call));
-    emit_close(a);
+    emit_check_free(a, unknown);
     emit(a, JMP, to(done));
     bind_label(a, tail_call);
     stub_emit_take_over(stub, done, unknown);
@@ -93,16 +101,17 @@ void stub_emit_silent_entry(struct stub *stub, struct label done)
     bind_label(a, unknown);
 }
 
-// Goes to `absent` unless the call that is open in the slot's record is the one that runs here.
-static void emit_find_open(struct stub *stub, struct label absent, struct label other_page)
+// Goes to `not_open` unless the call that is open in the slot's record is the one that runs here.
+static void emit_find_open(struct stub *stub, struct label absent, struct label not_open,
+                           struct label other_page)
 {
     struct assembler *a = stub->a;
     emit_find_record(stub, absent, other_page);
     emit(a, MOV, rax, record_field(rdx, return_address));
     emit(a, TEST, rax, rax);
-    emit(a, JZ, to(absent));
+    emit(a, JZ, to(not_open));
     emit(a, CMP, rax, qword(rsp, stub->stack_shift));
-    emit(a, JNZ, to(absent));
+    emit(a, JNZ, to(not_open));
 }
 
 static void emit_inside_test(struct assembler *a, struct label inside)
@@ -135,7 +144,8 @@ void stub_emit_exit(struct stub *stub)
     // Go's stacks move, so a slot is not known by its address there.
     if (!stub->target->has_tiny_stacks) {
         bool may_be_near = stub->request->flags & PROGRAM_RETURN_MOVED;
-        emit_find_open(stub, may_be_near ? to_agent : done, other_page);
+        struct label absent = may_be_near ? to_agent : done, not_open = new_label(a);
+        emit_find_open(stub, absent, not_open, other_page);
         if (stub->action == ACTION_EXIT) {
             emit_go_to_return(a);
         } else if (stub->action == ACTION_HAND_OVER) {
@@ -144,7 +154,11 @@ void stub_emit_exit(struct stub *stub)
         } else {
             emit(a, JMP, to(to_agent));
         }
-        emit_other_page(a, other_page, may_be_near ? to_agent : done);
+        bind_label(a, not_open);
+        emit(a, CMP, record_field(rdx, displaced), imm(0));
+        emit(a, JZ, to(absent));
+        emit(a, JMP, to(to_agent));
+        emit_other_page(a, other_page, absent);
     }
     bind_label(a, to_agent);
     emit(a, MOV, eax, dword(rcx, SITE_ID));

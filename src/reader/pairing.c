@@ -534,6 +534,10 @@ static void unwind(struct pairing *pairing, struct thread *thread, const struct 
     free(thread->unwinding.exception);
     thread->unwinding.exception =
         is_named ? xstrndup((const char *)type.value.bytes, type.value.count) : NULL;
+    // The calls that a handler interrupted were not left as it began, whatever its frame suggests.
+    for (size_t i = height; pairing->late_returns && leap.to < leap.from && i < thread->count; i++)
+        if (thread->items[i].frame < leap.to)
+            call_set_add(pairing->late_returns, 2 * thread->items[i].number);
     // Where the code that does it is traced, that has calls and returns to come.
     bool is_deferred = height < thread->count && vec_last(thread)->frame - leap.from <=
                                                      (leap.is_exception ? PERSONALITY_BYTES : 0);

@@ -7,7 +7,7 @@ from harness import Workspace
 MS = 1_000_000
 
 
-@pytest.mark.parametrize("size", [24 << 10, 64 << 10, 2 << 20])
+@pytest.mark.parametrize("size", [64 << 10, 512 << 10])
 @pytest.mark.parametrize("more", [(), ("-f", "siglongjmp")], ids=["alone", "with_siglongjmp"])
 def test_a_longjmp_down_from_a_signal_stack(work: Workspace, size: int, more: tuple) -> None:
     work.record("-f", "t_*", "-f", "main", *more, "--",

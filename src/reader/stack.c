@@ -143,7 +143,10 @@ void stack_resume(struct thread *thread, struct observer *observer, uint64_t fra
         map_remove(all, parked->calls->frame);
         vec_push(&chain, parked);
         struct parked *outer = map_get(all, parked->outer_frame);
-        parked = outer && outer->calls->number == parked->outer_number ? outer : NULL;
+        // One that has been unwound by itself since was another coroutine's, on a stack nearby.
+        bool is_around = outer && outer->calls->number == parked->outer_number &&
+                         (!outer->calls->is_unwinding_seen || parked->calls->is_unwinding_seen);
+        parked = is_around ? outer : NULL;
     }
     while (chain.count)
         reopen(thread, observer, chain.items[--chain.count], time_ns);

@@ -32,7 +32,15 @@ def test_a_resumed_call_is_unwound(work: Workspace, flags: tuple, exception: str
             if event["event"] != "entry" and event["function"].startswith("t_")]
     assert [(event["event"], event["function"], event.get("exception")) for event in ends] == [
         ("unwind", "t_read", exception), ("unwind", "t_parse", exception),
-        ("return", "t_handle", None)] * 2
+        ("return", "t_handle", None)] * 4
+    assert all(event["duration_ns"] >= 20 * MS for event in ends)
+
+
+def test_coroutines_that_seem_to_nest_are_unwound_in_turn(work: Workspace) -> None:
+    work.record("-f", "t_read", "--", work.compile("returns/resumed.cpp"))
+    ends = work.show()[4:]
+    assert [(event["call"], event.get("exception")) for event in ends] == [
+        (call, "std::runtime_error") for call in (1, 2, 3, 4)]
     assert all(event["duration_ns"] >= 20 * MS for event in ends)
 
 

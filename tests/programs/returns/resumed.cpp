@@ -1,4 +1,4 @@
-// Two coroutines each yield in a call. Resumed, the call throws or, with LONGJMP, jumps.
+// Coroutines each yield in a call. Resumed, the call throws or, with LONGJMP, jumps.
 #include "../../cases/case.h"
 
 #include <setjmp.h>
@@ -6,9 +6,11 @@
 #include <thread>
 #include <ucontext.h>
 
-static ucontext_t scheduler, contexts[2];
-static jmp_buf points[2];
-static char stacks[2][1 << 18];
+enum { COUNT = 4 };
+
+static ucontext_t scheduler, contexts[COUNT];
+static jmp_buf points[COUNT];
+static char stacks[COUNT][1 << 17];
 
 TRACED int fail(int id)
 {
@@ -46,14 +48,14 @@ TRACED int resume(int id)
 
 int main(int count, char **)
 {
-    for (int id = 0; id < 2; id++) {
+    for (int id = COUNT; id--;) {
         getcontext(&contexts[id]);
         contexts[id].uc_stack = {stacks[id], 0, sizeof stacks[id]};
         contexts[id].uc_link = &scheduler;
         makecontext(&contexts[id], (void (*)())t_handle, 1, id);
         resume(id);
     }
-    for (int id = 0; id < 2; id++) {
+    for (int id = COUNT; id--;) {
         if (count > 1)
             std::thread(resume, id).join();
         else

@@ -1,4 +1,5 @@
 // A handler jumps down from a signal stack that is a local of main, and the program exits in main.
+// lint: -DSTACK_BYTES=65536
 #include "../../cases/case.h"
 
 #include <setjmp.h>

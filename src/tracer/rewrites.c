@@ -264,6 +264,19 @@ static bool may_be_unloaded(const struct units *units)
     return true;
 }
 
+// A closed pool takes no mail, so a library may have been unloaded and loaded again unheard.
+static bool may_be_reloaded(const struct session *session, const struct target *target,
+                            const struct units *units)
+{
+    vec_each (unit, units)
+        if (unit->planted_count || unit->is_changed)
+            return false;
+    vec_each (pool, &session->recorder.pools)
+        if ((*pool)->inode == target->ledger.pool_inode)
+            return (*pool)->is_closed && !units->object->role.is_main;
+    return false;
+}
+
 static void mark_rewritten(struct target *target)
 {
     if (target->ledger.is_rewritten)
@@ -275,7 +288,7 @@ static void mark_rewritten(struct target *target)
 static void review(struct session *session, struct target *target, struct units *units)
 {
     units_inspect(units, target);
-    if (may_be_unloaded(units))
+    if (may_be_unloaded(units) || may_be_reloaded(session, target, units))
         return;
     bool has_loss = false;
     vec_each (unit, units) {

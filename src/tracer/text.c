@@ -124,6 +124,7 @@ struct text_census text_take_census(const struct target *target, struct writes *
     writes->count = kept;
 
     scoped_free uint8_t *bytes = xrealloc(NULL, LONGEST_RUN_BYTES, 1);
+    bool is_foreign = false;
     kept = 0;
     for (size_t at = 0, length; at < writes->count; at += length) {
         length = run_length(writes->items + at, writes->count - at);
@@ -136,6 +137,7 @@ struct text_census text_take_census(const struct target *target, struct writes *
             const uint8_t *now = bytes + (write->remote_addr - start);
             bool is_whole = memcmp(now, write->bytes, write->size) == 0;
             census.is_changed |= !is_whole;
+            is_foreign |= !is_whole && memcmp(now, write->original, write->size) != 0;
             if (!is_whole && !text_is_torn(write, now))
                 continue;
             // A byte or two may be the same by chance.
@@ -144,6 +146,8 @@ struct text_census text_take_census(const struct target *target, struct writes *
             writes->items[kept++] = *write;
         }
     }
+    // Code that is all as its file has it is that of a library which was loaded anew.
+    census.is_changed &= kept || is_foreign;
     writes->count = census.is_present ? kept : 0;
     return census;
 }

@@ -22,7 +22,7 @@ bool text_is_torn(const struct patch_write *write, const uint8_t *now);
 struct text_census {
     bool is_present; // some of the writes are in the process, whatever memory is there by now
     bool is_shared;  // one of those is in memory that is not the process's alone
-    bool is_changed; // some are not, though the code has not been unmapped
+    bool is_changed; // some are not, though the code has not been unmapped or loaded anew
 };
 
 // Keeps only the writes that are there to be undone.

@@ -15,8 +15,9 @@ includes = include_directories('src')
 # Each folder adds its files to `sources`, and the libraries that it needs to `libraries`.
 sources = []
 libraries = [dependency('threads')]
-foreach folder : ['base', 'event', 'image', 'types', 'arch', 'agent', 'plan', 'process', 'kernel',
-                  'sinks', 'lttng', 'reader', 'views', 'tracer', 'shim', 'cli']
+foreach folder : ['base', 'event', 'image', 'types', 'arch', 'agent', 'ust_provider', 'match',
+                  'args', 'expr', 'plan', 'process', 'kernel', 'sinks', 'lttng', 'reader', 'views',
+                  'consumer', 'inject', 'session', 'control', 'lttng_session', 'shim', 'cli']
   subdir('src' / folder)
 endforeach
 

@@ -1,5 +1,5 @@
 // What a thread is about to do to code that has probes in it. The agent (agent/code_watch.h) keeps
-// this on its stack while the tracer (tracer/rewrites.h) acts on it.
+// this on its stack while the tracer (inject/rewrites.h) acts on it.
 #pragma once
 
 #include "abi/agent.h"

@@ -1,4 +1,4 @@
-// All that graft has done to a process, kept inside it (tracer/target.h). The tracer writes it, and
+// All that graft has done to a process, kept inside it (inject/target.h). The tracer writes it, and
 // the agent reads it to learn where the probes are.
 #pragma once
 

@@ -1,4 +1,4 @@
-// How events reach LTTng-UST. The provider (agent/lttng/) is a library that the program's own
+// How events reach LTTng-UST. The provider (ust_provider/) is a library that the program's own
 // loader loads, at the agent's request. The tracer offers it tables of events, and the agent passes
 // it each payload.
 #pragma once

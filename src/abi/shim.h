@@ -1,4 +1,4 @@
-// What `graft shim` generates for one library, and the code in agent/shim/ works from.
+// What `graft shim` generates for one library, and the code in shim/runtime/ works from.
 #pragma once
 
 #include "abi/agent.h"

@@ -1,5 +1,5 @@
 // How the agent reaches its host. A shim has other ways, in shim/access.c.
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 uint64_t guest_thread_pointer(const struct agent *agent)
 {

@@ -1,7 +1,7 @@
 // Appends events to a lane, by the protocol in abi/pool.h.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 // Gives the lane a buffer with room, if it can. `cursor` is what the caller saw.
 bool buffer_advance(struct agent *agent, struct lane *lane, uint64_t cursor);

@@ -1,7 +1,7 @@
 #include "agent/capture.h"
 
 #include "agent/backtrace.h"
-#include "agent/real.h"
+#include "agent/softfloat.h"
 
 struct capture {
     struct evaluation *evaluation;

@@ -2,7 +2,7 @@
 // runs inside a probe, with no heap and little stack.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 enum rule_kind {
     RULE_SAME,

@@ -1,8 +1,8 @@
-// Tells the tracer (tracer/rewrites.h) before the program changes code that has probes in it, and
+// Tells the tracer (inject/rewrites.h) before the program changes code that has probes in it, and
 // when it ends with a probe missing.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 // For mprotect, madvise, mmap and mremap; it ignores other calls. It may make the call itself, and
 // leave a harmless one in its place.

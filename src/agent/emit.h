@@ -1,7 +1,7 @@
 // Records the event that a program describes: into the thread's buffer, or to LTTng.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 enum emitted { RECORDED, REJECTED, LOST, UNDECIDED };
 

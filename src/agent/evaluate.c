@@ -1,6 +1,6 @@
 #include "agent/evaluate.h"
 
-#include "agent/real.h"
+#include "agent/softfloat.h"
 #include "agent/thread.h"
 
 #include <linux/prctl.h>

@@ -7,7 +7,7 @@
 // as pending; the caller carries on, calls fetch_settle(), and runs again from the start.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 #include <linux/uio.h>
 

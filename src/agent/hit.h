@@ -3,7 +3,7 @@
 #pragma once
 
 #include "abi/program.h"
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 // At an entry, returns the record through which the call is to return; else NULL.
 struct record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit);

@@ -2,7 +2,7 @@
 
 #include "agent/code_watch.h"
 #include "agent/detour.h"
-#include "agent/locking.h"
+#include "agent/mlock.h"
 #include "agent/provider.h"
 #include "agent/records.h"
 #include "agent/request.h"

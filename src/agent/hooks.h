@@ -4,6 +4,6 @@
 #pragma once
 
 #include "abi/program.h"
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 void hooks_run(struct agent *agent, enum program_action action, struct hit *hit);

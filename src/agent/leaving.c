@@ -1,6 +1,6 @@
 #include "agent/leaving.h"
 
-#include "abi/landmark.h"
+#include "abi/unwind_row.h"
 #include "agent/fetch.h"
 #include "agent/open_calls.h"
 #include "agent/thread.h"

@@ -19,16 +19,16 @@ agent_sources = files(
   'evaluate.c',
   'fetch.c',
   'goroutine.c',
-  'guest.c',
   'hit.c',
   'hooks.c',
   'leaving.c',
-  'locking.c',
+  'mlock.c',
   'open_calls.c',
   'provider.c',
-  'real.c',
   'records.c',
   'request.c',
+  'runtime.c',
+  'softfloat.c',
   'spare_stack.c',
   'thread.c',
   'thunk.c',
@@ -46,5 +46,3 @@ agent_code = custom_target('agent.bin', input: agent_elf, output: 'agent.bin',
   command: [find_program('objcopy'), '-O', 'binary', '@INPUT@', '@OUTPUT@'])
 sources += custom_target('agent_code.c', input: ['embed.sh', agent_code], output: 'agent_code.c',
   command: ['sh', '@INPUT0@', 'agent_code', '@INPUT1@'], capture: true)
-
-subdir('lttng')

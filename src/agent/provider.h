@@ -2,7 +2,7 @@
 // keeps errno and the vector registers, and what they call in turn is not recorded.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 static inline const struct provider *provider_get(const struct agent *agent)
 {

@@ -2,7 +2,7 @@
 // case, and the thunk and its unwind rules for a slot that is known to have one.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 static inline const struct slot_page *records_first_entry(const struct agent *agent, uint64_t slot)
 {

@@ -7,7 +7,7 @@
 // first needed, and stays.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 // What a call gets, with the frames of any signal that it lets through.
 enum { SPARE_STACK_BYTES = 1 << 20 };

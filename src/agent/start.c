@@ -1,6 +1,6 @@
 // Maps the agent's memory. It runs once, in a thread that the tracer has stopped, and is complete
 // in itself: if the tracer dies half-way, no descriptor is left open.
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 #include <linux/fcntl.h>
 #include <linux/mman.h>

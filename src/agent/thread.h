@@ -1,7 +1,7 @@
 // Who is running: the process, and the thread's lane in the pool.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 // The calling thread's id in its own PID namespace, and that of its process.
 struct identity {

@@ -1,6 +1,6 @@
 #include "agent/unwinding.h"
 
-#include "abi/landmark.h"
+#include "abi/unwind_row.h"
 #include "agent/thread.h"
 
 enum { DWARF_OMITTED = 0xff, DWARF_VALUE_EXPRESSION = 0x16, DWARF_CONSTANT_8 = 0x0e };

@@ -2,7 +2,7 @@
 // unwind from there. No registration is needed, so the program's own unwinding takes no lock.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 // Says whether it has filled `result`, a struct dl_find_object.
 bool unwinding_find_object(struct agent *agent, uint64_t pc, uint64_t result);

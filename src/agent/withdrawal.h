@@ -2,13 +2,13 @@
 // moves, replaces, protects, guards or poisons it. The agent hears of the call before it is made,
 // and not of its result. It stops reading that memory directly (agent/fetch.h), and holds the call
 // back until the reads that other threads have begun are over. A shim does the same for the
-// calls that pass through it (agent/shim/watch.h).
+// calls that pass through it (shim/runtime/interposers.h).
 //
 // Nearly every such call is about the heap, and costs a few comparisons.
 #pragma once
 
 #include "abi/program.h"
-#include "agent/guest.h"
+#include "agent/runtime.h"
 
 enum { WITHDRAWAL_ARGUMENTS = 5 };
 

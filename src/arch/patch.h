@@ -5,7 +5,7 @@
 // one address run in the order given, entries first.
 #pragma once
 
-#include "arch/landmarks.h"
+#include "arch/unwind_rows.h"
 #include "image/address.h"
 #include "image/image.h"
 

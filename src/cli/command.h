@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strbuf.h"
-#include "cli/options.h"
+#include "control/options.h"
 
 enum { EXIT_USAGE = 2 };
 // With a command, graft exits with its status, so its own failures need others.

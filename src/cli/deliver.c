@@ -1,9 +1,9 @@
 #include "cli/deliver.h"
 
 #include "cli/command.h"
-#include "cli/lttng_orders.h"
+#include "control/address.h"
 #include "lttng/daemon.h"
-#include "tracer/control_address.h"
+#include "lttng_session/commands.h"
 
 #include <pwd.h>
 #include <string.h>

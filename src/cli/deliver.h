@@ -1,7 +1,7 @@
 // Takes orders to the session that they are meant for.
 #pragma once
 
-#include "tracer/control.h"
+#include "control/server.h"
 
 // Connects to the `graft record --session` that `session` means. Sets `fd` to -1 if there is none,
 // and so an LTTng session is meant. `session` may be NULL.

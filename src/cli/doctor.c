@@ -2,13 +2,13 @@
 #include "arch/host.h"
 #include "base/run.h"
 #include "cli/command.h"
+#include "inject/vdso.h"
 #include "kernel/kernel.h"
 #include "process/denial.h"
-#include "process/foothold.h"
 #include "process/memory.h"
 #include "process/proc.h"
 #include "process/tracee.h"
-#include "tracer/attach.h"
+#include "session/attach.h"
 #include "types/compiler.h"
 
 #include <errno.h>

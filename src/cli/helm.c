@@ -1,8 +1,8 @@
 #include "cli/helm.h"
 
-#include "cli/grammar.h"
-#include "cli/script.h"
-#include "tracer/control_address.h"
+#include "control/address.h"
+#include "control/parse.h"
+#include "control/script.h"
 
 static bool has_order(const struct orders *orders, enum order_verb verb)
 {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/tracing.h"
-#include "tracer/steering.h"
+#include "session/apply.h"
 
 // Reads the script and claims the session's name.
 MUST_USE struct error *helm_prepare(struct tracing *tracing, bool has_command);

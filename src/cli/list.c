@@ -3,12 +3,12 @@
 #include "cli/command.h"
 #include "cli/list_output.h"
 #include "cli/terminal.h"
-#include "cli/what.h"
+#include "control/probe_options.h"
 #include "image/libraries.h"
 #include "plan/request.h"
 #include "process/maps.h"
 #include "process/proc.h"
-#include "tracer/session.h"
+#include "session/session.h"
 
 #include <errno.h>
 #include <string.h>

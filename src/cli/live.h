@@ -1,7 +1,7 @@
 // The options of `graft trace` that say how calls are printed, and the sink that prints them.
 #pragma once
 
-#include "cli/options.h"
+#include "control/options.h"
 #include "event/stream.h"
 
 struct live_settings {

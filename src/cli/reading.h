@@ -1,7 +1,7 @@
 // What the commands that read stored traces share: finding them, selecting, and the output.
 #pragma once
 
-#include "cli/options.h"
+#include "control/options.h"
 #include "reader/selection.h"
 #include "views/output.h"
 

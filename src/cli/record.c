@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/lttng_record.h"
+#include "lttng_session/setup.h"
 #include "sinks/ctf.h"
 
 #include <stddef.h>

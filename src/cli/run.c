@@ -2,10 +2,10 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/deliver.h"
-#include "cli/grammar.h"
-#include "cli/lttng_orders.h"
 #include "cli/tracing.h"
-#include "tracer/provider.h"
+#include "control/parse.h"
+#include "inject/lttng_provider.h"
+#include "lttng_session/commands.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "shim/shim.h"
 
 #include "cli/command.h"
-#include "cli/what.h"
+#include "control/probe_options.h"
 #include "image/libraries.h"
 #include "plan/request.h"
 #include "shim/build.h"

@@ -2,8 +2,8 @@
 // and its summary.
 #pragma once
 
-#include "cli/what.h"
-#include "tracer/control.h"
+#include "control/probe_options.h"
+#include "control/server.h"
 
 struct where {
     const char *user;

@@ -1,7 +1,7 @@
 #include "plan/classes.h"
 
 #include "event/goroutine.h"
-#include "plan/compile.h"
+#include "expr/compile.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "plan/listing.h"
 
+#include "args/sdt_operands.h"
 #include "plan/job.h"
-#include "plan/sdt_operands.h"
 #include "plan/targets.h"
 
 #include <string.h>

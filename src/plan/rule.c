@@ -1,6 +1,6 @@
 #include "plan/rule.h"
 
-#include "plan/whitelist.h"
+#include "match/whitelist.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 // A request, parsed: each selector becomes a rule, with the common settings folded into its own.
 #pragma once
 
-#include "plan/context.h"
-#include "plan/matcher.h"
+#include "expr/context.h"
+#include "match/matcher.h"
 #include "plan/request.h"
 
 enum { MAX_CLAUSES = 128 }; // fields, contexts and filters of one probe

@@ -1,5 +1,5 @@
+#include "args/sdt_operands.h"
 #include "plan/job.h"
-#include "plan/sdt_operands.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "plan/unmatched.h"
 
 #include "image/sdt.h"
-#include "plan/nearest.h"
-#include "plan/spelling.h"
+#include "match/normalize.h"
+#include "match/suggest.h"
 #include "types/demangle.h"
 
 #include <string.h>

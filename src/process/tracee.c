@@ -1,10 +1,10 @@
 #include "process/tracee.h"
 
 #include "base/clock.h"
-#include "process/confinement.h"
 #include "process/denial.h"
 #include "process/memory.h"
 #include "process/proc.h"
+#include "process/seccomp.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -77,7 +77,7 @@ static void add_other_commands(const struct shim *shim, bool has_runtime, struct
         out,
         "\t${CC} %s \\\n\t    -I%s %s -ffreestanding \\\n"
         "\t    -fno-stack-protector -fno-strict-aliasing -U_FORTIFY_SOURCE -ffunction-sections \\\n"
-        "\t    -fasynchronous-unwind-tables -include agent/shim/prelude.h -o runtime.o plan.c",
+        "\t    -fasynchronous-unwind-tables -include shim/runtime/prelude.h -o runtime.o plan.c",
         common, shim_code_folder, shim_code_flags);
     if (has_runtime)
         strbuf_add(out, " prebuilt.o");

@@ -1,8 +1,8 @@
 #include "shim/formats.h"
 
 #include "arch/shim_code.h"
+#include "args/values.h"
 #include "plan/request.h"
-#include "plan/values.h"
 
 #include <string.h>
 

@@ -77,7 +77,7 @@ struct error *glue_write(const struct shim *shim, struct strbuf *out)
 {
     TRY(add_source(shim, out));
     add_line_mark(out, 1, "<graft>");
-    strbuf_add(out, "#include \"agent/shim/formatters.h\"\n");
+    strbuf_add(out, "#include \"shim/runtime/formatters.h\"\n");
     vec_each (symbol, &shim->borrowed_data) {
         scoped_strbuf directive = {0};
         strbuf_add(&directive, ".weak ");

@@ -1,8 +1,8 @@
 #include "shim/mappings.h"
 
 #include "base/file.h"
-#include "plan/spelling.h"
-#include "plan/whitelist.h"
+#include "match/normalize.h"
+#include "match/whitelist.h"
 
 #include <string.h>
 

@@ -19,24 +19,24 @@ runtime_parts = {
   'common': [
     'abi/agent.h', 'abi/calls.h', 'abi/pool.h', 'abi/program.h', 'abi/provider.h',
     'abi/records.h', 'abi/shim.h', 'abi/tracepoints.h', 'abi/value.h',
-    'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/guest',
-    'agent/real', 'agent/records', 'agent/spare_stack', 'agent/thread.h',
+    'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/runtime',
+    'agent/softfloat', 'agent/records', 'agent/spare_stack', 'agent/thread.h',
     'agent/thunk.h', 'agent/withdrawal',
-    'agent/shim/access.c', 'agent/shim/binding', 'agent/shim/call.c', 'agent/shim/formatters.h',
-    'agent/shim/free_record',
-    'agent/shim/loader', 'agent/shim/output.h', 'agent/shim/payload', 'agent/shim/prelude.h',
-    'agent/shim/process', 'agent/shim/system', 'agent/shim/watch', 'agent/shim/weak',
-    'agent/shim/callers', 'agent/shim/unfinished',
-    'agent/shim/clock.h', 'agent/shim/folder.h', 'agent/shim/stream.h', 'agent/shim/writer.h',
+    'shim/runtime/access.c', 'shim/runtime/binding', 'shim/runtime/call.c', 'shim/runtime/formatters.h',
+    'shim/runtime/free_record',
+    'shim/runtime/loader', 'shim/runtime/output.h', 'shim/runtime/payload', 'shim/runtime/prelude.h',
+    'shim/runtime/process', 'shim/runtime/system', 'shim/runtime/interposers', 'shim/runtime/weak',
+    'shim/runtime/callers', 'shim/runtime/unfinished',
+    'shim/runtime/clock.h', 'shim/runtime/folder.h', 'shim/runtime/stream.h', 'shim/runtime/writer.h',
     'abi/packet.h', 'abi/trace.h',
     'shim' / agent_arch / 'cpu.h', 'shim' / agent_arch / 'shim.S',
     'shim' / agent_arch / 'shim_cpu.h', 'shim' / agent_arch / 'shim_layout.h',
   ],
-  'ctf': ['agent/shim/clock.c', 'agent/shim/folder.c', 'agent/shim/roster', 'agent/shim/stream.c',
-          'agent/shim/writer.c'],
-  'lttng': ['agent/shim/provider.c'],
-  'lttng_hosted': ['agent/lttng/describe.c', 'agent/lttng/emit.c',
-                   'agent/lttng/tracepoints.h', 'agent/shim/ust'],
+  'ctf': ['shim/runtime/clock.c', 'shim/runtime/folder.c', 'shim/runtime/writer_pool', 'shim/runtime/stream.c',
+          'shim/runtime/writer.c'],
+  'lttng': ['shim/runtime/provider.c'],
+  'lttng_hosted': ['ust_provider/describe.c', 'ust_provider/emit.c',
+                   'ust_provider/tracepoints.h', 'shim/runtime/ust'],
 }
 runtime_files = {}
 foreach part, names : runtime_parts
@@ -53,14 +53,14 @@ sources += custom_target('shim_runtime.c', output: 'shim_runtime.c', capture: tr
             '--', runtime_files['lttng_hosted']])
 
 # It carries them compiled as well, so that building a shim compiles only what was generated.
-guest_flags = ['-include', 'agent/shim/prelude.h', '-ffunction-sections']
+runtime_flags = ['-include', 'shim/runtime/prelude.h', '-ffunction-sections']
 foreach flag : agent_flags
-  guest_flags += flag == '-fPIE' ? [] : flag
+  runtime_flags += flag == '-fPIE' ? [] : flag
 endforeach
 archives = {}
 foreach part : ['common', 'ctf', 'lttng']
   archives += {part: static_library('shim_' + part, runtime_files[part],
-    c_args: guest_flags, include_directories: agent_includes, pic: true)}
+    c_args: runtime_flags, include_directories: agent_includes, pic: true)}
 endforeach
 prelinked = {'ctf': [archives['common'], archives['ctf']], 'lttng': []}
 if lttng_ust.found()

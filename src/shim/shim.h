@@ -1,5 +1,5 @@
 // Turns a plan into the source of a library that traces by symbol interposition, and builds it.
-// agent/shim/ is the part of that source which is the same every time.
+// shim/runtime/ is the part of that source which is the same every time.
 #pragma once
 
 #include "abi/shim.h"

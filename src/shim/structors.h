@@ -1,4 +1,4 @@
-// Lets a shim with formatters see what is unfinished (agent/shim/unfinished.h). It stands in for
+// Lets a shim with formatters see what is unfinished (shim/runtime/unfinished.h). It stands in for
 // every constructor and destructor that the library exports, traced or not, and for the functions
 // that guard a static. Those that it can't stand in for are listed, for a search of the stack.
 #pragma once

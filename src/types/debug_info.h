@@ -58,7 +58,7 @@ struct viewpoint {
 
 // Finds a parameter or local that is in scope there, innermost first, else a global (which may be
 // qualified: "geo::count"). A variable that the compiler dropped is found, and unavailable. At a
-// function's first instruction prefer plan/values.h's parameters.
+// function's first instruction prefer args/values.h's parameters.
 bool debug_info_find_variable(struct debug_info *info, struct viewpoint from, const char *name,
                               struct value *value);
 // Adds the names of those parameters and locals, outermost first.

@@ -1,9 +1,9 @@
 // Raw events, as a program that overwrites the shared memory could leave them, on their way to the
 // lines of `graft trace`. The first byte holds a mode. Buffers follow, each after a byte that gives
 // its size.
+#include "consumer/call_filter.h"
 #include "fuzz.h"
 #include "reader/live.h"
-#include "tracer/sieve.h"
 #include "views/show.h"
 
 #include <string.h>

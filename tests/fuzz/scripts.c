@@ -1,5 +1,5 @@
 // The input is the file of --script. Its commands are parsed and checked, and not carried out.
-#include "cli/script.h"
+#include "control/script.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 // The input is the argument list of a sys/sdt.h note.
-#include "plan/sdt_operands.h"
+#include "args/sdt_operands.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -4,7 +4,7 @@ unit_tests = [
   'reader/pairing',
   'sinks/ctf',
   'views/text',
-  'plan/values',
+  'args/values',
   'types/demangle',
   'types/mangled',
   'arch/analysis',
@@ -17,8 +17,8 @@ unit_tests = [
   'arch/resident',
   'image/image',
   'plan/plan',
-  'plan/spelling',
-  'plan/syntax',
+  'match/normalize',
+  'expr/syntax',
 ]
 
 cmocka = dependency('cmocka', required: false)

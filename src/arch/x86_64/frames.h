@@ -1,7 +1,7 @@
 // The states in which a stub's frame can be, for its landmarks.
 #pragma once
 
-#include "arch/landmarks.h"
+#include "arch/unwind_rows.h"
 
 #include <stdbool.h>
 

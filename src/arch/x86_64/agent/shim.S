@@ -167,7 +167,7 @@ leave_call:
     ret
     .cfi_endproc
 
-// What a compiler may call on its own accord; see agent/shim/prelude.h.
+// What a compiler may call on its own accord; see shim/runtime/prelude.h.
     private graft_shim_memcpy
     .cfi_startproc
     mov rax, rdi

@@ -1,0 +1,9 @@
+// mlockall(MCL_CURRENT) would take in graft's memory too: it would fail on a limit that the program
+// alone fits in, or make all the buffers resident. So the agent locks the program's mappings
+// itself.
+#pragma once
+
+#include "agent/runtime.h"
+
+// Says whether it has done all that mlockall(flags) would. If not, it has changed nothing.
+bool locking_lock_all(const struct agent *agent, int flags);

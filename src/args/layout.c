@@ -1,0 +1,459 @@
+// Chooses how a value of each type is stored: which pointers are followed, and what is cut.
+#include "args/internal.h"
+
+#include "types/known.h"
+
+#include <string.h>
+
+enum {
+    WORD = 8,
+    MAX_ELEMENTS = 256,
+    MAX_CONTAINER_NESTING = 3,
+    // The parts of fixed size. Strings and sequences take what they leave of an event.
+    MAX_FIELD_BYTES = 2048,
+    MAX_FIXED_BYTES = MAX_PAYLOAD_BYTES / 2,
+    VARIABLE_BYTES = 16, // what a string or a pointer counts as
+};
+
+// How far the object being described is from the value itself.
+struct context {
+    enum { FOLLOW_ALL, FOLLOW_CONTENTS, FOLLOW_NOTHING } follows;
+    unsigned depth, containers;
+    uint64_t missing_bytes;
+    bool is_in_union; // its bytes may belong to another member
+};
+
+struct builder {
+    struct arena *arena;
+    uint32_t max_string;
+    int64_t budget;
+};
+
+static const struct layout unavailable = {.kind = LAYOUT_UNAVAILABLE};
+static const struct layout address = {.kind = LAYOUT_ADDRESS, .size = WORD};
+
+static const struct layout *build(struct builder *builder, const struct type *type,
+                                  struct context context);
+
+static const struct layout *keep(struct builder *builder, struct layout layout, size_t cost)
+{
+    builder->budget -= (int64_t)cost;
+    return arena_copy(builder->arena, &layout, 1, sizeof layout);
+}
+
+static struct context inside(struct context context, uint64_t offset)
+{
+    context.depth++;
+    context.missing_bytes = offset < MAX_PIECES_BYTES ? context.missing_bytes >> offset : 0;
+    return context;
+}
+
+static struct context behind_pointer(struct context context)
+{
+    return (struct context){FOLLOW_CONTENTS, context.depth + 1, .containers = context.containers};
+}
+
+static const struct layout *build_number(struct builder *builder, const struct type *type)
+{
+    struct layout layout = {.size = (uint32_t)type->size, .is_signed = type->is_signed};
+    if (type->kind == TYPE_FLOAT) {
+        if (type->format != FLOAT_EXTENDED &&
+            (type->format != FLOAT_BINARY || (type->size != 4 && type->size != WORD)))
+            return &unavailable;
+        layout.kind = type->format == FLOAT_EXTENDED ? LAYOUT_EXTENDED : LAYOUT_FLOAT;
+    } else if (type->kind == TYPE_ENUM && type->count && type->size <= WORD) {
+        layout.kind = LAYOUT_ENUM;
+        layout.enumerators = type->enumerators;
+        layout.count = (uint32_t)type->count;
+    } else {
+        layout.kind = type->kind == TYPE_BOOL ? LAYOUT_BOOL : LAYOUT_INTEGER;
+        layout.is_char = type->is_char && type->size == 1 && strcmp(type->name, "char") == 0;
+    }
+    return keep(builder, layout, layout_extent(&layout).least);
+}
+
+static const struct layout *wrap(struct builder *builder, const char *name,
+                                 const struct layout *inner, uint64_t offset, uint64_t size)
+{
+    struct member member = {.name = name, .layout = inner, .offset = (uint32_t)offset};
+    return keep(builder,
+                (struct layout){LAYOUT_STRUCT, (uint32_t)size, .count = 1,
+                                .members = arena_copy(builder->arena, &member, 1, sizeof member)},
+                0);
+}
+
+// The layout of an element must be as large as the element, which is the stride.
+static const struct layout *build_element(struct builder *builder, const struct type *type,
+                                          struct context context)
+{
+    const struct layout *layout = build(builder, type, context);
+    if (layout->size == type_size(type))
+        return layout;
+    if (layout->kind == LAYOUT_UNAVAILABLE)
+        return keep(builder, (struct layout){LAYOUT_UNAVAILABLE, .size = (uint32_t)type_size(type)},
+                    1);
+    return wrap(builder, "address", layout, 0, type_size(type));
+}
+
+// A byte that is no character mostly starts a buffer, and a wide character a string. Neither means
+// much alone.
+static bool is_worth_following(const struct type *pointer, const struct type *target)
+{
+    const struct type *bare = type_strip(target);
+    bool is_buffer = bare->kind == TYPE_INTEGER && (bare->is_char || bare->size == 1) &&
+                     pointer->kind == TYPE_POINTER && !(pointer->name && pointer->name[0] == '&');
+    return !is_buffer && type_is_complete(target) && (bare->kind != TYPE_ARRAY || bare->count);
+}
+
+static const struct layout *build_followed(struct builder *builder, const struct type *target,
+                                           struct layout layout, struct context context)
+{
+    // A reference to a smart pointer stands for that pointer.
+    struct known known;
+    struct context inner = behind_pointer(context);
+    if (known_describe(builder->arena, target, &known) && known.kind == KNOWN_POINTER &&
+        !layout.address)
+        inner.follows = FOLLOW_ALL;
+    layout.kind = LAYOUT_POINTER;
+    layout.element = build(builder, target, inner);
+    return keep(builder, layout.element->kind == LAYOUT_UNAVAILABLE ? address : layout,
+                VARIABLE_BYTES);
+}
+
+static const struct layout *build_pointer(struct builder *builder, const struct type *type,
+                                          struct context context)
+{
+    if (context.follows != FOLLOW_NOTHING && type->kind == TYPE_POINTER && !type->is_rust &&
+        type_is_text(type->target))
+        return keep(builder, (struct layout){LAYOUT_STRING, WORD, .count = builder->max_string},
+                    VARIABLE_BYTES);
+    if (context.follows != FOLLOW_ALL || context.depth + 2 >= MAX_LAYOUT_DEPTH ||
+        !is_worth_following(type, type->target))
+        return keep(builder, address, WORD);
+    return build_followed(builder, type->target, (struct layout){.size = WORD}, context);
+}
+
+static const struct layout *build_characters(struct builder *builder, uint64_t count,
+                                             struct context context)
+{
+    if (context.missing_bytes & value_byte_mask(0, count))
+        return &unavailable;
+    // A large array is in memory, and its text is mostly far shorter than it is.
+    uint64_t most = count < builder->max_string ? count : builder->max_string;
+    if (count > MAX_PIECES_BYTES && count > most && !context.is_in_union)
+        return keep(builder,
+                    (struct layout){LAYOUT_STRING, (uint32_t)count, .count = (uint32_t)most,
+                                    .address = expr_unary(builder->arena, EXPR_SELF_ADDRESS, NULL)},
+                    VARIABLE_BYTES);
+    if ((int64_t)most > builder->budget)
+        most = builder->budget > 0 ? (uint64_t)builder->budget : 1;
+    return keep(builder,
+                (struct layout){LAYOUT_CHARS, (uint32_t)count, .is_cut = most < count,
+                                .count = (uint32_t)most},
+                most);
+}
+
+static const struct layout *build_array(struct builder *builder, const struct type *element,
+                                        uint64_t count, struct context context)
+{
+    uint64_t size = count * type_size(element);
+    if (size > UINT32_MAX || context.missing_bytes & value_byte_mask(0, size))
+        return &unavailable;
+    int64_t before = builder->budget;
+    struct layout layout = {LAYOUT_ARRAY, (uint32_t)size,
+                            .element = build_element(builder, element, inside(context, 0))};
+    int64_t each = before > builder->budget ? before - builder->budget : 1;
+    uint64_t most = before > each ? (uint64_t)(before / each) : 1;
+    most = most < MAX_ELEMENTS ? most : MAX_ELEMENTS;
+    layout.count = (uint32_t)(count < most ? count : most);
+    layout.is_cut = layout.count < count;
+    builder->budget = before;
+    return keep(builder, layout, (size_t)each * layout.count);
+}
+
+static const struct layout *build_complex(struct builder *builder, const struct type *type,
+                                          struct context context)
+{
+    uint32_t size = (uint32_t)type_size(type->target);
+    struct member members[] = {
+        {"real", build(builder, type->target, inside(context, 0)), .offset = 0},
+        {"imag", build(builder, type->target, inside(context, size)), .offset = size},
+    };
+    return keep(builder,
+                (struct layout){LAYOUT_STRUCT, 2 * size, .count = 2,
+                                .members = arena_copy(builder->arena, members, 2, sizeof *members)},
+                0);
+}
+
+struct flattening {
+    const struct type *type;
+    vec(struct member) members;
+    bool is_cut;
+};
+
+static bool has_member(const struct flattening *flat, const char *name)
+{
+    vec_each (member, &flat->members)
+        if (strcmp(member->name, name) == 0)
+            return true;
+    return false;
+}
+
+// A member that another one hides gets the name of its class in front.
+static const char *unique_name(struct builder *builder, const struct flattening *flat,
+                               const struct type *owner, const struct type_member *member,
+                               uint64_t offset)
+{
+    struct type_member visible;
+    const char *name = member->name, *class = type_strip(owner)->name;
+    if (owner != flat->type && class && type_find_member(flat->type, name, &visible) &&
+        (visible.offset != offset || visible.bit_offset != member->bit_offset))
+        name = arena_format(builder->arena, "%s::%s", class, name);
+    while (has_member(flat, name))
+        name = arena_format(builder->arena, "%s_", name);
+    return name;
+}
+
+static const struct layout *build_member(struct builder *builder, const struct type_member *member,
+                                         struct context context)
+{
+    if (!member->bit_count)
+        return build(builder, member->type, context);
+    uint64_t bytes = value_byte_mask(0, (member->bit_offset + member->bit_count + 7U) / 8);
+    if (context.missing_bytes & bytes || member->bit_count > 64 || type_is_record(member->type))
+        return &unavailable;
+    context.missing_bytes = 0;
+    return build(builder, member->type, context);
+}
+
+static void flatten(struct builder *builder, const struct type *type, uint64_t start,
+                    struct context context, struct flattening *flat)
+{
+    const struct type_body *body = type_body(type);
+    flat->is_cut |= !body->is_complete || body->is_opaque;
+    if (type_strip(type)->kind == TYPE_UNION) {
+        context.follows = FOLLOW_NOTHING;
+        context.is_in_union = true;
+    }
+    for (size_t i = 0; i < body->member_count; i++) {
+        const struct type_member *member = &body->members[i];
+        const struct type *bare = type_strip(member->type);
+        uint64_t offset = start + member->offset;
+        struct known known;
+        bool is_known = member->is_base && !member->is_virtual_base &&
+                        known_describe(builder->arena, bare, &known);
+        if (member->is_artificial || (!member->name && !type_is_record(bare)))
+            continue;
+        if (member->is_virtual_base || builder->budget <= 0 ||
+            (bare->kind == TYPE_ARRAY && !bare->count)) {
+            flat->is_cut = true;
+        } else if (member->name || is_known) {
+            struct member done = {is_known ? "base"
+                                           : unique_name(builder, flat, type, member, offset),
+                                  build_member(builder, member, inside(context, offset)),
+                                  (uint32_t)offset, member->bit_offset, member->bit_count};
+            if (done.layout->kind == LAYOUT_UNAVAILABLE)
+                done.bit_offset = done.bit_count = 0;
+            builder->budget--; // even an empty member costs its description
+            vec_push(&flat->members, done);
+        } else {
+            flatten(builder, member->type, offset, context, flat);
+        }
+    }
+}
+
+static const struct layout *build_record(struct builder *builder, const struct type *type,
+                                         struct context context)
+{
+    if (!type_is_complete(type) || type_body(type)->is_opaque)
+        return &unavailable;
+    struct flattening flat = {.type = type, .is_cut = context.depth + 2 >= MAX_LAYOUT_DEPTH};
+    if (!flat.is_cut)
+        flatten(builder, type, 0, context, &flat);
+    struct layout layout = {LAYOUT_STRUCT, (uint32_t)type_size(type), .is_cut = flat.is_cut,
+                            .count = (uint32_t)flat.members.count,
+                            .members = arena_copy(builder->arena, flat.members.items,
+                                                  flat.members.count, sizeof(struct member))};
+    vec_fini(&flat.members);
+    return keep(builder, layout, 0);
+}
+
+// What is shown of a string, a container or a smart pointer that is not followed.
+static const struct layout *build_unfollowed(struct builder *builder, const struct type *type,
+                                             const struct known *known, struct context context)
+{
+    if (known->address->op != EXPR_SELF) {
+        context.follows = FOLLOW_NOTHING;
+        return build_record(builder, type, context);
+    }
+    const struct layout *pointer = keep(builder, address, WORD);
+    if (known->kind == KNOWN_POINTER)
+        return pointer;
+    struct member members[] = {{"data", pointer, .offset = (uint32_t)known->address->value},
+                               {"size", build_number(builder, type_builtin("size_t")),
+                                .offset = (uint32_t)known->length->value}};
+    return keep(builder,
+                (struct layout){LAYOUT_STRUCT, (uint32_t)type_size(type),
+                                .count = known->length->op == EXPR_SELF ? 2 : 1,
+                                .members = arena_copy(builder->arena, members, 2, sizeof *members)},
+                0);
+}
+
+static const struct layout *build_sequence(struct builder *builder, const struct type *element,
+                                           struct layout layout, struct context context)
+{
+    context = behind_pointer(context);
+    context.containers++;
+    layout.kind = LAYOUT_SEQUENCE;
+    layout.element = build_element(builder, element, context);
+    layout.count = MAX_ELEMENTS;
+    return keep(builder, layout, VARIABLE_BYTES);
+}
+
+static const struct layout *build_known(struct builder *builder, const struct type *type,
+                                        const struct known *known, struct context context)
+{
+    struct layout layout = {
+        .size = (uint32_t)type_size(type), .address = known->address, .length = known->length};
+    if (known->kind == KNOWN_ARRAY)
+        return build_array(builder, known->element, known->length->value, context);
+    if (known->kind == KNOWN_OPTIONAL) {
+        if (context.missing_bytes & value_byte_mask(known->length->value, 1))
+            return &unavailable;
+        layout.kind = LAYOUT_OPTIONAL;
+        layout.address = NULL;
+        layout.element = build(builder, known->element, inside(context, 0));
+        return keep(builder, layout, 1);
+    }
+    if (context.missing_bytes & value_byte_mask(0, layout.size))
+        return &unavailable;
+    if (known->kind == KNOWN_TEXT && context.follows != FOLLOW_NOTHING) {
+        layout.kind = LAYOUT_TEXT;
+        layout.count = builder->max_string;
+        return keep(builder, layout, VARIABLE_BYTES);
+    }
+    if (known->kind == KNOWN_POINTER && context.follows == FOLLOW_ALL &&
+        type_is_complete(known->element)) {
+        layout.length = NULL;
+        return build_followed(builder, known->element, layout, context);
+    }
+    if (known->kind == KNOWN_SEQUENCE && context.follows != FOLLOW_NOTHING &&
+        context.containers < MAX_CONTAINER_NESTING)
+        return build_sequence(builder, known->element, layout, context);
+    return build_unfollowed(builder, type, known, context);
+}
+
+static const struct layout *build(struct builder *builder, const struct type *type,
+                                  struct context context)
+{
+    type = type_strip(type);
+    struct known known;
+    bool has_room = context.depth + 2 < MAX_LAYOUT_DEPTH;
+    switch (type->kind) {
+    case TYPE_STRUCT:
+    case TYPE_UNION:
+        if (has_room && known_describe(builder->arena, type, &known))
+            return build_known(builder, type, &known, context);
+        return build_record(builder, type, context);
+    case TYPE_ARRAY:
+    case TYPE_VECTOR:
+        if (type->kind == TYPE_ARRAY && type->count && type_strip(type->target)->is_char &&
+            !type->is_rust && strcmp(type_strip(type->target)->name, "char") == 0)
+            return build_characters(builder, type->count, context);
+        return has_room && type->count ? build_array(builder, type->target, type->count, context)
+                                       : &unavailable;
+    case TYPE_COMPLEX:
+        return has_room ? build_complex(builder, type, context) : &unavailable;
+    case TYPE_VOID:
+        return type->is_rust ? keep(builder, (struct layout){.kind = LAYOUT_STRUCT}, 0)
+                             : &unavailable;
+    case TYPE_UNKNOWN:
+    case TYPE_FUNCTION:
+        return &unavailable;
+    default:
+        if (context.missing_bytes & value_byte_mask(0, type->size))
+            return &unavailable;
+        return type_is_pointer(type) ? build_pointer(builder, type, context)
+                                     : build_number(builder, type);
+    }
+}
+
+static struct builder builder_for(struct values *values, struct value_options options,
+                                  uint32_t siblings)
+{
+    int64_t share = MAX_FIXED_BYTES / ((int64_t)siblings + 1);
+    return (struct builder){&values->arena, options.max_string,
+                            share < MAX_FIELD_BYTES ? share : MAX_FIELD_BYTES};
+}
+
+static const struct layout *layout_of(struct values *values, const struct value *value,
+                                      struct value_options options)
+{
+    struct builder builder = builder_for(values, options, value->sibling_count);
+    uint64_t key[] = {(uintptr_t)type_strip(value->type), value->missing_bytes,
+                      (uint64_t)builder.budget, options.max_string, options.follows_pointers};
+    const struct layout *layout = map_get_bytes(&values->layouts, key, sizeof key);
+    if (!layout) {
+        struct context context = {options.follows_pointers ? FOLLOW_ALL : FOLLOW_NOTHING,
+                                  .missing_bytes = value->missing_bytes};
+        layout = build(&builder, value->type, context);
+        map_put_bytes(&values->layouts, key, sizeof key, (void *)layout);
+    }
+    return layout;
+}
+
+const struct layout *values_layout(struct values *values, const struct type *type,
+                                   struct value_options options)
+{
+    return layout_of(values, &(struct value){.type = type}, options);
+}
+
+struct field values_field(struct values *values, const struct value *value, enum field_role role,
+                          struct value_options options)
+{
+    struct field field = {value->name, role, &unavailable, .place.kind = PLACE_NONE,
+                          .source = arena_copy(&values->arena, value, 1, sizeof *value)};
+    if (value->place.kind != PLACE_NONE)
+        field.layout = layout_of(values, value, options);
+    if (field.layout->kind == LAYOUT_UNAVAILABLE)
+        return field;
+    field.place = value->place;
+    if (field.layout->size < type_size(value->type))
+        field.place = value_part(&values->arena, value, 0, type_builtin("size_t")).place;
+    // Where the signature is in doubt, the stack may end before the value.
+    if (field.place.kind == PLACE_STACK && value->is_guessed)
+        field.place.kind = PLACE_MEMORY;
+    field.is_guessed = value->is_guessed;
+    field.is_checked = place_can_fail(&field.place);
+    return field;
+}
+
+struct field values_slice_field(struct values *values, const char *name, const struct type *element,
+                                const struct expr *start, const struct expr *count,
+                                struct value_options options)
+{
+    struct arena *arena = &values->arena;
+    struct field field = {name, FIELD_ARGUMENT, &unavailable, .place.kind = PLACE_NONE};
+    const struct type *bare = type_strip(element);
+    bool is_text = bare->kind == TYPE_VOID || (bare->kind == TYPE_INTEGER && bare->size == 1);
+    if (!start || !count || (!is_text && !type_size(bare)))
+        return field;
+
+    const struct expr *zero = expr_constant(arena, 0), *given = expr_self(arena, WORD, WORD);
+    struct layout layout = {
+        LAYOUT_TEXT, 2 * WORD, .count = options.max_string,
+        .length =
+            expr_new(arena, (struct expr){.op = EXPR_SELECT,
+                                          .a = expr_binary(arena, EXPR_LESS_SIGNED, given, zero),
+                                          .b = zero,
+                                          .c = given})};
+    struct builder builder = builder_for(values, options, 0);
+    field.layout = is_text ? keep(&builder, layout, 0)
+                           : build_sequence(&builder, element, layout, (struct context){0});
+    struct piece pieces[] = {{start, 0, WORD}, {count, WORD, WORD}};
+    field.place = (struct place){.kind = PLACE_PIECES,
+                                 .pieces = arena_copy(arena, pieces, 2, sizeof *pieces),
+                                 .piece_count = 2};
+    field.is_checked = place_can_fail(&field.place);
+    return field;
+}

@@ -1,0 +1,7 @@
+sources += files(
+  'dwarf.c',
+  'infer.c',
+  'layout.c',
+  'sdt_operands.c',
+  'values.c',
+)

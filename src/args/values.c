@@ -1,0 +1,300 @@
+#include "args/internal.h"
+
+#include "types/demangle.h"
+
+#include <string.h>
+
+struct values *values_new(struct image *image, struct declarations *declarations)
+{
+    struct values *values = xcalloc(1, sizeof *values);
+    values->image = image;
+    values->declarations = declarations;
+    values->debug_info = debug_info_new(image);
+    values->mangled_names = mangled_names_new(image);
+    return values;
+}
+
+void values_free(struct values *values)
+{
+    debug_info_free(values->debug_info);
+    mangled_names_free(values->mangled_names);
+    vec_fini(&values->call_sites);
+    map_fini(&values->layouts);
+    arena_fini(&values->arena);
+    free(values);
+}
+
+struct debug_info *values_debug_info(struct values *values)
+{
+    return values->debug_info;
+}
+
+const struct type *values_find_type(struct values *values, uint64_t address, const char *name)
+{
+    const struct type *type = type_builtin(name);
+    if (!type)
+        type = debug_info_find_type(values->debug_info, address, name);
+    if (!type && values->declarations)
+        type = declarations_find_type(values->declarations, name);
+    return type;
+}
+
+struct call call_new(struct values *values, const struct function *function,
+                     const struct signature *signature)
+{
+    struct value *all = arena_alloc(&values->arena, signature->parameter_count + 1, sizeof *all);
+    for (size_t i = 0; i < signature->parameter_count; i++)
+        all[i].type = signature->parameters[i].type;
+    struct value *result = &all[signature->parameter_count];
+    result->type = signature->result;
+    bool has_result = result->type && type_strip(result->type)->kind != TYPE_VOID;
+    return (struct call){function, signature, all, has_result ? result : NULL};
+}
+
+bool call_is_clone(struct values *values, const struct function *function)
+{
+    // These only rename a function.
+    static const char *const renamings[] = {".lto_priv", ".localalias", ".llvm", ".__uniq"};
+    const char *name = function->symbol_count ? function->symbols[0]->name : "";
+    const char *suffix = strchr(name, '.') ? demangle(&values->arena, name).clone_suffix : NULL;
+    for (; suffix; suffix = strchr(suffix + 1, '.')) {
+        bool is_harmless = suffix[1] >= '0' && suffix[1] <= '9';
+        for (size_t i = 0; i < COUNT_OF(renamings); i++)
+            is_harmless |= strncmp(suffix, renamings[i], strlen(renamings[i])) == 0;
+        if (!is_harmless)
+            return true;
+    }
+    return false;
+}
+
+bool call_is_local(const struct function *function)
+{
+    for (uint32_t i = 0; i < function->symbol_count; i++)
+        if (function->symbols[i]->binding != STB_LOCAL)
+            return false;
+    return true;
+}
+
+void call_doubt_result(struct values *values, struct call call)
+{
+    struct value *result = call.result;
+    uint64_t registers = result ? value_registers(result) : 0;
+    if (registers && result->place.kind == PLACE_MEMORY)
+        result->is_guessed |=
+            convention_find_buffer(values->image, call.function) != BUFFER_RETURNED;
+    else if (registers)
+        result->is_guessed |=
+            !convention_is_returned(values->image, &values->call_sites, call.function, registers);
+}
+
+static bool is_taken(const struct value *earlier, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(earlier[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+// Names the values, and leaves out the hidden parameters other than `this`.
+static const struct call_values *finish(struct values *values, struct call call)
+{
+    struct call_values *done = arena_new(&values->arena, struct call_values);
+    size_t count = 0, position = 0;
+    for (size_t i = 0; i < call.signature->parameter_count; i++) {
+        const struct parameter *parameter = &call.signature->parameters[i];
+        if (parameter->is_artificial && !parameter->is_this)
+            continue;
+        struct value value = call.parameters[i];
+        const char *name = parameter->is_this ? "this"
+                           : parameter->name  ? parameter->name
+                                              : arena_format(&values->arena, "arg%zu", position);
+        position += !parameter->is_this;
+        // The parameters of a pack share a name.
+        value.name = name;
+        for (unsigned copy = 1; is_taken(call.parameters, count, value.name); copy++)
+            value.name = arena_format(&values->arena, "%s_%u", name, copy);
+        value.sibling_count = (uint32_t)call.signature->parameter_count - 1;
+        value.is_guessed &= value.place.kind != PLACE_NONE;
+        done->is_guessed |= value.is_guessed;
+        call.parameters[count++] = value;
+    }
+    if (call.result) {
+        call.result->name = "retval";
+        done->is_guessed |= call.result->is_guessed;
+    }
+    done->signature = call.signature;
+    done->parameters = call.parameters;
+    done->parameter_count = count;
+    done->result = call.result;
+    return done;
+}
+
+// clang's callers may pass anything for a parameter that is ignored. A local function may lose it,
+// or its result, which moves the rest.
+static void doubt_clang(struct values *values, struct call call)
+{
+    const struct function *function = call.function;
+    struct register_use use = convention_find_use(values->image, function, function->address,
+                                                  convention_argument_registers());
+    bool is_local = call_is_local(function), may_have_moved = false, is_past_wide = false;
+    for (size_t i = 0; i < call.signature->parameter_count; i++) {
+        struct value *value = &call.parameters[i];
+        uint64_t unread = value_registers(value) & convention_argument_registers() & ~use.read;
+        bool is_ignored = unread & ~use.passed_on && !call.signature->parameters[i].is_this;
+        // Of one that is dropped, only the last register shows: nothing reads it.
+        may_have_moved |=
+            is_local && (unread || value->is_guessed || value->place.kind != PLACE_PIECES);
+        // Its versions differ in how they pass a 128-bit integer once the registers run out.
+        is_past_wide |= value->place.kind == PLACE_STACK &&
+                        type_strip(value->type)->kind == TYPE_INTEGER &&
+                        type_size(value->type) > sizeof(uint64_t);
+        value->is_guessed |= is_ignored || is_past_wide;
+    }
+    for (size_t i = 0; i < call.signature->parameter_count; i++)
+        call.parameters[i].is_guessed |= may_have_moved;
+    if (is_local)
+        call_doubt_result(values, call);
+}
+
+// Without DWARF nothing says what an optimiser did to a function.
+static const struct call_values *finish_undescribed(struct values *values, struct call call)
+{
+    if (call_is_clone(values, call.function)) {
+        for (size_t i = 0; i < call.signature->parameter_count; i++)
+            call.parameters[i].is_guessed = true;
+        if (call.result)
+            call.result->is_guessed = true;
+    } else if (image_facts(values->image)->names_clang) {
+        doubt_clang(values, call);
+    }
+    return finish(values, call);
+}
+
+static const struct call_values *from_signature(struct values *values,
+                                                const struct function *function,
+                                                const struct signature *signature)
+{
+    struct call call = call_new(values, function, signature);
+    convention_place(&values->arena, (struct dialect){0}, call.result, call.parameters,
+                     signature->parameter_count);
+    return finish_undescribed(values, call);
+}
+
+static const struct call_values *
+from_declarations(struct values *values, const struct function *function, const char *symbol)
+{
+    const struct signature *signature =
+        values->declarations ? declarations_find_function(values->declarations, symbol) : NULL;
+    if (!signature)
+        return NULL;
+    struct mangled_function mangled;
+    if (mangled_read(values->mangled_names, symbol, &mangled) &&
+        (signature->may_take_this || !signature->result || mangled.may_take_table))
+        return finish_undescribed(values,
+                                  call_from_evidence(values, function, &mangled, signature));
+    return from_signature(values, function, signature);
+}
+
+static const struct call_values *from_callers(struct values *values,
+                                              const struct function *function, const char *symbol)
+{
+    const struct signature *signature =
+        debug_info_find_prototype(values->debug_info, function->address, symbol);
+    return signature ? from_signature(values, function, signature) : NULL;
+}
+
+static const struct call_values *
+from_mangled_name(struct values *values, const struct function *function, const char *symbol)
+{
+    struct mangled_function *mangled = arena_new(&values->arena, struct mangled_function);
+    if (!mangled_read(values->mangled_names, symbol, mangled))
+        return NULL;
+    return finish_undescribed(values,
+                              call_from_evidence(values, function, mangled, &mangled->signature));
+}
+
+// clang splits a coroutine into functions that take its frame and return nothing. Their names and
+// their DWARF still give the coroutine's own signature.
+static bool is_coroutine_part(const struct function *function, bool is_described)
+{
+    static const char *const parts[] = {"resume", "destroy", "cleanup"};
+    const char *name = function->symbol_count ? function->symbols[0]->name : "";
+    for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
+        size_t length = strcspn(dot + 1, ".");
+        if (dot[1] == '.') // Rust's spelling of "::"
+            return false;
+        for (size_t i = 0; i < COUNT_OF(parts); i++)
+            if (strlen(parts[i]) == length && strncmp(dot + 1, parts[i], length) == 0)
+                return is_described || strncmp(name, "_Z", 2) == 0;
+    }
+    return false;
+}
+
+static const struct call_values *
+of_coroutine_part(struct values *values, const struct function *function, bool is_described)
+{
+    struct parameter *frame = arena_new(&values->arena, struct parameter);
+    *frame = (struct parameter){.name = "frame_ptr",
+                                .type = type_pointer_to(&values->arena, type_builtin("void"))};
+    struct signature *signature = arena_new(&values->arena, struct signature);
+    *signature = (struct signature){.source = is_described ? SOURCE_DWARF : SOURCE_MANGLED_NAME,
+                                    .result = type_builtin("void"),
+                                    .parameters = frame,
+                                    .parameter_count = 1};
+    struct call call = call_new(values, function, signature);
+    convention_place(&values->arena, (struct dialect){0}, NULL, call.parameters, 1);
+    return finish(values, call);
+}
+
+// A SIMD variant, such as _ZGVbN4v_sinf, takes vectors where its DWARF has the original's scalars.
+static bool is_simd_variant(const struct function *function)
+{
+    const char *name = function->symbol_count ? function->symbols[0]->name : "";
+    return strncmp(name, "_ZGV", strlen("_ZGV")) == 0; // a guard variable is no function
+}
+
+typedef const struct call_values *source(struct values *values, const struct function *function,
+                                         const char *symbol);
+
+const struct call_values *values_of_function(struct values *values, const struct function *function,
+                                             const char *symbol)
+{
+    const struct described_function *described =
+        debug_info_find_function(values->debug_info, function->address, symbol);
+    if (is_coroutine_part(function, described))
+        return of_coroutine_part(values, function, described);
+    if (described && !is_simd_variant(function))
+        return finish(values, call_from_dwarf(values, function, described));
+
+    static source *const sources[] = {from_declarations, from_callers, from_mangled_name};
+    const struct call_values *found = NULL;
+    for (size_t tried = 0; !found && tried < COUNT_OF(sources); tried++) {
+        if (symbol)
+            found = sources[tried](values, function, symbol);
+        for (uint32_t i = 0; !found && i < function->symbol_count; i++)
+            found = sources[tried](values, function, function->symbols[i]->name);
+    }
+    return found;
+}
+
+struct value values_raw_argument(struct values *values, unsigned index)
+{
+    enum { MAX_INDEX = 255 };
+    struct value all[MAX_INDEX + 1];
+    if (index > MAX_INDEX)
+        return (struct value){.type = type_builtin("long")};
+    for (unsigned i = 0; i <= index; i++)
+        all[i] = (struct value){.type = type_builtin("long")};
+    convention_place(&values->arena, (struct dialect){0}, NULL, all, index + 1);
+    // Nothing says that the caller passed this many, so the stack may end before it.
+    if (all[index].place.kind == PLACE_STACK)
+        all[index].place.kind = PLACE_MEMORY;
+    return all[index];
+}
+
+struct value values_raw_result(struct values *values)
+{
+    struct value result = {.name = "retval", .type = type_builtin("long")};
+    convention_place(&values->arena, (struct dialect){0}, &result, NULL, 0);
+    return result;
+}

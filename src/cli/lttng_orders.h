@@ -1,7 +1,0 @@
-// Carries out orders in an LTTng session: the probes are its keeper's part, the rest is LTTng's.
-#pragma once
-
-#include "tracer/order.h"
-
-// `name` is NULL for the current session.
-MUST_USE struct error *lttng_orders_deliver(const char *name, const struct orders *orders);

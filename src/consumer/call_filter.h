@@ -1,0 +1,26 @@
+// Takes back the calls of one thread that turn out to be unwanted: too quick, too deep, or rejected
+// at their return. Neither of their events is kept.
+//
+// An entry whose fate is open holds back all that follows it. The events of goroutines have been
+// judged already (consumer/goroutine_filter.h).
+#pragma once
+
+#include "base/strbuf.h"
+#include "consumer/stack_filter.h"
+
+// A zeroed sieve is empty.
+struct sieve {
+    struct sifting calls;
+    struct strbuf held; // raw events
+    uint64_t released;  // bytes that were once before them
+    struct segment segment;
+};
+
+void sieve_fini(struct sieve *sieve);
+
+// As packer_add(), to which it passes what is kept.
+bool sieve_add(struct sieve *sieve, struct packer *packer, const uint8_t *raw, size_t size,
+               uint64_t *count);
+
+// Keeps the calls that have been slow enough by `now_ns`, or all open ones for UINT64_MAX.
+void sieve_expire(struct sieve *sieve, struct packer *packer, uint64_t now_ns);

@@ -1,0 +1,78 @@
+#include "base/file.h"
+#include "control/address.h"
+#include "control/server.h"
+#include "control/wire.h"
+#include "process/namespace.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+// A session in an inner namespace can't see its client, let alone the client's numbers.
+static void add_translations(struct strbuf *request, pid_t server, const struct pids *ids)
+{
+    vec_each (id, ids) {
+        scoped_free char *pair = xformat("%d=%d", *id, namespace_id_for(server, *id));
+        wire_add(request, WIRE_ID, pair);
+    }
+}
+
+static void compose(int fd, const struct orders *orders, struct strbuf *request)
+{
+    struct ucred server = control_peer(fd);
+    wire_add(request, WIRE_VERSION, GRAFT_VERSION);
+    scoped_free char *folder = getcwd(NULL, 0);
+    wire_add(request, WIRE_FOLDER, folder ? folder : "/");
+    vec_each (order, orders) {
+        if (server.pid) {
+            add_translations(request, server.pid, &order->ids[ID_PID].ids);
+            add_translations(request, server.pid, &order->ids[ID_TID].ids);
+        }
+        vec_each (word, &order->words)
+            wire_add(request, WIRE_WORD, *word);
+        vec_each (origin, &order->origins)
+            wire_add(request, WIRE_ORIGIN, *origin);
+        wire_add(request, WIRE_ORDER, "");
+    }
+    wire_add(request, WIRE_END, "");
+}
+
+static struct error *take_apart(const struct strbuf *message, struct reply *reply)
+{
+    struct error *error = NULL;
+    for (struct wire_field field = {0}; wire_next(message, &field);) {
+        if (field.tag == WIRE_OUTPUT)
+            strbuf_add(&reply->output, field.text);
+        else if (field.tag == WIRE_NOTE)
+            strbuf_add_bytes(&reply->notes, field.text, strlen(field.text) + 1);
+        else if (field.tag == WIRE_ERROR && !error)
+            error = error_new("%s", field.text);
+        else if (field.tag == WIRE_USAGE_ERROR && !error)
+            error = error_usage("%s", field.text);
+        else if (field.tag == WIRE_HINT && error)
+            error = error_hint(error, "%s", field.text);
+    }
+    return error;
+}
+
+struct error *control_send(int fd, const struct orders *orders, struct reply *reply)
+{
+    scoped_strbuf request = {0};
+    compose(fd, orders, &request);
+    if (request.length > WIRE_MAX_BYTES)
+        return error_new("a session takes at most %d MiB of commands at a time",
+                         WIRE_MAX_BYTES >> 20);
+    for (size_t sent = 0; sent < request.length;) {
+        ssize_t count =
+            TEMP_FAILURE_RETRY(send(fd, request.bytes + sent, request.length - sent, MSG_NOSIGNAL));
+        if (count < 0)
+            break;
+        sent += (size_t)count;
+    }
+    scoped_strbuf message = {0};
+    error_free(file_read_fd(fd, "the session", WIRE_MAX_BYTES, &message));
+    if (!wire_is_whole(&message))
+        return error_os(ECONNRESET, "the session ended before it answered");
+    return take_apart(&message, reply);
+}

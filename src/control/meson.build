@@ -1,0 +1,10 @@
+sources += files(
+  'address.c',
+  'client.c',
+  'options.c',
+  'parse.c',
+  'probe_options.c',
+  'script.c',
+  'server.c',
+  'wire.c',
+)

@@ -1,0 +1,329 @@
+#include "control/parse.h"
+
+#include "cli/tracing.h"
+#include "expr/syntax.h"
+#include "match/pattern.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_NAME_BYTES = 200 };
+
+static struct error *add_ids(void *order, enum id_kind kind, const char *list)
+{
+    struct order_ids *ids = &((struct order *)order)->ids[kind];
+    ids->is_given = true;
+    return list ? where_add_ids(&ids->ids, list) : NULL;
+}
+
+static struct error *add_pids(void *order, const char *list)
+{
+    return add_ids(order, ID_PID, list);
+}
+
+static struct error *add_vpids(void *order, const char *list)
+{
+    return add_ids(order, ID_VPID, list);
+}
+
+static struct error *add_tids(void *order, const char *list)
+{
+    return add_ids(order, ID_TID, list);
+}
+
+static struct error *add_vtids(void *order, const char *list)
+{
+    return add_ids(order, ID_VTID, list);
+}
+
+static struct error *add_events(void *settings, const char *list)
+{
+    struct order *order = settings;
+    // A comma in a C++ name is inside its brackets.
+    if (strpbrk(list, "(<"))
+        vec_push(&order->events, list);
+    else
+        for (char *rest = arena_strdup(&order->arena, list), *name; (name = strsep(&rest, ","));)
+            vec_push(&order->events, name);
+    return NULL;
+}
+
+static struct error *add_context(void *order, const char *type)
+{
+    vec_push(&((struct order *)order)->contexts, type);
+    return NULL;
+}
+
+static struct error *add_userspace_probe(void *order, const char *text)
+{
+    bool is_sdt = strncmp(text, "sdt:", strlen("sdt:")) == 0;
+    const char *place = is_sdt || strncmp(text, "elf:", strlen("elf:")) == 0 ? text + 4 : text;
+    const char *separator = pattern_find_separator(place);
+    if (!separator || separator == place || !separator[1] ||
+        (is_sdt && !strchr(separator + 1, ':')))
+        return error_usage("'%s' is neither elf:PATH:SYMBOL nor sdt:PATH:PROVIDER:NAME", text);
+    request_add(&((struct order *)order)->request, is_sdt ? SELECTOR_SDT : SELECTOR_INSTRUCTION,
+                place);
+    return NULL;
+}
+
+#define STORED(member) NULL, offsetof(struct order, member)
+
+static const struct option_row session_rows[] = {
+    {"session", 's', "NAME", "A running 'graft record --session', else an LTTng session",
+     STORED(session)},
+    {"userspace", 'u', NULL, "The user-space domain, as for lttng; graft has no other",
+     STORED(is_userspace)},
+    {"channel", 'c', "NAME", "A channel of the LTTng session", STORED(channel)},
+    {0},
+};
+
+static const struct option_row enable_rows[] = {
+    {"userspace-probe", 0, "SPEC", "Trace elf:PATH:SYMBOL or sdt:PATH:PROVIDER:NAME",
+     add_userspace_probe, 0},
+    {"pid", 'p', "PID,...", "Only in these processes, which the session enters", add_pids, 0},
+    {"script", 0, "FILE", "Do what the lines of a script say instead; - is stdin", STORED(script)},
+    {0},
+};
+
+static const struct option_row disable_rows[] = {
+    {"all-events", 'a', NULL, "Remove every event", STORED(is_all)},
+    {"all", 0, NULL, "The same", STORED(is_all)},
+    {0},
+};
+
+static const struct option_row context_rows[] = {
+    {"event", 'e', "NAME,...", "Add to these events alone", add_events, 0},
+    {"type", 't', "TYPE", "regs, reg:NAME, TYPE:NAME:ADDR, backtrace, vtid, procname...",
+     add_context, 0},
+    {0},
+};
+
+static const struct option_row track_rows[] = {
+    {"pid", 'p', "[PID,...]", "Processes, as you number them", add_pids, 0},
+    {"vpid", 0, "[PID,...]", "Processes, as they number themselves", add_vpids, 0},
+    {"tid", 0, "[TID,...]", "Threads, as you number them", add_tids, 0},
+    {"vtid", 0, "[TID,...]", "Threads, as they number themselves", add_vtids, 0},
+    {"all", 'a', NULL, "Every one of that kind, in place of a list", STORED(is_all)},
+    {0},
+};
+
+static const struct option_group session_group = {"Session", session_rows},
+                                 enable_group = {"Event", enable_rows},
+                                 disable_group = {"Events", disable_rows},
+                                 context_group = {"Context", context_rows},
+                                 track_group = {"Ids", track_rows};
+
+const struct option_use enable_event_grammar[] = {
+    {&session_group, 0},
+    {&enable_group, 0},
+    {&choice_options, offsetof(struct order, processes)},
+    {&what_options, offsetof(struct order, request)},
+    {0}};
+const struct option_use disable_event_grammar[] = {{&session_group, 0}, {&disable_group, 0}, {0}};
+const struct option_use add_context_grammar[] = {{&session_group, 0}, {&context_group, 0}, {0}};
+const struct option_use track_grammar[] = {{&session_group, 0}, {&track_group, 0}, {0}};
+const struct option_use session_grammar[] = {{&session_group, 0}, {0}};
+
+static struct error *check_event_name(const char *name)
+{
+    bool is_plain = *name && strlen(name) <= MAX_NAME_BYTES && !strpbrk(name, "\"\\*");
+    for (const char *at = name; *at; at++)
+        is_plain &= (unsigned char)*at >= ' ' && *at != 0x7f;
+    if (!is_plain)
+        return error_hint(error_usage("'%s' cannot name an event", name),
+                          "give 1 to %d bytes, with no '\"', '\\' or '*'", MAX_NAME_BYTES);
+    return NULL;
+}
+
+static bool is_condition(const struct node *root, const char *text)
+{
+    if (root->kind == NODE_ALL || root->kind == NODE_ANY || *text == '$')
+        return true;
+    if (root->kind == NODE_UNARY)
+        return *root->text == '!';
+    // Globs for templates can pass for `<` and `>`, as in `*<*int*>*sort`.
+    bool is_glob = strchr(text, '*') && !strchr(text, ' ');
+    return root->kind == NODE_BINARY &&
+           (strpbrk(root->text, "=&|") || (strpbrk(root->text, "<>") && !is_glob));
+}
+
+// For lttng, -f is --filter. Only what can name no function is taken for one.
+static struct error *check_pattern(struct arena *arena, const char *text)
+{
+    struct expression filter;
+    bool is_filter = error_discard(syntax_parse_filter(arena, text, &filter))
+                         ? (strstr(text, "==") || strstr(text, "!=")) && !strstr(text, "::")
+                         : is_condition(filter.root, text);
+    const char *word = strstr(text, "operator");
+    if (!is_filter || (word && strspn(word + strlen("operator"), "=!<>&|*")))
+        return NULL;
+    return error_hint(error_usage("'%s' is a filter, but in graft -f stands for --function", text),
+                      "write --filter in place of lttng's -f");
+}
+
+static struct error *check_enable(struct order *order)
+{
+    struct request *request = &order->request;
+    if (order->script) {
+        bool has_more = order->events.count || request->selectors.count ||
+                        order->ids[ID_PID].is_given || choice_is_given(&order->processes);
+        return has_more ? error_usage("--script takes the place of an event and its options")
+                        : NULL;
+    }
+    if (order->events.count != 1)
+        return error_hint(error_usage("enable-event takes one NAME for the event"),
+                          "for example: enable-event parse -u --function parse_request");
+    TRY(check_event_name(order->events.items[0]));
+    if (!request->selectors.count)
+        return error_hint(error_usage("event '%s' has no probe", order->events.items[0]),
+                          "give --function, --probe, --sdt or --userspace-probe");
+    vec_each (selector, &request->selectors) {
+        if (selector->kind == SELECTOR_FUNCTION)
+            TRY(check_pattern(&order->arena, selector->text));
+        if (selector->kind == SELECTOR_WHITELIST && strcmp(selector->text, "-") == 0)
+            return error_usage("an event cannot read its functions from stdin; give a file");
+        request_name(request, selector, order->events.items[0]);
+    }
+    return where_check_choice(&order->processes);
+}
+
+static struct error *check_disable(struct order *order)
+{
+    if (!order->events.count == !order->is_all)
+        return error_usage("disable-event takes either the NAME of an event or --all-events");
+    return NULL;
+}
+
+static struct error *check_context(struct order *order)
+{
+    return order->contexts.count ? NULL : error_usage("add-context needs -t TYPE");
+}
+
+static struct error *check_track(struct order *order)
+{
+    bool has_kind = false;
+    for (const struct order_ids *ids = order->ids; ids < order->ids + ID_KINDS; ids++) {
+        has_kind |= ids->is_given;
+        if (ids->is_given && !ids->ids.count == !order->is_all)
+            return error_usage("--%s takes either a list of numbers or --all",
+                               track_rows[ids - order->ids].name);
+    }
+    if (!has_kind && !order->is_all)
+        return error_usage("%s needs --pid, --vpid, --tid, --vtid or --all", order->words.items[0]);
+    return NULL;
+}
+
+static struct error *take_session(void *settings, const char *name)
+{
+    struct order *order = settings;
+    // As in `lttng snapshot record`.
+    if (order->verb == ORDER_SNAPSHOT && strcmp(name, "record") == 0)
+        return NULL;
+    if (order->session)
+        return error_usage("'%s' is one session too many", name);
+    order->session = name;
+    return NULL;
+}
+
+static const struct verb {
+    const char *name;
+    const struct option_use *options; // NULL if its words are somebody else's to parse
+    struct error *(*take_operand)(void *order, const char *word);
+    struct error *(*check)(struct order *order);
+} verbs[] = {
+    [ORDER_ENABLE_EVENT] = {"enable-event", enable_event_grammar, add_events, check_enable},
+    [ORDER_DISABLE_EVENT] = {"disable-event", disable_event_grammar, add_events, check_disable},
+    [ORDER_ADD_CONTEXT] = {"add-context", add_context_grammar, NULL, check_context},
+    [ORDER_TRACK] = {"track", track_grammar, NULL, check_track},
+    [ORDER_UNTRACK] = {"untrack", track_grammar, NULL, check_track},
+    [ORDER_SNAPSHOT] = {"snapshot", session_grammar, take_session, NULL},
+    [ORDER_STATUS] = {"status", session_grammar, take_session, NULL},
+    [ORDER_ENABLE_CHANNEL] = {"enable-channel", NULL, NULL, NULL},
+    [ORDER_RUN] = {"run", track_grammar, NULL, check_track},
+};
+
+static void anchor(struct order *order, const char *folder, const char **path, bool must_exist)
+{
+    const char *whole = arena_format(&order->arena, "%s/%s", folder, *path);
+    if (**path != '/' && (!must_exist || access(whole, F_OK) == 0))
+        *path = whole;
+}
+
+// The path of a source file is left alone: it is compared with what the compiler saw.
+static bool starts_with_object_path(const char *text, const char *folder)
+{
+    const char *separator = pattern_find_separator(text), *slash = strchr(text, '/');
+    if (!slash || !separator || slash > separator)
+        return false;
+    scoped_free char *path = xformat("%s/%.*s", folder, (int)(separator - text), text);
+    scoped(image) image = NULL;
+    return !error_discard(image_open(path, &image));
+}
+
+// The session has a working directory of its own.
+static void anchor_paths(struct order *order, const char *folder)
+{
+    vec_each (path, &order->processes.paths)
+        anchor(order, folder, path, false);
+    vec_each (path, &order->request.declarations.include_dirs)
+        anchor(order, folder, path, false);
+    vec_each (path, &order->request.declarations.headers)
+        anchor(order, folder, path, true);
+    vec_each (selector, &order->request.selectors)
+        if (selector->kind == SELECTOR_WHITELIST || starts_with_object_path(selector->text, folder))
+            anchor(order, folder, &selector->text, false);
+}
+
+static struct error *take_operands(const struct verb *verb, const struct operands *operands,
+                                   struct order *order, size_t *culprit)
+{
+    vec_each (word, &operands->words) {
+        for (*culprit = 0; order->words.items[*culprit] != *word;)
+            ++*culprit;
+        TRY(verb->take_operand ? verb->take_operand(order, *word)
+                               : error_usage("%s takes no '%s'", verb->name, *word));
+    }
+    *culprit = 0;
+    return NULL;
+}
+
+struct error *grammar_parse_and_blame(const struct strings *words, const char *folder,
+                                      struct order *order, size_t *culprit)
+{
+    *culprit = 0;
+    vec_each (word, words)
+        vec_push(&order->words, arena_strdup(&order->arena, *word));
+    vec_push(&order->words, NULL);
+    order->words.count--;
+    const char *name = words->count ? words->items[0] : "";
+    const struct verb *verb = verbs;
+    while (strcmp(verb->name, name) != 0)
+        if (++verb == verbs + COUNT_OF(verbs))
+            return error_hint(error_usage("'%s' is not a command for a session", name),
+                              "there are enable-event, disable-event, add-context, track, untrack "
+                              "and enable-channel");
+    order->verb = (enum order_verb)(verb - verbs);
+    if (!verb->options)
+        return NULL;
+
+    struct operands operands = {0};
+    struct error *error = options_parse(verb->options, (char *const *)order->words.items + 1, false,
+                                        order, &operands);
+    *culprit = operands.current + 1;
+    if (!error && operands.wants_help)
+        error = error_usage("--help is for the command line");
+    if (!error)
+        error = take_operands(verb, &operands, order, culprit);
+    vec_fini(&operands.words);
+    if (!error && verb->check)
+        error = verb->check(order);
+    if (!error && folder)
+        anchor_paths(order, folder);
+    return error;
+}
+
+struct error *grammar_parse(const struct strings *words, const char *folder, struct order *order)
+{
+    return grammar_parse_and_blame(words, folder, order, &(size_t){0});
+}

@@ -1,0 +1,217 @@
+#include "control/server.h"
+
+#include "control/address.h"
+#include "control/wire.h"
+#include "process/namespace.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+// Beyond this many, the client that has been there longest makes room.
+enum { MAX_CLIENTS = 64, READ_BYTES = 65536 };
+
+struct client {
+    int fd;
+    struct ucred peer; // its pid is 0 if it is outside the session's PID namespace
+    struct strbuf request, reply;
+    size_t sent;
+};
+
+struct control {
+    struct service service; // its descriptor is an epoll set
+    int listen_fd;
+    char *path;
+    struct control_handler handler;
+    vec(struct client) clients; // oldest first
+};
+
+void reply_fini(struct reply *reply)
+{
+    strbuf_fini(&reply->output);
+    strbuf_fini(&reply->notes);
+}
+
+static void watch(const struct control *control, int operation, int fd, uint32_t events)
+{
+    epoll_ctl(control->service.fd, operation, fd, &(struct epoll_event){.events = events});
+}
+
+static void drop_client(struct control *control, size_t index)
+{
+    struct client *client = &control->clients.items[index];
+    watch(control, EPOLL_CTL_DEL, client->fd, 0);
+    close(client->fd);
+    strbuf_fini(&client->request);
+    strbuf_fini(&client->reply);
+    memmove(client, client + 1, (--control->clients.count - index) * sizeof *client);
+}
+
+static pid_t translate(const struct client *client, pid_t id)
+{
+    if (client->peer.pid)
+        return namespace_id_from(client->peer.pid, id);
+    for (struct wire_field field = {0}; wire_next(&client->request, &field);) {
+        char *end;
+        if (field.tag == WIRE_ID && strtol(field.text, &end, 10) == id && *end == '=')
+            return (pid_t)strtol(end + 1, NULL, 10);
+    }
+    return 0;
+}
+
+static struct error *translate_all(const struct client *client, struct pids *ids)
+{
+    vec_each (id, ids) {
+        pid_t own = translate(client, *id);
+        if (own <= 0)
+            return error_hint(
+                error_new(
+                    "no process or thread %d of your PID namespace can be seen by the session",
+                    *id),
+                "'ps -eL' lists yours; a session sees its own namespace and those inside it");
+        *id = own;
+    }
+    return NULL;
+}
+
+static struct error *add_order(const struct control *control, const struct client *client,
+                               const struct strings *words, const char *folder,
+                               struct orders *orders)
+{
+    vec_push(orders, (struct order){0});
+    struct order *order = vec_last(orders);
+    TRY(control->handler.parse(words, folder, order));
+    TRY(translate_all(client, &order->ids[ID_PID].ids));
+    return translate_all(client, &order->ids[ID_TID].ids);
+}
+
+static struct error *obey(const struct control *control, const struct client *client,
+                          struct reply *reply)
+{
+    if (client->peer.uid != geteuid() && client->peer.uid != 0)
+        return error_hint(error_new("the session belongs to another user (uid %u)", geteuid()),
+                          "run graft as that user, or as root");
+    struct wire_field field = {0};
+    if (!wire_next(&client->request, &field) || field.tag != WIRE_VERSION ||
+        strcmp(field.text, GRAFT_VERSION) != 0)
+        return error_hint(error_new("the session is run by graft " GRAFT_VERSION),
+                          "use the same version to control it");
+    scoped_orders orders = {0};
+    scoped_vec struct strings words = {0};
+    scoped_vec struct strings origins = {0};
+    const char *folder = "/";
+    while (wire_next(&client->request, &field)) {
+        if (field.tag == WIRE_FOLDER)
+            folder = field.text;
+        if (field.tag == WIRE_WORD)
+            vec_push(&words, field.text);
+        if (field.tag == WIRE_ORIGIN)
+            vec_push(&origins, field.text);
+        if (field.tag != WIRE_ORDER)
+            continue;
+        struct error *error = add_order(control, client, &words, folder, &orders);
+        if (error)
+            return origins.count ? error_context(error, "%s", origins.items[0]) : error;
+        struct order *order = vec_last(&orders);
+        for (size_t i = 0; i < origins.count && i < order->words.count; i++)
+            vec_push(&order->origins, arena_strdup(&order->arena, origins.items[i]));
+        words.count = origins.count = 0;
+    }
+    return control->handler.obey(control->handler.context, &orders, reply);
+}
+
+static void answer(const struct control *control, struct client *client)
+{
+    scoped_reply reply = {0};
+    scoped(error) error = obey(control, client, &reply);
+    for (size_t at = 0; at < reply.notes.length; at += strlen(reply.notes.bytes + at) + 1)
+        wire_add(&client->reply, WIRE_NOTE, reply.notes.bytes + at);
+    wire_add(&client->reply, WIRE_OUTPUT, strbuf_text(&reply.output));
+    if (error)
+        wire_add(&client->reply, error->is_usage ? WIRE_USAGE_ERROR : WIRE_ERROR, error->message);
+    if (error && error->hint)
+        wire_add(&client->reply, WIRE_HINT, error->hint);
+    wire_add(&client->reply, WIRE_END, "");
+    watch(control, EPOLL_CTL_MOD, client->fd, EPOLLOUT);
+}
+
+// Returns whether there is more to do for the client.
+static bool serve_client(const struct control *control, struct client *client)
+{
+    if (!client->reply.length) {
+        char bytes[READ_BYTES];
+        ssize_t count = recv(client->fd, bytes, sizeof bytes, 0);
+        if (count <= 0)
+            return count < 0 && errno == EAGAIN;
+        strbuf_add_bytes(&client->request, bytes, (size_t)count);
+        if (!wire_is_whole(&client->request))
+            return client->request.length <= WIRE_MAX_BYTES;
+        answer(control, client);
+    }
+    ssize_t count = send(client->fd, client->reply.bytes + client->sent,
+                         client->reply.length - client->sent, MSG_NOSIGNAL);
+    if (count < 0)
+        return errno == EAGAIN;
+    client->sent += (size_t)count;
+    return client->sent < client->reply.length;
+}
+
+static void admit(struct control *control)
+{
+    struct client client = {
+        .fd = accept4(control->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+    if (client.fd < 0)
+        return;
+    if (control->clients.count == MAX_CLIENTS)
+        drop_client(control, 0);
+    client.peer = control_peer(client.fd);
+    watch(control, EPOLL_CTL_ADD, client.fd, EPOLLIN);
+    vec_push(&control->clients, client);
+}
+
+static void serve(struct service *service)
+{
+    struct control *control = (struct control *)service;
+    admit(control);
+    for (size_t i = 0; i < control->clients.count;) {
+        if (serve_client(control, &control->clients.items[i]))
+            i++;
+        else
+            drop_client(control, i);
+    }
+}
+
+struct error *control_new(const char *key, struct control **out)
+{
+    scoped(control) control = xcalloc(1, sizeof *control);
+    control->listen_fd = -1;
+    control->service = (struct service){.fd = epoll_create1(EPOLL_CLOEXEC), .run = serve};
+    if (control->service.fd < 0)
+        return error_os(errno, "cannot watch the control socket");
+    TRY(control_listen(key, &control->listen_fd, &control->path));
+    watch(control, EPOLL_CTL_ADD, control->listen_fd, EPOLLIN);
+    *out = take(control);
+    return NULL;
+}
+
+void control_free(struct control *control)
+{
+    if (control->path)
+        unlink(control->path);
+    while (control->clients.count)
+        drop_client(control, control->clients.count - 1);
+    vec_fini(&control->clients);
+    fd_cleanup(&control->listen_fd);
+    fd_cleanup(&control->service.fd);
+    free(control->path);
+    free(control);
+}
+
+struct service *control_service(struct control *control, struct control_handler handler)
+{
+    control->handler = handler;
+    return &control->service;
+}

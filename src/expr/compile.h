@@ -1,0 +1,44 @@
+// Turns the expressions of --field and --filter into fields and conditions for one probe. An error
+// says why the expression does not fit there, and points at the place in it.
+#pragma once
+
+#include "expr/saved.h"
+#include "expr/scope.h"
+
+struct expressions {
+    VEC_OF(const struct expression *);
+};
+
+struct conditions {
+    VEC_OF(const struct expr *);
+};
+
+// What is at a return still has the marks of expr/saved.h.
+struct filter_parts {
+    struct conditions at_entry, at_return;
+    bool is_guessed;
+};
+
+void filter_parts_fini(struct filter_parts *parts);
+
+// Adds each operand of the outermost && to the earlier event that can decide it. The filter may
+// name `fields`.
+MUST_USE struct error *compile_filter(const struct scope *scope, const struct expression *filter,
+                                      const struct expressions *fields, struct filter_parts *parts);
+
+// Takes slots from `saved` only if it succeeds.
+MUST_USE struct error *compile_field(const struct scope *scope, const struct expression *expression,
+                                     struct value_options options, struct saved *saved,
+                                     struct field *field, bool *is_at_return);
+
+// A balanced tree of EXPR_BOTH or EXPR_EITHER. NULL if there are no conditions.
+const struct expr *compile_join(struct arena *arena, enum expr_op op,
+                                const struct expr *const *conditions, size_t count);
+
+// Whether a probe can evaluate `expr`, which may be NULL. Call it before any other walk of the
+// tree.
+MUST_USE struct error *compile_check_size(const struct source *source, const struct expr *expr);
+MUST_USE struct error *compile_check_saved(const struct source *source, const struct saved *saved);
+
+// The first of that name, or NULL. `fields` may be NULL.
+const struct expression *compile_find_field(const struct expressions *fields, const char *name);

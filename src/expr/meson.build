@@ -1,0 +1,10 @@
+sources += files(
+  'compile.c',
+  'context.c',
+  'lexer.c',
+  'operand.c',
+  'operators.c',
+  'saved.c',
+  'scope.c',
+  'syntax.c',
+)

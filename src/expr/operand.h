@@ -1,0 +1,58 @@
+// Checks the types in a parsed expression and turns it into what a probe evaluates. This is the
+// inside of expr/compile.h: operand.c finds objects, and operators.c calculates with them.
+#pragma once
+
+#include "expr/compile.h"
+
+enum operand_kind {
+    OPERAND_OBJECT,  // `value`
+    OPERAND_NUMBER,  // `number`, of the type `value.type`; a float is the bits of a double
+    OPERAND_SLICE,   // `slice`
+    OPERAND_LITERAL, // the node's string
+    OPERAND_PROCNAME,
+};
+
+struct operand {
+    enum operand_kind kind;
+    const struct node *node;
+    struct value value;
+    const struct expr *number;
+    struct elements slice;
+};
+
+struct compilation {
+    const struct scope *scope;
+    struct arena *arena;
+    const struct source *source;
+    const struct expressions *fields; // that may be named, or NULL
+    bool is_at_return;
+    bool is_filter;
+    bool is_guessed; // something guessed was used
+};
+
+// `hint` is the type that the result is compared with, or NULL.
+MUST_USE struct error *operand_compile(struct compilation *compilation, const struct node *node,
+                                       const struct type *hint, struct operand *operand);
+
+// Turns an object into OPERAND_NUMBER, or says why it is none.
+MUST_USE struct error *operand_to_number(struct compilation *compilation, struct operand *operand);
+MUST_USE struct error *operand_to_integer(struct compilation *compilation, struct operand *operand);
+struct value operand_to_value(struct compilation *compilation, const struct operand *operand);
+void operand_set_number(struct operand *operand, const char *type, const struct expr *number);
+bool operand_is_float(const struct operand *operand);
+
+// "'req' is a struct request *, " and then `complaint`.
+MUST_USE NEVER_NULL struct error *operand_error(const struct compilation *compilation,
+                                                const struct operand *operand,
+                                                const char *complaint);
+
+// An expression that fails as unavailable.
+const struct expr *operand_unavailable(struct arena *arena);
+
+// For unary `+ - ! ~`, binary operators and chains.
+MUST_USE struct error *operators_compile(struct compilation *compilation, const struct node *node,
+                                         struct operand *operand);
+// Not 0 where the operand is true, as C has it.
+MUST_USE struct error *operators_condition(struct compilation *compilation, const struct node *node,
+                                           const struct expr **condition);
+const struct expr *operators_to_float(struct arena *arena, const struct operand *number);

@@ -1,0 +1,58 @@
+// What the names in an expression mean at one probe.
+#pragma once
+
+#include "args/values.h"
+#include "expr/syntax.h"
+
+enum scope_kind {
+    SCOPE_CALL,        // a function's entry and return
+    SCOPE_START,       // a function's first instruction
+    SCOPE_INSTRUCTION, // any other
+    SCOPE_SDT,
+};
+
+struct scope {
+    enum scope_kind kind;
+    struct arena *arena;
+    struct image *image;
+    struct values *values;
+    const char *name; // of the probe, for messages
+    uint64_t address;
+    const void *copy;               // at a line, as in `struct viewpoint`
+    const struct call_values *call; // NULL if the types are not known, or were not needed
+    const struct value *arguments;  // parameters, or SDT operands
+    size_t argument_count;
+    bool has_return;
+    bool has_goroutine;
+};
+
+struct scopes {
+    VEC_OF(struct scope);
+};
+
+static inline struct viewpoint scope_viewpoint(const struct scope *scope)
+{
+    return (struct viewpoint){scope->address, scope->copy};
+}
+
+// `is_from_entry` says that the value is found only at the call's entry, not at its return.
+struct named_value {
+    struct value value;
+    bool is_from_entry;
+};
+
+// Whether a plain name stands for the result, as it does in LTTng, whose field is "retval".
+bool scope_names_result(const struct scope *scope, const char *name);
+
+// An argument, a variable, a symbol or an enumerator. `hint` is the type that it is compared with,
+// or NULL.
+MUST_USE struct error *scope_find_name(const struct scope *scope, const struct source *source,
+                                       const struct node *node, const struct type *hint,
+                                       struct named_value *found);
+MUST_USE struct error *scope_find_argument(const struct scope *scope, const struct source *source,
+                                           const struct node *node, struct value *value);
+MUST_USE struct error *scope_find_result(const struct scope *scope, const struct source *source,
+                                         const struct node *node, struct value *value);
+
+// `type` need not be an enum, and may be NULL.
+bool scope_find_enumerator(const struct type *type, const char *name, uint64_t *number);

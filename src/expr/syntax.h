@@ -1,0 +1,53 @@
+// Parses the language of --filter and --field. It is LTTng's filter language, in which the bitwise
+// operators bind tighter than comparisons, together with what a debugger adds: arithmetic, `->`,
+// `*`, `&`, casts and slices. Parsing needs no types, so it happens before any program is opened.
+#pragma once
+
+#include "expr/lexer.h"
+
+enum { MAX_EXPRESSION_BYTES = 1 << 16, MAX_EXPRESSION_NESTING = 100 };
+
+enum node_kind {
+    NODE_INTEGER,
+    NODE_FLOAT,
+    NODE_STRING,
+    NODE_NAME,
+    NODE_ARGUMENT, // $argN: `number`
+    NODE_RESULT,
+    NODE_CONTEXT, // $ctx.NAME and $errno: `number` is an `enum context_kind`
+    NODE_PROCNAME,
+    NODE_UNARY,  // `text` is the sign
+    NODE_BINARY, // the same
+    NODE_ALL,    // && over all operands
+    NODE_ANY,
+    NODE_MEMBER, // `text` of a, after `.` or `->`
+    NODE_INDEX,  // a[b]
+    NODE_SLICE,  // a[b:c]
+    NODE_CAST,   // to the type `text` with `number` stars
+};
+
+struct node {
+    enum node_kind kind;
+    size_t at; // the byte that an error points to
+    const char *text;
+    uint64_t number;
+    const struct node *const *operands;
+    size_t operand_count;
+    unsigned depth;
+};
+
+struct expression {
+    const char *name; // of a field
+    struct source source;
+    const struct node *root;
+};
+
+// These borrow `text`.
+MUST_USE struct error *syntax_parse_filter(struct arena *arena, const char *text,
+                                           struct expression *expression);
+// "NAME=EXPR". A plain path such as `req->len` may go without a name, and is then "req_len".
+MUST_USE struct error *syntax_parse_field(struct arena *arena, const char *text,
+                                          struct expression *expression);
+
+// The length of the C identifier that `text` starts with.
+size_t syntax_name_length(const char *text);

@@ -1,0 +1,231 @@
+#include "inject/install.h"
+
+#include "abi/calls.h"
+#include "arch/host.h"
+#include "process/denial.h"
+#include "process/memory.h"
+#include "process/proc.h"
+#include "process/seccomp.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+extern const unsigned char agent_code[];
+extern const unsigned long agent_code_size;
+
+enum { FIRST_ARENA_BYTES = 2 << 20, MAX_ERRNO = 4095 };
+enum {
+    EVIDENCE_OFFSET = (LEDGER_OFFSET + sizeof(struct ledger) + 0xffff) / 0x10000 * 0x10000,
+    TABLES_OFFSET = EVIDENCE_OFFSET + (sizeof(struct evidence) + 0xffff) / 0x10000 * 0x10000,
+};
+
+static struct agent_exports agent_exports(void)
+{
+    struct agent_exports exports;
+    memcpy(&exports, agent_code, sizeof exports);
+    return exports;
+}
+
+// `cause` is the errno of the call, or 0.
+static struct error *run_syscall(const struct target *target, struct tracee *tracee, long number,
+                                 const uint64_t arguments[static 6], uint64_t *result, int *cause)
+{
+    struct errand errand = {.gadget = target->foothold.gadget, .number = number};
+    memcpy(errand.arguments, arguments, sizeof errand.arguments);
+    long returned = 0;
+    TRY(tracee_run(tracee, target->memory_fd, &errand, NULL, &returned));
+    *result = (uint64_t)returned;
+    *cause = returned < 0 && returned >= -MAX_ERRNO ? (int)-returned : 0;
+    return NULL;
+}
+
+struct error *enter_syscall(const struct target *target, struct tracee *tracee, long number,
+                            const uint64_t arguments[static 6])
+{
+    int cause;
+    TRY(run_syscall(target, tracee, number, arguments, &(uint64_t){0}, &cause));
+    return cause ? error_os(cause, "cannot change its mappings") : NULL;
+}
+
+static struct error *map_by_errand(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
+                                   bool is_data, uint64_t *mapped)
+{
+    struct errand_mapper *self = (struct errand_mapper *)mapper;
+    uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | (remote_addr ? MAP_FIXED_NOREPLACE : 0);
+    uint64_t arguments[6] = {remote_addr, size, PROT_READ | (is_data ? PROT_WRITE : PROT_EXEC),
+                             flags, UINT64_MAX};
+    int cause;
+    TRY(run_syscall(self->target, self->tracee, SYS_mmap, arguments, mapped, &cause));
+    return cause ? denial_of_executable_memory(cause) : NULL;
+}
+
+struct errand_mapper enter_mapper(struct target *target, struct tracee *tracee)
+{
+    return (struct errand_mapper){{map_by_errand}, target, tracee};
+}
+
+struct pool_opener {
+    struct errand_observer observer;
+    const struct target *target;
+    const struct pool_geometry *geometry;
+    struct pool_reader *pool;
+};
+
+static struct error *open_pool(struct errand_observer *observer, long number, long result)
+{
+    struct pool_opener *opener = (struct pool_opener *)observer;
+    if (number != SYS_memfd_create || result < 0 || opener->pool)
+        return NULL;
+    return pool_reader_new(opener->target->pid, opener->target->tid, (int)result, opener->geometry,
+                           &opener->pool);
+}
+
+static struct range find_main_stack(const struct target *target)
+{
+    // The kernel keeps at least this much free below it.
+    const uint64_t gap = 128 << 20;
+    const struct mapping *stack = maps_named(&target->maps, "[stack]");
+    struct rlimit limit = {0};
+    prlimit(target->tid, RLIMIT_STACK, NULL, &limit);
+    if (!stack)
+        return (struct range){0};
+    return (struct range){stack->end - (limit.rlim_cur < gap ? limit.rlim_cur : gap), stack->end};
+}
+
+// Under a limit, the pool must leave the program nearly all of its address space; and it is a file.
+static void fit_geometry(pid_t tid, struct pool_geometry *geometry)
+{
+    struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY}, file;
+    prlimit(tid, RLIMIT_AS, NULL, &space);
+    getrlimit(RLIMIT_FSIZE, &file);
+    while (geometry->buffer_count > 4 &&
+           (pool_bytes(geometry) > space.rlim_cur / 32 || pool_bytes(geometry) > file.rlim_max))
+        geometry->buffer_count /= 2;
+}
+
+static struct error *describe_process(const struct target *target, const struct tracee *tracee,
+                                      struct agent_start *start)
+{
+    struct agent_settings *settings = &start->settings;
+    // Before an exec, the last program's agent may have seen the filter that graft can't read.
+    uint32_t denied = confinement_denied_calls(tracee);
+    if (denied != CALLS_ALL || !settings->denied_calls)
+        settings->denied_calls = denied;
+    if (settings->denied_calls & CALLS_TO_ENTER)
+        return error_hint(
+            error_new("its seccomp filter may forbid the system calls that graft needs in it"),
+            "start it under graft, or use 'graft shim'%s",
+            geteuid() ? "; as root graft can read the filter" : "");
+    struct proc_status status;
+    TRY(proc_status(target->tid, &status));
+    start->vpid = status.vpid;
+    start->pid_namespace = proc_pid_namespace(target->tid);
+    settings->pid_namespace = proc_pid_namespace(0);
+    settings->has_thread_pointer_register = host_has_thread_pointer_register();
+    settings->main_stack = find_main_stack(target);
+    return NULL;
+}
+
+static struct error *open_ledger(struct target *target, const struct agent_start *start,
+                                 const struct pool_reader *pool, uint64_t agent)
+{
+    struct agent state;
+    TRY(memory_read(target->memory_fd, agent, &state, offsetof(struct agent, settings)));
+    struct ledger_head *ledger = &target->ledger;
+    ledger->previous = target->foothold.note.agent;
+    ledger->agent_bytes = start->agent_bytes;
+    ledger->pool_inode = pool->inode;
+    ledger->pool_addr = state.pool;
+    ledger->pool_bytes = start->pool_bytes;
+    ledger->owner_pid = getpid();
+    ledger->owner_start_time = proc_start_time(getpid());
+    ledger->owner_pid_namespace = start->settings.pid_namespace;
+    target->agent = target->foothold.note.agent = agent;
+    target->foothold.note.records = state.records;
+    return target_store_ledger(target);
+}
+
+struct error *enter_process(struct target *target, struct tracee *tracee,
+                            struct agent_settings settings, struct pool_geometry geometry,
+                            struct pool_reader **pool)
+{
+    fit_geometry(target->tid, &geometry);
+    struct agent_start start = {
+        .agent_bytes = TABLES_OFFSET + LANDMARK_TABLES * LANDMARK_TABLE_BYTES +
+                       (settings.is_go ? SIDE_STACKS << SIDE_STACK_BITS : 0),
+        .pool_bytes = pool_bytes(&geometry),
+        .settings = settings,
+    };
+    TRY(describe_process(target, tracee, &start));
+    struct foothold *foothold = &target->foothold;
+    scoped_code_writer writer = target_code_writer(target);
+    TRY(foothold_make(&writer, &target->maps, foothold));
+    start.records = foothold->note.records;
+    start.settings.buffer_bytes = geometry.buffer_bytes;
+    start.settings.buffer_count = geometry.buffer_count;
+    start.settings.resident = (struct range){foothold->code_start, foothold->code_end};
+    start.settings.vdso_clock = foothold->clock_gettime;
+    start.settings.thunk_landings = (uint8_t)foothold->landings;
+    if (settings.clock == AGENT_CLOCK_VDSO && !foothold->clock_gettime)
+        start.settings.clock = AGENT_CLOCK_HEARTBEAT;
+
+    target->ledger = (struct ledger_head){0};
+    target->batches.count = 0;
+    struct errand_mapper mapper = enter_mapper(target, tracee);
+    TRY(batch_map_arena(target, &mapper.mapper, 0, FIRST_ARENA_BYTES));
+    struct arena_record *home = &target->ledger.arenas[0];
+    home->used = agent_code_size;
+    start.settings.own_code =
+        (struct range){home->remote_addr, home->remote_addr + agent_code_size};
+    start.settings.own_unwind_table = home->remote_addr + agent_exports().unwind_table;
+    start.settings.evidence = EVIDENCE_OFFSET;
+    start.settings.landmark_tables = TABLES_OFFSET;
+    TRY(code_writer_write(&writer, home->remote_addr, agent_code, agent_code_size));
+
+    struct errand errand = {
+        .gadget = foothold->gadget,
+        .entry = home->remote_addr + agent_exports().remote_call,
+        .function = home->remote_addr + agent_exports().start,
+        .argument = &start,
+        .argument_size = sizeof start,
+    };
+    struct pool_opener opener = {{open_pool}, target, &geometry, NULL};
+    long agent = 0;
+    scoped(error) failure =
+        tracee_run(tracee, target->memory_fd, &errand, &opener.observer, &agent);
+    scoped(pool_reader) opened = opener.pool;
+    if (failure)
+        return take(failure);
+    if (agent < 0 || !opened)
+        return error_os(agent < 0 ? (int)-agent : EIO, "cannot map graft's memory in it");
+    TRY(open_ledger(target, &start, opened, (uint64_t)agent));
+    TRY(foothold_store_note(&writer, foothold));
+    *pool = take(opened);
+    return NULL;
+}
+
+struct error *enter_spawn_provider(const struct target *target, struct tracee *tracee, long *cause)
+{
+    uint64_t code = target->ledger.arenas[0].remote_addr;
+    struct errand errand = {
+        .gadget = target->foothold.gadget,
+        .entry = code + agent_exports().remote_call,
+        .function = code + agent_exports().spawn,
+        .argument = &target->agent,
+        .argument_size = sizeof target->agent,
+    };
+    return tracee_run(tracee, target->memory_fd, &errand, NULL, cause);
+}
+
+struct stub_target enter_stub_target(const struct target *target, const struct pool_reader *pool)
+{
+    return (struct stub_target){
+        .agent_addr = target->agent,
+        .agent_hit_addr = target->ledger.arenas[0].remote_addr + agent_exports().hit,
+        .buffer_bytes = pool->geometry.buffer_bytes,
+        .buffer_count = pool->geometry.buffer_count,
+    };
+}

@@ -1,0 +1,39 @@
+// The tracer's side of abi/provider.h: it has a process load the LTTng provider, and describes its
+// events to it. All of this does nothing in a session that does not feed LTTng.
+//
+// A new program loads it from the agent's hook on libc's first constructor, and takes later offers
+// in the loader's hook. A running one is made to start a thread for either.
+#pragma once
+
+#include "inject/modules.h"
+
+// Whether graft was built with LTTng-UST.
+bool provider_is_built(void);
+
+// Whether the mapping is of the provider or, with `counts_lttng`, of LTTng-UST. They get no probes.
+bool provider_owns(const struct mapping *mapping, bool counts_lttng);
+
+// Refuses a program that can't load LTTng-UST. With `is_loaded`, its libraries are all there.
+MUST_USE struct error *provider_check(const struct session *session, const struct loadout *loadout,
+                                      bool is_loaded);
+
+// The same for a file, as far as it tells; anything but a program passes.
+MUST_USE struct error *provider_check_file(const char *path);
+
+// The file address of the function at which the agent can load the provider, if `image` is glibc.
+uint64_t provider_find_start(struct image *image);
+
+// For an object that is about to be planted. Unless `is_running`, none of its code has run yet.
+MUST_USE struct error *provider_offer(const struct session *session, struct target *target,
+                                      const struct loaded *loaded, struct mapper *mapper,
+                                      bool is_running);
+
+// Whether a new program has yet to get through the hook on libc's first constructor.
+bool provider_is_starting(const struct target *target);
+
+// Has a running process take what it has been offered, and waits for that.
+MUST_USE struct error *provider_settle(const struct session *session, struct target *target,
+                                       const struct loadout *loadout);
+
+// What went wrong in the process, if anything did.
+MUST_USE struct error *provider_read_failure(const struct target *target);

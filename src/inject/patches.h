@@ -1,0 +1,43 @@
+// Plants and lifts the probes of one object in one process.
+#pragma once
+
+#include "inject/patch_units.h"
+#include "process/stop_all.h"
+
+// Has the process map memory at exactly `remote_addr`, or anywhere for 0. It is executable, or with
+// `is_data` writable.
+struct mapper {
+    struct error *(*map)(struct mapper *mapper, uint64_t remote_addr, uint64_t size, bool is_data,
+                         uint64_t *mapped);
+};
+
+// Adds an arena to the ledger.
+MUST_USE struct error *batch_map_arena(struct target *target, struct mapper *mapper,
+                                       uint64_t remote_addr, uint64_t size);
+
+// Finds room in an arena near the object. The ledger has yet to be stored.
+MUST_USE struct error *batch_reserve(struct target *target, const struct object *object,
+                                     uint64_t bias, uint64_t size, struct mapper *mapper,
+                                     uint64_t *remote_addr);
+
+// Writes the object's new code into the process, where nothing leads to it yet, and gives the
+// batch's number. A batch that was made for this object and address before is used again.
+MUST_USE struct error *batch_prepare(struct target *target, const struct object *object,
+                                     struct stub_target stubs, struct mapper *mapper,
+                                     size_t *number);
+
+MUST_USE struct error *batch_read_writes(const struct target *target, const struct batch *batch,
+                                         struct writes *writes);
+MUST_USE struct error *batch_read_units(const struct target *target, size_t number,
+                                        const struct object *object, struct units *units);
+// Whether any of its jumps may be in the process.
+bool batch_is_present(const struct target *target, const struct batch *batch);
+
+// Plants the units whose code is that of the file, and marks the others as out. `pause` is NULL
+// where no thread can be running the object's code yet.
+MUST_USE struct error *batch_plant(struct target *target, size_t number, struct units *units,
+                                   struct pause *pause);
+// Lifts the units of a live batch that are out, and plants the others.
+MUST_USE struct error *batch_settle(struct target *target, size_t number, const struct units *units,
+                                    struct pause *pause);
+MUST_USE struct error *batch_lift(struct target *target, size_t number, struct pause *pause);

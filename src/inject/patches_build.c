@@ -1,0 +1,128 @@
+#include "inject/patches_build.h"
+
+#include "image/address.h"
+#include "process/memory.h"
+
+#include <string.h>
+
+static struct error *generate_stubs(const struct object *object, struct stubs *stubs,
+                                    size_t *offsets)
+{
+    for (size_t i = 0; i < object->plantings.count; i++) {
+        const struct stub_request *stub = &object->plantings.items[i].stub;
+        // Most sites are exits, and alike.
+        if (i && stub->action == ACTION_EXIT &&
+            object->plantings.items[i - 1].stub.action == ACTION_EXIT &&
+            object->plantings.items[i - 1].stub.flags == stub->flags)
+            offsets[i] = offsets[i - 1];
+        else
+            TRY(stubs_add(stubs, stub, &offsets[i]));
+    }
+    return NULL;
+}
+
+static void list_entries(const struct object *object, uint64_t bias, struct addresses *entries)
+{
+    vec_each (function, &object->returns.functions)
+        if (function->way != RETURNS_NONE)
+            vec_push(entries, function->address + bias);
+    addresses_sort(entries);
+}
+
+static void list_semaphores(const struct object *object, uint64_t bias,
+                            struct addresses *semaphores)
+{
+    vec_each (planting, &object->plantings)
+        if (planting->semaphore_address)
+            vec_push(semaphores, planting->semaphore_address + bias);
+    addresses_sort(semaphores);
+}
+
+static size_t area_size(const struct landmarks *landmarks)
+{
+    return sizeof(struct code_area) + landmarks->count * sizeof(struct landmark) +
+           landmarks->rules.count * sizeof(struct landmark_rules);
+}
+
+// The area lies right after its code, and the rules after its landmarks.
+static void fill_area(struct code_area *area, const struct landmarks *landmarks)
+{
+    struct landmark_rules *rules = (struct landmark_rules *)(area->landmarks + landmarks->count);
+    size_t rules_at = area->code_size + (size_t)((uint8_t *)rules - (uint8_t *)area);
+    vec_each (rule, &landmarks->rules)
+        *rules++ = *rule;
+    vec_each (landmark, landmarks)
+        area->landmarks[area->landmark_count++] = (struct landmark){
+            landmark->offset, (uint32_t)(rules_at + landmark->rules * sizeof *rules),
+            landmark->address};
+}
+
+struct error *batch_build(struct target *target, const struct object *object,
+                          const struct stub_target *stub_target, struct mapper *mapper,
+                          struct batch *batch)
+{
+    scoped(stubs) stubs = stubs_new(stub_target);
+    scoped_free size_t *stub_offsets = xcalloc(object->plantings.count, sizeof *stub_offsets);
+    TRY(generate_stubs(object, stubs, stub_offsets));
+    scoped_vec struct addresses semaphores = {0};
+    list_semaphores(object, batch->bias, &semaphores);
+    batch->write_count = (uint32_t)patch_set_write_count(object->patches);
+    batch->semaphore_count = (uint32_t)semaphores.count;
+
+    size_t stubs_size;
+    const uint8_t *stubs_code = stubs_bytes(stubs, &stubs_size);
+    size_t semaphores_at = batch->write_count * sizeof(struct patch_write);
+    size_t stubs_at =
+        round_up(semaphores_at + semaphores.count * sizeof(uint64_t), BATCH_ALIGNMENT);
+    size_t code_at = round_up(stubs_at + stubs_size, BATCH_ALIGNMENT);
+    scoped_landmarks landmarks = {0};
+    landmarks_append(&landmarks, stubs_landmarks(stubs), 0);
+    landmarks_append(&landmarks, patch_set_landmarks(object->patches), code_at - stubs_at);
+    size_t area_at = round_up(code_at + patch_set_code_size(object->patches), BATCH_ALIGNMENT);
+    scoped_vec struct addresses islands = {0};
+    patch_set_list_islands(object->patches, batch->bias, &islands);
+    size_t islands_at = area_at + area_size(&landmarks);
+    scoped_vec struct addresses entries = {0};
+    list_entries(object, batch->bias, &entries);
+    size_t entries_at = islands_at + islands.count * sizeof(uint64_t);
+    size_t table_at = entries_at + entries.count * sizeof(uint64_t);
+    size_t size = table_at + resume_hook_table_size(&object->resume_hook, object->patches);
+    TRY(batch_reserve(target, object, batch->bias, size, mapper, &batch->writes_addr));
+    batch->code_addr = batch->writes_addr + code_at;
+    batch->end_addr = batch->writes_addr + size;
+
+    scoped_free uint8_t *bytes = xcalloc(size, 1);
+    TRY(patch_set_emit(object->patches, batch->bias, batch->code_addr, bytes + code_at,
+                       (struct patch_write *)bytes));
+    resume_hook_emit(&object->resume_hook, object->patches,
+                     (struct resume_hook_output){batch->bias, batch->code_addr,
+                                                 batch->writes_addr + table_at, bytes + code_at,
+                                                 bytes + table_at, (struct patch_write *)bytes});
+    if (semaphores.count)
+        memcpy(bytes + semaphores_at, semaphores.items, semaphores.count * sizeof(uint64_t));
+    memcpy(bytes + stubs_at, stubs_code, stubs_size);
+    for (size_t i = 0; i < object->plantings.count; i++) {
+        const struct planting *planting = &object->plantings.items[i];
+        size_t prelude_at = code_at + patch_set_prelude_offset(object->patches, planting->site);
+        stubs_write_prelude(stub_target, &planting->stub, batch->writes_addr + prelude_at,
+                            batch->writes_addr + stubs_at + stub_offsets[i], planting->id,
+                            bytes + prelude_at);
+    }
+    struct code_area *area = (struct code_area *)(bytes + area_at);
+    *area = (struct code_area){.code = batch->writes_addr + stubs_at,
+                               .code_size = area_at - stubs_at,
+                               .bias = batch->bias,
+                               .islands = batch->writes_addr + islands_at,
+                               .island_count = islands.count,
+                               .entries = batch->writes_addr + entries_at,
+                               .entry_count = entries.count};
+    if (islands.count)
+        memcpy(bytes + islands_at, islands.items, islands.count * sizeof(uint64_t));
+    if (entries.count)
+        memcpy(bytes + entries_at, entries.items, entries.count * sizeof(uint64_t));
+    fill_area(area, &landmarks);
+    TRY(memory_read(target->memory_fd, target->agent + offsetof(struct agent, code_areas),
+                    &area->previous, sizeof area->previous));
+    TRY(target_write_code(target, batch->writes_addr, bytes, size));
+    return target_set(target, code_areas, batch->writes_addr + area_at);
+}

@@ -1,0 +1,334 @@
+#include "inject/sites.h"
+
+#include "arch/analysis.h"
+#include "image/go_table.h"
+#include "image/unwind.h"
+#include "inject/lttng_provider.h"
+#include "inject/syscall_hooks.h"
+#include "plan/go_returns.h"
+
+#include <string.h>
+
+// Sites on their way into a patch set.
+struct draft {
+    struct inventory *inventory;
+    struct object *object;
+    struct sites sites;
+    vec(struct stub_request) stubs;
+    vec(const struct probe *) probes; // NULL for a site that is not the user's
+    size_t entry_only_count;
+    const char *first_entry_only, *first_obstacle;
+    bool has_idle_option; // one that needs their returns
+    bool has_goroutines;
+};
+
+static void describe_site(struct draft *draft, struct stub_request stub, const struct probe *probe)
+{
+    struct site *site = &draft->sites.items[draft->stubs.count];
+    struct image *image = draft->object->image;
+    // In a Go object, only the C code has unwind entries.
+    stub.lacks_red_zone = image_facts(image)->is_go && !unwind_entry_at(image, site->address);
+    stub.address = site->address;
+    // A compiler may split a function anywhere, and a jump to the next part looks like a tail call.
+    const struct function *function = image_own_function_at(image, site->address);
+    stub.may_be_part =
+        stub.action == ACTION_SILENT_ENTRY || (probe && (!function || !function->symbol_count));
+    stubs_describe_prelude(site, &stub);
+    vec_push(&draft->stubs, stub);
+    vec_push(&draft->probes, probe);
+}
+
+static void add_site(struct draft *draft, uint64_t address, enum site_kind kind,
+                     struct stub_request stub, const struct probe *probe)
+{
+    vec_push(&draft->sites, (struct site){.address = address, .kind = kind});
+    stub.is_mid_function = kind != SITE_ENTRY;
+    describe_site(draft, stub, probe);
+}
+
+// Several names may lead to one function.
+static void hook_functions(struct draft *draft, const char *const *names, struct stub_request stub)
+{
+    scoped_vec struct addresses found = {0};
+    for (; *names; names++) {
+        const struct symbol *symbol = image_find_symbol(draft->object->image, *names);
+        if (symbol && symbol->type == STT_FUNC)
+            vec_push(&found, symbol->address);
+    }
+    addresses_sort(&found);
+    vec_each (address, &found)
+        add_site(draft, *address, SITE_ENTRY, stub, NULL);
+}
+
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static bool is_c_library(struct image *image)
+{
+    return image_find_symbol(image, "__libc_start_main");
+}
+
+static void add_hooks(struct draft *draft)
+{
+    const struct inventory *inventory = draft->inventory;
+    const struct object *object = draft->object;
+    if (object->role.is_loader)
+        hook_functions(draft, NAMES("_dl_debug_state"),
+                       (struct stub_request){.action = ACTION_ON_LOADER});
+    uint64_t libc_start = inventory->feeds_lttng ? provider_find_start(object->image) : 0;
+    if (libc_start)
+        add_site(draft, libc_start, SITE_ENTRY,
+                 (struct stub_request){.action = ACTION_ON_LIBC_START}, NULL);
+    hook_functions(draft, NAMES("_dl_find_object"),
+                   (struct stub_request){.action = ACTION_ON_FIND_OBJECT});
+    if (inventory->hooks_names)
+        hook_functions(draft, NAMES("pthread_setname_np"),
+                       (struct stub_request){.action = ACTION_ON_RENAME});
+    // Untraced code may pass a diverted call on to these, through a pointer.
+    if (plan_has_functions(inventory->plan) && is_c_library(object->image))
+        hook_functions(draft, NAMES("dlopen", "dlmopen", "dlsym", "dlvsym", "dl_iterate_phdr"),
+                       (struct stub_request){.action = ACTION_ON_CALLER_CHECK,
+                                             .on_hit = inventory->endings.jump});
+    scoped_vec struct addresses found = {0};
+    syscall_hooks_find(object->image, object->role.is_main, inventory->feeds_lttng, &found);
+    vec_each (address, &found)
+        add_site(
+            draft, *address, SITE_SYSCALL,
+            (struct stub_request){.action = ACTION_ON_SYSCALL, .on_hit = &inventory->syscall_hook},
+            NULL);
+}
+
+// They come after the user's probes, so that a reader sees where one of these functions is traced.
+static void add_unwinding_hooks(struct draft *draft)
+{
+    const struct ending_classes *endings = &draft->inventory->endings;
+    struct image *image = draft->object->image;
+    if (is_c_library(image))
+        hook_functions(draft, NAMES("longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"),
+                       (struct stub_request){.action = ACTION_ON_LONGJMP,
+                                             .flags = image_find_region(image, ".note.ABI-tag")
+                                                          ? PROGRAM_SCRAMBLED
+                                                          : 0,
+                                             .on_hit = endings->longjmp});
+
+    const struct symbol *getter = image_find_symbol(image, "_Unwind_GetCFA");
+    if (!getter)
+        return;
+    struct stub_request stub = {.action = ACTION_ON_EXCEPTION,
+                                .operand = analysis_getter_offset(image, getter->address),
+                                .on_hit = endings->exception};
+    if (!stub.operand) {
+        if (draft->object->plan->probes.count) // the agent's own call might be recorded
+            return;
+        stub.flags = PROGRAM_ASKS;
+        stub.operand = getter->address;
+    }
+    hook_functions(draft, NAMES("_Unwind_SetGR"), stub);
+}
+
+static void hook_go_function(struct draft *draft, const char *name, enum program_action action,
+                             const struct event_class *on_hit)
+{
+    struct go_table table = go_table_open(draft->object->image);
+    struct go_function function;
+    for (uint64_t next = 0; go_table_find(&table, name, &next, &function);)
+        add_site(draft, function.address, SITE_ENTRY,
+                 (struct stub_request){.action = action, .on_hit = on_hit}, NULL);
+}
+
+// They come before the user's probes, or they would end the calls of these very functions.
+static void add_goroutine_hooks(struct draft *draft)
+{
+    const struct ending_classes *endings = &draft->inventory->endings;
+    hook_go_function(draft, "runtime.gopanic", ACTION_ON_PANIC, NULL);
+    hook_go_function(draft, "runtime.deferreturn", ACTION_ON_DEFER_RETURN, endings->panic);
+    hook_go_function(draft, "runtime.goexit1", ACTION_ON_GOEXIT, endings->goexit);
+    hook_go_function(draft, "runtime.coroexit", ACTION_ON_GOEXIT, endings->goexit);
+}
+
+static void add_probes(struct draft *draft)
+{
+    struct inventory *inventory = draft->inventory;
+    const struct object_plan *plan = draft->object->plan;
+    vec_each (probe, &plan->probes) {
+        const struct subject *subject = probe->on_hit->subject;
+        const char *refusal = resume_hook_refusal(&draft->object->resume_hook, probe->address);
+        if (refusal) {
+            inventory_skip(inventory, (struct skipped){subject->name, subject->object, refusal});
+            continue;
+        }
+        if (probe->on_return)
+            returns_watch(&draft->object->returns, probe->address, draft->sites.count);
+        add_site(draft, probe->address,
+                 probe->kind == PROBE_FUNCTION ? SITE_ENTRY : SITE_INSTRUCTION,
+                 (struct stub_request){.action = probe->on_return ? ACTION_ENTRY : ACTION_EVENT,
+                                       .on_hit = probe->on_hit,
+                                       .on_return = probe->on_return},
+                 probe);
+    }
+    vec_each (skipped, &plan->skipped)
+        inventory_skip(inventory, *skipped);
+    vec_each (note, &plan->notes)
+        vec_push(&inventory->notes, *note);
+    inventory->matched += plan->probes.count + plan->skipped.count;
+}
+
+static void add_exits(struct draft *draft)
+{
+    struct returns *returns = &draft->object->returns;
+    returns_add_sites(returns, draft->object->image, &draft->sites);
+    for (const struct exit_site *next = returns->exits.items;
+         draft->stubs.count < draft->sites.count;) {
+        struct stub_request stub = {.action = ACTION_SILENT_ENTRY};
+        if (draft->sites.items[draft->stubs.count].kind != SITE_ENTRY) {
+            const struct function_exit *exit = &next++->exit;
+            stub.action = exit->kind == EXIT_RETURN ? ACTION_EXIT : ACTION_JUMP;
+            stub.flags = exit->is_return_moved ? PROGRAM_RETURN_MOVED : 0;
+            stub.jump = exit->kind == EXIT_RETURN ? NULL : exit;
+            stub.is_mid_function = stub.jump;
+        }
+        describe_site(draft, stub, NULL);
+    }
+}
+
+static uint32_t register_probe(const struct draft *draft, const struct probe *probe)
+{
+    HOLD_RECORDER(draft->inventory->recorder);
+    return packer_register(&draft->inventory->recorder->packer, probe);
+}
+
+static void settle_jumps(struct draft *draft)
+{
+    struct object *object = draft->object;
+    returns_settle(&object->returns, object->image, object->patches);
+    vec_each (exit, &object->returns.exits) {
+        struct stub_request *stub = &draft->stubs.items[exit->site];
+        if (exit->hands_over)
+            stub->action = ACTION_HAND_OVER;
+        else if (stub->jump)
+            stub->on_hit = draft->has_goroutines ? draft->inventory->endings.go_jump
+                                                 : draft->inventory->endings.jump;
+        stub->flags |= exit->may_divert ? PROGRAM_DIVERTS : 0;
+    }
+}
+
+static void leave_out_return(struct draft *draft, struct probe *probe, const char *obstacle)
+{
+    struct arena *arena = &draft->inventory->arena;
+    struct subject *subject = arena_copy(arena, probe->on_hit->subject, 1, sizeof *subject);
+    struct event_class *entry = arena_copy(arena, probe->on_hit, 1, sizeof *entry);
+    subject->is_entry_only = true;
+    entry->subject = subject;
+    probe->on_hit = entry;
+    probe->on_return = NULL;
+    if (!draft->entry_only_count++) {
+        draft->first_entry_only = subject->name;
+        draft->first_obstacle = obstacle;
+    }
+    draft->has_idle_option |= probe->slower_than_ns || probe->max_depth;
+}
+
+static void accept_probe(struct draft *draft, struct probe probe, struct planting *planting)
+{
+    struct object *object = draft->object;
+    struct stub_request *stub = &planting->stub;
+    const struct watched_function *watched =
+        probe.on_return ? returns_find(&object->returns, probe.address) : NULL;
+    if (watched && watched->way == RETURNS_NONE) {
+        draft->has_idle_option |= probe.on_return->filter != NULL;
+        leave_out_return(draft, &probe, watched->obstacle);
+        stub->action = ACTION_EVENT;
+        stub->on_hit = probe.on_hit;
+        stub->on_return = NULL;
+    } else if (watched && watched->way == RETURNS_THUNK) {
+        stub->flags = PROGRAM_DIVERTS;
+        stub->on_jump = draft->inventory->endings.jump;
+        stub->jump_id = register_probe(draft, &(struct probe){.on_hit = stub->on_jump});
+    }
+    planting->is_probe = true;
+    planting->id = register_probe(draft, &probe);
+    planting->semaphore_address = probe.semaphore_address;
+    *(probe.kind == PROBE_FUNCTION ? &object->function_count : &object->site_count) += 1;
+}
+
+static void refuse(struct draft *draft, const struct stub_request *stub, const struct probe *probe,
+                   const char *refusal)
+{
+    struct inventory *inventory = draft->inventory;
+    if (probe)
+        inventory_skip(inventory, (struct skipped){probe->on_hit->subject->name,
+                                                   probe->on_hit->subject->object, refusal});
+    else if (stub->action >= ACTION_ON_SYSCALL)
+        vec_push(&inventory->notes,
+                 arena_format(&inventory->arena,
+                              "cannot watch %s+%#lx (%s): an exec, a library or a seccomp "
+                              "filter may go unnoticed",
+                              image_facts(draft->object->image)->name, (unsigned long)stub->address,
+                              refusal));
+    draft->object->lacks_guard |= stub->action == ACTION_ON_CALLER_CHECK;
+}
+
+static void keep_accepted(struct draft *draft)
+{
+    struct object *object = draft->object;
+    for (size_t i = 0; i < draft->stubs.count; i++) {
+        const struct probe *probe = draft->probes.items[i];
+        struct planting planting = {.site = i, .stub = draft->stubs.items[i]};
+        const char *refusal = patch_set_refusal(object->patches, i);
+        if (refusal) {
+            refuse(draft, &planting.stub, probe, refusal);
+            continue;
+        }
+        if (probe)
+            accept_probe(draft, *probe, &planting);
+        else if (planting_records(&planting))
+            planting.id = register_probe(draft, &(struct probe){.on_hit = planting.stub.on_hit});
+        object->has_loader_hook |= planting.stub.action == ACTION_ON_LOADER;
+        object->may_divert |= planting.stub.flags & PROGRAM_DIVERTS;
+        vec_push(&object->plantings, planting);
+    }
+    draft->inventory->may_divert |= object->may_divert;
+}
+
+static void note_entry_only(const struct draft *draft)
+{
+    if (!draft->entry_only_count)
+        return;
+    struct arena *arena = &draft->inventory->arena;
+    size_t more = draft->entry_only_count - 1;
+    vec_push(
+        &draft->inventory->notes,
+        arena_format(arena, "only entries are recorded for %s in %s (%s)%s%s",
+                     draft->first_entry_only, image_facts(draft->object->image)->name,
+                     draft->first_obstacle, more ? arena_format(arena, " and %zu more", more) : "",
+                     draft->has_idle_option
+                         ? "; --slower-than, --depth and filters on the result keep all of those"
+                         : ""));
+}
+
+void sites_plan(struct inventory *inventory, struct object *object,
+                const struct patch_set *previous)
+{
+    struct draft draft = {.inventory = inventory, .object = object};
+    draft.has_goroutines = go_returns_has_goroutines(object->image);
+    object->resume_hook = resume_hook_plan(object->image, object->role.is_main);
+    add_hooks(&draft);
+    if (draft.has_goroutines && plan_has_functions(inventory->plan))
+        add_goroutine_hooks(&draft);
+    add_probes(&draft);
+    if (plan_has_functions(inventory->plan))
+        add_unwinding_hooks(&draft);
+    add_exits(&draft);
+    if (draft.sites.count) {
+        object->resume_hook.site = draft.sites.count;
+        if (object->resume_hook.preemption.tail)
+            vec_push(&draft.sites, go_preemption_site(&object->resume_hook.preemption));
+        object->patches =
+            patch_set_new_after(object->image, draft.sites.items, draft.sites.count, previous);
+        settle_jumps(&draft);
+        keep_accepted(&draft);
+        note_entry_only(&draft);
+    }
+    vec_fini(&draft.sites);
+    vec_fini(&draft.stubs);
+    vec_fini(&draft.probes);
+}

@@ -1,0 +1,10 @@
+// Turns an object's plan into the sites to patch: the user's probes, the exits of those functions,
+// and the agent's hooks.
+#pragma once
+
+#include "inject/object_cache.h"
+
+// Gives the object its patches and plantings, and reports what it has to skip. `previous` is as for
+// patch_set_new_after(), or NULL.
+void sites_plan(struct inventory *inventory, struct object *object,
+                const struct patch_set *previous);

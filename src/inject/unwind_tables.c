@@ -1,0 +1,133 @@
+#include "inject/unwind_tables.h"
+
+#include "process/memory.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+struct unwind_objects {
+    VEC_OF(struct unwind_object);
+};
+
+// The agent can search the one form of table that linkers write.
+static void use_table(struct unwind_object *object, const uint8_t *head, uint64_t remote_addr,
+                      uint64_t size)
+{
+    static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                    DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    uint32_t count;
+    if (!head || memcmp(head, usual, sizeof usual) != 0)
+        return;
+    memcpy(&count, head + UNWIND_TABLE_HEAD_BYTES - sizeof count, sizeof count);
+    if (UNWIND_TABLE_HEAD_BYTES + count * 2 * (uint64_t)sizeof(int32_t) <= size) {
+        object->table = remote_addr;
+        object->row_count = count;
+    }
+}
+
+static uint32_t number_of(struct session *session, const struct target *target,
+                          const struct loaded *loaded, uint64_t code_addr)
+{
+    struct map *numbers = &session->inventory.code_numbers;
+    uint32_t number = (uint32_t)(uintptr_t)map_get(numbers, (uintptr_t)loaded->object->image);
+    const struct mapping *mapping = maps_at(&target->maps, code_addr);
+    struct image *copy = NULL;
+    if (number || !mapping || error_discard(maps_open_image(&target->maps, mapping, &copy)))
+        return number;
+    image_download(copy); // now, since the thread that names frames must keep draining
+    HOLD_RECORDER(&session->recorder);
+    number = namer_add(&session->recorder.packer.namer, copy);
+    map_put(numbers, (uintptr_t)loaded->object->image, (void *)(uintptr_t)number);
+    return number;
+}
+
+static struct unwind_object describe(struct session *session, const struct target *target,
+                                     const struct loaded *loaded)
+{
+    const struct image *image = loaded->object->image;
+    const struct image_facts *facts = image_facts(image);
+    struct unwind_object object = {.code = {UINT64_MAX, 0}, .bias = loaded->bias};
+    for (const Elf64_Phdr *segment = facts->segments;
+         segment < facts->segments + facts->segment_count; segment++) {
+        uint64_t start = loaded->bias + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+            object.code = (struct range){start < object.code.start ? start : object.code.start,
+                                         start + segment->p_filesz};
+        const struct region *region =
+            segment->p_type == PT_GNU_EH_FRAME ? image_region_at(image, segment->p_vaddr) : NULL;
+        if (region && segment->p_filesz >= UNWIND_TABLE_HEAD_BYTES) {
+            use_table(&object, image_bytes(image, segment->p_vaddr, segment->p_filesz), start,
+                      segment->p_filesz);
+            object.entries = (struct range){loaded->bias + region->address,
+                                            loaded->bias + region->address + region->size};
+        }
+    }
+    const struct region *entries = image_find_region(image, ".eh_frame");
+    if (entries)
+        object.entries = (struct range){loaded->bias + entries->address,
+                                        loaded->bias + entries->address + entries->size};
+    object.number = number_of(session, target, loaded, object.code.start);
+    return object;
+}
+
+static struct error *describe_vdso(const struct target *target, struct unwind_objects *objects)
+{
+    const struct mapping *vdso = maps_at(&target->maps, target->foothold.table);
+    uint8_t head[UNWIND_TABLE_HEAD_BYTES];
+    if (!vdso)
+        return NULL;
+    TRY(memory_read(target->memory_fd, target->foothold.table, head, sizeof head));
+    struct unwind_object object = {.code = {vdso->address, vdso->end},
+                                   .entries = {vdso->address, vdso->end}};
+    use_table(&object, head, target->foothold.table, vdso->end - target->foothold.table);
+    vec_push(objects, object);
+    return NULL;
+}
+
+// An empty range of code keeps a thread from using the place while the rest changes.
+static struct error *store(const struct target *target, size_t index, struct unwind_object object)
+{
+    uint64_t remote_addr = target->agent + offsetof(struct agent, objects) + index * sizeof object;
+    uint64_t end_addr = remote_addr + offsetof(struct unwind_object, code.end);
+    uint64_t end = object.code.end;
+    object.code.end = 0;
+    TRY(memory_write(target->memory_fd, end_addr, &object.code.end, sizeof end));
+    TRY(memory_write(target->memory_fd, remote_addr, &object, sizeof object));
+    return memory_write(target->memory_fd, end_addr, &end, sizeof end);
+}
+
+static bool remove_equal(struct unwind_objects *objects, const struct unwind_object *wanted)
+{
+    for (size_t i = 0; i < objects->count; i++) {
+        if (memcmp(&objects->items[i], wanted, sizeof *wanted) == 0) {
+            vec_swap_remove(objects, i);
+            return true;
+        }
+    }
+    return false;
+}
+
+struct error *unwind_tables_update(struct session *session, struct target *target,
+                                   const struct loadout *loadout)
+{
+    if (!session->recorder.packer.has_backtraces)
+        return NULL;
+    scoped_vec struct unwind_objects missing = {0};
+    TRY(describe_vdso(target, &missing));
+    vec_each (loaded, loadout)
+        vec_push(&missing, describe(session, target, loaded));
+    scoped_free struct agent *agent = xcalloc(1, sizeof *agent);
+    TRY(memory_read(target->memory_fd, target->agent, agent, sizeof *agent));
+
+    bool is_current[AGENT_MAX_OBJECTS] = {0};
+    uint32_t count =
+        agent->object_count < AGENT_MAX_OBJECTS ? agent->object_count : AGENT_MAX_OBJECTS;
+    for (uint32_t i = 0; i < count; i++)
+        is_current[i] = remove_equal(&missing, &agent->objects[i]);
+    uint32_t index = 0;
+    for (; index < AGENT_MAX_OBJECTS && (index < count || missing.count); index++)
+        if (!is_current[index])
+            TRY(store(target, index,
+                      missing.count ? missing.items[--missing.count] : (struct unwind_object){0}));
+    return target_set(target, object_count, index);
+}

@@ -1,0 +1,130 @@
+#include "lttng_session/commands.h"
+
+#include "cli/deliver.h"
+#include "control/parse.h"
+#include "inject/lttng_provider.h"
+#include "lttng_session/daemon.h"
+#include "lttng_session/rules.h"
+
+#include <string.h>
+
+static bool is_lttngs_alone(const struct order *order)
+{
+    return order->verb == ORDER_TRACK || order->verb == ORDER_UNTRACK ||
+           order->verb == ORDER_SNAPSHOT;
+}
+
+static struct error *check_tracking(const struct order *order)
+{
+    const struct order_ids *ids = order->ids;
+    if (ids[ID_TID].is_given || ids[ID_VTID].is_given)
+        return error_hint(
+            error_usage("LTTng tracks processes, and no threads"),
+            "give the event a filter, as with lttng enable-event: --filter '$ctx.vtid %s TID'",
+            order->verb == ORDER_TRACK ? "==" : "!=");
+    if (!ids[ID_PID].is_given && !ids[ID_VPID].is_given)
+        return error_hint(error_usage("in an LTTng session, --all needs the kind of id"),
+                          "use 'lttng %s -u --vpid --all'", order->words.items[0]);
+    return NULL;
+}
+
+static struct error *check(const struct order *order)
+{
+    if (order->verb == ORDER_TRACK || order->verb == ORDER_UNTRACK)
+        return check_tracking(order);
+    if (order->verb != ORDER_ENABLE_EVENT)
+        return NULL;
+    vec_each (path, &order->processes.paths)
+        TRY(provider_check_file(*path));
+    return lttng_rules_check(&order->request);
+}
+
+// Without a keeper the session has none of graft's events.
+static struct error *answer_alone(const struct lttng_survey *session, const struct orders *orders)
+{
+    vec_each (order, orders) {
+        if (order->verb == ORDER_STATUS)
+            puts("Events: none");
+        else if (order->verb != ORDER_RUN && !order->is_all)
+            return error_hint(error_new("LTTng session '%s' has no event of graft's%s%s",
+                                        session->name, order->events.count ? " named " : "",
+                                        order->events.count ? order->events.items[0] : ""),
+                              "'graft enable-event' adds one");
+    }
+    return NULL;
+}
+
+// LTTng's part of the status. The rules that end in "@*" only back up the others.
+static void describe(const struct lttng_survey *session)
+{
+    printf("LTTng session: %s (%s)\nTrace: %s\n", session->name,
+           session->is_active ? "active" : "inactive",
+           session->takes_snapshots ? "snapshots"
+           : *session->output       ? session->output
+                                    : "none");
+    vec_each (channel, &session->channels) {
+        scoped_strbuf names = {0};
+        vec_each (rule, &session->rules)
+            if (rule->is_enabled && lttng_rule_is_grafts(rule) &&
+                strcmp(rule->channel, *channel) == 0 && !strstr(rule->name, "@*"))
+                strbuf_format(&names, "%s%s", names.length ? ", " : "", rule->name);
+        if (names.length)
+            printf("Enabled in channel %s: %s\n", *channel, names.bytes);
+    }
+    printf("Tracking and losses: see 'lttng list %s'\n", session->name);
+}
+
+static struct error *tell_keeper(const struct lttng_survey *session, const struct orders *orders)
+{
+    scoped_vec struct orders own = {0}; // borrowed
+    bool enables = false;
+    vec_each (order, orders) {
+        enables |= order->verb == ORDER_ENABLE_EVENT;
+        if (order->verb == ORDER_STATUS)
+            describe(session);
+        if (!is_lttngs_alone(order) && order->verb != ORDER_ENABLE_CHANNEL)
+            vec_push(&own, *order);
+    }
+    scoped_fd fd = -1;
+    if (own.count)
+        TRY(keeper_connect(session, grammar_parse, enables, &fd));
+    return fd >= 0 ? deliver_through(fd, &own) : answer_alone(session, &own);
+}
+
+// Probes whose events LTTng has refused would only cost time.
+static void take_back(const struct lttng_survey *session, const struct order *order)
+{
+    vec_each (event, &order->events) {
+        struct strings words = {.items = (const char *[]){"disable-event", *event}, .count = 2};
+        scoped_orders orders = {0};
+        vec_push(&orders, (struct order){0});
+        if (!error_discard(grammar_parse(&words, NULL, orders.items)))
+            error_free(tell_keeper(session, &orders));
+    }
+}
+
+struct error *lttng_orders_deliver(const char *name, const struct orders *orders)
+{
+    scoped_free char *current = name ? NULL : lttng_current_session();
+    scoped_lttng_survey session = {.name = name ? name : current};
+    if (session.name)
+        TRY(lttng_ask_briefly(&session), "looking for session '%s'", session.name);
+    if (!session.exists)
+        return error_hint(
+            name ? error_new("there is no session named '%s'", name)
+                 : error_new("there is no current session"),
+            "make one with 'lttng create'; or start 'graft record --session NAME', and "
+            "name it with -s NAME");
+    vec_each (order, orders)
+        TRY(order_blame(order, check(order)));
+    TRY(tell_keeper(&session, orders));
+    struct error *error = NULL;
+    vec_each (order, orders) {
+        if (!error)
+            error = is_lttngs_alone(order) ? lttng_rules_hand_over(&session, order)
+                                           : lttng_rules_apply(&session, order);
+        if (error && order->verb == ORDER_ENABLE_EVENT)
+            take_back(&session, order);
+    }
+    return error;
+}

@@ -1,0 +1,6 @@
+sources += files(
+  'commands.c',
+  'daemon.c',
+  'rules.c',
+  'setup.c',
+)

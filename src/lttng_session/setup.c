@@ -1,0 +1,250 @@
+#include "lttng_session/setup.h"
+
+#include "cli/command.h"
+#include "inject/lttng_provider.h"
+#include "lttng_session/rules.h"
+#include "sinks/ctf.h"
+#include "sinks/discard.h"
+#include "sinks/folder.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char ALL_EVENTS[] = TRACEPOINT_PROVIDER ":*";
+
+// What graft has done to the session, and so has to undo.
+struct tenancy {
+    struct sink sink; // so that a run can end the tenancy before it waits for the command
+    struct lttng_survey session;
+    char *name, *former_session;
+    struct folder folder;
+    const char *channel;
+    bool has_created, has_enabled, has_started;
+    bool is_abandoned; // the tracing never began
+};
+
+static struct error *choose_lttng(void *settings, const char *value)
+{
+    struct lttng_choice *choice = settings;
+    choice->is_wanted = true;
+    choice->session = value;
+    return value && !*value ? error_usage("the session's name is empty") : NULL;
+}
+
+const struct option_group lttng_options = {
+    "LTTng",
+    (const struct option_row[]){
+        {"lttng", 0, "[SESSION]", "Feed an LTTng session: that one, the current one or a new one",
+         choose_lttng, 0},
+        {"channel", 0, "NAME", "The channel of that session", NULL,
+         offsetof(struct lttng_choice, channel)},
+        {0},
+    },
+};
+
+static struct error *check_options(const struct tracing *tracing)
+{
+    const struct buffering *buffering = &tracing->buffering;
+    if (buffering->has_on_full)
+        return error_hint(
+            error_usage("--on-full is LTTng's own job with --lttng"),
+            "use 'lttng enable-channel -u' with --discard, --overwrite or --blocking-timeout");
+    if (buffering->buffer_bytes || buffering->spare_buffers)
+        return error_hint(error_usage("the size of the buffers is LTTng's own job with --lttng"),
+                          "use 'lttng enable-channel -u --subbuf-size SIZE --num-subbuf N'");
+    if (kernel_is_wanted(&tracing->kernel))
+        return error_hint(
+            error_usage("kernel events are LTTng's own job with --lttng"),
+            "use 'lttng enable-event -k --syscall NAME' or 'lttng enable-event -k sched_switch'");
+    vec_each (order, &tracing->orders)
+        TRY(lttng_rules_check(&order->request));
+    TRY(lttng_rules_check(&tracing->request));
+    vec_each (path, &tracing->where.processes.paths)
+        TRY(provider_check_file(*path));
+    return NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+static struct error *remove_trace(const char *folder)
+{
+    enum { OPEN_FOLDERS = 8 };
+    scoped_free char *path = xformat("%s/ust", folder);
+    if (nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) != 0)
+        return error_os(errno, "cannot remove %s", path);
+    return NULL;
+}
+
+static struct error *claim_folder(struct folder *folder, const char *path, bool force)
+{
+    scoped_free char *proof = xformat("%s/ust/uid", path);
+    bool has_trace = access(proof, F_OK) == 0;
+    if (has_trace && !force)
+        return error_hint(error_new("%s holds a trace already", path), "replace it with --force");
+    if (has_trace)
+        TRY(remove_trace(path));
+    return folder_claim(folder, path, force);
+}
+
+// LTTng's default of 2 MB for each processor drops much of what a hot function records.
+static struct error *add_roomy_channel(const char *session, const char *channel)
+{
+    const char *size = sysconf(_SC_NPROCESSORS_CONF) <= 8 ? "4M" : "1M";
+    TRY(LTTNG_RUN("enable-channel", "-u", "-s", session, "--subbuf-size", size, "--num-subbuf", "8",
+                  channel));
+    return LTTNG_RUN("add-context", "-u", "-s", session, "-c", channel, "-t", "vpid", "-t", "vtid");
+}
+
+static struct error *create(struct tenancy *tenancy, const struct tracing *tracing,
+                            const char *output, bool force)
+{
+    scoped_free char *program = tracing_program_name(tracing);
+    scoped_free char *path = output ? xstrdup(output) : ctf_default_folder(program);
+    TRY(claim_folder(&tenancy->folder, path, force));
+    scoped_free char *absolute = realpath(path, NULL);
+    TRY(LTTNG_RUN("create", tenancy->name, "--output", absolute ? absolute : path));
+    tenancy->has_created = true;
+    if (tenancy->former_session)
+        error_free(LTTNG_RUN("set-session", tenancy->former_session)); // it may be gone
+    TRY(add_roomy_channel(tenancy->name,
+                          tenancy->channel ? tenancy->channel : LTTNG_DEFAULT_CHANNEL));
+    return lttng_ask_briefly(&tenancy->session);
+}
+
+static struct error *find_session(struct tenancy *tenancy, const struct tracing *tracing,
+                                  const char *name, const char *output, bool force)
+{
+    tenancy->former_session = lttng_current_session();
+    const char *wanted = name || output ? name : tenancy->former_session;
+    tenancy->name = wanted ? xstrdup(wanted) : xformat("graft-%d-%lx", getpid(), (long)time(NULL));
+    tenancy->session.name = tenancy->name;
+    TRY(lttng_ask_briefly(&tenancy->session));
+    if (tenancy->session.exists && output)
+        return error_hint(
+            error_usage("where session '%s' writes is LTTng's own job", tenancy->name),
+            "choose it with 'lttng create --output DIR'");
+    if (tenancy->session.exists)
+        return NULL;
+    if (name && !output)
+        return error_hint(error_new("there is no LTTng session named '%s'", name),
+                          "make it with 'lttng create %s', or have graft do so with -o DIR", name);
+    return create(tenancy, tracing, output, force);
+}
+
+// Rules of the user's own are left to decide, with their filters.
+static bool has_rules(const struct lttng_survey *session)
+{
+    vec_each (rule, &session->rules)
+        if (rule->is_enabled && (lttng_rule_is_grafts(rule) || strcmp(rule->name, "*") == 0))
+            return true;
+    return false;
+}
+
+static struct error *move_in(struct tenancy *tenancy, const struct tracing *tracing)
+{
+    struct lttng_survey *session = &tenancy->session;
+    bool wants_all = !has_rules(session) || tenancy->channel;
+    vec_each (order, &tracing->orders) {
+        TRY(lttng_rules_apply(session, order));
+        wants_all &= order->verb != ORDER_ENABLE_EVENT || tracing->request.selectors.count;
+    }
+    if (wants_all) {
+        if (!tenancy->channel)
+            tenancy->channel = arena_strdup(&session->arena, lttng_default_channel(session));
+        TRY(lttng_rules_enable(session, tenancy->channel, ALL_EVENTS));
+        tenancy->has_enabled = true;
+    }
+    if (!session->is_active)
+        TRY(LTTNG_RUN("start", session->name));
+    tenancy->has_started = !session->is_active;
+    return NULL;
+}
+
+// Stopping is when LTTng tells of the events that it dropped.
+static struct error *stop(const char *session)
+{
+    static const char mark[] = "Warning: ";
+    scoped_strbuf said = {0};
+    struct error *error = lttng_run((const char *[]){"stop", session, NULL}, &said);
+    if (error && error->os_code == ETIMEDOUT)
+        return error_hint(error,
+                          "a thread may have been killed or have jumped away in the middle of an "
+                          "event; the later events of that processor's buffer are then missing");
+    TRY(error);
+    for (const char *at = strbuf_text(&said); (at = strstr(at, mark));) {
+        at += strlen(mark);
+        command_say("LTTng: %.*s", (int)strcspn(at, "\n"), at);
+    }
+    return NULL;
+}
+
+static struct error *move_out(struct tenancy *tenancy)
+{
+    struct lttng_survey now = {.name = tenancy->name};
+    if (!tenancy->has_created && !tenancy->has_enabled && !tenancy->has_started)
+        return NULL;
+    TRY(lttng_ask_briefly(&now));
+    bool exists = now.exists, is_active = now.is_active;
+    lttng_survey_fini(&now);
+    if (!exists)
+        return error_new("LTTng session '%s' ended before the program did", tenancy->name);
+    scoped(error) failure = tenancy->has_started && is_active ? stop(tenancy->name) : NULL;
+    if (failure)
+        command_say_error(failure);
+    if (tenancy->has_created)
+        return LTTNG_RUN("destroy", tenancy->name, failure ? "--no-wait" : NULL);
+    if (!tenancy->has_enabled)
+        return NULL;
+    return LTTNG_RUN("disable-event", "-u", "-s", tenancy->name, ALL_EVENTS, "-c",
+                     tenancy->channel);
+}
+
+// The program's status matters more than the daemon's fate, so trouble here is only said.
+static void end_tenancy(struct sink *sink)
+{
+    struct tenancy *tenancy = (struct tenancy *)sink;
+    scoped(error) error = move_out(tenancy);
+    if (error)
+        command_say_error(error);
+    if (tenancy->has_created && tenancy->is_abandoned)
+        error_free(remove_trace(tenancy->folder.path));
+    if (tenancy->folder.is_new)
+        rmdir(tenancy->folder.path); // if nothing was written
+    folder_fini(&tenancy->folder);
+    lttng_survey_fini(&tenancy->session);
+    free(tenancy->name);
+    free(tenancy->former_session);
+}
+
+static void abandon(struct sink *sink)
+{
+    ((struct tenancy *)sink)->is_abandoned = true;
+}
+
+struct error *lttng_record(struct tracing *tracing, const struct lttng_choice *choice,
+                           const char *output, bool force, int *status)
+{
+    TRY(check_options(tracing));
+    tracing->request.keeps_entries = true;
+    struct sink_ops ops = *discard_sink()->ops;
+    ops.free = end_tenancy;
+    struct tenancy tenancy = {.sink = {&ops}, .channel = choice->channel, .folder.fd = -1};
+    struct error *error = find_session(&tenancy, tracing, choice->session, output, force);
+    error = error ? error : move_in(&tenancy, tracing);
+    if (error) {
+        end_tenancy(&tenancy.sink);
+        return error;
+    }
+    scoped_free char *destination = tenancy.has_created
+                                        ? xstrdup(tenancy.folder.path)
+                                        : xformat("LTTng session '%s'", tenancy.name);
+    struct tracing_run run = {
+        .sink = &tenancy.sink, .abandon = abandon, .destination = destination, .feeds_lttng = true};
+    return tracing_run(tracing, &run, status);
+}

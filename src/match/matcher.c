@@ -1,0 +1,338 @@
+#include "match/matcher.h"
+
+#include "image/address.h"
+#include "match/normalize.h"
+#include "types/demangle.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+
+// With more words than this to look for, demangling every symbol is the cheaper test.
+enum { MAX_NEEDLES = 24 };
+
+struct key {
+    struct pattern *pattern;
+    bool is_for_c; // a parameter list was cut off, as only a symbol without one allows
+    const struct key *next;
+};
+
+struct glob {
+    struct pattern *pattern;
+    const char *needle;
+    bool has_parameters;
+};
+
+struct search {
+    const struct matcher *matcher;
+    struct image *image;
+    bool is_main;
+    struct matches *matches;
+    vec(struct glob) globs;
+    struct strings needles;
+    bool demangles_all;
+    struct arena arena;
+    struct strbuf text, plain;
+    const struct symbol *symbol;
+};
+
+static bool is_mangled(const char *name)
+{
+    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
+static void add_key(struct matcher *matcher, const char *text, size_t length, struct key key)
+{
+    key.next = map_get_bytes(&matcher->keys, text, length);
+    map_put_bytes(&matcher->keys, text, length, arena_copy(&matcher->arena, &key, 1, sizeof key));
+}
+
+void matcher_add(struct matcher *matcher, struct pattern *pattern)
+{
+    vec_push(&matcher->patterns, pattern);
+    if (!pattern->name)
+        return;
+    add_key(matcher, pattern->name, strlen(pattern->name), (struct key){.pattern = pattern});
+    scoped_strbuf text = {0};
+    spelling_canonical(pattern->name, &text);
+    const char *canonical = strbuf_text(&text);
+    if (strcmp(canonical, pattern->name) != 0)
+        add_key(matcher, canonical, text.length, (struct key){.pattern = pattern});
+    if (!strchr(pattern->name, '('))
+        return;
+    matcher->has_parameter_lists = true;
+    const char *parameters = spelling_find_parameters(canonical);
+    if (parameters && !strstr(parameters, "[clone"))
+        add_key(matcher, canonical, (size_t)(parameters - canonical),
+                (struct key){.pattern = pattern, .is_for_c = true});
+}
+
+void matcher_fini(struct matcher *matcher)
+{
+    vec_fini(&matcher->patterns);
+    map_fini(&matcher->keys);
+    arena_fini(&matcher->arena);
+}
+
+// The longest word of `name` that a mangled symbol would have to hold as it is, or NULL.
+static const char *find_needle(struct arena *arena, const char *name)
+{
+    // What a demangler writes without finding it in the symbol.
+    static const char made_up[] =
+        "std allocator basic_string basic_istream basic_ostream basic_iostream char_traits "
+        "operator new delete co_await anonymous namespace lambda unnamed type closure shim "
+        "non-virtual covariant return thunk TLS init wrapper function for non-transaction clone "
+        "unsigned long short int double float void bool const volatile wchar_t char8_t char16_t "
+        "char32_t __int128 decltype nullptr true false auto abi ull str usize isize mut dyn";
+    const char *best = NULL;
+    size_t best_length = 1;
+    for (const char *at = name; *at && !strchr("(<[", *at);) {
+        size_t length = 0;
+        while (isalnum((unsigned char)at[length]) || at[length] == '_')
+            length++;
+        if (length > best_length && !isdigit((unsigned char)*at) &&
+            !memmem(made_up, sizeof made_up, at, length)) {
+            best = at;
+            best_length = length;
+        }
+        at += length ? length : 1;
+    }
+    return best ? arena_strndup(arena, best, best_length) : NULL;
+}
+
+static void want_demangled(struct search *search, const char *needle)
+{
+    if (needle && search->needles.count < MAX_NEEDLES)
+        vec_push(&search->needles, needle);
+    else
+        search->demangles_all = true;
+}
+
+static void add_match(struct search *search, struct pattern *pattern, enum match_rank rank,
+                      bool is_spelled_out)
+{
+    const struct symbol *symbol = search->symbol;
+    if (!matcher_is_code(search->image, symbol)) {
+        pattern->names_data |= rank == MATCH_EXACT;
+        return;
+    }
+    pattern->best = rank > pattern->best ? rank : pattern->best;
+    vec_push(search->matches,
+             (struct match){symbol->address, pattern, symbol, rank, is_spelled_out});
+}
+
+enum form { FORM_WHOLE, FORM_C_NAME, FORM_NAME, FORM_LOOSE };
+
+static void look_up(struct search *search, const char *text, size_t length, enum form form)
+{
+    const struct key *key = map_get_bytes(&search->matcher->keys, text, length);
+    for (; key; key = key->next) {
+        if ((key->is_for_c && form != FORM_C_NAME) ||
+            !pattern_covers(key->pattern, search->image, search->is_main))
+            continue;
+        bool is_loose = key->is_for_c || form == FORM_LOOSE;
+        add_match(search, key->pattern, is_loose ? MATCH_LOOSE : MATCH_EXACT, form == FORM_WHOLE);
+    }
+}
+
+static const char *respell(struct strbuf *text, void (*spell)(const char *, struct strbuf *),
+                           const char *name)
+{
+    strbuf_truncate(text, 0);
+    spell(name, text);
+    return strbuf_text(text);
+}
+
+static void look_up_demangled(struct search *search, const struct demangled *demangled,
+                              struct arena *arena)
+{
+    const char *symbol = search->symbol->name;
+    if (demangled->clone_suffix)
+        look_up(search, symbol, strlen(symbol) - strlen(demangled->clone_suffix), FORM_NAME);
+    const char *name = respell(&search->text, spelling_canonical, demangled->name);
+    look_up(search, name, search->text.length, FORM_NAME);
+    if (strchr(name, '<')) {
+        const char *plain = respell(&search->plain,
+                                    demangled->language == NAME_RUST ? spelling_rust_path
+                                                                     : spelling_without_templates,
+                                    name);
+        look_up(search, plain, search->plain.length, FORM_NAME);
+    }
+    if (search->matcher->has_parameter_lists || demangled->language == NAME_RUST) {
+        const char *verbatim = demangle_verbatim(arena, symbol);
+        look_up(search, verbatim, strlen(verbatim), FORM_WHOLE);
+    }
+    if (!search->matcher->has_parameter_lists)
+        return;
+    name = respell(&search->text, spelling_canonical, demangled->with_parameters);
+    look_up(search, name, search->text.length, FORM_NAME);
+    const char *end = strrchr(name, ')');
+    if (end && end[1])
+        look_up(search, name, (size_t)(end + 1 - name), FORM_LOOSE);
+    const char *parameters = spelling_find_parameters(name);
+    if (parameters && parameters[-1] == '>') {
+        const char *head = arena_strndup(arena, name, (size_t)(parameters - name));
+        respell(&search->plain, spelling_without_templates, head);
+        strbuf_add(&search->plain, parameters);
+        look_up(search, search->plain.bytes, search->plain.length, FORM_LOOSE);
+    }
+}
+
+static bool glob_matches(struct search *search, const char *glob, const char *name)
+{
+    if (fnmatch(glob, name, 0) == 0)
+        return true;
+    return (strchr(name, ' ') || strstr(name, "::__")) &&
+           (fnmatch(glob, respell(&search->text, spelling_tighten, name), 0) == 0 ||
+            fnmatch(glob, respell(&search->text, spelling_canonical, name), 0) == 0);
+}
+
+// A glob sees a mangled symbol only if it starts like one, or the symbol has no other name; else
+// `*e*` would match nearly all.
+static void try_globs(struct search *search, const struct demangled *demangled)
+{
+    const char *symbol = search->symbol->name;
+    vec_each (glob, &search->globs) {
+        const char *text = glob->pattern->glob;
+        if (glob->pattern->best > MATCH_GLOB || (glob->needle && !strstr(symbol, glob->needle)))
+            continue;
+        bool sees_symbol = is_mangled(text) || !is_mangled(symbol) || demangled->name == symbol;
+        bool is_match = strcmp(text, "*") == 0 || (sees_symbol && !fnmatch(text, symbol, 0));
+        if (!is_match && demangled->name != symbol)
+            is_match =
+                glob_matches(search, text, demangled->name) ||
+                (glob->has_parameters && glob_matches(search, text, demangled->with_parameters));
+        if (!is_match && demangled->language == NAME_RUST)
+            is_match =
+                !fnmatch(text, respell(&search->text, spelling_rust_path, demangled->name), 0);
+        if (is_match)
+            add_match(search, glob->pattern, MATCH_GLOB, false);
+    }
+}
+
+static bool needs_demangling(const struct search *search, const char *symbol)
+{
+    if (!is_mangled(symbol))
+        return strchr(symbol, '.');
+    if (search->demangles_all || strchr(symbol, '.'))
+        return true;
+    vec_each (needle, &search->needles)
+        if (strstr(symbol, *needle))
+            return true;
+    return false;
+}
+
+static void try_symbol(void *context, const struct symbol *symbol)
+{
+    struct search *search = context;
+    search->symbol = symbol;
+    scoped_arena arena = {0};
+    struct demangled demangled = {.name = symbol->name};
+    if (needs_demangling(search, symbol->name))
+        demangled = demangle(&arena, symbol->name);
+    bool is_changed = strcmp(demangled.name, symbol->name) != 0;
+    look_up(search, symbol->name, strlen(symbol->name), is_changed ? FORM_WHOLE : FORM_C_NAME);
+    if (demangled.language != NAME_PLAIN)
+        look_up_demangled(search, &demangled, &arena);
+    else if (is_changed)
+        look_up(search, demangled.name, strlen(demangled.name), FORM_C_NAME);
+    try_globs(search, &demangled);
+}
+
+// Only `*` and `0x...` take functions without a name: `*a*` has no interest in their addresses.
+static void try_unnamed(struct search *search, struct pattern *pattern)
+{
+    bool takes_all = strcmp(pattern->glob, "*") == 0;
+    if (!takes_all && strncmp(pattern->glob, "0x", 2) != 0)
+        return;
+    size_t count;
+    const struct function *function = image_functions(search->image, &count);
+    for (; count--; function++) {
+        if (function->symbol_count ||
+            (!takes_all && fnmatch(pattern->glob,
+                                   matcher_name_for_address(&search->arena, function->address), 0)))
+            continue;
+        pattern->best = MATCH_GLOB;
+        vec_push(search->matches,
+                 (struct match){function->address, pattern, NULL, MATCH_GLOB, false});
+    }
+}
+
+// Returns whether the pattern needs a walk over the symbols.
+static bool prepare(struct search *search, struct pattern *pattern)
+{
+    if (!pattern->name) {
+        pattern->best = MATCH_EXACT;
+        vec_push(search->matches,
+                 (struct match){pattern->offset, pattern, NULL, MATCH_EXACT, true});
+        return false;
+    }
+    bool is_glob = pattern->glob && pattern->best <= MATCH_GLOB;
+    bool wants_names = !is_mangled(pattern->name) && strcmp(pattern->name, "*") != 0;
+    const char *needle = NULL;
+    if (wants_names && (is_glob || !search->demangles_all)) {
+        // A result type is not in the symbol, so it must not supply the word.
+        needle = find_needle(&search->arena,
+                             is_glob ? pattern->name
+                                     : respell(&search->text, spelling_canonical, pattern->name));
+        want_demangled(search, needle);
+    }
+    if (is_glob) {
+        vec_push(&search->globs,
+                 (struct glob){pattern, needle, spelling_find_parameters(pattern->glob) != NULL});
+        try_unnamed(search, pattern);
+    }
+    return true;
+}
+
+void matcher_find(struct matcher *matcher, struct image *image, bool is_main,
+                  struct matches *matches)
+{
+    struct search search = {
+        .matcher = matcher, .image = image, .is_main = is_main, .matches = matches};
+    bool needs_walk = false;
+    vec_each (pattern, &matcher->patterns)
+        if (pattern_covers(*pattern, image, is_main))
+            needs_walk |= prepare(&search, *pattern);
+    if (needs_walk)
+        matcher_each_symbol(image, try_symbol, &search);
+
+    size_t kept = 0;
+    vec_each (match, matches)
+        if (match->rank == match->pattern->best)
+            matches->items[kept++] = *match;
+    matches->count = kept;
+    ADDRESS_SORT(matches);
+
+    vec_fini(&search.globs);
+    vec_fini(&search.needles);
+    arena_fini(&search.arena);
+    strbuf_fini(&search.text);
+    strbuf_fini(&search.plain);
+}
+
+void matcher_each_symbol(struct image *image,
+                         void (*visit)(void *context, const struct symbol *symbol), void *context)
+{
+    size_t count;
+    const struct symbol *symbols = image_own_symbols(image, &count);
+    for (size_t i = 0; i < count; i++)
+        visit(context, &symbols[i]);
+    symbols = image_debug_symbols(image, &count);
+    for (size_t i = 0; i < count; i++)
+        visit(context, &symbols[i]);
+}
+
+bool matcher_is_code(const struct image *image, const struct symbol *symbol)
+{
+    if (symbol->type != STT_FUNC && symbol->type != STT_GNU_IFUNC && symbol->type != STT_NOTYPE)
+        return false;
+    const struct region *region = image_region_at(image, symbol->address);
+    return region && region->is_code;
+}
+
+const char *matcher_name_for_address(struct arena *arena, uint64_t address)
+{
+    return arena_format(arena, "0x%" PRIx64, address);
+}

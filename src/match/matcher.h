@@ -1,0 +1,47 @@
+// Finds what a set of patterns matches in an image, in one walk over its symbols. Names are looked
+// up in a table of the patterns, and a symbol is demangled only if it holds a word of one of them,
+// so the time grows with the symbols plus the patterns. Only globs are tried one by one.
+#pragma once
+
+#include "base/vec.h"
+#include "match/pattern.h"
+
+struct match {
+    uint64_t address; // of the symbol, without the pattern's offset; or the pattern's address
+    struct pattern *pattern;
+    const struct symbol *symbol; // NULL if it was matched by address, or has no name
+    enum match_rank rank;
+    bool is_spelled_out; // the pattern is the whole symbol, clone suffix and all
+};
+
+struct matches {
+    VEC_OF(struct match);
+};
+
+struct patterns {
+    VEC_OF(struct pattern *);
+};
+
+// A zeroed matcher is empty. It borrows its patterns.
+struct matcher {
+    struct patterns patterns;
+    struct map keys; // a spelling -> the patterns that it may stand for
+    struct arena arena;
+    bool has_parameter_lists;
+};
+
+void matcher_add(struct matcher *matcher, struct pattern *pattern);
+void matcher_fini(struct matcher *matcher);
+
+// Fills `matches`, by address. A pattern that has matched a name exactly, here or in an earlier
+// image, is no longer a glob.
+void matcher_find(struct matcher *matcher, struct image *image, bool is_main,
+                  struct matches *matches);
+
+// Calls `visit` for each symbol of the image and of its debug file.
+void matcher_each_symbol(struct image *image,
+                         void (*visit)(void *context, const struct symbol *symbol), void *context);
+bool matcher_is_code(const struct image *image, const struct symbol *symbol);
+
+// What stands for the name of a function that has none. As a pattern, it finds the function again.
+const char *matcher_name_for_address(struct arena *arena, uint64_t address);

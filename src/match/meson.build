@@ -1,0 +1,7 @@
+sources += files(
+  'matcher.c',
+  'normalize.c',
+  'pattern.c',
+  'suggest.c',
+  'whitelist.c',
+)

@@ -1,0 +1,211 @@
+#include "process/match.h"
+
+#include "process/files.h"
+#include "process/maps.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { COMM_BYTES = 15, SCRIPT_WORDS = 3 }; // the interpreter, an option, the script
+
+void choice_fini(struct process_choice *choice)
+{
+    vec_fini(&choice->names);
+    vec_fini(&choice->paths);
+    vec_fini(&choice->uids);
+    vec_fini(&choice->environment);
+}
+
+static void copy_texts(struct strings *copy, const struct strings *texts, struct arena *arena)
+{
+    vec_each (text, texts)
+        vec_push(copy, arena_strdup(arena, *text));
+}
+
+static enum file_kind classify(const char *path)
+{
+    scoped(image) image = NULL;
+    if (error_discard(image_open(path, &image)))
+        return FILE_SCRIPT;
+    const struct image_facts *facts = image_facts(image);
+    return facts->header->e_type == ET_EXEC || (facts->interpreter && !facts->soname)
+               ? FILE_PROGRAM
+               : FILE_LIBRARY;
+}
+
+struct error *chooser_init(struct chooser *chooser, const struct process_choice *choice)
+{
+    *chooser = (struct chooser){0};
+    copy_texts(&chooser->choice.names, &choice->names, &chooser->arena);
+    copy_texts(&chooser->choice.paths, &choice->paths, &chooser->arena);
+    copy_texts(&chooser->choice.environment, &choice->environment, &chooser->arena);
+    vec_each (uid, &choice->uids)
+        vec_push(&chooser->choice.uids, *uid);
+    chooser->choice.is_new_only = choice->is_new_only;
+    vec_each (path, &chooser->choice.paths) {
+        scoped_free char *real = realpath(*path, NULL);
+        struct stat status;
+        if (!real || stat(real, &status) < 0)
+            return error_hint(
+                error_os(errno, "--path: cannot find %s", *path),
+                "give the file of a program or a library; --processname takes a name");
+        if (!S_ISREG(status.st_mode))
+            return error_usage("--path: %s is not a program or a library", *path);
+        vec_push(&chooser->files,
+                 (struct chosen_file){*path, arena_format(&chooser->arena, "%s (deleted)", real),
+                                      classify(real)});
+    }
+    return NULL;
+}
+
+void chooser_fini(struct chooser *chooser)
+{
+    choice_fini(&chooser->choice);
+    vec_fini(&chooser->files);
+    arena_fini(&chooser->arena);
+}
+
+// The texts of a file in /proc that ends each with a NUL.
+#define each_text(text, contents)                                                                  \
+    for (const char *text = strbuf_text(contents);                                                 \
+         text < strbuf_text(contents) + (contents)->length; text += strlen(text) + 1)
+
+static void read_program_path(pid_t tid, char path[static PATH_MAX])
+{
+    scoped_free char *link = xformat("/proc/%d/exe", tid);
+    ssize_t length = readlink(link, path, PATH_MAX - 1);
+    path[length < 0 ? 0 : length] = 0;
+}
+
+// The kernel keeps 15 bytes of a name. The rest is in the path that the process was started by.
+static char *complete_name(pid_t pid, const char *start)
+{
+    scoped_strbuf words = {0};
+    error_free(proc_read(pid, "cmdline", &words));
+    int count = 0;
+    each_text(word, &words) if (count++ < SCRIPT_WORDS &&
+                                strncmp(basename(word), start, COMM_BYTES) ==
+                                    0) return xstrndup(basename(word),
+                                                       strcspn(basename(word), " "));
+    char path[PATH_MAX];
+    read_program_path(pid, path);
+    char *mark = strstr(basename(path), " (deleted)");
+    if (mark)
+        *mark = 0;
+    return xstrdup(strncmp(basename(path), start, COMM_BYTES) == 0 ? basename(path) : start);
+}
+
+static bool has_name(const struct chooser *chooser, pid_t pid)
+{
+    scoped_strbuf comm = {0};
+    if (!chooser->choice.names.count || error_discard(proc_read(pid, "comm", &comm)) ||
+        !comm.length)
+        return false;
+    strbuf_truncate(&comm, comm.length - 1);
+    vec_each (name, &chooser->choice.names) {
+        if (strncmp(*name, comm.bytes, COMM_BYTES) != 0)
+            continue;
+        scoped_free char *whole = comm.length < COMM_BYTES ? NULL : complete_name(pid, comm.bytes);
+        if (!whole || strcmp(whole, *name) == 0)
+            return true;
+    }
+    return false;
+}
+
+// Takes `fd`.
+static bool is_same_file(int fd, const struct stat *file)
+{
+    scoped_fd owned = fd;
+    struct stat status;
+    return owned >= 0 && fstat(owned, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+static bool is_mapping_of(const struct maps *maps, const struct mapping *mapping,
+                          const struct stat *file)
+{
+    int fd = -1;
+    return mapping->inode == file->st_ino && !error_discard(maps_open(maps, mapping, &fd)) &&
+           is_same_file(fd, file);
+}
+
+static bool runs_program(pid_t tid, const struct chosen_file *chosen, const struct stat *file)
+{
+    scoped_free char *link = xformat("/proc/%d/exe", tid);
+    struct stat status;
+    if (stat(link, &status) < 0)
+        return false;
+    if (status.st_nlink)
+        return status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+    char path[PATH_MAX];
+    read_program_path(tid, path);
+    return status.st_dev == file->st_dev && strcmp(path, chosen->deleted_path) == 0;
+}
+
+static bool maps_library(pid_t tid, const struct chosen_file *chosen, const struct stat *file)
+{
+    scoped_maps maps = {0};
+    error_free(maps_read(tid, &maps));
+    vec_each (mapping, &maps)
+        if (maps_is_code(mapping) && (strcmp(mapping->path, chosen->deleted_path) == 0 ||
+                                      is_mapping_of(&maps, mapping, file)))
+            return true;
+    return false;
+}
+
+// An editor has the script among its words too, but not as its name.
+static bool runs_script(pid_t tid, const struct stat *file)
+{
+    scoped_strbuf words = {0};
+    struct proc_status status;
+    error_free(proc_read(tid, "cmdline", &words));
+    int count = 0;
+    each_text(word, &words) if (count++ < SCRIPT_WORDS &&
+                                !error_discard(proc_status(tid, &status)) &&
+                                strncmp(basename(word), status.name, COMM_BYTES) == 0 &&
+                                is_same_file(process_find_file(tid, word), file)) return true;
+    return false;
+}
+
+static bool has_file(const struct chooser *chooser, pid_t pid)
+{
+    vec_each (chosen, &chooser->files) {
+        struct stat file; // anew each time, since it may be rebuilt
+        if (stat(chosen->path, &file) < 0)
+            continue;
+        if (chosen->kind == FILE_PROGRAM   ? runs_program(pid, chosen, &file)
+            : chosen->kind == FILE_LIBRARY ? maps_library(pid, chosen, &file)
+                                           : runs_script(pid, &file))
+            return true;
+    }
+    return false;
+}
+
+static bool has_environment(const struct process_choice *choice, pid_t pid)
+{
+    scoped_strbuf variables = {0};
+    if (choice->environment.count)
+        error_free(proc_read(pid, "environ", &variables));
+    vec_each (wanted, &choice->environment) {
+        bool is_found = false;
+        each_text(variable, &variables) is_found |= strcmp(variable, *wanted) == 0;
+        if (!is_found)
+            return false;
+    }
+    return true;
+}
+
+bool chooser_matches(const struct chooser *chooser, pid_t pid, bool is_admitted)
+{
+    struct proc_status status;
+    if ((!has_name(chooser, pid) && !has_file(chooser, pid)) ||
+        error_discard(proc_status(pid, &status)) || status.pid != pid)
+        return false;
+    bool is_of_user = !chooser->choice.uids.count && (is_admitted || status.real_uid == getuid());
+    vec_each (uid, &chooser->choice.uids)
+        is_of_user |= status.real_uid == *uid;
+    return is_of_user && has_environment(&chooser->choice, pid);
+}

@@ -1,0 +1,16 @@
+sources += files(
+  'agent_requests.c',
+  'apply.c',
+  'attach.c',
+  'command.c',
+  'discovery.c',
+  'dry_run.c',
+  'event_rules.c',
+  'follow.c',
+  'plan_cache.c',
+  'process_filter.c',
+  'session.c',
+  'status.c',
+  'thread_filter.c',
+  'threads.c',
+)

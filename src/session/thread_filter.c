@@ -1,0 +1,150 @@
+#include "session/thread_filter.h"
+
+#include <string.h>
+
+static const char *const kind_names[] = {
+    [ID_PID] = "pid", [ID_VPID] = "vpid", [ID_TID] = "tid", [ID_VTID] = "vtid"};
+
+static void copy_tracker(struct tracker *copy, const struct tracker *tracker)
+{
+    *copy = (struct tracker){.others = tracker->others};
+    vec_each (entry, tracker)
+        vec_push(copy, *entry);
+}
+
+void tracking_copy(struct tracking *copy, const struct tracking *tracking)
+{
+    copy_tracker(&copy->processes, &tracking->processes);
+    copy_tracker(&copy->threads, &tracking->threads);
+    copy->has_thread_choice = tracking->has_thread_choice;
+}
+
+void tracking_fini(struct tracking *tracking)
+{
+    vec_fini(&tracking->processes);
+    vec_fini(&tracking->threads);
+}
+
+static void set_all(struct tracker *tracker, bool is_tracked)
+{
+    tracker->count = 0;
+    tracker->others = is_tracked ? OTHERS_TRACKED : OTHERS_UNTRACKED;
+}
+
+static bool remove_entry(struct tracker *tracker, enum id_kind kind, pid_t id)
+{
+    vec_each (entry, tracker) {
+        if (entry->kind == kind && entry->identity.pid == id) {
+            memmove(entry, entry + 1,
+                    (size_t)(tracker->items + --tracker->count - entry) * sizeof *entry);
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct error *check_id(enum id_kind kind, pid_t id)
+{
+    struct proc_status status;
+    if (error_discard(proc_status(id, &status)))
+        return error_hint(error_new("there is no %s %d", kind == ID_PID ? "process" : "thread", id),
+                          "'ps -eL' lists the processes and their threads");
+    if (kind == ID_PID && status.pid != id)
+        return error_hint(error_new("%d is a thread of process %d, not a process", id, status.pid),
+                          "use --tid %d", id);
+    return NULL;
+}
+
+static struct error *apply_id(struct tracker *tracker, enum id_kind kind, pid_t id, bool is_tracked,
+                              bool narrows)
+{
+    bool is_virtual = kind == ID_VPID || kind == ID_VTID;
+    bool was_listed = remove_entry(tracker, kind, id);
+    if (!is_virtual && (is_tracked || !was_listed))
+        TRY(check_id(kind, id));
+    // Taking back an `untrack` narrows nothing.
+    if (is_tracked && narrows && !was_listed)
+        tracker->others = OTHERS_UNTRACKED;
+    struct identity identity = is_virtual ? (struct identity){.pid = id} : identity_of_process(id);
+    vec_push(tracker, (struct tracked){kind, identity, is_tracked});
+    return NULL;
+}
+
+struct error *tracking_apply(struct tracking *tracking, const struct order *order,
+                             bool are_all_newcomers)
+{
+    bool is_tracked = order->verb == ORDER_TRACK, has_kind = false;
+    for (enum id_kind kind = 0; kind < ID_KINDS; kind++) {
+        bool is_thread = kind == ID_TID || kind == ID_VTID;
+        struct tracker *tracker = is_thread ? &tracking->threads : &tracking->processes;
+        bool is_narrow =
+            is_thread && tracking->has_thread_choice && tracker->others == OTHERS_AS_AT_START;
+        has_kind |= order->ids[kind].is_given;
+        if (order->ids[kind].is_given && order->is_all)
+            set_all(tracker, is_tracked);
+        vec_each (id, &order->ids[kind].ids)
+            TRY(apply_id(tracker, kind, *id, is_tracked,
+                         !is_narrow && !(kind == ID_PID && are_all_newcomers)));
+    }
+    if (!has_kind)
+        set_all(&tracking->processes, is_tracked);
+    if (!has_kind && is_tracked)
+        set_all(&tracking->threads, true);
+    return NULL;
+}
+
+static bool admits(const struct tracker *tracker, struct thread_ids thread, bool at_start)
+{
+    const pid_t ids[] = {[ID_PID] = thread.pid,
+                         [ID_VPID] = thread.vpid,
+                         [ID_TID] = thread.tid,
+                         [ID_VTID] = thread.vtid};
+    for (size_t i = tracker->count; i--;) {
+        const struct tracked *entry = &tracker->items[i];
+        if (entry->identity.pid == ids[entry->kind] &&
+            (entry->kind == ID_VPID || entry->kind == ID_VTID || identity_holds(entry->identity)))
+            return entry->is_tracked;
+    }
+    return tracker->others == OTHERS_AS_AT_START ? at_start : tracker->others == OTHERS_TRACKED;
+}
+
+bool tracking_admits(const struct tracking *tracking, struct thread_ids thread, bool is_chosen)
+{
+    return admits(&tracking->processes, thread, true) &&
+           admits(&tracking->threads, thread, is_chosen);
+}
+
+static void list_entries(const struct tracker *tracker, bool is_tracked, const char *opening,
+                         struct strbuf *text)
+{
+    vec_each (entry, tracker) {
+        if (entry->is_tracked == is_tracked) {
+            strbuf_format(text, "%s%s %d", opening, kind_names[entry->kind], entry->identity.pid);
+            opening = ", ";
+        }
+    }
+}
+
+static void describe(const struct tracker *tracker, bool has_choice, struct strbuf *text)
+{
+    size_t start = text->length;
+    if (tracker->others == OTHERS_UNTRACKED) {
+        list_entries(tracker, true, "", text);
+        strbuf_add(text, text->length == start ? "none\n" : "\n");
+        return;
+    }
+    has_choice &= tracker->others == OTHERS_AS_AT_START;
+    strbuf_add(text, has_choice ? "those chosen at the start" : "all");
+    if (has_choice)
+        list_entries(tracker, true, " and ", text);
+    list_entries(tracker, false, " except ", text);
+    strbuf_add_char(text, '\n');
+}
+
+void tracking_describe(const struct tracking *tracking, struct strbuf *text)
+{
+    strbuf_add(text, "Tracked processes: ");
+    describe(&tracking->processes, false, text);
+    strbuf_add(text, "Tracked threads: ");
+    describe(&tracking->threads, tracking->has_thread_choice, text);
+}

@@ -1,0 +1,31 @@
+// Where events go. A shim is built with one of two outputs: writer.c for CTF files, or provider.c
+// for LTTng.
+#pragma once
+
+#include "shim/runtime/process.h"
+
+struct launch {
+    const char *program;
+    char **environment; // may be NULL
+};
+
+// This one may run before the C library has started; the next runs in the shim's constructor.
+void output_start(const struct launch *launch);
+void output_construct(void);
+// The calling thread is about to lose the right to open files.
+void output_stock_up(void);
+// The process is ending, though other threads may still run.
+void output_finish(void);
+
+// One entry or return.
+struct occurrence {
+    const struct shim_function *function;
+    const struct shim_event *event;
+    struct hit *hit;
+    struct record *record; // NULL if the return is left alone. Its `id` is the output's to use
+    bool is_tail_call;
+};
+
+// At an entry, says whether the return is wanted.
+bool output_record(const struct occurrence *occurrence);
+void output_count_loss(void);

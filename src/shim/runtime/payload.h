@@ -1,0 +1,40 @@
+// Judges an event by its filter and makes its payload, with the agent's own code.
+#pragma once
+
+#include "agent/evaluate.h"
+#include "shim/runtime/output.h"
+
+enum { PAYLOAD_COPY_BYTES = 32768, PAYLOAD_SPARE_BYTES = 64 };
+
+// The memory for one event in the making. A stack may be too small for it.
+struct workbench {
+    struct evaluation evaluation;
+    uint8_t payload[MAX_PAYLOAD_BYTES + PAYLOAD_SPARE_BYTES];
+    char texts[MAX_PAYLOAD_BYTES + 2 * SHIM_MAX_FORMATS];
+    _Alignas(16) uint8_t scratch[sizeof(struct fetch_scratch) + PAYLOAD_COPY_BYTES];
+};
+
+// Describes a thread as the agent's code expects.
+void payload_init_lane(struct lane *lane, int32_t tid);
+
+// While a lane is open, another thread's withdrawal waits for it (agent/withdrawal.h). Returns what
+// payload_close_lane() takes: a signal handler may find it open, and leaves it so.
+static inline uint64_t payload_open_lane(struct lane *lane)
+{
+    uint64_t before = load_relaxed(&lane->cursor);
+    uint64_t after = before & CURSOR_OPEN ? before : (uint32_t)(before + 1);
+    store_relaxed(&lane->cursor, after | CURSOR_OPEN);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return after;
+}
+
+static inline void payload_close_lane(struct lane *lane, uint64_t cursor)
+{
+    store_release(&lane->cursor, cursor); // pairs with withdrawal.c
+}
+
+// Comes first. The lane must be open from here until the payload is made.
+bool payload_passes_filter(struct workbench *bench, struct lane *lane,
+                           const struct occurrence *occurrence);
+// Fills `bench->payload`, and returns its size.
+uint32_t payload_make(struct workbench *bench, const struct occurrence *occurrence);

@@ -1,0 +1,101 @@
+// The output that writes CTF. Each thread has a writer, which puts events into its stream's packet
+// in their final form; the packet's `content_bits` commits each.
+//
+// A signal handler that finds the writer held leaves its events in a queue, which the interrupted
+// code empties. That code may also never resume, after a longjmp: writer.c says how that is found.
+#pragma once
+
+#include "abi/packet.h"
+#include "shim/runtime/clock.h"
+#include "shim/runtime/payload.h"
+#include "shim/runtime/stream.h"
+
+enum {
+    WRITER_PLAIN_BYTES = sizeof(struct packet_extended_header) + SHIM_MAX_COPIES * sizeof(uint64_t),
+    WRITER_QUEUE_BYTES = 128 << 10,
+};
+
+struct writer {
+    const struct hit *holder; // of the event that is being written, or NULL
+    uint64_t generation;
+    uint8_t *at, *end;
+    struct packet_event last;
+    struct clock clock;
+    uint32_t queued_bytes;
+    uint32_t packet_serial; // no other packet of the process has it
+    struct stream stream;
+
+    int32_t owner; // the thread whose end frees it; 0 if that can't be told
+    struct writer *next;
+    struct lane lane;
+    struct workbench bench, handler_bench;
+    _Alignas(uint64_t) uint8_t queue[WRITER_QUEUE_BYTES];
+};
+
+extern PER_THREAD struct writer *writer_of_thread;
+
+#define against_handlers() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+// Weak, as a shim for LTTng has no writer.c, and no thread of it has a writer.
+__attribute__((weak)) void writer_empty_queue(struct writer *writer);
+// Takes the writer from a holder that will never resume.
+void writer_settle(struct writer *writer);
+// Stores the first `used` bytes of the packet, and begins another. Signals must be held.
+void writer_restart(struct writer *writer, uint32_t used);
+
+static inline void writer_hold(struct writer *writer, const struct hit *hit)
+{
+    writer->holder = hit;
+    against_handlers();
+}
+
+static inline void writer_release(struct writer *writer)
+{
+    against_handlers();
+    writer->holder = NULL;
+    against_handlers();
+    if (__builtin_expect(writer->queued_bytes, 0))
+        writer_empty_queue(writer);
+}
+
+// There must be room. Returns where the payload goes.
+static inline uint8_t *writer_begin(struct writer *writer, struct packet_event event)
+{
+    uint64_t floor_ns = writer->stream.packet->end_ns;
+    event.time_ns = event.time_ns > floor_ns ? event.time_ns : floor_ns;
+    uint8_t *payload = packet_put_header(writer->at, &writer->last, &event);
+    writer->last.time_ns = writer->stream.packet->end_ns = event.time_ns;
+    writer->last.frame = event.frame;
+    return payload;
+}
+
+static inline void writer_commit(struct writer *writer, uint8_t *end)
+{
+    struct trace_packet_header *packet = writer->stream.packet;
+    packet->event_count++;
+    store_release(&packet->content_bits, (uint64_t)(end - (uint8_t *)packet) * 8);
+    writer->at = end;
+}
+
+// The common case. Fails, having done nothing, at any obstacle.
+static inline __attribute__((always_inline)) bool
+writer_put_plain(struct writer *writer, const struct shim_event *event, const struct hit *hit)
+{
+    if (__builtin_expect(writer->holder || writer->generation != process.own.generation, 0))
+        return false;
+    writer_hold(writer, hit);
+    uint64_t time_ns;
+    if (__builtin_expect(!clock_estimate(&writer->clock, &time_ns) ||
+                             writer->end - writer->at < WRITER_PLAIN_BYTES,
+                         0)) {
+        writer->holder = NULL;
+        return false;
+    }
+    uint8_t *at =
+        writer_begin(writer, (struct packet_event){time_ns, hit->frame, event->id, false});
+    for (const struct shim_copy *copy = event->copies; copy->size; at += copy++->size)
+        __builtin_memcpy(at, hit->registers + copy->offset, sizeof(uint64_t));
+    writer_commit(writer, at);
+    writer_release(writer);
+    return true;
+}

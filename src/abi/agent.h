@@ -65,7 +65,7 @@ static inline struct range unwind_object_rules(const struct unwind_object *objec
 
 enum { DIRECT_MAX_HOLES = 16, DIRECT_RECENT = 8 };
 // How long a withdrawal waits for other threads' reads, and how long it may take to happen.
-enum { WITHDRAWAL_PATIENCE_MS = 1000 };
+enum { WITHDRAWAL_TIMEOUT_MS = 1000 };
 
 struct withdrawal {
     struct range pages;
@@ -79,7 +79,7 @@ struct direct_reads {
     struct range holes[DIRECT_MAX_HOLES]; // where unwind rules must not be read
     uint32_t hole_count;                  // if it is more than fit, that is everywhere
     uint8_t is_allowed;                   // withdrawals are heard of; the tracer sets it last
-    uint8_t reads_thread_stacks;          // some lane has a `stack_low`
+    uint8_t reads_thread_stacks;          // some thread buffer has a `stack_low`
     uint8_t unused[6];
     uint32_t recent_count;
     uint32_t cuts, settled_cuts; // they differ while a read may go by bounds that have been cut
@@ -105,7 +105,7 @@ struct agent_settings {
     uint8_t is_go;
     uint8_t has_thread_pointer_register; // it can be read without a system call, even while unset
     uint8_t follows_children;
-    uint8_t asks_verdicts; // the tracer chooses among threads
+    uint8_t has_thread_filter; // the tracer chooses among threads
     uint8_t reports_loads;
     uint8_t is_ended;
     uint8_t feeds_lttng;   // events go to the provider, and the buffers are only scratch space
@@ -123,7 +123,7 @@ struct agent_settings {
     struct range main_stack;
     struct range resident; // the code that has the thunk
     struct range own_code; // the agent's
-    uint64_t own_unwind_table, landmark_tables;
+    uint64_t own_unwind_table, unwind_row_tables;
 };
 _Static_assert(sizeof(struct agent_settings) == 152, "shared layout");
 
@@ -163,13 +163,13 @@ struct agent_start {
     uint64_t pid_namespace;
     int32_t vpid, unused;
     struct agent_settings
-        settings; // its `evidence` and `landmark_tables` count from the agent's state
+        settings; // its `evidence` and `unwind_row_tables` count from the agent's state
 };
 
 // The agent's code begins with the offsets of what others call.
 struct agent_exports {
-    uint32_t hit;          // struct record *(struct agent *, const struct program *, struct hit *)
-    uint32_t start;        // struct agent *(struct agent_start *), or a negated errno
+    uint32_t hit;   // struct return_record *(struct agent *, const struct program *, struct hit *)
+    uint32_t start; // struct agent *(struct agent_start *), or a negated errno
     uint32_t remote_call;  // runs a function for a tracer, with signals blocked
     uint32_t spawn;        // provider_spawn()
     uint32_t unwind_table; // its .eh_frame_hdr

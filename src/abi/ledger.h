@@ -22,7 +22,7 @@ _Static_assert(sizeof(struct ledger_write) == 32, "shared layout");
 
 // The probes of one object at one address. Its part of an arena holds the writes, the addresses of
 // the semaphores, the stubs and the moved code.
-struct batch {
+struct patch_batch {
     uint64_t object_key, bias;
     uint64_t writes_addr, code_addr, end_addr;
     struct range patched; // from the first function with a write to the last
@@ -31,7 +31,7 @@ struct batch {
     uint32_t is_live; // set before the first write and cleared after the last undo
     uint32_t has_only_hooks;
 };
-_Static_assert(sizeof(struct batch) == 80, "shared layout");
+_Static_assert(sizeof(struct patch_batch) == 80, "shared layout");
 
 struct ledger_head {
     uint64_t previous; // the agent of an ended session whose memory is still there, or 0
@@ -52,7 +52,7 @@ _Static_assert(sizeof(struct ledger_head) == 80 + LEDGER_MAX_ARENAS * 24, "share
 // It lies at LEDGER_OFFSET from the agent's state.
 struct ledger {
     struct ledger_head head;
-    struct batch batches[LEDGER_MAX_BATCHES];
+    struct patch_batch batches[LEDGER_MAX_BATCHES];
 };
 
 enum { LEDGER_OFFSET = 36864 };

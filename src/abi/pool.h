@@ -2,8 +2,9 @@
 // (or the attach) on, together with every process that it forks. Neither side trusts what the other
 // wrote: there are no pointers here, and every offset is checked.
 //
-// Each thread owns a lane, and appends events to a chain of buffers. The lane's cursor is the one
-// word that commits anything, so a thread may be killed or take a signal at any instruction:
+// Each thread owns a thread buffer, and appends events to a chain of buffers. The thread buffer's
+// cursor is the one word that commits anything, so a thread may be killed or take a signal at any
+// instruction:
 //
 //   1. swap the cursor for itself plus CURSOR_OPEN
 //   2. write the event at the cursor
@@ -21,14 +22,14 @@
 enum { LAYOUT_PAGE_BYTES = 4096 };
 
 enum {
-    POOL_LANES = 16384,
+    POOL_THREAD_BUFFERS = 16384,
     POOL_MAX_BUFFERS = 16384,
     POOL_MAILBOXES = 128,
-    LANE_PINS = 4,
+    THREAD_BUFFER_PINS = 4,
 };
 
 #define CURSOR_OPEN (1ULL << 32)
-// The cursor of a lane with no buffer yet. It is an offset beyond any pool.
+// The cursor of a thread buffer with no buffer yet. It is an offset beyond any pool.
 #define CURSOR_NONE 0xffffffffU
 
 // The tracer's processor has the last copy of a reused buffer. A writer asks for it this far ahead,
@@ -39,7 +40,7 @@ enum { BUFFER_PREFETCH_BYTES = 1024 };
 struct buffer_header {
     uint32_t previous_end; // where the events of the buffer before end, or CURSOR_NONE
     uint32_t sequence;     // one more than that of the buffer before
-    uint64_t lost;         // the lane's count when this buffer began
+    uint64_t lost;         // the thread buffer's count when this buffer began
     uint64_t preceding;    // events in all earlier buffers; counted for the flight recorder alone
 };
 _Static_assert(sizeof(struct buffer_header) == 24, "shared layout");
@@ -60,11 +61,11 @@ struct __attribute__((packed)) raw_event {
 };
 _Static_assert(sizeof(struct raw_event) == 20, "shared layout");
 
-enum lane_verdict { LANE_UNDECIDED, LANE_RECORDING, LANE_MUTED };
+enum thread_state { THREAD_UNDECIDED, THREAD_ENABLED, THREAD_DISABLED };
 
 // Set where a thread has cloned a task that uses its thread pointer, so that only the kernel can
 // tell the two apart.
-enum lane_sharing { LANE_ALONE, LANE_SHARED_UNTIL_EXEC, LANE_SHARED };
+enum thread_sharing { THREAD_ALONE, THREAD_SHARED_UNTIL_EXEC, THREAD_SHARED };
 
 // A new namespace whose inode number could not be read.
 enum { PID_NAMESPACE_UNNAMED = 1 };
@@ -72,37 +73,37 @@ enum { PID_NAMESPACE_UNNAMED = 1 };
 // The program has taken away a part of a thread's stack, which is not read directly from then on.
 enum { STACK_WITHDRAWN = 1 };
 
-// A zeroed lane is free. The tracer frees it once its thread is dead.
-struct lane {
+// A zeroed thread buffer is free. The tracer frees it once its thread is dead.
+struct thread_buffer {
     uint64_t key; // the process's token << 32 | vtid
     uint64_t cursor;
-    uint8_t verdict, sharing; // generated code tests both at once
+    uint8_t state, sharing; // generated code tests both at once
     uint16_t next_pin;
     int32_t vpid;
     uint64_t pid_namespace; // an inode number, or PID_NAMESPACE_UNNAMED
     uint64_t lost;
-    uint32_t pins[LANE_PINS]; // the cursors of interrupted writers, or 0
-    int32_t pid, tid;         // from the tracer, when it is asked for a verdict
-    uint64_t stack_low;       // the stack is known to be readable from here to `stack_top`
-    uint64_t stack_floor;     // and known not to reach below here
-    uint32_t call_count;      // for LTTng: see struct tracepoint_trailer
-    uint8_t is_emitting;      // the thread is inside LTTng-UST
-    uint8_t is_on_detour;     // these are agent/detour.h's
+    uint32_t pins[THREAD_BUFFER_PINS]; // the cursors of interrupted writers, or 0
+    int32_t pid, tid;                  // from the tracer, when it is asked for a state
+    uint64_t stack_low;                // the stack is known to be readable from here to `stack_top`
+    uint64_t stack_floor;              // and known not to reach below here
+    uint32_t call_count;               // for LTTng: see struct tracepoint_trailer
+    uint8_t is_emitting;               // the thread is inside LTTng-UST
+    uint8_t is_on_detour;              // these are agent/detour.h's
     uint16_t last_spare_stack;
     uint64_t own_stack_start, own_stack_end;
     uint32_t own_stack_bytes;
     uint8_t unused[12];
     uint64_t stack_top; // the thread pointer, perhaps with STACK_WITHDRAWN
 };
-_Static_assert(sizeof(struct lane) == 128, "shared layout");
+_Static_assert(sizeof(struct thread_buffer) == 128, "shared layout");
 
 enum request_kind {
-    REQUEST_LOADED = 1,  // the loader has mapped or unmapped libraries
-    REQUEST_EXEC,        // arguments: directory descriptor, address of the path
-    REQUEST_VERDICT,     // arguments: the lane's index
-    REQUEST_RENAME,      // arguments: the vtid that is being named, address of the name
-    REQUEST_PROVIDED,    // a new program has tried to load the LTTng provider
-    REQUEST_CODE_CHANGE, // arguments: the address of a struct code_change
+    REQUEST_LOADED = 1,   // the loader has mapped or unmapped libraries
+    REQUEST_EXEC,         // arguments: directory descriptor, address of the path
+    REQUEST_THREAD_STATE, // arguments: the thread buffer's index
+    REQUEST_RENAME,       // arguments: the vtid that is being named, address of the name
+    REQUEST_PROVIDED,     // a new program has tried to load the LTTng provider
+    REQUEST_CODE_CHANGE,  // arguments: the address of a struct code_change
 };
 
 // The thread that asks goes FREE -> FILLING -> ASKED, and waits until the ticket changes. The
@@ -115,8 +116,8 @@ enum mailbox_state {
     MAILBOX_FILLING,
     MAILBOX_ASKED,
     MAILBOX_TAKEN,
-    MAILBOX_ORDERED,
-    MAILBOX_OBEYED,
+    MAILBOX_MAP_ASKED,
+    MAILBOX_MAPPED,
     MAILBOX_ABANDONED
 };
 
@@ -136,27 +137,30 @@ _Static_assert(sizeof(struct mailbox) == 64, "shared layout");
 struct pool {
     // The tracer writes these.
     uint64_t canary;
-    uint64_t heartbeat;    // the clock, when it last looked at the pool
-    uint64_t progress;     // changes when it frees a buffer or a lane
-    uint32_t buffer_limit; // a lane's second buffer and later ones have a lower index than this
-    uint32_t is_closed;    // nobody is listening any more
+    uint64_t heartbeat; // the clock, when it last looked at the pool
+    uint64_t progress;  // changes when it frees a buffer or a thread buffer
+    uint32_t
+        buffer_limit; // a thread buffer's second buffer and later ones have a lower index than this
+    uint32_t is_closed; // nobody is listening any more
     uint8_t own_cache_line[96];
 
     // The agent writes these.
     uint32_t tokens;     // the last one given to a process
     uint32_t requests;   // changes when a mailbox is filled
-    uint64_t lost;       // events of threads that found no lane
+    uint64_t lost;       // events of threads that found no thread buffer
     uint64_t unanswered; // requests that were given up
     // One more than the values at which a wait was given up. They are shared, or each child of a
     // shell would wait anew for a tracer that is gone.
     uint64_t gave_up_heartbeat, gave_up_progress;
     uint8_t unused[88];
 
-    uint64_t lanes_used[POOL_LANES / 64];         // set by the agent, cleared by the tracer
-    uint64_t buffers_used[POOL_MAX_BUFFERS / 64]; // likewise
+    uint64_t
+        thread_buffers_used[POOL_THREAD_BUFFERS / 64]; // set by the agent, cleared by the tracer
+    uint64_t buffers_used[POOL_MAX_BUFFERS / 64];      // likewise
     struct mailbox mailboxes[POOL_MAILBOXES];
     uint8_t to_page[LAYOUT_PAGE_BYTES - 256];
-    struct lane lanes[POOL_LANES];
+    struct thread_buffer thread_buffers[POOL_THREAD_BUFFERS];
     uint8_t buffers[];
 };
-_Static_assert(sizeof(struct pool) == 4 * LAYOUT_PAGE_BYTES + POOL_LANES * 128, "shared layout");
+_Static_assert(sizeof(struct pool) == 4 * LAYOUT_PAGE_BYTES + POOL_THREAD_BUFFERS * 128,
+               "shared layout");

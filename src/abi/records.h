@@ -14,7 +14,7 @@
 
 #include <stdint.h>
 
-struct record {
+struct return_record {
     uint64_t return_address; // of the call that is open here, or 0
     union {
         // An entry that finds this in the slot is a tail call. It is the return address from a
@@ -27,7 +27,7 @@ struct record {
     uint64_t id;        // of that event, with RECORD_UNWOUND and RAW_DOUBTFUL
     uint64_t frame;     // see abi/packet.h
     // The list. A member with no `return_address` is free; one with no `id` counts untraced calls.
-    struct record *displaced;
+    struct return_record *displaced;
     uint64_t saved[MAX_SAVED_VALUES];
     uint8_t saved_states[4];
     uint32_t call; // for LTTng: see struct tracepoint_trailer
@@ -38,7 +38,7 @@ struct record {
     uint64_t *callers;
     uint64_t on_thunk; // the code that the thunk goes on to
 };
-_Static_assert(sizeof(struct record) == 96, "shared layout");
+_Static_assert(sizeof(struct return_record) == 96, "shared layout");
 
 // The tracer has been told of an exception or a longjmp that passed the call.
 #define RECORD_UNWOUND (1ULL << 32)

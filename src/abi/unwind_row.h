@@ -7,23 +7,23 @@
 #include <stdint.h>
 
 // It holds from `offset` up to the next one.
-struct landmark {
+struct unwind_row {
     uint32_t offset;  // from the area's code
-    uint32_t rules;   // the offset of a struct landmark_rules, from the area's code
+    uint32_t rules;   // the offset of a struct unwind_row_rules, from the area's code
     uint64_t address; // if not 0, this code stands in for the instruction at that file address
 };
-_Static_assert(sizeof(struct landmark) == 16, "shared layout");
+_Static_assert(sizeof(struct unwind_row) == 16, "shared layout");
 
-enum { LANDMARK_MAX_RULE_BYTES = 46 };
+enum { UNWIND_ROW_MAX_RULE_BYTES = 46 };
 
-struct landmark_rules {
+struct unwind_row_rules {
     uint8_t is_exact; // the caller's address is one to resume at, and not one to return to
     uint8_t size;
-    uint8_t instructions[LANDMARK_MAX_RULE_BYTES]; // DWARF's, for a data alignment of 1
+    uint8_t instructions[UNWIND_ROW_MAX_RULE_BYTES]; // DWARF's, for a data alignment of 1
 };
-_Static_assert(sizeof(struct landmark_rules) == 48, "shared layout");
+_Static_assert(sizeof(struct unwind_row_rules) == 48, "shared layout");
 
-// The generated code of one object. Its landmarks follow, in order.
+// The generated code of one object. Its unwind rows follow, in order.
 struct code_area {
     uint64_t previous; // the area made before it, or 0
     uint64_t code, code_size;
@@ -32,10 +32,10 @@ struct code_area {
     uint64_t islands, island_count;
     // The same for the functions whose returns are seen.
     uint64_t entries, entry_count;
-    uint64_t landmark_count;
-    struct landmark landmarks[];
+    uint64_t unwind_row_count;
+    struct unwind_row unwind_rows[];
 };
 _Static_assert(sizeof(struct code_area) == 72, "shared layout");
 
 // Where the agent writes the tables that it hands out.
-enum { LANDMARK_TABLES = 2048, LANDMARK_TABLE_BYTES = 128 };
+enum { UNWIND_ROW_TABLES = 2048, UNWIND_ROW_TABLE_BYTES = 128 };

@@ -20,25 +20,25 @@ enum {
 };
 enum { STACK_DEPTH = 8, THUNKS_PER_FRAME = 2 };
 
-struct walk {
+struct stack_walk {
     const struct fetch *fetch;
     const struct unwind_object *object;
     uint64_t registers[CPU_UNWOUND_REGISTERS];
     bool has_failed;
 };
 
-static uint64_t load(struct walk *walk, uint64_t address)
+static uint64_t load(struct stack_walk *walk, uint64_t address)
 {
     uint64_t value = 0;
     if (address && fetch_is_direct(walk->fetch, address, sizeof value))
         __builtin_memcpy(&value, (const void *)address, sizeof value);
-    else if (!guest_read(walk->fetch->agent, thread_lane_vtid(walk->fetch->lane), &value, address,
-                         sizeof value))
+    else if (!runtime_read(walk->fetch->agent, thread_buffer_vtid(walk->fetch->thread_buffer),
+                           &value, address, sizeof value))
         walk->has_failed = true;
     return value;
 }
 
-static uint64_t combine(struct walk *walk, unsigned op, uint64_t a, uint64_t b)
+static uint64_t combine(struct stack_walk *walk, unsigned op, uint64_t a, uint64_t b)
 {
     switch (op) {
     case OP_AND:
@@ -59,7 +59,7 @@ static uint64_t combine(struct walk *walk, unsigned op, uint64_t a, uint64_t b)
     }
 }
 
-static uint64_t compute(struct walk *walk, int32_t offset, uint64_t frame)
+static uint64_t compute(struct stack_walk *walk, int32_t offset, uint64_t frame)
 {
     struct range entries = walk->object->entries;
     struct cfi_reader reader = {(const uint8_t *)entries.start + offset,
@@ -89,13 +89,13 @@ static uint64_t compute(struct walk *walk, int32_t offset, uint64_t frame)
     return stack[top];
 }
 
-static uint64_t read_register(struct walk *walk, uint32_t number)
+static uint64_t read_register(struct stack_walk *walk, uint32_t number)
 {
     walk->has_failed |= number >= CPU_UNWOUND_REGISTERS;
     return walk->has_failed ? 0 : walk->registers[number];
 }
 
-static uint64_t recover(struct walk *walk, const struct rules *rules, unsigned number,
+static uint64_t recover(struct stack_walk *walk, const struct cfi_rules *rules, unsigned number,
                         uint64_t frame)
 {
     int32_t operand = rules->operands[number];
@@ -117,7 +117,7 @@ static uint64_t recover(struct walk *walk, const struct rules *rules, unsigned n
     }
 }
 
-static void step_out(struct walk *walk, const struct rules *rules)
+static void step_out(struct stack_walk *walk, const struct cfi_rules *rules)
 {
     uint64_t frame =
         rules->frame_register == CFI_BY_EXPRESSION
@@ -126,7 +126,7 @@ static void step_out(struct walk *walk, const struct rules *rules)
     uint64_t callers[CPU_UNWOUND_REGISTERS];
     for (unsigned number = 0; number < CPU_UNWOUND_REGISTERS; number++)
         callers[number] = recover(walk, rules, number, frame);
-    guest_copy(walk->registers, callers, sizeof callers);
+    runtime_copy(walk->registers, callers, sizeof callers);
 }
 
 static const struct unwind_object *find_object(const struct agent *agent, uint64_t pc)
@@ -141,7 +141,7 @@ enum value_state backtrace_walk(struct evaluation *evaluation, uint64_t pc, uint
                                 uint32_t *count)
 {
     const struct agent *agent = evaluation->fetch.agent;
-    struct walk walk;
+    struct stack_walk walk;
     walk.fetch = &evaluation->fetch;
     walk.has_failed = false;
     for (unsigned number = 0; number < CPU_UNWOUND_REGISTERS; number++)
@@ -166,7 +166,7 @@ enum value_state backtrace_walk(struct evaluation *evaluation, uint64_t pc, uint
         if (pc - agent->settings.resident.start >=
             agent->settings.resident.end - agent->settings.resident.start)
             __builtin_memcpy(places + sizeof place * (*count)++, &place, sizeof place);
-        struct rules rules;
+        struct cfi_rules rules;
         if (!walk.object ||
             direct_reads_has_hole(&agent->direct, unwind_object_rules(walk.object)) ||
             !cfi_find_rules(walk.object, pc - is_return, &rules))

@@ -18,8 +18,8 @@ static struct buffer_header *header_of(const struct agent *agent, uint32_t offse
 // Takes the lowest free buffer, so that the fewest pages are ever touched.
 static uint32_t allocate(const struct agent *agent, uint64_t limit)
 {
-    uint64_t *used = guest_pool(agent)->buffers_used;
-    limit = guest_min(limit, agent->settings.buffer_count);
+    uint64_t *used = runtime_pool(agent)->buffers_used;
+    limit = runtime_min(limit, agent->settings.buffer_count);
     for (uint32_t word = 0; word * 64ULL < limit; word++) {
         for (uint64_t bits; (bits = load_relaxed(&used[word])) != UINT64_MAX;) {
             uint32_t bit = (uint32_t)__builtin_ctzll(~bits);
@@ -35,14 +35,16 @@ static uint32_t allocate(const struct agent *agent, uint64_t limit)
 static void release(const struct agent *agent, uint32_t start)
 {
     uint32_t index = start / agent->settings.buffer_bytes;
-    __atomic_fetch_and(&guest_pool(agent)->buffers_used[index / 64], ~(1ULL << index % 64),
+    __atomic_fetch_and(&runtime_pool(agent)->buffers_used[index / 64], ~(1ULL << index % 64),
                        __ATOMIC_RELEASE);
 }
 
-static bool is_pinned(const struct agent *agent, const struct lane *lane, uint32_t offset)
+static bool is_pinned(const struct agent *agent, const struct thread_buffer *thread_buffer,
+                      uint32_t offset)
 {
-    for (int i = 0; i < LANE_PINS; i++)
-        if (lane->pins[i] && start_of(agent, lane->pins[i]) == start_of(agent, offset))
+    for (int i = 0; i < THREAD_BUFFER_PINS; i++)
+        if (thread_buffer->pins[i] &&
+            start_of(agent, thread_buffer->pins[i]) == start_of(agent, offset))
             return true;
     return false;
 }
@@ -59,9 +61,9 @@ static uint64_t count_events(const struct agent *agent, uint32_t end)
     return count;
 }
 
-// For the flight recorder: unlinks the lane's oldest buffer, if it has `enough` of them.
-static uint32_t recycle(const struct agent *agent, struct lane *lane, uint32_t cursor,
-                        uint32_t enough)
+// For the flight recorder: unlinks the thread buffer's oldest buffer, if it has `enough` of them.
+static uint32_t recycle(const struct agent *agent, struct thread_buffer *thread_buffer,
+                        uint32_t cursor, uint32_t enough)
 {
     struct buffer_header *successor = NULL;
     uint32_t end = cursor;
@@ -76,51 +78,51 @@ static uint32_t recycle(const struct agent *agent, struct lane *lane, uint32_t c
     if (!successor || count < enough || !swap_atomic(&successor->previous_end, end, CURSOR_NONE))
         return CURSOR_NONE;
     // An interrupted writer may yet write there, so a pinned buffer is given up for good.
-    return is_pinned(agent, lane, end) ? CURSOR_NONE : start_of(agent, end);
+    return is_pinned(agent, thread_buffer, end) ? CURSOR_NONE : start_of(agent, end);
 }
 
-static uint32_t acquire(struct agent *agent, struct lane *lane, uint32_t cursor)
+static uint32_t acquire(struct agent *agent, struct thread_buffer *thread_buffer, uint32_t cursor)
 {
-    struct pool *pool = guest_pool(agent);
+    struct pool *pool = runtime_pool(agent);
     if (agent->settings.on_full == ON_FULL_OVERWRITE) {
-        uint32_t start = recycle(agent, lane, cursor, agent->settings.kept_buffers);
+        uint32_t start = recycle(agent, thread_buffer, cursor, agent->settings.kept_buffers);
         if (start == CURSOR_NONE)
             start = allocate(agent, POOL_MAX_BUFFERS);
-        return start == CURSOR_NONE ? recycle(agent, lane, cursor, 2) : start;
+        return start == CURSOR_NONE ? recycle(agent, thread_buffer, cursor, 2) : start;
     }
-    struct patience patience = {0};
+    struct timeout timeout = {0};
     for (;;) {
         uint32_t start = allocate(agent, cursor == CURSOR_NONE ? POOL_MAX_BUFFERS
                                                                : load_relaxed(&pool->buffer_limit));
         if (start != CURSOR_NONE || agent->settings.on_full == ON_FULL_DROP ||
-            !guest_wait(agent, &patience, &pool->progress, &pool->gave_up_progress))
+            !runtime_wait(agent, &timeout, &pool->progress, &pool->gave_up_progress))
             return start;
     }
 }
 
-static void pin(struct lane *lane, uint32_t cursor)
+static void pin(struct thread_buffer *thread_buffer, uint32_t cursor)
 {
-    for (int i = 0; i < LANE_PINS; i++)
-        if (swap_atomic(&lane->pins[i], 0, cursor))
+    for (int i = 0; i < THREAD_BUFFER_PINS; i++)
+        if (swap_atomic(&thread_buffer->pins[i], 0, cursor))
             return;
     // Handlers do not nest this deep: the writers that hold these pins were abandoned.
-    lane->pins[lane->next_pin++ % LANE_PINS] = cursor;
+    thread_buffer->pins[thread_buffer->next_pin++ % THREAD_BUFFER_PINS] = cursor;
 }
 
-void buffer_unpin(struct lane *lane, uint32_t cursor)
+void buffer_unpin(struct thread_buffer *thread_buffer, uint32_t cursor)
 {
-    for (int i = 0; i < LANE_PINS; i++)
-        swap_atomic(&lane->pins[i], cursor, 0);
+    for (int i = 0; i < THREAD_BUFFER_PINS; i++)
+        swap_atomic(&thread_buffer->pins[i], cursor, 0);
 }
 
-bool buffer_advance(struct agent *agent, struct lane *lane, uint64_t cursor)
+bool buffer_advance(struct agent *agent, struct thread_buffer *thread_buffer, uint64_t cursor)
 {
     uint32_t end = (uint32_t)cursor;
-    uint32_t start = acquire(agent, lane, end);
+    uint32_t start = acquire(agent, thread_buffer, end);
     if (start == CURSOR_NONE)
         return false;
     cpu_prefetch_for_writing(agent->buffers + start, BUFFER_PREFETCH_BYTES);
-    struct buffer_header header = {.previous_end = end, .lost = load_relaxed(&lane->lost)};
+    struct buffer_header header = {.previous_end = end, .lost = load_relaxed(&thread_buffer->lost)};
     if (is_in_pool(agent, end)) {
         header.sequence = header_of(agent, end)->sequence + 1;
         if (agent->settings.on_full == ON_FULL_OVERWRITE)
@@ -128,8 +130,8 @@ bool buffer_advance(struct agent *agent, struct lane *lane, uint64_t cursor)
     }
     *header_of(agent, start) = header;
     if (cursor & CURSOR_OPEN)
-        pin(lane, end);
-    if (!cpu_swap_local(&lane->cursor, cursor, start + sizeof(struct buffer_header)))
+        pin(thread_buffer, end);
+    if (!cpu_swap_local(&thread_buffer->cursor, cursor, start + sizeof(struct buffer_header)))
         release(agent, start); // a signal handler got there first
     return true;
 }

@@ -10,7 +10,7 @@ struct capture {
 };
 
 static void store(struct capture *capture, const struct program_layout *layout,
-                  struct object object);
+                  struct value_object object);
 
 static const struct program_layout *layout_at(const struct capture *capture, program_ref reference)
 {
@@ -19,7 +19,7 @@ static const struct program_layout *layout_at(const struct capture *capture, pro
 
 static void put(struct capture *capture, const void *bytes, size_t size)
 {
-    guest_copy(capture->at, bytes, size);
+    runtime_copy(capture->at, bytes, size);
     capture->at += size;
 }
 
@@ -30,12 +30,14 @@ static void put(struct capture *capture, const void *bytes, size_t size)
         (capture)->at += sizeof stored_;                                                           \
     } while (0)
 
-static struct object part_of(struct object object, uint64_t offset)
+static struct value_object part_of(struct value_object object, uint64_t offset)
 {
-    return (struct object){object.bytes + offset, object.address ? object.address + offset : 0};
+    return (struct value_object){object.bytes + offset,
+                                 object.address ? object.address + offset : 0};
 }
 
-static struct outcome evaluate_in(struct capture *capture, program_ref expr, struct object object)
+static struct outcome evaluate_in(struct capture *capture, program_ref expr,
+                                  struct value_object object)
 {
     if (!expr) {
         struct outcome first_word = {0, VALUE_OK};
@@ -48,7 +50,7 @@ static struct outcome evaluate_in(struct capture *capture, program_ref expr, str
 
 // Writes the state and, after `between` bytes, the value if it is there and fits.
 static void store_if_present(struct capture *capture, uint32_t state, size_t between,
-                             const struct program_layout *layout, struct object object)
+                             const struct program_layout *layout, struct value_object object)
 {
     if (state == VALUE_OK && layout->least > capture->slack)
         state = VALUE_UNAVAILABLE;
@@ -73,7 +75,7 @@ static void store_bits(struct capture *capture, const struct program_member *mem
 }
 
 static void store_members(struct capture *capture, const struct program_layout *layout,
-                          struct object object)
+                          struct value_object object)
 {
     const struct program_member *members = evaluate_follow(capture->evaluation, layout->members);
     for (const struct program_member *member = members; member < members + layout->count; member++)
@@ -84,7 +86,7 @@ static void store_members(struct capture *capture, const struct program_layout *
 }
 
 static void store_elements(struct capture *capture, const struct program_layout *element,
-                           struct object first, uint64_t count)
+                           struct value_object first, uint64_t count)
 {
     if (!element || (element->is_verbatim && element->least == element->size))
         put(capture, first.bytes, count * (element ? element->size : 1));
@@ -114,7 +116,7 @@ static void put_string(struct capture *capture, struct fetched text, uint32_t mo
 {
     uint32_t length = 0;
     if (text.state == VALUE_OK) {
-        length = copy_text(capture->at + 1, text.bytes, (uint32_t)guest_min(text.size, most));
+        length = copy_text(capture->at + 1, text.bytes, (uint32_t)runtime_min(text.size, most));
         if (length == text.size || (length == most && text.bytes[length]))
             text.state = VALUE_CUT;
     }
@@ -125,10 +127,10 @@ static void put_string(struct capture *capture, struct fetched text, uint32_t mo
 }
 
 static void store_string(struct capture *capture, const struct program_layout *layout,
-                         struct object object)
+                         struct value_object object)
 {
     struct outcome address = evaluate_in(capture, layout->address, object);
-    uint32_t most = (uint32_t)guest_min(layout->count, capture->slack);
+    uint32_t most = (uint32_t)runtime_min(layout->count, capture->slack);
     struct fetched text = {.state = address.state == VALUE_OK ? VALUE_NULL : address.state};
     if (address.value)
         text = fetch_some(&capture->evaluation->fetch, address.value, most + 1, true);
@@ -138,7 +140,7 @@ static void store_string(struct capture *capture, const struct program_layout *l
 static SELDOM void store_procname(struct capture *capture)
 {
     uint8_t name[PROCNAME_BYTES];
-    uint32_t most = (uint32_t)guest_min(sizeof name - 1, capture->slack);
+    uint32_t most = (uint32_t)runtime_min(sizeof name - 1, capture->slack);
     bool is_known = evaluate_procname(capture->evaluation, name);
     put_string(capture, (struct fetched){name, most + 1, is_known ? VALUE_OK : VALUE_UNAVAILABLE},
                most);
@@ -146,7 +148,7 @@ static SELDOM void store_procname(struct capture *capture)
 
 // A text is a sequence of bytes, with no element layout.
 static void store_sequence(struct capture *capture, const struct program_layout *layout,
-                           struct object object)
+                           struct value_object object)
 {
     const struct program_layout *element =
         layout->element ? layout_at(capture, layout->element) : NULL;
@@ -156,8 +158,8 @@ static void store_sequence(struct capture *capture, const struct program_layout 
     struct outcome length = evaluate_in(capture, layout->length, object);
 
     struct fetched items = {.state = address.state != VALUE_OK ? address.state : length.state};
-    uint64_t count = guest_min(guest_min(length.value, layout->count),
-                               guest_min(capture->slack / least, MAX_PAYLOAD_BYTES / stride));
+    uint64_t count = runtime_min(runtime_min(length.value, layout->count),
+                                 runtime_min(capture->slack / least, MAX_PAYLOAD_BYTES / stride));
     if (items.state == VALUE_OK && !address.value && length.value)
         items.state = VALUE_NULL;
     if (items.state == VALUE_OK)
@@ -168,11 +170,11 @@ static void store_sequence(struct capture *capture, const struct program_layout 
            items.state == VALUE_OK && count < length.value ? VALUE_CUT : items.state);
     put_as(capture, uint32_t, count);
     capture->slack -= (uint32_t)count * least;
-    store_elements(capture, element, (struct object){items.bytes, address.value}, count);
+    store_elements(capture, element, (struct value_object){items.bytes, address.value}, count);
 }
 
 static void store_pointer(struct capture *capture, const struct program_layout *layout,
-                          struct object object)
+                          struct value_object object)
 {
     const struct program_layout *element = layout_at(capture, layout->element);
     struct outcome address = evaluate_in(capture, layout->address, object);
@@ -181,11 +183,11 @@ static void store_pointer(struct capture *capture, const struct program_layout *
         target = fetch_all(&capture->evaluation->fetch, address.value, element->span);
     __builtin_memcpy(capture->at + 1, &address.value, sizeof address.value);
     store_if_present(capture, target.state, sizeof address.value, element,
-                     (struct object){target.bytes, address.value});
+                     (struct value_object){target.bytes, address.value});
 }
 
 static void store_optional(struct capture *capture, const struct program_layout *layout,
-                           struct object object)
+                           struct value_object object)
 {
     struct outcome is_engaged = evaluate_in(capture, layout->length, object);
     if (is_engaged.state == VALUE_OK && !is_engaged.value)
@@ -198,7 +200,7 @@ static SELDOM void store_backtrace(struct capture *capture, const struct program
 {
     struct outcome pc = evaluate(capture->evaluation, layout->address);
     uint32_t count = pc.state == VALUE_OK
-                         ? (uint32_t)guest_min(layout->count, capture->slack / sizeof pc.value)
+                         ? (uint32_t)runtime_min(layout->count, capture->slack / sizeof pc.value)
                          : 0;
     put_as(capture, uint8_t,
            backtrace_walk(capture->evaluation, pc.value, capture->at + 1 + sizeof count, &count));
@@ -214,12 +216,12 @@ static void store_extended(struct capture *capture, const uint8_t *bytes)
         uint16_t sign_and_exponent;
     } value;
     __builtin_memcpy(&value, bytes, sizeof value);
-    put_as(capture, uint64_t, real_from_extended(value.significand, value.sign_and_exponent));
+    put_as(capture, uint64_t, softfloat_from_extended(value.significand, value.sign_and_exponent));
     put(capture, &value, sizeof value);
 }
 
 static void store(struct capture *capture, const struct program_layout *layout,
-                  struct object object)
+                  struct value_object object)
 {
     if (layout->is_verbatim) {
         put(capture, object.bytes, layout->least);
@@ -291,7 +293,7 @@ static void store_field(struct capture *capture, const struct program_field *fie
         if (field->place == PROGRAM_MEMORY && outcome.state == VALUE_OK)
             source = fetch_all(&capture->evaluation->fetch, address, layout->span);
     }
-    struct object object = {source.bytes, address};
+    struct value_object object = {source.bytes, address};
     if (field->is_checked)
         store_if_present(capture, source.state, 0, layout, object);
     else
@@ -321,7 +323,7 @@ int capture_copies(const struct program *program, const struct hit *hit, const s
             continue;
         }
         uint64_t end = fetch_safe_end(fetch, value);
-        uint32_t safe = end ? (uint32_t)guest_min(end - value, copy->text_bytes) : 0;
+        uint32_t safe = end ? (uint32_t)runtime_min(end - value, copy->text_bytes) : 0;
         uint32_t length = copy_text(at + 1, (const uint8_t *)value, safe);
         if (length == safe)
             return -1;
@@ -341,7 +343,7 @@ bool capture_passes_filter(struct evaluation *evaluation)
     }
 }
 
-static void save_values(struct evaluation *evaluation, struct record *record)
+static void save_values(struct evaluation *evaluation, struct return_record *record)
 {
     for (int i = 0; i < MAX_SAVED_VALUES; i++) {
         if (evaluation->program->saved[i]) {
@@ -353,7 +355,7 @@ static void save_values(struct evaluation *evaluation, struct record *record)
 }
 
 uint32_t capture_settled(struct evaluation *evaluation, uint8_t *payload, uint32_t room,
-                         struct record *record)
+                         struct return_record *record)
 {
     for (;;) {
         if (record)

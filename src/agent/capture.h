@@ -17,4 +17,4 @@ int capture_copies(const struct program *program, const struct hit *hit, const s
 bool capture_passes_filter(struct evaluation *evaluation);
 // As capture_payload(). With a `record`, it also saves there what the return will need.
 uint32_t capture_settled(struct evaluation *evaluation, uint8_t *payload, uint32_t room,
-                         struct record *record);
+                         struct return_record *record);

@@ -166,17 +166,17 @@ static bool find_entry(const struct unwind_object *object, uint64_t pc, struct e
     return false;
 }
 
-struct machine {
+struct cfi_machine {
     const struct unwind_object *object;
     const struct entry *entry;
     struct cfi_reader reader;
     uint64_t location;
-    struct rules *rules;
-    struct rules initial, remembered[REMEMBERED_STATES];
+    struct cfi_rules *rules;
+    struct cfi_rules initial, remembered[REMEMBERED_STATES];
     unsigned remembered_count;
 };
 
-static void set_rule(struct machine *machine, uint64_t number, enum rule_kind kind,
+static void set_rule(struct cfi_machine *machine, uint64_t number, enum rule_kind kind,
                      uint64_t operand)
 {
     if (number < CPU_UNWOUND_REGISTERS) {
@@ -185,19 +185,19 @@ static void set_rule(struct machine *machine, uint64_t number, enum rule_kind ki
     }
 }
 
-static uint64_t read_factored(struct machine *machine, bool is_signed)
+static uint64_t read_factored(struct cfi_machine *machine, bool is_signed)
 {
     return cfi_variable(&machine->reader, is_signed) * (uint64_t)machine->entry->data_alignment;
 }
 
-static uint64_t pass_expression(struct machine *machine)
+static uint64_t pass_expression(struct cfi_machine *machine)
 {
     uint64_t offset = (uint64_t)machine->reader.at - machine->object->entries.start;
     skip(&machine->reader, cfi_variable(&machine->reader, false));
     return offset;
 }
 
-static bool change_register_rule(struct machine *machine, unsigned op, uint64_t number)
+static bool change_register_rule(struct cfi_machine *machine, unsigned op, uint64_t number)
 {
     switch (op) {
     case CFA_OFFSET:
@@ -234,10 +234,10 @@ static bool change_register_rule(struct machine *machine, unsigned op, uint64_t 
     }
 }
 
-static bool step(struct machine *machine)
+static bool step(struct cfi_machine *machine)
 {
     struct cfi_reader *reader = &machine->reader;
-    struct rules *rules = machine->rules;
+    struct cfi_rules *rules = machine->rules;
     unsigned op = (unsigned)cfi_fixed(reader, 1, false);
     if (op >= CFA_OFFSET)
         return change_register_rule(machine, op & CFA_RESTORE, op % CFA_ADVANCE);
@@ -249,7 +249,7 @@ static bool step(struct machine *machine)
     }
     if (op == CFA_DEFINE || op == CFA_DEFINE_SIGNED || op == CFA_DEFINE_REGISTER)
         rules->frame_register =
-            (uint8_t)guest_min(cfi_variable(reader, false), CPU_UNWOUND_REGISTERS);
+            (uint8_t)runtime_min(cfi_variable(reader, false), CPU_UNWOUND_REGISTERS);
     switch (op) {
     case CFA_NOP:
     case CFA_DEFINE_REGISTER:
@@ -260,12 +260,12 @@ static bool step(struct machine *machine)
     case CFA_REMEMBER_STATE:
         if (machine->remembered_count == REMEMBERED_STATES)
             return false;
-        guest_copy(&machine->remembered[machine->remembered_count++], rules, sizeof *rules);
+        runtime_copy(&machine->remembered[machine->remembered_count++], rules, sizeof *rules);
         return true;
     case CFA_RESTORE_STATE:
         if (!machine->remembered_count)
             return false;
-        guest_copy(rules, &machine->remembered[--machine->remembered_count], sizeof *rules);
+        runtime_copy(rules, &machine->remembered[--machine->remembered_count], sizeof *rules);
         return true;
     case CFA_DEFINE:
     case CFA_DEFINE_OFFSET:
@@ -284,7 +284,7 @@ static bool step(struct machine *machine)
     }
 }
 
-static bool run(struct machine *machine, struct cfi_reader instructions, uint64_t pc)
+static bool run(struct cfi_machine *machine, struct cfi_reader instructions, uint64_t pc)
 {
     machine->reader = instructions;
     while (machine->reader.at < machine->reader.end && machine->location <= pc)
@@ -293,14 +293,14 @@ static bool run(struct machine *machine, struct cfi_reader instructions, uint64_
     return true;
 }
 
-bool cfi_find_rules(const struct unwind_object *object, uint64_t pc, struct rules *rules)
+bool cfi_find_rules(const struct unwind_object *object, uint64_t pc, struct cfi_rules *rules)
 {
     struct entry entry;
     if (!find_entry(object, pc, &entry))
         return false;
-    *rules = (struct rules){.frame_register = CPU_UNWOUND_REGISTERS,
-                            .is_signal_frame = entry.is_signal_frame};
-    struct machine machine;
+    *rules = (struct cfi_rules){.frame_register = CPU_UNWOUND_REGISTERS,
+                                .is_signal_frame = entry.is_signal_frame};
+    struct cfi_machine machine;
     machine.object = object;
     machine.entry = &entry;
     machine.location = entry.code.start;

@@ -15,7 +15,7 @@ enum rule_kind {
 };
 
 // How to get the caller's registers at one instruction.
-struct rules {
+struct cfi_rules {
     int32_t operands[CPU_UNWOUND_REGISTERS];
     uint8_t kinds[CPU_UNWOUND_REGISTERS];
     uint8_t frame_register; // CFI_BY_EXPRESSION if the operand is one
@@ -34,4 +34,4 @@ struct cfi_reader {
 uint64_t cfi_fixed(struct cfi_reader *reader, unsigned size, bool is_signed);
 uint64_t cfi_variable(struct cfi_reader *reader, bool is_signed);
 
-bool cfi_find_rules(const struct unwind_object *object, uint64_t pc, struct rules *rules);
+bool cfi_find_rules(const struct unwind_object *object, uint64_t pc, struct cfi_rules *rules);

@@ -19,15 +19,15 @@ static const struct ledger *ledger_of(const struct agent *agent)
     return (const struct ledger *)((const uint8_t *)agent + LEDGER_OFFSET);
 }
 
-static const struct batch *batches_end(const struct ledger *ledger)
+static const struct patch_batch *batches_end(const struct ledger *ledger)
 {
-    return ledger->batches + guest_min(ledger->head.batch_count, LEDGER_MAX_BATCHES);
+    return ledger->batches + runtime_min(ledger->head.batch_count, LEDGER_MAX_BATCHES);
 }
 
 static bool has_probes(const struct agent *agent, struct range range)
 {
     const struct ledger *ledger = ledger_of(agent);
-    for (const struct batch *batch = ledger->batches; batch < batches_end(ledger); batch++)
+    for (const struct patch_batch *batch = ledger->batches; batch < batches_end(ledger); batch++)
         if (batch->is_live && range.start < batch->patched.end && range.end > batch->patched.start)
             return true;
     return false;
@@ -93,7 +93,8 @@ void code_watch_before_syscall(struct agent *agent, struct hit *hit)
 }
 
 // It reads through the kernel, since the code may be gone. Then it has no calls to miss.
-static SELDOM bool is_intact(const struct agent *agent, int32_t vtid, const struct batch *batch)
+static SELDOM bool is_intact(const struct agent *agent, int32_t vtid,
+                             const struct patch_batch *batch)
 {
     const struct ledger_write *writes = (const struct ledger_write *)batch->writes_addr;
     uint8_t bytes[SPAN_BYTES];
@@ -104,8 +105,8 @@ static SELDOM bool is_intact(const struct agent *agent, int32_t vtid, const stru
                               writes[end].address > writes[end - 1].address &&
                               writes[end].address + writes[end].size - start <= sizeof bytes;)
             end++;
-        if (!guest_read(agent, vtid, bytes, start,
-                        writes[end - 1].address + writes[end - 1].size - start))
+        if (!runtime_read(agent, vtid, bytes, start,
+                          writes[end - 1].address + writes[end - 1].size - start))
             continue;
         for (const struct ledger_write *write = writes + first; write < writes + end; write++)
             for (unsigned i = 0; i < write->size; i++)
@@ -117,15 +118,15 @@ static SELDOM bool is_intact(const struct agent *agent, int32_t vtid, const stru
 
 static void compare(struct agent *agent, enum code_change_kind occasion)
 {
-    struct identity self = thread_identify(agent);
+    struct thread_identity self = thread_identify(agent);
     // The child of a vfork has its parent's code.
     if (thread_is_unfollowed(agent, self) || self.vpid != agent->vpid)
         return;
     const struct ledger *ledger = ledger_of(agent);
     bool is_thorough = occasion == CODE_END && !agent->is_child;
     bool is_amiss = ledger->head.is_rewritten;
-    for (const struct batch *batch = ledger->batches; !is_amiss && batch < batches_end(ledger);
-         batch++)
+    for (const struct patch_batch *batch = ledger->batches;
+         !is_amiss && batch < batches_end(ledger); batch++)
         if (batch->is_live &&
             (is_thorough || (!batch->has_only_hooks && batch->write_count <= FEW_WRITES)))
             is_amiss = !is_intact(agent, self.vtid, batch);

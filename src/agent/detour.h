@@ -20,53 +20,55 @@ struct detour {
     uint64_t mask; // as it was, if it does
 };
 
-static inline bool detour_is_on_own_stack(const struct lane *lane, uint64_t frame)
+static inline bool detour_is_on_own_stack(const struct thread_buffer *thread_buffer, uint64_t frame)
 {
-    return frame >= lane->own_stack_start && frame < lane->own_stack_end;
+    return frame >= thread_buffer->own_stack_start && frame < thread_buffer->own_stack_end;
 }
 
-bool detour_begin_slowly(struct detour *detour, const struct agent *agent, struct lane *lane,
-                         uint64_t frame);
+bool detour_begin_slowly(struct detour *detour, const struct agent *agent,
+                         struct thread_buffer *thread_buffer, uint64_t frame);
 
-static inline uint64_t detour_owner(const struct lane *lane)
+static inline uint64_t detour_owner(const struct thread_buffer *thread_buffer)
 {
-    return spare_stack_owner(lane->vpid, (int32_t)lane->key);
+    return spare_stack_owner(thread_buffer->vpid, (int32_t)thread_buffer->key);
 }
 
-static inline uint64_t detour_open_bytes(const struct lane *lane)
+static inline uint64_t detour_open_bytes(const struct thread_buffer *thread_buffer)
 {
-    return (uint64_t)lane->own_stack_bytes + SPARE_STACK_BYTES;
+    return (uint64_t)thread_buffer->own_stack_bytes + SPARE_STACK_BYTES;
 }
 
 // `frame` is the program's stack pointer. Fails if there is no stack to be had.
-static inline bool detour_begin(struct detour *detour, const struct agent *agent, struct lane *lane,
-                                uint64_t frame)
+static inline bool detour_begin(struct detour *detour, const struct agent *agent,
+                                struct thread_buffer *thread_buffer, uint64_t frame)
 {
-    if (detour_is_on_own_stack(lane, frame) && !lane->is_on_detour &&
+    if (detour_is_on_own_stack(thread_buffer, frame) && !thread_buffer->is_on_detour &&
         !load_relaxed(&agent->settings.holds_signals)) {
         struct spare_stacks *stacks = (struct spare_stacks *)agent->side_stacks;
-        detour->stack = &stacks->all[lane->last_spare_stack % SPARE_STACKS];
+        detour->stack = &stacks->all[thread_buffer->last_spare_stack % SPARE_STACKS];
         detour->holds_signals = false;
-        store_relaxed(&lane->is_on_detour, true);
-        if (spare_stack_try(detour->stack, detour_owner(lane), detour_open_bytes(lane))) {
+        store_relaxed(&thread_buffer->is_on_detour, true);
+        if (spare_stack_try(detour->stack, detour_owner(thread_buffer),
+                            detour_open_bytes(thread_buffer))) {
             // After that swap, either this sees the flag or its setter sees `is_on_detour`.
             if (detour->stack->start < frame && !load_relaxed(&agent->settings.holds_signals))
                 return true;
             spare_stack_release(detour->stack);
         }
-        store_release(&lane->is_on_detour, false);
+        store_release(&thread_buffer->is_on_detour, false);
     }
-    return detour_begin_slowly(detour, agent, lane, frame);
+    return detour_begin_slowly(detour, agent, thread_buffer, frame);
 }
 
-static inline void detour_end(const struct detour *detour, struct lane *lane)
+static inline void detour_end(const struct detour *detour, struct thread_buffer *thread_buffer)
 {
     spare_stack_release(detour->stack);
     if (detour->holds_signals)
-        guest_release_signals(&detour->mask);
+        runtime_release_signals(&detour->mask);
     else
-        store_release(&lane->is_on_detour, false);
+        store_release(&thread_buffer->is_on_detour, false);
 }
 
 // Before sigaltstack(), with its first argument. The new stack may be a part of the thread's own.
-void detour_note_alternate_stack(const struct agent *agent, struct lane *lane, uint64_t argument);
+void detour_note_alternate_stack(const struct agent *agent, struct thread_buffer *thread_buffer,
+                                 uint64_t argument);

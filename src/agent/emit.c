@@ -8,11 +8,11 @@ enum { STACK_PAYLOAD_BYTES = 64 };
 
 // The buffer is only scratch space here, so a signal that takes it away costs nothing.
 static enum emitted pass_on(struct evaluation *evaluation, uint64_t frame, uint8_t *payload,
-                            uint32_t room, struct record *record)
+                            uint32_t room, struct return_record *record)
 {
     uint32_t size = capture_settled(evaluation, payload, room, record);
-    return provider_emit(evaluation->fetch.agent, evaluation->fetch.lane, evaluation->hit, frame,
-                         payload, size)
+    return provider_emit(evaluation->fetch.agent, evaluation->fetch.thread_buffer, evaluation->hit,
+                         frame, payload, size)
                ? RECORDED
                : LOST;
 }
@@ -26,7 +26,7 @@ static inline void put_header(struct raw_event *event, uint64_t ticks, uint64_t 
 }
 
 static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
-                                 struct record *record)
+                                 struct return_record *record)
 {
     const struct program *program = evaluation->program;
     const struct hit *hit = evaluation->hit;
@@ -41,15 +41,15 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
     // With small buffers, the payload and the copies get half of one each.
     uint32_t space = buffer_largest_event(agent) - (uint32_t)sizeof(struct raw_event);
     uint32_t scratch = program->copied ? (uint32_t)sizeof(struct fetch_scratch) : 0;
-    uint32_t copies = (uint32_t)guest_min(program->copied, (space - scratch) / 2);
-    uint32_t room = (uint32_t)guest_min(program->most, space - scratch - copies);
+    uint32_t copies = (uint32_t)runtime_min(program->copied, (space - scratch) / 2);
+    uint32_t room = (uint32_t)runtime_min(program->most, space - scratch - copies);
     if (room < program->least)
         return LOST;
 
     for (;;) {
-        uint64_t ticks = agent->settings.feeds_lttng ? 0 : guest_ticks(agent);
+        uint64_t ticks = agent->settings.feeds_lttng ? 0 : runtime_ticks(agent);
         uint32_t size = sizeof(struct raw_event);
-        uint32_t cursor = buffer_open(agent, fetch->lane, size + room + scratch + copies);
+        uint32_t cursor = buffer_open(agent, fetch->thread_buffer, size + room + scratch + copies);
         if (!cursor)
             return LOST;
         struct raw_event *event = (struct raw_event *)(agent->buffers + cursor);
@@ -64,7 +64,7 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
             // The header's room goes to the trailer.
             enum emitted result =
                 passes ? pass_on(evaluation, frame, (uint8_t *)event, room, record) : REJECTED;
-            buffer_commit(fetch->lane, cursor, 0);
+            buffer_commit(fetch->thread_buffer, cursor, 0);
             return result;
         }
         if (passes)
@@ -74,7 +74,7 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
             size += sizeof hit->goroutine;
         }
         put_header(event, ticks, frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
-        if (buffer_commit(fetch->lane, cursor,
+        if (buffer_commit(fetch->thread_buffer, cursor,
                           passes || program->action == ACTION_RETURN ? size : 0))
             return passes ? RECORDED : REJECTED;
     }
@@ -83,64 +83,69 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
 // The ways are kept apart, so that each takes no more of the thread's stack than it needs.
 #define APART static __attribute__((noinline))
 
-APART enum emitted evaluate_and_record(struct agent *agent, struct lane *lane,
+APART enum emitted evaluate_and_record(struct agent *agent, struct thread_buffer *thread_buffer,
                                        const struct program *program, const struct hit *hit,
-                                       uint64_t frame, struct record *record)
+                                       uint64_t frame, struct return_record *record)
 {
     struct evaluation evaluation = {
         .program = program,
         .hit = hit,
-        .fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame}};
+        .fetch = {.agent = agent, .thread_buffer = thread_buffer, .stack_pointer = hit->frame}};
     return record_event(&evaluation, frame, program->saved[0] ? record : NULL);
 }
 
 // Returns the payload's size, or -1 if it takes more than copying.
-APART int copy_payload(struct agent *agent, struct lane *lane, const struct program *program,
-                       const struct hit *hit, uint8_t *payload)
+APART int copy_payload(struct agent *agent, struct thread_buffer *thread_buffer,
+                       const struct program *program, const struct hit *hit, uint8_t *payload)
 {
-    struct fetch fetch = {.agent = agent, .lane = lane, .stack_pointer = hit->frame};
+    struct fetch fetch = {
+        .agent = agent, .thread_buffer = thread_buffer, .stack_pointer = hit->frame};
     return capture_copies(program, hit, &fetch, payload);
 }
 
 // The two short ways return UNDECIDED where they do not do.
-static enum emitted pass_copies_on(struct agent *agent, struct lane *lane,
+static enum emitted pass_copies_on(struct agent *agent, struct thread_buffer *thread_buffer,
                                    const struct program *program, const struct hit *hit,
                                    uint64_t frame)
 {
     uint8_t payload[STACK_PAYLOAD_BYTES + sizeof(struct tracepoint_trailer)];
     int size = program->most <= STACK_PAYLOAD_BYTES
-                   ? copy_payload(agent, lane, program, hit, payload)
+                   ? copy_payload(agent, thread_buffer, program, hit, payload)
                    : -1;
     if (size < 0)
         return UNDECIDED;
-    return provider_emit(agent, lane, hit, frame, payload, (uint32_t)size) ? RECORDED : LOST;
+    return provider_emit(agent, thread_buffer, hit, frame, payload, (uint32_t)size) ? RECORDED
+                                                                                    : LOST;
 }
 
-static enum emitted record_copies(struct agent *agent, struct lane *lane,
+static enum emitted record_copies(struct agent *agent, struct thread_buffer *thread_buffer,
                                   const struct program *program, const struct hit *hit,
                                   uint64_t frame)
 {
     uint32_t room = (uint32_t)sizeof(struct raw_event) + program->most + CAPTURE_SPILL_BYTES;
     if (room > buffer_largest_event(agent) || program->most == MAX_PAYLOAD_BYTES)
         return UNDECIDED;
-    uint64_t ticks = guest_ticks(agent);
-    uint32_t cursor = buffer_open(agent, lane, room);
+    uint64_t ticks = runtime_ticks(agent);
+    uint32_t cursor = buffer_open(agent, thread_buffer, room);
     if (!cursor)
         return LOST;
     struct raw_event *event = (struct raw_event *)(agent->buffers + cursor);
-    int payload_size = copy_payload(agent, lane, program, hit, (uint8_t *)(event + 1));
+    int payload_size = copy_payload(agent, thread_buffer, program, hit, (uint8_t *)(event + 1));
     uint32_t size = payload_size < 0 ? 0 : (uint32_t)sizeof *event + (uint32_t)payload_size;
     put_header(event, ticks, frame, size, hit->id);
-    return buffer_commit(lane, cursor, size) && size ? RECORDED : UNDECIDED;
+    return buffer_commit(thread_buffer, cursor, size) && size ? RECORDED : UNDECIDED;
 }
 
-enum emitted emit_event(struct agent *agent, struct lane *lane, const struct program *program,
-                        const struct hit *hit, uint64_t frame, struct record *record)
+enum emitted emit_event(struct agent *agent, struct thread_buffer *thread_buffer,
+                        const struct program *program, const struct hit *hit, uint64_t frame,
+                        struct return_record *record)
 {
     enum emitted result = UNDECIDED;
     if (program->copies && !program->filter)
-        result = agent->settings.feeds_lttng ? pass_copies_on(agent, lane, program, hit, frame)
-                                             : record_copies(agent, lane, program, hit, frame);
-    return result == UNDECIDED ? evaluate_and_record(agent, lane, program, hit, frame, record)
-                               : result;
+        result = agent->settings.feeds_lttng
+                     ? pass_copies_on(agent, thread_buffer, program, hit, frame)
+                     : record_copies(agent, thread_buffer, program, hit, frame);
+    return result == UNDECIDED
+               ? evaluate_and_record(agent, thread_buffer, program, hit, frame, record)
+               : result;
 }

@@ -6,5 +6,6 @@
 enum emitted { RECORDED, REJECTED, LOST, UNDECIDED };
 
 // Counts no loss. With a `record`, it also saves there what the return will need.
-enum emitted emit_event(struct agent *agent, struct lane *lane, const struct program *program,
-                        const struct hit *hit, uint64_t frame, struct record *record);
+enum emitted emit_event(struct agent *agent, struct thread_buffer *thread_buffer,
+                        const struct program *program, const struct hit *hit, uint64_t frame,
+                        struct return_record *record);

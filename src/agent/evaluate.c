@@ -29,35 +29,35 @@ static uint64_t read_number(const uint8_t *bytes, uint32_t size)
 
 bool evaluate_procname(const struct evaluation *evaluation, uint8_t name[PROCNAME_BYTES])
 {
-    return guest_may(evaluation->fetch.agent, CALL_GET_NAME) &&
+    return runtime_may(evaluation->fetch.agent, CALL_GET_NAME) &&
            cpu_syscall(SYS_prctl, PR_GET_NAME, (long)name, 0, 0, 0, 0) == 0;
 }
 
 static struct outcome outer_id(const struct fetch *fetch, int32_t told, int32_t own)
 {
-    if (!told && fetch->lane->pid_namespace != fetch->agent->settings.pid_namespace)
+    if (!told && fetch->thread_buffer->pid_namespace != fetch->agent->settings.pid_namespace)
         return failed(VALUE_UNAVAILABLE);
     return known((uint64_t)(told ? told : own));
 }
 
 static SELDOM struct outcome read_context(const struct fetch *fetch, enum context_kind kind)
 {
-    const struct lane *lane = fetch->lane;
+    const struct thread_buffer *thread_buffer = fetch->thread_buffer;
     switch (kind) {
     case CONTEXT_PID:
-        return outer_id(fetch, lane->pid, lane->vpid);
+        return outer_id(fetch, thread_buffer->pid, thread_buffer->vpid);
     case CONTEXT_TID:
-        return outer_id(fetch, lane->tid, thread_lane_vtid(lane));
+        return outer_id(fetch, thread_buffer->tid, thread_buffer_vtid(thread_buffer));
     case CONTEXT_VPID:
-        return known((uint64_t)lane->vpid);
+        return known((uint64_t)thread_buffer->vpid);
     case CONTEXT_VTID:
-        return known((uint64_t)thread_lane_vtid(lane));
+        return known((uint64_t)thread_buffer_vtid(thread_buffer));
     case CONTEXT_CPU_ID:
         return known(cpu_number());
     default:
         break;
     }
-    uint64_t thread_pointer = guest_thread_pointer(fetch->agent);
+    uint64_t thread_pointer = runtime_thread_pointer(fetch->agent);
     int64_t errno_offset = fetch->agent->settings.errno_offset;
     if (!thread_pointer || (kind == CONTEXT_ERRNO && !errno_offset))
         return failed(VALUE_UNAVAILABLE);
@@ -107,7 +107,7 @@ static __attribute__((noinline)) struct outcome match_text(struct evaluation *ev
                                                            uint64_t address, uint64_t length)
 {
     for (uint32_t limit = MATCH_FIRST_BYTES;; limit = MATCH_MOST_BYTES) {
-        uint32_t wanted = (uint32_t)(expr->b ? guest_min(length, limit) : limit);
+        uint32_t wanted = (uint32_t)(expr->b ? runtime_min(length, limit) : limit);
         struct fetched text = fetch_some(&evaluation->fetch, address, wanted, !expr->b);
         if (text.state != VALUE_OK)
             return failed(text.state);
@@ -154,7 +154,7 @@ static struct outcome calculate(const struct program_expr *expr, uint64_t a, uin
     case EXPR_SHIFT_RIGHT:
         return known(b < 64 ? a >> b : 0);
     case EXPR_SHIFT_RIGHT_SIGNED:
-        return known((uint64_t)((int64_t)a >> guest_min(b, 63)));
+        return known((uint64_t)((int64_t)a >> runtime_min(b, 63)));
     case EXPR_EQUAL:
         return known(a == b);
     case EXPR_LESS:
@@ -162,16 +162,16 @@ static struct outcome calculate(const struct program_expr *expr, uint64_t a, uin
     case EXPR_LESS_SIGNED:
         return known((int64_t)a < (int64_t)b);
     case EXPR_FLOAT_EQUAL:
-        return known(real_is_equal(a, b));
+        return known(softfloat_is_equal(a, b));
     case EXPR_FLOAT_LESS:
-        return known(real_is_less(a, b));
+        return known(softfloat_is_less(a, b));
     case EXPR_FLOAT_FROM_SINGLE:
-        return known(real_from_single((uint32_t)a));
+        return known(softfloat_from_single((uint32_t)a));
     case EXPR_FLOAT_FROM_EXTENDED:
-        return known(real_from_extended(a, (uint16_t)b));
+        return known(softfloat_from_extended(a, (uint16_t)b));
     case EXPR_FLOAT_FROM_SIGNED:
     case EXPR_FLOAT_FROM_UNSIGNED:
-        return known(real_from_integer(a, expr->op == EXPR_FLOAT_FROM_SIGNED));
+        return known(softfloat_from_integer(a, expr->op == EXPR_FLOAT_FROM_SIGNED));
     case EXPR_NOT:
         return known(!a);
     default:
@@ -183,7 +183,7 @@ static struct outcome evaluate_leaf(const struct evaluation *evaluation,
                                     const struct program_expr *expr)
 {
     const struct hit *hit = evaluation->hit;
-    const struct record *record = (const struct record *)hit->record;
+    const struct return_record *record = (const struct return_record *)hit->record;
     switch (expr->op) {
     case EXPR_CONSTANT:
         return known(expr->value);

@@ -5,7 +5,7 @@
 #include "agent/fetch.h"
 
 // The object whose value is being stored.
-struct object {
+struct value_object {
     const uint8_t *bytes; // safe to read
     uint64_t address;     // in the program, or 0 if it has none
 };
@@ -14,7 +14,7 @@ struct evaluation {
     const struct program *program;
     const struct hit *hit;
     struct fetch fetch;
-    struct object self;
+    struct value_object self;
 };
 
 struct outcome {

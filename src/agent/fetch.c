@@ -27,11 +27,11 @@ uint32_t fetch_text_length(const uint8_t *bytes, uint32_t size)
 static bool may_be_withdrawn(const struct agent *agent, struct range range)
 {
     const struct direct_reads *direct = &agent->direct;
-    int64_t patience = (int64_t)(WITHDRAWAL_PATIENCE_MS * agent->settings.ticks_per_ms);
+    int64_t timeout = (int64_t)(WITHDRAWAL_TIMEOUT_MS * agent->settings.ticks_per_ms);
     for (const struct withdrawal *note = direct->recent; note < direct->recent + DIRECT_RECENT;
          note++)
         if (ranges_overlap(note->pages, range) &&
-            (int64_t)(guest_ticks(agent) - note->ticks) < patience)
+            (int64_t)(runtime_ticks(agent) - note->ticks) < timeout)
             return true;
     return ranges_overlap(direct->keyed, range);
 }
@@ -40,33 +40,35 @@ static bool may_be_withdrawn(const struct agent *agent, struct range range)
 // stack, and not a coroutine's, if every page in between is readable.
 static SELDOM bool check_thread_stack(const struct fetch *fetch, uint64_t top)
 {
-    struct lane *lane = fetch->lane;
-    uint64_t known_top = load_relaxed(&lane->stack_top);
+    struct thread_buffer *thread_buffer = fetch->thread_buffer;
+    uint64_t known_top = load_relaxed(&thread_buffer->stack_top);
     // Below the first thread's pointer lies whatever the program mapped next.
-    if (thread_lane_vtid(lane) == lane->vpid || known_top == (top | STACK_WITHDRAWN))
+    if (thread_buffer_vtid(thread_buffer) == thread_buffer->vpid ||
+        known_top == (top | STACK_WITHDRAWN))
         return false;
-    if (known_top != top) { // the lane was that of an earlier thread with this id, or is new
-        lane->stack_low = lane->stack_floor = 0;
-        store_release(&lane->stack_top, top);
+    if (known_top !=
+        top) { // the thread buffer was that of an earlier thread with this id, or is new
+        thread_buffer->stack_low = thread_buffer->stack_floor = 0;
+        store_release(&thread_buffer->stack_top, top);
     }
-    uint64_t page = lane->stack_low ? lane->stack_low : page_of(top);
+    uint64_t page = thread_buffer->stack_low ? thread_buffer->stack_low : page_of(top);
     struct range stack = {page_of(fetch->stack_pointer), top};
-    if (fetch->stack_pointer < lane->stack_floor ||
+    if (fetch->stack_pointer < thread_buffer->stack_floor ||
         page - stack.start > MAX_STACK_PAGES_CHECKED * (uint64_t)CPU_PAGE_BYTES ||
         may_be_withdrawn(fetch->agent, stack))
         return false;
     for (uint8_t byte; page > fetch->stack_pointer; page -= CPU_PAGE_BYTES) {
-        if (!guest_read(fetch->agent, thread_lane_vtid(lane), &byte, page - 1, 1)) {
-            lane->stack_floor = page;
+        if (!runtime_read(fetch->agent, thread_buffer_vtid(thread_buffer), &byte, page - 1, 1)) {
+            thread_buffer->stack_floor = page;
             return false;
         }
     }
     // Pairs with cut_thread_stacks().
     store_relaxed(&fetch->agent->direct.reads_thread_stacks, true);
-    __atomic_exchange_n(&lane->stack_low, page, __ATOMIC_SEQ_CST);
+    __atomic_exchange_n(&thread_buffer->stack_low, page, __ATOMIC_SEQ_CST);
     if (may_be_withdrawn(fetch->agent, stack))
-        store_relaxed(&lane->stack_top, top | STACK_WITHDRAWN);
-    return load_relaxed(&lane->stack_top) == top;
+        store_relaxed(&thread_buffer->stack_top, top | STACK_WITHDRAWN);
+    return load_relaxed(&thread_buffer->stack_top) == top;
 }
 
 // The end of the stack, if that has `address` above the stack pointer; or 0.
@@ -76,12 +78,12 @@ static uint64_t find_stack_end(const struct fetch *fetch, uint64_t address)
     const struct range *main = &agent->settings.main_stack;
     if (fetch->stack_pointer >= load_relaxed(&main->start))
         return address < main->end ? main->end : 0;
-    uint64_t top = agent->settings.is_go ? 0 : guest_thread_pointer(agent);
+    uint64_t top = agent->settings.is_go ? 0 : runtime_thread_pointer(agent);
     if (address >= top)
         return 0;
-    uint64_t low = fetch->lane->stack_low;
+    uint64_t low = fetch->thread_buffer->stack_low;
     bool is_checked =
-        low && fetch->stack_pointer >= low && load_relaxed(&fetch->lane->stack_top) == top;
+        low && fetch->stack_pointer >= low && load_relaxed(&fetch->thread_buffer->stack_top) == top;
     return is_checked || check_thread_stack(fetch, top) ? top : 0;
 }
 
@@ -123,10 +125,10 @@ static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t
         if (read.copied <= skipped || read.offset + read.copied > fetch->capacity)
             return (struct fetched){.state = VALUE_UNREADABLE};
         return (struct fetched){scratch->copies + read.offset + skipped,
-                                (uint32_t)guest_min(size, read.copied - skipped), VALUE_OK};
+                                (uint32_t)runtime_min(size, read.copied - skipped), VALUE_OK};
     }
     if (!scratch || fetch->read_count == FETCH_MAX_READS || size > fetch->capacity - fetch->used ||
-        !guest_may(fetch->agent, CALL_READ_MEMORY))
+        !runtime_may(fetch->agent, CALL_READ_MEMORY))
         return (struct fetched){.state = VALUE_UNAVAILABLE};
     scratch->reads[fetch->read_count++] =
         (struct fetch_read){.address = address, .offset = fetch->used, .size = (uint16_t)size};
@@ -143,7 +145,7 @@ struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, 
         return (struct fetched){.state = VALUE_UNREADABLE};
     uint64_t end = fetch_safe_end(fetch, address);
     if (end) {
-        uint32_t safe = (uint32_t)guest_min(size, end - address);
+        uint32_t safe = (uint32_t)runtime_min(size, end - address);
         if (safe == size || (is_text && fetch_text_length(bytes, safe) < safe))
             return (struct fetched){bytes, safe, VALUE_OK};
     }
@@ -168,7 +170,7 @@ static uint32_t list_pages(struct fetch *fetch, uint32_t *page_count)
         if (*page_count + read.size / CPU_PAGE_BYTES + 2U > FETCH_MAX_READS)
             break;
         for (uint64_t at = read.address, end = at + read.size, size; at < end; at += size) {
-            size = guest_min(end, page_of(at) + CPU_PAGE_BYTES) - at;
+            size = runtime_min(end, page_of(at) + CPU_PAGE_BYTES) - at;
             fetch->scratch->pages[(*page_count)++] = (struct iovec){(void *)at, size};
         }
     }
@@ -181,10 +183,10 @@ void fetch_settle(struct fetch *fetch)
     while (fetch_is_pending(fetch)) {
         uint32_t page_count = 0;
         uint32_t end = list_pages(fetch, &page_count);
-        uint64_t offset = guest_min(scratch->reads[fetch->settled_count].offset, fetch->used);
+        uint64_t offset = runtime_min(scratch->reads[fetch->settled_count].offset, fetch->used);
         struct iovec local = {scratch->copies + offset, fetch->used - offset};
-        long result =
-            guest_read_pages(thread_lane_vtid(fetch->lane), &local, scratch->pages, page_count);
+        long result = runtime_read_pages(thread_buffer_vtid(fetch->thread_buffer), &local,
+                                         scratch->pages, page_count);
         if (result == -EPERM || result == -ENOSYS) {
             // The memory may well be readable, so all that is pending is asked for again, in vain.
             __atomic_fetch_or(&fetch->agent->settings.denied_calls, CALL_READ_MEMORY,
@@ -197,7 +199,7 @@ void fetch_settle(struct fetch *fetch)
         struct fetch_read *read;
         do {
             read = &scratch->reads[fetch->settled_count++];
-            read->copied = (uint16_t)guest_min(left, read->size);
+            read->copied = (uint16_t)runtime_min(left, read->size);
             left -= read->copied;
         } while (read->copied == read->size && fetch->settled_count < end);
     }

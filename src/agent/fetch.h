@@ -28,7 +28,7 @@ struct fetch_scratch {
 
 struct fetch {
     struct agent *agent;
-    struct lane *lane;
+    struct thread_buffer *thread_buffer;
     uint64_t stack_pointer;
     struct range own;              // the caller's memory, which is safe to read
     struct fetch_scratch *scratch; // NULL if nothing is read through a pointer
@@ -46,7 +46,8 @@ struct fetched {
 struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text);
 struct fetched fetch_all(struct fetch *fetch, uint64_t address, uint32_t size);
 
-// The end of the memory from `address` on that stays while the lane's cursor is open, or 0.
+// The end of the memory from `address` on that stays while the thread buffer's cursor is open, or
+// 0.
 uint64_t fetch_safe_end(const struct fetch *fetch, uint64_t address);
 
 // Whether the memory can be read with no help.

@@ -15,7 +15,7 @@ static inline struct goroutine find_goroutine(const struct agent *agent,
 {
     const struct program_go *go = &program->go;
     int64_t offset = go->g_offset_addr ? *(const int64_t *)go->g_offset_addr : go->g_offset;
-    uint64_t g = offset < 0 && guest_thread_pointer(agent) ? cpu_thread_load(offset) : 0;
+    uint64_t g = offset < 0 && runtime_thread_pointer(agent) ? cpu_thread_load(offset) : 0;
     if (g < CPU_PAGE_BYTES) // the runtime tests the place with a small number
         return (struct goroutine){0};
     const struct range *stack = (const struct range *)g; // every version's `g` starts with it
@@ -71,7 +71,7 @@ struct call_place goroutine_place(const struct agent *agent, const struct progra
 }
 
 // No call has depth 0. That record keeps the depth down to which a panic may have left calls open.
-static uint64_t *panic_depth(struct record *top)
+static uint64_t *panic_depth(struct return_record *top)
 {
     return &top->saved[0];
 }
@@ -83,7 +83,7 @@ void goroutine_note_panic(const struct agent *agent, const struct program *progr
     if (!self.id)
         return;
     uint64_t key = key_at(self.g, 0);
-    struct record *top = records_peek(agent, key) ?: records_add(agent, key);
+    struct return_record *top = records_peek(agent, key) ?: records_add(agent, key);
     if (top && *panic_depth(top) < self.depth)
         *panic_depth(top) = self.depth;
 }
@@ -93,7 +93,7 @@ static bool close_between(const struct agent *agent, struct goroutine self, uint
 {
     bool has_any = false;
     for (uint64_t depth = least; depth <= most; depth += sizeof depth) {
-        struct record *record = records_peek(agent, key_at(self.g, depth));
+        struct return_record *record = records_peek(agent, key_at(self.g, depth));
         if (record && record->return_address) {
             has_any |= record->frame == frame_at(self.id, depth);
             open_calls_close(record);
@@ -107,7 +107,7 @@ bool goroutine_unwind(const struct agent *agent, const struct program *program, 
     struct goroutine self = find_goroutine(agent, program, hit);
     if (!self.id)
         return false;
-    struct record *top = records_peek(agent, key_at(self.g, 0));
+    struct return_record *top = records_peek(agent, key_at(self.g, 0));
     uint64_t least = self.depth, most = top ? *panic_depth(top) : 0;
     if (program->action == ACTION_ON_GOEXIT) {
         least = sizeof least;

@@ -12,44 +12,48 @@
 #include "agent/unwinding.h"
 
 // NULL if the thread records nothing; `events` are then lost, unless it is muted.
-static inline struct lane *find_lane(struct agent *agent, const struct hit *hit, uint64_t events)
+static inline struct thread_buffer *find_thread_buffer(struct agent *agent, const struct hit *hit,
+                                                       uint64_t events)
 {
-    struct lane *lane = thread_find_lane(agent);
-    if (!lane) {
-        add_atomic(&guest_pool(agent)->lost, events);
+    struct thread_buffer *thread_buffer = thread_find_buffer(agent);
+    if (!thread_buffer) {
+        add_atomic(&runtime_pool(agent)->lost, events);
         return NULL;
     }
     if (hit->interrupted)
-        buffer_unpin(lane, hit->interrupted);
+        buffer_unpin(thread_buffer, hit->interrupted);
     // A call that was recorded as it began is recorded as it ends.
-    return lane->verdict != LANE_MUTED || (hit->record && !agent->is_child) ? lane : NULL;
+    return thread_buffer->state != THREAD_DISABLED || (hit->record && !agent->is_child)
+               ? thread_buffer
+               : NULL;
 }
 
 // A thread that was waiting for room as the session ended has lost nothing of it.
-static SELDOM void count_lost(const struct agent *agent, struct lane *lane, uint64_t events)
+static SELDOM void count_lost(const struct agent *agent, struct thread_buffer *thread_buffer,
+                              uint64_t events)
 {
     if (!load_relaxed(&agent->settings.is_ended))
-        add_atomic(&lane->lost, events);
+        add_atomic(&thread_buffer->lost, events);
 }
 
 // These return NULL, so that agent_hit() can jump to them and take none of the thread's stack.
-#define LAST_STEP static __attribute__((noinline)) struct record *
+#define LAST_STEP static __attribute__((noinline)) struct return_record *
 
 // For any event but the entry of a call whose return is seen.
 LAST_STEP note(struct agent *agent, const struct program *program, struct hit *hit)
 {
-    struct lane *lane = find_lane(agent, hit, 1);
+    struct thread_buffer *thread_buffer = find_thread_buffer(agent, hit, 1);
     uint64_t frame = open_calls_place(agent, program, hit).frame;
     if (hit->record)
-        frame = ((const struct record *)hit->record)->frame;
-    if (lane && emit_event(agent, lane, program, hit, frame, NULL) == LOST)
-        count_lost(agent, lane, 1);
+        frame = ((const struct return_record *)hit->record)->frame;
+    if (thread_buffer && emit_event(agent, thread_buffer, program, hit, frame, NULL) == LOST)
+        count_lost(agent, thread_buffer, 1);
     return NULL;
 }
 
 // For an entry that is not recorded. `record` is NULL if the slot has none, or for a tail call.
-static struct record *pass_over(const struct agent *agent, struct record *record,
-                                const struct hit *hit)
+static struct return_record *pass_over(const struct agent *agent, struct return_record *record,
+                                       const struct hit *hit)
 {
     if (record && record->displaced)
         open_calls_pass_over(agent, record, hit);
@@ -59,19 +63,20 @@ static struct record *pass_over(const struct agent *agent, struct record *record
 LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *hit)
 {
     struct call_place place = open_calls_place(agent, program, hit);
-    struct record *record = records_peek(agent, place.key);
+    struct return_record *record = records_peek(agent, place.key);
     if (record && !(hit->id & RAW_TAIL_CALL) && open_calls_take_over(agent, program, record, hit))
         hit->id |= RAW_TAIL_CALL;
     bool opens = !(hit->id & RAW_TAIL_CALL);
-    struct lane *lane = program->action == ACTION_ENTRY ? find_lane(agent, hit, 1U + opens) : NULL;
-    if (!lane)
+    struct thread_buffer *thread_buffer =
+        program->action == ACTION_ENTRY ? find_thread_buffer(agent, hit, 1U + opens) : NULL;
+    if (!thread_buffer)
         return pass_over(agent, opens ? record : NULL, hit);
     record = !opens ? NULL : record ? record : records_add(agent, place.key);
     if (record && agent->settings.feeds_lttng) {
-        record->call = ++lane->call_count;
+        record->call = ++thread_buffer->call_count;
         hit->record = (uint64_t)record;
     }
-    enum emitted result = emit_event(agent, lane, program, hit, place.frame, record);
+    enum emitted result = emit_event(agent, thread_buffer, program, hit, place.frame, record);
     if (result == REJECTED)
         return pass_over(agent, record, hit);
     // A goroutine's return may come on another thread, where nothing would tell of this loss.
@@ -79,7 +84,7 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
         record = NULL;
     uint64_t lost = (uint64_t)(result == LOST) + (opens && !record);
     if (lost)
-        count_lost(agent, lane, lost);
+        count_lost(agent, thread_buffer, lost);
     if (!record)
         return NULL;
     if (result == LOST && program->saved[0])
@@ -91,7 +96,7 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
 
 // Records that the call has ended in a jump, if there is one.
 static void note_jump(struct agent *agent, const struct program *program, struct hit *hit,
-                      struct record *record)
+                      struct return_record *record)
 {
     if (!record)
         return;
@@ -109,16 +114,16 @@ static SELDOM bool is_stack_empty(struct agent *agent, const struct program *pro
     return program->action >= ACTION_ENTRY && program->action <= ACTION_DIVERT &&
            program->action != ACTION_RETURN && program->action != ACTION_EXIT &&
            !program->go.id_offset &&
-           !guest_read(agent, thread_identify(agent).vtid, &word, hit->frame, sizeof word);
+           !runtime_read(agent, thread_identify(agent).vtid, &word, hit->frame, sizeof word);
 }
 
-struct record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit)
+struct return_record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit)
 {
     if (program->action == ACTION_ON_FIND_OBJECT)
         return unwinding_find_object(agent, cpu_call_argument(hit, 0), cpu_call_argument(hit, 1))
-                   ? (struct record *)hit
+                   ? (struct return_record *)hit
                    : NULL;
-    struct record *undone =
+    struct return_record *undone =
         program->action == ACTION_ON_CALLER_CHECK ? thunk_undo(agent, hit) : NULL;
     if (load_relaxed(&agent->settings.is_ended) ||
         (agent->settings.feeds_lttng && provider_is_caller(agent)))

@@ -6,4 +6,5 @@
 #include "agent/runtime.h"
 
 // At an entry, returns the record through which the call is to return; else NULL.
-struct record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit);
+struct return_record *agent_hit(struct agent *agent, const struct program *program,
+                                struct hit *hit);

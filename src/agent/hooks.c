@@ -15,7 +15,7 @@
 static void before_exec(struct agent *agent, uint64_t directory_fd, uint64_t path)
 {
     code_watch_before_end(agent);
-    struct identity self = thread_identify(agent);
+    struct thread_identity self = thread_identify(agent);
     if (!thread_is_unfollowed(agent, self))
         request_send(agent, self, REQUEST_EXEC, directory_fd, path);
 }
@@ -24,15 +24,15 @@ static void before_clone(struct agent *agent, uint64_t flags)
 {
     if (!(flags & CLONE_VM) || (flags & CLONE_SETTLS))
         return;
-    struct lane *lane = thread_find_lane(agent);
-    if (lane && lane->sharing != LANE_SHARED)
-        lane->sharing = flags & CLONE_VFORK ? LANE_SHARED_UNTIL_EXEC : LANE_SHARED;
+    struct thread_buffer *thread_buffer = thread_find_buffer(agent);
+    if (thread_buffer && thread_buffer->sharing != THREAD_SHARED)
+        thread_buffer->sharing = flags & CLONE_VFORK ? THREAD_SHARED_UNTIL_EXEC : THREAD_SHARED;
 }
 
 static void before_clone3(struct agent *agent, uint64_t arguments)
 {
     uint64_t flags;
-    if (!guest_read(agent, thread_identify(agent).vtid, &flags, arguments, sizeof flags))
+    if (!runtime_read(agent, thread_identify(agent).vtid, &flags, arguments, sizeof flags))
         flags = CLONE_VM | CLONE_VFORK; // costs one look at the thread's id if it is wrong
     before_clone(agent, flags);
 }
@@ -41,38 +41,38 @@ static bool is_readable(const struct agent *agent, int32_t vtid, uint64_t addres
 {
     uint8_t byte;
     for (uint64_t at = 0; at < size; at += CPU_PAGE_BYTES)
-        if (!guest_read(agent, vtid, &byte, address + at, 1))
+        if (!runtime_read(agent, vtid, &byte, address + at, 1))
             return false;
-    return guest_read(agent, vtid, &byte, address + size - 1, 1);
+    return runtime_read(agent, vtid, &byte, address + size - 1, 1);
 }
 
 // `filter` is 0 for strict mode.
 static void before_seccomp(struct agent *agent, uint64_t filter)
 {
-    struct lane *lane = thread_find_lane(agent);
+    struct thread_buffer *thread_buffer = thread_find_buffer(agent);
     uint32_t denied = CALLS_ALL;
-    if (filter && lane && guest_may(agent, CALL_READ_MEMORY)) {
-        int32_t vtid = thread_lane_vtid(lane);
+    if (filter && thread_buffer && runtime_may(agent, CALL_READ_MEMORY)) {
+        int32_t vtid = thread_buffer_vtid(thread_buffer);
         struct sock_fprog program;
-        if (!guest_read(agent, vtid, &program, filter, sizeof program) ||
+        if (!runtime_read(agent, vtid, &program, filter, sizeof program) ||
             !is_readable(agent, vtid, (uint64_t)program.filter,
                          program.len * sizeof *program.filter))
             return; // the kernel will refuse it
         denied = calls_denied_by(program.filter, program.len, CPU_AUDIT_ARCH);
     }
-    if ((denied & CALL_MAP_DATA) && guest_may(agent, CALL_MAP_DATA))
+    if ((denied & CALL_MAP_DATA) && runtime_may(agent, CALL_MAP_DATA))
         records_stock_up((struct records *)agent->records);
     __atomic_fetch_or(&agent->settings.denied_calls, denied, __ATOMIC_SEQ_CST);
     if (denied & CALLS_ALL)
-        provider_note_confinement(agent);
+        provider_note_seccomp(agent);
     if (!filter)
-        guest_use_heartbeat(agent); // strict mode forbids the counter too
+        runtime_use_heartbeat(agent); // strict mode forbids the counter too
 }
 
 static void before_rename(struct agent *agent, int32_t vtid, uint64_t name)
 {
-    if (agent->settings.asks_verdicts) {
-        struct identity self = thread_identify(agent);
+    if (agent->settings.has_thread_filter) {
+        struct thread_identity self = thread_identify(agent);
         request_send(agent, self, REQUEST_RENAME, (uint64_t)(vtid ? vtid : self.vtid), name);
     }
 }
@@ -81,9 +81,9 @@ static void before_alternate_stack(struct agent *agent, uint64_t description)
 {
     if (!description || !agent->settings.feeds_lttng || (agent->settings.denied_calls & CALLS_ALL))
         return;
-    struct lane *lane = thread_find_lane(agent);
-    if (lane)
-        detour_note_alternate_stack(agent, lane, description);
+    struct thread_buffer *thread_buffer = thread_find_buffer(agent);
+    if (thread_buffer)
+        detour_note_alternate_stack(agent, thread_buffer, description);
 }
 
 static void before_prctl(struct agent *agent, int option, uint64_t first, uint64_t second)
@@ -93,7 +93,7 @@ static void before_prctl(struct agent *agent, int option, uint64_t first, uint64
     else if (option == PR_SET_SECCOMP && first == SECCOMP_MODE_FILTER && second)
         before_seccomp(agent, second);
     else if (option == PR_SET_TSC && first == PR_TSC_SIGSEGV)
-        guest_use_heartbeat(agent);
+        runtime_use_heartbeat(agent);
     else if (option == PR_SET_NAME)
         before_rename(agent, 0, first);
 }
@@ -130,7 +130,7 @@ static void before_syscall(struct agent *agent, struct hit *hit)
         before_prctl(agent, (int)first, second, third);
         break;
     case SYS_mlockall:
-        if (locking_lock_all(agent, (int)first))
+        if (mlock_program(agent, (int)first))
             cpu_set_syscall_number(hit, SYS_sched_yield); // which returns 0
         break;
     case SYS_sigaltstack:
@@ -162,7 +162,7 @@ static void after_loading(struct agent *agent)
         code_watch_before_unload(agent);
     if (!agent->settings.reports_loads || (state && *state != CONSISTENT))
         return;
-    struct identity self = thread_identify(agent);
+    struct thread_identity self = thread_identify(agent);
     if (!thread_is_unfollowed(agent, self))
         request_send(agent, self, REQUEST_LOADED, 0, 0);
     provider_update(agent);
@@ -174,7 +174,7 @@ static void before_naming_thread(struct agent *agent, uint64_t thread, uint64_t 
     int32_t own = thread_identify(agent).vtid;
     int32_t vtid;
     if (agent->known_tid_offset &&
-        guest_read(agent, own, &vtid, thread + (uint64_t)agent->known_tid_offset, sizeof vtid) &&
+        runtime_read(agent, own, &vtid, thread + (uint64_t)agent->known_tid_offset, sizeof vtid) &&
         vtid > 0 && vtid != own)
         before_rename(agent, vtid, name);
 }
@@ -187,6 +187,6 @@ void hooks_run(struct agent *agent, enum program_action action, struct hit *hit)
         after_loading(agent);
     else if (action == ACTION_ON_LIBC_START)
         provider_start(agent, hit);
-    else if (agent->settings.asks_verdicts)
+    else if (agent->settings.has_thread_filter)
         before_naming_thread(agent, cpu_call_argument(hit, 0), cpu_call_argument(hit, 1));
 }

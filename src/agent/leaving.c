@@ -28,10 +28,10 @@ static bool is_watched(const struct agent *agent, uint64_t address)
     return false;
 }
 
-struct record *leaving_by_jump(const struct agent *agent, const struct program *program,
-                               struct hit *hit)
+struct return_record *leaving_by_jump(const struct agent *agent, const struct program *program,
+                                      struct hit *hit)
 {
-    struct record *record = open_calls_find(agent, program, hit);
+    struct return_record *record = open_calls_find(agent, program, hit);
     if (!record)
         return NULL;
     uint64_t destination = cpu_jump_destination(hit);
@@ -55,7 +55,8 @@ static uint64_t read_word(const struct fetch *fetch, uint64_t address)
     uint64_t word = 0;
     if (fetch_is_direct(fetch, address, sizeof word))
         __builtin_memcpy(&word, (const void *)address, sizeof word);
-    else if (!guest_read(fetch->agent, thread_lane_vtid(fetch->lane), &word, address, sizeof word))
+    else if (!runtime_read(fetch->agent, thread_buffer_vtid(fetch->thread_buffer), &word, address,
+                           sizeof word))
         return 0;
     return word;
 }
@@ -82,8 +83,8 @@ static uint64_t find_type_name(const struct fetch *fetch, uint64_t exception)
 bool leaving_by_exception(struct agent *agent, const struct program *program, struct hit *hit)
 {
     struct fetch fetch = {
-        .agent = agent, .lane = thread_find_lane(agent), .stack_pointer = hit->frame};
-    if (!fetch.lane || (int)cpu_call_argument(hit, 1) != CPU_EXCEPTION_REGISTER)
+        .agent = agent, .thread_buffer = thread_find_buffer(agent), .stack_pointer = hit->frame};
+    if (!fetch.thread_buffer || (int)cpu_call_argument(hit, 1) != CPU_EXCEPTION_REGISTER)
         return false;
     uint64_t context = cpu_call_argument(hit, 0);
     uint64_t landing = program->flags & PROGRAM_ASKS
@@ -98,9 +99,10 @@ bool leaving_by_exception(struct agent *agent, const struct program *program, st
 bool leaving_by_longjmp(struct agent *agent, const struct program *program, struct hit *hit)
 {
     struct fetch fetch = {
-        .agent = agent, .lane = thread_find_lane(agent), .stack_pointer = hit->frame};
-    uint64_t landing =
-        fetch.lane ? read_word(&fetch, cpu_call_argument(hit, 0) + CPU_JUMP_BUFFER_STACK) : 0;
+        .agent = agent, .thread_buffer = thread_find_buffer(agent), .stack_pointer = hit->frame};
+    uint64_t landing = fetch.thread_buffer
+                           ? read_word(&fetch, cpu_call_argument(hit, 0) + CPU_JUMP_BUFFER_STACK)
+                           : 0;
     if (landing && program->flags & PROGRAM_SCRAMBLED)
         landing = cpu_unscramble(landing);
     if (!landing || !open_calls_unwind(agent, hit->frame, landing))

@@ -5,8 +5,8 @@
 
 // Follows a tail call, if that can be done. Otherwise it returns the record of the call that is
 // leaving; NULL if there is none.
-struct record *leaving_by_jump(const struct agent *agent, const struct program *program,
-                               struct hit *hit);
+struct return_record *leaving_by_jump(const struct agent *agent, const struct program *program,
+                                      struct hit *hit);
 
 // These say whether traced calls are being left. If so, they set the hit's hook values: the stack
 // pointer that the thread goes on with and, for an exception, the address of its type's name or 0.

@@ -6,7 +6,7 @@
 #include <linux/mman.h>
 #include <linux/resource.h>
 
-struct survey {
+struct mapping_scan {
     const struct agent *agent;
     bool locks;
     int lock_flags;
@@ -27,11 +27,12 @@ static bool is_own_code(const struct agent *agent, struct range mapping)
 }
 
 // The kernel may have merged a mapping of the agent's data with one of the program's.
-static void visit(struct survey *survey, struct range mapping)
+static void visit(struct mapping_scan *survey, struct range mapping)
 {
     const struct agent *agent = survey->agent;
     const struct range own[] = {
-        {(uint64_t)agent, agent->settings.landmark_tables + LANDMARK_TABLES * LANDMARK_TABLE_BYTES},
+        {(uint64_t)agent,
+         agent->settings.unwind_row_tables + UNWIND_ROW_TABLES * UNWIND_ROW_TABLE_BYTES},
         {agent->records, agent->records + sizeof(struct records)},
     };
     if (mapping.start == agent->pool || is_own_code(agent, mapping) || (int64_t)mapping.start < 0)
@@ -42,7 +43,7 @@ static void visit(struct survey *survey, struct range mapping)
         for (size_t i = 0; i < sizeof own / sizeof *own; i++) {
             is_own |= holds(own[i], at);
             if (at < own[i].end)
-                end = guest_min(end, at < own[i].start ? own[i].start : own[i].end);
+                end = runtime_min(end, at < own[i].start ? own[i].start : own[i].end);
         }
         end += -end % CPU_PAGE_BYTES;
         survey->total_bytes += is_own ? 0 : end - at;
@@ -53,7 +54,7 @@ static void visit(struct survey *survey, struct range mapping)
 }
 
 // Each line begins with START-END and a space.
-static bool visit_mappings(struct survey *survey, long fd)
+static bool visit_mappings(struct mapping_scan *survey, long fd)
 {
     uint64_t bounds[2] = {0};
     unsigned field = 0;
@@ -76,7 +77,7 @@ static bool visit_mappings(struct survey *survey, long fd)
     return count == 0;
 }
 
-bool locking_lock_all(const struct agent *agent, int flags)
+bool mlock_program(const struct agent *agent, int flags)
 {
     if (!(flags & MCL_CURRENT) || flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) ||
         agent->settings.denied_calls)
@@ -87,7 +88,8 @@ bool locking_lock_all(const struct agent *agent, int flags)
         return false;
     struct rlimit64 limit = {0};
     cpu_syscall(SYS_prlimit64, 0, RLIMIT_MEMLOCK, 0, (long)&limit, 0, 0);
-    struct survey survey = {.agent = agent, .lock_flags = flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0};
+    struct mapping_scan survey = {.agent = agent,
+                                  .lock_flags = flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0};
     survey.locks = visit_mappings(&survey, fd) && survey.total_bytes <= limit.rlim_cur;
     if (survey.locks) {
         cpu_syscall(flags & MCL_FUTURE ? SYS_mlockall : SYS_munlockall, flags & ~MCL_CURRENT, 0, 0,

@@ -6,4 +6,4 @@
 #include "agent/runtime.h"
 
 // Says whether it has done all that mlockall(flags) would. If not, it has changed nothing.
-bool locking_lock_all(const struct agent *agent, int flags);
+bool mlock_program(const struct agent *agent, int flags);

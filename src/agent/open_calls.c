@@ -2,30 +2,31 @@
 
 enum { MAX_MOVE_BYTES = 512, MAX_SEARCH_BYTES = 16 << 20 };
 
-static struct record *find_at(const struct agent *agent, uint64_t key, uint64_t return_address)
+static struct return_record *find_at(const struct agent *agent, uint64_t key,
+                                     uint64_t return_address)
 {
-    struct record *record = records_peek(agent, key);
+    struct return_record *record = records_peek(agent, key);
     return record && return_address && record->return_address == return_address ? record : NULL;
 }
 
-static struct record *find_displaced(const struct record *record, uint64_t return_address,
-                                     bool is_traced)
+static struct return_record *find_displaced(const struct return_record *record,
+                                            uint64_t return_address, bool is_traced)
 {
-    struct record *call = record->displaced;
+    struct return_record *call = record->displaced;
     while (call && (call->return_address != return_address || (call->id != 0) != is_traced))
         call = call->displaced;
     return call;
 }
 
-bool open_calls_has_displaced(const struct record *record, uint64_t return_address)
+bool open_calls_has_displaced(const struct return_record *record, uint64_t return_address)
 {
     return find_displaced(record, return_address, true);
 }
 
-static void add_displaced(const struct agent *agent, struct record *record, uint64_t return_address,
-                          uint64_t id)
+static void add_displaced(const struct agent *agent, struct return_record *record,
+                          uint64_t return_address, uint64_t id)
 {
-    struct record *call = record->displaced, *spare = NULL;
+    struct return_record *call = record->displaced, *spare = NULL;
     for (; call && (call->return_address != return_address || call->id != id);
          call = call->displaced)
         spare = call->return_address ? spare : call;
@@ -44,14 +45,14 @@ static void add_displaced(const struct agent *agent, struct record *record, uint
     call->count++;
 }
 
-SELDOM void open_calls_displace(const struct agent *agent, struct record *record)
+SELDOM void open_calls_displace(const struct agent *agent, struct return_record *record)
 {
     if (record->return_address && !(record->id & RECORD_UNWOUND))
         add_displaced(agent, record, record->return_address, record->id | RAW_DOUBTFUL);
     open_calls_close(record);
 }
 
-SELDOM void open_calls_pass_over(const struct agent *agent, struct record *record,
+SELDOM void open_calls_pass_over(const struct agent *agent, struct return_record *record,
                                  const struct hit *hit)
 {
     if (open_calls_has_displaced(record, cpu_return_address(hit)))
@@ -59,11 +60,11 @@ SELDOM void open_calls_pass_over(const struct agent *agent, struct record *recor
 }
 
 // Opens a displaced call again. An untraced one is taken first, since the traced may be long gone.
-static SELDOM struct record *restore(const struct agent *agent, struct record *record,
-                                     uint64_t return_address)
+static SELDOM struct return_record *restore(const struct agent *agent, struct return_record *record,
+                                            uint64_t return_address)
 {
-    struct record *call = find_displaced(record, return_address, false)
-                              ?: find_displaced(record, return_address, true);
+    struct return_record *call = find_displaced(record, return_address, false)
+                                     ?: find_displaced(record, return_address, true);
     if (!call)
         return NULL;
     uint64_t id = call->id, on_return = call->on_return;
@@ -80,11 +81,11 @@ static SELDOM struct record *restore(const struct agent *agent, struct record *r
     return record;
 }
 
-static struct record *find_open(const struct agent *agent, const struct program *program,
-                                const struct hit *hit, uint64_t key)
+static struct return_record *find_open(const struct agent *agent, const struct program *program,
+                                       const struct hit *hit, uint64_t key)
 {
     uint64_t return_address = cpu_return_address(hit);
-    struct record *record = find_at(agent, key, return_address);
+    struct return_record *record = find_at(agent, key, return_address);
     if (record || !(program->flags & PROGRAM_RETURN_MOVED))
         return record;
     // The function has popped arguments or, for a tail call, pushed some. It may also have popped
@@ -99,11 +100,11 @@ static struct record *find_open(const struct agent *agent, const struct program 
     return record;
 }
 
-struct record *open_calls_find(const struct agent *agent, const struct program *program,
-                               struct hit *hit)
+struct return_record *open_calls_find(const struct agent *agent, const struct program *program,
+                                      struct hit *hit)
 {
     uint64_t key = open_calls_place(agent, program, hit).key;
-    struct record *record = find_open(agent, program, hit, key);
+    struct return_record *record = find_open(agent, program, hit, key);
     if (record)
         return record;
     record = records_peek(agent, key);
@@ -119,10 +120,11 @@ bool open_calls_unwind(const struct agent *agent, uint64_t low, uint64_t high)
     // The calls stay open, as a longjmp may only be a switch to another coroutine.
     bool has_any = false;
     for (uint64_t slot = low & -sizeof slot, end; slot < high; slot = end) {
-        end = guest_min((slot | ((1 << STACK_PAGE_BITS) - 1)) + 1, high);
+        end = runtime_min((slot | ((1 << STACK_PAGE_BITS) - 1)) + 1, high);
         uint64_t slots = records_peek_page(agent, slot);
         for (; slots && slot < end; slot += sizeof slot) {
-            struct record *record = *(struct record **)(slots + (slot & STACK_SLOT_MASK));
+            struct return_record *record =
+                *(struct return_record **)(slots + (slot & STACK_SLOT_MASK));
             if (record && record->return_address && !(record->id & RECORD_UNWOUND)) {
                 __atomic_fetch_or(&record->id, RECORD_UNWOUND, __ATOMIC_RELAXED);
                 has_any = true;

@@ -20,20 +20,21 @@ static inline struct call_place open_calls_place(const struct agent *agent,
                                  : (struct call_place){hit->frame, hit->frame};
 }
 
-static inline void open_calls_close(struct record *record)
+static inline void open_calls_close(struct return_record *record)
 {
     record->return_address = record->tail_address = 0;
 }
 
 // Closes the record, and lists its call unless that is known to have been unwound.
-void open_calls_displace(const struct agent *agent, struct record *record);
+void open_calls_displace(const struct agent *agent, struct return_record *record);
 // Whether a traced call with this return address is displaced.
-bool open_calls_has_displaced(const struct record *record, uint64_t return_address);
+bool open_calls_has_displaced(const struct return_record *record, uint64_t return_address);
 // At an entry that opens no call: keeps its exit from being taken for a displaced call's.
-void open_calls_pass_over(const struct agent *agent, struct record *record, const struct hit *hit);
+void open_calls_pass_over(const struct agent *agent, struct return_record *record,
+                          const struct hit *hit);
 
 // So that a return never sees what another call saved in the same record.
-static inline void open_calls_forget_values(struct record *record)
+static inline void open_calls_forget_values(struct return_record *record)
 {
     for (int i = 0; i < MAX_SAVED_VALUES; i++)
         record->saved_states[i] = VALUE_UNAVAILABLE;
@@ -42,7 +43,7 @@ static inline void open_calls_forget_values(struct record *record)
 // At an entry: says whether it is a tail call of the call that is open in `record`, and else closes
 // or displaces that.
 static inline bool open_calls_take_over(const struct agent *agent, const struct program *program,
-                                        struct record *record, const struct hit *hit)
+                                        struct return_record *record, const struct hit *hit)
 {
     bool is_tail_call = record->tail_address && record->tail_address == cpu_return_address(hit);
     if (!is_tail_call && record->return_address && !program->go.id_offset)
@@ -54,7 +55,7 @@ static inline bool open_calls_take_over(const struct agent *agent, const struct 
     return is_tail_call;
 }
 
-static inline void open_calls_open(struct record *record, const struct program *program,
+static inline void open_calls_open(struct return_record *record, const struct program *program,
                                    const struct hit *hit)
 {
     record->on_return = (uint64_t)program + (uint64_t)program->on_return;
@@ -65,8 +66,8 @@ static inline void open_calls_open(struct record *record, const struct program *
 }
 
 // At an exit: the record of the call that is leaving, or NULL if it is not traced.
-struct record *open_calls_find(const struct agent *agent, const struct program *program,
-                               struct hit *hit);
+struct return_record *open_calls_find(const struct agent *agent, const struct program *program,
+                                      struct hit *hit);
 
 // Says whether any call is open between the two places of a stack, bar those that it has told of.
 bool open_calls_unwind(const struct agent *agent, uint64_t low, uint64_t high);

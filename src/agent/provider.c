@@ -7,8 +7,8 @@
 #include <linux/time.h>
 
 enum {
-    DRAINING_NAPS = 5000,
-    NAP_NS = 50000,
+    DRAINING_SLEEPS = 5000,
+    SLEEP_NS = 50000,
     BIND_NOW = 2,
     ONLY_IF_LOADED = 4,
     SET_MASK = 2,
@@ -20,15 +20,15 @@ enum {
 static SELDOM bool call_unseen(struct agent *agent, uint64_t function, uint64_t first,
                                uint64_t second, uint64_t *result);
 
-bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit, uint64_t frame,
-                   uint8_t *payload, uint32_t size)
+bool provider_emit(struct agent *agent, struct thread_buffer *thread_buffer, const struct hit *hit,
+                   uint64_t frame, uint8_t *payload, uint32_t size)
 {
     const struct provider *provider = provider_get(agent);
     const struct provider_events *events = provider ? load_acquire(&provider->events) : NULL;
     uint32_t id = hit->id & RAW_ID_MASK;
     // LTTng-UST makes system calls, and takes a thread pointer for one thread's own.
     if (!events || id >= events->count || (agent->settings.denied_calls & CALLS_ALL) ||
-        lane->sharing == LANE_SHARED)
+        thread_buffer->sharing == THREAD_SHARED)
         return false;
     const struct provider_event *event = &events->by_id[id];
     const int *is_enabled = load_acquire(&event->is_enabled);
@@ -38,20 +38,20 @@ bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit
         !call_unseen(agent, (uint64_t)provider->greet_thread, 0, 0, NULL))
         return false;
 
-    uint32_t call = hit->record ? ((const struct record *)hit->record)->call : 0;
-    *(struct tracepoint_trailer *)(payload + size) =
-        tracepoint_trailer(frame, hit->id & RAW_TAIL_CALL, call, lane->vpid, (int32_t)lane->key);
+    uint32_t call = hit->record ? ((const struct return_record *)hit->record)->call : 0;
+    *(struct tracepoint_trailer *)(payload + size) = tracepoint_trailer(
+        frame, hit->id & RAW_TAIL_CALL, call, thread_buffer->vpid, (int32_t)thread_buffer->key);
     struct detour detour;
-    if (!detour_begin(&detour, agent, lane, hit->frame))
+    if (!detour_begin(&detour, agent, thread_buffer, hit->frame))
         return false;
     uint64_t guard = cpu_thread_load(provider->guard_offset);
     // One that is not above this frame was left behind by a longjmp.
-    if (guard <= hit->frame && detour_is_on_own_stack(lane, hit->frame))
+    if (guard <= hit->frame && detour_is_on_own_stack(thread_buffer, hit->frame))
         guard = 0;
     int32_t error_number = cpu_thread_word(provider->errno_offset);
     cpu_thread_store(provider->guard_offset, hit->frame);
-    store_relaxed(&lane->is_emitting, true);
-    __atomic_signal_fence(__ATOMIC_SEQ_CST); // provider_drain() naps in place of a real one
+    store_relaxed(&thread_buffer->is_emitting, true);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); // provider_drain() sleeps in place of a real one
     int unmarked = cpu_set_mark();
     if (!load_relaxed(&agent->link.is_exiting))
         cpu_call_outside((uint64_t)event->shape, (uint64_t)payload,
@@ -59,10 +59,10 @@ bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit
                          (uint64_t)provider->emit, agent->settings.vectors,
                          spare_stack_top(detour.stack));
     cpu_restore_mark(unmarked);
-    store_relaxed(&lane->is_emitting, guard != 0);
+    store_relaxed(&thread_buffer->is_emitting, guard != 0);
     cpu_thread_store(provider->guard_offset, guard);
     cpu_thread_store_word(provider->errno_offset, error_number);
-    detour_end(&detour, lane);
+    detour_end(&detour, thread_buffer);
     return true;
 }
 
@@ -81,7 +81,7 @@ static void complain(struct provider_link *link, const char *text)
 
 static void *open_image(const struct provider_link *link)
 {
-    long fd = guest_make_memory_file(PROVIDER_SONAME);
+    long fd = runtime_make_memory_file(PROVIDER_SONAME);
     if (fd < 0)
         return NULL;
     // The loader remembers the name, so it is spelt as no program would.
@@ -103,12 +103,12 @@ static char **add_home(const struct provider_link *link, char **environment)
     size_t count = 0;
     while (environment && environment[count])
         count++;
-    char **longer = (char **)guest_map_data((count + 2) * sizeof *longer + HOME_BYTES);
+    char **longer = (char **)runtime_map_data((count + 2) * sizeof *longer + HOME_BYTES);
     if (!longer)
         return environment;
     longer[0] = (char *)(longer + count + 2);
     append(longer[0], longer[0] + HOME_BYTES, (const char *)link->home);
-    guest_copy(longer + 1, environment, count * sizeof *longer);
+    runtime_copy(longer + 1, environment, count * sizeof *longer);
     return longer;
 }
 
@@ -128,7 +128,7 @@ static struct provider *load(struct agent *agent)
     struct provider *provider = handle ? find(handle, PROVIDER_SYMBOL) : NULL;
     if (provider) {
         uint64_t stacks = (uint64_t)find(handle, PROVIDER_STACKS_SYMBOL);
-        agent->side_stacks = stacks ? stacks : guest_map_data(sizeof(struct spare_stacks));
+        agent->side_stacks = stacks ? stacks : runtime_map_data(sizeof(struct spare_stacks));
     }
     const char *complaint = libc_call(link, dlerror, const char *(*)(void))();
     if (!provider)
@@ -160,7 +160,7 @@ static bool call_unseen(struct agent *agent, uint64_t function, uint64_t first, 
     cpu_syscall(SYS_rt_sigprocmask, SET_MASK, (long)&all, (long)&mask, sizeof mask, 0, 0);
     uint64_t stack = spare_stack_map(SPARE_STACK_BYTES, 0);
     if (!stack) {
-        guest_release_signals(&mask);
+        runtime_release_signals(&mask);
         return false;
     }
     const struct provider *provider = provider_get(agent);
@@ -177,7 +177,7 @@ static bool call_unseen(struct agent *agent, uint64_t function, uint64_t first, 
         cpu_thread_store(provider->guard_offset, 0);
     if (errno_offset)
         cpu_thread_store_word(errno_offset, error_number);
-    guest_release_signals(&mask);
+    runtime_release_signals(&mask);
     return true;
 }
 
@@ -247,25 +247,28 @@ long provider_spawn(struct agent *const *agent)
     return (long)failure;
 }
 
-void provider_note_confinement(const struct agent *agent)
+void provider_note_seccomp(const struct agent *agent)
 {
     if (agent->link.provider)
         ((struct provider *)agent->link.provider)->is_confined = true;
 }
 
-// Counts the other threads of this process that have a lane, and those in whose lane the flag at
-// offset `flag` is set.
+// Counts the other threads of this process that have a thread buffer, and those in whose thread
+// buffer the flag at offset `flag` is set.
 static uint32_t count_siblings(const struct agent *agent, int32_t vtid, size_t flag, uint32_t *busy)
 {
-    const struct pool *pool = guest_pool(agent);
+    const struct pool *pool = runtime_pool(agent);
     uint32_t count = *busy = 0;
-    for (uint32_t word = 0; word < POOL_LANES / 64; word++) {
-        for (uint64_t bits = load_relaxed(&pool->lanes_used[word]); bits; bits &= bits - 1) {
-            const struct lane *lane = &pool->lanes[word * 64 + (uint32_t)__builtin_ctzll(bits)];
-            if ((lane->key ^ agent->key_base) >> 32 || thread_lane_vtid(lane) == vtid)
+    for (uint32_t word = 0; word < POOL_THREAD_BUFFERS / 64; word++) {
+        for (uint64_t bits = load_relaxed(&pool->thread_buffers_used[word]); bits;
+             bits &= bits - 1) {
+            const struct thread_buffer *thread_buffer =
+                &pool->thread_buffers[word * 64 + (uint32_t)__builtin_ctzll(bits)];
+            if ((thread_buffer->key ^ agent->key_base) >> 32 ||
+                thread_buffer_vtid(thread_buffer) == vtid)
                 continue;
             count++;
-            *busy += load_relaxed((const uint8_t *)lane + flag);
+            *busy += load_relaxed((const uint8_t *)thread_buffer + flag);
         }
     }
     return count;
@@ -274,22 +277,22 @@ static uint32_t count_siblings(const struct agent *agent, int32_t vtid, size_t f
 static void await_siblings(const struct agent *agent, int32_t vtid, size_t flag)
 {
     uint32_t busy;
-    for (int naps = 0;
-         naps < DRAINING_NAPS && count_siblings(agent, vtid, flag, &busy) && (busy || !naps);
-         naps++)
-        cpu_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = NAP_NS}, 0, 0, 0, 0, 0);
+    for (int sleeps = 0;
+         sleeps < DRAINING_SLEEPS && count_siblings(agent, vtid, flag, &busy) && (busy || !sleeps);
+         sleeps++)
+        cpu_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = SLEEP_NS}, 0, 0, 0, 0, 0);
 }
 
 void provider_drain(struct agent *agent)
 {
     if (!provider_get(agent) || (agent->settings.denied_calls & CALLS_ALL))
         return;
-    struct identity self = thread_identify(agent);
+    struct thread_identity self = thread_identify(agent);
     // The child of a vfork is in its parent's memory, and has its parent's thread pointer.
     if (!agent->known_tid_offset || cpu_thread_word(agent->known_tid_offset) != self.vtid)
         return;
     __atomic_store_n(&agent->link.is_exiting, true, __ATOMIC_SEQ_CST);
-    await_siblings(agent, self.vtid, offsetof(struct lane, is_emitting));
+    await_siblings(agent, self.vtid, offsetof(struct thread_buffer, is_emitting));
 }
 
 void provider_before_signal(struct agent *agent, int32_t vtid, int number)
@@ -300,12 +303,12 @@ void provider_before_signal(struct agent *agent, int32_t vtid, int number)
     if (!agent->settings.feeds_lttng || !number || number == LIBC_CANCEL ||
         number == LIBC_SET_IDS || load_acquire(holding) == HOLDING_ALL)
         return;
-    struct identity self = thread_identify(agent);
+    struct thread_identity self = thread_identify(agent);
     if (vtid == self.vtid)
         return;
     swap_atomic(holding, HOLDING_NONE, HOLDING_NEW); // pairs with the swap in detour_begin()
     if (!(agent->settings.denied_calls & CALLS_ALL))
-        await_siblings(agent, self.vtid, offsetof(struct lane, is_on_detour));
+        await_siblings(agent, self.vtid, offsetof(struct thread_buffer, is_on_detour));
     store_release(holding, HOLDING_ALL);
 }
 

@@ -23,18 +23,18 @@ static inline bool provider_is_caller(const struct agent *agent)
 }
 
 // There must be room for a struct tracepoint_trailer after the payload. Fails if it is lost.
-bool provider_emit(struct agent *agent, struct lane *lane, const struct hit *hit, uint64_t frame,
-                   uint8_t *payload, uint32_t size);
+bool provider_emit(struct agent *agent, struct thread_buffer *thread_buffer, const struct hit *hit,
+                   uint64_t frame, uint8_t *payload, uint32_t size);
 
 // At the start of libc's first constructor: loads the provider.
 void provider_start(struct agent *agent, const struct hit *hit);
 // Registers new offers, if the provider is loaded.
 void provider_update(struct agent *agent);
-// For a tracer's errand: starts a thread that does either. Returns 0 or an errno.
+// For a tracer's remote call: starts a thread that does either. Returns 0 or an errno.
 long provider_spawn(struct agent *const *agent);
 
 // Before a seccomp filter that may forbid what LTTng-UST does.
-void provider_note_confinement(const struct agent *agent);
+void provider_note_seccomp(const struct agent *agent);
 
 // Before the process ends: lets the other threads finish the events that they are writing. One that
 // is left half-written would hold up the buffer, which other processes share.

@@ -11,7 +11,7 @@ enum {
 static bool resupply(struct records *records, uint64_t *supply, uint64_t count, uint64_t item_bytes)
 {
     uint64_t number = supply == &records->record_supply ? add_atomic(&records->chunks.count, 1) : 0;
-    uint64_t chunk = number <= RECORDS_MAX_CHUNKS ? guest_map_data(count * item_bytes) : 0;
+    uint64_t chunk = number <= RECORDS_MAX_CHUNKS ? runtime_map_data(count * item_bytes) : 0;
     if (!chunk)
         return false;
     if (number)
@@ -22,7 +22,7 @@ static bool resupply(struct records *records, uint64_t *supply, uint64_t count, 
 
 void records_stock_up(struct records *records)
 {
-    resupply(records, &records->record_supply, LARGE_SUPPLY_COUNT, sizeof(struct record));
+    resupply(records, &records->record_supply, LARGE_SUPPLY_COUNT, sizeof(struct return_record));
     resupply(records, &records->page_supply, LARGE_SUPPLY_PAGES, 1 << STACK_PAGE_BITS);
     resupply(records, &records->caller_supply, LARGE_SUPPLY_COUNT, CALLERS_BYTES);
 }
@@ -33,7 +33,7 @@ static SELDOM uint64_t take_items(const struct agent *agent, uint64_t *supply, u
     for (;;) {
         uint64_t left = load_relaxed(supply);
         if (left < count * ONE_ITEM) {
-            if (!guest_may(agent, CALL_MAP_DATA) ||
+            if (!runtime_may(agent, CALL_MAP_DATA) ||
                 !resupply((struct records *)agent->records, supply, USUAL_SUPPLY_BYTES / item_bytes,
                           item_bytes))
                 return 0;
@@ -43,7 +43,7 @@ static SELDOM uint64_t take_items(const struct agent *agent, uint64_t *supply, u
     }
 }
 
-struct record **records_place(const struct agent *agent, uint64_t slot)
+struct return_record **records_place(const struct agent *agent, uint64_t slot)
 {
     struct records *records = (struct records *)agent->records;
     uint64_t page = slot >> STACK_PAGE_BITS;
@@ -58,21 +58,21 @@ struct record **records_place(const struct agent *agent, uint64_t slot)
         if (!load_relaxed(&entry->page))
             swap_atomic(&entry->page, 0, page);
         if (load_acquire(&entry->page) == page)
-            return (struct record **)(entry->slots + (slot & STACK_SLOT_MASK));
+            return (struct return_record **)(entry->slots + (slot & STACK_SLOT_MASK));
     }
     return NULL;
 }
 
-struct record *records_take(const struct agent *agent)
+struct return_record *records_take(const struct agent *agent)
 {
     uint64_t *supply = &((struct records *)agent->records)->record_supply;
-    return (struct record *)take_items(agent, supply, 1, sizeof(struct record));
+    return (struct return_record *)take_items(agent, supply, 1, sizeof(struct return_record));
 }
 
-struct record *records_add(const struct agent *agent, uint64_t slot)
+struct return_record *records_add(const struct agent *agent, uint64_t slot)
 {
-    struct record **place = records_place(agent, slot);
-    struct record *record = place ? records_take(agent) : NULL;
+    struct return_record **place = records_place(agent, slot);
+    struct return_record *record = place ? records_take(agent) : NULL;
     if (record) {
         record->frame = slot;
         store_release(place, record);

@@ -25,17 +25,17 @@ static inline uint64_t records_peek_page(const struct agent *agent, uint64_t slo
 }
 
 // NULL if the slot has none yet.
-static inline struct record *records_peek(const struct agent *agent, uint64_t slot)
+static inline struct return_record *records_peek(const struct agent *agent, uint64_t slot)
 {
     uint64_t slots = records_peek_page(agent, slot);
-    return slots ? *(struct record **)(slots + (slot & STACK_SLOT_MASK)) : NULL;
+    return slots ? *(struct return_record **)(slots + (slot & STACK_SLOT_MASK)) : NULL;
 }
 
 // These return NULL if there is no memory. The first gives where the slot's record is noted, the
 // second a record that belongs to no slot, and the third makes the slot's.
-struct record **records_place(const struct agent *agent, uint64_t slot);
-struct record *records_take(const struct agent *agent);
-struct record *records_add(const struct agent *agent, uint64_t slot);
+struct return_record **records_place(const struct agent *agent, uint64_t slot);
+struct return_record *records_take(const struct agent *agent);
+struct return_record *records_add(const struct agent *agent, uint64_t slot);
 
 // Room for `count` of a record's callers, a multiple of RECORDS_LEAST_CALLERS; or NULL.
 enum { RECORDS_LEAST_CALLERS = 8 };

@@ -10,28 +10,28 @@ static struct mailbox *claim(struct pool *pool)
     return NULL;
 }
 
-static void obey(const struct agent *agent, struct mailbox *box)
+static void map_for_tracer(const struct agent *agent, struct mailbox *box)
 {
     long result = -EPERM;
     bool is_data = box->arguments[2];
-    if (is_data && guest_may(agent, CALL_MAP_DATA))
-        result = (long)guest_map_data(box->arguments[1]) ?: -ENOMEM;
-    else if (!is_data && guest_may(agent, CALL_MAP_CODE))
+    if (is_data && runtime_may(agent, CALL_MAP_DATA))
+        result = (long)runtime_map_data(box->arguments[1]) ?: -ENOMEM;
+    else if (!is_data && runtime_may(agent, CALL_MAP_CODE))
         result = cpu_syscall(SYS_mmap, (long)box->arguments[0], (long)box->arguments[1],
                              PROT_READ | PROT_EXEC,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
     box->arguments[0] = (uint64_t)result;
-    swap_atomic(&box->state, MAILBOX_ORDERED, MAILBOX_OBEYED);
+    swap_atomic(&box->state, MAILBOX_MAP_ASKED, MAILBOX_MAPPED);
 }
 
-void request_send(struct agent *agent, struct identity self, enum request_kind kind, uint64_t first,
-                  uint64_t second)
+void request_send(struct agent *agent, struct thread_identity self, enum request_kind kind,
+                  uint64_t first, uint64_t second)
 {
-    struct pool *pool = guest_pool(agent);
-    struct patience patience = {0};
+    struct pool *pool = runtime_pool(agent);
+    struct timeout timeout = {0};
     struct mailbox *box;
     while (!(box = claim(pool))) {
-        if (!guest_wait(agent, &patience, &pool->heartbeat, &pool->gave_up_heartbeat)) {
+        if (!runtime_wait(agent, &timeout, &pool->heartbeat, &pool->gave_up_heartbeat)) {
             add_atomic(&pool->unanswered, 1);
             return;
         }
@@ -48,14 +48,14 @@ void request_send(struct agent *agent, struct identity self, enum request_kind k
     store_release(&box->state, MAILBOX_ASKED); // pairs with the acquire in mail_serve()
     add_atomic(&pool->requests, 1);
 
-    patience.word = &box->state;
+    timeout.word = &box->state;
     for (;;) {
-        patience.value = load_acquire(&box->state);
+        timeout.value = load_acquire(&box->state);
         if (load_acquire(&box->ticket) != ticket) // pairs with the release in mail_finish()
             return;
-        if (patience.value == MAILBOX_ORDERED)
-            obey(agent, box);
-        if (!guest_wait(agent, &patience, &pool->heartbeat, &pool->gave_up_heartbeat)) {
+        if (timeout.value == MAILBOX_MAP_ASKED)
+            map_for_tracer(agent, box);
+        if (!runtime_wait(agent, &timeout, &pool->heartbeat, &pool->gave_up_heartbeat)) {
             // Withdraw it, so that a tracer that wakes up does not take this thread for a waiting
             // one.
             if (swap_atomic(&box->state, MAILBOX_ASKED, MAILBOX_FREE) ||

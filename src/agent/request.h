@@ -4,5 +4,5 @@
 #include "agent/thread.h"
 
 // Returns when the tracer has answered, or has shown no life for a while.
-void request_send(struct agent *agent, struct identity self, enum request_kind kind, uint64_t first,
-                  uint64_t second);
+void request_send(struct agent *agent, struct thread_identity self, enum request_kind kind,
+                  uint64_t first, uint64_t second);

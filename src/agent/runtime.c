@@ -6,9 +6,9 @@
 #include <linux/time.h>
 #include <linux/uio.h>
 
-enum { PATIENCE_US = 2000000, NAP_US = 30, SPINS_PER_NAP = 1000, LONGEST_NAP_US = 50000 };
+enum { TIMEOUT_US = 2000000, SLEEP_US = 30, SPINS_PER_SLEEP = 1000, LONGEST_SLEEP_US = 50000 };
 
-void guest_copy(void *to, const void *from, size_t size)
+void runtime_copy(void *to, const void *from, size_t size)
 {
     uint8_t *target = to;
     const uint8_t *source = from;
@@ -22,18 +22,18 @@ void guest_copy(void *to, const void *from, size_t size)
     __builtin_memcpy(target + size - 8, source + size - 8, 8);
 }
 
-uint64_t guest_ticks(const struct agent *agent)
+uint64_t runtime_ticks(const struct agent *agent)
 {
     if (__builtin_expect(agent->settings.clock == AGENT_CLOCK_COUNTER, 1))
         return cpu_ticks();
     if (agent->settings.clock == AGENT_CLOCK_HEARTBEAT)
-        return load_relaxed(&guest_pool(agent)->heartbeat);
+        return load_relaxed(&runtime_pool(agent)->heartbeat);
     struct timespec now = {0};
     ((int (*)(int, struct timespec *))agent->settings.vdso_clock)(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-void guest_use_heartbeat(struct agent *agent)
+void runtime_use_heartbeat(struct agent *agent)
 {
     agent->settings.clock = AGENT_CLOCK_HEARTBEAT;
     store_relaxed(&agent->tid_offset, 0);
@@ -41,65 +41,66 @@ void guest_use_heartbeat(struct agent *agent)
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 
-void guest_hold_signals(uint64_t *mask_before)
+void runtime_hold_signals(uint64_t *mask_before)
 {
     static const uint64_t held = ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) |
                                    SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS));
     cpu_syscall(SYS_rt_sigprocmask, SIG_BLOCK, (long)&held, (long)mask_before, sizeof held, 0, 0);
 }
 
-void guest_release_signals(const uint64_t *mask_before)
+void runtime_release_signals(const uint64_t *mask_before)
 {
     cpu_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)mask_before, 0, sizeof *mask_before, 0, 0);
 }
 
-uint64_t guest_map_data(size_t size)
+uint64_t runtime_map_data(size_t size)
 {
     long address = cpu_syscall(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (guest_failed(address))
+    if (runtime_failed(address))
         return 0;
     return (uint64_t)address;
 }
 
-bool guest_read(const struct agent *agent, int32_t vtid, void *to, uint64_t from, size_t size)
+bool runtime_read(const struct agent *agent, int32_t vtid, void *to, uint64_t from, size_t size)
 {
     struct iovec local = {to, size};
     struct iovec remote = {(void *)from, size};
-    return guest_may(agent, CALL_READ_MEMORY) &&
-           guest_read_pages(vtid, &local, &remote, 1) == (long)size;
+    return runtime_may(agent, CALL_READ_MEMORY) &&
+           runtime_read_pages(vtid, &local, &remote, 1) == (long)size;
 }
 
-bool guest_wait(struct agent *agent, struct patience *patience, const uint64_t *sign_of_life,
-                uint64_t *gave_up)
+bool runtime_wait(struct agent *agent, struct timeout *timeout, const uint64_t *sign_of_life,
+                  uint64_t *gave_up)
 {
     uint64_t sign = load_relaxed(sign_of_life) + 1;
-    if (load_relaxed(&guest_pool(agent)->is_closed) || load_relaxed(&agent->settings.is_ended) ||
+    if (load_relaxed(&runtime_pool(agent)->is_closed) || load_relaxed(&agent->settings.is_ended) ||
         sign == load_relaxed(gave_up))
         return false;
-    patience->waited_us = sign == patience->sign_of_life ? patience->waited_us : 0;
-    patience->sign_of_life = sign;
-    if (patience->waited_us > PATIENCE_US) {
+    timeout->waited_us = sign == timeout->sign_of_life ? timeout->waited_us : 0;
+    timeout->sign_of_life = sign;
+    if (timeout->waited_us > TIMEOUT_US) {
         store_relaxed(gave_up, sign);
         return false;
     }
 
-    uint64_t before = guest_ticks(agent);
-    struct timespec nap = {.tv_nsec = (patience->word ? LONGEST_NAP_US : NAP_US) * 1000L};
-    if (guest_may(agent, CALL_SLEEP))
-        cpu_syscall(SYS_futex, (long)(patience->word ? patience->word : &patience->value),
-                    FUTEX_WAIT, patience->value, (long)&nap, 0, 0);
+    uint64_t before = runtime_ticks(agent);
+    struct timespec sleep_briefly = {.tv_nsec =
+                                         (timeout->word ? LONGEST_SLEEP_US : SLEEP_US) * 1000L};
+    if (runtime_may(agent, CALL_SLEEP))
+        cpu_syscall(SYS_futex, (long)(timeout->word ? timeout->word : &timeout->value), FUTEX_WAIT,
+                    timeout->value, (long)&sleep_briefly, 0, 0);
     else
-        for (int i = 0; i < SPINS_PER_NAP; i++)
+        for (int i = 0; i < SPINS_PER_SLEEP; i++)
             cpu_relax();
     // A long gap means that this process was stopped, as the tracer may have been with it.
-    uint64_t took_us = (guest_ticks(agent) - before) * 1000 / agent->settings.ticks_per_ms;
-    patience->waited_us += took_us ? guest_min(took_us, LONGEST_NAP_US) : NAP_US;
+    uint64_t took_us = (runtime_ticks(agent) - before) * 1000 / agent->settings.ticks_per_ms;
+    timeout->waited_us += took_us ? runtime_min(took_us, LONGEST_SLEEP_US) : SLEEP_US;
     return true;
 }
 
 // Under vm.memfd_noexec = 2, Linux 6.3 to 6.5 insist on a flag that older kernels refuse.
-long guest_make_memory_file(const char *name)
+long runtime_make_memory_file(const char *name)
 {
     enum { FLAGS = MFD_CLOEXEC | MFD_ALLOW_SEALING, NOEXEC_SEAL = 8 };
     long fd = cpu_syscall(SYS_memfd_create, (long)name, FLAGS | NOEXEC_SEAL, 0, 0, 0, 0);

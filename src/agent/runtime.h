@@ -22,56 +22,56 @@
 
 #define SELDOM __attribute__((noinline, cold))
 
-static inline struct pool *guest_pool(const struct agent *agent)
+static inline struct pool *runtime_pool(const struct agent *agent)
 {
     return (struct pool *)agent->pool;
 }
 
-static inline bool guest_may(const struct agent *agent, enum agent_call call)
+static inline bool runtime_may(const struct agent *agent, enum agent_call call)
 {
     return !(load_relaxed(&agent->settings.denied_calls) & call);
 }
 
-static inline bool guest_failed(long result)
+static inline bool runtime_failed(long result)
 {
     return (unsigned long)result > -4096UL;
 }
 
-static inline uint64_t guest_min(uint64_t a, uint64_t b)
+static inline uint64_t runtime_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
 }
 
-void guest_copy(void *to, const void *from, size_t size);
+void runtime_copy(void *to, const void *from, size_t size);
 
-uint64_t guest_ticks(const struct agent *agent);
+uint64_t runtime_ticks(const struct agent *agent);
 // Changes for good to the tracer's coarse clock, which needs neither the counter nor the vDSO.
-void guest_use_heartbeat(struct agent *agent);
+void runtime_use_heartbeat(struct agent *agent);
 
-uint64_t guest_thread_pointer(const struct agent *agent);
+uint64_t runtime_thread_pointer(const struct agent *agent);
 
 // Holds back signals. Those of faults stay open: the kernel would kill a thread that blocks one.
-void guest_hold_signals(uint64_t *mask_before);
-void guest_release_signals(const uint64_t *mask_before);
+void runtime_hold_signals(uint64_t *mask_before);
+void runtime_release_signals(const uint64_t *mask_before);
 
 // Returns zeroed private memory, or 0.
-uint64_t guest_map_data(size_t size);
+uint64_t runtime_map_data(size_t size);
 
 // Returns the descriptor of a file that can be sealed and mapped as code, or a negated errno.
-long guest_make_memory_file(const char *name);
+long runtime_make_memory_file(const char *name);
 
 // Copies through the kernel, so it can't fault. Says whether all of it was readable.
-bool guest_read(const struct agent *agent, int32_t vtid, void *to, uint64_t from, size_t size);
+bool runtime_read(const struct agent *agent, int32_t vtid, void *to, uint64_t from, size_t size);
 
 // As process_vm_readv(). The caller has checked that it may.
 struct iovec;
-long guest_read_pages(int32_t vtid, const struct iovec *local, const struct iovec *pages,
-                      size_t count);
+long runtime_read_pages(int32_t vtid, const struct iovec *local, const struct iovec *pages,
+                        size_t count);
 
 // A wait for the tracer. It starts zeroed.
-struct patience {
+struct timeout {
     uint64_t sign_of_life, waited_us;
-    // If set, the tracer wakes the thread when this word leaves that value, so the naps can be
+    // If set, the tracer wakes the thread when this word leaves that value, so the sleeps can be
     // long.
     const uint32_t *word;
     uint32_t value;
@@ -79,5 +79,5 @@ struct patience {
 
 // Waits a moment. Returns false once `sign_of_life` has stood still for two seconds, and from then
 // on at once, until it moves again; `gave_up` remembers that.
-bool guest_wait(struct agent *agent, struct patience *patience, const uint64_t *sign_of_life,
-                uint64_t *gave_up);
+bool runtime_wait(struct agent *agent, struct timeout *timeout, const uint64_t *sign_of_life,
+                  uint64_t *gave_up);

@@ -26,7 +26,7 @@ static uint64_t compose(bool is_negative, uint64_t significand, int exponent)
     return sign | (kept + (biased < 1 ? 0 : (uint64_t)(biased - 1) << FRACTION_BITS));
 }
 
-uint64_t real_from_single(uint32_t bits)
+uint64_t softfloat_from_single(uint32_t bits)
 {
     uint32_t fraction = bits & 0x7fffff;
     int exponent = (int)(bits >> 23 & 0xff);
@@ -36,7 +36,7 @@ uint64_t real_from_single(uint32_t bits)
                    (exponent ? exponent : 1) - 127 - 23);
 }
 
-uint64_t real_from_extended(uint64_t significand, uint16_t sign_and_exponent)
+uint64_t softfloat_from_extended(uint64_t significand, uint16_t sign_and_exponent)
 {
     int exponent = sign_and_exponent & 0x7fff;
     bool is_negative = sign_and_exponent >> 15;
@@ -45,7 +45,7 @@ uint64_t real_from_extended(uint64_t significand, uint16_t sign_and_exponent)
     return compose(is_negative, significand, exponent - 16383 - 63);
 }
 
-uint64_t real_from_integer(uint64_t value, bool is_signed)
+uint64_t softfloat_from_integer(uint64_t value, bool is_signed)
 {
     bool is_negative = is_signed && (int64_t)value < 0;
     return compose(is_negative, is_negative ? -value : value, 0);
@@ -61,12 +61,12 @@ static int64_t rank(uint64_t bits)
     return bits & SIGN ? -(int64_t)(bits & ~SIGN) : (int64_t)bits;
 }
 
-bool real_is_equal(uint64_t a, uint64_t b)
+bool softfloat_is_equal(uint64_t a, uint64_t b)
 {
     return are_ordered(a, b) && rank(a) == rank(b);
 }
 
-bool real_is_less(uint64_t a, uint64_t b)
+bool softfloat_is_less(uint64_t a, uint64_t b)
 {
     return are_ordered(a, b) && rank(a) < rank(b);
 }

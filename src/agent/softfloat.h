@@ -5,9 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-uint64_t real_from_single(uint32_t bits);
-uint64_t real_from_extended(uint64_t significand, uint16_t sign_and_exponent);
-uint64_t real_from_integer(uint64_t value, bool is_signed);
+uint64_t softfloat_from_single(uint32_t bits);
+uint64_t softfloat_from_extended(uint64_t significand, uint16_t sign_and_exponent);
+uint64_t softfloat_from_integer(uint64_t value, bool is_signed);
 
-bool real_is_equal(uint64_t a, uint64_t b);
-bool real_is_less(uint64_t a, uint64_t b);
+bool softfloat_is_equal(uint64_t a, uint64_t b);
+bool softfloat_is_less(uint64_t a, uint64_t b);

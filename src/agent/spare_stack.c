@@ -14,7 +14,7 @@ uint64_t spare_stack_map(uint64_t bytes, uint64_t place)
     long guard =
         cpu_syscall(SYS_mmap, (long)place, (long)(bytes + CPU_PAGE_BYTES), PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (guest_failed(guard))
+    if (runtime_failed(guard))
         return 0;
     cpu_syscall(SYS_mprotect, guard, CPU_PAGE_BYTES, PROT_NONE, 0, 0, 0);
     return (uint64_t)guard + CPU_PAGE_BYTES;

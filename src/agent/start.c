@@ -9,7 +9,7 @@
 // mapping, which is how the tracer learns that the last one is gone.
 static long map_pool(uint64_t size)
 {
-    long fd = guest_make_memory_file(POOL_FILE_NAME);
+    long fd = runtime_make_memory_file(POOL_FILE_NAME);
     if (fd < 0)
         return fd;
     long pool = cpu_syscall(SYS_flock, fd, LOCK_SH, 0, 0, 0, 0);
@@ -17,7 +17,7 @@ static long map_pool(uint64_t size)
         pool = cpu_syscall(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE,
                            MAP_SHARED | MAP_NORESERVE, fd, 0);
     cpu_syscall(SYS_close, fd, 0, 0, 0, 0, 0);
-    if (!guest_failed(pool))
+    if (!runtime_failed(pool))
         cpu_syscall(SYS_madvise, pool, (long)size, MADV_DONTDUMP, 0, 0, 0);
     return pool;
 }
@@ -29,20 +29,20 @@ static long fill(struct agent *agent, const struct agent_start *start)
     long result = cpu_syscall(SYS_madvise, (long)agent, CPU_PAGE_BYTES, MADV_WIPEONFORK, 0, 0, 0);
     if (result < 0)
         return result;
-    guest_copy(&agent->settings, &start->settings, sizeof start->settings);
-    agent->records = start->records ? start->records : guest_map_data(sizeof(struct records));
+    runtime_copy(&agent->settings, &start->settings, sizeof start->settings);
+    agent->records = start->records ? start->records : runtime_map_data(sizeof(struct records));
     if (!agent->records)
         return -ENOMEM;
-    agent->settings.landmark_tables += (uint64_t)agent;
+    agent->settings.unwind_row_tables += (uint64_t)agent;
     agent->settings.evidence += (uint64_t)agent;
     if (start->settings.is_go)
         agent->side_stacks =
             (uint64_t)agent + start->agent_bytes - (SIDE_STACKS << SIDE_STACK_BITS);
     result = map_pool(start->pool_bytes);
-    if (guest_failed(result))
+    if (runtime_failed(result))
         return result;
     agent->pool = (uint64_t)result;
-    agent->buffers = (uint64_t)guest_pool(agent)->buffers;
+    agent->buffers = (uint64_t)runtime_pool(agent)->buffers;
     agent->root_vpid = start->vpid;
     agent->inherited_pid_namespace = start->pid_namespace;
     return (long)agent;
@@ -52,11 +52,11 @@ long agent_start(const struct agent_start *start);
 
 long agent_start(const struct agent_start *start)
 {
-    struct agent *agent = (struct agent *)guest_map_data(start->agent_bytes);
+    struct agent *agent = (struct agent *)runtime_map_data(start->agent_bytes);
     if (!agent)
         return -ENOMEM;
     long result = fill(agent, start);
-    if (guest_failed(result))
+    if (runtime_failed(result))
         cpu_syscall(SYS_munmap, (long)agent, (long)start->agent_bytes, 0, 0, 0, 0);
     return result;
 }

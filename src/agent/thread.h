@@ -1,37 +1,39 @@
-// Who is running: the process, and the thread's lane in the pool.
+// Who is running: the process, and the thread's thread buffer in the pool.
 #pragma once
 
 #include "agent/runtime.h"
 
 // The calling thread's id in its own PID namespace, and that of its process.
-struct identity {
+struct thread_identity {
     int32_t vpid, vtid;
 };
 
-struct identity thread_identify(struct agent *agent);
+struct thread_identity thread_identify(struct agent *agent);
 
-uint64_t thread_pid_namespace(const struct agent *agent, struct identity self);
+uint64_t thread_pid_namespace(const struct agent *agent, struct thread_identity self);
 
 // Whether this is a child process that the session leaves alone.
-bool thread_is_unfollowed(const struct agent *agent, struct identity self);
+bool thread_is_unfollowed(const struct agent *agent, struct thread_identity self);
 
-struct lane *thread_find_lane_slowly(struct agent *agent);
+struct thread_buffer *thread_find_buffer_slowly(struct agent *agent);
 
-static inline int32_t thread_lane_vtid(const struct lane *lane)
+static inline int32_t thread_buffer_vtid(const struct thread_buffer *thread_buffer)
 {
-    return (int32_t)lane->key;
+    return (int32_t)thread_buffer->key;
 }
 
-// The calling thread's lane, with a verdict, or NULL if none is left. A thread that has one gets it
-// without a system call.
-static inline struct lane *thread_find_lane(struct agent *agent)
+// The calling thread's thread buffer, with a state, or NULL if none is left. A thread that has one
+// gets it without a system call.
+static inline struct thread_buffer *thread_find_buffer(struct agent *agent)
 {
     int64_t tid_offset = load_relaxed(&agent->tid_offset);
     if (tid_offset) {
         uint32_t vtid = (uint32_t)cpu_thread_word(tid_offset);
-        struct lane *lane = &guest_pool(agent)->lanes[vtid % POOL_LANES];
-        if (lane->key == agent->key_base + vtid && lane->verdict && !lane->sharing)
-            return lane;
+        struct thread_buffer *thread_buffer =
+            &runtime_pool(agent)->thread_buffers[vtid % POOL_THREAD_BUFFERS];
+        if (thread_buffer->key == agent->key_base + vtid && thread_buffer->state &&
+            !thread_buffer->sharing)
+            return thread_buffer;
     }
-    return thread_find_lane_slowly(agent);
+    return thread_find_buffer_slowly(agent);
 }

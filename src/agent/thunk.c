@@ -6,7 +6,7 @@
 static bool is_listed(const struct evidence_list *list, uint64_t address)
 {
     uint64_t low = 0;
-    for (uint64_t high = guest_min(list->count, EVIDENCE_MAX_RANGES); low < high;) {
+    for (uint64_t high = runtime_min(list->count, EVIDENCE_MAX_RANGES); low < high;) {
         uint64_t middle = low + (high - low) / 2;
         if (list->ranges[middle].start <= address)
             low = middle + 1;
@@ -29,7 +29,8 @@ bool thunk_trusts(const struct agent *agent, uint64_t address)
 }
 
 // The number of the landing that stands for `caller` in the record's slot, or 0 if none is left.
-static uint64_t find_landing(const struct agent *agent, struct record *record, uint64_t caller)
+static uint64_t find_landing(const struct agent *agent, struct return_record *record,
+                             uint64_t caller)
 {
     uint64_t *callers = record->callers, count = callers ? callers[0] : 0;
     for (uint64_t landing = count; landing; landing--)
@@ -42,7 +43,7 @@ static uint64_t find_landing(const struct agent *agent, struct record *record, u
         callers = records_take_callers(agent, callers ? 2 * landing : RECORDS_LEAST_CALLERS);
         if (!callers)
             return 0;
-        guest_copy(callers, record->callers, record->callers ? landing * sizeof *callers : 0);
+        runtime_copy(callers, record->callers, record->callers ? landing * sizeof *callers : 0);
         store_release(&record->callers, callers);
     }
     callers[landing] = caller;
@@ -51,7 +52,7 @@ static uint64_t find_landing(const struct agent *agent, struct record *record, u
 }
 
 bool thunk_divert(const struct agent *agent, const struct program *program, const struct hit *hit,
-                  struct record *record)
+                  struct return_record *record)
 {
     uint64_t thunk = load_relaxed(&agent->settings.thunk);
     uint64_t caller = cpu_return_address(hit); // a tracer that leaves may clear the record's copy
@@ -68,13 +69,13 @@ bool thunk_divert(const struct agent *agent, const struct program *program, cons
     return true;
 }
 
-struct record *thunk_undo(const struct agent *agent, const struct hit *hit)
+struct return_record *thunk_undo(const struct agent *agent, const struct hit *hit)
 {
     uint64_t word = cpu_return_address(hit), caller = thunk_find_caller(agent, hit->frame, word);
     if (caller == word)
         return NULL;
     cpu_set_return_address(hit, caller);
-    struct record *record = records_peek(agent, hit->frame);
+    struct return_record *record = records_peek(agent, hit->frame);
     return record->tail_address == word ? record : NULL;
 }
 
@@ -83,11 +84,11 @@ void thunk_withdraw(struct agent *agent)
     store_relaxed(&agent->settings.thunk, 0);
     const struct record_chunks *chunks = &((const struct records *)agent->records)->chunks;
     int32_t vtid = thread_identify(agent).vtid;
-    for (uint64_t i = 0; i < guest_min(chunks->count, RECORDS_MAX_CHUNKS); i++) {
-        struct record *record =
-            (struct record *)(chunks->supplies[i] % (1ULL << SUPPLY_COUNT_SHIFT));
+    for (uint64_t i = 0; i < runtime_min(chunks->count, RECORDS_MAX_CHUNKS); i++) {
+        struct return_record *record =
+            (struct return_record *)(chunks->supplies[i] % (1ULL << SUPPLY_COUNT_SHIFT));
         for (uint64_t left = chunks->supplies[i] >> SUPPLY_COUNT_SHIFT, word; left--; record++) {
-            if (!record->callers || !guest_read(agent, vtid, &word, record->frame, sizeof word))
+            if (!record->callers || !runtime_read(agent, vtid, &word, record->frame, sizeof word))
                 continue;
             uint64_t caller = thunk_find_caller(agent, record->frame, word);
             if (caller != word && swap_atomic((uint64_t *)record->frame, word, caller))

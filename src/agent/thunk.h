@@ -9,7 +9,7 @@ bool thunk_trusts(const struct agent *agent, uint64_t address);
 // For the call that is open in `record`, at its entry or a jump. Says whether that was safe, and
 // could be done.
 bool thunk_divert(const struct agent *agent, const struct program *program, const struct hit *hit,
-                  struct record *record);
+                  struct return_record *record);
 
 static inline bool thunk_is_landing(const struct agent *agent, uint64_t address)
 {
@@ -19,14 +19,15 @@ static inline bool thunk_is_landing(const struct agent *agent, uint64_t address)
 // The return address for which the word at `slot` stands: itself, unless it is the thunk's.
 static inline uint64_t thunk_find_caller(const struct agent *agent, uint64_t slot, uint64_t word)
 {
-    const struct record *record = thunk_is_landing(agent, word) ? records_peek(agent, slot) : NULL;
+    const struct return_record *record =
+        thunk_is_landing(agent, word) ? records_peek(agent, slot) : NULL;
     uint64_t landing = word - agent->settings.resident.start;
     return record && record->callers && landing - 1 < record->callers[0] ? record->callers[landing]
                                                                          : word;
 }
 
 // At an entry: gives the call its own return address back. Returns its record if it had another.
-struct record *thunk_undo(const struct agent *agent, const struct hit *hit);
+struct return_record *thunk_undo(const struct agent *agent, const struct hit *hit);
 
 // For a process that is about to lose its vDSO. The calls that the thunk has are not seen to
 // return.

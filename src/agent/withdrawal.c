@@ -8,13 +8,13 @@
 #include <linux/time.h>
 #include <linux/uio.h>
 
-enum { NAP_US = 200, SPINS_PER_NAP = 4000, SPINS_FOR_STORES = 64 };
+enum { SLEEP_US = 200, SPINS_PER_SLEEP = 4000, SPINS_FOR_STORES = 64 };
 
 // A wait for the events that other threads have begun.
 struct grace {
     struct agent *agent;
     int32_t own_vtid; // 0 until it is needed
-    uint32_t naps;
+    uint32_t sleeps;
 };
 
 // The pages of a call, or none if the kernel will refuse it.
@@ -24,59 +24,60 @@ static struct range pages_of(uint64_t start, uint64_t size)
     return start % CPU_PAGE_BYTES || end <= start ? (struct range){0} : (struct range){start, end};
 }
 
-static bool nap(struct grace *grace)
+static bool sleep_briefly(struct grace *grace)
 {
-    if (grace->naps == WITHDRAWAL_PATIENCE_MS * 1000 / NAP_US)
+    if (grace->sleeps == WITHDRAWAL_TIMEOUT_MS * 1000 / SLEEP_US)
         return false;
-    grace->naps++;
-    struct timespec length = {.tv_nsec = NAP_US * 1000L};
-    if (guest_may(grace->agent, CALL_SLEEP))
-        cpu_syscall(SYS_futex, (long)&grace->naps, FUTEX_WAIT, grace->naps, (long)&length, 0, 0);
+    grace->sleeps++;
+    struct timespec length = {.tv_nsec = SLEEP_US * 1000L};
+    if (runtime_may(grace->agent, CALL_SLEEP))
+        cpu_syscall(SYS_futex, (long)&grace->sleeps, FUTEX_WAIT, grace->sleeps, (long)&length, 0,
+                    0);
     else
-        for (int i = 0; i < SPINS_PER_NAP; i++)
+        for (int i = 0; i < SPINS_PER_SLEEP; i++)
             cpu_relax();
     return true;
 }
 
-static bool is_in_event(const struct lane *lane, uint64_t first_cursor)
+static bool is_in_event(const struct thread_buffer *thread_buffer, uint64_t first_cursor)
 {
-    if ((first_cursor & CURSOR_OPEN) && load_acquire(&lane->cursor) == first_cursor)
+    if ((first_cursor & CURSOR_OPEN) && load_acquire(&thread_buffer->cursor) == first_cursor)
         return true;
-    for (int i = 0; i < LANE_PINS; i++)
-        if (load_acquire(&lane->pins[i]))
+    for (int i = 0; i < THREAD_BUFFER_PINS; i++)
+        if (load_acquire(&thread_buffer->pins[i]))
             return true;
     return false;
 }
 
 // A thread reads the program's memory between the two swaps of its cursor (abi/pool.h).
-static SELDOM void wait_for_event(struct grace *grace, const struct lane *lane)
+static SELDOM void wait_for_event(struct grace *grace, const struct thread_buffer *thread_buffer)
 {
     // The first swap has no lock, so it takes a moment to show on this processor.
     for (int i = 0; i < SPINS_FOR_STORES; i++)
         cpu_relax();
-    uint64_t cursor = load_acquire(&lane->cursor);
-    while (is_in_event(lane, cursor)) {
+    uint64_t cursor = load_acquire(&thread_buffer->cursor);
+    while (is_in_event(thread_buffer, cursor)) {
         if (!grace->own_vtid)
             grace->own_vtid = thread_identify(grace->agent).vtid;
-        if (thread_lane_vtid(lane) == grace->own_vtid || !nap(grace))
+        if (thread_buffer_vtid(thread_buffer) == grace->own_vtid || !sleep_briefly(grace))
             return;
     }
 }
 
-__attribute__((weak)) struct lane *withdrawal_next_lane(const struct agent *agent,
-                                                        uint64_t *position)
+__attribute__((weak)) struct thread_buffer *withdrawal_next_thread_buffer(const struct agent *agent,
+                                                                          uint64_t *position)
 {
-    struct pool *pool = guest_pool(agent);
-    while (*position < POOL_LANES) {
-        uint64_t used = load_relaxed(&pool->lanes_used[*position / 64]) >> *position % 64;
+    struct pool *pool = runtime_pool(agent);
+    while (*position < POOL_THREAD_BUFFERS) {
+        uint64_t used = load_relaxed(&pool->thread_buffers_used[*position / 64]) >> *position % 64;
         if (!used) {
             *position += 64 - *position % 64;
             continue;
         }
         *position += (uint64_t)__builtin_ctzll(used);
-        struct lane *lane = &pool->lanes[(*position)++];
-        if (load_relaxed(&lane->key) >> 32 == agent->key_base >> 32)
-            return lane;
+        struct thread_buffer *thread_buffer = &pool->thread_buffers[(*position)++];
+        if (load_relaxed(&thread_buffer->key) >> 32 == agent->key_base >> 32)
+            return thread_buffer;
     }
     return NULL;
 }
@@ -86,8 +87,9 @@ static SELDOM void wait_for_all_events(struct grace *grace)
     struct direct_reads *direct = &grace->agent->direct;
     uint32_t cuts = load_acquire(&direct->cuts);
     uint64_t position = 0;
-    for (const struct lane *lane; (lane = withdrawal_next_lane(grace->agent, &position));)
-        wait_for_event(grace, lane);
+    for (const struct thread_buffer *thread_buffer;
+         (thread_buffer = withdrawal_next_thread_buffer(grace->agent, &position));)
+        wait_for_event(grace, thread_buffer);
     store_release(&direct->settled_cuts, cuts);
 }
 
@@ -111,7 +113,7 @@ static bool cut_main_stack(struct agent *agent, struct range pages)
     if (!ranges_overlap(*stack, pages))
         return false;
     add_atomic(&agent->direct.cuts, 1);
-    raise_to(&stack->start, guest_min(pages.end, stack->end));
+    raise_to(&stack->start, runtime_min(pages.end, stack->end));
     return true;
 }
 
@@ -164,16 +166,18 @@ static void cut_thread_stacks(struct grace *grace, struct range pages)
     struct direct_reads *direct = &agent->direct;
     struct withdrawal *note = &direct->recent[add_atomic(&direct->recent_count, 1) % DIRECT_RECENT];
     note->pages = pages;
-    __atomic_exchange_n(&note->ticks, guest_ticks(agent), __ATOMIC_SEQ_CST);
+    __atomic_exchange_n(&note->ticks, runtime_ticks(agent), __ATOMIC_SEQ_CST);
     if (!load_acquire(&direct->reads_thread_stacks))
         return;
     uint64_t position = 0;
-    for (struct lane *lane; (lane = withdrawal_next_lane(agent, &position));) {
-        struct range stack = {load_relaxed(&lane->stack_low), load_relaxed(&lane->stack_top)};
-        // A swap, since the tracer may be clearing the lane of a thread that has ended.
+    for (struct thread_buffer *thread_buffer;
+         (thread_buffer = withdrawal_next_thread_buffer(agent, &position));) {
+        struct range stack = {load_relaxed(&thread_buffer->stack_low),
+                              load_relaxed(&thread_buffer->stack_top)};
+        // A swap, since the tracer may be clearing the thread buffer of a thread that has ended.
         if (stack.start && !(stack.end & STACK_WITHDRAWN) && ranges_overlap(stack, pages) &&
-            swap_atomic(&lane->stack_top, stack.end, stack.end | STACK_WITHDRAWN))
-            wait_for_event(grace, lane);
+            swap_atomic(&thread_buffer->stack_top, stack.end, stack.end | STACK_WITHDRAWN))
+            wait_for_event(grace, thread_buffer);
     }
 }
 
@@ -202,7 +206,7 @@ static void stop_using_vdso(struct agent *agent, struct range pages)
                       ranges_overlap(agent->settings.resident, pages);
     if (agent->settings.clock == AGENT_CLOCK_VDSO &&
         (takes_code || ranges_overlap(agent->direct.vdso_data, pages)))
-        guest_use_heartbeat(agent);
+        runtime_use_heartbeat(agent);
     if (takes_code)
         thunk_withdraw(agent);
 }
@@ -277,7 +281,7 @@ static SELDOM void before_listed_advice(struct agent *agent, uint64_t list, uint
     int32_t vtid = thread_identify(agent).vtid;
     for (uint64_t i = 0; count <= UIO_MAXIOV && i < count; i++) {
         struct iovec item;
-        if (!guest_read(agent, vtid, &item, list + i * sizeof item, sizeof item)) {
+        if (!runtime_read(agent, vtid, &item, list + i * sizeof item, sizeof item)) {
             withdrawal_of_everything(agent);
             return;
         }

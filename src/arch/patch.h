@@ -43,7 +43,7 @@ const char *patch_set_refusal(const struct patch_set *set, size_t site);
 size_t patch_set_code_size(const struct patch_set *set);
 size_t patch_set_prelude_offset(const struct patch_set *set, size_t site);
 
-const struct landmarks *patch_set_landmarks(const struct patch_set *set);
+const struct unwind_rows *patch_set_unwind_rows(const struct patch_set *set);
 // Adds, in order, where jumps go into padding.
 void patch_set_list_islands(const struct patch_set *set, uint64_t bias, struct addresses *islands);
 

@@ -34,7 +34,7 @@ bool registers_repeat_timed_wait(struct registers *registers);
 
 // Work for a stopped thread: a system call if `entry` is 0, else function(argument), which is run
 // by the agent's remote_call at `entry` on a copy of `argument`.
-struct errand {
+struct remote_call {
     uint64_t gadget;
     long number;
     uint64_t arguments[6];
@@ -43,13 +43,13 @@ struct errand {
     size_t argument_size;
 };
 
-// Points `registers` at the errand. `stack` must be written at the address returned. Afterwards the
-// thread resumes as it was, whether or not the tracer is still there.
-uint64_t registers_divert(struct registers *registers, const struct errand *errand,
+// Points `registers` at the remote call. `stack` must be written at the address returned.
+// Afterwards the thread resumes as it was, whether or not the tracer is still there.
+uint64_t registers_divert(struct registers *registers, const struct remote_call *remote_call,
                           struct strbuf *stack);
-// Whether a thread at the end of a system call has finished the errand, and with what result.
-bool registers_errand_result(const struct registers *registers, const struct errand *errand,
-                             long *result);
+// Whether a thread at the end of a system call has finished the remote call, and with what result.
+bool registers_remote_call_result(const struct registers *registers,
+                                  const struct remote_call *remote_call, long *result);
 
 // A signal frame holds the place at which its thread was interrupted, and that may be on another
 // stack. Looks at `bytes`, which were read from `remote_addr`.

@@ -56,7 +56,7 @@ MUST_USE struct error *stubs_add(struct stubs *stubs, const struct stub_request 
                                  size_t *offset);
 const uint8_t *stubs_bytes(const struct stubs *stubs, size_t *size);
 
-const struct landmarks *stubs_landmarks(const struct stubs *stubs);
+const struct unwind_rows *stubs_unwind_rows(const struct stubs *stubs);
 
 // Fills in all that a site says of its prelude.
 void stubs_describe_prelude(struct site *site, const struct stub_request *request);

@@ -9,7 +9,7 @@
 struct placing {
     struct values *values;
     const struct described_function *described;
-    struct call call;
+    struct call_placement call;
     size_t count;
     struct location *locations; // LOCATION_FOUND only where a caller can have put the value
     bool has_use;
@@ -286,8 +286,8 @@ static struct location adopted(struct arena *arena, struct location location)
     return location;
 }
 
-struct call call_from_dwarf(struct values *values, const struct function *function,
-                            const struct described_function *described)
+struct call_placement call_from_dwarf(struct values *values, const struct function *function,
+                                      const struct described_function *described)
 {
     described = with_omitted(values, function, described);
     struct placing placing = {values, described, call_new(values, function, &described->signature),

@@ -268,9 +268,9 @@ static struct value as_shown(struct inquiry *inquiry, const struct value *value)
     return *value;
 }
 
-struct call call_from_evidence(struct values *values, const struct function *function,
-                               const struct mangled_function *mangled,
-                               const struct signature *signature)
+struct call_placement call_from_evidence(struct values *values, const struct function *function,
+                                         const struct mangled_function *mangled,
+                                         const struct signature *signature)
 {
     struct inquiry inquiry = {values, function, mangled, .signature = signature};
     read_name(&inquiry);
@@ -294,7 +294,8 @@ struct call call_from_evidence(struct values *values, const struct function *fun
     arena_fini(&inquiry.scratch);
 
     bool adds_this = best.has_object && signature->may_take_this;
-    struct call call = call_new(values, function, adds_this ? with_this(&inquiry) : signature);
+    struct call_placement call =
+        call_new(values, function, adds_this ? with_this(&inquiry) : signature);
     if (adds_this) {
         call.parameters[0].place = chosen.object->place;
         call.parameters[0].is_guessed = is_in_doubt || count > 1;

@@ -17,7 +17,7 @@ struct values {
 };
 
 // A call whose values are being placed. There is one for each parameter of the signature.
-struct call {
+struct call_placement {
     const struct function *function;
     const struct signature *signature;
     struct value *parameters;
@@ -25,17 +25,17 @@ struct call {
 };
 
 // Gives the values their types, and no places.
-struct call call_new(struct values *values, const struct function *function,
-                     const struct signature *signature);
+struct call_placement call_new(struct values *values, const struct function *function,
+                               const struct signature *signature);
 // Whether an optimiser may have changed how the function is called.
 bool call_is_clone(struct values *values, const struct function *function);
 bool call_is_local(const struct function *function);
 // Marks the result as guessed unless the code shows that an optimiser has left it in.
-void call_doubt_result(struct values *values, struct call call);
+void call_doubt_result(struct values *values, struct call_placement call);
 
-struct call call_from_dwarf(struct values *values, const struct function *function,
-                            const struct described_function *described);
+struct call_placement call_from_dwarf(struct values *values, const struct function *function,
+                                      const struct described_function *described);
 // `signature` is the mangled name's own, or a prototype for the same function.
-struct call call_from_evidence(struct values *values, const struct function *function,
-                               const struct mangled_function *mangled,
-                               const struct signature *signature);
+struct call_placement call_from_evidence(struct values *values, const struct function *function,
+                                         const struct mangled_function *mangled,
+                                         const struct signature *signature);

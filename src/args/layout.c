@@ -16,14 +16,14 @@ enum {
 };
 
 // How far the object being described is from the value itself.
-struct context {
+struct layout_context {
     enum { FOLLOW_ALL, FOLLOW_CONTENTS, FOLLOW_NOTHING } follows;
     unsigned depth, containers;
     uint64_t missing_bytes;
     bool is_in_union; // its bytes may belong to another member
 };
 
-struct builder {
+struct layout_builder {
     struct arena *arena;
     uint32_t max_string;
     int64_t budget;
@@ -32,28 +32,29 @@ struct builder {
 static const struct layout unavailable = {.kind = LAYOUT_UNAVAILABLE};
 static const struct layout address = {.kind = LAYOUT_ADDRESS, .size = WORD};
 
-static const struct layout *build(struct builder *builder, const struct type *type,
-                                  struct context context);
+static const struct layout *build(struct layout_builder *builder, const struct type *type,
+                                  struct layout_context context);
 
-static const struct layout *keep(struct builder *builder, struct layout layout, size_t cost)
+static const struct layout *keep(struct layout_builder *builder, struct layout layout, size_t cost)
 {
     builder->budget -= (int64_t)cost;
     return arena_copy(builder->arena, &layout, 1, sizeof layout);
 }
 
-static struct context inside(struct context context, uint64_t offset)
+static struct layout_context inside(struct layout_context context, uint64_t offset)
 {
     context.depth++;
     context.missing_bytes = offset < MAX_PIECES_BYTES ? context.missing_bytes >> offset : 0;
     return context;
 }
 
-static struct context behind_pointer(struct context context)
+static struct layout_context behind_pointer(struct layout_context context)
 {
-    return (struct context){FOLLOW_CONTENTS, context.depth + 1, .containers = context.containers};
+    return (struct layout_context){FOLLOW_CONTENTS, context.depth + 1,
+                                   .containers = context.containers};
 }
 
-static const struct layout *build_number(struct builder *builder, const struct type *type)
+static const struct layout *build_number(struct layout_builder *builder, const struct type *type)
 {
     struct layout layout = {.size = (uint32_t)type->size, .is_signed = type->is_signed};
     if (type->kind == TYPE_FLOAT) {
@@ -72,7 +73,7 @@ static const struct layout *build_number(struct builder *builder, const struct t
     return keep(builder, layout, layout_extent(&layout).least);
 }
 
-static const struct layout *wrap(struct builder *builder, const char *name,
+static const struct layout *wrap(struct layout_builder *builder, const char *name,
                                  const struct layout *inner, uint64_t offset, uint64_t size)
 {
     struct member member = {.name = name, .layout = inner, .offset = (uint32_t)offset};
@@ -83,8 +84,8 @@ static const struct layout *wrap(struct builder *builder, const char *name,
 }
 
 // The layout of an element must be as large as the element, which is the stride.
-static const struct layout *build_element(struct builder *builder, const struct type *type,
-                                          struct context context)
+static const struct layout *build_element(struct layout_builder *builder, const struct type *type,
+                                          struct layout_context context)
 {
     const struct layout *layout = build(builder, type, context);
     if (layout->size == type_size(type))
@@ -105,12 +106,13 @@ static bool is_worth_following(const struct type *pointer, const struct type *ta
     return !is_buffer && type_is_complete(target) && (bare->kind != TYPE_ARRAY || bare->count);
 }
 
-static const struct layout *build_followed(struct builder *builder, const struct type *target,
-                                           struct layout layout, struct context context)
+static const struct layout *build_followed(struct layout_builder *builder,
+                                           const struct type *target, struct layout layout,
+                                           struct layout_context context)
 {
     // A reference to a smart pointer stands for that pointer.
     struct known known;
-    struct context inner = behind_pointer(context);
+    struct layout_context inner = behind_pointer(context);
     if (known_describe(builder->arena, target, &known) && known.kind == KNOWN_POINTER &&
         !layout.address)
         inner.follows = FOLLOW_ALL;
@@ -120,8 +122,8 @@ static const struct layout *build_followed(struct builder *builder, const struct
                 VARIABLE_BYTES);
 }
 
-static const struct layout *build_pointer(struct builder *builder, const struct type *type,
-                                          struct context context)
+static const struct layout *build_pointer(struct layout_builder *builder, const struct type *type,
+                                          struct layout_context context)
 {
     if (context.follows != FOLLOW_NOTHING && type->kind == TYPE_POINTER && !type->is_rust &&
         type_is_text(type->target))
@@ -133,8 +135,8 @@ static const struct layout *build_pointer(struct builder *builder, const struct 
     return build_followed(builder, type->target, (struct layout){.size = WORD}, context);
 }
 
-static const struct layout *build_characters(struct builder *builder, uint64_t count,
-                                             struct context context)
+static const struct layout *build_characters(struct layout_builder *builder, uint64_t count,
+                                             struct layout_context context)
 {
     if (context.missing_bytes & value_byte_mask(0, count))
         return &unavailable;
@@ -153,8 +155,8 @@ static const struct layout *build_characters(struct builder *builder, uint64_t c
                 most);
 }
 
-static const struct layout *build_array(struct builder *builder, const struct type *element,
-                                        uint64_t count, struct context context)
+static const struct layout *build_array(struct layout_builder *builder, const struct type *element,
+                                        uint64_t count, struct layout_context context)
 {
     uint64_t size = count * type_size(element);
     if (size > UINT32_MAX || context.missing_bytes & value_byte_mask(0, size))
@@ -171,8 +173,8 @@ static const struct layout *build_array(struct builder *builder, const struct ty
     return keep(builder, layout, (size_t)each * layout.count);
 }
 
-static const struct layout *build_complex(struct builder *builder, const struct type *type,
-                                          struct context context)
+static const struct layout *build_complex(struct layout_builder *builder, const struct type *type,
+                                          struct layout_context context)
 {
     uint32_t size = (uint32_t)type_size(type->target);
     struct member members[] = {
@@ -185,13 +187,13 @@ static const struct layout *build_complex(struct builder *builder, const struct 
                 0);
 }
 
-struct flattening {
+struct value_flattening {
     const struct type *type;
     vec(struct member) members;
     bool is_cut;
 };
 
-static bool has_member(const struct flattening *flat, const char *name)
+static bool has_member(const struct value_flattening *flat, const char *name)
 {
     vec_each (member, &flat->members)
         if (strcmp(member->name, name) == 0)
@@ -200,7 +202,7 @@ static bool has_member(const struct flattening *flat, const char *name)
 }
 
 // A member that another one hides gets the name of its class in front.
-static const char *unique_name(struct builder *builder, const struct flattening *flat,
+static const char *unique_name(struct layout_builder *builder, const struct value_flattening *flat,
                                const struct type *owner, const struct type_member *member,
                                uint64_t offset)
 {
@@ -214,8 +216,9 @@ static const char *unique_name(struct builder *builder, const struct flattening 
     return name;
 }
 
-static const struct layout *build_member(struct builder *builder, const struct type_member *member,
-                                         struct context context)
+static const struct layout *build_member(struct layout_builder *builder,
+                                         const struct type_member *member,
+                                         struct layout_context context)
 {
     if (!member->bit_count)
         return build(builder, member->type, context);
@@ -226,8 +229,8 @@ static const struct layout *build_member(struct builder *builder, const struct t
     return build(builder, member->type, context);
 }
 
-static void flatten(struct builder *builder, const struct type *type, uint64_t start,
-                    struct context context, struct flattening *flat)
+static void flatten(struct layout_builder *builder, const struct type *type, uint64_t start,
+                    struct layout_context context, struct value_flattening *flat)
 {
     const struct type_body *body = type_body(type);
     flat->is_cut |= !body->is_complete || body->is_opaque;
@@ -262,12 +265,12 @@ static void flatten(struct builder *builder, const struct type *type, uint64_t s
     }
 }
 
-static const struct layout *build_record(struct builder *builder, const struct type *type,
-                                         struct context context)
+static const struct layout *build_record(struct layout_builder *builder, const struct type *type,
+                                         struct layout_context context)
 {
     if (!type_is_complete(type) || type_body(type)->is_opaque)
         return &unavailable;
-    struct flattening flat = {.type = type, .is_cut = context.depth + 2 >= MAX_LAYOUT_DEPTH};
+    struct value_flattening flat = {.type = type, .is_cut = context.depth + 2 >= MAX_LAYOUT_DEPTH};
     if (!flat.is_cut)
         flatten(builder, type, 0, context, &flat);
     struct layout layout = {LAYOUT_STRUCT, (uint32_t)type_size(type), .is_cut = flat.is_cut,
@@ -279,8 +282,9 @@ static const struct layout *build_record(struct builder *builder, const struct t
 }
 
 // What is shown of a string, a container or a smart pointer that is not followed.
-static const struct layout *build_unfollowed(struct builder *builder, const struct type *type,
-                                             const struct known *known, struct context context)
+static const struct layout *build_unfollowed(struct layout_builder *builder,
+                                             const struct type *type, const struct known *known,
+                                             struct layout_context context)
 {
     if (known->address->op != EXPR_SELF) {
         context.follows = FOLLOW_NOTHING;
@@ -299,8 +303,9 @@ static const struct layout *build_unfollowed(struct builder *builder, const stru
                 0);
 }
 
-static const struct layout *build_sequence(struct builder *builder, const struct type *element,
-                                           struct layout layout, struct context context)
+static const struct layout *build_sequence(struct layout_builder *builder,
+                                           const struct type *element, struct layout layout,
+                                           struct layout_context context)
 {
     context = behind_pointer(context);
     context.containers++;
@@ -310,8 +315,8 @@ static const struct layout *build_sequence(struct builder *builder, const struct
     return keep(builder, layout, VARIABLE_BYTES);
 }
 
-static const struct layout *build_known(struct builder *builder, const struct type *type,
-                                        const struct known *known, struct context context)
+static const struct layout *build_known(struct layout_builder *builder, const struct type *type,
+                                        const struct known *known, struct layout_context context)
 {
     struct layout layout = {
         .size = (uint32_t)type_size(type), .address = known->address, .length = known->length};
@@ -343,8 +348,8 @@ static const struct layout *build_known(struct builder *builder, const struct ty
     return build_unfollowed(builder, type, known, context);
 }
 
-static const struct layout *build(struct builder *builder, const struct type *type,
-                                  struct context context)
+static const struct layout *build(struct layout_builder *builder, const struct type *type,
+                                  struct layout_context context)
 {
     type = type_strip(type);
     struct known known;
@@ -378,24 +383,24 @@ static const struct layout *build(struct builder *builder, const struct type *ty
     }
 }
 
-static struct builder builder_for(struct values *values, struct value_options options,
-                                  uint32_t siblings)
+static struct layout_builder builder_for(struct values *values, struct value_options options,
+                                         uint32_t siblings)
 {
     int64_t share = MAX_FIXED_BYTES / ((int64_t)siblings + 1);
-    return (struct builder){&values->arena, options.max_string,
-                            share < MAX_FIELD_BYTES ? share : MAX_FIELD_BYTES};
+    return (struct layout_builder){&values->arena, options.max_string,
+                                   share < MAX_FIELD_BYTES ? share : MAX_FIELD_BYTES};
 }
 
 static const struct layout *layout_of(struct values *values, const struct value *value,
                                       struct value_options options)
 {
-    struct builder builder = builder_for(values, options, value->sibling_count);
+    struct layout_builder builder = builder_for(values, options, value->sibling_count);
     uint64_t key[] = {(uintptr_t)type_strip(value->type), value->missing_bytes,
                       (uint64_t)builder.budget, options.max_string, options.follows_pointers};
     const struct layout *layout = map_get_bytes(&values->layouts, key, sizeof key);
     if (!layout) {
-        struct context context = {options.follows_pointers ? FOLLOW_ALL : FOLLOW_NOTHING,
-                                  .missing_bytes = value->missing_bytes};
+        struct layout_context context = {options.follows_pointers ? FOLLOW_ALL : FOLLOW_NOTHING,
+                                         .missing_bytes = value->missing_bytes};
         layout = build(&builder, value->type, context);
         map_put_bytes(&values->layouts, key, sizeof key, (void *)layout);
     }
@@ -447,9 +452,9 @@ struct field values_slice_field(struct values *values, const char *name, const s
                                           .a = expr_binary(arena, EXPR_LESS_SIGNED, given, zero),
                                           .b = zero,
                                           .c = given})};
-    struct builder builder = builder_for(values, options, 0);
+    struct layout_builder builder = builder_for(values, options, 0);
     field.layout = is_text ? keep(&builder, layout, 0)
-                           : build_sequence(&builder, element, layout, (struct context){0});
+                           : build_sequence(&builder, element, layout, (struct layout_context){0});
     struct piece pieces[] = {{start, 0, WORD}, {count, WORD, WORD}};
     field.place = (struct place){.kind = PLACE_PIECES,
                                  .pieces = arena_copy(arena, pieces, 2, sizeof *pieces),

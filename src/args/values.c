@@ -39,8 +39,8 @@ const struct type *values_find_type(struct values *values, uint64_t address, con
     return type;
 }
 
-struct call call_new(struct values *values, const struct function *function,
-                     const struct signature *signature)
+struct call_placement call_new(struct values *values, const struct function *function,
+                               const struct signature *signature)
 {
     struct value *all = arena_alloc(&values->arena, signature->parameter_count + 1, sizeof *all);
     for (size_t i = 0; i < signature->parameter_count; i++)
@@ -48,7 +48,7 @@ struct call call_new(struct values *values, const struct function *function,
     struct value *result = &all[signature->parameter_count];
     result->type = signature->result;
     bool has_result = result->type && type_strip(result->type)->kind != TYPE_VOID;
-    return (struct call){function, signature, all, has_result ? result : NULL};
+    return (struct call_placement){function, signature, all, has_result ? result : NULL};
 }
 
 bool call_is_clone(struct values *values, const struct function *function)
@@ -75,7 +75,7 @@ bool call_is_local(const struct function *function)
     return true;
 }
 
-void call_doubt_result(struct values *values, struct call call)
+void call_doubt_result(struct values *values, struct call_placement call)
 {
     struct value *result = call.result;
     uint64_t registers = result ? value_registers(result) : 0;
@@ -96,7 +96,7 @@ static bool is_taken(const struct value *earlier, size_t count, const char *name
 }
 
 // Names the values, and leaves out the hidden parameters other than `this`.
-static const struct call_values *finish(struct values *values, struct call call)
+static const struct call_values *finish(struct values *values, struct call_placement call)
 {
     struct call_values *done = arena_new(&values->arena, struct call_values);
     size_t count = 0, position = 0;
@@ -131,7 +131,7 @@ static const struct call_values *finish(struct values *values, struct call call)
 
 // clang's callers may pass anything for a parameter that is ignored. A local function may lose it,
 // or its result, which moves the rest.
-static void doubt_clang(struct values *values, struct call call)
+static void doubt_clang(struct values *values, struct call_placement call)
 {
     const struct function *function = call.function;
     struct register_use use = convention_find_use(values->image, function, function->address,
@@ -157,7 +157,8 @@ static void doubt_clang(struct values *values, struct call call)
 }
 
 // Without DWARF nothing says what an optimiser did to a function.
-static const struct call_values *finish_undescribed(struct values *values, struct call call)
+static const struct call_values *finish_undescribed(struct values *values,
+                                                    struct call_placement call)
 {
     if (call_is_clone(values, call.function)) {
         for (size_t i = 0; i < call.signature->parameter_count; i++)
@@ -174,7 +175,7 @@ static const struct call_values *from_signature(struct values *values,
                                                 const struct function *function,
                                                 const struct signature *signature)
 {
-    struct call call = call_new(values, function, signature);
+    struct call_placement call = call_new(values, function, signature);
     convention_place(&values->arena, (struct dialect){0}, call.result, call.parameters,
                      signature->parameter_count);
     return finish_undescribed(values, call);
@@ -241,7 +242,7 @@ of_coroutine_part(struct values *values, const struct function *function, bool i
                                     .result = type_builtin("void"),
                                     .parameters = frame,
                                     .parameter_count = 1};
-    struct call call = call_new(values, function, signature);
+    struct call_placement call = call_new(values, function, signature);
     convention_place(&values->arena, (struct dialect){0}, NULL, call.parameters, 1);
     return finish(values, call);
 }

@@ -16,7 +16,7 @@
 
 enum { MAX_LINKS = 40, MAX_STEPS = 4096 };
 
-struct walk {
+struct path_walk {
     int root_fd;
     int fd;             // of `done`, or -1 at the root
     struct strbuf done; // has no links; empty at the root
@@ -24,7 +24,7 @@ struct walk {
     int link_count;
 };
 
-static void walk_fini(struct walk *walk)
+static void walk_fini(struct path_walk *walk)
 {
     int cause = errno;
     fd_cleanup(&walk->fd);
@@ -33,14 +33,14 @@ static void walk_fini(struct walk *walk)
     errno = cause;
 }
 
-static void move_to(struct walk *walk, int fd)
+static void move_to(struct path_walk *walk, int fd)
 {
     fd_cleanup(&walk->fd);
     walk->fd = fd;
 }
 
 // Makes `path` the next thing to walk.
-static void insert(struct walk *walk, const char *path)
+static void insert(struct path_walk *walk, const char *path)
 {
     char *text = xformat("%s%s%s", path, walk->rest ? "/" : "", walk->rest ? walk->rest : "");
     free(walk->text);
@@ -53,14 +53,14 @@ static void insert(struct walk *walk, const char *path)
 
 // Walks down from the root again: the real parent of a folder that was moved meanwhile may be
 // outside the root.
-static void step_up(struct walk *walk)
+static void step_up(struct path_walk *walk)
 {
     const char *done = strbuf_text(&walk->done), *slash = strrchr(done, '/');
     scoped_free char *parent = xformat("/%.*s", slash ? (int)(slash - done) : 0, done);
     insert(walk, parent);
 }
 
-static bool step_down(struct walk *walk, const char *name)
+static bool step_down(struct path_walk *walk, const char *name)
 {
     scoped_fd fd =
         openat(walk->fd < 0 ? walk->root_fd : walk->fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -83,7 +83,7 @@ static bool step_down(struct walk *walk, const char *name)
     return true;
 }
 
-static bool walk_along(struct walk *walk, const char *path)
+static bool walk_along(struct path_walk *walk, const char *path)
 {
     errno = ENAMETOOLONG;
     if (strlen(path) >= PATH_MAX)
@@ -104,7 +104,7 @@ static bool walk_along(struct walk *walk, const char *path)
     return true;
 }
 
-#define scoped_walk __attribute__((cleanup(walk_fini))) struct walk
+#define scoped_walk __attribute__((cleanup(walk_fini))) struct path_walk
 
 int root_find(int root_fd, const char *path)
 {

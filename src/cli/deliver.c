@@ -12,19 +12,19 @@
 
 // `graft run` is no descendant of the session, so Yama wants it to name who may trace it. One
 // outside the caller's PID namespace has no pid to be named by.
-static void admit_tracer(int fd, const struct orders *orders)
+static void admit_tracer(int fd, const struct session_commands *commands)
 {
     pid_t session = control_peer(fd).pid;
-    vec_each (order, orders)
-        if (order->verb == ORDER_RUN && session)
+    vec_each (command, commands)
+        if (command->verb == COMMAND_RUN && session)
             prctl(PR_SET_PTRACER, session);
 }
 
-struct error *deliver_through(int fd, const struct orders *orders)
+struct error *deliver_through(int fd, const struct session_commands *commands)
 {
-    admit_tracer(fd, orders);
+    admit_tracer(fd, commands);
     scoped_reply reply = {0};
-    struct error *error = control_send(fd, orders, &reply);
+    struct error *error = control_send(fd, commands, &reply);
     for (size_t at = 0; at < reply.notes.length; at += strlen(reply.notes.bytes + at) + 1)
         command_say("%s", reply.notes.bytes + at);
     // It names files and processes, which anyone may have called anything.
@@ -67,9 +67,9 @@ struct error *deliver_connect(const char *session, int *fd)
     return *fd < 0 ? connect_to_other_user(session, fd) : NULL;
 }
 
-struct error *deliver_orders(const char *session, const struct orders *orders)
+struct error *deliver_commands(const char *session, const struct session_commands *commands)
 {
     scoped_fd fd = -1;
     TRY(deliver_connect(session, &fd));
-    return fd >= 0 ? deliver_through(fd, orders) : lttng_orders_deliver(session, orders);
+    return fd >= 0 ? deliver_through(fd, commands) : lttng_commands_deliver(session, commands);
 }

@@ -1,4 +1,4 @@
-// Takes orders to the session that they are meant for.
+// Takes commands to the session that they are meant for.
 #pragma once
 
 #include "control/server.h"
@@ -9,7 +9,8 @@ MUST_USE struct error *deliver_connect(const char *session, int *fd);
 
 // `session` is a running `graft record --session`, else an LTTng session; NULL is the current LTTng
 // session. Prints what the session has to say.
-MUST_USE struct error *deliver_orders(const char *session, const struct orders *orders);
+MUST_USE struct error *deliver_commands(const char *session,
+                                        const struct session_commands *commands);
 
 // The same, through a connected control socket.
-MUST_USE struct error *deliver_through(int fd, const struct orders *orders);
+MUST_USE struct error *deliver_through(int fd, const struct session_commands *commands);

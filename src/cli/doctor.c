@@ -21,7 +21,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct trial {
+struct check_state {
     pid_t sibling; // a process that the check has not started
     struct strbuf finding;
 };
@@ -49,7 +49,7 @@ static void end_idler(const pid_t *pid)
 }
 #define scoped_idler __attribute__((cleanup(end_idler))) pid_t
 
-static struct error *check_kernel(struct trial *trial)
+static struct error *check_kernel(struct check_state *trial)
 {
     struct utsname host;
     uname(&host);
@@ -66,7 +66,7 @@ static struct error *hold(pid_t pid)
     return tracee_await_stop(&tracee);
 }
 
-static struct error *check_ptrace(struct trial *trial)
+static struct error *check_ptrace(struct check_state *trial)
 {
     scoped_idler child = 0;
     TRY(start_idler(&child));
@@ -77,7 +77,7 @@ static struct error *check_ptrace(struct trial *trial)
     return NULL;
 }
 
-static struct error *check_attaching(struct trial *trial)
+static struct error *check_attaching(struct check_state *trial)
 {
     TRY(attach_check(trial->sibling));
     struct error *error = hold(trial->sibling);
@@ -88,7 +88,7 @@ static struct error *check_attaching(struct trial *trial)
     return NULL;
 }
 
-static struct error *check_seccomp(struct trial *trial)
+static struct error *check_seccomp(struct check_state *trial)
 {
     struct proc_status status;
     TRY(proc_status(getpid(), &status));
@@ -98,7 +98,7 @@ static struct error *check_seccomp(struct trial *trial)
     return NULL;
 }
 
-static struct error *make_foothold(pid_t pid, enum code_route *route)
+static struct error *make_vdso(pid_t pid, enum code_route *route)
 {
     TRY(denial_check_kernel());
     scoped_fd memory_fd = -1;
@@ -106,12 +106,12 @@ static struct error *make_foothold(pid_t pid, enum code_route *route)
     scoped_maps maps = {0};
     TRY(maps_read(pid, &maps));
     scoped_code_writer writer = code_writer_for(pid, pid, memory_fd);
-    TRY(foothold_make(&writer, &maps, &(struct foothold){0}));
+    TRY(vdso_make(&writer, &maps, &(struct vdso){0}));
     *route = writer.route;
     return NULL;
 }
 
-static struct error *check_foothold(struct trial *trial)
+static struct error *check_vdso(struct check_state *trial)
 {
     static const char *const routes[] = {
         [CODE_ROUTE_PROCESS] = "/proc",
@@ -121,7 +121,7 @@ static struct error *check_foothold(struct trial *trial)
     scoped_idler child = 0;
     TRY(start_idler(&child));
     enum code_route route = CODE_ROUTE_PROCESS;
-    struct error *error = make_foothold(child, &route);
+    struct error *error = make_vdso(child, &route);
     if (error)
         return error->hint ? error : error_hint(error, "mend ptrace first");
     strbuf_format(&trial->finding, "it has room, and graft can write code through %s",
@@ -129,7 +129,7 @@ static struct error *check_foothold(struct trial *trial)
     return NULL;
 }
 
-static struct error *check_executable_memory(struct trial *trial)
+static struct error *check_executable_memory(struct check_state *trial)
 {
     if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
         return denial_of_executable_memory(errno);
@@ -137,7 +137,7 @@ static struct error *check_executable_memory(struct trial *trial)
     return NULL;
 }
 
-static struct error *check_counter(struct trial *trial)
+static struct error *check_counter(struct check_state *trial)
 {
     if (!host_has_counter())
         return error_hint(error_new("it is not steady here, so probes read the slower vDSO clock"),
@@ -146,7 +146,7 @@ static struct error *check_counter(struct trial *trial)
     return NULL;
 }
 
-static struct error *check_rseq(struct trial *trial)
+static struct error *check_rseq(struct check_state *trial)
 {
     strbuf_add(&trial->finding, "graft does not use it, so any setting will do");
     return NULL;
@@ -159,20 +159,20 @@ static struct error *watch_self(const struct kernel_request *request)
     return kernel_watch(kernel, getpid(), "", false);
 }
 
-static struct error *check_perf(struct trial *trial)
+static struct error *check_perf(struct check_state *trial)
 {
     strbuf_add(&trial->finding, "context switches can be recorded");
     return watch_self(&(struct kernel_request){.wants_switches = true});
 }
 
-static struct error *check_tracefs(struct trial *trial)
+static struct error *check_tracefs(struct check_state *trial)
 {
     strbuf_add(&trial->finding, "system calls can be recorded");
     return watch_self(
         &(struct kernel_request){.syscalls = {.items = (const char *[]){"read"}, .count = 1}});
 }
 
-static struct error *check_lttng(struct trial *trial)
+static struct error *check_lttng(struct check_state *trial)
 {
     scoped_strbuf output = {0};
     bool works = false;
@@ -185,7 +185,7 @@ static struct error *check_lttng(struct trial *trial)
     return NULL;
 }
 
-static struct error *check_compiler(struct trial *trial)
+static struct error *check_compiler(struct check_state *trial)
 {
     scoped(image) image = NULL;
     scoped_strbuf complaints = {0};
@@ -201,13 +201,13 @@ static struct error *check_compiler(struct trial *trial)
 
 static const struct check {
     const char *name;
-    struct error *(*run)(struct trial *trial);
+    struct error *(*run)(struct check_state *trial);
     bool is_vital;
     const char *allows;
 } checks[] = {
     {"kernel", check_kernel, true, "all tracing"},
     {"ptrace", check_ptrace, true, "record, trace and top"},
-    {"vDSO", check_foothold, true, "planting probes"},
+    {"vDSO", check_vdso, true, "planting probes"},
     {"execmem", check_executable_memory, true, "the code of probes"},
     {"Yama", check_attaching, false, "-p, --processname and --path"},
     {"seccomp", check_seccomp, false, NULL},
@@ -240,7 +240,7 @@ static __attribute__((noreturn)) void try_check(const struct check *check, pid_t
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    struct trial trial = {.sibling = sibling};
+    struct check_state trial = {.sibling = sibling};
     struct error *error = check->run(&trial);
     print_row(check, strbuf_text(&trial.finding), error);
     _exit(error != NULL);

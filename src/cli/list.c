@@ -212,7 +212,7 @@ const struct command list_command = {
     .options =
         (const struct option_use[]){
             {&list_options, 0},
-            {&what_type_options, offsetof(struct list_settings, request)},
+            {&probe_type_options, offsetof(struct list_settings, request)},
             {0},
         },
     .settings_size = sizeof(struct list_settings),

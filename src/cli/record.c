@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-struct settings {
+struct record_settings {
     struct tracing tracing;
     const char *output;
     bool force;
@@ -13,23 +13,24 @@ struct settings {
 
 static const struct option_row output_rows[] = {
     {"output", 'o', "DIR", "Where to write the trace (graft-PROGRAM-DATE-TIME)", NULL,
-     offsetof(struct settings, output)},
+     offsetof(struct record_settings, output)},
     {"force", 0, NULL, "Replace a trace that is there already", NULL,
-     offsetof(struct settings, force)},
+     offsetof(struct record_settings, force)},
     {"session", 0, "NAME", "Let enable-event and its kin change it while it runs, with -s NAME",
-     NULL, offsetof(struct settings, tracing.session_name)},
+     NULL, offsetof(struct record_settings, tracing.session_name)},
     {0},
 };
 
 static const struct option_group output_options = {"Output", output_rows};
-static const struct option_use options[] = {TRACING_OPTIONS(struct settings),
-                                            {&output_options, 0},
-                                            {&lttng_options, offsetof(struct settings, lttng)},
-                                            {0}};
+static const struct option_use options[] = {
+    TRACING_OPTIONS(struct record_settings),
+    {&output_options, 0},
+    {&lttng_options, offsetof(struct record_settings, lttng)},
+    {0}};
 
 static void settings_fini(void *settings)
 {
-    tracing_fini(&((struct settings *)settings)->tracing);
+    tracing_fini(&((struct record_settings *)settings)->tracing);
 }
 
 static void remove_trace(struct sink *sink)
@@ -39,7 +40,7 @@ static void remove_trace(struct sink *sink)
 
 static struct error *run(void *opaque, const struct operands *operands, int *status)
 {
-    struct settings *settings = opaque;
+    struct record_settings *settings = opaque;
     struct tracing *tracing = &settings->tracing;
     TRY(tracing_prepare(tracing, operands, status));
     if (settings->lttng.is_wanted)
@@ -65,7 +66,7 @@ const struct command record_command = {
                 "  graft record -f processCommand -p 1234 --duration 5s\n",
     .options = options,
     .runs_command = true,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct record_settings),
     .settings_fini = settings_fini,
     .run = run,
 };

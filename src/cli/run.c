@@ -10,7 +10,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-struct settings {
+struct run_settings {
     const char *session, *user;
 };
 
@@ -18,9 +18,9 @@ static const struct option_group run_options = {
     "Options",
     (const struct option_row[]){
         {"session", 's', "NAME", "The session (the current LTTng session)", NULL,
-         offsetof(struct settings, session)},
+         offsetof(struct run_settings, session)},
         {"user", 0, "NAME", "Run the command as that account", NULL,
-         offsetof(struct settings, user)},
+         offsetof(struct run_settings, user)},
         {0},
     },
 };
@@ -29,20 +29,20 @@ static struct error *announce(const char *session, const char *path)
 {
     scoped_free char *pid = xformat("%d", getpid());
     struct strings words = {.items = (const char *[]){"run", "--pid", pid}, .count = 3};
-    scoped_orders orders = {0};
-    vec_push(&orders, (struct order){0});
-    TRY(grammar_parse(&words, NULL, orders.items));
+    scoped_session_commands commands = {0};
+    vec_push(&commands, (struct session_command){0});
+    TRY(parse_command(&words, NULL, commands.items));
     scoped_fd fd = -1;
     TRY(deliver_connect(session, &fd));
     if (fd >= 0)
-        return deliver_through(fd, &orders);
+        return deliver_through(fd, &commands);
     TRY(provider_check_file(path));
-    return lttng_orders_deliver(session, &orders);
+    return lttng_commands_deliver(session, &commands);
 }
 
 static struct error *run(void *opaque, const struct operands *operands, int *status)
 {
-    const struct settings *settings = opaque;
+    const struct run_settings *settings = opaque;
     if (!operands->words.count)
         return error_hint(error_usage("nothing to run"), "give a command after --");
     *status = EXIT_OWN_FAILURE;
@@ -68,6 +68,6 @@ const struct command run_command = {
                 "  graft run -s web --user www-data -- ./server\n",
     .options = (const struct option_use[]){{&run_options, 0}, {0}},
     .runs_command = true,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct run_settings),
     .run = run,
 };

@@ -8,26 +8,26 @@
 
 static void settings_fini(void *settings)
 {
-    order_fini(settings);
+    session_command_fini(settings);
 }
 
 // A script goes to one session as a whole, so that it takes effect at once or not at all.
-static struct error *deliver_script(const struct order *command)
+static struct error *deliver_script(const struct session_command *command)
 {
     if (command->channel)
         return error_hint(error_usage("-c does not go with --script"),
                           "give it on the script's lines");
-    scoped_orders orders = {0};
-    TRY(script_read(command->script, &orders));
+    scoped_session_commands commands = {0};
+    TRY(script_read(command->script, &commands));
     const char *session = command->session;
-    vec_each (order, &orders) {
-        if (!command->session && session && order->session && strcmp(order->session, session) != 0)
+    vec_each (line, &commands) {
+        if (!command->session && session && line->session && strcmp(line->session, session) != 0)
             return error_hint(error_usage("%s: the script has named session '%s' before",
-                                          order->origins.items[0], session),
+                                          line->origins.items[0], session),
                               "give each session a script of its own");
-        session = session ? session : order->session;
+        session = session ? session : line->session;
     }
-    return deliver_orders(session, &orders);
+    return deliver_commands(session, &commands);
 }
 
 // The options are parsed anew, as those of a script's line would be.
@@ -38,14 +38,16 @@ static struct error *run(void *settings, const struct operands *operands, int *s
     scoped_vec struct strings words = {0};
     for (char *const *word = operands->arguments - 1; *word; word++)
         vec_push(&words, *word);
-    scoped_orders orders = {0};
-    vec_push(&orders, (struct order){0});
-    const struct order *order = orders.items;
-    TRY(grammar_parse(&words, NULL, orders.items));
-    return order->script ? deliver_script(order) : deliver_orders(order->session, &orders);
+    scoped_session_commands commands = {0};
+    vec_push(&commands, (struct session_command){0});
+    const struct session_command *command = commands.items;
+    TRY(parse_command(&words, NULL, commands.items));
+    return command->script ? deliver_script(command)
+                           : deliver_commands(command->session, &commands);
 }
 
-#define STEERING .settings_size = sizeof(struct order), .settings_fini = settings_fini, .run = run
+#define SENDS_TO_SESSION                                                                           \
+    .settings_size = sizeof(struct session_command), .settings_fini = settings_fini, .run = run
 
 const struct command enable_event_command = {
     .name = "enable-event",
@@ -56,7 +58,7 @@ const struct command enable_event_command = {
                 "  graft enable-event mid -u --path ./app --probe do_stuff+0x6\n"
                 "  graft enable-event -s web --script events.txt\n",
     .options = enable_event_grammar,
-    STEERING,
+    SENDS_TO_SESSION,
 };
 
 const struct command disable_event_command = {
@@ -65,7 +67,7 @@ const struct command disable_event_command = {
     .usage = "(NAME,... | --all-events) [OPTION...]",
     .examples = "  graft disable-event -s web parse\n",
     .options = disable_event_grammar,
-    STEERING,
+    SENDS_TO_SESSION,
 };
 
 const struct command add_context_command = {
@@ -75,7 +77,7 @@ const struct command add_context_command = {
     .examples = "  graft add-context -s web -e parse -t backtrace\n"
                 "  graft add-context -u -e mid -t reg:rax\n",
     .options = add_context_grammar,
-    STEERING,
+    SENDS_TO_SESSION,
 };
 
 const struct command track_command = {
@@ -86,7 +88,7 @@ const struct command track_command = {
                 "  graft track -s web --tid 1240,1241\n"
                 "  graft track -s web --tid --all\n",
     .options = track_grammar,
-    STEERING,
+    SENDS_TO_SESSION,
 };
 
 const struct command untrack_command = {
@@ -95,7 +97,7 @@ const struct command untrack_command = {
     .usage = "[OPTION...]",
     .examples = "  graft untrack -s web --tid 1240\n",
     .options = track_grammar,
-    STEERING,
+    SENDS_TO_SESSION,
 };
 
 const struct command snapshot_command = {
@@ -104,7 +106,7 @@ const struct command snapshot_command = {
     .usage = "[OPTION...]",
     .examples = "  graft snapshot -s web\n",
     .options = session_grammar,
-    STEERING,
+    SENDS_TO_SESSION,
 };
 
 const struct command status_command = {
@@ -113,5 +115,5 @@ const struct command status_command = {
     .usage = "[OPTION...]",
     .examples = "  graft status -s web\n",
     .options = session_grammar,
-    STEERING,
+    SENDS_TO_SESSION,
 };

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-struct settings {
+struct shim_command_settings {
     struct request request;
     struct shim_options shim;
     const char *library, *output, *source_folder;
@@ -28,26 +28,27 @@ static struct error *set_once(const char **setting, const char *value)
 
 static struct error *set_library(void *settings, const char *value)
 {
-    return set_once(&((struct settings *)settings)->library, value);
+    return set_once(&((struct shim_command_settings *)settings)->library, value);
 }
 
 static struct error *set_types(void *settings, const char *value)
 {
-    return set_once(&((struct settings *)settings)->shim.types_path, value);
+    return set_once(&((struct shim_command_settings *)settings)->shim.types_path, value);
 }
 
 static struct error *set_formatters(void *settings, const char *value)
 {
-    return set_once(&((struct settings *)settings)->shim.formatters_path, value);
+    return set_once(&((struct shim_command_settings *)settings)->shim.formatters_path, value);
 }
 
 static const struct option_row shim_rows[] = {
     {"library", 0, "LIB", "The shared library to trace: a path or a name", set_library, 0},
-    {"output", 'o', "FILE", "The shim to build", NULL, offsetof(struct settings, output)},
+    {"output", 'o', "FILE", "The shim to build", NULL,
+     offsetof(struct shim_command_settings, output)},
     {"emit-source", 0, "DIR", "Leave its source and a Makefile here", NULL,
-     offsetof(struct settings, source_folder)},
+     offsetof(struct shim_command_settings, source_folder)},
     {"lttng", 0, NULL, "Make it an LTTng-UST provider, and write no files", NULL,
-     offsetof(struct settings, shim.uses_lttng)},
+     offsetof(struct shim_command_settings, shim.uses_lttng)},
     {"types", 0, "FILE", "Record types as text: one TYPE = FORMATTER a line", set_types, 0},
     {"formatters", 0, "FILE", "C or C++ source that defines the formatters", set_formatters, 0},
     {0},
@@ -55,11 +56,11 @@ static const struct option_row shim_rows[] = {
 
 static const struct option_group shim_options = {"Shim", shim_rows};
 static const struct option_use options[] = {
-    {&shim_options, 0}, {&what_options, offsetof(struct settings, request)}, {0}};
+    {&shim_options, 0}, {&probe_options, offsetof(struct shim_command_settings, request)}, {0}};
 
 static void settings_fini(void *settings)
 {
-    request_fini(&((struct settings *)settings)->request);
+    request_fini(&((struct shim_command_settings *)settings)->request);
 }
 
 static struct error *open_library(const char *name, struct image **library)
@@ -103,7 +104,7 @@ static void print_notes(const struct shim *shim)
 static struct error *run(void *opaque, const struct operands *operands, int *status)
 {
     (void)status;
-    struct settings *settings = opaque;
+    struct shim_command_settings *settings = opaque;
     if (operands->words.count)
         return error_usage(
             "unexpected '%s'; name the library with --library, and functions with -f",
@@ -139,7 +140,7 @@ const struct command shim_command = {
         "  GRAFT_OUTPUT=trace LD_PRELOAD=./libshim.so ./app\n",
     .options = options,
     .refused_options = (const char *const[]){"probe", "sdt", "depth", NULL},
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct shim_command_settings),
     .settings_fini = settings_fini,
     .run = run,
 };

@@ -18,12 +18,12 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void print_skipped(const struct inventory *inventory, const char *destination)
+static void print_skipped(const struct object_cache *object_cache, const char *destination)
 {
     enum { MOST_REASONS = 12 };
     scoped_vec vec(struct reason) reasons = {0};
     scoped_map numbers = {0};
-    vec_each (skipped, &inventory->skipped) {
+    vec_each (skipped, &object_cache->skipped) {
         if (!map_get_text(&numbers, skipped->reason)) {
             vec_push(&reasons, (struct reason){.text = skipped->reason});
             map_put_text(&numbers, skipped->reason, (void *)reasons.count);
@@ -50,12 +50,12 @@ static void print_skipped(const struct inventory *inventory, const char *destina
 
 static void print_loss_advice(const struct session *session)
 {
-    const struct tally *tally = &session->recorder.packer.tally;
+    const struct event_totals *totals = &session->consumer.packetizer.totals;
     enum on_full on_full = session->options.geometry.on_full;
-    if (tally->kept_unsifted)
+    if (totals->kept_unfiltered)
         command_say("%" PRIu64 " long call%s kept before a filter could judge the return",
-                    tally->kept_unsifted, plural(tally->kept_unsifted));
-    if (tally->lost == tally->unwritten)
+                    totals->kept_unfiltered, plural(totals->kept_unfiltered));
+    if (totals->lost == totals->unwritten)
         return;
     if (session->options.feeds_lttng)
         command_say("LTTng-UST cannot take events before it is loaded, under a strict seccomp "
@@ -72,7 +72,7 @@ static void print_loss_advice(const struct session *session)
 static void add_omissions(const struct session *session, struct strbuf *line)
 {
     enum { MOST_NAMES = 2 };
-    size_t skipped = session->inventory.skipped.count;
+    size_t skipped = session->object_cache.skipped.count;
     if (skipped)
         strbuf_format(line, ", %zu %s%s skipped", skipped,
                       session->site_count ? "probe" : "function", plural(skipped));
@@ -90,35 +90,36 @@ static void add_omissions(const struct session *session, struct strbuf *line)
 void summary_print(struct session *session, const struct steering *steering,
                    const char *destination)
 {
-    const struct inventory *inventory = &session->inventory;
-    const struct tally *tally = &session->recorder.packer.tally;
+    const struct object_cache *object_cache = &session->object_cache;
+    const struct event_totals *totals = &session->consumer.packetizer.totals;
     scoped_vec struct strings unmatched = {0};
     if (session->process_count && steering)
         steering_list_unmatched(steering, &unmatched);
     else if (session->process_count)
-        plan_list_unmatched(inventory->plan, &unmatched);
+        plan_list_unmatched(object_cache->plan, &unmatched);
     if (session->process_count && !steering) // which has a plan for each set of events
-        plan_list_unused_prototypes(inventory->plan, &unmatched);
+        plan_list_unused_prototypes(object_cache->plan, &unmatched);
     if (session->options.threads.names.count && !session->has_met_thread_name)
         vec_push(&unmatched, "no thread with an event had a name that --thread-name matches; 'ps "
                              "-L -o tid,comm PID' lists the names");
     vec_each (sentence, &unmatched)
         command_say("%s", *sentence);
-    print_skipped(inventory, session->options.feeds_lttng ? NULL : destination);
+    print_skipped(object_cache, session->options.feeds_lttng ? NULL : destination);
 
     size_t traced = session->function_count + session->site_count;
-    size_t matched = inventory->matched > traced ? inventory->matched : traced;
+    size_t matched = object_cache->matched > traced ? object_cache->matched : traced;
     command_say("%zu %s%s matched, %zu traced, %zu skipped", matched,
                 session->site_count ? "probe" : "function", plural(matched), traced,
-                inventory->skipped.count);
+                object_cache->skipped.count);
     print_loss_advice(session);
     scoped_strbuf line = {0};
     bool has_counts = !session->options.feeds_lttng;
     if (has_counts)
-        strbuf_format(&line, "%" PRIu64 " call%s, ", tally->calls, plural(tally->calls));
-    if (has_counts && (session->site_count || session->kernel_feed))
-        strbuf_format(&line, "%" PRIu64 " event%s in all, ", tally->events, plural(tally->events));
-    strbuf_format(&line, "%" PRIu64 " event%s lost", tally->lost, plural(tally->lost));
+        strbuf_format(&line, "%" PRIu64 " call%s, ", totals->calls, plural(totals->calls));
+    if (has_counts && (session->site_count || session->kernel_events))
+        strbuf_format(&line, "%" PRIu64 " event%s in all, ", totals->events,
+                      plural(totals->events));
+    strbuf_format(&line, "%" PRIu64 " event%s lost", totals->lost, plural(totals->lost));
     strbuf_add(&line, has_counts ? "" : " on the way to LTTng");
     add_omissions(session, &line);
     if (destination)

@@ -14,7 +14,7 @@
 
 enum { DEFAULT_ROWS = 20, SHORTEST_INTERVAL_NS = 50 * NS_PER_MS, STANDARD_FDS = 3 };
 
-struct settings {
+struct top_command_settings {
     struct tracing tracing;
     struct top_options top;
     bool is_plain;
@@ -22,21 +22,22 @@ struct settings {
 
 static struct error *set_order(void *opaque, const char *value)
 {
-    struct settings *settings = opaque;
+    struct top_command_settings *settings = opaque;
     settings->top.order = NULL;
     return strcmp(value, "rate") == 0 ? NULL : profile_find_order(value, &settings->top.order);
 }
 
 static struct error *set_interval(void *opaque, const char *value)
 {
-    uint64_t *interval_ns = &((struct settings *)opaque)->top.interval_ns;
+    uint64_t *interval_ns = &((struct top_command_settings *)opaque)->top.interval_ns;
     TRY(options_duration(value, interval_ns));
     return *interval_ns < SHORTEST_INTERVAL_NS ? error_usage("it must be at least 50ms") : NULL;
 }
 
 static struct error *set_limit(void *opaque, const char *value)
 {
-    return options_number(value, 1, UINT32_MAX, &((struct settings *)opaque)->top.limit);
+    return options_number(value, 1, UINT32_MAX,
+                          &((struct top_command_settings *)opaque)->top.limit);
 }
 
 static const struct option_group table_options = {
@@ -47,19 +48,19 @@ static const struct option_group table_options = {
         {"interval", 0, "TIME", "How often to show it (1s)", set_interval, 0},
         {"limit", 'n', "N", "The rows of a plain table (20)", set_limit, 0},
         {"plain", 0, NULL, "Print plain tables, even on a terminal", NULL,
-         offsetof(struct settings, is_plain)},
+         offsetof(struct top_command_settings, is_plain)},
         {0},
     },
 };
 
 // While the table has the screen, a command and graft itself must neither write to the terminal nor
 // take its keys. What they write is kept in a file, and shown afterwards.
-struct diversion {
+struct stderr_diversion {
     int terminal_fds[STANDARD_FDS]; // copies of those that were diverted; else -1
     FILE *kept;
 };
 
-static struct error *divert(struct diversion *diversion)
+static struct error *divert(struct stderr_diversion *diversion)
 {
     diversion->kept = tmpfile();
     if (!diversion->kept)
@@ -77,7 +78,7 @@ static struct error *divert(struct diversion *diversion)
     return NULL;
 }
 
-static void end_diversion(struct diversion *diversion)
+static void end_diversion(struct stderr_diversion *diversion)
 {
     if (!diversion->kept)
         return;
@@ -107,12 +108,12 @@ static void interrupt_command(void)
 
 static void settings_fini(void *settings)
 {
-    tracing_fini(&((struct settings *)settings)->tracing);
+    tracing_fini(&((struct top_command_settings *)settings)->tracing);
 }
 
 static struct error *run(void *opaque, const struct operands *operands, int *status)
 {
-    struct settings *settings = opaque;
+    struct top_command_settings *settings = opaque;
     struct top_options *top = &settings->top;
     TRY(tracing_prepare(&settings->tracing, operands, status));
     top->interval_ns = top->interval_ns ? top->interval_ns : NS_PER_S;
@@ -123,7 +124,8 @@ static struct error *run(void *opaque, const struct operands *operands, int *sta
     scoped_output output = {0};
     TRY(output_open(&output, "-"));
     TRY(terminal_choose_color(NULL, &output));
-    __attribute__((cleanup(end_diversion))) struct diversion diversion = {{-1, -1, -1}, NULL};
+    __attribute__((cleanup(end_diversion))) struct stderr_diversion diversion = {{-1, -1, -1},
+                                                                                 NULL};
     if (!settings->is_plain && terminal_is_capable(STDOUT_FILENO) &&
         tcgetpgrp(STDOUT_FILENO) == getpgrp()) {
         TRY(divert(&diversion));
@@ -139,10 +141,11 @@ const struct command top_command = {
     .usage = "[OPTION...] (-- COMMAND... | -p PID | --processname NAME | --path FILE)",
     .examples = "  graft top -p 1234 -f 'libsqlite3.so.0:*'\n"
                 "  graft top --sort p99 --interval 5s -- ./server > tables.txt\n",
-    .options =
-        (const struct option_use[]){TRACING_OPTIONS(struct settings), {&table_options, 0}, {0}},
+    .options = (const struct option_use[]){TRACING_OPTIONS(struct top_command_settings),
+                                           {&table_options, 0},
+                                           {0}},
     .runs_command = true,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct top_command_settings),
     .settings_fini = settings_fini,
     .run = run,
 };

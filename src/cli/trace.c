@@ -4,22 +4,23 @@
 
 #include <stddef.h>
 
-struct settings {
+struct trace_settings {
     struct tracing tracing;
     struct live_settings live;
 };
 
-static const struct option_use options[] = {
-    TRACING_OPTIONS(struct settings), {&live_options, offsetof(struct settings, live)}, {0}};
+static const struct option_use options[] = {TRACING_OPTIONS(struct trace_settings),
+                                            {&live_options, offsetof(struct trace_settings, live)},
+                                            {0}};
 
 static void settings_fini(void *settings)
 {
-    tracing_fini(&((struct settings *)settings)->tracing);
+    tracing_fini(&((struct trace_settings *)settings)->tracing);
 }
 
 static struct error *run(void *opaque, const struct operands *operands, int *status)
 {
-    struct settings *settings = opaque;
+    struct trace_settings *settings = opaque;
     TRY(tracing_prepare(&settings->tracing, operands, status));
     struct tracing_run run = {.is_live_view = true};
     TRY(live_sink_open(&settings->live, &run.sink));
@@ -36,7 +37,7 @@ const struct command trace_command = {
         "  graft trace -f libc.so.6:write --slower-than 1ms -p 1234\n",
     .options = options,
     .runs_command = true,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct trace_settings),
     .settings_fini = settings_fini,
     .run = run,
 };

@@ -99,7 +99,7 @@ char *tracing_program_name(const struct tracing *tracing)
     if (tracing->command.count)
         return xstrdup(tracing->command.items[0]);
     const struct process_choice *choice = &tracing->where.processes;
-    if (choice_is_given(choice))
+    if (process_choice_is_given(choice))
         return xstrdup((choice->names.count ? choice->names : choice->paths).items[0]);
     if (tracing->session_name && !tracing->where.pids.count)
         return xstrdup(tracing->session_name);
@@ -183,7 +183,7 @@ struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run
             summary_print(session, steering, run->destination);
     }
     // The sink may still look at the session's classes.
-    recorder_stop(&session->recorder);
+    consumer_stop(&session->consumer);
     release_sink(run, has_started);
     // What the host stood in the way of has been said, with the remedy.
     bool has_failed = error || session->untraced.is_hosts_fault;

@@ -33,8 +33,8 @@ struct tracing {
     struct kernel_request kernel;
     struct where where;
     struct buffering buffering;
-    const char *session_name; // under which it can be changed while it runs, or NULL
-    struct orders orders;     // the script's
+    const char *session_name;         // under which it can be changed while it runs, or NULL
+    struct session_commands commands; // the script's
     struct control *control;
     struct helm helm;
     struct strings command; // the words and a NULL, or empty
@@ -50,7 +50,7 @@ MUST_USE struct error *where_check_choice(const struct process_choice *choice);
 
 // The rows for a command whose settings have a `struct tracing` named `tracing`.
 #define TRACING_OPTIONS(settings)                                                                  \
-    {&what_options, offsetof(settings, tracing.request)},                                          \
+    {&probe_options, offsetof(settings, tracing.request)},                                         \
         {&kernel_options, offsetof(settings, tracing.kernel)},                                     \
         {&where_options, offsetof(settings, tracing.where)},                                       \
         {&choice_options, offsetof(settings, tracing.where.processes)},                            \

@@ -117,7 +117,7 @@ const struct option_group choice_options = {"Processes, now and later", choice_r
 
 struct error *where_check_choice(const struct process_choice *choice)
 {
-    if (!choice_is_given(choice) &&
+    if (!process_choice_is_given(choice) &&
         (choice->uids.count || choice->environment.count || choice->is_new_only))
         return error_usage("--uid, --env and --new-only narrow --processname or --path");
     return NULL;

@@ -8,19 +8,20 @@
 #include "base/strbuf.h"
 #include "consumer/stack_filter.h"
 
-// A zeroed sieve is empty.
-struct sieve {
-    struct sifting calls;
+// A zeroed call filter is empty.
+struct call_filter {
+    struct stack_filter calls;
     struct strbuf held; // raw events
     uint64_t released;  // bytes that were once before them
     struct segment segment;
 };
 
-void sieve_fini(struct sieve *sieve);
+void call_filter_fini(struct call_filter *call_filter);
 
-// As packer_add(), to which it passes what is kept.
-bool sieve_add(struct sieve *sieve, struct packer *packer, const uint8_t *raw, size_t size,
-               uint64_t *count);
+// As packetizer_add(), to which it passes what is kept.
+bool call_filter_add(struct call_filter *call_filter, struct packetizer *packetizer,
+                     const uint8_t *raw, size_t size, uint64_t *count);
 
 // Keeps the calls that have been slow enough by `now_ns`, or all open ones for UINT64_MAX.
-void sieve_expire(struct sieve *sieve, struct packer *packer, uint64_t now_ns);
+void call_filter_expire(struct call_filter *call_filter, struct packetizer *packetizer,
+                        uint64_t now_ns);

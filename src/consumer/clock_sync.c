@@ -29,69 +29,70 @@ static struct sample take_sample(void)
     return best;
 }
 
-void timebase_init(struct timebase *timebase, bool uses_counter)
+void clock_sync_init(struct clock_sync *clock_sync, bool uses_counter)
 {
     struct sample first = uses_counter ? take_sample() : (struct sample){0, clock_now_ns()};
-    *timebase =
-        (struct timebase){uses_counter, uses_counter ? first.ticks : first.ns, first.ns, {0}};
+    *clock_sync =
+        (struct clock_sync){uses_counter, uses_counter ? first.ticks : first.ns, first.ns, {0}};
 }
 
-void timebase_fini(struct timebase *timebase)
+void clock_sync_fini(struct clock_sync *clock_sync)
 {
-    vec_fini(&timebase->segments);
+    vec_fini(&clock_sync->segments);
 }
 
-uint64_t timebase_ticks(const struct timebase *timebase)
+uint64_t clock_sync_ticks(const struct clock_sync *clock_sync)
 {
-    return timebase->uses_counter ? host_read_counter() : clock_now_ns();
+    return clock_sync->uses_counter ? host_read_counter() : clock_now_ns();
 }
 
-uint64_t timebase_ticks_per_ms(const struct timebase *timebase)
+uint64_t clock_sync_ticks_per_ms(const struct clock_sync *clock_sync)
 {
-    uint64_t ticks = timebase_ticks(timebase) - timebase->first_ticks;
+    uint64_t ticks = clock_sync_ticks(clock_sync) - clock_sync->first_ticks;
     return (uint64_t)((double)ticks * NS_PER_MS /
-                      (double)(clock_now_ns() - timebase->first_ns + 1)) +
+                      (double)(clock_now_ns() - clock_sync->first_ns + 1)) +
            1;
 }
 
 // The new segment reaches from the end of the last one to a little beyond the present.
-static void extend(struct timebase *timebase)
+static void extend(struct clock_sync *clock_sync)
 {
-    if (clock_now_ns() - timebase->first_ns < LEAST_BASELINE_NS)
+    if (clock_now_ns() - clock_sync->first_ns < LEAST_BASELINE_NS)
         clock_sleep_ns(LEAST_BASELINE_NS);
-    struct segment next = {timebase->first_ticks, timebase->first_ns, 0, 0};
-    if (timebase->segments.count) {
-        const struct segment *last = vec_last(&timebase->segments);
+    struct segment next = {clock_sync->first_ticks, clock_sync->first_ns, 0, 0};
+    if (clock_sync->segments.count) {
+        const struct segment *last = vec_last(&clock_sync->segments);
         next.ticks = last->ticks + last->length_ticks;
-        next.ns = timebase_convert(last, next.ticks);
+        next.ns = clock_sync_convert(last, next.ticks);
     }
     struct sample now = take_sample();
-    uint64_t ahead = now.ticks - timebase->first_ticks;
-    double rate = (double)(now.ns - timebase->first_ns) / (double)ahead;
+    uint64_t ahead = now.ticks - clock_sync->first_ticks;
+    double rate = (double)(now.ns - clock_sync->first_ns) / (double)ahead;
     ahead = ahead < LONGEST_SEGMENT_TICKS ? ahead : LONGEST_SEGMENT_TICKS;
     next.length_ticks = (now.ticks > next.ticks ? now.ticks - next.ticks : 0) + ahead;
     double length_ns = (double)(int64_t)(now.ns - next.ns) + (double)ahead * rate;
     double slope = length_ns / (double)next.length_ticks;
     next.scale = (uint64_t)((slope > rate / 2 ? slope : rate / 2) * UNIT_SCALE);
-    vec_push(&timebase->segments, next);
+    vec_push(&clock_sync->segments, next);
 }
 
-bool timebase_find(struct timebase *timebase, uint64_t ticks, struct segment *segment)
+bool clock_sync_find(struct clock_sync *clock_sync, uint64_t ticks, struct segment *segment)
 {
-    uint64_t limit = timebase_ticks(timebase) + COUNTER_SKEW_TICKS;
-    if (ticks < timebase->first_ticks || ticks > limit)
+    uint64_t limit = clock_sync_ticks(clock_sync) + COUNTER_SKEW_TICKS;
+    if (ticks < clock_sync->first_ticks || ticks > limit)
         return false;
-    if (!timebase->uses_counter) {
-        *segment = (struct segment){timebase->first_ns, timebase->first_ns, UNIT_SCALE,
-                                    limit - timebase->first_ns + 1};
+    if (!clock_sync->uses_counter) {
+        *segment = (struct segment){clock_sync->first_ns, clock_sync->first_ns, UNIT_SCALE,
+                                    limit - clock_sync->first_ns + 1};
         return true;
     }
-    while (!timebase->segments.count || ticks >= vec_last(&timebase->segments)->ticks +
-                                                     vec_last(&timebase->segments)->length_ticks)
-        extend(timebase);
-    size_t index = timebase->segments.count - 1;
-    while (ticks < timebase->segments.items[index].ticks)
+    while (!clock_sync->segments.count ||
+           ticks >= vec_last(&clock_sync->segments)->ticks +
+                        vec_last(&clock_sync->segments)->length_ticks)
+        extend(clock_sync);
+    size_t index = clock_sync->segments.count - 1;
+    while (ticks < clock_sync->segments.items[index].ticks)
         index--;
-    *segment = timebase->segments.items[index];
+    *segment = clock_sync->segments.items[index];
     return true;
 }

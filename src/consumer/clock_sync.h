@@ -16,23 +16,23 @@ struct segment {
     uint64_t length_ticks;
 };
 
-struct timebase {
+struct clock_sync {
     bool uses_counter; // else the agent's ticks are nanoseconds already
     uint64_t first_ticks, first_ns;
     vec(struct segment) segments;
 };
 
-void timebase_init(struct timebase *timebase, bool uses_counter);
-void timebase_fini(struct timebase *timebase);
+void clock_sync_init(struct clock_sync *clock_sync, bool uses_counter);
+void clock_sync_fini(struct clock_sync *clock_sync);
 
-uint64_t timebase_ticks(const struct timebase *timebase);
+uint64_t clock_sync_ticks(const struct clock_sync *clock_sync);
 // A rough figure, which is enough for time-outs.
-uint64_t timebase_ticks_per_ms(const struct timebase *timebase);
+uint64_t clock_sync_ticks_per_ms(const struct clock_sync *clock_sync);
 
 // The segment that holds `ticks`. Fails if they lie before graft's start or in the future.
-bool timebase_find(struct timebase *timebase, uint64_t ticks, struct segment *segment);
+bool clock_sync_find(struct clock_sync *clock_sync, uint64_t ticks, struct segment *segment);
 
-static inline uint64_t timebase_convert(const struct segment *segment, uint64_t ticks)
+static inline uint64_t clock_sync_convert(const struct segment *segment, uint64_t ticks)
 {
     return segment->ns +
            (uint64_t)((unsigned __int128)((ticks - segment->ticks) << 8) * segment->scale >> 64);

@@ -8,7 +8,7 @@ enum { MOST_GOROUTINES = 1 << 20 };
 // An event that has been judged. One of no size only carries a loss.
 struct held_event {
     struct held_event *older, *newer;
-    struct go_lane *lane;
+    struct goroutine_queue *thread_buffer;
     struct goroutine_calls *caller; // of an entry whose fate is open; else NULL
     uint32_t depth;                 // of its call there
     uint32_t size;
@@ -18,8 +18,8 @@ struct held_event {
 };
 
 struct goroutine_calls {
-    struct sifting sifting;
-    struct go_sieve *sieve;
+    struct stack_filter stack_filter;
+    struct goroutine_filter *call_filter;
 };
 
 void go_runs_fini(struct go_runs *runs)
@@ -36,205 +36,221 @@ static struct go_run *open_run(struct go_runs *runs)
     return vec_last(runs);
 }
 
-static void lane_free(struct go_lane *lane)
+static void thread_buffer_free(struct goroutine_queue *thread_buffer)
 {
-    go_runs_fini(&lane->gathered);
-    go_runs_fini(&lane->passed);
-    free(lane);
+    go_runs_fini(&thread_buffer->gathered);
+    go_runs_fini(&thread_buffer->passed);
+    free(thread_buffer);
 }
 
-struct go_lane *go_sieve_add_lane(struct go_sieve *sieve, int32_t pid)
+struct goroutine_queue *goroutine_filter_add_queue(struct goroutine_filter *call_filter,
+                                                   int32_t pid)
 {
-    struct go_lane *lane = xcalloc(1, sizeof *lane);
-    lane->pid = pid;
-    vec_push(&sieve->lanes, lane);
-    return lane;
+    struct goroutine_queue *thread_buffer = xcalloc(1, sizeof *thread_buffer);
+    thread_buffer->pid = pid;
+    vec_push(&call_filter->thread_buffers, thread_buffer);
+    return thread_buffer;
 }
 
-void go_sieve_remove_lane(struct go_sieve *sieve, struct go_lane *lane)
+void goroutine_filter_remove_queue(struct goroutine_filter *call_filter,
+                                   struct goroutine_queue *thread_buffer)
 {
-    for (size_t i = sieve->lanes.count; i--;)
-        if (sieve->lanes.items[i] == lane)
-            vec_swap_remove(&sieve->lanes, i);
-    lane_free(lane);
+    for (size_t i = call_filter->thread_buffers.count; i--;)
+        if (call_filter->thread_buffers.items[i] == thread_buffer)
+            vec_swap_remove(&call_filter->thread_buffers, i);
+    thread_buffer_free(thread_buffer);
 }
 
 // The program may still write the buffer, so it is the copy that is checked.
-bool go_sieve_gather(struct go_sieve *sieve, struct go_lane *lane, struct packer *packer,
-                     const uint8_t *raw, size_t size, uint64_t *count)
+bool goroutine_filter_gather(struct goroutine_filter *call_filter,
+                             struct goroutine_queue *thread_buffer, struct packetizer *packetizer,
+                             const uint8_t *raw, size_t size, uint64_t *count)
 {
     if (!size)
         return true;
-    struct strbuf *events = &open_run(&lane->gathered)->events;
+    struct strbuf *events = &open_run(&thread_buffer->gathered)->events;
     size_t at = events->length;
     strbuf_add_bytes(events, raw, size);
     for (struct timed_event timed; at < events->length; at += timed.size, ++*count) {
-        if (!packer_read(packer, &sieve->segment, (const uint8_t *)events->bytes + at,
-                         events->length - at, &timed)) {
+        if (!packetizer_read(packetizer, &call_filter->segment, (const uint8_t *)events->bytes + at,
+                             events->length - at, &timed)) {
             strbuf_truncate(events, at);
             return false;
         }
-        if (lane->is_after_overwriting)
-            lane->overwritten_ns = timed.time_ns;
-        lane->is_after_overwriting = false;
+        if (thread_buffer->is_after_overwriting)
+            thread_buffer->overwritten_ns = timed.time_ns;
+        thread_buffer->is_after_overwriting = false;
     }
     return true;
 }
 
-void go_sieve_gather_loss(struct go_lane *lane, uint64_t count, bool is_overwritten)
+void goroutine_filter_gather_loss(struct goroutine_queue *thread_buffer, uint64_t count,
+                                  bool is_overwritten)
 {
-    open_run(&lane->gathered)->lost = count;
-    lane->is_after_overwriting |= is_overwritten;
+    open_run(&thread_buffer->gathered)->lost = count;
+    thread_buffer->is_after_overwriting |= is_overwritten;
 }
 
-static struct held_event *hold(struct go_sieve *sieve, struct go_lane *lane, uint64_t time_ns,
+static struct held_event *hold(struct goroutine_filter *call_filter,
+                               struct goroutine_queue *thread_buffer, uint64_t time_ns,
                                const uint8_t *raw, uint32_t size)
 {
     struct held_event *held = xrealloc(NULL, sizeof *held + size, 1);
-    *held = (struct held_event){
-        .older = sieve->newest, .lane = lane, .size = size, .time_ns = time_ns, .lost = lane->cut};
-    lane->cut = 0;
+    *held = (struct held_event){.older = call_filter->newest,
+                                .thread_buffer = thread_buffer,
+                                .size = size,
+                                .time_ns = time_ns,
+                                .lost = thread_buffer->cut};
+    thread_buffer->cut = 0;
     if (size)
         memcpy(held->bytes, raw, size);
-    *(sieve->newest ? &sieve->newest->newer : &sieve->oldest) = held;
-    sieve->held_bytes += sizeof *held + size;
-    lane->held_count++;
-    return sieve->newest = held;
+    *(call_filter->newest ? &call_filter->newest->newer : &call_filter->oldest) = held;
+    call_filter->held_bytes += sizeof *held + size;
+    thread_buffer->held_count++;
+    return call_filter->newest = held;
 }
 
-static void let_go(struct go_sieve *sieve, struct held_event *held)
+static void let_go(struct goroutine_filter *call_filter, struct held_event *held)
 {
-    *(held == sieve->oldest ? &sieve->oldest : &held->older->newer) = held->newer;
-    *(held == sieve->newest ? &sieve->newest : &held->newer->older) = held->older;
-    sieve->held_bytes -= sizeof *held + held->size;
-    held->lane->held_count--;
+    *(held == call_filter->oldest ? &call_filter->oldest : &held->older->newer) = held->newer;
+    *(held == call_filter->newest ? &call_filter->newest : &held->newer->older) = held->older;
+    call_filter->held_bytes -= sizeof *held + held->size;
+    held->thread_buffer->held_count--;
     free(held);
 }
 
-static void settle(struct sifting *sifting, const struct sifted_call *call)
+static void settle(struct stack_filter *stack_filter, const struct filtered_call *call)
 {
     call->held->caller = NULL;
     if (call->fate == FATE_DROPPED && call->held->lost) {
-        ((struct goroutine_calls *)sifting)->sieve->held_bytes -= call->held->size;
+        ((struct goroutine_calls *)stack_filter)->call_filter->held_bytes -= call->held->size;
         call->held->size = 0;
     } else if (call->fate == FATE_DROPPED) {
-        let_go(((struct goroutine_calls *)sifting)->sieve, call->held);
+        let_go(((struct goroutine_calls *)stack_filter)->call_filter, call->held);
     }
 }
 
 // Passes on all that lies before the first call which is still open at `now_ns`.
-static void pass_on(struct go_sieve *sieve, struct packer *packer, uint64_t now_ns)
+static void pass_on(struct goroutine_filter *call_filter, struct packetizer *packetizer,
+                    uint64_t now_ns)
 {
-    for (struct held_event *held; (held = sieve->oldest); let_go(sieve, held)) {
+    for (struct held_event *held; (held = call_filter->oldest); let_go(call_filter, held)) {
         if (held->caller) {
-            struct sifted_call *call = &held->caller->sifting.open.items[held->depth];
-            bool is_due = sifting_is_due(call, now_ns);
-            if (!is_due && sieve->held_bytes <= SIFTING_MOST_HELD_BYTES)
+            struct filtered_call *call = &held->caller->stack_filter.open.items[held->depth];
+            bool is_due = stack_filter_is_due(call, now_ns);
+            if (!is_due && call_filter->held_bytes <= STACK_FILTER_MOST_HELD_BYTES)
                 return;
-            packer->tally.kept_unsifted += !is_due;
+            packetizer->totals.kept_unfiltered += !is_due;
             call->fate = FATE_KEPT;
         }
         if (held->lost)
-            open_run(&held->lane->passed)->lost = held->lost;
+            open_run(&held->thread_buffer->passed)->lost = held->lost;
         if (held->size)
-            strbuf_add_bytes(&open_run(&held->lane->passed)->events, held->bytes, held->size);
+            strbuf_add_bytes(&open_run(&held->thread_buffer->passed)->events, held->bytes,
+                             held->size);
     }
 }
 
 static void calls_free(struct goroutine_calls *calls)
 {
     if (calls)
-        sifting_fini(&calls->sifting);
+        stack_filter_fini(&calls->stack_filter);
     free(calls);
 }
 
-static void forget_goroutines(struct go_sieve *sieve)
+static void forget_goroutines(struct goroutine_filter *call_filter)
 {
-    map_each (entry, &sieve->goroutines) {
-        sifting_unwind(entry->value, UINT64_MAX);
+    map_each (entry, &call_filter->goroutines) {
+        stack_filter_unwind(entry->value, UINT64_MAX);
         calls_free(entry->value);
     }
-    map_fini(&sieve->goroutines);
+    map_fini(&call_filter->goroutines);
 }
 
-static void sift(struct go_sieve *sieve, struct go_lane *lane, const struct timed_event *timed,
-                 const uint8_t *raw)
+static void judge(struct goroutine_filter *call_filter, struct goroutine_queue *thread_buffer,
+                  const struct timed_event *timed, const uint8_t *raw)
 {
     enum { ID_BITS = 42 }; // a process's id fits above them
-    uint64_t key = timed->goroutine ^ (uint64_t)lane->pid << ID_BITS;
-    struct goroutine_calls *calls = map_get(&sieve->goroutines, key);
+    uint64_t key = timed->goroutine ^ (uint64_t)thread_buffer->pid << ID_BITS;
+    struct goroutine_calls *calls = map_get(&call_filter->goroutines, key);
     bool was_listed = calls;
     if (!calls)
-        calls = sieve->spare ? take(sieve->spare) : xcalloc(1, sizeof *calls);
-    calls->sieve = sieve;
-    struct sifting *sifting = &calls->sifting;
-    sifting->settle = settle;
+        calls = call_filter->spare ? take(call_filter->spare) : xcalloc(1, sizeof *calls);
+    calls->call_filter = call_filter;
+    struct stack_filter *stack_filter = &calls->stack_filter;
+    stack_filter->settle = settle;
 
     uint64_t to; // the field that follows the goroutine
     if (timed->class->class->kind == EVENT_UNWIND && timed->size == timed->class->least) {
         memcpy(&to, raw + timed->size - sizeof to, sizeof to);
-        sifting_unwind(sifting, to);
+        stack_filter_unwind(stack_filter, to);
     }
-    if (sifting_add(sifting, timed->class, &timed->event, timed->time_ns)) {
-        struct held_event *held = hold(sieve, lane, timed->time_ns, raw, timed->size);
-        if (timed->class->has_return && vec_last(&sifting->open)->fate == FATE_OPEN) {
-            vec_last(&sifting->open)->held = held;
+    if (stack_filter_add(stack_filter, timed->class, &timed->event, timed->time_ns)) {
+        struct held_event *held =
+            hold(call_filter, thread_buffer, timed->time_ns, raw, timed->size);
+        if (timed->class->has_return && vec_last(&stack_filter->open)->fate == FATE_OPEN) {
+            vec_last(&stack_filter->open)->held = held;
             held->caller = calls;
-            held->depth = (uint32_t)sifting->open.count - 1;
+            held->depth = (uint32_t)stack_filter->open.count - 1;
         }
     }
 
-    if (sifting->open.count && !was_listed)
-        map_put(&sieve->goroutines, key, calls);
-    if (sifting->open.count)
+    if (stack_filter->open.count && !was_listed)
+        map_put(&call_filter->goroutines, key, calls);
+    if (stack_filter->open.count)
         return;
     if (was_listed)
-        map_remove(&sieve->goroutines, key);
-    map_fini(&sifting->left);
-    calls_free(sieve->spare);
-    sieve->spare = calls;
+        map_remove(&call_filter->goroutines, key);
+    map_fini(&stack_filter->left);
+    calls_free(call_filter->spare);
+    call_filter->spare = calls;
 }
 
-// A lane's next event.
+// A thread buffer's next event.
 struct front {
-    struct go_lane *lane;
+    struct goroutine_queue *thread_buffer;
     const uint8_t *raw;
     struct timed_event timed;
 };
 
 // Deals with the losses on the way. Says whether there is an event before `until_ns`.
-static bool find_front(struct go_sieve *sieve, struct packer *packer, struct front *front,
-                       uint64_t until_ns)
+static bool find_front(struct goroutine_filter *call_filter, struct packetizer *packetizer,
+                       struct front *front, uint64_t until_ns)
 {
-    struct go_lane *lane = front->lane;
-    for (; lane->judged_runs < lane->gathered.count; lane->judged_runs++, lane->judged_bytes = 0) {
-        const struct go_run *run = &lane->gathered.items[lane->judged_runs];
-        size_t left = run->events.length - lane->judged_bytes;
-        front->raw = (const uint8_t *)strbuf_text(&run->events) + lane->judged_bytes;
-        if (packer_read(packer, &sieve->segment, front->raw, left, &front->timed))
+    struct goroutine_queue *thread_buffer = front->thread_buffer;
+    for (; thread_buffer->judged_runs < thread_buffer->gathered.count;
+         thread_buffer->judged_runs++, thread_buffer->judged_bytes = 0) {
+        const struct go_run *run = &thread_buffer->gathered.items[thread_buffer->judged_runs];
+        size_t left = run->events.length - thread_buffer->judged_bytes;
+        front->raw = (const uint8_t *)strbuf_text(&run->events) + thread_buffer->judged_bytes;
+        if (packetizer_read(packetizer, &call_filter->segment, front->raw, left, &front->timed))
             return front->timed.time_ns < until_ns;
         if (run->lost)
-            pass_on(sieve, packer, UINT64_MAX); // the returns that would decide may be gone
-        lane->cut += run->lost;
+            pass_on(call_filter, packetizer,
+                    UINT64_MAX); // the returns that would decide may be gone
+        thread_buffer->cut += run->lost;
     }
     return false;
 }
 
 // Frees what has been judged.
-static void tidy(struct go_sieve *sieve, struct go_lane *lane, uint64_t now_ns)
+static void tidy(struct goroutine_filter *call_filter, struct goroutine_queue *thread_buffer,
+                 uint64_t now_ns)
 {
-    if (lane->cut)
-        hold(sieve, lane, now_ns, NULL, 0);
+    if (thread_buffer->cut)
+        hold(call_filter, thread_buffer, now_ns, NULL, 0);
     struct go_runs left = {0};
-    for (size_t i = lane->judged_runs; i < lane->gathered.count; i++, lane->judged_bytes = 0) {
-        const struct go_run *run = &lane->gathered.items[i];
+    for (size_t i = thread_buffer->judged_runs; i < thread_buffer->gathered.count;
+         i++, thread_buffer->judged_bytes = 0) {
+        const struct go_run *run = &thread_buffer->gathered.items[i];
         vec_push(&left, (struct go_run){.lost = run->lost});
-        strbuf_add_bytes(&vec_last(&left)->events, strbuf_text(&run->events) + lane->judged_bytes,
-                         run->events.length - lane->judged_bytes);
+        strbuf_add_bytes(&vec_last(&left)->events,
+                         strbuf_text(&run->events) + thread_buffer->judged_bytes,
+                         run->events.length - thread_buffer->judged_bytes);
     }
-    go_runs_fini(&lane->gathered);
-    lane->gathered = left;
-    lane->judged_runs = 0;
+    go_runs_fini(&thread_buffer->gathered);
+    thread_buffer->gathered = left;
+    thread_buffer->judged_runs = 0;
 }
 
 struct fronts {
@@ -255,17 +271,19 @@ static void sink_front(struct fronts *fronts, size_t at)
     }
 }
 
-void go_sieve_judge(struct go_sieve *sieve, struct packer *packer, uint64_t until_ns)
+void goroutine_filter_judge(struct goroutine_filter *call_filter, struct packetizer *packetizer,
+                            uint64_t until_ns)
 {
-    // A flight recorder's lanes reach back unequally far. Where one has a gap, a goroutine's entry
-    // could pair with the return of a later call, so its events count as overwritten too.
+    // A flight recorder's thread buffers reach back unequally far. Where one has a gap, a
+    // goroutine's entry could pair with the return of a later call, so its events count as
+    // overwritten too.
     uint64_t whole_from_ns = 0;
     scoped_vec struct fronts fronts = {0};
-    vec_each (lane, &sieve->lanes) {
-        if ((*lane)->overwritten_ns > whole_from_ns)
-            whole_from_ns = (*lane)->overwritten_ns;
-        struct front front = {.lane = *lane};
-        if (find_front(sieve, packer, &front, until_ns))
+    vec_each (thread_buffer, &call_filter->thread_buffers) {
+        if ((*thread_buffer)->overwritten_ns > whole_from_ns)
+            whole_from_ns = (*thread_buffer)->overwritten_ns;
+        struct front front = {.thread_buffer = *thread_buffer};
+        if (find_front(call_filter, packetizer, &front, until_ns))
             vec_push(&fronts, front);
     }
     for (size_t i = fronts.count / 2; i--;)
@@ -275,31 +293,31 @@ void go_sieve_judge(struct go_sieve *sieve, struct packer *packer, uint64_t unti
         struct front *front = fronts.items;
         const struct timed_event *timed = &front->timed;
         if (!timed->goroutine)
-            hold(sieve, front->lane, timed->time_ns, front->raw, timed->size);
+            hold(call_filter, front->thread_buffer, timed->time_ns, front->raw, timed->size);
         else if (timed->time_ns < whole_from_ns)
-            front->lane->cut++;
+            front->thread_buffer->cut++;
         else
-            sift(sieve, front->lane, timed, front->raw);
-        if (sieve->goroutines.count > MOST_GOROUTINES)
-            forget_goroutines(sieve);
-        pass_on(sieve, packer, timed->time_ns);
-        front->lane->judged_bytes += timed->size;
-        if (!find_front(sieve, packer, front, until_ns))
+            judge(call_filter, front->thread_buffer, timed, front->raw);
+        if (call_filter->goroutines.count > MOST_GOROUTINES)
+            forget_goroutines(call_filter);
+        pass_on(call_filter, packetizer, timed->time_ns);
+        front->thread_buffer->judged_bytes += timed->size;
+        if (!find_front(call_filter, packetizer, front, until_ns))
             vec_swap_remove(&fronts, 0);
     }
-    vec_each (lane, &sieve->lanes)
-        tidy(sieve, *lane, until_ns);
-    pass_on(sieve, packer, until_ns);
-    sieve->passed_ns = sieve->oldest ? sieve->oldest->time_ns : until_ns;
+    vec_each (thread_buffer, &call_filter->thread_buffers)
+        tidy(call_filter, *thread_buffer, until_ns);
+    pass_on(call_filter, packetizer, until_ns);
+    call_filter->passed_ns = call_filter->oldest ? call_filter->oldest->time_ns : until_ns;
 }
 
-void go_sieve_fini(struct go_sieve *sieve)
+void goroutine_filter_fini(struct goroutine_filter *call_filter)
 {
-    forget_goroutines(sieve);
-    calls_free(sieve->spare);
-    while (sieve->oldest)
-        let_go(sieve, sieve->oldest);
-    vec_each (lane, &sieve->lanes)
-        lane_free(*lane);
-    vec_fini(&sieve->lanes);
+    forget_goroutines(call_filter);
+    calls_free(call_filter->spare);
+    while (call_filter->oldest)
+        let_go(call_filter, call_filter->oldest);
+    vec_each (thread_buffer, &call_filter->thread_buffers)
+        thread_buffer_free(*thread_buffer);
+    vec_fini(&call_filter->thread_buffers);
 }

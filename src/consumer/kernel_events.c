@@ -10,7 +10,7 @@
 // A record is in its buffer by then, whichever processor wrote it.
 enum { SETTLED_NS = 2 * NS_PER_MS, PASSES = 2 };
 
-struct kernel_feed {
+struct kernel_events {
     struct kernel_receiver receiver;
     struct feed feed;
     struct session *session;
@@ -26,7 +26,7 @@ struct seen_thread {
     uint64_t last_ns;
 };
 
-static struct seen_thread *meet(struct kernel_feed *self, pid_t pid, pid_t tid)
+static struct seen_thread *meet(struct kernel_events *self, pid_t pid, pid_t tid)
 {
     struct seen_thread *thread = map_get(&self->threads, (uint64_t)tid);
     struct proc_status status;
@@ -53,33 +53,35 @@ static bool is_wanted(const struct session *session, const struct kernel_event *
 static void take_events(struct kernel_receiver *receiver, pid_t pid, pid_t tid,
                         const struct kernel_event *events, size_t count)
 {
-    struct kernel_feed *self = (struct kernel_feed *)receiver;
+    struct kernel_events *self = (struct kernel_events *)receiver;
     struct session *session = self->session;
     if (!session->options.follows_children && !map_get(&self->watched_pids, (uint64_t)pid))
         return;
-    struct packer *packer = &session->recorder.packer;
+    struct packetizer *packetizer = &session->consumer.packetizer;
     struct seen_thread *thread = meet(self, pid, tid);
     bool is_chosen = false;
-    packer_begin(packer, thread->ids, thread->last_ns);
+    packetizer_begin(packetizer, thread->ids, thread->last_ns);
     for (const struct kernel_event *event = events; event < events + count; event++) {
         if (event == events || strcmp(event->thread_name, event[-1].thread_name) != 0)
             is_chosen = threads_is_chosen(session, thread->ids, event->thread_name);
         if (is_chosen && is_wanted(session, event))
-            packer_add_kernel(packer, event->class, event->time_ns, event->payload, event->size);
+            packetizer_add_kernel(packetizer, event->class, event->time_ns, event->payload,
+                                  event->size);
     }
-    thread->last_ns = packer_end(packer);
+    thread->last_ns = packetizer_end(packetizer);
 }
 
 static void take_loss(struct kernel_receiver *receiver, uint64_t count)
 {
-    struct packer *packer = &((struct kernel_feed *)receiver)->session->recorder.packer;
-    packer_begin(packer, (struct thread_ids){0}, 0);
-    packer->packet.is_kernel = true;
-    packer_add_loss(packer, count);
-    packer_end(packer);
+    struct packetizer *packetizer =
+        &((struct kernel_events *)receiver)->session->consumer.packetizer;
+    packetizer_begin(packetizer, (struct thread_ids){0}, 0);
+    packetizer->packet.is_kernel = true;
+    packetizer_add_loss(packetizer, count);
+    packetizer_end(packetizer);
 }
 
-static void forget_dead_threads(struct kernel_feed *self)
+static void forget_dead_threads(struct kernel_events *self)
 {
     enum { FEW = 256 };
     if (self->threads.count < 2 * self->threads_at_last_purge + FEW)
@@ -97,8 +99,8 @@ static void forget_dead_threads(struct kernel_feed *self)
 
 static void poll_kernel(struct feed *feed, enum sweep sweep)
 {
-    struct kernel_feed *self =
-        (struct kernel_feed *)((char *)feed - offsetof(struct kernel_feed, feed));
+    struct kernel_events *self =
+        (struct kernel_events *)((char *)feed - offsetof(struct kernel_events, feed));
     if (sweep == SWEEP_FULL_BUFFERS) {
         kernel_collect(self->kernel);
         return;
@@ -108,21 +110,21 @@ static void poll_kernel(struct feed *feed, enum sweep sweep)
     forget_dead_threads(self);
 }
 
-struct error *kernel_feed_new(struct session *session, const struct kernel_request *request,
-                              struct kernel_feed **feed)
+struct error *kernel_events_new(struct session *session, const struct kernel_request *request,
+                                struct kernel_events **feed)
 {
     struct kernel *kernel = NULL;
     TRY(kernel_new(request, &kernel));
     *feed = xcalloc(1, sizeof **feed);
-    **feed = (struct kernel_feed){.receiver = {take_events, take_loss},
-                                  .feed = {poll_kernel},
-                                  .session = session,
-                                  .kernel = kernel};
-    vec_push(&session->recorder.feeds, &(*feed)->feed);
+    **feed = (struct kernel_events){.receiver = {take_events, take_loss},
+                                    .feed = {poll_kernel},
+                                    .session = session,
+                                    .kernel = kernel};
+    vec_push(&session->consumer.feeds, &(*feed)->feed);
     return NULL;
 }
 
-void kernel_feed_free(struct kernel_feed *feed)
+void kernel_events_free(struct kernel_events *feed)
 {
     kernel_free(feed->kernel);
     map_each (entry, &feed->threads)
@@ -132,12 +134,12 @@ void kernel_feed_free(struct kernel_feed *feed)
     free(feed);
 }
 
-struct error *kernel_feed_watch(struct kernel_feed *feed, pid_t pid)
+struct error *kernel_events_watch(struct kernel_events *feed, pid_t pid)
 {
     const struct session_options *options = &feed->session->options;
     bool is_fixed =
         options->threads.tids.count && !options->threads.names.count && !options->is_steerable;
-    HOLD_RECORDER(&feed->session->recorder);
+    HOLD_CONSUMER(&feed->session->consumer);
     map_put(&feed->watched_pids, (uint64_t)pid, feed);
     feed->has_foreign_process |= proc_pid_namespace(pid) != proc_pid_namespace(0);
     // A second look finds the threads that were started meanwhile.

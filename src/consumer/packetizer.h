@@ -12,7 +12,7 @@
 #include "plan/plan.h"
 
 // The calls that are taken back after the fact: see consumer/call_filter.h.
-struct mesh {
+struct call_limits {
     uint64_t slower_than_ns;
     uint32_t max_depth;
     bool has_return_filter;
@@ -24,25 +24,25 @@ struct raw_class {
     uint32_t least, spread; // of the raw event's size
     bool is_entry, has_return, has_backtrace, has_goroutine;
     const struct event_class *class;
-    struct mesh mesh;
+    struct call_limits limits;
 };
 
-struct tally {
+struct event_totals {
     uint64_t calls, events, lost;
-    uint64_t unwritten;     // those of the lost that the sink never learnt of
-    uint64_t kept_unsifted; // entries that were kept before their return could be judged
+    uint64_t unwritten;       // those of the lost that the sink never learnt of
+    uint64_t kept_unfiltered; // entries that were kept before their return could be judged
 };
 
-struct packer {
+struct packetizer {
     struct sink *sink;
     struct error *sink_error; // from then on events are only counted
-    struct timebase timebase;
+    struct clock_sync clock_sync;
     vec(struct raw_class) classes; // by raw id
     struct map ids;                // a class -> its raw id, plus one
     uint32_t stored_count;
-    bool has_meshes, has_backtraces, has_goroutines;
-    struct namer namer;
-    struct tally tally;
+    bool has_call_limits, has_backtraces, has_goroutines;
+    struct symbolizer symbolizer;
+    struct event_totals totals;
 
     // The packet in the making.
     struct packet packet;
@@ -52,30 +52,31 @@ struct packer {
     struct segment segment;
 };
 
-void packer_init(struct packer *packer, struct sink *sink, bool uses_counter);
-void packer_fini(struct packer *packer);
+void packetizer_init(struct packetizer *packetizer, struct sink *sink, bool uses_counter);
+void packetizer_fini(struct packetizer *packetizer);
 
 // The raw id of the probe's first class; its return has the next. The classes must stay alive.
-uint32_t packer_register(struct packer *packer, const struct probe *probe);
+uint32_t packetizer_register(struct packetizer *packetizer, const struct probe *probe);
 
 // Keeps the sink's first error.
-void packer_check(struct packer *packer, struct error *error);
+void packetizer_check(struct packetizer *packetizer, struct error *error);
 
 // A thread's events go between a begin and an end. `last_ns` is the time of its latest so far.
-void packer_begin(struct packer *packer, struct thread_ids thread, uint64_t last_ns);
+void packetizer_begin(struct packetizer *packetizer, struct thread_ids thread, uint64_t last_ns);
 // Fails at the first event that makes no sense. Adds the number of the others to `count`.
-bool packer_add(struct packer *packer, const uint8_t *raw, size_t size, uint64_t *count);
+bool packetizer_add(struct packetizer *packetizer, const uint8_t *raw, size_t size,
+                    uint64_t *count);
 // For a packet of kernel events, which come with their time.
-void packer_add_kernel(struct packer *packer, const struct event_class *class, uint64_t time_ns,
-                       const uint8_t *payload, size_t size);
-void packer_add_loss(struct packer *packer, uint64_t count);
+void packetizer_add_kernel(struct packetizer *packetizer, const struct event_class *class,
+                           uint64_t time_ns, const uint8_t *payload, size_t size);
+void packetizer_add_loss(struct packetizer *packetizer, uint64_t count);
 // Returns the new `last_ns`.
-uint64_t packer_end(struct packer *packer);
+uint64_t packetizer_end(struct packetizer *packetizer);
 
 // Reads the header of the event at `raw`. Returns its class, or NULL if it makes no sense.
-static inline const struct raw_class *packer_peek(const struct packer *packer, const uint8_t *raw,
-                                                  size_t left, struct raw_event *event,
-                                                  uint32_t *size)
+static inline const struct raw_class *packetizer_peek(const struct packetizer *packetizer,
+                                                      const uint8_t *raw, size_t left,
+                                                      struct raw_event *event, uint32_t *size)
 {
     if (left < sizeof *event)
         return NULL;
@@ -84,13 +85,13 @@ static inline const struct raw_class *packer_peek(const struct packer *packer, c
     *size = (uint32_t)(event->frame_and_size >> RAW_FRAME_BITS);
     event->frame_and_size &= (1ULL << RAW_FRAME_BITS) - 1;
     uint32_t id = event->id & RAW_ID_MASK;
-    return id < packer->classes.count && *size <= left && *size >= sizeof *event
-               ? &packer->classes.items[id]
+    return id < packetizer->classes.count && *size <= left && *size >= sizeof *event
+               ? &packetizer->classes.items[id]
                : NULL;
 }
 
 struct timed_event {
-    struct raw_event event; // as from packer_peek()
+    struct raw_event event; // as from packetizer_peek()
     const struct raw_class *class;
     uint32_t size;
     uint64_t time_ns;
@@ -99,11 +100,12 @@ struct timed_event {
 
 // Checks the event at `raw` in full, and says whether it makes sense. `segment` is the caller's
 // cache.
-static inline bool packer_read(struct packer *packer, struct segment *segment, const uint8_t *raw,
-                               size_t left, struct timed_event *timed)
+static inline bool packetizer_read(struct packetizer *packetizer, struct segment *segment,
+                                   const uint8_t *raw, size_t left, struct timed_event *timed)
 {
     const struct raw_event *event = &timed->event;
-    const struct raw_class *class = packer_peek(packer, raw, left, &timed->event, &timed->size);
+    const struct raw_class *class =
+        packetizer_peek(packetizer, raw, left, &timed->event, &timed->size);
     if (!class)
         return false;
     // A rejected return has no payload but its goroutine.
@@ -112,10 +114,10 @@ static inline bool packer_read(struct packer *packer, struct segment *segment, c
         event->id & RAW_REJECTED ? sizeof *event + sizeof timed->goroutine : class->least;
     if ((!is_bare && timed->size - least > class->spread) ||
         (event->ticks - segment->ticks >= segment->length_ticks &&
-         !timebase_find(&packer->timebase, event->ticks, segment)))
+         !clock_sync_find(&packetizer->clock_sync, event->ticks, segment)))
         return false;
     timed->class = class;
-    timed->time_ns = timebase_convert(segment, event->ticks);
+    timed->time_ns = clock_sync_convert(segment, event->ticks);
     timed->goroutine = class->has_goroutine ? goroutine_read(raw + sizeof *event) : 0;
     return true;
 }

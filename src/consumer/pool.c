@@ -14,7 +14,7 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
-enum { NEW_LANES_PER_CHECK = 64, DEAD_LANES_KEPT = 256 };
+enum { NEW_THREAD_BUFFERS_PER_CHECK = 64, DEAD_THREAD_BUFFERS_KEPT = 256 };
 
 size_t pool_bytes(const struct pool_geometry *geometry)
 {
@@ -87,10 +87,10 @@ struct error *pool_reader_new(pid_t pid, pid_t tid, int remote_fd,
 
 void pool_reader_free(struct pool_reader *reader)
 {
-    vec_each (lane, &reader->lanes)
-        lane_reader_fini(lane);
-    vec_fini(&reader->lanes);
-    go_sieve_fini(&reader->go_sieve);
+    vec_each (thread_buffer, &reader->thread_buffers)
+        thread_buffer_reader_fini(thread_buffer);
+    vec_fini(&reader->thread_buffers);
+    goroutine_filter_fini(&reader->goroutine_filter);
     munmap(reader->pool, pool_bytes(&reader->geometry));
     close(reader->fd);
     free(reader->program);
@@ -116,100 +116,112 @@ void pool_close(struct pool_reader *reader)
 
 void pool_scan(struct pool_reader *reader)
 {
-    for (uint32_t word = 0; word < COUNT_OF(reader->lanes_seen); word++) {
+    for (uint32_t word = 0; word < COUNT_OF(reader->thread_buffers_seen); word++) {
         // Pairs with the release in the agent's set_up().
-        uint64_t fresh = __atomic_load_n(&reader->pool->lanes_used[word], __ATOMIC_ACQUIRE) &
-                         ~reader->lanes_seen[word];
-        reader->lanes_seen[word] |= fresh;
+        uint64_t fresh =
+            __atomic_load_n(&reader->pool->thread_buffers_used[word], __ATOMIC_ACQUIRE) &
+            ~reader->thread_buffers_seen[word];
+        reader->thread_buffers_seen[word] |= fresh;
         for (; fresh; fresh &= fresh - 1) {
             uint32_t index = word * 64 + (uint32_t)__builtin_ctzll(fresh);
-            vec_push(&reader->lanes,
-                     (struct lane_reader){.index = index, .lane = &reader->pool->lanes[index]});
+            vec_push(&reader->thread_buffers,
+                     (struct thread_buffer_reader){
+                         .index = index, .thread_buffer = &reader->pool->thread_buffers[index]});
         }
     }
 }
 
-static void identify(struct pool_reader *reader, struct lane_reader *lane)
+static void identify(struct pool_reader *reader, struct thread_buffer_reader *thread_buffer)
 {
-    struct lane seen = *lane->lane;
-    if (!seen.verdict)
+    struct thread_buffer seen = *thread_buffer->thread_buffer;
+    if (!seen.state)
         return;
     bool is_near = seen.pid_namespace == reader->own_pid_namespace;
-    lane->thread =
+    thread_buffer->thread =
         (struct thread_ids){is_near ? seen.vpid : seen.pid, is_near ? (int32_t)seen.key : seen.tid,
                             seen.vpid, (int32_t)seen.key};
-    lane->is_known = true;
+    thread_buffer->is_known = true;
 }
 
-static void free_lane(struct pool_reader *reader, struct lane_reader *lane)
+static void free_thread_buffer(struct pool_reader *reader,
+                               struct thread_buffer_reader *thread_buffer)
 {
     struct pool *pool = reader->pool;
-    uint64_t bit = 1ULL << lane->index % 64;
-    lane_free_buffers(reader, lane);
-    reader->lanes_seen[lane->index / 64] &= ~bit;
-    __atomic_fetch_and(&pool->lanes_used[lane->index / 64], ~bit, __ATOMIC_RELAXED);
-    memset(&lane->lane->cursor, 0, sizeof *lane->lane - offsetof(struct lane, cursor));
-    __atomic_store_n(&lane->lane->key, 0, __ATOMIC_RELEASE); // pairs with the agent's claim()
-    if (lane->go)
-        go_sieve_remove_lane(&reader->go_sieve, lane->go);
-    lane_reader_fini(lane);
+    uint64_t bit = 1ULL << thread_buffer->index % 64;
+    thread_buffer_free_chain(reader, thread_buffer);
+    reader->thread_buffers_seen[thread_buffer->index / 64] &= ~bit;
+    __atomic_fetch_and(&pool->thread_buffers_used[thread_buffer->index / 64], ~bit,
+                       __ATOMIC_RELAXED);
+    memset(&thread_buffer->thread_buffer->cursor, 0,
+           sizeof *thread_buffer->thread_buffer - offsetof(struct thread_buffer, cursor));
+    __atomic_store_n(&thread_buffer->thread_buffer->key, 0,
+                     __ATOMIC_RELEASE); // pairs with the agent's claim()
+    if (thread_buffer->go)
+        goroutine_filter_remove_queue(&reader->goroutine_filter, thread_buffer->go);
+    thread_buffer_reader_fini(thread_buffer);
 }
 
 static size_t check_threads(struct pool_reader *reader)
 {
     size_t dead = 0;
-    vec_each (lane, &reader->lanes) {
-        if (!lane->is_dead && lane->is_known && lane->thread.tid > 0)
-            lane->is_dead = !proc_thread_exists(lane->thread.pid, lane->thread.tid);
-        dead += lane->is_dead;
+    vec_each (thread_buffer, &reader->thread_buffers) {
+        if (!thread_buffer->is_dead && thread_buffer->is_known && thread_buffer->thread.tid > 0)
+            thread_buffer->is_dead =
+                !proc_thread_exists(thread_buffer->thread.pid, thread_buffer->thread.tid);
+        dead += thread_buffer->is_dead;
     }
     return dead;
 }
 
-static void report_homeless(struct pool_reader *reader, struct packer *packer)
+static void report_unbuffered(struct pool_reader *reader, struct packetizer *packetizer)
 {
     uint64_t lost = __atomic_load_n(&reader->pool->lost, __ATOMIC_RELAXED);
-    reader->is_damaged |= !lane_is_plausible(lost, reader->lost);
+    reader->is_damaged |= !thread_buffer_is_plausible(lost, reader->lost);
     if (lost == reader->lost || reader->is_damaged)
         return;
-    packer_begin(packer, (struct thread_ids){0}, 0);
-    packer_add_loss(packer, lost - reader->lost);
-    packer_end(packer);
+    packetizer_begin(packetizer, (struct thread_ids){0}, 0);
+    packetizer_add_loss(packetizer, lost - reader->lost);
+    packetizer_end(packetizer);
     reader->lost = lost;
 }
 
-// Goroutines move between lanes, so whenever one lane is read, all are read to their ends.
-static size_t drain_together(struct pool_reader *reader, struct packer *packer, enum sweep sweep,
-                             uint64_t start_ticks)
+// Goroutines move between thread buffers, so whenever one thread buffer is read, all are read to
+// their ends.
+static size_t drain_together(struct pool_reader *reader, struct packetizer *packetizer,
+                             enum sweep sweep, uint64_t start_ticks)
 {
     bool is_due = sweep != SWEEP_FULL_BUFFERS;
-    vec_each (lane, &reader->lanes)
-        is_due = is_due || (lane->is_known && lane->is_dead && !lane->is_read_out) ||
-                 lane_has_full_buffers(reader, lane);
+    vec_each (thread_buffer, &reader->thread_buffers)
+        is_due =
+            is_due ||
+            (thread_buffer->is_known && thread_buffer->is_dead && !thread_buffer->is_read_out) ||
+            thread_buffer_has_full(reader, thread_buffer);
     if (!is_due)
         return 0;
-    bool sifts = packer->has_meshes || reader->geometry.on_full == ON_FULL_OVERWRITE;
+    bool is_filtered = packetizer->has_call_limits || reader->geometry.on_full == ON_FULL_OVERWRITE;
     size_t freed = 0;
-    vec_each (lane, &reader->lanes) {
-        if (!lane->is_known || reader->is_damaged)
+    vec_each (thread_buffer, &reader->thread_buffers) {
+        if (!thread_buffer->is_known || reader->is_damaged)
             continue;
-        if (sifts && !lane->go)
-            lane->go = go_sieve_add_lane(&reader->go_sieve, lane->thread.pid);
-        lane->is_read_out = lane->is_dead || sweep == SWEEP_LAST;
-        freed += lane_drain(reader, lane, packer, lane->is_read_out ? SWEEP_LAST : SWEEP_ALL);
+        if (is_filtered && !thread_buffer->go)
+            thread_buffer->go =
+                goroutine_filter_add_queue(&reader->goroutine_filter, thread_buffer->thread.pid);
+        thread_buffer->is_read_out = thread_buffer->is_dead || sweep == SWEEP_LAST;
+        freed += thread_buffer_drain(reader, thread_buffer, packetizer,
+                                     thread_buffer->is_read_out ? SWEEP_LAST : SWEEP_ALL);
     }
     bool is_last = sweep == SWEEP_LAST || reader->is_damaged;
     struct segment segment;
-    if (sifts && (is_last || timebase_find(&packer->timebase, start_ticks, &segment)))
-        go_sieve_judge(&reader->go_sieve, packer,
-                       is_last ? UINT64_MAX : timebase_convert(&segment, start_ticks));
-    vec_each (lane, &reader->lanes)
-        if (lane->go)
-            lane_take_passed(reader, lane, packer);
+    if (is_filtered && (is_last || clock_sync_find(&packetizer->clock_sync, start_ticks, &segment)))
+        goroutine_filter_judge(&reader->goroutine_filter, packetizer,
+                               is_last ? UINT64_MAX : clock_sync_convert(&segment, start_ticks));
+    vec_each (thread_buffer, &reader->thread_buffers)
+        if (thread_buffer->go)
+            thread_buffer_take_passed(reader, thread_buffer, packetizer);
     return freed;
 }
 
-size_t pool_sweep(struct pool_reader *reader, struct packer *packer, enum sweep sweep)
+size_t pool_sweep(struct pool_reader *reader, struct packetizer *packetizer, enum sweep sweep)
 {
     struct pool *pool = reader->pool;
     reader->is_damaged |= pool->canary != POOL_CANARY;
@@ -217,45 +229,47 @@ size_t pool_sweep(struct pool_reader *reader, struct packer *packer, enum sweep 
         pool_close(reader);
         return 0;
     }
-    uint64_t ticks = timebase_ticks(&packer->timebase);
+    uint64_t ticks = clock_sync_ticks(&packetizer->clock_sync);
     __atomic_store_n(&pool->heartbeat, ticks, __ATOMIC_RELAXED);
     pool_scan(reader);
-    vec_each (lane, &reader->lanes)
-        if (!lane->is_known)
-            identify(reader, lane);
+    vec_each (thread_buffer, &reader->thread_buffers)
+        if (!thread_buffer->is_known)
+            identify(reader, thread_buffer);
 
     bool is_flight_recorder = reader->geometry.on_full == ON_FULL_OVERWRITE;
     bool checks = sweep != SWEEP_FULL_BUFFERS ||
-                  reader->lanes.count >= reader->lanes_at_last_check + NEW_LANES_PER_CHECK;
+                  reader->thread_buffers.count >=
+                      reader->thread_buffers_at_last_check + NEW_THREAD_BUFFERS_PER_CHECK;
     size_t dead = checks ? check_threads(reader) : 0;
     bool keeps_events = is_flight_recorder && sweep < SWEEP_SNAPSHOT;
     size_t freed = 0, kept = 0;
-    if (packer->has_goroutines && !keeps_events)
-        freed = drain_together(reader, packer, sweep, ticks);
-    vec_each (lane, &reader->lanes) {
-        bool is_over = lane->is_dead || sweep == SWEEP_LAST;
-        bool is_read = lane->is_known && !reader->is_damaged;
-        bool is_held = lane->go && !go_lane_is_empty(lane->go);
+    if (packetizer->has_goroutines && !keeps_events)
+        freed = drain_together(reader, packetizer, sweep, ticks);
+    vec_each (thread_buffer, &reader->thread_buffers) {
+        bool is_over = thread_buffer->is_dead || sweep == SWEEP_LAST;
+        bool is_read = thread_buffer->is_known && !reader->is_damaged;
+        bool is_held = thread_buffer->go && !goroutine_queue_is_empty(thread_buffer->go);
         if (keeps_events) {
             // It remembers only so many threads that have ended.
-            is_over = lane->is_dead && !is_held && dead > DEAD_LANES_KEPT;
+            is_over = thread_buffer->is_dead && !is_held && dead > DEAD_THREAD_BUFFERS_KEPT;
             dead -= is_over;
             if (is_read && is_over)
-                lane_discard(reader, lane, packer);
-        } else if (is_read && !packer->has_goroutines) {
-            freed += lane_drain(reader, lane, packer, is_over ? SWEEP_LAST : sweep);
+                thread_buffer_discard(reader, thread_buffer, packetizer);
+        } else if (is_read && !packetizer->has_goroutines) {
+            freed += thread_buffer_drain(reader, thread_buffer, packetizer,
+                                         is_over ? SWEEP_LAST : sweep);
         }
-        if (is_over && lane->is_dead && !is_held && !reader->is_damaged) {
-            free_lane(reader, lane);
+        if (is_over && thread_buffer->is_dead && !is_held && !reader->is_damaged) {
+            free_thread_buffer(reader, thread_buffer);
             freed++;
         } else {
-            reader->lanes.items[kept++] = *lane;
+            reader->thread_buffers.items[kept++] = *thread_buffer;
         }
     }
-    reader->lanes.count = kept;
+    reader->thread_buffers.count = kept;
     if (checks) {
-        reader->lanes_at_last_check = kept;
-        report_homeless(reader, packer);
+        reader->thread_buffers_at_last_check = kept;
+        report_unbuffered(reader, packetizer);
     }
     __atomic_store_n(&pool->buffer_limit, reader->geometry.spare_buffers + (uint32_t)kept,
                      __ATOMIC_RELAXED);

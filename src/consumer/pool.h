@@ -14,10 +14,10 @@ struct pool_geometry {
     enum on_full on_full;
 };
 
-// What has been read of one lane.
-struct lane_reader {
+// What has been read of one thread buffer.
+struct thread_buffer_reader {
     uint32_t index;
-    struct lane *lane;
+    struct thread_buffer *thread_buffer;
     struct thread_ids thread;
     bool is_known; // `thread` is set
     bool is_dead;
@@ -26,8 +26,8 @@ struct lane_reader {
     uint64_t last_ns;
     uint64_t lost, events; // accounted for so far
     vec(uint32_t) pinned;  // buffers that have been read, but can't be freed yet
-    struct sieve sieve;
-    struct go_lane *go; // if set, events go through the pool's `go_sieve` first
+    struct call_filter call_filter;
+    struct goroutine_queue *go; // if set, events go through the pool's `goroutine_filter` first
 };
 
 struct pool_reader {
@@ -39,10 +39,10 @@ struct pool_reader {
     struct pool *pool;
     struct pool_geometry geometry;
     uint64_t own_pid_namespace;
-    vec(struct lane_reader) lanes;
-    struct go_sieve go_sieve;
-    uint64_t lanes_seen[POOL_LANES / 64];
-    size_t lanes_at_last_check;
+    vec(struct thread_buffer_reader) thread_buffers;
+    struct goroutine_filter goroutine_filter;
+    uint64_t thread_buffers_seen[POOL_THREAD_BUFFERS / 64];
+    size_t thread_buffers_at_last_check;
     uint64_t lost;
     uint32_t requests;
     bool is_damaged;
@@ -66,7 +66,7 @@ void pool_close(struct pool_reader *reader);
 // Whether a thread gave up a request before that.
 bool pool_has_unanswered(const struct pool_reader *reader);
 
-// Adds the lanes that threads have claimed since the last time.
+// Adds the thread buffers that threads have claimed since the last time.
 void pool_scan(struct pool_reader *reader);
 
 enum sweep {
@@ -77,4 +77,4 @@ enum sweep {
 };
 
 // Returns how many buffers it has freed.
-size_t pool_sweep(struct pool_reader *reader, struct packer *packer, enum sweep sweep);
+size_t pool_sweep(struct pool_reader *reader, struct packetizer *packetizer, enum sweep sweep);

@@ -8,40 +8,40 @@
 enum fate { FATE_OPEN, FATE_KEPT, FATE_DROPPED };
 
 // Once an owner holds back this much, it keeps the oldest open call, whatever its end.
-enum { SIFTING_MOST_HELD_BYTES = 256 << 20 };
+enum { STACK_FILTER_MOST_HELD_BYTES = 256 << 20 };
 
-struct sifted_call {
+struct filtered_call {
     uint64_t frame, time_ns;
     union { // the owner's: where it holds the entry
         uint64_t held_at;
         struct held_event *held;
     };
-    struct mesh mesh;
+    struct call_limits limits;
     uint8_t fate;
     bool is_tail_call;
 };
 
 // Zeroed but for `settle`, it is ready.
-struct sifting {
+struct stack_filter {
     // Tells of the innermost call, whose fate was open until now.
-    void (*settle)(struct sifting *sifting, const struct sifted_call *call);
-    vec(struct sifted_call) open; // outermost first
-    struct map left;              // the frames of dropped calls that seem to have been unwound
+    void (*settle)(struct stack_filter *stack_filter, const struct filtered_call *call);
+    vec(struct filtered_call) open; // outermost first
+    struct map left;                // the frames of dropped calls that seem to have been unwound
 };
 
-void sifting_fini(struct sifting *sifting);
+void stack_filter_fini(struct stack_filter *stack_filter);
 
 // Says whether the event is kept. An entry whose class has a return becomes the innermost open
 // call, and may yet be taken back while that one's fate is open.
-bool sifting_add(struct sifting *sifting, const struct raw_class *class,
-                 const struct raw_event *event, uint64_t time_ns);
+bool stack_filter_add(struct stack_filter *stack_filter, const struct raw_class *class,
+                      const struct raw_event *event, uint64_t time_ns);
 
 // The calls below `frame` will never return.
-void sifting_unwind(struct sifting *sifting, uint64_t frame);
+void stack_filter_unwind(struct stack_filter *stack_filter, uint64_t frame);
 
 // Whether the call is sure to be kept by `now_ns`. For UINT64_MAX every call is.
-static inline bool sifting_is_due(const struct sifted_call *call, uint64_t now_ns)
+static inline bool stack_filter_is_due(const struct filtered_call *call, uint64_t now_ns)
 {
-    return now_ns == UINT64_MAX ||
-           (!call->mesh.has_return_filter && now_ns >= call->time_ns + call->mesh.slower_than_ns);
+    return now_ns == UINT64_MAX || (!call->limits.has_return_filter &&
+                                    now_ns >= call->time_ns + call->limits.slower_than_ns);
 }

@@ -6,17 +6,17 @@
 
 #include <string.h>
 
-void namer_fini(struct namer *namer)
+void symbolizer_fini(struct symbolizer *symbolizer)
 {
-    map_each (entry, &namer->images)
+    map_each (entry, &symbolizer->images)
         image_free(entry->value);
-    map_fini(&namer->images);
-    map_fini(&namer->named);
+    map_fini(&symbolizer->images);
+    map_fini(&symbolizer->named);
 }
 
-uint32_t namer_add(struct namer *namer, struct image *image)
+uint32_t symbolizer_add(struct symbolizer *symbolizer, struct image *image)
 {
-    if (namer->images.count == CODE_OBJECT_COUNT - 1) {
+    if (symbolizer->images.count == CODE_OBJECT_COUNT - 1) {
         image_free(image);
         return 0;
     }
@@ -26,18 +26,19 @@ uint32_t namer_add(struct namer *namer, struct image *image)
     uint32_t number;
     do
         number = hash++ % CODE_OBJECT_COUNT;
-    while (!number || map_get(&namer->images, number));
-    map_put(&namer->images, number, image);
+    while (!number || map_get(&symbolizer->images, number));
+    map_put(&symbolizer->images, number, image);
     return number;
 }
 
-static struct error *name_place(struct namer *namer, struct sink *sink, int32_t pid, uint64_t place)
+static struct error *name_place(struct symbolizer *symbolizer, struct sink *sink, int32_t pid,
+                                uint64_t place)
 {
     uint64_t key[] = {(uint64_t)pid, place};
-    struct image *image = map_get(&namer->images, place >> CODE_OBJECT_SHIFT);
-    if (!image || map_get_bytes(&namer->named, key, sizeof key))
+    struct image *image = map_get(&symbolizer->images, place >> CODE_OBJECT_SHIFT);
+    if (!image || map_get_bytes(&symbolizer->named, key, sizeof key))
         return NULL;
-    map_put_bytes(&namer->named, key, sizeof key, namer);
+    map_put_bytes(&symbolizer->named, key, sizeof key, symbolizer);
 
     // A return address may already belong to the next line, or the next function.
     uint64_t address = (place & CODE_ADDRESS_MASK) - (place >> CODE_RETURN_BIT & 1);
@@ -52,8 +53,8 @@ static struct error *name_place(struct namer *namer, struct sink *sink, int32_t 
     return sink->ops->name_code(sink, &name);
 }
 
-struct error *namer_scan(struct namer *namer, struct sink *sink, int32_t pid,
-                         const struct event_class *class, const uint8_t *payload, size_t size)
+struct error *symbolizer_scan(struct symbolizer *symbolizer, struct sink *sink, int32_t pid,
+                              const struct event_class *class, const uint8_t *payload, size_t size)
 {
     if (!payload_skip(class, payload, payload + size))
         return NULL;
@@ -62,7 +63,7 @@ struct error *namer_scan(struct namer *namer, struct sink *sink, int32_t pid,
         for (uint32_t k = 0; value.layout->kind == LAYOUT_BACKTRACE && k < value.count; k++) {
             uint64_t place;
             memcpy(&place, value.bytes + k * sizeof place, sizeof place);
-            TRY(name_place(namer, sink, pid, place));
+            TRY(name_place(symbolizer, sink, pid, place));
         }
     }
     return NULL;

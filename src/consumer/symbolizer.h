@@ -1,5 +1,5 @@
 // Names the places in backtraces (abi/value.h) for the sink, each before the first packet that has
-// it. It works on the recorder's thread, so it has images of its own.
+// it. It works on the consumer's thread, so it has images of its own.
 #pragma once
 
 #include "base/map.h"
@@ -7,18 +7,18 @@
 #include "image/image.h"
 
 // A zeroed one knows no objects.
-struct namer {
+struct symbolizer {
     struct map images; // by the object's number
     struct map named;  // a process and a place
 };
 
-void namer_fini(struct namer *namer);
+void symbolizer_fini(struct symbolizer *symbolizer);
 
 // Takes the image. Returns its number, which is mostly the same in every session; 0 if none is
 // left.
-uint32_t namer_add(struct namer *namer, struct image *image);
+uint32_t symbolizer_add(struct symbolizer *symbolizer, struct image *image);
 
 // A payload that makes no sense is left for the reader to refuse.
-MUST_USE struct error *namer_scan(struct namer *namer, struct sink *sink, int32_t pid,
-                                  const struct event_class *class, const uint8_t *payload,
-                                  size_t size);
+MUST_USE struct error *symbolizer_scan(struct symbolizer *symbolizer, struct sink *sink,
+                                       int32_t pid, const struct event_class *class,
+                                       const uint8_t *payload, size_t size);

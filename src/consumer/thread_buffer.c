@@ -5,14 +5,14 @@
 #include <string.h>
 
 // The events in one buffer.
-struct span {
+struct buffer_span {
     struct buffer_header header;
     uint32_t start, end; // of the buffer, and of its events
     uint8_t *copy;       // from the buffer's start, if the thread may be overwriting it
 };
 
 struct spans {
-    VEC_OF(struct span); // newest first
+    VEC_OF(struct buffer_span); // newest first
 };
 
 static void spans_fini(struct spans *spans)
@@ -23,10 +23,10 @@ static void spans_fini(struct spans *spans)
 }
 #define scoped_spans __attribute__((cleanup(spans_fini))) struct spans
 
-void lane_reader_fini(struct lane_reader *lane)
+void thread_buffer_reader_fini(struct thread_buffer_reader *thread_buffer)
 {
-    vec_fini(&lane->pinned);
-    sieve_fini(&lane->sieve);
+    vec_fini(&thread_buffer->pinned);
+    call_filter_fini(&thread_buffer->call_filter);
 }
 
 static uint32_t start_of(const struct pool_reader *reader, uint32_t offset)
@@ -42,21 +42,23 @@ static struct buffer_header read_header(const struct pool_reader *reader, uint32
 
 // Walks back from the cursor to what has been read, or with `is_whole` as far as the chain goes. A
 // flight recorder's chain may end, or be cut off, at any buffer.
-static bool find_spans(const struct pool_reader *reader, const struct lane_reader *lane,
-                       bool is_whole, struct spans *spans)
+static bool find_spans(const struct pool_reader *reader,
+                       const struct thread_buffer_reader *thread_buffer, bool is_whole,
+                       struct spans *spans)
 {
     bool may_break = reader->geometry.on_full == ON_FULL_OVERWRITE;
     // Pairs with the agent's buffer_commit().
-    uint32_t end = (uint32_t)__atomic_load_n(&lane->lane->cursor, __ATOMIC_ACQUIRE);
+    uint32_t end =
+        (uint32_t)__atomic_load_n(&thread_buffer->thread_buffer->cursor, __ATOMIC_ACQUIRE);
     while (end != CURSOR_NONE) {
-        struct span span = {.start = start_of(reader, end), .end = end};
+        struct buffer_span span = {.start = start_of(reader, end), .end = end};
         if (end / reader->geometry.buffer_bytes >= reader->geometry.buffer_count ||
             end - span.start < sizeof span.header || spans->count >= reader->geometry.buffer_count)
             return false;
         span.header = read_header(reader, span.start);
         if (spans->count && span.header.sequence + 1 != vec_last(spans)->header.sequence)
             return may_break;
-        if (may_break && !lane->is_dead) {
+        if (may_break && !thread_buffer->is_dead) {
             span.copy = memcpy(xrealloc(NULL, end - span.start, 1),
                                reader->pool->buffers + span.start, end - span.start);
             if (read_header(reader, span.start).sequence != span.header.sequence) {
@@ -65,11 +67,11 @@ static bool find_spans(const struct pool_reader *reader, const struct lane_reade
             }
         }
         vec_push(spans, span);
-        if (!is_whole && lane->position && span.header.sequence == lane->sequence)
-            return lane->position >= span.start && lane->position <= end;
+        if (!is_whole && thread_buffer->position && span.header.sequence == thread_buffer->sequence)
+            return thread_buffer->position >= span.start && thread_buffer->position <= end;
         end = span.header.previous_end;
     }
-    return may_break || is_whole || !lane->position;
+    return may_break || is_whole || !thread_buffer->position;
 }
 
 static void free_buffer(struct pool_reader *reader, uint32_t start)
@@ -80,176 +82,197 @@ static void free_buffer(struct pool_reader *reader, uint32_t start)
     __atomic_fetch_add(&reader->pool->progress, 1, __ATOMIC_RELAXED);
 }
 
-static bool is_pinned(const struct pool_reader *reader, const struct lane_reader *lane,
-                      uint32_t start)
+static bool is_pinned(const struct pool_reader *reader,
+                      const struct thread_buffer_reader *thread_buffer, uint32_t start)
 {
-    for (int i = 0; i < LANE_PINS; i++) {
-        uint32_t pin = __atomic_load_n(&lane->lane->pins[i], __ATOMIC_ACQUIRE);
+    for (int i = 0; i < THREAD_BUFFER_PINS; i++) {
+        uint32_t pin = __atomic_load_n(&thread_buffer->thread_buffer->pins[i], __ATOMIC_ACQUIRE);
         if (pin && start_of(reader, pin) == start)
             return true;
     }
     return false;
 }
 
-static void free_unpinned(struct pool_reader *reader, struct lane_reader *lane)
+static void free_unpinned(struct pool_reader *reader, struct thread_buffer_reader *thread_buffer)
 {
-    for (size_t i = lane->pinned.count; i--;) {
-        if (lane->is_dead || !is_pinned(reader, lane, lane->pinned.items[i])) {
-            free_buffer(reader, lane->pinned.items[i]);
-            vec_swap_remove(&lane->pinned, i);
+    for (size_t i = thread_buffer->pinned.count; i--;) {
+        if (thread_buffer->is_dead ||
+            !is_pinned(reader, thread_buffer, thread_buffer->pinned.items[i])) {
+            free_buffer(reader, thread_buffer->pinned.items[i]);
+            vec_swap_remove(&thread_buffer->pinned, i);
         }
     }
 }
 
-static void add_loss(struct lane_reader *lane, struct packer *packer, uint64_t count)
+static void add_loss(struct thread_buffer_reader *thread_buffer, struct packetizer *packetizer,
+                     uint64_t count)
 {
-    sieve_expire(&lane->sieve, packer, UINT64_MAX); // the returns that would decide may be gone
-    packer_add_loss(packer, count);
+    call_filter_expire(&thread_buffer->call_filter, packetizer,
+                       UINT64_MAX); // the returns that would decide may be gone
+    packetizer_add_loss(packetizer, count);
 }
 
-static bool add_events(struct lane_reader *lane, struct packer *packer, const uint8_t *raw,
-                       size_t size, uint64_t *count)
+static bool add_events(struct thread_buffer_reader *thread_buffer, struct packetizer *packetizer,
+                       const uint8_t *raw, size_t size, uint64_t *count)
 {
-    return packer->has_meshes ? sieve_add(&lane->sieve, packer, raw, size, count)
-                              : packer_add(packer, raw, size, count);
+    return packetizer->has_call_limits
+               ? call_filter_add(&thread_buffer->call_filter, packetizer, raw, size, count)
+               : packetizer_add(packetizer, raw, size, count);
 }
 
-static bool marks_exec(const struct pool_reader *reader, const struct lane_reader *lane)
+static bool marks_exec(const struct pool_reader *reader,
+                       const struct thread_buffer_reader *thread_buffer)
 {
-    return reader->is_after_exec && lane->thread.pid == reader->first_pid;
+    return reader->is_after_exec && thread_buffer->thread.pid == reader->first_pid;
 }
 
-static void begin_packets(const struct pool_reader *reader, const struct lane_reader *lane,
-                          struct packer *packer)
+static void begin_packets(const struct pool_reader *reader,
+                          const struct thread_buffer_reader *thread_buffer,
+                          struct packetizer *packetizer)
 {
-    packer_begin(packer, lane->thread, lane->last_ns);
-    packer->packet.is_after_exec = marks_exec(reader, lane);
+    packetizer_begin(packetizer, thread_buffer->thread, thread_buffer->last_ns);
+    packetizer->packet.is_after_exec = marks_exec(reader, thread_buffer);
 }
 
-static void end_packets(struct pool_reader *reader, struct lane_reader *lane, struct packer *packer)
+static void end_packets(struct pool_reader *reader, struct thread_buffer_reader *thread_buffer,
+                        struct packetizer *packetizer)
 {
-    lane->last_ns = packer_end(packer);
-    reader->is_after_exec &= !marks_exec(reader, lane) || packer->packet.is_after_exec;
+    thread_buffer->last_ns = packetizer_end(packetizer);
+    reader->is_after_exec &= !marks_exec(reader, thread_buffer) || packetizer->packet.is_after_exec;
 }
 
 // Raises `*accounted` to `total`, and reports the difference as lost.
-static bool account(struct lane_reader *lane, struct packer *packer, uint64_t *accounted,
-                    uint64_t total)
+static bool account(struct thread_buffer_reader *thread_buffer, struct packetizer *packetizer,
+                    uint64_t *accounted, uint64_t total)
 {
     if (total <= *accounted)
         return true;
-    bool is_overwritten = accounted == &lane->events;
-    if (!lane_is_plausible(total, *accounted))
+    bool is_overwritten = accounted == &thread_buffer->events;
+    if (!thread_buffer_is_plausible(total, *accounted))
         return false;
-    if (lane->go)
-        go_sieve_gather_loss(lane->go, total - *accounted, is_overwritten);
+    if (thread_buffer->go)
+        goroutine_filter_gather_loss(thread_buffer->go, total - *accounted, is_overwritten);
     else
-        add_loss(lane, packer, total - *accounted);
+        add_loss(thread_buffer, packetizer, total - *accounted);
     *accounted = total;
     return true;
 }
 
-static bool read_span(struct pool_reader *reader, struct lane_reader *lane, struct packer *packer,
-                      const struct span *span, bool reads_events)
+static bool read_span(struct pool_reader *reader, struct thread_buffer_reader *thread_buffer,
+                      struct packetizer *packetizer, const struct buffer_span *span,
+                      bool reads_events)
 {
-    if (!lane->position || span->header.sequence != lane->sequence) {
-        lane->position = span->start + sizeof span->header;
-        lane->sequence = span->header.sequence;
-        if (!account(lane, packer, &lane->lost, span->header.lost) ||
-            !account(lane, packer, &lane->events, span->header.preceding))
+    if (!thread_buffer->position || span->header.sequence != thread_buffer->sequence) {
+        thread_buffer->position = span->start + sizeof span->header;
+        thread_buffer->sequence = span->header.sequence;
+        if (!account(thread_buffer, packetizer, &thread_buffer->lost, span->header.lost) ||
+            !account(thread_buffer, packetizer, &thread_buffer->events, span->header.preceding))
             return false;
     }
     if (!reads_events)
         return true;
     const uint8_t *buffer = span->copy ? span->copy : reader->pool->buffers + span->start;
-    const uint8_t *raw = buffer + (lane->position - span->start);
-    size_t size = span->end - lane->position;
-    lane->position = span->end;
-    return lane->go ? go_sieve_gather(&reader->go_sieve, lane->go, packer, raw, size, &lane->events)
-                    : add_events(lane, packer, raw, size, &lane->events);
+    const uint8_t *raw = buffer + (thread_buffer->position - span->start);
+    size_t size = span->end - thread_buffer->position;
+    thread_buffer->position = span->end;
+    return thread_buffer->go
+               ? goroutine_filter_gather(&reader->goroutine_filter, thread_buffer->go, packetizer,
+                                         raw, size, &thread_buffer->events)
+               : add_events(thread_buffer, packetizer, raw, size, &thread_buffer->events);
 }
 
-bool lane_has_full_buffers(const struct pool_reader *reader, const struct lane_reader *lane)
+bool thread_buffer_has_full(const struct pool_reader *reader,
+                            const struct thread_buffer_reader *thread_buffer)
 {
-    uint32_t cursor = (uint32_t)__atomic_load_n(&lane->lane->cursor, __ATOMIC_RELAXED);
+    uint32_t cursor =
+        (uint32_t)__atomic_load_n(&thread_buffer->thread_buffer->cursor, __ATOMIC_RELAXED);
     return cursor != CURSOR_NONE &&
-           (!lane->position || start_of(reader, cursor) != start_of(reader, lane->position));
+           (!thread_buffer->position ||
+            start_of(reader, cursor) != start_of(reader, thread_buffer->position));
 }
 
-size_t lane_drain(struct pool_reader *reader, struct lane_reader *lane, struct packer *packer,
-                  enum sweep sweep)
+size_t thread_buffer_drain(struct pool_reader *reader, struct thread_buffer_reader *thread_buffer,
+                           struct packetizer *packetizer, enum sweep sweep)
 {
-    if (sweep == SWEEP_FULL_BUFFERS && !lane->pinned.count && !lane_has_full_buffers(reader, lane))
+    if (sweep == SWEEP_FULL_BUFFERS && !thread_buffer->pinned.count &&
+        !thread_buffer_has_full(reader, thread_buffer))
         return 0;
 
     // Both before the cursor, so that they hold for the moment after the last event read.
     uint64_t now_ns = sweep == SWEEP_LAST ? UINT64_MAX : clock_now_ns();
-    uint64_t lost = __atomic_load_n(&lane->lane->lost, __ATOMIC_ACQUIRE);
+    uint64_t lost = __atomic_load_n(&thread_buffer->thread_buffer->lost, __ATOMIC_ACQUIRE);
     scoped_spans spans = {0};
-    bool is_sound = find_spans(reader, lane, false, &spans);
+    bool is_sound = find_spans(reader, thread_buffer, false, &spans);
     size_t freed = 0;
-    begin_packets(reader, lane, packer);
+    begin_packets(reader, thread_buffer, packetizer);
     for (size_t i = spans.count; is_sound && i--;) {
-        is_sound =
-            read_span(reader, lane, packer, &spans.items[i], i || sweep != SWEEP_FULL_BUFFERS);
+        is_sound = read_span(reader, thread_buffer, packetizer, &spans.items[i],
+                             i || sweep != SWEEP_FULL_BUFFERS);
         if (i && reader->geometry.on_full != ON_FULL_OVERWRITE) {
-            vec_push(&lane->pinned, spans.items[i].start);
-            free_unpinned(reader, lane);
+            vec_push(&thread_buffer->pinned, spans.items[i].start);
+            free_unpinned(reader, thread_buffer);
             freed++;
         }
     }
     if (is_sound && sweep != SWEEP_FULL_BUFFERS) {
-        if (!lane->go)
-            sieve_expire(&lane->sieve, packer, now_ns);
-        is_sound = account(lane, packer, &lane->lost, lost);
+        if (!thread_buffer->go)
+            call_filter_expire(&thread_buffer->call_filter, packetizer, now_ns);
+        is_sound = account(thread_buffer, packetizer, &thread_buffer->lost, lost);
     }
-    free_unpinned(reader, lane);
-    end_packets(reader, lane, packer);
+    free_unpinned(reader, thread_buffer);
+    end_packets(reader, thread_buffer, packetizer);
     reader->is_damaged |= !is_sound;
     return freed;
 }
 
-void lane_take_passed(struct pool_reader *reader, struct lane_reader *lane, struct packer *packer)
+void thread_buffer_take_passed(struct pool_reader *reader,
+                               struct thread_buffer_reader *thread_buffer,
+                               struct packetizer *packetizer)
 {
-    begin_packets(reader, lane, packer);
-    vec_each (run, &lane->go->passed) {
-        reader->is_damaged |= !add_events(lane, packer, (const uint8_t *)strbuf_text(&run->events),
-                                          run->events.length, &(uint64_t){0});
+    begin_packets(reader, thread_buffer, packetizer);
+    vec_each (run, &thread_buffer->go->passed) {
+        reader->is_damaged |=
+            !add_events(thread_buffer, packetizer, (const uint8_t *)strbuf_text(&run->events),
+                        run->events.length, &(uint64_t){0});
         if (run->lost)
-            add_loss(lane, packer, run->lost);
+            add_loss(thread_buffer, packetizer, run->lost);
     }
-    go_runs_fini(&lane->go->passed);
-    bool is_over = lane->is_dead && go_lane_is_empty(lane->go);
-    sieve_expire(&lane->sieve, packer, is_over ? UINT64_MAX : reader->go_sieve.passed_ns);
-    end_packets(reader, lane, packer);
+    go_runs_fini(&thread_buffer->go->passed);
+    bool is_over = thread_buffer->is_dead && goroutine_queue_is_empty(thread_buffer->go);
+    call_filter_expire(&thread_buffer->call_filter, packetizer,
+                       is_over ? UINT64_MAX : reader->goroutine_filter.passed_ns);
+    end_packets(reader, thread_buffer, packetizer);
 }
 
-void lane_discard(struct pool_reader *reader, struct lane_reader *lane, struct packer *packer)
+void thread_buffer_discard(struct pool_reader *reader, struct thread_buffer_reader *thread_buffer,
+                           struct packetizer *packetizer)
 {
     scoped_spans spans = {0};
     uint64_t total = 0;
-    if (find_spans(reader, lane, false, &spans) && spans.count) {
-        const struct span *last = &spans.items[0];
+    if (find_spans(reader, thread_buffer, false, &spans) && spans.count) {
+        const struct buffer_span *last = &spans.items[0];
         total = last->header.preceding;
         struct raw_event event;
         for (uint32_t at = last->start + sizeof last->header, size;
-             packer_peek(packer, reader->pool->buffers + at, last->end - at, &event, &size);
+             packetizer_peek(packetizer, reader->pool->buffers + at, last->end - at, &event, &size);
              at += size)
             total++;
     }
-    if (lane->go)
-        go_sieve_remove_lane(&reader->go_sieve, take(lane->go));
-    packer_begin(packer, lane->thread, lane->last_ns);
-    reader->is_damaged |= !account(lane, packer, &lane->events, total) ||
-                          !account(lane, packer, &lane->lost, lane->lane->lost);
-    packer_end(packer);
+    if (thread_buffer->go)
+        goroutine_filter_remove_queue(&reader->goroutine_filter, take(thread_buffer->go));
+    packetizer_begin(packetizer, thread_buffer->thread, thread_buffer->last_ns);
+    reader->is_damaged |= !account(thread_buffer, packetizer, &thread_buffer->events, total) ||
+                          !account(thread_buffer, packetizer, &thread_buffer->lost,
+                                   thread_buffer->thread_buffer->lost);
+    packetizer_end(packetizer);
 }
 
-void lane_free_buffers(struct pool_reader *reader, struct lane_reader *lane)
+void thread_buffer_free_chain(struct pool_reader *reader,
+                              struct thread_buffer_reader *thread_buffer)
 {
     scoped_spans spans = {0};
-    find_spans(reader, lane, reader->geometry.on_full == ON_FULL_OVERWRITE, &spans);
+    find_spans(reader, thread_buffer, reader->geometry.on_full == ON_FULL_OVERWRITE, &spans);
     vec_each (span, &spans)
         free_buffer(reader, span->start);
-    free_unpinned(reader, lane);
+    free_unpinned(reader, thread_buffer);
 }

@@ -18,22 +18,22 @@ static void add_translations(struct strbuf *request, pid_t server, const struct 
     }
 }
 
-static void compose(int fd, const struct orders *orders, struct strbuf *request)
+static void compose(int fd, const struct session_commands *commands, struct strbuf *request)
 {
     struct ucred server = control_peer(fd);
     wire_add(request, WIRE_VERSION, GRAFT_VERSION);
     scoped_free char *folder = getcwd(NULL, 0);
     wire_add(request, WIRE_FOLDER, folder ? folder : "/");
-    vec_each (order, orders) {
+    vec_each (command, commands) {
         if (server.pid) {
-            add_translations(request, server.pid, &order->ids[ID_PID].ids);
-            add_translations(request, server.pid, &order->ids[ID_TID].ids);
+            add_translations(request, server.pid, &command->ids[ID_PID].ids);
+            add_translations(request, server.pid, &command->ids[ID_TID].ids);
         }
-        vec_each (word, &order->words)
+        vec_each (word, &command->words)
             wire_add(request, WIRE_WORD, *word);
-        vec_each (origin, &order->origins)
+        vec_each (origin, &command->origins)
             wire_add(request, WIRE_ORIGIN, *origin);
-        wire_add(request, WIRE_ORDER, "");
+        wire_add(request, WIRE_COMMAND, "");
     }
     wire_add(request, WIRE_END, "");
 }
@@ -56,10 +56,10 @@ static struct error *take_apart(const struct strbuf *message, struct reply *repl
     return error;
 }
 
-struct error *control_send(int fd, const struct orders *orders, struct reply *reply)
+struct error *control_send(int fd, const struct session_commands *commands, struct reply *reply)
 {
     scoped_strbuf request = {0};
-    compose(fd, orders, &request);
+    compose(fd, commands, &request);
     if (request.length > WIRE_MAX_BYTES)
         return error_new("a session takes at most %d MiB of commands at a time",
                          WIRE_MAX_BYTES >> 20);

@@ -140,12 +140,12 @@ void options_print_help(const struct option_use *uses, const char *const *unlist
     }
 }
 
-struct unit {
+struct option_unit {
     const char *name;
     double scale;
 };
 
-static bool parse_scaled(const char *text, const struct unit *units, uint64_t *result)
+static bool parse_scaled(const char *text, const struct option_unit *units, uint64_t *result)
 {
     size_t digits = strspn(text, "0123456789.");
     char *end;
@@ -153,7 +153,7 @@ static bool parse_scaled(const char *text, const struct unit *units, uint64_t *r
     if (!digits || end != text + digits)
         return false;
     end += strspn(end, " ");
-    for (const struct unit *unit = units; unit->name; unit++) {
+    for (const struct option_unit *unit = units; unit->name; unit++) {
         if ((strcasecmp(end, unit->name) == 0 || (number == 0 && !*end)) &&
             number * unit->scale < (double)INT64_MAX) {
             *result = (uint64_t)(number * unit->scale);
@@ -165,9 +165,9 @@ static bool parse_scaled(const char *text, const struct unit *units, uint64_t *r
 
 struct error *options_duration(const char *text, uint64_t *duration_ns)
 {
-    static const struct unit units[] = {{"ns", 1},     {"us", 1e3},  {"µs", 1e3},
-                                        {"ms", 1e6},   {"s", 1e9},   {"m", 6e10},
-                                        {"min", 6e10}, {"h", 36e11}, {0}};
+    static const struct option_unit units[] = {{"ns", 1},     {"us", 1e3},  {"µs", 1e3},
+                                               {"ms", 1e6},   {"s", 1e9},   {"m", 6e10},
+                                               {"min", 6e10}, {"h", 36e11}, {0}};
     if (parse_scaled(text, units, duration_ns))
         return NULL;
     return error_hint(error_usage("'%s' is not a duration", text),
@@ -176,9 +176,9 @@ struct error *options_duration(const char *text, uint64_t *duration_ns)
 
 struct error *options_size(const char *text, uint64_t *bytes)
 {
-    static const struct unit units[] = {{"", 1},          {"k", 1 << 10}, {"kb", 1 << 10},
-                                        {"kib", 1 << 10}, {"m", 1 << 20}, {"mb", 1 << 20},
-                                        {"mib", 1 << 20}, {"g", 1 << 30}, {0}};
+    static const struct option_unit units[] = {{"", 1},          {"k", 1 << 10}, {"kb", 1 << 10},
+                                               {"kib", 1 << 10}, {"m", 1 << 20}, {"mb", 1 << 20},
+                                               {"mib", 1 << 20}, {"g", 1 << 30}, {0}};
     if (parse_scaled(text, units, bytes))
         return NULL;
     return error_hint(error_usage("'%s' is not a size", text), "give bytes, or a size such as 64k");

@@ -9,52 +9,52 @@
 
 enum { MAX_NAME_BYTES = 200 };
 
-static struct error *add_ids(void *order, enum id_kind kind, const char *list)
+static struct error *add_ids(void *command, enum id_kind kind, const char *list)
 {
-    struct order_ids *ids = &((struct order *)order)->ids[kind];
+    struct command_ids *ids = &((struct session_command *)command)->ids[kind];
     ids->is_given = true;
     return list ? where_add_ids(&ids->ids, list) : NULL;
 }
 
-static struct error *add_pids(void *order, const char *list)
+static struct error *add_pids(void *command, const char *list)
 {
-    return add_ids(order, ID_PID, list);
+    return add_ids(command, ID_PID, list);
 }
 
-static struct error *add_vpids(void *order, const char *list)
+static struct error *add_vpids(void *command, const char *list)
 {
-    return add_ids(order, ID_VPID, list);
+    return add_ids(command, ID_VPID, list);
 }
 
-static struct error *add_tids(void *order, const char *list)
+static struct error *add_tids(void *command, const char *list)
 {
-    return add_ids(order, ID_TID, list);
+    return add_ids(command, ID_TID, list);
 }
 
-static struct error *add_vtids(void *order, const char *list)
+static struct error *add_vtids(void *command, const char *list)
 {
-    return add_ids(order, ID_VTID, list);
+    return add_ids(command, ID_VTID, list);
 }
 
 static struct error *add_events(void *settings, const char *list)
 {
-    struct order *order = settings;
+    struct session_command *command = settings;
     // A comma in a C++ name is inside its brackets.
     if (strpbrk(list, "(<"))
-        vec_push(&order->events, list);
+        vec_push(&command->events, list);
     else
-        for (char *rest = arena_strdup(&order->arena, list), *name; (name = strsep(&rest, ","));)
-            vec_push(&order->events, name);
+        for (char *rest = arena_strdup(&command->arena, list), *name; (name = strsep(&rest, ","));)
+            vec_push(&command->events, name);
     return NULL;
 }
 
-static struct error *add_context(void *order, const char *type)
+static struct error *add_context(void *command, const char *type)
 {
-    vec_push(&((struct order *)order)->contexts, type);
+    vec_push(&((struct session_command *)command)->contexts, type);
     return NULL;
 }
 
-static struct error *add_userspace_probe(void *order, const char *text)
+static struct error *add_userspace_probe(void *command, const char *text)
 {
     bool is_sdt = strncmp(text, "sdt:", strlen("sdt:")) == 0;
     const char *place = is_sdt || strncmp(text, "elf:", strlen("elf:")) == 0 ? text + 4 : text;
@@ -62,12 +62,12 @@ static struct error *add_userspace_probe(void *order, const char *text)
     if (!separator || separator == place || !separator[1] ||
         (is_sdt && !strchr(separator + 1, ':')))
         return error_usage("'%s' is neither elf:PATH:SYMBOL nor sdt:PATH:PROVIDER:NAME", text);
-    request_add(&((struct order *)order)->request, is_sdt ? SELECTOR_SDT : SELECTOR_INSTRUCTION,
-                place);
+    request_add(&((struct session_command *)command)->request,
+                is_sdt ? SELECTOR_SDT : SELECTOR_INSTRUCTION, place);
     return NULL;
 }
 
-#define STORED(member) NULL, offsetof(struct order, member)
+#define STORED(member) NULL, offsetof(struct session_command, member)
 
 static const struct option_row session_rows[] = {
     {"session", 's', "NAME", "A running 'graft record --session', else an LTTng session",
@@ -117,8 +117,8 @@ static const struct option_group session_group = {"Session", session_rows},
 const struct option_use enable_event_grammar[] = {
     {&session_group, 0},
     {&enable_group, 0},
-    {&choice_options, offsetof(struct order, processes)},
-    {&what_options, offsetof(struct order, request)},
+    {&choice_options, offsetof(struct session_command, processes)},
+    {&probe_options, offsetof(struct session_command, request)},
     {0}};
 const struct option_use disable_event_grammar[] = {{&session_group, 0}, {&disable_group, 0}, {0}};
 const struct option_use add_context_grammar[] = {{&session_group, 0}, {&context_group, 0}, {0}};
@@ -162,90 +162,93 @@ static struct error *check_pattern(struct arena *arena, const char *text)
                       "write --filter in place of lttng's -f");
 }
 
-static struct error *check_enable(struct order *order)
+static struct error *check_enable(struct session_command *command)
 {
-    struct request *request = &order->request;
-    if (order->script) {
-        bool has_more = order->events.count || request->selectors.count ||
-                        order->ids[ID_PID].is_given || choice_is_given(&order->processes);
+    struct request *request = &command->request;
+    if (command->script) {
+        bool has_more = command->events.count || request->selectors.count ||
+                        command->ids[ID_PID].is_given ||
+                        process_choice_is_given(&command->processes);
         return has_more ? error_usage("--script takes the place of an event and its options")
                         : NULL;
     }
-    if (order->events.count != 1)
+    if (command->events.count != 1)
         return error_hint(error_usage("enable-event takes one NAME for the event"),
                           "for example: enable-event parse -u --function parse_request");
-    TRY(check_event_name(order->events.items[0]));
+    TRY(check_event_name(command->events.items[0]));
     if (!request->selectors.count)
-        return error_hint(error_usage("event '%s' has no probe", order->events.items[0]),
+        return error_hint(error_usage("event '%s' has no probe", command->events.items[0]),
                           "give --function, --probe, --sdt or --userspace-probe");
     vec_each (selector, &request->selectors) {
         if (selector->kind == SELECTOR_FUNCTION)
-            TRY(check_pattern(&order->arena, selector->text));
+            TRY(check_pattern(&command->arena, selector->text));
         if (selector->kind == SELECTOR_WHITELIST && strcmp(selector->text, "-") == 0)
             return error_usage("an event cannot read its functions from stdin; give a file");
-        request_name(request, selector, order->events.items[0]);
+        request_name(request, selector, command->events.items[0]);
     }
-    return where_check_choice(&order->processes);
+    return where_check_choice(&command->processes);
 }
 
-static struct error *check_disable(struct order *order)
+static struct error *check_disable(struct session_command *command)
 {
-    if (!order->events.count == !order->is_all)
+    if (!command->events.count == !command->is_all)
         return error_usage("disable-event takes either the NAME of an event or --all-events");
     return NULL;
 }
 
-static struct error *check_context(struct order *order)
+static struct error *check_context(struct session_command *command)
 {
-    return order->contexts.count ? NULL : error_usage("add-context needs -t TYPE");
+    return command->contexts.count ? NULL : error_usage("add-context needs -t TYPE");
 }
 
-static struct error *check_track(struct order *order)
+static struct error *check_track(struct session_command *command)
 {
     bool has_kind = false;
-    for (const struct order_ids *ids = order->ids; ids < order->ids + ID_KINDS; ids++) {
+    for (const struct command_ids *ids = command->ids; ids < command->ids + ID_KINDS; ids++) {
         has_kind |= ids->is_given;
-        if (ids->is_given && !ids->ids.count == !order->is_all)
+        if (ids->is_given && !ids->ids.count == !command->is_all)
             return error_usage("--%s takes either a list of numbers or --all",
-                               track_rows[ids - order->ids].name);
+                               track_rows[ids - command->ids].name);
     }
-    if (!has_kind && !order->is_all)
-        return error_usage("%s needs --pid, --vpid, --tid, --vtid or --all", order->words.items[0]);
+    if (!has_kind && !command->is_all)
+        return error_usage("%s needs --pid, --vpid, --tid, --vtid or --all",
+                           command->words.items[0]);
     return NULL;
 }
 
 static struct error *take_session(void *settings, const char *name)
 {
-    struct order *order = settings;
+    struct session_command *command = settings;
     // As in `lttng snapshot record`.
-    if (order->verb == ORDER_SNAPSHOT && strcmp(name, "record") == 0)
+    if (command->verb == COMMAND_SNAPSHOT && strcmp(name, "record") == 0)
         return NULL;
-    if (order->session)
+    if (command->session)
         return error_usage("'%s' is one session too many", name);
-    order->session = name;
+    command->session = name;
     return NULL;
 }
 
 static const struct verb {
     const char *name;
     const struct option_use *options; // NULL if its words are somebody else's to parse
-    struct error *(*take_operand)(void *order, const char *word);
-    struct error *(*check)(struct order *order);
+    struct error *(*take_operand)(void *command, const char *word);
+    struct error *(*check)(struct session_command *command);
 } verbs[] = {
-    [ORDER_ENABLE_EVENT] = {"enable-event", enable_event_grammar, add_events, check_enable},
-    [ORDER_DISABLE_EVENT] = {"disable-event", disable_event_grammar, add_events, check_disable},
-    [ORDER_ADD_CONTEXT] = {"add-context", add_context_grammar, NULL, check_context},
-    [ORDER_TRACK] = {"track", track_grammar, NULL, check_track},
-    [ORDER_UNTRACK] = {"untrack", track_grammar, NULL, check_track},
-    [ORDER_SNAPSHOT] = {"snapshot", session_grammar, take_session, NULL},
-    [ORDER_STATUS] = {"status", session_grammar, take_session, NULL},
-    [ORDER_ENABLE_CHANNEL] = {"enable-channel", NULL, NULL, NULL},
-    [ORDER_RUN] = {"run", track_grammar, NULL, check_track},
+    [COMMAND_ENABLE_EVENT] = {"enable-event", enable_event_grammar, add_events, check_enable},
+    [COMMAND_DISABLE_EVENT] = {"disable-event", disable_event_grammar, add_events, check_disable},
+    [COMMAND_ADD_CONTEXT] = {"add-context", add_context_grammar, NULL, check_context},
+    [COMMAND_TRACK] = {"track", track_grammar, NULL, check_track},
+    [COMMAND_UNTRACK] = {"untrack", track_grammar, NULL, check_track},
+    [COMMAND_SNAPSHOT] = {"snapshot", session_grammar, take_session, NULL},
+    [COMMAND_STATUS] = {"status", session_grammar, take_session, NULL},
+    [COMMAND_ENABLE_CHANNEL] = {"enable-channel", NULL, NULL, NULL},
+    [COMMAND_RUN] = {"run", track_grammar, NULL, check_track},
 };
 
-static void anchor(struct order *order, const char *folder, const char **path, bool must_exist)
+static void anchor(struct session_command *command, const char *folder, const char **path,
+                   bool must_exist)
 {
-    const char *whole = arena_format(&order->arena, "%s/%s", folder, *path);
+    const char *whole = arena_format(&command->arena, "%s/%s", folder, *path);
     if (**path != '/' && (!must_exist || access(whole, F_OK) == 0))
         *path = whole;
 }
@@ -262,40 +265,40 @@ static bool starts_with_object_path(const char *text, const char *folder)
 }
 
 // The session has a working directory of its own.
-static void anchor_paths(struct order *order, const char *folder)
+static void anchor_paths(struct session_command *command, const char *folder)
 {
-    vec_each (path, &order->processes.paths)
-        anchor(order, folder, path, false);
-    vec_each (path, &order->request.declarations.include_dirs)
-        anchor(order, folder, path, false);
-    vec_each (path, &order->request.declarations.headers)
-        anchor(order, folder, path, true);
-    vec_each (selector, &order->request.selectors)
+    vec_each (path, &command->processes.paths)
+        anchor(command, folder, path, false);
+    vec_each (path, &command->request.declarations.include_dirs)
+        anchor(command, folder, path, false);
+    vec_each (path, &command->request.declarations.headers)
+        anchor(command, folder, path, true);
+    vec_each (selector, &command->request.selectors)
         if (selector->kind == SELECTOR_WHITELIST || starts_with_object_path(selector->text, folder))
-            anchor(order, folder, &selector->text, false);
+            anchor(command, folder, &selector->text, false);
 }
 
 static struct error *take_operands(const struct verb *verb, const struct operands *operands,
-                                   struct order *order, size_t *culprit)
+                                   struct session_command *command, size_t *culprit)
 {
     vec_each (word, &operands->words) {
-        for (*culprit = 0; order->words.items[*culprit] != *word;)
+        for (*culprit = 0; command->words.items[*culprit] != *word;)
             ++*culprit;
-        TRY(verb->take_operand ? verb->take_operand(order, *word)
+        TRY(verb->take_operand ? verb->take_operand(command, *word)
                                : error_usage("%s takes no '%s'", verb->name, *word));
     }
     *culprit = 0;
     return NULL;
 }
 
-struct error *grammar_parse_and_blame(const struct strings *words, const char *folder,
-                                      struct order *order, size_t *culprit)
+struct error *parse_command_and_blame(const struct strings *words, const char *folder,
+                                      struct session_command *command, size_t *culprit)
 {
     *culprit = 0;
     vec_each (word, words)
-        vec_push(&order->words, arena_strdup(&order->arena, *word));
-    vec_push(&order->words, NULL);
-    order->words.count--;
+        vec_push(&command->words, arena_strdup(&command->arena, *word));
+    vec_push(&command->words, NULL);
+    command->words.count--;
     const char *name = words->count ? words->items[0] : "";
     const struct verb *verb = verbs;
     while (strcmp(verb->name, name) != 0)
@@ -303,27 +306,28 @@ struct error *grammar_parse_and_blame(const struct strings *words, const char *f
             return error_hint(error_usage("'%s' is not a command for a session", name),
                               "there are enable-event, disable-event, add-context, track, untrack "
                               "and enable-channel");
-    order->verb = (enum order_verb)(verb - verbs);
+    command->verb = (enum command_verb)(verb - verbs);
     if (!verb->options)
         return NULL;
 
     struct operands operands = {0};
-    struct error *error = options_parse(verb->options, (char *const *)order->words.items + 1, false,
-                                        order, &operands);
+    struct error *error = options_parse(verb->options, (char *const *)command->words.items + 1,
+                                        false, command, &operands);
     *culprit = operands.current + 1;
     if (!error && operands.wants_help)
         error = error_usage("--help is for the command line");
     if (!error)
-        error = take_operands(verb, &operands, order, culprit);
+        error = take_operands(verb, &operands, command, culprit);
     vec_fini(&operands.words);
     if (!error && verb->check)
-        error = verb->check(order);
+        error = verb->check(command);
     if (!error && folder)
-        anchor_paths(order, folder);
+        anchor_paths(command, folder);
     return error;
 }
 
-struct error *grammar_parse(const struct strings *words, const char *folder, struct order *order)
+struct error *parse_command(const struct strings *words, const char *folder,
+                            struct session_command *command)
 {
-    return grammar_parse_and_blame(words, folder, order, &(size_t){0});
+    return parse_command_and_blame(words, folder, command, &(size_t){0});
 }

@@ -4,14 +4,14 @@
 #include "control/options.h"
 #include "session/command.h"
 
-// Each fills a `struct order`.
+// Each fills a `struct session_command`.
 extern const struct option_use enable_event_grammar[], disable_event_grammar[],
     add_context_grammar[], track_grammar[], session_grammar[];
 
-// Fills a zeroed order, which the caller must finish even after an error, with copies of `words`.
+// Fills a zeroed command, which the caller must finish even after an error, with copies of `words`.
 // Relative paths start at `folder`; NULL leaves them as they are.
-MUST_USE struct error *grammar_parse(const struct strings *words, const char *folder,
-                                     struct order *order);
+MUST_USE struct error *parse_command(const struct strings *words, const char *folder,
+                                     struct session_command *command);
 // The same, and after an error `culprit` is the number of the word at fault.
-MUST_USE struct error *grammar_parse_and_blame(const struct strings *words, const char *folder,
-                                               struct order *order, size_t *culprit);
+MUST_USE struct error *parse_command_and_blame(const struct strings *words, const char *folder,
+                                               struct session_command *command, size_t *culprit);

@@ -144,7 +144,7 @@ static const struct option_row rows[] = {
     {0},
 };
 
-const struct option_group what_options = {
+const struct option_group probe_options = {
     "What to trace (--args to --max-string apply to the probe before them or, given first, to all)",
     rows};
-const struct option_group what_type_options = {"Types", rows + COUNT_OF(rows) - 1 - TYPE_ROWS};
+const struct option_group probe_type_options = {"Types", rows + COUNT_OF(rows) - 1 - TYPE_ROWS};

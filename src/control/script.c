@@ -11,7 +11,7 @@ struct spot {
     unsigned line, column; // columns count characters
 };
 
-struct reader {
+struct script_reader {
     const char *name;
     const char *at, *end;
     struct spot place;
@@ -31,7 +31,8 @@ static void line_fini(struct line *line)
     arena_fini(&line->arena);
 }
 
-static struct error *blame(const struct reader *reader, struct spot place, struct error *error)
+static struct error *blame(const struct script_reader *reader, struct spot place,
+                           struct error *error)
 {
     error->is_usage = true;
     if (!error->hint)
@@ -39,19 +40,19 @@ static struct error *blame(const struct reader *reader, struct spot place, struc
     return error_context(error, "%s:%u:%u", reader->name, place.line, place.column);
 }
 
-static bool has_next(const struct reader *reader, const char *text)
+static bool has_next(const struct script_reader *reader, const char *text)
 {
     return (size_t)(reader->end - reader->at) >= strlen(text) &&
            memcmp(reader->at, text, strlen(text)) == 0;
 }
 
 // Every kind of line end reads as one newline, and so does the end of the file.
-static char peek(const struct reader *reader)
+static char peek(const struct script_reader *reader)
 {
     return reader->at == reader->end || *reader->at == '\r' ? '\n' : *reader->at;
 }
 
-static char advance(struct reader *reader)
+static char advance(struct script_reader *reader)
 {
     char character = peek(reader);
     reader->at += has_next(reader, "\r\n") ? 2 : reader->at < reader->end;
@@ -63,9 +64,9 @@ static char advance(struct reader *reader)
 }
 
 // Blanks that nobody can see may follow the backslash.
-static bool skip_continuation(struct reader *reader)
+static bool skip_continuation(struct script_reader *reader)
 {
-    struct reader ahead = *reader;
+    struct script_reader ahead = *reader;
     if (advance(&ahead) != '\\')
         return false;
     while (peek(&ahead) == ' ' || peek(&ahead) == '\t')
@@ -77,7 +78,7 @@ static bool skip_continuation(struct reader *reader)
 }
 
 // Text from a web page has no-break spaces, and files that were joined have marks in the middle.
-static size_t blank_bytes(const struct reader *reader)
+static size_t blank_bytes(const struct script_reader *reader)
 {
     static const char *const blanks[] = {" ", "\t", "\f", "\v", "\xc2\xa0", "\xef\xbb\xbf"};
     for (size_t i = 0; i < COUNT_OF(blanks); i++)
@@ -86,7 +87,7 @@ static size_t blank_bytes(const struct reader *reader)
     return 0;
 }
 
-static struct error *read_quoted(struct reader *reader, struct strbuf *word)
+static struct error *read_quoted(struct script_reader *reader, struct strbuf *word)
 {
     struct spot start = reader->place;
     char quote = advance(reader);
@@ -105,7 +106,7 @@ static struct error *read_quoted(struct reader *reader, struct strbuf *word)
     return NULL;
 }
 
-static struct error *read_word(struct reader *reader, struct line *line)
+static struct error *read_word(struct script_reader *reader, struct line *line)
 {
     vec_push(&line->places, reader->place);
     if (has_next(reader, "\xe2\x80\x98") || has_next(reader, "\xe2\x80\x9c"))
@@ -127,9 +128,9 @@ static struct error *read_word(struct reader *reader, struct line *line)
     return NULL;
 }
 
-static struct error *read_line(struct reader *reader, struct line *line)
+static struct error *read_line(struct script_reader *reader, struct line *line)
 {
-    const struct reader start = *reader;
+    const struct script_reader start = *reader;
     while (peek(reader) != '\n') {
         size_t blanks = blank_bytes(reader);
         if (blanks)
@@ -150,10 +151,10 @@ static struct error *read_line(struct reader *reader, struct line *line)
     return NULL;
 }
 
-static size_t find_word(const struct order *order, const char *text)
+static size_t find_word(const struct session_command *command, const char *text)
 {
-    for (size_t i = order->words.count; i-- > 1;) {
-        const char *word = order->words.items[i];
+    for (size_t i = command->words.count; i-- > 1;) {
+        const char *word = command->words.items[i];
         if (strlen(word) >= strlen(text) && strcmp(word + strlen(word) - strlen(text), text) == 0)
             return i;
     }
@@ -170,78 +171,80 @@ static struct error *try_request(struct request *request)
     return error;
 }
 
-static struct error *try_each(const struct order *order, const struct strings *texts,
+static struct error *try_each(const struct session_command *command, const struct strings *texts,
                               size_t list_offset, size_t *culprit)
 {
     vec_each (text, texts) {
         struct request alone = {.has_no_default = true};
         request_push(&alone, (struct strings *)((char *)&alone.common + list_offset), *text);
-        *culprit = find_word(order, *text);
+        *culprit = find_word(command, *text);
         TRY(try_request(&alone));
     }
     return NULL;
 }
 
-static struct error *try_settings(const struct order *order, const struct probe_settings *settings,
-                                  size_t *culprit)
+static struct error *try_settings(const struct session_command *command,
+                                  const struct probe_settings *settings, size_t *culprit)
 {
-    TRY(try_each(order, &settings->fields, offsetof(struct probe_settings, fields), culprit));
-    TRY(try_each(order, &settings->contexts, offsetof(struct probe_settings, contexts), culprit));
-    return try_each(order, &settings->filters, offsetof(struct probe_settings, filters), culprit);
+    TRY(try_each(command, &settings->fields, offsetof(struct probe_settings, fields), culprit));
+    TRY(try_each(command, &settings->contexts, offsetof(struct probe_settings, contexts), culprit));
+    return try_each(command, &settings->filters, offsetof(struct probe_settings, filters), culprit);
 }
 
 // A plan would find these mistakes too, but could not say where they were typed.
-static struct error *try_values(const struct order *order, size_t *culprit)
+static struct error *try_values(const struct session_command *command, size_t *culprit)
 {
-    TRY(try_settings(order, &order->request.common, culprit));
-    vec_each (selector, &order->request.selectors) {
-        TRY(try_settings(order, &selector->settings, culprit));
+    TRY(try_settings(command, &command->request.common, culprit));
+    vec_each (selector, &command->request.selectors) {
+        TRY(try_settings(command, &selector->settings, culprit));
         struct request alone = {0};
         request_add(&alone, selector->kind, selector->text);
-        *culprit = find_word(order, selector->text);
+        *culprit = find_word(command, selector->text);
         TRY(try_request(&alone));
     }
     // Without -e a context may be one of LTTng's own.
-    return order->events.count ? try_each(order, &order->contexts,
-                                          offsetof(struct probe_settings, contexts), culprit)
-                               : NULL;
+    return command->events.count ? try_each(command, &command->contexts,
+                                            offsetof(struct probe_settings, contexts), culprit)
+                                 : NULL;
 }
 
-static struct error *parse_order(const struct strings *words, struct order *order, size_t *culprit)
+static struct error *parse_line(const struct strings *words, struct session_command *command,
+                                size_t *culprit)
 {
-    TRY(grammar_parse_and_blame(words, NULL, order, culprit));
-    if (order->verb == ORDER_SNAPSHOT || order->verb == ORDER_STATUS || order->verb == ORDER_RUN)
+    TRY(parse_command_and_blame(words, NULL, command, culprit));
+    if (command->verb == COMMAND_SNAPSHOT || command->verb == COMMAND_STATUS ||
+        command->verb == COMMAND_RUN)
         return error_hint(error_new("a script cannot hold '%s'", words->items[0]),
                           "it says what to trace; type that command by itself");
-    if (order->script) {
-        *culprit = find_word(order, order->script);
+    if (command->script) {
+        *culprit = find_word(command, command->script);
         return error_new("a script cannot name another script");
     }
-    return try_values(order, culprit);
+    return try_values(command, culprit);
 }
 
-static struct error *add_order(const struct reader *reader, const struct line *line,
-                               struct orders *orders)
+static struct error *add_command(const struct script_reader *reader, const struct line *line,
+                                 struct session_commands *commands)
 {
     const char *first = basename(line->words.items[0]);
     size_t skipped =
         line->words.count > 1 && (strcmp(first, "graft") == 0 || strcmp(first, "lttng") == 0);
     struct strings words = {.items = line->words.items + skipped,
                             .count = line->words.count - skipped};
-    vec_push(orders, (struct order){0});
-    struct order *order = vec_last(orders);
+    vec_push(commands, (struct session_command){0});
+    struct session_command *command = vec_last(commands);
     size_t culprit = 0;
-    struct error *error = parse_order(&words, order, &culprit);
+    struct error *error = parse_line(&words, command, &culprit);
     if (error)
         return blame(reader, line->places.items[skipped + culprit], error);
     for (const struct spot *place = line->places.items + skipped; place <= vec_last(&line->places);
          place++)
-        vec_push(&order->origins,
-                 arena_format(&order->arena, "%s:%u:%u", reader->name, place->line, place->column));
+        vec_push(&command->origins, arena_format(&command->arena, "%s:%u:%u", reader->name,
+                                                 place->line, place->column));
     return NULL;
 }
 
-static struct error *check_text(struct reader reader)
+static struct error *check_text(struct script_reader reader)
 {
     if (has_next(&reader, "\xff\xfe") || has_next(&reader, "\xfe\xff"))
         return blame(
@@ -255,25 +258,25 @@ static struct error *check_text(struct reader reader)
     return NULL;
 }
 
-struct error *script_read(const char *path, struct orders *orders)
+struct error *script_read(const char *path, struct session_commands *commands)
 {
     bool is_stdin = strcmp(path, "-") == 0;
     scoped_strbuf text = {0};
     TRY(is_stdin ? file_read_fd(STDIN_FILENO, "stdin", SCRIPT_MAX_BYTES, &text)
                  : file_read(path, SCRIPT_MAX_BYTES, &text),
         "--script");
-    struct reader reader = {
+    struct script_reader reader = {
         is_stdin ? "stdin" : path, strbuf_text(&text), strbuf_text(&text) + text.length, {1, 1}};
     reader.at += has_next(&reader, "\xef\xbb\xbf") ? 3 : 0;
     TRY(check_text(reader));
-    size_t before = orders->count;
+    size_t before = commands->count;
     while (reader.at < reader.end) {
         __attribute__((cleanup(line_fini))) struct line line = {0};
         TRY(read_line(&reader, &line));
         if (line.words.count)
-            TRY(add_order(&reader, &line, orders));
+            TRY(add_command(&reader, &line, commands));
     }
-    if (orders->count == before)
+    if (commands->count == before)
         return blame(&reader, (struct spot){1, 1}, error_new("the script holds no command"));
     return NULL;
 }

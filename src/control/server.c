@@ -77,19 +77,19 @@ static struct error *translate_all(const struct client *client, struct pids *ids
     return NULL;
 }
 
-static struct error *add_order(const struct control *control, const struct client *client,
-                               const struct strings *words, const char *folder,
-                               struct orders *orders)
+static struct error *add_command(const struct control *control, const struct client *client,
+                                 const struct strings *words, const char *folder,
+                                 struct session_commands *commands)
 {
-    vec_push(orders, (struct order){0});
-    struct order *order = vec_last(orders);
-    TRY(control->handler.parse(words, folder, order));
-    TRY(translate_all(client, &order->ids[ID_PID].ids));
-    return translate_all(client, &order->ids[ID_TID].ids);
+    vec_push(commands, (struct session_command){0});
+    struct session_command *command = vec_last(commands);
+    TRY(control->handler.parse(words, folder, command));
+    TRY(translate_all(client, &command->ids[ID_PID].ids));
+    return translate_all(client, &command->ids[ID_TID].ids);
 }
 
-static struct error *obey(const struct control *control, const struct client *client,
-                          struct reply *reply)
+static struct error *apply(const struct control *control, const struct client *client,
+                           struct reply *reply)
 {
     if (client->peer.uid != geteuid() && client->peer.uid != 0)
         return error_hint(error_new("the session belongs to another user (uid %u)", geteuid()),
@@ -99,7 +99,7 @@ static struct error *obey(const struct control *control, const struct client *cl
         strcmp(field.text, GRAFT_VERSION) != 0)
         return error_hint(error_new("the session is run by graft " GRAFT_VERSION),
                           "use the same version to control it");
-    scoped_orders orders = {0};
+    scoped_session_commands commands = {0};
     scoped_vec struct strings words = {0};
     scoped_vec struct strings origins = {0};
     const char *folder = "/";
@@ -110,23 +110,23 @@ static struct error *obey(const struct control *control, const struct client *cl
             vec_push(&words, field.text);
         if (field.tag == WIRE_ORIGIN)
             vec_push(&origins, field.text);
-        if (field.tag != WIRE_ORDER)
+        if (field.tag != WIRE_COMMAND)
             continue;
-        struct error *error = add_order(control, client, &words, folder, &orders);
+        struct error *error = add_command(control, client, &words, folder, &commands);
         if (error)
             return origins.count ? error_context(error, "%s", origins.items[0]) : error;
-        struct order *order = vec_last(&orders);
-        for (size_t i = 0; i < origins.count && i < order->words.count; i++)
-            vec_push(&order->origins, arena_strdup(&order->arena, origins.items[i]));
+        struct session_command *command = vec_last(&commands);
+        for (size_t i = 0; i < origins.count && i < command->words.count; i++)
+            vec_push(&command->origins, arena_strdup(&command->arena, origins.items[i]));
         words.count = origins.count = 0;
     }
-    return control->handler.obey(control->handler.context, &orders, reply);
+    return control->handler.apply(control->handler.context, &commands, reply);
 }
 
 static void answer(const struct control *control, struct client *client)
 {
     scoped_reply reply = {0};
-    scoped(error) error = obey(control, client, &reply);
+    scoped(error) error = apply(control, client, &reply);
     for (size_t at = 0; at < reply.notes.length; at += strlen(reply.notes.bytes + at) + 1)
         wire_add(&client->reply, WIRE_NOTE, reply.notes.bytes + at);
     wire_add(&client->reply, WIRE_OUTPUT, strbuf_text(&reply.output));

@@ -13,14 +13,15 @@ struct reply {
 void reply_fini(struct reply *reply);
 #define scoped_reply __attribute__((cleanup(reply_fini))) struct reply
 
-// Fills a zeroed order. Relative paths start at `folder`.
-typedef struct error *order_parser(const struct strings *words, const char *folder,
-                                   struct order *order);
+// Fills a zeroed command. Relative paths start at `folder`.
+typedef struct error *command_parser(const struct strings *words, const char *folder,
+                                     struct session_command *command);
 
 struct control_handler {
-    order_parser *parse;
+    command_parser *parse;
     // The pids and tids are those of the session's namespace by now. The client gets the error.
-    struct error *(*obey)(void *context, const struct orders *orders, struct reply *reply);
+    struct error *(*apply)(void *context, const struct session_commands *commands,
+                           struct reply *reply);
     void *context;
 };
 
@@ -35,6 +36,7 @@ DEFINE_SCOPED(control)
 // For `session->services`.
 struct service *control_service(struct control *control, struct control_handler handler);
 
-// The client's side: sends orders through a socket from control_connect(), and returns once they
+// The client's side: sends commands through a socket from control_connect(), and returns once they
 // are in force or refused.
-MUST_USE struct error *control_send(int fd, const struct orders *orders, struct reply *reply);
+MUST_USE struct error *control_send(int fd, const struct session_commands *commands,
+                                    struct reply *reply);

@@ -1,6 +1,6 @@
 // What passes through a control socket. Each side sends a run of fields, each a tag byte, a text
 // and a NUL. A connection carries one request, which ends with WIRE_END, and one reply, which ends
-// with WIRE_END too. Orders travel as their words, so both sides use the one parser.
+// with WIRE_END too. Commands travel as their words, so both sides use the one parser.
 #pragma once
 
 #include "base/strbuf.h"
@@ -16,8 +16,8 @@ enum wire_tag {
     WIRE_FOLDER = 'F',  // the client's working directory
     WIRE_ID = 'I',      // "ID=ID": a client outside the session's PID namespace translates its own
     WIRE_WORD = 'W',
-    WIRE_ORIGIN = 'P', // of a word of a script
-    WIRE_ORDER = 'O',  // closes the words and origins before it
+    WIRE_ORIGIN = 'P',  // of a word of a script
+    WIRE_COMMAND = 'O', // closes the words and origins before it
 
     WIRE_OUTPUT = 'T',
     WIRE_NOTE = 'N',

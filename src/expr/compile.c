@@ -82,7 +82,7 @@ static size_t spend_on_nodes(const struct expr *expr, size_t budget)
     return spend_on_nodes(expr->c, spend_on_nodes(expr->b, spend_on_nodes(expr->a, budget - 1)));
 }
 
-struct error *compile_check_size(const struct source *source, const struct expr *expr)
+struct error *compile_check_size(const struct expr_source *source, const struct expr *expr)
 {
     enum { MAX_NODES = 100000 };
     if (!spend_on_nodes(expr, MAX_NODES))
@@ -95,7 +95,7 @@ struct error *compile_check_size(const struct source *source, const struct expr 
     return NULL;
 }
 
-struct error *compile_check_saved(const struct source *source, const struct saved *saved)
+struct error *compile_check_saved(const struct expr_source *source, const struct saved *saved)
 {
     if (!saved->is_overfull)
         return NULL;
@@ -105,7 +105,7 @@ struct error *compile_check_saved(const struct source *source, const struct save
                       "conditions that are joined by && and need no $retval do not count");
 }
 
-static struct error *check_place(const struct source *source, const struct place *place)
+static struct error *check_place(const struct expr_source *source, const struct place *place)
 {
     for (uint32_t i = 0; i < place->piece_count; i++)
         TRY(compile_check_size(source, place->pieces[i].value));
@@ -117,11 +117,11 @@ struct error *compile_field(const struct scope *scope, const struct expression *
                             bool *is_at_return)
 {
     struct arena *arena = scope->arena;
-    const struct source *source = &expression->source;
+    const struct expr_source *source = &expression->source;
     *is_at_return = needs_return(scope, NULL, expression->root);
     struct compilation compilation = {
         .scope = scope, .arena = arena, .source = source, .is_at_return = *is_at_return};
-    struct operand operand;
+    struct expr_operand operand;
     TRY(operand_compile(&compilation, expression->root, NULL, &operand));
 
     struct saved slots = *saved;

@@ -37,8 +37,10 @@ const struct expr *compile_join(struct arena *arena, enum expr_op op,
 
 // Whether a probe can evaluate `expr`, which may be NULL. Call it before any other walk of the
 // tree.
-MUST_USE struct error *compile_check_size(const struct source *source, const struct expr *expr);
-MUST_USE struct error *compile_check_saved(const struct source *source, const struct saved *saved);
+MUST_USE struct error *compile_check_size(const struct expr_source *source,
+                                          const struct expr *expr);
+MUST_USE struct error *compile_check_saved(const struct expr_source *source,
+                                           const struct saved *saved);
 
 // The first of that name, or NULL. `fields` may be NULL.
 const struct expression *compile_find_field(const struct expressions *fields, const char *name);

@@ -6,9 +6,9 @@
 #include <errno.h>
 #include <string.h>
 
-struct reader {
+struct token_reader {
     struct arena *arena;
-    const struct source *source;
+    const struct expr_source *source;
     const char *at;
 };
 
@@ -25,7 +25,7 @@ static int count_characters(const char *text, size_t length)
     return count;
 }
 
-struct error *source_error(const struct source *source, size_t at, const char *format, ...)
+struct error *source_error(const struct expr_source *source, size_t at, const char *format, ...)
 {
     enum { AROUND = 45, INDENT = 7 };
     scoped_strbuf text = {0};
@@ -53,7 +53,7 @@ static bool is_name_char(char character)
     return isalnum((unsigned char)character) || character == '_';
 }
 
-static struct error *read_number(struct reader *reader, struct lexeme *lexeme)
+static struct error *read_number(struct token_reader *reader, struct lexeme *lexeme)
 {
     const char *start = reader->at;
     bool is_binary = strncasecmp(start, "0b", 2) == 0 && isdigit((unsigned char)start[2]);
@@ -99,7 +99,7 @@ static int read_escape(const char **cursor)
     return count ? (int)(strtoul(digits, NULL, is_hex ? 16 : 8) & 0xff) : -1;
 }
 
-static struct error *read_string(struct reader *reader, struct lexeme *lexeme)
+static struct error *read_string(struct token_reader *reader, struct lexeme *lexeme)
 {
     scoped_strbuf pattern = {0};
     for (reader->at++; *reader->at != '"';) {
@@ -124,7 +124,7 @@ static struct error *read_string(struct reader *reader, struct lexeme *lexeme)
     return NULL;
 }
 
-static struct error *read_character(struct reader *reader, struct lexeme *lexeme)
+static struct error *read_character(struct token_reader *reader, struct lexeme *lexeme)
 {
     const char *at = reader->at + 1;
     int character = *at ? (unsigned char)*at++ : -1;
@@ -139,7 +139,7 @@ static struct error *read_character(struct reader *reader, struct lexeme *lexeme
     return NULL;
 }
 
-static void read_name(struct reader *reader, struct lexeme *lexeme)
+static void read_name(struct token_reader *reader, struct lexeme *lexeme)
 {
     lexeme->kind = *reader->at == '$' ? LEXEME_VARIABLE : LEXEME_NAME;
     const char *at = reader->at + 1;
@@ -150,7 +150,7 @@ static void read_name(struct reader *reader, struct lexeme *lexeme)
     reader->at = at;
 }
 
-static struct error *read_sign(struct reader *reader, struct lexeme *lexeme)
+static struct error *read_sign(struct token_reader *reader, struct lexeme *lexeme)
 {
     static const char *const pairs[] = {"&&", "||", "==", "!=", "<=", ">=", "<<", ">>", "->"};
     lexeme->kind = LEXEME_SIGN;
@@ -169,7 +169,7 @@ static struct error *read_sign(struct reader *reader, struct lexeme *lexeme)
     return NULL;
 }
 
-static struct error *read_lexeme(struct reader *reader, struct lexeme *lexeme)
+static struct error *read_lexeme(struct token_reader *reader, struct lexeme *lexeme)
 {
     const char *at = reader->at;
     if (isdigit((unsigned char)at[at[0] == '.']))
@@ -184,10 +184,10 @@ static struct error *read_lexeme(struct reader *reader, struct lexeme *lexeme)
     return NULL;
 }
 
-struct error *lexer_read(struct arena *arena, const struct source *source, size_t start,
+struct error *lexer_read(struct arena *arena, const struct expr_source *source, size_t start,
                          struct lexemes *lexemes)
 {
-    struct reader reader = {arena, source, source->text + start};
+    struct token_reader reader = {arena, source, source->text + start};
     for (;;) {
         const char *first = reader.at += strspn(reader.at, " \t\r\n");
         struct lexeme lexeme = {.kind = LEXEME_END, .at = (size_t)(first - source->text)};

@@ -8,13 +8,13 @@
 #include <stdint.h>
 
 // What an expression was read from.
-struct source {
+struct expr_source {
     const char *option; // "--filter"
     const char *text;
 };
 
 // Shows the text, with a mark under its byte `at`.
-MUST_USE NEVER_NULL PRINTF_LIKE(3) struct error *source_error(const struct source *source,
+MUST_USE NEVER_NULL PRINTF_LIKE(3) struct error *source_error(const struct expr_source *source,
                                                               size_t at, const char *format, ...);
 
 enum lexeme_kind {
@@ -39,5 +39,5 @@ struct lexemes {
 };
 
 // Reads from byte `start` on. The last lexeme is LEXEME_END.
-MUST_USE struct error *lexer_read(struct arena *arena, const struct source *source, size_t start,
-                                  struct lexemes *lexemes);
+MUST_USE struct error *lexer_read(struct arena *arena, const struct expr_source *source,
+                                  size_t start, struct lexemes *lexemes);

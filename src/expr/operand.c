@@ -11,30 +11,30 @@ const struct expr *operand_unavailable(struct arena *arena)
     return expr_binary(arena, EXPR_DIVIDE, zero, zero);
 }
 
-void operand_set_number(struct operand *operand, const char *type, const struct expr *number)
+void operand_set_number(struct expr_operand *operand, const char *type, const struct expr *number)
 {
     operand->kind = OPERAND_NUMBER;
     operand->value = (struct value){.type = type_builtin(type)};
     operand->number = number;
 }
 
-static bool is_typed(const struct operand *operand)
+static bool is_typed(const struct expr_operand *operand)
 {
     return operand->kind == OPERAND_OBJECT || operand->kind == OPERAND_NUMBER;
 }
 
-static bool is_kind(const struct operand *operand, enum type_kind kind)
+static bool is_kind(const struct expr_operand *operand, enum type_kind kind)
 {
     return is_typed(operand) && type_strip(operand->value.type)->kind == kind;
 }
 
-bool operand_is_float(const struct operand *operand)
+bool operand_is_float(const struct expr_operand *operand)
 {
     return is_kind(operand, TYPE_FLOAT);
 }
 
-struct error *operand_error(const struct compilation *compilation, const struct operand *operand,
-                            const char *complaint)
+struct error *operand_error(const struct compilation *compilation,
+                            const struct expr_operand *operand, const char *complaint)
 {
     const struct node *node = operand->node;
     scoped_strbuf text = {0};
@@ -73,7 +73,7 @@ static bool is_scalar(const struct type *type)
            kind == TYPE_POINTER;
 }
 
-static struct error *load(struct compilation *compilation, struct operand *operand)
+static struct error *load(struct compilation *compilation, struct expr_operand *operand)
 {
     if (operand->kind == OPERAND_NUMBER)
         return NULL;
@@ -84,7 +84,7 @@ static struct error *load(struct compilation *compilation, struct operand *opera
     return fill_dropped(compilation, operand->node, &operand->number);
 }
 
-struct error *operand_to_number(struct compilation *compilation, struct operand *operand)
+struct error *operand_to_number(struct compilation *compilation, struct expr_operand *operand)
 {
     if (is_kind(operand, TYPE_INTEGER) && type_size(operand->value.type) > sizeof(uint64_t))
         return error_hint(operand_error(compilation, operand, "but numbers have 64 bits here"),
@@ -92,14 +92,14 @@ struct error *operand_to_number(struct compilation *compilation, struct operand 
     return load(compilation, operand);
 }
 
-struct error *operand_to_integer(struct compilation *compilation, struct operand *operand)
+struct error *operand_to_integer(struct compilation *compilation, struct expr_operand *operand)
 {
     if (operand_is_float(operand))
         return operand_error(compilation, operand, "but an integer is needed here");
     return operand_to_number(compilation, operand);
 }
 
-struct value operand_to_value(struct compilation *compilation, const struct operand *operand)
+struct value operand_to_value(struct compilation *compilation, const struct expr_operand *operand)
 {
     if (operand->kind == OPERAND_OBJECT)
         return operand->value;
@@ -109,7 +109,8 @@ struct value operand_to_value(struct compilation *compilation, const struct oper
 }
 
 // As in source, a reference is the object that it refers to.
-static void set_object(struct compilation *compilation, struct operand *operand, struct value value)
+static void set_object(struct compilation *compilation, struct expr_operand *operand,
+                       struct value value)
 {
     compilation->is_guessed |= value.is_guessed;
     operand->kind = OPERAND_OBJECT;
@@ -118,7 +119,7 @@ static void set_object(struct compilation *compilation, struct operand *operand,
         value_dereference(compilation->arena, &value, &operand->value);
 }
 
-static void set_from_entry(struct compilation *compilation, struct operand *operand,
+static void set_from_entry(struct compilation *compilation, struct expr_operand *operand,
                            struct value value)
 {
     set_object(compilation, operand,
@@ -138,7 +139,7 @@ static struct error *need_return(const struct compilation *compilation, const st
                       "trace the function with -f");
 }
 
-static struct error *compile_result(struct compilation *compilation, struct operand *operand)
+static struct error *compile_result(struct compilation *compilation, struct expr_operand *operand)
 {
     struct value value;
     TRY(need_return(compilation, operand->node));
@@ -148,7 +149,7 @@ static struct error *compile_result(struct compilation *compilation, struct oper
 }
 
 static struct error *compile_name(struct compilation *compilation, const struct type *hint,
-                                  struct operand *operand)
+                                  struct expr_operand *operand)
 {
     const struct node *node = operand->node;
     const struct expression *field = compile_find_field(compilation->fields, node->text);
@@ -171,7 +172,7 @@ static struct error *compile_name(struct compilation *compilation, const struct 
     return NULL;
 }
 
-static bool follow(struct compilation *compilation, struct operand *operand)
+static bool follow(struct compilation *compilation, struct expr_operand *operand)
 {
     if (!is_typed(operand))
         return false;
@@ -185,7 +186,7 @@ static bool follow(struct compilation *compilation, struct operand *operand)
 
 // `.` and `->` are the same, as LTTng has only the dot for what a pointer leads to.
 static struct error *compile_member(struct compilation *compilation, const struct node *node,
-                                    struct operand *operand)
+                                    struct expr_operand *operand)
 {
     struct type_member member;
     bool is_found = false;
@@ -210,8 +211,9 @@ static struct error *compile_member(struct compilation *compilation, const struc
     return error_hint(error, "its members are %s", members.length ? members.bytes : "none");
 }
 
-static struct error *find_elements(struct compilation *compilation, const struct operand *operand,
-                                   struct elements *elements, uint64_t *stride)
+static struct error *find_elements(struct compilation *compilation,
+                                   const struct expr_operand *operand, struct elements *elements,
+                                   uint64_t *stride)
 {
     *elements = operand->slice;
     if (operand->kind != OPERAND_SLICE) {
@@ -238,14 +240,14 @@ static const struct expr *element_address(struct arena *arena, const struct expr
 }
 
 // An array of no or one element at the end of a struct is as long as its user says.
-static const struct expr *known_count(const struct operand *operand, const struct expr *count)
+static const struct expr *known_count(const struct expr_operand *operand, const struct expr *count)
 {
     return is_kind(operand, TYPE_ARRAY) && type_strip(operand->value.type)->count <= 1 ? NULL
                                                                                        : count;
 }
 
 static struct error *compile_index(struct compilation *compilation, const struct node *node,
-                                   struct operand *operand)
+                                   struct expr_operand *operand)
 {
     struct arena *arena = compilation->arena;
     struct elements elements;
@@ -253,7 +255,7 @@ static struct error *compile_index(struct compilation *compilation, const struct
     TRY(find_elements(compilation, operand, &elements, &stride));
     if (type_strip(elements.type)->kind == TYPE_VOID)
         elements.type = type_builtin("unsigned char");
-    struct operand index;
+    struct expr_operand index;
     TRY(operand_compile(compilation, node->operands[1], NULL, &index));
     TRY(operand_to_integer(compilation, &index));
 
@@ -282,14 +284,14 @@ static struct error *compile_index(struct compilation *compilation, const struct
 }
 
 static struct error *compile_slice(struct compilation *compilation, const struct node *node,
-                                   struct operand *operand)
+                                   struct expr_operand *operand)
 {
     struct arena *arena = compilation->arena;
     struct elements elements;
     uint64_t stride;
     TRY(find_elements(compilation, operand, &elements, &stride));
     TRY(fill_dropped(compilation, operand->node, &elements.address));
-    struct operand bounds[2];
+    struct expr_operand bounds[2];
     for (size_t i = 0; i < COUNT_OF(bounds); i++) {
         TRY(operand_compile(compilation, node->operands[1 + i], NULL, &bounds[i]));
         TRY(operand_to_integer(compilation, &bounds[i]));
@@ -310,7 +312,7 @@ static struct error *compile_slice(struct compilation *compilation, const struct
     return NULL;
 }
 
-static struct error *take_address(struct compilation *compilation, struct operand *operand)
+static struct error *take_address(struct compilation *compilation, struct expr_operand *operand)
 {
     const struct expr *address =
         operand->kind == OPERAND_OBJECT ? value_address(compilation->arena, &operand->value) : NULL;
@@ -323,7 +325,7 @@ static struct error *take_address(struct compilation *compilation, struct operan
 }
 
 static struct error *compile_cast(struct compilation *compilation, const struct node *node,
-                                  struct operand *operand)
+                                  struct expr_operand *operand)
 {
     const struct scope *scope = compilation->scope;
     struct arena *arena = compilation->arena;
@@ -360,7 +362,7 @@ static struct error *compile_cast(struct compilation *compilation, const struct 
 
 // The nodes that work on the object of their first operand.
 static struct error *compile_access(struct compilation *compilation, const struct node *node,
-                                    struct operand *operand)
+                                    struct expr_operand *operand)
 {
     TRY(operand_compile(compilation, node->operands[0], NULL, operand));
     if (node->kind == NODE_MEMBER)
@@ -381,10 +383,10 @@ static struct error *compile_access(struct compilation *compilation, const struc
 }
 
 struct error *operand_compile(struct compilation *compilation, const struct node *node,
-                              const struct type *hint, struct operand *operand)
+                              const struct type *hint, struct expr_operand *operand)
 {
     struct arena *arena = compilation->arena;
-    *operand = (struct operand){.node = node};
+    *operand = (struct expr_operand){.node = node};
     struct value value;
     switch (node->kind) {
     case NODE_INTEGER:

@@ -12,7 +12,7 @@ enum operand_kind {
     OPERAND_PROCNAME,
 };
 
-struct operand {
+struct expr_operand {
     enum operand_kind kind;
     const struct node *node;
     struct value value;
@@ -23,7 +23,7 @@ struct operand {
 struct compilation {
     const struct scope *scope;
     struct arena *arena;
-    const struct source *source;
+    const struct expr_source *source;
     const struct expressions *fields; // that may be named, or NULL
     bool is_at_return;
     bool is_filter;
@@ -32,18 +32,20 @@ struct compilation {
 
 // `hint` is the type that the result is compared with, or NULL.
 MUST_USE struct error *operand_compile(struct compilation *compilation, const struct node *node,
-                                       const struct type *hint, struct operand *operand);
+                                       const struct type *hint, struct expr_operand *operand);
 
 // Turns an object into OPERAND_NUMBER, or says why it is none.
-MUST_USE struct error *operand_to_number(struct compilation *compilation, struct operand *operand);
-MUST_USE struct error *operand_to_integer(struct compilation *compilation, struct operand *operand);
-struct value operand_to_value(struct compilation *compilation, const struct operand *operand);
-void operand_set_number(struct operand *operand, const char *type, const struct expr *number);
-bool operand_is_float(const struct operand *operand);
+MUST_USE struct error *operand_to_number(struct compilation *compilation,
+                                         struct expr_operand *operand);
+MUST_USE struct error *operand_to_integer(struct compilation *compilation,
+                                          struct expr_operand *operand);
+struct value operand_to_value(struct compilation *compilation, const struct expr_operand *operand);
+void operand_set_number(struct expr_operand *operand, const char *type, const struct expr *number);
+bool operand_is_float(const struct expr_operand *operand);
 
 // "'req' is a struct request *, " and then `complaint`.
 MUST_USE NEVER_NULL struct error *operand_error(const struct compilation *compilation,
-                                                const struct operand *operand,
+                                                const struct expr_operand *operand,
                                                 const char *complaint);
 
 // An expression that fails as unavailable.
@@ -51,8 +53,8 @@ const struct expr *operand_unavailable(struct arena *arena);
 
 // For unary `+ - ! ~`, binary operators and chains.
 MUST_USE struct error *operators_compile(struct compilation *compilation, const struct node *node,
-                                         struct operand *operand);
+                                         struct expr_operand *operand);
 // Not 0 where the operand is true, as C has it.
 MUST_USE struct error *operators_condition(struct compilation *compilation, const struct node *node,
                                            const struct expr **condition);
-const struct expr *operators_to_float(struct arena *arena, const struct operand *number);
+const struct expr *operators_to_float(struct arena *arena, const struct expr_operand *number);

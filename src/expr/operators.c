@@ -19,7 +19,7 @@ static const struct expr *negate_if(struct arena *arena, bool is_negated, const 
     return is_negated ? expr_unary(arena, EXPR_NOT, expr) : expr;
 }
 
-const struct expr *operators_to_float(struct arena *arena, const struct operand *number)
+const struct expr *operators_to_float(struct arena *arena, const struct expr_operand *number)
 {
     if (operand_is_float(number))
         return number->number;
@@ -32,7 +32,7 @@ struct error *operators_condition(struct compilation *compilation, const struct 
                                   const struct expr **condition)
 {
     struct arena *arena = compilation->arena;
-    struct operand operand;
+    struct expr_operand operand;
     TRY(operand_compile(compilation, node, NULL, &operand));
     TRY(operand_to_number(compilation, &operand));
     *condition = operand.number;
@@ -42,7 +42,7 @@ struct error *operators_condition(struct compilation *compilation, const struct 
 }
 
 static struct error *compile_chain(struct compilation *compilation, const struct node *node,
-                                   struct operand *result)
+                                   struct expr_operand *result)
 {
     scoped_vec struct conditions conditions = {0};
     for (size_t i = 0; i < node->operand_count; i++) {
@@ -57,7 +57,7 @@ static struct error *compile_chain(struct compilation *compilation, const struct
 }
 
 static struct error *compile_unary(struct compilation *compilation, const struct node *node,
-                                   struct operand *result)
+                                   struct expr_operand *result)
 {
     struct arena *arena = compilation->arena;
     char sign = *node->text;
@@ -67,7 +67,7 @@ static struct error *compile_unary(struct compilation *compilation, const struct
         operand_set_number(result, "bool", expr_unary(arena, EXPR_NOT, number));
         return NULL;
     }
-    struct operand operand;
+    struct expr_operand operand;
     TRY(operand_compile(compilation, node->operands[0], NULL, &operand));
     TRY((sign == '~' ? operand_to_integer : operand_to_number)(compilation, &operand));
     bool is_float = operand_is_float(&operand);
@@ -93,7 +93,7 @@ static size_t unquote(const char *pattern, struct strbuf *plain, const char **re
 }
 
 // An array that was passed in registers has no address, so its bytes are compared one by one.
-static struct error *match_bytes(struct compilation *compilation, const struct operand *array,
+static struct error *match_bytes(struct compilation *compilation, const struct expr_operand *array,
                                  const char *pattern, const struct expr **match)
 {
     struct arena *arena = compilation->arena;
@@ -116,7 +116,7 @@ static struct error *match_bytes(struct compilation *compilation, const struct o
     return NULL;
 }
 
-static struct error *match_text(struct compilation *compilation, struct operand *text,
+static struct error *match_text(struct compilation *compilation, struct expr_operand *text,
                                 const char *pattern, const struct expr **match)
 {
     struct arena *arena = compilation->arena;
@@ -154,7 +154,7 @@ static struct error *match_text(struct compilation *compilation, struct operand 
 }
 
 static struct error *compare_text(struct compilation *compilation, const struct node *node,
-                                  struct operand *text, const struct operand *literal,
+                                  struct expr_operand *text, const struct expr_operand *literal,
                                   const struct expr **match)
 {
     struct arena *arena = compilation->arena;
@@ -173,7 +173,8 @@ static struct error *compare_text(struct compilation *compilation, const struct 
 }
 
 static const struct expr *compare_numbers(struct arena *arena, const char *sign,
-                                          const struct operand *left, const struct operand *right)
+                                          const struct expr_operand *left,
+                                          const struct expr_operand *right)
 {
     bool is_float = operand_is_float(left) || operand_is_float(right);
     const struct expr *a = is_float ? operators_to_float(arena, left) : left->number;
@@ -190,7 +191,7 @@ static const struct expr *compare_numbers(struct arena *arena, const char *sign,
     return sign[1] ? expr_binary(arena, EXPR_EITHER, less, equal) : less; // a NaN is neither
 }
 
-static bool is_text(struct compilation *compilation, const struct operand *operand)
+static bool is_text(struct compilation *compilation, const struct expr_operand *operand)
 {
     if (operand->kind != OPERAND_OBJECT && operand->kind != OPERAND_NUMBER)
         return true;
@@ -200,7 +201,8 @@ static bool is_text(struct compilation *compilation, const struct operand *opera
 }
 
 static struct error *compare(struct compilation *compilation, const struct node *node,
-                             struct operand *left, struct operand *right, struct operand *result)
+                             struct expr_operand *left, struct expr_operand *right,
+                             struct expr_operand *result)
 {
     const struct expr *truth = NULL;
     if (right->kind == OPERAND_LITERAL) {
@@ -220,7 +222,7 @@ static struct error *compare(struct compilation *compilation, const struct node 
     return NULL;
 }
 
-static uint64_t pointee_size(const struct operand *operand)
+static uint64_t pointee_size(const struct expr_operand *operand)
 {
     const struct type *type = type_strip(operand->value.type);
     if (type->kind != TYPE_POINTER)
@@ -229,7 +231,8 @@ static uint64_t pointee_size(const struct operand *operand)
 }
 
 static struct error *calculate(struct compilation *compilation, enum expr_op op,
-                               struct operand *left, struct operand *right, struct operand *result)
+                               struct expr_operand *left, struct expr_operand *right,
+                               struct expr_operand *result)
 {
     struct arena *arena = compilation->arena;
     TRY(operand_to_integer(compilation, left));
@@ -261,10 +264,10 @@ static struct error *calculate(struct compilation *compilation, enum expr_op op,
 }
 
 static struct error *compile_binary(struct compilation *compilation, const struct node *node,
-                                    struct operand *result)
+                                    struct expr_operand *result)
 {
     // Either side may be an enumerator of the other's type.
-    struct operand left, right;
+    struct expr_operand left, right;
     scoped(error) error = operand_compile(compilation, node->operands[0], NULL, &left);
     if (error && node->operands[0]->kind != NODE_NAME)
         return take(error);
@@ -282,7 +285,7 @@ static struct error *compile_binary(struct compilation *compilation, const struc
 }
 
 struct error *operators_compile(struct compilation *compilation, const struct node *node,
-                                struct operand *operand)
+                                struct expr_operand *operand)
 {
     if (node->kind == NODE_UNARY)
         return compile_unary(compilation, node, operand);

@@ -78,20 +78,20 @@ static bool find_symbol(const struct scope *scope, const char *name, struct valu
     return true;
 }
 
-static struct error *unknown_name(const struct scope *scope, const struct source *source,
+static struct error *unknown_name(const struct scope *scope, const struct expr_source *source,
                                   const struct node *node, const struct type *hint)
 {
-    scoped_nearest nearest = {.wanted = node->text};
+    scoped_suggestions suggestions = {.wanted = node->text};
     scoped_strbuf names = {0};
     for (size_t i = 0; i < scope->argument_count; i++) {
-        nearest_offer(&nearest, scope->arguments[i].name, scope->arguments[i].name);
+        suggest_offer(&suggestions, scope->arguments[i].name, scope->arguments[i].name);
         strbuf_format(&names, "%s%s", i ? ", " : "", scope->arguments[i].name);
     }
     hint = hint ? type_strip(hint) : NULL;
     for (size_t i = 0; hint && hint->kind == TYPE_ENUM && i < hint->count; i++)
-        nearest_offer(&nearest, hint->enumerators[i].name, hint->enumerators[i].name);
+        suggest_offer(&suggestions, hint->enumerators[i].name, hint->enumerators[i].name);
     scoped_strbuf guess = {0};
-    nearest_print(&nearest, &guess);
+    suggest_print(&suggestions, &guess);
     struct error *error = source_error(source, node->at, "%s has no '%s'%s", scope->name,
                                        node->text, strbuf_text(&guess));
     if (names.length)
@@ -120,7 +120,7 @@ static bool find_member_of_this(const struct scope *scope, const char *name,
     return true;
 }
 
-struct error *scope_find_name(const struct scope *scope, const struct source *source,
+struct error *scope_find_name(const struct scope *scope, const struct expr_source *source,
                               const struct node *node, const struct type *hint,
                               struct named_value *found)
 {
@@ -167,7 +167,7 @@ static bool is_word(const struct type *type)
             kind == TYPE_POINTER || kind == TYPE_REFERENCE);
 }
 
-struct error *scope_find_argument(const struct scope *scope, const struct source *source,
+struct error *scope_find_argument(const struct scope *scope, const struct expr_source *source,
                                   const struct node *node, struct value *value)
 {
     if (scope->kind == SCOPE_INSTRUCTION)
@@ -197,7 +197,7 @@ struct error *scope_find_argument(const struct scope *scope, const struct source
     return NULL;
 }
 
-struct error *scope_find_result(const struct scope *scope, const struct source *source,
+struct error *scope_find_result(const struct scope *scope, const struct expr_source *source,
                                 const struct node *node, struct value *value)
 {
     const struct call_values *call = scope->call;

@@ -46,13 +46,15 @@ bool scope_names_result(const struct scope *scope, const char *name);
 
 // An argument, a variable, a symbol or an enumerator. `hint` is the type that it is compared with,
 // or NULL.
-MUST_USE struct error *scope_find_name(const struct scope *scope, const struct source *source,
+MUST_USE struct error *scope_find_name(const struct scope *scope, const struct expr_source *source,
                                        const struct node *node, const struct type *hint,
                                        struct named_value *found);
-MUST_USE struct error *scope_find_argument(const struct scope *scope, const struct source *source,
+MUST_USE struct error *scope_find_argument(const struct scope *scope,
+                                           const struct expr_source *source,
                                            const struct node *node, struct value *value);
-MUST_USE struct error *scope_find_result(const struct scope *scope, const struct source *source,
-                                         const struct node *node, struct value *value);
+MUST_USE struct error *scope_find_result(const struct scope *scope,
+                                         const struct expr_source *source, const struct node *node,
+                                         struct value *value);
 
 // `type` need not be an enum, and may be NULL.
 bool scope_find_enumerator(const struct type *type, const char *name, uint64_t *number);

@@ -8,7 +8,7 @@
 
 struct parser {
     struct arena *arena;
-    const struct source *source;
+    const struct expr_source *source;
     const struct lexeme *lexeme;
     unsigned nesting;
 };
@@ -267,7 +267,7 @@ static struct error *parse_level(struct parser *parser, size_t level, const stru
 
 static struct error *parse(struct arena *arena, size_t start, struct expression *expression)
 {
-    const struct source *source = &expression->source;
+    const struct expr_source *source = &expression->source;
     if (strlen(source->text) > MAX_EXPRESSION_BYTES)
         return error_usage("%s: the expression is longer than the limit of %d bytes",
                            source->option, MAX_EXPRESSION_BYTES);

@@ -38,7 +38,7 @@ struct node {
 
 struct expression {
     const char *name; // of a field
-    struct source source;
+    struct expr_source source;
     const struct node *root;
 };
 

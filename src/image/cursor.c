@@ -3,16 +3,16 @@
 #include <dwarf.h>
 #include <string.h>
 
-struct cursor cursor_at(const struct image *image, uint64_t address)
+struct byte_cursor cursor_at(const struct image *image, uint64_t address)
 {
     size_t size = 0;
     const uint8_t *bytes = image_bytes_from(image, address, &size);
     if (!bytes)
-        return (struct cursor){.has_failed = true};
-    return (struct cursor){.at = bytes, .end = bytes + size, .address = address};
+        return (struct byte_cursor){.has_failed = true};
+    return (struct byte_cursor){.at = bytes, .end = bytes + size, .address = address};
 }
 
-void cursor_skip(struct cursor *cursor, uint64_t size)
+void cursor_skip(struct byte_cursor *cursor, uint64_t size)
 {
     if (cursor->has_failed || size > (size_t)(cursor->end - cursor->at)) {
         cursor->has_failed = true;
@@ -22,7 +22,7 @@ void cursor_skip(struct cursor *cursor, uint64_t size)
     cursor->address += size;
 }
 
-uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
+uint64_t cursor_unsigned(struct byte_cursor *cursor, size_t size)
 {
     const uint8_t *bytes = cursor->at;
     cursor_skip(cursor, size);
@@ -38,12 +38,12 @@ static uint64_t extend_sign(uint64_t value, size_t bits)
     return (value ^ sign) - sign;
 }
 
-int64_t cursor_signed(struct cursor *cursor, size_t size)
+int64_t cursor_signed(struct byte_cursor *cursor, size_t size)
 {
     return (int64_t)extend_sign(cursor_unsigned(cursor, size), 8 * size);
 }
 
-static uint64_t read_leb128(struct cursor *cursor, bool is_signed)
+static uint64_t read_leb128(struct byte_cursor *cursor, bool is_signed)
 {
     uint64_t value = 0;
     for (size_t bits = 0; bits < 64; bits += 7) {
@@ -56,12 +56,12 @@ static uint64_t read_leb128(struct cursor *cursor, bool is_signed)
     return 0;
 }
 
-uint64_t cursor_uleb128(struct cursor *cursor)
+uint64_t cursor_uleb128(struct byte_cursor *cursor)
 {
     return read_leb128(cursor, false);
 }
 
-uint64_t cursor_encoded(struct cursor *cursor, uint8_t encoding)
+uint64_t cursor_encoded(struct byte_cursor *cursor, uint8_t encoding)
 {
     static const uint8_t sizes[8] = {
         [DW_EH_PE_absptr] = 8, [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8};
@@ -83,7 +83,7 @@ uint64_t cursor_encoded(struct cursor *cursor, uint8_t encoding)
     return value && base == DW_EH_PE_pcrel ? start + value : value;
 }
 
-const char *cursor_text(struct cursor *cursor)
+const char *cursor_text(struct byte_cursor *cursor)
 {
     const char *text = (const char *)cursor->at;
     if (!cursor->has_failed)

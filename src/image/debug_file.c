@@ -19,7 +19,7 @@ struct proof {
     uint32_t checksum;
 };
 
-struct search {
+struct debug_file_search {
     struct image *image;
     struct proof proof;
     struct elf_file *found;
@@ -52,7 +52,7 @@ static bool is_same_file(const struct stat *status, int fd)
 }
 
 // Takes `fd`.
-static bool try_fd(const struct search *search, int fd, int root_fd, const char *path)
+static bool try_fd(const struct debug_file_search *search, int fd, int root_fd, const char *path)
 {
     scoped_fd owned = fd;
     struct stat status;
@@ -68,7 +68,8 @@ static bool try_fd(const struct search *search, int fd, int root_fd, const char 
     return true;
 }
 
-static bool try_path(const struct search *search, int root_fd, const char *folder, const char *name)
+static bool try_path(const struct debug_file_search *search, int root_fd, const char *folder,
+                     const char *name)
 {
     scoped_free char *path = xformat("%s/%s", folder, name);
     return try_fd(search, root_open(root_fd, path), root_fd, path);
@@ -82,7 +83,7 @@ static bool leads_up(const char *name)
 
 // Tries `name` under each folder that mirrors the file system with debug files. graft's own such
 // folders serve a container too, but its names stay inside them.
-static bool try_debug_folders(const struct search *search, const char *name)
+static bool try_debug_folders(const struct debug_file_search *search, const char *name)
 {
     const char *extra = getenv("GRAFT_DEBUG_PATH");
     scoped_free char *folders = xformat("%s:/usr/lib/debug", extra ? extra : "");
@@ -100,7 +101,7 @@ static bool try_debug_folders(const struct search *search, const char *name)
     return false;
 }
 
-static bool try_build_id(const struct search *search)
+static bool try_build_id(const struct debug_file_search *search)
 {
     if (search->proof.build_id_size < 2)
         return false;
@@ -112,7 +113,7 @@ static bool try_build_id(const struct search *search)
     return try_debug_folders(search, name.bytes);
 }
 
-static bool try_link(const struct search *search, const char *link)
+static bool try_link(const struct debug_file_search *search, const char *link)
 {
     scoped_free char *folder = elf_file_folder(&search->image->file);
     int root_fd = search->image->file.root_fd;
@@ -122,7 +123,7 @@ static bool try_link(const struct search *search, const char *link)
            try_debug_folders(search, beside);
 }
 
-static bool try_debuginfod(const struct search *search)
+static bool try_debuginfod(const struct debug_file_search *search)
 {
     if (!search->image->may_download)
         return false;
@@ -134,10 +135,10 @@ static bool try_debuginfod(const struct search *search)
 const struct elf_file *debug_file_find(struct image *image)
 {
     if (!image->is_debug_file_sought && !has_dwarf(&image->file)) {
-        struct search search = {.image = image,
-                                .proof = {.build_id = image->facts.build_id,
-                                          .build_id_size = image->facts.build_id_size},
-                                .found = &image->debug_file};
+        struct debug_file_search search = {.image = image,
+                                           .proof = {.build_id = image->facts.build_id,
+                                                     .build_id_size = image->facts.build_id_size},
+                                           .found = &image->debug_file};
         const char *link = dwelf_elf_gnu_debuglink(image->file.elf, &search.proof.checksum);
         search.proof.has_checksum = link;
         if (!try_build_id(&search) && !(link && try_link(&search, link)))
@@ -155,9 +156,10 @@ static void attach_shared_file(struct image *image, const struct elf_file *refer
     ssize_t size = dwelf_dwarf_gnu_debugaltlink(image->dwarf, &link, &build_id);
     if (size <= 0)
         return;
-    struct search search = {.image = image,
-                            .proof = {.build_id = build_id, .build_id_size = (size_t)size},
-                            .found = &image->shared_debug_file};
+    struct debug_file_search search = {
+        .image = image,
+        .proof = {.build_id = build_id, .build_id_size = (size_t)size},
+        .found = &image->shared_debug_file};
     scoped_free char *folder = elf_file_folder(referrer);
     if (try_path(&search, referrer->root_fd, *link == '/' ? "" : folder, link) ||
         try_build_id(&search) || try_debuginfod(&search))

@@ -21,7 +21,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DEFAULT_PATIENCE_S = 30, REPORT_INTERVAL_S = 2, LOOK_INTERVAL_MS = 50 };
+enum { DEFAULT_TIMEOUT_S = 30, REPORT_INTERVAL_S = 2, LOOK_INTERVAL_MS = 50 };
 
 // The client brings in curl and a TLS library, which take longer to load than graft takes to start.
 static void *library;
@@ -31,7 +31,7 @@ static void (*reporter)(const char *sentence);
 static bool has_given_up;
 
 // What the child tells, through shared memory.
-struct progress {
+struct download_progress {
     _Atomic bool is_searching; // it has loaded the client
     _Atomic bool is_fetching;  // the file is not in the cache
     _Atomic long received_bytes, total_bytes;
@@ -41,7 +41,7 @@ struct progress {
 
 struct download {
     const char *object;
-    const struct progress *progress;
+    const struct download_progress *progress;
     uint64_t started_ns, advanced_ns, reported_ns; // the last is 0 until it is announced
     long received_bytes;
 };
@@ -81,10 +81,10 @@ static bool is_interrupted(void)
 }
 
 // The client has such a limit too, but it starts again for each retry and each file.
-static long patience_s(void)
+static long timeout_s(void)
 {
     const char *text = getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
-    return text && *text ? strtol(text, NULL, 10) : DEFAULT_PATIENCE_S;
+    return text && *text ? strtol(text, NULL, 10) : DEFAULT_TIMEOUT_S;
 }
 
 static long seconds_since(uint64_t time_ns)
@@ -94,7 +94,7 @@ static long seconds_since(uint64_t time_ns)
 
 static int on_progress(debuginfod_client *handle, long done, long total)
 {
-    struct progress *progress = client(get_user_data)(handle);
+    struct download_progress *progress = client(get_user_data)(handle);
     progress->is_fetching = true;
     // Until a server has answered, `done` counts something else than bytes.
     if (client(get_url)(handle)) {
@@ -105,7 +105,7 @@ static int on_progress(debuginfod_client *handle, long done, long total)
 }
 
 // Returns an errno, or 0.
-static int fetch(const uint8_t *build_id, size_t build_id_size, struct progress *progress)
+static int fetch(const uint8_t *build_id, size_t build_id_size, struct download_progress *progress)
 {
     library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
     if (!library)
@@ -150,10 +150,10 @@ static bool is_worth_waiting(struct download *download)
         report("stopped waiting for debuginfod; nothing more is downloaded");
         return false;
     }
-    if (patience_s() > 0 && seconds_since(download->advanced_ns) >= patience_s()) {
+    if (timeout_s() > 0 && seconds_since(download->advanced_ns) >= timeout_s()) {
         report("debuginfod has sent nothing for %ld s, so nothing more is downloaded; raise "
                "DEBUGINFOD_TIMEOUT, or unset DEBUGINFOD_URLS",
-               patience_s());
+               timeout_s());
         return false;
     }
     return true;
@@ -177,8 +177,8 @@ static void await_child(struct download *download, int ended_fd)
 }
 
 // Returns an errno, or 0.
-static int run_child(const uint8_t *build_id, size_t build_id_size, struct progress *progress,
-                     struct download *download)
+static int run_child(const uint8_t *build_id, size_t build_id_size,
+                     struct download_progress *progress, struct download *download)
 {
     enum { ENDED_FD = STDERR_FILENO + 1 };
     int ends[2];
@@ -209,7 +209,7 @@ int debuginfod_download(const uint8_t *build_id, size_t build_id_size, const cha
 {
     if (!debuginfod_is_usable() || !build_id_size)
         return -1;
-    struct progress *progress =
+    struct download_progress *progress =
         mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (progress == MAP_FAILED)
         return -1;

@@ -39,7 +39,7 @@ static uint64_t address_in_plt(const struct image *image)
 {
     if (!image_dynamic_value(image, DT_JMPREL))
         return 0;
-    struct cursor slot =
+    struct byte_cursor slot =
         cursor_at(image, image_dynamic_value(image, DT_PLTGOT) + 3 * sizeof(uint64_t));
     return cursor_unsigned(&slot, sizeof(uint64_t));
 }

@@ -32,7 +32,7 @@ static bool find_code(struct go_table *table, uint64_t header)
         if (!go_pointers_read(table->image, *place, MODULE_WORDS, module) ||
             module[MODULE_NAMES] != table->names)
             continue;
-        struct cursor rows = cursor_at(table->image, table->rows);
+        struct byte_cursor rows = cursor_at(table->image, table->rows);
         table->code = module[MODULE_FIRST_FUNCTION] - cursor_unsigned(&rows, table->row_width);
         return true;
     }
@@ -41,7 +41,7 @@ static bool find_code(struct go_table *table, uint64_t header)
 
 static struct go_table read_header(const struct image *image, uint64_t address)
 {
-    struct cursor bytes = cursor_at(image, address);
+    struct byte_cursor bytes = cursor_at(image, address);
     uint64_t magic = cursor_unsigned(&bytes, 4);
     bool has_wide_rows = magic == magic_go_1_16;
     cursor_skip(&bytes, 4); // the sizes of an instruction and a pointer
@@ -85,12 +85,12 @@ bool go_table_function(const struct go_table *table, uint64_t index, struct go_f
     if (index >= table->count)
         return false;
     size_t width = table->row_width;
-    struct cursor row = cursor_at(table->image, table->rows + 2 * index * width);
+    struct byte_cursor row = cursor_at(table->image, table->rows + 2 * index * width);
     uint64_t start = cursor_unsigned(&row, width);
-    struct cursor details =
+    struct byte_cursor details =
         cursor_at(table->image, table->rows + cursor_unsigned(&row, width) + width);
     uint64_t end = cursor_unsigned(&row, width);
-    struct cursor name = cursor_at(table->image, table->names + cursor_unsigned(&details, 4));
+    struct byte_cursor name = cursor_at(table->image, table->names + cursor_unsigned(&details, 4));
     *function = (struct go_function){cursor_text(&name), table->code + start, end - start};
     return !row.has_failed && !details.has_failed && !name.has_failed && start <= end && end;
 }
@@ -105,7 +105,7 @@ bool go_table_find(const struct go_table *table, const char *name, uint64_t *ind
 }
 
 // Leaves `row` after the start of the function, which it returns.
-static uint64_t read_start(const struct go_table *table, uint64_t index, struct cursor *row)
+static uint64_t read_start(const struct go_table *table, uint64_t index, struct byte_cursor *row)
 {
     *row = cursor_at(table->image, table->rows + 2 * index * table->row_width);
     return table->code + cursor_unsigned(row, table->row_width);
@@ -114,7 +114,7 @@ static uint64_t read_start(const struct go_table *table, uint64_t index, struct 
 // A list gives a value for each byte of a function, as pairs of a change and a length.
 static int64_t read_value(const struct go_table *table, uint64_t list, uint64_t offset)
 {
-    struct cursor pairs = cursor_at(table->image, table->values + list);
+    struct byte_cursor pairs = cursor_at(table->image, table->values + list);
     int64_t value = -1;
     for (uint64_t end = 0; list && end <= offset && !pairs.has_failed;) {
         uint32_t change = (uint32_t)cursor_uleb128(&pairs);
@@ -131,7 +131,7 @@ enum go_point go_table_point(const struct go_table *table, uint64_t address)
     enum { LIST_SAFETY = 0, LIST_INLINING = 2, VALUE_UNSAFE = -2, FLAG_ASSEMBLY = 4 };
     if (!table->count)
         return GO_POINT_UNSURE;
-    struct cursor row;
+    struct byte_cursor row;
     uint64_t low = 0, high = table->count + 1; // the last row has only the end of the code
     while (high - low > 1) {
         uint64_t middle = low + (high - low) / 2;
@@ -141,7 +141,7 @@ enum go_point go_table_point(const struct go_table *table, uint64_t address)
     if (address < start || low == table->count)
         return GO_POINT_UNSAFE;
 
-    struct cursor details =
+    struct byte_cursor details =
         cursor_at(table->image, table->rows + cursor_unsigned(&row, table->row_width));
     cursor_skip(&details, table->row_width + 6UL * 4); // up to its list of lines
     uint64_t list_count = cursor_unsigned(&details, 4), lists[LIST_INLINING + 1] = {0};

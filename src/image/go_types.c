@@ -24,7 +24,7 @@ static unsigned read_kind(const struct image *image, uint64_t type)
 // A name is a byte of flags, its length and its text.
 static bool is_named(const struct image *image, uint64_t address, const char *name)
 {
-    struct cursor bytes = cursor_at(image, address + 1);
+    struct byte_cursor bytes = cursor_at(image, address + 1);
     size_t length = strlen(name);
     if (cursor_uleb128(&bytes) != length)
         return false;

@@ -8,25 +8,26 @@
 
 enum { MAX_CONFIGURATION_SIZE = 64 << 20, MAX_LIBRARIES = 4096 };
 
-struct request {
+struct library_request {
     const char *name;
     const struct image *requester, *program; // either may be NULL
 };
 
 // Libraries are looked for in the root that the program is in.
-static int root_of(const struct request *request)
+static int root_of(const struct library_request *request)
 {
     return request->program ? request->program->file.root_fd : ROOT_OWN;
 }
 
-static bool read_configuration(const struct request *request, const char *path, struct strbuf *text)
+static bool read_configuration(const struct library_request *request, const char *path,
+                               struct strbuf *text)
 {
     scoped_fd fd = root_open(root_of(request), path);
     return fd >= 0 && !error_discard(file_read_fd(fd, path, MAX_CONFIGURATION_SIZE, text));
 }
 
 // The loader passes over what it can't load, such as a 32-bit library of the right name.
-static struct image *try_open(const struct request *request, const char *path)
+static struct image *try_open(const struct library_request *request, const char *path)
 {
     struct image *image = NULL;
     struct image_location location = {root_of(request), path};
@@ -46,7 +47,7 @@ static char *expand_origin(const char *path, const struct image *owner)
     return xstrdup(path);
 }
 
-static struct image *search_folders(const struct request *request, const char *list,
+static struct image *search_folders(const struct library_request *request, const char *list,
                                     const struct image *owner)
 {
     if (!list || !*list)
@@ -67,13 +68,13 @@ static const char *dynamic_text(const struct image *image, int64_t tag)
     return image ? image_dynamic_text(image, image_dynamic_value(image, tag)) : NULL;
 }
 
-static struct image *search_tag(const struct request *request, const struct image *owner,
+static struct image *search_tag(const struct library_request *request, const struct image *owner,
                                 int64_t tag)
 {
     return search_folders(request, dynamic_text(owner, tag), owner);
 }
 
-static struct image *search_glibc_cache(const struct request *request)
+static struct image *search_glibc_cache(const struct library_request *request)
 {
     static const char magic[] = "glibc-ld.so.cache1.1";
     scoped_strbuf cache = {0};
@@ -84,7 +85,7 @@ static struct image *search_glibc_cache(const struct request *request)
     if (!start)
         return NULL;
     size_t size = cache.length - (size_t)(start - cache.bytes);
-    struct cursor rows = {.at = (const uint8_t *)start, .end = (const uint8_t *)start + size};
+    struct byte_cursor rows = {.at = (const uint8_t *)start, .end = (const uint8_t *)start + size};
     cursor_skip(&rows, strlen(magic));
     uint64_t count = cursor_unsigned(&rows, 4);
     cursor_skip(&rows, 24); // the rest of the header
@@ -105,7 +106,7 @@ static struct image *search_glibc_cache(const struct request *request)
 }
 
 // musl's loader, ld-musl-ARCH.so.1, is its C library too, and has its folders in a text file.
-static struct image *search_musl(const struct request *request, const char *loader)
+static struct image *search_musl(const struct library_request *request, const char *loader)
 {
     if (strncmp(request->name, "libc.", strlen("libc.")) == 0)
         return try_open(request, loader);
@@ -117,7 +118,7 @@ static struct image *search_musl(const struct request *request, const char *load
     return search_folders(request, strbuf_text(&folders), NULL);
 }
 
-static struct image *search_system(const struct request *request)
+static struct image *search_system(const struct library_request *request)
 {
     const char *loader = request->program ? request->program->facts.interpreter : NULL;
     struct image *image = loader && strstr(loader, "ld-musl-") ? search_musl(request, loader)
@@ -126,7 +127,7 @@ static struct image *search_system(const struct request *request)
                  : search_folders(request, "/lib64:/usr/lib64:/lib:/usr/local/lib:/usr/lib", NULL);
 }
 
-static struct image *search(const struct request *request)
+static struct image *search(const struct library_request *request)
 {
     const char *name = request->name;
     if (strchr(name, '/')) {
@@ -145,7 +146,7 @@ static struct image *search(const struct request *request)
 
 struct image *libraries_find(const char *name, const struct image *requester)
 {
-    return search(&(struct request){name, requester, requester});
+    return search(&(struct library_request){name, requester, requester});
 }
 
 static bool is_open(const struct libraries *libraries, const char *name)
@@ -156,7 +157,7 @@ static bool is_open(const struct libraries *libraries, const char *name)
     return false;
 }
 
-static void add_library(struct libraries *libraries, const struct request *request)
+static void add_library(struct libraries *libraries, const struct library_request *request)
 {
     if (is_open(libraries, request->name))
         return;
@@ -174,7 +175,7 @@ static void add_needed(struct libraries *libraries, const struct image *requeste
         const char *name =
             entry->d_tag == DT_NEEDED ? image_dynamic_text(requester, entry->d_un.d_val) : NULL;
         if (name)
-            add_library(libraries, &(struct request){name, requester, program});
+            add_library(libraries, &(struct library_request){name, requester, program});
     }
 }
 
@@ -185,13 +186,13 @@ void libraries_open_needed(const struct image *program, struct libraries *librar
     scoped_free char *names = xstrdup(preload ? preload : "");
     char *rest = NULL;
     for (char *name = strtok_r(names, ": ", &rest); name; name = strtok_r(NULL, ": ", &rest))
-        add_library(libraries, &(struct request){name, program, program});
+        add_library(libraries, &(struct library_request){name, program, program});
 
     add_needed(libraries, program, program);
     for (size_t i = 0; i < libraries->count; i++)
         add_needed(libraries, libraries->items[i], program);
     if (interpreter)
-        add_library(libraries, &(struct request){interpreter, program, program});
+        add_library(libraries, &(struct library_request){interpreter, program, program});
 }
 
 void libraries_fini(struct libraries *libraries)

@@ -9,7 +9,7 @@
 enum { NOTE_TYPE_SDT = 3 };
 static const char note_owner[] = "stapsdt";
 
-static void add_note(const struct image *image, struct cursor body, struct sdt_notes *notes)
+static void add_note(const struct image *image, struct byte_cursor body, struct sdt_notes *notes)
 {
     struct sdt_note note = {.address = cursor_unsigned(&body, sizeof(uint64_t))};
     uint64_t linked_base = cursor_unsigned(&body, sizeof(uint64_t));
@@ -38,8 +38,9 @@ void sdt_find_notes(const struct image *image, struct sdt_notes *notes)
         const uint8_t *bytes = data->d_buf;
         if (header.n_type == NOTE_TYPE_SDT && header.n_namesz == sizeof note_owner &&
             memcmp(bytes + owner, note_owner, sizeof note_owner) == 0)
-            add_note(image,
-                     (struct cursor){.at = bytes + body, .end = bytes + body + header.n_descsz},
-                     notes);
+            add_note(
+                image,
+                (struct byte_cursor){.at = bytes + body, .end = bytes + body + header.n_descsz},
+                notes);
     }
 }

@@ -93,10 +93,10 @@ static bool read_section(struct image *image, Elf *elf, uint32_t type, struct sy
 static size_t count_dynamic_symbols(const struct image *image)
 {
     if (image_dynamic_value(image, DT_HASH)) {
-        struct cursor hash = cursor_at(image, image_dynamic_value(image, DT_HASH) + 4);
+        struct byte_cursor hash = cursor_at(image, image_dynamic_value(image, DT_HASH) + 4);
         return cursor_unsigned(&hash, 4);
     }
-    struct cursor hash = cursor_at(image, image_dynamic_value(image, DT_GNU_HASH));
+    struct byte_cursor hash = cursor_at(image, image_dynamic_value(image, DT_GNU_HASH));
     uint64_t buckets = cursor_unsigned(&hash, 4), first = cursor_unsigned(&hash, 4);
     cursor_skip(&hash, 4 + 8 * cursor_unsigned(&hash, 4));
     uint64_t last = 0;

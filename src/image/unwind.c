@@ -10,7 +10,7 @@ struct common {
     bool has_augmentation_data;
 };
 
-struct frames {
+struct frame_section {
     const struct image *image;
     Elf_Data data;
     uint64_t address;
@@ -18,27 +18,28 @@ struct frames {
     struct arena arena;
 };
 
-static struct cursor cursor_over(const struct frames *frames, const uint8_t *at, const uint8_t *end)
+static struct byte_cursor cursor_over(const struct frame_section *frames, const uint8_t *at,
+                                      const uint8_t *end)
 {
     uint64_t offset = (uint64_t)(at - (const uint8_t *)frames->data.d_buf);
-    return (struct cursor){.at = at, .end = end, .address = frames->address + offset};
+    return (struct byte_cursor){.at = at, .end = end, .address = frames->address + offset};
 }
 
-static int read_entry(struct frames *frames, Dwarf_Off offset, Dwarf_Off *next,
+static int read_entry(struct frame_section *frames, Dwarf_Off offset, Dwarf_Off *next,
                       Dwarf_CFI_Entry *entry)
 {
     return dwarf_next_cfi(frames->image->facts.header->e_ident, &frames->data, true, offset, next,
                           entry);
 }
 
-static bool read_augmentation(const struct frames *frames, const Dwarf_CIE *cie,
+static bool read_augmentation(const struct frame_section *frames, const Dwarf_CIE *cie,
                               struct common *common)
 {
     common->has_augmentation_data = cie->augmentation[0] == 'z';
     if (!common->has_augmentation_data)
         return !cie->augmentation[0];
-    struct cursor data = cursor_over(frames, cie->augmentation_data,
-                                     cie->augmentation_data + cie->augmentation_data_size);
+    struct byte_cursor data = cursor_over(frames, cie->augmentation_data,
+                                          cie->augmentation_data + cie->augmentation_data_size);
     for (const char *letter = cie->augmentation + 1; *letter; letter++) {
         if (*letter == 'R') {
             common->address_encoding = (uint8_t)cursor_unsigned(&data, 1);
@@ -54,7 +55,7 @@ static bool read_augmentation(const struct frames *frames, const Dwarf_CIE *cie,
     return !data.has_failed;
 }
 
-static const struct common *find_common(struct frames *frames, Dwarf_Off offset)
+static const struct common *find_common(struct frame_section *frames, Dwarf_Off offset)
 {
     struct common *common = map_get(&frames->commons, offset);
     if (common)
@@ -77,18 +78,18 @@ static const struct common *find_common(struct frames *frames, Dwarf_Off offset)
     return common;
 }
 
-static bool read_fde(struct frames *frames, const Dwarf_FDE *fde, struct unwind_entry *entry)
+static bool read_fde(struct frame_section *frames, const Dwarf_FDE *fde, struct unwind_entry *entry)
 {
     const struct common *common = find_common(frames, fde->CIE_pointer);
     if (!common || fde->start > fde->end)
         return false;
-    struct cursor cursor = cursor_over(frames, fde->start, fde->end);
+    struct byte_cursor cursor = cursor_over(frames, fde->start, fde->end);
     *entry = common->model;
     entry->address = cursor_encoded(&cursor, common->address_encoding);
     entry->size = cursor_encoded(&cursor, common->address_encoding & 0x0f);
     if (common->has_augmentation_data) {
         uint64_t size = cursor_uleb128(&cursor);
-        struct cursor data = cursor;
+        struct byte_cursor data = cursor;
         if (size && common->handlers_encoding != DW_EH_PE_omit)
             entry->handlers_address = cursor_encoded(&data, common->handlers_encoding);
         cursor_skip(&cursor, size);
@@ -98,14 +99,14 @@ static bool read_fde(struct frames *frames, const Dwarf_FDE *fde, struct unwind_
            image_bytes(frames->image, entry->address, entry->size);
 }
 
-static bool find_frames(const struct image *image, struct frames *frames)
+static bool find_frames(const struct image *image, struct frame_section *frames)
 {
     const struct region *region = image_find_region(image, ".eh_frame");
     const Elf64_Phdr *index = image_find_segment(image, PT_GNU_EH_FRAME);
     if (region) {
         frames->address = region->address;
     } else if (index) {
-        struct cursor header = cursor_at(image, index->p_vaddr + 1);
+        struct byte_cursor header = cursor_at(image, index->p_vaddr + 1);
         uint8_t encoding = (uint8_t)cursor_unsigned(&header, 1);
         cursor_skip(&header, 2); // the encodings of its table
         frames->address = cursor_encoded(&header, encoding);
@@ -120,7 +121,7 @@ static bool find_frames(const struct image *image, struct frames *frames)
 
 static void read_entries(struct image *image)
 {
-    struct frames frames = {.image = image};
+    struct frame_section frames = {.image = image};
     if (!find_frames(image, &frames))
         return;
     enum { TYPICAL_FDE_SIZE = 32 };
@@ -167,7 +168,7 @@ bool unwind_find_landing_pads(const struct image *image, const struct unwind_ent
 {
     if (!entry->handlers_address)
         return true;
-    struct cursor table = cursor_at(image, entry->handlers_address);
+    struct byte_cursor table = cursor_at(image, entry->handlers_address);
     uint8_t encoding = (uint8_t)cursor_unsigned(&table, 1);
     uint64_t base = encoding == DW_EH_PE_omit ? entry->address : cursor_encoded(&table, encoding);
     if (cursor_unsigned(&table, 1) != DW_EH_PE_omit)

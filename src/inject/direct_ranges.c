@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 // What a process that has run unwatched may have done to its memory.
-struct survey {
+struct range_scan {
     const struct target *target;
     bool has_run;
     int pagemap_fd;
@@ -64,7 +64,7 @@ static bool is_mapped_readable(const struct maps *maps, struct range range)
 }
 
 // The maps show no guard region or poisoned page. To pagemap both look swapped out.
-static bool has_faulting_page(const struct survey *survey, struct range range)
+static bool has_faulting_page(const struct range_scan *survey, struct range range)
 {
     enum { SWAPPED_BIT = 62, GUARD_BIT = 58, BATCH = 512 };
     const uint64_t suspect = 1ULL << SWAPPED_BIT | 1ULL << GUARD_BIT;
@@ -85,7 +85,7 @@ static bool has_faulting_page(const struct survey *survey, struct range range)
     return false;
 }
 
-static bool is_intact(const struct survey *survey, struct range range)
+static bool is_intact(const struct range_scan *survey, struct range range)
 {
     return is_mapped_readable(&survey->target->maps, range) &&
            !(survey->has_run &&
@@ -93,7 +93,7 @@ static bool is_intact(const struct survey *survey, struct range range)
 }
 
 // Whatever is mapped in the stack's room must be one readable piece with it.
-static bool is_stack_intact(const struct survey *survey, struct range room)
+static bool is_stack_intact(const struct range_scan *survey, struct range room)
 {
     vec_each (mapping, &survey->target->maps)
         if (mapping->end > room.start)
@@ -101,7 +101,7 @@ static bool is_stack_intact(const struct survey *survey, struct range room)
     return false;
 }
 
-static struct error *store_main_stack(const struct survey *survey)
+static struct error *store_main_stack(const struct range_scan *survey)
 {
     const struct target *target = survey->target;
     struct range room;
@@ -118,17 +118,17 @@ static void add_hole(struct direct_reads *direct, struct range hole)
     direct->hole_count++;
 }
 
-static struct error *store_constants(const struct survey *survey, const struct loadout *loadout,
+static struct error *store_constants(const struct range_scan *survey, const struct modules *modules,
                                      struct direct_reads *direct)
 {
     struct range ranges[AGENT_MAX_RANGES];
     uint32_t count = 0;
-    vec_each (loaded, loadout) {
-        const struct image_facts *facts = image_facts(loaded->object->image);
-        bool stays = !survey->has_run || loaded->object->role.is_main;
+    vec_each (module, modules) {
+        const struct image_facts *facts = image_facts(module->object->image);
+        bool stays = !survey->has_run || module->object->role.is_main;
         for (size_t i = 0; i < facts->segment_count; i++) {
             const Elf64_Phdr *segment = &facts->segments[i];
-            uint64_t start = loaded->bias + segment->p_vaddr;
+            uint64_t start = module->bias + segment->p_vaddr;
             struct range range = {start, start + segment->p_filesz};
             if (segment->p_type != PT_LOAD || (segment->p_flags & (PF_R | PF_W)) != PF_R)
                 continue;
@@ -162,16 +162,16 @@ static int open_pagemap(pid_t tid)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-struct error *direct_ranges_store(const struct target *target, const struct loadout *loadout,
+struct error *direct_ranges_store(const struct target *target, const struct modules *modules,
                                   bool are_permanent)
 {
     scoped_fd pagemap_fd = are_permanent ? -1 : open_pagemap(target->tid);
-    struct survey survey = {target, !are_permanent, pagemap_fd,
-                            are_permanent ? (struct range){0} : find_keyed(target->tid)};
+    struct range_scan survey = {target, !are_permanent, pagemap_fd,
+                                are_permanent ? (struct range){0} : find_keyed(target->tid)};
     struct direct_reads direct = {.keyed = survey.keyed};
     find_vdso(&target->maps, &direct);
     TRY(store_main_stack(&survey));
-    TRY(store_constants(&survey, loadout, &direct));
+    TRY(store_constants(&survey, modules, &direct));
     TRY(memory_write(target->memory_fd, target->agent + offsetof(struct agent, direct), &direct,
                      offsetof(struct direct_reads, is_allowed)));
     return target_set(target, direct.is_allowed, true);

@@ -6,4 +6,4 @@
 // If `are_permanent`, the program has yet to run, and none of the objects can ever be unloaded.
 // Otherwise it is searched for what it has taken away from itself so far.
 MUST_USE struct error *direct_ranges_store(const struct target *target,
-                                           const struct loadout *loadout, bool are_permanent);
+                                           const struct modules *modules, bool are_permanent);

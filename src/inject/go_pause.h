@@ -8,7 +8,7 @@
 
 #include "inject/modules.h"
 
-// As pause_begin(), but lets the process run on until no thread stands in the way of the objects
+// As stop_all_begin(), but lets the process run on until no thread stands in the way of the objects
 // that are prepared. Fails if that takes more than 2 s.
-MUST_USE struct error *go_pause_begin(struct pause *pause, const struct target *target,
-                                      const struct loadout *loadout);
+MUST_USE struct error *go_pause_begin(struct stop_all *stopped, const struct target *target,
+                                      const struct modules *modules);

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_NAPS = 5000 };
+enum { MAX_SLEEPS = 5000 };
 
 struct message {
     uint64_t pool_inode;
@@ -31,10 +31,10 @@ static __attribute__((noreturn)) void stand_guard(int fd, pid_t parent)
          TEMP_FAILURE_RETRY(read(STDIN_FILENO, &message, sizeof message)) == sizeof message;)
         map_put(&pools, message.pool_inode, (void *)(intptr_t)message.pid);
     // A dying graft closes the pipe before it lets go of any thread that it holds.
-    for (int tries = 0; pools.count && getppid() == parent && tries < MAX_NAPS; tries++)
+    for (int tries = 0; pools.count && getppid() == parent && tries < MAX_SLEEPS; tries++)
         clock_sleep_ns(NS_PER_MS);
     map_each (entry, &pools)
-        error_free(leave_pool((pid_t)(intptr_t)entry->value, entry->number, NULL));
+        error_free(uninstall_pool((pid_t)(intptr_t)entry->value, entry->number, NULL));
     _exit(0);
 }
 

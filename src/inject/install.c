@@ -33,27 +33,27 @@ static struct agent_exports agent_exports(void)
 static struct error *run_syscall(const struct target *target, struct tracee *tracee, long number,
                                  const uint64_t arguments[static 6], uint64_t *result, int *cause)
 {
-    struct errand errand = {.gadget = target->foothold.gadget, .number = number};
-    memcpy(errand.arguments, arguments, sizeof errand.arguments);
+    struct remote_call remote_call = {.gadget = target->vdso.gadget, .number = number};
+    memcpy(remote_call.arguments, arguments, sizeof remote_call.arguments);
     long returned = 0;
-    TRY(tracee_run(tracee, target->memory_fd, &errand, NULL, &returned));
+    TRY(tracee_run(tracee, target->memory_fd, &remote_call, NULL, &returned));
     *result = (uint64_t)returned;
     *cause = returned < 0 && returned >= -MAX_ERRNO ? (int)-returned : 0;
     return NULL;
 }
 
-struct error *enter_syscall(const struct target *target, struct tracee *tracee, long number,
-                            const uint64_t arguments[static 6])
+struct error *install_syscall(const struct target *target, struct tracee *tracee, long number,
+                              const uint64_t arguments[static 6])
 {
     int cause;
     TRY(run_syscall(target, tracee, number, arguments, &(uint64_t){0}, &cause));
     return cause ? error_os(cause, "cannot change its mappings") : NULL;
 }
 
-static struct error *map_by_errand(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
-                                   bool is_data, uint64_t *mapped)
+static struct error *map_by_remote_call(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
+                                        bool is_data, uint64_t *mapped)
 {
-    struct errand_mapper *self = (struct errand_mapper *)mapper;
+    struct remote_mapper *self = (struct remote_mapper *)mapper;
     uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | (remote_addr ? MAP_FIXED_NOREPLACE : 0);
     uint64_t arguments[6] = {remote_addr, size, PROT_READ | (is_data ? PROT_WRITE : PROT_EXEC),
                              flags, UINT64_MAX};
@@ -62,19 +62,19 @@ static struct error *map_by_errand(struct mapper *mapper, uint64_t remote_addr, 
     return cause ? denial_of_executable_memory(cause) : NULL;
 }
 
-struct errand_mapper enter_mapper(struct target *target, struct tracee *tracee)
+struct remote_mapper install_mapper(struct target *target, struct tracee *tracee)
 {
-    return (struct errand_mapper){{map_by_errand}, target, tracee};
+    return (struct remote_mapper){{map_by_remote_call}, target, tracee};
 }
 
 struct pool_opener {
-    struct errand_observer observer;
+    struct remote_call_observer observer;
     const struct target *target;
     const struct pool_geometry *geometry;
     struct pool_reader *pool;
 };
 
-static struct error *open_pool(struct errand_observer *observer, long number, long result)
+static struct error *open_pool(struct remote_call_observer *observer, long number, long result)
 {
     struct pool_opener *opener = (struct pool_opener *)observer;
     if (number != SYS_memfd_create || result < 0 || opener->pool)
@@ -111,7 +111,7 @@ static struct error *describe_process(const struct target *target, const struct 
 {
     struct agent_settings *settings = &start->settings;
     // Before an exec, the last program's agent may have seen the filter that graft can't read.
-    uint32_t denied = confinement_denied_calls(tracee);
+    uint32_t denied = seccomp_denied_calls(tracee);
     if (denied != CALLS_ALL || !settings->denied_calls)
         settings->denied_calls = denied;
     if (settings->denied_calls & CALLS_TO_ENTER)
@@ -135,7 +135,7 @@ static struct error *open_ledger(struct target *target, const struct agent_start
     struct agent state;
     TRY(memory_read(target->memory_fd, agent, &state, offsetof(struct agent, settings)));
     struct ledger_head *ledger = &target->ledger;
-    ledger->previous = target->foothold.note.agent;
+    ledger->previous = target->vdso.note.agent;
     ledger->agent_bytes = start->agent_bytes;
     ledger->pool_inode = pool->inode;
     ledger->pool_addr = state.pool;
@@ -143,50 +143,50 @@ static struct error *open_ledger(struct target *target, const struct agent_start
     ledger->owner_pid = getpid();
     ledger->owner_start_time = proc_start_time(getpid());
     ledger->owner_pid_namespace = start->settings.pid_namespace;
-    target->agent = target->foothold.note.agent = agent;
-    target->foothold.note.records = state.records;
+    target->agent = target->vdso.note.agent = agent;
+    target->vdso.note.records = state.records;
     return target_store_ledger(target);
 }
 
-struct error *enter_process(struct target *target, struct tracee *tracee,
+struct error *install_agent(struct target *target, struct tracee *tracee,
                             struct agent_settings settings, struct pool_geometry geometry,
                             struct pool_reader **pool)
 {
     fit_geometry(target->tid, &geometry);
     struct agent_start start = {
-        .agent_bytes = TABLES_OFFSET + LANDMARK_TABLES * LANDMARK_TABLE_BYTES +
+        .agent_bytes = TABLES_OFFSET + UNWIND_ROW_TABLES * UNWIND_ROW_TABLE_BYTES +
                        (settings.is_go ? SIDE_STACKS << SIDE_STACK_BITS : 0),
         .pool_bytes = pool_bytes(&geometry),
         .settings = settings,
     };
     TRY(describe_process(target, tracee, &start));
-    struct foothold *foothold = &target->foothold;
+    struct vdso *vdso = &target->vdso;
     scoped_code_writer writer = target_code_writer(target);
-    TRY(foothold_make(&writer, &target->maps, foothold));
-    start.records = foothold->note.records;
+    TRY(vdso_make(&writer, &target->maps, vdso));
+    start.records = vdso->note.records;
     start.settings.buffer_bytes = geometry.buffer_bytes;
     start.settings.buffer_count = geometry.buffer_count;
-    start.settings.resident = (struct range){foothold->code_start, foothold->code_end};
-    start.settings.vdso_clock = foothold->clock_gettime;
-    start.settings.thunk_landings = (uint8_t)foothold->landings;
-    if (settings.clock == AGENT_CLOCK_VDSO && !foothold->clock_gettime)
+    start.settings.resident = (struct range){vdso->code_start, vdso->code_end};
+    start.settings.vdso_clock = vdso->clock_gettime;
+    start.settings.thunk_landings = (uint8_t)vdso->landings;
+    if (settings.clock == AGENT_CLOCK_VDSO && !vdso->clock_gettime)
         start.settings.clock = AGENT_CLOCK_HEARTBEAT;
 
     target->ledger = (struct ledger_head){0};
     target->batches.count = 0;
-    struct errand_mapper mapper = enter_mapper(target, tracee);
-    TRY(batch_map_arena(target, &mapper.mapper, 0, FIRST_ARENA_BYTES));
+    struct remote_mapper mapper = install_mapper(target, tracee);
+    TRY(patches_map_arena(target, &mapper.mapper, 0, FIRST_ARENA_BYTES));
     struct arena_record *home = &target->ledger.arenas[0];
     home->used = agent_code_size;
     start.settings.own_code =
         (struct range){home->remote_addr, home->remote_addr + agent_code_size};
     start.settings.own_unwind_table = home->remote_addr + agent_exports().unwind_table;
     start.settings.evidence = EVIDENCE_OFFSET;
-    start.settings.landmark_tables = TABLES_OFFSET;
+    start.settings.unwind_row_tables = TABLES_OFFSET;
     TRY(code_writer_write(&writer, home->remote_addr, agent_code, agent_code_size));
 
-    struct errand errand = {
-        .gadget = foothold->gadget,
+    struct remote_call remote_call = {
+        .gadget = vdso->gadget,
         .entry = home->remote_addr + agent_exports().remote_call,
         .function = home->remote_addr + agent_exports().start,
         .argument = &start,
@@ -195,32 +195,33 @@ struct error *enter_process(struct target *target, struct tracee *tracee,
     struct pool_opener opener = {{open_pool}, target, &geometry, NULL};
     long agent = 0;
     scoped(error) failure =
-        tracee_run(tracee, target->memory_fd, &errand, &opener.observer, &agent);
+        tracee_run(tracee, target->memory_fd, &remote_call, &opener.observer, &agent);
     scoped(pool_reader) opened = opener.pool;
     if (failure)
         return take(failure);
     if (agent < 0 || !opened)
         return error_os(agent < 0 ? (int)-agent : EIO, "cannot map graft's memory in it");
     TRY(open_ledger(target, &start, opened, (uint64_t)agent));
-    TRY(foothold_store_note(&writer, foothold));
+    TRY(vdso_store_note(&writer, vdso));
     *pool = take(opened);
     return NULL;
 }
 
-struct error *enter_spawn_provider(const struct target *target, struct tracee *tracee, long *cause)
+struct error *install_spawn_provider(const struct target *target, struct tracee *tracee,
+                                     long *cause)
 {
     uint64_t code = target->ledger.arenas[0].remote_addr;
-    struct errand errand = {
-        .gadget = target->foothold.gadget,
+    struct remote_call remote_call = {
+        .gadget = target->vdso.gadget,
         .entry = code + agent_exports().remote_call,
         .function = code + agent_exports().spawn,
         .argument = &target->agent,
         .argument_size = sizeof target->agent,
     };
-    return tracee_run(tracee, target->memory_fd, &errand, NULL, cause);
+    return tracee_run(tracee, target->memory_fd, &remote_call, NULL, cause);
 }
 
-struct stub_target enter_stub_target(const struct target *target, const struct pool_reader *pool)
+struct stub_target install_stub_target(const struct target *target, const struct pool_reader *pool)
 {
     return (struct stub_target){
         .agent_addr = target->agent,

@@ -17,7 +17,7 @@ extern const unsigned char provider_code[];
 extern const unsigned long provider_code_size;
 
 // LTTng-UST waits 3 s for each answer of a session daemon that hangs.
-enum { SAFE_POINT_MS = 3000, PICKY_MS = 100, LOADING_MS = 20000, NAP_US = 200 };
+enum { SAFE_POINT_MS = 3000, PICKY_MS = 100, LOADING_MS = 20000, SLEEP_US = 200 };
 
 bool provider_is_built(void)
 {
@@ -42,11 +42,11 @@ uint64_t provider_find_start(struct image *image)
     return address;
 }
 
-static const struct loaded *find_libc(const struct loadout *loadout)
+static const struct module *find_libc(const struct modules *modules)
 {
-    vec_each (loaded, loadout)
-        if (provider_find_start(loaded->object->image))
-            return loaded;
+    vec_each (module, modules)
+        if (provider_find_start(module->object->image))
+            return module;
     return NULL;
 }
 
@@ -73,20 +73,20 @@ struct error *provider_check_file(const char *path)
     return refusal(is_program ? is_static : NULL);
 }
 
-struct error *provider_check(const struct session *session, const struct loadout *loadout,
+struct error *provider_check(const struct session *session, const struct modules *modules,
                              bool is_loaded)
 {
     if (!session->options.feeds_lttng)
         return NULL;
     const char *reason = is_static;
-    vec_each (loaded, loadout) {
-        struct image *image = loaded->object->image;
-        if (loaded->object->role.is_loader && !loaded->object->role.is_main)
+    vec_each (module, modules) {
+        struct image *image = module->object->image;
+        if (module->object->role.is_loader && !module->object->role.is_main)
             reason = image_find_symbol(image, "_rtld_global") ? NULL : is_musl;
     }
-    if (!reason && loadout->is_go)
+    if (!reason && modules->is_go)
         reason = "Go's stacks are too small for it";
-    if (!reason && is_loaded && !find_libc(loadout))
+    if (!reason && is_loaded && !find_libc(modules))
         reason = "it does not use glibc 2.34 or later";
     return refusal(reason);
 }
@@ -121,7 +121,7 @@ static uint64_t find_environ_slot(struct image *image)
     return 0;
 }
 
-static struct error *describe_libc(struct target *target, const struct loaded *libc)
+static struct error *describe_libc(struct target *target, const struct module *libc)
 {
     static const char *const names[] = {"dlopen", "dlsym", "dlerror", "pthread_create",
                                         "pthread_detach"};
@@ -140,16 +140,16 @@ static struct error *describe_libc(struct target *target, const struct loaded *l
                         addresses, sizeof addresses);
 }
 
-static struct error *store(struct target *target, const struct loaded *loaded,
+static struct error *store(struct target *target, const struct module *module,
                            struct mapper *mapper, const void *bytes, size_t size,
                            uint64_t *remote_addr)
 {
-    TRY(batch_reserve(target, loaded->object, loaded->bias, size, mapper, remote_addr));
+    TRY(patches_reserve(target, module->object, module->bias, size, mapper, remote_addr));
     TRY(target_store_ledger(target));
     return target_write_code(target, *remote_addr, bytes, size);
 }
 
-static struct error *bring_library(struct target *target, const struct loaded *libc,
+static struct error *bring_library(struct target *target, const struct module *libc,
                                    struct mapper *mapper)
 {
     TRY(describe_libc(target, libc));
@@ -165,66 +165,66 @@ static struct error *bring_library(struct target *target, const struct loaded *l
     return target_set(target, link.image, remote_addr);
 }
 
-static struct error *offer_events(struct target *target, const struct loaded *loaded,
+static struct error *offer_events(struct target *target, const struct module *module,
                                   struct mapper *mapper, uint64_t previous)
 {
     scoped_tracepoint_builder builder = {0};
     scoped_vec vec(uint64_t) addresses = {0};
     scoped_map offered = {0};
-    vec_each (planting, &loaded->object->plantings) {
-        const struct stub_request *stub = &planting->stub;
+    vec_each (site, &module->object->sites) {
+        const struct stub_request *stub = &site->stub;
         const struct event_class *classes[] = {stub->on_hit, stub->on_return, stub->on_jump};
-        const uint32_t ids[] = {planting->id, planting->id + 1, stub->jump_id};
-        for (size_t i = 0; planting_records(planting) && i < COUNT_OF(classes); i++) {
+        const uint32_t ids[] = {site->id, site->id + 1, stub->jump_id};
+        for (size_t i = 0; probe_site_records(site) && i < COUNT_OF(classes); i++) {
             if (!classes[i] || map_get(&offered, ids[i]))
                 continue;
-            map_put(&offered, ids[i], planting);
+            map_put(&offered, ids[i], site);
             tracepoint_builder_add(&builder, ids[i], classes[i]);
-            vec_push(&addresses, stub->address + loaded->bias);
+            vec_push(&addresses, stub->address + module->bias);
         }
     }
     if (!addresses.count)
         return NULL;
     const struct tracepoint_table *table = tracepoint_builder_finish(&builder);
     struct provider_offer offer = {.previous = previous};
-    TRY(store(target, loaded, mapper, table, table->size, &offer.table));
+    TRY(store(target, module, mapper, table, table->size, &offer.table));
     scoped_strbuf bytes = {0};
     strbuf_add_bytes(&bytes, &offer, sizeof offer);
     strbuf_add_bytes(&bytes, addresses.items, addresses.count * sizeof *addresses.items);
     uint64_t remote_addr;
-    TRY(store(target, loaded, mapper, bytes.bytes, bytes.length, &remote_addr));
+    TRY(store(target, module, mapper, bytes.bytes, bytes.length, &remote_addr));
     return target_set(target, link.newest_offer, remote_addr);
 }
 
 struct error *provider_offer(const struct session *session, struct target *target,
-                             const struct loaded *loaded, struct mapper *mapper, bool is_running)
+                             const struct module *module, struct mapper *mapper, bool is_running)
 {
     if (!session->options.feeds_lttng)
         return NULL;
     struct provider_link link;
     TRY(read_link(target, &link));
-    if (image_imports(loaded->object->image, "lttng_ust_before_fork"))
+    if (image_imports(module->object->image, "lttng_ust_before_fork"))
         TRY(target_set(target, link.program_tells_forks, true));
-    if (!link.image && provider_find_start(loaded->object->image)) {
+    if (!link.image && provider_find_start(module->object->image)) {
         TRY(target_set(target, link.is_starting, !is_running));
-        TRY(bring_library(target, loaded, mapper));
+        TRY(bring_library(target, module, mapper));
     }
-    return offer_events(target, loaded, mapper, link.newest_offer);
+    return offer_events(target, module, mapper, link.newest_offer);
 }
 
 // Starting a thread takes locks of libc's, the loader's and the allocator's. A thread holds none of
 // them while it waits in a system call (bar a futex, rarely) or runs other code.
-static bool is_at_safe_point(const struct target *target, const struct loadout *loadout,
+static bool is_at_safe_point(const struct target *target, const struct modules *modules,
                              const struct registers *registers, bool trusts_futex)
 {
     uint64_t pc = registers_pc(registers);
     bool is_waiting = registers_next_pc(registers) != pc &&
                       (trusts_futex || registers_syscall(registers) != SYS_futex);
-    vec_each (loaded, loadout) {
-        struct image *image = loaded->object->image;
-        const struct region *region = image_region_at(image, pc - loaded->bias);
+    vec_each (module, modules) {
+        struct image *image = module->object->image;
+        const struct region *region = image_region_at(image, pc - module->bias);
         if (region && region->is_code)
-            return !loaded->object->role.is_loader &&
+            return !module->object->role.is_loader &&
                    (is_waiting || !image_find_symbol(image, "calloc"));
     }
     // The allocator may read the clock, but then a program would seldom be found anywhere else.
@@ -232,23 +232,23 @@ static bool is_at_safe_point(const struct target *target, const struct loadout *
            (maps_at(&target->maps, pc) == maps_named(&target->maps, "[vdso]") && trusts_futex);
 }
 
-static struct error *try_thread(struct target *target, const struct loadout *loadout, pid_t tid,
+static struct error *try_thread(struct target *target, const struct modules *modules, pid_t tid,
                                 bool trusts_futex, bool *has_spawned)
 {
     scoped_tracee tracee = {0};
     TRY(tracee_seize(&tracee, target->pid, tid));
     TRY(tracee_await_stop(&tracee));
     // The loader runs a library's resolvers before that library is fit for anything else.
-    if (tracee.signal || !is_at_safe_point(target, loadout, &tracee.registers, trusts_futex) ||
+    if (tracee.signal || !is_at_safe_point(target, modules, &tracee.registers, trusts_futex) ||
         readiness_is_loading(target->pid))
         return NULL;
     long cause = 0;
-    TRY(enter_spawn_provider(target, &tracee, &cause));
+    TRY(install_spawn_provider(target, &tracee, &cause));
     *has_spawned = true;
     return cause ? error_os((int)cause, "it cannot start a thread to load LTTng-UST") : NULL;
 }
 
-static struct error *spawn(struct target *target, const struct loadout *loadout)
+static struct error *spawn(struct target *target, const struct modules *modules)
 {
     scoped_vec struct pids tids = {0};
     for (uint64_t start_ns = clock_now_ns(), waited_ms = 0; waited_ms < SAFE_POINT_MS;
@@ -260,38 +260,38 @@ static struct error *spawn(struct target *target, const struct loadout *loadout)
         for (size_t i = tids.count; i--;) {
             bool has_spawned = false;
             scoped(error) error =
-                try_thread(target, loadout, tids.items[i], waited_ms > PICKY_MS, &has_spawned);
+                try_thread(target, modules, tids.items[i], waited_ms > PICKY_MS, &has_spawned);
             if (has_spawned || (error && error->os_code == ETIMEDOUT))
                 return take(error);
         }
-        clock_sleep_ns(NAP_US * NS_PER_US);
+        clock_sleep_ns(SLEEP_US * NS_PER_US);
     }
     return error_hint(error_new("none of its threads left libc for long enough to load LTTng-UST"),
                       "try again, start it under graft, or use plain 'graft record'");
 }
 
 struct error *provider_settle(const struct session *session, struct target *target,
-                              const struct loadout *loadout)
+                              const struct modules *modules)
 {
     if (!session->options.feeds_lttng)
         return NULL;
     struct agent agent;
     TRY(memory_read(target->memory_fd, target->agent, &agent, offsetof(struct agent, ranges)));
     struct provider_link link = agent.link;
-    bool may_need = !link.provider && inventory_needs_loads(&session->inventory);
+    bool may_need = !link.provider && object_cache_needs_loads(&session->object_cache);
     // One that is starting will reach the agent's hook.
     if (!link.image || link.is_starting || (link.newest_offer == link.taken_offer && !may_need))
         return NULL;
     if (agent.settings.denied_calls & CALLS_ALL)
         return error_hint(error_new("its seccomp filter may forbid what LTTng-UST does"),
                           "use plain 'graft record'");
-    TRY(spawn(target, loadout));
+    TRY(spawn(target, modules));
     uint64_t deadline_ns = clock_now_ns() + LOADING_MS * (uint64_t)NS_PER_MS;
     while (link.runs == agent.link.runs) {
         if (clock_now_ns() > deadline_ns)
             return error_hint(error_new("LTTng-UST does not get ready in it"),
                               "check that 'lttng list' answers");
-        clock_sleep_ns(NAP_US * NS_PER_US);
+        clock_sleep_ns(SLEEP_US * NS_PER_US);
         TRY(read_link(target, &link));
     }
     return provider_read_failure(target);

@@ -15,7 +15,7 @@ struct placements {
 };
 
 // Adds those to the objects that `placements` has already.
-void moved_code_find(struct inventory *inventory, const struct target *target,
+void moved_code_find(struct object_cache *object_cache, const struct target *target,
                      struct placements *placements);
 
 // Whether the mapping holds some of an object's code.

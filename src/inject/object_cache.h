@@ -11,17 +11,17 @@
 #include "process/maps.h"
 
 // A site that can be patched: one of the user's probes, an exit, or one of the agent's hooks.
-struct planting {
-    size_t site; // its number in the patch set
+struct probe_site {
+    size_t number; // in the patch set
     struct stub_request stub;
     uint32_t id;
     bool is_probe; // the user's
     uint64_t semaphore_address;
 };
 
-static inline bool planting_records(const struct planting *planting)
+static inline bool probe_site_records(const struct probe_site *site)
 {
-    return planting->stub.on_hit && planting->stub.action < ACTION_ON_SYSCALL;
+    return site->stub.on_hit && site->stub.action < ACTION_ON_SYSCALL;
 }
 
 // How a process has loaded an object, as far as that changes its plan.
@@ -41,7 +41,7 @@ struct object {
     struct image *image; // NULL if it can't be read
     struct role role;
     struct patch_set *patches;
-    vec(struct planting) plantings;
+    vec(struct probe_site) sites;
     struct resume_hook resume_hook;
     size_t function_count, site_count; // of the user's probes among them
     const struct object_plan *plan;
@@ -54,7 +54,7 @@ struct object {
 };
 
 // A plan, and what has been worked out under it.
-struct inventory_plan {
+struct object_cache_plan {
     struct plan *plan;
     struct map objects;
     size_t matched;
@@ -65,9 +65,9 @@ struct held_skip {
     struct skipped skipped;
 };
 
-struct inventory {
+struct object_cache {
     struct plan *plan;
-    struct recorder *recorder;
+    struct consumer *consumer;
     bool hooks_names;   // threads may be chosen by name
     bool watches_loads; // a library may change which plan a process has
     bool feeds_lttng;
@@ -91,29 +91,31 @@ struct inventory {
 };
 
 // Takes the plan.
-void inventory_init(struct inventory *inventory, struct plan *plan, struct recorder *recorder,
-                    bool hooks_names);
+void object_cache_init(struct object_cache *object_cache, struct plan *plan,
+                       struct consumer *consumer, bool hooks_names);
 // Before any object is met: adds the hooks that load the provider and guard its descriptors.
-void inventory_hook_for_lttng(struct inventory *inventory);
-void inventory_fini(struct inventory *inventory);
+void object_cache_hook_for_lttng(struct object_cache *object_cache);
+void object_cache_fini(struct object_cache *object_cache);
 
-// Puts `next` in force, and returns what was. The inventory keeps every plan alive; `objects` is
+// Puts `next` in force, and returns what was. The object cache keeps every plan alive; `objects` is
 // the caller's to put back or to free.
-struct inventory_plan inventory_replan(struct inventory *inventory, struct inventory_plan next);
+struct object_cache_plan object_cache_replan(struct object_cache *object_cache,
+                                             struct object_cache_plan next);
 
-const struct code_file *inventory_file(struct inventory *inventory, const struct maps *maps,
-                                       const struct mapping *mapping);
+const struct code_file *object_cache_file(struct object_cache *object_cache,
+                                          const struct maps *maps, const struct mapping *mapping);
 
 // An error is the user's to mend. The object is then planned with no probes.
-MUST_USE struct error *inventory_object(struct inventory *inventory, struct image *image,
-                                        struct role role, struct object **object);
+MUST_USE struct error *object_cache_object(struct object_cache *object_cache, struct image *image,
+                                           struct role role, struct object **object);
 
 // Whether graft must hear of libraries that are loaded later.
-bool inventory_needs_loads(const struct inventory *inventory);
+bool object_cache_needs_loads(const struct object_cache *object_cache);
 
 // Reports what was skipped during `holds_skips`, except under the plan that was rejected, if any.
-void inventory_release_skips(struct inventory *inventory, const struct plan *rejected);
+void object_cache_release_skips(struct object_cache *object_cache, const struct plan *rejected);
 
-void inventory_skip(struct inventory *inventory, struct skipped skipped);
+void object_cache_skip(struct object_cache *object_cache, struct skipped skipped);
 // Reports all of the object's probes as skipped, once.
-void inventory_skip_object(struct inventory *inventory, struct object *object, const char *reason);
+void object_cache_skip_object(struct object_cache *object_cache, struct object *object,
+                              const char *reason);

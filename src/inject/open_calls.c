@@ -4,7 +4,7 @@
 
 struct placed_record {
     uint64_t remote_addr;
-    struct record record;
+    struct return_record record;
 };
 
 struct placed_records {
@@ -15,14 +15,14 @@ struct placed_records {
 static struct error *read_records(const struct target *target, struct placed_records *found)
 {
     struct record_chunks chunks = {0};
-    if (target->foothold.note.records)
+    if (target->vdso.note.records)
         TRY(memory_read(target->memory_fd,
-                        target->foothold.note.records + offsetof(struct records, chunks), &chunks,
+                        target->vdso.note.records + offsetof(struct records, chunks), &chunks,
                         sizeof chunks));
     for (size_t i = 0; i < chunks.count && i < RECORDS_MAX_CHUNKS; i++) {
         uint64_t chunk_addr = chunks.supplies[i] % (1ULL << SUPPLY_COUNT_SHIFT);
         size_t count = chunks.supplies[i] >> SUPPLY_COUNT_SHIFT;
-        scoped_free struct record *records = xrealloc(NULL, count, sizeof *records);
+        scoped_free struct return_record *records = xrealloc(NULL, count, sizeof *records);
         TRY(memory_read(target->memory_fd, chunk_addr, records, count * sizeof *records));
         for (size_t k = 0; k < count; k++)
             if (records[k].return_address || records[k].on_thunk)
@@ -34,59 +34,59 @@ static struct error *read_records(const struct target *target, struct placed_rec
 
 static struct error *close_call(const struct target *target, const struct placed_record *placed)
 {
-    return memory_write(target->memory_fd, placed->remote_addr, &(struct record){0},
-                        offsetof(struct record, on_return));
+    return memory_write(target->memory_fd, placed->remote_addr, &(struct return_record){0},
+                        offsetof(struct return_record, on_return));
 }
 
 struct error *open_calls_retire(const struct target *target)
 {
     scoped_vec struct placed_records records = {0};
     TRY(read_records(target, &records));
-    uint64_t plain_return = target->foothold.plain_return;
+    uint64_t plain_return = target->vdso.plain_return;
     vec_each (placed, &records) {
         if (placed->record.return_address)
             TRY(close_call(target, placed));
         if (placed->record.on_thunk && placed->record.on_thunk != plain_return)
             TRY(memory_write(target->memory_fd,
-                             placed->remote_addr + offsetof(struct record, on_thunk), &plain_return,
-                             sizeof plain_return));
+                             placed->remote_addr + offsetof(struct return_record, on_thunk),
+                             &plain_return, sizeof plain_return));
     }
     return NULL;
 }
 
 // Maps the id of a return to its function's name, if an earlier plan had it and `now` has no probes
 // at its exits.
-static void find_dropped(const struct inventory *inventory, const struct object *now,
+static void find_dropped(const struct object_cache *object_cache, const struct object *now,
                          struct map *dropped)
 {
-    vec_each (object, &inventory->all) {
+    vec_each (object, &object_cache->all) {
         if ((*object)->image != now->image || *object == now)
             continue;
-        vec_each (planting, &(*object)->plantings) {
-            const struct stub_request *stub = &planting->stub;
+        vec_each (site, &(*object)->sites) {
+            const struct stub_request *stub = &site->stub;
             const struct watched_function *kept = returns_find(&now->returns, stub->address);
             if (stub->on_return && (!kept || kept->way != RETURNS_EXITS))
-                map_put(dropped, planting->id + 1, (void *)stub->on_hit->subject->name);
+                map_put(dropped, site->id + 1, (void *)stub->on_hit->subject->name);
         }
     }
 }
 
 struct error *open_calls_abandon(struct session *session, const struct target *target,
-                                 const struct loadout *loadout)
+                                 const struct modules *modules)
 {
     scoped_map dropped = {0};
-    vec_each (loaded, loadout)
-        find_dropped(&session->inventory, loaded->object, &dropped);
+    vec_each (module, modules)
+        find_dropped(&session->object_cache, module->object, &dropped);
     scoped_vec struct placed_records records = {0};
     if (dropped.count)
         TRY(read_records(target, &records));
-    const struct foothold *foothold = &target->foothold;
+    const struct vdso *vdso = &target->vdso;
     const char *name = NULL;
     size_t count = 0;
     vec_each (placed, &records) {
-        const struct record *record = &placed->record;
+        const struct return_record *record = &placed->record;
         const char *function = map_get(&dropped, record->id & RAW_ID_MASK);
-        bool is_diverted = record->tail_address - foothold->code_start < foothold->landings;
+        bool is_diverted = record->tail_address - vdso->code_start < vdso->landings;
         if (!function || !record->return_address || is_diverted)
             continue;
         TRY(close_call(target, placed));

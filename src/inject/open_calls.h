@@ -7,7 +7,7 @@
 // Closes all of them, so that none leads to the session's code any more.
 MUST_USE struct error *open_calls_retire(const struct target *target);
 
-// Closes and reports those whose exits have no probes in `loadout`. One that stayed open could pass
+// Closes and reports those whose exits have no probes in `modules`. One that stayed open could pass
 // for a later call, should the probes come back.
 MUST_USE struct error *open_calls_abandon(struct session *session, const struct target *target,
-                                          const struct loadout *loadout);
+                                          const struct modules *modules);

@@ -44,8 +44,8 @@ void units_init(struct units *units, const struct object *object, uint64_t bias,
         add_extent(units, writes.items[i].remote_addr, writes.items[i].size);
     }
     // A function whose callers are redirected has no write of its own.
-    vec_each (planting, &object->plantings)
-        add_extent(units, planting->stub.address + bias, 1);
+    vec_each (site, &object->sites)
+        add_extent(units, site->stub.address + bias, 1);
     merge_overlaps(units);
     ADDRESS_SORT(&units->places);
     size_t next = 0;
@@ -55,10 +55,10 @@ void units_init(struct units *units, const struct object *object, uint64_t bias,
             next++;
         unit->count = next - unit->first;
     }
-    vec_each (planting, &object->plantings) {
-        struct unit *unit = units_at(units, planting->stub.address + bias);
-        unit->has_probe |= planting->is_probe;
-        unit->has_hook |= planting->stub.action >= ACTION_ON_CALLER_CHECK;
+    vec_each (site, &object->sites) {
+        struct unit *unit = units_at(units, site->stub.address + bias);
+        unit->has_probe |= site->is_probe;
+        unit->has_hook |= site->stub.action >= ACTION_ON_CALLER_CHECK;
     }
 }
 
@@ -84,10 +84,10 @@ static void judge(struct units *units, struct unit *unit, uint8_t *bytes)
         uint8_t *now = bytes + (place->address - unit->address);
         // A debugger runs the jump that its breakpoint hides.
         bool is_hidden = write->size > sizeof(uint32_t) && patch_is_breakpoint(*now);
-        place->is_planted =
+        place->is_installed =
             memcmp(now + is_hidden, write->bytes + is_hidden, write->size - is_hidden) == 0;
-        unit->planted_count += place->is_planted;
-        if (place->is_planted || text_is_torn(write, now))
+        unit->installed_count += place->is_installed;
+        if (place->is_installed || text_is_torn(write, now))
             memcpy(now, write->original, write->size);
         unit->is_changed |= memcmp(now, write->original, write->size) != 0;
     }
@@ -126,7 +126,7 @@ static size_t run_length(const struct unit *first, size_t left)
 void units_inspect(struct units *units, const struct target *target)
 {
     vec_each (place, &units->places)
-        place->is_planted = false;
+        place->is_installed = false;
     vec_each (unit, units) {
         *unit = (struct unit){unit->address,
                               unit->end,
@@ -181,9 +181,9 @@ void units_list_changes(const struct units *units, struct writes *to_undo, struc
     vec_each (unit, units) {
         for (size_t i = unit->first; i < unit->first + unit->count; i++) {
             const struct unit_place *place = &units->places.items[i];
-            if (unit->is_out && place->is_planted)
+            if (unit->is_out && place->is_installed)
                 lists[place->write] = to_undo;
-            else if (!unit->is_out && !place->is_planted)
+            else if (!unit->is_out && !place->is_installed)
                 lists[place->write] = to_apply;
         }
     }

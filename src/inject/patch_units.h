@@ -14,7 +14,7 @@ struct unit {
     bool has_probe, has_hook; // one of the user's; one of the agent's
 
     // As of the last inspection.
-    size_t planted_count;
+    size_t installed_count;
     bool is_changed; // it holds bytes that are neither the file's nor graft's
     bool is_absent, is_shared, is_writable;
     bool is_out; // it must not have its writes; the caller may add to these
@@ -23,7 +23,7 @@ struct unit {
 struct unit_place {
     uint64_t address;
     size_t write; // its index
-    bool is_planted;
+    bool is_installed;
 };
 
 // A zeroed one is empty.
@@ -45,7 +45,7 @@ struct unit *units_at(const struct units *units, uint64_t remote_addr);
 
 static inline bool unit_is_whole(const struct unit *unit)
 {
-    return unit->planted_count == unit->count;
+    return unit->installed_count == unit->count;
 }
 
 // Compares the process's code with the file's. Units that can't have their writes are then out.

@@ -9,8 +9,8 @@
 
 enum { ARENA_BYTES = 1 << 20, PLACES_TRIED = 4 };
 
-struct error *batch_map_arena(struct target *target, struct mapper *mapper, uint64_t remote_addr,
-                              uint64_t size)
+struct error *patches_map_arena(struct target *target, struct mapper *mapper, uint64_t remote_addr,
+                                uint64_t size)
 {
     if (target->ledger.arena_count == LEDGER_MAX_ARENAS)
         return error_new("graft has mapped its limit of %d areas of code", LEDGER_MAX_ARENAS);
@@ -57,8 +57,8 @@ static bool take_space(struct ledger_head *ledger, struct range reach, uint64_t 
 
 // Just below the object if that is free, and else as far above it as can be, since the heap grows
 // from the end of the executable.
-struct error *batch_reserve(struct target *target, const struct object *object, uint64_t bias,
-                            uint64_t size, struct mapper *mapper, uint64_t *remote_addr)
+struct error *patches_reserve(struct target *target, const struct object *object, uint64_t bias,
+                              uint64_t size, struct mapper *mapper, uint64_t *remote_addr)
 {
     uint64_t object_start;
     struct range reach = find_reach(object->image, bias, &object_start);
@@ -75,13 +75,13 @@ struct error *batch_reserve(struct target *target, const struct object *object, 
             place = maps_find_gap(&target->maps, object_start, reach.end, arena_size);
         error_free(take(failure));
         if (place)
-            failure = batch_map_arena(target, mapper, place, arena_size);
+            failure = patches_map_arena(target, mapper, place, arena_size);
     }
     return NULL;
 }
 
-struct error *batch_prepare(struct target *target, const struct object *object,
-                            struct stub_target stubs, struct mapper *mapper, size_t *number)
+struct error *patches_prepare(struct target *target, const struct object *object,
+                              struct stub_target stubs, struct mapper *mapper, size_t *number)
 {
     for (*number = 0; *number < target->batches.count; ++*number)
         if (target->batches.items[*number].object_key == object->key &&
@@ -90,16 +90,16 @@ struct error *batch_prepare(struct target *target, const struct object *object,
     if (target->batches.count == LEDGER_MAX_BATCHES)
         return error_new("the process has reached graft's limit of %d loaded objects",
                          LEDGER_MAX_BATCHES);
-    struct batch batch = {.object_key = object->key, .bias = stubs.bias};
-    scoped(error) failure = batch_build(target, object, &stubs, mapper, &batch);
+    struct patch_batch batch = {.object_key = object->key, .bias = stubs.bias};
+    scoped(error) failure = patches_build(target, object, &stubs, mapper, &batch);
     if (!failure)
         vec_push(&target->batches, batch);
     TRY(target_store_ledger(target));
     return take(failure);
 }
 
-struct error *batch_read_writes(const struct target *target, const struct batch *batch,
-                                struct writes *writes)
+struct error *patches_read_writes(const struct target *target, const struct patch_batch *batch,
+                                  struct writes *writes)
 {
     const struct mapping *arena = maps_at(&target->maps, batch->writes_addr);
     uint64_t size = batch->write_count * sizeof(struct patch_write);
@@ -115,12 +115,12 @@ struct error *batch_read_writes(const struct target *target, const struct batch 
     return NULL;
 }
 
-struct error *batch_read_units(const struct target *target, size_t number,
-                               const struct object *object, struct units *units)
+struct error *patches_read_units(const struct target *target, size_t number,
+                                 const struct object *object, struct units *units)
 {
-    const struct batch *batch = &target->batches.items[number];
+    const struct patch_batch *batch = &target->batches.items[number];
     scoped_vec struct writes writes = {0};
-    TRY(batch_read_writes(target, batch, &writes));
+    TRY(patches_read_writes(target, batch, &writes));
     bool is_sound = object->patches && writes.count == patch_set_write_count(object->patches);
     vec_each (write, &writes)
         is_sound &= image_bytes(object->image, write->remote_addr - batch->bias, write->size) &&
@@ -132,14 +132,14 @@ struct error *batch_read_units(const struct target *target, size_t number,
     return NULL;
 }
 
-bool batch_is_present(const struct target *target, const struct batch *batch)
+bool patches_are_present(const struct target *target, const struct patch_batch *batch)
 {
     scoped_vec struct writes writes = {0};
-    return error_discard(batch_read_writes(target, batch, &writes)) ||
+    return error_discard(patches_read_writes(target, batch, &writes)) ||
            text_take_census(target, &writes).is_present;
 }
 
-static struct error *add_to_semaphores(const struct target *target, const struct batch *batch,
+static struct error *add_to_semaphores(const struct target *target, const struct patch_batch *batch,
                                        int change)
 {
     uint64_t list_addr = batch->writes_addr + batch->write_count * sizeof(struct patch_write);
@@ -155,29 +155,29 @@ static struct error *add_to_semaphores(const struct target *target, const struct
     return NULL;
 }
 
-static struct error *move_out_of_windows(const struct batch *batch, const struct units *units,
-                                         struct pause *pause)
+static struct error *move_out_of_windows(const struct patch_batch *batch, const struct units *units,
+                                         struct stop_all *stopped)
 {
     const struct patch_set *patches = units->object->patches;
-    for (size_t i = 0, offset; pause && i < pause->positions.count; i++) {
-        struct position *position = &pause->positions.items[i];
+    for (size_t i = 0, offset; stopped && i < stopped->positions.count; i++) {
+        struct position *position = &stopped->positions.items[i];
         uint64_t address = position->pc - batch->bias;
         const struct unit *unit = units_at(units, position->pc - position->rewind);
         if (unit && unit->is_out)
             continue;
         if (patch_set_moved(patches, address, &offset))
-            TRY(pause_move(pause, position, batch->code_addr + offset));
+            TRY(stop_all_move(stopped, position, batch->code_addr + offset));
         else if (position->rewind && patch_set_moved(patches, address - position->rewind, &offset))
-            TRY(pause_move(pause, position, batch->code_addr + offset + position->rewind));
+            TRY(stop_all_move(stopped, position, batch->code_addr + offset + position->rewind));
     }
     return NULL;
 }
 
 // A thread may stand on a jump that graft put into padding.
 static struct error *move_off_jumps(const struct target *target, const struct writes *writes,
-                                    struct pause *pause)
+                                    struct stop_all *stopped)
 {
-    vec_each (position, &pause->positions) {
+    vec_each (position, &stopped->positions) {
         if (position->rewind) // it goes on from the system call before the jump
             continue;
         vec_each (write, writes) {
@@ -186,22 +186,22 @@ static struct error *move_off_jumps(const struct target *target, const struct wr
             if (jump_target && target_is_in_arenas(&target->ledger, jump_target) &&
                 !error_discard(memory_read(target->memory_fd, position->pc, now, write->size)) &&
                 memcmp(now, write->bytes, write->size) == 0)
-                TRY(pause_move(pause, position, jump_target));
+                TRY(stop_all_move(stopped, position, jump_target));
         }
     }
     return NULL;
 }
 
-struct error *batch_settle(struct target *target, size_t number, const struct units *units,
-                           struct pause *pause)
+struct error *patches_settle(struct target *target, size_t number, const struct units *units,
+                             struct stop_all *stopped)
 {
     scoped_vec struct writes to_undo = {0}, to_apply = {0};
     units_list_changes(units, &to_undo, &to_apply);
-    if (pause)
-        TRY(move_off_jumps(target, &to_undo, pause));
+    if (stopped)
+        TRY(move_off_jumps(target, &to_undo, stopped));
     TRY(text_undo(target, &to_undo));
     if (to_apply.count)
-        TRY(move_out_of_windows(&target->batches.items[number], units, pause));
+        TRY(move_out_of_windows(&target->batches.items[number], units, stopped));
     return text_apply(target, &to_apply);
 }
 
@@ -214,7 +214,7 @@ static bool is_still_mapped(const struct target *target, uint64_t remote_addr)
     return before && mapping && mapping->inode == before->inode;
 }
 
-static struct error *check_resume_hook(const struct batch *batch, const struct units *units)
+static struct error *check_resume_hook(const struct patch_batch *batch, const struct units *units)
 {
     const struct resume_hook *hook = &units->object->resume_hook;
     const struct unit *unit = units_at(units, hook->preemption.tail + batch->bias);
@@ -223,10 +223,10 @@ static struct error *check_resume_hook(const struct batch *batch, const struct u
     return resume_hook_check(hook, batch->bias, units->writes.items);
 }
 
-struct error *batch_plant(struct target *target, size_t number, struct units *units,
-                          struct pause *pause)
+struct error *patches_install(struct target *target, size_t number, struct units *units,
+                              struct stop_all *stopped)
 {
-    struct batch *batch = &target->batches.items[number];
+    struct patch_batch *batch = &target->batches.items[number];
     units_inspect(units, target);
     // The library may have been unloaded since the plan was made.
     bool is_there = false, is_whole = true;
@@ -239,19 +239,19 @@ struct error *batch_plant(struct target *target, size_t number, struct units *un
          !is_still_mapped(target, units->items->address)))
         return error_new("its code is not mapped as its file has it");
     units_close(units);
-    if (pause)
+    if (stopped)
         TRY(check_resume_hook(batch, units));
     batch->patched = (struct range){units->items->address, vec_last(units)->end};
     batch->inode = maps_at(&target->maps, batch->patched.start)->inode;
     batch->has_only_hooks = !units->object->function_count && !units->object->site_count;
     batch->is_live = true;
     TRY(target_store_ledger(target));
-    TRY(batch_settle(target, number, units, pause));
+    TRY(patches_settle(target, number, units, stopped));
     return add_to_semaphores(target, batch, 1);
 }
 
 // The file that the jumps were copied to keeps them, whatever is written over its pages.
-static bool is_copied_to_file(const struct target *target, const struct batch *batch)
+static bool is_copied_to_file(const struct target *target, const struct patch_batch *batch)
 {
     vec_each (mapping, &target->maps)
         if (mapping->address < batch->patched.end && mapping->end > batch->patched.start &&
@@ -260,11 +260,11 @@ static bool is_copied_to_file(const struct target *target, const struct batch *b
     return false;
 }
 
-struct error *batch_lift(struct target *target, size_t number, struct pause *pause)
+struct error *patches_remove(struct target *target, size_t number, struct stop_all *stopped)
 {
-    struct batch *batch = &target->batches.items[number];
+    struct patch_batch *batch = &target->batches.items[number];
     scoped_vec struct writes writes = {0};
-    TRY(batch_read_writes(target, batch, &writes));
+    TRY(patches_read_writes(target, batch, &writes));
     struct text_census census = text_take_census(target, &writes);
     const struct mapping *mapping = maps_at(&target->maps, batch->patched.start);
     bool is_loaded =
@@ -275,7 +275,7 @@ struct error *batch_lift(struct target *target, size_t number, struct pause *pau
     }
     if (census.is_present && census.is_shared)
         return error_new("it has moved them to shared memory, which graft does not write");
-    TRY(move_off_jumps(target, &writes, pause));
+    TRY(move_off_jumps(target, &writes, stopped));
     TRY(text_undo(target, &writes));
     if (is_loaded)
         TRY(add_to_semaphores(target, batch, -1));

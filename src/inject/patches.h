@@ -1,4 +1,4 @@
-// Plants and lifts the probes of one object in one process.
+// Installs and removes the probes of one object in one process.
 #pragma once
 
 #include "inject/patch_units.h"
@@ -12,32 +12,33 @@ struct mapper {
 };
 
 // Adds an arena to the ledger.
-MUST_USE struct error *batch_map_arena(struct target *target, struct mapper *mapper,
-                                       uint64_t remote_addr, uint64_t size);
+MUST_USE struct error *patches_map_arena(struct target *target, struct mapper *mapper,
+                                         uint64_t remote_addr, uint64_t size);
 
 // Finds room in an arena near the object. The ledger has yet to be stored.
-MUST_USE struct error *batch_reserve(struct target *target, const struct object *object,
-                                     uint64_t bias, uint64_t size, struct mapper *mapper,
-                                     uint64_t *remote_addr);
+MUST_USE struct error *patches_reserve(struct target *target, const struct object *object,
+                                       uint64_t bias, uint64_t size, struct mapper *mapper,
+                                       uint64_t *remote_addr);
 
 // Writes the object's new code into the process, where nothing leads to it yet, and gives the
 // batch's number. A batch that was made for this object and address before is used again.
-MUST_USE struct error *batch_prepare(struct target *target, const struct object *object,
-                                     struct stub_target stubs, struct mapper *mapper,
-                                     size_t *number);
+MUST_USE struct error *patches_prepare(struct target *target, const struct object *object,
+                                       struct stub_target stubs, struct mapper *mapper,
+                                       size_t *number);
 
-MUST_USE struct error *batch_read_writes(const struct target *target, const struct batch *batch,
-                                         struct writes *writes);
-MUST_USE struct error *batch_read_units(const struct target *target, size_t number,
-                                        const struct object *object, struct units *units);
+MUST_USE struct error *patches_read_writes(const struct target *target,
+                                           const struct patch_batch *batch, struct writes *writes);
+MUST_USE struct error *patches_read_units(const struct target *target, size_t number,
+                                          const struct object *object, struct units *units);
 // Whether any of its jumps may be in the process.
-bool batch_is_present(const struct target *target, const struct batch *batch);
+bool patches_are_present(const struct target *target, const struct patch_batch *batch);
 
-// Plants the units whose code is that of the file, and marks the others as out. `pause` is NULL
+// Installs the units whose code is that of the file, and marks the others as out. `stopped` is NULL
 // where no thread can be running the object's code yet.
-MUST_USE struct error *batch_plant(struct target *target, size_t number, struct units *units,
-                                   struct pause *pause);
-// Lifts the units of a live batch that are out, and plants the others.
-MUST_USE struct error *batch_settle(struct target *target, size_t number, const struct units *units,
-                                    struct pause *pause);
-MUST_USE struct error *batch_lift(struct target *target, size_t number, struct pause *pause);
+MUST_USE struct error *patches_install(struct target *target, size_t number, struct units *units,
+                                       struct stop_all *stopped);
+// Removes the units of a live batch that are out, and installs the others.
+MUST_USE struct error *patches_settle(struct target *target, size_t number,
+                                      const struct units *units, struct stop_all *stopped);
+MUST_USE struct error *patches_remove(struct target *target, size_t number,
+                                      struct stop_all *stopped);

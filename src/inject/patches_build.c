@@ -8,12 +8,12 @@
 static struct error *generate_stubs(const struct object *object, struct stubs *stubs,
                                     size_t *offsets)
 {
-    for (size_t i = 0; i < object->plantings.count; i++) {
-        const struct stub_request *stub = &object->plantings.items[i].stub;
+    for (size_t i = 0; i < object->sites.count; i++) {
+        const struct stub_request *stub = &object->sites.items[i].stub;
         // Most sites are exits, and alike.
         if (i && stub->action == ACTION_EXIT &&
-            object->plantings.items[i - 1].stub.action == ACTION_EXIT &&
-            object->plantings.items[i - 1].stub.flags == stub->flags)
+            object->sites.items[i - 1].stub.action == ACTION_EXIT &&
+            object->sites.items[i - 1].stub.flags == stub->flags)
             offsets[i] = offsets[i - 1];
         else
             TRY(stubs_add(stubs, stub, &offsets[i]));
@@ -32,37 +32,38 @@ static void list_entries(const struct object *object, uint64_t bias, struct addr
 static void list_semaphores(const struct object *object, uint64_t bias,
                             struct addresses *semaphores)
 {
-    vec_each (planting, &object->plantings)
-        if (planting->semaphore_address)
-            vec_push(semaphores, planting->semaphore_address + bias);
+    vec_each (site, &object->sites)
+        if (site->semaphore_address)
+            vec_push(semaphores, site->semaphore_address + bias);
     addresses_sort(semaphores);
 }
 
-static size_t area_size(const struct landmarks *landmarks)
+static size_t area_size(const struct unwind_rows *unwind_rows)
 {
-    return sizeof(struct code_area) + landmarks->count * sizeof(struct landmark) +
-           landmarks->rules.count * sizeof(struct landmark_rules);
+    return sizeof(struct code_area) + unwind_rows->count * sizeof(struct unwind_row) +
+           unwind_rows->rules.count * sizeof(struct unwind_row_rules);
 }
 
-// The area lies right after its code, and the rules after its landmarks.
-static void fill_area(struct code_area *area, const struct landmarks *landmarks)
+// The area lies right after its code, and the rules after its unwind rows.
+static void fill_area(struct code_area *area, const struct unwind_rows *unwind_rows)
 {
-    struct landmark_rules *rules = (struct landmark_rules *)(area->landmarks + landmarks->count);
+    struct unwind_row_rules *rules =
+        (struct unwind_row_rules *)(area->unwind_rows + unwind_rows->count);
     size_t rules_at = area->code_size + (size_t)((uint8_t *)rules - (uint8_t *)area);
-    vec_each (rule, &landmarks->rules)
+    vec_each (rule, &unwind_rows->rules)
         *rules++ = *rule;
-    vec_each (landmark, landmarks)
-        area->landmarks[area->landmark_count++] = (struct landmark){
-            landmark->offset, (uint32_t)(rules_at + landmark->rules * sizeof *rules),
-            landmark->address};
+    vec_each (unwind_row, unwind_rows)
+        area->unwind_rows[area->unwind_row_count++] = (struct unwind_row){
+            unwind_row->offset, (uint32_t)(rules_at + unwind_row->rules * sizeof *rules),
+            unwind_row->address};
 }
 
-struct error *batch_build(struct target *target, const struct object *object,
-                          const struct stub_target *stub_target, struct mapper *mapper,
-                          struct batch *batch)
+struct error *patches_build(struct target *target, const struct object *object,
+                            const struct stub_target *stub_target, struct mapper *mapper,
+                            struct patch_batch *batch)
 {
     scoped(stubs) stubs = stubs_new(stub_target);
-    scoped_free size_t *stub_offsets = xcalloc(object->plantings.count, sizeof *stub_offsets);
+    scoped_free size_t *stub_offsets = xcalloc(object->sites.count, sizeof *stub_offsets);
     TRY(generate_stubs(object, stubs, stub_offsets));
     scoped_vec struct addresses semaphores = {0};
     list_semaphores(object, batch->bias, &semaphores);
@@ -75,19 +76,19 @@ struct error *batch_build(struct target *target, const struct object *object,
     size_t stubs_at =
         round_up(semaphores_at + semaphores.count * sizeof(uint64_t), BATCH_ALIGNMENT);
     size_t code_at = round_up(stubs_at + stubs_size, BATCH_ALIGNMENT);
-    scoped_landmarks landmarks = {0};
-    landmarks_append(&landmarks, stubs_landmarks(stubs), 0);
-    landmarks_append(&landmarks, patch_set_landmarks(object->patches), code_at - stubs_at);
+    scoped_unwind_rows unwind_rows = {0};
+    unwind_rows_append(&unwind_rows, stubs_unwind_rows(stubs), 0);
+    unwind_rows_append(&unwind_rows, patch_set_unwind_rows(object->patches), code_at - stubs_at);
     size_t area_at = round_up(code_at + patch_set_code_size(object->patches), BATCH_ALIGNMENT);
     scoped_vec struct addresses islands = {0};
     patch_set_list_islands(object->patches, batch->bias, &islands);
-    size_t islands_at = area_at + area_size(&landmarks);
+    size_t islands_at = area_at + area_size(&unwind_rows);
     scoped_vec struct addresses entries = {0};
     list_entries(object, batch->bias, &entries);
     size_t entries_at = islands_at + islands.count * sizeof(uint64_t);
     size_t table_at = entries_at + entries.count * sizeof(uint64_t);
     size_t size = table_at + resume_hook_table_size(&object->resume_hook, object->patches);
-    TRY(batch_reserve(target, object, batch->bias, size, mapper, &batch->writes_addr));
+    TRY(patches_reserve(target, object, batch->bias, size, mapper, &batch->writes_addr));
     batch->code_addr = batch->writes_addr + code_at;
     batch->end_addr = batch->writes_addr + size;
 
@@ -101,11 +102,11 @@ struct error *batch_build(struct target *target, const struct object *object,
     if (semaphores.count)
         memcpy(bytes + semaphores_at, semaphores.items, semaphores.count * sizeof(uint64_t));
     memcpy(bytes + stubs_at, stubs_code, stubs_size);
-    for (size_t i = 0; i < object->plantings.count; i++) {
-        const struct planting *planting = &object->plantings.items[i];
-        size_t prelude_at = code_at + patch_set_prelude_offset(object->patches, planting->site);
-        stubs_write_prelude(stub_target, &planting->stub, batch->writes_addr + prelude_at,
-                            batch->writes_addr + stubs_at + stub_offsets[i], planting->id,
+    for (size_t i = 0; i < object->sites.count; i++) {
+        const struct probe_site *site = &object->sites.items[i];
+        size_t prelude_at = code_at + patch_set_prelude_offset(object->patches, site->number);
+        stubs_write_prelude(stub_target, &site->stub, batch->writes_addr + prelude_at,
+                            batch->writes_addr + stubs_at + stub_offsets[i], site->id,
                             bytes + prelude_at);
     }
     struct code_area *area = (struct code_area *)(bytes + area_at);
@@ -120,7 +121,7 @@ struct error *batch_build(struct target *target, const struct object *object,
         memcpy(bytes + islands_at, islands.items, islands.count * sizeof(uint64_t));
     if (entries.count)
         memcpy(bytes + entries_at, entries.items, entries.count * sizeof(uint64_t));
-    fill_area(area, &landmarks);
+    fill_area(area, &unwind_rows);
     TRY(memory_read(target->memory_fd, target->agent + offsetof(struct agent, code_areas),
                     &area->previous, sizeof area->previous));
     TRY(target_write_code(target, batch->writes_addr, bytes, size));

@@ -11,6 +11,6 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
 }
 
 // Fills in the rest of `batch`, which has its key and its bias.
-MUST_USE struct error *batch_build(struct target *target, const struct object *object,
-                                   const struct stub_target *stub_target, struct mapper *mapper,
-                                   struct batch *batch);
+MUST_USE struct error *patches_build(struct target *target, const struct object *object,
+                                     const struct stub_target *stub_target, struct mapper *mapper,
+                                     struct patch_batch *batch);

@@ -42,11 +42,11 @@ static bool is_placed(const struct resume_hook *hook, const struct patch_set *se
 // By file address, and with offsets into the new code.
 static void list_detours(const struct patch_set *set, struct detours *detours)
 {
-    vec_each (landmark, patch_set_landmarks(set)) {
+    vec_each (unwind_row, patch_set_unwind_rows(set)) {
         size_t offset;
-        if ((!detours->count || landmark->address > vec_last(detours)->address) &&
-            patch_set_moved(set, landmark->address, &offset))
-            vec_push(detours, (struct go_detour){landmark->address, offset});
+        if ((!detours->count || unwind_row->address > vec_last(detours)->address) &&
+            patch_set_moved(set, unwind_row->address, &offset))
+            vec_push(detours, (struct go_detour){unwind_row->address, offset});
     }
 }
 

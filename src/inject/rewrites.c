@@ -128,7 +128,7 @@ static void word_findings(const struct finding *findings, size_t count, size_t m
 
 static bool is_followed(const struct session *session, const struct target *target)
 {
-    vec_each (pool, &session->recorder.pools)
+    vec_each (pool, &session->consumer.pools)
         if ((*pool)->inode == target->ledger.pool_inode)
             return session->options.follows_children || (*pool)->first_pid == target->pid;
     return false;
@@ -136,17 +136,16 @@ static bool is_followed(const struct session *session, const struct target *targ
 
 // NULL for the exits of a function that its own probe names.
 static const char *name_of(const struct units *units, const struct unit *unit,
-                           const struct planting *planting)
+                           const struct probe_site *site)
 {
-    if (planting->is_probe)
-        return planting->stub.on_hit->subject->name;
-    if (planting->stub.action >= ACTION_ON_CALLER_CHECK)
+    if (site->is_probe)
+        return site->stub.on_hit->subject->name;
+    if (site->stub.action >= ACTION_ON_CALLER_CHECK)
         return "graft's hooks";
     if (unit->has_probe)
         return NULL;
     // Traced calls return through it, as through a cold part or the target of a tail call.
-    const struct function *function =
-        image_function_at(units->object->image, planting->stub.address);
+    const struct function *function = image_function_at(units->object->image, site->stub.address);
     return function && function->symbol_count ? function->symbols[0]->name : "a nameless function";
 }
 
@@ -159,12 +158,12 @@ static void note(struct session *session, const struct target *target, const str
     const struct image *image = units->object->image;
     struct rewritten_object *record = NULL;
     scoped_vec vec(struct finding) news = {0};
-    vec_each (planting, &units->object->plantings) {
-        const struct unit *unit = units_at(units, planting->stub.address + units->bias);
+    vec_each (site, &units->object->sites) {
+        const struct unit *unit = units_at(units, site->stub.address + units->bias);
         // Code that is not there, as during a dlclose(), has no calls to miss.
         if (!unit->is_out || unit->is_absent)
             continue;
-        struct finding finding = {name_of(units, unit, planting), explain(unit)};
+        struct finding finding = {name_of(units, unit, site), explain(unit)};
         if (!finding.name)
             continue;
         record = record ? record : find_record(&session->rewrites, target, image);
@@ -203,26 +202,27 @@ void rewrites_conclude(struct session *session, const struct pool_reader *pool)
     conclude(session, pool->inode, 0);
 }
 
-static enum cause explain_unplanted(const struct unit *unit)
+static enum cause explain_uninstalled(const struct unit *unit)
 {
     if (unit->is_changed)
         return CAUSE_CHANGED_BEFORE;
     return unit->is_shared ? CAUSE_SHARED : CAUSE_DEPENDENT;
 }
 
-void rewrites_note_unplanted(struct session *session, const struct target *target,
-                             const struct units *units, size_t *function_count, size_t *site_count)
+void rewrites_note_uninstalled(struct session *session, const struct target *target,
+                               const struct units *units, size_t *function_count,
+                               size_t *site_count)
 {
-    note(session, target, units, explain_unplanted);
+    note(session, target, units, explain_uninstalled);
     *function_count = *site_count = 0;
-    vec_each (planting, &units->object->plantings) {
-        const struct unit *unit = units_at(units, planting->stub.address + units->bias);
-        if (!unit->is_out || unit->is_absent || !planting->is_probe)
+    vec_each (site, &units->object->sites) {
+        const struct unit *unit = units_at(units, site->stub.address + units->bias);
+        if (!unit->is_out || unit->is_absent || !site->is_probe)
             continue;
-        *(planting->stub.is_mid_function ? site_count : function_count) += 1;
-        struct object single = {.plantings = {planting, 1, 1}};
-        inventory_skip_object(&session->inventory, &single,
-                              wordings[explain_unplanted(unit)].skip_reason);
+        *(site->stub.is_mid_function ? site_count : function_count) += 1;
+        struct object single = {.sites = {site, 1, 1}};
+        object_cache_skip_object(&session->object_cache, &single,
+                                 wordings[explain_uninstalled(unit)].skip_reason);
     }
 }
 
@@ -246,11 +246,11 @@ static enum cause explain_replacement(const struct unit *unit)
 static bool open_units(const struct session *session, const struct target *target, size_t number,
                        struct units *units)
 {
-    const struct batch *batch = &target->batches.items[number];
-    if (!batch->is_live || batch->object_key - 1 >= session->inventory.all.count)
+    const struct patch_batch *batch = &target->batches.items[number];
+    if (!batch->is_live || batch->object_key - 1 >= session->object_cache.all.count)
         return false;
-    const struct object *object = session->inventory.all.items[batch->object_key - 1];
-    return !error_discard(batch_read_units(target, number, object, units));
+    const struct object *object = session->object_cache.all.items[batch->object_key - 1];
+    return !error_discard(patches_read_units(target, number, object, units));
 }
 
 // Where graft does not hear of unloads, another library may have taken the object's place.
@@ -264,14 +264,14 @@ static bool may_be_unloaded(const struct units *units)
     return true;
 }
 
-// A closed pool takes no mail, so a library may have been unloaded and loaded again unheard.
+// A closed pool takes no requests, so a library may have been unloaded and loaded again unheard.
 static bool may_be_reloaded(const struct session *session, const struct target *target,
                             const struct units *units)
 {
     vec_each (unit, units)
-        if (unit->planted_count || unit->is_changed)
+        if (unit->installed_count || unit->is_changed)
             return false;
-    vec_each (pool, &session->recorder.pools)
+    vec_each (pool, &session->consumer.pools)
         if ((*pool)->inode == target->ledger.pool_inode)
             return (*pool)->is_closed && !units->object->role.is_main;
     return false;
@@ -309,7 +309,7 @@ static enum cause explain_second_view(const struct unit *unit)
 }
 
 static void note_second_views(struct session *session, const struct target *target,
-                              const struct batch *batch, struct units *units)
+                              const struct patch_batch *batch, struct units *units)
 {
     const struct image *image = units->object->image;
     vec_each (mapping, &target->maps) {
@@ -342,8 +342,8 @@ void rewrites_review_if_due(struct session *session)
     struct rewrites *rewrites = &session->rewrites;
     if (!session->is_live || start_ns < rewrites->next_review_ns)
         return;
-    for (size_t i = 0; rewrites->next_review_ns && i < session->recorder.pools.count; i++) {
-        const struct pool_reader *pool = session->recorder.pools.items[i];
+    for (size_t i = 0; rewrites->next_review_ns && i < session->consumer.pools.count; i++) {
+        const struct pool_reader *pool = session->consumer.pools.items[i];
         scoped(target) target = NULL;
         if (!error_discard(target_open(pool->first_pid, pool->first_pid, &target)) &&
             target->ledger.pool_inode == pool->inode)
@@ -360,14 +360,14 @@ static bool overlaps(struct range range, uint64_t start, uint64_t end)
 }
 
 // A change, and where the bytes are that it maps over the code.
-struct pending {
+struct pending_change {
     struct code_change change;
     int source_fd; // borrowed, or -1
 };
 
 // A copy of the patched code, as is made for huge pages, brings the probes along.
 static bool survives_replacement(const struct units *units, const struct unit *unit,
-                                 const struct pending *pending)
+                                 const struct pending_change *pending)
 {
     struct range range = pending->change.range;
     for (size_t i = unit->first; i < unit->first + unit->count; i++) {
@@ -389,7 +389,7 @@ static bool survives_replacement(const struct units *units, const struct unit *u
 
 // The hooks stay in writable code, or nothing would tell when it is safe again.
 static bool must_be_out(const struct units *units, const struct unit *unit,
-                        const struct pending *pending)
+                        const struct pending_change *pending)
 {
     struct range range = pending->change.range;
     bool is_touched = overlaps(range, unit->address, unit->end);
@@ -418,13 +418,13 @@ static bool stays_writable(const struct maps *maps, const struct unit *unit, str
 }
 
 // Says whether any code must change.
-static bool decide(struct units *units, struct target *target, const struct pending *pending)
+static bool decide(struct units *units, struct target *target, const struct pending_change *pending)
 {
     const struct code_change *change = &pending->change;
     units_inspect(units, target);
     bool has_work = false;
     vec_each (unit, units) {
-        if (unit->is_shared && unit->planted_count)
+        if (unit->is_shared && unit->installed_count)
             return false;
         if (change->kind == CODE_PROTECT && unit->is_writable)
             unit->is_writable = stays_writable(&target->maps, unit, change->range);
@@ -432,12 +432,12 @@ static bool decide(struct units *units, struct target *target, const struct pend
     }
     units_close(units);
     vec_each (unit, units)
-        has_work |= unit->is_out ? unit->planted_count != 0 : !unit_is_whole(unit);
+        has_work |= unit->is_out ? unit->installed_count != 0 : !unit_is_whole(unit);
     return has_work;
 }
 
 static struct error *adapt(struct session *session, struct target *target, size_t number,
-                           struct letter *letter, const struct pending *pending)
+                           struct agent_request *request, const struct pending_change *pending)
 {
     const struct code_change *change = &pending->change;
     scoped_units units = {0};
@@ -453,36 +453,36 @@ static struct error *adapt(struct session *session, struct target *target, size_
     if (!has_work)
         return NULL;
 
-    scoped_pause pause = {0};
-    TRY(pause_begin(&pause, target->pid, target->memory_fd, &target->maps));
-    if (!mail_is_awaited(letter))
+    scoped_stop_all stopped = {0};
+    TRY(stop_all_begin(&stopped, target->pid, target->memory_fd, &target->maps));
+    if (!agent_request_is_awaited(request))
         return NULL; // the thread has gone on to change the code
     TRY(maps_read(target->tid, &target->maps));
     if (!decide(&units, target, pending))
         return NULL;
-    TRY(batch_settle(target, number, &units, &pause));
-    bool misses_nothing = change->will_report && pause.threads.count == 1;
-    pause_end(&pause);
+    TRY(patches_settle(target, number, &units, &stopped));
+    bool misses_nothing = change->will_report && stopped.threads.count == 1;
+    stop_all_end(&stopped);
     if (!misses_nothing)
         note(session, target, &units,
              change->kind == CODE_REPLACE ? explain_replacement : explain_suspension);
     return NULL;
 }
 
-static struct error *answer(struct session *session, struct letter *letter)
+static struct error *answer(struct session *session, struct agent_request *request)
 {
     scoped(target) target = NULL;
-    TRY(target_open(letter->pid, letter->tid, &target));
-    if (target->ledger.pool_inode != letter->pool->inode)
+    TRY(target_open(request->pid, request->tid, &target));
+    if (target->ledger.pool_inode != request->pool->inode)
         return NULL;
-    struct pending pending = {.source_fd = target->memory_fd};
+    struct pending_change pending = {.source_fd = target->memory_fd};
     const struct code_change *change = &pending.change;
-    TRY(memory_read(target->memory_fd, letter->request.arguments[0], &pending.change,
+    TRY(memory_read(target->memory_fd, request->copy.arguments[0], &pending.change,
                     sizeof pending.change));
     if (change->kind == CODE_UNLOAD || change->kind == CODE_END) {
         rewrites_review(session, target);
         if (change->kind == CODE_END)
-            conclude(session, letter->pool->inode, letter->pid);
+            conclude(session, request->pool->inode, request->pid);
         return NULL;
     }
     // Blank memory is about to be filled, most likely with a copy of what it replaces.
@@ -492,23 +492,23 @@ static struct error *answer(struct session *session, struct letter *letter)
     }
     scoped_fd file = -1;
     if (change->kind == CODE_REPLACE && change->fd >= 0) {
-        scoped_free char *path = xformat("/proc/%d/fd/%d", letter->tid, change->fd);
+        scoped_free char *path = xformat("/proc/%d/fd/%d", request->tid, change->fd);
         scoped_fd found = root_find(ROOT_OWN, path);
         pending.source_fd = file = found < 0 ? -1 : root_open_found(found);
     }
     for (size_t number = 0; number < target->batches.count; number++) {
         struct range patched = target->batches.items[number].patched;
         if (overlaps(change->range, patched.start, patched.end))
-            TRY(adapt(session, target, number, letter, &pending));
+            TRY(adapt(session, target, number, request, &pending));
     }
     if (change->kind == CODE_DISCARDED)
         rewrites_review(session, target);
     return NULL;
 }
 
-void rewrites_answer(struct session *session, struct letter *letter)
+void rewrites_answer(struct session *session, struct agent_request *request)
 {
-    scoped(error) error = answer(session, letter);
+    scoped(error) error = answer(session, request);
     // A review in the middle of the change would take the probes for lost.
     uint64_t quiet_until_ns = clock_now_ns() + REVIEW_INTERVAL_NS;
     if (session->rewrites.next_review_ns < quiet_until_ns)
@@ -518,5 +518,5 @@ void rewrites_answer(struct session *session, struct letter *letter)
                           error_context(take(error),
                                         "process %d changes its own code, and graft cannot "
                                         "move its probes out of the way",
-                                        letter->pid));
+                                        request->pid));
 }

@@ -21,19 +21,20 @@ struct rewrites {
 
 void rewrites_fini(struct rewrites *rewrites);
 
-struct letter;
+struct agent_request;
 struct pool_reader;
 struct session;
 struct target;
 struct units;
 
-// Reports the units that were left out of a planting. Returns through the last two how many of the
-// user's functions and other probes those hold.
-void rewrites_note_unplanted(struct session *session, const struct target *target,
-                             const struct units *units, size_t *function_count, size_t *site_count);
+// Reports the units that were left out of an installation. Returns through the last two how many of
+// the user's functions and other probes those hold.
+void rewrites_note_uninstalled(struct session *session, const struct target *target,
+                               const struct units *units, size_t *function_count,
+                               size_t *site_count);
 
 // Acts on a thread's struct code_change.
-void rewrites_answer(struct session *session, struct letter *letter);
+void rewrites_answer(struct session *session, struct agent_request *request);
 
 // Looks for probes that are gone.
 void rewrites_review(struct session *session, struct target *target);

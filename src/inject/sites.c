@@ -10,8 +10,8 @@
 #include <string.h>
 
 // Sites on their way into a patch set.
-struct draft {
-    struct inventory *inventory;
+struct site_draft {
+    struct object_cache *object_cache;
     struct object *object;
     struct sites sites;
     vec(struct stub_request) stubs;
@@ -22,7 +22,8 @@ struct draft {
     bool has_goroutines;
 };
 
-static void describe_site(struct draft *draft, struct stub_request stub, const struct probe *probe)
+static void describe_site(struct site_draft *draft, struct stub_request stub,
+                          const struct probe *probe)
 {
     struct site *site = &draft->sites.items[draft->stubs.count];
     struct image *image = draft->object->image;
@@ -38,7 +39,7 @@ static void describe_site(struct draft *draft, struct stub_request stub, const s
     vec_push(&draft->probes, probe);
 }
 
-static void add_site(struct draft *draft, uint64_t address, enum site_kind kind,
+static void add_site(struct site_draft *draft, uint64_t address, enum site_kind kind,
                      struct stub_request stub, const struct probe *probe)
 {
     vec_push(&draft->sites, (struct site){.address = address, .kind = kind});
@@ -47,7 +48,8 @@ static void add_site(struct draft *draft, uint64_t address, enum site_kind kind,
 }
 
 // Several names may lead to one function.
-static void hook_functions(struct draft *draft, const char *const *names, struct stub_request stub)
+static void hook_functions(struct site_draft *draft, const char *const *names,
+                           struct stub_request stub)
 {
     scoped_vec struct addresses found = {0};
     for (; *names; names++) {
@@ -67,40 +69,40 @@ static bool is_c_library(struct image *image)
     return image_find_symbol(image, "__libc_start_main");
 }
 
-static void add_hooks(struct draft *draft)
+static void add_hooks(struct site_draft *draft)
 {
-    const struct inventory *inventory = draft->inventory;
+    const struct object_cache *object_cache = draft->object_cache;
     const struct object *object = draft->object;
     if (object->role.is_loader)
         hook_functions(draft, NAMES("_dl_debug_state"),
                        (struct stub_request){.action = ACTION_ON_LOADER});
-    uint64_t libc_start = inventory->feeds_lttng ? provider_find_start(object->image) : 0;
+    uint64_t libc_start = object_cache->feeds_lttng ? provider_find_start(object->image) : 0;
     if (libc_start)
         add_site(draft, libc_start, SITE_ENTRY,
                  (struct stub_request){.action = ACTION_ON_LIBC_START}, NULL);
     hook_functions(draft, NAMES("_dl_find_object"),
                    (struct stub_request){.action = ACTION_ON_FIND_OBJECT});
-    if (inventory->hooks_names)
+    if (object_cache->hooks_names)
         hook_functions(draft, NAMES("pthread_setname_np"),
                        (struct stub_request){.action = ACTION_ON_RENAME});
     // Untraced code may pass a diverted call on to these, through a pointer.
-    if (plan_has_functions(inventory->plan) && is_c_library(object->image))
+    if (plan_has_functions(object_cache->plan) && is_c_library(object->image))
         hook_functions(draft, NAMES("dlopen", "dlmopen", "dlsym", "dlvsym", "dl_iterate_phdr"),
                        (struct stub_request){.action = ACTION_ON_CALLER_CHECK,
-                                             .on_hit = inventory->endings.jump});
+                                             .on_hit = object_cache->endings.jump});
     scoped_vec struct addresses found = {0};
-    syscall_hooks_find(object->image, object->role.is_main, inventory->feeds_lttng, &found);
+    syscall_hooks_find(object->image, object->role.is_main, object_cache->feeds_lttng, &found);
     vec_each (address, &found)
-        add_site(
-            draft, *address, SITE_SYSCALL,
-            (struct stub_request){.action = ACTION_ON_SYSCALL, .on_hit = &inventory->syscall_hook},
-            NULL);
+        add_site(draft, *address, SITE_SYSCALL,
+                 (struct stub_request){.action = ACTION_ON_SYSCALL,
+                                       .on_hit = &object_cache->syscall_hook},
+                 NULL);
 }
 
 // They come after the user's probes, so that a reader sees where one of these functions is traced.
-static void add_unwinding_hooks(struct draft *draft)
+static void add_unwinding_hooks(struct site_draft *draft)
 {
-    const struct ending_classes *endings = &draft->inventory->endings;
+    const struct ending_classes *endings = &draft->object_cache->endings;
     struct image *image = draft->object->image;
     if (is_c_library(image))
         hook_functions(draft, NAMES("longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"),
@@ -125,7 +127,7 @@ static void add_unwinding_hooks(struct draft *draft)
     hook_functions(draft, NAMES("_Unwind_SetGR"), stub);
 }
 
-static void hook_go_function(struct draft *draft, const char *name, enum program_action action,
+static void hook_go_function(struct site_draft *draft, const char *name, enum program_action action,
                              const struct event_class *on_hit)
 {
     struct go_table table = go_table_open(draft->object->image);
@@ -136,24 +138,25 @@ static void hook_go_function(struct draft *draft, const char *name, enum program
 }
 
 // They come before the user's probes, or they would end the calls of these very functions.
-static void add_goroutine_hooks(struct draft *draft)
+static void add_goroutine_hooks(struct site_draft *draft)
 {
-    const struct ending_classes *endings = &draft->inventory->endings;
+    const struct ending_classes *endings = &draft->object_cache->endings;
     hook_go_function(draft, "runtime.gopanic", ACTION_ON_PANIC, NULL);
     hook_go_function(draft, "runtime.deferreturn", ACTION_ON_DEFER_RETURN, endings->panic);
     hook_go_function(draft, "runtime.goexit1", ACTION_ON_GOEXIT, endings->goexit);
     hook_go_function(draft, "runtime.coroexit", ACTION_ON_GOEXIT, endings->goexit);
 }
 
-static void add_probes(struct draft *draft)
+static void add_probes(struct site_draft *draft)
 {
-    struct inventory *inventory = draft->inventory;
+    struct object_cache *object_cache = draft->object_cache;
     const struct object_plan *plan = draft->object->plan;
     vec_each (probe, &plan->probes) {
         const struct subject *subject = probe->on_hit->subject;
         const char *refusal = resume_hook_refusal(&draft->object->resume_hook, probe->address);
         if (refusal) {
-            inventory_skip(inventory, (struct skipped){subject->name, subject->object, refusal});
+            object_cache_skip(object_cache,
+                              (struct skipped){subject->name, subject->object, refusal});
             continue;
         }
         if (probe->on_return)
@@ -166,13 +169,13 @@ static void add_probes(struct draft *draft)
                  probe);
     }
     vec_each (skipped, &plan->skipped)
-        inventory_skip(inventory, *skipped);
+        object_cache_skip(object_cache, *skipped);
     vec_each (note, &plan->notes)
-        vec_push(&inventory->notes, *note);
-    inventory->matched += plan->probes.count + plan->skipped.count;
+        vec_push(&object_cache->notes, *note);
+    object_cache->matched += plan->probes.count + plan->skipped.count;
 }
 
-static void add_exits(struct draft *draft)
+static void add_exits(struct site_draft *draft)
 {
     struct returns *returns = &draft->object->returns;
     returns_add_sites(returns, draft->object->image, &draft->sites);
@@ -190,13 +193,13 @@ static void add_exits(struct draft *draft)
     }
 }
 
-static uint32_t register_probe(const struct draft *draft, const struct probe *probe)
+static uint32_t register_probe(const struct site_draft *draft, const struct probe *probe)
 {
-    HOLD_RECORDER(draft->inventory->recorder);
-    return packer_register(&draft->inventory->recorder->packer, probe);
+    HOLD_CONSUMER(draft->object_cache->consumer);
+    return packetizer_register(&draft->object_cache->consumer->packetizer, probe);
 }
 
-static void settle_jumps(struct draft *draft)
+static void settle_jumps(struct site_draft *draft)
 {
     struct object *object = draft->object;
     returns_settle(&object->returns, object->image, object->patches);
@@ -205,15 +208,15 @@ static void settle_jumps(struct draft *draft)
         if (exit->hands_over)
             stub->action = ACTION_HAND_OVER;
         else if (stub->jump)
-            stub->on_hit = draft->has_goroutines ? draft->inventory->endings.go_jump
-                                                 : draft->inventory->endings.jump;
+            stub->on_hit = draft->has_goroutines ? draft->object_cache->endings.go_jump
+                                                 : draft->object_cache->endings.jump;
         stub->flags |= exit->may_divert ? PROGRAM_DIVERTS : 0;
     }
 }
 
-static void leave_out_return(struct draft *draft, struct probe *probe, const char *obstacle)
+static void leave_out_return(struct site_draft *draft, struct probe *probe, const char *obstacle)
 {
-    struct arena *arena = &draft->inventory->arena;
+    struct arena *arena = &draft->object_cache->arena;
     struct subject *subject = arena_copy(arena, probe->on_hit->subject, 1, sizeof *subject);
     struct event_class *entry = arena_copy(arena, probe->on_hit, 1, sizeof *entry);
     subject->is_entry_only = true;
@@ -227,10 +230,10 @@ static void leave_out_return(struct draft *draft, struct probe *probe, const cha
     draft->has_idle_option |= probe->slower_than_ns || probe->max_depth;
 }
 
-static void accept_probe(struct draft *draft, struct probe probe, struct planting *planting)
+static void accept_probe(struct site_draft *draft, struct probe probe, struct probe_site *site)
 {
     struct object *object = draft->object;
-    struct stub_request *stub = &planting->stub;
+    struct stub_request *stub = &site->stub;
     const struct watched_function *watched =
         probe.on_return ? returns_find(&object->returns, probe.address) : NULL;
     if (watched && watched->way == RETURNS_NONE) {
@@ -241,25 +244,25 @@ static void accept_probe(struct draft *draft, struct probe probe, struct plantin
         stub->on_return = NULL;
     } else if (watched && watched->way == RETURNS_THUNK) {
         stub->flags = PROGRAM_DIVERTS;
-        stub->on_jump = draft->inventory->endings.jump;
+        stub->on_jump = draft->object_cache->endings.jump;
         stub->jump_id = register_probe(draft, &(struct probe){.on_hit = stub->on_jump});
     }
-    planting->is_probe = true;
-    planting->id = register_probe(draft, &probe);
-    planting->semaphore_address = probe.semaphore_address;
+    site->is_probe = true;
+    site->id = register_probe(draft, &probe);
+    site->semaphore_address = probe.semaphore_address;
     *(probe.kind == PROBE_FUNCTION ? &object->function_count : &object->site_count) += 1;
 }
 
-static void refuse(struct draft *draft, const struct stub_request *stub, const struct probe *probe,
-                   const char *refusal)
+static void refuse(struct site_draft *draft, const struct stub_request *stub,
+                   const struct probe *probe, const char *refusal)
 {
-    struct inventory *inventory = draft->inventory;
+    struct object_cache *object_cache = draft->object_cache;
     if (probe)
-        inventory_skip(inventory, (struct skipped){probe->on_hit->subject->name,
-                                                   probe->on_hit->subject->object, refusal});
+        object_cache_skip(object_cache, (struct skipped){probe->on_hit->subject->name,
+                                                         probe->on_hit->subject->object, refusal});
     else if (stub->action >= ACTION_ON_SYSCALL)
-        vec_push(&inventory->notes,
-                 arena_format(&inventory->arena,
+        vec_push(&object_cache->notes,
+                 arena_format(&object_cache->arena,
                               "cannot watch %s+%#lx (%s): an exec, a library or a seccomp "
                               "filter may go unnoticed",
                               image_facts(draft->object->image)->name, (unsigned long)stub->address,
@@ -267,36 +270,36 @@ static void refuse(struct draft *draft, const struct stub_request *stub, const s
     draft->object->lacks_guard |= stub->action == ACTION_ON_CALLER_CHECK;
 }
 
-static void keep_accepted(struct draft *draft)
+static void keep_accepted(struct site_draft *draft)
 {
     struct object *object = draft->object;
     for (size_t i = 0; i < draft->stubs.count; i++) {
         const struct probe *probe = draft->probes.items[i];
-        struct planting planting = {.site = i, .stub = draft->stubs.items[i]};
+        struct probe_site site = {.number = i, .stub = draft->stubs.items[i]};
         const char *refusal = patch_set_refusal(object->patches, i);
         if (refusal) {
-            refuse(draft, &planting.stub, probe, refusal);
+            refuse(draft, &site.stub, probe, refusal);
             continue;
         }
         if (probe)
-            accept_probe(draft, *probe, &planting);
-        else if (planting_records(&planting))
-            planting.id = register_probe(draft, &(struct probe){.on_hit = planting.stub.on_hit});
-        object->has_loader_hook |= planting.stub.action == ACTION_ON_LOADER;
-        object->may_divert |= planting.stub.flags & PROGRAM_DIVERTS;
-        vec_push(&object->plantings, planting);
+            accept_probe(draft, *probe, &site);
+        else if (probe_site_records(&site))
+            site.id = register_probe(draft, &(struct probe){.on_hit = site.stub.on_hit});
+        object->has_loader_hook |= site.stub.action == ACTION_ON_LOADER;
+        object->may_divert |= site.stub.flags & PROGRAM_DIVERTS;
+        vec_push(&object->sites, site);
     }
-    draft->inventory->may_divert |= object->may_divert;
+    draft->object_cache->may_divert |= object->may_divert;
 }
 
-static void note_entry_only(const struct draft *draft)
+static void note_entry_only(const struct site_draft *draft)
 {
     if (!draft->entry_only_count)
         return;
-    struct arena *arena = &draft->inventory->arena;
+    struct arena *arena = &draft->object_cache->arena;
     size_t more = draft->entry_only_count - 1;
     vec_push(
-        &draft->inventory->notes,
+        &draft->object_cache->notes,
         arena_format(arena, "only entries are recorded for %s in %s (%s)%s%s",
                      draft->first_entry_only, image_facts(draft->object->image)->name,
                      draft->first_obstacle, more ? arena_format(arena, " and %zu more", more) : "",
@@ -305,17 +308,17 @@ static void note_entry_only(const struct draft *draft)
                          : ""));
 }
 
-void sites_plan(struct inventory *inventory, struct object *object,
+void sites_plan(struct object_cache *object_cache, struct object *object,
                 const struct patch_set *previous)
 {
-    struct draft draft = {.inventory = inventory, .object = object};
+    struct site_draft draft = {.object_cache = object_cache, .object = object};
     draft.has_goroutines = go_returns_has_goroutines(object->image);
     object->resume_hook = resume_hook_plan(object->image, object->role.is_main);
     add_hooks(&draft);
-    if (draft.has_goroutines && plan_has_functions(inventory->plan))
+    if (draft.has_goroutines && plan_has_functions(object_cache->plan))
         add_goroutine_hooks(&draft);
     add_probes(&draft);
-    if (plan_has_functions(inventory->plan))
+    if (plan_has_functions(object_cache->plan))
         add_unwinding_hooks(&draft);
     add_exits(&draft);
     if (draft.sites.count) {

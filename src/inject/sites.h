@@ -6,5 +6,5 @@
 
 // Gives the object its patches and plantings, and reports what it has to skip. `previous` is as for
 // patch_set_new_after(), or NULL.
-void sites_plan(struct inventory *inventory, struct object *object,
+void sites_plan(struct object_cache *object_cache, struct object *object,
                 const struct patch_set *previous);

@@ -59,7 +59,7 @@ static uint64_t search_for_agent(const struct target *target)
 // The two ledgers agree up to this member.
 static struct error *check_first_release(const struct target *target)
 {
-    uint64_t agent = target->foothold.first_release_agent;
+    uint64_t agent = target->vdso.first_release_agent;
     uint32_t is_ended = true;
     if (agent)
         TRY(memory_read(target->memory_fd,
@@ -76,32 +76,31 @@ struct error *target_open(pid_t pid, pid_t tid, struct target **out)
     *target = (struct target){.pid = pid, .tid = tid, .memory_fd = -1};
     TRY(memory_open(tid, &target->memory_fd));
     TRY(maps_read(tid, &target->maps));
-    TRY(foothold_read(target->memory_fd, &target->maps, &target->foothold));
+    TRY(vdso_read(target->memory_fd, &target->maps, &target->vdso));
     TRY(check_first_release(target));
-    target->agent =
-        target->foothold.note.magic ? target->foothold.note.agent : search_for_agent(target);
+    target->agent = target->vdso.note.magic ? target->vdso.note.agent : search_for_agent(target);
     if (target->agent) {
         TRY(target_read_ledger(target, target->agent, &target->ledger));
         vec_reserve(&target->batches, target->ledger.batch_count);
         target->batches.count = target->ledger.batch_count;
         TRY(memory_read(target->memory_fd, batches_addr(target), target->batches.items,
-                        target->batches.count * sizeof(struct batch)));
+                        target->batches.count * sizeof(struct patch_batch)));
     }
     *out = take(target);
     return NULL;
 }
 
-struct error *target_check_foothold(const struct target *target)
+struct error *target_check_vdso(const struct target *target)
 {
-    return target->foothold.note.magic ? NULL
-                                       : error_new("it has unmapped its vDSO, which graft needs");
+    return target->vdso.note.magic ? NULL
+                                   : error_new("it has unmapped its vDSO, which graft needs");
 }
 
 struct error *target_store_ledger(struct target *target)
 {
     target->ledger.batch_count = (uint32_t)target->batches.count;
     TRY(memory_write(target->memory_fd, batches_addr(target), target->batches.items,
-                     target->batches.count * sizeof(struct batch)));
+                     target->batches.count * sizeof(struct patch_batch)));
     return memory_write(target->memory_fd, target->agent + LEDGER_OFFSET, &target->ledger,
                         sizeof target->ledger);
 }

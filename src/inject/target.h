@@ -13,19 +13,19 @@ struct target {
     pid_t pid, tid; // the thread through which it is seen
     int memory_fd;
     struct maps maps;
-    struct foothold foothold;
+    struct vdso vdso;
     uint64_t agent; // of the session whose ledger this is, or 0
     struct ledger_head ledger;
-    vec(struct batch) batches;
+    vec(struct patch_batch) batches;
 };
 
 // Loads the newest session's ledger, if there is one. A process that has unmapped its vDSO may have
-// a ledger and no foothold, and then can't run errands.
+// a ledger and no vDSO copy, and then can't run remote calls.
 MUST_USE struct error *target_open(pid_t pid, pid_t tid, struct target **target);
 void target_free(struct target *target);
 DEFINE_SCOPED(target)
 
-MUST_USE struct error *target_check_foothold(const struct target *target);
+MUST_USE struct error *target_check_vdso(const struct target *target);
 
 MUST_USE struct error *target_read_ledger(const struct target *target, uint64_t agent,
                                           struct ledger_head *head);

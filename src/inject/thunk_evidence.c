@@ -6,32 +6,32 @@
 #include <link.h>
 #include <string.h>
 
-static bool is_unwinder(const struct loaded *loaded)
+static bool is_unwinder(const struct module *module)
 {
-    return image_find_symbol(loaded->object->image, "_Unwind_RaiseException");
+    return image_find_symbol(module->object->image, "_Unwind_RaiseException");
 }
 
-static bool is_libunwind(const struct loaded *loaded)
+static bool is_libunwind(const struct module *module)
 {
-    return strncmp(image_facts(loaded->object->image)->name, "libunwind.so.8",
+    return strncmp(image_facts(module->object->image)->name, "libunwind.so.8",
                    strlen("libunwind.so.8")) == 0;
 }
 
 // The first object in the loader's list that has an unwinder provides it.
-static bool throws_with_libunwind(const struct target *target, const struct loadout *loadout)
+static bool throws_with_libunwind(const struct target *target, const struct modules *modules)
 {
     struct r_debug record;
-    if (error_discard(memory_read(target->memory_fd, loadout_find_loader_record(loadout), &record,
+    if (error_discard(memory_read(target->memory_fd, modules_find_loader_record(modules), &record,
                                   sizeof record)))
         return false;
     struct link_map link = {.l_next = record.r_map};
-    for (size_t count = 0; link.l_next && count <= 2 * loadout->count; count++) {
+    for (size_t count = 0; link.l_next && count <= 2 * modules->count; count++) {
         if (error_discard(
                 memory_read(target->memory_fd, (uintptr_t)link.l_next, &link, sizeof link)))
             break;
-        vec_each (loaded, loadout)
-            if (loaded->bias == link.l_addr && is_unwinder(loaded))
-                return is_libunwind(loaded);
+        vec_each (module, modules)
+            if (module->bias == link.l_addr && is_unwinder(module))
+                return is_libunwind(module);
     }
     return false;
 }
@@ -41,19 +41,19 @@ static int compare_ranges(const void *a, const void *b)
     return COMPARE(((const struct range *)a)->start, ((const struct range *)b)->start);
 }
 
-static struct error *store_ranges(const struct target *target, const struct loadout *loadout)
+static struct error *store_ranges(const struct target *target, const struct modules *modules)
 {
     scoped_map doubtful_exports = {0};
-    vec_each (loaded, loadout)
-        evidence_list_doubtful_exports(loaded->object->image, &doubtful_exports);
+    vec_each (module, modules)
+        evidence_list_doubtful_exports(module->object->image, &doubtful_exports);
     scoped_vec struct ranges ranges = {0};
-    vec_each (loaded, loadout)
-        evidence_list_ranges(loaded->object->image, loaded->bias, &doubtful_exports, &ranges);
+    vec_each (module, modules)
+        evidence_list_ranges(module->object->image, module->bias, &doubtful_exports, &ranges);
     // The kernel's own functions, such as gettimeofday(), lie around the thunk.
-    const struct mapping *vdso = maps_at(&target->maps, target->foothold.code_start);
-    if (vdso) {
-        vec_push(&ranges, (struct range){vdso->address, target->foothold.code_start});
-        vec_push(&ranges, (struct range){target->foothold.code_end, vdso->end});
+    const struct mapping *vdso_mapping = maps_at(&target->maps, target->vdso.code_start);
+    if (vdso_mapping) {
+        vec_push(&ranges, (struct range){vdso_mapping->address, target->vdso.code_start});
+        vec_push(&ranges, (struct range){target->vdso.code_end, vdso_mapping->end});
     }
     vec_sort(&ranges, compare_ranges);
 
@@ -71,31 +71,31 @@ static struct error *store_ranges(const struct target *target, const struct load
     return memory_write(fd, evidence, &generation, sizeof generation);
 }
 
-static struct error *offer_thunk(const struct target *target, const struct loadout *loadout)
+static struct error *offer_thunk(const struct target *target, const struct modules *modules)
 {
     bool has_libunwind = false, lacks_guard = false;
-    vec_each (loaded, loadout) {
-        has_libunwind |= is_libunwind(loaded);
-        lacks_guard |= loaded->object->lacks_guard;
+    vec_each (module, modules) {
+        has_libunwind |= is_libunwind(module);
+        lacks_guard |= module->object->lacks_guard;
     }
     // No rules would do for both it and libgcc.
-    if (lacks_guard || (has_libunwind && !throws_with_libunwind(target, loadout)))
+    if (lacks_guard || (has_libunwind && !throws_with_libunwind(target, modules)))
         return target_set(target, settings.thunk, 0);
     scoped_code_writer writer = target_code_writer(target);
-    TRY(foothold_choose_rules(&writer, &target->foothold,
-                              has_libunwind ? THUNK_FOR_LIBUNWIND : THUNK_USUAL));
-    TRY(store_ranges(target, loadout));
-    return target_set(target, settings.thunk, target->foothold.code_start);
+    TRY(vdso_choose_rules(&writer, &target->vdso,
+                          has_libunwind ? THUNK_FOR_LIBUNWIND : THUNK_USUAL));
+    TRY(store_ranges(target, modules));
+    return target_set(target, settings.thunk, target->vdso.code_start);
 }
 
-struct error *thunk_evidence_update(const struct target *target, const struct loadout *loadout)
+struct error *thunk_evidence_update(const struct target *target, const struct modules *modules)
 {
     bool is_wanted = false;
-    vec_each (loaded, loadout)
-        is_wanted |= loaded->object->may_divert;
-    if (!is_wanted || !target->foothold.landings)
+    vec_each (module, modules)
+        is_wanted |= module->object->may_divert;
+    if (!is_wanted || !target->vdso.landings)
         return NULL;
-    scoped(error) failure = offer_thunk(target, loadout);
+    scoped(error) failure = offer_thunk(target, modules);
     if (failure)
         TRY(target_set(target, settings.thunk, 0));
     return take(failure);

@@ -5,4 +5,4 @@
 
 // Call it whenever objects have come or gone, before they run.
 MUST_USE struct error *thunk_evidence_update(const struct target *target,
-                                             const struct loadout *loadout);
+                                             const struct modules *modules);

@@ -19,8 +19,8 @@ static struct error *change_mapping(const struct target *target, struct tracee *
 {
     // The last three matter to mmap alone.
     uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE;
-    return enter_syscall(target, tracee, number,
-                         (uint64_t[6]){remote_addr, size, third, flags, UINT64_MAX});
+    return install_syscall(target, tracee, number,
+                           (uint64_t[6]){remote_addr, size, third, flags, UINT64_MAX});
 }
 
 // Dropping a private page brings back the file's, so it must hold nothing else.
@@ -46,17 +46,16 @@ static struct error *share_pages(const struct target *target, struct tracee *tra
     return NULL;
 }
 
-static bool is_in_use(const struct target *target, const struct pause *pause,
+static bool is_in_use(const struct target *target, const struct stop_all *stopped,
                       const struct ledger_head *old)
 {
     // From the vDSO a thread may be on its way there: in the thunk, or reading the clock for the
     // agent.
-    const struct mapping *vdso = maps_at(&target->maps, target->foothold.gadget);
-    vec_each (position, &pause->positions)
+    const struct mapping *mapping = maps_at(&target->maps, target->vdso.gadget);
+    vec_each (position, &stopped->positions)
         if (target_is_in_arenas(old, position->pc) ||
-            (position->pc >= target->foothold.code_start &&
-             position->pc < target->foothold.code_end) ||
-            (maps_at(&target->maps, position->pc) == vdso && position->pc_addr))
+            (position->pc >= target->vdso.code_start && position->pc < target->vdso.code_end) ||
+            (maps_at(&target->maps, position->pc) == mapping && position->pc_addr))
             return true;
     return false;
 }
@@ -65,24 +64,24 @@ static bool is_in_use(const struct target *target, const struct pause *pause,
 static bool has_jumps(const struct target *target, uint64_t agent, const struct ledger_head *old)
 {
     for (uint32_t i = 0; i < old->batch_count; i++) {
-        struct batch batch;
+        struct patch_batch batch;
         uint64_t remote_addr = agent + LEDGER_OFFSET + offsetof(struct ledger, batches);
         if (error_discard(memory_read(target->memory_fd, remote_addr + i * sizeof batch, &batch,
                                       sizeof batch)) ||
-            batch_is_present(target, &batch))
+            patches_are_present(target, &batch))
             return true;
     }
     return false;
 }
 
-static struct error *free_old_sessions(struct target *target, const struct pause *pause,
+static struct error *free_old_sessions(struct target *target, const struct stop_all *stopped,
                                        struct tracee *tracee)
 {
     for (int count = 0; target->ledger.previous && count < MAX_OLD_SESSIONS; count++) {
         uint64_t agent = target->ledger.previous;
         struct ledger_head old;
         TRY(target_read_ledger(target, agent, &old));
-        if (!old.is_ended || is_in_use(target, pause, &old))
+        if (!old.is_ended || is_in_use(target, stopped, &old))
             return NULL;
         target->ledger.previous = old.previous;
         TRY(target_store_ledger(target));
@@ -108,17 +107,17 @@ static struct error *refresh(struct target *target)
     struct maps old = target->maps;
     target->maps = fresh->maps;
     fresh->maps = old;
-    target->foothold = fresh->foothold;
+    target->vdso = fresh->vdso;
     return NULL;
 }
 
-// Lifts what it can. The probes that stay are idle, and keep their code for good.
-static struct error *lift_all(struct target *target, struct pause *pause)
+// Removes what it can. The probes that stay are idle, and keep their code for good.
+static struct error *remove_all(struct target *target, struct stop_all *stopped)
 {
     struct error *first = NULL;
     for (size_t number = target->batches.count; number--;) {
         struct error *error =
-            target->batches.items[number].is_live ? batch_lift(target, number, pause) : NULL;
+            target->batches.items[number].is_live ? patches_remove(target, number, stopped) : NULL;
         target->ledger.is_rewritten |= error != NULL;
         if (first)
             error_free(error);
@@ -128,20 +127,20 @@ static struct error *lift_all(struct target *target, struct pause *pause)
     return first;
 }
 
-static struct error *release_memory(struct target *target, struct pause *pause)
+static struct error *release_memory(struct target *target, struct stop_all *stopped)
 {
-    struct tracee *tracee = errand_thread_pick(pause, target_is_go(target));
+    struct tracee *tracee = remote_call_thread_pick(stopped, target_is_go(target));
     if (!tracee)
         return NULL;
     uint32_t denied;
     TRY(memory_read(target->memory_fd,
                     target->agent + offsetof(struct agent, settings.denied_calls), &denied,
                     sizeof denied));
-    if ((denied & CALLS_TO_ENTER) && (confinement_denied_calls(tracee) & CALLS_TO_ENTER))
+    if ((denied & CALLS_TO_ENTER) && (seccomp_denied_calls(tracee) & CALLS_TO_ENTER))
         return NULL;
     scoped_vec struct writes all = {0}, writes = {0};
     vec_each (batch, &target->batches) {
-        TRY(batch_read_writes(target, batch, &writes));
+        TRY(patches_read_writes(target, batch, &writes));
         vec_each (write, &writes)
             vec_push(&all, *write);
     }
@@ -149,17 +148,17 @@ static struct error *release_memory(struct target *target, struct pause *pause)
     // A thread may be in the middle of an event, which then goes nowhere.
     TRY(change_mapping(target, tracee, SYS_mmap, target->ledger.pool_addr,
                        target->ledger.pool_bytes, PROT_READ | PROT_WRITE));
-    return free_old_sessions(target, pause, tracee);
+    return free_old_sessions(target, stopped, tracee);
 }
 
-// From here on the probes are idle, even if they can't be lifted.
+// From here on the probes are idle, even if they can't be removed.
 static struct error *silence(struct target *target)
 {
     TRY(target_set(target, settings.is_ended, true));
     return target_set(target, tid_offset, 0);
 }
 
-void leave_silence(pid_t pid, uint64_t pool_inode)
+void uninstall_silence(pid_t pid, uint64_t pool_inode)
 {
     scoped(target) target = NULL;
     if (!error_discard(target_open(pid, proc_live_thread(pid), &target)) &&
@@ -167,28 +166,28 @@ void leave_silence(pid_t pid, uint64_t pool_inode)
         error_free(silence(target));
 }
 
-struct error *leave_process(struct target *target)
+struct error *uninstall_process(struct target *target)
 {
     TRY(silence(target));
-    scoped_pause pause = {0};
-    TRY(pause_begin(&pause, target->pid, target->memory_fd, &target->maps));
-    target->tid = pause.threads.items[0].tid;
+    scoped_stop_all stopped = {0};
+    TRY(stop_all_begin(&stopped, target->pid, target->memory_fd, &target->maps));
+    target->tid = stopped.threads.items[0].tid;
     TRY(refresh(target));
     TRY(target_set(target, tid_offset, 0));
 
-    scoped(error) failure = lift_all(target, &pause);
+    scoped(error) failure = remove_all(target, &stopped);
     TRY(open_calls_retire(target));
     target->ledger.is_ended = true;
     TRY(target_store_ledger(target));
-    // Errands come last, since a thread that runs one may take a signal.
-    if (target->foothold.note.magic)
-        TRY(release_memory(target, &pause));
+    // Remote calls come last, since a thread that runs one may take a signal.
+    if (target->vdso.note.magic)
+        TRY(release_memory(target, &stopped));
     return take(failure);
 }
 
 // Says whether the process had a session that was not ended.
-static bool leave_if_pooled(pid_t pid, uint64_t pool_inode, const struct leave_observer *observer,
-                            struct error **failure)
+static bool leave_if_pooled(pid_t pid, uint64_t pool_inode,
+                            const struct uninstall_observer *observer, struct error **failure)
 {
     scoped(target) target = NULL;
     if (!target_maps_pool(pid, pool_inode))
@@ -201,7 +200,7 @@ static bool leave_if_pooled(pid_t pid, uint64_t pool_inode, const struct leave_o
     if (!error && observer)
         observer->before_leaving(observer, target);
     if (!error)
-        error = leave_process(target);
+        error = uninstall_process(target);
     if (error && !*failure && error->os_code != ESRCH &&
         ((target && target->ledger.is_ended) || target_maps_pool(pid, pool_inode)))
         *failure =
@@ -221,8 +220,8 @@ static struct error *check_access(pid_t pid)
         "they record nothing more; a graft that runs as root can take them out");
 }
 
-struct error *leave_pool(pid_t first_pid, uint64_t pool_inode,
-                         const struct leave_observer *observer)
+struct error *uninstall_pool(pid_t first_pid, uint64_t pool_inode,
+                             const struct uninstall_observer *observer)
 {
     struct error *failure = NULL;
     leave_if_pooled(first_pid, pool_inode, observer, &failure);

@@ -8,17 +8,17 @@
 
 #include "inject/target.h"
 
-MUST_USE struct error *leave_process(struct target *target);
+MUST_USE struct error *uninstall_process(struct target *target);
 
 // Makes the probes of a process idle, if it uses that pool. This stops no thread, and is quick.
-void leave_silence(pid_t pid, uint64_t pool_inode);
+void uninstall_silence(pid_t pid, uint64_t pool_inode);
 
-struct leave_observer {
-    bool (*is_used)(const struct leave_observer *observer); // whether any process has the pool
-    void (*before_leaving)(const struct leave_observer *observer, struct target *target);
+struct uninstall_observer {
+    bool (*is_used)(const struct uninstall_observer *observer); // whether any process has the pool
+    void (*before_leaving)(const struct uninstall_observer *observer, struct target *target);
 };
 
 // Does that in `first_pid` and every other process that has the pool. Returns the first failure.
 // `observer` may be NULL.
-MUST_USE struct error *leave_pool(pid_t first_pid, uint64_t pool_inode,
-                                  const struct leave_observer *observer);
+MUST_USE struct error *uninstall_pool(pid_t first_pid, uint64_t pool_inode,
+                                      const struct uninstall_observer *observer);

@@ -13,12 +13,13 @@ void untraced_list_fini(struct untraced_list *list)
     arena_fini(&list->arena);
 }
 
-static void store(struct recorder *recorder, const struct untraced *untraced)
+static void store(struct consumer *consumer, const struct untraced *untraced)
 {
-    HOLD_RECORDER(recorder);
-    struct packer *packer = &recorder->packer;
-    if (!packer->sink_error)
-        packer_check(packer, packer->sink->ops->note_untraced(packer->sink, untraced));
+    HOLD_CONSUMER(consumer);
+    struct packetizer *packetizer = &consumer->packetizer;
+    if (!packetizer->sink_error)
+        packetizer_check(packetizer,
+                         packetizer->sink->ops->note_untraced(packetizer->sink, untraced));
 }
 
 // The program chooses its path, and must not add lines to graft's messages with it.
@@ -39,13 +40,13 @@ static bool add(struct session *session, const char *key, struct untraced untrac
         return false;
     if (list->count == UNTRACED_MOST_LISTED) {
         if (!list->unlisted_count++)
-            store(&session->recorder, &(struct untraced){0, "others", "graft lists no more"});
+            store(&session->consumer, &(struct untraced){0, "others", "graft lists no more"});
         return true;
     }
     map_put_text(&list->known, key, list);
     vec_push(list, (struct untraced){untraced.pid, arena_strdup(&list->arena, untraced.object),
                                      arena_strdup(&list->arena, untraced.reason)});
-    store(&session->recorder, vec_last(list));
+    store(&session->consumer, vec_last(list));
     return true;
 }
 
@@ -84,7 +85,7 @@ static bool has_escaped(const struct session *session, const struct pool_reader 
     // graft closes a pool that it leaves.
     if (pool->is_closed || map_get(&session->untraced.pids, (uint64_t)pid))
         return false;
-    vec_each (other, &session->recorder.pools)
+    vec_each (other, &session->consumer.pools)
         if ((*other)->first_pid == pid)
             return false;
     return proc_start_time(pid) == pool->first_start_time &&

@@ -26,30 +26,30 @@ static void use_table(struct unwind_object *object, const uint8_t *head, uint64_
 }
 
 static uint32_t number_of(struct session *session, const struct target *target,
-                          const struct loaded *loaded, uint64_t code_addr)
+                          const struct module *module, uint64_t code_addr)
 {
-    struct map *numbers = &session->inventory.code_numbers;
-    uint32_t number = (uint32_t)(uintptr_t)map_get(numbers, (uintptr_t)loaded->object->image);
+    struct map *numbers = &session->object_cache.code_numbers;
+    uint32_t number = (uint32_t)(uintptr_t)map_get(numbers, (uintptr_t)module->object->image);
     const struct mapping *mapping = maps_at(&target->maps, code_addr);
     struct image *copy = NULL;
     if (number || !mapping || error_discard(maps_open_image(&target->maps, mapping, &copy)))
         return number;
     image_download(copy); // now, since the thread that names frames must keep draining
-    HOLD_RECORDER(&session->recorder);
-    number = namer_add(&session->recorder.packer.namer, copy);
-    map_put(numbers, (uintptr_t)loaded->object->image, (void *)(uintptr_t)number);
+    HOLD_CONSUMER(&session->consumer);
+    number = symbolizer_add(&session->consumer.packetizer.symbolizer, copy);
+    map_put(numbers, (uintptr_t)module->object->image, (void *)(uintptr_t)number);
     return number;
 }
 
 static struct unwind_object describe(struct session *session, const struct target *target,
-                                     const struct loaded *loaded)
+                                     const struct module *module)
 {
-    const struct image *image = loaded->object->image;
+    const struct image *image = module->object->image;
     const struct image_facts *facts = image_facts(image);
-    struct unwind_object object = {.code = {UINT64_MAX, 0}, .bias = loaded->bias};
+    struct unwind_object object = {.code = {UINT64_MAX, 0}, .bias = module->bias};
     for (const Elf64_Phdr *segment = facts->segments;
          segment < facts->segments + facts->segment_count; segment++) {
-        uint64_t start = loaded->bias + segment->p_vaddr;
+        uint64_t start = module->bias + segment->p_vaddr;
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
             object.code = (struct range){start < object.code.start ? start : object.code.start,
                                          start + segment->p_filesz};
@@ -58,28 +58,28 @@ static struct unwind_object describe(struct session *session, const struct targe
         if (region && segment->p_filesz >= UNWIND_TABLE_HEAD_BYTES) {
             use_table(&object, image_bytes(image, segment->p_vaddr, segment->p_filesz), start,
                       segment->p_filesz);
-            object.entries = (struct range){loaded->bias + region->address,
-                                            loaded->bias + region->address + region->size};
+            object.entries = (struct range){module->bias + region->address,
+                                            module->bias + region->address + region->size};
         }
     }
     const struct region *entries = image_find_region(image, ".eh_frame");
     if (entries)
-        object.entries = (struct range){loaded->bias + entries->address,
-                                        loaded->bias + entries->address + entries->size};
-    object.number = number_of(session, target, loaded, object.code.start);
+        object.entries = (struct range){module->bias + entries->address,
+                                        module->bias + entries->address + entries->size};
+    object.number = number_of(session, target, module, object.code.start);
     return object;
 }
 
 static struct error *describe_vdso(const struct target *target, struct unwind_objects *objects)
 {
-    const struct mapping *vdso = maps_at(&target->maps, target->foothold.table);
+    const struct mapping *mapping = maps_at(&target->maps, target->vdso.table);
     uint8_t head[UNWIND_TABLE_HEAD_BYTES];
-    if (!vdso)
+    if (!mapping)
         return NULL;
-    TRY(memory_read(target->memory_fd, target->foothold.table, head, sizeof head));
-    struct unwind_object object = {.code = {vdso->address, vdso->end},
-                                   .entries = {vdso->address, vdso->end}};
-    use_table(&object, head, target->foothold.table, vdso->end - target->foothold.table);
+    TRY(memory_read(target->memory_fd, target->vdso.table, head, sizeof head));
+    struct unwind_object object = {.code = {mapping->address, mapping->end},
+                                   .entries = {mapping->address, mapping->end}};
+    use_table(&object, head, target->vdso.table, mapping->end - target->vdso.table);
     vec_push(objects, object);
     return NULL;
 }
@@ -108,14 +108,14 @@ static bool remove_equal(struct unwind_objects *objects, const struct unwind_obj
 }
 
 struct error *unwind_tables_update(struct session *session, struct target *target,
-                                   const struct loadout *loadout)
+                                   const struct modules *modules)
 {
-    if (!session->recorder.packer.has_backtraces)
+    if (!session->consumer.packetizer.has_backtraces)
         return NULL;
     scoped_vec struct unwind_objects missing = {0};
     TRY(describe_vdso(target, &missing));
-    vec_each (loaded, loadout)
-        vec_push(&missing, describe(session, target, loaded));
+    vec_each (module, modules)
+        vec_push(&missing, describe(session, target, module));
     scoped_free struct agent *agent = xcalloc(1, sizeof *agent);
     TRY(memory_read(target->memory_fd, target->agent, agent, sizeof *agent));
 

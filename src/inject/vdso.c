@@ -16,7 +16,7 @@
 enum { FIRST_GADGET_OFFSET = 30 };
 enum { RELATIVE_32 = DW_EH_PE_pcrel | DW_EH_PE_sdata4 };
 
-struct table {
+struct vdso_table {
     uint8_t version, entries_encoding, count_encoding, row_encoding;
     int32_t entries; // from this field
     uint32_t count;
@@ -26,13 +26,13 @@ struct table {
 };
 
 // File offsets and addresses are the same in a vDSO.
-struct vdso {
+struct vdso_image {
     uint64_t remote_addr;
     uint8_t *bytes;
     size_t size;
     Elf64_Ehdr *header;
     Elf64_Phdr *load, *table_segment;
-    struct table *table;
+    struct vdso_table *table;
     Elf64_Shdr *table_section, *entries_section;
     uint64_t clock_gettime;
     char *moved_entries; // they may go over the section headers, so they are put there last
@@ -43,68 +43,68 @@ struct stored {
     uint16_t gadget, clock_gettime, table;
     uint16_t thunk, landings;
     uint16_t row_entry, entries[THUNK_KINDS]; // the table's pointer to the thunk's rules, and those
-    struct foothold_note note;
+    struct vdso_note note;
 };
 
 struct first_stored {
     uint32_t code, clock_gettime;
     uint64_t table;
-    struct foothold_note note;
+    struct vdso_note note;
 };
 _Static_assert(sizeof(struct stored) == sizeof(struct first_stored), "one replaces the other");
 
-static void *part(const struct vdso *vdso, uint64_t offset, uint64_t size)
+static void *part(const struct vdso_image *image, uint64_t offset, uint64_t size)
 {
-    return offset <= vdso->size && size <= vdso->size - offset ? vdso->bytes + offset : NULL;
+    return offset <= image->size && size <= image->size - offset ? image->bytes + offset : NULL;
 }
 
-static size_t offset_of(const struct vdso *vdso, const void *place)
+static size_t offset_of(const struct vdso_image *image, const void *place)
 {
-    return (size_t)((const uint8_t *)place - vdso->bytes);
+    return (size_t)((const uint8_t *)place - image->bytes);
 }
 
-static void find_clock(struct vdso *vdso, const Elf64_Shdr *symbols, const Elf64_Shdr *names)
+static void find_clock(struct vdso_image *image, const Elf64_Shdr *symbols, const Elf64_Shdr *names)
 {
     static const char wanted[] = "__vdso_clock_gettime";
-    const Elf64_Sym *table = part(vdso, symbols->sh_offset, symbols->sh_size);
+    const Elf64_Sym *table = part(image, symbols->sh_offset, symbols->sh_size);
     for (size_t i = 0; table && i < symbols->sh_size / sizeof *table; i++) {
-        const char *name = part(vdso, names->sh_offset + table[i].st_name, sizeof wanted);
+        const char *name = part(image, names->sh_offset + table[i].st_name, sizeof wanted);
         if (name && memcmp(name, wanted, sizeof wanted) == 0)
-            vdso->clock_gettime = table[i].st_value;
+            image->clock_gettime = table[i].st_value;
     }
 }
 
-static bool parse(struct vdso *vdso)
+static bool parse(struct vdso_image *image)
 {
-    Elf64_Ehdr *header = vdso->header = part(vdso, 0, sizeof *header);
+    Elf64_Ehdr *header = image->header = part(image, 0, sizeof *header);
     if (!header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
         return false;
-    Elf64_Phdr *segments = part(vdso, header->e_phoff, header->e_phnum * sizeof *segments);
-    Elf64_Shdr *sections = part(vdso, header->e_shoff, header->e_shnum * sizeof *sections);
+    Elf64_Phdr *segments = part(image, header->e_phoff, header->e_phnum * sizeof *segments);
+    Elf64_Shdr *sections = part(image, header->e_shoff, header->e_shnum * sizeof *sections);
     for (size_t i = 0; segments && i < header->e_phnum; i++) {
         if (segments[i].p_type == PT_LOAD && !segments[i].p_vaddr)
-            vdso->load = &segments[i];
+            image->load = &segments[i];
         if (segments[i].p_type == PT_GNU_EH_FRAME)
-            vdso->table_segment = &segments[i];
+            image->table_segment = &segments[i];
     }
-    if (vdso->table_segment)
-        vdso->table = part(vdso, vdso->table_segment->p_offset, sizeof *vdso->table);
-    const struct table *table = vdso->table;
-    if (!sections || !vdso->load || !table || table->entries_encoding != RELATIVE_32 ||
+    if (image->table_segment)
+        image->table = part(image, image->table_segment->p_offset, sizeof *image->table);
+    const struct vdso_table *table = image->table;
+    if (!sections || !image->load || !table || table->entries_encoding != RELATIVE_32 ||
         table->count_encoding != DW_EH_PE_udata4 ||
         table->row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
         return false;
     for (size_t i = 0; i < header->e_shnum; i++) {
-        if (sections[i].sh_offset == offset_of(vdso, table))
-            vdso->table_section = &sections[i];
-        if (sections[i].sh_offset == offset_of(vdso, &table->entries) + (size_t)table->entries)
-            vdso->entries_section = &sections[i];
+        if (sections[i].sh_offset == offset_of(image, table))
+            image->table_section = &sections[i];
+        if (sections[i].sh_offset == offset_of(image, &table->entries) + (size_t)table->entries)
+            image->entries_section = &sections[i];
         if (sections[i].sh_type == SHT_DYNSYM && sections[i].sh_link < header->e_shnum)
-            find_clock(vdso, &sections[i], &sections[sections[i].sh_link]);
+            find_clock(image, &sections[i], &sections[sections[i].sh_link]);
     }
-    const Elf64_Shdr *entries = vdso->entries_section;
-    return vdso->table_section && entries && part(vdso, entries->sh_offset, entries->sh_size) &&
-           entries->sh_offset - offset_of(vdso, &table->rows[table->count]) < 8;
+    const Elf64_Shdr *entries = image->entries_section;
+    return image->table_section && entries && part(image, entries->sh_offset, entries->sh_size) &&
+           entries->sh_offset - offset_of(image, &table->rows[table->count]) < 8;
 }
 
 static void add_word(struct strbuf *entries, size_t word)
@@ -122,15 +122,15 @@ static void add_entry(struct strbuf *entries, const struct strbuf *body)
 }
 
 // Copies the entries as they would be at `offset`, up to any terminator.
-static void copy_entries(const struct vdso *vdso, size_t offset, struct strbuf *entries)
+static void copy_entries(const struct vdso_image *image, size_t offset, struct strbuf *entries)
 {
-    const Elf64_Shdr *section = vdso->entries_section;
+    const Elf64_Shdr *section = image->entries_section;
     struct {
         uint32_t length, common, code;
     } head;
     for (size_t at = 0; at + sizeof head <= section->sh_size;
          at += head.length + sizeof head.length) {
-        const uint8_t *entry = vdso->bytes + section->sh_offset + at;
+        const uint8_t *entry = image->bytes + section->sh_offset + at;
         memcpy(&head, entry, sizeof head);
         if (head.length < sizeof head || head.length > section->sh_size - at - sizeof head.length)
             return;
@@ -143,11 +143,11 @@ static void copy_entries(const struct vdso *vdso, size_t offset, struct strbuf *
 }
 
 // Builds the entries for `offset`, and notes where the thunk's are.
-static void build_entries(const struct vdso *vdso, const struct thunk *thunk, size_t offset,
+static void build_entries(const struct vdso_image *image, const struct thunk *thunk, size_t offset,
                           struct strbuf *entries, struct stored *stored)
 {
     strbuf_truncate(entries, 0);
-    copy_entries(vdso, offset, entries);
+    copy_entries(image, offset, entries);
     for (int kind = 0; kind < THUNK_KINDS; kind++) {
         size_t common = entries->length;
         scoped_strbuf body = {0};
@@ -174,10 +174,10 @@ static int compare_rows(const void *a, const void *b)
     return COMPARE(((const struct table_row *)a)->code, ((const struct table_row *)b)->code);
 }
 
-static void extend_table(struct vdso *vdso, int32_t moved, struct stored *stored)
+static void extend_table(struct vdso_image *image, int32_t moved, struct stored *stored)
 {
-    struct table *table = vdso->table;
-    size_t base = offset_of(vdso, table);
+    struct vdso_table *table = image->table;
+    size_t base = offset_of(image, table);
     table->entries += moved;
     for (uint32_t i = 0; i < table->count; i++)
         table->rows[i].entry += moved;
@@ -187,17 +187,17 @@ static void extend_table(struct vdso *vdso, int32_t moved, struct stored *stored
     qsort(table->rows, table->count, sizeof row, compare_rows);
     const struct table_row *placed =
         bsearch(&row, table->rows, table->count, sizeof row, compare_rows);
-    stored->row_entry = (uint16_t)offset_of(vdso, &placed->entry);
+    stored->row_entry = (uint16_t)offset_of(image, &placed->entry);
 
-    vdso->table_segment->p_filesz = vdso->table_segment->p_memsz = vdso->table_section->sh_size =
-        offset_of(vdso, &table->rows[table->count]) - base;
+    image->table_segment->p_filesz = image->table_segment->p_memsz = image->table_section->sh_size =
+        offset_of(image, &table->rows[table->count]) - base;
 }
 
 // Puts the entries before `*free_end`, and lowers that. Changes nothing if there is no room.
-static struct error *add_thunk(struct vdso *vdso, size_t *free_end, struct stored *stored)
+static struct error *add_thunk(struct vdso_image *image, size_t *free_end, struct stored *stored)
 {
-    Elf64_Shdr *section = vdso->entries_section;
-    size_t start = offset_of(vdso, &vdso->table->rows[vdso->table->count + 1]);
+    Elf64_Shdr *section = image->entries_section;
+    size_t start = offset_of(image, &image->table->rows[image->table->count + 1]);
     scoped_thunk bare = {0};
     TRY(thunk_init(&bare, 0, 0, 0));
     size_t end = section->sh_offset + section->sh_size;
@@ -208,30 +208,30 @@ static struct error *add_thunk(struct vdso *vdso, size_t *free_end, struct store
     made.thunk = (uint16_t)start;
     made.landings = (uint16_t)(room < THUNK_MOST_LANDINGS ? room : THUNK_MOST_LANDINGS);
     scoped_thunk thunk = {0};
-    TRY(thunk_init(&thunk, made.landings, vdso->remote_addr + start,
-                   vdso->remote_addr + vdso->size - sizeof made +
+    TRY(thunk_init(&thunk, made.landings, image->remote_addr + start,
+                   image->remote_addr + image->size - sizeof made +
                        offsetof(struct stored, note.records)));
     scoped_strbuf entries = {0};
-    build_entries(vdso, &thunk, 0, &entries, &made);
+    build_entries(image, &thunk, 0, &entries, &made);
     size_t offset = (*free_end - entries.length) & ~7UL;
-    if (offset < vdso->load->p_filesz || offset > vdso->size)
+    if (offset < image->load->p_filesz || offset > image->size)
         return NULL;
 
-    build_entries(vdso, &thunk, offset, &entries, &made);
-    extend_table(vdso, (int32_t)(offset - section->sh_offset), &made);
+    build_entries(image, &thunk, offset, &entries, &made);
+    extend_table(image, (int32_t)(offset - section->sh_offset), &made);
     section->sh_offset = section->sh_addr = *free_end = offset;
     section->sh_size = entries.length;
-    vdso->load->p_filesz = vdso->load->p_memsz = vdso->size;
-    vdso->moved_entries = take(entries.bytes);
-    memcpy(vdso->bytes + start, thunk.code.bytes, thunk.code.length);
+    image->load->p_filesz = image->load->p_memsz = image->size;
+    image->moved_entries = take(entries.bytes);
+    memcpy(image->bytes + start, thunk.code.bytes, thunk.code.length);
     *stored = made;
     return NULL;
 }
 
-static struct error *write_part(struct code_writer *writer, const struct vdso *vdso, size_t start,
-                                size_t end)
+static struct error *write_part(struct code_writer *writer, const struct vdso_image *image,
+                                size_t start, size_t end)
 {
-    return code_writer_write(writer, vdso->remote_addr + start, vdso->bytes + start, end - start);
+    return code_writer_write(writer, image->remote_addr + start, image->bytes + start, end - start);
 }
 
 static struct error *install(struct code_writer *writer, const struct mapping *mapping)
@@ -239,23 +239,23 @@ static struct error *install(struct code_writer *writer, const struct mapping *m
     size_t size = mapping->end - mapping->address;
     scoped_free uint8_t *bytes = xcalloc(size, 1);
     TRY(memory_read(writer->memory_fd, mapping->address, bytes, size));
-    struct vdso vdso = {.remote_addr = mapping->address, .bytes = bytes, .size = size};
-    if (size > UINT16_MAX || !parse(&vdso))
+    struct vdso_image image = {.remote_addr = mapping->address, .bytes = bytes, .size = size};
+    if (size > UINT16_MAX || !parse(&image))
         return denial_for_good(error_new("its vDSO has no unwind table that graft can extend"));
     scoped_strbuf gadget = {0};
     TRY(resident_gadget(&gadget));
     size_t free_end = size - sizeof(struct stored) - gadget.length;
-    if (free_end < vdso.load->p_filesz)
+    if (free_end < image.load->p_filesz)
         return denial_for_good(error_new("its vDSO has no room for graft's code"));
     struct stored stored = {.gadget = (uint16_t)free_end,
-                            .clock_gettime = (uint16_t)vdso.clock_gettime,
-                            .table = (uint16_t)offset_of(&vdso, vdso.table)};
-    TRY(add_thunk(&vdso, &free_end, &stored));
-    scoped_free char *entries = vdso.moved_entries;
-    size_t entries_size = vdso.entries_section->sh_size;
+                            .clock_gettime = (uint16_t)image.clock_gettime,
+                            .table = (uint16_t)offset_of(&image, image.table)};
+    TRY(add_thunk(&image, &free_end, &stored));
+    scoped_free char *entries = image.moved_entries;
+    size_t entries_size = image.entries_section->sh_size;
     // Where there is no other room the section headers go, which only debuggers miss.
-    if (free_end < vdso.header->e_shoff + vdso.header->e_shnum * sizeof(Elf64_Shdr))
-        vdso.header->e_shoff = vdso.header->e_shnum = vdso.header->e_shstrndx = 0;
+    if (free_end < image.header->e_shoff + image.header->e_shnum * sizeof(Elf64_Shdr))
+        image.header->e_shoff = image.header->e_shnum = image.header->e_shstrndx = 0;
     if (entries)
         memcpy(bytes + free_end, entries, entries_size);
     memcpy(bytes + stored.gadget, gadget.bytes, gadget.length);
@@ -263,12 +263,13 @@ static struct error *install(struct code_writer *writer, const struct mapping *m
 
     // Other threads may be unwinding, and graft may die: in this order, the table never leads to
     // entries that are not there yet, nor counts rows that are not.
-    size_t count = offset_of(&vdso, &vdso.table->count), rows = offset_of(&vdso, vdso.table->rows);
-    TRY(write_part(writer, &vdso, free_end, size));
-    TRY(write_part(writer, &vdso, 0, count));
-    TRY(write_part(writer, &vdso, rows, free_end));
-    TRY(write_part(writer, &vdso, count, rows));
-    struct foothold_note note = {.magic = MAGIC};
+    size_t count = offset_of(&image, &image.table->count),
+           rows = offset_of(&image, image.table->rows);
+    TRY(write_part(writer, &image, free_end, size));
+    TRY(write_part(writer, &image, 0, count));
+    TRY(write_part(writer, &image, rows, free_end));
+    TRY(write_part(writer, &image, count, rows));
+    struct vdso_note note = {.magic = MAGIC};
     return code_writer_write(writer, mapping->end - sizeof note, &note, sizeof note);
 }
 
@@ -286,9 +287,9 @@ static struct error *read_stored(int memory_fd, uint64_t note_addr, struct store
     return NULL;
 }
 
-struct error *foothold_read(int memory_fd, const struct maps *maps, struct foothold *foothold)
+struct error *vdso_read(int memory_fd, const struct maps *maps, struct vdso *vdso)
 {
-    *foothold = (struct foothold){0};
+    *vdso = (struct vdso){0};
     const struct mapping *mapping = maps_named(maps, "[vdso]");
     if (!mapping)
         return NULL;
@@ -296,7 +297,7 @@ struct error *foothold_read(int memory_fd, const struct maps *maps, struct footh
     TRY(read_stored(memory_fd, mapping->end - sizeof stored.note, &stored));
     if (stored.note.magic != MAGIC && stored.note.magic != FIRST_MAGIC)
         return NULL;
-    *foothold = (struct foothold){
+    *vdso = (struct vdso){
         .gadget = mapping->address + stored.gadget,
         .landings = stored.landings,
         .clock_gettime = stored.clock_gettime ? mapping->address + stored.clock_gettime : 0,
@@ -305,34 +306,33 @@ struct error *foothold_read(int memory_fd, const struct maps *maps, struct footh
         .note = stored.note,
     };
     if (stored.note.magic == FIRST_MAGIC) {
-        foothold->first_release_agent = stored.note.agent;
-        foothold->note.agent = 0;
+        vdso->first_release_agent = stored.note.agent;
+        vdso->note.agent = 0;
     }
     if (!stored.landings)
         return NULL;
     scoped_thunk bare = {0};
     TRY(thunk_init(&bare, 0, 0, 0));
-    foothold->code_start = mapping->address + stored.thunk;
-    foothold->code_end = foothold->code_start + stored.landings + bare.code.length;
-    foothold->plain_return = foothold->code_start + stored.landings + bare.plain_return;
+    vdso->code_start = mapping->address + stored.thunk;
+    vdso->code_end = vdso->code_start + stored.landings + bare.code.length;
+    vdso->plain_return = vdso->code_start + stored.landings + bare.plain_return;
     return NULL;
 }
 
 // That release's thunk and memory stay as they are, for the calls that may yet return through them.
-static struct error *take_over(struct code_writer *writer, const struct foothold *foothold)
+static struct error *take_over(struct code_writer *writer, const struct vdso *vdso)
 {
     struct stored stored;
-    TRY(read_stored(writer->memory_fd, foothold->note_addr, &stored));
-    stored.note = (struct foothold_note){.magic = MAGIC};
-    return code_writer_write(writer, foothold->note_addr - offsetof(struct stored, note), &stored,
+    TRY(read_stored(writer->memory_fd, vdso->note_addr, &stored));
+    stored.note = (struct vdso_note){.magic = MAGIC};
+    return code_writer_write(writer, vdso->note_addr - offsetof(struct stored, note), &stored,
                              sizeof stored);
 }
 
-struct error *foothold_make(struct code_writer *writer, const struct maps *maps,
-                            struct foothold *foothold)
+struct error *vdso_make(struct code_writer *writer, const struct maps *maps, struct vdso *vdso)
 {
-    TRY(foothold_read(writer->memory_fd, maps, foothold));
-    if (foothold->note.magic == MAGIC)
+    TRY(vdso_read(writer->memory_fd, maps, vdso));
+    if (vdso->note.magic == MAGIC)
         return NULL;
     const struct mapping *mapping = maps_named(maps, "[vdso]");
     if (!mapping && memory_auxiliary_value(maps->tid, AT_SYSINFO_EHDR))
@@ -340,22 +340,22 @@ struct error *foothold_make(struct code_writer *writer, const struct maps *maps,
     if (!mapping)
         return denial_for_good(
             error_new("the kernel gives it no vDSO (as with vdso=0), which graft needs"));
-    TRY(foothold->note.magic ? take_over(writer, foothold) : install(writer, mapping));
-    return foothold_read(writer->memory_fd, maps, foothold);
+    TRY(vdso->note.magic ? take_over(writer, vdso) : install(writer, mapping));
+    return vdso_read(writer->memory_fd, maps, vdso);
 }
 
-struct error *foothold_choose_rules(struct code_writer *writer, const struct foothold *foothold,
-                                    enum thunk_kind kind)
+struct error *vdso_choose_rules(struct code_writer *writer, const struct vdso *vdso,
+                                enum thunk_kind kind)
 {
     struct stored stored;
-    TRY(read_stored(writer->memory_fd, foothold->note_addr, &stored));
-    uint64_t remote_addr = foothold->table - stored.table + stored.row_entry;
+    TRY(read_stored(writer->memory_fd, vdso->note_addr, &stored));
+    uint64_t remote_addr = vdso->table - stored.table + stored.row_entry;
     int32_t now, wanted = stored.entries[kind] - stored.table;
     TRY(memory_read(writer->memory_fd, remote_addr, &now, sizeof now));
     return now == wanted ? NULL : code_writer_write(writer, remote_addr, &wanted, sizeof wanted);
 }
 
-struct error *foothold_store_note(struct code_writer *writer, const struct foothold *foothold)
+struct error *vdso_store_note(struct code_writer *writer, const struct vdso *vdso)
 {
-    return code_writer_write(writer, foothold->note_addr, &foothold->note, sizeof foothold->note);
+    return code_writer_write(writer, vdso->note_addr, &vdso->note, sizeof vdso->note);
 }

@@ -1,4 +1,4 @@
-// graft's foothold in a process: the resident code (arch/resident.h), and a note of where its
+// graft's vDSO copy in a process: the resident code (arch/resident.h), and a note of where its
 // session is. Both go into the process's private copy of the vDSO.
 //
 // The vDSO is the one object that every process has, that every unwinder and debugger already
@@ -12,14 +12,14 @@
 #include "process/maps.h"
 
 // What a later graft, or this one in a forked child, needs to find.
-struct foothold_note {
+struct vdso_note {
     uint64_t magic;
     uint64_t records; // struct records, or 0
     uint64_t agent;   // of the newest session, or 0
 };
 
 // Addresses in the process.
-struct foothold {
+struct vdso {
     uint64_t gadget;
     uint64_t code_start, code_end; // of the thunk; empty if the vDSO has no room for one
     uint64_t plain_return;
@@ -27,18 +27,16 @@ struct foothold {
     uint64_t clock_gettime; // the vDSO's own, or 0
     uint64_t table;         // its .eh_frame_hdr
     uint64_t note_addr;
-    struct foothold_note note;
+    struct vdso_note note;
     uint64_t first_release_agent; // of that release's last session, whose ledger differs; or 0
 };
 
-// Without a foothold, `note.magic` is 0.
-MUST_USE struct error *foothold_read(int memory_fd, const struct maps *maps,
-                                     struct foothold *foothold);
-// Reads the foothold, and first makes it if there is none.
-MUST_USE struct error *foothold_make(struct code_writer *writer, const struct maps *maps,
-                                     struct foothold *foothold);
-MUST_USE struct error *foothold_store_note(struct code_writer *writer,
-                                           const struct foothold *foothold);
+// Without a vDSO copy, `note.magic` is 0.
+MUST_USE struct error *vdso_read(int memory_fd, const struct maps *maps, struct vdso *vdso);
+// Reads the vDSO copy, and first makes it if there is none.
+MUST_USE struct error *vdso_make(struct code_writer *writer, const struct maps *maps,
+                                 struct vdso *vdso);
+MUST_USE struct error *vdso_store_note(struct code_writer *writer, const struct vdso *vdso);
 // Has unwinders find those of the thunk's rules.
-MUST_USE struct error *foothold_choose_rules(struct code_writer *writer,
-                                             const struct foothold *foothold, enum thunk_kind kind);
+MUST_USE struct error *vdso_choose_rules(struct code_writer *writer, const struct vdso *vdso,
+                                         enum thunk_kind kind);

@@ -21,11 +21,11 @@ struct choice {
     bool is_all;
 };
 
-static void choice_fini(struct choice *choice)
+static void process_choice_fini(struct choice *choice)
 {
     vec_fini(&choice->nameless);
 }
-#define scoped_choice __attribute__((cleanup(choice_fini))) struct choice
+#define scoped_choice __attribute__((cleanup(process_choice_fini))) struct choice
 
 static const struct layout address = {.kind = LAYOUT_ADDRESS, .size = 8};
 static const struct layout truth = {.kind = LAYOUT_BOOL, .size = 1};

@@ -14,14 +14,14 @@
 enum { MOST_FILTERED_SYSCALLS = 64 };
 
 // Where a raw_syscalls tracepoint keeps what.
-struct tracepoint {
+struct kernel_tracepoint {
     int id;
     size_t number_offset, values_offset, values_size;
 };
 
 struct kernel {
     bool wants_switches;
-    struct tracepoint enter, exit;
+    struct kernel_tracepoint enter, exit;
     struct strbuf filter;
     struct kernel_classes classes;
     struct rings rings;
@@ -38,7 +38,7 @@ void kernel_free(struct kernel *kernel)
 }
 
 static struct error *find_tracepoint(struct tracefs *tracefs, const char *name,
-                                     const char *values_name, struct tracepoint *tracepoint)
+                                     const char *values_name, struct kernel_tracepoint *tracepoint)
 {
     struct tep_event *event = tracefs_find(tracefs, "raw_syscalls", name);
     const struct tep_format_field *number = event ? tep_find_field(event, "id") : NULL;
@@ -46,8 +46,8 @@ static struct error *find_tracepoint(struct tracefs *tracefs, const char *name,
     if (!number || !values || (size_t)values->size > SYSCALL_ARGUMENTS * sizeof(uint64_t))
         return error_hint(error_new("this kernel has no raw_syscalls:%s tracepoint", name),
                           "--syscall needs a kernel with CONFIG_TRACEPOINTS");
-    *tracepoint = (struct tracepoint){event->id, (size_t)number->offset, (size_t)values->offset,
-                                      (size_t)values->size};
+    *tracepoint = (struct kernel_tracepoint){event->id, (size_t)number->offset,
+                                             (size_t)values->offset, (size_t)values->size};
     return NULL;
 }
 
@@ -66,7 +66,7 @@ static struct error *prepare_syscalls(struct kernel *kernel, const struct string
     return NULL;
 }
 
-static struct perf_event_attr tracepoint_attributes(const struct tracepoint *tracepoint)
+static struct perf_event_attr tracepoint_attributes(const struct kernel_tracepoint *tracepoint)
 {
     struct perf_event_attr attributes =
         rings_attributes(PERF_TYPE_TRACEPOINT, (uint64_t)tracepoint->id);
@@ -101,7 +101,7 @@ struct error *kernel_watch(struct kernel *kernel, pid_t tid, const char *name, b
     life.inherit = inherits;
     TRY(rings_add(&kernel->rings, life, tid, NULL));
     // Ends first, so that no start is left without one.
-    const struct tracepoint *tracepoints[] = {&kernel->exit, &kernel->enter};
+    const struct kernel_tracepoint *tracepoints[] = {&kernel->exit, &kernel->enter};
     for (size_t i = 0; kernel->classes.syscalls.count && i < COUNT_OF(tracepoints); i++) {
         struct perf_event_attr attributes = tracepoint_attributes(tracepoints[i]);
         attributes.inherit = inherits;
@@ -125,7 +125,8 @@ static bool read_syscall(const struct kernel *kernel, const uint8_t *at, const u
     memcpy(&size, at, sizeof size);
     const uint8_t *raw = at + sizeof size;
     memcpy(&id, raw, sizeof id);
-    const struct tracepoint *tracepoint = id == kernel->enter.id ? &kernel->enter : &kernel->exit;
+    const struct kernel_tracepoint *tracepoint =
+        id == kernel->enter.id ? &kernel->enter : &kernel->exit;
     if (size > (size_t)(end - raw) || size < tracepoint->values_offset + tracepoint->values_size)
         return false;
     memcpy(&number, raw + tracepoint->number_offset, sizeof number);

@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { PATIENCE_S = 10, COMMAND_PATIENCE_S = 15, SETTINGS_BYTES = 1 << 16 };
+enum { TIMEOUT_S = 10, COMMAND_TIMEOUT_S = 15, SETTINGS_BYTES = 1 << 16 };
 
 bool lttng_rule_is_grafts(const struct lttng_rule *rule)
 {
@@ -35,7 +35,7 @@ struct error *lttng_ask_briefly(struct lttng_survey *survey)
     own->name = arena_strdup(&own->arena, survey->name);
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += PATIENCE_S;
+    deadline.tv_sec += TIMEOUT_S;
     pthread_t thread;
     void *error = NULL;
     if (pthread_create(&thread, NULL, ask, own) != 0) {
@@ -78,9 +78,9 @@ struct error *lttng_run(const char *const *words, struct strbuf *output)
     static const char mark[] = "Error: ";
     scoped_vec struct strings command = {0};
     const char *verb = words[0];
-    scoped_free char *patience = xformat("%ds", COMMAND_PATIENCE_S);
+    scoped_free char *timeout = xformat("%ds", COMMAND_TIMEOUT_S);
     vec_push(&command, "timeout");
-    vec_push(&command, patience);
+    vec_push(&command, timeout);
     vec_push(&command, "lttng");
     do
         vec_push(&command, *words);
@@ -90,7 +90,7 @@ struct error *lttng_run(const char *const *words, struct strbuf *output)
     scoped_free char *program = file_find_command("lttng");
     if (!program)
         return error_hint(error_new("the lttng command is not installed"), "install lttng-tools");
-    uint64_t deadline_ns = clock_now_ns() + COMMAND_PATIENCE_S * (uint64_t)NS_PER_S;
+    uint64_t deadline_ns = clock_now_ns() + COMMAND_TIMEOUT_S * (uint64_t)NS_PER_S;
     TRY(run_program(command.items, &said, &has_succeeded));
     if (output)
         strbuf_add(output, strbuf_text(&said));

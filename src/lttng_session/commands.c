@@ -8,47 +8,48 @@
 
 #include <string.h>
 
-static bool is_lttngs_alone(const struct order *order)
+static bool is_lttngs_alone(const struct session_command *command)
 {
-    return order->verb == ORDER_TRACK || order->verb == ORDER_UNTRACK ||
-           order->verb == ORDER_SNAPSHOT;
+    return command->verb == COMMAND_TRACK || command->verb == COMMAND_UNTRACK ||
+           command->verb == COMMAND_SNAPSHOT;
 }
 
-static struct error *check_tracking(const struct order *order)
+static struct error *check_tracking(const struct session_command *command)
 {
-    const struct order_ids *ids = order->ids;
+    const struct command_ids *ids = command->ids;
     if (ids[ID_TID].is_given || ids[ID_VTID].is_given)
         return error_hint(
             error_usage("LTTng tracks processes, and no threads"),
             "give the event a filter, as with lttng enable-event: --filter '$ctx.vtid %s TID'",
-            order->verb == ORDER_TRACK ? "==" : "!=");
+            command->verb == COMMAND_TRACK ? "==" : "!=");
     if (!ids[ID_PID].is_given && !ids[ID_VPID].is_given)
         return error_hint(error_usage("in an LTTng session, --all needs the kind of id"),
-                          "use 'lttng %s -u --vpid --all'", order->words.items[0]);
+                          "use 'lttng %s -u --vpid --all'", command->words.items[0]);
     return NULL;
 }
 
-static struct error *check(const struct order *order)
+static struct error *check(const struct session_command *command)
 {
-    if (order->verb == ORDER_TRACK || order->verb == ORDER_UNTRACK)
-        return check_tracking(order);
-    if (order->verb != ORDER_ENABLE_EVENT)
+    if (command->verb == COMMAND_TRACK || command->verb == COMMAND_UNTRACK)
+        return check_tracking(command);
+    if (command->verb != COMMAND_ENABLE_EVENT)
         return NULL;
-    vec_each (path, &order->processes.paths)
+    vec_each (path, &command->processes.paths)
         TRY(provider_check_file(*path));
-    return lttng_rules_check(&order->request);
+    return lttng_rules_check(&command->request);
 }
 
 // Without a keeper the session has none of graft's events.
-static struct error *answer_alone(const struct lttng_survey *session, const struct orders *orders)
+static struct error *answer_alone(const struct lttng_survey *session,
+                                  const struct session_commands *commands)
 {
-    vec_each (order, orders) {
-        if (order->verb == ORDER_STATUS)
+    vec_each (command, commands) {
+        if (command->verb == COMMAND_STATUS)
             puts("Events: none");
-        else if (order->verb != ORDER_RUN && !order->is_all)
+        else if (command->verb != COMMAND_RUN && !command->is_all)
             return error_hint(error_new("LTTng session '%s' has no event of graft's%s%s",
-                                        session->name, order->events.count ? " named " : "",
-                                        order->events.count ? order->events.items[0] : ""),
+                                        session->name, command->events.count ? " named " : "",
+                                        command->events.count ? command->events.items[0] : ""),
                               "'graft enable-event' adds one");
     }
     return NULL;
@@ -74,36 +75,37 @@ static void describe(const struct lttng_survey *session)
     printf("Tracking and losses: see 'lttng list %s'\n", session->name);
 }
 
-static struct error *tell_keeper(const struct lttng_survey *session, const struct orders *orders)
+static struct error *tell_keeper(const struct lttng_survey *session,
+                                 const struct session_commands *commands)
 {
-    scoped_vec struct orders own = {0}; // borrowed
+    scoped_vec struct session_commands own = {0}; // borrowed
     bool enables = false;
-    vec_each (order, orders) {
-        enables |= order->verb == ORDER_ENABLE_EVENT;
-        if (order->verb == ORDER_STATUS)
+    vec_each (command, commands) {
+        enables |= command->verb == COMMAND_ENABLE_EVENT;
+        if (command->verb == COMMAND_STATUS)
             describe(session);
-        if (!is_lttngs_alone(order) && order->verb != ORDER_ENABLE_CHANNEL)
-            vec_push(&own, *order);
+        if (!is_lttngs_alone(command) && command->verb != COMMAND_ENABLE_CHANNEL)
+            vec_push(&own, *command);
     }
     scoped_fd fd = -1;
     if (own.count)
-        TRY(keeper_connect(session, grammar_parse, enables, &fd));
+        TRY(keeper_connect(session, parse_command, enables, &fd));
     return fd >= 0 ? deliver_through(fd, &own) : answer_alone(session, &own);
 }
 
 // Probes whose events LTTng has refused would only cost time.
-static void take_back(const struct lttng_survey *session, const struct order *order)
+static void take_back(const struct lttng_survey *session, const struct session_command *command)
 {
-    vec_each (event, &order->events) {
+    vec_each (event, &command->events) {
         struct strings words = {.items = (const char *[]){"disable-event", *event}, .count = 2};
-        scoped_orders orders = {0};
-        vec_push(&orders, (struct order){0});
-        if (!error_discard(grammar_parse(&words, NULL, orders.items)))
-            error_free(tell_keeper(session, &orders));
+        scoped_session_commands commands = {0};
+        vec_push(&commands, (struct session_command){0});
+        if (!error_discard(parse_command(&words, NULL, commands.items)))
+            error_free(tell_keeper(session, &commands));
     }
 }
 
-struct error *lttng_orders_deliver(const char *name, const struct orders *orders)
+struct error *lttng_commands_deliver(const char *name, const struct session_commands *commands)
 {
     scoped_free char *current = name ? NULL : lttng_current_session();
     scoped_lttng_survey session = {.name = name ? name : current};
@@ -115,16 +117,16 @@ struct error *lttng_orders_deliver(const char *name, const struct orders *orders
                  : error_new("there is no current session"),
             "make one with 'lttng create'; or start 'graft record --session NAME', and "
             "name it with -s NAME");
-    vec_each (order, orders)
-        TRY(order_blame(order, check(order)));
-    TRY(tell_keeper(&session, orders));
+    vec_each (command, commands)
+        TRY(session_command_blame(command, check(command)));
+    TRY(tell_keeper(&session, commands));
     struct error *error = NULL;
-    vec_each (order, orders) {
+    vec_each (command, commands) {
         if (!error)
-            error = is_lttngs_alone(order) ? lttng_rules_hand_over(&session, order)
-                                           : lttng_rules_apply(&session, order);
-        if (error && order->verb == ORDER_ENABLE_EVENT)
-            take_back(&session, order);
+            error = is_lttngs_alone(command) ? lttng_rules_hand_over(&session, command)
+                                             : lttng_rules_apply(&session, command);
+        if (error && command->verb == COMMAND_ENABLE_EVENT)
+            take_back(&session, command);
     }
     return error;
 }

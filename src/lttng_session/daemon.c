@@ -18,7 +18,7 @@
 enum {
     LOOK_INTERVAL_MS = 100,
     LOOKS_WITHOUT_DAEMON = 3,
-    FIRST_ORDER_S = 30,
+    FIRST_COMMAND_S = 30,
     SCRATCH_BYTES = 64 * 1024,
     SPARE_BUFFERS = 128,
     MOST_REMARKS = 20,
@@ -96,7 +96,7 @@ static void look_at_session(struct service *service)
     if (keeper->is_asking)
         weigh_answer(keeper, error);
     session->is_over |= !steering_event_count(keeper->steering) &&
-                        clock_now_ns() - session->started_ns > FIRST_ORDER_S * (uint64_t)NS_PER_S;
+                        clock_now_ns() - session->started_ns > FIRST_COMMAND_S * (uint64_t)NS_PER_S;
     lttng_survey_fini(&keeper->answer);
     keeper->answer = (struct lttng_survey){.name = keeper->lttng->name};
     keeper->is_asking =
@@ -110,19 +110,20 @@ static void add_remarks(struct strbuf *status)
             strbuf_format(status, "Note: %s\n", *remark);
 }
 
-static struct error *obey(void *context, const struct orders *orders, struct reply *reply)
+static struct error *apply(void *context, const struct session_commands *commands,
+                           struct reply *reply)
 {
     struct keeper *keeper = context;
-    struct error *error = steering_obey(keeper->steering, orders, reply);
-    vec_each (order, orders)
-        if (order->verb == ORDER_STATUS)
+    struct error *error = session_apply(keeper->steering, commands, reply);
+    vec_each (command, commands)
+        if (command->verb == COMMAND_STATUS)
             add_remarks(&reply->output);
     if (!steering_event_count(keeper->steering))
         session_end(keeper->session); // before the client goes on
     return error;
 }
 
-static struct error *keep(const struct lttng_survey *lttng, order_parser *parse,
+static struct error *keep(const struct lttng_survey *lttng, command_parser *parse,
                           struct control *control)
 {
     struct request request = {.has_no_default = true, .keeps_entries = true};
@@ -148,15 +149,16 @@ static struct error *keep(const struct lttng_survey *lttng, order_parser *parse,
     listened = keeper.session;
     vec_push(&keeper.session->services, &keeper.service);
     vec_push(&keeper.session->services,
-             control_service(control, (struct control_handler){parse, obey, &keeper}));
+             control_service(control, (struct control_handler){parse, apply, &keeper}));
     struct error *error = session_run(keeper.session);
     session_free(keeper.session);
     return error;
 }
 
 // It keeps nothing of the command that started it: a pipe would stay open, a folder in use.
-static __attribute__((noreturn)) void
-become_keeper(const struct lttng_survey *lttng, order_parser *parse, const char *key, int ready_fd)
+static __attribute__((noreturn)) void become_keeper(const struct lttng_survey *lttng,
+                                                    command_parser *parse, const char *key,
+                                                    int ready_fd)
 {
     enum { READY_FD = STDERR_FILENO + 1 };
     if (setsid() < 0 || fork() != 0 || chdir("/") < 0 || dup2(ready_fd, READY_FD) < 0)
@@ -178,7 +180,7 @@ become_keeper(const struct lttng_survey *lttng, order_parser *parse, const char 
     _exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static struct error *start_keeper(const struct lttng_survey *session, order_parser *parse,
+static struct error *start_keeper(const struct lttng_survey *session, command_parser *parse,
                                   const char *key)
 {
     int ends[2];
@@ -198,7 +200,7 @@ static struct error *start_keeper(const struct lttng_survey *session, order_pars
     return complaint.length ? error_new("%s", complaint.bytes) : NULL;
 }
 
-struct error *keeper_connect(const struct lttng_survey *session, order_parser *parse,
+struct error *keeper_connect(const struct lttng_survey *session, command_parser *parse,
                              bool may_start, int *fd)
 {
     scoped_free char *identity =

@@ -1,11 +1,11 @@
-// The background graft of an LTTng session. It keeps the session's events planted in the processes
-// that they are for, now and later. It ends, and restores them all, with its last event or with the
-// session.
+// The background graft of an LTTng session. It keeps the session's events installed in the
+// processes that they are for, now and later. It ends, and restores them all, with its last event
+// or with the session.
 #pragma once
 
 #include "control/server.h"
 #include "lttng/daemon.h"
 
 // Connects to the session's keeper. Without one `fd` is -1, unless `may_start` starts it.
-MUST_USE struct error *keeper_connect(const struct lttng_survey *session, order_parser *parse,
+MUST_USE struct error *keeper_connect(const struct lttng_survey *session, command_parser *parse,
                                       bool may_start, int *fd);

@@ -52,43 +52,45 @@ struct error *lttng_rules_enable(const struct lttng_survey *session, const char 
                      channel ? channel : lttng_default_channel(session));
 }
 
-static struct error *enable(const struct lttng_survey *session, const struct order *order)
+static struct error *enable(const struct lttng_survey *session,
+                            const struct session_command *command)
 {
     bool has_functions = false, has_others = false;
-    vec_each (selector, &order->request.selectors)
+    vec_each (selector, &command->request.selectors)
         *(selector->kind <= SELECTOR_WHITELIST ? &has_functions : &has_others) = true;
     bool is_wanted[] = {has_functions, has_functions, has_others, true};
-    vec_each (event, &order->events) {
+    vec_each (event, &command->events) {
         for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
             scoped_free char *rule = xformat(LTTNG_PREFIX "%s%s", *event, suffixes[i]);
             if (is_wanted[i])
-                TRY(lttng_rules_enable(session, order->channel, rule));
+                TRY(lttng_rules_enable(session, command->channel, rule));
         }
     }
     return has_functions
-               ? lttng_rules_enable(session, order->channel, LTTNG_PREFIX ENDING_CLASS_PREFIX "*")
+               ? lttng_rules_enable(session, command->channel, LTTNG_PREFIX ENDING_CLASS_PREFIX "*")
                : NULL;
 }
 
-static bool is_named(const struct lttng_rule *rule, const struct order *order)
+static bool is_named(const struct lttng_rule *rule, const struct session_command *command)
 {
-    vec_each (event, &order->events) {
+    vec_each (event, &command->events) {
         for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
             scoped_free char *pattern = xformat(LTTNG_PREFIX "%s%s", *event, suffixes[i]);
             if (fnmatch(pattern, rule->name, 0) == 0)
                 return true;
         }
     }
-    return order->is_all && lttng_rule_is_grafts(rule);
+    return command->is_all && lttng_rule_is_grafts(rule);
 }
 
 // One command disables all the rules of a name, and a second one would fail.
-static struct error *disable(const struct lttng_survey *session, const struct order *order)
+static struct error *disable(const struct lttng_survey *session,
+                             const struct session_command *command)
 {
     scoped_map done = {0};
     vec_each (rule, &session->rules) {
         scoped_free char *key = xformat("%s\n%s", rule->channel, rule->name);
-        if (!rule->is_enabled || !is_named(rule, order) || map_get_text(&done, key))
+        if (!rule->is_enabled || !is_named(rule, command) || map_get_text(&done, key))
             continue;
         map_put_text(&done, key, rule);
         TRY(LTTNG_RUN("disable-event", "-u", "-s", session->name, "-c", rule->channel, rule->name));
@@ -96,15 +98,17 @@ static struct error *disable(const struct lttng_survey *session, const struct or
     return NULL;
 }
 
-struct error *lttng_rules_hand_over(const struct lttng_survey *session, const struct order *order)
+struct error *lttng_rules_hand_over(const struct lttng_survey *session,
+                                    const struct session_command *command)
 {
     scoped_vec struct strings words = {0};
-    vec_each (word, &order->words) {
+    vec_each (word, &command->words) {
         vec_push(&words, *word);
-        if (words.count == 1 && order->verb == ORDER_SNAPSHOT)
+        if (words.count == 1 && command->verb == COMMAND_SNAPSHOT)
             vec_push(&words, "record");
     }
-    if (!order->is_userspace && (order->verb == ORDER_TRACK || order->verb == ORDER_UNTRACK))
+    if (!command->is_userspace &&
+        (command->verb == COMMAND_TRACK || command->verb == COMMAND_UNTRACK))
         vec_push(&words, "-u");
     vec_push(&words, "-s");
     vec_push(&words, session->name);
@@ -112,16 +116,16 @@ struct error *lttng_rules_hand_over(const struct lttng_survey *session, const st
     return lttng_run(words.items, NULL);
 }
 
-struct error *lttng_rules_apply(struct lttng_survey *session, const struct order *order)
+struct error *lttng_rules_apply(struct lttng_survey *session, const struct session_command *command)
 {
     struct error *error = NULL;
-    if (order->verb == ORDER_ENABLE_EVENT)
-        error = enable(session, order);
-    else if (order->verb == ORDER_DISABLE_EVENT)
-        error = disable(session, order);
-    else if (order->verb == ORDER_ENABLE_CHANNEL)
-        error = lttng_rules_hand_over(session, order);
+    if (command->verb == COMMAND_ENABLE_EVENT)
+        error = enable(session, command);
+    else if (command->verb == COMMAND_DISABLE_EVENT)
+        error = disable(session, command);
+    else if (command->verb == COMMAND_ENABLE_CHANNEL)
+        error = lttng_rules_hand_over(session, command);
     else
         return NULL;
-    return error ? order_blame(order, error) : lttng_ask_briefly(session);
+    return error ? session_command_blame(command, error) : lttng_ask_briefly(session);
 }

@@ -12,8 +12,9 @@ MUST_USE struct error *lttng_rules_enable(const struct lttng_survey *session, co
                                           const char *rule);
 
 // Does LTTng's part of an enable-event, a disable-event or an enable-channel.
-MUST_USE struct error *lttng_rules_apply(struct lttng_survey *session, const struct order *order);
+MUST_USE struct error *lttng_rules_apply(struct lttng_survey *session,
+                                         const struct session_command *command);
 
-// Has `lttng` carry out the order as it was typed, in this session.
+// Has `lttng` carry out the command as it was typed, in this session.
 MUST_USE struct error *lttng_rules_hand_over(const struct lttng_survey *session,
-                                             const struct order *order);
+                                             const struct session_command *command);

@@ -15,8 +15,8 @@
 static const char ALL_EVENTS[] = TRACEPOINT_PROVIDER ":*";
 
 // What graft has done to the session, and so has to undo.
-struct tenancy {
-    struct sink sink; // so that a run can end the tenancy before it waits for the command
+struct lttng_setup {
+    struct sink sink; // so that a run can end the setup before it waits for the command
     struct lttng_survey session;
     char *name, *former_session;
     struct folder folder;
@@ -58,8 +58,8 @@ static struct error *check_options(const struct tracing *tracing)
         return error_hint(
             error_usage("kernel events are LTTng's own job with --lttng"),
             "use 'lttng enable-event -k --syscall NAME' or 'lttng enable-event -k sched_switch'");
-    vec_each (order, &tracing->orders)
-        TRY(lttng_rules_check(&order->request));
+    vec_each (command, &tracing->commands)
+        TRY(lttng_rules_check(&command->request));
     TRY(lttng_rules_check(&tracing->request));
     vec_each (path, &tracing->where.processes.paths)
         TRY(provider_check_file(*path));
@@ -101,40 +101,38 @@ static struct error *add_roomy_channel(const char *session, const char *channel)
     return LTTNG_RUN("add-context", "-u", "-s", session, "-c", channel, "-t", "vpid", "-t", "vtid");
 }
 
-static struct error *create(struct tenancy *tenancy, const struct tracing *tracing,
+static struct error *create(struct lttng_setup *setup, const struct tracing *tracing,
                             const char *output, bool force)
 {
     scoped_free char *program = tracing_program_name(tracing);
     scoped_free char *path = output ? xstrdup(output) : ctf_default_folder(program);
-    TRY(claim_folder(&tenancy->folder, path, force));
+    TRY(claim_folder(&setup->folder, path, force));
     scoped_free char *absolute = realpath(path, NULL);
-    TRY(LTTNG_RUN("create", tenancy->name, "--output", absolute ? absolute : path));
-    tenancy->has_created = true;
-    if (tenancy->former_session)
-        error_free(LTTNG_RUN("set-session", tenancy->former_session)); // it may be gone
-    TRY(add_roomy_channel(tenancy->name,
-                          tenancy->channel ? tenancy->channel : LTTNG_DEFAULT_CHANNEL));
-    return lttng_ask_briefly(&tenancy->session);
+    TRY(LTTNG_RUN("create", setup->name, "--output", absolute ? absolute : path));
+    setup->has_created = true;
+    if (setup->former_session)
+        error_free(LTTNG_RUN("set-session", setup->former_session)); // it may be gone
+    TRY(add_roomy_channel(setup->name, setup->channel ? setup->channel : LTTNG_DEFAULT_CHANNEL));
+    return lttng_ask_briefly(&setup->session);
 }
 
-static struct error *find_session(struct tenancy *tenancy, const struct tracing *tracing,
+static struct error *find_session(struct lttng_setup *setup, const struct tracing *tracing,
                                   const char *name, const char *output, bool force)
 {
-    tenancy->former_session = lttng_current_session();
-    const char *wanted = name || output ? name : tenancy->former_session;
-    tenancy->name = wanted ? xstrdup(wanted) : xformat("graft-%d-%lx", getpid(), (long)time(NULL));
-    tenancy->session.name = tenancy->name;
-    TRY(lttng_ask_briefly(&tenancy->session));
-    if (tenancy->session.exists && output)
-        return error_hint(
-            error_usage("where session '%s' writes is LTTng's own job", tenancy->name),
-            "choose it with 'lttng create --output DIR'");
-    if (tenancy->session.exists)
+    setup->former_session = lttng_current_session();
+    const char *wanted = name || output ? name : setup->former_session;
+    setup->name = wanted ? xstrdup(wanted) : xformat("graft-%d-%lx", getpid(), (long)time(NULL));
+    setup->session.name = setup->name;
+    TRY(lttng_ask_briefly(&setup->session));
+    if (setup->session.exists && output)
+        return error_hint(error_usage("where session '%s' writes is LTTng's own job", setup->name),
+                          "choose it with 'lttng create --output DIR'");
+    if (setup->session.exists)
         return NULL;
     if (name && !output)
         return error_hint(error_new("there is no LTTng session named '%s'", name),
                           "make it with 'lttng create %s', or have graft do so with -o DIR", name);
-    return create(tenancy, tracing, output, force);
+    return create(setup, tracing, output, force);
 }
 
 // Rules of the user's own are left to decide, with their filters.
@@ -146,23 +144,23 @@ static bool has_rules(const struct lttng_survey *session)
     return false;
 }
 
-static struct error *move_in(struct tenancy *tenancy, const struct tracing *tracing)
+static struct error *set_up(struct lttng_setup *setup, const struct tracing *tracing)
 {
-    struct lttng_survey *session = &tenancy->session;
-    bool wants_all = !has_rules(session) || tenancy->channel;
-    vec_each (order, &tracing->orders) {
-        TRY(lttng_rules_apply(session, order));
-        wants_all &= order->verb != ORDER_ENABLE_EVENT || tracing->request.selectors.count;
+    struct lttng_survey *session = &setup->session;
+    bool wants_all = !has_rules(session) || setup->channel;
+    vec_each (command, &tracing->commands) {
+        TRY(lttng_rules_apply(session, command));
+        wants_all &= command->verb != COMMAND_ENABLE_EVENT || tracing->request.selectors.count;
     }
     if (wants_all) {
-        if (!tenancy->channel)
-            tenancy->channel = arena_strdup(&session->arena, lttng_default_channel(session));
-        TRY(lttng_rules_enable(session, tenancy->channel, ALL_EVENTS));
-        tenancy->has_enabled = true;
+        if (!setup->channel)
+            setup->channel = arena_strdup(&session->arena, lttng_default_channel(session));
+        TRY(lttng_rules_enable(session, setup->channel, ALL_EVENTS));
+        setup->has_enabled = true;
     }
     if (!session->is_active)
         TRY(LTTNG_RUN("start", session->name));
-    tenancy->has_started = !session->is_active;
+    setup->has_started = !session->is_active;
     return NULL;
 }
 
@@ -184,47 +182,46 @@ static struct error *stop(const char *session)
     return NULL;
 }
 
-static struct error *move_out(struct tenancy *tenancy)
+static struct error *tear_down(struct lttng_setup *setup)
 {
-    struct lttng_survey now = {.name = tenancy->name};
-    if (!tenancy->has_created && !tenancy->has_enabled && !tenancy->has_started)
+    struct lttng_survey now = {.name = setup->name};
+    if (!setup->has_created && !setup->has_enabled && !setup->has_started)
         return NULL;
     TRY(lttng_ask_briefly(&now));
     bool exists = now.exists, is_active = now.is_active;
     lttng_survey_fini(&now);
     if (!exists)
-        return error_new("LTTng session '%s' ended before the program did", tenancy->name);
-    scoped(error) failure = tenancy->has_started && is_active ? stop(tenancy->name) : NULL;
+        return error_new("LTTng session '%s' ended before the program did", setup->name);
+    scoped(error) failure = setup->has_started && is_active ? stop(setup->name) : NULL;
     if (failure)
         command_say_error(failure);
-    if (tenancy->has_created)
-        return LTTNG_RUN("destroy", tenancy->name, failure ? "--no-wait" : NULL);
-    if (!tenancy->has_enabled)
+    if (setup->has_created)
+        return LTTNG_RUN("destroy", setup->name, failure ? "--no-wait" : NULL);
+    if (!setup->has_enabled)
         return NULL;
-    return LTTNG_RUN("disable-event", "-u", "-s", tenancy->name, ALL_EVENTS, "-c",
-                     tenancy->channel);
+    return LTTNG_RUN("disable-event", "-u", "-s", setup->name, ALL_EVENTS, "-c", setup->channel);
 }
 
 // The program's status matters more than the daemon's fate, so trouble here is only said.
-static void end_tenancy(struct sink *sink)
+static void end_setup(struct sink *sink)
 {
-    struct tenancy *tenancy = (struct tenancy *)sink;
-    scoped(error) error = move_out(tenancy);
+    struct lttng_setup *setup = (struct lttng_setup *)sink;
+    scoped(error) error = tear_down(setup);
     if (error)
         command_say_error(error);
-    if (tenancy->has_created && tenancy->is_abandoned)
-        error_free(remove_trace(tenancy->folder.path));
-    if (tenancy->folder.is_new)
-        rmdir(tenancy->folder.path); // if nothing was written
-    folder_fini(&tenancy->folder);
-    lttng_survey_fini(&tenancy->session);
-    free(tenancy->name);
-    free(tenancy->former_session);
+    if (setup->has_created && setup->is_abandoned)
+        error_free(remove_trace(setup->folder.path));
+    if (setup->folder.is_new)
+        rmdir(setup->folder.path); // if nothing was written
+    folder_fini(&setup->folder);
+    lttng_survey_fini(&setup->session);
+    free(setup->name);
+    free(setup->former_session);
 }
 
 static void abandon(struct sink *sink)
 {
-    ((struct tenancy *)sink)->is_abandoned = true;
+    ((struct lttng_setup *)sink)->is_abandoned = true;
 }
 
 struct error *lttng_record(struct tracing *tracing, const struct lttng_choice *choice,
@@ -233,18 +230,17 @@ struct error *lttng_record(struct tracing *tracing, const struct lttng_choice *c
     TRY(check_options(tracing));
     tracing->request.keeps_entries = true;
     struct sink_ops ops = *discard_sink()->ops;
-    ops.free = end_tenancy;
-    struct tenancy tenancy = {.sink = {&ops}, .channel = choice->channel, .folder.fd = -1};
-    struct error *error = find_session(&tenancy, tracing, choice->session, output, force);
-    error = error ? error : move_in(&tenancy, tracing);
+    ops.free = end_setup;
+    struct lttng_setup setup = {.sink = {&ops}, .channel = choice->channel, .folder.fd = -1};
+    struct error *error = find_session(&setup, tracing, choice->session, output, force);
+    error = error ? error : set_up(&setup, tracing);
     if (error) {
-        end_tenancy(&tenancy.sink);
+        end_setup(&setup.sink);
         return error;
     }
-    scoped_free char *destination = tenancy.has_created
-                                        ? xstrdup(tenancy.folder.path)
-                                        : xformat("LTTng session '%s'", tenancy.name);
+    scoped_free char *destination =
+        setup.has_created ? xstrdup(setup.folder.path) : xformat("LTTng session '%s'", setup.name);
     struct tracing_run run = {
-        .sink = &tenancy.sink, .abandon = abandon, .destination = destination, .feeds_lttng = true};
+        .sink = &setup.sink, .abandon = abandon, .destination = destination, .feeds_lttng = true};
     return tracing_run(tracing, &run, status);
 }

@@ -24,7 +24,7 @@ struct glob {
     bool has_parameters;
 };
 
-struct search {
+struct pattern_search {
     const struct matcher *matcher;
     struct image *image;
     bool is_main;
@@ -55,14 +55,14 @@ void matcher_add(struct matcher *matcher, struct pattern *pattern)
         return;
     add_key(matcher, pattern->name, strlen(pattern->name), (struct key){.pattern = pattern});
     scoped_strbuf text = {0};
-    spelling_canonical(pattern->name, &text);
+    normalize_canonical(pattern->name, &text);
     const char *canonical = strbuf_text(&text);
     if (strcmp(canonical, pattern->name) != 0)
         add_key(matcher, canonical, text.length, (struct key){.pattern = pattern});
     if (!strchr(pattern->name, '('))
         return;
     matcher->has_parameter_lists = true;
-    const char *parameters = spelling_find_parameters(canonical);
+    const char *parameters = normalize_find_parameters(canonical);
     if (parameters && !strstr(parameters, "[clone"))
         add_key(matcher, canonical, (size_t)(parameters - canonical),
                 (struct key){.pattern = pattern, .is_for_c = true});
@@ -101,7 +101,7 @@ static const char *find_needle(struct arena *arena, const char *name)
     return best ? arena_strndup(arena, best, best_length) : NULL;
 }
 
-static void want_demangled(struct search *search, const char *needle)
+static void want_demangled(struct pattern_search *search, const char *needle)
 {
     if (needle && search->needles.count < MAX_NEEDLES)
         vec_push(&search->needles, needle);
@@ -109,7 +109,7 @@ static void want_demangled(struct search *search, const char *needle)
         search->demangles_all = true;
 }
 
-static void add_match(struct search *search, struct pattern *pattern, enum match_rank rank,
+static void add_match(struct pattern_search *search, struct pattern *pattern, enum match_rank rank,
                       bool is_spelled_out)
 {
     const struct symbol *symbol = search->symbol;
@@ -124,7 +124,7 @@ static void add_match(struct search *search, struct pattern *pattern, enum match
 
 enum form { FORM_WHOLE, FORM_C_NAME, FORM_NAME, FORM_LOOSE };
 
-static void look_up(struct search *search, const char *text, size_t length, enum form form)
+static void look_up(struct pattern_search *search, const char *text, size_t length, enum form form)
 {
     const struct key *key = map_get_bytes(&search->matcher->keys, text, length);
     for (; key; key = key->next) {
@@ -144,18 +144,18 @@ static const char *respell(struct strbuf *text, void (*spell)(const char *, stru
     return strbuf_text(text);
 }
 
-static void look_up_demangled(struct search *search, const struct demangled *demangled,
+static void look_up_demangled(struct pattern_search *search, const struct demangled *demangled,
                               struct arena *arena)
 {
     const char *symbol = search->symbol->name;
     if (demangled->clone_suffix)
         look_up(search, symbol, strlen(symbol) - strlen(demangled->clone_suffix), FORM_NAME);
-    const char *name = respell(&search->text, spelling_canonical, demangled->name);
+    const char *name = respell(&search->text, normalize_canonical, demangled->name);
     look_up(search, name, search->text.length, FORM_NAME);
     if (strchr(name, '<')) {
         const char *plain = respell(&search->plain,
-                                    demangled->language == NAME_RUST ? spelling_rust_path
-                                                                     : spelling_without_templates,
+                                    demangled->language == NAME_RUST ? normalize_rust_path
+                                                                     : normalize_without_templates,
                                     name);
         look_up(search, plain, search->plain.length, FORM_NAME);
     }
@@ -165,32 +165,32 @@ static void look_up_demangled(struct search *search, const struct demangled *dem
     }
     if (!search->matcher->has_parameter_lists)
         return;
-    name = respell(&search->text, spelling_canonical, demangled->with_parameters);
+    name = respell(&search->text, normalize_canonical, demangled->with_parameters);
     look_up(search, name, search->text.length, FORM_NAME);
     const char *end = strrchr(name, ')');
     if (end && end[1])
         look_up(search, name, (size_t)(end + 1 - name), FORM_LOOSE);
-    const char *parameters = spelling_find_parameters(name);
+    const char *parameters = normalize_find_parameters(name);
     if (parameters && parameters[-1] == '>') {
         const char *head = arena_strndup(arena, name, (size_t)(parameters - name));
-        respell(&search->plain, spelling_without_templates, head);
+        respell(&search->plain, normalize_without_templates, head);
         strbuf_add(&search->plain, parameters);
         look_up(search, search->plain.bytes, search->plain.length, FORM_LOOSE);
     }
 }
 
-static bool glob_matches(struct search *search, const char *glob, const char *name)
+static bool glob_matches(struct pattern_search *search, const char *glob, const char *name)
 {
     if (fnmatch(glob, name, 0) == 0)
         return true;
     return (strchr(name, ' ') || strstr(name, "::__")) &&
-           (fnmatch(glob, respell(&search->text, spelling_tighten, name), 0) == 0 ||
-            fnmatch(glob, respell(&search->text, spelling_canonical, name), 0) == 0);
+           (fnmatch(glob, respell(&search->text, normalize_tighten, name), 0) == 0 ||
+            fnmatch(glob, respell(&search->text, normalize_canonical, name), 0) == 0);
 }
 
 // A glob sees a mangled symbol only if it starts like one, or the symbol has no other name; else
 // `*e*` would match nearly all.
-static void try_globs(struct search *search, const struct demangled *demangled)
+static void try_globs(struct pattern_search *search, const struct demangled *demangled)
 {
     const char *symbol = search->symbol->name;
     vec_each (glob, &search->globs) {
@@ -205,13 +205,13 @@ static void try_globs(struct search *search, const struct demangled *demangled)
                 (glob->has_parameters && glob_matches(search, text, demangled->with_parameters));
         if (!is_match && demangled->language == NAME_RUST)
             is_match =
-                !fnmatch(text, respell(&search->text, spelling_rust_path, demangled->name), 0);
+                !fnmatch(text, respell(&search->text, normalize_rust_path, demangled->name), 0);
         if (is_match)
             add_match(search, glob->pattern, MATCH_GLOB, false);
     }
 }
 
-static bool needs_demangling(const struct search *search, const char *symbol)
+static bool needs_demangling(const struct pattern_search *search, const char *symbol)
 {
     if (!is_mangled(symbol))
         return strchr(symbol, '.');
@@ -225,7 +225,7 @@ static bool needs_demangling(const struct search *search, const char *symbol)
 
 static void try_symbol(void *context, const struct symbol *symbol)
 {
-    struct search *search = context;
+    struct pattern_search *search = context;
     search->symbol = symbol;
     scoped_arena arena = {0};
     struct demangled demangled = {.name = symbol->name};
@@ -241,7 +241,7 @@ static void try_symbol(void *context, const struct symbol *symbol)
 }
 
 // Only `*` and `0x...` take functions without a name: `*a*` has no interest in their addresses.
-static void try_unnamed(struct search *search, struct pattern *pattern)
+static void try_unnamed(struct pattern_search *search, struct pattern *pattern)
 {
     bool takes_all = strcmp(pattern->glob, "*") == 0;
     if (!takes_all && strncmp(pattern->glob, "0x", 2) != 0)
@@ -260,7 +260,7 @@ static void try_unnamed(struct search *search, struct pattern *pattern)
 }
 
 // Returns whether the pattern needs a walk over the symbols.
-static bool prepare(struct search *search, struct pattern *pattern)
+static bool prepare(struct pattern_search *search, struct pattern *pattern)
 {
     if (!pattern->name) {
         pattern->best = MATCH_EXACT;
@@ -275,12 +275,12 @@ static bool prepare(struct search *search, struct pattern *pattern)
         // A result type is not in the symbol, so it must not supply the word.
         needle = find_needle(&search->arena,
                              is_glob ? pattern->name
-                                     : respell(&search->text, spelling_canonical, pattern->name));
+                                     : respell(&search->text, normalize_canonical, pattern->name));
         want_demangled(search, needle);
     }
     if (is_glob) {
         vec_push(&search->globs,
-                 (struct glob){pattern, needle, spelling_find_parameters(pattern->glob) != NULL});
+                 (struct glob){pattern, needle, normalize_find_parameters(pattern->glob) != NULL});
         try_unnamed(search, pattern);
     }
     return true;
@@ -289,7 +289,7 @@ static bool prepare(struct search *search, struct pattern *pattern)
 void matcher_find(struct matcher *matcher, struct image *image, bool is_main,
                   struct matches *matches)
 {
-    struct search search = {
+    struct pattern_search search = {
         .matcher = matcher, .image = image, .is_main = is_main, .matches = matches};
     bool needs_walk = false;
     vec_each (pattern, &matcher->patterns)

@@ -5,7 +5,7 @@
 
 enum { MAX_NESTING = 128 };
 
-bool spelling_is_word_char(char character)
+bool normalize_is_word_char(char character)
 {
     return isalnum((unsigned char)character) || character == '_' || character == '$' ||
            (unsigned char)character >= 0x80;
@@ -14,7 +14,7 @@ bool spelling_is_word_char(char character)
 static size_t word_length(const char *at)
 {
     size_t length = 0;
-    while (spelling_is_word_char(at[length]))
+    while (normalize_is_word_char(at[length]))
         length++;
     return length;
 }
@@ -26,13 +26,13 @@ static bool starts_with(const char *text, const char *start)
 
 static bool is_word(const char *at, const char *word)
 {
-    return starts_with(at, word) && !spelling_is_word_char(at[strlen(word)]);
+    return starts_with(at, word) && !normalize_is_word_char(at[strlen(word)]);
 }
 
 static void add_word(struct strbuf *text, const char *word, size_t length)
 {
-    if (text->length && spelling_is_word_char(text->bytes[text->length - 1]) &&
-        spelling_is_word_char(*word))
+    if (text->length && normalize_is_word_char(text->bytes[text->length - 1]) &&
+        normalize_is_word_char(*word))
         strbuf_add_char(text, ' ');
     strbuf_add_bytes(text, word, length);
 }
@@ -42,7 +42,7 @@ static void add_text(struct strbuf *text, const char *word)
     add_word(text, word, strlen(word));
 }
 
-void spelling_tighten(const char *name, struct strbuf *text)
+void normalize_tighten(const char *name, struct strbuf *text)
 {
     while (*(name += strspn(name, " \t"))) {
         size_t length = strcspn(name, " \t");
@@ -51,7 +51,7 @@ void spelling_tighten(const char *name, struct strbuf *text)
     }
 }
 
-size_t spelling_operator_length(const char *at)
+size_t normalize_operator_length(const char *at)
 {
     static const char *const signs[] = {"<=>", "<<=", ">>=", "->*", "()", "[]", "->", "<<",
                                         ">>",  "<=",  ">=",  "*=",  "<",  ">",  "*",  ","};
@@ -67,13 +67,13 @@ size_t spelling_operator_length(const char *at)
 // The length of the word, operator or single sign at `at`.
 static size_t token_length(const char *at)
 {
-    size_t length = spelling_operator_length(at);
+    size_t length = normalize_operator_length(at);
     if (!length)
         length = word_length(at);
     return length ? length : 1;
 }
 
-void spelling_without_templates(const char *name, struct strbuf *text)
+void normalize_without_templates(const char *name, struct strbuf *text)
 {
     unsigned depth = 0;
     for (size_t length; *name; name += length) {
@@ -89,18 +89,18 @@ void spelling_without_templates(const char *name, struct strbuf *text)
     }
 }
 
-void spelling_rust_path(const char *name, struct strbuf *text)
+void normalize_rust_path(const char *name, struct strbuf *text)
 {
     if (*name != '<') {
-        spelling_without_templates(name, text);
+        normalize_without_templates(name, text);
         return;
     }
     scoped_free char *type = xstrndup(name + 1, strcspn(name + 1, "<> "));
     strbuf_add(text, type);
-    spelling_without_templates(name, text);
+    normalize_without_templates(name, text);
 }
 
-const char *spelling_find_parameters(const char *name)
+const char *normalize_find_parameters(const char *name)
 {
     const char *last = NULL;
     unsigned depth = 0;
@@ -206,7 +206,7 @@ static bool is_default_argument(const char *argument)
 static void shorten_basic(struct strbuf *text, size_t list_start)
 {
     size_t start = list_start;
-    while (start && spelling_is_word_char(text->bytes[start - 1]))
+    while (start && normalize_is_word_char(text->bytes[start - 1]))
         start--;
     if (strcmp(text->bytes + list_start, "<char>") != 0 ||
         !starts_with(text->bytes + start, "basic_"))
@@ -240,11 +240,11 @@ static const char *read_item(const char *at, bool is_parameter, unsigned depth, 
             continue;
         }
         size_t length = token_length(at);
-        bool is_name = is_parameter && has_type && spelling_is_word_char(*at) &&
+        bool is_name = is_parameter && has_type && normalize_is_word_char(*at) &&
                        !is_type_keyword(at) && strchr(",)", at[length]);
         if (!is_name)
             add_word(text, at, length);
-        has_type = spelling_is_word_char(*at) || (has_type && *at != ':');
+        has_type = normalize_is_word_char(*at) || (has_type && *at != ':');
         at += length;
     }
 }
@@ -275,15 +275,15 @@ static const char *read_list(const char *at, unsigned depth, struct strbuf *text
 // A demangler says "thunk to" and "function for" of code that the compiler made up.
 static const char *skip_result_type(const char *name)
 {
-    const char *parameters = spelling_find_parameters(name);
+    const char *parameters = normalize_find_parameters(name);
     if (!parameters || strstr(name, " thunk to ") || strstr(name, " for "))
         return name;
     const char *start = name;
     unsigned depth = 0;
     for (const char *at = name; at < parameters; at += token_length(at)) {
-        if (!depth && at > name && strchr(" *&>", at[-1]) && spelling_is_word_char(*at))
+        if (!depth && at > name && strchr(" *&>", at[-1]) && normalize_is_word_char(*at))
             start = at;
-        if (!depth && (spelling_operator_length(at) || (*at == '(' && at > name && at[-1] != ':')))
+        if (!depth && (normalize_operator_length(at) || (*at == '(' && at > name && at[-1] != ':')))
             break;
         if (strchr("(<[{", *at))
             depth++;
@@ -293,14 +293,14 @@ static const char *skip_result_type(const char *name)
     return start;
 }
 
-void spelling_canonical(const char *name, struct strbuf *text)
+void normalize_canonical(const char *name, struct strbuf *text)
 {
     if (!strpbrk(name, " \t(<[") && !strstr(name, "::__")) {
         strbuf_add(text, name);
         return;
     }
     scoped_strbuf tight = {0};
-    spelling_tighten(name, &tight);
+    normalize_tighten(name, &tight);
     const char *at = skip_result_type(strbuf_text(&tight));
     while (*(at = skip_noise(at))) {
         if (*at == '(' || *at == '<') {

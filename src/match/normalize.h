@@ -6,23 +6,23 @@
 
 #include <stdbool.h>
 
-bool spelling_is_word_char(char character);
+bool normalize_is_word_char(char character);
 
 // Appends `name` with a space only where two words would run together.
-void spelling_tighten(const char *name, struct strbuf *text);
+void normalize_tighten(const char *name, struct strbuf *text);
 
 // Appends `name` tightened, and without what one writer gives and another leaves out: the result
 // type, names of parameters, ABI tags, inline and anonymous namespaces and default template
 // arguments. `const char *` becomes `char const*`, and `size_t` what it stands for.
-void spelling_canonical(const char *name, struct strbuf *text);
+void normalize_canonical(const char *name, struct strbuf *text);
 
 // Appends a name without its template arguments.
-void spelling_without_templates(const char *name, struct strbuf *text);
+void normalize_without_templates(const char *name, struct strbuf *text);
 // The same for Rust, where `<a::B as Trait>::f` and `<a::B>::f` become `a::B::f` too.
-void spelling_rust_path(const char *name, struct strbuf *text);
+void normalize_rust_path(const char *name, struct strbuf *text);
 
 // If `operator` and its sign start at `at`, their length; else 0.
-size_t spelling_operator_length(const char *at);
+size_t normalize_operator_length(const char *at);
 
 // Where the parameter list opens in a tightened name, or NULL.
-const char *spelling_find_parameters(const char *name);
+const char *normalize_find_parameters(const char *name);

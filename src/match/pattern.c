@@ -102,7 +102,7 @@ static bool is_pointer_star(const char *at, unsigned depth)
     if (!depth)
         return false;
     if (at[-1] == '(')
-        return depth > 1 || spelling_is_word_char(at[1]);
+        return depth > 1 || normalize_is_word_char(at[1]);
     return at[-1] != ',' && at[-1] != '<' && at[-1] != ':';
 }
 
@@ -117,14 +117,14 @@ static const char *make_glob(struct arena *arena, const char *name)
     if (!strpbrk(name, "*?["))
         return NULL;
     scoped_strbuf tight = {0};
-    spelling_tighten(name, &tight);
+    normalize_tighten(name, &tight);
     scoped_strbuf glob = {0};
     bool has_wildcard = false;
     unsigned depth = 0;
     const char *operator_end = tight.bytes;
     for (const char *at = tight.bytes; *at; at++) {
-        if (spelling_operator_length(at))
-            operator_end = at + spelling_operator_length(at);
+        if (normalize_operator_length(at))
+            operator_end = at + normalize_operator_length(at);
         if ((*at == '(' || *at == '<') && at >= operator_end)
             depth++;
         else if ((*at == ')' || *at == '>') && at >= operator_end && depth)
@@ -209,22 +209,22 @@ struct error *pattern_parse(struct pattern_store *store, const char *text, struc
     return NULL;
 }
 
-const char *verdict_refuse(struct verdict *verdict, struct arena *arena, struct error *error)
+const char *diagnosis_refuse(struct diagnosis *diagnosis, struct arena *arena, struct error *error)
 {
     scoped(error) refusal = error;
-    if (!verdict->message) {
-        verdict->message = arena_strdup(arena, refusal->message);
-        verdict->hint = refusal->hint ? arena_strdup(arena, refusal->hint) : NULL;
+    if (!diagnosis->message) {
+        diagnosis->message = arena_strdup(arena, refusal->message);
+        diagnosis->hint = refusal->hint ? arena_strdup(arena, refusal->hint) : NULL;
     }
     return arena_strndup(arena, refusal->message, strcspn(refusal->message, "\n"));
 }
 
-struct error *verdict_error(const struct verdict *verdict)
+struct error *diagnosis_error(const struct diagnosis *diagnosis)
 {
-    if (verdict->is_met || !verdict->message)
+    if (diagnosis->is_met || !diagnosis->message)
         return NULL;
-    struct error *error = error_usage("%s", verdict->message);
-    if (verdict->origin)
-        error = error_context(error, "%s", verdict->origin);
-    return verdict->hint ? error_hint(error, "%s", verdict->hint) : error;
+    struct error *error = error_usage("%s", diagnosis->message);
+    if (diagnosis->origin)
+        error = error_context(error, "%s", diagnosis->origin);
+    return diagnosis->hint ? error_hint(error, "%s", diagnosis->hint) : error;
 }

@@ -28,7 +28,7 @@ struct pattern_store {
 enum match_rank { MATCH_NONE, MATCH_GLOB, MATCH_LOOSE, MATCH_EXACT };
 
 // Whether something that the user asked for could be had anywhere, and if not, why not.
-struct verdict {
+struct diagnosis {
     bool is_met;
     const char *message, *hint; // of the first refusal
     const char *origin;         // where a script asked for it, or NULL
@@ -53,7 +53,7 @@ struct pattern {
     enum match_rank best;
     bool names_data;           // it matched a symbol that is no code
     const char *why_unmatched; // in the executable, where more is known than that it is not there
-    struct verdict verdict;
+    struct diagnosis diagnosis;
 };
 
 MUST_USE struct error *pattern_parse(struct pattern_store *store, const char *text,
@@ -72,6 +72,6 @@ bool pattern_covers(const struct pattern *pattern, const struct image *image, bo
 bool object_name_matches(struct object_name *object, const struct image *image);
 
 // Keeps the first refusal, and frees `error`. Returns its message, which lives in `arena`.
-const char *verdict_refuse(struct verdict *verdict, struct arena *arena, struct error *error);
+const char *diagnosis_refuse(struct diagnosis *diagnosis, struct arena *arena, struct error *error);
 // The first refusal, unless the request was met somewhere.
-MUST_USE struct error *verdict_error(const struct verdict *verdict);
+MUST_USE struct error *diagnosis_error(const struct diagnosis *diagnosis);

@@ -56,38 +56,39 @@ static size_t distance(const char *wanted, const char *name)
     return inside && length > 2 ? MOST_EDITS + strlen(name) - length : SIZE_MAX;
 }
 
-void nearest_offer(struct nearest *nearest, const char *name, const char *shown)
+void suggest_offer(struct suggestions *suggestions, const char *name, const char *shown)
 {
-    size_t far = distance(nearest->wanted, name);
+    size_t far = distance(suggestions->wanted, name);
     if (far == SIZE_MAX)
         return;
     size_t at = 0;
-    for (; at < MAX_NEAREST && nearest->names[at] && nearest->distances[at] <= far; at++)
-        if (strcmp(nearest->names[at], shown) == 0)
+    for (; at < MAX_SUGGESTIONS && suggestions->names[at] && suggestions->distances[at] <= far;
+         at++)
+        if (strcmp(suggestions->names[at], shown) == 0)
             return;
-    if (at == MAX_NEAREST)
+    if (at == MAX_SUGGESTIONS)
         return;
-    free(nearest->names[MAX_NEAREST - 1]);
-    for (size_t i = MAX_NEAREST - 1; i > at; i--) {
-        nearest->names[i] = nearest->names[i - 1];
-        nearest->distances[i] = nearest->distances[i - 1];
+    free(suggestions->names[MAX_SUGGESTIONS - 1]);
+    for (size_t i = MAX_SUGGESTIONS - 1; i > at; i--) {
+        suggestions->names[i] = suggestions->names[i - 1];
+        suggestions->distances[i] = suggestions->distances[i - 1];
     }
-    nearest->names[at] = xstrdup(shown);
-    nearest->distances[at] = far;
+    suggestions->names[at] = xstrdup(shown);
+    suggestions->distances[at] = far;
 }
 
-void nearest_print(const struct nearest *nearest, struct strbuf *text)
+void suggest_print(const struct suggestions *suggestions, struct strbuf *text)
 {
-    for (size_t i = 0; i < MAX_NEAREST && nearest->names[i]; i++) {
-        bool is_last = i + 1 == MAX_NEAREST || !nearest->names[i + 1];
+    for (size_t i = 0; i < MAX_SUGGESTIONS && suggestions->names[i]; i++) {
+        bool is_last = i + 1 == MAX_SUGGESTIONS || !suggestions->names[i + 1];
         const char *joint = is_last ? " or " : ", ";
-        strbuf_format(text, "%s%s%s", i ? joint : "; did you mean ", nearest->names[i],
+        strbuf_format(text, "%s%s%s", i ? joint : "; did you mean ", suggestions->names[i],
                       is_last ? "?" : "");
     }
 }
 
-void nearest_fini(struct nearest *nearest)
+void suggest_fini(struct suggestions *suggestions)
 {
-    for (size_t i = 0; i < MAX_NEAREST; i++)
-        free(nearest->names[i]);
+    for (size_t i = 0; i < MAX_SUGGESTIONS; i++)
+        free(suggestions->names[i]);
 }

@@ -5,21 +5,21 @@
 
 #include <stdbool.h>
 
-enum { MAX_NEAREST = 3 };
+enum { MAX_SUGGESTIONS = 3 };
 
 // Set `wanted`, and zero the rest.
-struct nearest {
+struct suggestions {
     const char *wanted;
-    char *names[MAX_NEAREST]; // the best first
-    size_t distances[MAX_NEAREST];
+    char *names[MAX_SUGGESTIONS]; // the best first
+    size_t distances[MAX_SUGGESTIONS];
 };
 
-void nearest_fini(struct nearest *nearest);
+void suggest_fini(struct suggestions *suggestions);
 
 // Compares `name`, and keeps a copy of `shown` for it.
-void nearest_offer(struct nearest *nearest, const char *name, const char *shown);
+void suggest_offer(struct suggestions *suggestions, const char *name, const char *shown);
 
 // Appends "; did you mean a, b or c?", if anything was near.
-void nearest_print(const struct nearest *nearest, struct strbuf *text);
+void suggest_print(const struct suggestions *suggestions, struct strbuf *text);
 
-#define scoped_nearest __attribute__((cleanup(nearest_fini))) struct nearest
+#define scoped_suggestions __attribute__((cleanup(suggest_fini))) struct suggestions

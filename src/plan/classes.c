@@ -30,8 +30,8 @@ bool classes_need_types(const struct rule_list *rules)
 // Returns the reason if there was an error, which it frees.
 static const char *judge(const struct maker *maker, struct clause *clause, struct error *error)
 {
-    clause->verdict.is_met |= !error;
-    return error ? verdict_refuse(&clause->verdict, maker->scope->arena, error) : NULL;
+    clause->diagnosis.is_met |= !error;
+    return error ? diagnosis_refuse(&clause->diagnosis, maker->scope->arena, error) : NULL;
 }
 
 // The filter of one rule, as far as each event decides it. NULL keeps all.
@@ -75,7 +75,7 @@ struct rule_filters {
 
 // The entry passes if any rule lets it. Where a return has a say too, it must know which did.
 static struct error *unite_filters(struct maker *maker, const struct rule_filters *filters,
-                                   const struct source *source)
+                                   const struct expr_source *source)
 {
     struct arena *arena = maker->scope->arena;
     scoped_vec struct conditions entries = {0};
@@ -140,7 +140,7 @@ static const char *make_filters(struct maker *maker, struct rule *const *rules, 
         return judge(maker, blamed, error);
     vec_each (rule, fitting)
         vec_each (clause, &(*rule)->clauses)
-            (*clause)->verdict.is_met |= (*clause)->kind == CLAUSE_FILTER;
+            (*clause)->diagnosis.is_met |= (*clause)->kind == CLAUSE_FILTER;
     return NULL;
 }
 

@@ -5,7 +5,7 @@
 
 // A rule with a name for its events gives it, even if another one decides what the function is
 // called.
-static const struct selector *naming_selector(struct job *job, const struct target *target)
+static const struct selector *naming_selector(struct job *job, const struct probe_target *target)
 {
     const struct rule *first = NULL;
     vec_each (rule, &target->rules) {
@@ -26,7 +26,7 @@ static const struct selector *naming_selector(struct job *job, const struct targ
     return (first ? first : target->rules.items[0])->selector;
 }
 
-static void name_events(struct job *job, const struct target *target,
+static void name_events(struct job *job, const struct probe_target *target,
                         const struct selector *selector, const struct classes *classes)
 {
     bool is_ifunc = target->is_implementation;
@@ -50,7 +50,7 @@ static void name_events(struct job *job, const struct target *target,
     }
 }
 
-static bool make_probe(struct job *job, const struct target *target, struct probe *probe)
+static bool make_probe(struct job *job, const struct probe_target *target, struct probe *probe)
 {
     uint64_t address = target->function->address;
     struct scope scope = job_scope(job, SCOPE_CALL, target->name, address);
@@ -76,7 +76,8 @@ static bool make_probe(struct job *job, const struct target *target, struct prob
 }
 
 // The implementations of an IFUNC that the same rules chose share their events.
-static void add_implementation(struct job *job, const struct target *target, struct map *shared)
+static void add_implementation(struct job *job, const struct probe_target *target,
+                               struct map *shared)
 {
     scoped_strbuf key = {0};
     strbuf_format(&key, "%s %d %zu", target->symbol->name, target->is_entry_only,
@@ -94,7 +95,7 @@ static void add_implementation(struct job *job, const struct target *target, str
         vec_push(&job->result.probes, *probe);
 }
 
-static void add_target(struct job *job, const struct target *target, struct map *shared)
+static void add_target(struct job *job, const struct probe_target *target, struct map *shared)
 {
     struct probe probe;
     if (target->refusal)

@@ -16,7 +16,7 @@ static struct error *check_instruction(struct job *job, const char *text, uint64
     uint64_t before, after;
     if (analysis_is_instruction(job->image, address, &before, &after))
         return NULL;
-    scoped_strbuf nearest = {0};
+    scoped_strbuf suggestions = {0};
     const uint64_t boundaries[] = {before, after};
     for (size_t i = 0; i < COUNT_OF(boundaries); i++) {
         if (!boundaries[i])
@@ -24,20 +24,20 @@ static struct error *check_instruction(struct job *job, const char *text, uint64
         const char *name = targets_name_place(job->arena, job->image, boundaries[i]);
         const struct function *function = image_function_at(job->image, boundaries[i]);
         bool is_named = function && function->symbol_count;
-        strbuf_format(&nearest, "%s%s%s", nearest.length ? " and " : "", name,
+        strbuf_format(&suggestions, "%s%s%s", suggestions.length ? " and " : "", name,
                       is_named && function->address == boundaries[i] ? "+0x0" : "");
         if (is_named)
-            strbuf_format(&nearest, " (0x%" PRIx64 ")", boundaries[i]);
+            strbuf_format(&suggestions, " (0x%" PRIx64 ")", boundaries[i]);
     }
-    if (!nearest.length)
+    if (!suggestions.length)
         return error_usage("no known instruction of %s starts at '%s'", object, text);
     return error_usage("'%s' is inside an instruction; the nearest boundaries are %s", text,
-                       nearest.bytes);
+                       suggestions.bytes);
 }
 
 static void refuse(struct job *job, struct pattern *pattern, struct error *error)
 {
-    job_skip(job, pattern->text, verdict_refuse(&pattern->verdict, job->arena, error));
+    job_skip(job, pattern->text, diagnosis_refuse(&pattern->diagnosis, job->arena, error));
 }
 
 // At a function's first instruction it has the arguments, unless the line is of an inlined copy.
@@ -65,7 +65,7 @@ static void add_site(struct job *job, struct pattern *pattern, const char *name,
         refuse(job, pattern, error);
         return;
     }
-    pattern->verdict.is_met = true;
+    pattern->diagnosis.is_met = true;
     struct scope scope =
         make_scope(job, pattern->rule, name, pattern->offset ? NULL : symbol, site);
     if (job->places)
@@ -161,7 +161,7 @@ static void add_line(struct job *job, const struct rule *rule)
     scoped(error) error = debug_info_find_line(info, rule->file, rule->line, &sites);
     if (error) {
         if (place->object)
-            verdict_refuse(&place->verdict, job->arena, take(error));
+            diagnosis_refuse(&place->diagnosis, job->arena, take(error));
         else if (job->is_main)
             place->why_unmatched = arena_strdup(job->arena, error->message);
         return;

@@ -30,13 +30,13 @@ void job_note(struct job *job, const char *format, ...)
     va_end(arguments);
 }
 
-void job_count(struct tally *tally, const char *name)
+void job_count(struct note_count *tally, const char *name)
 {
     if (!tally->count++)
         tally->first = name;
 }
 
-static const char *tell(const struct job *job, const struct tally *tally)
+static const char *tell(const struct job *job, const struct note_count *tally)
 {
     if (tally->count == 1)
         return tally->first;
@@ -74,7 +74,7 @@ static void note_omissions(struct plan *plan, struct job *job)
     job_note(job, "a field or context does not fit %s in %s, and is left out there (%s)",
              tell(job, &job->incomplete), image_facts(job->image)->name,
              job->first_omission.reason);
-    if (!job->first_omission.clause->verdict.is_met)
+    if (!job->first_omission.clause->diagnosis.is_met)
         vec_push(&plan->late_notes, job->result.notes.items[--job->result.notes.count]);
 }
 

@@ -20,7 +20,7 @@ struct plan {
 };
 
 // Something that holds for some probes, and gets one note for all of them.
-struct tally {
+struct note_count {
     size_t count;
     const char *first;
 };
@@ -30,7 +30,7 @@ struct job {
     bool is_main, has_goroutines;
     struct values *values;
     struct object_plan result;
-    struct tally untyped, incomplete, guessed, inlined, renamed;
+    struct note_count untyped, incomplete, guessed, inlined, renamed;
     struct omission first_omission;
     struct scopes *places; // if set, gets the scope of each --probe
 
@@ -46,7 +46,7 @@ const struct object_plan *job_finish(struct plan *plan, struct job *job);
 
 void job_skip(struct job *job, const char *name, const char *reason);
 PRINTF_LIKE(2) void job_note(struct job *job, const char *format, ...);
-void job_count(struct tally *tally, const char *name);
+void job_count(struct note_count *tally, const char *name);
 
 // A scope with no arguments yet.
 struct scope job_scope(const struct job *job, enum scope_kind kind, const char *name,

@@ -11,7 +11,7 @@ static const char *keep(struct plan *plan, const char *text)
     return text ? arena_strdup(&plan->arena, text) : NULL;
 }
 
-static struct listed_function describe(struct job *job, const struct target *target)
+static struct listed_function describe(struct job *job, const struct probe_target *target)
 {
     const char *symbol = target->symbol ? target->symbol->name : NULL;
     struct listed_function row = {
@@ -131,7 +131,8 @@ static void add_variables(struct job *job, const struct scope *scope, struct lis
     vec_each (name, &names) {
         struct named_value found;
         const struct node node = {.kind = NODE_NAME, .text = *name};
-        if (error_discard(scope_find_name(scope, &(struct source){"", ""}, &node, NULL, &found)))
+        if (error_discard(
+                scope_find_name(scope, &(struct expr_source){"", ""}, &node, NULL, &found)))
             continue;
         scoped_strbuf type = {0};
         scoped_strbuf declaration = {0};

@@ -70,9 +70,9 @@ struct error *plan_check(const struct plan *plan)
     // One bad line of a whitelist is skipped, as an unknown name there is.
     vec_each (pattern, &plan->rules.patterns)
         if (!(*pattern)->origin)
-            TRY(verdict_error(&(*pattern)->verdict));
+            TRY(diagnosis_error(&(*pattern)->diagnosis));
     vec_each (clause, &plan->rules.clauses)
-        TRY(verdict_error(&(*clause)->verdict));
+        TRY(diagnosis_error(&(*clause)->diagnosis));
     return NULL;
 }
 
@@ -80,7 +80,7 @@ struct error *plan_check_contexts(const struct plan *plan)
 {
     vec_each (clause, &plan->rules.clauses)
         if ((*clause)->kind == CLAUSE_CONTEXT)
-            TRY(verdict_error(&(*clause)->verdict));
+            TRY(diagnosis_error(&(*clause)->diagnosis));
     return NULL;
 }
 
@@ -88,12 +88,12 @@ struct error *plan_check_event(const struct plan *plan, const char *event)
 {
     vec_each (pattern, &plan->rules.patterns)
         if (!(*pattern)->origin && rule_is_for_event((*pattern)->rule->selector, event))
-            TRY(verdict_error(&(*pattern)->verdict));
+            TRY(diagnosis_error(&(*pattern)->diagnosis));
     vec_each (rule, &plan->rules.all) {
         if (!rule_is_for_event((*rule)->selector, event))
             continue;
         vec_each (clause, &(*rule)->clauses)
-            TRY(verdict_error(&(*clause)->verdict));
+            TRY(diagnosis_error(&(*clause)->diagnosis));
         const char *contested = (*rule)->contested;
         if (contested)
             return error_hint(error_new("another event traces the calls of %s already", contested),

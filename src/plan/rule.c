@@ -12,7 +12,7 @@ static struct error *add_clauses(struct rules *rules, enum clause_kind kind,
     vec_each (text, texts) {
         struct clause *clause = arena_new(arena, struct clause);
         clause->kind = kind;
-        clause->verdict.origin = request_origin(settings, *text);
+        clause->diagnosis.origin = request_origin(settings, *text);
         if (kind == CLAUSE_FIELD)
             TRY(syntax_parse_field(arena, *text, &clause->expression));
         else if (kind == CLAUSE_FILTER)
@@ -46,7 +46,7 @@ static void add_pattern(struct rules *rules, struct matcher *matcher, struct rul
 {
     pattern->rule = rule;
     if (rule->selector && !pattern->origin)
-        pattern->verdict.origin = request_origin(&rule->selector->settings, rule->selector->text);
+        pattern->diagnosis.origin = request_origin(&rule->selector->settings, rule->selector->text);
     vec_push(&rules->patterns, pattern);
     if (matcher)
         matcher_add(matcher, pattern);

@@ -14,7 +14,7 @@ struct clause {
     enum clause_kind kind;
     struct expression expression;
     struct context context;
-    struct verdict verdict;
+    struct diagnosis diagnosis;
 };
 
 struct clauses {

@@ -63,8 +63,9 @@ static const struct function *function_starting_at(struct image *image, uint64_t
 static void refuse(struct finder *finder, struct pattern *pattern, struct error *error)
 {
     vec_push(finder->targets,
-             (struct target){.name = pattern->text,
-                             .refusal = verdict_refuse(&pattern->verdict, finder->arena, error)});
+             (struct probe_target){
+                 .name = pattern->text,
+                 .refusal = diagnosis_refuse(&pattern->diagnosis, finder->arena, error)});
 }
 
 static void refuse_place(struct finder *finder, struct pattern *pattern, uint64_t address)
@@ -85,7 +86,7 @@ static void refuse_place(struct finder *finder, struct pattern *pattern, uint64_
 // Assembly leaves such labels. One is no loss where the name has found a function already.
 static void refuse_label(struct finder *finder, struct pattern *pattern)
 {
-    if (pattern->verdict.is_met)
+    if (pattern->diagnosis.is_met)
         return;
     refuse(finder, pattern,
            error_hint(error_usage("'%s' is a label in %s, and no function", pattern->text,
@@ -141,7 +142,7 @@ static void add_wish(struct finder *finder, const struct match *match)
             refuse_label(finder, pattern);
         return;
     }
-    pattern->verdict.is_met = true;
+    pattern->diagnosis.is_met = true;
     if (targets_is_excluded(&finder->excluded, address, pattern->rule))
         return;
     if (!symbol || pattern->offset) {
@@ -187,7 +188,7 @@ static bool names_better(const struct wish *a, const struct wish *b)
 }
 
 static void add_aliases(struct finder *finder, const struct wish *wishes, size_t count,
-                        struct target *target)
+                        struct probe_target *target)
 {
     if (count == 1 && wishes->named->symbol_count < 2)
         return;
@@ -213,7 +214,7 @@ static void add_aliases(struct finder *finder, const struct wish *wishes, size_t
     }
 }
 
-static void name_target(struct finder *finder, struct target *target)
+static void name_target(struct finder *finder, struct probe_target *target)
 {
     if (!target->symbol) {
         target->name = matcher_name_for_address(finder->arena, target->function->address);
@@ -233,7 +234,7 @@ static void name_target(struct finder *finder, struct target *target)
 }
 
 // Returns false for private code that nothing calls, and so is no function, unless it was named.
-static bool classify(struct finder *finder, bool is_spelled_out, struct target *target)
+static bool classify(struct finder *finder, bool is_spelled_out, struct probe_target *target)
 {
     if (target->is_part && has_suffix(target->symbol->name, ".cold")) {
         target->refusal = "it is the cold part of a function, which jumps to it; use --probe";
@@ -258,11 +259,11 @@ static void add_target(struct finder *finder, const struct wish *wishes, size_t 
         best = names_better(wish, best) ? wish : best;
         is_spelled_out |= wish->match->is_spelled_out;
     }
-    struct target target = {.function = best->function,
-                            .symbol = best->symbol,
-                            .is_implementation = best->named != best->function,
-                            .is_exact = is_exact(best),
-                            .refusal = best->refusal};
+    struct probe_target target = {.function = best->function,
+                                  .symbol = best->symbol,
+                                  .is_implementation = best->named != best->function,
+                                  .is_exact = is_exact(best),
+                                  .refusal = best->refusal};
     name_target(finder, &target);
     if (!target.refusal && !classify(finder, is_spelled_out, &target))
         return;

@@ -9,7 +9,7 @@
 
 #include "plan/rule.h"
 
-struct target {
+struct probe_target {
     const struct function *function; // NULL if a pattern was refused
     const struct symbol *symbol;     // that it is named after, or NULL
     const char *name;
@@ -30,7 +30,7 @@ struct target {
 };
 
 struct targets {
-    VEC_OF(struct target);
+    VEC_OF(struct probe_target);
 };
 
 // By address. Text lives in `arena`.

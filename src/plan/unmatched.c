@@ -13,7 +13,7 @@ enum { MAX_GUESSED = 8 };
 struct guess {
     const struct pattern *pattern;
     bool has_parameters, is_active;
-    struct nearest nearest;
+    struct suggestions suggestions;
 };
 
 struct guesses {
@@ -26,17 +26,17 @@ struct guesses {
 static void start_guess(struct arena *arena, const struct pattern *pattern, struct guess *guess)
 {
     scoped_strbuf text = {0};
-    spelling_tighten(pattern->rule && pattern->rule->probe ? pattern->rule->probe : pattern->name,
-                     &text);
-    const char *name = strbuf_text(&text), *parameters = spelling_find_parameters(name);
+    normalize_tighten(pattern->rule && pattern->rule->probe ? pattern->rule->probe : pattern->name,
+                      &text);
+    const char *name = strbuf_text(&text), *parameters = normalize_find_parameters(name);
     size_t length = parameters ? (size_t)(parameters - name) : text.length;
     while (pattern->glob && length && name[length - 1] == '*')
         length--;
     size_t start = length ? strspn(name, "*") : 0;
-    *guess = (struct guess){
-        .pattern = pattern,
-        .has_parameters = parameters,
-        .nearest.wanted = arena_strndup(arena, name + start, length > start ? length - start : 0)};
+    *guess = (struct guess){.pattern = pattern,
+                            .has_parameters = parameters,
+                            .suggestions.wanted = arena_strndup(
+                                arena, name + start, length > start ? length - start : 0)};
 }
 
 static void offer_symbol(void *context, const struct symbol *symbol)
@@ -49,21 +49,21 @@ static void offer_symbol(void *context, const struct symbol *symbol)
     for (struct guess *guess = guesses->items; guess < guesses->items + guesses->count; guess++) {
         if (!guess->is_active)
             continue;
-        if (strncmp(guess->nearest.wanted, "_Z", 2) == 0)
-            nearest_offer(&guess->nearest, symbol->name, symbol->name);
+        if (strncmp(guess->suggestions.wanted, "_Z", 2) == 0)
+            suggest_offer(&guess->suggestions, symbol->name, symbol->name);
         else
-            nearest_offer(&guess->nearest, name.name,
+            suggest_offer(&guess->suggestions, name.name,
                           guess->has_parameters ? name.with_parameters : name.name);
     }
 }
 
-static void offer_notes(struct image *image, struct nearest *nearest)
+static void offer_notes(struct image *image, struct suggestions *suggestions)
 {
     scoped_vec struct sdt_notes notes = {0};
     sdt_find_notes(image, &notes);
     vec_each (note, &notes) {
         scoped_free char *shown = xformat("%s:%s", note->provider, note->name);
-        nearest_offer(nearest, note->name, shown);
+        suggest_offer(suggestions, note->name, shown);
     }
 }
 
@@ -74,7 +74,7 @@ static void offer_image(struct guesses *guesses, const struct searched_image *se
         const struct pattern *pattern = guess->pattern;
         guess->is_active = pattern_covers(pattern, searched->image, searched->is_main);
         if (guess->is_active && pattern->rule && pattern->rule->probe) {
-            offer_notes(searched->image, &guess->nearest);
+            offer_notes(searched->image, &guess->suggestions);
             guess->is_active = false;
         }
         wants_symbols |= guess->is_active;
@@ -104,7 +104,7 @@ static void explain(const struct pattern *pattern, const struct guess *guess,
                     const struct searched_images *images, struct strbuf *text)
 {
     const struct rule *rule = pattern->rule;
-    const char *origin = pattern->origin ? pattern->origin : pattern->verdict.origin;
+    const char *origin = pattern->origin ? pattern->origin : pattern->diagnosis.origin;
     if (origin)
         strbuf_format(text, "%s: ", origin);
     const char *kind = !rule ? "chosen function or probe" : "function";
@@ -118,11 +118,11 @@ static void explain(const struct pattern *pattern, const struct guess *guess,
 
     if (lacks_object(pattern)) {
         strbuf_format(text, ": no object named %s was loaded", pattern->object->text);
-        scoped_nearest nearest = {.wanted = pattern->object->text};
+        scoped_suggestions suggestions = {.wanted = pattern->object->text};
         vec_each (searched, images)
-            nearest_offer(&nearest, image_facts(searched->image)->name,
+            suggest_offer(&suggestions, image_facts(searched->image)->name,
                           image_facts(searched->image)->name);
-        nearest_print(&nearest, text);
+        suggest_print(&suggestions, text);
     } else if (pattern->why_unmatched) {
         strbuf_format(text, ": %s", pattern->why_unmatched);
     } else if (pattern->names_data) {
@@ -130,7 +130,7 @@ static void explain(const struct pattern *pattern, const struct guess *guess,
     } else if (guess && rule && is_only_inlined(pattern, images)) {
         strbuf_add(text, ": it was inlined everywhere; --probe FILE:LINE reaches each copy");
     } else if (guess) {
-        nearest_print(&guess->nearest, text);
+        suggest_print(&guess->suggestions, text);
     }
 }
 
@@ -178,6 +178,6 @@ void unmatched_explain(const struct patterns *unmatched, const struct searched_i
         explain(*pattern, guess, images, &text);
         vec_push(sentences, arena_strdup(arena, text.bytes));
         if (guess)
-            nearest_fini(&guess->nearest);
+            suggest_fini(&guess->suggestions);
     }
 }

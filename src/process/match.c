@@ -11,7 +11,7 @@
 
 enum { COMM_BYTES = 15, SCRIPT_WORDS = 3 }; // the interpreter, an option, the script
 
-void choice_fini(struct process_choice *choice)
+void process_choice_fini(struct process_choice *choice)
 {
     vec_fini(&choice->names);
     vec_fini(&choice->paths);
@@ -36,16 +36,17 @@ static enum file_kind classify(const char *path)
                : FILE_LIBRARY;
 }
 
-struct error *chooser_init(struct chooser *chooser, const struct process_choice *choice)
+struct error *process_matcher_init(struct process_matcher *matcher,
+                                   const struct process_choice *choice)
 {
-    *chooser = (struct chooser){0};
-    copy_texts(&chooser->choice.names, &choice->names, &chooser->arena);
-    copy_texts(&chooser->choice.paths, &choice->paths, &chooser->arena);
-    copy_texts(&chooser->choice.environment, &choice->environment, &chooser->arena);
+    *matcher = (struct process_matcher){0};
+    copy_texts(&matcher->choice.names, &choice->names, &matcher->arena);
+    copy_texts(&matcher->choice.paths, &choice->paths, &matcher->arena);
+    copy_texts(&matcher->choice.environment, &choice->environment, &matcher->arena);
     vec_each (uid, &choice->uids)
-        vec_push(&chooser->choice.uids, *uid);
-    chooser->choice.is_new_only = choice->is_new_only;
-    vec_each (path, &chooser->choice.paths) {
+        vec_push(&matcher->choice.uids, *uid);
+    matcher->choice.is_new_only = choice->is_new_only;
+    vec_each (path, &matcher->choice.paths) {
         scoped_free char *real = realpath(*path, NULL);
         struct stat status;
         if (!real || stat(real, &status) < 0)
@@ -54,18 +55,18 @@ struct error *chooser_init(struct chooser *chooser, const struct process_choice 
                 "give the file of a program or a library; --processname takes a name");
         if (!S_ISREG(status.st_mode))
             return error_usage("--path: %s is not a program or a library", *path);
-        vec_push(&chooser->files,
-                 (struct chosen_file){*path, arena_format(&chooser->arena, "%s (deleted)", real),
-                                      classify(real)});
+        vec_push(&matcher->files,
+                 (struct matched_file){*path, arena_format(&matcher->arena, "%s (deleted)", real),
+                                       classify(real)});
     }
     return NULL;
 }
 
-void chooser_fini(struct chooser *chooser)
+void process_matcher_fini(struct process_matcher *matcher)
 {
-    choice_fini(&chooser->choice);
-    vec_fini(&chooser->files);
-    arena_fini(&chooser->arena);
+    process_choice_fini(&matcher->choice);
+    vec_fini(&matcher->files);
+    arena_fini(&matcher->arena);
 }
 
 // The texts of a file in /proc that ends each with a NUL.
@@ -98,14 +99,14 @@ static char *complete_name(pid_t pid, const char *start)
     return xstrdup(strncmp(basename(path), start, COMM_BYTES) == 0 ? basename(path) : start);
 }
 
-static bool has_name(const struct chooser *chooser, pid_t pid)
+static bool has_name(const struct process_matcher *matcher, pid_t pid)
 {
     scoped_strbuf comm = {0};
-    if (!chooser->choice.names.count || error_discard(proc_read(pid, "comm", &comm)) ||
+    if (!matcher->choice.names.count || error_discard(proc_read(pid, "comm", &comm)) ||
         !comm.length)
         return false;
     strbuf_truncate(&comm, comm.length - 1);
-    vec_each (name, &chooser->choice.names) {
+    vec_each (name, &matcher->choice.names) {
         if (strncmp(*name, comm.bytes, COMM_BYTES) != 0)
             continue;
         scoped_free char *whole = comm.length < COMM_BYTES ? NULL : complete_name(pid, comm.bytes);
@@ -132,7 +133,7 @@ static bool is_mapping_of(const struct maps *maps, const struct mapping *mapping
            is_same_file(fd, file);
 }
 
-static bool runs_program(pid_t tid, const struct chosen_file *chosen, const struct stat *file)
+static bool runs_program(pid_t tid, const struct matched_file *chosen, const struct stat *file)
 {
     scoped_free char *link = xformat("/proc/%d/exe", tid);
     struct stat status;
@@ -145,7 +146,7 @@ static bool runs_program(pid_t tid, const struct chosen_file *chosen, const stru
     return status.st_dev == file->st_dev && strcmp(path, chosen->deleted_path) == 0;
 }
 
-static bool maps_library(pid_t tid, const struct chosen_file *chosen, const struct stat *file)
+static bool maps_library(pid_t tid, const struct matched_file *chosen, const struct stat *file)
 {
     scoped_maps maps = {0};
     error_free(maps_read(tid, &maps));
@@ -170,9 +171,9 @@ static bool runs_script(pid_t tid, const struct stat *file)
     return false;
 }
 
-static bool has_file(const struct chooser *chooser, pid_t pid)
+static bool has_file(const struct process_matcher *matcher, pid_t pid)
 {
-    vec_each (chosen, &chooser->files) {
+    vec_each (chosen, &matcher->files) {
         struct stat file; // anew each time, since it may be rebuilt
         if (stat(chosen->path, &file) < 0)
             continue;
@@ -198,14 +199,14 @@ static bool has_environment(const struct process_choice *choice, pid_t pid)
     return true;
 }
 
-bool chooser_matches(const struct chooser *chooser, pid_t pid, bool is_admitted)
+bool process_matcher_matches(const struct process_matcher *matcher, pid_t pid, bool is_admitted)
 {
     struct proc_status status;
-    if ((!has_name(chooser, pid) && !has_file(chooser, pid)) ||
+    if ((!has_name(matcher, pid) && !has_file(matcher, pid)) ||
         error_discard(proc_status(pid, &status)) || status.pid != pid)
         return false;
-    bool is_of_user = !chooser->choice.uids.count && (is_admitted || status.real_uid == getuid());
-    vec_each (uid, &chooser->choice.uids)
+    bool is_of_user = !matcher->choice.uids.count && (is_admitted || status.real_uid == getuid());
+    vec_each (uid, &matcher->choice.uids)
         is_of_user |= status.real_uid == *uid;
-    return is_of_user && has_environment(&chooser->choice, pid);
+    return is_of_user && has_environment(&matcher->choice, pid);
 }

@@ -14,32 +14,33 @@ struct process_choice {
     bool is_new_only;
 };
 
-void choice_fini(struct process_choice *choice);
+void process_choice_fini(struct process_choice *choice);
 
-static inline bool choice_is_given(const struct process_choice *choice)
+static inline bool process_choice_is_given(const struct process_choice *choice)
 {
     return choice->names.count || choice->paths.count;
 }
 
 enum file_kind { FILE_PROGRAM, FILE_LIBRARY, FILE_SCRIPT };
 
-struct chosen_file {
+struct matched_file {
     const char *path;
     const char *deleted_path; // what /proc calls it once it has been replaced
     enum file_kind kind;
 };
 
 // A choice that owns its texts, and is ready to be tested.
-struct chooser {
+struct process_matcher {
     struct process_choice choice;
-    vec(struct chosen_file) files;
+    vec(struct matched_file) files;
     struct arena arena;
 };
 
 // Finish it even after an error.
-MUST_USE struct error *chooser_init(struct chooser *chooser, const struct process_choice *choice);
-void chooser_fini(struct chooser *chooser);
+MUST_USE struct error *process_matcher_init(struct process_matcher *matcher,
+                                            const struct process_choice *choice);
+void process_matcher_fini(struct process_matcher *matcher);
 
 // Whether it is new is for the caller to know.
 // With `is_admitted` and no --uid, it may belong to any user.
-bool chooser_matches(const struct chooser *chooser, pid_t pid, bool is_admitted);
+bool process_matcher_matches(const struct process_matcher *matcher, pid_t pid, bool is_admitted);

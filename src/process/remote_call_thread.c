@@ -3,7 +3,7 @@
 #include "process/memory.h"
 #include "process/proc.h"
 
-// An errand takes less than half of the first.
+// A remote call takes less than half of the first.
 enum { NEEDED_BYTES = 2048, SMALLEST_STACK_BYTES = 2048 };
 
 enum room { ROOM_UNKNOWN, ROOM_LACKING, ROOM_ENOUGH };
@@ -47,8 +47,8 @@ static bool hold_roomy_thread(const struct tracee *first, struct tracee *spare, 
     return false;
 }
 
-struct error *errand_thread_hold(struct tracee *first, struct tracee *spare, int memory_fd,
-                                 bool is_go, struct tracee **chosen)
+struct error *remote_call_thread_hold(struct tracee *first, struct tracee *spare, int memory_fd,
+                                      bool is_go, struct tracee **chosen)
 {
     enum room room = find_room(first, memory_fd);
     *chosen =
@@ -59,13 +59,13 @@ struct error *errand_thread_hold(struct tracee *first, struct tracee *spare, int
     return NULL;
 }
 
-struct tracee *errand_thread_pick(const struct pause *pause, bool is_go)
+struct tracee *remote_call_thread_pick(const struct stop_all *stopped, bool is_go)
 {
-    struct tracee *first = pause->threads.items;
-    enum room room = find_room(first, pause->memory_fd);
+    struct tracee *first = stopped->threads.items;
+    enum room room = find_room(first, stopped->memory_fd);
     if (is_doubtful(room, is_go))
-        vec_each (tracee, &pause->threads)
-            if (find_room(tracee, pause->memory_fd) == ROOM_ENOUGH)
+        vec_each (tracee, &stopped->threads)
+            if (find_room(tracee, stopped->memory_fd) == ROOM_ENOUGH)
                 return tracee;
     return room == ROOM_LACKING ? NULL : first;
 }

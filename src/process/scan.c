@@ -13,9 +13,9 @@ enum {
     REST_PER_WORK = 25, // so ticks and rounds each take 4% of a processor at most
 };
 
-void lookout_fini(struct lookout *lookout)
+void process_scan_fini(struct process_scan *scan)
 {
-    vec_fini(&lookout->young);
+    vec_fini(&scan->young);
 }
 
 static pid_t read_last_pid(void)
@@ -26,52 +26,52 @@ static pid_t read_last_pid(void)
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
-static void add_youngster(struct lookout *lookout, pid_t pid)
+static void add_youngster(struct process_scan *scan, pid_t pid)
 {
-    if (lookout->young.count < MOST_YOUNG)
-        vec_push(&lookout->young, (struct youngster){pid, clock_now_ns(), 0});
+    if (scan->young.count < MOST_YOUNG)
+        vec_push(&scan->young, (struct young_process){pid, clock_now_ns(), 0});
 }
 
-void lookout_keep_eye_on(struct lookout *lookout, pid_t pid)
+void process_scan_watch(struct process_scan *scan, pid_t pid)
 {
-    vec_each (youngster, &lookout->young)
-        if (youngster->pid == pid)
+    vec_each (young_process, &scan->young)
+        if (young_process->pid == pid)
             return;
-    add_youngster(lookout, pid);
+    add_youngster(scan, pid);
 }
 
-bool lookout_list(struct lookout *lookout, struct pids *pids)
+bool process_scan_list(struct process_scan *scan, struct pids *pids)
 {
     pid_t last_pid = read_last_pid();
-    for (pid_t pid = last_pid; lookout->last_pid && pid > lookout->last_pid; pid--)
-        add_youngster(lookout, pid);
-    lookout->last_pid = last_pid;
+    for (pid_t pid = last_pid; scan->last_pid && pid > scan->last_pid; pid--)
+        add_youngster(scan, pid);
+    scan->last_pid = last_pid;
 
     uint64_t now_ns = clock_now_ns();
     pids->count = 0;
-    for (size_t i = lookout->young.count; i--;) {
-        struct youngster *youngster = &lookout->young.items[i];
-        if (youngster->due_ns > now_ns)
+    for (size_t i = scan->young.count; i--;) {
+        struct young_process *young_process = &scan->young.items[i];
+        if (young_process->due_ns > now_ns)
             continue;
-        uint64_t age_ns = now_ns - youngster->found_ns;
-        youngster->due_ns = now_ns + age_ns / 4;
+        uint64_t age_ns = now_ns - young_process->found_ns;
+        young_process->due_ns = now_ns + age_ns / 4;
         // A pid is given out an instant before its process can be seen.
-        bool is_there = proc_thread_exists(youngster->pid, youngster->pid);
+        bool is_there = proc_thread_exists(young_process->pid, young_process->pid);
         if (is_there)
-            vec_push(pids, youngster->pid);
+            vec_push(pids, young_process->pid);
         if (age_ns > (is_there ? YOUTH_NS : TICK_NS))
-            vec_swap_remove(&lookout->young, i);
+            vec_swap_remove(&scan->young, i);
     }
-    if (now_ns < lookout->round_due_ns)
+    if (now_ns < scan->round_due_ns)
         return false;
     proc_list_processes(pids);
     return true;
 }
 
-uint64_t lookout_rest(struct lookout *lookout, bool was_round, uint64_t cost_ns)
+uint64_t process_scan_interval(struct process_scan *scan, bool was_round, uint64_t cost_ns)
 {
     uint64_t rest_ns = cost_ns * REST_PER_WORK;
     if (was_round)
-        lookout->round_due_ns = clock_now_ns() + (rest_ns > ROUND_NS ? rest_ns : ROUND_NS);
+        scan->round_due_ns = clock_now_ns() + (rest_ns > ROUND_NS ? rest_ns : ROUND_NS);
     return was_round || rest_ns < TICK_NS ? TICK_NS : rest_ns;
 }

@@ -6,24 +6,24 @@
 
 #include "process/proc.h"
 
-struct youngster {
+struct young_process {
     pid_t pid;
     uint64_t found_ns, due_ns;
 };
 
 // A zeroed one is ready.
-struct lookout {
+struct process_scan {
     pid_t last_pid;
-    vec(struct youngster) young;
+    vec(struct young_process) young;
     uint64_t round_due_ns;
 };
 
-void lookout_fini(struct lookout *lookout);
+void process_scan_fini(struct process_scan *scan);
 
 // Fills `pids`, which may hold threads and the dead too. Returns whether they are all the
 // processes.
-bool lookout_list(struct lookout *lookout, struct pids *pids);
+bool process_scan_list(struct process_scan *scan, struct pids *pids);
 // Takes what it cost to look at those, and returns how long to wait before the next list.
-uint64_t lookout_rest(struct lookout *lookout, bool was_round, uint64_t cost_ns);
+uint64_t process_scan_interval(struct process_scan *scan, bool was_round, uint64_t cost_ns);
 // Has a process listed often for a while, as if it were new.
-void lookout_keep_eye_on(struct lookout *lookout, pid_t pid);
+void process_scan_watch(struct process_scan *scan, pid_t pid);

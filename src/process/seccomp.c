@@ -67,7 +67,7 @@ static uint32_t find_denied(pid_t tid, bool *is_untried)
     return 0;
 }
 
-uint32_t confinement_denied_calls(const struct tracee *tracee)
+uint32_t seccomp_denied_calls(const struct tracee *tracee)
 {
     bool is_untried = false;
     uint32_t denied = find_denied(tracee->tid, &is_untried);
@@ -78,7 +78,7 @@ uint32_t confinement_denied_calls(const struct tracee *tracee)
            (is_allowed(stat_root) ? 0U : CALL_STAT);
 }
 
-bool confinement_allows_restart(const struct tracee *tracee)
+bool seccomp_allows_restart(const struct tracee *tracee)
 {
     return !(find_denied(tracee->tid, &(bool){false}) & CALL_SLEEP);
 }
@@ -88,7 +88,7 @@ static bool is_odd(const struct proc_status *status, const void *usual)
     return status->seccomp_mode && has_other_filters(status, usual);
 }
 
-pid_t confinement_find_odd_thread(pid_t pid, const struct proc_status *usual)
+pid_t seccomp_find_odd_thread(pid_t pid, const struct proc_status *usual)
 {
     return proc_find_live_thread(pid, is_odd, usual);
 }

@@ -15,22 +15,23 @@ struct position {
 };
 
 // A zeroed one holds nothing.
-struct pause {
+struct stop_all {
     vec(struct tracee) threads;
     vec(struct position) positions;
     int memory_fd; // borrowed
 };
 
 // `maps` need not be fresh; it bounds the search of the stacks. End the pause even after an error.
-MUST_USE struct error *pause_begin(struct pause *pause, pid_t pid, int memory_fd,
-                                   const struct maps *maps);
-void pause_end(struct pause *pause);
-#define scoped_pause __attribute__((cleanup(pause_end))) struct pause
+MUST_USE struct error *stop_all_begin(struct stop_all *stopped, pid_t pid, int memory_fd,
+                                      const struct maps *maps);
+void stop_all_end(struct stop_all *stopped);
+#define scoped_stop_all __attribute__((cleanup(stop_all_end))) struct stop_all
 
-MUST_USE struct error *pause_move(struct pause *pause, struct position *position, uint64_t pc);
+MUST_USE struct error *stop_all_move(struct stop_all *stopped, struct position *position,
+                                     uint64_t pc);
 
 // The search of a stack may run on into others, and find frames whose handlers have returned. This
 // tells those apart in a program whose handlers block every signal, as Go's do.
-bool pause_is_stale(const struct pause *pause, const struct position *position);
+bool stop_all_is_stale(const struct stop_all *stopped, const struct position *position);
 // Whether the instruction there may have raised a signal that its handler has yet to deal with.
-bool pause_may_have_faulted(const struct pause *pause, const struct position *position);
+bool stop_all_may_have_faulted(const struct stop_all *stopped, const struct position *position);

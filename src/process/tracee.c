@@ -168,7 +168,7 @@ struct error *tracee_await_stop(struct tracee *tracee)
     if (stop == STOP_EXEC)
         return error_os(ESRCH, "process %d has just executed another program", tracee->pid);
     struct registers repeating = tracee->registers;
-    if (registers_repeat_timed_wait(&repeating) && !confinement_allows_restart(tracee))
+    if (registers_repeat_timed_wait(&repeating) && !seccomp_allows_restart(tracee))
         tracee->registers = repeating;
     else if (!registers_restart_interrupted(&tracee->registers))
         return NULL;
@@ -218,9 +218,10 @@ static struct error *settle(struct tracee *tracee)
     return NULL;
 }
 
-// Stops early, with `is_done` unset, for a signal that comes before the errand has had any effect.
-static struct error *watch(struct tracee *tracee, const struct errand *errand,
-                           struct errand_observer *observer, long *result, bool *is_done)
+// Stops early, with `is_done` unset, for a signal that comes before the remote call has had any
+// effect.
+static struct error *watch(struct tracee *tracee, const struct remote_call *remote_call,
+                           struct remote_call_observer *observer, long *result, bool *is_done)
 {
     scoped(error) observed = NULL;
     bool has_begun = false;
@@ -234,7 +235,7 @@ static struct error *watch(struct tracee *tracee, const struct errand *errand,
         has_begun = true;
         if (registers_at_syscall_entry(&tracee->registers))
             continue;
-        if ((*is_done = registers_errand_result(&tracee->registers, errand, result)))
+        if ((*is_done = registers_remote_call_result(&tracee->registers, remote_call, result)))
             return take(observed);
         if (observer && !observed)
             observed = observer->after_syscall(observer, registers_syscall(&tracee->registers),
@@ -243,8 +244,9 @@ static struct error *watch(struct tracee *tracee, const struct errand *errand,
     return error_new("thread %d does not finish a system call for graft", tracee->tid);
 }
 
-struct error *tracee_run(struct tracee *tracee, int memory_fd, const struct errand *errand,
-                         struct errand_observer *observer, long *result)
+struct error *tracee_run(struct tracee *tracee, int memory_fd,
+                         const struct remote_call *remote_call,
+                         struct remote_call_observer *observer, long *result)
 {
     TRY(tracee_check_memory(tracee->tid, memory_fd));
     for (int tries = 0; tries < MAX_STOPS; tries++) {
@@ -252,13 +254,13 @@ struct error *tracee_run(struct tracee *tracee, int memory_fd, const struct erra
             TRY(settle(tracee));
         struct registers own = tracee->registers, diverted = own;
         scoped_strbuf stack = {0};
-        uint64_t bottom = registers_divert(&diverted, errand, &stack);
+        uint64_t bottom = registers_divert(&diverted, remote_call, &stack);
         TRY(memory_write(memory_fd, bottom, stack.bytes, stack.length));
         tracee->registers = diverted;
         TRY(tracee_store_registers(tracee));
 
         bool is_done = false;
-        scoped(error) failure = watch(tracee, errand, observer, result, &is_done);
+        scoped(error) failure = watch(tracee, remote_call, observer, result, &is_done);
         if (failure && !is_done)
             return take(failure);
         tracee->registers = own;

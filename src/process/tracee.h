@@ -37,15 +37,16 @@ MUST_USE struct error *tracee_check_memory(pid_t tid, int memory_fd);
 void tracee_release(struct tracee *tracee);
 #define scoped_tracee __attribute__((cleanup(tracee_release))) struct tracee
 
-// Called when a system call of an errand has ended.
-struct errand_observer {
-    struct error *(*after_syscall)(struct errand_observer *observer, long number, long result);
+// Called when a system call of a remote call has ended.
+struct remote_call_observer {
+    struct error *(*after_syscall)(struct remote_call_observer *observer, long number, long result);
 };
 
-// Has the stopped thread run an errand, and leaves it stopped. If a signal comes first the thread
-// takes it, so it may be left at the start of a handler. `observer` may be NULL.
-MUST_USE struct error *tracee_run(struct tracee *tracee, int memory_fd, const struct errand *errand,
-                                  struct errand_observer *observer, long *result);
+// Has the stopped thread run a remote call, and leaves it stopped. If a signal comes first the
+// thread takes it, so it may be left at the start of a handler. `observer` may be NULL.
+MUST_USE struct error *tracee_run(struct tracee *tracee, int memory_fd,
+                                  const struct remote_call *remote_call,
+                                  struct remote_call_observer *observer, long *result);
 
 // Lets a stopped thread that is about to exec do so. If `has_executed`, it is left stopped before
 // the new program's first instruction, as the process's only thread.

@@ -25,7 +25,7 @@ struct measured_layout {
     bool is_empty; // its values take no bytes
 };
 
-struct parser {
+struct catalog_parser {
     struct registry *registry;
     struct catalog *catalog;
     vec(const struct measured_layout *) layouts;
@@ -35,14 +35,14 @@ struct parser {
     bool is_bad; // once set, what the `next_` functions give is harmless but meaningless
 };
 
-static char *next_word(struct parser *parser)
+static char *next_word(struct catalog_parser *parser)
 {
     static char none[1];
     parser->is_bad |= !parser->rest;
     return parser->rest ? strsep(&parser->rest, " ") : none;
 }
 
-static uint64_t next_number(struct parser *parser, uint64_t most)
+static uint64_t next_number(struct catalog_parser *parser, uint64_t most)
 {
     char *word = next_word(parser), *end;
     uint64_t number = strtoull(word, &end, 0);
@@ -50,19 +50,19 @@ static uint64_t next_number(struct parser *parser, uint64_t most)
     return parser->is_bad ? 0 : number;
 }
 
-static uint32_t next_u32(struct parser *parser)
+static uint32_t next_u32(struct catalog_parser *parser)
 {
     return (uint32_t)next_number(parser, UINT32_MAX);
 }
 
 // A count of things that follow on the line, each of which takes some of it.
-static uint32_t checked_count(struct parser *parser, uint32_t count)
+static uint32_t checked_count(struct catalog_parser *parser, uint32_t count)
 {
     parser->is_bad |= count > (parser->rest ? strlen(parser->rest) : 0);
     return parser->is_bad ? 0 : count;
 }
 
-static unsigned next_choice(struct parser *parser, const char *const *words)
+static unsigned next_choice(struct catalog_parser *parser, const char *const *words)
 {
     const char *word = next_word(parser);
     for (unsigned i = 0; words[i]; i++)
@@ -72,7 +72,7 @@ static unsigned next_choice(struct parser *parser, const char *const *words)
     return 0;
 }
 
-static const char *next_text_or_null(struct parser *parser)
+static const char *next_text_or_null(struct catalog_parser *parser)
 {
     const char *word = next_word(parser);
     if (*word != '=') {
@@ -92,14 +92,14 @@ static const char *next_text_or_null(struct parser *parser)
     return text;
 }
 
-static const char *next_text(struct parser *parser)
+static const char *next_text(struct catalog_parser *parser)
 {
     const char *text = next_text_or_null(parser);
     return text ? text : "";
 }
 
 // Takes the number of an earlier layout, and counts it `times` as a part of `whole`.
-static const struct layout *next_part(struct parser *parser, struct measured_layout *whole,
+static const struct layout *next_part(struct catalog_parser *parser, struct measured_layout *whole,
                                       uint32_t times)
 {
     size_t number = next_number(parser, parser->layouts.count);
@@ -138,7 +138,7 @@ static bool is_sound(const struct layout *layout)
     }
 }
 
-static void parse_members(struct parser *parser, struct measured_layout *measured)
+static void parse_members(struct catalog_parser *parser, struct measured_layout *measured)
 {
     uint32_t count = checked_count(parser, measured->layout.count);
     struct member *members = arena_alloc(&parser->registry->arena, count, sizeof *members);
@@ -150,7 +150,7 @@ static void parse_members(struct parser *parser, struct measured_layout *measure
     measured->layout.members = members;
 }
 
-static void parse_enumerators(struct parser *parser, struct layout *layout)
+static void parse_enumerators(struct catalog_parser *parser, struct layout *layout)
 {
     uint32_t count = checked_count(parser, layout->count);
     struct enumerator *all = arena_alloc(&parser->registry->arena, count, sizeof *all);
@@ -161,7 +161,7 @@ static void parse_enumerators(struct parser *parser, struct layout *layout)
     layout->enumerators = all;
 }
 
-static void parse_layout(struct parser *parser)
+static void parse_layout(struct catalog_parser *parser)
 {
     struct measured_layout *measured = arena_new(&parser->registry->arena, struct measured_layout);
     struct layout *layout = &measured->layout;
@@ -188,7 +188,7 @@ static void parse_layout(struct parser *parser)
     vec_push(&parser->layouts, measured);
 }
 
-static void parse_subject(struct parser *parser)
+static void parse_subject(struct catalog_parser *parser)
 {
     struct subject *subject = arena_new(&parser->registry->arena, struct subject);
     subject->name = next_text(parser);
@@ -205,7 +205,7 @@ static void parse_subject(struct parser *parser)
     vec_push(&parser->subjects, subject);
 }
 
-static void parse_class(struct parser *parser)
+static void parse_class(struct catalog_parser *parser)
 {
     struct event_class *class = arena_new(&parser->registry->arena, struct event_class);
     uint32_t id = next_u32(parser);
@@ -233,7 +233,7 @@ static void parse_class(struct parser *parser)
     registry_declare(parser->registry, &parser->catalog->classes, class);
 }
 
-static void parse_skipped(struct parser *parser)
+static void parse_skipped(struct catalog_parser *parser)
 {
     struct skipped skipped = {.function = next_text(parser)};
     skipped.object = next_text_or_null(parser);
@@ -242,7 +242,7 @@ static void parse_skipped(struct parser *parser)
         vec_push(&parser->registry->skipped, skipped);
 }
 
-static void parse_untraced(struct parser *parser)
+static void parse_untraced(struct catalog_parser *parser)
 {
     struct untraced untraced = {.pid = (int32_t)next_u32(parser)};
     untraced.object = next_text(parser);
@@ -251,7 +251,7 @@ static void parse_untraced(struct parser *parser)
         vec_push(&parser->registry->untraced, untraced);
 }
 
-static void parse_code(struct parser *parser)
+static void parse_code(struct catalog_parser *parser)
 {
     struct code_name name = {.pid = (int32_t)next_u32(parser)};
     name.address = next_number(parser, UINT64_MAX);
@@ -262,24 +262,24 @@ static void parse_code(struct parser *parser)
         registry_name_code(parser->registry, &name);
 }
 
-static void parse_clock(struct parser *parser)
+static void parse_clock(struct catalog_parser *parser)
 {
     parser->catalog->clock_offset_ns = next_number(parser, INT64_MAX);
 }
 
-static void parse_cost(struct parser *parser)
+static void parse_cost(struct catalog_parser *parser)
 {
     parser->registry->event_cost_ns = next_u32(parser);
 }
 
-static void parse_command(struct parser *parser)
+static void parse_command(struct catalog_parser *parser)
 {
     if (!parser->registry->command.count)
         while (parser->rest)
             vec_push(&parser->registry->command, next_text(parser));
 }
 
-static void parse_size(struct parser *parser)
+static void parse_size(struct catalog_parser *parser)
 {
     const char *word = parser->rest;
     parser->is_bad |= !word || strlen(word) != strlen("0x") + 16;
@@ -292,7 +292,7 @@ static void parse_size(struct parser *parser)
 
 static const struct record {
     const char *name;
-    void (*parse)(struct parser *parser);
+    void (*parse)(struct catalog_parser *parser);
 } records[] = {
     {"class", parse_class},       {"layout", parse_layout},   {"subject", parse_subject},
     {"code", parse_code},         {"skipped", parse_skipped}, {"clock", parse_clock},
@@ -301,7 +301,7 @@ static const struct record {
 };
 
 // Records and trailing words that this version does not know are left for later ones.
-static void parse_line(struct parser *parser, char *line)
+static void parse_line(struct catalog_parser *parser, char *line)
 {
     parser->rest = line;
     const char *name = next_word(parser);
@@ -342,7 +342,8 @@ struct error *catalog_read(const char *folder, struct registry *registry, struct
     TRY(read_text(folder, path, &text));
 
     catalog->stream_bytes = TRACE_SIZE_UNKNOWN;
-    struct parser parser = {.registry = registry, .catalog = catalog, .file_start = text.bytes};
+    struct catalog_parser parser = {
+        .registry = registry, .catalog = catalog, .file_start = text.bytes};
     size_t line_number = 0;
     while (catalog->whole_bytes < text.length && !parser.is_bad) {
         char *line = text.bytes + catalog->whole_bytes;
@@ -368,7 +369,7 @@ struct error *catalog_read(const char *folder, struct registry *registry, struct
 struct known_class *catalog_parse_class(char *lines, struct registry *registry)
 {
     scoped_catalog catalog = {0};
-    struct parser parser = {.registry = registry, .catalog = &catalog, .file_start = lines};
+    struct catalog_parser parser = {.registry = registry, .catalog = &catalog, .file_start = lines};
     while (lines && !parser.is_bad)
         parse_line(&parser, strsep(&lines, "\n"));
     vec_fini(&parser.layouts);

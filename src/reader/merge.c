@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-struct pending {
+struct pending_packet {
     uint64_t next_ns;  // of what it has next: its start, and then the cursor's event
     uint64_t sequence; // breaks ties, so that a thread's packets stay in order
     struct packet packet;
@@ -12,7 +12,7 @@ struct pending {
     bool is_cut;
 };
 
-static bool is_before(const struct pending *a, const struct pending *b)
+static bool is_before(const struct pending_packet *a, const struct pending_packet *b)
 {
     return a->next_ns < b->next_ns || (a->next_ns == b->next_ns && a->sequence < b->sequence);
 }
@@ -29,7 +29,7 @@ static size_t first_child(const struct merge *merge, size_t index)
 
 static void sink_first(struct merge *merge)
 {
-    struct pending **heap = merge->heap.items, *moved = heap[0];
+    struct pending_packet **heap = merge->heap.items, *moved = heap[0];
     size_t at = 0;
     for (size_t child; (child = first_child(merge, at)) < merge->heap.count; at = child) {
         if (is_before(moved, heap[child]))
@@ -42,8 +42,8 @@ static void sink_first(struct merge *merge)
 void merge_add(struct merge *merge, const struct origin *origin, const struct packet *packet,
                bool is_cut)
 {
-    struct pending *pending = xcalloc(1, sizeof *pending);
-    *pending = (struct pending){
+    struct pending_packet *pending = xcalloc(1, sizeof *pending);
+    *pending = (struct pending_packet){
         .next_ns = packet->begin_ns + origin->shift_ns,
         .sequence = merge->packet_count++,
         .packet = *packet,
@@ -53,21 +53,21 @@ void merge_add(struct merge *merge, const struct origin *origin, const struct pa
     };
     merge->held_bytes += sizeof *pending + packet->size;
     vec_push(&merge->heap, pending);
-    struct pending **heap = merge->heap.items;
+    struct pending_packet **heap = merge->heap.items;
     size_t at = merge->heap.count - 1;
     for (; at && is_before(pending, heap[(at - 1) / 2]); at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = pending;
 }
 
-static void pending_free(struct pending *pending)
+static void pending_free(struct pending_packet *pending)
 {
     free((void *)pending->packet.bytes);
     free(pending);
 }
 
 // Tells what came before the packet's events, and says whether it has any.
-static bool start(struct merge *merge, struct pending *pending)
+static bool start(struct merge *merge, struct pending_packet *pending)
 {
     struct pairing *pairing = &merge->pairing;
     const struct packet *packet = &pending->packet;
@@ -90,7 +90,7 @@ static bool start(struct merge *merge, struct pending *pending)
 
 static void end_first(struct merge *merge)
 {
-    struct pending *pending = merge->heap.items[0];
+    struct pending_packet *pending = merge->heap.items[0];
     bool is_malformed = pending->cursor.at != pending->cursor.end;
     if (is_malformed && !pending->packet.is_kernel)
         pairing_break(&merge->pairing, pending->thread, pending->cursor.event.time_ns);
@@ -105,7 +105,7 @@ static void end_first(struct merge *merge)
 void merge_advance(struct merge *merge, uint64_t until_ns, size_t keep_bytes)
 {
     while (merge->held_bytes > keep_bytes && !merge->pairing.observer->is_done) {
-        struct pending *first = merge->heap.items[0];
+        struct pending_packet *first = merge->heap.items[0];
         if (first->next_ns >= until_ns)
             return;
         uint64_t last_ns = until_ns - 1;

@@ -15,7 +15,7 @@ struct origin {
 // Zeroed but for the settings of `pairing`, it is ready.
 struct merge {
     struct pairing pairing;
-    vec(struct pending *) heap;
+    vec(struct pending_packet *) heap;
     uint64_t packet_count;
     uint64_t now_ns;
     size_t held_bytes;

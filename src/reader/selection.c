@@ -13,13 +13,13 @@ struct shadow {
     bool is_wanted;
 };
 
-struct selector {
+struct call_selector {
     struct observer observer;
     const struct selection *selection;
     struct observer *view;
     struct strings *unmatched;
     struct call_set slow;
-    vec(uint8_t) verdicts; // by the index of a function
+    vec(uint8_t) matches; // by the index of a function
     vec(struct shadow *) shadows;
     uint64_t from_ns, to_ns;
     size_t open_count;
@@ -60,20 +60,20 @@ static bool matches_any(const struct strings *patterns, const struct traced *tra
     return false;
 }
 
-static unsigned verdict_on(struct selector *selector, const struct traced *traced)
+static unsigned match_on(struct call_selector *selector, const struct traced *traced)
 {
     const struct selection *selection = selector->selection;
-    while (selector->verdicts.count <= traced->index)
-        vec_push(&selector->verdicts, 0);
-    uint8_t *verdict = &selector->verdicts.items[traced->index];
-    if (!*verdict) {
+    while (selector->matches.count <= traced->index)
+        vec_push(&selector->matches, 0);
+    uint8_t *match = &selector->matches.items[traced->index];
+    if (!*match) {
         bool is_wanted =
             (!selection->functions.count || matches_any(&selection->functions, traced)) &&
             !matches_any(&selection->excluded, traced);
         bool is_under = !selection->under.count || matches_any(&selection->under, traced);
-        *verdict = IS_JUDGED | (is_wanted ? IS_WANTED : 0) | (is_under ? IS_UNDER : 0);
+        *match = IS_JUDGED | (is_wanted ? IS_WANTED : 0) | (is_under ? IS_UNDER : 0);
     }
-    return *verdict;
+    return *match;
 }
 
 static bool allows_id(const struct id_list *ids, int32_t id)
@@ -95,7 +95,8 @@ static void follow(const struct selection *selection, struct shadow *shadow,
                         allows_id(&selection->tids, thread->ids.tid);
 }
 
-static struct shadow *shadow_of(struct selector *selector, struct thread *thread, uint64_t time_ns)
+static struct shadow *shadow_of(struct call_selector *selector, struct thread *thread,
+                                uint64_t time_ns)
 {
     const struct selection *selection = selector->selection;
     if (!selector->shadows.count) {
@@ -120,7 +121,7 @@ static struct shadow *shadow_of(struct selector *selector, struct thread *thread
 }
 
 // Opens the calls that began before the selected time, now that they are known to reach into it.
-static void catch_up(struct selector *selector, struct shadow *shadow)
+static void catch_up(struct call_selector *selector, struct shadow *shadow)
 {
     struct thread *thread = &shadow->thread;
     for (size_t count = thread->count; shadow->told < count;) {
@@ -132,7 +133,7 @@ static void catch_up(struct selector *selector, struct shadow *shadow)
     }
 }
 
-static bool has_room(const struct selector *selector, const struct shadow *shadow)
+static bool has_room(const struct call_selector *selector, const struct shadow *shadow)
 {
     uint64_t depth = selector->selection->depth;
     return shadow->is_wanted && (!depth || shadow->thread.count < depth);
@@ -141,9 +142,9 @@ static bool has_room(const struct selector *selector, const struct shadow *shado
 static void select_open(struct observer *observer, struct thread *thread, struct call *call,
                         const struct event *entry)
 {
-    struct selector *selector = (struct selector *)observer;
+    struct call_selector *selector = (struct call_selector *)observer;
     struct shadow *shadow = shadow_of(selector, thread, call->opened_ns);
-    call->mark = verdict_on(selector, call->class->traced);
+    call->mark = match_on(selector, call->class->traced);
     if (call_depth(thread, call))
         call->mark |= call[-1].mark & IS_UNDER;
     if (!(call->mark & IS_WANTED) || !(call->mark & IS_UNDER) || !has_room(selector, shadow) ||
@@ -170,7 +171,7 @@ static void select_open(struct observer *observer, struct thread *thread, struct
 static void select_close(struct observer *observer, struct thread *thread, struct call *call,
                          const struct ending *ending)
 {
-    struct selector *selector = (struct selector *)observer;
+    struct call_selector *selector = (struct call_selector *)observer;
     struct shadow *shadow = thread->view;
     if (!(call->mark & IS_SHOWN))
         return;
@@ -188,7 +189,7 @@ static void select_close(struct observer *observer, struct thread *thread, struc
     shadow->told--;
 }
 
-static bool reaches(struct selector *selector, struct shadow *shadow, uint64_t time_ns)
+static bool reaches(struct call_selector *selector, struct shadow *shadow, uint64_t time_ns)
 {
     if (!shadow->is_wanted || time_ns < selector->from_ns || time_ns > selector->to_ns)
         return false;
@@ -198,12 +199,12 @@ static bool reaches(struct selector *selector, struct shadow *shadow, uint64_t t
 
 static void select_note(struct observer *observer, struct thread *thread, const struct event *event)
 {
-    struct selector *selector = (struct selector *)observer;
+    struct call_selector *selector = (struct call_selector *)observer;
     struct shadow *shadow = shadow_of(selector, thread, event->time_ns);
-    uint64_t verdict = verdict_on(selector, event->class->traced);
+    uint64_t match = match_on(selector, event->class->traced);
     if (thread->count)
-        verdict |= vec_last(thread)->mark & IS_UNDER;
-    if (verdict & IS_WANTED && verdict & IS_UNDER && has_room(selector, shadow) &&
+        match |= vec_last(thread)->mark & IS_UNDER;
+    if (match & IS_WANTED && match & IS_UNDER && has_room(selector, shadow) &&
         event_duration_ns(event) >= selector->selection->slower_than_ns &&
         reaches(selector, shadow, event->time_ns) && selector->view->ops->note)
         selector->view->ops->note(selector->view, &shadow->thread, event);
@@ -212,14 +213,14 @@ static void select_note(struct observer *observer, struct thread *thread, const 
 static void select_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
                         uint64_t count)
 {
-    struct selector *selector = (struct selector *)observer;
+    struct call_selector *selector = (struct call_selector *)observer;
     struct shadow *shadow = shadow_of(selector, thread, time_ns);
     shadow->is_wanted |= !thread->ids.tid; // a loss of no known thread may concern any
     if (reaches(selector, shadow, time_ns) && selector->view->ops->lose)
         selector->view->ops->lose(selector->view, &shadow->thread, time_ns, count);
 }
 
-static void find_unmatched(struct selector *selector, const struct strings *patterns)
+static void find_unmatched(struct call_selector *selector, const struct strings *patterns)
 {
     vec_each (pattern, patterns) {
         bool is_matched = false;
@@ -232,7 +233,7 @@ static void find_unmatched(struct selector *selector, const struct strings *patt
 
 static struct error *select_finish(struct observer *observer)
 {
-    struct selector *selector = (struct selector *)observer;
+    struct call_selector *selector = (struct call_selector *)observer;
     find_unmatched(selector, &selector->selection->functions);
     find_unmatched(selector, &selector->selection->under);
     selector->view->registry = observer->registry;
@@ -244,7 +245,7 @@ static void find_slow(struct observer *observer, struct thread *thread, struct c
                       const struct ending *ending)
 {
     (void)thread;
-    struct selector *selector = (struct selector *)observer;
+    struct call_selector *selector = (struct call_selector *)observer;
     bool never_returns = ending->kind == ENDING_UNWOUND || ending->kind == ENDING_UNFINISHED ||
                          ending->kind == ENDING_LOST;
     bool is_unknown = never_returns || ending_is_jump(ending) || ending->is_doubtful ||
@@ -253,14 +254,14 @@ static void find_slow(struct observer *observer, struct thread *thread, struct c
         call_set_add(&selector->slow, call->number);
 }
 
-static void selector_fini(struct selector *selector)
+static void selector_fini(struct call_selector *selector)
 {
     vec_each (shadow, &selector->shadows) {
         vec_fini(&(*shadow)->thread);
         free(*shadow);
     }
     vec_fini(&selector->shadows);
-    vec_fini(&selector->verdicts);
+    vec_fini(&selector->matches);
     call_set_fini(&selector->slow);
 }
 
@@ -283,7 +284,7 @@ struct error *selection_read(const struct selection *selection, struct trace *tr
     if (takes_everything(selection))
         return trace_read(trace, view);
 
-    __attribute__((cleanup(selector_fini))) struct selector selector = {
+    __attribute__((cleanup(selector_fini))) struct call_selector selector = {
         .observer.ops = &timing_ops, .selection = selection, .view = view, .unmatched = unmatched};
     if (selection->slower_than_ns)
         TRY(trace_read(trace, &selector.observer));

@@ -10,7 +10,7 @@ enum { PACKET_BYTES = 1 << 16 };
 
 void *babeltrace_library;
 
-struct draft {
+struct packet_draft {
     struct packet packet;
     struct strbuf bytes;
     struct packet_event last;
@@ -24,7 +24,7 @@ struct foreign_source {
     struct map open_calls;  // a process and a frame -> the number of its latest entry
     const char *folder;
     bt_graph *graph;
-    vec(struct draft) queue;
+    vec(struct packet_draft) queue;
     struct strbuf payload;
     uint64_t now_ns;
     bool has_clock, is_over;
@@ -91,10 +91,10 @@ static void read_clock(struct foreign_source *self, const bt_clock_snapshot *sna
         self->now_ns = (uint64_t)since_epoch_ns - self->source.clock_offset_ns;
 }
 
-static struct draft *start_packet(struct foreign_source *self, struct thread_ids thread)
+static struct packet_draft *start_packet(struct foreign_source *self, struct thread_ids thread)
 {
     vec_push(&self->queue,
-             (struct draft){
+             (struct packet_draft){
                  .packet = {.thread = thread, .begin_ns = self->now_ns, .end_ns = self->now_ns}});
     return vec_last(&self->queue);
 }
@@ -133,7 +133,7 @@ static void add_event(struct foreign_source *self, const bt_message *message)
     }
     self->source.has_nameless_frames |= conversion->has_backtrace;
     bool is_stray = is_stray_return(self, conversion->class->kind, &converted);
-    struct draft *draft = self->queue.count ? vec_last(&self->queue) : NULL;
+    struct packet_draft *draft = self->queue.count ? vec_last(&self->queue) : NULL;
     if (!draft || is_stray || draft->bytes.length > PACKET_BYTES || draft->packet.lost ||
         memcmp(&draft->packet.thread, &converted.thread, sizeof converted.thread) != 0)
         draft = start_packet(self, converted.thread);
@@ -187,7 +187,7 @@ static bool foreign_next(struct source *source, struct packet *packet, bool *is_
     }
     if (!self->queue.count)
         return false;
-    struct draft *first = self->queue.items;
+    struct packet_draft *first = self->queue.items;
     *packet = first->packet;
     packet->size = first->bytes.length;
     packet->bytes = (const uint8_t *)first->bytes.bytes;

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { OBEDIENCE_TIMEOUT_MS = 5000, LOOK_INTERVAL_US = 10, MAX_ERRNO = 4095 };
+enum { MAP_TIMEOUT_MS = 5000, LOOK_INTERVAL_US = 10, MAX_ERRNO = 4095 };
 
 static bool change_state(struct mailbox *box, uint32_t from, uint32_t to)
 {
@@ -24,25 +24,25 @@ static void wake(struct mailbox *box)
     syscall(SYS_futex, &box->state, FUTEX_WAKE, INT_MAX);
 }
 
-static struct error *map_by_order(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
-                                  bool is_data, uint64_t *mapped)
+static struct error *map_in_thread(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
+                                   bool is_data, uint64_t *mapped)
 {
-    struct letter *letter = (struct letter *)mapper;
-    struct mailbox *box = letter->box;
-    if (letter->request.denied_calls & CALL_MAP_CODE)
+    struct agent_request *request = (struct agent_request *)mapper;
+    struct mailbox *box = request->box;
+    if (request->copy.denied_calls & CALL_MAP_CODE)
         return error_new("its seccomp filter forbids mapping more code");
     box->arguments[0] = remote_addr;
     box->arguments[1] = size;
     box->arguments[2] = is_data;
-    if (!change_state(box, MAILBOX_TAKEN, MAILBOX_ORDERED))
+    if (!change_state(box, MAILBOX_TAKEN, MAILBOX_MAP_ASKED))
         return error_new("it did not wait for graft");
     wake(box);
-    uint64_t deadline_ns = clock_now_ns() + OBEDIENCE_TIMEOUT_MS * NS_PER_MS;
-    while (!change_state(box, MAILBOX_OBEYED, MAILBOX_TAKEN)) {
-        if (!proc_thread_exists(letter->pid, letter->tid))
-            return error_os(ESRCH, "thread %d has ended", letter->tid);
+    uint64_t deadline_ns = clock_now_ns() + MAP_TIMEOUT_MS * NS_PER_MS;
+    while (!change_state(box, MAILBOX_MAPPED, MAILBOX_TAKEN)) {
+        if (!proc_thread_exists(request->pid, request->tid))
+            return error_os(ESRCH, "thread %d has ended", request->tid);
         if (clock_now_ns() > deadline_ns)
-            return error_new("thread %d does not answer", letter->tid);
+            return error_new("thread %d does not answer", request->tid);
         clock_sleep_ns(LOOK_INTERVAL_US * NS_PER_US);
     }
     int64_t result = (int64_t)box->arguments[0];
@@ -52,42 +52,42 @@ static struct error *map_by_order(struct mapper *mapper, uint64_t remote_addr, u
     return NULL;
 }
 
-void mail_finish(struct letter *letter)
+void agent_request_finish(struct agent_request *request)
 {
-    struct mailbox *box = take(letter->box);
+    struct mailbox *box = take(request->box);
     if (!box)
         return;
-    __atomic_store_n(&box->ticket, letter->request.ticket + 1,
+    __atomic_store_n(&box->ticket, request->copy.ticket + 1,
                      __ATOMIC_RELEASE); // pairs with request_send()
     __atomic_store_n(&box->state, MAILBOX_FREE, __ATOMIC_RELEASE);
     wake(box);
 }
 
-bool mail_is_awaited(const struct letter *letter)
+bool agent_request_is_awaited(const struct agent_request *request)
 {
-    return letter->box && __atomic_load_n(&letter->box->state, __ATOMIC_ACQUIRE) == MAILBOX_TAKEN;
+    return request->box && __atomic_load_n(&request->box->state, __ATOMIC_ACQUIRE) == MAILBOX_TAKEN;
 }
 
-static void answer(struct session *session, struct letter *letter)
+static void answer(struct session *session, struct agent_request *request)
 {
-    const struct mailbox *request = &letter->request;
-    threads_resolve(session, letter->pool, request->pid_namespace, request->vpid, request->vtid,
-                    &letter->pid, &letter->tid);
-    if (request->kind == REQUEST_VERDICT)
-        threads_give_verdict(session, letter);
+    const struct mailbox *copy = &request->copy;
+    threads_resolve(session, request->pool, copy->pid_namespace, copy->vpid, copy->vtid,
+                    &request->pid, &request->tid);
+    if (copy->kind == REQUEST_THREAD_STATE)
+        threads_give_state(session, request);
     // The ids are the program's word, and graft must not touch a process on that alone.
-    else if (!letter->tid || !proc_thread_exists(letter->pid, letter->tid))
+    else if (!request->tid || !proc_thread_exists(request->pid, request->tid))
         return;
-    else if (request->kind == REQUEST_RENAME)
-        threads_note_new_name(session, letter);
-    else if (request->kind == REQUEST_LOADED)
-        follow_load(session, letter);
-    else if (request->kind == REQUEST_PROVIDED)
-        follow_provider(session, letter);
-    else if (request->kind == REQUEST_EXEC)
-        follow_exec(session, letter);
-    else if (request->kind == REQUEST_CODE_CHANGE)
-        rewrites_answer(session, letter);
+    else if (copy->kind == REQUEST_RENAME)
+        threads_note_new_name(session, request);
+    else if (copy->kind == REQUEST_LOADED)
+        follow_load(session, request);
+    else if (copy->kind == REQUEST_PROVIDED)
+        follow_provider(session, request);
+    else if (copy->kind == REQUEST_EXEC)
+        follow_exec(session, request);
+    else if (copy->kind == REQUEST_CODE_CHANGE)
+        rewrites_answer(session, request);
 }
 
 static void serve(struct session *session, struct pool_reader *pool, bool leaves_loads)
@@ -100,15 +100,15 @@ static void serve(struct session *session, struct pool_reader *pool, bool leaves
             (leaves_loads && box->kind == REQUEST_LOADED) ||
             !change_state(box, MAILBOX_ASKED, MAILBOX_TAKEN))
             continue;
-        struct letter letter = {
-            .mapper = {map_by_order}, .pool = pool, .box = box, .request = *box};
-        answer(session, &letter);
-        mail_finish(&letter);
-        recorder_expect_request(&session->recorder);
+        struct agent_request request = {
+            .mapper = {map_in_thread}, .pool = pool, .box = box, .copy = *box};
+        answer(session, &request);
+        agent_request_finish(&request);
+        consumer_expect_request(&session->consumer);
     }
 }
 
-void mail_serve(struct session *session, struct pool_reader *pool)
+void agent_requests_serve(struct session *session, struct pool_reader *pool)
 {
     serve(session, pool, false);
 }
@@ -124,12 +124,12 @@ static bool may_be_in_vfork(pid_t pid)
     return false;
 }
 
-void mail_release_vforks(struct session *session, pid_t pid)
+void agent_requests_release_vforks(struct session *session, pid_t pid)
 {
     enum { MOST_ROUNDS = 200 };
     for (int round = 0; round < MOST_ROUNDS && may_be_in_vfork(pid); round++) {
-        for (size_t i = 0; i < session->recorder.pools.count; i++)
-            serve(session, session->recorder.pools.items[i], true);
+        for (size_t i = 0; i < session->consumer.pools.count; i++)
+            serve(session, session->consumer.pools.items[i], true);
         clock_sleep_ns(NS_PER_MS);
     }
 }

@@ -6,43 +6,43 @@
 #include <errno.h>
 #include <string.h>
 
-enum { MAX_ROUNDS = 8, LINEUPS_REMEMBERED = 1 << 16 };
+enum { MAX_ROUNDS = 8, PLANS_REMEMBERED = 1 << 16 };
 
-// What a batch of orders asks for beyond its course.
+// What a batch of commands asks for beyond its configuration.
 struct change {
-    struct course course; // the new one, and once that is in force the old
+    struct session_config config; // the new one, and once that is in force the old
     struct identities newcomers;
     struct strings enabled; // the names of the new events
-    bool has_probes, adds_contexts, has_tracking;
+    bool has_probes, adds_contexts, has_thread_filter;
 };
 
 static void change_fini(struct change *change)
 {
-    roster_fini(&change->course.roster);
-    tracking_fini(&change->course.tracking);
+    event_rules_fini(&change->config.event_rules);
+    thread_filter_fini(&change->config.thread_filter);
     vec_fini(&change->newcomers);
     vec_fini(&change->enabled);
 }
 
-void steering_list_events(struct steering *steering, pid_t pid, struct roster_events *events)
+void steering_list_events(struct steering *steering, pid_t pid, struct event_rule_list *events)
 {
     const struct session *session = steering->session;
     struct identity program = identity_of_program(pid);
     if (identities_cover(&steering->runners, program))
         return;
     const struct pool_reader *pool =
-        steering->store.audiences.count ? attach_find_pool(session, pid) : NULL;
-    vec_each (event, &steering->course.roster.events)
-        if (!(*event)->audience ||
-            audience_includes((*event)->audience, program, pool ? pool->first_pid : 0,
-                              session->options.follows_children))
+        steering->store.process_filters.count ? attach_find_pool(session, pid) : NULL;
+    vec_each (event, &steering->config.event_rules.events)
+        if (!(*event)->process_filter ||
+            process_filter_includes((*event)->process_filter, program, pool ? pool->first_pid : 0,
+                                    session->options.follows_children))
             vec_push(events, *event);
 }
 
 void steering_list_members(const struct steering *steering, struct pids *pids)
 {
     pids->count = 0;
-    if (steering->session->recorder.pools.count)
+    if (steering->session->consumer.pools.count)
         proc_list_processes(pids);
     size_t kept = 0;
     vec_each (pid, pids)
@@ -54,36 +54,38 @@ void steering_list_members(const struct steering *steering, struct pids *pids)
 static struct error *choose_plan(struct pilot *pilot, pid_t pid)
 {
     struct steering *steering = (struct steering *)pilot;
-    scoped_vec struct roster_events events = {0};
+    scoped_vec struct event_rule_list events = {0};
     steering_list_events(steering, pid, &events);
-    struct error *error = lineups_select(&steering->lineups, &steering->course.roster, &events,
-                                         map_get(&steering->last_lineups, (uint64_t)pid));
+    struct error *error = plan_cache_select(&steering->plan_cache, &steering->config.event_rules,
+                                            &events, map_get(&steering->last_plans, (uint64_t)pid));
     if (error) // no probes are better than another process's
-        error_free(lineups_select(&steering->lineups, &steering->course.roster,
-                                  &(struct roster_events){0}, NULL));
-    if (steering->last_lineups.count == LINEUPS_REMEMBERED)
-        map_fini(&steering->last_lineups);
-    map_put(&steering->last_lineups, (uint64_t)pid, steering->lineups.current);
+        error_free(plan_cache_select(&steering->plan_cache, &steering->config.event_rules,
+                                     &(struct event_rule_list){0}, NULL));
+    if (steering->last_plans.count == PLANS_REMEMBERED)
+        map_fini(&steering->last_plans);
+    map_put(&steering->last_plans, (uint64_t)pid, steering->plan_cache.current);
     return error;
 }
 
 static bool admits(struct pilot *pilot, struct thread_ids thread, bool is_chosen)
 {
-    return tracking_admits(&((struct steering *)pilot)->course.tracking, thread, is_chosen);
+    return thread_filter_admits(&((struct steering *)pilot)->config.thread_filter, thread,
+                                is_chosen);
 }
 
-static void list_audiences(struct steering *steering)
+static void list_process_filters(struct steering *steering)
 {
-    struct watcher *watcher = &steering->watcher;
-    watcher->audiences.count = 0;
+    struct discovery *discovery = &steering->discovery;
+    discovery->process_filters.count = 0;
     if (steering->watched)
-        vec_push(&watcher->audiences, steering->watched);
-    vec_each (event, &steering->course.roster.events)
-        if ((*event)->audience && choice_is_given(&(*event)->audience->chooser.choice))
-            vec_push(&watcher->audiences, (*event)->audience);
-    bool *watches_loads = &steering->session->inventory.watches_loads;
-    vec_each (audience, &watcher->audiences)
-        vec_each (file, &(*audience)->chooser.files)
+        vec_push(&discovery->process_filters, steering->watched);
+    vec_each (event, &steering->config.event_rules.events)
+        if ((*event)->process_filter &&
+            process_choice_is_given(&(*event)->process_filter->matcher.choice))
+            vec_push(&discovery->process_filters, (*event)->process_filter);
+    bool *watches_loads = &steering->session->object_cache.watches_loads;
+    vec_each (process_filter, &discovery->process_filters)
+        vec_each (file, &(*process_filter)->matcher.files)
             *watches_loads |= file->kind == FILE_LIBRARY;
 }
 
@@ -93,7 +95,7 @@ static struct error *start(struct pilot *pilot)
     steering->has_started = true;
     vec_each (process, &steering->awaited)
         TRY(attach_process(steering->session, *process));
-    return watcher_look(&steering->watcher);
+    return discovery_look(&steering->discovery);
 }
 
 struct steering *steering_new(struct session *session)
@@ -102,43 +104,42 @@ struct steering *steering_new(struct session *session)
     steering->pilot = (struct pilot){start, choose_plan, admits};
     steering->session = session;
     steering->store.base = session->options.request;
-    roster_init(&steering->course.roster, &steering->store);
-    steering->course.tracking.has_thread_choice =
+    event_rules_init(&steering->config.event_rules, &steering->store);
+    steering->config.thread_filter.has_start_options =
         session->options.threads.tids.count || session->options.threads.names.count;
-    lineups_init(&steering->lineups, &session->inventory, &steering->course.roster);
-    watcher_init(&steering->watcher, session);
+    plan_cache_init(&steering->plan_cache, &session->object_cache, &steering->config.event_rules);
+    discovery_init(&steering->discovery, session);
     session->pilot = &steering->pilot;
     return steering;
 }
 
 void steering_free(struct steering *steering)
 {
-    watcher_fini(&steering->watcher);
+    discovery_fini(&steering->discovery);
     identities_fini(&steering->runners);
     vec_fini(&steering->awaited);
     if (steering->watched)
-        audience_free(steering->watched);
-    map_fini(&steering->last_lineups);
+        process_filter_free(steering->watched);
+    map_fini(&steering->last_plans);
     map_fini(&steering->heard);
-    lineups_fini(&steering->lineups);
-    roster_fini(&steering->course.roster);
-    tracking_fini(&steering->course.tracking);
-    roster_store_fini(&steering->store);
+    plan_cache_fini(&steering->plan_cache);
+    event_rules_fini(&steering->config.event_rules);
+    thread_filter_fini(&steering->config.thread_filter);
+    event_rule_store_fini(&steering->store);
     free(steering);
 }
 
 struct error *steering_watch(struct steering *steering, const struct process_choice *choice)
 {
-    TRY(audience_new(&(struct pids){0}, choice, &steering->watched));
-    list_audiences(steering);
-    return choice->paths.count ? rehearsal_try_request(steering->store.base, steering->watched)
-                               : NULL;
+    TRY(process_filter_new(&(struct pids){0}, choice, &steering->watched));
+    list_process_filters(steering);
+    return choice->paths.count ? dry_run_request(steering->store.base, steering->watched) : NULL;
 }
 
-static struct error *add_newcomers(const struct steering *steering, const struct order *order,
-                                   struct change *change)
+static struct error *add_newcomers(const struct steering *steering,
+                                   const struct session_command *command, struct change *change)
 {
-    vec_each (pid, &order->ids[ID_PID].ids) {
+    vec_each (pid, &command->ids[ID_PID].ids) {
         struct identity process = identity_of_process(*pid);
         struct proc_status status;
         if (!error_discard(proc_status(*pid, &status)) && status.pid != *pid)
@@ -156,36 +157,37 @@ static struct error *add_newcomers(const struct steering *steering, const struct
     return NULL;
 }
 
-static struct error *draft(struct steering *steering, const struct order *order,
+static struct error *draft(struct steering *steering, const struct session_command *command,
                            struct change *change)
 {
-    struct roster *roster = &change->course.roster;
+    struct event_rules *event_rules = &change->config.event_rules;
     size_t known = change->newcomers.count;
-    if (order->verb != ORDER_UNTRACK)
-        TRY(add_newcomers(steering, order, change));
-    switch (order->verb) {
-    case ORDER_ENABLE_EVENT:
+    if (command->verb != COMMAND_UNTRACK)
+        TRY(add_newcomers(steering, command, change));
+    switch (command->verb) {
+    case COMMAND_ENABLE_EVENT:
         change->has_probes = true;
-        TRY(roster_enable(roster, order));
-        vec_push(&change->enabled, order->events.items[0]);
-        return rehearsal_try_event(roster, *vec_last(&roster->events));
-    case ORDER_DISABLE_EVENT:
+        TRY(event_rules_enable(event_rules, command));
+        vec_push(&change->enabled, command->events.items[0]);
+        return dry_run_event(event_rules, *vec_last(&event_rules->events));
+    case COMMAND_DISABLE_EVENT:
         change->has_probes = true;
-        return roster_disable(roster, order);
-    case ORDER_ADD_CONTEXT:
+        return event_rules_disable(event_rules, command);
+    case COMMAND_ADD_CONTEXT:
         change->has_probes = change->adds_contexts = true;
-        TRY(roster_add_context(roster, order));
-        vec_each (event, &roster->events)
-            TRY(rehearsal_try_event(roster, *event));
-        return rehearsal_try_event(roster, NULL);
-    case ORDER_TRACK:
-    case ORDER_UNTRACK:
-        change->has_tracking = true;
-        return tracking_apply(&change->course.tracking, order,
-                              change->newcomers.count - known == order->ids[ID_PID].ids.count);
-    case ORDER_RUN:
+        TRY(event_rules_add_context(event_rules, command));
+        vec_each (event, &event_rules->events)
+            TRY(dry_run_event(event_rules, *event));
+        return dry_run_event(event_rules, NULL);
+    case COMMAND_TRACK:
+    case COMMAND_UNTRACK:
+        change->has_thread_filter = true;
+        return thread_filter_apply(&change->config.thread_filter, command,
+                                   change->newcomers.count - known ==
+                                       command->ids[ID_PID].ids.count);
+    case COMMAND_RUN:
         identities_forget_dead(&steering->runners);
-        vec_each (pid, &order->ids[ID_PID].ids)
+        vec_each (pid, &command->ids[ID_PID].ids)
             identities_put(&steering->runners, identity_of_program(*pid));
         return NULL;
     default:
@@ -193,12 +195,12 @@ static struct error *draft(struct steering *steering, const struct order *order,
     }
 }
 
-static void swap_course(struct steering *steering, struct change *change)
+static void swap_config(struct steering *steering, struct change *change)
 {
-    struct course other = steering->course;
-    steering->course = change->course;
-    change->course = other;
-    list_audiences(steering);
+    struct session_config other = steering->config;
+    steering->config = change->config;
+    change->config = other;
+    list_process_filters(steering);
 }
 
 // Plans for every process before any is touched. The mistakes of other events are not this
@@ -213,8 +215,8 @@ static struct error *try_plans(struct steering *steering, const struct change *c
         vec_push(&pids, process->pid);
     scoped_map plans = {0};
     vec_each (pid, &pids) {
-        TRY(attach_survey(session, *pid));
-        map_put(&plans, (uintptr_t)session->inventory.plan, session->inventory.plan);
+        TRY(attach_plan(session, *pid));
+        map_put(&plans, (uintptr_t)session->object_cache.plan, session->object_cache.plan);
     }
     map_each (entry, &plans) {
         *rejected = entry->value;
@@ -226,16 +228,16 @@ static struct error *try_plans(struct steering *steering, const struct change *c
     *rejected = NULL;
     map_each (entry, &plans)
         if (!error_discard(plan_check(entry->value)))
-            plan_list_late_notes(entry->value, &session->inventory.notes);
+            plan_list_late_notes(entry->value, &session->object_cache.notes);
     return NULL;
 }
 
 static struct error *check_plans(struct steering *steering, const struct change *change)
 {
     const struct plan *rejected = NULL;
-    steering->session->inventory.holds_skips = true;
+    steering->session->object_cache.holds_skips = true;
     struct error *error = try_plans(steering, change, &rejected);
-    inventory_release_skips(&steering->session->inventory, rejected);
+    object_cache_release_skips(&steering->session->object_cache, rejected);
     return error;
 }
 
@@ -268,7 +270,7 @@ static struct error *enforce(struct steering *steering, const struct change *cha
         TRY(attach_process(steering->session, *process));
     if (change->has_probes) {
         TRY(refresh_members(steering));
-        TRY(watcher_look(&steering->watcher));
+        TRY(discovery_look(&steering->discovery));
     }
     return NULL;
 }
@@ -276,65 +278,66 @@ static struct error *enforce(struct steering *steering, const struct change *cha
 static struct error *commit(struct steering *steering, struct change *change)
 {
     struct session *session = steering->session;
-    swap_course(steering, change);
+    swap_config(steering, change);
     if (!steering->has_started) {
         vec_each (process, &change->newcomers)
             vec_push(&steering->awaited, *process);
         return NULL;
     }
-    size_t known_skips = session->inventory.skipped.count;
+    size_t known_skips = session->object_cache.skipped.count;
     struct error *error = change->has_probes ? check_plans(steering, change) : NULL;
     // A plan with fewer events has nothing new to say, but may say it in other words.
     if (change->has_probes && !change->enabled.count && !change->adds_contexts &&
         !change->newcomers.count)
-        session->inventory.notes.count = 0;
+        session->object_cache.notes.count = 0;
     error = error ? error : enforce(steering, change);
     if (error) {
-        swap_course(steering, change);
-        session->inventory.notes.count = 0;
+        swap_config(steering, change);
+        session->object_cache.notes.count = 0;
         session_warn(session, refresh_members(steering));
     }
-    if (change->has_tracking)
+    if (change->has_thread_filter)
         threads_review(session);
     session_say_notes(session);
     if (!error)
-        status_say_doubts(steering, &change->enabled, known_skips);
+        status_say_warnings(steering, &change->enabled, known_skips);
     return error;
 }
 
 static struct error *snapshot(struct session *session, struct reply *reply)
 {
-    HOLD_RECORDER(&session->recorder);
-    const struct packer *packer = &session->recorder.packer;
-    uint64_t before = packer->tally.events;
-    recorder_flush(&session->recorder, SWEEP_SNAPSHOT);
-    if (packer->sink_error)
-        return error_new("%s", packer->sink_error->message);
-    uint64_t count = packer->tally.events - before;
+    HOLD_CONSUMER(&session->consumer);
+    const struct packetizer *packetizer = &session->consumer.packetizer;
+    uint64_t before = packetizer->totals.events;
+    consumer_flush(&session->consumer, SWEEP_SNAPSHOT);
+    if (packetizer->sink_error)
+        return error_new("%s", packetizer->sink_error->message);
+    uint64_t count = packetizer->totals.events - before;
     strbuf_format(&reply->output, "Wrote %lu event%s\n", (unsigned long)count,
                   count == 1 ? "" : "s");
     return NULL;
 }
 
-static struct error *obey(struct steering *steering, const struct orders *orders,
-                          struct reply *reply)
+static struct error *apply(struct steering *steering, const struct session_commands *commands,
+                           struct reply *reply)
 {
     __attribute__((cleanup(change_fini))) struct change change = {0};
-    roster_copy(&change.course.roster, &steering->course.roster);
-    tracking_copy(&change.course.tracking, &steering->course.tracking);
-    vec_each (order, orders)
-        TRY(order_blame(order, draft(steering, order, &change)));
+    event_rules_copy(&change.config.event_rules, &steering->config.event_rules);
+    thread_filter_copy(&change.config.thread_filter, &steering->config.thread_filter);
+    vec_each (command, commands)
+        TRY(session_command_blame(command, draft(steering, command, &change)));
     TRY(commit(steering, &change));
-    vec_each (order, orders) {
-        if (order->verb == ORDER_SNAPSHOT)
+    vec_each (command, commands) {
+        if (command->verb == COMMAND_SNAPSHOT)
             TRY(snapshot(steering->session, reply));
-        if (order->verb == ORDER_STATUS)
+        if (command->verb == COMMAND_STATUS)
             status_describe(steering, &reply->output);
     }
     return NULL;
 }
 
-struct error *steering_obey(void *opaque, const struct orders *orders, struct reply *reply)
+struct error *session_apply(void *opaque, const struct session_commands *commands,
+                            struct reply *reply)
 {
     struct steering *steering = opaque;
     struct session *session = steering->session;
@@ -342,7 +345,7 @@ struct error *steering_obey(void *opaque, const struct orders *orders, struct re
     struct map said = session->said;
     session->said = steering->heard;
     session->transcript = &reply->notes;
-    struct error *error = obey(steering, orders, reply);
+    struct error *error = apply(steering, commands, reply);
     session->transcript = NULL;
     steering->heard = session->said;
     session->said = said;
@@ -353,7 +356,7 @@ struct error *steering_obey(void *opaque, const struct orders *orders, struct re
 
 size_t steering_event_count(const struct steering *steering)
 {
-    return steering->course.roster.events.count;
+    return steering->config.event_rules.events.count;
 }
 
 // Each plan has counted its probes, though most are those of the plan before it.
@@ -361,11 +364,11 @@ static void count_probes_once(struct session *session)
 {
     scoped_map seen = {0};
     session->function_count = session->site_count = 0;
-    vec_each (object, &session->inventory.all) {
-        for (size_t i = 0; (*object)->is_counted && i < (*object)->plantings.count; i++) {
-            const struct stub_request *stub = &(*object)->plantings.items[i].stub;
+    vec_each (object, &session->object_cache.all) {
+        for (size_t i = 0; (*object)->is_counted && i < (*object)->sites.count; i++) {
+            const struct stub_request *stub = &(*object)->sites.items[i].stub;
             uint64_t key[] = {(uintptr_t)(*object)->image, stub->address, stub->is_mid_function};
-            if (!(*object)->plantings.items[i].is_probe || map_get_bytes(&seen, key, sizeof key))
+            if (!(*object)->sites.items[i].is_probe || map_get_bytes(&seen, key, sizeof key))
                 continue;
             map_put_bytes(&seen, key, sizeof key, session);
             *(stub->is_mid_function ? &session->site_count : &session->function_count) += 1;
@@ -376,18 +379,18 @@ static void count_probes_once(struct session *session)
 void steering_report(struct steering *steering)
 {
     count_probes_once(steering->session);
-    watcher_report(&steering->watcher);
+    discovery_report(&steering->discovery);
 }
 
 void steering_list_unmatched(const struct steering *steering, struct strings *sentences)
 {
-    struct plan *last = steering->session->inventory.plan;
-    if (steering->lineups.by_events.count == 1) {
+    struct plan *last = steering->session->object_cache.plan;
+    if (steering->plan_cache.by_events.count == 1) {
         plan_list_unmatched(last, sentences);
         return;
     }
-    vec_each (event, &steering->course.roster.events) {
-        struct plan *best = lineups_find_best_plan(&steering->lineups, *event);
+    vec_each (event, &steering->config.event_rules.events) {
+        struct plan *best = plan_cache_find_best_plan(&steering->plan_cache, *event);
         if (best)
             plan_list_misses(best, (*event)->name, sentences);
     }

@@ -1,5 +1,5 @@
-// Changes a session as orders say: its events, the processes that each is for, and which threads
-// record. A batch of orders takes effect as a whole or not at all.
+// Changes a session as commands say: its events, the processes that each is for, and which threads
+// record. A batch of commands takes effect as a whole or not at all.
 #pragma once
 
 #include "control/server.h"
@@ -15,9 +15,9 @@ DEFINE_SCOPED(steering)
 MUST_USE struct error *steering_watch(struct steering *steering,
                                       const struct process_choice *choice);
 
-// Returns once the orders are in force; before the start, they are from the start. It fits
+// Returns once the commands are in force; before the start, they are from the start. It fits
 // `struct control_handler`.
-MUST_USE struct error *steering_obey(void *steering, const struct orders *orders,
+MUST_USE struct error *session_apply(void *steering, const struct session_commands *commands,
                                      struct reply *reply);
 
 size_t steering_event_count(const struct steering *steering);

@@ -56,7 +56,7 @@ struct error *attach_check(pid_t pid)
         return error_hint(error_new("process %d is stopped", pid),
                           "let it go on with 'kill -CONT %d'", pid);
     // The probes would make, in every thread, the system calls that one thread's filter allows.
-    pid_t odd = confinement_find_odd_thread(pid, &status);
+    pid_t odd = seccomp_find_odd_thread(pid, &status);
     if (odd)
         return error_hint(
             error_new("thread %d of process %d has a seccomp filter of its own", odd, pid),
@@ -94,18 +94,18 @@ static struct error *map_in_passing(struct mapper *mapper, uint64_t remote_addr,
     TRY(hold_one_thread(target, &tracee));
     scoped_tracee spare = {0};
     struct tracee *runner;
-    TRY(errand_thread_hold(&tracee, &spare, target->memory_fd, target_is_go(target), &runner));
-    struct errand_mapper errands = enter_mapper(target, runner);
-    return errands.mapper.map(&errands.mapper, remote_addr, size, is_data, mapped);
+    TRY(remote_call_thread_hold(&tracee, &spare, target->memory_fd, target_is_go(target), &runner));
+    struct remote_mapper mapper_calls = install_mapper(target, runner);
+    return mapper_calls.mapper.map(&mapper_calls.mapper, remote_addr, size, is_data, mapped);
 }
 
 static bool is_in_moved_code(const struct target *target, const struct ledger_head *old,
-                             const struct pause *pause)
+                             const struct stop_all *stopped)
 {
-    vec_each (position, &pause->positions)
+    vec_each (position, &stopped->positions)
         if (target_is_in_arenas(old, position->pc) ||
-            position->pc - target->foothold.code_start <
-                target->foothold.code_end - target->foothold.code_start)
+            position->pc - target->vdso.code_start <
+                target->vdso.code_end - target->vdso.code_start)
             return true;
     return false;
 }
@@ -113,38 +113,38 @@ static bool is_in_moved_code(const struct target *target, const struct ledger_he
 // A thread in code that was moved by an earlier session is about to jump back, perhaps into the
 // middle of a new jump. It is out in no time, unless it waits in a system call, after which no
 // window begins.
-static struct error *pause_when_clear(struct target *target, const struct ledger_head *old,
-                                      const struct loadout *loadout, struct pause *pause)
+static struct error *stop_when_clear(struct target *target, const struct ledger_head *old,
+                                     const struct modules *modules, struct stop_all *stopped)
 {
     for (int tries = 0;; tries++) {
-        TRY(go_pause_begin(pause, target, loadout));
-        if (!old || tries == CLEARING_TRIES || !is_in_moved_code(target, old, pause))
+        TRY(go_pause_begin(stopped, target, modules));
+        if (!old || tries == CLEARING_TRIES || !is_in_moved_code(target, old, stopped))
             return NULL;
-        pause_end(pause);
+        stop_all_end(stopped);
         clock_sleep_ns(NS_PER_MS);
     }
 }
 
-static struct loaded *find_loaded(const struct loadout *loadout, uint64_t bias)
+static struct module *find_module(const struct modules *modules, uint64_t bias)
 {
-    vec_each (loaded, loadout)
-        if (loaded->bias == bias)
-            return loaded;
+    vec_each (module, modules)
+        if (module->bias == bias)
+            return module;
     return NULL;
 }
 
-// Lifts the batches of earlier plans or, without a pause, only looks at them.
-static struct error *lift_outdated(struct target *target, const struct loadout *loadout,
-                                   struct pause *pause, bool *has_any)
+// Removes the batches of earlier plans or, without a pause, only looks at them.
+static struct error *remove_outdated(struct target *target, const struct modules *modules,
+                                     struct stop_all *stopped, bool *has_any)
 {
     for (size_t number = 0; number < target->batches.count; number++) {
-        const struct batch *batch = &target->batches.items[number];
-        const struct loaded *loaded = find_loaded(loadout, batch->bias);
-        if (!batch->is_live || !loaded || loaded->object->key == batch->object_key)
+        const struct patch_batch *batch = &target->batches.items[number];
+        const struct module *module = find_module(modules, batch->bias);
+        if (!batch->is_live || !module || module->object->key == batch->object_key)
             continue;
         *has_any = true;
-        if (pause)
-            TRY(batch_lift(target, number, pause));
+        if (stopped)
+            TRY(patches_remove(target, number, stopped));
     }
     return NULL;
 }
@@ -154,18 +154,18 @@ static struct error *make_stoppable(struct session *session, const struct target
 {
     if (!session->pilot || !session->is_live)
         return NULL;
-    mail_release_vforks(session, target->pid);
+    agent_requests_release_vforks(session, target->pid);
     return session->pilot->choose_plan(session->pilot, target->pid);
 }
 
-// Until its first hooks are planted, a process can take memory away unheard.
-static struct error *survey_if_unwatched(struct target *target, const struct loadout *loadout)
+// Until its first hooks are installed, a process can take memory away unheard.
+static struct error *scan_if_unwatched(struct target *target, const struct modules *modules)
 {
     vec_each (batch, &target->batches)
         if (batch->is_live)
             return NULL;
     TRY(maps_read(target->tid, &target->maps));
-    return direct_ranges_store(target, loadout, false);
+    return direct_ranges_store(target, modules, false);
 }
 
 // A touch writes back what it has read, which could undo a store of the program's own.
@@ -180,17 +180,17 @@ static void touch_private_code(const struct target *target, const struct units *
 }
 
 static struct error *swap_probes(struct session *session, struct target *target,
-                                 struct loadout *loadout, bool *has_changed)
+                                 struct modules *modules, bool *has_changed)
 {
     bool has_outdated = false;
-    TRY(lift_outdated(target, loadout, NULL, &has_outdated));
+    TRY(remove_outdated(target, modules, NULL, &has_outdated));
     if (!*has_changed && !has_outdated)
         return NULL;
     if (has_outdated)
         rewrites_review(session, target);
-    vec_each (loaded, loadout)
-        if (loaded->is_prepared && !has_outdated)
-            touch_private_code(target, &loaded->units);
+    vec_each (module, modules)
+        if (module->is_prepared && !has_outdated)
+            touch_private_code(target, &module->units);
 
     struct ledger_head previous;
     const struct ledger_head *old = NULL;
@@ -199,17 +199,17 @@ static struct error *swap_probes(struct session *session, struct target *target,
         old = &previous;
     }
     TRY(make_stoppable(session, target));
-    scoped_pause pause = {0};
-    TRY(pause_when_clear(target, old, loadout, &pause));
-    TRY(survey_if_unwatched(target, loadout));
-    TRY(lift_outdated(target, loadout, &pause, &has_outdated));
-    loadout_plant(session, target, loadout, &pause);
+    scoped_stop_all stopped = {0};
+    TRY(stop_when_clear(target, old, modules, &stopped));
+    TRY(scan_if_unwatched(target, modules));
+    TRY(remove_outdated(target, modules, &stopped, &has_outdated));
+    modules_install(session, target, modules, &stopped);
     if (has_outdated)
-        TRY(open_calls_abandon(session, target, loadout));
+        TRY(open_calls_abandon(session, target, modules));
     // What has failed would fail in the next round too.
     *has_changed = has_outdated;
-    vec_each (loaded, loadout)
-        *has_changed |= loaded->is_prepared;
+    vec_each (module, modules)
+        *has_changed |= module->is_prepared;
     return NULL;
 }
 
@@ -220,19 +220,19 @@ static struct error *update(struct session *session, struct target *target,
 {
     bool has_changed = true;
     for (int round = 0; has_changed && round < MAX_ROUNDS; round++) {
-        scoped_loadout loadout = {0};
+        scoped_modules modules = {0};
         TRY(maps_read(target->tid, &target->maps));
-        session_warn(session, loadout_survey(session, target, &loadout));
-        TRY(loadout_forget_unloaded(target, &loadout));
+        session_warn(session, modules_plan(session, target, &modules));
+        TRY(modules_forget_unloaded(target, &modules));
         struct lazy_mapper mapper = {{map_in_passing}, target};
-        if (loadout_has_work(target, &loadout))
+        if (modules_has_work(target, &modules))
             TRY(make_stoppable(session, target));
-        TRY(loadout_prepare(session, target, pool, &loadout, &mapper.mapper, true));
+        TRY(modules_prepare(session, target, pool, &modules, &mapper.mapper, true));
         has_changed = false;
-        vec_each (loaded, &loadout)
-            has_changed |= loaded->is_prepared;
-        TRY(provider_settle(session, target, &loadout));
-        TRY(swap_probes(session, target, &loadout, &has_changed));
+        vec_each (module, &modules)
+            has_changed |= module->is_prepared;
+        TRY(provider_settle(session, target, &modules));
+        TRY(swap_probes(session, target, &modules, &has_changed));
     }
     return NULL;
 }
@@ -269,7 +269,7 @@ static struct error *open_vacant(pid_t pid, struct target **out)
                 "end that one first, or start it with --session NAME and add probes with 'graft "
                 "enable-event'");
         if (waited_ms >= GUARDIAN_WAIT_MS)
-            TRY(leave_process(target));
+            TRY(uninstall_process(target));
         else
             clock_sleep_ns(10 * NS_PER_MS);
     }
@@ -282,15 +282,15 @@ static struct error *enter_running(struct session *session, struct target *targe
     TRY(hold_one_thread(target, &tracee));
     // Holding the thread shuts out any other graft, which may have been quicker.
     uint64_t agent = target->agent;
-    TRY(foothold_read(target->memory_fd, &target->maps, &target->foothold));
-    if (target->foothold.note.agent != agent)
+    TRY(vdso_read(target->memory_fd, &target->maps, &target->vdso));
+    if (target->vdso.note.agent != agent)
         return error_new("another graft has just attached to it");
     struct agent_settings settings = session_agent_settings(session);
     settings.is_go = is_go;
     scoped_tracee spare = {0};
     struct tracee *runner;
-    TRY(errand_thread_hold(&tracee, &spare, target->memory_fd, is_go, &runner));
-    TRY(enter_process(target, runner, settings, session->options.geometry, pool));
+    TRY(remote_call_thread_hold(&tracee, &spare, target->memory_fd, is_go, &runner));
+    TRY(install_agent(target, runner, settings, session->options.geometry, pool));
     session_add_pool(session, *pool);
     return NULL;
 }
@@ -300,28 +300,28 @@ static struct error *attach(struct session *session, struct identity process)
     pid_t pid = process.pid;
     scoped(target) target = NULL;
     TRY(open_vacant(pid, &target));
-    scoped_loadout loadout = {0};
-    TRY(loadout_survey(session, target, &loadout));
-    TRY(provider_check(session, &loadout, false));
+    scoped_modules modules = {0};
+    TRY(modules_plan(session, target, &modules));
+    TRY(provider_check(session, &modules, false));
     if (!session->is_live)
-        TRY(plan_check(session->inventory.plan));
+        TRY(plan_check(session->object_cache.plan));
     // From here on the target's descriptor reaches this program's memory or none.
     if (!identity_holds(process))
         return error_os(ESRCH, "it has ended");
     struct pool_reader *pool = NULL;
-    TRY(enter_running(session, target, loadout.is_go, &pool));
-    TRY(loadout_watch_loader(target, &loadout));
-    TRY(loadout_describe(session, target, &loadout, false));
+    TRY(enter_running(session, target, modules.is_go, &pool));
+    TRY(modules_watch_loader(target, &modules));
+    TRY(modules_describe(session, target, &modules, false));
     return update(session, target, pool);
 }
 
 struct pool_reader *attach_find_pool(const struct session *session, pid_t pid)
 {
     scoped_maps maps = {0};
-    if (session->recorder.pools.count && pid != getpid())
+    if (session->consumer.pools.count && pid != getpid())
         target_read_maps(pid, &maps);
     vec_each (mapping, &maps)
-        vec_each (pool, &session->recorder.pools)
+        vec_each (pool, &session->consumer.pools)
             if (target_is_pool(mapping, (*pool)->inode))
                 return *pool;
     return NULL;
@@ -340,14 +340,14 @@ struct error *attach_process(struct session *session, struct identity process)
     return error && !error->is_usage ? error_context(error, "cannot trace process %d", pid) : error;
 }
 
-struct error *attach_survey(struct session *session, pid_t pid)
+struct error *attach_plan(struct session *session, pid_t pid)
 {
     scoped(target) target = NULL;
-    scoped_loadout loadout = {0};
+    scoped_modules modules = {0};
     if (error_discard(target_open(pid, proc_live_thread(pid), &target)))
         return NULL;
-    TRY(loadout_survey(session, target, &loadout));
-    if (!target->ledger.is_ended && target->batches.count + loadout.count > LEDGER_MAX_BATCHES)
+    TRY(modules_plan(session, target, &modules));
+    if (!target->ledger.is_ended && target->batches.count + modules.count > LEDGER_MAX_BATCHES)
         return error_hint(
             error_new("process %d has had as many changes as one session allows", pid),
             "end the session and start another");
@@ -374,8 +374,8 @@ static struct error *open_started(struct session *session, pid_t pid, struct tar
             *out = take(target);
             return NULL;
         }
-        for (size_t i = 0; i < session->recorder.pools.count; i++)
-            mail_serve(session, session->recorder.pools.items[i]);
+        for (size_t i = 0; i < session->consumer.pools.count; i++)
+            agent_requests_serve(session, session->consumer.pools.items[i]);
         clock_sleep_ns(NS_PER_MS);
     }
 }
@@ -387,14 +387,15 @@ static struct error *refresh(struct session *session, pid_t pid)
     const struct pool_reader *pool = attach_find_pool(session, pid);
     if (!target || !pool)
         return NULL;
-    TRY(target_check_foothold(target));
+    TRY(target_check_vdso(target));
     // The provider's dlopen would wait for a thread that waits for graft in the loader's hook.
     if (session->options.feeds_lttng)
         TRY(update(session, target, pool));
     TRY(session->pilot->choose_plan(session->pilot, pid));
     // Before the mappings are read, so that no library slips in between.
     if (target->ledger.has_loaded)
-        TRY(target_set(target, settings.reports_loads, inventory_needs_loads(&session->inventory)));
+        TRY(target_set(target, settings.reports_loads,
+                       object_cache_needs_loads(&session->object_cache)));
     return update(session, target, pool);
 }
 

@@ -17,6 +17,6 @@ struct pool_reader *attach_find_pool(const struct session *session, pid_t pid);
 MUST_USE struct error *attach_process(struct session *session, struct identity process);
 
 // Plans the objects of a process without touching it.
-MUST_USE struct error *attach_survey(struct session *session, pid_t pid);
+MUST_USE struct error *attach_plan(struct session *session, pid_t pid);
 // Gives a traced process the plan that the session's pilot now chooses for it.
 MUST_USE struct error *attach_refresh(struct session *session, pid_t pid);

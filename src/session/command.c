@@ -2,33 +2,33 @@
 
 #include <string.h>
 
-void order_fini(struct order *order)
+void session_command_fini(struct session_command *command)
 {
-    vec_fini(&order->words);
-    vec_fini(&order->origins);
-    vec_fini(&order->events);
-    request_fini(&order->request);
-    choice_fini(&order->processes);
+    vec_fini(&command->words);
+    vec_fini(&command->origins);
+    vec_fini(&command->events);
+    request_fini(&command->request);
+    process_choice_fini(&command->processes);
     for (enum id_kind kind = 0; kind < ID_KINDS; kind++)
-        vec_fini(&order->ids[kind].ids);
-    vec_fini(&order->contexts);
-    arena_fini(&order->arena);
-    *order = (struct order){0};
+        vec_fini(&command->ids[kind].ids);
+    vec_fini(&command->contexts);
+    arena_fini(&command->arena);
+    *command = (struct session_command){0};
 }
 
-void orders_fini(struct orders *orders)
+void session_commands_fini(struct session_commands *commands)
 {
-    vec_each (order, orders)
-        order_fini(order);
-    vec_fini(orders);
+    vec_each (command, commands)
+        session_command_fini(command);
+    vec_fini(commands);
 }
 
-struct error *order_blame(const struct order *order, struct error *error)
+struct error *session_command_blame(const struct session_command *command, struct error *error)
 {
-    if (!error || !order->origins.count)
+    if (!error || !command->origins.count)
         return error;
-    vec_each (origin, &order->origins)
+    vec_each (origin, &command->origins)
         if (strncmp(error->message, *origin, strlen(*origin)) == 0)
             return error;
-    return error_context(error, "%s", order->origins.items[0]);
+    return error_context(error, "%s", command->origins.items[0]);
 }

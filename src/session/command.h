@@ -6,27 +6,27 @@
 #include "plan/request.h"
 #include "process/match.h"
 
-enum order_verb {
-    ORDER_ENABLE_EVENT,
-    ORDER_DISABLE_EVENT,
-    ORDER_ADD_CONTEXT,
-    ORDER_TRACK,
-    ORDER_UNTRACK,
-    ORDER_SNAPSHOT,
-    ORDER_STATUS,
-    ORDER_ENABLE_CHANNEL, // LTTng's business: only `words` is filled
-    ORDER_RUN,            // the sender is about to execute a program, which is to be traced
+enum command_verb {
+    COMMAND_ENABLE_EVENT,
+    COMMAND_DISABLE_EVENT,
+    COMMAND_ADD_CONTEXT,
+    COMMAND_TRACK,
+    COMMAND_UNTRACK,
+    COMMAND_SNAPSHOT,
+    COMMAND_STATUS,
+    COMMAND_ENABLE_CHANNEL, // LTTng's business: only `words` is filled
+    COMMAND_RUN,            // the sender is about to execute a program, which is to be traced
 };
 
 enum id_kind { ID_PID, ID_VPID, ID_TID, ID_VTID, ID_KINDS };
 
-struct order_ids {
+struct command_ids {
     bool is_given;
     struct pids ids; // empty with --all
 };
 
-struct order {
-    enum order_verb verb;
+struct session_command {
+    enum command_verb verb;
     struct strings words;   // as typed, from the verb on
     struct strings origins; // in a script, the "FILE:LINE:COLUMN" of each word
     const char *session, *channel;
@@ -37,21 +37,23 @@ struct order {
     // every process that the session is in.
     struct request request;
     struct process_choice processes;
-    const char *script; // stands for the orders in that file
+    const char *script; // stands for the commands in that file
 
-    struct order_ids ids[ID_KINDS]; // track and untrack; the pids of enable-event
-    struct strings contexts;        // add-context
-    struct arena arena;             // all the text above
+    struct command_ids ids[ID_KINDS]; // track and untrack; the pids of enable-event
+    struct strings contexts;          // add-context
+    struct arena arena;               // all the text above
 };
 
-void order_fini(struct order *order);
+void session_command_fini(struct session_command *command);
 
-// Adds to `error`, which may be NULL, where a script has the order, unless it tells that already.
-MUST_USE struct error *order_blame(const struct order *order, struct error *error);
+// Adds to `error`, which may be NULL, where a script has the command, unless it tells that already.
+MUST_USE struct error *session_command_blame(const struct session_command *command,
+                                             struct error *error);
 
-struct orders {
-    VEC_OF(struct order);
+struct session_commands {
+    VEC_OF(struct session_command);
 };
 
-void orders_fini(struct orders *orders);
-#define scoped_orders __attribute__((cleanup(orders_fini))) struct orders
+void session_commands_fini(struct session_commands *commands);
+#define scoped_session_commands                                                                    \
+    __attribute__((cleanup(session_commands_fini))) struct session_commands

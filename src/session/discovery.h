@@ -12,23 +12,23 @@ struct arrival {
     uint64_t age_ns;
 };
 
-struct watcher {
+struct discovery {
     struct service service;
     struct session *session;
-    vec(const struct audience *) audiences;
-    struct lookout lookout;
+    vec(const struct process_filter *) process_filters;
+    struct process_scan scan;
     struct map matches; // a pid -> what became of it
     vec(struct arrival) arrivals;
     size_t arrival_count, missed_count;
 };
 
 // Adds its service to the session.
-void watcher_init(struct watcher *watcher, struct session *session);
-void watcher_fini(struct watcher *watcher);
+void discovery_init(struct discovery *discovery, struct session *session);
+void discovery_fini(struct discovery *discovery);
 
-// Call after changing `audiences`. It enters what matches now. An error is a mistake in the
+// Call after changing `process_filters`. It enters what matches now. An error is a mistake in the
 // request.
-MUST_USE struct error *watcher_look(struct watcher *watcher);
+MUST_USE struct error *discovery_look(struct discovery *discovery);
 
 // Says how long after its start each process was reached.
-void watcher_report(struct watcher *watcher);
+void discovery_report(struct discovery *discovery);

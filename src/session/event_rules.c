@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-void roster_store_fini(struct roster_store *store)
+void event_rule_store_fini(struct event_rule_store *store)
 {
     vec_each (event, &store->events) {
         request_fini(&(*event)->request);
@@ -14,48 +14,48 @@ void roster_store_fini(struct roster_store *store)
         free(*event);
     }
     vec_fini(&store->events);
-    vec_each (audience, &store->audiences)
-        audience_free(*audience);
-    vec_fini(&store->audiences);
+    vec_each (process_filter, &store->process_filters)
+        process_filter_free(*process_filter);
+    vec_fini(&store->process_filters);
     map_fini(&store->by_words);
     vec_fini(&store->context_origins);
     arena_fini(&store->texts);
 }
 
-static struct roster_event *new_event(struct roster_store *store, const char *name,
-                                      struct audience *audience)
+static struct event_rule *new_event(struct event_rule_store *store, const char *name,
+                                    struct process_filter *process_filter)
 {
-    struct roster_event *event = xcalloc(1, sizeof *event);
-    *event = (struct roster_event){.number = store->events.count,
-                                   .name = arena_strdup(&store->texts, name),
-                                   .audience = audience};
+    struct event_rule *event = xcalloc(1, sizeof *event);
+    *event = (struct event_rule){.number = store->events.count,
+                                 .name = arena_strdup(&store->texts, name),
+                                 .process_filter = process_filter};
     vec_push(&store->events, event);
     return event;
 }
 
-void roster_init(struct roster *roster, struct roster_store *store)
+void event_rules_init(struct event_rules *event_rules, struct event_rule_store *store)
 {
-    *roster = (struct roster){.store = store};
+    *event_rules = (struct event_rules){.store = store};
     vec_each (selector, &store->base->selectors) {
-        struct roster_event *event = new_event(store, selector->text, NULL);
+        struct event_rule *event = new_event(store, selector->text, NULL);
         request_add_copy(&event->request, selector);
-        vec_push(&roster->events, event);
+        vec_push(&event_rules->events, event);
     }
 }
 
-void roster_copy(struct roster *copy, const struct roster *roster)
+void event_rules_copy(struct event_rules *copy, const struct event_rules *event_rules)
 {
-    *copy = (struct roster){.store = roster->store};
-    vec_each (event, &roster->events)
+    *copy = (struct event_rules){.store = event_rules->store};
+    vec_each (event, &event_rules->events)
         vec_push(&copy->events, *event);
-    vec_each (context, &roster->contexts)
+    vec_each (context, &event_rules->contexts)
         vec_push(&copy->contexts, *context);
 }
 
-void roster_fini(struct roster *roster)
+void event_rules_fini(struct event_rules *event_rules)
 {
-    vec_fini(&roster->events);
-    vec_fini(&roster->contexts);
+    vec_fini(&event_rules->events);
+    vec_fini(&event_rules->contexts);
 }
 
 static bool has_text(const struct strings *list, const char *wanted)
@@ -73,11 +73,12 @@ static void add_missing(struct request *request, struct strings *list, const str
             request_push(request, list, *text);
 }
 
-static void add_origins(struct arena *arena, struct strings *list, const struct order *order)
+static void add_origins(struct arena *arena, struct strings *list,
+                        const struct session_command *command)
 {
-    for (size_t i = 0; i < order->origins.count; i++) {
-        vec_push(list, arena_strdup(arena, order->words.items[i]));
-        vec_push(list, arena_strdup(arena, order->origins.items[i]));
+    for (size_t i = 0; i < command->origins.count; i++) {
+        vec_push(list, arena_strdup(arena, command->words.items[i]));
+        vec_push(list, arena_strdup(arena, command->origins.items[i]));
     }
 }
 
@@ -116,54 +117,56 @@ static struct error *read_whitelists(const struct request *request)
 
 // An event that is switched on and off then keeps its plan, and its code in the processes. False if
 // the same words may mean something else next time.
-static bool make_key(const struct order *order, struct strbuf *key)
+static bool make_key(const struct session_command *command, struct strbuf *key)
 {
-    vec_each (word, &order->words)
+    vec_each (word, &command->words)
         strbuf_add_bytes(key, *word, strlen(*word) + 1);
-    vec_each (origin, &order->origins)
+    vec_each (origin, &command->origins)
         strbuf_add_bytes(key, *origin, strlen(*origin) + 1);
-    vec_each (pid, &order->ids[ID_PID].ids)
+    vec_each (pid, &command->ids[ID_PID].ids)
         strbuf_format(key, "%d %lu\n", *pid, (unsigned long)proc_start_time(*pid));
-    vec_each (selector, &order->request.selectors) {
+    vec_each (selector, &command->request.selectors) {
         if (selector->kind == SELECTOR_WHITELIST)
             return false;
         strbuf_add_bytes(key, selector->text, strlen(selector->text) + 1);
     }
-    return !choice_is_given(&order->processes) && !order->request.declarations.headers.count;
+    return !process_choice_is_given(&command->processes) &&
+           !command->request.declarations.headers.count;
 }
 
-struct error *roster_enable(struct roster *roster, const struct order *order)
+struct error *event_rules_enable(struct event_rules *event_rules,
+                                 const struct session_command *command)
 {
-    const char *name = order->events.items[0];
-    vec_each (event, &roster->events)
+    const char *name = command->events.items[0];
+    vec_each (event, &event_rules->events)
         if (strcmp((*event)->name, name) == 0)
             return error_hint(error_new("event '%s' is enabled already", name),
                               "choose another name, or disable-event it first");
     scoped_strbuf key = {0};
-    bool is_repeatable = make_key(order, &key);
-    struct roster_event *event = map_get_bytes(&roster->store->by_words, key.bytes, key.length);
+    bool is_repeatable = make_key(command, &key);
+    struct event_rule *event = map_get_bytes(&event_rules->store->by_words, key.bytes, key.length);
     if (event) {
-        vec_push(&roster->events, event);
+        vec_push(&event_rules->events, event);
         return NULL;
     }
-    const struct pids *pids = &order->ids[ID_PID].ids;
-    struct audience *audience = NULL;
-    if (pids->count || choice_is_given(&order->processes)) {
-        TRY(audience_new(pids, &order->processes, &audience));
-        vec_push(&roster->store->audiences, audience);
+    const struct pids *pids = &command->ids[ID_PID].ids;
+    struct process_filter *process_filter = NULL;
+    if (pids->count || process_choice_is_given(&command->processes)) {
+        TRY(process_filter_new(pids, &command->processes, &process_filter));
+        vec_push(&event_rules->store->process_filters, process_filter);
     }
-    event = new_event(roster->store, name, audience);
+    event = new_event(event_rules->store, name, process_filter);
     if (is_repeatable)
-        map_put_bytes(&roster->store->by_words, key.bytes, key.length, event);
-    request_copy(&event->request, &order->request);
+        map_put_bytes(&event_rules->store->by_words, key.bytes, key.length, event);
+    request_copy(&event->request, &command->request);
     spread_common_settings(&event->request);
     vec_each (selector, &event->request.selectors)
-        add_origins(&event->request.texts, &selector->settings.origins, order);
-    vec_push(&roster->events, event);
+        add_origins(&event->request.texts, &selector->settings.origins, command);
+    vec_push(&event_rules->events, event);
     return read_whitelists(&event->request);
 }
 
-static bool is_called(const struct roster_event *event, const char *name, bool takes_suffix)
+static bool is_called(const struct event_rule *event, const char *name, bool takes_suffix)
 {
     size_t length = strlen(event->name);
     if (strncmp(name, event->name, length) != 0)
@@ -173,70 +176,72 @@ static bool is_called(const struct roster_event *event, const char *name, bool t
             (strcmp(name + length, "_entry") == 0 || strcmp(name + length, "_return") == 0));
 }
 
-static struct error *refuse_unknown(const struct roster *roster, const char *name)
+static struct error *refuse_unknown(const struct event_rules *event_rules, const char *name)
 {
     enum { MOST_NAMES = 10 };
     scoped_strbuf names = {0};
-    for (size_t i = 0; i < roster->events.count && i < MOST_NAMES; i++)
-        strbuf_format(&names, "%s%s", i ? ", " : "", roster->events.items[i]->name);
+    for (size_t i = 0; i < event_rules->events.count && i < MOST_NAMES; i++)
+        strbuf_format(&names, "%s%s", i ? ", " : "", event_rules->events.items[i]->name);
     return error_hint(error_new("the session has no event named '%s'", name), "it has %s%s",
                       names.length ? names.bytes : "none",
-                      roster->events.count > MOST_NAMES ? " and more" : "");
+                      event_rules->events.count > MOST_NAMES ? " and more" : "");
 }
 
-struct error *roster_disable(struct roster *roster, const struct order *order)
+struct error *event_rules_disable(struct event_rules *event_rules,
+                                  const struct session_command *command)
 {
-    if (order->is_all)
-        roster->events.count = 0;
-    vec_each (name, &order->events) {
+    if (command->is_all)
+        event_rules->events.count = 0;
+    vec_each (name, &command->events) {
         size_t kept = 0;
-        vec_each (event, &roster->events)
+        vec_each (event, &event_rules->events)
             if (!is_called(*event, *name, false))
-                roster->events.items[kept++] = *event;
-        if (kept == roster->events.count)
-            return refuse_unknown(roster, *name);
-        roster->events.count = kept;
+                event_rules->events.items[kept++] = *event;
+        if (kept == event_rules->events.count)
+            return refuse_unknown(event_rules, *name);
+        event_rules->events.count = kept;
     }
     return NULL;
 }
 
-struct error *roster_add_context(struct roster *roster, const struct order *order)
+struct error *event_rules_add_context(struct event_rules *event_rules,
+                                      const struct session_command *command)
 {
-    if (!order->events.count)
-        add_origins(&roster->store->texts, &roster->store->context_origins, order);
-    vec_each (context, &order->contexts)
-        if (!order->events.count && !has_text(&roster->contexts, *context))
-            vec_push(&roster->contexts, arena_strdup(&roster->store->texts, *context));
-    vec_each (name, &order->events) {
+    if (!command->events.count)
+        add_origins(&event_rules->store->texts, &event_rules->store->context_origins, command);
+    vec_each (context, &command->contexts)
+        if (!command->events.count && !has_text(&event_rules->contexts, *context))
+            vec_push(&event_rules->contexts, arena_strdup(&event_rules->store->texts, *context));
+    vec_each (name, &command->events) {
         bool is_found = false;
-        vec_each (event, &roster->events) {
+        vec_each (event, &event_rules->events) {
             if (!is_called(*event, *name, true))
                 continue;
-            struct roster_event *next =
-                new_event(roster->store, (*event)->name, (*event)->audience);
+            struct event_rule *next =
+                new_event(event_rules->store, (*event)->name, (*event)->process_filter);
             request_copy(&next->request, &(*event)->request);
             vec_each (selector, &next->request.selectors) {
-                add_missing(&next->request, &selector->settings.contexts, &order->contexts);
-                add_origins(&next->request.texts, &selector->settings.origins, order);
+                add_missing(&next->request, &selector->settings.contexts, &command->contexts);
+                add_origins(&next->request.texts, &selector->settings.origins, command);
             }
             *event = next;
             is_found = true;
         }
         if (!is_found)
-            return refuse_unknown(roster, *name);
+            return refuse_unknown(event_rules, *name);
     }
     return NULL;
 }
 
-void roster_make_request(const struct roster *roster, const struct roster_events *events,
-                         struct request *request)
+void event_rules_make_request(const struct event_rules *event_rules,
+                              const struct event_rule_list *events, struct request *request)
 {
-    struct request base = *roster->store->base;
+    struct request base = *event_rules->store->base;
     base.has_no_default |= base.selectors.count;
     base.selectors.count = 0;
     request_copy(request, &base);
-    add_missing(request, &request->common.contexts, &roster->contexts);
-    vec_each (text, &roster->store->context_origins)
+    add_missing(request, &request->common.contexts, &event_rules->contexts);
+    vec_each (text, &event_rules->store->context_origins)
         request_push(request, &request->common.origins, *text);
     struct declaration_sources *types = &request->declarations;
     vec_each (event, events) {
@@ -258,7 +263,7 @@ static void describe_each(const char *option, const struct strings *values, stru
     }
 }
 
-void roster_describe(const struct roster_event *event, struct strbuf *text)
+void event_rule_describe(const struct event_rule *event, struct strbuf *text)
 {
     static const char *const options[] = {[SELECTOR_FUNCTION] = "function",
                                           [SELECTOR_WHITELIST] = "functions-from",
@@ -272,10 +277,10 @@ void roster_describe(const struct roster_event *event, struct strbuf *text)
         describe_each("filter", &selector->settings.filters, text);
     }
     describe_each("exclude", &event->request.excludes, text);
-    if (!event->audience)
+    if (!event->process_filter)
         return;
-    const struct process_choice *choice = &event->audience->chooser.choice;
-    vec_each (process, &event->audience->named)
+    const struct process_choice *choice = &event->process_filter->matcher.choice;
+    vec_each (process, &event->process_filter->named)
         strbuf_format(text, " --pid %d", process->pid);
     describe_each("processname", &choice->names, text);
     describe_each("path", &choice->paths, text);

@@ -1,55 +1,58 @@
-// The events of a session, as orders have left them. An event never changes: adding a context makes
-// another in its place. So a roster is cheap to copy, and a change is tried on a copy.
+// The events of a session, as commands have left them. An event never changes: adding a context
+// makes another in its place. So a set of rules is cheap to copy, and a change is tried on a copy.
 #pragma once
 
 #include "session/command.h"
 #include "session/process_filter.h"
 
-struct roster_event {
+struct event_rule {
     size_t number;    // unique in the session
     const char *name; // of one that came from the command line, its pattern
     struct request request;
-    struct audience *audience; // NULL for every process of the session
+    struct process_filter *process_filter; // NULL for every process of the session
 
     // What its --path files showed, before any process had it.
-    bool is_rehearsed;
+    bool has_dry_run;
     struct strings misses; // in the arena of `request`
 };
 
-struct roster_events {
-    VEC_OF(struct roster_event *);
+struct event_rule_list {
+    VEC_OF(struct event_rule *);
 };
 
-// Owns what the rosters of a session point to.
-struct roster_store {
+// Owns what the sets of rules of a session point to.
+struct event_rule_store {
     const struct request *base; // its common settings, excludes and types hold for every event
-    struct roster_events events;
-    vec(struct audience *) audiences;
+    struct event_rule_list events;
+    vec(struct process_filter *) process_filters;
     struct map by_words;            // events that can be enabled again as they are
-    struct strings context_origins; // of the rosters' `contexts`; see struct probe_settings
+    struct strings context_origins; // of the sets of rules' `contexts`; see struct probe_settings
     struct arena texts;
 };
 
-struct roster {
-    struct roster_store *store;
-    struct roster_events events;
+struct event_rules {
+    struct event_rule_store *store;
+    struct event_rule_list events;
     struct strings contexts; // of every event
 };
 
-void roster_store_fini(struct roster_store *store);
+void event_rule_store_fini(struct event_rule_store *store);
 
 // Makes an event of each selector of the store's base.
-void roster_init(struct roster *roster, struct roster_store *store);
-void roster_copy(struct roster *copy, const struct roster *roster);
-void roster_fini(struct roster *roster);
+void event_rules_init(struct event_rules *event_rules, struct event_rule_store *store);
+void event_rules_copy(struct event_rules *copy, const struct event_rules *event_rules);
+void event_rules_fini(struct event_rules *event_rules);
 
-MUST_USE struct error *roster_enable(struct roster *roster, const struct order *order);
-MUST_USE struct error *roster_disable(struct roster *roster, const struct order *order);
-MUST_USE struct error *roster_add_context(struct roster *roster, const struct order *order);
+MUST_USE struct error *event_rules_enable(struct event_rules *event_rules,
+                                          const struct session_command *command);
+MUST_USE struct error *event_rules_disable(struct event_rules *event_rules,
+                                           const struct session_command *command);
+MUST_USE struct error *event_rules_add_context(struct event_rules *event_rules,
+                                               const struct session_command *command);
 
-// Fills a zeroed request with some of the roster's events.
-void roster_make_request(const struct roster *roster, const struct roster_events *events,
-                         struct request *request);
+// Fills a zeroed request with some of the set of rules's events.
+void event_rules_make_request(const struct event_rules *event_rules,
+                              const struct event_rule_list *events, struct request *request);
 
 // The options that would make the event again.
-void roster_describe(const struct roster_event *event, struct strbuf *text);
+void event_rule_describe(const struct event_rule *event, struct strbuf *text);

@@ -30,10 +30,10 @@ static void refuse(struct session *session, pid_t pid, struct error *error)
     session->command_pid = 0;
 }
 
-static bool has_loader_hook(const struct loadout *loadout)
+static bool has_loader_hook(const struct modules *modules)
 {
-    vec_each (loaded, loadout)
-        if (loaded->object->has_loader_hook && !loaded->object->role.is_main)
+    vec_each (module, modules)
+        if (module->object->has_loader_hook && !module->object->role.is_main)
             return true;
     return false;
 }
@@ -43,11 +43,11 @@ static struct error *enter_new_program(struct session *session, struct tracee *t
 {
     scoped(target) target = NULL;
     TRY(target_open(tracee->pid, tracee->tid, &target));
-    scoped_loadout loadout = {0};
-    refuse(session, tracee->pid, loadout_survey(session, target, &loadout));
+    scoped_modules modules = {0};
+    refuse(session, tracee->pid, modules_plan(session, target, &modules));
     if (session->failure)
         return NULL;
-    struct error *refusal = provider_check(session, &loadout, false);
+    struct error *refusal = provider_check(session, &modules, false);
     if (refusal && (session->is_live || tracee->pid != session->command_pid))
         return refusal;
     refuse(session, tracee->pid, refusal);
@@ -55,20 +55,20 @@ static struct error *enter_new_program(struct session *session, struct tracee *t
         return NULL;
     struct agent_settings settings = session_agent_settings(session);
     settings.denied_calls = denied_calls;
-    settings.is_go = loadout.is_go;
+    settings.is_go = modules.is_go;
     struct pool_reader *pool = NULL;
-    TRY(enter_process(target, tracee, settings, session->options.geometry, &pool));
+    TRY(install_agent(target, tracee, settings, session->options.geometry, &pool));
     pool->is_after_exec = session->process_count;
     session_add_pool(session, pool);
 
-    struct errand_mapper mapper = enter_mapper(target, tracee);
-    TRY(loadout_watch_loader(target, &loadout));
-    TRY(loadout_prepare(session, target, pool, &loadout, &mapper.mapper, false));
-    loadout_plant(session, target, &loadout, NULL);
-    recorder_expect_request(&session->recorder);
-    if (has_loader_hook(&loadout))
+    struct remote_mapper mapper = install_mapper(target, tracee);
+    TRY(modules_watch_loader(target, &modules));
+    TRY(modules_prepare(session, target, pool, &modules, &mapper.mapper, false));
+    modules_install(session, target, &modules, NULL);
+    consumer_expect_request(&session->consumer);
+    if (has_loader_hook(&modules))
         return NULL;
-    TRY(loadout_describe(session, target, &loadout, true));
+    TRY(modules_describe(session, target, &modules, true));
     refuse(session, tracee->pid, session_go_live(session));
     return NULL;
 }
@@ -111,7 +111,7 @@ struct error *follow_launch(struct session *session)
     TRY(launch_start(command, session->options.user, &session->inheritance, &launch));
     session->command_pid = launch.pid;
     scoped_free char *path = file_find_command(command[0]);
-    refuse(session, launch.pid, recorder_start(&session->recorder));
+    refuse(session, launch.pid, consumer_start(&session->consumer));
     if (!session->failure) {
         scoped_tracee tracee = {0};
         struct error *error = hold_for_launch(&launch, path ? path : command[0], &tracee);
@@ -132,13 +132,13 @@ struct error *follow_launch(struct session *session)
 }
 
 // An O_PATH descriptor of the file that the thread is about to execute, or -1.
-static int locate(const struct letter *letter, const char *path)
+static int locate(const struct agent_request *request, const char *path)
 {
-    int directory_fd = (int)letter->request.arguments[0];
+    int directory_fd = (int)request->copy.arguments[0];
     if (path[0] == '/' || directory_fd == AT_FDCWD)
-        return process_find_file(letter->tid, path);
+        return process_find_file(request->tid, path);
     scoped_free char *reachable =
-        xformat("/proc/%d/fd/%d%s%s", letter->tid, directory_fd, path[0] ? "/" : "", path);
+        xformat("/proc/%d/fd/%d%s%s", request->tid, directory_fd, path[0] ? "/" : "", path);
     return root_find(ROOT_OWN, reachable);
 }
 
@@ -148,91 +148,91 @@ struct exec_file {
     bool is_absent; // as in a search of the PATH, so the exec will fail
 };
 
-static struct error *follow_exec_of(struct session *session, struct letter *letter,
+static struct error *follow_exec_of(struct session *session, struct agent_request *request,
                                     struct exec_file *file)
 {
     scoped_fd memory_fd = -1;
-    TRY(memory_open(letter->tid, &memory_fd));
-    if (!target_maps_pool(letter->tid, letter->pool->inode))
+    TRY(memory_open(request->tid, &memory_fd));
+    if (!target_maps_pool(request->tid, request->pool->inode))
         return NULL;
     if (session->pilot) // while its pool still tells whose child it is
-        error_free(session->pilot->choose_plan(session->pilot, letter->pid));
-    memory_read_text(memory_fd, letter->request.arguments[1], file->path, sizeof file->path);
+        error_free(session->pilot->choose_plan(session->pilot, request->pid));
+    memory_read_text(memory_fd, request->copy.arguments[1], file->path, sizeof file->path);
     errno = 0;
-    scoped_fd program = locate(letter, file->path);
+    scoped_fd program = locate(request, file->path);
     // These two lead elsewhere for the thread than for graft.
     file->is_absent = program < 0 && (errno == ENOENT || errno == ENOTDIR) &&
                       !strstr(file->path, "/proc/") && !strstr(file->path, "/dev/");
     scoped_free char *reachable = xformat("/proc/self/fd/%d", program);
-    TRY(check_privileges(letter->tid, reachable));
+    TRY(check_privileges(request->tid, reachable));
     scoped_tracee tracee = {0};
-    TRY(tracee_seize(&tracee, letter->pid, letter->tid));
+    TRY(tracee_seize(&tracee, request->pid, request->tid));
     TRY(tracee_await_stop(&tracee));
-    if (!mail_is_awaited(letter))
+    if (!agent_request_is_awaited(request))
         return NULL;
-    mail_finish(letter);
+    agent_request_finish(request);
     {
         // The thread keeps its id, and its events must reach the sink in order.
-        HOLD_RECORDER(&session->recorder);
-        pool_sweep(letter->pool, &session->recorder.packer, SWEEP_ALL);
+        HOLD_CONSUMER(&session->consumer);
+        pool_sweep(request->pool, &session->consumer.packetizer, SWEEP_ALL);
     }
     file->is_absent = false; // from here on graft sees what comes of it
-    return cross_exec(session, &tracee, letter->request.denied_calls);
+    return cross_exec(session, &tracee, request->copy.denied_calls);
 }
 
-void follow_exec(struct session *session, struct letter *letter)
+void follow_exec(struct session *session, struct agent_request *request)
 {
     struct exec_file file = {0};
-    scoped(error) error = follow_exec_of(session, letter, &file);
+    scoped(error) error = follow_exec_of(session, request, &file);
     if (!file.is_absent)
-        untraced_report(session, letter->pid, file.path[0] ? file.path : "a new program",
+        untraced_report(session, request->pid, file.path[0] ? file.path : "a new program",
                         take(error));
 }
 
-static struct error *plant_new_objects(struct session *session, struct letter *letter)
+static struct error *install_new_objects(struct session *session, struct agent_request *request)
 {
     scoped(target) target = NULL;
-    TRY(target_open(letter->pid, letter->tid, &target));
-    if (target->ledger.pool_inode != letter->pool->inode)
+    TRY(target_open(request->pid, request->tid, &target));
+    if (target->ledger.pool_inode != request->pool->inode)
         return NULL;
-    TRY(target_check_foothold(target));
-    scoped_loadout loadout = {0};
-    refuse(session, letter->pid, loadout_survey(session, target, &loadout));
+    TRY(target_check_vdso(target));
+    scoped_modules modules = {0};
+    refuse(session, request->pid, modules_plan(session, target, &modules));
     if (session->failure)
         return NULL;
-    TRY(loadout_forget_unloaded(target, &loadout));
-    TRY(loadout_prepare(session, target, letter->pool, &loadout, &letter->mapper, false));
-    if (!mail_is_awaited(letter))
+    TRY(modules_forget_unloaded(target, &modules));
+    TRY(modules_prepare(session, target, request->pool, &modules, &request->mapper, false));
+    if (!agent_request_is_awaited(request))
         return NULL; // the new code may be running by now
     // So may that of a library whose loading graft missed, which need not stay loaded either.
-    bool has_missed = letter->pool->pool->unanswered;
-    scoped_pause pause = {0};
+    bool has_missed = request->pool->pool->unanswered;
+    scoped_stop_all stopped = {0};
     if (has_missed)
-        TRY(go_pause_begin(&pause, target, &loadout));
-    loadout_plant(session, target, &loadout, has_missed ? &pause : NULL);
-    pause_end(&pause);
+        TRY(go_pause_begin(&stopped, target, &modules));
+    modules_install(session, target, &modules, has_missed ? &stopped : NULL);
+    stop_all_end(&stopped);
     if (target->ledger.has_loaded)
         return NULL;
-    TRY(loadout_describe(session, target, &loadout, !has_missed));
+    TRY(modules_describe(session, target, &modules, !has_missed));
     if (session->options.feeds_lttng)
-        refuse(session, letter->pid, provider_check(session, &loadout, true));
+        refuse(session, request->pid, provider_check(session, &modules, true));
     else
-        refuse(session, letter->pid, session_go_live(session));
+        refuse(session, request->pid, session_go_live(session));
     return NULL;
 }
 
-void follow_provider(struct session *session, struct letter *letter)
+void follow_provider(struct session *session, struct agent_request *request)
 {
     scoped(target) target = NULL;
-    if (error_discard(target_open(letter->pid, letter->tid, &target)) ||
-        target->ledger.pool_inode != letter->pool->inode)
+    if (error_discard(target_open(request->pid, request->tid, &target)) ||
+        target->ledger.pool_inode != request->pool->inode)
         return;
-    refuse(session, letter->pid, provider_read_failure(target));
+    refuse(session, request->pid, provider_read_failure(target));
     if (!session->failure)
-        refuse(session, letter->pid, session_go_live(session));
+        refuse(session, request->pid, session_go_live(session));
 }
 
-void follow_load(struct session *session, struct letter *letter)
+void follow_load(struct session *session, struct agent_request *request)
 {
-    untraced_report(session, letter->pid, "a new library", plant_new_objects(session, letter));
+    untraced_report(session, request->pid, "a new library", install_new_objects(session, request));
 }

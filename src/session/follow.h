@@ -4,10 +4,10 @@
 
 #include "session/agent_requests.h"
 
-// Starts the session's command, and its recorder. Returns once the executable has its probes; the
+// Starts the session's command, and its consumer. Returns once the executable has its probes; the
 // libraries get theirs when the loader reports them, before any constructor.
 MUST_USE struct error *follow_launch(struct session *session);
 
-void follow_load(struct session *session, struct letter *letter);
-void follow_exec(struct session *session, struct letter *letter);
-void follow_provider(struct session *session, struct letter *letter);
+void follow_load(struct session *session, struct agent_request *request);
+void follow_exec(struct session *session, struct agent_request *request);
+void follow_provider(struct session *session, struct agent_request *request);

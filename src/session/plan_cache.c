@@ -1,100 +1,106 @@
 #include "session/plan_cache.h"
 
-static void make_key(const struct roster *roster, const struct roster_events *events,
+static void make_key(const struct event_rules *event_rules, const struct event_rule_list *events,
                      struct strbuf *key)
 {
     strbuf_add(key, "events");
     vec_each (event, events)
         strbuf_format(key, " %zu", (*event)->number);
-    vec_each (context, &roster->contexts)
+    vec_each (context, &event_rules->contexts)
         strbuf_format(key, "\n%s", *context);
 }
 
-void lineups_init(struct lineups *lineups, struct inventory *inventory, const struct roster *roster)
+void plan_cache_init(struct plan_cache *plan_cache, struct object_cache *object_cache,
+                     const struct event_rules *event_rules)
 {
-    *lineups =
-        (struct lineups){.inventory = inventory, .current = xcalloc(1, sizeof(struct lineup))};
+    *plan_cache = (struct plan_cache){.object_cache = object_cache,
+                                      .current = xcalloc(1, sizeof(struct cached_plan))};
     scoped_strbuf key = {0};
-    make_key(roster, &roster->events, &key);
-    vec_each (event, &roster->events)
-        vec_push(&lineups->current->events, *event);
-    map_put_text(&lineups->by_events, key.bytes, lineups->current);
+    make_key(event_rules, &event_rules->events, &key);
+    vec_each (event, &event_rules->events)
+        vec_push(&plan_cache->current->events, *event);
+    map_put_text(&plan_cache->by_events, key.bytes, plan_cache->current);
 }
 
-void lineups_fini(struct lineups *lineups)
+void plan_cache_fini(struct plan_cache *plan_cache)
 {
-    map_each (entry, &lineups->by_events) {
-        struct lineup *lineup = entry->value;
-        request_fini(&lineup->request);
-        vec_fini(&lineup->events);
-        map_fini(&lineup->parked.objects);
-        free(lineup);
+    map_each (entry, &plan_cache->by_events) {
+        struct cached_plan *cached_plan = entry->value;
+        request_fini(&cached_plan->request);
+        vec_fini(&cached_plan->events);
+        map_fini(&cached_plan->parked.objects);
+        free(cached_plan);
     }
-    map_fini(&lineups->by_events);
+    map_fini(&plan_cache->by_events);
 }
 
 // Of two functions of one name the first to be planned gets the plain event name, so a new plan
 // must meet the objects in the order that the earlier one did.
-static void meet_again(struct inventory *inventory, const struct lineup *earlier)
+static void meet_again(struct object_cache *object_cache, const struct cached_plan *earlier)
 {
     scoped_map met = {0};
     map_each (entry, &earlier->parked.objects)
         map_put(&met, (uintptr_t)entry->value, entry->value);
-    for (size_t i = 0, count = inventory->all.count; i < count; i++) {
-        const struct object *old = inventory->all.items[i];
+    for (size_t i = 0, count = object_cache->all.count; i < count; i++) {
+        const struct object *old = object_cache->all.items[i];
         struct object *object;
         if (map_get(&met, (uintptr_t)old) && old->function_count + old->site_count)
-            error_free(inventory_object(inventory, old->image, old->role, &object));
+            error_free(object_cache_object(object_cache, old->image, old->role, &object));
     }
 }
 
-struct error *lineups_select(struct lineups *lineups, const struct roster *roster,
-                             const struct roster_events *events, const struct lineup *earlier)
+struct error *plan_cache_select(struct plan_cache *plan_cache,
+                                const struct event_rules *event_rules,
+                                const struct event_rule_list *events,
+                                const struct cached_plan *earlier)
 {
     scoped_strbuf key = {0};
-    make_key(roster, events, &key);
-    struct lineup *lineup = map_get_text(&lineups->by_events, key.bytes);
-    bool is_new = !lineup;
+    make_key(event_rules, events, &key);
+    struct cached_plan *cached_plan = map_get_text(&plan_cache->by_events, key.bytes);
+    bool is_new = !cached_plan;
     if (is_new) {
-        lineup = xcalloc(1, sizeof *lineup);
-        roster_make_request(roster, events, &lineup->request);
-        struct error *error = plan_new(&lineup->request, &lineup->parked.plan);
+        cached_plan = xcalloc(1, sizeof *cached_plan);
+        event_rules_make_request(event_rules, events, &cached_plan->request);
+        struct error *error = plan_new(&cached_plan->request, &cached_plan->parked.plan);
         if (error) {
-            request_fini(&lineup->request);
-            free(lineup);
+            request_fini(&cached_plan->request);
+            free(cached_plan);
             return error;
         }
         vec_each (event, events)
-            vec_push(&lineup->events, *event);
-        map_put_text(&lineups->by_events, key.bytes, lineup);
+            vec_push(&cached_plan->events, *event);
+        map_put_text(&plan_cache->by_events, key.bytes, cached_plan);
     }
-    if (lineup == lineups->current)
+    if (cached_plan == plan_cache->current)
         return NULL;
-    lineups->current->parked = inventory_replan(lineups->inventory, lineup->parked);
-    lineup->parked = (struct inventory_plan){0};
-    lineups->current = lineup;
+    plan_cache->current->parked =
+        object_cache_replan(plan_cache->object_cache, cached_plan->parked);
+    cached_plan->parked = (struct object_cache_plan){0};
+    plan_cache->current = cached_plan;
     if (is_new && earlier)
-        meet_again(lineups->inventory, earlier);
+        meet_again(plan_cache->object_cache, earlier);
     return NULL;
 }
 
-static bool has_event(const struct lineup *lineup, const struct roster_event *wanted)
+static bool has_event(const struct cached_plan *cached_plan, const struct event_rule *wanted)
 {
-    vec_each (event, &lineup->events)
+    vec_each (event, &cached_plan->events)
         if (*event == wanted)
             return true;
     return false;
 }
 
-struct plan *lineups_find_best_plan(const struct lineups *lineups, const struct roster_event *event)
+struct plan *plan_cache_find_best_plan(const struct plan_cache *plan_cache,
+                                       const struct event_rule *event)
 {
     struct plan *best = NULL;
     size_t least = SIZE_MAX;
-    map_each (entry, &lineups->by_events) {
-        const struct lineup *lineup = entry->value;
-        struct plan *plan =
-            lineup == lineups->current ? lineups->inventory->plan : lineup->parked.plan;
-        size_t count = has_event(lineup, event) ? plan_count_misses(plan, event->name) : SIZE_MAX;
+    map_each (entry, &plan_cache->by_events) {
+        const struct cached_plan *cached_plan = entry->value;
+        struct plan *plan = cached_plan == plan_cache->current ? plan_cache->object_cache->plan
+                                                               : cached_plan->parked.plan;
+        size_t count =
+            has_event(cached_plan, event) ? plan_count_misses(plan, event->name) : SIZE_MAX;
         if (count != SIZE_MAX)
             count += error_discard(plan_check_event(plan, event->name));
         if (count < least) {

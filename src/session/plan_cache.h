@@ -5,31 +5,32 @@
 #include "inject/object_cache.h"
 #include "session/event_rules.h"
 
-struct lineup {
-    struct roster_events events;
+struct cached_plan {
+    struct event_rule_list events;
     struct request request;
-    struct inventory_plan parked; // while another lineup is the inventory's
+    struct object_cache_plan parked; // while another cached plan is the object cache's
 };
 
-struct lineups {
-    struct inventory *inventory;
+struct plan_cache {
+    struct object_cache *object_cache;
     struct map by_events;
-    struct lineup *current;
+    struct cached_plan *current;
 };
 
-// The inventory's plan becomes the lineup of all the roster's events.
-void lineups_init(struct lineups *lineups, struct inventory *inventory,
-                  const struct roster *roster);
-// The inventory's plans need the lineups' requests, so this comes after its end.
-void lineups_fini(struct lineups *lineups);
+// The object cache's plan becomes the cached plan of all the set of rules's events.
+void plan_cache_init(struct plan_cache *plan_cache, struct object_cache *object_cache,
+                     const struct event_rules *event_rules);
+// The object cache's plans need the cached plans' requests, so this comes after its end.
+void plan_cache_fini(struct plan_cache *plan_cache);
 
-// Makes the plan of those events the inventory's. `earlier` is the lineup that it replaces, or
-// NULL.
-MUST_USE struct error *lineups_select(struct lineups *lineups, const struct roster *roster,
-                                      const struct roster_events *events,
-                                      const struct lineup *earlier);
+// Makes the plan of those events the object cache's. `earlier` is the cached plan that it replaces,
+// or NULL.
+MUST_USE struct error *plan_cache_select(struct plan_cache *plan_cache,
+                                         const struct event_rules *event_rules,
+                                         const struct event_rule_list *events,
+                                         const struct cached_plan *earlier);
 
 // Of the plans that have the event and have met a process, the one in which it misses least; or
 // NULL.
-struct plan *lineups_find_best_plan(const struct lineups *lineups,
-                                    const struct roster_event *event);
+struct plan *plan_cache_find_best_plan(const struct plan_cache *plan_cache,
+                                       const struct event_rule *event);

@@ -4,45 +4,46 @@
 
 enum { MAX_GENERATIONS = 64, MEMBERS_KEPT = 4096 };
 
-static void note_elders(struct audience *audience)
+static void note_existing(struct process_filter *process_filter)
 {
     scoped_vec struct pids pids = {0};
     proc_list_processes(&pids);
     vec_each (pid, &pids)
-        identities_put(&audience->elders, identity_of_program(*pid));
+        identities_put(&process_filter->existing, identity_of_program(*pid));
 }
 
-struct error *audience_new(const struct pids *pids, const struct process_choice *choice,
-                           struct audience **out)
+struct error *process_filter_new(const struct pids *pids, const struct process_choice *choice,
+                                 struct process_filter **out)
 {
-    scoped(audience) audience = xcalloc(1, sizeof *audience);
-    audience->start_time = identity_start_time_now();
-    TRY(chooser_init(&audience->chooser, choice));
+    scoped(process_filter) process_filter = xcalloc(1, sizeof *process_filter);
+    process_filter->start_time = identity_start_time_now();
+    TRY(process_matcher_init(&process_filter->matcher, choice));
     vec_each (pid, pids) {
-        vec_push(&audience->named, identity_of_process(*pid));
-        identities_put(&audience->members, *vec_last(&audience->named));
+        vec_push(&process_filter->named, identity_of_process(*pid));
+        identities_put(&process_filter->members, *vec_last(&process_filter->named));
     }
     if (choice->is_new_only)
-        note_elders(audience);
-    *out = take(audience);
+        note_existing(process_filter);
+    *out = take(process_filter);
     return NULL;
 }
 
-void audience_free(struct audience *audience)
+void process_filter_free(struct process_filter *process_filter)
 {
-    vec_fini(&audience->named);
-    chooser_fini(&audience->chooser);
-    identities_fini(&audience->members);
-    identities_fini(&audience->elders);
-    free(audience);
+    vec_fini(&process_filter->named);
+    process_matcher_fini(&process_filter->matcher);
+    identities_fini(&process_filter->members);
+    identities_fini(&process_filter->existing);
+    free(process_filter);
 }
 
 // A worker that an old server forks is part of that server.
-static bool is_old(const struct audience *audience, struct identity program)
+static bool is_old(const struct process_filter *process_filter, struct identity program)
 {
     struct proc_status status;
-    for (int generation = 0; audience->elders.count && generation < MAX_GENERATIONS; generation++) {
-        if (identities_cover(&audience->elders, program))
+    for (int generation = 0; process_filter->existing.count && generation < MAX_GENERATIONS;
+         generation++) {
+        if (identities_cover(&process_filter->existing, program))
             return true;
         if (!readiness_has_not_executed(program.pid) ||
             error_discard(proc_status(program.pid, &status)))
@@ -56,55 +57,57 @@ static bool is_old(const struct audience *audience, struct identity program)
 }
 
 // One that the session is in already may have changed its user, as under `graft run --user`.
-static bool seeks(const struct audience *audience, pid_t pid, bool is_in_session)
+static bool matches(const struct process_filter *process_filter, pid_t pid, bool is_in_session)
 {
-    if (!chooser_matches(&audience->chooser, pid, is_in_session))
+    if (!process_matcher_matches(&process_filter->matcher, pid, is_in_session))
         return false;
     struct identity program = identity_of_program(pid);
-    return !identity_is_graft(program) && !is_old(audience, program);
+    return !identity_is_graft(program) && !is_old(process_filter, program);
 }
 
-bool audience_seeks(const struct audience *audience, pid_t pid)
+bool process_filter_matches(const struct process_filter *process_filter, pid_t pid)
 {
-    return seeks(audience, pid, false);
+    return matches(process_filter, pid, false);
 }
 
-static bool has_member_ancestor(const struct audience *audience, struct identity process)
+static bool has_member_ancestor(const struct process_filter *process_filter,
+                                struct identity process)
 {
     struct proc_status status;
     for (int generation = 0; generation < MAX_GENERATIONS; generation++) {
-        if (process.start_time < audience->start_time ||
+        if (process.start_time < process_filter->start_time ||
             error_discard(proc_status(process.pid, &status)))
             return false;
         process = identity_of_process(status.parent);
-        if (identities_cover(&audience->members, process))
+        if (identities_cover(&process_filter->members, process))
             return true;
     }
     return false;
 }
 
 // An orphan has no way back to its parent but the pool that it was born with.
-static bool is_heir(const struct audience *audience, struct identity process, pid_t founder)
+static bool has_members_pool(const struct process_filter *process_filter, struct identity process,
+                             pid_t pool_owner)
 {
-    const struct identity *member = map_get(&audience->members, (uint64_t)founder);
-    if (!member || founder == process.pid || process.start_time < audience->start_time)
+    const struct identity *member = map_get(&process_filter->members, (uint64_t)pool_owner);
+    if (!member || pool_owner == process.pid || process.start_time < process_filter->start_time)
         return false;
-    uint64_t start_time = proc_start_time(founder);
+    uint64_t start_time = proc_start_time(pool_owner);
     return !start_time || start_time == member->start_time;
 }
 
-bool audience_includes(struct audience *audience, struct identity process, pid_t founder,
-                       bool follows_children)
+bool process_filter_includes(struct process_filter *process_filter, struct identity process,
+                             pid_t pool_owner, bool follows_children)
 {
-    if (identities_cover(&audience->members, process))
+    if (identities_cover(&process_filter->members, process))
         return true;
-    if (!seeks(audience, process.pid, founder != 0) &&
-        !(follows_children &&
-          (is_heir(audience, process, founder) || has_member_ancestor(audience, process))))
+    if (!matches(process_filter, process.pid, pool_owner != 0) &&
+        !(follows_children && (has_members_pool(process_filter, process, pool_owner) ||
+                               has_member_ancestor(process_filter, process))))
         return false;
-    if (audience->members.count >= MEMBERS_KEPT)
-        identities_forget_dead(&audience->members);
+    if (process_filter->members.count >= MEMBERS_KEPT)
+        identities_forget_dead(&process_filter->members);
     process.program = 0;
-    identities_put(&audience->members, process);
+    identities_put(&process_filter->members, process);
     return true;
 }

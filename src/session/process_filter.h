@@ -6,23 +6,24 @@
 #include "process/identity.h"
 #include "process/match.h"
 
-struct audience {
+struct process_filter {
     vec(struct identity) named;
-    struct chooser chooser;
+    struct process_matcher matcher;
     uint64_t start_time;
-    struct map members; // a pid -> its struct identity
-    struct map elders;  // with --new-only, the programs that were running at the start
+    struct map members;  // a pid -> its struct identity
+    struct map existing; // with --new-only, the programs that were running at the start
 };
 
-MUST_USE struct error *audience_new(const struct pids *pids, const struct process_choice *choice,
-                                    struct audience **audience);
-void audience_free(struct audience *audience);
-DEFINE_SCOPED(audience)
+MUST_USE struct error *process_filter_new(const struct pids *pids,
+                                          const struct process_choice *choice,
+                                          struct process_filter **process_filter);
+void process_filter_free(struct process_filter *process_filter);
+DEFINE_SCOPED(process_filter)
 
 // Whether the process matches the choice at this moment. It is cheap if it does not.
-bool audience_seeks(const struct audience *audience, pid_t pid);
+bool process_filter_matches(const struct process_filter *process_filter, pid_t pid);
 
-// For a process that the session is in or is entering. `founder` is the process whose pool it
+// For a process that the session is in or is entering. `pool_owner` is the process whose pool it
 // shares, or 0.
-bool audience_includes(struct audience *audience, struct identity process, pid_t founder,
-                       bool follows_children);
+bool process_filter_includes(struct process_filter *process_filter, struct identity process,
+                             pid_t pool_owner, bool follows_children);

@@ -65,12 +65,12 @@ void session_warn_once(struct session *session, struct error *error)
 
 void session_say_notes(struct session *session)
 {
-    vec_each (note, &session->inventory.notes) {
+    vec_each (note, &session->object_cache.notes) {
         if (!map_get_text(&session->said, *note))
             session_say(session, "%s", *note);
         map_put_text(&session->said, *note, session);
     }
-    session->inventory.notes.count = 0;
+    session->object_cache.notes.count = 0;
 }
 
 static struct error *take_signals(struct session *session)
@@ -107,15 +107,16 @@ struct error *session_new(const struct session_options *options, struct session 
     geometry->buffer_count = POOL_BUFFER_BYTES / geometry->buffer_bytes;
     if (geometry->buffer_count > POOL_MAX_BUFFERS)
         geometry->buffer_count = POOL_MAX_BUFFERS;
-    TRY(recorder_init(&session->recorder, options->sink, uses_counter(),
+    TRY(consumer_init(&session->consumer, options->sink, uses_counter(),
                       options->flush_interval_ns));
     struct plan *plan = NULL;
     TRY(plan_new(options->request, &plan));
-    inventory_init(&session->inventory, plan, &session->recorder, options->threads.names.count);
+    object_cache_init(&session->object_cache, plan, &session->consumer,
+                      options->threads.names.count);
     if (kernel_is_wanted(&options->kernel))
-        TRY(kernel_feed_new(session, &options->kernel, &session->kernel_feed));
+        TRY(kernel_events_new(session, &options->kernel, &session->kernel_events));
     if (options->feeds_lttng)
-        inventory_hook_for_lttng(&session->inventory);
+        object_cache_hook_for_lttng(&session->object_cache);
     TRY(take_signals(session));
     *out = take(session);
     return NULL;
@@ -123,11 +124,11 @@ struct error *session_new(const struct session_options *options, struct session 
 
 void session_free(struct session *session)
 {
-    recorder_fini(&session->recorder);
+    consumer_fini(&session->consumer);
     guardian_dismiss(&session->guardian);
-    inventory_fini(&session->inventory);
-    if (session->kernel_feed)
-        kernel_feed_free(session->kernel_feed);
+    object_cache_fini(&session->object_cache);
+    if (session->kernel_events)
+        kernel_events_free(session->kernel_events);
     vec_fini(&session->services);
     map_fini(&session->known_pids);
     map_fini(&session->new_names);
@@ -143,18 +144,18 @@ void session_free(struct session *session)
 struct agent_settings session_agent_settings(const struct session *session)
 {
     const struct session_options *options = &session->options;
-    const struct timebase *timebase = &session->recorder.packer.timebase;
+    const struct clock_sync *clock_sync = &session->consumer.packetizer.clock_sync;
     return (struct agent_settings){
         .kept_buffers = options->geometry.spare_buffers,
         .on_full = (uint8_t)options->geometry.on_full,
-        .clock = timebase->uses_counter ? AGENT_CLOCK_COUNTER : AGENT_CLOCK_VDSO,
+        .clock = clock_sync->uses_counter ? AGENT_CLOCK_COUNTER : AGENT_CLOCK_VDSO,
         .follows_children = options->follows_children,
-        .asks_verdicts =
+        .has_thread_filter =
             options->is_steerable || options->threads.tids.count || options->threads.names.count,
         .reports_loads = true,
         .feeds_lttng = options->feeds_lttng,
         .vectors = host_vectors(),
-        .ticks_per_ms = timebase_ticks_per_ms(timebase),
+        .ticks_per_ms = clock_sync_ticks_per_ms(clock_sync),
     };
 }
 
@@ -167,14 +168,14 @@ void session_add_pool(struct session *session, struct pool_reader *pool)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 
     // It is the clock of a program that may not read the counter, which can't wait for a sweep.
-    pool->pool->heartbeat = timebase_ticks(&session->recorder.packer.timebase);
+    pool->pool->heartbeat = clock_sync_ticks(&session->consumer.packetizer.clock_sync);
     guardian_watch(&session->guardian, pool->first_pid, pool->inode);
     session->process_count++;
-    if (session->kernel_feed && !pool->is_after_exec)
+    if (session->kernel_events && !pool->is_after_exec)
         untraced_report(session, pool->first_pid, "the kernel's side",
-                        kernel_feed_watch(session->kernel_feed, pool->first_pid));
-    HOLD_RECORDER(&session->recorder);
-    vec_push(&session->recorder.pools, pool);
+                        kernel_events_watch(session->kernel_events, pool->first_pid));
+    HOLD_CONSUMER(&session->consumer);
+    vec_push(&session->consumer.pools, pool);
 }
 
 static void count_into(struct strbuf *text, size_t count, const char *noun)
@@ -187,7 +188,7 @@ struct error *session_go_live(struct session *session)
     enum { MOST_NAMES = 3 };
     if (session->is_live)
         return NULL;
-    TRY(plan_check(session->inventory.plan));
+    TRY(plan_check(session->object_cache.plan));
     session->is_live = true;
     session->started_ns = clock_now_ns();
     scoped_strbuf line = {0};
@@ -198,7 +199,7 @@ struct error *session_go_live(struct session *session)
         count_into(&line, session->site_count, "probe");
     }
     size_t named = 0;
-    vec_each (object, &session->inventory.all)
+    vec_each (object, &session->object_cache.all)
         if ((*object)->is_counted && (*object)->function_count + (*object)->site_count &&
             named++ < MOST_NAMES)
             strbuf_format(&line, "%s%s", named == 1 ? " in " : ", ",
@@ -206,7 +207,7 @@ struct error *session_go_live(struct session *session)
     if (named > MOST_NAMES)
         strbuf_format(&line, " and %zu more", named - MOST_NAMES);
     session_say_notes(session);
-    if (session->kernel_feed)
+    if (session->kernel_events)
         session_say(session, "tracing %s%skernel events", named ? line.bytes : "",
                     named ? ", and " : "");
     else
@@ -216,11 +217,11 @@ struct error *session_go_live(struct session *session)
 
 static void remove_pool(struct session *session, size_t index)
 {
-    struct pool_reader *pool = session->recorder.pools.items[index];
+    struct pool_reader *pool = session->consumer.pools.items[index];
     {
-        HOLD_RECORDER(&session->recorder);
-        pool_sweep(pool, &session->recorder.packer, SWEEP_LAST);
-        vec_swap_remove(&session->recorder.pools, index);
+        HOLD_CONSUMER(&session->consumer);
+        pool_sweep(pool, &session->consumer.packetizer, SWEEP_LAST);
+        vec_swap_remove(&session->consumer.pools, index);
     }
     if (pool->is_damaged && !session->damage)
         session->damage = error_hint(error_new("process %d overwrote the memory that it shares "
@@ -233,35 +234,36 @@ static void remove_pool(struct session *session, size_t index)
     pool_reader_free(pool);
 }
 
-struct departure {
-    struct leave_observer observer;
+struct leaving_pool {
+    struct uninstall_observer observer;
     struct session *session;
     const struct pool_reader *pool;
 };
 
-static bool is_pool_used(const struct leave_observer *observer)
+static bool is_pool_used(const struct uninstall_observer *observer)
 {
-    return pool_is_used(((const struct departure *)observer)->pool);
+    return pool_is_used(((const struct leaving_pool *)observer)->pool);
 }
 
-static void review_probes(const struct leave_observer *observer, struct target *target)
+static void review_probes(const struct uninstall_observer *observer, struct target *target)
 {
-    rewrites_review(((const struct departure *)observer)->session, target);
+    rewrites_review(((const struct leaving_pool *)observer)->session, target);
 }
 
 static void leave_all(struct session *session)
 {
     // A thread no longer waits for room in a closed pool, so it would lose events until its turn.
-    vec_each (pool, &session->recorder.pools) {
+    vec_each (pool, &session->consumer.pools) {
         if (pool_is_used(*pool))
-            leave_silence((*pool)->first_pid, (*pool)->inode);
+            uninstall_silence((*pool)->first_pid, (*pool)->inode);
         pool_close(*pool);
     }
-    while (session->recorder.pools.count) {
-        struct pool_reader *pool = session->recorder.pools.items[0];
-        struct departure departure = {{is_pool_used, review_probes}, session, pool};
+    while (session->consumer.pools.count) {
+        struct pool_reader *pool = session->consumer.pools.items[0];
+        struct leaving_pool departure = {{is_pool_used, review_probes}, session, pool};
         if (pool_is_used(pool))
-            session_warn(session, leave_pool(pool->first_pid, pool->inode, &departure.observer));
+            session_warn(session,
+                         uninstall_pool(pool->first_pid, pool->inode, &departure.observer));
         remove_pool(session, 0);
     }
 }
@@ -300,7 +302,7 @@ static void wait_for_work(struct session *session, uint64_t until_ns)
     }
     size_t service_count = fds.count;
     vec_push(&fds, (struct pollfd){session->signal_fd, POLLIN, 0});
-    vec_push(&fds, (struct pollfd){session->recorder.wake_fd, POLLIN, 0});
+    vec_push(&fds, (struct pollfd){session->consumer.wake_fd, POLLIN, 0});
     bool had_command_ended = session->has_command_ended;
     reap(session); // a ptrace stop may have used up the signal
     if (session->has_command_ended != had_command_ended)
@@ -309,7 +311,7 @@ static void wait_for_work(struct session *session, uint64_t until_ns)
     struct timespec timeout = clock_timespec(until_ns > now_ns ? until_ns - now_ns : 0);
     ppoll(fds.items, fds.count, &timeout, NULL);
 
-    eventfd_read(session->recorder.wake_fd, &(eventfd_t){0});
+    eventfd_read(session->consumer.wake_fd, &(eventfd_t){0});
     read_signals(session);
     for (size_t i = 0; i < service_count; i++) {
         struct service *service = session->services.items[i];
@@ -323,10 +325,10 @@ static void wait_for_work(struct session *session, uint64_t until_ns)
 static void serve(struct session *session, uint64_t until_ns)
 {
     wait_for_work(session, until_ns);
-    for (size_t i = 0; i < session->recorder.pools.count; i++)
-        mail_serve(session, session->recorder.pools.items[i]);
-    for (size_t i = session->recorder.pools.count; i--;)
-        if (!pool_is_used(session->recorder.pools.items[i]))
+    for (size_t i = 0; i < session->consumer.pools.count; i++)
+        agent_requests_serve(session, session->consumer.pools.items[i]);
+    for (size_t i = session->consumer.pools.count; i--;)
+        if (!pool_is_used(session->consumer.pools.items[i]))
             remove_pool(session, i);
     threads_review_names(session);
     rewrites_review_if_due(session);
@@ -335,15 +337,15 @@ static void serve(struct session *session, uint64_t until_ns)
 
 static bool has_sink_closed(struct session *session)
 {
-    HOLD_RECORDER(&session->recorder);
-    const struct error *error = session->recorder.packer.sink_error;
+    HOLD_CONSUMER(&session->consumer);
+    const struct error *error = session->consumer.packetizer.sink_error;
     return error && error->os_code == EPIPE;
 }
 
 static bool has_processes(const struct session *session)
 {
     // A child that is not followed has its parent's pool all the same.
-    vec_each (pool, &session->recorder.pools)
+    vec_each (pool, &session->consumer.pools)
         if (session->options.follows_children ||
             proc_thread_exists((*pool)->first_pid, (*pool)->first_pid))
             return true;
@@ -388,7 +390,7 @@ static struct error *start_command(struct session *session)
         TRY(guardian_start(&session->guardian));
     TRY(follow_launch(session));
     while (!session->is_live && !session->failure && !session->has_command_ended &&
-           !session->ending_signal && session->recorder.pools.count)
+           !session->ending_signal && session->consumer.pools.count)
         serve(session, clock_now_ns() + TICK_NS);
     if (session->pilot && !session->failure)
         session_warn(session, session->pilot->start(session->pilot));
@@ -398,7 +400,7 @@ static struct error *start_command(struct session *session)
 static struct error *start_attached(struct session *session)
 {
     TRY(guardian_start(&session->guardian));
-    TRY(recorder_start(&session->recorder));
+    TRY(consumer_start(&session->consumer));
     scoped_vec vec(struct identity) processes = {0};
     vec_each (pid, &session->options.pids) {
         vec_push(&processes, identity_of_process(*pid));
@@ -425,13 +427,14 @@ struct error *session_run(struct session *session)
 {
     serve_until_over(session);
     leave_all(session);
-    recorder_stop(&session->recorder);
-    recorder_flush(&session->recorder, SWEEP_LAST);
-    struct packer *packer = &session->recorder.packer;
-    packer_check(packer, packer->sink->ops->finish(packer->sink, packer->tally.unwritten));
+    consumer_stop(&session->consumer);
+    consumer_flush(&session->consumer, SWEEP_LAST);
+    struct packetizer *packetizer = &session->consumer.packetizer;
+    packetizer_check(packetizer,
+                     packetizer->sink->ops->finish(packetizer->sink, packetizer->totals.unwritten));
     if (session->failure)
         return take(session->failure);
-    return packer->sink_error ? take(packer->sink_error) : take(session->damage);
+    return packetizer->sink_error ? take(packetizer->sink_error) : take(session->damage);
 }
 
 void session_end(struct session *session)

@@ -52,17 +52,17 @@ struct service {
 struct pilot {
     // Enters the processes that it wants from the start.
     struct error *(*start)(struct pilot *pilot);
-    // Makes the process's plan the inventory's. Even after an error there is one to go on with.
+    // Makes the process's plan the object cache's. Even after an error there is one to go on with.
     struct error *(*choose_plan)(struct pilot *pilot, pid_t pid);
     bool (*admits)(struct pilot *pilot, struct thread_ids thread, bool is_chosen);
 };
 
 struct session {
     struct session_options options; // the lists are borrowed
-    struct recorder recorder;
-    struct inventory inventory;
+    struct consumer consumer;
+    struct object_cache object_cache;
     struct guardian guardian;
-    struct kernel_feed *kernel_feed; // or NULL
+    struct kernel_events *kernel_events; // or NULL
     vec(struct service *) services;
     struct pilot *pilot;       // or NULL
     struct strbuf *transcript; // if set, gets what the session says, each sentence with its NUL
@@ -70,14 +70,14 @@ struct session {
     int signal_fd;
     uint64_t started_ns, names_reviewed_ns;
     struct map known_pids; // a process of another namespace -> its pid
-    struct map new_names;  // a tid -> its verdict under a name that it is about to get
+    struct map new_names;  // a tid -> its state under a name that it is about to get
 
     pid_t command_pid;
     int command_status; // as from wait(), once `has_command_ended`
     bool has_command_ended;
     int ending_signal;
 
-    bool is_live; // the first process's probes are planted
+    bool is_live; // the first process's probes are installed
     bool is_over, has_met_thread_name;
     struct error *failure; // ends the session
     struct error *damage;  // is reported at its end
@@ -112,7 +112,7 @@ NEVER_NULL char *session_word_error(const struct error *error);
 void session_warn(struct session *session, struct error *error);
 // The same, unless it has been said.
 void session_warn_once(struct session *session, struct error *error);
-// Says the inventory's new notes.
+// Says the object cache's new notes.
 void session_say_notes(struct session *session);
 
 // The agent's settings, as far as the session decides them.

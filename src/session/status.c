@@ -5,98 +5,100 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_DOUBTS = 10 };
+enum { MOST_WARNINGS = 10 };
 
 // Sentences, of which only the first few are kept.
-struct doubts {
+struct warnings {
     struct strings sentences;
     struct arena arena;
 };
 
-static void doubts_fini(struct doubts *doubts)
+static void warnings_fini(struct warnings *warnings)
 {
-    vec_fini(&doubts->sentences);
-    arena_fini(&doubts->arena);
+    vec_fini(&warnings->sentences);
+    arena_fini(&warnings->arena);
 }
 
-#define scoped_doubts __attribute__((cleanup(doubts_fini))) struct doubts
+#define scoped_warnings __attribute__((cleanup(warnings_fini))) struct warnings
 
-static void abridge(struct doubts *doubts, size_t count)
+static void abridge(struct warnings *warnings, size_t count)
 {
-    if (count <= MOST_DOUBTS)
+    if (count <= MOST_WARNINGS)
         return;
-    doubts->sentences.count = MOST_DOUBTS;
-    vec_push(&doubts->sentences, arena_format(&doubts->arena, "and %zu more", count - MOST_DOUBTS));
+    warnings->sentences.count = MOST_WARNINGS;
+    vec_push(&warnings->sentences,
+             arena_format(&warnings->arena, "and %zu more", count - MOST_WARNINGS));
 }
 
 // What is amiss with the event even where it has fared best.
-static void judge_event(const struct steering *steering, const struct roster_event *event,
-                        struct doubts *doubts)
+static void judge_event(const struct steering *steering, const struct event_rule *event,
+                        struct warnings *warnings)
 {
-    struct plan *plan = lineups_find_best_plan(&steering->lineups, event);
+    struct plan *plan = plan_cache_find_best_plan(&steering->plan_cache, event);
     if (plan) {
         scoped(error) error = plan_check_event(plan, event->name);
         scoped_free char *sentence = error ? session_word_error(error) : NULL;
         if (sentence)
-            vec_push(&doubts->sentences, arena_strdup(&doubts->arena, sentence));
-        plan_list_misses(plan, event->name, &doubts->sentences);
-    } else if (event->is_rehearsed) {
+            vec_push(&warnings->sentences, arena_strdup(&warnings->arena, sentence));
+        plan_list_misses(plan, event->name, &warnings->sentences);
+    } else if (event->has_dry_run) {
         vec_each (miss, &event->misses)
-            vec_push(&doubts->sentences, *miss);
+            vec_push(&warnings->sentences, *miss);
     } else {
         vec_push(
-            &doubts->sentences,
+            &warnings->sentences,
             arena_format(
-                &doubts->arena,
+                &warnings->arena,
                 "'%s' has reached no process yet; 'graft status' tells what it misses once it has",
                 event->name));
     }
-    abridge(doubts, doubts->sentences.count);
+    abridge(warnings, warnings->sentences.count);
 }
 
-static void list_skips(const struct inventory *inventory, size_t first, struct doubts *doubts)
+static void list_skips(const struct object_cache *object_cache, size_t first,
+                       struct warnings *warnings)
 {
-    for (size_t i = first; i < inventory->skipped.count && i - first < MOST_DOUBTS; i++)
-        vec_push(&doubts->sentences, arena_format(&doubts->arena, "skipped %s: %s",
-                                                  inventory->skipped.items[i].function,
-                                                  inventory->skipped.items[i].reason));
-    abridge(doubts, inventory->skipped.count - first);
+    for (size_t i = first; i < object_cache->skipped.count && i - first < MOST_WARNINGS; i++)
+        vec_push(&warnings->sentences, arena_format(&warnings->arena, "skipped %s: %s",
+                                                    object_cache->skipped.items[i].function,
+                                                    object_cache->skipped.items[i].reason));
+    abridge(warnings, object_cache->skipped.count - first);
 }
 
-static void say_all(struct session *session, const struct doubts *doubts)
+static void say_all(struct session *session, const struct warnings *warnings)
 {
-    vec_each (sentence, &doubts->sentences)
+    vec_each (sentence, &warnings->sentences)
         session_say(session, "%s", *sentence);
 }
 
-void status_say_doubts(struct steering *steering, const struct strings *names, size_t known_skips)
+void status_say_warnings(struct steering *steering, const struct strings *names, size_t known_skips)
 {
-    vec_each (event, &steering->course.roster.events) {
-        scoped_doubts doubts = {0};
+    vec_each (event, &steering->config.event_rules.events) {
+        scoped_warnings warnings = {0};
         vec_each (name, names)
-            if (!doubts.sentences.count && strcmp(*name, (*event)->name) == 0)
-                judge_event(steering, *event, &doubts);
-        say_all(steering->session, &doubts);
+            if (!warnings.sentences.count && strcmp(*name, (*event)->name) == 0)
+                judge_event(steering, *event, &warnings);
+        say_all(steering->session, &warnings);
     }
-    scoped_doubts skips = {0};
-    list_skips(&steering->session->inventory, known_skips, &skips);
+    scoped_warnings skips = {0};
+    list_skips(&steering->session->object_cache, known_skips, &skips);
     say_all(steering->session, &skips);
 }
 
 static void describe_events(const struct steering *steering, struct strbuf *text)
 {
-    const struct roster *roster = &steering->course.roster;
-    strbuf_add(text, roster->events.count ? "Events:\n" : "Events: none\n");
-    vec_each (event, &roster->events) {
+    const struct event_rules *event_rules = &steering->config.event_rules;
+    strbuf_add(text, event_rules->events.count ? "Events:\n" : "Events: none\n");
+    vec_each (event, &event_rules->events) {
         strbuf_format(text, "  %s:", (*event)->name);
-        roster_describe(*event, text);
+        event_rule_describe(*event, text);
         strbuf_add_char(text, '\n');
-        scoped_doubts doubts = {0};
-        judge_event(steering, *event, &doubts);
-        vec_each (sentence, &doubts.sentences)
+        scoped_warnings warnings = {0};
+        judge_event(steering, *event, &warnings);
+        vec_each (sentence, &warnings.sentences)
             strbuf_format(text, "    %s\n", *sentence);
     }
-    vec_each (context, &roster->contexts)
+    vec_each (context, &event_rules->contexts)
         strbuf_format(text, "Context of every event: %s\n", *context);
 }
 
@@ -112,7 +114,7 @@ static void describe_processes(struct steering *steering, struct strbuf *text)
         strbuf_format(text, "  %d %s", *pid, status.name);
         if (status.vpid != *pid)
             strbuf_format(text, " (vpid %d)", status.vpid);
-        scoped_vec struct roster_events events = {0};
+        scoped_vec struct event_rule_list events = {0};
         steering_list_events(steering, *pid, &events);
         vec_each (event, &events)
             strbuf_format(text, "%s%s", event == events.items ? ": " : ", ", (*event)->name);
@@ -127,17 +129,17 @@ static const char *plural(uint64_t count)
 
 static void describe_misses(const struct steering *steering, struct strbuf *text)
 {
-    scoped_doubts skips = {0};
-    list_skips(&steering->session->inventory, 0, &skips);
+    scoped_warnings skips = {0};
+    list_skips(&steering->session->object_cache, 0, &skips);
     strbuf_add(text, skips.sentences.count ? "Not traced:\n" : "");
     vec_each (sentence, &skips.sentences)
         strbuf_format(text, "  %s\n", *sentence);
-    const struct watcher *watcher = &steering->watcher;
-    if (watcher->arrival_count)
-        strbuf_format(text, "Processes reached after their start: %zu\n", watcher->arrival_count);
-    if (watcher->missed_count)
+    const struct discovery *discovery = &steering->discovery;
+    if (discovery->arrival_count)
+        strbuf_format(text, "Processes reached after their start: %zu\n", discovery->arrival_count);
+    if (discovery->missed_count)
         strbuf_format(text, "Processes that ended before graft was in: %zu\n",
-                      watcher->missed_count);
+                      discovery->missed_count);
 }
 
 void status_describe(struct steering *steering, struct strbuf *text)
@@ -148,14 +150,15 @@ void status_describe(struct steering *steering, struct strbuf *text)
     describe_processes(steering, text);
     describe_misses(steering, text);
     if (session->options.is_steerable) // else the tracking is LTTng's
-        tracking_describe(&steering->course.tracking, text);
-    HOLD_RECORDER(&session->recorder);
-    recorder_flush(&session->recorder, SWEEP_ALL);
-    const struct tally *tally = &session->recorder.packer.tally;
+        thread_filter_describe(&steering->config.thread_filter, text);
+    HOLD_CONSUMER(&session->consumer);
+    consumer_flush(&session->consumer, SWEEP_ALL);
+    const struct event_totals *totals = &session->consumer.packetizer.totals;
     if (session->options.feeds_lttng)
-        strbuf_format(text, "Events lost on the way to LTTng: %" PRIu64 "\n", tally->lost);
+        strbuf_format(text, "Events lost on the way to LTTng: %" PRIu64 "\n", totals->lost);
     else
-        strbuf_format(
-            text, "Written: %" PRIu64 " call%s, %" PRIu64 " event%s in all, %" PRIu64 " lost\n",
-            tally->calls, plural(tally->calls), tally->events, plural(tally->events), tally->lost);
+        strbuf_format(text,
+                      "Written: %" PRIu64 " call%s, %" PRIu64 " event%s in all, %" PRIu64 " lost\n",
+                      totals->calls, plural(totals->calls), totals->events, plural(totals->events),
+                      totals->lost);
 }

@@ -12,17 +12,17 @@ static void copy_tracker(struct tracker *copy, const struct tracker *tracker)
         vec_push(copy, *entry);
 }
 
-void tracking_copy(struct tracking *copy, const struct tracking *tracking)
+void thread_filter_copy(struct thread_filter *copy, const struct thread_filter *thread_filter)
 {
-    copy_tracker(&copy->processes, &tracking->processes);
-    copy_tracker(&copy->threads, &tracking->threads);
-    copy->has_thread_choice = tracking->has_thread_choice;
+    copy_tracker(&copy->processes, &thread_filter->processes);
+    copy_tracker(&copy->threads, &thread_filter->threads);
+    copy->has_start_options = thread_filter->has_start_options;
 }
 
-void tracking_fini(struct tracking *tracking)
+void thread_filter_fini(struct thread_filter *thread_filter)
 {
-    vec_fini(&tracking->processes);
-    vec_fini(&tracking->threads);
+    vec_fini(&thread_filter->processes);
+    vec_fini(&thread_filter->threads);
 }
 
 static void set_all(struct tracker *tracker, bool is_tracked)
@@ -70,26 +70,26 @@ static struct error *apply_id(struct tracker *tracker, enum id_kind kind, pid_t 
     return NULL;
 }
 
-struct error *tracking_apply(struct tracking *tracking, const struct order *order,
-                             bool are_all_newcomers)
+struct error *thread_filter_apply(struct thread_filter *thread_filter,
+                                  const struct session_command *command, bool are_all_newcomers)
 {
-    bool is_tracked = order->verb == ORDER_TRACK, has_kind = false;
+    bool is_tracked = command->verb == COMMAND_TRACK, has_kind = false;
     for (enum id_kind kind = 0; kind < ID_KINDS; kind++) {
         bool is_thread = kind == ID_TID || kind == ID_VTID;
-        struct tracker *tracker = is_thread ? &tracking->threads : &tracking->processes;
+        struct tracker *tracker = is_thread ? &thread_filter->threads : &thread_filter->processes;
         bool is_narrow =
-            is_thread && tracking->has_thread_choice && tracker->others == OTHERS_AS_AT_START;
-        has_kind |= order->ids[kind].is_given;
-        if (order->ids[kind].is_given && order->is_all)
+            is_thread && thread_filter->has_start_options && tracker->others == OTHERS_AS_AT_START;
+        has_kind |= command->ids[kind].is_given;
+        if (command->ids[kind].is_given && command->is_all)
             set_all(tracker, is_tracked);
-        vec_each (id, &order->ids[kind].ids)
+        vec_each (id, &command->ids[kind].ids)
             TRY(apply_id(tracker, kind, *id, is_tracked,
                          !is_narrow && !(kind == ID_PID && are_all_newcomers)));
     }
     if (!has_kind)
-        set_all(&tracking->processes, is_tracked);
+        set_all(&thread_filter->processes, is_tracked);
     if (!has_kind && is_tracked)
-        set_all(&tracking->threads, true);
+        set_all(&thread_filter->threads, true);
     return NULL;
 }
 
@@ -108,10 +108,11 @@ static bool admits(const struct tracker *tracker, struct thread_ids thread, bool
     return tracker->others == OTHERS_AS_AT_START ? at_start : tracker->others == OTHERS_TRACKED;
 }
 
-bool tracking_admits(const struct tracking *tracking, struct thread_ids thread, bool is_chosen)
+bool thread_filter_admits(const struct thread_filter *thread_filter, struct thread_ids thread,
+                          bool is_chosen)
 {
-    return admits(&tracking->processes, thread, true) &&
-           admits(&tracking->threads, thread, is_chosen);
+    return admits(&thread_filter->processes, thread, true) &&
+           admits(&thread_filter->threads, thread, is_chosen);
 }
 
 static void list_entries(const struct tracker *tracker, bool is_tracked, const char *opening,
@@ -141,10 +142,10 @@ static void describe(const struct tracker *tracker, bool has_choice, struct strb
     strbuf_add_char(text, '\n');
 }
 
-void tracking_describe(const struct tracking *tracking, struct strbuf *text)
+void thread_filter_describe(const struct thread_filter *thread_filter, struct strbuf *text)
 {
     strbuf_add(text, "Tracked processes: ");
-    describe(&tracking->processes, false, text);
+    describe(&thread_filter->processes, false, text);
     strbuf_add(text, "Tracked threads: ");
-    describe(&tracking->threads, tracking->has_thread_choice, text);
+    describe(&thread_filter->threads, thread_filter->has_start_options, text);
 }

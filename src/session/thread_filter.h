@@ -20,20 +20,22 @@ struct tracker {
     enum others others;
 };
 
-struct tracking {
+struct thread_filter {
     struct tracker processes, threads;
-    bool has_thread_choice; // the session started with --tid or --thread-name
+    bool has_start_options; // the session started with --tid or --thread-name
 };
 
-void tracking_copy(struct tracking *copy, const struct tracking *tracking);
-void tracking_fini(struct tracking *tracking);
+void thread_filter_copy(struct thread_filter *copy, const struct thread_filter *thread_filter);
+void thread_filter_fini(struct thread_filter *thread_filter);
 
 // Naming a process that the session is only now to enter adds it, and narrows nothing: so
 // `are_all_newcomers`.
-MUST_USE struct error *tracking_apply(struct tracking *tracking, const struct order *order,
-                                      bool are_all_newcomers);
+MUST_USE struct error *thread_filter_apply(struct thread_filter *thread_filter,
+                                           const struct session_command *command,
+                                           bool are_all_newcomers);
 
-// `is_chosen` is the verdict of the options that the session started with.
-bool tracking_admits(const struct tracking *tracking, struct thread_ids thread, bool is_chosen);
+// `is_chosen` is the state of the options that the session started with.
+bool thread_filter_admits(const struct thread_filter *thread_filter, struct thread_ids thread,
+                          bool is_chosen);
 
-void tracking_describe(const struct tracking *tracking, struct strbuf *text);
+void thread_filter_describe(const struct thread_filter *thread_filter, struct strbuf *text);

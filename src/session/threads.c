@@ -59,7 +59,7 @@ void threads_resolve(struct session *session, const struct pool_reader *pool,
 }
 
 // `name` may be NULL, and is then looked up.
-static enum lane_verdict judge(struct session *session, struct thread_ids thread, const char *name)
+static enum thread_state judge(struct session *session, struct thread_ids thread, const char *name)
 {
     const struct thread_choice *choice = &session->options.threads;
     bool is_chosen = !choice->tids.count && !choice->names.count;
@@ -77,72 +77,74 @@ static enum lane_verdict judge(struct session *session, struct thread_ids thread
     }
     if (session->pilot)
         is_chosen = session->pilot->admits(session->pilot, thread, is_chosen);
-    return is_chosen ? LANE_RECORDING : LANE_MUTED;
+    return is_chosen ? THREAD_ENABLED : THREAD_DISABLED;
 }
 
 bool threads_is_chosen(struct session *session, struct thread_ids thread, const char *name)
 {
-    return judge(session, thread, name) == LANE_RECORDING;
+    return judge(session, thread, name) == THREAD_ENABLED;
 }
 
-void threads_give_verdict(struct session *session, const struct letter *letter)
+void threads_give_state(struct session *session, const struct agent_request *request)
 {
-    struct lane *lane = &letter->pool->pool->lanes[letter->request.arguments[0] % POOL_LANES];
-    struct thread_ids thread = {letter->pid, letter->tid, letter->request.vpid,
-                                letter->request.vtid};
-    lane->pid = thread.pid;
-    lane->tid = thread.tid;
+    struct thread_buffer *thread_buffer =
+        &request->pool->pool->thread_buffers[request->copy.arguments[0] % POOL_THREAD_BUFFERS];
+    struct thread_ids thread = {request->pid, request->tid, request->copy.vpid, request->copy.vtid};
+    thread_buffer->pid = thread.pid;
+    thread_buffer->tid = thread.tid;
     uint8_t promised = (uint8_t)(uintptr_t)map_remove(&session->new_names, (uint64_t)thread.tid);
-    __atomic_store_n(&lane->verdict, promised ? promised : (uint8_t)judge(session, thread, NULL),
-                     __ATOMIC_RELEASE);
+    __atomic_store_n(&thread_buffer->state,
+                     promised ? promised : (uint8_t)judge(session, thread, NULL), __ATOMIC_RELEASE);
 }
 
-// The lanes that a verdict was given for. The recorder must be held, or it might free one.
-static bool is_judged(const struct lane *lane)
+// The thread buffers that a state was given for. The consumer must be held, or it might free one.
+static bool is_judged(const struct thread_buffer *thread_buffer)
 {
-    return lane->key && lane->tid > 0;
+    return thread_buffer->key && thread_buffer->tid > 0;
 }
 
-void threads_note_new_name(struct session *session, const struct letter *letter)
+void threads_note_new_name(struct session *session, const struct agent_request *request)
 {
-    const struct mailbox *request = &letter->request;
+    const struct mailbox *copy = &request->copy;
     scoped_fd memory_fd = -1;
-    // The verdict would tell the program something of any memory that it names.
+    // The state would tell the program something of any memory that it names.
     if (!session->options.threads.names.count ||
-        error_discard(memory_open(letter->tid, &memory_fd)) ||
-        !target_maps_pool(letter->tid, letter->pool->inode))
+        error_discard(memory_open(request->tid, &memory_fd)) ||
+        !target_maps_pool(request->tid, request->pool->inode))
         return;
     char name[NAME_BYTES];
-    memory_read_text(memory_fd, request->arguments[1], name, sizeof name);
-    struct thread_ids thread = {.vpid = request->vpid, .vtid = (int32_t)request->arguments[0]};
-    threads_resolve(session, letter->pool, request->pid_namespace, thread.vpid, thread.vtid,
+    memory_read_text(memory_fd, copy->arguments[1], name, sizeof name);
+    struct thread_ids thread = {.vpid = copy->vpid, .vtid = (int32_t)copy->arguments[0]};
+    threads_resolve(session, request->pool, copy->pid_namespace, thread.vpid, thread.vtid,
                     &thread.pid, &thread.tid);
-    enum lane_verdict verdict = judge(session, thread, name);
+    enum thread_state state = judge(session, thread, name);
 
     // Until the next review, by which time /proc shows the name.
-    map_put(&session->new_names, (uint64_t)thread.tid, (void *)(uintptr_t)verdict);
+    map_put(&session->new_names, (uint64_t)thread.tid, (void *)(uintptr_t)state);
     session->names_reviewed_ns = clock_now_ns();
-    HOLD_RECORDER(&session->recorder);
-    pool_scan(letter->pool);
-    vec_each (reader, &letter->pool->lanes)
-        if (is_judged(reader->lane) && reader->lane->tid == thread.tid)
-            __atomic_store_n(&reader->lane->verdict, (uint8_t)verdict, __ATOMIC_RELAXED);
+    HOLD_CONSUMER(&session->consumer);
+    pool_scan(request->pool);
+    vec_each (reader, &request->pool->thread_buffers)
+        if (is_judged(reader->thread_buffer) && reader->thread_buffer->tid == thread.tid)
+            __atomic_store_n(&reader->thread_buffer->state, (uint8_t)state, __ATOMIC_RELAXED);
 }
 
 void threads_review(struct session *session)
 {
-    HOLD_RECORDER(&session->recorder);
-    vec_each (pool, &session->recorder.pools) {
+    HOLD_CONSUMER(&session->consumer);
+    vec_each (pool, &session->consumer.pools) {
         pool_scan(*pool);
-        vec_each (reader, &(*pool)->lanes) {
-            struct lane *lane = reader->lane;
-            if (is_judged(lane) && !reader->is_dead)
-                __atomic_store_n(&lane->verdict,
-                                 (uint8_t)judge(session,
-                                                (struct thread_ids){lane->pid, lane->tid,
-                                                                    lane->vpid, (int32_t)lane->key},
-                                                NULL),
-                                 __ATOMIC_RELAXED);
+        vec_each (reader, &(*pool)->thread_buffers) {
+            struct thread_buffer *thread_buffer = reader->thread_buffer;
+            if (is_judged(thread_buffer) && !reader->is_dead)
+                __atomic_store_n(
+                    &thread_buffer->state,
+                    (uint8_t)judge(session,
+                                   (struct thread_ids){thread_buffer->pid, thread_buffer->tid,
+                                                       thread_buffer->vpid,
+                                                       (int32_t)thread_buffer->key},
+                                   NULL),
+                    __ATOMIC_RELAXED);
         }
     }
 }

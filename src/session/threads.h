@@ -1,5 +1,5 @@
-// Who a traced thread is in graft's PID namespace, and whether it records. The verdict is stored in
-// the thread's lane, where the probe tests it before anything else.
+// Who a traced thread is in graft's PID namespace, and whether it records. The state is stored in
+// the thread's thread buffer, where the probe tests it before anything else.
 #pragma once
 
 #include "session/agent_requests.h"
@@ -12,10 +12,10 @@ void threads_resolve(struct session *session, const struct pool_reader *pool,
                      uint64_t pid_namespace, pid_t vpid, pid_t vtid, pid_t *pid, pid_t *tid);
 
 bool threads_is_chosen(struct session *session, struct thread_ids thread, const char *name);
-void threads_give_verdict(struct session *session, const struct letter *letter);
-void threads_note_new_name(struct session *session, const struct letter *letter);
+void threads_give_state(struct session *session, const struct agent_request *request);
+void threads_note_new_name(struct session *session, const struct agent_request *request);
 
-// Gives every thread its verdict anew, after the choice has changed.
+// Gives every thread its state anew, after the choice has changed.
 void threads_review(struct session *session);
 // Does that now and then if names matter, since a thread can also be named through /proc.
 void threads_review_names(struct session *session);

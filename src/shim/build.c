@@ -146,7 +146,7 @@ static struct error *write_sources(const struct shim *shim, const char *folder)
 
 static struct error *explain(const struct shim *shim, char *complaints)
 {
-    const struct mapping *blamed = glue_find_blamed(shim, complaints);
+    const struct formatter_mapping *blamed = glue_find_blamed(shim, complaints);
     struct error *error =
         blamed ? error_new("%s:%zu: '%s = %s' does not compile", shim->options.types_path,
                            blamed->line, blamed->type, blamed->formatter)

@@ -32,7 +32,7 @@ static const struct export cxx_hooks[] = {
     {.symbol = "__cxa_begin_catch", .hook = HOOK_CATCH},
 };
 
-struct finder {
+struct export_finder {
     struct shim *shim;
     struct map by_address, by_alias; // -> struct shimmed
     struct map exported, refused;    // a struct shimmed -> itself, and the reason
@@ -59,7 +59,7 @@ static const char *refuse_name(const char *name, const char *version)
     return NULL;
 }
 
-static void add_symbol(struct finder *finder, const struct symbol *symbol)
+static void add_symbol(struct export_finder *finder, const struct symbol *symbol)
 {
     struct shim *shim = finder->shim;
     struct shimmed *function = map_get(&finder->by_address, symbol->address);
@@ -87,7 +87,7 @@ bool exports_is_bound_inside(struct image *library, uint64_t address)
            (function && analysis_is_called_directly(library, function));
 }
 
-static void add_function(struct finder *finder, struct shimmed *function)
+static void add_function(struct export_finder *finder, struct shimmed *function)
 {
     struct shim *shim = finder->shim;
     const struct subject *subject = function->entry.class->subject;
@@ -126,7 +126,7 @@ static void add_watched(struct shim *shim, struct export watched)
 
 void exports_find(struct shim *shim, const struct object_plan *object)
 {
-    struct finder finder = {.shim = shim};
+    struct export_finder finder = {.shim = shim};
     scoped_vec vec(struct shimmed *) planned = {0};
     vec_each (probe, &object->probes) {
         const struct subject *subject = probe->on_hit->subject;

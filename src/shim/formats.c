@@ -23,11 +23,11 @@ static bool is_unmade(const struct field *field, const char *function)
 }
 
 // The value itself, or what it points to.
-static struct mapping *find_mapping(struct shim *shim, const struct value *value,
-                                    struct value *object)
+static struct formatter_mapping *find_mapping(struct shim *shim, const struct value *value,
+                                              struct value *object)
 {
     *object = *value;
-    struct mapping *mapping = mappings_find(&shim->mappings, value->type);
+    struct formatter_mapping *mapping = mappings_find(&shim->mappings, value->type);
     if (mapping || !type_is_pointer(value->type) || !value_dereference(&shim->arena, value, object))
         return mapping;
     return mappings_find(&shim->mappings, object->type);
@@ -95,9 +95,10 @@ static void apply(struct shim *shim, const struct probe *probe, struct shimmed_e
     uint32_t count = 0;
     for (uint32_t i = 0; i < class->field_count; i++) {
         struct value object;
-        struct mapping *mapping = fields[i].source && !is_unmade(&fields[i], class->subject->name)
-                                      ? find_mapping(shim, fields[i].source, &object)
-                                      : NULL;
+        struct formatter_mapping *mapping =
+            fields[i].source && !is_unmade(&fields[i], class->subject->name)
+                ? find_mapping(shim, fields[i].source, &object)
+                : NULL;
         const char *obstacle = mapping ? find_obstacle(&object, count) : NULL;
         if (obstacle)
             shim_note(shim, "%s:%zu: %s of %s is not formatted: %s", shim->options.types_path,

@@ -47,7 +47,7 @@ static struct error *add_source(const struct shim *shim, struct strbuf *out)
     return NULL;
 }
 
-static struct error *add_mapping(const struct shim *shim, const struct mapping *mapping,
+static struct error *add_mapping(const struct shim *shim, const struct formatter_mapping *mapping,
                                  struct strbuf *out)
 {
     const char *path = shim->options.types_path;
@@ -117,9 +117,9 @@ void glue_write_options(const struct shim *shim, struct strbuf *out)
         add_option(out, "-D", *definition);
 }
 
-const struct mapping *glue_find_blamed(const struct shim *shim, const char *complaints)
+const struct formatter_mapping *glue_find_blamed(const struct shim *shim, const char *complaints)
 {
-    const struct mapping *blamed = NULL;
+    const struct formatter_mapping *blamed = NULL;
     const char *earliest = NULL;
     vec_each (mapping, &shim->mappings) {
         scoped_free char *place = xformat("%s:%zu:", shim->options.types_path, mapping->line);

@@ -12,4 +12,4 @@ MUST_USE struct error *glue_write(const struct shim *shim, struct strbuf *out);
 void glue_write_options(const struct shim *shim, struct strbuf *out);
 
 // The first mapping whose line or formatter the complaints name, or NULL.
-const struct mapping *glue_find_blamed(const struct shim *shim, const char *complaints);
+const struct formatter_mapping *glue_find_blamed(const struct shim *shim, const char *complaints);

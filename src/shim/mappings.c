@@ -16,7 +16,7 @@ static const char *make_key(struct arena *arena, const char *type)
     strbuf_add(&bare, "f(");
     type += strspn(type, ":");
     for (size_t length; *type; type += length) {
-        for (length = 1; spelling_is_word_char(*type) && spelling_is_word_char(type[length]);)
+        for (length = 1; normalize_is_word_char(*type) && normalize_is_word_char(type[length]);)
             length++;
         bool is_said = true;
         for (size_t i = 0; i < COUNT_OF(unsaid); i++)
@@ -25,7 +25,7 @@ static const char *make_key(struct arena *arena, const char *type)
             strbuf_add_bytes(&bare, type, length);
     }
     strbuf_add(&bare, ")");
-    spelling_canonical(bare.bytes, &key);
+    normalize_canonical(bare.bytes, &key);
     return arena_strdup(arena, strbuf_text(&key));
 }
 
@@ -40,12 +40,12 @@ static char *trim(char *text, const char *trailing)
 // Both sides go into source code, where they must stay one name each.
 static bool is_name(const char *text)
 {
-    if (!spelling_is_word_char(text[strspn(text, ":")]))
+    if (!normalize_is_word_char(text[strspn(text, ":")]))
         return false;
     int depth = 0;
     for (; *text && depth >= 0; text++) {
         depth += (*text == '<' || *text == '(') - (*text == '>' || *text == ')');
-        if (!spelling_is_word_char(*text) && !strchr(depth ? " :<>()*&,[]-" : " :>)*", *text))
+        if (!normalize_is_word_char(*text) && !strchr(depth ? " :<>()*&,[]-" : " :>)*", *text))
             return false;
     }
     return !depth;
@@ -68,8 +68,8 @@ static struct error *parse_line(char *line, struct arena *arena, size_t number,
     if (!is_name(type) || !is_name(formatter))
         return error_hint(error_new("'%s' is not TYPE = FORMATTER", whole),
                           "write one a line, such as 'geo::Point = ostream'");
-    struct mapping mapping = {arena_strdup(arena, type), arena_strdup(arena, formatter),
-                              make_key(arena, type), .line = number};
+    struct formatter_mapping mapping = {arena_strdup(arena, type), arena_strdup(arena, formatter),
+                                        make_key(arena, type), .line = number};
     vec_each (other, mappings)
         if (strcmp(other->key, mapping.key) == 0)
             return strcmp(other->formatter, formatter) == 0
@@ -93,7 +93,7 @@ struct error *mappings_read(const char *path, struct arena *arena, struct mappin
     return NULL;
 }
 
-struct mapping *mappings_find(const struct mappings *mappings, const struct type *type)
+struct formatter_mapping *mappings_find(const struct mappings *mappings, const struct type *type)
 {
     scoped_arena arena = {0};
     for (; type && type->kind != TYPE_REFERENCE; type = type->target) {
@@ -112,7 +112,7 @@ struct mapping *mappings_find(const struct mappings *mappings, const struct type
     return NULL;
 }
 
-struct mapping *mappings_find_class(const struct mappings *mappings, const char *name)
+struct formatter_mapping *mappings_find_class(const struct mappings *mappings, const char *name)
 {
     scoped_arena arena = {0};
     const char *key = make_key(&arena, name);
@@ -124,7 +124,7 @@ struct mapping *mappings_find_class(const struct mappings *mappings, const char 
     return NULL;
 }
 
-bool mapping_is_ostream(const struct mapping *mapping)
+bool mapping_is_ostream(const struct formatter_mapping *mapping)
 {
     return !strcmp(mapping->formatter, "ostream") || !strcmp(mapping->formatter, "std::ostream");
 }

@@ -5,7 +5,7 @@
 #include "base/vec.h"
 #include "types/type.h"
 
-struct mapping {
+struct formatter_mapping {
     const char *type, *formatter; // as written
     const char *key;              // the type, spelled as all that are compared with it
     size_t line;
@@ -17,16 +17,16 @@ struct mapping {
 };
 
 struct mappings {
-    VEC_OF(struct mapping);
+    VEC_OF(struct formatter_mapping);
 };
 
 MUST_USE struct error *mappings_read(const char *path, struct arena *arena,
                                      struct mappings *mappings);
 
 // By the type's own name, or that of anything that it is a typedef of. NULL if there is none.
-struct mapping *mappings_find(const struct mappings *mappings, const struct type *type);
+struct formatter_mapping *mappings_find(const struct mappings *mappings, const struct type *type);
 
 // The mapping in use for the class of this name, or NULL.
-struct mapping *mappings_find_class(const struct mappings *mappings, const char *name);
+struct formatter_mapping *mappings_find_class(const struct mappings *mappings, const char *name);
 
-bool mapping_is_ostream(const struct mapping *mapping);
+bool mapping_is_ostream(const struct formatter_mapping *mapping);

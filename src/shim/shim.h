@@ -13,7 +13,7 @@ struct shim_options {
 
 // A value that one of the user's formatters turns into text.
 struct formatted {
-    const struct mapping *mapping;
+    const struct formatter_mapping *mapping;
     const struct event_class *operand; // as in struct shim_format
     uint32_t field_index, object_bytes, text_bytes;
     bool is_by_address;
@@ -47,7 +47,7 @@ struct export
 // A constructor or destructor of a formatted type that can run without passing the shim, or an
 // inlined copy of one.
 struct unseen_structor {
-    const struct mapping *mapping;
+    const struct formatter_mapping *mapping;
     uint64_t address, size;
 };
 

@@ -17,7 +17,7 @@ enum { UNKNOWN_CLASS_BYTES = 4096 };
 struct structor {
     const struct symbol *symbol;
     const char *class_name;
-    struct mapping *mapping; // of its class, or NULL
+    struct formatter_mapping *mapping; // of its class, or NULL
 };
 
 struct structors {

@@ -12,7 +12,7 @@
 // What recording an event costs a thread, roughly; `graft report` allows for it.
 enum { EVENT_COST_NS = 15 };
 
-struct table {
+struct table_writer {
     const struct shim *shim;
     struct strbuf *out;
     struct map programs; // the bytes of one -> its number
@@ -23,7 +23,7 @@ struct table {
 };
 
 // Functions of one signature share their programs.
-static size_t add_program(struct table *table, const struct strbuf *program)
+static size_t add_program(struct table_writer *table, const struct strbuf *program)
 {
     size_t number = (uintptr_t)map_get_bytes(&table->programs, program->bytes, program->length);
     if (number)
@@ -52,7 +52,7 @@ static bool list_copies(const char *bytes, struct strbuf *copies)
     return true;
 }
 
-static void declare_mapping(const struct shim *shim, const struct mapping *mapping,
+static void declare_mapping(const struct shim *shim, const struct formatter_mapping *mapping,
                             struct strbuf *out)
 {
     strbuf_format(out, "shim_formatter graft_shim_format_%zu;\n", mapping->line);
@@ -76,7 +76,7 @@ static uint32_t object_bytes(const struct formatted *format)
                                                                : format->object_bytes;
 }
 
-static uint8_t add_formats(struct table *table, const struct shimmed_event *event)
+static uint8_t add_formats(struct table_writer *table, const struct shimmed_event *event)
 {
     scoped_strbuf rows = {0}, program = {0};
     uint8_t wide_registers = 0;
@@ -93,7 +93,7 @@ static uint8_t add_formats(struct table *table, const struct shimmed_event *even
     return wide_registers;
 }
 
-static void add_event(struct table *table, const struct shimmed *function,
+static void add_event(struct table_writer *table, const struct shimmed *function,
                       const struct shimmed_event *event)
 {
     const struct event_class *class = event->class;
@@ -175,7 +175,7 @@ static void add_plan_head(const struct shim *shim, struct strbuf *out)
                   shim->exports.count);
 }
 
-static void add_tracepoints(struct table *table)
+static void add_tracepoints(struct table_writer *table)
 {
     const struct tracepoint_table *tracepoints = tracepoint_builder_finish(&table->tracepoints);
     strbuf_add(table->out, "\nstatic const uint64_t tracepoints[] = ");
@@ -186,7 +186,7 @@ static void add_tracepoints(struct table *table)
 
 void table_write(const struct shim *shim, struct strbuf *out)
 {
-    struct table table = {.shim = shim, .out = out};
+    struct table_writer table = {.shim = shim, .out = out};
     size_t metadata_digits_at = metadata_add_head(&table.metadata, 0);
     size_t catalog_digits_at = catalog_writer_add_head(
         &table.catalog, &(struct catalog_head){.event_cost_ns = EVENT_COST_NS});

@@ -15,7 +15,7 @@
 
 enum { MAX_OPEN_STREAMS = 32 };
 
-struct stream {
+struct ctf_stream {
     struct folder_file file;
     uint64_t end_ns;
     uint64_t discarded;
@@ -33,8 +33,8 @@ struct ctf_sink {
 
     // Two empty packets, made at the start. The second is rewritten at the end to count the events
     // that could not be written, which works on a full disk.
-    struct stream closing;
-    vec(struct stream) streams;
+    struct ctf_stream closing;
+    vec(struct ctf_stream) streams;
     size_t open_streams;
     uint64_t stream_bytes;
 };
@@ -89,7 +89,7 @@ static struct trace_packet_header header_of(const struct packet *packet, uint64_
 }
 
 // With `starts_empty` an empty packet goes first, from which a loss can be counted.
-static struct error *append_packet(struct ctf_sink *ctf, struct stream *stream,
+static struct error *append_packet(struct ctf_sink *ctf, struct ctf_stream *stream,
                                    const struct packet *packet, bool starts_empty)
 {
     struct packet empty = {
@@ -110,15 +110,15 @@ static struct error *append_packet(struct ctf_sink *ctf, struct stream *stream,
 
 // Time must not go back within a file. Of the files that allow a packet, taking the one that ended
 // last leaves the others for earlier packets, so there are only as many files as packets overlap.
-static struct stream *choose_stream(struct ctf_sink *ctf, uint64_t begin_ns)
+static struct ctf_stream *choose_stream(struct ctf_sink *ctf, uint64_t begin_ns)
 {
-    struct stream *best = NULL;
+    struct ctf_stream *best = NULL;
     vec_each (stream, &ctf->streams)
         if (stream->end_ns <= begin_ns && (!best || stream->end_ns > best->end_ns))
             best = stream;
     if (best)
         return best;
-    vec_push(&ctf->streams, (struct stream){.file.fd = -1});
+    vec_push(&ctf->streams, (struct ctf_stream){.file.fd = -1});
     best = vec_last(&ctf->streams);
     snprintf(best->file.name, sizeof best->file.name, TRACE_STREAM_PREFIX "%u",
              (unsigned)ctf->streams.count - 1);
@@ -139,7 +139,7 @@ static struct error *ctf_write(struct sink *sink, const struct packet *packet)
         return error_new("a packet of %zu bytes is above the limit of %d", packet->size,
                          TRACE_MAX_PACKET_BYTES);
     TRY(store_descriptions(ctf));
-    struct stream *stream = choose_stream(ctf, packet->begin_ns);
+    struct ctf_stream *stream = choose_stream(ctf, packet->begin_ns);
     if (stream->file.fd < 0) {
         if (ctf->open_streams == MAX_OPEN_STREAMS)
             close_streams(ctf);

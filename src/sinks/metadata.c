@@ -106,19 +106,19 @@ static void add_literal_body(struct strbuf *text, const char *literal)
 }
 
 // The fields of one struct.
-struct scope {
+struct field_scope {
     struct field_names names;
     struct strbuf *text;
 };
 
-static void scope_fini(struct scope *scope)
+static void scope_fini(struct field_scope *scope)
 {
     field_names_fini(&scope->names);
 }
 
-#define scoped_scope __attribute__((cleanup(scope_fini))) struct scope
+#define scoped_scope __attribute__((cleanup(scope_fini))) struct field_scope
 
-static const char *add_part(struct scope *scope, const char *type, const char *name,
+static const char *add_part(struct field_scope *scope, const char *type, const char *name,
                             const char *suffix)
 {
     const char *part = field_names_claim(&scope->names, name, suffix);
@@ -143,7 +143,7 @@ static bool is_one_field(const struct layout *layout)
     }
 }
 
-static void add_value(struct scope *scope, const struct layout *layout, const char *name);
+static void add_value(struct field_scope *scope, const struct layout *layout, const char *name);
 
 static void add_integer_type(struct strbuf *text, const struct layout *layout)
 {
@@ -202,7 +202,7 @@ static void add_type(struct strbuf *text, const struct layout *layout)
     }
 }
 
-static void add_if_ok(struct scope *scope, const struct layout *layout, const char *name,
+static void add_if_ok(struct field_scope *scope, const struct layout *layout, const char *name,
                       const char *state)
 {
     strbuf_format(scope->text, "variant <_%s> { ", state);
@@ -213,7 +213,7 @@ static void add_if_ok(struct scope *scope, const struct layout *layout, const ch
                   name);
 }
 
-static void add_sequence(struct scope *scope, const struct layout *layout, const char *name)
+static void add_sequence(struct field_scope *scope, const struct layout *layout, const char *name)
 {
     add_part(scope, "state", name, "_state");
     const char *length = add_part(scope, "u32", name, "_length");
@@ -225,7 +225,7 @@ static void add_sequence(struct scope *scope, const struct layout *layout, const
 }
 
 // `name` has been claimed.
-static void add_value(struct scope *scope, const struct layout *layout, const char *name)
+static void add_value(struct field_scope *scope, const struct layout *layout, const char *name)
 {
     struct strbuf *text = scope->text;
     if (is_one_field(layout)) {

@@ -10,11 +10,11 @@
 
 enum { MAX_TEXT_BYTES = 256 << 20 };
 
-struct job {
+struct compiler_job {
     char *folder, *input, *output;
 };
 
-static void job_free(struct job *job)
+static void compiler_job_free(struct compiler_job *job)
 {
     if (job->folder) {
         unlink(job->input);
@@ -26,9 +26,9 @@ static void job_free(struct job *job)
     free(job->folder);
     free(job);
 }
-DEFINE_SCOPED(job)
+DEFINE_SCOPED(compiler_job)
 
-static struct error *job_start(struct job *job, const char *text)
+static struct error *compiler_job_start(struct compiler_job *job, const char *text)
 {
     scoped_free char *folder = NULL;
     TRY(file_make_temporary_folder(&folder));
@@ -41,9 +41,9 @@ static struct error *job_start(struct job *job, const char *text)
     return file_write_fd(fd, job->input, text, strlen(text));
 }
 
-static struct error *job_run(const struct job *job, bool is_cxx, const char *options,
-                             const struct strings *flags, struct strbuf *complaints,
-                             bool *has_succeeded)
+static struct error *compiler_job_run(const struct compiler_job *job, bool is_cxx,
+                                      const char *options, const struct strings *flags,
+                                      struct strbuf *complaints, bool *has_succeeded)
 {
     const char *variable = is_cxx ? "CXX" : "CC", *chosen = getenv(variable);
     scoped_free char *words = xformat("%s -w %s %s",
@@ -71,18 +71,19 @@ static struct error *job_run(const struct job *job, bool is_cxx, const char *opt
 struct error *compiler_preprocess(bool is_cxx, const char *text, const struct strings *flags,
                                   struct strbuf *output, struct strbuf *complaints)
 {
-    scoped(job) job = xcalloc(1, sizeof *job);
+    scoped(compiler_job) job = xcalloc(1, sizeof *job);
     bool has_succeeded;
-    TRY(job_start(job, text));
-    TRY(job_run(job, is_cxx, is_cxx ? "-E -x c++" : "-E -x c", flags, complaints, &has_succeeded));
+    TRY(compiler_job_start(job, text));
+    TRY(compiler_job_run(job, is_cxx, is_cxx ? "-E -x c++" : "-E -x c", flags, complaints,
+                         &has_succeeded));
     return has_succeeded ? file_read(job->output, MAX_TEXT_BYTES, output) : NULL;
 }
 
 struct error *compiler_describe(bool is_cxx, const char *text, struct image **image,
                                 struct strbuf *complaints)
 {
-    scoped(job) job = xcalloc(1, sizeof *job);
-    TRY(job_start(job, text));
+    scoped(compiler_job) job = xcalloc(1, sizeof *job);
+    TRY(compiler_job_start(job, text));
     // Each compiler has its own flag for describing classes that other units would describe, and
     // clang gives itself away by how it marks the text that it builds in.
     bool is_clang = strstr(text, "\"<built-in>\" 3");
@@ -93,7 +94,7 @@ struct error *compiler_describe(bool is_cxx, const char *text, struct image **im
                          : "",
                 is_cxx ? "-fno-access-control -x c++-cpp-output" : "-nostdlib -x cpp-output");
     bool has_succeeded;
-    TRY(job_run(job, is_cxx, options, &(struct strings){0}, complaints, &has_succeeded));
+    TRY(compiler_job_run(job, is_cxx, options, &(struct strings){0}, complaints, &has_succeeded));
     if (has_succeeded) {
         TRY(image_open(job->output, image));
         image_dwarf(*image); // while the file is still there

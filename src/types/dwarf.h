@@ -25,7 +25,7 @@ struct code_ranges {
     VEC_OF(struct code_range);
 };
 
-struct unit {
+struct dwarf_unit {
     struct image *image;
     Dwarf_CU *cu;
     Dwarf_Die root;               // of the split half, if there is one
@@ -39,7 +39,7 @@ struct debug_info {
     struct arena arena;
 
     bool has_units;
-    vec(struct unit *) units;
+    vec(struct dwarf_unit *) units;
     struct code_ranges unit_ranges;
 
     struct map scopes; // DIE -> struct scope
@@ -74,8 +74,8 @@ bool die_is_record(Dwarf_Die *die);
 
 // Every unit that has code.
 void units_load(struct debug_info *info);
-Dwarf_Die *unit_root(struct unit *unit);
-struct unit *units_find(struct debug_info *info, uint64_t address);
+Dwarf_Die *unit_root(struct dwarf_unit *unit);
+struct dwarf_unit *units_find(struct debug_info *info, uint64_t address);
 // The function that holds `address`. Of several that were folded into one, it prefers `symbol`.
 Dwarf_Die *units_find_function(struct debug_info *info, uint64_t address, const char *symbol);
 // How a block or an inlined copy lies to an address; the later ones are closer.

@@ -177,7 +177,7 @@ const struct described_function *debug_info_find_function(struct debug_info *inf
 const struct signature *debug_info_find_prototype(struct debug_info *info, uint64_t address,
                                                   const char *symbol)
 {
-    struct unit *unit = units_find(info, address);
+    struct dwarf_unit *unit = units_find(info, address);
     if (!unit || dwarf_srclang(unit_root(unit)) != DW_LANG_Mips_Assembler)
         return NULL;
     Dwarf_Die *declaration = names_find_prototype(info, symbol);

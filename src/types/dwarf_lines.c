@@ -32,7 +32,7 @@ struct statements {
 
 // When it optimises, gcc marks the start of each copy that it makes of a statement, and nothing
 // else.
-static bool marks_exactly(struct unit *unit)
+static bool marks_exactly(struct dwarf_unit *unit)
 {
     const char *producer = die_text(unit_root(unit), DW_AT_producer);
     const char *level = NULL;
@@ -59,7 +59,7 @@ static unsigned view_of(Dwarf_Lines *lines, size_t index, uint64_t address)
 
 // Adds each statement of `file` on the first line from `line` on that has any. Says whether the
 // unit knows the file.
-static bool add_statements(struct unit *unit, const char *file, unsigned line,
+static bool add_statements(struct dwarf_unit *unit, const char *file, unsigned line,
                            struct statements *found)
 {
     Dwarf_Die root;

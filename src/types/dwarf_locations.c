@@ -6,7 +6,7 @@
 
 enum { WORD = 8, MAX_STACK = 16, MAX_DEPTH = MAX_EXPR_DEPTH / 2 };
 
-struct machine {
+struct location_machine {
     struct debug_info *info;
     struct arena *arena;
     struct code_point point;
@@ -20,7 +20,7 @@ struct machine {
     bool has_failed, lacks_frame, has_dereferenced;
 };
 
-static void push(struct machine *machine, const struct expr *expr)
+static void push(struct location_machine *machine, const struct expr *expr)
 {
     if (!expr || machine->depth == MAX_STACK || expr_depth(expr) > MAX_DEPTH)
         machine->has_failed = true;
@@ -28,14 +28,14 @@ static void push(struct machine *machine, const struct expr *expr)
         machine->stack[machine->depth++] = expr;
 }
 
-static const struct expr *peek(struct machine *machine, uint64_t index)
+static const struct expr *peek(struct location_machine *machine, uint64_t index)
 {
     machine->has_failed |= index >= machine->depth;
     return index < machine->depth ? machine->stack[machine->depth - 1 - index]
                                   : expr_constant(machine->arena, 0);
 }
 
-static const struct expr *pop(struct machine *machine)
+static const struct expr *pop(struct location_machine *machine)
 {
     const struct expr *top = peek(machine, 0);
     machine->depth -= machine->depth > 0;
@@ -75,7 +75,7 @@ static bool is_same_rule(struct frame_rule a, struct frame_rule b)
     return a.is_known == b.is_known && a.reg == b.reg && a.offset == b.offset;
 }
 
-static bool is_at_entry(const struct machine *machine)
+static bool is_at_entry(const struct location_machine *machine)
 {
     return machine->point.function &&
            machine->point.address == function_entry(machine->point.function);
@@ -88,7 +88,7 @@ static uint64_t prologue_end(Dwarf_Die *function)
 }
 
 // Whether the function has filled its frame, and not begun to leave it.
-static bool is_frame_ready(const struct machine *machine, bool must_be_in_place)
+static bool is_frame_ready(const struct location_machine *machine, bool must_be_in_place)
 {
     Dwarf_Die *function = machine->point.function;
     if (!function || is_at_entry(machine))
@@ -105,7 +105,7 @@ static bool is_frame_ready(const struct machine *machine, bool must_be_in_place)
            is_same_rule(in_body, frame_rule_at(machine->info, entry));
 }
 
-static void run(struct machine *machine, const Dwarf_Op *operations, size_t count);
+static void run(struct location_machine *machine, const Dwarf_Op *operations, size_t count);
 
 static bool names_register(const Dwarf_Op *operation, uint64_t *reg)
 {
@@ -116,7 +116,8 @@ static bool names_register(const Dwarf_Op *operation, uint64_t *reg)
 
 // clang names what the caller left on the stack by a register that only the prologue sets up. The
 // unwind rule of the function's body says how far that register is from the frame address.
-static const struct expr *callers_slot(struct machine *machine, uint64_t reg, uint64_t offset)
+static const struct expr *callers_slot(struct location_machine *machine, uint64_t reg,
+                                       uint64_t offset)
 {
     if ((int64_t)offset <= 0 || !is_at_entry(machine))
         return NULL;
@@ -129,7 +130,7 @@ static const struct expr *callers_slot(struct machine *machine, uint64_t reg, ui
                 here.offset + offset - in_body.offset);
 }
 
-static const struct expr *frame_slot(struct machine *machine, uint64_t offset)
+static const struct expr *frame_slot(struct location_machine *machine, uint64_t offset)
 {
     Dwarf_Attribute attribute;
     Dwarf_Op *operations;
@@ -150,14 +151,15 @@ static const struct expr *frame_slot(struct machine *machine, uint64_t offset)
     }
     if (is_register)
         return plus(machine->arena, expr_register(machine->arena, (unsigned)reg), offset);
-    struct machine inner = {machine->info, machine->arena, machine->point, &attribute,
-                            .is_frame_base = true};
+    struct location_machine inner = {machine->info, machine->arena, machine->point, &attribute,
+                                     .is_frame_base = true};
     run(&inner, operations, count);
     const struct expr *base = pop(&inner);
     return inner.has_failed ? NULL : plus(machine->arena, base, offset);
 }
 
-static const struct expr *register_plus(struct machine *machine, uint64_t reg, uint64_t offset)
+static const struct expr *register_plus(struct location_machine *machine, uint64_t reg,
+                                        uint64_t offset)
 {
     if (machine->is_for_whole_function && machine->point.function) {
         uint64_t entry = function_entry(machine->point.function);
@@ -170,7 +172,7 @@ static const struct expr *register_plus(struct machine *machine, uint64_t reg, u
     return plus(machine->arena, expr_register(machine->arena, (unsigned)reg), offset);
 }
 
-static const struct expr *entry_value(struct machine *machine, const Dwarf_Op *operation)
+static const struct expr *entry_value(struct location_machine *machine, const Dwarf_Op *operation)
 {
     Dwarf_Attribute block;
     Dwarf_Op *inner;
@@ -184,7 +186,7 @@ static const struct expr *entry_value(struct machine *machine, const Dwarf_Op *o
     return expr_register(machine->arena, (unsigned)reg);
 }
 
-static const struct expr *file_address(struct machine *machine, const Dwarf_Op *operation)
+static const struct expr *file_address(struct location_machine *machine, const Dwarf_Op *operation)
 {
     Dwarf_Attribute indexed;
     Dwarf_Addr address = operation->number;
@@ -198,7 +200,7 @@ static const struct expr *file_address(struct machine *machine, const Dwarf_Op *
 }
 
 // Conversions between integers come in pairs: from one type, to another.
-static const struct expr *convert(struct machine *machine, const Dwarf_Op *operation)
+static const struct expr *convert(struct location_machine *machine, const Dwarf_Op *operation)
 {
     Dwarf_Die die;
     const struct expr *a = pop(machine);
@@ -235,7 +237,7 @@ static const struct {
     {DW_OP_le, EXPR_LESS_SIGNED, true, true},
 };
 
-static const struct expr *binary(struct machine *machine, uint8_t atom)
+static const struct expr *binary(struct location_machine *machine, uint8_t atom)
 {
     for (size_t i = 0; i < COUNT_OF(binary_operations); i++) {
         if (binary_operations[i].atom != atom)
@@ -251,7 +253,7 @@ static const struct expr *binary(struct machine *machine, uint8_t atom)
 }
 
 // What the operation leaves on top of the stack, or NULL if graft can't follow it.
-static const struct expr *step(struct machine *machine, const Dwarf_Op *operation)
+static const struct expr *step(struct location_machine *machine, const Dwarf_Op *operation)
 {
     struct arena *arena = machine->arena;
     uint64_t number = operation->number;
@@ -311,7 +313,7 @@ static const struct expr *step(struct machine *machine, const Dwarf_Op *operatio
     }
 }
 
-static void run(struct machine *machine, const Dwarf_Op *operations, size_t count)
+static void run(struct location_machine *machine, const Dwarf_Op *operations, size_t count)
 {
     for (size_t i = 0; i < count && !machine->has_failed; i++)
         push(machine, step(machine, &operations[i]));
@@ -346,7 +348,7 @@ static void add_constant(struct arena *arena, struct assembly *assembly, Dwarf_B
 }
 
 // Adds the `size` bytes at `offset` of the object, which `operations` describe.
-static void add_part(struct machine *machine, const Dwarf_Op *operations, size_t count,
+static void add_part(struct location_machine *machine, const Dwarf_Op *operations, size_t count,
                      uint64_t offset, uint64_t size, struct assembly *assembly)
 {
     enum { REGISTER_BYTES = 16 };
@@ -401,8 +403,8 @@ static struct value assembled(struct arena *arena, const struct assembly *assemb
     return value;
 }
 
-static struct value evaluate(struct machine *machine, const Dwarf_Op *operations, size_t count,
-                             const struct type *type)
+static struct value evaluate(struct location_machine *machine, const Dwarf_Op *operations,
+                             size_t count, const struct type *type)
 {
     struct assembly assembly = {0};
     size_t start = 0;
@@ -447,7 +449,7 @@ struct location locations_read(struct debug_info *info, Dwarf_Die *variable,
 {
     struct location location = {.state = LOCATION_NONE, .value.type = type};
     Dwarf_Attribute attribute;
-    struct machine machine = {info, &info->arena, point, &attribute, .depth = 0};
+    struct location_machine machine = {info, &info->arena, point, &attribute, .depth = 0};
     machine.may_be_wide =
         type_strip(type)->kind == TYPE_FLOAT || type_strip(type)->kind == TYPE_VECTOR;
     Dwarf_Op *operations;

@@ -7,7 +7,7 @@
 
 enum { MAX_NESTING = 32 };
 
-struct scope {
+struct name_scope {
     bool has_children;
     struct dies children;
     const char *prefix; // "geo::Shape::"
@@ -15,11 +15,11 @@ struct scope {
     struct map types, variables; // of a unit, by qualified name
 };
 
-static struct scope *scope_of(struct debug_info *info, Dwarf_Die *die)
+static struct name_scope *scope_of(struct debug_info *info, Dwarf_Die *die)
 {
-    struct scope *scope = map_get(&info->scopes, (uintptr_t)die->addr);
+    struct name_scope *scope = map_get(&info->scopes, (uintptr_t)die->addr);
     if (!scope) {
-        scope = arena_new(&info->arena, struct scope);
+        scope = arena_new(&info->arena, struct name_scope);
         map_put(&info->scopes, (uintptr_t)die->addr, scope);
     }
     return scope;
@@ -27,7 +27,7 @@ static struct scope *scope_of(struct debug_info *info, Dwarf_Die *die)
 
 static const struct dies *children_of(struct debug_info *info, Dwarf_Die *die)
 {
-    struct scope *scope = scope_of(info, die);
+    struct name_scope *scope = scope_of(info, die);
     if (!scope->has_children) {
         scope->has_children = true;
         die_each_child (child, die)
@@ -39,7 +39,7 @@ static const struct dies *children_of(struct debug_info *info, Dwarf_Die *die)
 void names_fini(struct debug_info *info)
 {
     map_each (entry, &info->scopes) {
-        struct scope *scope = entry->value;
+        struct name_scope *scope = entry->value;
         vec_fini(&scope->children);
         map_fini(&scope->types);
         map_fini(&scope->variables);
@@ -95,7 +95,7 @@ static const char *prefix_of(struct debug_info *info, Dwarf_Die *die, unsigned n
     if (nesting > MAX_NESTING || !names_parent(info, die, &parent) ||
         (dwarf_tag(&parent) != DW_TAG_namespace && !die_is_record(&parent)))
         return "";
-    struct scope *scope = scope_of(info, &parent);
+    struct name_scope *scope = scope_of(info, &parent);
     if (!scope->prefix) {
         const char *outer = prefix_of(info, &parent, nesting + 1), *name = own_name(&parent);
         scope->prefix = name ? arena_format(&info->arena, "%s%s::", outer, name) : outer;
@@ -223,7 +223,7 @@ Dwarf_Die *names_find_prototype(struct debug_info *info, const char *symbol)
 Dwarf_Die *names_find_in_unit(struct debug_info *info, Dwarf_Die *root, const char *name,
                               bool is_type)
 {
-    struct scope *scope = scope_of(info, root);
+    struct name_scope *scope = scope_of(info, root);
     if (!scope->is_indexed) {
         scope->is_indexed = true;
         scoped_map imported = {0};

@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
-struct record {
+struct dwarf_record {
     struct debug_info *info;
     Dwarf_Die *die;
     const struct type *type;
@@ -69,7 +69,7 @@ static const struct type *innermost_element(const struct type *type)
     return type;
 }
 
-static void note_part(struct record *record, Dwarf_Die *die, struct type_member *member)
+static void note_part(struct dwarf_record *record, Dwarf_Die *die, struct type_member *member)
 {
     const struct type *element = innermost_element(member->type);
     if (type_is_record(element)) {
@@ -89,7 +89,7 @@ static void note_part(struct record *record, Dwarf_Die *die, struct type_member 
         record->body.alignment = (uint32_t)alignment;
 }
 
-static void read_member(struct record *record, Dwarf_Die *die)
+static void read_member(struct dwarf_record *record, Dwarf_Die *die)
 {
     if (dwarf_hasattr(die, DW_AT_declaration) || dwarf_hasattr(die, DW_AT_external))
         return; // static
@@ -116,7 +116,7 @@ static void read_member(struct record *record, Dwarf_Die *die)
 }
 
 // The reference to the record itself that is the method's only parameter, or NULL.
-static const struct type *copied_reference(struct record *record, Dwarf_Die *method)
+static const struct type *copied_reference(struct dwarf_record *record, Dwarf_Die *method)
 {
     Dwarf_Die only;
     size_t count = 0;
@@ -138,7 +138,7 @@ static const struct type *copied_reference(struct record *record, Dwarf_Die *met
 }
 
 // gcc does not say how a class is passed, so this follows the Itanium C++ ABI's rule.
-static void note_method(struct record *record, Dwarf_Die *method)
+static void note_method(struct dwarf_record *record, Dwarf_Die *method)
 {
     const char *name = dwarf_diename(method), *class = dwarf_diename(record->die);
     if (!name || !class || dwarf_hasattr(method, DW_AT_artificial))
@@ -162,7 +162,7 @@ static void note_method(struct record *record, Dwarf_Die *method)
     record->can_be_copied |= copied && is_constructor && !is_deleted;
 }
 
-static void read_child(struct record *record, Dwarf_Die *child, bool is_passing_stated)
+static void read_child(struct dwarf_record *record, Dwarf_Die *child, bool is_passing_stated)
 {
     struct type_argument argument = {0};
     switch (dwarf_tag(child)) {
@@ -190,7 +190,7 @@ static void read_child(struct record *record, Dwarf_Die *child, bool is_passing_
     }
 }
 
-static const struct type *type_from_text(struct record *record, char *text)
+static const struct type *type_from_text(struct dwarf_record *record, char *text)
 {
     while (*text == ' ')
         text++;
@@ -213,7 +213,7 @@ static const struct type *type_from_text(struct record *record, char *text)
 }
 
 // A declaration has its template arguments in its name alone. Two are all that a known type needs.
-static void read_arguments_from_name(struct record *record)
+static void read_arguments_from_name(struct dwarf_record *record)
 {
     scoped_free char *copy = xstrdup(strchr(record->type->name, '<') + 1);
     int depth = 0;
@@ -235,7 +235,7 @@ static void read_arguments_from_name(struct record *record)
     }
 }
 
-static const struct type_argument *keep_arguments(struct record *record)
+static const struct type_argument *keep_arguments(struct dwarf_record *record)
 {
     if (!record->arguments.count && record->language == LANGUAGE_CXX &&
         known_name(record->type->name))
@@ -246,7 +246,7 @@ static const struct type_argument *keep_arguments(struct record *record)
 
 // Compilers describe a C++ class in just some of the units that use it. In C, the same tag in
 // another unit may be another type.
-static const struct type_body *read_declared(struct record *record)
+static const struct type_body *read_declared(struct dwarf_record *record)
 {
     const char *name = record->type->name;
     const struct type_body *body = NULL;
@@ -262,7 +262,7 @@ static const struct type_body *read_declared(struct record *record)
     return body ? body : type_body(type_builtin("void"));
 }
 
-static const struct type_body *read_defined(struct record *record)
+static const struct type_body *read_defined(struct dwarf_record *record)
 {
     struct type_body *body = &record->body;
     uint64_t convention = 0, alignment = 0;
@@ -295,7 +295,7 @@ static const struct type_body *read_defined(struct record *record)
 const struct type_body *records_read(struct debug_info *info, const struct type *type,
                                      Dwarf_Die *die, enum language language)
 {
-    struct record record = {.info = info, .die = die, .type = type, .language = language};
+    struct dwarf_record record = {.info = info, .die = die, .type = type, .language = language};
     bool is_defined = die && !dwarf_hasattr(die, DW_AT_declaration) && type->size <= UINT32_MAX;
     const struct type_body *body = is_defined ? read_defined(&record) : read_declared(&record);
     vec_fini(&record.members);

@@ -294,7 +294,7 @@ const struct type *debug_info_find_type(struct debug_info *info, uint64_t addres
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
         if (strncmp(name, keywords[i], strlen(keywords[i])) == 0)
             name += strlen(keywords[i]);
-    struct unit *unit = units_find(info, address);
+    struct dwarf_unit *unit = units_find(info, address);
     Dwarf_Die *die = unit ? names_find_in_unit(info, unit_root(unit), name, true) : NULL;
     die = die ? die : names_find_type(info, name);
     if (!die)

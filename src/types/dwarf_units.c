@@ -84,7 +84,7 @@ void units_load(struct debug_info *info)
     for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, &type, &root, NULL) == 0;) {
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
-        struct unit *unit = arena_new(&info->arena, struct unit);
+        struct dwarf_unit *unit = arena_new(&info->arena, struct dwarf_unit);
         unit->image = info->image;
         unit->cu = cu;
         vec_push(&info->units, unit);
@@ -93,21 +93,21 @@ void units_load(struct debug_info *info)
     sort_ranges(&info->unit_ranges);
 }
 
-Dwarf_Die *unit_root(struct unit *unit)
+Dwarf_Die *unit_root(struct dwarf_unit *unit)
 {
     if (!unit->root.addr)
         split_units_find_root(unit->image, unit->cu, &unit->root);
     return &unit->root;
 }
 
-struct unit *units_find(struct debug_info *info, uint64_t address)
+struct dwarf_unit *units_find(struct debug_info *info, uint64_t address)
 {
     units_load(info);
     const struct code_range *range = next_holder(&info->unit_ranges, address, NULL);
     return range ? range->owner : NULL;
 }
 
-static void add_functions(struct debug_info *info, struct unit *unit, Dwarf_Die *scope,
+static void add_functions(struct debug_info *info, struct dwarf_unit *unit, Dwarf_Die *scope,
                           unsigned nesting)
 {
     die_each_child (child, scope) {
@@ -130,7 +130,7 @@ static bool is_named(Dwarf_Die *function, const char *symbol)
     return name && strcmp(name, symbol) == 0;
 }
 
-static Dwarf_Die *find_in_unit(struct debug_info *info, struct unit *unit, uint64_t address,
+static Dwarf_Die *find_in_unit(struct debug_info *info, struct dwarf_unit *unit, uint64_t address,
                                const char *symbol)
 {
     // Few functions are nested in classes or other functions, and looking there is slow.

@@ -59,7 +59,7 @@ static Dwarf_Die *find_near(struct debug_info *info, Dwarf_Die *function, Dwarf_
 static bool find_global(struct debug_info *info, uint64_t address, Dwarf_Die *function,
                         const char *name, struct value *value)
 {
-    struct unit *unit = units_find(info, address);
+    struct dwarf_unit *unit = units_find(info, address);
     Dwarf_Die *found = function ? find_near(info, function, unit_root(unit), name) : NULL;
     if (!found && unit)
         found = names_find_in_unit(info, unit_root(unit), name, false);
@@ -181,7 +181,7 @@ static void add_inlined_copies(struct debug_info *info, Dwarf_Die *scope, unsign
     }
 }
 
-static void list_inlined(struct debug_info *info, struct unit *unit)
+static void list_inlined(struct debug_info *info, struct dwarf_unit *unit)
 {
     if (!unit->has_inlined_list)
         add_inlined_copies(info, unit_root(unit), 0);

@@ -28,7 +28,7 @@ struct scanner {
     bool is_cxx, is_prototype;
 };
 
-struct scope {
+struct declaration_scope {
     const char *prefix;
     bool is_class, has_c_linkage;
     unsigned nesting;
@@ -175,8 +175,9 @@ static bool find_declarator(const struct scanner *scanner, const struct token *a
     return false;
 }
 
-static void add_function(struct scanner *scanner, struct scope scope, const struct token *start,
-                         const struct token *end, const struct declarator *declarator)
+static void add_function(struct scanner *scanner, struct declaration_scope scope,
+                         const struct token *start, const struct token *end,
+                         const struct declarator *declarator)
 {
     struct scanned function = {
         .scope = scope.prefix, .end = end[-1].text + end[-1].length, .has_this = scope.is_class};
@@ -213,8 +214,8 @@ static void add_function(struct scanner *scanner, struct scope scope, const stru
     vec_push(scanner->found, function);
 }
 
-static void read_declaration(struct scanner *scanner, struct scope scope, const struct token *start,
-                             const struct token *end)
+static void read_declaration(struct scanner *scanner, struct declaration_scope scope,
+                             const struct token *start, const struct token *end)
 {
     for (const struct token *at = start; at < end; at = next_part(at))
         if (token_is(at, "typedef") ||
@@ -230,12 +231,13 @@ static void read_declaration(struct scanner *scanner, struct scope scope, const 
     }
 }
 
-static void read_scope(struct scanner *scanner, struct scope scope, const struct token *at);
+static void read_scope(struct scanner *scanner, struct declaration_scope scope,
+                       const struct token *at);
 
 // Reads the namespace, class or linkage block whose head runs from `start` to the brace at `open`.
 // Says whether that brace ends the declaration.
-static bool read_block(struct scanner *scanner, struct scope scope, const struct token *start,
-                       const struct token *open)
+static bool read_block(struct scanner *scanner, struct declaration_scope scope,
+                       const struct token *start, const struct token *open)
 {
     while (token_is_among(start, " inline __extension__ typedef "))
         start++;
@@ -263,7 +265,7 @@ static bool read_block(struct scanner *scanner, struct scope scope, const struct
 }
 
 // Returns the token after the declaration at `start`.
-static const struct token *read_one(struct scanner *scanner, struct scope scope,
+static const struct token *read_one(struct scanner *scanner, struct declaration_scope scope,
                                     const struct token *start)
 {
     const struct token *at = start;
@@ -292,7 +294,8 @@ static const struct token *read_one(struct scanner *scanner, struct scope scope,
     return at;
 }
 
-static void read_scope(struct scanner *scanner, struct scope scope, const struct token *at)
+static void read_scope(struct scanner *scanner, struct declaration_scope scope,
+                       const struct token *at)
 {
     while (scope.nesting < MAX_NESTING && at->text && !token_is(at, "}")) {
         if (token_is_among(at, " public protected private ") && token_is(at + 1, ":"))
@@ -307,7 +310,7 @@ void scan_header(struct arena *arena, const char *text, bool is_cxx, struct scan
     scoped_vec struct tokens tokens = {0};
     tokens_read(text, &tokens);
     struct scanner scanner = {arena, found, is_cxx, false};
-    read_scope(&scanner, (struct scope){.prefix = ""}, tokens.items);
+    read_scope(&scanner, (struct declaration_scope){.prefix = ""}, tokens.items);
 }
 
 bool scan_prototype(struct arena *arena, const char *text, struct scanned *found)
@@ -319,7 +322,8 @@ bool scan_prototype(struct arena *arena, const char *text, struct scanned *found
     vec_each (token, &tokens)
         depth += token_is(token, "(") - token_is(token, ")");
     struct scanner scanner = {arena, &list, true, true};
-    if (depth != 0 || read_one(&scanner, (struct scope){.prefix = ""}, tokens.items)->text ||
+    if (depth != 0 ||
+        read_one(&scanner, (struct declaration_scope){.prefix = ""}, tokens.items)->text ||
         list.count != 1)
         return false;
     *found = list.items[0];

@@ -18,7 +18,7 @@ struct tracepoint_batch {
 };
 
 // The type of a field, with its parts.
-struct field {
+struct ust_field {
     struct lttng_ust_event_field field;
     struct lttng_ust_type_integer integer;
     union {
@@ -78,7 +78,7 @@ static const struct lttng_ust_enum_desc *describe_enum(const struct tracepoint_t
 }
 
 static bool describe_field(const struct tracepoint_table *table, const struct tracepoint_step *step,
-                           struct field *out)
+                           struct ust_field *out)
 {
     const struct lttng_ust_type_common *integer = &out->integer.parent;
     enum lttng_ust_string_encoding encoding =
@@ -139,10 +139,10 @@ static struct tracepoint_shape *describe_event(const struct tracepoint_table *ta
                                                const struct tracepoint_row *row)
 {
     struct tracepoint_shape *shape =
-        calloc(1, sizeof *shape + row->step_count * (sizeof(struct field) + sizeof(void *)));
+        calloc(1, sizeof *shape + row->step_count * (sizeof(struct ust_field) + sizeof(void *)));
     if (!shape)
         return NULL;
-    struct field *fields = (void *)(shape + 1);
+    struct ust_field *fields = (void *)(shape + 1);
     const struct lttng_ust_event_field **list = (void *)(fields + row->step_count);
     const struct tracepoint_step *steps = tracepoint_follow(table, row->steps);
     size_t count = 0;

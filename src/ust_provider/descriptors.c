@@ -26,7 +26,7 @@ void descriptors_init(void)
     lock_tracker = dlsym(RTLD_NEXT, "lttng_ust_lock_fd_tracker");
 }
 
-// Best of all is beyond the program's limit, which is lifted for the moment that this takes.
+// Best of all is beyond the program's limit, which is removed for the moment that this takes.
 static int copy_high(int fd)
 {
     struct rlimit limit = {0};
@@ -63,6 +63,6 @@ void lttng_ust_delete_fd_from_tracker(int fd)
 
 void lttng_ust_lock_fd_tracker(void)
 {
-    lodging_note_thread();
+    host_compat_note_thread();
     lock_tracker();
 }

@@ -18,7 +18,7 @@ struct tracepoint_call {
 };
 
 // A pass over the fields. It measures them, and does what else it is given the means for.
-struct walk {
+struct payload_walk {
     const uint8_t *at;
     size_t size;
     struct lttng_ust_channel_buffer *channel;
@@ -36,7 +36,7 @@ static uint64_t read_integer(const uint8_t *bytes, size_t size, bool is_signed)
     return value;
 }
 
-static void push_operand(struct walk *walk, const struct tracepoint_step *step,
+static void push_operand(struct payload_walk *walk, const struct tracepoint_step *step,
                          const uint8_t *bytes, size_t size)
 {
     union {
@@ -55,8 +55,8 @@ static void push_operand(struct walk *walk, const struct tracepoint_step *step,
     *walk->operands++ = value.bits;
 }
 
-static void give(struct walk *walk, const struct tracepoint_step *step, const uint8_t *bytes,
-                 size_t size)
+static void give(struct payload_walk *walk, const struct tracepoint_step *step,
+                 const uint8_t *bytes, size_t size)
 {
     walk->size += size;
     if (walk->operands)
@@ -79,17 +79,19 @@ static size_t measure(const struct tracepoint_step *step, const uint8_t *bytes, 
     return size;
 }
 
-static void give_absent(struct walk *walk, const struct tracepoint_step *steps, size_t count,
-                        uint8_t state)
+static void give_absent(struct payload_walk *walk, const struct tracepoint_step *steps,
+                        size_t count, uint8_t state)
 {
     for (const struct tracepoint_step *step = steps; step < steps + count; step++)
         if (step->kind < STEP_IF_OK)
             give(walk, step, step->kind == STEP_STATE ? &state : zeros, measure(step, zeros, 0));
 }
 
-static void walk_steps(struct walk *walk, const struct tracepoint_step *steps, size_t count);
+static void walk_steps(struct payload_walk *walk, const struct tracepoint_step *steps,
+                       size_t count);
 
-static void walk_places(struct walk *walk, const struct tracepoint_step *places, uint32_t length)
+static void walk_places(struct payload_walk *walk, const struct tracepoint_step *places,
+                        uint32_t length)
 {
     for (uint32_t i = 0; i < places->count; i++) {
         const struct tracepoint_step *steps = places + 1 + (size_t)i * places->span;
@@ -98,13 +100,13 @@ static void walk_places(struct walk *walk, const struct tracepoint_step *places,
         else
             give_absent(walk, steps, places->span, VALUE_UNAVAILABLE);
     }
-    struct walk excess = {.at = walk->at};
+    struct payload_walk excess = {.at = walk->at};
     for (uint32_t i = places->count; i < length; i++)
         walk_steps(&excess, places + 1, places->span);
     walk->at = excess.at;
 }
 
-static void walk_steps(struct walk *walk, const struct tracepoint_step *steps, size_t count)
+static void walk_steps(struct payload_walk *walk, const struct tracepoint_step *steps, size_t count)
 {
     uint8_t state = VALUE_OK;
     uint32_t length = 0;
@@ -138,7 +140,7 @@ static void walk_steps(struct walk *walk, const struct tracepoint_step *steps, s
     }
 }
 
-static size_t walk_call(const struct tracepoint_call *call, struct walk walk)
+static size_t walk_call(const struct tracepoint_call *call, struct payload_walk walk)
 {
     walk.at = call->payload;
     walk_steps(&walk, call->shape->steps, call->shape->step_count);
@@ -152,13 +154,14 @@ static inline void record(struct lttng_ust_event_recorder *recorder,
     bool is_verbatim = call->shape->is_verbatim;
     struct lttng_ust_ring_buffer_ctx context;
     lttng_ust_ring_buffer_ctx_init(
-        &context, recorder, is_verbatim ? call->size : walk_call(call, (struct walk){0}), 1, probe);
+        &context, recorder, is_verbatim ? call->size : walk_call(call, (struct payload_walk){0}), 1,
+        probe);
     if (channel->ops->event_reserve(&context) < 0)
         return;
     if (is_verbatim)
         channel->ops->event_write(&context, call->payload, call->size, 1);
     else
-        walk_call(call, (struct walk){.channel = channel, .record = &context});
+        walk_call(call, (struct payload_walk){.channel = channel, .record = &context});
     channel->ops->event_commit(&context);
 }
 
@@ -168,7 +171,7 @@ static __attribute__((noinline)) void interpret(struct lttng_ust_event_common *e
                                                 struct lttng_ust_probe_ctx *probe)
 {
     uint64_t *operands = alloca(call->shape->step_count * 2 * sizeof *operands);
-    walk_call(call, (struct walk){.operands = operands});
+    walk_call(call, (struct payload_walk){.operands = operands});
     if (CMM_ACCESS_ONCE(event->eval_filter) &&
         event->run_filter(event, (char *)operands, probe, NULL) != LTTNG_UST_EVENT_FILTER_ACCEPT)
         return;

@@ -43,7 +43,7 @@ static void drop_destructors(const struct link_map *object)
     }
 }
 
-void lodging_init(void)
+void host_compat_init(void)
 {
     // What glibc tells debuggers of a field: its bits, its count and its offset.
     const uint32_t *start_routine = dlsym(RTLD_DEFAULT, "_thread_db_pthread_start_routine");
@@ -64,7 +64,7 @@ void lodging_init(void)
 }
 
 // glibc ends the process with its last thread, and LTTng-UST's never end.
-void lodging_note_thread(void)
+void host_compat_note_thread(void)
 {
     static __thread __attribute__((tls_model("initial-exec"))) bool is_noted;
     uintptr_t start;

@@ -67,7 +67,7 @@ static void greet_thread(void)
 {
     lttng_ust_init_thread();
     lttng_ust_urcu_register_thread();
-    farewell_take_over();
+    thread_exit_take_over();
     is_greeted = true;
 }
 
@@ -150,7 +150,7 @@ static const char *take_offers(struct provider_link *link)
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     }
     if (!has_begun)
-        farewell_start();
+        thread_exit_start();
     has_begun = true;
     bool is_whole = true;
     while (link->taken_offer != __atomic_load_n(&link->newest_offer, __ATOMIC_ACQUIRE)) {
@@ -178,5 +178,5 @@ __attribute__((constructor)) static void init(void)
     graft_provider.errno_offset = (char *)&errno - thread;
     graft_provider.is_greeted_offset = (char *)&is_greeted - thread;
     descriptors_init();
-    lodging_init();
+    host_compat_init();
 }

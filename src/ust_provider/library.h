@@ -13,12 +13,12 @@ extern THREAD_LOCAL int32_t is_greeted;
 
 // These two run before LTTng-UST's constructors.
 void descriptors_init(void);
-void lodging_init(void);
+void host_compat_init(void);
 
 // Once, after LTTng-UST's constructors.
-void farewell_start(void);
+void thread_exit_start(void);
 // In each thread, once LTTng-UST has registered it.
-void farewell_take_over(void);
+void thread_exit_take_over(void);
 
 // Called in each of LTTng-UST's threads, at least once, and perhaps in others.
-void lodging_note_thread(void);
+void host_compat_note_thread(void);

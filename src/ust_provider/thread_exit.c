@@ -46,12 +46,12 @@ __attribute__((constructor(101))) static void init(void)
     key_count += pthread_key_create(&key_before, hand_back) == 0;
 }
 
-void farewell_start(void)
+void thread_exit_start(void)
 {
     key_count += pthread_key_create(&key_after, lower_guard) == 0;
 }
 
-void farewell_take_over(void)
+void thread_exit_take_over(void)
 {
     void *reader = URCU_TLS(lttng_ust_urcu_reader);
     for (pthread_key_t key = 0; !ust_key && key < PTHREAD_KEYS_MAX; key++)

@@ -10,15 +10,15 @@
 
 enum {
     DURATION_WIDTH = 9,
-    MAX_INDENT = 48,               // deeper calls give their depth as a number
-    PATIENCE_NS = 200 * NS_PER_MS, // while live, how long a line is held back
+    MAX_INDENT = 48,              // deeper calls give their depth as a number
+    TIMEOUT_NS = 200 * NS_PER_MS, // while live, how long a line is held back
     SLOW_NS = NS_PER_MS,
     VERY_SLOW_NS = NS_PER_S,
 };
 
 #define NO_DURATION UINT64_MAX
 
-struct lane {
+struct thread_line {
     struct thread *thread;
     bool is_holding;
     bool is_resumed;
@@ -31,7 +31,7 @@ struct lane {
 
 struct text_view {
     struct printer printer;
-    vec(struct lane *) lanes;
+    vec(struct thread_line *) thread_lines;
     bool has_times;
 };
 
@@ -48,13 +48,13 @@ static void add_spaces(struct strbuf *out, size_t count)
     memset(strbuf_extend(out, count), ' ', count);
 }
 
-static struct strbuf *start_line(struct text_view *view, const struct lane *lane,
+static struct strbuf *start_line(struct text_view *view, const struct thread_line *thread_line,
                                  uint64_t duration_ns)
 {
     struct output *output = &view->printer.output;
     struct strbuf *out = &output->text;
     if (view->has_times) {
-        uint64_t time_ns = elapsed_ns(view->printer.observer.first_ns, lane->time_ns);
+        uint64_t time_ns = elapsed_ns(view->printer.observer.first_ns, thread_line->time_ns);
         strbuf_format(out, "%4" PRIu64 ".%09" PRIu64 " ", time_ns / NS_PER_S, time_ns % NS_PER_S);
     }
     struct short_text duration = {""};
@@ -69,15 +69,15 @@ static struct strbuf *start_line(struct text_view *view, const struct lane *lane
 
     output_color(output, out, COLOR_DIM);
     strbuf_add(out, " [");
-    text_add_unsigned(out, (uint32_t)lane->tid);
-    if (lane->thread->goroutine) {
+    text_add_unsigned(out, (uint32_t)thread_line->tid);
+    if (thread_line->thread->goroutine) {
         strbuf_add(out, " g");
-        text_add_unsigned(out, lane->thread->goroutine);
+        text_add_unsigned(out, thread_line->thread->goroutine);
     }
     strbuf_add(out, "] ");
-    add_spaces(out, 2 * (lane->depth < MAX_INDENT ? lane->depth : MAX_INDENT));
-    if (lane->depth > MAX_INDENT)
-        strbuf_format(out, "<%zu> ", lane->depth + 1);
+    add_spaces(out, 2 * (thread_line->depth < MAX_INDENT ? thread_line->depth : MAX_INDENT));
+    if (thread_line->depth > MAX_INDENT)
+        strbuf_format(out, "<%zu> ", thread_line->depth + 1);
     output_color(output, out, COLOR_NONE);
     return out;
 }
@@ -97,58 +97,60 @@ static void add_remark(struct text_view *view, const char *name, const char *rem
     output_color(&view->printer.output, out, COLOR_NONE);
 }
 
-static void end_line(struct text_view *view, struct lane *lane)
+static void end_line(struct text_view *view, struct thread_line *thread_line)
 {
     struct strbuf *out = &view->printer.output.text;
-    strbuf_add_bytes(out, lane->context.bytes, lane->context.length);
+    strbuf_add_bytes(out, thread_line->context.bytes, thread_line->context.length);
     strbuf_add_char(out, '\n');
-    strbuf_truncate(&lane->context, 0);
-    lane->is_holding = false;
+    strbuf_truncate(&thread_line->context, 0);
+    thread_line->is_holding = false;
     printer_drain(&view->printer);
 }
 
-static void release(struct text_view *view, struct lane *lane)
+static void release(struct text_view *view, struct thread_line *thread_line)
 {
-    if (!lane->is_holding)
+    if (!thread_line->is_holding)
         return;
-    struct strbuf *out = start_line(view, lane, NO_DURATION);
-    strbuf_add_bytes(out, lane->call.bytes, lane->call.length);
+    struct strbuf *out = start_line(view, thread_line, NO_DURATION);
+    strbuf_add_bytes(out, thread_line->call.bytes, thread_line->call.length);
     strbuf_add(out, " {");
-    add_remark(view, NULL, lane->is_resumed ? "continued" : NULL, COLOR_DIM);
-    end_line(view, lane);
+    add_remark(view, NULL, thread_line->is_resumed ? "continued" : NULL, COLOR_DIM);
+    end_line(view, thread_line);
 }
 
 // Writes the line that the thread holds, since something is about to follow it.
-static struct lane *lane_for(struct text_view *view, struct thread *thread, uint64_t time_ns)
+static struct thread_line *thread_line_for(struct text_view *view, struct thread *thread,
+                                           uint64_t time_ns)
 {
     if (!thread->view) {
-        thread->view = xcalloc(1, sizeof(struct lane));
-        vec_push(&view->lanes, thread->view);
+        thread->view = xcalloc(1, sizeof(struct thread_line));
+        vec_push(&view->thread_lines, thread->view);
     }
-    struct lane *lane = thread->view;
-    lane->thread = thread;
-    release(view, lane);
-    lane->time_ns = time_ns;
-    lane->tid = thread->ids.tid;
-    lane->depth = thread->count;
-    return lane;
+    struct thread_line *thread_line = thread->view;
+    thread_line->thread = thread;
+    release(view, thread_line);
+    thread_line->time_ns = time_ns;
+    thread_line->tid = thread->ids.tid;
+    thread_line->depth = thread->count;
+    return thread_line;
 }
 
-static struct value_writer writer_for(struct text_view *view, const struct lane *lane,
+static struct value_writer writer_for(struct text_view *view, const struct thread_line *thread_line,
                                       struct strbuf *out)
 {
-    struct value_writer writer = printer_values(&view->printer, out, VALUE_AS_SOURCE, lane->thread);
+    struct value_writer writer =
+        printer_values(&view->printer, out, VALUE_AS_SOURCE, thread_line->thread);
     writer.colors = &view->printer.output;
     writer.frame_break = "\n                        ";
     return writer;
 }
 
 // Each field between newlines, which no value holds.
-static void list_context(struct text_view *view, const struct lane *lane, const struct event *event,
-                         struct strbuf *list)
+static void list_context(struct text_view *view, const struct thread_line *thread_line,
+                         const struct event *event, struct strbuf *list)
 {
     struct value_writer writer =
-        printer_values(&view->printer, list, VALUE_AS_SOURCE, lane->thread);
+        printer_values(&view->printer, list, VALUE_AS_SOURCE, thread_line->thread);
     strbuf_truncate(list, 0);
     for (struct field_walk walk = {.event = event}; field_walk_next(&walk);) {
         if (walk.field->role != FIELD_CONTEXT)
@@ -159,14 +161,15 @@ static void list_context(struct text_view *view, const struct lane *lane, const 
     }
 }
 
-static bool repeats_context(struct text_view *view, const struct lane *lane,
+static bool repeats_context(struct text_view *view, const struct thread_line *thread_line,
                             const struct event *event)
 {
     scoped_strbuf list = {0};
-    list_context(view, lane, event, &list);
+    list_context(view, thread_line, event, &list);
     for (const char *at = strbuf_text(&list); *at;) {
         size_t length = strcspn(at + 1, "\n") + 2;
-        if (!memmem(lane->entry_context.bytes, lane->entry_context.length, at, length))
+        if (!memmem(thread_line->entry_context.bytes, thread_line->entry_context.length, at,
+                    length))
             return false;
         at += length;
     }
@@ -174,39 +177,41 @@ static bool repeats_context(struct text_view *view, const struct lane *lane,
 }
 
 // A leaf's line has the context of its entry, and that of its return only if it differs.
-static void add_context(struct text_view *view, struct lane *lane, const struct event *event)
+static void add_context(struct text_view *view, struct thread_line *thread_line,
+                        const struct event *event)
 {
-    bool follows_entry = lane->context.length;
+    bool follows_entry = thread_line->context.length;
     if (!values_has_fields(event, FIELD_CONTEXT) ||
-        (follows_entry && repeats_context(view, lane, event)))
+        (follows_entry && repeats_context(view, thread_line, event)))
         return;
     if (event->class->kind == EVENT_ENTRY)
-        list_context(view, lane, event, &lane->entry_context);
-    struct value_writer writer = writer_for(view, lane, &lane->context);
-    strbuf_add(&lane->context, follows_entry ? " -> [" : " [");
+        list_context(view, thread_line, event, &thread_line->entry_context);
+    struct value_writer writer = writer_for(view, thread_line, &thread_line->context);
+    strbuf_add(&thread_line->context, follows_entry ? " -> [" : " [");
     values_add_fields(&writer, event, FIELD_CONTEXT);
-    strbuf_add_char(&lane->context, ']');
+    strbuf_add_char(&thread_line->context, ']');
 }
 
-// Puts `name(arguments)` in the lane.
-static void describe(struct text_view *view, struct lane *lane, const char *name,
+// Puts `name(arguments)` in the thread's line.
+static void describe(struct text_view *view, struct thread_line *thread_line, const char *name,
                      const struct event *event)
 {
-    struct value_writer writer = writer_for(view, lane, &lane->call);
-    strbuf_truncate(&lane->call, 0);
-    add_colored(view, &lane->call, COLOR_NAME, name);
-    strbuf_add(&lane->call, event ? "(" : "(...");
+    struct value_writer writer = writer_for(view, thread_line, &thread_line->call);
+    strbuf_truncate(&thread_line->call, 0);
+    add_colored(view, &thread_line->call, COLOR_NAME, name);
+    strbuf_add(&thread_line->call, event ? "(" : "(...");
     if (event) {
         values_add_fields(&writer, event, FIELD_ARGUMENT);
-        add_context(view, lane, event);
+        add_context(view, thread_line, event);
     }
-    strbuf_add_char(&lane->call, ')');
+    strbuf_add_char(&thread_line->call, ')');
 }
 
-static void add_result(struct text_view *view, struct lane *lane, const struct event *event)
+static void add_result(struct text_view *view, struct thread_line *thread_line,
+                       const struct event *event)
 {
     struct strbuf *out = &view->printer.output.text;
-    struct value_writer writer = writer_for(view, lane, out);
+    struct value_writer writer = writer_for(view, thread_line, out);
     for (struct field_walk walk = {.event = event}; field_walk_next(&walk);) {
         if (walk.field->role == FIELD_RESULT) {
             strbuf_add(out, " = ");
@@ -220,7 +225,7 @@ static void add_result(struct text_view *view, struct lane *lane, const struct e
         values_add_fields(&writer, event, FIELD_ARGUMENT);
         strbuf_add_char(out, ')');
     }
-    add_context(view, lane, event);
+    add_context(view, thread_line, event);
 }
 
 static void text_open(struct observer *observer, struct thread *thread, struct call *call,
@@ -229,15 +234,15 @@ static void text_open(struct observer *observer, struct thread *thread, struct c
     struct text_view *view = (struct text_view *)observer;
     if (call->was_folded)
         return;
-    struct lane *lane = lane_for(view, thread, call->opened_ns);
-    describe(view, lane, call->class->traced->subject->name, entry);
-    lane->depth--;
-    lane->is_holding = true;
-    lane->is_resumed = !entry;
+    struct thread_line *thread_line = thread_line_for(view, thread, call->opened_ns);
+    describe(view, thread_line, call->class->traced->subject->name, entry);
+    thread_line->depth--;
+    thread_line->is_holding = true;
+    thread_line->is_resumed = !entry;
 }
 
-static const char *remark_on(struct arena *arena, const struct lane *lane, const struct call *call,
-                             const struct ending *ending)
+static const char *remark_on(struct arena *arena, const struct thread_line *thread_line,
+                             const struct call *call, const struct ending *ending)
 {
     if (ending->exception)
         return arena_format(arena, "unwound by %s", printer_exception(arena, ending));
@@ -247,35 +252,35 @@ static const char *remark_on(struct arena *arena, const struct lane *lane, const
         return "entry not seen, pairing guessed";
     if (call->origin != ORIGIN_ENTERED)
         return call->origin == ORIGIN_UNKNOWN ? "entry not seen" : "entered before the fork";
-    return lane->is_holding && lane->is_resumed ? "continued" : NULL;
+    return thread_line->is_holding && thread_line->is_resumed ? "continued" : NULL;
 }
 
 static void text_close(struct observer *observer, struct thread *thread, struct call *call,
                        const struct ending *ending)
 {
     struct text_view *view = (struct text_view *)observer;
-    struct lane *lane = thread->view;
+    struct thread_line *thread_line = thread->view;
     if (call->was_folded)
         return;
-    bool is_leaf = lane->is_holding;
+    bool is_leaf = thread_line->is_holding;
     bool has_duration = ending_is_timed(ending) && call->origin <= ORIGIN_INHERITED;
-    lane->depth = call_depth(thread, call);
+    thread_line->depth = call_depth(thread, call);
     if (!is_leaf) {
-        lane->time_ns = ending->time_ns;
-        lane->tid = thread->ids.tid;
+        thread_line->time_ns = ending->time_ns;
+        thread_line->tid = thread->ids.tid;
     }
 
     struct strbuf *out =
-        start_line(view, lane, has_duration ? call_duration_ns(call, ending) : NO_DURATION);
-    strbuf_add(out, is_leaf ? lane->call.bytes : "}");
+        start_line(view, thread_line, has_duration ? call_duration_ns(call, ending) : NO_DURATION);
+    strbuf_add(out, is_leaf ? thread_line->call.bytes : "}");
     if (ending->event)
-        add_result(view, lane, ending->event);
+        add_result(view, thread_line, ending->event);
     scoped_arena arena = {0};
     bool is_abrupt = ending->kind == ENDING_UNWOUND || ending->kind == ENDING_UNFINISHED ||
                      ending->kind == ENDING_LOST;
     add_remark(view, is_leaf ? NULL : call->class->traced->subject->name,
-               remark_on(&arena, lane, call, ending), is_abrupt ? COLOR_ALERT : COLOR_DIM);
-    end_line(view, lane);
+               remark_on(&arena, thread_line, call, ending), is_abrupt ? COLOR_ALERT : COLOR_DIM);
+    end_line(view, thread_line);
 }
 
 static void text_note(struct observer *observer, struct thread *thread, const struct event *event)
@@ -283,46 +288,47 @@ static void text_note(struct observer *observer, struct thread *thread, const st
     static const char *const remarks[] = {
         [EVENT_PROBE] = "probe", [EVENT_SYSCALL] = "system call", [EVENT_OFF_CPU] = "off the CPU"};
     struct text_view *view = (struct text_view *)observer;
-    struct lane *lane = lane_for(view, thread, event->time_ns);
+    struct thread_line *thread_line = thread_line_for(view, thread, event->time_ns);
     enum event_kind kind = event->class->kind;
-    describe(view, lane, event->class->class->subject->name, event);
-    strbuf_add(start_line(view, lane, kind == EVENT_PROBE ? NO_DURATION : event_duration_ns(event)),
-               lane->call.bytes);
-    add_result(view, lane, event);
+    describe(view, thread_line, event->class->class->subject->name, event);
+    strbuf_add(
+        start_line(view, thread_line, kind == EVENT_PROBE ? NO_DURATION : event_duration_ns(event)),
+        thread_line->call.bytes);
+    add_result(view, thread_line, event);
     add_remark(view, NULL, remarks[kind], COLOR_DIM);
-    end_line(view, lane);
+    end_line(view, thread_line);
 }
 
 static void text_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
                       uint64_t count)
 {
     struct text_view *view = (struct text_view *)observer;
-    struct lane *lane = lane_for(view, thread, time_ns);
+    struct thread_line *thread_line = thread_line_for(view, thread, time_ns);
     scoped_free char *remark =
         xformat("/* %s event%s lost */", text_count(count).bytes, count == 1 ? "" : "s");
-    add_colored(view, start_line(view, lane, NO_DURATION), COLOR_ALERT, remark);
-    end_line(view, lane);
+    add_colored(view, start_line(view, thread_line, NO_DURATION), COLOR_ALERT, remark);
+    end_line(view, thread_line);
 }
 
 static struct error *text_flush(struct observer *observer, uint64_t now_ns)
 {
     struct text_view *view = (struct text_view *)observer;
-    vec_each (lane, &view->lanes)
-        if (elapsed_ns((*lane)->time_ns, now_ns) > PATIENCE_NS)
-            release(view, *lane);
+    vec_each (thread_line, &view->thread_lines)
+        if (elapsed_ns((*thread_line)->time_ns, now_ns) > TIMEOUT_NS)
+            release(view, *thread_line);
     return printer_finish(observer);
 }
 
 static void text_free(struct observer *observer)
 {
     struct text_view *view = (struct text_view *)observer;
-    vec_each (lane, &view->lanes) {
-        strbuf_fini(&(*lane)->call);
-        strbuf_fini(&(*lane)->context);
-        strbuf_fini(&(*lane)->entry_context);
-        free(*lane);
+    vec_each (thread_line, &view->thread_lines) {
+        strbuf_fini(&(*thread_line)->call);
+        strbuf_fini(&(*thread_line)->context);
+        strbuf_fini(&(*thread_line)->entry_context);
+        free(*thread_line);
     }
-    vec_fini(&view->lanes);
+    vec_fini(&view->thread_lines);
     printer_free(observer);
 }
 

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum mode { MODE_SIFTED = 1, MODE_JSON = 2 };
+enum mode { MODE_FILTERED = 1, MODE_JSON = 2 };
 
 static const struct object_plan *sample_probes(void)
 {
@@ -33,24 +33,25 @@ static const struct object_plan *sample_probes(void)
     return result;
 }
 
-static void feed(struct packer *packer, bool is_sifted, const uint8_t *at, const uint8_t *end)
+static void feed(struct packetizer *packetizer, bool is_filtered, const uint8_t *at,
+                 const uint8_t *end)
 {
-    struct sieve sieve = {0};
+    struct call_filter call_filter = {0};
     uint64_t last_ns = 0, count = 0;
     while (at < end) {
         size_t size = *at++;
         size = size < (size_t)(end - at) ? size : (size_t)(end - at);
-        packer_begin(packer, (struct thread_ids){1, 1, 1, 1}, last_ns);
+        packetizer_begin(packetizer, (struct thread_ids){1, 1, 1, 1}, last_ns);
         // A copy of just that size, so that a read beyond it is caught.
         scoped_free uint8_t *raw = memcpy(xcalloc(size ? size : 1, 1), at, size);
         at += size;
-        if (!(is_sifted ? sieve_add(&sieve, packer, raw, size, &count)
-                        : packer_add(packer, raw, size, &count)))
-            packer_add_loss(packer, 1);
-        sieve_expire(&sieve, packer, at == end ? UINT64_MAX : last_ns);
-        last_ns = packer_end(packer);
+        if (!(is_filtered ? call_filter_add(&call_filter, packetizer, raw, size, &count)
+                          : packetizer_add(packetizer, raw, size, &count)))
+            packetizer_add_loss(packetizer, 1);
+        call_filter_expire(&call_filter, packetizer, at == end ? UINT64_MAX : last_ns);
+        last_ns = packetizer_end(packetizer);
     }
-    sieve_fini(&sieve);
+    call_filter_fini(&call_filter);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -60,14 +61,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct output output = {.fd = -1};
     scoped(sink) sink =
         live_sink_new(*data & MODE_JSON ? show_json_new(&output) : show_text_new(&output, true));
-    struct packer packer;
-    packer_init(&packer, sink, false);
+    struct packetizer packetizer;
+    packetizer_init(&packetizer, sink, false);
     // The session began with the clock, so that a saved input's times stay valid.
-    packer.timebase.first_ticks = packer.timebase.first_ns = 0;
+    packetizer.clock_sync.first_ticks = packetizer.clock_sync.first_ns = 0;
     vec_each (probe, &sample_probes()->probes)
-        packer_register(&packer, probe);
-    feed(&packer, *data & MODE_SIFTED, data + 1, data + size);
+        packetizer_register(&packetizer, probe);
+    feed(&packetizer, *data & MODE_FILTERED, data + 1, data + size);
     error_free(sink->ops->finish(sink, 0));
-    packer_fini(&packer);
+    packetizer_fini(&packetizer);
     return 0;
 }

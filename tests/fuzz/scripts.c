@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < size; i++)
         strbuf_add_char(&text, data[i] == '/' ? '_' : (char)data[i]);
     fuzz_write_file("script", strbuf_text(&text), text.length);
-    scoped_orders orders = {0};
-    error_free(script_read("script", &orders));
+    scoped_session_commands commands = {0};
+    error_free(script_read("script", &commands));
     return 0;
 }

@@ -22,8 +22,8 @@ struct chunk {
     uint64_t address, end;
     uint64_t function_end; // padding, data or code without a name follows
     const uint8_t *bytes;
-    const struct function *function;               // NULL before the first one of a region
-    const struct verdict *entry_verdict, *verdict; // of entry_kind.c
+    const struct function *function; // NULL before the first one of a region
+    const struct classification *entry_classification, *classification; // of entry_kind.c
     uint64_t decoded_end;
     bool is_broken;         // what is at `decoded_end` is no instruction
     bool has_computed_jump; // before `decoded_end`

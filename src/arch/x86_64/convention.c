@@ -22,13 +22,13 @@ enum word_class {
     CLASS_MEMORY
 };
 
-struct classes {
+struct eightbyte_classes {
     enum word_class words[MAX_WORDS];
     enum { IN_WORDS, IN_MEMORY, BY_REFERENCE, IN_WIDE_VECTOR } how;
     bool is_assumed;
 };
 
-static void merge(struct classes *classes, uint64_t offset, enum word_class added)
+static void merge(struct eightbyte_classes *classes, uint64_t offset, enum word_class added)
 {
     if (offset / WORD >= MAX_WORDS)
         return;
@@ -42,10 +42,10 @@ static void merge(struct classes *classes, uint64_t offset, enum word_class adde
 }
 
 static void classify_part(struct dialect dialect, const struct type *type, uint64_t offset,
-                          bool checks_alignment, struct classes *classes);
+                          bool checks_alignment, struct eightbyte_classes *classes);
 
 static void classify_members(struct dialect dialect, const struct type *type, uint64_t offset,
-                             bool checks_alignment, struct classes *classes)
+                             bool checks_alignment, struct eightbyte_classes *classes)
 {
     const struct type_body *body = type_body(type);
     classes->is_assumed |= !body->is_complete;
@@ -61,7 +61,8 @@ static void classify_members(struct dialect dialect, const struct type *type, ui
     }
 }
 
-static void classify_scalar(const struct type *type, uint64_t offset, struct classes *classes)
+static void classify_scalar(const struct type *type, uint64_t offset,
+                            struct eightbyte_classes *classes)
 {
     enum word_class low = CLASS_INTEGER, high = CLASS_INTEGER;
     if (type->kind == TYPE_FLOAT && type->format == FLOAT_EXTENDED) {
@@ -80,7 +81,7 @@ static void classify_scalar(const struct type *type, uint64_t offset, struct cla
 }
 
 static void classify_part(struct dialect dialect, const struct type *type, uint64_t offset,
-                          bool checks_alignment, struct classes *classes)
+                          bool checks_alignment, struct eightbyte_classes *classes)
 {
     type = type_strip(type);
     if (type_is_record(type)) {
@@ -114,32 +115,32 @@ static bool is_fat_pointer(const struct type *type)
 }
 
 // Rust promises no convention. Its scalars and fat pointers have always gone as C's scalars do.
-static struct classes classify_rust_aggregate(const struct type *type)
+static struct eightbyte_classes classify_rust_aggregate(const struct type *type)
 {
     uint64_t size = type_size(type);
     if (size > MAX_WORDS * WORD)
-        return (struct classes){.how = BY_REFERENCE, .is_assumed = true};
-    return (struct classes){
+        return (struct eightbyte_classes){.how = BY_REFERENCE, .is_assumed = true};
+    return (struct eightbyte_classes){
         .words = {size ? CLASS_INTEGER : CLASS_NONE, size > WORD ? CLASS_INTEGER : CLASS_NONE},
         .is_assumed = size && !is_fat_pointer(type)};
 }
 
-static struct classes classify(struct dialect dialect, const struct type *type)
+static struct eightbyte_classes classify(struct dialect dialect, const struct type *type)
 {
     type = type_strip(type);
     if (dialect.compiler == COMPILER_RUSTC && (type_is_record(type) || type->kind == TYPE_ARRAY))
         return classify_rust_aggregate(type);
     // A class that DWARF only declares nearly always has a constructor or a virtual table.
     if (type_is_record(type) && type_body(type)->passing != PASS_BY_VALUE)
-        return (struct classes){.how = BY_REFERENCE,
-                                .is_assumed = type_body(type)->passing == PASS_UNKNOWN};
+        return (struct eightbyte_classes){.how = BY_REFERENCE,
+                                          .is_assumed = type_body(type)->passing == PASS_UNKNOWN};
     if (type_size(type) > MAX_WORDS * WORD) {
         // Whether a wide vector has a register depends on compiler flags.
         bool is_vector = is_lone_vector(type);
-        return (struct classes){.how = is_vector ? IN_WIDE_VECTOR : IN_MEMORY,
-                                .is_assumed = is_vector};
+        return (struct eightbyte_classes){.how = is_vector ? IN_WIDE_VECTOR : IN_MEMORY,
+                                          .is_assumed = is_vector};
     }
-    struct classes classes = {0};
+    struct eightbyte_classes classes = {0};
     classify_part(dialect, type, 0, true, &classes);
     enum word_class *words = classes.words;
     if (words[0] == CLASS_MEMORY || words[1] == CLASS_MEMORY ||
@@ -202,7 +203,7 @@ static const struct expr *take_word(struct allocator *allocator, enum word_class
     }
 }
 
-static struct place take_words(struct allocator *allocator, const struct classes *classes,
+static struct place take_words(struct allocator *allocator, const struct eightbyte_classes *classes,
                                uint64_t size)
 {
     struct piece *pieces = arena_alloc(allocator->arena, MAX_WORDS, sizeof *pieces);
@@ -217,13 +218,13 @@ static struct place take_words(struct allocator *allocator, const struct classes
     return (struct place){.kind = PLACE_PIECES, .pieces = pieces, .piece_count = count};
 }
 
-static unsigned count_class(const struct classes *classes, enum word_class class)
+static unsigned count_class(const struct eightbyte_classes *classes, enum word_class class)
 {
     return (unsigned)(classes->words[0] == class) + (classes->words[1] == class);
 }
 
 static struct place place_in_words(struct allocator *allocator, const struct type *type,
-                                   const struct classes *classes)
+                                   const struct eightbyte_classes *classes)
 {
     unsigned integers = count_class(classes, CLASS_INTEGER);
     unsigned counted = allocator->integers - allocator->integers_overlooked;
@@ -255,7 +256,7 @@ static struct place place_in_words(struct allocator *allocator, const struct typ
 static void place_parameter(struct allocator *allocator, struct value *value)
 {
     const struct type *type = type_strip(value->type);
-    struct classes classes = classify(allocator->dialect, type);
+    struct eightbyte_classes classes = classify(allocator->dialect, type);
     allocator->is_guessing |= classes.is_assumed;
     value->place = (struct place){.kind = PLACE_NONE};
     if (classes.how == IN_WORDS) {
@@ -284,7 +285,7 @@ static struct place extended_pair(struct arena *arena)
 static void place_result(struct allocator *arguments, struct value *result)
 {
     const struct type *type = type_strip(result->type);
-    struct classes classes = classify(arguments->dialect, type);
+    struct eightbyte_classes classes = classify(arguments->dialect, type);
     if (arguments->dialect.compiler == COMPILER_RUSTC) {
         // The order of a small aggregate's parts is in doubt, and a big one surely has a buffer.
         arguments->is_guessing =

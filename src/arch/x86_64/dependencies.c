@@ -6,7 +6,7 @@
 #include "arch/x86_64/instruction.h"
 #include "base/map.h"
 
-struct survey {
+struct dependency_scan {
     const struct image *image;
     const struct patch_set *set;
     struct map islands, jumps, moved; // sets of addresses
@@ -26,7 +26,7 @@ static uint64_t lead_of(const uint8_t *bytes, size_t size, uint64_t address)
                                    : read_short_distance(bytes + size - 1));
 }
 
-static void survey_window(struct survey *survey, uint64_t address)
+static void survey_window(struct dependency_scan *survey, uint64_t address)
 {
     map_put(&survey->jumps, address, survey);
     for (size_t size, offset;;) {
@@ -53,7 +53,7 @@ static void survey_window(struct survey *survey, uint64_t address)
 void dependencies_list(const struct image *image, const struct patch_set *set, uint64_t bias,
                        const struct patch_write *writes, struct dependencies *dependencies)
 {
-    struct survey survey = {.image = image, .set = set};
+    struct dependency_scan survey = {.image = image, .set = set};
     scoped_vec struct addresses islands = {0};
     patch_set_list_islands(set, 0, &islands);
     vec_each (island, &islands)

@@ -9,7 +9,7 @@
 #include <dwarf.h>
 #include <string.h>
 
-struct verdict {
+struct classification {
     enum entry_kind kind;
     const char *reason;
     bool affects_callers; // of every kind, not only those that end by jumping to it
@@ -17,7 +17,7 @@ struct verdict {
 
 static const char part_reason[] = "it is a part of another function";
 
-static const struct verdict
+static const struct classification
     ordinary = {ENTRY_CALL, NULL, false},
     returns_twice = {ENTRY_KEEP_RETURN, "it can return twice", false},
     knows_caller = {ENTRY_KEEP_RETURN, "it uses its return address", false},
@@ -39,7 +39,7 @@ static const struct verdict
 // Names are compared without their leading underscores. A final `*` stands for any ending.
 static const struct {
     const char *name;
-    const struct verdict *verdict;
+    const struct classification *classification;
     bool needs_underscore; // without one, the name is free for any program to use
 } known_names[] = {
     {"setjmp", &returns_twice, false},
@@ -81,7 +81,7 @@ static const struct {
     {"cp_cancel", &is_part, true},
 };
 
-static const struct verdict *judge_name(const char *name)
+static const struct classification *judge_name(const char *name)
 {
     const char *stem = name + strspn(name, "_");
     for (size_t i = 0; i < COUNT_OF(known_names); i++) {
@@ -90,7 +90,7 @@ static const struct verdict *judge_name(const char *name)
             continue;
         size_t length = strcspn(known, "*");
         if (strncmp(stem, known, length) == 0 && (known[length] || !stem[length]))
-            return known_names[i].verdict;
+            return known_names[i].classification;
     }
     return is_cold_name(name) ? &is_part : NULL;
 }
@@ -115,7 +115,7 @@ static bool is_fresh_frame(const struct unwind_frame *frame)
            frame->is_return_in_frame && frame->return_offset == -8;
 }
 
-static const struct verdict *judge_unwind_entry(struct image *image, uint64_t address)
+static const struct classification *judge_unwind_entry(struct image *image, uint64_t address)
 {
     const struct unwind_entry *entry = unwind_entry_at(image, address);
     if (entry && entry->is_signal_frame)
@@ -155,7 +155,8 @@ static bool is_fenced_off(struct code *code, const struct function *function)
     return memmem(before, REACH, traps, sizeof traps);
 }
 
-static const struct verdict *judge_first_bytes(struct code *code, const struct function *function)
+static const struct classification *judge_first_bytes(struct code *code,
+                                                      const struct function *function)
 {
     // mov rax, SYS_rt_sigreturn; syscall
     static const uint8_t sigreturn[] = {0x48, 0xc7,          0xc0,          15, 0, 0,
@@ -190,10 +191,11 @@ static bool splits_instruction(struct code *code, const struct function *functio
            !references_is_branched_to(code, function);
 }
 
-static const struct verdict *judge(struct code *code, const struct function *function,
-                                   unsigned depth);
+static const struct classification *judge(struct code *code, const struct function *function,
+                                          unsigned depth);
 
-static const struct verdict *judge_address(struct code *code, uint64_t address, unsigned depth)
+static const struct classification *judge_address(struct code *code, uint64_t address,
+                                                  unsigned depth)
 {
     const struct chunk *chunk = code_chunk_at(code, address);
     return chunk && chunk->function && chunk->address == address
@@ -201,28 +203,32 @@ static const struct verdict *judge_address(struct code *code, uint64_t address, 
                : &ordinary;
 }
 
-static const struct verdict *judge_slot(struct code *code, struct slot slot, unsigned depth)
+static const struct classification *judge_slot(struct code *code, struct slot slot, unsigned depth)
 {
-    const struct verdict *verdict = slot.name ? judge_name(slot.name) : NULL;
-    return verdict ? verdict : slot.address ? judge_address(code, slot.address, depth) : &ordinary;
+    const struct classification *classification = slot.name ? judge_name(slot.name) : NULL;
+    return classification ? classification
+           : slot.address ? judge_address(code, slot.address, depth)
+                          : &ordinary;
 }
 
 // A tail call hands over the return address, and any call hands over R15.
-static const struct verdict *judge_callees(struct code *code, const struct function *function,
-                                           const struct frame_use *use, unsigned depth)
+static const struct classification *judge_callees(struct code *code,
+                                                  const struct function *function,
+                                                  const struct frame_use *use, unsigned depth)
 {
     vec_each (target, &use->tail_callees) {
         const struct chunk *chunk = code_chunk_at(code, *target);
         if (!chunk)
             continue;
-        const struct verdict *verdict =
+        const struct classification *classification =
             chunk->function ? judge(code, chunk->function, depth)
                             : judge_slot(code, slots_find_behind(code, *target), depth);
-        bool matters = verdict->kind == ENTRY_KEEP_RETURN || verdict == &is_prying_part;
+        bool matters =
+            classification->kind == ENTRY_KEEP_RETURN || classification == &is_prying_part;
         if (matters && frame_use_confirms(code, function, *target))
-            return verdict->affects_callers     ? verdict
-                   : verdict == &is_prying_part ? &reads_return
-                                                : &hands_over;
+            return classification->affects_callers     ? classification
+                   : classification == &is_prying_part ? &reads_return
+                                                       : &hands_over;
     }
     vec_each (slot, &use->tail_slots)
         if (judge_slot(code, slots_find(code, *slot), depth)->kind == ENTRY_KEEP_RETURN &&
@@ -236,26 +242,27 @@ static const struct verdict *judge_callees(struct code *code, const struct funct
     return &ordinary;
 }
 
-static const struct verdict *judge_code(struct code *code, const struct function *function,
-                                        unsigned depth)
+static const struct classification *judge_code(struct code *code, const struct function *function,
+                                               unsigned depth)
 {
     struct frame_use use = {0};
     frame_use_read(code, function, &use);
-    const struct verdict *verdict = &reads_return;
+    const struct classification *classification = &reads_return;
     if (!use.touches_return_address && use.switches_stacks && !use.saves_r15)
-        verdict = &switches;
+        classification = &switches;
     else if (!use.touches_return_address)
-        verdict = use.borrows_r15 ? &borrows_r15 : judge_callees(code, function, &use, depth + 1);
+        classification =
+            use.borrows_r15 ? &borrows_r15 : judge_callees(code, function, &use, depth + 1);
     frame_use_fini(&use);
-    return verdict;
+    return classification;
 }
 
-static const struct verdict *judge_names(const struct function *function)
+static const struct classification *judge_names(const struct function *function)
 {
-    const struct verdict *verdict = NULL;
-    for (size_t i = 0; i < function->symbol_count && !verdict; i++)
-        verdict = judge_name(function->symbols[i]->name);
-    return verdict;
+    const struct classification *classification = NULL;
+    for (size_t i = 0; i < function->symbol_count && !classification; i++)
+        classification = judge_name(function->symbols[i]->name);
+    return classification;
 }
 
 // A function that only a debug file knows has no chunk of its own.
@@ -267,57 +274,59 @@ static struct chunk *own_chunk(struct code *code, const struct function *functio
 }
 
 // Goes by how the function is entered, and not by what it does then.
-static const struct verdict *judge_entry(struct code *code, const struct function *function)
+static const struct classification *judge_entry(struct code *code, const struct function *function)
 {
     const struct image_facts *facts = image_facts(code->image);
     struct chunk *chunk = own_chunk(code, function, &(struct chunk){0});
-    // A debug file may add names to those that the cached verdict went by.
-    const struct verdict *verdict = judge_names(function);
-    if (verdict || chunk->entry_verdict)
-        return verdict ? verdict : chunk->entry_verdict;
+    // A debug file may add names to those that the cached classification went by.
+    const struct classification *classification = judge_names(function);
+    if (classification || chunk->entry_classification)
+        return classification ? classification : chunk->entry_classification;
     if (function->address == facts->header->e_entry && !facts->soname)
-        verdict = &is_start;
-    if (!verdict && facts->is_go)
-        verdict = judge_first_bytes(code, function) ?: &in_go;
-    verdict = verdict ? verdict : judge_unwind_entry(code->image, function->address);
-    verdict = verdict ? verdict : judge_first_bytes(code, function);
-    if (!verdict && splits_instruction(code, function))
-        verdict = &is_astray;
-    if (!verdict && references_is_part(code, function))
-        verdict = &is_part;
-    return chunk->entry_verdict = verdict ? verdict : &ordinary;
+        classification = &is_start;
+    if (!classification && facts->is_go)
+        classification = judge_first_bytes(code, function) ?: &in_go;
+    classification =
+        classification ? classification : judge_unwind_entry(code->image, function->address);
+    classification = classification ? classification : judge_first_bytes(code, function);
+    if (!classification && splits_instruction(code, function))
+        classification = &is_astray;
+    if (!classification && references_is_part(code, function))
+        classification = &is_part;
+    return chunk->entry_classification = classification ? classification : &ordinary;
 }
 
-static const struct verdict *judge(struct code *code, const struct function *function,
-                                   unsigned depth)
+static const struct classification *judge(struct code *code, const struct function *function,
+                                          unsigned depth)
 {
     enum { MAX_DEPTH = 200 };
     struct chunk *chunk = own_chunk(code, function, &(struct chunk){0});
-    if (chunk->verdict || depth > MAX_DEPTH)
-        return chunk->verdict ? chunk->verdict : &ordinary;
-    chunk->verdict = &ordinary; // what a cycle of calls finds
+    if (chunk->classification || depth > MAX_DEPTH)
+        return chunk->classification ? chunk->classification : &ordinary;
+    chunk->classification = &ordinary; // what a cycle of calls finds
 
-    const struct verdict *verdict = judge_entry(code, function);
-    if (verdict == &ordinary)
-        verdict = judge_code(code, function, depth);
-    if (verdict == &is_part && frame_use_part_reads_return(code, function))
-        verdict = &is_prying_part;
-    return chunk->verdict = verdict;
+    const struct classification *classification = judge_entry(code, function);
+    if (classification == &ordinary)
+        classification = judge_code(code, function, depth);
+    if (classification == &is_part && frame_use_part_reads_return(code, function))
+        classification = &is_prying_part;
+    return chunk->classification = classification;
 }
 
 const char *analysis_refuse_entry(struct image *image, const struct function *function)
 {
-    const struct verdict *verdict = judge_entry(code_of(image), function);
-    return verdict->kind == ENTRY_NO_CALL ? verdict->reason : NULL;
+    const struct classification *classification = judge_entry(code_of(image), function);
+    return classification->kind == ENTRY_NO_CALL ? classification->reason : NULL;
 }
 
 enum entry_kind analysis_entry_kind(struct image *image, const struct function *function,
                                     const char **reason)
 {
-    const struct verdict *verdict = judge_names(function) ?: judge(code_of(image), function, 0);
-    if (verdict->reason)
-        *reason = verdict->reason;
-    return verdict->kind;
+    const struct classification *classification =
+        judge_names(function) ?: judge(code_of(image), function, 0);
+    if (classification->reason)
+        *reason = classification->reason;
+    return classification->kind;
 }
 
 bool entry_kind_is_read_by_runtime(struct code *code)
@@ -330,10 +339,11 @@ bool entry_kind_is_read_by_runtime(struct code *code)
 
 enum conduct entry_kind_conduct(struct code *code, const struct function *function)
 {
-    const struct verdict *verdict = judge(code, function, 0);
-    if (verdict == &ordinary || verdict == &is_part || verdict == &lends_r15)
+    const struct classification *classification = judge(code, function, 0);
+    if (classification == &ordinary || classification == &is_part || classification == &lends_r15)
         return CONDUCT_ORDINARY;
-    bool is_own_way = verdict == &reads_return || verdict == &switches || verdict == &borrows_r15;
+    bool is_own_way = classification == &reads_return || classification == &switches ||
+                      classification == &borrows_r15;
     return is_own_way ? CONDUCT_OWN_CONVENTION : CONDUCT_SPECIAL;
 }
 

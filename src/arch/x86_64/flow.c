@@ -16,7 +16,7 @@ struct run {
 // What a function does with an address in the code. A later one overrules an earlier one.
 enum use { USE_NONE, USE_TAKES, USE_STORES, USE_READS };
 
-struct walk {
+struct flow_walk {
     struct code *code;
     uint64_t entry;
     const struct map *entries;
@@ -73,7 +73,7 @@ static bool is_indirect_thunk(struct code *code, uint64_t target)
 }
 
 // Whether going to `target` from `chunk` ends this function's own part of the call.
-static bool is_elsewhere(struct walk *walk, const struct chunk *chunk, uint64_t target)
+static bool is_elsewhere(struct flow_walk *walk, const struct chunk *chunk, uint64_t target)
 {
     struct code *code = walk->code;
     if (target == walk->entry)
@@ -95,21 +95,22 @@ static bool is_elsewhere(struct walk *walk, const struct chunk *chunk, uint64_t 
            !analysis_refuse_entry(code->image, function);
 }
 
-static void depart(struct walk *walk, const struct instruction *at, uint64_t target, bool falls)
+static void depart(struct flow_walk *walk, const struct instruction *at, uint64_t target,
+                   bool falls)
 {
     const struct function *function = target ? start_at(walk->code, target) : NULL;
     vec_push(walk->departures,
              (struct departure){*at, function ? function->address : target, falls});
 }
 
-static enum use use_of(const struct walk *walk, uint64_t address)
+static enum use use_of(const struct flow_walk *walk, uint64_t address)
 {
     return (enum use)(uintptr_t)map_get(&walk->uses, address);
 }
 
 // If the bytes from `address` on read as instructions, up to one that does not continue, code that
 // was reached before, or `end`, returns where those end. Else returns 0.
-static uint64_t seems_code(const struct walk *walk, uint64_t address, uint64_t end)
+static uint64_t seems_code(const struct flow_walk *walk, uint64_t address, uint64_t end)
 {
     for (struct instruction at; address < end && !marks_has(&walk->code->visited, address);) {
         if (use_of(walk, address) == USE_READS || !code_decode(walk->code, address, &at) ||
@@ -152,7 +153,8 @@ static enum use judge_use(struct code *code, const struct instruction *load)
 }
 
 // For an instruction with a RIP-relative operand.
-static void note_operand(struct walk *walk, const struct chunk *chunk, const struct instruction *at)
+static void note_operand(struct flow_walk *walk, const struct chunk *chunk,
+                         const struct instruction *at)
 {
     struct code *code = walk->code;
     bool is_lea = at->mnemonic == ZYDIS_MNEMONIC_LEA;
@@ -169,12 +171,13 @@ static void note_operand(struct walk *walk, const struct chunk *chunk, const str
         marks_put(&code->data, at->target, true);
 }
 
-static void note_computed_jump(struct walk *walk, struct chunk *chunk)
+static void note_computed_jump(struct flow_walk *walk, struct chunk *chunk)
 {
     walk->has_computed_jump = chunk->has_computed_jump = true;
 }
 
-static void note_indirect_jump(struct walk *walk, struct chunk *chunk, const struct instruction *at)
+static void note_indirect_jump(struct flow_walk *walk, struct chunk *chunk,
+                               const struct instruction *at)
 {
     if (at->field_size) {
         // A variable may hold a label.
@@ -190,7 +193,7 @@ static void note_indirect_jump(struct walk *walk, struct chunk *chunk, const str
 }
 
 // The rest of a retpoline is code too, but its RET is no exit of its own.
-static void cover_retpoline(struct walk *walk, const struct instruction *call)
+static void cover_retpoline(struct flow_walk *walk, const struct instruction *call)
 {
     struct instruction at;
     uint64_t address = call->target;
@@ -202,7 +205,7 @@ static void cover_retpoline(struct walk *walk, const struct instruction *call)
 }
 
 // Says whether the next instruction is to be followed.
-static bool step(struct walk *walk, struct chunk *chunk, const struct instruction *at)
+static bool step(struct flow_walk *walk, struct chunk *chunk, const struct instruction *at)
 {
     ZydisRegister through;
     if (at->field_size && !instruction_is_direct(at))
@@ -247,7 +250,7 @@ static bool step(struct walk *walk, struct chunk *chunk, const struct instructio
     }
 }
 
-static void meet_chunk(struct walk *walk, struct chunk *chunk)
+static void meet_chunk(struct flow_walk *walk, struct chunk *chunk)
 {
     if (chunk->walk == walk->code->walk_count)
         return;
@@ -258,7 +261,7 @@ static void meet_chunk(struct walk *walk, struct chunk *chunk)
         walk->doubt = "its table of exception handlers is damaged";
 }
 
-static void follow_run(struct walk *walk, uint64_t start)
+static void follow_run(struct flow_walk *walk, uint64_t start)
 {
     struct code *code = walk->code;
     struct chunk *chunk = marks_has(&code->visited, start) ? NULL : code_chunk_at(code, start);
@@ -296,15 +299,15 @@ static void follow_run(struct walk *walk, uint64_t start)
 }
 
 // The number of the first run in a chunk, once they are sorted.
-static size_t first_run(const struct walk *walk, const struct chunk *chunk)
+static size_t first_run(const struct flow_walk *walk, const struct chunk *chunk)
 {
     return chunk->address ? ADDRESS_RANK(walk->runs.items, walk->runs.count, chunk->address - 1)
                           : 0;
 }
 
 // Calls `visit` for each stretch of the function in `chunk` that no run covers.
-static void visit_gaps(struct walk *walk, struct chunk *chunk,
-                       void (*visit)(struct walk *walk, struct chunk *chunk, struct run gap))
+static void visit_gaps(struct flow_walk *walk, struct chunk *chunk,
+                       void (*visit)(struct flow_walk *walk, struct chunk *chunk, struct run gap))
 {
     uint64_t covered = chunk->address;
     for (size_t i = first_run(walk, chunk);
@@ -318,7 +321,7 @@ static void visit_gaps(struct walk *walk, struct chunk *chunk,
         visit(walk, chunk, (struct run){covered, chunk->function_end});
 }
 
-static bool is_entered_indirectly(struct walk *walk, const struct instruction *at)
+static bool is_entered_indirectly(struct flow_walk *walk, const struct instruction *at)
 {
     struct code *code = walk->code;
     // After a recovered panic, Go resumes at a call that no branch leads to.
@@ -330,7 +333,7 @@ static bool is_entered_indirectly(struct walk *walk, const struct instruction *a
            (walk->has_computed_jump || unwind_entry_at(code->image, at->address));
 }
 
-static void search_gap(struct walk *walk, struct chunk *chunk, struct run gap)
+static void search_gap(struct flow_walk *walk, struct chunk *chunk, struct run gap)
 {
     struct instruction at;
     if (walk->has_computed_jump)
@@ -348,7 +351,7 @@ static void search_gap(struct walk *walk, struct chunk *chunk, struct run gap)
 
 // A switch may have a case in a cold part that nothing else leads to. Its table holds distances or
 // addresses.
-static void read_table(struct walk *walk, uint64_t table, size_t width)
+static void read_table(struct flow_walk *walk, uint64_t table, size_t width)
 {
     struct code *code = walk->code;
     const struct references *references = scan_references(code);
@@ -374,7 +377,7 @@ static void read_table(struct walk *walk, uint64_t table, size_t width)
 
 // For an instruction that was not reached: whether it leads anywhere but to the next one, or to
 // code that was.
-static bool may_leave(struct walk *walk, const struct instruction *at)
+static bool may_leave(struct flow_walk *walk, const struct instruction *at)
 {
     if (at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH)
         return !marks_has(&walk->code->visited, at->target) &&
@@ -383,7 +386,7 @@ static bool may_leave(struct walk *walk, const struct instruction *at)
 }
 
 // Where a sweep can't tell code from data, a table or a pointer may still lead.
-static void doubt_bytes(struct walk *walk, uint64_t start, uint64_t end)
+static void doubt_bytes(struct flow_walk *walk, uint64_t start, uint64_t end)
 {
     for (uint64_t address = start; address < end; address++) {
         enum use use = use_of(walk, address);
@@ -392,7 +395,7 @@ static void doubt_bytes(struct walk *walk, uint64_t start, uint64_t end)
     }
 }
 
-static void doubt_gap(struct walk *walk, struct chunk *chunk, struct run gap)
+static void doubt_gap(struct flow_walk *walk, struct chunk *chunk, struct run gap)
 {
     struct instruction at = {0};
     bool is_filler = true; // all of it so far
@@ -416,7 +419,7 @@ static void doubt_gap(struct walk *walk, struct chunk *chunk, struct run gap)
 }
 
 // The gaps of a neighbour are its own business, unless a computed jump is among the shared code.
-static bool answers_for(struct walk *walk, const struct chunk *chunk)
+static bool answers_for(struct flow_walk *walk, const struct chunk *chunk)
 {
     if (chunk->address == walk->entry)
         return true;
@@ -425,7 +428,7 @@ static bool answers_for(struct walk *walk, const struct chunk *chunk)
 }
 
 // The instructions that were reached overrule a sweep, which data may have led astray.
-static void adopt(struct walk *walk, struct chunk *chunk)
+static void adopt(struct flow_walk *walk, struct chunk *chunk)
 {
     struct code *code = walk->code;
     const struct run *first = &walk->runs.items[first_run(walk, chunk)], *end = first;
@@ -443,7 +446,7 @@ static void adopt(struct walk *walk, struct chunk *chunk)
         code_sweep_run(code, chunk, run->address, run->end);
 }
 
-static void follow_all(struct walk *walk)
+static void follow_all(struct flow_walk *walk)
 {
     // Each round finds the labels that the code of the one before has stored, and visits all gaps.
     enum { MAX_ROUNDS = 64 };
@@ -476,7 +479,7 @@ const char *flow_follow(struct code *code, uint64_t address, const struct map *e
     struct chunk *own = code_chunk_at(code, address);
     if (!own)
         return "it is not in the code";
-    struct walk walk = {
+    struct flow_walk walk = {
         .code = code, .entry = address, .entries = entries, .departures = departures};
     code->walk_count++;
     own->is_followed |= address == own->address;

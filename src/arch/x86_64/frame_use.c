@@ -12,13 +12,13 @@
 enum { SLOT_SIZE = 8, UNKNOWN_DEPTH = INT32_MIN };
 
 // How far below the return address RSP and RBP point.
-struct path {
+struct frame_path {
     uint64_t address;
     int64_t rsp_depth, rbp_depth;
     bool may_be_new_thread;
 };
 
-static bool is_in_return_slot(const struct path *path, const ZydisDecodedOperand *operand)
+static bool is_in_return_slot(const struct frame_path *path, const ZydisDecodedOperand *operand)
 {
     if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.type != ZYDIS_MEMOP_TYPE_MEM ||
         operand->mem.index || operand->visibility != ZYDIS_OPERAND_VISIBILITY_EXPLICIT)
@@ -30,7 +30,7 @@ static bool is_in_return_slot(const struct path *path, const ZydisDecodedOperand
 }
 
 // Compilers use `lock or [rsp], 0` as a fence, and `or [rsp], 0` to touch a page.
-static bool touches_return_slot(const struct path *path, const struct full_instruction *full)
+static bool touches_return_slot(const struct frame_path *path, const struct full_instruction *full)
 {
     ZydisMnemonic mnemonic = full->info.mnemonic;
     if (mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_OR ||
@@ -43,7 +43,7 @@ static bool touches_return_slot(const struct path *path, const struct full_instr
 }
 
 // The depth of the value that a MOV or LEA gives to its register.
-static int64_t depth_of_source(const struct path *path, const struct full_instruction *full)
+static int64_t depth_of_source(const struct frame_path *path, const struct full_instruction *full)
 {
     const ZydisDecodedOperand *source = &full->operands[1];
     ZydisRegister base = ZYDIS_REGISTER_NONE;
@@ -65,7 +65,7 @@ static int64_t deepen(int64_t depth, int64_t change)
     return depth == UNKNOWN_DEPTH ? depth : depth + change;
 }
 
-static int64_t next_rsp_depth(const struct path *path, const struct full_instruction *full)
+static int64_t next_rsp_depth(const struct frame_path *path, const struct full_instruction *full)
 {
     const ZydisDecodedOperand *source = &full->operands[1];
     bool is_constant = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
@@ -90,12 +90,13 @@ static int64_t next_rsp_depth(const struct path *path, const struct full_instruc
     }
 }
 
-static void step(struct path *path, const struct instruction *instruction, struct frame_use *use)
+static void step(struct frame_path *path, const struct instruction *instruction,
+                 struct frame_use *use)
 {
     struct full_instruction full;
     instruction_expand(instruction, &full);
     use->touches_return_address |= touches_return_slot(path, &full);
-    struct path before = *path;
+    struct frame_path before = *path;
     if (instruction_writes(&full, ZYDIS_REGISTER_RBP))
         path->rbp_depth = depth_of_source(&before, &full);
     if (instruction_writes(&full, ZYDIS_REGISTER_RSP)) {
@@ -116,9 +117,9 @@ static void follow(struct code *code, const struct function *function, bool stop
                    struct frame_use *use)
 {
     enum { MAX_STEPS = 2000, MAX_STEPS_TO_FRAME = 4 };
-    scoped_vec vec(struct path) paths = {0};
+    scoped_vec vec(struct frame_path) paths = {0};
     scoped_map joined = {0};
-    struct path path = {function->address, 0, UNKNOWN_DEPTH, false};
+    struct frame_path path = {function->address, 0, UNKNOWN_DEPTH, false};
     for (size_t steps = stops_at_frame ? MAX_STEPS_TO_FRAME : MAX_STEPS; steps--;) {
         struct instruction at;
         bool goes_on =
@@ -130,8 +131,8 @@ static void follow(struct code *code, const struct function *function, bool stop
             bool branches = at.flow == FLOW_JUMP || at.flow == FLOW_BRANCH;
             if (branches && function_holds(function, at.target) && !map_get(&joined, at.target)) {
                 map_put(&joined, at.target, use);
-                vec_push(&paths, (struct path){at.target, path.rsp_depth, path.rbp_depth,
-                                               path.may_be_new_thread});
+                vec_push(&paths, (struct frame_path){at.target, path.rsp_depth, path.rbp_depth,
+                                                     path.may_be_new_thread});
             }
             goes_on = instruction_continues(&at) && !map_get(&joined, path.address);
             if (goes_on && !function_holds(function, path.address) && !instruction_is_call(&at))

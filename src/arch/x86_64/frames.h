@@ -1,4 +1,4 @@
-// The states in which a stub's frame can be, for its landmarks.
+// The states in which a stub's frame can be, for its unwind rows.
 #pragma once
 
 #include "arch/unwind_rows.h"
@@ -20,4 +20,4 @@ struct frame {
     enum frame_caller caller;
 };
 
-void frames_add(struct landmarks *landmarks, size_t offset, struct frame frame);
+void frames_add(struct unwind_rows *unwind_rows, size_t offset, struct frame frame);

@@ -64,7 +64,7 @@ const struct expr *operands_read_register(struct arena *arena, const struct regi
                         : whole;
 }
 
-struct reader {
+struct operand_reader {
     struct arena *arena;
     struct image *image;
     const char *at;
@@ -76,7 +76,7 @@ struct sum {
     bool has_symbol; // so `number` is an address of the file
 };
 
-static bool accept(struct reader *reader, const char *text)
+static bool accept(struct operand_reader *reader, const char *text)
 {
     reader->at += strspn(reader->at, " ");
     bool is_there = strncmp(reader->at, text, strlen(text)) == 0;
@@ -84,7 +84,7 @@ static bool accept(struct reader *reader, const char *text)
     return is_there;
 }
 
-static const char *read_word(struct reader *reader)
+static const char *read_word(struct operand_reader *reader)
 {
     const char *start = reader->at;
     while (isalnum((unsigned char)*reader->at) || (*reader->at && strchr("_.$", *reader->at)))
@@ -92,7 +92,7 @@ static const char *read_word(struct reader *reader)
     return arena_strndup(reader->arena, start, (size_t)(reader->at - start));
 }
 
-static struct register_part read_register(struct reader *reader)
+static struct register_part read_register(struct operand_reader *reader)
 {
     struct register_part part = {0};
     reader->has_failed |= !accept(reader, "%") || !operands_find_register(read_word(reader), &part);
@@ -111,7 +111,7 @@ static bool is_ambiguous(struct image *image, const struct symbol *symbol)
 }
 
 // An executable's thread-local block ends at the thread pointer.
-static uint64_t thread_offset(struct reader *reader, const struct symbol *symbol)
+static uint64_t thread_offset(struct operand_reader *reader, const struct symbol *symbol)
 {
     const struct image_facts *facts = image_facts(reader->image);
     for (const Elf64_Phdr *segment = facts->segments;
@@ -123,7 +123,7 @@ static uint64_t thread_offset(struct reader *reader, const struct symbol *symbol
     return 0;
 }
 
-static void add_term(struct reader *reader, bool is_negative, struct sum *sum)
+static void add_term(struct operand_reader *reader, bool is_negative, struct sum *sum)
 {
     const char *word = read_word(reader);
     if (isdigit((unsigned char)*word)) {
@@ -144,7 +144,7 @@ static void add_term(struct reader *reader, bool is_negative, struct sum *sum)
     }
 }
 
-static struct sum read_sum(struct reader *reader)
+static struct sum read_sum(struct operand_reader *reader)
 {
     struct sum sum = {0};
     bool is_negative = accept(reader, "-");
@@ -160,7 +160,7 @@ static const struct expr *sum_to_expr(struct arena *arena, struct sum sum)
                                          .value = sum.number});
 }
 
-static const struct expr *add_register(struct reader *reader, const struct expr *address,
+static const struct expr *add_register(struct operand_reader *reader, const struct expr *address,
                                        struct register_part part, uint64_t scale)
 {
     struct arena *arena = reader->arena;
@@ -173,7 +173,7 @@ static const struct expr *add_register(struct reader *reader, const struct expr 
                                         : expr_binary(arena, EXPR_ADD, address, term);
 }
 
-static const struct expr *read_address(struct reader *reader)
+static const struct expr *read_address(struct operand_reader *reader)
 {
     struct sum displacement = *reader->at == '(' ? (struct sum){0} : read_sum(reader);
     const struct expr *address = sum_to_expr(reader->arena, displacement);
@@ -192,7 +192,7 @@ static const struct expr *read_address(struct reader *reader)
     return address;
 }
 
-static struct value read_operand(struct reader *reader, const struct type *type)
+static struct value read_operand(struct operand_reader *reader, const struct type *type)
 {
     struct arena *arena = reader->arena;
     if (accept(reader, "%fs:")) {
@@ -213,7 +213,7 @@ static struct value read_operand(struct reader *reader, const struct type *type)
 struct value operands_parse(struct arena *arena, struct image *image, const char *text,
                             const struct type *type)
 {
-    struct reader reader = {arena, image, text, false};
+    struct operand_reader reader = {arena, image, text, false};
     struct value value = read_operand(&reader, type);
     return reader.has_failed || *reader.at ? (struct value){.type = type} : value;
 }

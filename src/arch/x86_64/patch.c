@@ -12,7 +12,7 @@
 
 enum { WINDOW_ALIGNMENT = 16 };
 
-struct outcome {
+struct site_outcome {
     const char *refusal;
     uint64_t address; // of the instruction that its prelude comes before
     size_t prelude_offset;
@@ -40,10 +40,10 @@ struct placed_window {
 
 struct patch_set {
     struct windows windows;
-    struct outcome *outcomes;
+    struct site_outcome *outcomes;
     vec(struct placed_window) placed;
     vec(struct diversion) diversions; // by address
-    struct landmarks landmarks;
+    struct unwind_rows unwind_rows;
     size_t code_size;
 };
 
@@ -150,8 +150,8 @@ static void mark_depth(struct patch_set *set, size_t from, size_t to, uint64_t a
 {
     if (!depth)
         return;
-    landmarks_add_stand_in(&set->landmarks, from, address, depth);
-    landmarks_add_stand_in(&set->landmarks, to, address, 0);
+    unwind_rows_add_stand_in(&set->unwind_rows, from, address, depth);
+    unwind_rows_add_stand_in(&set->unwind_rows, to, address, 0);
 }
 
 static void lay_out(struct patch_set *set, const struct site *sites, size_t count)
@@ -174,7 +174,7 @@ static void lay_out(struct patch_set *set, const struct site *sites, size_t coun
         for (struct moved *moved = window->moved; moved <= last_of(window); moved++) {
             uint64_t address = moved->instruction.address;
             moved->entry_offset = moved->loop_offset = offset;
-            landmarks_add_stand_in(&set->landmarks, offset, address, 0);
+            unwind_rows_add_stand_in(&set->unwind_rows, offset, address, 0);
             for (; next < order.count && order.items[next].address == address; next++) {
                 size_t number = order.items[next].number;
                 set->outcomes[number].prelude_offset = offset;
@@ -190,7 +190,7 @@ static void lay_out(struct patch_set *set, const struct site *sites, size_t coun
                            sizeof(uint64_t));
             offset += copy.size;
         }
-        landmarks_add_stand_in(&set->landmarks, offset, window->end, 0);
+        unwind_rows_add_stand_in(&set->unwind_rows, offset, window->end, 0);
         offset += needs_jump_back(window) ? NEAR_JUMP_SIZE : 0;
     }
     set->code_size = offset;
@@ -285,7 +285,7 @@ void patch_set_free(struct patch_set *set)
     if (!set)
         return;
     windows_fini(&set->windows);
-    landmarks_fini(&set->landmarks);
+    unwind_rows_fini(&set->unwind_rows);
     vec_fini(&set->placed);
     vec_fini(&set->diversions);
     free(set->outcomes);
@@ -307,9 +307,9 @@ size_t patch_set_prelude_offset(const struct patch_set *set, size_t site)
     return set->outcomes[site].prelude_offset;
 }
 
-const struct landmarks *patch_set_landmarks(const struct patch_set *set)
+const struct unwind_rows *patch_set_unwind_rows(const struct patch_set *set)
 {
-    return &set->landmarks;
+    return &set->unwind_rows;
 }
 
 void patch_set_list_islands(const struct patch_set *set, uint64_t bias, struct addresses *islands)

@@ -95,11 +95,11 @@ struct near_search {
 // Compares the targets modulo 256.
 static inline block pick_short_branches(void *context, const uint8_t *bytes, size_t offset)
 {
-    static const block lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    static const block thread_buffers = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const struct near_search *search = context;
     uint64_t last = search->query->end - search->query->start - 1;
     uint8_t base = (uint8_t)(search->address + offset + SHORT_JUMP_SIZE - search->query->start);
-    return (block)(block_at(bytes + 1) + lanes + base <=
+    return (block)(block_at(bytes + 1) + thread_buffers + base <=
                    (uint8_t)(last < UINT8_MAX ? last : UINT8_MAX));
 }
 

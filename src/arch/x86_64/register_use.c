@@ -30,43 +30,44 @@ static uint64_t register_bit(ZydisRegister part)
     return vector < VECTOR_REGISTERS ? BIT(DWARF_XMM0 + vector) : 0;
 }
 
-struct path {
+struct register_path {
     uint64_t address, state;
 };
 
 // A state is a set of bits, each of which spreads on its own. So an instruction needs another visit
 // only for bits that have not been there.
-struct walk {
+struct register_walk {
     const struct function *function;
     const uint8_t *bytes;
-    vec(struct path) pending;
+    vec(struct register_path) pending;
     struct map visited; // address -> the bits that have been there
     unsigned steps;
-    struct path at;
+    struct register_path at;
     struct instruction instruction;
     struct full_instruction full;
 };
 
-static bool is_inside(const struct walk *walk, uint64_t address)
+static bool is_inside(const struct register_walk *walk, uint64_t address)
 {
     return address - walk->function->address < walk->function->size;
 }
 
-static void walk_init(struct walk *walk, struct image *image, const struct function *function,
-                      struct path start)
+static void walk_init(struct register_walk *walk, struct image *image,
+                      const struct function *function, struct register_path start)
 {
-    *walk = (struct walk){function, .bytes = image_bytes(image, function->address, function->size)};
+    *walk = (struct register_walk){function,
+                                   .bytes = image_bytes(image, function->address, function->size)};
     if (walk->bytes)
         vec_push(&walk->pending, start);
 }
 
-static void walk_fini(struct walk *walk)
+static void walk_fini(struct register_walk *walk)
 {
     vec_fini(&walk->pending);
     map_fini(&walk->visited);
 }
 
-static bool walk_visit(struct walk *walk)
+static bool walk_visit(struct register_walk *walk)
 {
     const uint64_t reached = BIT(63);
     uint64_t address = walk->at.address, offset = address - walk->function->address;
@@ -80,11 +81,11 @@ static bool walk_visit(struct walk *walk)
 
 // Moves on from the last instruction, with the state that it left, and decodes the next. Its
 // operands are left out where nothing is being followed.
-static bool walk_next(struct walk *walk, bool goes_on)
+static bool walk_next(struct register_walk *walk, bool goes_on)
 {
     const struct instruction *instruction = &walk->instruction;
     if (goes_on && (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH))
-        vec_push(&walk->pending, (struct path){instruction->target, walk->at.state});
+        vec_push(&walk->pending, (struct register_path){instruction->target, walk->at.state});
     walk->at.address = instruction_end(instruction);
     bool has_next =
         goes_on && walk->steps && instruction_continues(instruction) && walk_visit(walk);
@@ -160,8 +161,8 @@ struct register_use convention_find_use(struct image *image, const struct functi
                                         uint64_t address, uint64_t registers)
 {
     struct register_use total = {0};
-    struct walk walk;
-    walk_init(&walk, image, function, (struct path){address, registers});
+    struct register_walk walk;
+    walk_init(&walk, image, function, (struct register_path){address, registers});
     while (walk_next(&walk, walk.at.state)) {
         struct register_use use = use_of(&walk.full);
         const struct instruction *instruction = &walk.instruction;
@@ -235,8 +236,8 @@ static bool follows_pointer_in_first(struct image *image, const struct function 
     enum { MAX_INSTRUCTIONS = 32 };
     uint64_t copies = BIT(DWARF_RDI), loaded = 0;
     bool is_followed = false, goes_on = true;
-    struct walk walk;
-    walk_init(&walk, image, function, (struct path){function->address, copies});
+    struct register_walk walk;
+    walk_init(&walk, image, function, (struct register_path){function->address, copies});
     while (goes_on && !is_followed && walk.steps < MAX_INSTRUCTIONS && walk_next(&walk, true)) {
         const struct full_instruction *full = &walk.full;
         goes_on = walk.instruction.flow == FLOW_ON || walk.instruction.flow == FLOW_BRANCH;
@@ -272,8 +273,8 @@ enum buffer_evidence convention_find_buffer(struct image *image, const struct fu
     // memcpy() returns its first argument, and compilers know that.
     const uint64_t from_call = BIT(FIRST_SLOT - 1);
     bool has_return = false, has_exit_without = false, has_exit_with = false, is_returned = false;
-    struct walk walk;
-    walk_init(&walk, image, function, (struct path){function->address, BIT(DWARF_RDI)});
+    struct register_walk walk;
+    walk_init(&walk, image, function, (struct register_path){function->address, BIT(DWARF_RDI)});
     while (!is_returned && walk_next(&walk, true)) {
         const struct instruction *instruction = &walk.instruction;
         uint64_t holders = walk.at.state;

@@ -90,15 +90,15 @@ static void push_resumption(const struct registers *registers, struct strbuf *st
     strbuf_add_bytes(stack, &resumed.rip, sizeof(uint64_t));
 }
 
-uint64_t registers_divert(struct registers *registers, const struct errand *errand,
+uint64_t registers_divert(struct registers *registers, const struct remote_call *remote_call,
                           struct strbuf *stack)
 {
     // Between the argument and the resumption lies what remote_call keeps of the signal mask.
     enum { SCRATCH_BYTES = 32 };
     struct user_regs_struct *raw = &registers->raw;
-    size_t below = errand->entry ? errand->argument_size + SCRATCH_BYTES : 0;
-    strbuf_add_bytes(stack, errand->argument, errand->argument_size);
-    memset(strbuf_extend(stack, below - stack->length), 0, below - errand->argument_size);
+    size_t below = remote_call->entry ? remote_call->argument_size + SCRATCH_BYTES : 0;
+    strbuf_add_bytes(stack, remote_call->argument, remote_call->argument_size);
+    memset(strbuf_extend(stack, below - stack->length), 0, below - remote_call->argument_size);
     push_resumption(registers, stack);
     uint64_t bottom = raw->rsp - RED_ZONE_BYTES - stack->length;
 
@@ -106,30 +106,30 @@ uint64_t registers_divert(struct registers *registers, const struct errand *erra
     raw->orig_rax = UINT64_MAX;
     raw->r14 = CALLS_OWN_MARK;
     raw->eflags &= ~(uint64_t)TRAP_FLAG;
-    if (errand->entry) {
-        raw->rip = errand->entry;
+    if (remote_call->entry) {
+        raw->rip = remote_call->entry;
         raw->rbp = bottom + below;
-        raw->rbx = errand->function;
+        raw->rbx = remote_call->function;
         raw->r12 = bottom;
-        raw->r13 = errand->gadget;
+        raw->r13 = remote_call->gadget;
     } else {
-        raw->rip = errand->gadget;
-        raw->rax = (uint64_t)errand->number;
-        raw->rdi = errand->arguments[0];
-        raw->rsi = errand->arguments[1];
-        raw->rdx = errand->arguments[2];
-        raw->r10 = errand->arguments[3];
-        raw->r8 = errand->arguments[4];
-        raw->r9 = errand->arguments[5];
+        raw->rip = remote_call->gadget;
+        raw->rax = (uint64_t)remote_call->number;
+        raw->rdi = remote_call->arguments[0];
+        raw->rsi = remote_call->arguments[1];
+        raw->rdx = remote_call->arguments[2];
+        raw->r10 = remote_call->arguments[3];
+        raw->r8 = remote_call->arguments[4];
+        raw->r9 = remote_call->arguments[5];
     }
     return bottom;
 }
 
-bool registers_errand_result(const struct registers *registers, const struct errand *errand,
-                             long *result)
+bool registers_remote_call_result(const struct registers *registers,
+                                  const struct remote_call *remote_call, long *result)
 {
-    *result = (long)(errand->entry ? registers->raw.rbx : registers->raw.rax);
-    return registers->raw.rip == errand->gadget + SYSCALL_BYTES;
+    *result = (long)(remote_call->entry ? registers->raw.rbx : registers->raw.rax);
+    return registers->raw.rip == remote_call->gadget + SYSCALL_BYTES;
 }
 
 // The kernel's ucontext starts as glibc's does. It is known by its small flags, the user code

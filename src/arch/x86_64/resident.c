@@ -103,7 +103,7 @@ static void describe_lookup(struct strbuf *out, uint64_t thunk_addr, uint64_t re
     enum {
         ENTRY = sizeof(struct slot_page),
         LOOP_BYTES = 10,
-        CALLERS = offsetof(struct record, callers)
+        CALLERS = offsetof(struct return_record, callers)
     };
     // clang-format off
     add_bytes(out, DW_OP_dup, DW_OP_lit0 + STACK_PAGE_BITS, DW_OP_shr,        // slot page

@@ -6,7 +6,7 @@
 
 enum { MAX_HELPERS = 8, MAX_DEPTH = 2, MAX_INSTRUCTIONS = 2000 };
 
-struct search {
+struct resolver_search {
     struct code *code;
     struct addresses *found;
     vec(const struct function *)
@@ -20,7 +20,7 @@ static const struct function *function_starting_at(struct code *code, uint64_t a
     return chunk && chunk->address == address ? chunk->function : NULL;
 }
 
-static void add_body(struct search *search, uint64_t address)
+static void add_body(struct resolver_search *search, uint64_t address)
 {
     const struct function *helper = function_starting_at(search->code, address);
     vec_each (body, &search->bodies)
@@ -48,14 +48,14 @@ static uint64_t loaded_function(struct code *code, const struct instruction *ins
     return address && code_find_start(code, address, &first) ? address : 0;
 }
 
-static void add_helper(struct search *search, const struct instruction *instruction,
+static void add_helper(struct resolver_search *search, const struct instruction *instruction,
                        const struct function *body)
 {
     if (instruction->target - body->address >= body->size)
         add_body(search, instruction->target);
 }
 
-static void read_body(struct search *search, const struct function *body)
+static void read_body(struct resolver_search *search, const struct function *body)
 {
     struct code *code = search->code;
     bool is_null = false;
@@ -121,16 +121,16 @@ static uint64_t known_after(struct code *code, const struct instruction *instruc
     return is_known ? known | to : known;
 }
 
-struct path {
+struct resolver_path {
     uint64_t address, known;
 };
 
-struct paths {
-    VEC_OF(struct path);
+struct resolver_paths {
+    VEC_OF(struct resolver_path);
 };
 
 // Where a computed jump leads is not worked out, so it may be any start of a block.
-static void add_cases(struct code *code, struct path jump, struct paths *paths)
+static void add_cases(struct code *code, struct resolver_path jump, struct resolver_paths *paths)
 {
     const struct chunk *chunk = code_chunk_at(code, jump.address);
     bool is_start = false;
@@ -138,7 +138,7 @@ static void add_cases(struct code *code, struct path jump, struct paths *paths)
     for (uint64_t address = chunk->address;
          address < chunk->function_end && code_decode(code, address, &at); address += at.size) {
         if (is_start)
-            vec_push(paths, (struct path){address, jump.known});
+            vec_push(paths, (struct resolver_path){address, jump.known});
         is_start = !instruction_continues(&at);
     }
 }
@@ -148,10 +148,10 @@ static bool returns_known(struct code *code, uint64_t start, unsigned depth)
 {
     scoped_arena arena = {0};
     scoped_map seen = {0}; // address -> what is known there on all paths so far
-    scoped_vec struct paths paths = {0};
-    vec_push(&paths, (struct path){start, 0});
+    scoped_vec struct resolver_paths paths = {0};
+    vec_push(&paths, (struct resolver_path){start, 0});
     while (paths.count) {
-        struct path path = paths.items[--paths.count];
+        struct resolver_path path = paths.items[--paths.count];
         uint64_t *known = map_get(&seen, path.address);
         if (known && !(*known & ~path.known))
             continue;
@@ -172,13 +172,13 @@ static bool returns_known(struct code *code, uint64_t start, unsigned depth)
             path.known &= ~(uint64_t)PLACE_RAX;
 
         if (at.flow == FLOW_JUMP || at.flow == FLOW_BRANCH)
-            vec_push(&paths, (struct path){at.target, path.known});
+            vec_push(&paths, (struct resolver_path){at.target, path.known});
         if (at.flow == FLOW_INDIRECT_JUMP)
             add_cases(code, path, &paths);
         // A call that ends a function does not return.
         bool is_last = instruction_end(&at) == code_chunk_at(code, at.address)->function_end;
         if (instruction_continues(&at) && !(is_last && instruction_is_call(&at)))
-            vec_push(&paths, (struct path){instruction_end(&at), path.known});
+            vec_push(&paths, (struct resolver_path){instruction_end(&at), path.known});
     }
     return true;
 }
@@ -199,7 +199,7 @@ const char *analysis_find_implementations(struct image *image, uint64_t resolver
                                           struct addresses *found)
 {
     scoped_vec struct addresses choices = {0};
-    struct search search = {.code = code_of(image), .found = &choices};
+    struct resolver_search search = {.code = code_of(image), .found = &choices};
     add_body(&search, resolver);
     for (size_t i = 0; i < search.bodies.count; i++)
         read_body(&search, search.bodies.items[i]);

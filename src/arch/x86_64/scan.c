@@ -7,7 +7,7 @@
 #include <string.h>
 
 // A LEA of data that may be a table of distances, as position-independent switches use.
-struct table {
+struct jump_table {
     uint64_t address, user;
 };
 
@@ -16,7 +16,7 @@ struct scan {
     struct references *found;
     const struct region *region;
     struct marks region_ends; // their last bytes
-    vec(struct table) tables;
+    vec(struct jump_table) tables;
 };
 
 static bool is_in_code(const struct code *code, uint64_t address)
@@ -34,7 +34,7 @@ static void note_table(struct scan *scan, uint64_t table, uint64_t user)
     const uint8_t *first =
         table % sizeof(int32_t) ? NULL : image_bytes(scan->code->image, table, sizeof(int32_t));
     if (first && is_in_code(scan->code, table + read_distance(first)))
-        vec_push(&scan->tables, (struct table){table, user});
+        vec_push(&scan->tables, (struct jump_table){table, user});
 }
 
 static inline void note_candidate(void *context, const uint8_t *bytes, size_t offset)
@@ -85,7 +85,8 @@ static void note_table_loop(struct scan *scan, uint64_t target, uint64_t inside)
 
 // Nothing states a table's length: it ends at `next`, or where it stops leading to code. As `next`
 // may be only an array's address less an offset, a few more entries count if they lead to the user.
-static void pin_table(struct scan *scan, const struct table *table, const struct table *next)
+static void pin_table(struct scan *scan, const struct jump_table *table,
+                      const struct jump_table *next)
 {
     enum { MAX_OVERRUN = 16 };
     size_t size = 0;
@@ -113,7 +114,7 @@ static void pin_tables(struct scan *scan)
 {
     ADDRESS_SORT(&scan->tables);
     vec_each (table, &scan->tables) {
-        const struct table *next = table == vec_last(&scan->tables) ? NULL : table + 1;
+        const struct jump_table *next = table == vec_last(&scan->tables) ? NULL : table + 1;
         if (!next || next->address != table->address)
             pin_table(scan, table, next);
     }

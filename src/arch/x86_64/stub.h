@@ -40,7 +40,7 @@ enum site_word {
 };
 
 #define agent_field(name) qword(r11, offsetof(struct agent, name))
-#define record_field(base, name) qword(base, offsetof(struct record, name))
+#define record_field(base, name) qword(base, offsetof(struct return_record, name))
 
 enum stub_register {
     STUB_RAX = 0,
@@ -64,7 +64,7 @@ struct stub {
     enum program_action action;
     int32_t stack_shift; // how far the prelude has lowered the stack pointer
 
-    struct landmarks *landmarks;
+    struct unwind_rows *unwind_rows;
     struct frame frame; // as of the last instruction
 
     struct strbuf program;

@@ -118,7 +118,7 @@ void stub_rebase(struct stub *stub, uint8_t base_register, bool is_indirect, int
     stub->frame.base_register = base_register;
     stub->frame.is_indirect = is_indirect;
     stub->frame.offset = offset;
-    frames_add(stub->landmarks, stub->a->code.length, stub->frame);
+    frames_add(stub->unwind_rows, stub->a->code.length, stub->frame);
 }
 
 // Leaves the old stack pointer in r10.

@@ -5,14 +5,14 @@
 
 #include <string.h>
 
-// r10 is the pool, moved on by as many lanes as come before the thread's.
-#define lane_offset(name) offsetof(struct pool, lanes[0].name)
-#define lane_field(name) qword(r10, lane_offset(name))
+// r10 is the pool, moved on by as many thread buffers as come before the thread's.
+#define thread_buffer_offset(name) offsetof(struct pool, thread_buffers[0].name)
+#define thread_buffer_field(name) qword(r10, thread_buffer_offset(name))
 
 struct stubs {
     struct stub_target target;
     struct assembler a;
-    struct landmarks landmarks;
+    struct unwind_rows unwind_rows;
     struct map offsets; // what a stub does -> its offset, plus one
     size_t after_thunk; // its offset, plus one
 };
@@ -27,7 +27,7 @@ struct stubs *stubs_new(const struct stub_target *target)
 void stubs_free(struct stubs *stubs)
 {
     assembler_fini(&stubs->a);
-    landmarks_fini(&stubs->landmarks);
+    unwind_rows_fini(&stubs->unwind_rows);
     map_fini(&stubs->offsets);
     free(stubs);
 }
@@ -42,29 +42,29 @@ const struct expr *stubs_hook_value(struct arena *arena, unsigned index)
     return expr_register(arena, STUB_RAX + index);
 }
 
-struct paths {
+struct stub_paths {
     struct label to_agent, interrupted, not_recording, done;
     struct label unrecorded, tail_call, has_record; // at an entry
 };
 
-static void emit_find_lane(struct assembler *a, const struct paths *paths)
+static void emit_find_thread_buffer(struct assembler *a, const struct stub_paths *paths)
 {
     emit(a, MOV, rcx, agent_field(tid_offset));
     emit(a, TEST, rcx, rcx);
     emit(a, JZ, to(paths->to_agent));
     emit_with(a, FROM_FS, MOV, ecx, dword(rcx, 0));
-    emit(a, IMUL, r10d, ecx, imm(sizeof(struct lane)));
-    emit(a, AND, r10d, imm((POOL_LANES - 1) * sizeof(struct lane)));
+    emit(a, IMUL, r10d, ecx, imm(sizeof(struct thread_buffer)));
+    emit(a, AND, r10d, imm((POOL_THREAD_BUFFERS - 1) * sizeof(struct thread_buffer)));
     emit(a, ADD, r10, agent_field(pool));
     emit(a, ADD, rcx, agent_field(key_base));
-    emit(a, CMP, rcx, lane_field(key));
+    emit(a, CMP, rcx, thread_buffer_field(key));
     emit(a, JNZ, to(paths->to_agent));
-    emit(a, CMP, word(r10, lane_offset(verdict)), imm(LANE_RECORDING));
+    emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_ENABLED));
     emit(a, JNZ, to(paths->not_recording));
 }
 
 // The three steps of abi/pool.h.
-static void emit_event(struct stub *stub, const struct paths *paths)
+static void emit_event(struct stub *stub, const struct stub_paths *paths)
 {
     enum { RUBBISH_BYTES = 7, CACHE_LINE_BYTES = 64 };
     struct assembler *a = stub->a;
@@ -74,7 +74,7 @@ static void emit_event(struct stub *stub, const struct paths *paths)
     emit(a, SHL, rdx, imm(32));
     emit(a, OR, rdx, rax);
 
-    emit(a, MOV, rax, lane_field(cursor));
+    emit(a, MOV, rax, thread_buffer_field(cursor));
     emit(a, CMP, rax, imm((int64_t)target->buffer_bytes * target->buffer_count));
     emit(a, JNB, to(paths->to_agent));
     emit(a, LEA, ecx, qword(rax, size + RUBBISH_BYTES));
@@ -83,7 +83,7 @@ static void emit_event(struct stub *stub, const struct paths *paths)
     emit(a, JNB, to(paths->to_agent));
     emit(a, MOV, rcx, imm(CURSOR_OPEN));
     emit(a, OR, rcx, rax);
-    emit(a, CMPXCHG, lane_field(cursor), rcx);
+    emit(a, CMPXCHG, thread_buffer_field(cursor), rcx);
     emit(a, JNZ, to(paths->to_agent));
 
     emit(a, ADD, rax, agent_field(buffers));
@@ -108,7 +108,7 @@ static void emit_event(struct stub *stub, const struct paths *paths)
 
     emit(a, MOV, rax, rcx);
     emit(a, LEA, edx, qword(rcx, size));
-    emit(a, CMPXCHG, lane_field(cursor), rdx);
+    emit(a, CMPXCHG, thread_buffer_field(cursor), rdx);
     emit(a, JNZ, to(paths->interrupted));
 }
 
@@ -160,13 +160,13 @@ void stub_emit_program(struct stub *stub, struct label label)
 }
 
 // Falls through once the event is recorded; the rare ways out come later, from emit_rare_paths().
-static void emit_common_path(struct stub *stub, const struct paths *paths)
+static void emit_common_path(struct stub *stub, const struct stub_paths *paths)
 {
     if (!stub_can_capture(stub)) {
         emit(stub->a, JMP, to(paths->to_agent));
         return;
     }
-    emit_find_lane(stub->a, paths);
+    emit_find_thread_buffer(stub->a, paths);
     if (stub->action == ACTION_ENTRY) {
         stub_emit_find_for_entry(stub, paths->tail_call, paths->to_agent);
         bind_label(stub->a, paths->has_record);
@@ -175,7 +175,7 @@ static void emit_common_path(struct stub *stub, const struct paths *paths)
 }
 
 // Ends after the agent's call, with its result in rax.
-static void emit_rare_paths(struct stub *stub, const struct paths *paths, struct label program)
+static void emit_rare_paths(struct stub *stub, const struct stub_paths *paths, struct label program)
 {
     struct assembler *a = stub->a;
     struct label call = new_label(a);
@@ -189,7 +189,7 @@ static void emit_rare_paths(struct stub *stub, const struct paths *paths, struct
     emit(a, JMP, to(call));
     bind_label(a, paths->not_recording);
     if (stub->action != ACTION_RETURN) {
-        emit(a, CMP, word(r10, lane_offset(verdict)), imm(LANE_MUTED));
+        emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_DISABLED));
         emit(a, JNZ, to(paths->to_agent));
         bind_label(a, paths->unrecorded);
         if (is_entry)
@@ -203,14 +203,14 @@ static void emit_rare_paths(struct stub *stub, const struct paths *paths, struct
     stub_emit_agent_call(stub, program);
 }
 
-static struct paths new_paths(struct assembler *a)
+static struct stub_paths new_paths(struct assembler *a)
 {
-    return (struct paths){new_label(a), new_label(a), new_label(a), new_label(a),
-                          new_label(a), new_label(a), new_label(a)};
+    return (struct stub_paths){new_label(a), new_label(a), new_label(a), new_label(a),
+                               new_label(a), new_label(a), new_label(a)};
 }
 
 // Returns 0 from the hooked function, if the agent has done its work for it.
-static void emit_early_return(struct stub *stub, const struct paths *paths)
+static void emit_early_return(struct stub *stub, const struct stub_paths *paths)
 {
     struct assembler *a = stub->a;
     emit(a, TEST, rax, rax);
@@ -224,7 +224,7 @@ static void emit_early_return(struct stub *stub, const struct paths *paths)
 static void emit_hit_stub(struct stub *stub, struct label on_return, struct stub *diversion)
 {
     struct assembler *a = stub->a;
-    struct paths paths = new_paths(a);
+    struct stub_paths paths = new_paths(a);
     struct label program = new_label(a), diverting = new_label(a);
     stub_emit_prologue(stub);
     emit(a, MOV, ecx, dword(rcx, SITE_ID));
@@ -260,11 +260,11 @@ static void emit_hit_stub(struct stub *stub, struct label on_return, struct stub
 static void emit_return_stub(struct stub *stub)
 {
     struct assembler *a = stub->a;
-    struct paths paths = new_paths(a);
+    struct stub_paths paths = new_paths(a);
     struct label program = new_label(a);
     stub->frame.caller = CALLER_IN_SLOT;
     stub_rebase(stub, STUB_RSP, false, 0);
-    emit(a, MOV, eax, dword(rdx, offsetof(struct record, id)));
+    emit(a, MOV, eax, dword(rdx, offsetof(struct return_record, id)));
     emit(a, MOV, dword(rsp, SLOT_ID), eax);
     // The call may be one of an earlier session's.
     emit(a, MOV, r11, imm((int64_t)stub->target->agent_addr));
@@ -289,7 +289,7 @@ static struct stub new_stub(struct stubs *stubs, const struct stub_request *requ
     return (struct stub){.a = &stubs->a,
                          .target = &stubs->target,
                          .request = request,
-                         .landmarks = &stubs->landmarks};
+                         .unwind_rows = &stubs->unwind_rows};
 }
 
 static size_t find_after_thunk(struct stubs *stubs)
@@ -347,7 +347,7 @@ const uint8_t *stubs_bytes(const struct stubs *stubs, size_t *size)
     return (const uint8_t *)strbuf_text(&stubs->a.code);
 }
 
-const struct landmarks *stubs_landmarks(const struct stubs *stubs)
+const struct unwind_rows *stubs_unwind_rows(const struct stubs *stubs)
 {
-    return &stubs->landmarks;
+    return &stubs->unwind_rows;
 }

@@ -18,13 +18,13 @@ enum finding { FINDING_OTHER, FINDING_UNKNOWN, FINDING_WANTED }; // the worst is
 enum { MAX_STEPS = 400 };
 
 // A register that will be the number of the call, as it is before the instruction at `address`.
-struct origin {
+struct number_origin {
     uint64_t address;
     ZydisRegister holder;
 };
 
 struct origins {
-    VEC_OF(struct origin);
+    VEC_OF(struct number_origin);
 };
 
 static enum finding judge_number(const struct wanted *wanted, uint64_t number)
@@ -41,7 +41,7 @@ static bool survives_calls(ZydisRegister holder)
            (holder >= ZYDIS_REGISTER_R12 && holder <= ZYDIS_REGISTER_R15);
 }
 
-static void add_origin(struct origins *origins, struct origin new)
+static void add_origin(struct origins *origins, struct number_origin new)
 {
     vec_each (origin, origins)
         if (origin->address == new.address && origin->holder == new.holder)
@@ -74,7 +74,7 @@ static enum finding step_back(const struct wanted *wanted, const struct instruct
             return FINDING_UNKNOWN;
         holder = register_widen(source->reg.value);
     }
-    add_origin(origins, (struct origin){instruction->address, holder});
+    add_origin(origins, (struct number_origin){instruction->address, holder});
     return FINDING_OTHER;
 }
 
@@ -83,10 +83,10 @@ static enum finding trace_number(const struct wanted *wanted, uint64_t address)
 {
     struct code *code = code_of(wanted->image);
     scoped_vec struct origins origins = {0};
-    vec_push(&origins, (struct origin){address, ZYDIS_REGISTER_RAX});
+    vec_push(&origins, (struct number_origin){address, ZYDIS_REGISTER_RAX});
     enum finding finding = FINDING_OTHER;
     for (size_t i = 0; i < origins.count && finding == FINDING_OTHER; i++) {
-        struct origin origin = origins.items[i];
+        struct number_origin origin = origins.items[i];
         scoped_vec struct branches ways_in = {0};
         struct instruction before;
         if (i == MAX_STEPS ||

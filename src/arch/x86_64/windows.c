@@ -42,7 +42,7 @@ struct attempt {
     unsigned depth;
 };
 
-struct draft {
+struct window_draft {
     struct instruction instructions[MAX_INSTRUCTIONS];
     size_t count;
     uint64_t start, end;
@@ -50,7 +50,7 @@ struct draft {
 };
 
 // One step to take back: an entry of a map, or else a mark.
-struct change {
+struct window_change {
     struct map *map;
     struct marks *marks;
     uint64_t address;
@@ -65,8 +65,9 @@ static const char call_must_stay[] =
 
 static void put(struct windows *windows, struct map *map, uint64_t address, void *value)
 {
-    vec_push(&windows->changes,
-             (struct change){.map = map, .address = address, .previous = map_get(map, address)});
+    vec_push(
+        &windows->changes,
+        (struct window_change){.map = map, .address = address, .previous = map_get(map, address)});
     map_put(map, address, value);
 }
 
@@ -74,7 +75,7 @@ static void claim(struct windows *windows, struct marks *marks, uint64_t start, 
 {
     for (uint64_t address = start; address < start + size; address++) {
         if (!marks_has(marks, address))
-            vec_push(&windows->changes, (struct change){.marks = marks, .address = address});
+            vec_push(&windows->changes, (struct window_change){.marks = marks, .address = address});
         marks_put(marks, address, true);
     }
 }
@@ -82,7 +83,7 @@ static void claim(struct windows *windows, struct marks *marks, uint64_t start, 
 static void take_back(struct windows *windows, size_t kept)
 {
     while (windows->changes.count > kept) {
-        const struct change *change = &windows->changes.items[--windows->changes.count];
+        const struct window_change *change = &windows->changes.items[--windows->changes.count];
         if (change->marks)
             marks_put(change->marks, change->address, false);
         else if (change->previous)
@@ -176,7 +177,8 @@ static bool may_stay(const struct windows *windows, const struct instruction *la
 }
 
 // Collects the instructions, taking in each window that they touch.
-static bool gather(struct windows *windows, const struct attempt *attempt, struct draft *draft)
+static bool gather(struct windows *windows, const struct attempt *attempt,
+                   struct window_draft *draft)
 {
     const struct window *around = windows_at(windows, attempt->start);
     draft->start = draft->end = around ? around->address : attempt->start;
@@ -221,7 +223,7 @@ static bool is_target(const struct branches *branches, uint64_t address)
     return false;
 }
 
-static bool find_intruders(struct windows *windows, const struct draft *draft,
+static bool find_intruders(struct windows *windows, const struct window_draft *draft,
                            struct branches *intruders)
 {
     // Code enters an instruction only to skip a LOCK, so a lone one saves the scan of the image.
@@ -349,7 +351,7 @@ static bool redirect(struct windows *windows, const struct instruction *branch, 
     return is_done;
 }
 
-static struct window *commit(struct windows *windows, const struct draft *draft,
+static struct window *commit(struct windows *windows, const struct window_draft *draft,
                              const struct branches *intruders, struct island island)
 {
     struct window *window = arena_new(&windows->arena, struct window);
@@ -374,7 +376,7 @@ static struct window *commit(struct windows *windows, const struct draft *draft,
     return window;
 }
 
-static bool is_inside(const struct draft *draft, const struct instruction *branch)
+static bool is_inside(const struct window_draft *draft, const struct instruction *branch)
 {
     return branch->address >= draft->start && branch->address < draft->end;
 }
@@ -382,7 +384,7 @@ static bool is_inside(const struct draft *draft, const struct instruction *branc
 static bool build_window(struct windows *windows, const struct attempt *attempt)
 {
     const struct tactic *tactic = &attempt->tactic;
-    struct draft draft;
+    struct window_draft draft;
     scoped_vec struct branches intruders = {0};
     if (!gather(windows, attempt, &draft) || !find_intruders(windows, &draft, &intruders))
         return false;
@@ -462,7 +464,7 @@ static bool divert_callers(struct windows *windows, const struct function *funct
         marks_has_any(&windows->island_bytes, first->address, instruction_end(first)) ||
         !references_find_callers(windows->code, function, &callers))
         return false;
-    struct draft draft = {
+    struct window_draft draft = {
         {*first}, 1, first->address, instruction_end(first), .is_last_in_place = true};
     commit(windows, &draft, &(struct branches){0}, (struct island){0})->has_no_jump = true;
     windows->attempts_left = MAX_ATTEMPTS;

@@ -43,7 +43,7 @@ struct redirect {
     uint64_t loop_head; // where the entry prelude is that it must skip, or 0
 };
 
-struct change;
+struct window_change;
 
 struct windows {
     struct code *code;
@@ -56,7 +56,7 @@ struct windows {
     struct marks exits;       // where the code of earlier plans may still go back to
     struct marks go_red_zone; // where Go has a value below the stack pointer
 
-    vec(struct change) changes; // of the site being planned, to take back if it fails
+    vec(struct window_change) changes; // of the site being planned, to take back if it fails
     const char *refusal;
     unsigned attempts_left, visit;
 };

@@ -5,18 +5,18 @@
 
 #include <linux/fcntl.h>
 
-uint64_t guest_thread_pointer(const struct agent *agent)
+uint64_t runtime_thread_pointer(const struct agent *agent)
 {
     (void)agent;
     return cpu_own_thread_pointer();
 }
 
-struct identity thread_identify(struct agent *agent)
+struct thread_identity thread_identify(struct agent *agent)
 {
-    int32_t tid = guest_may(agent, CALL_USE_FILES)
+    int32_t tid = runtime_may(agent, CALL_USE_FILES)
                       ? (int32_t)system_call(gettid, 0)
                       : cpu_thread_word(cpu_tid_offset(cpu_own_thread_pointer(), false));
-    return (struct identity){process.own.pid, tid};
+    return (struct thread_identity){process.own.pid, tid};
 }
 
 // A shim's thunks are its own code, and not in the vDSO.
@@ -54,8 +54,8 @@ static long read_through_proc(const struct iovec *local, const struct iovec *pag
     return total;
 }
 
-long guest_read_pages(int32_t vtid, const struct iovec *local, const struct iovec *pages,
-                      size_t count)
+long runtime_read_pages(int32_t vtid, const struct iovec *local, const struct iovec *pages,
+                        size_t count)
 {
     if (!load_relaxed(&process.avoids_memory_call)) {
         long result = system_call(process_vm_readv, vtid, local, 1, pages, count);

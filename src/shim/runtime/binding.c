@@ -87,7 +87,7 @@ struct binding binding_find_fixed(struct shim_function *function)
     return (struct binding){0};
 }
 
-struct search {
+struct symbol_search {
     const struct shim_function *function;
     const char *version;
     uint64_t caller;
@@ -95,7 +95,8 @@ struct search {
     unsigned count;
 };
 
-static const Elf64_Sym *definition_in(const struct search *search, const struct link_map *object)
+static const Elf64_Sym *definition_in(const struct symbol_search *search,
+                                      const struct link_map *object)
 {
     return loader_find_symbol(object, search->function->symbol, search->version);
 }
@@ -111,7 +112,7 @@ static const struct link_map *object_at(uint64_t address)
     return found;
 }
 
-static const struct link_map *find_at_depth(const struct search *search,
+static const struct link_map *find_at_depth(const struct symbol_search *search,
                                             const struct link_map *user, int depth)
 {
     if (!depth)
@@ -123,7 +124,7 @@ static const struct link_map *find_at_depth(const struct search *search,
     return found;
 }
 
-static const struct link_map *choose(struct search *search)
+static const struct link_map *choose(struct symbol_search *search)
 {
     const struct link_map *usual = NULL;
     for (const struct link_map *object = loader.shim; object; object = object->l_next) {
@@ -142,7 +143,7 @@ static const struct link_map *choose(struct search *search)
 
 static void search_all(void *opaque)
 {
-    struct search *search = opaque;
+    struct symbol_search *search = opaque;
     const struct link_map *object = choose(search);
     if (!object && search->version) {
         // The caller may have asked for no version.
@@ -179,7 +180,8 @@ struct binding binding_find(struct shim_function *function, uint64_t caller)
     if ((load_relaxed(&memory->check) ^ value) == key)
         return (struct binding){value & ~TRACED_BIT, value & TRACED_BIT};
 
-    struct search search = {function, function->version, caller, binding_find_fixed(function), 0};
+    struct symbol_search search = {function, function->version, caller,
+                                   binding_find_fixed(function), 0};
     if (search.binding.target)
         return search.binding;
     loader_hold(search_all, &search);
@@ -193,14 +195,14 @@ struct binding binding_find(struct shim_function *function, uint64_t caller)
 
 static void count_all(void *opaque)
 {
-    struct search *search = opaque;
+    struct symbol_search *search = opaque;
     for (const struct link_map *object = loader.first; object; object = object->l_next)
         search->count += definition_in(search, object) != NULL;
 }
 
 unsigned binding_count(const struct shim_function *function)
 {
-    struct search search = {.function = function};
+    struct symbol_search search = {.function = function};
     loader_hold(count_all, &search);
     return search.count;
 }

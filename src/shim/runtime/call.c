@@ -8,11 +8,11 @@
 // Where the call goes on, and through which record it returns, if any.
 struct onward {
     uint64_t target;
-    struct record *record;
+    struct return_record *record;
 };
 
 struct onward graft_shim_on_entry(struct hit *hit, struct shim_function *function);
-void graft_shim_on_return(struct hit *hit, struct record *record);
+void graft_shim_on_return(struct hit *hit, struct return_record *record);
 
 // A record's `on_return` is the function whose return is recorded, or NULL, plus this bit if the
 // return closes a span.
@@ -26,7 +26,7 @@ static inline uint64_t return_address(const struct hit *hit)
 }
 
 static inline struct onward divert(const struct hit *hit, const struct shim_function *function,
-                                   uint64_t target, struct record *record)
+                                   uint64_t target, struct return_record *record)
 {
     record->return_address = return_address(hit);
     record->caller_register = cpu_hit_register(hit, CPU_RECORD_REGISTER);
@@ -44,14 +44,14 @@ static SELDOM _Noreturn void fail_as_loader(const struct shim_function *function
         system_call(exit_group, LOADER_STATUS);
 }
 
-static struct record *find_record(const struct hit *hit)
+static struct return_record *find_record(const struct hit *hit)
 {
     return process_has_records() ? free_record_find(&process.agent, hit->frame) : NULL;
 }
 
 // `shared` is the record of the call that has made this one as its tail call, or NULL.
 static struct onward record_entry(struct hit *hit, struct shim_function *function, uint64_t target,
-                                  struct record *shared)
+                                  struct return_record *shared)
 {
     bool is_after_traced = shared && shared->on_return != CLOSES_SPAN;
     struct occurrence entry = {function, function->on_entry, hit, NULL,
@@ -75,9 +75,9 @@ static struct onward record_entry(struct hit *hit, struct shim_function *functio
 
 // The call needs a record for that, even if its return is no event.
 static struct onward close_span_later(const struct hit *hit, struct onward onward,
-                                      struct record *shared)
+                                      struct return_record *shared)
 {
-    struct record *record = shared ? shared : onward.record;
+    struct return_record *record = shared ? shared : onward.record;
     if (!record && (record = find_record(hit)))
         onward = divert(hit, NULL, onward.target, record);
     if (record)
@@ -88,9 +88,10 @@ static struct onward close_span_later(const struct hit *hit, struct onward onwar
 static __attribute__((noinline)) struct onward enter_slowly(struct hit *hit,
                                                             struct shim_function *function)
 {
-    struct record *shared = cpu_is_in_thunk(return_address(hit))
-                                ? (struct record *)cpu_hit_register(hit, CPU_RECORD_REGISTER)
-                                : NULL;
+    struct return_record *shared =
+        cpu_is_in_thunk(return_address(hit))
+            ? (struct return_record *)cpu_hit_register(hit, CPU_RECORD_REGISTER)
+            : NULL;
     struct binding binding = binding_find(function, shared ? 0 : return_address(hit));
     if (!binding.target)
         fail_as_loader(function);
@@ -116,14 +117,14 @@ struct onward graft_shim_on_entry(struct hit *hit, struct shim_function *functio
                              cpu_is_in_thunk(return_address(hit)),
                          0))
         return enter_slowly(hit, function);
-    struct record *record = free_record_find(&process.agent, hit->frame);
+    struct return_record *record = free_record_find(&process.agent, hit->frame);
     if (__builtin_expect(!record || !writer_put_plain(writer, function->on_entry, hit), 0))
         return enter_slowly(hit, function);
     record->id = 0;
     return divert(hit, function, target, record);
 }
 
-static __attribute__((noinline)) void return_slowly(struct hit *hit, struct record *record)
+static __attribute__((noinline)) void return_slowly(struct hit *hit, struct return_record *record)
 {
     const struct shim_function *function =
         (const struct shim_function *)(record->on_return & ~CLOSES_SPAN);
@@ -133,7 +134,7 @@ static __attribute__((noinline)) void return_slowly(struct hit *hit, struct reco
         unfinished_close(hit->frame);
 }
 
-void graft_shim_on_return(struct hit *hit, struct record *record)
+void graft_shim_on_return(struct hit *hit, struct return_record *record)
 {
     if (__builtin_expect(record->on_return & CLOSES_SPAN, 0)) {
         return_slowly(hit, record);

@@ -50,7 +50,7 @@ static bool has_objects(void)
     return load_acquire(&state) == LISTED; // pairs with the release above
 }
 
-bool callers_include(struct workbench *bench, const struct range *code)
+bool callers_include(struct scratch *scratch, const struct range *code)
 {
     if (!code || !loader.library)
         return false;
@@ -58,11 +58,11 @@ bool callers_include(struct workbench *bench, const struct range *code)
         return true;
     // At an entry and at a return alike, the stack is as it is at any entry point.
     uint32_t count = MOST_FRAMES;
-    backtrace_walk(&bench->evaluation, binding_entry_point(graft_shim_functions), bench->payload,
-                   &count);
+    backtrace_walk(&scratch->evaluation, binding_entry_point(graft_shim_functions),
+                   scratch->payload, &count);
     for (uint32_t i = 0; i < count; i++) {
         uint64_t place;
-        __builtin_memcpy(&place, bench->payload + i * sizeof place, sizeof place);
+        __builtin_memcpy(&place, scratch->payload + i * sizeof place, sizeof place);
         if (place >> CODE_OBJECT_SHIFT != LIBRARY_NUMBER)
             continue;
         uint64_t address = (place & CODE_ADDRESS_MASK) - (place >> CODE_RETURN_BIT & 1);

@@ -6,4 +6,4 @@
 
 // Whether one of the nearest callers may be in `code`: addresses of the library's file, up to an
 // empty range. Overwrites `bench->payload`.
-bool callers_include(struct workbench *bench, const struct range *code);
+bool callers_include(struct scratch *scratch, const struct range *code);

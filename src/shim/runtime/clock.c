@@ -67,7 +67,7 @@ uint64_t clock_now_ns(struct clock *clock)
     *clock = (struct clock){ticks, ns, 0, 0};
     if (span_ticks && span_ticks <= UINT32_MAX && span_ns <= UINT32_MAX) {
         clock->scale = (span_ns << CLOCK_SCALE_BITS) / span_ticks;
-        store_release(&clock->length_ticks, guest_min(2 * span_ticks, LONGEST_TICKS));
+        store_release(&clock->length_ticks, runtime_min(2 * span_ticks, LONGEST_TICKS));
     }
     return ns;
 }

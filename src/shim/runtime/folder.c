@@ -8,7 +8,7 @@
 
 #define LOSSES_FILE TRACE_STREAM_PREFIX "lost"
 
-enum { NAME_BYTES = 96, SPARE_BYTES = 64, DIGITS = 16, PATIENCE_MS = 2000 };
+enum { NAME_BYTES = 96, SPARE_BYTES = 64, DIGITS = 16, TIMEOUT_MS = 2000 };
 enum { OCCUPIED = -EEXIST };
 
 // What a process shares with all that it forks.
@@ -55,7 +55,7 @@ static void name_after(const char *program)
     text_put_number(at, (second / 3600 * 100 + second / 60 % 60) * 100 + second % 60, 10, 6);
 }
 
-void folder_start(const struct launch *launch)
+void folder_start(const struct program_start *launch)
 {
     const char *given = NULL;
     for (char **entry = launch->environment; entry && *entry && !given; entry++)
@@ -72,7 +72,7 @@ void folder_start(const struct launch *launch)
     name_after(launch->program);
     long shared = system_call(mmap, 0, CPU_PAGE_BYTES, PROT_READ | PROT_WRITE,
                               MAP_SHARED | MAP_ANONYMOUS, -1);
-    if (!guest_failed(shared))
+    if (!runtime_failed(shared))
         family = (struct family *)shared;
 }
 
@@ -141,7 +141,7 @@ static bool is_ours(long folder, uint64_t offset_ns)
         return false;
     long text =
         system_call(mmap, 0, own->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    if (guest_failed(text))
+    if (runtime_failed(text))
         return false;
     bool is_same = system_call(read, fd, text, own->size) == (long)own->size;
     uint64_t its_offset_ns = 0;
@@ -163,7 +163,7 @@ static long map_losses(long folder)
     if (fd < 0 || system_file_facts(fd).size != 2 * sizeof *losses)
         return fd < 0 && fd != -ENOENT ? fd : OCCUPIED;
     long mapped = system_call(mmap, 0, CPU_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
-    if (guest_failed(mapped))
+    if (runtime_failed(mapped))
         return mapped;
     store_release(&losses, (struct trace_packet_header *)mapped + 1);
     folder_count_loss(__atomic_exchange_n(&early_losses, 0, __ATOMIC_SEQ_CST));
@@ -177,9 +177,9 @@ static long join(const char *path)
     if (folder < 0)
         return folder;
     for (int waited_ms = 0; system_call(flock, folder, LOCK_EX | LOCK_NB) == -EAGAIN; waited_ms++) {
-        if (waited_ms == PATIENCE_MS)
+        if (waited_ms == TIMEOUT_MS)
             return OCCUPIED;
-        system_nap();
+        system_sleep();
     }
     uint64_t since_boot_ns = clock_monotonic_ns(), real_ns = clock_real_ns();
     uint64_t offset_ns = real_ns > since_boot_ns ? real_ns - since_boot_ns : 0;

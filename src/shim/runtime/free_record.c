@@ -10,7 +10,7 @@ static struct {
 
 static bool is_busy(uint64_t record)
 {
-    return load_acquire(&((struct record *)record)->on_return);
+    return load_acquire(&((struct return_record *)record)->on_return);
 }
 
 // Swaps `busy` for the next record that was set aside: one whose call has returned, unless
@@ -25,7 +25,7 @@ static uint64_t swap_aside(uint64_t busy, uint32_t count, bool evicts)
 static SELDOM uint64_t replace_busy(const struct agent *agent, uint64_t busy)
 {
     enum { TRIES_BEFORE_GROWING = 2 };
-    uint32_t count = (uint32_t)guest_min(load_relaxed(&aside.count), RECORDS_SET_ASIDE);
+    uint32_t count = (uint32_t)runtime_min(load_relaxed(&aside.count), RECORDS_SET_ASIDE);
     uint64_t other = 0;
     if (count < RECORDS_SET_ASIDE) {
         for (int tries = 0; count && !other && tries < TRIES_BEFORE_GROWING; tries++)
@@ -48,15 +48,15 @@ static SELDOM uint64_t replace_busy(const struct agent *agent, uint64_t busy)
     return other ? other : swap_aside(busy, count, true);
 }
 
-struct record *free_record_find_slowly(const struct agent *agent, uint64_t slot)
+struct return_record *free_record_find_slowly(const struct agent *agent, uint64_t slot)
 {
-    struct record **place = records_place(agent, slot);
+    struct return_record **place = records_place(agent, slot);
     if (!place)
         return NULL;
-    struct record *record = *place;
+    struct return_record *record = *place;
     if (record && !is_busy((uint64_t)record))
         return record;
-    *(struct record *volatile *)place = NULL; // a signal handler may never come back here
-    return *place = record ? (struct record *)replace_busy(agent, (uint64_t)record)
+    *(struct return_record *volatile *)place = NULL; // a signal handler may never come back here
+    return *place = record ? (struct return_record *)replace_busy(agent, (uint64_t)record)
                            : records_take(agent);
 }

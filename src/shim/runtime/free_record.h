@@ -7,12 +7,12 @@
 
 #include "agent/records.h"
 
-struct record *free_record_find_slowly(const struct agent *agent, uint64_t slot);
+struct return_record *free_record_find_slowly(const struct agent *agent, uint64_t slot);
 
 // Returns NULL if there is no memory for it.
-static inline struct record *free_record_find(const struct agent *agent, uint64_t slot)
+static inline struct return_record *free_record_find(const struct agent *agent, uint64_t slot)
 {
-    struct record *record = records_peek(agent, slot);
+    struct return_record *record = records_peek(agent, slot);
     return __builtin_expect(record && !load_acquire(&record->on_return), 1)
                ? record
                : free_record_find_slowly(agent, slot);

@@ -190,7 +190,7 @@ void loader_start(void)
     iterate = (int (*)(segment_visitor *, void *))loader_find_in_libc("dl_iterate_phdr");
 }
 
-struct errand {
+struct loader_call {
     void (*function)(void *);
     loader_visitor *visit;
     void *argument;
@@ -200,33 +200,33 @@ struct errand {
 static int run_once(struct dl_phdr_info *segments, size_t size, void *opaque)
 {
     (void)segments, (void)size;
-    const struct errand *errand = opaque;
-    errand->function(errand->argument);
+    const struct loader_call *call = opaque;
+    call->function(call->argument);
     return 1;
 }
 
 static int visit_next(struct dl_phdr_info *segments, size_t size, void *opaque)
 {
     (void)size;
-    struct errand *errand = opaque;
-    const struct link_map *object = errand->next;
+    struct loader_call *call = opaque;
+    const struct link_map *object = call->next;
     if (segments->dlpi_addr == object->l_addr)
-        errand->visit(object, segments, errand->argument);
-    errand->next = object->l_next;
+        call->visit(object, segments, call->argument);
+    call->next = object->l_next;
     return object == loader.last_fixed;
 }
 
-static void run_errand(void *opaque)
+static void run_call(void *opaque)
 {
-    const struct errand *errand = opaque;
+    const struct loader_call *call = opaque;
     if (iterate)
-        iterate(errand->visit ? visit_next : run_once, opaque);
+        iterate(call->visit ? visit_next : run_once, opaque);
 }
 
 void loader_hold(void (*function)(void *), void *argument)
 {
     HOLD_SIGNALS;
-    process_call_out(run_errand, &(struct errand){.function = function, .argument = argument});
+    process_call_out(run_call, &(struct loader_call){.function = function, .argument = argument});
 }
 
 static void look_for_library(void *is_found)
@@ -246,7 +246,7 @@ bool loader_has_library(void)
 void loader_each_fixed(loader_visitor *visit, void *argument)
 {
     HOLD_SIGNALS;
-    process_call_out(run_errand, &(struct errand){NULL, visit, argument, loader.first});
+    process_call_out(run_call, &(struct loader_call){NULL, visit, argument, loader.first});
 }
 
 // An object's constants lie before its dynamic section.

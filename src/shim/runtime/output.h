@@ -4,13 +4,13 @@
 
 #include "shim/runtime/process.h"
 
-struct launch {
+struct program_start {
     const char *program;
     char **environment; // may be NULL
 };
 
 // This one may run before the C library has started; the next runs in the shim's constructor.
-void output_start(const struct launch *launch);
+void output_start(const struct program_start *launch);
 void output_construct(void);
 // The calling thread is about to lose the right to open files.
 void output_stock_up(void);
@@ -22,7 +22,8 @@ struct occurrence {
     const struct shim_function *function;
     const struct shim_event *event;
     struct hit *hit;
-    struct record *record; // NULL if the return is left alone. Its `id` is the output's to use
+    struct return_record
+        *record; // NULL if the return is left alone. Its `id` is the output's to use
     bool is_tail_call;
 };
 

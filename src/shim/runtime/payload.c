@@ -6,19 +6,19 @@
 #include "shim/runtime/callers.h"
 #include "shim/runtime/unfinished.h"
 
-void payload_init_lane(struct lane *lane, int32_t tid)
+void payload_init_thread_buffer(struct thread_buffer *thread_buffer, int32_t tid)
 {
-    *lane = (struct lane){.key = (uint32_t)tid, .vpid = process.own.pid};
+    *thread_buffer = (struct thread_buffer){.key = (uint32_t)tid, .vpid = process.own.pid};
 }
 
-static void begin(struct workbench *bench, const struct program *program)
+static void begin(struct scratch *scratch, const struct program *program)
 {
-    struct fetch *fetch = &bench->evaluation.fetch;
-    bench->evaluation.program = program;
+    struct fetch *fetch = &scratch->evaluation.fetch;
+    scratch->evaluation.program = program;
     fetch->used = fetch->read_count = fetch->settled_count = 0;
 }
 
-bool payload_passes_filter(struct workbench *bench, struct lane *lane,
+bool payload_passes_filter(struct scratch *scratch, struct thread_buffer *thread_buffer,
                            const struct occurrence *occurrence)
 {
     const struct shim_event *event = occurrence->event;
@@ -27,17 +27,18 @@ bool payload_passes_filter(struct workbench *bench, struct lane *lane,
     hit->bias = binding_library_bias;
     if (event->wide_registers)
         cpu_save_wide(hit, event->wide_registers, process.cpu);
-    bench->evaluation = (struct evaluation){
+    scratch->evaluation = (struct evaluation){
         .program = event->program,
         .hit = hit,
         .fetch = {.agent = &process.agent,
-                  .lane = lane,
+                  .thread_buffer = thread_buffer,
                   .stack_pointer = hit->frame,
-                  .own = {(uint64_t)bench->texts, (uint64_t)bench->texts + sizeof bench->texts},
-                  .scratch = (struct fetch_scratch *)bench->scratch,
+                  .own = {(uint64_t)scratch->texts,
+                          (uint64_t)scratch->texts + sizeof scratch->texts},
+                  .scratch = (struct fetch_scratch *)scratch->scratch,
                   .capacity = PAYLOAD_COPY_BYTES},
     };
-    return !event->program->filter || capture_passes_filter(&bench->evaluation);
+    return !event->program->filter || capture_passes_filter(&scratch->evaluation);
 }
 
 struct formatting {
@@ -62,32 +63,32 @@ static bool has_all_borrowed(void)
     return *address;
 }
 
-static bool is_readable(struct workbench *bench, uint64_t address, uint32_t size)
+static bool is_readable(struct scratch *scratch, uint64_t address, uint32_t size)
 {
-    struct fetch *fetch = &bench->evaluation.fetch;
-    int32_t vtid = thread_lane_vtid(fetch->lane);
+    struct fetch *fetch = &scratch->evaluation.fetch;
+    int32_t vtid = thread_buffer_vtid(fetch->thread_buffer);
     uint8_t byte;
     return fetch_is_direct(fetch, address, size) ||
-           (guest_read(fetch->agent, vtid, &byte, address, 1) &&
+           (runtime_read(fetch->agent, vtid, &byte, address, 1) &&
             ((address ^ (address + size - 1)) < CPU_PAGE_BYTES ||
-             guest_read(fetch->agent, vtid, &byte, address + size - 1, 1)));
+             runtime_read(fetch->agent, vtid, &byte, address + size - 1, 1)));
 }
 
-static bool is_finished(struct workbench *bench, const struct shim_format *format,
+static bool is_finished(struct scratch *scratch, const struct shim_format *format,
                         const void *object)
 {
     return unfinished_allows((uint64_t)object, format->object_bytes,
-                             thread_lane_vtid(bench->evaluation.fetch.lane)) &&
-           !(format->is_by_address && callers_include(bench, format->unseen));
+                             thread_buffer_vtid(scratch->evaluation.fetch.thread_buffer)) &&
+           !(format->is_by_address && callers_include(scratch, format->unseen));
 }
 
 // Returns the address of the text, or what abi/shim.h has in its place.
-static uint64_t format_one(struct workbench *bench, const struct shim_format *format, char *text)
+static uint64_t format_one(struct scratch *scratch, const struct shim_format *format, char *text)
 {
     // The object follows a state byte, and must be aligned for any type.
-    uint8_t *object = (uint8_t *)(((uint64_t)bench->payload | (MAX_PIECES_BYTES - 1)) + 1);
-    begin(bench, format->operand);
-    capture_settled(&bench->evaluation, object - 1, format->operand->most, NULL);
+    uint8_t *object = (uint8_t *)(((uint64_t)scratch->payload | (MAX_PIECES_BYTES - 1)) + 1);
+    begin(scratch, format->operand);
+    capture_settled(&scratch->evaluation, object - 1, format->operand->most, NULL);
     if (object[-1] != VALUE_OK)
         return object[-1] == VALUE_UNREADABLE ? SHIM_TEXT_WILD : SHIM_TEXT_MISSING;
     struct formatting job = {format, object, text, false};
@@ -95,27 +96,27 @@ static uint64_t format_one(struct workbench *bench, const struct shim_format *fo
         job.object = *(const void **)object;
         if (!job.object)
             return 0;
-        if (!is_readable(bench, (uint64_t)job.object, format->object_bytes))
+        if (!is_readable(scratch, (uint64_t)job.object, format->object_bytes))
             return process_may(CALL_READ_MEMORY) ? SHIM_TEXT_WILD : SHIM_TEXT_MISSING;
     }
-    if (has_all_borrowed() && is_finished(bench, format, job.object)) {
+    if (has_all_borrowed() && is_finished(scratch, format, job.object)) {
         HOLD_SIGNALS;
         process_call_out(run_formatter, &job);
     }
     return job.has_succeeded ? (uint64_t)text : SHIM_TEXT_MISSING;
 }
 
-uint32_t payload_make(struct workbench *bench, const struct occurrence *occurrence)
+uint32_t payload_make(struct scratch *scratch, const struct occurrence *occurrence)
 {
     const struct shim_event *event = occurrence->event;
     uint64_t *addresses = (uint64_t *)(occurrence->hit->registers + SHIM_TEXTS_AT);
-    char *text = bench->texts;
+    char *text = scratch->texts;
     for (uint32_t i = 0; i < event->format_count; i++) {
-        addresses[i] = format_one(bench, &event->formats[i], text);
+        addresses[i] = format_one(scratch, &event->formats[i], text);
         text += event->formats[i].text_bytes + 2;
     }
     if (event->format_count)
-        begin(bench, event->program);
-    return capture_settled(&bench->evaluation, bench->payload, event->program->most,
+        begin(scratch, event->program);
+    return capture_settled(&scratch->evaluation, scratch->payload, event->program->most,
                            event->program->saved[0] ? occurrence->record : NULL);
 }

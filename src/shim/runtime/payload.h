@@ -7,7 +7,7 @@
 enum { PAYLOAD_COPY_BYTES = 32768, PAYLOAD_SPARE_BYTES = 64 };
 
 // The memory for one event in the making. A stack may be too small for it.
-struct workbench {
+struct scratch {
     struct evaluation evaluation;
     uint8_t payload[MAX_PAYLOAD_BYTES + PAYLOAD_SPARE_BYTES];
     char texts[MAX_PAYLOAD_BYTES + 2 * SHIM_MAX_FORMATS];
@@ -15,26 +15,27 @@ struct workbench {
 };
 
 // Describes a thread as the agent's code expects.
-void payload_init_lane(struct lane *lane, int32_t tid);
+void payload_init_thread_buffer(struct thread_buffer *thread_buffer, int32_t tid);
 
-// While a lane is open, another thread's withdrawal waits for it (agent/withdrawal.h). Returns what
-// payload_close_lane() takes: a signal handler may find it open, and leaves it so.
-static inline uint64_t payload_open_lane(struct lane *lane)
+// While a thread buffer is open, another thread's withdrawal waits for it (agent/withdrawal.h).
+// Returns what payload_close_thread_buffer() takes: a signal handler may find it open, and leaves
+// it so.
+static inline uint64_t payload_open_thread_buffer(struct thread_buffer *thread_buffer)
 {
-    uint64_t before = load_relaxed(&lane->cursor);
+    uint64_t before = load_relaxed(&thread_buffer->cursor);
     uint64_t after = before & CURSOR_OPEN ? before : (uint32_t)(before + 1);
-    store_relaxed(&lane->cursor, after | CURSOR_OPEN);
+    store_relaxed(&thread_buffer->cursor, after | CURSOR_OPEN);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     return after;
 }
 
-static inline void payload_close_lane(struct lane *lane, uint64_t cursor)
+static inline void payload_close_thread_buffer(struct thread_buffer *thread_buffer, uint64_t cursor)
 {
-    store_release(&lane->cursor, cursor); // pairs with withdrawal.c
+    store_release(&thread_buffer->cursor, cursor); // pairs with withdrawal.c
 }
 
-// Comes first. The lane must be open from here until the payload is made.
-bool payload_passes_filter(struct workbench *bench, struct lane *lane,
+// Comes first. The thread buffer must be open from here until the payload is made.
+bool payload_passes_filter(struct scratch *scratch, struct thread_buffer *thread_buffer,
                            const struct occurrence *occurrence);
 // Fills `bench->payload`, and returns its size.
-uint32_t payload_make(struct workbench *bench, const struct occurrence *occurrence);
+uint32_t payload_make(struct scratch *scratch, const struct occurrence *occurrence);

@@ -15,14 +15,14 @@ extern char **environ FROM_PROGRAM;
 extern long *__libc_stack_end FROM_PROGRAM;
 extern int __libc_enable_secure FROM_PROGRAM;
 
-struct process process;
+struct shim_process process;
 PER_THREAD bool process_is_calling_out;
 
 static uint64_t generations;
 static struct spare_stacks stacks;
 
 // `environ` is not set until the C library has started, but the kernel left it all on the stack.
-static void read_start_up_stack(struct launch *launch)
+static void read_start_up_stack(struct program_start *launch)
 {
     enum { LEAST_STACK_BYTES = 8 << 20 };
     long *stack = &__libc_stack_end ? __libc_stack_end : NULL;
@@ -57,7 +57,7 @@ static void start(void)
     if (errno_location)
         process.agent.settings.errno_offset =
             (int64_t)((uint64_t)errno_location() - cpu_own_thread_pointer());
-    struct launch launch;
+    struct program_start launch;
     read_start_up_stack(&launch);
     output_start(&launch);
 }
@@ -91,7 +91,7 @@ static bool has_seccomp_filter(char *status, size_t size)
 static void find_filter(void)
 {
     enum { STATUS_BYTES = 64 << 10 };
-    char *status = process.avoids_memory_call ? NULL : (char *)guest_map_data(STATUS_BYTES);
+    char *status = process.avoids_memory_call ? NULL : (char *)runtime_map_data(STATUS_BYTES);
     if (!status || has_seccomp_filter(status, STATUS_BYTES)) {
         process.avoids_memory_call = true;
         __atomic_fetch_or(&process.agent.settings.denied_calls, CALL_TUNE_FILES, __ATOMIC_RELAXED);
@@ -111,7 +111,7 @@ void process_find_filter_once(void)
 bool process_has_records(void)
 {
     if (!load_acquire(&process.agent.records) && process_may(CALL_USE_FILES)) {
-        uint64_t records = guest_map_data(sizeof(struct records));
+        uint64_t records = runtime_map_data(sizeof(struct records));
         if (records && !swap_atomic(&process.agent.records, 0, records))
             system_call(munmap, records, sizeof(struct records));
     }

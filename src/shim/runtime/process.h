@@ -6,7 +6,7 @@
 
 #define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
 
-struct process {
+struct shim_process {
     // This page is zero again in the child of a fork.
     _Alignas(CPU_PAGE_BYTES) struct {
         uint64_t generation; // differs from that of every ancestor; 0 until the first event
@@ -24,7 +24,7 @@ struct process {
     bool is_stopped;          // events can only be counted
 };
 
-extern struct process process;
+extern struct shim_process process;
 
 // Calls may come before the shim's constructor, so this can be called at any time, and often.
 void process_start(void);
@@ -47,7 +47,7 @@ static inline bool process_is_libc_thread(int32_t tid)
 
 static inline bool process_may(enum agent_call call)
 {
-    return guest_may(&process.agent, call);
+    return runtime_may(&process.agent, call);
 }
 
 // While this is set, calls come from code that the shim has called, and are only forwarded.

@@ -5,15 +5,16 @@
 #include "shim/runtime/payload.h"
 #include "shim/runtime/ust.h"
 
-enum { BENCH_COUNT = 1024 };
+enum { SCRATCH_COUNT = 1024 };
 
-// A lane is kept here and not with its thread, as withdrawals look at it after that has ended.
+// A thread buffer is kept here and not with its thread, as withdrawals look at it after that has
+// ended.
 static struct seat {
-    struct workbench *bench;
+    struct scratch *scratch;
     bool is_taken;
-    uint64_t user; // the `serial` of the thread that the lane describes
-    struct lane lane;
-} seats[BENCH_COUNT];
+    uint64_t user; // the `serial` of the thread that the thread buffer describes
+    struct thread_buffer thread_buffer;
+} seats[SCRATCH_COUNT];
 static uint32_t seat_count; // none beyond has ever been taken
 
 static PER_THREAD struct {
@@ -22,18 +23,18 @@ static PER_THREAD struct {
     uint32_t call_count, last_seat;
 } self;
 
-struct lane *withdrawal_next_lane(const struct agent *agent, uint64_t *position)
+struct thread_buffer *withdrawal_next_thread_buffer(const struct agent *agent, uint64_t *position)
 {
     (void)agent;
     while (*position < load_acquire(&seat_count)) {
-        struct lane *lane = &seats[(*position)++].lane;
-        if (load_relaxed(&lane->vpid) == process.own.pid)
-            return lane;
+        struct thread_buffer *thread_buffer = &seats[(*position)++].thread_buffer;
+        if (load_relaxed(&thread_buffer->vpid) == process.own.pid)
+            return thread_buffer;
     }
     return NULL;
 }
 
-void output_start(const struct launch *launch)
+void output_start(const struct program_start *launch)
 {
     (void)launch;
 }
@@ -117,12 +118,12 @@ static bool meet_thread(void)
     return true;
 }
 
-// The thread's last seat comes first, since that lane knows its stack.
+// The thread's last seat comes first, since that thread buffer knows its stack.
 static struct seat *take_any_seat(void)
 {
     if (swap_atomic(&seats[self.last_seat].is_taken, false, true))
         return &seats[self.last_seat];
-    for (uint32_t i = 0; i < BENCH_COUNT; i++) {
+    for (uint32_t i = 0; i < SCRATCH_COUNT; i++) {
         if (swap_atomic(&seats[i].is_taken, false, true)) {
             self.last_seat = i;
             return &seats[i];
@@ -136,16 +137,16 @@ static struct seat *take_seat(void)
     struct seat *seat = take_any_seat();
     if (!seat)
         return NULL;
-    if (!seat->bench && process_may(CALL_MAP_DATA))
-        seat->bench = (struct workbench *)guest_map_data(sizeof(struct workbench));
-    if (!seat->bench) {
+    if (!seat->scratch && process_may(CALL_MAP_DATA))
+        seat->scratch = (struct scratch *)runtime_map_data(sizeof(struct scratch));
+    if (!seat->scratch) {
         self.last_seat = 0;
         store_release(&seat->is_taken, false);
         return NULL;
     }
     if (seat->user != self.serial) {
         seat->user = self.serial;
-        payload_init_lane(&seat->lane, self.tid);
+        payload_init_thread_buffer(&seat->thread_buffer, self.tid);
         uint32_t index = (uint32_t)(seat - seats);
         for (uint32_t count; (count = load_relaxed(&seat_count)) <= index;)
             swap_atomic(&seat_count, count, index + 1);
@@ -155,20 +156,20 @@ static struct seat *take_seat(void)
 
 static bool emit(struct seat *seat, const struct occurrence *occurrence)
 {
-    struct workbench *bench = seat->bench;
-    uint64_t cursor = payload_open_lane(&seat->lane);
-    bool passes = payload_passes_filter(bench, &seat->lane, occurrence);
+    struct scratch *scratch = seat->scratch;
+    uint64_t cursor = payload_open_thread_buffer(&seat->thread_buffer);
+    bool passes = payload_passes_filter(scratch, &seat->thread_buffer, occurrence);
     bool is_enabled = passes && ust_is_enabled(occurrence->event->id);
-    uint32_t size = is_enabled ? payload_make(bench, occurrence) : 0;
-    payload_close_lane(&seat->lane, cursor);
+    uint32_t size = is_enabled ? payload_make(scratch, occurrence) : 0;
+    payload_close_thread_buffer(&seat->thread_buffer, cursor);
     if (!is_enabled)
         return passes;
     const struct hit *hit = occurrence->hit;
     uint32_t call = occurrence->record ? occurrence->record->call : 0;
-    struct tracepoint_trailer trailer =
-        tracepoint_trailer(hit->frame, occurrence->is_tail_call, call, seat->lane.vpid, self.tid);
-    guest_copy(bench->payload + size, &trailer, sizeof trailer);
-    struct ust_event event = {occurrence->event->id, bench->payload,
+    struct tracepoint_trailer trailer = tracepoint_trailer(
+        hit->frame, occurrence->is_tail_call, call, seat->thread_buffer.vpid, self.tid);
+    runtime_copy(scratch->payload + size, &trailer, sizeof trailer);
+    struct ust_event event = {occurrence->event->id, scratch->payload,
                               size + (uint32_t)sizeof trailer, *(void **)hit->frame};
     process_call_out(ust_emit, &event);
     return true;

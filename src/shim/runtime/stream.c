@@ -34,7 +34,7 @@ static struct tail *tail_of(const struct stream *stream)
 // If the process lives on after all, its exit may be waiting for this very thread.
 static bool begin_change(void)
 {
-    enum { EXIT_PATIENCE_MS = 200 };
+    enum { EXIT_TIMEOUT_MS = 200 };
     for (int waited_ms = 0;; waited_ms++) {
         add_atomic(&process.own.busy_files, 1);
         int32_t exiting = __atomic_load_n(&process.own.exiting_tid, __ATOMIC_SEQ_CST);
@@ -42,8 +42,8 @@ static bool begin_change(void)
         if (!may || !exiting || exiting == system_call(gettid, 0))
             return may;
         add_atomic(&process.own.busy_files, -1);
-        system_nap();
-        if (waited_ms == EXIT_PATIENCE_MS)
+        system_sleep();
+        if (waited_ms == EXIT_TIMEOUT_MS)
             store_relaxed(&process.own.exiting_tid, 0);
     }
 }
@@ -58,11 +58,11 @@ static void end_change(const bool *unused)
 
 void stream_stop_others(void)
 {
-    enum { PATIENCE_MS = 2000 };
+    enum { TIMEOUT_MS = 2000 };
     __atomic_store_n(&process.own.exiting_tid, (int32_t)system_call(gettid, 0), __ATOMIC_SEQ_CST);
-    for (int waited_ms = 0; load_acquire(&process.own.busy_files) && waited_ms < PATIENCE_MS;
+    for (int waited_ms = 0; load_acquire(&process.own.busy_files) && waited_ms < TIMEOUT_MS;
          waited_ms++)
-        system_nap();
+        system_sleep();
 }
 
 static long open_file(struct stream *stream, const char *suffix, int flags)
@@ -141,7 +141,7 @@ static long take_tail(struct stream *stream)
 
     struct file_facts facts = system_file_facts(fd);
     result = system_call(mmap, 0, PACKET_AT + LARGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
-    if (guest_failed(result))
+    if (runtime_failed(result))
         return result;
     struct tail *tail = (struct tail *)result;
     if (!is_sound(tail, facts.size)) {
@@ -218,7 +218,7 @@ void stream_trim(struct stream *stream, uint32_t used)
     if (stored >= 0)
         system_call(ftruncate, stored, tail_of(stream)->stored_bytes);
     struct trace_packet_header spare = spare_packet(stream, stream->capacity - used);
-    guest_copy((char *)stream->packet + used, &spare, HEADER_BYTES);
+    runtime_copy((char *)stream->packet + used, &spare, HEADER_BYTES);
     store_release(&stream->packet->packet_bits, used * 8UL);
     if (system_call(ftruncate, fd, PACKET_AT + used) == 0)
         stream->capacity = used;

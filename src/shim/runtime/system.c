@@ -63,7 +63,7 @@ struct file_facts system_file_facts(long fd)
     return (struct file_facts){status.st_dev, status.st_ino, (uint64_t)status.st_size};
 }
 
-void system_nap(void)
+void system_sleep(void)
 {
     struct __kernel_timespec millisecond = {.tv_nsec = 1000000};
     system_call(nanosleep, &millisecond);
@@ -73,14 +73,14 @@ uint64_t system_hold_signals(void)
 {
     uint64_t before = NOT_HELD;
     if (process_may(CALL_HOLD_SIGNALS))
-        guest_hold_signals(&before);
+        runtime_hold_signals(&before);
     return before;
 }
 
 void system_release_signals(const uint64_t *mask)
 {
     if (*mask != NOT_HELD)
-        guest_release_signals(mask);
+        runtime_release_signals(mask);
 }
 
 static const char *explain(long cause, char *room)

@@ -30,7 +30,7 @@ struct file_facts {
 };
 
 struct file_facts system_file_facts(long fd);
-void system_nap(void);
+void system_sleep(void);
 
 // Holds back signals, but for faults, until the end of the scope.
 #define HOLD_SIGNALS                                                                               \

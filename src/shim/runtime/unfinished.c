@@ -123,8 +123,8 @@ static bool has_thread_ended(const struct span *span, int32_t vtid)
     int64_t offset = cpu_tid_offset(cpu_own_thread_pointer(), false);
     int32_t tid;
     return span->thread_pointer != cpu_own_thread_pointer() &&
-           guest_read(&process.agent, vtid, &tid, span->thread_pointer + (uint64_t)offset,
-                      sizeof tid) &&
+           runtime_read(&process.agent, vtid, &tid, span->thread_pointer + (uint64_t)offset,
+                        sizeof tid) &&
            tid <= 0;
 }
 
@@ -132,9 +132,9 @@ static bool has_thread_ended(const struct span *span, int32_t vtid)
 static bool is_abandoned(const struct span *span, int32_t vtid)
 {
     uint64_t slot;
-    if (!guest_read(&process.agent, vtid, &slot, span->frame, sizeof slot))
+    if (!runtime_read(&process.agent, vtid, &slot, span->frame, sizeof slot))
         // The stack is gone, unless nothing at all can be read.
-        return guest_read(&process.agent, vtid, &slot, (uint64_t)span, sizeof slot);
+        return runtime_read(&process.agent, vtid, &slot, (uint64_t)span, sizeof slot);
     return (slot != span->return_address && !cpu_is_in_thunk(slot)) || has_thread_ended(span, vtid);
 }
 

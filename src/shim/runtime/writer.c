@@ -16,7 +16,7 @@ struct mark {
 };
 enum { MARK_SIZE_SHIFT = 19, MARK_SERIAL_SHIFT = 34 };
 
-void output_start(const struct launch *launch)
+void output_start(const struct program_start *launch)
 {
     clock_start();
     folder_start(launch);
@@ -31,13 +31,13 @@ void output_count_loss(void)
     folder_count_loss(1);
 }
 
-struct lane *withdrawal_next_lane(const struct agent *agent, uint64_t *position)
+struct thread_buffer *withdrawal_next_thread_buffer(const struct agent *agent, uint64_t *position)
 {
     (void)agent;
     const struct writer *last = (const struct writer *)*position;
     struct writer *writer = last ? last->next : load_acquire(&process.own.writers);
     *position = (uint64_t)writer;
-    return writer ? &writer->lane : NULL;
+    return writer ? &writer->thread_buffer : NULL;
 }
 
 static uint32_t used_bytes(const struct writer *writer)
@@ -82,7 +82,7 @@ static void put(struct writer *writer, struct packet_event event, const void *pa
                 uint32_t size)
 {
     uint8_t *at = writer_begin(writer, event);
-    guest_copy(at, payload, size);
+    runtime_copy(at, payload, size);
     writer_commit(writer, at + size);
 }
 
@@ -112,7 +112,8 @@ void writer_settle(struct writer *writer)
 {
     writer->last.time_ns = 0; // it may be that of an event that was never committed
     writer_empty_queue(writer);
-    payload_close_lane(&writer->lane, writer->lane.cursor & ~CURSOR_OPEN);
+    payload_close_thread_buffer(&writer->thread_buffer,
+                                writer->thread_buffer.cursor & ~CURSOR_OPEN);
     writer->holder = NULL;
 }
 
@@ -154,7 +155,7 @@ static bool take_back(struct writer *writer, const struct occurrence *exit, bool
     writer->at = start;
     store_release(&packet->content_bits, mark.offset * 8);
     against_handlers();
-    guest_copy(start, end, later);
+    runtime_copy(start, end, later);
     packet->event_count -= 2;
     writer_commit(writer, start + later);
     return true;
@@ -165,7 +166,7 @@ static void put_marked(struct writer *writer, const struct occurrence *entry, ui
 {
     uint32_t offset = used_bytes(writer);
     writer->last.time_ns = 0;
-    put(writer, describe(entry, time_ns), writer->bench.payload, size);
+    put(writer, describe(entry, time_ns), writer->scratch.payload, size);
     writer->last.time_ns = 0;
     struct mark mark = {offset, used_bytes(writer) - offset, writer->packet_serial};
     entry->record->id =
@@ -176,17 +177,17 @@ static void put_marked(struct writer *writer, const struct occurrence *entry, ui
 static bool record_held(struct writer *writer, const struct occurrence *occurrence)
 {
     uint64_t time_ns = is_entry(occurrence) ? 0 : clock_now_ns(&writer->clock);
-    bool passes = payload_passes_filter(&writer->bench, &writer->lane, occurrence);
+    bool passes = payload_passes_filter(&writer->scratch, &writer->thread_buffer, occurrence);
     if (time_ns ? take_back(writer, occurrence, passes, time_ns) : !passes)
         return false;
-    uint32_t size = payload_make(&writer->bench, occurrence);
+    uint32_t size = payload_make(&writer->scratch, occurrence);
     if (!reserve(writer, size))
         return true;
     if (!time_ns && occurrence->record && is_sifted(occurrence->function))
         put_marked(writer, occurrence, clock_now_ns(&writer->clock), size);
     else
         put(writer, describe(occurrence, time_ns ? time_ns : clock_now_ns(&writer->clock)),
-            writer->bench.payload, size);
+            writer->scratch.payload, size);
     return true;
 }
 
@@ -196,19 +197,20 @@ static bool is_abandoned(const struct writer *writer, const struct hit *hit)
 {
     uint64_t holder = (uint64_t)writer->holder, size = hit->frame - (uint64_t)hit, frame;
     return holder - (uint64_t)hit + size < 2 * size ||
-           (guest_read(&process.agent, (int32_t)writer->lane.key, &frame, holder, sizeof frame) &&
+           (runtime_read(&process.agent, (int32_t)writer->thread_buffer.key, &frame, holder,
+                         sizeof frame) &&
             frame != holder + size);
 }
 
 static bool record_in_handler(struct writer *writer, const struct occurrence *occurrence)
 {
-    struct workbench *bench = &writer->handler_bench;
-    if (!payload_passes_filter(bench, &writer->lane, occurrence) && is_entry(occurrence))
+    struct scratch *scratch = &writer->handler_scratch;
+    if (!payload_passes_filter(scratch, &writer->thread_buffer, occurrence) && is_entry(occurrence))
         return false;
-    uint32_t size = payload_make(bench, occurrence);
+    uint32_t size = payload_make(scratch, occurrence);
     if (writer->queued_bytes + queued_size(size) > sizeof writer->queue) {
         // The holder may yet resume, so the writer stays its own, and the thread takes another.
-        struct writer *fresh = roster_claim();
+        struct writer *fresh = writer_pool_claim();
         if (!fresh) {
             folder_count_loss(1);
             return true;
@@ -218,19 +220,20 @@ static bool record_in_handler(struct writer *writer, const struct occurrence *oc
     }
     struct queued *item = (struct queued *)(writer->queue + writer->queued_bytes);
     *item = (struct queued){describe(occurrence, clock_monotonic_ns()), size};
-    guest_copy(item + 1, bench->payload, size);
+    runtime_copy(item + 1, scratch->payload, size);
     writer->queued_bytes += queued_size(size);
     if (!writer->holder)
         move_queue(writer, writer);
     return true;
 }
 
-static inline bool record_with_open_lane(bool (*record)(struct writer *, const struct occurrence *),
-                                         struct writer *writer, const struct occurrence *occurrence)
+static inline bool
+record_with_open_thread_buffer(bool (*record)(struct writer *, const struct occurrence *),
+                               struct writer *writer, const struct occurrence *occurrence)
 {
-    uint64_t cursor = payload_open_lane(&writer->lane);
+    uint64_t cursor = payload_open_thread_buffer(&writer->thread_buffer);
     bool is_recorded = record(writer, occurrence);
-    payload_close_lane(&writer->lane, cursor);
+    payload_close_thread_buffer(&writer->thread_buffer, cursor);
     return is_recorded;
 }
 
@@ -243,18 +246,18 @@ static struct writer *own_writer(void)
 bool output_record(const struct occurrence *occurrence)
 {
     struct writer *writer = own_writer();
-    if (!writer && !(writer = roster_claim())) {
+    if (!writer && !(writer = writer_pool_claim())) {
         folder_count_loss(1);
         return true;
     }
     if (writer->holder) {
         HOLD_SIGNALS;
         if (!is_abandoned(writer, occurrence->hit))
-            return record_with_open_lane(record_in_handler, writer, occurrence);
+            return record_with_open_thread_buffer(record_in_handler, writer, occurrence);
         writer_settle(writer);
     }
     writer_hold(writer, occurrence->hit);
-    bool is_recorded = record_with_open_lane(record_held, writer, occurrence);
+    bool is_recorded = record_with_open_thread_buffer(record_held, writer, occurrence);
     writer_release(writer);
     return is_recorded;
 }
@@ -263,7 +266,7 @@ void output_stock_up(void)
 {
     struct writer *writer = own_writer();
     if (!writer && loader_has_library())
-        writer = roster_claim();
+        writer = writer_pool_claim();
     HOLD_SIGNALS;
     while (writer && !writer->holder && stream_grow(&writer->stream))
         writer->end = (uint8_t *)writer->stream.packet + writer->stream.capacity;
@@ -285,5 +288,5 @@ void output_finish(void)
     stream_stop_others();
     if (own_writer())
         trim(own_writer());
-    roster_each_ended(trim);
+    writer_pool_each_ended(trim);
 }

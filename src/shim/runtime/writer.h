@@ -27,8 +27,8 @@ struct writer {
 
     int32_t owner; // the thread whose end frees it; 0 if that can't be told
     struct writer *next;
-    struct lane lane;
-    struct workbench bench, handler_bench;
+    struct thread_buffer thread_buffer;
+    struct scratch scratch, handler_scratch;
     _Alignas(uint64_t) uint8_t queue[WRITER_QUEUE_BYTES];
 };
 

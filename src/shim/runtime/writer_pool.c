@@ -11,7 +11,7 @@ static bool take_if_ended(struct writer *writer, int32_t tid)
            swap_atomic(&writer->owner, owner, tid);
 }
 
-void roster_each_ended(void (*visit)(struct writer *writer))
+void writer_pool_each_ended(void (*visit)(struct writer *writer))
 {
     for (struct writer *writer = load_acquire(&process.own.writers); writer; writer = writer->next)
         if (take_if_ended(writer, 0))
@@ -35,7 +35,7 @@ static struct writer *find_ended(int32_t tid)
 
 static struct writer *open_new(void)
 {
-    struct writer *writer = (struct writer *)guest_map_data(sizeof *writer);
+    struct writer *writer = (struct writer *)runtime_map_data(sizeof *writer);
     if (!writer)
         return NULL;
     if (stream_open(&writer->stream)) {
@@ -51,7 +51,8 @@ static struct writer *open_new(void)
 static void hand_over(struct writer *writer, int32_t tid)
 {
     struct trace_packet_header *packet = writer->stream.packet;
-    writer_restart(writer, (uint32_t)guest_min(packet->content_bits / 8, writer->stream.capacity));
+    writer_restart(writer,
+                   (uint32_t)runtime_min(packet->content_bits / 8, writer->stream.capacity));
     uint64_t now_ns = clock_monotonic_ns();
     if (now_ns > packet->end_ns) {
         store_release(&packet->end_ns, now_ns);
@@ -61,12 +62,12 @@ static void hand_over(struct writer *writer, int32_t tid)
     packet->tid = packet->vtid = tid;
     packet->flags =
         swap_atomic(&process.own.is_first_of_program, true, false) ? TRACE_PACKET_AFTER_EXEC : 0;
-    payload_init_lane(&writer->lane, tid);
+    payload_init_thread_buffer(&writer->thread_buffer, tid);
     writer->generation = process.own.generation;
     store_relaxed(&writer->owner, process_is_libc_thread(tid) ? tid : 0);
 }
 
-struct writer *roster_claim(void)
+struct writer *writer_pool_claim(void)
 {
     if (load_relaxed(&process.is_stopped) || !process_may(CALL_USE_FILES) ||
         (events_to_skip && --events_to_skip))

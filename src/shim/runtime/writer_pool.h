@@ -5,6 +5,6 @@
 #include "shim/runtime/writer.h"
 
 // Gives the calling thread a writer. Returns NULL if there is none to be had just now.
-struct writer *roster_claim(void);
+struct writer *writer_pool_claim(void);
 
-void roster_each_ended(void (*visit)(struct writer *writer));
+void writer_pool_each_ended(void (*visit)(struct writer *writer));

@@ -43,8 +43,8 @@ static pid_t start_child(struct registers *registers)
 static void divert(pid_t child, const uint8_t *gadget, struct registers *registers)
 {
     scoped_strbuf stack = {0};
-    struct errand errand = {.gadget = (uintptr_t)gadget, .number = SYS_getpid};
-    uint64_t bottom = registers_divert(registers, &errand, &stack);
+    struct remote_call remote_call = {.gadget = (uintptr_t)gadget, .number = SYS_getpid};
+    uint64_t bottom = registers_divert(registers, &remote_call, &stack);
     for (size_t at = 0; at < stack.length; at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, stack.bytes + at, sizeof word);

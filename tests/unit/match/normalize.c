@@ -29,8 +29,8 @@ static void test_spellings_of_one_name_agree(void **state)
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         scoped_strbuf written = {0};
         scoped_strbuf demangled = {0};
-        spelling_canonical(rows[i][0], &written);
-        spelling_canonical(rows[i][1], &demangled);
+        normalize_canonical(rows[i][0], &written);
+        normalize_canonical(rows[i][1], &demangled);
         assert_string_equal(written.bytes, rows[i][1]);
         assert_string_equal(demangled.bytes, rows[i][1]);
     }
@@ -43,7 +43,7 @@ static void test_endless_brackets_keep_their_length(void **state)
     scoped_strbuf name = {0};
     scoped_strbuf text = {0};
     memset(strbuf_extend(&name, LENGTH), '<', LENGTH);
-    spelling_canonical(name.bytes, &text);
+    normalize_canonical(name.bytes, &text);
     assert_int_equal(text.length, LENGTH);
 }
 

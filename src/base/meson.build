@@ -4,6 +4,7 @@ sources += files(
   'file.c',
   'map.c',
   'memory.c',
+  'reporter.c',
   'root.c',
   'run.c',
   'strbuf.c',

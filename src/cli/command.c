@@ -34,6 +34,18 @@ void command_say_sentence(const char *sentence)
     command_say("%s", sentence);
 }
 
+static void say_sentence(void *context, const char *sentence)
+{
+    (void)context;
+    command_say("%s", sentence);
+}
+
+struct reporter *command_reporter(void)
+{
+    static struct reporter reporter = {.say = say_sentence};
+    return &reporter;
+}
+
 void command_say_error(const struct error *error)
 {
     if (error->hint)

@@ -1,6 +1,7 @@
 // A command of graft. Each has a file here, and a row in commands.def.
 #pragma once
 
+#include "base/reporter.h"
 #include "base/strbuf.h"
 #include "control/options.h"
 
@@ -31,3 +32,5 @@ void command_add_text(struct strbuf *out, const char *text);
 PRINTF_LIKE(1) void command_say(const char *format, ...);
 void command_say_sentence(const char *sentence);
 void command_say_error(const struct error *error);
+// Says each sentence with command_say().
+struct reporter *command_reporter(void);

@@ -33,9 +33,10 @@ static void settings_fini(void *settings)
     tracing_fini(&((struct record_settings *)settings)->tracing);
 }
 
-static void remove_trace(struct sink *sink)
+static void remove_unused_trace(void *sink, bool has_started)
 {
-    ctf_sink_remove_if_empty(sink);
+    if (!has_started)
+        ctf_sink_remove_if_empty(sink);
 }
 
 static struct error *run(void *opaque, const struct operands *operands, int *status)
@@ -50,10 +51,11 @@ static struct error *run(void *opaque, const struct operands *operands, int *sta
     scoped_free char *program = tracing_program_name(tracing);
     scoped_free char *folder =
         settings->output ? xstrdup(settings->output) : ctf_default_folder(program);
-    struct tracing_run run = {.destination = folder, .abandon = remove_trace};
+    struct tracing_run run = {.destination = folder, .tear_down = remove_unused_trace};
     TRY(ctf_sink_new(
         folder, &(struct ctf_options){.force = settings->force, .command = tracing->command.items},
         &run.sink));
+    run.context = run.sink;
     return tracing_run(tracing, &run, status);
 }
 

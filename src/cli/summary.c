@@ -18,12 +18,12 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void print_skipped(const struct object_cache *object_cache, const char *destination)
+static void print_skipped(const struct injector *injector, const char *destination)
 {
     enum { MOST_REASONS = 12 };
     scoped_vec vec(struct reason) reasons = {0};
     scoped_map numbers = {0};
-    vec_each (skipped, &object_cache->skipped) {
+    vec_each (skipped, &injector->skipped) {
         if (!map_get_text(&numbers, skipped->reason)) {
             vec_push(&reasons, (struct reason){.text = skipped->reason});
             map_put_text(&numbers, skipped->reason, (void *)reasons.count);
@@ -72,7 +72,7 @@ static void print_loss_advice(const struct session *session)
 static void add_omissions(const struct session *session, struct strbuf *line)
 {
     enum { MOST_NAMES = 2 };
-    size_t skipped = session->object_cache.skipped.count;
+    size_t skipped = session->injector.skipped.count;
     if (skipped)
         strbuf_format(line, ", %zu %s%s skipped", skipped,
                       session->site_count ? "probe" : "function", plural(skipped));
@@ -90,27 +90,27 @@ static void add_omissions(const struct session *session, struct strbuf *line)
 void summary_print(struct session *session, const struct steering *steering,
                    const char *destination)
 {
-    const struct object_cache *object_cache = &session->object_cache;
+    const struct injector *injector = &session->injector;
     const struct event_totals *totals = &session->consumer.packetizer.totals;
     scoped_vec struct strings unmatched = {0};
     if (session->process_count && steering)
         steering_list_unmatched(steering, &unmatched);
     else if (session->process_count)
-        plan_list_unmatched(object_cache->plan, &unmatched);
+        plan_list_unmatched(injector->plan, &unmatched);
     if (session->process_count && !steering) // which has a plan for each set of events
-        plan_list_unused_prototypes(object_cache->plan, &unmatched);
+        plan_list_unused_prototypes(injector->plan, &unmatched);
     if (session->options.threads.names.count && !session->has_met_thread_name)
         vec_push(&unmatched, "no thread with an event had a name that --thread-name matches; 'ps "
                              "-L -o tid,comm PID' lists the names");
     vec_each (sentence, &unmatched)
         command_say("%s", *sentence);
-    print_skipped(object_cache, session->options.feeds_lttng ? NULL : destination);
+    print_skipped(injector, session->options.feeds_lttng ? NULL : destination);
 
     size_t traced = session->function_count + session->site_count;
-    size_t matched = object_cache->matched > traced ? object_cache->matched : traced;
+    size_t matched = injector->matched > traced ? injector->matched : traced;
     command_say("%zu %s%s matched, %zu traced, %zu skipped", matched,
                 session->site_count ? "probe" : "function", plural(matched), traced,
-                object_cache->skipped.count);
+                injector->skipped.count);
     print_loss_advice(session);
     scoped_strbuf line = {0};
     bool has_counts = !session->options.feeds_lttng;

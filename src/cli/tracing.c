@@ -150,8 +150,8 @@ static int command_status(const struct session *session)
 
 static void release_sink(const struct tracing_run *run, bool has_started)
 {
-    if (!has_started && run->abandon)
-        run->abandon(run->sink);
+    if (run->tear_down)
+        run->tear_down(run->context, has_started);
     sink_free(run->sink);
 }
 

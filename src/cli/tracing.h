@@ -76,8 +76,10 @@ struct tracing_run {
     bool feeds_lttng;
     bool is_live_view;       // events should reach the sink soon
     const char *destination; // for the summary, or NULL
-    // Tidies up after a session that could not start, before the sink is freed. May be NULL.
-    void (*abandon)(struct sink *sink);
+    // If set, it runs once tracing is over or has failed to start: before the sink is freed, and
+    // before graft waits for a command that runs on.
+    void (*tear_down)(void *context, bool has_started);
+    void *context;
 };
 
 // Runs the session to its end, prints the summary, and frees the sink.

@@ -24,12 +24,6 @@ bool provider_is_built(void)
     return provider_code_size;
 }
 
-bool provider_owns(const struct mapping *mapping, bool counts_lttng)
-{
-    return strstr(mapping->path, "memfd:" PROVIDER_SONAME) ||
-           (counts_lttng && strstr(mapping->path, "/liblttng-ust"));
-}
-
 uint64_t provider_find_start(struct image *image)
 {
     if (strcmp(image_facts(image)->name, "libc.so.6") != 0 || !image_find_symbol(image, "dlopen"))
@@ -278,7 +272,7 @@ struct error *provider_settle(const struct session *session, struct target *targ
     struct agent agent;
     TRY(memory_read(target->memory_fd, target->agent, &agent, offsetof(struct agent, ranges)));
     struct provider_link link = agent.link;
-    bool may_need = !link.provider && object_cache_needs_loads(&session->object_cache);
+    bool may_need = !link.provider && injector_needs_loads(&session->injector);
     // One that is starting will reach the agent's hook.
     if (!link.image || link.is_starting || (link.newest_offer == link.taken_offer && !may_need))
         return NULL;

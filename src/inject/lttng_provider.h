@@ -10,9 +10,6 @@
 // Whether graft was built with LTTng-UST.
 bool provider_is_built(void);
 
-// Whether the mapping is of the provider or, with `counts_lttng`, of LTTng-UST. They get no probes.
-bool provider_owns(const struct mapping *mapping, bool counts_lttng);
-
 // Refuses a program that can't load LTTng-UST. With `is_loaded`, its libraries are all there.
 MUST_USE struct error *provider_check(const struct session *session, const struct modules *modules,
                                       bool is_loaded);

@@ -7,6 +7,7 @@ sources += files(
   'lttng_provider.c',
   'modules.c',
   'moved_code.c',
+  'injector.c',
   'object_cache.c',
   'open_calls.c',
   'patch_units.c',

@@ -57,7 +57,7 @@ static struct program_origin find_origin(struct session *session, const struct t
         origin.loader_bias ? NULL : maps_at(&target->maps, origin.entry);
     struct image *image =
         mapping && maps_is_code(mapping)
-            ? object_cache_file(&session->object_cache, &target->maps, mapping)->image
+            ? object_cache_file(&session->injector.files, &target->maps, mapping)->image
             : NULL;
     origin.is_run_by_loader = image && is_loader(image);
     return origin;
@@ -86,13 +86,13 @@ static bool has_elf_header(const struct target *target, const struct mapping *co
 static void find_placements(struct session *session, const struct target *target,
                             struct placements *all, struct modules *modules)
 {
-    struct object_cache *object_cache = &session->object_cache;
+    struct injector *injector = &session->injector;
     scoped_vec vec(const struct mapping *) unreadable = {0};
     vec_each (mapping, &target->maps) {
         if (!maps_is_code(mapping))
             continue;
-        const struct code_file *file = object_cache_file(object_cache, &target->maps, mapping);
-        if (file->failure && plan_covers_libraries(object_cache->plan) &&
+        const struct code_file *file = object_cache_file(&injector->files, &target->maps, mapping);
+        if (file->failure && plan_covers_libraries(injector->plan) &&
             has_elf_header(target, mapping))
             vec_push(&unreadable, mapping);
         struct placed placed = {file->image, 0};
@@ -101,11 +101,11 @@ static void find_placements(struct session *session, const struct target *target
             (!all->count || vec_last(all)->bias != placed.bias))
             vec_push(all, placed);
     }
-    moved_code_find(object_cache, target, all);
+    moved_code_find(injector, target, all);
     vec_each (mapping, &unreadable)
         if (!moved_code_is_placed(all, *mapping))
             vec_push(&modules->unreadable,
-                     object_cache_file(object_cache, &target->maps, *mapping));
+                     object_cache_file(&injector->files, &target->maps, *mapping));
 }
 
 struct error *modules_plan(struct session *session, const struct target *target,
@@ -124,8 +124,7 @@ struct error *modules_plan(struct session *session, const struct target *target,
             if (role.is_main != wants_main)
                 continue;
             struct module module = {.bias = placed->bias};
-            struct error *error =
-                object_cache_object(&session->object_cache, image, role, &module.object);
+            struct error *error = injector_object(&session->injector, image, role, &module.object);
             if (first)
                 error_free(error);
             else
@@ -174,7 +173,7 @@ static void give_up(struct session *session, const struct target *target, struct
         error_free(error);
         return;
     }
-    object_cache_skip_object(&session->object_cache, module->object, error->message);
+    injector_skip_object(&session->injector, module->object, error->message);
     untraced_report(session, target->pid, image_facts(module->object->image)->name, error);
 }
 
@@ -303,8 +302,7 @@ struct error *modules_describe(struct session *session, struct target *target,
                                const struct modules *modules, bool are_permanent)
 {
     TRY(target_set(target, settings.errno_offset, find_errno(target, modules)));
-    TRY(target_set(target, settings.reports_loads,
-                   object_cache_needs_loads(&session->object_cache)));
+    TRY(target_set(target, settings.reports_loads, injector_needs_loads(&session->injector)));
     TRY(direct_ranges_store(target, modules, are_permanent));
     target->ledger.has_loaded = true;
     return target_store_ledger(target);

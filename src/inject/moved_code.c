@@ -61,12 +61,12 @@ static void try_place(const struct target *target, struct placed placed,
 }
 
 // Two segments may share a page of the file, so a mapping can fit either.
-static void try_neighbour(struct object_cache *object_cache, const struct target *target,
+static void try_neighbour(struct injector *injector, const struct target *target,
                           const struct mapping *mapping, struct placements *placements)
 {
     if (!mapping->inode || mapping->is_executable || mapping->is_shared)
         return;
-    struct image *image = object_cache_file(object_cache, &target->maps, mapping)->image;
+    struct image *image = object_cache_file(&injector->files, &target->maps, mapping)->image;
     uint64_t page_mask = (uint64_t)getpagesize() - 1;
     for (size_t i = 0; image && i < image_facts(image)->segment_count; i++) {
         const Elf64_Phdr *segment = &image_facts(image)->segments[i];
@@ -80,7 +80,7 @@ static void try_neighbour(struct object_cache *object_cache, const struct target
 }
 
 // The kernel knows the executable even when nothing of it is mapped.
-static void try_executable(struct object_cache *object_cache, const struct target *target,
+static void try_executable(struct injector *injector, const struct target *target,
                            struct placements *placements)
 {
     uint64_t entry = memory_auxiliary_value(target->tid, AT_ENTRY);
@@ -93,7 +93,7 @@ static void try_executable(struct object_cache *object_cache, const struct targe
     if (stat(link, &status) < 0 || readlink(link, path, sizeof path - 1) < 0)
         return;
     struct mapping file = {.device = status.st_dev, .inode = status.st_ino, .path = path};
-    struct image *image = object_cache_file(object_cache, &target->maps, &file)->image;
+    struct image *image = object_cache_file(&injector->files, &target->maps, &file)->image;
     if (image)
         try_place(target, (struct placed){image, entry - image_facts(image)->header->e_entry},
                   placements);
@@ -113,7 +113,7 @@ static bool is_arena(const struct target *target, const struct mapping *mapping)
            target_is_in_arenas(&target->ledger, mapping->end - 1);
 }
 
-void moved_code_find(struct object_cache *object_cache, const struct target *target,
+void moved_code_find(struct injector *injector, const struct target *target,
                      struct placements *placements)
 {
     const struct maps *maps = &target->maps;
@@ -124,10 +124,10 @@ void moved_code_find(struct object_cache *object_cache, const struct target *tar
             continue;
         has_stray = true;
         if (mapping > maps->items)
-            try_neighbour(object_cache, target, mapping - 1, placements);
+            try_neighbour(injector, target, mapping - 1, placements);
         if (mapping < vec_last(maps) && !moved_code_is_placed(placements, mapping))
-            try_neighbour(object_cache, target, mapping + 1, placements);
+            try_neighbour(injector, target, mapping + 1, placements);
     }
     if (has_stray)
-        try_executable(object_cache, target, placements);
+        try_executable(injector, target, placements);
 }

@@ -2,7 +2,7 @@
 // hugetlb memory, or to a memory file, and map that in its place, to get huge pages.
 #pragma once
 
-#include "inject/object_cache.h"
+#include "inject/injector.h"
 #include "inject/target.h"
 
 struct placed {
@@ -15,7 +15,7 @@ struct placements {
 };
 
 // Adds those to the objects that `placements` has already.
-void moved_code_find(struct object_cache *object_cache, const struct target *target,
+void moved_code_find(struct injector *injector, const struct target *target,
                      struct placements *placements);
 
 // Whether the mapping holds some of an object's code.

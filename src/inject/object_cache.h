@@ -1,33 +1,10 @@
-// The objects that a session has met, each planned once, however many processes load it.
+// The files that a session's processes have mapped as code. Each is read once, however many
+// processes load it.
 #pragma once
 
-#include "arch/patch.h"
-#include "arch/stubs.h"
 #include "base/arena.h"
-#include "consumer/consumer.h"
-#include "inject/ending_classes.h"
-#include "inject/resume_hook.h"
-#include "plan/returns.h"
+#include "base/map.h"
 #include "process/maps.h"
-
-// A site that can be patched: one of the user's probes, an exit, or one of the agent's hooks.
-struct probe_site {
-    size_t number; // in the patch set
-    struct stub_request stub;
-    uint32_t id;
-    bool is_probe; // the user's
-    uint64_t semaphore_address;
-};
-
-static inline bool probe_site_records(const struct probe_site *site)
-{
-    return site->stub.on_hit && site->stub.action < ACTION_ON_SYSCALL;
-}
-
-// How a process has loaded an object, as far as that changes its plan.
-struct role {
-    bool is_main, is_loader;
-};
 
 // A file that a process has mapped as code. One of graft's own has neither image nor failure.
 struct code_file {
@@ -36,86 +13,16 @@ struct code_file {
     struct error *failure; // why it has no image
 };
 
-struct object {
-    uint64_t key;        // unique in the session, whatever the plan
-    struct image *image; // NULL if it can't be read
-    struct role role;
-    struct patch_set *patches;
-    vec(struct probe_site) sites;
-    struct resume_hook resume_hook;
-    size_t function_count, site_count; // of the user's probes among them
-    const struct object_plan *plan;
-    struct error *plan_failure; // why that has none of the user's probes, or NULL
-    bool is_counted;            // in the session's totals
-    bool has_loader_hook;
-    struct returns returns;
-    bool may_divert;  // some of its calls to the thunk
-    bool lacks_guard; // for a function that must not see the thunk
-};
-
-// A plan, and what has been worked out under it.
-struct object_cache_plan {
-    struct plan *plan;
-    struct map objects;
-    size_t matched;
-};
-
-struct held_skip {
-    const struct plan *plan;
-    struct skipped skipped;
-};
-
+// A zeroed one is empty.
 struct object_cache {
-    struct plan *plan;
-    struct consumer *consumer;
-    bool hooks_names;   // threads may be chosen by name
-    bool watches_loads; // a library may change which plan a process has
-    bool feeds_lttng;
-
-    struct map images, objects; // by the file's identity; an object by its role as well
+    bool leaves_out_lttng; // LTTng-UST's libraries count as graft's own, and get no probes
+    struct map by_identity;
     vec(struct code_file *) files;
-    vec(struct object *) all; // those of earlier plans too
-    struct map plans;
-    struct map code_numbers; // an image -> its number in backtraces
-    struct event_class syscall_hook;
-    struct ending_classes endings;
-    bool may_divert; // any object
     struct arena arena;
-
-    size_t matched;
-    vec(struct skipped) skipped;
-    struct map skipped_keys;
-    bool holds_skips; // while plans are on trial
-    vec(struct held_skip) held_skips;
-    struct strings notes; // that have not been said yet
 };
 
-// Takes the plan.
-void object_cache_init(struct object_cache *object_cache, struct plan *plan,
-                       struct consumer *consumer, bool hooks_names);
-// Before any object is met: adds the hooks that load the provider and guard its descriptors.
-void object_cache_hook_for_lttng(struct object_cache *object_cache);
-void object_cache_fini(struct object_cache *object_cache);
+void object_cache_fini(struct object_cache *cache);
 
-// Puts `next` in force, and returns what was. The object cache keeps every plan alive; `objects` is
-// the caller's to put back or to free.
-struct object_cache_plan object_cache_replan(struct object_cache *object_cache,
-                                             struct object_cache_plan next);
-
-const struct code_file *object_cache_file(struct object_cache *object_cache,
-                                          const struct maps *maps, const struct mapping *mapping);
-
-// An error is the user's to mend. The object is then planned with no probes.
-MUST_USE struct error *object_cache_object(struct object_cache *object_cache, struct image *image,
-                                           struct role role, struct object **object);
-
-// Whether graft must hear of libraries that are loaded later.
-bool object_cache_needs_loads(const struct object_cache *object_cache);
-
-// Reports what was skipped during `holds_skips`, except under the plan that was rejected, if any.
-void object_cache_release_skips(struct object_cache *object_cache, const struct plan *rejected);
-
-void object_cache_skip(struct object_cache *object_cache, struct skipped skipped);
-// Reports all of the object's probes as skipped, once.
-void object_cache_skip_object(struct object_cache *object_cache, struct object *object,
-                              const char *reason);
+// The file and its image last as long as the cache.
+const struct code_file *object_cache_file(struct object_cache *cache, const struct maps *maps,
+                                          const struct mapping *mapping);

@@ -56,10 +56,10 @@ struct error *open_calls_retire(const struct target *target)
 
 // Maps the id of a return to its function's name, if an earlier plan had it and `now` has no probes
 // at its exits.
-static void find_dropped(const struct object_cache *object_cache, const struct object *now,
+static void find_dropped(const struct injector *injector, const struct object *now,
                          struct map *dropped)
 {
-    vec_each (object, &object_cache->all) {
+    vec_each (object, &injector->all) {
         if ((*object)->image != now->image || *object == now)
             continue;
         vec_each (site, &(*object)->sites) {
@@ -76,7 +76,7 @@ struct error *open_calls_abandon(struct session *session, const struct target *t
 {
     scoped_map dropped = {0};
     vec_each (module, modules)
-        find_dropped(&session->object_cache, module->object, &dropped);
+        find_dropped(&session->injector, module->object, &dropped);
     scoped_vec struct placed_records records = {0};
     if (dropped.count)
         TRY(read_records(target, &records));

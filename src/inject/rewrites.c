@@ -221,8 +221,8 @@ void rewrites_note_uninstalled(struct session *session, const struct target *tar
             continue;
         *(site->stub.is_mid_function ? site_count : function_count) += 1;
         struct object single = {.sites = {site, 1, 1}};
-        object_cache_skip_object(&session->object_cache, &single,
-                                 wordings[explain_uninstalled(unit)].skip_reason);
+        injector_skip_object(&session->injector, &single,
+                             wordings[explain_uninstalled(unit)].skip_reason);
     }
 }
 
@@ -247,9 +247,9 @@ static bool open_units(const struct session *session, const struct target *targe
                        struct units *units)
 {
     const struct patch_batch *batch = &target->batches.items[number];
-    if (!batch->is_live || batch->object_key - 1 >= session->object_cache.all.count)
+    if (!batch->is_live || batch->object_key - 1 >= session->injector.all.count)
         return false;
-    const struct object *object = session->object_cache.all.items[batch->object_key - 1];
+    const struct object *object = session->injector.all.items[batch->object_key - 1];
     return !error_discard(patches_read_units(target, number, object, units));
 }
 

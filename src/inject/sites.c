@@ -11,7 +11,7 @@
 
 // Sites on their way into a patch set.
 struct site_draft {
-    struct object_cache *object_cache;
+    struct injector *injector;
     struct object *object;
     struct sites sites;
     vec(struct stub_request) stubs;
@@ -71,38 +71,38 @@ static bool is_c_library(struct image *image)
 
 static void add_hooks(struct site_draft *draft)
 {
-    const struct object_cache *object_cache = draft->object_cache;
+    const struct injector *injector = draft->injector;
     const struct object *object = draft->object;
     if (object->role.is_loader)
         hook_functions(draft, NAMES("_dl_debug_state"),
                        (struct stub_request){.action = ACTION_ON_LOADER});
-    uint64_t libc_start = object_cache->feeds_lttng ? provider_find_start(object->image) : 0;
+    uint64_t libc_start = injector->feeds_lttng ? provider_find_start(object->image) : 0;
     if (libc_start)
         add_site(draft, libc_start, SITE_ENTRY,
                  (struct stub_request){.action = ACTION_ON_LIBC_START}, NULL);
     hook_functions(draft, NAMES("_dl_find_object"),
                    (struct stub_request){.action = ACTION_ON_FIND_OBJECT});
-    if (object_cache->hooks_names)
+    if (injector->hooks_names)
         hook_functions(draft, NAMES("pthread_setname_np"),
                        (struct stub_request){.action = ACTION_ON_RENAME});
     // Untraced code may pass a diverted call on to these, through a pointer.
-    if (plan_has_functions(object_cache->plan) && is_c_library(object->image))
+    if (plan_has_functions(injector->plan) && is_c_library(object->image))
         hook_functions(draft, NAMES("dlopen", "dlmopen", "dlsym", "dlvsym", "dl_iterate_phdr"),
                        (struct stub_request){.action = ACTION_ON_CALLER_CHECK,
-                                             .on_hit = object_cache->endings.jump});
+                                             .on_hit = injector->endings.jump});
     scoped_vec struct addresses found = {0};
-    syscall_hooks_find(object->image, object->role.is_main, object_cache->feeds_lttng, &found);
+    syscall_hooks_find(object->image, object->role.is_main, injector->feeds_lttng, &found);
     vec_each (address, &found)
-        add_site(draft, *address, SITE_SYSCALL,
-                 (struct stub_request){.action = ACTION_ON_SYSCALL,
-                                       .on_hit = &object_cache->syscall_hook},
-                 NULL);
+        add_site(
+            draft, *address, SITE_SYSCALL,
+            (struct stub_request){.action = ACTION_ON_SYSCALL, .on_hit = &injector->syscall_hook},
+            NULL);
 }
 
 // They come after the user's probes, so that a reader sees where one of these functions is traced.
 static void add_unwinding_hooks(struct site_draft *draft)
 {
-    const struct ending_classes *endings = &draft->object_cache->endings;
+    const struct ending_classes *endings = &draft->injector->endings;
     struct image *image = draft->object->image;
     if (is_c_library(image))
         hook_functions(draft, NAMES("longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"),
@@ -140,7 +140,7 @@ static void hook_go_function(struct site_draft *draft, const char *name, enum pr
 // They come before the user's probes, or they would end the calls of these very functions.
 static void add_goroutine_hooks(struct site_draft *draft)
 {
-    const struct ending_classes *endings = &draft->object_cache->endings;
+    const struct ending_classes *endings = &draft->injector->endings;
     hook_go_function(draft, "runtime.gopanic", ACTION_ON_PANIC, NULL);
     hook_go_function(draft, "runtime.deferreturn", ACTION_ON_DEFER_RETURN, endings->panic);
     hook_go_function(draft, "runtime.goexit1", ACTION_ON_GOEXIT, endings->goexit);
@@ -149,14 +149,13 @@ static void add_goroutine_hooks(struct site_draft *draft)
 
 static void add_probes(struct site_draft *draft)
 {
-    struct object_cache *object_cache = draft->object_cache;
+    struct injector *injector = draft->injector;
     const struct object_plan *plan = draft->object->plan;
     vec_each (probe, &plan->probes) {
         const struct subject *subject = probe->on_hit->subject;
         const char *refusal = resume_hook_refusal(&draft->object->resume_hook, probe->address);
         if (refusal) {
-            object_cache_skip(object_cache,
-                              (struct skipped){subject->name, subject->object, refusal});
+            injector_skip(injector, (struct skipped){subject->name, subject->object, refusal});
             continue;
         }
         if (probe->on_return)
@@ -169,10 +168,10 @@ static void add_probes(struct site_draft *draft)
                  probe);
     }
     vec_each (skipped, &plan->skipped)
-        object_cache_skip(object_cache, *skipped);
+        injector_skip(injector, *skipped);
     vec_each (note, &plan->notes)
-        vec_push(&object_cache->notes, *note);
-    object_cache->matched += plan->probes.count + plan->skipped.count;
+        vec_push(&injector->notes, *note);
+    injector->matched += plan->probes.count + plan->skipped.count;
 }
 
 static void add_exits(struct site_draft *draft)
@@ -195,8 +194,8 @@ static void add_exits(struct site_draft *draft)
 
 static uint32_t register_probe(const struct site_draft *draft, const struct probe *probe)
 {
-    HOLD_CONSUMER(draft->object_cache->consumer);
-    return packetizer_register(&draft->object_cache->consumer->packetizer, probe);
+    HOLD_CONSUMER(draft->injector->consumer);
+    return packetizer_register(&draft->injector->consumer->packetizer, probe);
 }
 
 static void settle_jumps(struct site_draft *draft)
@@ -208,15 +207,15 @@ static void settle_jumps(struct site_draft *draft)
         if (exit->hands_over)
             stub->action = ACTION_HAND_OVER;
         else if (stub->jump)
-            stub->on_hit = draft->has_goroutines ? draft->object_cache->endings.go_jump
-                                                 : draft->object_cache->endings.jump;
+            stub->on_hit = draft->has_goroutines ? draft->injector->endings.go_jump
+                                                 : draft->injector->endings.jump;
         stub->flags |= exit->may_divert ? PROGRAM_DIVERTS : 0;
     }
 }
 
 static void leave_out_return(struct site_draft *draft, struct probe *probe, const char *obstacle)
 {
-    struct arena *arena = &draft->object_cache->arena;
+    struct arena *arena = &draft->injector->arena;
     struct subject *subject = arena_copy(arena, probe->on_hit->subject, 1, sizeof *subject);
     struct event_class *entry = arena_copy(arena, probe->on_hit, 1, sizeof *entry);
     subject->is_entry_only = true;
@@ -244,7 +243,7 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
         stub->on_return = NULL;
     } else if (watched && watched->way == RETURNS_THUNK) {
         stub->flags = PROGRAM_DIVERTS;
-        stub->on_jump = draft->object_cache->endings.jump;
+        stub->on_jump = draft->injector->endings.jump;
         stub->jump_id = register_probe(draft, &(struct probe){.on_hit = stub->on_jump});
     }
     site->is_probe = true;
@@ -256,13 +255,13 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
 static void refuse(struct site_draft *draft, const struct stub_request *stub,
                    const struct probe *probe, const char *refusal)
 {
-    struct object_cache *object_cache = draft->object_cache;
+    struct injector *injector = draft->injector;
     if (probe)
-        object_cache_skip(object_cache, (struct skipped){probe->on_hit->subject->name,
-                                                         probe->on_hit->subject->object, refusal});
+        injector_skip(injector, (struct skipped){probe->on_hit->subject->name,
+                                                 probe->on_hit->subject->object, refusal});
     else if (stub->action >= ACTION_ON_SYSCALL)
-        vec_push(&object_cache->notes,
-                 arena_format(&object_cache->arena,
+        vec_push(&injector->notes,
+                 arena_format(&injector->arena,
                               "cannot watch %s+%#lx (%s): an exec, a library or a seccomp "
                               "filter may go unnoticed",
                               image_facts(draft->object->image)->name, (unsigned long)stub->address,
@@ -289,17 +288,17 @@ static void keep_accepted(struct site_draft *draft)
         object->may_divert |= site.stub.flags & PROGRAM_DIVERTS;
         vec_push(&object->sites, site);
     }
-    draft->object_cache->may_divert |= object->may_divert;
+    draft->injector->may_divert |= object->may_divert;
 }
 
 static void note_entry_only(const struct site_draft *draft)
 {
     if (!draft->entry_only_count)
         return;
-    struct arena *arena = &draft->object_cache->arena;
+    struct arena *arena = &draft->injector->arena;
     size_t more = draft->entry_only_count - 1;
     vec_push(
-        &draft->object_cache->notes,
+        &draft->injector->notes,
         arena_format(arena, "only entries are recorded for %s in %s (%s)%s%s",
                      draft->first_entry_only, image_facts(draft->object->image)->name,
                      draft->first_obstacle, more ? arena_format(arena, " and %zu more", more) : "",
@@ -308,17 +307,16 @@ static void note_entry_only(const struct site_draft *draft)
                          : ""));
 }
 
-void sites_plan(struct object_cache *object_cache, struct object *object,
-                const struct patch_set *previous)
+void sites_plan(struct injector *injector, struct object *object, const struct patch_set *previous)
 {
-    struct site_draft draft = {.object_cache = object_cache, .object = object};
+    struct site_draft draft = {.injector = injector, .object = object};
     draft.has_goroutines = go_returns_has_goroutines(object->image);
     object->resume_hook = resume_hook_plan(object->image, object->role.is_main);
     add_hooks(&draft);
-    if (draft.has_goroutines && plan_has_functions(object_cache->plan))
+    if (draft.has_goroutines && plan_has_functions(injector->plan))
         add_goroutine_hooks(&draft);
     add_probes(&draft);
-    if (plan_has_functions(object_cache->plan))
+    if (plan_has_functions(injector->plan))
         add_unwinding_hooks(&draft);
     add_exits(&draft);
     if (draft.sites.count) {

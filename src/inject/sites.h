@@ -2,9 +2,8 @@
 // and the agent's hooks.
 #pragma once
 
-#include "inject/object_cache.h"
+#include "inject/injector.h"
 
 // Gives the object its patches and plantings, and reports what it has to skip. `previous` is as for
 // patch_set_new_after(), or NULL.
-void sites_plan(struct object_cache *object_cache, struct object *object,
-                const struct patch_set *previous);
+void sites_plan(struct injector *injector, struct object *object, const struct patch_set *previous);

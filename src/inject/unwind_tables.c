@@ -28,7 +28,7 @@ static void use_table(struct unwind_object *object, const uint8_t *head, uint64_
 static uint32_t number_of(struct session *session, const struct target *target,
                           const struct module *module, uint64_t code_addr)
 {
-    struct map *numbers = &session->object_cache.code_numbers;
+    struct map *numbers = &session->injector.code_numbers;
     uint32_t number = (uint32_t)(uintptr_t)map_get(numbers, (uintptr_t)module->object->image);
     const struct mapping *mapping = maps_at(&target->maps, code_addr);
     struct image *copy = NULL;

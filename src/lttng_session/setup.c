@@ -16,13 +16,11 @@ static const char ALL_EVENTS[] = TRACEPOINT_PROVIDER ":*";
 
 // What graft has done to the session, and so has to undo.
 struct lttng_setup {
-    struct sink sink; // so that a run can end the setup before it waits for the command
     struct lttng_survey session;
     char *name, *former_session;
     struct folder folder;
     const char *channel;
     bool has_created, has_enabled, has_started;
-    bool is_abandoned; // the tracing never began
 };
 
 static struct error *choose_lttng(void *settings, const char *value)
@@ -203,13 +201,13 @@ static struct error *tear_down(struct lttng_setup *setup)
 }
 
 // The program's status matters more than the daemon's fate, so trouble here is only said.
-static void end_setup(struct sink *sink)
+static void end_setup(void *context, bool has_started)
 {
-    struct lttng_setup *setup = (struct lttng_setup *)sink;
+    struct lttng_setup *setup = context;
     scoped(error) error = tear_down(setup);
     if (error)
         command_say_error(error);
-    if (setup->has_created && setup->is_abandoned)
+    if (setup->has_created && !has_started)
         error_free(remove_trace(setup->folder.path));
     if (setup->folder.is_new)
         rmdir(setup->folder.path); // if nothing was written
@@ -219,28 +217,24 @@ static void end_setup(struct sink *sink)
     free(setup->former_session);
 }
 
-static void abandon(struct sink *sink)
-{
-    ((struct lttng_setup *)sink)->is_abandoned = true;
-}
-
 struct error *lttng_record(struct tracing *tracing, const struct lttng_choice *choice,
                            const char *output, bool force, int *status)
 {
     TRY(check_options(tracing));
     tracing->request.keeps_entries = true;
-    struct sink_ops ops = *discard_sink()->ops;
-    ops.free = end_setup;
-    struct lttng_setup setup = {.sink = {&ops}, .channel = choice->channel, .folder.fd = -1};
+    struct lttng_setup setup = {.channel = choice->channel, .folder.fd = -1};
     struct error *error = find_session(&setup, tracing, choice->session, output, force);
     error = error ? error : set_up(&setup, tracing);
     if (error) {
-        end_setup(&setup.sink);
+        end_setup(&setup, true);
         return error;
     }
     scoped_free char *destination =
         setup.has_created ? xstrdup(setup.folder.path) : xformat("LTTng session '%s'", setup.name);
-    struct tracing_run run = {
-        .sink = &setup.sink, .abandon = abandon, .destination = destination, .feeds_lttng = true};
+    struct tracing_run run = {.sink = discard_sink(),
+                              .tear_down = end_setup,
+                              .context = &setup,
+                              .destination = destination,
+                              .feeds_lttng = true};
     return tracing_run(tracing, &run, status);
 }

@@ -83,7 +83,7 @@ static void list_process_filters(struct steering *steering)
         if ((*event)->process_filter &&
             process_choice_is_given(&(*event)->process_filter->matcher.choice))
             vec_push(&discovery->process_filters, (*event)->process_filter);
-    bool *watches_loads = &steering->session->object_cache.watches_loads;
+    bool *watches_loads = &steering->session->injector.watches_loads;
     vec_each (process_filter, &discovery->process_filters)
         vec_each (file, &(*process_filter)->matcher.files)
             *watches_loads |= file->kind == FILE_LIBRARY;
@@ -107,7 +107,7 @@ struct steering *steering_new(struct session *session)
     event_rules_init(&steering->config.event_rules, &steering->store);
     steering->config.thread_filter.has_start_options =
         session->options.threads.tids.count || session->options.threads.names.count;
-    plan_cache_init(&steering->plan_cache, &session->object_cache, &steering->config.event_rules);
+    plan_cache_init(&steering->plan_cache, &session->injector, &steering->config.event_rules);
     discovery_init(&steering->discovery, session);
     session->pilot = &steering->pilot;
     return steering;
@@ -216,7 +216,7 @@ static struct error *try_plans(struct steering *steering, const struct change *c
     scoped_map plans = {0};
     vec_each (pid, &pids) {
         TRY(attach_plan(session, *pid));
-        map_put(&plans, (uintptr_t)session->object_cache.plan, session->object_cache.plan);
+        map_put(&plans, (uintptr_t)session->injector.plan, session->injector.plan);
     }
     map_each (entry, &plans) {
         *rejected = entry->value;
@@ -228,16 +228,16 @@ static struct error *try_plans(struct steering *steering, const struct change *c
     *rejected = NULL;
     map_each (entry, &plans)
         if (!error_discard(plan_check(entry->value)))
-            plan_list_late_notes(entry->value, &session->object_cache.notes);
+            plan_list_late_notes(entry->value, &session->injector.notes);
     return NULL;
 }
 
 static struct error *check_plans(struct steering *steering, const struct change *change)
 {
     const struct plan *rejected = NULL;
-    steering->session->object_cache.holds_skips = true;
+    steering->session->injector.holds_skips = true;
     struct error *error = try_plans(steering, change, &rejected);
-    object_cache_release_skips(&steering->session->object_cache, rejected);
+    injector_release_skips(&steering->session->injector, rejected);
     return error;
 }
 
@@ -284,16 +284,16 @@ static struct error *commit(struct steering *steering, struct change *change)
             vec_push(&steering->awaited, *process);
         return NULL;
     }
-    size_t known_skips = session->object_cache.skipped.count;
+    size_t known_skips = session->injector.skipped.count;
     struct error *error = change->has_probes ? check_plans(steering, change) : NULL;
     // A plan with fewer events has nothing new to say, but may say it in other words.
     if (change->has_probes && !change->enabled.count && !change->adds_contexts &&
         !change->newcomers.count)
-        session->object_cache.notes.count = 0;
+        session->injector.notes.count = 0;
     error = error ? error : enforce(steering, change);
     if (error) {
         swap_config(steering, change);
-        session->object_cache.notes.count = 0;
+        session->injector.notes.count = 0;
         session_warn(session, refresh_members(steering));
     }
     if (change->has_thread_filter)
@@ -364,7 +364,7 @@ static void count_probes_once(struct session *session)
 {
     scoped_map seen = {0};
     session->function_count = session->site_count = 0;
-    vec_each (object, &session->object_cache.all) {
+    vec_each (object, &session->injector.all) {
         for (size_t i = 0; (*object)->is_counted && i < (*object)->sites.count; i++) {
             const struct stub_request *stub = &(*object)->sites.items[i].stub;
             uint64_t key[] = {(uintptr_t)(*object)->image, stub->address, stub->is_mid_function};
@@ -384,7 +384,7 @@ void steering_report(struct steering *steering)
 
 void steering_list_unmatched(const struct steering *steering, struct strings *sentences)
 {
-    struct plan *last = steering->session->object_cache.plan;
+    struct plan *last = steering->session->injector.plan;
     if (steering->plan_cache.by_events.count == 1) {
         plan_list_unmatched(last, sentences);
         return;

@@ -304,7 +304,7 @@ static struct error *attach(struct session *session, struct identity process)
     TRY(modules_plan(session, target, &modules));
     TRY(provider_check(session, &modules, false));
     if (!session->is_live)
-        TRY(plan_check(session->object_cache.plan));
+        TRY(plan_check(session->injector.plan));
     // From here on the target's descriptor reaches this program's memory or none.
     if (!identity_holds(process))
         return error_os(ESRCH, "it has ended");
@@ -394,8 +394,7 @@ static struct error *refresh(struct session *session, pid_t pid)
     TRY(session->pilot->choose_plan(session->pilot, pid));
     // Before the mappings are read, so that no library slips in between.
     if (target->ledger.has_loaded)
-        TRY(target_set(target, settings.reports_loads,
-                       object_cache_needs_loads(&session->object_cache)));
+        TRY(target_set(target, settings.reports_loads, injector_needs_loads(&session->injector)));
     return update(session, target, pool);
 }
 

@@ -84,7 +84,7 @@ static struct error *enter(struct discovery *discovery, struct found_process *ma
     // The program may be the first to show that a place or a filter can't be had. A client hears
     // only of its own events, afterwards.
     if (session->is_live && !session->transcript)
-        session_warn_once(session, plan_check(session->object_cache.plan));
+        session_warn_once(session, plan_check(session->injector.plan));
     return NULL;
 }
 

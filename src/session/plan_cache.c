@@ -10,10 +10,10 @@ static void make_key(const struct event_rules *event_rules, const struct event_r
         strbuf_format(key, "\n%s", *context);
 }
 
-void plan_cache_init(struct plan_cache *plan_cache, struct object_cache *object_cache,
+void plan_cache_init(struct plan_cache *plan_cache, struct injector *injector,
                      const struct event_rules *event_rules)
 {
-    *plan_cache = (struct plan_cache){.object_cache = object_cache,
+    *plan_cache = (struct plan_cache){.injector = injector,
                                       .current = xcalloc(1, sizeof(struct cached_plan))};
     scoped_strbuf key = {0};
     make_key(event_rules, &event_rules->events, &key);
@@ -36,16 +36,16 @@ void plan_cache_fini(struct plan_cache *plan_cache)
 
 // Of two functions of one name the first to be planned gets the plain event name, so a new plan
 // must meet the objects in the order that the earlier one did.
-static void meet_again(struct object_cache *object_cache, const struct cached_plan *earlier)
+static void meet_again(struct injector *injector, const struct cached_plan *earlier)
 {
     scoped_map met = {0};
     map_each (entry, &earlier->parked.objects)
         map_put(&met, (uintptr_t)entry->value, entry->value);
-    for (size_t i = 0, count = object_cache->all.count; i < count; i++) {
-        const struct object *old = object_cache->all.items[i];
+    for (size_t i = 0, count = injector->all.count; i < count; i++) {
+        const struct object *old = injector->all.items[i];
         struct object *object;
         if (map_get(&met, (uintptr_t)old) && old->function_count + old->site_count)
-            error_free(object_cache_object(object_cache, old->image, old->role, &object));
+            error_free(injector_object(injector, old->image, old->role, &object));
     }
 }
 
@@ -73,12 +73,11 @@ struct error *plan_cache_select(struct plan_cache *plan_cache,
     }
     if (cached_plan == plan_cache->current)
         return NULL;
-    plan_cache->current->parked =
-        object_cache_replan(plan_cache->object_cache, cached_plan->parked);
-    cached_plan->parked = (struct object_cache_plan){0};
+    plan_cache->current->parked = injector_replan(plan_cache->injector, cached_plan->parked);
+    cached_plan->parked = (struct injector_plan){0};
     plan_cache->current = cached_plan;
     if (is_new && earlier)
-        meet_again(plan_cache->object_cache, earlier);
+        meet_again(plan_cache->injector, earlier);
     return NULL;
 }
 
@@ -97,7 +96,7 @@ struct plan *plan_cache_find_best_plan(const struct plan_cache *plan_cache,
     size_t least = SIZE_MAX;
     map_each (entry, &plan_cache->by_events) {
         const struct cached_plan *cached_plan = entry->value;
-        struct plan *plan = cached_plan == plan_cache->current ? plan_cache->object_cache->plan
+        struct plan *plan = cached_plan == plan_cache->current ? plan_cache->injector->plan
                                                                : cached_plan->parked.plan;
         size_t count =
             has_event(cached_plan, event) ? plan_count_misses(plan, event->name) : SIZE_MAX;

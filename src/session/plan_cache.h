@@ -2,23 +2,23 @@
 // plan, and so a change to other processes' events never touches it.
 #pragma once
 
-#include "inject/object_cache.h"
+#include "inject/injector.h"
 #include "session/event_rules.h"
 
 struct cached_plan {
     struct event_rule_list events;
     struct request request;
-    struct object_cache_plan parked; // while another cached plan is the object cache's
+    struct injector_plan parked; // while another cached plan is the object cache's
 };
 
 struct plan_cache {
-    struct object_cache *object_cache;
+    struct injector *injector;
     struct map by_events;
     struct cached_plan *current;
 };
 
 // The object cache's plan becomes the cached plan of all the set of rules's events.
-void plan_cache_init(struct plan_cache *plan_cache, struct object_cache *object_cache,
+void plan_cache_init(struct plan_cache *plan_cache, struct injector *injector,
                      const struct event_rules *event_rules);
 // The object cache's plans need the cached plans' requests, so this comes after its end.
 void plan_cache_fini(struct plan_cache *plan_cache);

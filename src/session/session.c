@@ -65,12 +65,12 @@ void session_warn_once(struct session *session, struct error *error)
 
 void session_say_notes(struct session *session)
 {
-    vec_each (note, &session->object_cache.notes) {
+    vec_each (note, &session->injector.notes) {
         if (!map_get_text(&session->said, *note))
             session_say(session, "%s", *note);
         map_put_text(&session->said, *note, session);
     }
-    session->object_cache.notes.count = 0;
+    session->injector.notes.count = 0;
 }
 
 static struct error *take_signals(struct session *session)
@@ -111,12 +111,11 @@ struct error *session_new(const struct session_options *options, struct session 
                       options->flush_interval_ns));
     struct plan *plan = NULL;
     TRY(plan_new(options->request, &plan));
-    object_cache_init(&session->object_cache, plan, &session->consumer,
-                      options->threads.names.count);
+    injector_init(&session->injector, plan, &session->consumer, options->threads.names.count);
     if (kernel_is_wanted(&options->kernel))
         TRY(kernel_events_new(session, &options->kernel, &session->kernel_events));
     if (options->feeds_lttng)
-        object_cache_hook_for_lttng(&session->object_cache);
+        injector_hook_for_lttng(&session->injector);
     TRY(take_signals(session));
     *out = take(session);
     return NULL;
@@ -126,7 +125,7 @@ void session_free(struct session *session)
 {
     consumer_fini(&session->consumer);
     guardian_dismiss(&session->guardian);
-    object_cache_fini(&session->object_cache);
+    injector_fini(&session->injector);
     if (session->kernel_events)
         kernel_events_free(session->kernel_events);
     vec_fini(&session->services);
@@ -188,7 +187,7 @@ struct error *session_go_live(struct session *session)
     enum { MOST_NAMES = 3 };
     if (session->is_live)
         return NULL;
-    TRY(plan_check(session->object_cache.plan));
+    TRY(plan_check(session->injector.plan));
     session->is_live = true;
     session->started_ns = clock_now_ns();
     scoped_strbuf line = {0};
@@ -199,7 +198,7 @@ struct error *session_go_live(struct session *session)
         count_into(&line, session->site_count, "probe");
     }
     size_t named = 0;
-    vec_each (object, &session->object_cache.all)
+    vec_each (object, &session->injector.all)
         if ((*object)->is_counted && (*object)->function_count + (*object)->site_count &&
             named++ < MOST_NAMES)
             strbuf_format(&line, "%s%s", named == 1 ? " in " : ", ",

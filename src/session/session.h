@@ -7,7 +7,7 @@
 
 #include "consumer/kernel_events.h"
 #include "inject/guardian.h"
-#include "inject/object_cache.h"
+#include "inject/injector.h"
 #include "inject/rewrites.h"
 #include "inject/untraced.h"
 #include "plan/request.h"
@@ -60,7 +60,7 @@ struct pilot {
 struct session {
     struct session_options options; // the lists are borrowed
     struct consumer consumer;
-    struct object_cache object_cache;
+    struct injector injector;
     struct guardian guardian;
     struct kernel_events *kernel_events; // or NULL
     vec(struct service *) services;

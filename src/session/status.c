@@ -55,14 +55,13 @@ static void judge_event(const struct steering *steering, const struct event_rule
     abridge(warnings, warnings->sentences.count);
 }
 
-static void list_skips(const struct object_cache *object_cache, size_t first,
-                       struct warnings *warnings)
+static void list_skips(const struct injector *injector, size_t first, struct warnings *warnings)
 {
-    for (size_t i = first; i < object_cache->skipped.count && i - first < MOST_WARNINGS; i++)
+    for (size_t i = first; i < injector->skipped.count && i - first < MOST_WARNINGS; i++)
         vec_push(&warnings->sentences, arena_format(&warnings->arena, "skipped %s: %s",
-                                                    object_cache->skipped.items[i].function,
-                                                    object_cache->skipped.items[i].reason));
-    abridge(warnings, object_cache->skipped.count - first);
+                                                    injector->skipped.items[i].function,
+                                                    injector->skipped.items[i].reason));
+    abridge(warnings, injector->skipped.count - first);
 }
 
 static void say_all(struct session *session, const struct warnings *warnings)
@@ -81,7 +80,7 @@ void status_say_warnings(struct steering *steering, const struct strings *names,
         say_all(steering->session, &warnings);
     }
     scoped_warnings skips = {0};
-    list_skips(&steering->session->object_cache, known_skips, &skips);
+    list_skips(&steering->session->injector, known_skips, &skips);
     say_all(steering->session, &skips);
 }
 
@@ -130,7 +129,7 @@ static const char *plural(uint64_t count)
 static void describe_misses(const struct steering *steering, struct strbuf *text)
 {
     scoped_warnings skips = {0};
-    list_skips(&steering->session->object_cache, 0, &skips);
+    list_skips(&steering->session->injector, 0, &skips);
     strbuf_add(text, skips.sentences.count ? "Not traced:\n" : "");
     vec_each (sentence, &skips.sentences)
         strbuf_format(text, "  %s\n", *sentence);

@@ -14,7 +14,7 @@
 // outside the caller's PID namespace has no pid to be named by.
 static void admit_tracer(int fd, const struct session_commands *commands)
 {
-    pid_t session = control_peer(fd).pid;
+    pid_t session = address_peer(fd).pid;
     vec_each (command, commands)
         if (command->verb == COMMAND_RUN && session)
             prctl(PR_SET_PTRACER, session);
@@ -24,7 +24,7 @@ struct error *deliver_through(int fd, const struct session_commands *commands)
 {
     admit_tracer(fd, commands);
     scoped_reply reply = {0};
-    struct error *error = control_send(fd, commands, &reply);
+    struct error *error = client_send(fd, commands, &reply);
     for (size_t at = 0; at < reply.notes.length; at += strlen(reply.notes.bytes + at) + 1)
         command_say("%s", reply.notes.bytes + at);
     // It names files and processes, which anyone may have called anything.
@@ -37,11 +37,11 @@ struct error *deliver_through(int fd, const struct session_commands *commands)
 // Anyone can give a session any name, so root's own LTTng session comes first.
 static struct error *connect_to_other_user(const char *session, int *fd)
 {
-    scoped_vec struct control_owners owners = {0};
-    control_find_owners(session, &owners);
-    scoped_lttng_survey own = {.name = session};
+    scoped_vec struct address_owners owners = {0};
+    address_find_owners(session, &owners);
+    scoped_lttng_listing own = {.name = session};
     if (owners.count)
-        TRY(lttng_ask_briefly(&own));
+        TRY(lttng_ctl_list(&own));
     if (!owners.count || own.exists)
         return NULL;
     uid_t uid = owners.items[0];
@@ -50,9 +50,9 @@ static struct error *connect_to_other_user(const char *session, int *fd)
                           "choose one with -s %u/%s or -s %u/%s", uid, session, owners.items[1],
                           session);
     scoped_free char *key = xformat("%u/%s", uid, session);
-    TRY(control_connect(key, fd));
+    TRY(address_connect(key, fd));
     const struct passwd *account = getpwuid(uid);
-    if (*fd >= 0 && control_peer(*fd).uid != geteuid())
+    if (*fd >= 0 && address_peer(*fd).uid != geteuid())
         command_say("you have no session named '%s', so this goes to that of %s (-s %s)", session,
                     account ? account->pw_name : "another user", key);
     return NULL;
@@ -63,7 +63,7 @@ struct error *deliver_connect(const char *session, int *fd)
     *fd = -1;
     if (!session || *session == '.')
         return NULL;
-    TRY(control_connect(session, fd));
+    TRY(address_connect(session, fd));
     return *fd < 0 ? connect_to_other_user(session, fd) : NULL;
 }
 

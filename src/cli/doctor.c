@@ -27,7 +27,7 @@ struct check_state {
 };
 
 // It ends with its parent.
-static struct error *start_idler(pid_t *pid)
+static struct error *start_idle_child(pid_t *pid)
 {
     pid_t parent = getpid();
     *pid = fork();
@@ -40,25 +40,25 @@ static struct error *start_idler(pid_t *pid)
     return *pid < 0 ? error_os(errno, "cannot start a process") : NULL;
 }
 
-static void end_idler(const pid_t *pid)
+static void end_idle_child(const pid_t *pid)
 {
     if (*pid > 0) {
         kill(*pid, SIGKILL);
         waitpid(*pid, NULL, 0);
     }
 }
-#define scoped_idler __attribute__((cleanup(end_idler))) pid_t
+#define scoped_idle_child __attribute__((cleanup(end_idle_child))) pid_t
 
-static struct error *check_kernel(struct check_state *trial)
+static struct error *check_kernel(struct check_state *state)
 {
     struct utsname host;
     uname(&host);
     TRY(denial_check_kernel());
-    strbuf_format(&trial->finding, "Linux %s on %s", host.release, host.machine);
+    strbuf_format(&state->finding, "Linux %s on %s", host.release, host.machine);
     return NULL;
 }
 
-static struct error *hold(pid_t pid)
+static struct error *seize(pid_t pid)
 {
     TRY(denial_check_kernel());
     scoped_tracee tracee = {0};
@@ -66,35 +66,35 @@ static struct error *hold(pid_t pid)
     return tracee_await_stop(&tracee);
 }
 
-static struct error *check_ptrace(struct check_state *trial)
+static struct error *check_ptrace(struct check_state *state)
 {
-    scoped_idler child = 0;
-    TRY(start_idler(&child));
-    struct error *error = hold(child);
+    scoped_idle_child child = 0;
+    TRY(start_idle_child(&child));
+    struct error *error = seize(child);
     if (error)
         return error->hint ? error : error_hint(error, "run graft outside any debugger or tracer");
-    strbuf_add(&trial->finding, "graft can hold a process that it starts");
+    strbuf_add(&state->finding, "graft can hold a process that it starts");
     return NULL;
 }
 
-static struct error *check_attaching(struct check_state *trial)
+static struct error *check_attaching(struct check_state *state)
 {
-    TRY(attach_check(trial->sibling));
-    struct error *error = hold(trial->sibling);
+    TRY(attach_check(state->sibling));
+    struct error *error = seize(state->sibling);
     if (error)
         return error->hint ? error : error_hint(error, "mend ptrace first");
-    strbuf_format(&trial->finding, "graft can attach to %s processes (ptrace_scope %d)",
+    strbuf_format(&state->finding, "graft can attach to %s processes (ptrace_scope %d)",
                   geteuid() ? "your running" : "running", proc_yama_scope());
     return NULL;
 }
 
-static struct error *check_seccomp(struct check_state *trial)
+static struct error *check_seccomp(struct check_state *state)
 {
     struct proc_status status;
     TRY(proc_status(getpid(), &status));
-    strbuf_add(&trial->finding, status.seccomp_mode ? "graft runs under a filter, as in a container"
+    strbuf_add(&state->finding, status.seccomp_mode ? "graft runs under a filter, as in a container"
                                                     : "graft runs under no filter");
-    strbuf_add(&trial->finding, "; attaching to a process with a filter of its own takes root");
+    strbuf_add(&state->finding, "; attaching to a process with a filter of its own takes root");
     return NULL;
 }
 
@@ -111,44 +111,44 @@ static struct error *make_vdso(pid_t pid, enum code_route *route)
     return NULL;
 }
 
-static struct error *check_vdso(struct check_state *trial)
+static struct error *check_vdso(struct check_state *state)
 {
     static const char *const routes[] = {
         [CODE_ROUTE_PROCESS] = "/proc",
         [CODE_ROUTE_THREAD] = "/proc while it holds a thread",
         [CODE_ROUTE_WORDS] = "ptrace, a word at a time",
     };
-    scoped_idler child = 0;
-    TRY(start_idler(&child));
+    scoped_idle_child child = 0;
+    TRY(start_idle_child(&child));
     enum code_route route = CODE_ROUTE_PROCESS;
     struct error *error = make_vdso(child, &route);
     if (error)
         return error->hint ? error : error_hint(error, "mend ptrace first");
-    strbuf_format(&trial->finding, "it has room, and graft can write code through %s",
+    strbuf_format(&state->finding, "it has room, and graft can write code through %s",
                   routes[route]);
     return NULL;
 }
 
-static struct error *check_executable_memory(struct check_state *trial)
+static struct error *check_executable_memory(struct check_state *state)
 {
     if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
         return denial_of_executable_memory(errno);
-    strbuf_add(&trial->finding, "a process like graft may map executable memory");
+    strbuf_add(&state->finding, "a process like graft may map executable memory");
     return NULL;
 }
 
-static struct error *check_counter(struct check_state *trial)
+static struct error *check_counter(struct check_state *state)
 {
     if (!host_has_counter())
         return error_hint(error_new("it is not steady here, so probes read the slower vDSO clock"),
                           "%s", host_counter_advice);
-    strbuf_add(&trial->finding, "it is steady, so probes read it directly");
+    strbuf_add(&state->finding, "it is steady, so probes read it directly");
     return NULL;
 }
 
-static struct error *check_rseq(struct check_state *trial)
+static struct error *check_rseq(struct check_state *state)
 {
-    strbuf_add(&trial->finding, "graft does not use it, so any setting will do");
+    strbuf_add(&state->finding, "graft does not use it, so any setting will do");
     return NULL;
 }
 
@@ -159,20 +159,20 @@ static struct error *watch_self(const struct kernel_request *request)
     return kernel_watch(kernel, getpid(), "", false);
 }
 
-static struct error *check_perf(struct check_state *trial)
+static struct error *check_perf(struct check_state *state)
 {
-    strbuf_add(&trial->finding, "context switches can be recorded");
+    strbuf_add(&state->finding, "context switches can be recorded");
     return watch_self(&(struct kernel_request){.wants_switches = true});
 }
 
-static struct error *check_tracefs(struct check_state *trial)
+static struct error *check_tracefs(struct check_state *state)
 {
-    strbuf_add(&trial->finding, "system calls can be recorded");
+    strbuf_add(&state->finding, "system calls can be recorded");
     return watch_self(
         &(struct kernel_request){.syscalls = {.items = (const char *[]){"read"}, .count = 1}});
 }
 
-static struct error *check_lttng(struct check_state *trial)
+static struct error *check_lttng(struct check_state *state)
 {
     scoped_strbuf output = {0};
     bool works = false;
@@ -181,11 +181,11 @@ static struct error *check_lttng(struct check_state *trial)
         return error_hint(error_new("there is no lttng command"),
                           "install lttng-tools and LTTng-UST, 2.13 or later");
     const char *version = strbuf_text(&output) + strcspn(strbuf_text(&output), "0123456789");
-    strbuf_format(&trial->finding, "lttng-tools %.*s", (int)strcspn(version, " \n"), version);
+    strbuf_format(&state->finding, "lttng-tools %.*s", (int)strcspn(version, " \n"), version);
     return NULL;
 }
 
-static struct error *check_compiler(struct check_state *trial)
+static struct error *check_compiler(struct check_state *state)
 {
     scoped(image) image = NULL;
     scoped_strbuf complaints = {0};
@@ -195,13 +195,13 @@ static struct error *check_compiler(struct check_state *trial)
         return error_hint(
             error_new("it cannot build a library: %.*s", (int)strcspn(text, "\n"), text),
             "install gcc or clang, or set CC");
-    strbuf_add(&trial->finding, "the C compiler builds a library with debug information");
+    strbuf_add(&state->finding, "the C compiler builds a library with debug information");
     return NULL;
 }
 
 static const struct check {
     const char *name;
-    struct error *(*run)(struct check_state *trial);
+    struct error *(*run)(struct check_state *state);
     bool is_vital;
     const char *allows;
 } checks[] = {
@@ -240,9 +240,9 @@ static __attribute__((noreturn)) void try_check(const struct check *check, pid_t
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    struct check_state trial = {.sibling = sibling};
-    struct error *error = check->run(&trial);
-    print_row(check, strbuf_text(&trial.finding), error);
+    struct check_state state = {.sibling = sibling};
+    struct error *error = check->run(&state);
+    print_row(check, strbuf_text(&state.finding), error);
     _exit(error != NULL);
 }
 
@@ -270,8 +270,8 @@ static struct error *run(void *settings, const struct operands *operands, int *s
     if (operands->words.count)
         return error_usage("doctor takes no '%s'", operands->words.items[0]);
     signal(SIGCHLD, SIG_DFL);
-    scoped_idler sibling = 0;
-    TRY(start_idler(&sibling));
+    scoped_idle_child sibling = 0;
+    TRY(start_idle_child(&sibling));
     for (const struct check *check = checks; check < checks + COUNT_OF(checks); check++)
         if (!passes(check, sibling) && check->is_vital)
             *status = EXIT_FAILURE;

@@ -23,7 +23,7 @@ static bool has_watching_command(const struct session_commands *commands)
 struct error *helm_prepare(struct tracing *tracing, bool has_command)
 {
     const struct where *where = &tracing->where;
-    TRY(where_check_choice(&where->processes));
+    TRY(process_options_check(&where->processes));
     if (has_command && process_choice_is_given(&where->processes))
         return error_usage("give either a command, or --processname or --path; not both");
     if (where->script)
@@ -32,7 +32,7 @@ struct error *helm_prepare(struct tracing *tracing, bool has_command)
         tracing->session_name || has_verb(&tracing->commands, COMMAND_ENABLE_EVENT);
     if (!tracing->session_name)
         return NULL;
-    TRY(control_check_name(tracing->session_name));
+    TRY(address_check_name(tracing->session_name));
     return control_new(tracing->session_name, &tracing->control);
 }
 

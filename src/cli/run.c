@@ -25,7 +25,7 @@ static const struct option_group run_options = {
     },
 };
 
-static struct error *announce(const char *session, const char *path)
+static struct error *request_tracing(const char *session, const char *path)
 {
     scoped_free char *pid = xformat("%d", getpid());
     struct strings words = {.items = (const char *[]){"run", "--pid", pid}, .count = 3};
@@ -48,7 +48,7 @@ static struct error *run(void *opaque, const struct operands *operands, int *sta
     *status = EXIT_OWN_FAILURE;
     TRY(tracing_check_program(operands->words.items[0], status));
     scoped_free char *path = file_find_command(operands->words.items[0]);
-    TRY(announce(settings->session, path));
+    TRY(request_tracing(settings->session, path));
     if (settings->user)
         TRY(launch_become(settings->user));
     scoped_vec struct strings words = {0};

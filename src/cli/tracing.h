@@ -40,20 +40,20 @@ struct tracing {
     struct strings command; // the words and a NULL, or empty
 };
 
-extern const struct option_group where_options, buffering_options, kernel_options;
+extern const struct option_group target_options, buffering_options, kernel_options;
 // Fills a `struct process_choice`.
-extern const struct option_group choice_options;
+extern const struct option_group process_options;
 
 // "1,2,3"
-MUST_USE struct error *where_add_ids(struct pids *ids, const char *list);
-MUST_USE struct error *where_check_choice(const struct process_choice *choice);
+MUST_USE struct error *process_options_add_ids(struct pids *ids, const char *list);
+MUST_USE struct error *process_options_check(const struct process_choice *choice);
 
 // The rows for a command whose settings have a `struct tracing` named `tracing`.
 #define TRACING_OPTIONS(settings)                                                                  \
     {&probe_options, offsetof(settings, tracing.request)},                                         \
         {&kernel_options, offsetof(settings, tracing.kernel)},                                     \
-        {&where_options, offsetof(settings, tracing.where)},                                       \
-        {&choice_options, offsetof(settings, tracing.where.processes)},                            \
+        {&target_options, offsetof(settings, tracing.where)},                                      \
+        {&process_options, offsetof(settings, tracing.where.processes)},                           \
     {                                                                                              \
         &buffering_options, offsetof(settings, tracing.buffering)                                  \
     }

@@ -9,7 +9,7 @@
 
 enum { SMALLEST_BUFFER_BYTES = 4096, LARGEST_BUFFER_BYTES = 16 << 20, MOST_SPARE_BUFFERS = 8192 };
 
-struct error *where_add_ids(struct pids *ids, const char *list)
+struct error *process_options_add_ids(struct pids *ids, const char *list)
 {
     scoped_free char *copy = xstrdup(list);
     for (char *rest = copy, *word; (word = strsep(&rest, ", \n"));) {
@@ -24,12 +24,12 @@ struct error *where_add_ids(struct pids *ids, const char *list)
 
 static struct error *add_pids(void *settings, const char *value)
 {
-    return where_add_ids(&((struct where *)settings)->pids, value);
+    return process_options_add_ids(&((struct where *)settings)->pids, value);
 }
 
 static struct error *add_tids(void *settings, const char *value)
 {
-    return where_add_ids(&((struct where *)settings)->threads.tids, value);
+    return process_options_add_ids(&((struct where *)settings)->threads.tids, value);
 }
 
 static struct error *add_thread_name(void *settings, const char *value)
@@ -45,7 +45,7 @@ static struct error *set_duration(void *settings, const char *value)
     return *duration_ns ? NULL : error_usage("the time must be more than 0");
 }
 
-static const struct option_row where_rows[] = {
+static const struct option_row target_rows[] = {
     {"pid", 'p', "PID,...", "Attach to running processes", add_pids, 0},
     {"user", 0, "NAME", "Run the command as that account", NULL, offsetof(struct where, user)},
     {"no-follow", 0, NULL, "Leave child processes untraced", NULL,
@@ -58,7 +58,7 @@ static const struct option_row where_rows[] = {
     {0},
 };
 
-const struct option_group where_options = {"Where to trace", where_rows};
+const struct option_group target_options = {"Where to trace", target_rows};
 
 static struct error *add_process_name(void *choice, const char *value)
 {
@@ -102,7 +102,7 @@ static struct error *add_variable(void *choice, const char *value)
     return NULL;
 }
 
-static const struct option_row choice_rows[] = {
+static const struct option_row process_rows[] = {
     {"processname", 0, "NAME", "Your processes of that name", add_process_name, 0},
     {"path", 0, "FILE", "Your processes that run or load that file", add_path, 0},
     {"uid", 0, "USER,...", "Those of these users instead, for root", add_uids, 0},
@@ -113,9 +113,9 @@ static const struct option_row choice_rows[] = {
     {0},
 };
 
-const struct option_group choice_options = {"Processes, now and later", choice_rows};
+const struct option_group process_options = {"Processes, now and later", process_rows};
 
-struct error *where_check_choice(const struct process_choice *choice)
+struct error *process_options_check(const struct process_choice *choice)
 {
     if (!process_choice_is_given(choice) &&
         (choice->uids.count || choice->environment.count || choice->is_new_only))

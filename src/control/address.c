@@ -13,9 +13,9 @@
 enum { MAX_NAME_BYTES = 64 };
 
 static const char folder_prefix[] = "graft-";
-static const char elsewhere[] = "set GRAFT_SESSION_DIR to another folder";
+static const char other_folder_hint[] = "set GRAFT_SESSION_DIR to another folder";
 
-struct error *control_check_name(const char *name)
+struct error *address_check_name(const char *name)
 {
     if (!*name || *name == '.' || strchr(name, '/') || strlen(name) > MAX_NAME_BYTES)
         return error_hint(error_usage("'%s' cannot name a session", name),
@@ -39,7 +39,7 @@ static bool make_address(const char *path, struct sockaddr_un *address)
 }
 
 // Returns -1 and sets errno if nobody listens there.
-static int dial(const char *path, int flags)
+static int connect_to_path(const char *path, int flags)
 {
     struct sockaddr_un address;
     errno = ENAMETOOLONG;
@@ -57,29 +57,29 @@ static int dial(const char *path, int flags)
 static struct error *open_own_folder(const char *folder, int *fd)
 {
     if (mkdir(folder, S_IRWXU) < 0 && errno != EEXIST)
-        return error_hint(error_os(errno, "cannot make %s", folder), elsewhere);
+        return error_hint(error_os(errno, "cannot make %s", folder), other_folder_hint);
     *fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
     if (*fd < 0 || fstat(*fd, &status) < 0 || status.st_uid != geteuid() ||
         fchmod(*fd, S_IRWXU) < 0)
         return error_hint(error_new("%s is not a folder of your own", folder), "remove it, or %s",
-                          elsewhere);
+                          other_folder_hint);
     return NULL;
 }
 
-struct error *control_listen(const char *key, int *out, char **out_path)
+struct error *address_listen(const char *key, int *out, char **out_path)
 {
     scoped_free char *folder = xformat("%s/%s%u", base_folder(), folder_prefix, geteuid());
     scoped_free char *path = xformat("%s/%s", folder, key);
     struct sockaddr_un address;
     if (!make_address(path, &address))
         return error_hint(error_new("%s is too long for a socket", path),
-                          "choose a shorter name, or %s", elsewhere);
+                          "choose a shorter name, or %s", other_folder_hint);
     scoped_fd folder_fd = -1;
     TRY(open_own_folder(folder, &folder_fd));
     flock(folder_fd, LOCK_EX); // two grafts must not both find the socket stale
-    scoped_fd rival = dial(path, SOCK_NONBLOCK);
-    if (rival >= 0 || errno == EAGAIN) {
+    scoped_fd other = connect_to_path(path, SOCK_NONBLOCK);
+    if (other >= 0 || errno == EAGAIN) {
         struct error *error = error_new("a session named '%s' is already running", key);
         error->os_code = EADDRINUSE;
         return error_hint(error, "choose another name, or end that one");
@@ -88,29 +88,29 @@ struct error *control_listen(const char *key, int *out, char **out_path)
     scoped_fd fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
         chmod(path, S_IRUSR | S_IWUSR) < 0 || listen(fd, SOMAXCONN) < 0)
-        return error_hint(error_os(errno, "cannot listen on %s", path), elsewhere);
+        return error_hint(error_os(errno, "cannot listen on %s", path), other_folder_hint);
     *out = take_fd(&fd);
     *out_path = take(path);
     return NULL;
 }
 
-struct ucred control_peer(int fd)
+struct ucred address_peer(int fd)
 {
     struct ucred peer = {.uid = (uid_t)-1, .gid = (gid_t)-1};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     return peer;
 }
 
-static struct error *refuse_impostor(const char *path, uid_t uid)
+static struct error *refuse_foreign_socket(const char *path, uid_t uid)
 {
     return error_hint(error_new("%s is not a session of uid %u: someone else has made it, or it "
                                 "is a link",
                                 path, uid),
-                      "remove it, or %s", elsewhere);
+                      "remove it, or %s", other_folder_hint);
 }
 
 // Anyone can make a folder of any name in /tmp, so its name alone proves nothing.
-static struct error *dial_user(uid_t uid, const char *key, int flags, int *out)
+static struct error *connect_to_user(uid_t uid, const char *key, int flags, int *out)
 {
     scoped_free char *folder = xformat("%s/%s%u", base_folder(), folder_prefix, uid);
     scoped_free char *path = xformat("%s/%s", folder, key);
@@ -122,10 +122,10 @@ static struct error *dial_user(uid_t uid, const char *key, int flags, int *out)
     uid_t owner = of_folder.st_uid;
     if (!S_ISDIR(of_folder.st_mode) || S_ISLNK(of_socket.st_mode) ||
         (owner != uid && owner != geteuid()))
-        return refuse_impostor(path, uid);
-    scoped_fd fd = dial(path, flags);
-    if (fd >= 0 && control_peer(fd).uid != owner)
-        return refuse_impostor(path, uid);
+        return refuse_foreign_socket(path, uid);
+    scoped_fd fd = connect_to_path(path, flags);
+    if (fd >= 0 && address_peer(fd).uid != owner)
+        return refuse_foreign_socket(path, uid);
     *out = take_fd(&fd);
     return NULL;
 }
@@ -139,7 +139,7 @@ static const char *parse_uid(const char *text, uid_t *uid)
     return *text >= '0' && *text <= '9' && number == *uid ? end : NULL;
 }
 
-void control_find_owners(const char *key, struct control_owners *owners)
+void address_find_owners(const char *key, struct address_owners *owners)
 {
     scoped_arena arena = {0};
     scoped_vec struct strings folders = {0};
@@ -153,15 +153,16 @@ void control_find_owners(const char *key, struct control_owners *owners)
         scoped_fd fd = -1;
         // "graft-0…" is root's own, or another spelling of some uid.
         if (end && !*end && (*folder)[strlen(folder_prefix)] != '0')
-            error_free(dial_user(uid, key, SOCK_NONBLOCK, &fd));
+            error_free(connect_to_user(uid, key, SOCK_NONBLOCK, &fd));
         if (fd >= 0)
             vec_push(owners, uid);
     }
 }
 
-struct error *control_connect(const char *key, int *fd)
+struct error *address_connect(const char *key, int *fd)
 {
     uid_t uid;
     const char *end = parse_uid(key, &uid);
-    return end && *end == '/' ? dial_user(uid, end + 1, 0, fd) : dial_user(geteuid(), key, 0, fd);
+    return end && *end == '/' ? connect_to_user(uid, end + 1, 0, fd)
+                              : connect_to_user(geteuid(), key, 0, fd);
 }

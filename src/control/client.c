@@ -18,9 +18,9 @@ static void add_translations(struct strbuf *request, pid_t server, const struct 
     }
 }
 
-static void compose(int fd, const struct session_commands *commands, struct strbuf *request)
+static void encode_request(int fd, const struct session_commands *commands, struct strbuf *request)
 {
-    struct ucred server = control_peer(fd);
+    struct ucred server = address_peer(fd);
     wire_add(request, WIRE_VERSION, GRAFT_VERSION);
     scoped_free char *folder = getcwd(NULL, 0);
     wire_add(request, WIRE_FOLDER, folder ? folder : "/");
@@ -38,7 +38,7 @@ static void compose(int fd, const struct session_commands *commands, struct strb
     wire_add(request, WIRE_END, "");
 }
 
-static struct error *take_apart(const struct strbuf *message, struct reply *reply)
+static struct error *decode_reply(const struct strbuf *message, struct reply *reply)
 {
     struct error *error = NULL;
     for (struct wire_field field = {0}; wire_next(message, &field);) {
@@ -56,10 +56,10 @@ static struct error *take_apart(const struct strbuf *message, struct reply *repl
     return error;
 }
 
-struct error *control_send(int fd, const struct session_commands *commands, struct reply *reply)
+struct error *client_send(int fd, const struct session_commands *commands, struct reply *reply)
 {
     scoped_strbuf request = {0};
-    compose(fd, commands, &request);
+    encode_request(fd, commands, &request);
     if (request.length > WIRE_MAX_BYTES)
         return error_new("a session takes at most %d MiB of commands at a time",
                          WIRE_MAX_BYTES >> 20);
@@ -74,5 +74,5 @@ struct error *control_send(int fd, const struct session_commands *commands, stru
     error_free(file_read_fd(fd, "the session", WIRE_MAX_BYTES, &message));
     if (!wire_is_whole(&message))
         return error_os(ECONNRESET, "the session ended before it answered");
-    return take_apart(&message, reply);
+    return decode_reply(&message, reply);
 }

@@ -13,7 +13,7 @@ static struct error *add_ids(void *command, enum id_kind kind, const char *list)
 {
     struct command_ids *ids = &((struct session_command *)command)->ids[kind];
     ids->is_given = true;
-    return list ? where_add_ids(&ids->ids, list) : NULL;
+    return list ? process_options_add_ids(&ids->ids, list) : NULL;
 }
 
 static struct error *add_pids(void *command, const char *list)
@@ -117,7 +117,7 @@ static const struct option_group session_group = {"Session", session_rows},
 const struct option_use enable_event_grammar[] = {
     {&session_group, 0},
     {&enable_group, 0},
-    {&choice_options, offsetof(struct session_command, processes)},
+    {&process_options, offsetof(struct session_command, processes)},
     {&probe_options, offsetof(struct session_command, request)},
     {0}};
 const struct option_use disable_event_grammar[] = {{&session_group, 0}, {&disable_group, 0}, {0}};
@@ -186,7 +186,7 @@ static struct error *check_enable(struct session_command *command)
             return error_usage("an event cannot read its functions from stdin; give a file");
         request_name(request, selector, command->events.items[0]);
     }
-    return where_check_choice(&command->processes);
+    return process_options_check(&command->processes);
 }
 
 static struct error *check_disable(struct session_command *command)
@@ -245,8 +245,8 @@ static const struct verb {
     [COMMAND_RUN] = {"run", track_grammar, NULL, check_track},
 };
 
-static void anchor(struct session_command *command, const char *folder, const char **path,
-                   bool must_exist)
+static void make_absolute(struct session_command *command, const char *folder, const char **path,
+                          bool must_exist)
 {
     const char *whole = arena_format(&command->arena, "%s/%s", folder, *path);
     if (**path != '/' && (!must_exist || access(whole, F_OK) == 0))
@@ -265,17 +265,17 @@ static bool starts_with_object_path(const char *text, const char *folder)
 }
 
 // The session has a working directory of its own.
-static void anchor_paths(struct session_command *command, const char *folder)
+static void make_paths_absolute(struct session_command *command, const char *folder)
 {
     vec_each (path, &command->processes.paths)
-        anchor(command, folder, path, false);
+        make_absolute(command, folder, path, false);
     vec_each (path, &command->request.declarations.include_dirs)
-        anchor(command, folder, path, false);
+        make_absolute(command, folder, path, false);
     vec_each (path, &command->request.declarations.headers)
-        anchor(command, folder, path, true);
+        make_absolute(command, folder, path, true);
     vec_each (selector, &command->request.selectors)
         if (selector->kind == SELECTOR_WHITELIST || starts_with_object_path(selector->text, folder))
-            anchor(command, folder, &selector->text, false);
+            make_absolute(command, folder, &selector->text, false);
 }
 
 static struct error *take_operands(const struct verb *verb, const struct operands *operands,
@@ -322,7 +322,7 @@ struct error *parse_command_and_blame(const struct strings *words, const char *f
     if (!error && verb->check)
         error = verb->check(command);
     if (!error && folder)
-        anchor_paths(command, folder);
+        make_paths_absolute(command, folder);
     return error;
 }
 

@@ -167,7 +167,7 @@ static void admit(struct control *control)
         return;
     if (control->clients.count == MAX_CLIENTS)
         drop_client(control, 0);
-    client.peer = control_peer(client.fd);
+    client.peer = address_peer(client.fd);
     watch(control, EPOLL_CTL_ADD, client.fd, EPOLLIN);
     vec_push(&control->clients, client);
 }
@@ -191,7 +191,7 @@ struct error *control_new(const char *key, struct control **out)
     control->service = (struct service){.fd = epoll_create1(EPOLL_CLOEXEC), .run = serve};
     if (control->service.fd < 0)
         return error_os(errno, "cannot watch the control socket");
-    TRY(control_listen(key, &control->listen_fd, &control->path));
+    TRY(address_listen(key, &control->listen_fd, &control->path));
     watch(control, EPOLL_CTL_ADD, control->listen_fd, EPOLLIN);
     *out = take(control);
     return NULL;

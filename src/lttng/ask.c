@@ -87,32 +87,33 @@ static struct error *check_daemon_is_gone(void)
 }
 
 // These two return a negated enum lttng_error_code on failure.
-static int list_rules(struct lttng_survey *survey, struct lttng_handle *handle, const char *channel)
+static int list_rules(struct lttng_listing *listing, struct lttng_handle *handle,
+                      const char *channel)
 {
     scoped_free struct lttng_event *events = NULL;
     int count = ctl(list_events)(handle, channel, &events);
     for (int i = 0; i < count; i++)
-        vec_push(&survey->rules,
-                 (struct lttng_rule){channel, arena_strdup(&survey->arena, events[i].name),
+        vec_push(&listing->rules,
+                 (struct lttng_rule){channel, arena_strdup(&listing->arena, events[i].name),
                                      events[i].enabled > 0});
     return count;
 }
 
-static int list_channels(struct lttng_survey *survey)
+static int list_channels(struct lttng_listing *listing)
 {
     struct lttng_handle *handle =
-        ctl(create_handle)(survey->name, &(struct lttng_domain){.type = LTTNG_DOMAIN_UST});
+        ctl(create_handle)(listing->name, &(struct lttng_domain){.type = LTTNG_DOMAIN_UST});
     scoped_free struct lttng_channel *channels = NULL;
     int count = handle ? ctl(list_channels)(handle, &channels) : -LTTNG_ERR_NOMEM, result = count;
     for (int i = 0; i < count && result >= 0; i++) {
-        vec_push(&survey->channels, arena_strdup(&survey->arena, channels[i].name));
-        result = list_rules(survey, handle, *vec_last(&survey->channels));
+        vec_push(&listing->channels, arena_strdup(&listing->arena, channels[i].name));
+        result = list_rules(listing, handle, *vec_last(&listing->channels));
     }
     ctl(destroy_handle)(handle);
     return count == -LTTNG_ERR_UST_CHAN_NOT_FOUND ? 0 : result;
 }
 
-struct error *lttng_ask(struct lttng_survey *survey)
+struct error *lttng_ctl_list_blocking(struct lttng_listing *listing)
 {
     if (!library)
         TRY(load_library());
@@ -121,26 +122,26 @@ struct error *lttng_ask(struct lttng_survey *survey)
     scoped_free struct lttng_session *sessions = NULL;
     int count = ctl(list_sessions)(&sessions), result = count;
     for (int i = 0; i < count; i++) {
-        if (strcmp(sessions[i].name, survey->name) != 0)
+        if (strcmp(sessions[i].name, listing->name) != 0)
             continue;
-        survey->is_active = sessions[i].enabled;
-        survey->takes_snapshots = sessions[i].snapshot_mode;
-        survey->output = arena_strdup(&survey->arena, sessions[i].path);
+        listing->is_active = sessions[i].enabled;
+        listing->takes_snapshots = sessions[i].snapshot_mode;
+        listing->output = arena_strdup(&listing->arena, sessions[i].path);
         enum lttng_error_code code =
-            ctl(session_get_creation_time)(&sessions[i], &survey->created_s);
-        result = code == LTTNG_OK ? list_channels(survey) : -(int)code;
-        survey->exists = result >= 0;
+            ctl(session_get_creation_time)(&sessions[i], &listing->created_s);
+        result = code == LTTNG_OK ? list_channels(listing) : -(int)code;
+        listing->exists = result >= 0;
     }
-    survey->has_daemon = result != -LTTNG_ERR_NO_SESSIOND;
-    if (!survey->has_daemon)
+    listing->has_daemon = result != -LTTNG_ERR_NO_SESSIOND;
+    if (!listing->has_daemon)
         return check_daemon_is_gone();
     // The session may have been destroyed between two questions.
     return result >= 0 || result == -LTTNG_ERR_SESS_NOT_FOUND ? NULL : failure(result);
 }
 #else
-struct error *lttng_ask(struct lttng_survey *survey)
+struct error *lttng_ctl_list_blocking(struct lttng_listing *listing)
 {
-    survey->exists = false;
+    listing->exists = false;
     scoped_free char *command = file_find_command("lttng");
     return command ? error_hint(error_new("this graft was built without LTTng"),
                                 "install liblttng-ust-dev and liblttng-ctl-dev, and build it again")

@@ -16,23 +16,23 @@ bool lttng_rule_is_grafts(const struct lttng_rule *rule)
     return strncmp(rule->name, LTTNG_PREFIX, strlen(LTTNG_PREFIX)) == 0;
 }
 
-void lttng_survey_fini(struct lttng_survey *survey)
+void lttng_listing_fini(struct lttng_listing *listing)
 {
-    vec_fini(&survey->channels);
-    vec_fini(&survey->rules);
-    arena_fini(&survey->arena);
+    vec_fini(&listing->channels);
+    vec_fini(&listing->rules);
+    arena_fini(&listing->arena);
 }
 
-static void *ask(void *survey)
+static void *ask(void *listing)
 {
-    return lttng_ask(survey);
+    return lttng_ctl_list_blocking(listing);
 }
 
-struct error *lttng_ask_briefly(struct lttng_survey *survey)
+struct error *lttng_ctl_list(struct lttng_listing *listing)
 {
     // A thread that is given up on keeps this.
-    struct lttng_survey *own = xcalloc(1, sizeof *own);
-    own->name = arena_strdup(&own->arena, survey->name);
+    struct lttng_listing *own = xcalloc(1, sizeof *own);
+    own->name = arena_strdup(&own->arena, listing->name);
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += TIMEOUT_S;
@@ -45,16 +45,16 @@ struct error *lttng_ask_briefly(struct lttng_survey *survey)
         return error_hint(error_new("LTTng's session daemon does not answer"),
                           "see whether lttng-sessiond is stopped, or restart it");
     }
-    lttng_survey_fini(survey);
-    *survey = *own;
+    lttng_listing_fini(listing);
+    *listing = *own;
     free(own);
     return error;
 }
 
-const char *lttng_default_channel(const struct lttng_survey *survey)
+const char *lttng_listing_default_channel(const struct lttng_listing *listing)
 {
     const char *first = NULL;
-    vec_each (channel, &survey->channels) {
+    vec_each (channel, &listing->channels) {
         if (strcmp(*channel, LTTNG_DEFAULT_CHANNEL) == 0)
             return *channel;
         first = first && strcmp(first, *channel) < 0 ? first : *channel;

@@ -22,7 +22,7 @@ struct lttng_rule {
 bool lttng_rule_is_grafts(const struct lttng_rule *rule);
 
 // What the daemon says of one session. Set `name` in a zeroed one.
-struct lttng_survey {
+struct lttng_listing {
     const char *name;
     bool has_daemon, exists, is_active, takes_snapshots;
     uint64_t created_s;
@@ -32,18 +32,18 @@ struct lttng_survey {
     struct arena arena;
 };
 
-void lttng_survey_fini(struct lttng_survey *survey);
-#define scoped_lttng_survey __attribute__((cleanup(lttng_survey_fini))) struct lttng_survey
+void lttng_listing_fini(struct lttng_listing *listing);
+#define scoped_lttng_listing __attribute__((cleanup(lttng_listing_fini))) struct lttng_listing
 
-// Fills the survey. Without LTTng or without a daemon, no session exists; after an error, nothing
+// Fills the listing. Without LTTng or without a daemon, no session exists; after an error, nothing
 // is known. It waits for as long as the daemon hangs.
-MUST_USE struct error *lttng_ask(struct lttng_survey *survey);
+MUST_USE struct error *lttng_ctl_list_blocking(struct lttng_listing *listing);
 // The same, but it gives up after some seconds.
-MUST_USE struct error *lttng_ask_briefly(struct lttng_survey *survey);
+MUST_USE struct error *lttng_ctl_list(struct lttng_listing *listing);
 
 // For a rule that names no channel: LTTng's default one, unless the session has only others; then
 // the first of those by name.
-const char *lttng_default_channel(const struct lttng_survey *survey);
+const char *lttng_listing_default_channel(const struct lttng_listing *listing);
 
 // The current session's name, for the caller to free; or NULL.
 char *lttng_current_session(void);

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-static bool is_lttngs_alone(const struct session_command *command)
+static bool is_passed_through(const struct session_command *command)
 {
     return command->verb == COMMAND_TRACK || command->verb == COMMAND_UNTRACK ||
            command->verb == COMMAND_SNAPSHOT;
@@ -40,8 +40,8 @@ static struct error *check(const struct session_command *command)
 }
 
 // Without a keeper the session has none of graft's events.
-static struct error *answer_alone(const struct lttng_survey *session,
-                                  const struct session_commands *commands)
+static struct error *answer_without_background(const struct lttng_listing *session,
+                                               const struct session_commands *commands)
 {
     vec_each (command, commands) {
         if (command->verb == COMMAND_STATUS)
@@ -56,7 +56,7 @@ static struct error *answer_alone(const struct lttng_survey *session,
 }
 
 // LTTng's part of the status. The rules that end in "@*" only back up the others.
-static void describe(const struct lttng_survey *session)
+static void describe(const struct lttng_listing *session)
 {
     printf("LTTng session: %s (%s)\nTrace: %s\n", session->name,
            session->is_active ? "active" : "inactive",
@@ -75,8 +75,8 @@ static void describe(const struct lttng_survey *session)
     printf("Tracking and losses: see 'lttng list %s'\n", session->name);
 }
 
-static struct error *tell_keeper(const struct lttng_survey *session,
-                                 const struct session_commands *commands)
+static struct error *send_to_background(const struct lttng_listing *session,
+                                        const struct session_commands *commands)
 {
     scoped_vec struct session_commands own = {0}; // borrowed
     bool enables = false;
@@ -84,33 +84,33 @@ static struct error *tell_keeper(const struct lttng_survey *session,
         enables |= command->verb == COMMAND_ENABLE_EVENT;
         if (command->verb == COMMAND_STATUS)
             describe(session);
-        if (!is_lttngs_alone(command) && command->verb != COMMAND_ENABLE_CHANNEL)
+        if (!is_passed_through(command) && command->verb != COMMAND_ENABLE_CHANNEL)
             vec_push(&own, *command);
     }
     scoped_fd fd = -1;
     if (own.count)
         TRY(keeper_connect(session, parse_command, enables, &fd));
-    return fd >= 0 ? deliver_through(fd, &own) : answer_alone(session, &own);
+    return fd >= 0 ? deliver_through(fd, &own) : answer_without_background(session, &own);
 }
 
 // Probes whose events LTTng has refused would only cost time.
-static void take_back(const struct lttng_survey *session, const struct session_command *command)
+static void roll_back(const struct lttng_listing *session, const struct session_command *command)
 {
     vec_each (event, &command->events) {
         struct strings words = {.items = (const char *[]){"disable-event", *event}, .count = 2};
         scoped_session_commands commands = {0};
         vec_push(&commands, (struct session_command){0});
         if (!error_discard(parse_command(&words, NULL, commands.items)))
-            error_free(tell_keeper(session, &commands));
+            error_free(send_to_background(session, &commands));
     }
 }
 
 struct error *lttng_commands_deliver(const char *name, const struct session_commands *commands)
 {
     scoped_free char *current = name ? NULL : lttng_current_session();
-    scoped_lttng_survey session = {.name = name ? name : current};
+    scoped_lttng_listing session = {.name = name ? name : current};
     if (session.name)
-        TRY(lttng_ask_briefly(&session), "looking for session '%s'", session.name);
+        TRY(lttng_ctl_list(&session), "looking for session '%s'", session.name);
     if (!session.exists)
         return error_hint(
             name ? error_new("there is no session named '%s'", name)
@@ -119,14 +119,14 @@ struct error *lttng_commands_deliver(const char *name, const struct session_comm
             "name it with -s NAME");
     vec_each (command, commands)
         TRY(session_command_blame(command, check(command)));
-    TRY(tell_keeper(&session, commands));
+    TRY(send_to_background(&session, commands));
     struct error *error = NULL;
     vec_each (command, commands) {
         if (!error)
-            error = is_lttngs_alone(command) ? lttng_rules_hand_over(&session, command)
-                                             : lttng_rules_apply(&session, command);
+            error = is_passed_through(command) ? lttng_rules_pass_through(&session, command)
+                                               : lttng_rules_apply(&session, command);
         if (error && command->verb == COMMAND_ENABLE_EVENT)
-            take_back(&session, command);
+            roll_back(&session, command);
     }
     return error;
 }

@@ -27,7 +27,7 @@ enum {
 
 struct keeper {
     struct service service;
-    const struct lttng_survey *lttng; // as it was at the start
+    const struct lttng_listing *lttng; // as it was at the start
     struct session *session;
     struct steering *steering;
     bool has_seen_rules;
@@ -36,7 +36,7 @@ struct keeper {
     pthread_t asker;
     bool is_asking, has_failed;
     unsigned looks_without_daemon; // in a row
-    struct lttng_survey answer;
+    struct lttng_listing answer;
 };
 
 // The latest of what the session had to say while no client was listening; `status` shows it.
@@ -56,7 +56,7 @@ static void remember(const char *sentence)
 
 static void *ask(void *answer)
 {
-    return lttng_ask(answer);
+    return lttng_ctl_list_blocking(answer);
 }
 
 // A new session may have taken the name within the same second, but it has none of the rules.
@@ -97,8 +97,8 @@ static void look_at_session(struct service *service)
         weigh_answer(keeper, error);
     session->is_over |= !steering_event_count(keeper->steering) &&
                         clock_now_ns() - session->started_ns > FIRST_COMMAND_S * (uint64_t)NS_PER_S;
-    lttng_survey_fini(&keeper->answer);
-    keeper->answer = (struct lttng_survey){.name = keeper->lttng->name};
+    lttng_listing_fini(&keeper->answer);
+    keeper->answer = (struct lttng_listing){.name = keeper->lttng->name};
     keeper->is_asking =
         !session->is_over && pthread_create(&keeper->asker, NULL, ask, &keeper->answer) == 0;
 }
@@ -123,7 +123,7 @@ static struct error *apply(void *context, const struct session_commands *command
     return error;
 }
 
-static struct error *keep(const struct lttng_survey *lttng, command_parser *parse,
+static struct error *keep(const struct lttng_listing *lttng, command_parser *parse,
                           struct control *control)
 {
     struct request request = {.has_no_default = true, .keeps_entries = true};
@@ -156,7 +156,7 @@ static struct error *keep(const struct lttng_survey *lttng, command_parser *pars
 }
 
 // It keeps nothing of the command that started it: a pipe would stay open, a folder in use.
-static __attribute__((noreturn)) void become_keeper(const struct lttng_survey *lttng,
+static __attribute__((noreturn)) void become_keeper(const struct lttng_listing *lttng,
                                                     command_parser *parse, const char *key,
                                                     int ready_fd)
 {
@@ -180,7 +180,7 @@ static __attribute__((noreturn)) void become_keeper(const struct lttng_survey *l
     _exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static struct error *start_keeper(const struct lttng_survey *session, command_parser *parse,
+static struct error *start_keeper(const struct lttng_listing *session, command_parser *parse,
                                   const char *key)
 {
     int ends[2];
@@ -200,17 +200,17 @@ static struct error *start_keeper(const struct lttng_survey *session, command_pa
     return complaint.length ? error_new("%s", complaint.bytes) : NULL;
 }
 
-struct error *keeper_connect(const struct lttng_survey *session, command_parser *parse,
+struct error *keeper_connect(const struct lttng_listing *session, command_parser *parse,
                              bool may_start, int *fd)
 {
     scoped_free char *identity =
         xformat("%s\n%s\n%" PRIu64, lttng_home(), session->name, session->created_s);
     scoped_free char *key = xformat(".lttng-%016" PRIx64, map_hash(identity, strlen(identity)));
     scoped_free char *own_key = xformat("%u/%s", geteuid(), key);
-    TRY(control_connect(own_key, fd));
+    TRY(address_connect(own_key, fd));
     if (*fd >= 0 || !may_start)
         return NULL;
     TRY(start_keeper(session, parse, key), "cannot start the background graft");
-    TRY(control_connect(own_key, fd));
+    TRY(address_connect(own_key, fd));
     return *fd < 0 ? error_new("the background graft has ended at once") : NULL;
 }

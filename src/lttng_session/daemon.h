@@ -7,5 +7,5 @@
 #include "lttng/daemon.h"
 
 // Connects to the session's keeper. Without one `fd` is -1, unless `may_start` starts it.
-MUST_USE struct error *keeper_connect(const struct lttng_survey *session, command_parser *parse,
+MUST_USE struct error *keeper_connect(const struct lttng_listing *session, command_parser *parse,
                                       bool may_start, int *fd);

@@ -41,7 +41,7 @@ struct error *lttng_rules_check(const struct request *request)
     return check_settings(&request->common);
 }
 
-struct error *lttng_rules_enable(const struct lttng_survey *session, const char *channel,
+struct error *lttng_rules_enable(const struct lttng_listing *session, const char *channel,
                                  const char *rule)
 {
     vec_each (known, &session->rules)
@@ -49,10 +49,10 @@ struct error *lttng_rules_enable(const struct lttng_survey *session, const char 
             (!channel || strcmp(known->channel, channel) == 0))
             return NULL;
     return LTTNG_RUN("enable-event", "-u", "-s", session->name, rule, "-c",
-                     channel ? channel : lttng_default_channel(session));
+                     channel ? channel : lttng_listing_default_channel(session));
 }
 
-static struct error *enable(const struct lttng_survey *session,
+static struct error *enable(const struct lttng_listing *session,
                             const struct session_command *command)
 {
     bool has_functions = false, has_others = false;
@@ -84,7 +84,7 @@ static bool is_named(const struct lttng_rule *rule, const struct session_command
 }
 
 // One command disables all the rules of a name, and a second one would fail.
-static struct error *disable(const struct lttng_survey *session,
+static struct error *disable(const struct lttng_listing *session,
                              const struct session_command *command)
 {
     scoped_map done = {0};
@@ -98,8 +98,8 @@ static struct error *disable(const struct lttng_survey *session,
     return NULL;
 }
 
-struct error *lttng_rules_hand_over(const struct lttng_survey *session,
-                                    const struct session_command *command)
+struct error *lttng_rules_pass_through(const struct lttng_listing *session,
+                                       const struct session_command *command)
 {
     scoped_vec struct strings words = {0};
     vec_each (word, &command->words) {
@@ -116,7 +116,8 @@ struct error *lttng_rules_hand_over(const struct lttng_survey *session,
     return lttng_run(words.items, NULL);
 }
 
-struct error *lttng_rules_apply(struct lttng_survey *session, const struct session_command *command)
+struct error *lttng_rules_apply(struct lttng_listing *session,
+                                const struct session_command *command)
 {
     struct error *error = NULL;
     if (command->verb == COMMAND_ENABLE_EVENT)
@@ -124,8 +125,8 @@ struct error *lttng_rules_apply(struct lttng_survey *session, const struct sessi
     else if (command->verb == COMMAND_DISABLE_EVENT)
         error = disable(session, command);
     else if (command->verb == COMMAND_ENABLE_CHANNEL)
-        error = lttng_rules_hand_over(session, command);
+        error = lttng_rules_pass_through(session, command);
     else
         return NULL;
-    return error ? session_command_blame(command, error) : lttng_ask_briefly(session);
+    return error ? session_command_blame(command, error) : lttng_ctl_list(session);
 }

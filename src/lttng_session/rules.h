@@ -8,13 +8,13 @@
 MUST_USE struct error *lttng_rules_check(const struct request *request);
 
 // Enables `rule` in the channel, which may be NULL, unless it is so already.
-MUST_USE struct error *lttng_rules_enable(const struct lttng_survey *session, const char *channel,
+MUST_USE struct error *lttng_rules_enable(const struct lttng_listing *session, const char *channel,
                                           const char *rule);
 
 // Does LTTng's part of an enable-event, a disable-event or an enable-channel.
-MUST_USE struct error *lttng_rules_apply(struct lttng_survey *session,
+MUST_USE struct error *lttng_rules_apply(struct lttng_listing *session,
                                          const struct session_command *command);
 
 // Has `lttng` carry out the command as it was typed, in this session.
-MUST_USE struct error *lttng_rules_hand_over(const struct lttng_survey *session,
-                                             const struct session_command *command);
+MUST_USE struct error *lttng_rules_pass_through(const struct lttng_listing *session,
+                                                const struct session_command *command);

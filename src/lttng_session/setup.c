@@ -16,7 +16,7 @@ static const char ALL_EVENTS[] = TRACEPOINT_PROVIDER ":*";
 
 // What graft has done to the session, and so has to undo.
 struct lttng_setup {
-    struct lttng_survey session;
+    struct lttng_listing session;
     char *name, *former_session;
     struct folder folder;
     const char *channel;
@@ -91,7 +91,7 @@ static struct error *claim_folder(struct folder *folder, const char *path, bool 
 }
 
 // LTTng's default of 2 MB for each processor drops much of what a hot function records.
-static struct error *add_roomy_channel(const char *session, const char *channel)
+static struct error *add_channel(const char *session, const char *channel)
 {
     const char *size = sysconf(_SC_NPROCESSORS_CONF) <= 8 ? "4M" : "1M";
     TRY(LTTNG_RUN("enable-channel", "-u", "-s", session, "--subbuf-size", size, "--num-subbuf", "8",
@@ -110,8 +110,8 @@ static struct error *create(struct lttng_setup *setup, const struct tracing *tra
     setup->has_created = true;
     if (setup->former_session)
         error_free(LTTNG_RUN("set-session", setup->former_session)); // it may be gone
-    TRY(add_roomy_channel(setup->name, setup->channel ? setup->channel : LTTNG_DEFAULT_CHANNEL));
-    return lttng_ask_briefly(&setup->session);
+    TRY(add_channel(setup->name, setup->channel ? setup->channel : LTTNG_DEFAULT_CHANNEL));
+    return lttng_ctl_list(&setup->session);
 }
 
 static struct error *find_session(struct lttng_setup *setup, const struct tracing *tracing,
@@ -121,7 +121,7 @@ static struct error *find_session(struct lttng_setup *setup, const struct tracin
     const char *wanted = name || output ? name : setup->former_session;
     setup->name = wanted ? xstrdup(wanted) : xformat("graft-%d-%lx", getpid(), (long)time(NULL));
     setup->session.name = setup->name;
-    TRY(lttng_ask_briefly(&setup->session));
+    TRY(lttng_ctl_list(&setup->session));
     if (setup->session.exists && output)
         return error_hint(error_usage("where session '%s' writes is LTTng's own job", setup->name),
                           "choose it with 'lttng create --output DIR'");
@@ -134,7 +134,7 @@ static struct error *find_session(struct lttng_setup *setup, const struct tracin
 }
 
 // Rules of the user's own are left to decide, with their filters.
-static bool has_rules(const struct lttng_survey *session)
+static bool has_rules(const struct lttng_listing *session)
 {
     vec_each (rule, &session->rules)
         if (rule->is_enabled && (lttng_rule_is_grafts(rule) || strcmp(rule->name, "*") == 0))
@@ -144,7 +144,7 @@ static bool has_rules(const struct lttng_survey *session)
 
 static struct error *set_up(struct lttng_setup *setup, const struct tracing *tracing)
 {
-    struct lttng_survey *session = &setup->session;
+    struct lttng_listing *session = &setup->session;
     bool wants_all = !has_rules(session) || setup->channel;
     vec_each (command, &tracing->commands) {
         TRY(lttng_rules_apply(session, command));
@@ -152,7 +152,7 @@ static struct error *set_up(struct lttng_setup *setup, const struct tracing *tra
     }
     if (wants_all) {
         if (!setup->channel)
-            setup->channel = arena_strdup(&session->arena, lttng_default_channel(session));
+            setup->channel = arena_strdup(&session->arena, lttng_listing_default_channel(session));
         TRY(lttng_rules_enable(session, setup->channel, ALL_EVENTS));
         setup->has_enabled = true;
     }
@@ -182,12 +182,12 @@ static struct error *stop(const char *session)
 
 static struct error *tear_down(struct lttng_setup *setup)
 {
-    struct lttng_survey now = {.name = setup->name};
+    struct lttng_listing now = {.name = setup->name};
     if (!setup->has_created && !setup->has_enabled && !setup->has_started)
         return NULL;
-    TRY(lttng_ask_briefly(&now));
+    TRY(lttng_ctl_list(&now));
     bool exists = now.exists, is_active = now.is_active;
-    lttng_survey_fini(&now);
+    lttng_listing_fini(&now);
     if (!exists)
         return error_new("LTTng session '%s' ended before the program did", setup->name);
     scoped(error) failure = setup->has_started && is_active ? stop(setup->name) : NULL;
@@ -212,7 +212,7 @@ static void end_setup(void *context, bool has_started)
     if (setup->folder.is_new)
         rmdir(setup->folder.path); // if nothing was written
     folder_fini(&setup->folder);
-    lttng_survey_fini(&setup->session);
+    lttng_listing_fini(&setup->session);
     free(setup->name);
     free(setup->former_session);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "control/probe_options.h"
+#include "control/process_options.h"
 #include "control/server.h"
 
 struct where {
@@ -41,12 +42,6 @@ struct tracing {
 };
 
 extern const struct option_group target_options, buffering_options, kernel_options;
-// Fills a `struct process_choice`.
-extern const struct option_group process_options;
-
-// "1,2,3"
-MUST_USE struct error *process_options_add_ids(struct pids *ids, const char *list);
-MUST_USE struct error *process_options_check(const struct process_choice *choice);
 
 // The rows for a command whose settings have a `struct tracing` named `tracing`.
 #define TRACING_OPTIONS(settings)                                                                  \

@@ -4,6 +4,7 @@ sources += files(
   'options.c',
   'parse.c',
   'probe_options.c',
+  'process_options.c',
   'script.c',
   'server.c',
   'wire.c',

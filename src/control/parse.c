@@ -1,7 +1,9 @@
 #include "control/parse.h"
 
-#include "cli/tracing.h"
+#include "control/probe_options.h"
+#include "control/process_options.h"
 #include "expr/syntax.h"
+#include "image/image.h"
 #include "match/pattern.h"
 
 #include <string.h>

@@ -2,39 +2,15 @@
 
 #include "cli/command.h"
 #include "control/address.h"
+#include "control/client.h"
 #include "lttng/daemon.h"
 #include "lttng_session/commands.h"
 
 #include <pwd.h>
-#include <string.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
-// `graft run` is no descendant of the session, so Yama wants it to name who may trace it. One
-// outside the caller's PID namespace has no pid to be named by.
-static void admit_tracer(int fd, const struct session_commands *commands)
-{
-    pid_t session = address_peer(fd).pid;
-    vec_each (command, commands)
-        if (command->verb == COMMAND_RUN && session)
-            prctl(PR_SET_PTRACER, session);
-}
-
-struct error *deliver_through(int fd, const struct session_commands *commands)
-{
-    admit_tracer(fd, commands);
-    scoped_reply reply = {0};
-    struct error *error = client_send(fd, commands, &reply);
-    for (size_t at = 0; at < reply.notes.length; at += strlen(reply.notes.bytes + at) + 1)
-        command_say("%s", reply.notes.bytes + at);
-    // It names files and processes, which anyone may have called anything.
-    scoped_strbuf output = {0};
-    command_add_text(&output, strbuf_text(&reply.output));
-    fputs(strbuf_text(&output), stdout);
-    return error;
-}
-
-// Anyone can give a session any name, so root's own LTTng session comes first.
+// Lets root reach another user's session by its name alone. Any user can choose any name, so an
+// LTTng session of root's own with that name takes precedence.
 static struct error *connect_to_other_user(const char *session, int *fd)
 {
     scoped_vec struct address_owners owners = {0};
@@ -67,9 +43,22 @@ struct error *deliver_connect(const char *session, int *fd)
     return *fd < 0 ? connect_to_other_user(session, fd) : NULL;
 }
 
+struct error *deliver_through(int fd, const char *session, const struct session_commands *commands)
+{
+    scoped_strbuf output = {0};
+    struct error *error =
+        fd >= 0 ? client_send(fd, commands, command_reporter(), &output)
+                : lttng_commands_apply(session, commands, command_reporter(), &output);
+    // The text names files and processes, and their names may hold control characters.
+    scoped_strbuf escaped = {0};
+    command_add_text(&escaped, strbuf_text(&output));
+    fputs(strbuf_text(&escaped), stdout);
+    return error;
+}
+
 struct error *deliver_commands(const char *session, const struct session_commands *commands)
 {
     scoped_fd fd = -1;
     TRY(deliver_connect(session, &fd));
-    return fd >= 0 ? deliver_through(fd, commands) : lttng_commands_deliver(session, commands);
+    return deliver_through(fd, session, commands);
 }

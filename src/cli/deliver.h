@@ -1,16 +1,14 @@
-// Takes commands to the session that they are meant for.
+// Sends commands to the live session that they name, and prints its reply. The name is that of a
+// running `graft record --session`, else of an LTTng session. NULL is the current LTTng session.
 #pragma once
 
-#include "control/server.h"
+#include "session/command.h"
 
-// Connects to the `graft record --session` that `session` means. Sets `fd` to -1 if there is none,
-// and so an LTTng session is meant. `session` may be NULL.
-MUST_USE struct error *deliver_connect(const char *session, int *fd);
-
-// `session` is a running `graft record --session`, else an LTTng session; NULL is the current LTTng
-// session. Prints what the session has to say.
 MUST_USE struct error *deliver_commands(const char *session,
                                         const struct session_commands *commands);
 
-// The same, through a connected control socket.
-MUST_USE struct error *deliver_through(int fd, const struct session_commands *commands);
+// The same in two steps, for a caller that needs to know the kind of session. `fd` is the control
+// socket of a `graft record --session`, or -1 for an LTTng session.
+MUST_USE struct error *deliver_connect(const char *session, int *fd);
+MUST_USE struct error *deliver_through(int fd, const char *session,
+                                       const struct session_commands *commands);

@@ -8,6 +8,7 @@ sources += files(
   'list.c',
   'list_output.c',
   'live.c',
+  'lttng_options.c',
   'reading.c',
   'record.c',
   'repair.c',

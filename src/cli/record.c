@@ -1,6 +1,8 @@
 #include "cli/command.h"
+#include "cli/lttng_options.h"
 #include "lttng_session/setup.h"
 #include "sinks/ctf.h"
+#include "sinks/discard.h"
 
 #include <stddef.h>
 
@@ -39,13 +41,9 @@ static void remove_unused_trace(void *sink, bool has_started)
         ctf_sink_remove_if_empty(sink);
 }
 
-static struct error *run(void *opaque, const struct operands *operands, int *status)
+static struct error *record_to_folder(struct record_settings *settings, int *status)
 {
-    struct record_settings *settings = opaque;
     struct tracing *tracing = &settings->tracing;
-    TRY(tracing_prepare(tracing, operands, status));
-    if (settings->lttng.is_wanted)
-        return lttng_record(tracing, &settings->lttng, settings->output, settings->force, status);
     if (settings->lttng.channel)
         return error_usage("--channel needs --lttng");
     scoped_free char *program = tracing_program_name(tracing);
@@ -57,6 +55,45 @@ static struct error *run(void *opaque, const struct operands *operands, int *sta
         &run.sink));
     run.context = run.sink;
     return tracing_run(tracing, &run, status);
+}
+
+static void end_lttng_setup(void *setup, bool has_started)
+{
+    lttng_setup_end(setup, has_started);
+}
+
+static struct error *record_to_lttng(struct record_settings *settings, int *status)
+{
+    struct tracing *tracing = &settings->tracing;
+    TRY(lttng_options_check(tracing));
+    tracing->request.keeps_entries = true;
+    scoped_free char *program = tracing_program_name(tracing);
+    struct lttng_setup_options wanted = {
+        .session = settings->lttng.session,
+        .channel = settings->lttng.channel,
+        .output = settings->output,
+        .program = program,
+        .replaces_trace = settings->force,
+        .script = &tracing->commands,
+        .has_probes = tracing->request.selectors.count,
+    };
+    struct lttng_setup *setup = NULL;
+    TRY(lttng_setup_new(&wanted, command_reporter(), &setup));
+    scoped_free char *destination = lttng_setup_destination(setup);
+    struct tracing_run run = {.sink = discard_sink(),
+                              .tear_down = end_lttng_setup,
+                              .context = setup,
+                              .destination = destination,
+                              .feeds_lttng = true};
+    return tracing_run(tracing, &run, status);
+}
+
+static struct error *run(void *opaque, const struct operands *operands, int *status)
+{
+    struct record_settings *settings = opaque;
+    TRY(tracing_prepare(&settings->tracing, operands, status));
+    return settings->lttng.is_wanted ? record_to_lttng(settings, status)
+                                     : record_to_folder(settings, status);
 }
 
 const struct command record_command = {

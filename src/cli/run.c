@@ -1,11 +1,10 @@
-// graft run becomes the command, once the session has entered this process and awaits its exec.
+// graft run asks the session to attach to this process, and then executes the command in it.
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/deliver.h"
 #include "cli/tracing.h"
 #include "control/parse.h"
 #include "inject/lttng_provider.h"
-#include "lttng_session/commands.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -34,10 +33,9 @@ static struct error *request_tracing(const char *session, const char *path)
     TRY(parse_command(&words, NULL, commands.items));
     scoped_fd fd = -1;
     TRY(deliver_connect(session, &fd));
-    if (fd >= 0)
-        return deliver_through(fd, &commands);
-    TRY(provider_check_file(path));
-    return lttng_commands_deliver(session, &commands);
+    if (fd < 0)
+        TRY(provider_check_file(path));
+    return deliver_through(fd, session, &commands);
 }
 
 static struct error *run(void *opaque, const struct operands *operands, int *status)

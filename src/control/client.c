@@ -1,15 +1,26 @@
+#include "control/client.h"
+
 #include "base/file.h"
 #include "control/address.h"
-#include "control/server.h"
 #include "control/wire.h"
 #include "process/namespace.h"
 
 #include <errno.h>
-#include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-// A session in an inner namespace can't see its client, let alone the client's numbers.
+// `graft run` is not a descendant of the session, so under Yama it must name its tracer. A session
+// outside the caller's PID namespace has no pid here, and cannot be named.
+static void allow_tracer(int fd, const struct session_commands *commands)
+{
+    pid_t session = address_peer(fd).pid;
+    vec_each (command, commands)
+        if (command->verb == COMMAND_RUN && session)
+            prctl(PR_SET_PTRACER, session);
+}
+
+// A session in an inner PID namespace cannot see its client, so the client translates the ids.
 static void add_translations(struct strbuf *request, pid_t server, const struct pids *ids)
 {
     vec_each (id, ids) {
@@ -38,14 +49,15 @@ static void encode_request(int fd, const struct session_commands *commands, stru
     wire_add(request, WIRE_END, "");
 }
 
-static struct error *decode_reply(const struct strbuf *message, struct reply *reply)
+static struct error *decode_reply(const struct strbuf *message, struct reporter *reporter,
+                                  struct strbuf *output)
 {
     struct error *error = NULL;
     for (struct wire_field field = {0}; wire_next(message, &field);) {
         if (field.tag == WIRE_OUTPUT)
-            strbuf_add(&reply->output, field.text);
+            strbuf_add(output, field.text);
         else if (field.tag == WIRE_NOTE)
-            strbuf_add_bytes(&reply->notes, field.text, strlen(field.text) + 1);
+            reporter_say(reporter, "%s", field.text);
         else if (field.tag == WIRE_ERROR && !error)
             error = error_new("%s", field.text);
         else if (field.tag == WIRE_USAGE_ERROR && !error)
@@ -56,8 +68,10 @@ static struct error *decode_reply(const struct strbuf *message, struct reply *re
     return error;
 }
 
-struct error *client_send(int fd, const struct session_commands *commands, struct reply *reply)
+struct error *client_send(int fd, const struct session_commands *commands,
+                          struct reporter *reporter, struct strbuf *output)
 {
+    allow_tracer(fd, commands);
     scoped_strbuf request = {0};
     encode_request(fd, commands, &request);
     if (request.length > WIRE_MAX_BYTES)
@@ -74,5 +88,5 @@ struct error *client_send(int fd, const struct session_commands *commands, struc
     error_free(file_read_fd(fd, "the session", WIRE_MAX_BYTES, &message));
     if (!wire_is_whole(&message))
         return error_os(ECONNRESET, "the session ended before it answered");
-    return decode_reply(&message, reply);
+    return decode_reply(&message, reporter, output);
 }

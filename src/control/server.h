@@ -35,8 +35,3 @@ DEFINE_SCOPED(control)
 
 // For `session->services`.
 struct service *control_service(struct control *control, struct control_handler handler);
-
-// The client's side: sends commands through a socket from address_connect(), and returns once they
-// are in force or refused.
-MUST_USE struct error *client_send(int fd, const struct session_commands *commands,
-                                   struct reply *reply);

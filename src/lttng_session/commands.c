@@ -1,6 +1,6 @@
 #include "lttng_session/commands.h"
 
-#include "cli/deliver.h"
+#include "control/client.h"
 #include "control/parse.h"
 #include "inject/lttng_provider.h"
 #include "lttng_session/daemon.h"
@@ -39,13 +39,14 @@ static struct error *check(const struct session_command *command)
     return lttng_rules_check(&command->request);
 }
 
-// Without a keeper the session has none of graft's events.
+// Without a background graft, the session has none of graft's events.
 static struct error *answer_without_background(const struct lttng_listing *session,
-                                               const struct session_commands *commands)
+                                               const struct session_commands *commands,
+                                               struct strbuf *output)
 {
     vec_each (command, commands) {
         if (command->verb == COMMAND_STATUS)
-            puts("Events: none");
+            strbuf_add(output, "Events: none\n");
         else if (command->verb != COMMAND_RUN && !command->is_all)
             return error_hint(error_new("LTTng session '%s' has no event of graft's%s%s",
                                         session->name, command->events.count ? " named " : "",
@@ -55,14 +56,15 @@ static struct error *answer_without_background(const struct lttng_listing *sessi
     return NULL;
 }
 
-// LTTng's part of the status. The rules that end in "@*" only back up the others.
-static void describe(const struct lttng_listing *session)
+// LTTng's part of the status. It omits the rules that end in "@*": each event has one, for
+// tracepoints that were renamed because their name was taken.
+static void add_status(const struct lttng_listing *session, struct strbuf *output)
 {
-    printf("LTTng session: %s (%s)\nTrace: %s\n", session->name,
-           session->is_active ? "active" : "inactive",
-           session->takes_snapshots ? "snapshots"
-           : *session->output       ? session->output
-                                    : "none");
+    strbuf_format(output, "LTTng session: %s (%s)\nTrace: %s\n", session->name,
+                  session->is_active ? "active" : "inactive",
+                  session->takes_snapshots ? "snapshots"
+                  : *session->output       ? session->output
+                                           : "none");
     vec_each (channel, &session->channels) {
         scoped_strbuf names = {0};
         vec_each (rule, &session->rules)
@@ -70,42 +72,46 @@ static void describe(const struct lttng_listing *session)
                 strcmp(rule->channel, *channel) == 0 && !strstr(rule->name, "@*"))
                 strbuf_format(&names, "%s%s", names.length ? ", " : "", rule->name);
         if (names.length)
-            printf("Enabled in channel %s: %s\n", *channel, names.bytes);
+            strbuf_format(output, "Enabled in channel %s: %s\n", *channel, names.bytes);
     }
-    printf("Tracking and losses: see 'lttng list %s'\n", session->name);
+    strbuf_format(output, "Tracking and losses: see 'lttng list %s'\n", session->name);
 }
 
 static struct error *send_to_background(const struct lttng_listing *session,
-                                        const struct session_commands *commands)
+                                        const struct session_commands *commands,
+                                        struct reporter *reporter, struct strbuf *output)
 {
     scoped_vec struct session_commands own = {0}; // borrowed
     bool enables = false;
     vec_each (command, commands) {
         enables |= command->verb == COMMAND_ENABLE_EVENT;
         if (command->verb == COMMAND_STATUS)
-            describe(session);
+            add_status(session, output);
         if (!is_passed_through(command) && command->verb != COMMAND_ENABLE_CHANNEL)
             vec_push(&own, *command);
     }
     scoped_fd fd = -1;
     if (own.count)
         TRY(keeper_connect(session, parse_command, enables, &fd));
-    return fd >= 0 ? deliver_through(fd, &own) : answer_without_background(session, &own);
+    return fd >= 0 ? client_send(fd, &own, reporter, output)
+                   : answer_without_background(session, &own, output);
 }
 
-// Probes whose events LTTng has refused would only cost time.
-static void roll_back(const struct lttng_listing *session, const struct session_command *command)
+// Removes the probes of an enable-event that LTTng has refused, since they would record nothing.
+static void roll_back(const struct lttng_listing *session, const struct session_command *command,
+                      struct reporter *reporter, struct strbuf *output)
 {
     vec_each (event, &command->events) {
         struct strings words = {.items = (const char *[]){"disable-event", *event}, .count = 2};
         scoped_session_commands commands = {0};
         vec_push(&commands, (struct session_command){0});
         if (!error_discard(parse_command(&words, NULL, commands.items)))
-            error_free(send_to_background(session, &commands));
+            error_free(send_to_background(session, &commands, reporter, output));
     }
 }
 
-struct error *lttng_commands_deliver(const char *name, const struct session_commands *commands)
+struct error *lttng_commands_apply(const char *name, const struct session_commands *commands,
+                                   struct reporter *reporter, struct strbuf *output)
 {
     scoped_free char *current = name ? NULL : lttng_current_session();
     scoped_lttng_listing session = {.name = name ? name : current};
@@ -119,14 +125,14 @@ struct error *lttng_commands_deliver(const char *name, const struct session_comm
             "name it with -s NAME");
     vec_each (command, commands)
         TRY(session_command_blame(command, check(command)));
-    TRY(send_to_background(&session, commands));
+    TRY(send_to_background(&session, commands, reporter, output));
     struct error *error = NULL;
     vec_each (command, commands) {
         if (!error)
             error = is_passed_through(command) ? lttng_rules_pass_through(&session, command)
                                                : lttng_rules_apply(&session, command);
         if (error && command->verb == COMMAND_ENABLE_EVENT)
-            roll_back(&session, command);
+            roll_back(&session, command, reporter, output);
     }
     return error;
 }

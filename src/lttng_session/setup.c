@@ -1,68 +1,27 @@
 #include "lttng_session/setup.h"
 
-#include "cli/command.h"
-#include "inject/lttng_provider.h"
 #include "lttng_session/rules.h"
 #include "sinks/ctf.h"
-#include "sinks/discard.h"
 #include "sinks/folder.h"
 
 #include <errno.h>
 #include <ftw.h>
+#include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static const char ALL_EVENTS[] = TRACEPOINT_PROVIDER ":*";
 
 // What graft has done to the session, and so has to undo.
 struct lttng_setup {
+    struct reporter *reporter;
     struct lttng_listing session;
     char *name, *former_session;
     struct folder folder;
     const char *channel;
     bool has_created, has_enabled, has_started;
 };
-
-static struct error *choose_lttng(void *settings, const char *value)
-{
-    struct lttng_choice *choice = settings;
-    choice->is_wanted = true;
-    choice->session = value;
-    return value && !*value ? error_usage("the session's name is empty") : NULL;
-}
-
-const struct option_group lttng_options = {
-    "LTTng",
-    (const struct option_row[]){
-        {"lttng", 0, "[SESSION]", "Feed an LTTng session: that one, the current one or a new one",
-         choose_lttng, 0},
-        {"channel", 0, "NAME", "The channel of that session", NULL,
-         offsetof(struct lttng_choice, channel)},
-        {0},
-    },
-};
-
-static struct error *check_options(const struct tracing *tracing)
-{
-    const struct buffering *buffering = &tracing->buffering;
-    if (buffering->has_on_full)
-        return error_hint(
-            error_usage("--on-full is LTTng's own job with --lttng"),
-            "use 'lttng enable-channel -u' with --discard, --overwrite or --blocking-timeout");
-    if (buffering->buffer_bytes || buffering->spare_buffers)
-        return error_hint(error_usage("the size of the buffers is LTTng's own job with --lttng"),
-                          "use 'lttng enable-channel -u --subbuf-size SIZE --num-subbuf N'");
-    if (kernel_is_wanted(&tracing->kernel))
-        return error_hint(
-            error_usage("kernel events are LTTng's own job with --lttng"),
-            "use 'lttng enable-event -k --syscall NAME' or 'lttng enable-event -k sched_switch'");
-    vec_each (command, &tracing->commands)
-        TRY(lttng_rules_check(&command->request));
-    TRY(lttng_rules_check(&tracing->request));
-    vec_each (path, &tracing->where.processes.paths)
-        TRY(provider_check_file(*path));
-    return NULL;
-}
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
@@ -99,12 +58,11 @@ static struct error *add_channel(const char *session, const char *channel)
     return LTTNG_RUN("add-context", "-u", "-s", session, "-c", channel, "-t", "vpid", "-t", "vtid");
 }
 
-static struct error *create(struct lttng_setup *setup, const struct tracing *tracing,
-                            const char *output, bool force)
+static struct error *create(struct lttng_setup *setup, const struct lttng_setup_options *options)
 {
-    scoped_free char *program = tracing_program_name(tracing);
-    scoped_free char *path = output ? xstrdup(output) : ctf_default_folder(program);
-    TRY(claim_folder(&setup->folder, path, force));
+    scoped_free char *path =
+        options->output ? xstrdup(options->output) : ctf_default_folder(options->program);
+    TRY(claim_folder(&setup->folder, path, options->replaces_trace));
     scoped_free char *absolute = realpath(path, NULL);
     TRY(LTTNG_RUN("create", setup->name, "--output", absolute ? absolute : path));
     setup->has_created = true;
@@ -114,9 +72,10 @@ static struct error *create(struct lttng_setup *setup, const struct tracing *tra
     return lttng_ctl_list(&setup->session);
 }
 
-static struct error *find_session(struct lttng_setup *setup, const struct tracing *tracing,
-                                  const char *name, const char *output, bool force)
+static struct error *find_or_create(struct lttng_setup *setup,
+                                    const struct lttng_setup_options *options)
 {
+    const char *name = options->session, *output = options->output;
     setup->former_session = lttng_current_session();
     const char *wanted = name || output ? name : setup->former_session;
     setup->name = wanted ? xstrdup(wanted) : xformat("graft-%d-%lx", getpid(), (long)time(NULL));
@@ -130,10 +89,10 @@ static struct error *find_session(struct lttng_setup *setup, const struct tracin
     if (name && !output)
         return error_hint(error_new("there is no LTTng session named '%s'", name),
                           "make it with 'lttng create %s', or have graft do so with -o DIR", name);
-    return create(setup, tracing, output, force);
+    return create(setup, options);
 }
 
-// Rules of the user's own are left to decide, with their filters.
+// If the user has enabled rules for graft's events, a rule for all would bypass their filters.
 static bool has_rules(const struct lttng_listing *session)
 {
     vec_each (rule, &session->rules)
@@ -142,13 +101,14 @@ static bool has_rules(const struct lttng_listing *session)
     return false;
 }
 
-static struct error *set_up(struct lttng_setup *setup, const struct tracing *tracing)
+static struct error *enable_and_start(struct lttng_setup *setup,
+                                      const struct lttng_setup_options *options)
 {
     struct lttng_listing *session = &setup->session;
     bool wants_all = !has_rules(session) || setup->channel;
-    vec_each (command, &tracing->commands) {
+    vec_each (command, options->script) {
         TRY(lttng_rules_apply(session, command));
-        wants_all &= command->verb != COMMAND_ENABLE_EVENT || tracing->request.selectors.count;
+        wants_all &= command->verb != COMMAND_ENABLE_EVENT || options->has_probes;
     }
     if (wants_all) {
         if (!setup->channel)
@@ -163,7 +123,7 @@ static struct error *set_up(struct lttng_setup *setup, const struct tracing *tra
 }
 
 // Stopping is when LTTng tells of the events that it dropped.
-static struct error *stop(const char *session)
+static struct error *stop(const char *session, struct reporter *reporter)
 {
     static const char mark[] = "Warning: ";
     scoped_strbuf said = {0};
@@ -175,7 +135,7 @@ static struct error *stop(const char *session)
     TRY(error);
     for (const char *at = strbuf_text(&said); (at = strstr(at, mark));) {
         at += strlen(mark);
-        command_say("LTTng: %.*s", (int)strcspn(at, "\n"), at);
+        reporter_say(reporter, "LTTng: %.*s", (int)strcspn(at, "\n"), at);
     }
     return NULL;
 }
@@ -190,24 +150,21 @@ static struct error *tear_down(struct lttng_setup *setup)
     lttng_listing_fini(&now);
     if (!exists)
         return error_new("LTTng session '%s' ended before the program did", setup->name);
-    scoped(error) failure = setup->has_started && is_active ? stop(setup->name) : NULL;
-    if (failure)
-        command_say_error(failure);
+    struct error *error =
+        setup->has_started && is_active ? stop(setup->name, setup->reporter) : NULL;
+    bool is_flushed = !error;
+    reporter_warn(setup->reporter, error);
     if (setup->has_created)
-        return LTTNG_RUN("destroy", setup->name, failure ? "--no-wait" : NULL);
+        return LTTNG_RUN("destroy", setup->name, is_flushed ? NULL : "--no-wait");
     if (!setup->has_enabled)
         return NULL;
     return LTTNG_RUN("disable-event", "-u", "-s", setup->name, ALL_EVENTS, "-c", setup->channel);
 }
 
-// The program's status matters more than the daemon's fate, so trouble here is only said.
-static void end_setup(void *context, bool has_started)
+void lttng_setup_end(struct lttng_setup *setup, bool keeps_trace)
 {
-    struct lttng_setup *setup = context;
-    scoped(error) error = tear_down(setup);
-    if (error)
-        command_say_error(error);
-    if (setup->has_created && !has_started)
+    reporter_warn(setup->reporter, tear_down(setup));
+    if (setup->has_created && !keeps_trace)
         error_free(remove_trace(setup->folder.path));
     if (setup->folder.is_new)
         rmdir(setup->folder.path); // if nothing was written
@@ -215,26 +172,27 @@ static void end_setup(void *context, bool has_started)
     lttng_listing_fini(&setup->session);
     free(setup->name);
     free(setup->former_session);
+    free(setup);
 }
 
-struct error *lttng_record(struct tracing *tracing, const struct lttng_choice *choice,
-                           const char *output, bool force, int *status)
+struct error *lttng_setup_new(const struct lttng_setup_options *options, struct reporter *reporter,
+                              struct lttng_setup **out)
 {
-    TRY(check_options(tracing));
-    tracing->request.keeps_entries = true;
-    struct lttng_setup setup = {.channel = choice->channel, .folder.fd = -1};
-    struct error *error = find_session(&setup, tracing, choice->session, output, force);
-    error = error ? error : set_up(&setup, tracing);
-    if (error) {
-        end_setup(&setup, true);
-        return error;
-    }
-    scoped_free char *destination =
-        setup.has_created ? xstrdup(setup.folder.path) : xformat("LTTng session '%s'", setup.name);
-    struct tracing_run run = {.sink = discard_sink(),
-                              .tear_down = end_setup,
-                              .context = &setup,
-                              .destination = destination,
-                              .feeds_lttng = true};
-    return tracing_run(tracing, &run, status);
+    struct lttng_setup *setup = xcalloc(1, sizeof *setup);
+    *setup =
+        (struct lttng_setup){.reporter = reporter, .channel = options->channel, .folder.fd = -1};
+    struct error *error = find_or_create(setup, options);
+    if (!error)
+        error = enable_and_start(setup, options);
+    if (error)
+        lttng_setup_end(setup, true);
+    else
+        *out = setup;
+    return error;
+}
+
+char *lttng_setup_destination(const struct lttng_setup *setup)
+{
+    return setup->has_created ? xstrdup(setup->folder.path)
+                              : xformat("LTTng session '%s'", setup->name);
 }

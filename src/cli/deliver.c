@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "control/address.h"
 #include "control/client.h"
-#include "lttng/daemon.h"
+#include "lttng/ctl.h"
 #include "lttng_session/commands.h"
 
 #include <pwd.h>

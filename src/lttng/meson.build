@@ -1,6 +1,6 @@
 sources += files(
-  'ask.c',
-  'daemon.c',
+  'ctl.c',
+  'library.c',
   'tracepoint_table.c',
 )
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "control/server.h"
-#include "lttng/daemon.h"
+#include "lttng/ctl.h"
 
 // Connects to the session's keeper. Without one `fd` is -1, unless `may_start` starts it.
 MUST_USE struct error *keeper_connect(const struct lttng_listing *session, command_parser *parse,

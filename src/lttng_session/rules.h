@@ -1,7 +1,7 @@
 // What graft's events need of an LTTng session, and what they can't have there.
 #pragma once
 
-#include "lttng/daemon.h"
+#include "lttng/ctl.h"
 #include "session/command.h"
 
 // Refuses what would take an entry back after the fact, and everything if graft lacks LTTng-UST.

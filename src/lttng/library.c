@@ -1,7 +1,7 @@
 // Puts the questions to liblttng-ctl. The structs that it reads have not changed since LTTng 2.13.
 #include "base/file.h"
 #include "base/optional.h"
-#include "lttng/daemon.h"
+#include "lttng/ctl.h"
 #include "lttng/home.h"
 
 #include <errno.h>

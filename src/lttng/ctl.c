@@ -1,4 +1,4 @@
-#include "lttng/daemon.h"
+#include "lttng/ctl.h"
 
 #include "base/clock.h"
 #include "base/file.h"

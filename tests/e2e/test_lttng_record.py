@@ -156,9 +156,13 @@ def test_attaching_to_a_program_that_lives_in_malloc(lttng: Lttng) -> None:
     work = lttng.work
     program = work.start(work.compile("lttng/busy_malloc.c"))
     program.wait_for_output("^ready")
-    for _ in range(2):
-        work.record("--lttng", "--force", "-f", "churn", "--filter", "x == 5", "-p", program.pid,
-                    "--duration", "200ms")
+    for request in "a", "b":
+        graft = work.start_graft("record", "--lttng", "-o", "trace", "--force", "-f", "churn",
+                                 "--filter", "x == 5", "-p", program.pid)
+        graft.wait_for_output("^graft: tracing")
+        program.send(request)
+        program.wait_for_output(f"^done {request}")
+        graft.interrupt()
         assert work.show("--to", "1ms")[0]["args"] == {"x": 5}
     program.wait()
 

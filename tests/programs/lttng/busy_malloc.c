@@ -1,7 +1,9 @@
-// Spends nearly all of its time inside malloc(), until its input ends.
+// Spends nearly all of its time inside malloc(), until its input ends. It answers each byte of
+// input after one more round of calls.
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 __attribute__((noipa)) double churn(double x)
 {
@@ -14,9 +16,16 @@ int main(void)
 {
     puts("ready");
     fflush(stdout);
-    while (!poll(&(struct pollfd){0, POLLIN, 0}, 1, 0))
+    for (;;) {
+        char request = 0;
+        if (poll(&(struct pollfd){0, POLLIN, 0}, 1, 0) > 0 && read(0, &request, 1) <= 0)
+            return 0;
         for (int i = 0; i < 1000; i++)
             if (churn(i) != 2 * i)
                 return 1;
-    return 0;
+        if (request) {
+            printf("done %c\n", request);
+            fflush(stdout);
+        }
+    }
 }

@@ -109,7 +109,8 @@ static struct error *refuse_foreign_socket(const char *path, uid_t uid)
                       "remove it, or %s", other_folder_hint);
 }
 
-// Anyone can make a folder of any name in /tmp, so its name alone proves nothing.
+// Anyone can make a folder of any name in /tmp, so this checks who owns the folder and who
+// listens on the socket.
 static struct error *connect_to_user(uid_t uid, const char *key, int flags, int *out)
 {
     scoped_free char *folder = xformat("%s/%s%u", base_folder(), folder_prefix, uid);

@@ -150,7 +150,7 @@ static bool is_condition(const struct node *root, const char *text)
            (strpbrk(root->text, "=&|") || (strpbrk(root->text, "<>") && !is_glob));
 }
 
-// For lttng, -f is --filter. Only what can name no function is taken for one.
+// In lttng, -f is --filter. This refuses a text that reads as a filter and can name no function.
 static struct error *check_pattern(struct arena *arena, const char *text)
 {
     struct expression filter;
@@ -232,7 +232,7 @@ static struct error *take_session(void *settings, const char *name)
 
 static const struct verb {
     const char *name;
-    const struct option_use *options; // NULL if its words are somebody else's to parse
+    const struct option_use *options; // NULL if the words are passed to `lttng` unparsed
     struct error *(*take_operand)(void *command, const char *word);
     struct error *(*check)(struct session_command *command);
 } verbs[] = {
@@ -266,7 +266,7 @@ static bool starts_with_object_path(const char *text, const char *folder)
     return !error_discard(image_open(path, &image));
 }
 
-// The session has a working directory of its own.
+// The session's working directory is not the client's.
 static void make_paths_absolute(struct session_command *command, const char *folder)
 {
     vec_each (path, &command->processes.paths)

@@ -180,8 +180,8 @@ static struct error *check_lttng(struct check_state *state)
         !works)
         return error_hint(error_new("there is no lttng command"),
                           "install lttng-tools and LTTng-UST, 2.13 or later");
-    const char *version = strbuf_text(&output) + strcspn(strbuf_text(&output), "0123456789");
-    strbuf_format(&state->finding, "lttng-tools %.*s", (int)strcspn(version, " \n"), version);
+    strbuf_format(&state->finding, "%.*s", (int)strcspn(strbuf_text(&output), "\n"),
+                  strbuf_text(&output));
     return NULL;
 }
 

@@ -1,6 +1,9 @@
 sources += files(
   'ctl.c',
+  'home.c',
   'library.c',
+  'listing.c',
+  'tool.c',
   'tracepoint_table.c',
 )
 

@@ -3,6 +3,8 @@
 #include "control/client.h"
 #include "control/parse.h"
 #include "inject/lttng_provider.h"
+#include "lttng/ctl.h"
+#include "lttng/home.h"
 #include "lttng_session/daemon.h"
 #include "lttng_session/rules.h"
 
@@ -113,7 +115,7 @@ static void roll_back(const struct lttng_listing *session, const struct session_
 struct error *lttng_commands_apply(const char *name, const struct session_commands *commands,
                                    struct reporter *reporter, struct strbuf *output)
 {
-    scoped_free char *current = name ? NULL : lttng_current_session();
+    scoped_free char *current = name ? NULL : lttng_home_current_session();
     scoped_lttng_listing session = {.name = name ? name : current};
     if (session.name)
         TRY(lttng_ctl_list(&session), "looking for session '%s'", session.name);
@@ -129,8 +131,9 @@ struct error *lttng_commands_apply(const char *name, const struct session_comman
     struct error *error = NULL;
     vec_each (command, commands) {
         if (!error)
-            error = is_passed_through(command) ? lttng_rules_pass_through(&session, command)
-                                               : lttng_rules_apply(&session, command);
+            error = is_passed_through(command)
+                        ? lttng_rules_pass_through(&session, command, reporter)
+                        : lttng_rules_apply(&session, command, reporter);
         if (error && command->verb == COMMAND_ENABLE_EVENT)
             roll_back(&session, command, reporter, output);
     }

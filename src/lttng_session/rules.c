@@ -3,14 +3,18 @@
 #include "base/map.h"
 #include "inject/ending_classes.h"
 #include "inject/lttng_provider.h"
+#include "lttng/ctl.h"
+#include "lttng/tool.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
-// A function's two events, then a probe's one. The last is for the later of two that share a name.
+// The tracepoints of an event NAME: a function's entry and return, a probe, and NAME@OBJECT+ADDRESS
+// for a tracepoint whose name was taken.
 static const char *const suffixes[] = {"_entry", "_return", "", "@*"};
 
-// Only the planner can tell what a plain name, such as `retval`, stands for.
+// Catches the names with a `$` before anything is started. The planner refuses the others, such as
+// `retval`, since only it knows what they stand for.
 static bool reads_result(const char *expression)
 {
     return strstr(expression, "$retval") || strstr(expression, "$errno");
@@ -41,15 +45,14 @@ struct error *lttng_rules_check(const struct request *request)
     return check_settings(&request->common);
 }
 
-struct error *lttng_rules_enable(const struct lttng_listing *session, const char *channel,
+// `channel` may be NULL.
+static struct error *enable_rule(const struct lttng_listing *session, const char *channel,
                                  const char *rule)
 {
-    vec_each (known, &session->rules)
-        if (known->is_enabled && strcmp(known->name, rule) == 0 &&
-            (!channel || strcmp(known->channel, channel) == 0))
-            return NULL;
-    return LTTNG_RUN("enable-event", "-u", "-s", session->name, rule, "-c",
-                     channel ? channel : lttng_listing_default_channel(session));
+    if (lttng_listing_has_rule(session, channel, rule))
+        return NULL;
+    return lttng_ctl_enable_rule(session->name,
+                                 channel ? channel : lttng_listing_default_channel(session), rule);
 }
 
 static struct error *enable(const struct lttng_listing *session,
@@ -63,11 +66,11 @@ static struct error *enable(const struct lttng_listing *session,
         for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
             scoped_free char *rule = xformat(LTTNG_PREFIX "%s%s", *event, suffixes[i]);
             if (is_wanted[i])
-                TRY(lttng_rules_enable(session, command->channel, rule));
+                TRY(enable_rule(session, command->channel, rule));
         }
     }
     return has_functions
-               ? lttng_rules_enable(session, command->channel, LTTNG_PREFIX ENDING_CLASS_PREFIX "*")
+               ? enable_rule(session, command->channel, LTTNG_PREFIX ENDING_CLASS_PREFIX "*")
                : NULL;
 }
 
@@ -83,7 +86,7 @@ static bool is_named(const struct lttng_rule *rule, const struct session_command
     return command->is_all && lttng_rule_is_grafts(rule);
 }
 
-// One command disables all the rules of a name, and a second one would fail.
+// One request disables all the rules of a name, and a second one would fail.
 static struct error *disable(const struct lttng_listing *session,
                              const struct session_command *command)
 {
@@ -93,13 +96,14 @@ static struct error *disable(const struct lttng_listing *session,
         if (!rule->is_enabled || !is_named(rule, command) || map_get_text(&done, key))
             continue;
         map_put_text(&done, key, rule);
-        TRY(LTTNG_RUN("disable-event", "-u", "-s", session->name, "-c", rule->channel, rule->name));
+        TRY(lttng_ctl_disable_rule(session->name, rule->channel, rule->name));
     }
     return NULL;
 }
 
 struct error *lttng_rules_pass_through(const struct lttng_listing *session,
-                                       const struct session_command *command)
+                                       const struct session_command *command,
+                                       struct reporter *reporter)
 {
     scoped_vec struct strings words = {0};
     vec_each (word, &command->words) {
@@ -113,11 +117,11 @@ struct error *lttng_rules_pass_through(const struct lttng_listing *session,
     vec_push(&words, "-s");
     vec_push(&words, session->name);
     vec_push(&words, NULL);
-    return lttng_run(words.items, NULL);
+    return lttng_tool_run(words.items, reporter);
 }
 
 struct error *lttng_rules_apply(struct lttng_listing *session,
-                                const struct session_command *command)
+                                const struct session_command *command, struct reporter *reporter)
 {
     struct error *error = NULL;
     if (command->verb == COMMAND_ENABLE_EVENT)
@@ -125,7 +129,7 @@ struct error *lttng_rules_apply(struct lttng_listing *session,
     else if (command->verb == COMMAND_DISABLE_EVENT)
         error = disable(session, command);
     else if (command->verb == COMMAND_ENABLE_CHANNEL)
-        error = lttng_rules_pass_through(session, command);
+        error = lttng_rules_pass_through(session, command, reporter);
     else
         return NULL;
     return error ? session_command_blame(command, error) : lttng_ctl_list(session);

@@ -1,20 +1,21 @@
-// What graft's events need of an LTTng session, and what they can't have there.
+// The event rules that graft's events need in an LTTng session.
 #pragma once
 
-#include "lttng/ctl.h"
+#include "base/reporter.h"
+#include "lttng/listing.h"
 #include "session/command.h"
 
-// Refuses what would take an entry back after the fact, and everything if graft lacks LTTng-UST.
+// Refuses options that drop an entry after it was recorded, which LTTng cannot do. Refuses any
+// request if graft was built without LTTng-UST.
 MUST_USE struct error *lttng_rules_check(const struct request *request);
 
-// Enables `rule` in the channel, which may be NULL, unless it is so already.
-MUST_USE struct error *lttng_rules_enable(const struct lttng_listing *session, const char *channel,
-                                          const char *rule);
-
-// Does LTTng's part of an enable-event, a disable-event or an enable-channel.
+// Does LTTng's part of an enable-event, a disable-event or an enable-channel, and lists the session
+// again. Other commands are ignored.
 MUST_USE struct error *lttng_rules_apply(struct lttng_listing *session,
-                                         const struct session_command *command);
+                                         const struct session_command *command,
+                                         struct reporter *reporter);
 
-// Has `lttng` carry out the command as it was typed, in this session.
+// Has `lttng` run the command as it was typed, in this session.
 MUST_USE struct error *lttng_rules_pass_through(const struct lttng_listing *session,
-                                                const struct session_command *command);
+                                                const struct session_command *command,
+                                                struct reporter *reporter);

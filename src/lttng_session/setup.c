@@ -1,11 +1,15 @@
 #include "lttng_session/setup.h"
 
+#include "lttng/ctl.h"
+#include "lttng/home.h"
+#include "lttng/tool.h"
 #include "lttng_session/rules.h"
 #include "sinks/ctf.h"
 #include "sinks/folder.h"
 
 #include <errno.h>
 #include <ftw.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -17,7 +21,7 @@ static const char ALL_EVENTS[] = TRACEPOINT_PROVIDER ":*";
 struct lttng_setup {
     struct reporter *reporter;
     struct lttng_listing session;
-    char *name, *former_session;
+    char *name;
     struct folder folder;
     const char *channel;
     bool has_created, has_enabled, has_started;
@@ -52,10 +56,27 @@ static struct error *claim_folder(struct folder *folder, const char *path, bool 
 // LTTng's default of 2 MB for each processor drops much of what a hot function records.
 static struct error *add_channel(const char *session, const char *channel)
 {
-    const char *size = sysconf(_SC_NPROCESSORS_CONF) <= 8 ? "4M" : "1M";
-    TRY(LTTNG_RUN("enable-channel", "-u", "-s", session, "--subbuf-size", size, "--num-subbuf", "8",
-                  channel));
-    return LTTNG_RUN("add-context", "-u", "-s", session, "-c", channel, "-t", "vpid", "-t", "vtid");
+    enum { SUBBUF_COUNT = 8, FEW_PROCESSORS = 8 };
+    uint64_t subbuf_bytes = sysconf(_SC_NPROCESSORS_CONF) <= FEW_PROCESSORS ? 4 << 20 : 1 << 20;
+    return lttng_ctl_add_channel(session, channel, subbuf_bytes, SUBBUF_COUNT);
+}
+
+// It is no failure if another process has started a daemon in the meantime.
+static struct error *start_daemon(struct lttng_listing *session)
+{
+    scoped(error) error = lttng_tool_start_daemon();
+    TRY(lttng_ctl_list(session));
+    return session->has_daemon ? NULL : take(error);
+}
+
+// Lets commands without -s reach a new session, unless the user has another current session.
+static struct error *make_current(const char *name)
+{
+    scoped_free char *current = lttng_home_current_session();
+    scoped_lttng_listing listing = {.name = current};
+    if (current)
+        TRY(lttng_ctl_list(&listing));
+    return listing.exists ? NULL : lttng_home_set_current_session(name);
 }
 
 static struct error *create(struct lttng_setup *setup, const struct lttng_setup_options *options)
@@ -64,10 +85,13 @@ static struct error *create(struct lttng_setup *setup, const struct lttng_setup_
         options->output ? xstrdup(options->output) : ctf_default_folder(options->program);
     TRY(claim_folder(&setup->folder, path, options->replaces_trace));
     scoped_free char *absolute = realpath(path, NULL);
-    TRY(LTTNG_RUN("create", setup->name, "--output", absolute ? absolute : path));
+    if (!absolute)
+        return error_os(errno, "cannot resolve %s", path);
+    if (!setup->session.has_daemon)
+        TRY(start_daemon(&setup->session));
+    TRY(lttng_ctl_create(setup->name, absolute));
     setup->has_created = true;
-    if (setup->former_session)
-        error_free(LTTNG_RUN("set-session", setup->former_session)); // it may be gone
+    reporter_warn(setup->reporter, make_current(setup->name));
     TRY(add_channel(setup->name, setup->channel ? setup->channel : LTTNG_DEFAULT_CHANNEL));
     return lttng_ctl_list(&setup->session);
 }
@@ -76,8 +100,8 @@ static struct error *find_or_create(struct lttng_setup *setup,
                                     const struct lttng_setup_options *options)
 {
     const char *name = options->session, *output = options->output;
-    setup->former_session = lttng_current_session();
-    const char *wanted = name || output ? name : setup->former_session;
+    scoped_free char *current = lttng_home_current_session();
+    const char *wanted = name || output ? name : current;
     setup->name = wanted ? xstrdup(wanted) : xformat("graft-%d-%lx", getpid(), (long)time(NULL));
     setup->session.name = setup->name;
     TRY(lttng_ctl_list(&setup->session));
@@ -107,58 +131,77 @@ static struct error *enable_and_start(struct lttng_setup *setup,
     struct lttng_listing *session = &setup->session;
     bool wants_all = !has_rules(session) || setup->channel;
     vec_each (command, options->script) {
-        TRY(lttng_rules_apply(session, command));
+        TRY(lttng_rules_apply(session, command, setup->reporter));
         wants_all &= command->verb != COMMAND_ENABLE_EVENT || options->has_probes;
     }
-    if (wants_all) {
+    if (wants_all && !lttng_listing_has_rule(session, setup->channel, ALL_EVENTS)) {
         if (!setup->channel)
-            setup->channel = arena_strdup(&session->arena, lttng_listing_default_channel(session));
-        TRY(lttng_rules_enable(session, setup->channel, ALL_EVENTS));
+            setup->channel = lttng_listing_default_channel(session);
+        TRY(lttng_ctl_enable_rule(setup->name, setup->channel, ALL_EVENTS));
         setup->has_enabled = true;
     }
     if (!session->is_active)
-        TRY(LTTNG_RUN("start", session->name));
+        TRY(lttng_ctl_start(setup->name));
     setup->has_started = !session->is_active;
     return NULL;
 }
 
-// Stopping is when LTTng tells of the events that it dropped.
-static struct error *stop(const char *session, struct reporter *reporter)
+static struct error *stop(const char *session)
 {
-    static const char mark[] = "Warning: ";
-    scoped_strbuf said = {0};
-    struct error *error = lttng_run((const char *[]){"stop", session, NULL}, &said);
+    struct error *error = lttng_ctl_stop(session);
     if (error && error->os_code == ETIMEDOUT)
         return error_hint(error,
                           "a thread may have been killed or have jumped away in the middle of an "
                           "event; the later events of that processor's buffer are then missing");
-    TRY(error);
-    for (const char *at = strbuf_text(&said); (at = strstr(at, mark));) {
-        at += strlen(mark);
-        reporter_say(reporter, "LTTng: %.*s", (int)strcspn(at, "\n"), at);
-    }
+    return error;
+}
+
+// The words are those of `lttng stop`.
+static struct error *report_losses(const char *session, struct reporter *reporter)
+{
+    struct lttng_losses losses;
+    TRY(lttng_ctl_count_losses(session, &losses));
+    scoped_strbuf text = {0};
+    if (losses.discarded_events)
+        strbuf_format(&text, "%" PRIu64 " events were discarded", losses.discarded_events);
+    if (losses.lost_packets)
+        strbuf_format(&text, "%s%" PRIu64 " packets were lost", text.length ? " and " : "",
+                      losses.lost_packets);
+    if (text.length)
+        reporter_say(reporter,
+                     "LTTng: %s, please refer to the documentation on channel configuration.",
+                     text.bytes);
     return NULL;
+}
+
+static struct error *destroy(const char *session, bool waits)
+{
+    TRY(lttng_ctl_destroy(session, waits));
+    scoped_free char *current = lttng_home_current_session();
+    return current && strcmp(current, session) == 0 ? lttng_home_set_current_session(NULL) : NULL;
 }
 
 static struct error *tear_down(struct lttng_setup *setup)
 {
-    struct lttng_listing now = {.name = setup->name};
     if (!setup->has_created && !setup->has_enabled && !setup->has_started)
         return NULL;
+    scoped_lttng_listing now = {.name = setup->name};
     TRY(lttng_ctl_list(&now));
-    bool exists = now.exists, is_active = now.is_active;
-    lttng_listing_fini(&now);
-    if (!exists)
+    if (!now.exists)
         return error_new("LTTng session '%s' ended before the program did", setup->name);
-    struct error *error =
-        setup->has_started && is_active ? stop(setup->name, setup->reporter) : NULL;
-    bool is_flushed = !error;
-    reporter_warn(setup->reporter, error);
+    bool has_stop_failed = false;
+    if (setup->has_started && now.is_active) {
+        struct error *error = stop(setup->name);
+        has_stop_failed = error;
+        // A session that takes snapshots overwrites its events by design.
+        if (!error && !now.takes_snapshots)
+            error = report_losses(setup->name, setup->reporter);
+        reporter_warn(setup->reporter, error);
+    }
     if (setup->has_created)
-        return LTTNG_RUN("destroy", setup->name, is_flushed ? NULL : "--no-wait");
-    if (!setup->has_enabled)
-        return NULL;
-    return LTTNG_RUN("disable-event", "-u", "-s", setup->name, ALL_EVENTS, "-c", setup->channel);
+        return destroy(setup->name, !has_stop_failed);
+    return setup->has_enabled ? lttng_ctl_disable_rule(setup->name, setup->channel, ALL_EVENTS)
+                              : NULL;
 }
 
 void lttng_setup_end(struct lttng_setup *setup, bool keeps_trace)
@@ -171,7 +214,6 @@ void lttng_setup_end(struct lttng_setup *setup, bool keeps_trace)
     folder_fini(&setup->folder);
     lttng_listing_fini(&setup->session);
     free(setup->name);
-    free(setup->former_session);
     free(setup);
 }
 

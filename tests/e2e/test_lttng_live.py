@@ -200,6 +200,20 @@ def test_a_script_with_channels(lttng: Lttng) -> None:
         "graft:s", "graft:e_entry", "graft:s", "graft:e_return"]
 
 
+def test_rules_in_a_channel_with_buffers_for_each_process(lttng: Lttng) -> None:
+    app = build_app(lttng.work)
+    lttng.create()
+    lttng("enable-channel", "-u", "--buffers-pid", "own")
+    lttng.graft("enable-event", "e", "--path", app, "--function", "do_stuff")
+    lttng("enable-event", "-u", "-c", "own", "graft:e_return", "--filter", "retval < 0")
+    lttng("start")
+    lttng.graft("run", "--", app, 1)
+    lttng.graft("disable-event", "e")
+    states = re.findall(r"graft:e_\w+ .*?\[(\w+)]", lttng("list", "test").stdout)
+    assert states == ["disabled"] * 3
+    assert numbers(lttng.finish()) == [1]
+
+
 def test_latent_events_tell_what_they_miss(lttng: Lttng) -> None:
     work = lttng.work
     app = build_app(work).rename(work / f"t{uuid.uuid4().hex[:12]}")

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import re
 import signal
 from pathlib import Path
 
@@ -31,6 +33,56 @@ def test_another_current_session_stays_current(lttng: Lttng) -> None:
     assert "--force" in work.record("--lttng", "--", app, 2, status=125).stderr
     work.record("--lttng", "--force", "-f", "do_stuff", "--", app, 3)
     assert numbers(work.ctf_events()) == [3]
+
+
+def test_a_new_session_and_its_channel(lttng: Lttng) -> None:
+    work = lttng.work
+    graft = work.start_graft("record", "--lttng=new", "--channel", "calls", "-o", "trace",
+                             "-f", "do_stuff", "--", build_app(work))
+    pid = int(graft.wait_for_output(r"^ready (\d+)")[1])
+    status = lttng("status").stdout  # there was no current session
+    size = (4 if os.sysconf("SC_NPROCESSORS_CONF") <= 8 else 1) << 20
+    for pattern in ("session new: .active", "- calls: .enabled", "per-user", "mode: +discard",
+                    f"Sub-buffer size: +{size} ", "Sub-buffer count: +8\n", r"graft:\* .*enabled"):
+        assert re.search(pattern, status), pattern
+    graft.send("1\n")
+    assert "LTTng:" not in graft.wait().stderr
+    assert [(e.context["vpid"], e.context["vtid"]) for e in work.ctf_events()] == [(pid, pid)] * 2
+    assert not (work / ".lttngrc").exists()
+
+
+@pytest.mark.parametrize("is_users", [False, True])
+def test_undoes_only_what_it_did(lttng: Lttng, is_users: bool) -> None:
+    lttng.create()
+    if is_users:
+        lttng("enable-event", "-u", "graft:*")
+        lttng("start")
+    lttng.graft("record", "--lttng", "--channel", "channel0", "-f", "do_stuff", "--",
+                build_app(lttng.work), 1)
+    status = lttng("status").stdout
+    assert ("[active]" if is_users else "[inactive]") in status
+    assert re.search(r"graft:\* .*\[(\w+)]", status)[1] == ("enabled" if is_users else "disabled")
+    assert numbers(lttng.finish()) == [1]
+
+
+def test_tells_of_the_events_that_lttng_discards(lttng: Lttng) -> None:
+    work = lttng.work
+    lttng.create()
+    lttng("enable-channel", "-u", "--subbuf-size=4k", "--num-subbuf=2", "small")
+    graft = work.start_graft("record", "--lttng", "-f", "do_stuff", "--", build_app(work))
+    graft.wait_for_output("^ready")
+    consumer, = (int(pid) for path in Path(f"/proc/{lttng.daemon.pid}/task").glob("*/children")
+                 for pid in path.read_text().split()
+                 if Path(f"/proc/{pid}/comm").read_text() == "lttng-consumerd\n")
+    os.kill(consumer, signal.SIGSTOP)
+    try:
+        graft.send("1\n" * 5000 + "2\n")
+        graft.wait_for_output("^did 2")
+    finally:
+        os.kill(consumer, signal.SIGCONT)
+    said = graft.wait().stderr
+    discarded = int(re.search(r"graft: LTTng: (\d+) events were discarded", said)[1])
+    assert f"Discarded events: {discarded}\n" in lttng("list", "test").stdout
 
 
 def test_lttngs_filters_contexts_and_listing(lttng: Lttng) -> None:

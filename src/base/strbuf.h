@@ -4,6 +4,7 @@
 #include "base/memory.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 
 struct strbuf {
     char *bytes; // NULL until something is added; strbuf_text() hides that
@@ -27,3 +28,9 @@ NEVER_NULL char *strbuf_take(struct strbuf *buffer);
 void strbuf_fini(struct strbuf *buffer);
 
 #define scoped_strbuf __attribute__((cleanup(strbuf_fini))) struct strbuf
+
+// The ending of an English plural.
+static inline const char *plural_s(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

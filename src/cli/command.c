@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "cli/messages.h"
 #include "views/text.h"
 
 #include <string.h>
@@ -26,7 +27,7 @@ void command_say(const char *format, ...)
     strbuf_add(&line, "graft: ");
     command_add_text(&line, strbuf_text(&text));
     strbuf_add_char(&line, '\n');
-    fputs(line.bytes, stderr);
+    messages_write(line.bytes);
 }
 
 void command_say_sentence(const char *sentence)

@@ -8,7 +8,6 @@
 #include "plan/request.h"
 #include "process/maps.h"
 #include "process/proc.h"
-#include "session/session.h"
 
 #include <errno.h>
 #include <string.h>
@@ -98,7 +97,7 @@ static struct error *open_process(pid_t pid, struct libraries *images)
         map_put_text(&seen, mapping->path, mapping);
         struct image *image;
         scoped(error) error = maps_open_image(&maps, mapping, &image);
-        scoped_free char *cause = error ? session_word_error(error) : NULL;
+        scoped_free char *cause = error ? reporter_word_error(error) : NULL;
         if (cause)
             command_say("%s is not listed: %s", mapping->path, cause);
         else

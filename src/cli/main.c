@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/messages.h"
 #include "image/debuginfod.h"
 
 #include <string.h>
@@ -100,8 +101,11 @@ int main(int argc, char **argv)
         command_say("'%s' is not a command; 'graft --help' lists them", name);
         return EXIT_USAGE;
     }
-    if (!wants_help)
-        return run(command, argv + 2);
-    print_help(command);
-    return 0;
+    if (wants_help) {
+        print_help(command);
+        return 0;
+    }
+    int status = run(command, argv + 2);
+    messages_finish();
+    return status;
 }

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/lttng_options.h"
+#include "cli/tracing_run.h"
 #include "lttng_session/setup.h"
 #include "sinks/ctf.h"
 #include "sinks/discard.h"

@@ -1,6 +1,7 @@
 #include "cli/summary.h"
 
 #include "cli/command.h"
+#include "session/status.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -13,17 +14,12 @@ struct reason {
     struct strbuf names;
 };
 
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
-static void print_skipped(const struct injector *injector, const char *destination)
+static void print_skipped(const struct skipped_list *list, const char *destination)
 {
     enum { MOST_REASONS = 12 };
     scoped_vec vec(struct reason) reasons = {0};
     scoped_map numbers = {0};
-    vec_each (skipped, &injector->skipped) {
+    vec_each (skipped, list) {
         if (!map_get_text(&numbers, skipped->reason)) {
             vec_push(&reasons, (struct reason){.text = skipped->reason});
             map_put_text(&numbers, skipped->reason, (void *)reasons.count);
@@ -48,16 +44,16 @@ static void print_skipped(const struct injector *injector, const char *destinati
                     destination ? "report --json" : "list");
 }
 
-static void print_loss_advice(const struct session *session)
+static void print_loss_advice(const struct session_options *options,
+                              const struct event_totals *totals)
 {
-    const struct event_totals *totals = &session->consumer.packetizer.totals;
-    enum on_full on_full = session->options.geometry.on_full;
+    enum on_full on_full = options->geometry.on_full;
     if (totals->kept_unfiltered)
         command_say("%" PRIu64 " long call%s kept before a filter could judge the return",
-                    totals->kept_unfiltered, plural(totals->kept_unfiltered));
+                    totals->kept_unfiltered, plural_s(totals->kept_unfiltered));
     if (totals->lost == totals->unwritten)
         return;
-    if (session->options.feeds_lttng)
+    if (options->feeds_lttng)
         command_say("LTTng-UST cannot take events before it is loaded, under a strict seccomp "
                     "filter, or from a raw clone");
     else if (on_full == ON_FULL_OVERWRITE)
@@ -69,14 +65,14 @@ static void print_loss_advice(const struct session *session)
 }
 
 // With none of this, "0 events lost" means that nothing is missing.
-static void add_omissions(const struct session *session, struct strbuf *line)
+static void add_omissions(const struct session_summary *summary, struct strbuf *line)
 {
     enum { MOST_NAMES = 2 };
-    size_t skipped = session->injector.skipped.count;
+    size_t skipped = summary->skipped->count;
     if (skipped)
         strbuf_format(line, ", %zu %s%s skipped", skipped,
-                      session->site_count ? "probe" : "function", plural(skipped));
-    const struct untraced_list *untraced = &session->untraced;
+                      summary->site_count ? "probe" : "function", plural_s(skipped));
+    const struct untraced_list *untraced = summary->untraced;
     size_t count = untraced->count + untraced->unlisted_count;
     if (count)
         strbuf_format(line, ", %zu untraced:", count);
@@ -87,41 +83,32 @@ static void add_omissions(const struct session *session, struct strbuf *line)
         strbuf_format(line, " and %zu more", count - MOST_NAMES);
 }
 
-void summary_print(struct session *session, const struct steering *steering,
+void summary_print(struct session *session, const struct session_options *options,
                    const char *destination)
 {
-    const struct injector *injector = &session->injector;
-    const struct event_totals *totals = &session->consumer.packetizer.totals;
-    scoped_vec struct strings unmatched = {0};
-    if (session->process_count && steering)
-        steering_list_unmatched(steering, &unmatched);
-    else if (session->process_count)
-        plan_list_unmatched(injector->plan, &unmatched);
-    if (session->process_count && !steering) // which has a plan for each set of events
-        plan_list_unused_prototypes(injector->plan, &unmatched);
-    if (session->options.threads.names.count && !session->has_met_thread_name)
-        vec_push(&unmatched, "no thread with an event had a name that --thread-name matches; 'ps "
-                             "-L -o tid,comm PID' lists the names");
-    vec_each (sentence, &unmatched)
+    struct session_summary summary = session_summarize(session, command_reporter());
+    const struct event_totals *totals = &summary.totals;
+    vec_each (sentence, &summary.unmatched)
         command_say("%s", *sentence);
-    print_skipped(injector, session->options.feeds_lttng ? NULL : destination);
+    vec_fini(&summary.unmatched);
+    print_skipped(summary.skipped, options->feeds_lttng ? NULL : destination);
 
-    size_t traced = session->function_count + session->site_count;
-    size_t matched = injector->matched > traced ? injector->matched : traced;
+    size_t traced = summary.function_count + summary.site_count;
+    size_t matched = summary.matched_count > traced ? summary.matched_count : traced;
     command_say("%zu %s%s matched, %zu traced, %zu skipped", matched,
-                session->site_count ? "probe" : "function", plural(matched), traced,
-                injector->skipped.count);
-    print_loss_advice(session);
+                summary.site_count ? "probe" : "function", plural_s(matched), traced,
+                summary.skipped->count);
+    print_loss_advice(options, totals);
     scoped_strbuf line = {0};
-    bool has_counts = !session->options.feeds_lttng;
+    bool has_counts = !options->feeds_lttng;
     if (has_counts)
-        strbuf_format(&line, "%" PRIu64 " call%s, ", totals->calls, plural(totals->calls));
-    if (has_counts && (session->site_count || session->kernel_events))
+        strbuf_format(&line, "%" PRIu64 " call%s, ", totals->calls, plural_s(totals->calls));
+    if (has_counts && (summary.site_count || kernel_is_wanted(&options->kernel)))
         strbuf_format(&line, "%" PRIu64 " event%s in all, ", totals->events,
-                      plural(totals->events));
-    strbuf_format(&line, "%" PRIu64 " event%s lost", totals->lost, plural(totals->lost));
+                      plural_s(totals->events));
+    strbuf_format(&line, "%" PRIu64 " event%s lost", totals->lost, plural_s(totals->lost));
     strbuf_add(&line, has_counts ? "" : " on the way to LTTng");
-    add_omissions(session, &line);
+    add_omissions(&summary, &line);
     if (destination)
         strbuf_format(&line, "; the trace is in %s", destination);
     command_say("%s", line.bytes);

@@ -1,9 +1,8 @@
-// The lines that end every run: what was matched, traced, skipped, recorded and lost.
+// The lines that end a record, trace or top.
 #pragma once
 
-#include "session/apply.h"
-#include "session/session.h"
+#include "session/options.h"
 
-// `destination` is where the trace is. It and `steering` may be NULL.
-void summary_print(struct session *session, const struct steering *steering,
+// `destination` says where the trace is, or is NULL.
+void summary_print(struct session *session, const struct session_options *options,
                    const char *destination);

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "cli/tracing.h"
+#include "cli/tracing_run.h"
 #include "reader/live.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/live.h"
-#include "cli/tracing.h"
+#include "cli/tracing_run.h"
 
 #include <stddef.h>
 

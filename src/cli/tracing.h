@@ -1,5 +1,4 @@
-// What record, trace and top share: the options that say what and where to trace, the run itself
-// and its summary.
+// What record, trace and top share: the options that say what and where to trace.
 #pragma once
 
 #include "control/probe_options.h"
@@ -11,7 +10,8 @@ struct where {
     const char *script;
     struct process_choice processes;
     struct pids pids;
-    struct thread_choice threads;
+    struct pids tids;
+    struct strings thread_names; // globs
     bool ignores_children;
     uint64_t duration_ns;
 };
@@ -22,13 +22,6 @@ struct buffering {
     uint32_t buffer_bytes, spare_buffers; // 0 for the default
 };
 
-// What answers a live session's control socket: see cli/helm.h.
-struct helm {
-    const char *name, *destination;
-    enum on_full on_full;
-    struct steering *steering;
-};
-
 struct tracing {
     struct request request;
     struct kernel_request kernel;
@@ -36,8 +29,7 @@ struct tracing {
     struct buffering buffering;
     const char *session_name;         // under which it can be changed while it runs, or NULL
     struct session_commands commands; // the script's
-    struct control *control;
-    struct helm helm;
+    struct server *server;
     struct strings command; // the words and a NULL, or empty
 };
 
@@ -65,18 +57,3 @@ MUST_USE struct error *tracing_check_program(const char *command, int *status);
 
 // The traced program's name, for the caller to free.
 NEVER_NULL char *tracing_program_name(const struct tracing *tracing);
-
-struct tracing_run {
-    struct sink *sink;
-    bool feeds_lttng;
-    bool is_live_view;       // events should reach the sink soon
-    const char *destination; // for the summary, or NULL
-    // If set, it runs once tracing is over or has failed to start: before the sink is freed, and
-    // before graft waits for a command that runs on.
-    void (*tear_down)(void *context, bool has_started);
-    void *context;
-};
-
-// Runs the session to its end, prints the summary, and frees the sink.
-MUST_USE struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run,
-                                   int *status);

@@ -13,12 +13,12 @@ static struct error *add_pids(void *settings, const char *value)
 
 static struct error *add_tids(void *settings, const char *value)
 {
-    return process_options_add_ids(&((struct where *)settings)->threads.tids, value);
+    return process_options_add_ids(&((struct where *)settings)->tids, value);
 }
 
 static struct error *add_thread_name(void *settings, const char *value)
 {
-    vec_push(&((struct where *)settings)->threads.names, value);
+    vec_push(&((struct where *)settings)->thread_names, value);
     return NULL;
 }
 

@@ -1,81 +1,246 @@
 #include "consumer/consumer.h"
 
+#include "arch/host.h"
 #include "base/clock.h"
+#include "base/lock.h"
+#include "consumer/kernel_events.h"
+#include "consumer/sweep.h"
 
 #include <errno.h>
-#include <sched.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 enum { SHORTEST_SLEEP_NS = 20 * NS_PER_US, LONGEST_SLEEP_NS = NS_PER_MS };
 
-struct error *consumer_init(struct consumer *consumer, struct sink *sink, bool uses_counter,
-                            uint64_t flush_interval_ns)
+enum job_kind {
+    JOB_ADD_POOL,
+    JOB_DRAIN_POOL,
+    JOB_REMOVE_POOL,
+    JOB_SKIPPED,
+    JOB_UNTRACED,
+    JOB_THREAD_FILTER,
+    JOB_FLUSH,
+    JOB_STOP,
+};
+
+struct consumer_job {
+    enum job_kind kind;
+    union {
+        struct shared_pool *pool;
+        struct skipped skipped;
+        struct untraced untraced;
+        struct thread_predicate *filter;
+        enum sweep sweep;
+        bool finishes_sink;
+    };
+};
+
+struct job_queue {
+    VEC_OF(struct consumer_job);
+    struct arena texts;
+};
+
+struct consumer {
+    uint64_t flush_interval_ns;
+    int wake_fd;
+    struct kernel_events *kernel_events; // or NULL
+    bool is_expecting;                   // atomic
+
+    // The consumer's thread alone, while it runs.
+    struct packetizer packetizer;
+    struct map readers; // a shared pool -> its reader
+    struct thread_predicate *thread_filter;
+    uint64_t jobs_taken_ns; // it knows of every pool that had an event by then
+
+    // Both threads. The lock is held only to copy these.
+    pthread_mutex_t lock;
+    pthread_cond_t has_jobs, has_done_jobs;
+    struct job_queue jobs;
+    uint64_t jobs_given, jobs_done;
+    vec(struct shared_pool *) drained;
+    struct event_totals totals;
+    const struct error *sink_error;
+    bool has_ended;
+
+    // The session's thread alone.
+    pthread_t thread;
+    bool is_running;
+    clockid_t processor_clock;
+    uint64_t processor_ns, progress_ns; // its processor time, and when that last changed
+};
+
+static void job_queue_fini(struct job_queue *jobs)
 {
-    *consumer = (struct consumer){.flush_interval_ns = flush_interval_ns,
-                                  .lock = PTHREAD_MUTEX_INITIALIZER};
-    packetizer_init(&consumer->packetizer, sink, uses_counter);
-    consumer->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return consumer->wake_fd < 0 ? error_os(errno, "cannot make an event descriptor") : NULL;
+    vec_each (job, jobs)
+        if (job->kind == JOB_THREAD_FILTER && job->filter)
+            thread_predicate_free(job->filter);
+    arena_fini(&jobs->texts);
+    vec_fini(jobs);
 }
 
-struct consumer *consumer_hold(struct consumer *consumer)
+static bool uses_counter(void)
 {
-    __atomic_add_fetch(&consumer->waiters, 1, __ATOMIC_RELAXED);
-    pthread_mutex_lock(&consumer->lock);
-    __atomic_sub_fetch(&consumer->waiters, 1, __ATOMIC_RELAXED);
-    return consumer;
+    const char *choice = getenv("GRAFT_CLOCK");
+    return !(choice && strcmp(choice, "monotonic") == 0) && host_has_counter();
 }
 
-void consumer_release(struct consumer **consumer)
+struct error *consumer_new(const struct consumer_options *options, struct consumer **out)
 {
-    pthread_mutex_unlock(&(*consumer)->lock);
+    struct consumer *consumer = xcalloc(1, sizeof *consumer);
+    *consumer = (struct consumer){.flush_interval_ns = options->flush_interval_ns,
+                                  .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .has_jobs = PTHREAD_COND_INITIALIZER,
+                                  .has_done_jobs = PTHREAD_COND_INITIALIZER};
+    struct error *error =
+        consumer->wake_fd < 0 ? error_os(errno, "cannot make an event descriptor") : NULL;
+    packetizer_init(&consumer->packetizer, options->sink, uses_counter());
+    if (!error && kernel_is_wanted(&options->kernel))
+        error = kernel_events_new(&options->kernel, options->follows_children,
+                                  &consumer->kernel_events);
+    if (error)
+        consumer_free(consumer);
+    else
+        *out = consumer;
+    return error;
 }
 
-void consumer_expect_request(struct consumer *consumer)
+void consumer_free(struct consumer *consumer)
 {
-    __atomic_store_n(&consumer->is_expecting, true, __ATOMIC_RELAXED);
+    job_queue_fini(&consumer->jobs);
+    map_fini(&consumer->readers);
+    vec_fini(&consumer->drained);
+    if (consumer->thread_filter)
+        thread_predicate_free(consumer->thread_filter);
+    if (consumer->kernel_events)
+        kernel_events_free(consumer->kernel_events);
+    packetizer_fini(&consumer->packetizer);
+    fd_cleanup(&consumer->wake_fd);
+    free(consumer);
 }
 
-void consumer_flush(struct consumer *consumer, enum sweep sweep)
+static void sweep_kernel(struct consumer *consumer, enum sweep sweep)
+{
+    if (consumer->kernel_events)
+        kernel_events_sweep(consumer->kernel_events, &consumer->packetizer, consumer->thread_filter,
+                            sweep);
+}
+
+static void flush(struct consumer *consumer, enum sweep sweep)
 {
     struct packetizer *packetizer = &consumer->packetizer;
-    uint64_t until_ns = clock_now_ns();
-    vec_each (reader, &consumer->pools)
-        pool_sweep(*reader, packetizer, sweep);
-    vec_each (feed, &consumer->feeds)
-        (*feed)->poll(*feed, sweep);
+    map_each (entry, &consumer->readers)
+        sweep_pool(entry->value, packetizer, sweep);
+    sweep_kernel(consumer, sweep);
     if (!packetizer->sink_error)
-        packetizer_check(packetizer, packetizer->sink->ops->flush(packetizer->sink, until_ns));
+        packetizer_check(packetizer,
+                         packetizer->sink->ops->flush(packetizer->sink, consumer->jobs_taken_ns));
 }
 
-static void pass_on_requests(struct consumer *consumer, struct pool_reader *reader)
+static void remove_pool(struct consumer *consumer, struct shared_pool *pool)
 {
-    uint32_t requests = __atomic_load_n(&reader->pool->requests, __ATOMIC_RELAXED);
-    if (requests != reader->requests && !reader->is_damaged) {
-        reader->requests = requests;
-        eventfd_write(consumer->wake_fd, 1);
+    struct pool_reader *reader = map_remove(&consumer->readers, (uintptr_t)pool);
+    sweep_pool(reader, &consumer->packetizer, SWEEP_LAST);
+    sweep_reader_free(reader);
+    HOLD_LOCK(&consumer->lock);
+    vec_push(&consumer->drained, pool);
+}
+
+static void run_job(struct consumer *consumer, struct consumer_job *job)
+{
+    struct packetizer *packetizer = &consumer->packetizer;
+    struct sink *sink = packetizer->sink;
+    switch (job->kind) {
+    case JOB_ADD_POOL:
+        map_put(&consumer->readers, (uintptr_t)job->pool, sweep_reader_new(job->pool));
+        break;
+    case JOB_DRAIN_POOL:
+        sweep_pool(map_get(&consumer->readers, (uintptr_t)job->pool), packetizer, SWEEP_ALL);
+        break;
+    case JOB_REMOVE_POOL:
+        remove_pool(consumer, job->pool);
+        break;
+    case JOB_SKIPPED:
+        if (!packetizer->sink_error)
+            packetizer_check(packetizer, sink->ops->skip(sink, &job->skipped));
+        break;
+    case JOB_UNTRACED:
+        if (!packetizer->sink_error)
+            packetizer_check(packetizer, sink->ops->note_untraced(sink, &job->untraced));
+        break;
+    case JOB_THREAD_FILTER:
+        if (consumer->thread_filter)
+            thread_predicate_free(consumer->thread_filter);
+        consumer->thread_filter = take(job->filter);
+        break;
+    case JOB_FLUSH:
+        flush(consumer, job->sweep);
+        break;
+    case JOB_STOP:
+        if (!job->finishes_sink)
+            break;
+        flush(consumer, SWEEP_LAST);
+        packetizer_check(packetizer, sink->ops->finish(sink, packetizer->totals.unwritten));
+        break;
     }
+}
+
+// Copies out what the session may ask for.
+static void publish(struct consumer *consumer, size_t done_count, bool has_ended)
+{
+    HOLD_LOCK(&consumer->lock);
+    bool is_news = consumer->drained.count || has_ended ||
+                   consumer->sink_error != consumer->packetizer.sink_error;
+    consumer->totals = consumer->packetizer.totals;
+    consumer->sink_error = consumer->packetizer.sink_error;
+    consumer->jobs_done += done_count;
+    consumer->has_ended = has_ended;
+    if (done_count)
+        pthread_cond_signal(&consumer->has_done_jobs);
+    if (done_count && is_news)
+        eventfd_write(consumer->wake_fd, 1);
+}
+
+// Sleeps for that long unless there are jobs, and runs those. Says whether the last was to stop.
+static bool run_jobs(struct consumer *consumer, uint64_t sleep_ns)
+{
+    __attribute__((cleanup(job_queue_fini))) struct job_queue jobs = {0};
+    {
+        HOLD_LOCK(&consumer->lock);
+        struct timespec until = clock_timespec(clock_now_ns() + sleep_ns);
+        if (sleep_ns && !consumer->jobs.count)
+            pthread_cond_clockwait(&consumer->has_jobs, &consumer->lock, CLOCK_MONOTONIC, &until);
+        consumer->jobs_taken_ns = clock_now_ns();
+        jobs = consumer->jobs;
+        consumer->jobs = (struct job_queue){0};
+    }
+    vec_each (job, &jobs)
+        run_job(consumer, job);
+    bool is_over = jobs.count && vec_last(&jobs)->kind == JOB_STOP;
+    publish(consumer, jobs.count, is_over);
+    return is_over;
 }
 
 // Returns how much of its spare buffers the busiest pool had used, in 64ths.
-static size_t sweep_once(struct consumer *consumer, uint64_t *next_flush_ns)
+static size_t sweep_full_buffers(struct consumer *consumer)
 {
-    HOLD_CONSUMER(consumer);
     size_t load = 0;
-    vec_each (reader, &consumer->pools) {
-        pass_on_requests(consumer, *reader);
-        size_t freed = pool_sweep(*reader, &consumer->packetizer, SWEEP_FULL_BUFFERS);
-        size_t share = freed * 64 / (*reader)->geometry.spare_buffers;
+    bool has_requests = false;
+    map_each (entry, &consumer->readers) {
+        struct pool_reader *reader = entry->value;
+        uint32_t requests = __atomic_load_n(&reader->pool->requests, __ATOMIC_RELAXED);
+        if (requests != reader->requests && !reader->is_damaged && !has_requests) {
+            has_requests = true;
+            eventfd_write(consumer->wake_fd, 1);
+        }
+        reader->requests = requests;
+        size_t freed = sweep_pool(reader, &consumer->packetizer, SWEEP_FULL_BUFFERS);
+        size_t share = freed * 64 / reader->geometry.spare_buffers;
         load = share > load ? share : load;
     }
-    vec_each (feed, &consumer->feeds)
-        (*feed)->poll(*feed, SWEEP_FULL_BUFFERS);
-    if (clock_now_ns() >= *next_flush_ns) {
-        consumer_flush(consumer, SWEEP_ALL);
-        *next_flush_ns = clock_now_ns() + consumer->flush_interval_ns;
-    }
+    sweep_kernel(consumer, SWEEP_FULL_BUFFERS);
     return load;
 }
 
@@ -87,41 +252,190 @@ static void *run(void *argument)
     prctl(PR_SET_TIMERSLACK, 5 * NS_PER_US);
     uint64_t next_flush_ns = clock_now_ns() + consumer->flush_interval_ns;
     uint64_t sleep_ns = SHORTEST_SLEEP_NS;
-    while (__atomic_load_n(&consumer->is_running, __ATOMIC_RELAXED)) {
-        size_t load = sweep_once(consumer, &next_flush_ns);
+    for (size_t load = 0; !run_jobs(consumer, load > 16 ? 0 : sleep_ns);) {
+        load = sweep_full_buffers(consumer);
+        if (clock_now_ns() >= next_flush_ns) {
+            flush(consumer, SWEEP_ALL);
+            next_flush_ns = clock_now_ns() + consumer->flush_interval_ns;
+        }
         if (load > 16 || __atomic_exchange_n(&consumer->is_expecting, false, __ATOMIC_RELAXED))
             sleep_ns = SHORTEST_SLEEP_NS;
         else if (load > 8)
             sleep_ns = sleep_ns / 2 + SHORTEST_SLEEP_NS / 2;
         else if (sleep_ns < LONGEST_SLEEP_NS)
             sleep_ns += sleep_ns / 16;
-        if (load <= 16 || __atomic_load_n(&consumer->waiters, __ATOMIC_RELAXED))
-            clock_sleep_ns(sleep_ns);
     }
     return NULL;
 }
 
 struct error *consumer_start(struct consumer *consumer)
 {
-    consumer->is_running = true;
     int cause = pthread_create(&consumer->thread, NULL, run, consumer);
-    consumer->is_running = !cause;
-    return cause ? error_os(cause, "cannot start a thread") : NULL;
+    if (cause)
+        return error_os(cause, "cannot start a thread");
+    consumer->is_running = true;
+    consumer->progress_ns = clock_now_ns();
+    pthread_getcpuclockid(consumer->thread, &consumer->processor_clock);
+    return NULL;
 }
 
-void consumer_stop(struct consumer *consumer)
+// The lock is held.
+static void push_job(struct consumer *consumer, struct consumer_job job)
 {
-    if (__atomic_exchange_n(&consumer->is_running, false, __ATOMIC_RELAXED))
+    vec_push(&consumer->jobs, job);
+    consumer->jobs_given++;
+    pthread_cond_signal(&consumer->has_jobs);
+}
+
+static void give_job(struct consumer *consumer, struct consumer_job job)
+{
+    HOLD_LOCK(&consumer->lock);
+    push_job(consumer, job);
+}
+
+void consumer_stop(struct consumer *consumer, bool finishes_sink)
+{
+    give_job(consumer, (struct consumer_job){JOB_STOP, .finishes_sink = finishes_sink});
+}
+
+bool consumer_has_stopped(struct consumer *consumer)
+{
+    bool has_ended;
+    {
+        HOLD_LOCK(&consumer->lock);
+        has_ended = consumer->has_ended;
+    }
+    if (has_ended && consumer->is_running) {
         pthread_join(consumer->thread, NULL);
+        consumer->is_running = false;
+    }
+    return !consumer->is_running;
 }
 
-void consumer_fini(struct consumer *consumer)
+int consumer_wake_fd(const struct consumer *consumer)
 {
-    consumer_stop(consumer);
-    vec_each (reader, &consumer->pools)
-        pool_reader_free(*reader);
-    vec_fini(&consumer->pools);
-    vec_fini(&consumer->feeds);
-    packetizer_fini(&consumer->packetizer);
-    fd_cleanup(&consumer->wake_fd);
+    return consumer->wake_fd;
+}
+
+void consumer_expect_request(struct consumer *consumer)
+{
+    __atomic_store_n(&consumer->is_expecting, true, __ATOMIC_RELAXED);
+}
+
+const struct clock_sync *consumer_clock(const struct consumer *consumer)
+{
+    return &consumer->packetizer.clock_sync;
+}
+
+uint32_t consumer_register_probe(struct consumer *consumer, const struct probe *probe)
+{
+    return class_registry_add(&consumer->packetizer.registry, probe);
+}
+
+uint32_t consumer_register_image(struct consumer *consumer, struct image *image)
+{
+    return class_registry_add_image(&consumer->packetizer.registry, image);
+}
+
+void consumer_add_pool(struct consumer *consumer, struct shared_pool *pool)
+{
+    give_job(consumer, (struct consumer_job){JOB_ADD_POOL, .pool = pool});
+}
+
+void consumer_drain_pool(struct consumer *consumer, struct shared_pool *pool)
+{
+    give_job(consumer, (struct consumer_job){JOB_DRAIN_POOL, .pool = pool});
+}
+
+void consumer_remove_pool(struct consumer *consumer, struct shared_pool *pool)
+{
+    give_job(consumer, (struct consumer_job){JOB_REMOVE_POOL, .pool = pool});
+}
+
+struct shared_pool *consumer_take_drained(struct consumer *consumer)
+{
+    HOLD_LOCK(&consumer->lock);
+    return consumer->drained.count ? consumer->drained.items[--consumer->drained.count] : NULL;
+}
+
+// The lock is held.
+static const char *copy_text(struct consumer *consumer, const char *text)
+{
+    return text ? arena_strdup(&consumer->jobs.texts, text) : NULL;
+}
+
+void consumer_note_skipped(struct consumer *consumer, const struct skipped *skipped)
+{
+    HOLD_LOCK(&consumer->lock);
+    struct skipped copy = {copy_text(consumer, skipped->function),
+                           copy_text(consumer, skipped->object),
+                           copy_text(consumer, skipped->reason)};
+    push_job(consumer, (struct consumer_job){JOB_SKIPPED, .skipped = copy});
+}
+
+void consumer_note_untraced(struct consumer *consumer, const struct untraced *untraced)
+{
+    HOLD_LOCK(&consumer->lock);
+    struct untraced copy = {untraced->pid, copy_text(consumer, untraced->object),
+                            copy_text(consumer, untraced->reason)};
+    push_job(consumer, (struct consumer_job){JOB_UNTRACED, .untraced = copy});
+}
+
+void consumer_set_thread_filter(struct consumer *consumer, struct thread_predicate *filter)
+{
+    give_job(consumer, (struct consumer_job){JOB_THREAD_FILTER, .filter = filter});
+}
+
+struct error *consumer_watch_process(struct consumer *consumer, pid_t pid,
+                                     const struct thread_predicate *only)
+{
+    return consumer->kernel_events ? kernel_events_watch(consumer->kernel_events, pid, only) : NULL;
+}
+
+void consumer_note_live(struct consumer *consumer, uint64_t now_ns)
+{
+    if (consumer->kernel_events)
+        kernel_events_note_live(consumer->kernel_events, now_ns);
+}
+
+bool consumer_flush(struct consumer *consumer, bool is_snapshot)
+{
+    enum { LOOK_INTERVAL_NS = 50 * NS_PER_MS };
+    HOLD_LOCK(&consumer->lock);
+    push_job(consumer,
+             (struct consumer_job){JOB_FLUSH, .sweep = is_snapshot ? SWEEP_SNAPSHOT : SWEEP_ALL});
+    while (consumer->jobs_done < consumer->jobs_given) {
+        if (consumer_is_blocked(consumer))
+            return false;
+        struct timespec until = clock_timespec(clock_now_ns() + LOOK_INTERVAL_NS);
+        pthread_cond_clockwait(&consumer->has_done_jobs, &consumer->lock, CLOCK_MONOTONIC, &until);
+    }
+    return true;
+}
+
+struct event_totals consumer_totals(struct consumer *consumer)
+{
+    HOLD_LOCK(&consumer->lock);
+    return consumer->totals;
+}
+
+const struct error *consumer_sink_error(struct consumer *consumer)
+{
+    HOLD_LOCK(&consumer->lock);
+    return consumer->sink_error;
+}
+
+// A consumer with nothing to do still polls, and one whose output is only slow is woken for each
+// piece that its reader takes.
+bool consumer_is_blocked(struct consumer *consumer)
+{
+    struct timespec used;
+    if (!consumer->is_running || clock_gettime(consumer->processor_clock, &used) < 0)
+        return false;
+    uint64_t used_ns = (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
+    if (used_ns != consumer->processor_ns) {
+        consumer->processor_ns = used_ns;
+        consumer->progress_ns = clock_now_ns();
+    }
+    return clock_now_ns() - consumer->progress_ns > CONSUMER_BLOCKED_S * (uint64_t)NS_PER_S;
 }

@@ -1,46 +1,77 @@
 // The thread that drains every pool into the sink. It polls, since a traced thread makes no system
 // call to wake it, at a pace that follows the traffic.
 //
-// The session's own thread touches the packetizer, the sink and the list of pools only with the
-// consumer held. It alone adds and removes pools, so it may read the list at any time.
+// Only that thread touches the sink, which may block for as long as it likes. The session's thread
+// calls the functions here. They queue a job or read a copy, and only consumer_flush() waits. Jobs
+// run in the order in which they were given.
 #pragma once
 
+#include "consumer/clock_sync.h"
 #include "consumer/pool.h"
+#include "consumer/thread_predicate.h"
+#include "consumer/totals.h"
+#include "kernel/kernel.h"
+#include "plan/plan.h"
 
-#include <pthread.h>
+// A consumer that has used no processor time for this long is blocked in its sink.
+enum { CONSUMER_BLOCKED_S = 2 };
 
-// Other events for the sink, such as the kernel's. It runs with the consumer held.
-struct feed {
-    void (*poll)(struct feed *feed, enum sweep sweep);
-};
-
-struct consumer {
-    struct packetizer packetizer;
-    vec(struct pool_reader *) pools;
-    vec(struct feed *) feeds;
-    int wake_fd; // an eventfd: a mailbox has been filled
+struct consumer_options {
+    struct sink *sink; // borrowed
+    struct kernel_request kernel;
+    bool follows_children;
     uint64_t flush_interval_ns;
-
-    pthread_t thread;
-    pthread_mutex_t lock;
-    int waiters;
-    bool is_running, is_expecting;
 };
 
-MUST_USE struct error *consumer_init(struct consumer *consumer, struct sink *sink,
-                                     bool uses_counter, uint64_t flush_interval_ns);
+struct consumer;
+
+MUST_USE struct error *consumer_new(const struct consumer_options *options,
+                                    struct consumer **consumer);
+// It must have stopped. The sink may look at the consumer's classes until it is freed itself.
+void consumer_free(struct consumer *consumer);
+
 MUST_USE struct error *consumer_start(struct consumer *consumer);
-void consumer_stop(struct consumer *consumer);
-void consumer_fini(struct consumer *consumer);
+// Has the thread end after the jobs so far; with `finishes_sink`, after a last sweep too.
+void consumer_stop(struct consumer *consumer, bool finishes_sink);
+bool consumer_has_stopped(struct consumer *consumer);
 
-struct consumer *consumer_hold(struct consumer *consumer);
-void consumer_release(struct consumer **consumer);
-// Holds the consumer until the end of the scope.
-#define HOLD_CONSUMER(which)                                                                       \
-    __attribute__((cleanup(consumer_release), unused)) struct consumer *held_ = consumer_hold(which)
-
-// Sweeps every pool and feed, and flushes the sink. The consumer must be held.
-void consumer_flush(struct consumer *consumer, enum sweep sweep);
-
-// Has it look more often for a while, as a request is likely to come.
+// An eventfd. It is signalled when a mailbox is filled, a job is done or the sink fails.
+int consumer_wake_fd(const struct consumer *consumer);
+// Has it look at the mailboxes more often for a while.
 void consumer_expect_request(struct consumer *consumer);
+// The caller may read the time from it, and nothing else.
+const struct clock_sync *consumer_clock(const struct consumer *consumer);
+
+// As class_registry_add() and class_registry_add_image().
+uint32_t consumer_register_probe(struct consumer *consumer, const struct probe *probe);
+uint32_t consumer_register_image(struct consumer *consumer, struct image *image);
+
+// It borrows the pool until consumer_take_drained() returns it.
+void consumer_add_pool(struct consumer *consumer, struct shared_pool *pool);
+// What the pool holds now reaches the sink before any event of a pool that is added later.
+void consumer_drain_pool(struct consumer *consumer, struct shared_pool *pool);
+// Has it read the pool for the last time.
+void consumer_remove_pool(struct consumer *consumer, struct shared_pool *pool);
+// A removed pool that it is done with, or NULL.
+struct shared_pool *consumer_take_drained(struct consumer *consumer);
+
+// These two copy their text.
+void consumer_note_skipped(struct consumer *consumer, const struct skipped *skipped);
+void consumer_note_untraced(struct consumer *consumer, const struct untraced *untraced);
+
+// These three are for kernel events, and do nothing without. It takes `filter`.
+void consumer_set_thread_filter(struct consumer *consumer, struct thread_predicate *filter);
+MUST_USE struct error *consumer_watch_process(struct consumer *consumer, pid_t pid,
+                                              const struct thread_predicate *only);
+void consumer_note_live(struct consumer *consumer, uint64_t now_ns);
+
+// Waits until all events so far have reached the sink; with `is_snapshot`, a flight recorder's too.
+// Returns false if the consumer is blocked.
+bool consumer_flush(struct consumer *consumer, bool is_snapshot);
+
+// As of the end of its last sweep.
+struct event_totals consumer_totals(struct consumer *consumer);
+// The sink's first error, or NULL. It lasts as long as the consumer.
+const struct error *consumer_sink_error(struct consumer *consumer);
+// It can tell only if it is asked again and again.
+bool consumer_is_blocked(struct consumer *consumer);

@@ -1,24 +1,38 @@
 #include "consumer/kernel_events.h"
 
 #include "base/clock.h"
-#include "session/threads.h"
+#include "base/lock.h"
+#include "process/proc.h"
 
 #include <errno.h>
-#include <stddef.h>
 #include <string.h>
 
 // A record is in its buffer by then, whichever processor wrote it.
 enum { SETTLED_NS = 2 * NS_PER_MS, PASSES = 2 };
 
+// Consecutive events of one thread, or with none a loss.
+struct kernel_run {
+    pid_t pid, tid;
+    size_t count;
+    uint64_t lost;
+};
+
 struct kernel_events {
     struct kernel_receiver receiver;
-    struct feed feed;
-    struct session *session;
+    uint64_t slower_than_ns;
+    bool follows_children;
+
+    pthread_mutex_t lock; // for the next four
     struct kernel *kernel;
     struct map watched_pids;
+    bool has_foreign_process;
+    uint64_t live_ns;
+
+    // The consumer's own. Events wait here between the kernel's delivery and the sink.
+    vec(struct kernel_run) runs;
+    vec(struct kernel_event) delivered;
     struct map threads; // a tid -> struct seen_thread
     size_t threads_at_last_purge;
-    bool has_foreign_process;
 };
 
 struct seen_thread {
@@ -26,8 +40,36 @@ struct seen_thread {
     uint64_t last_ns;
 };
 
-static struct seen_thread *meet(struct kernel_events *self, pid_t pid, pid_t tid)
+static bool is_wanted(const struct kernel_events *self, const struct kernel_event *event)
 {
+    return event->duration_ns >= self->slower_than_ns &&
+           (event->class->kind != EVENT_OFF_CPU ||
+            (self->live_ns && event->time_ns >= self->live_ns));
+}
+
+static void take_events(struct kernel_receiver *receiver, pid_t pid, pid_t tid,
+                        const struct kernel_event *events, size_t count)
+{
+    struct kernel_events *self = (struct kernel_events *)receiver;
+    if (!self->follows_children && !map_get(&self->watched_pids, (uint64_t)pid))
+        return;
+    size_t known = self->delivered.count;
+    for (const struct kernel_event *event = events; event < events + count; event++)
+        if (is_wanted(self, event))
+            vec_push(&self->delivered, *event);
+    if (self->delivered.count > known)
+        vec_push(&self->runs, (struct kernel_run){pid, tid, self->delivered.count - known, 0});
+}
+
+static void take_loss(struct kernel_receiver *receiver, uint64_t count)
+{
+    vec_push(&((struct kernel_events *)receiver)->runs, (struct kernel_run){.lost = count});
+}
+
+static struct seen_thread *meet(struct kernel_events *self, const struct kernel_run *run,
+                                bool may_be_foreign)
+{
+    pid_t pid = run->pid, tid = run->tid;
     struct seen_thread *thread = map_get(&self->threads, (uint64_t)tid);
     struct proc_status status;
     if (!thread) {
@@ -37,44 +79,28 @@ static struct seen_thread *meet(struct kernel_events *self, pid_t pid, pid_t tid
     if (thread->ids.pid != pid && !error_discard(proc_status(tid, &status)))
         thread->ids = (struct thread_ids){pid, tid, status.vpid, status.vtid};
     else if (thread->ids.pid != pid)
-        thread->ids = (struct thread_ids){pid, tid, self->has_foreign_process ? 0 : pid,
-                                          self->has_foreign_process ? 0 : tid};
+        thread->ids =
+            (struct thread_ids){pid, tid, may_be_foreign ? 0 : pid, may_be_foreign ? 0 : tid};
     return thread;
 }
 
-// Until the probes were live, it was graft that kept the thread from running.
-static bool is_wanted(const struct session *session, const struct kernel_event *event)
+static void pack_events(struct packetizer *packetizer, const struct thread_predicate *filter,
+                        struct seen_thread *thread, const struct kernel_event *events, size_t count)
 {
-    uint64_t started_ns = __atomic_load_n(&session->started_ns, __ATOMIC_RELAXED);
-    return event->duration_ns >= session->options.kernel.slower_than_ns &&
-           (event->class->kind != EVENT_OFF_CPU || (started_ns && event->time_ns >= started_ns));
-}
-
-static void take_events(struct kernel_receiver *receiver, pid_t pid, pid_t tid,
-                        const struct kernel_event *events, size_t count)
-{
-    struct kernel_events *self = (struct kernel_events *)receiver;
-    struct session *session = self->session;
-    if (!session->options.follows_children && !map_get(&self->watched_pids, (uint64_t)pid))
-        return;
-    struct packetizer *packetizer = &session->consumer.packetizer;
-    struct seen_thread *thread = meet(self, pid, tid);
-    bool is_chosen = false;
+    bool is_enabled = true;
     packetizer_begin(packetizer, thread->ids, thread->last_ns);
     for (const struct kernel_event *event = events; event < events + count; event++) {
-        if (event == events || strcmp(event->thread_name, event[-1].thread_name) != 0)
-            is_chosen = threads_is_chosen(session, thread->ids, event->thread_name);
-        if (is_chosen && is_wanted(session, event))
+        if (filter && (event == events || strcmp(event->thread_name, event[-1].thread_name) != 0))
+            is_enabled = filter->admits(filter, thread->ids, event->thread_name);
+        if (is_enabled)
             packetizer_add_kernel(packetizer, event->class, event->time_ns, event->payload,
                                   event->size);
     }
     thread->last_ns = packetizer_end(packetizer);
 }
 
-static void take_loss(struct kernel_receiver *receiver, uint64_t count)
+static void pack_loss(struct packetizer *packetizer, uint64_t count)
 {
-    struct packetizer *packetizer =
-        &((struct kernel_events *)receiver)->session->consumer.packetizer;
     packetizer_begin(packetizer, (struct thread_ids){0}, 0);
     packetizer->packet.is_kernel = true;
     packetizer_add_loss(packetizer, count);
@@ -97,51 +123,72 @@ static void forget_dead_threads(struct kernel_events *self)
     self->threads_at_last_purge = self->threads.count;
 }
 
-static void poll_kernel(struct feed *feed, enum sweep sweep)
+void kernel_events_sweep(struct kernel_events *events, struct packetizer *packetizer,
+                         const struct thread_predicate *filter, enum sweep sweep)
 {
-    struct kernel_events *self =
-        (struct kernel_events *)((char *)feed - offsetof(struct kernel_events, feed));
-    if (sweep == SWEEP_FULL_BUFFERS) {
-        kernel_collect(self->kernel);
-        return;
+    bool may_be_foreign;
+    {
+        HOLD_LOCK(&events->lock);
+        if (sweep == SWEEP_FULL_BUFFERS) {
+            kernel_collect(events->kernel);
+            return;
+        }
+        kernel_deliver(events->kernel,
+                       sweep == SWEEP_LAST ? UINT64_MAX : clock_now_ns() - SETTLED_NS,
+                       &events->receiver);
+        may_be_foreign = events->has_foreign_process;
     }
-    kernel_deliver(self->kernel, sweep == SWEEP_LAST ? UINT64_MAX : clock_now_ns() - SETTLED_NS,
-                   &self->receiver);
-    forget_dead_threads(self);
+    size_t first = 0;
+    vec_each (run, &events->runs) {
+        if (run->count)
+            pack_events(packetizer, filter, meet(events, run, may_be_foreign),
+                        events->delivered.items + first, run->count);
+        else
+            pack_loss(packetizer, run->lost);
+        first += run->count;
+    }
+    events->runs.count = events->delivered.count = 0;
+    forget_dead_threads(events);
 }
 
-struct error *kernel_events_new(struct session *session, const struct kernel_request *request,
-                                struct kernel_events **feed)
+struct error *kernel_events_new(const struct kernel_request *request, bool follows_children,
+                                struct kernel_events **events)
 {
     struct kernel *kernel = NULL;
     TRY(kernel_new(request, &kernel));
-    *feed = xcalloc(1, sizeof **feed);
-    **feed = (struct kernel_events){.receiver = {take_events, take_loss},
-                                    .feed = {poll_kernel},
-                                    .session = session,
-                                    .kernel = kernel};
-    vec_push(&session->consumer.feeds, &(*feed)->feed);
+    *events = xcalloc(1, sizeof **events);
+    **events = (struct kernel_events){.receiver = {take_events, take_loss},
+                                      .slower_than_ns = request->slower_than_ns,
+                                      .follows_children = follows_children,
+                                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                                      .kernel = kernel};
     return NULL;
 }
 
-void kernel_events_free(struct kernel_events *feed)
+void kernel_events_free(struct kernel_events *events)
 {
-    kernel_free(feed->kernel);
-    map_each (entry, &feed->threads)
+    kernel_free(events->kernel);
+    map_each (entry, &events->threads)
         free(entry->value);
-    map_fini(&feed->threads);
-    map_fini(&feed->watched_pids);
-    free(feed);
+    map_fini(&events->threads);
+    map_fini(&events->watched_pids);
+    vec_fini(&events->runs);
+    vec_fini(&events->delivered);
+    free(events);
 }
 
-struct error *kernel_events_watch(struct kernel_events *feed, pid_t pid)
+void kernel_events_note_live(struct kernel_events *events, uint64_t now_ns)
 {
-    const struct session_options *options = &feed->session->options;
-    bool is_fixed =
-        options->threads.tids.count && !options->threads.names.count && !options->is_steerable;
-    HOLD_CONSUMER(&feed->session->consumer);
-    map_put(&feed->watched_pids, (uint64_t)pid, feed);
-    feed->has_foreign_process |= proc_pid_namespace(pid) != proc_pid_namespace(0);
+    HOLD_LOCK(&events->lock);
+    events->live_ns = now_ns;
+}
+
+struct error *kernel_events_watch(struct kernel_events *events, pid_t pid,
+                                  const struct thread_predicate *only)
+{
+    HOLD_LOCK(&events->lock);
+    map_put(&events->watched_pids, (uint64_t)pid, events);
+    events->has_foreign_process |= proc_pid_namespace(pid) != proc_pid_namespace(0);
     // A second look finds the threads that were started meanwhile.
     scoped_map seen = {0};
     scoped_vec struct pids tids = {0};
@@ -150,12 +197,11 @@ struct error *kernel_events_watch(struct kernel_events *feed, pid_t pid)
         vec_each (tid, &tids) {
             struct proc_status status;
             if (map_get(&seen, (uint64_t)*tid) || error_discard(proc_status(*tid, &status)) ||
-                (is_fixed &&
-                 !threads_is_chosen(feed->session, (struct thread_ids){.pid = pid, .tid = *tid},
-                                    status.name)))
+                (only &&
+                 !only->admits(only, (struct thread_ids){.pid = pid, .tid = *tid}, status.name)))
                 continue;
-            map_put(&seen, (uint64_t)*tid, feed);
-            scoped(error) error = kernel_watch(feed->kernel, *tid, status.name, !is_fixed);
+            map_put(&seen, (uint64_t)*tid, events);
+            scoped(error) error = kernel_watch(events->kernel, *tid, status.name, !only);
             if (error && error->os_code != ESRCH)
                 return take(error);
         }

@@ -1,5 +1,6 @@
 sources += files(
   'call_filter.c',
+  'class_registry.c',
   'clock_sync.c',
   'consumer.c',
   'goroutine_filter.c',
@@ -7,6 +8,7 @@ sources += files(
   'packetizer.c',
   'pool.c',
   'stack_filter.c',
+  'sweep.c',
   'symbolizer.c',
   'thread_buffer.c',
 )

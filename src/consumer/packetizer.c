@@ -4,12 +4,13 @@
 
 #include <string.h>
 
-enum { PACKET_BYTES = 512 * 1024, LARGEST_EVENT_BYTES = 65536, COPY_BYTES = 16 };
+enum { PACKET_BYTES = 512 * 1024, COPY_BYTES = 16 };
 
 void packetizer_init(struct packetizer *packetizer, struct sink *sink, bool uses_counter)
 {
     *packetizer = (struct packetizer){
         .sink = sink, .bytes = xrealloc(NULL, PACKET_BYTES + 3 * LARGEST_EVENT_BYTES, 1)};
+    class_registry_init(&packetizer->registry);
     clock_sync_init(&packetizer->clock_sync, uses_counter);
 }
 
@@ -18,49 +19,32 @@ void packetizer_fini(struct packetizer *packetizer)
     error_free(packetizer->sink_error);
     clock_sync_fini(&packetizer->clock_sync);
     vec_fini(&packetizer->classes);
-    map_fini(&packetizer->ids);
+    class_registry_fini(&packetizer->registry);
     symbolizer_fini(&packetizer->symbolizer);
     free(packetizer->bytes);
 }
 
-static struct raw_class describe(const struct event_class *class, struct call_limits limits)
+void packetizer_update(struct packetizer *packetizer)
 {
-    struct extent extent = event_class_extent(class);
-    size_t spread = extent.most - extent.least;
-    bool has_backtrace = false;
-    for (uint32_t i = 0; i < class->field_count; i++)
-        has_backtrace |= class->fields[i].layout->kind == LAYOUT_BACKTRACE;
-    return (struct raw_class){
-        .has_backtrace = has_backtrace,
-        .has_goroutine = goroutine_is_in(class),
-        .stored_id = UINT32_MAX,
-        .quick_id = PACKET_EXTENDED_ID,
-        .least = (uint32_t)(sizeof(struct raw_event) + extent.least),
-        .spread = spread < LARGEST_EVENT_BYTES ? (uint32_t)spread : LARGEST_EVENT_BYTES,
-        .is_entry = class->kind == EVENT_ENTRY,
-        .class = class,
-        .limits = limits,
-    };
+    if (!class_registry_has_news(&packetizer->registry))
+        return;
+    size_t known = packetizer->classes.count;
+    class_registry_take_news(&packetizer->registry, &packetizer->classes,
+                             &packetizer->symbolizer.images);
+    for (size_t id = known; id < packetizer->classes.count; id++) {
+        const struct raw_class *class = &packetizer->classes.items[id];
+        const struct call_limits *limits = &class->limits;
+        packetizer->has_call_limits |=
+            limits->slower_than_ns || limits->max_depth || limits->has_return_filter;
+        // Go's hooks are there even if none of its functions is traced.
+        packetizer->has_goroutines |= class->has_goroutine && class->has_return;
+    }
 }
 
 uint32_t packetizer_register(struct packetizer *packetizer, const struct probe *probe)
 {
-    uintptr_t known = (uintptr_t)map_get(&packetizer->ids, (uintptr_t)probe->on_hit);
-    if (known)
-        return (uint32_t)known - 1;
-    uint32_t id = (uint32_t)packetizer->classes.count;
-    struct call_limits limits = {probe->slower_than_ns, probe->max_depth,
-                                 probe->on_return && probe->on_return->filter};
-    packetizer->has_call_limits |=
-        limits.slower_than_ns || limits.max_depth || limits.has_return_filter;
-    vec_push(&packetizer->classes, describe(probe->on_hit, limits));
-    vec_last(&packetizer->classes)->has_return = probe->on_return;
-    packetizer->has_backtraces |= vec_last(&packetizer->classes)->has_backtrace;
-    // Go's hooks are there even if none of its functions is traced.
-    packetizer->has_goroutines |= goroutine_is_in(probe->on_hit) && probe->on_return;
-    if (probe->on_return)
-        vec_push(&packetizer->classes, describe(probe->on_return, limits));
-    map_put(&packetizer->ids, (uintptr_t)probe->on_hit, (void *)((uintptr_t)id + 1));
+    uint32_t id = class_registry_add(&packetizer->registry, probe);
+    packetizer_update(packetizer);
     return id;
 }
 

@@ -5,42 +5,20 @@
 #pragma once
 
 #include "abi/packet.h"
-#include "base/map.h"
+#include "consumer/class_registry.h"
 #include "consumer/clock_sync.h"
 #include "consumer/symbolizer.h"
+#include "consumer/totals.h"
 #include "event/goroutine.h"
-#include "plan/plan.h"
-
-// The calls that are taken back after the fact: see consumer/call_filter.h.
-struct call_limits {
-    uint64_t slower_than_ns;
-    uint32_t max_depth;
-    bool has_return_filter;
-};
-
-struct raw_class {
-    uint32_t stored_id;     // UINT32_MAX until it fires
-    uint32_t quick_id;      // the same if pack_run() can store it, else PACKET_EXTENDED_ID
-    uint32_t least, spread; // of the raw event's size
-    bool is_entry, has_return, has_backtrace, has_goroutine;
-    const struct event_class *class;
-    struct call_limits limits;
-};
-
-struct event_totals {
-    uint64_t calls, events, lost;
-    uint64_t unwritten;       // those of the lost that the sink never learnt of
-    uint64_t kept_unfiltered; // entries that were kept before their return could be judged
-};
 
 struct packetizer {
     struct sink *sink;
     struct error *sink_error; // from then on events are only counted
     struct clock_sync clock_sync;
-    vec(struct raw_class) classes; // by raw id
-    struct map ids;                // a class -> its raw id, plus one
+    struct class_registry registry; // the one member that other threads may use
+    struct raw_classes classes;     // by raw id
     uint32_t stored_count;
-    bool has_call_limits, has_backtraces, has_goroutines;
+    bool has_call_limits, has_goroutines;
     struct symbolizer symbolizer;
     struct event_totals totals;
 
@@ -55,7 +33,9 @@ struct packetizer {
 void packetizer_init(struct packetizer *packetizer, struct sink *sink, bool uses_counter);
 void packetizer_fini(struct packetizer *packetizer);
 
-// The raw id of the probe's first class; its return has the next. The classes must stay alive.
+// Takes in what is new in the registry. That may change how events must be filtered.
+void packetizer_update(struct packetizer *packetizer);
+// class_registry_add(), and an update.
 uint32_t packetizer_register(struct packetizer *packetizer, const struct probe *probe);
 
 // Keeps the sink's first error.

@@ -1,11 +1,16 @@
-// The tracer's side of one pool (abi/pool.h). The traced program can write all of it, so nothing
-// that is read here is trusted; a pool that stops making sense is closed, and the program goes on.
+// The tracer's handle on one pool (abi/pool.h). The traced program can write all of the pool, so
+// nothing that is read there is trusted; a pool that stops making sense is closed, and the program
+// goes on.
+//
+// The session makes, closes and frees it. In between, the consumer reads its events.
 #pragma once
 
 #include "abi/agent.h"
-#include "consumer/call_filter.h"
-#include "consumer/goroutine_filter.h"
+#include "base/error.h"
+#include "base/vec.h"
+#include "event/stream.h"
 
+#include <pthread.h>
 #include <sys/types.h>
 
 struct pool_geometry {
@@ -14,67 +19,69 @@ struct pool_geometry {
     enum on_full on_full;
 };
 
-// What has been read of one thread buffer.
-struct thread_buffer_reader {
-    uint32_t index;
-    struct thread_buffer *thread_buffer;
-    struct thread_ids thread;
-    bool is_known; // `thread` is set
-    bool is_dead;
-    bool is_read_out;            // it has had its last sweep
-    uint32_t position, sequence; // in the chain of buffers; 0 before the first
-    uint64_t last_ns;
-    uint64_t lost, events; // accounted for so far
-    vec(uint32_t) pinned;  // buffers that have been read, but can't be freed yet
-    struct call_filter call_filter;
-    struct goroutine_queue *go; // if set, events go through the pool's `goroutine_filter` first
-};
-
-struct pool_reader {
-    int fd;
+struct shared_pool {
+    // These do not change once the consumer has the pool.
+    struct pool *memory;
+    struct pool_geometry geometry;
     uint64_t inode;
     pid_t first_pid; // the process that it was made for
     uint64_t first_start_time;
     char *program; // its name for the user
-    struct pool *pool;
-    struct pool_geometry geometry;
     uint64_t own_pid_namespace;
-    vec(struct thread_buffer_reader) thread_buffers;
-    struct goroutine_filter goroutine_filter;
-    uint64_t thread_buffers_seen[POOL_THREAD_BUFFERS / 64];
-    size_t thread_buffers_at_last_check;
-    uint64_t lost;
-    uint32_t requests;
-    bool is_damaged;
+    bool is_after_exec; // the session has had a process before
+
+    // The session's own.
+    int fd;
+    uint32_t served_requests;
     bool is_closed, had_unanswered; // the second is as of the closing
-    bool is_after_exec;             // until that process's first packet
+
+    bool is_damaged; // see pool_is_damaged()
+    // Keeps the consumer from freeing a thread buffer while the session sets its state.
+    pthread_mutex_t state_lock;
 };
 
 size_t pool_bytes(const struct pool_geometry *geometry);
 
 // Seals, sizes and maps the memory file that thread `tid` of process `pid` has just made.
-MUST_USE struct error *pool_reader_new(pid_t pid, pid_t tid, int remote_fd,
+MUST_USE struct error *shared_pool_new(pid_t pid, pid_t tid, int remote_fd,
                                        const struct pool_geometry *geometry,
-                                       struct pool_reader **reader);
-void pool_reader_free(struct pool_reader *reader);
-DEFINE_SCOPED(pool_reader)
+                                       struct shared_pool **pool);
+void shared_pool_free(struct shared_pool *pool);
+DEFINE_SCOPED(shared_pool)
 
 // Whether any process still has the pool mapped.
-bool pool_is_used(const struct pool_reader *reader);
+bool pool_is_used(const struct shared_pool *pool);
+// Gives up the descriptor, and with it pool_is_used(). The events can still be read.
+void pool_drop_descriptor(struct shared_pool *pool);
+
 // From now on no thread waits for the tracer.
-void pool_close(struct pool_reader *reader);
+void pool_close(struct shared_pool *pool);
 // Whether a thread gave up a request before that.
-bool pool_has_unanswered(const struct pool_reader *reader);
+bool pool_has_unanswered(const struct shared_pool *pool);
 
-// Adds the thread buffers that threads have claimed since the last time.
-void pool_scan(struct pool_reader *reader);
+// Any thread may call these three.
+bool pool_is_damaged(const struct shared_pool *pool);
+void pool_mark_damaged(struct shared_pool *pool);
+// Shows the pool's threads that graft is alive.
+void pool_beat(struct shared_pool *pool, uint64_t ticks);
 
-enum sweep {
-    SWEEP_FULL_BUFFERS,
-    SWEEP_ALL,      // and looks for dead threads; a flight recorder keeps its events
-    SWEEP_SNAPSHOT, // a flight recorder's too
-    SWEEP_LAST,
+// A thread that has been told whether it records.
+struct pool_thread {
+    uint32_t index; // of its thread buffer
+    uint64_t key;
+    struct thread_ids ids;
 };
 
-// Returns how many buffers it has freed.
-size_t pool_sweep(struct pool_reader *reader, struct packetizer *packetizer, enum sweep sweep);
+struct pool_threads {
+    VEC_OF(struct pool_thread);
+};
+
+// Answers a thread that waits to learn whether it records.
+void pool_admit_thread(struct shared_pool *pool, uint32_t index, struct thread_ids ids,
+                       bool is_enabled);
+void pool_list_threads(struct shared_pool *pool, struct pool_threads *threads);
+// Does nothing if the thread has ended since it was listed.
+void pool_enable_thread(struct shared_pool *pool, const struct pool_thread *thread,
+                        bool is_enabled);
+// Zeroes the thread buffer of a dead thread, for another to claim.
+void pool_free_thread(struct shared_pool *pool, uint32_t index);

@@ -14,23 +14,6 @@ void symbolizer_fini(struct symbolizer *symbolizer)
     map_fini(&symbolizer->named);
 }
 
-uint32_t symbolizer_add(struct symbolizer *symbolizer, struct image *image)
-{
-    if (symbolizer->images.count == CODE_OBJECT_COUNT - 1) {
-        image_free(image);
-        return 0;
-    }
-    const struct image_facts *facts = image_facts(image);
-    uint64_t hash = facts->build_id_size ? map_hash(facts->build_id, facts->build_id_size)
-                                         : map_hash(facts->path, strlen(facts->path));
-    uint32_t number;
-    do
-        number = hash++ % CODE_OBJECT_COUNT;
-    while (!number || map_get(&symbolizer->images, number));
-    map_put(&symbolizer->images, number, image);
-    return number;
-}
-
 static struct error *name_place(struct symbolizer *symbolizer, struct sink *sink, int32_t pid,
                                 uint64_t place)
 {

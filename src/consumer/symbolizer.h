@@ -14,10 +14,6 @@ struct symbolizer {
 
 void symbolizer_fini(struct symbolizer *symbolizer);
 
-// Takes the image. Returns its number, which is mostly the same in every session; 0 if none is
-// left.
-uint32_t symbolizer_add(struct symbolizer *symbolizer, struct image *image);
-
 // A payload that makes no sense is left for the reader to refuse.
 MUST_USE struct error *symbolizer_scan(struct symbolizer *symbolizer, struct sink *sink,
                                        int32_t pid, const struct event_class *class,

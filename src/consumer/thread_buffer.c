@@ -123,7 +123,7 @@ static bool add_events(struct thread_buffer_reader *thread_buffer, struct packet
 static bool marks_exec(const struct pool_reader *reader,
                        const struct thread_buffer_reader *thread_buffer)
 {
-    return reader->is_after_exec && thread_buffer->thread.pid == reader->first_pid;
+    return reader->exec_pid && thread_buffer->thread.pid == reader->exec_pid;
 }
 
 static void begin_packets(const struct pool_reader *reader,
@@ -138,7 +138,8 @@ static void end_packets(struct pool_reader *reader, struct thread_buffer_reader 
                         struct packetizer *packetizer)
 {
     thread_buffer->last_ns = packetizer_end(packetizer);
-    reader->is_after_exec &= !marks_exec(reader, thread_buffer) || packetizer->packet.is_after_exec;
+    if (marks_exec(reader, thread_buffer) && !packetizer->packet.is_after_exec)
+        reader->exec_pid = 0;
 }
 
 // Raises `*accounted` to `total`, and reports the difference as lost.
@@ -203,6 +204,9 @@ size_t thread_buffer_drain(struct pool_reader *reader, struct thread_buffer_read
     uint64_t lost = __atomic_load_n(&thread_buffer->thread_buffer->lost, __ATOMIC_ACQUIRE);
     scoped_spans spans = {0};
     bool is_sound = find_spans(reader, thread_buffer, false, &spans);
+    // The events may be of classes that are newer than this sweep, which is then repeated.
+    if (sweep != SWEEP_LAST && class_registry_has_news(&packetizer->registry))
+        return 0;
     size_t freed = 0;
     begin_packets(reader, thread_buffer, packetizer);
     for (size_t i = spans.count; is_sound && i--;) {

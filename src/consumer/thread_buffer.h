@@ -2,7 +2,7 @@
 // with.
 #pragma once
 
-#include "consumer/pool.h"
+#include "consumer/pool_reader.h"
 
 void thread_buffer_reader_fini(struct thread_buffer_reader *thread_buffer);
 

@@ -7,5 +7,7 @@ sources += files(
   'process_options.c',
   'script.c',
   'server.c',
+  'signals.c',
+  'status.c',
   'wire.c',
 )

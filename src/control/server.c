@@ -1,6 +1,7 @@
 #include "control/server.h"
 
 #include "control/address.h"
+#include "control/parse.h"
 #include "control/wire.h"
 #include "process/namespace.h"
 
@@ -21,33 +22,29 @@ struct client {
     size_t sent;
 };
 
-struct control {
+struct server {
     struct service service; // its descriptor is an epoll set
     int listen_fd;
     char *path;
-    struct control_handler handler;
+    struct server_handler handler;
+    struct reporter reporter;   // a note that one client has had is not repeated to the next
+    struct client *answered;    // to whom that speaks
     vec(struct client) clients; // oldest first
 };
 
-void reply_fini(struct reply *reply)
+static void watch(const struct server *server, int operation, int fd, uint32_t events)
 {
-    strbuf_fini(&reply->output);
-    strbuf_fini(&reply->notes);
+    epoll_ctl(server->service.fd, operation, fd, &(struct epoll_event){.events = events});
 }
 
-static void watch(const struct control *control, int operation, int fd, uint32_t events)
+static void drop_client(struct server *server, size_t index)
 {
-    epoll_ctl(control->service.fd, operation, fd, &(struct epoll_event){.events = events});
-}
-
-static void drop_client(struct control *control, size_t index)
-{
-    struct client *client = &control->clients.items[index];
-    watch(control, EPOLL_CTL_DEL, client->fd, 0);
+    struct client *client = &server->clients.items[index];
+    watch(server, EPOLL_CTL_DEL, client->fd, 0);
     close(client->fd);
     strbuf_fini(&client->request);
     strbuf_fini(&client->reply);
-    memmove(client, client + 1, (--control->clients.count - index) * sizeof *client);
+    memmove(client, client + 1, (--server->clients.count - index) * sizeof *client);
 }
 
 static pid_t translate(const struct client *client, pid_t id)
@@ -77,19 +74,18 @@ static struct error *translate_all(const struct client *client, struct pids *ids
     return NULL;
 }
 
-static struct error *add_command(const struct control *control, const struct client *client,
-                                 const struct strings *words, const char *folder,
-                                 struct session_commands *commands)
+static struct error *add_command(const struct client *client, const struct strings *words,
+                                 const char *folder, struct session_commands *commands)
 {
     vec_push(commands, (struct session_command){0});
     struct session_command *command = vec_last(commands);
-    TRY(control->handler.parse(words, folder, command));
+    TRY(parse_command(words, folder, command));
     TRY(translate_all(client, &command->ids[ID_PID].ids));
     return translate_all(client, &command->ids[ID_TID].ids);
 }
 
-static struct error *apply(const struct control *control, const struct client *client,
-                           struct reply *reply)
+static struct error *apply(struct server *server, struct session *session,
+                           const struct client *client, struct strbuf *output)
 {
     if (client->peer.uid != geteuid() && client->peer.uid != 0)
         return error_hint(error_new("the session belongs to another user (uid %u)", geteuid()),
@@ -112,7 +108,7 @@ static struct error *apply(const struct control *control, const struct client *c
             vec_push(&origins, field.text);
         if (field.tag != WIRE_COMMAND)
             continue;
-        struct error *error = add_command(control, client, &words, folder, &commands);
+        struct error *error = add_command(client, &words, folder, &commands);
         if (error)
             return origins.count ? error_context(error, "%s", origins.items[0]) : error;
         struct session_command *command = vec_last(&commands);
@@ -120,26 +116,34 @@ static struct error *apply(const struct control *control, const struct client *c
             vec_push(&command->origins, arena_strdup(&command->arena, origins.items[i]));
         words.count = origins.count = 0;
     }
-    return control->handler.apply(control->handler.context, &commands, reply);
+    return server->handler.apply(server->handler.context, session, &commands, &server->reporter,
+                                 output);
 }
 
-static void answer(const struct control *control, struct client *client)
+static void tell_client(void *context, const char *sentence)
 {
-    scoped_reply reply = {0};
-    scoped(error) error = apply(control, client, &reply);
-    for (size_t at = 0; at < reply.notes.length; at += strlen(reply.notes.bytes + at) + 1)
-        wire_add(&client->reply, WIRE_NOTE, reply.notes.bytes + at);
-    wire_add(&client->reply, WIRE_OUTPUT, strbuf_text(&reply.output));
+    const struct server *server = context;
+    wire_add(&server->answered->reply, WIRE_NOTE, sentence);
+    if (server->handler.echo)
+        reporter_say_once(server->handler.echo, sentence);
+}
+
+static void answer(struct server *server, struct session *session, struct client *client)
+{
+    scoped_strbuf output = {0};
+    server->answered = client;
+    scoped(error) error = apply(server, session, client, &output);
+    wire_add(&client->reply, WIRE_OUTPUT, strbuf_text(&output));
     if (error)
         wire_add(&client->reply, error->is_usage ? WIRE_USAGE_ERROR : WIRE_ERROR, error->message);
     if (error && error->hint)
         wire_add(&client->reply, WIRE_HINT, error->hint);
     wire_add(&client->reply, WIRE_END, "");
-    watch(control, EPOLL_CTL_MOD, client->fd, EPOLLOUT);
+    watch(server, EPOLL_CTL_MOD, client->fd, EPOLLOUT);
 }
 
 // Returns whether there is more to do for the client.
-static bool serve_client(const struct control *control, struct client *client)
+static bool serve_client(struct server *server, struct session *session, struct client *client)
 {
     if (!client->reply.length) {
         char bytes[READ_BYTES];
@@ -149,7 +153,7 @@ static bool serve_client(const struct control *control, struct client *client)
         strbuf_add_bytes(&client->request, bytes, (size_t)count);
         if (!wire_is_whole(&client->request))
             return client->request.length <= WIRE_MAX_BYTES;
-        answer(control, client);
+        answer(server, session, client);
     }
     ssize_t count = send(client->fd, client->reply.bytes + client->sent,
                          client->reply.length - client->sent, MSG_NOSIGNAL);
@@ -159,59 +163,61 @@ static bool serve_client(const struct control *control, struct client *client)
     return client->sent < client->reply.length;
 }
 
-static void admit(struct control *control)
+static void admit(struct server *server)
 {
     struct client client = {
-        .fd = accept4(control->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+        .fd = accept4(server->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
     if (client.fd < 0)
         return;
-    if (control->clients.count == MAX_CLIENTS)
-        drop_client(control, 0);
+    if (server->clients.count == MAX_CLIENTS)
+        drop_client(server, 0);
     client.peer = address_peer(client.fd);
-    watch(control, EPOLL_CTL_ADD, client.fd, EPOLLIN);
-    vec_push(&control->clients, client);
+    watch(server, EPOLL_CTL_ADD, client.fd, EPOLLIN);
+    vec_push(&server->clients, client);
 }
 
-static void serve(struct service *service)
+static void serve(struct service *service, struct session *session)
 {
-    struct control *control = (struct control *)service;
-    admit(control);
-    for (size_t i = 0; i < control->clients.count;) {
-        if (serve_client(control, &control->clients.items[i]))
+    struct server *server = (struct server *)service;
+    admit(server);
+    for (size_t i = 0; i < server->clients.count;) {
+        if (serve_client(server, session, &server->clients.items[i]))
             i++;
         else
-            drop_client(control, i);
+            drop_client(server, i);
     }
 }
 
-struct error *control_new(const char *key, struct control **out)
+struct error *server_new(const char *key, struct server **out)
 {
-    scoped(control) control = xcalloc(1, sizeof *control);
-    control->listen_fd = -1;
-    control->service = (struct service){.fd = epoll_create1(EPOLL_CLOEXEC), .run = serve};
-    if (control->service.fd < 0)
+    scoped(server) server = xcalloc(1, sizeof *server);
+    server->listen_fd = -1;
+    server->reporter = (struct reporter){.say = tell_client, .context = server};
+    server->service = (struct service){.fd = epoll_create1(EPOLL_CLOEXEC), .run = serve};
+    if (server->service.fd < 0)
         return error_os(errno, "cannot watch the control socket");
-    TRY(address_listen(key, &control->listen_fd, &control->path));
-    watch(control, EPOLL_CTL_ADD, control->listen_fd, EPOLLIN);
-    *out = take(control);
+    TRY(address_listen(key, &server->listen_fd, &server->path));
+    watch(server, EPOLL_CTL_ADD, server->listen_fd, EPOLLIN);
+    *out = take(server);
     return NULL;
 }
 
-void control_free(struct control *control)
+void server_free(struct server *server)
 {
-    if (control->path)
-        unlink(control->path);
-    while (control->clients.count)
-        drop_client(control, control->clients.count - 1);
-    vec_fini(&control->clients);
-    fd_cleanup(&control->listen_fd);
-    fd_cleanup(&control->service.fd);
-    free(control->path);
-    free(control);
+    if (server->path)
+        unlink(server->path);
+    while (server->clients.count)
+        drop_client(server, server->clients.count - 1);
+    vec_fini(&server->clients);
+    reporter_fini(&server->reporter);
+    fd_cleanup(&server->listen_fd);
+    fd_cleanup(&server->service.fd);
+    free(server->path);
+    free(server);
 }
 
-struct service *control_service(struct control *control, struct control_handler handler)
+struct service *server_service(struct server *server, struct server_handler handler)
 {
-    control->handler = handler;
-    return &control->service;
+    server->handler = handler;
+    return &server->service;
 }

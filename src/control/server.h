@@ -5,33 +5,23 @@
 #include "session/command.h"
 #include "session/session.h"
 
-struct reply {
-    struct strbuf output; // for stdout
-    struct strbuf notes;  // for stderr; each ends in a NUL
-};
-
-void reply_fini(struct reply *reply);
-#define scoped_reply __attribute__((cleanup(reply_fini))) struct reply
-
-// Fills a zeroed command. Relative paths start at `folder`.
-typedef struct error *command_parser(const struct strings *words, const char *folder,
-                                     struct session_command *command);
-
-struct control_handler {
-    command_parser *parse;
-    // The pids and tids are those of the session's namespace by now. The client gets the error.
-    struct error *(*apply)(void *context, const struct session_commands *commands,
-                           struct reply *reply);
+struct server_handler {
+    // Carries out a client's commands, whose pids and tids are those of the session's namespace by
+    // now. The client gets the error, what `reporter` says, and `output` for its stdout.
+    struct error *(*apply)(void *context, struct session *session,
+                           const struct session_commands *commands, struct reporter *reporter,
+                           struct strbuf *output);
     void *context;
+    struct reporter *echo; // also hears what clients are told; or NULL
 };
 
-struct control;
+struct server;
 
 // Claims the key (control/address.h). Clients wait until the session's loop runs.
-MUST_USE struct error *control_new(const char *key, struct control **control);
+MUST_USE struct error *server_new(const char *key, struct server **server);
 // Removes the socket.
-void control_free(struct control *control);
-DEFINE_SCOPED(control)
+void server_free(struct server *server);
+DEFINE_SCOPED(server)
 
-// For `session->services`.
-struct service *control_service(struct control *control, struct control_handler handler);
+// For session_add_service().
+struct service *server_service(struct server *server, struct server_handler handler);

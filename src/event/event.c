@@ -98,3 +98,11 @@ bool layout_is_verbatim(const struct layout *layout)
         return false;
     }
 }
+
+bool event_class_has_backtrace(const struct event_class *class)
+{
+    for (uint32_t i = 0; i < class->field_count; i++)
+        if (class->fields[i].layout->kind == LAYOUT_BACKTRACE)
+            return true;
+    return false;
+}

@@ -124,6 +124,7 @@ struct extent {
 
 struct extent layout_extent(const struct layout *layout);
 struct extent event_class_extent(const struct event_class *class);
+bool event_class_has_backtrace(const struct event_class *class);
 
 // Whether a value is stored as the first bytes of its object, unchanged.
 bool layout_is_verbatim(const struct layout *layout);

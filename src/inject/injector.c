@@ -1,144 +1,71 @@
 #include "inject/injector.h"
 
-#include "inject/sites.h"
 #include "inject/syscall_hooks.h"
 
-#include <string.h>
-
-void injector_init(struct injector *injector, struct plan *plan, struct consumer *consumer,
-                   bool hooks_names)
+void injector_init(struct injector *injector, struct consumer *consumer, bool feeds_lttng,
+                   bool follows_children)
 {
-    *injector = (struct injector){.plan = plan, .consumer = consumer, .hooks_names = hooks_names};
-    map_put(&injector->plans, (uintptr_t)plan, plan);
+    *injector = (struct injector){.consumer = consumer,
+                                  .feeds_lttng = feeds_lttng,
+                                  .follows_children = follows_children,
+                                  .files.leaves_out_lttng = feeds_lttng,
+                                  .omissions.consumer = consumer};
     ending_classes_init(&injector->endings, &injector->arena);
-    injector->syscall_hook.filter = syscall_hooks_filter(&injector->arena, false);
+    injector->syscall_hook.filter = syscall_hooks_filter(&injector->arena, feeds_lttng);
 }
 
-void injector_hook_for_lttng(struct injector *injector)
+static void object_fini(struct object *object)
 {
-    injector->feeds_lttng = injector->files.leaves_out_lttng = true;
-    injector->syscall_hook.filter = syscall_hooks_filter(&injector->arena, true);
+    if (object->patches)
+        patch_set_free(object->patches);
+    vec_fini(&object->sites);
+    vec_fini(&object->skipped);
+    vec_fini(&object->notes);
+    returns_fini(&object->returns);
+    error_free(object->plan_failure);
 }
 
 void injector_fini(struct injector *injector)
 {
-    vec_each (object, &injector->all) {
-        if ((*object)->patches)
-            patch_set_free((*object)->patches);
-        vec_fini(&(*object)->sites);
-        returns_fini(&(*object)->returns);
-        error_free((*object)->plan_failure);
-    }
-    map_each (entry, &injector->plans)
-        plan_free(entry->value);
+    vec_each (object, &injector->objects)
+        object_fini(*object);
+    vec_fini(&injector->objects);
     object_cache_fini(&injector->files);
-    map_fini(&injector->skipped_keys);
-    map_fini(&injector->objects);
-    vec_fini(&injector->all);
-    map_fini(&injector->plans);
     map_fini(&injector->code_numbers);
-    vec_fini(&injector->skipped);
-    vec_fini(&injector->held_skips);
+    vec_fini(&injector->pools);
+    map_fini(&injector->pools_by_inode);
+    omissions_fini(&injector->omissions);
+    rewrite_log_fini(&injector->rewrite_log);
     vec_fini(&injector->notes);
+    map_fini(&injector->counted_sites);
     arena_fini(&injector->arena);
 }
 
-struct injector_plan injector_replan(struct injector *injector, struct injector_plan next)
+void injector_add_pool(struct injector *injector, struct shared_pool *pool)
 {
-    struct injector_plan last = {injector->plan, injector->objects, injector->matched};
-    map_put(&injector->plans, (uintptr_t)next.plan, next.plan);
-    injector->plan = next.plan;
-    injector->objects = next.objects;
-    injector->matched = next.matched;
-    return last;
+    vec_push(&injector->pools, pool);
+    map_put(&injector->pools_by_inode, pool->inode, pool);
 }
 
-bool injector_needs_loads(const struct injector *injector)
+void injector_remove_pool(struct injector *injector, size_t index)
 {
-    return injector->watches_loads || injector->may_divert ||
-           plan_covers_libraries(injector->plan) || injector->consumer->packetizer.has_backtraces;
+    map_remove(&injector->pools_by_inode, injector->pools.items[index]->inode);
+    vec_swap_remove(&injector->pools, index);
 }
 
-void injector_skip(struct injector *injector, struct skipped skipped)
+struct shared_pool *injector_find_pool(const struct injector *injector, uint64_t inode)
 {
-    if (injector->holds_skips) {
-        skipped.reason = arena_strdup(&injector->arena, skipped.reason);
-        vec_push(&injector->held_skips, (struct held_skip){injector->plan, skipped});
-        return;
-    }
-    scoped_free char *key = xformat("%s\n%s\n%s", skipped.function,
-                                    skipped.object ? skipped.object : "", skipped.reason);
-    if (map_get_text(&injector->skipped_keys, key))
-        return;
-    map_put_text(&injector->skipped_keys, key, injector);
-    skipped.reason = arena_strdup(&injector->arena, skipped.reason);
-    vec_push(&injector->skipped, skipped);
-    struct packetizer *packetizer = &injector->consumer->packetizer;
-    HOLD_CONSUMER(injector->consumer);
-    if (!packetizer->sink_error)
-        packetizer_check(packetizer, packetizer->sink->ops->skip(packetizer->sink, &skipped));
+    return map_get(&injector->pools_by_inode, inode);
 }
 
-void injector_release_skips(struct injector *injector, const struct plan *rejected)
+bool injector_follows(const struct injector *injector, const struct target *target)
 {
-    injector->holds_skips = false;
-    vec_each (held, &injector->held_skips)
-        if (held->plan != rejected)
-            injector_skip(injector, held->skipped);
-    injector->held_skips.count = 0;
+    const struct shared_pool *pool = injector_find_pool(injector, target->ledger.pool_inode);
+    return pool && (injector->follows_children || pool->first_pid == target->pid);
 }
 
-void injector_skip_object(struct injector *injector, struct object *object, const char *reason)
+bool injector_needs_loads(const struct injector *injector, const struct plan *plan)
 {
-    vec_each (site, &object->sites) {
-        const struct subject *subject = site->is_probe ? site->stub.on_hit->subject : NULL;
-        if (subject)
-            injector_skip(injector, (struct skipped){subject->name, subject->object, reason});
-    }
-}
-
-// An image is planned once, even if it comes in several roles.
-static struct error *plan_image(struct injector *injector, struct object *object)
-{
-    static const struct object_plan nothing;
-    uint64_t identity[] = {(uintptr_t)object->image, object->role.is_main};
-    object->plan = map_get_bytes(&injector->objects, identity, sizeof identity);
-    if (object->plan)
-        return NULL;
-    struct error *error = NULL;
-    if (object->role.is_main || plan_covers_libraries(injector->plan))
-        error = plan_object(injector->plan, object->image, object->role.is_main, &object->plan);
-    if (error || !object->plan)
-        object->plan = &nothing;
-    map_put_bytes(&injector->objects, identity, sizeof identity, (void *)object->plan);
-    return error;
-}
-
-static const struct patch_set *find_previous_patches(const struct injector *injector,
-                                                     const struct object *object)
-{
-    for (size_t i = injector->all.count; i--;)
-        if (injector->all.items[i]->image == object->image && injector->all.items[i]->patches)
-            return injector->all.items[i]->patches;
-    return NULL;
-}
-
-struct error *injector_object(struct injector *injector, struct image *image, struct role role,
-                              struct object **out)
-{
-    uint64_t identity[] = {(uintptr_t)image, role.is_main, role.is_loader};
-    if ((*out = map_get_bytes(&injector->objects, identity, sizeof identity)))
-        return NULL;
-    struct object *object = *out = arena_new(&injector->arena, struct object);
-    *object = (struct object){.key = injector->all.count + 1, .image = image, .role = role};
-    vec_push(&injector->all, object);
-    map_put_bytes(&injector->objects, identity, sizeof identity, object);
-    struct error *error = plan_image(injector, object);
-    object->plan_failure = error ? error_copy(error) : NULL;
-
-    sites_plan(injector, object, find_previous_patches(injector, object));
-    if (injector->feeds_lttng && injector->consumer->packetizer.has_backtraces)
-        vec_push(&injector->notes,
-                 "LTTng keeps no names for backtraces; plain 'graft record' does");
-    return error;
+    return injector->watches_loads || injector->may_divert || injector->has_backtraces ||
+           plan_covers_libraries(plan);
 }

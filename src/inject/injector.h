@@ -1,109 +1,52 @@
-// The objects that a session has met, each planned once, however many processes load it.
+// What a session keeps for its work on processes, whatever their plans: the files and objects that
+// it has met, the pools that it has made, and the record of what it has traced and left out.
 #pragma once
 
-#include "arch/patch.h"
-#include "arch/stubs.h"
-#include "base/arena.h"
 #include "consumer/consumer.h"
 #include "inject/ending_classes.h"
+#include "inject/object.h"
 #include "inject/object_cache.h"
-#include "inject/resume_hook.h"
-#include "plan/returns.h"
-
-// A site that can be patched: one of the user's probes, an exit, or one of the agent's hooks.
-struct probe_site {
-    size_t number; // in the patch set
-    struct stub_request stub;
-    uint32_t id;
-    bool is_probe; // the user's
-    uint64_t semaphore_address;
-};
-
-static inline bool probe_site_records(const struct probe_site *site)
-{
-    return site->stub.on_hit && site->stub.action < ACTION_ON_SYSCALL;
-}
-
-// How a process has loaded an object, as far as that changes its plan.
-struct role {
-    bool is_main, is_loader;
-};
-
-struct object {
-    uint64_t key;        // unique in the session, whatever the plan
-    struct image *image; // NULL if it can't be read
-    struct role role;
-    struct patch_set *patches;
-    vec(struct probe_site) sites;
-    struct resume_hook resume_hook;
-    size_t function_count, site_count; // of the user's probes among them
-    const struct object_plan *plan;
-    struct error *plan_failure; // why that has none of the user's probes, or NULL
-    bool is_counted;            // in the session's totals
-    bool has_loader_hook;
-    struct returns returns;
-    bool may_divert;  // some of its calls to the thunk
-    bool lacks_guard; // for a function that must not see the thunk
-};
-
-// A plan, and what has been worked out under it.
-struct injector_plan {
-    struct plan *plan;
-    struct map objects;
-    size_t matched;
-};
-
-struct held_skip {
-    const struct plan *plan;
-    struct skipped skipped;
-};
+#include "inject/omissions.h"
+#include "inject/rewrite_log.h"
 
 struct injector {
-    struct plan *plan;
     struct consumer *consumer;
-    bool hooks_names;   // threads may be chosen by name
+    bool feeds_lttng, follows_children;
+    bool hooks_names;   // threads are chosen by name; set it before any object is planned
     bool watches_loads; // a library may change which plan a process has
-    bool feeds_lttng;
 
     struct object_cache files;
-    struct map objects;       // by image and role
-    vec(struct object *) all; // those of earlier plans too
-    struct map plans;
-    struct map code_numbers; // an image -> its number in backtraces
+    vec(struct object *) objects; // of all plans; an object's key is its place here, from 1
+    struct map code_numbers;      // an image -> its number in backtraces
     struct event_class syscall_hook;
     struct ending_classes endings;
-    bool may_divert; // any object
+    bool may_divert, has_backtraces; // any object
     struct arena arena;
 
-    size_t matched;
-    vec(struct skipped) skipped;
-    struct map skipped_keys;
-    bool holds_skips; // while plans are on trial
-    vec(struct held_skip) held_skips;
+    vec(struct shared_pool *) pools; // those that processes may still have
+    struct map pools_by_inode;
+
+    struct omissions omissions;
+    struct rewrite_log rewrite_log;
     struct strings notes; // that have not been said yet
+    size_t matched_count; // under the plan that has matched most
+    // The user's probes that were installed, each once however many plans have had it.
+    size_t function_count, site_count;
+    struct map counted_sites;
 };
 
-// Takes the plan.
-void injector_init(struct injector *injector, struct plan *plan, struct consumer *consumer,
-                   bool hooks_names);
-// Before any object is met: adds the hooks that load the provider and guard its descriptors.
-void injector_hook_for_lttng(struct injector *injector);
+void injector_init(struct injector *injector, struct consumer *consumer, bool feeds_lttng,
+                   bool follows_children);
+// The plans must be gone, since they refer to its images.
 void injector_fini(struct injector *injector);
 
-// Puts `next` in force, and returns what was. The object cache keeps every plan alive; `objects` is
-// the caller's to put back or to free.
-struct injector_plan injector_replan(struct injector *injector, struct injector_plan next);
+void injector_add_pool(struct injector *injector, struct shared_pool *pool);
+void injector_remove_pool(struct injector *injector, size_t index);
+// NULL if there is none.
+struct shared_pool *injector_find_pool(const struct injector *injector, uint64_t inode);
 
-// An error is the user's to mend. The object is then planned with no probes.
-MUST_USE struct error *injector_object(struct injector *injector, struct image *image,
-                                       struct role role, struct object **object);
+// Whether the process is one that the user asked for, and not an unfollowed child of one.
+bool injector_follows(const struct injector *injector, const struct target *target);
 
-// Whether graft must hear of libraries that are loaded later.
-bool injector_needs_loads(const struct injector *injector);
-
-// Reports what was skipped during `holds_skips`, except under the plan that was rejected, if any.
-void injector_release_skips(struct injector *injector, const struct plan *rejected);
-
-void injector_skip(struct injector *injector, struct skipped skipped);
-// Reports all of the object's probes as skipped, once.
-void injector_skip_object(struct injector *injector, struct object *object, const char *reason);
+// Whether graft must hear of libraries that a process with this plan loads later.
+bool injector_needs_loads(const struct injector *injector, const struct plan *plan);

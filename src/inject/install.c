@@ -71,7 +71,7 @@ struct pool_opener {
     struct remote_call_observer observer;
     const struct target *target;
     const struct pool_geometry *geometry;
-    struct pool_reader *pool;
+    struct shared_pool *pool;
 };
 
 static struct error *open_pool(struct remote_call_observer *observer, long number, long result)
@@ -79,7 +79,7 @@ static struct error *open_pool(struct remote_call_observer *observer, long numbe
     struct pool_opener *opener = (struct pool_opener *)observer;
     if (number != SYS_memfd_create || result < 0 || opener->pool)
         return NULL;
-    return pool_reader_new(opener->target->pid, opener->target->tid, (int)result, opener->geometry,
+    return shared_pool_new(opener->target->pid, opener->target->tid, (int)result, opener->geometry,
                            &opener->pool);
 }
 
@@ -130,7 +130,7 @@ static struct error *describe_process(const struct target *target, const struct 
 }
 
 static struct error *open_ledger(struct target *target, const struct agent_start *start,
-                                 const struct pool_reader *pool, uint64_t agent)
+                                 const struct shared_pool *pool, uint64_t agent)
 {
     struct agent state;
     TRY(memory_read(target->memory_fd, agent, &state, offsetof(struct agent, settings)));
@@ -150,7 +150,7 @@ static struct error *open_ledger(struct target *target, const struct agent_start
 
 struct error *install_agent(struct target *target, struct tracee *tracee,
                             struct agent_settings settings, struct pool_geometry geometry,
-                            struct pool_reader **pool)
+                            struct shared_pool **pool)
 {
     fit_geometry(target->tid, &geometry);
     struct agent_start start = {
@@ -196,7 +196,7 @@ struct error *install_agent(struct target *target, struct tracee *tracee,
     long agent = 0;
     scoped(error) failure =
         tracee_run(tracee, target->memory_fd, &remote_call, &opener.observer, &agent);
-    scoped(pool_reader) opened = opener.pool;
+    scoped(shared_pool) opened = opener.pool;
     if (failure)
         return take(failure);
     if (agent < 0 || !opened)
@@ -221,7 +221,7 @@ struct error *install_spawn_provider(const struct target *target, struct tracee 
     return tracee_run(tracee, target->memory_fd, &remote_call, NULL, cause);
 }
 
-struct stub_target install_stub_target(const struct target *target, const struct pool_reader *pool)
+struct stub_target install_stub_target(const struct target *target, const struct shared_pool *pool)
 {
     return (struct stub_target){
         .agent_addr = target->agent,

@@ -1,6 +1,7 @@
 // Puts the agent into a process, through one stopped thread. No probe is installed yet.
 #pragma once
 
+#include "consumer/pool.h"
 #include "inject/patches.h"
 
 // Maps through remote calls of a stopped thread.
@@ -19,11 +20,11 @@ MUST_USE struct error *install_syscall(const struct target *target, struct trace
 // `settings` holds what the session decides; the rest is filled in here. The pool is the caller's.
 MUST_USE struct error *install_agent(struct target *target, struct tracee *tracee,
                                      struct agent_settings settings, struct pool_geometry geometry,
-                                     struct pool_reader **pool);
+                                     struct shared_pool **pool);
 
 // Has the stopped thread run the agent's provider_spawn(), which gives `cause`.
 MUST_USE struct error *install_spawn_provider(const struct target *target, struct tracee *tracee,
                                               long *cause);
 
 // For the stubs of any object in the process.
-struct stub_target install_stub_target(const struct target *target, const struct pool_reader *pool);
+struct stub_target install_stub_target(const struct target *target, const struct shared_pool *pool);

@@ -3,9 +3,11 @@
 #include "abi/calls.h"
 #include "base/clock.h"
 #include "inject/install.h"
+#include "inject/libc.h"
 #include "lttng/home.h"
 #include "lttng/tracepoint_table.h"
 #include "process/memory.h"
+#include "process/proc.h"
 #include "process/readiness.h"
 
 #include <errno.h>
@@ -24,22 +26,10 @@ bool provider_is_built(void)
     return provider_code_size;
 }
 
-uint64_t provider_find_start(struct image *image)
-{
-    if (strcmp(image_facts(image)->name, "libc.so.6") != 0 || !image_find_symbol(image, "dlopen"))
-        return 0;
-    uint64_t address = 0;
-    const uint8_t *first =
-        image_bytes(image, image_dynamic_value(image, DT_INIT_ARRAY), sizeof address);
-    if (first)
-        memcpy(&address, first, sizeof address);
-    return address;
-}
-
 static const struct module *find_libc(const struct modules *modules)
 {
     vec_each (module, modules)
-        if (provider_find_start(module->object->image))
+        if (libc_find_constructor(module->object->image))
             return module;
     return NULL;
 }
@@ -67,10 +57,10 @@ struct error *provider_check_file(const char *path)
     return refusal(is_program ? is_static : NULL);
 }
 
-struct error *provider_check(const struct session *session, const struct modules *modules,
+struct error *provider_check(const struct injector *injector, const struct modules *modules,
                              bool is_loaded)
 {
-    if (!session->options.feeds_lttng)
+    if (!injector->feeds_lttng)
         return NULL;
     const char *reason = is_static;
     vec_each (module, modules) {
@@ -121,7 +111,7 @@ static struct error *describe_libc(struct target *target, const struct module *l
                                         "pthread_detach"};
     struct image *image = libc->object->image;
     uint64_t addresses[COUNT_OF(names) + 2] = {[COUNT_OF(names)] = find_environ_slot(image),
-                                               provider_find_start(image)};
+                                               libc_find_constructor(image)};
     _Static_assert(sizeof addresses == sizeof((struct provider_link *)0)->libc, "in that order");
     for (size_t i = 0; i < COUNT_OF(addresses); i++) {
         const struct symbol *symbol =
@@ -190,16 +180,16 @@ static struct error *offer_events(struct target *target, const struct module *mo
     return target_set(target, link.newest_offer, remote_addr);
 }
 
-struct error *provider_offer(const struct session *session, struct target *target,
+struct error *provider_offer(const struct injector *injector, struct target *target,
                              const struct module *module, struct mapper *mapper, bool is_running)
 {
-    if (!session->options.feeds_lttng)
+    if (!injector->feeds_lttng)
         return NULL;
     struct provider_link link;
     TRY(read_link(target, &link));
     if (image_imports(module->object->image, "lttng_ust_before_fork"))
         TRY(target_set(target, link.program_tells_forks, true));
-    if (!link.image && provider_find_start(module->object->image)) {
+    if (!link.image && libc_find_constructor(module->object->image)) {
         TRY(target_set(target, link.is_starting, !is_running));
         TRY(bring_library(target, module, mapper));
     }
@@ -264,15 +254,15 @@ static struct error *spawn(struct target *target, const struct modules *modules)
                       "try again, start it under graft, or use plain 'graft record'");
 }
 
-struct error *provider_settle(const struct session *session, struct target *target,
+struct error *provider_settle(const struct injector *injector, struct target *target,
                               const struct modules *modules)
 {
-    if (!session->options.feeds_lttng)
+    if (!injector->feeds_lttng)
         return NULL;
     struct agent agent;
     TRY(memory_read(target->memory_fd, target->agent, &agent, offsetof(struct agent, ranges)));
     struct provider_link link = agent.link;
-    bool may_need = !link.provider && injector_needs_loads(&session->injector);
+    bool may_need = !link.provider && injector_needs_loads(injector, modules->probes->plan);
     // One that is starting will reach the agent's hook.
     if (!link.image || link.is_starting || (link.newest_offer == link.taken_offer && !may_need))
         return NULL;

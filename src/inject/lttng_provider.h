@@ -11,17 +11,14 @@
 bool provider_is_built(void);
 
 // Refuses a program that can't load LTTng-UST. With `is_loaded`, its libraries are all there.
-MUST_USE struct error *provider_check(const struct session *session, const struct modules *modules,
-                                      bool is_loaded);
+MUST_USE struct error *provider_check(const struct injector *injector,
+                                      const struct modules *modules, bool is_loaded);
 
 // The same for a file, as far as it tells; anything but a program passes.
 MUST_USE struct error *provider_check_file(const char *path);
 
-// The file address of the function at which the agent can load the provider, if `image` is glibc.
-uint64_t provider_find_start(struct image *image);
-
 // For an object that is about to be installed. Unless `is_running`, none of its code has run yet.
-MUST_USE struct error *provider_offer(const struct session *session, struct target *target,
+MUST_USE struct error *provider_offer(const struct injector *injector, struct target *target,
                                       const struct module *module, struct mapper *mapper,
                                       bool is_running);
 
@@ -29,7 +26,7 @@ MUST_USE struct error *provider_offer(const struct session *session, struct targ
 bool provider_is_starting(const struct target *target);
 
 // Has a running process take what it has been offered, and waits for that.
-MUST_USE struct error *provider_settle(const struct session *session, struct target *target,
+MUST_USE struct error *provider_settle(const struct injector *injector, struct target *target,
                                        const struct modules *modules);
 
 // What went wrong in the process, if anything did.

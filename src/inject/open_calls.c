@@ -59,7 +59,7 @@ struct error *open_calls_retire(const struct target *target)
 static void find_dropped(const struct injector *injector, const struct object *now,
                          struct map *dropped)
 {
-    vec_each (object, &injector->all) {
+    vec_each (object, &injector->objects) {
         if ((*object)->image != now->image || *object == now)
             continue;
         vec_each (site, &(*object)->sites) {
@@ -71,12 +71,12 @@ static void find_dropped(const struct injector *injector, const struct object *n
     }
 }
 
-struct error *open_calls_abandon(struct session *session, const struct target *target,
-                                 const struct modules *modules)
+struct error *open_calls_abandon(const struct injector *injector, struct reporter *reporter,
+                                 const struct target *target, const struct modules *modules)
 {
     scoped_map dropped = {0};
     vec_each (module, modules)
-        find_dropped(&session->injector, module->object, &dropped);
+        find_dropped(injector, module->object, &dropped);
     scoped_vec struct placed_records records = {0};
     if (dropped.count)
         TRY(read_records(target, &records));
@@ -94,7 +94,7 @@ struct error *open_calls_abandon(struct session *session, const struct target *t
             name = function;
     }
     if (count)
-        session_say(session, "process %d is in %zu call%s whose return will go unrecorded (%s%s)",
-                    target->pid, count, count == 1 ? "" : "s", name, count == 1 ? "" : ", ...");
+        reporter_say(reporter, "process %d is in %zu call%s whose return will go unrecorded (%s%s)",
+                     target->pid, count, count == 1 ? "" : "s", name, count == 1 ? "" : ", ...");
     return NULL;
 }

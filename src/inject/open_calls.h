@@ -9,5 +9,6 @@ MUST_USE struct error *open_calls_retire(const struct target *target);
 
 // Closes and reports those whose exits have no probes in `modules`. One that stayed open could pass
 // for a later call, should the probes come back.
-MUST_USE struct error *open_calls_abandon(struct session *session, const struct target *target,
+MUST_USE struct error *open_calls_abandon(const struct injector *injector,
+                                          struct reporter *reporter, const struct target *target,
                                           const struct modules *modules);

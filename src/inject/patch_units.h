@@ -5,7 +5,7 @@
 // Nothing records which units are in. The process's code shows it, in a fork too.
 #pragma once
 
-#include "inject/injector.h"
+#include "inject/object.h"
 #include "inject/text.h"
 
 struct unit {

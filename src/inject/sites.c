@@ -3,7 +3,7 @@
 #include "arch/analysis.h"
 #include "image/go_table.h"
 #include "image/unwind.h"
-#include "inject/lttng_provider.h"
+#include "inject/libc.h"
 #include "inject/syscall_hooks.h"
 #include "plan/go_returns.h"
 
@@ -19,7 +19,8 @@ struct site_draft {
     size_t entry_only_count;
     const char *first_entry_only, *first_obstacle;
     bool has_idle_option; // one that needs their returns
-    bool has_goroutines;
+    bool has_goroutines, has_backtraces;
+    bool has_functions; // the plan may trace calls, in this object or another
 };
 
 static void describe_site(struct site_draft *draft, struct stub_request stub,
@@ -64,11 +65,6 @@ static void hook_functions(struct site_draft *draft, const char *const *names,
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static bool is_c_library(struct image *image)
-{
-    return image_find_symbol(image, "__libc_start_main");
-}
-
 static void add_hooks(struct site_draft *draft)
 {
     const struct injector *injector = draft->injector;
@@ -76,7 +72,7 @@ static void add_hooks(struct site_draft *draft)
     if (object->role.is_loader)
         hook_functions(draft, NAMES("_dl_debug_state"),
                        (struct stub_request){.action = ACTION_ON_LOADER});
-    uint64_t libc_start = injector->feeds_lttng ? provider_find_start(object->image) : 0;
+    uint64_t libc_start = injector->feeds_lttng ? libc_find_constructor(object->image) : 0;
     if (libc_start)
         add_site(draft, libc_start, SITE_ENTRY,
                  (struct stub_request){.action = ACTION_ON_LIBC_START}, NULL);
@@ -86,7 +82,7 @@ static void add_hooks(struct site_draft *draft)
         hook_functions(draft, NAMES("pthread_setname_np"),
                        (struct stub_request){.action = ACTION_ON_RENAME});
     // Untraced code may pass a diverted call on to these, through a pointer.
-    if (plan_has_functions(injector->plan) && is_c_library(object->image))
+    if (draft->has_functions && libc_is_in(object->image))
         hook_functions(draft, NAMES("dlopen", "dlmopen", "dlsym", "dlvsym", "dl_iterate_phdr"),
                        (struct stub_request){.action = ACTION_ON_CALLER_CHECK,
                                              .on_hit = injector->endings.jump});
@@ -104,7 +100,7 @@ static void add_unwinding_hooks(struct site_draft *draft)
 {
     const struct ending_classes *endings = &draft->injector->endings;
     struct image *image = draft->object->image;
-    if (is_c_library(image))
+    if (libc_is_in(image))
         hook_functions(draft, NAMES("longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"),
                        (struct stub_request){.action = ACTION_ON_LONGJMP,
                                              .flags = image_find_region(image, ".note.ABI-tag")
@@ -149,13 +145,13 @@ static void add_goroutine_hooks(struct site_draft *draft)
 
 static void add_probes(struct site_draft *draft)
 {
-    struct injector *injector = draft->injector;
     const struct object_plan *plan = draft->object->plan;
     vec_each (probe, &plan->probes) {
         const struct subject *subject = probe->on_hit->subject;
         const char *refusal = resume_hook_refusal(&draft->object->resume_hook, probe->address);
         if (refusal) {
-            injector_skip(injector, (struct skipped){subject->name, subject->object, refusal});
+            vec_push(&draft->object->skipped,
+                     (struct skipped){subject->name, subject->object, refusal});
             continue;
         }
         if (probe->on_return)
@@ -168,10 +164,9 @@ static void add_probes(struct site_draft *draft)
                  probe);
     }
     vec_each (skipped, &plan->skipped)
-        injector_skip(injector, *skipped);
+        vec_push(&draft->object->skipped, *skipped);
     vec_each (note, &plan->notes)
-        vec_push(&injector->notes, *note);
-    injector->matched += plan->probes.count + plan->skipped.count;
+        vec_push(&draft->object->notes, *note);
 }
 
 static void add_exits(struct site_draft *draft)
@@ -194,8 +189,7 @@ static void add_exits(struct site_draft *draft)
 
 static uint32_t register_probe(const struct site_draft *draft, const struct probe *probe)
 {
-    HOLD_CONSUMER(draft->injector->consumer);
-    return packetizer_register(&draft->injector->consumer->packetizer, probe);
+    return consumer_register_probe(draft->injector->consumer, probe);
 }
 
 static void settle_jumps(struct site_draft *draft)
@@ -229,6 +223,15 @@ static void leave_out_return(struct site_draft *draft, struct probe *probe, cons
     draft->has_idle_option |= probe->slower_than_ns || probe->max_depth;
 }
 
+static void note_backtrace(struct site_draft *draft)
+{
+    draft->injector->has_backtraces = true;
+    if (draft->injector->feeds_lttng && !draft->has_backtraces)
+        vec_push(&draft->object->notes,
+                 "LTTng keeps no names for backtraces; plain 'graft record' does");
+    draft->has_backtraces = true;
+}
+
 static void accept_probe(struct site_draft *draft, struct probe probe, struct probe_site *site)
 {
     struct object *object = draft->object;
@@ -246,6 +249,8 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
         stub->on_jump = draft->injector->endings.jump;
         stub->jump_id = register_probe(draft, &(struct probe){.on_hit = stub->on_jump});
     }
+    if (event_class_has_backtrace(probe.on_hit))
+        note_backtrace(draft);
     site->is_probe = true;
     site->id = register_probe(draft, &probe);
     site->semaphore_address = probe.semaphore_address;
@@ -257,10 +262,11 @@ static void refuse(struct site_draft *draft, const struct stub_request *stub,
 {
     struct injector *injector = draft->injector;
     if (probe)
-        injector_skip(injector, (struct skipped){probe->on_hit->subject->name,
-                                                 probe->on_hit->subject->object, refusal});
+        vec_push(&draft->object->skipped,
+                 (struct skipped){probe->on_hit->subject->name, probe->on_hit->subject->object,
+                                  refusal});
     else if (stub->action >= ACTION_ON_SYSCALL)
-        vec_push(&injector->notes,
+        vec_push(&draft->object->notes,
                  arena_format(&injector->arena,
                               "cannot watch %s+%#lx (%s): an exec, a library or a seccomp "
                               "filter may go unnoticed",
@@ -298,7 +304,7 @@ static void note_entry_only(const struct site_draft *draft)
     struct arena *arena = &draft->injector->arena;
     size_t more = draft->entry_only_count - 1;
     vec_push(
-        &draft->injector->notes,
+        &draft->object->notes,
         arena_format(arena, "only entries are recorded for %s in %s (%s)%s%s",
                      draft->first_entry_only, image_facts(draft->object->image)->name,
                      draft->first_obstacle, more ? arena_format(arena, " and %zu more", more) : "",
@@ -307,16 +313,18 @@ static void note_entry_only(const struct site_draft *draft)
                          : ""));
 }
 
-void sites_plan(struct injector *injector, struct object *object, const struct patch_set *previous)
+void sites_plan(struct injector *injector, const struct plan *plan, struct object *object,
+                const struct patch_set *previous)
 {
-    struct site_draft draft = {.injector = injector, .object = object};
+    struct site_draft draft = {
+        .injector = injector, .object = object, .has_functions = plan_has_functions(plan)};
     draft.has_goroutines = go_returns_has_goroutines(object->image);
     object->resume_hook = resume_hook_plan(object->image, object->role.is_main);
     add_hooks(&draft);
-    if (draft.has_goroutines && plan_has_functions(injector->plan))
+    if (draft.has_goroutines && draft.has_functions)
         add_goroutine_hooks(&draft);
     add_probes(&draft);
-    if (plan_has_functions(injector->plan))
+    if (draft.has_functions)
         add_unwinding_hooks(&draft);
     add_exits(&draft);
     if (draft.sites.count) {

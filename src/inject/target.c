@@ -157,3 +157,9 @@ bool target_maps_pool(pid_t pid, uint64_t pool_inode)
             return true;
     return false;
 }
+
+struct error *target_hold_thread(const struct target *target, struct tracee *tracee)
+{
+    TRY(tracee_seize(tracee, target->pid, target->tid));
+    return tracee_await_stop(tracee);
+}

@@ -8,6 +8,7 @@
 #include "abi/ledger.h"
 #include "arch/patch.h"
 #include "inject/vdso.h"
+#include "process/tracee.h"
 
 struct target {
     pid_t pid, tid; // the thread through which it is seen
@@ -26,6 +27,9 @@ void target_free(struct target *target);
 DEFINE_SCOPED(target)
 
 MUST_USE struct error *target_check_vdso(const struct target *target);
+
+// Stops the thread through which it is seen.
+MUST_USE struct error *target_hold_thread(const struct target *target, struct tracee *tracee);
 
 MUST_USE struct error *target_read_ledger(const struct target *target, uint64_t agent,
                                           struct ledger_head *head);

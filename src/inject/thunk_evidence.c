@@ -1,6 +1,7 @@
 #include "inject/thunk_evidence.h"
 
 #include "arch/evidence.h"
+#include "inject/runtime_facts.h"
 #include "process/memory.h"
 
 #include <link.h>
@@ -21,8 +22,8 @@ static bool is_libunwind(const struct module *module)
 static bool throws_with_libunwind(const struct target *target, const struct modules *modules)
 {
     struct r_debug record;
-    if (error_discard(memory_read(target->memory_fd, modules_find_loader_record(modules), &record,
-                                  sizeof record)))
+    if (error_discard(memory_read(target->memory_fd, runtime_facts_find_loader_record(modules),
+                                  &record, sizeof record)))
         return false;
     struct link_map link = {.l_next = record.r_map};
     for (size_t count = 0; link.l_next && count <= 2 * modules->count; count++) {

@@ -25,23 +25,22 @@ static void use_table(struct unwind_object *object, const uint8_t *head, uint64_
     }
 }
 
-static uint32_t number_of(struct session *session, const struct target *target,
+static uint32_t number_of(struct injector *injector, const struct target *target,
                           const struct module *module, uint64_t code_addr)
 {
-    struct map *numbers = &session->injector.code_numbers;
+    struct map *numbers = &injector->code_numbers;
     uint32_t number = (uint32_t)(uintptr_t)map_get(numbers, (uintptr_t)module->object->image);
     const struct mapping *mapping = maps_at(&target->maps, code_addr);
     struct image *copy = NULL;
     if (number || !mapping || error_discard(maps_open_image(&target->maps, mapping, &copy)))
         return number;
     image_download(copy); // now, since the thread that names frames must keep draining
-    HOLD_CONSUMER(&session->consumer);
-    number = symbolizer_add(&session->consumer.packetizer.symbolizer, copy);
+    number = consumer_register_image(injector->consumer, copy);
     map_put(numbers, (uintptr_t)module->object->image, (void *)(uintptr_t)number);
     return number;
 }
 
-static struct unwind_object describe(struct session *session, const struct target *target,
+static struct unwind_object describe(struct injector *injector, const struct target *target,
                                      const struct module *module)
 {
     const struct image *image = module->object->image;
@@ -66,7 +65,7 @@ static struct unwind_object describe(struct session *session, const struct targe
     if (entries)
         object.entries = (struct range){module->bias + entries->address,
                                         module->bias + entries->address + entries->size};
-    object.number = number_of(session, target, module, object.code.start);
+    object.number = number_of(injector, target, module, object.code.start);
     return object;
 }
 
@@ -107,15 +106,15 @@ static bool remove_equal(struct unwind_objects *objects, const struct unwind_obj
     return false;
 }
 
-struct error *unwind_tables_update(struct session *session, struct target *target,
+struct error *unwind_tables_update(struct injector *injector, struct target *target,
                                    const struct modules *modules)
 {
-    if (!session->consumer.packetizer.has_backtraces)
+    if (!injector->has_backtraces)
         return NULL;
     scoped_vec struct unwind_objects missing = {0};
     TRY(describe_vdso(target, &missing));
     vec_each (module, modules)
-        vec_push(&missing, describe(session, target, module));
+        vec_push(&missing, describe(injector, target, module));
     scoped_free struct agent *agent = xcalloc(1, sizeof *agent);
     TRY(memory_read(target->memory_fd, target->agent, agent, sizeof *agent));
 

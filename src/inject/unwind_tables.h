@@ -4,5 +4,5 @@
 #include "inject/modules.h"
 
 // Does nothing unless a probe records backtraces. Threads may be reading the list meanwhile.
-MUST_USE struct error *unwind_tables_update(struct session *session, struct target *target,
+MUST_USE struct error *unwind_tables_update(struct injector *injector, struct target *target,
                                             const struct modules *modules);

@@ -94,7 +94,7 @@ static struct error *send_to_background(const struct lttng_listing *session,
     }
     scoped_fd fd = -1;
     if (own.count)
-        TRY(keeper_connect(session, parse_command, enables, &fd));
+        TRY(daemon_connect(session, enables, &fd));
     return fd >= 0 ? client_send(fd, &own, reporter, output)
                    : answer_without_background(session, &own, output);
 }

@@ -3,8 +3,12 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "control/address.h"
+#include "control/server.h"
+#include "control/signals.h"
+#include "control/status.h"
 #include "lttng/home.h"
 #include "session/apply.h"
+#include "session/status.h"
 #include "sinks/discard.h"
 
 #include <errno.h>
@@ -16,42 +20,44 @@
 #include <unistd.h>
 
 enum {
-    LOOK_INTERVAL_MS = 100,
+    LOOK_INTERVAL_NS = 100 * NS_PER_MS,
     LOOKS_WITHOUT_DAEMON = 3,
     FIRST_COMMAND_S = 30,
     SCRATCH_BYTES = 64 * 1024,
     SPARE_BUFFERS = 128,
-    MOST_REMARKS = 20,
+    MOST_NOTES = 20,
     MOST_COMPLAINT_BYTES = 8192,
 };
 
-struct keeper {
+struct graft_daemon {
     struct service service;
     const struct lttng_listing *lttng; // as it was at the start
-    struct session *session;
-    struct steering *steering;
+    uint64_t started_ns;
     bool has_seen_rules;
 
-    // The daemon is asked on another thread: if it hangs, the processes must still be served.
+    // The latest of what the session had to say while no client was listening; `status` shows it.
+    struct reporter reporter;
+    vec(char *) notes;
+    bool is_serving;
+
+    // LTTng's daemon is asked on another thread: if it hangs, the processes must still be served.
     pthread_t asker;
     bool is_asking, has_failed;
     unsigned looks_without_daemon; // in a row
     struct lttng_listing answer;
 };
 
-// The latest of what the session had to say while no client was listening; `status` shows it.
-static vec(char *) remarks;
-static const struct session *listened;
-
-static void remember(const char *sentence)
+static void keep_note(void *context, const char *sentence)
 {
-    if (!listened || listened->transcript)
+    struct graft_daemon *self = context;
+    if (!self->is_serving)
         return;
-    if (remarks.count == MOST_REMARKS) {
-        free(remarks.items[0]);
-        memmove(remarks.items, remarks.items + 1, --remarks.count * sizeof *remarks.items);
+    if (self->notes.count == MOST_NOTES) {
+        free(self->notes.items[0]);
+        memmove(self->notes.items, self->notes.items + 1,
+                --self->notes.count * sizeof *self->notes.items);
     }
-    vec_push(&remarks, xstrdup(sentence));
+    vec_push(&self->notes, xstrdup(sentence));
 }
 
 static void *ask(void *answer)
@@ -60,105 +66,103 @@ static void *ask(void *answer)
 }
 
 // A new session may have taken the name within the same second, but it has none of the rules.
-static bool is_same_session(struct keeper *keeper)
+static bool is_same_session(struct graft_daemon *self)
 {
     bool has_rules = false;
-    vec_each (rule, &keeper->answer.rules)
+    vec_each (rule, &self->answer.rules)
         has_rules |= lttng_rule_is_grafts(rule);
-    keeper->has_seen_rules |= has_rules;
-    return keeper->answer.exists && keeper->answer.created_s == keeper->lttng->created_s &&
-           has_rules == keeper->has_seen_rules;
+    self->has_seen_rules |= has_rules;
+    return self->answer.exists && self->answer.created_s == self->lttng->created_s &&
+           has_rules == self->has_seen_rules;
 }
 
-// A failure tells nothing of the session, and one refused connection little of the daemon.
-static void weigh_answer(struct keeper *keeper, struct error *error)
+// A failure tells nothing of the LTTng session, and one refused connection little of its daemon.
+static bool has_lttng_session_ended(struct graft_daemon *self, struct error *error)
 {
-    if (error && !keeper->has_failed)
-        session_say(keeper->session, "the probes were kept when a look at the session failed: %s",
-                    error->message);
-    keeper->has_failed = error_discard(error);
-    if (keeper->has_failed || keeper->answer.has_daemon)
-        keeper->looks_without_daemon = 0;
-    if (keeper->has_failed)
-        return;
-    keeper->session->is_over |= keeper->answer.has_daemon
-                                    ? !is_same_session(keeper)
-                                    : ++keeper->looks_without_daemon == LOOKS_WITHOUT_DAEMON;
+    if (error && !self->has_failed)
+        reporter_say(&self->reporter, "the probes were kept when a look at the session failed: %s",
+                     error->message);
+    self->has_failed = error_discard(error);
+    if (self->has_failed || self->answer.has_daemon)
+        self->looks_without_daemon = 0;
+    if (self->has_failed)
+        return false;
+    return self->answer.has_daemon ? !is_same_session(self)
+                                   : ++self->looks_without_daemon == LOOKS_WITHOUT_DAEMON;
 }
 
-static void look_at_session(struct service *service)
+static void look_at_lttng_session(struct service *service, struct session *session)
 {
-    struct keeper *keeper = (struct keeper *)service;
-    struct session *session = keeper->session;
+    struct graft_daemon *self = (struct graft_daemon *)service;
     void *error = NULL;
-    if (keeper->is_asking && pthread_tryjoin_np(keeper->asker, &error) != 0)
+    if (self->is_asking && pthread_tryjoin_np(self->asker, &error) != 0)
         return;
-    if (keeper->is_asking)
-        weigh_answer(keeper, error);
-    session->is_over |= !steering_event_count(keeper->steering) &&
-                        clock_now_ns() - session->started_ns > FIRST_COMMAND_S * (uint64_t)NS_PER_S;
-    lttng_listing_fini(&keeper->answer);
-    keeper->answer = (struct lttng_listing){.name = keeper->lttng->name};
-    keeper->is_asking =
-        !session->is_over && pthread_create(&keeper->asker, NULL, ask, &keeper->answer) == 0;
+    bool is_over = self->is_asking && has_lttng_session_ended(self, error);
+    is_over |= !session_event_count(session) &&
+               clock_now_ns() - self->started_ns > FIRST_COMMAND_S * (uint64_t)NS_PER_S;
+    lttng_listing_fini(&self->answer);
+    self->answer = (struct lttng_listing){.name = self->lttng->name};
+    self->is_asking = !is_over && pthread_create(&self->asker, NULL, ask, &self->answer) == 0;
+    if (is_over)
+        session_end(session);
 }
 
-static void add_remarks(struct strbuf *status)
+static struct error *apply(void *context, struct session *session,
+                           const struct session_commands *commands, struct reporter *reporter,
+                           struct strbuf *output)
 {
-    vec_each (remark, &remarks)
-        if (!strstr(strbuf_text(status), *remark))
-            strbuf_format(status, "Note: %s\n", *remark);
-}
-
-static struct error *apply(void *context, const struct session_commands *commands,
-                           struct reply *reply)
-{
-    struct keeper *keeper = context;
-    struct error *error = session_apply(keeper->steering, commands, reply);
-    vec_each (command, commands)
-        if (command->verb == COMMAND_STATUS)
-            add_remarks(&reply->output);
-    if (!steering_event_count(keeper->steering))
-        session_end(keeper->session); // before the client goes on
+    const struct graft_daemon *self = context;
+    struct error *error = session_apply(session, reporter, commands);
+    error = error ? error : status_answer(session, commands, output);
+    vec_each (note, &self->notes)
+        if (session_commands_have(commands, COMMAND_STATUS) && !strstr(strbuf_text(output), *note))
+            strbuf_format(output, "Note: %s\n", *note);
+    if (!session_event_count(session))
+        session_end(session); // before the client goes on
     return error;
 }
 
-static struct error *keep(const struct lttng_listing *lttng, command_parser *parse,
-                          struct control *control)
+// The process exits after this, so it frees nothing.
+static struct error *serve(const struct lttng_listing *lttng, struct server *server)
 {
-    struct request request = {.has_no_default = true, .keeps_entries = true};
+    static struct graft_daemon self; // the asker may outlast this function
+    self = (struct graft_daemon){
+        .service = {.fd = -1, .interval_ns = LOOK_INTERVAL_NS, .run = look_at_lttng_session},
+        .lttng = lttng,
+        .started_ns = clock_now_ns(),
+        .reporter = {.say = keep_note, .context = &self},
+    };
     struct session_options options = {
-        .request = &request,
         .sink = discard_sink(),
-        .say = remember,
+        .reporter = &self.reporter,
         .follows_children = true,
         .feeds_lttng = true,
         .is_open_ended = true,
         .geometry = {.on_full = ON_FULL_DROP,
                      .buffer_bytes = SCRATCH_BYTES,
                      .spare_buffers = SPARE_BUFFERS},
-        .flush_interval_ns = LOOK_INTERVAL_MS * (uint64_t)NS_PER_MS,
+        .flush_interval_ns = LOOK_INTERVAL_NS,
     };
-    static struct keeper keeper; // the asker may outlast this function
-    keeper.service = (struct service){
-        .fd = -1, .interval_ns = options.flush_interval_ns, .run = look_at_session};
-    keeper.lttng = lttng;
-    TRY(session_new(&options, &keeper.session));
-    keeper.steering = steering_new(keeper.session);
-    TRY(session_start(keeper.session));
-    listened = keeper.session;
-    vec_push(&keeper.session->services, &keeper.service);
-    vec_push(&keeper.session->services,
-             control_service(control, (struct control_handler){parse, apply, &keeper}));
-    struct error *error = session_run(keeper.session);
-    session_free(keeper.session);
-    return error;
+    struct session *session = NULL;
+    TRY(session_new(&options, &session));
+    struct session_command first = {.verb = COMMAND_TRACE,
+                                    .request = {.has_no_default = true, .keeps_entries = true}};
+    TRY(session_apply(session, &self.reporter,
+                      &(struct session_commands){.items = &first, .count = 1}));
+    struct signals signals;
+    TRY(signals_take(&signals));
+    TRY(session_start(session, &signals.service, &signals.inheritance));
+    self.is_serving = true;
+    session_add_service(session, &self.service);
+    session_add_service(session,
+                        server_service(server, (struct server_handler){apply, &self, NULL}));
+    session_run(session);
+    return session_finish(session);
 }
 
 // It keeps nothing of the command that started it: a pipe would stay open, a folder in use.
-static __attribute__((noreturn)) void become_keeper(const struct lttng_listing *lttng,
-                                                    command_parser *parse, const char *key,
-                                                    int ready_fd)
+static __attribute__((noreturn)) void become_daemon(const struct lttng_listing *lttng,
+                                                    const char *key, int ready_fd)
 {
     enum { READY_FD = STDERR_FILENO + 1 };
     if (setsid() < 0 || fork() != 0 || chdir("/") < 0 || dup2(ready_fd, READY_FD) < 0)
@@ -168,20 +172,19 @@ static __attribute__((noreturn)) void become_keeper(const struct lttng_listing *
         close(fd);
         open("/dev/null", O_RDWR);
     }
-    struct control *control = NULL;
-    struct error *error = control_new(key, &control);
+    struct server *server = NULL;
+    struct error *error = server_new(key, &server);
     if (error && error->os_code != EADDRINUSE) // or another client has been quicker
         dprintf(READY_FD, "%s", error->message);
     close(READY_FD);
     if (error)
         _exit(EXIT_FAILURE);
-    error = keep(lttng, parse, control);
-    control_free(control);
+    error = serve(lttng, server);
+    server_free(server);
     _exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static struct error *start_keeper(const struct lttng_listing *session, command_parser *parse,
-                                  const char *key)
+static struct error *start_daemon(const struct lttng_listing *session, const char *key)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -190,7 +193,7 @@ static struct error *start_keeper(const struct lttng_listing *session, command_p
     pid_t pid = fork();
     int cause = errno;
     if (pid == 0)
-        become_keeper(session, parse, key, ends[1]);
+        become_daemon(session, key, ends[1]);
     close(ends[1]);
     if (pid < 0)
         return error_os(cause, "cannot fork");
@@ -200,8 +203,7 @@ static struct error *start_keeper(const struct lttng_listing *session, command_p
     return complaint.length ? error_new("%s", complaint.bytes) : NULL;
 }
 
-struct error *keeper_connect(const struct lttng_listing *session, command_parser *parse,
-                             bool may_start, int *fd)
+struct error *daemon_connect(const struct lttng_listing *session, bool may_start, int *fd)
 {
     scoped_free char *identity =
         xformat("%s\n%s\n%" PRIu64, lttng_home(), session->name, session->created_s);
@@ -210,7 +212,7 @@ struct error *keeper_connect(const struct lttng_listing *session, command_parser
     TRY(address_connect(own_key, fd));
     if (*fd >= 0 || !may_start)
         return NULL;
-    TRY(start_keeper(session, parse, key), "cannot start the background graft");
+    TRY(start_daemon(session, key), "cannot start the background graft");
     TRY(address_connect(own_key, fd));
     return *fd < 0 ? error_new("the background graft has ended at once") : NULL;
 }

@@ -3,9 +3,7 @@
 // or with the session.
 #pragma once
 
-#include "control/server.h"
 #include "lttng/ctl.h"
 
-// Connects to the session's keeper. Without one `fd` is -1, unless `may_start` starts it.
-MUST_USE struct error *keeper_connect(const struct lttng_listing *session, command_parser *parse,
-                                      bool may_start, int *fd);
+// Connects to its control socket. Without one `fd` is -1, unless `may_start` starts it.
+MUST_USE struct error *daemon_connect(const struct lttng_listing *session, bool may_start, int *fd);

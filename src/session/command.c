@@ -12,8 +12,17 @@ void session_command_fini(struct session_command *command)
     for (enum id_kind kind = 0; kind < ID_KINDS; kind++)
         vec_fini(&command->ids[kind].ids);
     vec_fini(&command->contexts);
+    vec_fini(&command->thread_names);
     arena_fini(&command->arena);
     *command = (struct session_command){0};
+}
+
+bool session_commands_have(const struct session_commands *commands, enum command_verb verb)
+{
+    vec_each (command, commands)
+        if (command->verb == verb)
+            return true;
+    return false;
 }
 
 void session_commands_fini(struct session_commands *commands)

@@ -1,6 +1,6 @@
-// One command for a live session, such as `enable-event`, taken apart. It comes from graft's
-// command line, from a line of a script or through a control socket; control/parse.h parses all
-// three.
+// One command for a session, such as `enable-event`, taken apart. control/parse.h makes them from
+// words: those of a client, or of a line of a script. The command line of `record`, `trace` and
+// `top` becomes two, COMMAND_TRACE and COMMAND_ATTACH, which open the session's first batch.
 #pragma once
 
 #include "plan/request.h"
@@ -16,6 +16,9 @@ enum command_verb {
     COMMAND_STATUS,
     COMMAND_ENABLE_CHANNEL, // LTTng's business: only `words` is filled
     COMMAND_RUN,            // the sender is about to execute a program, which is to be traced
+    COMMAND_TRACE, // an event for each selector of `request`; its other options hold for all events
+    COMMAND_ATTACH, // the pids and `processes` to enter, and the tids and `thread_names` that
+                    // record
 };
 
 enum id_kind { ID_PID, ID_VPID, ID_TID, ID_VTID, ID_KINDS };
@@ -41,6 +44,7 @@ struct session_command {
 
     struct command_ids ids[ID_KINDS]; // track and untrack; the pids of enable-event
     struct strings contexts;          // add-context
+    struct strings thread_names;      // globs
     struct arena arena;               // all the text above
 };
 
@@ -54,6 +58,7 @@ struct session_commands {
     VEC_OF(struct session_command);
 };
 
+bool session_commands_have(const struct session_commands *commands, enum command_verb verb);
 void session_commands_fini(struct session_commands *commands);
 #define scoped_session_commands                                                                    \
     __attribute__((cleanup(session_commands_fini))) struct session_commands

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "process/readiness.h"
 #include "session/attach.h"
+#include "session/update.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -43,34 +44,36 @@ static bool is_gone(struct identity program)
     return !identity_holds(program) || has_ended(program.pid);
 }
 
-static void note_arrival(struct discovery *discovery, struct identity program, const char *name)
+static void note_arrival(struct session *session, struct reporter *client, struct identity program,
+                         const char *name)
 {
+    struct discovery *discovery = session->discovery;
     struct arrival arrival = {.pid = program.pid, .age_ns = identity_age_ns(program)};
     snprintf(arrival.name, sizeof arrival.name, "%.15s", name);
     if (discovery->arrival_count++ < MOST_ARRIVALS)
         vec_push(&discovery->arrivals, arrival);
     // One that was there before the session, or before a client's event, has made no call since.
-    struct session *session = discovery->session;
-    if (session->is_live && !session->transcript) {
+    if (session->is_live && !client) {
         scoped(error) error = error_new("its calls before graft found it are missing");
-        untraced_note(session, program.pid, name, error);
+        omissions_note_untraced(&session->injector.omissions, program.pid, name, error);
     }
 }
 
-static void note_miss(struct discovery *discovery, pid_t pid, const char *name)
+static void note_miss(struct session *session, pid_t pid, const char *name)
 {
     scoped(error) error = error_new("it ended before graft was in");
-    untraced_note(discovery->session, pid, name, error);
-    discovery->missed_count++;
+    omissions_note_untraced(&session->injector.omissions, pid, name, error);
+    session->discovery->missed_count++;
 }
 
-static struct error *enter(struct discovery *discovery, struct found_process *match)
+static struct error *enter(struct session *session, struct reporter *client,
+                           struct found_process *match)
 {
-    struct session *session = discovery->session;
+    struct reporter *reporter = client ? client : session->options.reporter;
     pid_t pid = match->program.pid;
-    if (attach_find_pool(session, pid)) {
+    if (state_find_pool(session, pid)) {
         match->state = MATCH_SETTLED;
-        return attach_refresh(session, pid);
+        return update_process(session, reporter, pid);
     }
     struct error *refusal = attach_check(pid);
     if (refusal && match->state == MATCH_BARRED) {
@@ -79,12 +82,13 @@ static struct error *enter(struct discovery *discovery, struct found_process *ma
     }
     match->state = refusal ? MATCH_BARRED : MATCH_SETTLED;
     TRY(refusal);
-    TRY(attach_process(session, match->program));
-    note_arrival(discovery, match->program, match->name);
+    TRY(attach_process(session, reporter, match->program));
+    note_arrival(session, client, match->program, match->name);
     // The program may be the first to show that a place or a filter can't be had. A client hears
     // only of its own events, afterwards.
-    if (session->is_live && !session->transcript)
-        session_warn_once(session, plan_check(session->injector.plan));
+    struct object_probes *probes;
+    if (session->is_live && !client && !error_discard(state_get_plan(session, pid, &probes)))
+        reporter_warn_once(reporter, plan_check(probes->plan));
     return NULL;
 }
 
@@ -131,13 +135,14 @@ static void forget_ended(struct discovery *discovery)
 
 // Replaces `pids` with those that it must come back to. Errors in the request end it before the
 // probes are live.
-static struct error *reach(struct discovery *discovery, struct pids *pids)
+static struct error *reach(struct session *session, struct reporter *client, struct pids *pids)
 {
+    struct discovery *discovery = session->discovery;
     size_t kept = 0;
     vec_each (pid, pids) {
         struct found_process *match = map_get(&discovery->matches, (uint64_t)*pid);
         if (!match) { // it has ended since it was examined
-            note_miss(discovery, *pid, "a process");
+            note_miss(session, *pid, "a process");
             continue;
         }
         if (!is_ready(match)) {
@@ -145,14 +150,14 @@ static struct error *reach(struct discovery *discovery, struct pids *pids)
             pids->items[kept++] = *pid;
             continue;
         }
-        scoped(error) error = enter(discovery, match);
-        if (error && error->is_usage && !discovery->session->is_live)
+        scoped(error) error = enter(session, client, match);
+        if (error && error->is_usage && !session->is_live)
             return take(error);
         if (error && !is_gone(match->program)) {
-            untraced_note(discovery->session, *pid, match->name, error);
-            session_warn(discovery->session, take(error));
+            omissions_note_untraced(&session->injector.omissions, *pid, match->name, error);
+            reporter_warn(client ? client : session->options.reporter, take(error));
         } else if (error && has_ended(*pid)) {
-            note_miss(discovery, *pid, match->name);
+            note_miss(session, *pid, match->name);
         }
     }
     pids->count = kept;
@@ -168,40 +173,34 @@ static void keep_matches(struct discovery *discovery, struct pids *pids)
     pids->count = kept;
 }
 
-static uint64_t processor_time_ns(void)
+static struct error *look_once(struct session *session, struct reporter *client, struct pids *pids)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
-static struct error *look_once(struct discovery *discovery, struct pids *pids)
-{
-    uint64_t start_ns = processor_time_ns();
+    struct discovery *discovery = session->discovery;
+    uint64_t start_ns = clock_thread_ns();
     bool is_round = process_scan_list(&discovery->scan, pids);
     keep_matches(discovery, pids);
     if (is_round)
         forget_ended(discovery);
     discovery->service.interval_ns =
-        process_scan_interval(&discovery->scan, is_round, processor_time_ns() - start_ns);
-    return reach(discovery, pids);
+        process_scan_interval(&discovery->scan, is_round, clock_thread_ns() - start_ns);
+    return reach(session, client, pids);
 }
 
-static void run(struct service *service)
+static void run(struct service *service, struct session *session)
 {
-    struct discovery *discovery = (struct discovery *)service;
     scoped_vec struct pids pids = {0};
-    if (discovery->process_filters.count)
-        session_warn(discovery->session, look_once(discovery, &pids));
+    if (((struct discovery *)service)->process_filters.count)
+        reporter_warn(session->options.reporter, look_once(session, NULL, &pids));
 }
 
-void discovery_init(struct discovery *discovery, struct session *session)
+struct discovery *discovery_new(void)
 {
-    *discovery = (struct discovery){.service = {.fd = -1, .run = run}, .session = session};
-    vec_push(&session->services, &discovery->service);
+    struct discovery *discovery = xcalloc(1, sizeof *discovery);
+    discovery->service = (struct service){.fd = -1, .run = run};
+    return discovery;
 }
 
-void discovery_fini(struct discovery *discovery)
+void discovery_free(struct discovery *discovery)
 {
     vec_fini(&discovery->process_filters);
     process_scan_fini(&discovery->scan);
@@ -209,41 +208,59 @@ void discovery_fini(struct discovery *discovery)
         free(entry->value);
     map_fini(&discovery->matches);
     vec_fini(&discovery->arrivals);
+    free(discovery);
 }
 
-struct error *discovery_look(struct discovery *discovery)
+void discovery_configure(struct session *session)
 {
+    struct discovery *discovery = session->discovery;
+    discovery->process_filters.count = 0;
+    if (session->wanted)
+        vec_push(&discovery->process_filters, session->wanted);
+    vec_each (event, &session->config.rules.events) {
+        const struct process_filter *filter = (*event)->process_filter;
+        if (filter && process_choice_is_given(&filter->matcher.choice))
+            vec_push(&discovery->process_filters, filter);
+    }
+    vec_each (filter, &discovery->process_filters)
+        vec_each (file, &(*filter)->matcher.files)
+            session->injector.watches_loads |= file->kind == FILE_LIBRARY;
+}
+
+struct error *discovery_look(struct session *session, struct reporter *client)
+{
+    struct discovery *discovery = session->discovery;
     discovery->service.interval_ns = discovery->scan.round_due_ns = 0;
     if (!discovery->process_filters.count)
         return NULL;
     scoped_vec struct pids pids = {0};
-    TRY(look_once(discovery, &pids));
+    TRY(look_once(session, client, &pids));
     // Whoever started one a moment ago expects it to be traced once graft says so.
     for (int waited_ms = 0; pids.count && waited_ms < TIMEOUT_MS; waited_ms++) {
         clock_sleep_ns(NS_PER_MS);
         keep_matches(discovery, &pids);
-        TRY(reach(discovery, &pids));
+        TRY(reach(session, client, &pids));
     }
     return NULL;
 }
 
-void discovery_report(struct discovery *discovery)
+void discovery_report(const struct session *session, struct reporter *reporter)
 {
-    struct session *session = discovery->session;
+    const struct discovery *discovery = session->discovery;
     vec_each (arrival, &discovery->arrivals) {
         bool is_soon = arrival->age_ns < NS_PER_S;
-        session_say(session, "reached %s (process %d) %.*f %s after its start", arrival->name,
-                    arrival->pid, !is_soon,
-                    (double)arrival->age_ns / (is_soon ? NS_PER_MS : NS_PER_S),
-                    is_soon ? "ms" : "s");
+        reporter_say(reporter, "reached %s (process %d) %.*f %s after its start", arrival->name,
+                     arrival->pid, !is_soon,
+                     (double)arrival->age_ns / (is_soon ? NS_PER_MS : NS_PER_S),
+                     is_soon ? "ms" : "s");
     }
     if (discovery->arrival_count > discovery->arrivals.count)
-        session_say(session, "reached %zu more processes",
-                    discovery->arrival_count - discovery->arrivals.count);
+        reporter_say(reporter, "reached %zu more processes",
+                     discovery->arrival_count - discovery->arrivals.count);
     if (discovery->missed_count)
-        session_say(session, "%zu matching process%s ended before graft was in",
-                    discovery->missed_count, discovery->missed_count == 1 ? "" : "es");
+        reporter_say(reporter, "%zu matching process%s ended before graft was in",
+                     discovery->missed_count, discovery->missed_count == 1 ? "" : "es");
     else if (discovery->process_filters.count && !session->process_count)
-        session_say(session, "no matching process was traced%s",
-                    geteuid() ? "" : "; --uid names those of other users");
+        reporter_say(reporter, "no matching process was traced%s",
+                     geteuid() ? "" : "; --uid names those of other users");
 }

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "process/scan.h"
-#include "session/process_filter.h"
-#include "session/session.h"
+#include "session/state.h"
 
 struct arrival {
     pid_t pid;
@@ -14,7 +13,6 @@ struct arrival {
 
 struct discovery {
     struct service service;
-    struct session *session;
     vec(const struct process_filter *) process_filters;
     struct process_scan scan;
     struct map matches; // a pid -> what became of it
@@ -22,13 +20,15 @@ struct discovery {
     size_t arrival_count, missed_count;
 };
 
-// Adds its service to the session.
-void discovery_init(struct discovery *discovery, struct session *session);
-void discovery_fini(struct discovery *discovery);
+NEVER_NULL struct discovery *discovery_new(void);
+void discovery_free(struct discovery *discovery);
 
-// Call after changing `process_filters`. It enters what matches now. An error is a mistake in the
-// request.
-MUST_USE struct error *discovery_look(struct discovery *discovery);
+// Takes its process filters from the session's configuration.
+void discovery_configure(struct session *session);
+
+// Enters what matches now. `client` is the reporter of a live change, or NULL at the start. An
+// error is a mistake in the request.
+MUST_USE struct error *discovery_look(struct session *session, struct reporter *client);
 
 // Says how long after its start each process was reached.
-void discovery_report(struct discovery *discovery);
+void discovery_report(const struct session *session, struct reporter *reporter);

@@ -52,11 +52,13 @@ static struct error *try_plan(struct dry_run *dry_run, const struct request *req
     return plan_check(dry_run->plan);
 }
 
-struct error *dry_run_request(const struct request *request,
-                              const struct process_filter *process_filter)
+struct error *dry_run_events(const struct event_rules *event_rules,
+                             const struct process_filter *process_filter)
 {
+    __attribute__((cleanup(request_fini))) struct request request = {0};
+    event_rules_make_request(event_rules, &event_rules->events, &request);
     scoped_dry_run dry_run = {0};
-    return try_plan(&dry_run, request, process_filter);
+    return try_plan(&dry_run, &request, process_filter);
 }
 
 struct error *dry_run_event(const struct event_rules *event_rules, struct event_rule *event)

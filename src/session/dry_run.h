@@ -4,11 +4,11 @@
 
 #include "session/event_rules.h"
 
-// `process_filter` may be NULL, and then only the request's own form is checked.
-MUST_USE struct error *dry_run_request(const struct request *request,
-                                       const struct process_filter *process_filter);
+// All events, on the files of that filter.
+MUST_USE struct error *dry_run_events(const struct event_rules *event_rules,
+                                      const struct process_filter *process_filter);
 
-// Keeps in the event what it has missed. With no event, it checks what the set of rules gives to
-// all.
+// One event, on its own files; it keeps what it has missed there. With no event, it checks the
+// settings that hold for all.
 MUST_USE struct error *dry_run_event(const struct event_rules *event_rules,
                                      struct event_rule *event);

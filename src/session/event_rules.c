@@ -14,6 +14,8 @@ void event_rule_store_fini(struct event_rule_store *store)
         free(*event);
     }
     vec_fini(&store->events);
+    request_fini(store->base);
+    free(store->base);
     vec_each (process_filter, &store->process_filters)
         process_filter_free(*process_filter);
     vec_fini(&store->process_filters);
@@ -36,11 +38,22 @@ static struct event_rule *new_event(struct event_rule_store *store, const char *
 void event_rules_init(struct event_rules *event_rules, struct event_rule_store *store)
 {
     *event_rules = (struct event_rules){.store = store};
-    vec_each (selector, &store->base->selectors) {
+    store->base = xcalloc(1, sizeof *store->base);
+}
+
+struct error *event_rules_trace(struct event_rules *event_rules, const struct request *request)
+{
+    struct event_rule_store *store = event_rules->store;
+    request_copy(store->base, request);
+    vec_each (selector, &request->selectors) {
         struct event_rule *event = new_event(store, selector->text, NULL);
-        request_add_copy(&event->request, selector);
         vec_push(&event_rules->events, event);
+        // Each plan has a copy of the list, and a pipe can be read only once.
+        const struct selector *copy = request_add_copy(&event->request, selector);
+        if (copy->kind == SELECTOR_WHITELIST)
+            TRY(whitelist_read(copy->text, copy->whitelist), "--functions-from");
     }
+    return NULL;
 }
 
 void event_rules_copy(struct event_rules *copy, const struct event_rules *event_rules)

@@ -20,13 +20,13 @@ struct event_rule_list {
     VEC_OF(struct event_rule *);
 };
 
-// Owns what the sets of rules of a session point to.
+// Owns what a session's rules point to, in all their copies.
 struct event_rule_store {
-    const struct request *base; // its common settings, excludes and types hold for every event
+    struct request *base; // its common settings, excludes and types hold for every event
     struct event_rule_list events;
     vec(struct process_filter *) process_filters;
     struct map by_words;            // events that can be enabled again as they are
-    struct strings context_origins; // of the sets of rules' `contexts`; see struct probe_settings
+    struct strings context_origins; // of the rules' `contexts`; see struct probe_settings
     struct arena texts;
 };
 
@@ -38,11 +38,13 @@ struct event_rules {
 
 void event_rule_store_fini(struct event_rule_store *store);
 
-// Makes an event of each selector of the store's base.
 void event_rules_init(struct event_rules *event_rules, struct event_rule_store *store);
 void event_rules_copy(struct event_rules *copy, const struct event_rules *event_rules);
 void event_rules_fini(struct event_rules *event_rules);
 
+// For COMMAND_TRACE. Each event is named by its pattern.
+MUST_USE struct error *event_rules_trace(struct event_rules *event_rules,
+                                         const struct request *request);
 MUST_USE struct error *event_rules_enable(struct event_rules *event_rules,
                                           const struct session_command *command);
 MUST_USE struct error *event_rules_disable(struct event_rules *event_rules,
@@ -50,7 +52,7 @@ MUST_USE struct error *event_rules_disable(struct event_rules *event_rules,
 MUST_USE struct error *event_rules_add_context(struct event_rules *event_rules,
                                                const struct session_command *command);
 
-// Fills a zeroed request with some of the set of rules's events.
+// Fills a zeroed request with some of the events.
 void event_rules_make_request(const struct event_rules *event_rules,
                               const struct event_rule_list *events, struct request *request);
 

@@ -1,13 +1,15 @@
 #include "session/follow.h"
 
-#include "base/file.h"
+#include "base/root.h"
 #include "inject/go_pause.h"
 #include "inject/install.h"
 #include "inject/lttng_provider.h"
-#include "inject/modules.h"
-#include "process/denial.h"
+#include "inject/probes.h"
+#include "inject/runtime_facts.h"
 #include "process/files.h"
+#include "process/launch.h"
 #include "process/memory.h"
+#include "session/pools.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,14 +22,28 @@
 // it. Later the program matters more.
 static void refuse(struct session *session, pid_t pid, struct error *error)
 {
-    if (!error || session->is_live || session->failure || pid != session->command_pid) {
-        session_warn(session, error);
+    if (!error || session->is_live || session->failure || pid != session->outcome.command_pid) {
+        reporter_warn(session->options.reporter, error);
         return;
     }
     session->failure = error;
     kill(pid, SIGKILL);
     waitpid(pid, NULL, __WALL);
-    session->command_pid = 0;
+    session->outcome.command_pid = 0;
+}
+
+// The plan has met the objects that the process starts with by now.
+static void go_live(struct session *session, pid_t pid)
+{
+    if (session->is_live)
+        return;
+    struct object_probes *probes;
+    struct error *error = state_get_plan(session, pid, &probes);
+    error = error ? error : plan_check(probes->plan);
+    if (error)
+        refuse(session, pid, error);
+    else
+        state_go_live(session);
 }
 
 static bool has_loader_hook(const struct modules *modules)
@@ -44,36 +60,37 @@ static struct error *enter_new_program(struct session *session, struct tracee *t
     scoped(target) target = NULL;
     TRY(target_open(tracee->pid, tracee->tid, &target));
     scoped_modules modules = {0};
-    refuse(session, tracee->pid, modules_plan(session, target, &modules));
+    refuse(session, tracee->pid, state_plan_modules(session, target, &modules));
     if (session->failure)
         return NULL;
-    struct error *refusal = provider_check(session, &modules, false);
-    if (refusal && (session->is_live || tracee->pid != session->command_pid))
+    struct error *refusal = provider_check(&session->injector, &modules, false);
+    if (refusal && (session->is_live || tracee->pid != session->outcome.command_pid))
         return refusal;
     refuse(session, tracee->pid, refusal);
     if (session->failure)
         return NULL;
-    struct agent_settings settings = session_agent_settings(session);
+    struct agent_settings settings = state_agent_settings(session);
     settings.denied_calls = denied_calls;
     settings.is_go = modules.is_go;
-    struct pool_reader *pool = NULL;
+    struct shared_pool *pool = NULL;
     TRY(install_agent(target, tracee, settings, session->options.geometry, &pool));
     pool->is_after_exec = session->process_count;
-    session_add_pool(session, pool);
+    pools_add(session, session->options.reporter, pool);
 
     struct remote_mapper mapper = install_mapper(target, tracee);
-    TRY(modules_watch_loader(target, &modules));
-    TRY(modules_prepare(session, target, pool, &modules, &mapper.mapper, false));
-    modules_install(session, target, &modules, NULL);
-    consumer_expect_request(&session->consumer);
+    TRY(runtime_facts_store_loader(target, &modules));
+    TRY(probes_prepare(&session->injector, session->options.reporter, target, pool, &modules,
+                       &mapper.mapper, false));
+    probes_install(&session->injector, session->options.reporter, target, &modules, NULL);
+    consumer_expect_request(session->consumer);
     if (has_loader_hook(&modules))
         return NULL;
-    TRY(modules_describe(session, target, &modules, true));
-    refuse(session, tracee->pid, session_go_live(session));
+    TRY(runtime_facts_store(&session->injector, target, &modules, true));
+    go_live(session, tracee->pid);
     return NULL;
 }
 
-static struct error *check_privileges(pid_t tid, const char *path)
+struct error *follow_check_privileges(pid_t tid, const char *path)
 {
     if (geteuid() != 0 && launch_raises_privileges(tid, path))
         return error_hint(
@@ -82,53 +99,12 @@ static struct error *check_privileges(pid_t tid, const char *path)
     return NULL;
 }
 
-static struct error *cross_exec(struct session *session, struct tracee *tracee,
-                                uint32_t denied_calls)
+struct error *follow_across_exec(struct session *session, struct tracee *tracee,
+                                 uint32_t denied_calls)
 {
     bool has_executed = false;
     TRY(tracee_follow_exec(tracee, &has_executed));
     return has_executed ? enter_new_program(session, tracee, denied_calls) : NULL;
-}
-
-static struct error *hold_for_launch(struct launch *launch, const char *path, struct tracee *tracee)
-{
-    TRY(denial_check_kernel());
-    TRY(check_privileges(launch->pid, path));
-    struct error *error = tracee_seize(tracee, launch->pid, launch->pid);
-    if (error && !error->hint) // only a tracer of graft's can have got there first
-        error = error_hint(error, "run graft outside any debugger or tracer");
-    if (error) {
-        error->is_hosts_fault = true;
-        return error;
-    }
-    return tracee_await_stop(tracee);
-}
-
-struct error *follow_launch(struct session *session)
-{
-    const char *const *command = session->options.command;
-    struct launch launch;
-    TRY(launch_start(command, session->options.user, &session->inheritance, &launch));
-    session->command_pid = launch.pid;
-    scoped_free char *path = file_find_command(command[0]);
-    refuse(session, launch.pid, consumer_start(&session->consumer));
-    if (!session->failure) {
-        scoped_tracee tracee = {0};
-        struct error *error = hold_for_launch(&launch, path ? path : command[0], &tracee);
-        if (error)
-            tracee_release(&tracee);
-        launch_let_go(&launch);
-        // execvp() tries each folder of the PATH, and then the shell.
-        while (!error && !session->process_count && !session->failure)
-            error = cross_exec(session, &tracee, 0);
-        untraced_report(session, launch.pid, command[0], error);
-    }
-    struct error *error = launch_finish(&launch, command[0]);
-    if (error) {
-        waitpid(launch.pid, NULL, 0);
-        session->has_command_ended = true;
-    }
-    return error;
 }
 
 // An O_PATH descriptor of the file that the thread is about to execute, or -1.
@@ -155,8 +131,9 @@ static struct error *follow_exec_of(struct session *session, struct agent_reques
     TRY(memory_open(request->tid, &memory_fd));
     if (!target_maps_pool(request->tid, request->pool->inode))
         return NULL;
-    if (session->pilot) // while its pool still tells whose child it is
-        error_free(session->pilot->choose_plan(session->pilot, request->pid));
+    // Its pool tells whose child it is, and the exec drops that.
+    scoped_vec struct event_rule_list events = {0};
+    state_list_events(session, request->pid, &events);
     memory_read_text(memory_fd, request->copy.arguments[1], file->path, sizeof file->path);
     errno = 0;
     scoped_fd program = locate(request, file->path);
@@ -164,20 +141,19 @@ static struct error *follow_exec_of(struct session *session, struct agent_reques
     file->is_absent = program < 0 && (errno == ENOENT || errno == ENOTDIR) &&
                       !strstr(file->path, "/proc/") && !strstr(file->path, "/dev/");
     scoped_free char *reachable = xformat("/proc/self/fd/%d", program);
-    TRY(check_privileges(request->tid, reachable));
+    TRY(follow_check_privileges(request->tid, reachable));
+    if (session->draining_count >= POOLS_MOST_DRAINING && consumer_is_blocked(session->consumer))
+        return error_hint(error_new("graft's output is blocked"), "read it, or send it to a file");
     scoped_tracee tracee = {0};
     TRY(tracee_seize(&tracee, request->pid, request->tid));
     TRY(tracee_await_stop(&tracee));
     if (!agent_request_is_awaited(request))
         return NULL;
     agent_request_finish(request);
-    {
-        // The thread keeps its id, and its events must reach the sink in order.
-        HOLD_CONSUMER(&session->consumer);
-        pool_sweep(request->pool, &session->consumer.packetizer, SWEEP_ALL);
-    }
+    // The thread keeps its id, and its events must reach the sink in order.
+    consumer_drain_pool(session->consumer, request->pool);
     file->is_absent = false; // from here on graft sees what comes of it
-    return cross_exec(session, &tracee, request->copy.denied_calls);
+    return follow_across_exec(session, &tracee, request->copy.denied_calls);
 }
 
 void follow_exec(struct session *session, struct agent_request *request)
@@ -185,8 +161,9 @@ void follow_exec(struct session *session, struct agent_request *request)
     struct exec_file file = {0};
     scoped(error) error = follow_exec_of(session, request, &file);
     if (!file.is_absent)
-        untraced_report(session, request->pid, file.path[0] ? file.path : "a new program",
-                        take(error));
+        omissions_report_untraced(&session->injector.omissions, session->options.reporter,
+                                  request->pid, file.path[0] ? file.path : "a new program",
+                                  take(error));
 }
 
 static struct error *install_new_objects(struct session *session, struct agent_request *request)
@@ -197,27 +174,29 @@ static struct error *install_new_objects(struct session *session, struct agent_r
         return NULL;
     TRY(target_check_vdso(target));
     scoped_modules modules = {0};
-    refuse(session, request->pid, modules_plan(session, target, &modules));
+    refuse(session, request->pid, state_plan_modules(session, target, &modules));
     if (session->failure)
         return NULL;
-    TRY(modules_forget_unloaded(target, &modules));
-    TRY(modules_prepare(session, target, request->pool, &modules, &request->mapper, false));
+    TRY(probes_forget_unloaded(target, &modules));
+    TRY(probes_prepare(&session->injector, session->options.reporter, target, request->pool,
+                       &modules, &request->mapper, false));
     if (!agent_request_is_awaited(request))
         return NULL; // the new code may be running by now
     // So may that of a library whose loading graft missed, which need not stay loaded either.
-    bool has_missed = request->pool->pool->unanswered;
+    bool has_missed = request->pool->memory->unanswered;
     scoped_stop_all stopped = {0};
     if (has_missed)
         TRY(go_pause_begin(&stopped, target, &modules));
-    modules_install(session, target, &modules, has_missed ? &stopped : NULL);
+    probes_install(&session->injector, session->options.reporter, target, &modules,
+                   has_missed ? &stopped : NULL);
     stop_all_end(&stopped);
     if (target->ledger.has_loaded)
         return NULL;
-    TRY(modules_describe(session, target, &modules, !has_missed));
+    TRY(runtime_facts_store(&session->injector, target, &modules, !has_missed));
     if (session->options.feeds_lttng)
-        refuse(session, request->pid, provider_check(session, &modules, true));
+        refuse(session, request->pid, provider_check(&session->injector, &modules, true));
     else
-        refuse(session, request->pid, session_go_live(session));
+        go_live(session, request->pid);
     return NULL;
 }
 
@@ -229,10 +208,11 @@ void follow_provider(struct session *session, struct agent_request *request)
         return;
     refuse(session, request->pid, provider_read_failure(target));
     if (!session->failure)
-        refuse(session, request->pid, session_go_live(session));
+        go_live(session, request->pid);
 }
 
 void follow_load(struct session *session, struct agent_request *request)
 {
-    untraced_report(session, request->pid, "a new library", install_new_objects(session, request));
+    omissions_report_untraced(&session->injector.omissions, session->options.reporter, request->pid,
+                              "a new library", install_new_objects(session, request));
 }

@@ -1,12 +1,15 @@
-// Keeps up with a program from its first instruction: its launch, its libraries, what it executes.
-// A program that graft can't enter runs untraced, with a message.
+// Keeps up with a program from its first instruction: the libraries that it loads, and what it
+// executes. A program that graft can't enter runs untraced, with a message.
 #pragma once
 
-#include "session/agent_requests.h"
+#include "inject/agent_request.h"
+#include "session/state.h"
 
-// Starts the session's command, and its consumer. Returns once the executable has its probes; the
-// libraries get theirs when the loader reports them, before any constructor.
-MUST_USE struct error *follow_launch(struct session *session);
+// Refuses a file that thread `tid` can't execute under ptrace as it would without.
+MUST_USE struct error *follow_check_privileges(pid_t tid, const char *path);
+// Lets a stopped thread go on into its exec and, if that succeeds, enters the new program.
+MUST_USE struct error *follow_across_exec(struct session *session, struct tracee *tracee,
+                                          uint32_t denied_calls);
 
 void follow_load(struct session *session, struct agent_request *request);
 void follow_exec(struct session *session, struct agent_request *request);

@@ -1,36 +1,34 @@
 // A plan for each set of events that some process has. A process whose set is unchanged keeps its
-// plan, and so a change to other processes' events never touches it.
+// plan, so a change to the events of other processes never touches it. Plans last as long as the
+// session, since the trace refers to their classes.
 #pragma once
 
-#include "inject/injector.h"
+#include "inject/object_probes.h"
 #include "session/event_rules.h"
 
 struct cached_plan {
     struct event_rule_list events;
     struct request request;
-    struct injector_plan parked; // while another cached plan is the object cache's
+    struct object_probes probes;
 };
 
+// A zeroed one is empty.
 struct plan_cache {
-    struct injector *injector;
+    vec(struct cached_plan *) plans; // oldest first
     struct map by_events;
-    struct cached_plan *current;
+    struct cached_plan empty; // has no probes at all; it is made when it is first needed
+    struct map last_plans;    // of each pid
 };
 
-// The object cache's plan becomes the cached plan of all the set of rules's events.
-void plan_cache_init(struct plan_cache *plan_cache, struct injector *injector,
-                     const struct event_rules *event_rules);
-// The object cache's plans need the cached plans' requests, so this comes after its end.
-void plan_cache_fini(struct plan_cache *plan_cache);
+void plan_cache_fini(struct plan_cache *cache);
 
-// Makes the plan of those events the object cache's. `earlier` is the cached plan that it replaces,
-// or NULL.
-MUST_USE struct error *plan_cache_select(struct plan_cache *plan_cache,
-                                         const struct event_rules *event_rules,
-                                         const struct event_rule_list *events,
-                                         const struct cached_plan *earlier);
+// The plan for some of the rules' events, which process `pid` is to have; `pid` may be 0. Even
+// after an error `probes` is set: no probes are better than another process's.
+MUST_USE struct error *plan_cache_get(struct plan_cache *cache, struct injector *injector,
+                                      const struct event_rules *rules,
+                                      const struct event_rule_list *events, pid_t pid,
+                                      struct object_probes **probes);
 
-// Of the plans that have the event and have met a process, the one in which it misses least; or
-// NULL.
-struct plan *plan_cache_find_best_plan(const struct plan_cache *plan_cache,
-                                       const struct event_rule *event);
+// Of the plans that have the event and have met a process, the one in which the fewest of its
+// patterns matched nothing; or NULL.
+struct plan *plan_cache_find_best(const struct plan_cache *cache, const struct event_rule *event);

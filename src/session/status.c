@@ -1,163 +1,107 @@
-// What `graft status` prints, and the part of it that enable-event says at once.
-#include "session/internal.h"
+#include "session/status.h"
 
-#include <inttypes.h>
-#include <string.h>
-#include <unistd.h>
+#include "session/discovery.h"
+#include "session/misses.h"
 
-enum { MOST_WARNINGS = 10 };
-
-// Sentences, of which only the first few are kept.
-struct warnings {
-    struct strings sentences;
-    struct arena arena;
-};
-
-static void warnings_fini(struct warnings *warnings)
+static void list_events(struct session_status *status, const struct session *session)
 {
-    vec_fini(&warnings->sentences);
-    arena_fini(&warnings->arena);
-}
-
-#define scoped_warnings __attribute__((cleanup(warnings_fini))) struct warnings
-
-static void abridge(struct warnings *warnings, size_t count)
-{
-    if (count <= MOST_WARNINGS)
-        return;
-    warnings->sentences.count = MOST_WARNINGS;
-    vec_push(&warnings->sentences,
-             arena_format(&warnings->arena, "and %zu more", count - MOST_WARNINGS));
-}
-
-// What is amiss with the event even where it has fared best.
-static void judge_event(const struct steering *steering, const struct event_rule *event,
-                        struct warnings *warnings)
-{
-    struct plan *plan = plan_cache_find_best_plan(&steering->plan_cache, event);
-    if (plan) {
-        scoped(error) error = plan_check_event(plan, event->name);
-        scoped_free char *sentence = error ? session_word_error(error) : NULL;
-        if (sentence)
-            vec_push(&warnings->sentences, arena_strdup(&warnings->arena, sentence));
-        plan_list_misses(plan, event->name, &warnings->sentences);
-    } else if (event->has_dry_run) {
-        vec_each (miss, &event->misses)
-            vec_push(&warnings->sentences, *miss);
-    } else {
-        vec_push(
-            &warnings->sentences,
-            arena_format(
-                &warnings->arena,
-                "'%s' has reached no process yet; 'graft status' tells what it misses once it has",
-                event->name));
+    vec_each (event, &session->config.rules.events) {
+        scoped_strbuf options = {0};
+        event_rule_describe(*event, &options);
+        struct event_status row = {.name = (*event)->name,
+                                   .options = arena_strdup(&status->arena, strbuf_text(&options))};
+        misses_list_event(session, *event, &status->arena, &row.misses);
+        vec_push(&status->events, row);
     }
-    abridge(warnings, warnings->sentences.count);
 }
 
-static void list_skips(const struct injector *injector, size_t first, struct warnings *warnings)
-{
-    for (size_t i = first; i < injector->skipped.count && i - first < MOST_WARNINGS; i++)
-        vec_push(&warnings->sentences, arena_format(&warnings->arena, "skipped %s: %s",
-                                                    injector->skipped.items[i].function,
-                                                    injector->skipped.items[i].reason));
-    abridge(warnings, injector->skipped.count - first);
-}
-
-static void say_all(struct session *session, const struct warnings *warnings)
-{
-    vec_each (sentence, &warnings->sentences)
-        session_say(session, "%s", *sentence);
-}
-
-void status_say_warnings(struct steering *steering, const struct strings *names, size_t known_skips)
-{
-    vec_each (event, &steering->config.event_rules.events) {
-        scoped_warnings warnings = {0};
-        vec_each (name, names)
-            if (!warnings.sentences.count && strcmp(*name, (*event)->name) == 0)
-                judge_event(steering, *event, &warnings);
-        say_all(steering->session, &warnings);
-    }
-    scoped_warnings skips = {0};
-    list_skips(&steering->session->injector, known_skips, &skips);
-    say_all(steering->session, &skips);
-}
-
-static void describe_events(const struct steering *steering, struct strbuf *text)
-{
-    const struct event_rules *event_rules = &steering->config.event_rules;
-    strbuf_add(text, event_rules->events.count ? "Events:\n" : "Events: none\n");
-    vec_each (event, &event_rules->events) {
-        strbuf_format(text, "  %s:", (*event)->name);
-        event_rule_describe(*event, text);
-        strbuf_add_char(text, '\n');
-        scoped_warnings warnings = {0};
-        judge_event(steering, *event, &warnings);
-        vec_each (sentence, &warnings.sentences)
-            strbuf_format(text, "    %s\n", *sentence);
-    }
-    vec_each (context, &event_rules->contexts)
-        strbuf_format(text, "Context of every event: %s\n", *context);
-}
-
-static void describe_processes(struct steering *steering, struct strbuf *text)
+static void list_processes(struct session_status *status, struct session *session)
 {
     scoped_vec struct pids pids = {0};
-    steering_list_members(steering, &pids);
-    strbuf_add(text, pids.count ? "Processes:\n" : "Processes: none\n");
+    state_list_processes(session, &pids);
     vec_each (pid, &pids) {
-        struct proc_status status;
-        if (error_discard(proc_status(*pid, &status)))
+        struct proc_status process;
+        if (error_discard(proc_status(*pid, &process)))
             continue;
-        strbuf_format(text, "  %d %s", *pid, status.name);
-        if (status.vpid != *pid)
-            strbuf_format(text, " (vpid %d)", status.vpid);
+        struct process_status row = {
+            .pid = *pid, .vpid = process.vpid, .name = arena_strdup(&status->arena, process.name)};
         scoped_vec struct event_rule_list events = {0};
-        steering_list_events(steering, *pid, &events);
+        state_list_events(session, *pid, &events);
         vec_each (event, &events)
-            strbuf_format(text, "%s%s", event == events.items ? ": " : ", ", (*event)->name);
-        strbuf_add_char(text, '\n');
+            vec_push(&row.events, (*event)->name);
+        vec_push(&status->processes, row);
     }
 }
 
-static const char *plural(uint64_t count)
+void session_status_init(struct session_status *status, struct session *session)
 {
-    return count == 1 ? "" : "s";
+    list_events(status, session);
+    status->contexts = session->config.rules.contexts;
+    list_processes(status, session);
+    misses_list_skips(session, 0, &status->arena, &status->skips);
+    status->arrival_count = session->discovery->arrival_count;
+    status->missed_count = session->discovery->missed_count;
+    if (session->options.takes_track) {
+        scoped_strbuf text = {0};
+        thread_filter_describe(&session->config.thread_filter, &text);
+        status->thread_filter = arena_strdup(&status->arena, text.bytes);
+    }
+    status->feeds_lttng = session->options.feeds_lttng;
+    status->is_output_blocked = !consumer_flush(session->consumer, false);
+    status->totals = consumer_totals(session->consumer);
 }
 
-static void describe_misses(const struct steering *steering, struct strbuf *text)
+void session_status_fini(struct session_status *status)
 {
-    scoped_warnings skips = {0};
-    list_skips(&steering->session->injector, 0, &skips);
-    strbuf_add(text, skips.sentences.count ? "Not traced:\n" : "");
-    vec_each (sentence, &skips.sentences)
-        strbuf_format(text, "  %s\n", *sentence);
-    const struct discovery *discovery = &steering->discovery;
-    if (discovery->arrival_count)
-        strbuf_format(text, "Processes reached after their start: %zu\n", discovery->arrival_count);
-    if (discovery->missed_count)
-        strbuf_format(text, "Processes that ended before graft was in: %zu\n",
-                      discovery->missed_count);
+    vec_each (event, &status->events)
+        vec_fini(&event->misses);
+    vec_fini(&status->events);
+    vec_each (process, &status->processes)
+        vec_fini(&process->events);
+    vec_fini(&status->processes);
+    vec_fini(&status->skips);
+    arena_fini(&status->arena);
 }
 
-void status_describe(struct steering *steering, struct strbuf *text)
+size_t session_event_count(const struct session *session)
 {
-    struct session *session = steering->session;
-    strbuf_format(text, "Served by: graft, pid %d\n", getpid());
-    describe_events(steering, text);
-    describe_processes(steering, text);
-    describe_misses(steering, text);
-    if (session->options.is_steerable) // else the tracking is LTTng's
-        thread_filter_describe(&steering->config.thread_filter, text);
-    HOLD_CONSUMER(&session->consumer);
-    consumer_flush(&session->consumer, SWEEP_ALL);
-    const struct event_totals *totals = &session->consumer.packetizer.totals;
-    if (session->options.feeds_lttng)
-        strbuf_format(text, "Events lost on the way to LTTng: %" PRIu64 "\n", totals->lost);
-    else
-        strbuf_format(text,
-                      "Written: %" PRIu64 " call%s, %" PRIu64 " event%s in all, %" PRIu64 " lost\n",
-                      totals->calls, plural(totals->calls), totals->events, plural(totals->events),
-                      totals->lost);
+    return session->config.rules.events.count;
+}
+
+struct error *session_snapshot(struct session *session, uint64_t *count)
+{
+    uint64_t before = consumer_totals(session->consumer).events;
+    if (!consumer_flush(session->consumer, true))
+        return error_hint(
+            error_new("the session's output has been blocked for %d s", CONSUMER_BLOCKED_S),
+            "the snapshot is written once that ends");
+    const struct error *failure = consumer_sink_error(session->consumer);
+    if (failure)
+        return error_new("%s", failure->message);
+    *count = consumer_totals(session->consumer).events - before;
+    return NULL;
+}
+
+struct session_summary session_summarize(struct session *session, struct reporter *reporter)
+{
+    const struct injector *injector = &session->injector;
+    discovery_report(session, reporter);
+    struct session_summary summary = {.skipped = &injector->omissions.skipped,
+                                      .untraced = &injector->omissions.untraced,
+                                      .matched_count = injector->matched_count,
+                                      .function_count = injector->function_count,
+                                      .site_count = injector->site_count,
+                                      .totals = consumer_totals(session->consumer)};
+    if (session->process_count)
+        misses_list_all(session, &summary.unmatched);
+    if (session->config.thread_filter.names.count &&
+        !__atomic_load_n(&session->has_met_thread_name, __ATOMIC_RELAXED))
+        vec_push(&summary.unmatched, "no thread with an event had a name that --thread-name "
+                                     "matches; 'ps -L -o tid,comm PID' lists the names");
+    return summary;
+}
+
+bool session_met_hosts_fault(const struct session *session)
+{
+    return session->injector.omissions.untraced.is_hosts_fault;
 }

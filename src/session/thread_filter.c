@@ -1,5 +1,6 @@
 #include "session/thread_filter.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 static const char *const kind_names[] = {
@@ -12,17 +13,40 @@ static void copy_tracker(struct tracker *copy, const struct tracker *tracker)
         vec_push(copy, *entry);
 }
 
-void thread_filter_copy(struct thread_filter *copy, const struct thread_filter *thread_filter)
+void thread_filter_copy(struct thread_filter *copy, const struct thread_filter *filter)
 {
-    copy_tracker(&copy->processes, &thread_filter->processes);
-    copy_tracker(&copy->threads, &thread_filter->threads);
-    copy->has_start_options = thread_filter->has_start_options;
+    copy_tracker(&copy->processes, &filter->processes);
+    copy_tracker(&copy->threads, &filter->threads);
+    copy->first_tids = (struct pids){0};
+    vec_each (tid, &filter->first_tids)
+        vec_push(&copy->first_tids, *tid);
+    copy->names = (struct strings){0};
+    vec_each (glob, &filter->names)
+        vec_push(&copy->names, *glob);
+    copy->has_met_name = filter->has_met_name;
 }
 
-void thread_filter_fini(struct thread_filter *thread_filter)
+void thread_filter_fini(struct thread_filter *filter)
 {
-    vec_fini(&thread_filter->processes);
-    vec_fini(&thread_filter->threads);
+    vec_fini(&filter->processes);
+    vec_fini(&filter->threads);
+    vec_fini(&filter->first_tids);
+    vec_fini(&filter->names);
+}
+
+void thread_filter_choose(struct thread_filter *filter, const struct session_command *command,
+                          bool *has_met_name)
+{
+    vec_each (tid, &command->ids[ID_TID].ids)
+        vec_push(&filter->first_tids, *tid);
+    vec_each (glob, &command->thread_names)
+        vec_push(&filter->names, *glob);
+    filter->has_met_name = has_met_name;
+}
+
+static bool has_first_choice(const struct thread_filter *filter)
+{
+    return filter->first_tids.count || filter->names.count;
 }
 
 static void set_all(struct tracker *tracker, bool is_tracked)
@@ -70,26 +94,26 @@ static struct error *apply_id(struct tracker *tracker, enum id_kind kind, pid_t 
     return NULL;
 }
 
-struct error *thread_filter_apply(struct thread_filter *thread_filter,
-                                  const struct session_command *command, bool are_all_newcomers)
+struct error *thread_filter_apply(struct thread_filter *filter,
+                                  const struct session_command *command, bool are_all_new)
 {
     bool is_tracked = command->verb == COMMAND_TRACK, has_kind = false;
     for (enum id_kind kind = 0; kind < ID_KINDS; kind++) {
         bool is_thread = kind == ID_TID || kind == ID_VTID;
-        struct tracker *tracker = is_thread ? &thread_filter->threads : &thread_filter->processes;
+        struct tracker *tracker = is_thread ? &filter->threads : &filter->processes;
         bool is_narrow =
-            is_thread && thread_filter->has_start_options && tracker->others == OTHERS_AS_AT_START;
+            is_thread && has_first_choice(filter) && tracker->others == OTHERS_AS_AT_START;
         has_kind |= command->ids[kind].is_given;
         if (command->ids[kind].is_given && command->is_all)
             set_all(tracker, is_tracked);
         vec_each (id, &command->ids[kind].ids)
             TRY(apply_id(tracker, kind, *id, is_tracked,
-                         !is_narrow && !(kind == ID_PID && are_all_newcomers)));
+                         !is_narrow && !(kind == ID_PID && are_all_new)));
     }
     if (!has_kind)
-        set_all(&thread_filter->processes, is_tracked);
+        set_all(&filter->processes, is_tracked);
     if (!has_kind && is_tracked)
-        set_all(&thread_filter->threads, true);
+        set_all(&filter->threads, true);
     return NULL;
 }
 
@@ -108,11 +132,53 @@ static bool admits(const struct tracker *tracker, struct thread_ids thread, bool
     return tracker->others == OTHERS_AS_AT_START ? at_start : tracker->others == OTHERS_TRACKED;
 }
 
-bool thread_filter_admits(const struct thread_filter *thread_filter, struct thread_ids thread,
-                          bool is_chosen)
+static bool is_chosen_at_start(const struct thread_filter *filter, pid_t tid, const char *name)
 {
-    return admits(&thread_filter->processes, thread, true) &&
-           admits(&thread_filter->threads, thread, is_chosen);
+    bool is_chosen = !has_first_choice(filter);
+    vec_each (first, &filter->first_tids)
+        is_chosen |= *first == tid;
+    struct proc_status status;
+    if (!is_chosen && !name && filter->names.count && !error_discard(proc_status(tid, &status)))
+        name = status.name;
+    vec_each (glob, &filter->names) {
+        if (name && fnmatch(*glob, name, 0) == 0) {
+            is_chosen = true;
+            __atomic_store_n(filter->has_met_name, true, __ATOMIC_RELAXED);
+        }
+    }
+    return is_chosen;
+}
+
+bool thread_filter_admits(const struct thread_filter *filter, struct thread_ids thread,
+                          const char *name)
+{
+    bool is_chosen = is_chosen_at_start(filter, thread.tid, name);
+    return admits(&filter->processes, thread, true) && admits(&filter->threads, thread, is_chosen);
+}
+
+struct frozen_filter {
+    struct thread_predicate predicate;
+    struct thread_filter filter;
+};
+
+static bool frozen_admits(const struct thread_predicate *predicate, struct thread_ids thread,
+                          const char *name)
+{
+    return thread_filter_admits(&((const struct frozen_filter *)predicate)->filter, thread, name);
+}
+
+static void frozen_free(struct thread_predicate *predicate)
+{
+    thread_filter_fini(&((struct frozen_filter *)predicate)->filter);
+    free(predicate);
+}
+
+struct thread_predicate *thread_filter_freeze(const struct thread_filter *filter)
+{
+    struct frozen_filter *frozen = xcalloc(1, sizeof *frozen);
+    frozen->predicate = (struct thread_predicate){frozen_admits, frozen_free};
+    thread_filter_copy(&frozen->filter, filter);
+    return &frozen->predicate;
 }
 
 static void list_entries(const struct tracker *tracker, bool is_tracked, const char *opening,
@@ -142,10 +208,10 @@ static void describe(const struct tracker *tracker, bool has_choice, struct strb
     strbuf_add_char(text, '\n');
 }
 
-void thread_filter_describe(const struct thread_filter *thread_filter, struct strbuf *text)
+void thread_filter_describe(const struct thread_filter *filter, struct strbuf *text)
 {
     strbuf_add(text, "Tracked processes: ");
-    describe(&thread_filter->processes, false, text);
+    describe(&filter->processes, false, text);
     strbuf_add(text, "Tracked threads: ");
-    describe(&thread_filter->threads, thread_filter->has_start_options, text);
+    describe(&filter->threads, has_first_choice(filter), text);
 }

@@ -1,8 +1,9 @@
-// What `track` and `untrack` have said about which processes and threads record. As in LTTng, the
-// first `track` of a kind narrows the session from all to those that it names.
+// Which processes and threads record: those that --tid and --thread-name chose at the start, as
+// `track` and `untrack` have changed that. As in LTTng, the first `track` of a kind narrows the
+// session from all to those that it names.
 #pragma once
 
-#include "event/stream.h"
+#include "consumer/thread_predicate.h"
 #include "process/identity.h"
 #include "session/command.h"
 
@@ -20,22 +21,29 @@ struct tracker {
     enum others others;
 };
 
+// A zeroed one admits every thread.
 struct thread_filter {
     struct tracker processes, threads;
-    bool has_start_options; // the session started with --tid or --thread-name
+    struct pids first_tids;
+    struct strings names; // globs; the texts are borrowed
+    bool *has_met_name;   // with names: is set, atomically, once a thread has matched one
 };
 
-void thread_filter_copy(struct thread_filter *copy, const struct thread_filter *thread_filter);
-void thread_filter_fini(struct thread_filter *thread_filter);
+void thread_filter_copy(struct thread_filter *copy, const struct thread_filter *filter);
+void thread_filter_fini(struct thread_filter *filter);
 
-// Naming a process that the session is only now to enter adds it, and narrows nothing: so
-// `are_all_newcomers`.
-MUST_USE struct error *thread_filter_apply(struct thread_filter *thread_filter,
-                                           const struct session_command *command,
-                                           bool are_all_newcomers);
+// For COMMAND_ATTACH.
+void thread_filter_choose(struct thread_filter *filter, const struct session_command *command,
+                          bool *has_met_name);
+// For `track` and `untrack`. Naming processes that the session has yet to enter adds them, and
+// narrows nothing; `are_all_new` says that this is so.
+MUST_USE struct error *thread_filter_apply(struct thread_filter *filter,
+                                           const struct session_command *command, bool are_all_new);
 
-// `is_chosen` is the state of the options that the session started with.
-bool thread_filter_admits(const struct thread_filter *thread_filter, struct thread_ids thread,
-                          bool is_chosen);
+// `name` may be NULL, and is then looked up.
+bool thread_filter_admits(const struct thread_filter *filter, struct thread_ids thread,
+                          const char *name);
+// A copy that another thread may use.
+NEVER_NULL struct thread_predicate *thread_filter_freeze(const struct thread_filter *filter);
 
-void thread_filter_describe(const struct thread_filter *thread_filter, struct strbuf *text);
+void thread_filter_describe(const struct thread_filter *filter, struct strbuf *text);

@@ -1,0 +1,43 @@
+// What the consumer's thread has read of one pool. No other thread sees this.
+#pragma once
+
+#include "consumer/call_filter.h"
+#include "consumer/goroutine_filter.h"
+#include "consumer/pool.h"
+
+enum sweep {
+    SWEEP_FULL_BUFFERS,
+    SWEEP_ALL,      // and looks for dead threads; a flight recorder keeps its events
+    SWEEP_SNAPSHOT, // a flight recorder's too
+    SWEEP_LAST,
+};
+
+// What has been read of one thread buffer.
+struct thread_buffer_reader {
+    uint32_t index;
+    struct thread_buffer *thread_buffer;
+    struct thread_ids thread;
+    bool is_known; // `thread` is set
+    bool is_dead;
+    bool is_read_out;            // it has had its last sweep
+    uint32_t position, sequence; // in the chain of buffers; 0 before the first
+    uint64_t last_ns;
+    uint64_t lost, events; // accounted for so far
+    vec(uint32_t) pinned;  // buffers that have been read, but can't be freed yet
+    struct call_filter call_filter;
+    struct goroutine_queue *go; // if set, events go through the pool's `goroutine_filter` first
+};
+
+struct pool_reader {
+    struct shared_pool *shared;
+    struct pool *pool; // these two are copies of the shared pool's
+    struct pool_geometry geometry;
+    vec(struct thread_buffer_reader) thread_buffers;
+    struct goroutine_filter goroutine_filter;
+    uint64_t thread_buffers_seen[POOL_THREAD_BUFFERS / 64];
+    size_t thread_buffers_at_last_check;
+    uint64_t lost;
+    uint32_t requests;
+    bool is_damaged;
+    pid_t exec_pid; // a process whose next packet is the first of a new program, or 0
+};

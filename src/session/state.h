@@ -1,0 +1,76 @@
+// The inside of a session, for the files of this folder alone.
+#pragma once
+
+#include "inject/guardian.h"
+#include "inject/modules.h"
+#include "session/options.h"
+#include "session/outcome.h"
+#include "session/plan_cache.h"
+#include "session/thread_filter.h"
+
+// What commands change. A batch is tried on a copy.
+struct session_config {
+    struct event_rules rules;
+    struct thread_filter thread_filter;
+};
+
+struct identities {
+    VEC_OF(struct identity);
+};
+
+struct session {
+    struct session_options options;
+    struct consumer *consumer;
+    struct injector injector;
+    struct guardian guardian;
+    struct discovery *discovery;
+    vec(struct service *) services;
+    struct service *signals;
+
+    struct session_config config;
+    struct event_rule_store store;
+    struct plan_cache plans;
+    struct process_filter *wanted; // by the command line, or NULL
+    struct identities awaited;     // named before the start
+    struct map runners;       // the identities of those that are about to execute their program
+    bool may_change_threads;  // by `track` or `untrack`
+    bool filters_threads;     // each new thread must ask whether it records
+    bool has_met_thread_name; // atomic
+
+    struct map known_pids; // a process of another namespace -> its pid
+    struct map new_names;  // a tid -> its state under a name that it is about to get
+    uint64_t names_reviewed_ns;
+    uint64_t next_beat_ns, next_pool_check_ns;
+    size_t draining_count; // pools that the consumer has yet to return
+
+    bool has_started;
+    bool is_live; // the first process's probes are installed
+    bool is_over;
+    uint64_t live_ns, signalled_ns;
+    bool is_signalled_again;
+    size_t process_count;
+    struct session_outcome outcome;
+    struct error *failure; // ends the session
+    struct error *damage;  // is reported at its end
+};
+
+// The pool that the process has mapped, or NULL if the session is not in it.
+struct shared_pool *state_find_pool(const struct session *session, pid_t pid);
+void state_list_processes(const struct session *session, struct pids *pids);
+
+// The events that are for the process. It thereby joins their process filters for good.
+void state_list_events(struct session *session, pid_t pid, struct event_rule_list *events);
+// Its plan, as from plan_cache_get().
+MUST_USE struct error *state_get_plan(struct session *session, pid_t pid,
+                                      struct object_probes **probes);
+// modules_plan() and modules_report(), with the target's plan.
+MUST_USE struct error *state_plan_modules(struct session *session, const struct target *target,
+                                          struct modules *modules);
+
+// The agent's settings, as far as the session decides them.
+struct agent_settings state_agent_settings(const struct session *session);
+
+// Says the injector's new notes.
+void state_say_notes(struct session *session, struct reporter *reporter);
+// Announces that the probes are live.
+void state_go_live(struct session *session);

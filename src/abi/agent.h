@@ -99,7 +99,7 @@ static inline bool direct_reads_has_hole(const struct direct_reads *direct, stru
 // What the tracer decides before the first probe fires.
 struct agent_settings {
     uint32_t buffer_bytes, buffer_count;
-    uint32_t kept_buffers; // for each thread, under ON_FULL_OVERWRITE
+    uint32_t kept_buffers; // sub-buffers for each thread, under ON_FULL_OVERWRITE
     uint32_t denied_calls;
     uint8_t on_full, clock;
     uint8_t is_go;
@@ -108,7 +108,7 @@ struct agent_settings {
     uint8_t has_thread_filter; // the tracer chooses among threads
     uint8_t reports_loads;
     uint8_t is_ended;
-    uint8_t feeds_lttng;   // events go to the provider, and the buffers are only scratch space
+    uint8_t feeds_lttng;   // events go to the provider, and sub-buffers are only scratch space
     uint8_t vectors;       // for cpu_call_outside()
     uint8_t holds_signals; // enum holding
     uint8_t thunk_landings;
@@ -162,8 +162,8 @@ struct agent_start {
     uint64_t records; // of an earlier session, or 0
     uint64_t pid_namespace;
     int32_t vpid, unused;
-    struct agent_settings
-        settings; // its `evidence` and `unwind_row_tables` count from the agent's state
+    // Here `evidence` and `unwind_row_tables` are offsets from the agent's state.
+    struct agent_settings settings;
 };
 
 // The agent's code begins with the offsets of what others call.

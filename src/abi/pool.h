@@ -2,18 +2,19 @@
 // (or the attach) on, together with every process that it forks. Neither side trusts what the other
 // wrote: there are no pointers here, and every offset is checked.
 //
-// Each thread owns a thread buffer, and appends events to a chain of buffers. The thread buffer's
-// cursor is the one word that commits anything, so a thread may be killed or take a signal at any
-// instruction:
+// Each thread owns a *thread buffer*: a chain of *sub-buffers*, as LTTng calls them, to which it
+// appends its events. Sub-buffers are all of one size and are taken from the pool's `buffers`; a
+// name with a bare `buffer` in it means one of those. The thread buffer's cursor is the one word
+// that commits anything, so a thread may be killed or take a signal at any instruction:
 //
 //   1. swap the cursor for itself plus CURSOR_OPEN
 //   2. write the event at the cursor
 //   3. swap that for the event's end
 //
 // Only the thread and its signal handlers write the cursor, so the swaps need no bus lock. A
-// handler that finds it open pins the buffer, which keeps the tracer from reusing it, and starts
-// another. The interrupted writer then fails step 3, drops its pin and starts over; if it never
-// resumes, nothing is amiss.
+// handler that finds it open pins the sub-buffer, which keeps the tracer from reusing it, and
+// starts another. The interrupted writer then fails step 3, drops its pin and starts over; if it
+// never resumes, nothing is amiss.
 #pragma once
 
 #include <stdint.h>
@@ -29,19 +30,19 @@ enum {
 };
 
 #define CURSOR_OPEN (1ULL << 32)
-// The cursor of a thread buffer with no buffer yet. It is an offset beyond any pool.
+// The cursor of a thread buffer that has no sub-buffer yet. It is an offset beyond any pool.
 #define CURSOR_NONE 0xffffffffU
 
-// The tracer's processor has the last copy of a reused buffer. A writer asks for it this far ahead,
-// or it would wait for every cache line in turn.
+// A sub-buffer that is reused was last in the cache of the tracer's processor. A writer prefetches
+// this far ahead, or it would wait for every cache line in turn.
 enum { BUFFER_PREFETCH_BYTES = 1024 };
 
-// The start of a buffer. Offsets count from the first buffer.
+// The start of a sub-buffer. Offsets, here and in a cursor, count from the pool's `buffers`.
 struct buffer_header {
-    uint32_t previous_end; // where the events of the buffer before end, or CURSOR_NONE
-    uint32_t sequence;     // one more than that of the buffer before
-    uint64_t lost;         // the thread buffer's count when this buffer began
-    uint64_t preceding;    // events in all earlier buffers; counted for the flight recorder alone
+    uint32_t previous_end; // where the events of the previous sub-buffer end, or CURSOR_NONE
+    uint32_t sequence;     // one more than that of the previous sub-buffer
+    uint64_t lost;         // the thread buffer's `lost` when this sub-buffer began
+    uint64_t preceding;    // events in all earlier sub-buffers; only under ON_FULL_OVERWRITE
 };
 _Static_assert(sizeof(struct buffer_header) == 24, "shared layout");
 
@@ -53,7 +54,7 @@ enum {
     RAW_FRAME_BITS = 48,
 };
 
-// An event in a buffer. Its payload follows.
+// An event in a sub-buffer. Its payload follows.
 struct __attribute__((packed)) raw_event {
     uint64_t ticks;
     uint64_t frame_and_size; // the frame (abi/packet.h), and above it the size of the whole event
@@ -61,6 +62,7 @@ struct __attribute__((packed)) raw_event {
 };
 _Static_assert(sizeof(struct raw_event) == 20, "shared layout");
 
+// Whether a thread's events are recorded. That is decided at its first event.
 enum thread_state { THREAD_UNDECIDED, THREAD_ENABLED, THREAD_DISABLED };
 
 // Set where a thread has cloned a task that uses its thread pointer, so that only the kernel can
@@ -73,7 +75,8 @@ enum { PID_NAMESPACE_UNNAMED = 1 };
 // The program has taken away a part of a thread's stack, which is not read directly from then on.
 enum { STACK_WITHDRAWN = 1 };
 
-// A zeroed thread buffer is free. The tracer frees it once its thread is dead.
+// The head of a thread's chain of sub-buffers, and what else the agent keeps for that thread. A
+// zeroed one is free. The tracer frees it once its thread is dead.
 struct thread_buffer {
     uint64_t key; // the process's token << 32 | vtid
     uint64_t cursor;
@@ -83,7 +86,7 @@ struct thread_buffer {
     uint64_t pid_namespace; // an inode number, or PID_NAMESPACE_UNNAMED
     uint64_t lost;
     uint32_t pins[THREAD_BUFFER_PINS]; // the cursors of interrupted writers, or 0
-    int32_t pid, tid;                  // from the tracer, when it is asked for a state
+    int32_t pid, tid;                  // the tracer's answer to REQUEST_THREAD_STATE
     uint64_t stack_low;                // the stack is known to be readable from here to `stack_top`
     uint64_t stack_floor;              // and known not to reach below here
     uint32_t call_count;               // for LTTng: see struct tracepoint_trailer
@@ -106,11 +109,11 @@ enum request_kind {
     REQUEST_CODE_CHANGE,  // arguments: the address of a struct code_change
 };
 
-// The thread that asks goes FREE -> FILLING -> ASKED, and waits until the ticket changes. The
-// tracer goes ASKED -> TAKEN, and in the end -> FREE. In between it may go TAKEN -> ORDERED, to
-// have the thread map code at arguments[0] of size arguments[1], or data if arguments[2] is set;
-// the answer comes in arguments[0], with ORDERED -> OBEYED. A thread that gives up goes ASKED ->
-// FREE or TAKEN -> ABANDONED.
+// The states of a mailbox, which carries one request. The thread that asks goes FREE -> FILLING ->
+// ASKED, and waits until the ticket changes. The tracer goes ASKED -> TAKEN, and in the end ->
+// FREE. In between it may go TAKEN -> MAP_ASKED, to have the thread map code at arguments[0] of
+// size arguments[1], or data if arguments[2] is set; the answer comes in arguments[0], with
+// MAP_ASKED -> MAPPED. A thread that gives up goes ASKED -> FREE or TAKEN -> ABANDONED.
 enum mailbox_state {
     MAILBOX_FREE,
     MAILBOX_FILLING,
@@ -138,9 +141,9 @@ struct pool {
     // The tracer writes these.
     uint64_t canary;
     uint64_t heartbeat; // the clock, when it last looked at the pool
-    uint64_t progress;  // changes when it frees a buffer or a thread buffer
-    uint32_t
-        buffer_limit; // a thread buffer's second buffer and later ones have a lower index than this
+    uint64_t progress;  // changes when it frees a sub-buffer or a thread buffer
+    // Sub-buffers from this index on are kept for threads that have none yet.
+    uint32_t buffer_limit;
     uint32_t is_closed; // nobody is listening any more
     uint8_t own_cache_line[96];
 
@@ -154,13 +157,13 @@ struct pool {
     uint64_t gave_up_heartbeat, gave_up_progress;
     uint8_t unused[88];
 
-    uint64_t
-        thread_buffers_used[POOL_THREAD_BUFFERS / 64]; // set by the agent, cleared by the tracer
-    uint64_t buffers_used[POOL_MAX_BUFFERS / 64];      // likewise
+    // The agent sets these bits, and the tracer clears them.
+    uint64_t thread_buffers_used[POOL_THREAD_BUFFERS / 64];
+    uint64_t buffers_used[POOL_MAX_BUFFERS / 64];
     struct mailbox mailboxes[POOL_MAILBOXES];
     uint8_t to_page[LAYOUT_PAGE_BYTES - 256];
     struct thread_buffer thread_buffers[POOL_THREAD_BUFFERS];
-    uint8_t buffers[];
+    uint8_t buffers[]; // the sub-buffers
 };
 _Static_assert(sizeof(struct pool) == 4 * LAYOUT_PAGE_BYTES + POOL_THREAD_BUFFERS * 128,
                "shared layout");

@@ -119,7 +119,7 @@ struct hit {
         uint64_t goroutine; // in Go: its id, which open_calls_place() sets
     };
     uint32_t id;          // with RAW_TAIL_CALL
-    uint32_t interrupted; // the cursor at which a signal took the buffer from generated code, or 0
+    uint32_t interrupted; // the cursor at which a signal handler overtook generated code, or 0
     uint8_t registers[];
 };
 _Static_assert(sizeof(struct hit) == 32, "shared layout");

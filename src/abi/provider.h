@@ -27,15 +27,15 @@ struct provider_link {
     uint64_t taken_offer;
     uint32_t is_loading;
     uint32_t is_exiting;
-    uint32_t runs; // of the thread that the tracer asks for, to their end
+    uint32_t runs; // how many threads of provider_spawn() have finished
 
     // The tracer writes these.
     uint64_t newest_offer;
     uint64_t image, image_bytes; // the library's file
     uint64_t home;               // "LTTNG_HOME=...", or 0
-    uint32_t
-        is_starting; // it has yet to reach libc's first constructor, where the agent clears this
-    uint32_t program_tells_forks; // it calls LTTng-UST's fork hooks itself
+    // The program has yet to reach libc's first constructor, where the agent clears this.
+    uint32_t is_starting;
+    uint32_t program_tells_forks; // the program calls LTTng-UST's fork hooks itself
     struct {
         uint64_t dlopen, dlsym, dlerror, pthread_create, pthread_detach;
         uint64_t environ_slot; // holds the address of `environ`

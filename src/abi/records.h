@@ -1,4 +1,4 @@
-// What a probe remembers of a call from its entry to its exit.
+// Return records: what a probe remembers of a call from its entry to its exit.
 //
 // Each stack slot that has held a traced call's return address has a record of its own. So a call
 // needs no allocation and no lock, ends on whichever thread runs its exit, and is inherited by a

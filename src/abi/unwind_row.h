@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-// It holds from `offset` up to the next one.
+// A row gives the unwind rules for the code from `offset` up to that of the next row.
 struct unwind_row {
     uint32_t offset;  // from the area's code
     uint32_t rules;   // the offset of a struct unwind_row_rules, from the area's code

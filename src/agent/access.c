@@ -1,4 +1,4 @@
-// How the agent reaches its host. A shim has other ways, in shim/access.c.
+// How the agent reaches the traced process. A shim has its own version, shim/runtime/access.c.
 #include "agent/runtime.h"
 
 uint64_t runtime_thread_pointer(const struct agent *agent)

@@ -15,7 +15,7 @@ static struct buffer_header *header_of(const struct agent *agent, uint32_t offse
     return (struct buffer_header *)(agent->buffers + start_of(agent, offset));
 }
 
-// Takes the lowest free buffer, so that the fewest pages are ever touched.
+// Takes the lowest free sub-buffer, so that the fewest pages are ever touched.
 static uint32_t allocate(const struct agent *agent, uint64_t limit)
 {
     uint64_t *used = runtime_pool(agent)->buffers_used;
@@ -61,7 +61,7 @@ static uint64_t count_events(const struct agent *agent, uint32_t end)
     return count;
 }
 
-// For the flight recorder: unlinks the thread buffer's oldest buffer, if it has `enough` of them.
+// For the flight recorder: unlinks the oldest sub-buffer of the chain, if the chain has `enough`.
 static uint32_t recycle(const struct agent *agent, struct thread_buffer *thread_buffer,
                         uint32_t cursor, uint32_t enough)
 {
@@ -77,7 +77,7 @@ static uint32_t recycle(const struct agent *agent, struct thread_buffer *thread_
     }
     if (!successor || count < enough || !swap_atomic(&successor->previous_end, end, CURSOR_NONE))
         return CURSOR_NONE;
-    // An interrupted writer may yet write there, so a pinned buffer is given up for good.
+    // An interrupted writer may yet write there, so a pinned sub-buffer is given up for good.
     return is_pinned(agent, thread_buffer, end) ? CURSOR_NONE : start_of(agent, end);
 }
 

@@ -1,12 +1,13 @@
-// Appends events to a thread buffer, by the protocol in abi/pool.h.
+// Appends events to a thread buffer, which is a chain of sub-buffers. abi/pool.h has the protocol.
 #pragma once
 
 #include "agent/runtime.h"
 
-// Gives the thread buffer a buffer with room, if it can. `cursor` is what the caller saw.
+// Adds an empty sub-buffer to the chain, unless a signal handler has moved the cursor from `cursor`
+// meanwhile. Returns false if there is none to be had.
 bool buffer_advance(struct agent *agent, struct thread_buffer *thread_buffer, uint64_t cursor);
 
-// For a writer that a signal handler took the buffer from.
+// Drops the pin that a signal handler set when it interrupted the writer at `cursor`.
 void buffer_unpin(struct thread_buffer *thread_buffer, uint32_t cursor);
 
 static inline uint32_t buffer_largest_event(const struct agent *agent)
@@ -14,8 +15,8 @@ static inline uint32_t buffer_largest_event(const struct agent *agent)
     return agent->settings.buffer_bytes - (uint32_t)sizeof(struct buffer_header) - 1;
 }
 
-// Opens `size` bytes, at most buffer_largest_event(). Returns their offset, or 0 if there is no
-// room.
+// Reserves `size` bytes in one sub-buffer, at most buffer_largest_event(). Returns their offset, or
+// 0 if there is no room.
 static inline uint32_t buffer_open(struct agent *agent, struct thread_buffer *thread_buffer,
                                    uint32_t size)
 {
@@ -32,7 +33,8 @@ static inline uint32_t buffer_open(struct agent *agent, struct thread_buffer *th
     }
 }
 
-// Keeps the first `size` bytes of what was opened. If it fails, the caller must start over.
+// Commits the first `size` bytes of what buffer_open() reserved. It fails if a signal handler has
+// recorded an event meanwhile, and the caller must start over.
 static inline bool buffer_commit(struct thread_buffer *thread_buffer, uint32_t cursor,
                                  uint32_t size)
 {

@@ -13,8 +13,9 @@ enum { CAPTURE_SPILL_BYTES = 8 };
 int capture_copies(const struct program *program, const struct hit *hit, const struct fetch *fetch,
                    uint8_t *payload);
 
-// These two settle each fetch that they need.
+// These two have the kernel make the reads that are pending (agent/fetch.h), so their results are
+// final.
 bool capture_passes_filter(struct evaluation *evaluation);
-// As capture_payload(). With a `record`, it also saves there what the return will need.
+// As capture_payload(). Given a return record, it also saves there what the return will need.
 uint32_t capture_settled(struct evaluation *evaluation, uint8_t *payload, uint32_t room,
                          struct return_record *record);

@@ -6,7 +6,7 @@
 
 enum { STACK_PAYLOAD_BYTES = 64 };
 
-// The buffer is only scratch space here, so a signal that takes it away costs nothing.
+// The sub-buffer is only scratch space here, so a signal that takes it away costs nothing.
 static enum emitted pass_on(struct evaluation *evaluation, uint64_t frame, uint8_t *payload,
                             uint32_t room, struct return_record *record)
 {
@@ -33,12 +33,12 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
     struct fetch *fetch = &evaluation->fetch;
     struct agent *agent = fetch->agent;
 
-    // A filter that follows pointers needs the scratch space in the buffer.
+    // A filter that follows pointers needs the scratch space in the sub-buffer.
     bool passes = !program->filter || program->copied || capture_passes_filter(evaluation);
     if (!passes && program->action != ACTION_RETURN)
         return REJECTED;
 
-    // With small buffers, the payload and the copies get half of one each.
+    // With small sub-buffers, the payload and the copies get half of one each.
     uint32_t space = buffer_largest_event(agent) - (uint32_t)sizeof(struct raw_event);
     uint32_t scratch = program->copied ? (uint32_t)sizeof(struct fetch_scratch) : 0;
     uint32_t copies = (uint32_t)runtime_min(program->copied, (space - scratch) / 2);

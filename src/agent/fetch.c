@@ -46,8 +46,8 @@ static SELDOM bool check_thread_stack(const struct fetch *fetch, uint64_t top)
     if (thread_buffer_vtid(thread_buffer) == thread_buffer->vpid ||
         known_top == (top | STACK_WITHDRAWN))
         return false;
-    if (known_top !=
-        top) { // the thread buffer was that of an earlier thread with this id, or is new
+    // The thread buffer may be new, or left by an earlier thread with this id.
+    if (known_top != top) {
         thread_buffer->stack_low = thread_buffer->stack_floor = 0;
         store_release(&thread_buffer->stack_top, top);
     }

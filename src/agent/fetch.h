@@ -19,7 +19,8 @@ struct fetch_read {
     uint16_t size, copied;
 };
 
-// Lies in the event's buffer, as the stack may be small.
+// The batch of reads and their copies. It lies in the sub-buffer with the event, as the stack may
+// be small.
 struct fetch_scratch {
     struct fetch_read reads[FETCH_MAX_READS];
     struct iovec pages[FETCH_MAX_READS];
@@ -46,8 +47,8 @@ struct fetched {
 struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text);
 struct fetched fetch_all(struct fetch *fetch, uint64_t address, uint32_t size);
 
-// The end of the memory from `address` on that stays while the thread buffer's cursor is open, or
-// 0.
+// Where the directly readable memory at `address` ends, or 0 if there is none. It stays readable
+// while the thread's cursor is open.
 uint64_t fetch_safe_end(const struct fetch *fetch, uint64_t address);
 
 // Whether the memory can be read with no help.

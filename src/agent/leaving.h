@@ -3,8 +3,8 @@
 
 #include "agent/records.h"
 
-// Follows a tail call, if that can be done. Otherwise it returns the record of the call that is
-// leaving; NULL if there is none.
+// Follows a tail call, if that can be done. Otherwise it gives the return record of the call that
+// is leaving; NULL if there is none.
 struct return_record *leaving_by_jump(const struct agent *agent, const struct program *program,
                                       struct hit *hit);
 

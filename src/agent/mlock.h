@@ -1,6 +1,5 @@
 // mlockall(MCL_CURRENT) would take in graft's memory too: it would fail on a limit that the program
-// alone fits in, or make all the buffers resident. So the agent locks the program's mappings
-// itself.
+// alone fits in, or make the whole pool resident. So the agent locks the program's mappings itself.
 #pragma once
 
 #include "agent/runtime.h"

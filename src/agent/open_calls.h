@@ -1,5 +1,5 @@
-// Opens and closes calls in their records (abi/records.h). Generated code does the same for the
-// common cases.
+// Opens and closes calls in their return records (abi/records.h). Generated code does the same for
+// the common cases.
 #pragma once
 
 #include "agent/records.h"
@@ -25,7 +25,8 @@ static inline void open_calls_close(struct return_record *record)
     record->return_address = record->tail_address = 0;
 }
 
-// Closes the record, and lists its call unless that is known to have been unwound.
+// Closes the return record, and moves its call to the list of displaced calls, unless it is known
+// to have been unwound.
 void open_calls_displace(const struct agent *agent, struct return_record *record);
 // Whether a traced call with this return address is displaced.
 bool open_calls_has_displaced(const struct return_record *record, uint64_t return_address);
@@ -33,7 +34,7 @@ bool open_calls_has_displaced(const struct return_record *record, uint64_t retur
 void open_calls_pass_over(const struct agent *agent, struct return_record *record,
                           const struct hit *hit);
 
-// So that a return never sees what another call saved in the same record.
+// Clears the saved values, so that a return never sees what another call saved in the same record.
 static inline void open_calls_forget_values(struct return_record *record)
 {
     for (int i = 0; i < MAX_SAVED_VALUES; i++)
@@ -69,5 +70,6 @@ static inline void open_calls_open(struct return_record *record, const struct pr
 struct return_record *open_calls_find(const struct agent *agent, const struct program *program,
                                       struct hit *hit);
 
-// Says whether any call is open between the two places of a stack, bar those that it has told of.
+// Says whether any call is open between the two places of a stack, other than those that the tracer
+// already knows to be unwound.
 bool open_calls_unwind(const struct agent *agent, uint64_t low, uint64_t high);

@@ -51,7 +51,8 @@ bool provider_emit(struct agent *agent, struct thread_buffer *thread_buffer, con
     int32_t error_number = cpu_thread_word(provider->errno_offset);
     cpu_thread_store(provider->guard_offset, hit->frame);
     store_relaxed(&thread_buffer->is_emitting, true);
-    __atomic_signal_fence(__ATOMIC_SEQ_CST); // provider_drain() sleeps in place of a real one
+    // A fence for the processor would be slow, so provider_drain() sleeps until the store is seen.
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     int unmarked = cpu_set_mark();
     if (!load_relaxed(&agent->link.is_exiting))
         cpu_call_outside((uint64_t)event->shape, (uint64_t)payload,
@@ -253,8 +254,8 @@ void provider_note_seccomp(const struct agent *agent)
         ((struct provider *)agent->link.provider)->is_confined = true;
 }
 
-// Counts the other threads of this process that have a thread buffer, and those in whose thread
-// buffer the flag at offset `flag` is set.
+// Counts the thread buffers of this process, other than that of `vtid`. Those in which the byte at
+// offset `flag` is set are also counted in `busy`.
 static uint32_t count_siblings(const struct agent *agent, int32_t vtid, size_t flag, uint32_t *busy)
 {
     const struct pool *pool = runtime_pool(agent);

@@ -30,14 +30,15 @@ bool provider_emit(struct agent *agent, struct thread_buffer *thread_buffer, con
 void provider_start(struct agent *agent, const struct hit *hit);
 // Registers new offers, if the provider is loaded.
 void provider_update(struct agent *agent);
-// For a tracer's remote call: starts a thread that does either. Returns 0 or an errno.
+// The tracer runs this by a remote call. It starts a thread that loads the provider or, if that is
+// loaded, registers the new offers. Returns 0 or an errno.
 long provider_spawn(struct agent *const *agent);
 
 // Before a seccomp filter that may forbid what LTTng-UST does.
 void provider_note_seccomp(const struct agent *agent);
 
 // Before the process ends: lets the other threads finish the events that they are writing. One that
-// is left half-written would hold up the buffer, which other processes share.
+// is left half-written would hold up LTTng's ring buffer, which other processes share.
 void provider_drain(struct agent *agent);
 
 // Before the program sends a signal to thread `vtid`. That is how a runtime stops another thread to

@@ -1,5 +1,5 @@
-// Finds the record for a stack slot (abi/records.h). Generated code does the same for the common
-// case, and the thunk and its unwind rules for a slot that is known to have one.
+// Finds the return record for a stack slot (abi/records.h). Generated code does the same for the
+// common case, and the thunk and its unwind rules for a slot that is known to have one.
 #pragma once
 
 #include "agent/runtime.h"
@@ -31,8 +31,9 @@ static inline struct return_record *records_peek(const struct agent *agent, uint
     return slots ? *(struct return_record **)(slots + (slot & STACK_SLOT_MASK)) : NULL;
 }
 
-// These return NULL if there is no memory. The first gives where the slot's record is noted, the
-// second a record that belongs to no slot, and the third makes the slot's.
+// These return NULL if there is no memory. records_place() finds the pointer to a slot's record,
+// records_take() allocates a record that belongs to no slot, and records_add() gives a slot its
+// record.
 struct return_record **records_place(const struct agent *agent, uint64_t slot);
 struct return_record *records_take(const struct agent *agent);
 struct return_record *records_add(const struct agent *agent, uint64_t slot);

@@ -45,13 +45,13 @@ void request_send(struct agent *agent, struct thread_identity self, enum request
     box->pid_namespace = thread_pid_namespace(agent, self);
     box->arguments[0] = first;
     box->arguments[1] = second;
-    store_release(&box->state, MAILBOX_ASKED); // pairs with the acquire in mail_serve()
+    store_release(&box->state, MAILBOX_ASKED); // pairs with the acquire in session/agent_requests.c
     add_atomic(&pool->requests, 1);
 
     timeout.word = &box->state;
     for (;;) {
         timeout.value = load_acquire(&box->state);
-        if (load_acquire(&box->ticket) != ticket) // pairs with the release in mail_finish()
+        if (load_acquire(&box->ticket) != ticket) // pairs with the tracer's release
             return;
         if (timeout.value == MAILBOX_MAP_ASKED)
             map_for_tracer(agent, box);

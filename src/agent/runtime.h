@@ -1,6 +1,8 @@
-// The agent is a guest in the traced process. It may run at any instruction, inside any signal
-// handler, on a small stack, and may be abandoned half-way by a longjmp. So it uses no libc, heap,
-// lock, vector register or global variable, and it never ends its host: it counts what it loses.
+// What the agent has in place of libc: atomics, the clock, memory and waits.
+//
+// The agent may run at any instruction of the traced process, inside any signal handler, on a small
+// stack, and may be abandoned half-way by a longjmp. So it uses no libc, heap, lock, vector
+// register or global variable, and it never ends the process: it counts what it loses.
 #pragma once
 
 #include "abi/agent.h"
@@ -17,7 +19,8 @@
 #define add_atomic(place, value) __atomic_add_fetch(place, value, __ATOMIC_ACQ_REL)
 #define swap_atomic(place, expected, desired) __sync_bool_compare_and_swap(place, expected, desired)
 
-// Tells the analyzer so. Zeroing a large array instead would call memset(), which is not here.
+// Tells the static analyzer that a system call has filled `array`. Zeroing a large array instead
+// would call memset(), which is not here.
 #define FILLED_BY_KERNEL(array) __asm__("" : "=m"(array))
 
 #define SELDOM __attribute__((noinline, cold))
@@ -68,7 +71,7 @@ struct iovec;
 long runtime_read_pages(int32_t vtid, const struct iovec *local, const struct iovec *pages,
                         size_t count);
 
-// A wait for the tracer. It starts zeroed.
+// The state of one wait for the tracer, across calls of runtime_wait(). It starts zeroed.
 struct timeout {
     uint64_t sign_of_life, waited_us;
     // If set, the tracer wakes the thread when this word leaves that value, so the sleeps can be

@@ -21,7 +21,8 @@ static inline uint64_t spare_stack_top(const struct spare_stack *stack)
     return stack ? stack->start + stack->bytes : 0;
 }
 
-// Never 0: the ids come from a thread buffer, which a detach may wipe in the middle of an event.
+// The value for a stack's `owner`. It is never 0, although the ids may be: they come from a thread
+// buffer, which a detach may wipe in the middle of an event.
 static inline uint64_t spare_stack_owner(int32_t vpid, int32_t vtid)
 {
     return (uint64_t)vpid << 32 | SPARE_STACK_TAKEN | (uint32_t)vtid;

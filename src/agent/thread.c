@@ -120,7 +120,7 @@ static void set_up(struct agent *agent, struct thread_buffer *thread_buffer,
 
 struct thread_buffer *thread_find_buffer_slowly(struct agent *agent)
 {
-    // The thread buffer may only be off its first place.
+    // The thread may have its buffer already, in a later slot because the first was taken.
     int64_t offset = agent->key_base ? agent->known_tid_offset : 0;
     struct thread_buffer *thread_buffer = offset ? find(agent, cpu_thread_word(offset)) : NULL;
     if (thread_buffer && thread_buffer->state && !thread_buffer->sharing)

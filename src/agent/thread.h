@@ -1,4 +1,4 @@
-// Who is running: the process, and the thread's thread buffer in the pool.
+// Identifies the calling thread and its process, and finds its thread buffer in the pool.
 #pragma once
 
 #include "agent/runtime.h"
@@ -22,8 +22,8 @@ static inline int32_t thread_buffer_vtid(const struct thread_buffer *thread_buff
     return (int32_t)thread_buffer->key;
 }
 
-// The calling thread's thread buffer, with a state, or NULL if none is left. A thread that has one
-// gets it without a system call.
+// The caller's thread buffer, by then enabled or disabled; NULL if the pool has none left. A thread
+// that already has one finds it without a system call.
 static inline struct thread_buffer *thread_find_buffer(struct agent *agent)
 {
     int64_t tid_offset = load_relaxed(&agent->tid_offset);

@@ -6,8 +6,8 @@
 // Whether `address` is in code that is known to be ordinary (arch/evidence.h).
 bool thunk_trusts(const struct agent *agent, uint64_t address);
 
-// For the call that is open in `record`, at its entry or a jump. Says whether that was safe, and
-// could be done.
+// Diverts the return of the call that is open in `record`, at its entry or at a jump. Says whether
+// that was safe, and could be done.
 bool thunk_divert(const struct agent *agent, const struct program *program, const struct hit *hit,
                   struct return_record *record);
 
@@ -29,6 +29,6 @@ static inline uint64_t thunk_find_caller(const struct agent *agent, uint64_t slo
 // At an entry: gives the call its own return address back. Returns its record if it had another.
 struct return_record *thunk_undo(const struct agent *agent, const struct hit *hit);
 
-// For a process that is about to lose its vDSO. The calls that the thunk has are not seen to
-// return.
+// Stops using the thunk, in a process that is about to lose its vDSO. The returns of calls that are
+// already diverted are not recorded.
 void thunk_withdraw(struct agent *agent);

@@ -20,6 +20,6 @@ bool withdrawal_before_call(struct agent *agent, long number,
 // For when what the program takes away can't be known.
 void withdrawal_of_everything(struct agent *agent);
 
-// The next thread buffer of this process, or NULL. `*position` starts at 0. A shim has no pool, so
-// its output replaces this function.
+// Iterates over the thread buffers of this process, and returns NULL after the last. `*position`
+// starts at 0. A shim has no pool, so its output replaces this function.
 struct thread_buffer *withdrawal_next_thread_buffer(const struct agent *agent, uint64_t *position);

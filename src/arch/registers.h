@@ -32,8 +32,8 @@ bool registers_restart_interrupted(struct registers *registers);
 // its timeout. Says whether anything changed.
 bool registers_repeat_timed_wait(struct registers *registers);
 
-// Work for a stopped thread: a system call if `entry` is 0, else function(argument), which is run
-// by the agent's remote_call at `entry` on a copy of `argument`.
+// A call that a stopped thread makes for the tracer: a system call if `entry` is 0, else
+// function(argument), which is run by the agent's remote_call at `entry` on a copy of `argument`.
 struct remote_call {
     uint64_t gadget;
     long number;
@@ -43,7 +43,7 @@ struct remote_call {
     size_t argument_size;
 };
 
-// Points `registers` at the remote call. `stack` must be written at the address returned.
+// Sets `registers` up to make the remote call. `stack` must be written at the address returned.
 // Afterwards the thread resumes as it was, whether or not the tracer is still there.
 uint64_t registers_divert(struct registers *registers, const struct remote_call *remote_call,
                           struct strbuf *stack);

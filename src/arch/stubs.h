@@ -3,7 +3,7 @@
 // time.
 //
 // A stub saves only the registers that it uses. If the event has a fixed size and comes from
-// registers and the stack, the stub writes it into the thread's buffer itself; for all else, and
+// registers and the stack, the stub writes it into the thread buffer itself; for all else, and
 // whenever it meets an obstacle, it calls the agent.
 #pragma once
 

@@ -4,7 +4,7 @@
 #include "abi/unwind_row.h"
 #include "base/vec.h"
 
-// A zeroed one is empty. Until the two lists are laid out, an unwind row's `rules` is an index.
+// A zeroed one is empty. Until the two lists are laid out, a row's `rules` is an index.
 struct unwind_rows {
     VEC_OF(struct unwind_row);
     vec(struct unwind_row_rules) rules;

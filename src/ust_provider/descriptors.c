@@ -26,7 +26,8 @@ void descriptors_init(void)
     lock_tracker = dlsym(RTLD_NEXT, "lttng_ust_lock_fd_tracker");
 }
 
-// Best of all is beyond the program's limit, which is removed for the moment that this takes.
+// Duplicates `fd` to a high number. Best is one beyond the program's soft limit, which is raised
+// for the moment that this takes.
 static int copy_high(int fd)
 {
     struct rlimit limit = {0};

@@ -1,5 +1,5 @@
-// Makes LTTng-UST a quiet lodger in a program that did not ask for it: the program ends as it would
-// have, and a debugger can attach.
+// Hides the side effects of loading LTTng-UST into a program that did not link it. Its threads do
+// not keep the program from ending, and a debugger can still attach.
 #include "ust_provider/library.h"
 
 #include <dlfcn.h>

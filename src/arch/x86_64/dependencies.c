@@ -1,6 +1,6 @@
-// A short jump needs its island. A branch that was moved or redirected leads to the copy of its
-// target, which is stale once the program changes that. And a window needs the branches that led
-// inside it to stay redirected.
+// Finds which writes of a patch depend on which others. A short jump needs its island. A branch
+// that was moved or redirected leads to the copy of its target, which is stale once the program
+// changes that. And a window needs the branches that led inside it to stay redirected.
 #include "arch/dependencies.h"
 
 #include "arch/x86_64/instruction.h"

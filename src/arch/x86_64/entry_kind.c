@@ -278,7 +278,7 @@ static const struct classification *judge_entry(struct code *code, const struct 
 {
     const struct image_facts *facts = image_facts(code->image);
     struct chunk *chunk = own_chunk(code, function, &(struct chunk){0});
-    // A debug file may add names to those that the cached classification went by.
+    // A debug file may add names to those from which the cached classification was made.
     const struct classification *classification = judge_names(function);
     if (classification || chunk->entry_classification)
         return classification ? classification : chunk->entry_classification;

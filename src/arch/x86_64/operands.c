@@ -1,5 +1,6 @@
-// AT&T syntax: `$CONSTANT`, `%REGISTER`, or `[%SEGMENT:]DISPLACEMENT(%BASE,%INDEX,SCALE)` with any
-// part left out. A constant or a displacement is a sum of numbers and at most one symbol.
+// Operands are in AT&T syntax: `$CONSTANT`, `%REGISTER`, or
+// `[%SEGMENT:]DISPLACEMENT(%BASE,%INDEX,SCALE)` with any part left out. A constant or a
+// displacement is a sum of numbers and at most one symbol.
 #include "arch/operands.h"
 
 #include <ctype.h>

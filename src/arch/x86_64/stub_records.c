@@ -1,4 +1,5 @@
-// The generated code that opens and closes calls in their records, as agent/open_calls.h does.
+// The generated code that opens and closes calls in their return records, as agent/open_calls.h
+// does.
 #include "arch/x86_64/stub.h"
 
 // Leaves in rdx the record of the slot at the program's stack pointer, and changes rax.

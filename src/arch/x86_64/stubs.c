@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-// r10 is the pool, moved on by as many thread buffers as come before the thread's.
+// r10 is the pool's address plus the thread's index times the size of a struct thread_buffer, so
+// the offsets of `thread_buffers[0]` reach this thread's.
 #define thread_buffer_offset(name) offsetof(struct pool, thread_buffers[0].name)
 #define thread_buffer_field(name) qword(r10, thread_buffer_offset(name))
 

@@ -5,5 +5,5 @@
 #include "shim/runtime/payload.h"
 
 // Whether one of the nearest callers may be in `code`: addresses of the library's file, up to an
-// empty range. Overwrites `bench->payload`.
+// empty range. Overwrites `scratch->payload`.
 bool callers_include(struct scratch *scratch, const struct range *code);

@@ -9,7 +9,7 @@
 
 enum { CLOCK_SCALE_BITS = 32 };
 
-// A zeroed one is due for a reading.
+// A thread's line from ticks to nanoseconds. A zeroed one is due for a reading.
 struct clock {
     uint64_t ticks, ns;
     uint64_t scale;        // nanoseconds per 2^CLOCK_SCALE_BITS ticks

@@ -55,10 +55,10 @@ static void name_after(const char *program)
     text_put_number(at, (second / 3600 * 100 + second / 60 % 60) * 100 + second % 60, 10, 6);
 }
 
-void folder_start(const struct program_start *launch)
+void folder_start(const struct program_start *start)
 {
     const char *given = NULL;
-    for (char **entry = launch->environment; entry && *entry && !given; entry++)
+    for (char **entry = start->environment; entry && *entry && !given; entry++)
         given = text_after(*entry, "GRAFT_OUTPUT=");
     given = given ? given : "";
     is_given = *given;
@@ -69,7 +69,7 @@ void folder_start(const struct program_start *launch)
         start_failure = -ENAMETOOLONG;
     else if (is_given)
         text_put(text_put(end, *given == '/' ? "" : "/"), given);
-    name_after(launch->program);
+    name_after(start->program);
     long shared = system_call(mmap, 0, CPU_PAGE_BYTES, PROT_READ | PROT_WRITE,
                               MAP_SHARED | MAP_ANONYMOUS, -1);
     if (!runtime_failed(shared))

@@ -7,7 +7,7 @@
 enum { FOLDER_PATH_BYTES = 4096 };
 
 // Notes the place before the program can change its folder or its environment.
-void folder_start(const struct program_start *launch);
+void folder_start(const struct program_start *start);
 
 // Makes or joins the trace, and puts its path in `path`, with room left for a file's name. Returns
 // a negated errno on failure. Signals must be held.

@@ -1,4 +1,5 @@
-// Finds a record for a call through a shim, which keeps the return address and a register in it.
+// Finds a return record for a call through a shim, which keeps the return address and a register in
+// it.
 //
 // A call may find its slot's record still busy. Mostly that call was left by an exception or a
 // longjmp, but it may belong to a coroutine whose stack was copied away, and that will return. So

@@ -9,8 +9,9 @@ struct program_start {
     char **environment; // may be NULL
 };
 
-// This one may run before the C library has started; the next runs in the shim's constructor.
-void output_start(const struct program_start *launch);
+// output_start() may run before the C library has started. output_construct() runs in the shim's
+// constructor.
+void output_start(const struct program_start *start);
 void output_construct(void);
 // The calling thread is about to lose the right to open files.
 void output_stock_up(void);
@@ -22,8 +23,8 @@ struct occurrence {
     const struct shim_function *function;
     const struct shim_event *event;
     struct hit *hit;
-    struct return_record
-        *record; // NULL if the return is left alone. Its `id` is the output's to use
+    // NULL if the return is left alone. The record's `id` is the output's to use.
+    struct return_record *record;
     bool is_tail_call;
 };
 

@@ -35,7 +35,7 @@ bool payload_passes_filter(struct scratch *scratch, struct thread_buffer *thread
                   .stack_pointer = hit->frame,
                   .own = {(uint64_t)scratch->texts,
                           (uint64_t)scratch->texts + sizeof scratch->texts},
-                  .scratch = (struct fetch_scratch *)scratch->scratch,
+                  .scratch = (struct fetch_scratch *)scratch->fetch,
                   .capacity = PAYLOAD_COPY_BYTES},
     };
     return !event->program->filter || capture_passes_filter(&scratch->evaluation);

@@ -1,4 +1,4 @@
-// Judges an event by its filter and makes its payload, with the agent's own code.
+// Tests an event against its filter and makes its payload, with the agent's own code.
 #pragma once
 
 #include "agent/evaluate.h"
@@ -11,15 +11,15 @@ struct scratch {
     struct evaluation evaluation;
     uint8_t payload[MAX_PAYLOAD_BYTES + PAYLOAD_SPARE_BYTES];
     char texts[MAX_PAYLOAD_BYTES + 2 * SHIM_MAX_FORMATS];
-    _Alignas(16) uint8_t scratch[sizeof(struct fetch_scratch) + PAYLOAD_COPY_BYTES];
+    _Alignas(16) uint8_t fetch[sizeof(struct fetch_scratch) + PAYLOAD_COPY_BYTES];
 };
 
-// Describes a thread as the agent's code expects.
+// Fills in a thread buffer, from which the agent's code learns of the thread. It has no sub-buffers
+// here.
 void payload_init_thread_buffer(struct thread_buffer *thread_buffer, int32_t tid);
 
-// While a thread buffer is open, another thread's withdrawal waits for it (agent/withdrawal.h).
-// Returns what payload_close_thread_buffer() takes: a signal handler may find it open, and leaves
-// it so.
+// Opens the cursor, so that another thread's withdrawal waits for this one (agent/withdrawal.h).
+// Returns the cursor to close with: a signal handler may find it open, and must leave it so.
 static inline uint64_t payload_open_thread_buffer(struct thread_buffer *thread_buffer)
 {
     uint64_t before = load_relaxed(&thread_buffer->cursor);
@@ -34,8 +34,8 @@ static inline void payload_close_thread_buffer(struct thread_buffer *thread_buff
     store_release(&thread_buffer->cursor, cursor); // pairs with withdrawal.c
 }
 
-// Comes first. The thread buffer must be open from here until the payload is made.
+// Call this before payload_make(). The cursor must be open from here until the payload is made.
 bool payload_passes_filter(struct scratch *scratch, struct thread_buffer *thread_buffer,
                            const struct occurrence *occurrence);
-// Fills `bench->payload`, and returns its size.
+// Fills `scratch->payload`, and returns its size.
 uint32_t payload_make(struct scratch *scratch, const struct occurrence *occurrence);

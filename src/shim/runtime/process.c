@@ -22,13 +22,13 @@ static uint64_t generations;
 static struct spare_stacks stacks;
 
 // `environ` is not set until the C library has started, but the kernel left it all on the stack.
-static void read_start_up_stack(struct program_start *launch)
+static void read_start_up_stack(struct program_start *start)
 {
     enum { LEAST_STACK_BYTES = 8 << 20 };
     long *stack = &__libc_stack_end ? __libc_stack_end : NULL;
     char **arguments = stack ? (char **)stack + 1 : NULL;
-    launch->program = arguments && *arguments ? *arguments : "program";
-    launch->environment = &environ && environ ? environ : stack ? arguments + *stack + 1 : NULL;
+    start->program = arguments && *arguments ? *arguments : "program";
+    start->environment = &environ && environ ? environ : stack ? arguments + *stack + 1 : NULL;
     if (stack) {
         uint64_t end = ((uint64_t)stack | (CPU_PAGE_BYTES - 1)) + 1;
         process.agent.settings.main_stack = (struct range){end - LEAST_STACK_BYTES, end};
@@ -57,9 +57,9 @@ static void start(void)
     if (errno_location)
         process.agent.settings.errno_offset =
             (int64_t)((uint64_t)errno_location() - cpu_own_thread_pointer());
-    struct program_start launch;
-    read_start_up_stack(&launch);
-    output_start(&launch);
+    struct program_start start;
+    read_start_up_stack(&start);
+    output_start(&start);
 }
 
 void process_start(void)

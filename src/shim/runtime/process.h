@@ -32,7 +32,7 @@ void process_start(void);
 // Looks for a seccomp filter that the process inherited, as each thread's first event does.
 void process_find_filter_once(void);
 
-// Maps the agent's records, if that is still to be done.
+// Maps the agent's return records, if that is still to be done.
 bool process_has_records(void);
 
 // Readies a thread for its first event, which may also be the first of a forked child. Returns the

@@ -5,16 +5,16 @@
 #include "shim/runtime/payload.h"
 #include "shim/runtime/ust.h"
 
-enum { SCRATCH_COUNT = 1024 };
+enum { MAX_SEATS = 1024 };
 
-// A thread buffer is kept here and not with its thread, as withdrawals look at it after that has
-// ended.
+// A thread takes a seat for one event. The thread buffer is kept here, and not in thread-local
+// storage, because a withdrawal may look at it after the thread has ended.
 static struct seat {
     struct scratch *scratch;
     bool is_taken;
-    uint64_t user; // the `serial` of the thread that the thread buffer describes
+    uint64_t user; // the `serial` of the thread that had the seat last
     struct thread_buffer thread_buffer;
-} seats[SCRATCH_COUNT];
+} seats[MAX_SEATS];
 static uint32_t seat_count; // none beyond has ever been taken
 
 static PER_THREAD struct {
@@ -34,9 +34,9 @@ struct thread_buffer *withdrawal_next_thread_buffer(const struct agent *agent, u
     return NULL;
 }
 
-void output_start(const struct program_start *launch)
+void output_start(const struct program_start *start)
 {
-    (void)launch;
+    (void)start;
 }
 
 static PER_THREAD uint64_t mask_before_fork;
@@ -118,12 +118,12 @@ static bool meet_thread(void)
     return true;
 }
 
-// The thread's last seat comes first, since that thread buffer knows its stack.
+// The thread's last seat comes first, since its thread buffer has the bounds of the stack.
 static struct seat *take_any_seat(void)
 {
     if (swap_atomic(&seats[self.last_seat].is_taken, false, true))
         return &seats[self.last_seat];
-    for (uint32_t i = 0; i < SCRATCH_COUNT; i++) {
+    for (uint32_t i = 0; i < MAX_SEATS; i++) {
         if (swap_atomic(&seats[i].is_taken, false, true)) {
             self.last_seat = i;
             return &seats[i];

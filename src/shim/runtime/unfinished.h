@@ -2,8 +2,9 @@
 // statics that are being initialised, in any thread.
 //
 // A call that leaves memory unfinished opens a *span* over it, and its return closes that. A span
-// belongs to the stack slot of the call's return address, as a record does. One that an exception
-// has left is closed at the catch; after a longjmp, when the slot is found to hold something else.
+// belongs to the stack slot of the call's return address, as a return record does. One that an
+// exception has left is closed at the catch; after a longjmp, when the slot is found to hold
+// something else.
 #pragma once
 
 #include "shim/runtime/process.h"

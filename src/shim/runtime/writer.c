@@ -16,10 +16,10 @@ struct mark {
 };
 enum { MARK_SIZE_SHIFT = 19, MARK_SERIAL_SHIFT = 34 };
 
-void output_start(const struct program_start *launch)
+void output_start(const struct program_start *start)
 {
     clock_start();
-    folder_start(launch);
+    folder_start(start);
 }
 
 void output_construct(void)
@@ -228,8 +228,8 @@ static bool record_in_handler(struct writer *writer, const struct occurrence *oc
 }
 
 static inline bool
-record_with_open_thread_buffer(bool (*record)(struct writer *, const struct occurrence *),
-                               struct writer *writer, const struct occurrence *occurrence)
+record_with_open_cursor(bool (*record)(struct writer *, const struct occurrence *),
+                        struct writer *writer, const struct occurrence *occurrence)
 {
     uint64_t cursor = payload_open_thread_buffer(&writer->thread_buffer);
     bool is_recorded = record(writer, occurrence);
@@ -253,11 +253,11 @@ bool output_record(const struct occurrence *occurrence)
     if (writer->holder) {
         HOLD_SIGNALS;
         if (!is_abandoned(writer, occurrence->hit))
-            return record_with_open_thread_buffer(record_in_handler, writer, occurrence);
+            return record_with_open_cursor(record_in_handler, writer, occurrence);
         writer_settle(writer);
     }
     writer_hold(writer, occurrence->hit);
-    bool is_recorded = record_with_open_thread_buffer(record_held, writer, occurrence);
+    bool is_recorded = record_with_open_cursor(record_held, writer, occurrence);
     writer_release(writer);
     return is_recorded;
 }

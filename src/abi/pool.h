@@ -140,8 +140,10 @@ _Static_assert(sizeof(struct mailbox) == 64, "shared layout");
 struct pool {
     // The tracer writes these.
     uint64_t canary;
-    uint64_t heartbeat; // the clock, when it last looked at the pool
-    uint64_t progress;  // changes when it frees a sub-buffer or a thread buffer
+    uint64_t heartbeat; // the clock, when it last showed that it is alive
+    // A thread that waits for a sub-buffer or a mailbox sleeps on one of these two, as a futex.
+    uint32_t buffers_freed; // also changes while the tracer is busy with other events
+    uint32_t mailboxes_freed;
     // Sub-buffers from this index on are kept for threads that have none yet.
     uint32_t buffer_limit;
     uint32_t is_closed; // nobody is listening any more
@@ -154,8 +156,9 @@ struct pool {
     uint64_t unanswered; // requests that were given up
     // One more than the values at which a wait was given up. They are shared, or each child of a
     // shell would wait anew for a tracer that is gone.
-    uint64_t gave_up_heartbeat, gave_up_progress;
-    uint8_t unused[88];
+    uint64_t gave_up_heartbeat, gave_up_buffers;
+    uint32_t buffer_sleepers; // too high if one was killed, which costs only needless wake-ups
+    uint8_t unused[84];
 
     // The agent sets these bits, and the tracer clears them.
     uint64_t thread_buffers_used[POOL_THREAD_BUFFERS / 64];

@@ -92,11 +92,19 @@ static uint32_t acquire(struct agent *agent, struct thread_buffer *thread_buffer
     }
     struct timeout timeout = {0};
     for (;;) {
+        // Before the search, so that a sub-buffer that is freed after it ends the sleep.
+        uint32_t freed = load_acquire(&pool->buffers_freed); // pairs with pool_note_room()
         uint32_t start = allocate(agent, cursor == CURSOR_NONE ? POOL_MAX_BUFFERS
                                                                : load_relaxed(&pool->buffer_limit));
-        if (start != CURSOR_NONE || agent->settings.on_full == ON_FULL_DROP ||
-            !runtime_wait(agent, &timeout, &pool->progress, &pool->gave_up_progress))
+        if (start != CURSOR_NONE || agent->settings.on_full == ON_FULL_DROP)
             return start;
+        // With pool_note_room(), either this thread sees the change or the tracer sees the sleeper.
+        __atomic_fetch_add(&pool->buffer_sleepers, 1, __ATOMIC_SEQ_CST);
+        bool has_hope = runtime_wait(agent, &timeout, &pool->buffers_freed, freed, freed,
+                                     &pool->gave_up_buffers);
+        __atomic_fetch_sub(&pool->buffer_sleepers, 1, __ATOMIC_RELAXED);
+        if (!has_hope)
+            return CURSOR_NONE;
     }
 }
 

@@ -24,14 +24,25 @@ static void map_for_tracer(const struct agent *agent, struct mailbox *box)
     swap_atomic(&box->state, MAILBOX_MAP_ASKED, MAILBOX_MAPPED);
 }
 
+static bool wait_for_tracer(struct agent *agent, struct timeout *timeout, const uint32_t *word,
+                            uint32_t value)
+{
+    struct pool *pool = runtime_pool(agent);
+    return runtime_wait(agent, timeout, word, value, load_relaxed(&pool->heartbeat),
+                        &pool->gave_up_heartbeat);
+}
+
 void request_send(struct agent *agent, struct thread_identity self, enum request_kind kind,
                   uint64_t first, uint64_t second)
 {
     struct pool *pool = runtime_pool(agent);
     struct timeout timeout = {0};
     struct mailbox *box;
-    while (!(box = claim(pool))) {
-        if (!runtime_wait(agent, &timeout, &pool->heartbeat, &pool->gave_up_heartbeat)) {
+    for (;;) {
+        uint32_t freed = load_acquire(&pool->mailboxes_freed); // pairs with agent_request_finish()
+        if ((box = claim(pool)))
+            break;
+        if (!wait_for_tracer(agent, &timeout, &pool->mailboxes_freed, freed)) {
             add_atomic(&pool->unanswered, 1);
             return;
         }
@@ -45,17 +56,16 @@ void request_send(struct agent *agent, struct thread_identity self, enum request
     box->pid_namespace = thread_pid_namespace(agent, self);
     box->arguments[0] = first;
     box->arguments[1] = second;
-    store_release(&box->state, MAILBOX_ASKED); // pairs with the acquire in session/agent_requests.c
+    store_release(&box->state, MAILBOX_ASKED); // pairs with the acquire in agent_request_take()
     add_atomic(&pool->requests, 1);
 
-    timeout.word = &box->state;
     for (;;) {
-        timeout.value = load_acquire(&box->state);
+        uint32_t state = load_acquire(&box->state);
         if (load_acquire(&box->ticket) != ticket) // pairs with the tracer's release
             return;
-        if (timeout.value == MAILBOX_MAP_ASKED)
+        if (state == MAILBOX_MAP_ASKED)
             map_for_tracer(agent, box);
-        if (!runtime_wait(agent, &timeout, &pool->heartbeat, &pool->gave_up_heartbeat)) {
+        if (!wait_for_tracer(agent, &timeout, &box->state, state)) {
             // Withdraw it, so that a tracer that wakes up does not take this thread for a waiting
             // one.
             if (swap_atomic(&box->state, MAILBOX_ASKED, MAILBOX_FREE) ||

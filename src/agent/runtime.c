@@ -6,7 +6,8 @@
 #include <linux/time.h>
 #include <linux/uio.h>
 
-enum { TIMEOUT_US = 2000000, SLEEP_US = 30, SPINS_PER_SLEEP = 1000, LONGEST_SLEEP_US = 50000 };
+// A sleep ends early only to look for a dead tracer, and thousands of threads may be sleeping.
+enum { TIMEOUT_US = 2000000, SLEEP_US = 500000, SPIN_US = 30, SPINS = 1000 };
 
 void runtime_copy(void *to, const void *from, size_t size)
 {
@@ -70,32 +71,34 @@ bool runtime_read(const struct agent *agent, int32_t vtid, void *to, uint64_t fr
            runtime_read_pages(vtid, &local, &remote, 1) == (long)size;
 }
 
-bool runtime_wait(struct agent *agent, struct timeout *timeout, const uint64_t *sign_of_life,
-                  uint64_t *gave_up)
+bool runtime_wait(struct agent *agent, struct timeout *timeout, const uint32_t *word,
+                  uint32_t value, uint64_t sign_of_life, uint64_t *gave_up)
 {
-    uint64_t sign = load_relaxed(sign_of_life) + 1;
+    uint64_t sign = sign_of_life + 1;
     if (load_relaxed(&runtime_pool(agent)->is_closed) || load_relaxed(&agent->settings.is_ended) ||
         sign == load_relaxed(gave_up))
         return false;
     timeout->waited_us = sign == timeout->sign_of_life ? timeout->waited_us : 0;
     timeout->sign_of_life = sign;
-    if (timeout->waited_us > TIMEOUT_US) {
+    if (timeout->waited_us >= TIMEOUT_US) {
         store_relaxed(gave_up, sign);
         return false;
     }
 
     uint64_t before = runtime_ticks(agent);
-    struct timespec sleep_briefly = {.tv_nsec =
-                                         (timeout->word ? LONGEST_SLEEP_US : SLEEP_US) * 1000L};
+    long result = 0;
     if (runtime_may(agent, CALL_SLEEP))
-        cpu_syscall(SYS_futex, (long)(timeout->word ? timeout->word : &timeout->value), FUTEX_WAIT,
-                    timeout->value, (long)&sleep_briefly, 0, 0);
+        result = cpu_syscall(SYS_futex, (long)word, FUTEX_WAIT, value,
+                             (long)&(struct timespec){.tv_nsec = SLEEP_US * 1000L}, 0, 0);
     else
-        for (int i = 0; i < SPINS_PER_SLEEP; i++)
+        for (int i = 0; i < SPINS; i++)
             cpu_relax();
-    // A long gap means that this process was stopped, as the tracer may have been with it.
+    // The clock may be the heartbeat, which has stopped. A longer gap than a sleep means that this
+    // process was stopped, as the tracer may have been with it.
     uint64_t took_us = (runtime_ticks(agent) - before) * 1000 / agent->settings.ticks_per_ms;
-    timeout->waited_us += took_us ? runtime_min(took_us, LONGEST_SLEEP_US) : SLEEP_US;
+    if (result == -ETIMEDOUT || took_us > SLEEP_US)
+        took_us = SLEEP_US;
+    timeout->waited_us += took_us ? took_us : SPIN_US;
     return true;
 }
 

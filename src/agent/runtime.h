@@ -74,13 +74,10 @@ long runtime_read_pages(int32_t vtid, const struct iovec *local, const struct io
 // The state of one wait for the tracer, across calls of runtime_wait(). It starts zeroed.
 struct timeout {
     uint64_t sign_of_life, waited_us;
-    // If set, the tracer wakes the thread when this word leaves that value, so the sleeps can be
-    // long.
-    const uint32_t *word;
-    uint32_t value;
 };
 
-// Waits a moment. Returns false once `sign_of_life` has stood still for two seconds, and from then
-// on at once, until it moves again; `gave_up` remembers that.
-bool runtime_wait(struct agent *agent, struct timeout *timeout, const uint64_t *sign_of_life,
-                  uint64_t *gave_up);
+// Sleeps until the tracer wakes the thread, which it does when it changes `word` from `value`.
+// Returns false once `sign_of_life` has been the same for two seconds, and from then on at once,
+// until it changes; `gave_up` remembers that.
+bool runtime_wait(struct agent *agent, struct timeout *timeout, const uint32_t *word,
+                  uint32_t value, uint64_t sign_of_life, uint64_t *gave_up);

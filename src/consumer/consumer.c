@@ -13,6 +13,9 @@
 #include <unistd.h>
 
 enum { SHORTEST_SLEEP_NS = 20 * NS_PER_US, LONGEST_SLEEP_NS = NS_PER_MS };
+// About ten times what it takes to find a pool or a thread idle, so that polling leaves the session
+// and the programs their processor.
+enum { REST_PER_POOL_NS = 5 * NS_PER_US, REST_PER_THREAD_NS = 200 };
 
 enum job_kind {
     JOB_ADD_POOL,
@@ -62,13 +65,15 @@ struct consumer {
     vec(struct shared_pool *) drained;
     struct event_totals totals;
     const struct error *sink_error;
+    uint64_t turns; // of its loop
     bool has_ended;
 
     // The session's thread alone.
     pthread_t thread;
     bool is_running;
     clockid_t processor_clock;
-    uint64_t processor_ns, progress_ns; // its processor time, and when that last changed
+    uint64_t processor_ns, progress_ns;     // its processor time, and when that last changed
+    uint64_t seen_turns, seen_processor_ns; // by consumer_is_busy()
 };
 
 static void job_queue_fini(struct job_queue *jobs)
@@ -196,6 +201,7 @@ static void publish(struct consumer *consumer, size_t done_count, bool has_ended
     consumer->totals = consumer->packetizer.totals;
     consumer->sink_error = consumer->packetizer.sink_error;
     consumer->jobs_done += done_count;
+    consumer->turns++;
     consumer->has_ended = has_ended;
     if (done_count)
         pthread_cond_signal(&consumer->has_done_jobs);
@@ -223,9 +229,11 @@ static bool run_jobs(struct consumer *consumer, uint64_t sleep_ns)
     return is_over;
 }
 
-// Returns how much of its spare buffers the busiest pool had used, in 64ths.
-static size_t sweep_full_buffers(struct consumer *consumer)
+// Returns how much of its spare buffers the busiest pool had used, in 64ths. `rest_ns` is
+// the least that should pass before the next sweep, unless there is much to do.
+static size_t sweep_full_buffers(struct consumer *consumer, uint64_t *rest_ns)
 {
+    *rest_ns = 0;
     size_t load = 0;
     bool has_requests = false;
     map_each (entry, &consumer->readers) {
@@ -239,6 +247,7 @@ static size_t sweep_full_buffers(struct consumer *consumer)
         size_t freed = sweep_pool(reader, &consumer->packetizer, SWEEP_FULL_BUFFERS);
         size_t share = freed * 64 / reader->geometry.spare_buffers;
         load = share > load ? share : load;
+        *rest_ns += REST_PER_POOL_NS + REST_PER_THREAD_NS * reader->thread_buffers.count;
     }
     sweep_kernel(consumer, SWEEP_FULL_BUFFERS);
     return load;
@@ -251,9 +260,11 @@ static void *run(void *argument)
     struct consumer *consumer = argument;
     prctl(PR_SET_TIMERSLACK, 5 * NS_PER_US);
     uint64_t next_flush_ns = clock_now_ns() + consumer->flush_interval_ns;
-    uint64_t sleep_ns = SHORTEST_SLEEP_NS;
-    for (size_t load = 0; !run_jobs(consumer, load > 16 ? 0 : sleep_ns);) {
-        load = sweep_full_buffers(consumer);
+    uint64_t sleep_ns = SHORTEST_SLEEP_NS, rest_ns = 0;
+    for (size_t load = 0; !run_jobs(consumer, load > 16            ? 0
+                                              : sleep_ns > rest_ns ? sleep_ns
+                                                                   : rest_ns);) {
+        load = sweep_full_buffers(consumer, &rest_ns);
         if (clock_now_ns() >= next_flush_ns) {
             flush(consumer, SWEEP_ALL);
             next_flush_ns = clock_now_ns() + consumer->flush_interval_ns;
@@ -425,17 +436,34 @@ const struct error *consumer_sink_error(struct consumer *consumer)
     return consumer->sink_error;
 }
 
-// A consumer with nothing to do still polls, and one whose output is only slow is woken for each
-// piece that its reader takes.
-bool consumer_is_blocked(struct consumer *consumer)
+static void read_processor_time(struct consumer *consumer)
 {
-    struct timespec used;
-    if (!consumer->is_running || clock_gettime(consumer->processor_clock, &used) < 0)
-        return false;
+    struct timespec used = {0};
+    clock_gettime(consumer->processor_clock, &used);
     uint64_t used_ns = (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
     if (used_ns != consumer->processor_ns) {
         consumer->processor_ns = used_ns;
         consumer->progress_ns = clock_now_ns();
     }
+}
+
+// A consumer with nothing to do still polls, and one whose output is only slow is woken for each
+// piece that its reader takes.
+bool consumer_is_blocked(struct consumer *consumer)
+{
+    if (!consumer->is_running)
+        return false;
+    read_processor_time(consumer);
     return clock_now_ns() - consumer->progress_ns > CONSUMER_BLOCKED_S * (uint64_t)NS_PER_S;
+}
+
+bool consumer_is_busy(struct consumer *consumer)
+{
+    read_processor_time(consumer);
+    HOLD_LOCK(&consumer->lock);
+    bool is_busy = consumer->turns == consumer->seen_turns &&
+                   consumer->processor_ns != consumer->seen_processor_ns;
+    consumer->seen_turns = consumer->turns;
+    consumer->seen_processor_ns = consumer->processor_ns;
+    return is_busy;
 }

@@ -73,5 +73,6 @@ bool consumer_flush(struct consumer *consumer, bool is_snapshot);
 struct event_totals consumer_totals(struct consumer *consumer);
 // The sink's first error, or NULL. It lasts as long as the consumer.
 const struct error *consumer_sink_error(struct consumer *consumer);
-// It can tell only if it is asked again and again.
+// Whether it has worked on a single sweep ever since this was last asked.
+bool consumer_is_busy(struct consumer *consumer);
 bool consumer_is_blocked(struct consumer *consumer);

@@ -5,6 +5,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/file.h>
@@ -12,6 +14,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 size_t pool_bytes(const struct pool_geometry *geometry)
@@ -108,15 +111,38 @@ bool pool_has_unanswered(const struct shared_pool *pool)
     return pool->is_closed ? pool->had_unanswered : pool->memory->unanswered;
 }
 
+void pool_wake(uint32_t *word, uint32_t count)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, count);
+}
+
+void pool_note_room(struct pool *memory, uint32_t count)
+{
+    __atomic_fetch_add(&memory->buffers_freed, 1, __ATOMIC_SEQ_CST); // see the agent's acquire()
+    if (count && __atomic_load_n(&memory->buffer_sleepers, __ATOMIC_SEQ_CST))
+        pool_wake(&memory->buffers_freed, count);
+}
+
 static void release_waiters(struct shared_pool *pool)
 {
-    __atomic_store_n(&pool->memory->is_closed, 1, __ATOMIC_RELAXED);
+    struct pool *memory = pool->memory;
+    __atomic_store_n(&memory->is_closed, 1, __ATOMIC_RELAXED);
+    pool_note_room(memory, INT_MAX);
+    __atomic_fetch_add(&memory->mailboxes_freed, 1, __ATOMIC_RELEASE);
+    pool_wake(&memory->mailboxes_freed, INT_MAX);
+    for (struct mailbox *box = memory->mailboxes; box < memory->mailboxes + POOL_MAILBOXES; box++)
+        if (__atomic_load_n(&box->state, __ATOMIC_RELAXED) != MAILBOX_FREE)
+            pool_wake(&box->state, INT_MAX);
+}
+
+void pool_begin_closing(struct shared_pool *pool)
+{
+    pool->had_unanswered = pool_has_unanswered(pool);
+    pool->is_closed = true;
 }
 
 void pool_close(struct shared_pool *pool)
 {
-    pool->had_unanswered = pool_has_unanswered(pool);
-    pool->is_closed = true;
     release_waiters(pool);
 }
 

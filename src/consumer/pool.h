@@ -33,7 +33,7 @@ struct shared_pool {
     // The session's own.
     int fd;
     uint32_t served_requests;
-    bool is_closed, had_unanswered; // the second is as of the closing
+    bool is_closed, had_unanswered; // as of pool_begin_closing()
 
     bool is_damaged; // see pool_is_damaged()
     // Keeps the consumer from freeing a thread buffer while the session sets its state.
@@ -54,16 +54,22 @@ bool pool_is_used(const struct shared_pool *pool);
 // Gives up the descriptor, and with it pool_is_used(). The events can still be read.
 void pool_drop_descriptor(struct shared_pool *pool);
 
+// Whether a thread has given up a request. That stops counting with pool_begin_closing(), since
+// graft then makes threads give up.
+bool pool_has_unanswered(const struct shared_pool *pool);
+void pool_begin_closing(struct shared_pool *pool);
 // From now on no thread waits for the tracer.
 void pool_close(struct shared_pool *pool);
-// Whether a thread gave up a request before that.
-bool pool_has_unanswered(const struct shared_pool *pool);
 
-// Any thread may call these three.
+// Any thread may call these five.
 bool pool_is_damaged(const struct shared_pool *pool);
 void pool_mark_damaged(struct shared_pool *pool);
 // Shows the pool's threads that graft is alive.
 void pool_beat(struct shared_pool *pool, uint64_t ticks);
+// Wakes up to `count` of the threads that sleep on a word of a pool.
+void pool_wake(uint32_t *word, uint32_t count);
+// Wakes up to `count` threads that wait for a sub-buffer, and tells the others to keep waiting.
+void pool_note_room(struct pool *memory, uint32_t count);
 
 // A thread that has been told whether it records.
 struct pool_thread {

@@ -38,6 +38,8 @@ struct pool_reader {
     size_t thread_buffers_at_last_check;
     uint64_t lost;
     uint32_t requests;
+    uint32_t buffer_limit;
+    uint32_t unannounced; // sub-buffers that are free, and that no thread was woken for
     bool is_damaged;
     pid_t exec_pid; // a process whose next packet is the first of a new program, or 0
 };

@@ -11,6 +11,7 @@ struct pool_reader *sweep_reader_new(struct shared_pool *pool)
     *reader = (struct pool_reader){.shared = pool,
                                    .pool = pool->memory,
                                    .geometry = pool->geometry,
+                                   .buffer_limit = pool->geometry.spare_buffers,
                                    .exec_pid = pool->is_after_exec ? pool->first_pid : 0};
     return reader;
 }
@@ -128,10 +129,23 @@ static size_t drain_together(struct pool_reader *reader, struct packetizer *pack
     return freed;
 }
 
+// Each thread has one sub-buffer beyond the spare ones.
+static void announce_room(struct pool_reader *reader)
+{
+    uint32_t limit = reader->geometry.spare_buffers + (uint32_t)reader->thread_buffers.count;
+    if (limit != reader->buffer_limit)
+        __atomic_store_n(&reader->pool->buffer_limit, limit, __ATOMIC_RELAXED);
+    if (limit > reader->buffer_limit)
+        reader->unannounced += limit - reader->buffer_limit;
+    reader->buffer_limit = limit;
+    if (reader->unannounced)
+        pool_note_room(reader->pool, reader->unannounced);
+    reader->unannounced = 0;
+}
+
 static size_t sweep_once(struct pool_reader *reader, struct packetizer *packetizer,
                          enum sweep sweep)
 {
-    struct pool *pool = reader->pool;
     uint64_t ticks = clock_sync_ticks(&packetizer->clock_sync);
     pool_beat(reader->shared, ticks);
     find_new_threads(reader);
@@ -140,9 +154,10 @@ static size_t sweep_once(struct pool_reader *reader, struct packetizer *packetiz
             identify(reader, thread_buffer);
 
     bool is_flight_recorder = reader->geometry.on_full == ON_FULL_OVERWRITE;
+    // Each check asks after every thread, so many threads must make it rarer.
+    size_t known = reader->thread_buffers_at_last_check;
     bool checks = sweep != SWEEP_FULL_BUFFERS ||
-                  reader->thread_buffers.count >=
-                      reader->thread_buffers_at_last_check + NEW_THREAD_BUFFERS_PER_CHECK;
+                  reader->thread_buffers.count >= known + known / 4 + NEW_THREAD_BUFFERS_PER_CHECK;
     size_t dead = checks ? check_threads(reader) : 0;
     // Now, so that all the classes of a dead thread's events are known.
     packetizer_update(packetizer);
@@ -176,8 +191,7 @@ static size_t sweep_once(struct pool_reader *reader, struct packetizer *packetiz
         reader->thread_buffers_at_last_check = kept;
         report_unbuffered(reader, packetizer);
     }
-    __atomic_store_n(&pool->buffer_limit, reader->geometry.spare_buffers + (uint32_t)kept,
-                     __ATOMIC_RELAXED);
+    announce_room(reader);
     return freed;
 }
 

@@ -79,7 +79,11 @@ static void free_buffer(struct pool_reader *reader, uint32_t start)
     uint32_t index = start / reader->geometry.buffer_bytes;
     __atomic_fetch_and(&reader->pool->buffers_used[index / 64], ~(1ULL << index % 64),
                        __ATOMIC_RELEASE);
-    __atomic_fetch_add(&reader->pool->progress, 1, __ATOMIC_RELAXED);
+    // A wake-up costs as much as draining a small sub-buffer, so one serves several.
+    if (++reader->unannounced > reader->geometry.spare_buffers / 8) {
+        pool_note_room(reader->pool, reader->unannounced);
+        reader->unannounced = 0;
+    }
 }
 
 static bool is_pinned(const struct pool_reader *reader,

@@ -7,20 +7,12 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum { MAP_TIMEOUT_MS = 5000, LOOK_INTERVAL_US = 10, MAX_ERRNO = 4095 };
 
 static bool change_state(struct mailbox *box, uint32_t from, uint32_t to)
 {
     return __sync_bool_compare_and_swap(&box->state, from, to);
-}
-
-static void wake(struct mailbox *box)
-{
-    syscall(SYS_futex, &box->state, FUTEX_WAKE, INT_MAX);
 }
 
 static struct error *map_in_thread(struct mapper *mapper, uint64_t remote_addr, uint64_t size,
@@ -35,7 +27,7 @@ static struct error *map_in_thread(struct mapper *mapper, uint64_t remote_addr, 
     box->arguments[2] = is_data;
     if (!change_state(box, MAILBOX_TAKEN, MAILBOX_MAP_ASKED))
         return error_new("it did not wait for graft");
-    wake(box);
+    pool_wake(&box->state, INT_MAX);
     uint64_t deadline_ns = clock_now_ns() + MAP_TIMEOUT_MS * NS_PER_MS;
     while (!change_state(box, MAILBOX_MAPPED, MAILBOX_TAKEN)) {
         if (!proc_thread_exists(request->pid, request->tid))
@@ -71,7 +63,10 @@ void agent_request_finish(struct agent_request *request)
     __atomic_store_n(&box->ticket, request->copy.ticket + 1,
                      __ATOMIC_RELEASE); // pairs with request_send()
     __atomic_store_n(&box->state, MAILBOX_FREE, __ATOMIC_RELEASE);
-    wake(box);
+    pool_wake(&box->state, INT_MAX);
+    uint32_t *freed = &request->pool->memory->mailboxes_freed;
+    __atomic_fetch_add(freed, 1, __ATOMIC_RELEASE); // pairs with request_send() too
+    pool_wake(freed, 1);
 }
 
 bool agent_request_is_awaited(const struct agent_request *request)

@@ -22,7 +22,7 @@ struct message {
 static __attribute__((noreturn)) void stand_guard(int fd, pid_t parent)
 {
     setsid();
-    prctl(PR_SET_NAME, "graft-guardian");
+    prctl(PR_SET_NAME, TRACEE_GUARDIAN_NAME);
     dup2(fd, STDIN_FILENO);
     close(STDOUT_FILENO);
     closefrom(STDERR_FILENO + 1);

@@ -53,17 +53,6 @@ static bool may_be_unloaded(const struct units *units)
     return true;
 }
 
-// A closed pool takes no requests, so a library may have been unloaded and loaded again unheard.
-static bool may_be_reloaded(const struct injector *injector, const struct target *target,
-                            const struct units *units)
-{
-    vec_each (unit, units)
-        if (unit->installed_count || unit->is_changed)
-            return false;
-    const struct shared_pool *pool = injector_find_pool(injector, target->ledger.pool_inode);
-    return pool && pool->is_closed && !units->object->role.is_main;
-}
-
 static void note(struct injector *injector, struct reporter *reporter, const struct target *target,
                  const struct units *units, enum rewrite_cause (*explain)(const struct unit *unit))
 {
@@ -79,18 +68,53 @@ static void mark_rewritten(struct target *target)
     error_free(target_store_ledger(target));
 }
 
-static void review(struct injector *injector, struct reporter *reporter, struct target *target,
-                   struct units *units)
+// Marks the units that are not whole as out, and says whether there are any.
+static bool find_losses(struct units *units, const struct target *target)
 {
     units_inspect(units, target);
-    if (may_be_unloaded(units) || may_be_reloaded(injector, target, units))
-        return;
     bool has_loss = false;
     vec_each (unit, units) {
         unit->is_out = !unit_is_whole(unit) && !unit->is_absent;
         has_loss |= unit->is_out;
     }
-    if (!has_loss)
+    return has_loss && !may_be_unloaded(units);
+}
+
+// Whether the library has left its place, which it or something else may have taken again.
+static bool was_unloaded(const struct target *target, const struct patch_batch *batch,
+                         const struct units *units)
+{
+    bool is_changed = false;
+    vec_each (unit, units) {
+        if (unit->installed_count)
+            return false;
+        is_changed |= unit->is_changed;
+    }
+    const struct mapping *mapping = maps_at(&target->maps, batch->patched.start);
+    return !is_changed || !mapping || !mapping->is_executable ||
+           (mapping->inode && mapping->inode != batch->inode);
+}
+
+// The loader no longer waits for graft once the pool is closed, so a library may come and go even
+// as it is inspected. Only a stopped process shows what has happened.
+static bool confirm_losses(const struct injector *injector, struct target *target, size_t number,
+                           struct units *units)
+{
+    const struct shared_pool *pool = injector_find_pool(injector, target->ledger.pool_inode);
+    if (!pool || !pool->is_closed || units->object->role.is_main)
+        return true;
+    scoped_stop_all stopped = {0};
+    if (error_discard(stop_all_begin(&stopped, target->pid, target->memory_fd, &target->maps)) ||
+        error_discard(maps_read(target->tid, &target->maps)))
+        return true;
+    return find_losses(units, target) &&
+           !was_unloaded(target, &target->batches.items[number], units);
+}
+
+static void review(struct injector *injector, struct reporter *reporter, struct target *target,
+                   size_t number, struct units *units)
+{
+    if (!find_losses(units, target) || !confirm_losses(injector, target, number, units))
         return;
     mark_rewritten(target);
     units_close(units);
@@ -127,7 +151,7 @@ void rewrites_review(struct injector *injector, struct reporter *reporter, struc
         scoped_units units = {0};
         if (!open_units(injector, target, number, &units))
             continue;
-        review(injector, reporter, target, &units);
+        review(injector, reporter, target, number, &units);
         note_second_views(injector, reporter, target, &target->batches.items[number], &units);
     }
 }
@@ -241,7 +265,7 @@ static struct error *adapt(struct injector *injector, struct reporter *reporter,
         return NULL;
     // What is about to be put back may have been missing for a while.
     if (change->kind != CODE_DISCARDED)
-        review(injector, reporter, target, &units);
+        review(injector, reporter, target, number, &units);
     bool has_work = decide(&units, target, pending);
     if (may_be_unloaded(&units))
         return NULL;

@@ -108,6 +108,7 @@ static struct error *refresh(struct target *target)
     target->maps = fresh->maps;
     fresh->maps = old;
     target->vdso = fresh->vdso;
+    target->ledger.is_ended = fresh->ledger.is_ended;
     return NULL;
 }
 
@@ -173,6 +174,8 @@ struct error *uninstall_process(struct target *target)
     TRY(stop_all_begin(&stopped, target->pid, target->memory_fd, &target->maps));
     target->tid = stopped.threads.items[0].tid;
     TRY(refresh(target));
+    if (target->ledger.is_ended)
+        return NULL; // a guardian and the next graft have both set out to do it
     TRY(target_set(target, tid_offset, 0));
 
     scoped(error) failure = remove_all(target, &stopped);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "process/denial.h"
+#include "process/identity.h"
 #include "process/memory.h"
 #include "process/proc.h"
 #include "process/seccomp.h"
@@ -9,6 +10,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -16,6 +18,7 @@
 #include <unistd.h>
 
 enum { STOP_TIMEOUT_MS = 2000, EXEC_TIMEOUT_MS = 60000, MAX_STOPS = 1000, MAX_AWAITED = 16 };
+enum { OTHER_GRAFT_TIMEOUT_MS = 5000, SEIZE_TRIES = 3 };
 enum { SYSCALL_STOP = SIGTRAP | 0x80 };
 
 enum stop { STOP_INTERRUPT, STOP_SIGNAL, STOP_SYSCALL, STOP_EXEC };
@@ -144,16 +147,49 @@ static struct error *resume(struct tracee *tracee, enum __ptrace_request request
     return await(tracee, timeout_ms, stop);
 }
 
+// A tracer that is dying lets go by itself, and graft holds a thread only for a moment.
+static bool is_passing_graft(pid_t tracer)
+{
+    struct proc_status status;
+    if (!tracer || tracer == getpid())
+        return false;
+    return !proc_is_alive(tracer, &status) ||
+           (status.state != 'T' && (strcmp(status.name, TRACEE_GUARDIAN_NAME) == 0 ||
+                                    identity_is_graft(identity_of_program(tracer))));
+}
+
+void tracee_await_other_graft(pid_t tid)
+{
+    uint64_t deadline_ns = clock_now_ns() + OTHER_GRAFT_TIMEOUT_MS * (uint64_t)NS_PER_MS;
+    struct proc_status status;
+    while (!error_discard(proc_status(tid, &status)) && is_passing_graft(status.tracer) &&
+           clock_now_ns() < deadline_ns)
+        clock_sleep_ns(NS_PER_MS);
+}
+
+static struct error *seize(pid_t tid)
+{
+    for (int tries = 1;; tries++) {
+        if (ptrace(PTRACE_SEIZE, tid, 0, (long)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC)) == 0)
+            return NULL;
+        int cause = errno;
+        struct proc_status status;
+        bool exists = !error_discard(proc_status(tid, &status));
+        // It is still graft's if it did not stop in time when it was last asked.
+        if (exists && status.tracer == getpid())
+            return NULL;
+        // With no tracer now, another graft may have let go this instant.
+        if (!exists || cause != EPERM || tries == SEIZE_TRIES ||
+            (status.tracer && !is_passing_graft(status.tracer)))
+            return denial_of_ptrace(tid, cause);
+        tracee_await_other_graft(tid);
+    }
+}
+
 struct error *tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid)
 {
     *tracee = (struct tracee){.pid = pid, .tid = tid};
-    if (ptrace(PTRACE_SEIZE, tid, 0, (long)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC)) < 0) {
-        // It is still graft's if it did not stop in time when it was last asked.
-        int cause = errno;
-        struct proc_status status;
-        if (error_discard(proc_status(tid, &status)) || status.tracer != getpid())
-            return denial_of_ptrace(tid, cause);
-    }
+    TRY(seize(tid));
     tracee->is_held = true;
     ptrace(PTRACE_INTERRUPT, tid, 0, 0);
     undo_interruptions(false);

@@ -22,6 +22,12 @@ struct tracee {
     struct registers registers;
 };
 
+#define TRACEE_GUARDIAN_NAME "graft-guardian" // see inject/guardian.h
+
+// Waits some seconds at most while the thread is held by another graft, or by the guardian of a
+// killed one. tracee_seize() does so too.
+void tracee_await_other_graft(pid_t tid);
+
 // Seizes the thread and asks it to stop. Release it whatever comes of that.
 MUST_USE struct error *tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid);
 MUST_USE struct error *tracee_await_stop(struct tracee *tracee);

@@ -31,6 +31,7 @@ struct error *attach_check(pid_t pid)
     if (pid == getpid())
         return error_new("graft cannot trace itself");
     pid_t tid = proc_live_thread(pid);
+    tracee_await_other_graft(tid);
     if (!tid || error_discard(proc_status(tid, &status)))
         return error_hint(error_os(ESRCH, "process %d is exiting, or is a zombie", pid),
                           "start it again, under graft");
@@ -63,7 +64,7 @@ static bool has_live_owner(const struct target *target)
     const struct ledger_head *ledger = &target->ledger;
     if (ledger->owner_pid_namespace == proc_pid_namespace(0))
         return proc_start_time(ledger->owner_pid) == ledger->owner_start_time &&
-               proc_live_thread(ledger->owner_pid);
+               proc_is_alive(proc_live_thread(ledger->owner_pid), NULL);
     uint64_t beats[2] = {0};
     for (int i = 0; i < 2; i++) {
         clock_sleep_ns(i ? GUARDIAN_WAIT_MS * NS_PER_MS : 0);

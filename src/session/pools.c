@@ -107,15 +107,25 @@ void pools_free_drained(struct session *session)
     }
 }
 
+// The consumer shows it far more often, but not while it is inside the sink. Threads give up
+// waiting for room only if it is blocked there.
+static void show_life(struct session *session)
+{
+    bool is_busy = consumer_is_busy(session->consumer);
+    vec_each (pool, &session->injector.pools) {
+        pool_beat(*pool, clock_sync_ticks(consumer_clock(session->consumer)));
+        if (is_busy)
+            pool_note_room((*pool)->memory, 0);
+    }
+}
+
 void pools_tend(struct session *session)
 {
     struct injector *injector = &session->injector;
     pools_free_drained(session);
     uint64_t start_ns = clock_now_ns();
-    // The consumer does this far more often, unless its output is blocked.
     if (start_ns >= session->next_beat_ns) {
-        vec_each (pool, &injector->pools)
-            pool_beat(*pool, clock_sync_ticks(consumer_clock(session->consumer)));
+        show_life(session);
         session->next_beat_ns = start_ns + BEAT_INTERVAL_NS;
     }
     if (start_ns < session->next_pool_check_ns)
@@ -153,6 +163,7 @@ void pools_leave_all(struct session *session)
     struct injector *injector = &session->injector;
     // A thread no longer waits for room in a closed pool, so it would lose events until its turn.
     vec_each (pool, &injector->pools) {
+        pool_begin_closing(*pool);
         if (pool_is_used(*pool))
             uninstall_silence((*pool)->first_pid, (*pool)->inode);
         pool_close(*pool);

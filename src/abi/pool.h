@@ -130,7 +130,11 @@ struct mailbox {
     uint32_t denied_calls; // enum agent_call bits
     int32_t vpid, vtid;
     uint64_t pid_namespace;
-    uint64_t arguments[4];
+    uint64_t arguments[3];
+    // The thread sleeps on this, as a futex. `state` would not do: while the thread is stopped,
+    // another may take the mailbox and bring that back to the same value.
+    uint32_t wakeups;
+    uint32_t unused;
 };
 _Static_assert(sizeof(struct mailbox) == 64, "shared layout");
 

@@ -39,7 +39,7 @@ void request_send(struct agent *agent, struct thread_identity self, enum request
     struct timeout timeout = {0};
     struct mailbox *box;
     for (;;) {
-        uint32_t freed = load_acquire(&pool->mailboxes_freed); // pairs with agent_request_finish()
+        uint32_t freed = load_acquire(&pool->mailboxes_freed); // pairs with pool_wake()
         if ((box = claim(pool)))
             break;
         if (!wait_for_tracer(agent, &timeout, &pool->mailboxes_freed, freed)) {
@@ -60,12 +60,12 @@ void request_send(struct agent *agent, struct thread_identity self, enum request
     add_atomic(&pool->requests, 1);
 
     for (;;) {
-        uint32_t state = load_acquire(&box->state);
+        uint32_t wakeups = load_acquire(&box->wakeups); // pairs with pool_wake()
         if (load_acquire(&box->ticket) != ticket) // pairs with the tracer's release
             return;
-        if (state == MAILBOX_MAP_ASKED)
+        if (load_acquire(&box->state) == MAILBOX_MAP_ASKED)
             map_for_tracer(agent, box);
-        if (!wait_for_tracer(agent, &timeout, &box->state, state)) {
+        if (!wait_for_tracer(agent, &timeout, &box->wakeups, wakeups)) {
             // Withdraw it, so that a tracer that wakes up does not take this thread for a waiting
             // one.
             if (swap_atomic(&box->state, MAILBOX_ASKED, MAILBOX_FREE) ||

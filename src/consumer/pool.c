@@ -113,6 +113,7 @@ bool pool_has_unanswered(const struct shared_pool *pool)
 
 void pool_wake(uint32_t *word, uint32_t count)
 {
+    __atomic_fetch_add(word, 1, __ATOMIC_RELEASE);
     syscall(SYS_futex, word, FUTEX_WAKE, count);
 }
 
@@ -120,7 +121,7 @@ void pool_note_room(struct pool *memory, uint32_t count)
 {
     __atomic_fetch_add(&memory->buffers_freed, 1, __ATOMIC_SEQ_CST); // see the agent's acquire()
     if (count && __atomic_load_n(&memory->buffer_sleepers, __ATOMIC_SEQ_CST))
-        pool_wake(&memory->buffers_freed, count);
+        syscall(SYS_futex, &memory->buffers_freed, FUTEX_WAKE, count);
 }
 
 static void release_waiters(struct shared_pool *pool)
@@ -128,11 +129,10 @@ static void release_waiters(struct shared_pool *pool)
     struct pool *memory = pool->memory;
     __atomic_store_n(&memory->is_closed, 1, __ATOMIC_RELAXED);
     pool_note_room(memory, INT_MAX);
-    __atomic_fetch_add(&memory->mailboxes_freed, 1, __ATOMIC_RELEASE);
     pool_wake(&memory->mailboxes_freed, INT_MAX);
     for (struct mailbox *box = memory->mailboxes; box < memory->mailboxes + POOL_MAILBOXES; box++)
         if (__atomic_load_n(&box->state, __ATOMIC_RELAXED) != MAILBOX_FREE)
-            pool_wake(&box->state, INT_MAX);
+            pool_wake(&box->wakeups, INT_MAX);
 }
 
 void pool_begin_closing(struct shared_pool *pool)

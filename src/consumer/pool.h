@@ -66,7 +66,7 @@ bool pool_is_damaged(const struct shared_pool *pool);
 void pool_mark_damaged(struct shared_pool *pool);
 // Shows the pool's threads that graft is alive.
 void pool_beat(struct shared_pool *pool, uint64_t ticks);
-// Wakes up to `count` of the threads that sleep on a word of a pool.
+// Changes a futex word of a pool, and wakes up to `count` of the threads that sleep on it.
 void pool_wake(uint32_t *word, uint32_t count);
 // Wakes up to `count` threads that wait for a sub-buffer, and tells the others to keep waiting.
 void pool_note_room(struct pool *memory, uint32_t count);

@@ -27,7 +27,7 @@ static struct error *map_in_thread(struct mapper *mapper, uint64_t remote_addr, 
     box->arguments[2] = is_data;
     if (!change_state(box, MAILBOX_TAKEN, MAILBOX_MAP_ASKED))
         return error_new("it did not wait for graft");
-    pool_wake(&box->state, INT_MAX);
+    pool_wake(&box->wakeups, INT_MAX);
     uint64_t deadline_ns = clock_now_ns() + MAP_TIMEOUT_MS * NS_PER_MS;
     while (!change_state(box, MAILBOX_MAPPED, MAILBOX_TAKEN)) {
         if (!proc_thread_exists(request->pid, request->tid))
@@ -63,10 +63,8 @@ void agent_request_finish(struct agent_request *request)
     __atomic_store_n(&box->ticket, request->copy.ticket + 1,
                      __ATOMIC_RELEASE); // pairs with request_send()
     __atomic_store_n(&box->state, MAILBOX_FREE, __ATOMIC_RELEASE);
-    pool_wake(&box->state, INT_MAX);
-    uint32_t *freed = &request->pool->memory->mailboxes_freed;
-    __atomic_fetch_add(freed, 1, __ATOMIC_RELEASE); // pairs with request_send() too
-    pool_wake(freed, 1);
+    pool_wake(&box->wakeups, INT_MAX);
+    pool_wake(&request->pool->memory->mailboxes_freed, 1);
 }
 
 bool agent_request_is_awaited(const struct agent_request *request)

@@ -26,8 +26,9 @@ struct glob {
 
 struct pattern_search {
     const struct matcher *matcher;
-    struct image *image;
+    struct image *image; // NULL if a subject is searched
     bool is_main;
+    const char *object; // of the subject, or NULL
     struct matches *matches;
     vec(struct glob) globs;
     struct strings needles;
@@ -109,11 +110,19 @@ static void want_demangled(struct pattern_search *search, const char *needle)
         search->demangles_all = true;
 }
 
+static bool covers(const struct pattern_search *search, const struct pattern *pattern)
+{
+    if (search->image)
+        return pattern_covers(pattern, search->image, search->is_main);
+    return !pattern->object ||
+           (search->object && pattern_object_matches_name(pattern->object, search->object));
+}
+
 static void add_match(struct pattern_search *search, struct pattern *pattern, enum match_rank rank,
                       bool is_spelled_out)
 {
     const struct symbol *symbol = search->symbol;
-    if (!matcher_is_code(search->image, symbol)) {
+    if (search->image && !matcher_is_code(search->image, symbol)) {
         pattern->names_data |= rank == MATCH_EXACT;
         return;
     }
@@ -128,8 +137,7 @@ static void look_up(struct pattern_search *search, const char *text, size_t leng
 {
     const struct key *key = map_get_bytes(&search->matcher->keys, text, length);
     for (; key; key = key->next) {
-        if ((key->is_for_c && form != FORM_C_NAME) ||
-            !pattern_covers(key->pattern, search->image, search->is_main))
+        if ((key->is_for_c && form != FORM_C_NAME) || !covers(search, key->pattern))
             continue;
         bool is_loose = key->is_for_c || form == FORM_LOOSE;
         add_match(search, key->pattern, is_loose ? MATCH_LOOSE : MATCH_EXACT, form == FORM_WHOLE);
@@ -259,6 +267,21 @@ static void try_unnamed(struct pattern_search *search, struct pattern *pattern)
     }
 }
 
+static void add_glob(struct pattern_search *search, struct pattern *pattern, const char *needle)
+{
+    vec_push(&search->globs,
+             (struct glob){pattern, needle, normalize_find_parameters(pattern->glob) != NULL});
+}
+
+static void search_fini(struct pattern_search *search)
+{
+    vec_fini(&search->globs);
+    vec_fini(&search->needles);
+    arena_fini(&search->arena);
+    strbuf_fini(&search->text);
+    strbuf_fini(&search->plain);
+}
+
 // Returns whether the pattern needs a walk over the symbols.
 static bool prepare(struct pattern_search *search, struct pattern *pattern)
 {
@@ -279,8 +302,7 @@ static bool prepare(struct pattern_search *search, struct pattern *pattern)
         want_demangled(search, needle);
     }
     if (is_glob) {
-        vec_push(&search->globs,
-                 (struct glob){pattern, needle, normalize_find_parameters(pattern->glob) != NULL});
+        add_glob(search, pattern, needle);
         try_unnamed(search, pattern);
     }
     return true;
@@ -293,7 +315,7 @@ void matcher_find(struct matcher *matcher, struct image *image, bool is_main,
         .matcher = matcher, .image = image, .is_main = is_main, .matches = matches};
     bool needs_walk = false;
     vec_each (pattern, &matcher->patterns)
-        if (pattern_covers(*pattern, image, is_main))
+        if (covers(&search, *pattern))
             needs_walk |= prepare(&search, *pattern);
     if (needs_walk)
         matcher_each_symbol(image, try_symbol, &search);
@@ -304,12 +326,56 @@ void matcher_find(struct matcher *matcher, struct image *image, bool is_main,
             matches->items[kept++] = *match;
     matches->count = kept;
     ADDRESS_SORT(matches);
+    search_fini(&search);
+}
 
-    vec_fini(&search.globs);
-    vec_fini(&search.needles);
-    arena_fini(&search.arena);
-    strbuf_fini(&search.text);
-    strbuf_fini(&search.plain);
+// A subject keeps its aliases demangled and without parameters. Those of its symbol stand in, since
+// the code is the same; any other list matches loosely.
+static void try_alias(struct pattern_search *search, const char *alias, struct demangled own)
+{
+    const char *parameters = "";
+    if (strncmp(own.with_parameters, own.name, strlen(own.name)) == 0)
+        parameters = own.with_parameters + strlen(own.name);
+    struct demangled demangled = {.language = own.language == NAME_PLAIN ? NAME_CXX : own.language,
+                                  .name = arena_strdup(&search->arena, alias),
+                                  .with_parameters =
+                                      arena_format(&search->arena, "%s%s", alias, parameters)};
+    struct symbol symbol = {.name = alias, .address = search->symbol->address};
+    const struct symbol *own_symbol = search->symbol;
+    search->symbol = &symbol;
+    look_up(search, alias, strlen(alias), FORM_C_NAME);
+    look_up_demangled(search, &demangled, &search->arena);
+    try_globs(search, &demangled);
+    search->symbol = own_symbol;
+}
+
+void matcher_rank_subject(struct matcher *matcher, const struct subject *subject)
+{
+    scoped_vec struct matches matches = {0};
+    struct pattern_search search = {
+        .matcher = matcher, .object = subject->object, .matches = &matches, .demangles_all = true};
+    vec_each (pattern, &matcher->patterns) {
+        (*pattern)->best = MATCH_NONE;
+        if ((*pattern)->glob && covers(&search, *pattern))
+            add_glob(&search, *pattern, NULL);
+    }
+    struct symbol symbol = {.name = subject->symbol ? subject->symbol : subject->name,
+                            .address = subject->address};
+    try_symbol(&search, &symbol);
+    struct demangled own = demangle(&search.arena, symbol.name);
+    for (uint32_t i = 0; i < subject->alias_count; i++)
+        try_alias(&search, subject->aliases[i], own);
+
+    // A fragment is traced only under its full name, so its function's name does not choose it.
+    if (matcher_is_fragment(symbol.name)) {
+        vec_each (match, &matches)
+            match->pattern->best = MATCH_NONE;
+        vec_each (match, &matches)
+            if (match->is_spelled_out || match->rank == MATCH_GLOB)
+                match->pattern->best =
+                    match->rank > match->pattern->best ? match->rank : match->pattern->best;
+    }
+    search_fini(&search);
 }
 
 void matcher_each_symbol(struct image *image,
@@ -335,4 +401,23 @@ bool matcher_is_code(const struct image *image, const struct symbol *symbol)
 const char *matcher_name_for_address(struct arena *arena, uint64_t address)
 {
     return arena_format(arena, "0x%" PRIx64, address);
+}
+
+static bool has_suffix(const char *symbol, const char *kind)
+{
+    if (!strstr(symbol, kind))
+        return false;
+    scoped_arena arena = {0};
+    const char *suffix = demangle(&arena, symbol).clone_suffix;
+    return suffix && strstr(suffix, kind);
+}
+
+bool matcher_is_cold(const char *symbol)
+{
+    return has_suffix(symbol, ".cold");
+}
+
+bool matcher_is_fragment(const char *symbol)
+{
+    return matcher_is_cold(symbol) || has_suffix(symbol, ".part");
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "event/event.h"
 #include "match/pattern.h"
 
 struct match {
@@ -38,10 +39,17 @@ void matcher_fini(struct matcher *matcher);
 void matcher_find(struct matcher *matcher, struct image *image, bool is_main,
                   struct matches *matches);
 
+// Sets each pattern's `best` to how closely its name matches the symbol or an alias of `subject`.
+// Offsets and addresses are the caller's to compare.
+void matcher_rank_subject(struct matcher *matcher, const struct subject *subject);
+
 // Calls `visit` for each symbol of the image and of its debug file.
 void matcher_each_symbol(struct image *image,
                          void (*visit)(void *context, const struct symbol *symbol), void *context);
 bool matcher_is_code(const struct image *image, const struct symbol *symbol);
+// Whether the compiler split the symbol's code off a function, as a .part or as a .cold.
+bool matcher_is_fragment(const char *symbol);
+bool matcher_is_cold(const char *symbol);
 
 // What stands for the name of a function that has none. As a pattern, it finds the function again.
 const char *matcher_name_for_address(struct arena *arena, uint64_t address);

@@ -2,6 +2,8 @@ sources += files(
   'matcher.c',
   'normalize.c',
   'pattern.c',
+  'sdt_pattern.c',
+  'subject_set.c',
   'suggest.c',
   'whitelist.c',
 )

@@ -80,7 +80,7 @@ static bool names_image(const struct object_name *object, const struct image *im
     return linked && strcmp(linked, path) == 0;
 }
 
-bool object_name_matches(struct object_name *object, const struct image *image)
+bool pattern_object_matches(struct object_name *object, const struct image *image)
 {
     if (object->tested != image) {
         object->tested = image;
@@ -90,9 +90,21 @@ bool object_name_matches(struct object_name *object, const struct image *image)
     return object->is_match;
 }
 
+bool pattern_object_matches_name(const struct object_name *object, const char *name)
+{
+    const char *files[] = {object->text, object->real_path};
+    for (size_t i = 0; i < COUNT_OF(files) && files[i]; i++) {
+        const char *file = basename(files[i]);
+        // A library's file name may have more of the version than its soname.
+        if (names_file(file, name) || (strstr(name, ".so") && names_file(name, file)))
+            return true;
+    }
+    return false;
+}
+
 bool pattern_covers(const struct pattern *pattern, const struct image *image, bool is_main)
 {
-    return pattern->object ? object_name_matches(pattern->object, image)
+    return pattern->object ? pattern_object_matches(pattern->object, image)
                            : is_main || !pattern->is_main_only;
 }
 

@@ -69,7 +69,9 @@ const char *pattern_find_separator(const char *text);
 bool pattern_parse_number(const char *text, uint64_t *number);
 
 bool pattern_covers(const struct pattern *pattern, const struct image *image, bool is_main);
-bool object_name_matches(struct object_name *object, const struct image *image);
+bool pattern_object_matches(struct object_name *object, const struct image *image);
+// The same where only `name` is known of the object: its soname, or else its file name.
+bool pattern_object_matches_name(const struct object_name *object, const char *name);
 
 // Keeps the first refusal, and frees `error`. Returns its message, which lives in `arena`.
 const char *diagnosis_refuse(struct diagnosis *diagnosis, struct arena *arena, struct error *error);

@@ -43,7 +43,7 @@ static bool lacks_line(const struct job *job)
             continue;
         // OBJECT:ADDRESS looks like FILE:LINE.
         struct object_name *object = rule->file_as_object;
-        if (rule->place->object || (object && object_name_matches(object, job->image)) ||
+        if (rule->place->object || (object && pattern_object_matches(object, job->image)) ||
             (rule->place->best == MATCH_NONE && !(object && object->is_seen)))
             return true;
     }

@@ -131,7 +131,7 @@ static void add_matches(struct job *job)
     vec_each (match, &matches) {
         const uint64_t key[] = {match->address, match->pattern->rule->number};
         bool is_fragment =
-            match->symbol && !match->is_spelled_out && targets_is_fragment(match->symbol->name);
+            match->symbol && !match->is_spelled_out && matcher_is_fragment(match->symbol->name);
         if (is_fragment || targets_is_excluded(&excluded, match->address, match->pattern->rule) ||
             map_get_bytes(&seen, key, sizeof key))
             continue;
@@ -147,7 +147,7 @@ static void add_line(struct job *job, const struct rule *rule)
 {
     struct pattern *place = rule->place;
     uint64_t address;
-    if (rule->file_as_object && object_name_matches(rule->file_as_object, job->image) &&
+    if (rule->file_as_object && pattern_object_matches(rule->file_as_object, job->image) &&
         pattern_parse_number(strrchr(place->text, ':') + 1, &address)) {
         add_address(job, place, address);
         return;

@@ -83,7 +83,7 @@ struct job job_start(struct plan *plan, struct image *image, bool is_main)
     struct values *values = values_new(image, plan->declarations);
     // An OBJECT counts as loaded even if nothing in it is looked at.
     map_each (entry, &plan->rules.store.objects)
-        object_name_matches(entry->value, image);
+        pattern_object_matches(entry->value, image);
     vec_push(&plan->images, (struct searched_image){image, values, is_main});
     struct job job = {.image = image,
                       .is_main = is_main,

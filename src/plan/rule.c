@@ -134,16 +134,10 @@ static struct error *add_instruction(struct rules *rules, struct rule *rule, con
 
 static struct error *add_sdt(struct rules *rules, struct rule *rule, const char *text)
 {
-    const char *last = strrchr(text, ':');
-    const char *object_end = last ? memrchr(text, ':', (size_t)(last - text)) : NULL;
-    const char *provider = object_end ? object_end + 1 : text;
-    if (!*text || (last && (!last[1] || last == provider)))
+    if (!sdt_pattern_parse(rules->store.arena, text, &rule->sdt))
         return error_hint(error_usage("'%s' is not [OBJECT:]PROVIDER:NAME", text),
                           "'graft list --sdt FILE' shows the probes of a file");
-    rule->provider =
-        last ? arena_strndup(rules->store.arena, provider, (size_t)(last - provider)) : "*";
-    rule->probe = last ? last + 1 : text;
-    new_place(rules, rule, text, object_end);
+    new_place(rules, rule, text, rule->sdt.object_end);
     return NULL;
 }
 

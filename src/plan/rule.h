@@ -3,6 +3,7 @@
 
 #include "expr/context.h"
 #include "match/matcher.h"
+#include "match/sdt_pattern.h"
 #include "plan/request.h"
 
 enum { MAX_CLAUSES = 128 }; // fields, contexts and filters of one probe
@@ -36,7 +37,7 @@ struct rule {
     const char *file;
     unsigned line;
     struct object_name *file_as_object;
-    const char *provider, *probe; // globs
+    struct sdt_pattern sdt; // zeroed in a rule of another kind
 };
 
 struct rule_list {

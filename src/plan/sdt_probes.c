@@ -26,20 +26,6 @@ static void add_site(struct job *job, const struct sdt_note *note, struct rule_l
         job_add_instruction(job, &unnamed, &scope, NULL, note->semaphore);
 }
 
-static bool matches_note(const struct rule *rule, const struct sdt_note *note)
-{
-    // DTrace and PostgreSQL's manual write query__start as query-start.
-    scoped_strbuf name = {0};
-    for (const char *at = rule->probe; *at; at++) {
-        if (*at == '-' && !strchr(rule->probe, '['))
-            strbuf_add(&name, "__");
-        else
-            strbuf_add_char(&name, *at);
-    }
-    return fnmatch(rule->provider, note->provider, 0) == 0 &&
-           (fnmatch(rule->probe, note->name, 0) == 0 || fnmatch(name.bytes, note->name, 0) == 0);
-}
-
 static bool is_excluded(const struct job *job, const struct rule *rule, const struct sdt_note *note)
 {
     vec_each (item, &job->rules->excludes.patterns) {
@@ -58,8 +44,8 @@ static bool is_excluded(const struct job *job, const struct rule *rule, const st
 void sdt_probes_choose(struct job *job, const struct sdt_note *note, struct rule_list *chosen)
 {
     vec_each (rule, &job->rules->all) {
-        if ((*rule)->probe && pattern_covers((*rule)->place, job->image, job->is_main) &&
-            matches_note(*rule, note)) {
+        if ((*rule)->sdt.name && pattern_covers((*rule)->place, job->image, job->is_main) &&
+            sdt_pattern_matches(&(*rule)->sdt, note->provider, note->name)) {
             (*rule)->place->best = MATCH_EXACT;
             if (!is_excluded(job, *rule, note))
                 vec_push(chosen, *rule);

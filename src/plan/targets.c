@@ -25,20 +25,6 @@ struct finder {
     struct targets *targets;
 };
 
-static bool has_suffix(const char *symbol, const char *kind)
-{
-    if (!strstr(symbol, kind))
-        return false;
-    scoped_arena arena = {0};
-    const char *suffix = demangle(&arena, symbol).clone_suffix;
-    return suffix && strstr(suffix, kind);
-}
-
-bool targets_is_fragment(const char *symbol)
-{
-    return has_suffix(symbol, ".cold") || has_suffix(symbol, ".part");
-}
-
 const char *targets_name_place(struct arena *arena, struct image *image, uint64_t address)
 {
     const struct function *function = image_function_at(image, address);
@@ -131,7 +117,7 @@ static void add_wish(struct finder *finder, const struct match *match)
 {
     struct pattern *pattern = match->pattern;
     const struct symbol *symbol = match->symbol;
-    if (symbol && pattern->offset && !match->is_spelled_out && targets_is_fragment(symbol->name))
+    if (symbol && pattern->offset && !match->is_spelled_out && matcher_is_fragment(symbol->name))
         return;
     uint64_t address = match->address + (symbol ? pattern->offset : 0);
     const struct function *function = function_starting_at(finder->image, address);
@@ -225,7 +211,7 @@ static void name_target(struct finder *finder, struct probe_target *target)
     target->name = name.name;
     target->name_with_parameters = name.with_parameters;
     target->is_secondary = name.clone_suffix || target->symbol->is_old_version;
-    target->is_part = name.clone_suffix && targets_is_fragment(target->symbol->name);
+    target->is_part = name.clone_suffix && matcher_is_fragment(target->symbol->name);
     if (!target->is_part)
         return;
     target->name = arena_format(finder->arena, "%s%s", name.name, name.clone_suffix);
@@ -236,7 +222,7 @@ static void name_target(struct finder *finder, struct probe_target *target)
 // Returns false for private code that nothing calls, and so is no function, unless it was named.
 static bool classify(struct finder *finder, bool is_spelled_out, struct probe_target *target)
 {
-    if (target->is_part && has_suffix(target->symbol->name, ".cold")) {
+    if (target->is_part && matcher_is_cold(target->symbol->name)) {
         target->refusal = "it is the cold part of a function, which jumps to it; use --probe";
         return is_spelled_out;
     }

@@ -43,7 +43,5 @@ void targets_find_excluded(struct rules *rules, struct image *image, bool is_mai
                            struct map *addresses);
 bool targets_is_excluded(const struct map *addresses, uint64_t address, const struct rule *rule);
 
-// Whether a symbol is of a piece that the compiler split off a function.
-bool targets_is_fragment(const char *symbol);
 // How an address is shown: "geo::grow", "work+0x6" or "0x1139".
 const char *targets_name_place(struct arena *arena, struct image *image, uint64_t address);

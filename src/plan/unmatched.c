@@ -26,8 +26,8 @@ struct guesses {
 static void start_guess(struct arena *arena, const struct pattern *pattern, struct guess *guess)
 {
     scoped_strbuf text = {0};
-    normalize_tighten(pattern->rule && pattern->rule->probe ? pattern->rule->probe : pattern->name,
-                      &text);
+    normalize_tighten(
+        pattern->rule && pattern->rule->sdt.name ? pattern->rule->sdt.name : pattern->name, &text);
     const char *name = strbuf_text(&text), *parameters = normalize_find_parameters(name);
     size_t length = parameters ? (size_t)(parameters - name) : text.length;
     while (pattern->glob && length && name[length - 1] == '*')
@@ -73,7 +73,7 @@ static void offer_image(struct guesses *guesses, const struct searched_image *se
     for (struct guess *guess = guesses->items; guess < guesses->items + guesses->count; guess++) {
         const struct pattern *pattern = guess->pattern;
         guess->is_active = pattern_covers(pattern, searched->image, searched->is_main);
-        if (guess->is_active && pattern->rule && pattern->rule->probe) {
+        if (guess->is_active && pattern->rule && pattern->rule->sdt.name) {
             offer_notes(searched->image, &guess->suggestions);
             guess->is_active = false;
         }
@@ -92,8 +92,8 @@ static bool lacks_object(const struct pattern *pattern)
 static bool is_only_inlined(const struct pattern *pattern, const struct searched_images *images)
 {
     vec_each (searched, images)
-        if (!pattern->glob && !pattern->rule->probe &&
-            (pattern->object ? object_name_matches(pattern->object, searched->image)
+        if (!pattern->glob && !pattern->rule->sdt.name &&
+            (pattern->object ? pattern_object_matches(pattern->object, searched->image)
                              : searched->is_main) &&
             debug_info_is_inlined(values_debug_info(searched->values), pattern->name))
             return true;
@@ -108,8 +108,8 @@ static void explain(const struct pattern *pattern, const struct guess *guess,
     if (origin)
         strbuf_format(text, "%s: ", origin);
     const char *kind = !rule ? "chosen function or probe" : "function";
-    if (rule && (rule->probe || rule->file))
-        kind = rule->probe ? "SDT probe" : "line of source";
+    if (rule && (rule->sdt.name || rule->file))
+        kind = rule->sdt.name ? "SDT probe" : "line of source";
     if (pattern->is_main_only && pattern->name) {
         strbuf_add(text, "the executable has no function that can be found");
         return;

@@ -1,12 +1,12 @@
 #include "reader/selection.h"
 
-#include <fnmatch.h>
-#include <string.h>
+#include "match/subject_set.h"
 
 // What the patterns say of a function, and what `mark` says of a call.
 enum { IS_JUDGED = 1, IS_WANTED = 2, IS_UNDER = 4, IS_SHOWN = 8 };
 
-// The view's side of a thread. Before the selected time its stack is kept without a word.
+// A thread as the view sees it, with only the selected calls. Before the selected time the view is
+// told nothing of them.
 struct shadow {
     struct thread thread;
     size_t told; // how many of its calls the view has open
@@ -18,6 +18,7 @@ struct call_selector {
     const struct selection *selection;
     struct observer *view;
     struct strings *unmatched;
+    struct subject_set *functions, *under, *excluded;
     struct call_set slow;
     vec(uint8_t) matches; // by the index of a function
     vec(struct shadow *) shadows;
@@ -25,52 +26,29 @@ struct call_selector {
     size_t open_count;
 };
 
-static bool matches_text(const char *pattern, const char *text)
+// Gives the sets the functions that the registry has learnt of since the last time.
+static void add_new_subjects(struct call_selector *selector)
 {
-    return text && (strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0);
-}
-
-static bool matches_name(const char *pattern, const struct traced *traced)
-{
-    const struct subject *subject = traced->subject;
-    for (uint32_t i = 0; i < subject->alias_count; i++)
-        if (matches_text(pattern, subject->aliases[i]))
-            return true;
-    return matches_text(pattern, subject->name) || !strcmp(pattern, traced->full_name) ||
-           (subject->symbol && !strcmp(pattern, subject->symbol));
-}
-
-static bool matches(const char *pattern, const struct traced *traced)
-{
-    const char *colon = strchr(pattern, ':');
-    if (colon && colon[1] != ':') {
-        scoped_free char *object = xstrndup(pattern, (size_t)(colon - pattern));
-        if (matches_text(basename(object), traced->subject->object) &&
-            matches_name(colon + 1, traced))
-            return true;
+    const struct registry *registry = selector->observer.registry;
+    while (selector->matches.count < registry->traced.count) {
+        const struct traced *traced = registry->traced.items[selector->matches.count];
+        struct subject_set *sets[] = {selector->functions, selector->under, selector->excluded};
+        for (size_t i = 0; i < COUNT_OF(sets); i++)
+            subject_set_add(sets[i], traced->subject, traced->kind, traced->full_name);
+        vec_push(&selector->matches, 0);
     }
-    return matches_name(pattern, traced);
-}
-
-static bool matches_any(const struct strings *patterns, const struct traced *traced)
-{
-    vec_each (pattern, patterns)
-        if (matches(*pattern, traced))
-            return true;
-    return false;
 }
 
 static unsigned match_on(struct call_selector *selector, const struct traced *traced)
 {
     const struct selection *selection = selector->selection;
-    while (selector->matches.count <= traced->index)
-        vec_push(&selector->matches, 0);
+    add_new_subjects(selector);
     uint8_t *match = &selector->matches.items[traced->index];
     if (!*match) {
         bool is_wanted =
-            (!selection->functions.count || matches_any(&selection->functions, traced)) &&
-            !matches_any(&selection->excluded, traced);
-        bool is_under = !selection->under.count || matches_any(&selection->under, traced);
+            (!selection->functions.count || subject_set_has(selector->functions, traced->index)) &&
+            !subject_set_has(selector->excluded, traced->index);
+        bool is_under = !selection->under.count || subject_set_has(selector->under, traced->index);
         *match = IS_JUDGED | (is_wanted ? IS_WANTED : 0) | (is_under ? IS_UNDER : 0);
     }
     return *match;
@@ -220,22 +198,12 @@ static void select_lose(struct observer *observer, struct thread *thread, uint64
         selector->view->ops->lose(selector->view, &shadow->thread, time_ns, count);
 }
 
-static void find_unmatched(struct call_selector *selector, const struct strings *patterns)
-{
-    vec_each (pattern, patterns) {
-        bool is_matched = false;
-        vec_each (traced, &selector->observer.registry->traced)
-            is_matched = is_matched || matches(*pattern, *traced);
-        if (!is_matched)
-            vec_push(selector->unmatched, *pattern);
-    }
-}
-
 static struct error *select_finish(struct observer *observer)
 {
     struct call_selector *selector = (struct call_selector *)observer;
-    find_unmatched(selector, &selector->selection->functions);
-    find_unmatched(selector, &selector->selection->under);
+    add_new_subjects(selector);
+    subject_set_list_unmatched(selector->functions, selector->unmatched);
+    subject_set_list_unmatched(selector->under, selector->unmatched);
     selector->view->registry = observer->registry;
     return selector->view->ops->finish ? selector->view->ops->finish(selector->view) : NULL;
 }
@@ -262,6 +230,9 @@ static void selector_fini(struct call_selector *selector)
     }
     vec_fini(&selector->shadows);
     vec_fini(&selector->matches);
+    subject_set_free(selector->functions);
+    subject_set_free(selector->under);
+    subject_set_free(selector->excluded);
     call_set_fini(&selector->slow);
 }
 
@@ -285,7 +256,13 @@ struct error *selection_read(const struct selection *selection, struct trace *tr
         return trace_read(trace, view);
 
     __attribute__((cleanup(selector_fini))) struct call_selector selector = {
-        .observer.ops = &timing_ops, .selection = selection, .view = view, .unmatched = unmatched};
+        .observer.ops = &timing_ops,
+        .selection = selection,
+        .view = view,
+        .unmatched = unmatched,
+        .functions = subject_set_new(&selection->functions),
+        .under = subject_set_new(&selection->under),
+        .excluded = subject_set_new(&selection->excluded)};
     if (selection->slower_than_ns)
         TRY(trace_read(trace, &selector.observer));
     selector.observer.ops = &selecting_ops;

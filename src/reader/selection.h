@@ -8,8 +8,8 @@ struct id_list {
     VEC_OF(int32_t);
 };
 
-// A zeroed selection takes everything. A pattern is a name, an alias, a symbol or a glob, with an
-// optional `OBJECT:` before it.
+// A zeroed selection takes everything. Its patterns are those of a recording: see
+// match/subject_set.h.
 struct selection {
     struct strings functions; // only these
     struct strings under;     // only these and all that they call

@@ -8,7 +8,6 @@
 
 struct values {
     struct image *image;
-    struct declarations *declarations;
     struct debug_info *debug_info;
     struct mangled_names *mangled_names;
     struct call_sites call_sites;

@@ -4,11 +4,10 @@
 
 #include <string.h>
 
-struct values *values_new(struct image *image, struct declarations *declarations)
+struct values *values_new(struct image *image)
 {
     struct values *values = xcalloc(1, sizeof *values);
     values->image = image;
-    values->declarations = declarations;
     values->debug_info = debug_info_new(image);
     values->mangled_names = mangled_names_new(image);
     return values;
@@ -29,13 +28,14 @@ struct debug_info *values_debug_info(struct values *values)
     return values->debug_info;
 }
 
-const struct type *values_find_type(struct values *values, uint64_t address, const char *name)
+const struct type *values_find_type(struct values *values, struct declarations *declarations,
+                                    uint64_t address, const char *name)
 {
     const struct type *type = type_builtin(name);
     if (!type)
         type = debug_info_find_type(values->debug_info, address, name);
-    if (!type && values->declarations)
-        type = declarations_find_type(values->declarations, name);
+    if (!type && declarations)
+        type = declarations_find_type(declarations, name);
     return type;
 }
 
@@ -181,11 +181,13 @@ static const struct call_values *from_signature(struct values *values,
     return finish_undescribed(values, call);
 }
 
-static const struct call_values *
-from_declarations(struct values *values, const struct function *function, const char *symbol)
+static const struct call_values *from_declarations(struct values *values,
+                                                   struct declarations *declarations,
+                                                   const struct function *function,
+                                                   const char *symbol)
 {
     const struct signature *signature =
-        values->declarations ? declarations_find_function(values->declarations, symbol) : NULL;
+        declarations ? declarations_find_function(declarations, symbol) : NULL;
     if (!signature)
         return NULL;
     struct mangled_function mangled;
@@ -254,11 +256,15 @@ static bool is_simd_variant(const struct function *function)
     return strncmp(name, "_ZGV", strlen("_ZGV")) == 0; // a guard variable is no function
 }
 
-typedef const struct call_values *source(struct values *values, const struct function *function,
-                                         const char *symbol);
+// The name that was asked for, and then the function's own. NULL for the first if none was.
+static const char *name_at(const struct function *function, const char *symbol, uint32_t index)
+{
+    return index ? function->symbols[index - 1]->name : symbol;
+}
 
-const struct call_values *values_of_function(struct values *values, const struct function *function,
-                                             const char *symbol)
+const struct call_values *values_of_function(struct values *values,
+                                             struct declarations *declarations,
+                                             const struct function *function, const char *symbol)
 {
     const struct described_function *described =
         debug_info_find_function(values->debug_info, function->address, symbol);
@@ -267,14 +273,13 @@ const struct call_values *values_of_function(struct values *values, const struct
     if (described && !is_simd_variant(function))
         return finish(values, call_from_dwarf(values, function, described));
 
-    static source *const sources[] = {from_declarations, from_callers, from_mangled_name};
     const struct call_values *found = NULL;
-    for (size_t tried = 0; !found && tried < COUNT_OF(sources); tried++) {
-        if (symbol)
-            found = sources[tried](values, function, symbol);
-        for (uint32_t i = 0; !found && i < function->symbol_count; i++)
-            found = sources[tried](values, function, function->symbols[i]->name);
-    }
+    for (uint32_t i = !symbol; !found && i <= function->symbol_count; i++)
+        found = from_declarations(values, declarations, function, name_at(function, symbol, i));
+    for (uint32_t i = !symbol; !found && i <= function->symbol_count; i++)
+        found = from_callers(values, function, name_at(function, symbol, i));
+    for (uint32_t i = !symbol; !found && i <= function->symbol_count; i++)
+        found = from_mangled_name(values, function, name_at(function, symbol, i));
     return found;
 }
 

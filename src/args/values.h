@@ -8,15 +8,17 @@
 
 struct values;
 
-// Both must outlive it. `declarations` may be NULL.
-NEVER_NULL struct values *values_new(struct image *image, struct declarations *declarations);
+// The image must outlive it, and so must the declarations that it is given later, which may be
+// NULL.
+NEVER_NULL struct values *values_new(struct image *image);
 void values_free(struct values *values);
 DEFINE_SCOPED(values)
 
 struct debug_info *values_debug_info(struct values *values);
 
 // A type for a cast, without `*`: built in, from DWARF near `address`, or declared. Else NULL.
-const struct type *values_find_type(struct values *values, uint64_t address, const char *name);
+const struct type *values_find_type(struct values *values, struct declarations *declarations,
+                                    uint64_t address, const char *name);
 
 struct call_values {
     const struct signature *signature;
@@ -30,8 +32,9 @@ struct call_values {
 
 // From DWARF, else a prototype or header, else a mangled name. `symbol` is the name that was asked
 // for, or NULL; the function's other names are tried after it. NULL if no source knows it.
-const struct call_values *values_of_function(struct values *values, const struct function *function,
-                                             const char *symbol);
+const struct call_values *values_of_function(struct values *values,
+                                             struct declarations *declarations,
+                                             const struct function *function, const char *symbol);
 
 // For `$argN` with no signature: where integer argument `index` is at a function's first
 // instruction, and an integer result at its return. Both have the type long.

@@ -121,7 +121,8 @@ static const struct type *find_type(const struct context *context, const struct 
         xstrndup(name, length && name[length - 1] == ' ' ? length - 1 : length);
     bool is_string = strcmp(base, "string") == 0;
     const struct type *type =
-        is_string ? type_builtin("char") : values_find_type(scope->values, scope->address, base);
+        is_string ? type_builtin("char")
+                  : values_find_type(scope->values, scope->declarations, scope->address, base);
     for (size_t stars = is_string + strspn(name + length, "*"); type && stars; stars--)
         type = type_pointer_to(scope->arena, type);
     return type;

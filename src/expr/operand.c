@@ -330,9 +330,9 @@ static struct error *compile_cast(struct compilation *compilation, const struct 
     const struct scope *scope = compilation->scope;
     struct arena *arena = compilation->arena;
     bool is_string = strcmp(node->text, "string") == 0;
-    const struct type *type = is_string
-                                  ? type_builtin("char")
-                                  : values_find_type(scope->values, scope->address, node->text);
+    const struct type *type = is_string ? type_builtin("char")
+                                        : values_find_type(scope->values, scope->declarations,
+                                                           scope->address, node->text);
     if (!type)
         return error_hint(
             source_error(compilation->source, node->at, "there is no type '%s'", node->text),

@@ -46,8 +46,9 @@ static bool find_other_enumerator(const struct scope *scope, const char *name, u
     const char *colon = strrchr(name, ':');
     if (colon) {
         scoped_free char *owner = xstrndup(name, (size_t)(colon - 1 - name));
-        return scope_find_enumerator(values_find_type(scope->values, scope->address, owner), name,
-                                     number);
+        return scope_find_enumerator(
+            values_find_type(scope->values, scope->declarations, scope->address, owner), name,
+            number);
     }
     for (size_t i = 0; i < scope->argument_count; i++)
         if (scope_find_enumerator(scope->arguments[i].type, name, number))

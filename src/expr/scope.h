@@ -16,7 +16,8 @@ struct scope {
     struct arena *arena;
     struct image *image;
     struct values *values;
-    const char *name; // of the probe, for messages
+    struct declarations *declarations; // for the types that an expression names, or NULL
+    const char *name;                  // of the probe, for messages
     uint64_t address;
     const void *copy;               // at a line, as in `struct viewpoint`
     const struct call_values *call; // NULL if the types are not known, or were not needed

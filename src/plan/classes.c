@@ -6,7 +6,7 @@
 #include <string.h>
 
 struct maker {
-    const struct scope *scope;
+    struct scope *scope; // with the declarations of the rule whose clauses are being compiled
     struct classes *classes;
     struct value_options options;
     struct fields at_entry, at_return;
@@ -43,6 +43,7 @@ struct rule_filter {
 static const char *compile_rule(struct maker *maker, const struct rule *rule,
                                 struct rule_filter *filter)
 {
+    maker->scope->declarations = rule->declarations;
     scoped_vec struct expressions fields = {0};
     vec_each (clause, &rule->clauses)
         if ((*clause)->kind == CLAUSE_FIELD)
@@ -238,6 +239,7 @@ static struct error *add_clause(struct maker *maker, const struct clause *clause
 static void add_clauses(struct maker *maker, const struct rule_list *rules, enum clause_kind kind)
 {
     vec_each (rule, rules) {
+        maker->scope->declarations = (*rule)->declarations;
         vec_each (clause, &(*rule)->clauses) {
             const char *misfit =
                 (*clause)->kind == kind ? judge(maker, *clause, add_clause(maker, *clause)) : NULL;
@@ -296,8 +298,10 @@ const char *classes_make(const struct scope *scope, const struct rule_list *rule
                          size_t deciding_count, struct classes *classes)
 {
     *classes = (struct classes){0};
+    struct scope own_scope = *scope;
     // What a --field or a --context asks for by name is read in full, whatever --args says.
-    struct maker maker = {.scope = scope, .classes = classes, .options.follows_pointers = true};
+    struct maker maker = {
+        .scope = &own_scope, .classes = classes, .options.follows_pointers = true};
     scoped_vec struct rule_list fitting = {0};
     const char *refusal = make_filters(&maker, rules->items, deciding_count, &fitting);
     if (refusal)

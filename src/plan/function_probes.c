@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-// A rule with a name for its events gives it, even if another one decides what the function is
-// called.
-static const struct selector *naming_selector(struct job *job, const struct probe_target *target)
+// The rule whose event the probe is, and which gives it its name and its types. One with a name for
+// its events comes first, even if another one decides what the function is called.
+static const struct rule *find_owner(const struct probe_target *target)
 {
     const struct rule *first = NULL;
     vec_each (rule, &target->rules) {
@@ -13,17 +13,25 @@ static const struct selector *naming_selector(struct job *job, const struct prob
             continue;
         first = first && first->number < (*rule)->number ? first : *rule;
     }
+    return first ? first : target->rules.items[0];
+}
+
+// Marks the rules of other named events, which do not get the function.
+static void note_rivals(struct job *job, const struct probe_target *target,
+                        const struct selector *owner)
+{
+    if (!owner || !owner->event_name)
+        return;
     bool has_rival = false;
     vec_each (rule, &target->rules) {
-        if (!first || !(*rule)->selector->event_name ||
-            rule_is_for_event((*rule)->selector, first->selector->event_name))
+        if (!(*rule)->selector->event_name ||
+            rule_is_for_event((*rule)->selector, owner->event_name))
             continue;
         (*rule)->contested = target->name;
         has_rival = true;
     }
     if (has_rival)
         job_count(&job->renamed, target->name);
-    return (first ? first : target->rules.items[0])->selector;
 }
 
 static void name_events(struct job *job, const struct probe_target *target,
@@ -55,19 +63,21 @@ static bool make_probe(struct job *job, const struct probe_target *target, struc
     uint64_t address = target->function->address;
     struct scope scope = job_scope(job, SCOPE_CALL, target->name, address);
     scope.has_return = !target->is_entry_only;
-    job_find_arguments(job, target->function, target->symbol, &target->rules, &scope);
+    const struct rule *owner = find_owner(target);
+    job_find_arguments(job, target->function, target->symbol, &target->rules, owner->declarations,
+                       &scope);
     struct classes classes;
     if (!job_make_classes(job, &scope, &target->rules, target->deciding_count, &classes))
         return false;
-    const struct selector *selector = naming_selector(job, target);
-    name_events(job, target, selector, &classes);
+    note_rivals(job, target, owner->selector);
+    name_events(job, target, owner->selector, &classes);
     *probe = (struct probe){.kind = PROBE_FUNCTION,
                             .address = address,
                             .on_hit = classes.on_hit,
                             .on_return = classes.on_return,
                             .slower_than_ns = classes.slower_than_ns,
                             .max_depth = classes.max_depth,
-                            .selector = selector};
+                            .selector = owner->selector};
     // Reading DWARF for this note alone would slow the start, most of all a library's debug file.
     if ((scope.call || (target->is_exact && job->is_main)) && !target->is_part &&
         debug_info_has_inlined_copies(values_debug_info(job->values), address))

@@ -50,9 +50,10 @@ static struct scope make_scope(struct job *job, struct rule *rule, const char *n
     struct scope scope =
         job_scope(job, is_start ? SCOPE_START : SCOPE_INSTRUCTION, name, site.address);
     scope.copy = site.copy;
+    scope.declarations = rule->declarations;
     if (is_start)
         job_find_arguments(job, function, symbol, &(struct rule_list){.items = &rule, .count = 1},
-                           &scope);
+                           rule->declarations, &scope);
     return scope;
 }
 

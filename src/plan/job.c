@@ -80,7 +80,7 @@ static void note_omissions(struct plan *plan, struct job *job)
 
 struct job job_start(struct plan *plan, struct image *image, bool is_main)
 {
-    struct values *values = values_new(image, plan->declarations);
+    struct values *values = values_new(image);
     // An OBJECT counts as loaded even if nothing in it is looked at.
     map_each (entry, &plan->rules.store.objects)
         pattern_object_matches(entry->value, image);
@@ -120,11 +120,12 @@ struct scope job_scope(const struct job *job, enum scope_kind kind, const char *
 
 void job_find_arguments(struct job *job, const struct function *function,
                         const struct symbol *symbol, const struct rule_list *rules,
-                        struct scope *scope)
+                        struct declarations *declarations, struct scope *scope)
 {
     if (!classes_need_types(rules))
         return;
-    scope->call = values_of_function(job->values, function, symbol ? symbol->name : NULL);
+    scope->call =
+        values_of_function(job->values, declarations, function, symbol ? symbol->name : NULL);
     scope->arguments = scope->call ? scope->call->parameters : NULL;
     scope->argument_count = scope->call ? scope->call->parameter_count : 0;
 }

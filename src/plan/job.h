@@ -3,6 +3,7 @@
 
 #include "image/sdt.h"
 #include "plan/classes.h"
+#include "plan/declaration_sets.h"
 #include "plan/event_names.h"
 #include "plan/plan.h"
 #include "plan/unmatched.h"
@@ -10,7 +11,7 @@
 struct plan {
     struct arena arena;
     struct rules rules;
-    struct declarations *declarations;
+    struct declaration_sets declarations;
     struct event_names names;
     struct searched_images images;
     vec(struct object_plan *) results;
@@ -51,10 +52,11 @@ void job_count(struct note_count *tally, const char *name);
 // A scope with no arguments yet.
 struct scope job_scope(const struct job *job, enum scope_kind kind, const char *name,
                        uint64_t address);
-// Gives the scope the arguments of `function`, if the rules need them. `symbol` may be NULL.
+// Gives the scope the arguments of `function`, if the rules need them. Without DWARF, their types
+// come from `declarations`. `symbol` may be NULL.
 void job_find_arguments(struct job *job, const struct function *function,
                         const struct symbol *symbol, const struct rule_list *rules,
-                        struct scope *scope);
+                        struct declarations *declarations, struct scope *scope);
 // Returns false, and lists the probe as skipped, if no rule fits it.
 bool job_make_classes(struct job *job, const struct scope *scope, const struct rule_list *rules,
                       size_t deciding_count, struct classes *classes);

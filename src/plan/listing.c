@@ -29,7 +29,9 @@ static struct listed_function describe(struct job *job, const struct probe_targe
     bool is_resolver =
         symbol && target->symbol->type == STT_GNU_IFUNC && !target->is_implementation;
     const struct call_values *call =
-        is_resolver ? NULL : values_of_function(job->values, target->function, symbol);
+        is_resolver ? NULL
+                    : values_of_function(job->values, target->rules.items[0]->declarations,
+                                         target->function, symbol);
     if (call) {
         scoped_strbuf text = {0};
         signature_print(call->signature, target->name, &text);

@@ -1,5 +1,6 @@
 sources += files(
   'classes.c',
+  'declaration_sets.c',
   'downloads.c',
   'event_names.c',
   'function_probes.c',

@@ -6,7 +6,9 @@ struct error *plan_new(const struct request *request, struct plan **result)
 {
     scoped(plan) plan = xcalloc(1, sizeof *plan);
     TRY(rules_read(&plan->rules, &plan->arena, request));
-    TRY(declarations_read(&request->declarations, &plan->declarations));
+    TRY(declaration_sets_read(&plan->declarations, &request->declarations));
+    vec_each (rule, &plan->rules.all)
+        TRY(declaration_sets_get(&plan->declarations, (*rule)->selector, &(*rule)->declarations));
     *result = take(plan);
     return NULL;
 }
@@ -25,8 +27,7 @@ void plan_free(struct plan *plan)
     vec_fini(&plan->images);
     map_fini(&plan->foreseen);
     event_names_fini(&plan->names);
-    if (plan->declarations)
-        declarations_free(plan->declarations);
+    declaration_sets_fini(&plan->declarations);
     rules_fini(&plan->rules);
     arena_fini(&plan->arena);
     free(plan);
@@ -142,7 +143,7 @@ void plan_list_unmatched(struct plan *plan, struct strings *sentences)
 void plan_list_unused_prototypes(struct plan *plan, struct strings *sentences)
 {
     scoped_vec struct strings names = {0};
-    declarations_list_unused(plan->declarations, &names);
+    declaration_sets_list_unused(&plan->declarations, &names);
     vec_each (name, &names)
         vec_push(sentences, arena_format(&plan->arena,
                                          "the --prototype of '%s' was not used: no such function "

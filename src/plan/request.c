@@ -14,6 +14,7 @@ static void selector_fini(struct selector *selector)
 {
     settings_fini(&selector->settings);
     vec_fini(&selector->excludes);
+    declaration_sources_fini(&selector->declarations);
     strbuf_fini(selector->whitelist);
 }
 
@@ -24,10 +25,7 @@ void request_fini(struct request *request)
     vec_fini(&request->selectors);
     settings_fini(&request->common);
     vec_fini(&request->excludes);
-    vec_fini(&request->declarations.headers);
-    vec_fini(&request->declarations.prototypes);
-    vec_fini(&request->declarations.include_dirs);
-    vec_fini(&request->declarations.definitions);
+    declaration_sources_fini(&request->declarations);
     arena_fini(&request->texts);
     *request = (struct request){0};
 }
@@ -35,6 +33,17 @@ void request_fini(struct request *request)
 void request_push(struct request *request, struct strings *list, const char *text)
 {
     vec_push(list, arena_strdup(&request->texts, text));
+}
+
+void request_push_missing(struct request *request, struct strings *list, const struct strings *more)
+{
+    vec_each (text, more) {
+        bool is_there = false;
+        vec_each (old, list)
+            is_there |= strcmp(*old, *text) == 0;
+        if (!is_there)
+            request_push(request, list, *text);
+    }
 }
 
 static struct strings copy_list(struct request *request, const struct strings *list)
@@ -56,6 +65,17 @@ static struct probe_settings copy_settings(struct request *request,
     return copy;
 }
 
+static struct declaration_sources copy_declarations(struct request *request,
+                                                    const struct declaration_sources *sources)
+{
+    return (struct declaration_sources){
+        .headers = copy_list(request, &sources->headers),
+        .prototypes = copy_list(request, &sources->prototypes),
+        .include_dirs = copy_list(request, &sources->include_dirs),
+        .definitions = copy_list(request, &sources->definitions),
+    };
+}
+
 struct selector *request_add(struct request *request, enum selector_kind kind, const char *text)
 {
     vec_push(&request->selectors, (struct selector){
@@ -73,6 +93,7 @@ struct selector *request_add_copy(struct request *request, const struct selector
     request_name(request, copy, source.event_name);
     copy->settings = copy_settings(request, &source.settings);
     copy->excludes = copy_list(request, &source.excludes);
+    copy->declarations = copy_declarations(request, &source.declarations);
     if (source.whitelist->length)
         strbuf_add_bytes(copy->whitelist, source.whitelist->bytes, source.whitelist->length);
     return copy;
@@ -112,15 +133,34 @@ void request_copy(struct request *copy, const struct request *request)
         request_add_copy(copy, selector);
     copy->common = copy_settings(copy, &request->common);
     copy->excludes = copy_list(copy, &request->excludes);
-    const struct declaration_sources *sources = &request->declarations;
-    copy->declarations = (struct declaration_sources){
-        .headers = copy_list(copy, &sources->headers),
-        .prototypes = copy_list(copy, &sources->prototypes),
-        .include_dirs = copy_list(copy, &sources->include_dirs),
-        .definitions = copy_list(copy, &sources->definitions),
-    };
+    copy->declarations = copy_declarations(copy, &request->declarations);
     copy->has_no_default = request->has_no_default;
     copy->keeps_entries = request->keeps_entries;
+}
+
+struct probe_settings request_fold_settings(struct probe_settings own,
+                                            const struct probe_settings *common)
+{
+    own.args = own.args ? own.args : common->args;
+    own.max_string = own.max_string ? own.max_string : common->max_string;
+    own.max_depth = own.max_depth ? own.max_depth : common->max_depth;
+    own.slower_than_ns = own.slower_than_ns ? own.slower_than_ns : common->slower_than_ns;
+    return own;
+}
+
+void request_spread_common(struct request *request)
+{
+    const struct probe_settings *common = &request->common;
+    vec_each (selector, &request->selectors) {
+        struct probe_settings *own = &selector->settings;
+        *own = request_fold_settings(*own, common);
+        request_push_missing(request, &own->fields, &common->fields);
+        request_push_missing(request, &own->contexts, &common->contexts);
+        request_push_missing(request, &own->filters, &common->filters);
+        request_push_missing(request, &selector->excludes, &request->excludes);
+        declaration_sources_fini(&selector->declarations);
+        selector->declarations = copy_declarations(request, &request->declarations);
+    }
 }
 
 struct probe_settings *request_current_settings(struct request *request)

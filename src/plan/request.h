@@ -36,7 +36,8 @@ struct selector {
     const char *text;
     const char *event_name; // NULL names the events after what they trace
     struct probe_settings settings;
-    struct strings excludes;  // from this selector alone
+    struct strings excludes;                 // from this selector alone
+    struct declaration_sources declarations; // for its probes alone, beside the request's
     struct strbuf *whitelist; // filled by the first plan, since a pipe can be read only once
 };
 
@@ -69,10 +70,20 @@ const char *request_origin(const struct probe_settings *settings, const char *te
 // Makes `copy`, which is zeroed, independent of `request`: a change can be tried on it first.
 void request_copy(struct request *copy, const struct request *request);
 
+// `own`, with each choice that it leaves open taken from `common`. The lists are those of `own`.
+struct probe_settings request_fold_settings(struct probe_settings own,
+                                            const struct probe_settings *common);
+// Gives each selector the request's common settings, excludes and declarations, so that it means
+// the same when it is copied to another request.
+void request_spread_common(struct request *request);
+
 // The settings that an option changes: the last selector's, or the common ones before the first.
 struct probe_settings *request_current_settings(struct request *request);
 // Adds a copy of `text` to one of the request's own lists.
 void request_push(struct request *request, struct strings *list, const char *text);
+// The same for each text of `more` that the list lacks.
+void request_push_missing(struct request *request, struct strings *list,
+                          const struct strings *more);
 
 // For a filter that only the return can decide, where the request `keeps_entries`.
 MUST_USE NEVER_NULL struct error *request_refuse_late_filter(void);

@@ -28,14 +28,9 @@ static struct error *add_clauses(struct rules *rules, enum clause_kind kind,
     return NULL;
 }
 
-static struct error *apply_settings(struct rules *rules, const struct probe_settings *settings,
-                                    struct rule *rule)
+static struct error *add_all_clauses(struct rules *rules, const struct probe_settings *settings,
+                                     struct rule *rule)
 {
-    rule->args = settings->args ? settings->args : rule->args;
-    rule->max_string = settings->max_string ? settings->max_string : rule->max_string;
-    rule->max_depth = settings->max_depth ? settings->max_depth : rule->max_depth;
-    rule->slower_than_ns =
-        settings->slower_than_ns ? settings->slower_than_ns : rule->slower_than_ns;
     TRY(add_clauses(rules, CLAUSE_FIELD, settings, &settings->fields, &rule->clauses));
     TRY(add_clauses(rules, CLAUSE_CONTEXT, settings, &settings->contexts, &rule->clauses));
     return add_clauses(rules, CLAUSE_FILTER, settings, &settings->filters, &rule->clauses);
@@ -152,10 +147,15 @@ static const struct {
     [SELECTOR_SDT] = {"--sdt", add_sdt, false},
 };
 
-static struct rule *new_rule(struct rules *rules, const struct rule *common)
+static struct rule *new_rule(struct rules *rules, const struct rule *common,
+                             struct probe_settings settings, enum args_choice default_args)
 {
     struct rule *rule = arena_copy(rules->store.arena, common, 1, sizeof *common);
     rule->number = rules->all.count;
+    rule->args = settings.args ? settings.args : default_args;
+    rule->max_string = settings.max_string ? settings.max_string : DEFAULT_MAX_STRING;
+    rule->max_depth = settings.max_depth;
+    rule->slower_than_ns = settings.slower_than_ns;
     rule->clauses = (struct clauses){0};
     vec_each (clause, &common->clauses)
         vec_push(&rule->clauses, *clause);
@@ -184,13 +184,13 @@ static struct error *add_excludes(struct rules *rules, const struct strings *tex
     return NULL;
 }
 
-static struct error *add_selector(struct rules *rules, const struct rule *common,
-                                  const struct selector *selector)
+static struct error *add_selector(struct rules *rules, const struct request *request,
+                                  const struct rule *common, const struct selector *selector)
 {
-    struct rule *rule = new_rule(rules, common);
+    struct rule *rule = new_rule(
+        rules, common, request_fold_settings(selector->settings, &request->common), ARGS_FULL);
     rule->selector = selector;
-    rule->args = rule->args ? rule->args : ARGS_FULL;
-    TRY(apply_settings(rules, &selector->settings, rule));
+    TRY(add_all_clauses(rules, &selector->settings, rule));
     TRY(selector_kinds[selector->kind].add(rules, rule, selector->text), "%s",
         selector_kinds[selector->kind].option);
     TRY(add_excludes(rules, &selector->excludes, selector));
@@ -200,15 +200,14 @@ static struct error *add_selector(struct rules *rules, const struct rule *common
 static struct error *add_all(struct rules *rules, const struct request *request,
                              struct rule *common)
 {
-    TRY(apply_settings(rules, &request->common, common));
+    TRY(add_all_clauses(rules, &request->common, common));
     vec_each (selector, &request->selectors)
-        TRY(add_selector(rules, common, selector));
+        TRY(add_selector(rules, request, common, selector));
     if (request->selectors.count)
         return rules->functions.patterns.count ? NULL : only_for_calls(&request->common);
     if (request->has_no_default)
         return NULL;
-    struct rule *rule = new_rule(rules, common);
-    rule->args = rule->args ? rule->args : ARGS_NONE;
+    struct rule *rule = new_rule(rules, common, request->common, ARGS_NONE);
     TRY(add_function(rules, rule, "*"));
     rules->patterns.items[0]->is_main_only = true;
     return NULL;
@@ -218,8 +217,7 @@ struct error *rules_read(struct rules *rules, struct arena *arena, const struct 
 {
     rules->store.arena = arena;
     rules->interposes = request->interposes;
-    struct rule common = {.max_string = DEFAULT_MAX_STRING,
-                          .keeps_entries = request->keeps_entries};
+    struct rule common = {.keeps_entries = request->keeps_entries};
     struct error *error = add_all(rules, request, &common);
     vec_fini(&common.clauses);
     TRY(error);

@@ -30,7 +30,8 @@ struct rule {
     uint64_t slower_than_ns;
     bool keeps_entries;
     struct clauses clauses;
-    const char *contested; // a function that it asks for, and an earlier event has
+    struct declarations *declarations; // set by the plan, which owns them
+    const char *contested;             // a function that it asks for, and an earlier event has
 
     // A line or an SDT probe is found without a matcher. Its pattern has only the text and object.
     struct pattern *place;

@@ -66,36 +66,12 @@ static bool has_text(const struct strings *list, const char *wanted)
     return false;
 }
 
-static void add_missing(struct request *request, struct strings *list, const struct strings *more)
-{
-    vec_each (text, more)
-        if (!has_text(list, *text))
-            request_push(request, list, *text);
-}
-
 static void add_origins(struct arena *arena, struct strings *list,
                         const struct session_command *command)
 {
     for (size_t i = 0; i < command->origins.count; i++) {
         vec_push(list, arena_strdup(arena, command->words.items[i]));
         vec_push(list, arena_strdup(arena, command->origins.items[i]));
-    }
-}
-
-// Options that came before the event's first probe are for all of its probes, and no other's.
-static void spread_common_settings(struct request *request)
-{
-    const struct probe_settings *common = &request->common;
-    vec_each (selector, &request->selectors) {
-        struct probe_settings *own = &selector->settings;
-        own->args = own->args ? own->args : common->args;
-        own->max_string = own->max_string ? own->max_string : common->max_string;
-        own->max_depth = own->max_depth ? own->max_depth : common->max_depth;
-        own->slower_than_ns = own->slower_than_ns ? own->slower_than_ns : common->slower_than_ns;
-        add_missing(request, &own->fields, &common->fields);
-        add_missing(request, &own->contexts, &common->contexts);
-        add_missing(request, &own->filters, &common->filters);
-        add_missing(request, &selector->excludes, &request->excludes);
     }
 }
 
@@ -159,7 +135,7 @@ struct error *event_rules_enable(struct event_rules *event_rules,
     if (is_repeatable)
         map_put_bytes(&event_rules->store->by_words, key.bytes, key.length, event);
     request_copy(&event->request, &command->request);
-    spread_common_settings(&event->request);
+    request_spread_common(&event->request);
     vec_each (selector, &event->request.selectors)
         add_origins(&event->request.texts, &selector->settings.origins, command);
     vec_push(&event_rules->events, event);
@@ -221,7 +197,8 @@ struct error *event_rules_add_context(struct event_rules *event_rules,
                 new_event(event_rules->store, (*event)->name, (*event)->process_filter);
             request_copy(&next->request, &(*event)->request);
             vec_each (selector, &next->request.selectors) {
-                add_missing(&next->request, &selector->settings.contexts, &command->contexts);
+                request_push_missing(&next->request, &selector->settings.contexts,
+                                     &command->contexts);
                 add_origins(&next->request.texts, &selector->settings.origins, command);
             }
             *event = next;
@@ -240,19 +217,12 @@ void event_rules_make_request(const struct event_rules *event_rules,
     base.has_no_default |= base.selectors.count;
     base.selectors.count = 0;
     request_copy(request, &base);
-    add_missing(request, &request->common.contexts, &event_rules->contexts);
+    request_push_missing(request, &request->common.contexts, &event_rules->contexts);
     vec_each (text, &event_rules->store->context_origins)
         request_push(request, &request->common.origins, *text);
-    struct declaration_sources *types = &request->declarations;
-    vec_each (event, events) {
-        const struct request *own = &(*event)->request;
-        vec_each (selector, &own->selectors)
+    vec_each (event, events)
+        vec_each (selector, &(*event)->request.selectors)
             request_add_copy(request, selector);
-        add_missing(request, &types->headers, &own->declarations.headers);
-        add_missing(request, &types->prototypes, &own->declarations.prototypes);
-        add_missing(request, &types->include_dirs, &own->declarations.include_dirs);
-        add_missing(request, &types->definitions, &own->declarations.definitions);
-    }
 }
 
 static void describe_each(const char *option, const struct strings *values, struct strbuf *text)

@@ -234,6 +234,14 @@ static struct error *read_sources(struct declarations *declarations,
     return NULL;
 }
 
+void declaration_sources_fini(struct declaration_sources *sources)
+{
+    vec_fini(&sources->headers);
+    vec_fini(&sources->prototypes);
+    vec_fini(&sources->include_dirs);
+    vec_fini(&sources->definitions);
+}
+
 struct error *declarations_read(const struct declaration_sources *sources,
                                 struct declarations **result)
 {

@@ -13,6 +13,9 @@ struct declaration_sources {
     struct strings definitions;  // -D
 };
 
+// Frees the lists, and not their texts.
+void declaration_sources_fini(struct declaration_sources *sources);
+
 struct declarations;
 
 // With no header and no prototype it runs nothing, and declares nothing.

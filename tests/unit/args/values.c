@@ -24,7 +24,7 @@ static const struct call_values *find_call(struct image *image, struct values *v
 {
     const struct symbol *symbol = image_find_symbol(image, name);
     const struct function *function = symbol ? image_function_at(image, symbol->address) : NULL;
-    return function ? values_of_function(values, function, name) : NULL;
+    return function ? values_of_function(values, NULL, function, name) : NULL;
 }
 
 static bool is_same(const struct value *inferred, const struct value *real)
@@ -52,8 +52,8 @@ static void no_unmarked_signature_contradicts_dwarf(void **state)
     (void)state;
     scoped(image) stripped = open_library("/usr/lib/*/libstdc++.so.6");
     scoped(image) described = open_library("/usr/lib/*/debug/libstdc++.so.6");
-    scoped(values) from_names = values_new(stripped, NULL);
-    scoped(values) from_dwarf = values_new(described, NULL);
+    scoped(values) from_names = values_new(stripped);
+    scoped(values) from_dwarf = values_new(described);
     size_t count, compared = 0, certain = 0;
     const struct symbol *symbols = image_own_symbols(stripped, &count);
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
@@ -79,7 +79,7 @@ static void assembly_takes_the_prototype_of_its_callers(void **state)
 {
     (void)state;
     scoped(image) libc = open_library("/usr/lib/*-gnu/libc.so.6");
-    scoped(values) values = values_new(libc, NULL);
+    scoped(values) values = values_new(libc);
     const struct call_values *call = find_call(libc, values, "getpid");
     assert_non_null(call);
     assert_int_equal(call->parameter_count, 0);

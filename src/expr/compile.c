@@ -36,7 +36,7 @@ static bool needs_return(const struct scope *scope, const struct expressions *fi
         return field ? needs_return(scope, NULL, field->root)
                      : scope_names_result(scope, node->text);
     }
-    if (node->kind == NODE_RESULT || (node->kind == NODE_CONTEXT && node->number == CONTEXT_ERRNO))
+    if (!node->operand_count && syntax_reads_result(node))
         return scope->kind == SCOPE_CALL;
     for (size_t i = 0; i < node->operand_count; i++)
         if (needs_return(scope, fields, node->operands[i]))

@@ -330,3 +330,20 @@ struct error *syntax_parse_field(struct arena *arena, const char *text,
                             MAX_NAME_BYTES);
     return NULL;
 }
+
+bool syntax_reads_result(const struct node *node)
+{
+    for (size_t i = 0; i < node->operand_count; i++)
+        if (syntax_reads_result(node->operands[i]))
+            return true;
+    return node->kind == NODE_RESULT ||
+           (node->kind == NODE_CONTEXT && node->number == CONTEXT_ERRNO);
+}
+
+bool syntax_filter_reads_result(const char *text)
+{
+    scoped_arena arena = {0};
+    struct expression filter;
+    return !error_discard(syntax_parse_filter(&arena, text, &filter)) &&
+           syntax_reads_result(filter.root);
+}

@@ -49,5 +49,11 @@ MUST_USE struct error *syntax_parse_filter(struct arena *arena, const char *text
 MUST_USE struct error *syntax_parse_field(struct arena *arena, const char *text,
                                           struct expression *expression);
 
+// Whether `$retval` or `$errno` occurs in the node. Only a scope can tell what a plain name, such
+// as `retval`, stands for.
+bool syntax_reads_result(const struct node *node);
+// The same for the text of a filter. False if it does not parse.
+bool syntax_filter_reads_result(const char *text);
+
 // The length of the C identifier that `text` starts with.
 size_t syntax_name_length(const char *text);

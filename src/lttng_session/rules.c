@@ -1,6 +1,7 @@
 #include "lttng_session/rules.h"
 
 #include "base/map.h"
+#include "expr/syntax.h"
 #include "inject/ending_classes.h"
 #include "inject/lttng_provider.h"
 
@@ -9,12 +10,6 @@
 
 // A function's two events, then a probe's one. The last is for the later of two that share a name.
 static const char *const suffixes[] = {"_entry", "_return", "", "@*"};
-
-// Only the planner can tell what a plain name, such as `retval`, stands for.
-static bool reads_result(const char *expression)
-{
-    return strstr(expression, "$retval") || strstr(expression, "$errno");
-}
 
 static struct error *check_settings(const struct probe_settings *settings)
 {
@@ -26,7 +21,7 @@ static struct error *check_settings(const struct probe_settings *settings)
             error_usage("%s drops an entry after the fact, which LTTng cannot", option),
             "record all, then read the lttng trace with 'graft show %s'", option);
     vec_each (filter, &settings->filters)
-        if (reads_result(*filter))
+        if (syntax_filter_reads_result(*filter))
             return request_refuse_late_filter();
     return NULL;
 }

@@ -106,9 +106,19 @@ static void test_names_of_fields(void **state)
     }
 }
 
+static void finds_the_result_only_outside_strings(void **state)
+{
+    (void)state;
+    assert_true(syntax_filter_reads_result("n == 1 && -$retval > 0"));
+    assert_true(syntax_filter_reads_result("$errno == 2"));
+    assert_false(syntax_filter_reads_result("name == \"$retval\""));
+    assert_false(syntax_filter_reads_result("$retval =="));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(finds_the_result_only_outside_strings),
         cmocka_unit_test(test_precedence_is_lttngs),
         cmocka_unit_test(test_numbers),
         cmocka_unit_test(test_errors_point_at_the_character),

@@ -1,5 +1,7 @@
 #include "reader/merge.h"
 
+#include "reader/threads.h"
+
 #include <inttypes.h>
 
 struct pending_packet {
@@ -74,7 +76,7 @@ static bool start(struct merge *merge, struct pending_packet *pending)
     uint64_t time_ns = pending->next_ns;
     if (!pairing->threads.count)
         pairing->observer->first_ns = time_ns;
-    pending->thread = pairing_thread(pairing, pending->origin.index, &packet->thread, time_ns);
+    pending->thread = threads_find(pairing, pending->origin.index, &packet->thread, time_ns);
     if (packet->is_after_exec)
         pairing_exec(pairing, pending->thread, time_ns);
     if (packet->lost && !packet->is_kernel)

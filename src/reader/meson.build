@@ -1,9 +1,12 @@
 sources += files(
   'call_set.c',
+  'calls.c',
   'catalog.c',
   'foreign.c',
+  'goroutines.c',
   'live.c',
   'merge.c',
+  'nesting.c',
   'pairing.c',
   'payload.c',
   'registry.c',
@@ -13,7 +16,9 @@ sources += files(
   'stack.c',
   'stream_file.c',
   'tail_log.c',
+  'threads.c',
   'trace.c',
+  'unwinding.c',
 )
 libraries += cc.find_library('m')
 

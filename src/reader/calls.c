@@ -71,14 +71,13 @@ void calls_return_from_frame(struct pairing *pairing, struct thread *thread,
 // process is the parent, which may since have left the call and made others like it.
 static void find_inherited(struct pairing *pairing, const struct thread *thread, struct call *call)
 {
-    enum { MAX_THREADS_SEARCHED = 64 };
     const struct traced *traced = call->class->traced;
     const struct known_class *class = traced->entry_class;
     if (!class)
         return;
     uint64_t number = class->last_frame == call->frame ? class->last_number : 0;
     uint64_t entry_ns = class->last_entry_ns;
-    for (size_t i = 0; !number && i < pairing->threads.count && i < MAX_THREADS_SEARCHED; i++) {
+    for (size_t i = 0; !number && i < pairing->threads.count && i < PAIRING_ANCESTOR_THREADS; i++) {
         const struct thread *other = pairing->threads.items[i];
         size_t height = other->process == thread->process ? 0 : stack_find(other, call->frame);
         const struct call *open = height ? &other->items[height - 1] : NULL;

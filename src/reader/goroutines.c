@@ -22,6 +22,12 @@ static struct thread *find_goroutine(struct pairing *pairing, const struct threa
     return thread;
 }
 
+static void make_idle(struct pairing *pairing, struct thread *thread)
+{
+    thread->process = NULL; // which may be freed before the thread is used again
+    vec_push(&pairing->idle_goroutines, thread);
+}
+
 static void end_below(struct pairing *pairing, struct thread *thread, uint64_t frame,
                       const struct ending *ending)
 {
@@ -88,7 +94,7 @@ void goroutines_feed(struct pairing *pairing, const struct thread *host, uint64_
     if (!thread->count && was_listed)
         map_remove(&host->process->goroutines, id);
     if (!thread->count)
-        vec_push(&pairing->idle_goroutines, thread);
+        make_idle(pairing, thread);
 }
 
 void goroutines_end(struct pairing *pairing, struct process *process, enum ending_kind kind,
@@ -96,7 +102,7 @@ void goroutines_end(struct pairing *pairing, struct process *process, enum endin
 {
     map_each (entry, &process->goroutines) {
         nesting_end_all(pairing, entry->value, kind, time_ns);
-        vec_push(&pairing->idle_goroutines, entry->value);
+        make_idle(pairing, entry->value);
     }
     map_fini(&process->goroutines);
 }

@@ -2,7 +2,10 @@
 
 #include "base/clock.h"
 #include "reader/merge.h"
+#include "reader/threads.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 // Packets wait for a flush, which proves that no earlier ones will come. Beyond this they go on
@@ -51,7 +54,8 @@ static struct error *live_skip(struct sink *sink, const struct skipped *skipped)
 
 static struct error *live_note_untraced(struct sink *sink, const struct untraced *untraced)
 {
-    registry_note_untraced(&((struct live_sink *)sink)->registry, untraced);
+    (void)untraced; // the session reports each, and a view shows only how many
+    ((struct live_sink *)sink)->registry.live_untraced_count++;
     return NULL;
 }
 
@@ -61,11 +65,20 @@ static struct error *live_name_code(struct sink *sink, const struct code_name *n
     return NULL;
 }
 
+// Signal 0 is never delivered: it only asks whether the id is in use.
+static uint64_t find_end(int32_t pid, int32_t tid)
+{
+    enum { CLOCK_ERROR_NS = NS_PER_MS }; // the times of events are converted from a counter
+    bool has_ended = (tid ? tgkill(pid, tid, 0) : kill(pid, 0)) < 0 && errno == ESRCH;
+    return has_ended ? clock_now_ns() + CLOCK_ERROR_NS : 0;
+}
+
 static struct error *live_flush(struct sink *sink, uint64_t until_ns)
 {
     struct live_sink *live = (struct live_sink *)sink;
     until_ns = elapsed_ns(STRAGGLER_NS, until_ns);
     merge_advance(&live->merge, until_ns, 0);
+    threads_reap(&live->merge.pairing, until_ns, find_end);
     return live->observer->ops->flush ? live->observer->ops->flush(live->observer, until_ns) : NULL;
 }
 
@@ -102,6 +115,7 @@ struct sink *live_sink_new(struct observer *observer)
     struct live_sink *live = xcalloc(1, sizeof *live);
     live->sink.ops = &ops;
     live->observer = live->merge.pairing.observer = observer;
+    live->registry.shares_code_names = true;
     observer->registry = &live->registry;
     return &live->sink;
 }

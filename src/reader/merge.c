@@ -77,6 +77,7 @@ static bool start(struct merge *merge, struct pending_packet *pending)
     if (!pairing->threads.count)
         pairing->observer->first_ns = time_ns;
     pending->thread = threads_find(pairing, pending->origin.index, &packet->thread, time_ns);
+    pending->thread->packet_count++;
     if (packet->is_after_exec)
         pairing_exec(pairing, pending->thread, time_ns);
     if (packet->lost && !packet->is_kernel)
@@ -99,6 +100,7 @@ static void end_first(struct merge *merge)
     if (is_malformed && !pending->is_cut && !merge->damage)
         merge->damage = error_new("the events of thread %d are damaged after %" PRIu64 " ns",
                                   pending->packet.thread.tid, pending->cursor.event.time_ns);
+    pending->thread->packet_count--;
     merge->held_bytes -= sizeof *pending + pending->packet.size;
     pending_free(pending);
     vec_swap_remove(&merge->heap, 0);

@@ -7,7 +7,8 @@
 //
 // A goroutine is a thread of its own, with the ids of the real one that last ran it. Whenever it
 // has no open call, its `struct thread` may pass to another goroutine, with the same `index` and
-// `view`.
+// `view`. While live, that of a real thread that has ended passes to a new thread in the same way,
+// so what a view keeps for each thread stays bounded.
 #pragma once
 
 #include "reader/payload.h"
@@ -93,9 +94,14 @@ struct thread {
     uint64_t goroutine;  // its id; 0 for a real thread
     uint64_t last_ns;    // of its latest event, kernel events aside
     VEC_OF(struct call); // outermost first
+    void *view;          // the observer's own
+
+    // The reader's own.
     struct process *process;
     struct unwinding unwinding;
-    void *view; // the observer's own
+    uint32_t key;          // in its process's `threads_by_id`
+    uint32_t packet_count; // of its packets that the merge is in the middle of
+    uint64_t ended_ns;     // a time by which it had ended, or 0
 };
 
 struct observer;

@@ -4,6 +4,10 @@
 #include "reader/call_set.h"
 #include "reader/observer.h"
 
+// A call that a forked child inherited is looked for on the stacks of this many threads, the first
+// that appeared.
+enum { PAIRING_ANCESTOR_THREADS = 64 };
+
 // Zeroed but for the first group of fields, it is ready.
 struct pairing {
     struct observer *observer;
@@ -19,5 +23,7 @@ struct pairing {
     uint64_t call_count;
     vec(struct thread *) threads; // goroutines too
     vec(struct thread *) idle_goroutines;
-    struct map threads_by_ids, processes;
+    vec(struct thread *) spare_threads; // those of `threads` that have ended
+    vec(struct process *) processes;
+    struct map processes_by_id; // the latest that had each
 };

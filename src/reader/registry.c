@@ -101,26 +101,21 @@ void registry_skip(struct registry *registry, const struct skipped *skipped)
                                                   copy_text(registry, skipped->reason)});
 }
 
-void registry_note_untraced(struct registry *registry, const struct untraced *untraced)
-{
-    vec_push(&registry->untraced,
-             (struct untraced){untraced->pid, copy_text(registry, untraced->object),
-                               copy_text(registry, untraced->reason)});
-}
-
 void registry_name_code(struct registry *registry, const struct code_name *name)
 {
+    if (registry->shares_code_names && registry_find_code(registry, name->pid, name->address))
+        return;
     struct code_name *copy = arena_copy(&registry->arena, name, 1, sizeof *name);
     copy->function = copy_text(registry, name->function);
     copy->file = copy_text(registry, name->file);
-    uint64_t key[] = {(uint32_t)name->pid, name->address};
+    uint64_t key[] = {registry->shares_code_names ? 0 : (uint32_t)name->pid, name->address};
     map_put_bytes(&registry->code_names, key, sizeof key, copy);
 }
 
 const struct code_name *registry_find_code(const struct registry *registry, int32_t pid,
                                            uint64_t address)
 {
-    uint64_t key[] = {(uint32_t)pid, address};
+    uint64_t key[] = {registry->shares_code_names ? 0 : (uint32_t)pid, address};
     return map_get_bytes(&registry->code_names, key, sizeof key);
 }
 

@@ -47,6 +47,10 @@ struct registry {
     vec(struct traced *) traced;
     vec(struct skipped) skipped;
     vec(struct untraced) untraced;
+    size_t live_untraced_count; // which a live session keeps in place of that list
+    // Within one session an address in a backtrace has the same name in every process, so one copy
+    // serves them all.
+    bool shares_code_names;
     struct strings command; // of the first trace that has one
     uint32_t event_cost_ns; // 0 if it is not known
     struct map traced_by_identity, traced_by_name, code_names;
@@ -58,7 +62,6 @@ void registry_declare(struct registry *registry, struct class_table *table,
 
 // These copy what they are given.
 void registry_skip(struct registry *registry, const struct skipped *skipped);
-void registry_note_untraced(struct registry *registry, const struct untraced *untraced);
 void registry_name_code(struct registry *registry, const struct code_name *name);
 
 // NULL if the address has no name.

@@ -14,7 +14,11 @@ enum {
 };
 
 struct process {
-    vec(struct thread *) threads;
+    uint64_t key;                 // in the pairing's `processes_by_id`
+    int32_t pid;                  // 0 if it is not known
+    uint64_t ended_ns;            // a time by which it had ended, or 0
+    vec(struct thread *) threads; // as they appeared
+    struct map threads_by_id;     // the latest that had each
     struct map parked;
     struct map goroutines; // an id -> its thread, for those that have open calls
     uint64_t first_ns;

@@ -67,7 +67,7 @@ static void add_heading(const struct top *top, struct strbuf *out)
                   (double)elapsed_ns(top->first_ns, top->now_ns) / NS_PER_S,
                   text_count(calls).bytes, text_count(calls_per_s).bytes,
                   text_count(top->profile.lost).bytes);
-    size_t untraced = top->printer.observer.registry->untraced.count;
+    size_t untraced = top->printer.observer.registry->live_untraced_count;
     if (untraced)
         strbuf_format(out, ", %s untraced", text_count(untraced).bytes);
     strbuf_format(out, "; sorted by %s\n", top->options.order->name);

@@ -2,6 +2,7 @@
 unit_tests = [
   'reader/foreign',
   'reader/pairing',
+  'reader/threads',
   'sinks/ctf',
   'views/text',
   'args/values',

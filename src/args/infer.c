@@ -1,10 +1,4 @@
-// Places the values of a function that is known by its mangled name.
-//
-// The name leaves out up to two pointers that come before the parameters: one to a buffer for the
-// result, and `this` (or, in a constructor, a table of virtual bases after `this`). It also does
-// not say what a named type is. So each possible shape of the call is held against what the code
-// reads. A value is certain only if all shapes that survive put it in the same place.
-#include "args/internal.h"
+#include "args/infer.h"
 
 #include <string.h>
 
@@ -82,7 +76,7 @@ static struct trial try_shape(struct inquiry *inquiry, struct arena *arena, stru
     for (size_t i = 0; i < trial.count; i++)
         trial.registers |= value_registers(&trial.all[i]);
     if (trial.result.place.kind == PLACE_MEMORY) {
-        struct value buffer = values_raw_argument(inquiry->values, 0);
+        struct value buffer = placement_integer_argument(inquiry->values, 0);
         trial.registers |= value_registers(&buffer);
     }
     // A narrower type would have fitted in a register that a wide one passes over.
@@ -268,9 +262,9 @@ static struct value as_shown(struct inquiry *inquiry, const struct value *value)
     return *value;
 }
 
-struct call_placement call_from_evidence(struct values *values, const struct function *function,
-                                         const struct mangled_function *mangled,
-                                         const struct signature *signature)
+struct call_placement infer_place(struct values *values, const struct function *function,
+                                  const struct mangled_function *mangled,
+                                  const struct signature *signature)
 {
     struct inquiry inquiry = {values, function, mangled, .signature = signature};
     read_name(&inquiry);
@@ -295,7 +289,7 @@ struct call_placement call_from_evidence(struct values *values, const struct fun
 
     bool adds_this = best.has_object && signature->may_take_this;
     struct call_placement call =
-        call_new(values, function, adds_this ? with_this(&inquiry) : signature);
+        placement_new(values, function, adds_this ? with_this(&inquiry) : signature);
     if (adds_this) {
         call.parameters[0].place = chosen.object->place;
         call.parameters[0].is_guessed = is_in_doubt || count > 1;

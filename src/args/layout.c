@@ -1,6 +1,6 @@
-// Chooses how a value of each type is stored: which pointers are followed, and what is cut.
-#include "args/internal.h"
+#include "args/layout.h"
 
+#include "args/state.h"
 #include "types/known.h"
 
 #include <string.h>
@@ -407,13 +407,13 @@ static const struct layout *layout_of(struct values *values, const struct value 
     return layout;
 }
 
-const struct layout *values_layout(struct values *values, const struct type *type,
-                                   struct value_options options)
+const struct layout *layout_of_type(struct values *values, const struct type *type,
+                                    struct value_options options)
 {
     return layout_of(values, &(struct value){.type = type}, options);
 }
 
-struct field values_field(struct values *values, const struct value *value, enum field_role role,
+struct field layout_field(struct values *values, const struct value *value, enum field_role role,
                           struct value_options options)
 {
     struct field field = {value->name, role, &unavailable, .place.kind = PLACE_NONE,
@@ -433,7 +433,7 @@ struct field values_field(struct values *values, const struct value *value, enum
     return field;
 }
 
-struct field values_slice_field(struct values *values, const char *name, const struct type *element,
+struct field layout_slice_field(struct values *values, const char *name, const struct type *element,
                                 const struct expr *start, const struct expr *count,
                                 struct value_options options)
 {

@@ -1,7 +1,8 @@
 sources += files(
-  'dwarf.c',
+  'described.c',
   'infer.c',
   'layout.c',
+  'placement.c',
   'sdt_operands.c',
   'values.c',
 )

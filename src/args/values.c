@@ -1,6 +1,7 @@
-#include "args/internal.h"
+#include "args/values.h"
 
-#include "types/demangle.h"
+#include "args/described.h"
+#include "args/infer.h"
 
 #include <string.h>
 
@@ -37,54 +38,6 @@ const struct type *values_find_type(struct values *values, struct declarations *
     if (!type && declarations)
         type = declarations_find_type(declarations, name);
     return type;
-}
-
-struct call_placement call_new(struct values *values, const struct function *function,
-                               const struct signature *signature)
-{
-    struct value *all = arena_alloc(&values->arena, signature->parameter_count + 1, sizeof *all);
-    for (size_t i = 0; i < signature->parameter_count; i++)
-        all[i].type = signature->parameters[i].type;
-    struct value *result = &all[signature->parameter_count];
-    result->type = signature->result;
-    bool has_result = result->type && type_strip(result->type)->kind != TYPE_VOID;
-    return (struct call_placement){function, signature, all, has_result ? result : NULL};
-}
-
-bool call_is_clone(struct values *values, const struct function *function)
-{
-    // These only rename a function.
-    static const char *const renamings[] = {".lto_priv", ".localalias", ".llvm", ".__uniq"};
-    const char *name = function->symbol_count ? function->symbols[0]->name : "";
-    const char *suffix = strchr(name, '.') ? demangle(&values->arena, name).clone_suffix : NULL;
-    for (; suffix; suffix = strchr(suffix + 1, '.')) {
-        bool is_harmless = suffix[1] >= '0' && suffix[1] <= '9';
-        for (size_t i = 0; i < COUNT_OF(renamings); i++)
-            is_harmless |= strncmp(suffix, renamings[i], strlen(renamings[i])) == 0;
-        if (!is_harmless)
-            return true;
-    }
-    return false;
-}
-
-bool call_is_local(const struct function *function)
-{
-    for (uint32_t i = 0; i < function->symbol_count; i++)
-        if (function->symbols[i]->binding != STB_LOCAL)
-            return false;
-    return true;
-}
-
-void call_doubt_result(struct values *values, struct call_placement call)
-{
-    struct value *result = call.result;
-    uint64_t registers = result ? value_registers(result) : 0;
-    if (registers && result->place.kind == PLACE_MEMORY)
-        result->is_guessed |=
-            convention_find_buffer(values->image, call.function) != BUFFER_RETURNED;
-    else if (registers)
-        result->is_guessed |=
-            !convention_is_returned(values->image, &values->call_sites, call.function, registers);
 }
 
 static bool is_taken(const struct value *earlier, size_t count, const char *name)
@@ -136,7 +89,7 @@ static void doubt_clang(struct values *values, struct call_placement call)
     const struct function *function = call.function;
     struct register_use use = convention_find_use(values->image, function, function->address,
                                                   convention_argument_registers());
-    bool is_local = call_is_local(function), may_have_moved = false, is_past_wide = false;
+    bool is_local = placement_is_local(function), may_have_moved = false, is_past_wide = false;
     for (size_t i = 0; i < call.signature->parameter_count; i++) {
         struct value *value = &call.parameters[i];
         uint64_t unread = value_registers(value) & convention_argument_registers() & ~use.read;
@@ -153,14 +106,14 @@ static void doubt_clang(struct values *values, struct call_placement call)
     for (size_t i = 0; i < call.signature->parameter_count; i++)
         call.parameters[i].is_guessed |= may_have_moved;
     if (is_local)
-        call_doubt_result(values, call);
+        placement_doubt_result(values, call);
 }
 
 // Without DWARF nothing says what an optimiser did to a function.
 static const struct call_values *finish_undescribed(struct values *values,
                                                     struct call_placement call)
 {
-    if (call_is_clone(values, call.function)) {
+    if (placement_is_clone(values, call.function)) {
         for (size_t i = 0; i < call.signature->parameter_count; i++)
             call.parameters[i].is_guessed = true;
         if (call.result)
@@ -175,7 +128,7 @@ static const struct call_values *from_signature(struct values *values,
                                                 const struct function *function,
                                                 const struct signature *signature)
 {
-    struct call_placement call = call_new(values, function, signature);
+    struct call_placement call = placement_new(values, function, signature);
     convention_place(&values->arena, (struct dialect){0}, call.result, call.parameters,
                      signature->parameter_count);
     return finish_undescribed(values, call);
@@ -193,8 +146,7 @@ static const struct call_values *from_declarations(struct values *values,
     struct mangled_function mangled;
     if (mangled_read(values->mangled_names, symbol, &mangled) &&
         (signature->may_take_this || !signature->result || mangled.may_take_table))
-        return finish_undescribed(values,
-                                  call_from_evidence(values, function, &mangled, signature));
+        return finish_undescribed(values, infer_place(values, function, &mangled, signature));
     return from_signature(values, function, signature);
 }
 
@@ -212,8 +164,7 @@ from_mangled_name(struct values *values, const struct function *function, const 
     struct mangled_function *mangled = arena_new(&values->arena, struct mangled_function);
     if (!mangled_read(values->mangled_names, symbol, mangled))
         return NULL;
-    return finish_undescribed(values,
-                              call_from_evidence(values, function, mangled, &mangled->signature));
+    return finish_undescribed(values, infer_place(values, function, mangled, &mangled->signature));
 }
 
 // clang splits a coroutine into functions that take its frame and return nothing. Their names and
@@ -244,7 +195,7 @@ of_coroutine_part(struct values *values, const struct function *function, bool i
                                     .result = type_builtin("void"),
                                     .parameters = frame,
                                     .parameter_count = 1};
-    struct call_placement call = call_new(values, function, signature);
+    struct call_placement call = placement_new(values, function, signature);
     convention_place(&values->arena, (struct dialect){0}, NULL, call.parameters, 1);
     return finish(values, call);
 }
@@ -271,7 +222,7 @@ const struct call_values *values_of_function(struct values *values,
     if (is_coroutine_part(function, described))
         return of_coroutine_part(values, function, described);
     if (described && !is_simd_variant(function))
-        return finish(values, call_from_dwarf(values, function, described));
+        return finish(values, described_place(values, function, described));
 
     const struct call_values *found = NULL;
     for (uint32_t i = !symbol; !found && i <= function->symbol_count; i++)
@@ -285,17 +236,7 @@ const struct call_values *values_of_function(struct values *values,
 
 struct value values_raw_argument(struct values *values, unsigned index)
 {
-    enum { MAX_INDEX = 255 };
-    struct value all[MAX_INDEX + 1];
-    if (index > MAX_INDEX)
-        return (struct value){.type = type_builtin("long")};
-    for (unsigned i = 0; i <= index; i++)
-        all[i] = (struct value){.type = type_builtin("long")};
-    convention_place(&values->arena, (struct dialect){0}, NULL, all, index + 1);
-    // Nothing says that the caller passed this many, so the stack may end before it.
-    if (all[index].place.kind == PLACE_STACK)
-        all[index].place.kind = PLACE_MEMORY;
-    return all[index];
+    return placement_integer_argument(values, index);
 }
 
 struct value values_raw_result(struct values *values)

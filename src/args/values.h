@@ -1,5 +1,5 @@
-// From a function to the fields of its events: finds its signature in the best source there is,
-// places each parameter and the result, and says how to store a value of any type.
+// Finds a function's signature in the best source there is, and places each parameter and the
+// result. args/layout.h then says how to store them.
 // A `values` serves one image, and owns all that it returns.
 #pragma once
 
@@ -40,23 +40,3 @@ const struct call_values *values_of_function(struct values *values,
 // instruction, and an integer result at its return. Both have the type long.
 struct value values_raw_argument(struct values *values, unsigned index);
 struct value values_raw_result(struct values *values);
-
-enum { DEFAULT_MAX_STRING = 256 };
-
-struct value_options {
-    bool follows_pointers; // --args full
-    uint32_t max_string;   // in bytes
-};
-
-const struct layout *values_layout(struct values *values, const struct type *type,
-                                   struct value_options options);
-
-// The field takes the value's name.
-struct field values_field(struct values *values, const struct value *value, enum field_role role,
-                          struct value_options options);
-
-// `count` elements of `element` at `start`, as in `buf[0:$retval]`: text if they are characters,
-// bytes or void, else a sequence. A negative count gives none.
-struct field values_slice_field(struct values *values, const char *name, const struct type *element,
-                                const struct expr *start, const struct expr *count,
-                                struct value_options options);

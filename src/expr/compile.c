@@ -11,28 +11,11 @@ void filter_parts_fini(struct filter_parts *parts)
     vec_fini(&parts->at_return);
 }
 
-const struct expression *compile_find_field(const struct expressions *fields, const char *name)
-{
-    for (size_t i = 0; fields && i < fields->count; i++)
-        if (strcmp(fields->items[i]->name, name) == 0)
-            return fields->items[i];
-    return NULL;
-}
-
-const struct expr *compile_join(struct arena *arena, enum expr_op op,
-                                const struct expr *const *conditions, size_t count)
-{
-    if (count <= 1)
-        return count ? *conditions : NULL;
-    return expr_binary(arena, op, compile_join(arena, op, conditions, count / 2),
-                       compile_join(arena, op, conditions + count / 2, count - count / 2));
-}
-
 static bool needs_return(const struct scope *scope, const struct expressions *fields,
                          const struct node *node)
 {
     if (node->kind == NODE_NAME) {
-        const struct expression *field = compile_find_field(fields, node->text);
+        const struct expression *field = syntax_find_field(fields, node->text);
         return field ? needs_return(scope, NULL, field->root)
                      : scope_names_result(scope, node->text);
     }
@@ -86,11 +69,10 @@ struct error *compile_check_size(const struct expr_source *source, const struct 
 {
     enum { MAX_NODES = 100000 };
     if (!spend_on_nodes(expr, MAX_NODES))
-        return source_error(source, 0, "this takes more steps than the limit of %d", MAX_NODES);
+        return lexer_error(source, 0, "this takes more steps than the limit of %d", MAX_NODES);
     if (expr_depth(expr) > MAX_EXPR_DEPTH)
-        return error_hint(source_error(source, 0,
-                                       "this is nested deeper than a probe's limit of %d",
-                                       MAX_EXPR_DEPTH),
+        return error_hint(lexer_error(source, 0, "this is nested deeper than a probe's limit of %d",
+                                      MAX_EXPR_DEPTH),
                           "each -> counts twice; a chain of && or || counts little");
     return NULL;
 }
@@ -99,9 +81,9 @@ struct error *compile_check_saved(const struct expr_source *source, const struct
 {
     if (!saved->is_overfull)
         return NULL;
-    return error_hint(source_error(source, 0,
-                                   "a return can use at most %d values from the call's entry",
-                                   MAX_SAVED_VALUES),
+    return error_hint(lexer_error(source, 0,
+                                  "a return can use at most %d values from the call's entry",
+                                  MAX_SAVED_VALUES),
                       "conditions that are joined by && and need no $retval do not count");
 }
 
@@ -134,14 +116,14 @@ struct error *compile_field(const struct scope *scope, const struct expression *
         TRY(compile_check_size(source, operand.slice.count));
         const struct expr *address = saved_resolve(&slots, arena, operand.slice.address);
         const struct expr *count = saved_resolve(&slots, arena, operand.slice.count);
-        *field = values_slice_field(scope->values, expression->name, operand.slice.type, address,
+        *field = layout_slice_field(scope->values, expression->name, operand.slice.type, address,
                                     count, options);
     } else {
         struct value value = operand_to_value(&compilation, &operand);
         TRY(check_place(source, &value.place));
         value.name = expression->name;
         value.place = saved_resolve_place(&slots, arena, value.place);
-        *field = values_field(scope->values, &value, FIELD_ARGUMENT, options);
+        *field = layout_field(scope->values, &value, FIELD_ARGUMENT, options);
     }
     TRY(compile_check_saved(source, &slots));
     field->is_guessed |= compilation.is_guessed;

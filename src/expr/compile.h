@@ -2,16 +2,10 @@
 // says why the expression does not fit there, and points at the place in it.
 #pragma once
 
+#include "args/layout.h"
+#include "expr/conditions.h"
 #include "expr/saved.h"
 #include "expr/scope.h"
-
-struct expressions {
-    VEC_OF(const struct expression *);
-};
-
-struct conditions {
-    VEC_OF(const struct expr *);
-};
 
 // What is at a return still has the marks of expr/saved.h.
 struct filter_parts {
@@ -31,16 +25,9 @@ MUST_USE struct error *compile_field(const struct scope *scope, const struct exp
                                      struct value_options options, struct saved *saved,
                                      struct field *field, bool *is_at_return);
 
-// A balanced tree of EXPR_BOTH or EXPR_EITHER. NULL if there are no conditions.
-const struct expr *compile_join(struct arena *arena, enum expr_op op,
-                                const struct expr *const *conditions, size_t count);
-
 // Whether a probe can evaluate `expr`, which may be NULL. Call it before any other walk of the
 // tree.
 MUST_USE struct error *compile_check_size(const struct expr_source *source,
                                           const struct expr *expr);
 MUST_USE struct error *compile_check_saved(const struct expr_source *source,
                                            const struct saved *saved);
-
-// The first of that name, or NULL. `fields` may be NULL.
-const struct expression *compile_find_field(const struct expressions *fields, const char *name);

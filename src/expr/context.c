@@ -98,7 +98,7 @@ static struct field number_field(const struct scope *scope, const char *name, co
 {
     struct value value = value_from_bits(scope->arena, type_builtin(type), bits);
     value.name = name;
-    return values_field(scope->values, &value, FIELD_CONTEXT, (struct value_options){0});
+    return layout_field(scope->values, &value, FIELD_CONTEXT, (struct value_options){0});
 }
 
 static struct field register_field(const struct scope *scope, const char *name)
@@ -198,7 +198,7 @@ static struct error *add_memory(const struct context *context, const struct scop
     struct value value =
         is_text ? value_from_bits(scope->arena, type, address) : value_at_address(type, address);
     value.name = context->name;
-    vec_push(fields, values_field(scope->values, &value, FIELD_CONTEXT, options));
+    vec_push(fields, layout_field(scope->values, &value, FIELD_CONTEXT, options));
     return NULL;
 }
 

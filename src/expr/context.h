@@ -1,6 +1,7 @@
 // The kinds of --context, and the fields that record them.
 #pragma once
 
+#include "args/layout.h"
 #include "expr/scope.h"
 
 struct fields {

@@ -25,7 +25,7 @@ static int count_characters(const char *text, size_t length)
     return count;
 }
 
-struct error *source_error(const struct expr_source *source, size_t at, const char *format, ...)
+struct error *lexer_error(const struct expr_source *source, size_t at, const char *format, ...)
 {
     enum { AROUND = 45, INDENT = 7 };
     scoped_strbuf text = {0};
@@ -71,12 +71,12 @@ static struct error *read_number(struct token_reader *reader, struct lexeme *lex
         end += *end && strchr("fFlL", *end);
         memcpy(&lexeme->number, &real, sizeof real);
     } else if (is_too_large) {
-        return source_error(reader->source, lexeme->at, "the number does not fit in 64 bits");
+        return lexer_error(reader->source, lexeme->at, "the number does not fit in 64 bits");
     } else {
         end += strspn(end, "uUlL");
     }
     if (is_name_char(*end) || *end == '.')
-        return source_error(reader->source, lexeme->at, "this is not a number");
+        return lexer_error(reader->source, lexeme->at, "this is not a number");
     reader->at = end;
     return NULL;
 }
@@ -105,14 +105,14 @@ static struct error *read_string(struct token_reader *reader, struct lexeme *lex
     for (reader->at++; *reader->at != '"';) {
         size_t at = (size_t)(reader->at - reader->source->text);
         if (!*reader->at)
-            return source_error(reader->source, lexeme->at, "this string has no closing quote");
+            return lexer_error(reader->source, lexeme->at, "this string has no closing quote");
         if (*reader->at++ != '\\') {
             strbuf_add_char(&pattern, reader->at[-1]);
             continue;
         }
         int character = read_escape(&reader->at);
         if (character <= 0)
-            return error_hint(source_error(reader->source, at, "a string cannot hold this escape"),
+            return error_hint(lexer_error(reader->source, at, "a string cannot hold this escape"),
                               "write \\\\ for a backslash, and \\* for a star");
         if (character == '*' || character == '\\')
             strbuf_add_char(&pattern, '\\');
@@ -131,7 +131,7 @@ static struct error *read_character(struct token_reader *reader, struct lexeme *
     if (character == '\\')
         character = read_escape(&at);
     if (character < 0 || *at != '\'')
-        return error_hint(source_error(reader->source, lexeme->at, "this is not one character"),
+        return error_hint(lexer_error(reader->source, lexeme->at, "this is not one character"),
                           "a string goes in double quotes");
     reader->at = at + 1;
     lexeme->kind = LEXEME_INTEGER;
@@ -161,10 +161,10 @@ static struct error *read_sign(struct token_reader *reader, struct lexeme *lexem
         }
     }
     if (*reader->at == '=')
-        return error_hint(source_error(reader->source, lexeme->at, "'=' is not an operator"),
+        return error_hint(lexer_error(reader->source, lexeme->at, "'=' is not an operator"),
                           "compare with ==");
     if (!strchr("()[]:.+-*/%!~&|^<>", *reader->at))
-        return source_error(reader->source, lexeme->at, "this character has no meaning here");
+        return lexer_error(reader->source, lexeme->at, "this character has no meaning here");
     reader->at++;
     return NULL;
 }

@@ -14,8 +14,8 @@ struct expr_source {
 };
 
 // Shows the text, with a mark under its byte `at`.
-MUST_USE NEVER_NULL PRINTF_LIKE(3) struct error *source_error(const struct expr_source *source,
-                                                              size_t at, const char *format, ...);
+MUST_USE NEVER_NULL PRINTF_LIKE(3) struct error *lexer_error(const struct expr_source *source,
+                                                             size_t at, const char *format, ...);
 
 enum lexeme_kind {
     LEXEME_END,

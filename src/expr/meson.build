@@ -1,5 +1,6 @@
 sources += files(
   'compile.c',
+  'conditions.c',
   'context.c',
   'lexer.c',
   'operand.c',

@@ -50,7 +50,7 @@ struct error *operand_error(const struct compilation *compilation,
     } else {
         strbuf_add(&text, operand->kind == OPERAND_SLICE ? " is a slice" : " is a string");
     }
-    return source_error(compilation->source, node->at, "%s, %s", text.bytes, complaint);
+    return lexer_error(compilation->source, node->at, "%s, %s", text.bytes, complaint);
 }
 
 // A filter on what is never there would drop every event without a word.
@@ -62,8 +62,8 @@ static struct error *fill_dropped(const struct compilation *compilation, const s
     *expr = operand_unavailable(compilation->arena);
     if (!compilation->is_filter)
         return NULL;
-    return source_error(compilation->source, node->at, "this value is unavailable at %s",
-                        compilation->scope->name);
+    return lexer_error(compilation->source, node->at, "this value is unavailable at %s",
+                       compilation->scope->name);
 }
 
 static bool is_scalar(const struct type *type)
@@ -132,10 +132,10 @@ static struct error *need_return(const struct compilation *compilation, const st
     if (scope->has_return || (node->kind == NODE_CONTEXT && scope->kind != SCOPE_CALL))
         return NULL;
     if (scope->kind == SCOPE_CALL)
-        return source_error(compilation->source, node->at, "the return of %s is not traced",
-                            scope->name);
-    return error_hint(source_error(compilation->source, node->at,
-                                   "%s is an instruction, and has no result", scope->name),
+        return lexer_error(compilation->source, node->at, "the return of %s is not traced",
+                           scope->name);
+    return error_hint(lexer_error(compilation->source, node->at,
+                                  "%s is an instruction, and has no result", scope->name),
                       "trace the function with -f");
 }
 
@@ -152,7 +152,7 @@ static struct error *compile_name(struct compilation *compilation, const struct 
                                   struct expr_operand *operand)
 {
     const struct node *node = operand->node;
-    const struct expression *field = compile_find_field(compilation->fields, node->text);
+    const struct expression *field = syntax_find_field(compilation->fields, node->text);
     if (field) {
         struct compilation inner = *compilation;
         inner.source = &field->source;
@@ -202,8 +202,8 @@ static struct error *compile_member(struct compilation *compilation, const struc
         return operand_error(compilation, operand, "which has no members");
     scoped_strbuf type = {0};
     type_print(operand->value.type, NULL, &type);
-    struct error *error = source_error(compilation->source, node->at, "%s has no member '%s'",
-                                       type.bytes, node->text);
+    struct error *error =
+        lexer_error(compilation->source, node->at, "%s has no member '%s'", type.bytes, node->text);
     if (!type_is_complete(operand->value.type))
         return error_hint(error, "it is only declared here, so its members are not known");
     scoped_strbuf members = {0};
@@ -262,8 +262,8 @@ static struct error *compile_index(struct compilation *compilation, const struct
     const struct expr *count = known_count(operand, elements.count);
     bool is_fixed = count && count->op == EXPR_CONSTANT && index.number->op == EXPR_CONSTANT;
     if (is_fixed && index.number->value >= count->value)
-        return source_error(compilation->source, index.node->at,
-                            "the index is outside the %" PRIu64 " elements", count->value);
+        return lexer_error(compilation->source, index.node->at,
+                           "the index is outside the %" PRIu64 " elements", count->value);
     if (is_fixed && (is_kind(operand, TYPE_ARRAY) || is_kind(operand, TYPE_VECTOR) ||
                      (operand->kind == OPERAND_OBJECT && !elements.address &&
                       count->value * stride == type_size(operand->value.type)))) {
@@ -335,13 +335,13 @@ static struct error *compile_cast(struct compilation *compilation, const struct 
                                                            scope->address, node->text);
     if (!type)
         return error_hint(
-            source_error(compilation->source, node->at, "there is no type '%s'", node->text),
+            lexer_error(compilation->source, node->at, "there is no type '%s'", node->text),
             "use string, a C type such as int, or a type that DWARF or --header declares");
     for (uint64_t stars = node->number + is_string; stars; stars--)
         type = type_pointer_to(arena, type);
     bool is_float = type_strip(type)->kind == TYPE_FLOAT;
     if (!is_scalar(type) || (!is_float && type_size(type) > sizeof(uint64_t)))
-        return error_hint(source_error(compilation->source, node->at, "cannot cast to this type"),
+        return error_hint(lexer_error(compilation->source, node->at, "cannot cast to this type"),
                           "cast to a pointer to it, and follow that with * or ->");
 
     if (is_kind(operand, TYPE_ARRAY))

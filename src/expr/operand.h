@@ -1,8 +1,11 @@
 // Checks the types in a parsed expression and turns it into what a probe evaluates. This is the
-// inside of expr/compile.h: operand.c finds objects, and operators.c calculates with them.
+// inside of expr/compile.h: operand.c finds objects, and operators.c calculates with them. The two
+// call each other, as an operand may hold operators.
 #pragma once
 
-#include "expr/compile.h"
+#include "expr/conditions.h"
+#include "expr/saved.h"
+#include "expr/scope.h"
 
 enum operand_kind {
     OPERAND_OBJECT,  // `value`

@@ -52,7 +52,7 @@ static struct error *compile_chain(struct compilation *compilation, const struct
     }
     enum expr_op op = node->kind == NODE_ALL ? EXPR_BOTH : EXPR_EITHER;
     operand_set_number(result, "bool",
-                       compile_join(compilation->arena, op, conditions.items, conditions.count));
+                       conditions_join(compilation->arena, op, conditions.items, conditions.count));
     return NULL;
 }
 
@@ -112,7 +112,7 @@ static struct error *match_bytes(struct compilation *compilation, const struct e
     }
     *match = length > size || !equal.count
                  ? expr_constant(arena, length <= size)
-                 : compile_join(arena, EXPR_BOTH, equal.items, equal.count);
+                 : conditions_join(arena, EXPR_BOTH, equal.items, equal.count);
     return NULL;
 }
 
@@ -159,7 +159,7 @@ static struct error *compare_text(struct compilation *compilation, const struct 
 {
     struct arena *arena = compilation->arena;
     if (node->text[1] != '=' || !strchr("=!", node->text[0]))
-        return source_error(compilation->source, node->at, "strings compare only with == and !=");
+        return lexer_error(compilation->source, node->at, "strings compare only with == and !=");
     uint64_t number;
     if (text->kind == OPERAND_OBJECT &&
         scope_find_enumerator(text->value.type, literal->node->text, &number)) {
@@ -210,8 +210,8 @@ static struct error *compare(struct compilation *compilation, const struct node 
     } else if (left->kind == OPERAND_LITERAL) {
         TRY(compare_text(compilation, node, right, left, &truth));
     } else if (is_text(compilation, left) && is_text(compilation, right)) {
-        return error_hint(source_error(compilation->source, node->at,
-                                       "a string can be compared only with a literal"),
+        return error_hint(lexer_error(compilation->source, node->at,
+                                      "a string can be compared only with a literal"),
                           "to compare the addresses, cast both to long");
     } else {
         TRY(operand_to_number(compilation, left));
@@ -243,9 +243,9 @@ static struct error *calculate(struct compilation *compilation, enum expr_op op,
     const struct expr *a = left->number, *b = right->number;
     bool is_shift = op == EXPR_SHIFT_LEFT || op == EXPR_SHIFT_RIGHT;
     if (b->op == EXPR_CONSTANT && is_shift && b->value > 63)
-        return source_error(compilation->source, right->node->at, "a shift is by 0 to 63 bits");
+        return lexer_error(compilation->source, right->node->at, "a shift is by 0 to 63 bits");
     if (b->op == EXPR_CONSTANT && (op == EXPR_DIVIDE || op == EXPR_REMAINDER) && !b->value)
-        return source_error(compilation->source, right->node->at, "this divides by zero");
+        return lexer_error(compilation->source, right->node->at, "this divides by zero");
     if (b->op != EXPR_CONSTANT && is_shift) // out of range, it divides by 0 and so fails
         b = expr_binary(arena, EXPR_DIVIDE, b,
                         expr_binary(arena, EXPR_LESS, b, expr_constant(arena, 64)));

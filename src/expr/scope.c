@@ -93,8 +93,8 @@ static struct error *unknown_name(const struct scope *scope, const struct expr_s
         suggest_offer(&suggestions, hint->enumerators[i].name, hint->enumerators[i].name);
     scoped_strbuf guess = {0};
     suggest_print(&suggestions, &guess);
-    struct error *error = source_error(source, node->at, "%s has no '%s'%s", scope->name,
-                                       node->text, strbuf_text(&guess));
+    struct error *error = lexer_error(source, node->at, "%s has no '%s'%s", scope->name, node->text,
+                                      strbuf_text(&guess));
     if (names.length)
         return error_hint(error, "its arguments are %s", names.bytes);
     if (scope->kind == SCOPE_INSTRUCTION)
@@ -145,9 +145,9 @@ struct error *scope_find_name(const struct scope *scope, const struct expr_sourc
         if (debug_info_find_global(info, scope->address, name, &found->value))
             return NULL;
         if (is_variable)
-            return error_hint(source_error(source, node->at,
-                                           "the local '%s' has no value yet when %s is entered",
-                                           name, scope->name),
+            return error_hint(lexer_error(source, node->at,
+                                          "the local '%s' has no value yet when %s is entered",
+                                          name, scope->name),
                               "read it at a line that uses it, with --probe FILE:LINE");
         if (find_member_of_this(scope, name, found) || find_symbol(scope, name, &found->value))
             return NULL;
@@ -173,11 +173,11 @@ struct error *scope_find_argument(const struct scope *scope, const struct expr_s
 {
     if (scope->kind == SCOPE_INSTRUCTION)
         return error_hint(
-            source_error(source, node->at, "%s is not where a function starts", scope->name),
+            lexer_error(source, node->at, "%s is not where a function starts", scope->name),
             "name the variable, or record a register with --context reg:NAME");
     if (scope->kind != SCOPE_SDT && !scope->call) {
         if (image_facts(scope->image)->is_go)
-            return source_error(source, node->at, "Go passes arguments in a way of its own");
+            return lexer_error(source, node->at, "Go passes arguments in a way of its own");
         *value = values_raw_argument(scope->values, (unsigned)node->number);
         return NULL;
     }
@@ -192,8 +192,8 @@ struct error *scope_find_argument(const struct scope *scope, const struct expr_s
     for (size_t i = 0; i < scope->argument_count; i++)
         follows &= is_word(scope->arguments[i].type);
     if (!follows)
-        return source_error(source, node->at, "%s has %zu argument%s, counted from $arg0",
-                            scope->name, count, count == 1 ? "" : "s");
+        return lexer_error(source, node->at, "%s has %zu argument%s, counted from $arg0",
+                           scope->name, count, count == 1 ? "" : "s");
     *value = values_raw_argument(scope->values, (unsigned)(first + node->number));
     return NULL;
 }
@@ -207,7 +207,7 @@ struct error *scope_find_result(const struct scope *scope, const struct expr_sou
         return NULL;
     }
     if (call && call->signature->result)
-        return source_error(source, node->at, "%s returns nothing", scope->name);
+        return lexer_error(source, node->at, "%s returns nothing", scope->name);
     *value = values_raw_result(scope->values);
     return NULL;
 }

@@ -53,14 +53,14 @@ static bool accept(struct parser *parser, const char *sign)
 
 static struct error *expected(const struct parser *parser, const char *what)
 {
-    return source_error(parser->source, parser->lexeme->at, "expected %s%s", what,
-                        parser->lexeme->kind == LEXEME_END ? ", but the expression ends" : " here");
+    return lexer_error(parser->source, parser->lexeme->at, "expected %s%s", what,
+                       parser->lexeme->kind == LEXEME_END ? ", but the expression ends" : " here");
 }
 
 static struct error *too_deep(const struct parser *parser, size_t at)
 {
-    return source_error(parser->source, at, "this is nested deeper than the limit of %d",
-                        MAX_EXPRESSION_NESTING);
+    return lexer_error(parser->source, at, "this is nested deeper than the limit of %d",
+                       MAX_EXPRESSION_NESTING);
 }
 
 static struct error *make(struct parser *parser, struct node node, const struct node **result)
@@ -105,7 +105,7 @@ static struct error *parse_variable(struct parser *parser, const struct node **r
         if (count && count <= 2 && !digits[count])
             return make(parser, node, result);
     }
-    return error_hint(source_error(parser->source, lexeme->at, "there is no %s", lexeme->text),
+    return error_hint(lexer_error(parser->source, lexeme->at, "there is no %s", lexeme->text),
                       "there are $arg0 to $arg99%s", known.bytes);
 }
 
@@ -154,8 +154,8 @@ static struct error *parse_postfix(struct parser *parser, const struct node **no
                 return expected(parser, "the name of a member");
             TRY(make_at(parser, NODE_MEMBER, parser->lexeme++, node, 1, node));
         } else if (is_sign(parser->lexeme, "(")) {
-            return source_error(parser->source, parser->lexeme->at,
-                                "an expression cannot call a function");
+            return lexer_error(parser->source, parser->lexeme->at,
+                               "an expression cannot call a function");
         } else {
             return NULL;
         }
@@ -322,12 +322,12 @@ struct error *syntax_parse_field(struct arena *arena, const char *text,
         expression->name = name_of_path(arena, expression->root);
     }
     if (!expression->name)
-        return error_hint(source_error(&expression->source, (size_t)(sign - text),
-                                       "expected NAME=EXPR, where NAME is a C identifier"),
+        return error_hint(lexer_error(&expression->source, (size_t)(sign - text),
+                                      "expected NAME=EXPR, where NAME is a C identifier"),
                           "for example: --field 'len=req->buf.len'");
     if (strlen(expression->name) > MAX_NAME_BYTES)
-        return source_error(&expression->source, 0, "the name is longer than the limit of %d bytes",
-                            MAX_NAME_BYTES);
+        return lexer_error(&expression->source, 0, "the name is longer than the limit of %d bytes",
+                           MAX_NAME_BYTES);
     return NULL;
 }
 
@@ -346,4 +346,12 @@ bool syntax_filter_reads_result(const char *text)
     struct expression filter;
     return !error_discard(syntax_parse_filter(&arena, text, &filter)) &&
            syntax_reads_result(filter.root);
+}
+
+const struct expression *syntax_find_field(const struct expressions *fields, const char *name)
+{
+    for (size_t i = 0; fields && i < fields->count; i++)
+        if (strcmp(fields->items[i]->name, name) == 0)
+            return fields->items[i];
+    return NULL;
 }

@@ -3,6 +3,7 @@
 // `*`, `&`, casts and slices. Parsing needs no types, so it happens before any program is opened.
 #pragma once
 
+#include "base/vec.h"
 #include "expr/lexer.h"
 
 enum { MAX_EXPRESSION_BYTES = 1 << 16, MAX_EXPRESSION_NESTING = 100 };
@@ -42,12 +43,19 @@ struct expression {
     const struct node *root;
 };
 
+struct expressions {
+    VEC_OF(const struct expression *);
+};
+
 // These borrow `text`.
 MUST_USE struct error *syntax_parse_filter(struct arena *arena, const char *text,
                                            struct expression *expression);
 // "NAME=EXPR". A plain path such as `req->len` may go without a name, and is then "req_len".
 MUST_USE struct error *syntax_parse_field(struct arena *arena, const char *text,
                                           struct expression *expression);
+
+// The first of that name, or NULL. `fields` may be NULL.
+const struct expression *syntax_find_field(const struct expressions *fields, const char *name);
 
 // Whether `$retval` or `$errno` occurs in the node. Only a scope can tell what a plain name, such
 // as `retval`, stands for.

@@ -1,4 +1,5 @@
 sources += files(
+  'diagnosis.c',
   'matcher.c',
   'normalize.c',
   'pattern.c',

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "image/image.h"
+#include "match/diagnosis.h"
 
 enum { MAX_PATTERN_BYTES = 1 << 16 };
 
@@ -26,13 +27,6 @@ struct pattern_store {
 
 // How closely a name was matched. A pattern keeps only its closest matches.
 enum match_rank { MATCH_NONE, MATCH_GLOB, MATCH_LOOSE, MATCH_EXACT };
-
-// Whether something that the user asked for could be had anywhere, and if not, why not.
-struct diagnosis {
-    bool is_met;
-    const char *message, *hint; // of the first refusal
-    const char *origin;         // where a script asked for it, or NULL
-};
 
 struct rule;
 struct selector;
@@ -72,8 +66,3 @@ bool pattern_covers(const struct pattern *pattern, const struct image *image, bo
 bool pattern_object_matches(struct object_name *object, const struct image *image);
 // The same where only `name` is known of the object: its soname, or else its file name.
 bool pattern_object_matches_name(const struct object_name *object, const char *name);
-
-// Keeps the first refusal, and frees `error`. Returns its message, which lives in `arena`.
-const char *diagnosis_refuse(struct diagnosis *diagnosis, struct arena *arena, struct error *error);
-// The first refusal, unless the request was met somewhere.
-MUST_USE struct error *diagnosis_error(const struct diagnosis *diagnosis);

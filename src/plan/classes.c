@@ -28,7 +28,8 @@ bool classes_need_types(const struct rule_list *rules)
 }
 
 // Returns the reason if there was an error, which it frees.
-static const char *judge(const struct maker *maker, struct clause *clause, struct error *error)
+static const char *note_outcome(const struct maker *maker, struct clause *clause,
+                                struct error *error)
 {
     clause->diagnosis.is_met |= !error;
     return error ? diagnosis_refuse(&clause->diagnosis, maker->scope->arena, error) : NULL;
@@ -55,17 +56,18 @@ static const char *compile_rule(struct maker *maker, const struct rule *rule,
         if ((*clause)->kind != CLAUSE_FILTER)
             continue;
         filter->last = *clause;
-        size_t judged_late = parts.at_return.count;
+        size_t late_count = parts.at_return.count;
         struct error *error = compile_filter(maker->scope, &(*clause)->expression, &fields, &parts);
-        if (!error && rule->keeps_entries && parts.at_return.count > judged_late)
+        if (!error && rule->keeps_entries && parts.at_return.count > late_count)
             error = request_refuse_late_filter();
         if (error)
-            refusal = judge(maker, *clause, error);
+            refusal = note_outcome(maker, *clause, error);
     }
     struct arena *arena = maker->scope->arena;
-    filter->at_entry = compile_join(arena, EXPR_BOTH, parts.at_entry.items, parts.at_entry.count);
+    filter->at_entry =
+        conditions_join(arena, EXPR_BOTH, parts.at_entry.items, parts.at_entry.count);
     filter->at_return =
-        compile_join(arena, EXPR_BOTH, parts.at_return.items, parts.at_return.count);
+        conditions_join(arena, EXPR_BOTH, parts.at_return.items, parts.at_return.count);
     maker->classes->has_guessed_filter |= !refusal && parts.is_guessed;
     return refusal;
 }
@@ -94,12 +96,12 @@ static struct error *unite_filters(struct maker *maker, const struct rule_filter
             both[count++] = saved_mark_number(arena, filter->at_entry);
         if (filter->at_return)
             both[count++] = filter->at_return;
-        vec_push(&returns, compile_join(arena, EXPR_BOTH, both, count));
+        vec_push(&returns, conditions_join(arena, EXPR_BOTH, both, count));
     }
     if (entries.count == filters->count)
-        maker->entry_filter = compile_join(arena, EXPR_EITHER, entries.items, entries.count);
+        maker->entry_filter = conditions_join(arena, EXPR_EITHER, entries.items, entries.count);
     if (uses_return)
-        maker->return_filter = compile_join(arena, EXPR_EITHER, returns.items, returns.count);
+        maker->return_filter = conditions_join(arena, EXPR_EITHER, returns.items, returns.count);
     TRY(compile_check_size(source, maker->entry_filter));
     TRY(compile_check_size(source, maker->return_filter));
     maker->return_filter = saved_resolve(&maker->saved, arena, maker->return_filter);
@@ -138,7 +140,7 @@ static const char *make_filters(struct maker *maker, struct rule *const *rules, 
     struct error *error =
         blamed ? unite_filters(maker, &filters, &blamed->expression.source) : NULL;
     if (error)
-        return judge(maker, blamed, error);
+        return note_outcome(maker, blamed, error);
     vec_each (rule, fitting)
         vec_each (clause, &(*rule)->clauses)
             (*clause)->diagnosis.is_met |= (*clause)->kind == CLAUSE_FILTER;
@@ -187,9 +189,8 @@ static struct error *add_field(struct maker *maker, const struct expression *exp
     struct field *other = find_field(fields, field.name);
     if (other && !map_get_text(&maker->field_texts, field.name) &&
         !uses_value(expression->root, other))
-        return error_hint(source_error(&expression->source, 0,
-                                       "this would hide the real '%s' of %s", field.name,
-                                       maker->scope->name),
+        return error_hint(lexer_error(&expression->source, 0, "this would hide the real '%s' of %s",
+                                      field.name, maker->scope->name),
                           "name the field otherwise");
     TRY(claim_name(&maker->field_texts, "--field", field.name, expression->source.text));
     if (other) {
@@ -241,8 +242,9 @@ static void add_clauses(struct maker *maker, const struct rule_list *rules, enum
     vec_each (rule, rules) {
         maker->scope->declarations = (*rule)->declarations;
         vec_each (clause, &(*rule)->clauses) {
-            const char *misfit =
-                (*clause)->kind == kind ? judge(maker, *clause, add_clause(maker, *clause)) : NULL;
+            const char *misfit = (*clause)->kind == kind
+                                     ? note_outcome(maker, *clause, add_clause(maker, *clause))
+                                     : NULL;
             if (misfit && !maker->classes->omission.reason)
                 maker->classes->omission = (struct omission){*clause, misfit};
         }
@@ -264,10 +266,10 @@ static void add_arguments(struct maker *maker, const struct rule_list *deciding)
     struct value_options options = {args == ARGS_FULL, maker->options.max_string};
     for (size_t i = 0; i < scope->argument_count; i++)
         vec_push(&maker->at_entry,
-                 values_field(scope->values, &scope->arguments[i], FIELD_ARGUMENT, options));
+                 layout_field(scope->values, &scope->arguments[i], FIELD_ARGUMENT, options));
     if (scope->has_return && scope->call && scope->call->result)
         vec_push(&maker->at_return,
-                 values_field(scope->values, scope->call->result, FIELD_RESULT, options));
+                 layout_field(scope->values, scope->call->result, FIELD_RESULT, options));
 }
 
 // Its name yields to all others.

@@ -1,6 +1,7 @@
 #include "plan/downloads.h"
 
 #include "image/libraries.h"
+#include "plan/sdt_probes.h"
 #include "plan/targets.h"
 
 // A wildcard takes in the names that a debug file adds, and the rest is about types and variables.

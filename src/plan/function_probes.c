@@ -1,4 +1,5 @@
-#include "plan/job.h"
+#include "plan/function_probes.h"
+
 #include "plan/targets.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
+#include "plan/instruction_probes.h"
+
 #include "arch/analysis.h"
-#include "plan/job.h"
 #include "plan/targets.h"
 #include "types/demangle.h"
 

@@ -1,6 +1,5 @@
 #include "plan/job.h"
 
-#include "plan/downloads.h"
 #include "plan/go_returns.h"
 
 #include <string.h>
@@ -30,20 +29,20 @@ void job_note(struct job *job, const char *format, ...)
     va_end(arguments);
 }
 
-void job_count(struct note_count *tally, const char *name)
+void job_count(struct note_count *count, const char *name)
 {
-    if (!tally->count++)
-        tally->first = name;
+    if (!count->count++)
+        count->first = name;
 }
 
-static const char *tell(const struct job *job, const struct note_count *tally)
+static const char *describe_count(const struct job *job, const struct note_count *count)
 {
-    if (tally->count == 1)
-        return tally->first;
-    return arena_format(job->arena, "%s and %zu more", tally->first, tally->count - 1);
+    if (count->count == 1)
+        return count->first;
+    return arena_format(job->arena, "%s and %zu more", count->first, count->count - 1);
 }
 
-static void note_tallies(struct job *job)
+static void note_counts(struct job *job)
 {
     const char *object = image_facts(job->image)->name;
     if (job->untyped.count && image_facts(job->image)->is_go)
@@ -52,18 +51,19 @@ static void note_tallies(struct job *job)
         job_note(job,
                  "no types are known for %s in %s, so no values are recorded; install its debug "
                  "information, or give --header FILE or --prototype 'int f(const char *path)'",
-                 tell(job, &job->untyped), object);
+                 describe_count(job, &job->untyped), object);
     if (job->guessed.count)
         job_note(job, "the filter of %s in %s uses a value whose type or place is guessed",
-                 tell(job, &job->guessed), object);
+                 describe_count(job, &job->guessed), object);
     if (job->inlined.count)
         job_note(job,
                  "%s in %s %s also inlined, and those copies are not seen; --probe FILE:LINE "
                  "reaches each copy",
-                 tell(job, &job->inlined), object, job->inlined.count == 1 ? "is" : "are");
+                 describe_count(job, &job->inlined), object,
+                 job->inlined.count == 1 ? "is" : "are");
     if (job->renamed.count)
         job_note(job, "several named events trace %s in %s; a function has only the first name",
-                 tell(job, &job->renamed), object);
+                 describe_count(job, &job->renamed), object);
 }
 
 // A clause that has fitted nowhere yet may turn out to be an error, which would say the same again.
@@ -72,7 +72,7 @@ static void note_omissions(struct plan *plan, struct job *job)
     if (!job->incomplete.count)
         return;
     job_note(job, "a field or context does not fit %s in %s, and is left out there (%s)",
-             tell(job, &job->incomplete), image_facts(job->image)->name,
+             describe_count(job, &job->incomplete), image_facts(job->image)->name,
              job->first_omission.reason);
     if (!job->first_omission.clause->diagnosis.is_met)
         vec_push(&plan->late_notes, job->result.notes.items[--job->result.notes.count]);
@@ -85,22 +85,21 @@ struct job job_start(struct plan *plan, struct image *image, bool is_main)
     map_each (entry, &plan->rules.store.objects)
         pattern_object_matches(entry->value, image);
     vec_push(&plan->images, (struct searched_image){image, values, is_main});
-    struct job job = {.image = image,
-                      .is_main = is_main,
-                      .has_goroutines = !plan->rules.interposes && go_returns_has_goroutines(image),
-                      .values = values,
-                      .arena = &plan->arena,
-                      .rules = &plan->rules,
-                      .names = &plan->names};
-    downloads_consider(plan, &job);
-    return job;
+    return (struct job){.image = image,
+                        .is_main = is_main,
+                        .has_goroutines =
+                            !plan->rules.interposes && go_returns_has_goroutines(image),
+                        .values = values,
+                        .arena = &plan->arena,
+                        .rules = &plan->rules,
+                        .names = &plan->names};
 }
 
 const struct object_plan *job_finish(struct plan *plan, struct job *job)
 {
     if (image_symbols_warning(job->image))
         job_note(job, "%s", image_symbols_warning(job->image));
-    note_tallies(job);
+    note_counts(job);
     note_omissions(plan, job);
     vec_push(&plan->results, arena_copy(&plan->arena, &job->result, 1, sizeof job->result));
     return *vec_last(&plan->results);

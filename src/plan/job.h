@@ -1,11 +1,10 @@
 // The inside of a plan, and the planning of one object: what the three kinds of probe share.
 #pragma once
 
-#include "image/sdt.h"
 #include "plan/classes.h"
 #include "plan/declaration_sets.h"
 #include "plan/event_names.h"
-#include "plan/plan.h"
+#include "plan/probe.h"
 #include "plan/unmatched.h"
 
 struct plan {
@@ -47,7 +46,7 @@ const struct object_plan *job_finish(struct plan *plan, struct job *job);
 
 void job_skip(struct job *job, const char *name, const char *reason);
 PRINTF_LIKE(2) void job_note(struct job *job, const char *format, ...);
-void job_count(struct note_count *tally, const char *name);
+void job_count(struct note_count *count, const char *name);
 
 // A scope with no arguments yet.
 struct scope job_scope(const struct job *job, enum scope_kind kind, const char *name,
@@ -68,11 +67,3 @@ void job_add_instruction(struct job *job, const struct rule_list *rules, const s
 
 // Refuses `more` probes if the object would then have too many.
 MUST_USE struct error *job_check_room(const struct job *job, size_t more);
-
-MUST_USE struct error *function_probes_add(struct job *job);
-
-void instruction_probes_add(struct job *job);
-
-void sdt_probes_add(struct job *job);
-// Adds the rules that match the note.
-void sdt_probes_choose(struct job *job, const struct sdt_note *note, struct rule_list *chosen);

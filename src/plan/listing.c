@@ -1,7 +1,9 @@
 #include "plan/listing.h"
 
 #include "args/sdt_operands.h"
-#include "plan/job.h"
+#include "plan/downloads.h"
+#include "plan/instruction_probes.h"
+#include "plan/sdt_probes.h"
 #include "plan/targets.h"
 
 #include <string.h>
@@ -50,6 +52,7 @@ void listing_functions(struct plan *plan, struct image *image, bool is_main,
                        struct listed_functions *rows)
 {
     struct job job = job_start(plan, image, is_main);
+    downloads_consider(plan, &job);
     __attribute__((cleanup(targets_fini))) struct targets targets = {0};
     targets_find(&plan->rules, image, is_main, &plan->arena, &targets);
     scoped_vec struct sites sites = {0};
@@ -94,6 +97,7 @@ static const char *describe_operands(struct job *job, const char *text)
 void listing_sdt(struct plan *plan, struct image *image, bool is_main, struct listed_sites *rows)
 {
     struct job job = job_start(plan, image, is_main);
+    downloads_consider(plan, &job);
     scoped_vec struct sdt_notes notes = {0};
     sdt_find_notes(image, &notes);
     scoped_vec struct sites sites = {0};
@@ -152,6 +156,7 @@ void listing_variables(struct plan *plan, struct image *image, bool is_main,
                        struct listed_variables *rows)
 {
     struct job job = job_start(plan, image, is_main);
+    downloads_consider(plan, &job);
     scoped_vec struct scopes places = {0};
     job.places = &places;
     instruction_probes_add(&job);

@@ -1,6 +1,9 @@
 #include "plan/plan.h"
 
-#include "plan/job.h"
+#include "plan/downloads.h"
+#include "plan/function_probes.h"
+#include "plan/instruction_probes.h"
+#include "plan/sdt_probes.h"
 
 struct error *plan_new(const struct request *request, struct plan **result)
 {
@@ -61,6 +64,7 @@ struct error *plan_object(struct plan *plan, struct image *image, bool is_main,
                           const struct object_plan **result)
 {
     struct job job = job_start(plan, image, is_main);
+    downloads_consider(plan, &job);
     struct error *error = add_probes(&job);
     *result = job_finish(plan, &job);
     return error;

@@ -2,33 +2,11 @@
 // A plan owns all that it returns.
 #pragma once
 
-#include "base/vec.h"
-#include "event/stream.h"
 #include "image/image.h"
+#include "plan/probe.h"
 
 // The WHAT options, as given: see plan/request.h.
 struct request;
-struct selector;
-
-enum probe_kind { PROBE_FUNCTION, PROBE_INSTRUCTION };
-
-struct probe {
-    enum probe_kind kind;
-    uint64_t address;                    // the file's own
-    const struct event_class *on_hit;    // the entry, or the one event of an instruction
-    const struct event_class *on_return; // NULL if the return must be left alone
-    uint64_t semaphore_address;          // an SDT semaphore to raise while tracing, or 0
-    uint64_t slower_than_ns;             // 0 keeps every call
-    uint32_t max_depth;                  // 0 keeps every call
-    const struct selector *selector;     // that it is named after; NULL if there were none
-};
-
-// A function has one probe at most. Several probes may share a subject, and their classes.
-struct object_plan {
-    vec(struct probe) probes;
-    vec(struct skipped) skipped;
-    struct strings notes; // what the user should know, each a sentence
-};
 
 struct plan;
 

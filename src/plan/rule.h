@@ -1,6 +1,7 @@
 // A request, parsed: each selector becomes a rule, with the common settings folded into its own.
 #pragma once
 
+#include "args/layout.h"
 #include "expr/context.h"
 #include "match/matcher.h"
 #include "match/sdt_pattern.h"

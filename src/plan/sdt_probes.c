@@ -1,5 +1,6 @@
+#include "plan/sdt_probes.h"
+
 #include "args/sdt_operands.h"
-#include "plan/job.h"
 
 #include <fnmatch.h>
 #include <string.h>

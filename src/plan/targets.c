@@ -7,7 +7,7 @@
 #include <string.h>
 
 // One reason to trace the function at `address`.
-struct wish {
+struct candidate {
     uint64_t address;
     const struct function *function;
     const struct function *named; // the one that has the name: an IFUNC's resolver, or `function`
@@ -21,7 +21,7 @@ struct finder {
     struct arena *arena;
     bool interposes;
     struct map excluded;
-    vec(struct wish) wishes;
+    vec(struct candidate) candidates;
     struct targets *targets;
 };
 
@@ -80,23 +80,23 @@ static void refuse_label(struct finder *finder, struct pattern *pattern)
                       "to trace that instruction, use --probe '%s'", pattern->text));
 }
 
-static void add_implementations(struct finder *finder, struct wish wish)
+static void add_implementations(struct finder *finder, struct candidate candidate)
 {
     scoped_vec struct addresses found = {0};
-    wish.refusal = analysis_find_implementations(finder->image, wish.address, &found);
+    candidate.refusal = analysis_find_implementations(finder->image, candidate.address, &found);
     // Probes on only some of them would pass for the whole, and might never run.
-    if (wish.refusal && !(finder->interposes && found.count)) {
-        vec_push(&finder->wishes, wish);
+    if (candidate.refusal && !(finder->interposes && found.count)) {
+        vec_push(&finder->candidates, candidate);
         return;
     }
     vec_each (address, &found) {
-        struct wish one = wish;
+        struct candidate one = candidate;
         one.function = function_starting_at(finder->image, *address);
         one.refusal = one.function ? NULL : "an implementation of this IFUNC has no known bounds";
-        one.function = one.function ? one.function : wish.function;
+        one.function = one.function ? one.function : candidate.function;
         one.address = one.function->address;
-        if (!targets_is_excluded(&finder->excluded, one.address, wish.match->pattern->rule))
-            vec_push(&finder->wishes, one);
+        if (!targets_is_excluded(&finder->excluded, one.address, candidate.match->pattern->rule))
+            vec_push(&finder->candidates, one);
     }
 }
 
@@ -113,7 +113,7 @@ static const struct symbol *find_ifunc(const struct function *function)
     return NULL;
 }
 
-static void add_wish(struct finder *finder, const struct match *match)
+static void add_candidate(struct finder *finder, const struct match *match)
 {
     struct pattern *pattern = match->pattern;
     const struct symbol *symbol = match->symbol;
@@ -135,29 +135,29 @@ static void add_wish(struct finder *finder, const struct match *match)
         symbol = find_ifunc(function);
         symbol = symbol || !function->symbol_count ? symbol : function->symbols[0];
     }
-    struct wish wish = {address, function, function, match, symbol, NULL};
+    struct candidate candidate = {address, function, function, match, symbol, NULL};
     if (is_ifunc(symbol))
-        add_implementations(finder, wish);
+        add_implementations(finder, candidate);
     else
-        vec_push(&finder->wishes, wish);
+        vec_push(&finder->candidates, candidate);
 }
 
-static uint32_t publicity(const struct wish *wish)
+static uint32_t symbol_rank(const struct candidate *candidate)
 {
     uint32_t place = 0;
-    while (wish->symbol && place < wish->named->symbol_count &&
-           strcmp(wish->named->symbols[place]->name, wish->symbol->name) != 0)
+    while (candidate->symbol && place < candidate->named->symbol_count &&
+           strcmp(candidate->named->symbols[place]->name, candidate->symbol->name) != 0)
         place++;
     return place;
 }
 
-static bool is_exact(const struct wish *wish)
+static bool is_exact(const struct candidate *candidate)
 {
-    return wish->match->rank > MATCH_GLOB;
+    return candidate->match->rank > MATCH_GLOB;
 }
 
 // Whether `a` rather than `b` gives the function its name.
-static bool names_better(const struct wish *a, const struct wish *b)
+static bool names_better(const struct candidate *a, const struct candidate *b)
 {
     size_t a_number = a->match->pattern->rule->number, b_number = b->match->pattern->rule->number;
     if (is_exact(a) != is_exact(b))
@@ -166,31 +166,33 @@ static bool names_better(const struct wish *a, const struct wish *b)
         return a_number < b_number;
     if ((a->named != a->function) != (b->named != b->function))
         return a->named != a->function;
-    if (a->symbol != b->symbol && publicity(a) != publicity(b))
-        return publicity(a) < publicity(b);
+    if (a->symbol != b->symbol && symbol_rank(a) != symbol_rank(b))
+        return symbol_rank(a) < symbol_rank(b);
     if (a->named != b->named)
         return strcmp(a->symbol->name, b->symbol->name) < 0;
     return a_number < b_number;
 }
 
-static void add_aliases(struct finder *finder, const struct wish *wishes, size_t count,
+static void add_aliases(struct finder *finder, const struct candidate *candidates, size_t count,
                         struct probe_target *target)
 {
-    if (count == 1 && wishes->named->symbol_count < 2)
+    if (count == 1 && candidates->named->symbol_count < 2)
         return;
     scoped_map names = {0};
     scoped_map owners = {0};
     map_put_text(&names, target->name, target);
-    for (const struct wish *wish = wishes; wish < wishes + count; wish++) {
+    for (const struct candidate *candidate = candidates; candidate < candidates + count;
+         candidate++) {
         // The implementations of an IFUNC share one subject, so it has none of their own names.
-        if (map_get(&owners, wish->named->address) ||
-            (target->is_implementation && wish->named == wish->function && !is_exact(wish)))
+        if (map_get(&owners, candidate->named->address) ||
+            (target->is_implementation && candidate->named == candidate->function &&
+             !is_exact(candidate)))
             continue;
-        map_put(&owners, wish->named->address, target);
-        for (uint32_t i = 0; i < wish->named->symbol_count && !target->is_part; i++) {
+        map_put(&owners, candidate->named->address, target);
+        for (uint32_t i = 0; i < candidate->named->symbol_count && !target->is_part; i++) {
             // An IFUNC has the address of its resolver, but is not another name for it.
-            const struct symbol *symbol = wish->named->symbols[i];
-            if (wish->symbol && is_ifunc(symbol) != is_ifunc(wish->symbol))
+            const struct symbol *symbol = candidate->named->symbols[i];
+            if (candidate->symbol && is_ifunc(symbol) != is_ifunc(candidate->symbol))
                 continue;
             const char *name = demangle(finder->arena, symbol->name).name;
             if (!map_get_text(&names, name))
@@ -237,13 +239,14 @@ static bool classify(struct finder *finder, bool is_spelled_out, struct probe_ta
     return !target->refusal || is_public || target->is_exact;
 }
 
-static void add_target(struct finder *finder, const struct wish *wishes, size_t count)
+static void add_target(struct finder *finder, const struct candidate *candidates, size_t count)
 {
-    const struct wish *best = wishes;
+    const struct candidate *best = candidates;
     bool is_spelled_out = false;
-    for (const struct wish *wish = wishes; wish < wishes + count; wish++) {
-        best = names_better(wish, best) ? wish : best;
-        is_spelled_out |= wish->match->is_spelled_out;
+    for (const struct candidate *candidate = candidates; candidate < candidates + count;
+         candidate++) {
+        best = names_better(candidate, best) ? candidate : best;
+        is_spelled_out |= candidate->match->is_spelled_out;
     }
     struct probe_target target = {.function = best->function,
                                   .symbol = best->symbol,
@@ -253,14 +256,16 @@ static void add_target(struct finder *finder, const struct wish *wishes, size_t 
     name_target(finder, &target);
     if (!target.refusal && !classify(finder, is_spelled_out, &target))
         return;
-    add_aliases(finder, wishes, count, &target);
+    add_aliases(finder, candidates, count, &target);
     vec_push(&target.rules, best->match->pattern->rule);
-    for (const struct wish *wish = wishes; wish < wishes + count; wish++)
-        if (is_exact(wish) == target.is_exact)
-            rule_list_add(&target.rules, wish->match->pattern->rule);
+    for (const struct candidate *candidate = candidates; candidate < candidates + count;
+         candidate++)
+        if (is_exact(candidate) == target.is_exact)
+            rule_list_add(&target.rules, candidate->match->pattern->rule);
     target.deciding_count = target.rules.count;
-    for (const struct wish *wish = wishes; wish < wishes + count; wish++)
-        rule_list_add(&target.rules, wish->match->pattern->rule);
+    for (const struct candidate *candidate = candidates; candidate < candidates + count;
+         candidate++)
+        rule_list_add(&target.rules, candidate->match->pattern->rule);
     vec_push(finder->targets, target);
 }
 
@@ -300,17 +305,18 @@ void targets_find(struct rules *rules, struct image *image, bool is_main, struct
         .image = image, .arena = arena, .interposes = rules->interposes, .targets = targets};
     targets_find_excluded(rules, image, is_main, &finder.excluded);
     vec_each (match, &matches)
-        add_wish(&finder, match);
-    ADDRESS_SORT(&finder.wishes);
+        add_candidate(&finder, match);
+    ADDRESS_SORT(&finder.candidates);
 
-    const struct wish *wishes = finder.wishes.items;
-    for (size_t first = 0, next = 0; first < finder.wishes.count; first = next) {
-        while (next < finder.wishes.count && wishes[next].address == wishes[first].address)
+    const struct candidate *candidates = finder.candidates.items;
+    for (size_t first = 0, next = 0; first < finder.candidates.count; first = next) {
+        while (next < finder.candidates.count &&
+               candidates[next].address == candidates[first].address)
             next++;
-        add_target(&finder, wishes + first, next - first);
+        add_target(&finder, candidates + first, next - first);
     }
     map_fini(&finder.excluded);
-    vec_fini(&finder.wishes);
+    vec_fini(&finder.candidates);
 }
 
 void targets_fini(struct targets *targets)

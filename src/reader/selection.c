@@ -3,11 +3,11 @@
 #include "match/subject_set.h"
 
 // What the patterns say of a function, and what `mark` says of a call.
-enum { IS_JUDGED = 1, IS_WANTED = 2, IS_UNDER = 4, IS_SHOWN = 8 };
+enum { IS_KNOWN = 1, IS_WANTED = 2, IS_UNDER = 4, IS_SHOWN = 8 };
 
 // A thread as the view sees it, with only the selected calls. Before the selected time the view is
 // told nothing of them.
-struct shadow {
+struct view_thread {
     struct thread thread;
     size_t told; // how many of its calls the view has open
     bool is_wanted;
@@ -20,8 +20,8 @@ struct call_selector {
     struct strings *unmatched;
     struct subject_set *functions, *under, *excluded;
     struct call_set slow;
-    vec(uint8_t) matches; // by the index of a function
-    vec(struct shadow *) shadows;
+    vec(uint8_t) flags; // by the index of a function
+    vec(struct view_thread *) view_threads;
     uint64_t from_ns, to_ns;
     size_t open_count;
 };
@@ -30,26 +30,26 @@ struct call_selector {
 static void add_new_subjects(struct call_selector *selector)
 {
     const struct registry *registry = selector->observer.registry;
-    while (selector->matches.count < registry->traced.count) {
-        const struct traced *traced = registry->traced.items[selector->matches.count];
+    while (selector->flags.count < registry->traced.count) {
+        const struct traced *traced = registry->traced.items[selector->flags.count];
         struct subject_set *sets[] = {selector->functions, selector->under, selector->excluded};
         for (size_t i = 0; i < COUNT_OF(sets); i++)
             subject_set_add(sets[i], traced->subject, traced->kind, traced->full_name);
-        vec_push(&selector->matches, 0);
+        vec_push(&selector->flags, 0);
     }
 }
 
-static unsigned match_on(struct call_selector *selector, const struct traced *traced)
+static unsigned flags_of(struct call_selector *selector, const struct traced *traced)
 {
     const struct selection *selection = selector->selection;
     add_new_subjects(selector);
-    uint8_t *match = &selector->matches.items[traced->index];
+    uint8_t *match = &selector->flags.items[traced->index];
     if (!*match) {
         bool is_wanted =
             (!selection->functions.count || subject_set_has(selector->functions, traced->index)) &&
             !subject_set_has(selector->excluded, traced->index);
         bool is_under = !selection->under.count || subject_set_has(selector->under, traced->index);
-        *match = IS_JUDGED | (is_wanted ? IS_WANTED : 0) | (is_under ? IS_UNDER : 0);
+        *match = IS_KNOWN | (is_wanted ? IS_WANTED : 0) | (is_under ? IS_UNDER : 0);
     }
     return *match;
 }
@@ -63,47 +63,47 @@ static bool allows_id(const struct id_list *ids, int32_t id)
 }
 
 // A goroutine's call is selected by the thread on which it begins.
-static void follow(const struct selection *selection, struct shadow *shadow,
+static void follow(const struct selection *selection, struct view_thread *view_thread,
                    const struct thread *thread)
 {
-    shadow->thread.ids = thread->ids;
-    shadow->thread.host_index = thread->host_index;
-    shadow->thread.goroutine = thread->goroutine;
-    shadow->is_wanted = allows_id(&selection->pids, thread->ids.pid) &&
-                        allows_id(&selection->tids, thread->ids.tid);
+    view_thread->thread.ids = thread->ids;
+    view_thread->thread.host_index = thread->host_index;
+    view_thread->thread.goroutine = thread->goroutine;
+    view_thread->is_wanted = allows_id(&selection->pids, thread->ids.pid) &&
+                             allows_id(&selection->tids, thread->ids.tid);
 }
 
-static struct shadow *shadow_of(struct call_selector *selector, struct thread *thread,
-                                uint64_t time_ns)
+static struct view_thread *view_thread_of(struct call_selector *selector, struct thread *thread,
+                                          uint64_t time_ns)
 {
     const struct selection *selection = selector->selection;
-    if (!selector->shadows.count) {
+    if (!selector->view_threads.count) {
         selector->view->registry = selector->observer.registry;
         uint64_t first_ns = selector->view->first_ns = selector->observer.first_ns;
         selector->from_ns = first_ns + selection->from_ns;
         selector->to_ns = selection->to_ns ? first_ns + selection->to_ns : UINT64_MAX;
     }
-    struct shadow *shadow = thread->view;
-    if (!shadow) {
-        shadow = thread->view = xcalloc(1, sizeof *shadow);
-        shadow->thread.index = thread->index;
-        follow(selection, shadow, thread);
-        vec_push(&selector->shadows, shadow);
+    struct view_thread *view_thread = thread->view;
+    if (!view_thread) {
+        view_thread = thread->view = xcalloc(1, sizeof *view_thread);
+        view_thread->thread.index = thread->index;
+        follow(selection, view_thread, thread);
+        vec_push(&selector->view_threads, view_thread);
     } else if (thread->goroutine) {
-        follow(selection, shadow, thread);
+        follow(selection, view_thread, thread);
     }
-    shadow->thread.ids = thread->ids;
+    view_thread->thread.ids = thread->ids;
     selector->observer.is_done =
         selector->view->is_done || (time_ns > selector->to_ns && !selector->open_count);
-    return shadow;
+    return view_thread;
 }
 
 // Opens the calls that began before the selected time, now that they are known to reach into it.
-static void catch_up(struct call_selector *selector, struct shadow *shadow)
+static void catch_up(struct call_selector *selector, struct view_thread *view_thread)
 {
-    struct thread *thread = &shadow->thread;
-    for (size_t count = thread->count; shadow->told < count;) {
-        thread->count = ++shadow->told;
+    struct thread *thread = &view_thread->thread;
+    for (size_t count = thread->count; view_thread->told < count;) {
+        thread->count = ++view_thread->told;
         vec_last(thread)->opened_ns = selector->from_ns;
         vec_last(thread)->paused_ns = 0;
         if (selector->view->ops->open)
@@ -111,21 +111,21 @@ static void catch_up(struct call_selector *selector, struct shadow *shadow)
     }
 }
 
-static bool has_room(const struct call_selector *selector, const struct shadow *shadow)
+static bool has_room(const struct call_selector *selector, const struct view_thread *view_thread)
 {
     uint64_t depth = selector->selection->depth;
-    return shadow->is_wanted && (!depth || shadow->thread.count < depth);
+    return view_thread->is_wanted && (!depth || view_thread->thread.count < depth);
 }
 
 static void select_open(struct observer *observer, struct thread *thread, struct call *call,
                         const struct event *entry)
 {
     struct call_selector *selector = (struct call_selector *)observer;
-    struct shadow *shadow = shadow_of(selector, thread, call->opened_ns);
-    call->mark = match_on(selector, call->class->traced);
+    struct view_thread *view_thread = view_thread_of(selector, thread, call->opened_ns);
+    call->mark = flags_of(selector, call->class->traced);
     if (call_depth(thread, call))
         call->mark |= call[-1].mark & IS_UNDER;
-    if (!(call->mark & IS_WANTED) || !(call->mark & IS_UNDER) || !has_room(selector, shadow) ||
+    if (!(call->mark & IS_WANTED) || !(call->mark & IS_UNDER) || !has_room(selector, view_thread) ||
         call->opened_ns > selector->to_ns ||
         (selector->selection->slower_than_ns && !call_set_has(&selector->slow, call->number)))
         return;
@@ -134,68 +134,69 @@ static void select_open(struct observer *observer, struct thread *thread, struct
     selector->open_count++;
     bool is_in_time = call->opened_ns >= selector->from_ns;
     if (is_in_time)
-        catch_up(selector, shadow);
-    vec_push(&shadow->thread, *call);
+        catch_up(selector, view_thread);
+    vec_push(&view_thread->thread, *call);
     if (!is_in_time)
         return;
-    struct call *copy = vec_last(&shadow->thread);
+    struct call *copy = vec_last(&view_thread->thread);
     if (copy->paused_ns > copy->opened_ns - selector->from_ns)
         copy->paused_ns = copy->opened_ns - selector->from_ns;
-    shadow->told++;
+    view_thread->told++;
     if (selector->view->ops->open)
-        selector->view->ops->open(selector->view, &shadow->thread, copy, entry);
+        selector->view->ops->open(selector->view, &view_thread->thread, copy, entry);
 }
 
 static void select_close(struct observer *observer, struct thread *thread, struct call *call,
                          const struct ending *ending)
 {
     struct call_selector *selector = (struct call_selector *)observer;
-    struct shadow *shadow = thread->view;
+    struct view_thread *view_thread = thread->view;
     if (!(call->mark & IS_SHOWN))
         return;
     if (thread->goroutine)
-        follow(selector->selection, shadow, thread);
+        follow(selector->selection, view_thread, thread);
     selector->open_count--;
-    if (ending->until_ns < selector->from_ns && shadow->told < shadow->thread.count) {
-        shadow->thread.count--;
+    if (ending->until_ns < selector->from_ns && view_thread->told < view_thread->thread.count) {
+        view_thread->thread.count--;
         return;
     }
-    catch_up(selector, shadow);
+    catch_up(selector, view_thread);
     struct ending clipped = {ENDING_CLIPPED, selector->to_ns, selector->to_ns, .event = NULL};
-    thread_close(&shadow->thread, selector->view,
+    thread_close(&view_thread->thread, selector->view,
                  ending->until_ns > selector->to_ns ? &clipped : ending);
-    shadow->told--;
+    view_thread->told--;
 }
 
-static bool reaches(struct call_selector *selector, struct shadow *shadow, uint64_t time_ns)
+static bool reaches(struct call_selector *selector, struct view_thread *view_thread,
+                    uint64_t time_ns)
 {
-    if (!shadow->is_wanted || time_ns < selector->from_ns || time_ns > selector->to_ns)
+    if (!view_thread->is_wanted || time_ns < selector->from_ns || time_ns > selector->to_ns)
         return false;
-    catch_up(selector, shadow);
+    catch_up(selector, view_thread);
     return true;
 }
 
 static void select_note(struct observer *observer, struct thread *thread, const struct event *event)
 {
     struct call_selector *selector = (struct call_selector *)observer;
-    struct shadow *shadow = shadow_of(selector, thread, event->time_ns);
-    uint64_t match = match_on(selector, event->class->traced);
+    struct view_thread *view_thread = view_thread_of(selector, thread, event->time_ns);
+    uint64_t match = flags_of(selector, event->class->traced);
     if (thread->count)
         match |= vec_last(thread)->mark & IS_UNDER;
-    if (match & IS_WANTED && match & IS_UNDER && has_room(selector, shadow) &&
+    if (match & IS_WANTED && match & IS_UNDER && has_room(selector, view_thread) &&
         event_duration_ns(event) >= selector->selection->slower_than_ns &&
-        reaches(selector, shadow, event->time_ns) && selector->view->ops->note)
-        selector->view->ops->note(selector->view, &shadow->thread, event);
+        reaches(selector, view_thread, event->time_ns) && selector->view->ops->note)
+        selector->view->ops->note(selector->view, &view_thread->thread, event);
 }
 
 static void select_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
                         uint64_t count)
 {
     struct call_selector *selector = (struct call_selector *)observer;
-    struct shadow *shadow = shadow_of(selector, thread, time_ns);
-    shadow->is_wanted |= !thread->ids.tid; // a loss of no known thread may concern any
-    if (reaches(selector, shadow, time_ns) && selector->view->ops->lose)
-        selector->view->ops->lose(selector->view, &shadow->thread, time_ns, count);
+    struct view_thread *view_thread = view_thread_of(selector, thread, time_ns);
+    view_thread->is_wanted |= !thread->ids.tid; // a loss of no known thread may concern any
+    if (reaches(selector, view_thread, time_ns) && selector->view->ops->lose)
+        selector->view->ops->lose(selector->view, &view_thread->thread, time_ns, count);
 }
 
 static struct error *select_finish(struct observer *observer)
@@ -224,12 +225,12 @@ static void find_slow(struct observer *observer, struct thread *thread, struct c
 
 static void selector_fini(struct call_selector *selector)
 {
-    vec_each (shadow, &selector->shadows) {
-        vec_fini(&(*shadow)->thread);
-        free(*shadow);
+    vec_each (view_thread, &selector->view_threads) {
+        vec_fini(&(*view_thread)->thread);
+        free(*view_thread);
     }
-    vec_fini(&selector->shadows);
-    vec_fini(&selector->matches);
+    vec_fini(&selector->view_threads);
+    vec_fini(&selector->flags);
     subject_set_free(selector->functions);
     subject_set_free(selector->under);
     subject_set_free(selector->excluded);

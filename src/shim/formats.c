@@ -1,7 +1,7 @@
 #include "shim/formats.h"
 
 #include "arch/shim_code.h"
-#include "args/values.h"
+#include "args/layout.h"
 #include "plan/request.h"
 
 #include <string.h>

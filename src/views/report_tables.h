@@ -1,7 +1,7 @@
 // The tables of a report. Each function writes one, and ends it.
 #pragma once
 
-#include "views/report.h"
+#include "views/report_options.h"
 #include "views/slowest.h"
 #include "views/tree.h"
 

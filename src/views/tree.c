@@ -6,7 +6,7 @@ enum { BUCKET_BITS = 20 };
 
 #define MERGED UINT32_MAX
 
-static void plant(struct tree *tree)
+static void ensure_root(struct tree *tree)
 {
     if (tree->count)
         return;
@@ -32,7 +32,7 @@ static uint32_t child_of(struct tree *tree, uint32_t parent, const struct traced
 void tree_open(struct tree *tree, const struct thread *thread, struct call *call,
                const struct event *entry)
 {
-    plant(tree);
+    ensure_root(tree);
     size_t depth = call_depth(thread, call);
     uint32_t parent = depth ? call[-1].node : 0;
     bool is_beyond = parent == MERGED || depth >= TREE_MAX_DEPTH;
@@ -68,7 +68,7 @@ static int compare_by_time(const void *left, const void *right, void *context)
 
 void tree_link(struct tree *tree, enum tree_order order)
 {
-    plant(tree);
+    ensure_root(tree);
     scoped_free uint32_t *sorted = xcalloc(tree->count, sizeof *sorted);
     for (uint32_t i = 0; i < tree->count; i++)
         sorted[i] = i;

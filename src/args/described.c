@@ -1,10 +1,4 @@
-// Places the values of a function that DWARF describes.
-//
-// The calling convention is the first authority: the locations in DWARF often hold only once the
-// prologue has run. But an optimiser that sees every call of a function may drop, split or replace
-// its parameters and its result. There the locations decide, and the convention counts only as far
-// as they and the machine code bear it out.
-#include "args/internal.h"
+#include "args/described.h"
 
 struct placing {
     struct values *values;
@@ -103,9 +97,9 @@ static bool is_optimised(const struct placing *placing)
 static bool may_be_rewritten(struct placing *placing)
 {
     const struct function *function = placing->call.function;
-    if (placing->described->has_own_convention || call_is_clone(placing->values, function))
+    if (placing->described->has_own_convention || placement_is_clone(placing->values, function))
         return true;
-    return placing->described->compiler != COMPILER_GCC && call_is_local(function) &&
+    return placing->described->compiler != COMPILER_GCC && placement_is_local(function) &&
            is_optimised(placing);
 }
 
@@ -154,7 +148,7 @@ static bool reads_other_registers(struct placing *placing)
     for (size_t i = 0; i < placing->count; i++)
         expected |= argument_registers(&placing->call.parameters[i]);
     if (placing->call.result && placing->call.result->place.kind == PLACE_MEMORY) {
-        struct value buffer = values_raw_argument(placing->values, 0);
+        struct value buffer = placement_integer_argument(placing->values, 0);
         expected |= argument_registers(&buffer);
     }
     return !placing->described->signature.is_variadic && registers_read(placing) & ~expected;
@@ -286,11 +280,12 @@ static struct location adopted(struct arena *arena, struct location location)
     return location;
 }
 
-struct call_placement call_from_dwarf(struct values *values, const struct function *function,
+struct call_placement described_place(struct values *values, const struct function *function,
                                       const struct described_function *described)
 {
     described = with_omitted(values, function, described);
-    struct placing placing = {values, described, call_new(values, function, &described->signature),
+    struct placing placing = {values, described,
+                              placement_new(values, function, &described->signature),
                               .count = described->signature.parameter_count};
     scoped_free struct location *locations = xcalloc(placing.count + 1, sizeof *locations);
     placing.locations = locations;
@@ -306,6 +301,6 @@ struct call_placement call_from_dwarf(struct values *values, const struct functi
         check_by_locations(&placing);
 
     if (is_rewritten || is_contradicted)
-        call_doubt_result(values, placing.call);
+        placement_doubt_result(values, placing.call);
     return placing.call;
 }

@@ -1,0 +1,16 @@
+// The inside of a `struct values`, which the files of this folder share.
+#pragma once
+
+#include "arch/convention.h"
+#include "base/map.h"
+#include "types/debug_info.h"
+#include "types/mangled.h"
+
+struct values {
+    struct image *image;
+    struct debug_info *debug_info;
+    struct mangled_names *mangled_names;
+    struct call_sites call_sites;
+    struct arena arena;
+    struct map layouts;
+};

@@ -30,7 +30,7 @@ static bool takes_no_room(const struct value *value)
     return value->place.kind == PLACE_PIECES && !value->place.piece_count;
 }
 
-// gcc leaves it to the reader to work out how a class is passed, but a location can show it.
+// gcc's DWARF does not say how a class is passed, but a parameter's location can show it.
 static bool is_seen_by_reference(const struct placing *placing, size_t index)
 {
     const struct location *location = &placing->locations[index];
@@ -243,7 +243,7 @@ static const struct described_function *with_omitted(struct values *values,
             from < listed->parameter_count ? &listed->parameters[from] : NULL;
         if (candidate && (candidate->is_artificial || !omitted ||
                           mangled_type_matches(candidate->type, next->type))) {
-            // Of two neighbours of one type, either may be the one that is listed.
+            // Of two adjacent parameters of one type, DWARF may have listed either.
             mended->is_order_in_doubt |= omitted && !candidate->is_artificial &&
                                          mangled_type_matches(candidate->type, next[1].type);
             parameters[to] = *candidate;

@@ -111,7 +111,7 @@ static bool is_possible(struct inquiry *inquiry, struct shape shape)
                        inquiry->first_unknown + shape.has_buffer + shape.has_object);
 }
 
-// Lower is likelier.
+// Ranks the shapes of a call: the lower the result, the likelier the shape.
 static int implausibility(struct inquiry *inquiry, struct shape shape)
 {
     struct trial trial = try_shape(inquiry, &inquiry->scratch, shape);

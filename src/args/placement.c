@@ -18,7 +18,7 @@ struct call_placement placement_new(struct values *values, const struct function
 
 bool placement_is_clone(struct values *values, const struct function *function)
 {
-    // These only rename a function.
+    // Clone suffixes that leave the calling convention as it is.
     static const char *const renamings[] = {".lto_priv", ".localalias", ".llvm", ".__uniq"};
     const char *name = function->symbol_count ? function->symbols[0]->name : "";
     const char *suffix = strchr(name, '.') ? demangle(&values->arena, name).clone_suffix : NULL;

@@ -94,10 +94,10 @@ static void doubt_clang(struct values *values, struct call_placement call)
         struct value *value = &call.parameters[i];
         uint64_t unread = value_registers(value) & convention_argument_registers() & ~use.read;
         bool is_ignored = unread & ~use.passed_on && !call.signature->parameters[i].is_this;
-        // Of one that is dropped, only the last register shows: nothing reads it.
+        // The only sign of a dropped parameter is that nothing reads the last register.
         may_have_moved |=
             is_local && (unread || value->is_guessed || value->place.kind != PLACE_PIECES);
-        // Its versions differ in how they pass a 128-bit integer once the registers run out.
+        // Versions of clang differ in how they pass a 128-bit integer once the registers run out.
         is_past_wide |= value->place.kind == PLACE_STACK &&
                         type_strip(value->type)->kind == TYPE_INTEGER &&
                         type_size(value->type) > sizeof(uint64_t);

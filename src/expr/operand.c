@@ -53,7 +53,7 @@ struct error *operand_error(const struct compilation *compilation,
     return lexer_error(compilation->source, node->at, "%s, %s", text.bytes, complaint);
 }
 
-// A filter on what is never there would drop every event without a word.
+// A filter on a value that is always unavailable would silently drop every event.
 static struct error *fill_dropped(const struct compilation *compilation, const struct node *node,
                                   const struct expr **expr)
 {
@@ -239,7 +239,7 @@ static const struct expr *element_address(struct arena *arena, const struct expr
     return expr_binary(arena, EXPR_ADD, first, index);
 }
 
-// An array of no or one element at the end of a struct is as long as its user says.
+// An array of 0 or 1 elements that ends a struct is a flexible array member.
 static const struct expr *known_count(const struct expr_operand *operand, const struct expr *count)
 {
     return is_kind(operand, TYPE_ARRAY) && type_strip(operand->value.type)->count <= 1 ? NULL

@@ -97,7 +97,7 @@ const struct expr *saved_resolve(struct saved *saved, struct arena *arena, const
     take_census(expr, &census);
     if (!census.first_mark)
         return expr;
-    // What is worked out from several entry values alone is worked out there, and takes one slot.
+    // A subexpression that needs only entry values is evaluated at the entry, and takes one slot.
     if (expr->op == EXPR_SAVED || (census.has_other_mark && !census.needs_return))
         return take_slot(saved, arena, unmark(arena, expr));
     struct expr copy = *expr;

@@ -14,7 +14,7 @@ enum { MAX_NEEDLES = 24 };
 
 struct key {
     struct pattern *pattern;
-    bool is_for_c; // a parameter list was cut off, as only a symbol without one allows
+    bool is_for_c; // the pattern's parameter list was cut off, so it fits only C symbols
     const struct key *next;
 };
 
@@ -79,7 +79,7 @@ void matcher_fini(struct matcher *matcher)
 // The longest word of `name` that a mangled symbol would have to hold as it is, or NULL.
 static const char *find_needle(struct arena *arena, const char *name)
 {
-    // What a demangler writes without finding it in the symbol.
+    // Words that a demangler writes although the mangled symbol does not spell them out.
     static const char made_up[] =
         "std allocator basic_string basic_istream basic_ostream basic_iostream char_traits "
         "operator new delete co_await anonymous namespace lambda unnamed type closure shim "
@@ -248,7 +248,8 @@ static void try_symbol(void *context, const struct symbol *symbol)
     try_globs(search, &demangled);
 }
 
-// Only `*` and `0x...` take functions without a name: `*a*` has no interest in their addresses.
+// A function without a symbol is named by its address. Only `*` and a glob that starts with `0x`
+// match such names, or `*a*` would match hex digits.
 static void try_unnamed(struct pattern_search *search, struct pattern *pattern)
 {
     bool takes_all = strcmp(pattern->glob, "*") == 0;
@@ -295,7 +296,7 @@ static bool prepare(struct pattern_search *search, struct pattern *pattern)
     bool wants_names = !is_mangled(pattern->name) && strcmp(pattern->name, "*") != 0;
     const char *needle = NULL;
     if (wants_names && (is_glob || !search->demangles_all)) {
-        // A result type is not in the symbol, so it must not supply the word.
+        // The needle must not come from the result type, which a symbol may leave out.
         needle = find_needle(&search->arena,
                              is_glob ? pattern->name
                                      : respell(&search->text, normalize_canonical, pattern->name));

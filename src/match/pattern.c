@@ -43,7 +43,7 @@ struct object_name *pattern_object(struct pattern_store *store, const char *text
         return object;
     object = arena_new(store->arena, struct object_name);
     object->text = arena_strndup(store->arena, text, length);
-    // A process knows its files by what the links lead to.
+    // /proc lists a process's files with their symbolic links resolved.
     scoped_free char *command = file_find_command(object->text);
     scoped_free char *path = realpath(command ? command : object->text, NULL);
     object->real_path = path ? arena_strdup(store->arena, path) : NULL;

@@ -17,7 +17,7 @@ static bool is_same(char a, char b)
     return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-// Insertions, deletions, changes and swaps of neighbours; anything above `limit` once it is passed.
+// The edit distance, with swaps of neighbours. Once it exceeds `limit`, any larger number will do.
 static size_t count_edits(const char *a, const char *b, size_t limit)
 {
     size_t a_length = strlen(a), b_length = strlen(b);

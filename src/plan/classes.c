@@ -27,7 +27,7 @@ bool classes_need_types(const struct rule_list *rules)
     return false;
 }
 
-// Returns the reason if there was an error, which it frees.
+// Notes whether the clause fits this probe. Frees `error`, and returns its message or NULL.
 static const char *note_outcome(const struct maker *maker, struct clause *clause,
                                 struct error *error)
 {
@@ -76,7 +76,8 @@ struct rule_filters {
     VEC_OF(struct rule_filter);
 };
 
-// The entry passes if any rule lets it. Where a return has a say too, it must know which did.
+// An entry is kept if any rule's filter accepts it. A filter at the return must then know whether
+// its own rule's did.
 static struct error *unite_filters(struct maker *maker, const struct rule_filters *filters,
                                    const struct expr_source *source)
 {
@@ -155,7 +156,7 @@ static struct field *find_field(const struct fields *fields, const char *name)
     return NULL;
 }
 
-// The same option may be given twice, as two patterns that meet can bring it.
+// The same option may come twice, from two patterns that match one function.
 static struct error *claim_name(struct map *texts, const char *option, const char *name,
                                 const char *text)
 {
@@ -208,7 +209,8 @@ static bool is_value_name(const struct fields *fields, const char *name)
     return field && field->role != FIELD_CONTEXT;
 }
 
-// A context has one name at the entry and the return, so it yields to the values of both.
+// A context has one name at the entry and the return, so it is renamed if either has a value of
+// that name.
 static struct error *add_context(struct maker *maker, const struct context *context,
                                  struct fields *fields)
 {
@@ -272,7 +274,7 @@ static void add_arguments(struct maker *maker, const struct rule_list *deciding)
                  layout_field(scope->values, scope->call->result, FIELD_RESULT, options));
 }
 
-// Its name yields to all others.
+// The goroutine's field is renamed if another field has its name.
 static void add_goroutine(struct arena *arena, struct fields *fields)
 {
     struct field field = goroutine_field();

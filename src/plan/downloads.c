@@ -4,7 +4,8 @@
 #include "plan/sdt_probes.h"
 #include "plan/targets.h"
 
-// A wildcard takes in the names that a debug file adds, and the rest is about types and variables.
+// Whether a debug file could change the match: a glob may match its names, and arguments and
+// clauses need its types and variables.
 static bool wants_more(const struct match *match)
 {
     struct rule *rule = match->pattern->rule;

@@ -66,7 +66,8 @@ static void note_counts(struct job *job)
                  describe_count(job, &job->renamed), object);
 }
 
-// A clause that has fitted nowhere yet may turn out to be an error, which would say the same again.
+// The note on a clause that has fitted no probe yet is held back. If it never fits, an error gives
+// the same reason.
 static void note_omissions(struct plan *plan, struct job *job)
 {
     if (!job->incomplete.count)

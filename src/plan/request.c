@@ -109,7 +109,7 @@ const char *request_label(const struct selector *selector)
     return selector->event_name ? selector->event_name : selector->text;
 }
 
-// The text may be joined to its option.
+// A word may hold the option too, as in --filter=TEXT, so the shortest that ends in the text wins.
 const char *request_origin(const struct probe_settings *settings, const char *text)
 {
     const struct strings *origins = &settings->origins;

@@ -69,7 +69,8 @@ static void refuse_place(struct finder *finder, struct pattern *pattern, uint64_
     refuse(finder, pattern, error);
 }
 
-// Assembly leaves such labels. One is no loss where the name has found a function already.
+// Assembly has symbols inside functions. Such a label is no error if the pattern has already
+// matched a function.
 static void refuse_label(struct finder *finder, struct pattern *pattern)
 {
     if (pattern->diagnosis.is_met)
@@ -84,7 +85,7 @@ static void add_implementations(struct finder *finder, struct candidate candidat
 {
     scoped_vec struct addresses found = {0};
     candidate.refusal = analysis_find_implementations(finder->image, candidate.address, &found);
-    // Probes on only some of them would pass for the whole, and might never run.
+    // Probes on only some implementations would look complete, and yet might never fire.
     if (candidate.refusal && !(finder->interposes && found.count)) {
         vec_push(&finder->candidates, candidate);
         return;

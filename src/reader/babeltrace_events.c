@@ -72,7 +72,7 @@ static void put_string(struct strbuf *payload, const char *text)
     strbuf_add_bytes(payload, text, strlen(text) + 1);
 }
 
-// The reverse of what the provider does.
+// Undoes the flattening of values that lttng/tracepoint_table.c describes.
 struct unflattening {
     const bt_field *fields;
     uint64_t next;
@@ -208,7 +208,7 @@ static const struct layout *describe_field(const bt_field_class *class, struct a
     return layout;
 }
 
-// It becomes a probe.
+// An event that is not graft's is read as a probe.
 static const struct event_class *describe_other(const bt_event_class *foreign, struct arena *arena)
 {
     const char *name = bt(event_class_get_name)(foreign);

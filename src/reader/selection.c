@@ -2,7 +2,7 @@
 
 #include "match/subject_set.h"
 
-// What the patterns say of a function, and what `mark` says of a call.
+// Flags of a function, from the patterns, and of a call, in its `mark`.
 enum { IS_KNOWN = 1, IS_WANTED = 2, IS_UNDER = 4, IS_SHOWN = 8 };
 
 // A thread as the view sees it, with only the selected calls. Before the selected time the view is

@@ -20,7 +20,7 @@ struct selection {
     uint64_t depth;          // of the calls that remain; 0 for any
 };
 
-// As trace_read(). `unmatched` gets the patterns that nothing in the trace answers to.
+// As trace_read(). `unmatched` gets the patterns that match nothing in the trace.
 MUST_USE struct error *selection_read(const struct selection *selection, struct trace *trace,
                                       struct observer *view, struct strings *unmatched);
 

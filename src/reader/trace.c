@@ -162,9 +162,9 @@ static const struct call_set *foresee(void *context)
 {
     struct trace *trace = context;
     if (!trace->has_late_returns) {
-        struct observer blind = {.ops = &(struct observer_ops){0}};
-        scoped_pass scout = {.trace = trace, .merge.pairing.late_returns = &trace->late_returns};
-        error_discard(run_pass(&scout, &blind)); // the pass that asked meets the same trouble
+        struct observer silent = {.ops = &(struct observer_ops){0}};
+        scoped_pass ahead = {.trace = trace, .merge.pairing.late_returns = &trace->late_returns};
+        error_discard(run_pass(&ahead, &silent)); // the main pass reports the same error
         trace->has_late_returns = true;
     }
     return &trace->late_returns;

@@ -136,7 +136,7 @@ void unwinding_feed(struct pairing *pairing, struct thread *thread, const struct
     for (size_t i = height; pairing->late_returns && leap.to < leap.from && i < thread->count; i++)
         if (thread->items[i].frame < leap.to)
             call_set_add(pairing->late_returns, 2 * thread->items[i].number);
-    // Where the code that does it is traced, that has calls and returns to come.
+    // If the unwinder or longjmp is itself traced, it still has calls and returns to come.
     bool is_deferred = height < thread->count && vec_last(thread)->frame - leap.from <=
                                                      (leap.is_exception ? PERSONALITY_BYTES : 0);
     if (height < thread->count && !is_deferred) {

@@ -85,7 +85,7 @@ struct error *compiler_describe(bool is_cxx, const char *text, struct image **im
     scoped(compiler_job) job = xcalloc(1, sizeof *job);
     TRY(compiler_job_start(job, text));
     // Each compiler has its own flag for describing classes that other units would describe, and
-    // clang gives itself away by how it marks the text that it builds in.
+    // clang is recognised by how it marks its built-in text.
     bool is_clang = strstr(text, "\"<built-in>\" 3");
     scoped_free char *options =
         xformat("-g -fno-eliminate-unused-debug-types -shared -fPIC %s %s",

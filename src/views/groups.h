@@ -14,7 +14,7 @@ struct groups {
     struct strbuf key;
 };
 
-// For a zeroed one. `path` may be NULL, if it is not to be used.
+// `groups` must be zeroed. `path` may be NULL, if it is not to be used.
 void groups_init(struct groups *groups, const char *path);
 void groups_close(struct groups *groups, const struct registry *registry,
                   const struct thread *thread, const struct call *call,

@@ -28,7 +28,7 @@ struct summary {
     struct strings advice; // the functions to exclude, those with most calls first
 };
 
-// The plain report has a pair of its own, which saves no registers.
+// The plain report has its own open and close, which are simple enough to save no registers.
 static void plain_open(struct observer *observer, struct thread *thread, struct call *call,
                        const struct event *entry)
 {
@@ -80,7 +80,7 @@ static void report_lose(struct observer *observer, struct thread *thread, uint64
     ((struct report *)observer)->profile.lost += count;
 }
 
-// -x takes a name, so the copies of a static function, and the threads, are judged together.
+// -x takes a name, so the copies of a static function, and the threads, count together.
 static void advise(struct summary *summary, const struct profile_rows *rows, uint64_t cost_ns)
 {
     scoped_map by_name = {0};

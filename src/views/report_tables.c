@@ -9,7 +9,7 @@ enum { MAX_TREE_INDENT = 64 };
 
 #define COLUMN(key, title) ((struct column){key, title})
 
-// CSV has a heading even if it has no rows, for which these stand in.
+// CSV has a heading even with no rows. These dummies supply its columns.
 static const struct traced no_function = {.subject = &(const struct subject){.name = ""}};
 
 static bool needs_bare_heading(struct table *table, size_t count)

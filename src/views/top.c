@@ -207,7 +207,8 @@ static struct error *top_flush(struct observer *observer, uint64_t now_ns)
     if (is_due)
         update_rates(top);
 
-    // Not before now, so that a session that fails to start says so on an ordinary screen.
+    // The screen is taken only now, so that a session that fails to start says so on an ordinary
+    // one.
     if (top->options.terminal_fd >= 0) {
         top->screen = screen_new(take_fd(&top->options.terminal_fd));
         is_due |= top->screen != NULL;

@@ -14,7 +14,7 @@ struct object_rank {
 };
 
 // One pattern, in each way that it can be read: the option that it came from is not known.
-struct query {
+struct subject_query {
     const char *text;
     struct object_name *object; // and `rest`: the text split at its first separator, or NULL
     const char *rest;
@@ -29,7 +29,7 @@ struct query {
 };
 
 struct subject_match {
-    const struct query *query;
+    const struct subject_query *query;
     const struct object_rank *object;
     enum match_rank rank;
 };
@@ -43,14 +43,14 @@ struct subject_set {
     struct arena arena;
     struct pattern_store store;
     struct matcher matcher;
-    vec(struct query) queries;
+    vec(struct subject_query) queries;
     vec(struct set_member) members;
     vec(struct subject_match) matches;
 };
 
-static struct query parse_query(struct subject_set *set, const char *text)
+static struct subject_query parse_query(struct subject_set *set, const char *text)
 {
-    struct query query = {.text = text};
+    struct subject_query query = {.text = text};
     const char *separator = pattern_find_separator(text);
     if (separator && separator != text) {
         query.object = pattern_object(&set->store, text, (size_t)(separator - text));
@@ -130,7 +130,7 @@ static bool are_structor_twins(const char *a, const char *b)
 }
 
 // A trace has one symbol for each function, and the others only as demangled aliases.
-static bool is_other_symbol(const struct query *query, const struct subject *subject)
+static bool is_other_symbol(const struct subject_query *query, const struct subject *subject)
 {
     for (uint32_t i = 0; i < subject->alias_count; i++)
         if (strcmp(query->demangled, subject->aliases[i]) == 0)
@@ -144,16 +144,23 @@ static char *place_key(const struct subject *subject, uint64_t offset)
                    subject->address + offset);
 }
 
-// A probe at SYMBOL+OFFSET has the offset in its name.
-static bool is_at_offset(const struct subject *subject, uint64_t offset)
+// A probe at SYMBOL+OFFSET has the offset in its name, unless it has the name of an event. Then the
+// trace does not hold the offset.
+static bool may_be_at_offset(const struct subject *subject, enum event_kind kind, uint64_t offset)
 {
     const char *suffix = strrchr(subject->name, '+');
     uint64_t own;
-    return suffix && pattern_parse_number(suffix + 1, &own) ? own == offset : !offset;
+    if (suffix && pattern_parse_number(suffix + 1, &own))
+        return own == offset;
+    if (!offset || kind != EVENT_PROBE || !subject->symbol)
+        return !offset;
+    scoped_arena arena = {0};
+    const char *name = demangle(&arena, subject->symbol).name;
+    return strncmp(subject->name, name, strlen(name)) != 0;
 }
 
 // Needs the pattern's `best` to be that for this subject.
-static enum match_rank rank_as_code(struct query *query, const struct subject *subject,
+static enum match_rank rank_as_code(struct subject_query *query, const struct subject *subject,
                                     enum event_kind kind)
 {
     const struct pattern *pattern = query->pattern;
@@ -169,10 +176,11 @@ static enum match_rank rank_as_code(struct query *query, const struct subject *s
         scoped_free char *key = place_key(subject, pattern->offset);
         map_put_text(&query->wanted_places, key, query);
     }
-    return !pattern->has_offset || is_at_offset(subject, pattern->offset) ? rank : MATCH_NONE;
+    return !pattern->has_offset || may_be_at_offset(subject, kind, pattern->offset) ? rank
+                                                                                    : MATCH_NONE;
 }
 
-static bool matches_as_sdt(const struct query *query, const struct subject *subject,
+static bool matches_as_sdt(const struct subject_query *query, const struct subject *subject,
                            enum event_kind kind)
 {
     const char *colon = strchr(subject->name, ':');
@@ -183,7 +191,7 @@ static bool matches_as_sdt(const struct query *query, const struct subject *subj
     return sdt_pattern_matches(&query->sdt, provider, colon + 1);
 }
 
-static enum match_rank rank_query(struct query *query, const struct subject *subject,
+static enum match_rank rank_query(struct subject_query *query, const struct subject *subject,
                                   enum event_kind kind, const char *label)
 {
     enum match_rank rank = rank_as_code(query, subject, kind);
@@ -195,8 +203,8 @@ static enum match_rank rank_query(struct query *query, const struct subject *sub
     return rank;
 }
 
-static void add_match(struct subject_set *set, struct query *query, const struct subject *subject,
-                      enum event_kind kind, enum match_rank rank)
+static void add_match(struct subject_set *set, struct subject_query *query,
+                      const struct subject *subject, enum event_kind kind, enum match_rank rank)
 {
     // Functions and probes come from different options, so neither displaces the other.
     scoped_free char *key = xformat("%d %s", kind, subject->object ? subject->object : "");
@@ -235,7 +243,7 @@ static bool is_closest(const struct subject_match *match)
            (!match->object->is_library || match->rank >= match->query->best_in_programs);
 }
 
-static bool is_wanted_place(const struct query *query, const struct subject *subject)
+static bool is_wanted_place(const struct subject_query *query, const struct subject *subject)
 {
     scoped_free char *key = query->wanted_places.count ? place_key(subject, 0) : NULL;
     return key && map_get_text(&query->wanted_places, key);

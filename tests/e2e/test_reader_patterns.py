@@ -134,6 +134,22 @@ def test_says_what_matches_nothing(recorded: Workspace, pattern: str) -> None:
     assert not result.stdout and f"nothing in the trace matches '{pattern}'" in result.stderr
 
 
+def test_probe_patterns(recorded: Workspace) -> None:
+    recorded.record("--probe", "geo::twice<unsigned>+0", "--probe", "geo::grow(double)", "--",
+                    "./app", trace="probes")
+    assert entries(recorded, "-f", "geo::twice<unsigned>+0", trace="probes") == [
+        "geo::twice<unsigned int>"]
+    assert entries(recorded, "-f", "geo::grow(*)", trace="probes") == ["geo::grow"]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_traces(work: Workspace, version: int) -> None:
+    trace = str(Path(__file__).parents[1] / "traces" / f"version-{version}")
+    first = next(event for event in work.show(trace=trace) if event["event"] == "entry")
+    name = first["function"]
+    assert set(entries(work, "-f", f"./{first['object']}:{name}+0", trace=trace)) == {name}
+
+
 def check_library_patterns(work: Workspace) -> None:
     assert [len(entries(work, "-f", pattern)) for pattern in LIBRARY_PATTERNS] == [
         2, 1, 1, 1, 2, 2, 2, 1, 2]

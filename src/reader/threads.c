@@ -38,6 +38,9 @@ static struct thread *take_thread(struct pairing *pairing)
     if (pairing->spare_threads.count)
         return pairing->spare_threads.items[--pairing->spare_threads.count];
     struct thread *thread = xcalloc(1, sizeof *thread);
+    // Most short threads never need more, and thousands may wait to be reused.
+    thread->capacity = 2;
+    thread->items = xcalloc(thread->capacity, sizeof *thread->items);
     thread->index = thread->host_index = (uint32_t)pairing->threads.count;
     vec_push(&pairing->threads, thread);
     return thread;

@@ -236,7 +236,7 @@ static void try_symbol(void *context, const struct symbol *symbol)
     struct pattern_search *search = context;
     search->symbol = symbol;
     scoped_arena arena = {0};
-    struct demangled demangled = {.name = symbol->name};
+    struct demangled demangled = {.name = symbol->name, .with_parameters = symbol->name};
     if (needs_demangling(search, symbol->name))
         demangled = demangle(&arena, symbol->name);
     bool is_changed = strcmp(demangled.name, symbol->name) != 0;

@@ -170,7 +170,7 @@ static enum match_rank rank_as_code(struct subject_query *query, const struct su
     if (!pattern->name && subject->object && subject->address == pattern->offset)
         return pattern->object || !is_in_library(subject) ? MATCH_EXACT : MATCH_LOOSE;
     enum match_rank rank = pattern->best;
-    if (query->demangled && is_other_symbol(query, subject))
+    if (pattern->name && query->demangled && is_other_symbol(query, subject))
         rank = closer(rank, MATCH_LOOSE);
     if (rank && pattern->offset && kind == EVENT_ENTRY) {
         scoped_free char *key = place_key(subject, pattern->offset);

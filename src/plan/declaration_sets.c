@@ -52,14 +52,15 @@ static void make_key(const struct declaration_sources *sources, struct strbuf *k
 struct error *declaration_sets_get(struct declaration_sets *sets, const struct selector *selector,
                                    struct declarations **declarations)
 {
+    static const struct declaration_sources none;
+    const struct declaration_sources *own = selector ? &selector->declarations : &none;
     scoped_strbuf key = {0};
-    if (selector)
-        make_key(&selector->declarations, &key);
+    make_key(own, &key);
     *declarations = key.length ? map_get_text(&sets->by_sources, key.bytes) : sets->all.items[0];
     if (*declarations)
         return NULL;
     // The selector's own sources win: as the first prototype, the first -I and the last -D.
-    const struct declaration_sources *own = &selector->declarations, *common = sets->common_sources;
+    const struct declaration_sources *common = sets->common_sources;
     __attribute__((cleanup(declaration_sources_fini))) struct declaration_sources both = {
         .headers = join(&common->headers, &own->headers),
         .prototypes = join(&own->prototypes, &common->prototypes),

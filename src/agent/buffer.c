@@ -15,7 +15,7 @@ static struct buffer_header *header_of(const struct agent *agent, uint32_t offse
     return (struct buffer_header *)(agent->buffers + start_of(agent, offset));
 }
 
-// Takes the lowest free buffer, so that the fewest pages are ever touched.
+// Takes the lowest free sub-buffer, so that the fewest pages are ever touched.
 static uint32_t allocate(const struct agent *agent, uint64_t limit)
 {
     uint64_t *used = runtime_pool(agent)->buffers_used;
@@ -61,7 +61,7 @@ static uint64_t count_events(const struct agent *agent, uint32_t end)
     return count;
 }
 
-// For the flight recorder: unlinks the thread buffer's oldest buffer, if it has `enough` of them.
+// For the flight recorder: unlinks the oldest sub-buffer of the chain, if the chain has `enough`.
 static uint32_t recycle(const struct agent *agent, struct thread_buffer *thread_buffer,
                         uint32_t cursor, uint32_t enough)
 {
@@ -77,7 +77,7 @@ static uint32_t recycle(const struct agent *agent, struct thread_buffer *thread_
     }
     if (!successor || count < enough || !swap_atomic(&successor->previous_end, end, CURSOR_NONE))
         return CURSOR_NONE;
-    // An interrupted writer may yet write there, so a pinned buffer is given up for good.
+    // An interrupted writer may yet write there, so a pinned sub-buffer is given up for good.
     return is_pinned(agent, thread_buffer, end) ? CURSOR_NONE : start_of(agent, end);
 }
 
@@ -92,11 +92,19 @@ static uint32_t acquire(struct agent *agent, struct thread_buffer *thread_buffer
     }
     struct timeout timeout = {0};
     for (;;) {
+        // Before the search, so that a sub-buffer that is freed after it ends the sleep.
+        uint32_t freed = load_acquire(&pool->buffers_freed); // pairs with pool_note_room()
         uint32_t start = allocate(agent, cursor == CURSOR_NONE ? POOL_MAX_BUFFERS
                                                                : load_relaxed(&pool->buffer_limit));
-        if (start != CURSOR_NONE || agent->settings.on_full == ON_FULL_DROP ||
-            !runtime_wait(agent, &timeout, &pool->progress, &pool->gave_up_progress))
+        if (start != CURSOR_NONE || agent->settings.on_full == ON_FULL_DROP)
             return start;
+        // With pool_note_room(), either this thread sees the change or the tracer sees the sleeper.
+        __atomic_fetch_add(&pool->buffer_sleepers, 1, __ATOMIC_SEQ_CST);
+        bool has_hope = runtime_wait(agent, &timeout, &pool->buffers_freed, freed, freed,
+                                     &pool->gave_up_buffers);
+        __atomic_fetch_sub(&pool->buffer_sleepers, 1, __ATOMIC_RELAXED);
+        if (!has_hope)
+            return CURSOR_NONE;
     }
 }
 

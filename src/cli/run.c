@@ -1,11 +1,10 @@
-// graft run becomes the command, once the session has entered this process and awaits its exec.
+// graft run asks the session to attach to this process, and then executes the command in it.
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/deliver.h"
 #include "cli/tracing.h"
 #include "control/parse.h"
 #include "inject/lttng_provider.h"
-#include "lttng_session/commands.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -25,7 +24,7 @@ static const struct option_group run_options = {
     },
 };
 
-static struct error *announce(const char *session, const char *path)
+static struct error *request_tracing(const char *session, const char *path)
 {
     scoped_free char *pid = xformat("%d", getpid());
     struct strings words = {.items = (const char *[]){"run", "--pid", pid}, .count = 3};
@@ -34,10 +33,9 @@ static struct error *announce(const char *session, const char *path)
     TRY(parse_command(&words, NULL, commands.items));
     scoped_fd fd = -1;
     TRY(deliver_connect(session, &fd));
-    if (fd >= 0)
-        return deliver_through(fd, &commands);
-    TRY(provider_check_file(path));
-    return lttng_commands_deliver(session, &commands);
+    if (fd < 0)
+        TRY(provider_check_file(path));
+    return deliver_through(fd, session, &commands);
 }
 
 static struct error *run(void *opaque, const struct operands *operands, int *status)
@@ -48,7 +46,7 @@ static struct error *run(void *opaque, const struct operands *operands, int *sta
     *status = EXIT_OWN_FAILURE;
     TRY(tracing_check_program(operands->words.items[0], status));
     scoped_free char *path = file_find_command(operands->words.items[0]);
-    TRY(announce(settings->session, path));
+    TRY(request_tracing(settings->session, path));
     if (settings->user)
         TRY(launch_become(settings->user));
     scoped_vec struct strings words = {0};

@@ -79,7 +79,11 @@ static void free_buffer(struct pool_reader *reader, uint32_t start)
     uint32_t index = start / reader->geometry.buffer_bytes;
     __atomic_fetch_and(&reader->pool->buffers_used[index / 64], ~(1ULL << index % 64),
                        __ATOMIC_RELEASE);
-    __atomic_fetch_add(&reader->pool->progress, 1, __ATOMIC_RELAXED);
+    // A wake-up costs as much as draining a small sub-buffer, so one serves several.
+    if (++reader->unannounced > reader->geometry.spare_buffers / 8) {
+        pool_note_room(reader->pool, reader->unannounced);
+        reader->unannounced = 0;
+    }
 }
 
 static bool is_pinned(const struct pool_reader *reader,
@@ -123,7 +127,7 @@ static bool add_events(struct thread_buffer_reader *thread_buffer, struct packet
 static bool marks_exec(const struct pool_reader *reader,
                        const struct thread_buffer_reader *thread_buffer)
 {
-    return reader->is_after_exec && thread_buffer->thread.pid == reader->first_pid;
+    return reader->exec_pid && thread_buffer->thread.pid == reader->exec_pid;
 }
 
 static void begin_packets(const struct pool_reader *reader,
@@ -138,7 +142,8 @@ static void end_packets(struct pool_reader *reader, struct thread_buffer_reader 
                         struct packetizer *packetizer)
 {
     thread_buffer->last_ns = packetizer_end(packetizer);
-    reader->is_after_exec &= !marks_exec(reader, thread_buffer) || packetizer->packet.is_after_exec;
+    if (marks_exec(reader, thread_buffer) && !packetizer->packet.is_after_exec)
+        reader->exec_pid = 0;
 }
 
 // Raises `*accounted` to `total`, and reports the difference as lost.
@@ -203,6 +208,9 @@ size_t thread_buffer_drain(struct pool_reader *reader, struct thread_buffer_read
     uint64_t lost = __atomic_load_n(&thread_buffer->thread_buffer->lost, __ATOMIC_ACQUIRE);
     scoped_spans spans = {0};
     bool is_sound = find_spans(reader, thread_buffer, false, &spans);
+    // The events may be of classes that are newer than this sweep, which is then repeated.
+    if (sweep != SWEEP_LAST && class_registry_has_news(&packetizer->registry))
+        return 0;
     size_t freed = 0;
     begin_packets(reader, thread_buffer, packetizer);
     for (size_t i = spans.count; is_sound && i--;) {

@@ -4,7 +4,10 @@ sources += files(
   'options.c',
   'parse.c',
   'probe_options.c',
+  'process_options.c',
   'script.c',
   'server.c',
+  'signals.c',
+  'status.c',
   'wire.c',
 )

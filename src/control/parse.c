@@ -1,7 +1,9 @@
 #include "control/parse.h"
 
-#include "cli/tracing.h"
+#include "control/probe_options.h"
+#include "control/process_options.h"
 #include "expr/syntax.h"
+#include "image/image.h"
 #include "match/pattern.h"
 
 #include <string.h>
@@ -13,7 +15,7 @@ static struct error *add_ids(void *command, enum id_kind kind, const char *list)
 {
     struct command_ids *ids = &((struct session_command *)command)->ids[kind];
     ids->is_given = true;
-    return list ? where_add_ids(&ids->ids, list) : NULL;
+    return list ? process_options_add_ids(&ids->ids, list) : NULL;
 }
 
 static struct error *add_pids(void *command, const char *list)
@@ -117,7 +119,7 @@ static const struct option_group session_group = {"Session", session_rows},
 const struct option_use enable_event_grammar[] = {
     {&session_group, 0},
     {&enable_group, 0},
-    {&choice_options, offsetof(struct session_command, processes)},
+    {&process_options, offsetof(struct session_command, processes)},
     {&probe_options, offsetof(struct session_command, request)},
     {0}};
 const struct option_use disable_event_grammar[] = {{&session_group, 0}, {&disable_group, 0}, {0}};
@@ -148,7 +150,7 @@ static bool is_condition(const struct node *root, const char *text)
            (strpbrk(root->text, "=&|") || (strpbrk(root->text, "<>") && !is_glob));
 }
 
-// For lttng, -f is --filter. Only what can name no function is taken for one.
+// In lttng, -f is --filter. This refuses a text that reads as a filter and can name no function.
 static struct error *check_pattern(struct arena *arena, const char *text)
 {
     struct expression filter;
@@ -186,7 +188,7 @@ static struct error *check_enable(struct session_command *command)
             return error_usage("an event cannot read its functions from stdin; give a file");
         request_name(request, selector, command->events.items[0]);
     }
-    return where_check_choice(&command->processes);
+    return process_options_check(&command->processes);
 }
 
 static struct error *check_disable(struct session_command *command)
@@ -230,7 +232,7 @@ static struct error *take_session(void *settings, const char *name)
 
 static const struct verb {
     const char *name;
-    const struct option_use *options; // NULL if its words are somebody else's to parse
+    const struct option_use *options; // NULL if the words are passed to `lttng` unparsed
     struct error *(*take_operand)(void *command, const char *word);
     struct error *(*check)(struct session_command *command);
 } verbs[] = {
@@ -245,8 +247,8 @@ static const struct verb {
     [COMMAND_RUN] = {"run", track_grammar, NULL, check_track},
 };
 
-static void anchor(struct session_command *command, const char *folder, const char **path,
-                   bool must_exist)
+static void make_absolute(struct session_command *command, const char *folder, const char **path,
+                          bool must_exist)
 {
     const char *whole = arena_format(&command->arena, "%s/%s", folder, *path);
     if (**path != '/' && (!must_exist || access(whole, F_OK) == 0))
@@ -264,18 +266,18 @@ static bool starts_with_object_path(const char *text, const char *folder)
     return !error_discard(image_open(path, &image));
 }
 
-// The session has a working directory of its own.
-static void anchor_paths(struct session_command *command, const char *folder)
+// The session's working directory is not the client's.
+static void make_paths_absolute(struct session_command *command, const char *folder)
 {
     vec_each (path, &command->processes.paths)
-        anchor(command, folder, path, false);
+        make_absolute(command, folder, path, false);
     vec_each (path, &command->request.declarations.include_dirs)
-        anchor(command, folder, path, false);
+        make_absolute(command, folder, path, false);
     vec_each (path, &command->request.declarations.headers)
-        anchor(command, folder, path, true);
+        make_absolute(command, folder, path, true);
     vec_each (selector, &command->request.selectors)
         if (selector->kind == SELECTOR_WHITELIST || starts_with_object_path(selector->text, folder))
-            anchor(command, folder, &selector->text, false);
+            make_absolute(command, folder, &selector->text, false);
 }
 
 static struct error *take_operands(const struct verb *verb, const struct operands *operands,
@@ -322,7 +324,7 @@ struct error *parse_command_and_blame(const struct strings *words, const char *f
     if (!error && verb->check)
         error = verb->check(command);
     if (!error && folder)
-        anchor_paths(command, folder);
+        make_paths_absolute(command, folder);
     return error;
 }
 

@@ -1,14 +1,14 @@
-#include "args/internal.h"
+#include "args/values.h"
 
-#include "types/demangle.h"
+#include "args/described.h"
+#include "args/infer.h"
 
 #include <string.h>
 
-struct values *values_new(struct image *image, struct declarations *declarations)
+struct values *values_new(struct image *image)
 {
     struct values *values = xcalloc(1, sizeof *values);
     values->image = image;
-    values->declarations = declarations;
     values->debug_info = debug_info_new(image);
     values->mangled_names = mangled_names_new(image);
     return values;
@@ -29,62 +29,15 @@ struct debug_info *values_debug_info(struct values *values)
     return values->debug_info;
 }
 
-const struct type *values_find_type(struct values *values, uint64_t address, const char *name)
+const struct type *values_find_type(struct values *values, struct declarations *declarations,
+                                    uint64_t address, const char *name)
 {
     const struct type *type = type_builtin(name);
     if (!type)
         type = debug_info_find_type(values->debug_info, address, name);
-    if (!type && values->declarations)
-        type = declarations_find_type(values->declarations, name);
+    if (!type && declarations)
+        type = declarations_find_type(declarations, name);
     return type;
-}
-
-struct call_placement call_new(struct values *values, const struct function *function,
-                               const struct signature *signature)
-{
-    struct value *all = arena_alloc(&values->arena, signature->parameter_count + 1, sizeof *all);
-    for (size_t i = 0; i < signature->parameter_count; i++)
-        all[i].type = signature->parameters[i].type;
-    struct value *result = &all[signature->parameter_count];
-    result->type = signature->result;
-    bool has_result = result->type && type_strip(result->type)->kind != TYPE_VOID;
-    return (struct call_placement){function, signature, all, has_result ? result : NULL};
-}
-
-bool call_is_clone(struct values *values, const struct function *function)
-{
-    // These only rename a function.
-    static const char *const renamings[] = {".lto_priv", ".localalias", ".llvm", ".__uniq"};
-    const char *name = function->symbol_count ? function->symbols[0]->name : "";
-    const char *suffix = strchr(name, '.') ? demangle(&values->arena, name).clone_suffix : NULL;
-    for (; suffix; suffix = strchr(suffix + 1, '.')) {
-        bool is_harmless = suffix[1] >= '0' && suffix[1] <= '9';
-        for (size_t i = 0; i < COUNT_OF(renamings); i++)
-            is_harmless |= strncmp(suffix, renamings[i], strlen(renamings[i])) == 0;
-        if (!is_harmless)
-            return true;
-    }
-    return false;
-}
-
-bool call_is_local(const struct function *function)
-{
-    for (uint32_t i = 0; i < function->symbol_count; i++)
-        if (function->symbols[i]->binding != STB_LOCAL)
-            return false;
-    return true;
-}
-
-void call_doubt_result(struct values *values, struct call_placement call)
-{
-    struct value *result = call.result;
-    uint64_t registers = result ? value_registers(result) : 0;
-    if (registers && result->place.kind == PLACE_MEMORY)
-        result->is_guessed |=
-            convention_find_buffer(values->image, call.function) != BUFFER_RETURNED;
-    else if (registers)
-        result->is_guessed |=
-            !convention_is_returned(values->image, &values->call_sites, call.function, registers);
 }
 
 static bool is_taken(const struct value *earlier, size_t count, const char *name)
@@ -136,15 +89,15 @@ static void doubt_clang(struct values *values, struct call_placement call)
     const struct function *function = call.function;
     struct register_use use = convention_find_use(values->image, function, function->address,
                                                   convention_argument_registers());
-    bool is_local = call_is_local(function), may_have_moved = false, is_past_wide = false;
+    bool is_local = placement_is_local(function), may_have_moved = false, is_past_wide = false;
     for (size_t i = 0; i < call.signature->parameter_count; i++) {
         struct value *value = &call.parameters[i];
         uint64_t unread = value_registers(value) & convention_argument_registers() & ~use.read;
         bool is_ignored = unread & ~use.passed_on && !call.signature->parameters[i].is_this;
-        // Of one that is dropped, only the last register shows: nothing reads it.
+        // The only sign of a dropped parameter is that nothing reads the last register.
         may_have_moved |=
             is_local && (unread || value->is_guessed || value->place.kind != PLACE_PIECES);
-        // Its versions differ in how they pass a 128-bit integer once the registers run out.
+        // Versions of clang differ in how they pass a 128-bit integer once the registers run out.
         is_past_wide |= value->place.kind == PLACE_STACK &&
                         type_strip(value->type)->kind == TYPE_INTEGER &&
                         type_size(value->type) > sizeof(uint64_t);
@@ -153,14 +106,14 @@ static void doubt_clang(struct values *values, struct call_placement call)
     for (size_t i = 0; i < call.signature->parameter_count; i++)
         call.parameters[i].is_guessed |= may_have_moved;
     if (is_local)
-        call_doubt_result(values, call);
+        placement_doubt_result(values, call);
 }
 
 // Without DWARF nothing says what an optimiser did to a function.
 static const struct call_values *finish_undescribed(struct values *values,
                                                     struct call_placement call)
 {
-    if (call_is_clone(values, call.function)) {
+    if (placement_is_clone(values, call.function)) {
         for (size_t i = 0; i < call.signature->parameter_count; i++)
             call.parameters[i].is_guessed = true;
         if (call.result)
@@ -175,24 +128,25 @@ static const struct call_values *from_signature(struct values *values,
                                                 const struct function *function,
                                                 const struct signature *signature)
 {
-    struct call_placement call = call_new(values, function, signature);
+    struct call_placement call = placement_new(values, function, signature);
     convention_place(&values->arena, (struct dialect){0}, call.result, call.parameters,
                      signature->parameter_count);
     return finish_undescribed(values, call);
 }
 
-static const struct call_values *
-from_declarations(struct values *values, const struct function *function, const char *symbol)
+static const struct call_values *from_declarations(struct values *values,
+                                                   struct declarations *declarations,
+                                                   const struct function *function,
+                                                   const char *symbol)
 {
     const struct signature *signature =
-        values->declarations ? declarations_find_function(values->declarations, symbol) : NULL;
+        declarations ? declarations_find_function(declarations, symbol) : NULL;
     if (!signature)
         return NULL;
     struct mangled_function mangled;
     if (mangled_read(values->mangled_names, symbol, &mangled) &&
         (signature->may_take_this || !signature->result || mangled.may_take_table))
-        return finish_undescribed(values,
-                                  call_from_evidence(values, function, &mangled, signature));
+        return finish_undescribed(values, infer_place(values, function, &mangled, signature));
     return from_signature(values, function, signature);
 }
 
@@ -210,8 +164,7 @@ from_mangled_name(struct values *values, const struct function *function, const 
     struct mangled_function *mangled = arena_new(&values->arena, struct mangled_function);
     if (!mangled_read(values->mangled_names, symbol, mangled))
         return NULL;
-    return finish_undescribed(values,
-                              call_from_evidence(values, function, mangled, &mangled->signature));
+    return finish_undescribed(values, infer_place(values, function, mangled, &mangled->signature));
 }
 
 // clang splits a coroutine into functions that take its frame and return nothing. Their names and
@@ -242,7 +195,7 @@ of_coroutine_part(struct values *values, const struct function *function, bool i
                                     .result = type_builtin("void"),
                                     .parameters = frame,
                                     .parameter_count = 1};
-    struct call_placement call = call_new(values, function, signature);
+    struct call_placement call = placement_new(values, function, signature);
     convention_place(&values->arena, (struct dialect){0}, NULL, call.parameters, 1);
     return finish(values, call);
 }
@@ -254,43 +207,36 @@ static bool is_simd_variant(const struct function *function)
     return strncmp(name, "_ZGV", strlen("_ZGV")) == 0; // a guard variable is no function
 }
 
-typedef const struct call_values *source(struct values *values, const struct function *function,
-                                         const char *symbol);
+// The name that was asked for, and then the function's own. NULL for the first if none was.
+static const char *name_at(const struct function *function, const char *symbol, uint32_t index)
+{
+    return index ? function->symbols[index - 1]->name : symbol;
+}
 
-const struct call_values *values_of_function(struct values *values, const struct function *function,
-                                             const char *symbol)
+const struct call_values *values_of_function(struct values *values,
+                                             struct declarations *declarations,
+                                             const struct function *function, const char *symbol)
 {
     const struct described_function *described =
         debug_info_find_function(values->debug_info, function->address, symbol);
     if (is_coroutine_part(function, described))
         return of_coroutine_part(values, function, described);
     if (described && !is_simd_variant(function))
-        return finish(values, call_from_dwarf(values, function, described));
+        return finish(values, described_place(values, function, described));
 
-    static source *const sources[] = {from_declarations, from_callers, from_mangled_name};
     const struct call_values *found = NULL;
-    for (size_t tried = 0; !found && tried < COUNT_OF(sources); tried++) {
-        if (symbol)
-            found = sources[tried](values, function, symbol);
-        for (uint32_t i = 0; !found && i < function->symbol_count; i++)
-            found = sources[tried](values, function, function->symbols[i]->name);
-    }
+    for (uint32_t i = !symbol; !found && i <= function->symbol_count; i++)
+        found = from_declarations(values, declarations, function, name_at(function, symbol, i));
+    for (uint32_t i = !symbol; !found && i <= function->symbol_count; i++)
+        found = from_callers(values, function, name_at(function, symbol, i));
+    for (uint32_t i = !symbol; !found && i <= function->symbol_count; i++)
+        found = from_mangled_name(values, function, name_at(function, symbol, i));
     return found;
 }
 
 struct value values_raw_argument(struct values *values, unsigned index)
 {
-    enum { MAX_INDEX = 255 };
-    struct value all[MAX_INDEX + 1];
-    if (index > MAX_INDEX)
-        return (struct value){.type = type_builtin("long")};
-    for (unsigned i = 0; i <= index; i++)
-        all[i] = (struct value){.type = type_builtin("long")};
-    convention_place(&values->arena, (struct dialect){0}, NULL, all, index + 1);
-    // Nothing says that the caller passed this many, so the stack may end before it.
-    if (all[index].place.kind == PLACE_STACK)
-        all[index].place.kind = PLACE_MEMORY;
-    return all[index];
+    return placement_integer_argument(values, index);
 }
 
 struct value values_raw_result(struct values *values)

@@ -1,5 +1,5 @@
-// From a function to the fields of its events: finds its signature in the best source there is,
-// places each parameter and the result, and says how to store a value of any type.
+// Finds a function's signature in the best source there is, and places each parameter and the
+// result. args/layout.h then says how to store them.
 // A `values` serves one image, and owns all that it returns.
 #pragma once
 
@@ -8,15 +8,17 @@
 
 struct values;
 
-// Both must outlive it. `declarations` may be NULL.
-NEVER_NULL struct values *values_new(struct image *image, struct declarations *declarations);
+// The image must outlive it, and so must the declarations that it is given later, which may be
+// NULL.
+NEVER_NULL struct values *values_new(struct image *image);
 void values_free(struct values *values);
 DEFINE_SCOPED(values)
 
 struct debug_info *values_debug_info(struct values *values);
 
 // A type for a cast, without `*`: built in, from DWARF near `address`, or declared. Else NULL.
-const struct type *values_find_type(struct values *values, uint64_t address, const char *name);
+const struct type *values_find_type(struct values *values, struct declarations *declarations,
+                                    uint64_t address, const char *name);
 
 struct call_values {
     const struct signature *signature;
@@ -30,30 +32,11 @@ struct call_values {
 
 // From DWARF, else a prototype or header, else a mangled name. `symbol` is the name that was asked
 // for, or NULL; the function's other names are tried after it. NULL if no source knows it.
-const struct call_values *values_of_function(struct values *values, const struct function *function,
-                                             const char *symbol);
+const struct call_values *values_of_function(struct values *values,
+                                             struct declarations *declarations,
+                                             const struct function *function, const char *symbol);
 
 // For `$argN` with no signature: where integer argument `index` is at a function's first
 // instruction, and an integer result at its return. Both have the type long.
 struct value values_raw_argument(struct values *values, unsigned index);
 struct value values_raw_result(struct values *values);
-
-enum { DEFAULT_MAX_STRING = 256 };
-
-struct value_options {
-    bool follows_pointers; // --args full
-    uint32_t max_string;   // in bytes
-};
-
-const struct layout *values_layout(struct values *values, const struct type *type,
-                                   struct value_options options);
-
-// The field takes the value's name.
-struct field values_field(struct values *values, const struct value *value, enum field_role role,
-                          struct value_options options);
-
-// `count` elements of `element` at `start`, as in `buf[0:$retval]`: text if they are characters,
-// bytes or void, else a sequence. A negative count gives none.
-struct field values_slice_field(struct values *values, const char *name, const struct type *element,
-                                const struct expr *start, const struct expr *count,
-                                struct value_options options);

@@ -98,7 +98,7 @@ static struct field number_field(const struct scope *scope, const char *name, co
 {
     struct value value = value_from_bits(scope->arena, type_builtin(type), bits);
     value.name = name;
-    return values_field(scope->values, &value, FIELD_CONTEXT, (struct value_options){0});
+    return layout_field(scope->values, &value, FIELD_CONTEXT, (struct value_options){0});
 }
 
 static struct field register_field(const struct scope *scope, const char *name)
@@ -121,7 +121,8 @@ static const struct type *find_type(const struct context *context, const struct 
         xstrndup(name, length && name[length - 1] == ' ' ? length - 1 : length);
     bool is_string = strcmp(base, "string") == 0;
     const struct type *type =
-        is_string ? type_builtin("char") : values_find_type(scope->values, scope->address, base);
+        is_string ? type_builtin("char")
+                  : values_find_type(scope->values, scope->declarations, scope->address, base);
     for (size_t stars = is_string + strspn(name + length, "*"); type && stars; stars--)
         type = type_pointer_to(scope->arena, type);
     return type;
@@ -197,7 +198,7 @@ static struct error *add_memory(const struct context *context, const struct scop
     struct value value =
         is_text ? value_from_bits(scope->arena, type, address) : value_at_address(type, address);
     value.name = context->name;
-    vec_push(fields, values_field(scope->values, &value, FIELD_CONTEXT, options));
+    vec_push(fields, layout_field(scope->values, &value, FIELD_CONTEXT, options));
     return NULL;
 }
 

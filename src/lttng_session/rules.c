@@ -1,6 +1,7 @@
 #include "lttng_session/rules.h"
 
 #include "base/map.h"
+#include "expr/syntax.h"
 #include "inject/ending_classes.h"
 #include "inject/lttng_provider.h"
 #include "lttng/ctl.h"
@@ -13,13 +14,6 @@
 // for a tracepoint whose name was taken.
 static const char *const suffixes[] = {"_entry", "_return", "", "@*"};
 
-// Catches the names with a `$` before anything is started. The planner refuses the others, such as
-// `retval`, since only it knows what they stand for.
-static bool reads_result(const char *expression)
-{
-    return strstr(expression, "$retval") || strstr(expression, "$errno");
-}
-
 static struct error *check_settings(const struct probe_settings *settings)
 {
     const char *option = settings->slower_than_ns ? "--slower-than"
@@ -30,7 +24,7 @@ static struct error *check_settings(const struct probe_settings *settings)
             error_usage("%s drops an entry after the fact, which LTTng cannot", option),
             "record all, then read the lttng trace with 'graft show %s'", option);
     vec_each (filter, &settings->filters)
-        if (reads_result(*filter))
+        if (syntax_filter_reads_result(*filter))
             return request_refuse_late_filter();
     return NULL;
 }

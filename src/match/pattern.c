@@ -43,7 +43,7 @@ struct object_name *pattern_object(struct pattern_store *store, const char *text
         return object;
     object = arena_new(store->arena, struct object_name);
     object->text = arena_strndup(store->arena, text, length);
-    // A process knows its files by what the links lead to.
+    // /proc lists a process's files with their symbolic links resolved.
     scoped_free char *command = file_find_command(object->text);
     scoped_free char *path = realpath(command ? command : object->text, NULL);
     object->real_path = path ? arena_strdup(store->arena, path) : NULL;
@@ -80,7 +80,7 @@ static bool names_image(const struct object_name *object, const struct image *im
     return linked && strcmp(linked, path) == 0;
 }
 
-bool object_name_matches(struct object_name *object, const struct image *image)
+bool pattern_object_matches(struct object_name *object, const struct image *image)
 {
     if (object->tested != image) {
         object->tested = image;
@@ -90,9 +90,21 @@ bool object_name_matches(struct object_name *object, const struct image *image)
     return object->is_match;
 }
 
+bool pattern_object_matches_name(const struct object_name *object, const char *name)
+{
+    const char *files[] = {object->text, object->real_path};
+    for (size_t i = 0; i < COUNT_OF(files) && files[i]; i++) {
+        const char *file = basename(files[i]);
+        // A library's file name may have more of the version than its soname.
+        if (names_file(file, name) || (strstr(name, ".so") && names_file(name, file)))
+            return true;
+    }
+    return false;
+}
+
 bool pattern_covers(const struct pattern *pattern, const struct image *image, bool is_main)
 {
-    return pattern->object ? object_name_matches(pattern->object, image)
+    return pattern->object ? pattern_object_matches(pattern->object, image)
                            : is_main || !pattern->is_main_only;
 }
 
@@ -207,24 +219,4 @@ struct error *pattern_parse(struct pattern_store *store, const char *text, struc
     pattern->is_main_only = !pattern->name && !pattern->object;
     *result = pattern;
     return NULL;
-}
-
-const char *diagnosis_refuse(struct diagnosis *diagnosis, struct arena *arena, struct error *error)
-{
-    scoped(error) refusal = error;
-    if (!diagnosis->message) {
-        diagnosis->message = arena_strdup(arena, refusal->message);
-        diagnosis->hint = refusal->hint ? arena_strdup(arena, refusal->hint) : NULL;
-    }
-    return arena_strndup(arena, refusal->message, strcspn(refusal->message, "\n"));
-}
-
-struct error *diagnosis_error(const struct diagnosis *diagnosis)
-{
-    if (diagnosis->is_met || !diagnosis->message)
-        return NULL;
-    struct error *error = error_usage("%s", diagnosis->message);
-    if (diagnosis->origin)
-        error = error_context(error, "%s", diagnosis->origin);
-    return diagnosis->hint ? error_hint(error, "%s", diagnosis->hint) : error;
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 struct maker {
-    const struct scope *scope;
+    struct scope *scope; // with the declarations of the rule whose clauses are being compiled
     struct classes *classes;
     struct value_options options;
     struct fields at_entry, at_return;
@@ -27,8 +27,9 @@ bool classes_need_types(const struct rule_list *rules)
     return false;
 }
 
-// Returns the reason if there was an error, which it frees.
-static const char *judge(const struct maker *maker, struct clause *clause, struct error *error)
+// Notes whether the clause fits this probe. Frees `error`, and returns its message or NULL.
+static const char *note_outcome(const struct maker *maker, struct clause *clause,
+                                struct error *error)
 {
     clause->diagnosis.is_met |= !error;
     return error ? diagnosis_refuse(&clause->diagnosis, maker->scope->arena, error) : NULL;
@@ -43,6 +44,7 @@ struct rule_filter {
 static const char *compile_rule(struct maker *maker, const struct rule *rule,
                                 struct rule_filter *filter)
 {
+    maker->scope->declarations = rule->declarations;
     scoped_vec struct expressions fields = {0};
     vec_each (clause, &rule->clauses)
         if ((*clause)->kind == CLAUSE_FIELD)
@@ -54,17 +56,18 @@ static const char *compile_rule(struct maker *maker, const struct rule *rule,
         if ((*clause)->kind != CLAUSE_FILTER)
             continue;
         filter->last = *clause;
-        size_t judged_late = parts.at_return.count;
+        size_t late_count = parts.at_return.count;
         struct error *error = compile_filter(maker->scope, &(*clause)->expression, &fields, &parts);
-        if (!error && rule->keeps_entries && parts.at_return.count > judged_late)
+        if (!error && rule->keeps_entries && parts.at_return.count > late_count)
             error = request_refuse_late_filter();
         if (error)
-            refusal = judge(maker, *clause, error);
+            refusal = note_outcome(maker, *clause, error);
     }
     struct arena *arena = maker->scope->arena;
-    filter->at_entry = compile_join(arena, EXPR_BOTH, parts.at_entry.items, parts.at_entry.count);
+    filter->at_entry =
+        conditions_join(arena, EXPR_BOTH, parts.at_entry.items, parts.at_entry.count);
     filter->at_return =
-        compile_join(arena, EXPR_BOTH, parts.at_return.items, parts.at_return.count);
+        conditions_join(arena, EXPR_BOTH, parts.at_return.items, parts.at_return.count);
     maker->classes->has_guessed_filter |= !refusal && parts.is_guessed;
     return refusal;
 }
@@ -73,7 +76,8 @@ struct rule_filters {
     VEC_OF(struct rule_filter);
 };
 
-// The entry passes if any rule lets it. Where a return has a say too, it must know which did.
+// An entry is kept if any rule's filter accepts it. A filter at the return must then know whether
+// its own rule's did.
 static struct error *unite_filters(struct maker *maker, const struct rule_filters *filters,
                                    const struct expr_source *source)
 {
@@ -93,12 +97,12 @@ static struct error *unite_filters(struct maker *maker, const struct rule_filter
             both[count++] = saved_mark_number(arena, filter->at_entry);
         if (filter->at_return)
             both[count++] = filter->at_return;
-        vec_push(&returns, compile_join(arena, EXPR_BOTH, both, count));
+        vec_push(&returns, conditions_join(arena, EXPR_BOTH, both, count));
     }
     if (entries.count == filters->count)
-        maker->entry_filter = compile_join(arena, EXPR_EITHER, entries.items, entries.count);
+        maker->entry_filter = conditions_join(arena, EXPR_EITHER, entries.items, entries.count);
     if (uses_return)
-        maker->return_filter = compile_join(arena, EXPR_EITHER, returns.items, returns.count);
+        maker->return_filter = conditions_join(arena, EXPR_EITHER, returns.items, returns.count);
     TRY(compile_check_size(source, maker->entry_filter));
     TRY(compile_check_size(source, maker->return_filter));
     maker->return_filter = saved_resolve(&maker->saved, arena, maker->return_filter);
@@ -137,7 +141,7 @@ static const char *make_filters(struct maker *maker, struct rule *const *rules, 
     struct error *error =
         blamed ? unite_filters(maker, &filters, &blamed->expression.source) : NULL;
     if (error)
-        return judge(maker, blamed, error);
+        return note_outcome(maker, blamed, error);
     vec_each (rule, fitting)
         vec_each (clause, &(*rule)->clauses)
             (*clause)->diagnosis.is_met |= (*clause)->kind == CLAUSE_FILTER;
@@ -152,7 +156,7 @@ static struct field *find_field(const struct fields *fields, const char *name)
     return NULL;
 }
 
-// The same option may be given twice, as two patterns that meet can bring it.
+// The same option may come twice, from two patterns that match one function.
 static struct error *claim_name(struct map *texts, const char *option, const char *name,
                                 const char *text)
 {
@@ -186,9 +190,8 @@ static struct error *add_field(struct maker *maker, const struct expression *exp
     struct field *other = find_field(fields, field.name);
     if (other && !map_get_text(&maker->field_texts, field.name) &&
         !uses_value(expression->root, other))
-        return error_hint(source_error(&expression->source, 0,
-                                       "this would hide the real '%s' of %s", field.name,
-                                       maker->scope->name),
+        return error_hint(lexer_error(&expression->source, 0, "this would hide the real '%s' of %s",
+                                      field.name, maker->scope->name),
                           "name the field otherwise");
     TRY(claim_name(&maker->field_texts, "--field", field.name, expression->source.text));
     if (other) {
@@ -206,7 +209,8 @@ static bool is_value_name(const struct fields *fields, const char *name)
     return field && field->role != FIELD_CONTEXT;
 }
 
-// A context has one name at the entry and the return, so it yields to the values of both.
+// A context has one name at the entry and the return, so it is renamed if either has a value of
+// that name.
 static struct error *add_context(struct maker *maker, const struct context *context,
                                  struct fields *fields)
 {
@@ -238,9 +242,11 @@ static struct error *add_clause(struct maker *maker, const struct clause *clause
 static void add_clauses(struct maker *maker, const struct rule_list *rules, enum clause_kind kind)
 {
     vec_each (rule, rules) {
+        maker->scope->declarations = (*rule)->declarations;
         vec_each (clause, &(*rule)->clauses) {
-            const char *misfit =
-                (*clause)->kind == kind ? judge(maker, *clause, add_clause(maker, *clause)) : NULL;
+            const char *misfit = (*clause)->kind == kind
+                                     ? note_outcome(maker, *clause, add_clause(maker, *clause))
+                                     : NULL;
             if (misfit && !maker->classes->omission.reason)
                 maker->classes->omission = (struct omission){*clause, misfit};
         }
@@ -262,13 +268,13 @@ static void add_arguments(struct maker *maker, const struct rule_list *deciding)
     struct value_options options = {args == ARGS_FULL, maker->options.max_string};
     for (size_t i = 0; i < scope->argument_count; i++)
         vec_push(&maker->at_entry,
-                 values_field(scope->values, &scope->arguments[i], FIELD_ARGUMENT, options));
+                 layout_field(scope->values, &scope->arguments[i], FIELD_ARGUMENT, options));
     if (scope->has_return && scope->call && scope->call->result)
         vec_push(&maker->at_return,
-                 values_field(scope->values, scope->call->result, FIELD_RESULT, options));
+                 layout_field(scope->values, scope->call->result, FIELD_RESULT, options));
 }
 
-// Its name yields to all others.
+// The goroutine's field is renamed if another field has its name.
 static void add_goroutine(struct arena *arena, struct fields *fields)
 {
     struct field field = goroutine_field();
@@ -296,8 +302,10 @@ const char *classes_make(const struct scope *scope, const struct rule_list *rule
                          size_t deciding_count, struct classes *classes)
 {
     *classes = (struct classes){0};
+    struct scope own_scope = *scope;
     // What a --field or a --context asks for by name is read in full, whatever --args says.
-    struct maker maker = {.scope = scope, .classes = classes, .options.follows_pointers = true};
+    struct maker maker = {
+        .scope = &own_scope, .classes = classes, .options.follows_pointers = true};
     scoped_vec struct rule_list fitting = {0};
     const char *refusal = make_filters(&maker, rules->items, deciding_count, &fitting);
     if (refusal)

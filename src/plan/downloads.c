@@ -1,9 +1,11 @@
 #include "plan/downloads.h"
 
 #include "image/libraries.h"
+#include "plan/sdt_probes.h"
 #include "plan/targets.h"
 
-// A wildcard takes in the names that a debug file adds, and the rest is about types and variables.
+// Whether a debug file could change the match: a glob may match its names, and arguments and
+// clauses need its types and variables.
 static bool wants_more(const struct match *match)
 {
     struct rule *rule = match->pattern->rule;
@@ -43,7 +45,7 @@ static bool lacks_line(const struct job *job)
             continue;
         // OBJECT:ADDRESS looks like FILE:LINE.
         struct object_name *object = rule->file_as_object;
-        if (rule->place->object || (object && object_name_matches(object, job->image)) ||
+        if (rule->place->object || (object && pattern_object_matches(object, job->image)) ||
             (rule->place->best == MATCH_NONE && !(object && object->is_seen)))
             return true;
     }

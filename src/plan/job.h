@@ -1,16 +1,16 @@
 // The inside of a plan, and the planning of one object: what the three kinds of probe share.
 #pragma once
 
-#include "image/sdt.h"
 #include "plan/classes.h"
+#include "plan/declaration_sets.h"
 #include "plan/event_names.h"
-#include "plan/plan.h"
+#include "plan/probe.h"
 #include "plan/unmatched.h"
 
 struct plan {
     struct arena arena;
     struct rules rules;
-    struct declarations *declarations;
+    struct declaration_sets declarations;
     struct event_names names;
     struct searched_images images;
     vec(struct object_plan *) results;
@@ -46,15 +46,16 @@ const struct object_plan *job_finish(struct plan *plan, struct job *job);
 
 void job_skip(struct job *job, const char *name, const char *reason);
 PRINTF_LIKE(2) void job_note(struct job *job, const char *format, ...);
-void job_count(struct note_count *tally, const char *name);
+void job_count(struct note_count *count, const char *name);
 
 // A scope with no arguments yet.
 struct scope job_scope(const struct job *job, enum scope_kind kind, const char *name,
                        uint64_t address);
-// Gives the scope the arguments of `function`, if the rules need them. `symbol` may be NULL.
+// Gives the scope the arguments of `function`, if the rules need them. Without DWARF, their types
+// come from `declarations`. `symbol` may be NULL.
 void job_find_arguments(struct job *job, const struct function *function,
                         const struct symbol *symbol, const struct rule_list *rules,
-                        struct scope *scope);
+                        struct declarations *declarations, struct scope *scope);
 // Returns false, and lists the probe as skipped, if no rule fits it.
 bool job_make_classes(struct job *job, const struct scope *scope, const struct rule_list *rules,
                       size_t deciding_count, struct classes *classes);
@@ -66,11 +67,3 @@ void job_add_instruction(struct job *job, const struct rule_list *rules, const s
 
 // Refuses `more` probes if the object would then have too many.
 MUST_USE struct error *job_check_room(const struct job *job, size_t more);
-
-MUST_USE struct error *function_probes_add(struct job *job);
-
-void instruction_probes_add(struct job *job);
-
-void sdt_probes_add(struct job *job);
-// Adds the rules that match the note.
-void sdt_probes_choose(struct job *job, const struct sdt_note *note, struct rule_list *chosen);

@@ -1,7 +1,9 @@
 #include "plan/listing.h"
 
 #include "args/sdt_operands.h"
-#include "plan/job.h"
+#include "plan/downloads.h"
+#include "plan/instruction_probes.h"
+#include "plan/sdt_probes.h"
 #include "plan/targets.h"
 
 #include <string.h>
@@ -29,7 +31,9 @@ static struct listed_function describe(struct job *job, const struct probe_targe
     bool is_resolver =
         symbol && target->symbol->type == STT_GNU_IFUNC && !target->is_implementation;
     const struct call_values *call =
-        is_resolver ? NULL : values_of_function(job->values, target->function, symbol);
+        is_resolver ? NULL
+                    : values_of_function(job->values, target->rules.items[0]->declarations,
+                                         target->function, symbol);
     if (call) {
         scoped_strbuf text = {0};
         signature_print(call->signature, target->name, &text);
@@ -48,6 +52,7 @@ void listing_functions(struct plan *plan, struct image *image, bool is_main,
                        struct listed_functions *rows)
 {
     struct job job = job_start(plan, image, is_main);
+    downloads_consider(plan, &job);
     __attribute__((cleanup(targets_fini))) struct targets targets = {0};
     targets_find(&plan->rules, image, is_main, &plan->arena, &targets);
     scoped_vec struct sites sites = {0};
@@ -92,6 +97,7 @@ static const char *describe_operands(struct job *job, const char *text)
 void listing_sdt(struct plan *plan, struct image *image, bool is_main, struct listed_sites *rows)
 {
     struct job job = job_start(plan, image, is_main);
+    downloads_consider(plan, &job);
     scoped_vec struct sdt_notes notes = {0};
     sdt_find_notes(image, &notes);
     scoped_vec struct sites sites = {0};
@@ -150,6 +156,7 @@ void listing_variables(struct plan *plan, struct image *image, bool is_main,
                        struct listed_variables *rows)
 {
     struct job job = job_start(plan, image, is_main);
+    downloads_consider(plan, &job);
     scoped_vec struct scopes places = {0};
     job.places = &places;
     instruction_probes_add(&job);

@@ -1,8 +1,10 @@
 // A request, parsed: each selector becomes a rule, with the common settings folded into its own.
 #pragma once
 
+#include "args/layout.h"
 #include "expr/context.h"
 #include "match/matcher.h"
+#include "match/sdt_pattern.h"
 #include "plan/request.h"
 
 enum { MAX_CLAUSES = 128 }; // fields, contexts and filters of one probe
@@ -29,14 +31,15 @@ struct rule {
     uint64_t slower_than_ns;
     bool keeps_entries;
     struct clauses clauses;
-    const char *contested; // a function that it asks for, and an earlier event has
+    struct declarations *declarations; // set by the plan, which owns them
+    const char *contested;             // a function that it asks for, and an earlier event has
 
     // A line or an SDT probe is found without a matcher. Its pattern has only the text and object.
     struct pattern *place;
     const char *file;
     unsigned line;
     struct object_name *file_as_object;
-    const char *provider, *probe; // globs
+    struct sdt_pattern sdt; // zeroed in a rule of another kind
 };
 
 struct rule_list {

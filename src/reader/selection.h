@@ -8,8 +8,8 @@ struct id_list {
     VEC_OF(int32_t);
 };
 
-// A zeroed selection takes everything. A pattern is a name, an alias, a symbol or a glob, with an
-// optional `OBJECT:` before it.
+// A zeroed selection takes everything. Its patterns are those of a recording: see
+// match/subject_set.h.
 struct selection {
     struct strings functions; // only these
     struct strings under;     // only these and all that they call
@@ -20,7 +20,7 @@ struct selection {
     uint64_t depth;          // of the calls that remain; 0 for any
 };
 
-// As trace_read(). `unmatched` gets the patterns that nothing in the trace answers to.
+// As trace_read(). `unmatched` gets the patterns that match nothing in the trace.
 MUST_USE struct error *selection_read(const struct selection *selection, struct trace *trace,
                                       struct observer *view, struct strings *unmatched);
 

@@ -67,7 +67,7 @@ static void add_heading(const struct top *top, struct strbuf *out)
                   (double)elapsed_ns(top->first_ns, top->now_ns) / NS_PER_S,
                   text_count(calls).bytes, text_count(calls_per_s).bytes,
                   text_count(top->profile.lost).bytes);
-    size_t untraced = top->printer.observer.registry->untraced.count;
+    size_t untraced = top->printer.observer.registry->live_untraced_count;
     if (untraced)
         strbuf_format(out, ", %s untraced", text_count(untraced).bytes);
     strbuf_format(out, "; sorted by %s\n", top->options.order->name);
@@ -207,7 +207,8 @@ static struct error *top_flush(struct observer *observer, uint64_t now_ns)
     if (is_due)
         update_rates(top);
 
-    // Not before now, so that a session that fails to start says so on an ordinary screen.
+    // The screen is taken only now, so that a session that fails to start says so on an ordinary
+    // one.
     if (top->options.terminal_fd >= 0) {
         top->screen = screen_new(take_fd(&top->options.terminal_fd));
         is_due |= top->screen != NULL;

@@ -5,6 +5,7 @@ import random
 import signal
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -125,13 +126,13 @@ def test_cycles_under_fire(user_work: Workspace, cycles: int) -> None:
         graft = attach(user_work, target, "--args", "none", "--subbuf-size", "4k", "--num-subbuf",
                        "8", "-f", "hammered_*", "-f", "work", "-f", "malloc", "-f", "free",
                        "-f", "epoll_wait")
-        wait_for(lambda: any(path.stat().st_size for path in (user_work / "trace").glob("stream*")),
-                 "events")
+        user_work.wait_for_call("hammered_short")
+        user_work.wait_for_call("malloc")
         assert "skipped hammered" not in graft.interrupt().stderr
         user_work.dismiss(graft)
         assert target.is_running(), str(target)
         sizes_kb.append((status_number(target.pid, "VmSize"), status_number(target.pid, "RssAnon")))
-    assert user_work.calls("hammered_short") + user_work.calls("malloc") > 0
+    assert user_work.calls("hammered_short") > 0 and user_work.calls("malloc") > 0
     assert target.wait().stdout == "ready\nall right\n"
     # A session's code stays until the next one leaves; malloc's arenas come and go too.
     early, late = sizes_kb[2:cycles // 2], sizes_kb[cycles // 2:]
@@ -204,18 +205,25 @@ def test_refusal_leaves_a_confined_process_alive(each_work: Workspace, arguments
     target.wait()
 
 
+def leave_when_ready(work: Workspace, program: Path) -> Process:
+    """Launches the program, and ends graft once it is ready. Its input stays open."""
+    graft = work.start_graft("record", "-o", "trace", "-f", "work", "--", program)
+    graft.wait_for_output("^ready")
+    graft.send_signal(signal.SIGINT)
+    wait_for(lambda: not graft.is_running(), "graft's end")
+    assert "the trace is in" in graft.stderr
+    return graft
+
+
 def test_leaving_spares_a_confined_command(each_work: Workspace) -> None:
-    program = each_work.compile("attach/confined.c", "-pthread")
-    graft = each_work.start_graft("record", "-o", "trace", "-f", "work", "--duration", "300ms",
-                                  "--", program)
-    graft.wait_for_output("the trace is in")
-    graft.wait()
+    graft = leave_when_ready(each_work, each_work.compile("attach/confined.c", "-pthread"))
+    graft.wait(128 + signal.SIGINT)
+    wait_for(lambda: graft.stdout == "ready\nall right\n", "the program to finish")
 
 
 def test_probes_that_cannot_be_taken_out_are_reported(user_work: Workspace) -> None:
-    program = user_work.compile("attach/secretive.c")
-    graft = user_work.start_graft("record", "-o", "trace", "-f", "work", "--duration", "500ms",
-                                  "--", program)
-    graft.wait_for_output("keeps graft's probes: it no longer allows access")
+    graft = leave_when_ready(user_work, user_work.compile("attach/secretive.c"))
+    assert "keeps graft's probes: it no longer allows access" in graft.stderr
     graft.send("abc")
-    assert "3 calls" in graft.wait().stdout
+    graft.wait(128 + signal.SIGINT)
+    wait_for(lambda: graft.stdout == "ready\n3 calls\n", "the program to finish")

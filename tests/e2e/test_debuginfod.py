@@ -179,4 +179,5 @@ def test_a_server_that_never_answers_is_given_up(work: Workspace, server: Server
     result = work.record("-f", "one.so:plugged", "-f", "two.so:plugged", "--", "./app", input="12",
                          env={"DEBUGINFOD_TIMEOUT": "1"})
     assert "debuginfod has sent nothing for 1 s" in result.stderr and "done 2" in result.stdout
+    wait_for(lambda: server.asked, "the request")
     assert set(server.asked) == {"one.so"} and work.calls("plugged") == 2

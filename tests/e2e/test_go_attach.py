@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 
 import pytest
 
@@ -83,17 +84,27 @@ def start_stalled(work: Workspace) -> tuple[Process, Process]:
     target = work.start(work / "app")
     target.wait_for_output("stalled")
     place = places(work, "main.follow", r"mov +\w+,QWORD PTR \[r.x\]")[59]
-    return target, work.start(work.graft_path, "record", "-o", "trace", "--probe", place,
+    return target, work.start(work.graft_path, "record", "-o", "trace", "--force", "--probe", place,
                               "-p", target.pid)
 
 
 def test_waits_for_a_fault_inside_a_window(work: Workspace) -> None:
-    target, graft = start_stalled(work)
-    stops = status_number(target.pid, "voluntary_ctxt_switches")
-    wait_for(lambda: status_number(target.pid, "voluntary_ctxt_switches") > stops + 100,
-             "graft to try several times")
-    target.send("x")
-    graft.wait_for_output("^graft: tracing")
+    def end_the_fault_in_time() -> tuple[Process, Process] | None:
+        """graft tries for two seconds, which a busy machine may not leave to this test."""
+        target, graft = start_stalled(work)
+        start_s = time.monotonic()
+        stops = status_number(target.pid, "voluntary_ctxt_switches")
+        wait_for(lambda: status_number(target.pid, "voluntary_ctxt_switches") > stops + 100
+                 or not graft.is_running(), "graft to try several times")
+        target.send("x")
+        was_late = time.monotonic() - start_s > 1
+        if graft.wait_for_output("^graft: tracing|(no moment)")[1]:
+            assert was_late, str(graft)
+            work.dismiss(target, graft)
+            return None
+        return target, graft
+
+    target, graft = wait_for(end_the_fault_in_time, "a run that is not held up")
     target.send("x")
     assert target.wait().stdout == "stalled\nrecovered: true\nrecovered: false\n"
     graft.wait()

@@ -33,7 +33,7 @@ def parts_in(output: str) -> dict[int, str]:
 def play(work: Workspace, scene: str, *options: str) -> dict[int, str]:
     """Returns the part of each goroutine, by its id."""
     build(work)
-    return parts_in(work.record(*options, "--", "./returns", scene).stdout)
+    return parts_in(work.record_on_time(*options, "--", "./returns", scene).stdout)
 
 
 def outlines(events: list[Json]) -> dict[int, str]:
@@ -222,8 +222,8 @@ def test_the_views(work: Workspace) -> None:
 
 def test_live(work: Workspace) -> None:
     build(work)
-    lines = work.graft("trace", "--json", "-o", "events", *EXPORTED, "--slower-than", "250ms", "--",
-                       "./returns", "move").stdout
+    lines = work.run_on_time(work.graft_path, "trace", "--json", "-o", "events", *EXPORTED,
+                             "--slower-than", "250ms", "--", "./returns", "move").stdout
     events = [json.loads(line) for line in (work / "events").read_text().splitlines()]
     assert outlines(events) == {number: "Slow(Move())" for number, part in parts_in(lines).items()
                                 if part == "slow"}

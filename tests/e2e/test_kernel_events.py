@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import Json, Workspace
+from harness import Json, Workspace, wait_for
 
 SLEEPER = "kernel/sleeper.c"
+SYS_FUTEX = 202
 
 
 def kind(events: list[Json], name: str) -> list[Json]:
@@ -35,11 +36,23 @@ def test_system_calls(work: Workspace) -> None:
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("option, wanted", [("--thread-name=brief", "close"),
-                                            ("--slower-than=19ms", "poll")])
-def test_some_system_calls(work: Workspace, option: str, wanted: str) -> None:
-    work.record(option, "--syscall", "poll,close", "--", work.compile(SLEEPER))
-    assert [event["name"] for event in work.show()] == [wanted]
+def test_system_calls_of_one_thread(work: Workspace) -> None:
+    work.record("--thread-name=brief", "--syscall", "poll,close", "--", work.compile(SLEEPER))
+    assert [event["name"] for event in work.show()] == ["close"]
+
+
+@pytest.mark.root
+def test_slow_system_calls(work: Workspace) -> None:
+    program = work.compile(SLEEPER)
+
+    def has_no_slow_close() -> bool:
+        """One that was preempted is rightly kept."""
+        work.record("--force", "--slower-than=19ms", "--syscall", "poll,close", "--", program)
+        return not any(event["name"] == "close" and event["duration_ns"] >= 19e6
+                       for event in work.show())
+
+    wait_for(has_no_slow_close, "a run that is not held up")
+    assert [event["name"] for event in work.show()] == ["poll"]
 
 
 @pytest.mark.root
@@ -70,14 +83,21 @@ def test_grafts_own_calls_are_left_out(work: Workspace) -> None:
     assert [event["name"] for event in kind(work.show(), "syscall")] == ["poll"]
 
 
+def is_in_futex(tid: int) -> bool:
+    return Path(f"/proc/{tid}/syscall").read_text().startswith(f"{SYS_FUTEX} ")
+
+
 @pytest.mark.root
 def test_two_of_eight_threads_with_their_futex_calls(work: Workspace) -> None:
     target = work.start(work.compile("attach/crew.c"))
     tids = [int(word) for word in target.wait_for_output(r"(.*) ready")[1].split()]
     graft = work.start_graft("trace", "--json", "-o", "-", "-f", "work", "--syscall", "futex",
                              "-p", target.pid, "--tid", f"{tids[1]},{tids[6]}")
-    target.send("...")
-    target.wait_for_output("done 3")
+    for number in 1, 2, 3:
+        target.send(".")
+        target.wait_for_output(f"done {number}")
+        # A barrier makes no system call for a thread that finds it open.
+        wait_for(lambda: is_in_futex(tids[1]) and is_in_futex(tids[6]), "the threads to wait")
     graft.interrupt()
     events = [json.loads(line) for line in graft.stdout.splitlines()]
     for tid in (tids[1], tids[6]):

@@ -109,10 +109,11 @@ def test_signal_to_the_process_group_spares_graft(user_work: Workspace) -> None:
 
 def test_more_programs_than_the_soft_limit_on_descriptors(user_work: Workspace) -> None:
     pipeline = "cat" + " | cat" * 40
-    result = user_work.run("prlimit", "--nofile=32:", user_work.graft_path, "record", "-o", "trace",
-                           "-f",
-                           "libc.so.6:setlocale", "--", "sh", "-c", f"sleep 1 | {pipeline}")
-    assert "untraced" not in result.stderr
+    graft = user_work.start("prlimit", "--nofile=32:", user_work.graft_path, "record", "-o",
+                            "trace", "-f", "libc.so.6:setlocale", "--", "sh", "-c", pipeline)
+    graft.send("all are running\n")
+    graft.wait_for_output("^all are running")
+    assert "untraced" not in graft.wait().stderr
     assert user_work.calls("setlocale") >= 41
 
 

@@ -1,5 +1,6 @@
 """What -f, --probe, --sdt and --context choose and record."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -152,14 +153,16 @@ def test_contexts(work: Workspace, built: Path) -> None:
     contexts = ["regs", "reg:edi", "vtid", "vpid", "procname", "cpu_id", "string:banner:banner",
                 "string:motto:motto", f"int:rounds:{address_of(work, program, 'rounds')}",
                 "char:second:banner+1"]
-    work.record("--probe", "total", *(f"--context={name}" for name in contexts), "--", program)
+    cpu = max(os.sched_getaffinity(0))
+    work.run("taskset", "--cpu-list", cpu, work.graft_path, "record", "-o", "trace", "--probe",
+             "total", *(f"--context={name}" for name in contexts), "--", program)
     [event] = work.show()
     context = event["context"]
     assert (context["rdi"], context["edi"]) == ("0x4", "0x4")
     assert int(context["rsp"], 16) % 16 == 8
     assert (int(context["rip"], 16) - int(address_of(work, program, "total"), 16)) % 4096 == 0
     assert (context["vtid"], context["vpid"]) == (event["vtid"], event["vpid"])
-    assert context["cpu_id"] >= 0
+    assert context["cpu_id"] == cpu
     assert [context[name] for name in ["procname", "banner", "motto", "rounds", "second"]] == [
         "lines", "hello", "onward", 4, ord("e")]
     assert work.ctf_events()[0].fields["rdi"] == 4

@@ -41,6 +41,7 @@ def test_comes_and_goes_under_full_load(user_work: Workspace, server: Process, e
         return int(user_work.run("redis-cli", *SOCKET, "get",
                                  "counter:__rand_int__").stdout.strip() or 0)
 
+    user_work.wait_for_call("incrCommand")
     goal = counter() + 5000
     wait_for(lambda: counter() > goal, "traced requests")
     graft.send_signal(ending)

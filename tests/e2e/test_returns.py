@@ -93,7 +93,7 @@ def test_lttng_gets_the_same_endings(work: Workspace, lttng: object) -> None:
                                           (("--filter", "$retval != 0"), [299, 0, 1]),
                                           (("--filter", "$retval == 0"), [299, 0])], ids=str)
 def test_a_call_that_ends_in_a_jump_is_sifted(work: Workspace, option: tuple, kept: list) -> None:
-    work.record("-f", "outer", *option, "--", work.compile("returns/jumps.c"))
+    work.record_on_time("-f", "outer", *option, "--", work.compile("returns/jumps.c"))
     events = work.show()
     assert [event["event"] for event in events] == ["entry", "return"] * len(kept)
     assert [event["args"]["x"] for event in events[::2]] == kept
@@ -101,7 +101,7 @@ def test_a_call_that_ends_in_a_jump_is_sifted(work: Workspace, option: tuple, ke
 
 
 def test_a_reader_keeps_a_call_that_ends_in_a_jump(work: Workspace) -> None:
-    work.record("-f", "outer", "--", work.compile("returns/jumps.c"))
+    work.record_on_time("-f", "outer", "--", work.compile("returns/jumps.c"))
     assert [event["args"]["x"] for event in work.show("--slower-than", "250ms")[::2]] == [299, 0]
 
 

@@ -1,5 +1,6 @@
 """One shim of a C library, in programs that do all they can to upset it."""
 
+import calendar
 import re
 import signal
 import time
@@ -138,13 +139,15 @@ def test_unwritable_folder(user_work: Workspace, plain: Plain) -> None:
 
 
 def test_default_folder(work: Workspace, plain: Plain) -> None:
+    start_s = int(time.time())
     for _ in range(2):
         plain.run(work, "nested", trace="")
+    end_s = time.time()
     folders = sorted(path.name for path in work.folder.iterdir())
     assert len(folders) == 2
     for folder in folders:
         assert re.fullmatch(r"graft-user-\d{8}-\d{6}(-2)?", folder)
-        assert abs(time.mktime(time.strptime(folder[11:26], "%Y%m%d-%H%M%S")) - time.time()) < 9e4
+        assert start_s <= calendar.timegm(time.strptime(folder[11:26], "%Y%m%d-%H%M%S")) <= end_s
         check_whole(work, 20 + IN_CONSTRUCTOR, folder)
 
 

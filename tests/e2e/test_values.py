@@ -58,9 +58,17 @@ def test_misleading_registers_give_no_wrong_value_unmarked(work: Workspace, cc: 
                                        "foreign", "-f", "ignores", "-f", "unwanted")
     assert foreign["args"] == {"a": 11, "b": 21}
     assert ignores["args"]["used"] == 41
-    assert ignores["args"]["unused"] in (31, "<unavailable>") or ignores["guessed"] == ["unused"]
+    # clang's caller leaves out an argument that is not used. No other may be in doubt.
+    if cc == "clang":
+        assert ignores["args"]["unused"] == "<unavailable>" or ignores["guessed"] == ["unused"]
+    else:
+        assert ignores["args"]["unused"] == 31
+    assert set(ignores.get("guessed", [])) <= ({"unused"} if cc == "clang" else set())
+    assert not foreign.get("guessed") and not unwanted.get("guessed")
+    assert (ignores["leave"]["return"], ignores["leave"].get("guessed", [])) == (len("41\n"), [])
     assert unwanted["args"] == {"value": 51}
-    assert unwanted["leave"]["return"] == 1003 or unwanted["leave"]["guessed"]
+    # Both compilers drop the addition, since no caller wants the result.
+    assert (unwanted["leave"]["return"], unwanted["leave"]["guessed"]) == (len("51\n"), ["return"])
 
 
 def test_simd_variants_are_found_and_take_no_scalars(work: Workspace) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from .ctf import CtfEvent, read_events
 from .paths import GRAFT, PROGRAMS
 from .process import Process, Result
-from .waiting import TIMEOUT_S
+from .waiting import TIMEOUT_S, wait_for
 
 Json = dict[str, Any]
 Word = str | int | Path
@@ -110,6 +110,18 @@ class Workspace:
     def record(self, *arguments: Word, trace: Word = "trace", **options: Any) -> Result:
         return self.graft("record", "-o", trace, *arguments, **options)
 
+    def run_on_time(self, *command: Word, **options: Any) -> Result:
+        """As run(), for a program whose quick calls must be quick. It times them itself, and says
+        "held up" on its standard error if the machine was too busy. It is then run again."""
+        def attempt() -> Result | None:
+            result = self.run(*command, **options)
+            return None if "held up" in result.stderr else result
+
+        return wait_for(attempt, "a run that is not held up")
+
+    def record_on_time(self, *arguments: Word) -> Result:
+        return self.run_on_time(self.graft_path, "record", "-o", "trace", "--force", *arguments)
+
     def json_lines(self, *arguments: Word, **options: Any) -> list[Json]:
         """What a graft command prints, one object a line."""
         lines = self.graft(*arguments, **options).stdout.split("\n")
@@ -125,6 +137,14 @@ class Workspace:
         """How often the report says that `function` was entered."""
         return sum(row["calls"] for row in self.report(trace=trace)["functions"]
                    if function in (row["function"], *row["aliases"]))
+
+    def wait_for_call(self, function: str, trace: str = "trace") -> None:
+        """Until a running graft has taken a call from the program's buffers: it declares an event
+        in the metadata when it meets the first. The size of the streams tells nothing, as a new
+        trace has empty packets already."""
+        metadata = self / trace / "metadata"
+        wait_for(lambda: f'"graft:{function}_entry"' in metadata.read_text(),
+                 f"a call of {function}")
 
     def ctf_events(self, trace: str | Path = "trace") -> list[CtfEvent]:
         return read_events(self / trace)

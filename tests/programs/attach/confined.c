@@ -33,7 +33,7 @@ static void *run(void *unused)
         write(STDOUT_FILENO, "ready\n", 6) != 6 ||
         poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 600000) != 1)
         _exit(1);
-    _exit(work(1) != 10);
+    _exit(work(1) != 10 || write(STDOUT_FILENO, "all right\n", 10) != 10);
     return unused;
 }
 

@@ -66,6 +66,15 @@ func Quick() { Move(0) }
 //go:noinline
 func Slow() { Move(300 * time.Millisecond) }
 
+// On a busy machine even Quick may be slow.
+func timeQuick() {
+	begin := time.Now()
+	Quick()
+	if time.Since(begin) > 200*time.Millisecond {
+		fmt.Fprintln(os.Stderr, "held up")
+	}
+}
+
 var turns int32
 
 // With one processor, only a signal lets the others have their turns.
@@ -149,7 +158,7 @@ var scenes = map[string]func(){
 	"move": func() {
 		for i := 0; i < 4; i++ {
 			start("slow", Slow)
-			start("quick", Quick)
+			start("quick", timeQuick)
 		}
 	},
 	"spin": func() {

@@ -3,6 +3,16 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
+
+enum { HELD_UP_MS = 200 };
+
+static long now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 TRACED long hand_over(long x, long (*callee)(long))
 {
@@ -23,5 +33,8 @@ int main(void)
     memcpy(code, identity, sizeof identity);
     CHECK(outer(299, code) == 300);
     CHECK(outer(0, code) == 1);
+    long start_ms = now_ms();
     CHECK(outer(1, work) == 2001);
+    if (now_ms() - start_ms > HELD_UP_MS)
+        fputs("held up\n", stderr);
 }

@@ -20,12 +20,36 @@ unit_tests = [
   'plan/plan',
   'match/normalize',
   'expr/syntax',
+  'base/map',
+  'abi/calls',
+  'agent/evaluate',
+  'agent/softfloat',
+  'arch/stub_values',
+  'consumer/call_filter',
+  'consumer/clock_sync',
+  'consumer/goroutine_filter',
+  'consumer/thread_buffer',
 ]
 
+# The functions that a test replaces with its own __wrap_NAME.
+wrapped = {'consumer/clock_sync': ['host_read_counter', 'clock_gettime', 'nanosleep']}
+
+# graft builds without cmocka, but then its tests must not seem to pass.
 cmocka = dependency('cmocka', required: false)
-foreach name : cmocka.found() ? unit_tests : []
+if not cmocka.found()
+  test('cmocka is missing', find_program('sh'), args: ['-c',
+    'echo "The unit tests need cmocka: install libcmocka-dev, then run: $0" >&2; exit 1',
+    'meson setup --reconfigure ' + meson.project_build_root()])
+  subdir_done()
+endif
+
+foreach name : unit_tests
+  link_args = []
+  foreach function : wrapped.get(name, [])
+    link_args += '-Wl,--wrap=' + function
+  endforeach
   test(name, executable(name.underscorify(), name + '.c',
-    c_args: strict, include_directories: includes, dependencies: libraries + cmocka,
-    link_with: core, build_by_default: false), env: {'GRAFT_SHADOW_STACKS': 'off'},
-    timeout: 120)
+    c_args: strict, link_args: link_args, include_directories: agent_includes,
+    dependencies: libraries + cmocka, link_with: [core, agent_objects], build_by_default: false),
+    env: {'GRAFT_SHADOW_STACKS': 'off'}, timeout: 120)
 endforeach

@@ -213,6 +213,8 @@ static void damage_is_noticed(void **state)
         drain(&channel, SWEEP_ALL);
         if (!channel.pool.reader.is_damaged)
             fail_msg("damage of kind %d went unnoticed", kind);
+        if (kind < EVENT_SIZE) // nothing is read from a broken chain
+            check_seen(channel.fixture, "1 2");
     }
 }
 

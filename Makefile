@@ -33,6 +33,8 @@ demo: ## Install what is missing, build, and trace a real program
 
 test: ## Install what is missing, build, and run the tests; ARGS go to pytest
 	@$(PACKAGES) build test
+	@# The build may have been set up before cmocka was installed.
+	@! grep -qs 'cmocka is missing' build/meson-info/intro-tests.json || meson setup --reconfigure build
 	@$(MAKE) --no-print-directory all
 	meson test -C build --print-errorlogs
 	$(PYTEST) $(ARGS)

@@ -2,27 +2,58 @@
 
 #include "event/stored.h"
 #include "image/lines.h"
+#include "process/proc.h"
 #include "types/demangle.h"
 
 #include <string.h>
+
+static void free_places(struct map *places)
+{
+    map_fini(places);
+    free(places);
+}
 
 void symbolizer_fini(struct symbolizer *symbolizer)
 {
     map_each (entry, &symbolizer->images)
         image_free(entry->value);
     map_fini(&symbolizer->images);
+    map_each (entry, &symbolizer->named)
+        free_places(entry->value);
     map_fini(&symbolizer->named);
+}
+
+// A late packet of such a process has its places named again, which does no harm.
+static void forget_ended_processes(struct symbolizer *symbolizer)
+{
+    enum { FEW = 64 };
+    if (symbolizer->named.count < 2 * symbolizer->processes_at_last_purge + FEW)
+        return;
+    scoped_vec struct pids ended = {0};
+    map_each (entry, &symbolizer->named)
+        if (!proc_thread_exists((pid_t)entry->number, (pid_t)entry->number))
+            vec_push(&ended, (pid_t)entry->number);
+    vec_each (pid, &ended)
+        free_places(map_remove(&symbolizer->named, (uint64_t)*pid));
+    symbolizer->processes_at_last_purge = symbolizer->named.count;
+}
+
+static struct map *find_places(struct symbolizer *symbolizer, int32_t pid)
+{
+    struct map *places = map_get(&symbolizer->named, (uint64_t)pid);
+    if (!places) {
+        forget_ended_processes(symbolizer);
+        map_put(&symbolizer->named, (uint64_t)pid, places = xcalloc(1, sizeof *places));
+    }
+    return places;
 }
 
 static struct error *name_place(struct symbolizer *symbolizer, struct sink *sink, int32_t pid,
                                 uint64_t place)
 {
-    uint64_t key[] = {(uint64_t)pid, place};
     struct image *image = map_get(&symbolizer->images, place >> CODE_OBJECT_SHIFT);
-    if (!image || map_get_bytes(&symbolizer->named, key, sizeof key))
+    if (!image)
         return NULL;
-    map_put_bytes(&symbolizer->named, key, sizeof key, symbolizer);
-
     // A return address may already belong to the next line, or the next function.
     uint64_t address = (place & CODE_ADDRESS_MASK) - (place >> CODE_RETURN_BIT & 1);
     const struct function *function = image_function_at(image, address);
@@ -41,11 +72,15 @@ struct error *symbolizer_scan(struct symbolizer *symbolizer, struct sink *sink, 
 {
     if (!payload_skip(class, payload, payload + size))
         return NULL;
+    struct map *named = find_places(symbolizer, pid);
     for (uint32_t i = 0; i < class->field_count; i++) {
         struct stored_value value = stored_field(&class->fields[i], &payload);
         for (uint32_t k = 0; value.layout->kind == LAYOUT_BACKTRACE && k < value.count; k++) {
             uint64_t place;
             memcpy(&place, value.bytes + k * sizeof place, sizeof place);
+            if (map_get(named, place))
+                continue;
+            map_put(named, place, symbolizer);
             TRY(name_place(symbolizer, sink, pid, place));
         }
     }

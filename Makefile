@@ -63,7 +63,7 @@ fuzz: ## Fuzz each parser, or those in FUZZ_TARGETS, for FUZZ_SECONDS (600)
 	@$(MAKE) --no-print-directory build-fuzz/build.ninja
 	scripts/fuzz build-fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
-lint: ## clang-format, clang-tidy, flake8 and shellcheck
+lint: ## clang-format, clang-tidy, flake8, shellcheck, and the order of the folders
 	@$(PACKAGES) build test lint
 	@$(MAKE) --no-print-directory all
 	scripts/lint

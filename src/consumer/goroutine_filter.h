@@ -20,7 +20,7 @@ struct go_runs {
     VEC_OF(struct go_run);
 };
 
-// What one thread buffer has in the call filter.
+// What one thread buffer has in the filter.
 struct goroutine_queue {
     int32_t pid;
     struct go_runs gathered;
@@ -45,7 +45,7 @@ struct goroutine_filter {
 
 void goroutine_filter_fini(struct goroutine_filter *call_filter);
 
-// The call filter owns its thread buffers. One can be removed once it is empty.
+// The filter owns its queues. One can be removed once it is empty.
 struct goroutine_queue *goroutine_filter_add_queue(struct goroutine_filter *call_filter,
                                                    int32_t pid);
 void goroutine_filter_remove_queue(struct goroutine_filter *call_filter,

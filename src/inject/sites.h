@@ -4,7 +4,7 @@
 
 #include "inject/injector.h"
 
-// Gives the object its patches and plantings, and reports what it has to skip. `previous` is as for
+// Gives the object its patches and sites, and lists there what it has to skip. `previous` is as for
 // patch_set_new_after(), or NULL.
 void sites_plan(struct injector *injector, const struct plan *plan, struct object *object,
                 const struct patch_set *previous);

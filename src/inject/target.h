@@ -21,7 +21,7 @@ struct target {
 };
 
 // Loads the newest session's ledger, if there is one. A process that has unmapped its vDSO may have
-// a ledger and no vDSO copy, and then can't run remote calls.
+// a ledger and no gadget, and then can't run remote calls.
 MUST_USE struct error *target_open(pid_t pid, pid_t tid, struct target **target);
 void target_free(struct target *target);
 DEFINE_SCOPED(target)

@@ -1,5 +1,5 @@
-// graft's vDSO copy in a process: the resident code (arch/resident.h), and a note of where its
-// session is. Both go into the process's private copy of the vDSO.
+// What graft adds to a process's private copy of the vDSO: the resident code (arch/resident.h), and
+// a note of where its session is.
 //
 // The vDSO is the one object that every process has, that every unwinder and debugger already
 // knows, and that they all read from memory. So adding the thunk's unwind rules to it takes no
@@ -31,9 +31,9 @@ struct vdso {
     uint64_t first_release_agent; // of that release's last session, whose ledger differs; or 0
 };
 
-// Without a vDSO copy, `note.magic` is 0.
+// If graft has never been in the process, `note.magic` is 0.
 MUST_USE struct error *vdso_read(int memory_fd, const struct maps *maps, struct vdso *vdso);
-// Reads the vDSO copy, and first makes it if there is none.
+// The same, but it first extends a vDSO that has nothing of graft's.
 MUST_USE struct error *vdso_make(struct code_writer *writer, const struct maps *maps,
                                  struct vdso *vdso);
 MUST_USE struct error *vdso_store_note(struct code_writer *writer, const struct vdso *vdso);

@@ -7,6 +7,8 @@ sources += files(
   'reporter.c',
   'root.c',
   'run.c',
+  'saved_root.c',
+  'snapshot.c',
   'strbuf.c',
   'utf8.c',
 )

@@ -6,7 +6,7 @@
 #include "control/probe_options.h"
 #include "image/libraries.h"
 #include "plan/request.h"
-#include "process/maps.h"
+#include "process/maps_open.h"
 #include "process/proc.h"
 #include "session/session.h"
 
@@ -107,7 +107,7 @@ static struct error *open_process(pid_t pid, struct libraries *images)
     return images->count ? NULL : error_new("process %d has no program that can be read", pid);
 }
 
-static void list_image(struct lister *lister, struct image *image, bool is_main)
+static struct error *list_image(struct lister *lister, struct image *image, bool is_main)
 {
     lister->output.object = image_facts(image);
     if (image_symbols_warning(image))
@@ -115,16 +115,20 @@ static void list_image(struct lister *lister, struct image *image, bool is_main)
     if (lister->settings->variables_at) {
         scoped_vec struct listed_variables rows = {0};
         listing_variables(lister->plan, image, is_main, &rows);
+        TRY(image_check(image));
         list_output_variables(&lister->output, &rows);
     } else if (lister->settings->lists_sdt) {
         scoped_vec struct listed_sites rows = {0};
         listing_sdt(lister->plan, image, is_main, &rows);
+        TRY(image_check(image));
         list_output_sites(&lister->output, &rows);
     } else {
         scoped_vec struct listed_functions rows = {0};
         listing_functions(lister->plan, image, is_main, &rows);
+        TRY(image_check(image));
         list_output_functions(&lister->output, &rows);
     }
+    return NULL;
 }
 
 static struct error *add_selectors(struct list_settings *settings, const struct strings *words)
@@ -181,11 +185,11 @@ static struct error *run_list(void *untyped, const struct operands *operands, in
     TRY(terminal_choose_color(NULL, &out));
     struct lister lister = {settings, plan, {.out = &out, .is_json = settings->is_json}};
     vec_each (image, &images)
-        list_image(&lister, *image, image == images.items);
+        TRY(list_image(&lister, *image, image == images.items));
     if (!settings->pid && has_patterns && listing_narrow(plan))
         libraries_open_needed(images.items[0], &needed);
     vec_each (image, &needed)
-        list_image(&lister, *image, false);
+        TRY(list_image(&lister, *image, false));
 
     TRY(output_flush(&out));
     if (has_patterns)

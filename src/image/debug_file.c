@@ -1,13 +1,16 @@
 // Finds debug information in the places where debuggers look for it. A file counts only if its
 // build ID or checksum proves that it belongs to the image: a stale one would give wrong values.
 // A name in a file is resolved in the root that the file was found in.
+#include "image/debug_file.h"
+
+#include "base/saved_root.h"
 #include "base/strbuf.h"
 #include "image/debuginfod.h"
 #include "image/internal.h"
+#include "image/split_units.h"
 
 #include <elfutils/libdwelf.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -25,17 +28,24 @@ struct debug_file_search {
     struct elf_file *found;
 };
 
-static bool is_proven(Elf *elf, const struct proof *proof)
+static bool has_checksum(int fd, uint32_t wanted)
+{
+    uint8_t chunk[16384];
+    uLong checksum = 0;
+    for (ssize_t count; (count = read(fd, chunk, sizeof chunk)) > 0;)
+        checksum = crc32_z(checksum, chunk, (size_t)count);
+    return checksum == wanted;
+}
+
+static bool is_proven(const struct elf_file *file, int fd, const struct proof *proof)
 {
     const void *build_id = NULL;
-    ssize_t id_size = dwelf_elf_gnu_build_id(elf, &build_id);
+    ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &build_id);
     if (id_size > 0 && proof->build_id_size)
         return (size_t)id_size == proof->build_id_size &&
                memcmp(build_id, proof->build_id, proof->build_id_size) == 0;
-    size_t size = 0;
-    const char *contents = elf_rawfile(elf, &size);
-    return proof->has_checksum && contents &&
-           crc32_z(0, (const Bytef *)contents, size) == proof->checksum;
+    return proof->has_checksum && has_checksum(fd, proof->checksum) &&
+           snapshot_revalidate(file->snapshot, fd);
 }
 
 static bool has_dwarf(const struct elf_file *file)
@@ -44,35 +54,27 @@ static bool has_dwarf(const struct elf_file *file)
            elf_file_find_section(file, ".zdebug_info");
 }
 
-static bool is_same_file(const struct stat *status, int fd)
-{
-    struct stat other;
-    return fstat(fd, &other) == 0 && other.st_dev == status->st_dev &&
-           other.st_ino == status->st_ino;
-}
-
 // Takes `fd`.
-static bool try_fd(const struct debug_file_search *search, int fd, int root_fd, const char *path)
+static bool try_fd(const struct debug_file_search *search, int fd, uint64_t root, const char *path)
 {
     scoped_fd owned = fd;
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || is_same_file(&status, search->image->file.fd))
+    struct file_stamp stamp = file_stamp_of_fd(owned);
+    if (owned < 0 || file_stamps_equal(&stamp, &search->image->stamp))
         return false;
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    if (!elf || !elf64_getehdr(elf) || !is_proven(elf, &search->proof)) {
-        elf_end(elf);
-        return false;
-    }
-    *search->found =
-        (struct elf_file){take_fd(&owned), elf, root_fd, arena_strdup(&search->image->arena, path)};
-    return true;
+    struct elf_file *file = search->found;
+    struct file_location location = {.root = root, .path = path};
+    if (!error_discard(elf_file_open(file, owned, path, &location)) && file->elf &&
+        is_proven(file, owned, &search->proof))
+        return true;
+    elf_file_close(file);
+    return false;
 }
 
-static bool try_path(const struct debug_file_search *search, int root_fd, const char *folder,
+static bool try_path(const struct debug_file_search *search, uint64_t root, const char *folder,
                      const char *name)
 {
     scoped_free char *path = xformat("%s/%s", folder, name);
-    return try_fd(search, root_open(root_fd, path), root_fd, path);
+    return try_fd(search, saved_root_open(root, path), root, path);
 }
 
 static bool leads_up(const char *name)
@@ -87,15 +89,15 @@ static bool try_debug_folders(const struct debug_file_search *search, const char
 {
     const char *extra = getenv("GRAFT_DEBUG_PATH");
     scoped_free char *folders = xformat("%s:/usr/lib/debug", extra ? extra : "");
-    int root_fd = search->image->file.root_fd;
-    bool tries_own = root_fd != ROOT_OWN && !leads_up(name);
+    uint64_t root = search->image->file.root;
+    bool tries_own = root != SAVED_ROOT_OWN && !leads_up(name);
     char *rest = NULL;
     for (char *folder = strtok_r(folders, ":", &rest); folder;
          folder = strtok_r(NULL, ":", &rest)) {
         // A relative folder starts at graft's working directory.
-        if ((*folder == '/' || root_fd == ROOT_OWN) && try_path(search, root_fd, folder, name))
+        if ((*folder == '/' || root == SAVED_ROOT_OWN) && try_path(search, root, folder, name))
             return true;
-        if (tries_own && try_path(search, ROOT_OWN, folder, name))
+        if (tries_own && try_path(search, SAVED_ROOT_OWN, folder, name))
             return true;
     }
     return false;
@@ -116,10 +118,10 @@ static bool try_build_id(const struct debug_file_search *search)
 static bool try_link(const struct debug_file_search *search, const char *link)
 {
     scoped_free char *folder = elf_file_folder(&search->image->file);
-    int root_fd = search->image->file.root_fd;
+    uint64_t root = search->image->file.root;
     scoped_free char *hidden = xformat(".debug/%s", link);
     scoped_free char *beside = xformat("%s/%s", folder, link);
-    return try_path(search, root_fd, folder, link) || try_path(search, root_fd, folder, hidden) ||
+    return try_path(search, root, folder, link) || try_path(search, root, folder, hidden) ||
            try_debug_folders(search, beside);
 }
 
@@ -129,7 +131,8 @@ static bool try_debuginfod(const struct debug_file_search *search)
         return false;
     int fd = debuginfod_download(search->proof.build_id, search->proof.build_id_size,
                                  search->image->facts.name);
-    return try_fd(search, fd, ROOT_OWN, "");
+    scoped_free char *path = file_path_of_fd(fd);
+    return try_fd(search, fd, SAVED_ROOT_OWN, path);
 }
 
 const struct elf_file *debug_file_find(struct image *image)
@@ -161,7 +164,7 @@ static void attach_shared_file(struct image *image, const struct elf_file *refer
         .proof = {.build_id = build_id, .build_id_size = (size_t)size},
         .found = &image->shared_debug_file};
     scoped_free char *folder = elf_file_folder(referrer);
-    if (try_path(&search, referrer->root_fd, *link == '/' ? "" : folder, link) ||
+    if (try_path(&search, referrer->root, *link == '/' ? "" : folder, link) ||
         try_build_id(&search) || try_debuginfod(&search))
         image->shared_dwarf = dwarf_begin_elf(search.found->elf, DWARF_C_READ, NULL);
 
@@ -170,19 +173,8 @@ static void attach_shared_file(struct image *image, const struct elf_file *refer
         dwarf_end(take(image->dwarf));
         return;
     }
-    split_units_seal(image->shared_dwarf);
+    split_units_forbid_alt_search(image->shared_dwarf);
     dwarf_setalt(image->dwarf, image->shared_dwarf);
-}
-
-int debug_file_open_split(const struct elf_file *referrer, const char *path)
-{
-    int fd = root_open(referrer->root_fd, path);
-    if (fd >= 0 || referrer->root_fd == ROOT_OWN)
-        return fd;
-    // libdw looks beside the referrer too, but can't tell where that is in a container.
-    scoped_free char *folder = elf_file_folder(referrer);
-    scoped_free char *beside = xformat("%s/%s", folder, basename(path));
-    return root_open(referrer->root_fd, beside);
 }
 
 struct Dwarf *image_dwarf(struct image *image)
@@ -192,11 +184,11 @@ struct Dwarf *image_dwarf(struct image *image)
     image->is_dwarf_sought = true;
     const struct elf_file *file = has_dwarf(&image->file) ? &image->file : debug_file_find(image);
     if (file && has_dwarf(file))
-        image->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+        image->dwarf = split_units_begin_dwarf(file);
     if (image->dwarf)
         attach_shared_file(image, file);
     if (image->dwarf)
-        split_units_seal(image->dwarf);
+        split_units_forbid_alt_search(image->dwarf);
     return image->dwarf;
 }
 

@@ -169,6 +169,9 @@ static void read_functions(struct image *image, const struct symbol_table *debug
         vec_push(table, function);
     }
     guess_sizes(image, table);
+    // With some starts missing, a function would seem to reach over its neighbours.
+    if (elf_file_is_stale(&image->file) || elf_file_is_stale(&image->debug_file))
+        table->count = 0;
     table->is_read = true;
 }
 
@@ -182,11 +185,12 @@ const struct function *image_own_functions(struct image *image, size_t *count)
 
 const struct function *image_functions(struct image *image, size_t *count)
 {
-    const struct symbol_table *debug_symbols = symbols_of_debug_file(image);
-    if (!debug_symbols->count)
+    size_t debug_count = 0;
+    image_debug_symbols(image, &debug_count);
+    if (!debug_count)
         return image_own_functions(image, count);
     if (!image->functions.is_read)
-        read_functions(image, debug_symbols, &image->functions);
+        read_functions(image, &image->debug_symbols, &image->functions);
     *count = image->functions.count;
     return image->functions.items;
 }

@@ -2,7 +2,6 @@
 
 #include "image/cursor.h"
 #include "image/go_pointers.h"
-#include "image/internal.h"
 
 #include <string.h>
 
@@ -156,16 +155,4 @@ enum go_point go_table_point(const struct go_table *table, uint64_t address)
     return details.has_failed || read_value(table, lists[LIST_INLINING], address - start) >= 0
                ? GO_POINT_UNSURE
                : GO_POINT_SAFE;
-}
-
-void go_table_read(struct image *image, struct symbol_table *symbols)
-{
-    struct go_table table = go_table_open(image);
-    struct go_function function;
-    for (uint64_t i = 0; go_table_function(&table, i, &function); i++)
-        vec_push(symbols, (struct symbol){.name = function.name,
-                                          .address = function.address,
-                                          .size = function.size,
-                                          .type = STT_FUNC,
-                                          .binding = STB_GLOBAL});
 }

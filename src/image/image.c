@@ -1,8 +1,8 @@
+#include "base/saved_root.h"
 #include "image/internal.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,13 +24,11 @@ static struct error *damaged(const struct image *image, const char *what)
                       "rebuild or reinstall it");
 }
 
-static struct error *check_header(const struct image *image)
+static struct error *check_header(const struct image *image, const void *bytes, size_t size)
 {
     const char *path = image->facts.path;
     Elf64_Ehdr header = {0};
-    ssize_t size = pread(image->file.fd, &header, sizeof header, 0);
-    if (size < 0)
-        return error_os(errno, "cannot read %s", path);
+    memcpy(&header, bytes, size < sizeof header ? size : sizeof header);
     if (memcmp(header.e_ident, "#!", 2) == 0)
         return error_hint(error_new("%s is a script, not an ELF file", path),
                           "name its interpreter instead");
@@ -38,7 +36,7 @@ static struct error *check_header(const struct image *image)
         return error_new("%s is not an ELF file", path);
     if (header.e_ident[EI_CLASS] == ELFCLASS32)
         return error_new("%s is a 32-bit file; graft traces only 64-bit programs", path);
-    if (size != sizeof header || header.e_ident[EI_CLASS] != ELFCLASS64)
+    if (size < sizeof header || header.e_ident[EI_CLASS] != ELFCLASS64)
         return damaged(image, "its header is incomplete");
     if (header.e_ident[EI_DATA] != own_header.e_ident[EI_DATA] ||
         header.e_machine != own_header.e_machine)
@@ -145,25 +143,6 @@ const char *image_dynamic_text(const struct image *image, uint64_t offset)
     return table && offset ? text_at(image, table + offset) : NULL;
 }
 
-static const char *section_name(Elf *elf, const Elf64_Shdr *header)
-{
-    size_t names = 0;
-    const char *name =
-        elf_getshdrstrndx(elf, &names) ? NULL : elf_strptr(elf, names, header->sh_name);
-    return name ? name : "";
-}
-
-Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        if (header && header->sh_type != SHT_NOBITS &&
-            strcmp(section_name(file->elf, header), name) == 0)
-            return section;
-    }
-    return NULL;
-}
-
 static void add_region(struct image *image, struct region region)
 {
     region.bytes = image_bytes(image, region.address, region.size);
@@ -176,7 +155,7 @@ static void read_regions(struct image *image)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(image->file.elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
         if (header && header->sh_flags & SHF_ALLOC && header->sh_type != SHT_NOBITS)
-            add_region(image, (struct region){.name = section_name(image->file.elf, header),
+            add_region(image, (struct region){.name = elf_file_section_name(&image->file, header),
                                               .address = header->sh_addr,
                                               .size = header->sh_size,
                                               .type = header->sh_type,
@@ -243,7 +222,7 @@ static void read_facts(struct image *image)
     const void *build_id = NULL;
     ssize_t build_id_size = dwelf_elf_gnu_build_id(image->file.elf, &build_id);
     if (build_id_size > 0) {
-        facts->build_id = build_id;
+        facts->build_id = arena_copy(&image->arena, build_id, (size_t)build_id_size, 1);
         facts->build_id_size = (size_t)build_id_size;
     }
 
@@ -261,45 +240,57 @@ static struct error *not_regular(const char *path, bool is_directory)
                      is_directory ? "a directory" : "a device or pipe");
 }
 
-struct error *image_open_fd(int fd, const char *path, const struct image_location *location,
-                            struct image **out)
+// Turns away what is no program before any of it is copied.
+static struct error *check_file(struct image *image, int fd)
 {
-    scoped(image) image = xcalloc(1, sizeof *image);
-    image->facts.path = arena_strdup(&image->arena, path);
-    image->file = (struct elf_file){.fd = fd,
-                                    .root_fd = ROOT_OWN,
-                                    .path = location ? arena_strdup(&image->arena, location->path)
-                                                     : image->facts.path};
-    if (location && location->root_fd != ROOT_OWN &&
-        (image->file.root_fd = fcntl(location->root_fd, F_DUPFD_CLOEXEC, 0)) < 0)
-        return error_os(errno, "cannot open %s", path);
-
+    const char *path = image->facts.path;
     struct stat status;
     if (fstat(fd, &status) < 0)
         return error_os(errno, "cannot read %s", path);
     if (!S_ISREG(status.st_mode))
         return not_regular(path, S_ISDIR(status.st_mode));
     image->size = (size_t)status.st_size;
-    TRY(check_header(image));
+    Elf64_Ehdr header;
+    ssize_t size = pread(fd, &header, sizeof header, 0);
+    if (size < 0)
+        return error_os(errno, "cannot read %s", path);
+    return check_header(image, &header, (size_t)size);
+}
 
-    elf_version(EV_CURRENT);
-    Elf *elf = image->file.elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    image->contents = elf ? (const uint8_t *)elf_rawfile(elf, &image->size) : NULL;
-    image->facts.header = image->contents ? elf64_getehdr(elf) : NULL;
-    if (!image->facts.header)
+static struct error *read_headers(struct image *image)
+{
+    image->contents = snapshot_bytes(image->file.snapshot, &image->size);
+    TRY(check_header(image, image->contents, image->size));
+    if (!image->file.elf)
         return damaged(image, elf_errmsg(-1));
-
+    image->facts.header = elf64_getehdr(image->file.elf);
     TRY(read_segments(image));
     read_dynamic(image);
     read_regions(image);
     read_facts(image);
+    return NULL;
+}
+
+struct error *image_open_fd(int fd, const char *path, const struct file_location *location,
+                            struct image **out)
+{
+    scoped_fd owned = fd;
+    scoped(image) image = xcalloc(1, sizeof *image);
+    image->facts.path = arena_strdup(&image->arena, path);
+    image->stamp = file_stamp_of_fd(owned);
+    TRY(check_file(image, owned));
+    struct file_location own = {.root = SAVED_ROOT_OWN, .path = path};
+    TRY(elf_file_open(&image->file, owned, path, location ? location : &own));
+    scoped(error) error = read_headers(image);
+    TRY(image_check(image));
+    TRY(take(error));
     *out = take(image);
     return NULL;
 }
 
 struct error *image_open(const char *path, struct image **image)
 {
-    int fd = root_open(ROOT_OWN, path);
+    int fd = saved_root_open(SAVED_ROOT_OWN, path);
     if (fd < 0 && (errno == EISDIR || errno == ENODEV))
         return not_regular(path, errno == EISDIR);
     if (fd < 0)
@@ -309,25 +300,7 @@ struct error *image_open(const char *path, struct image **image)
 
 char *image_real_path(const struct image *image, const char *path)
 {
-    return root_real_path(image->file.root_fd, path ? path : image->file.path);
-}
-
-char *elf_file_folder(const struct elf_file *file)
-{
-    char *folder = root_real_path(file->root_fd, file->path);
-    folder = folder ? folder : xstrdup(file->path);
-    char *slash = strrchr(folder, '/');
-    *(slash ? slash : folder) = 0;
-    return folder;
-}
-
-void elf_file_close(struct elf_file *file)
-{
-    if (!file->elf)
-        return;
-    elf_end(file->elf);
-    close(file->fd);
-    file->elf = NULL;
+    return saved_root_real_path(image->file.root, path ? path : image->file.path);
 }
 
 void image_free(struct image *image)
@@ -342,9 +315,7 @@ void image_free(struct image *image)
         dwarf_cfi_end(image->cfi);
     elf_file_close(&image->debug_file);
     elf_file_close(&image->shared_debug_file);
-    elf_end(image->file.elf);
-    close(image->file.fd);
-    fd_cleanup(&image->file.root_fd);
+    elf_file_close(&image->file);
 
     vec_fini(&image->dynamic);
     vec_fini(&image->regions);
@@ -361,6 +332,26 @@ void image_free(struct image *image)
     vec_fini(&image->unit_ranges);
     arena_fini(&image->arena);
     free(image);
+}
+
+bool image_is_stale(const struct image *image)
+{
+    return elf_file_is_stale(&image->file) || elf_file_is_stale(&image->debug_file) ||
+           elf_file_is_stale(&image->shared_debug_file);
+}
+
+struct error *image_check(const struct image *image)
+{
+    const struct elf_file *files[] = {&image->file, &image->debug_file, &image->shared_debug_file};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (elf_file_is_stale(files[i]))
+            return file_changed_error(i ? files[i]->path : image->facts.path);
+    return NULL;
+}
+
+struct snapshot *image_snapshot(const struct image *image)
+{
+    return image->file.snapshot;
 }
 
 const struct image_facts *image_facts(const struct image *image)

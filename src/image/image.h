@@ -1,8 +1,15 @@
-// An ELF executable or library, as it is on disk. Every address here is the file's own.
-// An image owns all that it returns, reads each part on first use, and serves one thread at a time.
+// An ELF executable or library, as it was on disk when it was opened. Every address here is the
+// file's own. An image owns all that it returns, reads each part on first use, and serves one
+// thread at a time.
+//
+// It reads snapshots (base/snapshot.h) and keeps no file open. What it has returned stays as it is
+// whatever happens to the files, but a part that is first wanted after they have changed is lost.
+// Symbols, functions and lines are then missing; whoever reads bytes or DWARF calls image_check()
+// before acting on the result.
 #pragma once
 
 #include "base/error.h"
+#include "base/snapshot.h"
 
 #include <elf.h>
 #include <stdint.h>
@@ -12,18 +19,22 @@ struct image;
 // A file that is missing, no ELF, 32-bit, foreign, relocatable or cut short is an error.
 MUST_USE struct error *image_open(const char *path, struct image **image);
 
-// Where a process finds one of its files.
-struct image_location {
-    int root_fd; // for base/root.h; the image keeps a copy
-    const char *path;
-};
-
 // Opens a file of another process and takes `fd`. The paths that the file holds are resolved at
 // `location`; for NULL, that is `path` in graft's own root.
-MUST_USE struct error *image_open_fd(int fd, const char *path,
-                                     const struct image_location *location, struct image **image);
+MUST_USE struct error *image_open_fd(int fd, const char *path, const struct file_location *location,
+                                     struct image **image);
 void image_free(struct image *image);
 DEFINE_SCOPED(image)
+
+// Whether some part of the file, or of its debug files, was wanted too late.
+bool image_is_stale(const struct image *image);
+// The same as an error.
+MUST_USE struct error *image_check(const struct image *image);
+struct snapshot *image_snapshot(const struct image *image);
+
+// Copies now what it takes to name an address, since the files may be gone by the time that one is
+// named: the symbols and, unless the DWARF is large, the source lines.
+void image_load_names(struct image *image);
 
 struct image_facts {
     const char *path;

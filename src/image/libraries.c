@@ -1,6 +1,7 @@
 #include "image/libraries.h"
 
 #include "base/file.h"
+#include "base/saved_root.h"
 #include "image/cursor.h"
 #include "image/internal.h"
 
@@ -14,15 +15,15 @@ struct library_request {
 };
 
 // Libraries are looked for in the root that the program is in.
-static int root_of(const struct library_request *request)
+static uint64_t root_of(const struct library_request *request)
 {
-    return request->program ? request->program->file.root_fd : ROOT_OWN;
+    return request->program ? request->program->file.root : SAVED_ROOT_OWN;
 }
 
 static bool read_configuration(const struct library_request *request, const char *path,
                                struct strbuf *text)
 {
-    scoped_fd fd = root_open(root_of(request), path);
+    scoped_fd fd = saved_root_open(root_of(request), path);
     return fd >= 0 && !error_discard(file_read_fd(fd, path, MAX_CONFIGURATION_SIZE, text));
 }
 
@@ -30,8 +31,8 @@ static bool read_configuration(const struct library_request *request, const char
 static struct image *try_open(const struct library_request *request, const char *path)
 {
     struct image *image = NULL;
-    struct image_location location = {root_of(request), path};
-    int fd = root_open(location.root_fd, path);
+    struct file_location location = {.root = root_of(request), .path = path};
+    int fd = saved_root_open(location.root, path);
     return fd < 0 || error_discard(image_open_fd(fd, path, &location, &image)) ? NULL : image;
 }
 

@@ -35,5 +35,6 @@ const char *lines_find(struct image *image, uint64_t address, int *line)
     Dwarf_Die unit;
     Dwarf_Line *row =
         lines_find_unit(image, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
-    return row && dwarf_lineno(row, line) == 0 ? dwarf_linesrc(row, NULL, NULL) : NULL;
+    const char *path = row && dwarf_lineno(row, line) == 0 ? dwarf_linesrc(row, NULL, NULL) : NULL;
+    return image_is_stale(image) ? NULL : path;
 }

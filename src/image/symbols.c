@@ -1,4 +1,6 @@
 #include "image/cursor.h"
+#include "image/debug_file.h"
+#include "image/go_table.h"
 #include "image/internal.h"
 #include "image/mini_debug_info.h"
 
@@ -63,16 +65,23 @@ static void read_table(struct image *image, const struct raw_table *raw, struct 
     }
 }
 
-// Returns whether the file has such a section.
-static bool read_section(struct image *image, Elf *elf, uint32_t type, struct symbol_table *table)
+// Returns whether the file has such a section. The names are loaded at once, as they outlive the
+// file. MiniDebugInfo has no snapshot.
+static bool read_section(struct image *image, const struct elf_file *file, uint32_t type,
+                         struct symbol_table *table)
 {
+    Elf *elf = file->elf;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr copy; // the file's may be misaligned
         const GElf_Shdr *header = gelf_getshdr(section, &copy);
         if (!header || header->sh_type != type)
             continue;
+        Elf_Scn *names_section = elf_getscn(elf, header->sh_link);
+        if (file->snapshot &&
+            !(elf_file_load_section(file, section) && elf_file_load_section(file, names_section)))
+            return true;
         Elf_Data *symbols = elf_rawdata(section, NULL);
-        Elf_Data *names = elf_rawdata(elf_getscn(elf, header->sh_link), NULL);
+        Elf_Data *names = elf_rawdata(names_section, NULL);
         if (!symbols || !names)
             return false;
         struct raw_table raw = {.symbols = symbols->d_buf,
@@ -125,7 +134,10 @@ static void read_dynamic_segment(struct image *image, struct symbol_table *table
     raw.names =
         (const char *)image_bytes(image, image_dynamic_value(image, DT_STRTAB), raw.names_size);
     raw.versions = versions ? image_bytes(image, versions, raw.count * sizeof(Elf64_Versym)) : NULL;
-    read_table(image, &raw, table);
+    if (raw.names &&
+        snapshot_load(image->file.snapshot,
+                      (uint64_t)((const uint8_t *)raw.names - image->contents), raw.names_size))
+        read_table(image, &raw, table);
 }
 
 static struct error *read_mini_debug_info(struct image *image, struct symbol_table *table)
@@ -142,7 +154,7 @@ static struct error *read_mini_debug_info(struct image *image, struct symbol_tab
     const Elf64_Ehdr *header = elf64_getehdr(elf), *own = image->facts.header;
     bool is_read = header && header->e_ident[EI_DATA] == own->e_ident[EI_DATA] &&
                    header->e_machine == own->e_machine &&
-                   read_section(image, elf, SHT_SYMTAB, table);
+                   read_section(image, &(struct elf_file){.elf = elf}, SHT_SYMTAB, table);
     if (!is_read) {
         elf_end(elf);
         return error_new("holds no symbol table for this machine");
@@ -153,26 +165,57 @@ static struct error *read_mini_debug_info(struct image *image, struct symbol_tab
     return NULL;
 }
 
-static struct symbol_table *own_symbols(struct image *image)
+// Stripping leaves a Go program's own table of functions in place.
+static void read_go_table(struct image *image, struct symbol_table *symbols)
 {
-    struct symbol_table *table = &image->own_symbols;
-    if (table->is_read)
-        return table;
-    table->is_read = true;
-    if (!read_section(image, image->file.elf, SHT_DYNSYM, table))
+    struct go_table table = go_table_open(image);
+    struct go_function function;
+    for (uint64_t i = 0; go_table_function(&table, i, &function); i++)
+        vec_push(symbols, (struct symbol){.name = function.name,
+                                          .address = function.address,
+                                          .size = function.size,
+                                          .type = STT_FUNC,
+                                          .binding = STB_GLOBAL});
+}
+
+static void read_own_symbols(struct image *image, struct symbol_table *table)
+{
+    if (!read_section(image, &image->file, SHT_DYNSYM, table))
         read_dynamic_segment(image, table);
-    if (read_section(image, image->file.elf, SHT_SYMTAB, table))
-        return table;
+    if (read_section(image, &image->file, SHT_SYMTAB, table))
+        return;
     size_t dynamic_count = table->count;
     scoped(error) error = read_mini_debug_info(image, table);
-    if (error)
+    if (error && !elf_file_is_stale(&image->file))
         image->symbols_warning =
             arena_format(&image->arena,
                          "the .gnu_debugdata section of %s %s, so the names in it are not known; "
                          "reinstall the file, or install its debug information",
                          image->facts.path, error->message);
     if (table->count == dynamic_count && image->facts.is_go)
-        go_table_read(image, table);
+        read_go_table(image, table);
+}
+
+static struct symbol_table *own_symbols(struct image *image)
+{
+    struct symbol_table *table = &image->own_symbols;
+    if (table->is_read)
+        return table;
+    table->is_read = true;
+    read_own_symbols(image, table);
+    if (elf_file_is_stale(&image->file))
+        table->count = 0;
+    return table;
+}
+
+static struct symbol_table *debug_symbols(struct image *image)
+{
+    struct symbol_table *table = &image->debug_symbols;
+    const struct elf_file *file = table->is_read ? NULL : debug_file_find(image);
+    if (file) {
+        table->is_read = true;
+        read_section(image, file, SHT_SYMTAB, table);
+    }
     return table;
 }
 
@@ -188,7 +231,7 @@ bool image_has_local_names(struct image *image)
     vec_each (symbol, own_symbols(image))
         if (symbol->type == STT_FUNC && symbol->binding == STB_LOCAL && !symbol->is_dynamic)
             return true;
-    return symbols_of_debug_file(image)->count;
+    return debug_symbols(image)->count;
 }
 
 const struct symbol *image_own_symbols(struct image *image, size_t *count)
@@ -197,20 +240,9 @@ const struct symbol *image_own_symbols(struct image *image, size_t *count)
     return image->own_symbols.items;
 }
 
-const struct symbol_table *symbols_of_debug_file(struct image *image)
-{
-    struct symbol_table *table = &image->debug_symbols;
-    const struct elf_file *file = table->is_read ? NULL : debug_file_find(image);
-    if (file) {
-        table->is_read = true;
-        read_section(image, file->elf, SHT_SYMTAB, table);
-    }
-    return table;
-}
-
 const struct symbol *image_debug_symbols(struct image *image, size_t *count)
 {
-    *count = symbols_of_debug_file(image)->count;
+    *count = debug_symbols(image)->count;
     return image->debug_symbols.items;
 }
 
@@ -253,8 +285,7 @@ const struct symbol *image_find_any_symbol(struct image *image, const char *name
     const struct symbol *symbol = image_find_symbol(image, name);
     if (symbol)
         return symbol;
-    symbols_of_debug_file(image);
-    return find_in(&image->debug_symbols, name);
+    return find_in(debug_symbols(image), name);
 }
 
 bool image_imports(struct image *image, const char *name)

@@ -186,7 +186,8 @@ static struct error *prepare(struct target *target, struct module *module, struc
     if (stubs.has_tiny_stacks && !module->object->role.is_main)
         TRY(side_stacks_provide(target, mapper));
     TRY(patches_prepare(target, module->object, stubs, mapper, &module->batch));
-    return patches_read_units(target, module->batch, module->object, &module->units);
+    TRY(patches_read_units(target, module->batch, module->object, &module->units));
+    return image_check(module->object->image);
 }
 
 bool modules_has_work(const struct target *target, const struct modules *modules)

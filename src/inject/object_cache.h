@@ -1,5 +1,6 @@
 // The files that a session's processes have mapped as code. Each is read once, however many
-// processes load it.
+// processes load it. An inode number proves nothing, since files are rewritten in place and numbers
+// are reused: unless the file's timestamps rule out a change, its content is compared.
 #pragma once
 
 #include "base/arena.h"
@@ -16,7 +17,7 @@ struct code_file {
 // A zeroed one is empty.
 struct object_cache {
     bool leaves_out_lttng; // LTTng-UST's libraries count as graft's own, and get no probes
-    struct map by_identity;
+    struct map by_inode, by_content, by_failure;
     vec(struct code_file *) files;
     struct arena arena;
 };

@@ -1,5 +1,6 @@
 #include "inject/text.h"
 
+#include "process/maps_open.h"
 #include "process/memory.h"
 
 #include <string.h>

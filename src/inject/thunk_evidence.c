@@ -49,6 +49,8 @@ static struct error *store_ranges(const struct target *target, const struct modu
     scoped_vec struct ranges ranges = {0};
     vec_each (module, modules)
         evidence_list_ranges(module->object->image, module->bias, &doubtful_exports, &ranges);
+    vec_each (module, modules)
+        TRY(image_check(module->object->image));
     // The kernel's own functions, such as gettimeofday(), lie around the thunk.
     const struct mapping *vdso_mapping = maps_at(&target->maps, target->vdso.code_start);
     if (vdso_mapping) {

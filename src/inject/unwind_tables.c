@@ -1,5 +1,6 @@
 #include "inject/unwind_tables.h"
 
+#include "process/maps_open.h"
 #include "process/memory.h"
 
 #include <dwarf.h>
@@ -35,6 +36,9 @@ static uint32_t number_of(struct session *session, const struct target *target,
     if (number || !mapping || error_discard(maps_open_image(&target->maps, mapping, &copy)))
         return number;
     image_download(copy); // now, since the thread that names frames must keep draining
+    image_load_names(copy);
+    // The object cache compares what its image has loaded, so a file with other names is a new one.
+    image_load_names(module->object->image);
     HOLD_CONSUMER(&session->consumer);
     number = symbolizer_add(&session->consumer.packetizer.symbolizer, copy);
     map_put(numbers, (uintptr_t)module->object->image, (void *)(uintptr_t)number);

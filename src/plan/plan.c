@@ -61,6 +61,13 @@ struct error *plan_object(struct plan *plan, struct image *image, bool is_main,
 {
     struct job job = job_start(plan, image, is_main);
     struct error *error = add_probes(&job);
+    if (image_is_stale(image)) {
+        // All that was concluded may rest on bytes that are missing.
+        error_free(error);
+        error = image_check(image);
+        job.result.probes.count = job.result.skipped.count = job.result.notes.count = 0;
+        job.untyped.count = job.guessed.count = job.incomplete.count = 0;
+    }
     *result = job_finish(plan, &job);
     return error;
 }

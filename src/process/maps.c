@@ -1,18 +1,13 @@
 #include "process/maps.h"
 
 #include "image/address.h"
-#include "process/files.h"
 #include "process/proc.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
-
-#define DELETED " (deleted)"
 
 static bool parse(char *line, struct mapping *mapping)
 {
@@ -74,78 +69,16 @@ bool maps_is_code(const struct mapping *mapping)
     return mapping->is_executable && mapping->inode && !mapping->is_shared;
 }
 
-static size_t path_length(const struct mapping *mapping)
+size_t maps_path_length(const char *path)
 {
-    size_t length = strlen(mapping->path);
-    size_t kept = length - strlen(DELETED);
-    return length > strlen(DELETED) && strcmp(mapping->path + kept, DELETED) == 0 ? kept : length;
+    static const char mark[] = MAPS_DELETED_MARK;
+    size_t length = strlen(path), kept = length - strlen(mark);
+    return length > strlen(mark) && strcmp(path + kept, mark) == 0 ? kept : length;
 }
 
-// How much shows that a file is the mapped one. Btrfs and overlays have one device number in the
-// list of mappings and another for stat(), and an overlay may have another inode number too.
-enum likeness { SAME_PATH, SAME_INODE, SAME_DEVICE_AND_INODE };
-
-static int open_like(const struct mapping *mapping, enum likeness likeness, int root_fd,
-                     const char *path)
+bool maps_path_is_deleted(const char *path)
 {
-    scoped_fd found = root_find(root_fd, path);
-    struct stat status;
-    if (found < 0 || fstat(found, &status) < 0)
-        return -1;
-    errno = ENOENT;
-    if ((likeness >= SAME_INODE && status.st_ino != mapping->inode) ||
-        (likeness >= SAME_DEVICE_AND_INODE && status.st_dev != mapping->device))
-        return -1;
-    return root_open_found(found);
-}
-
-// `path` is the mapping's, without the mark of a deleted file.
-static struct error *open_mapped(const struct maps *maps, const struct mapping *mapping,
-                                 const struct process_root *root, const char *path, int *fd)
-{
-    const char *inside = process_root_inside(root, mapping->path);
-    if (inside && (*fd = open_like(mapping, SAME_INODE, root->fd, inside)) >= 0)
-        return NULL;
-    // The process may have changed its root, or its mounts, since it loaded the file.
-    if ((*fd = open_like(mapping, root->shares_mounts ? SAME_INODE : SAME_DEVICE_AND_INODE,
-                         ROOT_OWN, mapping->path)) >= 0)
-        return NULL;
-    int cause = errno;
-    scoped_free char *executable = xformat("/proc/%d/exe", maps->tid);
-    scoped_free char *direct = xformat("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, maps->tid,
-                                       mapping->address, mapping->end);
-    if ((*fd = open_like(mapping, SAME_INODE, ROOT_OWN, executable)) >= 0 ||
-        (*fd = open_like(mapping, SAME_INODE, ROOT_OWN, direct)) >= 0)
-        return NULL;
-    if (strcmp(path, mapping->path) != 0)
-        return error_hint(error_new("its file has been deleted or replaced"),
-                          "restart the process, or run graft as root");
-    if (inside && (*fd = open_like(mapping, SAME_PATH, root->fd, inside)) >= 0)
-        return NULL;
-    return error_os(inside ? errno : cause, "cannot open %s", path);
-}
-
-struct error *maps_open(const struct maps *maps, const struct mapping *mapping, int *fd)
-{
-    scoped_process_root root;
-    process_root_init(&root, maps->tid);
-    scoped_free char *path = xstrndup(mapping->path, path_length(mapping));
-    return open_mapped(maps, mapping, &root, path, fd);
-}
-
-struct error *maps_open_image(const struct maps *maps, const struct mapping *mapping,
-                              struct image **image)
-{
-    scoped_process_root root;
-    process_root_init(&root, maps->tid);
-    scoped_free char *path = xstrndup(mapping->path, path_length(mapping));
-    int fd = -1;
-    TRY(open_mapped(maps, mapping, &root, path, &fd));
-    const char *inside = process_root_inside(&root, path);
-    // What was loaded before a chroot() has its debug files outside, too.
-    struct image_location location = {inside || !root.shares_mounts ? root.fd : ROOT_OWN,
-                                      inside ? inside : path};
-    return image_open_fd(fd, path, &location, image);
+    return path[maps_path_length(path)];
 }
 
 bool maps_bias(const struct mapping *mapping, const struct image *image, uint64_t *bias)

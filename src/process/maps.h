@@ -31,11 +31,11 @@ const struct mapping *maps_named(const struct maps *maps, const char *path);
 // Whether the mapping is code from a file. One object may have several.
 bool maps_is_code(const struct mapping *mapping);
 
-// Opens the very file that is mapped, in whichever mount namespace, and even if it was deleted,
-// where the kernel allows that.
-MUST_USE struct error *maps_open(const struct maps *maps, const struct mapping *mapping, int *fd);
-MUST_USE struct error *maps_open_image(const struct maps *maps, const struct mapping *mapping,
-                                       struct image **image);
+// The kernel appends this to the path of a deleted file or a memfd, in maps and in links of /proc.
+#define MAPS_DELETED_MARK " (deleted)"
+bool maps_path_is_deleted(const char *path);
+// The length of such a path without the mark.
+size_t maps_path_length(const char *path);
 
 // What to add to the image's addresses. Fails if the mapping is not one of its code segments.
 bool maps_bias(const struct mapping *mapping, const struct image *image, uint64_t *bias);

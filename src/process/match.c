@@ -1,7 +1,7 @@
 #include "process/match.h"
 
 #include "process/files.h"
-#include "process/maps.h"
+#include "process/maps_open.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -56,7 +56,8 @@ struct error *process_matcher_init(struct process_matcher *matcher,
         if (!S_ISREG(status.st_mode))
             return error_usage("--path: %s is not a program or a library", *path);
         vec_push(&matcher->files,
-                 (struct matched_file){*path, arena_format(&matcher->arena, "%s (deleted)", real),
+                 (struct matched_file){*path,
+                                       arena_format(&matcher->arena, "%s" MAPS_DELETED_MARK, real),
                                        classify(real)});
     }
     return NULL;
@@ -93,9 +94,7 @@ static char *complete_name(pid_t pid, const char *start)
                                                        strcspn(basename(word), " "));
     char path[PATH_MAX];
     read_program_path(pid, path);
-    char *mark = strstr(basename(path), " (deleted)");
-    if (mark)
-        *mark = 0;
+    path[maps_path_length(path)] = 0;
     return xstrdup(strncmp(basename(path), start, COMM_BYTES) == 0 ? basename(path) : start);
 }
 

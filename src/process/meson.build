@@ -5,6 +5,7 @@ sources += files(
   'identity.c',
   'launch.c',
   'maps.c',
+  'maps_open.c',
   'match.c',
   'memory.c',
   'namespace.c',

@@ -69,7 +69,9 @@ struct error *stream_files_list(const char *folder, struct arena *arena, struct 
             stat(file.path, &status) < 0 || !S_ISREG(status.st_mode))
             continue;
         file.size = (uint64_t)status.st_size;
+        file.inode = status.st_ino;
         read_header(&file);
+        file.first_header = file.header;
         stream_file_close(&file);
         vec_push(files, file);
     }
@@ -85,6 +87,18 @@ static bool has_moved_on(struct stream_file *file)
            (now.begin_ns != file->header.begin_ns || now.content_bits < file->header.content_bits);
 }
 
+// An inode number may be reused, but no other recording starts at the same nanosecond. Only the
+// header of a padded packet changes while its writer runs.
+static bool is_replaced(struct stream_file *file)
+{
+    const struct trace_packet_header *first = &file->first_header;
+    struct trace_packet_header now;
+    if (read_at(file, &now, sizeof now, 0) < sizeof now)
+        return false;
+    return file_stamp_of_fd(file->fd).inode != file->inode ||
+           (first->content_bits == first->packet_bits && now.begin_ns != first->begin_ns);
+}
+
 struct packet stream_file_read(struct stream_file *file)
 {
     const struct trace_packet_header *header = &file->header;
@@ -94,7 +108,11 @@ struct packet stream_file_read(struct stream_file *file)
     size_t got = read_at(file, bytes, size, file->offset + sizeof *header);
     if (got < size && file->status == STREAM_PACKET)
         file->status = STREAM_CUT_PACKET;
-    if (has_moved_on(file))
+    if (is_replaced(file)) {
+        file->is_replaced = true;
+        file->status = STREAM_DAMAGED;
+    }
+    if (file->is_replaced || has_moved_on(file))
         got = 0;
     return (struct packet){
         .thread = {header->pid, header->tid, header->vpid, header->vtid},
@@ -119,6 +137,8 @@ struct error *stream_file_problem(const struct stream_file *file)
 {
     if (file->os_code)
         return error_os(file->os_code, "cannot read %s", file->path);
+    if (file->is_replaced)
+        return file_changed_error(file->path);
     if (file->status == STREAM_PACKET || file->status == STREAM_END)
         return NULL;
     return error_new("%s is %s the packet at byte %" PRIu64, file->path,

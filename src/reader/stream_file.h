@@ -17,6 +17,10 @@ struct stream_file {
     const char *path;
     int fd; // -1 while it is closed; any read opens it
     uint64_t size;
+    // By these a file is known again, since `record --force` may put another in its place.
+    uint64_t inode;
+    struct trace_packet_header first_header;
+    bool is_replaced;
 
     // The packet at hand.
     enum stream_status status;

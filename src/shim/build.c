@@ -246,6 +246,7 @@ static struct error *build_in(struct shim *shim, const char *folder, const char 
 {
     if (glue_is_needed(shim))
         TRY(compile_formatters(shim, folder));
+    TRY(image_check(shim->library));
     if (source_folder)
         TRY(write_sources(shim, source_folder));
     if (!output_path)
@@ -260,6 +261,7 @@ static struct error *build_in(struct shim *shim, const char *folder, const char 
     TRY(run_commands(shim, folder, commands.bytes));
     scoped_free char *built = xformat("%s/" BUILT, folder);
     TRY(symbols_check(shim, built));
+    TRY(image_check(shim->library));
     return install(built, output_path);
 }
 

@@ -97,7 +97,8 @@ struct error *compiler_describe(bool is_cxx, const char *text, struct image **im
     TRY(compiler_job_run(job, is_cxx, options, &(struct strings){0}, complaints, &has_succeeded));
     if (has_succeeded) {
         TRY(image_open(job->output, image));
-        image_dwarf(*image); // while the file is still there
+        snapshot_load(image_snapshot(*image), 0, UINT64_MAX); // while the file is still there
+        image_dwarf(*image);
     }
     return NULL;
 }

@@ -18,7 +18,7 @@ bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *number)
 const char *die_text(Dwarf_Die *die, unsigned attribute)
 {
     Dwarf_Attribute found;
-    return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+    return snapshot_load_text(dwarf_formstring(dwarf_attr_integrate(die, attribute, &found)));
 }
 
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)

@@ -94,7 +94,7 @@ static bool is_left_out(const struct parameter *parameter, Dwarf_Die *concrete)
 
 static struct parameter read_parameter(struct reading *reading, Dwarf_Die *die, bool is_first)
 {
-    struct parameter parameter = {.name = dwarf_diename(die),
+    struct parameter parameter = {.name = die_text(die, DW_AT_name),
                                   .type = types_of(reading->info, die, reading->language),
                                   .is_artificial = die_has_flag(die, DW_AT_artificial)};
     parameter.is_this = is_first && parameter.is_artificial && reading->language == LANGUAGE_CXX &&

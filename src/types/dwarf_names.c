@@ -82,9 +82,9 @@ bool names_parent(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *parent)
 static const char *own_name(Dwarf_Die *die)
 {
     Dwarf_Die definition;
-    const char *name = dwarf_diename(die);
+    const char *name = die_text(die, DW_AT_name);
     if (!name && die_reference(die, DW_AT_signature, &definition))
-        name = dwarf_diename(&definition);
+        name = die_text(&definition, DW_AT_name);
     return !name && dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)" : name;
 }
 

@@ -93,7 +93,7 @@ static void read_member(struct dwarf_record *record, Dwarf_Die *die)
 {
     if (dwarf_hasattr(die, DW_AT_declaration) || dwarf_hasattr(die, DW_AT_external))
         return; // static
-    struct type_member member = {.name = dwarf_diename(die),
+    struct type_member member = {.name = die_text(die, DW_AT_name),
                                  .type = types_of(record->info, die, record->language),
                                  .is_base = dwarf_tag(die) == DW_TAG_inheritance};
     member.is_artificial = member.name && strncmp(member.name, "_vptr", 5) == 0;

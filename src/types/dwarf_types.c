@@ -97,7 +97,7 @@ static void read_enum(struct dwarf_type *read)
     scoped_vec vec(struct enumerator) all = {0};
     die_each_child (child, &read->die) {
         Dwarf_Attribute attribute;
-        struct enumerator one = {dwarf_diename(child), 0};
+        struct enumerator one = {die_text(child, DW_AT_name), 0};
         if (dwarf_tag(child) != DW_TAG_enumerator || !one.name ||
             dwarf_formudata(dwarf_attr(child, DW_AT_const_value, &attribute), &one.value) != 0)
             continue;
@@ -231,7 +231,8 @@ static const struct type *read_type(struct dwarf_type *read)
     bool is_tagged = die_is_record(&read->die) || tag == DW_TAG_enumeration_type;
     bool has_scope = read->language != LANGUAGE_C && (is_tagged || tag == DW_TAG_typedef);
     type->kind = TYPE_UNKNOWN;
-    type->name = has_scope ? names_qualified(read->info, &read->die) : dwarf_diename(&read->die);
+    type->name =
+        has_scope ? names_qualified(read->info, &read->die) : die_text(&read->die, DW_AT_name);
     type->is_rust = read->language == LANGUAGE_RUST;
     die_number(&read->die, DW_AT_byte_size, &type->size);
     if (is_tagged && (read->language == LANGUAGE_C || !type->name))

@@ -12,7 +12,7 @@ static const char *variable_name(Dwarf_Die *die)
     if ((tag != DW_TAG_variable && tag != DW_TAG_formal_parameter) ||
         dwarf_hasattr(die, DW_AT_declaration))
         return NULL;
-    return dwarf_diename(die);
+    return die_text(die, DW_AT_name);
 }
 
 static bool find_in_scope(Dwarf_Die *scope, const char *name, Dwarf_Die *found)
@@ -169,7 +169,7 @@ static void add_inlined_copies(struct debug_info *info, Dwarf_Die *scope, unsign
             if (!map_get(&info->inlined, (uintptr_t)origin.addr)) {
                 map_put(&info->inlined, (uintptr_t)origin.addr, info);
                 const char *name = die_language(&origin, LANGUAGE_CXX) == LANGUAGE_C
-                                       ? dwarf_diename(&origin)
+                                       ? die_text(&origin, DW_AT_name)
                                        : names_qualified(info, &origin);
                 if (name)
                     map_put_text(&info->inlined_names, name, info);

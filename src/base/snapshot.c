@@ -21,6 +21,10 @@ enum {
     MAX_RUNS = 20000,
 };
 
+#ifndef MADV_POPULATE_WRITE // Linux 5.14
+#define MADV_POPULATE_WRITE 23
+#endif
+
 enum block_state { BLOCK_MISSING, BLOCK_COPIED, BLOCK_ZEROED };
 
 struct snapshot {
@@ -35,7 +39,8 @@ struct snapshot {
     pthread_mutex_t lock; // for the rest; nothing touches a missing block while it holds this
     struct file_stamp stamp;
     uint8_t *blocks; // an enum block_state for each
-    size_t block_count, copied_count, run_count;
+    size_t block_count, copied_count;
+    int run_count; // of adjacent copied blocks
     uint64_t root;
     char *path;
     vec(char *) aliases;
@@ -43,7 +48,7 @@ struct snapshot {
 
 static pthread_mutex_t large_lock = PTHREAD_MUTEX_INITIALIZER;
 static vec(struct snapshot *) large_snapshots;
-static atomic_size_t total_run_count;
+static atomic_int total_run_count;
 static struct sigaction previous_action;
 
 static size_t smaller(size_t a, size_t b)
@@ -112,29 +117,39 @@ static int reopen(struct snapshot *snapshot)
     return fd;
 }
 
-// The blocks are filled elsewhere and then moved into place, so no thread sees them half read.
+static bool clear_blocks(struct snapshot *snapshot, size_t first, size_t count, int protection)
+{
+    return mmap(snapshot->bytes + first * BLOCK_BYTES, count * BLOCK_BYTES, protection,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) != MAP_FAILED;
+}
+
+static void note_copied(struct snapshot *snapshot, size_t first, size_t count)
+{
+    size_t end = first + count;
+    int joined = (first && snapshot->blocks[first - 1]) +
+                 (end < snapshot->block_count && snapshot->blocks[end]);
+    memset(snapshot->blocks + first, BLOCK_COPIED, count);
+    snapshot->copied_count += count;
+    snapshot->run_count += 1 - joined;
+    total_run_count += 1 - joined;
+}
+
 static bool copy_blocks(struct snapshot *snapshot, int fd, size_t first, size_t count)
 {
     size_t offset = first * BLOCK_BYTES, size = count * BLOCK_BYTES;
-    bool is_huge = size >= HUGE_PAGE_BYTES;
-    void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | (is_huge ? 0 : MAP_POPULATE), -1, 0);
-    if (copy == MAP_FAILED)
+    uint8_t *bytes = snapshot->bytes + offset;
+    if (mprotect(bytes, size, PROT_READ | PROT_WRITE) < 0)
         return false;
-    if (is_huge)
-        madvise(copy, size, MADV_HUGEPAGE);
-    if (!file_read_at(fd, copy, smaller(size, snapshot->size - offset), offset) ||
-        !has_stamp(fd, &snapshot->stamp) ||
-        mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, snapshot->bytes + offset) ==
-            MAP_FAILED) {
-        munmap(copy, size);
-        return false;
+    madvise(bytes, size, MADV_POPULATE_WRITE); // quicker than a fault for each page
+    if (file_read_at(fd, bytes, smaller(size, snapshot->size - offset), offset) &&
+        has_stamp(fd, &snapshot->stamp)) {
+        note_copied(snapshot, first, count);
+        return true;
     }
-    memset(snapshot->blocks + first, BLOCK_COPIED, count);
-    snapshot->copied_count += count;
-    snapshot->run_count++;
-    total_run_count++;
-    return true;
+    int cause = errno;
+    clear_blocks(snapshot, first, count, PROT_NONE);
+    errno = cause;
+    return false;
 }
 
 // The second try is for a file that was renamed or deleted during the first.
@@ -185,8 +200,7 @@ static bool zero_gap(struct snapshot *snapshot, size_t block)
     size_t count = end_of_gap(snapshot, block, SIZE_MAX) - first;
     snapshot->is_stale = true;
     memset(snapshot->blocks + first, BLOCK_ZEROED, count);
-    return mmap(snapshot->bytes + first * BLOCK_BYTES, count * BLOCK_BYTES, PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) != MAP_FAILED;
+    return clear_blocks(snapshot, first, count, PROT_READ | PROT_WRITE);
 }
 
 static struct snapshot *find_large(uintptr_t address)
@@ -256,6 +270,7 @@ static bool reserve(struct snapshot *snapshot)
     void *bytes = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED)
         return false;
+    madvise(bytes, size, MADV_HUGEPAGE);
     snapshot->bytes = bytes;
     snapshot->reserved_bytes = size;
     prepare_thread();

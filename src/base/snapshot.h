@@ -8,8 +8,8 @@
 //
 // - If the file has changed or gone, blocks that were not copied in time read as zeros, and the
 //   snapshot is *stale*. Ask snapshot_is_stale() after reading and before using the result.
-// - A thread that reads a snapshot must not block SIGSEGV.
-// - A system call causes no fault, so pass it only bytes that have been loaded.
+// - One thread at a time reads a snapshot at will, and that thread must not block SIGSEGV.
+// - Other threads, and system calls, may be given only bytes that have been loaded or read.
 #pragma once
 
 #include "base/error.h"

@@ -207,6 +207,12 @@ const struct region *image_find_region(const struct image *image, const char *na
     return NULL;
 }
 
+const uint8_t *image_load_region(const struct image *image, const struct region *region)
+{
+    snapshot_load(image->file.snapshot, (uint64_t)(region->bytes - image->contents), region->size);
+    return region->bytes;
+}
+
 static void read_facts(struct image *image)
 {
     struct image_facts *facts = &image->facts;

@@ -78,6 +78,8 @@ struct region {
 const struct region *image_regions(const struct image *image, size_t *count);
 const struct region *image_region_at(const struct image *image, uint64_t address);
 const struct region *image_find_region(const struct image *image, const char *name);
+// The bytes of a region, for a caller that will read them all. Loading them at once is quicker.
+const uint8_t *image_load_region(const struct image *image, const struct region *region);
 
 struct symbol {
     const char *name; // as in the file, without a version

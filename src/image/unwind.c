@@ -114,8 +114,10 @@ static bool find_frames(const struct image *image, struct frame_section *frames)
         return false;
     }
     frames->data.d_buf = (void *)image_bytes_from(image, frames->address, &frames->data.d_size);
-    if (region)
+    if (region) {
+        image_load_region(image, region);
         frames->data.d_size = region->size;
+    }
     return frames->data.d_buf;
 }
 

@@ -135,10 +135,11 @@ static bool may_hold_pointers(const struct code *code, const struct region *regi
 
 static void pin_pointers(struct scan *scan, const struct region *region)
 {
+    const uint8_t *bytes = image_load_region(scan->code->image, region);
     uint64_t before = 0, pointer = 0;
     for (size_t at = -region->address % sizeof pointer; at + sizeof pointer <= region->size;
          at += sizeof pointer, before = pointer) {
-        memcpy(&pointer, region->bytes + at, sizeof pointer);
+        memcpy(&pointer, bytes + at, sizeof pointer);
         if (!is_in_code(scan->code, pointer))
             continue;
         marks_put(&scan->found->pinned, pointer, true);
@@ -183,8 +184,8 @@ struct references *scan_references(struct code *code)
     for (const struct region *region = image_regions(code->image, &count); count--; region++) {
         scan.region = region;
         if (region->is_code)
-            block_scan(region->bytes, region->size, region->size, &scan, pick_candidates,
-                       note_candidate);
+            block_scan(image_load_region(code->image, region), region->size, region->size, &scan,
+                       pick_candidates, note_candidate);
         if (may_hold_pointers(code, region))
             pin_pointers(&scan, region);
     }

@@ -178,7 +178,7 @@ void analysis_find_syscalls(struct image *image, const long *numbers, size_t cou
     for (const struct region *region = image_regions(image, &region_count); region_count--;
          region++)
         if (region->is_code)
-            block_scan(region->bytes, region->size, region->size,
+            block_scan(image_load_region(image, region), region->size, region->size,
                        &(struct wanted){image, numbers, count, region, found}, pick_syscalls,
                        examine);
 }

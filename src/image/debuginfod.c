@@ -30,7 +30,7 @@ static void *library;
 static void (*reporter)(const char *sentence);
 static bool has_given_up;
 
-// What the child tells, through shared memory.
+// What the child reports, through shared memory.
 struct download_progress {
     _Atomic bool is_searching; // it has loaded the client
     _Atomic bool is_fetching;  // the file is not in the cache
@@ -68,7 +68,8 @@ bool debuginfod_is_usable(void)
     return urls && *urls && !has_given_up;
 }
 
-// A session blocks these, and acts on them once it is back in its loop. Elsewhere they end graft.
+// A session blocks these signals, and acts on them once it is back in its loop. Elsewhere they end
+// graft.
 static bool is_interrupted(void)
 {
     static const int endings[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP};
@@ -80,7 +81,7 @@ static bool is_interrupted(void)
     return false;
 }
 
-// The client has such a limit too, but it starts again for each retry and each file.
+// The client has a timeout too, but it starts again for each retry and each file.
 static long timeout_s(void)
 {
     const char *text = getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);

@@ -16,7 +16,7 @@ static struct relocations list_relocations(const struct image *image)
     return (struct relocations){table, table ? size / sizeof(Elf64_Rela) : 0};
 }
 
-// The next of those that name no symbol, and so add only the bias.
+// The next relocation that names no symbol, and so adds only the bias.
 static bool next_relative(struct relocations *list, Elf64_Rela *relocation)
 {
     while (list->left) {

@@ -16,7 +16,7 @@ static struct error *blame_host(struct error *error)
     return error;
 }
 
-// Or NULL.
+// The name of a kernel feature that graft needs and this host lacks, or NULL.
 static const char *find_missing_feature(void)
 {
     const int flags = MAP_PRIVATE | MAP_ANONYMOUS;

@@ -70,10 +70,13 @@ void process_matcher_fini(struct process_matcher *matcher)
     arena_fini(&matcher->arena);
 }
 
-// The texts of a file in /proc that ends each with a NUL.
-#define each_text(text, contents)                                                                  \
-    for (const char *text = strbuf_text(contents);                                                 \
-         text < strbuf_text(contents) + (contents)->length; text += strlen(text) + 1)
+// Steps through a file of /proc, such as cmdline, in which each text ends with a NUL. Returns the
+// first text for NULL, and NULL after the last.
+static const char *next_text(const struct strbuf *contents, const char *text)
+{
+    text = text ? text + strlen(text) + 1 : strbuf_text(contents);
+    return text < strbuf_text(contents) + contents->length ? text : NULL;
+}
 
 static void read_program_path(pid_t tid, char path[static PATH_MAX])
 {
@@ -87,11 +90,10 @@ static char *complete_name(pid_t pid, const char *start)
 {
     scoped_strbuf words = {0};
     error_free(proc_read(pid, "cmdline", &words));
-    int count = 0;
-    each_text(word, &words) if (count++ < SCRIPT_WORDS &&
-                                strncmp(basename(word), start, COMM_BYTES) ==
-                                    0) return xstrndup(basename(word),
-                                                       strcspn(basename(word), " "));
+    const char *word = NULL;
+    for (int i = 0; i < SCRIPT_WORDS && (word = next_text(&words, word)); i++)
+        if (strncmp(basename(word), start, COMM_BYTES) == 0)
+            return xstrndup(basename(word), strcspn(basename(word), " "));
     char path[PATH_MAX];
     read_program_path(pid, path);
     path[maps_path_length(path)] = 0;
@@ -156,17 +158,19 @@ static bool maps_library(pid_t tid, const struct matched_file *chosen, const str
     return false;
 }
 
-// An editor has the script among its words too, but not as its name.
+// An editor also has the script on its command line, but only the script's process is named after
+// it.
 static bool runs_script(pid_t tid, const struct stat *file)
 {
     scoped_strbuf words = {0};
     struct proc_status status;
     error_free(proc_read(tid, "cmdline", &words));
-    int count = 0;
-    each_text(word, &words) if (count++ < SCRIPT_WORDS &&
-                                !error_discard(proc_status(tid, &status)) &&
-                                strncmp(basename(word), status.name, COMM_BYTES) == 0 &&
-                                is_same_file(process_find_file(tid, word), file)) return true;
+    const char *word = NULL;
+    for (int i = 0; i < SCRIPT_WORDS && (word = next_text(&words, word)); i++)
+        if (!error_discard(proc_status(tid, &status)) &&
+            strncmp(basename(word), status.name, COMM_BYTES) == 0 &&
+            is_same_file(process_find_file(tid, word), file))
+            return true;
     return false;
 }
 
@@ -191,7 +195,8 @@ static bool has_environment(const struct process_choice *choice, pid_t pid)
         error_free(proc_read(pid, "environ", &variables));
     vec_each (wanted, &choice->environment) {
         bool is_found = false;
-        each_text(variable, &variables) is_found |= strcmp(variable, *wanted) == 0;
+        for (const char *variable = NULL; (variable = next_text(&variables, variable));)
+            is_found |= strcmp(variable, *wanted) == 0;
         if (!is_found)
             return false;
     }

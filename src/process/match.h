@@ -1,5 +1,5 @@
-// Processes chosen by what they are and not by their pid, now or later. Telling whether one matches
-// reads /proc and never touches it.
+// Selects processes by name, file, user and environment, not by pid. Testing a process reads /proc
+// and neither stops nor changes it.
 #pragma once
 
 #include "base/arena.h"
@@ -36,11 +36,11 @@ struct process_matcher {
     struct arena arena;
 };
 
-// Finish it even after an error.
+// Call process_matcher_fini() even after an error.
 MUST_USE struct error *process_matcher_init(struct process_matcher *matcher,
                                             const struct process_choice *choice);
 void process_matcher_fini(struct process_matcher *matcher);
 
-// Whether it is new is for the caller to know.
-// With `is_admitted` and no --uid, it may belong to any user.
+// The caller applies `is_new_only`. With `is_admitted` and no --uid, the process may belong to any
+// user.
 bool process_matcher_matches(const struct process_matcher *matcher, pid_t pid, bool is_admitted);

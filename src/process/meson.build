@@ -14,6 +14,7 @@ sources += files(
   'remote_call_thread.c',
   'scan.c',
   'seccomp.c',
+  'seccomp_filters.c',
   'stop_all.c',
   'tracee.c',
 )

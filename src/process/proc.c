@@ -171,7 +171,7 @@ pid_t proc_find_thread(pid_t pid, pid_t vtid)
 {
     scoped_vec struct pids tids = {0};
     proc_list_threads(pid, &tids);
-    // It is most likely a new one.
+    // The wanted thread is most likely a new one.
     for (size_t i = tids.count; i--;) {
         struct proc_status status;
         if (!error_discard(proc_status(tids.items[i], &status)) && status.vtid == vtid)

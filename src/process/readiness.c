@@ -55,7 +55,7 @@ static uint64_t find_dynamic_section(pid_t tid, int memory_fd)
         return 0;
     uint64_t bias = 0;
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
-        if (segment->p_type == PT_PHDR) // it comes first
+        if (segment->p_type == PT_PHDR) // PT_PHDR precedes the other segments
             bias = address - segment->p_vaddr;
         if (segment->p_type == PT_DYNAMIC)
             return bias + segment->p_vaddr;

@@ -1,16 +1,17 @@
-// Whether a process that was only just found is in a state to be entered. Asking does not touch it.
+// Whether a process that was only just found is in a state to be entered. No test here stops it.
 #pragma once
 
 #include "process/identity.h"
 
-// It still runs the program that it was forked from.
+// The process still runs the program that it was forked from.
 bool readiness_has_not_executed(pid_t pid);
 
-// After a vfork, its memory is still its parent's, and whatever is done to one is done to both.
+// After a vfork, the process's memory is still its parent's, and whatever is done to one is done to
+// both.
 bool readiness_borrows_memory(pid_t pid);
 
-// It has forked a moment ago, and may be about to become another program.
+// The process was forked a moment ago, and may be about to become another program.
 bool readiness_has_just_forked(struct identity identity);
 
-// Its loader is at work: mappings that graft patched now might be replaced.
+// The dynamic loader is at work: mappings that graft patched now might be replaced.
 bool readiness_is_loading(pid_t pid);

@@ -3,13 +3,13 @@
 #include "process/memory.h"
 #include "process/proc.h"
 
-// A remote call takes less than half of the first.
+// A remote call uses less than half of NEEDED_BYTES. No goroutine has a stack below the other size.
 enum { NEEDED_BYTES = 2048, SMALLEST_STACK_BYTES = 2048 };
 
 enum room { ROOM_UNKNOWN, ROOM_LACKING, ROOM_ENOUGH };
 
-// A `g` starts with the bounds of its stack, and a goroutine's has a power of two as its size. In
-// C and in assembly code the register may hold anything.
+// Go's `g` structure starts with the bounds of its stack, and a goroutine's has a power of two as
+// its size. In C and in assembly code the register for `g` may hold anything.
 static enum room find_room(const struct tracee *tracee, int memory_fd)
 {
     uint64_t sp = registers_sp(&tracee->registers);
@@ -27,12 +27,12 @@ static enum room find_room(const struct tracee *tracee, int memory_fd)
 }
 
 // Even a program in C may have loaded a library in Go.
-static bool is_doubtful(enum room room, bool is_go)
+static bool may_lack_room(enum room room, bool is_go)
 {
     return room == ROOM_LACKING || (room == ROOM_UNKNOWN && is_go);
 }
 
-static bool hold_roomy_thread(const struct tracee *first, struct tracee *spare, int memory_fd)
+static bool hold_thread_with_room(const struct tracee *first, struct tracee *spare, int memory_fd)
 {
     scoped_vec struct pids tids = {0};
     proc_list_threads(first->pid, &tids);
@@ -51,8 +51,8 @@ struct error *remote_call_thread_hold(struct tracee *first, struct tracee *spare
                                       bool is_go, struct tracee **chosen)
 {
     enum room room = find_room(first, memory_fd);
-    *chosen =
-        is_doubtful(room, is_go) && hold_roomy_thread(first, spare, memory_fd) ? spare : first;
+    *chosen = may_lack_room(room, is_go) && hold_thread_with_room(first, spare, memory_fd) ? spare
+                                                                                           : first;
     if (*chosen == first && room == ROOM_LACKING)
         return error_hint(error_new("none of its threads has room on its stack for graft"),
                           "try again, or start the program under graft");
@@ -63,7 +63,7 @@ struct tracee *remote_call_thread_pick(const struct stop_all *stopped, bool is_g
 {
     struct tracee *first = stopped->threads.items;
     enum room room = find_room(first, stopped->memory_fd);
-    if (is_doubtful(room, is_go))
+    if (may_lack_room(room, is_go))
         vec_each (tracee, &stopped->threads)
             if (find_room(tracee, stopped->memory_fd) == ROOM_ENOUGH)
                 return tracee;

@@ -10,5 +10,5 @@
 MUST_USE struct error *remote_call_thread_hold(struct tracee *first, struct tracee *spare,
                                                int memory_fd, bool is_go, struct tracee **chosen);
 
-// The same among paused threads. NULL if none has room.
+// The same among threads that are all stopped. NULL if none has room.
 struct tracee *remote_call_thread_pick(const struct stop_all *stopped, bool is_go);

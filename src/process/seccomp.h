@@ -7,8 +7,6 @@
 // The thread must be stopped. Filters that graft can't read count as denying everything, unless
 // they are those that graft itself runs under; then it tries the calls.
 uint32_t seccomp_denied_calls(const struct tracee *tracee);
-// Whether the kernel can resume a wait of that thread with restart_syscall(), which filters see.
-bool seccomp_allows_restart(const struct tracee *tracee);
 
 // A thread of the process that has filters other than those of `usual`, or 0.
 pid_t seccomp_find_odd_thread(pid_t pid, const struct proc_status *usual);

@@ -10,7 +10,7 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
-// Handlers are seldom deep, and a coroutine's stack may lie in a mapping of any size.
+// Signal handlers seldom use much stack, and a coroutine's stack may lie in a mapping of any size.
 enum { STACK_SEARCH_BYTES = 256 * 1024, MAX_STACKS = 8 };
 
 static bool is_ending(pid_t tid)
@@ -19,7 +19,7 @@ static bool is_ending(pid_t tid)
     return error_discard(proc_status(tid, &status)) || status.state == 'Z' || status.state == 'X';
 }
 
-// Asks all new threads at once, and only then waits.
+// Interrupts all threads that are not in `seen`, and only then waits for them to stop.
 static struct error *stop_new_threads(struct stop_all *stopped, pid_t pid, struct map *seen,
                                       bool *found_any)
 {

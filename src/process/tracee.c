@@ -4,7 +4,7 @@
 #include "process/denial.h"
 #include "process/memory.h"
 #include "process/proc.h"
-#include "process/seccomp.h"
+#include "process/seccomp_filters.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -35,7 +35,7 @@ struct error *tracee_store_registers(struct tracee *tracee)
     return move_registers(tracee, PTRACE_SETREGSET);
 }
 
-// A ring of the threads that were last asked to stop and have not been seen to; 0 for none.
+// A ring of the threads that were last asked to stop and have not stopped yet; 0 is a free slot.
 static pid_t awaited[MAX_AWAITED];
 static size_t oldest_awaited;
 
@@ -64,7 +64,7 @@ static bool undo_interruption(pid_t tid)
 }
 
 // A thread's EINTR must not wait until all the others have stopped: graft may die meanwhile.
-// Unless it `has_time`, this ends at the first that still runs, to keep a pause short.
+// Unless it `has_time`, this ends at the first that still runs, to keep the stop short.
 static void undo_interruptions(bool has_time)
 {
     for (size_t i = 0; i < MAX_AWAITED; i++) {
@@ -138,7 +138,7 @@ static struct error *await(struct tracee *tracee, uint64_t timeout_ms, enum stop
 static struct error *resume(struct tracee *tracee, enum __ptrace_request request,
                             uint64_t timeout_ms, enum stop *stop)
 {
-    ptrace(request, tracee->tid, 0, (long)tracee->signal); // if it was killed, the wait tells
+    ptrace(request, tracee->tid, 0, (long)tracee->signal); // the next wait reports a kill
     tracee->signal = 0;
     tracee->is_stopped = false;
     return await(tracee, timeout_ms, stop);
@@ -168,7 +168,7 @@ struct error *tracee_await_stop(struct tracee *tracee)
     if (stop == STOP_EXEC)
         return error_os(ESRCH, "process %d has just executed another program", tracee->pid);
     struct registers repeating = tracee->registers;
-    if (registers_repeat_timed_wait(&repeating) && !seccomp_allows_restart(tracee))
+    if (registers_repeat_timed_wait(&repeating) && !seccomp_filters_allow_restart(tracee->tid))
         tracee->registers = repeating;
     else if (!registers_restart_interrupted(&tracee->registers))
         return NULL;
@@ -289,7 +289,7 @@ struct error *tracee_follow_exec(struct tracee *tracee, bool *has_executed)
         long number = registers_syscall(&tracee->registers);
         is_in_exec = number == SYS_execve || number == SYS_execveat;
     }
-    return NULL; // a signal handler has led it elsewhere
+    return NULL; // a signal handler has jumped out of the remote call
 }
 
 pid_t tracee_reap(int *wait_status)

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -50,6 +49,7 @@ static pthread_mutex_t large_lock = PTHREAD_MUTEX_INITIALIZER;
 static vec(struct snapshot *) large_snapshots;
 static atomic_int total_run_count;
 static struct sigaction previous_action;
+static atomic_bool was_blocked;
 
 static size_t smaller(size_t a, size_t b)
 {
@@ -256,10 +256,20 @@ static void prepare_thread(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, catch_faults);
-    sigset_t faults;
+    sigset_t faults, before;
     sigemptyset(&faults);
     sigaddset(&faults, SIGSEGV);
-    pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &faults, &before);
+    if (sigismember(&before, SIGSEGV))
+        was_blocked = true;
+}
+
+void snapshot_add_inherited_signal(sigset_t *blocked, sigset_t *ignored)
+{
+    if (was_blocked)
+        sigaddset(blocked, SIGSEGV);
+    if (previous_action.sa_handler == SIG_IGN)
+        sigaddset(ignored, SIGSEGV);
 }
 
 static bool reserve(struct snapshot *snapshot)

@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+#include <signal.h>
 #include <stdint.h>
 
 // Files up to this size are copied at once.
@@ -53,3 +54,7 @@ bool snapshot_agrees(struct snapshot *snapshot, uint64_t offset, const void *byt
 // Whether the snapshot can stand for the file `fd` as that is now, judging by content. If so, the
 // missing blocks will come from that state of it. Only a complete one can stand for another inode.
 bool snapshot_revalidate(struct snapshot *snapshot, int fd);
+
+// Snapshots take over SIGSEGV. This adds it to each set that it was in before, for a child to
+// inherit.
+void snapshot_add_inherited_signal(sigset_t *blocked, sigset_t *ignored);

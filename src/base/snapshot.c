@@ -29,7 +29,7 @@ enum block_state { BLOCK_MISSING, BLOCK_COPIED, BLOCK_ZEROED };
 struct snapshot {
     uint8_t *bytes;
     size_t size;
-    size_t reserved_bytes; // 0 for a small file, whose bytes are on the heap
+    size_t reserved_bytes; // 0 if the bytes are on the heap
     atomic_bool is_stale;
 
     uint8_t *original; // of the range that may be written
@@ -39,6 +39,7 @@ struct snapshot {
     struct file_stamp stamp;
     uint8_t *blocks; // an enum block_state for each
     size_t block_count, copied_count;
+    bool has_unloaded;
     int run_count; // of adjacent copied blocks
     uint64_t root;
     char *path;
@@ -80,6 +81,8 @@ static bool equals(const struct snapshot *snapshot, uint64_t offset, const uint8
 
 static bool adopt_if_equal(struct snapshot *snapshot, int fd, const struct file_stamp *stamp)
 {
+    if (snapshot->has_unloaded && !file_stamps_equal(stamp, &snapshot->stamp))
+        return false;
     uint8_t block[BLOCK_BYTES];
     for (size_t i = 0, offset = 0; i < snapshot->block_count; i++, offset += BLOCK_BYTES) {
         size_t size = smaller(BLOCK_BYTES, snapshot->size - offset);
@@ -304,7 +307,7 @@ static void release(struct snapshot *snapshot)
     total_run_count -= snapshot->run_count;
 }
 
-static bool copy_small(struct snapshot *snapshot, int fd)
+static bool copy_to_heap(struct snapshot *snapshot, int fd)
 {
     snapshot->bytes = xrealloc(NULL, snapshot->size, 1);
     memset(snapshot->blocks, BLOCK_COPIED, snapshot->block_count);
@@ -336,11 +339,11 @@ struct error *snapshot_new(int fd, const char *name, const struct file_location 
         snapshot->stamp = file_stamp_of_fd(fd);
         snapshot->size = snapshot->stamp.size;
         snapshot->block_count = (snapshot->size + BLOCK_BYTES - 1) / BLOCK_BYTES;
-        bool is_small = snapshot->size <= SNAPSHOT_SMALL_BYTES;
-        if (!is_small && !reserve(snapshot))
+        bool is_whole = snapshot->size <= SNAPSHOT_SMALL_BYTES || total_run_count >= MAX_RUNS;
+        if (!is_whole && !reserve(snapshot))
             return error_os(errno, "cannot read %s", name);
         snapshot->blocks = xcalloc(snapshot->block_count, 1);
-        if (is_small ? copy_small(snapshot, fd) : start_large(snapshot, fd, location)) {
+        if (is_whole ? copy_to_heap(snapshot, fd) : start_large(snapshot, fd, location)) {
             *out = take(snapshot);
             return NULL;
         }
@@ -389,6 +392,34 @@ bool snapshot_load(struct snapshot *snapshot, uint64_t offset, uint64_t size)
     if (!is_copied)
         snapshot->is_stale = true;
     return is_copied;
+}
+
+static void recount(struct snapshot *snapshot)
+{
+    int run_count = 0;
+    snapshot->copied_count = 0;
+    for (size_t i = 0; i < snapshot->block_count; i++) {
+        snapshot->copied_count += snapshot->blocks[i] == BLOCK_COPIED;
+        run_count += snapshot->blocks[i] && !(i && snapshot->blocks[i - 1]);
+    }
+    total_run_count += run_count - snapshot->run_count;
+    snapshot->run_count = run_count;
+}
+
+void snapshot_unload(struct snapshot *snapshot, uint64_t offset, uint64_t size)
+{
+    size_t first = (offset + BLOCK_BYTES - 1) / BLOCK_BYTES;
+    size_t end = smaller(offset + size, snapshot->size) / BLOCK_BYTES;
+    if (!snapshot->reserved_bytes || first >= end || total_run_count >= MAX_RUNS)
+        return;
+    pthread_mutex_lock(&snapshot->lock);
+    if (memchr(snapshot->blocks + first, BLOCK_COPIED, end - first) &&
+        clear_blocks(snapshot, first, end - first, PROT_NONE)) {
+        memset(snapshot->blocks + first, BLOCK_MISSING, end - first);
+        snapshot->has_unloaded = true;
+        recount(snapshot);
+    }
+    pthread_mutex_unlock(&snapshot->lock);
 }
 
 const char *snapshot_load_text(const char *text)

@@ -45,6 +45,10 @@ const char *snapshot_load_text(const char *text);
 bool snapshot_is_stale(const struct snapshot *snapshot);
 void snapshot_set_aliases(struct snapshot *snapshot, const struct strings *aliases);
 
+// Frees the blocks that lie within a range. They are copied again when they are next touched, but
+// only from a file whose stamp is the same, since there is no longer anything to compare with.
+void snapshot_unload(struct snapshot *snapshot, uint64_t offset, uint64_t size);
+
 // The owner may write to one range. Comparisons go on using what the file had there.
 void snapshot_allow_writes(struct snapshot *snapshot, uint64_t offset, uint64_t size);
 

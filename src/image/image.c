@@ -213,6 +213,15 @@ const uint8_t *image_load_region(const struct image *image, const struct region 
     return region->bytes;
 }
 
+// Without section headers, names may lie in the same region as code.
+void image_unload_code(struct image *image)
+{
+    vec_each (region, &image->regions)
+        if (region->is_code && *region->name)
+            snapshot_unload(image->file.snapshot, (uint64_t)(region->bytes - image->contents),
+                            region->size);
+}
+
 static void read_facts(struct image *image)
 {
     struct image_facts *facts = &image->facts;

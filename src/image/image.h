@@ -36,6 +36,9 @@ struct snapshot *image_snapshot(const struct image *image);
 // named: the symbols and, unless the DWARF is large, the source lines.
 void image_load_names(struct image *image);
 
+// Frees the copy of its machine code, which is read from the file again if it is wanted.
+void image_unload_code(struct image *image);
+
 struct image_facts {
     const char *path;
     const char *name;        // the soname, else the file name

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/snapshot.h"
 #include "process/maps_open.h"
+#include "process/proc.h"
 
 #include <linux/fs.h>
 #include <string.h>
@@ -34,6 +35,7 @@ void object_cache_fini(struct object_cache *cache)
         error_free((*file)->failure);
     }
     vec_fini(&cache->files);
+    vec_fini(&cache->resident_files);
     map_fini(&cache->by_inode);
     map_fini(&cache->by_content);
     map_fini(&cache->by_failure);
@@ -198,14 +200,45 @@ static struct code_file *find_file(struct object_cache *cache, const struct maps
     return add_failure(cache, mapping, maps_replaced_error());
 }
 
+// Code is most of what gets copied, and a build may run thousands of programs once each.
+static void unload_unused(struct object_cache *cache)
+{
+    enum { NEWER_FILES = 32 };
+    for (size_t i = cache->resident_files.count; i--;) {
+        struct code_file *file = cache->resident_files.items[i];
+        if (cache->files.count - file->last_use < NEWER_FILES)
+            continue;
+        if (proc_thread_exists(file->last_tid, file->last_tid)) {
+            file->last_use = cache->files.count;
+            continue;
+        }
+        image_unload_code(file->image);
+        file->is_resident = false;
+        vec_swap_remove(&cache->resident_files, i);
+    }
+}
+
+static void note_use(struct object_cache *cache, struct code_file *file, pid_t tid)
+{
+    file->last_tid = tid;
+    file->last_use = cache->files.count;
+    if (file->is_resident)
+        return;
+    file->is_resident = true;
+    vec_push(&cache->resident_files, file);
+    unload_unused(cache);
+}
+
 const struct code_file *object_cache_file(struct object_cache *cache, const struct maps *maps,
                                           const struct mapping *mapping)
 {
     static const struct code_file own;
     if (is_grafts(mapping, cache->leaves_out_lttng))
         return &own;
-    const struct code_file *file = find_file(cache, maps, mapping);
-    if (file->image)
+    struct code_file *file = find_file(cache, maps, mapping);
+    if (file->image) {
         maps_set_aliases(maps, mapping, file->image);
+        note_use(cache, file, maps->tid);
+    }
     return file;
 }

@@ -12,13 +12,18 @@ struct code_file {
     const char *path;
     struct image *image;
     struct error *failure; // why it has no image
+
+    // For the cache alone.
+    pid_t last_tid;   // that was seen to map it
+    size_t last_use;  // how many files the cache had then
+    bool is_resident; // its code has not been unloaded since
 };
 
 // A zeroed one is empty.
 struct object_cache {
     bool leaves_out_lttng; // LTTng-UST's libraries count as graft's own, and get no probes
     struct map by_inode, by_content, by_failure;
-    vec(struct code_file *) files;
+    vec(struct code_file *) files, resident_files;
     struct arena arena;
 };
 

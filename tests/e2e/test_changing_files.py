@@ -246,7 +246,7 @@ def test_the_code_of_ended_programs_is_given_back(user_work: Workspace) -> None:
     tell(graft, runs.format("40"))
     before_kb = status_number(graft.pid, "RssAnon")
     tell(graft, runs.format("40, 80"))
-    assert status_number(graft.pid, "RssAnon") - before_kb < 40 * 1500
+    assert status_number(graft.pid, "RssAnon") - before_kb < 40 * 2800  # or 3,800 with the code
     tell(graft, "run('./p0'); overwrite('p1', 'alpha'); run('./p1')")
     graft.wait()
     assert user_work.calls("alpha") == 82

@@ -248,17 +248,14 @@ static void on_fault(int signal, siginfo_t *info, void *context)
     errno = cause;
 }
 
+// graft may have been started with the signal blocked, and a test runner resets its handler.
 static void catch_faults(void)
 {
+    struct sigaction replaced;
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO},
-              &previous_action);
-}
-
-// graft may have been started with the signal blocked.
-static void prepare_thread(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, catch_faults);
+              &replaced);
+    if (replaced.sa_sigaction != on_fault)
+        previous_action = replaced;
     sigset_t faults, before;
     sigemptyset(&faults);
     sigaddset(&faults, SIGSEGV);
@@ -286,7 +283,7 @@ static bool reserve(struct snapshot *snapshot)
     madvise(bytes, size, MADV_HUGEPAGE);
     snapshot->bytes = bytes;
     snapshot->reserved_bytes = size;
-    prepare_thread();
+    catch_faults();
     pthread_mutex_lock(&large_lock);
     vec_push(&large_snapshots, snapshot);
     pthread_mutex_unlock(&large_lock);

@@ -27,6 +27,8 @@ static struct image *build(const char *mode, const char *link_flags)
     int status = system(command.bytes); // NOLINT(cert-env33-c)
     struct image *image = NULL;
     struct error *error = image_open(path.bytes, &image);
+    if (!error)
+        snapshot_load(image_snapshot(image), 0, UINT64_MAX); // before the file is deleted
     unlink(path.bytes);
     rmdir(folder);
     if (WEXITSTATUS(status) == 127) {

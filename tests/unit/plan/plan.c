@@ -24,7 +24,9 @@ struct fixture {
 static int set_up(void **state)
 {
     struct fixture *fixture = *state = xcalloc(1, sizeof *fixture);
-    return error_discard(image_open("/proc/self/exe", &fixture->image));
+    // cmocka takes SIGSEGV back before the test, so nothing can be left to load on demand.
+    return error_discard(image_open("/proc/self/exe", &fixture->image)) ||
+           !snapshot_load(image_snapshot(fixture->image), 0, UINT64_MAX);
 }
 
 static int tear_down(void **state)

@@ -1,6 +1,7 @@
 #include "consumer/pool.h"
 
 #include "base/lock.h"
+#include "process/maps.h"
 #include "process/proc.h"
 
 #include <errno.h>
@@ -38,7 +39,7 @@ static int resize(int fd, size_t size)
 // the file without opening it, and asks first what needs no help from the file's own file system.
 static struct error *open_memory_file(pid_t tid, int remote_fd, int *fd, struct stat *status)
 {
-    static const char wanted[] = "/memfd:" POOL_FILE_NAME " (deleted)";
+    static const char wanted[] = "/memfd:" POOL_FILE_NAME MAPS_DELETED_MARK;
     scoped_free char *path = xformat("/proc/%d/fd/%d", tid, remote_fd);
     scoped_fd pinned = open(path, O_PATH | O_CLOEXEC);
     if (pinned < 0)

@@ -103,7 +103,7 @@ static void try_executable(struct injector *injector, const struct target *targe
 static bool may_be_copy(const struct mapping *mapping)
 {
     return !mapping->inode ? !mapping->path[0] || strstr(mapping->path, "[anon")
-                           : strstr(mapping->path, " (deleted)") != NULL;
+                           : maps_path_is_deleted(mapping->path);
 }
 
 // The kernel may have merged an arena with the copy next to it.

@@ -1,5 +1,7 @@
 #include "inject/omissions.h"
 
+#include "process/maps.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -28,9 +30,7 @@ void omissions_skip(struct omissions *omissions, struct skipped skipped)
 // The program chooses its path, and must not add lines to graft's messages with it.
 static char *name_of(const char *path)
 {
-    char *name = xstrdup(basename(path)), *mark = strstr(name, " (deleted)");
-    if (mark)
-        *mark = '\0';
+    char *name = xstrndup(basename(path), maps_path_length(basename(path)));
     for (char *at = name; (at = strchr(at, '\n'));)
         *at = '?';
     return name;

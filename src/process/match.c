@@ -1,7 +1,7 @@
 #include "process/match.h"
 
 #include "process/files.h"
-#include "process/maps.h"
+#include "process/maps_open.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -56,7 +56,8 @@ struct error *process_matcher_init(struct process_matcher *matcher,
         if (!S_ISREG(status.st_mode))
             return error_usage("--path: %s is not a program or a library", *path);
         vec_push(&matcher->files,
-                 (struct matched_file){*path, arena_format(&matcher->arena, "%s (deleted)", real),
+                 (struct matched_file){*path,
+                                       arena_format(&matcher->arena, "%s" MAPS_DELETED_MARK, real),
                                        classify(real)});
     }
     return NULL;
@@ -69,10 +70,13 @@ void process_matcher_fini(struct process_matcher *matcher)
     arena_fini(&matcher->arena);
 }
 
-// The texts of a file in /proc that ends each with a NUL.
-#define each_text(text, contents)                                                                  \
-    for (const char *text = strbuf_text(contents);                                                 \
-         text < strbuf_text(contents) + (contents)->length; text += strlen(text) + 1)
+// Steps through a file of /proc, such as cmdline, in which each text ends with a NUL. Returns the
+// first text for NULL, and NULL after the last.
+static const char *next_text(const struct strbuf *contents, const char *text)
+{
+    text = text ? text + strlen(text) + 1 : strbuf_text(contents);
+    return text < strbuf_text(contents) + contents->length ? text : NULL;
+}
 
 static void read_program_path(pid_t tid, char path[static PATH_MAX])
 {
@@ -86,16 +90,13 @@ static char *complete_name(pid_t pid, const char *start)
 {
     scoped_strbuf words = {0};
     error_free(proc_read(pid, "cmdline", &words));
-    int count = 0;
-    each_text(word, &words) if (count++ < SCRIPT_WORDS &&
-                                strncmp(basename(word), start, COMM_BYTES) ==
-                                    0) return xstrndup(basename(word),
-                                                       strcspn(basename(word), " "));
+    const char *word = NULL;
+    for (int i = 0; i < SCRIPT_WORDS && (word = next_text(&words, word)); i++)
+        if (strncmp(basename(word), start, COMM_BYTES) == 0)
+            return xstrndup(basename(word), strcspn(basename(word), " "));
     char path[PATH_MAX];
     read_program_path(pid, path);
-    char *mark = strstr(basename(path), " (deleted)");
-    if (mark)
-        *mark = 0;
+    path[maps_path_length(path)] = 0;
     return xstrdup(strncmp(basename(path), start, COMM_BYTES) == 0 ? basename(path) : start);
 }
 
@@ -157,17 +158,19 @@ static bool maps_library(pid_t tid, const struct matched_file *chosen, const str
     return false;
 }
 
-// An editor has the script among its words too, but not as its name.
+// An editor also has the script on its command line, but only the script's process is named after
+// it.
 static bool runs_script(pid_t tid, const struct stat *file)
 {
     scoped_strbuf words = {0};
     struct proc_status status;
     error_free(proc_read(tid, "cmdline", &words));
-    int count = 0;
-    each_text(word, &words) if (count++ < SCRIPT_WORDS &&
-                                !error_discard(proc_status(tid, &status)) &&
-                                strncmp(basename(word), status.name, COMM_BYTES) == 0 &&
-                                is_same_file(process_find_file(tid, word), file)) return true;
+    const char *word = NULL;
+    for (int i = 0; i < SCRIPT_WORDS && (word = next_text(&words, word)); i++)
+        if (!error_discard(proc_status(tid, &status)) &&
+            strncmp(basename(word), status.name, COMM_BYTES) == 0 &&
+            is_same_file(process_find_file(tid, word), file))
+            return true;
     return false;
 }
 
@@ -192,7 +195,8 @@ static bool has_environment(const struct process_choice *choice, pid_t pid)
         error_free(proc_read(pid, "environ", &variables));
     vec_each (wanted, &choice->environment) {
         bool is_found = false;
-        each_text(variable, &variables) is_found |= strcmp(variable, *wanted) == 0;
+        for (const char *variable = NULL; (variable = next_text(&variables, variable));)
+            is_found |= strcmp(variable, *wanted) == 0;
         if (!is_found)
             return false;
     }

@@ -5,6 +5,7 @@ sources += files(
   'identity.c',
   'launch.c',
   'maps.c',
+  'maps_open.c',
   'match.c',
   'memory.c',
   'namespace.c',
@@ -13,6 +14,7 @@ sources += files(
   'remote_call_thread.c',
   'scan.c',
   'seccomp.c',
+  'seccomp_filters.c',
   'stop_all.c',
   'tracee.c',
 )

@@ -6,6 +6,7 @@
 #include "agent/provider.h"
 #include "agent/records.h"
 #include "agent/request.h"
+#include "agent/thread.h"
 #include "agent/withdrawal.h"
 
 #include <linux/fcntl.h>

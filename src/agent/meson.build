@@ -31,6 +31,7 @@ agent_sources = files(
   'softfloat.c',
   'spare_stack.c',
   'thread.c',
+  'thread_identity.c',
   'thunk.c',
   'unwinding.c',
   'withdrawal.c',

@@ -2,6 +2,7 @@
 
 #include "agent/detour.h"
 #include "agent/request.h"
+#include "agent/thread.h"
 
 #include <linux/close_range.h>
 #include <linux/time.h>

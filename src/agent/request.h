@@ -1,7 +1,7 @@
 // Asks the tracer for something, through a mailbox of the pool.
 #pragma once
 
-#include "agent/thread.h"
+#include "agent/thread_identity.h"
 
 // Returns when the tracer has answered, or has shown no life for a while.
 void request_send(struct agent *agent, struct thread_identity self, enum request_kind kind,

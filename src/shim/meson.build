@@ -21,7 +21,7 @@ runtime_parts = {
     'abi/records.h', 'abi/shim.h', 'abi/tracepoints.h', 'abi/value.h',
     'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/runtime',
     'agent/softfloat', 'agent/records', 'agent/spare_stack', 'agent/thread.h',
-    'agent/thunk.h', 'agent/withdrawal',
+    'agent/thread_identity.h', 'agent/thunk.h', 'agent/withdrawal',
     'shim/runtime/access.c', 'shim/runtime/binding', 'shim/runtime/call.c', 'shim/runtime/formatters.h',
     'shim/runtime/free_record',
     'shim/runtime/loader', 'shim/runtime/output.h', 'shim/runtime/payload', 'shim/runtime/prelude.h',

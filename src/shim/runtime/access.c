@@ -1,5 +1,5 @@
 // Stands in for agent/access.c, and for what else the agent's code needs that a shim leaves out.
-#include "agent/thread.h"
+#include "agent/thread_identity.h"
 #include "agent/thunk.h"
 #include "shim/runtime/process.h"
 

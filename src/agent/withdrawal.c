@@ -64,24 +64,6 @@ static SELDOM void wait_for_event(struct grace *grace, const struct thread_buffe
     }
 }
 
-__attribute__((weak)) struct thread_buffer *withdrawal_next_thread_buffer(const struct agent *agent,
-                                                                          uint64_t *position)
-{
-    struct pool *pool = runtime_pool(agent);
-    while (*position < POOL_THREAD_BUFFERS) {
-        uint64_t used = load_relaxed(&pool->thread_buffers_used[*position / 64]) >> *position % 64;
-        if (!used) {
-            *position += 64 - *position % 64;
-            continue;
-        }
-        *position += (uint64_t)__builtin_ctzll(used);
-        struct thread_buffer *thread_buffer = &pool->thread_buffers[(*position)++];
-        if (load_relaxed(&thread_buffer->key) >> 32 == agent->key_base >> 32)
-            return thread_buffer;
-    }
-    return NULL;
-}
-
 static SELDOM void wait_for_all_events(struct grace *grace)
 {
     struct direct_reads *direct = &grace->agent->direct;

@@ -21,5 +21,5 @@ bool withdrawal_before_call(struct agent *agent, long number,
 void withdrawal_of_everything(struct agent *agent);
 
 // Iterates over the thread buffers of this process, and returns NULL after the last. `*position`
-// starts at 0. A shim has no pool, so its output replaces this function.
+// starts at 0. The agent defines it in access.c. A shim has no pool, so each of its outputs does.
 struct thread_buffer *withdrawal_next_thread_buffer(const struct agent *agent, uint64_t *position);

@@ -1,24 +1,9 @@
 // Installs and removes the probes of one object in one process.
 #pragma once
 
+#include "inject/code_arenas.h"
 #include "inject/patch_units.h"
 #include "process/stop_all.h"
-
-// Has the process map memory at exactly `remote_addr`, or anywhere for 0. It is executable, or with
-// `is_data` writable.
-struct mapper {
-    struct error *(*map)(struct mapper *mapper, uint64_t remote_addr, uint64_t size, bool is_data,
-                         uint64_t *mapped);
-};
-
-// Adds an arena to the ledger.
-MUST_USE struct error *patches_map_arena(struct target *target, struct mapper *mapper,
-                                         uint64_t remote_addr, uint64_t size);
-
-// Finds room in an arena near the object. The ledger has yet to be stored.
-MUST_USE struct error *patches_reserve(struct target *target, const struct object *object,
-                                       uint64_t bias, uint64_t size, struct mapper *mapper,
-                                       uint64_t *remote_addr);
 
 // Writes the object's new code into the process, where nothing leads to it yet, and gives the
 // batch's number. A batch that was made for this object and address before is used again.

@@ -4,8 +4,8 @@
 
 enum { ARENA_BYTES = 1 << 20, PLACES_TRIED = 4 };
 
-struct error *patches_map_arena(struct target *target, struct mapper *mapper, uint64_t remote_addr,
-                                uint64_t size)
+struct error *code_arenas_map(struct target *target, struct mapper *mapper, uint64_t remote_addr,
+                              uint64_t size)
 {
     if (target->ledger.arena_count == LEDGER_MAX_ARENAS)
         return error_new("graft has mapped its limit of %d areas of code", LEDGER_MAX_ARENAS);
@@ -52,8 +52,8 @@ static bool take_space(struct ledger_head *ledger, struct range reach, uint64_t 
 
 // Just below the object if that is free, and else as far above it as can be, since the heap grows
 // from the end of the executable.
-struct error *patches_reserve(struct target *target, const struct object *object, uint64_t bias,
-                              uint64_t size, struct mapper *mapper, uint64_t *remote_addr)
+struct error *code_arenas_reserve(struct target *target, const struct object *object, uint64_t bias,
+                                  uint64_t size, struct mapper *mapper, uint64_t *remote_addr)
 {
     uint64_t object_start;
     struct range reach = find_reach(object->image, bias, &object_start);
@@ -70,7 +70,7 @@ struct error *patches_reserve(struct target *target, const struct object *object
             place = maps_find_gap(&target->maps, object_start, reach.end, arena_size);
         error_free(take(failure));
         if (place)
-            failure = patches_map_arena(target, mapper, place, arena_size);
+            failure = code_arenas_map(target, mapper, place, arena_size);
     }
     return NULL;
 }

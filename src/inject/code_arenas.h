@@ -20,10 +20,10 @@ struct mapper {
 };
 
 // Adds an arena to the ledger.
-MUST_USE struct error *patches_map_arena(struct target *target, struct mapper *mapper,
-                                         uint64_t remote_addr, uint64_t size);
+MUST_USE struct error *code_arenas_map(struct target *target, struct mapper *mapper,
+                                       uint64_t remote_addr, uint64_t size);
 
 // Finds room in an arena near the object. The ledger has yet to be stored.
-MUST_USE struct error *patches_reserve(struct target *target, const struct object *object,
-                                       uint64_t bias, uint64_t size, struct mapper *mapper,
-                                       uint64_t *remote_addr);
+MUST_USE struct error *code_arenas_reserve(struct target *target, const struct object *object,
+                                           uint64_t bias, uint64_t size, struct mapper *mapper,
+                                           uint64_t *remote_addr);

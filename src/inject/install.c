@@ -175,7 +175,7 @@ struct error *install_agent(struct target *target, struct tracee *tracee,
     target->ledger = (struct ledger_head){0};
     target->batches.count = 0;
     struct remote_mapper mapper = install_mapper(target, tracee);
-    TRY(patches_map_arena(target, &mapper.mapper, 0, FIRST_ARENA_BYTES));
+    TRY(code_arenas_map(target, &mapper.mapper, 0, FIRST_ARENA_BYTES));
     struct arena_record *home = &target->ledger.arenas[0];
     home->used = agent_code_size;
     start.settings.own_code =

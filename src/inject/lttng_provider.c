@@ -128,7 +128,7 @@ static struct error *store(struct target *target, const struct module *module,
                            struct mapper *mapper, const void *bytes, size_t size,
                            uint64_t *remote_addr)
 {
-    TRY(patches_reserve(target, module->object, module->bias, size, mapper, remote_addr));
+    TRY(code_arenas_reserve(target, module->object, module->bias, size, mapper, remote_addr));
     TRY(target_store_ledger(target));
     return target_write_code(target, *remote_addr, bytes, size);
 }

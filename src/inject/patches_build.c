@@ -88,7 +88,7 @@ struct error *patches_build(struct target *target, const struct object *object,
     size_t entries_at = islands_at + islands.count * sizeof(uint64_t);
     size_t table_at = entries_at + entries.count * sizeof(uint64_t);
     size_t size = table_at + resume_hook_table_size(&object->resume_hook, object->patches);
-    TRY(patches_reserve(target, object, batch->bias, size, mapper, &batch->writes_addr));
+    TRY(code_arenas_reserve(target, object, batch->bias, size, mapper, &batch->writes_addr));
     batch->code_addr = batch->writes_addr + code_at;
     batch->end_addr = batch->writes_addr + size;
 

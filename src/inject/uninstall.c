@@ -54,7 +54,7 @@ static bool is_in_use(const struct target *target, const struct stop_all *stoppe
     const struct mapping *mapping = maps_at(&target->maps, target->vdso.gadget);
     vec_each (position, &stopped->positions)
         if (target_is_in_arenas(old, position->pc) ||
-            (position->pc >= target->vdso.code_start && position->pc < target->vdso.code_end) ||
+            vdso_is_in_thunk(&target->vdso, position->pc) ||
             (maps_at(&target->maps, position->pc) == mapping && position->pc_addr))
             return true;
     return false;

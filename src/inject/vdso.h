@@ -31,6 +31,11 @@ struct vdso {
     uint64_t first_release_agent; // of that release's last session, whose ledger differs; or 0
 };
 
+static inline bool vdso_is_in_thunk(const struct vdso *vdso, uint64_t pc)
+{
+    return pc >= vdso->code_start && pc < vdso->code_end;
+}
+
 // Without a vDSO copy, `note.magic` is 0.
 MUST_USE struct error *vdso_read(int memory_fd, const struct maps *maps, struct vdso *vdso);
 // Reads the vDSO copy, and first makes it if there is none.

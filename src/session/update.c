@@ -47,9 +47,7 @@ static bool is_in_moved_code(const struct target *target, const struct ledger_he
                              const struct stop_all *stopped)
 {
     vec_each (position, &stopped->positions)
-        if (target_is_in_arenas(old, position->pc) ||
-            position->pc - target->vdso.code_start <
-                target->vdso.code_end - target->vdso.code_start)
+        if (target_is_in_arenas(old, position->pc) || vdso_is_in_thunk(&target->vdso, position->pc))
             return true;
     return false;
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 void fuzz_require(struct error *error)
@@ -20,6 +21,17 @@ struct image *fuzz_sample(void)
     static struct image *image;
     if (!image)
         fuzz_require(image_open("sample", &image));
+    return image;
+}
+
+struct image *fuzz_open_image(const void *head, size_t head_size, const void *rest,
+                              size_t rest_size)
+{
+    int fd = memfd_create("program", MFD_CLOEXEC);
+    fuzz_require(file_write_fd(fd, "program", head, head_size));
+    fuzz_require(file_write_fd(fd, "program", rest, rest_size));
+    struct image *image = NULL;
+    fuzz_require(image_open_fd(fd, "program", NULL, &image));
     return image;
 }
 

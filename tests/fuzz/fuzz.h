@@ -12,6 +12,10 @@ void fuzz_require(struct error *error);
 
 struct image *fuzz_sample(void);
 
+// Opens an ELF file in memory that consists of `head`, with sound headers, and then `rest`.
+struct image *fuzz_open_image(const void *head, size_t head_size, const void *rest,
+                              size_t rest_size);
+
 // Takes a request as far as `graft record` does before it patches anything, and finishes it.
 void fuzz_plan(struct request *request);
 

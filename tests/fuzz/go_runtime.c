@@ -3,10 +3,7 @@
 #include "arch/go_runtime.h"
 
 #include "arch/go_preemption.h"
-#include "base/file.h"
 #include "fuzz.h"
-
-#include <sys/mman.h>
 
 #define NAMES "\0.shstrtab\0.gopclntab\0.text\0.noptrdata"
 
@@ -53,12 +50,7 @@ static struct image *wrap(const uint8_t *data, size_t size)
     program.header.e_shoff = offsetof(struct program, sections);
     program.header.e_shnum = COUNT_OF(program.sections);
     program.header.e_shstrndx = 1;
-    int fd = memfd_create("program", MFD_CLOEXEC);
-    fuzz_require(file_write_fd(fd, "program", &program, sizeof program));
-    fuzz_require(file_write_fd(fd, "program", data, size));
-    struct image *image = NULL;
-    fuzz_require(image_open_fd(fd, "program", NULL, &image));
-    return image;
+    return fuzz_open_image(&program, sizeof program, data, size);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,11 +1,9 @@
 // The input is a .gnu_debugdata section. One that starts like an ELF file is compressed first, as
 // xz's checksums would keep all changes from the symbol table.
-#include "base/file.h"
 #include "fuzz.h"
 
 #include <lzma.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #define NAMES "\0.shstrtab\0.gnu_debugdata\0.text"
 
@@ -37,12 +35,7 @@ static struct image *wrap(const uint8_t *section, size_t size)
     program.header.e_shoff = offsetof(struct program, sections);
     program.header.e_shnum = COUNT_OF(program.sections);
     program.header.e_shstrndx = 1;
-    int fd = memfd_create("program", MFD_CLOEXEC);
-    fuzz_require(file_write_fd(fd, "program", &program, sizeof program));
-    fuzz_require(file_write_fd(fd, "program", section, size));
-    struct image *image = NULL;
-    fuzz_require(image_open_fd(fd, "program", NULL, &image));
-    return image;
+    return fuzz_open_image(&program, sizeof program, section, size);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

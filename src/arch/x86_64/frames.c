@@ -1,7 +1,5 @@
 #include "arch/x86_64/frames.h"
 
-#include "arch/x86_64/stub.h"
-
 #include <dwarf.h>
 #include <string.h>
 

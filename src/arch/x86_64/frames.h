@@ -1,9 +1,39 @@
-// The states in which a stub's frame can be, for its unwind rows.
+// A stub's frame: its slots, and the states in which it can be, for its unwind rows.
 #pragma once
 
 #include "arch/unwind_rows.h"
 
 #include <stdbool.h>
+
+// From the stack pointer.
+enum stub_slot {
+    SLOT_RAX = -8,
+    SLOT_RDX = -16,
+    SLOT_RCX = -24,
+    SLOT_R10 = -32,
+    SLOT_R11 = -40,
+    SLOT_RESUME = -48, // the address at which the prelude goes on
+    SLOT_INTERRUPTED = -52,
+    SLOT_ID = -56,
+    SLOT_RECORD = -64,
+    SLOT_SIDE_STACK = -68,
+    SLOT_FLAGS = -72,
+    SLOT_DESTINATION = -80, // of a jump, which has no use for temporaries
+    SLOT_FIRST_TEMPORARY = -80,
+};
+
+enum stub_register {
+    STUB_RAX = 0,
+    STUB_RSP = 7,
+    STUB_R10 = 10,
+    STUB_GENERAL_COUNT = 16,
+    STUB_RIP = 16,
+    STUB_XMM0 = 17,
+    STUB_ST0 = 33,
+    STUB_FLAGS = 49,
+    STUB_FS_BASE = 58,
+    STUB_XMM16 = 67,
+};
 
 enum frame_caller {
     CALLER_IN_RAX,   // the prelude, at the address in rax

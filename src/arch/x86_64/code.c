@@ -1,48 +1,10 @@
 #include "arch/x86_64/code.h"
 
-#include "arch/analysis.h"
-#include "arch/x86_64/flow.h"
-#include "arch/x86_64/references.h"
+#include "arch/x86_64/reference_index.h"
 
 struct marks marks_new(const struct code *code)
 {
     return (struct marks){xcalloc(code->size / 8 + 1, 1), code->low, code->size};
-}
-
-void marks_fini(struct marks *marks)
-{
-    free(take(marks->bits));
-}
-
-bool marks_has_any(const struct marks *marks, uint64_t start, uint64_t end)
-{
-    for (uint64_t address = start; address < end; address++)
-        if (marks_has(marks, address))
-            return true;
-    return false;
-}
-
-// The bits of byte `index` that stand for the offsets from `start` to before `end`.
-static unsigned bits_between(uint64_t index, uint64_t start, uint64_t end)
-{
-    unsigned bits = index == start / 8 ? 0xffU << start % 8 : 0xffU;
-    return index == end / 8 ? bits & ~(0xffU << end % 8) : bits;
-}
-
-void marks_add(struct marks *to, const struct marks *from, uint64_t start, uint64_t end)
-{
-    start -= to->low;
-    end -= to->low;
-    for (uint64_t i = start / 8; i <= end / 8; i++)
-        to->bits[i] |= (uint8_t)(from->bits[i] & bits_between(i, start, end));
-}
-
-void marks_clear(struct marks *marks, uint64_t start, uint64_t end)
-{
-    start -= marks->low;
-    end -= marks->low;
-    for (uint64_t i = start / 8; i <= end / 8; i++)
-        marks->bits[i] &= (uint8_t)~bits_between(i, start, end);
 }
 
 static void code_free(void *attachment)
@@ -228,20 +190,4 @@ bool code_find(struct code *code, uint64_t address, struct instruction *instruct
 bool code_find_start(struct code *code, uint64_t address, struct instruction *instruction)
 {
     return code_find(code, address, instruction) && instruction->address == address;
-}
-
-bool analysis_is_instruction(struct image *image, uint64_t address, uint64_t *before,
-                             uint64_t *after)
-{
-    struct code *code = code_of(image);
-    struct instruction holder, next;
-    flow_reaches(code, address); // which tells data from code
-    *before = *after = 0;
-    if (!code_find(code, address, &holder))
-        return false;
-    if (holder.address == address)
-        return true;
-    *before = holder.address;
-    *after = code_find(code, instruction_end(&holder), &next) ? next.address : 0;
-    return false;
 }

@@ -534,3 +534,19 @@ bool flow_may_be_data(struct code *code, uint64_t address)
     }
     return false;
 }
+
+bool analysis_is_instruction(struct image *image, uint64_t address, uint64_t *before,
+                             uint64_t *after)
+{
+    struct code *code = code_of(image);
+    struct instruction holder, next;
+    flow_reaches(code, address); // which tells data from code
+    *before = *after = 0;
+    if (!code_find(code, address, &holder))
+        return false;
+    if (holder.address == address)
+        return true;
+    *before = holder.address;
+    *after = code_find(code, instruction_end(&holder), &next) ? next.address : 0;
+    return false;
+}

@@ -397,17 +397,3 @@ bool references_find_loops(struct code *code, const struct function *function, u
                 examine(&query, code->low + far->field);
     return !query.has_doubtful_branch && !marks_has(&references->table_loops, function->address);
 }
-
-void references_free(struct references *references)
-{
-    if (!references)
-        return;
-    vec_fini(&references->far);
-    free(references->buckets);
-    marks_fini(&references->starts);
-    marks_fini(&references->called);
-    marks_fini(&references->pinned);
-    marks_fini(&references->cases);
-    marks_fini(&references->table_loops);
-    free(references);
-}

@@ -39,5 +39,3 @@ bool references_is_part(struct code *code, const struct function *function);
 // runtime gives to new stacks, as Go does with runtime.goexit, and no table holds that address.
 bool references_is_made_up_caller(const struct code *code, uint64_t address);
 bool is_cold_name(const char *name);
-
-void references_free(struct references *references);

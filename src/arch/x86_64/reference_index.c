@@ -1,0 +1,15 @@
+#include "arch/x86_64/reference_index.h"
+
+void references_free(struct references *references)
+{
+    if (!references)
+        return;
+    vec_fini(&references->far);
+    free(references->buckets);
+    marks_fini(&references->starts);
+    marks_fini(&references->called);
+    marks_fini(&references->pinned);
+    marks_fini(&references->cases);
+    marks_fini(&references->table_loops);
+    free(references);
+}

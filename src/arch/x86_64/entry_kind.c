@@ -1,8 +1,10 @@
 #include "arch/x86_64/entry_kind.h"
 
 #include "arch/analysis.h"
+#include "arch/x86_64/cold_name.h"
 #include "arch/x86_64/frame_use.h"
 #include "arch/x86_64/references.h"
+#include "arch/x86_64/scan.h"
 #include "arch/x86_64/slots.h"
 #include "image/unwind.h"
 

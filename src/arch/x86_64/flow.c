@@ -1,7 +1,7 @@
 #include "arch/x86_64/flow.h"
 
 #include "arch/analysis.h"
-#include "arch/x86_64/references.h"
+#include "arch/x86_64/cold_name.h"
 #include "arch/x86_64/scan.h"
 #include "arch/x86_64/slots.h"
 #include "image/unwind.h"

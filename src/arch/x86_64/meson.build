@@ -1,5 +1,6 @@
 sources += files(
   'code.c',
+  'cold_name.c',
   'convention.c',
   'dependencies.c',
   'entry_kind.c',

@@ -1,6 +1,7 @@
 #include "arch/x86_64/references.h"
 
 #include "arch/x86_64/block.h"
+#include "arch/x86_64/cold_name.h"
 #include "arch/x86_64/flow.h"
 #include "arch/x86_64/scan.h"
 #include "image/unwind.h"
@@ -159,26 +160,6 @@ bool references_find(struct code *code, uint64_t start, uint64_t end, struct bra
     struct query query = {code, start, end, 0, UINT64_MAX, branches, .is_for_change = true};
     find_all(&query);
     return !query.is_pinned;
-}
-
-bool references_is_made_up_caller(const struct code *code, uint64_t address)
-{
-    const uint8_t *bytes = image_bytes(code->image, address, 2);
-    return bytes && bytes[0] == OPCODE_NOP && bytes[1] == OPCODE_CALL;
-}
-
-// clang's -fbasic-block-sections makes parts with other suffixes.
-static const char *find_part_suffix(const char *name)
-{
-    const char *suffix = strstr(name, ".cold");
-    if (suffix && (!suffix[strlen(".cold")] || suffix[strlen(".cold")] == '.'))
-        return suffix;
-    return strstr(name, ".__part.");
-}
-
-bool is_cold_name(const char *name)
-{
-    return find_part_suffix(name);
 }
 
 // Returns whether all references to the start of a function are jumps.

@@ -35,7 +35,3 @@ bool references_may_branch_to(struct code *code, uint64_t address);
 
 // Whether a compiler split it off another function, as the code for rare cases.
 bool references_is_part(struct code *code, const struct function *function);
-// Whether a function starts with `nop; call`. Its second byte is then the return address that a
-// runtime gives to new stacks, as Go does with runtime.goexit, and no table holds that address.
-bool references_is_made_up_caller(const struct code *code, uint64_t address);
-bool is_cold_name(const char *name);

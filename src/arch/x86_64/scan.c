@@ -1,7 +1,6 @@
 #include "arch/x86_64/scan.h"
 
 #include "arch/x86_64/block.h"
-#include "arch/x86_64/references.h"
 #include "image/unwind.h"
 
 #include <string.h>
@@ -227,6 +226,12 @@ static inline void pin_label(void *context, const uint8_t *bytes, size_t offset)
     uint64_t address = read_distance(bytes);
     if (address > labels->chunk->address && address < labels->chunk->end)
         marks_put(labels->pinned, address, true);
+}
+
+bool references_is_made_up_caller(const struct code *code, uint64_t address)
+{
+    const uint8_t *bytes = image_bytes(code->image, address, 2);
+    return bytes && bytes[0] == OPCODE_NOP && bytes[1] == OPCODE_CALL;
 }
 
 void scan_labels(struct code *code, struct chunk *chunk)

@@ -18,6 +18,10 @@ static inline const struct far_reference *scan_numbered(const struct references 
 
 struct references *scan_references(struct code *code);
 
+// Whether a function starts with `nop; call`. Its second byte is then the return address that a
+// runtime gives to new stacks, as Go does with runtime.goexit, and no table holds that address.
+bool references_is_made_up_caller(const struct code *code, uint64_t address);
+
 // Pins what only the function of a chunk refers to. Offset tables need a full decode, and can't
 // lead to a function's first bytes.
 void scan_labels(struct code *code, struct chunk *chunk);

@@ -1,0 +1,17 @@
+#include "arch/x86_64/cold_name.h"
+
+#include <string.h>
+
+// clang's -fbasic-block-sections makes parts with other suffixes.
+const char *find_part_suffix(const char *name)
+{
+    const char *suffix = strstr(name, ".cold");
+    if (suffix && (!suffix[strlen(".cold")] || suffix[strlen(".cold")] == '.'))
+        return suffix;
+    return strstr(name, ".__part.");
+}
+
+bool is_cold_name(const char *name)
+{
+    return find_part_suffix(name);
+}

@@ -2,7 +2,7 @@
 
 #include "arch/x86_64/reference_index.h"
 
-struct marks marks_new(const struct code *code)
+struct marks code_new_marks(const struct code *code)
 {
     return (struct marks){xcalloc(code->size / 8 + 1, 1), code->low, code->size};
 }
@@ -10,7 +10,7 @@ struct marks marks_new(const struct code *code)
 static void code_free(void *attachment)
 {
     struct code *code = attachment;
-    references_free(code->references);
+    reference_index_free(code->references);
     arena_fini(&code->arena);
     map_fini(&code->slots);
     free(code->ranks);
@@ -56,10 +56,10 @@ struct code *code_of(struct image *image)
     index_functions(code);
     code->chunks = xcalloc(code->function_count + region_count + 1, sizeof *code->chunks);
     code->recent = &code->chunks[code->function_count + region_count];
-    code->boundaries = marks_new(code);
-    code->reached = marks_new(code);
-    code->visited = marks_new(code);
-    code->data = marks_new(code);
+    code->boundaries = code_new_marks(code);
+    code->reached = code_new_marks(code);
+    code->visited = code_new_marks(code);
+    code->data = code_new_marks(code);
     image_attach(image, code, code_free);
     return code;
 }

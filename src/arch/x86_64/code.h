@@ -41,7 +41,7 @@ struct code {
     struct marks reached, visited, data;
     uint32_t walk_count;
 
-    struct references *references;
+    struct reference_index *references;
     struct arena arena;
     struct map slots; // of slots.c, by address
     bool are_slots_read;
@@ -66,4 +66,4 @@ bool code_find(struct code *code, uint64_t address, struct instruction *instruct
 // Whether an instruction starts at `address`.
 bool code_find_start(struct code *code, uint64_t address, struct instruction *instruction);
 
-struct marks marks_new(const struct code *code);
+struct marks code_new_marks(const struct code *code);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 // clang's -fbasic-block-sections makes parts with other suffixes.
-const char *find_part_suffix(const char *name)
+const char *cold_name_suffix(const char *name)
 {
     const char *suffix = strstr(name, ".cold");
     if (suffix && (!suffix[strlen(".cold")] || suffix[strlen(".cold")] == '.'))
@@ -13,5 +13,5 @@ const char *find_part_suffix(const char *name)
 
 bool is_cold_name(const char *name)
 {
-    return find_part_suffix(name);
+    return cold_name_suffix(name);
 }

@@ -5,4 +5,4 @@
 
 bool is_cold_name(const char *name);
 // Where the name of the parent ends in that of a part. NULL for any other name.
-const char *find_part_suffix(const char *name);
+const char *cold_name_suffix(const char *name);

@@ -166,7 +166,7 @@ static const struct classification *judge_first_bytes(struct code *code,
     const uint8_t *bytes = image_bytes(code->image, function->address, sizeof sigreturn);
     if (bytes && memcmp(bytes, sigreturn, sizeof sigreturn) == 0)
         return &ends_signal;
-    if (references_is_made_up_caller(code, function->address))
+    if (scan_is_made_up_caller(code, function->address))
         return &is_start;
     if (is_runtimes_stub(code, function))
         return &is_glue;

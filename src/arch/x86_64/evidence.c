@@ -201,7 +201,7 @@ static void list_stubs(struct code *code, const struct region *region, uint64_t 
 static void list_imports(struct code *code, uint64_t bias, const struct map *doubtful_exports,
                          struct ranges *ranges)
 {
-    __attribute__((cleanup(marks_fini))) struct marks doubtful = marks_new(code);
+    __attribute__((cleanup(marks_fini))) struct marks doubtful = code_new_marks(code);
     slots_find(code, 0);
     map_each (entry, &code->slots) {
         uint64_t binder;

@@ -354,7 +354,7 @@ static void search_gap(struct flow_walk *walk, struct chunk *chunk, struct run g
 static void read_table(struct flow_walk *walk, uint64_t table, size_t width)
 {
     struct code *code = walk->code;
-    const struct references *references = scan_references(code);
+    const struct reference_index *references = scan_references(code);
     const struct chunk *own = walk->chunks.items[0];
     size_t size = 0;
     const uint8_t *bytes = image_bytes_from(code->image, table, &size);

@@ -1,6 +1,6 @@
 #include "arch/x86_64/reference_index.h"
 
-void references_free(struct references *references)
+void reference_index_free(struct reference_index *references)
 {
     if (!references)
         return;

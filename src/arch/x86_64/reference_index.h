@@ -14,7 +14,7 @@ struct far_reference {
     uint32_t target : 31, is_lea : 1;
 };
 
-struct references {
+struct reference_index {
     vec(struct far_reference) far; // numbered from 1
     uint32_t *buckets;             // by target: the number of the last one
     struct marks starts;           // of functions
@@ -24,4 +24,4 @@ struct references {
     struct marks table_loops;      // starts that the function's own jump table leads to
 };
 
-void references_free(struct references *references);
+void reference_index_free(struct reference_index *references);

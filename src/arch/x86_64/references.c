@@ -76,7 +76,7 @@ static void examine(struct query *query, uint64_t field)
 static void find_far(struct query *query)
 {
     const struct code *code = query->code;
-    const struct references *references = scan_references(query->code);
+    const struct reference_index *references = scan_references(query->code);
     uint64_t start = query->start - code->low, end = query->end - code->low;
     for (uint64_t bucket = start / SCAN_BUCKET_SIZE; bucket * SCAN_BUCKET_SIZE < end; bucket++) {
         scan_each (far, references, bucket) {
@@ -149,7 +149,7 @@ bool references_find(struct code *code, uint64_t start, uint64_t end, struct bra
     struct chunk *chunk = code_chunk_at(code, start);
     if (!chunk || end > chunk->end)
         return false;
-    const struct references *references = scan_references(code);
+    const struct reference_index *references = scan_references(code);
     scan_labels(code, chunk);
     enum { FIRST_BYTES = 12 };
     if (start - chunk->address > FIRST_BYTES)
@@ -168,7 +168,7 @@ static bool find_jumps_to(struct code *code, const struct function *function,
 {
     if (!code_chunk_at(code, function->address))
         return false;
-    const struct references *references = scan_references(code);
+    const struct reference_index *references = scan_references(code);
     if (marks_has(&references->called, function->address) ||
         marks_has(&references->pinned, function->address))
         return false;
@@ -309,7 +309,7 @@ bool references_is_part(struct code *code, const struct function *function)
     if (function->symbol_count)
         return is_cold_name(function->symbols[0]->name);
     // A switch can have a case in a cold part. Its table can also point just past its own function.
-    const struct references *references = scan_references(code);
+    const struct reference_index *references = scan_references(code);
     uint64_t address = function->address;
     const struct chunk *before =
         marks_has(&references->cases, address) ? code_chunk_at(code, address - 1) : NULL;
@@ -333,7 +333,7 @@ static bool is_named_part(const struct function *part, const struct function *fu
     const char *name = part->symbols[0]->name;
     if (!is_cold_name(name))
         return false;
-    size_t length = (size_t)(find_part_suffix(name) - name);
+    size_t length = (size_t)(cold_name_suffix(name) - name);
     for (size_t i = 0; i < function->symbol_count; i++)
         if (strncmp(function->symbols[i]->name, name, length) == 0 &&
             !function->symbols[i]->name[length])
@@ -355,7 +355,7 @@ static bool is_in_cold_part(struct code *code, const struct function *function, 
 bool references_find_loops(struct code *code, const struct function *function, uint64_t last,
                            struct branches *loops)
 {
-    const struct references *references = scan_references(code);
+    const struct reference_index *references = scan_references(code);
     struct query query = {code,
                           function->address,
                           last + 1,

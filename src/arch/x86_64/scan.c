@@ -12,7 +12,7 @@ struct jump_table {
 
 struct scan {
     struct code *code;
-    struct references *found;
+    struct reference_index *found;
     const struct region *region;
     struct marks region_ends; // their last bytes
     vec(struct jump_table) tables;
@@ -41,7 +41,7 @@ static inline void note_candidate(void *context, const uint8_t *bytes, size_t of
     struct scan *scan = context;
     uint64_t address = scan->region->address + offset;
     const struct code *code = scan->code;
-    struct references *found = scan->found;
+    struct reference_index *found = scan->found;
     size_t opcode_size = bytes[0] >= OPCODE_CALL ? 1 : 2;
     uint64_t field = address + opcode_size;
     uint64_t target = field + sizeof(int32_t) + read_distance(bytes + opcode_size);
@@ -149,7 +149,7 @@ static void pin_pointers(struct scan *scan, const struct region *region)
 }
 
 // Go's tables of methods hold 32-bit offsets from the start of the code.
-static void pin_symbols(const struct code *code, struct references *found)
+static void pin_symbols(const struct code *code, struct reference_index *found)
 {
     size_t count = 0;
     for (const struct symbol *symbol = image_own_symbols(code->image, &count); count--; symbol++)
@@ -158,24 +158,24 @@ static void pin_symbols(const struct code *code, struct references *found)
     marks_put(&found->pinned, image_facts(code->image)->header->e_entry, true);
 }
 
-struct references *scan_references(struct code *code)
+struct reference_index *scan_references(struct code *code)
 {
     if (code->references)
         return code->references;
-    struct references *found = code->references = xcalloc(1, sizeof *found);
+    struct reference_index *found = code->references = xcalloc(1, sizeof *found);
     found->buckets = xcalloc(code->size / SCAN_BUCKET_SIZE + 1, sizeof *found->buckets);
-    found->starts = marks_new(code);
-    found->called = marks_new(code);
-    found->pinned = marks_new(code);
-    found->cases = marks_new(code);
-    found->table_loops = marks_new(code);
+    found->starts = code_new_marks(code);
+    found->called = code_new_marks(code);
+    found->pinned = code_new_marks(code);
+    found->cases = code_new_marks(code);
+    found->table_loops = code_new_marks(code);
     enum { TYPICAL_BYTES_PER_JUMP = 24 };
     vec_reserve(&found->far, code->size / TYPICAL_BYTES_PER_JUMP);
     for (size_t i = 0; i < code->function_count; i++)
         marks_put(&found->starts, code->functions[i].address, true);
     pin_symbols(code, found);
 
-    struct scan scan = {.code = code, .found = found, .region_ends = marks_new(code)};
+    struct scan scan = {.code = code, .found = found, .region_ends = code_new_marks(code)};
     size_t count = 0;
     for (const struct region *region = image_regions(code->image, &count); count--; region++)
         marks_put(&scan.region_ends, region->address + region->size - 1, true);
@@ -228,7 +228,7 @@ static inline void pin_label(void *context, const uint8_t *bytes, size_t offset)
         marks_put(labels->pinned, address, true);
 }
 
-bool references_is_made_up_caller(const struct code *code, uint64_t address)
+bool scan_is_made_up_caller(const struct code *code, uint64_t address)
 {
     const uint8_t *bytes = image_bytes(code->image, address, 2);
     return bytes && bytes[0] == OPCODE_NOP && bytes[1] == OPCODE_CALL;
@@ -241,7 +241,7 @@ void scan_labels(struct code *code, struct chunk *chunk)
     chunk->are_labels_pinned = true;
     struct marks *pinned = &scan_references(code)->pinned;
     pin_landing_pads(code, chunk, pinned);
-    if (references_is_made_up_caller(code, chunk->address))
+    if (scan_is_made_up_caller(code, chunk->address))
         marks_put(pinned, chunk->address + 1, true);
 
     if (is_position_dependent(code))
@@ -266,7 +266,7 @@ static void pin_offsets(struct code *code, const struct chunk *chunk, uint64_t t
 
 static bool may_take_label(const struct code *code, const struct chunk *chunk)
 {
-    const struct references *references = code->references;
+    const struct reference_index *references = code->references;
     if (is_position_dependent(code))
         return marks_has_any(&references->pinned, chunk->address + 1, chunk->end);
     uint64_t start = chunk->address - code->low, end = chunk->end - code->low;

@@ -5,7 +5,7 @@
 #include "arch/x86_64/code.h"
 #include "arch/x86_64/reference_index.h"
 
-static inline const struct far_reference *scan_numbered(const struct references *references,
+static inline const struct far_reference *scan_numbered(const struct reference_index *references,
                                                         uint32_t number)
 {
     return number ? &references->far.items[number - 1] : NULL;
@@ -16,11 +16,11 @@ static inline const struct far_reference *scan_numbered(const struct references 
              scan_numbered(references, (references)->buckets[bucket]);                             \
          reference; reference = scan_numbered(references, reference->previous))
 
-struct references *scan_references(struct code *code);
+struct reference_index *scan_references(struct code *code);
 
 // Whether a function starts with `nop; call`. Its second byte is then the return address that a
 // runtime gives to new stacks, as Go does with runtime.goexit, and no table holds that address.
-bool references_is_made_up_caller(const struct code *code, uint64_t address);
+bool scan_is_made_up_caller(const struct code *code, uint64_t address);
 
 // Pins what only the function of a chunk refers to. Offset tables need a full decode, and can't
 // lead to a function's first bytes.

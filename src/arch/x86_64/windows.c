@@ -514,13 +514,13 @@ void windows_init(struct windows *windows, struct code *code)
 {
     *windows = (struct windows){.code = code,
                                 .keeps_calls = shadow_stack_is_possible(),
-                                .jump_bytes = marks_new(code),
-                                .island_bytes = marks_new(code),
-                                .exits = marks_new(code)};
+                                .jump_bytes = code_new_marks(code),
+                                .island_bytes = code_new_marks(code),
+                                .exits = code_new_marks(code)};
     if (!image_facts(code->image)->is_go)
         return;
     windows->go_table = go_table_open(code->image);
-    windows->go_red_zone = marks_new(code);
+    windows->go_red_zone = code_new_marks(code);
     go_red_zone_find(code, &windows->go_red_zone);
 }
 

@@ -2,35 +2,10 @@
 
 #include "arch/analysis.h"
 #include "arch/x86_64/cold_name.h"
-#include "arch/x86_64/scan.h"
+#include "arch/x86_64/flow_gaps.h"
+#include "arch/x86_64/flow_walk.h"
 #include "arch/x86_64/slots.h"
 #include "image/unwind.h"
-
-#include <string.h>
-
-// Instructions that follow one another, within one chunk.
-struct run {
-    uint64_t address, end;
-};
-
-// What a function does with an address in the code. A later one overrules an earlier one.
-enum use { USE_NONE, USE_TAKES, USE_STORES, USE_READS };
-
-struct flow_walk {
-    struct code *code;
-    uint64_t entry;
-    const struct map *entries;
-    struct departures *departures;
-    struct addresses pending;
-    vec(struct run) runs;
-    vec(struct chunk *) chunks;
-    struct map uses;         // an address in the code -> enum use
-    struct addresses tables; // outside the code, whose address it takes
-    bool has_computed_jump;
-    const char *doubt;
-};
-
-static const char unseen_code[] = "a computed jump may lead to code that graft can't find";
 
 static const struct function *start_at(struct code *code, uint64_t address)
 {
@@ -103,27 +78,6 @@ static void depart(struct flow_walk *walk, const struct instruction *at, uint64_
              (struct departure){*at, function ? function->address : target, falls});
 }
 
-static enum use use_of(const struct flow_walk *walk, uint64_t address)
-{
-    return (enum use)(uintptr_t)map_get(&walk->uses, address);
-}
-
-// If the bytes from `address` on read as instructions, up to one that does not continue, code that
-// was reached before, or `end`, returns where those end. Else returns 0.
-static uint64_t seems_code(const struct flow_walk *walk, uint64_t address, uint64_t end)
-{
-    for (struct instruction at; address < end && !marks_has(&walk->code->visited, address);) {
-        if (use_of(walk, address) == USE_READS || !code_decode(walk->code, address, &at) ||
-            (at.size > 1 && !at.bytes[0] && !at.bytes[1]) ||
-            marks_has_any(&walk->code->visited, address + 1, address + at.size))
-            return 0;
-        address += at.size;
-        if (!instruction_continues(&at))
-            break;
-    }
-    return address;
-}
-
 // Goes by the next few instructions after a LEA.
 static enum use judge_use(struct code *code, const struct instruction *load)
 {
@@ -164,7 +118,7 @@ static void note_operand(struct flow_walk *walk, const struct chunk *chunk,
         return;
     }
     enum use use = is_lea ? judge_use(code, at) : USE_READS;
-    if (use > use_of(walk, at->target))
+    if (use > flow_walk_use_of(walk, at->target))
         map_put(&walk->uses, at->target, (void *)(uintptr_t)use);
     bool is_inside = at->target > chunk->address && at->target < chunk->end;
     if (use == USE_READS ? !is_lea || at->target != chunk->address : use == USE_TAKES && is_inside)
@@ -200,7 +154,7 @@ static void cover_retpoline(struct flow_walk *walk, const struct instruction *ca
     for (int i = 0; i < 2 && code_decode(walk->code, address, &at); i++, address += at.size)
         marks_put(&walk->code->visited, address, true);
     vec_push(&walk->runs, (struct run){call->target, address});
-    if (seems_code(walk, instruction_end(call), call->target))
+    if (flow_walk_seems_code(walk, instruction_end(call), call->target))
         vec_push(&walk->pending, instruction_end(call));
 }
 
@@ -244,7 +198,7 @@ static bool step(struct flow_walk *walk, struct chunk *chunk, const struct instr
         return false;
     case FLOW_TRAP: // a signal handler may resume after it
         return unwind_entry_at(walk->code->image, instruction_end(at)) &&
-               seems_code(walk, instruction_end(at), chunk->function_end);
+               flow_walk_seems_code(walk, instruction_end(at), chunk->function_end);
     default:
         return true;
     }
@@ -287,7 +241,7 @@ static void follow_run(struct flow_walk *walk, uint64_t start)
             address == chunk->end ||
             (walk->entries && address >= chunk->function_end && map_get(walk->entries, address));
         if (!goes_on || (may_be_dead && (address == chunk->function_end || is_at_entry ||
-                                         use_of(walk, address) == USE_READS)))
+                                         flow_walk_use_of(walk, address) == USE_READS)))
             break;
         if (is_at_entry && is_elsewhere(walk, chunk, address))
             depart(walk, &at, address, true);
@@ -298,140 +252,11 @@ static void follow_run(struct flow_walk *walk, uint64_t start)
     vec_push(&walk->runs, (struct run){start, address});
 }
 
-// The number of the first run in a chunk, once they are sorted.
-static size_t first_run(const struct flow_walk *walk, const struct chunk *chunk)
-{
-    return chunk->address ? ADDRESS_RANK(walk->runs.items, walk->runs.count, chunk->address - 1)
-                          : 0;
-}
-
-// Calls `visit` for each stretch of the function in `chunk` that no run covers.
-static void visit_gaps(struct flow_walk *walk, struct chunk *chunk,
-                       void (*visit)(struct flow_walk *walk, struct chunk *chunk, struct run gap))
-{
-    uint64_t covered = chunk->address;
-    for (size_t i = first_run(walk, chunk);
-         i < walk->runs.count && walk->runs.items[i].address < chunk->function_end; i++) {
-        const struct run *run = &walk->runs.items[i];
-        if (run->address > covered)
-            visit(walk, chunk, (struct run){covered, run->address});
-        covered = run->end > covered ? run->end : covered;
-    }
-    if (covered < chunk->function_end)
-        visit(walk, chunk, (struct run){covered, chunk->function_end});
-}
-
-static bool is_entered_indirectly(struct flow_walk *walk, const struct instruction *at)
-{
-    struct code *code = walk->code;
-    // After a recovered panic, Go resumes at a call that no branch leads to.
-    if (image_facts(code->image)->is_go && at->flow == FLOW_CALL)
-        return true;
-    if (walk->has_computed_jump && marks_has(&code->references->pinned, at->address))
-        return true;
-    return use_of(walk, at->address) == USE_STORES &&
-           (walk->has_computed_jump || unwind_entry_at(code->image, at->address));
-}
-
-static void search_gap(struct flow_walk *walk, struct chunk *chunk, struct run gap)
-{
-    struct instruction at;
-    if (walk->has_computed_jump)
-        scan_offset_tables(walk->code, chunk);
-    for (uint64_t address = gap.address; address < gap.end && use_of(walk, address) != USE_READS &&
-                                         code_decode(walk->code, address, &at);) {
-        uint64_t end = is_entered_indirectly(walk, &at) ? seems_code(walk, address, gap.end) : 0;
-        if (end)
-            vec_push(&walk->pending, address);
-        else if (use_of(walk, address) == USE_TAKES && !instruction_is_filler(&at))
-            return;
-        address = end ? end : instruction_end(&at);
-    }
-}
-
-// A switch may have a case in a cold part that nothing else leads to. Its table holds distances or
-// addresses.
-static void read_table(struct flow_walk *walk, uint64_t table, size_t width)
-{
-    struct code *code = walk->code;
-    const struct reference_index *references = scan_references(code);
-    const struct chunk *own = walk->chunks.items[0];
-    size_t size = 0;
-    const uint8_t *bytes = image_bytes_from(code->image, table, &size);
-    for (size_t at = 0; table % width == 0 && at + width <= size; at += width) {
-        uint64_t target = table + read_distance(bytes + at);
-        if (width == sizeof target)
-            memcpy(&target, bytes + at, sizeof target);
-        if (target >= own->address && target <= own->function_end)
-            continue;
-        const struct chunk *chunk = code_chunk_at(code, target);
-        struct instruction first;
-        if (!chunk || !chunk->function ||
-            !(marks_has(&references->pinned, target) || marks_has(&references->cases, target)) ||
-            !analysis_refuse_entry(code->image, chunk->function))
-            return;
-        if (target < chunk->function_end && code_find_start(code, target, &first))
-            vec_push(&walk->pending, target);
-    }
-}
-
-// For an instruction that was not reached: whether it leads anywhere but to the next one, or to
-// code that was.
-static bool may_leave(struct flow_walk *walk, const struct instruction *at)
-{
-    if (at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH)
-        return !marks_has(&walk->code->visited, at->target) &&
-               code_chunk_at(walk->code, at->target);
-    return at->flow == FLOW_RETURN || at->flow == FLOW_INDIRECT_JUMP;
-}
-
-// Where a sweep can't tell code from data, a table or a pointer may still lead.
-static void doubt_bytes(struct flow_walk *walk, uint64_t start, uint64_t end)
-{
-    for (uint64_t address = start; address < end; address++) {
-        enum use use = use_of(walk, address);
-        if (use != USE_READS && (use || marks_has(&walk->code->references->pinned, address)))
-            walk->doubt = unseen_code;
-    }
-}
-
-static void doubt_gap(struct flow_walk *walk, struct chunk *chunk, struct run gap)
-{
-    struct instruction at = {0};
-    bool is_filler = true; // all of it so far
-    for (; gap.address < gap.end; gap.address += at.size) {
-        if (use_of(walk, gap.address) == USE_READS || !code_decode(walk->code, gap.address, &at) ||
-            !at.bytes[0]) {
-            doubt_bytes(walk, gap.address, gap.end);
-            return;
-        }
-        is_filler &= instruction_is_filler(&at) && !use_of(walk, gap.address);
-        if (!is_filler)
-            doubt_bytes(walk, gap.address + 1,
-                        instruction_end(&at) < gap.end ? instruction_end(&at) : gap.end);
-        if (may_leave(walk, &at))
-            walk->doubt = unseen_code;
-    }
-    // Assembly code may run on into the next function.
-    if (!is_filler && gap.end == chunk->function_end && instruction_continues(&at) &&
-        !instruction_is_call(&at) && !unwind_entry_at(walk->code->image, at.address))
-        walk->doubt = unseen_code;
-}
-
-// The gaps of a neighbour are its own business, unless a computed jump is among the shared code.
-static bool answers_for(struct flow_walk *walk, const struct chunk *chunk)
-{
-    if (chunk->address == walk->entry)
-        return true;
-    return chunk->function &&
-           (chunk->has_computed_jump || analysis_refuse_entry(walk->code->image, chunk->function));
-}
-
 // The instructions that were reached overrule a sweep, which data may have led astray.
 static void adopt(struct flow_walk *walk, struct chunk *chunk)
 {
     struct code *code = walk->code;
-    const struct run *first = &walk->runs.items[first_run(walk, chunk)], *end = first;
+    const struct run *first = &walk->runs.items[flow_walk_first_run(walk, chunk)], *end = first;
     bool is_astray = false, has_overlap = false;
     for (; end <= vec_last(&walk->runs) && end->address < chunk->end; end++) {
         marks_add(&code->reached, &code->visited, end->address, end->end);
@@ -453,23 +278,14 @@ static void follow_all(struct flow_walk *walk)
     size_t followed = SIZE_MAX;
     for (int round = 0; walk->pending.count && followed != walk->runs.count; round++) {
         if (round == MAX_ROUNDS) {
-            walk->doubt = unseen_code;
+            walk->doubt = flow_walk_unseen_code;
             return;
         }
         followed = walk->runs.count;
         while (walk->pending.count)
             follow_run(walk, walk->pending.items[--walk->pending.count]);
         ADDRESS_SORT(&walk->runs);
-        vec_each (chunk, &walk->chunks)
-            visit_gaps(walk, *chunk, search_gap);
-        if (!walk->has_computed_jump)
-            continue;
-        addresses_sort(&walk->tables);
-        vec_each (table, &walk->tables) {
-            read_table(walk, *table, sizeof(int32_t));
-            read_table(walk, *table, sizeof(uint64_t));
-        }
-        walk->tables.count = 0;
+        flow_gaps_search(walk);
     }
 }
 
@@ -487,8 +303,7 @@ const char *flow_follow(struct code *code, uint64_t address, const struct map *e
     follow_all(&walk);
     vec_each (chunk, &walk.chunks) {
         adopt(&walk, *chunk);
-        if (walk.has_computed_jump && answers_for(&walk, *chunk))
-            visit_gaps(&walk, *chunk, doubt_gap);
+        flow_gaps_doubt(&walk, *chunk);
     }
     vec_each (run, &walk.runs)
         marks_clear(&code->visited, run->address, run->end);

@@ -7,6 +7,8 @@ sources += files(
   'evidence.c',
   'exits.c',
   'flow.c',
+  'flow_gaps.c',
+  'flow_walk.c',
   'frame_use.c',
   'go_listing.c',
   'go_loops.c',

@@ -29,7 +29,9 @@ sources += files(
   'shadow_stack.c',
   'slots.c',
   'syscalls.c',
+  'window_draft.c',
   'window_order.c',
+  'window_search.c',
   'windows.c',
 )
 libraries += cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')

@@ -5,7 +5,7 @@
 #include "arch/registers.h"
 #include "arch/x86_64/references.h"
 #include "arch/x86_64/relocate.h"
-#include "arch/x86_64/windows.h"
+#include "arch/x86_64/window_search.h"
 #include "image/unwind.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-// Chooses the windows: the runs of instructions that move to new code to make room for a jump.
+// The windows of an image: the runs of instructions that move to new code to make room for a jump.
 //
 // Nothing may enter a window except at its first byte. A direct branch that does is redirected: a
 // long one in place, a short one by moving it too, or through an island. An island is a long jump
@@ -64,9 +64,20 @@ struct windows {
 void windows_init(struct windows *windows, struct code *code);
 void windows_fini(struct windows *windows);
 
-// Puts the instruction at `address` into a window. With `function` it is that function's entry, and
-// its loops are redirected too. Returns why not, having changed nothing, or NULL.
-const char *windows_add(struct windows *windows, uint64_t address, const struct function *function);
+// These two note each change in `changes`, and the third undoes all but the first `kept` of those.
+void windows_put(struct windows *windows, struct map *map, uint64_t address, void *value);
+void windows_claim(struct windows *windows, struct marks *marks, uint64_t start, size_t size);
+void windows_take_back(struct windows *windows, size_t kept);
+
+// The usual reasons to refuse a site.
+extern const char windows_too_short[], windows_entered[];
+
+// The first obstacle is the one to report: it is that of the plainest window.
+static inline bool windows_refuse(struct windows *windows, const char *reason)
+{
+    windows->refusal = windows->refusal ? windows->refusal : reason;
+    return false;
+}
 
 static inline struct window *windows_at(const struct windows *windows, uint64_t instruction)
 {

@@ -1,11 +1,10 @@
-#include "shim/shim.h"
-
 #include "cli/command.h"
 #include "control/probe_options.h"
 #include "image/libraries.h"
 #include "plan/request.h"
 #include "shim/build.h"
 #include "shim/report.h"
+#include "shim/setup.h"
 #include "views/text.h"
 
 #include <stddef.h>

@@ -6,6 +6,7 @@ sources += files(
   'inlined.c',
   'mappings.c',
   'report.c',
+  'setup.c',
   'shim.c',
   'spell.c',
   'structors.c',

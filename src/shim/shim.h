@@ -70,12 +70,6 @@ struct shim {
     struct strings borrowed_data, formatter_functions;
 };
 
-// `request` and `library` must outlive the shim. Even after an error, `skipped` and `notes` are
-// worth showing, and the shim needs shim_fini().
-MUST_USE struct error *shim_init(struct shim *shim, struct request *request, struct image *library,
-                                 const struct shim_options *options);
-void shim_fini(struct shim *shim);
-
 // A plan that also knows the declarations which the formatters include.
 MUST_USE struct error *shim_make_plan(const struct shim *shim, struct request *request,
                                       struct plan **plan);

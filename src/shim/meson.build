@@ -27,7 +27,7 @@ runtime_parts = {
     'shim/runtime/free_record',
     'shim/runtime/loader', 'shim/runtime/output.h', 'shim/runtime/payload', 'shim/runtime/prelude.h',
     'shim/runtime/process', 'shim/runtime/system', 'shim/runtime/interposers', 'shim/runtime/weak',
-    'shim/runtime/callers', 'shim/runtime/unfinished',
+    'shim/runtime/callers', 'shim/runtime/scratch.h', 'shim/runtime/unfinished',
     'shim/runtime/clock.h', 'shim/runtime/folder.h', 'shim/runtime/stream.h', 'shim/runtime/writer.h',
     'abi/packet.h', 'abi/trace.h',
     'shim' / agent_arch / 'cpu.h', 'shim' / agent_arch / 'shim.S',

@@ -2,7 +2,7 @@
 // the objects that the program started with.
 #pragma once
 
-#include "shim/runtime/payload.h"
+#include "shim/runtime/scratch.h"
 
 // Whether one of the nearest callers may be in `code`: addresses of the library's file, up to an
 // empty range. Overwrites `scratch->payload`.

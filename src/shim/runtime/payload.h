@@ -1,18 +1,8 @@
 // Tests an event against its filter and makes its payload, with the agent's own code.
 #pragma once
 
-#include "agent/evaluate.h"
 #include "shim/runtime/output.h"
-
-enum { PAYLOAD_COPY_BYTES = 32768, PAYLOAD_SPARE_BYTES = 64 };
-
-// The memory for one event in the making. A stack may be too small for it.
-struct scratch {
-    struct evaluation evaluation;
-    uint8_t payload[MAX_PAYLOAD_BYTES + PAYLOAD_SPARE_BYTES];
-    char texts[MAX_PAYLOAD_BYTES + 2 * SHIM_MAX_FORMATS];
-    _Alignas(16) uint8_t fetch[sizeof(struct fetch_scratch) + PAYLOAD_COPY_BYTES];
-};
+#include "shim/runtime/scratch.h"
 
 // Fills in a thread buffer, from which the agent's code learns of the thread. It has no sub-buffers
 // here.

@@ -24,7 +24,7 @@ runtime_parts = {
     'agent/softfloat', 'agent/records', 'agent/spare_stack', 'agent/thread.h',
     'agent/thread_identity.h', 'agent/thunk.h', 'agent/withdrawal',
     'shim/runtime/access.c', 'shim/runtime/binding', 'shim/runtime/call.c', 'shim/runtime/formatters.h',
-    'shim/runtime/free_record',
+    'shim/runtime/constructor.c', 'shim/runtime/free_record', 'shim/runtime/startup',
     'shim/runtime/loader', 'shim/runtime/output.h', 'shim/runtime/payload', 'shim/runtime/prelude.h',
     'shim/runtime/process', 'shim/runtime/system', 'shim/runtime/interposers', 'shim/runtime/weak',
     'shim/runtime/callers', 'shim/runtime/scratch.h', 'shim/runtime/unfinished',

@@ -1,6 +1,7 @@
 #include "shim/runtime/binding.h"
 
 #include "shim/runtime/loader.h"
+#include "shim/runtime/startup.h"
 
 enum { REMEMBERED_BITS = 13, DEEPEST_NEED = 3 };
 #define TRACED_BIT (1ULL << 63)

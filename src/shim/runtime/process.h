@@ -4,6 +4,7 @@
 #include "shim/runtime/system.h"
 #include "shim_cpu.h"
 
+#define FROM_PROGRAM __attribute__((weak, visibility("default")))
 #define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
 
 struct shim_process {
@@ -25,9 +26,6 @@ struct shim_process {
 };
 
 extern struct shim_process process;
-
-// Calls may come before the shim's constructor, so this can be called at any time, and often.
-void process_start(void);
 
 // Looks for a seccomp filter that the process inherited, as each thread's first event does.
 void process_find_filter_once(void);

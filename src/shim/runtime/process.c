@@ -4,11 +4,39 @@
 
 #include <linux/prctl.h>
 
+#define NOT_HELD UINT64_MAX
+
 struct shim_process process;
 PER_THREAD bool process_is_calling_out;
 
 static uint64_t generations;
 static struct spare_stacks stacks;
+
+uint64_t system_hold_signals(void)
+{
+    uint64_t before = NOT_HELD;
+    if (process_may(CALL_HOLD_SIGNALS))
+        runtime_hold_signals(&before);
+    return before;
+}
+
+void system_release_signals(const uint64_t *mask)
+{
+    if (*mask != NOT_HELD)
+        runtime_release_signals(mask);
+}
+
+void system_say(const char *const *words, long cause)
+{
+    enum { ERRORS_FD = 2 };
+    if (!process_may(CALL_USE_FILES))
+        return;
+    HOLD_SIGNALS;
+    struct file_facts now = system_file_facts(ERRORS_FD);
+    if (now.device != process.errors.device || now.inode != process.errors.inode)
+        return;
+    system_write_message(ERRORS_FD, words, cause);
+}
 
 // A filter that was there before the shim can't be read, so it is not known to allow anything.
 static bool has_seccomp_filter(char *status, size_t size)

@@ -48,6 +48,16 @@ static inline bool process_may(enum agent_call call)
     return runtime_may(&process.agent, call);
 }
 
+// Holds back signals, but for faults, until the end of the scope.
+#define HOLD_SIGNALS                                                                               \
+    __attribute__((cleanup(system_release_signals), unused)) uint64_t mask_ = system_hold_signals()
+uint64_t system_hold_signals(void);
+void system_release_signals(const uint64_t *mask);
+
+// Writes a line to standard error, if that is still the file that the process started with.
+// The arguments are those of system_write_message().
+void system_say(const char *const *words, long cause);
+
 // While this is set, calls come from code that the shim has called, and are only forwarded.
 extern PER_THREAD bool process_is_calling_out;
 

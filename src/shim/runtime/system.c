@@ -1,14 +1,11 @@
 #include "shim/runtime/system.h"
 
-#include "shim/runtime/process.h"
-
 #include <asm/signal.h>
 #include <asm/stat.h>
 #include <linux/fcntl.h>
 #include <linux/time_types.h>
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
-#define NOT_HELD UINT64_MAX
 
 long system_open(const char *path, int flags)
 {
@@ -69,20 +66,6 @@ void system_sleep(void)
     system_call(nanosleep, &millisecond);
 }
 
-uint64_t system_hold_signals(void)
-{
-    uint64_t before = NOT_HELD;
-    if (process_may(CALL_HOLD_SIGNALS))
-        runtime_hold_signals(&before);
-    return before;
-}
-
-void system_release_signals(const uint64_t *mask)
-{
-    if (*mask != NOT_HELD)
-        runtime_release_signals(mask);
-}
-
 static const char *explain(long cause, char *room)
 {
     static const struct {
@@ -107,15 +90,9 @@ static struct iovec part_of(const char *text)
     return (struct iovec){(void *)text, text_length(text)};
 }
 
-void system_say(const char *const *words, long cause)
+void system_write_message(long fd, const char *const *words, long cause)
 {
-    enum { MOST_WORDS = 8, ERRORS_FD = 2 };
-    if (!process_may(CALL_USE_FILES))
-        return;
-    HOLD_SIGNALS;
-    struct file_facts now = system_file_facts(ERRORS_FD);
-    if (now.device != process.errors.device || now.inode != process.errors.inode)
-        return;
+    enum { MOST_WORDS = 8 };
     char room[32];
     struct iovec parts[MOST_WORDS + 3] = {part_of("graft: ")};
     int count = 1;
@@ -123,7 +100,7 @@ void system_say(const char *const *words, long cause)
         parts[count++] = part_of(*words++);
     parts[count++] = part_of(explain(cause, room));
     parts[count++] = part_of("\n");
-    disarm(system_call(writev, ERRORS_FD, parts, count));
+    disarm(system_call(writev, fd, parts, count));
 }
 
 size_t text_length(const char *text)

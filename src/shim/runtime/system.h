@@ -32,15 +32,9 @@ struct file_facts {
 struct file_facts system_file_facts(long fd);
 void system_sleep(void);
 
-// Holds back signals, but for faults, until the end of the scope.
-#define HOLD_SIGNALS                                                                               \
-    __attribute__((cleanup(system_release_signals), unused)) uint64_t mask_ = system_hold_signals()
-uint64_t system_hold_signals(void);
-void system_release_signals(const uint64_t *mask);
-
-// Writes a line to standard error, if that is still the file that the process started with.
-// `words` ends in NULL; `cause` is a negated errno, or 0.
-void system_say(const char *const *words, long cause);
+// Writes a line that starts with "graft: ". `words` ends in NULL; `cause` is a negated errno, or 0.
+// Signals must be held.
+void system_write_message(long fd, const char *const *words, long cause);
 
 size_t text_length(const char *text);
 bool text_equals(const char *a, const char *b);

@@ -79,7 +79,7 @@ struct binding binding_find_fixed(struct shim_function *function)
     uint64_t known = function->traced_target | function->untraced_target;
     if (known)
         return (struct binding){known, loader.library && function->on_entry};
-    process_start();
+    startup_run();
     loader_each_fixed_from (object, loader.shim) {
         const Elf64_Sym *symbol = loader_find_symbol(object, function->symbol, function->version);
         if (symbol)

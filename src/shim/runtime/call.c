@@ -38,8 +38,8 @@ static inline struct onward divert(const struct hit *hit, const struct shim_func
 static SELDOM _Noreturn void fail_as_loader(const struct shim_function *function)
 {
     enum { LOADER_STATUS = 127 };
-    system_say((const char *[]){"symbol lookup error: undefined symbol: ", function->symbol, NULL},
-               0);
+    process_say((const char *[]){"symbol lookup error: undefined symbol: ", function->symbol, NULL},
+                0);
     for (;;)
         system_call(exit_group, LOADER_STATUS);
 }

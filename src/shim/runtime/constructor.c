@@ -14,7 +14,7 @@ static void at_exit(void *unused)
 // An exit handler that is registered this early runs after every destructor.
 static __attribute__((constructor)) void construct(void)
 {
-    process_start();
+    startup_run();
     loader_narrow_constants(&process.agent);
     store_release(&process.agent.direct.is_allowed,
                   watch_hears_withdrawals()); // pairs with fetch.c

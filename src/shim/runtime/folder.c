@@ -232,7 +232,7 @@ static long choose(char *path)
     if (!swap_atomic(&family->choice, UNCHOSEN, choice))
         system_call(unlinkat, AT_FDCWD, path, AT_REMOVEDIR);
     else if (is_given)
-        system_say(
+        process_say(
             (const char *[]){base, " holds something else, so the trace goes to ", path, NULL}, 0);
     return 0;
 }
@@ -258,5 +258,5 @@ void folder_count_loss(uint64_t count)
 void folder_complain(const char *path, long cause)
 {
     if (swap_atomic(&family->has_complained, false, true))
-        system_say((const char *[]){"events are being lost: cannot write ", path, NULL}, cause);
+        process_say((const char *[]){"events are being lost: cannot write ", path, NULL}, cause);
 }

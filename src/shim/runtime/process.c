@@ -12,7 +12,7 @@ PER_THREAD bool process_is_calling_out;
 static uint64_t generations;
 static struct spare_stacks stacks;
 
-uint64_t system_hold_signals(void)
+uint64_t process_hold_signals(void)
 {
     uint64_t before = NOT_HELD;
     if (process_may(CALL_HOLD_SIGNALS))
@@ -20,13 +20,13 @@ uint64_t system_hold_signals(void)
     return before;
 }
 
-void system_release_signals(const uint64_t *mask)
+void process_release_signals(const uint64_t *mask)
 {
     if (*mask != NOT_HELD)
         runtime_release_signals(mask);
 }
 
-void system_say(const char *const *words, long cause)
+void process_say(const char *const *words, long cause)
 {
     enum { ERRORS_FD = 2 };
     if (!process_may(CALL_USE_FILES))

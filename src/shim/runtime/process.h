@@ -50,13 +50,14 @@ static inline bool process_may(enum agent_call call)
 
 // Holds back signals, but for faults, until the end of the scope.
 #define HOLD_SIGNALS                                                                               \
-    __attribute__((cleanup(system_release_signals), unused)) uint64_t mask_ = system_hold_signals()
-uint64_t system_hold_signals(void);
-void system_release_signals(const uint64_t *mask);
+    __attribute__((cleanup(process_release_signals), unused)) uint64_t mask_ =                     \
+        process_hold_signals()
+uint64_t process_hold_signals(void);
+void process_release_signals(const uint64_t *mask);
 
 // Writes a line to standard error, if that is still the file that the process started with.
 // The arguments are those of system_write_message().
-void system_say(const char *const *words, long cause);
+void process_say(const char *const *words, long cause);
 
 // While this is set, calls come from code that the shim has called, and are only forwarded.
 extern PER_THREAD bool process_is_calling_out;

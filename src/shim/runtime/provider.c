@@ -43,14 +43,14 @@ static PER_THREAD uint64_t mask_before_fork;
 
 static void before_fork(void)
 {
-    mask_before_fork = system_hold_signals();
+    mask_before_fork = process_hold_signals();
     process_call_out(ust_before_fork, NULL);
 }
 
 static void after_fork(bool is_child)
 {
     process_call_out(ust_after_fork, &is_child);
-    system_release_signals(&mask_before_fork);
+    process_release_signals(&mask_before_fork);
 }
 
 static void in_parent(void)
@@ -100,7 +100,7 @@ void output_count_loss(void)
 {
     static bool has_complained;
     if (swap_atomic(&has_complained, false, true))
-        system_say((const char *[]){"events are being lost before they reach LTTng", NULL}, 0);
+        process_say((const char *[]){"events are being lost before they reach LTTng", NULL}, 0);
 }
 
 static bool meet_thread(void)

@@ -33,10 +33,10 @@ static void start(void)
     process.own.is_first_of_program = true;
     long wiping = system_call(madvise, &process.own, CPU_PAGE_BYTES, MADV_WIPEONFORK);
     if (wiping < 0)
-        system_say((const char *[]){"the program runs untraced: this kernel refuses "
-                                    "MADV_WIPEONFORK, as gVisor does",
-                                    NULL},
-                   wiping);
+        process_say((const char *[]){"the program runs untraced: this kernel refuses "
+                                     "MADV_WIPEONFORK, as gVisor does",
+                                     NULL},
+                    wiping);
     // A privileged program must not write where its caller says.
     process.is_stopped = wiping < 0 || (&__libc_enable_secure && __libc_enable_secure);
     loader_start();
@@ -50,7 +50,7 @@ static void start(void)
     output_start(&start);
 }
 
-void process_start(void)
+void startup_run(void)
 {
     enum { NEW, STARTING, STARTED };
     static int state;

@@ -3,4 +3,4 @@
 #pragma once
 
 // Calls may come before the shim's constructor, so this can be called at any time, and often.
-void process_start(void);
+void startup_run(void);

@@ -34,7 +34,7 @@ runtime_parts = {
     'shim' / agent_arch / 'shim_cpu.h', 'shim' / agent_arch / 'shim_layout.h',
   ],
   'ctf': ['shim/runtime/clock.c', 'shim/runtime/folder.c', 'shim/runtime/writer_pool', 'shim/runtime/stream.c',
-          'shim/runtime/writer.c'],
+          'shim/runtime/writer.c', 'shim/runtime/ctf_output.c'],
   'lttng': ['shim/runtime/provider.c'],
   'lttng_hosted': ['ust_provider/describe.c', 'ust_provider/emit.c',
                    'ust_provider/tracepoints.h', 'shim/runtime/ust'],

@@ -1,5 +1,5 @@
-// Where events go. A shim is built with one of two outputs: writer.c for CTF files, or provider.c
-// for LTTng.
+// Where events go. A shim is built with one of two outputs: ctf_output.c for CTF files, or
+// provider.c for LTTng.
 #pragma once
 
 #include "shim/runtime/process.h"

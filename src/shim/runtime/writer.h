@@ -1,8 +1,8 @@
-// The output that writes CTF. Each thread has a writer, which puts events into its stream's packet
+// In a shim that writes CTF, each thread has a writer, which puts events into its stream's packet
 // in their final form; the packet's `content_bits` commits each.
 //
 // A signal handler that finds the writer held leaves its events in a queue, which the interrupted
-// code empties. That code may also never resume, after a longjmp: writer.c says how that is found.
+// code empties. That code may also never resume, after a longjmp: ctf_output.c finds that out.
 #pragma once
 
 #include "abi/packet.h"
@@ -13,6 +13,7 @@
 enum {
     WRITER_PLAIN_BYTES = sizeof(struct packet_extended_header) + SHIM_MAX_COPIES * sizeof(uint64_t),
     WRITER_QUEUE_BYTES = 128 << 10,
+    WRITER_SERIAL_BITS = 30, // of `packet_serial`
 };
 
 struct writer {
@@ -36,12 +37,32 @@ extern PER_THREAD struct writer *writer_of_thread;
 
 #define against_handlers() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
+// `size` is that of the payload, here and below. Signals must be held for these three.
+bool writer_can_queue(const struct writer *writer, uint32_t size);
+void writer_queue(struct writer *writer, struct packet_event event, const void *payload,
+                  uint32_t size);
+// Puts the events that are queued in `from` into the packet of `to`.
+void writer_move_queue(struct writer *from, struct writer *to);
+
 // Weak, as a shim for LTTng has no writer.c, and no thread of it has a writer.
 __attribute__((weak)) void writer_empty_queue(struct writer *writer);
 // Takes the writer from a holder that will never resume.
 void writer_settle(struct writer *writer);
 // Stores the first `used` bytes of the packet, and begins another. Signals must be held.
 void writer_restart(struct writer *writer, uint32_t used);
+
+// Grows the packet, or begins another.
+SELDOM bool writer_make_room(struct writer *writer, uint32_t size);
+
+static inline uint32_t writer_used_bytes(const struct writer *writer)
+{
+    return (uint32_t)(writer->at - (uint8_t *)writer->stream.packet);
+}
+
+static inline bool writer_has_room(const struct writer *writer, uint32_t size)
+{
+    return writer->end - writer->at >= (long)size + WRITER_PLAIN_BYTES;
+}
 
 static inline void writer_hold(struct writer *writer, const struct hit *hit)
 {
@@ -75,6 +96,23 @@ static inline void writer_commit(struct writer *writer, uint8_t *end)
     packet->event_count++;
     store_release(&packet->content_bits, (uint64_t)(end - (uint8_t *)packet) * 8);
     writer->at = end;
+}
+
+// Counts the event as discarded if there is no room to be had.
+static inline bool writer_reserve(struct writer *writer, uint32_t size)
+{
+    if (writer_has_room(writer, size) || writer_make_room(writer, size))
+        return true;
+    writer->stream.packet->discarded++;
+    return false;
+}
+
+static inline void writer_put(struct writer *writer, struct packet_event event, const void *payload,
+                              uint32_t size)
+{
+    uint8_t *at = writer_begin(writer, event);
+    runtime_copy(at, payload, size);
+    writer_commit(writer, at + size);
 }
 
 // The common case. Fails, having done nothing, at any obstacle.

@@ -1,8 +1,10 @@
 #include "arch/x86_64/entry_kind.h"
 
 #include "arch/analysis.h"
+#include "arch/x86_64/cold_name.h"
 #include "arch/x86_64/frame_use.h"
 #include "arch/x86_64/references.h"
+#include "arch/x86_64/scan.h"
 #include "arch/x86_64/slots.h"
 #include "image/unwind.h"
 
@@ -164,7 +166,7 @@ static const struct classification *judge_first_bytes(struct code *code,
     const uint8_t *bytes = image_bytes(code->image, function->address, sizeof sigreturn);
     if (bytes && memcmp(bytes, sigreturn, sizeof sigreturn) == 0)
         return &ends_signal;
-    if (references_is_made_up_caller(code, function->address))
+    if (scan_is_made_up_caller(code, function->address))
         return &is_start;
     if (is_runtimes_stub(code, function))
         return &is_glue;

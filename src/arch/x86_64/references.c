@@ -1,6 +1,7 @@
 #include "arch/x86_64/references.h"
 
 #include "arch/x86_64/block.h"
+#include "arch/x86_64/cold_name.h"
 #include "arch/x86_64/flow.h"
 #include "arch/x86_64/scan.h"
 #include "image/unwind.h"
@@ -75,7 +76,7 @@ static void examine(struct query *query, uint64_t field)
 static void find_far(struct query *query)
 {
     const struct code *code = query->code;
-    const struct references *references = scan_references(query->code);
+    const struct reference_index *references = scan_references(query->code);
     uint64_t start = query->start - code->low, end = query->end - code->low;
     for (uint64_t bucket = start / SCAN_BUCKET_SIZE; bucket * SCAN_BUCKET_SIZE < end; bucket++) {
         scan_each (far, references, bucket) {
@@ -148,7 +149,7 @@ bool references_find(struct code *code, uint64_t start, uint64_t end, struct bra
     struct chunk *chunk = code_chunk_at(code, start);
     if (!chunk || end > chunk->end)
         return false;
-    const struct references *references = scan_references(code);
+    const struct reference_index *references = scan_references(code);
     scan_labels(code, chunk);
     enum { FIRST_BYTES = 12 };
     if (start - chunk->address > FIRST_BYTES)
@@ -161,33 +162,13 @@ bool references_find(struct code *code, uint64_t start, uint64_t end, struct bra
     return !query.is_pinned;
 }
 
-bool references_is_made_up_caller(const struct code *code, uint64_t address)
-{
-    const uint8_t *bytes = image_bytes(code->image, address, 2);
-    return bytes && bytes[0] == OPCODE_NOP && bytes[1] == OPCODE_CALL;
-}
-
-// clang's -fbasic-block-sections makes parts with other suffixes.
-static const char *find_part_suffix(const char *name)
-{
-    const char *suffix = strstr(name, ".cold");
-    if (suffix && (!suffix[strlen(".cold")] || suffix[strlen(".cold")] == '.'))
-        return suffix;
-    return strstr(name, ".__part.");
-}
-
-bool is_cold_name(const char *name)
-{
-    return find_part_suffix(name);
-}
-
 // Returns whether all references to the start of a function are jumps.
 static bool find_jumps_to(struct code *code, const struct function *function,
                           struct branches *jumps)
 {
     if (!code_chunk_at(code, function->address))
         return false;
-    const struct references *references = scan_references(code);
+    const struct reference_index *references = scan_references(code);
     if (marks_has(&references->called, function->address) ||
         marks_has(&references->pinned, function->address))
         return false;
@@ -328,7 +309,7 @@ bool references_is_part(struct code *code, const struct function *function)
     if (function->symbol_count)
         return is_cold_name(function->symbols[0]->name);
     // A switch can have a case in a cold part. Its table can also point just past its own function.
-    const struct references *references = scan_references(code);
+    const struct reference_index *references = scan_references(code);
     uint64_t address = function->address;
     const struct chunk *before =
         marks_has(&references->cases, address) ? code_chunk_at(code, address - 1) : NULL;
@@ -352,7 +333,7 @@ static bool is_named_part(const struct function *part, const struct function *fu
     const char *name = part->symbols[0]->name;
     if (!is_cold_name(name))
         return false;
-    size_t length = (size_t)(find_part_suffix(name) - name);
+    size_t length = (size_t)(cold_name_suffix(name) - name);
     for (size_t i = 0; i < function->symbol_count; i++)
         if (strncmp(function->symbols[i]->name, name, length) == 0 &&
             !function->symbols[i]->name[length])
@@ -374,7 +355,7 @@ static bool is_in_cold_part(struct code *code, const struct function *function, 
 bool references_find_loops(struct code *code, const struct function *function, uint64_t last,
                            struct branches *loops)
 {
-    const struct references *references = scan_references(code);
+    const struct reference_index *references = scan_references(code);
     struct query query = {code,
                           function->address,
                           last + 1,
@@ -396,18 +377,4 @@ bool references_find_loops(struct code *code, const struct function *function, u
                 is_in_cold_part(code, function, code->low + far->field))
                 examine(&query, code->low + far->field);
     return !query.has_doubtful_branch && !marks_has(&references->table_loops, function->address);
-}
-
-void references_free(struct references *references)
-{
-    if (!references)
-        return;
-    vec_fini(&references->far);
-    free(references->buckets);
-    marks_fini(&references->starts);
-    marks_fini(&references->called);
-    marks_fini(&references->pinned);
-    marks_fini(&references->cases);
-    marks_fini(&references->table_loops);
-    free(references);
 }

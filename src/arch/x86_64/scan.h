@@ -3,27 +3,9 @@
 #pragma once
 
 #include "arch/x86_64/code.h"
+#include "arch/x86_64/reference_index.h"
 
-enum { SCAN_BUCKET_SIZE = 64 };
-
-// Four bytes of the code that may be the distance of a branch or of a LEA.
-struct far_reference {
-    uint32_t field;    // as an offset from the start of the code
-    uint32_t previous; // the number of the one before it in its bucket, or 0
-    uint32_t target : 31, is_lea : 1;
-};
-
-struct references {
-    vec(struct far_reference) far; // numbered from 1
-    uint32_t *buckets;             // by target: the number of the last one
-    struct marks starts;           // of functions
-    struct marks called;           // starts that a call leads to; see references_lists_calls()
-    struct marks pinned;           // by symbols and by data
-    struct marks cases;            // starts that a table of distances leads to
-    struct marks table_loops;      // starts that the function's own jump table leads to
-};
-
-static inline const struct far_reference *scan_numbered(const struct references *references,
+static inline const struct far_reference *scan_numbered(const struct reference_index *references,
                                                         uint32_t number)
 {
     return number ? &references->far.items[number - 1] : NULL;
@@ -34,7 +16,11 @@ static inline const struct far_reference *scan_numbered(const struct references 
              scan_numbered(references, (references)->buckets[bucket]);                             \
          reference; reference = scan_numbered(references, reference->previous))
 
-struct references *scan_references(struct code *code);
+struct reference_index *scan_references(struct code *code);
+
+// Whether a function starts with `nop; call`. Its second byte is then the return address that a
+// runtime gives to new stacks, as Go does with runtime.goexit, and no table holds that address.
+bool scan_is_made_up_caller(const struct code *code, uint64_t address);
 
 // Pins what only the function of a chunk refers to. Offset tables need a full decode, and can't
 // lead to a function's first bytes.

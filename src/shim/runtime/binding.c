@@ -1,6 +1,7 @@
 #include "shim/runtime/binding.h"
 
 #include "shim/runtime/loader.h"
+#include "shim/runtime/startup.h"
 
 enum { REMEMBERED_BITS = 13, DEEPEST_NEED = 3 };
 #define TRACED_BIT (1ULL << 63)
@@ -78,7 +79,7 @@ struct binding binding_find_fixed(struct shim_function *function)
     uint64_t known = function->traced_target | function->untraced_target;
     if (known)
         return (struct binding){known, loader.library && function->on_entry};
-    process_start();
+    startup_run();
     loader_each_fixed_from (object, loader.shim) {
         const Elf64_Sym *symbol = loader_find_symbol(object, function->symbol, function->version);
         if (symbol)

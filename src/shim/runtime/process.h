@@ -4,6 +4,7 @@
 #include "shim/runtime/system.h"
 #include "shim_cpu.h"
 
+#define FROM_PROGRAM __attribute__((weak, visibility("default")))
 #define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
 
 struct shim_process {
@@ -26,9 +27,6 @@ struct shim_process {
 
 extern struct shim_process process;
 
-// Calls may come before the shim's constructor, so this can be called at any time, and often.
-void process_start(void);
-
 // Looks for a seccomp filter that the process inherited, as each thread's first event does.
 void process_find_filter_once(void);
 
@@ -49,6 +47,17 @@ static inline bool process_may(enum agent_call call)
 {
     return runtime_may(&process.agent, call);
 }
+
+// Holds back signals, but for faults, until the end of the scope.
+#define HOLD_SIGNALS                                                                               \
+    __attribute__((cleanup(process_release_signals), unused)) uint64_t mask_ =                     \
+        process_hold_signals()
+uint64_t process_hold_signals(void);
+void process_release_signals(const uint64_t *mask);
+
+// Writes a line to standard error, if that is still the file that the process started with.
+// The arguments are those of system_write_message().
+void process_say(const char *const *words, long cause);
 
 // While this is set, calls come from code that the shim has called, and are only forwarded.
 extern PER_THREAD bool process_is_calling_out;

@@ -100,10 +100,10 @@ static uint32_t acquire(struct agent *agent, struct thread_buffer *thread_buffer
             return start;
         // With pool_note_room(), either this thread sees the change or the tracer sees the sleeper.
         __atomic_fetch_add(&pool->buffer_sleepers, 1, __ATOMIC_SEQ_CST);
-        bool has_hope = runtime_wait(agent, &timeout, &pool->buffers_freed, freed, freed,
-                                     &pool->gave_up_buffers);
+        bool keeps_waiting = runtime_wait(agent, &timeout, &pool->buffers_freed, freed, freed,
+                                          &pool->gave_up_buffers);
         __atomic_fetch_sub(&pool->buffer_sleepers, 1, __ATOMIC_RELAXED);
-        if (!has_hope)
+        if (!keeps_waiting)
             return CURSOR_NONE;
     }
 }

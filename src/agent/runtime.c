@@ -8,6 +8,9 @@
 
 // A sleep ends early only to look for a dead tracer, and thousands of threads may be sleeping.
 enum { TIMEOUT_US = 2000000, SLEEP_US = 500000, SPIN_US = 30, SPINS = 1000 };
+// The heartbeat stops with the tracer, so a thread that has no other clock can only count its
+// sleeps.
+enum { COUNTED_SLEEP_US = 10000, INTERRUPTED_SLEEP_US = 1000 };
 
 void runtime_copy(void *to, const void *from, size_t size)
 {
@@ -86,19 +89,23 @@ bool runtime_wait(struct agent *agent, struct timeout *timeout, const uint32_t *
     }
 
     uint64_t before = runtime_ticks(agent);
+    uint64_t sleep_us =
+        agent->settings.clock == AGENT_CLOCK_HEARTBEAT ? COUNTED_SLEEP_US : SLEEP_US;
     long result = 0;
     if (runtime_may(agent, CALL_SLEEP))
         result = cpu_syscall(SYS_futex, (long)word, FUTEX_WAIT, value,
-                             (long)&(struct timespec){.tv_nsec = SLEEP_US * 1000L}, 0, 0);
+                             (long)&(struct timespec){.tv_nsec = (long)sleep_us * 1000}, 0, 0);
     else
         for (int i = 0; i < SPINS; i++)
             cpu_relax();
-    // The clock may be the heartbeat, which has stopped. A longer gap than a sleep means that this
-    // process was stopped, as the tracer may have been with it.
+    // A longer gap than a sleep means that this process was stopped, as the tracer may have been
+    // with it.
     uint64_t took_us = (runtime_ticks(agent) - before) * 1000 / agent->settings.ticks_per_ms;
-    if (result == -ETIMEDOUT || took_us > SLEEP_US)
-        took_us = SLEEP_US;
-    timeout->waited_us += took_us ? took_us : SPIN_US;
+    if (result == -ETIMEDOUT || took_us > sleep_us)
+        took_us = sleep_us;
+    else if (!took_us)
+        took_us = result == -EINTR && sleep_us == COUNTED_SLEEP_US ? INTERRUPTED_SLEEP_US : SPIN_US;
+    timeout->waited_us += took_us;
     return true;
 }
 

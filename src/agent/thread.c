@@ -40,7 +40,7 @@ static void set_up(struct agent *agent, struct thread_buffer *thread_buffer,
     swap_atomic(&thread_buffer->cursor, 0, CURSOR_NONE);
     thread_buffer->vpid = self.vpid;
     thread_buffer->pid_namespace = thread_pid_namespace(agent, self);
-    // Pairs with the tracer's acquire in pool_scan().
+    // Pairs with the tracer's acquire in find_new_threads().
     __atomic_fetch_or(&pool->thread_buffers_used[index / 64], 1ULL << index % 64, __ATOMIC_RELEASE);
 
     bool is_foreign = thread_buffer->pid_namespace != agent->settings.pid_namespace;

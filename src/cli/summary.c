@@ -1,6 +1,7 @@
 #include "cli/summary.h"
 
 #include "cli/command.h"
+#include "session/session.h"
 #include "session/status.h"
 
 #include <inttypes.h>
@@ -106,7 +107,10 @@ void summary_print(struct session *session, const struct session_options *option
     if (has_counts && (summary.site_count || kernel_is_wanted(&options->kernel)))
         strbuf_format(&line, "%" PRIu64 " event%s in all, ", totals->events,
                       plural_s(totals->events));
-    strbuf_format(&line, "%" PRIu64 " event%s lost", totals->lost, plural_s(totals->lost));
+    if (session_outcome(session)->has_given_up_output)
+        strbuf_add(&line, "an unknown number of events lost");
+    else
+        strbuf_format(&line, "%" PRIu64 " event%s lost", totals->lost, plural_s(totals->lost));
     strbuf_add(&line, has_counts ? "" : " on the way to LTTng");
     add_omissions(&summary, &line);
     if (destination)

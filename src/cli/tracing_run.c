@@ -37,7 +37,8 @@ static struct session_options make_options(const struct tracing *tracing,
         .user = tracing->where.user,
         .follows_children = !tracing->where.ignores_children,
         .feeds_lttng = run->feeds_lttng,
-        .takes_track = tracing->session_name,
+        .has_live_reader = run->is_live_view,
+        .accepts_track_commands = tracing->session_name,
         .is_open_ended =
             tracing->session_name && !tracing->command.count && !tracing->where.pids.count,
         .duration_ns = tracing->where.duration_ns,
@@ -46,8 +47,8 @@ static struct session_options make_options(const struct tracing *tracing,
     };
 }
 
-// The command line, and then the lines of its script. The batch borrows all of them.
-static struct error *apply_first_batch(const struct tracing *tracing, struct session *session)
+// The batch borrows all that it holds.
+static struct error *apply_command_line(const struct tracing *tracing, struct session *session)
 {
     const struct where *where = &tracing->where;
     scoped_vec struct session_commands batch = {0};
@@ -57,8 +58,6 @@ static struct error *apply_first_batch(const struct tracing *tracing, struct ses
                                               .ids[ID_PID].ids = where->pids,
                                               .ids[ID_TID].ids = where->tids,
                                               .thread_names = where->thread_names});
-    vec_each (command, &tracing->commands)
-        vec_push(&batch, *command);
     return session_apply(session, command_reporter(), &batch);
 }
 
@@ -97,9 +96,10 @@ static struct error *start(const struct tracing *tracing, struct session *sessio
                            struct signals *signals)
 {
     // Until here Ctrl-C simply ends graft, as while it reads a list of functions from a terminal.
-    TRY(apply_first_batch(tracing, session));
+    TRY(apply_command_line(tracing, session));
     TRY(signals_take(signals));
     messages_stop_blocking();
+    TRY(session_apply(session, command_reporter(), &tracing->commands));
     return session_start(session, &signals->service, &signals->inheritance);
 }
 
@@ -187,6 +187,8 @@ struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run
         server_free(take(tracing->server));
     if (!outcome->has_given_up_output)
         release_sink(run, has_started);
+    else if (has_started && run->tear_down)
+        run->tear_down(run->context, true);
     if (has_started)
         settle_status(session, options.command, error, status);
     if (outcome->ending_signal)

@@ -15,7 +15,11 @@
 enum { SHORTEST_SLEEP_NS = 20 * NS_PER_US, LONGEST_SLEEP_NS = NS_PER_MS };
 // About ten times what it takes to find a pool or a thread idle, so that polling leaves the session
 // and the programs their processor.
-enum { REST_PER_POOL_NS = 5 * NS_PER_US, REST_PER_THREAD_NS = 200 };
+enum {
+    REST_PER_POOL_NS = 5 * NS_PER_US,
+    REST_PER_THREAD_NS = 200,
+    LONGEST_REST_NS = 5 * NS_PER_MS
+};
 
 enum job_kind {
     JOB_ADD_POOL,
@@ -59,21 +63,22 @@ struct consumer {
 
     // Both threads. The lock is held only to copy these.
     pthread_mutex_t lock;
-    pthread_cond_t has_jobs, has_done_jobs;
+    pthread_cond_t has_jobs;
     struct job_queue jobs;
     uint64_t jobs_given, jobs_done;
     vec(struct shared_pool *) drained;
     struct event_totals totals;
     const struct error *sink_error;
-    uint64_t turns; // of its loop
+    uint64_t turn_ns; // when it last began a turn of its loop
     bool has_ended;
 
     // The session's thread alone.
     pthread_t thread;
     bool is_running;
     clockid_t processor_clock;
-    uint64_t processor_ns, progress_ns;     // its processor time, and when that last changed
-    uint64_t seen_turns, seen_processor_ns; // by consumer_is_busy()
+    uint64_t processor_ns, read_ns; // its processor time, and when that was read
+    uint64_t idle_ns;               // for how long that has not changed
+    uint64_t busy_processor_ns;     // as of the last consumer_is_busy()
 };
 
 static void job_queue_fini(struct job_queue *jobs)
@@ -97,8 +102,7 @@ struct error *consumer_new(const struct consumer_options *options, struct consum
     *consumer = (struct consumer){.flush_interval_ns = options->flush_interval_ns,
                                   .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .has_jobs = PTHREAD_COND_INITIALIZER,
-                                  .has_done_jobs = PTHREAD_COND_INITIALIZER};
+                                  .has_jobs = PTHREAD_COND_INITIALIZER};
     struct error *error =
         consumer->wake_fd < 0 ? error_os(errno, "cannot make an event descriptor") : NULL;
     packetizer_init(&consumer->packetizer, options->sink, uses_counter());
@@ -196,16 +200,14 @@ static void run_job(struct consumer *consumer, struct consumer_job *job)
 static void publish(struct consumer *consumer, size_t done_count, bool has_ended)
 {
     HOLD_LOCK(&consumer->lock);
-    bool is_news = consumer->drained.count || has_ended ||
+    bool is_news = (done_count && consumer->drained.count) || has_ended ||
                    consumer->sink_error != consumer->packetizer.sink_error;
     consumer->totals = consumer->packetizer.totals;
     consumer->sink_error = consumer->packetizer.sink_error;
     consumer->jobs_done += done_count;
-    consumer->turns++;
+    consumer->turn_ns = clock_now_ns();
     consumer->has_ended = has_ended;
-    if (done_count)
-        pthread_cond_signal(&consumer->has_done_jobs);
-    if (done_count && is_news)
+    if (is_news)
         eventfd_write(consumer->wake_fd, 1);
 }
 
@@ -249,6 +251,7 @@ static size_t sweep_full_buffers(struct consumer *consumer, uint64_t *rest_ns)
         load = share > load ? share : load;
         *rest_ns += REST_PER_POOL_NS + REST_PER_THREAD_NS * reader->thread_buffers.count;
     }
+    *rest_ns = *rest_ns < LONGEST_REST_NS ? *rest_ns : LONGEST_REST_NS;
     sweep_kernel(consumer, SWEEP_FULL_BUFFERS);
     return load;
 }
@@ -285,7 +288,7 @@ struct error *consumer_start(struct consumer *consumer)
     if (cause)
         return error_os(cause, "cannot start a thread");
     consumer->is_running = true;
-    consumer->progress_ns = clock_now_ns();
+    consumer->read_ns = clock_now_ns();
     pthread_getcpuclockid(consumer->thread, &consumer->processor_clock);
     return NULL;
 }
@@ -409,19 +412,18 @@ void consumer_note_live(struct consumer *consumer, uint64_t now_ns)
         kernel_events_note_live(consumer->kernel_events, now_ns);
 }
 
-bool consumer_flush(struct consumer *consumer, bool is_snapshot)
+uint64_t consumer_flush(struct consumer *consumer, bool is_snapshot)
 {
-    enum { LOOK_INTERVAL_NS = 50 * NS_PER_MS };
     HOLD_LOCK(&consumer->lock);
     push_job(consumer,
              (struct consumer_job){JOB_FLUSH, .sweep = is_snapshot ? SWEEP_SNAPSHOT : SWEEP_ALL});
-    while (consumer->jobs_done < consumer->jobs_given) {
-        if (consumer_is_blocked(consumer))
-            return false;
-        struct timespec until = clock_timespec(clock_now_ns() + LOOK_INTERVAL_NS);
-        pthread_cond_clockwait(&consumer->has_done_jobs, &consumer->lock, CLOCK_MONOTONIC, &until);
-    }
-    return true;
+    return consumer->jobs_given;
+}
+
+bool consumer_has_done(struct consumer *consumer, uint64_t job)
+{
+    HOLD_LOCK(&consumer->lock);
+    return consumer->jobs_done >= job;
 }
 
 struct event_totals consumer_totals(struct consumer *consumer)
@@ -438,13 +440,17 @@ const struct error *consumer_sink_error(struct consumer *consumer)
 
 static void read_processor_time(struct consumer *consumer)
 {
+    // All of graft may have been stopped for the rest of a longer gap.
+    const uint64_t longest_gap_ns = 200 * NS_PER_MS;
     struct timespec used = {0};
     clock_gettime(consumer->processor_clock, &used);
     uint64_t used_ns = (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
-    if (used_ns != consumer->processor_ns) {
-        consumer->processor_ns = used_ns;
-        consumer->progress_ns = clock_now_ns();
-    }
+    uint64_t now_ns = clock_now_ns(), gap_ns = now_ns - consumer->read_ns;
+    consumer->idle_ns += gap_ns < longest_gap_ns ? gap_ns : longest_gap_ns;
+    if (used_ns != consumer->processor_ns)
+        consumer->idle_ns = 0;
+    consumer->processor_ns = used_ns;
+    consumer->read_ns = now_ns;
 }
 
 // A consumer with nothing to do still polls, and one whose output is only slow is woken for each
@@ -454,16 +460,20 @@ bool consumer_is_blocked(struct consumer *consumer)
     if (!consumer->is_running)
         return false;
     read_processor_time(consumer);
-    return clock_now_ns() - consumer->progress_ns > CONSUMER_BLOCKED_S * (uint64_t)NS_PER_S;
+    return consumer->idle_ns > CONSUMER_BLOCKED_S * (uint64_t)NS_PER_S;
+}
+
+bool consumer_is_polling(struct consumer *consumer)
+{
+    enum { LONG_TURN_NS = 10 * NS_PER_MS };
+    HOLD_LOCK(&consumer->lock);
+    return clock_now_ns() - consumer->turn_ns < LONG_TURN_NS;
 }
 
 bool consumer_is_busy(struct consumer *consumer)
 {
     read_processor_time(consumer);
-    HOLD_LOCK(&consumer->lock);
-    bool is_busy = consumer->turns == consumer->seen_turns &&
-                   consumer->processor_ns != consumer->seen_processor_ns;
-    consumer->seen_turns = consumer->turns;
-    consumer->seen_processor_ns = consumer->processor_ns;
-    return is_busy;
+    bool has_run = consumer->processor_ns != consumer->busy_processor_ns;
+    consumer->busy_processor_ns = consumer->processor_ns;
+    return has_run && !consumer_is_polling(consumer);
 }

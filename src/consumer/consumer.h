@@ -2,8 +2,8 @@
 // call to wake it, at a pace that follows the traffic.
 //
 // Only that thread touches the sink, which may block for as long as it likes. The session's thread
-// calls the functions here. They queue a job or read a copy, and only consumer_flush() waits. Jobs
-// run in the order in which they were given.
+// calls the functions here. They queue a job or read a copy, and none waits. Jobs run in the order
+// in which they were given.
 #pragma once
 
 #include "consumer/clock_sync.h"
@@ -35,7 +35,8 @@ MUST_USE struct error *consumer_start(struct consumer *consumer);
 void consumer_stop(struct consumer *consumer, bool finishes_sink);
 bool consumer_has_stopped(struct consumer *consumer);
 
-// An eventfd. It is signalled when a mailbox is filled, a job is done or the sink fails.
+// An eventfd. It is signalled when a mailbox is filled, a pool is drained, the sink fails or the
+// thread ends.
 int consumer_wake_fd(const struct consumer *consumer);
 // Has it look at the mailboxes more often for a while.
 void consumer_expect_request(struct consumer *consumer);
@@ -65,14 +66,19 @@ MUST_USE struct error *consumer_watch_process(struct consumer *consumer, pid_t p
                                               const struct thread_predicate *only);
 void consumer_note_live(struct consumer *consumer, uint64_t now_ns);
 
-// Waits until all events so far have reached the sink; with `is_snapshot`, a flight recorder's too.
-// Returns false if the consumer is blocked.
-bool consumer_flush(struct consumer *consumer, bool is_snapshot);
+// Has all events so far reach the sink; with `is_snapshot`, a flight recorder's too. Returns the
+// number of that job.
+uint64_t consumer_flush(struct consumer *consumer, bool is_snapshot);
+bool consumer_has_done(struct consumer *consumer, uint64_t job);
 
 // As of the end of its last sweep.
 struct event_totals consumer_totals(struct consumer *consumer);
 // The sink's first error, or NULL. It lasts as long as the consumer.
 const struct error *consumer_sink_error(struct consumer *consumer);
-// Whether it has worked on a single sweep ever since this was last asked.
+
+// False while one turn of its loop takes long, as inside a slow sink. It then sees no requests.
+bool consumer_is_polling(struct consumer *consumer);
+// Whether it is in such a turn, and has made progress since this was last asked.
 bool consumer_is_busy(struct consumer *consumer);
+// It can tell only if this or consumer_is_busy() is called several times a second.
 bool consumer_is_blocked(struct consumer *consumer);

@@ -109,7 +109,7 @@ void pool_drop_descriptor(struct shared_pool *pool)
 
 bool pool_has_unanswered(const struct shared_pool *pool)
 {
-    return pool->is_closed ? pool->had_unanswered : pool->memory->unanswered;
+    return pool->is_closing ? pool->had_unanswered : pool->memory->unanswered;
 }
 
 void pool_wake(uint32_t *word, uint32_t count)
@@ -139,7 +139,7 @@ static void release_waiters(struct shared_pool *pool)
 void pool_begin_closing(struct shared_pool *pool)
 {
     pool->had_unanswered = pool_has_unanswered(pool);
-    pool->is_closed = true;
+    pool->is_closing = true;
 }
 
 void pool_close(struct shared_pool *pool)
@@ -155,8 +155,10 @@ bool pool_is_damaged(const struct shared_pool *pool)
 
 void pool_mark_damaged(struct shared_pool *pool)
 {
-    __atomic_store_n(&pool->is_damaged, true, __ATOMIC_RELAXED);
-    release_waiters(pool);
+    if (__atomic_exchange_n(&pool->is_damaged, true, __ATOMIC_RELAXED))
+        __atomic_store_n(&pool->memory->is_closed, 1, __ATOMIC_RELAXED); // it may be overwritten
+    else
+        release_waiters(pool);
 }
 
 void pool_beat(struct shared_pool *pool, uint64_t ticks)

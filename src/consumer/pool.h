@@ -33,7 +33,7 @@ struct shared_pool {
     // The session's own.
     int fd;
     uint32_t served_requests;
-    bool is_closed, had_unanswered; // as of pool_begin_closing()
+    bool is_closing, had_unanswered; // as of pool_begin_closing()
 
     bool is_damaged; // see pool_is_damaged()
     // Keeps the consumer from freeing a thread buffer while the session sets its state.
@@ -61,7 +61,7 @@ void pool_begin_closing(struct shared_pool *pool);
 // From now on no thread waits for the tracer.
 void pool_close(struct shared_pool *pool);
 
-// Any thread may call these five.
+// From here to pool_note_room(), any thread may call these.
 bool pool_is_damaged(const struct shared_pool *pool);
 void pool_mark_damaged(struct shared_pool *pool);
 // Shows the pool's threads that graft is alive.

@@ -12,6 +12,12 @@ enum sweep {
     SWEEP_LAST,
 };
 
+// Events may then be of classes that are newer than the sweep, which reads no more and starts over.
+static inline bool sweep_is_outdated(const struct packetizer *packetizer, enum sweep sweep)
+{
+    return sweep != SWEEP_LAST && class_registry_has_news(&packetizer->registry);
+}
+
 // What has been read of one thread buffer.
 struct thread_buffer_reader {
     uint32_t index;

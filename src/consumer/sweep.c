@@ -116,7 +116,7 @@ static size_t drain_together(struct pool_reader *reader, struct packetizer *pack
         freed += thread_buffer_drain(reader, thread_buffer, packetizer,
                                      thread_buffer->is_read_out ? SWEEP_LAST : SWEEP_ALL);
     }
-    if (sweep != SWEEP_LAST && class_registry_has_news(&packetizer->registry))
+    if (sweep_is_outdated(packetizer, sweep))
         return freed; // some were not read
     bool is_last = sweep == SWEEP_LAST || reader->is_damaged;
     struct segment segment;
@@ -159,12 +159,14 @@ static size_t sweep_once(struct pool_reader *reader, struct packetizer *packetiz
     bool checks = sweep != SWEEP_FULL_BUFFERS ||
                   reader->thread_buffers.count >= known + known / 4 + NEW_THREAD_BUFFERS_PER_CHECK;
     size_t dead = checks ? check_threads(reader) : 0;
-    // Now, so that all the classes of a dead thread's events are known.
+    // This comes after the check, so the classes of all of a dead thread's events are known.
     packetizer_update(packetizer);
     bool keeps_events = is_flight_recorder && sweep < SWEEP_SNAPSHOT;
     size_t freed = 0, kept = 0;
     if (packetizer->has_goroutines && !keeps_events)
         freed = drain_together(reader, packetizer, sweep, ticks);
+    if (packetizer->has_goroutines && sweep_is_outdated(packetizer, sweep))
+        return freed; // a dead thread's events may not have been passed on yet
     vec_each (thread_buffer, &reader->thread_buffers) {
         bool is_over = thread_buffer->is_dead || sweep == SWEEP_LAST;
         bool is_read = thread_buffer->is_known && !reader->is_damaged;
@@ -201,7 +203,7 @@ size_t sweep_pool(struct pool_reader *reader, struct packetizer *packetizer, enu
     reader->is_damaged |= pool_is_damaged(reader->shared);
     for (bool is_due = true; is_due && !reader->is_damaged;) {
         freed += sweep_once(reader, packetizer, sweep);
-        is_due = sweep != SWEEP_LAST && class_registry_has_news(&packetizer->registry);
+        is_due = sweep_is_outdated(packetizer, sweep);
     }
     if (reader->is_damaged)
         pool_mark_damaged(reader->shared);

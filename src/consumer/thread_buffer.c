@@ -208,8 +208,7 @@ size_t thread_buffer_drain(struct pool_reader *reader, struct thread_buffer_read
     uint64_t lost = __atomic_load_n(&thread_buffer->thread_buffer->lost, __ATOMIC_ACQUIRE);
     scoped_spans spans = {0};
     bool is_sound = find_spans(reader, thread_buffer, false, &spans);
-    // The events may be of classes that are newer than this sweep, which is then repeated.
-    if (sweep != SWEEP_LAST && class_registry_has_news(&packetizer->registry))
+    if (sweep_is_outdated(packetizer, sweep))
         return 0;
     size_t freed = 0;
     begin_packets(reader, thread_buffer, packetizer);

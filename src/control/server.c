@@ -28,7 +28,7 @@ struct server {
     char *path;
     struct server_handler handler;
     struct reporter reporter;   // a note that one client has had is not repeated to the next
-    struct client *answered;    // to whom that speaks
+    struct client *answered;    // the client that the reporter writes to
     vec(struct client) clients; // oldest first
 };
 

@@ -52,8 +52,8 @@ static void describe_totals(const struct session_status *status, struct strbuf *
                       "Written: %" PRIu64 " call%s, %" PRIu64 " event%s in all, %" PRIu64 " lost\n",
                       totals->calls, plural_s(totals->calls), totals->events,
                       plural_s(totals->events), totals->lost);
-    if (status->is_output_blocked)
-        strbuf_add(text, "The output is blocked, and these counts are from before that\n");
+    if (status->is_output_behind)
+        strbuf_add(text, "The output is slow or blocked, so these counts are behind\n");
 }
 
 static void describe(struct session *session, struct strbuf *text)

@@ -101,7 +101,7 @@ static bool confirm_losses(const struct injector *injector, struct target *targe
                            struct units *units)
 {
     const struct shared_pool *pool = injector_find_pool(injector, target->ledger.pool_inode);
-    if (!pool || !pool->is_closed || units->object->role.is_main)
+    if (!pool || !pool->is_closing || units->object->role.is_main)
         return true;
     scoped_stop_all stopped = {0};
     if (error_discard(stop_all_begin(&stopped, target->pid, target->memory_fd, &target->maps)) ||

@@ -151,9 +151,9 @@ static struct error *resume(struct tracee *tracee, enum __ptrace_request request
 static bool is_passing_graft(pid_t tracer)
 {
     struct proc_status status;
-    if (!tracer || tracer == getpid())
+    if (!tracer || tracer == getpid() || error_discard(proc_status(tracer, &status)))
         return false;
-    return !proc_is_alive(tracer, &status) ||
+    return status.is_dying ||
            (status.state != 'T' && (strcmp(status.name, TRACEE_GUARDIAN_NAME) == 0 ||
                                     identity_is_graft(identity_of_program(tracer))));
 }

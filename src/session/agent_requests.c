@@ -63,9 +63,7 @@ static void serve(struct session *session, uint32_t deferred_kind)
 
 void agent_requests_serve(struct session *session)
 {
-    bool is_behind =
-        session->draining_count >= POOLS_MOST_DRAINING && !consumer_is_blocked(session->consumer);
-    serve(session, is_behind ? REQUEST_EXEC : 0);
+    serve(session, pools_check_backlog(session) == BACKLOG_DELAYS ? REQUEST_EXEC : 0);
 }
 
 static bool may_be_in_vfork(pid_t pid)

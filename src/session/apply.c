@@ -44,7 +44,7 @@ static struct error *add_new_processes(const struct session *session,
             return error_hint(
                 error_new("%d is a thread of process %d, not a process", *pid, status.pid),
                 "use --pid %d, and 'graft track --tid %d'", status.pid, *pid);
-        if ((!session->has_started && is_among(&session->awaited, *pid)) ||
+        if ((!session->has_started && is_among(&session->first_processes, *pid)) ||
             state_find_pool(session, *pid))
             continue;
         TRY(attach_check(*pid));
@@ -80,9 +80,9 @@ static struct error *draft_attach(struct session *session, const struct session_
                                   struct change *change)
 {
     TRY(check_tids(command));
-    // The session is as good as in these, so a `track` for one of them narrows it.
+    // A later `track` for one of these then narrows the session, and does not add the process.
     vec_each (process, &change->new_processes)
-        vec_push(&session->awaited, *process);
+        vec_push(&session->first_processes, *process);
     change->new_processes.count = 0;
     thread_filter_choose(&change->config.thread_filter, command, &session->has_met_thread_name);
     session->injector.hooks_names = command->thread_names.count;
@@ -90,9 +90,10 @@ static struct error *draft_attach(struct session *session, const struct session_
     change->changes_threads = true;
     if (!process_choice_is_given(&command->processes))
         return NULL;
-    TRY(process_filter_new(&(struct pids){0}, &command->processes, &session->wanted));
-    return command->processes.paths.count ? dry_run_events(&change->config.rules, session->wanted)
-                                          : NULL;
+    TRY(process_filter_new(&(struct pids){0}, &command->processes, &session->command_line_filter));
+    return command->processes.paths.count
+               ? dry_run_events(&change->config.rules, session->command_line_filter)
+               : NULL;
 }
 
 static struct error *draft(struct session *session, const struct session_command *command,
@@ -129,9 +130,9 @@ static struct error *draft(struct session *session, const struct session_command
                                    change->new_processes.count - known ==
                                        command->ids[ID_PID].ids.count);
     case COMMAND_RUN:
-        identities_forget_dead(&session->runners);
+        identities_forget_dead(&session->before_exec);
         vec_each (pid, &command->ids[ID_PID].ids)
-            identities_put(&session->runners, identity_of_program(*pid));
+            identities_put(&session->before_exec, identity_of_program(*pid));
         return NULL;
     default:
         return NULL;
@@ -218,7 +219,7 @@ static struct error *commit(struct session *session, struct reporter *reporter,
     swap_config(session, change);
     if (!session->has_started) {
         vec_each (process, &change->new_processes)
-            vec_push(&session->awaited, *process);
+            vec_push(&session->first_processes, *process);
         return NULL;
     }
     size_t known_skips = session->injector.omissions.skipped.count;

@@ -215,8 +215,8 @@ void discovery_configure(struct session *session)
 {
     struct discovery *discovery = session->discovery;
     discovery->process_filters.count = 0;
-    if (session->wanted)
-        vec_push(&discovery->process_filters, session->wanted);
+    if (session->command_line_filter)
+        vec_push(&discovery->process_filters, session->command_line_filter);
     vec_each (event, &session->config.rules.events) {
         const struct process_filter *filter = (*event)->process_filter;
         if (filter && process_choice_is_given(&filter->matcher.choice))

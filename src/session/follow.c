@@ -131,9 +131,8 @@ static struct error *follow_exec_of(struct session *session, struct agent_reques
     TRY(memory_open(request->tid, &memory_fd));
     if (!target_maps_pool(request->tid, request->pool->inode))
         return NULL;
-    // Its pool tells whose child it is, and the exec drops that.
-    scoped_vec struct event_rule_list events = {0};
-    state_list_events(session, request->pid, &events);
+    // The exec drops the pool, which is what tells whose child the process is.
+    state_join_process_filters(session, request->pid);
     memory_read_text(memory_fd, request->copy.arguments[1], file->path, sizeof file->path);
     errno = 0;
     scoped_fd program = locate(request, file->path);
@@ -142,7 +141,7 @@ static struct error *follow_exec_of(struct session *session, struct agent_reques
                       !strstr(file->path, "/proc/") && !strstr(file->path, "/dev/");
     scoped_free char *reachable = xformat("/proc/self/fd/%d", program);
     TRY(follow_check_privileges(request->tid, reachable));
-    if (session->draining_count >= POOLS_MOST_DRAINING && consumer_is_blocked(session->consumer))
+    if (pools_check_backlog(session) == BACKLOG_REFUSES)
         return error_hint(error_new("graft's output is blocked"), "read it, or send it to a file");
     scoped_tracee tracee = {0};
     TRY(tracee_seize(&tracee, request->pid, request->tid));

@@ -14,9 +14,10 @@ struct session_options {
     const char *user;
     bool follows_children;
     bool feeds_lttng;     // the events go to LTTng-UST, and the sink learns only of losses
-    bool takes_track;     // a client may send `track` and `untrack` later
-    bool is_open_ended;   // it goes on with no process, as a client may add some
-    uint64_t duration_ns; // or 0
+    bool has_live_reader; // a further signal may cut the output short, even if it is only slow
+    bool accepts_track_commands; // a client may send `track` and `untrack` later
+    bool is_open_ended;          // it goes on with no process, as a client may add some
+    uint64_t duration_ns;        // or 0
 
     struct pool_geometry geometry; // `buffer_count` is worked out
     uint64_t flush_interval_ns;

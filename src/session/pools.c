@@ -7,6 +7,8 @@
 #include <sys/resource.h>
 
 enum {
+    MOST_DRAINING = 256,
+    LONGEST_DELAY_NS = NS_PER_S,
     BEAT_INTERVAL_NS = 100 * NS_PER_MS,
     CHECK_REST_FACTOR = 10, // looking for unused pools takes one part in this many of graft's time
 };
@@ -28,7 +30,8 @@ void pools_add(struct session *session, struct reporter *reporter, struct shared
     if (!session->process_count++ && getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 
-    // It is the clock of a program that may not read the counter, which can't wait for a sweep.
+    // A program that may not read the counter uses the heartbeat as its clock, from its first
+    // event.
     pool_beat(pool, clock_sync_ticks(consumer_clock(session->consumer)));
     guardian_watch(&session->guardian, pool->first_pid, pool->inode);
     if (!pool->is_after_exec)
@@ -43,7 +46,7 @@ static bool has_escaped(const struct injector *injector, const struct shared_poo
 {
     pid_t pid = pool->first_pid;
     // graft closes a pool that it leaves.
-    if (pool->is_closed || omissions_has_untraced(&injector->omissions, pid))
+    if (pool->is_closing || omissions_has_untraced(&injector->omissions, pid))
         return false;
     vec_each (other, &injector->pools)
         if ((*other)->first_pid == pid)
@@ -107,9 +110,9 @@ void pools_free_drained(struct session *session)
     }
 }
 
-// The consumer shows it far more often, but not while it is inside the sink. Threads give up
+// The consumer sends them far more often, but not while it is inside the sink. Threads give up
 // waiting for room only if it is blocked there.
-static void show_life(struct session *session)
+static void send_heartbeats(struct session *session)
 {
     bool is_busy = consumer_is_busy(session->consumer);
     vec_each (pool, &session->injector.pools) {
@@ -125,7 +128,7 @@ void pools_tend(struct session *session)
     pools_free_drained(session);
     uint64_t start_ns = clock_now_ns();
     if (start_ns >= session->next_beat_ns) {
-        show_life(session);
+        send_heartbeats(session);
         session->next_beat_ns = start_ns + BEAT_INTERVAL_NS;
     }
     if (start_ns < session->next_pool_check_ns)
@@ -139,6 +142,20 @@ void pools_tend(struct session *session)
     if (injector->pools.count > FEW)
         session->next_pool_check_ns =
             clock_now_ns() + (clock_thread_ns() - start_processor_ns) * CHECK_REST_FACTOR;
+}
+
+enum backlog pools_check_backlog(struct session *session)
+{
+    if (session->draining_count < MOST_DRAINING) {
+        session->behind_since_ns = 0;
+        return BACKLOG_SMALL;
+    }
+    if (!session->behind_since_ns)
+        session->behind_since_ns = clock_now_ns();
+    bool refuses = session->options.geometry.on_full == ON_FULL_WAIT
+                       ? consumer_is_blocked(session->consumer)
+                       : clock_now_ns() - session->behind_since_ns > LONGEST_DELAY_NS;
+    return refuses ? BACKLOG_REFUSES : BACKLOG_DELAYS;
 }
 
 struct leaving_pool {

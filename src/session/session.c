@@ -16,8 +16,7 @@
 enum {
     POOL_BUFFER_BYTES = 256 << 20,
     TICK_NS = 50 * NS_PER_MS,
-    GRACE_NS = 200 * NS_PER_MS, // for a command that got the same signal as graft
-    LINGER_NS = NS_PER_S,       // before graft says why it is still there
+    LINGER_NS = NS_PER_S, // before graft says why it is still there
 };
 
 struct error *session_new(const struct session_options *options, struct session **out)
@@ -32,8 +31,8 @@ struct error *session_new(const struct session_options *options, struct session 
                                 .consumer = consumer,
                                 .guardian.fd = -1,
                                 .discovery = discovery_new(),
-                                .may_change_threads = options->takes_track,
-                                .filters_threads = options->takes_track};
+                                .may_change_threads = options->accepts_track_commands,
+                                .filters_threads = options->accepts_track_commands};
     struct pool_geometry *geometry = &session->options.geometry;
     geometry->buffer_count = POOL_BUFFER_BYTES / geometry->buffer_bytes;
     if (geometry->buffer_count > POOL_MAX_BUFFERS)
@@ -53,11 +52,11 @@ void session_free(struct session *session)
     event_rules_fini(&session->config.rules);
     thread_filter_fini(&session->config.thread_filter);
     event_rule_store_fini(&session->store);
-    if (session->wanted)
-        process_filter_free(session->wanted);
+    if (session->command_line_filter)
+        process_filter_free(session->command_line_filter);
     vec_fini(&session->services);
-    vec_fini(&session->awaited);
-    identities_fini(&session->runners);
+    vec_fini(&session->first_processes);
+    identities_fini(&session->before_exec);
     map_fini(&session->known_pids);
     map_fini(&session->new_names);
     error_free(session->failure);
@@ -75,22 +74,15 @@ const struct session_outcome *session_outcome(const struct session *session)
     return &session->outcome;
 }
 
-static bool has_command(const struct session *session)
-{
-    return session->outcome.command_pid && !session->outcome.has_command_ended;
-}
-
 void session_note_signal(struct session *session, int signal, bool is_from_terminal)
 {
     // What the terminal sends has reached the command as well, and is the command's to act on.
-    if (is_from_terminal && has_command(session))
+    if (is_from_terminal && state_has_command(session))
         return;
     uint64_t now_ns = clock_now_ns();
     if (!session->outcome.ending_signal)
         session->signalled_ns = now_ns;
-    // timeout(1) sends its signal twice in a row, and that is not impatience.
-    session->is_signalled_again |=
-        now_ns - session->signalled_ns > CONSUMER_BLOCKED_S * (uint64_t)NS_PER_S;
+    session->last_signal_ns = now_ns;
     session->outcome.ending_signal = signal;
 }
 
@@ -140,6 +132,11 @@ static void wait_for_work(struct session *session, uint64_t until_ns)
 
 static void serve(struct session *session, uint64_t until_ns)
 {
+    // Nobody else is looking for requests then.
+    uint64_t soon_ns = clock_now_ns() + NS_PER_MS;
+    if (session->injector.pools.count && !consumer_is_polling(session->consumer) &&
+        soon_ns < until_ns)
+        until_ns = soon_ns;
     wait_for_work(session, until_ns);
     agent_requests_serve(session);
     pools_tend(session);
@@ -152,7 +149,7 @@ static void serve(struct session *session, uint64_t until_ns)
 static struct error *enter_running_processes(struct session *session)
 {
     session->has_started = true;
-    vec_each (process, &session->awaited)
+    vec_each (process, &session->first_processes)
         TRY(attach_process(session, session->options.reporter, *process));
     return discovery_look(session, NULL);
 }
@@ -160,11 +157,11 @@ static struct error *enter_running_processes(struct session *session)
 static struct error *start_command(struct session *session, const struct inheritance *inheritance)
 {
     // A launched program keeps idle probes if graft is killed; only others need restoring.
-    if (session->options.takes_track || session->awaited.count ||
+    if (session->options.accepts_track_commands || session->first_processes.count ||
         session->discovery->process_filters.count)
         TRY(guardian_start(&session->guardian));
     TRY(launch_command(session, inheritance));
-    while (!session->is_live && !session->failure && has_command(session) &&
+    while (!session->is_live && !session->failure && state_has_command(session) &&
            !session->outcome.ending_signal && session->injector.pools.count)
         serve(session, clock_now_ns() + TICK_NS);
     if (!session->failure)
@@ -207,16 +204,7 @@ static bool has_processes(const struct session *session)
         if (session->options.follows_children ||
             proc_thread_exists((*pool)->first_pid, (*pool)->first_pid))
             return true;
-    return has_command(session);
-}
-
-static uint64_t find_end_ns(const struct session *session)
-{
-    uint64_t end_ns = UINT64_MAX;
-    if (session->options.duration_ns && session->is_live)
-        end_ns = session->live_ns + session->options.duration_ns;
-    uint64_t signal_end_ns = session->signalled_ns + (has_command(session) ? GRACE_NS : 0);
-    return session->outcome.ending_signal && signal_end_ns < end_ns ? signal_end_ns : end_ns;
+    return state_has_command(session);
 }
 
 void session_run(struct session *session)
@@ -225,7 +213,7 @@ void session_run(struct session *session)
     bool has_explained = false;
     while (!session->is_over && !session->failure && !has_reader_left(session) &&
            (has_processes(session) || session->options.is_open_ended)) {
-        uint64_t now_ns = clock_now_ns(), end_ns = find_end_ns(session);
+        uint64_t now_ns = clock_now_ns(), end_ns = state_end_ns(session);
         if (now_ns >= end_ns)
             break;
         if (session->outcome.has_command_ended && !command_end_ns)
@@ -250,11 +238,16 @@ void session_end(struct session *session)
     pools_leave_all(session);
 }
 
-// Returns false once graft should stop waiting for the consumer.
-static bool wait_for_consumer(struct session *session)
+// Returns false once graft should stop waiting for the consumer, as it has done since `start_ns`.
+static bool wait_for_consumer(struct session *session, uint64_t start_ns)
 {
+    // timeout(1) sends its signal twice in a row, and that is not impatience.
+    uint64_t since_ns = session->signalled_ns > start_ns ? session->signalled_ns : start_ns;
+    bool is_impatient =
+        session->options.has_live_reader &&
+        session->last_signal_ns > since_ns + CONSUMER_BLOCKED_S * (uint64_t)NS_PER_S;
     bool is_blocked = consumer_is_blocked(session->consumer);
-    if (session->outcome.ending_signal && (is_blocked || session->is_signalled_again)) {
+    if (session->outcome.ending_signal && (is_blocked || is_impatient)) {
         session->outcome.has_given_up_output = true;
         return false;
     }
@@ -267,17 +260,16 @@ struct error *session_finish(struct session *session)
 {
     session->services.count = 0;
     guardian_dismiss(&session->guardian);
+    uint64_t start_ns = clock_now_ns();
     // What the last sweep of a pool shows must reach the sink too.
-    while (session->draining_count && wait_for_consumer(session))
+    while (session->draining_count && wait_for_consumer(session, start_ns))
         continue;
     consumer_stop(session->consumer, session->has_started);
     while (!session->outcome.has_given_up_output && !consumer_has_stopped(session->consumer))
-        wait_for_consumer(session);
+        wait_for_consumer(session, start_ns);
 
     if (session->outcome.has_given_up_output)
-        return error_hint(
-            error_new("the output was not being read, so the last events are missing"),
-            "every process has been restored");
+        return error_new("the output was not being read, so the last events are missing");
     const struct error *sink_error = consumer_sink_error(session->consumer);
     if (session->failure)
         return take(session->failure);
@@ -286,6 +278,6 @@ struct error *session_finish(struct session *session)
 
 void session_await_command(struct session *session)
 {
-    while (has_command(session) && !session->outcome.ending_signal)
+    while (state_has_command(session) && !session->outcome.ending_signal)
         wait_for_work(session, clock_now_ns() + TICK_NS);
 }

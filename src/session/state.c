@@ -34,9 +34,9 @@ void state_list_events(struct session *session, pid_t pid, struct event_rule_lis
 {
     bool has_filters = session->store.process_filters.count;
     struct identity program = {.pid = pid};
-    if (has_filters || session->runners.count)
+    if (has_filters || session->before_exec.count)
         program = identity_of_program(pid);
-    if (identities_cover(&session->runners, program))
+    if (identities_cover(&session->before_exec, program))
         return;
     const struct shared_pool *pool = has_filters ? state_find_pool(session, pid) : NULL;
     vec_each (event, &session->config.rules.events)
@@ -44,6 +44,12 @@ void state_list_events(struct session *session, pid_t pid, struct event_rule_lis
             process_filter_includes((*event)->process_filter, program, pool ? pool->first_pid : 0,
                                     session->options.follows_children))
             vec_push(events, *event);
+}
+
+void state_join_process_filters(struct session *session, pid_t pid)
+{
+    scoped_vec struct event_rule_list events = {0};
+    state_list_events(session, pid, &events);
 }
 
 struct error *state_get_plan(struct session *session, pid_t pid, struct object_probes **probes)
@@ -122,4 +128,19 @@ void state_go_live(struct session *session)
                      named ? ", and " : "");
     else
         reporter_say(reporter, "tracing %s%s", line.bytes, named ? "" : " so far");
+}
+
+bool state_has_command(const struct session *session)
+{
+    return session->outcome.command_pid && !session->outcome.has_command_ended;
+}
+
+uint64_t state_end_ns(const struct session *session)
+{
+    enum { GRACE_NS = 200 * NS_PER_MS }; // for a command that got the same signal as graft
+    uint64_t end_ns = UINT64_MAX;
+    if (session->options.duration_ns && session->is_live)
+        end_ns = session->live_ns + session->options.duration_ns;
+    uint64_t signal_end_ns = session->signalled_ns + (state_has_command(session) ? GRACE_NS : 0);
+    return session->outcome.ending_signal && signal_end_ns < end_ns ? signal_end_ns : end_ns;
 }

@@ -30,9 +30,9 @@ struct session {
     struct session_config config;
     struct event_rule_store store;
     struct plan_cache plans;
-    struct process_filter *wanted; // by the command line, or NULL
-    struct identities awaited;     // named before the start
-    struct map runners;       // the identities of those that are about to execute their program
+    struct process_filter *command_line_filter; // from --processname and --path, or NULL
+    struct identities first_processes;          // named before the start
+    struct map before_exec;   // each `graft run` that has yet to execute its program
     bool may_change_threads;  // by `track` or `untrack`
     bool filters_threads;     // each new thread must ask whether it records
     bool has_met_thread_name; // atomic
@@ -41,13 +41,13 @@ struct session {
     struct map new_names;  // a tid -> its state under a name that it is about to get
     uint64_t names_reviewed_ns;
     uint64_t next_beat_ns, next_pool_check_ns;
-    size_t draining_count; // pools that the consumer has yet to return
+    size_t draining_count;    // pools that the consumer has yet to return
+    uint64_t behind_since_ns; // when too many of those came to wait, or 0
 
     bool has_started;
     bool is_live; // the first process's probes are installed
     bool is_over;
-    uint64_t live_ns, signalled_ns;
-    bool is_signalled_again;
+    uint64_t live_ns, signalled_ns, last_signal_ns;
     size_t process_count;
     struct session_outcome outcome;
     struct error *failure; // ends the session
@@ -60,6 +60,7 @@ void state_list_processes(const struct session *session, struct pids *pids);
 
 // The events that are for the process. It thereby joins their process filters for good.
 void state_list_events(struct session *session, pid_t pid, struct event_rule_list *events);
+void state_join_process_filters(struct session *session, pid_t pid);
 // Its plan, as from plan_cache_get().
 MUST_USE struct error *state_get_plan(struct session *session, pid_t pid,
                                       struct object_probes **probes);
@@ -74,3 +75,8 @@ struct agent_settings state_agent_settings(const struct session *session);
 void state_say_notes(struct session *session, struct reporter *reporter);
 // Announces that the probes are live.
 void state_go_live(struct session *session);
+
+// Whether it has launched a command that is still running.
+bool state_has_command(const struct session *session);
+// When --duration or a signal ends the tracing, or UINT64_MAX.
+uint64_t state_end_ns(const struct session *session);

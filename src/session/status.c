@@ -1,7 +1,28 @@
 #include "session/status.h"
 
+#include "base/clock.h"
+#include "session/agent_requests.h"
 #include "session/discovery.h"
 #include "session/misses.h"
+
+#define STATUS_TIMEOUT_NS (5 * NS_PER_S)
+
+// Says whether all events so far have reached the sink. The processes are served meanwhile, and the
+// wait ends when the tracing should.
+static bool flush(struct session *session, bool is_snapshot, uint64_t deadline_ns)
+{
+    uint64_t job = consumer_flush(session->consumer, is_snapshot);
+    while (!consumer_has_done(session->consumer, job)) {
+        session->signals->run(session->signals, session);
+        uint64_t now_ns = clock_now_ns();
+        if (now_ns >= deadline_ns || now_ns >= state_end_ns(session) ||
+            consumer_is_blocked(session->consumer))
+            return false;
+        agent_requests_serve(session);
+        clock_sleep_ns(NS_PER_MS);
+    }
+    return true;
+}
 
 static void list_events(struct session_status *status, const struct session *session)
 {
@@ -35,19 +56,19 @@ static void list_processes(struct session_status *status, struct session *sessio
 
 void session_status_init(struct session_status *status, struct session *session)
 {
+    status->is_output_behind = !flush(session, false, clock_now_ns() + STATUS_TIMEOUT_NS);
     list_events(status, session);
     status->contexts = session->config.rules.contexts;
     list_processes(status, session);
     misses_list_skips(session, 0, &status->arena, &status->skips);
     status->arrival_count = session->discovery->arrival_count;
     status->missed_count = session->discovery->missed_count;
-    if (session->options.takes_track) {
+    if (session->options.accepts_track_commands) {
         scoped_strbuf text = {0};
         thread_filter_describe(&session->config.thread_filter, &text);
         status->thread_filter = arena_strdup(&status->arena, text.bytes);
     }
     status->feeds_lttng = session->options.feeds_lttng;
-    status->is_output_blocked = !consumer_flush(session->consumer, false);
     status->totals = consumer_totals(session->consumer);
 }
 
@@ -71,10 +92,9 @@ size_t session_event_count(const struct session *session)
 struct error *session_snapshot(struct session *session, uint64_t *count)
 {
     uint64_t before = consumer_totals(session->consumer).events;
-    if (!consumer_flush(session->consumer, true))
-        return error_hint(
-            error_new("the session's output has been blocked for %d s", CONSUMER_BLOCKED_S),
-            "the snapshot is written once that ends");
+    if (!flush(session, true, UINT64_MAX))
+        return error_hint(error_new("the session's output has not taken the snapshot yet"),
+                          "it is written as soon as that goes on");
     const struct error *failure = consumer_sink_error(session->consumer);
     if (failure)
         return error_new("%s", failure->message);

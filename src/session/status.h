@@ -26,7 +26,7 @@ struct session_status {
     struct strings skips;               // sentences
     size_t arrival_count, missed_count; // of processes that --processname or --path matched
     const char *thread_filter;          // two lines; NULL where that is LTTng's business
-    bool feeds_lttng, is_output_blocked;
+    bool feeds_lttng, is_output_behind;
     struct event_totals totals;
     struct arena arena;
 };

@@ -16,6 +16,9 @@ enum on_full { ON_FULL_WAIT, ON_FULL_DROP, ON_FULL_OVERWRITE };
 
 enum { AGENT_MAX_RANGES = 64, SIDE_STACKS = 1024, SIDE_STACK_BITS = 14 };
 
+// What glibc registers, and so what must stand before the abort handler of a restartable sequence.
+#define RSEQ_SIGNATURE 0x53053053
+
 struct range {
     uint64_t start, end;
 };
@@ -112,7 +115,7 @@ struct agent_settings {
     uint8_t vectors;       // for cpu_call_outside()
     uint8_t holds_signals; // enum holding
     uint8_t thunk_landings;
-    uint8_t unused[4];
+    uint32_t rseq_bytes; // as the C library has registered that area
     uint64_t ticks_per_ms;
     uint64_t vdso_clock;    // the address of clock_gettime
     uint64_t pid_namespace; // the tracer's
@@ -120,12 +123,13 @@ struct agent_settings {
     uint64_t evidence;      // a struct evidence
     uint64_t loader_state;  // the address of r_debug.r_state, or 0
     int64_t errno_offset;   // from the thread pointer, or 0
+    int64_t rseq_offset;    // from the thread pointer to the C library's struct rseq, or 0
     struct range main_stack;
     struct range resident; // the code that has the thunk
     struct range own_code; // the agent's
     uint64_t own_unwind_table, unwind_row_tables;
 };
-_Static_assert(sizeof(struct agent_settings) == 152, "shared layout");
+_Static_assert(sizeof(struct agent_settings) == 160, "shared layout");
 
 struct agent {
     // This page is zero again in the child of a fork.
@@ -153,7 +157,7 @@ struct agent {
     struct unwind_object objects[AGENT_MAX_OBJECTS]; // only where backtraces are recorded
     struct direct_reads direct;
 };
-_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2320 + AGENT_MAX_OBJECTS * 56,
+_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2328 + AGENT_MAX_OBJECTS * 56,
                "shared layout");
 
 // The argument of agent_start(), which maps all of the above.

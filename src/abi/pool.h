@@ -69,6 +69,9 @@ enum thread_state { THREAD_UNDECIDED, THREAD_ENABLED, THREAD_DISABLED };
 // tell the two apart.
 enum thread_sharing { THREAD_ALONE, THREAD_SHARED_UNTIL_EXEC, THREAD_SHARED };
 
+// Whether the kernel aborts the thread's restartable sequences (agent/restart.h).
+enum thread_restarts { RESTARTS_UNKNOWN, RESTARTS_YES, RESTARTS_NO };
+
 // A new namespace whose inode number could not be read.
 enum { PID_NAMESPACE_UNNAMED = 1 };
 
@@ -80,8 +83,8 @@ enum { STACK_WITHDRAWN = 1 };
 struct thread_buffer {
     uint64_t key; // the process's token << 32 | vtid
     uint64_t cursor;
-    uint8_t state, sharing; // generated code tests both at once
-    uint16_t next_pin;
+    uint8_t state, sharing, restarts; // generated code tests these and the next at once
+    uint8_t zero;
     int32_t vpid;
     uint64_t pid_namespace; // an inode number, or PID_NAMESPACE_UNNAMED
     uint64_t lost;
@@ -95,7 +98,8 @@ struct thread_buffer {
     uint16_t last_spare_stack;
     uint64_t own_stack_start, own_stack_end;
     uint32_t own_stack_bytes;
-    uint8_t unused[12];
+    uint16_t next_pin;
+    uint8_t unused[10];
     uint64_t stack_top; // the thread pointer, perhaps with STACK_WITHDRAWN
 };
 _Static_assert(sizeof(struct thread_buffer) == 128, "shared layout");

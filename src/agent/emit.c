@@ -17,12 +17,22 @@ static enum emitted pass_on(struct evaluation *evaluation, uint64_t frame, uint8
                : LOST;
 }
 
-static inline void put_header(struct raw_event *event, uint64_t ticks, uint64_t frame,
-                              uint64_t size, uint32_t id)
+// A call's duration is its own: a return is timed before its values are read, and any other event
+// after, by put_header().
+static inline uint64_t time_early(const struct agent *agent, const struct program *program)
+{
+    return program->action > ACTION_ENTRY && !agent->settings.feeds_lttng ? runtime_ticks(agent)
+                                                                          : 0;
+}
+
+static inline void put_header(const struct agent *agent, struct raw_event *event, uint64_t ticks,
+                              uint64_t frame, uint64_t size, uint32_t id)
 {
     cpu_prefetch_for_writing((uint64_t)event + BUFFER_PREFETCH_BYTES, size);
     frame &= (1ULL << RAW_FRAME_BITS) - 1;
-    *event = (struct raw_event){ticks, frame | size << RAW_FRAME_BITS, id};
+    *event = (struct raw_event){ticks, frame | size << RAW_FRAME_BITS, id}; // may be a page fault
+    if (!ticks)
+        event->ticks = runtime_ticks(agent);
 }
 
 static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
@@ -32,6 +42,8 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
     const struct hit *hit = evaluation->hit;
     struct fetch *fetch = &evaluation->fetch;
     struct agent *agent = fetch->agent;
+
+    uint64_t ticks = time_early(agent, program);
 
     // A filter that follows pointers needs the scratch space in the sub-buffer.
     bool passes = !program->filter || program->copied || capture_passes_filter(evaluation);
@@ -47,7 +59,6 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
         return LOST;
 
     for (;;) {
-        uint64_t ticks = agent->settings.feeds_lttng ? 0 : runtime_ticks(agent);
         uint32_t size = sizeof(struct raw_event);
         uint32_t cursor = buffer_open(agent, fetch->thread_buffer, size + room + scratch + copies);
         if (!cursor)
@@ -73,7 +84,7 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
             __builtin_memcpy(payload, &hit->goroutine, sizeof hit->goroutine);
             size += sizeof hit->goroutine;
         }
-        put_header(event, ticks, frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
+        put_header(agent, event, ticks, frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
         if (buffer_commit(fetch->thread_buffer, cursor,
                           passes || program->action == ACTION_RETURN ? size : 0))
             return passes ? RECORDED : REJECTED;
@@ -125,14 +136,14 @@ static enum emitted record_copies(struct agent *agent, struct thread_buffer *thr
     uint32_t room = (uint32_t)sizeof(struct raw_event) + program->most + CAPTURE_SPILL_BYTES;
     if (room > buffer_largest_event(agent) || program->most == MAX_PAYLOAD_BYTES)
         return UNDECIDED;
-    uint64_t ticks = runtime_ticks(agent);
+    uint64_t ticks = time_early(agent, program);
     uint32_t cursor = buffer_open(agent, thread_buffer, room);
     if (!cursor)
         return LOST;
     struct raw_event *event = (struct raw_event *)(agent->buffers + cursor);
     int payload_size = copy_payload(agent, thread_buffer, program, hit, (uint8_t *)(event + 1));
     uint32_t size = payload_size < 0 ? 0 : (uint32_t)sizeof *event + (uint32_t)payload_size;
-    put_header(event, ticks, frame, size, hit->id);
+    put_header(agent, event, ticks, frame, size, hit->id);
     return buffer_commit(thread_buffer, cursor, size) && size ? RECORDED : UNDECIDED;
 }
 

@@ -7,6 +7,7 @@
 #include "agent/leaving.h"
 #include "agent/open_calls.h"
 #include "agent/provider.h"
+#include "agent/restart.h"
 #include "agent/thread.h"
 #include "agent/thunk.h"
 #include "agent/unwinding.h"
@@ -20,6 +21,8 @@ static inline struct thread_buffer *find_thread_buffer(struct agent *agent, cons
         add_atomic(&runtime_pool(agent)->lost, events);
         return NULL;
     }
+    if (!thread_buffer->restarts && agent->settings.rseq_offset)
+        restart_check(agent, thread_buffer);
     if (hit->interrupted)
         buffer_unpin(thread_buffer, hit->interrupted);
     // A call that was recorded as it began is recorded as it ends.

@@ -87,6 +87,13 @@ static void before_alternate_stack(struct agent *agent, uint64_t description)
         detour_note_alternate_stack(agent, thread_buffer, description);
 }
 
+static void before_leaving_rseq(struct agent *agent)
+{
+    struct thread_buffer *thread_buffer = thread_find_buffer(agent);
+    if (thread_buffer)
+        store_relaxed(&thread_buffer->restarts, RESTARTS_NO);
+}
+
 static void before_prctl(struct agent *agent, int option, uint64_t first, uint64_t second)
 {
     if (option == PR_SET_SECCOMP && first == SECCOMP_MODE_STRICT)
@@ -133,6 +140,10 @@ static void before_syscall(struct agent *agent, struct hit *hit)
     case SYS_mlockall:
         if (mlock_program(agent, (int)first))
             cpu_set_syscall_number(hit, SYS_sched_yield); // which returns 0
+        break;
+    case SYS_rseq:
+        if ((uint32_t)third) // not a registration
+            before_leaving_rseq(agent);
         break;
     case SYS_sigaltstack:
         before_alternate_stack(agent, first);

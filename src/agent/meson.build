@@ -27,6 +27,7 @@ agent_sources = files(
   'provider.c',
   'records.c',
   'request.c',
+  'restart.c',
   'runtime.c',
   'softfloat.c',
   'spare_stack.c',

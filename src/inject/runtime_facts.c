@@ -42,12 +42,35 @@ static int64_t find_errno(const struct target *target, const struct modules *mod
     return 0;
 }
 
+// glibc has set these by the time that its loader has finished.
+static struct error *store_rseq(struct target *target, const struct modules *modules)
+{
+    enum { LEAST_AREA_BYTES = 32 };
+    vec_each (module, modules) {
+        uint64_t offset_addr = find_symbol(module, "__rseq_offset");
+        uint64_t size_addr = find_symbol(module, "__rseq_size");
+        if (!module->object->role.is_loader || !offset_addr || !size_addr)
+            continue;
+        int64_t offset;
+        uint32_t size;
+        TRY(memory_read(target->memory_fd, offset_addr, &offset, sizeof offset));
+        TRY(memory_read(target->memory_fd, size_addr, &size, sizeof size));
+        if (!size)
+            return NULL;
+        TRY(target_set(target, settings.rseq_bytes,
+                       size > LEAST_AREA_BYTES ? size : LEAST_AREA_BYTES));
+        return target_set(target, settings.rseq_offset, offset);
+    }
+    return NULL;
+}
+
 struct error *runtime_facts_store(const struct injector *injector, struct target *target,
                                   const struct modules *modules, bool are_permanent)
 {
     TRY(target_set(target, settings.errno_offset, find_errno(target, modules)));
     TRY(target_set(target, settings.reports_loads,
                    injector_needs_loads(injector, modules->probes->plan)));
+    TRY(store_rseq(target, modules));
     TRY(direct_ranges_store(target, modules, are_permanent));
     target->ledger.has_loaded = true;
     return target_store_ledger(target);

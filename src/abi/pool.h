@@ -15,6 +15,9 @@
 // handler that finds it open pins the sub-buffer, which keeps the tracer from reusing it, and
 // starts another. The interrupted writer then fails step 3, drops its pin and starts over; if it
 // never resumes, nothing is amiss.
+//
+// Generated code leaves out step 1 in a thread that has restartable sequences (agent/restart.h),
+// and step 3 is then a plain addition: the kernel lets no handler run in between.
 #pragma once
 
 #include <stdint.h>
@@ -29,7 +32,9 @@ enum {
     THREAD_BUFFER_PINS = 4,
 };
 
+// A cursor is an offset, this bit, and above it the number of events in the sub-buffer.
 #define CURSOR_OPEN (1ULL << 32)
+#define CURSOR_ONE_EVENT (1ULL << 33)
 // The cursor of a thread buffer that has no sub-buffer yet. It is an offset beyond any pool.
 #define CURSOR_NONE 0xffffffffU
 

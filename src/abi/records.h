@@ -49,6 +49,7 @@ enum {
     RECORD_INDEX_BITS = 18,
     RECORD_HASH = 0x61c88647,   // index = (u32)(page * this) >> (32 - RECORD_INDEX_BITS)
     RECORD_ENTRIES_TRIED = 256, // from that index on
+    RECORD_SHORTCUTS = 1 << 16,
     RECORDS_MAX_CHUNKS = 4088,
     SUPPLY_COUNT_SHIFT = 47, // a supply is an address, and above it how many items are left there
 };
@@ -68,4 +69,7 @@ struct records {
     struct slot_page pages[(1 << RECORD_INDEX_BITS) + RECORD_ENTRIES_TRIED];
     uint64_t page_supply, record_supply, caller_supply;
     struct record_chunks chunks;
+    // For generated code, by the slot's number modulo their count: the record of the first such
+    // slot that had a call opened. Its `frame` tells which one that was.
+    struct return_record *shortcuts[RECORD_SHORTCUTS];
 };

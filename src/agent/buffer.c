@@ -49,18 +49,6 @@ static bool is_pinned(const struct agent *agent, const struct thread_buffer *thr
     return false;
 }
 
-static uint64_t count_events(const struct agent *agent, uint32_t end)
-{
-    uint64_t count = 0;
-    uint64_t at = start_of(agent, end) + sizeof(struct buffer_header);
-    for (; at + sizeof(struct raw_event) <= end; count++) {
-        const struct raw_event *event = (const struct raw_event *)(agent->buffers + at);
-        uint64_t size = event->frame_and_size >> RAW_FRAME_BITS;
-        at += size < sizeof *event ? sizeof *event : size;
-    }
-    return count;
-}
-
 // For the flight recorder: unlinks the oldest sub-buffer of the chain, if the chain has `enough`.
 static uint32_t recycle(const struct agent *agent, struct thread_buffer *thread_buffer,
                         uint32_t cursor, uint32_t enough)
@@ -134,7 +122,7 @@ bool buffer_advance(struct agent *agent, struct thread_buffer *thread_buffer, ui
     if (is_in_pool(agent, end)) {
         header.sequence = header_of(agent, end)->sequence + 1;
         if (agent->settings.on_full == ON_FULL_OVERWRITE)
-            header.preceding = header_of(agent, end)->preceding + count_events(agent, end);
+            header.preceding = header_of(agent, end)->preceding + cursor / CURSOR_ONE_EVENT;
     }
     *header_of(agent, start) = header;
     if (cursor & CURSOR_OPEN)

@@ -23,8 +23,9 @@ static inline uint32_t buffer_open(struct agent *agent, struct thread_buffer *th
     uint32_t buffer_bytes = agent->settings.buffer_bytes;
     for (;;) {
         uint64_t cursor = load_relaxed(&thread_buffer->cursor);
-        if (cursor && cursor < (uint64_t)buffer_bytes * agent->settings.buffer_count &&
-            ((cursor + size) ^ cursor) < buffer_bytes) {
+        uint64_t place = cursor % CURSOR_ONE_EVENT;
+        if (place && place < (uint64_t)buffer_bytes * agent->settings.buffer_count &&
+            ((place + size) ^ place) < buffer_bytes) {
             if (cpu_swap_local(&thread_buffer->cursor, cursor, cursor | CURSOR_OPEN))
                 return (uint32_t)cursor;
         } else if (!buffer_advance(agent, thread_buffer, cursor)) {
@@ -38,8 +39,10 @@ static inline uint32_t buffer_open(struct agent *agent, struct thread_buffer *th
 static inline bool buffer_commit(struct thread_buffer *thread_buffer, uint32_t cursor,
                                  uint32_t size)
 {
+    uint64_t counted = load_relaxed(&thread_buffer->cursor) & -CURSOR_ONE_EVENT;
     // Pairs with the tracer's acquire in thread_buffer_drain().
-    if (cpu_swap_local(&thread_buffer->cursor, cursor | CURSOR_OPEN, cursor + size))
+    if (cpu_swap_local(&thread_buffer->cursor, counted | CURSOR_OPEN | cursor,
+                       counted + (size ? CURSOR_ONE_EVENT : 0) + cursor + size))
         return true;
     buffer_unpin(thread_buffer, cursor);
     return false;

@@ -93,6 +93,8 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
     if (result == LOST && program->saved[0])
         open_calls_forget_values(record);
     record->frame = place.frame;
+    if (place.key == place.frame)
+        records_offer_shortcut(agent, record);
     open_calls_open(record, program, hit);
     return NULL;
 }

@@ -31,6 +31,16 @@ static inline struct return_record *records_peek(const struct agent *agent, uint
     return slots ? *(struct return_record **)(slots + (slot & STACK_SLOT_MASK)) : NULL;
 }
 
+// Comes before a call is opened in the record: an exit whose shortcut is empty looks no further.
+static inline void records_offer_shortcut(const struct agent *agent, struct return_record *record)
+{
+    struct return_record **shortcut =
+        &((struct records *)agent->records)
+             ->shortcuts[record->frame / sizeof(uint64_t) % RECORD_SHORTCUTS];
+    if (!load_relaxed(shortcut))
+        store_release(shortcut, record);
+}
+
 // These return NULL if there is no memory. records_place() finds the pointer to a slot's record,
 // records_take() allocates a record that belongs to no slot, and records_add() gives a slot its
 // record.

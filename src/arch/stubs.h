@@ -44,7 +44,7 @@ static inline bool stub_spares_red_zone(const struct stub_request *request)
     return (request->is_mid_function || request->may_be_part) && !request->lacks_red_zone;
 }
 
-// The stubs of one object, as one run of position-independent bytes.
+// The stubs of one object, as one run of bytes.
 struct stubs;
 
 struct stubs *stubs_new(const struct stub_target *target);
@@ -54,7 +54,9 @@ DEFINE_SCOPED(stubs)
 // Gives the offset of the stub for `request`, and makes it if there is none yet.
 MUST_USE struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
                                  size_t *offset);
-const uint8_t *stubs_bytes(const struct stubs *stubs, size_t *size);
+size_t stubs_size(const struct stubs *stubs);
+// `bytes` will run at `remote_addr`, a multiple of 64.
+void stubs_write(const struct stubs *stubs, uint64_t remote_addr, uint8_t *bytes);
 
 const struct unwind_rows *stubs_unwind_rows(const struct stubs *stubs);
 

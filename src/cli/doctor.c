@@ -7,6 +7,7 @@
 #include "process/denial.h"
 #include "process/memory.h"
 #include "process/proc.h"
+#include "process/rseq.h"
 #include "process/tracee.h"
 #include "session/attach.h"
 #include "types/compiler.h"
@@ -148,7 +149,9 @@ static struct error *check_counter(struct check_state *state)
 
 static struct error *check_rseq(struct check_state *state)
 {
-    strbuf_add(&state->finding, "graft does not use it, so any setting will do");
+    strbuf_add(&state->finding, rseq_is_visible()
+                                    ? "used where the program's C library has registered it"
+                                    : "not used before Linux 5.13, so events cost a little more");
     return NULL;
 }
 

@@ -70,12 +70,10 @@ struct error *patches_build(struct target *target, const struct object *object,
     batch->write_count = (uint32_t)patch_set_write_count(object->patches);
     batch->semaphore_count = (uint32_t)semaphores.count;
 
-    size_t stubs_size;
-    const uint8_t *stubs_code = stubs_bytes(stubs, &stubs_size);
     size_t semaphores_at = batch->write_count * sizeof(struct patch_write);
     size_t stubs_at =
         round_up(semaphores_at + semaphores.count * sizeof(uint64_t), BATCH_ALIGNMENT);
-    size_t code_at = round_up(stubs_at + stubs_size, BATCH_ALIGNMENT);
+    size_t code_at = round_up(stubs_at + stubs_size(stubs), BATCH_ALIGNMENT);
     scoped_unwind_rows unwind_rows = {0};
     unwind_rows_append(&unwind_rows, stubs_unwind_rows(stubs), 0);
     unwind_rows_append(&unwind_rows, patch_set_unwind_rows(object->patches), code_at - stubs_at);
@@ -101,7 +99,7 @@ struct error *patches_build(struct target *target, const struct object *object,
                                                  bytes + table_at, (struct patch_write *)bytes});
     if (semaphores.count)
         memcpy(bytes + semaphores_at, semaphores.items, semaphores.count * sizeof(uint64_t));
-    memcpy(bytes + stubs_at, stubs_code, stubs_size);
+    stubs_write(stubs, batch->writes_addr + stubs_at, bytes + stubs_at);
     for (size_t i = 0; i < object->sites.count; i++) {
         const struct probe_site *site = &object->sites.items[i];
         size_t prelude_at = code_at + patch_set_prelude_offset(object->patches, site->number);

@@ -3,6 +3,7 @@
 #include "arch/host.h"
 #include "inject/direct_ranges.h"
 #include "process/memory.h"
+#include "process/rseq.h"
 
 #include <link.h>
 
@@ -55,7 +56,7 @@ static struct error *store_rseq(struct target *target, const struct modules *mod
         uint32_t size;
         TRY(memory_read(target->memory_fd, offset_addr, &offset, sizeof offset));
         TRY(memory_read(target->memory_fd, size_addr, &size, sizeof size));
-        if (!size)
+        if (!size || !rseq_is_visible())
             return NULL;
         TRY(target_set(target, settings.rseq_bytes,
                        size > LEAST_AREA_BYTES ? size : LEAST_AREA_BYTES));

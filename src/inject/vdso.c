@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MAGIC 0x3230746661726721 // changes with any layout that a later graft reads
+#define MAGIC 0x3330746661726721 // changes with any layout that a later graft reads
 // Of a process that the first release has been in. Its gadget still serves.
 #define FIRST_MAGIC 0x3130746661726721
 enum { FIRST_GADGET_OFFSET = 30 };

@@ -12,6 +12,7 @@ sources += files(
   'proc.c',
   'readiness.c',
   'remote_call_thread.c',
+  'rseq.c',
   'scan.c',
   'seccomp.c',
   'seccomp_filters.c',

@@ -5,6 +5,7 @@
 #include "process/identity.h"
 #include "process/memory.h"
 #include "process/proc.h"
+#include "process/rseq.h"
 #include "process/seccomp_filters.h"
 
 #include <elf.h>
@@ -111,6 +112,17 @@ static int poll_stop(struct tracee *tracee)
     return info.si_pid ? info.si_status : 0;
 }
 
+// The kernel aborts a restartable sequence as the thread resumes, but only if it is still inside.
+// After a remote call, or in moved code, it would go on with the sequence unguarded.
+static struct error *abort_sequence(struct tracee *tracee)
+{
+    uint64_t pc = registers_pc(&tracee->registers);
+    uint64_t next =
+        registers_syscall(&tracee->registers) < 0 ? rseq_resume_pc(tracee->tid, pc) : pc;
+    registers_set_pc(&tracee->registers, next);
+    return next == pc ? NULL : tracee_store_registers(tracee);
+}
+
 static struct error *await(struct tracee *tracee, uint64_t timeout_ms, enum stop *stop)
 {
     uint64_t deadline_ns = clock_now_ns() + timeout_ms * NS_PER_MS;
@@ -135,7 +147,8 @@ static struct error *await(struct tracee *tracee, uint64_t timeout_ms, enum stop
     else
         *stop = status == SYSCALL_STOP ? STOP_SYSCALL : STOP_SIGNAL;
     tracee->signal = *stop == STOP_SIGNAL ? status : 0;
-    return move_registers(tracee, PTRACE_GETREGSET);
+    TRY(move_registers(tracee, PTRACE_GETREGSET));
+    return abort_sequence(tracee);
 }
 
 static struct error *resume(struct tracee *tracee, enum __ptrace_request request,

@@ -7,6 +7,7 @@ void assembler_fini(struct assembler *a)
     strbuf_fini(&a->code);
     vec_fini(&a->label_offsets);
     vec_fini(&a->uses);
+    vec_fini(&a->addresses);
     error_free(take(a->error));
 }
 
@@ -20,6 +21,17 @@ struct error *assembler_finish(struct assembler *a)
     }
     a->uses.count = a->label_offsets.count = 0;
     return NULL;
+}
+
+void assembler_copy(const struct assembler *a, uint64_t remote_addr, uint8_t *bytes)
+{
+    memcpy(bytes, strbuf_text(&a->code), a->code.length);
+    vec_each (offset, &a->addresses) {
+        int32_t distance;
+        memcpy(&distance, bytes + *offset, sizeof distance);
+        uint64_t address = remote_addr + *offset + sizeof distance + (uint64_t)distance;
+        memcpy(bytes + *offset, &address, sizeof address);
+    }
 }
 
 void assembler_emit(struct assembler *a, ZydisInstructionAttributes prefixes,
@@ -59,6 +71,14 @@ void assembler_emit(struct assembler *a, ZydisInstructionAttributes prefixes,
 void assembler_data(struct assembler *a, const void *bytes, size_t size)
 {
     strbuf_add_bytes(&a->code, bytes, size);
+}
+
+void assembler_address(struct assembler *a, struct label label)
+{
+    uint32_t offset = (uint32_t)a->code.length;
+    vec_push(&a->addresses, offset);
+    vec_push(&a->uses, (struct label_use){offset + (uint32_t)sizeof(int32_t), label.number});
+    assembler_data(a, &(uint64_t){0}, sizeof(uint64_t));
 }
 
 void assembler_align(struct assembler *a, size_t alignment)

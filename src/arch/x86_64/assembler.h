@@ -1,4 +1,4 @@
-// Writes x86-64 code as a listing, through Zydis's encoder. The code is position-independent. The
+// Writes x86-64 code as a listing, through Zydis's encoder. The code can be placed anywhere. The
 // first error is kept for assembler_finish(), so no checks interrupt a listing.
 #pragma once
 
@@ -26,6 +26,7 @@ struct assembler {
     struct strbuf code;
     vec(size_t) label_offsets;
     vec(struct label_use) uses;
+    vec(uint32_t) addresses; // where each lies; it holds the label's distance until it is copied
     struct error *error;
 };
 
@@ -35,9 +36,14 @@ void assembler_fini(struct assembler *a);
 // Resolves the labels used so far, all of which must be bound. More code may follow.
 MUST_USE struct error *assembler_finish(struct assembler *a);
 
+// Copies the finished code, as it is to run at `remote_addr`.
+void assembler_copy(const struct assembler *a, uint64_t remote_addr, uint8_t *bytes);
+
 void assembler_emit(struct assembler *a, ZydisInstructionAttributes prefixes,
                     ZydisMnemonic mnemonic, const struct operand *operands, size_t count);
 void assembler_data(struct assembler *a, const void *bytes, size_t size);
+// Eight bytes for the label's address, which assembler_copy() fills in.
+void assembler_address(struct assembler *a, struct label label);
 void assembler_align(struct assembler *a, size_t alignment);
 
 struct label new_label(struct assembler *a);
@@ -104,6 +110,7 @@ static inline struct operand address_of(struct label label)
 #define eax reg(ZYDIS_REGISTER_EAX)
 #define ecx reg(ZYDIS_REGISTER_ECX)
 #define edx reg(ZYDIS_REGISTER_EDX)
+#define esp reg(ZYDIS_REGISTER_ESP)
 #define r10d reg(ZYDIS_REGISTER_R10D)
 #define rax reg(ZYDIS_REGISTER_RAX)
 #define rcx reg(ZYDIS_REGISTER_RCX)

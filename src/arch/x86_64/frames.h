@@ -20,6 +20,7 @@ enum stub_slot {
     SLOT_FLAGS = -72,
     SLOT_DESTINATION = -80, // of a jump, which has no use for temporaries
     SLOT_FIRST_TEMPORARY = -80,
+    SLOT_CURSOR = -128, // as the stub has opened it
 };
 
 enum stub_register {

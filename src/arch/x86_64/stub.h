@@ -59,19 +59,19 @@ void stub_emit_agent_call(struct stub *stub, struct label program);
 void stub_emit_flags_restore(struct stub *stub, struct operand stack);
 
 // Starts a stub that a prelude has jumped to: saves the registers and the flags, and loads the
-// agent. It leaves the address at which to go on in rcx.
+// agent. Except at an exit, it also puts the site's id in its slot.
 void stub_emit_prologue(struct stub *stub);
 void stub_emit_epilogue(struct stub *stub);
 // Ends the stub with its program, at that label.
 void stub_emit_program(struct stub *stub, struct label label);
 
-// At an entry: puts its record in the slot for that, or goes to `tail_call`, where
-// stub_emit_take_over() must follow. Both go to `unknown` if only the agent can tell, and change
-// rax and rdx.
-void stub_emit_find_for_entry(struct stub *stub, struct label tail_call, struct label unknown);
-void stub_emit_take_over(struct stub *stub, struct label onward, struct label unknown);
-// Opens the call, unless it was a tail call.
-void stub_emit_open(struct stub *stub, struct label on_return, struct label done);
+// At an entry, these put its record in the slot for that, and change rax and rdx. The first takes
+// only the commonest case. The second puts 0 for a tail call, and leaves only what the agent must
+// decide.
+void stub_emit_find_free(struct stub *stub, struct label other);
+void stub_emit_find_for_entry(struct stub *stub, struct label unknown);
+// Opens the call in that record.
+void stub_emit_open(struct stub *stub, struct label on_return);
 // For an entry that is not recorded. Falls through if only the agent can deal with it.
 void stub_emit_silent_entry(struct stub *stub, struct label done);
 
@@ -80,11 +80,26 @@ void stub_emit_exit(struct stub *stub);
 // The code that the thunk goes on to. `stub` is one for ACTION_EXIT.
 void stub_emit_after_thunk(struct stub *stub);
 
+// The ways to append the event (abi/pool.h), with the thread buffer in r10.
+#define thread_buffer_offset(name) offsetof(struct pool, thread_buffers[0].name)
+void stub_emit_find_thread_buffer(struct stub *stub, struct label unknown);
+
+struct sequence {
+    struct label descriptor, start, no_room;
+    size_t size;
+};
+// In a restartable sequence. stub_emit_sequence_exits() must follow where nothing falls into it.
+// Both go to `other` if the event has not been appended.
+struct sequence stub_emit_sequence(struct stub *stub, struct label other);
+void stub_emit_sequence_exits(struct stub *stub, struct sequence sequence, struct label other);
+// With the two swaps. At `interrupted`, SLOT_CURSOR has what must be unpinned.
+void stub_emit_swaps(struct stub *stub, struct label no_room, struct label interrupted);
+
 // Whether generated code can work these out alone.
 bool stub_can_filter(const struct stub *stub);
 bool stub_can_capture(const struct stub *stub);
 
-// These two change rdx alone. The payload goes after the raw event at rax, and up to 7 bytes of
+// These two change rdx alone. The payload goes after the raw event at rcx, and up to 7 bytes of
 // rubbish may follow it.
 void stub_emit_filter(struct stub *stub, struct label rejected);
 void stub_emit_capture(struct stub *stub);

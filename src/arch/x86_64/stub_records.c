@@ -2,7 +2,24 @@
 // does.
 #include "arch/x86_64/stub.h"
 
-// Leaves in rdx the record of the slot at the program's stack pointer, and changes rax.
+// Leaves in rdx the record of the slot at the program's stack pointer, and changes rax. It goes to
+// `absent` only if no call has ever been opened there.
+static void emit_take_shortcut(struct stub *stub, struct label absent, struct label other_slot)
+{
+    struct assembler *a = stub->a;
+    if (stub->stack_shift)
+        emit(a, LEA, rax, qword(rsp, stub->stack_shift));
+    emit(a, MOV, edx, stub->stack_shift ? eax : esp);
+    emit(a, AND, edx, imm((RECORD_SHORTCUTS - 1) * sizeof(uint64_t)));
+    emit(a, ADD, rdx, agent_field(records));
+    emit(a, MOV, rdx, qword(rdx, offsetof(struct records, shortcuts)));
+    emit(a, TEST, rdx, rdx);
+    emit(a, JZ, to(absent));
+    emit(a, CMP, stub->stack_shift ? rax : rsp, record_field(rdx, frame));
+    emit(a, JNZ, to(other_slot));
+}
+
+// The same, for any slot.
 static void emit_find_record(struct stub *stub, struct label absent, struct label other_page)
 {
     struct assembler *a = stub->a;
@@ -45,18 +62,17 @@ static void emit_check_free(struct assembler *a, struct label in_use)
     emit(a, JNZ, to(in_use));
 }
 
-void stub_emit_find_for_entry(struct stub *stub, struct label tail_call, struct label unknown)
+// Falls through if the entry starts a call in a free record.
+static void emit_check_entry(struct stub *stub, struct label tail_call, struct label in_use)
 {
     struct assembler *a = stub->a;
-    emit_find_record(stub, unknown, unknown);
     emit(a, MOV, rax, qword(rsp, stub->stack_shift));
     emit(a, CMP, rax, record_field(rdx, tail_address));
     emit(a, JZ, to(tail_call));
-    emit_check_free(a, unknown);
-    emit(a, MOV, qword(rsp, SLOT_RECORD), rdx);
+    emit_check_free(a, in_use);
 }
 
-void stub_emit_take_over(struct stub *stub, struct label onward, struct label unknown)
+static void emit_take_over(struct stub *stub, struct label onward, struct label unknown)
 {
     struct assembler *a = stub->a;
     emit(a, TEST, rax, rax); // a new stack may have no return address
@@ -69,12 +85,34 @@ void stub_emit_take_over(struct stub *stub, struct label onward, struct label un
     emit(a, JMP, to(onward));
 }
 
-void stub_emit_open(struct stub *stub, struct label on_return, struct label done)
+void stub_emit_find_free(struct stub *stub, struct label other)
+{
+    emit_take_shortcut(stub, other, other);
+    emit_check_entry(stub, other, other);
+    emit(stub->a, MOV, qword(rsp, SLOT_RECORD), rdx);
+}
+
+void stub_emit_find_for_entry(struct stub *stub, struct label unknown)
+{
+    struct assembler *a = stub->a;
+    struct label search = new_label(a), found = new_label(a), tail_call = new_label(a);
+    struct label onward = new_label(a);
+    emit_take_shortcut(stub, unknown, search);
+    emit(a, JMP, to(found));
+    bind_label(a, tail_call);
+    emit_take_over(stub, onward, unknown);
+    bind_label(a, search);
+    emit_find_record(stub, unknown, unknown);
+    bind_label(a, found);
+    emit_check_entry(stub, tail_call, unknown);
+    emit(a, MOV, qword(rsp, SLOT_RECORD), rdx);
+    bind_label(a, onward);
+}
+
+void stub_emit_open(struct stub *stub, struct label on_return)
 {
     struct assembler *a = stub->a;
     emit(a, MOV, rdx, qword(rsp, SLOT_RECORD));
-    emit(a, TEST, rdx, rdx);
-    emit(a, JZ, to(done));
     emit(a, LEA, rax, address_of(on_return));
     emit(a, MOV, record_field(rdx, on_return), rax);
     emit(a, MOV, eax, dword(rsp, SLOT_ID));
@@ -89,25 +127,25 @@ void stub_emit_silent_entry(struct stub *stub, struct label done)
     struct assembler *a = stub->a;
     if (stub->target->has_tiny_stacks)
         return;
-    struct label other_page = new_label(a), tail_call = new_label(a), unknown = new_label(a);
-    emit_find_record(stub, done, other_page);
-    emit(a, MOV, rax, qword(rsp, stub->stack_shift));
-    emit(a, CMP, rax, record_field(rdx, tail_address));
-    emit(a, JZ, to(tail_call));
-    emit_check_free(a, unknown);
+    struct label search = new_label(a), found = new_label(a), other_page = new_label(a);
+    struct label tail_call = new_label(a), unknown = new_label(a);
+    emit_take_shortcut(stub, done, search);
+    bind_label(a, found);
+    emit_check_entry(stub, tail_call, unknown);
     emit(a, JMP, to(done));
     bind_label(a, tail_call);
-    stub_emit_take_over(stub, done, unknown);
+    emit_take_over(stub, done, unknown);
+    bind_label(a, search);
+    emit_find_record(stub, done, other_page);
+    emit(a, JMP, to(found));
     emit_other_page(a, other_page, done);
     bind_label(a, unknown);
 }
 
-// Goes to `not_open` unless the call that is open in the slot's record is the one that runs here.
-static void emit_find_open(struct stub *stub, struct label absent, struct label not_open,
-                           struct label other_page)
+// Goes to `not_open` unless the call that is open in the record is the one that runs here.
+static void emit_check_open(struct stub *stub, struct label not_open)
 {
     struct assembler *a = stub->a;
-    emit_find_record(stub, absent, other_page);
     emit(a, MOV, rax, record_field(rdx, return_address));
     emit(a, TEST, rax, rax);
     emit(a, JZ, to(not_open));
@@ -117,6 +155,7 @@ static void emit_find_open(struct stub *stub, struct label absent, struct label 
 
 static void emit_inside_test(struct assembler *a, struct label inside)
 {
+    emit(a, MOV, rcx, qword(rsp, SLOT_RESUME));
     emit(a, MOVSXD, rax, dword(rcx, SITE_INSIDE_START));
     emit(a, ADD, rax, rcx);
     emit(a, MOV, rdx, qword(rsp, SLOT_DESTINATION));
@@ -146,7 +185,10 @@ void stub_emit_exit(struct stub *stub)
     if (!stub->target->has_tiny_stacks) {
         bool may_be_near = stub->request->flags & PROGRAM_RETURN_MOVED;
         struct label absent = may_be_near ? to_agent : done, not_open = new_label(a);
-        emit_find_open(stub, absent, not_open, other_page);
+        struct label search = new_label(a), found = new_label(a);
+        emit_take_shortcut(stub, absent, search);
+        bind_label(a, found);
+        emit_check_open(stub, not_open);
         if (stub->action == ACTION_EXIT) {
             emit_go_to_return(a);
         } else if (stub->action == ACTION_HAND_OVER) {
@@ -159,10 +201,14 @@ void stub_emit_exit(struct stub *stub)
         emit(a, CMP, record_field(rdx, displaced), imm(0));
         emit(a, JZ, to(absent));
         emit(a, JMP, to(to_agent));
+        bind_label(a, search);
+        emit_find_record(stub, absent, other_page);
+        emit(a, JMP, to(found));
         emit_other_page(a, other_page, absent);
     }
     bind_label(a, to_agent);
-    emit(a, MOV, eax, dword(rcx, SITE_ID));
+    emit(a, MOV, rax, qword(rsp, SLOT_RESUME));
+    emit(a, MOV, eax, dword(rax, SITE_ID));
     emit(a, MOV, dword(rsp, SLOT_ID), eax);
     emit(a, MOV, dword(rsp, SLOT_INTERRUPTED), imm(0));
     stub_emit_agent_call(stub, program);

@@ -237,7 +237,7 @@ static bool copy_value(struct copy *copy, const struct layout *layout, size_t of
                 return false;
             if (copy->stub)
                 emit(copy->stub->a, MOV,
-                     qword(rax, sizeof(struct raw_event) + copy->payload_offset), holder);
+                     qword(rcx, sizeof(struct raw_event) + copy->payload_offset), holder);
             copy->payload_offset += size;
         }
         return true;

@@ -5,11 +5,6 @@
 
 #include <string.h>
 
-// r10 is the pool's address plus the thread's index times the size of a struct thread_buffer, so
-// the offsets of `thread_buffers[0]` reach this thread's.
-#define thread_buffer_offset(name) offsetof(struct pool, thread_buffers[0].name)
-#define thread_buffer_field(name) qword(r10, thread_buffer_offset(name))
-
 struct stubs {
     struct stub_target target;
     struct assembler a;
@@ -44,73 +39,14 @@ const struct expr *stubs_hook_value(struct arena *arena, unsigned index)
 }
 
 struct stub_paths {
-    struct label to_agent, interrupted, not_recording, done;
-    struct label unrecorded, tail_call, has_record; // at an entry
+    struct label general, recorded, to_agent, done;
+    struct label unrecorded; // at an entry
+    struct sequence sequence;
 };
 
-static void emit_find_thread_buffer(struct assembler *a, const struct stub_paths *paths)
+static bool is_exit(enum program_action action)
 {
-    emit(a, MOV, rcx, agent_field(tid_offset));
-    emit(a, TEST, rcx, rcx);
-    emit(a, JZ, to(paths->to_agent));
-    emit_with(a, FROM_FS, MOV, ecx, dword(rcx, 0));
-    emit(a, IMUL, r10d, ecx, imm(sizeof(struct thread_buffer)));
-    emit(a, AND, r10d, imm((POOL_THREAD_BUFFERS - 1) * sizeof(struct thread_buffer)));
-    emit(a, ADD, r10, agent_field(pool));
-    emit(a, ADD, rcx, agent_field(key_base));
-    emit(a, CMP, rcx, thread_buffer_field(key));
-    emit(a, JNZ, to(paths->to_agent));
-    emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_ENABLED));
-    emit(a, JNZ, to(paths->not_recording));
-}
-
-// The three steps of abi/pool.h.
-static void emit_event(struct stub *stub, const struct stub_paths *paths)
-{
-    enum { RUBBISH_BYTES = 7, CACHE_LINE_BYTES = 64 };
-    struct assembler *a = stub->a;
-    const struct stub_target *target = stub->target;
-    int64_t size = (int64_t)(sizeof(struct raw_event) + event_class_extent(stub->class).most);
-    emit(a, RDTSC);
-    emit(a, SHL, rdx, imm(32));
-    emit(a, OR, rdx, rax);
-
-    emit(a, MOV, rax, thread_buffer_field(cursor));
-    emit(a, CMP, rax, imm((int64_t)target->buffer_bytes * target->buffer_count));
-    emit(a, JNB, to(paths->to_agent));
-    emit(a, LEA, ecx, qword(rax, size + RUBBISH_BYTES));
-    emit(a, XOR, ecx, eax);
-    emit(a, CMP, ecx, imm(target->buffer_bytes));
-    emit(a, JNB, to(paths->to_agent));
-    emit(a, MOV, rcx, imm(CURSOR_OPEN));
-    emit(a, OR, rcx, rax);
-    emit(a, CMPXCHG, thread_buffer_field(cursor), rcx);
-    emit(a, JNZ, to(paths->to_agent));
-
-    emit(a, ADD, rax, agent_field(buffers));
-    for (int64_t ahead = 0; ahead < size; ahead += CACHE_LINE_BYTES)
-        emit(a, PREFETCHW, byte(rax, BUFFER_PREFETCH_BYTES + ahead));
-    emit(a, MOV, qword(rax, offsetof(struct raw_event, ticks)), rdx);
-    struct operand frame = rdx;
-    if (stub->action == ACTION_RETURN) {
-        emit(a, MOV, rdx, qword(rsp, SLOT_RECORD));
-        emit(a, MOV, rdx, record_field(rdx, frame));
-    } else if (stub->stack_shift) {
-        emit(a, LEA, rdx, qword(rsp, stub->stack_shift));
-    } else {
-        frame = rsp;
-    }
-    emit(a, MOV, qword(rax, offsetof(struct raw_event, frame_and_size)), frame);
-    emit(a, MOV, word(rax, offsetof(struct raw_event, frame_and_size) + RAW_FRAME_BITS / 8),
-         imm(size));
-    emit(a, MOV, edx, dword(rsp, SLOT_ID));
-    emit(a, MOV, dword(rax, offsetof(struct raw_event, id)), edx);
-    stub_emit_capture(stub);
-
-    emit(a, MOV, rax, rcx);
-    emit(a, LEA, edx, qword(rcx, size));
-    emit(a, CMPXCHG, thread_buffer_field(cursor), rdx);
-    emit(a, JNZ, to(paths->interrupted));
+    return action >= ACTION_EXIT && action <= ACTION_JUMP;
 }
 
 void stub_emit_prologue(struct stub *stub)
@@ -125,7 +61,10 @@ void stub_emit_prologue(struct stub *stub)
     emit(a, MOV, qword(rsp, SLOT_RCX), rcx);
     emit(a, MOV, qword(rsp, SLOT_R10), r10);
     emit(a, MOV, qword(rsp, SLOT_R11), r11);
-    emit(a, MOV, rcx, rax);
+    if (!is_exit(stub->action)) {
+        emit(a, MOV, eax, dword(rax, SITE_ID));
+        emit(a, MOV, dword(rsp, SLOT_ID), eax);
+    }
     // Assembly code may pass flags into a function, and out of it.
     emit(a, LAHF);
     emit(a, SETO, al);
@@ -160,19 +99,64 @@ void stub_emit_program(struct stub *stub, struct label label)
     assembler_align(a, 64);
 }
 
-// Falls through once the event is recorded; the rare ways out come later, from emit_rare_paths().
-static void emit_common_path(struct stub *stub, const struct stub_paths *paths)
+// A probe in the middle of a function may be inside one of the program's own sequences.
+static bool uses_sequence(const struct stub *stub)
 {
+    return stub->action == ACTION_RETURN || !stub->request->is_mid_function;
+}
+
+// The commonest case, in a straight line: the thread has restartable sequences, and an entry finds
+// a free record by its shortcut. It falls through once the event is recorded.
+static void emit_common_path(struct stub *stub, struct stub_paths *paths)
+{
+    struct assembler *a = stub->a;
     if (!stub_can_capture(stub)) {
-        emit(stub->a, JMP, to(paths->to_agent));
+        emit(a, JMP, to(paths->to_agent));
         return;
     }
-    emit_find_thread_buffer(stub->a, paths);
-    if (stub->action == ACTION_ENTRY) {
-        stub_emit_find_for_entry(stub, paths->tail_call, paths->to_agent);
-        bind_label(stub->a, paths->has_record);
+    stub_emit_find_thread_buffer(stub, paths->to_agent);
+    if (!uses_sequence(stub)) {
+        emit(a, JMP, to(paths->general));
+        return;
     }
-    emit_event(stub, paths);
+    _Static_assert(offsetof(struct thread_buffer, restarts) ==
+                       offsetof(struct thread_buffer, state) + 2,
+                   "one comparison covers the state, the sharing and this");
+    emit(a, CMP, dword(r10, thread_buffer_offset(state)), imm(THREAD_ENABLED | RESTARTS_YES << 16));
+    emit(a, JNZ, to(paths->general));
+    if (stub->action == ACTION_ENTRY)
+        stub_emit_find_free(stub, paths->general);
+    paths->sequence = stub_emit_sequence(stub, paths->general);
+}
+
+// All else that generated code can record. It goes on at `recorded` or `done`.
+static void emit_general_path(struct stub *stub, const struct stub_paths *paths, struct label call)
+{
+    struct assembler *a = stub->a;
+    struct label not_recording = new_label(a), interrupted = new_label(a);
+    if (uses_sequence(stub))
+        stub_emit_sequence_exits(stub, paths->sequence, paths->general);
+    bind_label(a, paths->general);
+    emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_ENABLED));
+    emit(a, JNZ, to(not_recording));
+    if (stub->action == ACTION_ENTRY)
+        stub_emit_find_for_entry(stub, paths->to_agent);
+    stub_emit_swaps(stub, paths->to_agent, interrupted);
+    if (stub->action == ACTION_ENTRY) {
+        emit(a, CMP, qword(rsp, SLOT_RECORD), imm(0));
+        emit(a, JNZ, to(paths->recorded));
+    }
+    emit(a, JMP, to(paths->done));
+
+    bind_label(a, interrupted);
+    emit(a, MOV, eax, dword(rsp, SLOT_CURSOR));
+    emit(a, MOV, dword(rsp, SLOT_INTERRUPTED), eax);
+    emit(a, JMP, to(call));
+    bind_label(a, not_recording);
+    if (stub->action != ACTION_RETURN) {
+        emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_DISABLED));
+        emit(a, JNZ, to(paths->to_agent));
+    }
 }
 
 // Ends after the agent's call, with its result in rax.
@@ -180,34 +164,28 @@ static void emit_rare_paths(struct stub *stub, const struct stub_paths *paths, s
 {
     struct assembler *a = stub->a;
     struct label call = new_label(a);
-    bool is_entry = stub->action == ACTION_ENTRY || stub->action == ACTION_SILENT_ENTRY;
-    if (stub->action == ACTION_ENTRY && stub_can_capture(stub)) {
-        bind_label(a, paths->tail_call);
-        stub_emit_take_over(stub, paths->has_record, paths->to_agent);
-    }
-    bind_label(a, paths->interrupted);
-    emit(a, MOV, dword(rsp, SLOT_INTERRUPTED), ecx);
-    emit(a, JMP, to(call));
-    bind_label(a, paths->not_recording);
-    if (stub->action != ACTION_RETURN) {
-        emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_DISABLED));
-        emit(a, JNZ, to(paths->to_agent));
-        bind_label(a, paths->unrecorded);
-        if (is_entry)
-            stub_emit_silent_entry(stub, paths->done);
-        else
-            emit(a, JMP, to(paths->done));
-    }
+    if (stub_can_capture(stub))
+        emit_general_path(stub, paths, call);
+    bind_label(a, paths->unrecorded);
+    if (stub->action == ACTION_ENTRY || stub->action == ACTION_SILENT_ENTRY)
+        stub_emit_silent_entry(stub, paths->done);
+    else if (stub->action != ACTION_RETURN)
+        emit(a, JMP, to(paths->done));
     bind_label(a, paths->to_agent);
     emit(a, MOV, dword(rsp, SLOT_INTERRUPTED), imm(0));
     bind_label(a, call);
+    if (stub->action == ACTION_RETURN) {
+        emit(a, MOV, rax, qword(rsp, SLOT_RECORD));
+        emit(a, MOV, eax, dword(rax, offsetof(struct return_record, id)));
+        emit(a, MOV, dword(rsp, SLOT_ID), eax);
+    }
     stub_emit_agent_call(stub, program);
 }
 
 static struct stub_paths new_paths(struct assembler *a)
 {
     return (struct stub_paths){new_label(a), new_label(a), new_label(a), new_label(a),
-                               new_label(a), new_label(a), new_label(a)};
+                               .unrecorded = new_label(a)};
 }
 
 // Returns 0 from the hooked function, if the agent has done its work for it.
@@ -228,16 +206,15 @@ static void emit_hit_stub(struct stub *stub, struct label on_return, struct stub
     struct stub_paths paths = new_paths(a);
     struct label program = new_label(a), diverting = new_label(a);
     stub_emit_prologue(stub);
-    emit(a, MOV, ecx, dword(rcx, SITE_ID));
-    emit(a, MOV, dword(rsp, SLOT_ID), ecx);
     if (stub_can_filter(stub))
         stub_emit_filter(stub, stub->action == ACTION_ENTRY ? paths.unrecorded : paths.done);
     if (stub->action == ACTION_SILENT_ENTRY)
         emit(a, JMP, to(paths.unrecorded));
     else
         emit_common_path(stub, &paths);
-    if (stub->action == ACTION_ENTRY)
-        stub_emit_open(stub, on_return, paths.done);
+    bind_label(a, paths.recorded);
+    if (stub->action == ACTION_ENTRY && stub_can_capture(stub))
+        stub_emit_open(stub, on_return);
 
     bind_label(a, paths.done);
     if (diversion) {
@@ -257,7 +234,7 @@ static void emit_hit_stub(struct stub *stub, struct label on_return, struct stub
         stub_emit_program(diversion, diverting);
 }
 
-// An exit's stub comes here, with the record in rdx and in its slot.
+// An exit's stub comes here, with the record in its slot.
 static void emit_return_stub(struct stub *stub)
 {
     struct assembler *a = stub->a;
@@ -265,8 +242,6 @@ static void emit_return_stub(struct stub *stub)
     struct label program = new_label(a);
     stub->frame.caller = CALLER_IN_SLOT;
     stub_rebase(stub, STUB_RSP, false, 0);
-    emit(a, MOV, eax, dword(rdx, offsetof(struct return_record, id)));
-    emit(a, MOV, dword(rsp, SLOT_ID), eax);
     // The call may be one of an earlier session's.
     emit(a, MOV, r11, imm((int64_t)stub->target->agent_addr));
     emit_common_path(stub, &paths);
@@ -333,7 +308,7 @@ struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
     if (request->action == ACTION_ENTRY)
         emit_return_stub(&back);
     *offset = a->code.length;
-    if (request->action >= ACTION_EXIT && request->action <= ACTION_JUMP)
+    if (is_exit(request->action))
         stub_emit_exit(&hit);
     else
         emit_hit_stub(&hit, on_return, request->on_jump ? &diversion : NULL);
@@ -342,10 +317,14 @@ struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
     return NULL;
 }
 
-const uint8_t *stubs_bytes(const struct stubs *stubs, size_t *size)
+size_t stubs_size(const struct stubs *stubs)
 {
-    *size = stubs->a.code.length;
-    return (const uint8_t *)strbuf_text(&stubs->a.code);
+    return stubs->a.code.length;
+}
+
+void stubs_write(const struct stubs *stubs, uint64_t remote_addr, uint8_t *bytes)
+{
+    assembler_copy(&stubs->a, remote_addr, bytes);
 }
 
 const struct unwind_rows *stubs_unwind_rows(const struct stubs *stubs)

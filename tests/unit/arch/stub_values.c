@@ -66,11 +66,10 @@ static void write_probe(const struct expr *expr, bool is_filter, bool is_mid_fun
     struct stub_request request = {ACTION_EVENT, .is_mid_function = is_mid_function,
                                    .on_hit = &class};
     scoped(stubs) stubs = stubs_new(&target);
-    size_t offset, size;
+    size_t offset;
     assert_null(stubs_add(stubs, &request, &offset));
-    const uint8_t *bytes = stubs_bytes(stubs, &size);
-    assert_in_range(size, 1, CODE_BYTES - STUBS_AT);
-    memcpy(code + STUBS_AT, bytes, size);
+    assert_in_range(stubs_size(stubs), 1, CODE_BYTES - STUBS_AT);
+    stubs_write(stubs, (uintptr_t)code + STUBS_AT, code + STUBS_AT);
     memset(code, OPCODE_RET, STUBS_AT);
     stubs_write_prelude(&target, &request, (uintptr_t)code, (uintptr_t)code + STUBS_AT + offset, 0,
                         code);

@@ -1,0 +1,150 @@
+// The generated code that appends an event to the thread's buffer, as agent/buffer.h does.
+#include "arch/x86_64/stub.h"
+
+#include <linux/rseq.h>
+
+// r10 is the pool's address plus the thread's index times the size of a struct thread_buffer, so
+// the offsets of `thread_buffers[0]` reach this thread's.
+#define cursor_field qword(r10, thread_buffer_offset(cursor))
+#define event_offset(name) offsetof(struct raw_event, name)
+
+void stub_emit_find_thread_buffer(struct stub *stub, struct label unknown)
+{
+    struct assembler *a = stub->a;
+    emit(a, MOV, rcx, agent_field(tid_offset));
+    emit(a, TEST, rcx, rcx);
+    emit(a, JZ, to(unknown));
+    emit_with(a, FROM_FS, MOV, ecx, dword(rcx, 0));
+    emit(a, IMUL, r10d, ecx, imm(sizeof(struct thread_buffer)));
+    emit(a, AND, r10d, imm((POOL_THREAD_BUFFERS - 1) * sizeof(struct thread_buffer)));
+    emit(a, ADD, r10, agent_field(pool));
+    emit(a, ADD, rcx, agent_field(key_base));
+    emit(a, CMP, rcx, qword(r10, thread_buffer_offset(key)));
+    emit(a, JNZ, to(unknown));
+}
+
+static int64_t event_size(const struct stub *stub)
+{
+    return (int64_t)(sizeof(struct raw_event) + event_class_extent(stub->class).most);
+}
+
+// With the cursor in rax: leaves its offset in rcx, if it is closed and the event fits there.
+static void emit_check_room(struct stub *stub, struct label no_room)
+{
+    enum { RUBBISH_BYTES = 7 };
+    struct assembler *a = stub->a;
+    const struct stub_target *target = stub->target;
+    emit(a, BT, rax, imm(__builtin_ctzll(CURSOR_OPEN)));
+    emit(a, JB, to(no_room));
+    emit(a, MOV, ecx, eax);
+    emit(a, CMP, rcx, imm((int64_t)target->buffer_bytes * target->buffer_count));
+    emit(a, JNB, to(no_room));
+    emit(a, LEA, edx, qword(rcx, event_size(stub) + RUBBISH_BYTES));
+    emit(a, XOR, edx, ecx);
+    emit(a, CMP, edx, imm(target->buffer_bytes));
+    emit(a, JNB, to(no_room));
+}
+
+static void emit_ticks(struct assembler *a)
+{
+    emit(a, RDTSC);
+    emit(a, MOV, dword(rcx, event_offset(ticks)), eax);
+    emit(a, MOV, dword(rcx, event_offset(ticks) + sizeof(uint32_t)), edx);
+}
+
+// Writes the event at the offset in rcx. A call's duration is its own, so a return is timed before
+// the first store, which may be a page fault, and any other event after the last.
+static void emit_write(struct stub *stub)
+{
+    enum { CACHE_LINE_BYTES = 64 };
+    struct assembler *a = stub->a;
+    emit(a, ADD, rcx, agent_field(buffers));
+    for (int64_t ahead = 0; ahead < event_size(stub); ahead += CACHE_LINE_BYTES)
+        emit(a, PREFETCHW, byte(rcx, BUFFER_PREFETCH_BYTES + ahead));
+    struct operand frame = rdx;
+    if (stub->action == ACTION_RETURN) {
+        emit_ticks(a);
+        emit(a, MOV, rdx, qword(rsp, SLOT_RECORD));
+        emit(a, MOV, eax, dword(rdx, offsetof(struct return_record, id)));
+        emit(a, MOV, rdx, record_field(rdx, frame));
+    } else {
+        emit(a, MOV, eax, dword(rsp, SLOT_ID));
+        if (stub->stack_shift)
+            emit(a, LEA, rdx, qword(rsp, stub->stack_shift));
+        else
+            frame = rsp;
+    }
+    emit(a, MOV, qword(rcx, event_offset(frame_and_size)), frame);
+    emit(a, MOV, word(rcx, event_offset(frame_and_size) + RAW_FRAME_BITS / 8),
+         imm(event_size(stub)));
+    emit(a, MOV, dword(rcx, event_offset(id)), eax);
+    stub_emit_capture(stub);
+    if (stub->action != ACTION_RETURN)
+        emit_ticks(a);
+}
+
+void stub_emit_swaps(struct stub *stub, struct label no_room, struct label interrupted)
+{
+    struct assembler *a = stub->a;
+    emit(a, MOV, rax, cursor_field);
+    emit_check_room(stub, no_room);
+    emit(a, MOV, rdx, imm(CURSOR_OPEN));
+    emit(a, OR, rdx, rax);
+    emit(a, CMPXCHG, cursor_field, rdx);
+    emit(a, JNZ, to(no_room));
+    emit(a, MOV, qword(rsp, SLOT_CURSOR), rdx);
+    emit_write(stub);
+    emit(a, MOV, rax, qword(rsp, SLOT_CURSOR));
+    emit(a, MOV, rdx, imm((int64_t)(CURSOR_ONE_EVENT - CURSOR_OPEN) + event_size(stub)));
+    emit(a, ADD, rdx, rax);
+    emit(a, CMPXCHG, cursor_field, rdx);
+    emit(a, JNZ, to(interrupted));
+}
+
+// The kernel would otherwise read the descriptor later, when this code may have been unmapped.
+static void emit_disarm(struct assembler *a)
+{
+    emit(a, MOV, rcx, agent_field(settings.rseq_offset));
+    emit_with(a, FROM_FS, MOV, qword(rcx, offsetof(struct rseq, rseq_cs)), imm(0));
+}
+
+struct sequence stub_emit_sequence(struct stub *stub, struct label other)
+{
+    struct assembler *a = stub->a;
+    struct sequence sequence = {new_label(a), new_label(a), new_label(a), 0};
+    struct operand armed = qword(rcx, offsetof(struct rseq, rseq_cs));
+    emit(a, MOV, rcx, agent_field(settings.rseq_offset));
+    // A program may arm a sequence of its own, and later look whether the kernel has cleared it.
+    emit_with(a, FROM_FS, MOV, rax, armed);
+    emit(a, TEST, rax, rax);
+    emit(a, JNZ, to(other));
+    emit(a, LEA, rax, address_of(sequence.descriptor));
+    emit_with(a, FROM_FS, MOV, armed, rax);
+
+    bind_label(a, sequence.start);
+    size_t start = a->code.length;
+    emit(a, MOV, rax, cursor_field);
+    emit_check_room(stub, sequence.no_room);
+    emit_write(stub);
+    emit(a, MOV, rdx, imm((int64_t)CURSOR_ONE_EVENT + event_size(stub)));
+    emit(a, ADD, cursor_field, rdx);
+    sequence.size = a->code.length - start;
+    emit_disarm(a);
+    return sequence;
+}
+
+void stub_emit_sequence_exits(struct stub *stub, struct sequence sequence, struct label other)
+{
+    struct assembler *a = stub->a;
+    assembler_align(a, _Alignof(struct rseq_cs));
+    bind_label(a, sequence.descriptor);
+    assembler_data(a, &(struct rseq_cs){0}, offsetof(struct rseq_cs, start_ip));
+    assembler_address(a, sequence.start);
+    assembler_data(a, &(uint64_t){sequence.size}, sizeof(uint64_t));
+    assembler_address(a, sequence.no_room);
+
+    assembler_data(a, &(uint32_t){RSEQ_SIGNATURE}, sizeof(uint32_t));
+    bind_label(a, sequence.no_room);
+    emit_disarm(a);
+    emit(a, JMP, to(other));
+}

@@ -1,0 +1,13 @@
+// Restartable sequences (rseq), as a tracer meets them.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+// Whether the kernel tells a tracer of a thread's sequences, as it does from Linux 5.13 on.
+bool rseq_is_visible(void);
+
+// Where a thread that ptrace has stopped at `pc` will go on: at the abort handler, if that is
+// inside a sequence.
+uint64_t rseq_resume_pc(pid_t tid, uint64_t pc);

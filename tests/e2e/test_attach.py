@@ -76,6 +76,15 @@ def test_later_libraries_and_children_are_traced_and_restored(user_work: Workspa
                                                                    ("work", child): 10}
 
 
+def test_a_restartable_sequence_is_aborted_for_a_remote_call(user_work: Workspace) -> None:
+    target = start_ready(user_work, "in_sequence.c")
+    for _ in range(5):
+        graft = attach(user_work, target, "-f", "work")
+        graft.interrupt()
+    target.send_signal(signal.SIGTERM)
+    target.wait(status=-signal.SIGTERM)
+
+
 def test_duration_ends_the_tracing_of_a_command(user_work: Workspace) -> None:
     program = user_work.compile("attach/obedient.cpp")
     graft = user_work.start_graft("record", "-o", "trace", "-f", "work", "--duration", "1ms", "--",

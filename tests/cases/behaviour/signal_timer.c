@@ -1,5 +1,8 @@
 // A fast interval timer interrupts traced calls with a handler that calls the same function.
 // build: cc -O2 -g {src} -o {out}
+// variant: rseq 1
+// variant: no-rseq 0
+// run: env GLIBC_TUNABLES=glibc.pthread.rseq={variant} {out}
 // trace: step tick
 // expect: step calls=502000 returns=502000
 // expect: tick calls=2000 returns=2000

@@ -90,6 +90,25 @@ static void find_placements(struct injector *injector, const struct target *targ
                      object_cache_file(&injector->files, &target->maps, *mapping));
 }
 
+static struct code_source find_source(const struct module *module, const struct maps *maps)
+{
+    if (!module->object->sites.count)
+        return (struct code_source){0};
+    uint64_t remote_addr = module->object->sites.items[0].stub.address + module->bias;
+    const struct mapping *code = maps_at(maps, remote_addr);
+    if (!code || !code->is_executable)
+        return (struct code_source){0};
+    uint64_t file_offset = code->inode ? code->file_offset + (remote_addr - code->address) : 0;
+    return (struct code_source){code->inode, file_offset, true};
+}
+
+bool modules_is_in_place(const struct module *module, const struct maps *maps)
+{
+    struct code_source now = find_source(module, maps);
+    return now.is_code == module->source.is_code && now.inode == module->source.inode &&
+           now.file_offset == module->source.file_offset;
+}
+
 struct error *modules_plan(struct injector *injector, struct object_probes *probes,
                            const struct target *target, struct modules *modules)
 {
@@ -111,6 +130,7 @@ struct error *modules_plan(struct injector *injector, struct object_probes *prob
                 error_free(error);
             else
                 first = error;
+            module.source = find_source(&module, &target->maps);
             vec_push(modules, module);
             modules->is_go |= role.is_main && image_facts(image)->is_go;
         }

@@ -98,21 +98,23 @@ static void make_stoppable(struct session *session, const struct target *target)
         agent_requests_release_vforks(session, target->pid);
 }
 
-// Until its first hooks are installed, a process can take memory away unheard, and unload a
-// library. If it is loading one anew, the loader's hook will tell.
-static struct error *catch_up_if_unwatched(struct target *target, struct modules *modules)
+// Until its first hooks are installed, a process can take memory away unheard. Even later, a
+// library may have gone since it was planned. If one is being loaded anew, the loader's hook will
+// tell.
+static struct error *catch_up(struct target *target, struct modules *modules)
 {
+    bool was_watched = false, has_library = false;
     vec_each (batch, &target->batches)
-        if (batch->is_live)
-            return NULL;
+        was_watched |= batch->is_live;
+    vec_each (module, modules)
+        has_library |= module->is_prepared && !module->object->role.is_main;
+    if (was_watched && !has_library)
+        return NULL;
     TRY(maps_read(target->tid, &target->maps));
-    vec_each (module, modules) {
-        if (!module->is_prepared || !module->units.count || module->object->role.is_main)
-            continue;
-        const struct mapping *code = maps_at(&target->maps, module->units.items[0].address);
-        module->is_prepared = code && code->is_executable;
-    }
-    return direct_ranges_store(target, modules, false);
+    vec_each (module, modules)
+        if (!module->object->role.is_main)
+            module->is_prepared &= modules_is_in_place(module, &target->maps);
+    return was_watched ? NULL : direct_ranges_store(target, modules, false);
 }
 
 // A touch writes back what it has read, which could undo a store of the program's own.
@@ -148,7 +150,7 @@ static struct error *swap_probes(struct session *session, struct reporter *repor
     make_stoppable(session, target);
     scoped_stop_all stopped = {0};
     TRY(stop_when_clear(target, old, modules, &stopped));
-    TRY(catch_up_if_unwatched(target, modules));
+    TRY(catch_up(target, modules));
     TRY(remove_outdated(target, modules, &stopped, &has_outdated));
     probes_install(&session->injector, reporter, target, modules, &stopped);
     if (has_outdated)

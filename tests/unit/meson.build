@@ -29,6 +29,7 @@ unit_tests = [
   'consumer/clock_sync',
   'consumer/goroutine_filter',
   'consumer/thread_buffer',
+  'session/thread_filter',
 ]
 
 # The functions that a test replaces with its own __wrap_NAME.

@@ -42,10 +42,10 @@ class Lab(Workspace):
         process = self.start(*command)
         return process, int(process.wait_for_output(r"^ready (\d+)")[1])
 
-    def milliseconds(self, *command: Word) -> float:
+    def milliseconds(self, *command: Word, **options: Any) -> float:
         """From start to exit."""
         start = time.perf_counter()
-        self.run(*command, timeout_s=LONG_S)
+        self.run(*command, timeout_s=LONG_S, **options)
         return (time.perf_counter() - start) * 1e3
 
     def recording(self, *options: Word, trace: str = "trace") -> tuple[Word, ...]:

@@ -1,6 +1,6 @@
 """The workloads, in the order in which they run. A new one is a row here."""
 
-from . import attach, calls, lttng, memory, python, redis, sdt, shim, start_up, strings
+from . import attach, calls, lttng, memory, python, redis, scaling, sdt, shim, start_up, strings
 
 WORKLOADS = [
     calls.HOT,
@@ -12,6 +12,7 @@ WORKLOADS = [
     python.RECORD,
     python.REPORT,
     start_up.START_UP,
+    scaling.SCALING,
     attach.PAUSE,
     attach.BYSTANDER,
     redis.REDIS,

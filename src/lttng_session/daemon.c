@@ -157,6 +157,8 @@ static struct error *serve(const struct lttng_listing *lttng, struct server *ser
     session_add_service(session,
                         server_service(server, (struct server_handler){apply, &self, NULL}));
     session_run(session);
+    if (self.is_asking)
+        pthread_detach(self.asker);
     return session_finish(session);
 }
 

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <termios.h>
 #include <unistd.h>
 
 enum { DEFAULT_ROWS = 20, SHORTEST_INTERVAL_NS = 50 * NS_PER_MS, STANDARD_FDS = 3 };
@@ -58,6 +59,7 @@ static const struct option_group table_options = {
 struct stderr_diversion {
     int terminal_fds[STANDARD_FDS]; // copies of those that were diverted; else -1
     FILE *kept;
+    struct termios modes; // of the terminal, before the table took it
 };
 
 static struct error *divert(struct stderr_diversion *diversion)
@@ -65,6 +67,7 @@ static struct error *divert(struct stderr_diversion *diversion)
     diversion->kept = tmpfile();
     if (!diversion->kept)
         return error_hint(error_os(errno, "cannot make a temporary file"), "use --plain");
+    tcgetattr(STDOUT_FILENO, &diversion->modes);
     int kept_fd = fileno(diversion->kept);
     fcntl(kept_fd, F_SETFD, FD_CLOEXEC);
     fcntl(kept_fd, F_SETFL, O_APPEND);
@@ -93,6 +96,14 @@ static void end_diversion(struct stderr_diversion *diversion)
         if (error_discard(file_write_fd(STDOUT_FILENO, "the terminal", chunk, count)))
             break;
     fclose(diversion->kept);
+}
+
+// A paused terminal takes no text, but the shell must get it back with its echo and line editing.
+static void restore_modes(void *context, bool has_started)
+{
+    const struct stderr_diversion *diversion = context;
+    if (has_started && diversion->kept)
+        tcsetattr(diversion->terminal_fds[STDOUT_FILENO], TCSANOW, &diversion->modes);
 }
 
 static void stop_tracing(void)
@@ -124,14 +135,17 @@ static struct error *run(void *opaque, const struct operands *operands, int *sta
     scoped_output output = {0};
     TRY(output_open(&output, "-"));
     TRY(terminal_choose_color(NULL, &output));
-    __attribute__((cleanup(end_diversion))) struct stderr_diversion diversion = {{-1, -1, -1},
-                                                                                 NULL};
+    __attribute__((cleanup(end_diversion))) struct stderr_diversion diversion = {
+        .terminal_fds = {-1, -1, -1}};
     if (!settings->is_plain && terminal_is_capable(STDOUT_FILENO) &&
         tcgetpgrp(STDOUT_FILENO) == getpgrp()) {
         TRY(divert(&diversion));
         output.fd = top->terminal_fd = diversion.terminal_fds[STDOUT_FILENO];
     }
-    struct tracing_run run = {.sink = live_sink_new(top_new(&output, top)), .is_live_view = true};
+    struct tracing_run run = {.sink = live_sink_new(top_new(&output, top)),
+                              .is_live_view = true,
+                              .tear_down = restore_modes,
+                              .context = &diversion};
     return tracing_run(&settings->tracing, &run, status);
 }
 

@@ -9,9 +9,12 @@ PACKAGES = scripts/install-packages
 SANITIZE = -Db_sanitize=address,undefined -Doptimization=1
 FUZZ = -Db_lundef=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
 FUZZ_SECONDS ?= 600
+SANITIZE_THREADS = -Db_sanitize=thread -Doptimization=1
+# Older TSan runtimes crash if the kernel randomizes more than 28 bits of an address.
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
-.PHONY: all demo test test-sanitized stress test-hosts fuzz lint format bench install uninstall \
-	deb clean help
+.PHONY: all demo test test-sanitized test-threads stress test-hosts fuzz lint format bench \
+	install uninstall deb clean help
 
 all: build/build.ninja ## Build build/graft
 	ninja -C build
@@ -22,6 +25,9 @@ build/build.ninja:
 
 build-sanitized/build.ninja:
 	meson setup build-sanitized $(SANITIZE)
+
+build-threads/build.ninja:
+	$(FIXED_ADDRESSES) meson setup build-threads $(SANITIZE_THREADS)
 
 build-fuzz/build.ninja:
 	CC=clang meson setup build-fuzz $(SANITIZE) $(FUZZ)
@@ -47,6 +53,12 @@ test-sanitized: ## The tests, with graft built under ASan and UBSan
 	ninja -C build-sanitized
 	meson test -C build-sanitized --print-errorlogs
 	GRAFT=build-sanitized/graft $(PYTEST) -m "not stress and not packaging" $(ARGS)
+
+test-threads: ## The tests of sessions, with graft built under ThreadSanitizer
+	@$(PACKAGES) build test
+	@$(MAKE) --no-print-directory build-threads/build.ninja
+	$(FIXED_ADDRESSES) ninja -C build-threads
+	GRAFT=build-threads/graft $(FIXED_ADDRESSES) $(PYTEST) -m "threads and not stress" $(ARGS)
 
 stress: ## The long runs
 	@$(PACKAGES) build test stress
@@ -88,7 +100,7 @@ deb: ## Make a Debian package in build/
 	scripts/build-deb build
 
 clean: ## Remove what was built
-	rm -rf build build-sanitized build-fuzz
+	rm -rf build build-sanitized build-threads build-fuzz
 
 help: ## This list
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16

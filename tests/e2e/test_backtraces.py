@@ -4,6 +4,8 @@ import pytest
 
 from harness import PROGRAMS, Json, Workspace
 
+pytestmark = pytest.mark.threads
+
 SOURCE = "backtraces/callers.c"
 OURS = {"leaf", "middle", "outer", "compare", "on_signal", "in_thread", "descend", "main", "_start"}
 

@@ -9,6 +9,8 @@ import pytest
 
 from harness import Json, Workspace, wait_for
 
+pytestmark = pytest.mark.threads
+
 SLEEPER = "kernel/sleeper.c"
 SYS_FUTEX = 202
 

@@ -116,6 +116,7 @@ def test_the_example(request: pytest.FixtureRequest, who: str) -> None:
 
 
 @pytest.mark.parametrize("ending", ["disable-event", "destroy"])
+@pytest.mark.threads
 def test_the_background_graft_ends_and_restores(lttng: Lttng, ending: str) -> None:
     app = build_app(lttng.work)
     process, pid = start_ready(lttng, app)
@@ -138,6 +139,7 @@ def test_the_background_graft_ends_and_restores(lttng: Lttng, ending: str) -> No
     process.wait()
 
 
+@pytest.mark.threads
 def test_a_context_can_be_added_after_the_start(lttng: Lttng) -> None:
     process, pid = start_ready(lttng, build_app(lttng.work))
     lttng.create()
@@ -150,6 +152,7 @@ def test_a_context_can_be_added_after_the_start(lttng: Lttng) -> None:
         (1, None), (2, 2)]
 
 
+@pytest.mark.threads
 def test_events_reach_later_processes_and_libraries(lttng: Lttng) -> None:
     work = lttng.work
     library = work.compile("lttng/foo.c", "-shared", "-fPIC", output="libfoo.so")

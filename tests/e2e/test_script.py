@@ -5,6 +5,8 @@ import pytest
 from harness import Workspace
 from harness.live import Servant, Session, build, build_unique, entries, event_names
 
+pytestmark = pytest.mark.threads
+
 SCRIPT = """\
 # What to trace
 graft enable-event first -u --function alpha \\

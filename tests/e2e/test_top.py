@@ -7,6 +7,8 @@ import pytest
 
 from harness import Workspace, wait_for
 
+pytestmark = pytest.mark.threads
+
 PROBES = "-f often -f slowly --interval 100ms"
 
 

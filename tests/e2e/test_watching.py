@@ -13,6 +13,8 @@ from harness.live import (Servant, Session, build_plugins, build_unique, entries
                           is_untouched)
 from harness.marks import code_marks
 
+pytestmark = pytest.mark.threads
+
 
 def choose(option: str, program: Path) -> tuple:
     return option, program.name if option == "--processname" else f"./{program.name}"

@@ -14,7 +14,8 @@ from typing import IO, Any
 
 from .waiting import TIMEOUT_S, wait_for
 
-SANITIZER_REPORT = re.compile(r"ERROR: (Address|Leak)Sanitizer|\.[ch]:\d+:\d+: runtime error: ")
+SANITIZER_REPORT = re.compile(
+    r"ERROR: (Address|Leak)Sanitizer|\w+: ThreadSanitizer|\.[ch]:\d+:\d+: runtime error: ")
 
 
 @dataclass

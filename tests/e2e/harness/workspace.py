@@ -19,6 +19,7 @@ Word = str | int | Path
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".S": "gcc"}
 # Settings of the developer's that would change what graft does.
 UNWANTED_VARIABLES = {"DEBUGINFOD_URLS", "GRAFT_OUTPUT", "LTTNG_HOME", "NO_COLOR", "PAGER"}
+RACE_REPORT = "race-report"
 
 
 class Workspace:
@@ -33,6 +34,8 @@ class Workspace:
                     if key not in UNWANTED_VARIABLES}
         self.env["LC_ALL"] = "C.UTF-8"
         self.env["GRAFT_SHADOW_STACKS"] = "off"  # so that every host traces the same functions
+        # In files, since graft's stderr may be blocked or, in the background, closed.
+        self.env["TSAN_OPTIONS"] = f"log_path={self.folder / RACE_REPORT}:atexit_sleep_ms=0"
         self._identity: dict[str, Any] = {}
         self._processes: list[Process] = []
         if account:
@@ -50,6 +53,8 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         try:
             self.dismiss(*self._processes)
+            reports = [file.read_text() for file in self.folder.glob(f"{RACE_REPORT}.*")]
+            assert not reports, "\n".join(reports)
         finally:
             shutil.rmtree(self.folder, ignore_errors=True)
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import time
 from collections import Counter
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import Process, Workspace, wait_for
-from harness.marks import code_marks, status_number
+from harness.marks import children_of, code_marks, generated_code_bytes, status_number
 
 
 def start_ready(work: Workspace, source: str, *flags: str, arguments: tuple = ()) -> Process:
@@ -63,6 +64,7 @@ def test_call_outlives_several_sessions(user_work: Workspace, ending: str) -> No
     assert Counter(event["function"] for event in user_work.show()) == {"work": 20}
 
 
+@pytest.mark.threads
 def test_later_libraries_and_children_are_traced_and_restored(user_work: Workspace) -> None:
     target = start_ready(user_work, "obedient.cpp")
     graft = attach(user_work, target, "-f", "work", "-f", "hammered_loaded")
@@ -76,6 +78,7 @@ def test_later_libraries_and_children_are_traced_and_restored(user_work: Workspa
                                                                    ("work", child): 10}
 
 
+@pytest.mark.threads
 def test_duration_ends_the_tracing_of_a_command(user_work: Workspace) -> None:
     program = user_work.compile("attach/obedient.cpp")
     graft = user_work.start_graft("record", "-o", "trace", "-f", "work", "--duration", "1ms", "--",
@@ -118,6 +121,56 @@ def test_next_graft_cleans_up_if_the_guardian_died_too(user_work: Workspace) -> 
     assert user_work.calls("work") == 10
 
 
+@pytest.mark.threads
+@pytest.mark.parametrize("kills, kills_guardian", [(4, False), (1, True)],
+                         ids=["graft", "graft-and-guardian"])
+def test_attach_right_after_a_kill(user_work: Workspace, kills: int, kills_guardian: bool) -> None:
+    """With so many threads, a guardian is still at work when the next graft comes."""
+    target = start_ready(user_work, "idlers.c")
+    for number in range(kills):
+        graft = user_work.start_graft("record", "-o", f"killed-{number}", "-f", "work",
+                                      "-p", target.pid)
+        if kills_guardian:
+            os.kill(*children_of(graft.pid), signal.SIGKILL)
+        graft.send_signal(signal.SIGKILL)
+    graft = attach(user_work, target, "-f", "work")
+    order(target, "w", "done")
+    graft.interrupt()
+    assert code_marks(target.pid) == []
+    target.wait()
+    assert user_work.calls("work") == 10
+
+
+QUIET_SESSION = re.compile(r"graft: tracing .*\n"
+                           r"graft: \d+ functions? matched, \d+ traced, 0 skipped\n"
+                           r"graft: \d+ calls?, 0 events lost; the trace is in .*\n")
+
+
+@pytest.mark.parametrize("cycles", [4, pytest.param(100, marks=pytest.mark.stress)])
+@pytest.mark.parametrize("who, libraries, function", [
+    ("main", 1, "hammered_loaded"), ("main", 2, "hammered_loaded"), ("main", 2, "work"),
+    ("threads", 2, "hammered_loaded"), ("children", 2, "hammered_loaded")])
+@pytest.mark.threads
+def test_detach_from_a_program_that_reloads(user_work: Workspace, who: str, libraries: int,
+                                            function: str, cycles: int) -> None:
+    user_work.compile("attach/plugin.c", "-shared", "-fPIC", "-O0", output="other.so")
+    target = start_ready(user_work, "reloader.c",
+                         arguments=(who, *["./plugin.so", "./other.so"][:libraries]))
+    sizes = []
+    for _ in range(cycles):
+        graft = attach(user_work, target, "-f", function, "-f", "work")
+        user_work.wait_for_call(function)
+        said = graft.interrupt().stderr
+        assert QUIET_SESSION.fullmatch(said), said
+        user_work.dismiss(graft)
+        sizes.append(generated_code_bytes(target.pid))
+    order(target, ".", "all right")
+    assert code_marks(target.pid) == []
+    target.wait()
+    # A session's code stays until the next one leaves.
+    assert max(sizes) < 2 * sizes[0], sizes
+
+
 @pytest.mark.parametrize("cycles", [12, pytest.param(1000, marks=pytest.mark.stress)])
 def test_cycles_under_fire(user_work: Workspace, cycles: int) -> None:
     target = start_ready(user_work, "hammer.c", arguments=("./plugin.so",))
@@ -128,7 +181,8 @@ def test_cycles_under_fire(user_work: Workspace, cycles: int) -> None:
                        "-f", "epoll_wait")
         user_work.wait_for_call("hammered_short")
         user_work.wait_for_call("malloc")
-        assert "skipped hammered" not in graft.interrupt().stderr
+        said = graft.interrupt().stderr
+        assert "skipped hammered" not in said and "untraced" not in said, said
         user_work.dismiss(graft)
         assert target.is_running(), str(target)
         sizes_kb.append((status_number(target.pid, "VmSize"), status_number(target.pid, "RssAnon")))
@@ -180,6 +234,7 @@ def test_thread_names_choose_in_a_command(user_work: Workspace) -> None:
     assert numbers_recorded(user_work) == {1: 10, 3: 10, 5: 10, 7: 10}
 
 
+@pytest.mark.threads
 def test_thread_names_choose_in_a_running_process(user_work: Workspace) -> None:
     target = start_ready(user_work, "crew.c")
     graft = attach(user_work, target, "-f", "work", "--thread-name", "even-worker")

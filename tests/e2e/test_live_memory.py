@@ -4,7 +4,8 @@ from collections import Counter
 
 import pytest
 
-from harness import Workspace
+from harness import Workspace, wait_for
+from harness.marks import status_number
 
 PROGRAM = r"""
 #include <pthread.h>
@@ -67,3 +68,29 @@ def test_calls_of_ended_threads_are_all_told(work: Workspace, mode: str) -> None
     if "open" in mode:
         last_mark = max(i for i, line in enumerate(lines) if "mark(" in line)
         assert any("unfinished" in line for line in lines[:last_mark])
+
+
+@pytest.mark.parametrize("view", [("trace", "-o", "-"), ("top", "--interval", "100ms")],
+                         ids=["trace", "top"])
+def test_backtraces_of_ended_processes_are_forgotten(work: Workspace, view: tuple) -> None:
+    app = work.compile(work.write("app.c", PROGRAM), "-pthread")
+    # A sanitizer would hold on to what graft frees.
+    options = work.env.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
+    graft = work.start(work.graft_path, *view, "-f", "handle", "--context", "backtrace", "--", app,
+                       "p", env={"ASAN_OPTIONS": options})
+
+    def count_calls() -> int:
+        if view[0] == "trace":
+            return graft.stdout.count("handle(")
+        rows = [line for line in graft.stdout.splitlines() if line.endswith(" handle")]
+        return int(rows[-1].split()[1].replace(",", "")) if rows else 0
+
+    sizes_kb = []
+    for batch in range(1, 8):
+        graft.send("400\n")
+        wait_for(lambda: count_calls() == 400 * batch, "the calls of a batch")
+        sizes_kb.append(status_number(graft.pid, "RssAnon"))
+    graft.wait()
+    # To keep a process's names takes over 600 bytes, so it would add 250 kB with each batch.
+    growths_kb = sorted(later - earlier for earlier, later in zip(sizes_kb, sizes_kb[1:]))
+    assert growths_kb[2] < 100, sizes_kb

@@ -6,12 +6,15 @@ import re
 import signal
 import socket
 import stat
+import time
 
 import pytest
 
 from harness import Workspace, read_discarded, wait_for
 from harness.live import Servant, Session, build, build_plugins, entries, event_names, is_untouched
 from harness.marks import code_marks
+
+pytestmark = pytest.mark.threads
 
 FLIGHT = ("--on-full", "overwrite", "--subbuf-size", "4k", "--num-subbuf", "2")
 BURST = 20000
@@ -334,3 +337,27 @@ def test_shell_that_keeps_starting_programs_is_changed(user_work: Workspace) -> 
         assert "cannot" not in result.stderr
     (user_work / "stop").touch()
     assert "cannot" not in session.graft.wait().stderr
+
+
+@pytest.mark.root
+def test_tracking_changes_while_kernel_events_flow(work: Workspace) -> None:
+    app = start_servant(work)
+    session = Session(work, "--sched", "--syscall", "all", "-p", app.pid)
+    first, second = app.vtids
+    app.do("s")
+    for _ in range(5):
+        session("untrack", "--tid", first)
+        assert f"Tracked threads: all except tid {first}\n" in session("status").stdout
+        app.do("t")
+        session("track", "--tid", first)
+        assert "Tracked threads: all\n" in session("status").stdout
+    app.do("S")
+    session("untrack", "--tid", "--all")
+    session("track", "--tid", second)
+    assert f"Tracked threads: tid {second}\n" in session("status").stdout
+    narrowed_ns = time.monotonic_ns()
+    for _ in range(4):
+        app.do("t")
+    session.end()
+    assert {event["tid"] for event in work.show()
+            if event["event"] == "syscall" and event["time_ns"] > narrowed_ns} == {second}

@@ -24,3 +24,15 @@ def code_marks(pid: int) -> list[str]:
 
 def status_number(pid: int, key: str) -> int:
     return int(re.search(rf"^{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text(), re.M)[1])
+
+
+def generated_code_bytes(pid: int) -> int:
+    """Executable memory that is no file's."""
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    return sum(int(end, 16) - int(start, 16)
+               for start, end in re.findall(r"^(\w+)-(\w+) r.xp \w+ \S+ 0 *$", maps, re.M))
+
+
+def children_of(pid: int) -> list[int]:
+    """Those of its main thread."""
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]

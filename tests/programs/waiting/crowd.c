@@ -131,9 +131,13 @@ static const struct {
     const char *name;
     void (*run)(long count);
 } verbs[] = {
-    {"call", make_calls},     {"flood", call_until_input},
-    {"tick", start_ticking},           {"await-probe", await_probe},
-    {"threads", run_threads}, {"at-once", run_programs_at_once}, {"in-turn", run_programs_in_turn},
+    {"call", make_calls},
+    {"flood", call_until_input},
+    {"tick", start_ticking},
+    {"await-probe", await_probe},
+    {"threads", run_threads},
+    {"at-once", run_programs_at_once},
+    {"in-turn", run_programs_in_turn},
     {"load", load_plugin},
 };
 

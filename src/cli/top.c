@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "cli/tracing_run.h"
+#include "control/signals.h"
 #include "reader/live.h"
 
 #include <errno.h>
@@ -90,6 +91,7 @@ static void end_diversion(struct stderr_diversion *diversion)
             dup2(diversion->terminal_fds[fd], fd);
         fd_cleanup(&diversion->terminal_fds[fd]);
     }
+    signals_give_back(); // the terminal may be paused
     rewind(diversion->kept);
     char chunk[BUFSIZ];
     for (size_t count; (count = fread(chunk, 1, sizeof chunk, diversion->kept));)

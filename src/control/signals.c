@@ -51,3 +51,12 @@ void signals_fini(struct signals *signals)
 {
     fd_cleanup(&signals->service.fd);
 }
+
+void signals_give_back(void)
+{
+    sigset_t ending;
+    signals_list_ending(&ending);
+    while (sigtimedwait(&ending, NULL, &(struct timespec){0}) > 0)
+        continue;
+    pthread_sigmask(SIG_UNBLOCK, &ending, NULL);
+}

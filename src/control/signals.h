@@ -14,5 +14,8 @@ MUST_USE struct error *signals_take(struct signals *signals);
 // For one whose `service.fd` started as -1.
 void signals_fini(struct signals *signals);
 
+// Once the session is over: from now on those that ask graft to end do so, even if it is blocked.
+void signals_give_back(void);
+
 // The signals among those that ask graft to end.
 void signals_list_ending(sigset_t *set);

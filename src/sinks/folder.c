@@ -1,6 +1,7 @@
 #include "sinks/folder.h"
 
 #include "abi/trace.h"
+#include "base/clock.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -9,6 +10,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { DYING_MS = 500 }; // how long a graft that was just killed may still hold its lock
 
 static bool is_trace_file(const char *name)
 {
@@ -47,9 +50,13 @@ struct error *folder_lock(struct folder *folder, const char *path)
     if (folder->fd < 0)
         return error_os(errno, "cannot open %s", path);
     // Some file systems have no locks, which is no reason to refuse them.
-    if (flock(folder->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-        return error_hint(error_new("another graft is still writing the trace %s", path),
-                          "wait for it to end, or use another folder");
+    for (int waited_ms = 0; flock(folder->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+         waited_ms++) {
+        if (waited_ms == DYING_MS)
+            return error_hint(error_new("another graft is still writing the trace %s", path),
+                              "wait for it to end, or use another folder");
+        clock_sleep_ns(NS_PER_MS);
+    }
     return NULL;
 }
 

@@ -127,9 +127,8 @@ def test_next_graft_cleans_up_if_the_guardian_died_too(user_work: Workspace) -> 
 def test_attach_right_after_a_kill(user_work: Workspace, kills: int, kills_guardian: bool) -> None:
     """With so many threads, a guardian is still at work when the next graft comes."""
     target = start_ready(user_work, "idlers.c")
-    for number in range(kills):
-        graft = user_work.start_graft("record", "-o", f"killed-{number}", "-f", "work",
-                                      "-p", target.pid)
+    for _ in range(kills):
+        graft = attach(user_work, target, "-f", "work")
         if kills_guardian:
             os.kill(*children_of(graft.pid), signal.SIGKILL)
         graft.send_signal(signal.SIGKILL)

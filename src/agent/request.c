@@ -61,7 +61,7 @@ void request_send(struct agent *agent, struct thread_identity self, enum request
 
     for (;;) {
         uint32_t wakeups = load_acquire(&box->wakeups); // pairs with pool_wake()
-        if (load_acquire(&box->ticket) != ticket) // pairs with the tracer's release
+        if (load_acquire(&box->ticket) != ticket)       // pairs with the tracer's release
             return;
         if (load_acquire(&box->state) == MAILBOX_MAP_ASKED)
             map_for_tracer(agent, box);

@@ -9,7 +9,11 @@ from typing import Any
 from harness import Process, Workspace
 from harness.workspace import Word
 
-PROGRAMS = Path(__file__).resolve().parent / "programs"
+from .model import Unavailable
+
+CLONE = Path(__file__).resolve().parents[1]
+PROGRAMS = CLONE / "bench" / "programs"
+RELEASE = "46cb205"  # the commit of the last release
 NS = "ns/call"
 LONG_S = 900
 
@@ -26,6 +30,25 @@ class Lab(Workspace):
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
+
+    def release_graft(self) -> Path:
+        """The graft of the last release. The first call builds it from this clone's history."""
+        kept = CLONE / f"build-{RELEASE}" / "graft"
+        if kept.exists():
+            return kept
+        if not shutil.which("git"):
+            raise Unavailable("git is not installed")
+        archive = self.run("git", "-C", CLONE, "archive", "--prefix=release/", "-o",
+                           self / "release.tar", RELEASE, status=None)
+        if archive.returncode != 0:
+            raise Unavailable(f"this clone's history lacks the release, {RELEASE}: "
+                              f"{archive.stderr.strip()}")
+        self.run("tar", "-xf", "release.tar")
+        self.run("meson", "setup", "release/build", "release", timeout_s=LONG_S)
+        self.run("ninja", "-C", "release/build", "graft", timeout_s=LONG_S)
+        kept.parent.mkdir(exist_ok=True)
+        # Renamed, so that an interrupted copy is not taken for the program.
+        return Path(shutil.copy(self / "release/build/graft", f"{kept}.part")).rename(kept)
 
     def build_loop(self, *flags: Word, output: str = "loop") -> Path:
         return self.compile(PROGRAMS / "loop.c", f"-I{PROGRAMS}", *flags, output=output)
@@ -48,9 +71,10 @@ class Lab(Workspace):
         self.run(*command, timeout_s=LONG_S)
         return (time.perf_counter() - start) * 1e3
 
-    def recording(self, *options: Word, trace: str = "trace") -> tuple[Word, ...]:
-        """The words that go before a command."""
-        return (self.graft_path, "record", "-o", trace, *options, "--")
+    def recording(self, *options: Word, trace: str = "trace",
+                  graft: Path | None = None) -> tuple[Word, ...]:
+        """The words that go before a command. `graft` may be release_graft()."""
+        return (graft or self.graft_path, "record", "-o", trace, *options, "--")
 
     def discard(self, trace: str = "trace") -> float:
         """Before its pages are written back, during the next run. Returns its megabytes."""

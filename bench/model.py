@@ -2,9 +2,10 @@
 
 import operator
 from dataclasses import dataclass
-from typing import Callable
+from typing import TYPE_CHECKING, Callable
 
-from .lab import Lab
+if TYPE_CHECKING:
+    from .lab import Lab
 
 Figures = dict[str, float]  # by unit
 Contenders = dict[str, Callable[[], Figures]]  # each runs once a round, and checks its own result
@@ -42,6 +43,6 @@ def limit(contender: str, unit: str, relation: str, bound: float) -> Target:
 class Workload:
     name: str
     title: str
-    prepare: Callable[[Lab], Contenders]
+    prepare: Callable[["Lab"], Contenders]
     targets: list[Target]
     rounds: int = 5

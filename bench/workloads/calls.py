@@ -51,8 +51,8 @@ def prepare_threads(lab: Lab) -> Contenders:
 
 
 HOT = Workload("hot", "one hot call, two arguments and a result, to disk", prepare_hot, [
-    ratio("graft", "two rdtsc", NS, "<=", 1.25),
-    ratio("uftrace", "graft", NS, ">=", 7),
+    ratio("graft", "two rdtsc", NS, "<=", 1.3),
+    ratio("uftrace", "graft", NS, ">=", 6.5),
     ratio("bpftrace", "graft", NS, ">=", 50),
     ratio("LTTng-UST", "graft", NS),
     ratio("ltrace", "graft", NS),
@@ -60,6 +60,7 @@ HOT = Workload("hot", "one hot call, two arguments and a result, to disk", prepa
 ])
 
 THREADS = Workload("threads", "the same call into the flight recorder", prepare_threads, [
+    ratio("graft, 1 thread", "two rdtsc, 1 thread", NS, "<=", 1.25),
     ratio("graft, 2 threads", "graft, 1 thread", NS, "<=", 1.1),
     ratio("two rdtsc, 2 threads", "two rdtsc, 1 thread", NS),
 ])

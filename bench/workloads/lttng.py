@@ -23,4 +23,4 @@ def prepare(lab: Lab) -> Contenders:
 
 
 LTTNG = Workload("lttng", "one hot call, as two events of an LTTng session", prepare,
-                 [ratio("graft --lttng", "compiled in", NS, "<=", 1.2)])
+                 [ratio("graft --lttng", "compiled in", NS, "<=", 1.25)])

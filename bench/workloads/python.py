@@ -67,7 +67,7 @@ def prepare_report(lab: Lab) -> Contenders:
 
 
 RECORD = Workload("python", "all of python3d, the whole command", prepare_record, [
-    ratio("uftrace", "graft", "ms", ">=", 3.5),
+    ratio("uftrace", "graft", "ms", ">=", 4),
     ratio("graft", "uftrace", "MB", "<=", 0.6),
 ], rounds=3)
 

@@ -7,20 +7,29 @@ from pathlib import Path
 from typing import Any
 
 from harness import Process, Workspace
-from harness.workspace import Word
+from harness.workspace import Json, Word
 
-from .model import Unavailable
+from .model import NS, STATED, Figures, Unavailable
 
 CLONE = Path(__file__).resolve().parents[1]
 PROGRAMS = CLONE / "bench" / "programs"
 RELEASE = "46cb205"  # the commit of the last release
-NS = "ns/call"
 LONG_S = 900
 
 
 def loop_time(output: str) -> dict[str, float]:
     """What programs/loop.c measured."""
     return {NS: float(re.search(r"^([\d.]+) ns a call", output, re.M)[1])}
+
+
+def calls_in(report: Json) -> int:
+    return sum(row["calls"] for row in report["functions"])
+
+
+def stated(report: Json, calls: int) -> Figures:
+    """All the overhead that a report states, for each of `calls`."""
+    parts = ("recording_ns", "waiting_ns", "rejecting_ns")
+    return {STATED: sum(report["overhead"][part] for part in parts) / calls}
 
 
 class Lab(Workspace):
@@ -82,15 +91,20 @@ class Lab(Workspace):
         shutil.rmtree(self / trace)
         return size / 1e6
 
-    def recorded_calls(self, trace: str = "trace") -> int:
+    def whole_report(self, trace: str = "trace") -> Json:
         report = self.report(trace=trace)
         assert report["events_lost"] == 0, f"graft lost {report['events_lost']} events"
-        return sum(row["calls"] for row in report["functions"])
+        return report
 
-    def check_and_discard(self, calls: int) -> None:
-        recorded = self.recorded_calls()
-        assert recorded == calls, f"graft recorded {recorded} calls of {calls}"
+    def recorded_calls(self, trace: str = "trace") -> int:
+        return calls_in(self.whole_report(trace))
+
+    def check_and_discard(self, calls: int) -> Figures:
+        """Returns the overhead that the report states, for model.stated_overhead()."""
+        report = self.whole_report()
+        assert calls_in(report) == calls, f"graft recorded {calls_in(report)} calls of {calls}"
         self.discard()
+        return stated(report, calls) if calls else {}
 
     def count_events(self, trace: Word) -> int:
         counts = self.run("babeltrace2", trace, "-c", "sink.utils.counter", "-p", "step=+0").stdout
@@ -101,5 +115,4 @@ class Lab(Workspace):
                       calls: int) -> dict[str, float]:
         """Times a loop under `graft record`, whose trace must hold exactly `calls`."""
         figures = self.time_loop(*self.recording(*options), *command)
-        self.check_and_discard(calls)
-        return figures
+        return figures | self.check_and_discard(calls)

@@ -11,6 +11,7 @@ WORKLOADS = [
     lttng.LTTNG,
     python.RECORD,
     python.REPORT,
+    python.VIEWS,
     start_up.START_UP,
     attach.PAUSE,
     attach.BYSTANDER,

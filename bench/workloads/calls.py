@@ -1,9 +1,9 @@
 """One hot function, long work(long, long), timed around the loop that calls it."""
 
 from .. import peers
-from ..lab import NS, Lab
+from ..lab import NS, Lab, calls_in, stated
 from ..lttng import Lttng
-from ..model import Contenders, Figures, Workload, ratio
+from ..model import Contenders, Figures, Workload, ratio, stated_overhead
 
 CALLS = 3_000_000
 
@@ -39,9 +39,10 @@ def prepare_threads(lab: Lab) -> Contenders:
     def flight(threads: int) -> Figures:
         figures = lab.time_loop(*lab.recording("-f", "work", "--on-full", "overwrite"), loop,
                                 "plain", lab.scaled(4 * CALLS), threads)
-        assert lab.calls("work") > 0, "the flight recorder kept nothing"
+        report = lab.report()
+        assert calls_in(report) > 0, "the flight recorder kept nothing"
         lab.discard()
-        return figures
+        return figures | stated(report, calls_in(report))
 
     def bare(threads: int) -> Figures:
         return lab.time_loop(loop, "rdtsc", lab.scaled(4 * CALLS), threads)
@@ -57,10 +58,12 @@ HOT = Workload("hot", "one hot call, two arguments and a result, to disk", prepa
     ratio("LTTng-UST", "graft", NS),
     ratio("ltrace", "graft", NS),
     ratio("graft, filtered out", "graft", NS, "<=", 0.5),
+    stated_overhead("graft", "untraced"),
 ])
 
 THREADS = Workload("threads", "the same call into the flight recorder", prepare_threads, [
     ratio("graft, 1 thread", "two rdtsc, 1 thread", NS, "<=", 1.25),
     ratio("graft, 2 threads", "graft, 1 thread", NS, "<=", 1.1),
     ratio("two rdtsc, 2 threads", "two rdtsc, 1 thread", NS),
+    stated_overhead("graft, 1 thread"),
 ])

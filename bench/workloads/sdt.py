@@ -1,8 +1,8 @@
 """A static probe with two operands beside each call; and what probes cost while they are off."""
 
 from .. import peers
-from ..lab import NS, Lab, loop_time
-from ..model import Contenders, Figures, Workload, ratio
+from ..lab import NS, Lab, loop_time, stated
+from ..model import Contenders, Figures, Workload, ratio, stated_overhead
 
 
 def prepare(lab: Lab) -> Contenders:
@@ -14,6 +14,7 @@ def prepare(lab: Lab) -> Contenders:
     def graft() -> Figures:
         figures = lab.time_loop(*lab.recording("--sdt", "bench:hit"), loop, "sdt", hits)
         assert lab.count_events("trace") == hits, "graft missed hits"
+        figures |= stated(lab.whole_report(), hits)
         lab.discard()
         return figures
 
@@ -42,4 +43,5 @@ def prepare(lab: Lab) -> Contenders:
 
 SDT = Workload("sdt", "a static probe, hit and disabled", prepare, [
     ratio("bpftrace", "graft", NS, ">=", 10),
+    stated_overhead("graft", "no probe"),
 ], rounds=3)

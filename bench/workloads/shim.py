@@ -2,7 +2,7 @@
 
 from ..lab import NS, PROGRAMS, Lab
 from ..lttng import Lttng
-from ..model import Contenders, Figures, Workload, ratio
+from ..model import Contenders, Figures, Workload, ratio, stated_overhead
 
 CALLS = 3_000_000
 
@@ -20,8 +20,7 @@ def prepare(lab: Lab) -> Contenders:
     def shim() -> Figures:
         figures = lab.time_loop(loop, "library", calls,
                                 env={"LD_PRELOAD": "./libshim.so", "GRAFT_OUTPUT": "trace"})
-        lab.check_and_discard(calls)
-        return figures
+        return figures | lab.check_and_discard(calls)
 
     def spdlog() -> Figures:
         figures = lab.time_loop(loop, "spdlog", fewer)
@@ -43,4 +42,5 @@ SHIM = Workload("shim", "the hot call in a library, under LD_PRELOAD, to disk", 
     ratio("LTTng-UST", "shim", NS, ">=", 4),
     ratio("spdlog", "shim", NS),
     ratio("tracef()", "shim", NS),
+    stated_overhead("shim", "untraced"),
 ])

@@ -17,6 +17,8 @@
 // never resumes, nothing is amiss.
 #pragma once
 
+#include "abi/cost.h"
+
 #include <stdint.h>
 
 // Parts of the shared layouts start on multiples of this, which must be whole pages.
@@ -99,7 +101,8 @@ struct thread_buffer {
     uint64_t own_stack_start, own_stack_end;
     uint32_t own_stack_bytes;
     uint16_t next_pin;
-    uint8_t unused[10];
+    uint8_t unused[6];
+    struct cost_countdown cost_countdown;
     uint64_t stack_top; // the thread pointer, perhaps with STACK_WITHDRAWN
 };
 _Static_assert(sizeof(struct thread_buffer) == 128, "shared layout");
@@ -172,7 +175,8 @@ struct pool {
     uint64_t thread_buffers_used[POOL_THREAD_BUFFERS / 64];
     uint64_t buffers_used[POOL_MAX_BUFFERS / 64];
     struct mailbox mailboxes[POOL_MAILBOXES];
-    uint8_t to_page[LAYOUT_PAGE_BYTES - 256];
+    struct cost_ring costs;
+    uint8_t to_page[LAYOUT_PAGE_BYTES - 256 - sizeof(struct cost_ring)];
     struct thread_buffer thread_buffers[POOL_THREAD_BUFFERS];
     uint8_t buffers[]; // the sub-buffers
 };

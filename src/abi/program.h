@@ -88,6 +88,7 @@ enum program_flag {
     PROGRAM_RETURN_MOVED = 2, // at an exit or a jump, the return address may have left its slot
     PROGRAM_SCRAMBLED = 4,    // a jmp_buf is glibc's
     PROGRAM_ASKS = 8,         // the operand is the address of _Unwind_GetCFA()
+    PROGRAM_GENERATED = 128,  // generated code records most of its events alone
 };
 
 // How to find the current goroutine (arch/go_runtime.h). It is zeroed outside Go.

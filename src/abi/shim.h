@@ -34,6 +34,12 @@ struct shim_copy {
     uint16_t offset, size;
 };
 
+// The samples of one event, and its record in the catalog.
+struct shim_cost {
+    size_t digits_at; // from the plan's `costs_at`
+    struct cost_mean mean;
+};
+
 struct shim_event {
     const struct program *program;
     uint32_t id;
@@ -41,6 +47,7 @@ struct shim_event {
     uint8_t format_count;
     uint8_t wide_registers; // those that it reads, in the terms of cpu_save_wide()
     const struct shim_format *formats;
+    struct shim_cost *cost;                       // NULL if `graft_shim_plain_cost` serves
     struct shim_copy copies[SHIM_MAX_COPIES + 1]; // up to one of no size
 };
 
@@ -99,6 +106,7 @@ struct shim_plan {
     const char *library, *library_file; // its soname or name, and that of the file behind links
     size_t function_count;
     struct shim_file metadata, catalog;
+    size_t costs_at; // the rest of the catalog is costs, which change as the program runs
     // The library's variables that formatters use, ending in `&graft_shim_plan`. One that is NULL
     // was not there when the shim was loaded.
     const void *const *borrowed;
@@ -106,3 +114,4 @@ struct shim_plan {
 
 extern const struct shim_plan graft_shim_plan;
 extern struct shim_function graft_shim_functions[];
+extern struct shim_cost graft_shim_plain_cost;

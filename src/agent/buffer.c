@@ -1,5 +1,7 @@
 #include "agent/buffer.h"
 
+#include "agent/cost.h"
+
 static bool is_in_pool(const struct agent *agent, uint32_t offset)
 {
     return offset / agent->settings.buffer_bytes < agent->settings.buffer_count;
@@ -100,9 +102,11 @@ static uint32_t acquire(struct agent *agent, struct thread_buffer *thread_buffer
             return start;
         // With pool_note_room(), either this thread sees the change or the tracer sees the sleeper.
         __atomic_fetch_add(&pool->buffer_sleepers, 1, __ATOMIC_SEQ_CST);
+        uint64_t start_ticks = runtime_ticks(agent);
         bool keeps_waiting = runtime_wait(agent, &timeout, &pool->buffers_freed, freed, freed,
                                           &pool->gave_up_buffers);
         __atomic_fetch_sub(&pool->buffer_sleepers, 1, __ATOMIC_RELAXED);
+        cost_note_wait(agent, start_ticks);
         if (!keeps_waiting)
             return CURSOR_NONE;
     }

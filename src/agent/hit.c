@@ -1,7 +1,7 @@
 #include "agent/hit.h"
 
 #include "agent/buffer.h"
-#include "agent/emit.h"
+#include "agent/cost.h"
 #include "agent/goroutine.h"
 #include "agent/hooks.h"
 #include "agent/leaving.h"
@@ -49,7 +49,7 @@ LAST_STEP note(struct agent *agent, const struct program *program, struct hit *h
     uint64_t frame = open_calls_place(agent, program, hit).frame;
     if (hit->record)
         frame = ((const struct return_record *)hit->record)->frame;
-    if (thread_buffer && emit_event(agent, thread_buffer, program, hit, frame, NULL) == LOST)
+    if (thread_buffer && cost_emit(agent, thread_buffer, program, hit, frame, NULL) == LOST)
         count_lost(agent, thread_buffer, 1);
     return NULL;
 }
@@ -79,7 +79,7 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
         record->call = ++thread_buffer->call_count;
         hit->record = (uint64_t)record;
     }
-    enum emitted result = emit_event(agent, thread_buffer, program, hit, place.frame, record);
+    enum emitted result = cost_emit(agent, thread_buffer, program, hit, place.frame, record);
     if (result == REJECTED)
         return pass_over(agent, record, hit);
     // A goroutine's return may come on another thread, where nothing would tell of this loss.

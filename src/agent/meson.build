@@ -14,6 +14,7 @@ agent_sources = files(
   'capture.c',
   'cfi.c',
   'code_watch.c',
+  'cost.c',
   'detour.c',
   'emit.c',
   'evaluate.c',

@@ -66,8 +66,11 @@ bool call_filter_add(struct call_filter *call_filter, struct packetizer *packeti
         if (!packetizer_read(packetizer, &call_filter->segment, raw, (size_t)(end - raw), &timed))
             return false;
         if (!timed.goroutine &&
-            !stack_filter_add(&call_filter->calls, timed.class, &timed.event, timed.time_ns))
+            !stack_filter_add(&call_filter->calls, timed.class, &timed.event, timed.time_ns)) {
+            if (timed.class->class->kind == EVENT_RETURN)
+                costs_note_dropped_call(&packetizer->costs, timed.event.id & RAW_ID_MASK);
             continue;
+        }
         if (!timed.goroutine && timed.class->has_return)
             vec_last(&call_filter->calls.open)->held_at = held_end(call_filter);
         timed.event.frame_and_size |= (uint64_t)timed.size << RAW_FRAME_BITS;

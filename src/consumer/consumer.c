@@ -143,6 +143,7 @@ static void flush(struct consumer *consumer, enum sweep sweep)
     map_each (entry, &consumer->readers)
         sweep_pool(entry->value, packetizer, sweep);
     sweep_kernel(consumer, sweep);
+    costs_tell(packetizer);
     if (!packetizer->sink_error)
         packetizer_check(packetizer,
                          packetizer->sink->ops->flush(packetizer->sink, consumer->jobs_taken_ns));
@@ -183,6 +184,7 @@ static void run_job(struct consumer *consumer, struct consumer_job *job)
         if (consumer->thread_filter)
             thread_predicate_free(consumer->thread_filter);
         consumer->thread_filter = take(job->filter);
+        packetizer->costs.has_filters |= consumer->thread_filter != NULL;
         break;
     case JOB_FLUSH:
         flush(consumer, job->sweep);
@@ -268,6 +270,7 @@ static void *run(void *argument)
                                               : sleep_ns > rest_ns ? sleep_ns
                                                                    : rest_ns);) {
         load = sweep_full_buffers(consumer, &rest_ns);
+        costs_poll(&consumer->packetizer);
         if (clock_now_ns() >= next_flush_ns) {
             flush(consumer, SWEEP_ALL);
             next_flush_ns = clock_now_ns() + consumer->flush_interval_ns;

@@ -21,6 +21,7 @@ void packetizer_fini(struct packetizer *packetizer)
     vec_fini(&packetizer->classes);
     class_registry_fini(&packetizer->registry);
     symbolizer_fini(&packetizer->symbolizer);
+    costs_fini(&packetizer->costs);
     free(packetizer->bytes);
 }
 
@@ -36,6 +37,7 @@ void packetizer_update(struct packetizer *packetizer)
         const struct call_limits *limits = &class->limits;
         packetizer->has_call_limits |=
             limits->slower_than_ns || limits->max_depth || limits->has_return_filter;
+        packetizer->costs.has_filters |= packetizer->has_call_limits || class->class->filter;
         // Go's hooks are there even if none of its functions is traced.
         packetizer->has_goroutines |= class->has_goroutine && class->has_return;
     }

@@ -7,6 +7,7 @@
 #include "abi/packet.h"
 #include "consumer/class_registry.h"
 #include "consumer/clock_sync.h"
+#include "consumer/costs.h"
 #include "consumer/symbolizer.h"
 #include "consumer/totals.h"
 #include "event/goroutine.h"
@@ -21,6 +22,7 @@ struct packetizer {
     bool has_call_limits, has_goroutines;
     struct symbolizer symbolizer;
     struct event_totals totals;
+    struct costs costs;
 
     // The packet in the making.
     struct packet packet;

@@ -43,6 +43,7 @@ struct pool_reader {
     uint64_t thread_buffers_seen[POOL_THREAD_BUFFERS / 64];
     size_t thread_buffers_at_last_check;
     uint64_t lost;
+    uint64_t cost_samples; // taken so far
     uint32_t requests;
     uint32_t buffer_limit;
     uint32_t unannounced; // sub-buffers that are free, and that no thread was woken for

@@ -42,6 +42,20 @@ struct code_name {
     uint32_t line;
 };
 
+enum cost_kind {
+    COST_OF_EVENT,  // one event of any class that has no cost of its own
+    COST_OF_CLASS,  // one event of the class `id`
+    COST_OF_WAITS,  // all waits for a sub-buffer so far
+    COST_OF_UNKEPT, // all rejected events so far that could be counted; it tells of filters
+};
+
+// Time that tracing takes from the traced threads. It replaces the last of its kind and class.
+struct cost {
+    enum cost_kind kind;
+    uint32_t id;
+    uint64_t ns;
+};
+
 struct sink;
 
 // Calls never overlap. Arguments are borrowed for the call, but a class lasts as long as the sink.
@@ -53,6 +67,8 @@ struct sink_ops {
     struct error *(*skip)(struct sink *sink, const struct skipped *skipped);
     struct error *(*note_untraced)(struct sink *sink, const struct untraced *untraced);
     struct error *(*name_code)(struct sink *sink, const struct code_name *name);
+    // NULL if the sink has no use for costs, which are then not measured.
+    struct error *(*note_cost)(struct sink *sink, const struct cost *cost);
     // All events before `until_ns` have been written, bar a straggler from a thread that was
     // preempted inside a probe. Comes several times a second.
     struct error *(*flush)(struct sink *sink, uint64_t until_ns);

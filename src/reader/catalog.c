@@ -31,7 +31,8 @@ struct catalog_parser {
     vec(const struct measured_layout *) layouts;
     vec(const struct subject *) subjects;
     const char *file_start;
-    char *rest;  // of the line
+    uint64_t earlier_wait_cost_ns, earlier_unkept_cost_ns; // of the traces before this one
+    char *rest;                                            // of the line
     bool is_bad; // once set, what the `next_` functions give is harmless but meaningless
 };
 
@@ -267,9 +268,34 @@ static void parse_clock(struct catalog_parser *parser)
     parser->catalog->clock_offset_ns = next_number(parser, INT64_MAX);
 }
 
+static void note_cost(struct catalog_parser *parser, struct cost cost)
+{
+    if (!parser->is_bad)
+        registry_note_cost(parser->registry, &parser->catalog->classes, &cost);
+}
+
 static void parse_cost(struct catalog_parser *parser)
 {
-    parser->registry->event_cost_ns = next_u32(parser);
+    note_cost(parser, (struct cost){COST_OF_EVENT, .ns = next_u32(parser)});
+}
+
+static void parse_class_cost(struct catalog_parser *parser)
+{
+    uint32_t id = next_u32(parser);
+    parser->is_bad |= id >= parser->catalog->classes.count;
+    note_cost(parser, (struct cost){COST_OF_CLASS, id, next_u32(parser)});
+}
+
+static void parse_wait_cost(struct catalog_parser *parser)
+{
+    uint64_t ns = parser->earlier_wait_cost_ns + next_number(parser, UINT64_MAX);
+    note_cost(parser, (struct cost){COST_OF_WAITS, .ns = ns});
+}
+
+static void parse_unkept_cost(struct catalog_parser *parser)
+{
+    uint64_t ns = parser->earlier_unkept_cost_ns + next_number(parser, UINT64_MAX);
+    note_cost(parser, (struct cost){COST_OF_UNKEPT, .ns = ns});
 }
 
 static void parse_command(struct catalog_parser *parser)
@@ -294,10 +320,19 @@ static const struct record {
     const char *name;
     void (*parse)(struct catalog_parser *parser);
 } records[] = {
-    {"class", parse_class},       {"layout", parse_layout},   {"subject", parse_subject},
-    {"code", parse_code},         {"skipped", parse_skipped}, {"clock", parse_clock},
-    {"command", parse_command},   {"cost", parse_cost},       {"size", parse_size},
+    {"class", parse_class},
+    {"layout", parse_layout},
+    {"subject", parse_subject},
+    {"code", parse_code},
+    {"skipped", parse_skipped},
+    {"clock", parse_clock},
+    {"command", parse_command},
+    {"cost", parse_cost},
+    {"size", parse_size},
     {"untraced", parse_untraced},
+    {"class-cost", parse_class_cost},
+    {"wait-cost", parse_wait_cost},
+    {"unkept-cost", parse_unkept_cost},
 };
 
 // Records and trailing words that this version does not know are left for later ones.
@@ -342,8 +377,11 @@ struct error *catalog_read(const char *folder, struct registry *registry, struct
     TRY(read_text(folder, path, &text));
 
     catalog->stream_bytes = TRACE_SIZE_UNKNOWN;
-    struct catalog_parser parser = {
-        .registry = registry, .catalog = catalog, .file_start = text.bytes};
+    struct catalog_parser parser = {.registry = registry,
+                                    .catalog = catalog,
+                                    .file_start = text.bytes,
+                                    .earlier_wait_cost_ns = registry->wait_cost_ns,
+                                    .earlier_unkept_cost_ns = registry->unkept_cost_ns};
     size_t line_number = 0;
     while (catalog->whole_bytes < text.length && !parser.is_bad) {
         char *line = text.bytes + catalog->whole_bytes;

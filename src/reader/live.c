@@ -65,6 +65,13 @@ static struct error *live_name_code(struct sink *sink, const struct code_name *n
     return NULL;
 }
 
+static struct error *live_note_cost(struct sink *sink, const struct cost *cost)
+{
+    struct live_sink *live = (struct live_sink *)sink;
+    registry_note_cost(&live->registry, &live->classes, cost);
+    return NULL;
+}
+
 // Signal 0 is never delivered: it only asks whether the id is in use.
 static uint64_t find_end(int32_t pid, int32_t tid)
 {
@@ -108,6 +115,7 @@ struct sink *live_sink_new(struct observer *observer)
         .skip = live_skip,
         .note_untraced = live_note_untraced,
         .name_code = live_name_code,
+        .note_cost = live_note_cost,
         .flush = live_flush,
         .finish = live_finish,
         .free = live_free,

@@ -89,6 +89,29 @@ void registry_declare(struct registry *registry, struct class_table *table,
     vec_push(&registry->classes, known);
 }
 
+void registry_note_cost(struct registry *registry, const struct class_table *table,
+                        const struct cost *cost)
+{
+    switch (cost->kind) {
+    case COST_OF_EVENT:
+        registry->event_cost_ns = (uint32_t)cost->ns ?: registry->event_cost_ns;
+        break;
+    case COST_OF_CLASS: {
+        const struct known_class *class = table->items[cost->id];
+        *(class->kind == EVENT_RETURN ? &class->traced->return_cost_ns
+                                      : &class->traced->hit_cost_ns) = (uint32_t)cost->ns;
+        break;
+    }
+    case COST_OF_WAITS:
+        registry->wait_cost_ns = cost->ns;
+        break;
+    case COST_OF_UNKEPT:
+        registry->unkept_cost_ns = cost->ns;
+        registry->has_filters = true;
+        break;
+    }
+}
+
 static const char *copy_text(struct registry *registry, const char *text)
 {
     return text ? arena_strdup(&registry->arena, text) : NULL;

@@ -14,6 +14,8 @@ struct traced {
     bool has_namesake;                     // another one in its object has the same name
     const char *full_name;                 // tells it from its namesakes
     const struct known_class *entry_class; // the latest, of a function
+    // Of one event, for the latest class that has such a cost; else 0, for `event_cost_ns`.
+    uint32_t hit_cost_ns, return_cost_ns;
 };
 
 // The event starts with its goroutine (event/goroutine.h).
@@ -51,14 +53,20 @@ struct registry {
     // Within one session an address in a backtrace has the same name in every process, so one copy
     // serves them all.
     bool shares_code_names;
-    struct strings command; // of the first trace that has one
-    uint32_t event_cost_ns; // 0 if it is not known
+    struct strings command;                // of the first trace that has one
+    uint32_t event_cost_ns;                // 0 if it is not known
+    uint64_t wait_cost_ns, unkept_cost_ns; // of all traces, whatever is selected
+    bool has_filters;                      // they may have had costs that were not counted
     struct map traced_by_identity, traced_by_name, code_names;
 };
 
 // Gives `class` the next id of `table`. The class must last as long as the registry.
 void registry_declare(struct registry *registry, struct class_table *table,
                       const struct event_class *class);
+
+// `table` must have the class that the cost is of, if any.
+void registry_note_cost(struct registry *registry, const struct class_table *table,
+                        const struct cost *cost);
 
 // These copy what they are given.
 void registry_skip(struct registry *registry, const struct skipped *skipped);

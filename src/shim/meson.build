@@ -18,7 +18,7 @@ sources += files(
 # C file.
 runtime_parts = {
   'common': [
-    'abi/agent.h', 'abi/calls.h', 'abi/pool.h', 'abi/program.h', 'abi/provider.h',
+    'abi/agent.h', 'abi/calls.h', 'abi/cost.h', 'abi/pool.h', 'abi/program.h', 'abi/provider.h',
     'abi/records.h', 'abi/shim.h', 'abi/tracepoints.h', 'abi/value.h',
     'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/runtime',
     'agent/softfloat', 'agent/records', 'agent/spare_stack', 'agent/thread.h',
@@ -34,7 +34,7 @@ runtime_parts = {
     'shim' / agent_arch / 'shim_cpu.h', 'shim' / agent_arch / 'shim_layout.h',
   ],
   'ctf': ['shim/runtime/clock.c', 'shim/runtime/folder.c', 'shim/runtime/writer_pool', 'shim/runtime/stream.c',
-          'shim/runtime/writer.c', 'shim/runtime/ctf_output.c'],
+          'shim/runtime/cost', 'shim/runtime/writer.c', 'shim/runtime/ctf_output.c'],
   'lttng': ['shim/runtime/provider.c'],
   'lttng_hosted': ['ust_provider/describe.c', 'ust_provider/emit.c',
                    'ust_provider/tracepoints.h', 'shim/runtime/ust'],

@@ -9,9 +9,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-// What recording an event costs a thread, roughly; `graft report` allows for it.
-enum { EVENT_COST_NS = 15 };
-
 struct table_writer {
     const struct shim *shim;
     struct strbuf *out;
@@ -19,6 +16,8 @@ struct table_writer {
 
     struct strbuf metadata;
     struct catalog_writer catalog;
+    struct catalog_writer costs; // the end of the catalog
+    bool has_filters;
     struct tracepoint_builder tracepoints;
 };
 
@@ -107,6 +106,15 @@ static void add_event(struct table_writer *table, const struct shimmed *function
     size_t number = add_program(table, &program);
     if (event->format_count)
         wide_registers |= add_formats(table, event);
+    bool is_sifted =
+        function->probe->slower_than_ns || (function->exit.class && function->exit.class->filter);
+    bool is_plain = !wide_registers && !is_sifted && list_copies(program.bytes, &copies);
+    // An entry whose return is left alone takes the slow way too.
+    bool has_cost = !table->shim->options.uses_lttng && (!is_plain || !function->exit.class);
+    table->has_filters |= is_sifted || class->filter;
+    if (has_cost)
+        strbuf_format(out, "static struct shim_cost cost_%u = {.digits_at = %zu};\n", event->id,
+                      catalog_writer_add_open_cost(&table->costs, COST_OF_CLASS, event->id));
     strbuf_format(out, "static const struct shim_event event_%u = {PROGRAM(%zu), .id = %u",
                   event->id, number, event->id);
     if (wide_registers)
@@ -114,9 +122,9 @@ static void add_event(struct table_writer *table, const struct shimmed *function
     if (event->format_count)
         strbuf_format(out, ", .format_count = %u, .formats = formats_%u", event->format_count,
                       event->id);
-    bool is_sifted =
-        function->probe->slower_than_ns || (function->exit.class && function->exit.class->filter);
-    if (!wide_registers && !is_sifted && list_copies(program.bytes, &copies))
+    if (has_cost)
+        strbuf_format(out, ", .cost = &cost_%u", event->id);
+    if (is_plain)
         strbuf_format(out, ", .is_plain = true, .copies = {%s}",
                       copies.length ? copies.bytes : "{0}");
     strbuf_add(out, "};\n");
@@ -184,12 +192,19 @@ static void add_tracepoints(struct table_writer *table)
                            "(const void *)tracepoints;\n");
 }
 
+static void end_catalog(struct table_writer *table)
+{
+    if (table->has_filters)
+        catalog_writer_add_cost(&table->catalog, &(struct cost){.kind = COST_OF_UNKEPT});
+    strbuf_format(table->out, "    .costs_at = %zu,\n", table->catalog.text.length);
+    strbuf_add(&table->catalog.text, table->costs.text.bytes);
+}
+
 void table_write(const struct shim *shim, struct strbuf *out)
 {
     struct table_writer table = {.shim = shim, .out = out};
     size_t metadata_digits_at = metadata_add_head(&table.metadata, 0);
-    size_t catalog_digits_at = catalog_writer_add_head(
-        &table.catalog, &(struct catalog_head){.event_cost_ns = EVENT_COST_NS});
+    size_t catalog_digits_at = catalog_writer_add_head(&table.catalog, &(struct catalog_head){0});
     strbuf_add(
         out,
         "// What this shim records. abi/shim.h explains the rows, and abi/program.h the programs.\n"
@@ -213,8 +228,12 @@ void table_write(const struct shim *shim, struct strbuf *out)
     strbuf_add(out, "};\n");
     if (shim->options.uses_lttng)
         add_tracepoints(&table);
+    else
+        strbuf_format(out, "\nstruct shim_cost graft_shim_plain_cost = {.digits_at = %zu};\n",
+                      catalog_writer_add_open_cost(&table.costs, COST_OF_EVENT, 0));
     add_plan_head(shim, out);
     if (!shim->options.uses_lttng) {
+        end_catalog(&table);
         add_file(out, "metadata", &table.metadata, metadata_digits_at);
         add_file(out, "catalog", &table.catalog.text, catalog_digits_at);
     }
@@ -223,5 +242,6 @@ void table_write(const struct shim *shim, struct strbuf *out)
     map_fini(&table.programs);
     strbuf_fini(&table.metadata);
     catalog_writer_fini(&table.catalog);
+    catalog_writer_fini(&table.costs);
     tracepoint_builder_fini(&table.tracepoints);
 }

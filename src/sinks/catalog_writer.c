@@ -29,7 +29,7 @@ size_t catalog_writer_add_head(struct catalog_writer *writer, const struct catal
     struct strbuf *text = &writer->text;
     strbuf_format(text, TRACE_SIGNATURE " %d\n", TRACE_VERSION);
     size_t digits_at = add_fixed_width(text, "clock", head->clock_offset_ns);
-    strbuf_format(text, "cost %u\ncommand", head->event_cost_ns);
+    strbuf_add(text, "command");
     for (const char *const *word = head->command; word && *word; word++)
         add_text(text, *word);
     strbuf_add_char(text, '\n');
@@ -139,6 +139,33 @@ void catalog_writer_add_code_name(struct catalog_writer *writer, const struct co
     add_text(&writer->text, name->function);
     add_text(&writer->text, name->file);
     strbuf_format(&writer->text, " %u\n", name->line);
+}
+
+static void start_cost(struct strbuf *text, enum cost_kind kind, uint32_t id)
+{
+    static const char *const records[] = {[COST_OF_EVENT] = "cost",
+                                          [COST_OF_CLASS] = "class-cost",
+                                          [COST_OF_WAITS] = "wait-cost",
+                                          [COST_OF_UNKEPT] = "unkept-cost"};
+    strbuf_add(text, records[kind]);
+    if (kind == COST_OF_CLASS)
+        strbuf_format(text, " %u", id);
+}
+
+void catalog_writer_add_cost(struct catalog_writer *writer, const struct cost *cost)
+{
+    // A program that writes over its pool can make a sample say anything.
+    uint64_t most_ns = cost->kind <= COST_OF_CLASS ? UINT32_MAX : UINT64_MAX;
+    start_cost(&writer->text, cost->kind, cost->id);
+    strbuf_format(&writer->text, " %" PRIu64 "\n", cost->ns < most_ns ? cost->ns : most_ns);
+}
+
+size_t catalog_writer_add_open_cost(struct catalog_writer *writer, enum cost_kind kind, uint32_t id)
+{
+    start_cost(&writer->text, kind, id);
+    size_t digits_at = writer->text.length + sizeof " 0x" - 1;
+    strbuf_add(&writer->text, " 0x00000000 0x00000000\n");
+    return digits_at;
 }
 
 void catalog_writer_fini(struct catalog_writer *writer)

@@ -14,8 +14,7 @@ struct catalog_writer {
 };
 
 struct catalog_head {
-    uint64_t clock_offset_ns; // CLOCK_REALTIME less CLOCK_MONOTONIC
-    uint32_t event_cost_ns;
+    uint64_t clock_offset_ns;   // CLOCK_REALTIME less CLOCK_MONOTONIC
     const char *const *command; // ends in NULL; may be NULL
 };
 
@@ -32,5 +31,10 @@ void catalog_writer_add_class(struct catalog_writer *writer, uint32_t id,
 void catalog_writer_add_skipped(struct catalog_writer *writer, const struct skipped *skipped);
 void catalog_writer_add_untraced(struct catalog_writer *writer, const struct untraced *untraced);
 void catalog_writer_add_code_name(struct catalog_writer *writer, const struct code_name *name);
+void catalog_writer_add_cost(struct catalog_writer *writer, const struct cost *cost);
+// For a shim, which fills the cost in as it runs. Returns where its 8 hex digits are. A second such
+// number follows, the weight, which readers skip.
+size_t catalog_writer_add_open_cost(struct catalog_writer *writer, enum cost_kind kind,
+                                    uint32_t id);
 
 void catalog_writer_fini(struct catalog_writer *writer);

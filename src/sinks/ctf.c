@@ -39,21 +39,6 @@ struct ctf_sink {
     uint64_t stream_bytes;
 };
 
-// Most of a probe's time goes to reading the clock. The best round has met no interruption.
-static uint32_t estimate_event_cost_ns(void)
-{
-    enum { ROUNDS = 8, READS = 64 };
-    uint64_t best_ns = UINT32_MAX;
-    for (int round = 0; round < ROUNDS; round++) {
-        uint64_t start_ns = clock_now_ns(), end_ns = start_ns;
-        for (int i = 0; i < READS; i++)
-            end_ns = clock_now_ns();
-        if (end_ns - start_ns < best_ns)
-            best_ns = end_ns - start_ns;
-    }
-    return (uint32_t)(best_ns / READS);
-}
-
 static struct error *store_text(struct ctf_sink *ctf, struct folder_file *file, struct strbuf *text)
 {
     if (text->length)
@@ -174,6 +159,12 @@ static struct error *ctf_name_code(struct sink *sink, const struct code_name *na
     return NULL;
 }
 
+static struct error *ctf_note_cost(struct sink *sink, const struct cost *cost)
+{
+    catalog_writer_add_cost(&((struct ctf_sink *)sink)->catalog, cost);
+    return NULL;
+}
+
 static struct error *ctf_flush(struct sink *sink, uint64_t until_ns)
 {
     (void)until_ns;
@@ -215,6 +206,7 @@ static const struct sink_ops ctf_ops = {
     .skip = ctf_skip,
     .note_untraced = ctf_note_untraced,
     .name_code = ctf_name_code,
+    .note_cost = ctf_note_cost,
     .flush = ctf_flush,
     .finish = ctf_finish,
     .free = ctf_free,
@@ -228,7 +220,6 @@ static struct error *start_trace(struct ctf_sink *ctf, const struct ctf_options 
     uint64_t wall_ns = (uint64_t)wall.tv_sec * NS_PER_S + (uint64_t)wall.tv_nsec;
     struct catalog_head head = {
         .clock_offset_ns = wall_ns > start_ns ? wall_ns - start_ns : 0,
-        .event_cost_ns = options->event_cost_ns ? options->event_cost_ns : estimate_event_cost_ns(),
         .command = options->command,
     };
     catalog_writer_add_head(&ctf->catalog, &head);

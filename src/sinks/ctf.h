@@ -10,7 +10,6 @@
 struct ctf_options {
     bool force;                 // replace the folder if it holds a graft trace
     const char *const *command; // the traced command's words and a NULL; NULL if there is none
-    uint32_t event_cost_ns;     // what recording one event costs a thread; 0 has it estimated
 };
 
 // "graft-PROGRAM-DATE-TIME", with a number added if that exists. `program` may be a path. The

@@ -6,6 +6,7 @@ sources += files(
   'groups.c',
   'histogram.c',
   'output.c',
+  'overhead.c',
   'printer.c',
   'profile.c',
   'protobuf.c',

@@ -72,13 +72,14 @@ static inline struct profile_cell *recent_cell(const struct profile *profile,
     return cell && cell->thread_index == thread->index ? cell : NULL;
 }
 
-static inline void open_in(struct profile *profile, const struct thread *thread, struct call *call,
+static inline void open_in(const struct thread *thread, struct call *call,
                            const struct event *entry, struct profile_cell *cell)
 {
     call->view = cell;
     call->mark = cell->covered_ns;
     cell->row->calls += entry != NULL;
-    profile->outermost_calls += entry && thread->count == 1;
+    if (entry && thread->count == 1)
+        cell->row->outermost_calls++;
 }
 
 // Apart, so that profile_open() calls nothing and saves no registers.
@@ -86,7 +87,7 @@ static __attribute__((noinline)) void open_slowly(struct profile *profile,
                                                   const struct thread *thread, struct call *call,
                                                   const struct event *entry)
 {
-    open_in(profile, thread, call, entry, find_cell(profile, thread, call->class->traced));
+    open_in(thread, call, entry, find_cell(profile, thread, call->class->traced));
 }
 
 void profile_open(struct profile *profile, const struct thread *thread, struct call *call,
@@ -94,7 +95,7 @@ void profile_open(struct profile *profile, const struct thread *thread, struct c
 {
     struct profile_cell *cell = recent_cell(profile, thread, call->class);
     if (cell)
-        open_in(profile, thread, call, entry, cell);
+        open_in(thread, call, entry, cell);
     else
         open_slowly(profile, thread, call, entry);
 }
@@ -131,6 +132,7 @@ void profile_note(struct profile *profile, const struct thread *thread, const st
                                    ?: find_cell(profile, thread, event->class->traced))
                                   ->row;
     row->calls++;
+    row->outermost_calls += !thread->count;
     if (event->class->kind == EVENT_PROBE)
         return;
     uint64_t duration_ns = event_duration_ns(event);

@@ -20,6 +20,7 @@ struct profile_row {
     struct profile_cell first_cell; // here to share the cache with the counts
     uint64_t calls, returns, total_ns, self_ns;
     struct histogram durations;
+    uint64_t outermost_calls; // or hits of a probe outside any call
     uint64_t unwound, left_by_jump, guessed;
     uint64_t calls_before, calls_per_s; // for a live view to keep
     const struct traced *traced;
@@ -35,7 +36,7 @@ struct profile_rows {
 struct profile {
     bool is_per_thread;
     struct profile_rows rows; // in order of appearance, until someone sorts them
-    uint64_t outermost_calls, lost;
+    uint64_t lost;
 
     vec(struct profile_cell *) recent_cells; // by the index of a function
     struct map cells, hosted_cells, rows_by_function;

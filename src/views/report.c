@@ -1,6 +1,7 @@
 #include "views/report.h"
 
 #include "views/groups.h"
+#include "views/overhead.h"
 #include "views/printer.h"
 #include "views/report_tables.h"
 #include "views/text.h"
@@ -9,9 +10,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-// A function is worth leaving out if it has a fair share of many calls, and recording one costs
-// about as much as making it.
-enum { MAX_ADVICE = 8, MANY_CALLS = 10000, FAIR_SHARE = 100, TINY_IN_EVENTS = 6 };
 enum { MAX_OMISSION_LINES = 5 };
 
 struct report {
@@ -24,8 +22,9 @@ struct report {
 };
 
 struct summary {
-    uint64_t calls, traced_ns, overhead_ns;
-    struct strings advice; // the functions to exclude, those with most calls first
+    uint64_t calls;
+    struct overhead overhead;
+    struct strings advice; // the functions to exclude
 };
 
 // The plain report has its own open and close, which are simple enough to save no registers.
@@ -80,59 +79,20 @@ static void report_lose(struct observer *observer, struct thread *thread, uint64
     ((struct report *)observer)->profile.lost += count;
 }
 
-// -x takes a name, so the copies of a static function, and the threads, count together.
-static void advise(struct summary *summary, const struct profile_rows *rows, uint64_t cost_ns)
-{
-    scoped_map by_name = {0};
-    struct profile_rows sums = {0};
-    vec_each (row, rows) {
-        const char *name = (*row)->traced->subject->name;
-        if ((*row)->traced->kind != EVENT_ENTRY || !(*row)->returns)
-            continue;
-        struct profile_row *sum = map_get_text(&by_name, name);
-        if (!sum) {
-            sum = xcalloc(1, sizeof *sum);
-            sum->traced = (*row)->traced;
-            map_put_text(&by_name, name, sum);
-            vec_push(&sums, sum);
-        }
-        sum->calls += (*row)->calls;
-        sum->total_ns += (*row)->total_ns;
-    }
-    profile_sort(&sums, &profile_orders[BY_CALLS]);
-    vec_each (sum, &sums) {
-        uint64_t calls = (*sum)->calls;
-        if (calls >= MANY_CALLS && calls >= summary->calls / FAIR_SHARE &&
-            (*sum)->total_ns / calls <= TINY_IN_EVENTS * cost_ns &&
-            summary->advice.count < MAX_ADVICE)
-            vec_push(&summary->advice, (*sum)->traced->subject->name);
-    }
-    profile_rows_fini(&sums);
-}
-
 static struct summary summarize(struct report *report)
 {
-    struct summary summary = {0};
-    struct profile_rows *rows = &report->profile.rows;
-    uint64_t cost_ns = report->printer.observer.registry->event_cost_ns, events = 0;
-    vec_each (row, rows) {
-        if ((*row)->traced->kind != EVENT_ENTRY)
-            continue;
-        summary.calls += (*row)->calls;
-        summary.traced_ns += (*row)->self_ns;
-        events += (*row)->calls + (*row)->returns;
-    }
-    // Half of the cost of an outermost call's two events falls outside it.
-    summary.overhead_ns = elapsed_ns(report->profile.outermost_calls, events) * cost_ns;
-    if (summary.overhead_ns > summary.traced_ns)
-        summary.overhead_ns = summary.traced_ns;
-    advise(&summary, rows, cost_ns);
+    const struct registry *registry = report->printer.observer.registry;
+    struct summary summary = {.overhead = overhead_estimate(&report->profile, registry)};
+    vec_each (row, &report->profile.rows)
+        summary.calls += (*row)->traced->kind == EVENT_ENTRY ? (*row)->calls : 0;
+    overhead_advise(&report->profile, registry, &summary.advice);
     return summary;
 }
 
-static double overhead_share(const struct summary *summary)
+static uint64_t mean_event_ns(const struct overhead *overhead, const struct registry *registry)
 {
-    return summary->traced_ns ? (double)summary->overhead_ns / (double)summary->traced_ns : 0;
+    return overhead->events ? (overhead->events_ns + overhead->events / 2) / overhead->events
+                            : registry->event_cost_ns;
 }
 
 // Starts a table: in JSON as the value of `key`, in text after a blank line if it is not the first.
@@ -206,15 +166,21 @@ static void write_tables(struct report *report)
 static void write_json_summary(struct report *report, const struct summary *summary)
 {
     struct strbuf *out = &report->printer.output.text;
-    uint32_t cost_ns = report->printer.observer.registry->event_cost_ns;
+    const struct registry *registry = report->printer.observer.registry;
+    const struct overhead *overhead = &summary->overhead;
     strbuf_format(out, ", \"events_lost\": %" PRIu64 ", \"overhead\": ", report->profile.lost);
-    if (!cost_ns) {
+    if (!registry->event_cost_ns) {
         strbuf_add(out, "null}\n");
         return;
     }
+    strbuf_format(out, "{\"event_ns\": %" PRIu64 ", \"total_ns\": %" PRIu64 ", \"share\": %.4f, ",
+                  mean_event_ns(overhead, registry), overhead->inside_ns, overhead_share(overhead));
     strbuf_format(out,
-                  "{\"event_ns\": %u, \"total_ns\": %" PRIu64 ", \"share\": %.4f, \"exclude\": [",
-                  cost_ns, summary->overhead_ns, overhead_share(summary));
+                  "\"recording_ns\": %" PRIu64 ", \"waiting_ns\": %" PRIu64
+                  ", \"rejecting_ns\": %" PRIu64 ", ",
+                  overhead->events_ns, registry->wait_cost_ns, registry->unkept_cost_ns);
+    strbuf_format(out, "\"has_filters\": %s, \"exclude\": [",
+                  registry->has_filters ? "true" : "false");
     vec_each (name, &summary->advice) {
         strbuf_add(out, name == summary->advice.items ? "" : ", ");
         text_add_json(out, *name);
@@ -260,6 +226,38 @@ static void write_omissions(struct strbuf *out, const struct registry *registry)
                       text_count(count - written).bytes);
 }
 
+static void write_overhead(struct strbuf *out, const struct summary *summary,
+                           const struct registry *registry)
+{
+    const struct overhead *overhead = &summary->overhead;
+    if (overhead->events) {
+        strbuf_format(out, "Tracing overhead is about %s, at %s an event",
+                      text_duration(overhead->events_ns).bytes,
+                      text_duration(mean_event_ns(overhead, registry)).bytes);
+        if (overhead->traced_ns)
+            strbuf_format(out, "; %s of it is in traced calls, %.*f%% of their time",
+                          text_duration(overhead->inside_ns).bytes, overhead_share(overhead) < 0.1,
+                          100 * overhead_share(overhead));
+        strbuf_add(out, ".\n");
+    }
+    if (registry->wait_cost_ns)
+        strbuf_format(out, "Threads also waited %s for graft to empty their buffers.\n",
+                      text_duration(registry->wait_cost_ns).bytes);
+    if (registry->unkept_cost_ns)
+        strbuf_format(out, "Calls that filters rejected cost at least another %s.\n",
+                      text_duration(registry->unkept_cost_ns).bytes);
+    else if (registry->has_filters)
+        strbuf_add(out, "The cost of calls that filters rejected is not counted.\n");
+    if (summary->advice.count) {
+        strbuf_add(out, "To lower the overhead, exclude these tiny, hot functions:");
+        vec_each (name, &summary->advice) {
+            strbuf_add(out, " -x ");
+            add_shell_word(out, *name);
+        }
+        strbuf_add_char(out, '\n');
+    }
+}
+
 static void write_text_summary(struct report *report, const struct summary *summary)
 {
     struct output *output = &report->printer.output;
@@ -275,20 +273,7 @@ static void write_text_summary(struct report *report, const struct summary *summ
         strbuf_format(out, ", %s untraced", text_count(untraced).bytes);
     output_color(output, out, COLOR_NONE);
     strbuf_add(out, ".\n");
-    if (summary->traced_ns && report->printer.observer.registry->event_cost_ns)
-        strbuf_format(out,
-                      "Tracing overhead is about %.*f%% of the time in traced calls, at %u ns an "
-                      "event.\n",
-                      overhead_share(summary) < 0.1, 100 * overhead_share(summary),
-                      report->printer.observer.registry->event_cost_ns);
-    if (summary->advice.count) {
-        strbuf_add(out, "To lower it, exclude these tiny, hot functions:");
-        vec_each (name, &summary->advice) {
-            strbuf_add(out, " -x ");
-            add_shell_word(out, *name);
-        }
-        strbuf_add_char(out, '\n');
-    }
+    write_overhead(out, summary, report->printer.observer.registry);
     if (report->tree.merged_calls)
         strbuf_format(out, "%s calls beyond the tree's limits count as their callers' own time.\n",
                       text_count(report->tree.merged_calls).bytes);

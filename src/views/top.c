@@ -1,6 +1,7 @@
 #include "views/top.h"
 
 #include "base/clock.h"
+#include "views/overhead.h"
 #include "views/printer.h"
 #include "views/screen.h"
 #include "views/table.h"
@@ -70,6 +71,10 @@ static void add_heading(const struct top *top, struct strbuf *out)
     size_t untraced = top->printer.observer.registry->live_untraced_count;
     if (untraced)
         strbuf_format(out, ", %s untraced", text_count(untraced).bytes);
+    uint64_t overhead_ns =
+        overhead_estimate(&top->profile, top->printer.observer.registry).events_ns;
+    if (overhead_ns)
+        strbuf_format(out, ", overhead %s", text_duration(overhead_ns).bytes);
     strbuf_format(out, "; sorted by %s\n", top->options.order->name);
 }
 

@@ -98,7 +98,8 @@ def test_text(work: Workspace, queries: Path) -> None:
         "          4    1.4 us    1.4 us    100 ns    900 ns    900 ns  query",
         "",
         "5 calls, 0 events lost.",
-        "Tracing overhead is about 1.3% of the time in traced calls, at 10 ns an event.",
+        "Tracing overhead is about 100 ns, at 10 ns an event; "
+        "80 ns of it is in traced calls, 1.3% of their time.",
         "Not traced: tiny: too short"]
 
 

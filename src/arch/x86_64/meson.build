@@ -45,6 +45,7 @@ sources += files(
   'shim_code.c',
   'stub_call.c',
   'stub_records.c',
+  'stub_trial.c',
   'stub_values.c',
   'stubs.c',
 )

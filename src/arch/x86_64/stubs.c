@@ -154,6 +154,7 @@ void stub_emit_program(struct stub *stub, struct label label)
     assembler_align(a, 64);
     bind_label(a, label);
     struct program *program = (struct program *)stub->program.bytes;
+    program->flags |= stub_can_capture(stub) ? PROGRAM_GENERATED : 0;
     program->on_return = (int32_t)(stub->on_return - a->code.length);
     program->on_thunk = (int32_t)(stub->on_thunk - a->code.length);
     assembler_data(a, stub->program.bytes, stub->program.length);

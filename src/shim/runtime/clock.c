@@ -28,6 +28,11 @@ void clock_check_counter(void)
     store_release(&is_checked, true);
 }
 
+bool clock_has_counter(void)
+{
+    return has_counter;
+}
+
 static uint64_t read_ns(int which)
 {
     struct __kernel_timespec now = {0};

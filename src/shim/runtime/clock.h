@@ -19,6 +19,7 @@ struct clock {
 void clock_start(void);
 // Comes before the first use of a struct clock.
 void clock_check_counter(void);
+bool clock_has_counter(void);
 
 uint64_t clock_monotonic_ns(void);
 uint64_t clock_real_ns(void);

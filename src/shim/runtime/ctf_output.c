@@ -1,6 +1,7 @@
 // The output that writes CTF: it gives each event to its thread's writer, and takes back the entry
 // of a call that is not to be kept.
 #include "agent/withdrawal.h"
+#include "shim/runtime/cost.h"
 #include "shim/runtime/loader.h"
 #include "shim/runtime/writer_pool.h"
 
@@ -108,6 +109,13 @@ static bool record_held(struct writer *writer, const struct occurrence *occurren
     return true;
 }
 
+static bool record_sampled(struct writer *writer, const struct occurrence *occurrence)
+{
+    if (--writer->thread_buffer.cost_countdown.untimed < 0)
+        return cost_record_timed(record_held, writer, occurrence);
+    return record_held(writer, occurrence);
+}
+
 // The holder is a struct hit on a stack. It is gone for sure if this one has taken its place, or if
 // it no longer points just beyond itself.
 static bool is_abandoned(const struct writer *writer, const struct hit *hit)
@@ -171,7 +179,7 @@ bool output_record(const struct occurrence *occurrence)
         writer_settle(writer);
     }
     writer_hold(writer, occurrence->hit);
-    bool is_recorded = record_with_open_cursor(record_held, writer, occurrence);
+    bool is_recorded = record_with_open_cursor(record_sampled, writer, occurrence);
     writer_release(writer);
     return is_recorded;
 }

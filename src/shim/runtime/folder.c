@@ -2,6 +2,7 @@
 
 #include "abi/trace.h"
 #include "shim/runtime/clock.h"
+#include "shim/runtime/cost.h"
 
 #include <linux/fcntl.h>
 #include <linux/mman.h>
@@ -145,7 +146,7 @@ static bool is_ours(long folder, uint64_t offset_ns)
         return false;
     bool is_same = system_call(read, fd, text, own->size) == (long)own->size;
     uint64_t its_offset_ns = 0;
-    for (size_t i = 0; is_same && i < own->size; i++) {
+    for (size_t i = 0; is_same && i < graft_shim_plan.costs_at; i++) {
         char found = ((const char *)text)[i];
         if (i - own->digits_at < DIGITS)
             its_offset_ns =
@@ -165,6 +166,7 @@ static long map_losses(long folder)
     long mapped = system_call(mmap, 0, CPU_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
     if (runtime_failed(mapped))
         return mapped;
+    cost_map_catalog(folder);
     store_release(&losses, (struct trace_packet_header *)mapped + 1);
     folder_count_loss(__atomic_exchange_n(&early_losses, 0, __ATOMIC_SEQ_CST));
     return 0;

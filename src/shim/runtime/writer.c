@@ -1,5 +1,7 @@
 #include "shim/runtime/writer.h"
 
+#include "shim/runtime/cost.h"
+
 // An event that a signal handler has left. Its payload follows.
 struct queued {
     struct packet_event event;
@@ -19,10 +21,12 @@ void writer_restart(struct writer *writer, uint32_t used)
 bool writer_make_room(struct writer *writer, uint32_t size)
 {
     HOLD_SIGNALS;
+    uint64_t start_ns = clock_monotonic_ns();
     while (!writer_has_room(writer, size) && stream_grow(&writer->stream))
         writer->end = (uint8_t *)writer->stream.packet + writer->stream.capacity;
     if (!writer_has_room(writer, size))
         writer_restart(writer, writer_used_bytes(writer));
+    cost_note_room(writer, start_ns);
     return writer_has_room(writer, size);
 }
 

@@ -184,7 +184,6 @@ static void run_job(struct consumer *consumer, struct consumer_job *job)
         if (consumer->thread_filter)
             thread_predicate_free(consumer->thread_filter);
         consumer->thread_filter = take(job->filter);
-        packetizer->costs.has_filters |= consumer->thread_filter != NULL;
         break;
     case JOB_FLUSH:
         flush(consumer, job->sweep);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "consumer/packetizer.h"
+#include "consumer/pool_reader.h"
 #include "consumer/probe_timer.h"
 
 // The rest between two timings grows with the session's age.
@@ -36,7 +37,7 @@ static uint64_t ticks_to_ns(const struct clock_sync *clock_sync, uint64_t ticks)
     return (uint64_t)((unsigned __int128)ticks * NS_PER_MS / clock_sync_ticks_per_ms(clock_sync));
 }
 
-void costs_take_samples(struct packetizer *packetizer, struct cost_ring *ring, uint64_t *taken)
+static void take_samples(struct packetizer *packetizer, struct cost_ring *ring, uint64_t *taken)
 {
     struct costs *costs = &packetizer->costs;
     if (__atomic_load_n(&ring->waited_ticks, __ATOMIC_RELAXED))
@@ -58,6 +59,16 @@ void costs_take_samples(struct packetizer *packetizer, struct cost_ring *ring, u
         cost_mean_add(sample.is_rejected ? &class->rejected : &class->recorded,
                       sample.ticks * million_ticks_ns / 1000000, sample.weight * laps);
     }
+}
+
+void costs_read_pool(struct packetizer *packetizer, struct pool_reader *reader, bool checks_threads)
+{
+    take_samples(packetizer, &reader->pool->costs, &reader->cost_samples);
+    if (!checks_threads)
+        return;
+    vec_each (thread, &reader->thread_buffers)
+        packetizer->costs.has_filters |=
+            __atomic_load_n(&thread->thread_buffer->state, __ATOMIC_RELAXED) == THREAD_DISABLED;
 }
 
 void costs_note_dropped_call(struct costs *costs, uint32_t return_id)

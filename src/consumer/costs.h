@@ -11,6 +11,7 @@
 #include <stdbool.h>
 
 struct packetizer;
+struct pool_reader;
 
 // Zeroed, it is ready.
 struct costs {
@@ -27,8 +28,9 @@ struct costs {
 
 void costs_fini(struct costs *costs);
 
-// `taken` is the ring's count as of the last call.
-void costs_take_samples(struct packetizer *packetizer, struct cost_ring *ring, uint64_t *taken);
+// Takes the new samples. `checks_threads` also looks for a thread that records nothing.
+void costs_read_pool(struct packetizer *packetizer, struct pool_reader *reader,
+                     bool checks_threads);
 // For a call whose two events were recorded and then taken back.
 void costs_note_dropped_call(struct costs *costs, uint32_t return_id);
 

@@ -161,7 +161,7 @@ static size_t sweep_once(struct pool_reader *reader, struct packetizer *packetiz
     size_t dead = checks ? check_threads(reader) : 0;
     // This comes after the check, so the classes of all of a dead thread's events are known.
     packetizer_update(packetizer);
-    costs_take_samples(packetizer, &reader->pool->costs, &reader->cost_samples);
+    costs_read_pool(packetizer, reader, checks);
     bool keeps_events = is_flight_recorder && sweep < SWEEP_SNAPSHOT;
     size_t freed = 0, kept = 0;
     if (packetizer->has_goroutines && !keeps_events)

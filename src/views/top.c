@@ -71,11 +71,12 @@ static void add_heading(const struct top *top, struct strbuf *out)
     size_t untraced = top->printer.observer.registry->live_untraced_count;
     if (untraced)
         strbuf_format(out, ", %s untraced", text_count(untraced).bytes);
+    strbuf_format(out, "; sorted by %s", top->options.order->name);
     uint64_t overhead_ns =
         overhead_estimate(&top->profile, top->printer.observer.registry).events_ns;
     if (overhead_ns)
-        strbuf_format(out, ", overhead %s", text_duration(overhead_ns).bytes);
-    strbuf_format(out, "; sorted by %s\n", top->options.order->name);
+        strbuf_format(out, "; overhead %s", text_duration(overhead_ns).bytes);
+    strbuf_add_char(out, '\n');
 }
 
 static void add_table(const struct top *top, struct output *output, size_t first, size_t count)

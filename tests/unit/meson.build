@@ -22,6 +22,7 @@ unit_tests = [
   'expr/syntax',
   'base/map',
   'abi/calls',
+  'abi/cost',
   'agent/evaluate',
   'agent/softfloat',
   'arch/stub_values',

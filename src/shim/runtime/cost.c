@@ -7,7 +7,7 @@ enum { ROUNDS = 3, EVENTS = 16, DIGITS = 8, ROOM_BYTES = 32 << 10 };
 // From the digits of a cost to those of its weight: see catalog_writer_add_open_cost().
 enum { WEIGHT_AT = sizeof "00000000 0x" - 1 };
 
-static char *records; // the catalog from `costs_at` on, or NULL
+static char *records;         // the catalog from `costs_at` on, or NULL
 static struct cost_mean room; // for ROOM_BYTES
 
 void cost_map_catalog(long folder)

@@ -81,7 +81,8 @@ def prepare_views(lab: Lab) -> Contenders:
     calls = lab.recorded_calls()
 
     def view(*words: str) -> Figures:
-        figures = read(lab, "sh", "-c", 'exec "$@" >/dev/null', "-", lab.graft_path, *words, "trace")
+        figures = read(lab, "sh", "-c", 'exec "$@" >/dev/null', "-", lab.graft_path, *words,
+                       "trace")
         return {NS: figures["ms"] * 1e6 / calls, "MB": figures["MB"]}
 
     return {"show": partial(view, "show"),

@@ -14,7 +14,7 @@ static inline enum emitted cost_emit(struct agent *agent, struct thread_buffer *
                                      const struct program *program, const struct hit *hit,
                                      uint64_t frame, struct return_record *record)
 {
-    if (__builtin_expect(--thread_buffer->cost_countdown.untimed < 0, 0))
+    if (__builtin_expect(cpu_count_down(&thread_buffer->cost_countdown.untimed), 0))
         return cost_emit_timed(agent, thread_buffer, program, hit, frame, record);
     return emit_event(agent, thread_buffer, program, hit, frame, record);
 }

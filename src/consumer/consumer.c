@@ -143,7 +143,8 @@ static void flush(struct consumer *consumer, enum sweep sweep)
     map_each (entry, &consumer->readers)
         sweep_pool(entry->value, packetizer, sweep);
     sweep_kernel(consumer, sweep);
-    costs_tell(packetizer);
+    if (!packetizer->sink_error)
+        packetizer_check(packetizer, costs_tell(&packetizer->costs));
     if (!packetizer->sink_error)
         packetizer_check(packetizer,
                          packetizer->sink->ops->flush(packetizer->sink, consumer->jobs_taken_ns));
@@ -257,6 +258,12 @@ static size_t sweep_full_buffers(struct consumer *consumer, uint64_t *rest_ns)
     return load;
 }
 
+static void poll_costs(struct packetizer *packetizer)
+{
+    if (!packetizer->sink_error)
+        packetizer_check(packetizer, costs_poll(&packetizer->costs, packetizer->totals.events));
+}
+
 // It aims to find about an eighth of the spare buffers full: enough for large writes, and far from
 // holding the program up.
 static void *run(void *argument)
@@ -269,7 +276,7 @@ static void *run(void *argument)
                                               : sleep_ns > rest_ns ? sleep_ns
                                                                    : rest_ns);) {
         load = sweep_full_buffers(consumer, &rest_ns);
-        costs_poll(&consumer->packetizer);
+        poll_costs(&consumer->packetizer);
         if (clock_now_ns() >= next_flush_ns) {
             flush(consumer, SWEEP_ALL);
             next_flush_ns = clock_now_ns() + consumer->flush_interval_ns;

@@ -6,15 +6,16 @@
 #pragma once
 
 #include "abi/cost.h"
-#include "base/map.h"
+#include "consumer/class_registry.h"
+#include "consumer/clock_sync.h"
+#include "event/stream.h"
 
-#include <stdbool.h>
-
-struct packetizer;
-struct pool_reader;
-
-// Zeroed, it is ready.
+// Zeroed but for the first three, it is ready.
 struct costs {
+    struct sink *sink;
+    const struct raw_classes *raw_classes;
+    const struct clock_sync *clock_sync;
+
     struct map classes; // by raw id
     struct cost_mean generated;
     uint64_t waited_ns;
@@ -23,18 +24,17 @@ struct costs {
 
     // What the sink was last told.
     uint64_t told_generated_ns, told_waited_ns, told_unkept_ns;
-    bool has_told_unkept;
+    bool has_told_filters;
 };
 
 void costs_fini(struct costs *costs);
 
-// Takes the new samples. `checks_threads` also looks for a thread that records nothing.
-void costs_read_pool(struct packetizer *packetizer, struct pool_reader *reader,
-                     bool checks_threads);
+// `taken` is the ring's count as of the last call.
+void costs_take_samples(struct costs *costs, struct cost_ring *ring, uint64_t *taken);
 // For a call whose two events were recorded and then taken back.
 void costs_note_dropped_call(struct costs *costs, uint32_t return_id);
 
-// Times the probes and tells the sink, if that is due.
-void costs_poll(struct packetizer *packetizer);
+// Times the probes and tells the sink, if that is due. `events` have been stored so far.
+MUST_USE struct error *costs_poll(struct costs *costs, uint64_t events);
 // Tells the sink of the figures that have changed by more than a few percent.
-void costs_tell(struct packetizer *packetizer);
+MUST_USE struct error *costs_tell(struct costs *costs);

@@ -10,6 +10,8 @@ void packetizer_init(struct packetizer *packetizer, struct sink *sink, bool uses
 {
     *packetizer = (struct packetizer){
         .sink = sink, .bytes = xrealloc(NULL, PACKET_BYTES + 3 * LARGEST_EVENT_BYTES, 1)};
+    packetizer->costs = (struct costs){
+        .sink = sink, .raw_classes = &packetizer->classes, .clock_sync = &packetizer->clock_sync};
     class_registry_init(&packetizer->registry);
     clock_sync_init(&packetizer->clock_sync, uses_counter);
 }

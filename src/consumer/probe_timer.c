@@ -1,5 +1,6 @@
 #include "consumer/probe_timer.h"
 
+#include "abi/calls.h"
 #include "arch/host.h"
 #include "arch/stub_trial.h"
 #include "base/clock.h"
@@ -19,9 +20,12 @@ extern const unsigned long agent_code_size;
 enum { MAX_ERRNO = 4095, LEAST_RSEQ_BYTES = 32 };
 enum { ROUNDS = 7, CALLS = 32, EVENTS = 2 * CALLS };
 
+// A container's seccomp filter may forbid these.
+enum { CALLS_NOT_NEEDED = CALL_STAT | CALL_READ_MEMORY | CALLS_FILTER_SEEN };
+
 // A flight recorder needs nobody to read it.
 static const struct pool_geometry geometry = {
-    .buffer_bytes = 4 * LAYOUT_PAGE_BYTES, .buffer_count = 2, .on_full = ON_FULL_OVERWRITE};
+    .buffer_bytes = 2 * LAYOUT_PAGE_BYTES, .buffer_count = 2, .on_full = ON_FULL_OVERWRITE};
 
 typedef void trial_function(void);
 
@@ -36,6 +40,7 @@ static struct agent *start_agent(long (*start)(const struct agent_start *), bool
         .settings = {.buffer_bytes = geometry.buffer_bytes,
                      .buffer_count = geometry.buffer_count,
                      .kept_buffers = geometry.buffer_count,
+                     .denied_calls = CALLS_NOT_NEEDED,
                      .on_full = ON_FULL_OVERWRITE,
                      .clock = uses_counter ? AGENT_CLOCK_COUNTER : AGENT_CLOCK_VDSO,
                      .has_thread_pointer_register = host_has_thread_pointer_register(),

@@ -79,6 +79,15 @@ static size_t check_threads(struct pool_reader *reader)
     return dead;
 }
 
+static bool has_disabled_thread(const struct pool_reader *reader)
+{
+    vec_each (thread_buffer, &reader->thread_buffers)
+        if (__atomic_load_n(&thread_buffer->thread_buffer->state, __ATOMIC_RELAXED) ==
+            THREAD_DISABLED)
+            return true;
+    return false;
+}
+
 static void report_unbuffered(struct pool_reader *reader, struct packetizer *packetizer)
 {
     uint64_t lost = __atomic_load_n(&reader->pool->lost, __ATOMIC_RELAXED);
@@ -161,7 +170,8 @@ static size_t sweep_once(struct pool_reader *reader, struct packetizer *packetiz
     size_t dead = checks ? check_threads(reader) : 0;
     // This comes after the check, so the classes of all of a dead thread's events are known.
     packetizer_update(packetizer);
-    costs_read_pool(packetizer, reader, checks);
+    costs_take_samples(&packetizer->costs, &reader->pool->costs, &reader->cost_samples);
+    packetizer->costs.has_filters |= checks && has_disabled_thread(reader);
     bool keeps_events = is_flight_recorder && sweep < SWEEP_SNAPSHOT;
     size_t freed = 0, kept = 0;
     if (packetizer->has_goroutines && !keeps_events)

@@ -49,14 +49,14 @@ struct overhead overhead_estimate(const struct profile *profile, const struct re
     return overhead;
 }
 
-struct candidate {
+struct exclusion {
     const char *name;
     uint64_t cost_ns, total_ns;
 };
 
-static int compare_candidates(const void *left, const void *right)
+static int compare_exclusions(const void *left, const void *right)
 {
-    const struct candidate *a = left, *b = right;
+    const struct exclusion *a = left, *b = right;
     return a->cost_ns != b->cost_ns ? COMPARE(b->cost_ns, a->cost_ns) : strcmp(a->name, b->name);
 }
 
@@ -65,14 +65,14 @@ void overhead_advise(const struct profile *profile, const struct registry *regis
                      struct strings *names)
 {
     scoped_map numbers = {0};
-    scoped_vec vec(struct candidate) candidates = {0};
+    scoped_vec vec(struct exclusion) candidates = {0};
     vec_each (row, &profile->rows) {
         const char *name = (*row)->traced->subject->name;
         if ((*row)->traced->kind != EVENT_ENTRY || !(*row)->returns)
             continue;
         size_t number = (uintptr_t)map_get_text(&numbers, name);
         if (!number) {
-            vec_push(&candidates, (struct candidate){.name = name});
+            vec_push(&candidates, (struct exclusion){.name = name});
             number = candidates.count;
             // NOLINTNEXTLINE(performance-no-int-to-ptr): a map's values are pointers
             map_put_text(&numbers, name, (void *)number);
@@ -80,7 +80,7 @@ void overhead_advise(const struct profile *profile, const struct registry *regis
         candidates.items[number - 1].cost_ns += row_ns(*row, registry);
         candidates.items[number - 1].total_ns += (*row)->total_ns;
     }
-    vec_sort(&candidates, compare_candidates);
+    vec_sort(&candidates, compare_exclusions);
     uint64_t all_ns = overhead_estimate(profile, registry).events_ns;
     vec_each (candidate, &candidates)
         if (all_ns && candidate->cost_ns >= (uint64_t)MANY_PLAIN_EVENTS * registry->event_cost_ns &&

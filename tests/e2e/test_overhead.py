@@ -144,7 +144,8 @@ def test_top_states_overhead(work: Workspace, caller: Path) -> None:
 
 
 def test_killed_shim_leaves_costs_and_its_trace_is_joined(work: Workspace, caller: Path) -> None:
-    work.graft("shim", "--library", "./libleaves.so", "-f", "add", "-f", "first_of", "-o", "shim.so")
+    work.graft("shim", "--library", "./libleaves.so", "-f", "add", "-f", "first_of",
+               "-o", "shim.so")
     env = {"LD_PRELOAD": "./shim.so", "GRAFT_OUTPUT": "trace"}
     program = work.start(caller, env=env)
     program.wait_for_output("called")

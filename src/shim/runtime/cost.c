@@ -3,12 +3,11 @@
 #include <linux/fcntl.h>
 #include <linux/mman.h>
 
-enum { ROUNDS = 3, EVENTS = 16, DIGITS = 8, ROOM_BYTES = 32 << 10 };
+enum { ROUNDS = 3, EVENTS = 16, DIGITS = 8 };
 // From the digits of a cost to those of its weight: see catalog_writer_add_open_cost().
 enum { WEIGHT_AT = sizeof "00000000 0x" - 1 };
 
-static char *records;         // the catalog from `costs_at` on, or NULL
-static struct cost_mean room; // for ROOM_BYTES
+static char *records; // the catalog from `costs_at` on, or NULL
 
 void cost_map_catalog(long folder)
 {
@@ -22,13 +21,6 @@ void cost_map_catalog(long folder)
         system_call(mmap, 0, size - skipped, PROT_READ | PROT_WRITE, MAP_SHARED, fd, skipped);
     if (!runtime_failed(mapped))
         store_release(&records, (char *)mapped + (costs_at - skipped));
-}
-
-void cost_note_room(const struct writer *writer, uint64_t start_ns)
-{
-    uint64_t bytes = (uint64_t)(writer->end - writer->at);
-    if (bytes)
-        cost_mean_add(&room, (clock_monotonic_ns() - start_ns) * ROOM_BYTES / bytes, 1);
 }
 
 // The digits as one word, so that a kill can't come between two of them.
@@ -52,7 +44,7 @@ static void publish(struct shim_cost *cost, uint64_t event_bytes)
     __builtin_memcpy(&stored_weight, digits + WEIGHT_AT, DIGITS);
     if (__builtin_bswap64(weight) < __builtin_bswap64(stored_weight))
         return;
-    uint64_t storing_ns = event_bytes * cost_mean_ns(&room) / ROOM_BYTES;
+    uint64_t storing_ns = event_bytes * cost_mean_ns(&writer_room_cost) / WRITER_ROOM_BYTES;
     uint64_t value = spell(cost_mean_ns(&cost->mean) + storing_ns);
     __builtin_memcpy(digits, &value, DIGITS);
     __builtin_memcpy(digits + WEIGHT_AT, &weight, DIGITS);

@@ -14,6 +14,3 @@ void cost_map_catalog(long folder);
 // As `record(writer, occurrence)`, for an event whose sample is due. The writer is held.
 SELDOM bool cost_record_timed(bool (*record)(struct writer *, const struct occurrence *),
                               struct writer *writer, const struct occurrence *occurrence);
-
-// The thread has been making room in its packet since `start_ns`.
-void cost_note_room(const struct writer *writer, uint64_t start_ns);

@@ -111,7 +111,7 @@ static bool record_held(struct writer *writer, const struct occurrence *occurren
 
 static bool record_sampled(struct writer *writer, const struct occurrence *occurrence)
 {
-    if (--writer->thread_buffer.cost_countdown.untimed < 0)
+    if (cpu_count_down(&writer->thread_buffer.cost_countdown.untimed))
         return cost_record_timed(record_held, writer, occurrence);
     return record_held(writer, occurrence);
 }

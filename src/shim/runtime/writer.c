@@ -1,6 +1,6 @@
 #include "shim/runtime/writer.h"
 
-#include "shim/runtime/cost.h"
+struct cost_mean writer_room_cost;
 
 // An event that a signal handler has left. Its payload follows.
 struct queued {
@@ -26,7 +26,10 @@ bool writer_make_room(struct writer *writer, uint32_t size)
         writer->end = (uint8_t *)writer->stream.packet + writer->stream.capacity;
     if (!writer_has_room(writer, size))
         writer_restart(writer, writer_used_bytes(writer));
-    cost_note_room(writer, start_ns);
+    uint64_t bytes = (uint64_t)(writer->end - writer->at);
+    if (bytes)
+        cost_mean_add(&writer_room_cost,
+                      (clock_monotonic_ns() - start_ns) * WRITER_ROOM_BYTES / bytes, 1);
     return writer_has_room(writer, size);
 }
 

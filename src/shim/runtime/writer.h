@@ -13,6 +13,7 @@
 enum {
     WRITER_PLAIN_BYTES = sizeof(struct packet_extended_header) + SHIM_MAX_COPIES * sizeof(uint64_t),
     WRITER_QUEUE_BYTES = 128 << 10,
+    WRITER_ROOM_BYTES = 32 << 10,
     WRITER_SERIAL_BITS = 30, // of `packet_serial`
 };
 
@@ -34,6 +35,8 @@ struct writer {
 };
 
 extern PER_THREAD struct writer *writer_of_thread;
+// The time that writer_make_room() takes for each WRITER_ROOM_BYTES.
+extern struct cost_mean writer_room_cost;
 
 #define against_handlers() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 

@@ -68,6 +68,15 @@ static inline bool cpu_swap_local(uint64_t *word, uint64_t expected, uint64_t de
     return swapped;
 }
 
+// Subtracts one, and says whether the result is negative. The compiler would take five
+// instructions.
+static inline bool cpu_count_down(int16_t *count)
+{
+    bool is_negative;
+    __asm__("subw $1, %1" : "=@ccs"(is_negative), "+m"(*count));
+    return is_negative;
+}
+
 // Returns 0 while the thread has none, or if that can't be learnt safely.
 static inline uint64_t cpu_thread_pointer(bool has_register, bool may_ask_kernel)
 {

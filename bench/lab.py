@@ -7,16 +7,29 @@ from pathlib import Path
 from typing import Any
 
 from harness import Process, Workspace
-from harness.workspace import Word
+from harness.workspace import Json, Word
 
-PROGRAMS = Path(__file__).resolve().parent / "programs"
-NS = "ns/call"
+from .model import NS, STATED, Figures, Unavailable
+
+CLONE = Path(__file__).resolve().parents[1]
+PROGRAMS = CLONE / "bench" / "programs"
+RELEASE = "46cb205"  # the commit of the last release
 LONG_S = 900
 
 
 def loop_time(output: str) -> dict[str, float]:
     """What programs/loop.c measured."""
     return {NS: float(re.search(r"^([\d.]+) ns a call", output, re.M)[1])}
+
+
+def calls_in(report: Json) -> int:
+    return sum(row["calls"] for row in report["functions"])
+
+
+def stated(report: Json, calls: int) -> Figures:
+    """All the overhead that a report states, for each of `calls`."""
+    parts = ("recording_ns", "waiting_ns", "rejecting_ns")
+    return {STATED: sum(report["overhead"][part] for part in parts) / calls}
 
 
 class Lab(Workspace):
@@ -26,6 +39,25 @@ class Lab(Workspace):
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
+
+    def release_graft(self) -> Path:
+        """The graft of the last release. The first call builds it from this clone's history."""
+        kept = CLONE / f"build-{RELEASE}" / "graft"
+        if kept.exists():
+            return kept
+        if not shutil.which("git"):
+            raise Unavailable("git is not installed")
+        archive = self.run("git", "-C", CLONE, "archive", "--prefix=release/", "-o",
+                           self / "release.tar", RELEASE, status=None)
+        if archive.returncode != 0:
+            raise Unavailable(f"this clone's history lacks the release, {RELEASE}: "
+                              f"{archive.stderr.strip()}")
+        self.run("tar", "-xf", "release.tar")
+        self.run("meson", "setup", "release/build", "release", timeout_s=LONG_S)
+        self.run("ninja", "-C", "release/build", "graft", timeout_s=LONG_S)
+        kept.parent.mkdir(exist_ok=True)
+        # Renamed, so that an interrupted copy is not taken for the program.
+        return Path(shutil.copy(self / "release/build/graft", f"{kept}.part")).rename(kept)
 
     def build_loop(self, *flags: Word, output: str = "loop") -> Path:
         return self.compile(PROGRAMS / "loop.c", f"-I{PROGRAMS}", *flags, output=output)
@@ -48,9 +80,10 @@ class Lab(Workspace):
         self.run(*command, timeout_s=LONG_S, **options)
         return (time.perf_counter() - start) * 1e3
 
-    def recording(self, *options: Word, trace: str = "trace") -> tuple[Word, ...]:
-        """The words that go before a command."""
-        return (self.graft_path, "record", "-o", trace, *options, "--")
+    def recording(self, *options: Word, trace: str = "trace",
+                  graft: Path | None = None) -> tuple[Word, ...]:
+        """The words that go before a command. `graft` may be release_graft()."""
+        return (graft or self.graft_path, "record", "-o", trace, *options, "--")
 
     def discard(self, trace: str = "trace") -> float:
         """Before its pages are written back, during the next run. Returns its megabytes."""
@@ -58,15 +91,20 @@ class Lab(Workspace):
         shutil.rmtree(self / trace)
         return size / 1e6
 
-    def recorded_calls(self, trace: str = "trace") -> int:
+    def whole_report(self, trace: str = "trace") -> Json:
         report = self.report(trace=trace)
         assert report["events_lost"] == 0, f"graft lost {report['events_lost']} events"
-        return sum(row["calls"] for row in report["functions"])
+        return report
 
-    def check_and_discard(self, calls: int) -> None:
-        recorded = self.recorded_calls()
-        assert recorded == calls, f"graft recorded {recorded} calls of {calls}"
+    def recorded_calls(self, trace: str = "trace") -> int:
+        return calls_in(self.whole_report(trace))
+
+    def check_and_discard(self, calls: int) -> Figures:
+        """Returns the overhead that the report states, for model.stated_overhead()."""
+        report = self.whole_report()
+        assert calls_in(report) == calls, f"graft recorded {calls_in(report)} calls of {calls}"
         self.discard()
+        return stated(report, calls) if calls else {}
 
     def count_events(self, trace: Word) -> int:
         counts = self.run("babeltrace2", trace, "-c", "sink.utils.counter", "-p", "step=+0").stdout
@@ -77,5 +115,4 @@ class Lab(Workspace):
                       calls: int) -> dict[str, float]:
         """Times a loop under `graft record`, whose trace must hold exactly `calls`."""
         figures = self.time_loop(*self.recording(*options), *command)
-        self.check_and_discard(calls)
-        return figures
+        return figures | self.check_and_discard(calls)

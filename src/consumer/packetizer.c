@@ -10,6 +10,8 @@ void packetizer_init(struct packetizer *packetizer, struct sink *sink, bool uses
 {
     *packetizer = (struct packetizer){
         .sink = sink, .bytes = xrealloc(NULL, PACKET_BYTES + 3 * LARGEST_EVENT_BYTES, 1)};
+    packetizer->costs = (struct costs){
+        .sink = sink, .raw_classes = &packetizer->classes, .clock_sync = &packetizer->clock_sync};
     class_registry_init(&packetizer->registry);
     clock_sync_init(&packetizer->clock_sync, uses_counter);
 }
@@ -21,6 +23,7 @@ void packetizer_fini(struct packetizer *packetizer)
     vec_fini(&packetizer->classes);
     class_registry_fini(&packetizer->registry);
     symbolizer_fini(&packetizer->symbolizer);
+    costs_fini(&packetizer->costs);
     free(packetizer->bytes);
 }
 
@@ -36,6 +39,7 @@ void packetizer_update(struct packetizer *packetizer)
         const struct call_limits *limits = &class->limits;
         packetizer->has_call_limits |=
             limits->slower_than_ns || limits->max_depth || limits->has_return_filter;
+        packetizer->costs.has_filters |= packetizer->has_call_limits || class->class->filter;
         // Go's hooks are there even if none of its functions is traced.
         packetizer->has_goroutines |= class->has_goroutine && class->has_return;
     }

@@ -38,6 +38,7 @@ sources += files(
   'stub_append.c',
   'stub_call.c',
   'stub_records.c',
+  'stub_trial.c',
   'stub_values.c',
   'stubs.c',
   'syscalls.c',

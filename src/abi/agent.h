@@ -139,7 +139,10 @@ struct agent {
     int32_t vpid;
     uint32_t is_child;
     uint64_t pid_namespace;
-    uint8_t to_page[LAYOUT_PAGE_BYTES - 32];
+    uint64_t heap_epoch; // of the tags that count (agent/heap.h), or 0
+    uint64_t heap_turn;  // odd while the tracer is asked for grants
+    uint8_t to_page[LAYOUT_PAGE_BYTES - 56];
+    uint64_t heap_misses; // since it was last asked
 
     uint64_t pool, buffers, records;
     uint64_t side_stacks; // for Go, the first one; for LTTng, a struct spare_stacks
@@ -156,8 +159,9 @@ struct agent {
     uint32_t object_count, unused;
     struct unwind_object objects[AGENT_MAX_OBJECTS]; // only where backtraces are recorded
     struct direct_reads direct;
+    uint64_t heap_cache; // a struct heap_cache (abi/heap.h); 0 in a shim
 };
-_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2328 + AGENT_MAX_OBJECTS * 56,
+_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2336 + AGENT_MAX_OBJECTS * 56,
                "shared layout");
 
 // The argument of agent_start(), which maps all of the above.
@@ -165,7 +169,9 @@ struct agent_start {
     uint64_t agent_bytes, pool_bytes;
     uint64_t records; // of an earlier session, or 0
     uint64_t pid_namespace;
-    int32_t vpid, unused;
+    uint64_t heap_cache; // an offset from the agent's state
+    int32_t vpid;
+    uint32_t registers_barriers; // that is safe, and takes no time
     // Here `evidence` and `unwind_row_tables` are offsets from the agent's state.
     struct agent_settings settings;
 };

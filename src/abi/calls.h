@@ -23,6 +23,7 @@ enum agent_call {
     CALLS_FILTER_SEEN = 1 << 8,   // no call: the other bits come from reading a filter
     CALL_SURVEY_THREADS = 1 << 9, // only makes feeding LTTng quicker
     CALL_RESTART = 1 << 10,       // for restartable sequences, which only make probes quicker
+    CALL_WATCH_HEAP = 1 << 11,    // for reading the heap without the kernel
     CALLS_TO_ENTER = CALL_MAP_DATA | CALL_MAP_CODE | CALL_SET_UP,
 };
 
@@ -116,6 +117,8 @@ static inline uint32_t calls_denied_by(const struct sock_filter *filter, size_t 
         {CALL_SURVEY_THREADS, SYS_sigaltstack, -1, 0},
         {CALL_SURVEY_THREADS, SYS_tgkill, -1, 0},
         {CALL_RESTART, SYS_rseq, -1, 0},
+        {CALL_WATCH_HEAP, SYS_membarrier, -1, 0},
+        {CALL_WATCH_HEAP, SYS_brk, -1, 0},
     };
     uint32_t denied = CALLS_FILTER_SEEN;
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)

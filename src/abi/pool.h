@@ -116,6 +116,7 @@ enum request_kind {
     REQUEST_RENAME,       // arguments: the vtid that is being named, address of the name
     REQUEST_PROVIDED,     // a new program has tried to load the LTTng provider
     REQUEST_CODE_CHANGE,  // arguments: the address of a struct code_change
+    REQUEST_HEAP_GRANTS,  // arguments: the epoch, the turn (abi/agent.h); nobody waits for it
 };
 
 // The states of a mailbox, which carries one request. The thread that asks goes FREE -> FILLING ->

@@ -49,12 +49,24 @@ struct program_field {
 };
 _Static_assert(sizeof(struct program_field) == 12, "shared layout");
 
-// Most payloads are a few registers and C strings, which need no interpreter. A list of these ends
-// with one of no size.
+enum copy_kind {
+    COPY_REGISTER,  // its low `size` bytes
+    COPY_TEXT,      // the string that it points to, which has at most `count` bytes
+    COPY_POINTER,   // it, and then the object that it points to, by the next `count` rows
+    COPY_PART,      // `count` bytes of that object
+    COPY_PART_TEXT, // as COPY_TEXT, for a pointer in that object
+    COPY_IF_TEXT,   // the whole filter, in the first row: the register points to the `count` bytes
+    COPY_UNLESS_TEXT, // that fill the next rows, or does not
+};
+
+enum { COPY_MOST_COMPARED = 64 };
+
+// Most payloads are a few registers, C strings and plain structs, which need no interpreter. A list
+// of these ends with one of no size.
 struct program_copy {
-    int16_t offset;      // of a register or the goroutine, from hit.registers
-    uint16_t size;       // its low bytes
-    uint32_t text_bytes; // if not 0: the string that it points to, with at most so many
+    int16_t offset; // of a register or the goroutine, from hit.registers; of a part, in its object
+    uint8_t size, kind;
+    uint32_t count;
 };
 _Static_assert(sizeof(struct program_copy) == 8, "shared layout");
 
@@ -103,7 +115,7 @@ struct program {
     program_ref fields, filter, saved[MAX_SAVED_VALUES];
     uint32_t least, most;        // bounds on the payload's size
     uint32_t copied;             // the most memory that is read through pointers, or 0
-    program_ref copies;          // the same payload as `fields`, if it is that plain
+    program_ref copies;          // the same as `filter` and `fields`, if they are that plain
     int32_t on_return, on_thunk; // from here to the code for a record's members of those names
     uint64_t operand; // for ACTION_ON_EXCEPTION: where an unwinder's context has its stack pointer
     struct program_go go;

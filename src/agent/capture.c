@@ -95,28 +95,13 @@ static void store_elements(struct capture *capture, const struct program_layout 
             store(capture, element, part_of(first, i * element->size));
 }
 
-// Returns the length. Each byte is read once, since another thread may be changing the text, and a
-// NUL inside the copy would derail a reader.
-static uint32_t copy_text(uint8_t *to, const uint8_t *from, uint32_t size)
-{
-    uint32_t length = 0;
-    for (uint64_t word; length + sizeof word <= size; length += sizeof word) {
-        __builtin_memcpy(&word, from + length, sizeof word);
-        __builtin_memcpy(to + length, &word, sizeof word);
-        if (fetch_zero_bytes(word))
-            return length + (uint32_t)__builtin_ctzll(fetch_zero_bytes(word)) / 8;
-    }
-    while (length < size && (to[length] = from[length]))
-        length++;
-    return length;
-}
-
 // `text` holds more than `most` bytes if the string is longer.
 static void put_string(struct capture *capture, struct fetched text, uint32_t most)
 {
     uint32_t length = 0;
     if (text.state == VALUE_OK) {
-        length = copy_text(capture->at + 1, text.bytes, (uint32_t)runtime_min(text.size, most));
+        length =
+            fetch_copy_text(capture->at + 1, text.bytes, (uint32_t)runtime_min(text.size, most));
         if (length == text.size || (length == most && text.bytes[length]))
             text.state = VALUE_CUT;
     }
@@ -308,29 +293,6 @@ uint32_t capture_payload(struct evaluation *evaluation, uint8_t *payload, uint32
     for (uint32_t i = 0; i < program->field_count; i++)
         store_field(&capture, &fields[i]);
     return (uint32_t)(capture.at - payload);
-}
-
-int capture_copies(const struct program *program, const struct hit *hit, const struct fetch *fetch,
-                   uint8_t *payload)
-{
-    uint8_t *at = payload;
-    const struct program_copy *copy = (const void *)((const char *)program + program->copies);
-    for (uint64_t value; copy->size; copy++) {
-        __builtin_memcpy(&value, hit->registers + copy->offset, sizeof value);
-        if (!copy->text_bytes) {
-            __builtin_memcpy(at, &value, sizeof value);
-            at += copy->size;
-            continue;
-        }
-        uint64_t end = fetch_safe_end(fetch, value);
-        uint32_t safe = end ? (uint32_t)runtime_min(end - value, copy->text_bytes) : 0;
-        uint32_t length = copy_text(at + 1, (const uint8_t *)value, safe);
-        if (length == safe)
-            return -1;
-        *at = VALUE_OK;
-        at += length + 2;
-    }
-    return (int)(at - payload);
 }
 
 bool capture_passes_filter(struct evaluation *evaluation)

@@ -7,12 +7,6 @@
 // While a fetch is pending they are worthless.
 uint32_t capture_payload(struct evaluation *evaluation, uint8_t *payload, uint32_t room);
 
-// The short way, for a program that has `copies`. There must be room for its `most` bytes and
-// CAPTURE_SPILL_BYTES. Returns their number, or -1 if a string is cut or needs the kernel.
-enum { CAPTURE_SPILL_BYTES = 8 };
-int capture_copies(const struct program *program, const struct hit *hit, const struct fetch *fetch,
-                   uint8_t *payload);
-
 // These two have the kernel make the reads that are pending (agent/fetch.h), so their results are
 // final.
 bool capture_passes_filter(struct evaluation *evaluation);

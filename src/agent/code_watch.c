@@ -2,6 +2,7 @@
 
 #include "abi/code_change.h"
 #include "abi/ledger.h"
+#include "agent/heap.h"
 #include "agent/request.h"
 
 #include <linux/mman.h>
@@ -42,8 +43,10 @@ static struct range pages_of(uint64_t start, uint64_t size)
 
 static void tell(struct agent *agent, struct code_change change)
 {
-    if (has_probes(agent, change.range))
-        request_send(agent, thread_identify(agent), REQUEST_CODE_CHANGE, (uint64_t)&change, 0);
+    if (!has_probes(agent, change.range))
+        return;
+    heap_turn_off(agent); // hooks may be lost
+    request_send(agent, thread_identify(agent), REQUEST_CODE_CHANGE, (uint64_t)&change, 0);
 }
 
 // The probes can go back only after the call, and a hook runs before it.

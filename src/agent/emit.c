@@ -2,6 +2,7 @@
 
 #include "agent/buffer.h"
 #include "agent/capture.h"
+#include "agent/copies.h"
 #include "agent/provider.h"
 
 enum { STACK_PAYLOAD_BYTES = 64 };
@@ -105,24 +106,15 @@ APART enum emitted evaluate_and_record(struct agent *agent, struct thread_buffer
     return record_event(&evaluation, frame, program->saved[0] ? record : NULL);
 }
 
-// Returns the payload's size, or -1 if it takes more than copying.
-APART int copy_payload(struct agent *agent, struct thread_buffer *thread_buffer,
-                       const struct program *program, const struct hit *hit, uint8_t *payload)
-{
-    struct fetch fetch = {
-        .agent = agent, .thread_buffer = thread_buffer, .stack_pointer = hit->frame};
-    return capture_copies(program, hit, &fetch, payload);
-}
-
 // The two short ways return UNDECIDED where they do not do.
 static enum emitted pass_copies_on(struct agent *agent, struct thread_buffer *thread_buffer,
                                    const struct program *program, const struct hit *hit,
                                    uint64_t frame)
 {
     uint8_t payload[STACK_PAYLOAD_BYTES + sizeof(struct tracepoint_trailer)];
-    int size = program->most <= STACK_PAYLOAD_BYTES
-                   ? copy_payload(agent, thread_buffer, program, hit, payload)
-                   : -1;
+    int size = program->most <= STACK_PAYLOAD_BYTES && !program->filter
+                   ? copies_store(agent, thread_buffer, program, hit, payload)
+                   : COPIES_FAILED;
     if (size < 0)
         return UNDECIDED;
     return provider_emit(agent, thread_buffer, hit, frame, payload, (uint32_t)size) ? RECORDED
@@ -133,7 +125,7 @@ static enum emitted record_copies(struct agent *agent, struct thread_buffer *thr
                                   const struct program *program, const struct hit *hit,
                                   uint64_t frame)
 {
-    uint32_t room = (uint32_t)sizeof(struct raw_event) + program->most + CAPTURE_SPILL_BYTES;
+    uint32_t room = (uint32_t)sizeof(struct raw_event) + program->most + COPIES_SPILL_BYTES;
     if (room > buffer_largest_event(agent) || program->most == MAX_PAYLOAD_BYTES)
         return UNDECIDED;
     uint64_t ticks = time_early(agent, program);
@@ -141,10 +133,14 @@ static enum emitted record_copies(struct agent *agent, struct thread_buffer *thr
     if (!cursor)
         return LOST;
     struct raw_event *event = (struct raw_event *)(agent->buffers + cursor);
-    int payload_size = copy_payload(agent, thread_buffer, program, hit, (uint8_t *)(event + 1));
-    uint32_t size = payload_size < 0 ? 0 : (uint32_t)sizeof *event + (uint32_t)payload_size;
+    int payload_size = copies_store(agent, thread_buffer, program, hit, (uint8_t *)(event + 1));
+    if (payload_size < 0) {
+        buffer_commit(thread_buffer, cursor, 0);
+        return payload_size == COPIES_REJECTED ? REJECTED : UNDECIDED;
+    }
+    uint32_t size = (uint32_t)sizeof *event + (uint32_t)payload_size;
     put_header(agent, event, ticks, frame, size, hit->id);
-    return buffer_commit(thread_buffer, cursor, size) && size ? RECORDED : UNDECIDED;
+    return buffer_commit(thread_buffer, cursor, size) ? RECORDED : UNDECIDED;
 }
 
 enum emitted emit_event(struct agent *agent, struct thread_buffer *thread_buffer,
@@ -152,7 +148,7 @@ enum emitted emit_event(struct agent *agent, struct thread_buffer *thread_buffer
                         struct return_record *record)
 {
     enum emitted result = UNDECIDED;
-    if (program->copies && !program->filter)
+    if (program->copies)
         result = agent->settings.feeds_lttng
                      ? pass_copies_on(agent, thread_buffer, program, hit, frame)
                      : record_copies(agent, thread_buffer, program, hit, frame);

@@ -1,5 +1,6 @@
 #include "agent/fetch.h"
 
+#include "agent/heap.h"
 #include "agent/thread.h"
 
 enum { MAX_STACK_PAGES_CHECKED = 256 };
@@ -112,7 +113,24 @@ bool fetch_is_direct(const struct fetch *fetch, uint64_t address, uint32_t size)
     return end && end - address >= size;
 }
 
-static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t size)
+// Settles the newest read, if it is the only one that is pending and the cache has its pages.
+static bool settle_from_cache(struct fetch *fetch, bool is_text)
+{
+    struct fetch_read *read = &fetch->scratch->reads[fetch->settled_count];
+    if (fetch->settled_count + 1 != fetch->read_count ||
+        !heap_has_tag(fetch->agent, fetch->thread_buffer, read->address))
+        return false;
+    long length = heap_copy(fetch->agent, fetch->scratch->copies + read->offset, read->address,
+                            read->size, is_text);
+    if (length == HEAP_MISS)
+        return false;
+    read->ends_at_nul = length < read->size;
+    read->copied = (uint16_t)(length + read->ends_at_nul);
+    fetch->settled_count++;
+    return true;
+}
+
+static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text)
 {
     struct fetch_scratch *scratch = fetch->scratch;
     for (uint32_t i = 0; i < fetch->read_count; i++) {
@@ -120,9 +138,11 @@ static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t
         uint64_t skipped = address - read.address;
         if (skipped > read.size || size > read.size - skipped)
             continue;
+        if (read.ends_at_nul && skipped + (is_text ? 1 : size) > read.copied)
+            continue;
         if (i >= fetch->settled_count)
             return (struct fetched){.state = VALUE_PENDING};
-        if (read.copied <= skipped || read.offset + read.copied > fetch->capacity)
+        if (read.copied <= skipped || (uint32_t)read.offset + read.copied > fetch->capacity)
             return (struct fetched){.state = VALUE_UNREADABLE};
         return (struct fetched){scratch->copies + read.offset + skipped,
                                 (uint32_t)runtime_min(size, read.copied - skipped), VALUE_OK};
@@ -130,10 +150,13 @@ static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t
     if (!scratch || fetch->read_count == FETCH_MAX_READS || size > fetch->capacity - fetch->used ||
         !runtime_may(fetch->agent, CALL_READ_MEMORY))
         return (struct fetched){.state = VALUE_UNAVAILABLE};
-    scratch->reads[fetch->read_count++] =
-        (struct fetch_read){.address = address, .offset = fetch->used, .size = (uint16_t)size};
+    struct fetch_read *read = &scratch->reads[fetch->read_count++];
+    *read = (struct fetch_read){
+        .address = address, .offset = (uint16_t)fetch->used, .size = (uint16_t)size};
+    uint8_t *copy = scratch->copies + fetch->used;
     fetch->used += size;
-    return (struct fetched){.state = VALUE_PENDING};
+    return settle_from_cache(fetch, is_text) ? (struct fetched){copy, read->copied, VALUE_OK}
+                                             : (struct fetched){.state = VALUE_PENDING};
 }
 
 struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text)
@@ -143,13 +166,14 @@ struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, 
         return (struct fetched){bytes, 0, VALUE_OK};
     if (address < CPU_PAGE_BYTES || address + size < address)
         return (struct fetched){.state = VALUE_UNREADABLE};
-    uint64_t end = fetch_safe_end(fetch, address);
+    bool is_cached = fetch->scratch && heap_has_tag(fetch->agent, fetch->thread_buffer, address);
+    uint64_t end = is_cached ? 0 : fetch_safe_end(fetch, address);
     if (end) {
         uint32_t safe = (uint32_t)runtime_min(size, end - address);
         if (safe == size || (is_text && fetch_text_length(bytes, safe) < safe))
             return (struct fetched){bytes, safe, VALUE_OK};
     }
-    return fetch_copy(fetch, address, size);
+    return fetch_copy(fetch, address, size, is_text);
 }
 
 struct fetched fetch_all(struct fetch *fetch, uint64_t address, uint32_t size)
@@ -185,6 +209,7 @@ void fetch_settle(struct fetch *fetch)
         uint32_t end = list_pages(fetch, &page_count);
         uint64_t offset = runtime_min(scratch->reads[fetch->settled_count].offset, fetch->used);
         struct iovec local = {scratch->copies + offset, fetch->used - offset};
+        struct heap_ticket ticket = heap_take_ticket(fetch->agent);
         long result = runtime_read_pages(thread_buffer_vtid(fetch->thread_buffer), &local,
                                          scratch->pages, page_count);
         if (result == -EPERM || result == -ENOSYS) {
@@ -201,6 +226,8 @@ void fetch_settle(struct fetch *fetch)
             read = &scratch->reads[fetch->settled_count++];
             read->copied = (uint16_t)runtime_min(left, read->size);
             left -= read->copied;
+            heap_learn(fetch->agent, fetch->thread_buffer, ticket,
+                       (struct range){read->address, read->address + read->copied});
         } while (read->copied == read->size && fetch->settled_count < end);
     }
 }

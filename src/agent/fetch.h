@@ -1,7 +1,8 @@
 // Reads the program's memory through pointers that may be wild, and never faults.
 //
 // Only the thread's own stack and the read-only parts of objects that stay loaded are read
-// directly, and only until the program withdraws them (agent/withdrawal.h).
+// directly, and only until the program withdraws them (agent/withdrawal.h). Pages of the heap are
+// copied with no system call once they are cached (agent/heap.h).
 //
 // All else is copied by the kernel, in batches: a read that can't be served is noted and reported
 // as pending; the caller carries on, calls fetch_settle(), and runs again from the start.
@@ -15,8 +16,9 @@ enum { FETCH_MAX_READS = 48, VALUE_PENDING = 0xff };
 
 struct fetch_read {
     uint64_t address;
-    uint32_t offset; // of its copy
+    uint16_t offset; // of its copy
     uint16_t size, copied;
+    bool ends_at_nul; // so what was not copied may yet be readable
 };
 
 // The batch of reads and their copies. It lies in the sub-buffer with the event, as the stack may
@@ -33,7 +35,7 @@ struct fetch {
     uint64_t stack_pointer;
     struct range own;              // the caller's memory, which is safe to read
     struct fetch_scratch *scratch; // NULL if nothing is read through a pointer
-    uint32_t capacity, used;       // of `copies`
+    uint32_t capacity, used;       // of `copies`; less than 64 KiB
     uint32_t read_count, settled_count;
 };
 
@@ -70,3 +72,19 @@ static inline uint64_t fetch_zero_bytes(uint64_t word)
 
 // The length of the text in `bytes`, or `size` if it has no NUL there.
 uint32_t fetch_text_length(const uint8_t *bytes, uint32_t size);
+
+// Returns the length. Each byte is read once, since another thread may be changing the text, and a
+// NUL inside the copy would derail a reader.
+static inline uint32_t fetch_copy_text(uint8_t *to, const uint8_t *from, uint32_t size)
+{
+    uint32_t length = 0;
+    for (uint64_t word; length + sizeof word <= size; length += sizeof word) {
+        __builtin_memcpy(&word, from + length, sizeof word);
+        __builtin_memcpy(to + length, &word, sizeof word);
+        if (fetch_zero_bytes(word))
+            return length + (uint32_t)__builtin_ctzll(fetch_zero_bytes(word)) / 8;
+    }
+    while (length < size && (to[length] = from[length]))
+        length++;
+    return length;
+}

@@ -130,8 +130,11 @@ struct return_record *agent_hit(struct agent *agent, const struct program *progr
                    : NULL;
     struct return_record *undone =
         program->action == ACTION_ON_CALLER_CHECK ? thunk_undo(agent, hit) : NULL;
-    if (load_relaxed(&agent->settings.is_ended) ||
-        (agent->settings.feeds_lttng && provider_is_caller(agent)))
+    if (load_relaxed(&agent->settings.is_ended)) {
+        hooks_run_idle(agent, program->action);
+        return NULL;
+    }
+    if (agent->settings.feeds_lttng && provider_is_caller(agent))
         return NULL;
     if (hit->frame % CPU_PAGE_BYTES == 0 && is_stack_empty(agent, program, hit))
         return program->action == ACTION_ENTRY ? note(agent, program, hit) : NULL;

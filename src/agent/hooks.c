@@ -2,6 +2,8 @@
 
 #include "agent/code_watch.h"
 #include "agent/detour.h"
+#include "agent/heap.h"
+#include "agent/heap_watch.h"
 #include "agent/mlock.h"
 #include "agent/provider.h"
 #include "agent/records.h"
@@ -163,6 +165,7 @@ static void before_syscall(struct agent *agent, struct hit *hit)
         if (!withdrawal_before_syscall(agent, hit))
             provider_guard_descriptors(agent, hit);
     }
+    heap_watch_before_syscall(agent, hit); // which must see what a new seccomp filter denies
     code_watch_before_syscall(agent, hit);
 }
 
@@ -170,6 +173,7 @@ static void after_loading(struct agent *agent)
 {
     enum { CONSISTENT = 0, DELETING = 2 };
     const int *state = (const int *)agent->settings.loader_state;
+    heap_end_epoch(agent); // a new library may make system calls of its own
     if (state && *state == DELETING)
         code_watch_before_unload(agent);
     if (!agent->settings.reports_loads || (state && *state != CONSISTENT))
@@ -189,6 +193,12 @@ static void before_naming_thread(struct agent *agent, uint64_t thread, uint64_t 
         runtime_read(agent, own, &vtid, thread + (uint64_t)agent->known_tid_offset, sizeof vtid) &&
         vtid > 0 && vtid != own)
         before_rename(agent, vtid, name);
+}
+
+void hooks_run_idle(struct agent *agent, enum program_action action)
+{
+    if (action == ACTION_ON_SYSCALL || action == ACTION_ON_LOADER)
+        heap_turn_off(agent);
 }
 
 void hooks_run(struct agent *agent, enum program_action action, struct hit *hit)

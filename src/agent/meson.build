@@ -14,11 +14,14 @@ agent_sources = files(
   'capture.c',
   'cfi.c',
   'code_watch.c',
+  'copies.c',
   'detour.c',
   'emit.c',
   'evaluate.c',
   'fetch.c',
   'goroutine.c',
+  'heap.c',
+  'heap_watch.c',
   'hit.c',
   'hooks.c',
   'leaving.c',
@@ -36,6 +39,7 @@ agent_sources = files(
   'thunk.c',
   'unwinding.c',
   'withdrawal.c',
+  agent_arch / 'heap_copy.S',
   agent_arch / 'outside.S',
 )
 

@@ -1,10 +1,16 @@
 #include "agent/request.h"
 
+#include "agent/thread.h"
+
 #include <linux/mman.h>
 
-static struct mailbox *claim(struct pool *pool)
+// Requests that nobody waits for take only the last few mailboxes.
+enum { MAILBOXES_TO_POST = 16 };
+
+static struct mailbox *claim(struct pool *pool, size_t first)
 {
-    for (struct mailbox *box = pool->mailboxes; box < pool->mailboxes + POOL_MAILBOXES; box++)
+    for (struct mailbox *box = pool->mailboxes + first; box < pool->mailboxes + POOL_MAILBOXES;
+         box++)
         if (swap_atomic(&box->state, MAILBOX_FREE, MAILBOX_FILLING))
             return box;
     return NULL;
@@ -32,23 +38,9 @@ static bool wait_for_tracer(struct agent *agent, struct timeout *timeout, const 
                         &pool->gave_up_heartbeat);
 }
 
-void request_send(struct agent *agent, struct thread_identity self, enum request_kind kind,
-                  uint64_t first, uint64_t second)
+static void ask(const struct agent *agent, struct mailbox *box, struct thread_identity self,
+                enum request_kind kind, uint64_t first, uint64_t second)
 {
-    struct pool *pool = runtime_pool(agent);
-    struct timeout timeout = {0};
-    struct mailbox *box;
-    for (;;) {
-        uint32_t freed = load_acquire(&pool->mailboxes_freed); // pairs with pool_wake()
-        if ((box = claim(pool)))
-            break;
-        if (!wait_for_tracer(agent, &timeout, &pool->mailboxes_freed, freed)) {
-            add_atomic(&pool->unanswered, 1);
-            return;
-        }
-    }
-
-    uint32_t ticket = box->ticket;
     box->kind = kind;
     box->denied_calls = agent->settings.denied_calls;
     box->vpid = self.vpid;
@@ -57,11 +49,41 @@ void request_send(struct agent *agent, struct thread_identity self, enum request
     box->arguments[0] = first;
     box->arguments[1] = second;
     store_release(&box->state, MAILBOX_ASKED); // pairs with the acquire in agent_request_take()
-    add_atomic(&pool->requests, 1);
+    add_atomic(&runtime_pool(agent)->requests, 1);
+}
+
+bool request_post(const struct agent *agent, const struct thread_buffer *thread_buffer,
+                  enum request_kind kind, uint64_t first, uint64_t second)
+{
+    struct thread_identity self = {thread_buffer->vpid, thread_buffer_vtid(thread_buffer)};
+    struct mailbox *box = claim(runtime_pool(agent), POOL_MAILBOXES - MAILBOXES_TO_POST);
+    if (box)
+        ask(agent, box, self, kind, first, second);
+    return box;
+}
+
+void request_send(struct agent *agent, struct thread_identity self, enum request_kind kind,
+                  uint64_t first, uint64_t second)
+{
+    struct pool *pool = runtime_pool(agent);
+    struct timeout timeout = {0};
+    struct mailbox *box;
+    for (;;) {
+        uint32_t freed = load_acquire(&pool->mailboxes_freed); // pairs with pool_wake()
+        if ((box = claim(pool, 0)))
+            break;
+        if (!wait_for_tracer(agent, &timeout, &pool->mailboxes_freed, freed)) {
+            add_atomic(&pool->unanswered, 1);
+            return;
+        }
+    }
+
+    uint32_t ticket = box->ticket;
+    ask(agent, box, self, kind, first, second);
 
     for (;;) {
         uint32_t wakeups = load_acquire(&box->wakeups); // pairs with pool_wake()
-        if (load_acquire(&box->ticket) != ticket) // pairs with the tracer's release
+        if (load_acquire(&box->ticket) != ticket)       // pairs with the tracer's release
             return;
         if (load_acquire(&box->state) == MAILBOX_MAP_ASKED)
             map_for_tracer(agent, box);

@@ -1,6 +1,6 @@
 // Maps the agent's memory. It runs once, in a thread that the tracer has stopped, and is complete
 // in itself: if the tracer dies half-way, no descriptor is left open.
-#include "agent/runtime.h"
+#include "agent/heap.h"
 
 #include <linux/fcntl.h>
 #include <linux/mman.h>
@@ -35,6 +35,9 @@ static long fill(struct agent *agent, const struct agent_start *start)
         return -ENOMEM;
     agent->settings.unwind_row_tables += (uint64_t)agent;
     agent->settings.evidence += (uint64_t)agent;
+    agent->heap_cache = (uint64_t)agent + start->heap_cache;
+    if (start->registers_barriers)
+        heap_register();
     if (start->settings.is_go)
         agent->side_stacks =
             (uint64_t)agent + start->agent_bytes - (SIDE_STACKS << SIDE_STACK_BITS);

@@ -17,8 +17,7 @@ struct grace {
     uint32_t sleeps;
 };
 
-// The pages of a call, or none if the kernel will refuse it.
-static struct range pages_of(uint64_t start, uint64_t size)
+struct range withdrawal_pages(uint64_t start, uint64_t size)
 {
     uint64_t end = start + size + -size % CPU_PAGE_BYTES;
     return start % CPU_PAGE_BYTES || end <= start ? (struct range){0} : (struct range){start, end};
@@ -213,9 +212,9 @@ static void before_map(struct agent *agent, uint64_t start, uint64_t size, uint6
         size += -size % (1ULL << (bits ? bits : USUAL_HUGE_PAGE_BITS));
     }
     if ((flags & MAP_FIXED) && !(flags & MAP_FIXED_NOREPLACE))
-        withdraw(agent, pages_of(start, size));
+        withdraw(agent, withdrawal_pages(start, size));
     else if (start) // a stack in the main one's room to grow has a gap above it
-        cut_main_stack(agent, pages_of(start - start % CPU_PAGE_BYTES, size));
+        cut_main_stack(agent, withdrawal_pages(start - start % CPU_PAGE_BYTES, size));
 }
 
 static void before_remap(struct agent *agent, struct range source, uint64_t flags,
@@ -240,8 +239,7 @@ static void before_protect(struct agent *agent, struct range pages, uint64_t pro
         stop_using_vdso(agent, pages);
 }
 
-// Advice that came after Linux 6.15 is taken for harmful.
-static bool leaves_readable(int advice)
+bool withdrawal_leaves_readable(int advice)
 {
     enum { COLLAPSE = 25, GUARD_REMOVE = 103 };
     return (advice <= COLLAPSE && advice != MADV_DONTFORK) || advice == MADV_SOFT_OFFLINE ||
@@ -251,7 +249,7 @@ static bool leaves_readable(int advice)
 static void before_advice(struct agent *agent, struct range pages, int advice)
 {
     enum { DONTNEED_LOCKED = 24 };
-    if (!leaves_readable(advice))
+    if (!withdrawal_leaves_readable(advice))
         withdraw(agent, pages);
     else if (advice == MADV_DONTNEED || advice == DONTNEED_LOCKED)
         stop_using_vdso(agent, pages); // the kernel's own vDSO comes back, which has no thunk
@@ -267,7 +265,7 @@ static SELDOM void before_listed_advice(struct agent *agent, uint64_t list, uint
             withdrawal_of_everything(agent);
             return;
         }
-        withdraw(agent, pages_of((uint64_t)item.iov_base, item.iov_len));
+        withdraw(agent, withdrawal_pages((uint64_t)item.iov_base, item.iov_len));
     }
 }
 
@@ -278,7 +276,7 @@ static SELDOM void before_replacing_by_segment(struct agent *agent, int id, uint
     status.shm_segsz = 0;
     if (!agent->settings.denied_calls)
         cpu_syscall(SYS_shmctl, id, IPC_STAT, (long)&status, 0, 0, 0);
-    withdraw(agent, status.shm_segsz ? pages_of(start, status.shm_segsz)
+    withdraw(agent, status.shm_segsz ? withdrawal_pages(start, status.shm_segsz)
                                      : (struct range){start, UINT64_MAX});
 }
 
@@ -292,25 +290,26 @@ bool withdrawal_before_call(struct agent *agent, long number,
         before_map(agent, first, second, fourth);
         return true;
     case SYS_munmap:
-        before_unmap(agent, pages_of(first, second));
+        before_unmap(agent, withdrawal_pages(first, second));
         return true;
     case SYS_mremap:
-        before_remap(agent, pages_of(first, second), fourth, pages_of(arguments[4], third));
+        before_remap(agent, withdrawal_pages(first, second), fourth,
+                     withdrawal_pages(arguments[4], third));
         return true;
     case SYS_remap_file_pages:
-        withdraw(agent, pages_of(first - first % CPU_PAGE_BYTES, second));
+        withdraw(agent, withdrawal_pages(first - first % CPU_PAGE_BYTES, second));
         return true;
     case SYS_mprotect:
-        before_protect(agent, pages_of(first, second), third, -1);
+        before_protect(agent, withdrawal_pages(first, second), third, -1);
         return true;
     case SYS_pkey_mprotect:
-        before_protect(agent, pages_of(first, second), third, (int)fourth);
+        before_protect(agent, withdrawal_pages(first, second), third, (int)fourth);
         return true;
     case SYS_madvise:
-        before_advice(agent, pages_of(first, second), (int)third);
+        before_advice(agent, withdrawal_pages(first, second), (int)third);
         return true;
     case SYS_process_madvise:
-        if (!leaves_readable((int)fourth))
+        if (!withdrawal_leaves_readable((int)fourth))
             before_listed_advice(agent, second, third);
         return true;
     case SYS_shmat:
@@ -318,7 +317,7 @@ bool withdrawal_before_call(struct agent *agent, long number,
             before_replacing_by_segment(agent, (int)first, second);
         return true;
     case SYS_shmdt: // a segment that matters here starts within a stack
-        withdraw(agent, pages_of(first, CPU_PAGE_BYTES));
+        withdraw(agent, withdrawal_pages(first, CPU_PAGE_BYTES));
         return true;
     default:
         return false;

@@ -4,7 +4,8 @@
 // back until the reads that other threads have begun are over. A shim does the same for the
 // calls that pass through it (shim/runtime/interposers.h).
 //
-// Nearly every such call is about the heap, and costs a few comparisons.
+// Nearly every such call is about the heap, and costs a few comparisons here. agent/heap_watch.h
+// deals with those.
 #pragma once
 
 #include "abi/program.h"
@@ -16,6 +17,12 @@ enum { WITHDRAWAL_ARGUMENTS = 5 };
 bool withdrawal_before_syscall(struct agent *agent, const struct hit *hit);
 bool withdrawal_before_call(struct agent *agent, long number,
                             const uint64_t arguments[static WITHDRAWAL_ARGUMENTS]);
+
+// The pages of a call, or none if the kernel will refuse it.
+struct range withdrawal_pages(uint64_t start, uint64_t size);
+
+// For madvise(). Advice that came after Linux 6.15 is taken for harmful.
+bool withdrawal_leaves_readable(int advice);
 
 // For when what the program takes away can't be known.
 void withdrawal_of_everything(struct agent *agent);

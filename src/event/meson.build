@@ -1,4 +1,5 @@
 sources += files(
+  'copies.c',
   'event.c',
   'expr.c',
   'goroutine.c',

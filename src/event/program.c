@@ -1,7 +1,7 @@
 #include "event/program.h"
 
 #include "base/map.h"
-#include "base/vec.h"
+#include "event/copies.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -146,45 +146,12 @@ static struct program_field build_field(struct builder *builder, const struct fi
     return flat;
 }
 
-struct copies {
-    VEC_OF(struct program_copy);
-};
-
-static bool add_copies(const char *program, const struct program_field *field,
-                       struct copies *copies)
-{
-    const struct program_layout *layout = (const void *)(program + field->layout);
-    const struct program_piece *pieces = (const void *)(program + field->source);
-    bool is_text = layout->kind == LAYOUT_STRING && !layout->address && layout->count;
-    if (field->place != PROGRAM_PIECES || field->is_checked || !(is_text || layout->is_verbatim))
-        return false;
-    uint32_t left = is_text ? sizeof(uint64_t) : layout->least;
-    for (uint32_t i = 0, done = 0; i < field->piece_count && left; i++) {
-        const struct program_expr *value = (const void *)(program + pieces[i].value);
-        uint16_t size = pieces[i].size < left ? pieces[i].size : (uint16_t)left;
-        bool is_goroutine = value->op == EXPR_CONTEXT && value->value == CONTEXT_GOROUTINE;
-        if ((value->op != EXPR_REGISTER && !is_goroutine) || pieces[i].offset != done ||
-            (is_text && size != left))
-            return false;
-        uint64_t offset = is_goroutine
-                              ? offsetof(struct hit, goroutine) - offsetof(struct hit, registers)
-                              : value->value;
-        vec_push(copies, (struct program_copy){(int16_t)offset, size, is_text ? layout->count : 0});
-        done += size;
-        left -= size;
-    }
-    return !left;
-}
-
-static program_ref build_copies(struct builder *builder, const struct program_field *fields,
-                                size_t count)
+static program_ref build_copies(struct builder *builder, const struct program *program)
 {
     scoped_vec struct copies copies = {0};
-    for (size_t i = 0; i < count; i++)
-        if (!add_copies(builder->out->bytes, &fields[i], &copies))
-            return 0;
-    vec_push(&copies, (struct program_copy){0});
-    return append(builder, copies.items, copies.count * sizeof *copies.items);
+    return copies_list(builder->out->bytes, program, &copies)
+               ? append(builder, copies.items, copies.count * sizeof *copies.items)
+               : 0;
 }
 
 static size_t expr_copied(const struct expr *expr)
@@ -260,7 +227,7 @@ void program_build(const struct event_class *class, enum program_action action,
     for (int i = 0; i < MAX_SAVED_VALUES; i++)
         program.saved[i] = build_expr(&builder, class->saved[i]);
     if (!program.saved[0])
-        program.copies = build_copies(&builder, fields, class->field_count);
+        program.copies = build_copies(&builder, &program);
     map_fini(&builder.built);
 
     struct extent extent = event_class_extent(class);

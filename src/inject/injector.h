@@ -16,8 +16,9 @@ struct injector {
     bool watches_loads; // a library may change which plan a process has
 
     struct object_cache files;
-    vec(struct object *) objects; // of all plans; an object's key is its place here, from 1
-    struct map code_numbers;      // an image -> its number in backtraces
+    vec(struct object *) objects;  // of all plans; an object's key is its place here, from 1
+    struct map code_numbers;       // an image -> its number in backtraces
+    struct map withdrawing_images; // for inject/heap_evidence.c
     struct event_class syscall_hook;
     struct ending_classes endings;
     bool may_divert, has_backtraces; // any object

@@ -1,6 +1,7 @@
 #include "inject/install.h"
 
 #include "abi/calls.h"
+#include "abi/heap.h"
 #include "arch/host.h"
 #include "process/denial.h"
 #include "process/memory.h"
@@ -19,7 +20,8 @@ extern const unsigned long agent_code_size;
 enum { FIRST_ARENA_BYTES = 2 << 20, MAX_ERRNO = 4095 };
 enum {
     EVIDENCE_OFFSET = (LEDGER_OFFSET + sizeof(struct ledger) + 0xffff) / 0x10000 * 0x10000,
-    TABLES_OFFSET = EVIDENCE_OFFSET + (sizeof(struct evidence) + 0xffff) / 0x10000 * 0x10000,
+    HEAP_OFFSET = EVIDENCE_OFFSET + (sizeof(struct evidence) + 0xffff) / 0x10000 * 0x10000,
+    TABLES_OFFSET = HEAP_OFFSET + (sizeof(struct heap_cache) + 0xffff) / 0x10000 * 0x10000,
 };
 
 static struct agent_exports agent_exports(void)
@@ -122,6 +124,9 @@ static struct error *describe_process(const struct target *target, const struct 
     struct proc_status status;
     TRY(proc_status(target->tid, &status));
     start->vpid = status.vpid;
+    scoped_vec struct pids tids = {0};
+    proc_list_threads(target->pid, &tids);
+    start->registers_barriers = tids.count == 1 && !status.seccomp_mode;
     start->pid_namespace = proc_pid_namespace(target->tid);
     settings->pid_namespace = proc_pid_namespace(0);
     settings->has_thread_pointer_register = host_has_thread_pointer_register();
@@ -157,6 +162,7 @@ struct error *install_agent(struct target *target, struct tracee *tracee,
         .agent_bytes = TABLES_OFFSET + UNWIND_ROW_TABLES * UNWIND_ROW_TABLE_BYTES +
                        (settings.is_go ? SIDE_STACKS << SIDE_STACK_BITS : 0),
         .pool_bytes = pool_bytes(&geometry),
+        .heap_cache = HEAP_OFFSET,
         .settings = settings,
     };
     TRY(describe_process(target, tracee, &start));
@@ -219,6 +225,11 @@ struct error *install_spawn_provider(const struct target *target, struct tracee 
         .argument_size = sizeof target->agent,
     };
     return tracee_run(tracee, target->memory_fd, &remote_call, NULL, cause);
+}
+
+uint64_t install_heap_cache(const struct target *target)
+{
+    return target->agent + HEAP_OFFSET;
 }
 
 struct stub_target install_stub_target(const struct target *target, const struct shared_pool *pool)

@@ -28,3 +28,6 @@ MUST_USE struct error *install_spawn_provider(const struct target *target, struc
 
 // For the stubs of any object in the process.
 struct stub_target install_stub_target(const struct target *target, const struct shared_pool *pool);
+
+// The address of the agent's struct heap_cache.
+uint64_t install_heap_cache(const struct target *target);

@@ -5,6 +5,8 @@ sources += files(
   'ending_classes.c',
   'go_pause.c',
   'guardian.c',
+  'heap_evidence.c',
+  'heap_grants.c',
   'injector.c',
   'install.c',
   'libc.c',

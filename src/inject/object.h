@@ -44,5 +44,6 @@ struct object {
     bool has_loader_hook;
     struct returns returns;
     bool may_divert;  // some of its calls to the thunk
+    bool lacks_hook;  // on a system call or the loader
     bool lacks_guard; // for a function that must not see the thunk
 };

@@ -272,6 +272,8 @@ static void refuse(struct site_draft *draft, const struct stub_request *stub,
                               "filter may go unnoticed",
                               image_facts(draft->object->image)->name, (unsigned long)stub->address,
                               refusal));
+    draft->object->lacks_hook |=
+        stub->action == ACTION_ON_SYSCALL || stub->action == ACTION_ON_LOADER;
     draft->object->lacks_guard |= stub->action == ACTION_ON_CALLER_CHECK;
 }
 

@@ -7,14 +7,18 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-enum { MOST_HOOKED_SYSCALLS = 29 };
+enum { MOST_HOOKED_SYSCALLS = 32 };
+
+// These take memory away, or set up something that can.
+static const long withdrawing[] = {SYS_mmap,          SYS_munmap,           SYS_madvise,
+                                   SYS_mprotect,      SYS_mremap,           SYS_brk,
+                                   SYS_pkey_mprotect, SYS_process_madvise,  SYS_shmat,
+                                   SYS_shmdt,         SYS_remap_file_pages, SYS_io_uring_setup,
+                                   SYS_userfaultfd};
 
 // The filter tries them in order, so the frequent ones come first.
 static size_t list_numbers(bool feeds_lttng, long numbers[static MOST_HOOKED_SYSCALLS])
 {
-    const long withdrawing[] = {SYS_mmap,   SYS_munmap,          SYS_madvise,         SYS_mprotect,
-                                SYS_mremap, SYS_pkey_mprotect,   SYS_process_madvise, SYS_shmat,
-                                SYS_shmdt,  SYS_remap_file_pages};
     const long others[] = {SYS_execve,  SYS_execveat,        SYS_clone,    SYS_clone3,
                            SYS_seccomp, SYS_prctl,           SYS_mlockall, SYS_exit_group,
                            SYS_rseq,    host_vfork_syscall()};
@@ -28,11 +32,31 @@ static size_t list_numbers(bool feeds_lttng, long numbers[static MOST_HOOKED_SYS
     return count;
 }
 
+bool syscall_hooks_cover(struct image *image, bool is_main)
+{
+    return is_main || image_facts(image)->is_go || image_find_symbol(image, "execve") ||
+           image_find_symbol(image, "syscall");
+}
+
+bool syscall_hooks_is_withdrawing(long number)
+{
+    for (size_t i = 0; i < COUNT_OF(withdrawing); i++)
+        if (withdrawing[i] == number)
+            return true;
+    return false;
+}
+
+bool syscall_hooks_may_withdraw(struct image *image)
+{
+    scoped_vec struct addresses found = {0};
+    analysis_find_syscalls(image, withdrawing, COUNT_OF(withdrawing), &found);
+    return found.count;
+}
+
 void syscall_hooks_find(struct image *image, bool is_main, bool feeds_lttng,
                         struct addresses *found)
 {
-    if (!is_main && !image_facts(image)->is_go && !image_find_symbol(image, "execve") &&
-        !image_find_symbol(image, "syscall"))
+    if (!syscall_hooks_cover(image, is_main))
         return;
     long numbers[MOST_HOOKED_SYSCALLS];
     analysis_find_syscalls(image, numbers, list_numbers(feeds_lttng, numbers), found);

@@ -5,6 +5,14 @@
 #include "image/address.h"
 #include "image/image.h"
 
+// Whether the object's system calls get hooks: those of the executable and the C library do.
+bool syscall_hooks_cover(struct image *image, bool is_main);
+
+// Whether the call can take memory away, and whether the image has an instruction that may make
+// one.
+bool syscall_hooks_is_withdrawing(long number);
+bool syscall_hooks_may_withdraw(struct image *image);
+
 // Adds the instructions to hook.
 void syscall_hooks_find(struct image *image, bool is_main, bool feeds_lttng,
                         struct addresses *found);

@@ -1,6 +1,7 @@
 #include "inject/uninstall.h"
 
 #include "abi/calls.h"
+#include "inject/heap_grants.h"
 #include "inject/install.h"
 #include "inject/open_calls.h"
 #include "process/memory.h"
@@ -156,6 +157,7 @@ static struct error *release_memory(struct target *target, struct stop_all *stop
 static struct error *silence(struct target *target)
 {
     TRY(target_set(target, settings.is_ended, true));
+    TRY(heap_grants_end(target));
     return target_set(target, tid_offset, 0);
 }
 

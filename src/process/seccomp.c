@@ -4,6 +4,8 @@
 #include "process/seccomp_filters.h"
 
 #include <fcntl.h>
+#include <linux/membarrier.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -21,6 +23,12 @@ static bool stat_root(void)
 {
     struct statx status;
     return syscall(SYS_statx, AT_FDCWD, "/", 0, STATX_INO, &status) == 0;
+}
+
+static bool make_barrier(void)
+{
+    return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_RSEQ, 0, 0) == 0 &&
+           syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ, 0, 0) == 0;
 }
 
 // Makes the attempt in a child process, since the filter may kill whoever makes the call.
@@ -44,6 +52,11 @@ uint32_t seccomp_denied_calls(const struct tracee *tracee)
     // A container's filter allows the other calls, or graft would not have come this far.
     return (is_allowed(read_own_memory) ? 0U : CALL_READ_MEMORY) |
            (is_allowed(stat_root) ? 0U : CALL_STAT);
+}
+
+bool seccomp_own_allows_barriers(void)
+{
+    return !prctl(PR_GET_SECCOMP) || is_allowed(make_barrier);
 }
 
 static bool has_other_filters(const struct proc_status *status, const void *usual)

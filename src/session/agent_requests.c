@@ -1,6 +1,7 @@
 #include "session/agent_requests.h"
 
 #include "base/clock.h"
+#include "inject/heap_grants.h"
 #include "inject/rewrites.h"
 #include "session/follow.h"
 #include "session/pools.h"
@@ -11,6 +12,9 @@ static void answer(struct session *session, struct agent_request *request)
     const struct mailbox *copy = &request->copy;
     threads_resolve(session, request->pool, copy->pid_namespace, copy->vpid, copy->vtid,
                     &request->pid, &request->tid);
+    // This thread has not waited, and may have ended.
+    if (copy->kind == REQUEST_HEAP_GRANTS && !proc_thread_exists(request->pid, request->tid))
+        request->tid = proc_live_thread(request->pid);
     if (copy->kind == REQUEST_THREAD_STATE)
         threads_give_state(session, request);
     // The ids are the program's word, and graft must not touch a process on that alone.
@@ -26,6 +30,8 @@ static void answer(struct session *session, struct agent_request *request)
         follow_exec(session, request);
     else if (copy->kind == REQUEST_CODE_CHANGE)
         rewrites_answer(&session->injector, session->options.reporter, request);
+    else if (copy->kind == REQUEST_HEAP_GRANTS)
+        heap_grants_answer(&session->injector, request);
 }
 
 // Says whether it has left none.

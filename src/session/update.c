@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "inject/direct_ranges.h"
 #include "inject/go_pause.h"
+#include "inject/heap_grants.h"
 #include "inject/install.h"
 #include "inject/lttng_provider.h"
 #include "inject/open_calls.h"
@@ -149,6 +150,7 @@ static struct error *swap_probes(struct session *session, struct reporter *repor
     scoped_stop_all stopped = {0};
     TRY(stop_when_clear(target, old, modules, &stopped));
     TRY(catch_up_if_unwatched(target, modules));
+    TRY(heap_grants_revoke(target, &stopped));
     TRY(remove_outdated(target, modules, &stopped, &has_outdated));
     probes_install(&session->injector, reporter, target, modules, &stopped);
     if (has_outdated)

@@ -18,11 +18,12 @@ sources += files(
 # C file.
 runtime_parts = {
   'common': [
-    'abi/agent.h', 'abi/calls.h', 'abi/pool.h', 'abi/program.h', 'abi/provider.h',
+    'abi/agent.h', 'abi/calls.h', 'abi/heap.h', 'abi/pool.h', 'abi/program.h', 'abi/provider.h',
     'abi/records.h', 'abi/shim.h', 'abi/tracepoints.h', 'abi/value.h',
     'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/runtime',
     'agent/softfloat', 'agent/records', 'agent/spare_stack', 'agent/thread.h',
-    'agent/thread_identity.h', 'agent/thunk.h', 'agent/withdrawal',
+    'agent/thread_identity.h', 'agent/thunk.h', 'agent/withdrawal', 'agent/heap.h',
+    'agent/restart.h',
     'shim/runtime/access.c', 'shim/runtime/binding', 'shim/runtime/call.c', 'shim/runtime/formatters.h',
     'shim/runtime/constructor.c', 'shim/runtime/free_record', 'shim/runtime/startup',
     'shim/runtime/loader', 'shim/runtime/output.h', 'shim/runtime/payload', 'shim/runtime/prelude.h',

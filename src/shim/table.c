@@ -45,7 +45,7 @@ static bool list_copies(const char *bytes, struct strbuf *copies)
     if (!program->copies || program->filter)
         return false;
     for (size_t i = 0; list[i].size; i++) {
-        if (list[i].text_bytes || i == SHIM_MAX_COPIES)
+        if (list[i].kind != COPY_REGISTER || i == SHIM_MAX_COPIES)
             return false;
         strbuf_format(copies, "%s{%u, %u}", i ? ", " : "", list[i].offset, list[i].size);
     }

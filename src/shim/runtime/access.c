@@ -1,4 +1,5 @@
 // Stands in for agent/access.c, and for what else the agent's code needs that a shim leaves out.
+#include "agent/heap.h"
 #include "agent/thread_identity.h"
 #include "agent/thunk.h"
 #include "shim/runtime/process.h"
@@ -23,6 +24,20 @@ struct thread_identity thread_identify(struct agent *agent)
 void thunk_withdraw(struct agent *agent)
 {
     (void)agent;
+}
+
+// A shim has no tracer to grant it the heap, so no page ever has a tag.
+void heap_learn(struct agent *agent, const struct thread_buffer *thread_buffer,
+                struct heap_ticket ticket, struct range copied)
+{
+    (void)agent, (void)thread_buffer, (void)ticket, (void)copied;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter)
+long heap_copy(const struct agent *agent, uint8_t *to, uint64_t from, uint32_t size, bool is_text)
+{
+    (void)agent, (void)to, (void)from, (void)size, (void)is_text;
+    return HEAP_MISS;
 }
 
 // /proc reads even a guard page, which would then pass for a part of a stack. This call reads its

@@ -136,6 +136,17 @@ __attribute__((visibility("hidden"))) uint64_t cpu_call_outside(uint64_t a, uint
                                                                 uint64_t d, uint64_t function,
                                                                 unsigned vectors, uint64_t top);
 
+// Copies from one page, if the cache has that (agent/heap.h), in a restartable sequence. `stop` is
+// 0 or CPU_STOP_AT_NUL. Returns as heap_copy().
+#define CPU_STOP_AT_NUL 0x8080808080808080
+struct heap_cache;
+__attribute__((visibility("hidden"))) long cpu_copy_cached(uint8_t *to, uint64_t from,
+                                                           uint64_t size, uint64_t stop,
+                                                           const struct heap_cache *cache,
+                                                           const uint64_t *epoch);
+__attribute__((visibility("hidden"))) extern const char cpu_copy_cached_start[],
+    cpu_copy_cached_end[], cpu_copy_cached_abort[];
+
 // A mark on the thread that calls leave alone, and that a signal handler starts without: a bit of
 // the x87 control word that has had no meaning since the 387.
 enum { CPU_MARK = 1 << 12 };

@@ -1,0 +1,15 @@
+// The short way to a payload, for a program that has `copies` (abi/program.h). It makes no system
+// call, and leaves all that is unusual to agent/capture.h.
+#pragma once
+
+#include "abi/program.h"
+#include "agent/runtime.h"
+
+enum { COPIES_FAILED = -1, COPIES_REJECTED = -2 };
+
+// The room that is needed beyond the program's `most` bytes; without a filter, a word is enough.
+enum { COPIES_SPILL_BYTES = COPY_MOST_COMPARED };
+
+// Returns the payload's size. It fails if a string is cut, or a read needs the kernel.
+int copies_store(struct agent *agent, struct thread_buffer *thread_buffer,
+                 const struct program *program, const struct hit *hit, uint8_t *payload);

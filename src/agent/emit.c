@@ -33,7 +33,8 @@ static inline void put_header(const struct agent *agent, struct raw_event *event
     frame &= (1ULL << RAW_FRAME_BITS) - 1;
     *event = (struct raw_event){ticks, frame | size << RAW_FRAME_BITS, id}; // may be a page fault
     if (!ticks)
-        event->ticks = runtime_ticks(agent);
+        event->ticks =
+            agent->settings.clock == AGENT_CLOCK_COUNTER ? cpu_ticks() : runtime_ticks(agent);
 }
 
 static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
@@ -107,9 +108,9 @@ APART enum emitted evaluate_and_record(struct agent *agent, struct thread_buffer
 }
 
 // The two short ways return UNDECIDED where they do not do.
-static enum emitted pass_copies_on(struct agent *agent, struct thread_buffer *thread_buffer,
-                                   const struct program *program, const struct hit *hit,
-                                   uint64_t frame)
+APART enum emitted pass_copies_on(struct agent *agent, struct thread_buffer *thread_buffer,
+                                  const struct program *program, const struct hit *hit,
+                                  uint64_t frame)
 {
     uint8_t payload[STACK_PAYLOAD_BYTES + sizeof(struct tracepoint_trailer)];
     int size = program->most <= STACK_PAYLOAD_BYTES && !program->filter

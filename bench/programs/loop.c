@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/sdt.h>
 #include <unistd.h>
@@ -31,6 +32,17 @@ __attribute__((noipa)) long note(const char *text)
 __attribute__((noipa)) long note_both(const char *one, const char *other)
 {
     return one[0] * 1000L + other[0];
+}
+
+struct order {
+    long id;
+    int count, price;
+    double weight;
+};
+
+__attribute__((noipa)) long place(const struct order *order)
+{
+    return order->id * 1000;
 }
 
 static void plain(long count)
@@ -66,16 +78,54 @@ static void on_stack(long count)
         note(text);
 }
 
+// A prime stride visits all of the objects, and each on another page than the last.
+enum { OBJECTS = 20000, STRIDE = 7919 };
+static char *texts[OBJECTS];
+static struct order *orders[OBJECTS];
+
+static void fill_heap(void)
+{
+    for (int i = 0; i < OBJECTS; i++)
+        texts[i] = strdup(TEXT);
+    for (int i = 0; i < OBJECTS; i++) {
+        orders[i] = malloc(sizeof *orders[i]);
+        *orders[i] = (struct order){i, 7, 100, 1.5};
+    }
+}
+
+static inline int next_object(int at)
+{
+    return at + STRIDE < OBJECTS ? at + STRIDE : at + STRIDE - OBJECTS;
+}
+
 static void on_heap(long count)
 {
-    char *text = strdup(TEXT);
-    for (long i = 0; i < count; i++)
-        note(text);
-    free(text);
+    for (int at = 0; count--; at = next_object(at))
+        note(texts[at]);
+}
+
+static void struct_on_heap(long count)
+{
+    for (int at = 0; count--; at = next_object(at))
+        place(orders[at]);
+}
+
+// Generated code could unmap memory unseen, so graft has the kernel copy from such a program.
+static void map_code(void)
+{
+    if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+        abort();
+}
+
+static void on_heap_with_jit(long count)
+{
+    map_code();
+    on_heap(count);
 }
 
 static void pair_on_heap(long count)
 {
+    map_code();
     char *one = strdup(TEXT), *other = strdup(TEXT);
     for (long i = 0; i < count; i++)
         note_both(one, other);
@@ -130,6 +180,8 @@ static const struct kind {
     {"literal", literal},
     {"stack", on_stack},
     {"heap", on_heap},
+    {"heap-struct", struct_on_heap},
+    {"heap-jit", on_heap_with_jit},
     {"heap-pair", pair_on_heap},
     {"sdt", with_sdt},
 #ifdef WITH_LTTNG
@@ -165,6 +217,8 @@ int main(int argc, char **argv)
         return 2;
     calls = atol(argv[2]);
     int count = argc > 3 ? atoi(argv[3]) : 1;
+    if (strncmp(kind->name, "heap", strlen("heap")) == 0)
+        fill_heap();
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); // lets graft attach under Yama
     dprintf(STDOUT_FILENO, "ready %d\n", getpid());
     getchar();

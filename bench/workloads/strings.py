@@ -1,4 +1,4 @@
-"""A call with a string argument, by where the string lies."""
+"""A call with an argument behind a pointer, by where that lies."""
 
 import re
 from functools import partial
@@ -8,18 +8,22 @@ from ..lab import NS, Lab
 from ..model import Contenders, Figures, Workload, limit, ratio
 
 COPIES = "copies/event"
+PLACES = ("literal", "stack", "heap", "heap-jit")
 
 
 def prepare(lab: Lab) -> Contenders:
     loop = lab.build_loop()
     calls = lab.scaled(1_000_000)
 
-    def graft(place: str) -> Figures:
-        figures = lab.time_loop(*lab.recording("-f", "note"), loop, place, calls)
+    def record(kind: str, value: str, *options: str) -> Figures:
+        figures = lab.time_loop(*lab.recording(*options), loop, kind, calls)
         first = lab.run("sh", "-c", '"$0" show --json trace | head -n 1', lab.graft_path).stdout
-        assert "SELECT name FROM users" in first, f"graft did not read the string: {first}"
+        assert value in first, f"graft did not read the argument: {first}"
         lab.check_and_discard(calls)
         return figures
+
+    def graft(place: str, *options: str) -> Figures:
+        return record(place, "SELECT name FROM users", "-f", "note", *options)
 
     def uftrace(place: str) -> Figures:
         return peers.uftrace(lab, ("-P", "note", "-A", "note@arg1/s", "-R", "note@retval"), loop,
@@ -38,14 +42,21 @@ def prepare(lab: Lab) -> Contenders:
         """The difference leaves out what a thread does only once."""
         return {COPIES: (count_copies(2000) - count_copies(1000)) / 1000}
 
-    return {f"{name}, {place}": partial(tracer, place) for place in ("literal", "stack", "heap")
-            for name, tracer in (("graft", graft), ("uftrace", uftrace))
-            } | {"graft, two heap strings": copies_per_event}
+    return {f"{name}, {place}": partial(tracer, place) for place in PLACES
+            for name, tracer in (("graft", graft), ("uftrace", uftrace))} | {
+        "graft, two numbers": partial(record, "plain", "work", "-f", "work"),
+        "graft, heap struct": partial(record, "heap-struct", "weight", "-f", "place"),
+        "graft, heap filter": partial(graft, "heap", "--filter", 'text == "SELECT name*"'),
+        "graft, two heap-jit strings": copies_per_event,
+    }
 
 
-STRINGS = Workload("strings", "a call with a string argument", prepare, [
+STRINGS = Workload("strings", "a call with a string or a struct", prepare, [
     ratio("uftrace, literal", "graft, literal", NS, ">=", 3),
     ratio("uftrace, stack", "graft, stack", NS, ">=", 3),
-    ratio("uftrace, heap", "graft, heap", NS),
-    limit("graft, two heap strings", COPIES, "<=", 1),
+    ratio("uftrace, heap", "graft, heap", NS, ">=", 2.5),
+    ratio("graft, heap struct", "graft, two numbers", NS, "<=", 2.5),
+    ratio("graft, heap filter", "graft, two numbers", NS, "<=", 2.5),
+    ratio("uftrace, heap-jit", "graft, heap-jit", NS),
+    limit("graft, two heap-jit strings", COPIES, "<=", 1),
 ], rounds=3)

@@ -52,7 +52,8 @@ struct heap_cache {
     uint8_t is_off;          // for good, in forks too
     uint8_t barriers;        // enum heap_barriers
     uint8_t has_lost_notice; // so only its taint tells of some withdrawal
-    uint8_t unused[13];
+    uint8_t keeps_taints;    // the tracer is sure to have seen that
+    uint8_t unused[12];
     uint64_t tags[1 << HEAP_TAG_BITS]; // the rest of a page's number, plus one, plus the epoch
     struct heap_marks marks;
     struct heap_notice notices[HEAP_NOTICES];

@@ -10,6 +10,8 @@
 
 // Grants are asked for after so many kernel copies, and each time after twice as many.
 enum { FIRST_PATIENCE = 64, MOST_DOUBLINGS = 9 };
+// A new epoch has the tracer look at all of the process again.
+enum { REQUESTS_PER_RENEWAL = 4 };
 enum { MARKS = 1 << HEAP_MARK_BITS };
 
 _Static_assert(HEAP_COPY_SIGNATURE == RSEQ_SIGNATURE && HEAP_COPY_PAGE_BITS == HEAP_PAGE_BITS &&
@@ -69,6 +71,8 @@ void heap_end_epoch(struct agent *agent)
 void heap_turn_off(struct agent *agent)
 {
     struct heap_cache *cache = heap_cache(agent);
+    if (load_acquire(&cache->barriers) == BARRIERS_OVER)
+        return;
     __atomic_store_n(&cache->is_off, true, __ATOMIC_SEQ_CST); // pairs with ask_for_grants()
     heap_end_epoch(agent);
     store_release(&cache->barriers, BARRIERS_OVER); // a seccomp filter may be about to forbid them
@@ -191,7 +195,8 @@ static void count_miss(struct agent *agent, const struct thread_buffer *thread_b
         return;
     // Memory that was withdrawn is in use again, and only a new epoch is rid of its taints.
     const struct heap_cache *cache = heap_cache(agent);
-    if (doublings == MOST_DOUBLINGS && is_tainted(cache, address) && !cache->has_lost_notice)
+    if (doublings == MOST_DOUBLINGS && turn / 2 % REQUESTS_PER_RENEWAL == 0 &&
+        is_tainted(cache, address) && !cache->has_lost_notice)
         heap_end_epoch(agent);
     ask_for_grants(agent, thread_buffer, turn);
 }

@@ -50,8 +50,10 @@ static void withdraw(struct agent *agent, uint64_t frame, struct range pages)
     if (!has_notice)
         __atomic_store_n(&cache->has_lost_notice, true, __ATOMIC_SEQ_CST);
     uint64_t turn = load_acquire(&agent->heap_turn);
+    if (!has_notice && turn % 2 == 0)
+        store_release(&cache->keeps_taints, true);
     // An answer that is under way may clear the taint, which nothing else stands in for.
-    if (!has_notice && turn % 2)
+    if (!has_notice && !load_acquire(&cache->keeps_taints))
         heap_turn_off(agent);
     else if (!has_notice || turn % 2 || heap_is_granted(cache, pages) ||
              load_acquire(&agent->heap_turn) != turn)

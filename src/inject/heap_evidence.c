@@ -94,7 +94,9 @@ static bool is_watched(struct injector *injector, const struct target *target,
     struct image *image =
         maps_is_code(code) ? object_cache_file(&injector->files, &target->maps, code)->image : NULL;
     uint64_t bias;
-    if (!image || !maps_bias(code, image, &bias) || maps_is_second_view(&target->maps, code, image))
+    // Go's stacks move, so a stack pointer does not tell its withdrawals apart.
+    if (!image || image_facts(image)->is_go || !maps_bias(code, image, &bias) ||
+        maps_is_second_view(&target->maps, code, image))
         return false;
     for (size_t number = 0; number < target->batches.count; number++) {
         const struct patch_batch *batch = &target->batches.items[number];

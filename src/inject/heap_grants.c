@@ -123,6 +123,9 @@ static struct error *grant(struct injector *injector, struct target *target, uin
     scoped_vec struct range_list barred = {0}, granted = {0};
     TRY(list_notices(target, &barred));
     TRY(maps_read(target->tid, &target->maps));
+    const struct mapping *pool = maps_at(&target->maps, target->ledger.pool_addr);
+    if (!pool || !target_is_pool(pool, target->ledger.pool_inode))
+        return NULL; // these are the maps of another program
     if (is_new && !heap_evidence_holds(injector, target)) {
         // If the loader has been at work meanwhile, the maps may have shown anything.
         uint64_t now;

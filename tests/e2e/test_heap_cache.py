@@ -19,8 +19,10 @@ void unmap(void *page)
 }
 """
 BEFORE_AN_ATTACH = ["generated_code", "key", "io_uring", "userfaultfd", "raw_library"]
-UNCACHED = [*BEFORE_AN_ATTACH, "barrier_forbidden", "library_data", "shared", "file"]
-CACHED = ["plain_library", "other_call_forbidden", "discarded", "mapped_again"]
+UNCACHED = [*BEFORE_AN_ATTACH, "barrier_forbidden", "library_data", "shared",
+            "file"]
+CACHED = ["plain_library", "other_call_forbidden", "discarded", "mapped_again",
+          "many_withdrawals", "own_sequence"]
 
 
 def skip_if_unsupported(output: str) -> None:
@@ -77,13 +79,6 @@ def test_a_handler_takes_the_page_at_each_instruction(user_work: Workspace) -> N
 
 def test_only_taking_a_cached_page_aborts_readers(user_work: Workspace) -> None:
     assert trace(user_work, build_races(user_work), "barrier") == ["<unreadable>"]
-
-
-def test_a_remote_call_aborts_a_sequence(user_work: Workspace) -> None:
-    target = user_work.start(user_work.compile("withdrawn/sequence.c"))
-    await_ready(target)
-    user_work.start_graft("record", "-o", "trace", "-f", "work", "-p", target.pid).interrupt()
-    target.interrupt()
 
 
 def test_graft_comes_and_goes_while_pages_are_taken(user_work: Workspace) -> None:

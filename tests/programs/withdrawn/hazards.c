@@ -34,6 +34,31 @@ static void forbid(struct sock_filter denial[static 2])
     CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}));
 }
 
+// graft remembers a withdrawal for each stack pointer, and this makes more than it has room for.
+static KEEP void unmap_at_depths(char *pages, long count)
+{
+    if (count)
+        unmap_at_depths(pages + PAGE, count - 1);
+    CHECK(!munmap(pages, PAGE));
+}
+
+// A read from the cache would disarm it.
+static void check_own_sequence(const char *page)
+{
+    static const uint32_t signed_handler[2] = {RSEQ_SIG};
+    static struct rseq_cs empty;
+    volatile struct rseq *area =
+        (struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset);
+    empty.abort_ip = (uintptr_t)&signed_handler[1];
+    int quiet = 0;
+    for (int calls = 0; calls < 100; calls++) {
+        area->rseq_cs = (uintptr_t)&empty;
+        quiet += is_cached(page); // the kernel itself disarms it now and then
+    }
+    area->rseq_cs = 0;
+    CHECK(quiet < 50);
+}
+
 static void *library;
 
 // Returns the memory to look at from now on.
@@ -58,6 +83,13 @@ static char *meet_hazard(char *page)
         CHECK(!madvise(page, PAGE, MADV_DONTNEED));
     if (is("mapped_again"))
         give_back(page), give_back(map_pages(1)); // the second shows that the first is over
+    if (is("many_withdrawals")) {
+        char *pages = map_pages(2002);
+        unmap_at_depths(pages, 2000);
+        return pages + 2001L * PAGE;
+    }
+    if (is("own_sequence"))
+        check_own_sequence(page);
     if (strstr(hazard, "library"))
         CHECK((library = dlopen(is("raw_library") ? "./raw.so" : "./plain.so", RTLD_NOW)));
     if (is("library_data"))

@@ -12,6 +12,8 @@ cpu_copy_cached:
     mov r10, rsi
     shr r10, HEAP_COPY_PAGE_BITS
     mov r11, [r8 + HEAP_COPY_SECTION_AT]
+    cmp qword ptr fs:[r11], 0
+    jne .Lprograms_own
     mov fs:[r11], r8 // the section must begin at the very next instruction
 cpu_copy_cached_start:
     // The taint comes first, since the tracer clears taints once the epoch has changed.
@@ -65,6 +67,10 @@ cpu_copy_cached_end:
 .Ldone:
     mov r11, [r8 + HEAP_COPY_SECTION_AT]
     mov qword ptr fs:[r11], 0 // the kernel must not look at graft's memory once that is gone
+    ret
+
+.Lprograms_own: // it has armed a sequence, which must stay so
+    mov rax, -1
     ret
 
     ud1 edi, [rip + HEAP_COPY_SIGNATURE] // ends in the signature

@@ -166,7 +166,7 @@ struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, 
         return (struct fetched){bytes, 0, VALUE_OK};
     if (address < CPU_PAGE_BYTES || address + size < address)
         return (struct fetched){.state = VALUE_UNREADABLE};
-    bool is_cached = fetch->scratch && heap_has_tag(fetch->agent, fetch->thread_buffer, address);
+    bool is_cached = fetch->capacity && heap_has_tag(fetch->agent, fetch->thread_buffer, address);
     uint64_t end = is_cached ? 0 : fetch_safe_end(fetch, address);
     if (end) {
         uint32_t safe = (uint32_t)runtime_min(size, end - address);

@@ -180,7 +180,8 @@ static void ask_for_grants(struct agent *agent, const struct thread_buffer *thre
     // The tracer is about to drop what protects the readers of the last epoch.
     if (may_ask && epoch != cache->grants.epoch)
         abort_readers(agent);
-    if (!may_ask || !request_post(agent, thread_buffer, REQUEST_HEAP_GRANTS, epoch, turn + 1))
+    struct thread_identity self = {thread_buffer->vpid, thread_buffer_vtid(thread_buffer)};
+    if (!may_ask || !request_post(agent, self, REQUEST_HEAP_GRANTS, epoch, turn + 1))
         store_release(&agent->heap_turn, turn + 2);
 }
 

@@ -1,7 +1,5 @@
 #include "agent/request.h"
 
-#include "agent/thread.h"
-
 #include <linux/mman.h>
 
 // Requests that nobody waits for take only the last few mailboxes.
@@ -52,10 +50,9 @@ static void ask(const struct agent *agent, struct mailbox *box, struct thread_id
     add_atomic(&runtime_pool(agent)->requests, 1);
 }
 
-bool request_post(const struct agent *agent, const struct thread_buffer *thread_buffer,
-                  enum request_kind kind, uint64_t first, uint64_t second)
+bool request_post(const struct agent *agent, struct thread_identity self, enum request_kind kind,
+                  uint64_t first, uint64_t second)
 {
-    struct thread_identity self = {thread_buffer->vpid, thread_buffer_vtid(thread_buffer)};
     struct mailbox *box = claim(runtime_pool(agent), POOL_MAILBOXES - MAILBOXES_TO_POST);
     if (box)
         ask(agent, box, self, kind, first, second);

@@ -8,5 +8,5 @@ void request_send(struct agent *agent, struct thread_identity self, enum request
                   uint64_t first, uint64_t second);
 
 // Does not wait, and makes no system call. Returns false if no mailbox is free.
-bool request_post(const struct agent *agent, const struct thread_buffer *thread_buffer,
-                  enum request_kind kind, uint64_t first, uint64_t second);
+bool request_post(const struct agent *agent, struct thread_identity self, enum request_kind kind,
+                  uint64_t first, uint64_t second);

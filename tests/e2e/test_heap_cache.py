@@ -7,7 +7,7 @@ import pytest
 
 from harness import Json, Process, Result, Workspace
 
-PROBES = ("--max-string", "4090", "-f", "note", "-f", "checked")
+PROBES = ("--on-full", "wait", "--max-string", "4090", "-f", "note", "-f", "checked")
 WAYS = ["munmap", "syscall", "mmap", "empty_file", "mremap_from", "mremap_onto", "mprotect",
         "pkey_mprotect", "guard", "brk", "shmat", "execute_only", "process_madvise"]
 PLAIN_LIBRARY = "char room[4 * 4096];"

@@ -149,6 +149,8 @@ enum emitted emit_event(struct agent *agent, struct thread_buffer *thread_buffer
                         struct return_record *record)
 {
     enum emitted result = UNDECIDED;
+    if (program->copies && program->copied)
+        copies_prefetch(program, hit);
     if (program->copies)
         result = agent->settings.feeds_lttng
                      ? pass_copies_on(agent, thread_buffer, program, hit, frame)

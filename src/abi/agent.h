@@ -156,8 +156,9 @@ struct agent {
     uint32_t object_count, unused;
     struct unwind_object objects[AGENT_MAX_OBJECTS]; // only where backtraces are recorded
     struct direct_reads direct;
+    uint64_t backtrace_memory; // a struct backtrace_memory, or 0
 };
-_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2328 + AGENT_MAX_OBJECTS * 56,
+_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2336 + AGENT_MAX_OBJECTS * 56,
                "shared layout");
 
 // The argument of agent_start(), which maps all of the above.

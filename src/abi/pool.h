@@ -92,9 +92,12 @@ struct thread_buffer {
     int32_t pid, tid;                  // the tracer's answer to REQUEST_THREAD_STATE
     uint64_t stack_low;                // the stack is known to be readable from here to `stack_top`
     uint64_t stack_floor;              // and known not to reach below here
-    uint32_t call_count;               // for LTTng: see struct tracepoint_trailer
-    uint8_t is_emitting;               // the thread is inside LTTng-UST
-    uint8_t is_on_detour;              // these are agent/detour.h's
+    union {
+        uint32_t call_count; // for LTTng: see struct tracepoint_trailer
+        uint32_t memo_owner; // otherwise: names it in memos (abi/backtrace.h), or 0
+    };
+    uint8_t is_emitting;  // the thread is inside LTTng-UST
+    uint8_t is_on_detour; // these are agent/detour.h's
     uint16_t last_spare_stack;
     uint64_t own_stack_start, own_stack_end;
     uint32_t own_stack_bytes;

@@ -84,10 +84,11 @@ enum program_action {
 };
 
 enum program_flag {
-    PROGRAM_DIVERTS = 1,      // the thunk may take over the return
-    PROGRAM_RETURN_MOVED = 2, // at an exit or a jump, the return address may have left its slot
-    PROGRAM_SCRAMBLED = 4,    // a jmp_buf is glibc's
-    PROGRAM_ASKS = 8,         // the operand is the address of _Unwind_GetCFA()
+    PROGRAM_DIVERTS = 1,       // the thunk may take over the return
+    PROGRAM_RETURN_MOVED = 2,  // at an exit or a jump, the return address may have left its slot
+    PROGRAM_SCRAMBLED = 4,     // a jmp_buf is glibc's
+    PROGRAM_ASKS = 8,          // the operand is the address of _Unwind_GetCFA()
+    PROGRAM_REPEATS_BACKTRACE = 64, // the tracer may take the entry back: see abi/backtrace.h
 };
 
 // How to find the current goroutine (arch/go_runtime.h). It is zeroed outside Go.

@@ -1,178 +1,354 @@
 #include "agent/backtrace.h"
 
-#include "agent/cfi.h"
+#include "agent/frame_rule.h"
+#include "agent/frame_step.h"
 #include "agent/thread.h"
 #include "agent/thunk.h"
 
-// The DWARF operations that compilers and C libraries use to describe frames.
+enum { THUNKS_PER_FRAME = 2, WORD = sizeof(uint64_t), WINDOW_BYTES = 256 };
+
 enum {
-    OP_DEREF = 0x06,
-    OP_AND = 0x1a,
-    OP_MINUS = 0x1c,
-    OP_MUL = 0x1e,
-    OP_PLUS = 0x22,
-    OP_PLUS_CONSTANT = 0x23,
-    OP_SHIFT_LEFT = 0x24,
-    OP_AT_LEAST = 0x2a,
-    OP_LITERAL_0 = 0x30,
-    OP_REGISTER_0 = 0x50,
-    OP_BASED_0 = 0x70
-};
-enum { STACK_DEPTH = 8, THUNKS_PER_FRAME = 2 };
-
-struct stack_walk {
-    const struct fetch *fetch;
-    const struct unwind_object *object;
-    uint64_t registers[CPU_UNWOUND_REGISTERS];
-    bool has_failed;
+    ALL_REGISTERS = (1 << CPU_UNWOUND_REGISTERS) - 1,
+    FRAME_REGISTERS = 1 << CPU_STACK_REGISTER | 1 << CPU_FRAME_REGISTER | 1 << CPU_PC_REGISTER,
 };
 
-static uint64_t load(struct stack_walk *walk, uint64_t address)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define unlikely(condition) __builtin_expect(condition, 0)
+
+// The registers that a frame_rule follows.
+struct frame_registers {
+    uint64_t pc, stack_pointer, frame_pointer;
+    uint64_t frame_pointer_from; // the word of the stack that it was read from, or one of these:
+};
+enum { FROM_NOTED_INPUT, FROM_HIT };
+
+struct backtrace {
+    struct stack_walk walk;
+    uint64_t frame_pointer_from;
+    struct unwind_cache *cache;
+    struct walk_inputs *inputs;
+    struct range stack; // what is read directly
+    uint8_t *at, *end;  // of the places
+    // A part of a stack that only the kernel may read, such as a coroutine's.
+    struct range window;
+    uint8_t window_bytes[WINDOW_BYTES];
+};
+
+uint64_t backtrace_stack_bytes(const struct fetch *fetch)
 {
-    uint64_t value = 0;
-    if (address && fetch_is_direct(walk->fetch, address, sizeof value))
-        __builtin_memcpy(&value, (const void *)address, sizeof value);
-    else if (!runtime_read(walk->fetch->agent, thread_buffer_vtid(walk->fetch->thread_buffer),
-                           &value, address, sizeof value))
-        walk->has_failed = true;
-    return value;
+    uint64_t start = fetch->stack_pointer, end = fetch_safe_end(fetch, start);
+    return end && !frame_step_may_be_off_stack(fetch, start) ? end - start : 0;
 }
 
-static uint64_t combine(struct stack_walk *walk, unsigned op, uint64_t a, uint64_t b)
+static bool holds(const struct unwind_object *object, uint64_t pc)
 {
-    switch (op) {
-    case OP_AND:
-        return a & b;
-    case OP_MINUS:
-        return a - b;
-    case OP_MUL:
-        return a * b;
-    case OP_PLUS:
-        return a + b;
-    case OP_SHIFT_LEFT:
-        return a << b % 64;
-    case OP_AT_LEAST:
-        return (int64_t)a >= (int64_t)b;
-    default:
-        walk->has_failed = true;
-        return 0;
+    return pc < load_acquire(&object->code.end) && pc >= object->code.start;
+}
+
+static uint16_t *hint_for(struct unwind_cache *cache, uint64_t pc)
+{
+    return &cache->hints[pc / CPU_PAGE_BYTES % UNWIND_CACHE_HINTS];
+}
+
+static const struct unwind_object *find_object(const struct agent *agent,
+                                               struct unwind_cache *cache, uint64_t pc)
+{
+    uint32_t count = load_acquire(&agent->object_count);
+    uint32_t index = cache ? load_relaxed(hint_for(cache, pc)) : 0;
+    if (index < count && holds(&agent->objects[index], pc))
+        return &agent->objects[index];
+    for (index = 0; index < count; index++) {
+        if (!holds(&agent->objects[index], pc))
+            continue;
+        if (cache)
+            store_relaxed(hint_for(cache, pc), (uint16_t)index);
+        return &agent->objects[index];
     }
-}
-
-static uint64_t compute(struct stack_walk *walk, int32_t offset, uint64_t frame)
-{
-    struct range entries = walk->object->entries;
-    struct cfi_reader reader = {(const uint8_t *)entries.start + offset,
-                                (const uint8_t *)entries.end, false};
-    uint64_t length = cfi_variable(&reader, false);
-    reader.end = reader.at + length; // checked when the rule was read
-    uint64_t stack[STACK_DEPTH] = {frame};
-    unsigned top = 0;
-    while (reader.at < reader.end && !walk->has_failed) {
-        unsigned op = (unsigned)cfi_fixed(&reader, 1, false);
-        bool has_room = top + 1 < STACK_DEPTH;
-        if (op >= OP_LITERAL_0 && op < OP_REGISTER_0 && has_room) {
-            stack[++top] = op - OP_LITERAL_0;
-        } else if (op - OP_BASED_0 < CPU_UNWOUND_REGISTERS && has_room) {
-            stack[++top] = walk->registers[op - OP_BASED_0] + cfi_variable(&reader, true);
-        } else if (op == OP_DEREF) {
-            stack[top] = load(walk, stack[top]);
-        } else if (op == OP_PLUS_CONSTANT) {
-            stack[top] += cfi_variable(&reader, false);
-        } else if (top) {
-            top--;
-            stack[top] = combine(walk, op, stack[top], stack[top + 1]);
-        } else {
-            walk->has_failed = true;
-        }
-    }
-    return stack[top];
-}
-
-static uint64_t read_register(struct stack_walk *walk, uint32_t number)
-{
-    walk->has_failed |= number >= CPU_UNWOUND_REGISTERS;
-    return walk->has_failed ? 0 : walk->registers[number];
-}
-
-static uint64_t recover(struct stack_walk *walk, const struct cfi_rules *rules, unsigned number,
-                        uint64_t frame)
-{
-    int32_t operand = rules->operands[number];
-    switch (rules->kinds[number]) {
-    case RULE_SAME:
-        return number == CPU_STACK_REGISTER ? frame : walk->registers[number];
-    case RULE_AT_OFFSET:
-        return load(walk, frame + (uint64_t)operand);
-    case RULE_IS_OFFSET:
-        return frame + (uint64_t)operand;
-    case RULE_IN_REGISTER:
-        return read_register(walk, (uint32_t)operand);
-    case RULE_AT_EXPRESSION:
-        return load(walk, compute(walk, operand, frame));
-    case RULE_IS_EXPRESSION:
-        return compute(walk, operand, frame);
-    default:
-        return 0;
-    }
-}
-
-static void step_out(struct stack_walk *walk, const struct cfi_rules *rules)
-{
-    uint64_t frame =
-        rules->frame_register == CFI_BY_EXPRESSION
-            ? compute(walk, rules->frame_operand, 0)
-            : read_register(walk, rules->frame_register) + (uint64_t)rules->frame_operand;
-    uint64_t callers[CPU_UNWOUND_REGISTERS];
-    for (unsigned number = 0; number < CPU_UNWOUND_REGISTERS; number++)
-        callers[number] = recover(walk, rules, number, frame);
-    runtime_copy(walk->registers, callers, sizeof callers);
-}
-
-static const struct unwind_object *find_object(const struct agent *agent, uint64_t pc)
-{
-    for (uint32_t i = 0; i < load_acquire(&agent->object_count); i++)
-        if (pc < load_acquire(&agent->objects[i].code.end) && pc >= agent->objects[i].code.start)
-            return &agent->objects[i];
     return NULL;
 }
 
-enum value_state backtrace_walk(struct evaluation *evaluation, uint64_t pc, uint8_t *places,
-                                uint32_t *count)
+static ALWAYS_INLINE uint64_t place_in(const struct unwind_object *object, uint64_t pc,
+                                       bool is_return)
 {
-    const struct agent *agent = evaluation->fetch.agent;
-    struct stack_walk walk;
-    walk.fetch = &evaluation->fetch;
-    walk.has_failed = false;
-    for (unsigned number = 0; number < CPU_UNWOUND_REGISTERS; number++)
-        walk.registers[number] =
-            number == CPU_PC_REGISTER ? pc : cpu_hit_register(evaluation->hit, number);
+    uint64_t place = object ? (pc - object->bias) | (uint64_t)object->number << CODE_OBJECT_SHIFT
+                            : pc & CODE_ADDRESS_MASK;
+    return place | (uint64_t)is_return << CODE_RETURN_BIT;
+}
 
-    uint32_t most = *count;
-    bool is_return = false;
-    *count = 0;
-    for (uint32_t steps = 0; !walk.has_failed && steps <= most * THUNKS_PER_FRAME; steps++) {
-        uint64_t slot = walk.registers[CPU_STACK_REGISTER] - sizeof slot;
-        pc = thunk_find_caller(agent, slot, walk.registers[CPU_PC_REGISTER]);
-        if (!pc)
-            return VALUE_OK;
-        if (*count == most)
-            break;
-        walk.object = find_object(agent, pc - is_return);
-        uint64_t place = walk.object ? (pc - walk.object->bias) | (uint64_t)walk.object->number
-                                                                      << CODE_OBJECT_SHIFT
-                                     : pc & CODE_ADDRESS_MASK;
-        place |= (uint64_t)is_return << CODE_RETURN_BIT;
-        if (pc - agent->settings.resident.start >=
-            agent->settings.resident.end - agent->settings.resident.start)
-            __builtin_memcpy(places + sizeof place * (*count)++, &place, sizeof place);
-        struct cfi_rules rules;
-        if (!walk.object ||
-            direct_reads_has_hole(&agent->direct, unwind_object_rules(walk.object)) ||
-            !cfi_find_rules(walk.object, pc - is_return, &rules))
-            break;
-        step_out(&walk, &rules);
-        is_return = !rules.is_signal_frame;
+static ALWAYS_INLINE uint8_t *put_place(uint8_t *at, uint64_t place)
+{
+    __builtin_memcpy(at, &place, sizeof place);
+    return at + sizeof place;
+}
+
+static ALWAYS_INLINE struct frame_registers get_frame(const struct backtrace *self)
+{
+    const uint64_t *registers = self->walk.registers;
+    return (struct frame_registers){registers[CPU_PC_REGISTER], registers[CPU_STACK_REGISTER],
+                                    registers[CPU_FRAME_REGISTER], self->frame_pointer_from};
+}
+
+static ALWAYS_INLINE void set_frame(struct backtrace *self, struct frame_registers frame)
+{
+    self->walk.registers[CPU_PC_REGISTER] = frame.pc;
+    self->walk.registers[CPU_STACK_REGISTER] = frame.stack_pointer;
+    self->walk.registers[CPU_FRAME_REGISTER] = frame.frame_pointer;
+    self->frame_pointer_from = frame.frame_pointer_from;
+    self->walk.known = FRAME_REGISTERS;
+    self->walk.is_return = true;
+}
+
+// Where the words end that a frame has saved: its canonical frame address.
+static ALWAYS_INLINE uint64_t saved_end(const struct frame_registers *frame, union frame_rule rule)
+{
+    return (rule.is_by_frame_pointer ? frame->frame_pointer : frame->stack_pointer) +
+           (uint64_t)rule.words * WORD;
+}
+
+static ALWAYS_INLINE bool is_on_stack(struct range stack, uint64_t end, union frame_rule rule)
+{
+    return end <= stack.end && end >= stack.start + (uint64_t)rule.lowest_saved * WORD;
+}
+
+static ALWAYS_INLINE uint64_t word_below(const uint8_t *end, uint32_t words)
+{
+    uint64_t word;
+    __builtin_memcpy(&word, end - (size_t)words * WORD, sizeof word);
+    return word;
+}
+
+// `copy_end` is where the saved words that end at `end` can be read.
+static ALWAYS_INLINE void step_out(struct frame_registers *frame, union frame_rule rule,
+                                   uint64_t end, const uint8_t *copy_end)
+{
+    frame->stack_pointer = end;
+    frame->pc = word_below(copy_end, 1);
+    if (rule.frame_pointer_at) {
+        frame->frame_pointer = word_below(copy_end, rule.frame_pointer_at);
+        frame->frame_pointer_from = end - (uint64_t)rule.frame_pointer_at * WORD;
     }
-    return *count ? VALUE_CUT : VALUE_UNAVAILABLE;
+}
+
+// A frame adds two at most, so there is room. Returns the new count.
+static ALWAYS_INLINE uint32_t note_word(struct walk_inputs *inputs, uint32_t count, uint64_t offset,
+                                        uint64_t word)
+{
+    inputs->offsets[count] = (uint32_t)offset;
+    inputs->words[count] = word;
+    return count + 1;
+}
+
+// Steps out of a frame that is on the stack, and notes what that takes. The frame pointer is an
+// input only once a frame is found by it: in other code the register holds any variable.
+static ALWAYS_INLINE uint32_t step_out_noting(struct frame_registers *frame, union frame_rule rule,
+                                              uint64_t end, uint64_t stack_start,
+                                              struct walk_inputs *inputs, uint32_t count)
+{
+    if (rule.is_by_frame_pointer) {
+        if (frame->frame_pointer_from == FROM_HIT)
+            inputs->uses_frame_pointer = true;
+        else if (frame->frame_pointer_from != FROM_NOTED_INPUT)
+            count = note_word(inputs, count, frame->frame_pointer_from - stack_start,
+                              frame->frame_pointer);
+        frame->frame_pointer_from = FROM_NOTED_INPUT;
+    }
+    step_out(frame, rule, end, (const uint8_t *)end);
+    return note_word(inputs, count, end - WORD - stack_start, frame->pc);
+}
+
+// What run() needs of the object that it is in.
+struct current_object {
+    uint64_t start, size; // of its code
+    uint64_t key_bias;
+    uint64_t place_bias; // makes a place of a return address
+};
+
+// Says whether the hint is right. The thunk's code is never entered.
+static ALWAYS_INLINE bool enter_hinted(const struct agent *agent, struct unwind_cache *cache,
+                                       uint64_t pc, struct current_object *current)
+{
+    size_t index = load_relaxed(hint_for(cache, pc));
+    if (index >= load_acquire(&agent->object_count))
+        return false;
+    const struct unwind_object *object = &agent->objects[index];
+    uint64_t end = load_acquire(&object->code.end), start = object->code.start;
+    *current = (struct current_object){start, end - start, cache->key_biases[index],
+                                       place_in(object, object->bias, true) - object->bias};
+    return pc >= start && pc < end &&
+           (end < agent->settings.resident.start || start >= agent->settings.resident.end);
+}
+
+// Takes the frames that follow as long as they are ordinary, cached and on the stack. This loop is
+// most of a backtrace, so it calls nothing. It starts at a return address, with no unwind rules
+// withdrawn.
+static ALWAYS_INLINE void run(struct backtrace *self, struct walk_inputs *inputs)
+{
+    const struct agent *agent = self->walk.fetch->agent;
+    struct unwind_cache *cache = self->cache;
+    struct current_object current = {0};
+    struct frame_registers frame = get_frame(self);
+    uint32_t input_count = inputs ? inputs->count : 0;
+    uint8_t *at = self->at;
+    while (at < self->end) {
+        uint64_t within = frame.pc - 1;
+        if (within - current.start >= current.size && !enter_hinted(agent, cache, within, &current))
+            break;
+        union frame_rule rule;
+        if (unlikely(!frame_rule_recall(cache, within, current.key_bias, &rule) ||
+                     rule.kind != FRAME_ORDINARY))
+            break;
+        uint64_t end = saved_end(&frame, rule);
+        if (unlikely(!is_on_stack(self->stack, end, rule)))
+            break;
+        at = put_place(at, frame.pc + current.place_bias);
+        if (inputs)
+            input_count =
+                step_out_noting(&frame, rule, end, self->stack.start, inputs, input_count);
+        else
+            step_out(&frame, rule, end, (const uint8_t *)end);
+    }
+    if (inputs)
+        inputs->count = input_count;
+    if (at != self->at)
+        set_frame(self, frame);
+    self->at = at;
+}
+
+// Returns how many frames it took.
+static __attribute__((noinline)) uint64_t take_ordinary_frames(struct backtrace *self)
+{
+    const uint8_t *first = self->at;
+    if (self->inputs)
+        run(self, self->inputs);
+    else
+        run(self, NULL);
+    return (uint64_t)(self->at - first) / WORD;
+}
+
+static void give_up_inputs(struct backtrace *self)
+{
+    if (self->inputs)
+        self->inputs->count = UINT32_MAX;
+    self->inputs = NULL;
+}
+
+// Returns where the copy of `saved` ends, or NULL if the kernel gives none.
+static const uint8_t *copy_saved(struct backtrace *self, struct range saved)
+{
+    const struct fetch *fetch = self->walk.fetch;
+    if (saved.start > saved.end)
+        return NULL;
+    if (saved.start < self->window.start || saved.end > self->window.end) {
+        uint64_t to_page_end = saved.end - saved.start + -saved.end % CPU_PAGE_BYTES;
+        uint64_t size = runtime_min(WINDOW_BYTES, to_page_end);
+        self->window = (struct range){0};
+        if (!runtime_read(fetch->agent, thread_buffer_vtid(fetch->thread_buffer),
+                          self->window_bytes, saved.start, size))
+            return NULL;
+        self->window = (struct range){saved.start, saved.start + size};
+    }
+    return self->window_bytes + (saved.end - self->window.start);
+}
+
+// Fails, having changed no register, unless it can read all that the frame has saved.
+static bool step_by_rule(struct backtrace *self, union frame_rule rule)
+{
+    struct frame_registers frame = get_frame(self);
+    uint64_t end = saved_end(&frame, rule);
+    const uint8_t *copy_end = (const uint8_t *)end;
+    if (!is_on_stack(self->stack, end, rule)) {
+        give_up_inputs(self);
+        copy_end = copy_saved(self, (struct range){end - (uint64_t)rule.lowest_saved * WORD, end});
+        if (!copy_end)
+            return false;
+    }
+    if (self->inputs)
+        self->inputs->count = step_out_noting(&frame, rule, end, self->stack.start, self->inputs,
+                                              self->inputs->count);
+    else
+        step_out(&frame, rule, end, copy_end);
+    set_frame(self, frame);
+    return true;
+}
+
+static void step(struct backtrace *self, uint64_t pc, bool follows_all)
+{
+    struct stack_walk *walk = &self->walk;
+    union frame_rule rule = {.kind = walk->object ? FRAME_OTHER : FRAME_NO_RULES};
+    if (walk->object && !follows_all)
+        rule = frame_rule_find(walk->fetch->agent, self->cache, walk->object, pc);
+    if (rule.kind == FRAME_FIRST) {
+        walk->registers[CPU_PC_REGISTER] = 0;
+    } else if (rule.kind == FRAME_NO_RULES) {
+        walk->has_failed = true;
+    } else if (rule.kind == FRAME_OTHER || !step_by_rule(self, rule)) {
+        give_up_inputs(self);
+        frame_step(walk, pc);
+    }
+}
+
+// Says whether it reached the thread's first frame.
+static bool take_frames(struct backtrace *self, bool follows_all)
+{
+    struct stack_walk *walk = &self->walk;
+    const struct agent *agent = walk->fetch->agent;
+    bool may_run = self->cache && !follows_all && !load_acquire(&agent->direct.hole_count);
+    uint64_t most_steps = (uint64_t)(self->end - self->at) / WORD * THUNKS_PER_FRAME;
+    for (uint64_t steps = 0; !walk->has_failed && steps <= most_steps; steps++) {
+        if (may_run && walk->is_return)
+            steps += take_ordinary_frames(self);
+        uint64_t pc = thunk_find_caller(agent, walk->registers[CPU_STACK_REGISTER] - WORD,
+                                        walk->registers[CPU_PC_REGISTER]);
+        if (!pc || self->at == self->end)
+            return !pc;
+        walk->object = find_object(agent, self->cache, pc - walk->is_return);
+        if (pc < agent->settings.resident.start || pc >= agent->settings.resident.end)
+            self->at = put_place(self->at, place_in(walk->object, pc, walk->is_return));
+        else
+            give_up_inputs(self);
+        step(self, pc - walk->is_return, follows_all);
+    }
+    return false;
+}
+
+static void begin(struct backtrace *self, const struct evaluation *evaluation, uint64_t pc)
+{
+    struct stack_walk *walk = &self->walk;
+    walk->fetch = &evaluation->fetch;
+    for (unsigned number = 0; number < CPU_UNWOUND_REGISTERS; number++)
+        walk->registers[number] =
+            number == CPU_PC_REGISTER ? pc : cpu_hit_register(evaluation->hit, number);
+    walk->known = ALL_REGISTERS;
+    walk->is_return = walk->has_failed = walk->lacks_register = false;
+    self->frame_pointer_from = FROM_HIT;
+}
+
+enum value_state backtrace_walk(struct evaluation *evaluation, uint64_t pc, uint8_t *places,
+                                uint32_t *count, struct walk_inputs *inputs)
+{
+    const struct fetch *fetch = &evaluation->fetch;
+    uint64_t stack_bytes = backtrace_stack_bytes(fetch);
+    struct backtrace self;
+    self.cache = (struct unwind_cache *)load_acquire(&fetch->agent->backtrace_memory);
+    self.inputs = inputs;
+    // An input's offset has 32 bits.
+    self.stack = (struct range){fetch->stack_pointer,
+                                fetch->stack_pointer + runtime_min(stack_bytes, UINT32_MAX)};
+    self.end = places + (size_t)*count * WORD;
+    self.window = (struct range){0};
+    if (inputs) {
+        inputs->frame_pointer = cpu_hit_register(evaluation->hit, CPU_FRAME_REGISTER);
+        inputs->count = inputs->uses_frame_pointer = 0;
+    }
+    if (*count > BACKTRACE_MAX_FRAMES)
+        give_up_inputs(&self);
+    // A frame that is found by any other register takes a second walk, which follows them all.
+    for (bool follows_all = false;; follows_all = true) {
+        begin(&self, evaluation, pc);
+        self.at = places;
+        bool is_whole = take_frames(&self, follows_all);
+        *count = (uint32_t)((size_t)(self.at - places) / WORD);
+        if (!self.walk.lacks_register)
+            return is_whole ? VALUE_OK : *count ? VALUE_CUT : VALUE_UNAVAILABLE;
+    }
 }

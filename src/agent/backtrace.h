@@ -2,9 +2,13 @@
 // through signal frames and return thunks, and leaves the thunks out.
 #pragma once
 
+#include "abi/backtrace.h"
 #include "agent/evaluate.h"
 
 // Writes up to `*count` places in code (abi/value.h) from `pc` outwards, and sets `*count`. Returns
-// VALUE_CUT unless it reached the thread's first frame.
+// VALUE_CUT unless it reached the thread's first frame. `inputs` may be NULL.
 enum value_state backtrace_walk(struct evaluation *evaluation, uint64_t pc, uint8_t *places,
-                                uint32_t *count);
+                                uint32_t *count, struct walk_inputs *inputs);
+
+// How many bytes can be read directly from the hit's stack pointer on.
+uint64_t backtrace_stack_bytes(const struct fetch *fetch);

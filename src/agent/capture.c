@@ -1,6 +1,6 @@
 #include "agent/capture.h"
 
-#include "agent/backtrace.h"
+#include "agent/backtrace_memo.h"
 #include "agent/softfloat.h"
 
 struct capture {
@@ -196,16 +196,14 @@ static void store_optional(struct capture *capture, const struct program_layout 
                      part_of(object, layout->element_offset));
 }
 
-static SELDOM void store_backtrace(struct capture *capture, const struct program_layout *layout)
+static __attribute__((noinline)) void store_backtrace(struct capture *capture,
+                                                      const struct program_layout *layout)
 {
     struct outcome pc = evaluate(capture->evaluation, layout->address);
     uint32_t count = pc.state == VALUE_OK
                          ? (uint32_t)runtime_min(layout->count, capture->slack / sizeof pc.value)
                          : 0;
-    put_as(capture, uint8_t,
-           backtrace_walk(capture->evaluation, pc.value, capture->at + 1 + sizeof count, &count));
-    put_as(capture, uint32_t, count);
-    capture->at += count * sizeof pc.value;
+    capture->at = backtrace_memo_store(capture->evaluation, pc.value, capture->at, &count);
     capture->slack -= count * (uint32_t)sizeof pc.value;
 }
 

@@ -10,6 +10,7 @@ agent_flags = strict + [
 agent_sources = files(
   'access.c',
   'backtrace.c',
+  'backtrace_memo.c',
   'buffer.c',
   'capture.c',
   'cfi.c',
@@ -18,6 +19,8 @@ agent_sources = files(
   'emit.c',
   'evaluate.c',
   'fetch.c',
+  'frame_rule.c',
+  'frame_step.c',
   'goroutine.c',
   'hit.c',
   'hooks.c',

@@ -1,5 +1,6 @@
 #include "agent/mlock.h"
 
+#include "abi/backtrace.h"
 #include "abi/unwind_row.h"
 
 #include <linux/fcntl.h>
@@ -34,6 +35,8 @@ static void visit(struct mapping_scan *survey, struct range mapping)
         {(uint64_t)agent,
          agent->settings.unwind_row_tables + UNWIND_ROW_TABLES * UNWIND_ROW_TABLE_BYTES},
         {agent->records, agent->records + sizeof(struct records)},
+        {agent->backtrace_memory,
+         agent->backtrace_memory ? agent->backtrace_memory + sizeof(struct backtrace_memory) : 0},
     };
     if (mapping.start == agent->pool || is_own_code(agent, mapping) || (int64_t)mapping.start < 0)
         return;

@@ -1,5 +1,7 @@
 #include "consumer/call_filter.h"
 
+#include "consumer/event_copy.h"
+
 #include <string.h>
 
 void call_filter_fini(struct call_filter *call_filter)
@@ -58,7 +60,7 @@ static void take_back(struct stack_filter *calls, const struct filtered_call *ca
 }
 
 bool call_filter_add(struct call_filter *call_filter, struct packetizer *packetizer,
-                     const uint8_t *raw, size_t size, uint64_t *count)
+                     const uint8_t *oldest, const uint8_t *raw, size_t size, uint64_t *count)
 {
     call_filter->calls.settle = take_back;
     struct timed_event timed;
@@ -68,12 +70,13 @@ bool call_filter_add(struct call_filter *call_filter, struct packetizer *packeti
         if (!timed.goroutine &&
             !stack_filter_add(&call_filter->calls, timed.class, &timed.event, timed.time_ns))
             continue;
-        if (!timed.goroutine && timed.class->has_return)
+        bool is_call = !timed.goroutine && timed.class->has_return;
+        if (is_call)
             vec_last(&call_filter->calls.open)->held_at = held_end(call_filter);
-        timed.event.frame_and_size |= (uint64_t)timed.size << RAW_FRAME_BITS;
-        strbuf_add_bytes(&call_filter->held, &timed.event, sizeof timed.event);
-        strbuf_add_bytes(&call_filter->held, raw + sizeof timed.event,
-                         timed.size - sizeof timed.event);
+        if (!event_copy_add(&call_filter->held, &timed, raw, oldest)) {
+            call_filter->calls.open.count -= is_call;
+            return false;
+        }
     }
     release(call_filter, packetizer);
     return true;

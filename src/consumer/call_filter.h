@@ -18,9 +18,10 @@ struct call_filter {
 
 void call_filter_fini(struct call_filter *call_filter);
 
-// As packetizer_add(), to which it passes what is kept.
+// As packetizer_add(), to which it passes what is kept. The events from `oldest` up to `raw` are
+// those of the same sub-buffer that were added before.
 bool call_filter_add(struct call_filter *call_filter, struct packetizer *packetizer,
-                     const uint8_t *raw, size_t size, uint64_t *count);
+                     const uint8_t *oldest, const uint8_t *raw, size_t size, uint64_t *count);
 
 // Keeps the calls that have been slow enough by `now_ns`, or all open ones for UINT64_MAX.
 void call_filter_expire(struct call_filter *call_filter, struct packetizer *packetizer,

@@ -23,12 +23,23 @@ void class_registry_fini(struct class_registry *registry)
     map_fini(&registry->new_images);
 }
 
+static uint32_t find_backtrace(const struct event_class *class)
+{
+    struct event_class before = *class;
+    for (before.field_count = 0; before.field_count < class->field_count; before.field_count++)
+        if (class->fields[before.field_count].layout->kind == LAYOUT_BACKTRACE)
+            break;
+    struct extent extent = event_class_extent(&before);
+    return extent.least == extent.most ? (uint32_t)extent.least : BACKTRACE_AT_VARIES;
+}
+
 static struct raw_class describe(const struct event_class *class, struct call_limits limits)
 {
     struct extent extent = event_class_extent(class);
     size_t spread = extent.most - extent.least;
     return (struct raw_class){
         .has_backtrace = event_class_has_backtrace(class),
+        .backtrace_at = find_backtrace(class),
         .has_goroutine = goroutine_is_in(class),
         .stored_id = UINT32_MAX,
         .quick_id = PACKET_EXTENDED_ID,

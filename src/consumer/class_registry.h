@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-enum { LARGEST_EVENT_BYTES = 65536 };
+enum { LARGEST_EVENT_BYTES = 65536, BACKTRACE_AT_VARIES = LARGEST_EVENT_BYTES };
 
 // The calls that are taken back after the fact: see consumer/call_filter.h.
 struct call_limits {
@@ -21,6 +21,7 @@ struct raw_class {
     uint32_t stored_id;     // UINT32_MAX until it fires
     uint32_t quick_id;      // the same if pack_run() can store it, else PACKET_EXTENDED_ID
     uint32_t least, spread; // of the raw event's size
+    uint32_t backtrace_at;  // in the payload, or BACKTRACE_AT_VARIES
     bool is_entry, has_return, has_backtrace, has_goroutine;
     const struct event_class *class;
     struct call_limits limits;

@@ -1,5 +1,7 @@
 #include "consumer/goroutine_filter.h"
 
+#include "consumer/event_copy.h"
+
 #include <string.h>
 
 // A goroutine whose return was lost is never done with. Beyond this many, all are forgotten.
@@ -64,19 +66,17 @@ void goroutine_filter_remove_queue(struct goroutine_filter *call_filter,
 // The program may still write the buffer, so it is the copy that is checked.
 bool goroutine_filter_gather(struct goroutine_filter *call_filter,
                              struct goroutine_queue *thread_buffer, struct packetizer *packetizer,
-                             const uint8_t *raw, size_t size, uint64_t *count)
+                             const uint8_t *oldest, const uint8_t *raw, size_t size,
+                             uint64_t *count)
 {
     if (!size)
         return true;
     struct strbuf *events = &open_run(&thread_buffer->gathered)->events;
-    size_t at = events->length;
-    strbuf_add_bytes(events, raw, size);
-    for (struct timed_event timed; at < events->length; at += timed.size, ++*count) {
-        if (!packetizer_read(packetizer, &call_filter->segment, (const uint8_t *)events->bytes + at,
-                             events->length - at, &timed)) {
-            strbuf_truncate(events, at);
+    struct timed_event timed;
+    for (const uint8_t *end = raw + size; raw < end; raw += timed.size, ++*count) {
+        if (!packetizer_read(packetizer, &call_filter->segment, raw, (size_t)(end - raw), &timed) ||
+            !event_copy_add(events, &timed, raw, oldest))
             return false;
-        }
         if (thread_buffer->is_after_overwriting)
             thread_buffer->overwritten_ns = timed.time_ns;
         thread_buffer->is_after_overwriting = false;

@@ -57,10 +57,11 @@ static inline bool goroutine_queue_is_empty(const struct goroutine_queue *thread
            !thread_buffer->passed.count;
 }
 
-// As packetizer_add().
+// As call_filter_add().
 bool goroutine_filter_gather(struct goroutine_filter *call_filter,
                              struct goroutine_queue *thread_buffer, struct packetizer *packetizer,
-                             const uint8_t *raw, size_t size, uint64_t *count);
+                             const uint8_t *oldest, const uint8_t *raw, size_t size,
+                             uint64_t *count);
 void goroutine_filter_gather_loss(struct goroutine_queue *thread_buffer, uint64_t count,
                                   bool is_overwritten);
 

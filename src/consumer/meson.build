@@ -3,6 +3,7 @@ sources += files(
   'class_registry.c',
   'clock_sync.c',
   'consumer.c',
+  'event_copy.c',
   'goroutine_filter.c',
   'kernel_events.c',
   'packetizer.c',

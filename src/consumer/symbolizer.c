@@ -7,9 +7,17 @@
 
 #include <string.h>
 
-static void free_places(struct map *places)
+enum { RECENT_BITS = 10 };
+
+// The places that were named for one process.
+struct named_places {
+    struct map all;
+    uint64_t recent[1 << RECENT_BITS]; // by a hash; a hit here takes a fraction of the map's time
+};
+
+static void free_places(struct named_places *places)
 {
-    map_fini(places);
+    map_fini(&places->all);
     free(places);
 }
 
@@ -38,14 +46,27 @@ static void forget_ended_processes(struct symbolizer *symbolizer)
     symbolizer->processes_at_last_purge = symbolizer->named.count;
 }
 
-static struct map *find_places(struct symbolizer *symbolizer, int32_t pid)
+static struct named_places *find_places(struct symbolizer *symbolizer, int32_t pid)
 {
-    struct map *places = map_get(&symbolizer->named, (uint64_t)pid);
+    struct named_places *places = map_get(&symbolizer->named, (uint64_t)pid);
     if (!places) {
         forget_ended_processes(symbolizer);
         map_put(&symbolizer->named, (uint64_t)pid, places = xcalloc(1, sizeof *places));
     }
     return places;
+}
+
+static bool is_new(struct named_places *named, uint64_t place)
+{
+    const uint64_t golden = 0x9e3779b97f4a7c15;
+    uint64_t *recent = &named->recent[place * golden >> (64 - RECENT_BITS)];
+    if (*recent == place)
+        return false;
+    *recent = place;
+    if (map_get(&named->all, place))
+        return false;
+    map_put(&named->all, place, named);
+    return true;
 }
 
 static struct error *name_place(struct symbolizer *symbolizer, struct sink *sink, int32_t pid,
@@ -72,16 +93,14 @@ struct error *symbolizer_scan(struct symbolizer *symbolizer, struct sink *sink, 
 {
     if (!payload_skip(class, payload, payload + size))
         return NULL;
-    struct map *named = find_places(symbolizer, pid);
+    struct named_places *named = find_places(symbolizer, pid);
     for (uint32_t i = 0; i < class->field_count; i++) {
         struct stored_value value = stored_field(&class->fields[i], &payload);
         for (uint32_t k = 0; value.layout->kind == LAYOUT_BACKTRACE && k < value.count; k++) {
             uint64_t place;
             memcpy(&place, value.bytes + k * sizeof place, sizeof place);
-            if (map_get(named, place))
-                continue;
-            map_put(named, place, symbolizer);
-            TRY(name_place(symbolizer, sink, pid, place));
+            if (is_new(named, place))
+                TRY(name_place(symbolizer, sink, pid, place));
         }
     }
     return NULL;

@@ -9,7 +9,7 @@
 // A zeroed one knows no objects.
 struct symbolizer {
     struct map images; // by the object's number
-    struct map named;  // a pid -> a map of the places that were named for it
+    struct map named;  // a pid -> the places that were named for it
     size_t processes_at_last_purge;
 };
 

@@ -117,10 +117,10 @@ static void add_loss(struct thread_buffer_reader *thread_buffer, struct packetiz
 }
 
 static bool add_events(struct thread_buffer_reader *thread_buffer, struct packetizer *packetizer,
-                       const uint8_t *raw, size_t size, uint64_t *count)
+                       const uint8_t *oldest, const uint8_t *raw, size_t size, uint64_t *count)
 {
     return packetizer->has_call_limits
-               ? call_filter_add(&thread_buffer->call_filter, packetizer, raw, size, count)
+               ? call_filter_add(&thread_buffer->call_filter, packetizer, oldest, raw, size, count)
                : packetizer_add(packetizer, raw, size, count);
 }
 
@@ -182,8 +182,8 @@ static bool read_span(struct pool_reader *reader, struct thread_buffer_reader *t
     thread_buffer->position = span->end;
     return thread_buffer->go
                ? goroutine_filter_gather(&reader->goroutine_filter, thread_buffer->go, packetizer,
-                                         raw, size, &thread_buffer->events)
-               : add_events(thread_buffer, packetizer, raw, size, &thread_buffer->events);
+                                         buffer, raw, size, &thread_buffer->events)
+               : add_events(thread_buffer, packetizer, buffer, raw, size, &thread_buffer->events);
 }
 
 bool thread_buffer_has_full(const struct pool_reader *reader,
@@ -238,9 +238,9 @@ void thread_buffer_take_passed(struct pool_reader *reader,
 {
     begin_packets(reader, thread_buffer, packetizer);
     vec_each (run, &thread_buffer->go->passed) {
+        const uint8_t *raw = (const uint8_t *)strbuf_text(&run->events);
         reader->is_damaged |=
-            !add_events(thread_buffer, packetizer, (const uint8_t *)strbuf_text(&run->events),
-                        run->events.length, &(uint64_t){0});
+            !add_events(thread_buffer, packetizer, raw, raw, run->events.length, &(uint64_t){0});
         if (run->lost)
             add_loss(thread_buffer, packetizer, run->lost);
     }

@@ -115,6 +115,10 @@ const struct layout *stored_part(const struct stored_value *value, uint32_t inde
 static struct stored_value take_whole_value(const struct layout *layout, struct bytes *bytes)
 {
     struct stored_value value = take_value(layout, bytes);
+    if (layout->kind == LAYOUT_BACKTRACE) {
+        take_bytes(bytes, (size_t)value.count * code_address.size);
+        return value;
+    }
     for (uint32_t i = 0; bytes->at && (layout = stored_part(&value, i)); i++)
         take_whole_value(layout, bytes);
     return value;

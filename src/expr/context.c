@@ -1,12 +1,11 @@
 #include "expr/context.h"
 
+#include "abi/backtrace.h"
 #include "arch/operands.h"
 #include "match/pattern.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-enum { MAX_BACKTRACE_FRAMES = 64 };
 
 enum context_form { FORM_ID, FORM_PROCNAME, FORM_BACKTRACE, FORM_REGISTERS, FORM_MEMORY };
 
@@ -207,7 +206,7 @@ struct error *context_add_fields(const struct context *context, const struct sco
                                  struct fields *fields)
 {
     static const struct layout backtrace = {.kind = LAYOUT_BACKTRACE,
-                                            .count = MAX_BACKTRACE_FRAMES};
+                                            .count = BACKTRACE_MAX_FRAMES};
     const struct context_type *type = context->type;
     const char *const one[] = {context->name, NULL};
     switch (type->form) {

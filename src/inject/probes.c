@@ -108,7 +108,7 @@ struct error *probes_prepare(struct injector *injector, struct reporter *reporte
 {
     struct stub_target stubs = install_stub_target(target, pool);
     stubs.has_counter = consumer_clock(injector->consumer)->uses_counter && !injector->feeds_lttng;
-    struct error *unwinding = unwind_tables_update(injector, target, modules);
+    struct error *unwinding = unwind_tables_update(injector, target, modules, mapper);
     if (unwinding && unwinding->os_code != ESRCH)
         reporter_say(reporter, "backtraces in process %d may be cut: %s", target->pid,
                      unwinding->message);

@@ -223,8 +223,12 @@ static void leave_out_return(struct site_draft *draft, struct probe *probe, cons
     draft->has_idle_option |= probe->slower_than_ns || probe->max_depth;
 }
 
-static void note_backtrace(struct site_draft *draft)
+static void note_backtrace(struct site_draft *draft, const struct probe *probe,
+                           struct stub_request *stub)
 {
+    if (probe->on_return && !draft->injector->feeds_lttng &&
+        (probe->slower_than_ns || probe->max_depth || probe->on_return->filter))
+        stub->flags |= PROGRAM_REPEATS_BACKTRACE;
     draft->injector->has_backtraces = true;
     if (draft->injector->feeds_lttng && !draft->has_backtraces)
         vec_push(&draft->object->notes,
@@ -250,7 +254,7 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
         stub->jump_id = register_probe(draft, &(struct probe){.on_hit = stub->on_jump});
     }
     if (event_class_has_backtrace(probe.on_hit))
-        note_backtrace(draft);
+        note_backtrace(draft, &probe, stub);
     site->is_probe = true;
     site->id = register_probe(draft, &probe);
     site->semaphore_address = probe.semaphore_address;

@@ -1,5 +1,6 @@
 #include "inject/unwind_tables.h"
 
+#include "abi/backtrace.h"
 #include "process/maps_open.h"
 #include "process/memory.h"
 
@@ -87,16 +88,59 @@ static struct error *describe_vdso(const struct target *target, struct unwind_ob
     return NULL;
 }
 
+// Gives 0 if the process can't map it. Backtraces are then slower, and no different.
+static struct error *provide_memory(struct target *target, struct mapper *mapper,
+                                    uint64_t *remote_addr)
+{
+    const uint64_t size =
+        sizeof(struct backtrace_memory) + -sizeof(struct backtrace_memory) % LAYOUT_PAGE_BYTES;
+    if (target->ledger.arena_count == LEDGER_MAX_ARENAS ||
+        error_discard(mapper->map(mapper, 0, size, true, remote_addr))) {
+        *remote_addr = 0;
+        return NULL;
+    }
+    // As a full arena, it is unmapped with the others.
+    target->ledger.arenas[target->ledger.arena_count++] =
+        (struct arena_record){*remote_addr, size, size};
+    return target_store_ledger(target);
+}
+
+// The keys of a process's struct unwind_cache. `cache_addr` is 0 if it has none.
+struct cache_keys {
+    uint64_t cache_addr, last;
+};
+
+static struct error *write_cache(const struct target *target, const struct cache_keys *keys,
+                                 size_t offset, uint64_t word)
+{
+    return keys->cache_addr
+               ? memory_write(target->memory_fd, keys->cache_addr + offset, &word, sizeof word)
+               : NULL;
+}
+
+static struct error *assign_keys(const struct target *target, struct cache_keys *keys, size_t index,
+                                 struct range code)
+{
+    uint64_t bias = keys->last + 1 - code.start / UNWIND_CACHE_SETS;
+    if (code.end > code.start)
+        keys->last = bias + code.end / UNWIND_CACHE_SETS;
+    TRY(write_cache(target, keys, offsetof(struct unwind_cache, key_biases) + index * sizeof bias,
+                    bias));
+    return write_cache(target, keys, offsetof(struct unwind_cache, last_key), keys->last);
+}
+
 // An empty range of code keeps a thread from using the place while the rest changes.
-static struct error *store(const struct target *target, size_t index, struct unwind_object object)
+static struct error *store(const struct target *target, struct cache_keys *keys, size_t index,
+                           struct unwind_object object)
 {
     uint64_t remote_addr = target->agent + offsetof(struct agent, objects) + index * sizeof object;
     uint64_t end_addr = remote_addr + offsetof(struct unwind_object, code.end);
-    uint64_t end = object.code.end;
+    struct range code = object.code;
     object.code.end = 0;
-    TRY(memory_write(target->memory_fd, end_addr, &object.code.end, sizeof end));
+    TRY(memory_write(target->memory_fd, end_addr, &object.code.end, sizeof code.end));
+    TRY(assign_keys(target, keys, index, code));
     TRY(memory_write(target->memory_fd, remote_addr, &object, sizeof object));
-    return memory_write(target->memory_fd, end_addr, &end, sizeof end);
+    return memory_write(target->memory_fd, end_addr, &code.end, sizeof code.end);
 }
 
 static bool remove_equal(struct unwind_objects *objects, const struct unwind_object *wanted)
@@ -111,7 +155,7 @@ static bool remove_equal(struct unwind_objects *objects, const struct unwind_obj
 }
 
 struct error *unwind_tables_update(struct injector *injector, struct target *target,
-                                   const struct modules *modules)
+                                   const struct modules *modules, struct mapper *mapper)
 {
     if (!injector->has_backtraces)
         return NULL;
@@ -121,6 +165,11 @@ struct error *unwind_tables_update(struct injector *injector, struct target *tar
         vec_push(&missing, describe(injector, target, module));
     scoped_free struct agent *agent = xcalloc(1, sizeof *agent);
     TRY(memory_read(target->memory_fd, target->agent, agent, sizeof *agent));
+    struct cache_keys keys = {agent->backtrace_memory, 0};
+    if (keys.cache_addr)
+        TRY(memory_read(target->memory_fd, keys.cache_addr, &keys.last, sizeof keys.last));
+    else if (!agent->object_count) // or its objects would have no keys
+        TRY(provide_memory(target, mapper, &keys.cache_addr));
 
     bool is_current[AGENT_MAX_OBJECTS] = {0};
     uint32_t count =
@@ -130,7 +179,9 @@ struct error *unwind_tables_update(struct injector *injector, struct target *tar
     uint32_t index = 0;
     for (; index < AGENT_MAX_OBJECTS && (index < count || missing.count); index++)
         if (!is_current[index])
-            TRY(store(target, index,
+            TRY(store(target, &keys, index,
                       missing.count ? missing.items[--missing.count] : (struct unwind_object){0}));
-    return target_set(target, object_count, index);
+    TRY(target_set(target, backtrace_memory, keys.cache_addr));
+    TRY(target_set(target, object_count, index));
+    return write_cache(target, &keys, offsetof(struct unwind_cache, last_key), keys.last + 1);
 }

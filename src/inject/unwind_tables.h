@@ -5,4 +5,4 @@
 
 // Does nothing unless a probe records backtraces. Threads may be reading the list meanwhile.
 MUST_USE struct error *unwind_tables_update(struct injector *injector, struct target *target,
-                                            const struct modules *modules);
+                                            const struct modules *modules, struct mapper *mapper);

@@ -21,6 +21,7 @@ runtime_parts = {
     'abi/agent.h', 'abi/calls.h', 'abi/pool.h', 'abi/program.h', 'abi/provider.h',
     'abi/records.h', 'abi/shim.h', 'abi/tracepoints.h', 'abi/value.h',
     'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/runtime',
+    'abi/backtrace.h', 'agent/backtrace_memo', 'agent/frame_rule', 'agent/frame_step',
     'agent/softfloat', 'agent/records', 'agent/spare_stack', 'agent/thread.h',
     'agent/thread_identity.h', 'agent/thunk.h', 'agent/withdrawal',
     'shim/runtime/access.c', 'shim/runtime/binding', 'shim/runtime/call.c', 'shim/runtime/formatters.h',

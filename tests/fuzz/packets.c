@@ -45,7 +45,7 @@ static void feed(struct packetizer *packetizer, bool is_filtered, const uint8_t 
         // A copy of just that size, so that a read beyond it is caught.
         scoped_free uint8_t *raw = memcpy(xcalloc(size ? size : 1, 1), at, size);
         at += size;
-        if (!(is_filtered ? call_filter_add(&call_filter, packetizer, raw, size, &count)
+        if (!(is_filtered ? call_filter_add(&call_filter, packetizer, raw, raw, size, &count)
                           : packetizer_add(packetizer, raw, size, &count)))
             packetizer_add_loss(packetizer, 1);
         call_filter_expire(&call_filter, packetizer, at == end ? UINT64_MAX : last_ns);

@@ -27,6 +27,7 @@ unit_tests = [
   'arch/stub_values',
   'consumer/call_filter',
   'consumer/clock_sync',
+  'consumer/event_copy',
   'consumer/goroutine_filter',
   'consumer/thread_buffer',
 ]

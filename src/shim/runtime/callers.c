@@ -40,10 +40,13 @@ static bool has_objects(void)
 {
     enum { UNKNOWN, LISTING, LISTED };
     static int state;
+    static struct unwind_cache cache; // a shim has no use for the memos that would follow it
     if (load_relaxed(&state) == UNKNOWN) {
         HOLD_SIGNALS;
         if (swap_atomic(&state, UNKNOWN, LISTING)) {
             loader_each_fixed(describe, &process.agent);
+            // Only objects that stay loaded are listed, so their keys need no bias.
+            process.agent.backtrace_memory = (uint64_t)&cache;
             store_release(&state, LISTED);
         }
     }
@@ -59,7 +62,7 @@ bool callers_include(struct scratch *scratch, const struct range *code)
     // At an entry and at a return alike, the stack is as it is at any entry point.
     uint32_t count = MOST_FRAMES;
     backtrace_walk(&scratch->evaluation, binding_entry_point(graft_shim_functions),
-                   scratch->payload, &count);
+                   scratch->payload, &count, NULL);
     for (uint32_t i = 0; i < count; i++) {
         uint64_t place;
         __builtin_memcpy(&place, scratch->payload + i * sizeof place, sizeof place);

@@ -22,8 +22,8 @@ static bool add_raw(struct fixture *fixture, struct call_filter *filter, const s
                     uint64_t *count)
 {
     packetizer_begin(&fixture->packetizer, (struct thread_ids){0}, 0);
-    bool is_sound = call_filter_add(filter, &fixture->packetizer, (const uint8_t *)strbuf_text(raw),
-                                    raw->length, count);
+    const uint8_t *bytes = (const uint8_t *)strbuf_text(raw);
+    bool is_sound = call_filter_add(filter, &fixture->packetizer, bytes, bytes, raw->length, count);
     packetizer_end(&fixture->packetizer);
     return is_sound;
 }

@@ -40,10 +40,11 @@ static void gather(struct process *process, size_t thread, struct test_event eve
 {
     scoped_strbuf raw = {0};
     add_raw_event(&raw, event);
+    const uint8_t *bytes = (const uint8_t *)raw.bytes;
     uint64_t count = 0;
     assert_true(goroutine_filter_gather(&process->filter, process->threads[thread],
-                                        &process->fixture->packetizer, (const uint8_t *)raw.bytes,
-                                        raw.length, &count));
+                                        &process->fixture->packetizer, bytes, bytes, raw.length,
+                                        &count));
     assert_int_equal(count, 1);
 }
 

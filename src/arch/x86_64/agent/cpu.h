@@ -17,6 +17,7 @@ enum { CPU_PAGE_BYTES = 4096 };
 
 // DWARF numbers.
 enum { CPU_STACK_REGISTER = 7, CPU_PC_REGISTER = 16, CPU_UNWOUND_REGISTERS = 17 };
+enum { CPU_FRAME_REGISTER = 6 };
 
 // Returns a negated errno on failure.
 static inline long cpu_syscall(long number, long a, long b, long c, long d, long e, long f)

@@ -88,6 +88,7 @@ enum program_flag {
     PROGRAM_RETURN_MOVED = 2,  // at an exit or a jump, the return address may have left its slot
     PROGRAM_SCRAMBLED = 4,     // a jmp_buf is glibc's
     PROGRAM_ASKS = 8,          // the operand is the address of _Unwind_GetCFA()
+    PROGRAM_JUMP_DIVERTS = 32, // at an entry: the thunk may take over at a jump that ends the call
     PROGRAM_REPEATS_BACKTRACE = 64, // the tracer may take the entry back: see abi/backtrace.h
 };
 

@@ -35,15 +35,13 @@ static inline void put_header(const struct agent *agent, struct raw_event *event
         event->ticks = runtime_ticks(agent);
 }
 
-static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
+static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, uint64_t ticks,
                                  struct return_record *record)
 {
     const struct program *program = evaluation->program;
     const struct hit *hit = evaluation->hit;
     struct fetch *fetch = &evaluation->fetch;
     struct agent *agent = fetch->agent;
-
-    uint64_t ticks = time_early(agent, program);
 
     // A filter that follows pointers needs the scratch space in the sub-buffer.
     bool passes = !program->filter || program->copied || capture_passes_filter(evaluation);
@@ -96,13 +94,13 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame,
 
 APART enum emitted evaluate_and_record(struct agent *agent, struct thread_buffer *thread_buffer,
                                        const struct program *program, const struct hit *hit,
-                                       uint64_t frame, struct return_record *record)
+                                       uint64_t frame, uint64_t ticks, struct return_record *record)
 {
     struct evaluation evaluation = {
         .program = program,
         .hit = hit,
         .fetch = {.agent = agent, .thread_buffer = thread_buffer, .stack_pointer = hit->frame}};
-    return record_event(&evaluation, frame, program->saved[0] ? record : NULL);
+    return record_event(&evaluation, frame, ticks, program->saved[0] ? record : NULL);
 }
 
 // Returns the payload's size, or -1 if it takes more than copying.
@@ -131,12 +129,11 @@ static enum emitted pass_copies_on(struct agent *agent, struct thread_buffer *th
 
 static enum emitted record_copies(struct agent *agent, struct thread_buffer *thread_buffer,
                                   const struct program *program, const struct hit *hit,
-                                  uint64_t frame)
+                                  uint64_t frame, uint64_t ticks)
 {
     uint32_t room = (uint32_t)sizeof(struct raw_event) + program->most + CAPTURE_SPILL_BYTES;
     if (room > buffer_largest_event(agent) || program->most == MAX_PAYLOAD_BYTES)
         return UNDECIDED;
-    uint64_t ticks = time_early(agent, program);
     uint32_t cursor = buffer_open(agent, thread_buffer, room);
     if (!cursor)
         return LOST;
@@ -151,12 +148,13 @@ enum emitted emit_event(struct agent *agent, struct thread_buffer *thread_buffer
                         const struct program *program, const struct hit *hit, uint64_t frame,
                         struct return_record *record)
 {
+    uint64_t ticks = time_early(agent, program);
     enum emitted result = UNDECIDED;
     if (program->copies && !program->filter)
         result = agent->settings.feeds_lttng
                      ? pass_copies_on(agent, thread_buffer, program, hit, frame)
-                     : record_copies(agent, thread_buffer, program, hit, frame);
+                     : record_copies(agent, thread_buffer, program, hit, frame, ticks);
     return result == UNDECIDED
-               ? evaluate_and_record(agent, thread_buffer, program, hit, frame, record)
+               ? evaluate_and_record(agent, thread_buffer, program, hit, frame, ticks, record)
                : result;
 }

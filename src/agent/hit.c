@@ -75,6 +75,8 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
     if (!thread_buffer)
         return pass_over(agent, opens ? record : NULL, hit);
     record = !opens ? NULL : record ? record : records_add(agent, place.key);
+    if (record && program->flags & (PROGRAM_DIVERTS | PROGRAM_JUMP_DIVERTS))
+        thunk_prepare(agent, hit, record);
     if (record && agent->settings.feeds_lttng) {
         record->call = ++thread_buffer->call_count;
         hit->record = (uint64_t)record;

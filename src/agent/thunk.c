@@ -51,6 +51,18 @@ static uint64_t find_landing(const struct agent *agent, struct return_record *re
     return landing;
 }
 
+void thunk_prepare(const struct agent *agent, const struct hit *hit, struct return_record *record)
+{
+    if (record->callers || !load_relaxed(&agent->settings.thunk) ||
+        !thunk_trusts(agent, cpu_return_address(hit) - 1))
+        return;
+    uint64_t *callers = records_take_callers(agent, RECORDS_LEAST_CALLERS);
+    if (!callers)
+        return;
+    store_relaxed(&callers[0], 0);
+    store_release(&record->callers, callers);
+}
+
 bool thunk_divert(const struct agent *agent, const struct program *program, const struct hit *hit,
                   struct return_record *record)
 {

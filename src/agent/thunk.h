@@ -6,6 +6,10 @@
 // Whether `address` is in code that is known to be ordinary (arch/evidence.h).
 bool thunk_trusts(const struct agent *agent, uint64_t address);
 
+// At an entry, before it is timed: takes the page faults that thunk_divert() would take inside the
+// call.
+void thunk_prepare(const struct agent *agent, const struct hit *hit, struct return_record *record);
+
 // Diverts the return of the call that is open in `record`, at its entry or at a jump. Says whether
 // that was safe, and could be done.
 bool thunk_divert(const struct agent *agent, const struct program *program, const struct hit *hit,

@@ -236,6 +236,15 @@ static void note_backtrace(struct site_draft *draft, const struct probe *probe,
     draft->has_backtraces = true;
 }
 
+static bool may_divert_at_exit(const struct returns *returns,
+                               const struct watched_function *watched)
+{
+    for (size_t i = 0; i < watched->use_count; i++)
+        if (returns->exits.items[returns->uses.items[watched->first_use + i]].may_divert)
+            return true;
+    return false;
+}
+
 static void accept_probe(struct site_draft *draft, struct probe probe, struct probe_site *site)
 {
     struct object *object = draft->object;
@@ -252,6 +261,8 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
         stub->flags = PROGRAM_DIVERTS;
         stub->on_jump = draft->injector->endings.jump;
         stub->jump_id = register_probe(draft, &(struct probe){.on_hit = stub->on_jump});
+    } else if (watched && may_divert_at_exit(&object->returns, watched)) {
+        stub->flags |= PROGRAM_JUMP_DIVERTS;
     }
     if (event_class_has_backtrace(probe.on_hit))
         note_backtrace(draft, &probe, stub);

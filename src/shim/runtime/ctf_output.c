@@ -78,12 +78,28 @@ static bool take_back(struct writer *writer, const struct occurrence *exit, bool
     return true;
 }
 
-static void put_marked(struct writer *writer, const struct occurrence *entry, uint64_t time_ns,
-                       uint32_t size)
+// The clock is read once the payload is in place. That takes a header of a known size, which is
+// worth it for a large payload.
+static void put_entry(struct writer *writer, const struct occurrence *entry, uint32_t size)
+{
+    enum { FEW_BYTES = 128 };
+    const uint8_t *payload = writer->scratch.payload;
+    writer_touch(writer, size);
+    if (size <= FEW_BYTES) {
+        writer_put(writer, describe(entry, clock_now_ns(&writer->clock)), payload, size);
+        return;
+    }
+    runtime_copy(writer->at + sizeof(struct packet_extended_header), payload, size);
+    writer->last.time_ns = 0;
+    writer_commit(writer,
+                  writer_begin(writer, describe(entry, clock_now_ns(&writer->clock))) + size);
+}
+
+static void put_marked(struct writer *writer, const struct occurrence *entry, uint32_t size)
 {
     uint32_t offset = writer_used_bytes(writer);
     writer->last.time_ns = 0;
-    writer_put(writer, describe(entry, time_ns), writer->scratch.payload, size);
+    put_entry(writer, entry, size);
     writer->last.time_ns = 0;
     struct mark mark = {offset, writer_used_bytes(writer) - offset, writer->packet_serial};
     entry->record->id =
@@ -100,11 +116,12 @@ static bool record_held(struct writer *writer, const struct occurrence *occurren
     uint32_t size = payload_make(&writer->scratch, occurrence);
     if (!writer_reserve(writer, size))
         return true;
-    if (!time_ns && occurrence->record && is_sifted(occurrence->function))
-        put_marked(writer, occurrence, clock_now_ns(&writer->clock), size);
+    if (time_ns)
+        writer_put(writer, describe(occurrence, time_ns), writer->scratch.payload, size);
+    else if (occurrence->record && is_sifted(occurrence->function))
+        put_marked(writer, occurrence, size);
     else
-        writer_put(writer, describe(occurrence, time_ns ? time_ns : clock_now_ns(&writer->clock)),
-                   writer->scratch.payload, size);
+        put_entry(writer, occurrence, size);
     return true;
 }
 

@@ -79,6 +79,17 @@ static inline void writer_release(struct writer *writer)
         writer_empty_queue(writer);
 }
 
+// Takes the page faults of the next event before it is timed, or they would count as its call's.
+// There must be room.
+static inline void writer_touch(struct writer *writer, uint32_t size)
+{
+    struct trace_packet_header *packet = writer->stream.packet;
+    store_relaxed(&packet->event_count, load_relaxed(&packet->event_count));
+    store_relaxed(writer->at, 0);
+    store_relaxed(writer->at + size + WRITER_PLAIN_BYTES - 1, 0);
+    against_handlers();
+}
+
 // There must be room. Returns where the payload goes.
 static inline uint8_t *writer_begin(struct writer *writer, struct packet_event event)
 {
@@ -123,9 +134,10 @@ writer_put_plain(struct writer *writer, const struct shim_event *event, const st
         return false;
     writer_hold(writer, hit);
     uint64_t time_ns;
-    if (__builtin_expect(!clock_estimate(&writer->clock, &time_ns) ||
-                             writer->end - writer->at < WRITER_PLAIN_BYTES,
-                         0)) {
+    bool has_room = writer_has_room(writer, 0);
+    if (has_room)
+        store_relaxed(writer->at + WRITER_PLAIN_BYTES - 1, 0); // as in writer_touch()
+    if (__builtin_expect(!has_room || !clock_estimate(&writer->clock, &time_ns), 0)) {
         writer->holder = NULL;
         return false;
     }

@@ -1,11 +1,13 @@
 """The workloads, in the order in which they run. A new one is a row here."""
 
-from . import attach, calls, lttng, memory, python, redis, sdt, shim, start_up, strings
+from . import (attach, backtraces, calls, lttng, memory, python, redis, sdt, shim, start_up,
+               strings)
 
 WORKLOADS = [
     calls.HOT,
     calls.THREADS,
     strings.STRINGS,
+    backtraces.BACKTRACES,
     sdt.SDT,
     shim.SHIM,
     lttng.LTTNG,

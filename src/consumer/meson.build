@@ -4,6 +4,7 @@ sources += files(
   'clock_sync.c',
   'consumer.c',
   'costs.c',
+  'event_copy.c',
   'goroutine_filter.c',
   'kernel_events.c',
   'packetizer.c',

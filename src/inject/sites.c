@@ -223,13 +223,26 @@ static void leave_out_return(struct site_draft *draft, struct probe *probe, cons
     draft->has_idle_option |= probe->slower_than_ns || probe->max_depth;
 }
 
-static void note_backtrace(struct site_draft *draft)
+static void note_backtrace(struct site_draft *draft, const struct probe *probe,
+                           struct stub_request *stub)
 {
+    if (probe->on_return && !draft->injector->feeds_lttng &&
+        (probe->slower_than_ns || probe->max_depth || probe->on_return->filter))
+        stub->flags |= PROGRAM_REPEATS_BACKTRACE;
     draft->injector->has_backtraces = true;
     if (draft->injector->feeds_lttng && !draft->has_backtraces)
         vec_push(&draft->object->notes,
                  "LTTng keeps no names for backtraces; plain 'graft record' does");
     draft->has_backtraces = true;
+}
+
+static bool may_divert_at_exit(const struct returns *returns,
+                               const struct watched_function *watched)
+{
+    for (size_t i = 0; i < watched->use_count; i++)
+        if (returns->exits.items[returns->uses.items[watched->first_use + i]].may_divert)
+            return true;
+    return false;
 }
 
 static void accept_probe(struct site_draft *draft, struct probe probe, struct probe_site *site)
@@ -248,9 +261,11 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
         stub->flags = PROGRAM_DIVERTS;
         stub->on_jump = draft->injector->endings.jump;
         stub->jump_id = register_probe(draft, &(struct probe){.on_hit = stub->on_jump});
+    } else if (watched && may_divert_at_exit(&object->returns, watched)) {
+        stub->flags |= PROGRAM_JUMP_DIVERTS;
     }
     if (event_class_has_backtrace(probe.on_hit))
-        note_backtrace(draft);
+        note_backtrace(draft, &probe, stub);
     site->is_probe = true;
     site->id = register_probe(draft, &probe);
     site->semaphore_address = probe.semaphore_address;

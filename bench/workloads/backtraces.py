@@ -6,7 +6,7 @@ from pathlib import Path
 from harness.workspace import Word
 
 from ..lab import NS, PROGRAMS, Lab
-from ..model import Contenders, Figures, Workload, ratio
+from ..model import Contenders, Figures, Workload, ratio, stated_overhead
 
 BACKTRACE = ("--context", "backtrace")
 SLOW = ("--slower-than", "10s")
@@ -34,8 +34,7 @@ def prepare(lab: Lab) -> Contenders:
         figures = run(graft, BACKTRACE, stack, calls, FRAMES)
         first = lab.run("sh", "-c", '"$0" show --json trace | head -n 1', lab.graft_path).stdout
         assert first.count('"address"') == FRAMES, f"not a backtrace of {FRAMES} frames: {first}"
-        lab.check_and_discard(calls)
-        return figures
+        return figures | lab.check_and_discard(calls)
 
     def rejected(options: tuple[str, ...], stack: str, frames: int) -> Figures:
         figures = run(lab.graft_path, (*SLOW, *options), stack, lab.scaled(1_000_000), frames)
@@ -60,4 +59,5 @@ BACKTRACES = Workload("backtraces", f"a call with a backtrace of {FRAMES} frames
     ratio(f"rejected, {FEW_FRAMES} frames", "rejected", NS),
     ratio(f"rejected, {FRAMES} frames", "rejected", NS),
     ratio(f"rejected, {FRAMES} changing frames", "rejected, changing", NS),
+    stated_overhead("graft, libraries"),
 ], rounds=3)

@@ -5,7 +5,7 @@ from functools import partial
 
 from .. import peers
 from ..lab import NS, Lab
-from ..model import Contenders, Figures, Workload, limit, ratio
+from ..model import Contenders, Figures, Workload, limit, ratio, stated_overhead
 
 COPIES = "copies/event"
 PLACES = ("literal", "stack", "heap", "heap-jit")
@@ -19,8 +19,7 @@ def prepare(lab: Lab) -> Contenders:
         figures = lab.time_loop(*lab.recording(*options), loop, kind, calls)
         first = lab.run("sh", "-c", '"$0" show --json trace | head -n 1', lab.graft_path).stdout
         assert value in first, f"graft did not read the argument: {first}"
-        lab.check_and_discard(calls)
-        return figures
+        return figures | lab.check_and_discard(calls)
 
     def graft(place: str, *options: str) -> Figures:
         return record(place, "SELECT name FROM users", "-f", "note", *options)
@@ -59,4 +58,5 @@ STRINGS = Workload("strings", "a call with a string or a struct", prepare, [
     ratio("graft, heap filter", "graft, two numbers", NS, "<=", 2.5),
     ratio("uftrace, heap-jit", "graft, heap-jit", NS),
     limit("graft, two heap-jit strings", COPIES, "<=", 1),
+    *(stated_overhead(f"graft, {place}") for place in ("literal", "heap", "heap-jit")),
 ], rounds=3)

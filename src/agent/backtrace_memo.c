@@ -6,7 +6,7 @@
 struct memo_query {
     uint32_t owner, sequence;
     uint32_t event_offset; // all before it in its sub-buffer is committed
-    uint32_t most;
+    uint32_t offset, most;
     uint64_t pc, stack_pointer, frame_pointer, epoch;
     uint64_t stack_bytes;
 };
@@ -109,7 +109,7 @@ static uint8_t *store_and_note(struct evaluation *evaluation, struct backtrace_m
         return end;
     memo->owner = query->owner;
     memo->sequence = query->sequence;
-    memo->offset = (uint32_t)((uint64_t)at - evaluation->fetch.agent->buffers);
+    memo->offset = query->offset;
     memo->pc = query->pc;
     memo->stack_pointer = query->stack_pointer;
     memo->epoch = query->epoch;
@@ -127,41 +127,63 @@ static struct backtrace_memo *find_set(struct backtrace_memory *memory, uint64_t
     return memory->memos[(pc * golden + stack_pointer) * golden >> (64 - MEMO_SET_BITS)];
 }
 
-uint8_t *backtrace_memo_store(struct evaluation *evaluation, uint64_t pc, uint8_t *at,
-                              uint32_t *count)
+// Returns the set to look in, or NULL if no memo can serve.
+static inline struct backtrace_memo *prepare_query(const struct fetch *fetch,
+                                                   const struct program *program,
+                                                   const struct hit *hit, const uint8_t *at,
+                                                   struct memo_query *query)
 {
-    const struct fetch *fetch = &evaluation->fetch;
     const struct agent *agent = fetch->agent;
     struct backtrace_memory *memory = (void *)load_acquire(&agent->backtrace_memory);
-    if (!memory || !(evaluation->program->flags & PROGRAM_REPEATS_BACKTRACE))
-        return store_walked(evaluation, pc, at, count, NULL);
+    if (!memory || !(program->flags & PROGRAM_REPEATS_BACKTRACE))
+        return NULL;
 
     // If a signal handler has moved the cursor, this event is not committed and none follows it in
     // its sub-buffer.
     struct thread_buffer *thread_buffer = fetch->thread_buffer;
-    uint32_t offset = (uint32_t)((uint64_t)at - agent->buffers);
-    uint32_t start = offset & -agent->settings.buffer_bytes;
+    query->offset = (uint32_t)((uint64_t)at - agent->buffers);
+    uint32_t start = query->offset & -agent->settings.buffer_bytes;
     if (!thread_buffer->memo_owner)
         thread_buffer->memo_owner = add_atomic(&memory->last_owner, 1);
-    struct memo_query query = {
-        .owner = thread_buffer->memo_owner,
-        .sequence = ((const struct buffer_header *)(agent->buffers + start))->sequence,
-        .event_offset = (uint32_t)load_relaxed(&thread_buffer->cursor),
-        .most = *count,
-        .pc = pc,
-        .stack_pointer = fetch->stack_pointer,
-        .frame_pointer = cpu_hit_register(evaluation->hit, CPU_FRAME_REGISTER),
-        .epoch = load_acquire(&memory->cache.last_key) + load_acquire(&agent->direct.cuts),
-        .stack_bytes = backtrace_stack_bytes(fetch),
-    };
-    struct backtrace_memo *set = find_set(memory, pc, query.stack_pointer);
-    forget_uncommitted(set, &query);
-    if (!query.owner || query.stack_bytes < sizeof(uint64_t))
-        return store_walked(evaluation, pc, at, count, NULL);
+    query->owner = thread_buffer->memo_owner;
+    query->sequence = ((const struct buffer_header *)(agent->buffers + start))->sequence;
+    query->event_offset = (uint32_t)load_relaxed(&thread_buffer->cursor);
+    query->stack_pointer = fetch->stack_pointer;
+    query->frame_pointer = cpu_hit_register(hit, CPU_FRAME_REGISTER);
+    query->epoch = load_acquire(&memory->cache.last_key) + load_acquire(&agent->direct.cuts);
+    query->stack_bytes = backtrace_stack_bytes(fetch);
+    struct backtrace_memo *set = find_set(memory, query->pc, query->stack_pointer);
+    forget_uncommitted(set, query);
+    return query->owner && query->stack_bytes >= sizeof(uint64_t) ? set : NULL;
+}
+
+static uint8_t *store_repeat(const struct backtrace_memo *set, const struct memo_query *query,
+                             uint8_t *at, uint32_t *count)
+{
     for (const struct backtrace_memo *memo = set; memo < set + MEMO_WAYS; memo++) {
-        uint32_t earlier = recall(memo, &query, count);
+        uint32_t earlier = recall(memo, query, count);
         if (earlier)
-            return put_head(at, BACKTRACE_REPEATED, offset - earlier);
+            return put_head(at, BACKTRACE_REPEATED, query->offset - earlier);
     }
-    return store_and_note(evaluation, set, &query, at, count);
+    return NULL;
+}
+
+uint8_t *backtrace_memo_repeat(const struct fetch *fetch, const struct program *program,
+                               const struct hit *hit, uint64_t pc, uint8_t *at, uint32_t most)
+{
+    struct memo_query query = {.pc = pc, .most = most};
+    const struct backtrace_memo *set = prepare_query(fetch, program, hit, at, &query);
+    return set ? store_repeat(set, &query, at, &most) : NULL;
+}
+
+uint8_t *backtrace_memo_store(struct evaluation *evaluation, uint64_t pc, uint8_t *at,
+                              uint32_t *count)
+{
+    struct memo_query query = {.pc = pc, .most = *count};
+    struct backtrace_memo *set =
+        prepare_query(&evaluation->fetch, evaluation->program, evaluation->hit, at, &query);
+    if (!set)
+        return store_walked(evaluation, pc, at, count, NULL);
+    return store_repeat(set, &query, at, count)
+               ?: store_and_note(evaluation, set, &query, at, count);
 }

@@ -14,3 +14,6 @@
 // number of places that it stands for.
 uint8_t *backtrace_memo_store(struct evaluation *evaluation, uint64_t pc, uint8_t *at,
                               uint32_t *count);
+// The same, but it returns NULL where a walk would be needed.
+uint8_t *backtrace_memo_repeat(const struct fetch *fetch, const struct program *program,
+                               const struct hit *hit, uint64_t pc, uint8_t *at, uint32_t most);

@@ -1,5 +1,6 @@
 #include "agent/copies.h"
 
+#include "agent/backtrace_memo.h"
 #include "agent/fetch.h"
 #include "agent/heap.h"
 
@@ -79,6 +80,14 @@ static inline int apply_filter(const struct fetch *fetch, uint8_t *scratch, uint
     return (difference == 0) == (filter->kind == COPY_IF_TEXT) ? 0 : COPIES_REJECTED;
 }
 
+static uint8_t *store_backtrace(const struct fetch *fetch, const struct program *program,
+                                const struct hit *hit, uint8_t *at, program_ref layout_ref)
+{
+    const struct program_layout *layout = (const void *)((const char *)program + layout_ref);
+    const struct program_expr *pc = (const void *)((const char *)program + layout->address);
+    return backtrace_memo_repeat(fetch, program, hit, pc->value, at, layout->count);
+}
+
 int copies_store(struct agent *agent, struct thread_buffer *thread_buffer,
                  const struct program *program, const struct hit *hit, uint8_t *payload)
 {
@@ -101,6 +110,8 @@ int copies_store(struct agent *agent, struct thread_buffer *thread_buffer,
         }
         if (copy->kind == COPY_TEXT) {
             at = store_text(&fetch, at, value, copy->count);
+        } else if (copy->kind == COPY_BACKTRACE) {
+            at = store_backtrace(&fetch, program, hit, at, copy->count);
         } else {
             at = store_object(&fetch, at, value, copy);
             copy += copy->count;

@@ -54,6 +54,10 @@ static bool add_field(const char *bytes, const struct program_field *field, stru
 {
     const struct program_layout *layout = (const void *)(bytes + field->layout);
     const struct program_piece *pieces = (const void *)(bytes + field->source);
+    if (layout->kind == LAYOUT_BACKTRACE) {
+        vec_push(copies, (struct program_copy){0, WORD_BYTES, COPY_BACKTRACE, field->layout});
+        return ((const struct program_expr *)(bytes + layout->address))->op == EXPR_CONSTANT;
+    }
     enum copy_kind kind = is_text(layout) ? COPY_TEXT : COPY_REGISTER;
     if (layout->kind == LAYOUT_POINTER && !layout->address)
         kind = COPY_POINTER;

@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+enum { MAX_INSERTED = 96, MAX_HELD_BYTES = 64 };
+
 static uint64_t address_of(const void *items, size_t index, size_t size, size_t offset)
 {
     uint64_t address;
@@ -23,10 +25,30 @@ size_t address_rank(const void *items, size_t count, size_t size, size_t offset,
     return low;
 }
 
+static void sort_by_insertion(char *items, size_t count, size_t size, size_t offset)
+{
+    for (size_t i = 1; i < count; i++) {
+        uint64_t address = address_of(items, i, size, offset);
+        size_t place = i;
+        while (place && address_of(items, place - 1, size, offset) > address)
+            place--;
+        if (place == i)
+            continue;
+        char held[MAX_HELD_BYTES];
+        memcpy(held, items + i * size, size);
+        memmove(items + (place + 1) * size, items + place * size, (i - place) * size);
+        memcpy(items + place * size, held, size);
+    }
+}
+
 // A radix sort: these arrays are sorted at each start, and qsort() took a third of that time.
 void address_sort(void *items, size_t count, size_t size, size_t offset)
 {
     enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+    if (count <= MAX_INSERTED && size <= MAX_HELD_BYTES) {
+        sort_by_insertion(items, count, size, offset);
+        return;
+    }
     uint64_t varying = 0;
     bool is_sorted = true;
     for (size_t i = 1; i < count; i++) {

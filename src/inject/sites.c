@@ -32,7 +32,7 @@ static void describe_site(struct site_draft *draft, struct stub_request stub,
     stub.lacks_red_zone = image_facts(image)->is_go && !unwind_entry_at(image, site->address);
     stub.address = site->address;
     // A compiler may split a function anywhere, and a jump to the next part looks like a tail call.
-    const struct function *function = image_own_function_at(image, site->address);
+    const struct function *function = probe ? image_own_function_at(image, site->address) : NULL;
     stub.may_be_part =
         stub.action == ACTION_SILENT_ENTRY || (probe && (!function || !function->symbol_count));
     stubs_describe_prelude(site, &stub);
@@ -173,6 +173,8 @@ static void add_exits(struct site_draft *draft)
 {
     struct returns *returns = &draft->object->returns;
     returns_add_sites(returns, draft->object->image, &draft->sites);
+    vec_reserve(&draft->stubs, draft->sites.count);
+    vec_reserve(&draft->probes, draft->sites.count);
     for (const struct exit_site *next = returns->exits.items;
          draft->stubs.count < draft->sites.count;) {
         struct stub_request stub = {.action = ACTION_SILENT_ENTRY};
@@ -278,6 +280,7 @@ static void refuse(struct site_draft *draft, const struct stub_request *stub,
 static void keep_accepted(struct site_draft *draft)
 {
     struct object *object = draft->object;
+    vec_reserve(&object->sites, draft->stubs.count);
     for (size_t i = 0; i < draft->stubs.count; i++) {
         const struct probe *probe = draft->probes.items[i];
         struct probe_site site = {.number = i, .stub = draft->stubs.items[i]};

@@ -9,6 +9,7 @@ unit_tests = [
   'types/demangle',
   'types/mangled',
   'arch/analysis',
+  'arch/common_forms',
   'arch/evidence',
   'arch/exits',
   'arch/go_runtime',

@@ -64,10 +64,8 @@ struct code *code_of(struct image *image)
     return code;
 }
 
-struct chunk *code_chunk_at(struct code *code, uint64_t address)
+struct chunk *code_seek_chunk(struct code *code, uint64_t address)
 {
-    if (address >= code->recent->address && address < code->recent->end)
-        return code->recent;
     const struct region *region = image_region_at(code->image, address);
     if (!region || !region->is_code || !code->size)
         return NULL;
@@ -93,18 +91,6 @@ struct chunk *code_chunk_at(struct code *code, uint64_t address)
     return code->recent = chunk;
 }
 
-static bool decode_in(const struct chunk *chunk, uint64_t address, struct instruction *instruction)
-{
-    return instruction_decode(chunk->bytes + (address - chunk->address), chunk->end - address,
-                              address, instruction);
-}
-
-bool code_decode(struct code *code, uint64_t address, struct instruction *instruction)
-{
-    const struct chunk *chunk = code_chunk_at(code, address);
-    return chunk && decode_in(chunk, address, instruction);
-}
-
 // Returns `end` if there is none.
 static uint64_t next_reached(const struct code *code, uint64_t address, uint64_t end)
 {
@@ -119,7 +105,7 @@ static bool advance(struct code *code, struct chunk *chunk, struct instruction *
 {
     while (!chunk->is_broken) {
         uint64_t address = chunk->decoded_end;
-        bool is_valid = decode_in(chunk, address, instruction);
+        bool is_valid = chunk_decode(chunk, address, instruction);
         uint64_t end = is_valid ? instruction_end(instruction) : chunk->end;
         uint64_t next = !chunk->walk || marks_has(&code->reached, address)
                             ? end
@@ -178,7 +164,7 @@ bool code_find(struct code *code, uint64_t address, struct instruction *instruct
         while (!marks_has(&code->boundaries, start))
             if (start-- == chunk->address || address - start >= ZYDIS_MAX_INSTRUCTION_LENGTH)
                 return false;
-        return decode_in(chunk, start, instruction) && instruction_end(instruction) > address;
+        return chunk_decode(chunk, start, instruction) && instruction_end(instruction) > address;
     }
     do {
         if (!advance(code, chunk, instruction))

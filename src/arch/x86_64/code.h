@@ -51,16 +51,34 @@ struct code {
 
 struct code *code_of(struct image *image);
 
-// NULL outside the code.
-struct chunk *code_chunk_at(struct code *code, uint64_t address);
+// NULL outside the code. The second is quicker for the chunk that was asked for last.
+struct chunk *code_seek_chunk(struct code *code, uint64_t address);
+static inline struct chunk *code_chunk_at(struct code *code, uint64_t address)
+{
+    struct chunk *recent = code->recent;
+    return address >= recent->address && address < recent->end ? recent
+                                                               : code_seek_chunk(code, address);
+}
+
 // Decodes the rest of a chunk, and says whether it got to the end.
 bool code_decode_chunk(struct code *code, struct chunk *chunk);
 void code_restart_sweep(struct code *code, struct chunk *chunk);
 // Saves decoding again a run of `visited` instructions, none of which starts inside another.
 void code_sweep_run(struct code *code, struct chunk *chunk, uint64_t start, uint64_t end);
 
-// Takes it on trust that an instruction starts at `address`.
-bool code_decode(struct code *code, uint64_t address, struct instruction *instruction);
+// These two take it on trust that an instruction starts at `address`.
+static inline bool chunk_decode(const struct chunk *chunk, uint64_t address, struct instruction *instruction)
+{
+    return instruction_decode(chunk->bytes + (address - chunk->address), chunk->end - address,
+                              address, instruction);
+}
+
+static inline bool code_decode(struct code *code, uint64_t address, struct instruction *instruction)
+{
+    const struct chunk *chunk = code_chunk_at(code, address);
+    return chunk && chunk_decode(chunk, address, instruction);
+}
+
 // Finds the instruction that holds the byte at `address`.
 bool code_find(struct code *code, uint64_t address, struct instruction *instruction);
 // Whether an instruction starts at `address`.

@@ -1,5 +1,7 @@
 #include "arch/x86_64/instruction.h"
 
+#include "arch/x86_64/common_forms.h"
+
 static ZydisDecoder make_decoder(bool is_minimal)
 {
     ZydisDecoder decoder;
@@ -61,7 +63,7 @@ static void read_modrm(const ZydisDecodedInstruction *info, struct instruction *
         instruction->is_movable &= is_movable_call(info, instruction->is_stack_based);
 }
 
-bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
+bool instruction_decode_any(const uint8_t *bytes, size_t size, uint64_t address,
                         struct instruction *instruction)
 {
     ZydisDecoder decoder = make_decoder(true);
@@ -86,30 +88,19 @@ bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
     return true;
 }
 
+bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
+                        struct instruction *instruction)
+{
+    return common_forms_decode(bytes, size, address, instruction) ||
+           instruction_decode_any(bytes, size, address, instruction);
+}
+
 void instruction_expand(const struct instruction *instruction, struct full_instruction *full)
 {
     ZydisDecoder decoder = make_decoder(false);
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, instruction->bytes, instruction->size,
                                              &full->info, full->operands)))
         *full = (struct full_instruction){0};
-}
-
-bool instruction_is_call(const struct instruction *instruction)
-{
-    return instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL;
-}
-
-bool instruction_is_direct(const struct instruction *instruction)
-{
-    enum flow flow = instruction->flow;
-    return flow == FLOW_JUMP || flow == FLOW_BRANCH || flow == FLOW_CALL;
-}
-
-bool instruction_continues(const struct instruction *instruction)
-{
-    enum flow flow = instruction->flow;
-    return flow != FLOW_JUMP && flow != FLOW_INDIRECT_JUMP && flow != FLOW_RETURN &&
-           flow != FLOW_TRAP;
 }
 
 int instruction_condition(const struct instruction *instruction)
@@ -119,12 +110,6 @@ int instruction_condition(const struct instruction *instruction)
     int opcode = instruction->bytes[instruction->field_offset - 1];
     int first = instruction->field_size == 1 ? OPCODE_JCC_SHORT : OPCODE_JCC_NEAR;
     return (opcode & ~CONDITION_MASK) == first ? opcode & CONDITION_MASK : -1;
-}
-
-bool instruction_is_filler(const struct instruction *instruction)
-{
-    return instruction->mnemonic == ZYDIS_MNEMONIC_NOP ||
-           instruction->mnemonic == ZYDIS_MNEMONIC_INT3;
 }
 
 ZydisRegister register_widen(ZydisRegister part)

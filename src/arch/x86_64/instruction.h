@@ -31,7 +31,7 @@ struct instruction {
     bool is_movable;
 };
 
-// The same with all its operands, which takes three times as long.
+// The same with all its operands, which takes far longer.
 struct full_instruction {
     ZydisDecodedInstruction info;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -40,6 +40,9 @@ struct full_instruction {
 // `bytes` must outlive the result. Returns false if they hold no valid instruction.
 bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
                         struct instruction *instruction);
+// The same by Zydis alone, without the short cut of common_forms.h.
+bool instruction_decode_any(const uint8_t *bytes, size_t size, uint64_t address,
+                            struct instruction *instruction);
 void instruction_expand(const struct instruction *instruction, struct full_instruction *full);
 
 static inline uint64_t instruction_end(const struct instruction *instruction)
@@ -47,15 +50,35 @@ static inline uint64_t instruction_end(const struct instruction *instruction)
     return instruction->address + instruction->size;
 }
 
-bool instruction_is_call(const struct instruction *instruction);
+static inline bool instruction_is_call(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL;
+}
+
 // Whether it passes control to `target`.
-bool instruction_is_direct(const struct instruction *instruction);
+static inline bool instruction_is_direct(const struct instruction *instruction)
+{
+    enum flow flow = instruction->flow;
+    return flow == FLOW_JUMP || flow == FLOW_BRANCH || flow == FLOW_CALL;
+}
+
 // Whether the next instruction can run after it with no signal in between.
-bool instruction_continues(const struct instruction *instruction);
+static inline bool instruction_continues(const struct instruction *instruction)
+{
+    enum flow flow = instruction->flow;
+    return flow != FLOW_JUMP && flow != FLOW_INDIRECT_JUMP && flow != FLOW_RETURN &&
+           flow != FLOW_TRAP;
+}
+
 // The condition of a Jcc, as in its opcode, or -1.
 int instruction_condition(const struct instruction *instruction);
 // Whether it is of a kind that assemblers and linkers fill gaps with.
-bool instruction_is_filler(const struct instruction *instruction);
+static inline bool instruction_is_filler(const struct instruction *instruction)
+{
+    return instruction->mnemonic == ZYDIS_MNEMONIC_NOP ||
+           instruction->mnemonic == ZYDIS_MNEMONIC_INT3;
+}
+
 
 // The 64-bit register that `part` belongs to.
 ZydisRegister register_widen(ZydisRegister part);

@@ -9,19 +9,22 @@ void marks_fini(struct marks *marks)
     free(take(marks->bits));
 }
 
-bool marks_has_any(const struct marks *marks, uint64_t start, uint64_t end)
-{
-    for (uint64_t address = start; address < end; address++)
-        if (marks_has(marks, address))
-            return true;
-    return false;
-}
-
 // The bits of byte `index` that stand for the offsets from `start` to before `end`.
 static unsigned bits_between(uint64_t index, uint64_t start, uint64_t end)
 {
     unsigned bits = index == start / 8 ? 0xffU << start % 8 : 0xffU;
     return index == end / 8 ? bits & ~(0xffU << end % 8) : bits;
+}
+
+bool marks_has_any(const struct marks *marks, uint64_t start, uint64_t end)
+{
+    start = start > marks->low ? start - marks->low : 0;
+    end = end > marks->low ? end - marks->low : 0;
+    end = end < marks->size ? end : marks->size;
+    for (uint64_t i = start / 8; start < end && i <= (end - 1) / 8; i++)
+        if (marks->bits[i] & bits_between(i, start, end))
+            return true;
+    return false;
 }
 
 void marks_add(struct marks *to, const struct marks *from, uint64_t start, uint64_t end)

@@ -1,6 +1,7 @@
 sources += files(
   'code.c',
   'cold_name.c',
+  'common_forms.c',
   'convention.c',
   'dependencies.c',
   'entry_kind.c',

@@ -157,14 +157,19 @@ static void mark_depth(struct patch_set *set, size_t from, size_t to, uint64_t a
 static void lay_out(struct patch_set *set, const struct site *sites, size_t count)
 {
     scoped_vec vec(struct placed_site) order = {0};
+    vec_reserve(&order, count);
     for (int entries = 1; entries >= 0; entries--)
         for (size_t i = 0; i < count; i++)
             if (!set->outcomes[i].refusal && (sites[i].kind == SITE_ENTRY) == entries)
                 vec_push(&order, (struct placed_site){set->outcomes[i].address, i});
     ADDRESS_SORT(&order);
-    map_each (entry, &set->windows.by_instruction)
-        if (((struct window *)entry->value)->address == entry->number)
-            vec_push(&set->placed, (struct placed_window){entry->number, entry->value});
+    vec_reserve(&set->placed, set->windows.links.count);
+    vec_each (link, &set->windows.links) {
+        struct window *window = link->window;
+        bool is_repeat = link > set->windows.links.items && link[-1].window == window;
+        if (!is_repeat && windows_at(&set->windows, window->address) == window)
+            vec_push(&set->placed, (struct placed_window){window->address, window});
+    }
     ADDRESS_SORT(&set->placed);
 
     size_t offset = 0, next = 0;

@@ -120,7 +120,7 @@ static bool redirect(struct windows *windows, const struct instruction *branch, 
         (loop_head && claim_go_island(windows, loop_head, &new->island)) ||
         (takes_donor && claim_island(windows, branch->address, end, end, true, &new->island));
     if (is_done)
-        windows_put(windows, &windows->redirects, branch->address, new);
+        windows_put_redirect(windows, new);
     return is_done;
 }
 
@@ -144,8 +144,8 @@ static struct window *commit(struct windows *windows, const struct window_draft 
     for (size_t i = 0; i < draft->count; i++) {
         window->moved[i].instruction = draft->instructions[i];
         window->moved[i].needs_alias = window_draft_needs_alias(windows, &draft->instructions[i]);
-        windows_put(windows, &windows->by_instruction, draft->instructions[i].address, window);
     }
+    windows_put(windows, window);
     return window;
 }
 

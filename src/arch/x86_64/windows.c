@@ -3,30 +3,65 @@
 #include "arch/x86_64/go_red_zone.h"
 #include "arch/x86_64/shadow_stack.h"
 
-// One step to take back: an entry of a map, or else a mark.
+// One step to take back.
 struct window_change {
-    struct map *map;
+    enum { CHANGED_LINKS, CHANGED_REDIRECT, CHANGED_MARK } kind;
     struct marks *marks;
     uint64_t address;
-    void *previous;
+    struct redirect *previous;
 };
 
 const char windows_too_short[] = "too short for a jump, with no spare bytes near it";
 const char windows_entered[] = "other code enters the bytes that a jump would cover";
 
-void windows_put(struct windows *windows, struct map *map, uint64_t address, void *value)
+static uint32_t block_of(const struct windows *windows, uint64_t address)
 {
-    vec_push(
-        &windows->changes,
-        (struct window_change){.map = map, .address = address, .previous = map_get(map, address)});
-    map_put(map, address, value);
+    return (uint32_t)((address - windows->code->low) / WINDOW_BLOCK_SIZE);
+}
+
+struct window *windows_at(const struct windows *windows, uint64_t instruction)
+{
+    if (!windows->links.count || instruction - windows->code->low >= windows->code->size)
+        return NULL;
+    for (uint32_t number = windows->newest_links[block_of(windows, instruction)]; number;
+         number = windows->links.items[number - 1].older) {
+        struct window *window = windows->links.items[number - 1].window;
+        if (instruction < window->address || instruction >= window->end)
+            continue;
+        for (size_t i = 0; i < window->count; i++)
+            if (window->moved[i].instruction.address == instruction)
+                return window;
+    }
+    return NULL;
+}
+
+void windows_put(struct windows *windows, struct window *window)
+{
+    uint32_t last = block_of(windows, window->moved[window->count - 1].instruction.address);
+    for (uint32_t block = block_of(windows, window->address); block <= last; block++) {
+        vec_push(&windows->links,
+                 (struct window_link){window, windows->newest_links[block], block});
+        windows->newest_links[block] = (uint32_t)windows->links.count;
+        vec_push(&windows->changes, (struct window_change){.kind = CHANGED_LINKS});
+    }
+}
+
+void windows_put_redirect(struct windows *windows, struct redirect *redirect)
+{
+    uint64_t address = redirect->branch.address;
+    vec_push(&windows->changes,
+             (struct window_change){.kind = CHANGED_REDIRECT,
+                                    .address = address,
+                                    .previous = map_get(&windows->redirects, address)});
+    map_put(&windows->redirects, address, redirect);
 }
 
 void windows_claim(struct windows *windows, struct marks *marks, uint64_t start, size_t size)
 {
     for (uint64_t address = start; address < start + size; address++) {
         if (!marks_has(marks, address))
-            vec_push(&windows->changes, (struct window_change){.marks = marks, .address = address});
+            vec_push(&windows->changes, (struct window_change){
+                                            .kind = CHANGED_MARK, .marks = marks, .address = address});
         marks_put(marks, address, true);
     }
 }
@@ -35,12 +70,14 @@ void windows_take_back(struct windows *windows, size_t kept)
 {
     while (windows->changes.count > kept) {
         const struct window_change *change = &windows->changes.items[--windows->changes.count];
-        if (change->marks)
+        if (change->kind == CHANGED_MARK) {
             marks_put(change->marks, change->address, false);
-        else if (change->previous)
-            map_put(change->map, change->address, change->previous);
-        else
-            map_remove(change->map, change->address);
+        } else if (change->kind == CHANGED_REDIRECT) {
+            map_put(&windows->redirects, change->address, change->previous);
+        } else {
+            const struct window_link *link = &windows->links.items[--windows->links.count];
+            windows->newest_links[link->block] = link->older;
+        }
     }
 }
 
@@ -51,6 +88,7 @@ void windows_init(struct windows *windows, struct code *code)
                                 .jump_bytes = code_new_marks(code),
                                 .island_bytes = code_new_marks(code),
                                 .exits = code_new_marks(code)};
+    windows->newest_links = xcalloc(code->size / WINDOW_BLOCK_SIZE + 1, sizeof(uint32_t));
     if (!image_facts(code->image)->is_go)
         return;
     windows->go_table = go_table_open(code->image);
@@ -61,7 +99,8 @@ void windows_init(struct windows *windows, struct code *code)
 void windows_fini(struct windows *windows)
 {
     arena_fini(&windows->arena);
-    map_fini(&windows->by_instruction);
+    vec_fini(&windows->links);
+    free(windows->newest_links);
     map_fini(&windows->redirects);
     marks_fini(&windows->jump_bytes);
     marks_fini(&windows->island_bytes);

@@ -43,6 +43,16 @@ struct redirect {
     uint64_t loop_head; // where the entry prelude is that it must skip, or 0
 };
 
+// A window is listed under each block of the code in which one of its instructions starts. It hides
+// the older ones there that it has replaced.
+enum { WINDOW_BLOCK_SIZE = 128 };
+
+struct window_link {
+    struct window *window;
+    uint32_t older;  // the number of the one before it in its block, from 1; or 0
+    uint32_t block;
+};
+
 struct window_change;
 
 struct windows {
@@ -50,7 +60,8 @@ struct windows {
     bool keeps_calls; // in place, for a shadow stack
     struct go_table go_table;
     struct arena arena;
-    struct map by_instruction; // of struct window
+    vec(struct window_link) links;
+    uint32_t *newest_links; // for each block of the code, as in `older`
     struct map redirects;      // by branch; one that has since moved needs no write
     struct marks jump_bytes, island_bytes;
     struct marks exits;       // where the code of earlier plans may still go back to
@@ -64,8 +75,9 @@ struct windows {
 void windows_init(struct windows *windows, struct code *code);
 void windows_fini(struct windows *windows);
 
-// These two note each change in `changes`, and the third undoes all but the first `kept` of those.
-void windows_put(struct windows *windows, struct map *map, uint64_t address, void *value);
+// These three note each change in `changes`, and the last undoes all but the first `kept` of those.
+void windows_put(struct windows *windows, struct window *window);
+void windows_put_redirect(struct windows *windows, struct redirect *redirect);
 void windows_claim(struct windows *windows, struct marks *marks, uint64_t start, size_t size);
 void windows_take_back(struct windows *windows, size_t kept);
 
@@ -79,10 +91,8 @@ static inline bool windows_refuse(struct windows *windows, const char *reason)
     return false;
 }
 
-static inline struct window *windows_at(const struct windows *windows, uint64_t instruction)
-{
-    return map_get(&windows->by_instruction, instruction);
-}
+// The window that has an instruction at this address, or NULL.
+struct window *windows_at(const struct windows *windows, uint64_t instruction);
 
 // The order of writes: a jump lands after its island, and after all its intruders are dealt with.
 // Call windows_start_ordering() after any change. NO_PHASE means that no order is sound.

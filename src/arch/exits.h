@@ -2,7 +2,6 @@
 // cold parts, jump tables and landing pads, and into any code that it shares with a neighbour.
 #pragma once
 
-#include "base/map.h"
 #include "base/vec.h"
 #include "image/image.h"
 
@@ -28,6 +27,13 @@ struct function_exits {
     VEC_OF(struct function_exit);
 };
 
+// Addresses in the code of one image.
+struct entry_set;
+struct entry_set *entry_set_new(struct image *image);
+void entry_set_free(struct entry_set *set);
+DEFINE_SCOPED(entry_set)
+void entry_set_add(struct entry_set *set, uint64_t address);
+
 static inline bool exit_is_direct(const struct function_exit *exit)
 {
     return exit->kind == EXIT_JUMP || exit->kind == EXIT_FALL;
@@ -35,5 +41,5 @@ static inline bool exit_is_direct(const struct function_exit *exit)
 
 // Adds the exits of the function at `address`. Returns why they can't all be known, or NULL.
 // `entries` has more addresses at which functions start than the file itself knows of.
-const char *exits_find(struct image *image, uint64_t address, const struct map *entries,
+const char *exits_find(struct image *image, uint64_t address, const struct entry_set *entries,
                        struct function_exits *exits);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,20 @@ static uint64_t mix(uint64_t value)
     return value ^ (value >> 32);
 }
 
+// The bytes after the last whole word, in the order of a little-endian load.
+static uint64_t last_word(const uint8_t *bytes, size_t length)
+{
+    uint64_t word = 0;
+    size_t rest = length % sizeof word;
+    if (length > sizeof word) {
+        memcpy(&word, bytes + length - sizeof word, sizeof word);
+        return le64toh(word) >> 8 * (sizeof word - rest);
+    }
+    while (rest--)
+        word = word << 8 | bytes[rest];
+    return word;
+}
+
 uint64_t map_hash(const void *bytes, size_t length)
 {
     uint64_t hash = length;
@@ -20,7 +35,7 @@ uint64_t map_hash(const void *bytes, size_t length)
         if (length - at >= sizeof word)
             memcpy(&word, (const char *)bytes + at, sizeof word);
         else
-            memcpy(&word, (const char *)bytes + at, length - at);
+            word = last_word(bytes, length);
         hash = mix(hash ^ word);
     }
     return hash;
@@ -31,36 +46,59 @@ static size_t home_of(const struct map *map, uint64_t number)
     return mix(number) & (map->capacity - 1);
 }
 
+struct byte_key {
+    size_t length;
+    char bytes[];
+};
+
+static bool has_bytes(const struct map_entry *entry, const void *bytes, size_t length)
+{
+    const struct byte_key *key = (const void *)(entry->bytes - offsetof(struct byte_key, bytes));
+    return key->length == length && memcmp(key->bytes, bytes, length) == 0;
+}
+
 // The entry that holds the key, or else the empty one where it belongs.
-static struct map_entry *find(const struct map *map, uint64_t number, const void *bytes,
+static inline struct map_entry *find(const struct map *map, uint64_t number, const void *bytes,
                               size_t length)
 {
     for (size_t at = home_of(map, number);; at = (at + 1) & (map->capacity - 1)) {
         struct map_entry *entry = &map->entries[at];
-        if (!entry->value || (entry->number == number && entry->length == length &&
-                              (!bytes || !length || memcmp(entry->bytes, bytes, length) == 0)))
+        if (!entry->value || (entry->number == number && (!bytes || has_bytes(entry, bytes, length))))
             return entry;
     }
 }
 
-static void grow(struct map *map)
+void map_reserve(struct map *map, size_t count)
 {
-    struct map larger = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
-    larger.entries = xcalloc(larger.capacity, sizeof *larger.entries);
-    map_each (entry, map)
-        *find(&larger, entry->number, entry->bytes, entry->length) = *entry;
-    free(map->entries);
-    *map = larger;
+    if (count * 2 <= map->capacity)
+        return;
+    struct map smaller = *map;
+    for (map->capacity = 16; map->capacity < count * 2;)
+        map->capacity *= 2;
+    map->entries = xcalloc(map->capacity, sizeof *map->entries);
+    map_each (entry, &smaller) {
+        size_t at = home_of(map, entry->number);
+        while (map->entries[at].value)
+            at = (at + 1) & (map->capacity - 1);
+        map->entries[at] = *entry;
+    }
+    free(smaller.entries);
+}
+
+static char *copy_key(struct map *map, const void *bytes, size_t length)
+{
+    struct byte_key *key = arena_alloc(&map->keys, 1, sizeof *key + length + 1);
+    key->length = length;
+    return memcpy(key->bytes, bytes, length);
 }
 
 static void put(struct map *map, uint64_t number, const void *bytes, size_t length, void *value)
 {
-    if (map->count * 2 >= map->capacity)
-        grow(map);
+    map_reserve(map, map->count + 1);
     struct map_entry *entry = find(map, number, bytes, length);
     if (!entry->value) {
-        char *copy = bytes ? memcpy(xcalloc(length + 1, 1), bytes, length) : NULL;
-        *entry = (struct map_entry){.number = number, .bytes = copy, .length = length};
+        char *copy = bytes ? copy_key(map, bytes, length) : NULL;
+        *entry = (struct map_entry){.number = number, .bytes = copy};
         map->count++;
     }
     entry->value = value;
@@ -129,8 +167,7 @@ struct map_entry *map_next(const struct map *map, const struct map_entry *entry)
 
 void map_fini(struct map *map)
 {
-    map_each (entry, map)
-        free(entry->bytes);
+    arena_fini(&map->keys);
     free(map->entries);
     *map = (struct map){0};
 }

@@ -2,19 +2,21 @@
 // one kind of key. It copies byte keys, and never owns a value; NULL means absent.
 #pragma once
 
+#include "base/arena.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
 struct map_entry {
     uint64_t number; // the key, or the hash of `bytes`
     char *bytes;     // followed by a NUL
-    size_t length;
     void *value;
 };
 
 struct map {
     struct map_entry *entries;
     size_t count, capacity;
+    struct arena keys;
 };
 
 void *map_get(const struct map *map, uint64_t key);
@@ -27,6 +29,8 @@ void map_put_bytes(struct map *map, const void *key, size_t length, void *value)
 void *map_get_text(const struct map *map, const char *key);
 void map_put_text(struct map *map, const char *key, void *value);
 
+// Makes room for `count` entries in all, which saves growing in steps.
+void map_reserve(struct map *map, size_t count);
 void map_fini(struct map *map);
 
 uint64_t map_hash(const void *bytes, size_t length);

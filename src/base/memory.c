@@ -23,16 +23,22 @@ static void *checked(void *memory)
 
 void memory_use_huge_pages(void)
 {
-    enum { HEAP_BYTES = 24 << 20 };
+    // malloc() maps anything above 32 MiB apart from the heap, so this takes several pieces.
+    enum { PIECE_BYTES = 24 << 20, PIECES = 3 };
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) < 0 || limit.rlim_cur != RLIM_INFINITY)
         return;
-    mallopt(M_MMAP_THRESHOLD, HEAP_BYTES + HEAP_BYTES / 8);
-    mallopt(M_TRIM_THRESHOLD, 2 * HEAP_BYTES);
-    char *heap = malloc(HEAP_BYTES);
-    if (heap)
-        madvise(heap - (uintptr_t)heap % (uintptr_t)getpagesize(), HEAP_BYTES, MADV_HUGEPAGE);
-    free(heap);
+    mallopt(M_MMAP_THRESHOLD, PIECE_BYTES + PIECE_BYTES / 8);
+    mallopt(M_TRIM_THRESHOLD, (PIECES + 1) * PIECE_BYTES);
+    char *pieces[PIECES];
+    for (size_t i = 0; i < PIECES; i++) {
+        char *piece = pieces[i] = malloc(PIECE_BYTES);
+        if (piece)
+            madvise(piece - (uintptr_t)piece % (uintptr_t)getpagesize(), PIECE_BYTES,
+                    MADV_HUGEPAGE);
+    }
+    for (size_t i = 0; i < PIECES; i++)
+        free(pieces[i]);
 }
 
 void memory_cleanup(void *variable)

@@ -41,6 +41,8 @@ struct snapshot {
     size_t block_count, copied_count;
     bool has_unloaded;
     int run_count; // of adjacent copied blocks
+    bool keeps_open;
+    int kept_fd; // or -1
     uint64_t root;
     char *path;
     vec(char *) aliases;
@@ -155,15 +157,26 @@ static bool copy_blocks(struct snapshot *snapshot, int fd, size_t first, size_t 
     return false;
 }
 
+static void close_kept(struct snapshot *snapshot)
+{
+    if (snapshot->kept_fd >= 0)
+        close(take_fd(&snapshot->kept_fd));
+}
+
 // The second try is for a file that was renamed or deleted during the first.
 static bool fetch_blocks(struct snapshot *snapshot, size_t first, size_t count)
 {
+    if (snapshot->kept_fd >= 0 && copy_blocks(snapshot, snapshot->kept_fd, first, count))
+        return true;
+    close_kept(snapshot);
     for (int tries = 0; tries < 2; tries++) {
         scoped_fd fd = reopen(snapshot);
         if (fd < 0)
             return false;
-        if (copy_blocks(snapshot, fd, first, count))
+        if (copy_blocks(snapshot, fd, first, count)) {
+            snapshot->kept_fd = snapshot->keeps_open ? take_fd(&fd) : -1;
             return true;
+        }
     }
     return false;
 }
@@ -333,6 +346,7 @@ struct error *snapshot_new(int fd, const char *name, const struct file_location 
     for (int tries = 0; tries < TRIES; tries++) {
         scoped(snapshot) snapshot = xcalloc(1, sizeof *snapshot);
         pthread_mutex_init(&snapshot->lock, NULL);
+        snapshot->kept_fd = -1;
         snapshot->stamp = file_stamp_of_fd(fd);
         snapshot->size = snapshot->stamp.size;
         snapshot->block_count = (snapshot->size + BLOCK_BYTES - 1) / BLOCK_BYTES;
@@ -353,6 +367,7 @@ struct error *snapshot_new(int fd, const char *name, const struct file_location 
 
 void snapshot_free(struct snapshot *snapshot)
 {
+    close_kept(snapshot);
     if (snapshot->reserved_bytes)
         release(snapshot);
     else
@@ -429,6 +444,14 @@ const char *snapshot_load_text(const char *text)
 bool snapshot_is_stale(const struct snapshot *snapshot)
 {
     return snapshot->is_stale;
+}
+
+void snapshot_keep_open(struct snapshot *snapshot, bool keeps_open)
+{
+    pthread_mutex_lock(&snapshot->lock);
+    snapshot->keeps_open = keeps_open;
+    close_kept(snapshot);
+    pthread_mutex_unlock(&snapshot->lock);
 }
 
 void snapshot_set_aliases(struct snapshot *snapshot, const struct strings *aliases)

@@ -44,6 +44,9 @@ bool snapshot_load(struct snapshot *snapshot, uint64_t offset, uint64_t size);
 const char *snapshot_load_text(const char *text);
 bool snapshot_is_stale(const struct snapshot *snapshot);
 void snapshot_set_aliases(struct snapshot *snapshot, const struct strings *aliases);
+// For a short spell of many reads: the file stays open between blocks, until this is turned off.
+// Each block is still checked against the file's stamp.
+void snapshot_keep_open(struct snapshot *snapshot, bool keeps_open);
 
 // Frees the blocks that lie within a range. They are copied again when they are next touched, but
 // only from a file whose stamp is the same, since there is no longer anything to compare with.

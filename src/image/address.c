@@ -25,6 +25,43 @@ size_t address_rank(const void *items, size_t count, size_t size, size_t offset,
     return low;
 }
 
+void address_index_init(struct address_index *index, const void *items, size_t count, size_t size,
+                        size_t offset)
+{
+    *index = (struct address_index){0};
+    if (!count)
+        return;
+    index->low = address_of(items, 0, size, offset);
+    uint64_t span = address_of(items, count - 1, size, offset) - index->low;
+    while (span >> index->shift > count)
+        index->shift++;
+    index->part_count = (span >> index->shift) + 1;
+    index->ranks = xcalloc(index->part_count + 1, sizeof *index->ranks);
+    for (size_t i = 0; i < count; i++)
+        index->ranks[((address_of(items, i, size, offset) - index->low) >> index->shift) + 1]++;
+    for (size_t part = 0; part < index->part_count; part++)
+        index->ranks[part + 1] += index->ranks[part];
+}
+
+void address_index_fini(struct address_index *index)
+{
+    free(index->ranks);
+    *index = (struct address_index){0};
+}
+
+size_t address_index_rank(const struct address_index *index, const void *items, size_t size,
+                          size_t offset, uint64_t wanted)
+{
+    if (!index->ranks || wanted < index->low)
+        return 0;
+    uint64_t part = (wanted - index->low) >> index->shift;
+    if (part >= index->part_count)
+        return index->ranks[index->part_count];
+    size_t first = index->ranks[part];
+    return first + address_rank((const char *)items + first * size, index->ranks[part + 1] - first,
+                                size, offset, wanted);
+}
+
 static void sort_by_insertion(char *items, size_t count, size_t size, size_t offset)
 {
     for (size_t i = 1; i < count; i++) {
@@ -39,6 +76,16 @@ static void sort_by_insertion(char *items, size_t count, size_t size, size_t off
         memmove(items + (place + 1) * size, items + place * size, (i - place) * size);
         memcpy(items + place * size, held, size);
     }
+}
+
+// An item has an address, so its size is nearly always whole words; a call of memcpy() costs more.
+static inline void copy_item(char *to, const char *from, size_t size)
+{
+    size_t at = 0;
+    for (; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t))
+        memcpy(to + at, from + at, sizeof(uint64_t));
+    if (at < size)
+        memcpy(to + at, from + at, size - at);
 }
 
 // A radix sort: these arrays are sorted at each start, and qsort() took a third of that time.
@@ -70,7 +117,7 @@ void address_sort(void *items, size_t count, size_t size, size_t offset)
             places[digit] += places[digit - 1];
         for (size_t i = 0; i < count; i++) {
             size_t place = places[(address_of(from, i, size, offset) >> shift) % DIGITS]++;
-            memcpy(to + place * size, from + i * size, size);
+            copy_item(to + place * size, from + i * size, size);
         }
         char *filled = to;
         to = from;

@@ -90,6 +90,10 @@ static uint32_t order_names(const struct symbol **names, uint32_t count)
 {
     if (count < 2)
         return count;
+    if (count == 2 && strcmp(names[0]->name, names[1]->name) == 0) { // from .dynsym and .symtab
+        names[0] = names[compare_publicity(&names[0], &names[1]) > 0];
+        return 1;
+    }
     qsort(names, count, sizeof(const struct symbol *), compare_names);
     uint32_t kept = 1;
     for (uint32_t i = 1; i < count; i++)
@@ -172,50 +176,58 @@ static void read_functions(struct image *image, const struct symbol_table *debug
     // With some starts missing, a function would seem to reach over its neighbours.
     if (elf_file_is_stale(&image->file) || elf_file_is_stale(&image->debug_file))
         table->count = 0;
+    ADDRESS_INDEX_INIT(&table->index, table);
     table->is_read = true;
 }
 
-const struct function *image_own_functions(struct image *image, size_t *count)
+static const struct function_table *own_table(struct image *image)
 {
     if (!image->own_functions.is_read)
         read_functions(image, NULL, &image->own_functions);
-    *count = image->own_functions.count;
-    return image->own_functions.items;
+    return &image->own_functions;
 }
 
-const struct function *image_functions(struct image *image, size_t *count)
+static const struct function_table *whole_table(struct image *image)
 {
     size_t debug_count = 0;
     image_debug_symbols(image, &debug_count);
     if (!debug_count)
-        return image_own_functions(image, count);
+        return own_table(image);
     if (!image->functions.is_read)
         read_functions(image, &image->debug_symbols, &image->functions);
-    *count = image->functions.count;
-    return image->functions.items;
+    return &image->functions;
 }
 
-static const struct function *find_holder(const struct function *functions, size_t count,
-                                          uint64_t address)
+const struct function *image_own_functions(struct image *image, size_t *count)
+{
+    const struct function_table *table = own_table(image);
+    *count = table->count;
+    return table->items;
+}
+
+const struct function *image_functions(struct image *image, size_t *count)
+{
+    const struct function_table *table = whole_table(image);
+    *count = table->count;
+    return table->items;
+}
+
+static const struct function *find_holder(const struct function_table *table, uint64_t address)
 {
     enum { MAX_INNER_FUNCTIONS = 8 };
-    size_t rank = ADDRESS_RANK(functions, count, address);
+    size_t rank = ADDRESS_INDEX_RANK(&table->index, table, address);
     for (size_t back = 1; back <= rank && back <= MAX_INNER_FUNCTIONS; back++)
-        if (address - functions[rank - back].address < functions[rank - back].size)
-            return &functions[rank - back];
+        if (address - table->items[rank - back].address < table->items[rank - back].size)
+            return &table->items[rank - back];
     return NULL;
 }
 
 const struct function *image_function_at(struct image *image, uint64_t address)
 {
-    size_t count = 0;
-    const struct function *functions = image_functions(image, &count);
-    return find_holder(functions, count, address);
+    return find_holder(whole_table(image), address);
 }
 
 const struct function *image_own_function_at(struct image *image, uint64_t address)
 {
-    size_t count = 0;
-    const struct function *functions = image_own_functions(image, &count);
-    return find_holder(functions, count, address);
+    return find_holder(own_table(image), address);
 }

@@ -213,6 +213,11 @@ const uint8_t *image_load_region(const struct image *image, const struct region 
     return region->bytes;
 }
 
+void image_keep_open(struct image *image, bool keeps_open)
+{
+    snapshot_keep_open(image->file.snapshot, keeps_open);
+}
+
 // Without section headers, names may lie in the same region as code.
 void image_unload_code(struct image *image)
 {
@@ -344,6 +349,11 @@ void image_free(struct image *image)
     vec_fini(&image->own_functions);
     vec_fini(&image->functions);
     vec_fini(&image->unwind_entries);
+    free(image->own_symbols.prefixes);
+    free(image->debug_symbols.prefixes);
+    address_index_fini(&image->unwind_index);
+    address_index_fini(&image->own_functions.index);
+    address_index_fini(&image->functions.index);
     vec_fini(&image->unit_ranges);
     arena_fini(&image->arena);
     free(image);

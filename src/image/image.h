@@ -38,6 +38,8 @@ void image_load_names(struct image *image);
 
 // Frees the copy of its machine code, which is read from the file again if it is wanted.
 void image_unload_code(struct image *image);
+// See snapshot_keep_open().
+void image_keep_open(struct image *image, bool keeps_open);
 
 struct image_facts {
     const char *path;

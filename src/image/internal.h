@@ -16,11 +16,13 @@ struct symbol_table {
     VEC_OF(struct symbol);
     bool is_read;
     unsigned searches;
+    uint32_t *prefixes; // the first bytes of each name, so that a search reads few of them
     struct map by_name; // filled once it has been searched often
 };
 
 struct function_table {
     VEC_OF(struct function);
+    struct address_index index;
     bool is_read;
 };
 
@@ -47,6 +49,7 @@ struct image {
     struct function_table own_functions, functions;
 
     vec(struct unwind_entry) unwind_entries;
+    struct address_index unwind_index;
     bool is_unwind_read;
     Dwarf_CFI *cfi;
 

@@ -256,16 +256,36 @@ static const struct symbol *preferred(const struct symbol *first, const struct s
     return first->binding == STB_LOCAL && second->binding != STB_LOCAL ? second : first;
 }
 
+static uint32_t prefix_of(const char *name)
+{
+    uint32_t prefix = 0;
+    for (size_t i = 0; i < sizeof prefix && name[i]; i++)
+        prefix = prefix << 8 | (uint8_t)name[i];
+    return prefix;
+}
+
+static void list_prefixes(struct symbol_table *table)
+{
+    table->prefixes = xrealloc(NULL, table->count, sizeof *table->prefixes);
+    for (size_t i = 0; i < table->count; i++)
+        table->prefixes[i] = prefix_of(table->items[i].name);
+}
+
 static const struct symbol *find_in(struct symbol_table *table, const char *name)
 {
     // An index costs about as much as this many walks, and most images are asked only a few times.
     enum { WALKS_BEFORE_INDEX = 50 };
+    if (!table->count)
+        return NULL;
     if (table->searches < WALKS_BEFORE_INDEX) {
         table->searches++;
         const struct symbol *found = NULL;
-        vec_each (symbol, table)
-            if (symbol->name[0] == name[0] && strcmp(symbol->name, name) == 0)
-                found = preferred(found, symbol);
+        if (!table->prefixes)
+            list_prefixes(table);
+        uint32_t prefix = prefix_of(name);
+        for (size_t i = 0; i < table->count; i++)
+            if (table->prefixes[i] == prefix && strcmp(table->items[i].name, name) == 0)
+                found = preferred(found, &table->items[i]);
         return found;
     }
     if (!table->by_name.count)

@@ -138,6 +138,7 @@ static void read_entries(struct image *image)
             vec_push(&image->unwind_entries, entry);
     }
     ADDRESS_SORT(&image->unwind_entries);
+    ADDRESS_INDEX_INIT(&image->unwind_index, &image->unwind_entries);
     map_fini(&frames.commons);
     arena_fini(&frames.arena);
 }
@@ -155,7 +156,7 @@ const struct unwind_entry *unwind_entry_at(struct image *image, uint64_t address
 {
     size_t count = 0;
     const struct unwind_entry *entries = unwind_entries(image, &count);
-    size_t rank = ADDRESS_RANK(entries, count, address);
+    size_t rank = ADDRESS_INDEX_RANK(&image->unwind_index, &image->unwind_entries, address);
     const struct unwind_entry *entry = rank ? &entries[rank - 1] : NULL;
     return entry && address - entry->address < entry->size ? entry : NULL;
 }

@@ -48,10 +48,12 @@ struct error *object_probes_get(struct object_probes *probes, struct injector *i
     *object = (struct object){.key = injector->objects.count + 1, .image = image, .role = role};
     vec_push(&injector->objects, object);
     map_put_bytes(&probes->objects, identity, sizeof identity, object);
+    image_keep_open(image, true);
     struct error *error = plan_image(probes, object);
     object->plan_failure = error ? error_copy(error) : NULL;
     probes->matched_count += object->plan->probes.count + object->plan->skipped.count;
     sites_plan(injector, probes->plan, object, find_previous_patches(injector, object));
+    image_keep_open(image, false);
     return error;
 }
 

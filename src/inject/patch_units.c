@@ -18,7 +18,9 @@ static void add_extent(struct units *units, uint64_t remote_addr, size_t size)
         if (unit.address + function->size > unit.end)
             unit.end = unit.address + function->size;
     }
-    vec_push(units, unit);
+    const struct unit *last = units->count ? vec_last(units) : NULL;
+    if (!last || unit.address != last->address || unit.end > last->end)
+        vec_push(units, unit);
 }
 
 static void merge_overlaps(struct units *units)
@@ -39,6 +41,7 @@ void units_init(struct units *units, const struct object *object, uint64_t bias,
                 struct writes writes)
 {
     *units = (struct units){.object = object, .bias = bias, .writes = writes};
+    vec_reserve(&units->places, writes.count);
     for (size_t i = 0; i < writes.count; i++) {
         vec_push(&units->places, (struct unit_place){writes.items[i].remote_addr, i, false});
         add_extent(units, writes.items[i].remote_addr, writes.items[i].size);
@@ -47,6 +50,7 @@ void units_init(struct units *units, const struct object *object, uint64_t bias,
     vec_each (site, &object->sites)
         add_extent(units, site->stub.address + bias, 1);
     merge_overlaps(units);
+    ADDRESS_INDEX_INIT(&units->index, units);
     ADDRESS_SORT(&units->places);
     size_t next = 0;
     vec_each (unit, units) {
@@ -64,6 +68,7 @@ void units_init(struct units *units, const struct object *object, uint64_t bias,
 
 void units_fini(struct units *units)
 {
+    address_index_fini(&units->index);
     vec_fini(&units->places);
     vec_fini(&units->writes);
     vec_fini(units);
@@ -71,7 +76,7 @@ void units_fini(struct units *units)
 
 struct unit *units_at(const struct units *units, uint64_t remote_addr)
 {
-    size_t rank = ADDRESS_RANK(units->items, units->count, remote_addr);
+    size_t rank = ADDRESS_INDEX_RANK(&units->index, units, remote_addr);
     return rank && remote_addr < units->items[rank - 1].end ? &units->items[rank - 1] : NULL;
 }
 

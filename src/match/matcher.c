@@ -45,6 +45,7 @@ static bool is_mangled(const char *name)
 
 static void add_key(struct matcher *matcher, const char *text, size_t length, struct key key)
 {
+    matcher->initials[length ? (uint8_t)*text : 0] = true;
     key.next = map_get_bytes(&matcher->keys, text, length);
     map_put_bytes(&matcher->keys, text, length, arena_copy(&matcher->arena, &key, 1, sizeof key));
 }
@@ -235,11 +236,14 @@ static void try_symbol(void *context, const struct symbol *symbol)
 {
     struct pattern_search *search = context;
     search->symbol = symbol;
+    bool demangles = needs_demangling(search, symbol->name);
+    if (!demangles && !search->globs.count && !search->matcher->initials[(uint8_t)*symbol->name])
+        return;
     scoped_arena arena = {0};
     struct demangled demangled = {.name = symbol->name, .with_parameters = symbol->name};
-    if (needs_demangling(search, symbol->name))
+    if (demangles)
         demangled = demangle(&arena, symbol->name);
-    bool is_changed = strcmp(demangled.name, symbol->name) != 0;
+    bool is_changed = demangles && strcmp(demangled.name, symbol->name) != 0;
     look_up(search, symbol->name, strlen(symbol->name), is_changed ? FORM_WHOLE : FORM_C_NAME);
     if (demangled.language != NAME_PLAIN)
         look_up_demangled(search, &demangled, &arena);

@@ -35,19 +35,30 @@ static size_t find_exit(struct returns *returns, struct map *known,
                         const struct function_exit *exit, struct sites *sites)
 {
     uint64_t key = exit->address * 2 + (exit->kind == EXIT_FALL);
-    if (!map_get(known, key)) {
+    uintptr_t found = (uintptr_t)map_get(known, key);
+    if (!found) {
         vec_push(&returns->exits, (struct exit_site){*exit, .site = add_site(sites, exit->address,
                                                                              SITE_INSTRUCTION)});
-        map_put(known, key, (void *)returns->exits.count);
+        found = returns->exits.count;
+        map_put(known, key, (void *)found);
     }
-    size_t number = (uintptr_t)map_get(known, key) - 1;
+    size_t number = found - 1;
     returns->exits.items[number].exit.is_return_moved |= exit->is_return_moved;
     return number;
 }
 
 void returns_add_sites(struct returns *returns, struct image *image, struct sites *sites)
 {
+    if (!returns->functions.count)
+        return;
+    scoped(entry_set) entries = entry_set_new(image);
+    vec_each (function, &returns->functions)
+        entry_set_add(entries, function->address);
+    enum { TYPICAL_EXITS = 2 };
+    vec_reserve(&returns->exits, TYPICAL_EXITS * returns->functions.count);
+    vec_reserve(sites, sites->count + TYPICAL_EXITS * returns->functions.count);
     scoped_map known = {0};
+    map_reserve(&known, returns->functions.count);
     scoped_vec struct function_exits exits = {0};
     scoped_map obstacles = {0};
     go_returns_find_obstacles(image, &obstacles);
@@ -57,7 +68,7 @@ void returns_add_sites(struct returns *returns, struct image *image, struct site
         exits.count = 0;
         function->obstacle = refusal ? refusal : map_get(&obstacles, function->address);
         if (!function->obstacle)
-            function->obstacle = exits_find(image, function->address, &returns->by_entry, &exits);
+            function->obstacle = exits_find(image, function->address, entries, &exits);
         function->first_use = returns->uses.count;
         function->use_count = function->obstacle ? 0 : exits.count;
         for (size_t k = 0, count = function->use_count; k < count; k++) {
@@ -67,6 +78,7 @@ void returns_add_sites(struct returns *returns, struct image *image, struct site
                 continue;
             returns_watch(returns, exit->target, add_site(sites, exit->target, SITE_ENTRY));
             vec_last(&returns->functions)->is_silent = true;
+            entry_set_add(entries, exit->target);
         }
     }
 }

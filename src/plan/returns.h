@@ -7,6 +7,7 @@
 
 #include "arch/exits.h"
 #include "arch/patch.h"
+#include "base/map.h"
 
 enum return_way { RETURNS_NONE, RETURNS_EXITS, RETURNS_THUNK };
 

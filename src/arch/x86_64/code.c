@@ -22,7 +22,7 @@ static void code_free(void *attachment)
     free(code);
 }
 
-enum { RANK_PAGE_SIZE = 1024 };
+enum { RANK_PAGE_SIZE = 256 };
 
 static void index_functions(struct code *code)
 {
@@ -46,7 +46,9 @@ struct code *code_of(struct image *image)
     code->image = image;
     size_t region_count = 0;
     const struct region *regions = image_regions(image, &region_count);
+    code->are_regions_apart = true;
     for (size_t i = 0; i < region_count; i++) {
+        code->are_regions_apart &= !i || regions[i].address - regions[i - 1].address >= regions[i - 1].size;
         if (!regions[i].is_code)
             continue;
         code->low = code->size ? code->low : regions[i].address;
@@ -66,13 +68,17 @@ struct code *code_of(struct image *image)
 
 struct chunk *code_seek_chunk(struct code *code, uint64_t address)
 {
-    const struct region *region = image_region_at(code->image, address);
-    if (!region || !region->is_code || !code->size)
+    if (address - code->low >= code->size)
         return NULL;
-
     size_t rank = code->ranks[(address - code->low) / RANK_PAGE_SIZE], region_count = 0;
     while (rank < code->function_count && code->functions[rank].address <= address)
         rank++;
+    if (rank && address < code->chunks[rank - 1].end && code->are_regions_apart)
+        return code->recent = &code->chunks[rank - 1];
+
+    const struct region *region = image_region_at(code->image, address);
+    if (!region || !region->is_code)
+        return NULL;
     const struct function *function = rank && code->functions[rank - 1].address >= region->address
                                           ? &code->functions[rank - 1]
                                           : NULL;
@@ -125,12 +131,25 @@ static bool advance(struct code *code, struct chunk *chunk, struct instruction *
     return false;
 }
 
+// A quicker advance(), over plain instructions that end no later than `end`.
+static void sweep_plain(struct code *code, struct chunk *chunk, uint64_t end)
+{
+    uint64_t address = chunk->decoded_end;
+    for (size_t size; !chunk->is_broken && (!chunk->walk || marks_has(&code->reached, address)) &&
+                      (size = chunk_plain_size(chunk, address)) && address + size <= end;
+         address += size)
+        marks_put(&code->boundaries, address, true);
+    chunk->decoded_end = address;
+}
+
 static bool sweep_to(struct code *code, struct chunk *chunk, uint64_t end)
 {
     struct instruction instruction;
-    while (chunk->decoded_end < end)
-        if (!advance(code, chunk, &instruction))
+    while (chunk->decoded_end < end) {
+        sweep_plain(code, chunk, end);
+        if (chunk->decoded_end < end && !advance(code, chunk, &instruction))
             return false;
+    }
     return true;
 }
 
@@ -167,6 +186,7 @@ bool code_find(struct code *code, uint64_t address, struct instruction *instruct
         return chunk_decode(chunk, start, instruction) && instruction_end(instruction) > address;
     }
     do {
+        sweep_plain(code, chunk, address);
         if (!advance(code, chunk, instruction))
             return false;
     } while (chunk->decoded_end <= address);

@@ -6,6 +6,7 @@
 // Data may lead that sweep astray, so it gives way to the instructions that flow.c has reached.
 #pragma once
 
+#include "arch/x86_64/common_forms.h"
 #include "arch/x86_64/instruction.h"
 #include "arch/x86_64/marks.h"
 #include "base/arena.h"
@@ -35,6 +36,7 @@ struct code {
     size_t *ranks;        // for each page of the code, how many functions start before it
     struct chunk *chunks; // of the functions, then of the regions
     struct chunk *recent;
+    bool are_regions_apart; // only in a damaged file do they overlap
     struct marks boundaries;
     // Of flow.c: the instructions that it has reached, ever and in the present walk, and the places
     // that they read or write.
@@ -77,6 +79,12 @@ static inline bool code_decode(struct code *code, uint64_t address, struct instr
 {
     const struct chunk *chunk = code_chunk_at(code, address);
     return chunk && chunk_decode(chunk, address, instruction);
+}
+
+// See common_forms_plain_size().
+static inline size_t chunk_plain_size(const struct chunk *chunk, uint64_t address)
+{
+    return common_forms_plain_size(chunk->bytes + (address - chunk->address), chunk->end - address);
 }
 
 // Finds the instruction that holds the byte at `address`.

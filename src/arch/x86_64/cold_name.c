@@ -5,6 +5,9 @@
 // clang's -fbasic-block-sections makes parts with other suffixes.
 const char *cold_name_suffix(const char *name)
 {
+    name = strchr(name, '.');
+    if (!name)
+        return NULL;
     const char *suffix = strstr(name, ".cold");
     if (suffix && (!suffix[strlen(".cold")] || suffix[strlen(".cold")] == '.'))
         return suffix;

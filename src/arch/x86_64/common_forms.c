@@ -1,5 +1,6 @@
 #include "arch/x86_64/common_forms.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 enum trait {
@@ -19,7 +20,9 @@ struct form {
     uint8_t flow : 4;
 };
 
-enum group { ARITHMETIC = 1, SHIFT, UNARY, STORE, INDIRECT, LONG_NOP, GROUP_COUNT };
+enum group { ARITHMETIC = 1, SHIFT, UNARY, STORE, INDIRECT, LONG_NOP, GROUP_LIMIT = 8 };
+
+enum { ESCAPED = 256 }; // added to the opcode that follows the escape byte
 
 // clang-format off
 #define FORM(name, traits, size) {ZYDIS_MNEMONIC_##name, traits, size, FLOW_ON}
@@ -38,7 +41,7 @@ enum group { ARITHMETIC = 1, SHIFT, UNARY, STORE, INDIRECT, LONG_NOP, GROUP_COUN
 #define MOVE_IF(condition) FORM(CMOV##condition, MODRM, 0)
 #define SET_IF(condition) FORM(SET##condition, MODRM, 0)
 
-static const struct form plain_forms[256] = {
+static const struct form forms[2 * ESCAPED] = {
     ARITHMETIC_ROW(0x00, ADD), ARITHMETIC_ROW(0x08, OR),
     ARITHMETIC_ROW(0x10, ADC), ARITHMETIC_ROW(0x18, SBB),
     ARITHMETIC_ROW(0x20, AND), ARITHMETIC_ROW(0x28, SUB),
@@ -75,26 +78,24 @@ static const struct form plain_forms[256] = {
     [0xf6] = GROUP_OF(UNARY, 1),
     [0xf7] = GROUP_OF(UNARY, 4),
     [OPCODE_INDIRECT] = GROUP_OF(INDIRECT, 0),
-};
 
-static const struct form escaped_forms[256] = {
-    [OPCODE_SYSCALL] = TRANSFER(SYSCALL, 0, 0, FLOW_SYSCALL),
-    [0x10 ... 0x11] = FORM(MOVUPS, MODRM | NO_PREFIX, 0),
-    [0x1f] = GROUP_OF(LONG_NOP, 0),
-    [0x28 ... 0x29] = FORM(MOVAPS, MODRM | NO_PREFIX, 0),
-    [0x40] = CONDITIONS(MOVE_IF),
-    [OPCODE_JCC_NEAR] = CONDITIONS(NEAR_BRANCH),
-    [0x90] = CONDITIONS(SET_IF),
-    [0xaf] = FORM(IMUL, MODRM, 0),
-    [0xb6 ... 0xb7] = FORM(MOVZX, MODRM, 0),
-    [0xbe ... 0xbf] = FORM(MOVSX, MODRM, 0),
+    [ESCAPED + OPCODE_SYSCALL] = TRANSFER(SYSCALL, 0, 0, FLOW_SYSCALL),
+    [ESCAPED + 0x10 ... ESCAPED + 0x11] = FORM(MOVUPS, MODRM | NO_PREFIX, 0),
+    [ESCAPED + 0x1f] = GROUP_OF(LONG_NOP, 0),
+    [ESCAPED + 0x28 ... ESCAPED + 0x29] = FORM(MOVAPS, MODRM | NO_PREFIX, 0),
+    [ESCAPED + 0x40] = CONDITIONS(MOVE_IF),
+    [ESCAPED + OPCODE_JCC_NEAR] = CONDITIONS(NEAR_BRANCH),
+    [ESCAPED + 0x90] = CONDITIONS(SET_IF),
+    [ESCAPED + 0xaf] = FORM(IMUL, MODRM, 0),
+    [ESCAPED + 0xb6 ... ESCAPED + 0xb7] = FORM(MOVZX, MODRM, 0),
+    [ESCAPED + 0xbe ... ESCAPED + 0xbf] = FORM(MOVSX, MODRM, 0),
 };
 
 // A member has its group's immediate if its own size is not 0.
 #define WITH(name) FORM(name, MODRM, 1)
 #define WITHOUT(name) FORM(name, MODRM, 0)
 
-static const struct form groups[GROUP_COUNT][8] = {
+static const struct form groups[GROUP_LIMIT][8] = {
     [ARITHMETIC] = {WITH(ADD), WITH(OR), WITH(ADC), WITH(SBB),
                     WITH(AND), WITH(SUB), WITH(XOR), WITH(CMP)},
     [SHIFT] = {WITH(ROL), WITH(ROR), [4] = WITH(SHL), WITH(SHR), [7] = WITH(SAR)},
@@ -112,75 +113,147 @@ enum {
     PREFIX_CS = 0x2e,
     PREFIX_FS = 0x64,
     PREFIX_OPERAND_SIZE = 0x66,
-    MODRM_MODE_MASK = 0xc0,
-    MODRM_REGISTER = 0xc0,
-    MAX_PREFIXES = 3,
-    // The prefixes, REX, an opcode of two bytes, ModRM and SIB: what tells the size.
-    MAX_HEAD_SIZE = MAX_PREFIXES + 5,
+    MAX_PREFIXES = 3, // with REX, two bytes of opcode, ModRM and SIB, they fill a word
 };
 
-// Of a ModRM byte, with the SIB byte and the displacement that it calls for.
-static inline unsigned operand_size(const uint8_t *modrm)
+// What the first bytes of an instruction tell.
+struct head {
+    struct form form;
+    unsigned rex, modrm, sib;
+    unsigned opcode_end, immediate_size, size;
+    bool is_known, is_rip_based;
+};
+
+static inline bool is_prefix(uint8_t byte)
 {
-    static const uint8_t displacement_sizes[] = {0, 1, 4, 0};
-    unsigned mode = *modrm >> 6;
-    unsigned has_sib = (mode != 3) & ((*modrm & MODRM_RM_MASK) == MODRM_SIB);
-    unsigned lacks_base = !mode & ((modrm[has_sib] & MODRM_RM_MASK) == MODRM_RIP);
-    return 1 + has_sib + displacement_sizes[mode] + 4 * lacks_base;
+    return (byte == PREFIX_CS) | ((byte | 2) == PREFIX_OPERAND_SIZE);
+}
+
+// Of a ModRM byte, with the SIB byte and the displacement that it calls for.
+static inline unsigned operand_size(unsigned modrm, unsigned sib)
+{
+    unsigned mode = modrm >> 6;
+    unsigned has_sib = (mode != 3) & ((modrm & MODRM_RM_MASK) == MODRM_SIB);
+    unsigned lacks_base = !mode & (((has_sib ? sib : modrm) & MODRM_RM_MASK) == MODRM_RIP);
+    return 1 + has_sib + (mode == 1) + 4 * ((mode == 2) | lacks_base);
+}
+
+// The forms follow one another at random, so this computes where it could branch.
+static inline __attribute__((always_inline)) struct head read_head(uint64_t word)
+{
+    struct head head = {0};
+    unsigned forbidden = 0;
+    bool is_narrow = false;
+    for (; is_prefix((uint8_t)word) && head.opcode_end < MAX_PREFIXES; word >>= 8) {
+        is_narrow |= (uint8_t)word == PREFIX_OPERAND_SIZE;
+        forbidden = NO_PREFIX;
+        head.opcode_end++;
+    }
+    unsigned has_rex = (word & 0xf0) == REX;
+    head.rex = (uint8_t)word & -has_rex;
+    word >>= 8 * has_rex;
+    unsigned is_escaped = (uint8_t)word == OPCODE_ESCAPE;
+    word >>= 8 * is_escaped;
+    head.opcode_end += has_rex + is_escaped + 1;
+    head.modrm = (uint8_t)(word >> 8);
+    head.sib = (uint8_t)(word >> 16);
+
+    const struct form *form = &forms[is_escaped * ESCAPED + (uint8_t)word];
+    unsigned member = (head.modrm & MODRM_REG_MASK) >> 3;
+    const struct form *choices[] = {form, &groups[form->mnemonic % GROUP_LIMIT][member]};
+    head.form = *choices[!!(form->traits & GROUP)];
+    head.immediate_size = form->immediate_size & -(unsigned)!!head.form.immediate_size;
+    unsigned is_wide = !!(head.rex & REX_W);
+    head.immediate_size <<= is_wide & !!(form->traits & WIDENS);
+    if (is_narrow && !is_wide && head.immediate_size == 4)
+        head.immediate_size = 2;
+
+    unsigned has_modrm = form->traits & MODRM;
+    head.size = head.opcode_end + (operand_size(head.modrm, head.sib) & -has_modrm) +
+                head.immediate_size;
+    head.is_rip_based = has_modrm & ((head.modrm & ~(unsigned)MODRM_REG_MASK) == MODRM_RIP);
+    forbidden |= has_rex * NO_REX | (unsigned)(head.modrm >= MODRM_REGISTER) * MEMORY_ONLY;
+    head.is_known = !!head.form.mnemonic & !(head.form.traits & forbidden) &
+                    (head.size <= ZYDIS_MAX_INSTRUCTION_LENGTH);
+    return head;
+}
+
+static inline uint64_t read_word(const uint8_t *bytes, size_t size)
+{
+    uint64_t word = 0;
+    if (size >= sizeof word)
+        memcpy(&word, bytes, sizeof word);
+    else
+        while (size--)
+            word = word << 8 | bytes[size];
+    return word;
+}
+
+static size_t plain_size_of(uint64_t word)
+{
+    struct head head = read_head(word);
+    bool is_plain = head.is_known & (head.form.flow == FLOW_ON) & !head.is_rip_based &
+                    (head.form.mnemonic != ZYDIS_MNEMONIC_NOP);
+    return is_plain ? head.size : 0;
+}
+
+// After any REX prefix, two bytes mostly settle the size. What they say is worked out when they are
+// first met; two threads that do so store the same.
+enum { PAIR_SIZE_MASK = 0x0f, PAIR_WIDENS = 0x10, PAIR_SETTLES = 0x20, PAIR_IS_MET = 0x40 };
+static _Atomic uint8_t pairs[UINT16_MAX + 1];
+
+static __attribute__((noinline)) size_t meet_pair(uint64_t word, uint16_t pair)
+{
+    if (atomic_load_explicit(&pairs[pair], memory_order_relaxed))
+        return plain_size_of(word);
+    uint8_t opcode = (uint8_t)pair;
+    bool is_first = is_prefix(opcode) || (opcode & 0xf0) == REX || opcode == OPCODE_ESCAPE;
+    bool needs_sib = forms[opcode].traits & MODRM && (pair >> 8 & ~MODRM_REG_MASK) == MODRM_SIB;
+    size_t finding = PAIR_IS_MET | plain_size_of(pair);
+    finding |= is_first || needs_sib ? 0 : PAIR_SETTLES;
+    finding |= forms[opcode].traits & WIDENS ? PAIR_WIDENS : 0;
+    atomic_store_explicit(&pairs[pair], (uint8_t)finding, memory_order_relaxed);
+    return plain_size_of(word);
+}
+
+size_t common_forms_plain_size(const uint8_t *bytes, size_t size)
+{
+    uint64_t word = read_word(bytes, size);
+    unsigned has_rex = (word & 0xf0) == REX;
+    uint16_t pair = (uint16_t)(word >> 8 * has_rex);
+    unsigned finding = atomic_load_explicit(&pairs[pair], memory_order_relaxed);
+    size_t found = finding & PAIR_SIZE_MASK;
+    if (!(finding & PAIR_SETTLES))
+        found = meet_pair(word, pair);
+    else if (found)
+        found += has_rex + 4 * (has_rex & !!(word & REX_W) & !!(finding & PAIR_WIDENS));
+    return found <= size ? found : 0;
 }
 
 bool common_forms_decode(const uint8_t *bytes, size_t size, uint64_t address,
                          struct instruction *instruction)
 {
-    uint8_t padded[MAX_HEAD_SIZE] = {0};
-    const uint8_t *head = size < sizeof padded ? memcpy(padded, bytes, size) : bytes;
-    unsigned at = 0, forbidden = 0;
-    bool is_narrow = false;
-    for (; at < MAX_PREFIXES &&
-           (head[at] == PREFIX_OPERAND_SIZE || head[at] == PREFIX_CS || head[at] == PREFIX_FS);
-         at++) {
-        is_narrow |= head[at] == PREFIX_OPERAND_SIZE;
-        forbidden = NO_PREFIX;
-    }
-    unsigned has_rex = (head[at] & ~CONDITION_MASK) == REX, rex = head[at] * has_rex;
-    at += has_rex;
-    forbidden |= has_rex * NO_REX;
-    unsigned is_escaped = head[at] == OPCODE_ESCAPE;
-    at += is_escaped;
-    struct form form = (is_escaped ? escaped_forms : plain_forms)[head[at++]];
-
-    const uint8_t *modrm = head + at;
-    unsigned immediate_size = form.immediate_size;
-    if (form.traits & GROUP) {
-        form = groups[form.mnemonic][(*modrm & MODRM_REG_MASK) >> 3];
-        immediate_size *= form.immediate_size;
-    }
-    if ((is_narrow || form.traits & WIDENS) && immediate_size == 4)
-        immediate_size = !(rex & REX_W) ? 4U >> is_narrow : form.traits & WIDENS ? 8 : 4;
-    unsigned is_register = (*modrm & MODRM_MODE_MASK) == MODRM_REGISTER;
-    unsigned has_modrm = form.traits & MODRM;
-    unsigned length = at + has_modrm * operand_size(modrm) + immediate_size;
-    if (!form.mnemonic || form.traits & (forbidden | is_register * MEMORY_ONLY) || length > size ||
-        length > ZYDIS_MAX_INSTRUCTION_LENGTH)
+    struct head head = read_head(read_word(bytes, size));
+    if (!head.is_known || head.size > size)
         return false;
-
+    unsigned has_modrm = head.form.traits & MODRM;
     *instruction = (struct instruction){
         .address = address,
         .bytes = bytes,
-        .mnemonic = form.mnemonic,
-        .flow = form.flow,
-        .size = (uint8_t)length,
-        .modrm_offset = (uint8_t)(has_modrm * at),
-        .is_stack_based = has_modrm & !is_register & ((modrm[0] & MODRM_RM_MASK) == MODRM_SIB) &
-                          ((modrm[1] & MODRM_RM_MASK) == MODRM_SIB) & !(rex & REX_B),
+        .mnemonic = head.form.mnemonic,
+        .flow = head.form.flow,
+        .size = (uint8_t)head.size,
+        .modrm_offset = (uint8_t)(head.opcode_end & -has_modrm),
+        .is_stack_based = has_modrm & (head.modrm < MODRM_REGISTER) &
+                          ((head.modrm & MODRM_RM_MASK) == MODRM_SIB) &
+                          ((head.sib & MODRM_RM_MASK) == MODRM_SIB) & !(head.rex & REX_B),
         .is_movable = true};
-    bool is_rip_based = has_modrm & ((*modrm & ~MODRM_REG_MASK) == MODRM_RIP);
-    if (is_rip_based | !!(form.traits & RELATIVE)) {
-        const uint8_t *field = bytes + at + has_modrm;
+    if (head.is_rip_based | !!(head.form.traits & RELATIVE)) {
+        const uint8_t *field = bytes + head.opcode_end + has_modrm;
         instruction->field_offset = (uint8_t)(field - bytes);
-        instruction->field_size = (uint8_t)(is_rip_based ? sizeof(int32_t) : immediate_size);
+        instruction->field_size = (uint8_t)(has_modrm ? sizeof(int32_t) : head.immediate_size);
         instruction->target =
-            address + length +
+            address + head.size +
             (instruction->field_size == 1 ? read_short_distance(field) : read_distance(field));
     }
     return true;

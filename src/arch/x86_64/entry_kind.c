@@ -85,7 +85,9 @@ static const struct {
 
 static const struct classification *judge_name(const char *name)
 {
-    const char *stem = name + strspn(name, "_");
+    const char *stem = name;
+    while (*stem == '_')
+        stem++;
     for (size_t i = 0; i < COUNT_OF(known_names); i++) {
         const char *known = known_names[i].name;
         if (*known != *stem || (known_names[i].needs_underscore && stem == name))

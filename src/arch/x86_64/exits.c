@@ -173,12 +173,34 @@ static bool is_vfork(const struct function *function)
     return false;
 }
 
-const char *exits_find(struct image *image, uint64_t address, const struct map *entries,
+struct entry_set {
+    struct marks marks;
+};
+
+struct entry_set *entry_set_new(struct image *image)
+{
+    struct entry_set *set = xcalloc(1, sizeof *set);
+    set->marks = code_new_marks(code_of(image));
+    return set;
+}
+
+void entry_set_free(struct entry_set *set)
+{
+    marks_fini(&set->marks);
+    free(set);
+}
+
+void entry_set_add(struct entry_set *set, uint64_t address)
+{
+    marks_put(&set->marks, address, true);
+}
+
+const char *exits_find(struct image *image, uint64_t address, const struct entry_set *entries,
                        struct function_exits *exits)
 {
     struct code *code = code_of(image);
     scoped_vec struct departures departures = {0};
-    const char *doubt = flow_follow(code, address, entries, &departures);
+    const char *doubt = flow_follow(code, address, entries ? &entries->marks : NULL, &departures);
     if (doubt)
         return doubt;
     const struct function *function = code_chunk_at(code, address)->function;

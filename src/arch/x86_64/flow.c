@@ -54,9 +54,9 @@ static bool is_elsewhere(struct flow_walk *walk, const struct chunk *chunk, uint
     if (target == walk->entry)
         return false;
     if (target - chunk->address < chunk->end - chunk->address)
-        return walk->entries && target != chunk->address && map_get(walk->entries, target);
+        return walk->entries && target != chunk->address && marks_has(walk->entries, target);
     const struct chunk *other = code_chunk_at(code, target);
-    if (!other || (walk->entries && map_get(walk->entries, target)) ||
+    if (!other || (walk->entries && marks_has(walk->entries, target)) ||
         (!other->function && slots_is_stub(code, target)))
         return true;
     const struct function *function = start_at(code, target);
@@ -178,7 +178,7 @@ static bool step(struct flow_walk *walk, struct chunk *chunk, const struct instr
     case FLOW_CALL:
         if (at->target - chunk->address - 1 >= chunk->function_end - chunk->address - 1 ||
             at->target == instruction_end(at) || !chunk->function ||
-            (walk->entries && map_get(walk->entries, at->target)))
+            (walk->entries && marks_has(walk->entries, at->target)))
             return true;
         if (!flow_is_retpoline(walk->code, at, &through)) {
             walk->doubt = "it calls into its own code";
@@ -228,6 +228,13 @@ static void follow_run(struct flow_walk *walk, uint64_t start)
     // back.
     for (bool goes_on = true, may_be_dead = false;
          goes_on && !marks_has(&code->visited, address);) {
+        size_t size = chunk_plain_size(chunk, address);
+        if (size && address + size < chunk->function_end) {
+            marks_put(&code->visited, address, true);
+            address += size;
+            may_be_dead = false;
+            continue;
+        }
         if (!code_decode(code, address, &at)) {
             walk->doubt = "some of its code can't be decoded";
             break;
@@ -239,7 +246,7 @@ static void follow_run(struct flow_walk *walk, uint64_t start)
             may_be_dead = instruction_is_call(&at) || at.flow == FLOW_TRAP;
         bool is_at_entry =
             address == chunk->end ||
-            (walk->entries && address >= chunk->function_end && map_get(walk->entries, address));
+            (walk->entries && address >= chunk->function_end && marks_has(walk->entries, address));
         if (!goes_on || (may_be_dead && (address == chunk->function_end || is_at_entry ||
                                          flow_walk_use_of(walk, address) == USE_READS)))
             break;
@@ -289,7 +296,7 @@ static void follow_all(struct flow_walk *walk)
     }
 }
 
-const char *flow_follow(struct code *code, uint64_t address, const struct map *entries,
+const char *flow_follow(struct code *code, uint64_t address, const struct marks *entries,
                         struct departures *departures)
 {
     struct chunk *own = code_chunk_at(code, address);
@@ -299,6 +306,9 @@ const char *flow_follow(struct code *code, uint64_t address, const struct map *e
         .code = code, .entry = address, .entries = entries, .departures = departures};
     code->walk_count++;
     own->is_followed |= address == own->address;
+    enum { TYPICAL_RUNS = 48 };
+    vec_reserve(&walk.pending, TYPICAL_RUNS);
+    vec_reserve(&walk.runs, TYPICAL_RUNS);
     vec_push(&walk.pending, address);
     follow_all(&walk);
     vec_each (chunk, &walk.chunks) {

@@ -18,7 +18,7 @@ struct departures {
 
 // Returns why some of the code may have been missed, or NULL. `entries` may be NULL; see
 // exits_find().
-const char *flow_follow(struct code *code, uint64_t address, const struct map *entries,
+const char *flow_follow(struct code *code, uint64_t address, const struct marks *entries,
                         struct departures *departures);
 
 // Whether an instruction at `address` is reached from the entry of the function that it lies in, or

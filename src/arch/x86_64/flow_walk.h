@@ -14,7 +14,7 @@ enum use { USE_NONE, USE_TAKES, USE_STORES, USE_READS };
 struct flow_walk {
     struct code *code;
     uint64_t entry;
-    const struct map *entries;
+    const struct marks *entries;
     struct departures *departures;
     struct addresses pending;
     vec(struct run) runs;

@@ -90,7 +90,7 @@ static int64_t next_rsp_depth(const struct frame_path *path, const struct full_i
     }
 }
 
-static void step(struct frame_path *path, const struct instruction *instruction,
+static void follow_depths(struct frame_path *path, const struct instruction *instruction,
                  struct frame_use *use)
 {
     struct full_instruction full;
@@ -104,6 +104,13 @@ static void step(struct frame_path *path, const struct instruction *instruction,
         use->switches_stacks |=
             path->rsp_depth == UNKNOWN_DEPTH && full.info.mnemonic == ZYDIS_MNEMONIC_MOV;
     }
+}
+
+static void step(struct frame_path *path, const struct instruction *instruction,
+                 struct frame_use *use)
+{
+    if (instruction_may_use_frame(instruction))
+        follow_depths(path, instruction, use);
     // After clone(), the child pops from a stack of its own.
     path->may_be_new_thread |= instruction->flow == FLOW_SYSCALL;
     if (path->rsp_depth < 0 && path->may_be_new_thread)
@@ -195,10 +202,11 @@ static bool is_common_opcode(uint8_t opcode)
     return is_arithmetic || memchr(others, opcode, sizeof others);
 }
 
+enum { OPCODE_PUSH_R15 = 0x57, OPCODE_POP_R15 = 0x5f, OPCODE_SET_R15 = 0xbf };
+
 // Whether bytes that start with a REX prefix could name R15.
 static bool may_name_r15(const uint8_t *bytes)
 {
-    enum { OPCODE_PUSH_R15 = 0x57, OPCODE_POP_R15 = 0x5f, OPCODE_SET_R15 = 0xbf };
     uint8_t rex = bytes[0], opcode = bytes[1];
     if (rex & REX_B &&
         (opcode == OPCODE_PUSH_R15 || opcode == OPCODE_POP_R15 || opcode == OPCODE_SET_R15))
@@ -248,12 +256,17 @@ static void examine_r15(struct byte_scan *scan, uint64_t address)
     struct instruction instruction;
     if (!code_find(scan->code, address, &instruction) || address - instruction.address > 1)
         return;
+    struct frame_use *use = scan->use;
+    if (!use->borrows_r15 && instruction.size == 2 && instruction.bytes[0] == (REX | REX_B) &&
+        instruction.bytes[1] == OPCODE_PUSH_R15) { // as most functions that use it begin
+        use->saves_r15 = true;
+        return;
+    }
     struct full_instruction full;
     instruction_expand(&instruction, &full);
     if (!names_r15(&full))
         return;
 
-    struct frame_use *use = scan->use;
     bool is_push = instruction.mnemonic == ZYDIS_MNEMONIC_PUSH &&
                    operand_is_register(&full.operands[0], ZYDIS_REGISTER_R15);
     bool is_store = is_r15_move(&full, 1);
@@ -285,6 +298,18 @@ static void note_transfer(struct code *code, const struct function *function, co
         vec_push(list, target);
 }
 
+// A coarse may_name_r15(): the register's low bits are all set, in the opcode, ModRM or SIB.
+static inline block block_may_hold_seven(const uint8_t *bytes)
+{
+    block found = block_match(bytes + 1, MODRM_RM_MASK, MODRM_RM_MASK); // also the escape byte
+    for (size_t at = 2; at <= 3; at++) {
+        block is_there = at == 2 ? ~(block){0} : block_match(bytes + 2, MODRM_RM_MASK, MODRM_SIB);
+        found |= is_there & (block_match(bytes + at, MODRM_RM_MASK, MODRM_RM_MASK) |
+                             block_match(bytes + at, MODRM_REG_MASK, MODRM_REG_MASK));
+    }
+    return found;
+}
+
 static inline block pick_bytes(void *context, const uint8_t *bytes, size_t offset)
 {
     const struct byte_scan *scan = context;
@@ -296,7 +321,7 @@ static inline block pick_bytes(void *context, const uint8_t *bytes, size_t offse
           (block_equal(bytes + 3, SLOT_SIZE) & block_match(bytes + 2, MODRM_RM_MASK, MODRM_RBP))));
     if (!scan->use->saves_r15)
         found |= block_match(bytes, ~CONDITION_MASK, REX) &
-                 ~block_match(bytes, REX_R | REX_X | REX_B, 0);
+                 ~block_match(bytes, REX_R | REX_X | REX_B, 0) & block_may_hold_seven(bytes);
     // Only near its ends can a short branch leave the function.
     if (offset < -INT8_MIN || offset + BLOCK_SIZE + -INT8_MIN >= scan->function->size)
         found |= block_equal(bytes, OPCODE_JMP_SHORT) |
@@ -327,6 +352,8 @@ static struct byte_scan scan_function(struct code *code, const struct function *
                              .entry = unwind_entry_at(code->image, function->address),
                              .use = use};
     scan.has_rules = scan.entry && unwind_has_own_rules(scan.entry);
+    enum { TYPICAL_CALLEES = 32 };
+    vec_reserve(&use->callees, TYPICAL_CALLEES);
     size_t held = 0;
     const uint8_t *bytes = image_bytes_from(code->image, function->address, &held);
     block_scan(bytes, function->size < held ? function->size : held, held, &scan, pick_bytes,

@@ -2,6 +2,8 @@
 
 #include "arch/x86_64/common_forms.h"
 
+#include <string.h>
+
 static ZydisDecoder make_decoder(bool is_minimal)
 {
     ZydisDecoder decoder;
@@ -110,6 +112,38 @@ int instruction_condition(const struct instruction *instruction)
     int opcode = instruction->bytes[instruction->field_offset - 1];
     int first = instruction->field_size == 1 ? OPCODE_JCC_SHORT : OPCODE_JCC_NEAR;
     return (opcode & ~CONDITION_MASK) == first ? opcode & CONDITION_MASK : -1;
+}
+
+// Whether three bits of an encoding could stand for RSP or RBP.
+static bool is_frame_number(unsigned bits)
+{
+    return (bits & 6) == 4;
+}
+
+bool instruction_may_use_frame(const struct instruction *instruction)
+{
+    enum { FIRST_BIT_OPCODE = 0xf2, LAST_BIT_OPCODE = 0xf7, OPCODE_XOP = 0x8f, OPCODE_MOV_CONTROL = 0x20 };
+    enum flow flow = instruction->flow;
+    if (flow == FLOW_JUMP || flow == FLOW_BRANCH)
+        return false;
+    if (flow != FLOW_ON || !instruction->modrm_offset ||
+        instruction->mnemonic == ZYDIS_MNEMONIC_PUSH)
+        return true;
+    // The bit operations of VEX and XOP name a third register in their prefix. POP shares its
+    // opcode with XOP's prefix, and the system instructions use ModRM in ways of their own.
+    const uint8_t *modrm = instruction->bytes + instruction->modrm_offset;
+    bool is_system = instruction->modrm_offset > 1 && modrm[-2] == OPCODE_ESCAPE &&
+                     (modrm[-1] <= 1 || (modrm[-1] & ~3) == OPCODE_MOV_CONTROL);
+    if (is_system || (modrm[-1] >= FIRST_BIT_OPCODE && modrm[-1] <= LAST_BIT_OPCODE) ||
+        memchr(instruction->bytes, OPCODE_XOP, instruction->modrm_offset))
+        return true;
+    if (is_frame_number(*modrm >> 3))
+        return true;
+    if (instruction->field_size)
+        return false;
+    if (*modrm >= MODRM_REGISTER || (*modrm & MODRM_RM_MASK) != MODRM_SIB)
+        return is_frame_number(*modrm);
+    return is_frame_number(modrm[1]) || (modrm[1] & MODRM_REG_MASK) == MODRM_REG_RBP;
 }
 
 ZydisRegister register_widen(ZydisRegister part)

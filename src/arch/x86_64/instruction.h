@@ -72,6 +72,8 @@ static inline bool instruction_continues(const struct instruction *instruction)
 
 // The condition of a Jcc, as in its opcode, or -1.
 int instruction_condition(const struct instruction *instruction);
+// False only if it surely neither names nor changes RSP or RBP. This takes no instruction_expand().
+bool instruction_may_use_frame(const struct instruction *instruction);
 // Whether it is of a kind that assemblers and linkers fill gaps with.
 static inline bool instruction_is_filler(const struct instruction *instruction)
 {
@@ -113,6 +115,7 @@ enum {
     MODRM_RIP = 0x05,
     MODRM_DISP8 = 0x40,
     MODRM_DISP32 = 0x80,
+    MODRM_REGISTER = 0xc0,
     MODRM_RBP = 0x05, // with an offset
     SIB_RSP = 0x24,
 

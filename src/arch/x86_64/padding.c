@@ -1,5 +1,6 @@
 #include "arch/x86_64/padding.h"
 
+#include "arch/x86_64/block.h"
 #include "arch/x86_64/flow.h"
 #include "arch/x86_64/references.h"
 
@@ -65,14 +66,29 @@ static void add_places(struct code *code, const struct chunk *chunk, uint64_t st
             vec_push(places, place);
 }
 
-// Any five bytes of filler hold one of these. Most code has none, and need not be decoded.
+// Any five bytes of filler hold one of these pairs.
+static inline block pick_filler(void *context, const uint8_t *bytes, size_t offset)
+{
+    (void)context, (void)offset;
+    return (block_equal(bytes, OPCODE_ESCAPE) & block_equal(bytes + 1, 0x1f)) |
+           ((block_equal(bytes, OPCODE_NOP) | block_equal(bytes, 0x66)) &
+            block_equal(bytes + 1, OPCODE_NOP)) |
+           (block_equal(bytes, OPCODE_INT3) & block_equal(bytes + 1, OPCODE_INT3));
+}
+
+static inline void note_filler(void *is_found, const uint8_t *bytes, size_t offset)
+{
+    (void)bytes, (void)offset;
+    *(bool *)is_found = true;
+}
+
+// Most code has none, and need not be decoded.
 static bool may_have_filler(const uint8_t *bytes, size_t size)
 {
-    static const uint8_t pairs[][2] = {{0x0f, 0x1f}, {0x90, 0x90}, {0x66, 0x90}, {0xcc, 0xcc}};
-    for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        if (memmem(bytes, size, pairs[i], sizeof pairs[i]))
-            return true;
-    return false;
+    bool is_found = false;
+    if (size)
+        block_scan(bytes, size - 1, size, &is_found, pick_filler, note_filler);
+    return is_found;
 }
 
 static void find_in_chunk(struct code *code, struct chunk *chunk, struct reach reach,

@@ -11,5 +11,6 @@ void reference_index_free(struct reference_index *references)
     marks_fini(&references->pinned);
     marks_fini(&references->cases);
     marks_fini(&references->table_loops);
+    marks_fini(&references->immediates);
     free(references);
 }

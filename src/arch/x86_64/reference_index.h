@@ -22,6 +22,7 @@ struct reference_index {
     struct marks pinned;           // by symbols and by data
     struct marks cases;            // starts that a table of distances leads to
     struct marks table_loops;      // starts that the function's own jump table leads to
+    struct marks immediates;       // what the code spells out; made on demand
 };
 
 void reference_index_free(struct reference_index *references);

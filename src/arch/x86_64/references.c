@@ -96,12 +96,14 @@ struct near_search {
 // Compares the targets modulo 256.
 static inline block pick_short_branches(void *context, const uint8_t *bytes, size_t offset)
 {
-    static const block thread_buffers = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    static const block lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const struct near_search *search = context;
     uint64_t last = search->query->end - search->query->start - 1;
     uint8_t base = (uint8_t)(search->address + offset + SHORT_JUMP_SIZE - search->query->start);
-    return (block)(block_at(bytes + 1) + thread_buffers + base <=
-                   (uint8_t)(last < UINT8_MAX ? last : UINT8_MAX));
+    return (block)(block_at(bytes + 1) + lanes + base <=
+                   (uint8_t)(last < UINT8_MAX ? last : UINT8_MAX)) &
+           (block_match(bytes, ~CONDITION_MASK, OPCODE_JCC_SHORT) |
+            block_match(bytes, ~0xb, OPCODE_LOOPNE)); // with JMP, and three that are no such branch
 }
 
 static inline void visit_short_branch(void *context, const uint8_t *bytes, size_t offset)
@@ -191,36 +193,6 @@ static bool is_loader_hook(const struct function *function)
     return false;
 }
 
-struct immediate_search {
-    uint32_t value;
-    bool is_found;
-};
-
-static inline block pick_immediates(void *context, const uint8_t *bytes, size_t offset)
-{
-    (void)offset;
-    uint32_t value = ((struct immediate_search *)context)->value;
-    return block_equal(bytes, (uint8_t)value) & block_equal(bytes + 1, (uint8_t)(value >> 8));
-}
-
-static inline void visit_immediate(void *context, const uint8_t *bytes, size_t offset)
-{
-    (void)offset;
-    struct immediate_search *search = context;
-    search->is_found |= (uint32_t)read_distance(bytes) == search->value;
-}
-
-static bool is_immediate_anywhere(const struct code *code, uint64_t address)
-{
-    struct immediate_search search = {.value = (uint32_t)address};
-    size_t count = 0;
-    for (const struct region *region = image_regions(code->image, &count); count--; region++)
-        if (region->is_code)
-            block_scan(region->bytes, region->size, region->size, &search, pick_immediates,
-                       visit_immediate);
-    return search.is_found;
-}
-
 static bool has_indirect_entry(struct code *code, const struct function *function)
 {
     const struct image_facts *facts = image_facts(code->image);
@@ -231,7 +203,7 @@ static bool has_indirect_entry(struct code *code, const struct function *functio
            marks_has(&code->references->cases, address) || !code_find(code, address - 1, &before) ||
            (instruction_continues(&before) &&
             (!instruction_is_filler(&before) || flow_reaches(code, before.address))) ||
-           (facts->header->e_type == ET_EXEC && is_immediate_anywhere(code, address));
+           (facts->header->e_type == ET_EXEC && scan_is_immediate(code, address));
 }
 
 bool references_find_callers(struct code *code, const struct function *function,

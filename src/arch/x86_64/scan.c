@@ -211,13 +211,22 @@ struct labels {
     struct marks *pinned;
 };
 
+// Where four bytes may be an address from `start` to `end`, going by the upper two.
+static inline block block_addresses(const uint8_t *bytes, uint64_t start, uint64_t end)
+{
+    uint64_t low = start >> 16, span = (end >> 16) - low;
+    uint64_t top_low = start >> 24, top_span = (end >> 24) - top_low;
+    return (block)(block_at(bytes + 2) - (uint8_t)low <=
+                   (uint8_t)(span < UINT8_MAX ? span : UINT8_MAX)) &
+           (block)(block_at(bytes + 3) - (uint8_t)top_low <=
+                   (uint8_t)(top_span < UINT8_MAX ? top_span : UINT8_MAX));
+}
+
 static inline block pick_labels(void *context, const uint8_t *bytes, size_t offset)
 {
     (void)offset;
     const struct chunk *chunk = ((struct labels *)context)->chunk;
-    uint64_t low = chunk->address >> 16, span = (chunk->end >> 16) - low;
-    return (block)(block_at(bytes + 2) - (uint8_t)low <=
-                   (uint8_t)(span < UINT8_MAX ? span : UINT8_MAX));
+    return block_addresses(bytes, chunk->address, chunk->end);
 }
 
 static inline void pin_label(void *context, const uint8_t *bytes, size_t offset)
@@ -227,6 +236,36 @@ static inline void pin_label(void *context, const uint8_t *bytes, size_t offset)
     uint64_t address = read_distance(bytes);
     if (address > labels->chunk->address && address < labels->chunk->end)
         marks_put(labels->pinned, address, true);
+}
+
+static inline block pick_immediates(void *context, const uint8_t *bytes, size_t offset)
+{
+    (void)offset;
+    const struct marks *marks = context;
+    return block_addresses(bytes, marks->low, marks->low + marks->size);
+}
+
+// Code above 4 GiB is matched by the low half of its address.
+static inline void note_immediate(void *context, const uint8_t *bytes, size_t offset)
+{
+    (void)offset;
+    struct marks *marks = context;
+    marks_put(marks, marks->low + (uint32_t)(read_distance(bytes) - marks->low), true);
+}
+
+bool scan_is_immediate(struct code *code, uint64_t address)
+{
+    struct marks *immediates = &scan_references(code)->immediates;
+    if (immediates->bits)
+        return marks_has(immediates, address);
+    struct marks found = code_new_marks(code);
+    size_t count = 0;
+    for (const struct region *region = image_regions(code->image, &count); count--; region++)
+        if (region->is_code)
+            block_scan(region->bytes, region->size, region->size, &found, pick_immediates,
+                       note_immediate);
+    *immediates = found;
+    return marks_has(immediates, address);
 }
 
 bool scan_is_made_up_caller(const struct code *code, uint64_t address)

@@ -22,6 +22,9 @@ struct reference_index *scan_references(struct code *code);
 // runtime gives to new stacks, as Go does with runtime.goexit, and no table holds that address.
 bool scan_is_made_up_caller(const struct code *code, uint64_t address);
 
+// Whether any four bytes of the code are this address of it.
+bool scan_is_immediate(struct code *code, uint64_t address);
+
 // Pins what only the function of a chunk refers to. Offset tables need a full decode, and can't
 // lead to a function's first bytes.
 void scan_labels(struct code *code, struct chunk *chunk);

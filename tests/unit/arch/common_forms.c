@@ -4,6 +4,7 @@
 #include "made_image.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 
 enum { ADDRESS = 0x401000 };
 
@@ -20,9 +21,13 @@ static bool are_equal(const struct instruction *a, const struct instruction *b)
 static bool compare(const uint8_t *bytes, size_t size)
 {
     struct instruction quick, general;
-    if (!common_forms_decode(bytes, size, ADDRESS, &quick))
+    size_t plain_size = common_forms_plain_size(bytes, size);
+    if (!common_forms_decode(bytes, size, ADDRESS, &quick)) {
+        assert_int_equal(plain_size, 0);
         return false;
-    if (!instruction_decode_any(bytes, size, ADDRESS, &general) || !are_equal(&quick, &general) ||
+    }
+    bool is_plain = quick.flow == FLOW_ON && !quick.field_size && !instruction_is_filler(&quick);
+    if (plain_size != (is_plain ? quick.size : 0) || !instruction_decode_any(bytes, size, ADDRESS, &general) || !are_equal(&quick, &general) ||
         !common_forms_decode(bytes, general.size, ADDRESS, &quick) ||
         !are_equal(&quick, &general) ||
         common_forms_decode(bytes, general.size - 1U, ADDRESS, &quick)) {
@@ -84,11 +89,64 @@ static void agrees_on_the_c_library(void **state)
     assert_true(accepted > text->size / 2);
 }
 
+static bool is_frame_register(ZydisRegister part)
+{
+    return register_widen(part) == ZYDIS_REGISTER_RSP || register_widen(part) == ZYDIS_REGISTER_RBP;
+}
+
+static void check_frame_use(const uint8_t *bytes, size_t size)
+{
+    struct instruction instruction;
+    struct full_instruction full;
+    if (!instruction_decode(bytes, size, ADDRESS, &instruction) ||
+        instruction_may_use_frame(&instruction))
+        return;
+    instruction_expand(&instruction, &full);
+    for (size_t i = 0; i < full.info.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &full.operands[i];
+        if ((operand->type == ZYDIS_OPERAND_TYPE_REGISTER && is_frame_register(operand->reg.value)) ||
+            (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+             (is_frame_register(operand->mem.base) || is_frame_register(operand->mem.index))))
+            fail_msg("%s uses the frame", ZydisMnemonicGetString(instruction.mnemonic));
+    }
+}
+
+// Each opcode and ModRM byte in each opcode map. VEX, XOP and EVEX have RSP as the third register.
+static void sees_every_use_of_the_frame(void **state)
+{
+    (void)state;
+    static const char *const maps[] = {"", "\x0f", "\x0f\x38", "\x0f\x3a"};
+    static const char *const prefixes[] = {"", "\x66", "\xf2", "\xf3"};
+    char leads[128][8] = {0};
+    size_t count = 0;
+    for (int prefix = 0; prefix < 4; prefix++) {
+        for (int map = 0; map < 4; map++)
+            snprintf(leads[count++], sizeof *leads, "%s%s", prefixes[prefix], maps[map]);
+        for (int map = 1; map <= 3; map++) {
+            snprintf(leads[count++], sizeof *leads, "\xc4%c%c", 0xe0 + map, 0x58 + prefix);
+            snprintf(leads[count++], sizeof *leads, "\x8f%c%c", 0xe7 + map, 0x58 + prefix);
+            snprintf(leads[count++], sizeof *leads, "\x62%c%c\x08", 0xf0 + map, 0x5c + prefix);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint8_t bytes[32] = {0};
+        size_t at = strlen(leads[i]);
+        memcpy(bytes, leads[i], at + 1);
+        for (unsigned pair = 0; pair <= UINT16_MAX; pair++) {
+            bytes[at] = (uint8_t)(pair >> 8);
+            bytes[at + 1] = (uint8_t)pair;
+            bytes[at + 2] = (uint8_t)(pair * 37 >> 3);
+            check_frame_use(bytes, sizeof bytes);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_on_every_form),
         cmocka_unit_test(agrees_on_the_c_library),
+        cmocka_unit_test(sees_every_use_of_the_frame),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

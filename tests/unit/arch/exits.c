@@ -129,7 +129,7 @@ static const char *name_at(struct image *image, uint64_t address)
     return image_function_at(image, address)->symbols[0]->name;
 }
 
-static void describe(struct image *image, uint64_t entry, const struct map *entries,
+static void describe(struct image *image, uint64_t entry, const struct entry_set *entries,
                      struct strbuf *text)
 {
     static const char *const kinds[] = {
@@ -174,10 +174,10 @@ static void ends_at_an_entry_that_the_file_lacks(void **state)
 {
     (void)state;
     scoped(image) image = open_self();
-    scoped_map entries = {0};
-    map_put(&entries, named(image, "neighbour")->address + 3, image);
+    scoped(entry_set) entries = entry_set_new(image);
+    entry_set_add(entries, named(image, "neighbour")->address + 3);
     scoped_strbuf text = {0};
-    describe(image, named(image, "neighbour")->address, &entries, &text);
+    describe(image, named(image, "neighbour")->address, entries, &text);
     assert_string_equal(text.bytes, "jump neighbour, return");
 }
 

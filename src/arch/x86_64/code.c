@@ -135,10 +135,13 @@ static bool advance(struct code *code, struct chunk *chunk, struct instruction *
 static void sweep_plain(struct code *code, struct chunk *chunk, uint64_t end)
 {
     uint64_t address = chunk->decoded_end;
-    for (size_t size; !chunk->is_broken && (!chunk->walk || marks_has(&code->reached, address)) &&
-                      (size = chunk_plain_size(chunk, address)) && address + size <= end;
-         address += size)
+    while (!chunk->is_broken && (!chunk->walk || marks_has(&code->reached, address))) {
+        size_t size = chunk_plain_size(chunk, address);
+        if (!size || address + size > end)
+            break;
         marks_put(&code->boundaries, address, true);
+        address += size;
+    }
     chunk->decoded_end = address;
 }
 
@@ -173,6 +176,20 @@ void code_sweep_run(struct code *code, struct chunk *chunk, uint64_t start, uint
     }
 }
 
+static bool recall(struct code *code, const struct chunk *chunk, uint64_t address,
+                   struct instruction *instruction)
+{
+    struct instruction *recalled = &code->recalled[address % CODE_RECALLED_COUNT];
+    if (recalled->size && recalled->address == address && code->are_regions_apart) {
+        *instruction = *recalled;
+        return true;
+    }
+    if (!chunk_decode(chunk, address, instruction))
+        return false;
+    *recalled = *instruction;
+    return true;
+}
+
 bool code_find(struct code *code, uint64_t address, struct instruction *instruction)
 {
     struct chunk *chunk = code_chunk_at(code, address);
@@ -183,7 +200,7 @@ bool code_find(struct code *code, uint64_t address, struct instruction *instruct
         while (!marks_has(&code->boundaries, start))
             if (start-- == chunk->address || address - start >= ZYDIS_MAX_INSTRUCTION_LENGTH)
                 return false;
-        return chunk_decode(chunk, start, instruction) && instruction_end(instruction) > address;
+        return recall(code, chunk, start, instruction) && instruction_end(instruction) > address;
     }
     do {
         sweep_plain(code, chunk, address);

@@ -28,6 +28,8 @@ struct chunk {
     uint32_t walk;    // the number of the last one that met it
 };
 
+enum { CODE_RECALLED_COUNT = 64 };
+
 struct code {
     struct image *image;
     uint64_t low, size; // the span of all code; empty if that is more than a jump can cross
@@ -38,6 +40,8 @@ struct code {
     struct chunk *recent;
     bool are_regions_apart; // only in a damaged file do they overlap
     struct marks boundaries;
+    // What code_find() has decoded lately, by address. The search for a window asks many times.
+    struct instruction recalled[CODE_RECALLED_COUNT];
     // Of flow.c: the instructions that it has reached, ever and in the present walk, and the places
     // that they read or write.
     struct marks reached, visited, data;

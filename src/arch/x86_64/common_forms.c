@@ -230,9 +230,37 @@ size_t common_forms_plain_size(const uint8_t *bytes, size_t size)
     return found <= size ? found : 0;
 }
 
+// A direct transfer has only an opcode and a distance. Whoever follows code decodes mostly these.
+static inline bool decode_direct(const uint8_t *bytes, size_t size, uint64_t address,
+                                 struct instruction *instruction)
+{
+    if (size < SHORT_JUMP_SIZE)
+        return false;
+    unsigned is_escaped = bytes[0] == OPCODE_ESCAPE;
+    struct form form = forms[is_escaped * ESCAPED + bytes[is_escaped]];
+    unsigned field_offset = is_escaped + 1, length = field_offset + form.immediate_size;
+    if (!(form.traits & RELATIVE) || length > size)
+        return false;
+    const uint8_t *field = bytes + field_offset;
+    *instruction = (struct instruction){
+        .address = address,
+        .target = address + length +
+                  (form.immediate_size == 1 ? read_short_distance(field) : read_distance(field)),
+        .bytes = bytes,
+        .mnemonic = form.mnemonic,
+        .flow = form.flow,
+        .size = (uint8_t)length,
+        .field_offset = (uint8_t)field_offset,
+        .field_size = form.immediate_size,
+        .is_movable = true};
+    return true;
+}
+
 bool common_forms_decode(const uint8_t *bytes, size_t size, uint64_t address,
                          struct instruction *instruction)
 {
+    if (decode_direct(bytes, size, address, instruction))
+        return true;
     struct head head = read_head(read_word(bytes, size));
     if (!head.is_known || head.size > size)
         return false;
@@ -248,13 +276,10 @@ bool common_forms_decode(const uint8_t *bytes, size_t size, uint64_t address,
                           ((head.modrm & MODRM_RM_MASK) == MODRM_SIB) &
                           ((head.sib & MODRM_RM_MASK) == MODRM_SIB) & !(head.rex & REX_B),
         .is_movable = true};
-    if (head.is_rip_based | !!(head.form.traits & RELATIVE)) {
-        const uint8_t *field = bytes + head.opcode_end + has_modrm;
-        instruction->field_offset = (uint8_t)(field - bytes);
-        instruction->field_size = (uint8_t)(has_modrm ? sizeof(int32_t) : head.immediate_size);
-        instruction->target =
-            address + head.size +
-            (instruction->field_size == 1 ? read_short_distance(field) : read_distance(field));
+    if (head.is_rip_based) {
+        instruction->field_offset = (uint8_t)(head.opcode_end + 1);
+        instruction->field_size = sizeof(int32_t);
+        instruction->target = address + head.size + read_distance(bytes + head.opcode_end + 1);
     }
     return true;
 }

@@ -172,13 +172,15 @@ static void lay_out(struct patch_set *set, const struct site *sites, size_t coun
     }
     ADDRESS_SORT(&set->placed);
 
+    enum { TYPICAL_ROWS = 5 }; // of a window
+    vec_reserve(&set->unwind_rows, TYPICAL_ROWS * set->placed.count);
     size_t offset = 0, next = 0;
     vec_each (placed, &set->placed) {
         const struct window *window = placed->window;
         offset += -offset % WINDOW_ALIGNMENT;
         for (struct moved *moved = window->moved; moved <= last_of(window); moved++) {
             uint64_t address = moved->instruction.address;
-            moved->entry_offset = moved->loop_offset = offset;
+            moved->entry_offset = moved->loop_offset = (uint32_t)offset;
             unwind_rows_add_stand_in(&set->unwind_rows, offset, address, 0);
             for (; next < order.count && order.items[next].address == address; next++) {
                 size_t number = order.items[next].number;
@@ -186,9 +188,10 @@ static void lay_out(struct patch_set *set, const struct site *sites, size_t coun
                 mark_depth(set, offset + sites[number].dip.from, offset + sites[number].dip.to,
                            address, sites[number].dip.depth);
                 offset += sites[number].prelude_size;
-                moved->loop_offset = sites[number].kind == SITE_ENTRY ? offset : moved->loop_offset;
+                if (sites[number].kind == SITE_ENTRY)
+                    moved->loop_offset = (uint32_t)offset;
             }
-            moved->copy_offset = offset;
+            moved->copy_offset = (uint32_t)offset;
             struct relocated copy = make_copy(window, moved, 0, 0, 0);
             for (unsigned i = 0; i < copy.push_count; i++)
                 mark_depth(set, offset + copy.pushes[i].from, offset + copy.pushes[i].to, address,
@@ -271,6 +274,7 @@ struct patch_set *patch_set_new_after(struct image *image, const struct site *si
     if (!count && !previous) // most programs have no site of their own, and need no analysis
         return set;
     windows_init(&set->windows, code_of(image));
+    vec_reserve(&set->windows.links, count + count / 8);
     if (previous && previous->windows.code)
         inherit_exits(&set->windows.exits, previous);
     for (size_t i = 0; i < count; i++)

@@ -135,11 +135,11 @@ static bool may_hold_pointers(const struct code *code, const struct region *regi
 static void pin_pointers(struct scan *scan, const struct region *region)
 {
     const uint8_t *bytes = image_load_region(scan->code->image, region);
-    uint64_t before = 0, pointer = 0;
-    for (size_t at = -region->address % sizeof pointer; at + sizeof pointer <= region->size;
+    uint64_t before = 0, pointer = 0, low = scan->code->low, size = scan->code->size;
+    for (size_t at = -region->address % sizeof pointer, end = region->size; at + sizeof pointer <= end;
          at += sizeof pointer, before = pointer) {
         memcpy(&pointer, bytes + at, sizeof pointer);
-        if (!is_in_code(scan->code, pointer))
+        if (pointer - low >= size)
             continue;
         marks_put(&scan->found->pinned, pointer, true);
         if (region->type == SHT_PROGBITS && is_in_code(scan->code, before)) {

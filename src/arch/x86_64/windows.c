@@ -23,11 +23,13 @@ struct window *windows_at(const struct windows *windows, uint64_t instruction)
 {
     if (!windows->links.count || instruction - windows->code->low >= windows->code->size)
         return NULL;
+    uint64_t offset = (instruction - windows->code->low) % WINDOW_BLOCK_SIZE;
     for (uint32_t number = windows->newest_links[block_of(windows, instruction)]; number;
          number = windows->links.items[number - 1].older) {
-        struct window *window = windows->links.items[number - 1].window;
-        if (instruction < window->address || instruction >= window->end)
+        const struct window_link *link = &windows->links.items[number - 1];
+        if (offset < link->first || offset > link->last)
             continue;
+        struct window *window = link->window;
         for (size_t i = 0; i < window->count; i++)
             if (window->moved[i].instruction.address == instruction)
                 return window;
@@ -37,12 +39,16 @@ struct window *windows_at(const struct windows *windows, uint64_t instruction)
 
 void windows_put(struct windows *windows, struct window *window)
 {
-    uint32_t last = block_of(windows, window->moved[window->count - 1].instruction.address);
-    for (uint32_t block = block_of(windows, window->address); block <= last; block++) {
+    uint64_t low = windows->code->low, last = window->moved[window->count - 1].instruction.address;
+    for (uint64_t from = window->address, to; from <= last; from = to + 1) {
+        to = low + ((from - low) | (WINDOW_BLOCK_SIZE - 1));
+        to = to < last ? to : last;
+        uint32_t *newest = &windows->newest_links[block_of(windows, from)];
         vec_push(&windows->links,
-                 (struct window_link){window, windows->newest_links[block], block});
-        windows->newest_links[block] = (uint32_t)windows->links.count;
-        vec_push(&windows->changes, (struct window_change){.kind = CHANGED_LINKS});
+                 (struct window_link){window, *newest, (uint8_t)((from - low) % WINDOW_BLOCK_SIZE),
+                                      (uint8_t)((to - low) % WINDOW_BLOCK_SIZE)});
+        *newest = (uint32_t)windows->links.count;
+        vec_push(&windows->changes, (struct window_change){.kind = CHANGED_LINKS, .address = from});
     }
 }
 
@@ -76,7 +82,7 @@ void windows_take_back(struct windows *windows, size_t kept)
             map_put(&windows->redirects, change->address, change->previous);
         } else {
             const struct window_link *link = &windows->links.items[--windows->links.count];
-            windows->newest_links[link->block] = link->older;
+            windows->newest_links[block_of(windows, change->address)] = link->older;
         }
     }
 }

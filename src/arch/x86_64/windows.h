@@ -17,9 +17,9 @@ struct island {
 
 struct moved {
     struct instruction instruction;
-    bool needs_alias; // see relocate_with_alias()
     // Offsets in the new code: the entry preludes, the other preludes, and the instruction.
-    size_t entry_offset, loop_offset, copy_offset;
+    uint32_t entry_offset, loop_offset, copy_offset;
+    bool needs_alias; // see relocate_with_alias()
 };
 
 // Never changed while planning: a window that grows is replaced.
@@ -50,7 +50,7 @@ enum { WINDOW_BLOCK_SIZE = 128 };
 struct window_link {
     struct window *window;
     uint32_t older;  // the number of the one before it in its block, from 1; or 0
-    uint32_t block;
+    uint8_t first, last; // the offsets in the block between which it lies
 };
 
 struct window_change;

@@ -52,6 +52,11 @@ struct image {
     struct address_index unwind_index;
     bool is_unwind_read;
     Dwarf_CFI *cfi;
+    struct {
+        const struct unwind_entry *entry;
+        uint64_t address, end;
+        struct unwind_frame frame;
+    } recent_frame; // libdw runs a function's rules from their start for each question
 
     struct elf_file debug_file, shared_debug_file;
     Dwarf *dwarf, *shared_dwarf;

@@ -192,8 +192,14 @@ bool unwind_find_landing_pads(const struct image *image, const struct unwind_ent
 
 bool unwind_frame_at(struct image *image, uint64_t address, struct unwind_frame *frame)
 {
-    if (!unwind_entry_at(image, address))
+    const struct unwind_entry *entry = unwind_entry_at(image, address);
+    if (!entry)
         return false;
+    if (entry == image->recent_frame.entry && address >= image->recent_frame.address &&
+        address < image->recent_frame.end) {
+        *frame = image->recent_frame.frame;
+        return true;
+    }
     if (!image->cfi)
         image->cfi = dwarf_getcfi_elf(image->file.elf);
     scoped_free Dwarf_Frame *rules = NULL;
@@ -207,11 +213,13 @@ bool unwind_frame_at(struct image *image, uint64_t address, struct unwind_frame 
     *frame = (struct unwind_frame){.base_register = (unsigned)ops->number,
                                    .base_offset = (int64_t)ops->number2};
 
-    int column = dwarf_frame_info(rules, NULL, NULL, NULL);
+    Dwarf_Addr end = 0;
+    int column = dwarf_frame_info(rules, NULL, &end, NULL);
     if (dwarf_frame_register(rules, column, storage, &ops, &count) == 0 && count == 2 &&
         ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst) {
         frame->is_return_in_frame = true;
         frame->return_offset = (int64_t)ops[1].number;
     }
+    image->recent_frame = (__typeof__(image->recent_frame)){entry, address, end, *frame};
     return true;
 }

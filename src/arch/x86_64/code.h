@@ -24,6 +24,7 @@ struct chunk {
     bool is_broken;         // what is at `decoded_end` is no instruction
     bool has_computed_jump; // before `decoded_end`
     bool are_labels_pinned, are_offset_tables_pinned;
+    bool has_plain_names; // entry_kind.c knows none of them
     bool is_followed; // by flow.c, from its start
     uint32_t walk;    // the number of the last one that met it
 };

@@ -283,7 +283,10 @@ static const struct classification *judge_entry(struct code *code, const struct 
     const struct image_facts *facts = image_facts(code->image);
     struct chunk *chunk = own_chunk(code, function, &(struct chunk){0});
     // A debug file may add names to those from which the cached classification was made.
-    const struct classification *classification = judge_names(function);
+    bool is_own = function == chunk->function;
+    const struct classification *classification =
+        is_own && chunk->has_plain_names ? NULL : judge_names(function);
+    chunk->has_plain_names |= is_own && !classification;
     if (classification || chunk->entry_classification)
         return classification ? classification : chunk->entry_classification;
     if (function->address == facts->header->e_entry && !facts->soname)

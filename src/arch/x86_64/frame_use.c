@@ -284,6 +284,8 @@ static void note_transfer(struct code *code, const struct function *function, co
 {
     struct addresses *list = &use->tail_callees;
     uint64_t target = 0;
+    if (bytes[0] == OPCODE_CALL && use->saves_r15) // then no callee matters
+        return;
     if (bytes[0] == OPCODE_CALL || bytes[0] == OPCODE_JMP_NEAR) {
         list = bytes[0] == OPCODE_CALL ? &use->callees : list;
         target = address + NEAR_JUMP_SIZE + read_distance(bytes + 1);

@@ -10,7 +10,8 @@ struct frame_use {
     bool switches_stacks;
     bool saves_r15;
     bool borrows_r15; // takes it as an argument, or returns with it changed
-    struct addresses callees, tail_callees;
+    struct addresses callees; // incomplete if it saves R15
+    struct addresses tail_callees;
     struct addresses tail_slots; // that it jumps through
 };
 

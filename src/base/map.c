@@ -59,11 +59,12 @@ static bool has_bytes(const struct map_entry *entry, const void *bytes, size_t l
 
 // The entry that holds the key, or else the empty one where it belongs.
 static inline struct map_entry *find(const struct map *map, uint64_t number, const void *bytes,
-                              size_t length)
+                                     size_t length)
 {
     for (size_t at = home_of(map, number);; at = (at + 1) & (map->capacity - 1)) {
         struct map_entry *entry = &map->entries[at];
-        if (!entry->value || (entry->number == number && (!bytes || has_bytes(entry, bytes, length))))
+        if (!entry->value ||
+            (entry->number == number && (!bytes || has_bytes(entry, bytes, length))))
             return entry;
     }
 }

@@ -45,5 +45,6 @@ NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL char *xstrndup(const char *text, size_t length);
 NEVER_NULL PRINTF_LIKE(1) char *xformat(const char *format, ...);
 
-// For the start of the heap. Page faults are otherwise an eighth of the time that planning takes.
+// For the first 72 MiB of the heap. Page faults are otherwise an eighth of the time that planning
+// takes.
 void memory_use_huge_pages(void);

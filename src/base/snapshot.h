@@ -1,5 +1,6 @@
-// A private copy of a file, at one address, whose bytes never change. It holds no descriptor and no
-// mapping of the file, so the file may be overwritten, cut or deleted at any moment.
+// A private copy of a file, at one address, whose bytes never change. It holds no mapping of the
+// file, nor a descriptor unless asked to, so the file may be overwritten, cut or deleted at any
+// moment.
 //
 // A small file is copied at once. A large one is copied in blocks, each when it is first touched:
 // the address range starts out inaccessible, and a handler of SIGSEGV opens the file again, checks

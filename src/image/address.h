@@ -24,7 +24,7 @@ void addresses_sort(struct addresses *addresses);
 // Narrows the search of a large sorted array, which must not change, to a few items.
 struct address_index {
     uint64_t low;
-    unsigned shift;  // the span of the addresses is cut into parts of this many bits
+    unsigned shift; // the span of the addresses is cut into parts of this many bits
     size_t part_count;
     size_t *ranks; // for each part, and the end: how many items lie before it
 };

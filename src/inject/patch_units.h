@@ -28,7 +28,7 @@ struct unit_place {
 
 // A zeroed one is empty.
 struct units {
-    VEC_OF(struct unit);           // by address
+    VEC_OF(struct unit); // by address
     struct address_index index;
     vec(struct unit_place) places; // by address
     const struct object *object;

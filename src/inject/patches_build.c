@@ -77,7 +77,8 @@ struct error *patches_build(struct target *target, const struct object *object,
         round_up(semaphores_at + semaphores.count * sizeof(uint64_t), BATCH_ALIGNMENT);
     size_t code_at = round_up(stubs_at + stubs_size, BATCH_ALIGNMENT);
     scoped_unwind_rows unwind_rows = {0};
-    vec_reserve(&unwind_rows, stubs_unwind_rows(stubs)->count + patch_set_unwind_rows(object->patches)->count);
+    vec_reserve(&unwind_rows,
+                stubs_unwind_rows(stubs)->count + patch_set_unwind_rows(object->patches)->count);
     unwind_rows_append(&unwind_rows, stubs_unwind_rows(stubs), 0);
     unwind_rows_append(&unwind_rows, patch_set_unwind_rows(object->patches), code_at - stubs_at);
     size_t area_at = round_up(code_at + patch_set_code_size(object->patches), BATCH_ALIGNMENT);

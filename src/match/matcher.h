@@ -26,7 +26,7 @@ struct patterns {
 // A zeroed matcher is empty. It borrows its patterns.
 struct matcher {
     struct patterns patterns;
-    struct map keys; // a spelling -> the patterns that it may stand for
+    struct map keys;              // a spelling -> the patterns that it may stand for
     bool initials[UINT8_MAX + 1]; // whether a key starts with that byte
     struct arena arena;
     bool has_parameter_lists;

@@ -17,6 +17,7 @@ unit_tests = [
   'arch/patch_property',
   'arch/relocate',
   'arch/resident',
+  'image/address',
   'image/image',
   'plan/plan',
   'match/normalize',

@@ -48,7 +48,8 @@ struct code *code_of(struct image *image)
     const struct region *regions = image_regions(image, &region_count);
     code->are_regions_apart = true;
     for (size_t i = 0; i < region_count; i++) {
-        code->are_regions_apart &= !i || regions[i].address - regions[i - 1].address >= regions[i - 1].size;
+        code->are_regions_apart &=
+            !i || regions[i].address - regions[i - 1].address >= regions[i - 1].size;
         if (!regions[i].is_code)
             continue;
         code->low = code->size ? code->low : regions[i].address;

@@ -25,8 +25,8 @@ struct chunk {
     bool has_computed_jump; // before `decoded_end`
     bool are_labels_pinned, are_offset_tables_pinned;
     bool has_plain_names; // entry_kind.c knows none of them
-    bool is_followed; // by flow.c, from its start
-    uint32_t walk;    // the number of the last one that met it
+    bool is_followed;     // by flow.c, from its start
+    uint32_t walk;        // the number of the last one that met it
 };
 
 enum { CODE_RECALLED_COUNT = 64 };
@@ -74,7 +74,8 @@ void code_restart_sweep(struct code *code, struct chunk *chunk);
 void code_sweep_run(struct code *code, struct chunk *chunk, uint64_t start, uint64_t end);
 
 // These two take it on trust that an instruction starts at `address`.
-static inline bool chunk_decode(const struct chunk *chunk, uint64_t address, struct instruction *instruction)
+static inline bool chunk_decode(const struct chunk *chunk, uint64_t address,
+                                struct instruction *instruction)
 {
     return instruction_decode(chunk->bytes + (address - chunk->address), chunk->end - address,
                               address, instruction);

@@ -169,8 +169,8 @@ static inline __attribute__((always_inline)) struct head read_head(uint64_t word
         head.immediate_size = 2;
 
     unsigned has_modrm = form->traits & MODRM;
-    head.size = head.opcode_end + (operand_size(head.modrm, head.sib) & -has_modrm) +
-                head.immediate_size;
+    head.size =
+        head.opcode_end + (operand_size(head.modrm, head.sib) & -has_modrm) + head.immediate_size;
     head.is_rip_based = has_modrm & ((head.modrm & ~(unsigned)MODRM_REG_MASK) == MODRM_RIP);
     forbidden |= has_rex * NO_REX | (unsigned)(head.modrm >= MODRM_REGISTER) * MEMORY_ONLY;
     head.is_known = !!head.form.mnemonic & !(head.form.traits & forbidden) &

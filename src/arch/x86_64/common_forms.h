@@ -4,7 +4,7 @@
 
 #include "arch/x86_64/instruction.h"
 
-// Returns false, and leaves `instruction` alone, for bytes that are anything else or cut short.
+// Returns false for bytes that are anything else or cut short.
 bool common_forms_decode(const uint8_t *bytes, size_t size, uint64_t address,
                          struct instruction *instruction);
 

@@ -90,7 +90,8 @@ static const struct classification *judge_name(const char *name)
         stem++;
     for (size_t i = 0; i < COUNT_OF(known_names) && *stem; i++) {
         const char *known = known_names[i].name;
-        if (known[0] != stem[0] || known[1] != stem[1] || (known_names[i].needs_underscore && stem == name))
+        if (known[0] != stem[0] || known[1] != stem[1] ||
+            (known_names[i].needs_underscore && stem == name))
             continue;
         size_t length = strcspn(known, "*");
         if (strncmp(stem, known, length) == 0 && (known[length] || !stem[length]))

@@ -91,7 +91,7 @@ static int64_t next_rsp_depth(const struct frame_path *path, const struct full_i
 }
 
 static void follow_depths(struct frame_path *path, const struct instruction *instruction,
-                 struct frame_use *use)
+                          struct frame_use *use)
 {
     struct full_instruction full;
     instruction_expand(instruction, &full);

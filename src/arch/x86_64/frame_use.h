@@ -9,7 +9,7 @@ struct frame_use {
     bool touches_return_address;
     bool switches_stacks;
     bool saves_r15;
-    bool borrows_r15; // takes it as an argument, or returns with it changed
+    bool borrows_r15;         // takes it as an argument, or returns with it changed
     struct addresses callees; // incomplete if it saves R15
     struct addresses tail_callees;
     struct addresses tail_slots; // that it jumps through

@@ -66,7 +66,7 @@ static void read_modrm(const ZydisDecodedInstruction *info, struct instruction *
 }
 
 bool instruction_decode_any(const uint8_t *bytes, size_t size, uint64_t address,
-                        struct instruction *instruction)
+                            struct instruction *instruction)
 {
     ZydisDecoder decoder = make_decoder(true);
     ZydisDecodedInstruction info;
@@ -122,7 +122,12 @@ static bool is_frame_number(unsigned bits)
 
 bool instruction_may_use_frame(const struct instruction *instruction)
 {
-    enum { FIRST_BIT_OPCODE = 0xf2, LAST_BIT_OPCODE = 0xf7, OPCODE_XOP = 0x8f, OPCODE_MOV_CONTROL = 0x20 };
+    enum {
+        FIRST_BIT_OPCODE = 0xf2,
+        LAST_BIT_OPCODE = 0xf7,
+        OPCODE_XOP = 0x8f,
+        OPCODE_MOV_CONTROL = 0x20
+    };
     enum flow flow = instruction->flow;
     if (flow == FLOW_JUMP || flow == FLOW_BRANCH)
         return false;

@@ -81,7 +81,6 @@ static inline bool instruction_is_filler(const struct instruction *instruction)
            instruction->mnemonic == ZYDIS_MNEMONIC_INT3;
 }
 
-
 // The 64-bit register that `part` belongs to.
 ZydisRegister register_widen(ZydisRegister part);
 bool operand_is_register(const ZydisDecodedOperand *operand, ZydisRegister whole);

@@ -136,8 +136,8 @@ static void pin_pointers(struct scan *scan, const struct region *region)
 {
     const uint8_t *bytes = image_load_region(scan->code->image, region);
     uint64_t before = 0, pointer = 0, low = scan->code->low, size = scan->code->size;
-    for (size_t at = -region->address % sizeof pointer, end = region->size; at + sizeof pointer <= end;
-         at += sizeof pointer, before = pointer) {
+    for (size_t at = -region->address % sizeof pointer, end = region->size;
+         at + sizeof pointer <= end; at += sizeof pointer, before = pointer) {
         memcpy(&pointer, bytes + at, sizeof pointer);
         if (pointer - low >= size)
             continue;

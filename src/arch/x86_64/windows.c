@@ -66,8 +66,9 @@ void windows_claim(struct windows *windows, struct marks *marks, uint64_t start,
 {
     for (uint64_t address = start; address < start + size; address++) {
         if (!marks_has(marks, address))
-            vec_push(&windows->changes, (struct window_change){
-                                            .kind = CHANGED_MARK, .marks = marks, .address = address});
+            vec_push(
+                &windows->changes,
+                (struct window_change){.kind = CHANGED_MARK, .marks = marks, .address = address});
         marks_put(marks, address, true);
     }
 }

@@ -49,7 +49,7 @@ enum { WINDOW_BLOCK_SIZE = 128 };
 
 struct window_link {
     struct window *window;
-    uint32_t older;  // the number of the one before it in its block, from 1; or 0
+    uint32_t older;      // the number of the one before it in its block, from 1; or 0
     uint8_t first, last; // the offsets in the block between which it lies
 };
 
@@ -62,7 +62,7 @@ struct windows {
     struct arena arena;
     vec(struct window_link) links;
     uint32_t *newest_links; // for each block of the code, as in `older`
-    struct map redirects;      // by branch; one that has since moved needs no write
+    struct map redirects;   // by branch; one that has since moved needs no write
     struct marks jump_bytes, island_bytes;
     struct marks exits;       // where the code of earlier plans may still go back to
     struct marks go_red_zone; // where Go has a value below the stack pointer

@@ -1,4 +1,4 @@
-// The table of common instructions says what Zydis says, for all that it accepts.
+// The short cuts in decoding say what Zydis says, for all that they accept.
 #include "arch/x86_64/common_forms.h"
 
 #include "made_image.h"
@@ -27,7 +27,8 @@ static bool compare(const uint8_t *bytes, size_t size)
         return false;
     }
     bool is_plain = quick.flow == FLOW_ON && !quick.field_size && !instruction_is_filler(&quick);
-    if (plain_size != (is_plain ? quick.size : 0) || !instruction_decode_any(bytes, size, ADDRESS, &general) || !are_equal(&quick, &general) ||
+    if (plain_size != (is_plain ? quick.size : 0) ||
+        !instruction_decode_any(bytes, size, ADDRESS, &general) || !are_equal(&quick, &general) ||
         !common_forms_decode(bytes, general.size, ADDRESS, &quick) ||
         !are_equal(&quick, &general) ||
         common_forms_decode(bytes, general.size - 1U, ADDRESS, &quick)) {
@@ -104,7 +105,8 @@ static void check_frame_use(const uint8_t *bytes, size_t size)
     instruction_expand(&instruction, &full);
     for (size_t i = 0; i < full.info.operand_count; i++) {
         const ZydisDecodedOperand *operand = &full.operands[i];
-        if ((operand->type == ZYDIS_OPERAND_TYPE_REGISTER && is_frame_register(operand->reg.value)) ||
+        if ((operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+             is_frame_register(operand->reg.value)) ||
             (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
              (is_frame_register(operand->mem.base) || is_frame_register(operand->mem.index))))
             fail_msg("%s uses the frame", ZydisMnemonicGetString(instruction.mnemonic));

@@ -283,3 +283,10 @@ bool common_forms_decode(const uint8_t *bytes, size_t size, uint64_t address,
     }
     return true;
 }
+
+bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
+                        struct instruction *instruction)
+{
+    return common_forms_decode(bytes, size, address, instruction) ||
+           instruction_decode_any(bytes, size, address, instruction);
+}

@@ -1,5 +1,6 @@
 // Decodes the integer instructions that make up nearly all compiled code, from a table and several
-// times as fast as Zydis. A test compares the two on every form that the table accepts.
+// times as fast as Zydis. instruction_decode() tries it first. A test compares the two on every
+// form that the table accepts.
 #pragma once
 
 #include "arch/x86_64/instruction.h"

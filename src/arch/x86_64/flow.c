@@ -228,7 +228,7 @@ static void follow_run(struct flow_walk *walk, uint64_t start)
     // back.
     for (bool goes_on = true, may_be_dead = false;
          goes_on && !marks_has(&code->visited, address);) {
-        size_t size = chunk_plain_size(chunk, address);
+        size_t size = address < chunk->function_end ? chunk_plain_size(chunk, address) : 0;
         if (size && address + size < chunk->function_end) {
             marks_put(&code->visited, address, true);
             address += size;

@@ -300,16 +300,19 @@ static void note_transfer(struct code *code, const struct function *function, co
         vec_push(list, target);
 }
 
+// In either register field of a ModRM or SIB byte.
+static inline block block_has_seven(const uint8_t *bytes)
+{
+    return block_match(bytes, MODRM_RM_MASK, MODRM_RM_MASK) |
+           block_match(bytes, MODRM_REG_MASK, MODRM_REG_MASK);
+}
+
 // A coarse may_name_r15(): the register's low bits are all set, in the opcode, ModRM or SIB.
 static inline block block_may_hold_seven(const uint8_t *bytes)
 {
-    block found = block_match(bytes + 1, MODRM_RM_MASK, MODRM_RM_MASK); // also the escape byte
-    for (size_t at = 2; at <= 3; at++) {
-        block is_there = at == 2 ? ~(block){0} : block_match(bytes + 2, MODRM_RM_MASK, MODRM_SIB);
-        found |= is_there & (block_match(bytes + at, MODRM_RM_MASK, MODRM_RM_MASK) |
-                             block_match(bytes + at, MODRM_REG_MASK, MODRM_REG_MASK));
-    }
-    return found;
+    return block_match(bytes + 1, MODRM_RM_MASK, MODRM_RM_MASK) | // also the escape byte
+           block_has_seven(bytes + 2) |
+           (block_match(bytes + 2, MODRM_RM_MASK, MODRM_SIB) & block_has_seven(bytes + 3));
 }
 
 static inline block pick_bytes(void *context, const uint8_t *bytes, size_t offset)

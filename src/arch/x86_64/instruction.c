@@ -1,7 +1,5 @@
 #include "arch/x86_64/instruction.h"
 
-#include "arch/x86_64/common_forms.h"
-
 #include <string.h>
 
 static ZydisDecoder make_decoder(bool is_minimal)
@@ -88,13 +86,6 @@ bool instruction_decode_any(const uint8_t *bytes, size_t size, uint64_t address,
         read_modrm(&info, instruction);
     }
     return true;
-}
-
-bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
-                        struct instruction *instruction)
-{
-    return common_forms_decode(bytes, size, address, instruction) ||
-           instruction_decode_any(bytes, size, address, instruction);
 }
 
 void instruction_expand(const struct instruction *instruction, struct full_instruction *full)

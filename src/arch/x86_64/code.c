@@ -22,7 +22,7 @@ static void code_free(void *attachment)
     free(code);
 }
 
-enum { RANK_PAGE_SIZE = 1024 };
+enum { RANK_PAGE_SIZE = 256 };
 
 static void index_functions(struct code *code)
 {
@@ -46,7 +46,10 @@ struct code *code_of(struct image *image)
     code->image = image;
     size_t region_count = 0;
     const struct region *regions = image_regions(image, &region_count);
+    code->are_regions_apart = true;
     for (size_t i = 0; i < region_count; i++) {
+        code->are_regions_apart &=
+            !i || regions[i].address - regions[i - 1].address >= regions[i - 1].size;
         if (!regions[i].is_code)
             continue;
         code->low = code->size ? code->low : regions[i].address;
@@ -64,17 +67,19 @@ struct code *code_of(struct image *image)
     return code;
 }
 
-struct chunk *code_chunk_at(struct code *code, uint64_t address)
+struct chunk *code_seek_chunk(struct code *code, uint64_t address)
 {
-    if (address >= code->recent->address && address < code->recent->end)
-        return code->recent;
-    const struct region *region = image_region_at(code->image, address);
-    if (!region || !region->is_code || !code->size)
+    if (address - code->low >= code->size)
         return NULL;
-
     size_t rank = code->ranks[(address - code->low) / RANK_PAGE_SIZE], region_count = 0;
     while (rank < code->function_count && code->functions[rank].address <= address)
         rank++;
+    if (rank && address < code->chunks[rank - 1].end && code->are_regions_apart)
+        return code->recent = &code->chunks[rank - 1];
+
+    const struct region *region = image_region_at(code->image, address);
+    if (!region || !region->is_code)
+        return NULL;
     const struct function *function = rank && code->functions[rank - 1].address >= region->address
                                           ? &code->functions[rank - 1]
                                           : NULL;
@@ -93,18 +98,6 @@ struct chunk *code_chunk_at(struct code *code, uint64_t address)
     return code->recent = chunk;
 }
 
-static bool decode_in(const struct chunk *chunk, uint64_t address, struct instruction *instruction)
-{
-    return instruction_decode(chunk->bytes + (address - chunk->address), chunk->end - address,
-                              address, instruction);
-}
-
-bool code_decode(struct code *code, uint64_t address, struct instruction *instruction)
-{
-    const struct chunk *chunk = code_chunk_at(code, address);
-    return chunk && decode_in(chunk, address, instruction);
-}
-
 // Returns `end` if there is none.
 static uint64_t next_reached(const struct code *code, uint64_t address, uint64_t end)
 {
@@ -119,7 +112,7 @@ static bool advance(struct code *code, struct chunk *chunk, struct instruction *
 {
     while (!chunk->is_broken) {
         uint64_t address = chunk->decoded_end;
-        bool is_valid = decode_in(chunk, address, instruction);
+        bool is_valid = chunk_decode(chunk, address, instruction);
         uint64_t end = is_valid ? instruction_end(instruction) : chunk->end;
         uint64_t next = !chunk->walk || marks_has(&code->reached, address)
                             ? end
@@ -139,12 +132,28 @@ static bool advance(struct code *code, struct chunk *chunk, struct instruction *
     return false;
 }
 
+// A quicker advance(), over plain instructions that end no later than `end`.
+static void sweep_plain(struct code *code, struct chunk *chunk, uint64_t end)
+{
+    uint64_t address = chunk->decoded_end;
+    while (!chunk->is_broken && (!chunk->walk || marks_has(&code->reached, address))) {
+        size_t size = chunk_plain_size(chunk, address);
+        if (!size || address + size > end)
+            break;
+        marks_put(&code->boundaries, address, true);
+        address += size;
+    }
+    chunk->decoded_end = address;
+}
+
 static bool sweep_to(struct code *code, struct chunk *chunk, uint64_t end)
 {
     struct instruction instruction;
-    while (chunk->decoded_end < end)
-        if (!advance(code, chunk, &instruction))
+    while (chunk->decoded_end < end) {
+        sweep_plain(code, chunk, end);
+        if (chunk->decoded_end < end && !advance(code, chunk, &instruction))
             return false;
+    }
     return true;
 }
 
@@ -168,6 +177,20 @@ void code_sweep_run(struct code *code, struct chunk *chunk, uint64_t start, uint
     }
 }
 
+static bool recall(struct code *code, const struct chunk *chunk, uint64_t address,
+                   struct instruction *instruction)
+{
+    struct instruction *recalled = &code->recalled[address % CODE_RECALLED_COUNT];
+    if (recalled->size && recalled->address == address && code->are_regions_apart) {
+        *instruction = *recalled;
+        return true;
+    }
+    if (!chunk_decode(chunk, address, instruction))
+        return false;
+    *recalled = *instruction;
+    return true;
+}
+
 bool code_find(struct code *code, uint64_t address, struct instruction *instruction)
 {
     struct chunk *chunk = code_chunk_at(code, address);
@@ -178,9 +201,10 @@ bool code_find(struct code *code, uint64_t address, struct instruction *instruct
         while (!marks_has(&code->boundaries, start))
             if (start-- == chunk->address || address - start >= ZYDIS_MAX_INSTRUCTION_LENGTH)
                 return false;
-        return decode_in(chunk, start, instruction) && instruction_end(instruction) > address;
+        return recall(code, chunk, start, instruction) && instruction_end(instruction) > address;
     }
     do {
+        sweep_plain(code, chunk, address);
         if (!advance(code, chunk, instruction))
             return false;
     } while (chunk->decoded_end <= address);

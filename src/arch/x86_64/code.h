@@ -6,6 +6,7 @@
 // Data may lead that sweep astray, so it gives way to the instructions that flow.c has reached.
 #pragma once
 
+#include "arch/x86_64/common_forms.h"
 #include "arch/x86_64/instruction.h"
 #include "arch/x86_64/marks.h"
 #include "base/arena.h"
@@ -23,9 +24,12 @@ struct chunk {
     bool is_broken;         // what is at `decoded_end` is no instruction
     bool has_computed_jump; // before `decoded_end`
     bool are_labels_pinned, are_offset_tables_pinned;
-    bool is_followed; // by flow.c, from its start
-    uint32_t walk;    // the number of the last one that met it
+    bool has_plain_names; // entry_kind.c knows none of them
+    bool is_followed;     // by flow.c, from its start
+    uint32_t walk;        // the number of the last one that met it
 };
+
+enum { CODE_RECALLED_COUNT = 64 };
 
 struct code {
     struct image *image;
@@ -35,7 +39,10 @@ struct code {
     size_t *ranks;        // for each page of the code, how many functions start before it
     struct chunk *chunks; // of the functions, then of the regions
     struct chunk *recent;
+    bool are_regions_apart; // only in a damaged file do they overlap
     struct marks boundaries;
+    // What code_find() has decoded lately, by address. The search for a window asks many times.
+    struct instruction recalled[CODE_RECALLED_COUNT];
     // Of flow.c: the instructions that it has reached, ever and in the present walk, and the places
     // that they read or write.
     struct marks reached, visited, data;
@@ -51,16 +58,41 @@ struct code {
 
 struct code *code_of(struct image *image);
 
-// NULL outside the code.
-struct chunk *code_chunk_at(struct code *code, uint64_t address);
+// NULL outside the code. The second is quicker for the chunk that was asked for last.
+struct chunk *code_seek_chunk(struct code *code, uint64_t address);
+static inline struct chunk *code_chunk_at(struct code *code, uint64_t address)
+{
+    struct chunk *recent = code->recent;
+    return address >= recent->address && address < recent->end ? recent
+                                                               : code_seek_chunk(code, address);
+}
+
 // Decodes the rest of a chunk, and says whether it got to the end.
 bool code_decode_chunk(struct code *code, struct chunk *chunk);
 void code_restart_sweep(struct code *code, struct chunk *chunk);
 // Saves decoding again a run of `visited` instructions, none of which starts inside another.
 void code_sweep_run(struct code *code, struct chunk *chunk, uint64_t start, uint64_t end);
 
-// Takes it on trust that an instruction starts at `address`.
-bool code_decode(struct code *code, uint64_t address, struct instruction *instruction);
+// These two take it on trust that an instruction starts at `address`.
+static inline bool chunk_decode(const struct chunk *chunk, uint64_t address,
+                                struct instruction *instruction)
+{
+    return instruction_decode(chunk->bytes + (address - chunk->address), chunk->end - address,
+                              address, instruction);
+}
+
+static inline bool code_decode(struct code *code, uint64_t address, struct instruction *instruction)
+{
+    const struct chunk *chunk = code_chunk_at(code, address);
+    return chunk && chunk_decode(chunk, address, instruction);
+}
+
+// See common_forms_plain_size().
+static inline size_t chunk_plain_size(const struct chunk *chunk, uint64_t address)
+{
+    return common_forms_plain_size(chunk->bytes + (address - chunk->address), chunk->end - address);
+}
+
 // Finds the instruction that holds the byte at `address`.
 bool code_find(struct code *code, uint64_t address, struct instruction *instruction);
 // Whether an instruction starts at `address`.

@@ -85,10 +85,13 @@ static const struct {
 
 static const struct classification *judge_name(const char *name)
 {
-    const char *stem = name + strspn(name, "_");
-    for (size_t i = 0; i < COUNT_OF(known_names); i++) {
+    const char *stem = name;
+    while (*stem == '_')
+        stem++;
+    for (size_t i = 0; i < COUNT_OF(known_names) && *stem; i++) {
         const char *known = known_names[i].name;
-        if (*known != *stem || (known_names[i].needs_underscore && stem == name))
+        if (known[0] != stem[0] || known[1] != stem[1] ||
+            (known_names[i].needs_underscore && stem == name))
             continue;
         size_t length = strcspn(known, "*");
         if (strncmp(stem, known, length) == 0 && (known[length] || !stem[length]))
@@ -281,7 +284,10 @@ static const struct classification *judge_entry(struct code *code, const struct 
     const struct image_facts *facts = image_facts(code->image);
     struct chunk *chunk = own_chunk(code, function, &(struct chunk){0});
     // A debug file may add names to those from which the cached classification was made.
-    const struct classification *classification = judge_names(function);
+    bool is_own = function == chunk->function;
+    const struct classification *classification =
+        is_own && chunk->has_plain_names ? NULL : judge_names(function);
+    chunk->has_plain_names |= is_own && !classification;
     if (classification || chunk->entry_classification)
         return classification ? classification : chunk->entry_classification;
     if (function->address == facts->header->e_entry && !facts->soname)

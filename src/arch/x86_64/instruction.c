@@ -1,5 +1,7 @@
 #include "arch/x86_64/instruction.h"
 
+#include <string.h>
+
 static ZydisDecoder make_decoder(bool is_minimal)
 {
     ZydisDecoder decoder;
@@ -61,8 +63,8 @@ static void read_modrm(const ZydisDecodedInstruction *info, struct instruction *
         instruction->is_movable &= is_movable_call(info, instruction->is_stack_based);
 }
 
-bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
-                        struct instruction *instruction)
+bool instruction_decode_any(const uint8_t *bytes, size_t size, uint64_t address,
+                            struct instruction *instruction)
 {
     ZydisDecoder decoder = make_decoder(true);
     ZydisDecodedInstruction info;
@@ -94,24 +96,6 @@ void instruction_expand(const struct instruction *instruction, struct full_instr
         *full = (struct full_instruction){0};
 }
 
-bool instruction_is_call(const struct instruction *instruction)
-{
-    return instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL;
-}
-
-bool instruction_is_direct(const struct instruction *instruction)
-{
-    enum flow flow = instruction->flow;
-    return flow == FLOW_JUMP || flow == FLOW_BRANCH || flow == FLOW_CALL;
-}
-
-bool instruction_continues(const struct instruction *instruction)
-{
-    enum flow flow = instruction->flow;
-    return flow != FLOW_JUMP && flow != FLOW_INDIRECT_JUMP && flow != FLOW_RETURN &&
-           flow != FLOW_TRAP;
-}
-
 int instruction_condition(const struct instruction *instruction)
 {
     if (instruction->flow != FLOW_BRANCH)
@@ -121,10 +105,41 @@ int instruction_condition(const struct instruction *instruction)
     return (opcode & ~CONDITION_MASK) == first ? opcode & CONDITION_MASK : -1;
 }
 
-bool instruction_is_filler(const struct instruction *instruction)
+// Whether three bits of an encoding could stand for RSP or RBP.
+static bool is_frame_number(unsigned bits)
 {
-    return instruction->mnemonic == ZYDIS_MNEMONIC_NOP ||
-           instruction->mnemonic == ZYDIS_MNEMONIC_INT3;
+    return (bits & 6) == 4;
+}
+
+bool instruction_may_use_frame(const struct instruction *instruction)
+{
+    enum {
+        FIRST_BIT_OPCODE = 0xf2,
+        LAST_BIT_OPCODE = 0xf7,
+        OPCODE_XOP = 0x8f,
+        OPCODE_MOV_CONTROL = 0x20
+    };
+    enum flow flow = instruction->flow;
+    if (flow == FLOW_JUMP || flow == FLOW_BRANCH)
+        return false;
+    if (flow != FLOW_ON || !instruction->modrm_offset ||
+        instruction->mnemonic == ZYDIS_MNEMONIC_PUSH)
+        return true;
+    // The bit operations of VEX and XOP name a third register in their prefix. POP shares its
+    // opcode with XOP's prefix, and the system instructions use ModRM in ways of their own.
+    const uint8_t *modrm = instruction->bytes + instruction->modrm_offset;
+    bool is_system = instruction->modrm_offset > 1 && modrm[-2] == OPCODE_ESCAPE &&
+                     (modrm[-1] <= 1 || (modrm[-1] & ~3) == OPCODE_MOV_CONTROL);
+    if (is_system || (modrm[-1] >= FIRST_BIT_OPCODE && modrm[-1] <= LAST_BIT_OPCODE) ||
+        memchr(instruction->bytes, OPCODE_XOP, instruction->modrm_offset))
+        return true;
+    if (is_frame_number(*modrm >> 3))
+        return true;
+    if (instruction->field_size)
+        return false;
+    if (*modrm >= MODRM_REGISTER || (*modrm & MODRM_RM_MASK) != MODRM_SIB)
+        return is_frame_number(*modrm);
+    return is_frame_number(modrm[1]) || (modrm[1] & MODRM_REG_MASK) == MODRM_REG_RBP;
 }
 
 ZydisRegister register_widen(ZydisRegister part)

@@ -2,6 +2,7 @@ sources += files(
   'assembler.c',
   'code.c',
   'cold_name.c',
+  'common_forms.c',
   'convention.c',
   'dependencies.c',
   'entry_kind.c',

@@ -1,9 +1,9 @@
 // Turns a payload into the fields of an LTTng event, for its buffers and for its filters.
 #include "abi/value.h"
+#include "ust_provider/rcu.h"
 #include "ust_provider/tracepoints.h"
 
 #include <alloca.h>
-#include <lttng/urcu/urcu-ust.h>
 #include <lttng/ust-ringbuffer-context.h>
 
 #ifdef LTTNG_UST_RING_BUFFER_NATURAL_ALIGN
@@ -147,21 +147,33 @@ static size_t walk_call(const struct tracepoint_call *call, struct payload_walk 
     return walk.size;
 }
 
-static inline void record(struct lttng_ust_event_recorder *recorder,
-                          const struct tracepoint_call *call, struct lttng_ust_probe_ctx *probe)
+static inline __attribute__((always_inline)) void
+record_verbatim(struct lttng_ust_event_recorder *recorder, const uint8_t *payload, uint32_t size,
+                struct lttng_ust_probe_ctx *probe)
 {
-    struct lttng_ust_channel_buffer *channel = recorder->chan;
-    bool is_verbatim = call->shape->is_verbatim;
+    const struct lttng_ust_channel_buffer_ops *ops = recorder->chan->ops;
     struct lttng_ust_ring_buffer_ctx context;
-    lttng_ust_ring_buffer_ctx_init(
-        &context, recorder, is_verbatim ? call->size : walk_call(call, (struct payload_walk){0}), 1,
-        probe);
+    lttng_ust_ring_buffer_ctx_init(&context, recorder, size, 1, probe);
+    if (caa_unlikely(ops->event_reserve(&context) < 0))
+        return;
+    ops->event_write(&context, payload, size, 1);
+    ops->event_commit(&context);
+}
+
+static void record(struct lttng_ust_event_recorder *recorder, const struct tracepoint_call *call,
+                   struct lttng_ust_probe_ctx *probe)
+{
+    if (call->shape->is_verbatim) {
+        record_verbatim(recorder, call->payload, call->size, probe);
+        return;
+    }
+    struct lttng_ust_channel_buffer *channel = recorder->chan;
+    struct lttng_ust_ring_buffer_ctx context;
+    lttng_ust_ring_buffer_ctx_init(&context, recorder, walk_call(call, (struct payload_walk){0}), 1,
+                                   probe);
     if (channel->ops->event_reserve(&context) < 0)
         return;
-    if (is_verbatim)
-        channel->ops->event_write(&context, call->payload, call->size, 1);
-    else
-        walk_call(call, (struct payload_walk){.channel = channel, .record = &context});
+    walk_call(call, (struct payload_walk){.channel = channel, .record = &context});
     channel->ops->event_commit(&context);
 }
 
@@ -185,19 +197,20 @@ static __attribute__((noinline)) void interpret(struct lttng_ust_event_common *e
     notifier->notification_send(notifier, (char *)operands, probe, &context);
 }
 
+static inline bool is_recording(const struct lttng_ust_event_recorder *recorder)
+{
+    struct lttng_ust_channel_common *channel = recorder->chan->parent;
+    return CMM_ACCESS_ONCE(channel->session->active) && CMM_ACCESS_ONCE(channel->enabled);
+}
+
 void tracepoints_probe(struct lttng_ust_event_common *event, const struct tracepoint_call *call)
 {
     struct lttng_ust_probe_ctx probe = {sizeof probe, call->ip};
     bool is_recorder = event->type == LTTNG_UST_EVENT_TYPE_RECORDER;
-    if (is_recorder) {
-        struct lttng_ust_channel_common *channel =
-            ((struct lttng_ust_event_recorder *)event->child)->chan->parent;
-        if (!CMM_ACCESS_ONCE(channel->session->active) || !CMM_ACCESS_ONCE(channel->enabled))
-            return;
-    }
     // A later LTTng-UST may bring other types, whose `child` is something else: 2.14 can be built
     // with counters.
-    if ((!is_recorder && event->type != LTTNG_UST_EVENT_TYPE_NOTIFIER) ||
+    if (!(is_recorder ? is_recording(event->child)
+                      : event->type == LTTNG_UST_EVENT_TYPE_NOTIFIER) ||
         !CMM_ACCESS_ONCE(event->enabled))
         return;
     if (is_recorder && !CMM_ACCESS_ONCE(event->eval_filter))
@@ -206,17 +219,44 @@ void tracepoints_probe(struct lttng_ust_event_common *event, const struct tracep
         interpret(event, call, &probe);
 }
 
+// The common case: one session records the event, with no filter. Else NULL.
+static inline struct lttng_ust_event_recorder *
+find_lone_recorder(const struct lttng_ust_tracepoint_probe *probes)
+{
+    if (caa_unlikely(probes->func != (void (*)(void))tracepoints_probe || probes[1].func))
+        return NULL;
+    struct lttng_ust_event_common *event = probes->data;
+    if (caa_unlikely(event->type != LTTNG_UST_EVENT_TYPE_RECORDER ||
+                     !CMM_ACCESS_ONCE(event->enabled) || CMM_ACCESS_ONCE(event->eval_filter)))
+        return NULL;
+    return caa_likely(is_recording(event->child)) ? event->child : NULL;
+}
+
+static __attribute__((noinline, cold)) void
+call_probes(const struct tracepoint_shape *shape, const uint8_t *payload, uint32_t size, void *ip,
+            const struct lttng_ust_tracepoint_probe *probe)
+{
+    struct tracepoint_call call = {shape, payload, size, ip};
+    for (; probe->func; probe++)
+        ((__typeof__(tracepoints_probe) *)probe->func)(probe->data, &call);
+}
+
 void tracepoints_emit(const struct tracepoint_shape *shape, const uint8_t *payload, uint32_t size,
                       void *ip)
 {
     struct tracepoint *tracepoint = shape->tracepoint;
-    struct tracepoint_call call = {shape, payload, size, ip};
-    lttng_ust_urcu_read_lock();
-    const struct lttng_ust_tracepoint_probe *probe =
+    rcu_lock();
+    const struct lttng_ust_tracepoint_probe *probes =
         __atomic_load_n(&tracepoint->site.probes, __ATOMIC_ACQUIRE);
     // Pairs with the release in tracepoints_register().
-    if (probe && __atomic_load_n(&tracepoint->shape, __ATOMIC_ACQUIRE) == shape)
-        for (; probe->func; probe++)
-            ((__typeof__(tracepoints_probe) *)probe->func)(probe->data, &call);
-    lttng_ust_urcu_read_unlock();
+    if (caa_likely(probes && __atomic_load_n(&tracepoint->shape, __ATOMIC_ACQUIRE) == shape)) {
+        struct lttng_ust_event_recorder *recorder =
+            caa_likely(shape->is_verbatim) ? find_lone_recorder(probes) : NULL;
+        if (caa_likely(recorder))
+            record_verbatim(recorder, payload, size,
+                            &(struct lttng_ust_probe_ctx){sizeof(struct lttng_ust_probe_ctx), ip});
+        else
+            call_probes(shape, payload, size, ip, probes);
+    }
+    rcu_unlock();
 }

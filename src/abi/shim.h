@@ -75,19 +75,33 @@ enum shim_hook {
 // The `span_bytes` of pthread_once(): all memory, if it has yet to run its function.
 #define SHIM_SPAN_ONCE UINT32_MAX
 
+enum { SHIM_QUICK_REGISTERS = 6 };
+
+// A plain event that the processor's own code can write: it has a compact header, and its payload
+// is the low bytes of some argument or result registers, in their order. All zero for any other.
+union shim_quick_event {
+    struct {
+        uint16_t id;
+        uint8_t ends[SHIM_QUICK_REGISTERS]; // the size of the event, up to and with each register
+    };
+    uint64_t word;
+};
+
 // One symbol that the shim defines.
 struct shim_function {
     // Where calls go, once that is certain never to change. One of the two is set then.
     uint64_t traced_target, untraced_target;
-    const struct shim_event *on_entry;  // NULL if it is only forwarded
-    const struct shim_event *on_return; // NULL if the return is left alone
-    const char *symbol, *version;       // `version` may be NULL
+    union shim_quick_event quick_entry, quick_return; // set after `traced_target`
+    const struct shim_event *on_entry;                // NULL if it is only forwarded
+    const struct shim_event *on_return;               // NULL if the return is left alone
+    const char *symbol, *version;                     // `version` may be NULL
     uint64_t slower_than_ns;
     uint32_t span_bytes; // at its first argument, which are unfinished while it runs
     uint8_t hook;
     bool is_old_version;
+    bool is_quick_settled;
 };
-_Static_assert(sizeof(struct shim_function) == 64, "the entry points count on it");
+_Static_assert(sizeof(struct shim_function) == 80, "the entry points count on it");
 
 // A file that every trace starts with, but for 16 hex digits: the clock's offset.
 struct shim_file {

@@ -28,15 +28,16 @@ runtime_parts = {
     'shim/runtime/loader', 'shim/runtime/output.h', 'shim/runtime/payload', 'shim/runtime/prelude.h',
     'shim/runtime/process', 'shim/runtime/system', 'shim/runtime/interposers', 'shim/runtime/weak',
     'shim/runtime/callers', 'shim/runtime/scratch.h', 'shim/runtime/unfinished',
+    'shim/runtime/quick',
     'shim/runtime/clock.h', 'shim/runtime/folder.h', 'shim/runtime/stream.h', 'shim/runtime/writer.h',
     'abi/packet.h', 'abi/trace.h',
-    'shim' / agent_arch / 'cpu.h', 'shim' / agent_arch / 'shim.S',
+    'shim' / agent_arch / 'cpu.h', 'shim' / agent_arch / 'shim.S', 'shim' / agent_arch / 'shim_foreign.S',
     'shim' / agent_arch / 'shim_cpu.h', 'shim' / agent_arch / 'shim_layout.h',
   ],
   'ctf': ['shim/runtime/clock.c', 'shim/runtime/folder.c', 'shim/runtime/writer_pool', 'shim/runtime/stream.c',
           'shim/runtime/writer.c', 'shim/runtime/ctf_output.c'],
   'lttng': ['shim/runtime/provider.c'],
-  'lttng_hosted': ['ust_provider/describe.c', 'ust_provider/emit.c',
+  'lttng_hosted': ['ust_provider/describe.c', 'ust_provider/emit.c', 'ust_provider/rcu.h',
                    'ust_provider/tracepoints.h', 'shim/runtime/ust'],
 }
 runtime_files = {}

@@ -2,6 +2,7 @@
 #include "shim/runtime/binding.h"
 #include "shim/runtime/free_record.h"
 #include "shim/runtime/interposers.h"
+#include "shim/runtime/quick.h"
 #include "shim/runtime/unfinished.h"
 #include "shim/runtime/writer.h"
 
@@ -13,10 +14,10 @@ struct onward {
 
 struct onward graft_shim_on_entry(struct hit *hit, struct shim_function *function);
 void graft_shim_on_return(struct hit *hit, struct return_record *record);
+// After a quick event, during which a signal handler has queued others.
+void graft_shim_on_queued(struct hit *hit, struct writer *writer);
 
-// A record's `on_return` is the function whose return is recorded, or NULL, plus this bit if the
-// return closes a span.
-#define CLOSES_SPAN UINT64_C(1)
+#define CLOSES_SPAN ((uint64_t)SHIM_CLOSES_SPAN)
 
 PER_THREAD struct writer *writer_of_thread;
 
@@ -112,13 +113,15 @@ struct onward graft_shim_on_entry(struct hit *hit, struct shim_function *functio
 {
     uint64_t target = load_acquire(&function->traced_target); // pairs with binding.c
     struct writer *writer = writer_of_thread;
+    if (target && function->on_return && !load_relaxed(&function->is_quick_settled))
+        quick_settle(function);
     if (__builtin_expect(!target || !function->on_entry->is_plain || !function->on_return ||
                              !writer || process_is_calling_out ||
                              cpu_is_in_thunk(return_address(hit)),
                          0))
         return enter_slowly(hit, function);
     struct return_record *record = free_record_find(&process.agent, hit->frame);
-    if (__builtin_expect(!record || !writer_put_plain(writer, function->on_entry, hit), 0))
+    if (__builtin_expect(!record || !writer_put_plain(writer, function->on_entry, hit, true), 0))
         return enter_slowly(hit, function);
     record->id = 0;
     return divert(hit, function, target, record);
@@ -142,6 +145,13 @@ void graft_shim_on_return(struct hit *hit, struct return_record *record)
     }
     const struct shim_event *event = ((const struct shim_function *)record->on_return)->on_return;
     struct writer *writer = writer_of_thread;
-    if (__builtin_expect(!event->is_plain || !writer || !writer_put_plain(writer, event, hit), 0))
+    if (__builtin_expect(
+            !event->is_plain || !writer || !writer_put_plain(writer, event, hit, false), 0))
         return_slowly(hit, record);
+}
+
+void graft_shim_on_queued(struct hit *hit, struct writer *writer)
+{
+    (void)hit;
+    writer_empty_queue(writer);
 }

@@ -68,7 +68,7 @@ static bool take_back(struct writer *writer, const struct occurrence *exit, bool
         return false;
     size_t later = (size_t)(writer->at - end);
     struct trace_packet_header *packet = writer->stream.packet;
-    writer->last.time_ns = 0;
+    writer_forget_last(writer);
     writer->at = start;
     store_release(&packet->content_bits, mark.offset * 8);
     against_handlers();
@@ -82,9 +82,9 @@ static void put_marked(struct writer *writer, const struct occurrence *entry, ui
                        uint32_t size)
 {
     uint32_t offset = writer_used_bytes(writer);
-    writer->last.time_ns = 0;
+    writer_forget_last(writer);
     writer_put(writer, describe(entry, time_ns), writer->scratch.payload, size);
-    writer->last.time_ns = 0;
+    writer_forget_last(writer);
     struct mark mark = {offset, writer_used_bytes(writer) - offset, writer->packet_serial};
     entry->record->id =
         mark.offset | mark.size << MARK_SIZE_SHIFT | mark.serial << MARK_SERIAL_SHIFT;
@@ -100,6 +100,8 @@ static bool record_held(struct writer *writer, const struct occurrence *occurren
     uint32_t size = payload_make(&writer->scratch, occurrence);
     if (!writer_reserve(writer, size))
         return true;
+    if (!time_ns)
+        writer_touch(writer, size);
     if (!time_ns && occurrence->record && is_sifted(occurrence->function))
         put_marked(writer, occurrence, clock_now_ns(&writer->clock), size);
     else

@@ -12,7 +12,7 @@ void writer_restart(struct writer *writer, uint32_t used)
     stream_restart(&writer->stream, used);
     writer->at = (uint8_t *)(writer->stream.packet + 1);
     writer->end = (uint8_t *)writer->stream.packet + writer->stream.capacity;
-    writer->last = (struct packet_event){0};
+    writer_forget_last(writer);
     writer->packet_serial = add_atomic(&serials, 1) % (1U << WRITER_SERIAL_BITS);
 }
 
@@ -64,7 +64,7 @@ void writer_empty_queue(struct writer *writer)
 
 void writer_settle(struct writer *writer)
 {
-    writer->last.time_ns = 0; // it may be that of an event that was never committed
+    writer_forget_last(writer); // it may be that of an event that was never committed
     writer_empty_queue(writer);
     payload_close_thread_buffer(&writer->thread_buffer,
                                 writer->thread_buffer.cursor & ~CURSOR_OPEN);

@@ -22,6 +22,7 @@ struct writer {
     uint8_t *at, *end;
     struct packet_event last;
     struct clock clock;
+    uint64_t records; // the agent's
     uint32_t queued_bytes;
     uint32_t packet_serial; // no other packet of the process has it
     struct stream stream;
@@ -57,6 +58,12 @@ SELDOM bool writer_make_room(struct writer *writer, uint32_t size);
 static inline uint32_t writer_used_bytes(const struct writer *writer)
 {
     return (uint32_t)(writer->at - (uint8_t *)writer->stream.packet);
+}
+
+// Gives the next event an extended header. shim.S goes by the frame alone, and none is near this.
+static inline void writer_forget_last(struct writer *writer)
+{
+    writer->last = (struct packet_event){.frame = 1ULL << 63};
 }
 
 static inline bool writer_has_room(const struct writer *writer, uint32_t size)
@@ -107,6 +114,15 @@ static inline bool writer_reserve(struct writer *writer, uint32_t size)
     return false;
 }
 
+// Takes the page faults of the next event now, before an entry is timed. There must be room.
+static inline void writer_touch(struct writer *writer, uint32_t size)
+{
+    volatile uint8_t *last = writer->at + size + WRITER_PLAIN_BYTES - 1;
+    for (volatile uint8_t *at = writer->at; at < last; at += CPU_PAGE_BYTES)
+        *at = 0;
+    *last = 0;
+}
+
 static inline void writer_put(struct writer *writer, struct packet_event event, const void *payload,
                               uint32_t size)
 {
@@ -116,16 +132,19 @@ static inline void writer_put(struct writer *writer, struct packet_event event, 
 }
 
 // The common case. Fails, having done nothing, at any obstacle.
-static inline __attribute__((always_inline)) bool
-writer_put_plain(struct writer *writer, const struct shim_event *event, const struct hit *hit)
+static inline __attribute__((always_inline)) bool writer_put_plain(struct writer *writer,
+                                                                   const struct shim_event *event,
+                                                                   const struct hit *hit,
+                                                                   bool is_entry)
 {
     if (__builtin_expect(writer->holder || writer->generation != process.own.generation, 0))
         return false;
     writer_hold(writer, hit);
+    bool has_room = writer_has_room(writer, 0);
+    if (has_room && is_entry)
+        writer_touch(writer, 0);
     uint64_t time_ns;
-    if (__builtin_expect(!clock_estimate(&writer->clock, &time_ns) ||
-                             writer->end - writer->at < WRITER_PLAIN_BYTES,
-                         0)) {
+    if (__builtin_expect(!has_room || !clock_estimate(&writer->clock, &time_ns), 0)) {
         writer->holder = NULL;
         return false;
     }

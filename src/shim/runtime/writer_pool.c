@@ -63,6 +63,7 @@ static void hand_over(struct writer *writer, int32_t tid)
     packet->flags =
         swap_atomic(&process.own.is_first_of_program, true, false) ? TRACE_PACKET_AFTER_EXEC : 0;
     payload_init_thread_buffer(&writer->thread_buffer, tid);
+    writer->records = process.agent.records;
     writer->generation = process.own.generation;
     store_relaxed(&writer->owner, process_is_libc_thread(tid) ? tid : 0);
 }

@@ -21,7 +21,11 @@ struct cpu_state {
     uint64_t bytes, components;
 };
 
-// From shim.S.
+// The registers of a quick entry and of a quick return, in the order in which shim.S stores them.
+#define CPU_QUICK_ARGUMENTS 5, 4, 1, 2, 8, 9
+#define CPU_QUICK_RESULTS 0, 1
+
+// From shim.S and shim_foreign.S.
 extern const char graft_shim_thunks[], graft_shim_thunks_end[];
 // Calls code that may use any register, and keeps them all. Both happen on the stack that ends at
 // `top`; if that is 0, on the caller's.

@@ -44,6 +44,7 @@ unsigned host_marked_register(void)
 
 uint8_t host_vectors(void)
 {
+    // Every processor with BW has VL too, which outside.S counts on.
     return __builtin_cpu_supports("avx512bw") ? 2 : __builtin_cpu_supports("avx") ? 1 : 0;
 }
 

@@ -177,4 +177,5 @@ struct agent_exports {
     uint32_t remote_call;  // runs a function for a tracer, with signals blocked
     uint32_t spawn;        // provider_spawn()
     uint32_t unwind_table; // its .eh_frame_hdr
+    uint32_t provider_hit; // in place of `hit`, for probes that feed LTTng
 };

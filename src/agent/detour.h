@@ -14,6 +14,9 @@
 
 #include "agent/spare_stack.h"
 
+// Keeps a pointer in one register, where the compiler would work it out again for each use.
+#define COMPUTED_ONCE(pointer) __asm__("" : "+r"(pointer))
+
 struct detour {
     struct spare_stack *stack;
     bool holds_signals;
@@ -38,26 +41,45 @@ static inline uint64_t detour_open_bytes(const struct thread_buffer *thread_buff
     return (uint64_t)thread_buffer->own_stack_bytes + SPARE_STACK_BYTES;
 }
 
-// `frame` is the program's stack pointer. Fails if there is no stack to be had.
+// Begins a detour with signals open, on the stack that the thread had last; or returns NULL.
+// `frame` is the program's stack pointer.
+static inline __attribute__((always_inline)) struct spare_stack *
+detour_begin_quickly(const struct agent *agent, struct thread_buffer *thread_buffer, uint64_t frame)
+{
+    if (__builtin_expect(!detour_is_on_own_stack(thread_buffer, frame) ||
+                             thread_buffer->is_on_detour ||
+                             load_relaxed(&agent->settings.holds_signals),
+                         0))
+        return NULL;
+    struct spare_stacks *stacks = (struct spare_stacks *)agent->side_stacks;
+    struct spare_stack *stack = &stacks->all[thread_buffer->last_spare_stack % SPARE_STACKS];
+    COMPUTED_ONCE(stack);
+    store_relaxed(&thread_buffer->is_on_detour, true);
+    if (spare_stack_try(stack, detour_owner(thread_buffer), detour_open_bytes(thread_buffer))) {
+        // After that swap, either this sees the flag or its setter sees `is_on_detour`.
+        if (__builtin_expect(stack->start < frame && !load_relaxed(&agent->settings.holds_signals),
+                             1))
+            return stack;
+        spare_stack_release(stack);
+    }
+    store_release(&thread_buffer->is_on_detour, false);
+    return NULL;
+}
+
+static inline void detour_end_quickly(struct spare_stack *stack,
+                                      struct thread_buffer *thread_buffer)
+{
+    spare_stack_release(stack);
+    store_release(&thread_buffer->is_on_detour, false);
+}
+
+// Fails if there is no stack to be had.
 static inline bool detour_begin(struct detour *detour, const struct agent *agent,
                                 struct thread_buffer *thread_buffer, uint64_t frame)
 {
-    if (detour_is_on_own_stack(thread_buffer, frame) && !thread_buffer->is_on_detour &&
-        !load_relaxed(&agent->settings.holds_signals)) {
-        struct spare_stacks *stacks = (struct spare_stacks *)agent->side_stacks;
-        detour->stack = &stacks->all[thread_buffer->last_spare_stack % SPARE_STACKS];
-        detour->holds_signals = false;
-        store_relaxed(&thread_buffer->is_on_detour, true);
-        if (spare_stack_try(detour->stack, detour_owner(thread_buffer),
-                            detour_open_bytes(thread_buffer))) {
-            // After that swap, either this sees the flag or its setter sees `is_on_detour`.
-            if (detour->stack->start < frame && !load_relaxed(&agent->settings.holds_signals))
-                return true;
-            spare_stack_release(detour->stack);
-        }
-        store_release(&thread_buffer->is_on_detour, false);
-    }
-    return detour_begin_slowly(detour, agent, thread_buffer, frame);
+    detour->stack = detour_begin_quickly(agent, thread_buffer, frame);
+    detour->holds_signals = false;
+    return detour->stack || detour_begin_slowly(detour, agent, thread_buffer, frame);
 }
 
 static inline void detour_end(const struct detour *detour, struct thread_buffer *thread_buffer)

@@ -151,6 +151,8 @@ enum emitted emit_event(struct agent *agent, struct thread_buffer *thread_buffer
                         const struct program *program, const struct hit *hit, uint64_t frame,
                         struct return_record *record)
 {
+    if (agent->settings.feeds_lttng && provider_takes_registers(program))
+        return provider_emit_registers(agent, thread_buffer, program, hit, frame);
     enum emitted result = UNDECIDED;
     if (program->copies && !program->filter)
         result = agent->settings.feeds_lttng

@@ -25,6 +25,7 @@ agent_sources = files(
   'mlock.c',
   'open_calls.c',
   'provider.c',
+  'provider_hit.c',
   'records.c',
   'request.c',
   'restart.c',

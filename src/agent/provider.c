@@ -1,6 +1,7 @@
 #include "agent/provider.h"
 
 #include "agent/detour.h"
+#include "agent/provider_call.h"
 #include "agent/request.h"
 #include "agent/thread.h"
 
@@ -21,8 +22,10 @@ enum {
 static SELDOM bool call_unseen(struct agent *agent, uint64_t function, uint64_t first,
                                uint64_t second, uint64_t *result);
 
-bool provider_emit(struct agent *agent, struct thread_buffer *thread_buffer, const struct hit *hit,
-                   uint64_t frame, uint8_t *payload, uint32_t size)
+// If there is no `payload`, it is made from `registers`.
+static inline __attribute__((always_inline)) bool
+emit(struct agent *agent, struct thread_buffer *thread_buffer, const struct program *registers,
+     const struct hit *hit, uint64_t frame, uint8_t *payload, uint32_t size)
 {
     const struct provider *provider = provider_get(agent);
     const struct provider_events *events = provider ? load_acquire(&provider->events) : NULL;
@@ -39,33 +42,41 @@ bool provider_emit(struct agent *agent, struct thread_buffer *thread_buffer, con
         !call_unseen(agent, (uint64_t)provider->greet_thread, 0, 0, NULL))
         return false;
 
-    uint32_t call = hit->record ? ((const struct return_record *)hit->record)->call : 0;
-    *(struct tracepoint_trailer *)(payload + size) = tracepoint_trailer(
-        frame, hit->id & RAW_TAIL_CALL, call, thread_buffer->vpid, (int32_t)thread_buffer->key);
     struct detour detour;
     if (!detour_begin(&detour, agent, thread_buffer, hit->frame))
         return false;
+    uint64_t top = spare_stack_top(detour.stack);
+    if (!payload) {
+        payload = provider_call_put_registers(detour.stack, registers, hit);
+        size = registers->most;
+        top = (uint64_t)payload;
+    }
+    uint32_t call = hit->record ? ((const struct return_record *)hit->record)->call : 0;
+    *(struct tracepoint_trailer *)(payload + size) = tracepoint_trailer(
+        frame, hit->id & RAW_TAIL_CALL, call, thread_buffer->vpid, (int32_t)thread_buffer->key);
     uint64_t guard = cpu_thread_load(provider->guard_offset);
     // One that is not above this frame was left behind by a longjmp.
     if (guard <= hit->frame && detour_is_on_own_stack(thread_buffer, hit->frame))
         guard = 0;
-    int32_t error_number = cpu_thread_word(provider->errno_offset);
-    cpu_thread_store(provider->guard_offset, hit->frame);
-    store_relaxed(&thread_buffer->is_emitting, true);
-    // A fence for the processor would be slow, so provider_drain() sleeps until the store is seen.
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    int unmarked = cpu_set_mark();
-    if (!load_relaxed(&agent->link.is_exiting))
-        cpu_call_outside((uint64_t)event->shape, (uint64_t)payload,
-                         size + sizeof(struct tracepoint_trailer), event->address,
-                         (uint64_t)provider->emit, agent->settings.vectors,
-                         spare_stack_top(detour.stack));
-    cpu_restore_mark(unmarked);
-    store_relaxed(&thread_buffer->is_emitting, guard != 0);
-    cpu_thread_store(provider->guard_offset, guard);
-    cpu_thread_store_word(provider->errno_offset, error_number);
+    provider_call(agent, provider, thread_buffer,
+                  (struct provider_call){event, payload, size, hit->frame, guard, top});
     detour_end(&detour, thread_buffer);
     return true;
+}
+
+__attribute__((nonnull)) bool provider_emit(struct agent *agent,
+                                            struct thread_buffer *thread_buffer,
+                                            const struct hit *hit, uint64_t frame, uint8_t *payload,
+                                            uint32_t size)
+{
+    return emit(agent, thread_buffer, NULL, hit, frame, payload, size);
+}
+
+enum emitted provider_emit_registers(struct agent *agent, struct thread_buffer *thread_buffer,
+                                     const struct program *program, const struct hit *hit,
+                                     uint64_t frame)
+{
+    return emit(agent, thread_buffer, program, hit, frame, NULL, 0) ? RECORDED : LOST;
 }
 
 static char *append(char *at, const char *end, const char *text)

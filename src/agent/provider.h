@@ -2,11 +2,19 @@
 // keeps errno and the vector registers, and what they call in turn is not recorded.
 #pragma once
 
+#include "agent/emitted.h"
 #include "agent/runtime.h"
 
 static inline const struct provider *provider_get(const struct agent *agent)
 {
     return (const struct provider *)load_acquire(&agent->link.provider);
+}
+
+// Whether LTTng-UST has started the calling thread.
+static inline bool provider_owns_thread(const struct provider *provider)
+{
+    return cpu_thread_load(provider->start_routine_offset) - provider->ust_code <
+           provider->ust_code_bytes;
 }
 
 // Whether the running code was called by graft or LTTng-UST, and not by the program. A signal
@@ -17,14 +25,28 @@ static inline bool provider_is_caller(const struct agent *agent)
     if (!provider)
         return agent->link.is_loading;
     uint64_t guard = cpu_thread_load(provider->guard_offset);
-    return cpu_thread_load(provider->start_routine_offset) - provider->ust_code <
-               provider->ust_code_bytes ||
-           guard == PROVIDER_GUARD_ALL || (guard && cpu_has_mark());
+    return provider_owns_thread(provider) || guard == PROVIDER_GUARD_ALL ||
+           (guard && cpu_has_mark());
 }
 
 // There must be room for a struct tracepoint_trailer after the payload. Fails if it is lost.
 bool provider_emit(struct agent *agent, struct thread_buffer *thread_buffer, const struct hit *hit,
                    uint64_t frame, uint8_t *payload, uint32_t size);
+
+enum { PROVIDER_REGISTERS_BYTES = 256 }; // with the trailer
+
+// Whether the event is only a few registers. A string would make its size vary.
+static inline bool provider_takes_registers(const struct program *program)
+{
+    return __builtin_expect(program->copies != 0, 1) && __builtin_expect(!program->filter, 1) &&
+           __builtin_expect(program->least == program->most, 1) &&
+           program->most <= PROVIDER_REGISTERS_BYTES - sizeof(struct tracepoint_trailer);
+}
+
+// For such an event. Its payload takes none of the thread's stack.
+enum emitted provider_emit_registers(struct agent *agent, struct thread_buffer *thread_buffer,
+                                     const struct program *program, const struct hit *hit,
+                                     uint64_t frame);
 
 // At the start of libc's first constructor: loads the provider.
 void provider_start(struct agent *agent, const struct hit *hit);

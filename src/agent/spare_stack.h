@@ -37,9 +37,9 @@ static inline void spare_stack_release(struct spare_stack *stack)
 // Takes this one if it is free and has `bytes`.
 static inline bool spare_stack_try(struct spare_stack *stack, uint64_t owner, uint64_t bytes)
 {
-    if (load_relaxed(&stack->owner) || !swap_atomic(&stack->owner, 0, owner))
+    if (__builtin_expect(load_relaxed(&stack->owner) || !swap_atomic(&stack->owner, 0, owner), 0))
         return false;
-    if (stack->bytes >= bytes)
+    if (__builtin_expect(stack->bytes >= bytes, 1))
         return true;
     spare_stack_release(stack);
     return false;

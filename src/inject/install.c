@@ -221,11 +221,13 @@ struct error *install_spawn_provider(const struct target *target, struct tracee 
     return tracee_run(tracee, target->memory_fd, &remote_call, NULL, cause);
 }
 
-struct stub_target install_stub_target(const struct target *target, const struct shared_pool *pool)
+struct stub_target install_stub_target(const struct target *target, const struct shared_pool *pool,
+                                       bool feeds_lttng)
 {
+    uint32_t hit = feeds_lttng ? agent_exports().provider_hit : agent_exports().hit;
     return (struct stub_target){
         .agent_addr = target->agent,
-        .agent_hit_addr = target->ledger.arenas[0].remote_addr + agent_exports().hit,
+        .agent_hit_addr = target->ledger.arenas[0].remote_addr + hit,
         .buffer_bytes = pool->geometry.buffer_bytes,
         .buffer_count = pool->geometry.buffer_count,
     };

@@ -27,4 +27,5 @@ MUST_USE struct error *install_spawn_provider(const struct target *target, struc
                                               long *cause);
 
 // For the stubs of any object in the process.
-struct stub_target install_stub_target(const struct target *target, const struct shared_pool *pool);
+struct stub_target install_stub_target(const struct target *target, const struct shared_pool *pool,
+                                       bool feeds_lttng);

@@ -106,7 +106,7 @@ struct error *probes_prepare(struct injector *injector, struct reporter *reporte
                              struct target *target, const struct shared_pool *pool,
                              struct modules *modules, struct mapper *mapper, bool replaces)
 {
-    struct stub_target stubs = install_stub_target(target, pool);
+    struct stub_target stubs = install_stub_target(target, pool, injector->feeds_lttng);
     stubs.has_counter = consumer_clock(injector->consumer)->uses_counter && !injector->feeds_lttng;
     struct error *unwinding = unwind_tables_update(injector, target, modules);
     if (unwinding && unwinding->os_code != ESRCH)

@@ -171,7 +171,7 @@ enum {
 // Returns what cpu_restore_mark() takes.
 static inline int cpu_set_mark(void)
 {
-    if (!(cpu_status_word() & (CPU_X87_TOP | CPU_X87_C1 | CPU_X87_FAULT))) {
+    if (__builtin_expect(!(cpu_status_word() & (CPU_X87_TOP | CPU_X87_C1 | CPU_X87_FAULT)), 1)) {
         __asm__ volatile("fincstp" : : : "memory");
         return -1;
     }
@@ -182,7 +182,7 @@ static inline int cpu_set_mark(void)
 
 static inline void cpu_restore_mark(int unmarked)
 {
-    if (unmarked < 0)
+    if (__builtin_expect(unmarked < 0, 1))
         __asm__ volatile("fdecstp" : : : "memory");
     else
         cpu_set_control_word((uint16_t)unmarked);

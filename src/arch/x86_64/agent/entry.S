@@ -9,6 +9,7 @@ exports:
     .long remote_call - exports
     .long provider_spawn - exports
     .long unwind_table - exports
+    .long provider_hit - exports
 
 // Calls rbx(r12) for a tracer that has stopped this thread, with every signal blocked. It ends at
 // the system call gadget in r13, with the result in rbx and the stack pointer at rbp. The gadget puts

@@ -20,6 +20,9 @@ static inline void rcu_lock(void)
 {
     if (__builtin_expect(!rcu_reader_place, 0))
         rcu_reader_place = &URCU_TLS(lttng_ust_urcu_reader);
+    // The lock would do this too, but the static analyzer can't see that it sets the variable.
+    while (__builtin_expect(!*rcu_reader_place, 0))
+        lttng_ust_urcu_register();
     _lttng_ust_urcu_read_lock();
 }
 

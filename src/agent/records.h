@@ -31,12 +31,15 @@ static inline struct return_record *records_peek(const struct agent *agent, uint
     return slots ? *(struct return_record **)(slots + (slot & STACK_SLOT_MASK)) : NULL;
 }
 
+static inline struct return_record **records_shortcut(const struct agent *agent, uint64_t slot)
+{
+    return &((struct records *)agent->records)->shortcuts[slot / sizeof slot % RECORD_SHORTCUTS];
+}
+
 // Comes before a call is opened in the record: an exit whose shortcut is empty looks no further.
 static inline void records_offer_shortcut(const struct agent *agent, struct return_record *record)
 {
-    struct return_record **shortcut =
-        &((struct records *)agent->records)
-             ->shortcuts[record->frame / sizeof(uint64_t) % RECORD_SHORTCUTS];
+    struct return_record **shortcut = records_shortcut(agent, record->frame);
     if (!load_relaxed(shortcut))
         store_release(shortcut, record);
 }

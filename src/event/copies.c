@@ -44,7 +44,7 @@ static bool add_object(const char *bytes, const struct program_layout *layout,
                        struct copies *copies)
 {
     size_t first = copies->count;
-    if (!add_parts(bytes, layout, 0, copies))
+    if (!layout->span || !add_parts(bytes, layout, 0, copies))
         return false;
     uint32_t count = copies->items[first - 1].count = (uint32_t)(copies->count - first);
     return count <= MOST_PARTS;

@@ -27,7 +27,8 @@ MUST_USE struct error *install_spawn_provider(const struct target *target, struc
                                               long *cause);
 
 // For the stubs of any object in the process.
-struct stub_target install_stub_target(const struct target *target, const struct shared_pool *pool);
+struct stub_target install_stub_target(const struct target *target, const struct shared_pool *pool,
+                                       bool feeds_lttng);
 
 // The address of the agent's struct heap_cache.
 uint64_t install_heap_cache(const struct target *target);

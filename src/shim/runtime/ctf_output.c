@@ -69,7 +69,7 @@ static bool take_back(struct writer *writer, const struct occurrence *exit, bool
         return false;
     size_t later = (size_t)(writer->at - end);
     struct trace_packet_header *packet = writer->stream.packet;
-    writer->last.time_ns = 0;
+    writer_forget_last(writer);
     writer->at = start;
     store_release(&packet->content_bits, mark.offset * 8);
     against_handlers();
@@ -91,7 +91,7 @@ static void put_entry(struct writer *writer, const struct occurrence *entry, uin
         return;
     }
     runtime_copy(writer->at + sizeof(struct packet_extended_header), payload, size);
-    writer->last.time_ns = 0;
+    writer_forget_last(writer);
     writer_commit(writer,
                   writer_begin(writer, describe(entry, clock_now_ns(&writer->clock))) + size);
 }
@@ -99,9 +99,9 @@ static void put_entry(struct writer *writer, const struct occurrence *entry, uin
 static void put_marked(struct writer *writer, const struct occurrence *entry, uint32_t size)
 {
     uint32_t offset = writer_used_bytes(writer);
-    writer->last.time_ns = 0;
+    writer_forget_last(writer);
     put_entry(writer, entry, size);
-    writer->last.time_ns = 0;
+    writer_forget_last(writer);
     struct mark mark = {offset, writer_used_bytes(writer) - offset, writer->packet_serial};
     entry->record->id =
         mark.offset | mark.size << MARK_SIZE_SHIFT | mark.serial << MARK_SERIAL_SHIFT;

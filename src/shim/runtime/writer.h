@@ -23,6 +23,7 @@ struct writer {
     uint8_t *at, *end;
     struct packet_event last;
     struct clock clock;
+    uint64_t records; // the agent's
     uint32_t queued_bytes;
     uint32_t packet_serial; // no other packet of the process has it
     struct stream stream;
@@ -62,6 +63,12 @@ static inline uint32_t writer_used_bytes(const struct writer *writer)
     return (uint32_t)(writer->at - (uint8_t *)writer->stream.packet);
 }
 
+// Gives the next event an extended header. shim.S goes by the frame alone, and none is near this.
+static inline void writer_forget_last(struct writer *writer)
+{
+    writer->last = (struct packet_event){.frame = 1ULL << 63};
+}
+
 static inline bool writer_has_room(const struct writer *writer, uint32_t size)
 {
     return writer->end - writer->at >= (long)size + WRITER_PLAIN_BYTES;
@@ -88,8 +95,10 @@ static inline void writer_touch(struct writer *writer, uint32_t size)
 {
     struct trace_packet_header *packet = writer->stream.packet;
     store_relaxed(&packet->event_count, load_relaxed(&packet->event_count));
-    store_relaxed(writer->at, 0);
-    store_relaxed(writer->at + size + WRITER_PLAIN_BYTES - 1, 0);
+    uint8_t *last = writer->at + size + WRITER_PLAIN_BYTES - 1;
+    for (uint8_t *at = writer->at; at < last; at += CPU_PAGE_BYTES)
+        store_relaxed(at, 0);
+    store_relaxed(last, 0);
     against_handlers();
 }
 
@@ -130,16 +139,18 @@ static inline void writer_put(struct writer *writer, struct packet_event event, 
 }
 
 // The common case. Fails, having done nothing, at any obstacle.
-static inline __attribute__((always_inline)) bool
-writer_put_plain(struct writer *writer, const struct shim_event *event, const struct hit *hit)
+static inline __attribute__((always_inline)) bool writer_put_plain(struct writer *writer,
+                                                                   const struct shim_event *event,
+                                                                   const struct hit *hit,
+                                                                   bool is_entry)
 {
     if (__builtin_expect(writer->holder || writer->generation != process.own.generation, 0))
         return false;
     writer_hold(writer, hit);
-    uint64_t time_ns;
     bool has_room = writer_has_room(writer, 0);
-    if (has_room)
-        store_relaxed(writer->at + WRITER_PLAIN_BYTES - 1, 0); // as in writer_touch()
+    if (has_room && is_entry)
+        writer_touch(writer, 0);
+    uint64_t time_ns;
     if (__builtin_expect(!has_room || !clock_estimate(&writer->clock, &time_ns), 0)) {
         writer->holder = NULL;
         return false;

@@ -63,6 +63,22 @@ static struct return_record *pass_over(const struct agent *agent, struct return_
     return NULL;
 }
 
+// It comes before the entry is timed, so that its page faults are not the call's.
+static inline void prepare_record(struct agent *agent, struct thread_buffer *thread_buffer,
+                                  const struct program *program, struct hit *hit,
+                                  struct call_place place, struct return_record *record)
+{
+    record->frame = place.frame;
+    if (place.key == place.frame)
+        records_offer_shortcut(agent, record);
+    if (program->flags & (PROGRAM_DIVERTS | PROGRAM_JUMP_DIVERTS))
+        thunk_prepare(agent, hit, record);
+    if (agent->settings.feeds_lttng) {
+        record->call = ++thread_buffer->call_count;
+        hit->record = (uint64_t)record;
+    }
+}
+
 LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *hit)
 {
     struct call_place place = open_calls_place(agent, program, hit);
@@ -75,12 +91,8 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
     if (!thread_buffer)
         return pass_over(agent, opens ? record : NULL, hit);
     record = !opens ? NULL : record ? record : records_add(agent, place.key);
-    if (record && program->flags & (PROGRAM_DIVERTS | PROGRAM_JUMP_DIVERTS))
-        thunk_prepare(agent, hit, record);
-    if (record && agent->settings.feeds_lttng) {
-        record->call = ++thread_buffer->call_count;
-        hit->record = (uint64_t)record;
-    }
+    if (record)
+        prepare_record(agent, thread_buffer, program, hit, place, record);
     enum emitted result = cost_emit(agent, thread_buffer, program, hit, place.frame, record);
     if (result == REJECTED)
         return pass_over(agent, record, hit);
@@ -94,9 +106,6 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
         return NULL;
     if (result == LOST && program->saved[0])
         open_calls_forget_values(record);
-    record->frame = place.frame;
-    if (place.key == place.frame)
-        records_offer_shortcut(agent, record);
     open_calls_open(record, program, hit);
     return NULL;
 }

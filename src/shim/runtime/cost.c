@@ -74,7 +74,7 @@ static void time_quick_way(const struct hit *hit, uint32_t weight)
         writer.at = bytes;
         uint64_t start_ns = clock_monotonic_ns();
         for (int i = 0; i < EVENTS; i++)
-            writer_put_plain(&writer, &event, hit);
+            writer_put_plain(&writer, &event, hit, i % 2);
         best_ns = runtime_min(best_ns, clock_monotonic_ns() - start_ns);
     }
     cost_mean_add(&graft_shim_plain_cost.mean, best_ns / EVENTS, weight);

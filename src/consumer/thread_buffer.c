@@ -86,6 +86,17 @@ static void free_buffer(struct pool_reader *reader, uint32_t start)
     }
 }
 
+// A cache line that has only been read here is still in its writer's cache too. A prefetch then
+// finds nothing to do on AMD's processors, and each store of the next writer waits for this one's
+// copy to go. A store from here takes the line away.
+static void take_cache_lines(struct pool_reader *reader, const struct buffer_span *span)
+{
+    enum { CACHE_LINE_BYTES = 64 };
+    volatile uint8_t *buffers = reader->pool->buffers;
+    for (uint32_t at = span->start + CACHE_LINE_BYTES; at < span->end; at += CACHE_LINE_BYTES)
+        buffers[at] = 0;
+}
+
 static bool is_pinned(const struct pool_reader *reader,
                       const struct thread_buffer_reader *thread_buffer, uint32_t start)
 {
@@ -216,6 +227,7 @@ size_t thread_buffer_drain(struct pool_reader *reader, struct thread_buffer_read
         is_sound = read_span(reader, thread_buffer, packetizer, &spans.items[i],
                              i || sweep != SWEEP_FULL_BUFFERS);
         if (i && reader->geometry.on_full != ON_FULL_OVERWRITE) {
+            take_cache_lines(reader, &spans.items[i]);
             vec_push(&thread_buffer->pinned, spans.items[i].start);
             free_unpinned(reader, thread_buffer);
             freed++;

@@ -24,6 +24,7 @@ enum agent_call {
     CALL_SURVEY_THREADS = 1 << 9, // only makes feeding LTTng quicker
     CALL_RESTART = 1 << 10,       // for restartable sequences, which only make probes quicker
     CALL_WATCH_HEAP = 1 << 11,    // for reading the heap without the kernel
+    CALLS_OPTIONAL = CALL_SURVEY_THREADS | CALL_RESTART | CALL_WATCH_HEAP,
     CALLS_TO_ENTER = CALL_MAP_DATA | CALL_MAP_CODE | CALL_SET_UP,
 };
 

@@ -109,7 +109,8 @@ struct thread_buffer {
     uint64_t own_stack_start, own_stack_end;
     uint32_t own_stack_bytes;
     uint16_t next_pin;
-    uint8_t unused[6];
+    uint8_t restart_checks; // agent/restart.c's
+    uint8_t unused[5];
     struct cost_countdown cost_countdown;
     uint64_t stack_top; // the thread pointer, perhaps with STACK_WITHDRAWN
 };

@@ -53,7 +53,7 @@ static bool is_readable(const struct agent *agent, int32_t vtid, uint64_t addres
 static void before_seccomp(struct agent *agent, uint64_t filter)
 {
     struct thread_buffer *thread_buffer = thread_find_buffer(agent);
-    uint32_t denied = CALLS_ALL;
+    uint32_t denied = CALLS_ALL | CALLS_OPTIONAL;
     if (filter && thread_buffer && runtime_may(agent, CALL_READ_MEMORY)) {
         int32_t vtid = thread_buffer_vtid(thread_buffer);
         struct sock_fprog program;

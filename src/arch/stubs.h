@@ -2,8 +2,8 @@
 // a stub; all sites that record alike share one, so 10,000 probes cost little cache and little
 // time.
 //
-// A stub saves only the registers that it uses. If the event has a fixed size and comes from
-// registers and the stack, the stub writes it into the thread buffer itself; for all else, and
+// A stub saves only the registers that it uses. If the event comes from registers, the stack and
+// cached pages of the heap, the stub writes it into the thread buffer itself; for all else, and
 // whenever it meets an obstacle, it calls the agent.
 #pragma once
 
@@ -16,6 +16,7 @@
 // The process and the object that the code is for.
 struct stub_target {
     uint64_t agent_addr, agent_hit_addr;
+    uint64_t heap_cache_addr; // in the agent's mapping, or 0
     uint64_t bias;
     uint32_t buffer_bytes, buffer_count;
     bool has_counter;     // the processor's own clock serves

@@ -9,6 +9,7 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #if __has_include(<sys/rseq.h>)
 #include <sys/rseq.h>
@@ -17,7 +18,7 @@
 extern const unsigned char agent_code[];
 extern const unsigned long agent_code_size;
 
-enum { MAX_ERRNO = 4095, LEAST_RSEQ_BYTES = 32 };
+enum { MAX_ERRNO = 4095, LEAST_RSEQ_BYTES = 32, AMPLE_SPACE_BYTES = 256 << 20 };
 enum { ROUNDS = 7, CALLS = 32, EVENTS = 2 * CALLS };
 
 // A container's seccomp filter may forbid these.
@@ -80,6 +81,10 @@ static bool make_executable(void *code, size_t size)
 
 static trial_function *set_up(bool uses_counter)
 {
+    // The agent takes some megabytes of addresses, which tracing may need.
+    struct rlimit space;
+    if (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur < AMPLE_SPACE_BYTES)
+        return NULL;
     uint8_t *code = map_writable(agent_code_size), *trial = map_writable(STUB_TRIAL_BYTES);
     if (!code || !trial ||
         !make_executable(memcpy(code, agent_code, agent_code_size), agent_code_size))

@@ -47,6 +47,19 @@ static struct error *list_notices(const struct target *target, struct range_list
     return NULL;
 }
 
+// Whether it may be the .bss of a library that has no code.
+static bool follows_data_alone(const struct maps *maps, const struct mapping *mapping)
+{
+    const struct mapping *data = mapping == maps->items ? NULL : mapping - 1;
+    if (mapping->inode || !data || data->end != mapping->address || !data->inode ||
+        !data->is_writable || data->is_shared)
+        return false;
+    vec_each (other, maps)
+        if (other->inode == data->inode && other->device == data->device && maps_is_code(other))
+            return false;
+    return true;
+}
+
 // The loader unmaps a library with no hook, and that includes its anonymous .bss.
 static void list_libraries(struct injector *injector, const struct target *target,
                            struct range_list *barred)
@@ -54,6 +67,8 @@ static void list_libraries(struct injector *injector, const struct target *targe
     const uint64_t page_mask = (1 << HEAP_PAGE_BITS) - 1;
     uint64_t entry = memory_auxiliary_value(target->tid, AT_ENTRY);
     vec_each (mapping, &target->maps) {
+        if (follows_data_alone(&target->maps, mapping))
+            vec_push(barred, (struct range){mapping->address, mapping->end});
         const struct image *image =
             maps_is_code(mapping)
                 ? object_cache_file(&injector->files, &target->maps, mapping)->image

@@ -239,6 +239,7 @@ struct stub_target install_stub_target(const struct target *target, const struct
     return (struct stub_target){
         .agent_addr = target->agent,
         .agent_hit_addr = target->ledger.arenas[0].remote_addr + hit,
+        .heap_cache_addr = install_heap_cache(target),
         .buffer_bytes = pool->geometry.buffer_bytes,
         .buffer_count = pool->geometry.buffer_count,
     };

@@ -9,19 +9,19 @@
 
 enum { MOST_HOOKED_SYSCALLS = 32 };
 
-// These take memory away, or set up something that can.
-static const long withdrawing[] = {SYS_mmap,          SYS_munmap,           SYS_madvise,
-                                   SYS_mprotect,      SYS_mremap,           SYS_brk,
-                                   SYS_pkey_mprotect, SYS_process_madvise,  SYS_shmat,
-                                   SYS_shmdt,         SYS_remap_file_pages, SYS_io_uring_setup,
-                                   SYS_userfaultfd};
+// These take memory away, set up something that can, or end the guard of a read.
+static const long withdrawing[] = {
+    SYS_mmap,        SYS_munmap, SYS_madvise,          SYS_mprotect,
+    SYS_mremap,      SYS_brk,    SYS_pkey_mprotect,    SYS_process_madvise,
+    SYS_shmat,       SYS_shmdt,  SYS_remap_file_pages, SYS_io_uring_setup,
+    SYS_userfaultfd, SYS_rseq};
 
 // The filter tries them in order, so the frequent ones come first.
 static size_t list_numbers(bool feeds_lttng, long numbers[static MOST_HOOKED_SYSCALLS])
 {
-    const long others[] = {SYS_execve,  SYS_execveat,        SYS_clone,    SYS_clone3,
-                           SYS_seccomp, SYS_prctl,           SYS_mlockall, SYS_exit_group,
-                           SYS_rseq,    host_vfork_syscall()};
+    const long others[] = {SYS_execve,   SYS_execveat,   SYS_clone,
+                           SYS_clone3,   SYS_seccomp,    SYS_prctl,
+                           SYS_mlockall, SYS_exit_group, host_vfork_syscall()};
     memcpy(numbers, withdrawing, sizeof withdrawing);
     memcpy(numbers + COUNT_OF(withdrawing), others, sizeof others);
     size_t count = COUNT_OF(withdrawing) + COUNT_OF(others) - (host_vfork_syscall() < 0);

@@ -98,8 +98,9 @@ void registry_note_cost(struct registry *registry, const struct class_table *tab
         break;
     case COST_OF_CLASS: {
         const struct known_class *class = table->items[cost->id];
-        *(class->kind == EVENT_RETURN ? &class->traced->return_cost_ns
-                                      : &class->traced->hit_cost_ns) = (uint32_t)cost->ns;
+        uint32_t *ns = class->kind == EVENT_RETURN ? &class->traced->return_cost_ns
+                                                   : &class->traced->hit_cost_ns;
+        *ns = (uint32_t)cost->ns ?: *ns; // a shim writes 0 until it has a sample
         break;
     }
     case COST_OF_WAITS:

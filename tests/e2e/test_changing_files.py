@@ -202,8 +202,6 @@ def test_a_library_copied_up_on_an_overlay(work: Workspace) -> None:
         (work / name).mkdir()
     shutil.copy(work / "alpha", work / "lower/lib.so")
     mount = "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=scratch none merged"
-    if work.run("unshare", "--mount", "sh", "-c", mount, status=None).returncode:
-        pytest.skip("this host cannot mount an overlay")
     program = work.start("unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh",
                          *driver(work))
     tell(program, "library = ctypes.CDLL('merged/lib.so'); overwrite('merged/lib.so', 'omega')")

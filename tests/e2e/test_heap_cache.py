@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import Json, Process, Result, Workspace
+from harness import Json, Workspace
 
 PROBES = ("--on-full", "wait", "--max-string", "4090", "-f", "note", "-f", "checked")
 WAYS = ["munmap", "syscall", "mmap", "empty_file", "mremap_from", "mremap_onto", "mprotect",
@@ -18,25 +18,10 @@ void unmap(void *page)
     __asm__ volatile("syscall" : "+a"(number) : "D"(page), "S"(4096L) : "rcx", "r11", "memory");
 }
 """
-BEFORE_AN_ATTACH = ["generated_code", "key", "io_uring", "userfaultfd", "raw_library"]
-UNCACHED = [*BEFORE_AN_ATTACH, "barrier_forbidden", "library_data", "shared",
-            "file"]
+BEFORE_AN_ATTACH = ["generated_code", "io_uring", "userfaultfd", "raw_library"]
+UNCACHED = [*BEFORE_AN_ATTACH, "key", "barrier_forbidden", "library_data", "shared", "file"]
 CACHED = ["plain_library", "other_call_forbidden", "discarded", "mapped_again",
           "many_withdrawals", "own_sequence"]
-
-
-def skip_if_unsupported(output: str) -> None:
-    if "unsupported" in output:
-        pytest.skip("the kernel, the processor or the C library lacks what this needs")
-
-
-def check_result(result: Result) -> None:
-    skip_if_unsupported(result.stdout)
-    assert result.returncode == 0, result.stderr
-
-
-def await_ready(target: Process) -> None:
-    skip_if_unsupported(target.wait_for_output("ready|unsupported")[0])
 
 
 def trace(work: Workspace, *command: object, attaches: bool = False) -> list[str]:
@@ -44,14 +29,13 @@ def trace(work: Workspace, *command: object, attaches: bool = False) -> list[str
     words = [str(word) for word in command]
     if attaches:
         target = work.start(*words)
-        await_ready(target)
+        target.wait_for_output("ready")
         graft = work.start_graft("record", "-o", "trace", *PROBES, "-p", target.pid)
         target.send("\n")
-        result = target.wait(None)
+        target.wait()
         graft.wait()
     else:
-        result = work.record(*PROBES, "--", *words, status=None)
-    check_result(result)
+        work.record(*PROBES, "--", *words)
     return [event["args"]["text"] for event in work.show("-f", "checked")
             if event["event"] == "entry"]
 
@@ -83,7 +67,7 @@ def test_only_taking_a_cached_page_aborts_readers(user_work: Workspace) -> None:
 
 def test_graft_comes_and_goes_while_pages_are_taken(user_work: Workspace) -> None:
     target = user_work.start(build_races(user_work), "churn")
-    await_ready(target)
+    target.wait_for_output("ready")
     for number, ending in enumerate([signal.SIGINT, signal.SIGKILL, signal.SIGINT]):
         graft = user_work.start_graft("record", "-o", f"trace{number}", "-f", "note", "-p",
                                       target.pid)
@@ -115,8 +99,7 @@ def test_the_cache_serves_after(user_work: Workspace, hazard: str) -> None:
 
 def record_values(work: Workspace, source: str, *options: str) -> list[Json]:
     """Addresses are left out, since they differ from run to run."""
-    result = work.record("--force", "-f", "note", *options, "--", "./values", source, status=None)
-    check_result(result)
+    work.record("--force", "-f", "note", *options, "--", "./values", source)
     return [{"args": re.sub("0x[0-9a-f]+", "", str(event["args"])), "cut": event.get("truncated")}
             for event in work.show("-f", "checked", "-f", "take")
             if event["event"] == "entry" and event["args"].get("number") != -1]

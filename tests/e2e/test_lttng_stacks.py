@@ -1,7 +1,5 @@
 """LTTng-UST runs on a stack of graft's own, and signal handlers are no worse off for it."""
 
-from pathlib import Path
-
 import pytest
 
 from harness import Workspace
@@ -39,10 +37,9 @@ def test_a_collectors_handler_runs_on_the_threads_stack(lttng: Lttng) -> None:
     assert record(lttng.work, "collector") == lttng.work.calls("work")
 
 
-@pytest.mark.skipif("avx512bw" not in Path("/proc/cpuinfo").read_text(), reason="needs AVX-512")
 def test_vector_registers_of_every_width_are_kept(lttng: Lttng) -> None:
     work = lttng.work
-    program = work.compile("lttng/vectors.c", "-rdynamic")
+    program = work.compile("lttng/vectors.c", "-rdynamic", "-march=native")
     assert int(work.record("--lttng", "-f", "work", "--", program).stdout) == work.calls("work")
 
 

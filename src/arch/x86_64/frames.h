@@ -20,6 +20,11 @@ enum stub_slot {
     SLOT_FLAGS = -72,
     SLOT_DESTINATION = -80, // of a jump, which has no use for temporaries
     SLOT_FIRST_TEMPORARY = -80,
+    // Code that reads the heap has none either.
+    SLOT_THREAD_BUFFER = -80,
+    SLOT_EVENT = -88,
+    SLOT_OBJECT = -96,
+    SLOT_LAST_WORD = -104,
     SLOT_CURSOR = -128, // as the stub has opened it
 };
 

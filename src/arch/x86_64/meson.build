@@ -38,6 +38,7 @@ sources += files(
   'slots.c',
   'stub_append.c',
   'stub_call.c',
+  'stub_copies.c',
   'stub_records.c',
   'stub_trial.c',
   'stub_values.c',

@@ -41,6 +41,7 @@ struct stub {
     size_t on_return, on_thunk; // where in the code its program leads
     uint8_t vector_bytes[32];   // how much of each vector register the program reads
     bool reads_x87, reads_flags;
+    enum { RECORDS_NOTHING, RECORDS_CAPTURE, RECORDS_COPIES } records; // without the agent
 };
 
 // Sets `stub` up for one class, and builds its program.
@@ -48,6 +49,11 @@ void stub_init(struct stub *stub, const struct event_class *class, enum program_
 
 // Where the program's value of a general register is, from `stack`: a slot, or still the register.
 struct operand stub_general(unsigned dwarf_register, struct operand stack);
+
+// The register, by DWARF's number, whose low word lies at that offset into hit.registers; or -1.
+int stub_passed_register(const struct stub *stub, int32_t offset);
+// Loads the program's value of such a register into rdx.
+void stub_emit_register(struct stub *stub, unsigned number);
 
 // From the next instruction on, the slots count from there. It also notes any other change of
 // `frame`.
@@ -84,22 +90,39 @@ void stub_emit_after_thunk(struct stub *stub);
 #define thread_buffer_offset(name) offsetof(struct pool, thread_buffers[0].name)
 void stub_emit_find_thread_buffer(struct stub *stub, struct label unknown);
 
+// A probe in the middle of a function may be inside one of the program's own sequences.
+static inline bool stub_uses_sequence(const struct stub *stub)
+{
+    return stub->action == ACTION_RETURN || !stub->request->is_mid_function;
+}
+
 struct sequence {
-    struct label descriptor, start, no_room;
+    struct label descriptor, start, aborted, rejected;
     size_t size;
 };
 // In a restartable sequence. stub_emit_sequence_exits() must follow where nothing falls into it.
-// Both go to `other` if the event has not been appended.
+// They go to `rejected` if a filter on a text has failed, and else to `other` if the event has not
+// been appended.
 struct sequence stub_emit_sequence(struct stub *stub, struct label other);
-void stub_emit_sequence_exits(struct stub *stub, struct sequence sequence, struct label other);
+void stub_emit_sequence_exits(struct stub *stub, struct sequence sequence, struct label rejected,
+                              struct label other);
 // With the two swaps. At `interrupted`, SLOT_CURSOR has what must be unpinned.
 void stub_emit_swaps(struct stub *stub, struct label no_room, struct label interrupted);
 
-// Whether generated code can work these out alone.
+// Whether generated code may record events of this kind in this process.
+bool stub_may_record(const struct stub *stub);
+// Whether it can work these out alone.
 bool stub_can_filter(const struct stub *stub);
 bool stub_can_capture(const struct stub *stub);
+bool stub_can_copy(const struct stub *stub);
 
 // These two change rdx alone. The payload goes after the raw event at rcx, and up to 7 bytes of
 // rubbish may follow it.
 void stub_emit_filter(struct stub *stub, struct label rejected);
 void stub_emit_capture(struct stub *stub);
+
+// These two read the heap, inside a sequence and with r10 in SLOT_THREAD_BUFFER. They change rax
+// and rdx, and on the way to a label r10 and r11 too. The payload goes to rcx, which is left at its
+// end; rubbish may follow as above.
+void stub_emit_text_filter(struct stub *stub, struct label rejected, struct label miss);
+void stub_emit_copies(struct stub *stub, struct label miss);

@@ -6,7 +6,9 @@
 // r10 is the pool's address plus the thread's index times the size of a struct thread_buffer, so
 // the offsets of `thread_buffers[0]` reach this thread's.
 #define cursor_field qword(r10, thread_buffer_offset(cursor))
+#define countdown_field word(r10, thread_buffer_offset(cost_countdown.untimed))
 #define event_offset(name) offsetof(struct raw_event, name)
+#define size_field word(rcx, event_offset(frame_and_size) + RAW_FRAME_BITS / 8)
 
 void stub_emit_find_thread_buffer(struct stub *stub, struct label unknown)
 {
@@ -52,18 +54,11 @@ static void emit_ticks(struct assembler *a)
     emit(a, MOV, dword(rcx, event_offset(ticks) + sizeof(uint32_t)), edx);
 }
 
-// Writes the event at the offset in rcx. A call's duration is its own, so a return is timed before
-// the first store, which may be a page fault, and any other event after the last.
-static void emit_write(struct stub *stub)
+static void emit_frame_and_id(struct stub *stub)
 {
-    enum { CACHE_LINE_BYTES = 64 };
     struct assembler *a = stub->a;
-    emit(a, ADD, rcx, agent_field(buffers));
-    for (int64_t ahead = 0; ahead < event_size(stub); ahead += CACHE_LINE_BYTES)
-        emit(a, PREFETCHW, byte(rcx, BUFFER_PREFETCH_BYTES + ahead));
     struct operand frame = rdx;
     if (stub->action == ACTION_RETURN) {
-        emit_ticks(a);
         emit(a, MOV, rdx, qword(rsp, SLOT_RECORD));
         emit(a, MOV, eax, dword(rdx, offsetof(struct return_record, id)));
         emit(a, MOV, rdx, record_field(rdx, frame));
@@ -75,10 +70,36 @@ static void emit_write(struct stub *stub)
             frame = rsp;
     }
     emit(a, MOV, qword(rcx, event_offset(frame_and_size)), frame);
-    emit(a, MOV, word(rcx, event_offset(frame_and_size) + RAW_FRAME_BITS / 8),
-         imm(event_size(stub)));
     emit(a, MOV, dword(rcx, event_offset(id)), eax);
-    stub_emit_capture(stub);
+}
+
+// Writes the event at the offset in rcx. The size of one with copies is left in SLOT_EVENT. A
+// call's duration is its own, so a return is timed before the first store, which may be a page
+// fault, and any other event after the last.
+static void emit_write(struct stub *stub, struct label miss)
+{
+    enum { CACHE_LINE_BYTES = 64 };
+    struct assembler *a = stub->a;
+    emit(a, ADD, rcx, agent_field(buffers));
+    int64_t usual_size = stub->records == RECORDS_COPIES ? 2 * CACHE_LINE_BYTES : event_size(stub);
+    for (int64_t ahead = 0; ahead < usual_size; ahead += CACHE_LINE_BYTES)
+        emit(a, PREFETCHW, byte(rcx, BUFFER_PREFETCH_BYTES + ahead));
+    if (stub->action == ACTION_RETURN)
+        emit_ticks(a);
+    emit_frame_and_id(stub);
+    if (stub->records == RECORDS_COPIES) {
+        emit(a, MOV, qword(rsp, SLOT_EVENT), rcx);
+        emit(a, ADD, rcx, imm(sizeof(struct raw_event)));
+        stub_emit_copies(stub, miss);
+        emit(a, MOV, rdx, rcx);
+        emit(a, MOV, rcx, qword(rsp, SLOT_EVENT));
+        emit(a, SUB, rdx, rcx);
+        emit(a, MOV, size_field, dx);
+        emit(a, MOV, dword(rsp, SLOT_EVENT), edx);
+    } else {
+        emit(a, MOV, size_field, imm(event_size(stub)));
+        stub_emit_capture(stub);
+    }
     if (stub->action != ACTION_RETURN)
         emit_ticks(a);
 }
@@ -93,7 +114,7 @@ void stub_emit_swaps(struct stub *stub, struct label no_room, struct label inter
     emit(a, CMPXCHG, cursor_field, rdx);
     emit(a, JNZ, to(no_room));
     emit(a, MOV, qword(rsp, SLOT_CURSOR), rdx);
-    emit_write(stub);
+    emit_write(stub, no_room);
     emit(a, MOV, rax, qword(rsp, SLOT_CURSOR));
     emit(a, MOV, rdx, imm((int64_t)(CURSOR_ONE_EVENT - CURSOR_OPEN) + event_size(stub)));
     emit(a, ADD, rdx, rax);
@@ -108,43 +129,80 @@ static void emit_disarm(struct assembler *a)
     emit_with(a, FROM_FS, MOV, qword(rcx, offsetof(struct rseq, rseq_cs)), imm(0));
 }
 
+// What such an event costs depends on whether its pages are cached, so the agent gets each one that
+// is due to be timed (agent/cost.h).
+static void emit_before_copies(struct assembler *a, struct label other)
+{
+    emit(a, CMP, agent_field(heap_epoch), imm(0));
+    emit(a, JZ, to(other));
+    emit(a, CMP, countdown_field, imm(0));
+    emit(a, JLE, to(other));
+    emit(a, MOV, qword(rsp, SLOT_THREAD_BUFFER), r10);
+}
+
 struct sequence stub_emit_sequence(struct stub *stub, struct label other)
 {
     struct assembler *a = stub->a;
-    struct sequence sequence = {new_label(a), new_label(a), new_label(a), 0};
+    bool copies = stub->records == RECORDS_COPIES;
+    struct sequence sequence = {new_label(a), new_label(a), new_label(a), new_label(a), 0};
     struct operand armed = qword(rcx, offsetof(struct rseq, rseq_cs));
+    if (copies)
+        emit_before_copies(a, other);
     emit(a, MOV, rcx, agent_field(settings.rseq_offset));
+    // Code that has no hook may have unregistered the area, which makes this negative.
+    emit_with(a, FROM_FS, MOV, eax, dword(rcx, offsetof(struct rseq, cpu_id)));
+    emit(a, SHR, eax, imm(31));
     // A program may arm a sequence of its own, and later look whether the kernel has cleared it.
-    emit_with(a, FROM_FS, MOV, rax, armed);
-    emit(a, TEST, rax, rax);
+    emit_with(a, FROM_FS, OR, rax, armed);
     emit(a, JNZ, to(other));
     emit(a, LEA, rax, address_of(sequence.descriptor));
     emit_with(a, FROM_FS, MOV, armed, rax);
 
     bind_label(a, sequence.start);
     size_t start = a->code.length;
+    if (copies)
+        stub_emit_text_filter(stub, sequence.rejected, sequence.aborted);
     emit(a, MOV, rax, cursor_field);
-    emit_check_room(stub, sequence.no_room);
-    emit_write(stub);
-    emit(a, MOV, rdx, imm((int64_t)CURSOR_ONE_EVENT + event_size(stub)));
+    emit_check_room(stub, sequence.aborted);
+    emit_write(stub, sequence.aborted);
+    emit(a, MOV, rdx, imm((int64_t)CURSOR_ONE_EVENT + (copies ? 0 : event_size(stub))));
+    if (copies) {
+        emit(a, MOV, eax, dword(rsp, SLOT_EVENT));
+        emit(a, ADD, rdx, rax);
+    }
     emit(a, ADD, cursor_field, rdx);
     sequence.size = a->code.length - start;
     emit_disarm(a);
+    if (copies)
+        emit(a, DEC, countdown_field);
     return sequence;
 }
 
-void stub_emit_sequence_exits(struct stub *stub, struct sequence sequence, struct label other)
+void stub_emit_sequence_exits(struct stub *stub, struct sequence sequence, struct label rejected,
+                              struct label other)
 {
     struct assembler *a = stub->a;
+    bool copies = stub->records == RECORDS_COPIES;
     assembler_align(a, _Alignof(struct rseq_cs));
     bind_label(a, sequence.descriptor);
     assembler_data(a, &(struct rseq_cs){0}, offsetof(struct rseq_cs, start_ip));
     assembler_address(a, sequence.start);
     assembler_data(a, &(uint64_t){sequence.size}, sizeof(uint64_t));
-    assembler_address(a, sequence.no_room);
+    assembler_address(a, sequence.aborted);
 
     assembler_data(a, &(uint32_t){RSEQ_SIGNATURE}, sizeof(uint32_t));
-    bind_label(a, sequence.no_room);
+    bind_label(a, sequence.aborted);
+    if (copies) {
+        emit(a, MOV, r10, qword(rsp, SLOT_THREAD_BUFFER));
+        emit(a, MOV, r11, imm((int64_t)stub->target->agent_addr));
+    }
     emit_disarm(a);
     emit(a, JMP, to(other));
+    if (!copies)
+        return;
+    bind_label(a, sequence.rejected);
+    emit_disarm(a);
+    emit(a, MOV, r10, qword(rsp, SLOT_THREAD_BUFFER));
+    emit(a, DEC, countdown_field);
+    emit(a, JMP, to(rejected));
 }

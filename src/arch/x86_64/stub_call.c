@@ -35,6 +35,16 @@ static uint32_t vector_offset(const struct stub *stub, unsigned number)
     return first + number * VECTOR_BYTES;
 }
 
+int stub_passed_register(const struct stub *stub, int32_t offset)
+{
+    int32_t vectors_at = (int32_t)vector_offset(stub, 0);
+    if (offset >= 0 && offset < FLAGS_AT && offset % 8 == 0)
+        return offset / 8;
+    bool is_vector = offset >= vectors_at && offset < vectors_at + 16 * VECTOR_BYTES &&
+                     (offset - vectors_at) % VECTOR_BYTES == 0;
+    return is_vector ? STUB_XMM0 + (offset - vectors_at) / VECTOR_BYTES : -1;
+}
+
 static void resolve(struct program_host *host, struct program_expr *leaf)
 {
     struct stub *stub = (struct stub *)host;
@@ -78,6 +88,9 @@ void stub_init(struct stub *stub, const struct event_class *class, enum program_
     program->go =
         (struct program_go){go->g_offset_slot ? go->g_offset_slot + stub->target->bias : 0,
                             go->g_offset, go->id_offset};
+    stub->records = stub_can_capture(stub) ? RECORDS_CAPTURE
+                    : stub_can_copy(stub)  ? RECORDS_COPIES
+                                           : RECORDS_NOTHING;
 }
 
 static int32_t frame_bytes(const struct stub *stub)

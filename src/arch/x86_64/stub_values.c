@@ -105,7 +105,7 @@ static void emit_branch(struct stub *stub, const struct expr *expr, bool wanted,
     }
 }
 
-static void emit_register(struct stub *stub, unsigned number)
+void stub_emit_register(struct stub *stub, unsigned number)
 {
     struct assembler *a = stub->a;
     if (number == STUB_RSP)
@@ -137,7 +137,7 @@ static void emit_value(struct stub *stub, const struct expr *expr, int slot)
         emit(a, MOV, rdx, imm((int64_t)expr->value));
         break;
     case EXPR_REGISTER:
-        emit_register(stub, (unsigned)expr->value);
+        stub_emit_register(stub, (unsigned)expr->value);
         break;
     case EXPR_SIGN_EXTEND:
     case EXPR_ZERO_EXTEND:
@@ -261,14 +261,20 @@ static bool copy_fields(const struct event_class *class, struct stub *stub)
     return true;
 }
 
-bool stub_can_capture(const struct stub *stub)
+bool stub_may_record(const struct stub *stub)
 {
     const struct event_class *class = stub->class;
     for (int i = 0; class && i < MAX_SAVED_VALUES; i++)
         if (class->saved[i])
             return false;
     return stub->action <= ACTION_RETURN && class && stub->target->has_counter &&
-           !stub->target->has_tiny_stacks && (!class->filter || stub_can_filter(stub)) &&
+           !stub->target->has_tiny_stacks;
+}
+
+bool stub_can_capture(const struct stub *stub)
+{
+    const struct event_class *class = stub->class;
+    return stub_may_record(stub) && (!class->filter || stub_can_filter(stub)) &&
            event_class_extent(class).most <= LARGEST_PAYLOAD_BYTES && copy_fields(class, NULL);
 }
 

@@ -93,17 +93,11 @@ void stub_emit_program(struct stub *stub, struct label label)
     assembler_align(a, 64);
     bind_label(a, label);
     struct program *program = (struct program *)stub->program.bytes;
-    program->flags |= stub_can_capture(stub) ? PROGRAM_GENERATED : 0;
+    program->flags |= stub->records == RECORDS_CAPTURE ? PROGRAM_GENERATED : 0;
     program->on_return = (int32_t)(stub->on_return - a->code.length);
     program->on_thunk = (int32_t)(stub->on_thunk - a->code.length);
     assembler_data(a, stub->program.bytes, stub->program.length);
     assembler_align(a, 64);
-}
-
-// A probe in the middle of a function may be inside one of the program's own sequences.
-static bool uses_sequence(const struct stub *stub)
-{
-    return stub->action == ACTION_RETURN || !stub->request->is_mid_function;
 }
 
 // The commonest case, in a straight line: the thread has restartable sequences, and an entry finds
@@ -111,12 +105,12 @@ static bool uses_sequence(const struct stub *stub)
 static void emit_common_path(struct stub *stub, struct stub_paths *paths)
 {
     struct assembler *a = stub->a;
-    if (!stub_can_capture(stub)) {
+    if (!stub->records) {
         emit(a, JMP, to(paths->to_agent));
         return;
     }
     stub_emit_find_thread_buffer(stub, paths->to_agent);
-    if (!uses_sequence(stub)) {
+    if (!stub_uses_sequence(stub)) {
         emit(a, JMP, to(paths->general));
         return;
     }
@@ -130,16 +124,11 @@ static void emit_common_path(struct stub *stub, struct stub_paths *paths)
     paths->sequence = stub_emit_sequence(stub, paths->general);
 }
 
-// All else that generated code can record. It goes on at `recorded` or `done`.
-static void emit_general_path(struct stub *stub, const struct stub_paths *paths, struct label call)
+// It goes on at `recorded` or `done`.
+static void emit_with_swaps(struct stub *stub, const struct stub_paths *paths, struct label call)
 {
     struct assembler *a = stub->a;
-    struct label not_recording = new_label(a), interrupted = new_label(a);
-    if (uses_sequence(stub))
-        stub_emit_sequence_exits(stub, paths->sequence, paths->general);
-    bind_label(a, paths->general);
-    emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_ENABLED));
-    emit(a, JNZ, to(not_recording));
+    struct label interrupted = new_label(a);
     if (stub->action == ACTION_ENTRY)
         stub_emit_find_for_entry(stub, paths->to_agent);
     stub_emit_swaps(stub, paths->to_agent, interrupted);
@@ -153,6 +142,22 @@ static void emit_general_path(struct stub *stub, const struct stub_paths *paths,
     emit(a, MOV, eax, dword(rsp, SLOT_CURSOR));
     emit(a, MOV, dword(rsp, SLOT_INTERRUPTED), eax);
     emit(a, JMP, to(call));
+}
+
+// All else that generated code can record. It falls through for a thread that records nothing.
+static void emit_general_path(struct stub *stub, const struct stub_paths *paths, struct label call)
+{
+    struct assembler *a = stub->a;
+    struct label not_recording = new_label(a);
+    if (stub_uses_sequence(stub))
+        stub_emit_sequence_exits(stub, paths->sequence, paths->unrecorded, paths->general);
+    bind_label(a, paths->general);
+    emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_ENABLED));
+    emit(a, JNZ, to(not_recording));
+    if (stub->records == RECORDS_CAPTURE)
+        emit_with_swaps(stub, paths, call);
+    else
+        emit(a, JMP, to(paths->to_agent));
     bind_label(a, not_recording);
     if (stub->action != ACTION_RETURN) {
         emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_DISABLED));
@@ -165,7 +170,7 @@ static void emit_rare_paths(struct stub *stub, const struct stub_paths *paths, s
 {
     struct assembler *a = stub->a;
     struct label call = new_label(a);
-    if (stub_can_capture(stub))
+    if (stub->records)
         emit_general_path(stub, paths, call);
     bind_label(a, paths->unrecorded);
     if (stub->action == ACTION_ENTRY || stub->action == ACTION_SILENT_ENTRY)
@@ -214,7 +219,7 @@ static void emit_hit_stub(struct stub *stub, struct label on_return, struct stub
     else
         emit_common_path(stub, &paths);
     bind_label(a, paths.recorded);
-    if (stub->action == ACTION_ENTRY && stub_can_capture(stub))
+    if (stub->action == ACTION_ENTRY && stub->records)
         stub_emit_open(stub, on_return);
 
     bind_label(a, paths.done);

@@ -4,7 +4,10 @@
 #include "shim/runtime/clock.h"
 #include "shim/runtime/cost.h"
 
+#include <asm/statfs.h>
 #include <linux/fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
 #include <linux/mman.h>
 
 #define LOSSES_FILE TRACE_STREAM_PREFIX "lost"
@@ -82,10 +85,22 @@ static long open_in(long folder, const char *name, int flags)
     return system_call(openat, folder, name, flags | O_CLOEXEC | O_NOFOLLOW, 0666);
 }
 
+void folder_avoid_copy_on_write(long fd)
+{
+    struct statfs disk = {0};
+    int flags = FS_NOCOW_FL;
+    system_call(fstatfs, fd, &disk);
+    if (disk.f_type == BTRFS_SUPER_MAGIC && process_may(CALL_TUNE_FILES))
+        system_call(ioctl, fd, FS_IOC_SETFLAGS, &flags);
+}
+
 static long write_new(long folder, const char *name, struct iovec *parts, int count)
 {
     scoped_file fd = open_in(folder, name, O_WRONLY | O_CREAT | O_EXCL);
-    return fd < 0 ? fd : system_write(fd, 0, parts, count);
+    if (fd < 0)
+        return fd;
+    folder_avoid_copy_on_write(fd);
+    return system_write(fd, 0, parts, count);
 }
 
 static long write_description(long folder, const char *name, const struct shim_file *file,

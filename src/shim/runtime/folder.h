@@ -13,6 +13,10 @@ void folder_start(const struct program_start *start);
 // a negated errno on failure. Signals must be held.
 long folder_open(char path[FOLDER_PATH_BYTES]);
 
+// For an empty file that will be mapped. Where each write takes a new block, a store to the mapping
+// could fault on a full disk.
+void folder_avoid_copy_on_write(long fd);
+
 // For events that no stream can count. It needs no system call.
 void folder_count_loss(uint64_t count);
 // Tells the user, once.

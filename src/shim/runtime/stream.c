@@ -2,11 +2,8 @@
 
 #include "shim/runtime/clock.h"
 
-#include <asm/statfs.h>
 #include <linux/falloc.h>
 #include <linux/fcntl.h>
-#include <linux/fs.h>
-#include <linux/magic.h>
 #include <linux/mman.h>
 
 // A short thread costs little, and a busy one writes whole, aligned runs of pages.
@@ -91,17 +88,7 @@ static long append_whole(long fd, uint64_t size, struct iovec *parts, int count)
     return result;
 }
 
-// Where each write takes a new block, a store to the mapping could fault on a full disk.
-static void avoid_copy_on_write(long fd)
-{
-    struct statfs disk = {0};
-    int flags = FS_NOCOW_FL;
-    system_call(fstatfs, fd, &disk);
-    if (disk.f_type == BTRFS_SUPER_MAGIC && process_may(CALL_TUNE_FILES))
-        system_call(ioctl, fd, FS_IOC_SETFLAGS, &flags);
-}
-
-// The zeros are written, and not left as a hole, for the same reason.
+// The zeros are written, and not left as a hole, where a store could fault on a full disk.
 static long write_new_tail(long fd)
 {
     uint64_t now_ns = clock_monotonic_ns();
@@ -111,7 +98,7 @@ static long write_new_tail(long fd)
                             {zeros, PACKET_AT - HEADER_BYTES},
                             {&second, HEADER_BYTES},
                             {zeros, SMALL_BYTES - HEADER_BYTES}};
-    avoid_copy_on_write(fd);
+    folder_avoid_copy_on_write(fd);
     return append_whole(fd, 0, parts, 4);
 }
 

@@ -20,19 +20,13 @@ static void on_syscall(int number, siginfo_t *info, void *context)
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] -= SYSCALL_BYTES;
 }
 
-static inline void give_up(void)
-{
-    dprintf(STDOUT_FILENO, "unsupported\n");
-    _exit(1);
-}
-
 // Each thread that asks is_cached() calls this first, and so does the child of a fork.
 static inline void watch_syscalls(void)
 {
     sigaction(SIGSYS, &(struct sigaction){.sa_sigaction = on_syscall, .sa_flags = SA_SIGINFO},
               NULL);
-    if (!__rseq_size || prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0, &selector))
-        give_up();
+    CHECK(__rseq_size);
+    CHECK(!prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0, &selector));
 }
 
 #define MAKES_NO_SYSCALL(call)                                                                     \

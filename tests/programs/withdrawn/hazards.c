@@ -20,12 +20,6 @@ static int is(const char *name)
     return strcmp(hazard, name) == 0;
 }
 
-static void require(int is_supported)
-{
-    if (!is_supported)
-        give_up();
-}
-
 static void forbid(struct sock_filter denial[static 2])
 {
     struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), denial[0], denial[1],
@@ -67,14 +61,14 @@ static char *meet_hazard(char *page)
     const int read_write = PROT_READ | PROT_WRITE;
     if (is("generated_code"))
         CHECK(!mprotect(map_pages(1), PAGE, PROT_READ | PROT_EXEC));
-    if (is("key")) {
+    if (is("key")) { // graft heeds the attempt, so the processor need not have keys
         int key = pkey_alloc(0, 0);
-        require(key > 0 && !pkey_mprotect(map_pages(1), PAGE, read_write, key));
+        pkey_mprotect(map_pages(1), PAGE, read_write, key > 0 ? key : 1);
     }
     if (is("io_uring"))
-        require(syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0}) >= 0);
+        CHECK(syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0}) >= 0);
     if (is("userfaultfd"))
-        require(syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY) >= 0);
+        CHECK(syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY) >= 0);
     if (is("barrier_forbidden"))
         forbid((struct sock_filter[]){DENY(membarrier)});
     if (is("other_call_forbidden"))

@@ -13,9 +13,12 @@ PLACES = ("literal", "stack", "heap", "heap-jit")
 
 def prepare(lab: Lab) -> Contenders:
     loop = lab.build_loop()
-    calls = lab.scaled(1_000_000)
+
+    def count_calls(kind: str) -> int:
+        return lab.scaled(300_000 if kind == "heap-jit" else 3_000_000)
 
     def record(kind: str, value: str, *options: str) -> Figures:
+        calls = count_calls(kind)
         figures = lab.time_loop(*lab.recording(*options), loop, kind, calls)
         first = lab.run("sh", "-c", '"$0" show --json trace | head -n 1', lab.graft_path).stdout
         assert value in first, f"graft did not read the argument: {first}"
@@ -25,6 +28,7 @@ def prepare(lab: Lab) -> Contenders:
         return record(place, "SELECT name FROM users", "-f", "note", *options)
 
     def uftrace(place: str) -> Figures:
+        calls = count_calls(place)
         return peers.uftrace(lab, ("-P", "note", "-A", "note@arg1/s", "-R", "note@retval"), loop,
                              place, calls, calls=calls)
 
@@ -59,4 +63,6 @@ STRINGS = Workload("strings", "a call with a string or a struct", prepare, [
     ratio("uftrace, heap-jit", "graft, heap-jit", NS),
     limit("graft, two heap-jit strings", COPIES, "<=", 1),
     *(stated_overhead(f"graft, {place}") for place in ("literal", "heap", "heap-jit")),
-], rounds=3)
+    stated_overhead("graft, heap struct"),
+    stated_overhead("graft, heap filter"),
+])

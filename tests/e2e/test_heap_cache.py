@@ -7,7 +7,8 @@ import pytest
 
 from harness import Json, Workspace
 
-PROBES = ("--on-full", "wait", "--max-string", "4090", "-f", "note", "-f", "checked")
+PROBES = ("--on-full", "wait", "-f", "note", "-f", "checked")
+READERS = {"stub": ("--max-string", "4090"), "agent": ("--max-string", "9000")}
 WAYS = ["munmap", "syscall", "mmap", "empty_file", "mremap_from", "mremap_onto", "mprotect",
         "pkey_mprotect", "guard", "brk", "shmat", "execute_only", "process_madvise"]
 PLAIN_LIBRARY = "char room[4 * 4096];"
@@ -24,18 +25,20 @@ CACHED = ["plain_library", "other_call_forbidden", "discarded", "mapped_again",
           "many_withdrawals", "own_sequence"]
 
 
-def trace(work: Workspace, *command: object, attaches: bool = False) -> list[str]:
+def trace(work: Workspace, *command: object, attaches: bool = False,
+          reader: str = "stub") -> list[str]:
     """Returns the texts that checked() was given."""
     words = [str(word) for word in command]
     if attaches:
         target = work.start(*words)
         target.wait_for_output("ready")
-        graft = work.start_graft("record", "-o", "trace", *PROBES, "-p", target.pid)
+        graft = work.start_graft("record", "-o", "trace", *PROBES, *READERS[reader], "-p",
+                                 target.pid)
         target.send("\n")
         target.wait()
         graft.wait()
     else:
-        work.record(*PROBES, "--", *words)
+        work.record(*PROBES, *READERS[reader], "--", *words)
     return [event["args"]["text"] for event in work.show("-f", "checked")
             if event["event"] == "entry"]
 
@@ -51,9 +54,11 @@ def build_races(work: Workspace) -> str:
     return str(work.compile("withdrawn/races.c", "-mno-red-zone"))
 
 
+@pytest.mark.parametrize("reader", READERS)
 @pytest.mark.parametrize("attaches", [False, True], ids=["launched", "attached"])
-def test_a_thread_takes_the_page(user_work: Workspace, attaches: bool) -> None:
-    texts = trace(user_work, build_races(user_work), "threads", *WAYS, attaches=attaches)
+def test_a_thread_takes_the_page(user_work: Workspace, attaches: bool, reader: str) -> None:
+    texts = trace(user_work, build_races(user_work), "threads", *WAYS, attaches=attaches,
+                  reader=reader)
     assert texts == ["<unreadable>"] * len(WAYS)
 
 
@@ -105,9 +110,10 @@ def record_values(work: Workspace, source: str, *options: str) -> list[Json]:
             if event["event"] == "entry" and event["args"].get("number") != -1]
 
 
-def test_values_are_those_that_the_kernel_copies(user_work: Workspace) -> None:
+@pytest.mark.parametrize("options", [(), READERS["agent"]], ids=READERS)
+def test_values_are_those_that_the_kernel_copies(user_work: Workspace, options: tuple) -> None:
     user_work.compile("withdrawn/values.c")
-    cached, copied = (record_values(user_work, source, "-f", "checked", "-f", "take")
+    cached, copied = (record_values(user_work, source, "-f", "checked", "-f", "take", *options)
                       for source in ("cache", "kernel"))
     assert cached == copied
     assert "'name': 'literal'" in cached[-6]["args"]

@@ -25,7 +25,8 @@ enum stub_slot {
     SLOT_EVENT = -88,
     SLOT_OBJECT = -96,
     SLOT_LAST_WORD = -104,
-    SLOT_CURSOR = -128, // as the stub has opened it
+    SLOT_STARTED = -108, // the counter, or 0 if this event is not timed
+    SLOT_CURSOR = -128,  // as the stub has opened it
 };
 
 enum stub_register {

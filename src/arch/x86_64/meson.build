@@ -39,6 +39,7 @@ sources += files(
   'stub_append.c',
   'stub_call.c',
   'stub_copies.c',
+  'stub_cost.c',
   'stub_records.c',
   'stub_trial.c',
   'stub_values.c',

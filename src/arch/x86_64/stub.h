@@ -55,6 +55,16 @@ int stub_passed_register(const struct stub *stub, int32_t offset);
 // Loads the program's value of such a register into rdx.
 void stub_emit_register(struct stub *stub, unsigned number);
 
+// Loads the event's id. At a return it first loads the record into rdx.
+static inline void stub_emit_id(struct stub *stub, struct operand into)
+{
+    if (stub->action == ACTION_RETURN)
+        emit(stub->a, MOV, rdx, qword(rsp, SLOT_RECORD));
+    emit(stub->a, MOV, into,
+         stub->action == ACTION_RETURN ? dword(rdx, offsetof(struct return_record, id))
+                                       : dword(rsp, SLOT_ID));
+}
+
 // From the next instruction on, the slots count from there. It also notes any other change of
 // `frame`.
 void stub_rebase(struct stub *stub, uint8_t base_register, bool is_indirect, int32_t offset);
@@ -108,6 +118,11 @@ void stub_emit_sequence_exits(struct stub *stub, struct sequence sequence, struc
                               struct label other);
 // With the two swaps. At `interrupted`, SLOT_CURSOR has what must be unpinned.
 void stub_emit_swaps(struct stub *stub, struct label no_room, struct label interrupted);
+
+// Around a sequence with copies. The second comes only if the agent is not called. They change rax,
+// rcx and rdx.
+void stub_emit_timer_start(struct stub *stub);
+void stub_emit_timer_stop(struct stub *stub, bool is_rejected);
 
 // Whether generated code may record events of this kind in this process.
 bool stub_may_record(const struct stub *stub);

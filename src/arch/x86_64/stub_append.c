@@ -6,7 +6,6 @@
 // r10 is the pool's address plus the thread's index times the size of a struct thread_buffer, so
 // the offsets of `thread_buffers[0]` reach this thread's.
 #define cursor_field qword(r10, thread_buffer_offset(cursor))
-#define countdown_field word(r10, thread_buffer_offset(cost_countdown.untimed))
 #define event_offset(name) offsetof(struct raw_event, name)
 #define size_field word(rcx, event_offset(frame_and_size) + RAW_FRAME_BITS / 8)
 
@@ -58,17 +57,13 @@ static void emit_frame_and_id(struct stub *stub)
 {
     struct assembler *a = stub->a;
     struct operand frame = rdx;
-    if (stub->action == ACTION_RETURN) {
-        emit(a, MOV, rdx, qword(rsp, SLOT_RECORD));
-        emit(a, MOV, eax, dword(rdx, offsetof(struct return_record, id)));
+    stub_emit_id(stub, eax);
+    if (stub->action == ACTION_RETURN)
         emit(a, MOV, rdx, record_field(rdx, frame));
-    } else {
-        emit(a, MOV, eax, dword(rsp, SLOT_ID));
-        if (stub->stack_shift)
-            emit(a, LEA, rdx, qword(rsp, stub->stack_shift));
-        else
-            frame = rsp;
-    }
+    else if (stub->stack_shift)
+        emit(a, LEA, rdx, qword(rsp, stub->stack_shift));
+    else
+        frame = rsp;
     emit(a, MOV, qword(rcx, event_offset(frame_and_size)), frame);
     emit(a, MOV, dword(rcx, event_offset(id)), eax);
 }
@@ -129,25 +124,18 @@ static void emit_disarm(struct assembler *a)
     emit_with(a, FROM_FS, MOV, qword(rcx, offsetof(struct rseq, rseq_cs)), imm(0));
 }
 
-// What such an event costs depends on whether its pages are cached, so the agent gets each one that
-// is due to be timed (agent/cost.h).
-static void emit_before_copies(struct assembler *a, struct label other)
-{
-    emit(a, CMP, agent_field(heap_epoch), imm(0));
-    emit(a, JZ, to(other));
-    emit(a, CMP, countdown_field, imm(0));
-    emit(a, JLE, to(other));
-    emit(a, MOV, qword(rsp, SLOT_THREAD_BUFFER), r10);
-}
-
 struct sequence stub_emit_sequence(struct stub *stub, struct label other)
 {
     struct assembler *a = stub->a;
     bool copies = stub->records == RECORDS_COPIES;
     struct sequence sequence = {new_label(a), new_label(a), new_label(a), new_label(a), 0};
     struct operand armed = qword(rcx, offsetof(struct rseq, rseq_cs));
-    if (copies)
-        emit_before_copies(a, other);
+    if (copies) {
+        emit(a, CMP, agent_field(heap_epoch), imm(0));
+        emit(a, JZ, to(other));
+        emit(a, MOV, qword(rsp, SLOT_THREAD_BUFFER), r10);
+        stub_emit_timer_start(stub);
+    }
     emit(a, MOV, rcx, agent_field(settings.rseq_offset));
     // Code that has no hook may have unregistered the area, which makes this negative.
     emit_with(a, FROM_FS, MOV, eax, dword(rcx, offsetof(struct rseq, cpu_id)));
@@ -174,7 +162,7 @@ struct sequence stub_emit_sequence(struct stub *stub, struct label other)
     sequence.size = a->code.length - start;
     emit_disarm(a);
     if (copies)
-        emit(a, DEC, countdown_field);
+        stub_emit_timer_stop(stub, false);
     return sequence;
 }
 
@@ -203,6 +191,6 @@ void stub_emit_sequence_exits(struct stub *stub, struct sequence sequence, struc
     bind_label(a, sequence.rejected);
     emit_disarm(a);
     emit(a, MOV, r10, qword(rsp, SLOT_THREAD_BUFFER));
-    emit(a, DEC, countdown_field);
+    stub_emit_timer_stop(stub, true);
     emit(a, JMP, to(rejected));
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { WORD = sizeof(uint64_t), PAGE_BYTES = 1 << HEAP_PAGE_BITS };
-enum { LARGEST_PAYLOAD_BYTES = 2048, LARGEST_PART_BYTES = 256 };
+enum { LARGEST_PAYLOAD_BYTES = 8192, LARGEST_PART_BYTES = 256 };
 
 static uint32_t in_whole_words(uint32_t size)
 {

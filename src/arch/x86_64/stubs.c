@@ -181,8 +181,7 @@ static void emit_rare_paths(struct stub *stub, const struct stub_paths *paths, s
     emit(a, MOV, dword(rsp, SLOT_INTERRUPTED), imm(0));
     bind_label(a, call);
     if (stub->action == ACTION_RETURN) {
-        emit(a, MOV, rax, qword(rsp, SLOT_RECORD));
-        emit(a, MOV, eax, dword(rax, offsetof(struct return_record, id)));
+        stub_emit_id(stub, eax);
         emit(a, MOV, dword(rsp, SLOT_ID), eax);
     }
     stub_emit_agent_call(stub, program);

@@ -3,13 +3,14 @@
 import re
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from harness import Process, Workspace
 from harness.workspace import Json, Word
 
-from .model import NS, STATED, Figures, Unavailable
+from .model import NS, STATED, Contenders, Figures, Unavailable
 
 CLONE = Path(__file__).resolve().parents[1]
 PROGRAMS = CLONE / "bench" / "programs"
@@ -90,6 +91,19 @@ class Lab(Workspace):
         size = sum(file.stat().st_size for file in (self / trace).rglob("*") if file.is_file())
         shutil.rmtree(self / trace)
         return size / 1e6
+
+    def with_warm(self, contenders: Contenders, megabytes: int, *names: str) -> Contenders:
+        """Adds each of those again, with a file of that size written and deleted just before.
+
+        A virtual machine may give its free memory back to the host, and a page cache that grows
+        then waits for each page. These rows tell that wait from the tracer's own work."""
+        def warm(name: str) -> Figures:
+            with open(self / "warm", "wb") as file:
+                file.writelines([bytes(1 << 20)] * self.scaled(megabytes))
+            (self / "warm").unlink()
+            return contenders[name]()
+
+        return contenders | {f"{name}, warm": partial(warm, name) for name in names}
 
     def whole_report(self, trace: str = "trace") -> Json:
         report = self.report(trace=trace)

@@ -17,7 +17,7 @@ def prepare_hot(lab: Lab) -> Contenders:
     command = (loop, "plain", calls)
     script = (f"uprobe:{loop}:work {{ @arguments = sum(arg0 + arg1); }} "
               f"uretprobe:{loop}:work {{ @results = sum(retval); @calls = count(); }}")
-    return {
+    return lab.with_warm({
         "untraced": lambda: lab.time_loop(*command),
         "two rdtsc": lambda: lab.time_loop(loop, "rdtsc", calls),
         "graft": lambda: lab.time_recorded(("-f", "work"), *command, calls=calls),
@@ -30,7 +30,7 @@ def prepare_hot(lab: Lab) -> Contenders:
                                              events=2 * fewer),
         "bpftrace": lambda: peers.bpftrace(lab, script, loop, "plain", few, calls=few),
         "ltrace": lambda: peers.ltrace(lab, loop, fewest),
-    }
+    }, 400, "graft", "uftrace")
 
 
 def prepare_threads(lab: Lab) -> Contenders:
@@ -54,6 +54,8 @@ def prepare_threads(lab: Lab) -> Contenders:
 HOT = Workload("hot", "one hot call, two arguments and a result, to disk", prepare_hot, [
     ratio("graft", "two rdtsc", NS, "<=", 1.3),
     ratio("uftrace", "graft", NS, ">=", 6.5),
+    ratio("graft, warm", "two rdtsc", NS),
+    ratio("uftrace, warm", "graft, warm", NS),
     ratio("bpftrace", "graft", NS, ">=", 50),
     ratio("LTTng-UST", "graft", NS),
     ratio("ltrace", "graft", NS),

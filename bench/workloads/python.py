@@ -45,7 +45,8 @@ def prepare_record(lab: Lab) -> Contenders:
         return {"ms": lab.milliseconds(*peers.uftrace_recording("-P", "."), *command),
                 "MB": lab.discard("uftrace")}
 
-    return {"graft": graft, "untraced": untraced, "uftrace": uftrace}
+    return lab.with_warm({"graft": graft, "untraced": untraced, "uftrace": uftrace}, 1000,
+                         "graft", "uftrace")
 
 
 def read(lab: Lab, *command: Word) -> Figures:
@@ -92,6 +93,7 @@ def prepare_views(lab: Lab) -> Contenders:
 
 RECORD = Workload("python", "all of python3d, the whole command", prepare_record, [
     ratio("uftrace", "graft", "ms", ">=", 4),
+    ratio("uftrace, warm", "graft, warm", "ms"),
     ratio("graft", "uftrace", "MB", "<=", 0.6),
     stated_overhead("graft", "untraced"),
 ], rounds=3)

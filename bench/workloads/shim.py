@@ -28,18 +28,19 @@ def prepare(lab: Lab) -> Contenders:
         (lab / "spdlog.txt").unlink()
         return figures
 
-    return {
+    return lab.with_warm({
         "untraced": lambda: lab.time_loop(loop, "library", calls),
         "shim": shim,
         "LTTng-UST": lambda: lttng.time_loop("bench:*", loop, "lttng", fewer, events=2 * fewer),
         "spdlog": spdlog,
         "tracef()": lambda: lttng.time_loop("lttng_ust_tracef:*", loop, "tracef", fewer,
                                             events=2 * fewer),
-    }
+    }, 400, "shim", "LTTng-UST")
 
 
 SHIM = Workload("shim", "the hot call in a library, under LD_PRELOAD, to disk", prepare, [
     ratio("LTTng-UST", "shim", NS, ">=", 4),
+    ratio("LTTng-UST, warm", "shim, warm", NS),
     ratio("spdlog", "shim", NS),
     ratio("tracef()", "shim", NS),
     stated_overhead("shim", "untraced"),

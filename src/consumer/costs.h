@@ -1,8 +1,9 @@
 // Works out what the probes cost the traced threads, and tells the sink (struct cost).
 //
-// A class that goes through the agent has the mean of its own samples (abi/cost.h). All others have
-// the figure of consumer/probe_timer.h. That is taken again and again, as a shared core's speed
-// varies, and counts for as many events as were stored since the last time.
+// A class that goes through the agent or reads the heap has the mean of its own samples
+// (abi/cost.h). All others have the figure of consumer/probe_timer.h. That is taken again and
+// again, as a shared core's speed varies, and counts for as many events as were stored since the
+// last time.
 #pragma once
 
 #include "abi/cost.h"

@@ -32,13 +32,13 @@ def trace(work: Workspace, *command: object, attaches: bool = False,
     if attaches:
         target = work.start(*words)
         target.wait_for_output("ready")
-        graft = work.start_graft("record", "-o", "trace", *PROBES, *READERS[reader], "-p",
+        graft = work.start_graft("record", "-o", "trace", *READERS[reader], *PROBES, "-p",
                                  target.pid)
         target.send("\n")
         target.wait()
         graft.wait()
     else:
-        work.record(*PROBES, *READERS[reader], "--", *words)
+        work.record(*READERS[reader], *PROBES, "--", *words)
     return [event["args"]["text"] for event in work.show("-f", "checked")
             if event["event"] == "entry"]
 
@@ -104,7 +104,7 @@ def test_the_cache_serves_after(user_work: Workspace, hazard: str) -> None:
 
 def record_values(work: Workspace, source: str, *options: str) -> list[Json]:
     """Addresses are left out, since they differ from run to run."""
-    work.record("--force", "-f", "note", *options, "--", "./values", source)
+    work.record("--force", *options, "-f", "note", "--", "./values", source)
     return [{"args": re.sub("0x[0-9a-f]+", "", str(event["args"])), "cut": event.get("truncated")}
             for event in work.show("-f", "checked", "-f", "take")
             if event["event"] == "entry" and event["args"].get("number") != -1]
@@ -113,7 +113,7 @@ def record_values(work: Workspace, source: str, *options: str) -> list[Json]:
 @pytest.mark.parametrize("options", [(), READERS["agent"]], ids=READERS)
 def test_values_are_those_that_the_kernel_copies(user_work: Workspace, options: tuple) -> None:
     user_work.compile("withdrawn/values.c")
-    cached, copied = (record_values(user_work, source, "-f", "checked", "-f", "take", *options)
+    cached, copied = (record_values(user_work, source, *options, "-f", "checked", "-f", "take")
                       for source in ("cache", "kernel"))
     assert cached == copied
     assert "'name': 'literal'" in cached[-6]["args"]

@@ -20,7 +20,7 @@
 #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
 #define UNLESS_EQUAL_SKIP(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, count)
 #define REFUSAL (SECCOMP_RET_ERRNO | EPERM)
-#define EVERY_CALL (CALLS_ALL | CALL_SURVEY_THREADS | CALL_RESTART)
+#define EVERY_CALL (CALLS_ALL | CALLS_OPTIONAL)
 
 #define check_denies(calls, ...)                                                                   \
     do {                                                                                           \
@@ -57,6 +57,7 @@ static void a_refused_system_call_denies_what_needs_it(void **state)
         {SYS_memfd_create, CALL_SET_UP},
         {SYS_tgkill, CALL_SURVEY_THREADS},
         {SYS_rseq, CALL_RESTART},
+        {SYS_membarrier, CALL_WATCH_HEAP},
         {SYS_socket, 0},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++)

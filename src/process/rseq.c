@@ -34,8 +34,8 @@ uint64_t rseq_resume_pc(pid_t tid, uint64_t pc)
     struct rseq_configuration configuration = {0};
     ptrace((enum __ptrace_request)GET_RSEQ_CONFIGURATION, tid, sizeof configuration,
            &configuration);
-    uint64_t armed;
-    struct rseq_cs sequence;
+    uint64_t armed = 0;
+    struct rseq_cs sequence = {0};
     bool is_inside =
         configuration.area &&
         peek(tid, configuration.area + offsetof(struct rseq, rseq_cs), &armed, sizeof armed) &&

@@ -4,6 +4,7 @@ import contextlib
 import os
 import pwd
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 from typing import Iterator
@@ -21,6 +22,8 @@ IS_ROOT = os.geteuid() == 0
 def pytest_sessionstart() -> None:
     if not GRAFT.is_file():
         raise pytest.UsageError(f"{GRAFT} is not built: run make, or set GRAFT")
+    # A shell ignores it in a background job, and every program under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

@@ -6,6 +6,7 @@ import pytest
 
 from harness import Workspace
 from harness.live import Session
+from harness.lttng import Lttng
 
 MS = 1_000_000
 UNWINDERS = {
@@ -82,7 +83,8 @@ def test_a_jump_into_unknown_code_is_marked(work: Workspace) -> None:
     assert [row["left_by_jump"] for row in work.report()["functions"]] == [2, 2]
 
 
-def test_lttng_gets_the_same_endings(work: Workspace, lttng: object) -> None:
+def test_lttng_gets_the_same_endings(lttng: Lttng) -> None:
+    work = lttng.work
     work.record("--lttng", "-f", "outer", "-f", "hand_over", "--", work.compile("returns/jumps.c"))
     check_jumps(work.show())
     work.record("--lttng", *LEAVING, "--", work.compile("returns/leaving.cpp"), trace="second")

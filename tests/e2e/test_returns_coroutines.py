@@ -3,6 +3,7 @@
 import pytest
 
 from harness import Workspace
+from harness.lttng import Lttng
 
 MS = 1_000_000
 
@@ -69,7 +70,8 @@ def test_a_doubtful_return_is_marked_and_kept(work: Workspace) -> None:
     assert "(2 guessed)" in work.graft("report", "trace").stdout
 
 
-def test_lttng_gets_the_doubt(work: Workspace, lttng: object) -> None:
+def test_lttng_gets_the_doubt(lttng: Lttng) -> None:
+    work = lttng.work
     work.record("--lttng", "-f", "wait_io", "--", work.compile("returns/copied_stack.c"), *"0101")
     assert [(event["return"], "return" in event["guessed"]) for event in returns(work)] == [
         (100, True), (101, True)]

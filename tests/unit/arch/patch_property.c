@@ -23,7 +23,7 @@ static void add_site(uint64_t address, enum site_kind kind)
 static void choose_instructions(const struct routine *routine, const struct step *step,
                                 size_t percent)
 {
-    struct instruction at;
+    struct instruction at = {0};
     for (uint64_t address = step->address; address < code_end(step); address += at.size) {
         assert_true(code_decode(code_of(trial.image), address, &at));
         trial.is_loop[address - TEXT] = at.flow == FLOW_BRANCH && at.target <= head_of(routine);

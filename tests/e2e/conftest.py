@@ -18,12 +18,13 @@ from harness.lttng import Lttng  # noqa: E402
 
 IS_ROOT = os.geteuid() == 0
 
+# A shell ignores it in a background job, and every program under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 def pytest_sessionstart() -> None:
     if not GRAFT.is_file():
         raise pytest.UsageError(f"{GRAFT} is not built: run make, or set GRAFT")
-    # A shell ignores it in a background job, and every program under test would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

@@ -35,7 +35,9 @@ class Workspace:
         self.env["LC_ALL"] = "C.UTF-8"
         self.env["GRAFT_SHADOW_STACKS"] = "off"  # so that every host traces the same functions
         # In files, since graft's stderr may be blocked or, in the background, closed.
-        self.env["TSAN_OPTIONS"] = f"log_path={self.folder / RACE_REPORT}:atexit_sleep_ms=0"
+        # graft's one signal handler is for its own page faults, and may allocate: base/snapshot.c.
+        self.env["TSAN_OPTIONS"] = (f"log_path={self.folder / RACE_REPORT}:atexit_sleep_ms=0"
+                                    ":report_signal_unsafe=0")
         self._identity: dict[str, Any] = {}
         self._processes: list[Process] = []
         if account:

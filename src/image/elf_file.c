@@ -52,7 +52,7 @@ const char *elf_file_section_name(const struct elf_file *file, const Elf64_Shdr 
 Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
+        const Elf64_Shdr *header = gelf_getshdr(section, &(GElf_Shdr){0});
         if (header && header->sh_type != SHT_NOBITS &&
             strcmp(elf_file_section_name(file, header), name) == 0)
             return section;
@@ -62,7 +62,7 @@ Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name)
 
 bool elf_file_load_section(const struct elf_file *file, Elf_Scn *section)
 {
-    const Elf64_Shdr *header = elf64_getshdr(section);
+    const Elf64_Shdr *header = gelf_getshdr(section, &(GElf_Shdr){0});
     return !header || header->sh_type == SHT_NOBITS ||
            snapshot_load(file->snapshot, header->sh_offset, header->sh_size);
 }

@@ -3,7 +3,8 @@
 
 #include "base/snapshot.h"
 
-#include <libelf.h>
+// Section headers are copied, with gelf_getshdr(): in the file they need not be aligned.
+#include <gelf.h>
 
 // A zeroed one is closed.
 struct elf_file {

@@ -153,7 +153,7 @@ static void add_region(struct image *image, struct region region)
 static void read_regions(struct image *image)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(image->file.elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
+        const Elf64_Shdr *header = gelf_getshdr(section, &(GElf_Shdr){0});
         if (header && header->sh_flags & SHF_ALLOC && header->sh_type != SHT_NOBITS)
             add_region(image, (struct region){.name = elf_file_section_name(&image->file, header),
                                               .address = header->sh_addr,

@@ -15,7 +15,7 @@ static void load_dwarf(const struct elf_file *file)
     enum { MAX_LOADED_BYTES = 16 << 20 };
     uint64_t start = UINT64_MAX, end = 0;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
+        const Elf64_Shdr *header = gelf_getshdr(section, &(GElf_Shdr){0});
         if (!header || !is_dwarf(file, header))
             continue;
         uint64_t section_end = header->sh_offset + header->sh_size;

@@ -215,7 +215,8 @@ def test_a_library_copied_up_on_an_overlay(work: Workspace) -> None:
 @each_size
 def test_copies_of_one_program_cost_nothing(user_work: Workspace, size: str) -> None:
     build(user_work, "alpha", size)
-    graft = user_work.start_graft("record", "-o", "trace", *BOTH, "--", *driver(user_work))
+    graft = user_work.start_graft("record", "-o", "trace", *BOTH, "--", *driver(user_work),
+                                  env=user_work.with_asan("quarantine_size_mb=0"))
     runs = "for i in range(20): copy('alpha', 'app'); os.link('app', f'{}{{i}}'); run('./app')"
     tell(graft, runs.format("early"))  # the links keep inode numbers from being reused
     matched = status_number(graft.pid, "RssAnon")
@@ -318,5 +319,6 @@ def test_the_program_inherits_what_was_set_for_sigsegv(work: Workspace) -> None:
 
     command = (sys.executable, "-c", "import signal as s; print(s.getsignal(s.SIGSEGV) == "
                "s.SIG_IGN, s.SIGSEGV in s.pthread_sigmask(s.SIG_BLOCK, []))")
-    result = work.record("-f", "*:getppid", "--", *command, preexec_fn=hide_faults)
+    result = work.record("-f", "*:getppid", "--", *command, preexec_fn=hide_faults,
+                         env=work.with_asan("handle_segv=0"))
     assert result.stdout == "True True\n"

@@ -75,9 +75,8 @@ def test_calls_of_ended_threads_are_all_told(work: Workspace, mode: str) -> None
 def test_backtraces_of_ended_processes_are_forgotten(work: Workspace, view: tuple) -> None:
     app = work.compile(work.write("app.c", PROGRAM), "-pthread")
     # A sanitizer would hold on to what graft frees.
-    options = work.env.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
     graft = work.start(work.graft_path, *view, "-f", "handle", "--context", "backtrace", "--", app,
-                       "p", env={"ASAN_OPTIONS": options})
+                       "p", env=work.with_asan("quarantine_size_mb=0"))
 
     def count_calls() -> int:
         if view[0] == "trace":

@@ -68,6 +68,10 @@ class Workspace:
         reports = [report for process in processes if (report := process.release())]
         assert not reports, "\n".join(reports)
 
+    def with_asan(self, option: str) -> dict[str, str]:
+        """The environment that adds this option, for a graft that is built under ASan."""
+        return {"ASAN_OPTIONS": f"{self.env.get('ASAN_OPTIONS', '')}:{option}"}
+
     def write(self, name: str, content: str | bytes) -> Path:
         path = self / name
         path.parent.mkdir(parents=True, exist_ok=True)

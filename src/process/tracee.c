@@ -171,13 +171,18 @@ static bool is_passing_graft(pid_t tracer)
                                     identity_is_graft(identity_of_program(tracer))));
 }
 
-void tracee_await_other_graft(pid_t tid)
+pid_t tracee_await_other_graft(pid_t tid)
 {
     uint64_t deadline_ns = clock_now_ns() + OTHER_GRAFT_TIMEOUT_MS * (uint64_t)NS_PER_MS;
     struct proc_status status;
-    while (!error_discard(proc_status(tid, &status)) && is_passing_graft(status.tracer) &&
-           clock_now_ns() < deadline_ns)
+    for (pid_t last = 0; !error_discard(proc_status(tid, &status)); last = status.tracer) {
+        // One that is gone by the time that it is looked at has let go, as a second look shows.
+        bool stays = status.tracer == last && !is_passing_graft(status.tracer);
+        if (!status.tracer || stays || clock_now_ns() >= deadline_ns)
+            return status.tracer;
         clock_sleep_ns(NS_PER_MS);
+    }
+    return 0;
 }
 
 static struct error *seize(pid_t tid)

@@ -26,7 +26,8 @@ struct tracee {
 
 // Waits some seconds at most while the thread is held by another graft, or by the guardian of a
 // killed one. tracee_seize() does so too.
-void tracee_await_other_graft(pid_t tid);
+// Returns the tracer that holds the thread at the last look, or 0.
+pid_t tracee_await_other_graft(pid_t tid);
 
 // Seizes the thread and asks it to stop. Release it whatever comes of that.
 MUST_USE struct error *tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid);

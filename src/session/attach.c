@@ -31,16 +31,17 @@ struct error *attach_check(pid_t pid)
     if (pid == getpid())
         return error_new("graft cannot trace itself");
     pid_t tid = proc_live_thread(pid);
-    tracee_await_other_graft(tid);
+    // A guardian may take the thread again at any moment, so a later look would prove nothing.
+    pid_t holder = tracee_await_other_graft(tid);
     if (!tid || error_discard(proc_status(tid, &status)))
         return error_hint(error_os(ESRCH, "process %d is exiting, or is a zombie", pid),
                           "start it again, under graft");
     struct proc_status tracer = {.name = "another process"};
-    if (status.tracer) {
-        error_free(proc_status(status.tracer, &tracer));
+    if (holder) {
+        error_free(proc_status(holder, &tracer));
         return error_hint(
             error_new("process %d is already held by a debugger or tracer: %s (pid %d)", pid,
-                      tracer.name, status.tracer),
+                      tracer.name, holder),
             "detach that first; it can attach again once graft is tracing");
     }
     if (status.state == 'T')

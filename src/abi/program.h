@@ -71,29 +71,29 @@ struct program_copy {
 };
 _Static_assert(sizeof(struct program_copy) == 8, "shared layout");
 
-enum program_action {
-    ACTION_EVENT,  // an instruction, or an entry whose return is not seen
-    ACTION_ENTRY,  // also opens the call in its record
-    ACTION_RETURN, // a rejected one still leaves a mark
+enum probe_role {
+    ROLE_EVENT,  // an instruction, or an entry whose return is not seen
+    ROLE_ENTRY,  // also opens the call in its record
+    ROLE_RETURN, // a rejected one still leaves a mark
 
-    ACTION_SILENT_ENTRY, // of an untraced function whose exits have probes
-    ACTION_EXIT,         // closes the call, and goes on to its ACTION_RETURN
-    ACTION_HAND_OVER,    // a jump to a function whose exits have probes
-    ACTION_JUMP,         // to any code; it records an event if it can't be followed
-    ACTION_DIVERT,       // the same, but just after the entry of a function whose exits have none
+    ROLE_SILENT_ENTRY, // of an untraced function whose exits have probes
+    ROLE_EXIT,         // closes the call, and goes on to its ROLE_RETURN
+    ROLE_HAND_OVER,    // a jump to a function whose exits have probes
+    ROLE_JUMP,         // to any code; it records an event if it can't be followed
+    ROLE_DIVERT,       // the same, but just after the entry of a function whose exits have none
 
-    ACTION_ON_CALLER_CHECK, // a function looks at its return address, which the thunk must not have
-    ACTION_ON_EXCEPTION,    // these two record an event if they leave a traced call
-    ACTION_ON_LONGJMP,
-    ACTION_ON_PANIC,        // Go's; it records nothing
-    ACTION_ON_DEFER_RETURN, // where a recovered panic resumes; these two are as for an exception
-    ACTION_ON_GOEXIT,
+    ROLE_ON_CALLER_CHECK, // a function looks at its return address, which the thunk must not have
+    ROLE_ON_EXCEPTION,    // these two record an event if they leave a traced call
+    ROLE_ON_LONGJMP,
+    ROLE_ON_PANIC,        // Go's; it records nothing
+    ROLE_ON_DEFER_RETURN, // where a recovered panic resumes; these two are as for an exception
+    ROLE_ON_GOEXIT,
 
-    ACTION_ON_SYSCALL, // the rest record nothing
-    ACTION_ON_LOADER,
-    ACTION_ON_RENAME,
-    ACTION_ON_LIBC_START,
-    ACTION_ON_FIND_OBJECT, // if the agent returns anything but NULL, the function returns 0 at once
+    ROLE_ON_SYSCALL, // the rest record nothing
+    ROLE_ON_LOADER,
+    ROLE_ON_RENAME,
+    ROLE_ON_LIBC_START,
+    ROLE_ON_FIND_OBJECT, // if the agent returns anything but NULL, the function returns 0 at once
 };
 
 enum program_flag {
@@ -114,14 +114,14 @@ struct program_go {
 };
 
 struct program {
-    uint8_t action, flags;
+    uint8_t role, flags;
     uint16_t field_count;
     program_ref fields, filter, saved[MAX_SAVED_VALUES];
     uint32_t least, most;        // bounds on the payload's size
     uint32_t copied;             // the most memory that is read through pointers, or 0
     program_ref copies;          // the same as `filter` and `fields`, if they are that plain
     int32_t on_return, on_thunk; // from here to the code for a record's members of those names
-    uint64_t operand; // for ACTION_ON_EXCEPTION: where an unwinder's context has its stack pointer
+    uint64_t operand; // for ROLE_ON_EXCEPTION: where an unwinder's context has its stack pointer
     struct program_go go;
 };
 _Static_assert(sizeof(struct program) == 72, "shared layout");

@@ -26,7 +26,7 @@ enum emitted cost_emit_timed(struct agent *agent, struct thread_buffer *thread_b
         .ticks = ticks & COST_MOST_TICKS,
         .id = hit->id & RAW_ID_MASK,
         .weight = weight & COST_MOST_WEIGHT,
-        .is_rejected = result == REJECTED && program->action != ACTION_RETURN,
+        .is_rejected = result == REJECTED && program->role != ROLE_RETURN,
     };
     struct cost_ring *ring = &runtime_pool(agent)->costs;
     if (result != LOST)

@@ -22,8 +22,7 @@ static enum emitted pass_on(struct evaluation *evaluation, uint64_t frame, uint8
 // after, by put_header().
 static inline uint64_t time_early(const struct agent *agent, const struct program *program)
 {
-    return program->action > ACTION_ENTRY && !agent->settings.feeds_lttng ? runtime_ticks(agent)
-                                                                          : 0;
+    return program->role > ROLE_ENTRY && !agent->settings.feeds_lttng ? runtime_ticks(agent) : 0;
 }
 
 static inline void put_header(const struct agent *agent, struct raw_event *event, uint64_t ticks,
@@ -47,7 +46,7 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, 
 
     // A filter that follows pointers needs the scratch space in the sub-buffer.
     bool passes = !program->filter || program->copied || capture_passes_filter(evaluation);
-    if (!passes && program->action != ACTION_RETURN)
+    if (!passes && program->role != ROLE_RETURN)
         return REJECTED;
 
     // With small sub-buffers, the payload and the copies get half of one each.
@@ -86,7 +85,7 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, 
         }
         put_header(agent, event, ticks, frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
         if (buffer_commit(fetch->thread_buffer, cursor,
-                          passes || program->action == ACTION_RETURN ? size : 0))
+                          passes || program->role == ROLE_RETURN ? size : 0))
             return passes ? RECORDED : REJECTED;
     }
 }

@@ -64,7 +64,7 @@ struct call_place goroutine_place(const struct agent *agent, const struct progra
 {
     struct goroutine self = find_goroutine(agent, program, hit);
     hit->goroutine = self.id;
-    if (self.id && (program->action == ACTION_EXIT || program->action == ACTION_RETURN))
+    if (self.id && (program->role == ROLE_EXIT || program->role == ROLE_RETURN))
         invite_preemption(self.g, hit);
     return self.id ? (struct call_place){key_at(self.g, self.depth), frame_at(self.id, self.depth)}
                    : (struct call_place){hit->frame, hit->frame};
@@ -109,7 +109,7 @@ bool goroutine_unwind(const struct agent *agent, const struct program *program, 
         return false;
     struct return_record *top = records_peek(agent, key_at(self.g, 0));
     uint64_t least = self.depth, most = top ? *panic_depth(top) : 0;
-    if (program->action == ACTION_ON_GOEXIT) {
+    if (program->role == ROLE_ON_GOEXIT) {
         least = sizeof least;
         most = most > self.depth ? most : self.depth;
     }

@@ -9,6 +9,6 @@
 void goroutine_note_panic(const struct agent *agent, const struct program *program,
                           const struct hit *hit);
 
-// For ACTION_ON_DEFER_RETURN and ACTION_ON_GOEXIT. Closes the calls that have been left, and says
+// For ROLE_ON_DEFER_RETURN and ROLE_ON_GOEXIT. Closes the calls that have been left, and says
 // whether there were any. If so, the hit's first hook value is a frame above them all.
 bool goroutine_unwind(const struct agent *agent, const struct program *program, struct hit *hit);

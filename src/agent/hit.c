@@ -87,7 +87,7 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
         hit->id |= RAW_TAIL_CALL;
     bool opens = !(hit->id & RAW_TAIL_CALL);
     struct thread_buffer *thread_buffer =
-        program->action == ACTION_ENTRY ? find_thread_buffer(agent, hit, 1U + opens) : NULL;
+        program->role == ROLE_ENTRY ? find_thread_buffer(agent, hit, 1U + opens) : NULL;
     if (!thread_buffer)
         return pass_over(agent, opens ? record : NULL, hit);
     record = !opens ? NULL : record ? record : records_add(agent, place.key);
@@ -127,63 +127,62 @@ static SELDOM bool is_stack_empty(struct agent *agent, const struct program *pro
                                   const struct hit *hit)
 {
     uint64_t word;
-    return program->action >= ACTION_ENTRY && program->action <= ACTION_DIVERT &&
-           program->action != ACTION_RETURN && program->action != ACTION_EXIT &&
-           !program->go.id_offset &&
+    return program->role >= ROLE_ENTRY && program->role <= ROLE_DIVERT &&
+           program->role != ROLE_RETURN && program->role != ROLE_EXIT && !program->go.id_offset &&
            !runtime_read(agent, thread_identify(agent).vtid, &word, hit->frame, sizeof word);
 }
 
 struct return_record *agent_hit(struct agent *agent, const struct program *program, struct hit *hit)
 {
-    if (program->action == ACTION_ON_FIND_OBJECT)
+    if (program->role == ROLE_ON_FIND_OBJECT)
         return unwinding_find_object(agent, cpu_call_argument(hit, 0), cpu_call_argument(hit, 1))
                    ? (struct return_record *)hit
                    : NULL;
     struct return_record *undone =
-        program->action == ACTION_ON_CALLER_CHECK ? thunk_undo(agent, hit) : NULL;
+        program->role == ROLE_ON_CALLER_CHECK ? thunk_undo(agent, hit) : NULL;
     if (load_relaxed(&agent->settings.is_ended)) {
-        hooks_run_idle(agent, program->action);
+        hooks_run_idle(agent, program->role);
         return NULL;
     }
     if (agent->settings.feeds_lttng && provider_is_caller(agent))
         return NULL;
     if (hit->frame % CPU_PAGE_BYTES == 0 && is_stack_empty(agent, program, hit))
-        return program->action == ACTION_ENTRY ? note(agent, program, hit) : NULL;
-    switch (program->action) {
-    case ACTION_EVENT:
-    case ACTION_RETURN:
+        return program->role == ROLE_ENTRY ? note(agent, program, hit) : NULL;
+    switch (program->role) {
+    case ROLE_EVENT:
+    case ROLE_RETURN:
         return note(agent, program, hit);
-    case ACTION_ENTRY:
-    case ACTION_SILENT_ENTRY:
+    case ROLE_ENTRY:
+    case ROLE_SILENT_ENTRY:
         return enter(agent, program, hit);
-    case ACTION_EXIT:
+    case ROLE_EXIT:
         return open_calls_find(agent, program, hit);
-    case ACTION_HAND_OVER:
-    case ACTION_JUMP:
-    case ACTION_DIVERT:
+    case ROLE_HAND_OVER:
+    case ROLE_JUMP:
+    case ROLE_DIVERT:
         note_jump(agent, program, hit, leaving_by_jump(agent, program, hit));
         break;
-    case ACTION_ON_CALLER_CHECK:
+    case ROLE_ON_CALLER_CHECK:
         note_jump(agent, program, hit, undone);
         break;
-    case ACTION_ON_EXCEPTION:
+    case ROLE_ON_EXCEPTION:
         if (leaving_by_exception(agent, program, hit))
             note(agent, program, hit);
         break;
-    case ACTION_ON_LONGJMP:
+    case ROLE_ON_LONGJMP:
         if (leaving_by_longjmp(agent, program, hit))
             note(agent, program, hit);
         break;
-    case ACTION_ON_PANIC:
+    case ROLE_ON_PANIC:
         goroutine_note_panic(agent, program, hit);
         break;
-    case ACTION_ON_DEFER_RETURN:
-    case ACTION_ON_GOEXIT:
+    case ROLE_ON_DEFER_RETURN:
+    case ROLE_ON_GOEXIT:
         if (goroutine_unwind(agent, program, hit))
             note(agent, program, hit);
         break;
     default:
-        hooks_run(agent, program->action, hit);
+        hooks_run(agent, program->role, hit);
     }
     return NULL;
 }

@@ -195,19 +195,19 @@ static void before_naming_thread(struct agent *agent, uint64_t thread, uint64_t 
         before_rename(agent, vtid, name);
 }
 
-void hooks_run_idle(struct agent *agent, enum program_action action)
+void hooks_run_idle(struct agent *agent, enum probe_role role)
 {
-    if (action == ACTION_ON_SYSCALL || action == ACTION_ON_LOADER)
+    if (role == ROLE_ON_SYSCALL || role == ROLE_ON_LOADER)
         heap_turn_off(agent);
 }
 
-void hooks_run(struct agent *agent, enum program_action action, struct hit *hit)
+void hooks_run(struct agent *agent, enum probe_role role, struct hit *hit)
 {
-    if (action == ACTION_ON_SYSCALL)
+    if (role == ROLE_ON_SYSCALL)
         before_syscall(agent, hit);
-    else if (action == ACTION_ON_LOADER)
+    else if (role == ROLE_ON_LOADER)
         after_loading(agent);
-    else if (action == ACTION_ON_LIBC_START)
+    else if (role == ROLE_ON_LIBC_START)
         provider_start(agent, hit);
     else if (agent->settings.has_thread_filter)
         before_naming_thread(agent, cpu_call_argument(hit, 0), cpu_call_argument(hit, 1));

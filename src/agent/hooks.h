@@ -6,7 +6,7 @@
 #include "abi/program.h"
 #include "agent/runtime.h"
 
-void hooks_run(struct agent *agent, enum program_action action, struct hit *hit);
+void hooks_run(struct agent *agent, enum probe_role role, struct hit *hit);
 
 // Once the session has ended. Another thread may still be in its last event.
-void hooks_run_idle(struct agent *agent, enum program_action action);
+void hooks_run_idle(struct agent *agent, enum probe_role role);

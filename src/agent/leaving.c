@@ -35,15 +35,15 @@ struct return_record *leaving_by_jump(const struct agent *agent, const struct pr
     if (!record)
         return NULL;
     uint64_t destination = cpu_jump_destination(hit);
-    if (program->action == ACTION_HAND_OVER ||
-        (program->action == ACTION_JUMP &&
+    if (program->role == ROLE_HAND_OVER ||
+        (program->role == ROLE_JUMP &&
          record->frame == open_calls_place(agent, program, hit).frame &&
          is_watched(agent, destination))) {
         record->tail_address = record->return_address;
         return NULL;
     }
     if (program->flags & PROGRAM_DIVERTS &&
-        (program->action == ACTION_DIVERT || thunk_trusts(agent, destination)) &&
+        (program->role == ROLE_DIVERT || thunk_trusts(agent, destination)) &&
         thunk_divert(agent, program, hit, record))
         return NULL;
     return record;

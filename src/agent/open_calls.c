@@ -90,7 +90,7 @@ static struct return_record *find_open(const struct agent *agent, const struct p
         return record;
     // The function has popped arguments or, for a tail call, pushed some. It may also have popped
     // the return address, to jump to it.
-    bool is_jump = program->action == ACTION_JUMP;
+    bool is_jump = program->role == ROLE_JUMP;
     for (uint64_t move = sizeof key; !record && move <= MAX_MOVE_BYTES; move += sizeof key) {
         record = find_at(agent, key - move, return_address);
         if (!record && is_jump)

@@ -48,11 +48,11 @@ static inline struct thread_buffer *find_enabled_thread_buffer(const struct agen
                : thread_buffer;
 }
 
-// Each action gets a copy of this, with no test of the others.
+// Each role gets a copy of this, with no test of the others.
 static inline __attribute__((always_inline)) bool pass_on(struct agent *agent,
                                                           const struct program *program,
                                                           const struct hit *hit,
-                                                          enum program_action action)
+                                                          enum probe_role role)
 {
     const struct provider *provider = provider_get(agent);
     if (UNLIKELY(!provider || !provider_takes_registers(program)))
@@ -63,27 +63,26 @@ static inline __attribute__((always_inline)) bool pass_on(struct agent *agent,
     struct thread_buffer *thread_buffer = find_enabled_thread_buffer(agent);
     if (!thread_buffer)
         return false;
-    struct return_record *record = action == ACTION_ENTRY ? find_free_record(agent, hit->frame)
-                                                          : (struct return_record *)hit->record;
-    if (action != ACTION_EVENT && !record)
+    struct return_record *record = role == ROLE_ENTRY ? find_free_record(agent, hit->frame)
+                                                      : (struct return_record *)hit->record;
+    if (role != ROLE_EVENT && !record)
         return false;
     struct spare_stack *stack = detour_begin_quickly(agent, thread_buffer, hit->frame);
     if (UNLIKELY(!stack))
         return false;
 
-    if (action == ACTION_ENTRY)
+    if (role == ROLE_ENTRY)
         record->call = ++thread_buffer->call_count;
     uint8_t *payload = provider_call_put_registers(stack, program, hit);
-    *(struct tracepoint_trailer *)(payload + program->most) =
-        tracepoint_trailer(action == ACTION_RETURN ? record->frame : hit->frame,
-                           action == ACTION_RETURN && hit->id & RAW_DOUBTFUL,
-                           action == ACTION_EVENT ? 0 : record->call, thread_buffer->vpid,
-                           thread_buffer_vtid(thread_buffer));
+    *(struct tracepoint_trailer *)(payload + program->most) = tracepoint_trailer(
+        role == ROLE_RETURN ? record->frame : hit->frame,
+        role == ROLE_RETURN && hit->id & RAW_DOUBTFUL, role == ROLE_EVENT ? 0 : record->call,
+        thread_buffer->vpid, thread_buffer_vtid(thread_buffer));
     provider_call(
         agent, provider, thread_buffer,
         (struct provider_call){event, payload, program->most, hit->frame, 0, (uint64_t)payload});
     detour_end_quickly(stack, thread_buffer);
-    if (action == ACTION_ENTRY)
+    if (role == ROLE_ENTRY)
         open_calls_open(record, program, hit);
     return true;
 }
@@ -92,26 +91,26 @@ static inline __attribute__((always_inline)) bool pass_on(struct agent *agent,
 
 APART pass_entry_on(struct agent *agent, const struct program *program, struct hit *hit)
 {
-    return pass_on(agent, program, hit, ACTION_ENTRY) ? NULL : agent_hit(agent, program, hit);
+    return pass_on(agent, program, hit, ROLE_ENTRY) ? NULL : agent_hit(agent, program, hit);
 }
 
 APART pass_return_on(struct agent *agent, const struct program *program, struct hit *hit)
 {
-    return pass_on(agent, program, hit, ACTION_RETURN) ? NULL : agent_hit(agent, program, hit);
+    return pass_on(agent, program, hit, ROLE_RETURN) ? NULL : agent_hit(agent, program, hit);
 }
 
 APART pass_probe_on(struct agent *agent, const struct program *program, struct hit *hit)
 {
-    return pass_on(agent, program, hit, ACTION_EVENT) ? NULL : agent_hit(agent, program, hit);
+    return pass_on(agent, program, hit, ROLE_EVENT) ? NULL : agent_hit(agent, program, hit);
 }
 
 struct return_record *provider_hit(struct agent *agent, const struct program *program,
                                    struct hit *hit)
 {
-    if (program->action == ACTION_ENTRY)
+    if (program->role == ROLE_ENTRY)
         return pass_entry_on(agent, program, hit);
-    if (program->action == ACTION_RETURN)
+    if (program->role == ROLE_RETURN)
         return pass_return_on(agent, program, hit);
-    return program->action == ACTION_EVENT ? pass_probe_on(agent, program, hit)
-                                           : agent_hit(agent, program, hit);
+    return program->role == ROLE_EVENT ? pass_probe_on(agent, program, hit)
+                                       : agent_hit(agent, program, hit);
 }

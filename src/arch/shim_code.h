@@ -8,7 +8,7 @@
 extern const char shim_code_folder[], shim_code_flags[];
 
 // Flattens `class` for a shim, and returns its `wide_registers` (abi/shim.h).
-uint8_t shim_code_build_program(const struct event_class *class, enum program_action action,
+uint8_t shim_code_build_program(const struct event_class *class, enum probe_role role,
                                 struct strbuf *program);
 
 // What stands for the address of formatted text number `index`, in an EXPR_REGISTER.

@@ -25,16 +25,16 @@ struct stub_target {
 };
 
 struct stub_request {
-    enum program_action action;
+    enum probe_role role;
     uint8_t flags;                       // enum program_flag
     bool is_mid_function;                // the red zone is live
     bool may_be_part;                    // an entry that may prove to be the middle of a function
     bool lacks_red_zone;                 // Go's own code has none, and no room for one
     uint64_t address;                    // the file's own
     uint64_t operand;                    // as in struct program, but an address is the file's own
-    const struct event_class *on_hit;    // NULL or just a filter, where the action records nothing
-    const struct event_class *on_return; // for ACTION_ENTRY
-    const struct function_exit *jump;    // for ACTION_HAND_OVER and ACTION_JUMP
+    const struct event_class *on_hit;    // NULL or just a filter, where the role records nothing
+    const struct event_class *on_return; // for ROLE_ENTRY
+    const struct function_exit *jump;    // for ROLE_HAND_OVER and ROLE_JUMP
     // For an entry with PROGRAM_DIVERTS: the event to record if the thunk must not be used.
     const struct event_class *on_jump;
     uint32_t jump_id;

@@ -122,7 +122,7 @@ static bool add_filter(const char *bytes, const struct program_expr *filter, str
 bool copies_list(const char *bytes, const struct program *program, struct copies *copies)
 {
     // A return that is rejected still leaves a mark.
-    if (program->filter && (program->action == ACTION_RETURN ||
+    if (program->filter && (program->role == ROLE_RETURN ||
                             !add_filter(bytes, (const void *)(bytes + program->filter), copies)))
         return false;
     const struct program_field *fields = (const void *)(bytes + program->fields);

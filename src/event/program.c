@@ -207,10 +207,10 @@ static uint32_t at_most(size_t value, uint32_t limit)
     return value < limit ? (uint32_t)value : limit;
 }
 
-void program_build(const struct event_class *class, enum program_action action,
-                   struct program_host *host, struct strbuf *out)
+void program_build(const struct event_class *class, enum probe_role role, struct program_host *host,
+                   struct strbuf *out)
 {
-    struct program program = {.action = (uint8_t)action};
+    struct program program = {.role = (uint8_t)role};
     strbuf_truncate(out, 0);
     strbuf_add_bytes(out, &program, sizeof program);
     if (!class)

@@ -14,5 +14,5 @@ struct program_host {
 };
 
 // Replaces the contents of `out`. `class` is NULL for one of the agent's hooks.
-void program_build(const struct event_class *class, enum program_action action,
-                   struct program_host *host, struct strbuf *out);
+void program_build(const struct event_class *class, enum probe_role role, struct program_host *host,
+                   struct strbuf *out);

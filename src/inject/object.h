@@ -19,7 +19,7 @@ struct probe_site {
 
 static inline bool probe_site_records(const struct probe_site *site)
 {
-    return site->stub.on_hit && site->stub.action < ACTION_ON_SYSCALL;
+    return site->stub.on_hit && site->stub.role < ROLE_ON_SYSCALL;
 }
 
 // How a process has loaded an object, as far as that changes its plan.

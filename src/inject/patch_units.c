@@ -62,7 +62,7 @@ void units_init(struct units *units, const struct object *object, uint64_t bias,
     vec_each (site, &object->sites) {
         struct unit *unit = units_at(units, site->stub.address + bias);
         unit->has_probe |= site->is_probe;
-        unit->has_hook |= site->stub.action >= ACTION_ON_CALLER_CHECK;
+        unit->has_hook |= site->stub.role >= ROLE_ON_CALLER_CHECK;
     }
 }
 

@@ -11,8 +11,7 @@ static struct error *generate_stubs(const struct object *object, struct stubs *s
     for (size_t i = 0; i < object->sites.count; i++) {
         const struct stub_request *stub = &object->sites.items[i].stub;
         // Most sites are exits, and alike.
-        if (i && stub->action == ACTION_EXIT &&
-            object->sites.items[i - 1].stub.action == ACTION_EXIT &&
+        if (i && stub->role == ROLE_EXIT && object->sites.items[i - 1].stub.role == ROLE_EXIT &&
             object->sites.items[i - 1].stub.flags == stub->flags)
             offsets[i] = offsets[i - 1];
         else

@@ -107,7 +107,7 @@ static const char *name_of(const struct units *units, const struct unit *unit,
 {
     if (site->is_probe)
         return site->stub.on_hit->subject->name;
-    if (site->stub.action >= ACTION_ON_CALLER_CHECK)
+    if (site->stub.role >= ROLE_ON_CALLER_CHECK)
         return "graft's hooks";
     if (unit->has_probe)
         return NULL;

@@ -34,7 +34,7 @@ static void describe_site(struct site_draft *draft, struct stub_request stub,
     // A compiler may split a function anywhere, and a jump to the next part looks like a tail call.
     const struct function *function = probe ? image_own_function_at(image, site->address) : NULL;
     stub.may_be_part =
-        stub.action == ACTION_SILENT_ENTRY || (probe && (!function || !function->symbol_count));
+        stub.role == ROLE_SILENT_ENTRY || (probe && (!function || !function->symbol_count));
     stubs_describe_prelude(site, &stub);
     vec_push(&draft->stubs, stub);
     vec_push(&draft->probes, probe);
@@ -71,28 +71,27 @@ static void add_hooks(struct site_draft *draft)
     const struct object *object = draft->object;
     if (object->role.is_loader)
         hook_functions(draft, NAMES("_dl_debug_state"),
-                       (struct stub_request){.action = ACTION_ON_LOADER});
+                       (struct stub_request){.role = ROLE_ON_LOADER});
     uint64_t libc_start = injector->feeds_lttng ? libc_find_constructor(object->image) : 0;
     if (libc_start)
-        add_site(draft, libc_start, SITE_ENTRY,
-                 (struct stub_request){.action = ACTION_ON_LIBC_START}, NULL);
+        add_site(draft, libc_start, SITE_ENTRY, (struct stub_request){.role = ROLE_ON_LIBC_START},
+                 NULL);
     hook_functions(draft, NAMES("_dl_find_object"),
-                   (struct stub_request){.action = ACTION_ON_FIND_OBJECT});
+                   (struct stub_request){.role = ROLE_ON_FIND_OBJECT});
     if (injector->hooks_names)
         hook_functions(draft, NAMES("pthread_setname_np"),
-                       (struct stub_request){.action = ACTION_ON_RENAME});
+                       (struct stub_request){.role = ROLE_ON_RENAME});
     // Untraced code may pass a diverted call on to these, through a pointer.
     if (draft->has_functions && libc_is_in(object->image))
-        hook_functions(draft, NAMES("dlopen", "dlmopen", "dlsym", "dlvsym", "dl_iterate_phdr"),
-                       (struct stub_request){.action = ACTION_ON_CALLER_CHECK,
-                                             .on_hit = injector->endings.jump});
+        hook_functions(
+            draft, NAMES("dlopen", "dlmopen", "dlsym", "dlvsym", "dl_iterate_phdr"),
+            (struct stub_request){.role = ROLE_ON_CALLER_CHECK, .on_hit = injector->endings.jump});
     scoped_vec struct addresses found = {0};
     syscall_hooks_find(object->image, object->role.is_main, injector->feeds_lttng, &found);
     vec_each (address, &found)
-        add_site(
-            draft, *address, SITE_SYSCALL,
-            (struct stub_request){.action = ACTION_ON_SYSCALL, .on_hit = &injector->syscall_hook},
-            NULL);
+        add_site(draft, *address, SITE_SYSCALL,
+                 (struct stub_request){.role = ROLE_ON_SYSCALL, .on_hit = &injector->syscall_hook},
+                 NULL);
 }
 
 // They come after the user's probes, so that a reader sees where one of these functions is traced.
@@ -102,7 +101,7 @@ static void add_unwinding_hooks(struct site_draft *draft)
     struct image *image = draft->object->image;
     if (libc_is_in(image))
         hook_functions(draft, NAMES("longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"),
-                       (struct stub_request){.action = ACTION_ON_LONGJMP,
+                       (struct stub_request){.role = ROLE_ON_LONGJMP,
                                              .flags = image_find_region(image, ".note.ABI-tag")
                                                           ? PROGRAM_SCRAMBLED
                                                           : 0,
@@ -111,7 +110,7 @@ static void add_unwinding_hooks(struct site_draft *draft)
     const struct symbol *getter = image_find_symbol(image, "_Unwind_GetCFA");
     if (!getter)
         return;
-    struct stub_request stub = {.action = ACTION_ON_EXCEPTION,
+    struct stub_request stub = {.role = ROLE_ON_EXCEPTION,
                                 .operand = analysis_getter_offset(image, getter->address),
                                 .on_hit = endings->exception};
     if (!stub.operand) {
@@ -123,24 +122,24 @@ static void add_unwinding_hooks(struct site_draft *draft)
     hook_functions(draft, NAMES("_Unwind_SetGR"), stub);
 }
 
-static void hook_go_function(struct site_draft *draft, const char *name, enum program_action action,
+static void hook_go_function(struct site_draft *draft, const char *name, enum probe_role role,
                              const struct event_class *on_hit)
 {
     struct go_table table = go_table_open(draft->object->image);
     struct go_function function;
     for (uint64_t next = 0; go_table_find(&table, name, &next, &function);)
         add_site(draft, function.address, SITE_ENTRY,
-                 (struct stub_request){.action = action, .on_hit = on_hit}, NULL);
+                 (struct stub_request){.role = role, .on_hit = on_hit}, NULL);
 }
 
 // They come before the user's probes, or they would end the calls of these very functions.
 static void add_goroutine_hooks(struct site_draft *draft)
 {
     const struct ending_classes *endings = &draft->injector->endings;
-    hook_go_function(draft, "runtime.gopanic", ACTION_ON_PANIC, NULL);
-    hook_go_function(draft, "runtime.deferreturn", ACTION_ON_DEFER_RETURN, endings->panic);
-    hook_go_function(draft, "runtime.goexit1", ACTION_ON_GOEXIT, endings->goexit);
-    hook_go_function(draft, "runtime.coroexit", ACTION_ON_GOEXIT, endings->goexit);
+    hook_go_function(draft, "runtime.gopanic", ROLE_ON_PANIC, NULL);
+    hook_go_function(draft, "runtime.deferreturn", ROLE_ON_DEFER_RETURN, endings->panic);
+    hook_go_function(draft, "runtime.goexit1", ROLE_ON_GOEXIT, endings->goexit);
+    hook_go_function(draft, "runtime.coroexit", ROLE_ON_GOEXIT, endings->goexit);
 }
 
 static void add_probes(struct site_draft *draft)
@@ -158,7 +157,7 @@ static void add_probes(struct site_draft *draft)
             returns_watch(&draft->object->returns, probe->address, draft->sites.count);
         add_site(draft, probe->address,
                  probe->kind == PROBE_FUNCTION ? SITE_ENTRY : SITE_INSTRUCTION,
-                 (struct stub_request){.action = probe->on_return ? ACTION_ENTRY : ACTION_EVENT,
+                 (struct stub_request){.role = probe->on_return ? ROLE_ENTRY : ROLE_EVENT,
                                        .on_hit = probe->on_hit,
                                        .on_return = probe->on_return},
                  probe);
@@ -177,10 +176,10 @@ static void add_exits(struct site_draft *draft)
     vec_reserve(&draft->probes, draft->sites.count);
     for (const struct exit_site *next = returns->exits.items;
          draft->stubs.count < draft->sites.count;) {
-        struct stub_request stub = {.action = ACTION_SILENT_ENTRY};
+        struct stub_request stub = {.role = ROLE_SILENT_ENTRY};
         if (draft->sites.items[draft->stubs.count].kind != SITE_ENTRY) {
             const struct function_exit *exit = &next++->exit;
-            stub.action = exit->kind == EXIT_RETURN ? ACTION_EXIT : ACTION_JUMP;
+            stub.role = exit->kind == EXIT_RETURN ? ROLE_EXIT : ROLE_JUMP;
             stub.flags = exit->is_return_moved ? PROGRAM_RETURN_MOVED : 0;
             stub.jump = exit->kind == EXIT_RETURN ? NULL : exit;
             stub.is_mid_function = stub.jump;
@@ -201,7 +200,7 @@ static void settle_jumps(struct site_draft *draft)
     vec_each (exit, &object->returns.exits) {
         struct stub_request *stub = &draft->stubs.items[exit->site];
         if (exit->hands_over)
-            stub->action = ACTION_HAND_OVER;
+            stub->role = ROLE_HAND_OVER;
         else if (stub->jump)
             stub->on_hit = draft->has_goroutines ? draft->injector->endings.go_jump
                                                  : draft->injector->endings.jump;
@@ -256,7 +255,7 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
     if (watched && watched->way == RETURNS_NONE) {
         draft->has_idle_option |= probe.on_return->filter != NULL;
         leave_out_return(draft, &probe, watched->obstacle);
-        stub->action = ACTION_EVENT;
+        stub->role = ROLE_EVENT;
         stub->on_hit = probe.on_hit;
         stub->on_return = NULL;
     } else if (watched && watched->way == RETURNS_THUNK) {
@@ -282,16 +281,15 @@ static void refuse(struct site_draft *draft, const struct stub_request *stub,
         vec_push(&draft->object->skipped,
                  (struct skipped){probe->on_hit->subject->name, probe->on_hit->subject->object,
                                   refusal});
-    else if (stub->action >= ACTION_ON_SYSCALL)
+    else if (stub->role >= ROLE_ON_SYSCALL)
         vec_push(&draft->object->notes,
                  arena_format(&injector->arena,
                               "cannot watch %s+%#lx (%s): an exec, a library or a seccomp "
                               "filter may go unnoticed",
                               image_facts(draft->object->image)->name, (unsigned long)stub->address,
                               refusal));
-    draft->object->lacks_hook |=
-        stub->action == ACTION_ON_SYSCALL || stub->action == ACTION_ON_LOADER;
-    draft->object->lacks_guard |= stub->action == ACTION_ON_CALLER_CHECK;
+    draft->object->lacks_hook |= stub->role == ROLE_ON_SYSCALL || stub->role == ROLE_ON_LOADER;
+    draft->object->lacks_guard |= stub->role == ROLE_ON_CALLER_CHECK;
 }
 
 static void keep_accepted(struct site_draft *draft)
@@ -310,7 +308,7 @@ static void keep_accepted(struct site_draft *draft)
             accept_probe(draft, *probe, &site);
         else if (probe_site_records(&site))
             site.id = register_probe(draft, &(struct probe){.on_hit = site.stub.on_hit});
-        object->has_loader_hook |= site.stub.action == ACTION_ON_LOADER;
+        object->has_loader_hook |= site.stub.role == ROLE_ON_LOADER;
         object->may_divert |= site.stub.flags & PROGRAM_DIVERTS;
         vec_push(&object->sites, site);
     }

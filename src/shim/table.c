@@ -81,7 +81,7 @@ static uint8_t add_formats(struct table_writer *table, const struct shimmed_even
     uint8_t wide_registers = 0;
     for (const struct formatted *format = event->formats;
          format < event->formats + event->format_count; format++) {
-        wide_registers |= shim_code_build_program(format->operand, ACTION_EVENT, &program);
+        wide_registers |= shim_code_build_program(format->operand, ROLE_EVENT, &program);
         strbuf_format(&rows, "    {graft_shim_format_%zu, PROGRAM(%zu), %u, %u, %s, unseen_%zu},\n",
                       format->mapping->line, add_program(table, &program), object_bytes(format),
                       format->text_bytes, format->is_by_address ? "true" : "false",
@@ -102,7 +102,7 @@ static void add_event(struct table_writer *table, const struct shimmed *function
     strbuf_add_char(out, '\n');
     scoped_strbuf program = {0}, copies = {0};
     uint8_t wide_registers = shim_code_build_program(
-        class, event == &function->exit ? ACTION_RETURN : ACTION_ENTRY, &program);
+        class, event == &function->exit ? ROLE_RETURN : ROLE_ENTRY, &program);
     size_t number = add_program(table, &program);
     if (event->format_count)
         wide_registers |= add_formats(table, event);

@@ -42,11 +42,11 @@ static void resolve(struct program_host *host, struct program_expr *leaf)
     }
 }
 
-uint8_t shim_code_build_program(const struct event_class *class, enum program_action action,
+uint8_t shim_code_build_program(const struct event_class *class, enum probe_role role,
                                 struct strbuf *program)
 {
     struct resolver resolver = {{resolve, STUB_RSP, STUB_RIP}, class, 0};
-    program_build(class, action, &resolver.host, program);
+    program_build(class, role, &resolver.host, program);
     return resolver.wide_registers;
 }
 

@@ -31,7 +31,7 @@ struct stub {
     const struct stub_target *target;
     const struct stub_request *request;
     const struct event_class *class;
-    enum program_action action;
+    enum probe_role role;
     int32_t stack_shift; // how far the prelude has lowered the stack pointer
 
     struct unwind_rows *unwind_rows;
@@ -45,7 +45,7 @@ struct stub {
 };
 
 // Sets `stub` up for one class, and builds its program.
-void stub_init(struct stub *stub, const struct event_class *class, enum program_action action);
+void stub_init(struct stub *stub, const struct event_class *class, enum probe_role role);
 
 // Where the program's value of a general register is, from `stack`: a slot, or still the register.
 struct operand stub_general(unsigned dwarf_register, struct operand stack);
@@ -58,11 +58,11 @@ void stub_emit_register(struct stub *stub, unsigned number);
 // Loads the event's id. At a return it first loads the record into rdx.
 static inline void stub_emit_id(struct stub *stub, struct operand into)
 {
-    if (stub->action == ACTION_RETURN)
+    if (stub->role == ROLE_RETURN)
         emit(stub->a, MOV, rdx, qword(rsp, SLOT_RECORD));
     emit(stub->a, MOV, into,
-         stub->action == ACTION_RETURN ? dword(rdx, offsetof(struct return_record, id))
-                                       : dword(rsp, SLOT_ID));
+         stub->role == ROLE_RETURN ? dword(rdx, offsetof(struct return_record, id))
+                                   : dword(rsp, SLOT_ID));
 }
 
 // From the next instruction on, the slots count from there. It also notes any other change of
@@ -91,9 +91,9 @@ void stub_emit_open(struct stub *stub, struct label on_return);
 // For an entry that is not recorded. Falls through if only the agent can deal with it.
 void stub_emit_silent_entry(struct stub *stub, struct label done);
 
-// The whole stub for ACTION_EXIT, ACTION_HAND_OVER or ACTION_JUMP.
+// The whole stub for ROLE_EXIT, ROLE_HAND_OVER or ROLE_JUMP.
 void stub_emit_exit(struct stub *stub);
-// The code that the thunk goes on to. `stub` is one for ACTION_EXIT.
+// The code that the thunk goes on to. `stub` is one for ROLE_EXIT.
 void stub_emit_after_thunk(struct stub *stub);
 
 // The ways to append the event (abi/pool.h), with the thread buffer in r10.
@@ -103,7 +103,7 @@ void stub_emit_find_thread_buffer(struct stub *stub, struct label unknown);
 // A probe in the middle of a function may be inside one of the program's own sequences.
 static inline bool stub_uses_sequence(const struct stub *stub)
 {
-    return stub->action == ACTION_RETURN || !stub->request->is_mid_function;
+    return stub->role == ROLE_RETURN || !stub->request->is_mid_function;
 }
 
 struct sequence {

@@ -58,7 +58,7 @@ static void emit_frame_and_id(struct stub *stub)
     struct assembler *a = stub->a;
     struct operand frame = rdx;
     stub_emit_id(stub, eax);
-    if (stub->action == ACTION_RETURN)
+    if (stub->role == ROLE_RETURN)
         emit(a, MOV, rdx, record_field(rdx, frame));
     else if (stub->stack_shift)
         emit(a, LEA, rdx, qword(rsp, stub->stack_shift));
@@ -79,7 +79,7 @@ static void emit_write(struct stub *stub, struct label miss)
     int64_t usual_size = stub->records == RECORDS_COPIES ? 2 * CACHE_LINE_BYTES : event_size(stub);
     for (int64_t ahead = 0; ahead < usual_size; ahead += CACHE_LINE_BYTES)
         emit(a, PREFETCHW, byte(rcx, BUFFER_PREFETCH_BYTES + ahead));
-    if (stub->action == ACTION_RETURN)
+    if (stub->role == ROLE_RETURN)
         emit_ticks(a);
     emit_frame_and_id(stub);
     if (stub->records == RECORDS_COPIES) {
@@ -95,7 +95,7 @@ static void emit_write(struct stub *stub, struct label miss)
         emit(a, MOV, size_field, imm(event_size(stub)));
         stub_emit_capture(stub);
     }
-    if (stub->action != ACTION_RETURN)
+    if (stub->role != ROLE_RETURN)
         emit_ticks(a);
 }
 

@@ -70,16 +70,16 @@ static void resolve(struct program_host *host, struct program_expr *leaf)
     }
 }
 
-void stub_init(struct stub *stub, const struct event_class *class, enum program_action action)
+void stub_init(struct stub *stub, const struct event_class *class, enum probe_role role)
 {
     stub->host = (struct program_host){resolve, STUB_RSP, STUB_RIP};
     stub->class = class;
-    stub->action = action;
-    bool has_red_zone = action != ACTION_RETURN && stub_spares_red_zone(stub->request);
+    stub->role = role;
+    bool has_red_zone = role != ROLE_RETURN && stub_spares_red_zone(stub->request);
     stub->stack_shift = has_red_zone ? RED_ZONE_BYTES : 0;
-    program_build(class, action, &stub->host, &stub->program);
+    program_build(class, role, &stub->host, &stub->program);
     if (stub->reads_x87) // which has moved the vector registers
-        program_build(class, action, &stub->host, &stub->program);
+        program_build(class, role, &stub->host, &stub->program);
     struct program *program = (struct program *)stub->program.bytes;
     program->flags = stub->request->flags;
     program->operand =
@@ -181,7 +181,7 @@ static void emit_hit(struct stub *stub)
             emit(a, MOV, qword(rsp, offsetof(struct hit, frame)), rax);
     }
     emit_wide_saves(stub);
-    emit(a, MOV, rax, stub->action == ACTION_RETURN ? qword(r10, SLOT_RECORD) : imm(0));
+    emit(a, MOV, rax, stub->role == ROLE_RETURN ? qword(r10, SLOT_RECORD) : imm(0));
     emit(a, MOV, qword(rsp, offsetof(struct hit, record)), rax);
     if (stub->request->jump) {
         emit(a, MOV, rax, qword(r10, SLOT_DESTINATION));
@@ -237,7 +237,7 @@ void stub_emit_agent_call(struct stub *stub, struct label program)
     emit(a, MOV, r11, imm((int64_t)stub->target->agent_addr));
     // In one step, or a signal could land on the slots.
     emit(a, MOV, r10, qword(rsp, offsetof(struct hit, frame)));
-    if (stub->action == ACTION_ON_SYSCALL) { // the agent may have changed its number
+    if (stub->role == ROLE_ON_SYSCALL) { // the agent may have changed its number
         emit(a, MOV, rcx, passed(8, STUB_RAX * 8UL));
         emit(a, MOV, qword(r10, SLOT_RAX - stub->stack_shift), rcx);
     }

@@ -179,7 +179,7 @@ void stub_emit_exit(struct stub *stub)
     struct label done = new_label(a), other_page = new_label(a), to_agent = new_label(a);
     struct label program = new_label(a);
     stub_emit_prologue(stub);
-    if (stub->action == ACTION_JUMP)
+    if (stub->role == ROLE_JUMP)
         emit_inside_test(a, done);
     // Go's stacks move, so a slot is not known by its address there.
     if (!stub->target->has_tiny_stacks) {
@@ -189,9 +189,9 @@ void stub_emit_exit(struct stub *stub)
         emit_take_shortcut(stub, absent, search);
         bind_label(a, found);
         emit_check_open(stub, not_open);
-        if (stub->action == ACTION_EXIT) {
+        if (stub->role == ROLE_EXIT) {
             emit_go_to_return(a);
-        } else if (stub->action == ACTION_HAND_OVER) {
+        } else if (stub->role == ROLE_HAND_OVER) {
             emit(a, MOV, record_field(rdx, tail_address), rax);
             stub_emit_epilogue(stub);
         } else {
@@ -212,7 +212,7 @@ void stub_emit_exit(struct stub *stub)
     emit(a, MOV, dword(rsp, SLOT_ID), eax);
     emit(a, MOV, dword(rsp, SLOT_INTERRUPTED), imm(0));
     stub_emit_agent_call(stub, program);
-    if (stub->action == ACTION_EXIT) {
+    if (stub->role == ROLE_EXIT) {
         emit(a, MOV, rdx, rax);
         emit(a, TEST, rdx, rdx);
         emit(a, JZ, to(done));

@@ -22,7 +22,7 @@ struct error *stub_trial_write(const struct stub_target *target,
     struct event_class on_entry = {EVENT_ENTRY, .fields = arguments, .field_count = 2};
     struct event_class on_return = {EVENT_RETURN, .fields = &result, .field_count = 1};
     const struct stub_request requests[] = {
-        {ACTION_ENTRY, .on_hit = &on_entry, .on_return = &on_return}, {.action = ACTION_EXIT}};
+        {ROLE_ENTRY, .on_hit = &on_entry, .on_return = &on_return}, {.role = ROLE_EXIT}};
 
     scoped(stubs) stubs = stubs_new(target);
     scoped_assembler function = {0};

@@ -164,7 +164,7 @@ static void emit_value(struct stub *stub, const struct expr *expr, int slot)
 
 bool stub_can_filter(const struct stub *stub)
 {
-    return stub->class && stub->class->filter && stub->action != ACTION_RETURN &&
+    return stub->class && stub->class->filter && stub->role != ROLE_RETURN &&
            can_emit(stub->class->filter, TEMPORARIES);
 }
 
@@ -267,7 +267,7 @@ bool stub_may_record(const struct stub *stub)
     for (int i = 0; class && i < MAX_SAVED_VALUES; i++)
         if (class->saved[i])
             return false;
-    return stub->action <= ACTION_RETURN && class && stub->target->has_counter &&
+    return stub->role <= ROLE_RETURN && class && stub->target->has_counter &&
            !stub->target->has_tiny_stacks;
 }
 

@@ -44,9 +44,9 @@ struct stub_paths {
     struct sequence sequence;
 };
 
-static bool is_exit(enum program_action action)
+static bool is_exit(enum probe_role role)
 {
-    return action >= ACTION_EXIT && action <= ACTION_JUMP;
+    return role >= ROLE_EXIT && role <= ROLE_JUMP;
 }
 
 void stub_emit_prologue(struct stub *stub)
@@ -61,7 +61,7 @@ void stub_emit_prologue(struct stub *stub)
     emit(a, MOV, qword(rsp, SLOT_RCX), rcx);
     emit(a, MOV, qword(rsp, SLOT_R10), r10);
     emit(a, MOV, qword(rsp, SLOT_R11), r11);
-    if (!is_exit(stub->action)) {
+    if (!is_exit(stub->role)) {
         emit(a, MOV, eax, dword(rax, SITE_ID));
         emit(a, MOV, dword(rsp, SLOT_ID), eax);
     }
@@ -119,7 +119,7 @@ static void emit_common_path(struct stub *stub, struct stub_paths *paths)
                    "one comparison covers the state, the sharing and this");
     emit(a, CMP, dword(r10, thread_buffer_offset(state)), imm(THREAD_ENABLED | RESTARTS_YES << 16));
     emit(a, JNZ, to(paths->general));
-    if (stub->action == ACTION_ENTRY)
+    if (stub->role == ROLE_ENTRY)
         stub_emit_find_free(stub, paths->general);
     paths->sequence = stub_emit_sequence(stub, paths->general);
 }
@@ -129,10 +129,10 @@ static void emit_with_swaps(struct stub *stub, const struct stub_paths *paths, s
 {
     struct assembler *a = stub->a;
     struct label interrupted = new_label(a);
-    if (stub->action == ACTION_ENTRY)
+    if (stub->role == ROLE_ENTRY)
         stub_emit_find_for_entry(stub, paths->to_agent);
     stub_emit_swaps(stub, paths->to_agent, interrupted);
-    if (stub->action == ACTION_ENTRY) {
+    if (stub->role == ROLE_ENTRY) {
         emit(a, CMP, qword(rsp, SLOT_RECORD), imm(0));
         emit(a, JNZ, to(paths->recorded));
     }
@@ -159,7 +159,7 @@ static void emit_general_path(struct stub *stub, const struct stub_paths *paths,
     else
         emit(a, JMP, to(paths->to_agent));
     bind_label(a, not_recording);
-    if (stub->action != ACTION_RETURN) {
+    if (stub->role != ROLE_RETURN) {
         emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_DISABLED));
         emit(a, JNZ, to(paths->to_agent));
     }
@@ -173,14 +173,14 @@ static void emit_rare_paths(struct stub *stub, const struct stub_paths *paths, s
     if (stub->records)
         emit_general_path(stub, paths, call);
     bind_label(a, paths->unrecorded);
-    if (stub->action == ACTION_ENTRY || stub->action == ACTION_SILENT_ENTRY)
+    if (stub->role == ROLE_ENTRY || stub->role == ROLE_SILENT_ENTRY)
         stub_emit_silent_entry(stub, paths->done);
-    else if (stub->action != ACTION_RETURN)
+    else if (stub->role != ROLE_RETURN)
         emit(a, JMP, to(paths->done));
     bind_label(a, paths->to_agent);
     emit(a, MOV, dword(rsp, SLOT_INTERRUPTED), imm(0));
     bind_label(a, call);
-    if (stub->action == ACTION_RETURN) {
+    if (stub->role == ROLE_RETURN) {
         stub_emit_id(stub, eax);
         emit(a, MOV, dword(rsp, SLOT_ID), eax);
     }
@@ -212,13 +212,13 @@ static void emit_hit_stub(struct stub *stub, struct label on_return, struct stub
     struct label program = new_label(a), diverting = new_label(a);
     stub_emit_prologue(stub);
     if (stub_can_filter(stub))
-        stub_emit_filter(stub, stub->action == ACTION_ENTRY ? paths.unrecorded : paths.done);
-    if (stub->action == ACTION_SILENT_ENTRY)
+        stub_emit_filter(stub, stub->role == ROLE_ENTRY ? paths.unrecorded : paths.done);
+    if (stub->role == ROLE_SILENT_ENTRY)
         emit(a, JMP, to(paths.unrecorded));
     else
         emit_common_path(stub, &paths);
     bind_label(a, paths.recorded);
-    if (stub->action == ACTION_ENTRY && stub->records)
+    if (stub->role == ROLE_ENTRY && stub->records)
         stub_emit_open(stub, on_return);
 
     bind_label(a, paths.done);
@@ -231,7 +231,7 @@ static void emit_hit_stub(struct stub *stub, struct label on_return, struct stub
     stub_emit_epilogue(stub);
 
     emit_rare_paths(stub, &paths, program);
-    if (stub->action == ACTION_ON_FIND_OBJECT)
+    if (stub->role == ROLE_ON_FIND_OBJECT)
         emit_early_return(stub, &paths);
     emit(a, JMP, to(paths.done));
     stub_emit_program(stub, program);
@@ -278,7 +278,7 @@ static size_t find_after_thunk(struct stubs *stubs)
     if (!stubs->after_thunk) {
         stubs->after_thunk = stubs->a.code.length + 1;
         scoped_stub stub = new_stub(stubs, &(struct stub_request){0});
-        stub_init(&stub, NULL, ACTION_EXIT);
+        stub_init(&stub, NULL, ROLE_EXIT);
         stub_emit_after_thunk(&stub);
     }
     return stubs->after_thunk - 1;
@@ -290,9 +290,9 @@ struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
     scoped_stub hit = new_stub(stubs, request);
     scoped_stub back = hit;
     scoped_stub diversion = hit;
-    stub_init(&hit, request->on_hit, request->action);
-    if (request->action == ACTION_ENTRY)
-        stub_init(&back, request->on_return, ACTION_RETURN);
+    stub_init(&hit, request->on_hit, request->role);
+    if (request->role == ROLE_ENTRY)
+        stub_init(&back, request->on_return, ROLE_RETURN);
 
     scoped_strbuf key = {0};
     strbuf_add_bytes(&key, &request->is_mid_function, sizeof request->is_mid_function);
@@ -306,14 +306,14 @@ struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
     if (request->flags & PROGRAM_DIVERTS)
         hit.on_thunk = diversion.on_thunk = find_after_thunk(stubs);
     if (request->on_jump)
-        stub_init(&diversion, request->on_jump, ACTION_DIVERT);
+        stub_init(&diversion, request->on_jump, ROLE_DIVERT);
     struct label on_return = new_label(a);
     bind_label(a, on_return);
     hit.on_return = a->code.length;
-    if (request->action == ACTION_ENTRY)
+    if (request->role == ROLE_ENTRY)
         emit_return_stub(&back);
     *offset = a->code.length;
-    if (is_exit(request->action))
+    if (is_exit(request->role))
         stub_emit_exit(&hit);
     else
         emit_hit_stub(&hit, on_return, request->on_jump ? &diversion : NULL);

@@ -32,7 +32,7 @@ static unsigned batches; // of reads that the last expression left to the kernel
 static struct outcome run(const struct expr *expr)
 {
     scoped_strbuf bytes = {0};
-    program_build(&(struct event_class){.filter = expr}, ACTION_EVENT, &(struct program_host){0},
+    program_build(&(struct event_class){.filter = expr}, ROLE_EVENT, &(struct program_host){0},
                   &bytes);
     scoped_free struct fetch_scratch *scratch = xcalloc(1, sizeof *scratch + COPY_BYTES);
     thread_buffer.key = (uint64_t)gettid();

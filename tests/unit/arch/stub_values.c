@@ -63,7 +63,7 @@ static void write_probe(const struct expr *expr, bool is_filter, bool is_mid_fun
         .place = {PLACE_PIECES, &(struct piece){expr, 0, sizeof(uint64_t)}, .piece_count = 1}};
     struct event_class class = {EVENT_PROBE, .fields = &field, .field_count = 1,
                                 .filter = is_filter ? expr : NULL};
-    struct stub_request request = {ACTION_EVENT, .is_mid_function = is_mid_function,
+    struct stub_request request = {ROLE_EVENT, .is_mid_function = is_mid_function,
                                    .on_hit = &class};
     scoped(stubs) stubs = stubs_new(&target);
     size_t offset;

@@ -14,6 +14,7 @@ enum agent_clock { AGENT_CLOCK_COUNTER, AGENT_CLOCK_VDSO, AGENT_CLOCK_HEARTBEAT 
 enum holding { HOLDING_NONE, HOLDING_NEW, HOLDING_ALL };
 enum on_full { ON_FULL_WAIT, ON_FULL_DROP, ON_FULL_OVERWRITE };
 
+enum { TICK_FRACTION_BITS = 32 };
 enum { AGENT_MAX_RANGES = 64, SIDE_STACKS = 1024, SIDE_STACK_BITS = 14 };
 
 // What glibc registers, and so what must stand before the abort handler of a restartable sequence.
@@ -117,6 +118,7 @@ struct agent_settings {
     uint8_t thunk_landings;
     uint32_t rseq_bytes; // as the C library has registered that area
     uint64_t ticks_per_ms;
+    uint64_t ns_per_tick;   // with TICK_FRACTION_BITS bits after the point
     uint64_t vdso_clock;    // the address of clock_gettime
     uint64_t pid_namespace; // the tracer's
     uint64_t thunk;         // its landings (arch/resident.h), or 0 while it must not be used
@@ -129,7 +131,7 @@ struct agent_settings {
     struct range own_code; // the agent's
     uint64_t own_unwind_table, unwind_row_tables;
 };
-_Static_assert(sizeof(struct agent_settings) == 160, "shared layout");
+_Static_assert(sizeof(struct agent_settings) == 168, "shared layout");
 
 struct agent {
     // This page is zero again in the child of a fork.
@@ -162,7 +164,7 @@ struct agent {
     uint64_t heap_cache;       // a struct heap_cache (abi/heap.h); 0 in a shim
     uint64_t backtrace_memory; // a struct backtrace_memory, or 0
 };
-_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2344 + AGENT_MAX_OBJECTS * 56,
+_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2352 + AGENT_MAX_OBJECTS * 56,
                "shared layout");
 
 // The argument of agent_start(), which maps all of the above.

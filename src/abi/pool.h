@@ -113,8 +113,13 @@ struct thread_buffer {
     uint8_t unused[5];
     struct cost_countdown cost_countdown;
     uint64_t stack_top; // the thread pointer, perhaps with STACK_WITHDRAWN
+
+    // For the actions that write no event.
+    uint8_t to_line[64];
+
+    uint8_t to_end[64]; // generated code needs a power of two
 };
-_Static_assert(sizeof(struct thread_buffer) == 128, "shared layout");
+_Static_assert(sizeof(struct thread_buffer) == 256, "shared layout");
 
 enum request_kind {
     REQUEST_LOADED = 1,   // the loader has mapped or unmapped libraries
@@ -190,5 +195,5 @@ struct pool {
     struct thread_buffer thread_buffers[POOL_THREAD_BUFFERS];
     uint8_t buffers[]; // the sub-buffers
 };
-_Static_assert(sizeof(struct pool) == 4 * LAYOUT_PAGE_BYTES + POOL_THREAD_BUFFERS * 128,
+_Static_assert(sizeof(struct pool) == 4 * LAYOUT_PAGE_BYTES + POOL_THREAD_BUFFERS * 256,
                "shared layout");

@@ -71,6 +71,7 @@ struct program_copy {
 };
 _Static_assert(sizeof(struct program_copy) == 8, "shared layout");
 
+// What a site is to the calls that pass it.
 enum probe_role {
     ROLE_EVENT,  // an instruction, or an entry whose return is not seen
     ROLE_ENTRY,  // also opens the call in its record
@@ -123,8 +124,10 @@ struct program {
     int32_t on_return, on_thunk; // from here to the code for a record's members of those names
     uint64_t operand; // for ROLE_ON_EXCEPTION: where an unwinder's context has its stack pointer
     struct program_go go;
+    uint32_t actions; // enum probe_action
+    uint32_t unused;
 };
-_Static_assert(sizeof(struct program) == 72, "shared layout");
+_Static_assert(sizeof(struct program) == 80, "shared layout");
 
 // What a probe passes to the agent.
 struct hit {

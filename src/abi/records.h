@@ -37,8 +37,11 @@ struct return_record {
     // more than once.
     uint64_t *callers;
     uint64_t on_thunk; // the code that the thunk goes on to
+
+    // For ACTION_TIME. The first is 0 if the entry was not timed; the return sets the second.
+    uint64_t entry_ticks, duration_ns;
 };
-_Static_assert(sizeof(struct return_record) == 96, "shared layout");
+_Static_assert(sizeof(struct return_record) == 112, "shared layout");
 
 // The tracer has been told of an exception or a longjmp that passed the call.
 #define RECORD_UNWOUND (1ULL << 32)

@@ -92,6 +92,16 @@ enum context_kind {
     CONTEXT_ERRNO,
     CONTEXT_THREAD_POINTER,
     CONTEXT_GOROUTINE,
+    CONTEXT_DURATION, // at a return: in nanoseconds, or DURATION_UNKNOWN; it needs ACTION_TIME
+};
+
+#define DURATION_UNKNOWN 0xffffffffffffffffULL
+
+// A probe is a filter and a set of actions, which it takes for each hit that passes the filter
+// (agent/actions.h). An entry and its return have the same set.
+enum probe_action {
+    ACTION_RECORD = 1 << 0, // write an event
+    ACTION_TIME = 1 << 1,   // work out the call's duration inside the process
 };
 
 enum {

@@ -293,12 +293,12 @@ uint32_t capture_payload(struct evaluation *evaluation, uint8_t *payload, uint32
     return (uint32_t)(capture.at - payload);
 }
 
-bool capture_passes_filter(struct evaluation *evaluation)
+struct outcome capture_evaluate(struct evaluation *evaluation, program_ref expr)
 {
     for (;;) {
-        struct outcome outcome = evaluate(evaluation, evaluation->program->filter);
+        struct outcome outcome = evaluate(evaluation, expr);
         if (outcome.state == VALUE_OK || !fetch_is_pending(&evaluation->fetch))
-            return outcome.value;
+            return outcome;
         fetch_settle(&evaluation->fetch);
     }
 }

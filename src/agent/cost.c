@@ -16,10 +16,10 @@ enum emitted cost_emit_timed(struct agent *agent, struct thread_buffer *thread_b
     bool can_time = !agent->settings.feeds_lttng && agent->settings.clock != AGENT_CLOCK_HEARTBEAT;
     if (!can_time || program->flags & PROGRAM_GENERATED) {
         thread_buffer->cost_countdown.untimed = can_time ? 0 : INT16_MAX;
-        return emit_event(agent, thread_buffer, program, hit, frame, record);
+        return actions_run(agent, thread_buffer, program, hit, frame, record);
     }
     uint64_t start_ticks = runtime_ticks(agent);
-    enum emitted result = emit_event(agent, thread_buffer, program, hit, frame, record);
+    enum emitted result = actions_run(agent, thread_buffer, program, hit, frame, record);
     uint64_t ticks = runtime_min(ticks_since(agent, start_ticks), COST_MOST_TICKS);
     uint32_t weight = cost_countdown_restart(&thread_buffer->cost_countdown, start_ticks);
     union cost_sample sample = {

@@ -1,9 +1,9 @@
 #include "agent/emit.h"
 
-#include "agent/buffer.h"
 #include "agent/capture.h"
 #include "agent/copies.h"
 #include "agent/provider.h"
+#include "agent/scratch.h"
 
 enum { STACK_PAYLOAD_BYTES = 64 };
 
@@ -49,27 +49,15 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, 
     if (!passes && program->role != ROLE_RETURN)
         return REJECTED;
 
-    // With small sub-buffers, the payload and the copies get half of one each.
-    uint32_t space = buffer_largest_event(agent) - (uint32_t)sizeof(struct raw_event);
-    uint32_t scratch = program->copied ? (uint32_t)sizeof(struct fetch_scratch) : 0;
-    uint32_t copies = (uint32_t)runtime_min(program->copied, (space - scratch) / 2);
-    uint32_t room = (uint32_t)runtime_min(program->most, space - scratch - copies);
-    if (room < program->least)
-        return LOST;
-
     for (;;) {
-        uint32_t size = sizeof(struct raw_event);
-        uint32_t cursor = buffer_open(agent, fetch->thread_buffer, size + room + scratch + copies);
-        if (!cursor)
+        struct scratch scratch = scratch_open(evaluation);
+        if (!scratch.cursor)
             return LOST;
-        struct raw_event *event = (struct raw_event *)(agent->buffers + cursor);
+        uint32_t size = sizeof(struct raw_event), cursor = scratch.cursor, room = scratch.room;
+        struct raw_event *event = scratch.event;
         uint8_t *payload = (uint8_t *)(event + 1);
-        if (program->copied) {
-            fetch->scratch = (struct fetch_scratch *)(payload + room);
-            fetch->capacity = copies;
-            fetch->used = fetch->read_count = fetch->settled_count = 0;
+        if (program->copied)
             passes = !program->filter || capture_passes_filter(evaluation);
-        }
         if (agent->settings.feeds_lttng) {
             // The header's room goes to the trailer.
             enum emitted result =

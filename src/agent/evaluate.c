@@ -201,6 +201,8 @@ static struct outcome evaluate_leaf(const struct evaluation *evaluation,
                    ? (struct outcome){record->saved[expr->value], record->saved_states[expr->value]}
                    : failed(VALUE_UNAVAILABLE);
     case EXPR_CONTEXT:
+        if (expr->value == CONTEXT_DURATION)
+            return known(record ? record->duration_ns : DURATION_UNKNOWN);
         return expr->value == CONTEXT_GOROUTINE
                    ? known(hit->goroutine)
                    : read_context(&evaluation->fetch, (enum context_kind)expr->value);

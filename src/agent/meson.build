@@ -9,6 +9,7 @@ agent_flags = strict + [
 
 agent_sources = files(
   'access.c',
+  'actions.c',
   'backtrace.c',
   'backtrace_memo.c',
   'buffer.c',

@@ -77,6 +77,7 @@ static SELDOM struct return_record *restore(const struct agent *agent, struct re
     record->on_return = on_return;
     record->id = id;
     record->call = 0;
+    record->entry_ticks = 0;
     record->return_address = return_address;
     return record;
 }

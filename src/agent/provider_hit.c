@@ -55,7 +55,8 @@ static inline __attribute__((always_inline)) bool pass_on(struct agent *agent,
                                                           enum probe_role role)
 {
     const struct provider *provider = provider_get(agent);
-    if (UNLIKELY(!provider || !provider_takes_registers(program)))
+    if (UNLIKELY(!provider || program->actions != ACTION_RECORD ||
+                 !provider_takes_registers(program)))
         return false;
     const struct provider_event *event = find_event(agent, provider, hit->id & RAW_ID_MASK);
     if (!event)

@@ -54,18 +54,32 @@ uint64_t clock_sync_ticks_per_ms(const struct clock_sync *clock_sync)
            1;
 }
 
-// The new segment reaches from the end of the last one to a little beyond the present.
-static void extend(struct clock_sync *clock_sync)
+static struct sample take_later_sample(const struct clock_sync *clock_sync)
 {
     if (clock_now_ns() - clock_sync->first_ns < LEAST_BASELINE_NS)
         clock_sleep_ns(LEAST_BASELINE_NS);
+    return take_sample();
+}
+
+uint64_t clock_sync_ns_per_tick(const struct clock_sync *clock_sync)
+{
+    if (!clock_sync->uses_counter)
+        return 1ULL << TICK_FRACTION_BITS;
+    struct sample now = take_later_sample(clock_sync);
+    return (uint64_t)(((unsigned __int128)(now.ns - clock_sync->first_ns) << TICK_FRACTION_BITS) /
+                      (now.ticks - clock_sync->first_ticks));
+}
+
+// The new segment reaches from the end of the last one to a little beyond the present.
+static void extend(struct clock_sync *clock_sync)
+{
     struct segment next = {clock_sync->first_ticks, clock_sync->first_ns, 0, 0};
     if (clock_sync->segments.count) {
         const struct segment *last = vec_last(&clock_sync->segments);
         next.ticks = last->ticks + last->length_ticks;
         next.ns = clock_sync_convert(last, next.ticks);
     }
-    struct sample now = take_sample();
+    struct sample now = take_later_sample(clock_sync);
     uint64_t ahead = now.ticks - clock_sync->first_ticks;
     double rate = (double)(now.ns - clock_sync->first_ns) / (double)ahead;
     ahead = ahead < LONGEST_SEGMENT_TICKS ? ahead : LONGEST_SEGMENT_TICKS;

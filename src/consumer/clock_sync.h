@@ -28,6 +28,8 @@ void clock_sync_fini(struct clock_sync *clock_sync);
 uint64_t clock_sync_ticks(const struct clock_sync *clock_sync);
 // A rough figure, which is enough for time-outs.
 uint64_t clock_sync_ticks_per_ms(const struct clock_sync *clock_sync);
+// As in struct agent_settings. It is within 0.02%.
+uint64_t clock_sync_ns_per_tick(const struct clock_sync *clock_sync);
 
 // The segment that holds `ticks`. Fails if they lie before graft's start or in the future.
 bool clock_sync_find(struct clock_sync *clock_sync, uint64_t ticks, struct segment *segment);

@@ -113,7 +113,13 @@ struct event_class {
     const struct expr *filter;
     // Evaluated at an entry, for EXPR_SAVED at the return.
     const struct expr *saved[MAX_SAVED_VALUES];
+    uint32_t actions; // enum probe_action; 0 stands for ACTION_RECORD
 };
+
+static inline uint32_t event_class_actions(const struct event_class *class)
+{
+    return class->actions ? class->actions : ACTION_RECORD;
+}
 
 bool place_can_fail(const struct place *place);
 

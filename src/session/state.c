@@ -84,6 +84,7 @@ struct agent_settings state_agent_settings(const struct session *session)
         .feeds_lttng = options->feeds_lttng,
         .vectors = host_vectors(),
         .ticks_per_ms = clock_sync_ticks_per_ms(clock),
+        .ns_per_tick = clock_sync_ns_per_tick(clock),
     };
 }
 

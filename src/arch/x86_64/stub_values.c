@@ -267,8 +267,8 @@ bool stub_may_record(const struct stub *stub)
     for (int i = 0; class && i < MAX_SAVED_VALUES; i++)
         if (class->saved[i])
             return false;
-    return stub->role <= ROLE_RETURN && class && stub->target->has_counter &&
-           !stub->target->has_tiny_stacks;
+    return stub->role <= ROLE_RETURN && class && event_class_actions(class) == ACTION_RECORD &&
+           stub->target->has_counter && !stub->target->has_tiny_stacks;
 }
 
 bool stub_can_capture(const struct stub *stub)

@@ -96,13 +96,19 @@ static const struct layout *build_element(struct layout_builder *builder, const 
     return wrap(builder, "address", layout, 0, type_size(type));
 }
 
+// DWARF gives Rust's references as pointers.
+static bool is_plain_pointer(const struct type *pointer)
+{
+    return pointer->kind == TYPE_POINTER && !(pointer->name && pointer->name[0] == '&');
+}
+
 // A byte that is no character mostly starts a buffer, and a wide character a string. Neither means
 // much alone.
 static bool is_worth_following(const struct type *pointer, const struct type *target)
 {
     const struct type *bare = type_strip(target);
     bool is_buffer = bare->kind == TYPE_INTEGER && (bare->is_char || bare->size == 1) &&
-                     pointer->kind == TYPE_POINTER && !(pointer->name && pointer->name[0] == '&');
+                     is_plain_pointer(pointer);
     return !is_buffer && type_is_complete(target) && (bare->kind != TYPE_ARRAY || bare->count);
 }
 
@@ -132,7 +138,12 @@ static const struct layout *build_pointer(struct layout_builder *builder, const 
     if (context.follows != FOLLOW_ALL || context.depth + 2 >= MAX_LAYOUT_DEPTH ||
         !is_worth_following(type, type->target))
         return keep(builder, address, WORD);
-    return build_followed(builder, type->target, (struct layout){.size = WORD}, context);
+    struct known known;
+    bool is_object = is_plain_pointer(type) && type_is_record(type->target) &&
+                     !type_is_const(type->target) &&
+                     !known_describe(builder->arena, type->target, &known);
+    return build_followed(builder, type->target,
+                          (struct layout){.size = WORD, .is_object = is_object}, context);
 }
 
 static const struct layout *build_characters(struct layout_builder *builder, uint64_t count,

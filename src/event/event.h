@@ -27,6 +27,9 @@ struct layout {
     bool is_signed;
     bool is_char; // INTEGER: written as a character in source
     bool is_cut;  // STRUCT, ARRAY, CHARS: members or elements were left out
+    // POINTER: a C pointer to a record that is not const, and no known type (types/known.h). It
+    // stands for that very object, such as a lock, more than for what the object holds.
+    bool is_object;
 
     // ARRAY, CHARS: how many are stored. STRING, TEXT, SEQUENCE, BACKTRACE: how many at most.
     // STRUCT: of `members`. ENUM: of `enumerators`.

@@ -185,6 +185,8 @@ static void parse_layout(struct catalog_parser *parser)
         parse_members(parser, measured);
     else if (layout->kind == LAYOUT_ENUM)
         parse_enumerators(parser, layout);
+    else if (layout->kind == LAYOUT_POINTER && parser->rest)
+        layout->is_object = next_number(parser, 1);
     parser->is_bad |= !is_sound(layout);
     vec_push(&parser->layouts, measured);
 }

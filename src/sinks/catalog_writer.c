@@ -73,6 +73,8 @@ static void add_layout(struct catalog_writer *writer, const struct layout *layou
         add_text(text, layout->enumerators[i].name);
         strbuf_format(text, " %" PRIu64, layout->enumerators[i].value);
     }
+    if (layout->is_object)
+        strbuf_add(text, " 1");
     strbuf_add_char(text, '\n');
     give_number(&writer->layouts, layout);
 }

@@ -33,6 +33,14 @@ bool type_is_pointer(const struct type *type)
     return kind == TYPE_POINTER || kind == TYPE_REFERENCE;
 }
 
+bool type_is_const(const struct type *type)
+{
+    for (; type->kind == TYPE_TYPEDEF || type->kind == TYPE_QUALIFIED; type = type->target)
+        if (type->kind == TYPE_QUALIFIED && strcmp(type->name, "const") == 0)
+            return true;
+    return false;
+}
+
 uint64_t type_size(const struct type *type)
 {
     type = type_strip(type);

@@ -94,6 +94,7 @@ uint32_t type_alignment(const struct type *type);
 bool type_is_complete(const struct type *type);
 bool type_is_record(const struct type *type);  // a struct, class or union
 bool type_is_pointer(const struct type *type); // or a reference
+bool type_is_const(const struct type *type);   // which a stripped one never is
 
 // Whether a pointer to `character`, or an array of it, is a C string. Plain `char` is. So is a
 // const `unsigned char` or `signed char`, unless it goes by a name such as uint8_t that says

@@ -14,7 +14,7 @@ __attribute__((noinline)) struct outcome actions_evaluate(struct agent *agent,
         .fetch = {.agent = agent, .thread_buffer = thread_buffer, .stack_pointer = hit->frame}};
     if (!program->copied)
         return capture_evaluate(&evaluation, expr);
-    struct scratch scratch = scratch_open(&evaluation);
+    struct scratch_space scratch = scratch_open(&evaluation);
     if (!scratch.cursor)
         return (struct outcome){0, VALUE_PENDING};
     struct outcome outcome = capture_evaluate(&evaluation, expr);

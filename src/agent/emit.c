@@ -50,7 +50,7 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, 
         return REJECTED;
 
     for (;;) {
-        struct scratch scratch = scratch_open(evaluation);
+        struct scratch_space scratch = scratch_open(evaluation);
         if (!scratch.cursor)
             return LOST;
         uint32_t size = sizeof(struct raw_event), cursor = scratch.cursor, room = scratch.room;

@@ -5,14 +5,14 @@
 #include "agent/buffer.h"
 #include "agent/evaluate.h"
 
-struct scratch {
+struct scratch_space {
     uint32_t cursor;         // 0 if there is no room
     uint32_t room;           // for the payload
     struct raw_event *event; // the payload follows it
 };
 
 // The caller commits the cursor, if there is one.
-static inline struct scratch scratch_open(struct evaluation *evaluation)
+static inline struct scratch_space scratch_open(struct evaluation *evaluation)
 {
     const struct program *program = evaluation->program;
     struct fetch *fetch = &evaluation->fetch;
@@ -20,7 +20,8 @@ static inline struct scratch scratch_open(struct evaluation *evaluation)
     uint32_t space = buffer_largest_event(fetch->agent) - (uint32_t)sizeof(struct raw_event);
     uint32_t reads = program->copied ? (uint32_t)sizeof(struct fetch_scratch) : 0;
     uint32_t copies = (uint32_t)runtime_min(program->copied, (space - reads) / 2);
-    struct scratch scratch = {.room = (uint32_t)runtime_min(program->most, space - reads - copies)};
+    struct scratch_space scratch = {
+        .room = (uint32_t)runtime_min(program->most, space - reads - copies)};
     if (scratch.room >= program->least)
         scratch.cursor =
             buffer_open(fetch->agent, fetch->thread_buffer,

@@ -86,7 +86,7 @@ struct error *tracing_prepare(struct tracing *tracing, const struct operands *op
     if (operands->words.count)
         *status = EXIT_OWN_FAILURE;
     TRY(prepare_kernel(tracing));
-    TRY(process_options_check(&where->processes));
+    TRY(process_options_check(&where->processes, &where->pids));
     if (operands->words.count && process_choice_is_given(&where->processes))
         return error_usage("give either a command, or --processname or --path; not both");
     if (where->script)

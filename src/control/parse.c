@@ -169,7 +169,7 @@ static struct error *check_enable(struct session_command *command)
     struct request *request = &command->request;
     if (command->script) {
         bool has_more = command->events.count || request->selectors.count ||
-                        command->ids[ID_PID].is_given ||
+                        command->ids[ID_PID].is_given || command->processes.has_children ||
                         process_choice_is_given(&command->processes);
         return has_more ? error_usage("--script takes the place of an event and its options")
                         : NULL;
@@ -188,7 +188,7 @@ static struct error *check_enable(struct session_command *command)
             return error_usage("an event cannot read its functions from stdin; give a file");
         request_name(request, selector, command->events.items[0]);
     }
-    return process_options_check(&command->processes);
+    return process_options_check(&command->processes, &command->ids[ID_PID].ids);
 }
 
 static struct error *check_disable(struct session_command *command)

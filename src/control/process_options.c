@@ -38,6 +38,10 @@ static struct error *add_uids(void *choice, const char *list)
 {
     scoped_free char *copy = xstrdup(list);
     for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+        if (strcmp(word, "all") == 0) {
+            ((struct process_choice *)choice)->is_of_any_user = true;
+            continue;
+        }
         uint64_t uid;
         if (error_discard(options_number(word, 0, UINT32_MAX - 1, &uid))) {
             const struct passwd *account = getpwnam(word);
@@ -62,9 +66,11 @@ static struct error *add_variable(void *choice, const char *value)
 }
 
 static const struct option_row process_rows[] = {
+    {"children", 0, NULL, "With -p: also the descendants that exist already", NULL,
+     offsetof(struct process_choice, has_children)},
     {"processname", 0, "NAME", "Your processes of that name", add_process_name, 0},
     {"path", 0, "FILE", "Your processes that run or load that file", add_path, 0},
-    {"uid", 0, "USER,...", "Those of these users instead, for root", add_uids, 0},
+    {"uid", 0, "USER,...", "Those of these users instead, or of all; for root", add_uids, 0},
     {"env", 0, "KEY=VALUE", "Only those that started with this in their environment", add_variable,
      0},
     {"new-only", 0, NULL, "Only those that start from now on", NULL,
@@ -74,10 +80,14 @@ static const struct option_row process_rows[] = {
 
 const struct option_group process_options = {"Processes, now and later", process_rows};
 
-struct error *process_options_check(const struct process_choice *choice)
+struct error *process_options_check(const struct process_choice *choice, const struct pids *pids)
 {
-    if (!process_choice_is_given(choice) &&
-        (choice->uids.count || choice->environment.count || choice->is_new_only))
+    if (choice->has_children && !pids->count)
+        return error_hint(error_usage("--children needs -p"),
+                          "a command's children are followed anyway; --processname and --path "
+                          "take a service's workers with --uid all");
+    if (!process_choice_is_given(choice) && (choice->uids.count || choice->is_of_any_user ||
+                                             choice->environment.count || choice->is_new_only))
         return error_usage("--uid, --env and --new-only narrow --processname or --path");
     return NULL;
 }

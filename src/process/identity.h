@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/vec.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -12,6 +13,10 @@ struct identity {
     pid_t pid;
     uint64_t start_time; // 0 if there was no such process
     uint64_t program;    // 0 stands for any
+};
+
+struct identities {
+    VEC_OF(struct identity);
 };
 
 struct identity identity_of_process(pid_t pid);

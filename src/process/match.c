@@ -45,6 +45,8 @@ struct error *process_matcher_init(struct process_matcher *matcher,
     copy_texts(&matcher->choice.environment, &choice->environment, &matcher->arena);
     vec_each (uid, &choice->uids)
         vec_push(&matcher->choice.uids, *uid);
+    matcher->choice.is_of_any_user = choice->is_of_any_user;
+    matcher->choice.has_children = choice->has_children;
     matcher->choice.is_new_only = choice->is_new_only;
     vec_each (path, &matcher->choice.paths) {
         scoped_free char *real = realpath(*path, NULL);
@@ -210,6 +212,7 @@ bool process_matcher_matches(const struct process_matcher *matcher, pid_t pid, b
         error_discard(proc_status(pid, &status)) || status.pid != pid)
         return false;
     bool is_of_user = !matcher->choice.uids.count && (is_admitted || status.real_uid == getuid());
+    is_of_user |= matcher->choice.is_of_any_user;
     vec_each (uid, &matcher->choice.uids)
         is_of_user |= status.real_uid == *uid;
     return is_of_user && has_environment(&matcher->choice, pid);

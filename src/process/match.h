@@ -11,7 +11,9 @@ struct process_choice {
     struct strings paths;       // programs or libraries
     vec(uid_t) uids;            // with none, graft's own
     struct strings environment; // "KEY=VALUE"
+    bool is_of_any_user;
     bool is_new_only;
+    bool has_children; // for processes that are named by pid: the descendants that they have
 };
 
 void process_choice_fini(struct process_choice *choice);

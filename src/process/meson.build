@@ -1,6 +1,7 @@
 sources += files(
   'code_writer.c',
   'denial.c',
+  'descendants.c',
   'files.c',
   'identity.c',
   'launch.c',

@@ -1,6 +1,7 @@
 #include "session/apply.h"
 
 #include "session/attach.h"
+#include "session/children.h"
 #include "session/discovery.h"
 #include "session/dry_run.h"
 #include "session/misses.h"
@@ -13,7 +14,8 @@ enum { MAX_ROUNDS = 8 };
 struct change {
     struct session_config config; // the new one, and once that is in force the old
     struct identities new_processes;
-    struct strings enabled; // the names of the new events
+    struct identities family; // for --children
+    struct strings enabled;   // the names of the new events
     bool changes_probes, adds_contexts, changes_threads;
 };
 
@@ -22,6 +24,7 @@ static void change_fini(struct change *change)
     event_rules_fini(&change->config.rules);
     thread_filter_fini(&change->config.thread_filter);
     vec_fini(&change->new_processes);
+    vec_fini(&change->family);
     vec_fini(&change->enabled);
 }
 
@@ -50,16 +53,20 @@ static struct error *add_new_processes(const struct session *session,
         TRY(attach_check(*pid));
         vec_push(&change->new_processes, process);
     }
+    children_list(command, &change->family);
     return NULL;
 }
 
-static struct error *check_tids(const struct session_command *command)
+static struct error *check_tids(const struct session_command *command,
+                                const struct identities *family)
 {
     const struct pids *pids = &command->ids[ID_PID].ids;
     vec_each (tid, &command->ids[ID_TID].ids) {
         bool is_found = !pids->count;
         vec_each (pid, pids)
             is_found |= proc_thread_exists(*pid, *tid);
+        vec_each (member, family)
+            is_found |= proc_thread_exists(member->pid, *tid);
         if (!is_found)
             return error_hint(error_new("%d is not a thread of the traced process", *tid),
                               "'ls /proc/%d/task' lists its threads", pids->items[0]);
@@ -79,7 +86,7 @@ static struct error *draft_trace(struct session *session, const struct session_c
 static struct error *draft_attach(struct session *session, const struct session_command *command,
                                   struct change *change)
 {
-    TRY(check_tids(command));
+    TRY(check_tids(command, &change->family));
     // A later `track` for one of these then narrows the session, and does not add the process.
     vec_each (process, &change->new_processes)
         vec_push(&session->first_processes, *process);
@@ -158,6 +165,8 @@ static struct error *try_plans(struct session *session, const struct change *cha
     state_list_processes(session, &pids);
     vec_each (process, &change->new_processes)
         vec_push(&pids, process->pid);
+    vec_each (member, &change->family)
+        vec_push(&pids, member->pid);
     scoped_map plans = {0};
     vec_each (pid, &pids) {
         struct plan *plan = NULL;
@@ -201,12 +210,13 @@ static struct error *update_all(struct session *session, struct reporter *report
 }
 
 static struct error *enforce(struct session *session, struct reporter *reporter,
-                             const struct change *change)
+                             struct change *change)
 {
     if (change->changes_probes)
         TRY(try_plans(session, change));
     vec_each (process, &change->new_processes)
         TRY(attach_process(session, reporter, *process));
+    TRY(children_enter(session, reporter, &change->family));
     if (!change->changes_probes)
         return NULL;
     TRY(update_all(session, reporter));
@@ -220,6 +230,8 @@ static struct error *commit(struct session *session, struct reporter *reporter,
     if (!session->has_started) {
         vec_each (process, &change->new_processes)
             vec_push(&session->first_processes, *process);
+        vec_each (member, &change->family)
+            vec_push(&session->first_family, *member);
         return NULL;
     }
     size_t known_skips = session->injector.omissions.skipped.count;

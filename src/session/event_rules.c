@@ -119,7 +119,7 @@ static bool make_key(const struct session_command *command, struct strbuf *key)
             return false;
         strbuf_add_bytes(key, selector->text, strlen(selector->text) + 1);
     }
-    return !process_choice_is_given(&command->processes) &&
+    return !process_choice_is_given(&command->processes) && !command->processes.has_children &&
            !command->request.declarations.headers.count;
 }
 
@@ -265,10 +265,12 @@ void event_rule_describe(const struct event_rule *event, struct strbuf *text)
     const struct process_choice *choice = &event->process_filter->matcher.choice;
     vec_each (process, &event->process_filter->named)
         strbuf_format(text, " --pid %d", process->pid);
+    strbuf_add(text, choice->has_children ? " --children" : "");
     describe_each("processname", &choice->names, text);
     describe_each("path", &choice->paths, text);
     vec_each (uid, &choice->uids)
         strbuf_format(text, " --uid %u", *uid);
+    strbuf_add(text, choice->is_of_any_user ? " --uid all" : "");
     describe_each("env", &choice->environment, text);
     strbuf_add(text, choice->is_new_only ? " --new-only" : "");
 }

@@ -35,7 +35,7 @@ static void refuse(struct session *session, pid_t pid, struct error *error)
 // The plan has met the objects that the process starts with by now.
 static void go_live(struct session *session, pid_t pid)
 {
-    if (session->is_live)
+    if (session->is_live || !session->options.command)
         return;
     struct object_probes *probes;
     struct error *error = state_get_plan(session, pid, &probes);

@@ -2,6 +2,7 @@ sources += files(
   'agent_requests.c',
   'apply.c',
   'attach.c',
+  'children.c',
   'command.c',
   'discovery.c',
   'dry_run.c',

@@ -1,5 +1,6 @@
 #include "session/process_filter.h"
 
+#include "process/descendants.h"
 #include "process/readiness.h"
 
 enum { MAX_GENERATIONS = 64, MEMBERS_KEPT = 4096 };
@@ -12,6 +13,16 @@ static void note_existing(struct process_filter *process_filter)
         identities_put(&process_filter->existing, identity_of_program(*pid));
 }
 
+static void add_descendants(struct process_filter *process_filter)
+{
+    scoped_vec struct identities family = {0};
+    vec_each (process, &process_filter->named)
+        vec_push(&family, *process);
+    descendants_add(&family);
+    vec_each (member, &family)
+        identities_put(&process_filter->members, *member);
+}
+
 struct error *process_filter_new(const struct pids *pids, const struct process_choice *choice,
                                  struct process_filter **out)
 {
@@ -22,6 +33,8 @@ struct error *process_filter_new(const struct pids *pids, const struct process_c
         vec_push(&process_filter->named, identity_of_process(*pid));
         identities_put(&process_filter->members, *vec_last(&process_filter->named));
     }
+    if (choice->has_children)
+        add_descendants(process_filter);
     if (choice->is_new_only)
         note_existing(process_filter);
     *out = take(process_filter);

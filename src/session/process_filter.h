@@ -1,5 +1,6 @@
 // The processes that an event is for: those named by pid, those that match a choice, and the
-// children that they have from then on. A process that has once belonged always does.
+// children that they have from then on or, with --children, already. A process that has once
+// belonged always does.
 #pragma once
 
 #include "base/map.h"

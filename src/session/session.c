@@ -4,6 +4,7 @@
 #include "inject/rewrites.h"
 #include "session/agent_requests.h"
 #include "session/attach.h"
+#include "session/children.h"
 #include "session/discovery.h"
 #include "session/launch.h"
 #include "session/pools.h"
@@ -56,6 +57,7 @@ void session_free(struct session *session)
         process_filter_free(session->command_line_filter);
     vec_fini(&session->services);
     vec_fini(&session->first_processes);
+    vec_fini(&session->first_family);
     identities_fini(&session->before_exec);
     map_fini(&session->known_pids);
     map_fini(&session->new_names);
@@ -151,6 +153,7 @@ static struct error *enter_running_processes(struct session *session)
     session->has_started = true;
     vec_each (process, &session->first_processes)
         TRY(attach_process(session, session->options.reporter, *process));
+    TRY(children_enter(session, session->options.reporter, &session->first_family));
     return discovery_look(session, NULL);
 }
 

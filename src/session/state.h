@@ -14,10 +14,6 @@ struct session_config {
     struct thread_filter thread_filter;
 };
 
-struct identities {
-    VEC_OF(struct identity);
-};
-
 struct session {
     struct session_options options;
     struct consumer *consumer;
@@ -32,6 +28,7 @@ struct session {
     struct plan_cache plans;
     struct process_filter *command_line_filter; // from --processname and --path, or NULL
     struct identities first_processes;          // named before the start
+    struct identities first_family;             // those with --children, and their descendants
     struct map before_exec;   // each `graft run` that has yet to execute its program
     bool may_change_threads;  // by `track` or `untrack`
     bool filters_threads;     // each new thread must ask whether it records

@@ -2,6 +2,7 @@
 // and fork() copies it.
 #pragma once
 
+#include "abi/callers.h"
 #include "abi/pool.h"
 #include "abi/provider.h"
 #include "abi/records.h"
@@ -163,8 +164,10 @@ struct agent {
     struct direct_reads direct;
     uint64_t heap_cache;       // a struct heap_cache (abi/heap.h); 0 in a shim
     uint64_t backtrace_memory; // a struct backtrace_memory, or 0
+    uint64_t callers;          // a struct caller_list, or 0
+    struct range caller_spans[CALLER_SPANS];
 };
-_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2352 + AGENT_MAX_OBJECTS * 56,
+_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2488 + AGENT_MAX_OBJECTS * 56,
                "shared layout");
 
 // The argument of agent_start(), which maps all of the above.

@@ -81,6 +81,9 @@ enum expr_op {
     // quotes the next character. The text has b bytes or, without b, ends at a NUL.
     EXPR_MATCH,
     EXPR_MATCH_PROCNAME,
+    // At an entry: whether an object with the key `value` made the call (abi/callers.h). With a
+    // `size`, a tail call of a traced call does not count.
+    EXPR_CALLED_FROM,
 };
 
 enum context_kind {

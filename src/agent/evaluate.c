@@ -1,5 +1,6 @@
 #include "agent/evaluate.h"
 
+#include "agent/called_from.h"
 #include "agent/softfloat.h"
 #include "agent/thread.h"
 
@@ -206,6 +207,8 @@ static struct outcome evaluate_leaf(const struct evaluation *evaluation,
         return expr->value == CONTEXT_GOROUTINE
                    ? known(hit->goroutine)
                    : read_context(&evaluation->fetch, (enum context_kind)expr->value);
+    case EXPR_CALLED_FROM:
+        return known(called_from_holds(&evaluation->fetch, hit, expr));
     case EXPR_MATCH_PROCNAME:
         return match_procname(evaluation, evaluate_follow(evaluation, expr->value));
     default:

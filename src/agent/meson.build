@@ -13,6 +13,7 @@ agent_sources = files(
   'backtrace.c',
   'backtrace_memo.c',
   'buffer.c',
+  'called_from.c',
   'capture.c',
   'cfi.c',
   'code_watch.c',

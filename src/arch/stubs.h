@@ -10,6 +10,7 @@
 #include "abi/program.h"
 #include "arch/exits.h"
 #include "arch/go_runtime.h"
+#include "arch/imports.h"
 #include "arch/patch.h"
 #include "event/event.h"
 
@@ -38,6 +39,8 @@ struct stub_request {
     // For an entry with PROGRAM_DIVERTS: the event to record if the thunk must not be used.
     const struct event_class *on_jump;
     uint32_t jump_id;
+    // If the site is one of these, it stands for the callee's first instruction.
+    const struct import_use *import;
 };
 
 static inline bool stub_spares_red_zone(const struct stub_request *request)

@@ -180,7 +180,7 @@ static struct error *check_enable(struct session_command *command)
     TRY(check_event_name(command->events.items[0]));
     if (!request->selectors.count)
         return error_hint(error_usage("event '%s' has no probe", command->events.items[0]),
-                          "give --function, --probe, --sdt or --userspace-probe");
+                          "give --function, --libcalls, --probe, --sdt or --userspace-probe");
     vec_each (selector, &request->selectors) {
         if (selector->kind == SELECTOR_FUNCTION)
             TRY(check_pattern(&command->arena, selector->text));
@@ -266,6 +266,14 @@ static bool starts_with_object_path(const char *text, const char *folder)
     return !error_discard(image_open(path, &image));
 }
 
+static void make_callers_absolute(struct session_command *command, const char *folder,
+                                  struct strings *callers)
+{
+    vec_each (object, callers)
+        if (strchr(*object, '/'))
+            make_absolute(command, folder, object, true);
+}
+
 // The session's working directory is not the client's.
 static void make_paths_absolute(struct session_command *command, const char *folder)
 {
@@ -275,9 +283,12 @@ static void make_paths_absolute(struct session_command *command, const char *fol
         make_absolute(command, folder, path, false);
     vec_each (path, &command->request.declarations.headers)
         make_absolute(command, folder, path, true);
-    vec_each (selector, &command->request.selectors)
+    make_callers_absolute(command, folder, &command->request.common.callers);
+    vec_each (selector, &command->request.selectors) {
         if (selector->kind == SELECTOR_WHITELIST || starts_with_object_path(selector->text, folder))
             make_absolute(command, folder, &selector->text, false);
+        make_callers_absolute(command, folder, &selector->settings.callers);
+    }
 }
 
 static struct error *take_operands(const struct verb *verb, const struct operands *operands,

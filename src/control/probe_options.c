@@ -28,6 +28,17 @@ static struct error *add_whitelist(void *request, const char *value)
     return add_selector(request, SELECTOR_WHITELIST, value);
 }
 
+static struct error *add_libcalls(void *request, const char *value)
+{
+    (void)value;
+    return add_selector(request, SELECTOR_LIBCALLS, "libcalls");
+}
+
+static struct error *add_caller(void *request, const char *value)
+{
+    return add_text(request, &request_current_settings(request)->callers, value);
+}
+
 static struct error *add_instruction(void *request, const char *value)
 {
     return add_selector(request, SELECTOR_INSTRUCTION, value);
@@ -122,6 +133,8 @@ static const struct option_row rows[] = {
      0},
     {"functions-from", 0, "FILE", "Trace the functions in a list or nm's output; - is stdin",
      add_whitelist, 0},
+    {"libcalls", 0, NULL, "Trace every call that the executable makes into a library", add_libcalls,
+     0},
     {"exclude", 'x', "[OBJECT:]PATTERN", "Leave out these functions", add_exclude, 0},
     {"probe", 0, "[OBJECT:]PLACE", "Trace an instruction: ADDRESS, SYMBOL[+OFFSET] or FILE:LINE",
      add_instruction, 0},
@@ -133,6 +146,8 @@ static const struct option_row rows[] = {
      add_context, 0},
     {"filter", 0, "EXPR", "Keep only events for which this holds, in LTTng's filter language",
      add_filter, 0},
+    {"called-from", 0, "OBJECT", "Keep only calls that this executable or library makes",
+     add_caller, 0},
     {"slower-than", 0, "DURATION", "Keep only calls that take longer", set_slower_than, 0},
     {"depth", 0, "N", "Keep only calls nested at most N deep", set_depth, 0},
     {"max-string", 0, "N", "Cut strings after N bytes", set_max_string, 0},

@@ -11,8 +11,16 @@ enum scope_kind {
     SCOPE_SDT,
 };
 
+// Which of a function's calls come to a probe.
+enum scope_reach {
+    REACH_FUNCTION,      // all, since it is at the function's first instruction
+    REACH_OWN_IMPORT,    // those of one object, where that imports it
+    REACH_SHARED_IMPORT, // the same, and others through a pointer (image/imports.h)
+};
+
 struct scope {
     enum scope_kind kind;
+    enum scope_reach reach;
     struct arena *arena;
     struct image *image;
     struct values *values;

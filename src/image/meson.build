@@ -9,6 +9,7 @@ sources += files(
   'go_table.c',
   'go_types.c',
   'image.c',
+  'imports.c',
   'libraries.c',
   'lines.c',
   'mini_debug_info.c',

@@ -1,5 +1,6 @@
 sources += files(
   'agent_request.c',
+  'callers.c',
   'code_arenas.c',
   'direct_ranges.c',
   'ending_classes.c',

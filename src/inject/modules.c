@@ -117,6 +117,7 @@ struct error *modules_plan(struct injector *injector, struct object_probes *prob
     struct program_origin origin = find_origin(injector, target);
     scoped_vec struct placements all = {0};
     find_placements(injector, target, &all, modules);
+    const struct image *program = NULL;
     // The executable first, so that its functions keep the plain names.
     for (int wants_main = 1; wants_main >= 0; wants_main--) {
         vec_each (placed, &all) {
@@ -124,6 +125,10 @@ struct error *modules_plan(struct injector *injector, struct object_probes *prob
             struct role role = find_role(image, placed->bias, &origin);
             if (role.is_main != wants_main)
                 continue;
+            if (role.is_main)
+                program = image;
+            else
+                role.is_dependency = plan_is_dependency(probes->plan, program, image);
             struct module module = {.bias = placed->bias};
             struct error *error = object_probes_get(probes, injector, image, role, &module.object);
             if (first)

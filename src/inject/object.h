@@ -25,6 +25,7 @@ static inline bool probe_site_records(const struct probe_site *site)
 // How a process has loaded an object, as far as that changes its plan.
 struct role {
     bool is_main, is_loader;
+    bool is_dependency; // see plan_is_dependency()
 };
 
 struct object {

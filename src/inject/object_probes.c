@@ -14,12 +14,15 @@ void object_probes_fini(struct object_probes *probes)
 static struct error *plan_image(struct object_probes *probes, struct object *object)
 {
     static const struct object_plan nothing;
-    uint64_t identity[] = {(uintptr_t)object->image, object->role.is_main};
+    uint64_t identity[] = {(uintptr_t)object->image, object->role.is_main,
+                           object->role.is_dependency};
     object->plan = map_get_bytes(&probes->image_plans, identity, sizeof identity);
     if (object->plan)
         return NULL;
     struct error *error = NULL;
-    if (object->role.is_main || plan_covers_libraries(probes->plan))
+    if (object->role.is_dependency)
+        error = plan_dependency(probes->plan, object->image, &object->plan);
+    else if (object->role.is_main || plan_covers_libraries(probes->plan))
         error = plan_object(probes->plan, object->image, object->role.is_main, &object->plan);
     if (error || !object->plan)
         object->plan = &nothing;
@@ -41,7 +44,7 @@ static const struct patch_set *find_previous_patches(const struct injector *inje
 struct error *object_probes_get(struct object_probes *probes, struct injector *injector,
                                 struct image *image, struct role role, struct object **out)
 {
-    uint64_t identity[] = {(uintptr_t)image, role.is_main, role.is_loader};
+    uint64_t identity[] = {(uintptr_t)image, role.is_main, role.is_loader, role.is_dependency};
     if ((*out = map_get_bytes(&probes->objects, identity, sizeof identity)))
         return NULL;
     struct object *object = *out = arena_new(&injector->arena, struct object);

@@ -1,5 +1,6 @@
 #include "inject/probes.h"
 
+#include "inject/callers.h"
 #include "inject/install.h"
 #include "inject/lttng_provider.h"
 #include "inject/side_stacks.h"
@@ -113,6 +114,12 @@ struct error *probes_prepare(struct injector *injector, struct reporter *reporte
         reporter_say(reporter, "backtraces in process %d may be cut: %s", target->pid,
                      unwinding->message);
     error_free(unwinding);
+    struct error *callers = callers_update(target, modules, mapper);
+    if (callers && callers->os_code != ESRCH)
+        omissions_report_untraced(&injector->omissions, reporter, target->pid,
+                                  "the calls that --libcalls or --called-from chooses", callers);
+    else
+        error_free(callers);
     report_unplanned(injector, reporter, target->pid, modules);
     error_free(thunk_evidence_update(target, modules)); // the thunk is then left unused
     vec_each (module, modules) {
@@ -164,7 +171,7 @@ static void account(struct injector *injector, struct reporter *reporter,
         const struct unit *unit = units_at(units, site->stub.address + units->bias);
         if (unit->is_out && !unit->is_absent)
             skip_site(injector, site, rewrite_log_skip_reason(explain_left_out(unit)));
-        else if (!object->is_counted)
+        else if (!object->is_counted && !site->stub.import)
             count_site(injector, object, site, &places);
     }
     object->is_counted = true;

@@ -33,8 +33,8 @@ static void describe_site(struct site_draft *draft, struct stub_request stub,
     stub.address = site->address;
     // A compiler may split a function anywhere, and a jump to the next part looks like a tail call.
     const struct function *function = probe ? image_own_function_at(image, site->address) : NULL;
-    stub.may_be_part =
-        stub.role == ROLE_SILENT_ENTRY || (probe && (!function || !function->symbol_count));
+    stub.may_be_part = stub.role == ROLE_SILENT_ENTRY ||
+                       (probe && !stub.import && (!function || !function->symbol_count));
     stubs_describe_prelude(site, &stub);
     vec_push(&draft->stubs, stub);
     vec_push(&draft->probes, probe);
@@ -44,7 +44,7 @@ static void add_site(struct site_draft *draft, uint64_t address, enum site_kind 
                      struct stub_request stub, const struct probe *probe)
 {
     vec_push(&draft->sites, (struct site){.address = address, .kind = kind});
-    stub.is_mid_function = kind != SITE_ENTRY;
+    stub.is_mid_function = kind != SITE_ENTRY && !stub.import;
     describe_site(draft, stub, probe);
 }
 
@@ -171,6 +171,8 @@ static void add_probes(struct site_draft *draft)
 static void add_exits(struct site_draft *draft)
 {
     struct returns *returns = &draft->object->returns;
+    vec_each (address, &draft->object->plan->watched)
+        returns_watch_silently(returns, *address, &draft->sites);
     returns_add_sites(returns, draft->object->image, &draft->sites);
     vec_reserve(&draft->stubs, draft->sites.count);
     vec_reserve(&draft->probes, draft->sites.count);
@@ -185,6 +187,27 @@ static void add_exits(struct site_draft *draft)
             stub.is_mid_function = stub.jump;
         }
         describe_site(draft, stub, NULL);
+    }
+}
+
+// They come after the exits, one of which may hand a call over to them.
+static void add_imports(struct site_draft *draft)
+{
+    vec_each (probe, &draft->object->plan->imports) {
+        struct stub_request entry = {.role = ROLE_ENTRY,
+                                     .on_hit = probe->on_hit,
+                                     .on_return = probe->on_return,
+                                     .import = probe->import};
+        struct stub_request jump = {
+            .role = ROLE_HAND_OVER, .jump = &probe->import->jump, .import = probe->import};
+        if (!probe->hands_over) {
+            entry.flags = PROGRAM_JUMP_DIVERTS;
+            jump.role = ROLE_JUMP;
+            jump.flags = PROGRAM_DIVERTS;
+            jump.on_hit = draft->injector->endings.jump;
+        }
+        add_site(draft, probe->address, SITE_INSTRUCTION, entry, probe);
+        add_site(draft, probe->address, SITE_INSTRUCTION, jump, NULL);
     }
 }
 
@@ -217,6 +240,8 @@ static void leave_out_return(struct site_draft *draft, struct probe *probe, cons
     entry->subject = subject;
     probe->on_hit = entry;
     probe->on_return = NULL;
+    if (probe->is_for_libcalls) // which the program will hardly call
+        return;
     if (!draft->entry_only_count++) {
         draft->first_entry_only = subject->name;
         draft->first_obstacle = obstacle;
@@ -251,7 +276,7 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
     struct object *object = draft->object;
     struct stub_request *stub = &site->stub;
     const struct watched_function *watched =
-        probe.on_return ? returns_find(&object->returns, probe.address) : NULL;
+        probe.on_return && !probe.import ? returns_find(&object->returns, probe.address) : NULL;
     if (watched && watched->way == RETURNS_NONE) {
         draft->has_idle_option |= probe.on_return->filter != NULL;
         leave_out_return(draft, &probe, watched->obstacle);
@@ -270,13 +295,15 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
     site->is_probe = true;
     site->id = register_probe(draft, &probe);
     site->semaphore_address = probe.semaphore_address;
-    *(probe.kind == PROBE_FUNCTION ? &object->function_count : &object->site_count) += 1;
+    *(probe.kind == PROBE_INSTRUCTION ? &object->site_count : &object->function_count) += 1;
 }
 
 static void refuse(struct site_draft *draft, const struct stub_request *stub,
                    const struct probe *probe, const char *refusal)
 {
     struct injector *injector = draft->injector;
+    if (probe && probe->hands_over) // the library's probe records those calls
+        return;
     if (probe)
         vec_push(&draft->object->skipped,
                  (struct skipped){probe->on_hit->subject->name, probe->on_hit->subject->object,
@@ -345,6 +372,7 @@ void sites_plan(struct injector *injector, const struct plan *plan, struct objec
     if (draft.has_functions)
         add_unwinding_hooks(&draft);
     add_exits(&draft);
+    add_imports(&draft);
     if (draft.sites.count) {
         object->resume_hook.site = draft.sites.count;
         if (object->resume_hook.preemption.tail)

@@ -41,6 +41,7 @@ struct pattern {
     uint64_t offset;            // from the symbol, or the address
     bool has_offset;
     bool is_from_nm; // which calls some data weak code
+    bool is_caller;  // it is the OBJECT of a --called-from, and matches no function
     struct rule *rule;
     const struct selector *owner; // of an exclude that holds for one selector alone
 

@@ -2,6 +2,7 @@
 
 #include "event/goroutine.h"
 #include "expr/compile.h"
+#include "plan/callers.h"
 
 #include <string.h>
 
@@ -52,6 +53,9 @@ static const char *compile_rule(struct maker *maker, const struct rule *rule,
     __attribute__((cleanup(filter_parts_fini))) struct filter_parts parts = {0};
     const char *refusal = NULL;
     *filter = (struct rule_filter){0};
+    const struct expr *caller = callers_condition(maker->scope, rule);
+    if (caller)
+        vec_push(&parts.at_entry, caller);
     vec_each (clause, &rule->clauses) {
         if ((*clause)->kind != CLAUSE_FILTER)
             continue;
@@ -138,8 +142,9 @@ static const char *make_filters(struct maker *maker, struct rule *const *rules, 
     }
     if (!filters.count)
         return refusal;
-    struct error *error =
-        blamed ? unite_filters(maker, &filters, &blamed->expression.source) : NULL;
+    struct clause callers = {.expression.source = {.option = "--called-from", .text = ""}};
+    blamed = blamed ? blamed : &callers;
+    struct error *error = unite_filters(maker, &filters, &blamed->expression.source);
     if (error)
         return note_outcome(maker, blamed, error);
     vec_each (rule, fitting)

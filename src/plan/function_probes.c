@@ -1,6 +1,6 @@
 #include "plan/function_probes.h"
 
-#include "plan/targets.h"
+#include "plan/callers.h"
 
 #include <string.h>
 
@@ -59,10 +59,11 @@ static void name_events(struct job *job, const struct probe_target *target,
     }
 }
 
-static bool make_probe(struct job *job, const struct probe_target *target, struct probe *probe)
+bool function_probes_make(struct job *job, const struct probe_target *target, struct probe *probe)
 {
     uint64_t address = target->function->address;
     struct scope scope = job_scope(job, SCOPE_CALL, target->name, address);
+    scope.reach = target->reach;
     scope.has_return = !target->is_entry_only;
     const struct rule *owner = find_owner(target);
     job_find_arguments(job, target->function, target->symbol, &target->rules, owner->declarations,
@@ -78,9 +79,11 @@ static bool make_probe(struct job *job, const struct probe_target *target, struc
                             .on_return = classes.on_return,
                             .slower_than_ns = classes.slower_than_ns,
                             .max_depth = classes.max_depth,
-                            .selector = owner->selector};
+                            .selector = owner->selector,
+                            .is_for_libcalls = target->is_for_libcalls};
     // Reading DWARF for this note alone would slow the start, most of all a library's debug file.
-    if ((scope.call || (target->is_exact && job->is_main)) && !target->is_part &&
+    if ((scope.call || (target->is_exact && job->is_main)) && !target->is_part && !target->reach &&
+        !target->is_for_libcalls &&
         debug_info_has_inlined_copies(values_debug_info(job->values), address))
         job_count(&job->inlined, target->name);
     return true;
@@ -99,7 +102,7 @@ static void add_implementation(struct job *job, const struct probe_target *targe
     if (!probe) {
         probe = arena_new(job->arena, struct probe);
         map_put_text(shared, key.bytes, probe);
-        make_probe(job, target, probe);
+        function_probes_make(job, target, probe);
     }
     probe->address = target->function->address;
     if (probe->on_hit)
@@ -117,21 +120,44 @@ static void add_target(struct job *job, const struct probe_target *target, struc
                  "of that function's start are not seen, unless -f gives this name in full");
     else if (target->is_implementation)
         add_implementation(job, target, shared);
-    else if (make_probe(job, target, &probe))
+    else if (function_probes_make(job, target, &probe))
         vec_push(&job->result.probes, probe);
+}
+
+// A program calls few of a library's functions, and what there is to say of those was said where
+// it imports them. Their exits must end those calls even if they get no probe here.
+static void add_export(struct job *job, const struct probe_target *target, struct map *shared)
+{
+    struct job quiet = job_restart(job);
+    add_target(&quiet, target, shared);
+    if (quiet.result.probes.count)
+        vec_push(&job->result.probes, quiet.result.probes.items[0]);
+    else if (!target->refusal)
+        vec_push(&job->result.watched, target->function->address);
+    vec_fini(&quiet.result.probes);
+    vec_fini(&quiet.result.skipped);
+    vec_fini(&quiet.result.notes);
+}
+
+static void list_libcalls(const struct job *job, struct rule_list *libcalls)
+{
+    vec_each (rule, &job->rules->all)
+        if ((*rule)->is_libcalls && !job->is_main && !callers_include(*rule, job->image, false) &&
+            (!job->is_dependency || (*rule)->callers.count))
+            vec_push(libcalls, *rule);
 }
 
 struct error *function_probes_add(struct job *job)
 {
+    scoped_vec struct rule_list libcalls = {0};
+    list_libcalls(job, &libcalls);
     __attribute__((cleanup(targets_fini))) struct targets targets = {0};
-    targets_find(job->rules, job->image, job->is_main, job->arena, &targets);
+    targets_find(job->rules, &libcalls, job->image, job->is_main, job->arena, &targets);
     TRY(job_check_room(job, targets.count));
     scoped_map shared = {0};
-    vec_each (target, &targets)
-        if (!target->is_secondary)
-            add_target(job, target, &shared);
-    vec_each (target, &targets)
-        if (target->is_secondary)
-            add_target(job, target, &shared);
+    for (int secondary = 0; secondary < 2; secondary++)
+        vec_each (target, &targets)
+            if (target->is_secondary == secondary)
+                (target->is_for_libcalls ? add_export : add_target)(job, target, &shared);
     return NULL;
 }

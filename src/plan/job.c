@@ -96,6 +96,18 @@ struct job job_start(struct plan *plan, struct image *image, bool is_main)
                         .names = &plan->names};
 }
 
+struct job job_restart(const struct job *job)
+{
+    return (struct job){.image = job->image,
+                        .is_main = job->is_main,
+                        .has_goroutines = job->has_goroutines,
+                        .is_dependency = job->is_dependency,
+                        .values = job->values,
+                        .arena = job->arena,
+                        .rules = job->rules,
+                        .names = job->names};
+}
+
 const struct object_plan *job_finish(struct plan *plan, struct job *job)
 {
     if (image_symbols_warning(job->image))

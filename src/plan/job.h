@@ -17,6 +17,8 @@ struct plan {
     struct strings late_notes; // told with the unmatched patterns
     struct map foreseen;       // patterns that match in a library that a program needs
     size_t previewed_count;    // of the images, those that have been considered for that
+    vec(struct library_copy *) library_copies; // these two are plan/libcalls.c's
+    struct map dependencies;
 };
 
 // Something that holds for some probes, and gets one note for all of them.
@@ -28,6 +30,7 @@ struct note_count {
 struct job {
     struct image *image;
     bool is_main, has_goroutines;
+    bool is_dependency; // see plan_is_dependency()
     struct values *values;
     struct object_plan result;
     struct note_count untyped, incomplete, guessed, inlined, renamed;
@@ -41,6 +44,8 @@ struct job {
 };
 
 struct job job_start(struct plan *plan, struct image *image, bool is_main);
+// A job for more probes of the same object, with no result yet.
+struct job job_restart(const struct job *job);
 // Hands the result over to the plan.
 const struct object_plan *job_finish(struct plan *plan, struct job *job);
 

@@ -1,4 +1,5 @@
 sources += files(
+  'callers.c',
   'classes.c',
   'declaration_sets.c',
   'downloads.c',
@@ -7,6 +8,7 @@ sources += files(
   'go_returns.c',
   'instruction_probes.c',
   'job.c',
+  'libcalls.c',
   'listing.c',
   'plan.c',
   'request.c',

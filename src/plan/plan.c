@@ -1,8 +1,10 @@
 #include "plan/plan.h"
 
+#include "plan/callers.h"
 #include "plan/downloads.h"
 #include "plan/function_probes.h"
 #include "plan/instruction_probes.h"
+#include "plan/libcalls.h"
 #include "plan/sdt_probes.h"
 
 struct error *plan_new(const struct request *request, struct plan **result)
@@ -20,6 +22,9 @@ void plan_free(struct plan *plan)
 {
     vec_each (result, &plan->results) {
         vec_fini(&(*result)->probes);
+        vec_fini(&(*result)->imports);
+        vec_fini(&(*result)->watched);
+        vec_fini(&(*result)->caller_keys);
         vec_fini(&(*result)->skipped);
         vec_fini(&(*result)->notes);
     }
@@ -28,6 +33,7 @@ void plan_free(struct plan *plan)
     vec_each (searched, &plan->images)
         values_free(searched->values);
     vec_fini(&plan->images);
+    libcalls_fini(plan);
     map_fini(&plan->foreseen);
     event_names_fini(&plan->names);
     declaration_sets_fini(&plan->declarations);
@@ -52,29 +58,59 @@ bool plan_has_functions(const struct plan *plan)
     return false;
 }
 
-static struct error *add_probes(struct job *job)
+bool plan_names_callers(const struct plan *plan)
 {
+    vec_each (rule, &plan->rules.all)
+        if ((*rule)->is_libcalls || (*rule)->callers.count)
+            return true;
+    return false;
+}
+
+bool plan_is_dependency(const struct plan *plan, const struct image *program,
+                        const struct image *library)
+{
+    return libcalls_is_dependency(plan, program, library);
+}
+
+static struct error *add_probes(struct plan *plan, struct job *job)
+{
+    callers_list_keys(job->rules, job->image, job->is_main, &job->result.caller_keys);
     TRY(function_probes_add(job));
+    libcalls_add_imports(plan, job);
     instruction_probes_add(job);
     sdt_probes_add(job);
     return job_check_room(job, 0);
 }
 
-struct error *plan_object(struct plan *plan, struct image *image, bool is_main,
-                          const struct object_plan **result)
+static struct error *run_job(struct plan *plan, struct job job, const struct object_plan **result)
 {
-    struct job job = job_start(plan, image, is_main);
+    struct image *image = job.image;
     downloads_consider(plan, &job);
-    struct error *error = add_probes(&job);
+    struct error *error = add_probes(plan, &job);
     if (image_is_stale(image)) {
         // All that was concluded may rest on bytes that are missing.
         error_free(error);
         error = image_check(image);
         job.result.probes.count = job.result.skipped.count = job.result.notes.count = 0;
+        job.result.imports.count = job.result.watched.count = 0;
         job.untyped.count = job.guessed.count = job.incomplete.count = 0;
     }
     *result = job_finish(plan, &job);
     return error;
+}
+
+struct error *plan_object(struct plan *plan, struct image *image, bool is_main,
+                          const struct object_plan **result)
+{
+    return run_job(plan, job_start(plan, image, is_main), result);
+}
+
+struct error *plan_dependency(struct plan *plan, struct image *image,
+                              const struct object_plan **result)
+{
+    struct job job = job_start(plan, image, false);
+    job.is_dependency = true;
+    return run_job(plan, job, result);
 }
 
 struct error *plan_check(const struct plan *plan)

@@ -26,6 +26,18 @@ bool plan_has_functions(const struct plan *plan);
 MUST_USE struct error *plan_object(struct plan *plan, struct image *image, bool is_main,
                                    const struct object_plan **result);
 
+// Whether it has --libcalls or --called-from.
+bool plan_names_callers(const struct plan *plan);
+
+// Whether the program, which has been planned, needs the library only for the sake of others: it
+// imports nothing from it, and looks up no symbol as it runs. --libcalls leaves such a library
+// alone.
+bool plan_is_dependency(const struct plan *plan, const struct image *program,
+                        const struct image *library);
+// As plan_object(), for such a library.
+MUST_USE struct error *plan_dependency(struct plan *plan, struct image *image,
+                                       const struct object_plan **result);
+
 // Call once the objects that a process starts with are planned. An error is the user's to mend: a
 // filter, field or context that fits no matched function, or a place that was refused everywhere.
 MUST_USE struct error *plan_check(const struct plan *plan);

@@ -1,12 +1,14 @@
 // What planning an object gives: its probes, and what was skipped.
 #pragma once
 
+#include "arch/imports.h"
 #include "base/vec.h"
 #include "event/stream.h"
+#include "image/address.h"
 
 struct selector;
 
-enum probe_kind { PROBE_FUNCTION, PROBE_INSTRUCTION };
+enum probe_kind { PROBE_FUNCTION, PROBE_INSTRUCTION, PROBE_IMPORT };
 
 struct probe {
     enum probe_kind kind;
@@ -17,11 +19,19 @@ struct probe {
     uint64_t slower_than_ns;             // 0 keeps every call
     uint32_t max_depth;                  // 0 keeps every call
     const struct selector *selector;     // that it is named after; NULL if there were none
+    bool is_for_libcalls;                // and for no other option, in the library
+
+    // For PROBE_IMPORT (plan/libcalls.h).
+    const struct import_use *import;
+    bool hands_over; // the function's exits have probes
 };
 
 // A function has one probe at most. Several probes may share a subject, and their classes.
 struct object_plan {
     vec(struct probe) probes;
+    vec(struct probe) imports;
+    struct addresses watched;     // functions with no probe, at whose exits such a call may end
+    struct addresses caller_keys; // under which its calls are kept (abi/callers.h)
     vec(struct skipped) skipped;
     struct strings notes; // what the user should know, each a sentence
 };

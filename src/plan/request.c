@@ -7,6 +7,7 @@ static void settings_fini(struct probe_settings *settings)
     vec_fini(&settings->fields);
     vec_fini(&settings->contexts);
     vec_fini(&settings->filters);
+    vec_fini(&settings->callers);
     vec_fini(&settings->origins);
 }
 
@@ -61,6 +62,7 @@ static struct probe_settings copy_settings(struct request *request,
     copy.fields = copy_list(request, &settings->fields);
     copy.contexts = copy_list(request, &settings->contexts);
     copy.filters = copy_list(request, &settings->filters);
+    copy.callers = copy_list(request, &settings->callers);
     copy.origins = copy_list(request, &settings->origins);
     return copy;
 }
@@ -157,6 +159,8 @@ void request_spread_common(struct request *request)
         request_push_missing(request, &own->fields, &common->fields);
         request_push_missing(request, &own->contexts, &common->contexts);
         request_push_missing(request, &own->filters, &common->filters);
+        if (selector->kind <= SELECTOR_WHITELIST)
+            request_push_missing(request, &own->callers, &common->callers);
         request_push_missing(request, &selector->excludes, &request->excludes);
         declaration_sources_fini(&selector->declarations);
         selector->declarations = copy_declarations(request, &request->declarations);

@@ -12,6 +12,7 @@
 
 enum selector_kind {
     SELECTOR_FUNCTION,    // [OBJECT:]PATTERN
+    SELECTOR_LIBCALLS,    // its text is only a name for it
     SELECTOR_WHITELIST,   // the path of a list of patterns, or "-"
     SELECTOR_INSTRUCTION, // [OBJECT:]ADDRESS, SYMBOL, SYMBOL+OFFSET or FILE:LINE
     SELECTOR_SDT,         // [OBJECT:]PROVIDER:NAME
@@ -28,6 +29,7 @@ struct probe_settings {
     struct strings fields;   // "NAME=EXPR"
     struct strings contexts; // "vtid", "reg:NAME"
     struct strings filters;  // all must hold
+    struct strings callers;  // OBJECTs, of which one must have made the call
     struct strings origins;  // from a script: each word, followed by its "FILE:LINE:COLUMN"
 };
 

@@ -30,6 +30,12 @@ static size_t add_site(struct sites *sites, uint64_t address, enum site_kind kin
     return sites->count - 1;
 }
 
+void returns_watch_silently(struct returns *returns, uint64_t address, struct sites *sites)
+{
+    returns_watch(returns, address, add_site(sites, address, SITE_ENTRY));
+    vec_last(&returns->functions)->is_silent = true;
+}
+
 // Functions may share an exit. An instruction has two if it both jumps and falls out.
 static size_t find_exit(struct returns *returns, struct map *known,
                         const struct function_exit *exit, struct sites *sites)
@@ -76,8 +82,7 @@ void returns_add_sites(struct returns *returns, struct image *image, struct site
             vec_push(&returns->uses, find_exit(returns, &known, exit, sites));
             if (!exit_is_direct(exit) || returns_find(returns, exit->target))
                 continue;
-            returns_watch(returns, exit->target, add_site(sites, exit->target, SITE_ENTRY));
-            vec_last(&returns->functions)->is_silent = true;
+            returns_watch_silently(returns, exit->target, sites);
             entry_set_add(entries, exit->target);
         }
     }

@@ -44,6 +44,8 @@ void returns_fini(struct returns *returns);
 
 // The steps, in order. First, each traced function; its entry is site number `entry_site`.
 void returns_watch(struct returns *returns, uint64_t address, size_t entry_site);
+// The same for a function that is not traced, but ends calls that are handed to it.
+void returns_watch_silently(struct returns *returns, uint64_t address, struct sites *sites);
 // Adds the sites of exits and of silent entries, without their preludes.
 void returns_add_sites(struct returns *returns, struct image *image, struct sites *sites);
 // Once those are planned, sets each function's way, and what each jump does.

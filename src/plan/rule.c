@@ -136,12 +136,38 @@ static struct error *add_sdt(struct rules *rules, struct rule *rule, const char 
     return NULL;
 }
 
+static struct error *add_libcalls(struct rules *rules, struct rule *rule, const char *text)
+{
+    rule->is_libcalls = true;
+    new_place(rules, rule, text, NULL)->best = MATCH_GLOB;
+    return NULL;
+}
+
+static struct error *add_callers(struct rules *rules, struct rule *rule,
+                                 const struct strings *texts)
+{
+    vec_each (text, texts) {
+        if (!**text || strlen(*text) > MAX_PATTERN_BYTES)
+            return error_usage(
+                "--called-from takes the name or path of an executable or a library");
+        struct pattern *pattern = arena_new(rules->store.arena, struct pattern);
+        pattern->object = pattern_object(&rules->store, *text, strlen(*text));
+        pattern->text = pattern->object->text;
+        pattern->rule = rule;
+        pattern->is_caller = true;
+        vec_push(&rules->patterns, pattern);
+        vec_push(&rule->callers, pattern);
+    }
+    return NULL;
+}
+
 static const struct {
     const char *option;
     struct error *(*add)(struct rules *rules, struct rule *rule, const char *text);
     bool makes_calls;
 } selector_kinds[] = {
     [SELECTOR_FUNCTION] = {"--function", add_function, true},
+    [SELECTOR_LIBCALLS] = {"--libcalls", add_libcalls, true},
     [SELECTOR_WHITELIST] = {"--functions-from", add_whitelist, true},
     [SELECTOR_INSTRUCTION] = {"--probe", add_instruction, false},
     [SELECTOR_SDT] = {"--sdt", add_sdt, false},
@@ -165,6 +191,10 @@ static struct rule *new_rule(struct rules *rules, const struct rule *common,
 
 static struct error *only_for_calls(const struct probe_settings *settings)
 {
+    if (settings->callers.count)
+        return error_hint(
+            error_usage("--called-from chooses among calls, and --probe and --sdt make none"),
+            "put it after a -f or --libcalls, or first to apply to each of those");
     if (!settings->slower_than_ns && !settings->max_depth)
         return NULL;
     return error_hint(error_usage("--slower-than and --depth choose among calls, and --probe and "
@@ -194,23 +224,29 @@ static struct error *add_selector(struct rules *rules, const struct request *req
     TRY(selector_kinds[selector->kind].add(rules, rule, selector->text), "%s",
         selector_kinds[selector->kind].option);
     TRY(add_excludes(rules, &selector->excludes, selector));
-    return selector_kinds[selector->kind].makes_calls ? NULL : only_for_calls(&selector->settings);
+    if (!selector_kinds[selector->kind].makes_calls)
+        return only_for_calls(&selector->settings);
+    TRY(add_callers(rules, rule, &request->common.callers));
+    return add_callers(rules, rule, &selector->settings.callers);
 }
 
 static struct error *add_all(struct rules *rules, const struct request *request,
                              struct rule *common)
 {
     TRY(add_all_clauses(rules, &request->common, common));
-    vec_each (selector, &request->selectors)
+    bool has_calls = false;
+    vec_each (selector, &request->selectors) {
         TRY(add_selector(rules, request, common, selector));
+        has_calls |= selector_kinds[selector->kind].makes_calls;
+    }
     if (request->selectors.count)
-        return rules->functions.patterns.count ? NULL : only_for_calls(&request->common);
+        return has_calls ? NULL : only_for_calls(&request->common);
     if (request->has_no_default)
         return NULL;
     struct rule *rule = new_rule(rules, common, request->common, ARGS_NONE);
     TRY(add_function(rules, rule, "*"));
     rules->patterns.items[0]->is_main_only = true;
-    return NULL;
+    return add_callers(rules, rule, &request->common.callers);
 }
 
 struct error *rules_read(struct rules *rules, struct arena *arena, const struct request *request)
@@ -226,8 +262,10 @@ struct error *rules_read(struct rules *rules, struct arena *arena, const struct 
 
 void rules_fini(struct rules *rules)
 {
-    vec_each (rule, &rules->all)
+    vec_each (rule, &rules->all) {
         vec_fini(&(*rule)->clauses);
+        vec_fini(&(*rule)->callers);
+    }
     vec_fini(&rules->all);
     vec_fini(&rules->clauses);
     vec_fini(&rules->patterns);

@@ -30,11 +30,14 @@ struct rule {
     uint32_t max_string, max_depth;
     uint64_t slower_than_ns;
     bool keeps_entries;
+    bool is_libcalls;
+    struct patterns callers; // of --called-from; each has only an object
     struct clauses clauses;
     struct declarations *declarations; // set by the plan, which owns them
     const char *contested;             // a function that it asks for, and an earlier event has
 
-    // A line or an SDT probe is found without a matcher. Its pattern has only the text and object.
+    // A line, an SDT probe or a library's exports are found without a matcher. The pattern has only
+    // the text and object.
     struct pattern *place;
     const char *file;
     unsigned line;

@@ -261,12 +261,15 @@ static void add_target(struct finder *finder, const struct candidate *candidates
     vec_push(&target.rules, best->match->pattern->rule);
     for (const struct candidate *candidate = candidates; candidate < candidates + count;
          candidate++)
-        if (is_exact(candidate) == target.is_exact)
+        if (is_exact(candidate) == target.is_exact || candidate->match->pattern->rule->is_libcalls)
             rule_list_add(&target.rules, candidate->match->pattern->rule);
     target.deciding_count = target.rules.count;
     for (const struct candidate *candidate = candidates; candidate < candidates + count;
          candidate++)
         rule_list_add(&target.rules, candidate->match->pattern->rule);
+    target.is_for_libcalls = true;
+    vec_each (rule, &target.rules)
+        target.is_for_libcalls &= (*rule)->is_libcalls;
     vec_push(finder->targets, target);
 }
 
@@ -295,11 +298,35 @@ bool targets_is_excluded(const struct map *addresses, uint64_t address, const st
                                 map_get_bytes(addresses, from_own, sizeof from_own));
 }
 
-void targets_find(struct rules *rules, struct image *image, bool is_main, struct arena *arena,
-                  struct targets *targets)
+bool targets_is_runtime_call(const char *symbol)
+{
+    return strcmp(symbol, "__libc_start_main") == 0 || strcmp(symbol, "__cxa_finalize") == 0;
+}
+
+// glibc exports an empty function for each version that has no other, and nothing calls those.
+static bool is_for_programs(const struct symbol *symbol)
+{
+    return symbol->is_dynamic && symbol->binding != STB_LOCAL &&
+           !targets_is_runtime_call(symbol->name) &&
+           !(symbol->is_old_version && strstr(symbol->name, "_version_placeholder"));
+}
+
+static void match_exports(const struct rule *rule, struct image *image, struct matches *matches)
+{
+    size_t count;
+    for (const struct symbol *symbol = image_own_symbols(image, &count); count--; symbol++)
+        if (is_for_programs(symbol) && matcher_is_code(image, symbol))
+            vec_push(matches,
+                     (struct match){symbol->address, rule->place, symbol, MATCH_GLOB, false});
+}
+
+void targets_find(struct rules *rules, const struct rule_list *libcalls, struct image *image,
+                  bool is_main, struct arena *arena, struct targets *targets)
 {
     scoped_vec struct matches matches = {0};
     matcher_find(&rules->functions, image, is_main, &matches);
+    vec_each (rule, libcalls)
+        match_exports(*rule, image, &matches);
     if (!matches.count)
         return;
     struct finder finder = {

@@ -27,16 +27,21 @@ struct probe_target {
     struct rule_list rules;
     size_t deciding_count;
     bool is_exact;
+    bool is_for_libcalls; // and for no other option, at the function itself
+    enum scope_reach reach;
 };
 
 struct targets {
     VEC_OF(struct probe_target);
 };
 
-// By address. Text lives in `arena`.
-void targets_find(struct rules *rules, struct image *image, bool is_main, struct arena *arena,
-                  struct targets *targets);
+// By address. Text lives in `arena`. `libcalls` are the rules that take all that the image exports.
+void targets_find(struct rules *rules, const struct rule_list *libcalls, struct image *image,
+                  bool is_main, struct arena *arena, struct targets *targets);
 void targets_fini(struct targets *targets);
+
+// Whether the C runtime's start-up code calls it, and not the program. --libcalls leaves these out.
+bool targets_is_runtime_call(const char *symbol);
 
 // Notes each function that an exclude matches, for targets_is_excluded().
 void targets_find_excluded(struct rules *rules, struct image *image, bool is_main,

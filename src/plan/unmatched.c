@@ -114,7 +114,10 @@ static void explain(const struct pattern *pattern, const struct guess *guess,
         strbuf_add(text, "the executable has no function that can be found");
         return;
     }
-    strbuf_format(text, "no %s matches %s'%s'", kind, rule ? "" : "--exclude ", pattern->text);
+    if (pattern->is_caller)
+        strbuf_format(text, "--called-from '%s' kept no call", pattern->text);
+    else
+        strbuf_format(text, "no %s matches %s'%s'", kind, rule ? "" : "--exclude ", pattern->text);
 
     if (lacks_object(pattern)) {
         strbuf_format(text, ": no object named %s was loaded", pattern->object->text);
@@ -143,7 +146,7 @@ void unmatched_find(const struct rules *rules, const char *event, struct pattern
         if ((*pattern)->best == MATCH_NONE && !((*pattern)->names_data && (*pattern)->is_from_nm))
             vec_push(unmatched, *pattern);
         else
-            has_chosen = true;
+            has_chosen |= !(*pattern)->is_caller;
     }
     // An exclude is tried only where something was chosen.
     scoped_map listed = {0}; // each selector of an event has a copy

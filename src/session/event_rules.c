@@ -118,6 +118,8 @@ static bool make_key(const struct session_command *command, struct strbuf *key)
         if (selector->kind == SELECTOR_WHITELIST)
             return false;
         strbuf_add_bytes(key, selector->text, strlen(selector->text) + 1);
+        vec_each (caller, &selector->settings.callers)
+            strbuf_add_bytes(key, *caller, strlen(*caller) + 1);
     }
     return !process_choice_is_given(&command->processes) && !command->processes.has_children &&
            !command->request.declarations.headers.count;
@@ -253,8 +255,12 @@ void event_rule_describe(const struct event_rule *event, struct strbuf *text)
                                           [SELECTOR_INSTRUCTION] = "probe",
                                           [SELECTOR_SDT] = "sdt"};
     vec_each (selector, &event->request.selectors) {
-        describe_each(options[selector->kind],
-                      &(struct strings){.items = &selector->text, .count = 1}, text);
+        if (selector->kind == SELECTOR_LIBCALLS)
+            strbuf_add(text, " --libcalls");
+        else
+            describe_each(options[selector->kind],
+                          &(struct strings){.items = &selector->text, .count = 1}, text);
+        describe_each("called-from", &selector->settings.callers, text);
         describe_each("field", &selector->settings.fields, text);
         describe_each("context", &selector->settings.contexts, text);
         describe_each("filter", &selector->settings.filters, text);

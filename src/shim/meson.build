@@ -25,7 +25,7 @@ runtime_parts = {
     'abi/backtrace.h', 'agent/backtrace_memo', 'agent/frame_rule', 'agent/frame_step',
     'agent/softfloat', 'agent/records', 'agent/spare_stack', 'agent/thread.h',
     'agent/thread_identity.h', 'agent/thunk.h', 'agent/withdrawal', 'agent/heap.h',
-    'agent/restart.h',
+    'agent/restart.h', 'abi/callers.h', 'agent/called_from',
     'shim/runtime/access.c', 'shim/runtime/binding', 'shim/runtime/call.c', 'shim/runtime/formatters.h',
     'shim/runtime/constructor.c', 'shim/runtime/free_record', 'shim/runtime/startup',
     'shim/runtime/loader', 'shim/runtime/output.h', 'shim/runtime/payload', 'shim/runtime/prelude.h',

@@ -8,6 +8,9 @@
 
 static struct error *check_settings(const struct probe_settings *settings)
 {
+    if (settings->callers.count)
+        return error_hint(error_usage("a shim can't apply --called-from"),
+                          "use 'graft record'; a shim gets the calls of every other object");
     if (settings->max_depth)
         return error_hint(error_usage("a shim can't apply --depth"),
                           "give it to 'graft show' when you read the trace");
@@ -20,6 +23,11 @@ static struct error *check_settings(const struct probe_settings *settings)
 static struct error *check_request(const struct request *request)
 {
     vec_each (selector, &request->selectors) {
+        if (selector->kind == SELECTOR_LIBCALLS)
+            return error_hint(
+                error_usage("a shim stands in for one library, so it has no --libcalls"),
+                "use 'graft record --libcalls'; without -f, a shim takes all that "
+                "its library exports");
         if (selector->kind == SELECTOR_INSTRUCTION || selector->kind == SELECTOR_SDT)
             return error_hint(
                 error_usage("a shim changes no code, so it can't probe '%s'", selector->text),

@@ -9,7 +9,8 @@
 struct prelude {
     uint8_t bytes[96];
     uint8_t size, deep_from;
-    uint8_t target_end; // of the distance to a jump's target or slot, or 0
+    uint8_t target_end;     // of the distance to a jump's target or slot, or 0
+    uint8_t return_ends[2]; // of the distances to a call's return address, or 0
     uint8_t jump_end, resume;
 };
 
@@ -45,8 +46,38 @@ static int staying_condition(const struct function_exit *jump)
     return condition < 0 || jump->kind == EXIT_FALL ? condition : condition ^ 1;
 }
 
-static struct prelude assemble(int32_t shift, const struct function_exit *jump)
+// What makes one prelude differ from another.
+struct prelude_shape {
+    bool has_red_zone, has_callee;
+    // At a call, the prelude first pushes the return address, so that the stub finds the stack as
+    // the callee will.
+    bool is_at_call;
+    bool may_divert;
+    const struct function_exit *jump;
+};
+
+static int32_t depth_of(struct prelude_shape shape)
 {
+    return shape.is_at_call ? (int32_t)sizeof(uint64_t) : shape.has_red_zone ? RED_ZONE_BYTES : 0;
+}
+
+// The call would push its return address over the thunk's, so a diverted one is made by a jump.
+static void emit_diverted_call(struct assembler *a, struct prelude *prelude)
+{
+    struct label undiverted = new_label(a);
+    emit(a, LEA, rax, qword(reg(ZYDIS_REGISTER_RIP), 0));
+    prelude->return_ends[1] = (uint8_t)a->code.length;
+    emit(a, CMP, rax, qword(rsp, 0));
+    emit(a, JZ, to(undiverted));
+    emit(a, MOV, rax, qword(rsp, SLOT_RAX));
+    emit(a, JMP, qword(rsp, SLOT_DESTINATION));
+    bind_label(a, undiverted);
+}
+
+static struct prelude assemble(struct prelude_shape shape)
+{
+    const struct function_exit *jump = shape.jump;
+    int32_t shift = depth_of(shape);
     struct prelude prelude = {0};
     scoped_assembler code = {0};
     struct assembler *a = &code;
@@ -58,6 +89,11 @@ static struct prelude assemble(int32_t shift, const struct function_exit *jump)
         emit(a, LEA, rsp, qword(rsp, -shift));
     prelude.deep_from = (uint8_t)a->code.length;
     emit(a, MOV, qword(rsp, SLOT_RAX), rax);
+    if (shape.is_at_call) {
+        emit(a, LEA, rax, qword(reg(ZYDIS_REGISTER_RIP), 0));
+        prelude.return_ends[0] = (uint8_t)a->code.length;
+        emit(a, MOV, qword(rsp, 0), rax);
+    }
     if (jump) {
         emit_destination(a, jump, shift);
         prelude.target_end =
@@ -67,9 +103,14 @@ static struct prelude assemble(int32_t shift, const struct function_exit *jump)
     emit(a, LEA, rax, address_of(resume));
     emit(a, JMP, to(resume));
     prelude.jump_end = (uint8_t)a->code.length;
-    assembler_data(a, (uint32_t[3]){0}, jump ? -SITE_INSIDE_START : -SITE_ID);
+    assembler_data(a, (uint32_t[3]){0},
+                   jump               ? -SITE_INSIDE_START
+                   : shape.has_callee ? -SITE_CALLEE
+                                      : -SITE_ID);
     prelude.resume = (uint8_t)a->code.length;
     bind_label(a, resume);
+    if (shape.may_divert)
+        emit_diverted_call(a, &prelude);
     emit(a, MOV, rax, qword(rsp, SLOT_RAX));
     if (shift)
         emit(a, LEA, rsp, qword(rsp, shift));
@@ -81,29 +122,39 @@ static struct prelude assemble(int32_t shift, const struct function_exit *jump)
     return prelude;
 }
 
-static struct prelude plain_preludes[2]; // without and with a red zone
+static struct prelude plain_preludes[2][2]; // by `has_red_zone` and `has_callee`
 
 static void assemble_plain(void)
 {
-    plain_preludes[false] = assemble(0, NULL);
-    plain_preludes[true] = assemble(RED_ZONE_BYTES, NULL);
+    for (int i = 0; i < 4; i++)
+        plain_preludes[i / 2][i % 2] =
+            assemble((struct prelude_shape){.has_red_zone = i / 2, .has_callee = i % 2});
 }
 
-static struct prelude find_prelude(bool has_red_zone, const struct function_exit *jump)
+static struct prelude_shape shape_of(const struct stub_request *request)
+{
+    bool is_at_call = request->import && request->import->is_call;
+    return (struct prelude_shape){stub_spares_red_zone(request), stub_knows_callee(request),
+                                  is_at_call, is_at_call && request->role == ROLE_JUMP,
+                                  request->jump};
+}
+
+static struct prelude find_prelude(struct prelude_shape shape)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, assemble_plain);
-    return jump ? assemble(has_red_zone ? RED_ZONE_BYTES : 0, jump) : plain_preludes[has_red_zone];
+    return shape.jump || shape.is_at_call ? assemble(shape)
+                                          : plain_preludes[shape.has_red_zone][shape.has_callee];
 }
 
 void stubs_describe_prelude(struct site *site, const struct stub_request *request)
 {
-    bool has_red_zone = stub_spares_red_zone(request);
-    struct prelude prelude = find_prelude(has_red_zone, request->jump);
+    struct prelude_shape shape = shape_of(request);
+    struct prelude prelude = find_prelude(shape);
     site->prelude_size = prelude.size;
     site->dip.from = prelude.deep_from;
     site->dip.to = prelude.size;
-    site->dip.depth = has_red_zone ? RED_ZONE_BYTES : 0;
+    site->dip.depth = (uint8_t)depth_of(shape);
 }
 
 static void put_word(uint8_t *end, uint64_t value)
@@ -115,11 +166,22 @@ void stubs_write_prelude(const struct stub_target *target, const struct stub_req
                          uint64_t remote_addr, uint64_t stub_addr, uint32_t id, uint8_t *bytes)
 {
     const struct function_exit *jump = request->jump;
-    struct prelude prelude = find_prelude(stub_spares_red_zone(request), jump);
+    struct prelude_shape shape = shape_of(request);
+    struct prelude prelude = find_prelude(shape);
     memcpy(bytes, prelude.bytes, prelude.size);
     put_word(bytes + prelude.jump_end, stub_addr - (remote_addr + prelude.jump_end));
     uint8_t *resume = bytes + prelude.resume;
     put_word(resume + SITE_ID + sizeof(uint32_t), id);
+    const struct import_use *import = request->import;
+    if (shape.has_callee)
+        put_word(resume + SITE_CALLEE + sizeof(uint32_t),
+                 target->bias + (import ? import->jump.target : request->address) -
+                     (remote_addr + prelude.resume));
+    for (size_t i = 0; import && i < COUNT_OF(prelude.return_ends); i++)
+        if (prelude.return_ends[i])
+            put_word(bytes + prelude.return_ends[i], target->bias + import->jump.address +
+                                                         import->jump.size -
+                                                         (remote_addr + prelude.return_ends[i]));
     if (prelude.target_end) {
         put_word(bytes + prelude.target_end,
                  target->bias + jump->target - (remote_addr + prelude.target_end));

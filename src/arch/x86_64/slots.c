@@ -12,10 +12,9 @@ static void read_relocations(struct code *code, int64_t table_tag, int64_t size_
         Elf64_Rela relocation;
         memcpy(&relocation, table + at, sizeof relocation);
         uint64_t type = ELF64_R_TYPE(relocation.r_info);
-        struct slot slot = {0};
+        struct slot slot = {.symbol = (uint32_t)ELF64_R_SYM(relocation.r_info)};
         if (type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT)
-            slot.name =
-                image_dynamic_symbol(code->image, ELF64_R_SYM(relocation.r_info), &slot.address);
+            slot.name = image_dynamic_symbol(code->image, slot.symbol, &slot.address);
         else if (type == R_X86_64_RELATIVE && got && relocation.r_offset - got->address < got->size)
             slot.address = (uint64_t)relocation.r_addend;
         else

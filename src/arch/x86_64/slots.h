@@ -6,6 +6,7 @@
 struct slot {
     const char *name; // of the symbol that it is bound to, or NULL
     uint64_t address; // what it points to in this image, or 0
+    uint32_t symbol;  // the index of that symbol in .dynsym
 };
 
 // All zero unless `address` is such a slot.

@@ -20,7 +20,11 @@ enum site_word {
     // A jump that leads here stays in its function. The start counts from that address too.
     SITE_INSIDE_SIZE = -8,
     SITE_INSIDE_START = -12,
+    SITE_CALLEE = -8, // the distance to the function, or to the slot of an import
 };
+
+// Whether the site has SITE_CALLEE. Stubs that need the function's address can then be shared.
+bool stub_knows_callee(const struct stub_request *request);
 
 #define agent_field(name) qword(r11, offsetof(struct agent, name))
 #define record_field(base, name) qword(base, offsetof(struct return_record, name))
@@ -86,6 +90,8 @@ void stub_emit_program(struct stub *stub, struct label label);
 // decide.
 void stub_emit_find_free(struct stub *stub, struct label other);
 void stub_emit_find_for_entry(struct stub *stub, struct label unknown);
+// Goes to `tail_call` for most entries that are one, and changes rax and rdx.
+void stub_emit_tail_call_test(struct stub *stub, struct label tail_call);
 // Opens the call in that record.
 void stub_emit_open(struct stub *stub, struct label on_return);
 // For an entry that is not recorded. Falls through if only the agent can deal with it.
@@ -130,6 +136,9 @@ bool stub_may_record(const struct stub *stub);
 bool stub_can_filter(const struct stub *stub);
 bool stub_can_capture(const struct stub *stub);
 bool stub_can_copy(const struct stub *stub);
+
+// Goes to `rejected` if the filter fails for the return address alone. Changes rax and rdx.
+void stub_emit_caller_test(struct stub *stub, struct label rejected);
 
 // These two change rdx alone. The payload goes after the raw event at rcx, and up to 7 bytes of
 // rubbish may follow it.

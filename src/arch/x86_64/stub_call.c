@@ -45,12 +45,29 @@ int stub_passed_register(const struct stub *stub, int32_t offset)
     return is_vector ? STUB_XMM0 + (offset - vectors_at) / VECTOR_BYTES : -1;
 }
 
+bool stub_knows_callee(const struct stub_request *request)
+{
+    if (request->role > ROLE_ENTRY || !request->on_hit)
+        return false;
+    bool is_needed = request->import || expr_contains(request->on_hit->filter, EXPR_CALLED_FROM);
+    for (int i = 0; i < MAX_SAVED_VALUES; i++)
+        is_needed |= expr_contains(request->on_hit->saved[i], EXPR_CALLED_FROM);
+    return is_needed;
+}
+
+static bool passes_callee(const struct stub *stub)
+{
+    return stub->role <= ROLE_ENTRY && stub_knows_callee(stub->request);
+}
+
 static void resolve(struct program_host *host, struct program_expr *leaf)
 {
     struct stub *stub = (struct stub *)host;
     uint64_t number = leaf->value;
     uint64_t vector = number < STUB_XMM16 ? number - STUB_XMM0 : number - STUB_XMM16 + 16;
-    if (leaf->op == EXPR_ADDRESS || number == STUB_RIP) {
+    if (leaf->op == EXPR_REGISTER && number == STUB_RIP && passes_callee(stub)) {
+        leaf->value = DESTINATION_AT + leaf->size;
+    } else if (leaf->op == EXPR_ADDRESS || number == STUB_RIP) {
         uint64_t address = leaf->op == EXPR_ADDRESS ? leaf->value : stub->request->address;
         *leaf = (struct program_expr){.op = EXPR_CONSTANT, .value = address + stub->target->bias};
     } else if (number < STUB_GENERAL_COUNT || number == STUB_FLAGS) {
@@ -185,6 +202,13 @@ static void emit_hit(struct stub *stub)
     emit(a, MOV, qword(rsp, offsetof(struct hit, record)), rax);
     if (stub->request->jump) {
         emit(a, MOV, rax, qword(r10, SLOT_DESTINATION));
+        emit(a, MOV, passed(8, DESTINATION_AT), rax);
+    } else if (passes_callee(stub)) {
+        emit(a, MOV, rcx, qword(r10, SLOT_RESUME));
+        emit(a, MOVSXD, rax, dword(rcx, SITE_CALLEE));
+        emit(a, ADD, rax, rcx);
+        if (stub->request->import)
+            emit(a, MOV, rax, qword(rax, 0));
         emit(a, MOV, passed(8, DESTINATION_AT), rax);
     }
     emit(a, MOV, eax, dword(r10, SLOT_ID));

@@ -109,6 +109,17 @@ void stub_emit_find_for_entry(struct stub *stub, struct label unknown)
     bind_label(a, onward);
 }
 
+void stub_emit_tail_call_test(struct stub *stub, struct label tail_call)
+{
+    struct assembler *a = stub->a;
+    struct label unknown = new_label(a);
+    emit_take_shortcut(stub, unknown, unknown);
+    emit(a, MOV, rax, qword(rsp, stub->stack_shift));
+    emit(a, CMP, rax, record_field(rdx, tail_address));
+    emit(a, JZ, to(tail_call));
+    bind_label(a, unknown);
+}
+
 void stub_emit_open(struct stub *stub, struct label on_return)
 {
     struct assembler *a = stub->a;

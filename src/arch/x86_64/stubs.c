@@ -211,8 +211,10 @@ static void emit_hit_stub(struct stub *stub, struct label on_return, struct stub
     struct stub_paths paths = new_paths(a);
     struct label program = new_label(a), diverting = new_label(a);
     stub_emit_prologue(stub);
+    struct label rejected = stub->role == ROLE_ENTRY ? paths.unrecorded : paths.done;
+    stub_emit_caller_test(stub, rejected);
     if (stub_can_filter(stub))
-        stub_emit_filter(stub, stub->role == ROLE_ENTRY ? paths.unrecorded : paths.done);
+        stub_emit_filter(stub, rejected);
     if (stub->role == ROLE_SILENT_ENTRY)
         emit(a, JMP, to(paths.unrecorded));
     else
@@ -296,6 +298,7 @@ struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
 
     scoped_strbuf key = {0};
     strbuf_add_bytes(&key, &request->is_mid_function, sizeof request->is_mid_function);
+    strbuf_add_char(&key, request->import ? 'i' : 'f');
     strbuf_add_bytes(&key, &hit.stack_shift, sizeof hit.stack_shift);
     strbuf_add_bytes(&key, hit.program.bytes, hit.program.length);
     strbuf_add_bytes(&key, back.program.bytes, back.program.length);

@@ -271,7 +271,8 @@ static inline void cpu_set_return_address(const struct hit *hit, uint64_t addres
     __atomic_store_n((uint64_t *)hit->frame, address, __ATOMIC_RELEASE);
 }
 
-// At a jump. It comes after the general registers and the flags.
+// At a jump, and at an entry that knows its callee. It comes after the general registers and the
+// flags.
 static inline uint64_t cpu_jump_destination(const struct hit *hit)
 {
     return cpu_hit_register(hit, 17);

@@ -134,6 +134,12 @@ struct agent_settings {
 };
 _Static_assert(sizeof(struct agent_settings) == 168, "shared layout");
 
+struct span_history {
+    // By kind, modulo 64: an end has had the frame address of the innermost start, or another.
+    uint64_t matched_kinds, unmatched_kinds;
+    uint64_t keyed_count;
+};
+
 struct agent {
     // This page is zero again in the child of a fork.
     int64_t
@@ -166,8 +172,9 @@ struct agent {
     uint64_t backtrace_memory; // a struct backtrace_memory, or 0
     uint64_t callers;          // a struct caller_list, or 0
     struct range caller_spans[CALLER_SPANS];
+    struct span_history spans;
 };
-_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2488 + AGENT_MAX_OBJECTS * 56,
+_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2512 + AGENT_MAX_OBJECTS * 56,
                "shared layout");
 
 // The argument of agent_start(), which maps all of the above.

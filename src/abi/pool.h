@@ -32,6 +32,7 @@ enum {
     POOL_MAX_BUFFERS = 16384,
     POOL_MAILBOXES = 128,
     THREAD_BUFFER_PINS = 4,
+    THREAD_SPAN_STACKS = 7,
 };
 
 // A cursor is an offset, this bit, and above it the number of events in the sub-buffer.
@@ -85,6 +86,14 @@ enum { PID_NAMESPACE_UNNAMED = 1 };
 // The program has taken away a part of a thread's stack, which is not read directly from then on.
 enum { STACK_WITHDRAWN = 1 };
 
+// The open spans of one kind on a thread (agent/nested_spans.h). With no depth it is free.
+union span_stack {
+    struct {
+        uint16_t kind, depth;
+    };
+    uint32_t word;
+};
+
 // The head of a thread's chain of sub-buffers, and what else the agent keeps for that thread. A
 // zeroed one is free. The tracer frees it once its thread is dead.
 struct thread_buffer {
@@ -117,7 +126,9 @@ struct thread_buffer {
     // For the actions that write no event.
     uint8_t to_line[64];
 
-    uint8_t to_end[64]; // generated code needs a power of two
+    union span_stack span_stacks[THREAD_SPAN_STACKS];
+    uint32_t span_count;
+    uint8_t to_end[32]; // generated code needs a power of two
 };
 _Static_assert(sizeof(struct thread_buffer) == 256, "shared layout");
 

@@ -83,6 +83,9 @@ enum probe_role {
     ROLE_JUMP,         // to any code; it records an event if it can't be followed
     ROLE_DIVERT,       // the same, but just after the entry of a function whose exits have none
 
+    ROLE_SPAN_START, // these two run the entry and the return of a span: see abi/spans.h
+    ROLE_SPAN_END,
+
     ROLE_ON_CALLER_CHECK, // a function looks at its return address, which the thunk must not have
     ROLE_ON_EXCEPTION,    // these two record an event if they leave a traced call
     ROLE_ON_LONGJMP,
@@ -98,10 +101,11 @@ enum probe_role {
 };
 
 enum program_flag {
-    PROGRAM_DIVERTS = 1,       // the thunk may take over the return
-    PROGRAM_RETURN_MOVED = 2,  // at an exit or a jump, the return address may have left its slot
-    PROGRAM_SCRAMBLED = 4,     // a jmp_buf is glibc's
-    PROGRAM_ASKS = 8,          // the operand is the address of _Unwind_GetCFA()
+    PROGRAM_DIVERTS = 1,          // the thunk may take over the return
+    PROGRAM_RETURN_MOVED = 2,     // at an exit or a jump, the return address may have left its slot
+    PROGRAM_SCRAMBLED = 4,        // a jmp_buf is glibc's
+    PROGRAM_ASKS = 8,             // the operand is the address of _Unwind_GetCFA()
+    PROGRAM_CROSSES_THREADS = 16, // a span that pairs by a key, and so is on no thread's stack
     PROGRAM_JUMP_DIVERTS = 32, // at an entry: the thunk may take over at a jump that ends the call
     PROGRAM_REPEATS_BACKTRACE = 64, // the tracer may take the entry back: see abi/backtrace.h
     PROGRAM_GENERATED = 128,        // generated code records most of its events alone
@@ -125,7 +129,8 @@ struct program {
     uint64_t operand; // for ROLE_ON_EXCEPTION: where an unwinder's context has its stack pointer
     struct program_go go;
     uint32_t actions; // enum probe_action
-    uint32_t unused;
+    uint8_t is_of_span;
+    uint8_t unused[3];
 };
 _Static_assert(sizeof(struct program) == 80, "shared layout");
 
@@ -136,6 +141,7 @@ struct hit {
     union {
         uint64_t bias;      // in a shim, for EXPR_ADDRESS
         uint64_t goroutine; // in Go: its id, which open_calls_place() sets
+        uint64_t span;      // for the events of a span: its number
     };
     uint32_t id;          // with RAW_TAIL_CALL
     uint32_t interrupted; // the cursor at which a signal handler overtook generated code, or 0

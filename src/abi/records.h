@@ -15,27 +15,40 @@
 #include <stdint.h>
 
 struct return_record {
-    uint64_t return_address; // of the call that is open here, or 0
+    union {
+        uint64_t return_address; // of the call that is open here, or 0
+        uint64_t span_state;     // the members that are named so serve a span: see abi/spans.h
+    };
     union {
         // An entry that finds this in the slot is a tail call. It is the return address from a
         // jump up to that entry, and a landing of the thunk for as long as that stands in.
         uint64_t tail_address;
         uint64_t caller_register; // in a shim: the one that now points here
         uint64_t count;           // in a list of displaced calls: how many are alike
+        uint64_t span_key, span_cfa;
     };
-    uint64_t on_return; // the code that records the return
-    uint64_t id;        // of that event, with RECORD_UNWOUND and RAW_DOUBTFUL
-    uint64_t frame;     // see abi/packet.h
+    union {
+        uint64_t on_return;              // the code that records the return
+        const struct program *span_site; // of the start
+    };
+    uint64_t id;    // of that event, with RECORD_UNWOUND and RAW_DOUBTFUL
+    uint64_t frame; // see abi/packet.h
     // The list. A member with no `return_address` is free; one with no `id` counts untraced calls.
     struct return_record *displaced;
     uint64_t saved[MAX_SAVED_VALUES];
     uint8_t saved_states[4];
-    uint32_t call; // for LTTng: see struct tracepoint_trailer
+    union {
+        uint32_t call; // for LTTng: see struct tracepoint_trailer
+        uint32_t span_kind;
+    };
 
     // A count, and then the return address that each landing of the thunk stands for in this slot.
     // None ever changes, as a stack that was copied away may return through it at any time, and
     // more than once.
-    uint64_t *callers;
+    union {
+        uint64_t *callers;
+        uint64_t span_owner; // the `key_base` of its process
+    };
     uint64_t on_thunk; // the code that the thunk goes on to
 
     // For ACTION_TIME. The first is 0 if the entry was not timed; the return sets the second.
@@ -45,6 +58,12 @@ _Static_assert(sizeof(struct return_record) == 112, "shared layout");
 
 // The tracer has been told of an exception or a longjmp that passed the call.
 #define RECORD_UNWOUND (1ULL << 32)
+// The record is a span's.
+#define RECORD_SPAN (1ULL << 40)
+
+// A record's key is its slot's address. Those of spans count from here, and Go's from 1 << 63.
+#define RECORD_KEYS_OF_NESTED_SPANS (1ULL << 62)
+#define RECORD_KEYS_OF_KEYED_SPANS (1ULL << 61)
 
 enum {
     STACK_PAGE_BITS = 12,

@@ -84,6 +84,7 @@ enum expr_op {
     // At an entry: whether an object with the key `value` made the call (abi/callers.h). With a
     // `size`, a tail call of a traced call does not count.
     EXPR_CALLED_FROM,
+    EXPR_HASH_TEXT, // of the string at address a; unavailable unless it ends within HASH_MOST_BYTES
 };
 
 enum context_kind {
@@ -115,4 +116,5 @@ enum {
     MAX_LAYOUT_DEPTH = 12,
     MATCH_FIRST_BYTES = 128, // of a text that EXPR_MATCH reads at first
     MATCH_MOST_BYTES = 8192, // and at most
+    HASH_MOST_BYTES = 1024,
 };

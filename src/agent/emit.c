@@ -67,7 +67,7 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, 
         }
         if (passes)
             size += capture_settled(evaluation, payload, room, record);
-        if (!passes && program->go.id_offset) {
+        if (!passes && (program->go.id_offset || program->is_of_span)) {
             __builtin_memcpy(payload, &hit->goroutine, sizeof hit->goroutine);
             size += sizeof hit->goroutine;
         }

@@ -122,6 +122,20 @@ static __attribute__((noinline)) struct outcome match_text(struct evaluation *ev
     }
 }
 
+// This is FNV-1a.
+static __attribute__((noinline)) struct outcome hash_text(struct evaluation *evaluation,
+                                                          uint64_t address)
+{
+    struct fetched text = fetch_some(&evaluation->fetch, address, HASH_MOST_BYTES, true);
+    if (text.state != VALUE_OK)
+        return failed(text.state);
+    uint32_t length = fetch_text_length(text.bytes, text.size);
+    uint64_t hash = 0xcbf29ce484222325;
+    for (uint32_t i = 0; i < length; i++)
+        hash = (hash ^ text.bytes[i]) * 0x100000001b3;
+    return length < text.size ? known(hash) : failed(VALUE_UNAVAILABLE);
+}
+
 static struct outcome calculate(const struct program_expr *expr, uint64_t a, uint64_t b)
 {
     unsigned unused_bits = (unsigned)(64 - expr->value) % 64;
@@ -240,6 +254,8 @@ struct outcome evaluate(struct evaluation *evaluation, program_ref reference)
         return known(!decisive);
     if (expr->op == EXPR_MATCH)
         return match_text(evaluation, expr, a.value, b.value);
+    if (expr->op == EXPR_HASH_TEXT)
+        return hash_text(evaluation, a.value);
     if (expr->op != EXPR_LOAD)
         return calculate(expr, a.value, b.value);
     struct fetched loaded = fetch_all(&evaluation->fetch, a.value, expr->size);

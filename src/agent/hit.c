@@ -8,6 +8,7 @@
 #include "agent/open_calls.h"
 #include "agent/provider.h"
 #include "agent/restart.h"
+#include "agent/spans.h"
 #include "agent/thread.h"
 #include "agent/thunk.h"
 #include "agent/unwinding.h"
@@ -162,6 +163,9 @@ struct return_record *agent_hit(struct agent *agent, const struct program *progr
     case ROLE_DIVERT:
         note_jump(agent, program, hit, leaving_by_jump(agent, program, hit));
         break;
+    case ROLE_SPAN_START:
+    case ROLE_SPAN_END:
+        return spans_hit(agent, program, hit);
     case ROLE_ON_CALLER_CHECK:
         note_jump(agent, program, hit, undone);
         break;

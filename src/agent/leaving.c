@@ -2,6 +2,7 @@
 
 #include "abi/unwind_row.h"
 #include "agent/fetch.h"
+#include "agent/nested_spans.h"
 #include "agent/open_calls.h"
 #include "agent/thread.h"
 #include "agent/thunk.h"
@@ -78,6 +79,13 @@ static uint64_t find_type_name(const struct fetch *fetch, uint64_t exception)
     return type ? read_word(fetch, type + NAME_AT) : 0;
 }
 
+// Says whether the leap leaves any traced call.
+static bool unwind(const struct fetch *fetch, struct hit *hit, uint64_t landing)
+{
+    nested_spans_unwind(&(struct span_hit){fetch->agent, fetch->thread_buffer, NULL, hit}, landing);
+    return open_calls_unwind(fetch->agent, hit->frame, landing);
+}
+
 // A personality routine calls _Unwind_SetGR(context, 0, exception) for each frame that has a
 // handler or a cleanup, just before the unwinder resumes that frame.
 bool leaving_by_exception(struct agent *agent, const struct program *program, struct hit *hit)
@@ -90,7 +98,7 @@ bool leaving_by_exception(struct agent *agent, const struct program *program, st
     uint64_t landing = program->flags & PROGRAM_ASKS
                            ? ((uint64_t(*)(uint64_t))program->operand)(context)
                            : read_word(&fetch, context + program->operand);
-    if (!landing || !open_calls_unwind(agent, hit->frame, landing))
+    if (!landing || !unwind(&fetch, hit, landing))
         return false;
     cpu_set_hook_values(hit, landing, find_type_name(&fetch, cpu_call_argument(hit, 2)));
     return true;
@@ -105,7 +113,7 @@ bool leaving_by_longjmp(struct agent *agent, const struct program *program, stru
                            : 0;
     if (landing && program->flags & PROGRAM_SCRAMBLED)
         landing = cpu_unscramble(landing);
-    if (!landing || !open_calls_unwind(agent, hit->frame, landing))
+    if (!landing || !unwind(&fetch, hit, landing))
         return false;
     cpu_set_hook_values(hit, landing, 0);
     return true;

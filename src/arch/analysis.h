@@ -34,6 +34,11 @@ uint32_t analysis_getter_offset(struct image *image, uint64_t address);
 // Whether the image's own code calls or jumps to the function directly.
 bool analysis_is_called_directly(struct image *image, const struct function *function);
 
+// Adds those of `stops` that can be the first of them to run after the instruction at `from`,
+// calls aside. Returns false if there may be more, as behind a jump through a table.
+bool analysis_reach(struct image *image, uint64_t from, const struct addresses *stops,
+                    struct addresses *reached);
+
 // Whether an instruction starts at `address`. If not, `before` and `after` are the nearest that do,
 // or 0 where the code around it has none.
 bool analysis_is_instruction(struct image *image, uint64_t address, uint64_t *before,

@@ -17,6 +17,8 @@ bool operands_find_register(const char *name, struct register_part *part);
 // The part is in the low bytes; those above it are not cleared.
 const struct expr *operands_read_register(struct arena *arena, const struct register_part *part);
 
+const struct expr *operands_stack_pointer(struct arena *arena);
+
 // One operand without its size, such as "-16(%rbp)", as a value of `type`. It is unavailable if
 // the text is not understood, or names a symbol that the image lacks.
 struct value operands_parse(struct arena *arena, struct image *image, const char *text,

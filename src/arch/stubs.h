@@ -12,7 +12,7 @@
 #include "arch/go_runtime.h"
 #include "arch/imports.h"
 #include "arch/patch.h"
-#include "event/event.h"
+#include "event/span.h"
 
 // The process and the object that the code is for.
 struct stub_target {
@@ -41,6 +41,11 @@ struct stub_request {
     uint32_t jump_id;
     // If the site is one of these, it stands for the callee's first instruction.
     const struct import_use *import;
+    // For ROLE_SPAN_START and ROLE_SPAN_END. A start has `on_return` too, and `jump_id` is the id
+    // of `on_abandon`.
+    const struct span_site *span;
+    const struct event_class *on_abandon;
+    uint16_t span_kind;
 };
 
 static inline bool stub_spares_red_zone(const struct stub_request *request)

@@ -5,6 +5,7 @@
 #include "abi/value.h"
 #include "base/lock.h"
 #include "event/goroutine.h"
+#include "event/span.h"
 
 #include <string.h>
 
@@ -40,7 +41,9 @@ static struct raw_class describe(const struct event_class *class, struct call_li
     return (struct raw_class){
         .has_backtrace = event_class_has_backtrace(class),
         .backtrace_at = find_backtrace(class),
-        .has_goroutine = goroutine_is_in(class),
+        .has_goroutine = goroutine_is_in(class) || span_has_key(class),
+        .is_nested_span = span_is_nested(class),
+        .is_keyed_span = span_has_key(class),
         .stored_id = UINT32_MAX,
         .quick_id = PACKET_EXTENDED_ID,
         .least = (uint32_t)(sizeof(struct raw_event) + extent.least),

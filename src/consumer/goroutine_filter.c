@@ -181,7 +181,9 @@ static void judge(struct goroutine_filter *call_filter, struct goroutine_queue *
     stack_filter->settle = settle;
 
     uint64_t to; // the field that follows the goroutine
-    if (timed->class->class->kind == EVENT_UNWIND && timed->size == timed->class->least) {
+    if (timed->class->class->kind == EVENT_UNWIND && timed->class->is_keyed_span) {
+        stack_filter_unwind(stack_filter, UINT64_MAX);
+    } else if (timed->class->class->kind == EVENT_UNWIND && timed->size == timed->class->least) {
         memcpy(&to, raw + timed->size - sizeof to, sizeof to);
         stack_filter_unwind(stack_filter, to);
     }

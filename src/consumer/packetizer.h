@@ -11,6 +11,7 @@
 #include "consumer/symbolizer.h"
 #include "consumer/totals.h"
 #include "event/goroutine.h"
+#include "event/span.h"
 
 struct packetizer {
     struct sink *sink;
@@ -78,6 +79,7 @@ struct timed_event {
     uint32_t size;
     uint64_t time_ns;
     uint64_t goroutine; // 0 if it is on none
+    uint64_t span;      // the number of one that nests, or 0
 };
 
 // Checks the event at `raw` in full, and says whether it makes sense. `segment` is the caller's
@@ -90,8 +92,8 @@ static inline bool packetizer_read(struct packetizer *packetizer, struct segment
         packetizer_peek(packetizer, raw, left, &timed->event, &timed->size);
     if (!class)
         return false;
-    // A rejected return has no payload but its goroutine.
-    bool is_bare = event->id & RAW_REJECTED && !class->has_goroutine;
+    // A rejected return has no payload but its goroutine or its span.
+    bool is_bare = event->id & RAW_REJECTED && !class->has_goroutine && !class->is_nested_span;
     uint32_t least =
         event->id & RAW_REJECTED ? sizeof *event + sizeof timed->goroutine : class->least;
     if ((!is_bare && timed->size - least > class->spread) ||
@@ -101,5 +103,7 @@ static inline bool packetizer_read(struct packetizer *packetizer, struct segment
     timed->class = class;
     timed->time_ns = clock_sync_convert(segment, event->ticks);
     timed->goroutine = class->has_goroutine ? goroutine_read(raw + sizeof *event) : 0;
+    timed->goroutine |= class->is_keyed_span ? SPAN_AS_GOROUTINE : 0;
+    timed->span = class->is_nested_span ? span_read(raw + sizeof *event) : 0;
     return true;
 }

@@ -6,6 +6,7 @@
 void stack_filter_fini(struct stack_filter *stack_filter)
 {
     vec_fini(&stack_filter->open);
+    vec_fini(&stack_filter->spans);
     map_fini(&stack_filter->left);
 }
 
@@ -33,6 +34,16 @@ static void abandon_below(struct stack_filter *stack_filter, uint64_t frame)
         abandon(stack_filter);
 }
 
+// `depth` is that of the calls around it.
+static enum fate fate_at_entry(const struct raw_class *class, size_t depth)
+{
+    const struct call_limits *limits = &class->limits;
+    if (limits->max_depth && depth >= limits->max_depth)
+        return FATE_DROPPED;
+    return class->has_return && (limits->slower_than_ns || limits->has_return_filter) ? FATE_OPEN
+                                                                                      : FATE_KEPT;
+}
+
 static bool judge_entry(struct stack_filter *stack_filter, const struct raw_class *class,
                         struct filtered_call call)
 {
@@ -43,10 +54,7 @@ static bool judge_entry(struct stack_filter *stack_filter, const struct raw_clas
     if (depth >= MOST_TAIL_CALLS &&
         stack_filter->open.items[depth - MOST_TAIL_CALLS].frame == call.frame)
         abandon(stack_filter); // they may have no end
-    if (call.limits.max_depth && depth >= call.limits.max_depth)
-        call.fate = FATE_DROPPED;
-    else if (!class->has_return || (!call.limits.slower_than_ns && !call.limits.has_return_filter))
-        call.fate = FATE_KEPT;
+    call.fate = (uint8_t)fate_at_entry(class, depth + stack_filter->spans.count);
     if (class->has_return)
         vec_push(&stack_filter->open, call);
     return call.fate != FATE_DROPPED;
@@ -90,6 +98,32 @@ bool stack_filter_add(struct stack_filter *stack_filter, const struct raw_class 
     if (class->class->kind == EVENT_JUMP)
         return judge_return(stack_filter, frame, UINT64_MAX, false);
     return !is_rejected;
+}
+
+bool stack_filter_add_span(struct stack_filter *stack_filter, const struct timed_event *timed)
+{
+    struct filtered_calls *spans = &stack_filter->spans;
+    const struct raw_class *class = timed->class;
+    if (class->is_entry) {
+        abandon_below(stack_filter, timed->event.frame_and_size);
+        enum fate fate = fate_at_entry(class, stack_filter->open.count + spans->count);
+        vec_push(spans, (struct filtered_call){timed->span, timed->time_ns, .limits = class->limits,
+                                               .fate = (uint8_t)fate});
+        return fate != FATE_DROPPED;
+    }
+    bool is_rejected = timed->event.id & RAW_REJECTED;
+    size_t end = spans->count;
+    while (end && spans->items[end - 1].frame != timed->span)
+        end--;
+    if (!end)
+        return !is_rejected;
+    struct filtered_call span = spans->items[end - 1];
+    memmove(&spans->items[end - 1], &spans->items[end], (spans->count - end) * sizeof span);
+    spans->count--;
+    bool is_timed = class->class->kind == EVENT_RETURN && !(timed->event.id & RAW_DOUBTFUL);
+    bool is_quick = is_timed && timed->time_ns - span.time_ns < span.limits.slower_than_ns;
+    settle(stack_filter, &span, is_rejected || is_quick ? FATE_DROPPED : FATE_KEPT);
+    return span.fate != FATE_DROPPED && !is_rejected;
 }
 
 void stack_filter_unwind(struct stack_filter *stack_filter, uint64_t frame)

@@ -11,7 +11,8 @@ enum fate { FATE_OPEN, FATE_KEPT, FATE_DROPPED };
 enum { STACK_FILTER_MOST_HELD_BYTES = 256 << 20 };
 
 struct filtered_call {
-    uint64_t frame, time_ns;
+    uint64_t frame; // of a span, its number
+    uint64_t time_ns;
     union { // the owner's: where it holds the entry
         uint64_t held_at;
         struct held_event *held;
@@ -21,12 +22,17 @@ struct filtered_call {
     bool is_tail_call;
 };
 
+struct filtered_calls {
+    VEC_OF(struct filtered_call); // outermost first
+};
+
 // Zeroed but for `settle`, it is ready.
 struct stack_filter {
-    // Tells of the innermost call, whose fate was open until now.
+    // Tells of a call whose fate was open until now.
     void (*settle)(struct stack_filter *stack_filter, const struct filtered_call *call);
-    vec(struct filtered_call) open; // outermost first
-    struct map left;                // the frames of dropped calls that seem to have been unwound
+    struct filtered_calls open;
+    struct filtered_calls spans; // they count for the depth, but may overlap calls and each other
+    struct map left;             // the frames of dropped calls that seem to have been unwound
 };
 
 void stack_filter_fini(struct stack_filter *stack_filter);
@@ -35,6 +41,9 @@ void stack_filter_fini(struct stack_filter *stack_filter);
 // call, and may yet be taken back while that one's fate is open.
 bool stack_filter_add(struct stack_filter *stack_filter, const struct raw_class *class,
                       const struct raw_event *event, uint64_t time_ns);
+
+// The same for an event of a span that nests. Its entry becomes the last of `spans`.
+bool stack_filter_add_span(struct stack_filter *stack_filter, const struct timed_event *timed);
 
 // The calls below `frame` will never return.
 void stack_filter_unwind(struct stack_filter *stack_filter, uint64_t frame);

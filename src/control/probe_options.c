@@ -49,6 +49,36 @@ static struct error *add_sdt(void *request, const char *value)
     return add_selector(request, SELECTOR_SDT, value);
 }
 
+static struct error *find_span_start(struct request *request, struct selector **start)
+{
+    *start = request->selectors.count ? vec_last(&request->selectors) : NULL;
+    if (*start && ((*start)->kind == SELECTOR_INSTRUCTION || (*start)->kind == SELECTOR_SDT))
+        return NULL;
+    return error_hint(error_usage("this must follow the --probe or --sdt at which the span starts"),
+                      "for example: --probe submit --until finish --key job");
+}
+
+static struct error *set_until(void *request, const char *value)
+{
+    struct selector *start;
+    TRY(find_span_start(request, &start));
+    if (start->until)
+        return error_hint(
+            error_usage("the span of '%s' ends at '%s' already", start->text, start->until),
+            "a glob names several ends; for a second span, give the start again");
+    start->until = arena_strdup(&((struct request *)request)->texts, value);
+    return NULL;
+}
+
+static struct error *add_key(void *request, const char *value)
+{
+    struct selector *start;
+    TRY(find_span_start(request, &start));
+    if (start->keys.count == 2)
+        return error_usage("a span takes one key for both ends, or one for each");
+    return add_text(request, &start->keys, value);
+}
+
 static struct error *add_exclude(void *request, const char *value)
 {
     return add_text(request, &((struct request *)request)->excludes, value);
@@ -139,6 +169,9 @@ static const struct option_row rows[] = {
     {"probe", 0, "[OBJECT:]PLACE", "Trace an instruction: ADDRESS, SYMBOL[+OFFSET] or FILE:LINE",
      add_instruction, 0},
     {"sdt", 0, "[OBJECT:]PROVIDER:NAME", "Trace a sys/sdt.h probe; globs are allowed", add_sdt, 0},
+    {"until", 0, "PLACE", "Time a span from the --probe or --sdt before it to this one", set_until,
+     0},
+    {"key", 0, "EXPR", "Pair that span's ends by this value, across threads", add_key, 0},
     {"args", 0, "none|values|full", "Record no arguments, follow no pointers, or all (the default)",
      set_args, 0},
     {"field", 0, "NAME=EXPR", "Record one more value, such as len=req->buf.len", add_field, 0},

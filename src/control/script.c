@@ -201,6 +201,13 @@ static struct error *try_values(const struct session_command *command, size_t *c
         request_add(&alone, selector->kind, selector->text);
         *culprit = find_word(command, selector->text);
         TRY(try_request(&alone));
+        if (selector->until || selector->keys.count) {
+            struct selector *span = request_add(&alone, selector->kind, selector->text);
+            span->until = selector->until;
+            request_push_missing(&alone, &span->keys, &selector->keys);
+            *culprit = find_word(command, selector->until ?: selector->keys.items[0]);
+            TRY(try_request(&alone));
+        }
     }
     // Without -e a context may be one of LTTng's own.
     return command->events.count ? try_each(command, &command->contexts,

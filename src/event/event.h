@@ -69,6 +69,8 @@ enum field_role {
     FIELD_RESULT,   // named "retval"
     FIELD_CONTEXT,
     FIELD_GOROUTINE, // see event/goroutine.h
+    FIELD_SPAN,      // see event/span.h
+    FIELD_KEYED_SPAN,
 };
 
 struct field {

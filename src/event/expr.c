@@ -56,9 +56,9 @@ bool expr_contains(const struct expr *expr, enum expr_op op)
 
 bool expr_can_fail(const struct expr *expr)
 {
-    static const enum expr_op fallible[] = {EXPR_SELF_ADDRESS, EXPR_SAVED,         EXPR_CONTEXT,
-                                            EXPR_LOAD,         EXPR_DIVIDE,        EXPR_REMAINDER,
-                                            EXPR_MATCH,        EXPR_MATCH_PROCNAME};
+    static const enum expr_op fallible[] = {EXPR_SELF_ADDRESS, EXPR_SAVED,          EXPR_CONTEXT,
+                                            EXPR_LOAD,         EXPR_DIVIDE,         EXPR_REMAINDER,
+                                            EXPR_MATCH,        EXPR_MATCH_PROCNAME, EXPR_HASH_TEXT};
     for (size_t i = 0; i < COUNT_OF(fallible); i++)
         if (expr_contains(expr, fallible[i]))
             return true;

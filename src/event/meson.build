@@ -5,5 +5,6 @@ sources += files(
   'goroutine.c',
   'words.c',
   'program.c',
+  'span.c',
   'stored.c',
 )

@@ -161,6 +161,8 @@ static size_t expr_copied(const struct expr *expr)
     size_t own = expr->op == EXPR_LOAD ? expr->size : 0;
     if (expr->op == EXPR_MATCH)
         own = MATCH_FIRST_BYTES + MATCH_MOST_BYTES;
+    if (expr->op == EXPR_HASH_TEXT)
+        own = HASH_MOST_BYTES;
     return own + expr_copied(expr->a) + expr_copied(expr->b) + expr_copied(expr->c);
 }
 

@@ -35,5 +35,7 @@ const char *const field_role_words[] = {
     [FIELD_RESULT] = "result",
     [FIELD_CONTEXT] = "context",
     [FIELD_GOROUTINE] = "goroutine",
+    [FIELD_SPAN] = "span",
+    [FIELD_KEYED_SPAN] = "keyed_span",
     NULL,
 };

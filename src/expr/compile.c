@@ -130,3 +130,20 @@ struct error *compile_field(const struct scope *scope, const struct expression *
     *saved = slots;
     return NULL;
 }
+
+struct error *compile_key(const struct scope *scope, const struct expression *expression,
+                          const struct expr **key)
+{
+    const struct node *root = expression->root;
+    struct compilation compilation = {
+        .scope = scope, .arena = scope->arena, .source = &expression->source};
+    struct expr_operand operand;
+    struct error *error = operand_compile(&compilation, root, NULL, &operand);
+    if (error)
+        return error_hint(error, "the key is read at %s; a second --key is read at the end alone",
+                          scope->name);
+    TRY(operand_to_integer(&compilation, &operand));
+    bool is_text = root->kind == NODE_CAST && !root->number && strcmp(root->text, "string") == 0;
+    *key = is_text ? expr_unary(scope->arena, EXPR_HASH_TEXT, operand.number) : operand.number;
+    return compile_check_size(&expression->source, *key);
+}

@@ -25,6 +25,10 @@ MUST_USE struct error *compile_field(const struct scope *scope, const struct exp
                                      struct value_options options, struct saved *saved,
                                      struct field *field, bool *is_at_return);
 
+// The number by which --key pairs: an integer, an address, or the hash of a `(string)`.
+MUST_USE struct error *compile_key(const struct scope *scope, const struct expression *expression,
+                                   const struct expr **key);
+
 // Whether a probe can evaluate `expr`, which may be NULL. Call it before any other walk of the
 // tree.
 MUST_USE struct error *compile_check_size(const struct expr_source *source,

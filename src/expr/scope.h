@@ -18,6 +18,8 @@ enum scope_reach {
     REACH_SHARED_IMPORT, // the same, and others through a pointer (image/imports.h)
 };
 
+enum scope_span { SCOPE_NO_SPAN, SCOPE_NESTED_SPAN, SCOPE_KEYED_SPAN };
+
 struct scope {
     enum scope_kind kind;
     enum scope_reach reach;
@@ -33,6 +35,7 @@ struct scope {
     size_t argument_count;
     bool has_return;
     bool has_goroutine;
+    enum scope_span span; // that starts here
 };
 
 struct scopes {

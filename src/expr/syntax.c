@@ -285,6 +285,12 @@ struct error *syntax_parse_filter(struct arena *arena, const char *text,
     return parse(arena, 0, expression);
 }
 
+struct error *syntax_parse_key(struct arena *arena, const char *text, struct expression *expression)
+{
+    *expression = (struct expression){.source = {"--key", text}};
+    return parse(arena, 0, expression);
+}
+
 size_t syntax_name_length(const char *text)
 {
     size_t length = 0;

@@ -48,6 +48,8 @@ struct expressions {
 };
 
 // These borrow `text`.
+MUST_USE struct error *syntax_parse_key(struct arena *arena, const char *text,
+                                        struct expression *expression);
 MUST_USE struct error *syntax_parse_filter(struct arena *arena, const char *text,
                                            struct expression *expression);
 // "NAME=EXPR". A plain path such as `req->len` may go without a name, and is then "req_len".

@@ -2,6 +2,7 @@
 
 #include "arch/stubs.h"
 #include "event/goroutine.h"
+#include "event/span.h"
 
 enum { MAX_TYPE_NAME_BYTES = 1024 };
 
@@ -37,6 +38,7 @@ void ending_classes_init(struct ending_classes *classes, struct arena *arena)
     const struct field fields[] = {hook_field(arena, "to", &address, 0),
                                    hook_field(arena, "exception", &name, 1)};
     const struct field go_fields[] = {goroutine_field(), fields[0]};
+    const struct field span_fields[] = {span_field(false), fields[0], span_field(true)};
     *classes = (struct ending_classes){
         .jump = make_class(arena, EVENT_JUMP, ENDING_CLASS_PREFIX "jump", fields, 0),
         .exception = make_class(arena, EVENT_UNWIND, ENDING_CLASS_PREFIX "exception", fields, 2),
@@ -44,5 +46,7 @@ void ending_classes_init(struct ending_classes *classes, struct arena *arena)
         .go_jump = make_class(arena, EVENT_JUMP, ENDING_CLASS_PREFIX "go_jump", go_fields, 1),
         .panic = make_class(arena, EVENT_UNWIND, ENDING_CLASS_PREFIX "panic", go_fields, 2),
         .goexit = make_class(arena, EVENT_UNWIND, ENDING_CLASS_PREFIX "goexit", go_fields, 2),
+        .span = make_class(arena, EVENT_UNWIND, "span_abandoned", span_fields, 2),
+        .keyed_span = make_class(arena, EVENT_UNWIND, "keyed_span_abandoned", span_fields + 2, 1),
     };
 }

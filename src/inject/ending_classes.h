@@ -10,6 +10,7 @@
 struct ending_classes {
     const struct event_class *jump, *exception, *longjmp;
     const struct event_class *go_jump, *panic, *goexit; // these tell the goroutine
+    const struct event_class *span, *keyed_span;        // for one that is abandoned
 };
 
 void ending_classes_init(struct ending_classes *classes, struct arena *arena);

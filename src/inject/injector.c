@@ -32,6 +32,7 @@ void injector_fini(struct injector *injector)
     vec_fini(&injector->objects);
     object_cache_fini(&injector->files);
     map_fini(&injector->code_numbers);
+    map_fini(&injector->span_kinds);
     map_fini(&injector->withdrawing_images);
     vec_fini(&injector->pools);
     map_fini(&injector->pools_by_inode);

@@ -19,6 +19,7 @@ struct injector {
     vec(struct object *) objects;  // of all plans; an object's key is its place here, from 1
     struct map code_numbers;       // an image -> its number in backtraces
     struct map withdrawing_images; // for inject/heap_evidence.c
+    struct map span_kinds;         // the identity of a span -> its kind (abi/spans.h)
     struct event_class syscall_hook;
     struct ending_classes endings;
     bool may_divert, has_backtraces; // any object

@@ -1,5 +1,6 @@
 #include "inject/open_calls.h"
 
+#include "abi/spans.h"
 #include "process/memory.h"
 
 struct placed_record {
@@ -65,10 +66,38 @@ static void find_dropped(const struct injector *injector, const struct object *n
         vec_each (site, &(*object)->sites) {
             const struct stub_request *stub = &site->stub;
             const struct watched_function *kept = returns_find(&now->returns, stub->address);
-            if (stub->on_return && (!kept || kept->way != RETURNS_EXITS))
+            if (stub->role == ROLE_ENTRY && (!kept || kept->way != RETURNS_EXITS))
                 map_put(dropped, site->id + 1, (void *)stub->on_hit->subject->name);
         }
     }
+}
+
+static bool has_span_kind(const struct modules *modules, uint32_t kind)
+{
+    vec_each (module, modules)
+        vec_each (site, &module->object->sites)
+            if (site->stub.span_kind == kind)
+                return true;
+    return false;
+}
+
+// The agent abandons them if it meets them again, so that a reader hears of it.
+static struct error *mark_stale_spans(const struct injector *injector, const struct target *target,
+                                      const struct modules *modules,
+                                      const struct placed_records *records)
+{
+    scoped_map kept = {0};
+    for (uint32_t kind = 1; kind <= injector->span_kinds.count; kind++)
+        if (has_span_kind(modules, kind))
+            map_put(&kept, kind, &kept);
+    vec_each (placed, records) {
+        const struct return_record *record = &placed->record;
+        uint64_t state = record->span_state | SPAN_STALE;
+        if (record->id & RECORD_SPAN && state >> SPAN_NUMBER_SHIFT &&
+            !map_get(&kept, record->span_kind))
+            TRY(memory_write(target->memory_fd, placed->remote_addr, &state, sizeof state));
+    }
+    return NULL;
 }
 
 struct error *open_calls_abandon(const struct injector *injector, struct reporter *reporter,
@@ -78,8 +107,9 @@ struct error *open_calls_abandon(const struct injector *injector, struct reporte
     vec_each (module, modules)
         find_dropped(injector, module->object, &dropped);
     scoped_vec struct placed_records records = {0};
-    if (dropped.count)
+    if (dropped.count || injector->span_kinds.count)
         TRY(read_records(target, &records));
+    TRY(mark_stale_spans(injector, target, modules, &records));
     const struct vdso *vdso = &target->vdso;
     const char *name = NULL;
     size_t count = 0;

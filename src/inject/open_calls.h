@@ -8,7 +8,7 @@
 MUST_USE struct error *open_calls_retire(const struct target *target);
 
 // Closes and reports those whose exits have no probes in `modules`. One that stayed open could pass
-// for a later call, should the probes come back.
+// for a later call, should the probes come back. Spans whose probes are gone are marked stale.
 MUST_USE struct error *open_calls_abandon(const struct injector *injector,
                                           struct reporter *reporter, const struct target *target,
                                           const struct modules *modules);

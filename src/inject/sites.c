@@ -1,5 +1,6 @@
 #include "inject/sites.h"
 
+#include "abi/spans.h"
 #include "arch/analysis.h"
 #include "image/go_table.h"
 #include "image/unwind.h"
@@ -44,7 +45,7 @@ static void add_site(struct site_draft *draft, uint64_t address, enum site_kind 
                      struct stub_request stub, const struct probe *probe)
 {
     vec_push(&draft->sites, (struct site){.address = address, .kind = kind});
-    stub.is_mid_function = kind != SITE_ENTRY && !stub.import;
+    stub.is_mid_function = (kind != SITE_ENTRY && !stub.import) || stub.span;
     describe_site(draft, stub, probe);
 }
 
@@ -142,15 +143,45 @@ static void add_goroutine_hooks(struct site_draft *draft)
     hook_go_function(draft, "runtime.coroexit", ROLE_ON_GOEXIT, endings->goexit);
 }
 
+// 0 if none is left.
+static uint16_t find_span_kind(struct injector *injector, const char *identity)
+{
+    struct map *kinds = &injector->span_kinds;
+    if (!map_get_text(kinds, identity) && kinds->count < SPAN_MOST_KINDS)
+        map_put_text(kinds, identity, (void *)(kinds->count + 1));
+    return (uint16_t)(uintptr_t)map_get_text(kinds, identity);
+}
+
+static struct stub_request request_span(const struct site_draft *draft, const struct probe *probe)
+{
+    const struct ending_classes *endings = &draft->injector->endings;
+    const struct span_site *span = &probe->span;
+    return (struct stub_request){.role = span->is_end ? ROLE_SPAN_END : ROLE_SPAN_START,
+                                 .flags = span->has_key ? PROGRAM_CROSSES_THREADS : 0,
+                                 .on_hit = probe->on_hit,
+                                 .on_return = probe->on_return,
+                                 .span = span,
+                                 .on_abandon = span->has_key ? endings->keyed_span : endings->span,
+                                 .span_kind = find_span_kind(draft->injector, span->identity)};
+}
+
 static void add_probes(struct site_draft *draft)
 {
     const struct object_plan *plan = draft->object->plan;
     vec_each (probe, &plan->probes) {
         const struct subject *subject = probe->on_hit->subject;
         const char *refusal = resume_hook_refusal(&draft->object->resume_hook, probe->address);
+        if (probe->span.identity && !find_span_kind(draft->injector, probe->span.identity))
+            refusal = "the session has had 65,535 different spans";
         if (refusal) {
             vec_push(&draft->object->skipped,
                      (struct skipped){subject->name, subject->object, refusal});
+            continue;
+        }
+        if (probe->span.identity) {
+            add_site(draft, probe->address,
+                     probe->span.precedes_entry ? SITE_ENTRY : SITE_INSTRUCTION,
+                     request_span(draft, probe), probe);
             continue;
         }
         if (probe->on_return)
@@ -275,8 +306,9 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
 {
     struct object *object = draft->object;
     struct stub_request *stub = &site->stub;
-    const struct watched_function *watched =
-        probe.on_return && !probe.import ? returns_find(&object->returns, probe.address) : NULL;
+    const struct watched_function *watched = probe.on_return && probe.kind == PROBE_FUNCTION
+                                                 ? returns_find(&object->returns, probe.address)
+                                                 : NULL;
     if (watched && watched->way == RETURNS_NONE) {
         draft->has_idle_option |= probe.on_return->filter != NULL;
         leave_out_return(draft, &probe, watched->obstacle);
@@ -289,6 +321,8 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
         stub->jump_id = register_probe(draft, &(struct probe){.on_hit = stub->on_jump});
     } else if (watched && may_divert_at_exit(&object->returns, watched)) {
         stub->flags |= PROGRAM_JUMP_DIVERTS;
+    } else if (stub->role == ROLE_SPAN_START) {
+        stub->jump_id = register_probe(draft, &(struct probe){.on_hit = stub->on_abandon});
     }
     if (event_class_has_backtrace(probe.on_hit))
         note_backtrace(draft, &probe, stub);
@@ -369,7 +403,7 @@ void sites_plan(struct injector *injector, const struct plan *plan, struct objec
     if (draft.has_goroutines && draft.has_functions)
         add_goroutine_hooks(&draft);
     add_probes(&draft);
-    if (draft.has_functions)
+    if (draft.has_functions || plan_has_spans(plan))
         add_unwinding_hooks(&draft);
     add_exits(&draft);
     add_imports(&draft);

@@ -34,8 +34,10 @@ struct error *lttng_rules_check(const struct request *request)
     if (!provider_is_built())
         return error_hint(error_new("this graft was built without LTTng"),
                           "install liblttng-ust-dev and liblttng-ctl-dev, and build it again");
-    vec_each (selector, &request->selectors)
+    vec_each (selector, &request->selectors) {
+        TRY(request_refuse_lttng_span(selector));
         TRY(check_settings(&selector->settings));
+    }
     return check_settings(&request->common);
 }
 

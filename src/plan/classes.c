@@ -1,6 +1,7 @@
 #include "plan/classes.h"
 
 #include "event/goroutine.h"
+#include "event/span.h"
 #include "expr/compile.h"
 #include "plan/callers.h"
 
@@ -279,10 +280,9 @@ static void add_arguments(struct maker *maker, const struct rule_list *deciding)
                  layout_field(scope->values, scope->call->result, FIELD_RESULT, options));
 }
 
-// The goroutine's field is renamed if another field has its name.
-static void add_goroutine(struct arena *arena, struct fields *fields)
+// The field of the goroutine or the span is renamed if another field has its name.
+static void add_first(struct arena *arena, struct fields *fields, struct field field)
 {
-    struct field field = goroutine_field();
     while (find_field(fields, field.name))
         field.name = arena_format(arena, "%s_", field.name);
     vec_push(fields, field);
@@ -318,15 +318,18 @@ const char *classes_make(const struct scope *scope, const struct rule_list *rule
     add_arguments(&maker, &fitting);
     add_clauses(&maker, rules, CLAUSE_FIELD);
     add_clauses(&maker, rules, CLAUSE_CONTEXT);
-    if (scope->has_goroutine) {
-        add_goroutine(scope->arena, &maker.at_entry);
-        add_goroutine(scope->arena, &maker.at_return);
+    if (scope->span || scope->has_goroutine) {
+        struct field first =
+            scope->span ? span_field(scope->span == SCOPE_KEYED_SPAN) : goroutine_field();
+        add_first(scope->arena, &maker.at_entry, first);
+        add_first(scope->arena, &maker.at_return, first);
     }
 
-    classes->on_hit = new_class(scope->arena, scope->kind == SCOPE_CALL ? EVENT_ENTRY : EVENT_PROBE,
-                                &maker.at_entry, maker.entry_filter);
+    classes->on_hit = new_class(
+        scope->arena, scope->kind == SCOPE_CALL || scope->span ? EVENT_ENTRY : EVENT_PROBE,
+        &maker.at_entry, maker.entry_filter);
     memcpy(classes->on_hit->saved, maker.saved.slots, sizeof maker.saved.slots);
-    if (scope->has_return)
+    if (scope->has_return || scope->span)
         classes->on_return =
             new_class(scope->arena, EVENT_RETURN, &maker.at_return, maker.return_filter);
     map_fini(&maker.field_texts);

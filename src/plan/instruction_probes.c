@@ -1,6 +1,7 @@
 #include "plan/instruction_probes.h"
 
 #include "arch/analysis.h"
+#include "plan/span_probes.h"
 #include "plan/targets.h"
 #include "types/demangle.h"
 
@@ -73,7 +74,10 @@ static void add_site(struct job *job, struct pattern *pattern, const char *name,
     if (job->places)
         vec_push(job->places, scope);
     struct rule_list rules = {.items = &pattern->rule, .count = 1};
-    job_add_instruction(job, &rules, &scope, symbol, 0);
+    if (pattern->rule->span_identity)
+        span_probes_add(job, pattern->rule, &scope, symbol, 0);
+    else
+        job_add_instruction(job, &rules, &scope, symbol, 0);
 }
 
 static void add_place(struct job *job, struct pattern *pattern, const char *name,

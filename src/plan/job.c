@@ -181,11 +181,22 @@ void job_add_instruction(struct job *job, const struct rule_list *rules, const s
     if (!job_make_classes(job, scope, rules, rules->count, &classes))
         return;
     const char *name = rule->selector->event_name ? rule->selector->event_name : scope->name;
-    classes.on_hit->subject = job_subject(job, name, symbol, scope->address);
-    classes.on_hit->name = event_names_claim(job->names, job->arena, name, classes.on_hit->subject);
+    const struct subject *subject = job_subject(job, name, symbol, scope->address);
+    classes.on_hit->subject = subject;
+    if (classes.on_return) {
+        classes.on_return->subject = subject;
+        event_names_claim_pair(job->names, job->arena, name, subject, &classes.on_hit->name,
+                               &classes.on_return->name);
+    } else {
+        classes.on_hit->name = event_names_claim(job->names, job->arena, name, subject);
+        classes.slower_than_ns = classes.max_depth = 0;
+    }
     vec_push(&job->result.probes, (struct probe){.kind = PROBE_INSTRUCTION,
                                                  .address = scope->address,
                                                  .on_hit = classes.on_hit,
+                                                 .on_return = classes.on_return,
+                                                 .slower_than_ns = classes.slower_than_ns,
+                                                 .max_depth = classes.max_depth,
                                                  .semaphore_address = semaphore_address,
                                                  .selector = rule->selector});
 }

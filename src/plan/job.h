@@ -66,7 +66,7 @@ bool job_make_classes(struct job *job, const struct scope *scope, const struct r
                       size_t deciding_count, struct classes *classes);
 struct subject *job_subject(const struct job *job, const char *name, const struct symbol *symbol,
                             uint64_t address);
-// Adds a probe that is one instruction.
+// Adds a probe that is one instruction. Where the scope starts a span, it has a return.
 void job_add_instruction(struct job *job, const struct rule_list *rules, const struct scope *scope,
                          const struct symbol *symbol, uint64_t semaphore_address);
 

@@ -15,6 +15,7 @@ sources += files(
   'returns.c',
   'rule.c',
   'sdt_probes.c',
+  'span_probes.c',
   'targets.c',
   'unmatched.c',
 )

@@ -6,6 +6,7 @@
 #include "plan/instruction_probes.h"
 #include "plan/libcalls.h"
 #include "plan/sdt_probes.h"
+#include "plan/span_probes.h"
 
 struct error *plan_new(const struct request *request, struct plan **result)
 {
@@ -58,6 +59,11 @@ bool plan_has_functions(const struct plan *plan)
     return false;
 }
 
+bool plan_has_spans(const struct plan *plan)
+{
+    return rules_have_spans(&plan->rules);
+}
+
 bool plan_names_callers(const struct plan *plan)
 {
     vec_each (rule, &plan->rules.all)
@@ -79,6 +85,7 @@ static struct error *add_probes(struct plan *plan, struct job *job)
     libcalls_add_imports(plan, job);
     instruction_probes_add(job);
     sdt_probes_add(job);
+    span_probes_finish(job);
     return job_check_room(job, 0);
 }
 

@@ -20,6 +20,7 @@ bool plan_covers_libraries(const struct plan *plan);
 
 // Whether it may trace calls, and not only instructions.
 bool plan_has_functions(const struct plan *plan);
+bool plan_has_spans(const struct plan *plan);
 
 // Call once for each image, which must outlive the plan. What can't be had here is listed as
 // skipped, since another object may yet supply it.

@@ -3,6 +3,7 @@
 
 #include "arch/imports.h"
 #include "base/vec.h"
+#include "event/span.h"
 #include "event/stream.h"
 #include "image/address.h"
 
@@ -19,6 +20,7 @@ struct probe {
     uint64_t slower_than_ns;             // 0 keeps every call
     uint32_t max_depth;                  // 0 keeps every call
     const struct selector *selector;     // that it is named after; NULL if there were none
+    struct span_site span;               // zeroed unless it starts or ends one
     bool is_for_libcalls;                // and for no other option, in the library
 
     // For PROBE_IMPORT (plan/libcalls.h).

@@ -15,6 +15,7 @@ static void selector_fini(struct selector *selector)
 {
     settings_fini(&selector->settings);
     vec_fini(&selector->excludes);
+    vec_fini(&selector->keys);
     declaration_sources_fini(&selector->declarations);
     strbuf_fini(selector->whitelist);
 }
@@ -94,6 +95,8 @@ struct selector *request_add_copy(struct request *request, const struct selector
     struct selector *copy = request_add(request, source.kind, source.text);
     request_name(request, copy, source.event_name);
     copy->settings = copy_settings(request, &source.settings);
+    copy->until = source.until ? arena_strdup(&request->texts, source.until) : NULL;
+    copy->keys = copy_list(request, &source.keys);
     copy->excludes = copy_list(request, &source.excludes);
     copy->declarations = copy_declarations(request, &source.declarations);
     if (source.whitelist->length)
@@ -170,6 +173,16 @@ void request_spread_common(struct request *request)
 struct probe_settings *request_current_settings(struct request *request)
 {
     return request->selectors.count ? &vec_last(&request->selectors)->settings : &request->common;
+}
+
+struct error *request_refuse_lttng_span(const struct selector *selector)
+{
+    if (!selector->until)
+        return NULL;
+    return error_hint(
+        error_usage("--until makes spans only in graft's own traces, not in LTTng's"),
+        "use 'graft record' without --lttng, or give LTTng '%s' and '%s' as two probes",
+        selector->text, selector->until);
 }
 
 struct error *request_refuse_late_filter(void)

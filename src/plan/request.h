@@ -37,6 +37,8 @@ struct selector {
     enum selector_kind kind;
     const char *text;
     const char *event_name; // NULL names the events after what they trace
+    const char *until;      // where the span ends that it starts, or NULL
+    struct strings keys;    // of that span: one for both ends, or one for each
     struct probe_settings settings;
     struct strings excludes;                 // from this selector alone
     struct declaration_sources declarations; // for its probes alone, beside the request's
@@ -86,6 +88,9 @@ void request_push(struct request *request, struct strings *list, const char *tex
 // The same for each text of `more` that the list lacks.
 void request_push_missing(struct request *request, struct strings *list,
                           const struct strings *more);
+
+// Refuses a span, for a request whose events go to LTTng.
+MUST_USE struct error *request_refuse_lttng_span(const struct selector *selector);
 
 // For a filter that only the return can decide, where the request `keeps_entries`.
 MUST_USE NEVER_NULL struct error *request_refuse_late_filter(void);

@@ -17,6 +17,8 @@ static struct error *add_clauses(struct rules *rules, enum clause_kind kind,
             TRY(syntax_parse_field(arena, *text, &clause->expression));
         else if (kind == CLAUSE_FILTER)
             TRY(syntax_parse_filter(arena, *text, &clause->expression));
+        else if (kind == CLAUSE_KEY)
+            TRY(syntax_parse_key(arena, *text, &clause->expression));
         else
             TRY(context_parse(arena, *text, &clause->context));
         vec_push(&rules->clauses, clause);
@@ -189,16 +191,17 @@ static struct rule *new_rule(struct rules *rules, const struct rule *common,
     return rule;
 }
 
-static struct error *only_for_calls(const struct probe_settings *settings)
+// Spans are calls too, but have no caller.
+static struct error *only_for_calls(const struct probe_settings *settings, bool has_span)
 {
     if (settings->callers.count)
         return error_hint(
             error_usage("--called-from chooses among calls, and --probe and --sdt make none"),
             "put it after a -f or --libcalls, or first to apply to each of those");
-    if (!settings->slower_than_ns && !settings->max_depth)
+    if (has_span || (!settings->slower_than_ns && !settings->max_depth))
         return NULL;
     return error_hint(error_usage("--slower-than and --depth choose among calls, and --probe and "
-                                  "--sdt make none"),
+                                  "--sdt make none without --until"),
                       "put them after a -f, or first to apply to every -f");
 }
 
@@ -214,6 +217,55 @@ static struct error *add_excludes(struct rules *rules, const struct strings *tex
     return NULL;
 }
 
+// Two spans are of one kind if they were asked for in the same words, contexts aside: a live
+// session may add those while spans are open.
+static const char *identify_span(const struct rules *rules, struct rule *start)
+{
+    const struct selector *selector = start->selector;
+    scoped_strbuf text = {0};
+    strbuf_format(&text, "%s\n%s\n%s", request_label(selector), selector->text, selector->until);
+    vec_each (key, &selector->keys)
+        strbuf_format(&text, "\nkey %s", *key);
+    vec_each (clause, &start->clauses)
+        if ((*clause)->kind != CLAUSE_CONTEXT)
+            strbuf_format(&text, "\n%s", (*clause)->expression.source.text);
+    vec_each (other, &rules->all) {
+        if (!(*other)->span_identity ||
+            !rule_is_for_event((*other)->selector, request_label(selector)))
+            continue;
+        start->has_rival_span |= strcmp((*other)->selector->until, selector->until) != 0;
+        if (strcmp((*other)->span_identity, text.bytes) == 0)
+            strbuf_add(&text, "\nagain");
+    }
+    return arena_strdup(rules->store.arena, text.bytes);
+}
+
+static struct error *add_key(struct rules *rules, struct rule *rule, const char **text)
+{
+    TRY(add_clauses(rules, CLAUSE_KEY, &rule->selector->settings,
+                    &(struct strings){.items = text, .count = 1}, &rule->clauses));
+    rule->key = *vec_last(&rule->clauses);
+    return NULL;
+}
+
+static struct error *add_span_end(struct rules *rules, struct rule *start)
+{
+    const struct selector *selector = start->selector;
+    if (start->keeps_entries)
+        TRY(request_refuse_lttng_span(selector));
+    start->span_identity = identify_span(rules, start);
+    struct rule *end = new_rule(rules, &(struct rule){0}, (struct probe_settings){0}, ARGS_NONE);
+    end->selector = selector;
+    end->span_identity = start->span_identity;
+    end->is_span_end = true;
+    if (selector->keys.count) {
+        TRY(add_key(rules, start, selector->keys.items));
+        TRY(add_key(rules, end, vec_last(&selector->keys)));
+    }
+    TRY(selector_kinds[selector->kind].add(rules, end, selector->until), "--until");
+    return NULL;
+}
+
 static struct error *add_selector(struct rules *rules, const struct request *request,
                                   const struct rule *common, const struct selector *selector)
 {
@@ -224,8 +276,14 @@ static struct error *add_selector(struct rules *rules, const struct request *req
     TRY(selector_kinds[selector->kind].add(rules, rule, selector->text), "%s",
         selector_kinds[selector->kind].option);
     TRY(add_excludes(rules, &selector->excludes, selector));
+    if (selector->until)
+        TRY(add_span_end(rules, rule));
+    else if (selector->keys.count)
+        return error_hint(error_usage("--key pairs the two ends of a span, and '%s' has no --until",
+                                      selector->text),
+                          "add --until PLACE, or record the value with --field");
     if (!selector_kinds[selector->kind].makes_calls)
-        return only_for_calls(&selector->settings);
+        return only_for_calls(&selector->settings, selector->until);
     TRY(add_callers(rules, rule, &request->common.callers));
     return add_callers(rules, rule, &selector->settings.callers);
 }
@@ -240,7 +298,7 @@ static struct error *add_all(struct rules *rules, const struct request *request,
         has_calls |= selector_kinds[selector->kind].makes_calls;
     }
     if (request->selectors.count)
-        return has_calls ? NULL : only_for_calls(&request->common);
+        return has_calls ? NULL : only_for_calls(&request->common, rules_have_spans(rules));
     if (request->has_no_default)
         return NULL;
     struct rule *rule = new_rule(rules, common, request->common, ARGS_NONE);
@@ -273,6 +331,14 @@ void rules_fini(struct rules *rules)
     matcher_fini(&rules->instructions);
     matcher_fini(&rules->excludes);
     map_fini(&rules->store.objects);
+}
+
+bool rules_have_spans(const struct rules *rules)
+{
+    vec_each (rule, &rules->all)
+        if ((*rule)->span_identity)
+            return true;
+    return false;
 }
 
 bool rule_is_for_event(const struct selector *selector, const char *event)

@@ -9,9 +9,9 @@
 
 enum { MAX_CLAUSES = 128 }; // fields, contexts and filters of one probe
 
-enum clause_kind { CLAUSE_FIELD, CLAUSE_CONTEXT, CLAUSE_FILTER };
+enum clause_kind { CLAUSE_FIELD, CLAUSE_CONTEXT, CLAUSE_FILTER, CLAUSE_KEY };
 
-// One --field, --context or --filter. Rules share those that were given for all.
+// One --field, --context, --filter or --key. Rules share those that were given for all.
 struct clause {
     enum clause_kind kind;
     struct expression expression;
@@ -43,6 +43,12 @@ struct rule {
     unsigned line;
     struct object_name *file_as_object;
     struct sdt_pattern sdt; // zeroed in a rule of another kind
+
+    // A selector with --until has a second rule for the end. The two share this very string.
+    const char *span_identity;
+    bool is_span_end;
+    bool has_rival_span; // an earlier one has the same start, and so the plain name
+    struct clause *key;  // one of `clauses`, or NULL
 };
 
 struct rule_list {
@@ -62,6 +68,8 @@ struct rules {
 MUST_USE struct error *rules_read(struct rules *rules, struct arena *arena,
                                   const struct request *request);
 void rules_fini(struct rules *rules);
+
+bool rules_have_spans(const struct rules *rules);
 
 // Whether the selector, which may be NULL, is of that event. NULL stands for every event.
 bool rule_is_for_event(const struct selector *selector, const char *event);

@@ -1,6 +1,7 @@
 #include "plan/sdt_probes.h"
 
 #include "args/sdt_operands.h"
+#include "plan/span_probes.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -18,7 +19,9 @@ static void add_site(struct job *job, const struct sdt_note *note, struct rule_l
     scoped_vec struct rule_list unnamed = {0};
     vec_each (rule, rules) {
         struct rule_list one = {.items = rule, .count = 1};
-        if ((*rule)->selector->event_name)
+        if ((*rule)->span_identity)
+            span_probes_add(job, *rule, &scope, NULL, note->semaphore);
+        else if ((*rule)->selector->event_name)
             job_add_instruction(job, &one, &scope, NULL, note->semaphore);
         else
             vec_push(&unnamed, *rule);

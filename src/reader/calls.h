@@ -20,8 +20,9 @@ calls_push(struct thread *thread, uint64_t frame, const struct known_class *clas
     call->arguments = NULL;
     call->folded = NULL;
     call->links = 0;
+    call->span = 0;
     call->origin = ORIGIN_ENTERED;
-    call->is_unwound = call->was_folded = false;
+    call->is_unwound = call->was_folded = call->is_abandoned = false;
     return call;
 }
 

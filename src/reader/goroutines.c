@@ -1,5 +1,6 @@
 #include "reader/goroutines.h"
 
+#include "event/span.h"
 #include "reader/calls.h"
 #include "reader/nesting.h"
 #include "reader/unwinding.h"
@@ -19,6 +20,7 @@ static struct thread *find_goroutine(struct pairing *pairing, const struct threa
     thread->host_index = host->index;
     thread->process = host->process;
     thread->goroutine = id;
+    thread->is_span = id & SPAN_AS_GOROUTINE;
     return thread;
 }
 
@@ -72,6 +74,11 @@ static void unwind_goroutine(struct pairing *pairing, struct thread *thread,
                              const struct event *event)
 {
     uint64_t to;
+    if (thread->is_span) {
+        end_below(pairing, thread, UINT64_MAX,
+                  &(struct ending){ENDING_UNWOUND, event->time_ns, thread->last_ns, .event = NULL});
+        return;
+    }
     if (!unwinding_read_target(event, &to))
         return;
     thread->last_ns = event->time_ns;

@@ -13,6 +13,7 @@ sources += files(
   'repair.c',
   'selection.c',
   'source_native.c',
+  'spans.c',
   'stack.c',
   'stream_file.c',
   'tail_log.c',

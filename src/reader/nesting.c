@@ -155,6 +155,9 @@ void nesting_end_all(struct pairing *pairing, struct thread *thread, enum ending
                      uint64_t time_ns)
 {
     finish_unwinding(pairing, thread, time_ns);
+    while (thread->interrupted.count)
+        stack_reopen(thread, pairing->observer,
+                     &thread->interrupted.items[--thread->interrupted.count], thread->last_ns, 0);
     while (thread->count)
         stack_end(thread, pairing->observer,
                   &(struct ending){kind, time_ns, thread->last_ns, .event = NULL});

@@ -9,6 +9,8 @@
 // has no open call, its `struct thread` may pass to another goroutine, with the same `index` and
 // `view`. While live, that of a real thread that has ended passes to a new thread in the same way,
 // so what a view keeps for each thread stays bounded.
+//
+// A span that has a key counts as a goroutine, of which it is the only call.
 #pragma once
 
 #include "reader/payload.h"
@@ -70,12 +72,14 @@ struct call {
     // The pairing's own.
     uint32_t run_start; // where its run of falling frames, which is one real stack, starts
     struct tail_log *folded;
+    uint64_t span;  // its number, if it is a span that nests; else 0
     uint16_t links; // how many tail calls led to it
     uint8_t run_number;
     uint8_t origin; // an `enum call_origin`
     bool is_unwound;
     bool is_unwinding_seen; // an event announced that it was left; set as it is parked
     bool was_folded;
+    bool is_abandoned; // a span that an exception or a longjmp is leaving
 };
 
 // The latest exception or longjmp of a thread. It leaves the calls from `height` on, if the one
@@ -92,6 +96,7 @@ struct thread {
     uint32_t index;      // threads are numbered as they appear
     uint32_t host_index; // of the real thread, which is the same but for a goroutine
     uint64_t goroutine;  // its id; 0 for a real thread
+    bool is_span;        // one with a key, which is its only call
     uint64_t last_ns;    // of its latest event, kernel events aside
     VEC_OF(struct call); // outermost first
     void *view;          // the observer's own
@@ -99,9 +104,10 @@ struct thread {
     // The reader's own.
     struct process *process;
     struct unwinding unwinding;
-    uint32_t key;          // in its process's `threads_by_id`
-    uint32_t packet_count; // of its packets that the merge is in the middle of
-    uint64_t ended_ns;     // a time by which it had ended, or 0
+    vec(struct call) interrupted; // innermost first; see reader/spans.h
+    uint32_t key;                 // in its process's `threads_by_id`
+    uint32_t packet_count;        // of its packets that the merge is in the middle of
+    uint64_t ended_ns;            // a time by which it had ended, or 0
 };
 
 struct observer;

@@ -1,9 +1,11 @@
 #include "reader/pairing.h"
 
 #include "event/goroutine.h"
+#include "event/span.h"
 #include "reader/calls.h"
 #include "reader/goroutines.h"
 #include "reader/nesting.h"
+#include "reader/spans.h"
 #include "reader/threads.h"
 #include "reader/unwinding.h"
 
@@ -17,9 +19,11 @@ COLD void enter_unusually(struct pairing *pairing, struct thread *thread,
     uint64_t frame = cursor->header.frame, time_ns = entry->time_ns;
     if (!entry->class->is_entry_only && nesting_bring_to_top(pairing, thread, frame, time_ns)) {
         calls_open_tail(pairing, thread, entry);
+        spans_settle(pairing, thread, cursor);
         return;
     }
     nesting_pass_by(pairing, thread, frame, time_ns);
+    spans_settle(pairing, thread, cursor);
     calls_open_and_end(pairing, thread, entry, frame);
 }
 
@@ -30,8 +34,10 @@ HOT void enter(struct pairing *pairing, struct thread *thread, const struct curs
         enter_unusually(pairing, thread, cursor);
         return;
     }
-    if (!nesting_is_plainly_inside(thread, frame))
+    if (!nesting_is_plainly_inside(thread, frame)) {
         nesting_make_room(pairing, thread, frame, cursor->event.time_ns);
+        spans_settle(pairing, thread, cursor);
+    }
     if (thread->process->parked.count)
         stack_evict(thread, pairing->observer, frame, cursor->event.time_ns);
     calls_open(pairing, thread, &cursor->event, frame, 0);
@@ -42,6 +48,8 @@ COLD void return_unusually(struct pairing *pairing, struct thread *thread,
 {
     const struct event *event = &cursor->event;
     uint64_t frame = cursor->header.frame;
+    if (thread->count && vec_last(thread)->span)
+        thread->last_ns = event->time_ns; // it is open still
     if (nesting_bring_to_top(pairing, thread, frame, event->time_ns)) {
         const struct call *top = vec_last(thread);
         if (top[-top->links].class->traced == event->class->traced) {
@@ -61,6 +69,7 @@ HOT void leave(struct pairing *pairing, struct thread *thread, const struct curs
     if (!top || top->frame != cursor->header.frame || top->links || cursor->header.is_tail_call ||
         top->class->traced != event->class->traced) {
         return_unusually(pairing, thread, cursor);
+        spans_settle(pairing, thread, cursor);
         return;
     }
     thread->last_ns = event->time_ns;
@@ -85,11 +94,12 @@ COLD void note(struct pairing *pairing, struct thread *thread, const struct curs
     enum event_kind kind = cursor->event.class->kind;
     if (kind == EVENT_PROBE)
         nesting_pass_by(pairing, thread, cursor->header.frame, cursor->event.time_ns);
-    if (kind == EVENT_JUMP)
+    else if (kind == EVENT_JUMP)
         leave_by_jump(pairing, thread, cursor);
     else if (kind == EVENT_UNWIND)
         unwinding_feed(pairing, thread, cursor);
-    else if (pairing->observer->ops->note)
+    spans_settle(pairing, thread, cursor);
+    if (kind != EVENT_JUMP && kind != EVENT_UNWIND && pairing->observer->ops->note)
         pairing->observer->ops->note(pairing->observer, thread, &cursor->event);
 }
 
@@ -118,6 +128,11 @@ bool pairing_feed(struct pairing *pairing, struct thread *thread, struct cursor 
             leave(pairing, thread, cursor);
         else if (cursor->event.class->route == ROUTE_BY_GOROUTINE)
             feed_go(pairing, thread, cursor);
+        else if (cursor->event.class->route == ROUTE_BY_SPAN)
+            spans_feed(pairing, thread, cursor);
+        else if (cursor->event.class->route == ROUTE_BY_KEY)
+            goroutines_feed(pairing, thread, span_read(cursor->event.payload) | SPAN_AS_GOROUTINE,
+                            cursor);
         else
             note(pairing, thread, cursor);
         if (!cursor_next(cursor))

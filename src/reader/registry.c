@@ -2,6 +2,7 @@
 
 #include "base/strbuf.h"
 #include "event/goroutine.h"
+#include "event/span.h"
 
 #include <string.h>
 
@@ -63,6 +64,15 @@ static struct known_class *new_known_class(struct registry *registry)
     return (void *)(batch + -(uintptr_t)batch % CACHE_LINE);
 }
 
+static uint8_t route_of(const struct event_class *class)
+{
+    if (span_is_nested(class))
+        return ROUTE_BY_SPAN;
+    if (span_has_key(class))
+        return ROUTE_BY_KEY;
+    return goroutine_is_in(class) ? ROUTE_BY_GOROUTINE : (uint8_t) class->kind;
+}
+
 void registry_declare(struct registry *registry, struct class_table *table,
                       const struct event_class *class)
 {
@@ -72,7 +82,7 @@ void registry_declare(struct registry *registry, struct class_table *table,
         .class = class,
         .traced = find_traced(registry, class),
         .kind = (uint8_t) class->kind,
-        .route = goroutine_is_in(class) ? ROUTE_BY_GOROUTINE : (uint8_t) class->kind,
+        .route = route_of(class),
         .index = (uint32_t)registry->classes.count,
         .size = (uint32_t)extent.most,
         .has_fixed_size = extent.least == extent.most && extent.most <= UINT32_MAX,

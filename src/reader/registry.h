@@ -18,8 +18,12 @@ struct traced {
     uint32_t hit_cost_ns, return_cost_ns;
 };
 
-// The event starts with its goroutine (event/goroutine.h).
-enum { ROUTE_BY_GOROUTINE = UINT8_MAX };
+// The event starts with its goroutine (event/goroutine.h) or its span (event/span.h).
+enum {
+    ROUTE_BY_GOROUTINE = UINT8_MAX,
+    ROUTE_BY_SPAN = UINT8_MAX - 1,
+    ROUTE_BY_KEY = UINT8_MAX - 2
+};
 
 // All that reading an event needs, in one cache line.
 struct known_class {
@@ -29,7 +33,7 @@ struct known_class {
     uint32_t index, traced_index;           // in the registry
     uint32_t size;                          // of the payload, if `has_fixed_size`
     uint8_t kind;                           // an `enum event_kind`
-    uint8_t route;                          // the same, or ROUTE_BY_GOROUTINE
+    uint8_t route;                          // the same, or a ROUTE_ value
     bool has_fixed_size : 1, is_empty : 1, is_entry_only : 1;
 
     // The latest call, from which a child process may return when its parent has long left it.

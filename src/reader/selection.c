@@ -69,6 +69,7 @@ static void follow(const struct selection *selection, struct view_thread *view_t
     view_thread->thread.ids = thread->ids;
     view_thread->thread.host_index = thread->host_index;
     view_thread->thread.goroutine = thread->goroutine;
+    view_thread->thread.is_span = thread->is_span;
     view_thread->is_wanted = allows_id(&selection->pids, thread->ids.pid) &&
                              allows_id(&selection->tids, thread->ids.tid);
 }

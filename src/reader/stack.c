@@ -65,9 +65,31 @@ static struct ending find_ending(const struct thread *thread, uint64_t time_ns)
     return ending;
 }
 
+void stack_interrupt(struct thread *thread, struct observer *observer, uint64_t time_ns)
+{
+    vec_push(&thread->interrupted, *vec_last(thread));
+    thread_close(thread, observer,
+                 &(struct ending){ENDING_SUSPENDED, time_ns, thread->last_ns, .event = NULL});
+}
+
+static void take_off_span(struct thread *thread, struct observer *observer, uint64_t time_ns)
+{
+    if (!vec_last(thread)->is_abandoned) {
+        stack_interrupt(thread, observer, time_ns);
+        return;
+    }
+    stack_end(
+        thread, observer,
+        &(struct ending){ENDING_UNWOUND, time_ns, thread->last_ns, .is_unwinding_seen = true});
+}
+
 void stack_park(struct thread *thread, struct observer *observer, size_t height, uint64_t time_ns)
 {
     while (thread->count > height) {
+        if (vec_last(thread)->span) {
+            take_off_span(thread, observer, time_ns);
+            continue;
+        }
         size_t count = (size_t)vec_last(thread)->links + 1, start = thread->count - count;
         struct parked *parked = xcalloc(1, sizeof *parked + count * sizeof *parked->calls);
         const struct call *first = &thread->items[start];
@@ -115,22 +137,28 @@ void stack_list_suspended(const struct process *process, uint64_t low, uint64_t 
     }
 }
 
+void stack_reopen(struct thread *thread, struct observer *observer, const struct call *closed,
+                  uint64_t time_ns, uint64_t paused_ns)
+{
+    struct call *call = stack_push(thread, closed->frame), placed = *call;
+    *call = *closed;
+    call->run_start = placed.run_start;
+    call->run_number = placed.run_number;
+    call->opened_ns = time_ns;
+    call->paused_ns = paused_ns;
+    call->child_ns = 0;
+    call->is_unwound = false;
+    if (observer->ops->open)
+        observer->ops->open(observer, thread, call, NULL);
+}
+
 // Takes `parked`.
 static void reopen(struct thread *thread, struct observer *observer, struct parked *parked,
                    uint64_t time_ns)
 {
-    for (size_t i = 0; i < parked->count; i++) {
-        struct call *call = stack_push(thread, parked->calls[i].frame), placed = *call;
-        *call = parked->calls[i];
-        call->run_start = placed.run_start;
-        call->run_number = placed.run_number;
-        call->opened_ns = time_ns;
-        call->paused_ns = elapsed_ns(parked->closed_ns, time_ns);
-        call->child_ns = 0;
-        call->is_unwound = false;
-        if (observer->ops->open)
-            observer->ops->open(observer, thread, call, NULL);
-    }
+    for (size_t i = 0; i < parked->count; i++)
+        stack_reopen(thread, observer, &parked->calls[i], time_ns,
+                     elapsed_ns(parked->closed_ns, time_ns));
     free(parked);
 }
 

@@ -59,7 +59,14 @@ static inline bool stack_is_unwinding(const struct thread *thread, size_t index)
 // Closes the top call for good.
 void stack_end(struct thread *thread, struct observer *observer, const struct ending *ending);
 // Closes the calls above `height`, as unwound if they are marked so and else as suspended.
+// Spans among them are interrupted, unless they are abandoned.
 void stack_park(struct thread *thread, struct observer *observer, size_t height, uint64_t time_ns);
+
+// Closes the top call as suspended, and adds it to the thread's `interrupted`.
+void stack_interrupt(struct thread *thread, struct observer *observer, uint64_t time_ns);
+// Opens a further slice of a call.
+void stack_reopen(struct thread *thread, struct observer *observer, const struct call *closed,
+                  uint64_t time_ns, uint64_t paused_ns);
 
 // The first call parked at `frame`, or NULL.
 const struct call *stack_parked(const struct process *process, uint64_t frame);

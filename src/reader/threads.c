@@ -160,6 +160,7 @@ void threads_fini(struct pairing *pairing)
 {
     vec_each (thread, &pairing->threads) {
         vec_fini(*thread);
+        vec_fini(&(*thread)->interrupted);
         free((*thread)->unwinding.exception);
         free(*thread);
     }

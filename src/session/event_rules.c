@@ -261,6 +261,10 @@ void event_rule_describe(const struct event_rule *event, struct strbuf *text)
             describe_each(options[selector->kind],
                           &(struct strings){.items = &selector->text, .count = 1}, text);
         describe_each("called-from", &selector->settings.callers, text);
+        describe_each("until",
+                      &(struct strings){.items = &selector->until, .count = !!selector->until},
+                      text);
+        describe_each("key", &selector->keys, text);
         describe_each("field", &selector->settings.fields, text);
         describe_each("context", &selector->settings.contexts, text);
         describe_each("filter", &selector->settings.filters, text);

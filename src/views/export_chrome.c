@@ -23,6 +23,14 @@ static void add_microseconds(struct strbuf *out, uint64_t time_ns)
         fraction[i] = (char)('0' + time_ns % 10);
 }
 
+// Spans that have a key and do not overlap share a track, whose id counts down from there.
+static uint64_t track_of(const struct thread *thread)
+{
+    if (thread->is_span)
+        return FIRST_GOROUTINE_TID - 1 - thread->index;
+    return thread->goroutine ? FIRST_GOROUTINE_TID + thread->goroutine : (uint32_t)thread->ids.tid;
+}
+
 static struct strbuf *start_event(struct observer *observer, const struct thread *thread,
                                   const char *phase, const char *name, uint64_t time_ns)
 {
@@ -33,8 +41,7 @@ static struct strbuf *start_event(struct observer *observer, const struct thread
     strbuf_add(out, "\",\"pid\":");
     text_add_unsigned(out, (uint32_t)thread->ids.pid);
     strbuf_add(out, ",\"tid\":");
-    text_add_unsigned(out, thread->goroutine ? FIRST_GOROUTINE_TID + thread->goroutine
-                                             : (uint32_t)thread->ids.tid);
+    text_add_unsigned(out, track_of(thread));
     strbuf_add(out, ",\"ts\":");
     add_microseconds(out, time_ns);
     strbuf_add(out, ",\"name\":");
@@ -65,13 +72,14 @@ static void end_event(struct observer *observer, const struct thread *thread,
 static void name_track(struct observer *observer, const struct thread *thread)
 {
     struct chrome_view *view = (struct chrome_view *)observer;
-    uint64_t key[] = {(uint32_t)thread->ids.pid, thread->goroutine};
+    uint64_t key[] = {(uint32_t)thread->ids.pid, track_of(thread)};
     if (!thread->goroutine || map_get_bytes(&view->named, key, sizeof key))
         return;
     map_put_bytes(&view->named, key, sizeof key, view);
     struct strbuf *out = start_event(observer, thread, "M", "thread_name", 0);
-    strbuf_add(out, ",\"args\":{\"name\":\"goroutine ");
-    text_add_unsigned(out, thread->goroutine);
+    strbuf_add(out, ",\"args\":{\"name\":\"");
+    strbuf_add(out, thread->is_span ? "spans " : "goroutine ");
+    text_add_unsigned(out, thread->is_span ? thread->index : thread->goroutine);
     strbuf_add(out, "\"}}");
 }
 

@@ -112,7 +112,9 @@ static uint64_t track_for(struct perfetto_view *view, const struct thread *threa
 
 static uint64_t goroutine_track(struct perfetto_view *view, const struct thread *thread)
 {
-    uint64_t key[] = {(uint32_t)thread->ids.pid, thread->goroutine};
+    // Spans that have a key and do not overlap share one.
+    uint64_t number = thread->is_span ? thread->index : thread->goroutine;
+    uint64_t key[] = {(uint32_t)thread->ids.pid, thread->is_span, number};
     uint64_t uuid = (uintptr_t)map_get_bytes(&view->goroutines, key, sizeof key);
     if (uuid)
         return uuid;
@@ -126,8 +128,8 @@ static uint64_t goroutine_track(struct perfetto_view *view, const struct thread 
     protobuf_add_number(out, TRACK_UUID, uuid);
     protobuf_add_number(out, TRACK_PARENT, parent);
     size_t name = protobuf_begin(out, TRACK_NAME);
-    strbuf_add(out, "goroutine ");
-    text_add_unsigned(out, thread->goroutine);
+    strbuf_add(out, thread->is_span ? "spans " : "goroutine ");
+    text_add_unsigned(out, number);
     protobuf_end(out, name);
     protobuf_end(out, track);
     protobuf_end(out, packet);

@@ -1,6 +1,7 @@
 // A call's first line is held back until its thread's next event. If that is its end, the call is a
 // leaf and takes one line; otherwise the line opens a brace.
 #include "base/clock.h"
+#include "event/span.h"
 #include "views/printer.h"
 #include "views/show.h"
 #include "views/text.h"
@@ -70,7 +71,10 @@ static struct strbuf *start_line(struct text_view *view, const struct thread_lin
     output_color(output, out, COLOR_DIM);
     strbuf_add(out, " [");
     text_add_unsigned(out, (uint32_t)thread_line->tid);
-    if (thread_line->thread->goroutine) {
+    if (thread_line->thread->is_span) {
+        strbuf_add(out, " #");
+        text_add_unsigned(out, thread_line->thread->goroutine % SPAN_AS_GOROUTINE);
+    } else if (thread_line->thread->goroutine) {
         strbuf_add(out, " g");
         text_add_unsigned(out, thread_line->thread->goroutine);
     }

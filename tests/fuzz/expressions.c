@@ -1,8 +1,15 @@
-// Each line is a letter and a clause: = for --field, c for --context, and any other for --filter.
-// They are compiled for functions with numbers, strings, structs and containers.
+// Each line is a letter and a clause: = for --field, c for --context, k for --key, and any other
+// for --filter. They are compiled for functions with numbers, strings, structs and containers.
 #include "fuzz.h"
 
 #include <string.h>
+
+static void add_span(struct request *request, const char *key)
+{
+    struct selector *start = request_add(request, SELECTOR_INSTRUCTION, "serve");
+    start->until = "texts";
+    request_push(request, &start->keys, key);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -13,6 +20,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             request_push(&request, &request.common.fields, line + 1);
         else if (*line == 'c')
             request_push(&request, &request.common.contexts, line + 1);
+        else if (*line == 'k')
+            add_span(&request, line + 1);
         else if (*line)
             request_push(&request, &request.common.filters, line + 1);
     }

@@ -3,12 +3,14 @@
 // displacement is a sum of numbers and at most one symbol.
 #include "arch/operands.h"
 
+#include "arch/x86_64/dwarf_registers.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { DWARF_RIP = 16, DWARF_XMM0 = 17, DWARF_FLAGS = 49, VECTOR_REGISTERS = 16 };
+enum { DWARF_RIP = 16, DWARF_FLAGS = 49, VECTOR_REGISTERS = 16 };
 
 // By DWARF number: all 8 bytes, the low 4, 2 and 1, and the second byte.
 static const char *const names[][5] = {
@@ -217,4 +219,9 @@ struct value operands_parse(struct arena *arena, struct image *image, const char
     struct operand_reader reader = {arena, image, text, false};
     struct value value = read_operand(&reader, type);
     return reader.has_failed || *reader.at ? (struct value){.type = type} : value;
+}
+
+const struct expr *operands_stack_pointer(struct arena *arena)
+{
+    return expr_register(arena, DWARF_RSP);
 }

@@ -51,6 +51,9 @@ struct stub {
 // Sets `stub` up for one class, and builds its program.
 void stub_init(struct stub *stub, const struct event_class *class, enum probe_role role);
 
+// The same for a request that has a span.
+void stub_init_span(struct stub *stub);
+
 // Where the program's value of a general register is, from `stack`: a slot, or still the register.
 struct operand stub_general(unsigned dwarf_register, struct operand stack);
 

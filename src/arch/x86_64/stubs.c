@@ -292,7 +292,10 @@ struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
     scoped_stub hit = new_stub(stubs, request);
     scoped_stub back = hit;
     scoped_stub diversion = hit;
-    stub_init(&hit, request->on_hit, request->role);
+    if (request->span)
+        stub_init_span(&hit);
+    else
+        stub_init(&hit, request->on_hit, request->role);
     if (request->role == ROLE_ENTRY)
         stub_init(&back, request->on_return, ROLE_RETURN);
 

@@ -1,0 +1,245 @@
+// A signal handler may start and end spans at any instruction here. It does so above the stack's
+// depth and leaves that as it was, so a record is taken before it is filled, and freed last.
+#include "agent/nested_spans.h"
+
+#include "agent/records.h"
+
+// Frames further apart than this may be on two stacks.
+enum { SAME_STACK_BYTES = 1 << 20, MOST_UNWOUND_BYTES = 16 << 20 };
+
+#define signal_fence() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+// Records are found through a page of pointers for each page of keys. Few stacks are deep, so they
+// share pages for their first levels.
+static uint64_t key_at(const struct span_hit *at, const union span_stack *stack, uint32_t level)
+{
+    enum { SHARED_LEVELS = 4 };
+    const struct thread_buffer *thread_buffer = at->thread_buffer;
+    uint64_t thread = (uint64_t)(thread_buffer - runtime_pool(at->agent)->thread_buffers);
+    uint64_t number = thread * THREAD_SPAN_STACKS + (uint64_t)(stack - thread_buffer->span_stacks);
+    uint64_t slot = level < SHARED_LEVELS
+                        ? number * SHARED_LEVELS + level
+                        : (number + POOL_THREAD_BUFFERS) * SPAN_MOST_DEPTH + level;
+    return RECORD_KEYS_OF_NESTED_SPANS + slot * sizeof slot;
+}
+
+// NULL where there was no memory for it.
+static struct return_record *record_at(const struct span_hit *at, const union span_stack *stack,
+                                       uint32_t level)
+{
+    return level < SPAN_MOST_DEPTH ? records_peek(at->agent, key_at(at, stack, level)) : NULL;
+}
+
+static struct return_record *top_of(const struct span_hit *at, const union span_stack *stack)
+{
+    return stack->depth ? record_at(at, stack, stack->depth - 1U) : NULL;
+}
+
+static union span_stack *find_stack(const struct span_hit *at, uint16_t kind)
+{
+    union span_stack *stacks = at->thread_buffer->span_stacks;
+    for (union span_stack *stack = stacks; stack < stacks + THREAD_SPAN_STACKS; stack++)
+        if (stack->kind == kind && stack->depth)
+            return stack;
+    return NULL;
+}
+
+static union span_stack *find_empty_stack(const struct span_hit *at)
+{
+    union span_stack *stacks = at->thread_buffer->span_stacks;
+    for (union span_stack *stack = stacks; stack < stacks + THREAD_SPAN_STACKS; stack++)
+        if (!stack->depth)
+            return stack;
+    return NULL;
+}
+
+static void set_depth(union span_stack *stack, uint16_t kind, uint32_t depth)
+{
+    signal_fence();
+    store_relaxed(&stack->word, ((union span_stack){.kind = kind, .depth = (uint16_t)depth}).word);
+    signal_fence();
+}
+
+// Returns the state that the record had.
+static uint64_t claim(struct return_record *record)
+{
+    uint64_t state = record->span_state;
+    store_relaxed(&record->span_state, SPAN_CLAIMED);
+    signal_fence();
+    return state;
+}
+
+static void pop(union span_stack *stack, struct return_record *top)
+{
+    if (top)
+        top->span_state = 0;
+    if (stack->depth)
+        set_depth(stack, stack->kind, stack->depth - 1U);
+}
+
+static SELDOM void abandon_above(const struct span_hit *at, union span_stack *stack, uint32_t depth)
+{
+    while (stack->depth > depth) {
+        struct return_record *top = top_of(at, stack);
+        if (top)
+            open_spans_abandon(at, top, claim(top), 0);
+        pop(stack, top);
+    }
+}
+
+static bool is_local(const struct return_record *record)
+{
+    return span_number(record->span_state) && span_of(record->span_site)->is_local;
+}
+
+// Whether a start at `cfa` shows that the span is over.
+static bool is_superseded(const struct return_record *record, uint64_t cfa)
+{
+    return record->span_state & SPAN_STALE ||
+           (cfa - record->span_cfa < SAME_STACK_BYTES &&
+            (record->span_state & (SPAN_CAUGHT | SPAN_LEFT) || is_local(record)));
+}
+
+void nested_spans_start(const struct span_hit *at, uint64_t cfa)
+{
+    uint16_t kind = span_of(at->site)->kind;
+    union span_stack *stack = find_stack(at, kind) ?: find_empty_stack(at);
+    if (!stack) {
+        open_spans_lose(at);
+        return;
+    }
+    for (struct return_record *top; (top = top_of(at, stack)) && is_superseded(top, cfa);)
+        abandon_above(at, stack, stack->depth - 1U);
+    // Giving up only the outermost would cost a reader the whole depth at every further start.
+    if (stack->depth >= SPAN_MOST_DEPTH)
+        abandon_above(at, stack, 0);
+
+    uint32_t level = stack->depth;
+    struct return_record *record = open_spans_find_record(at->agent, key_at(at, stack, level));
+    if (record)
+        record->span_state = 0; // an earlier thread may have left it open
+    set_depth(stack, kind, level + 1);
+    if (!record) {
+        open_spans_lose(at);
+        return;
+    }
+    record->span_cfa = cfa;
+    store_release(&record->span_state,
+                  open_spans_open(at, record, ++at->thread_buffer->span_count + 1ULL));
+}
+
+// Which span an end closes: the innermost of the first `depth`, or none for 0.
+struct closed_span {
+    uint32_t depth;
+    bool is_doubtful;
+};
+
+// The depth of the innermost span that started at `cfa`, or 0.
+static uint32_t find_started_at(const struct span_hit *at, const union span_stack *stack,
+                                uint64_t cfa)
+{
+    for (uint32_t depth = stack->depth; depth; depth--) {
+        const struct return_record *record = record_at(at, stack, depth - 1);
+        if (!record || record->span_cfa >= cfa)
+            return record && record->span_cfa == cfa ? depth : 0;
+    }
+    return 0;
+}
+
+static uint32_t depth_without_left(const struct span_hit *at, const union span_stack *stack)
+{
+    uint32_t depth = stack->depth;
+    for (const struct return_record *record;
+         depth && (record = record_at(at, stack, depth - 1)) && record->span_state & SPAN_LEFT;)
+        depth--;
+    return depth;
+}
+
+static void learn(uint64_t *kinds, uint64_t kind_bit)
+{
+    if (!(load_relaxed(kinds) & kind_bit))
+        __atomic_fetch_or(kinds, kind_bit, __ATOMIC_RELAXED);
+}
+
+// The end is not at the frame address of the innermost start. For many pairs of probes it never is,
+// and it may then be at an outer start's by chance. So earlier ends decide what that means.
+static struct closed_span choose(const struct span_hit *at, const union span_stack *stack,
+                                 const struct return_record *top, uint64_t cfa, uint64_t kind_bit)
+{
+    struct agent *agent = at->agent;
+    if (is_local(top))
+        return (struct closed_span){find_started_at(at, stack, cfa), false};
+    bool is_suspect = top->span_state & (SPAN_CAUGHT | SPAN_LEFT);
+    bool has_matched = load_relaxed(&agent->spans.matched_kinds) & kind_bit;
+    if (!is_suspect && !has_matched && load_relaxed(&agent->spans.unmatched_kinds) & kind_bit)
+        return (struct closed_span){stack->depth, false};
+    uint32_t outer = find_started_at(at, stack, cfa);
+    if (outer && (is_suspect || has_matched))
+        return (struct closed_span){outer, false};
+    if (is_suspect)
+        return (struct closed_span){depth_without_left(at, stack) ?: stack->depth,
+                                    stack->depth > 1};
+    learn(&agent->spans.unmatched_kinds, kind_bit);
+    return (struct closed_span){stack->depth, outer != 0};
+}
+
+void nested_spans_end(const struct span_hit *at, uint64_t cfa)
+{
+    union span_stack *stack = find_stack(at, span_of(at->site)->kind);
+    if (!stack)
+        return;
+    struct return_record *top = top_of(at, stack);
+    uint64_t kind_bit = 1ULL << stack->kind % 64;
+    struct closed_span choice = {stack->depth, false};
+    if (top && top->span_cfa == cfa)
+        learn(&at->agent->spans.matched_kinds, kind_bit);
+    else if (top)
+        choice = choose(at, stack, top, cfa, kind_bit);
+    if (!choice.depth)
+        return;
+    if (choice.depth < stack->depth) {
+        abandon_above(at, stack, choice.depth);
+        top = top_of(at, stack);
+    }
+    if (top && top->span_state & SPAN_STALE) { // and so are all beneath it
+        abandon_above(at, stack, 0);
+        return;
+    }
+    if (top)
+        open_spans_close(at, top, claim(top), choice.is_doubtful);
+    pop(stack, top);
+}
+
+// Unless it is local, a span whose frame is left keeps its place, since its end may fire yet. One
+// whose start was in a helper of the function that goes on has the frame address `landing`.
+static void unwind_stack(const struct span_hit *at, union span_stack *stack, uint64_t landing)
+{
+    for (uint32_t depth = stack->depth; depth; depth--) {
+        struct return_record *record = record_at(at, stack, depth - 1);
+        if (!record || !span_number(record->span_state)) {
+            if (depth == stack->depth && record && record->frame < landing &&
+                landing - record->frame < SAME_STACK_BYTES)
+                pop(stack, record); // a signal handler leaps out of its start or its end
+            continue;
+        }
+        bool is_own = is_local(record);
+        if (landing - record->span_cfa - !is_own >= MOST_UNWOUND_BYTES) {
+            if (record->span_cfa != landing && record->frame != landing)
+                return;
+            record->span_state |= SPAN_CAUGHT;
+            continue;
+        }
+        uint64_t state = claim(record);
+        open_spans_abandon(at, record, state, landing);
+        store_release(&record->span_state, (state & ~(uint64_t)SPAN_SHOWN) | SPAN_LEFT);
+        if (is_own && depth == stack->depth)
+            pop(stack, record);
+    }
+}
+
+void nested_spans_unwind(const struct span_hit *at, uint64_t landing)
+{
+    union span_stack *stacks = at->thread_buffer->span_stacks;
+    for (union span_stack *stack = stacks; stack < stacks + THREAD_SPAN_STACKS; stack++)
+        unwind_stack(at, stack, landing);
+}

@@ -1,11 +1,12 @@
 """The workloads, in the order in which they run. A new one is a row here."""
 
-from . import (attach, backtraces, calls, lttng, memory, python, redis, scaling, sdt, shim,
-               start_up, strings)
+from . import (attach, backtraces, calls, libcalls, lttng, memory, python, redis, scaling, sdt,
+               shim, start_up, strings)
 
 WORKLOADS = [
     calls.HOT,
     calls.THREADS,
+    libcalls.LIBCALLS,
     strings.STRINGS,
     backtraces.BACKTRACES,
     sdt.SDT,

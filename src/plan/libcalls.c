@@ -1,6 +1,7 @@
 #include "plan/libcalls.h"
 
 #include "arch/analysis.h"
+#include "event/program.h"
 #include "image/imports.h"
 #include "plan/callers.h"
 #include "plan/function_probes.h"
@@ -11,6 +12,7 @@
 // A library, opened for its types. Callers share it, and the events of its functions.
 struct library_copy {
     struct image *image;
+    const char *name; // as a process that has loaded it knows it
     struct job job;
     struct map excluded; // for targets_is_excluded()
     struct map chosen;   // the addresses of the symbols that other options trace
@@ -38,6 +40,8 @@ static struct library_copy *new_copy(struct plan *plan, struct image *image)
 {
     struct library_copy *copy = arena_new(&plan->arena, struct library_copy);
     *copy = (struct library_copy){.image = image, .job = job_start(plan, image, false)};
+    scoped_free char *path = image_facts(image)->soname ? NULL : image_real_path(image, NULL);
+    copy->name = path ? arena_strdup(&plan->arena, basename(path)) : image_facts(image)->name;
     targets_find_excluded(&plan->rules, image, false, &copy->excluded);
     scoped_vec struct matches matches = {0};
     matcher_find(&plan->rules.functions, image, false, &matches);
@@ -81,6 +85,26 @@ static bool is_plain(struct image *image, const struct function *function)
            !exits_find(image, function->address, NULL, &exits);
 }
 
+struct address_search {
+    struct program_host host;
+    bool is_found;
+};
+
+static void note_leaf(struct program_host *host, struct program_expr *leaf)
+{
+    ((struct address_search *)host)->is_found |= leaf->op == EXPR_ADDRESS;
+}
+
+// Only a probe in the library itself knows where that has its variables.
+static bool reads_variable(const struct probe *probe)
+{
+    struct address_search search = {.host.resolve = note_leaf};
+    scoped_strbuf program = {0};
+    program_build(probe->on_hit, ROLE_ENTRY, &search.host, &program);
+    program_build(probe->on_return, ROLE_RETURN, &search.host, &program);
+    return search.is_found;
+}
+
 static void make_probe(struct library_copy *copy, const struct symbol *symbol,
                        struct probe_target *target, struct probe *probe)
 {
@@ -107,6 +131,9 @@ static void make_probe(struct library_copy *copy, const struct symbol *symbol,
     target->deciding_count = target->rules.count;
     if (!function_probes_make(&copy->job, target, probe))
         return;
+    ((struct subject *)probe->on_hit->subject)->object = copy->name;
+    if (reads_variable(probe))
+        probe->on_hit = NULL;
     probe->kind = PROBE_IMPORT;
     probe->hands_over = is_watched(copy, &target->rules, &functions);
 }

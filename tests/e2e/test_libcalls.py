@@ -49,11 +49,13 @@ def results(events: list[dict], function: str) -> list:
 @pytest.mark.parametrize("linking", LINKINGS)
 def test_each_call_of_the_program_and_no_other(work: Workspace, linking: str) -> None:
     app = build(work, *LINKINGS[linking])
-    result = work.record("--libcalls", "--", app)
+    result = work.record("--libcalls", "--", "env", app)
     assert result.stdout == work.run(app).stdout  # which has a backtrace in it
     assert ", 0 skipped" in result.stderr
     events = work.show()
-    assert entered(events) == ROUND
+    before_exec = entered(events).index("execvp") + 1
+    assert entered(events)[before_exec:] == ROUND
+    events = events[[event.get("function") for event in events].index("execvp") + 1:]
     returned = [event for event in events if event["event"] == "return"]
     assert len(returned) == len(ROUND) - 1  # all but _longjmp
     assert not any(event.get("left_by_jump") for event in returned)
@@ -65,14 +67,15 @@ def test_each_call_of_the_program_and_no_other(work: Workspace, linking: str) ->
 
 
 def test_calls_that_are_left_out_do_not_show_their_tail_calls(work: Workspace) -> None:
-    """It starts in a shell, and the first of the two programs is not the one that it ends in."""
+    """Besides, a field reads a variable of the library."""
     app = build(work)
     work.record("--libcalls", "-x", "realloc", "-x", "strdup", "-x", "memmove", "-x", "lib_a*",
-                "--", "sh", "-c", f"exec {app}")
-    names = entered(work.show())
-    start = names.index("execve") + 1
+                "--field", "earlier=inner_calls", "--", app)
+    events = work.show()
+    assert [event["args"]["earlier"] for event in events
+            if event["event"] == "entry" and event["function"] == "lib_outer"] == [0, 2]
     left_out = {"realloc", "strdup", "memmove", "lib_allocate", "lib_apply"}
-    assert names[start:] == [name for name in ROUND if name not in left_out]
+    assert entered(events) == [name for name in ROUND if name not in left_out]
 
 
 def test_called_from(work: Workspace) -> None:

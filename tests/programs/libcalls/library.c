@@ -3,8 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+static volatile int inner_calls;
+
 __attribute__((noinline)) int lib_inner(int number)
 {
+    inner_calls++;
     free(malloc(77));
     return number + 1;
 }

@@ -148,9 +148,10 @@ struct agent {
     int32_t vpid;
     uint32_t is_child;
     uint64_t pid_namespace;
-    uint64_t heap_epoch; // of the tags that count (agent/heap.h), or 0
-    uint64_t heap_turn;  // odd while the tracer is asked for grants
-    uint8_t to_page[LAYOUT_PAGE_BYTES - 56];
+    uint64_t heap_epoch;      // of the tags that count (agent/heap.h), or 0
+    uint64_t heap_turn;       // odd while the tracer is asked for grants
+    int64_t scope_tid_offset; // `tid_offset`, while the inside counts hold (abi/scope.h); or 0
+    uint8_t to_page[LAYOUT_PAGE_BYTES - 64];
     uint64_t heap_misses; // since it was last asked
 
     uint64_t pool, buffers, records;
@@ -165,7 +166,9 @@ struct agent {
     struct range ranges[AGENT_MAX_RANGES]; // constants, up to the first page that is withdrawn
     uint64_t code_areas;                   // the newest struct code_area, or 0
     uint64_t nameless_link_map[5];
-    uint32_t object_count, unused;
+    uint32_t object_count;
+    uint32_t scopes_are_uncounted;                   // `scope_tid_offset` stays 0
+    uint64_t scope_table;                            // a struct scope_table, or 0
     struct unwind_object objects[AGENT_MAX_OBJECTS]; // only where backtraces are recorded
     struct direct_reads direct;
     uint64_t heap_cache;       // a struct heap_cache (abi/heap.h); 0 in a shim
@@ -174,7 +177,7 @@ struct agent {
     struct range caller_spans[CALLER_SPANS];
     struct span_history spans;
 };
-_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2512 + AGENT_MAX_OBJECTS * 56,
+_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2520 + AGENT_MAX_OBJECTS * 56,
                "shared layout");
 
 // The argument of agent_start(), which maps all of the above.

@@ -21,6 +21,7 @@
 #pragma once
 
 #include "abi/cost.h"
+#include "abi/scope.h"
 
 #include <stdint.h>
 
@@ -128,9 +129,9 @@ struct thread_buffer {
 
     union span_stack span_stacks[THREAD_SPAN_STACKS];
     uint32_t span_count;
-    uint8_t to_end[32]; // generated code needs a power of two
+    struct scope_cache scope;
 };
-_Static_assert(sizeof(struct thread_buffer) == 256, "shared layout");
+_Static_assert(sizeof(struct thread_buffer) == 256, "generated code needs a power of two");
 
 enum request_kind {
     REQUEST_LOADED = 1,   // the loader has mapped or unmapped libraries
@@ -195,7 +196,8 @@ struct pool {
     // shell would wait anew for a tracer that is gone.
     uint64_t gave_up_heartbeat, gave_up_buffers;
     uint32_t buffer_sleepers; // too high if one was killed, which costs only needless wake-ups
-    uint8_t unused[84];
+    uint32_t has_scoped_coroutines; // a call that opens a scope has been one of a coroutine
+    uint8_t unused[80];
 
     // The agent sets these bits, and the tracer clears them.
     uint64_t thread_buffers_used[POOL_THREAD_BUFFERS / 64];

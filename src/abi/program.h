@@ -2,6 +2,7 @@
 // the start of the program, or 0 for none, so a program works wherever it is put.
 #pragma once
 
+#include "abi/scope.h"
 #include "abi/value.h"
 
 #include <stdint.h>
@@ -128,11 +129,13 @@ struct program {
     int32_t on_return, on_thunk; // from here to the code for a record's members of those names
     uint64_t operand; // for ROLE_ON_EXCEPTION: where an unwinder's context has its stack pointer
     struct program_go go;
+    struct scope_rule scope;
+    uint32_t to_word;
     uint32_t actions; // enum probe_action
     uint8_t is_of_span;
     uint8_t unused[3];
 };
-_Static_assert(sizeof(struct program) == 80, "shared layout");
+_Static_assert(sizeof(struct program) == 96, "shared layout");
 
 // What a probe passes to the agent.
 struct hit {

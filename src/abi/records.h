@@ -10,6 +10,7 @@
 // displaced call's is marked RAW_DOUBTFUL.
 #pragma once
 
+#include "abi/scope.h"
 #include "abi/value.h"
 
 #include <stdint.h>
@@ -51,10 +52,21 @@ struct return_record {
     };
     uint64_t on_thunk; // the code that the thunk goes on to
 
+    // For ACTION_OPEN_SCOPE: the scopes that the call holds open, perhaps with SCOPE_SILENT. Other
+    // entries leave these alone, so they count only while the first is the same as `on_return`.
+    uint64_t scope_owner;
+    uint32_t scopes, unused;
+
     // For ACTION_TIME. The first is 0 if the entry was not timed; the return sets the second.
     uint64_t entry_ticks, duration_ns;
 };
-_Static_assert(sizeof(struct return_record) == 112, "shared layout");
+_Static_assert(sizeof(struct return_record) == 128, "shared layout");
+
+// Whether the call is open only for the sake of its scopes, and has no events.
+static inline bool return_record_is_silent(const struct return_record *record)
+{
+    return record->scopes & SCOPE_SILENT && record->scope_owner == record->on_return;
+}
 
 // The tracer has been told of an exception or a longjmp that passed the call.
 #define RECORD_UNWOUND (1ULL << 32)

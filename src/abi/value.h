@@ -106,6 +106,10 @@ enum context_kind {
 enum probe_action {
     ACTION_RECORD = 1 << 0, // write an event
     ACTION_TIME = 1 << 1,   // work out the call's duration inside the process
+    // Take the other actions only in some scopes (abi/scope.h). A return goes by its entry, and
+    // lacks this one.
+    ACTION_TEST_SCOPE = 1 << 6,
+    ACTION_OPEN_SCOPE = 1 << 7, // put the thread inside some scopes, for as long as the call lasts
 };
 
 enum {

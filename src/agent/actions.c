@@ -1,6 +1,8 @@
 #include "agent/actions.h"
 
 #include "agent/capture.h"
+#include "agent/open_calls.h"
+#include "agent/scope.h"
 #include "agent/scratch.h"
 
 __attribute__((noinline)) struct outcome actions_evaluate(struct agent *agent,
@@ -41,7 +43,7 @@ static enum emitted filter(struct agent *agent, struct thread_buffer *thread_buf
     return outcome.state == VALUE_PENDING ? LOST : outcome.value ? RECORDED : REJECTED;
 }
 
-enum emitted actions_run_several(struct agent *agent, struct thread_buffer *thread_buffer,
+static enum emitted run_unscoped(struct agent *agent, struct thread_buffer *thread_buffer,
                                  const struct program *program, const struct hit *hit,
                                  uint64_t frame, struct return_record *record)
 {
@@ -54,5 +56,71 @@ enum emitted actions_run_several(struct agent *agent, struct thread_buffer *thre
                               : filter(agent, thread_buffer, program, hit);
     if (record && program->actions & ACTION_TIME)
         record->entry_ticks = runtime_ticks(agent);
+    return result;
+}
+
+// A call that has no events cannot lend its return to a tail call, which takes its place instead.
+static enum emitted replace_silent_call(struct agent *agent, struct thread_buffer *thread_buffer,
+                                        const struct program *program, struct hit *hit,
+                                        struct return_record *record)
+{
+    hit->id &= ~(uint32_t)RAW_TAIL_CALL;
+    enum emitted result = run_unscoped(agent, thread_buffer, program, hit, record->frame, record);
+    if (result == REJECTED)
+        return result;
+    if (result == LOST)
+        open_calls_forget_values(record);
+    record->id = hit->id + 1;
+    record->scopes &= ~SCOPE_SILENT;
+    record->scope_owner = record->on_return = (uint64_t)program + (uint64_t)program->on_return;
+    return result;
+}
+
+// At an entry or an instruction. A call that passes the filter opens its scopes, even where the
+// other actions are not taken.
+static enum emitted run_in_scope(struct agent *agent, struct thread_buffer *thread_buffer,
+                                 const struct program *program, struct hit *hit, uint64_t frame,
+                                 struct return_record *record)
+{
+    uint32_t around = scope_find(agent, thread_buffer, hit->frame), opens = program->scope.opens;
+    bool is_admitted = scope_rule_admits(program->scope, around | opens);
+    bool adds_scopes = opens && !scope_is_held(thread_buffer, frame, opens);
+    struct return_record *taken = hit->id & RAW_TAIL_CALL ? records_peek(agent, frame) : NULL;
+    enum emitted result = REJECTED;
+    if (is_admitted && taken && return_record_is_silent(taken))
+        result = replace_silent_call(agent, thread_buffer, program, hit, taken);
+    else if (is_admitted)
+        result = run_unscoped(agent, thread_buffer, program, hit, frame, record);
+    else if (adds_scopes)
+        result = filter(agent, thread_buffer, program, hit);
+    struct return_record *call = record ? record : taken;
+    if (result == REJECTED || !opens || !call)
+        return result;
+
+    if (record) {
+        open_calls_open(record, program, hit); // it must be open before it holds a scope
+        record->scopes = is_admitted ? 0 : SCOPE_SILENT;
+    } else { // what the thread is not inside of is left over from an earlier call
+        taken->scopes &= taken->scope_owner == taken->on_return ? around | SCOPE_SILENT : 0;
+    }
+    call->scope_owner = call->on_return;
+    if (adds_scopes && !scope_open(agent, thread_buffer, call, opens, around))
+        add_atomic(&thread_buffer->lost, 1);
+    return result;
+}
+
+enum emitted actions_run_several(struct agent *agent, struct thread_buffer *thread_buffer,
+                                 const struct program *program, const struct hit *hit,
+                                 uint64_t frame, struct return_record *record)
+{
+    if (program->actions & ACTION_TEST_SCOPE)
+        return run_in_scope(agent, thread_buffer, program, (struct hit *)hit, frame, record);
+    if (!(program->actions & ACTION_OPEN_SCOPE))
+        return run_unscoped(agent, thread_buffer, program, hit, frame, record);
+    const struct return_record *ending = (const struct return_record *)hit->record;
+    enum emitted result = return_record_is_silent(ending)
+                              ? REJECTED
+                              : run_unscoped(agent, thread_buffer, program, hit, frame, record);
+    scope_close(agent, thread_buffer, ending);
     return result;
 }

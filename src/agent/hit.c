@@ -118,6 +118,8 @@ static void note_jump(struct agent *agent, const struct program *program, struct
     if (!record)
         return;
     open_calls_close(record);
+    if (return_record_is_silent(record))
+        return;
     hit->id |= record->id & RAW_DOUBTFUL;
     hit->record = (uint64_t)record;
     note(agent, program, hit);

@@ -4,6 +4,7 @@
 #include "agent/fetch.h"
 #include "agent/nested_spans.h"
 #include "agent/open_calls.h"
+#include "agent/scope.h"
 #include "agent/thread.h"
 #include "agent/thunk.h"
 
@@ -98,6 +99,8 @@ bool leaving_by_exception(struct agent *agent, const struct program *program, st
     uint64_t landing = program->flags & PROGRAM_ASKS
                            ? ((uint64_t(*)(uint64_t))program->operand)(context)
                            : read_word(&fetch, context + program->operand);
+    if (landing && agent->scope_table)
+        scope_unwind(agent, fetch.thread_buffer, (struct range){hit->frame, landing}, true);
     if (!landing || !unwind(&fetch, hit, landing))
         return false;
     cpu_set_hook_values(hit, landing, find_type_name(&fetch, cpu_call_argument(hit, 2)));
@@ -113,6 +116,8 @@ bool leaving_by_longjmp(struct agent *agent, const struct program *program, stru
                            : 0;
     if (landing && program->flags & PROGRAM_SCRAMBLED)
         landing = cpu_unscramble(landing);
+    if (landing && agent->scope_table)
+        scope_unwind(agent, fetch.thread_buffer, (struct range){hit->frame, landing}, false);
     if (!landing || !unwind(&fetch, hit, landing))
         return false;
     cpu_set_hook_values(hit, landing, 0);

@@ -42,6 +42,8 @@ agent_sources = files(
   'request.c',
   'restart.c',
   'runtime.c',
+  'scope.c',
+  'scope_thread.c',
   'softfloat.c',
   'spans.c',
   'spare_stack.c',

@@ -47,7 +47,8 @@ static void add_displaced(const struct agent *agent, struct return_record *recor
 
 SELDOM void open_calls_displace(const struct agent *agent, struct return_record *record)
 {
-    if (record->return_address && !(record->id & RECORD_UNWOUND))
+    if (record->return_address && !(record->id & RECORD_UNWOUND) &&
+        !return_record_is_silent(record))
         add_displaced(agent, record, record->return_address, record->id | RAW_DOUBTFUL);
     open_calls_close(record);
 }
@@ -128,7 +129,7 @@ bool open_calls_unwind(const struct agent *agent, uint64_t low, uint64_t high)
                 *(struct return_record **)(slots + (slot & STACK_SLOT_MASK));
             if (record && record->return_address && !(record->id & RECORD_UNWOUND)) {
                 __atomic_fetch_or(&record->id, RECORD_UNWOUND, __ATOMIC_RELAXED);
-                has_any = true;
+                has_any |= !return_record_is_silent(record);
             }
         }
     }

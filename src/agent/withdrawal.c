@@ -162,6 +162,18 @@ static void cut_thread_stacks(struct grace *grace, struct range pages)
     }
 }
 
+// Generated code reads the slot of a call that opens a scope, even if that has ended unseen.
+static void cut_scope_caches(struct agent *agent, struct range pages)
+{
+    uint64_t position = 0;
+    for (struct thread_buffer *thread_buffer;
+         agent->scope_table && (thread_buffer = withdrawal_next_thread_buffer(agent, &position));) {
+        uint64_t slot = load_relaxed(&thread_buffer->scope.high);
+        if (slot >= pages.start && slot < pages.end)
+            swap_atomic(&thread_buffer->scope.high, slot, 0);
+    }
+}
+
 static void stop_reading(struct agent *agent, struct range pages, bool is_unmapped)
 {
     if (!pages.end)
@@ -171,6 +183,7 @@ static void stop_reading(struct agent *agent, struct range pages, bool is_unmapp
     has_cut |= cut_constants(agent, pages);
     has_cut |= cut_unwind_rules(agent, pages, is_unmapped);
     cut_thread_stacks(&grace, pages);
+    cut_scope_caches(agent, pages);
     // Another thread may have cut these very pages, and still be waiting.
     if (has_cut || load_acquire(&agent->direct.cuts) != load_acquire(&agent->direct.settled_cuts))
         wait_for_all_events(&grace);

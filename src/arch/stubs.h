@@ -31,6 +31,7 @@ struct stub_request {
     bool is_mid_function;                // the red zone is live
     bool may_be_part;                    // an entry that may prove to be the middle of a function
     bool lacks_red_zone;                 // Go's own code has none, and no room for one
+    bool is_idle_outside;                // it has nothing to do in a thread that is in no scope
     uint64_t address;                    // the file's own
     uint64_t operand;                    // as in struct program, but an address is the file's own
     const struct event_class *on_hit;    // NULL or just a filter, where the role records nothing

@@ -26,6 +26,12 @@ static struct error *add_under(void *settings, const char *value)
     return NULL;
 }
 
+static struct error *add_pruned(void *settings, const char *value)
+{
+    vec_push(&selection_of(settings)->pruned, value);
+    return NULL;
+}
+
 static struct error *add_excluded(void *settings, const char *value)
 {
     vec_push(&selection_of(settings)->excluded, value);
@@ -79,6 +85,8 @@ const struct option_group selection_options = {
     (const struct option_row[]){
         {"function", 'f', "PATTERN", "Only these functions: a name or a glob", add_function, 0},
         {"under", 0, "PATTERN", "Only these functions and all that they call", add_under, 0},
+        {"prune", 0, "PATTERN", "Leave these functions out, with all that they call", add_pruned,
+         0},
         {"exclude", 'x', "PATTERN", "Leave these functions out", add_excluded, 0},
         {"pid", 'p', "PID,...", "Only these processes", add_pids, 0},
         {"tid", 0, "TID,...", "Only these threads", add_tids, 0},

@@ -76,7 +76,7 @@ static struct error *record_to_lttng(struct record_settings *settings, int *stat
         .program = program,
         .replaces_trace = settings->force,
         .script = &tracing->commands,
-        .has_probes = tracing->request.selectors.count,
+        .has_probes = tracing->request.selectors.count || request_has_scopes(&tracing->request),
     };
     struct lttng_setup *setup = NULL;
     TRY(lttng_setup_new(&wanted, command_reporter(), &setup));

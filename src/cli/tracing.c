@@ -61,6 +61,9 @@ static struct error *prepare_kernel(struct tracing *tracing)
         return NULL;
     request->has_no_default = true;
     tracing->kernel.slower_than_ns = common->slower_than_ns;
+    if (request_has_scopes(request))
+        command_say("--under and --prune do not apply to --syscall and --sched, which the kernel "
+                    "records; 'graft show --under' narrows those afterwards");
     if (!common->filters.count && !common->fields.count && !common->contexts.count)
         return NULL;
     const char *limit = "--filter, --field and --context do not apply to --syscall and --sched";

@@ -289,6 +289,10 @@ static void make_paths_absolute(struct session_command *command, const char *fol
             make_absolute(command, folder, &selector->text, false);
         make_callers_absolute(command, folder, &selector->settings.callers);
     }
+    for (int i = 0; i < SCOPE_OPTIONS; i++)
+        vec_each (text, &command->request.scopes[i].texts)
+            if (starts_with_object_path(*text, folder))
+                make_absolute(command, folder, text, false);
 }
 
 static struct error *take_operands(const struct verb *verb, const struct operands *operands,

@@ -84,6 +84,16 @@ static struct error *add_exclude(void *request, const char *value)
     return add_text(request, &((struct request *)request)->excludes, value);
 }
 
+static struct error *add_under(void *request, const char *value)
+{
+    return add_text(request, &((struct request *)request)->scopes[SCOPE_UNDER].texts, value);
+}
+
+static struct error *add_pruned(void *request, const char *value)
+{
+    return add_text(request, &((struct request *)request)->scopes[SCOPE_PRUNE].texts, value);
+}
+
 static struct error *add_prototype(void *request, const char *value)
 {
     return add_text(request, &((struct request *)request)->declarations.prototypes, value);
@@ -166,6 +176,10 @@ static const struct option_row rows[] = {
     {"libcalls", 0, NULL, "Trace every call that the executable makes into a library", add_libcalls,
      0},
     {"exclude", 'x', "[OBJECT:]PATTERN", "Leave out these functions", add_exclude, 0},
+    {"under", 0, "[OBJECT:]PATTERN", "Trace only inside calls of these functions, and those calls",
+     add_under, 0},
+    {"prune", 0, "[OBJECT:]PATTERN", "Leave out these functions, with all that they call",
+     add_pruned, 0},
     {"probe", 0, "[OBJECT:]PLACE", "Trace an instruction: ADDRESS, SYMBOL[+OFFSET] or FILE:LINE",
      add_instruction, 0},
     {"sdt", 0, "[OBJECT:]PROVIDER:NAME", "Trace a sys/sdt.h probe; globs are allowed", add_sdt, 0},

@@ -5,6 +5,7 @@
 // rebuilds them without places and expressions, which only a probe needs.
 #pragma once
 
+#include "abi/scope.h"
 #include "event/expr.h"
 
 #include <stddef.h>
@@ -119,11 +120,16 @@ struct event_class {
     // Evaluated at an entry, for EXPR_SAVED at the return.
     const struct expr *saved[MAX_SAVED_VALUES];
     uint32_t actions; // enum probe_action; 0 stands for ACTION_RECORD
+    // These two add the actions on scopes.
+    struct scope_rule scope;
+    bool tests_scope;
 };
 
 static inline uint32_t event_class_actions(const struct event_class *class)
 {
-    return class->actions ? class->actions : ACTION_RECORD;
+    return (class->actions ? class->actions : ACTION_RECORD) |
+           (class->tests_scope ? ACTION_TEST_SCOPE : 0) |
+           (class->scope.opens ? ACTION_OPEN_SCOPE : 0);
 }
 
 bool place_can_fail(const struct place *place);

@@ -226,6 +226,7 @@ void program_build(const struct event_class *class, enum probe_role role, struct
     program.fields = append(&builder, fields, class->field_count * sizeof *fields);
     program.field_count = (uint16_t) class->field_count;
     program.actions = event_class_actions(class);
+    program.scope = class->scope;
     program.filter = build_expr(&builder, class->filter);
     for (int i = 0; i < MAX_SAVED_VALUES; i++)
         program.saved[i] = build_expr(&builder, class->saved[i]);

@@ -22,6 +22,7 @@ struct site_draft {
     bool has_idle_option; // one that needs their returns
     bool has_goroutines, has_backtraces;
     bool has_functions; // the plan may trace calls, in this object or another
+    bool needs_scope;   // it records nothing in a thread that is in no scope
 };
 
 static void describe_site(struct site_draft *draft, struct stub_request stub,
@@ -36,6 +37,8 @@ static void describe_site(struct site_draft *draft, struct stub_request stub,
     const struct function *function = probe ? image_own_function_at(image, site->address) : NULL;
     stub.may_be_part = stub.role == ROLE_SILENT_ENTRY ||
                        (probe && !stub.import && (!function || !function->symbol_count));
+    stub.is_idle_outside =
+        draft->needs_scope && stub.role <= ROLE_DIVERT && !(probe && probe->on_hit->scope.opens);
     stubs_describe_prelude(site, &stub);
     vec_push(&draft->stubs, stub);
     vec_push(&draft->probes, probe);
@@ -273,6 +276,12 @@ static void leave_out_return(struct site_draft *draft, struct probe *probe, cons
     probe->on_return = NULL;
     if (probe->is_for_libcalls) // which the program will hardly call
         return;
+    if (entry->scope.opens)
+        vec_push(&draft->object->notes,
+                 arena_format(arena,
+                              "--under and --prune do not reach the calls that %s makes, as its "
+                              "return cannot be seen; name its caller or its callees instead",
+                              subject->name));
     if (!draft->entry_only_count++) {
         draft->first_entry_only = subject->name;
         draft->first_obstacle = obstacle;
@@ -397,6 +406,7 @@ void sites_plan(struct injector *injector, const struct plan *plan, struct objec
 {
     struct site_draft draft = {
         .injector = injector, .object = object, .has_functions = plan_has_functions(plan)};
+    draft.needs_scope = plan_needs_scope(plan);
     draft.has_goroutines = go_returns_has_goroutines(object->image);
     object->resume_hook = resume_hook_plan(object->image, object->role.is_main);
     add_hooks(&draft);

@@ -1,6 +1,7 @@
 #include "plan/function_probes.h"
 
 #include "plan/callers.h"
+#include "plan/scopes.h"
 
 #include <string.h>
 
@@ -71,6 +72,7 @@ bool function_probes_make(struct job *job, const struct probe_target *target, st
     struct classes classes;
     if (!job_make_classes(job, &scope, &target->rules, target->deciding_count, &classes))
         return false;
+    scopes_add_opening(target, !owner->scope.opens, &classes);
     note_rivals(job, target, owner->selector);
     name_events(job, target, owner->selector, &classes);
     *probe = (struct probe){.kind = PROBE_FUNCTION,
@@ -89,6 +91,19 @@ bool function_probes_make(struct job *job, const struct probe_target *target, st
     return true;
 }
 
+// For a function that the filter of its other rules does not fit.
+static bool make_opening_probe(struct job *job, const struct probe_target *target,
+                               struct probe *probe)
+{
+    if (!target->opening_rules.count)
+        return false;
+    job->result.skipped.count--;
+    struct probe_target opening = *target;
+    opening.rules = target->opening_rules;
+    opening.deciding_count = opening.rules.count;
+    return function_probes_make(job, &opening, probe);
+}
+
 // The implementations of an IFUNC that the same rules chose share their events.
 static void add_implementation(struct job *job, const struct probe_target *target,
                                struct map *shared)
@@ -98,6 +113,8 @@ static void add_implementation(struct job *job, const struct probe_target *targe
                   target->deciding_count);
     vec_each (rule, &target->rules)
         strbuf_format(&key, " %zu", (*rule)->number);
+    vec_each (rule, &target->opening_rules)
+        strbuf_format(&key, " opens %zu", (*rule)->number);
     struct probe *probe = map_get_text(shared, key.bytes);
     if (!probe) {
         probe = arena_new(job->arena, struct probe);
@@ -120,7 +137,7 @@ static void add_target(struct job *job, const struct probe_target *target, struc
                  "of that function's start are not seen, unless -f gives this name in full");
     else if (target->is_implementation)
         add_implementation(job, target, shared);
-    else if (function_probes_make(job, target, &probe))
+    else if (function_probes_make(job, target, &probe) || make_opening_probe(job, target, &probe))
         vec_push(&job->result.probes, probe);
 }
 

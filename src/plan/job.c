@@ -1,6 +1,7 @@
 #include "plan/job.h"
 
 #include "plan/go_returns.h"
+#include "plan/scopes.h"
 
 #include <string.h>
 
@@ -150,6 +151,7 @@ bool job_make_classes(struct job *job, const struct scope *scope, const struct r
         job_skip(job, scope->name, refusal);
         return false;
     }
+    scopes_add_test(job->rules, rules, deciding_count, classes);
     bool has_signature = scope->kind == SCOPE_CALL || scope->kind == SCOPE_START;
     if (has_signature && classes->wants_arguments && !scope->call)
         job_count(&job->untyped, scope->name);

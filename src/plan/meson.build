@@ -14,6 +14,7 @@ sources += files(
   'request.c',
   'returns.c',
   'rule.c',
+  'scopes.c',
   'sdt_probes.c',
   'span_probes.c',
   'targets.c',

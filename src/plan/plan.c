@@ -5,6 +5,7 @@
 #include "plan/function_probes.h"
 #include "plan/instruction_probes.h"
 #include "plan/libcalls.h"
+#include "plan/scopes.h"
 #include "plan/sdt_probes.h"
 #include "plan/span_probes.h"
 
@@ -64,6 +65,19 @@ bool plan_has_spans(const struct plan *plan)
     return rules_have_spans(&plan->rules);
 }
 
+bool plan_has_scopes(const struct plan *plan)
+{
+    return plan->rules.has_scopes;
+}
+
+bool plan_needs_scope(const struct plan *plan)
+{
+    vec_each (rule, &plan->rules.all)
+        if (!(*rule)->scope.needs && !(*rule)->scope.opens)
+            return false;
+    return plan->rules.has_scopes;
+}
+
 bool plan_names_callers(const struct plan *plan)
 {
     vec_each (rule, &plan->rules.all)
@@ -86,6 +100,7 @@ static struct error *add_probes(struct plan *plan, struct job *job)
     instruction_probes_add(job);
     sdt_probes_add(job);
     span_probes_finish(job);
+    TRY(scopes_check(job->rules, job->image, &job->result));
     return job_check_room(job, 0);
 }
 
@@ -177,7 +192,8 @@ void plan_list_common_misses(struct plan *plan, struct strings *sentences)
     scoped_vec struct patterns unmatched = {0}, common = {0};
     unmatched_find(&plan->rules, NULL, &unmatched);
     vec_each (pattern, &unmatched)
-        if (!(*pattern)->rule && !(*pattern)->owner)
+        if ((*pattern)->rule ? (*pattern)->rule->scope.opens && !(*pattern)->rule->selector->serves
+                             : !(*pattern)->owner)
             vec_push(&common, *pattern);
     unmatched_explain(&common, &plan->images, &plan->arena, sentences);
 }

@@ -22,6 +22,10 @@ bool plan_covers_libraries(const struct plan *plan);
 bool plan_has_functions(const struct plan *plan);
 bool plan_has_spans(const struct plan *plan);
 
+bool plan_has_scopes(const struct plan *plan);
+// Whether all its probes are idle in a thread that is in no scope, but for those that open one.
+bool plan_needs_scope(const struct plan *plan);
+
 // Call once for each image, which must outlive the plan. What can't be had here is listed as
 // skipped, since another object may yet supply it.
 MUST_USE struct error *plan_object(struct plan *plan, struct image *image, bool is_main,
@@ -59,7 +63,7 @@ size_t plan_count_misses(const struct plan *plan, const char *event);
 void plan_list_late_notes(const struct plan *plan, struct strings *sentences);
 // Adds both, for all events.
 void plan_list_unmatched(struct plan *plan, struct strings *sentences);
-// Adds a sentence for each idle --exclude that is no one event's.
+// Adds a sentence for each idle --exclude, --under or --prune that is no one event's.
 void plan_list_common_misses(struct plan *plan, struct strings *sentences);
 void plan_list_unused_prototypes(struct plan *plan, struct strings *sentences);
 

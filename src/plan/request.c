@@ -11,8 +11,15 @@ static void settings_fini(struct probe_settings *settings)
     vec_fini(&settings->origins);
 }
 
+static void scopes_fini(struct scope_patterns *scopes)
+{
+    for (int i = 0; i < SCOPE_OPTIONS; i++)
+        vec_fini(&scopes[i].texts);
+}
+
 static void selector_fini(struct selector *selector)
 {
+    scopes_fini(selector->scopes);
     settings_fini(&selector->settings);
     vec_fini(&selector->excludes);
     vec_fini(&selector->keys);
@@ -27,6 +34,7 @@ void request_fini(struct request *request)
     vec_fini(&request->selectors);
     settings_fini(&request->common);
     vec_fini(&request->excludes);
+    scopes_fini(request->scopes);
     declaration_sources_fini(&request->declarations);
     arena_fini(&request->texts);
     *request = (struct request){0};
@@ -79,6 +87,14 @@ static struct declaration_sources copy_declarations(struct request *request,
     };
 }
 
+static void copy_scopes(struct request *request, struct scope_patterns *copies,
+                        const struct scope_patterns *scopes)
+{
+    scopes_fini(copies);
+    for (int i = 0; i < SCOPE_OPTIONS; i++)
+        copies[i] = (struct scope_patterns){copy_list(request, &scopes[i].texts), scopes[i].scope};
+}
+
 struct selector *request_add(struct request *request, enum selector_kind kind, const char *text)
 {
     vec_push(&request->selectors, (struct selector){
@@ -98,6 +114,7 @@ struct selector *request_add_copy(struct request *request, const struct selector
     copy->until = source.until ? arena_strdup(&request->texts, source.until) : NULL;
     copy->keys = copy_list(request, &source.keys);
     copy->excludes = copy_list(request, &source.excludes);
+    copy_scopes(request, copy->scopes, source.scopes);
     copy->declarations = copy_declarations(request, &source.declarations);
     if (source.whitelist->length)
         strbuf_add_bytes(copy->whitelist, source.whitelist->bytes, source.whitelist->length);
@@ -138,6 +155,7 @@ void request_copy(struct request *copy, const struct request *request)
         request_add_copy(copy, selector);
     copy->common = copy_settings(copy, &request->common);
     copy->excludes = copy_list(copy, &request->excludes);
+    copy_scopes(copy, copy->scopes, request->scopes);
     copy->declarations = copy_declarations(copy, &request->declarations);
     copy->has_no_default = request->has_no_default;
     copy->keeps_entries = request->keeps_entries;
@@ -165,6 +183,7 @@ void request_spread_common(struct request *request)
         if (selector->kind <= SELECTOR_WHITELIST)
             request_push_missing(request, &own->callers, &common->callers);
         request_push_missing(request, &selector->excludes, &request->excludes);
+        copy_scopes(request, selector->scopes, request->scopes);
         declaration_sources_fini(&selector->declarations);
         selector->declarations = copy_declarations(request, &request->declarations);
     }
@@ -183,6 +202,11 @@ struct error *request_refuse_lttng_span(const struct selector *selector)
         error_usage("--until makes spans only in graft's own traces, not in LTTng's"),
         "use 'graft record' without --lttng, or give LTTng '%s' and '%s' as two probes",
         selector->text, selector->until);
+}
+
+bool request_has_scopes(const struct request *request)
+{
+    return request->scopes[SCOPE_UNDER].texts.count || request->scopes[SCOPE_PRUNE].texts.count;
 }
 
 struct error *request_refuse_late_filter(void)

@@ -33,6 +33,14 @@ struct probe_settings {
     struct strings origins;  // from a script: each word, followed by its "FILE:LINE:COLUMN"
 };
 
+// The patterns of --under or of --prune.
+struct scope_patterns {
+    struct strings texts;
+    uint32_t scope; // its bit (abi/scope.h); a session chooses that of an event's own
+};
+
+enum scope_option { SCOPE_UNDER, SCOPE_PRUNE, SCOPE_OPTIONS };
+
 struct selector {
     enum selector_kind kind;
     const char *text;
@@ -40,15 +48,18 @@ struct selector {
     const char *until;      // where the span ends that it starts, or NULL
     struct strings keys;    // of that span: one for both ends, or one for each
     struct probe_settings settings;
-    struct strings excludes;                 // from this selector alone
-    struct declaration_sources declarations; // for its probes alone, beside the request's
-    struct strbuf *whitelist; // filled by the first plan, since a pipe can be read only once
+    struct strings excludes;                     // from this selector alone
+    struct declaration_sources declarations;     // for its probes alone, beside the request's
+    struct scope_patterns scopes[SCOPE_OPTIONS]; // for its probes alone, too
+    const struct selector *serves; // if a plan has made it from a pattern of that one's `scopes`
+    struct strbuf *whitelist;      // filled by the first plan, since a pipe can be read only once
 };
 
 struct request {
     vec(struct selector) selectors;
     struct probe_settings common;
     struct strings excludes;
+    struct scope_patterns scopes[SCOPE_OPTIONS];
     struct declaration_sources declarations;
     // Without selectors, trace nothing: a live session starts so, or kernel events are all it
     // wants.
@@ -77,8 +88,8 @@ void request_copy(struct request *copy, const struct request *request);
 // `own`, with each choice that it leaves open taken from `common`. The lists are those of `own`.
 struct probe_settings request_fold_settings(struct probe_settings own,
                                             const struct probe_settings *common);
-// Gives each selector the request's common settings, excludes and declarations, so that it means
-// the same when it is copied to another request.
+// Gives each selector the request's common settings, excludes, scopes and declarations, so that it
+// means the same when it is copied to another request.
 void request_spread_common(struct request *request);
 
 // The settings that an option changes: the last selector's, or the common ones before the first.
@@ -91,6 +102,8 @@ void request_push_missing(struct request *request, struct strings *list,
 
 // Refuses a span, for a request whose events go to LTTng.
 MUST_USE struct error *request_refuse_lttng_span(const struct selector *selector);
+// Whether it has --under or --prune for all its probes.
+bool request_has_scopes(const struct request *request);
 
 // For a filter that only the return can decide, where the request `keeps_entries`.
 MUST_USE NEVER_NULL struct error *request_refuse_late_filter(void);

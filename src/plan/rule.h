@@ -32,6 +32,7 @@ struct rule {
     bool keeps_entries;
     bool is_libcalls;
     struct patterns callers; // of --called-from; each has only an object
+    struct scope_rule scope; // only a rule for a pattern of --under or --prune opens any
     struct clauses clauses;
     struct declarations *declarations; // set by the plan, which owns them
     const char *contested;             // a function that it asks for, and an earlier event has
@@ -62,6 +63,7 @@ struct rules {
     struct matcher functions, instructions, excludes;
     struct pattern_store store;
     bool interposes; // as in the request
+    bool has_scopes;
 };
 
 // `rules` is zeroed, and needs rules_fini() even after an error.
@@ -73,6 +75,9 @@ bool rules_have_spans(const struct rules *rules);
 
 // Whether the selector, which may be NULL, is of that event. NULL stands for every event.
 bool rule_is_for_event(const struct selector *selector, const char *event);
+
+// "--under" or "--prune" for a rule that is made from one of their patterns; else NULL.
+const char *rule_scope_option(const struct rule *rule);
 
 // Adds a rule unless it is there.
 void rule_list_add(struct rule_list *list, struct rule *rule);

@@ -81,6 +81,12 @@ static void refuse_label(struct finder *finder, struct pattern *pattern)
                       "to trace that instruction, use --probe '%s'", pattern->text));
 }
 
+// A function opens its scopes even where its own events are not wanted.
+static bool is_left_out(const struct finder *finder, uint64_t address, const struct rule *rule)
+{
+    return !rule->scope.opens && targets_is_excluded(&finder->excluded, address, rule);
+}
+
 static void add_implementations(struct finder *finder, struct candidate candidate)
 {
     scoped_vec struct addresses found = {0};
@@ -96,7 +102,7 @@ static void add_implementations(struct finder *finder, struct candidate candidat
         one.refusal = one.function ? NULL : "an implementation of this IFUNC has no known bounds";
         one.function = one.function ? one.function : candidate.function;
         one.address = one.function->address;
-        if (!targets_is_excluded(&finder->excluded, one.address, candidate.match->pattern->rule))
+        if (!is_left_out(finder, one.address, candidate.match->pattern->rule))
             vec_push(&finder->candidates, one);
     }
 }
@@ -130,7 +136,7 @@ static void add_candidate(struct finder *finder, const struct match *match)
         return;
     }
     pattern->diagnosis.is_met = true;
-    if (targets_is_excluded(&finder->excluded, address, pattern->rule))
+    if (is_left_out(finder, address, pattern->rule))
         return;
     if (!symbol || pattern->offset) {
         symbol = find_ifunc(function);
@@ -273,6 +279,27 @@ static void add_target(struct finder *finder, const struct candidate *candidates
     vec_push(finder->targets, target);
 }
 
+// The patterns of --under and --prune have no say in how a function is traced that others choose.
+static void add_scoped_target(struct finder *finder, const struct candidate *candidates,
+                              size_t count)
+{
+    scoped_vec vec(struct candidate) chosen = {0};
+    for (size_t i = 0; i < count; i++)
+        if (!candidates[i].match->pattern->rule->scope.opens)
+            vec_push(&chosen, candidates[i]);
+    size_t known = finder->targets->count;
+    add_target(finder, chosen.count ? chosen.items : candidates, chosen.count ?: count);
+    for (size_t i = 0; finder->targets->count > known && i < count; i++) {
+        struct rule *rule = candidates[i].match->pattern->rule;
+        if (rule->scope.opens)
+            rule_list_add(&vec_last(finder->targets)->opening_rules, rule);
+        vec_last(finder->targets)->is_for_libcalls &= !rule->scope.opens;
+        if (rule->scope.opens & ~rule->scope.forbids &&
+            !targets_is_excluded(&finder->excluded, candidates->address, rule))
+            rule_list_add(&vec_last(finder->targets)->recording_rules, rule);
+    }
+}
+
 void targets_find_excluded(struct rules *rules, struct image *image, bool is_main,
                            struct map *addresses)
 {
@@ -293,7 +320,9 @@ void targets_find_excluded(struct rules *rules, struct image *image, bool is_mai
 
 bool targets_is_excluded(const struct map *addresses, uint64_t address, const struct rule *rule)
 {
-    uint64_t from_all[] = {address, 0}, from_own[] = {address, (uintptr_t)rule->selector};
+    const struct selector *owner =
+        rule->selector && rule->selector->serves ? rule->selector->serves : rule->selector;
+    uint64_t from_all[] = {address, 0}, from_own[] = {address, (uintptr_t)owner};
     return addresses->count && (map_get_bytes(addresses, from_all, sizeof from_all) ||
                                 map_get_bytes(addresses, from_own, sizeof from_own));
 }
@@ -341,7 +370,8 @@ void targets_find(struct rules *rules, const struct rule_list *libcalls, struct 
         while (next < finder.candidates.count &&
                candidates[next].address == candidates[first].address)
             next++;
-        add_target(&finder, candidates + first, next - first);
+        (rules->has_scopes ? add_scoped_target : add_target)(&finder, candidates + first,
+                                                             next - first);
     }
     map_fini(&finder.excluded);
     vec_fini(&finder.candidates);
@@ -352,6 +382,8 @@ void targets_fini(struct targets *targets)
     vec_each (target, targets) {
         vec_fini(&target->aliases);
         vec_fini(&target->rules);
+        vec_fini(&target->opening_rules);
+        vec_fini(&target->recording_rules);
     }
     vec_fini(targets);
 }

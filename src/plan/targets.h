@@ -29,6 +29,10 @@ struct probe_target {
     bool is_exact;
     bool is_for_libcalls; // and for no other option, at the function itself
     enum scope_reach reach;
+
+    // Those of --under and --prune, and of them the ones that also ask for its events. They are in
+    // `rules` only if no other rule has chosen the function.
+    struct rule_list opening_rules, recording_rules;
 };
 
 struct targets {

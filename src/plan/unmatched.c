@@ -114,10 +114,12 @@ static void explain(const struct pattern *pattern, const struct guess *guess,
         strbuf_add(text, "the executable has no function that can be found");
         return;
     }
+    const char *option = rule ? rule_scope_option(rule) : "--exclude";
     if (pattern->is_caller)
         strbuf_format(text, "--called-from '%s' kept no call", pattern->text);
     else
-        strbuf_format(text, "no %s matches %s'%s'", kind, rule ? "" : "--exclude ", pattern->text);
+        strbuf_format(text, "no %s matches %s%s'%s'", kind, option ? option : "", option ? " " : "",
+                      pattern->text);
 
     if (lacks_object(pattern)) {
         strbuf_format(text, ": no object named %s was loaded", pattern->object->text);

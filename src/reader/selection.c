@@ -3,7 +3,8 @@
 #include "match/subject_set.h"
 
 // Flags of a function, from the patterns, and of a call, in its `mark`.
-enum { IS_KNOWN = 1, IS_WANTED = 2, IS_UNDER = 4, IS_SHOWN = 8 };
+enum { IS_KNOWN = 1, IS_WANTED = 2, IS_UNDER = 4, IS_SHOWN = 8, IS_PRUNED = 16 };
+enum { PASSED_TO_CALLEES = IS_UNDER | IS_PRUNED };
 
 // A thread as the view sees it, with only the selected calls. Before the selected time the view is
 // told nothing of them.
@@ -18,7 +19,7 @@ struct call_selector {
     const struct selection *selection;
     struct observer *view;
     struct strings *unmatched;
-    struct subject_set *functions, *under, *excluded;
+    struct subject_set *functions, *under, *pruned, *excluded;
     struct call_set slow;
     vec(uint8_t) flags; // by the index of a function
     vec(struct view_thread *) view_threads;
@@ -32,7 +33,8 @@ static void add_new_subjects(struct call_selector *selector)
     const struct registry *registry = selector->observer.registry;
     while (selector->flags.count < registry->traced.count) {
         const struct traced *traced = registry->traced.items[selector->flags.count];
-        struct subject_set *sets[] = {selector->functions, selector->under, selector->excluded};
+        struct subject_set *sets[] = {selector->functions, selector->under, selector->pruned,
+                                      selector->excluded};
         for (size_t i = 0; i < COUNT_OF(sets); i++)
             subject_set_add(sets[i], traced->subject, traced->kind, traced->full_name);
         vec_push(&selector->flags, 0);
@@ -49,9 +51,15 @@ static unsigned flags_of(struct call_selector *selector, const struct traced *tr
             (!selection->functions.count || subject_set_has(selector->functions, traced->index)) &&
             !subject_set_has(selector->excluded, traced->index);
         bool is_under = !selection->under.count || subject_set_has(selector->under, traced->index);
-        *match = IS_KNOWN | (is_wanted ? IS_WANTED : 0) | (is_under ? IS_UNDER : 0);
+        *match = IS_KNOWN | (is_wanted ? IS_WANTED : 0) | (is_under ? IS_UNDER : 0) |
+                 (subject_set_has(selector->pruned, traced->index) ? IS_PRUNED : 0);
     }
     return *match;
+}
+
+static bool is_selected(uint64_t flags)
+{
+    return (flags & (IS_WANTED | IS_UNDER | IS_PRUNED)) == (IS_WANTED | IS_UNDER);
 }
 
 static bool allows_id(const struct id_list *ids, int32_t id)
@@ -125,8 +133,8 @@ static void select_open(struct observer *observer, struct thread *thread, struct
     struct view_thread *view_thread = view_thread_of(selector, thread, call->opened_ns);
     call->mark = flags_of(selector, call->class->traced);
     if (call_depth(thread, call))
-        call->mark |= call[-1].mark & IS_UNDER;
-    if (!(call->mark & IS_WANTED) || !(call->mark & IS_UNDER) || !has_room(selector, view_thread) ||
+        call->mark |= call[-1].mark & PASSED_TO_CALLEES;
+    if (!is_selected(call->mark) || !has_room(selector, view_thread) ||
         call->opened_ns > selector->to_ns ||
         (selector->selection->slower_than_ns && !call_set_has(&selector->slow, call->number)))
         return;
@@ -183,8 +191,8 @@ static void select_note(struct observer *observer, struct thread *thread, const 
     struct view_thread *view_thread = view_thread_of(selector, thread, event->time_ns);
     uint64_t match = flags_of(selector, event->class->traced);
     if (thread->count)
-        match |= vec_last(thread)->mark & IS_UNDER;
-    if (match & IS_WANTED && match & IS_UNDER && has_room(selector, view_thread) &&
+        match |= vec_last(thread)->mark & PASSED_TO_CALLEES;
+    if (is_selected(match) && has_room(selector, view_thread) &&
         event_duration_ns(event) >= selector->selection->slower_than_ns &&
         reaches(selector, view_thread, event->time_ns) && selector->view->ops->note)
         selector->view->ops->note(selector->view, &view_thread->thread, event);
@@ -206,6 +214,7 @@ static struct error *select_finish(struct observer *observer)
     add_new_subjects(selector);
     subject_set_list_unmatched(selector->functions, selector->unmatched);
     subject_set_list_unmatched(selector->under, selector->unmatched);
+    subject_set_list_unmatched(selector->pruned, selector->unmatched);
     selector->view->registry = observer->registry;
     return selector->view->ops->finish ? selector->view->ops->finish(selector->view) : NULL;
 }
@@ -234,15 +243,17 @@ static void selector_fini(struct call_selector *selector)
     vec_fini(&selector->flags);
     subject_set_free(selector->functions);
     subject_set_free(selector->under);
+    subject_set_free(selector->pruned);
     subject_set_free(selector->excluded);
     call_set_fini(&selector->slow);
 }
 
 static bool takes_everything(const struct selection *selection)
 {
-    return !selection->functions.count && !selection->under.count && !selection->excluded.count &&
-           !selection->pids.count && !selection->tids.count && !selection->from_ns &&
-           !selection->to_ns && !selection->slower_than_ns && !selection->depth;
+    return !selection->functions.count && !selection->under.count && !selection->pruned.count &&
+           !selection->excluded.count && !selection->pids.count && !selection->tids.count &&
+           !selection->from_ns && !selection->to_ns && !selection->slower_than_ns &&
+           !selection->depth;
 }
 
 struct error *selection_read(const struct selection *selection, struct trace *trace,
@@ -264,6 +275,7 @@ struct error *selection_read(const struct selection *selection, struct trace *tr
         .unmatched = unmatched,
         .functions = subject_set_new(&selection->functions),
         .under = subject_set_new(&selection->under),
+        .pruned = subject_set_new(&selection->pruned),
         .excluded = subject_set_new(&selection->excluded)};
     if (selection->slower_than_ns)
         TRY(trace_read(trace, &selector.observer));
@@ -276,6 +288,7 @@ void selection_fini(struct selection *selection)
 {
     vec_fini(&selection->functions);
     vec_fini(&selection->under);
+    vec_fini(&selection->pruned);
     vec_fini(&selection->excluded);
     vec_fini(&selection->pids);
     vec_fini(&selection->tids);

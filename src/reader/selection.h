@@ -13,6 +13,7 @@ struct id_list {
 struct selection {
     struct strings functions; // only these
     struct strings under;     // only these and all that they call
+    struct strings pruned;    // not these, nor anything that they call
     struct strings excluded;
     struct id_list pids, tids;
     uint64_t from_ns, to_ns; // since the first event; `to_ns` is 0 for the end

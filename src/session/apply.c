@@ -16,7 +16,7 @@ struct change {
     struct identities new_processes;
     struct identities family; // for --children
     struct strings enabled;   // the names of the new events
-    bool changes_probes, adds_contexts, changes_threads;
+    bool changes_probes, adds_contexts, adds_scopes, changes_threads;
 };
 
 static void change_fini(struct change *change)
@@ -119,6 +119,7 @@ static struct error *draft(struct session *session, const struct session_command
         change->changes_probes = true;
         TRY(event_rules_enable(rules, command));
         vec_push(&change->enabled, command->events.items[0]);
+        change->adds_scopes |= request_has_scopes(&command->request);
         return dry_run_event(rules, *vec_last(&rules->events));
     case COMMAND_DISABLE_EVENT:
         change->changes_probes = true;
@@ -214,6 +215,8 @@ static struct error *enforce(struct session *session, struct reporter *reporter,
 {
     if (change->changes_probes)
         TRY(try_plans(session, change));
+    if (change->adds_scopes && session->injector.pools.count)
+        state_note_late_scopes(session);
     vec_each (process, &change->new_processes)
         TRY(attach_process(session, reporter, *process));
     TRY(children_enter(session, reporter, &change->family));

@@ -134,6 +134,8 @@ static struct error *attach(struct session *session, struct reporter *reporter,
         return error_os(ESRCH, "it has ended");
     struct shared_pool *pool = NULL;
     TRY(enter_running(session, reporter, target, modules.is_go, &pool));
+    if (plan_has_scopes(modules.probes->plan))
+        state_note_late_scopes(session);
     TRY(runtime_facts_store_loader(target, &modules));
     TRY(runtime_facts_store(&session->injector, target, &modules, false));
     return update_probes(session, reporter, target, pool);

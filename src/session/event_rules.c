@@ -1,5 +1,6 @@
 #include "session/event_rules.h"
 
+#include "abi/scope.h"
 #include "match/whitelist.h"
 
 #include <fnmatch.h>
@@ -20,6 +21,7 @@ void event_rule_store_fini(struct event_rule_store *store)
         process_filter_free(*process_filter);
     vec_fini(&store->process_filters);
     map_fini(&store->by_words);
+    map_fini(&store->scopes);
     vec_fini(&store->context_origins);
     arena_fini(&store->texts);
 }
@@ -125,6 +127,30 @@ static bool make_key(const struct session_command *command, struct strbuf *key)
            !command->request.declarations.headers.count;
 }
 
+// A thread stays inside a scope while the probes change, so a bit never gets another meaning.
+static struct error *number_scopes(struct event_rule_store *store, struct scope_patterns *scopes)
+{
+    for (int option = 0; option < SCOPE_OPTIONS; option++) {
+        if (!scopes[option].texts.count)
+            continue;
+        scoped_strbuf key = {0};
+        strbuf_format(&key, "%d", option);
+        vec_each (text, &scopes[option].texts)
+            strbuf_add_bytes(&key, *text, strlen(*text) + 1);
+        uintptr_t scope = (uintptr_t)map_get_bytes(&store->scopes, key.bytes, key.length);
+        size_t next = SCOPE_OPTIONS + store->scopes.count;
+        if (!scope && next == MAX_SCOPES)
+            return error_hint(error_new("the events of a session can have %d different lists of "
+                                        "--under and --prune patterns",
+                                        MAX_SCOPES - SCOPE_OPTIONS),
+                              "end the session and start another");
+        scopes[option].scope = scope ? (uint32_t)scope : 1U << next;
+        map_put_bytes(&store->scopes, key.bytes, key.length,
+                      (void *)(uintptr_t)scopes[option].scope);
+    }
+    return NULL;
+}
+
 struct error *event_rules_enable(struct event_rules *event_rules,
                                  const struct session_command *command)
 {
@@ -147,9 +173,10 @@ struct error *event_rules_enable(struct event_rules *event_rules,
         vec_push(&event_rules->store->process_filters, process_filter);
     }
     event = new_event(event_rules->store, name, process_filter);
+    request_copy(&event->request, &command->request);
+    TRY(number_scopes(event_rules->store, event->request.scopes));
     if (is_repeatable)
         map_put_bytes(&event_rules->store->by_words, key.bytes, key.length, event);
-    request_copy(&event->request, &command->request);
     request_spread_common(&event->request);
     vec_each (selector, &event->request.selectors)
         add_origins(&event->request.texts, &selector->settings.origins, command);
@@ -270,6 +297,8 @@ void event_rule_describe(const struct event_rule *event, struct strbuf *text)
         describe_each("filter", &selector->settings.filters, text);
     }
     describe_each("exclude", &event->request.excludes, text);
+    describe_each("under", &event->request.scopes[SCOPE_UNDER].texts, text);
+    describe_each("prune", &event->request.scopes[SCOPE_PRUNE].texts, text);
     if (!event->process_filter)
         return;
     const struct process_choice *choice = &event->process_filter->matcher.choice;

@@ -26,6 +26,7 @@ struct event_rule_store {
     struct event_rule_list events;
     vec(struct process_filter *) process_filters;
     struct map by_words;            // events that can be enabled again as they are
+    struct map scopes;              // an event's --under or --prune patterns -> their bit
     struct strings context_origins; // of the rules' `contexts`; see struct probe_settings
     struct arena texts;
 };

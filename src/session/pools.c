@@ -75,13 +75,24 @@ static void report_escapes(struct session *session, const struct shared_pool *po
     }
 }
 
+static void report_scoped_coroutines(struct session *session, const struct shared_pool *pool)
+{
+    if (__atomic_load_n(&pool->memory->has_scoped_coroutines, __ATOMIC_RELAXED))
+        reporter_say_once(session->options.reporter,
+                          "a coroutine has called a function of --under or --prune; these go by "
+                          "thread, so they may have taken other coroutines' calls for its own, or "
+                          "missed its later ones");
+}
+
 static void remove_pool(struct session *session, size_t index)
 {
     struct injector *injector = &session->injector;
     struct shared_pool *pool = injector->pools.items[index];
     injector_remove_pool(injector, index);
-    if (!pool_is_damaged(pool))
+    if (!pool_is_damaged(pool)) {
         report_escapes(session, pool);
+        report_scoped_coroutines(session, pool);
+    }
     rewrite_log_conclude(&injector->rewrite_log, &injector->omissions, pool->inode, 0);
     guardian_forget(&session->guardian, pool->inode);
     pool_drop_descriptor(pool);

@@ -88,6 +88,13 @@ struct agent_settings state_agent_settings(const struct session *session)
     };
 }
 
+void state_note_late_scopes(struct session *session)
+{
+    vec_push(&session->injector.notes,
+             "--under and --prune go by the calls that begin from now on; a thread that is in one "
+             "of their functions already counts as outside it");
+}
+
 void state_say_notes(struct session *session, struct reporter *reporter)
 {
     vec_each (note, &session->injector.notes)

@@ -70,6 +70,8 @@ struct agent_settings state_agent_settings(const struct session *session);
 
 // Says the injector's new notes.
 void state_say_notes(struct session *session, struct reporter *reporter);
+// For --under or --prune in a process that is running already.
+void state_note_late_scopes(struct session *session);
 // Announces that the probes are live.
 void state_go_live(struct session *session);
 

@@ -22,6 +22,9 @@ static struct error *check_settings(const struct probe_settings *settings)
 
 static struct error *check_request(const struct request *request)
 {
+    if (request_has_scopes(request))
+        return error_hint(error_usage("a shim cannot decide --under and --prune as it records"),
+                          "give them to 'graft show', 'report' or 'export', or use 'graft record'");
     vec_each (selector, &request->selectors) {
         if (selector->kind == SELECTOR_LIBCALLS)
             return error_hint(

@@ -44,6 +44,7 @@ sources += files(
   'stub_copies.c',
   'stub_cost.c',
   'stub_records.c',
+  'stub_scope.c',
   'stub_spans.c',
   'stub_trial.c',
   'stub_values.c',

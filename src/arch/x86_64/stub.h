@@ -109,6 +109,13 @@ void stub_emit_after_thunk(struct stub *stub);
 #define thread_buffer_offset(name) offsetof(struct pool, thread_buffers[0].name)
 void stub_emit_find_thread_buffer(struct stub *stub, struct label unknown);
 
+// Comes before the prologue, and goes straight back to the prelude if the thread is in no scope.
+void stub_emit_outside_test(struct stub *stub);
+// Whether the stub has ACTION_TEST_SCOPE, and can take that action alone. The test falls through if
+// the other actions are to be taken. It needs the thread buffer, and changes rax and rdx.
+bool stub_tests_scope(const struct stub *stub);
+void stub_emit_scope_test(struct stub *stub, struct label rejected, struct label unknown);
+
 // A probe in the middle of a function may be inside one of the program's own sequences.
 static inline bool stub_uses_sequence(const struct stub *stub)
 {

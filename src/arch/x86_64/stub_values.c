@@ -267,7 +267,8 @@ bool stub_may_record(const struct stub *stub)
     for (int i = 0; class && i < MAX_SAVED_VALUES; i++)
         if (class->saved[i])
             return false;
-    return stub->role <= ROLE_RETURN && class && event_class_actions(class) == ACTION_RECORD &&
+    return stub->role <= ROLE_RETURN && class &&
+           (event_class_actions(class) & ~(uint32_t)ACTION_TEST_SCOPE) == ACTION_RECORD &&
            stub->target->has_counter && !stub->target->has_tiny_stacks;
 }
 

@@ -54,6 +54,8 @@ void stub_emit_prologue(struct stub *stub)
     struct assembler *a = stub->a;
     stub->frame.caller = CALLER_IN_RAX;
     stub_rebase(stub, STUB_RSP, false, 0);
+    if (stub->request->is_idle_outside)
+        stub_emit_outside_test(stub);
     emit(a, MOV, qword(rsp, SLOT_RESUME), rax);
     stub->frame.caller = CALLER_IN_SLOT;
     stub_rebase(stub, STUB_RSP, false, 0);
@@ -105,11 +107,14 @@ void stub_emit_program(struct stub *stub, struct label label)
 static void emit_common_path(struct stub *stub, struct stub_paths *paths)
 {
     struct assembler *a = stub->a;
+    if (stub->records || stub_tests_scope(stub))
+        stub_emit_find_thread_buffer(stub, paths->to_agent);
+    if (stub_tests_scope(stub))
+        stub_emit_scope_test(stub, paths->unrecorded, paths->to_agent);
     if (!stub->records) {
         emit(a, JMP, to(paths->to_agent));
         return;
     }
-    stub_emit_find_thread_buffer(stub, paths->to_agent);
     if (!stub_uses_sequence(stub)) {
         emit(a, JMP, to(paths->general));
         return;
@@ -302,6 +307,7 @@ struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
     scoped_strbuf key = {0};
     strbuf_add_bytes(&key, &request->is_mid_function, sizeof request->is_mid_function);
     strbuf_add_char(&key, request->import ? 'i' : 'f');
+    strbuf_add_bytes(&key, &request->is_idle_outside, sizeof request->is_idle_outside);
     strbuf_add_bytes(&key, &hit.stack_shift, sizeof hit.stack_shift);
     strbuf_add_bytes(&key, hit.program.bytes, hit.program.length);
     strbuf_add_bytes(&key, back.program.bytes, back.program.length);

@@ -18,6 +18,11 @@ def prepare(lab: Lab) -> Contenders:
         lab.discard()
         return figures
 
+    def spans(*key: str) -> Figures:
+        """Each hit ends one span and starts the next."""
+        options = ("--sdt", "bench:hit", "--until", "bench:hit", *key)
+        return lab.time_recorded(options, loop, "sdt", hits, calls=hits)
+
     def disabled() -> Figures:
         session = f"bench-{lab.folder.name}"
         program, _ = lab.start_ready(*lab.recording("--session", session, "-f", "main"), loop,
@@ -31,6 +36,8 @@ def prepare(lab: Lab) -> Contenders:
     script = f"usdt:{loop}:bench:hit {{ @operands = sum(arg0 + arg1); @calls = count(); }}"
     return {
         "graft": graft,
+        "graft, a span": spans,
+        "graft, a span with a key": lambda: spans("--key", "1"),
         "bpftrace": lambda: peers.bpftrace(lab, script, loop, "sdt", fewer, calls=fewer),
         "no probe": lambda: lab.time_loop(loop, "plain", many),
         "off: SDT": lambda: lab.time_loop(loop, "sdt", many),

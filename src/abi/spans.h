@@ -31,9 +31,10 @@ _Static_assert(sizeof(struct program_span) == 20, "shared layout");
 // A record's `span_state` is the span's number, shifted, and these. It is 0 in a free record.
 enum span_flag {
     SPAN_SHOWN = 1,    // its start passed the filter, and it has not been abandoned
-    SPAN_CAUGHT = 2,   // an exception or a longjmp has landed in the function that started it
-    SPAN_LEFT = 4,     // or has passed that function
+    SPAN_CAUGHT = 2,   // an exception or a longjmp has landed where it is the innermost span
+    SPAN_LEFT = 4,     // or has passed the function that started it
     SPAN_STALE = 8,    // the tracer has removed its probes, so its end may have gone unseen
     SPAN_CLAIMED = 16, // alone: a thread is using the record
-    SPAN_NUMBER_SHIFT = 5,
+    SPAN_JUMPED = 32,  // with SPAN_CAUGHT: that was a longjmp, which runs no destructors
+    SPAN_NUMBER_SHIFT = 6,
 };

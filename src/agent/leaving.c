@@ -81,9 +81,11 @@ static uint64_t find_type_name(const struct fetch *fetch, uint64_t exception)
 }
 
 // Says whether the leap leaves any traced call.
-static bool unwind(const struct fetch *fetch, struct hit *hit, uint64_t landing)
+static bool unwind(const struct fetch *fetch, const struct program *program, struct hit *hit,
+                   uint64_t landing)
 {
-    nested_spans_unwind(&(struct span_hit){fetch->agent, fetch->thread_buffer, NULL, hit}, landing);
+    nested_spans_unwind(&(struct span_hit){fetch->agent, fetch->thread_buffer, NULL, hit}, landing,
+                        program->role == ROLE_ON_LONGJMP);
     return open_calls_unwind(fetch->agent, hit->frame, landing);
 }
 
@@ -101,7 +103,7 @@ bool leaving_by_exception(struct agent *agent, const struct program *program, st
                            : read_word(&fetch, context + program->operand);
     if (landing && agent->scope_table)
         scope_unwind(agent, fetch.thread_buffer, (struct range){hit->frame, landing}, true);
-    if (!landing || !unwind(&fetch, hit, landing))
+    if (!landing || !unwind(&fetch, program, hit, landing))
         return false;
     cpu_set_hook_values(hit, landing, find_type_name(&fetch, cpu_call_argument(hit, 2)));
     return true;
@@ -118,7 +120,7 @@ bool leaving_by_longjmp(struct agent *agent, const struct program *program, stru
         landing = cpu_unscramble(landing);
     if (landing && agent->scope_table)
         scope_unwind(agent, fetch.thread_buffer, (struct range){hit->frame, landing}, false);
-    if (!landing || !unwind(&fetch, hit, landing))
+    if (!landing || !unwind(&fetch, program, hit, landing))
         return false;
     cpu_set_hook_values(hit, landing, 0);
     return true;

@@ -183,6 +183,18 @@ static struct closed_span choose(const struct span_hit *at, const union span_sta
     return (struct closed_span){stack->depth, outer != 0};
 }
 
+// After a leap into a function that has two spans open, its next end may be that of either.
+static SELDOM struct closed_span choose_after_landing(const struct span_hit *at,
+                                                      const union span_stack *stack,
+                                                      const struct return_record *top)
+{
+    const struct return_record *outer =
+        stack->depth > 1 ? record_at(at, stack, stack->depth - 2U) : NULL;
+    if (!outer || outer->span_cfa != top->span_cfa)
+        return (struct closed_span){stack->depth, false};
+    return (struct closed_span){stack->depth - (top->span_state & SPAN_JUMPED ? 1U : 0U), true};
+}
+
 void nested_spans_end(const struct span_hit *at, uint64_t cfa)
 {
     union span_stack *stack = find_stack(at, span_of(at->site)->kind);
@@ -191,7 +203,9 @@ void nested_spans_end(const struct span_hit *at, uint64_t cfa)
     struct return_record *top = top_of(at, stack);
     uint64_t kind_bit = 1ULL << stack->kind % 64;
     struct closed_span choice = {stack->depth, false};
-    if (top && top->span_cfa == cfa)
+    if (top && top->span_cfa == cfa && top->span_state & SPAN_CAUGHT)
+        choice = choose_after_landing(at, stack, top);
+    else if (top && top->span_cfa == cfa)
         learn(&at->agent->spans.matched_kinds, kind_bit);
     else if (top)
         choice = choose(at, stack, top, cfa, kind_bit);
@@ -210,36 +224,57 @@ void nested_spans_end(const struct span_hit *at, uint64_t cfa)
     pop(stack, top);
 }
 
-// Unless it is local, a span whose frame is left keeps its place, since its end may fire yet. One
-// whose start was in a helper of the function that goes on has the frame address `landing`.
-static void unwind_stack(const struct span_hit *at, union span_stack *stack, uint64_t landing)
+// One whose start was in a helper of the function that goes on has the frame address `landing`.
+static bool is_landed_on(const struct return_record *record, uint64_t landing)
+{
+    return record && span_number(record->span_state) &&
+           (record->span_cfa == landing || record->frame == landing);
+}
+
+// The leap lands in the function that started the span at `depth`. Nothing tells how many of that
+// function's spans it cuts short, so the ends of all between the innermost and the outermost are
+// in doubt.
+static void land(const struct span_hit *at, const union span_stack *stack, uint32_t depth,
+                 uint64_t landing, bool is_longjmp)
+{
+    record_at(at, stack, depth - 1)->span_state |= SPAN_CAUGHT | (is_longjmp ? SPAN_JUMPED : 0);
+    for (; depth > 2 && is_landed_on(record_at(at, stack, depth - 3), landing); depth--) {
+        struct return_record *between = record_at(at, stack, depth - 2);
+        if (!between || between->id & RAW_DOUBTFUL)
+            return;
+        between->id |= RAW_DOUBTFUL;
+    }
+}
+
+// Unless it is local, a span whose frame is left keeps its place, since its end may fire yet.
+static void unwind_stack(const struct span_hit *at, union span_stack *stack, uint64_t landing,
+                         bool is_longjmp)
 {
     for (uint32_t depth = stack->depth; depth; depth--) {
         struct return_record *record = record_at(at, stack, depth - 1);
         if (!record || !span_number(record->span_state)) {
-            if (depth == stack->depth && record && record->frame < landing &&
-                landing - record->frame < SAME_STACK_BYTES)
+            if (depth == stack->depth && record && landing - record->frame - 1 < SAME_STACK_BYTES)
                 pop(stack, record); // a signal handler leaps out of its start or its end
             continue;
         }
-        bool is_own = is_local(record);
-        if (landing - record->span_cfa - !is_own >= MOST_UNWOUND_BYTES) {
-            if (record->span_cfa != landing && record->frame != landing)
-                return;
-            record->span_state |= SPAN_CAUGHT;
-            continue;
+        uint64_t first_outside = record->span_cfa + !is_local(record);
+        if (landing - first_outside >= MOST_UNWOUND_BYTES) {
+            if (is_landed_on(record, landing))
+                land(at, stack, depth, landing, is_longjmp);
+            return;
         }
+        bool is_over = is_local(record) && depth == stack->depth;
         uint64_t state = claim(record);
         open_spans_abandon(at, record, state, landing);
         store_release(&record->span_state, (state & ~(uint64_t)SPAN_SHOWN) | SPAN_LEFT);
-        if (is_own && depth == stack->depth)
+        if (is_over)
             pop(stack, record);
     }
 }
 
-void nested_spans_unwind(const struct span_hit *at, uint64_t landing)
+void nested_spans_unwind(const struct span_hit *at, uint64_t landing, bool is_longjmp)
 {
     union span_stack *stacks = at->thread_buffer->span_stacks;
     for (union span_stack *stack = stacks; stack < stacks + THREAD_SPAN_STACKS; stack++)
-        unwind_stack(at, stack, landing);
+        unwind_stack(at, stack, landing, is_longjmp);
 }

@@ -12,4 +12,4 @@ void nested_spans_start(const struct span_hit *at, uint64_t cfa);
 void nested_spans_end(const struct span_hit *at, uint64_t cfa);
 
 // An exception or a longjmp is about to set the thread's stack pointer to `landing`.
-void nested_spans_unwind(const struct span_hit *at, uint64_t landing);
+void nested_spans_unwind(const struct span_hit *at, uint64_t landing, bool is_longjmp);

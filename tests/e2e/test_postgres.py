@@ -1,10 +1,16 @@
 """The static probes of a stock PostgreSQL, in the backends that its postmaster forks."""
 
+from collections import Counter
+
 from harness import Workspace
 from harness.marks import code_marks
 from harness.paths import POSTGRES_PROGRAMS as PROGRAMS
 
 QUERIES = ["SELECT 1;", "BEGIN;", "SELECT 2;", "ROLLBACK;", "SELECT 1/0;"]
+SPAN = ("--sdt", "postgresql:query__start", "--until", "postgresql:query__done",
+        "--field", "sql=(string)$arg0")
+SLOW, FAILING = "SELECT pg_sleep(0.02);", "SELECT 1/0;"
+WORKLOAD = ["SELECT 1;", FAILING, SLOW, "SELECT 1;"] * 3 + [FAILING]
 
 
 def test_queries_reach_a_graft_at_the_postmaster(user_work: Workspace) -> None:
@@ -28,6 +34,20 @@ def test_queries_reach_a_graft_at_the_postmaster(user_work: Workspace) -> None:
 
     assert texts("postgresql:query__start") == QUERIES
     assert texts("postgresql:query__done") == QUERIES[:-1]
+
+    graft = work.start_graft("record", "-o", "trace", "--force", *SPAN, "-p", server.pid)
+    ask(WORKLOAD)
+    graft.interrupt()
+    events = work.show()
+    assert [event["args"]["sql"] for event in events[::2]] == WORKLOAD
+    assert [event["event"] for event in events[1::2]] == [
+        "unwind" if query == FAILING else "return" for query in WORKLOAD]
+    assert all(event["duration_ns"] > 0 for event in events[1::2])
+    recorded = {row["value"]: row for row in work.report("--by", "sql")["groups"]}
+    assert {sql: row["calls"] for sql, row in recorded.items()} == Counter(WORKLOAD)
+    assert recorded[SLOW]["p50_ns"] > 19e6
+    assert len(work.ctf_events()) == len(events)
+
     assert code_marks(server.pid) == []
     assert ask(["SELECT 6 * 7;"]) == "42\n"
     server.interrupt()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from harness import Json, Workspace, wait_for
+from harness import PROGRAMS, Json, Workspace, wait_for
 
 HELPERS = ("--probe", "begin", "--until", "finish")
 INLINE = ("--sdt", "app:start", "--until", "app:done", "--field", "id=$arg0")
@@ -93,6 +93,13 @@ def test_failures_threads_forks_and_execs_leave_later_spans_alone(work: Workspac
     assert work.graft("show", "trace").stdout.count("unfinished") == 2
 
 
+def test_an_end_that_could_be_either_spans_is_marked(work: Workspace, nested: Path) -> None:
+    work.record(*HELPERS, "--", nested, "landings")
+    events = work.show()
+    assert outline(events) == "2( 30( ! 31( ) ) 1( 30( ! ) 3( 4( ) )"
+    assert [span["id"] for span in spans_of(events) if span["guessed"]] == [1, 4]
+
+
 def test_spans_mix_with_calls_that_they_overlap(work: Workspace, nested: Path) -> None:
     functions = ("-f", "open_inside", "-f", "close_inside", "-f", "work", "-f", "attempt")
     work.record(*HELPERS, *functions, "--", nested, "overlap", "failures")
@@ -109,6 +116,16 @@ def test_spans_mix_with_calls_that_they_overlap(work: Workspace, nested: Path) -
     calls = spans_of(work.show())
     assert {"begin", "work"} <= {call["function"] for call in calls}
     assert all(call["duration_ns"] >= 15e6 for call in calls)
+
+
+def test_spans_of_two_kinds_overlap_and_end_in_another_object(work: Workspace,
+                                                              nested: Path) -> None:
+    work.record(*HELPERS, "--probe", "open_inside", "--until", "libc:usleep",
+                "--", nested, "overlap")
+    spans = spans_of(work.show())
+    assert [(span["function"], span["end"]) for span in spans] == [
+        ("open_inside", "return"), ("begin", "return"), ("open_inside", None), ("begin", "return")]
+    assert spans[1]["duration_ns"] >= SLEEP_NS
 
 
 def test_depth_is_bounded_and_signal_handlers_nest(work: Workspace, nested: Path) -> None:
@@ -157,6 +174,16 @@ def test_jobs_pair_by_key_across_threads(work: Workspace) -> None:
     [row] = work.report()["functions"]
     assert (row["calls"], row["returns"]) == (300_401, 400)
     assert row["unwound"] >= 300_000 - 262_144
+
+
+def test_gos_spans_follow_their_goroutines(work: Workspace) -> None:
+    work.run("go", "build", "-o", work / "naps", PROGRAMS / "spans/naps.go", as_caller=True)
+    work.record("--probe", "main.begin", "--until", "main.finish", "--context", "reg:rax",
+                "--", work / "naps")
+    spans = spans_of(work.show())
+    durations = {int(span["context"]["rax"], 16): span["duration_ns"] for span in spans}
+    assert sorted(durations) == list(range(1, 21))
+    assert all(duration_ns >= nap_ms * 1e6 for nap_ms, duration_ns in durations.items())
 
 
 def test_a_live_session_keeps_open_spans_only_while_it_has_their_probes(work: Workspace,

@@ -99,6 +99,38 @@ static void failures()
     }
 }
 
+struct guard {
+    explicit guard(int id)
+    {
+        begin(id);
+    }
+    ~guard()
+    {
+        finish();
+    }
+};
+
+// The leaps land in the function that has both spans open.
+APART void landings()
+{
+    for (volatile int rounds = 2; rounds; rounds = rounds - 1) {
+        begin(rounds);
+        for (volatile int i = 0; i < rounds; i = i + 1) {
+            if (!setjmp(landing)) {
+                begin(30 + i);
+                work(i ? ENDS : LEAPS);
+                finish();
+            }
+        }
+        finish();
+    }
+    try {
+        guard outer(3), inner(4);
+        work(THROWS);
+    } catch (const std::exception &) {
+    }
+}
+
 // As an interpreter does, in one frame.
 static void deep(int depth)
 {
@@ -183,6 +215,8 @@ int main(int argc, char **argv)
             failures();
         else if (is("deep") || is("deeper"))
             deep(is("deep") ? 5000 : 16400);
+        else if (is("landings"))
+            landings();
         else if (is("overlap"))
             overlap();
         else if (is("partings"))

@@ -120,6 +120,7 @@ struct agent_settings {
     uint32_t rseq_bytes; // as the C library has registered that area
     uint64_t ticks_per_ms;
     uint64_t ns_per_tick;   // with TICK_FRACTION_BITS bits after the point
+    uint64_t tally_bytes;   // of the pool's chunks (abi/tally.h), or 0
     uint64_t vdso_clock;    // the address of clock_gettime
     uint64_t pid_namespace; // the tracer's
     uint64_t thunk;         // its landings (arch/resident.h), or 0 while it must not be used
@@ -132,7 +133,7 @@ struct agent_settings {
     struct range own_code; // the agent's
     uint64_t own_unwind_table, unwind_row_tables;
 };
-_Static_assert(sizeof(struct agent_settings) == 168, "shared layout");
+_Static_assert(sizeof(struct agent_settings) == 176, "shared layout");
 
 struct span_history {
     // By kind, modulo 64: an end has had the frame address of the innermost start, or another.
@@ -155,7 +156,8 @@ struct agent {
     uint64_t heap_misses; // since it was last asked
 
     uint64_t pool, buffers, records;
-    uint64_t side_stacks; // for Go, the first one; for LTTng, a struct spare_stacks
+    uint64_t tally_area, tally_chunks; // in the pool
+    uint64_t side_stacks;              // for Go, the first one; for LTTng, a struct spare_stacks
     struct agent_settings settings;
     int64_t known_tid_offset;
     struct provider_link link;
@@ -177,7 +179,7 @@ struct agent {
     struct range caller_spans[CALLER_SPANS];
     struct span_history spans;
 };
-_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2520 + AGENT_MAX_OBJECTS * 56,
+_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2544 + AGENT_MAX_OBJECTS * 56,
                "shared layout");
 
 // The argument of agent_start(), which maps all of the above.

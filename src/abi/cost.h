@@ -5,6 +5,8 @@
 // a short run has samples too.
 #pragma once
 
+#include "abi/tuning.h"
+
 #include <stdint.h>
 
 enum { COST_WIDEST_GAP = 1022, COST_SAMPLES = 256 };
@@ -21,7 +23,7 @@ static inline uint32_t cost_countdown_restart(struct cost_countdown *countdown, 
 {
     uint32_t widest = countdown->widest_gap;
     widest = widest < COST_WIDEST_GAP ? widest : COST_WIDEST_GAP;
-    uint64_t random = time * 0x9e3779b97f4a7c15 >> 32;
+    uint64_t random = time * HASH_MULTIPLIER >> 32;
     countdown->untimed = (int16_t)(random * (widest + 1) >> 32);
     countdown->widest_gap = (uint16_t)(widest + 1);
     return widest / 2 + 1;

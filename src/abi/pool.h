@@ -124,8 +124,11 @@ struct thread_buffer {
     struct cost_countdown cost_countdown;
     uint64_t stack_top; // the thread pointer, perhaps with STACK_WITHDRAWN
 
-    // For the actions that write no event.
-    uint8_t to_line[64];
+    // For ACTION_TALLY (abi/tally.h).
+    uint64_t covered_ns;   // the time so far in calls that have ended, nested ones counting once
+    uint64_t tally_cursor; // the free part of its newest chunk
+    uint32_t tally_root, newest_row;
+    uint8_t to_line[40];
 
     union span_stack span_stacks[THREAD_SPAN_STACKS];
     uint32_t span_count;

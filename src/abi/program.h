@@ -119,6 +119,30 @@ struct program_go {
     uint32_t id_offset;
 };
 
+enum tally_flag {
+    TALLY_HAS_KEYS = 1,       // the entry, its return or both have fields
+    TALLY_KEYS_LATE = 2,      // the return has
+    TALLY_COUNTS_LATE = 4,    // only the return decides whether the call counts
+    TALLY_FINDS_CALLER = 8,   // calls are linked, for their depth or because they are Go's
+    TALLY_HAS_MEASURES = 16,  // the entry or the return has
+    TALLY_READS_VECTORS = 32, // the probe must have passed more than the general registers
+};
+
+struct program_measure {
+    program_ref value; // 0 if this end of the call does not read it
+    uint32_t is_signed;
+};
+
+// For ACTION_TALLY. The program's fields are its keys.
+struct program_tally {
+    uint32_t flags, max_depth;
+    uint64_t slower_than_ns;
+    struct program_measure measures[MEASURE_COUNT];
+    int32_t on_return; // from an entry's program to its return's
+    uint32_t unused;
+};
+_Static_assert(sizeof(struct program_tally) == 40, "shared layout");
+
 struct program {
     uint8_t role, flags;
     uint16_t field_count;
@@ -130,7 +154,7 @@ struct program {
     uint64_t operand; // for ROLE_ON_EXCEPTION: where an unwinder's context has its stack pointer
     struct program_go go;
     struct scope_rule scope;
-    uint32_t to_word;
+    program_ref tally;
     uint32_t actions; // enum probe_action
     uint8_t is_of_span;
     uint8_t unused[3];

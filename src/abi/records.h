@@ -15,6 +15,32 @@
 
 #include <stdint.h>
 
+// What ACTION_TALLY has read of a call, and has yet to count.
+struct tally_reading {
+    uint64_t magnitudes[MEASURE_COUNT];
+    uint32_t key;                 // the number of a row (abi/tally.h)
+    uint8_t signs[MEASURE_COUNT]; // agent/tally_rows.h's
+    uint8_t is_keyless;           // its key has found no room
+    uint8_t unused;
+};
+
+struct tallied_call {
+    uint64_t owner; // the key of the thread buffer at the entry, perhaps with TALLIED_IN_DETAIL
+    uint64_t covered_ns, total_ns; // the thread's and the row's at the entry; in Go, its callees'
+
+    // These hold only with TALLIED_IN_DETAIL, which keeps generated code from ending the call.
+    const struct program *program; // of the entry, or NULL if the call has no keys or measures
+    struct tally_reading reading;
+    struct return_record *caller;
+    uint32_t depth;
+    uint8_t tail_count;
+    uint8_t is_goroutine, is_recursive, was_unwound;
+
+    struct return_record *tail; // a list that stays; its first `tail_count` are open tail calls
+};
+
+#define TALLIED_IN_DETAIL (1ULL << 63)
+
 struct return_record {
     union {
         uint64_t return_address; // of the call that is open here, or 0
@@ -59,8 +85,12 @@ struct return_record {
 
     // For ACTION_TIME. The first is 0 if the entry was not timed; the return sets the second.
     uint64_t entry_ticks, duration_ns;
+    struct tallied_call tally;
 };
-_Static_assert(sizeof(struct return_record) == 128, "shared layout");
+_Static_assert(sizeof(struct return_record) == 208, "shared layout");
+
+// In place of `entry_ticks`: generated code has set the duration, and left the rest to the agent.
+enum { RECORD_TIMED = 1 };
 
 // Whether the call is open only for the sake of its scopes, and has no events.
 static inline bool return_record_is_silent(const struct return_record *record)

@@ -106,11 +106,15 @@ enum context_kind {
 enum probe_action {
     ACTION_RECORD = 1 << 0, // write an event
     ACTION_TIME = 1 << 1,   // work out the call's duration inside the process
+    ACTION_TALLY = 1 << 2,  // in place of an event, add to counters (abi/tally.h)
     // Take the other actions only in some scopes (abi/scope.h). A return goes by its entry, and
     // lacks this one.
     ACTION_TEST_SCOPE = 1 << 6,
     ACTION_OPEN_SCOPE = 1 << 7, // put the thread inside some scopes, for as long as the call lasts
 };
+
+// The numbers that ACTION_TALLY may take from a call, beside its duration.
+enum measure_use { MEASURE_SUM, MEASURE_HISTOGRAM, MEASURE_COUNT };
 
 enum {
     MAX_SAVED_VALUES = 3,      // what a call can carry from its entry to its return

@@ -1,9 +1,11 @@
 #include "agent/actions.h"
 
 #include "agent/capture.h"
+#include "agent/duration.h"
 #include "agent/open_calls.h"
 #include "agent/scope.h"
 #include "agent/scratch.h"
+#include "agent/tally.h"
 
 __attribute__((noinline)) struct outcome actions_evaluate(struct agent *agent,
                                                           struct thread_buffer *thread_buffer,
@@ -24,16 +26,6 @@ __attribute__((noinline)) struct outcome actions_evaluate(struct agent *agent,
     return outcome;
 }
 
-static uint64_t duration_of(const struct agent *agent, const struct return_record *record)
-{
-    if (!record->entry_ticks || record->id & RAW_DOUBTFUL)
-        return DURATION_UNKNOWN;
-    // The clock may lag on another processor, or have been given up for the heartbeat.
-    uint64_t now = runtime_ticks(agent);
-    uint64_t ticks = now > record->entry_ticks ? now - record->entry_ticks : 0;
-    return (uint64_t)((unsigned __int128)ticks * agent->settings.ns_per_tick >> TICK_FRACTION_BITS);
-}
-
 static enum emitted filter(struct agent *agent, struct thread_buffer *thread_buffer,
                            const struct program *program, const struct hit *hit)
 {
@@ -49,13 +41,15 @@ static enum emitted run_unscoped(struct agent *agent, struct thread_buffer *thre
 {
     struct return_record *ending = program->role == ROLE_RETURN ? (void *)hit->record : NULL;
     if (ending && program->actions & ACTION_TIME)
-        ending->duration_ns = duration_of(agent, ending);
-    // An event is written in one step with its filter.
+        ending->duration_ns = duration_so_far(agent, ending, runtime_ticks(agent));
+    // An event is written, and a key is read, in one step with the filter.
     enum emitted result = program->actions & ACTION_RECORD
                               ? emit_event(agent, thread_buffer, program, hit, frame, record)
+                          : program->actions & ACTION_TALLY
+                              ? tally_hit(agent, thread_buffer, program, hit, record)
                               : filter(agent, thread_buffer, program, hit);
-    if (record && program->actions & ACTION_TIME)
-        record->entry_ticks = runtime_ticks(agent);
+    if (record)
+        record->entry_ticks = program->actions & ACTION_TIME ? runtime_ticks(agent) : 0;
     return result;
 }
 

@@ -123,8 +123,8 @@ static uint8_t *store_and_note(struct evaluation *evaluation, struct backtrace_m
 static struct backtrace_memo *find_set(struct backtrace_memory *memory, uint64_t pc,
                                        uint64_t stack_pointer)
 {
-    const uint64_t golden = 0x9e3779b97f4a7c15;
-    return memory->memos[(pc * golden + stack_pointer) * golden >> (64 - MEMO_SET_BITS)];
+    return memory
+        ->memos[(pc * HASH_MULTIPLIER + stack_pointer) * HASH_MULTIPLIER >> (64 - MEMO_SET_BITS)];
 }
 
 // Returns the set to look in, or NULL if no memo can serve.

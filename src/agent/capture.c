@@ -166,7 +166,10 @@ static void store_pointer(struct capture *capture, const struct program_layout *
     struct fetched target = {.state = address.state == VALUE_OK ? VALUE_NULL : address.state};
     if (address.value)
         target = fetch_all(&capture->evaluation->fetch, address.value, element->span);
-    __builtin_memcpy(capture->at + 1, &address.value, sizeof address.value);
+    // Equal objects at two addresses are one key, unless the address itself is what counts.
+    bool is_key = capture->evaluation->program->actions & ACTION_TALLY;
+    uint64_t stored = is_key && !layout->count ? 0 : address.value;
+    __builtin_memcpy(capture->at + 1, &stored, sizeof stored);
     store_if_present(capture, target.state, sizeof address.value, element,
                      (struct value_object){target.bytes, address.value});
 }
@@ -213,6 +216,13 @@ static void store(struct capture *capture, const struct program_layout *layout,
     switch (layout->kind) {
     case LAYOUT_EXTENDED:
         store_extended(capture, object.bytes);
+        break;
+    case LAYOUT_CHARS: // of a key, which must not depend on what follows the text
+        for (uint32_t i = 0, is_text = true; i < layout->count; i++) {
+            uint8_t byte = is_text ? object.bytes[i] : 0;
+            is_text = byte != 0;
+            put_as(capture, uint8_t, byte);
+        }
         break;
     case LAYOUT_STRUCT:
         store_members(capture, layout, object);

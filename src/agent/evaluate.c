@@ -217,7 +217,8 @@ static struct outcome evaluate_leaf(const struct evaluation *evaluation,
                    : failed(VALUE_UNAVAILABLE);
     case EXPR_CONTEXT:
         if (expr->value == CONTEXT_DURATION)
-            return known(record ? record->duration_ns : DURATION_UNKNOWN);
+            return known(record && !(record->id & RAW_DOUBTFUL) ? record->duration_ns
+                                                                : DURATION_UNKNOWN);
         return expr->value == CONTEXT_GOROUTINE
                    ? known(hit->goroutine)
                    : read_context(&evaluation->fetch, (enum context_kind)expr->value);

@@ -1,5 +1,7 @@
 #include "agent/goroutine.h"
 
+#include "agent/tally.h"
+
 enum { DEPTH_BITS = 31, FRAME_ID_BITS = 16 }; // Go limits a stack to 2 GB
 
 // A zeroed one stands for any stack that is not a goroutine's.
@@ -70,6 +72,12 @@ struct call_place goroutine_place(const struct agent *agent, const struct progra
                    : (struct call_place){hit->frame, hit->frame};
 }
 
+uint64_t goroutine_top_key(const struct agent *agent, const struct program *program,
+                           const struct hit *hit)
+{
+    return key_at(find_goroutine(agent, program, hit).g, 0);
+}
+
 // No call has depth 0. That record keeps the depth down to which a panic may have left calls open.
 static uint64_t *panic_depth(struct return_record *top)
 {
@@ -88,21 +96,23 @@ void goroutine_note_panic(const struct agent *agent, const struct program *progr
         *panic_depth(top) = self.depth;
 }
 
-static bool close_between(const struct agent *agent, struct goroutine self, uint64_t least,
-                          uint64_t most)
+static bool close_between(struct agent *agent, struct goroutine self, uint64_t least, uint64_t most)
 {
     bool has_any = false;
-    for (uint64_t depth = least; depth <= most; depth += sizeof depth) {
+    for (uint64_t depth = most; depth >= least; depth -= sizeof depth) {
         struct return_record *record = records_peek(agent, key_at(self.g, depth));
         if (record && record->return_address) {
-            has_any |= record->frame == frame_at(self.id, depth);
+            if (record->frame == frame_at(self.id, depth)) {
+                tally_note_unwound(agent, record);
+                has_any = true;
+            }
             open_calls_close(record);
         }
     }
     return has_any;
 }
 
-bool goroutine_unwind(const struct agent *agent, const struct program *program, struct hit *hit)
+bool goroutine_unwind(struct agent *agent, const struct program *program, struct hit *hit)
 {
     struct goroutine self = find_goroutine(agent, program, hit);
     if (!self.id)

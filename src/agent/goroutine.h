@@ -5,10 +5,14 @@
 
 #include "agent/open_calls.h"
 
+// The key of a record that is the goroutine's own, and no call's. The hit must be on a goroutine.
+uint64_t goroutine_top_key(const struct agent *agent, const struct program *program,
+                           const struct hit *hit);
+
 // Notes how deep the goroutine was as it began to panic.
 void goroutine_note_panic(const struct agent *agent, const struct program *program,
                           const struct hit *hit);
 
 // For ROLE_ON_DEFER_RETURN and ROLE_ON_GOEXIT. Closes the calls that have been left, and says
 // whether there were any. If so, the hit's first hook value is a frame above them all.
-bool goroutine_unwind(const struct agent *agent, const struct program *program, struct hit *hit);
+bool goroutine_unwind(struct agent *agent, const struct program *program, struct hit *hit);

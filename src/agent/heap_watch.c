@@ -10,8 +10,7 @@ enum { NOTICES_TRIED = 16 };
 
 static struct heap_notice *notice_at(struct heap_cache *cache, uint64_t frame, unsigned step)
 {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    return &cache->notices[((frame * golden_ratio >> 32) + step) % HEAP_NOTICES];
+    return &cache->notices[((frame * HASH_MULTIPLIER >> 32) + step) % HEAP_NOTICES];
 }
 
 static void drop_notices(struct heap_cache *cache, uint64_t frame)

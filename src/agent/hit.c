@@ -91,6 +91,8 @@ LAST_STEP enter(struct agent *agent, const struct program *program, struct hit *
         program->role == ROLE_ENTRY ? find_thread_buffer(agent, hit, 1U + opens) : NULL;
     if (!thread_buffer)
         return pass_over(agent, opens ? record : NULL, hit);
+    if (!opens && program->actions & ACTION_TALLY)
+        hit->record = (uint64_t)record;
     record = !opens ? NULL : record ? record : records_add(agent, place.key);
     if (record)
         prepare_record(agent, thread_buffer, program, hit, place, record);

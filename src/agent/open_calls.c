@@ -1,5 +1,7 @@
 #include "agent/open_calls.h"
 
+#include "agent/tally.h"
+
 enum { MAX_MOVE_BYTES = 512, MAX_SEARCH_BYTES = 16 << 20 };
 
 static struct return_record *find_at(const struct agent *agent, uint64_t key,
@@ -78,7 +80,7 @@ static SELDOM struct return_record *restore(const struct agent *agent, struct re
     record->on_return = on_return;
     record->id = id;
     record->call = 0;
-    record->entry_ticks = 0;
+    record->entry_ticks = record->tally.owner = 0;
     record->return_address = return_address;
     return record;
 }
@@ -115,7 +117,7 @@ struct return_record *open_calls_find(const struct agent *agent, const struct pr
                : NULL;
 }
 
-bool open_calls_unwind(const struct agent *agent, uint64_t low, uint64_t high)
+bool open_calls_unwind(struct agent *agent, uint64_t low, uint64_t high)
 {
     if (high - low > MAX_SEARCH_BYTES)
         return true; // they are on two stacks
@@ -129,7 +131,10 @@ bool open_calls_unwind(const struct agent *agent, uint64_t low, uint64_t high)
                 *(struct return_record **)(slots + (slot & STACK_SLOT_MASK));
             if (record && record->return_address && !(record->id & RECORD_UNWOUND)) {
                 __atomic_fetch_or(&record->id, RECORD_UNWOUND, __ATOMIC_RELAXED);
-                has_any |= !return_record_is_silent(record);
+                if (!return_record_is_silent(record)) {
+                    tally_note_unwound(agent, record);
+                    has_any = true;
+                }
             }
         }
     }

@@ -72,4 +72,4 @@ struct return_record *open_calls_find(const struct agent *agent, const struct pr
 
 // Says whether any call is open between the two places of a stack, other than those that the tracer
 // already knows to be unwound.
-bool open_calls_unwind(const struct agent *agent, uint64_t low, uint64_t high);
+bool open_calls_unwind(struct agent *agent, uint64_t low, uint64_t high);

@@ -1,5 +1,6 @@
 // Maps the agent's memory. It runs once, in a thread that the tracer has stopped, and is complete
 // in itself: if the tracer dies half-way, no descriptor is left open.
+#include "abi/tally.h"
 #include "agent/heap.h"
 
 #include <linux/fcntl.h>
@@ -46,6 +47,10 @@ static long fill(struct agent *agent, const struct agent_start *start)
         return result;
     agent->pool = (uint64_t)result;
     agent->buffers = (uint64_t)runtime_pool(agent)->buffers;
+    agent->tally_area =
+        agent->buffers + (uint64_t)start->settings.buffer_bytes * start->settings.buffer_count;
+    agent->tally_chunks = (uint64_t)tally_chunks((struct tally_area *)agent->tally_area,
+                                                 (uint32_t)start->settings.tally_bytes);
     agent->root_vpid = start->vpid;
     agent->inherited_pid_namespace = start->pid_namespace;
     return (long)agent;

@@ -19,7 +19,7 @@ struct stub_target {
     uint64_t agent_addr, agent_hit_addr;
     uint64_t heap_cache_addr; // in the agent's mapping, or 0
     uint64_t bias;
-    uint32_t buffer_bytes, buffer_count;
+    uint32_t buffer_bytes, buffer_count, tally_bytes;
     bool has_counter;     // the processor's own clock serves
     bool has_tiny_stacks; // Go: borrow a stack for the agent
     struct go_runtime go;

@@ -2,10 +2,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/counting.h"
 #include "cli/terminal.h"
-#include "cli/tracing_run.h"
 #include "control/signals.h"
-#include "reader/live.h"
+#include "views/top_table.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,43 +14,37 @@
 #include <termios.h>
 #include <unistd.h>
 
-enum { DEFAULT_ROWS = 20, SHORTEST_INTERVAL_NS = 50 * NS_PER_MS, STANDARD_FDS = 3 };
+enum { DEFAULT_ROWS = 20, STANDARD_FDS = 3 };
 
 struct top_command_settings {
-    struct tracing tracing;
+    struct counting counting;
     struct top_options top;
     bool is_plain;
 };
 
-static struct error *set_order(void *opaque, const char *value)
+static struct error *set_order(void *settings, const char *value)
 {
-    struct top_command_settings *settings = opaque;
-    settings->top.order = NULL;
-    return strcmp(value, "rate") == 0 ? NULL : profile_find_order(value, &settings->top.order);
+    const struct profile_order **order = &((struct counting *)settings)->rows.order;
+    *order = &top_table_by_rate;
+    return strcmp(value, "rate") == 0 ? NULL : profile_find_order(value, order);
 }
 
-static struct error *set_interval(void *opaque, const char *value)
+static struct error *set_interval(void *settings, const char *value)
 {
-    uint64_t *interval_ns = &((struct top_command_settings *)opaque)->top.interval_ns;
-    TRY(options_duration(value, interval_ns));
-    return *interval_ns < SHORTEST_INTERVAL_NS ? error_usage("it must be at least 50ms") : NULL;
+    return counting_set_interval(settings, value);
 }
 
-static struct error *set_limit(void *opaque, const char *value)
-{
-    return options_number(value, 1, UINT32_MAX,
-                          &((struct top_command_settings *)opaque)->top.limit);
-}
+#define AT(field) NULL, offsetof(struct top_command_settings, field)
 
 static const struct option_group table_options = {
     "The table",
     (const struct option_row[]){
-        {"sort", 0, "KEY", "rate (the default), calls, total, self, p50, p99, max or name",
+        {"sort", 0, "KEY", "rate (the default), calls, total, self, p50, p99, max, sum or name",
          set_order, 0},
         {"interval", 0, "TIME", "How often to show it (1s)", set_interval, 0},
-        {"limit", 'n', "N", "The rows of a plain table (20)", set_limit, 0},
-        {"plain", 0, NULL, "Print plain tables, even on a terminal", NULL,
-         offsetof(struct top_command_settings, is_plain)},
+        {"per-interval", 0, NULL, "Show each interval alone, not all since the start",
+         AT(top.is_per_interval)},
+        {"plain", 0, NULL, "Print plain tables of 20 rows, even on a terminal", AT(is_plain)},
         {0},
     },
 };
@@ -121,17 +115,21 @@ static void interrupt_command(void)
 
 static void settings_fini(void *settings)
 {
-    tracing_fini(&((struct top_command_settings *)settings)->tracing);
+    counting_fini(settings);
 }
 
 static struct error *run(void *opaque, const struct operands *operands, int *status)
 {
     struct top_command_settings *settings = opaque;
     struct top_options *top = &settings->top;
-    TRY(tracing_prepare(&settings->tracing, operands, status));
-    top->interval_ns = top->interval_ns ? top->interval_ns : NS_PER_S;
-    top->limit = top->limit ? top->limit : DEFAULT_ROWS;
-    top->quit = settings->tracing.command.count ? interrupt_command : stop_tracing;
+    struct counting *counting = &settings->counting;
+    TRY(rows_settle(&counting->rows, &top_table_by_rate));
+    TRY(counting_prepare(counting, operands, status));
+    counting->interval_ns = counting->interval_ns ? counting->interval_ns : NS_PER_S;
+    counting->rows.limit = counting->rows.limit ? counting->rows.limit : DEFAULT_ROWS;
+    top->rows = &counting->rows;
+    top->other_calls = &counting->other_calls;
+    top->quit = counting->tracing.command.count ? interrupt_command : stop_tracing;
     top->terminal_fd = -1;
 
     scoped_output output = {0};
@@ -144,11 +142,9 @@ static struct error *run(void *opaque, const struct operands *operands, int *sta
         TRY(divert(&diversion));
         output.fd = top->terminal_fd = diversion.terminal_fds[STDOUT_FILENO];
     }
-    struct tracing_run run = {.sink = live_sink_new(top_new(&output, top)),
-                              .is_live_view = true,
-                              .tear_down = restore_modes,
-                              .context = &diversion};
-    return tracing_run(&settings->tracing, &run, status);
+    return counting_run(counting, top_new(&output, top),
+                        (struct tracing_run){.tear_down = restore_modes, .context = &diversion},
+                        status);
 }
 
 const struct command top_command = {
@@ -157,7 +153,8 @@ const struct command top_command = {
     .usage = "[OPTION...] (-- COMMAND... | -p PID | --processname NAME | --path FILE)",
     .examples = "  graft top -p 1234 -f 'libsqlite3.so.0:*'\n"
                 "  graft top --sort p99 --interval 5s -- ./server > tables.txt\n",
-    .options = (const struct option_use[]){TRACING_OPTIONS(struct top_command_settings),
+    .options = (const struct option_use[]){TRACING_OPTIONS(struct counting),
+                                           {&row_option_group, offsetof(struct counting, rows)},
                                            {&table_options, 0},
                                            {0}},
     .runs_command = true,

@@ -44,6 +44,7 @@ static struct session_options make_options(const struct tracing *tracing,
         .duration_ns = tracing->where.duration_ns,
         .geometry = geometry,
         .flush_interval_ns = (run->is_live_view ? 25 : 100) * (uint64_t)NS_PER_MS,
+        .tally_interval_ns = run->tally_interval_ns,
     };
 }
 

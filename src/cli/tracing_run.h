@@ -6,8 +6,9 @@
 struct tracing_run {
     struct sink *sink;
     bool feeds_lttng;
-    bool is_live_view;       // events should reach the sink soon
-    const char *destination; // for the summary, or NULL
+    bool is_live_view;          // events should reach the sink soon
+    uint64_t tally_interval_ns; // as in struct session_options
+    const char *destination;    // for the summary, or NULL
     // If set, it runs once tracing is over or has failed to start: before the sink is freed, and
     // before graft waits for a command that runs on.
     void (*tear_down)(void *context, bool has_started);

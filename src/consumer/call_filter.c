@@ -96,6 +96,12 @@ bool call_filter_add(struct call_filter *call_filter, struct packetizer *packeti
                 costs_note_dropped_call(&packetizer->costs, timed.event.id & RAW_ID_MASK);
             continue;
         }
+        if (!timed.class->has_goroutine && !timed.class->is_nested_span &&
+            timed.class->class->kind == EVENT_UNWIND) {
+            uint64_t landing; // its first field
+            memcpy(&landing, raw + sizeof timed.event, sizeof landing);
+            stack_filter_abandon_below(&call_filter->calls, landing);
+        }
         if (!event_copy_add(&call_filter->held, &timed, raw, oldest)) {
             open->count -= is_call;
             return false;

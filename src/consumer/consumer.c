@@ -50,7 +50,7 @@ struct job_queue {
 };
 
 struct consumer {
-    uint64_t flush_interval_ns;
+    uint64_t flush_interval_ns, tally_interval_ns;
     int wake_fd;
     struct kernel_events *kernel_events; // or NULL
     bool is_expecting;                   // atomic
@@ -59,7 +59,8 @@ struct consumer {
     struct packetizer packetizer;
     struct map readers; // a shared pool -> its reader
     struct thread_predicate *thread_filter;
-    uint64_t jobs_taken_ns; // it knows of every pool that had an event by then
+    uint64_t jobs_taken_ns;                      // it knows of every pool that had an event by then
+    uint64_t interval_start_ns, interval_due_ns; // of the tallies; 0 before the first pool
 
     // Both threads. The lock is held only to copy these.
     pthread_mutex_t lock;
@@ -100,6 +101,7 @@ struct error *consumer_new(const struct consumer_options *options, struct consum
 {
     struct consumer *consumer = xcalloc(1, sizeof *consumer);
     *consumer = (struct consumer){.flush_interval_ns = options->flush_interval_ns,
+                                  .tally_interval_ns = options->tally_interval_ns,
                                   .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .has_jobs = PTHREAD_COND_INITIALIZER};
@@ -150,6 +152,31 @@ static void flush(struct consumer *consumer, enum sweep sweep)
                          packetizer->sink->ops->flush(packetizer->sink, consumer->jobs_taken_ns));
 }
 
+static void start_first_interval(struct consumer *consumer)
+{
+    if (!consumer->tally_interval_ns || consumer->interval_start_ns)
+        return;
+    consumer->interval_start_ns = clock_now_ns();
+    consumer->interval_due_ns = consumer->interval_start_ns + consumer->tally_interval_ns;
+}
+
+// The counters have just been read. After a blocked output, one long interval makes up for all.
+static void end_interval(struct consumer *consumer, uint64_t end_ns, bool is_last)
+{
+    struct packetizer *packetizer = &consumer->packetizer;
+    if (!consumer->interval_start_ns)
+        return;
+    if (!packetizer->sink_error)
+        packetizer_check(packetizer,
+                         packetizer->sink->ops->end_interval(
+                             packetizer->sink,
+                             &(struct interval){consumer->interval_start_ns, end_ns, is_last}));
+    consumer->interval_start_ns = end_ns;
+    consumer->interval_due_ns += consumer->tally_interval_ns;
+    if (consumer->interval_due_ns <= end_ns)
+        consumer->interval_due_ns = end_ns + consumer->tally_interval_ns;
+}
+
 static void remove_pool(struct consumer *consumer, struct shared_pool *pool)
 {
     struct pool_reader *reader = map_remove(&consumer->readers, (uintptr_t)pool);
@@ -166,6 +193,7 @@ static void run_job(struct consumer *consumer, struct consumer_job *job)
     switch (job->kind) {
     case JOB_ADD_POOL:
         map_put(&consumer->readers, (uintptr_t)job->pool, sweep_reader_new(job->pool));
+        start_first_interval(consumer);
         break;
     case JOB_DRAIN_POOL:
         sweep_pool(map_get(&consumer->readers, (uintptr_t)job->pool), packetizer, SWEEP_ALL);
@@ -193,6 +221,7 @@ static void run_job(struct consumer *consumer, struct consumer_job *job)
         if (!job->finishes_sink)
             break;
         flush(consumer, SWEEP_LAST);
+        end_interval(consumer, clock_now_ns(), true);
         packetizer_check(packetizer, sink->ops->finish(sink, packetizer->totals.unwritten));
         break;
     }
@@ -277,7 +306,11 @@ static void *run(void *argument)
                                                                    : rest_ns);) {
         load = sweep_full_buffers(consumer, &rest_ns);
         poll_costs(&consumer->packetizer);
-        if (clock_now_ns() >= next_flush_ns) {
+        uint64_t now_ns = clock_now_ns();
+        if (consumer->interval_due_ns && now_ns >= consumer->interval_due_ns) {
+            flush(consumer, SWEEP_TALLIES);
+            end_interval(consumer, now_ns, false);
+        } else if (now_ns >= next_flush_ns) {
             flush(consumer, SWEEP_ALL);
             next_flush_ns = clock_now_ns() + consumer->flush_interval_ns;
         }

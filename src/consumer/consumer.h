@@ -21,6 +21,7 @@ struct consumer_options {
     struct kernel_request kernel;
     bool follows_children;
     uint64_t flush_interval_ns;
+    uint64_t tally_interval_ns; // 0 unless probes have ACTION_TALLY
 };
 
 struct consumer;

@@ -13,5 +13,6 @@ sources += files(
   'stack_filter.c',
   'sweep.c',
   'symbolizer.c',
+  'tallies.c',
   'thread_buffer.c',
 )

@@ -1,6 +1,7 @@
 #include "consumer/packetizer.h"
 
 #include "base/clock.h"
+#include "event/tally.h"
 
 #include <string.h>
 
@@ -76,6 +77,33 @@ static void declare(struct packetizer *packetizer, uint32_t raw_id)
     }
 }
 
+uint32_t packetizer_declare(struct packetizer *packetizer, uint32_t raw_id)
+{
+    if (packetizer->classes.items[raw_id].stored_id == UINT32_MAX)
+        declare(packetizer, raw_id);
+    return packetizer->classes.items[raw_id].stored_id;
+}
+
+void packetizer_name_values(struct packetizer *packetizer, int32_t pid,
+                            const struct raw_class *class, const uint8_t *payload, size_t size)
+{
+    if (class->has_backtrace && !packetizer->sink_error)
+        packetizer_check(packetizer, symbolizer_scan(&packetizer->symbolizer, packetizer->sink, pid,
+                                                     class->class, payload, size));
+}
+
+void packetizer_add_tally(struct packetizer *packetizer, const struct tally *tally, uint32_t raw_id)
+{
+    if (packetizer->sink_error)
+        return;
+    packetizer_check(packetizer, packetizer->sink->ops->tally(packetizer->sink, tally));
+    if (tally->kind != TALLY_OF_CLASS)
+        return;
+    packetizer->totals.events += tally->counts.calls + tally->counts.returns;
+    packetizer->totals.calls +=
+        packetizer->classes.items[raw_id].is_entry ? tally->counts.calls : 0;
+}
+
 static void send(struct packetizer *packetizer)
 {
     struct packet *packet = &packetizer->packet;
@@ -138,10 +166,8 @@ static const uint8_t *pack_one(struct packetizer *packetizer, const uint8_t *raw
                                 event.frame_and_size, class->stored_id, event.id & RAW_TAIL_CALL};
     const uint8_t *payload = append(packetizer, next, raw + sizeof event, size - sizeof event);
     packetizer->calls += class->is_entry;
-    if (class->has_backtrace && !packetizer->sink_error)
-        packetizer_check(packetizer, symbolizer_scan(&packetizer->symbolizer, packetizer->sink,
-                                                     packetizer->packet.thread.pid, class->class,
-                                                     payload, size - sizeof event));
+    packetizer_name_values(packetizer, packetizer->packet.thread.pid, class, payload,
+                           size - sizeof event);
     return raw + size;
 }
 
@@ -211,10 +237,8 @@ void packetizer_add_kernel(struct packetizer *packetizer, const struct event_cla
                            uint64_t time_ns, const uint8_t *payload, size_t size)
 {
     uint32_t id = packetizer_register(packetizer, &(struct probe){.on_hit = class});
-    if (packetizer->classes.items[id].stored_id == UINT32_MAX)
-        declare(packetizer, id);
     append(packetizer,
-           (struct packet_event){.time_ns = time_ns, .id = packetizer->classes.items[id].stored_id},
+           (struct packet_event){.time_ns = time_ns, .id = packetizer_declare(packetizer, id)},
            payload, size);
     packetizer->packet.is_kernel = true;
     if (packetizer->packet.size >= PACKET_BYTES)

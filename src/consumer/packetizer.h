@@ -56,6 +56,14 @@ void packetizer_add_loss(struct packetizer *packetizer, uint64_t count);
 // Returns the new `last_ns`.
 uint64_t packetizer_end(struct packetizer *packetizer);
 
+// For the counters of ACTION_TALLY, which go to the sink outside packets. The first returns the
+// class's stored id. The second tells the sink the names of the addresses in a payload.
+uint32_t packetizer_declare(struct packetizer *packetizer, uint32_t raw_id);
+void packetizer_name_values(struct packetizer *packetizer, int32_t pid,
+                            const struct raw_class *class, const uint8_t *payload, size_t size);
+void packetizer_add_tally(struct packetizer *packetizer, const struct tally *tally,
+                          uint32_t raw_id);
+
 // Reads the header of the event at `raw`. Returns its class, or NULL if it makes no sense.
 static inline const struct raw_class *packetizer_peek(const struct packetizer *packetizer,
                                                       const uint8_t *raw, size_t left,

@@ -20,7 +20,8 @@
 
 size_t pool_bytes(const struct pool_geometry *geometry)
 {
-    return sizeof(struct pool) + (size_t)geometry->buffer_bytes * geometry->buffer_count;
+    return sizeof(struct pool) + (size_t)geometry->buffer_bytes * geometry->buffer_count +
+           tally_area_bytes(geometry->tally_bytes);
 }
 
 // A limit on file sizes is meant for the disk, yet it binds memory files too.

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "abi/agent.h"
+#include "abi/tally.h"
 #include "base/error.h"
 #include "base/vec.h"
 #include "event/stream.h"
@@ -17,6 +18,7 @@ struct pool_geometry {
     uint32_t buffer_bytes, buffer_count;
     uint32_t spare_buffers; // beyond one for each thread
     enum on_full on_full;
+    uint32_t tally_bytes; // of the chunks of abi/tally.h, or 0
 };
 
 struct shared_pool {

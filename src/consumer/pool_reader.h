@@ -4,10 +4,12 @@
 #include "consumer/call_filter.h"
 #include "consumer/goroutine_filter.h"
 #include "consumer/pool.h"
+#include "consumer/tallies.h"
 
 enum sweep {
     SWEEP_FULL_BUFFERS,
     SWEEP_ALL,      // and looks for dead threads; a flight recorder keeps its events
+    SWEEP_TALLIES,  // and reads the counters of ACTION_TALLY
     SWEEP_SNAPSHOT, // a flight recorder's too
     SWEEP_LAST,
 };
@@ -31,6 +33,7 @@ struct thread_buffer_reader {
     uint64_t lost, events; // accounted for so far
     vec(uint32_t) pinned;  // buffers that have been read, but can't be freed yet
     struct call_filter call_filter;
+    struct tally_reader tallies;
     struct goroutine_queue *go; // if set, events go through the pool's `goroutine_filter` first
 };
 

@@ -27,7 +27,7 @@ static void abandon(struct stack_filter *stack_filter)
         map_put(&stack_filter->left, call->frame, stack_filter);
 }
 
-static void abandon_below(struct stack_filter *stack_filter, uint64_t frame)
+void stack_filter_abandon_below(struct stack_filter *stack_filter, uint64_t frame)
 {
     while (stack_filter->open.count &&
            frame - vec_last(&stack_filter->open)->frame - 1 < OTHER_STACK_BYTES)
@@ -48,7 +48,7 @@ static bool judge_entry(struct stack_filter *stack_filter, const struct raw_clas
                         struct filtered_call call)
 {
     enum { MOST_TAIL_CALLS = 64 };
-    abandon_below(stack_filter, call.frame + !call.is_tail_call);
+    stack_filter_abandon_below(stack_filter, call.frame + !call.is_tail_call);
     map_remove(&stack_filter->left, call.frame);
     size_t depth = stack_filter->open.count;
     if (depth >= MOST_TAIL_CALLS &&
@@ -105,7 +105,7 @@ bool stack_filter_add_span(struct stack_filter *stack_filter, const struct timed
     struct filtered_calls *spans = &stack_filter->spans;
     const struct raw_class *class = timed->class;
     if (class->is_entry) {
-        abandon_below(stack_filter, timed->event.frame_and_size);
+        stack_filter_abandon_below(stack_filter, timed->event.frame_and_size);
         enum fate fate = fate_at_entry(class, stack_filter->open.count + spans->count);
         vec_push(spans, (struct filtered_call){timed->span, timed->time_ns, .limits = class->limits,
                                                .fate = (uint8_t)fate});

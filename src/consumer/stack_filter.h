@@ -54,3 +54,7 @@ static inline bool stack_filter_is_due(const struct filtered_call *call, uint64_
     return now_ns == UINT64_MAX || (!call->limits.has_return_filter &&
                                     now_ns >= call->time_ns + call->limits.slower_than_ns);
 }
+
+// For an exception or a longjmp that lands at `frame`. The calls that it leaves are kept, and count
+// in no later call's depth.
+void stack_filter_abandon_below(struct stack_filter *stack_filter, uint64_t frame);

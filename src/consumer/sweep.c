@@ -56,9 +56,27 @@ static void identify(const struct pool_reader *reader, struct thread_buffer_read
     thread_buffer->is_known = true;
 }
 
+static struct tally_source find_tallies(const struct pool_reader *reader,
+                                        const struct thread_buffer_reader *thread_buffer)
+{
+    return (struct tally_source){reader->pool, &reader->geometry, thread_buffer->index,
+                                 thread_buffer->thread};
+}
+
+static void read_tallies(struct pool_reader *reader, struct thread_buffer_reader *thread_buffer,
+                         struct packetizer *packetizer, bool is_last)
+{
+    struct tally_source source = find_tallies(reader, thread_buffer);
+    if (reader->geometry.tally_bytes && thread_buffer->is_known && !reader->is_damaged)
+        reader->is_damaged = !tallies_read(&thread_buffer->tallies, &source, packetizer, is_last);
+}
+
 static void free_thread_buffer(struct pool_reader *reader,
                                struct thread_buffer_reader *thread_buffer)
 {
+    struct tally_source source = find_tallies(reader, thread_buffer);
+    if (reader->geometry.tally_bytes)
+        tallies_free(&source);
     thread_buffer_free_chain(reader, thread_buffer);
     reader->thread_buffers_seen[thread_buffer->index / 64] &= ~(1ULL << thread_buffer->index % 64);
     pool_free_thread(reader->shared, thread_buffer->index);
@@ -192,6 +210,8 @@ static size_t sweep_once(struct pool_reader *reader, struct packetizer *packetiz
             freed += thread_buffer_drain(reader, thread_buffer, packetizer,
                                          is_over ? SWEEP_LAST : sweep);
         }
+        if (is_over || sweep == SWEEP_TALLIES)
+            read_tallies(reader, thread_buffer, packetizer, is_over);
         if (is_over && thread_buffer->is_dead && !is_held && !reader->is_damaged) {
             free_thread_buffer(reader, thread_buffer);
             freed++;

@@ -27,6 +27,7 @@ void thread_buffer_reader_fini(struct thread_buffer_reader *thread_buffer)
 {
     vec_fini(&thread_buffer->pinned);
     call_filter_fini(&thread_buffer->call_filter);
+    tally_reader_fini(&thread_buffer->tallies);
 }
 
 static uint32_t start_of(const struct pool_reader *reader, uint32_t offset)
@@ -91,7 +92,6 @@ static void free_buffer(struct pool_reader *reader, uint32_t start)
 // copy to go. A store from here takes the line away.
 static void take_cache_lines(struct pool_reader *reader, const struct buffer_span *span)
 {
-    enum { CACHE_LINE_BYTES = 64 };
     volatile uint8_t *buffers = reader->pool->buffers;
     for (uint32_t at = span->start + CACHE_LINE_BYTES; at < span->end; at += CACHE_LINE_BYTES)
         buffers[at] = 0;

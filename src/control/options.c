@@ -39,9 +39,10 @@ static struct error *apply(struct found option, const char *value, char *const *
             return error_usage("--%s needs a value: %s", row->name, row->value_name);
         value = *++*cursor;
     }
-    // An optional value is attached to its option, unless it can only be a list of numbers.
+    // An optional value is attached to its option, unless it is a list of numbers.
     const char *next = (*cursor)[1];
-    if (!value && row->value_name && next && *next && !next[strspn(next, "0123456789,")])
+    if (!value && row->value_name && strchr(row->value_name, ',') && next && *next &&
+        !next[strspn(next, "0123456789,")])
         value = *++*cursor;
     if (row->apply)
         TRY(row->apply(option.settings, value), "--%s", row->name);

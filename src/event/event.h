@@ -33,7 +33,7 @@ struct layout {
     bool is_object;
 
     // ARRAY, CHARS: how many are stored. STRING, TEXT, SEQUENCE, BACKTRACE: how many at most.
-    // STRUCT: of `members`. ENUM: of `enumerators`.
+    // STRUCT: of `members`. ENUM: of `enumerators`. POINTER: in a key, 1 if the address counts.
     uint32_t count;
     const struct member *members;
     const struct enumerator *enumerators;
@@ -107,6 +107,20 @@ struct subject {
     bool is_entry_only; // a function whose returns are not recorded
 };
 
+// A number for `--sum` or `--histogram`.
+struct measure {
+    const struct expr *value; // NULL if this end of the call does not read it
+    bool is_signed, is_guessed;
+};
+
+// How ACTION_TALLY counts a class. The class's fields are then its keys, and are named after them.
+struct tally_class {
+    uint32_t flags; // enum tally_flag; an entry and its return have the same
+    uint32_t max_depth;
+    uint64_t slower_than_ns;
+    struct measure measures[MEASURE_COUNT];
+};
+
 struct event_class {
     enum event_kind kind;
     const char *name; // without the provider: "work_entry"; unique in a session
@@ -120,6 +134,7 @@ struct event_class {
     // Evaluated at an entry, for EXPR_SAVED at the return.
     const struct expr *saved[MAX_SAVED_VALUES];
     uint32_t actions; // enum probe_action; 0 stands for ACTION_RECORD
+    const struct tally_class *tally;
     // These two add the actions on scopes.
     struct scope_rule scope;
     bool tests_scope;

@@ -3,8 +3,9 @@ sources += files(
   'event.c',
   'expr.c',
   'goroutine.c',
-  'words.c',
+  'grouping.c',
   'program.c',
   'span.c',
   'stored.c',
+  'words.c',
 )

@@ -12,6 +12,7 @@ struct builder {
     struct program_host *host;
     struct strbuf *out;
     struct arena *arena;
+    bool has_keys;
     struct map built; // a node's address -> its reference
 };
 
@@ -88,10 +89,13 @@ static program_ref build_layout(struct builder *builder, const struct layout *la
 {
     if (!layout || recall(builder, layout))
         return recall(builder, layout);
+    // What follows the end of a text must not get into a key.
+    bool may_have_text = layout->kind == LAYOUT_CHARS || layout->kind == LAYOUT_STRUCT ||
+                         layout->kind == LAYOUT_ARRAY;
     struct program_layout flat = {
         .kind = (uint8_t)layout->kind,
         .is_signed = layout->is_signed,
-        .is_verbatim = layout_is_verbatim(layout),
+        .is_verbatim = layout_is_verbatim(layout) && !(builder->has_keys && may_have_text),
         .size = layout->size,
         .count = layout->count,
         .element_offset = layout->element_offset,
@@ -154,6 +158,17 @@ static program_ref build_copies(struct builder *builder, const struct program *p
                : 0;
 }
 
+static program_ref build_tally(struct builder *builder, const struct tally_class *tally)
+{
+    struct program_tally flat = {.flags = tally->flags,
+                                 .max_depth = tally->max_depth,
+                                 .slower_than_ns = tally->slower_than_ns};
+    for (int i = 0; i < MEASURE_COUNT; i++)
+        flat.measures[i] = (struct program_measure){build_expr(builder, tally->measures[i].value),
+                                                    tally->measures[i].is_signed};
+    return append(builder, &flat, sizeof flat);
+}
+
 static size_t expr_copied(const struct expr *expr)
 {
     if (!expr)
@@ -193,6 +208,8 @@ static size_t class_copied(const struct event_class *class)
     size_t total = expr_copied(class->filter);
     for (int i = 0; i < MAX_SAVED_VALUES; i++)
         total += expr_copied(class->saved[i]);
+    for (int i = 0; class->tally && i < MEASURE_COUNT; i++)
+        total += expr_copied(class->tally->measures[i].value);
     for (uint32_t i = 0; i < class->field_count; i++) {
         const struct field *field = &class->fields[i];
         total += layout_copied(field->layout);
@@ -219,7 +236,7 @@ void program_build(const struct event_class *class, enum probe_role role, struct
         return;
 
     scoped_arena arena = {0};
-    struct builder builder = {.host = host, .out = out, .arena = &arena};
+    struct builder builder = {.host = host, .out = out, .arena = &arena, .has_keys = class->tally};
     scoped_free struct program_field *fields = xcalloc(class->field_count, sizeof *fields);
     for (uint32_t i = 0; i < class->field_count; i++)
         fields[i] = build_field(&builder, &class->fields[i]);
@@ -230,7 +247,9 @@ void program_build(const struct event_class *class, enum probe_role role, struct
     program.filter = build_expr(&builder, class->filter);
     for (int i = 0; i < MAX_SAVED_VALUES; i++)
         program.saved[i] = build_expr(&builder, class->saved[i]);
-    if (!program.saved[0])
+    if (class->tally)
+        program.tally = build_tally(&builder, class->tally);
+    else if (!program.saved[0])
         program.copies = build_copies(&builder, &program);
     map_fini(&builder.built);
 

@@ -56,7 +56,14 @@ struct cost {
     uint64_t ns;
 };
 
+// The time between two readings of the counters of ACTION_TALLY.
+struct interval {
+    uint64_t from_ns, to_ns;
+    bool is_last;
+};
+
 struct sink;
+struct tally;
 
 // Calls never overlap. Arguments are borrowed for the call, but a class lasts as long as the sink.
 // After an error a sink gets nothing more but `finish`, and what it accepted stays readable.
@@ -69,6 +76,10 @@ struct sink_ops {
     struct error *(*name_code)(struct sink *sink, const struct code_name *name);
     // NULL if the sink has no use for costs, which are then not measured.
     struct error *(*note_cost)(struct sink *sink, const struct cost *cost);
+    // These two are NULL unless the sink takes the counters of ACTION_TALLY (event/tally.h). All
+    // that was counted in an interval has come when it ends.
+    struct error *(*tally)(struct sink *sink, const struct tally *tally);
+    struct error *(*end_interval)(struct sink *sink, const struct interval *interval);
     // All events before `until_ns` have been written, bar a straggler from a thread that was
     // preempted inside a probe. Comes several times a second.
     struct error *(*flush)(struct sink *sink, uint64_t until_ns);

@@ -17,20 +17,22 @@ static struct field hook_field(struct arena *arena, const char *name, const stru
                                     .piece_count = 1}};
 }
 
-static const struct event_class *make_class(struct arena *arena, enum event_kind kind,
-                                            const char *name, const struct field *fields,
-                                            uint32_t field_count)
+static const struct event_class *make_class(struct arena *arena, enum probe_action action,
+                                            enum event_kind kind, const char *name,
+                                            const struct field *fields, uint32_t field_count)
 {
     struct subject subject = {.name = name};
     struct event_class class = {.kind = kind,
                                 .name = name,
                                 .subject = arena_copy(arena, &subject, 1, sizeof subject),
                                 .fields = arena_copy(arena, fields, field_count, sizeof *fields),
-                                .field_count = field_count};
+                                .field_count = field_count,
+                                .actions = action};
     return arena_copy(arena, &class, 1, sizeof class);
 }
 
-void ending_classes_init(struct ending_classes *classes, struct arena *arena)
+void ending_classes_init(struct ending_classes *classes, struct arena *arena,
+                         enum probe_action action)
 {
     static const struct layout address = {LAYOUT_ADDRESS, .size = sizeof(uint64_t)};
     static const struct layout name = {LAYOUT_STRING, .size = sizeof(uint64_t),
@@ -40,13 +42,18 @@ void ending_classes_init(struct ending_classes *classes, struct arena *arena)
     const struct field go_fields[] = {goroutine_field(), fields[0]};
     const struct field span_fields[] = {span_field(false), fields[0], span_field(true)};
     *classes = (struct ending_classes){
-        .jump = make_class(arena, EVENT_JUMP, ENDING_CLASS_PREFIX "jump", fields, 0),
-        .exception = make_class(arena, EVENT_UNWIND, ENDING_CLASS_PREFIX "exception", fields, 2),
-        .longjmp = make_class(arena, EVENT_UNWIND, ENDING_CLASS_PREFIX "longjmp", fields, 1),
-        .go_jump = make_class(arena, EVENT_JUMP, ENDING_CLASS_PREFIX "go_jump", go_fields, 1),
-        .panic = make_class(arena, EVENT_UNWIND, ENDING_CLASS_PREFIX "panic", go_fields, 2),
-        .goexit = make_class(arena, EVENT_UNWIND, ENDING_CLASS_PREFIX "goexit", go_fields, 2),
-        .span = make_class(arena, EVENT_UNWIND, "span_abandoned", span_fields, 2),
-        .keyed_span = make_class(arena, EVENT_UNWIND, "keyed_span_abandoned", span_fields + 2, 1),
+        .jump = make_class(arena, action, EVENT_JUMP, ENDING_CLASS_PREFIX "jump", fields, 0),
+        .exception =
+            make_class(arena, action, EVENT_UNWIND, ENDING_CLASS_PREFIX "exception", fields, 2),
+        .longjmp =
+            make_class(arena, action, EVENT_UNWIND, ENDING_CLASS_PREFIX "longjmp", fields, 1),
+        .go_jump =
+            make_class(arena, action, EVENT_JUMP, ENDING_CLASS_PREFIX "go_jump", go_fields, 1),
+        .panic = make_class(arena, action, EVENT_UNWIND, ENDING_CLASS_PREFIX "panic", go_fields, 2),
+        .goexit =
+            make_class(arena, action, EVENT_UNWIND, ENDING_CLASS_PREFIX "goexit", go_fields, 2),
+        .span = make_class(arena, action, EVENT_UNWIND, "span_abandoned", span_fields, 2),
+        .keyed_span =
+            make_class(arena, action, EVENT_UNWIND, "keyed_span_abandoned", span_fields + 2, 1),
     };
 }

@@ -13,4 +13,5 @@ struct ending_classes {
     const struct event_class *span, *keyed_span;        // for one that is abandoned
 };
 
-void ending_classes_init(struct ending_classes *classes, struct arena *arena);
+void ending_classes_init(struct ending_classes *classes, struct arena *arena,
+                         enum probe_action action);

@@ -2,15 +2,15 @@
 
 #include "inject/syscall_hooks.h"
 
-void injector_init(struct injector *injector, struct consumer *consumer, bool feeds_lttng,
-                   bool follows_children)
+void injector_init(struct injector *injector, struct consumer *consumer, enum probe_action action,
+                   bool feeds_lttng, bool follows_children)
 {
     *injector = (struct injector){.consumer = consumer,
                                   .feeds_lttng = feeds_lttng,
                                   .follows_children = follows_children,
                                   .files.leaves_out_lttng = feeds_lttng,
                                   .omissions.consumer = consumer};
-    ending_classes_init(&injector->endings, &injector->arena);
+    ending_classes_init(&injector->endings, &injector->arena, action);
     injector->syscall_hook.filter = syscall_hooks_filter(&injector->arena, feeds_lttng);
 }
 

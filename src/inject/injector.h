@@ -37,8 +37,9 @@ struct injector {
     struct map counted_sites;
 };
 
-void injector_init(struct injector *injector, struct consumer *consumer, bool feeds_lttng,
-                   bool follows_children);
+// `action` is what becomes of calls: ACTION_RECORD or ACTION_TALLY.
+void injector_init(struct injector *injector, struct consumer *consumer, enum probe_action action,
+                   bool feeds_lttng, bool follows_children);
 // The plans must be gone, since they refer to its images.
 void injector_fini(struct injector *injector);
 

@@ -104,8 +104,10 @@ static void fit_geometry(pid_t tid, struct pool_geometry *geometry)
     prlimit(tid, RLIMIT_AS, NULL, &space);
     getrlimit(RLIMIT_FSIZE, &file);
     while (geometry->buffer_count > 4 &&
-           (pool_bytes(geometry) > space.rlim_cur / 32 || pool_bytes(geometry) > file.rlim_max))
+           (pool_bytes(geometry) > space.rlim_cur / 32 || pool_bytes(geometry) > file.rlim_max)) {
         geometry->buffer_count /= 2;
+        geometry->tally_bytes /= geometry->tally_bytes > 16 * TALLY_CHUNK_BYTES ? 2 : 1;
+    }
 }
 
 static struct error *describe_process(const struct target *target, const struct tracee *tracee,
@@ -172,6 +174,7 @@ struct error *install_agent(struct target *target, struct tracee *tracee,
     start.records = vdso->note.records;
     start.settings.buffer_bytes = geometry.buffer_bytes;
     start.settings.buffer_count = geometry.buffer_count;
+    start.settings.tally_bytes = geometry.tally_bytes;
     start.settings.resident = (struct range){vdso->code_start, vdso->code_end};
     start.settings.vdso_clock = vdso->clock_gettime;
     start.settings.thunk_landings = (uint8_t)vdso->landings;
@@ -242,5 +245,6 @@ struct stub_target install_stub_target(const struct target *target, const struct
         .heap_cache_addr = install_heap_cache(target),
         .buffer_bytes = pool->geometry.buffer_bytes,
         .buffer_count = pool->geometry.buffer_count,
+        .tally_bytes = pool->geometry.tally_bytes,
     };
 }

@@ -292,7 +292,7 @@ static void leave_out_return(struct site_draft *draft, struct probe *probe, cons
 static void note_backtrace(struct site_draft *draft, const struct probe *probe,
                            struct stub_request *stub)
 {
-    if (probe->on_return && !draft->injector->feeds_lttng &&
+    if (probe->on_return && !draft->injector->feeds_lttng && !probe->on_hit->tally &&
         (probe->slower_than_ns || probe->max_depth || probe->on_return->filter))
         stub->flags |= PROGRAM_REPEATS_BACKTRACE;
     draft->injector->has_backtraces = true;

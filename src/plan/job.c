@@ -36,7 +36,7 @@ void job_count(struct note_count *count, const char *name)
         count->first = name;
 }
 
-static const char *describe_count(const struct job *job, const struct note_count *count)
+const char *job_describe_count(const struct job *job, const struct note_count *count)
 {
     if (count->count == 1)
         return count->first;
@@ -52,19 +52,19 @@ static void note_counts(struct job *job)
         job_note(job,
                  "no types are known for %s in %s, so no values are recorded; install its debug "
                  "information, or give --header FILE or --prototype 'int f(const char *path)'",
-                 describe_count(job, &job->untyped), object);
+                 job_describe_count(job, &job->untyped), object);
     if (job->guessed.count)
         job_note(job, "the filter of %s in %s uses a value whose type or place is guessed",
-                 describe_count(job, &job->guessed), object);
+                 job_describe_count(job, &job->guessed), object);
     if (job->inlined.count)
         job_note(job,
                  "%s in %s %s also inlined, and those copies are not seen; --probe FILE:LINE "
                  "reaches each copy",
-                 describe_count(job, &job->inlined), object,
+                 job_describe_count(job, &job->inlined), object,
                  job->inlined.count == 1 ? "is" : "are");
     if (job->renamed.count)
         job_note(job, "several named events trace %s in %s; a function has only the first name",
-                 describe_count(job, &job->renamed), object);
+                 job_describe_count(job, &job->renamed), object);
 }
 
 // The note on a clause that has fitted no probe yet is held back. If it never fits, an error gives
@@ -74,7 +74,7 @@ static void note_omissions(struct plan *plan, struct job *job)
     if (!job->incomplete.count)
         return;
     job_note(job, "a field or context does not fit %s in %s, and is left out there (%s)",
-             describe_count(job, &job->incomplete), image_facts(job->image)->name,
+             job_describe_count(job, &job->incomplete), image_facts(job->image)->name,
              job->first_omission.reason);
     if (!job->first_omission.clause->diagnosis.is_met)
         vec_push(&plan->late_notes, job->result.notes.items[--job->result.notes.count]);
@@ -153,7 +153,7 @@ bool job_make_classes(struct job *job, const struct scope *scope, const struct r
     }
     scopes_add_test(job->rules, rules, deciding_count, classes);
     bool has_signature = scope->kind == SCOPE_CALL || scope->kind == SCOPE_START;
-    if (has_signature && classes->wants_arguments && !scope->call)
+    if (has_signature && classes->wants_arguments && !scope->call && !job->rules->tally)
         job_count(&job->untyped, scope->name);
     if (classes->omission.reason && !job->incomplete.count)
         job->first_omission = classes->omission;

@@ -7,6 +7,12 @@
 #include "plan/probe.h"
 #include "plan/unmatched.h"
 
+// Which keys, and which measures, some probe has: a bit for each.
+struct tally_fits {
+    bool has_probes;
+    uint32_t keys, fields, numbers, integers;
+};
+
 struct plan {
     struct arena arena;
     struct rules rules;
@@ -19,6 +25,7 @@ struct plan {
     size_t previewed_count;    // of the images, those that have been considered for that
     vec(struct library_copy *) library_copies; // these two are plan/libcalls.c's
     struct map dependencies;
+    struct tally_fits tally_fits;
 };
 
 // Something that holds for some probes, and gets one note for all of them.
@@ -52,6 +59,8 @@ const struct object_plan *job_finish(struct plan *plan, struct job *job);
 void job_skip(struct job *job, const char *name, const char *reason);
 PRINTF_LIKE(2) void job_note(struct job *job, const char *format, ...);
 void job_count(struct note_count *count, const char *name);
+// "f", or "f and 2 more".
+const char *job_describe_count(const struct job *job, const struct note_count *count);
 
 // A scope with no arguments yet.
 struct scope job_scope(const struct job *job, enum scope_kind kind, const char *name,

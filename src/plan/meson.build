@@ -17,6 +17,7 @@ sources += files(
   'scopes.c',
   'sdt_probes.c',
   'span_probes.c',
+  'tallies.c',
   'targets.c',
   'unmatched.c',
 )

@@ -8,6 +8,7 @@
 #include "plan/scopes.h"
 #include "plan/sdt_probes.h"
 #include "plan/span_probes.h"
+#include "plan/tallies.h"
 
 struct error *plan_new(const struct request *request, struct plan **result)
 {
@@ -117,6 +118,7 @@ static struct error *run_job(struct plan *plan, struct job job, const struct obj
         job.result.imports.count = job.result.watched.count = 0;
         job.untyped.count = job.guessed.count = job.incomplete.count = 0;
     }
+    tallies_convert(plan, &job);
     *result = job_finish(plan, &job);
     return error;
 }
@@ -143,7 +145,7 @@ struct error *plan_check(const struct plan *plan)
             TRY(diagnosis_error(&(*pattern)->diagnosis));
     vec_each (clause, &plan->rules.clauses)
         TRY(diagnosis_error(&(*clause)->diagnosis));
-    return NULL;
+    return tallies_check(plan);
 }
 
 struct error *plan_check_contexts(const struct plan *plan)

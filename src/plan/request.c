@@ -159,6 +159,7 @@ void request_copy(struct request *copy, const struct request *request)
     copy->declarations = copy_declarations(copy, &request->declarations);
     copy->has_no_default = request->has_no_default;
     copy->keeps_entries = request->keeps_entries;
+    copy->tally = request->tally;
 }
 
 struct probe_settings request_fold_settings(struct probe_settings own,

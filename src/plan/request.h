@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/strbuf.h"
 #include "base/vec.h"
+#include "event/grouping.h"
 #include "types/declarations.h"
 
 #include <stdbool.h>
@@ -55,6 +56,13 @@ struct selector {
     struct strbuf *whitelist;      // filled by the first plan, since a pipe can be read only once
 };
 
+// For `graft stat` and `graft top`, whose probes count in the process and write no events.
+struct tally_request {
+    const struct grouping *grouping;
+    bool only_counts;       // no call is timed
+    bool has_kernel_events; // which may have a key that no probe has
+};
+
 struct request {
     vec(struct selector) selectors;
     struct probe_settings common;
@@ -66,6 +74,7 @@ struct request {
     bool has_no_default;
     bool keeps_entries; // the events go where an entry cannot be taken back
     bool interposes;    // a shim gets the calls of a symbol, whichever code runs them
+    const struct tally_request *tally; // borrowed; or NULL
     struct arena texts;
 };
 

@@ -180,6 +180,8 @@ static struct rule *new_rule(struct rules *rules, const struct rule *common,
 {
     struct rule *rule = arena_copy(rules->store.arena, common, 1, sizeof *common);
     rule->number = rules->all.count;
+    if (rules->tally)
+        default_args = grouping_is_given(rules->tally->grouping) ? ARGS_FULL : ARGS_NONE;
     rule->args = settings.args ? settings.args : default_args;
     rule->max_string = settings.max_string ? settings.max_string : DEFAULT_MAX_STRING;
     rule->max_depth = settings.max_depth;
@@ -388,6 +390,7 @@ struct error *rules_read(struct rules *rules, struct arena *arena, const struct 
 {
     rules->store.arena = arena;
     rules->interposes = request->interposes;
+    rules->tally = request->tally;
     struct rule common = {.keeps_entries = request->keeps_entries};
     common.scope = narrow(common.scope, request->scopes);
     struct error *error = add_all(rules, request, &common);

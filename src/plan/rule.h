@@ -62,7 +62,8 @@ struct rules {
     struct patterns patterns; // all but the excludes
     struct matcher functions, instructions, excludes;
     struct pattern_store store;
-    bool interposes; // as in the request
+    bool interposes; // these two are as in the request
+    const struct tally_request *tally;
     bool has_scopes;
 };
 

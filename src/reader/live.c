@@ -1,6 +1,7 @@
 #include "reader/live.h"
 
 #include "base/clock.h"
+#include "event/tally.h"
 #include "reader/merge.h"
 #include "reader/threads.h"
 
@@ -54,8 +55,10 @@ static struct error *live_skip(struct sink *sink, const struct skipped *skipped)
 
 static struct error *live_note_untraced(struct sink *sink, const struct untraced *untraced)
 {
-    (void)untraced; // the session reports each, and a view shows only how many
-    ((struct live_sink *)sink)->registry.live_untraced_count++;
+    struct live_sink *live = (struct live_sink *)sink;
+    live->registry.live_untraced_count++;
+    if (live->observer->lists_untraced) // the session reports each, so most views need no list
+        registry_note_untraced(&live->registry, untraced);
     return NULL;
 }
 
@@ -70,6 +73,28 @@ static struct error *live_note_cost(struct sink *sink, const struct cost *cost)
     struct live_sink *live = (struct live_sink *)sink;
     registry_note_cost(&live->registry, &live->classes, cost);
     return NULL;
+}
+
+static struct error *live_tally(struct sink *sink, const struct tally *tally)
+{
+    // A return that borrows from a class with no fields has none of its values.
+    static const struct event_class no_fields;
+    static const struct known_class no_values = {.class = &no_fields};
+    struct live_sink *live = (struct live_sink *)sink;
+    const struct known_class *class = live->classes.items[tally->id];
+    struct event entry = {.class = class, .payload = tally->entry_key};
+    struct event back = {.class = class->return_class,
+                         .payload = tally->return_key,
+                         .lender = tally->return_key ? NULL : &no_values};
+    live->observer->ops->tally(live->observer, tally, &entry, back.class ? &back : NULL);
+    return NULL;
+}
+
+static struct error *live_end_interval(struct sink *sink, const struct interval *interval)
+{
+    struct live_sink *live = (struct live_sink *)sink;
+    merge_advance(&live->merge, interval->to_ns, 0); // kernel events and losses
+    return live->observer->ops->end_interval(live->observer, interval);
 }
 
 // Signal 0 is never delivered: it only asks whether the id is in use.
@@ -116,6 +141,8 @@ struct sink *live_sink_new(struct observer *observer)
         .note_untraced = live_note_untraced,
         .name_code = live_name_code,
         .note_cost = live_note_cost,
+        .tally = live_tally,
+        .end_interval = live_end_interval,
         .flush = live_flush,
         .finish = live_finish,
         .free = live_free,

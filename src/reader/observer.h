@@ -123,6 +123,11 @@ struct observer_ops {
     void (*note)(struct observer *observer, struct thread *thread, const struct event *event);
     void (*lose)(struct observer *observer, struct thread *thread, uint64_t time_ns,
                  uint64_t count);
+    // Only while live, if probes count in the process. The events have the keys as their payloads;
+    // the return is NULL if it has no class.
+    void (*tally)(struct observer *observer, const struct tally *tally, const struct event *entry,
+                  const struct event *back);
+    struct error *(*end_interval)(struct observer *observer, const struct interval *interval);
     // Only while live, several times a second: all before `now_ns` has been told.
     struct error *(*flush)(struct observer *observer, uint64_t now_ns);
     // Comes last, while the threads still exist.
@@ -137,7 +142,8 @@ struct observer {
     uint64_t first_ns; // of the first event, selected or not
 
     bool wants_arguments;
-    bool is_done; // it wants no more, so the reader may skip to the end
+    bool lists_untraced; // even while live
+    bool is_done;        // it wants no more, so the reader may skip to the end
 };
 
 static inline void observer_free(struct observer *observer)

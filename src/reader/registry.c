@@ -135,6 +135,13 @@ void registry_skip(struct registry *registry, const struct skipped *skipped)
                                                   copy_text(registry, skipped->reason)});
 }
 
+void registry_note_untraced(struct registry *registry, const struct untraced *untraced)
+{
+    vec_push(&registry->untraced,
+             (struct untraced){untraced->pid, copy_text(registry, untraced->object),
+                               copy_text(registry, untraced->reason)});
+}
+
 void registry_name_code(struct registry *registry, const struct code_name *name)
 {
     if (registry->shares_code_names && registry_find_code(registry, name->pid, name->address))

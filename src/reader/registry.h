@@ -74,6 +74,7 @@ void registry_note_cost(struct registry *registry, const struct class_table *tab
 
 // These copy what they are given.
 void registry_skip(struct registry *registry, const struct skipped *skipped);
+void registry_note_untraced(struct registry *registry, const struct untraced *untraced);
 void registry_name_code(struct registry *registry, const struct code_name *name);
 
 // NULL if the address has no name.

@@ -21,6 +21,7 @@ struct session_options {
 
     struct pool_geometry geometry; // `buffer_count` is worked out
     uint64_t flush_interval_ns;
+    uint64_t tally_interval_ns; // between two readings of the counters; 0 if events are recorded
 };
 
 struct session;

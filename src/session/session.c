@@ -23,10 +23,10 @@ enum {
 struct error *session_new(const struct session_options *options, struct session **out)
 {
     struct consumer *consumer = NULL;
-    TRY(consumer_new(&(struct consumer_options){options->sink, options->kernel,
-                                                options->follows_children,
-                                                options->flush_interval_ns},
-                     &consumer));
+    TRY(consumer_new(
+        &(struct consumer_options){options->sink, options->kernel, options->follows_children,
+                                   options->flush_interval_ns, options->tally_interval_ns},
+        &consumer));
     struct session *session = *out = xcalloc(1, sizeof *session);
     *session = (struct session){.options = *options,
                                 .consumer = consumer,
@@ -38,7 +38,10 @@ struct error *session_new(const struct session_options *options, struct session 
     geometry->buffer_count = POOL_BUFFER_BYTES / geometry->buffer_bytes;
     if (geometry->buffer_count > POOL_MAX_BUFFERS)
         geometry->buffer_count = POOL_MAX_BUFFERS;
-    injector_init(&session->injector, consumer, options->feeds_lttng, options->follows_children);
+    geometry->tally_bytes = options->tally_interval_ns ? TALLY_MAX_CHUNKS * TALLY_CHUNK_BYTES : 0;
+    injector_init(&session->injector, consumer,
+                  options->tally_interval_ns ? ACTION_TALLY : ACTION_RECORD, options->feeds_lttng,
+                  options->follows_children);
     event_rules_init(&session->config.rules, &session->store);
     session_add_service(session, &session->discovery->service);
     return NULL;

@@ -18,7 +18,7 @@ sources += files(
 # C file.
 runtime_parts = {
   'common': [
-    'abi/agent.h', 'abi/calls.h', 'abi/cost.h', 'abi/heap.h', 'abi/pool.h',
+    'abi/agent.h', 'abi/calls.h', 'abi/cost.h', 'abi/tuning.h', 'abi/heap.h', 'abi/pool.h',
     'abi/program.h', 'abi/provider.h',
     'abi/records.h', 'abi/scope.h', 'abi/shim.h', 'abi/tracepoints.h', 'abi/value.h',
     'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/runtime',

@@ -1,15 +1,10 @@
-// Counts durations in 64 buckets for each power of two, so a bucket's middle is within 0.8% of all
-// that it holds. Only the span between the least and the greatest takes memory. Zeroed, it is
-// empty.
+// Counts durations, or the values of a field, in the buckets of abi/histogram.h.
 #pragma once
 
+#include "event/tally.h"
 #include "views/output.h"
 
-#include <stddef.h>
-#include <stdint.h>
-
-enum { HISTOGRAM_STEP_BITS = 6, HISTOGRAM_STEPS = 1 << HISTOGRAM_STEP_BITS };
-
+// Only the span between the least duration and the greatest takes memory. Zeroed, it is empty.
 struct histogram {
     uint64_t *counts;
     uint32_t first, length; // the buckets that `counts` covers
@@ -17,13 +12,6 @@ struct histogram {
 };
 
 void histogram_cover(struct histogram *histogram, uint32_t bucket);
-
-static inline uint32_t histogram_bucket(uint64_t duration_ns)
-{
-    uint32_t shift =
-        (uint32_t)(63 - HISTOGRAM_STEP_BITS - __builtin_clzll(duration_ns | HISTOGRAM_STEPS));
-    return (shift << HISTOGRAM_STEP_BITS) + (uint32_t)(duration_ns >> shift);
-}
 
 static inline void histogram_add(struct histogram *histogram, uint64_t duration_ns)
 {
@@ -36,19 +24,29 @@ static inline void histogram_add(struct histogram *histogram, uint64_t duration_
     histogram->max_ns = duration_ns > histogram->max_ns ? duration_ns : histogram->max_ns;
 }
 
+void histogram_add_tally(struct histogram *histogram, const struct tally *tally);
+
 // The least duration that `percent` of them do not exceed; 0 if there are none.
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
 
-// A power of two, as people read a histogram: from `from_ns` to just below `to_ns`.
-struct histogram_bar {
-    uint64_t from_ns, to_ns, count;
+void histogram_fini(struct histogram *histogram);
+
+// A histogram as people read it, by powers of two. A bar goes from `from` to just below `to`.
+struct histogram_bars {
+    struct histogram_bar {
+        __int128 from, to;
+        uint64_t count;
+    } items[VALUE_BUCKETS];
+    size_t count;
+    bool are_durations;
 };
 
-enum { HISTOGRAM_MAX_BARS = 65 };
+// These two give the bars from the least to the greatest. `counts` has VALUE_BUCKETS, or is NULL.
+void histogram_bars_of_durations(const struct histogram *histogram, struct histogram_bars *bars);
+void histogram_bars_of_values(const uint64_t *counts, struct histogram_bars *bars);
 
-// Fills `bars` from the least duration to the greatest, and returns how many there are.
-size_t histogram_bars(const struct histogram *histogram, struct histogram_bar *bars);
-// Adds a line for each bar.
-void histogram_print(const struct histogram *histogram, struct output *output);
-
-void histogram_fini(struct histogram *histogram);
+// Joins neighbours until there are at most `most`, which is not 0.
+void histogram_bars_fit(struct histogram_bars *bars, size_t most);
+// Adds a line for each bar, of less than 80 columns if the numbers allow.
+void histogram_bars_print(const struct histogram_bars *bars, struct output *output);
+void histogram_bars_add_json(const struct histogram_bars *bars, struct strbuf *out);

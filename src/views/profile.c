@@ -4,18 +4,17 @@
 
 #include <string.h>
 
-static struct profile_row *row_for(struct profile *profile, const struct thread *thread,
-                                   const struct traced *traced)
+static struct profile_row *row_for(struct profile *profile, uint32_t thread_number,
+                                   struct thread_ids thread, const struct traced *traced)
 {
-    uint64_t key =
-        (uint64_t)(profile->is_per_thread ? thread->host_index : 0) << 32 | traced->index;
+    uint64_t key = (uint64_t)(profile->is_per_thread ? thread_number : 0) << 32 | traced->index;
     struct profile_row *row = map_get(&profile->rows_by_function, key);
     if (row)
         return row;
     row = xcalloc(1, sizeof *row);
     row->traced = traced;
     if (profile->is_per_thread)
-        row->thread = thread->ids;
+        row->thread = thread;
     map_put(&profile->rows_by_function, key, row);
     vec_push(&profile->rows, row);
     return row;
@@ -24,7 +23,7 @@ static struct profile_row *row_for(struct profile *profile, const struct thread 
 static struct profile_cell *new_cell(struct profile *profile, const struct thread *thread,
                                      const struct traced *traced)
 {
-    struct profile_row *row = row_for(profile, thread, traced);
+    struct profile_row *row = row_for(profile, thread->host_index, thread->ids, traced);
     struct profile_cell *cell =
         row->first_cell.row ? arena_new(&profile->arena, struct profile_cell) : &row->first_cell;
     cell->row = row;
@@ -126,7 +125,8 @@ void profile_close(const struct call *call, const struct ending *ending)
     }
 }
 
-void profile_note(struct profile *profile, const struct thread *thread, const struct event *event)
+struct profile_row *profile_note(struct profile *profile, const struct thread *thread,
+                                 const struct event *event)
 {
     struct profile_row *row = (recent_cell(profile, thread, event->class)
                                    ?: find_cell(profile, thread, event->class->traced))
@@ -134,20 +134,51 @@ void profile_note(struct profile *profile, const struct thread *thread, const st
     row->calls++;
     row->outermost_calls += !thread->count;
     if (event->class->kind == EVENT_PROBE)
-        return;
+        return row;
     uint64_t duration_ns = event_duration_ns(event);
     row->returns++;
     row->total_ns += duration_ns;
     row->self_ns += duration_ns;
     histogram_add(&row->durations, duration_ns);
+    return row;
+}
+
+void profile_add_tally(struct profile_row *row, const struct tally *tally)
+{
+    const struct tally_counts *counts = &tally->counts;
+    row->calls += counts->calls;
+    row->returns += counts->returns;
+    row->total_ns += counts->total_ns + (row->keys_label ? counts->recursive_ns : 0);
+    row->self_ns += counts->self_ns;
+    // A call that seemed unwound in an earlier interval may have returned in this one.
+    row->unwound =
+        (int64_t)(row->unwound + counts->unwound) < 0 ? 0 : row->unwound + counts->unwound;
+    row->left_by_jump += counts->left_by_jump;
+    row->guessed += counts->guessed;
+    histogram_add_tally(&row->durations, tally);
+}
+
+struct profile_row *profile_tally(struct profile *profile, const struct traced *traced,
+                                  const struct tally *tally)
+{
+    struct profile_row *row = row_for(profile, (uint32_t)tally->thread.tid, tally->thread, traced);
+    profile_add_tally(row, tally);
+    return row;
 }
 
 void profile_rows_fini(struct profile_rows *rows)
 {
     vec_each (row, rows) {
         histogram_fini(&(*row)->durations);
-        free((*row)->value);
-        free((*row)->json_value);
+        measures_fini(&(*row)->measures);
+        free((*row)->keys_label);
+        vec_each (key, &(*row)->keys) {
+            free(key->text);
+            free(key->json);
+            free(key->symbol);
+            free(key->lines);
+        }
+        vec_fini(&(*row)->keys);
         free(*row);
     }
     vec_fini(rows);
@@ -163,41 +194,46 @@ void profile_fini(struct profile *profile)
     arena_fini(&profile->arena);
 }
 
-static uint64_t key_total(const struct profile_row *row)
+static long double key_total(const struct profile_row *row)
 {
     return row->total_ns;
 }
 
-static uint64_t key_self(const struct profile_row *row)
+static long double key_self(const struct profile_row *row)
 {
     return row->self_ns;
 }
 
-static uint64_t key_calls(const struct profile_row *row)
+static long double key_calls(const struct profile_row *row)
 {
     return row->calls;
 }
 
-static uint64_t key_p50(const struct profile_row *row)
+static long double key_p50(const struct profile_row *row)
 {
     return histogram_percentile(&row->durations, 50);
 }
 
-static uint64_t key_p99(const struct profile_row *row)
+static long double key_p99(const struct profile_row *row)
 {
     return histogram_percentile(&row->durations, 99);
 }
 
-static uint64_t key_max(const struct profile_row *row)
+static long double key_max(const struct profile_row *row)
 {
     return row->durations.max_ns;
+}
+
+static long double key_sum(const struct profile_row *row)
+{
+    return measures_sum(&row->measures);
 }
 
 const struct profile_order profile_orders[] = {
     [BY_TOTAL] = {"total", key_total}, [BY_SELF] = {"self", key_self},
     [BY_CALLS] = {"calls", key_calls}, [BY_P50] = {"p50", key_p50},
     [BY_P99] = {"p99", key_p99},       [BY_MAX] = {"max", key_max},
-    [BY_NAME] = {"name", NULL},
+    [BY_SUM] = {"sum", key_sum},       [BY_NAME] = {"name", NULL},
 };
 
 struct error *profile_find_order(const char *name, const struct profile_order **out)
@@ -213,7 +249,8 @@ struct error *profile_find_order(const char *name, const struct profile_order **
 }
 
 struct keyed_row {
-    uint64_t key;
+    long double key;
+    uint64_t calls;
     struct profile_row *row;
 };
 
@@ -227,9 +264,11 @@ static int compare_rows(const void *left, const void *right)
         return COMPARE(a->thread.tid, b->thread.tid);
     if (first->key != second->key)
         return COMPARE(second->key, first->key);
+    if (first->calls != second->calls)
+        return COMPARE(second->calls, first->calls);
     int order = strcmp(traced_label(a->traced), traced_label(b->traced));
-    if (!order && a->value && b->value)
-        order = strcmp(a->value, b->value);
+    if (!order && a->keys_label && b->keys_label)
+        order = strverscmp(a->keys_label, b->keys_label);
     return order ? order : COMPARE(a->traced->index, b->traced->index);
 }
 
@@ -237,7 +276,8 @@ void profile_sort(struct profile_rows *rows, const struct profile_order *order)
 {
     scoped_vec vec(struct keyed_row) keyed = {0};
     vec_each (row, rows)
-        vec_push(&keyed, (struct keyed_row){order->key ? order->key(*row) : 0, *row});
+        vec_push(&keyed, (struct keyed_row){order->key ? order->key(*row) : 0,
+                                            order->key ? (*row)->calls : 0, *row});
     vec_sort(&keyed, compare_rows);
     for (size_t i = 0; i < keyed.count; i++)
         rows->items[i] = keyed.items[i].row;

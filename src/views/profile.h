@@ -7,6 +7,7 @@
 
 #include "reader/observer.h"
 #include "views/histogram.h"
+#include "views/measures.h"
 
 // A function on one thread. A call that ends sets `covered_ns` to what it was at the call's start
 // plus the call's time, which overwrites whatever recursive calls added meanwhile.
@@ -14,6 +15,13 @@ struct profile_cell {
     struct profile_row *row;
     uint64_t covered_ns;
     uint32_t thread_index;
+};
+
+// The value of one key of a group.
+struct group_key {
+    char *text, *json;
+    char *symbol; // of an address, or NULL
+    char *lines;  // a backtrace with a line for each frame, or NULL
 };
 
 struct profile_row {
@@ -25,7 +33,10 @@ struct profile_row {
     uint64_t calls_before, calls_per_s; // for a live view to keep
     const struct traced *traced;
     struct thread_ids thread; // zeroed unless the profile is per thread
-    char *value, *json_value; // of the field that rows are grouped by, or NULL
+    struct measures measures;
+    // These two are set in a group's row (views/groups.h). That of the other values has no keys.
+    char *keys_label;
+    vec(struct group_key) keys;
 };
 
 struct profile_rows {
@@ -47,16 +58,27 @@ struct profile {
 void profile_open(struct profile *profile, const struct thread *thread, struct call *call,
                   const struct event *entry);
 void profile_close(const struct call *call, const struct ending *ending);
-void profile_note(struct profile *profile, const struct thread *thread, const struct event *event);
+// These two return the row that they have added to.
+struct profile_row *profile_note(struct profile *profile, const struct thread *thread,
+                                 const struct event *event);
+struct profile_row *profile_tally(struct profile *profile, const struct traced *traced,
+                                  const struct tally *tally);
+// For a row of either kind. It leaves the measures alone.
+void profile_add_tally(struct profile_row *row, const struct tally *tally);
 void profile_fini(struct profile *profile);
 
-// An order of rows: by a number, the greatest first, or else by name.
+static inline struct profile_row *profile_row_of(const struct call *call)
+{
+    return ((const struct profile_cell *)call->view)->row;
+}
+
+// An order of rows: by a number and then by calls, the greatest first, or else by name.
 struct profile_order {
     const char *name;
-    uint64_t (*key)(const struct profile_row *row);
+    long double (*key)(const struct profile_row *row);
 };
 
-enum { BY_TOTAL, BY_SELF, BY_CALLS, BY_P50, BY_P99, BY_MAX, BY_NAME, PROFILE_ORDER_COUNT };
+enum { BY_TOTAL, BY_SELF, BY_CALLS, BY_P50, BY_P99, BY_MAX, BY_SUM, BY_NAME, PROFILE_ORDER_COUNT };
 extern const struct profile_order profile_orders[PROFILE_ORDER_COUNT];
 
 MUST_USE struct error *profile_find_order(const char *name, const struct profile_order **out);

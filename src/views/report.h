@@ -1,4 +1,4 @@
-// The view behind `graft report`.
+// The view behind `graft report` and `graft stat`.
 //
 // JSON always has the functions, and whatever else is asked for beside them. In text and CSV, a
 // tree, groups or the slowest calls take the place of the functions.

@@ -1,5 +1,6 @@
 #include "views/report_tables.h"
 
+#include "views/groups.h"
 #include "views/text.h"
 
 #include <inttypes.h>
@@ -38,17 +39,56 @@ static void add_aliases(struct table *table, const struct subject *subject)
     table_text(table, COLUMN("aliases", NULL), NULL, list.bytes);
 }
 
-static void add_json_bars(struct table *table, const struct histogram *durations)
+static void add_json_keys(struct table *table, const struct grouping *grouping,
+                          const struct profile_row *row)
 {
-    struct histogram_bar bars[HISTOGRAM_MAX_BARS];
-    scoped_strbuf list = {0};
-    strbuf_add_char(&list, '[');
-    for (size_t i = 0, count = histogram_bars(durations, bars); i < count; i++)
-        strbuf_format(
-            &list, "%s{\"from_ns\": %" PRIu64 ", \"to_ns\": %" PRIu64 ", \"count\": %" PRIu64 "}",
-            i ? ", " : "", bars[i].from_ns, bars[i].to_ns, bars[i].count);
-    strbuf_add_char(&list, ']');
-    table_text(table, COLUMN("histogram", NULL), NULL, list.bytes);
+    scoped_strbuf values = {0}, symbols = {0};
+    for (size_t i = 0; i < grouping->keys.count; i++) {
+        const struct group_key *key = row->keys.count ? &row->keys.items[i] : NULL;
+        strbuf_add(&values, i ? ", " : "{");
+        text_add_json(&values, grouping->keys.items[i].text);
+        strbuf_format(&values, ": %s", key ? key->json : "\"" GROUPS_OTHER_VALUES "\"");
+        if (!key || !key->symbol)
+            continue;
+        strbuf_add(&symbols, symbols.length ? ", " : "{");
+        text_add_json(&symbols, grouping->keys.items[i].text);
+        strbuf_add(&symbols, ": ");
+        text_add_json(&symbols, key->symbol);
+    }
+    strbuf_add_char(&values, '}');
+    table_text(table, COLUMN("keys", NULL), NULL, values.bytes);
+    strbuf_add_char(&symbols, '}');
+    if (symbols.length > 1)
+        table_text(table, COLUMN("text", NULL), NULL, symbols.bytes);
+    if (!row->keys.count)
+        table_text(table, COLUMN("other", NULL), NULL, "true");
+}
+
+static void add_keys(struct table *table, const struct grouping *grouping,
+                     const struct profile_row *row)
+{
+    bool is_one = grouping->keys.count == 1;
+    for (size_t i = 0; i < grouping->keys.count && (is_one || table->format == TABLE_CSV); i++) {
+        const struct group_key *key = row->keys.count ? &row->keys.items[i] : NULL;
+        table_text(table, COLUMN(is_one ? "value" : grouping->keys.items[i].text, NULL),
+                   key ? key->text : GROUPS_OTHER_VALUES, key ? key->json : NULL);
+    }
+    if (table->format == TABLE_JSON)
+        add_json_keys(table, grouping, row);
+}
+
+static void add_measures(struct table *table, const struct grouping *grouping,
+                         const struct measures *measures)
+{
+    if (grouping->measures[MEASURE_SUM].text) {
+        scoped_strbuf number = {0};
+        measures_add_sum(measures, &number);
+        table_sum(table, COLUMN("sum", "Sum"), measures_describe_sum(measures).bytes, number.bytes);
+        table_text(table, COLUMN("sum_guessed", NULL), measures->is_guessed ? "true" : "false",
+                   measures->is_guessed ? "true" : "false");
+    }
+    if (grouping->measures[MEASURE_SUM].text || grouping->measures[MEASURE_HISTOGRAM].text)
+        table_count(table, COLUMN("unmeasured", NULL), measures->unmeasured);
 }
 
 static void add_times(struct table *table, const struct profile_row *row)
@@ -82,48 +122,85 @@ static void add_label(struct table *table, const struct report_options *options,
     strbuf_add(&label, traced_label(row->traced));
     if (row->traced->has_namesake && strcmp(row->traced->full_name, subject->name) == 0)
         strbuf_format(&label, "@0x%" PRIx64, subject->address);
-    if (row->value)
-        strbuf_format(&label, "  %s=%s", options->by, row->value);
-    else if (names_object && subject->object)
+    const struct grouping *grouping = &options->rows->grouping;
+    for (size_t i = 0; i < row->keys.count; i++) {
+        const struct group_key *key = &row->keys.items[i];
+        if (!key->lines)
+            strbuf_format(&label, "  %s=%s", grouping->keys.items[i].text,
+                          key->symbol ? key->symbol : key->text);
+    }
+    if (row->keys_label && !row->keys.count)
+        strbuf_format(&label, "  %s", row->keys_label);
+    else if (!row->keys_label && names_object && subject->object)
         strbuf_format(&label, "  [%s]", subject->object);
+    if (row->measures.unmeasured)
+        strbuf_format(&label, "  (%s without a value)", text_count(row->measures.unmeasured).bytes);
     if (row->unwound)
         strbuf_format(&label, "  (%s unwound)", text_count(row->unwound).bytes);
     if (row->left_by_jump)
         strbuf_format(&label, "  (%s left by a jump)", text_count(row->left_by_jump).bytes);
     if (row->guessed)
         strbuf_format(&label, "  (%s guessed)", text_count(row->guessed).bytes);
-    if (row->traced->kind == EVENT_ENTRY && !subject->is_entry_only &&
-        row->calls > row->returns + row->unwound)
+    if (row->traced->kind == EVENT_ENTRY && !subject->is_entry_only && !options->only_counts &&
+        !options->has_intervals && row->calls > row->returns + row->unwound)
         strbuf_format(&label, "  (%s unfinished)",
                       text_count(row->calls - row->returns - row->unwound).bytes);
     table_text(table, COLUMN(NULL, titles[row->traced->kind]), strbuf_text(&label), NULL);
 }
 
-static void add_row(struct table *table, const struct report_options *options,
-                    const struct profile_row *row, bool names_object)
+// What follows a row in text: its backtraces and its histogram.
+static void add_lines_below(struct output *output, const struct row_options *options,
+                            const struct profile_row *row, const struct histogram_bars *bars)
 {
+    for (size_t i = 0; i < row->keys.count; i++) {
+        if (!row->keys.items[i].lines)
+            continue;
+        strbuf_add(&output->text, "          ");
+        text_add(&output->text, options->grouping.keys.items[i].text, TEXT_PLAIN);
+        strbuf_format(&output->text, "=%s\n", row->keys.items[i].lines);
+    }
+    if (bars->count) {
+        histogram_bars_print(bars, output);
+        strbuf_add_char(&output->text, '\n');
+    }
+}
+
+static void add_row(struct table *table, const struct report_options *options,
+                    const struct row_table *rows, const struct profile_row *row, bool names_object)
+{
+    const struct grouping *grouping = &options->rows->grouping;
+    if (options->has_intervals && table->format == TABLE_CSV) {
+        table_count(table, COLUMN("from_ns", NULL), rows->from_ns);
+        table_count(table, COLUMN("to_ns", NULL), rows->to_ns);
+    }
     add_names(table, row->traced);
     if (table->format == TABLE_JSON)
         add_aliases(table, row->traced->subject);
-    if (row->value) {
-        table_text(table, COLUMN("value", NULL), row->value, row->json_value);
+    if (rows->are_groups) {
+        add_keys(table, grouping, row);
     } else if (options->is_per_thread) {
         table_id(table, COLUMN("pid", NULL), row->thread.pid);
         table_id(table, COLUMN("tid", "Thread"), row->thread.tid);
     }
     table_count(table, COLUMN("calls", row->traced->kind == EVENT_PROBE ? "Hits" : "Calls"),
                 row->calls);
-    if (row->traced->kind != EVENT_PROBE || table->format == TABLE_CSV)
+    add_measures(table, grouping, &row->measures);
+    if (!options->only_counts && (row->traced->kind != EVENT_PROBE || table->format == TABLE_CSV))
         add_times(table, row);
     if (table->format == TABLE_TEXT)
         add_label(table, options, row, names_object);
-    if (options->has_histograms && table->format == TABLE_JSON)
-        add_json_bars(table, &row->durations);
-    table_end_row(table);
-    if (options->has_histograms && table->format == TABLE_TEXT && row->durations.count) {
-        histogram_print(&row->durations, table->output);
-        strbuf_add_char(&table->output->text, '\n');
+    struct histogram_bars bars;
+    bars.count = 0;
+    if (options->rows->has_histograms)
+        row_options_find_bars(options->rows, row, &bars);
+    if (options->rows->has_histograms && table->format == TABLE_JSON) {
+        scoped_strbuf list = {0};
+        histogram_bars_add_json(&bars, &list);
+        table_text(table, COLUMN("histogram", NULL), NULL, list.bytes);
     }
+    table_end_row(table);
+    if (table->format == TABLE_TEXT)
+        add_lines_below(table->output, options->rows, row, &bars);
 }
 
 static bool has_several_objects(struct profile_row *const *rows, size_t count)
@@ -137,15 +214,16 @@ static bool has_several_objects(struct profile_row *const *rows, size_t count)
 }
 
 void report_table_of_rows(struct table *table, const struct report_options *options,
-                          struct profile_row *const *rows, size_t count)
+                          const struct row_table *rows)
 {
-    if (needs_bare_heading(table, count))
-        add_row(table, options, &(struct profile_row){.traced = &no_function}, false);
-    bool names_objects = has_several_objects(rows, count);
-    for (size_t i = 0, place = 0; i < count; i++) {
-        place = i && rows[i]->thread.tid == rows[i - 1]->thread.tid ? place + 1 : 0;
-        if (!options->limit || place < options->limit)
-            add_row(table, options, rows[i], names_objects);
+    struct profile_row *const *items = rows->items;
+    if (needs_bare_heading(table, rows->count))
+        add_row(table, options, rows, &(struct profile_row){.traced = &no_function}, false);
+    bool names_objects = has_several_objects(items, rows->count);
+    for (size_t i = 0, place = 0; i < rows->count; i++) {
+        place = i && items[i]->thread.tid == items[i - 1]->thread.tid ? place + 1 : 0;
+        if (!options->rows->limit || place < options->rows->limit)
+            add_row(table, options, rows, items[i], names_objects);
     }
     table_end(table);
 }
@@ -175,7 +253,8 @@ void report_table_of_tree(struct table *table, const struct report_options *opti
         add_node(table, tree, &(struct tree_node){.traced = &no_function}, 0);
     struct tree_walk walk = {0};
     for (const struct tree_node *node; (node = tree_walk_next(tree, &walk, true));)
-        if (!table->output->error && (!options->limit || table->row_count < options->limit))
+        if (!table->output->error &&
+            (!options->rows->limit || table->row_count < options->rows->limit))
             add_node(table, tree, node, walk.depth);
     table_end(table);
 }

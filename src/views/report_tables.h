@@ -5,9 +5,15 @@
 #include "views/slowest.h"
 #include "views/tree.h"
 
-// `rows` are of one kind.
+struct row_table {
+    struct profile_row *const *items; // in text, of one kind
+    size_t count;
+    bool are_groups;
+    uint64_t from_ns, to_ns; // of their interval
+};
+
 void report_table_of_rows(struct table *table, const struct report_options *options,
-                          struct profile_row *const *rows, size_t count);
+                          const struct row_table *rows);
 void report_table_of_tree(struct table *table, const struct report_options *options,
                           const struct tree *tree);
 // In text, times count from `first_ns`.

@@ -65,11 +65,11 @@ int screen_key(struct screen *screen)
     return key;
 }
 
-int screen_begin(struct screen *screen)
+struct screen_size screen_begin(struct screen *screen)
 {
     (void)screen;
     erase();
-    return LINES;
+    return (struct screen_size){LINES, COLS};
 }
 
 const char *screen_line(struct screen *screen, int line, const char *text, enum screen_style style)

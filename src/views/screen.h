@@ -26,8 +26,12 @@ void screen_free(struct screen *screen);
 // A character or an `enum screen_key`. It never waits.
 int screen_key(struct screen *screen);
 
-// Starts a picture, and returns how many lines it has. Draw them from the top down.
-int screen_begin(struct screen *screen);
+struct screen_size {
+    int lines, columns;
+};
+
+// Starts a picture. Draw its lines from the top down.
+struct screen_size screen_begin(struct screen *screen);
 // Draws `text` up to its first newline, and returns what follows that.
 const char *screen_line(struct screen *screen, int line, const char *text, enum screen_style style);
 void screen_end(struct screen *screen);

@@ -3,8 +3,7 @@
 #include "views/text.h"
 
 #include <stdio.h>
-
-enum { COUNT_WIDTH = 11, DURATION_WIDTH = 9, ID_WIDTH = 8 };
+#include <string.h>
 
 static bool start_cell(struct table *table, struct column column, int width)
 {
@@ -17,11 +16,14 @@ static bool start_cell(struct table *table, struct column column, int width)
     if (table->format == TABLE_TEXT && !width)
         separator = "  ";
     strbuf_add(&table->row, separator);
-    if (table->format == TABLE_JSON)
+    if (table->format == TABLE_JSON) {
         strbuf_format(&table->row, "\"%s\": ", name);
-    else if (!table->row_count)
-        strbuf_format(&table->heading, "%s%*s", separator, table->format == TABLE_TEXT ? width : 0,
-                      name);
+    } else if (!table->row_count && table->format == TABLE_TEXT) {
+        strbuf_format(&table->heading, "%s%*s", separator, width, name);
+    } else if (!table->row_count) {
+        strbuf_add(&table->heading, separator);
+        text_add_csv(&table->heading, name);
+    }
     return true;
 }
 
@@ -38,20 +40,31 @@ static void add_number(struct table *table, struct column column, uint64_t numbe
 
 void table_count(struct table *table, struct column column, uint64_t count)
 {
-    add_number(table, column, count, text_count(count).bytes, COUNT_WIDTH);
+    add_number(table, column, count, text_count(count).bytes, TABLE_COUNT_WIDTH);
 }
 
 void table_id(struct table *table, struct column column, int32_t id)
 {
     struct short_text digits;
     snprintf(digits.bytes, sizeof digits.bytes, "%u", (uint32_t)id);
-    add_number(table, column, (uint32_t)id, digits.bytes, ID_WIDTH);
+    add_number(table, column, (uint32_t)id, digits.bytes, TABLE_ID_WIDTH);
 }
 
 void table_duration(struct table *table, struct column column, uint64_t duration_ns, bool is_known)
 {
     add_number(table, column, is_known ? duration_ns : 0,
-               is_known ? text_duration(duration_ns).bytes : "-", DURATION_WIDTH);
+               is_known ? text_duration(duration_ns).bytes : "-", TABLE_DURATION_WIDTH);
+}
+
+void table_sum(struct table *table, struct column column, const char *for_people,
+               const char *number)
+{
+    if (!start_cell(table, column, TABLE_SUM_WIDTH))
+        return;
+    if (table->format == TABLE_TEXT)
+        strbuf_format(&table->row, "%*s", TABLE_SUM_WIDTH, for_people);
+    else if (table->format == TABLE_JSON || strcmp(number, "null") != 0)
+        strbuf_add(&table->row, number);
 }
 
 void table_text(struct table *table, struct column column, const char *text, const char *json)
@@ -74,7 +87,7 @@ void table_end_row(struct table *table)
     if (table->format == TABLE_JSON) {
         strbuf_format(out, "%s{%s}", table->row_count ? ", " : "[", strbuf_text(&table->row));
     } else {
-        if (!table->row_count) {
+        if (!table->row_count && !table->lacks_heading) {
             output_color(table->output, out, COLOR_BOLD);
             strbuf_add(out, strbuf_text(&table->heading));
             output_color(table->output, out, COLOR_NONE);

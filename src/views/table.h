@@ -8,6 +8,9 @@
 
 #include <stdint.h>
 
+// In text, these many columns go to a cell, and one more to the space before it.
+enum { TABLE_COUNT_WIDTH = 11, TABLE_DURATION_WIDTH = 9, TABLE_ID_WIDTH = 8, TABLE_SUM_WIDTH = 15 };
+
 enum table_format { TABLE_TEXT, TABLE_CSV, TABLE_JSON };
 
 // Zeroed but for the first two fields, it is ready.
@@ -15,7 +18,8 @@ struct table {
     struct output *output;
     enum table_format format;
     size_t row_count, cell_count;
-    bool is_heading; // the row is given only to name the columns
+    bool lacks_heading; // it goes on from an earlier table
+    bool is_heading;    // the row is given only to name the columns
     struct strbuf heading, row;
 };
 
@@ -28,6 +32,9 @@ void table_count(struct table *table, struct column column, uint64_t count);
 // An id, with no separators between thousands.
 void table_id(struct table *table, struct column column, int32_t id);
 void table_duration(struct table *table, struct column column, uint64_t duration_ns, bool is_known);
+// A sum. `number` is for CSV and JSON, where "null" stands for none.
+void table_sum(struct table *table, struct column column, const char *for_people,
+               const char *number);
 // `text` is untrusted, and may be NULL. If `json` is not NULL, JSON has that instead.
 void table_text(struct table *table, struct column column, const char *text, const char *json);
 

@@ -167,3 +167,15 @@ struct short_text text_count(uint64_t count)
     }
     return text;
 }
+
+struct short_text text_sum(__int128 sum)
+{
+    unsigned __int128 magnitude = sum < 0 ? -(unsigned __int128)sum : (unsigned __int128)sum;
+    struct short_text text;
+    if (magnitude > UINT64_MAX)
+        snprintf(text.bytes, sizeof text.bytes, "%.6Lg", (long double)sum);
+    else
+        snprintf(text.bytes, sizeof text.bytes, "%s%.30s", sum < 0 ? "-" : "",
+                 text_count((uint64_t)magnitude).bytes);
+    return text;
+}

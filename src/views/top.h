@@ -2,12 +2,12 @@
 #pragma once
 
 #include "views/output.h"
-#include "views/profile.h"
+#include "views/report_options.h"
 
 struct top_options {
-    const struct profile_order *order; // NULL for calls per second
-    uint64_t interval_ns;
-    uint64_t limit; // of the rows of a plain table
+    const struct row_options *rows; // borrowed
+    bool is_per_interval;           // it shows the last interval alone
+    uint64_t *other_calls;          // as in struct report_options
 
     // With a terminal the table fills its screen and takes keys, and only the last one goes to the
     // output. Without, this is -1 and each table does.

@@ -21,12 +21,14 @@ static struct observer *text_view(struct output *output)
 
 static struct observer *report_view(struct output *output)
 {
-    static const struct report_options options = {.format = TABLE_JSON,
-                                                  .order = profile_orders,
-                                                  .has_tree = true,
-                                                  .has_histograms = true,
-                                                  .by = "return",
+    static struct row_options rows = {.order = profile_orders, .has_histograms = true};
+    static const struct report_options options = {&rows, TABLE_JSON, .has_tree = true,
                                                   .slowest = 3};
+    if (!rows.grouping.keys.count) {
+        error_free(grouping_add_key(&rows.grouping, "return"));
+        error_free(grouping_add_key(&rows.grouping, "tid"));
+        error_free(grouping_set_measure(&rows.grouping, MEASURE_SUM, "return"));
+    }
     return report_new(output, &options);
 }
 

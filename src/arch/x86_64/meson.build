@@ -46,6 +46,7 @@ sources += files(
   'stub_records.c',
   'stub_scope.c',
   'stub_spans.c',
+  'stub_tally.c',
   'stub_trial.c',
   'stub_values.c',
   'stubs.c',

@@ -42,10 +42,16 @@ struct stub {
     struct frame frame; // as of the last instruction
 
     struct strbuf program;
-    size_t on_return, on_thunk; // where in the code its program leads
-    uint8_t vector_bytes[32];   // how much of each vector register the program reads
+    size_t on_return, on_thunk, return_program; // where in the code its program leads
+    size_t own_program;                         // and where that is
+    uint8_t vector_bytes[32]; // how much of each vector register the program reads
     bool reads_x87, reads_flags;
-    enum { RECORDS_NOTHING, RECORDS_CAPTURE, RECORDS_COPIES } records; // without the agent
+    enum {
+        RECORDS_NOTHING,
+        RECORDS_CAPTURE,
+        RECORDS_COPIES,
+        RECORDS_TALLY
+    } records; // without the agent
 };
 
 // Sets `stub` up for one class, and builds its program.
@@ -53,6 +59,12 @@ void stub_init(struct stub *stub, const struct event_class *class, enum probe_ro
 
 // The same for a request that has a span.
 void stub_init_span(struct stub *stub);
+
+// Its program must have one.
+static inline struct program_tally *stub_program_tally(const struct stub *stub)
+{
+    return (void *)(stub->program.bytes + ((struct program *)stub->program.bytes)->tally);
+}
 
 // Where the program's value of a general register is, from `stack`: a slot, or still the register.
 struct operand stub_general(unsigned dwarf_register, struct operand stack);
@@ -119,7 +131,8 @@ void stub_emit_scope_test(struct stub *stub, struct label rejected, struct label
 // A probe in the middle of a function may be inside one of the program's own sequences.
 static inline bool stub_uses_sequence(const struct stub *stub)
 {
-    return stub->role == ROLE_RETURN || !stub->request->is_mid_function;
+    return stub->records != RECORDS_TALLY &&
+           (stub->role == ROLE_RETURN || !stub->request->is_mid_function);
 }
 
 struct sequence {
@@ -135,6 +148,15 @@ void stub_emit_sequence_exits(struct stub *stub, struct sequence sequence, struc
 // With the two swaps. At `interrupted`, SLOT_CURSOR has what must be unpinned.
 void stub_emit_swaps(struct stub *stub, struct label no_room, struct label interrupted);
 
+struct tally_paths {
+    struct label later_page, page_found, recursion, recursion_seen, missed, untimed;
+};
+// In place of an event, with the thread buffer in r10 and its key in rcx. It changes r11 too.
+// stub_emit_tally_exits() must follow where nothing falls into it.
+struct tally_paths stub_emit_tally(struct stub *stub);
+void stub_emit_tally_exits(struct stub *stub, const struct tally_paths *paths,
+                           struct label to_agent);
+
 // Around a sequence with copies. The second comes only if the agent is not called. They change rax,
 // rcx and rdx.
 void stub_emit_timer_start(struct stub *stub);
@@ -146,6 +168,7 @@ bool stub_may_record(const struct stub *stub);
 bool stub_can_filter(const struct stub *stub);
 bool stub_can_capture(const struct stub *stub);
 bool stub_can_copy(const struct stub *stub);
+bool stub_can_tally(const struct stub *stub);
 
 // Goes to `rejected` if the filter fails for the return address alone. Changes rax and rdx.
 void stub_emit_caller_test(struct stub *stub, struct label rejected);

@@ -73,7 +73,6 @@ static void emit_frame_and_id(struct stub *stub)
 // fault, and any other event after the last.
 static void emit_write(struct stub *stub, struct label miss)
 {
-    enum { CACHE_LINE_BYTES = 64 };
     struct assembler *a = stub->a;
     emit(a, ADD, rcx, agent_field(buffers));
     int64_t usual_size = stub->records == RECORDS_COPIES ? 2 * CACHE_LINE_BYTES : event_size(stub);

@@ -87,6 +87,15 @@ static void resolve(struct program_host *host, struct program_expr *leaf)
     }
 }
 
+// Up to the last that the program reads.
+static unsigned count_vectors(const struct stub *stub)
+{
+    unsigned count = COUNT_OF(stub->vector_bytes);
+    while (count && !stub->vector_bytes[count - 1])
+        count--;
+    return count;
+}
+
 void stub_init(struct stub *stub, const struct event_class *class, enum probe_role role)
 {
     stub->host = (struct program_host){resolve, STUB_RSP, STUB_RIP};
@@ -101,21 +110,21 @@ void stub_init(struct stub *stub, const struct event_class *class, enum probe_ro
     program->flags = stub->request->flags;
     program->operand =
         stub->request->operand + (program->flags & PROGRAM_ASKS ? stub->target->bias : 0);
+    if (program->tally && role == ROLE_RETURN && (stub->reads_x87 || count_vectors(stub)))
+        stub_program_tally(stub)->flags |= TALLY_READS_VECTORS;
     const struct go_runtime *go = &stub->target->go;
     program->go =
         (struct program_go){go->g_offset_slot ? go->g_offset_slot + stub->target->bias : 0,
                             go->g_offset, go->id_offset};
     stub->records = stub_can_capture(stub) ? RECORDS_CAPTURE
                     : stub_can_copy(stub)  ? RECORDS_COPIES
+                    : stub_can_tally(stub) ? RECORDS_TALLY
                                            : RECORDS_NOTHING;
 }
 
 static int32_t frame_bytes(const struct stub *stub)
 {
-    unsigned count = COUNT_OF(stub->vector_bytes);
-    while (count && !stub->vector_bytes[count - 1])
-        count--;
-    return (int32_t)(sizeof(struct hit) + vector_offset(stub, count) + 16);
+    return (int32_t)(sizeof(struct hit) + vector_offset(stub, count_vectors(stub)) + 16);
 }
 
 static struct operand passed(uint16_t size, size_t offset)

@@ -42,6 +42,7 @@ struct stub_paths {
     struct label general, recorded, to_agent, done;
     struct label unrecorded; // at an entry
     struct sequence sequence;
+    struct tally_paths tally;
 };
 
 static bool is_exit(enum probe_role role)
@@ -95,9 +96,13 @@ void stub_emit_program(struct stub *stub, struct label label)
     assembler_align(a, 64);
     bind_label(a, label);
     struct program *program = (struct program *)stub->program.bytes;
-    program->flags |= stub->records == RECORDS_CAPTURE ? PROGRAM_GENERATED : 0;
+    program->flags |=
+        stub->records == RECORDS_CAPTURE || stub->records == RECORDS_TALLY ? PROGRAM_GENERATED : 0;
     program->on_return = (int32_t)(stub->on_return - a->code.length);
     program->on_thunk = (int32_t)(stub->on_thunk - a->code.length);
+    if (program->tally && stub->role == ROLE_ENTRY)
+        stub_program_tally(stub)->on_return = (int32_t)(stub->return_program - a->code.length);
+    stub->own_program = a->code.length;
     assembler_data(a, stub->program.bytes, stub->program.length);
     assembler_align(a, 64);
 }
@@ -113,6 +118,12 @@ static void emit_common_path(struct stub *stub, struct stub_paths *paths)
         stub_emit_scope_test(stub, paths->unrecorded, paths->to_agent);
     if (!stub->records) {
         emit(a, JMP, to(paths->to_agent));
+        return;
+    }
+    if (stub->records == RECORDS_TALLY) {
+        emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_ENABLED));
+        emit(a, JNZ, to(paths->general));
+        paths->tally = stub_emit_tally(stub);
         return;
     }
     if (!stub_uses_sequence(stub)) {
@@ -156,6 +167,8 @@ static void emit_general_path(struct stub *stub, const struct stub_paths *paths,
     struct label not_recording = new_label(a);
     if (stub_uses_sequence(stub))
         stub_emit_sequence_exits(stub, paths->sequence, paths->unrecorded, paths->general);
+    if (stub->records == RECORDS_TALLY)
+        stub_emit_tally_exits(stub, &paths->tally, paths->to_agent);
     bind_label(a, paths->general);
     emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_ENABLED));
     emit(a, JNZ, to(not_recording));
@@ -324,6 +337,7 @@ struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
     hit.on_return = a->code.length;
     if (request->role == ROLE_ENTRY)
         emit_return_stub(&back);
+    hit.return_program = back.own_program;
     *offset = a->code.length;
     if (is_exit(request->role))
         stub_emit_exit(&hit);

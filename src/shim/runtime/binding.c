@@ -165,7 +165,7 @@ static void search_all(void *opaque)
 
 static uint64_t mix(uint64_t value)
 {
-    value *= 0x9e3779b97f4a7c15;
+    value *= HASH_MULTIPLIER;
     return value ^ value >> 29;
 }
 

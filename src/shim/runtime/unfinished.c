@@ -24,7 +24,7 @@ static int32_t statics;
 
 static unsigned bucket_of(uint64_t frame)
 {
-    return (unsigned)(frame * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS));
+    return (unsigned)(frame * HASH_MULTIPLIER >> (64 - BUCKET_BITS));
 }
 
 typedef bool span_test(const struct span *span, void *context);

@@ -144,6 +144,10 @@ class Workspace:
     def report(self, *arguments: Word, trace: Word = "trace") -> Json:
         return json.loads(self.graft("report", "--json", *arguments, trace).stdout)
 
+    def stat(self, *arguments: Word, **options: Any) -> Json:
+        self.graft("stat", "--json", "-o", "stat.json", *arguments, **options)
+        return json.loads((self / "stat.json").read_text())
+
     def calls(self, function: str, trace: Word = "trace") -> int:
         """How often the report says that `function` was entered."""
         return sum(row["calls"] for row in self.report(trace=trace)["functions"]

@@ -3,6 +3,7 @@
 
 #include "abi/calls.h"
 #include "abi/program.h"
+#include "abi/tuning.h"
 
 #include <linux/audit.h>
 #include <stdbool.h>
@@ -48,7 +49,6 @@ static inline uint32_t cpu_number(void)
 
 static inline void cpu_prefetch_for_writing(uint64_t address, uint64_t size)
 {
-    enum { CACHE_LINE_BYTES = 64 };
     for (uint64_t at = address; at < address + size; at += CACHE_LINE_BYTES)
         __asm__ volatile("prefetchw (%0)" : : "r"(at));
 }
@@ -67,6 +67,12 @@ static inline bool cpu_swap_local(uint64_t *word, uint64_t expected, uint64_t de
                      : "r"(desired)
                      : "memory");
     return swapped;
+}
+
+// Atomic against this thread's signal handlers.
+static inline void cpu_add_local(uint64_t *word, uint64_t amount)
+{
+    __asm__ volatile("addq %1, %0" : "+m"(*word) : "er"(amount) : "cc");
 }
 
 // Subtracts one, and says whether the result is negative. The compiler would take five

@@ -1,0 +1,235 @@
+#include "plan/tallies.h"
+
+#include "abi/program.h"
+#include "types/value.h"
+
+// The names of the key from `next` on lead from `layout` to its value.
+static const struct layout *narrow(struct arena *arena, const struct layout *layout,
+                                   const struct field_path *key, size_t next)
+{
+    static const struct layout nothing = {.kind = LAYOUT_STRUCT};
+    bool is_leaf = next == key->names.count;
+    if (is_leaf && !grouping_takes_address(key, layout))
+        return layout;
+    struct layout *copy = arena_copy(arena, layout, 1, sizeof *layout);
+    if (is_leaf) {
+        copy->element = &nothing;
+        copy->count = 1;
+    } else if (layout->kind != LAYOUT_STRUCT) {
+        copy->element = narrow(arena, layout->element, key, next);
+    } else {
+        struct member member = *grouping_find_member(layout, key->names.items[next]);
+        member.layout = narrow(arena, member.layout, key, next + 1);
+        copy->members = arena_copy(arena, &member, 1, sizeof member);
+        copy->count = 1;
+    }
+    return copy;
+}
+
+static const struct expr *read_bit_field(struct arena *arena, const struct value *object,
+                                         uint64_t offset, const struct member *member)
+{
+    uint32_t size = (member->bit_offset + member->bit_count + 7U) / 8;
+    const struct expr *bits =
+        size <= sizeof(uint64_t) ? value_bits(arena, object, offset, size) : NULL;
+    if (!bits)
+        return NULL;
+    bits = expr_binary(arena, EXPR_SHIFT_RIGHT, bits, expr_constant(arena, member->bit_offset));
+    return expr_extend(arena, bits, member->bit_count, member->layout->is_signed);
+}
+
+// NULL unless the path leads to an integer of at most 64 bits, through plain pointers.
+static const struct expr *read_number(struct arena *arena, const struct field *field,
+                                      const struct field_path *path)
+{
+    struct value object = {.place = field->place};
+    const struct layout *layout = field->layout;
+    uint64_t offset = 0;
+    for (size_t next = 1;; next++) {
+        for (; layout->kind == LAYOUT_POINTER && !layout->address; layout = layout->element) {
+            const struct expr *address = value_bits(arena, &object, offset, sizeof(uint64_t));
+            if (!address)
+                return NULL;
+            object = value_at_address(NULL, address);
+            offset = 0;
+        }
+        if (next == path->names.count || layout->kind != LAYOUT_STRUCT)
+            break;
+        const struct member *member = grouping_find_member(layout, path->names.items[next]);
+        offset += member->offset;
+        layout = member->layout;
+        if (member->bit_count)
+            return read_bit_field(arena, &object, offset, member);
+    }
+    const struct expr *bits = layout->kind <= LAYOUT_ADDRESS && layout->size <= sizeof(uint64_t)
+                                  ? value_bits(arena, &object, offset, layout->size)
+                                  : NULL;
+    return bits ? expr_extend(arena, bits, 8 * layout->size, layout->is_signed) : NULL;
+}
+
+// An entry and its return, or a probe alone.
+struct tally_draft {
+    struct tally_class ends[2];
+    struct fields keys[2];
+    uint32_t flags;
+    const struct field_path *lacking; // the first key or measure that it does not have
+};
+
+static void add_keys(struct plan *plan, const struct probe *probe, struct tally_draft *draft)
+{
+    const struct grouping *grouping = plan->rules.tally->grouping;
+    vec_each (key, &grouping->keys) {
+        struct path_place place = grouping_find(key, probe->on_hit, probe->on_return);
+        if (place.field || place.fallback)
+            plan->tally_fits.keys |= 1U << (key - grouping->keys.items);
+        else
+            draft->lacking = draft->lacking ? draft->lacking : key;
+        if (!place.field)
+            continue;
+        struct field field = *place.field;
+        field.name = key->text;
+        field.layout = narrow(&plan->arena, field.layout, key, 1);
+        vec_push(&draft->keys[place.is_at_return], field);
+        draft->flags |= TALLY_HAS_KEYS | (place.is_at_return ? TALLY_KEYS_LATE : 0);
+    }
+    if (draft->lacking)
+        draft->flags = 0, draft->keys[0].count = draft->keys[1].count = 0;
+}
+
+static void add_measures(struct plan *plan, const struct probe *probe, struct tally_draft *draft)
+{
+    bool has_keys = !draft->lacking;
+    for (unsigned use = 0; use < MEASURE_COUNT; use++) {
+        const struct field_path *path = &plan->rules.tally->grouping->measures[use];
+        if (!path->text)
+            continue;
+        struct path_place place = grouping_find(path, probe->on_hit, probe->on_return);
+        const struct layout *number = place.field ? grouping_find_number(place.leaf) : NULL;
+        const struct expr *value = number ? read_number(&plan->arena, place.field, path) : NULL;
+        plan->tally_fits.fields |= place.field ? 1U << use : 0;
+        plan->tally_fits.numbers |= number ? 1U << use : 0;
+        if (!value || expr_depth(value) > MAX_EXPR_DEPTH) {
+            draft->lacking = draft->lacking ? draft->lacking : path;
+            continue;
+        }
+        plan->tally_fits.integers |= 1U << use;
+        if (!has_keys)
+            continue;
+        draft->ends[place.is_at_return].measures[use] =
+            (struct measure){value, number->is_signed, place.field->is_guessed};
+        draft->flags |= TALLY_HAS_MEASURES;
+    }
+}
+
+static const struct event_class *convert_class(struct arena *arena, const struct event_class *class,
+                                               const struct tally_draft *draft, uint32_t actions)
+{
+    bool is_return = class->kind == EVENT_RETURN;
+    const struct fields *keys = &draft->keys[is_return];
+    struct tally_class *tally = arena_copy(arena, &draft->ends[is_return], 1, sizeof *tally);
+    tally->flags = draft->flags;
+    struct event_class *copy = arena_copy(arena, class, 1, sizeof *class);
+    copy->fields = arena_copy(arena, keys->items, keys->count, sizeof *keys->items);
+    copy->field_count = (uint32_t)keys->count;
+    copy->actions = actions;
+    copy->tally = tally;
+    return copy;
+}
+
+static bool needs_return(const struct tally_draft *draft, uint32_t actions)
+{
+    return actions != ACTION_TALLY || draft->flags & (TALLY_KEYS_LATE | TALLY_COUNTS_LATE) ||
+           draft->ends[1].measures[MEASURE_SUM].value ||
+           draft->ends[1].measures[MEASURE_HISTOGRAM].value;
+}
+
+static bool limits_depth(const struct rules *rules)
+{
+    vec_each (rule, &rules->all)
+        if ((*rule)->max_depth)
+            return true;
+    return false;
+}
+
+// Returns a key or a measure that the probe lacks, or NULL.
+static const struct field_path *convert(struct plan *plan, const struct job *job, bool has_depths,
+                                        struct probe *probe)
+{
+    struct tally_draft draft = {
+        .ends = {{.max_depth = probe->max_depth}, {.slower_than_ns = probe->slower_than_ns}}};
+    add_keys(plan, probe, &draft);
+    add_measures(plan, probe, &draft);
+    uint32_t actions = (probe->on_hit->actions & ~(uint32_t)ACTION_RECORD) | ACTION_TALLY;
+    if (probe->on_return && (probe->slower_than_ns || probe->on_return->filter))
+        draft.flags |= TALLY_COUNTS_LATE;
+    if (probe->on_return && (probe->slower_than_ns || !plan->rules.tally->only_counts))
+        actions |= ACTION_TIME;
+    if (!has_depths && !probe->on_hit->scope.opens && !needs_return(&draft, actions))
+        probe->on_return = NULL;
+    if (has_depths || (job->has_goroutines && probe->on_return))
+        draft.flags |= TALLY_FINDS_CALLER;
+    probe->on_hit = convert_class(&plan->arena, probe->on_hit, &draft, actions);
+    if (probe->on_return)
+        probe->on_return = convert_class(&plan->arena, probe->on_return, &draft, actions);
+    vec_fini(&draft.keys[0]);
+    vec_fini(&draft.keys[1]);
+    return draft.lacking;
+}
+
+void tallies_convert(struct plan *plan, struct job *job)
+{
+    if (!plan->rules.tally)
+        return;
+    bool has_depths = limits_depth(&plan->rules);
+    scoped_map converted = {0}; // probes may share their classes
+    struct note_count lacking = {0};
+    const struct field_path *first_lacking = NULL;
+    vec_each (probe, &job->result.probes) {
+        const struct probe *twin = map_get(&converted, (uintptr_t)probe->on_hit);
+        if (twin) {
+            probe->on_hit = twin->on_hit;
+            probe->on_return = twin->on_return;
+        } else if (event_class_actions(probe->on_hit) & ACTION_RECORD) {
+            map_put(&converted, (uintptr_t)probe->on_hit, probe);
+            const struct field_path *path = convert(plan, job, has_depths, probe);
+            plan->tally_fits.has_probes = true;
+            first_lacking = first_lacking ? first_lacking : path;
+            if (path)
+                job_count(&lacking, probe->on_hit->subject->name);
+        }
+    }
+    // If nothing has it, an error says so instead.
+    if (lacking.count)
+        vec_push(&plan->late_notes,
+                 arena_format(job->arena,
+                              "'%s' is not to be had at %s in %s, which is only counted",
+                              first_lacking->text, job_describe_count(job, &lacking),
+                              image_facts(job->image)->name));
+}
+
+struct error *tallies_check(const struct plan *plan)
+{
+    static const char hint[] = "'graft list' shows the parameters of a function; without debug "
+                               "information, name one with --field 'NAME=$arg0'";
+    const struct tally_fits *fits = &plan->tally_fits;
+    if (!fits->has_probes || plan->rules.tally->has_kernel_events)
+        return NULL;
+    const struct grouping *grouping = plan->rules.tally->grouping;
+    vec_each (key, &grouping->keys)
+        if (!(fits->keys >> (key - grouping->keys.items) & 1))
+            return grouping_refuse_unknown(key, hint);
+    for (unsigned use = 0; use < MEASURE_COUNT; use++) {
+        const struct field_path *path = &grouping->measures[use];
+        if (!path->text || fits->integers >> use & 1)
+            continue;
+        if (!(fits->fields >> use & 1))
+            return grouping_refuse_unknown(path, hint);
+        if (!(fits->numbers >> use & 1))
+            return grouping_refuse_other_than_number(path);
+        return error_hint(error_new("a probe adds up only integers of at most 64 bits that it "
+                                    "reaches by plain pointers, and '%s' is none",
+                                    path->text),
+                          "use 'graft record', and give the same options to 'graft report'");
+    }
+    return NULL;
+}

@@ -23,6 +23,12 @@ def prepare_hot(lab: Lab) -> Contenders:
         "graft": lambda: lab.time_recorded(("-f", "work"), *command, calls=calls),
         "graft, filtered out": lambda: lab.time_recorded(("-f", "work", "--filter", "a < 0"),
                                                          *command, calls=0),
+        "graft, outside --under": lambda: lab.time_recorded(("-f", "work", "--under", "note"),
+                                                            *command, calls=0),
+        "graft, inside --under": lambda: lab.time_recorded(("-f", "work", "--under", "plain"),
+                                                           *command, calls=calls + 1),
+        "graft, inside --prune": lambda: lab.time_recorded(("-f", "work", "--prune", "plain"),
+                                                           *command, calls=0),
         "uftrace": lambda: peers.uftrace(
             lab, ("-P", "work", "-A", "work@arg1,arg2", "-R", "work@retval"), *command,
             calls=calls),
@@ -60,6 +66,9 @@ HOT = Workload("hot", "one hot call, two arguments and a result, to disk", prepa
     ratio("LTTng-UST", "graft", NS),
     ratio("ltrace", "graft", NS),
     ratio("graft, filtered out", "graft", NS, "<=", 0.5),
+    ratio("graft, outside --under", "graft", NS, "<=", 0.25),
+    ratio("graft, inside --under", "graft", NS),
+    ratio("graft, inside --prune", "graft", NS),
     stated_overhead("graft", "untraced"),
 ])
 

@@ -3,7 +3,10 @@
 from pathlib import Path
 
 import pytest
+
 from harness import Workspace
+from harness.live import Servant, Session
+from harness.lttng import Lttng
 
 FUNCTIONS = {"a": "alpha", "b": "beta", "g": "gamma_", "d": "delta"}
 EVERYTHING = (*(word for name in FUNCTIONS.values() for word in ("-f", name)), "--sdt", "walk:mark")
@@ -15,6 +18,12 @@ SCOPES = [("a", "", ""), ("", "b", ""), ("ag", "d", ""), ("b", "ag", ""), ("d", 
 def walk():
     with Workspace() as work:
         yield work.compile("scope/walk.cpp")
+
+
+@pytest.fixture(scope="module")
+def scenes():
+    with Workspace() as work:
+        yield work.compile("scope/scenes.c")
 
 
 def scope_options(*initials: str) -> list[str]:
@@ -40,7 +49,7 @@ def outline(events: list[dict]) -> list[list[tuple]]:
     threads: dict[int, list[tuple]] = {}
     for event in events:
         threads.setdefault(event["tid"], []).append(
-            (event["event"], event.get("function"), event.get("depth"), str(event.get("args"))))
+            (event["event"], event.get("function"), str(event.get("args"))))
     return sorted(threads.values())
 
 
@@ -64,3 +73,126 @@ def test_forks_and_jumps_that_graft_does_not_see(work: Workspace, walk: Path, se
                              "unseen")
         assert "coroutine" not in result.stderr
         assert numbers(work.show()) == expected_numbers(result.stdout, *scope), scope
+
+
+def calls(work: Workspace) -> str:
+    """The trace, as in 'scoped1( leaf1() )'. An entry has its first argument."""
+    words = [f"{event['function']}{next(iter(event.get('args', {}).values()), '')}("
+             if event["event"] == "entry" else ")" if event["event"] == "return" else "!"
+             for event in work.show() if event["event"] in ("entry", "return", "unwind")]
+    return " ".join(words).replace("( )", "()")
+
+
+def play(work: Workspace, scenes: Path, scene: str, *options: str) -> tuple[str, str]:
+    result = work.record("--force", *options, "--", scenes, scene)
+    return calls(work), result.stderr
+
+
+def test_what_is_traced_under_a_function(work: Workspace, scenes: Path):
+    def traced(*options: str) -> str:
+        return play(work, scenes, "plain", *options)[0]
+
+    assert traced("--under", "scoped") == " ".join(["scoped( call_inside( leaf() other() ) )"] * 2)
+    assert traced("-f", "leaf", "--under", "scoped") == "scoped1( leaf1() ) scoped2( leaf1() )"
+    # The function's own filter says which of its calls count, and a common one does not.
+    assert traced("-f", "leaf", "-f", "scoped", "--filter", "id == 2", "--under", "scoped") == \
+        "scoped2( leaf1() )"
+    assert traced("-f", "leaf", "-f", "scoped", "--filter", "id == 2", "--prune", "scoped") == \
+        "leaf-1() leaf1() leaf-2()"
+    assert traced("--filter", "n == 1", "--under", "scoped", "--args", "values", "-x", "other") == \
+        "scoped1( leaf1() ) scoped2( leaf1() )"
+    assert traced("-f", "leaf", "--prune", "scoped") == "leaf-1() leaf-2()"
+    assert traced("-f", "leaf", "--under", "call_inside", "--prune", "scoped") == ""
+
+
+def test_a_span_goes_by_its_start(work: Workspace, scenes: Path):
+    span = ("--sdt", "scenes:start", "--until", "scenes:done")
+    assert play(work, scenes, "spans", *span, "--under", "scoped")[0] == "scoped1( scenes:start() )"
+    assert play(work, scenes, "spans", *span, "--prune", "scoped")[0] == \
+        "scenes:start() scenes:start()"
+
+
+def test_a_call_that_returns_through_the_thunk(work: Workspace, scenes: Path):
+    options = ("--args", "none", "-f", "leaf", "--args", "values")
+    assert play(work, scenes, "diverted", *options, "--under", "sorts")[0] == "sorts( leaf1() )"
+    assert play(work, scenes, "diverted", *options, "--prune", "sorts")[0] == "leaf-1()"
+    assert play(work, scenes, "diverted", *options, "--prune", "libc.so.6:qsort")[0] == "leaf-1()"
+
+
+@pytest.mark.parametrize("scene, inside, outside", [
+    ("reused_stack", [1, 1], [-2, -1]),
+    ("vforks", [1, 1, 2], [-2, -1]),
+    ("generator", [1], [-1]),
+    ("suspended", [1, 1, 2], [-3, -2, -1]),
+])
+def test_other_threads_and_stacks(work: Workspace, scenes: Path, scene: str, inside: list[int],
+                                  outside: list[int]):
+    for option, expected in (("--under", inside), ("--prune", outside)):
+        _, messages = play(work, scenes, scene, "-f", "leaf", option, "scoped")
+        assert numbers(work.show("-f", "leaf")) == expected, option
+        assert ("a coroutine has called" in messages) == (scene == "suspended")
+
+
+def test_what_cannot_be_done_is_said(work: Workspace, scenes: Path):
+    traced, messages = play(work, scenes, "plain", "-f", "leaf", "--under", "scopd",
+                            "--prune", "nothing*")
+    assert traced == ""
+    assert "no function matches --under 'scopd'; did you mean scoped" in messages
+    assert "no function matches --prune 'nothing*'" in messages
+    assert "nothing in the trace matches 'x'" in work.graft("show", "--prune", "x", "trace").stderr
+
+    traced, messages = play(work, scenes, "vforks", "-f", "leaf", "--under", "libc.so.6:vfork")
+    assert "leaf" not in traced and "vfork" in traced
+    assert "do not reach the calls that vfork makes, as its return cannot be seen" in messages
+
+    messages = work.graft("shim", "--library", "libm.so.6", "--under", "sin", "-o", "shim.so",
+                          status=2).stderr
+    assert "a shim cannot decide --under and --prune" in messages and "graft show" in messages
+    messages = work.record("--force", "--syscall", "write", "--under", "scoped", "--", scenes,
+                           "plain", status=None).stderr
+    assert "--under and --prune do not apply to --syscall and --sched" in messages
+
+
+def test_go_is_refused(work: Workspace):
+    source = work.write("main.go", "package main\n\nfunc main() { println(\"ran\") }\n")
+    work.run("go", "build", "-o", "hello", source, as_caller=True, timeout_s=300)
+    messages = work.record("--under", "main.main", "--", "./hello", status=125).stderr
+    assert "goroutines of hello move between threads" in messages and "ran\n" not in messages
+
+
+def test_attaching_to_a_thread_that_is_inside(work: Workspace, scenes: Path):
+    servant = Servant(work, scenes)
+    servant.do("(")
+    graft = work.start_graft("record", "-o", "trace", "-p", servant.pid, "-f", "leaf",
+                             "--under", "scoped")
+    servant.do("l(l)l)l")
+    assert "a thread that is in one of their functions already counts as outside" in \
+        graft.interrupt().stderr
+    assert calls(work) == "scoped2( leaf2() )"
+
+
+def test_each_event_of_a_session_has_its_own_scopes(work: Workspace, scenes: Path):
+    servant = Servant(work, scenes)
+    script = work.write("script", "enable-event in --function leaf --under scoped\n")
+    session = Session(work, "-p", servant.pid, "--script", script)
+    servant.do("l(l")
+    # The thread stays inside through a change, and is outside for the new event.
+    assert "counts as outside" in session("enable-event", "out", "--function", "other",
+                                          "--prune", "scoped").stderr
+    assert "--function leaf --under scoped" in session("status").stdout
+    servant.do("l)l(l")
+    session("disable-event", "in")
+    servant.do("l)l")
+    assert "no function matches --under 'absent'" in session(
+        "enable-event", "typo", "--function", "leaf", "--under", "absent").stderr
+    session.end()
+    assert calls(work) == ("scoped1( leaf1() leaf1() other1() ) other0() "
+                           "scoped1( leaf1() ) other0()")
+
+
+def test_lttng_gets_only_what_is_in_scope(lttng: Lttng, scenes: Path):
+    program = lttng.work.write("scenes", scenes.read_bytes())
+    program.chmod(0o755)
+    assert play(lttng.work, program, "plain", "--lttng", "-f", "leaf", "-f", "other",
+                "--under", "scoped", "--prune", "other")[0] == \
+        "scoped1( leaf1() ) scoped2( leaf1() )"

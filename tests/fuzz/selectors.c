@@ -1,5 +1,5 @@
-// Each line is a letter and a selector: f for --function, x for --exclude, p for --probe, and any
-// other for --sdt.
+// Each line is a letter and a selector: f for --function, x for --exclude, p for --probe, u for
+// --under, r for --prune, and any other for --sdt.
 #include "fuzz.h"
 
 #include <string.h>
@@ -13,6 +13,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             request_add(&request, SELECTOR_FUNCTION, line + 1);
         else if (*line == 'x')
             request_push(&request, &request.excludes, line + 1);
+        else if (*line == 'u' || *line == 'r')
+            request_push(&request, &request.scopes[*line == 'u' ? SCOPE_UNDER : SCOPE_PRUNE].texts,
+                         line + 1);
         else if (*line == 'p')
             request_add(&request, SELECTOR_INSTRUCTION, line + 1);
         else if (*line)

@@ -259,6 +259,7 @@ bool scope_open(struct agent *agent, struct thread_buffer *thread_buffer,
     if (here.stack == ON_COROUTINE_STACK)
         note_coroutines(agent);
     record->scopes |= scopes;
+    store_relaxed(&thread_buffer->scope.high, 0); // for a signal handler
     bool has_room = add_call(here.thread, (uint64_t)record | here.stack);
     review(&here);
     return has_room || !is_needed;

@@ -40,7 +40,8 @@ void packetizer_update(struct packetizer *packetizer)
         const struct call_limits *limits = &class->limits;
         packetizer->has_call_limits |=
             limits->slower_than_ns || limits->max_depth || limits->has_return_filter;
-        packetizer->costs.has_filters |= packetizer->has_call_limits || class->class->filter;
+        packetizer->costs.has_filters |=
+            packetizer->has_call_limits || class->class->filter || class->class->tests_scope;
         // Go's hooks are there even if none of its functions is traced.
         packetizer->has_goroutines |= class->has_goroutine && class->has_return;
     }

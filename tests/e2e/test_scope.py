@@ -117,6 +117,8 @@ def test_a_call_that_returns_through_the_thunk(work: Workspace, scenes: Path):
     assert play(work, scenes, "diverted", *options, "--under", "sorts")[0] == "sorts( leaf1() )"
     assert play(work, scenes, "diverted", *options, "--prune", "sorts")[0] == "leaf-1()"
     assert play(work, scenes, "diverted", *options, "--prune", "libc.so.6:qsort")[0] == "leaf-1()"
+    assert play(work, scenes, "diverted", "--args", "none", "--libcalls", "--under",
+                "sorts")[0] == "sorts( qsort() )"
 
 
 @pytest.mark.parametrize("scene, inside, outside", [
@@ -196,3 +198,16 @@ def test_lttng_gets_only_what_is_in_scope(lttng: Lttng, scenes: Path):
     assert play(lttng.work, program, "plain", "--lttng", "-f", "leaf", "-f", "other",
                 "--under", "scoped", "--prune", "other")[0] == \
         "scoped1( leaf1() ) scoped2( leaf1() )"
+
+
+def test_an_event_of_an_lttng_session_has_its_scope(lttng: Lttng, scenes: Path):
+    program = lttng.work.write("scenes", scenes.read_bytes())
+    program.chmod(0o755)
+    servant = Servant(lttng.work, program)
+    lttng.create()
+    lttng.graft("enable-event", "in", "-u", "--pid", servant.pid, "--function", "leaf",
+                "--under", "scoped")
+    lttng("start")
+    servant.do("l(l)l")
+    assert [(event.name, event.fields.get("n")) for event in lttng.finish()] == [
+        ("graft:in_entry", 1), ("graft:in_return", None)]

@@ -136,8 +136,8 @@ struct agent_settings {
 _Static_assert(sizeof(struct agent_settings) == 176, "shared layout");
 
 struct span_history {
-    // By kind, modulo 64: an end has had the frame address of the innermost start, or another.
-    uint64_t matched_kinds, unmatched_kinds;
+    // By kind, modulo 64: an end has had the frame address of the innermost start, or a higher.
+    uint64_t matched_kinds, outliving_kinds;
     uint64_t keyed_count;
 };
 

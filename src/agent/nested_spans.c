@@ -161,25 +161,27 @@ static void learn(uint64_t *kinds, uint64_t kind_bit)
         __atomic_fetch_or(kinds, kind_bit, __ATOMIC_RELAXED);
 }
 
-// The end is not at the frame address of the innermost start. For many pairs of probes it never is,
-// and it may then be at an outer start's by chance. So earlier ends decide what that means.
+// The end is not at the frame address of the innermost start. If it is at an outer start's, the
+// inner span has either missed its end, or outlived its frame. Earlier ends tell which is likelier.
 static struct closed_span choose(const struct span_hit *at, const union span_stack *stack,
                                  const struct return_record *top, uint64_t cfa, uint64_t kind_bit)
 {
-    struct agent *agent = at->agent;
-    if (is_local(top))
-        return (struct closed_span){find_started_at(at, stack, cfa), false};
+    struct span_history *history = &at->agent->spans;
     bool is_suspect = top->span_state & (SPAN_CAUGHT | SPAN_LEFT);
-    bool has_matched = load_relaxed(&agent->spans.matched_kinds) & kind_bit;
-    if (!is_suspect && !has_matched && load_relaxed(&agent->spans.unmatched_kinds) & kind_bit)
+    bool has_matched = load_relaxed(&history->matched_kinds) & kind_bit;
+    bool has_outlived = load_relaxed(&history->outliving_kinds) & kind_bit;
+    if (!is_local(top) && !is_suspect && has_outlived && !has_matched)
         return (struct closed_span){stack->depth, false};
     uint32_t outer = find_started_at(at, stack, cfa);
-    if (outer && (is_suspect || has_matched))
+    if (is_local(top) || (outer && is_suspect))
         return (struct closed_span){outer, false};
     if (is_suspect)
         return (struct closed_span){depth_without_left(at, stack) ?: stack->depth,
                                     stack->depth > 1};
-    learn(&agent->spans.unmatched_kinds, kind_bit);
+    if (outer && has_matched && !has_outlived)
+        return (struct closed_span){outer, true};
+    if (top->span_cfa < cfa)
+        learn(&history->outliving_kinds, kind_bit);
     return (struct closed_span){stack->depth, outer != 0};
 }
 

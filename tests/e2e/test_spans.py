@@ -46,7 +46,8 @@ def test_a_span_is_a_call_whatever_becomes_of_its_end(work: Workspace, nested: P
     assert outline(events) == ("12( 11( 10( ) ) ) 22( 21( 20( ! ) ) 32( 31( 30( ! ! ! "
                                "42( 41( 40( ! ! ! 51( 50( ) )")
     spans = {span["id"]: span for span in spans_of(events)}
-    assert not any(span["guessed"] for span in spans.values())
+    # A helper's caller may as well have left its span for the next end.
+    assert [id for id in spans if spans[id]["guessed"]] == ([21] if scene == "helpers" else [])
     assert spans[20]["duration_ns"] is None  # nothing tells when its function returned
     assert spans[30]["duration_ns"] > 0 and spans[40]["duration_ns"] > 0
     assert spans[51]["duration_ns"] >= spans[50]["duration_ns"] >= SLEEP_NS
@@ -76,9 +77,10 @@ def test_filters_and_limits_choose_whole_spans(work: Workspace, nested: Path) ->
     assert outline(kept("--depth", "1")) == "12( ) 22( ) 32( ! 42( ! 51( )"
     spans = spans_of(kept("--slower-than", "15ms"))
     assert {50, 51} <= {span["id"] for span in spans}
-    assert all(span["end"] == "unwind" or span["duration_ns"] >= 15e6 for span in spans)
+    assert all(span["end"] == "unwind" or span["guessed"] or span["duration_ns"] >= 15e6
+               for span in spans)
     assert {span["id"] for span in spans_of(kept("--slower-than", "100s"))} == {
-        20, 30, 31, 32, 40, 41, 42}
+        20, 21, 30, 31, 32, 40, 41, 42}
 
 
 def test_failures_threads_forks_and_execs_leave_later_spans_alone(work: Workspace,
@@ -126,6 +128,20 @@ def test_spans_of_two_kinds_overlap_and_end_in_another_object(work: Workspace,
     assert [(span["function"], span["end"]) for span in spans] == [
         ("open_inside", "return"), ("begin", "return"), ("open_inside", None), ("begin", "return")]
     assert spans[1]["duration_ns"] >= SLEEP_NS
+
+
+def test_spans_and_calls_that_overlap_at_random_all_pair(work: Workspace, nested: Path) -> None:
+    probes = (*HELPERS, "-f", "wander")
+    truth = work.record(*probes, "--", nested, "wander").stdout.split()
+    events = work.show()
+    ids = {span["call"]: span["id"] for span in spans_of(events)}
+    assert [f"{event['event']}:{ids[event['call']]}" for event in events] == truth
+
+    work.record("--force", "--slower-than", "200us", *probes, "--", nested, "wander")
+    calls = spans_of(work.show())
+    assert all(call["guessed"] or call["duration_ns"] >= 200e3 for call in calls)
+    assert {"begin", "wander"} == {call["function"] for call in calls}
+    assert len(calls) < len(ids)
 
 
 def test_depth_is_bounded_and_signal_handlers_nest(work: Workspace, nested: Path) -> None:

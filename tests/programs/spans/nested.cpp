@@ -161,6 +161,40 @@ static void overlap()
     }
 }
 
+static int last_id, open_ids[1000], open_count;
+
+// Starts and ends spans from any depth, and prints what it does.
+APART void wander(int id, int depth)
+{
+    printf("entry:%d\n", id);
+    for (int steps = depth ? 4 : 300; steps; steps--) {
+        long choice = random() % 16;
+        if (choice < 4 && depth < 6) {
+            wander(++last_id, depth + 1);
+        } else if (choice < 9) {
+            printf("entry:%d\n", open_ids[open_count++] = ++last_id);
+            begin(last_id);
+        } else if (choice < 15 && open_count) {
+            printf("return:%d\n", open_ids[--open_count]);
+            finish();
+        } else if (choice == 15) {
+            usleep(200);
+        }
+    }
+    for (; !depth && open_count; finish())
+        printf("return:%d\n", open_ids[--open_count]);
+    printf("return:%d\n", id);
+}
+
+// The first span shows that they outlive their frames.
+static void wanderings()
+{
+    open_inside(0);
+    finish();
+    puts("entry:0 return:0");
+    wander(++last_id, 0);
+}
+
 static void partings(char *program)
 {
     finish();
@@ -217,6 +251,8 @@ int main(int argc, char **argv)
             deep(is("deep") ? 5000 : 16400);
         else if (is("landings"))
             landings();
+        else if (is("wander"))
+            wanderings();
         else if (is("overlap"))
             overlap();
         else if (is("partings"))

@@ -39,6 +39,9 @@ bool analysis_is_called_directly(struct image *image, const struct function *fun
 bool analysis_reach(struct image *image, uint64_t from, const struct addresses *stops,
                     struct addresses *reached);
 
+// Whether an instruction from `start` up to `end` jumps directly to `target`.
+bool analysis_jumps_to(struct image *image, uint64_t start, uint64_t end, uint64_t target);
+
 // Whether an instruction starts at `address`. If not, `before` and `after` are the nearest that do,
 // or 0 where the code around it has none.
 bool analysis_is_instruction(struct image *image, uint64_t address, uint64_t *before,

@@ -265,7 +265,7 @@ static const struct described_function *with_omitted(struct values *values,
 static struct location adopted(struct arena *arena, struct location location)
 {
     struct value *value = &location.value;
-    const struct location elsewhere = {LOCATION_ELSEWHERE, {.type = value->type}, false};
+    const struct location elsewhere = {.state = LOCATION_ELSEWHERE, .value.type = value->type};
     if (location.state != LOCATION_FOUND)
         return location;
     if (!convention_adopt(value))

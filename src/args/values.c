@@ -234,6 +234,36 @@ const struct call_values *values_of_function(struct values *values,
     return found;
 }
 
+static bool may_change(const struct parameter *parameter)
+{
+    const struct type *type = parameter->type;
+    return !parameter->is_this && type_strip(type)->kind != TYPE_REFERENCE &&
+           !(type->kind == TYPE_QUALIFIED && strcmp(type->name, "const") == 0);
+}
+
+const struct call_values *values_of_inlined_copy(struct values *values,
+                                                 const struct inlined_copy *copy, bool is_in_doubt)
+{
+    const struct described_function *described = debug_info_describe_copy(values->debug_info, copy);
+    if (!described)
+        return NULL;
+    struct signature *signature =
+        arena_copy(&values->arena, &described->signature, 1, sizeof *signature);
+    signature->is_variadic = false; // further arguments are in no known register
+    struct value *parameters =
+        arena_alloc(&values->arena, signature->parameter_count, sizeof *parameters);
+    for (size_t i = 0; i < signature->parameter_count; i++) {
+        const struct location *location = &described->locations[i];
+        parameters[i] = location->value;
+        // Without views, the copy's first statements may have changed it before they have any code.
+        parameters[i].is_guessed |=
+            is_in_doubt || location->is_fixed ||
+            (!location->is_of_view && may_change(&signature->parameters[i]));
+    }
+    return finish(values,
+                  (struct call_placement){.signature = signature, .parameters = parameters});
+}
+
 struct value values_raw_argument(struct values *values, unsigned index)
 {
     return placement_integer_argument(values, index);

@@ -3,8 +3,8 @@
 // A `values` serves one image, and owns all that it returns.
 #pragma once
 
-#include "types/debug_info.h"
 #include "types/declarations.h"
+#include "types/dwarf_search.h"
 
 struct values;
 
@@ -35,6 +35,11 @@ struct call_values {
 const struct call_values *values_of_function(struct values *values,
                                              struct declarations *declarations,
                                              const struct function *function, const char *symbol);
+
+// The parameters of an inlined copy as it starts, which only DWARF can place; NULL if it has no
+// types for them. With `is_in_doubt` they are all marked as guessed.
+const struct call_values *values_of_inlined_copy(struct values *values,
+                                                 const struct inlined_copy *copy, bool is_in_doubt);
 
 // For `$argN` with no signature: where integer argument `index` is at a function's first
 // instruction, and an integer result at its return. Both have the type long.

@@ -47,12 +47,20 @@ static struct error *add_whitelist(void *settings, const char *value)
     return NULL;
 }
 
+static struct error *add_source(void *settings, const char *value)
+{
+    request_add(&((struct list_settings *)settings)->request, SELECTOR_SOURCE, value);
+    return NULL;
+}
+
 static const struct option_group list_options = {
     "Options",
     (const struct option_row[]){
         {"pid", 'p', "PID", "List what a running process has loaded", set_pid, 0},
         {"functions-from", 0, "FILE", "List the functions of a whitelist; - is stdin",
          add_whitelist, 0},
+        {"source", 0, "[OBJECT:]GLOB", "List the functions defined in these source files",
+         add_source, 0},
         {"exclude", 'x', "[OBJECT:]PATTERN", "Leave out these functions", add_exclude, 0},
         {"sdt", 0, NULL, "List sys/sdt.h probes; patterns are PROVIDER:NAME", NULL,
          offsetof(struct list_settings, lists_sdt)},
@@ -136,7 +144,7 @@ static struct error *add_selectors(struct list_settings *settings, const struct 
     struct request *request = &settings->request;
     bool is_functions = !settings->lists_sdt && !settings->variables_at;
     if (!is_functions && request->selectors.count)
-        return error_usage("--functions-from chooses among functions alone");
+        return error_usage("--functions-from and --source choose among functions alone");
     if (settings->variables_at && (words->count > first || settings->lists_sdt))
         return error_usage("--variables takes no pattern, and does not go with --sdt");
     if (settings->variables_at)
@@ -150,9 +158,13 @@ static struct error *report_misses(struct lister *lister)
 {
     TRY(plan_check(lister->plan));
     scoped_vec struct strings sentences = {0};
+    plan_list_suffixes(lister->plan, &sentences);
+    plan_list_losses(lister->plan, NULL, &sentences);
+    size_t remark_count = sentences.count;
     plan_list_unmatched(lister->plan, &sentences);
     vec_each (sentence, &sentences) {
-        if (!lister->output.row_count && sentence == vec_last(&sentences))
+        if (!lister->output.row_count && sentence == vec_last(&sentences) &&
+            sentences.count > remark_count)
             return error_new("%s", *sentence);
         command_say("%s", *sentence);
     }

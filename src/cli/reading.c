@@ -111,7 +111,8 @@ const struct option_group display_options = {
 };
 
 static struct error *read_into_view(const struct reading_settings *settings, struct trace *trace,
-                                    const struct reading_view *view, struct strings *unmatched)
+                                    const struct reading_view *view,
+                                    struct selection_outcome *outcome)
 {
     scoped_output output = {0};
     TRY(output_open(&output, settings->output ? settings->output : "-"));
@@ -129,7 +130,7 @@ static struct error *read_into_view(const struct reading_settings *settings, str
     signal(SIGXFSZ, SIG_IGN);
 
     struct observer *observer = view->make(&output, settings);
-    struct error *error = selection_read(&settings->selection, trace, observer, unmatched);
+    struct error *error = selection_read(&settings->selection, trace, observer, outcome);
     observer_free(observer);
     trace->progress = NULL;
     trace->progress_context = NULL;
@@ -151,15 +152,17 @@ struct error *reading_run(const void *all_settings, const struct operands *opera
     if (settings->output)
         TRY(trace_check(&trace));
 
-    scoped_vec struct strings unmatched = {0};
-    struct error *error = read_into_view(settings, &trace, view, &unmatched);
+    __attribute__((cleanup(selection_outcome_fini))) struct selection_outcome outcome = {0};
+    struct error *error = read_into_view(settings, &trace, view, &outcome);
     if (error && error->os_code == EPIPE) {
         error_free(error); // whoever reads the output has seen enough
         return NULL;
     }
     if (error)
         return error;
-    vec_each (pattern, &unmatched)
+    vec_each (note, &outcome.notes)
+        command_say("%s", *note);
+    vec_each (pattern, &outcome.unmatched)
         command_say("nothing in the trace matches '%s'", *pattern);
     if (trace.lost && view->is_for_tools)
         command_say("%" PRIu64 " events were lost when the trace was recorded", trace.lost);

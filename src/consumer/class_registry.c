@@ -49,6 +49,7 @@ static struct raw_class describe(const struct event_class *class, struct call_li
         .least = (uint32_t)(sizeof(struct raw_event) + extent.least),
         .spread = spread < LARGEST_EVENT_BYTES ? (uint32_t)spread : LARGEST_EVENT_BYTES,
         .is_entry = class->kind == EVENT_ENTRY,
+        .is_inlined = class->subject && class->subject->is_inlined,
         .class = class,
         .limits = limits,
     };

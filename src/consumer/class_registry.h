@@ -22,7 +22,7 @@ struct raw_class {
     uint32_t quick_id;      // the same if pack_run() can store it, else PACKET_EXTENDED_ID
     uint32_t least, spread; // of the raw event's size
     uint32_t backtrace_at;  // in the payload, or BACKTRACE_AT_VARIES
-    bool is_entry, has_return, has_backtrace;
+    bool is_entry, has_return, has_backtrace, is_inlined;
     bool has_goroutine; // or is of a span with a key, which counts as one
     bool is_nested_span, is_keyed_span;
     const struct event_class *class;

@@ -48,6 +48,8 @@ static bool judge_entry(struct stack_filter *stack_filter, const struct raw_clas
                         struct filtered_call call)
 {
     enum { MOST_TAIL_CALLS = 64 };
+    // An inlined copy may run at the very frame of its caller.
+    call.frame -= class->is_inlined;
     stack_filter_abandon_below(stack_filter, call.frame + !call.is_tail_call);
     map_remove(&stack_filter->left, call.frame);
     size_t depth = stack_filter->open.count;

@@ -39,6 +39,11 @@ static struct error *add_caller(void *request, const char *value)
     return add_text(request, &request_current_settings(request)->callers, value);
 }
 
+static struct error *add_source(void *request, const char *value)
+{
+    return add_selector(request, SELECTOR_SOURCE, value);
+}
+
 static struct error *add_instruction(void *request, const char *value)
 {
     return add_selector(request, SELECTOR_INSTRUCTION, value);
@@ -147,6 +152,13 @@ static struct error *set_slower_than(void *request, const char *value)
     return options_duration(value, &request_current_settings(request)->slower_than_ns);
 }
 
+static struct error *set_inlined(void *request, const char *value)
+{
+    (void)value;
+    request_current_settings(request)->takes_inlined = true;
+    return NULL;
+}
+
 static struct error *set_count(const char *value, uint32_t most, uint32_t *count)
 {
     uint64_t number;
@@ -173,6 +185,8 @@ static const struct option_row rows[] = {
      0},
     {"functions-from", 0, "FILE", "Trace the functions in a list or nm's output; - is stdin",
      add_whitelist, 0},
+    {"source", 0, "[OBJECT:]GLOB", "Trace the functions defined in these source files", add_source,
+     0},
     {"libcalls", 0, NULL, "Trace every call that the executable makes into a library", add_libcalls,
      0},
     {"exclude", 'x', "[OBJECT:]PATTERN", "Leave out these functions", add_exclude, 0},
@@ -188,6 +202,7 @@ static const struct option_row rows[] = {
     {"key", 0, "EXPR", "Pair that span's ends by this value, across threads", add_key, 0},
     {"args", 0, "none|values|full", "Record no arguments, follow no pointers, or all (the default)",
      set_args, 0},
+    {"inlined", 0, NULL, "Also record the entries of inlined copies", set_inlined, 0},
     {"field", 0, "NAME=EXPR", "Record one more value, such as len=req->buf.len", add_field, 0},
     {"context", 0, "TYPE", "Record regs, reg:NAME, TYPE:NAME:ADDR, backtrace, vtid, procname...",
      add_context, 0},

@@ -105,6 +105,7 @@ struct subject {
     const char *const *aliases;
     uint32_t alias_count;
     bool is_entry_only; // a function whose returns are not recorded
+    bool is_inlined;    // one inlined copy of the function, which starts at `address`
 };
 
 // A number for `--sum` or `--histogram`.

@@ -2,6 +2,7 @@ sources += files(
   'address.c',
   'cursor.c',
   'debug_file.c',
+  'debug_package.c',
   'debuginfod.c',
   'elf_file.c',
   'functions.c',

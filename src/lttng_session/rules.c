@@ -23,6 +23,10 @@ static struct error *check_settings(const struct probe_settings *settings)
         return error_hint(
             error_usage("%s drops an entry after the fact, which LTTng cannot", option),
             "record all, then read the lttng trace with 'graft show %s'", option);
+    if (settings->takes_inlined)
+        return error_hint(error_usage("--inlined makes entries with no return, which a reader of "
+                                      "LTTng's trace would take for open calls"),
+                          "--probe NAME reaches the same copies");
     vec_each (filter, &settings->filters)
         if (syntax_filter_reads_result(*filter))
             return request_refuse_late_filter();

@@ -1,10 +1,11 @@
 #include "match/matcher.h"
 
 #include "image/address.h"
+#include "match/needle.h"
 #include "match/normalize.h"
+#include "match/version.h"
 #include "types/demangle.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
@@ -36,6 +37,7 @@ struct pattern_search {
     struct arena arena;
     struct strbuf text, plain;
     const struct symbol *symbol;
+    bool is_inlined; // that symbol
 };
 
 static bool is_mangled(const char *name)
@@ -77,32 +79,6 @@ void matcher_fini(struct matcher *matcher)
     arena_fini(&matcher->arena);
 }
 
-// The longest word of `name` that a mangled symbol would have to hold as it is, or NULL.
-static const char *find_needle(struct arena *arena, const char *name)
-{
-    // Words that a demangler writes although the mangled symbol does not spell them out.
-    static const char made_up[] =
-        "std allocator basic_string basic_istream basic_ostream basic_iostream char_traits "
-        "operator new delete co_await anonymous namespace lambda unnamed type closure shim "
-        "non-virtual covariant return thunk TLS init wrapper function for non-transaction clone "
-        "unsigned long short int double float void bool const volatile wchar_t char8_t char16_t "
-        "char32_t __int128 decltype nullptr true false auto abi ull str usize isize mut dyn";
-    const char *best = NULL;
-    size_t best_length = 1;
-    for (const char *at = name; *at && !strchr("(<[", *at);) {
-        size_t length = 0;
-        while (isalnum((unsigned char)at[length]) || at[length] == '_')
-            length++;
-        if (length > best_length && !isdigit((unsigned char)*at) &&
-            !memmem(made_up, sizeof made_up, at, length)) {
-            best = at;
-            best_length = length;
-        }
-        at += length ? length : 1;
-    }
-    return best ? arena_strndup(arena, best, best_length) : NULL;
-}
-
 static void want_demangled(struct pattern_search *search, const char *needle)
 {
     if (needle && search->needles.count < MAX_NEEDLES)
@@ -123,13 +99,21 @@ static void add_match(struct pattern_search *search, struct pattern *pattern, en
                       bool is_spelled_out)
 {
     const struct symbol *symbol = search->symbol;
+    if (search->is_inlined && !pattern->takes_inlined)
+        return;
+    if (search->image && !version_fits(pattern, rank == MATCH_GLOB, search->image, symbol)) {
+        // A list may have been made for another release of the library.
+        if (!pattern->origin || rank != MATCH_EXACT)
+            return;
+        rank = MATCH_LOOSE;
+    }
     if (search->image && !matcher_is_code(search->image, symbol)) {
         pattern->names_data |= rank == MATCH_EXACT;
         return;
     }
     pattern->best = rank > pattern->best ? rank : pattern->best;
-    vec_push(search->matches,
-             (struct match){symbol->address, pattern, symbol, rank, is_spelled_out});
+    vec_push(search->matches, (struct match){symbol->address, pattern, symbol, rank, is_spelled_out,
+                                             search->is_inlined});
 }
 
 enum form { FORM_WHOLE, FORM_C_NAME, FORM_NAME, FORM_LOOSE };
@@ -142,6 +126,26 @@ static void look_up(struct pattern_search *search, const char *text, size_t leng
             continue;
         bool is_loose = key->is_for_c || form == FORM_LOOSE;
         add_match(search, key->pattern, is_loose ? MATCH_LOOSE : MATCH_EXACT, form == FORM_WHOLE);
+    }
+}
+
+// `text` is a qualified name, which is also tried without its first scope, its first two, and so
+// on.
+static void look_up_qualified(struct pattern_search *search, const char *text, size_t length,
+                              enum form form)
+{
+    look_up(search, text, length, form);
+    // A thunk or a guard is named after a function that it is not.
+    if (strncmp(search->symbol->name, "_ZT", 3) == 0 ||
+        strncmp(search->symbol->name, "_ZG", 3) == 0)
+        return;
+    const char *end = text + length;
+    while ((text = normalize_skip_scope(text)) && text < end) {
+        const struct key *key = map_get_bytes(&search->matcher->keys, text, (size_t)(end - text));
+        for (; key; key = key->next)
+            if (!key->is_for_c && !key->pattern->is_anchored && covers(search, key->pattern))
+                add_match(search, key->pattern,
+                          form == FORM_LOOSE ? MATCH_LOOSE_SUFFIX : MATCH_SUFFIX, false);
     }
 }
 
@@ -160,13 +164,13 @@ static void look_up_demangled(struct pattern_search *search, const struct demang
     if (demangled->clone_suffix)
         look_up(search, symbol, strlen(symbol) - strlen(demangled->clone_suffix), FORM_NAME);
     const char *name = respell(&search->text, normalize_canonical, demangled->name);
-    look_up(search, name, search->text.length, FORM_NAME);
+    look_up_qualified(search, name, search->text.length, FORM_NAME);
     if (strchr(name, '<')) {
         const char *plain = respell(&search->plain,
                                     demangled->language == NAME_RUST ? normalize_rust_path
                                                                      : normalize_without_templates,
                                     name);
-        look_up(search, plain, search->plain.length, FORM_NAME);
+        look_up_qualified(search, plain, search->plain.length, FORM_NAME);
     }
     if (search->matcher->has_parameter_lists || demangled->language == NAME_RUST) {
         const char *verbatim = demangle_verbatim(arena, symbol);
@@ -175,16 +179,16 @@ static void look_up_demangled(struct pattern_search *search, const struct demang
     if (!search->matcher->has_parameter_lists)
         return;
     name = respell(&search->text, normalize_canonical, demangled->with_parameters);
-    look_up(search, name, search->text.length, FORM_NAME);
+    look_up_qualified(search, name, search->text.length, FORM_NAME);
     const char *end = strrchr(name, ')');
     if (end && end[1])
-        look_up(search, name, (size_t)(end + 1 - name), FORM_LOOSE);
+        look_up_qualified(search, name, (size_t)(end + 1 - name), FORM_LOOSE);
     const char *parameters = normalize_find_parameters(name);
     if (parameters && parameters[-1] == '>') {
         const char *head = arena_strndup(arena, name, (size_t)(parameters - name));
         respell(&search->plain, normalize_without_templates, head);
         strbuf_add(&search->plain, parameters);
-        look_up(search, search->plain.bytes, search->plain.length, FORM_LOOSE);
+        look_up_qualified(search, search->plain.bytes, search->plain.length, FORM_LOOSE);
     }
 }
 
@@ -223,7 +227,7 @@ static void try_globs(struct pattern_search *search, const struct demangled *dem
 static bool needs_demangling(const struct pattern_search *search, const char *symbol)
 {
     if (!is_mangled(symbol))
-        return strchr(symbol, '.');
+        return strchr(symbol, '.') || (search->is_inlined && strpbrk(symbol, ":<"));
     if (search->demangles_all || strchr(symbol, '.'))
         return true;
     vec_each (needle, &search->needles)
@@ -243,6 +247,8 @@ static void try_symbol(void *context, const struct symbol *symbol)
     struct demangled demangled = {.name = symbol->name, .with_parameters = symbol->name};
     if (demangles)
         demangled = demangle(&arena, symbol->name);
+    if (search->is_inlined && demangled.language == NAME_PLAIN && strpbrk(symbol->name, ":<"))
+        demangled.language = NAME_CXX;
     bool is_changed = demangles && strcmp(demangled.name, symbol->name) != 0;
     look_up(search, symbol->name, strlen(symbol->name), is_changed ? FORM_WHOLE : FORM_C_NAME);
     if (demangled.language != NAME_PLAIN)
@@ -257,7 +263,7 @@ static void try_symbol(void *context, const struct symbol *symbol)
 static void try_unnamed(struct pattern_search *search, struct pattern *pattern)
 {
     bool takes_all = strcmp(pattern->glob, "*") == 0;
-    if (!takes_all && strncmp(pattern->glob, "0x", 2) != 0)
+    if (pattern->version || (!takes_all && strncmp(pattern->glob, "0x", 2) != 0))
         return;
     size_t count;
     const struct function *function = image_functions(search->image, &count);
@@ -268,7 +274,7 @@ static void try_unnamed(struct pattern_search *search, struct pattern *pattern)
             continue;
         pattern->best = MATCH_GLOB;
         vec_push(search->matches,
-                 (struct match){function->address, pattern, NULL, MATCH_GLOB, false});
+                 (struct match){function->address, pattern, NULL, MATCH_GLOB, false, false});
     }
 }
 
@@ -293,7 +299,7 @@ static bool prepare(struct pattern_search *search, struct pattern *pattern)
     if (!pattern->name) {
         pattern->best = MATCH_EXACT;
         vec_push(search->matches,
-                 (struct match){pattern->offset, pattern, NULL, MATCH_EXACT, true});
+                 (struct match){pattern->offset, pattern, NULL, MATCH_EXACT, true, false});
         return false;
     }
     bool is_glob = pattern->glob && pattern->best <= MATCH_GLOB;
@@ -301,7 +307,7 @@ static bool prepare(struct pattern_search *search, struct pattern *pattern)
     const char *needle = NULL;
     if (wants_names && (is_glob || !search->demangles_all)) {
         // The needle must not come from the result type, which a symbol may leave out.
-        needle = find_needle(&search->arena,
+        needle = needle_find(&search->arena,
                              is_glob ? pattern->name
                                      : respell(&search->text, normalize_canonical, pattern->name));
         want_demangled(search, needle);
@@ -313,8 +319,8 @@ static bool prepare(struct pattern_search *search, struct pattern *pattern)
     return true;
 }
 
-void matcher_find(struct matcher *matcher, struct image *image, bool is_main,
-                  struct matches *matches)
+void matcher_find_with(struct matcher *matcher, struct image *image, bool is_main,
+                       const struct inlined_names *inlined, struct matches *matches)
 {
     struct pattern_search search = {
         .matcher = matcher, .image = image, .is_main = is_main, .matches = matches};
@@ -324,6 +330,9 @@ void matcher_find(struct matcher *matcher, struct image *image, bool is_main,
             needs_walk |= prepare(&search, *pattern);
     if (needs_walk)
         matcher_each_symbol(image, try_symbol, &search);
+    search.is_inlined = true;
+    for (size_t i = 0; needs_walk && inlined && i < inlined->count; i++)
+        try_symbol(&search, &inlined->items[i]);
 
     size_t kept = 0;
     vec_each (match, matches)
@@ -357,8 +366,11 @@ static void try_alias(struct pattern_search *search, const char *alias, struct d
 void matcher_rank_subject(struct matcher *matcher, const struct subject *subject)
 {
     scoped_vec struct matches matches = {0};
-    struct pattern_search search = {
-        .matcher = matcher, .object = subject->object, .matches = &matches, .demangles_all = true};
+    struct pattern_search search = {.matcher = matcher,
+                                    .object = subject->object,
+                                    .matches = &matches,
+                                    .demangles_all = true,
+                                    .is_inlined = subject->is_inlined};
     vec_each (pattern, &matcher->patterns) {
         (*pattern)->best = MATCH_NONE;
         if ((*pattern)->glob && covers(&search, *pattern))

@@ -13,6 +13,7 @@ struct match {
     const struct symbol *symbol; // NULL if it was matched by address, or has no name
     enum match_rank rank;
     bool is_spelled_out; // the pattern is the whole symbol, clone suffix and all
+    bool is_inlined;     // the symbol is one of `struct inlined_names`
 };
 
 struct matches {
@@ -21,6 +22,11 @@ struct matches {
 
 struct patterns {
     VEC_OF(struct pattern *);
+};
+
+// Functions that were inlined, each as a symbol with its mangled or else its qualified name.
+struct inlined_names {
+    VEC_OF(struct symbol);
 };
 
 // A zeroed matcher is empty. It borrows its patterns.
@@ -36,9 +42,16 @@ void matcher_add(struct matcher *matcher, struct pattern *pattern);
 void matcher_fini(struct matcher *matcher);
 
 // Fills `matches`, by address. A pattern that has matched a name exactly, here or in an earlier
-// image, is no longer a glob.
-void matcher_find(struct matcher *matcher, struct image *image, bool is_main,
-                  struct matches *matches);
+// image, is no longer a glob, nor the suffix of a qualified name. `inlined` may be NULL, and is
+// only for the patterns that take it.
+void matcher_find_with(struct matcher *matcher, struct image *image, bool is_main,
+                       const struct inlined_names *inlined, struct matches *matches);
+
+static inline void matcher_find(struct matcher *matcher, struct image *image, bool is_main,
+                                struct matches *matches)
+{
+    matcher_find_with(matcher, image, is_main, NULL, matches);
+}
 
 // Sets each pattern's `best` to how closely its name matches the symbol or an alias of `subject`.
 // Offsets and addresses are the caller's to compare.

@@ -117,6 +117,22 @@ const char *normalize_find_parameters(const char *name)
     return last == name ? NULL : last;
 }
 
+const char *normalize_skip_scope(const char *name)
+{
+    unsigned depth = 0;
+    for (const char *at = name; *at; at += token_length(at)) {
+        if (!depth && normalize_operator_length(at)) // a type may follow, as in `operator a::B`
+            break;
+        if (!depth && starts_with(at, "::"))
+            return at + strlen("::");
+        if (strchr("(<[{", *at))
+            depth++;
+        else if (strchr(")>]}", *at) && depth)
+            depth--;
+    }
+    return NULL;
+}
+
 static const char *skip_noise(const char *at)
 {
     static const char *const noise[] = {"(anonymous namespace)::",

@@ -24,5 +24,8 @@ void normalize_rust_path(const char *name, struct strbuf *text);
 // If `operator` and its sign start at `at`, their length; else 0.
 size_t normalize_operator_length(const char *at);
 
+// What follows the first `::` that is in no brackets, or NULL.
+const char *normalize_skip_scope(const char *name);
+
 // Where the parameter list opens in a tightened name, or NULL.
 const char *normalize_find_parameters(const char *name);

@@ -153,19 +153,24 @@ static const char *make_glob(struct arena *arena, const char *name)
 }
 
 // Cuts off the @VERSION, @@VERSION or @plt that tools print.
-static void cut_version(char *name)
+static void cut_version(struct pattern *pattern, char *name)
 {
     char *sign = strchr(name, '@');
-    if (sign && sign != name && !strchr(sign, '/'))
-        *sign = '\0';
+    if (!sign || sign == name || strchr(sign, '/'))
+        return;
+    const char *version = sign + strspn(sign, "@");
+    pattern->version = *version && strcmp(version, "plt") != 0 ? version : NULL;
+    *sign = '\0';
 }
 
 struct pattern *pattern_literal(struct pattern_store *store, const char *name)
 {
     struct pattern *pattern = arena_new(store->arena, struct pattern);
     char *copy = arena_strdup(store->arena, name);
-    cut_version(copy);
-    pattern->text = pattern->name = copy;
+    cut_version(pattern, copy);
+    pattern->text = arena_strdup(store->arena, name);
+    pattern->name = copy;
+    pattern->is_anchored = true;
     return pattern;
 }
 
@@ -197,8 +202,9 @@ static struct error *split_offset(struct pattern *pattern, char *name)
         if (!pattern_parse_number(trim(plus + 1), &pattern->offset))
             return bad_number(trim(plus + 1));
     }
-    cut_version(name);
-    pattern->name = trim(name) + (strncmp(name, "::", 2) == 0 ? 2 : 0);
+    cut_version(pattern, trim(name));
+    pattern->is_anchored = strncmp(name, "::", strlen("::")) == 0;
+    pattern->name = trim(name) + (pattern->is_anchored ? strlen("::") : 0);
     return NULL;
 }
 

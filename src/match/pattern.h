@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "image/image.h"
 #include "match/diagnosis.h"
+#include "match/full_names.h"
 
 enum { MAX_PATTERN_BYTES = 1 << 16 };
 
@@ -26,10 +27,31 @@ struct pattern_store {
 };
 
 // How closely a name was matched. A pattern keeps only its closest matches.
-enum match_rank { MATCH_NONE, MATCH_GLOB, MATCH_LOOSE, MATCH_EXACT };
+enum match_rank {
+    MATCH_NONE,
+    MATCH_GLOB,
+    MATCH_LOOSE_SUFFIX, // these two are the next two, for the end of a qualified name
+    MATCH_SUFFIX,
+    MATCH_LOOSE,
+    MATCH_EXACT,
+};
+
+static inline bool match_is_suffix(enum match_rank rank)
+{
+    return rank == MATCH_LOOSE_SUFFIX || rank == MATCH_SUFFIX;
+}
 
 struct rule;
 struct selector;
+
+// What excludes have taken from the matches of a pattern.
+struct exclusion_loss {
+    const struct pattern *exclude; // one that took something, or NULL
+    bool has_survivor;
+    size_t alias_count;       // functions that went for another name than the one they are known by
+    const char *name, *alias; // of the first of those
+    const char *last_name;
+};
 
 struct pattern {
     const char *text;           // as typed
@@ -38,10 +60,13 @@ struct pattern {
     bool is_main_only;          // as an address without an object is
     const char *name;           // NULL for an address
     const char *glob;           // `name` for fnmatch(), or NULL if it has no wildcard
+    const char *version;        // of the symbol, or NULL for any
     uint64_t offset;            // from the symbol, or the address
     bool has_offset;
-    bool is_from_nm; // which calls some data weak code
-    bool is_caller;  // it is the OBJECT of a --called-from, and matches no function
+    bool is_from_nm;    // which calls some data weak code
+    bool is_caller;     // it is the OBJECT of a --called-from, and matches no function
+    bool is_anchored;   // it is never taken as a suffix
+    bool takes_inlined; // it matches inlined functions too
     struct rule *rule;
     const struct selector *owner; // of an exclude that holds for one selector alone
 
@@ -49,6 +74,11 @@ struct pattern {
     bool names_data;           // it matched a symbol that is no code
     const char *why_unmatched; // in the executable, where more is known than that it is not there
     struct diagnosis diagnosis;
+    struct exclusion_loss loss;
+    struct full_names full_names;
+    unsigned told_count;     // of those
+    const char *passed_over; // a symbol that ends in the name, which a library has in full
+    bool was_previewed;      // see plan/matching.h
 };
 
 MUST_USE struct error *pattern_parse(struct pattern_store *store, const char *text,

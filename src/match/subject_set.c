@@ -24,7 +24,8 @@ struct subject_query {
     struct object_name *sdt_object;
 
     struct map ranks; // an object's name -> its `struct object_rank`
-    enum match_rank best_in_programs;
+    enum match_rank best, best_in_programs;
+    struct full_names full_names;
     struct map wanted_places; // where SYMBOL+OFFSET leads, in the form of place_key()
 };
 
@@ -57,6 +58,7 @@ static struct subject_query parse_query(struct subject_set *set, const char *tex
         query.rest = separator + 1;
     }
     if (!error_discard(pattern_parse(&set->store, text, &query.pattern))) {
+        query.pattern->takes_inlined = true;
         matcher_add(&set->matcher, query.pattern);
         struct demangled name =
             demangle(&set->arena, query.pattern->name ? query.pattern->name : "");
@@ -215,6 +217,9 @@ static void add_match(struct subject_set *set, struct subject_query *query,
         map_put_text(&query->ranks, key, object);
     }
     object->best = closer(object->best, rank);
+    query->best = closer(query->best, rank);
+    if (match_is_suffix(rank))
+        full_names_add(&query->full_names, &set->arena, subject->name);
     if (kind == EVENT_ENTRY && !object->is_library)
         query->best_in_programs = closer(query->best_in_programs, rank);
     vec_push(&set->matches, (struct subject_match){query, object, rank});
@@ -240,6 +245,7 @@ void subject_set_add(struct subject_set *set, const struct subject *subject, enu
 static bool is_closest(const struct subject_match *match)
 {
     return match->rank == match->object->best &&
+           (!match_is_suffix(match->rank) || match_is_suffix(match->query->best)) &&
            (!match->object->is_library || match->rank >= match->query->best_in_programs);
 }
 
@@ -271,5 +277,18 @@ void subject_set_list_unmatched(const struct subject_set *set, struct strings *p
             is_matched = is_wanted_place(query, set->members.items[i].subject);
         if (!is_matched)
             vec_push(patterns, query->text);
+    }
+}
+
+void subject_set_list_notes(const struct subject_set *set, struct arena *arena,
+                            struct strings *sentences)
+{
+    vec_each (query, &set->queries) {
+        if (match_is_suffix(query->best))
+            vec_push(sentences, full_names_describe(&query->full_names, arena, query->text));
+        if (query->best && query->pattern && query->pattern->version && !query->pattern->has_offset)
+            vec_push(sentences,
+                     arena_format(arena, "a trace keeps no versions, so '%s' is any version of %s",
+                                  query->text, query->pattern->name));
     }
 }

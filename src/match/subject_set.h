@@ -21,3 +21,6 @@ void subject_set_add(struct subject_set *set, const struct subject *subject, enu
 bool subject_set_has(const struct subject_set *set, size_t number);
 // Adds the patterns that choose none.
 void subject_set_list_unmatched(const struct subject_set *set, struct strings *patterns);
+// Adds a sentence, which lives in `arena`, for each that was not taken quite as it is written.
+void subject_set_list_notes(const struct subject_set *set, struct arena *arena,
+                            struct strings *sentences);

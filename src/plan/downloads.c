@@ -1,28 +1,27 @@
 #include "plan/downloads.h"
 
-#include "image/libraries.h"
+#include "plan/exclusions.h"
+#include "plan/matching.h"
 #include "plan/sdt_probes.h"
-#include "plan/targets.h"
 
 // Whether a debug file could change the match: a glob may match its names, and arguments and
 // clauses need its types and variables.
 static bool wants_more(const struct match *match)
 {
     struct rule *rule = match->pattern->rule;
-    return match->rank == MATCH_GLOB || rule->clauses.count ||
+    return match->rank == MATCH_GLOB || rule->takes_inlined || rule->clauses.count ||
            classes_need_types(&(struct rule_list){.items = &rule, .count = 1});
 }
 
 static bool has_demanding_match(struct job *job, struct matcher *matcher)
 {
     scoped_vec struct matches matches = {0};
-    matcher_find(matcher, job->image, job->is_main, &matches);
-    scoped_map excluded = {0};
+    matching_find(job->rules, matcher, job->image, job->is_main, NULL, &matches);
+    scoped_exclusions excluded = {0};
     if (matches.count)
-        targets_find_excluded(job->rules, job->image, job->is_main, &excluded);
+        exclusions_find(&excluded, job->rules, job->image, job->is_main);
     vec_each (match, &matches)
-        if (wants_more(match) &&
-            !targets_is_excluded(&excluded, match->address, match->pattern->rule))
+        if (wants_more(match) && !exclusions_have(&excluded, match->address, match->pattern->rule))
             return true;
     return false;
 }
@@ -52,25 +51,22 @@ static bool lacks_line(const struct job *job)
     return false;
 }
 
-// Tries copies of the patterns, since these libraries are not the ones that get planned.
+static bool lacks_source(const struct job *job)
+{
+    vec_each (rule, &job->rules->all)
+        if ((*rule)->source && (job->is_main || (*rule)->place->object) &&
+            pattern_covers((*rule)->place, job->image, job->is_main))
+            return true;
+    return false;
+}
+
 static void preview_libraries(struct plan *plan, const struct image *program,
                               const struct patterns *missing)
 {
-    scoped_free struct pattern *copies = xcalloc(missing->count, sizeof *copies);
-    __attribute__((cleanup(matcher_fini))) struct matcher matcher = {0};
-    for (size_t i = 0; i < missing->count; i++) {
-        copies[i] = *missing->items[i];
-        matcher_add(&matcher, &copies[i]);
-    }
-    scoped_libraries needed = {0};
-    libraries_open_needed(program, &needed);
-    vec_each (library, &needed) {
-        scoped_vec struct matches matches = {0};
-        matcher_find(&matcher, *library, false, &matches);
-    }
-    for (size_t i = 0; i < missing->count; i++)
-        if (copies[i].best != MATCH_NONE)
-            map_put(&plan->foreseen, (uintptr_t)missing->items[i], plan);
+    scoped_vec struct patterns found = {0};
+    matching_preview(program, missing, &found);
+    vec_each (pattern, &found)
+        map_put(&plan->foreseen, (uintptr_t)*pattern, plan);
 }
 
 static bool is_missing(const struct plan *plan, const struct pattern *pattern)
@@ -117,6 +113,6 @@ void downloads_consider(struct plan *plan, struct job *job)
     if (image_could_download(job->image) &&
         (has_demanding_match(job, &job->rules->functions) ||
          has_demanding_match(job, &job->rules->instructions) || has_chosen_sdt_probe(job) ||
-         lacks_line(job) || lacks_name(plan, job)))
+         lacks_line(job) || lacks_source(job) || lacks_name(plan, job)))
         image_download(job->image);
 }

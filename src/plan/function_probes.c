@@ -1,6 +1,7 @@
 #include "plan/function_probes.h"
 
 #include "plan/callers.h"
+#include "plan/inlined.h"
 #include "plan/scopes.h"
 
 #include <string.h>
@@ -85,7 +86,7 @@ bool function_probes_make(struct job *job, const struct probe_target *target, st
                             .is_for_libcalls = target->is_for_libcalls};
     // Reading DWARF for this note alone would slow the start, most of all a library's debug file.
     if ((scope.call || (target->is_exact && job->is_main)) && !target->is_part && !target->reach &&
-        !target->is_for_libcalls &&
+        !target->is_for_libcalls && !owner->takes_inlined &&
         debug_info_has_inlined_copies(values_debug_info(job->values), address))
         job_count(&job->inlined, target->name);
     return true;
@@ -169,12 +170,16 @@ struct error *function_probes_add(struct job *job)
     scoped_vec struct rule_list libcalls = {0};
     list_libcalls(job, &libcalls);
     __attribute__((cleanup(targets_fini))) struct targets targets = {0};
-    targets_find(job->rules, &libcalls, job->image, job->is_main, job->arena, &targets);
+    scoped_vec struct inlined_choices inlined = {0};
+    inlined_choose(job, &job->rules->functions, &inlined);
+    targets_find(job->rules, &libcalls, job->image, job->is_main, values_debug_info(job->values),
+                 &targets);
     TRY(job_check_room(job, targets.count));
     scoped_map shared = {0};
     for (int secondary = 0; secondary < 2; secondary++)
         vec_each (target, &targets)
             if (target->is_secondary == secondary)
                 (target->is_for_libcalls ? add_export : add_target)(job, target, &shared);
+    inlined_add_entries(job, &inlined);
     return NULL;
 }

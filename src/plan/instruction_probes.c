@@ -1,6 +1,9 @@
 #include "plan/instruction_probes.h"
 
 #include "arch/analysis.h"
+#include "plan/exclusions.h"
+#include "plan/inlined.h"
+#include "plan/matching.h"
 #include "plan/span_probes.h"
 #include "plan/targets.h"
 #include "types/demangle.h"
@@ -129,16 +132,18 @@ static void add_symbol(struct job *job, const struct match *match)
 static void add_matches(struct job *job)
 {
     scoped_vec struct matches matches = {0};
-    matcher_find(&job->rules->instructions, job->image, job->is_main, &matches);
-    scoped_map excluded = {0};
+    matching_find(job->rules, &job->rules->instructions, job->image, job->is_main, NULL, &matches);
+    scoped_exclusions excluded = {0};
     if (matches.count)
-        targets_find_excluded(job->rules, job->image, job->is_main, &excluded);
+        exclusions_find(&excluded, job->rules, job->image, job->is_main);
     scoped_map seen = {0};
     vec_each (match, &matches) {
         const uint64_t key[] = {match->address, match->pattern->rule->number};
         bool is_fragment =
             match->symbol && !match->is_spelled_out && matcher_is_fragment(match->symbol->name);
-        if (is_fragment || targets_is_excluded(&excluded, match->address, match->pattern->rule) ||
+        if (is_fragment ||
+            exclusions_apply(&excluded, match->address, match,
+                             match->rank > MATCH_GLOB ? match->symbol : NULL, job->arena) ||
             map_get_bytes(&seen, key, sizeof key))
             continue;
         map_put_bytes(&seen, key, sizeof key, match);
@@ -182,7 +187,10 @@ static void add_line(struct job *job, const struct rule *rule)
 
 void instruction_probes_add(struct job *job)
 {
+    scoped_vec struct inlined_choices inlined = {0};
+    inlined_choose(job, &job->rules->instructions, &inlined);
     add_matches(job);
+    inlined_add_probes(job, &inlined);
     vec_each (rule, &job->rules->all)
         if ((*rule)->file)
             add_line(job, *rule);

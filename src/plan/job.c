@@ -1,6 +1,7 @@
 #include "plan/job.h"
 
 #include "plan/go_returns.h"
+#include "plan/matching.h"
 #include "plan/scopes.h"
 
 #include <string.h>
@@ -58,10 +59,15 @@ static void note_counts(struct job *job)
                  job_describe_count(job, &job->guessed), object);
     if (job->inlined.count)
         job_note(job,
-                 "%s in %s %s also inlined, and those copies are not seen; --probe FILE:LINE "
-                 "reaches each copy",
+                 "%s in %s %s also inlined, and those copies are not seen; --inlined or "
+                 "--probe FILE:LINE reaches each copy",
                  job_describe_count(job, &job->inlined), object,
                  job->inlined.count == 1 ? "is" : "are");
+    if (job->looping.count)
+        job_note(job,
+                 "an inlined copy of %s in %s starts where a loop does, so each round may count as "
+                 "a call; its values are marked as guessed",
+                 job_describe_count(job, &job->looping), object);
     if (job->renamed.count)
         job_note(job, "several named events trace %s in %s; a function has only the first name",
                  job_describe_count(job, &job->renamed), object);
@@ -86,6 +92,7 @@ struct job job_start(struct plan *plan, struct image *image, bool is_main)
     // An OBJECT counts as loaded even if nothing in it is looked at.
     map_each (entry, &plan->rules.store.objects)
         pattern_object_matches(entry->value, image);
+    plan->rules.program = is_main ? image : plan->rules.program;
     vec_push(&plan->images, (struct searched_image){image, values, is_main});
     return (struct job){.image = image,
                         .is_main = is_main,
@@ -113,6 +120,7 @@ const struct object_plan *job_finish(struct plan *plan, struct job *job)
 {
     if (image_symbols_warning(job->image))
         job_note(job, "%s", image_symbols_warning(job->image));
+    matching_list_suffixes(job->rules, &job->result.notes);
     note_counts(job);
     note_omissions(plan, job);
     vec_push(&plan->results, arena_copy(&plan->arena, &job->result, 1, sizeof job->result));

@@ -4,7 +4,9 @@
 #include "event/program.h"
 #include "image/imports.h"
 #include "plan/callers.h"
+#include "plan/exclusions.h"
 #include "plan/function_probes.h"
+#include "plan/matching.h"
 #include "types/demangle.h"
 
 #include <string.h>
@@ -14,9 +16,9 @@ struct library_copy {
     struct image *image;
     const char *name; // as a process that has loaded it knows it
     struct job job;
-    struct map excluded; // for targets_is_excluded()
-    struct map chosen;   // the addresses of the symbols that other options trace
-    struct map probes;   // by symbol and rules; one without events is left to the library
+    struct exclusions excluded;
+    struct map chosen; // the addresses of the symbols that other options trace
+    struct map probes; // by symbol and rules; one without events is left to the library
 };
 
 struct import_planner {
@@ -42,9 +44,9 @@ static struct library_copy *new_copy(struct plan *plan, struct image *image)
     *copy = (struct library_copy){.image = image, .job = job_start(plan, image, false)};
     scoped_free char *path = image_facts(image)->soname ? NULL : image_real_path(image, NULL);
     copy->name = path ? arena_strdup(&plan->arena, basename(path)) : image_facts(image)->name;
-    targets_find_excluded(&plan->rules, image, false, &copy->excluded);
+    exclusions_find(&copy->excluded, &plan->rules, image, false);
     scoped_vec struct matches matches = {0};
-    matcher_find(&plan->rules.functions, image, false, &matches);
+    matching_find(&plan->rules, &plan->rules.functions, image, false, NULL, &matches);
     vec_each (match, &matches)
         map_put(&copy->chosen, match->address, copy);
     vec_push(&plan->library_copies, copy);
@@ -69,7 +71,7 @@ static bool is_watched(const struct library_copy *copy, const struct rule_list *
     vec_each (rule, rules) {
         bool has_all = functions->count && !callers_include(*rule, copy->image, false);
         vec_each (address, functions)
-            has_all &= !targets_is_excluded(&copy->excluded, *address, *rule);
+            has_all &= !exclusions_have(&copy->excluded, *address, *rule);
         if (has_all)
             return true;
     }
@@ -159,7 +161,7 @@ static const struct probe *plan_import(struct import_planner *planner, uint32_t 
     scoped_strbuf key = {0};
     strbuf_format(&key, "%p %d", (const void *)symbol, target.reach);
     vec_each (rule, &planner->rules) {
-        if (targets_is_excluded(&copy->excluded, symbol->address, *rule))
+        if (exclusions_have(&copy->excluded, symbol->address, *rule))
             continue;
         vec_push(&target.rules, *rule);
         strbuf_format(&key, " %zu", (*rule)->number);
@@ -273,7 +275,7 @@ void libcalls_fini(struct plan *plan)
 {
     vec_each (item, &plan->library_copies) {
         struct library_copy *copy = *item;
-        map_fini(&copy->excluded);
+        exclusions_fini(&copy->excluded);
         map_fini(&copy->chosen);
         map_fini(&copy->probes);
         image_free(copy->image);

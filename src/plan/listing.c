@@ -54,7 +54,8 @@ void listing_functions(struct plan *plan, struct image *image, bool is_main,
     struct job job = job_start(plan, image, is_main);
     downloads_consider(plan, &job);
     __attribute__((cleanup(targets_fini))) struct targets targets = {0};
-    targets_find(&plan->rules, &(struct rule_list){0}, image, is_main, &plan->arena, &targets);
+    targets_find(&plan->rules, &(struct rule_list){0}, image, is_main,
+                 values_debug_info(job.values), &targets);
     scoped_vec struct sites sites = {0};
     scoped_returns returns = {0};
     vec_each (target, &targets) {

@@ -5,6 +5,8 @@
 #include "plan/function_probes.h"
 #include "plan/instruction_probes.h"
 #include "plan/libcalls.h"
+#include "plan/matching.h"
+#include "plan/miss_causes.h"
 #include "plan/scopes.h"
 #include "plan/sdt_probes.h"
 #include "plan/span_probes.h"
@@ -189,6 +191,36 @@ void plan_list_misses(struct plan *plan, const char *event, struct strings *sent
     unmatched_explain(&unmatched, &plan->images, &plan->arena, sentences);
 }
 
+static void explain_matched(struct plan *plan, const char *event,
+                            bool (*explain)(const struct miss *miss, struct strbuf *text),
+                            size_t most_tried, struct strings *sentences)
+{
+    enum { MOST_SENTENCES = 5 };
+    scoped_map said = {0};
+    size_t tried = 0;
+    vec_each (pattern, &plan->rules.patterns) {
+        scoped_strbuf text = {0};
+        if (!(*pattern)->best || !rule_is_for_event((*pattern)->rule->selector, event) ||
+            said.count == MOST_SENTENCES || tried++ >= most_tried ||
+            !explain(&(struct miss){*pattern, &plan->images, true}, &text) ||
+            map_get_text(&said, text.bytes))
+            continue;
+        map_put_text(&said, text.bytes, plan);
+        vec_push(sentences, arena_strdup(&plan->arena, text.bytes));
+    }
+}
+
+void plan_list_losses(struct plan *plan, const char *event, struct strings *sentences)
+{
+    explain_matched(plan, event, miss_causes_explain_loss, SIZE_MAX, sentences);
+}
+
+void plan_list_silences(struct plan *plan, struct strings *sentences)
+{
+    enum { MOST_SEARCHES = 8 };
+    explain_matched(plan, NULL, miss_causes_explain_silence, MOST_SEARCHES, sentences);
+}
+
 void plan_list_common_misses(struct plan *plan, struct strings *sentences)
 {
     scoped_vec struct patterns unmatched = {0}, common = {0};
@@ -221,6 +253,11 @@ void plan_list_unused_prototypes(struct plan *plan, struct strings *sentences)
                                          "the --prototype of '%s' was not used: no such function "
                                          "was traced, or it has DWARF",
                                          *name));
+}
+
+void plan_list_suffixes(struct plan *plan, struct strings *sentences)
+{
+    matching_list_suffixes(&plan->rules, sentences);
 }
 
 size_t plan_count_data(const struct plan *plan, const char **first)

@@ -57,7 +57,11 @@ MUST_USE struct error *plan_check_event(const struct plan *plan, const char *eve
 // Adds a sentence for each of the event's patterns that has matched nothing in any object, with the
 // nearest names. NULL stands for every event.
 void plan_list_misses(struct plan *plan, const char *event, struct strings *sentences);
-// How many those are; SIZE_MAX if it has met no object.
+// Adds a sentence for each of its patterns that has matched, but less than was evidently meant.
+void plan_list_losses(struct plan *plan, const char *event, struct strings *sentences);
+// For a run in which nothing was hit: adds a sentence for each pattern that hints at why.
+void plan_list_silences(struct plan *plan, struct strings *sentences);
+// How many have matched nothing; SIZE_MAX if it has met no object.
 size_t plan_count_misses(const struct plan *plan, const char *event);
 // Adds what else had to wait until all objects were known.
 void plan_list_late_notes(const struct plan *plan, struct strings *sentences);
@@ -66,6 +70,9 @@ void plan_list_unmatched(struct plan *plan, struct strings *sentences);
 // Adds a sentence for each idle --exclude, --under or --prune that is no one event's.
 void plan_list_common_misses(struct plan *plan, struct strings *sentences);
 void plan_list_unused_prototypes(struct plan *plan, struct strings *sentences);
+
+// For a listing, whose objects have no notes: a sentence for each name that was taken as a suffix.
+void plan_list_suffixes(struct plan *plan, struct strings *sentences);
 
 // How many variables nm's output had among the functions, and the first of them.
 size_t plan_count_data(const struct plan *plan, const char **first);

@@ -169,6 +169,7 @@ struct probe_settings request_fold_settings(struct probe_settings own,
     own.max_string = own.max_string ? own.max_string : common->max_string;
     own.max_depth = own.max_depth ? own.max_depth : common->max_depth;
     own.slower_than_ns = own.slower_than_ns ? own.slower_than_ns : common->slower_than_ns;
+    own.takes_inlined |= common->takes_inlined;
     return own;
 }
 

@@ -14,6 +14,7 @@
 enum selector_kind {
     SELECTOR_FUNCTION,    // [OBJECT:]PATTERN
     SELECTOR_LIBCALLS,    // its text is only a name for it
+    SELECTOR_SOURCE,      // [OBJECT:]GLOB, for source files
     SELECTOR_WHITELIST,   // the path of a list of patterns, or "-"
     SELECTOR_INSTRUCTION, // [OBJECT:]ADDRESS, SYMBOL, SYMBOL+OFFSET or FILE:LINE
     SELECTOR_SDT,         // [OBJECT:]PROVIDER:NAME
@@ -27,6 +28,7 @@ struct probe_settings {
     enum args_choice args;
     uint32_t max_string, max_depth;
     uint64_t slower_than_ns;
+    bool takes_inlined;
     struct strings fields;   // "NAME=EXPR"
     struct strings contexts; // "vtid", "reg:NAME"
     struct strings filters;  // all must hold

@@ -42,6 +42,7 @@ static void add_pattern(struct rules *rules, struct matcher *matcher, struct rul
                         struct pattern *pattern)
 {
     pattern->rule = rule;
+    pattern->takes_inlined |= rule->takes_inlined && !pattern->has_offset;
     if (rule->selector && !pattern->origin)
         pattern->diagnosis.origin = request_origin(&rule->selector->settings, rule->selector->text);
     vec_push(&rules->patterns, pattern);
@@ -64,7 +65,7 @@ static bool parse_line(struct arena *arena, const char *text, const char **file,
     return true;
 }
 
-static bool names_source(const char *file)
+bool rule_names_source(const char *file)
 {
     static const char *const endings[] = {".c",   ".h",  ".cc", ".cpp", ".cxx", ".hh",
                                           ".hpp", ".rs", ".go", ".S",   ".inc"};
@@ -79,7 +80,7 @@ static struct error *add_function(struct rules *rules, struct rule *rule, const 
 {
     const char *file;
     unsigned line;
-    if (parse_line(rules->store.arena, text, &file, &line) && names_source(file))
+    if (parse_line(rules->store.arena, text, &file, &line) && rule_names_source(file))
         return error_hint(error_usage("'%s' is a line, not a function", text),
                           "trace it with --probe %s", text);
     struct pattern *pattern;
@@ -125,7 +126,23 @@ static struct error *add_instruction(struct rules *rules, struct rule *rule, con
     }
     struct pattern *pattern;
     TRY(pattern_parse(&rules->store, text, &pattern));
+    pattern->takes_inlined = !pattern->glob && !pattern->has_offset;
     add_pattern(rules, &rules->instructions, rule, pattern);
+    return NULL;
+}
+
+static struct error *add_source(struct rules *rules, struct rule *rule, const char *text)
+{
+    const char *file, *separator = pattern_find_separator(text);
+    unsigned line;
+    if (parse_line(rules->store.arena, text, &file, &line))
+        return error_hint(error_usage("'%s' is a line, not a file", text),
+                          "trace it with --probe %s", text);
+    rule->source = separator ? separator + 1 : text;
+    if (!*rule->source)
+        return error_hint(error_usage("'%s' names no file", text),
+                          "give a name or a glob, such as parser.c or 'src/net/*'");
+    new_place(rules, rule, text, separator == text ? NULL : separator);
     return NULL;
 }
 
@@ -170,6 +187,7 @@ static const struct {
 } selector_kinds[] = {
     [SELECTOR_FUNCTION] = {"--function", add_function, true},
     [SELECTOR_LIBCALLS] = {"--libcalls", add_libcalls, true},
+    [SELECTOR_SOURCE] = {"--source", add_source, true},
     [SELECTOR_WHITELIST] = {"--functions-from", add_whitelist, true},
     [SELECTOR_INSTRUCTION] = {"--probe", add_instruction, false},
     [SELECTOR_SDT] = {"--sdt", add_sdt, false},
@@ -186,6 +204,7 @@ static struct rule *new_rule(struct rules *rules, const struct rule *common,
     rule->max_string = settings.max_string ? settings.max_string : DEFAULT_MAX_STRING;
     rule->max_depth = settings.max_depth;
     rule->slower_than_ns = settings.slower_than_ns;
+    rule->takes_inlined = settings.takes_inlined;
     rule->clauses = (struct clauses){0};
     vec_each (clause, &common->clauses)
         vec_push(&rule->clauses, *clause);
@@ -214,6 +233,7 @@ static struct error *add_excludes(struct rules *rules, const struct strings *tex
         struct pattern *pattern;
         TRY(pattern_parse(&rules->store, *text, &pattern), "--exclude");
         pattern->owner = owner;
+        pattern->takes_inlined = !pattern->has_offset;
         matcher_add(&rules->excludes, pattern);
     }
     return NULL;
@@ -306,6 +326,7 @@ static struct error *add_scope_pattern(struct rules *rules, const struct rule *m
         if ((*clause)->kind == CLAUSE_CONTEXT && option == SCOPE_UNDER)
             vec_push(&rule->clauses, *clause);
     TRY(add_function(rules, rule, text), "%s", rule_scope_option(rule));
+    rule->option = rule_scope_option(rule);
     rules->has_scopes = true;
     return NULL;
 }
@@ -351,6 +372,8 @@ static struct error *add_selector(struct rules *rules, const struct request *req
         rules, common, request_fold_settings(selector->settings, &request->common), ARGS_FULL);
     rule->selector = selector;
     rule->scope = narrow(rule->scope, selector->scopes);
+    rule->option =
+        selector->kind == SELECTOR_FUNCTION ? "-f" : selector_kinds[selector->kind].option;
     TRY(add_all_clauses(rules, &selector->settings, rule));
     TRY(selector_kinds[selector->kind].add(rules, rule, selector->text), "%s",
         selector_kinds[selector->kind].option);
@@ -365,6 +388,17 @@ static struct error *add_selector(struct rules *rules, const struct request *req
         return only_for_calls(&selector->settings, selector->until);
     TRY(add_callers(rules, rule, &request->common.callers));
     return add_callers(rules, rule, &selector->settings.callers);
+}
+
+static struct error *check_inlined(const struct rule *rule)
+{
+    if (!rule->takes_inlined || rule->is_libcalls ||
+        (rule->selector && !selector_kinds[rule->selector->kind].makes_calls) ||
+        (!rule->slower_than_ns && !rule->callers.count))
+        return NULL;
+    return error_hint(error_usage("an inlined copy has no return, so %s cannot judge it",
+                                  rule->slower_than_ns ? "--slower-than" : "--called-from"),
+                      "leave out --inlined, or build the program with -fno-inline");
 }
 
 static struct error *add_all(struct rules *rules, const struct request *request,
@@ -398,6 +432,8 @@ struct error *rules_read(struct rules *rules, struct arena *arena, const struct 
         error = add_all_scopes(rules, request, &common);
     vec_fini(&common.clauses);
     TRY(error);
+    vec_each (rule, &rules->all)
+        TRY(check_inlined(*rule));
     return add_excludes(rules, &request->excludes, NULL);
 }
 

@@ -25,11 +25,12 @@ struct clauses {
 
 struct rule {
     const struct selector *selector; // NULL for the default, the whole executable
+    const char *option;              // that gave its pattern, such as "--probe"; or NULL
     size_t number;                   // in the order given
     enum args_choice args;
     uint32_t max_string, max_depth;
     uint64_t slower_than_ns;
-    bool keeps_entries;
+    bool keeps_entries, takes_inlined;
     bool is_libcalls;
     struct patterns callers; // of --called-from; each has only an object
     struct scope_rule scope; // only a rule for a pattern of --under or --prune opens any
@@ -37,13 +38,15 @@ struct rule {
     struct declarations *declarations; // set by the plan, which owns them
     const char *contested;             // a function that it asks for, and an earlier event has
 
-    // A line, an SDT probe or a library's exports are found without a matcher. The pattern has only
-    // the text and object.
+    // A line, a source file, an SDT probe or a library's exports are found without a matcher. The
+    // pattern has only the text and object.
     struct pattern *place;
     const char *file;
     unsigned line;
     struct object_name *file_as_object;
-    struct sdt_pattern sdt; // zeroed in a rule of another kind
+    const char *source;        // the glob of --source
+    bool is_source_of_program; // it has matched a file of an executable
+    struct sdt_pattern sdt;    // zeroed in a rule of another kind
 
     // A selector with --until has a second rule for the end. The two share this very string.
     const char *span_identity;
@@ -64,6 +67,8 @@ struct rules {
     struct pattern_store store;
     bool interposes; // these two are as in the request
     const struct tally_request *tally;
+    const struct image *program; // the executable that was met last, or NULL
+    bool has_new_suffixes;       // see plan/matching.h
     bool has_scopes;
 };
 
@@ -79,6 +84,9 @@ bool rule_is_for_event(const struct selector *selector, const char *event);
 
 // "--under" or "--prune" for a rule that is made from one of their patterns; else NULL.
 const char *rule_scope_option(const struct rule *rule);
+
+// Whether the name ends as that of a source file does.
+bool rule_names_source(const char *file);
 
 // Adds a rule unless it is there.
 void rule_list_add(struct rule_list *list, struct rule *rule);

@@ -1,6 +1,9 @@
 #include "plan/targets.h"
 
 #include "arch/analysis.h"
+#include "plan/exclusions.h"
+#include "plan/matching.h"
+#include "plan/sources.h"
 #include "types/demangle.h"
 
 #include <inttypes.h>
@@ -20,7 +23,7 @@ struct finder {
     struct image *image;
     struct arena *arena;
     bool interposes;
-    struct map excluded;
+    struct exclusions excluded;
     vec(struct candidate) candidates;
     struct targets *targets;
 };
@@ -81,10 +84,18 @@ static void refuse_label(struct finder *finder, struct pattern *pattern)
                       "to trace that instruction, use --probe '%s'", pattern->text));
 }
 
-// A function opens its scopes even where its own events are not wanted.
-static bool is_left_out(const struct finder *finder, uint64_t address, const struct rule *rule)
+static bool is_excluded(struct finder *finder, const struct candidate *candidate)
 {
-    return !rule->scope.opens && targets_is_excluded(&finder->excluded, address, rule);
+    // A function opens its scopes even where its own events are not wanted.
+    if (candidate->match->pattern->rule->scope.opens)
+        return false;
+    // A glob meets a function under all its names, and the user knows it by the most public.
+    const struct symbol *known =
+        candidate->match->rank > MATCH_GLOB || !candidate->named->symbol_count
+            ? candidate->symbol
+            : candidate->named->symbols[0];
+    return exclusions_apply(&finder->excluded, candidate->address, candidate->match, known,
+                            finder->arena);
 }
 
 static void add_implementations(struct finder *finder, struct candidate candidate)
@@ -102,7 +113,7 @@ static void add_implementations(struct finder *finder, struct candidate candidat
         one.refusal = one.function ? NULL : "an implementation of this IFUNC has no known bounds";
         one.function = one.function ? one.function : candidate.function;
         one.address = one.function->address;
-        if (!is_left_out(finder, one.address, candidate.match->pattern->rule))
+        if (!is_excluded(finder, &one))
             vec_push(&finder->candidates, one);
     }
 }
@@ -136,13 +147,13 @@ static void add_candidate(struct finder *finder, const struct match *match)
         return;
     }
     pattern->diagnosis.is_met = true;
-    if (is_left_out(finder, address, pattern->rule))
-        return;
     if (!symbol || pattern->offset) {
         symbol = find_ifunc(function);
         symbol = symbol || !function->symbol_count ? symbol : function->symbols[0];
     }
     struct candidate candidate = {address, function, function, match, symbol, NULL};
+    if (is_excluded(finder, &candidate))
+        return;
     if (is_ifunc(symbol))
         add_implementations(finder, candidate);
     else
@@ -295,36 +306,9 @@ static void add_scoped_target(struct finder *finder, const struct candidate *can
             rule_list_add(&vec_last(finder->targets)->opening_rules, rule);
         vec_last(finder->targets)->is_for_libcalls &= !rule->scope.opens;
         if (rule->scope.opens & ~rule->scope.forbids &&
-            !targets_is_excluded(&finder->excluded, candidates->address, rule))
+            !exclusions_have(&finder->excluded, candidates->address, rule))
             rule_list_add(&vec_last(finder->targets)->recording_rules, rule);
     }
-}
-
-void targets_find_excluded(struct rules *rules, struct image *image, bool is_main,
-                           struct map *addresses)
-{
-    scoped_vec struct matches matches = {0};
-    matcher_find(&rules->excludes, image, is_main, &matches);
-    scoped_vec struct addresses found = {0};
-    vec_each (match, &matches) {
-        found.count = 0;
-        vec_push(&found, match->address + (match->symbol ? match->pattern->offset : 0));
-        if (is_ifunc(match->symbol))
-            analysis_find_implementations(image, match->address, &found);
-        vec_each (address, &found) {
-            uint64_t key[] = {*address, (uintptr_t)match->pattern->owner};
-            map_put_bytes(addresses, key, sizeof key, rules);
-        }
-    }
-}
-
-bool targets_is_excluded(const struct map *addresses, uint64_t address, const struct rule *rule)
-{
-    const struct selector *owner =
-        rule->selector && rule->selector->serves ? rule->selector->serves : rule->selector;
-    uint64_t from_all[] = {address, 0}, from_own[] = {address, (uintptr_t)owner};
-    return addresses->count && (map_get_bytes(addresses, from_all, sizeof from_all) ||
-                                map_get_bytes(addresses, from_own, sizeof from_own));
 }
 
 bool targets_is_runtime_call(const char *symbol)
@@ -345,22 +329,25 @@ static void match_exports(const struct rule *rule, struct image *image, struct m
     size_t count;
     for (const struct symbol *symbol = image_own_symbols(image, &count); count--; symbol++)
         if (is_for_programs(symbol) && matcher_is_code(image, symbol))
-            vec_push(matches,
-                     (struct match){symbol->address, rule->place, symbol, MATCH_GLOB, false});
+            vec_push(matches, (struct match){symbol->address, rule->place, symbol, MATCH_GLOB,
+                                             false, false});
 }
 
 void targets_find(struct rules *rules, const struct rule_list *libcalls, struct image *image,
-                  bool is_main, struct arena *arena, struct targets *targets)
+                  bool is_main, struct debug_info *info, struct targets *targets)
 {
     scoped_vec struct matches matches = {0};
-    matcher_find(&rules->functions, image, is_main, &matches);
+    matching_find(rules, &rules->functions, image, is_main, NULL, &matches);
+    sources_find(rules, image, is_main, info, &matches);
     vec_each (rule, libcalls)
         match_exports(*rule, image, &matches);
     if (!matches.count)
         return;
-    struct finder finder = {
-        .image = image, .arena = arena, .interposes = rules->interposes, .targets = targets};
-    targets_find_excluded(rules, image, is_main, &finder.excluded);
+    struct finder finder = {.image = image,
+                            .arena = rules->store.arena,
+                            .interposes = rules->interposes,
+                            .targets = targets};
+    exclusions_find(&finder.excluded, rules, image, is_main);
     vec_each (match, &matches)
         add_candidate(&finder, match);
     ADDRESS_SORT(&finder.candidates);
@@ -373,7 +360,7 @@ void targets_find(struct rules *rules, const struct rule_list *libcalls, struct 
         (rules->has_scopes ? add_scoped_target : add_target)(&finder, candidates + first,
                                                              next - first);
     }
-    map_fini(&finder.excluded);
+    exclusions_fini(&finder.excluded);
     vec_fini(&finder.candidates);
 }
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "plan/rule.h"
+#include "types/debug_info.h"
 
 struct probe_target {
     const struct function *function; // NULL if a pattern was refused
@@ -39,18 +40,14 @@ struct targets {
     VEC_OF(struct probe_target);
 };
 
-// By address. Text lives in `arena`. `libcalls` are the rules that take all that the image exports.
+// By address. Text lives in the rules' arena. `info` is the image's. `libcalls` are the rules that
+// take all that the image exports.
 void targets_find(struct rules *rules, const struct rule_list *libcalls, struct image *image,
-                  bool is_main, struct arena *arena, struct targets *targets);
+                  bool is_main, struct debug_info *info, struct targets *targets);
 void targets_fini(struct targets *targets);
 
 // Whether the C runtime's start-up code calls it, and not the program. --libcalls leaves these out.
 bool targets_is_runtime_call(const char *symbol);
-
-// Notes each function that an exclude matches, for targets_is_excluded().
-void targets_find_excluded(struct rules *rules, struct image *image, bool is_main,
-                           struct map *addresses);
-bool targets_is_excluded(const struct map *addresses, uint64_t address, const struct rule *rule);
 
 // How an address is shown: "geo::grow", "work+0x6" or "0x1139".
 const char *targets_name_place(struct arena *arena, struct image *image, uint64_t address);

@@ -1,8 +1,10 @@
 #include "plan/unmatched.h"
 
+#include "image/debug_package.h"
 #include "image/sdt.h"
 #include "match/normalize.h"
 #include "match/suggest.h"
+#include "plan/miss_causes.h"
 #include "types/demangle.h"
 
 #include <string.h>
@@ -89,20 +91,10 @@ static bool lacks_object(const struct pattern *pattern)
     return pattern->object && !pattern->object->is_seen;
 }
 
-static bool is_only_inlined(const struct pattern *pattern, const struct searched_images *images)
+// Says whether it has found the cause.
+static bool explain(const struct miss *miss, const struct guess *guess, struct strbuf *text)
 {
-    vec_each (searched, images)
-        if (!pattern->glob && !pattern->rule->sdt.name &&
-            (pattern->object ? pattern_object_matches(pattern->object, searched->image)
-                             : searched->is_main) &&
-            debug_info_is_inlined(values_debug_info(searched->values), pattern->name))
-            return true;
-    return false;
-}
-
-static void explain(const struct pattern *pattern, const struct guess *guess,
-                    const struct searched_images *images, struct strbuf *text)
-{
+    const struct pattern *pattern = miss->pattern;
     const struct rule *rule = pattern->rule;
     const char *origin = pattern->origin ? pattern->origin : pattern->diagnosis.origin;
     if (origin)
@@ -110,9 +102,11 @@ static void explain(const struct pattern *pattern, const struct guess *guess,
     const char *kind = !rule ? "chosen function or probe" : "function";
     if (rule && (rule->sdt.name || rule->file))
         kind = rule->sdt.name ? "SDT probe" : "line of source";
+    if (rule && rule->source)
+        kind = "source file";
     if (pattern->is_main_only && pattern->name) {
         strbuf_add(text, "the executable has no function that can be found");
-        return;
+        return false;
     }
     const char *option = rule ? rule_scope_option(rule) : "--exclude";
     if (pattern->is_caller)
@@ -121,22 +115,22 @@ static void explain(const struct pattern *pattern, const struct guess *guess,
         strbuf_format(text, "no %s matches %s%s'%s'", kind, option ? option : "", option ? " " : "",
                       pattern->text);
 
-    if (lacks_object(pattern)) {
-        strbuf_format(text, ": no object named %s was loaded", pattern->object->text);
-        scoped_suggestions suggestions = {.wanted = pattern->object->text};
-        vec_each (searched, images)
-            suggest_offer(&suggestions, image_facts(searched->image)->name,
-                          image_facts(searched->image)->name);
-        suggest_print(&suggestions, text);
-    } else if (pattern->why_unmatched) {
-        strbuf_format(text, ": %s", pattern->why_unmatched);
-    } else if (pattern->names_data) {
-        strbuf_add(text, ": it is data, which --field or --context can read");
-    } else if (guess && rule && is_only_inlined(pattern, images)) {
-        strbuf_add(text, ": it was inlined everywhere; --probe FILE:LINE reaches each copy");
-    } else if (guess) {
+    scoped_strbuf cause = {0};
+    if (miss_causes_explain(miss, &cause))
+        strbuf_format(text, ": %s", cause.bytes);
+    else if (guess)
         suggest_print(&guess->suggestions, text);
-    }
+    return cause.length && !pattern->why_unmatched;
+}
+
+static const char *explain_stripped(struct image *image, struct arena *arena)
+{
+    scoped_strbuf text = {0};
+    strbuf_format(&text, "%s %s; ", image_facts(image)->name,
+                  image_has_local_names(image) ? "has no debug information"
+                                               : "is stripped, so only what it exports has a name");
+    debug_package_advise(image, &text);
+    return arena_strdup(arena, text.bytes);
 }
 
 void unmatched_find(const struct rules *rules, const char *event, struct patterns *unmatched)
@@ -169,20 +163,25 @@ void unmatched_explain(const struct patterns *unmatched, const struct searched_i
     vec_each (item, unmatched) {
         const struct pattern *pattern = *item;
         if (guesses.count < MAX_GUESSED && pattern->name && !lacks_object(pattern) &&
-            !(pattern->rule && pattern->rule->file))
+            !(pattern->rule && (pattern->rule->file || pattern->rule->source)))
             start_guess(arena, pattern, &guesses.items[guesses.count++]);
     }
     vec_each (searched, images)
         offer_image(&guesses, searched);
 
     struct guess *next = guesses.items;
+    struct image *stripped = NULL;
     vec_each (pattern, unmatched) {
         struct guess *guess =
             next < guesses.items + guesses.count && next->pattern == *pattern ? next++ : NULL;
         scoped_strbuf text = {0};
-        explain(*pattern, guess, images, &text);
+        struct miss miss = {*pattern, images, .may_search = guess};
+        if (!explain(&miss, guess, &text) && !stripped)
+            stripped = miss_causes_find_stripped(&miss);
         vec_push(sentences, arena_strdup(arena, text.bytes));
         if (guess)
             suggest_fini(&guess->suggestions);
     }
+    if (stripped)
+        vec_push(sentences, explain_stripped(stripped, arena));
 }

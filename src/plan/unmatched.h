@@ -2,16 +2,7 @@
 #pragma once
 
 #include "plan/rule.h"
-
-struct searched_image {
-    struct image *image;
-    struct values *values;
-    bool is_main;
-};
-
-struct searched_images {
-    VEC_OF(struct searched_image);
-};
+#include "plan/searched.h"
 
 // Finds such patterns. `event` is as for rule_is_for_event().
 void unmatched_find(const struct rules *rules, const char *event, struct patterns *unmatched);

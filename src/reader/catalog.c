@@ -205,6 +205,7 @@ static void parse_subject(struct catalog_parser *parser)
     for (uint32_t i = 0; i < subject->alias_count; i++)
         aliases[i] = next_text(parser);
     subject->aliases = aliases;
+    subject->is_inlined = parser->rest && next_number(parser, 1);
     vec_push(&parser->subjects, subject);
 }
 

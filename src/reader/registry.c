@@ -34,7 +34,8 @@ static struct traced *find_traced(struct registry *registry, const struct event_
     size_t name_length = key.length;
     if (kind == EVENT_ENTRY) { // all the sites of a probe are one
         add_key_part(&key, subject->symbol);
-        strbuf_add_bytes(&key, &subject->address, sizeof subject->address);
+        if (!subject->is_inlined) // so are a function's inlined copies
+            strbuf_add_bytes(&key, &subject->address, sizeof subject->address);
     }
     struct traced *traced = map_get_bytes(&registry->traced_by_identity, key.bytes, key.length);
     if (traced)
@@ -48,6 +49,11 @@ static struct traced *find_traced(struct registry *registry, const struct event_
     vec_push(&registry->traced, traced);
     map_put_bytes(&registry->traced_by_identity, key.bytes, key.length, traced);
 
+    // A function's inlined copies are always marked, and give it no reason to be.
+    if (kind == EVENT_ENTRY && subject->is_inlined) {
+        traced->has_namesake = true;
+        return traced;
+    }
     struct traced *namesake = map_get_bytes(&registry->traced_by_name, key.bytes, name_length);
     if (namesake)
         namesake->has_namesake = traced->has_namesake = true;

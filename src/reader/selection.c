@@ -18,7 +18,7 @@ struct call_selector {
     struct observer observer;
     const struct selection *selection;
     struct observer *view;
-    struct strings *unmatched;
+    struct selection_outcome *outcome;
     struct subject_set *functions, *under, *pruned, *excluded;
     struct call_set slow;
     vec(uint8_t) flags; // by the index of a function
@@ -212,9 +212,14 @@ static struct error *select_finish(struct observer *observer)
 {
     struct call_selector *selector = (struct call_selector *)observer;
     add_new_subjects(selector);
-    subject_set_list_unmatched(selector->functions, selector->unmatched);
-    subject_set_list_unmatched(selector->under, selector->unmatched);
-    subject_set_list_unmatched(selector->pruned, selector->unmatched);
+    struct selection_outcome *outcome = selector->outcome;
+    const struct subject_set *sets[] = {selector->functions, selector->under, selector->pruned,
+                                        selector->excluded};
+    for (size_t i = 0; i < COUNT_OF(sets); i++) {
+        if (sets[i] != selector->excluded)
+            subject_set_list_unmatched(sets[i], &outcome->unmatched);
+        subject_set_list_notes(sets[i], &outcome->arena, &outcome->notes);
+    }
     selector->view->registry = observer->registry;
     return selector->view->ops->finish ? selector->view->ops->finish(selector->view) : NULL;
 }
@@ -257,7 +262,7 @@ static bool takes_everything(const struct selection *selection)
 }
 
 struct error *selection_read(const struct selection *selection, struct trace *trace,
-                             struct observer *view, struct strings *unmatched)
+                             struct observer *view, struct selection_outcome *outcome)
 {
     static const struct observer_ops timing_ops = {.close = find_slow};
     static const struct observer_ops selecting_ops = {.open = select_open,
@@ -272,7 +277,7 @@ struct error *selection_read(const struct selection *selection, struct trace *tr
         .observer.ops = &timing_ops,
         .selection = selection,
         .view = view,
-        .unmatched = unmatched,
+        .outcome = outcome,
         .functions = subject_set_new(&selection->functions),
         .under = subject_set_new(&selection->under),
         .pruned = subject_set_new(&selection->pruned),
@@ -282,6 +287,13 @@ struct error *selection_read(const struct selection *selection, struct trace *tr
     selector.observer.ops = &selecting_ops;
     selector.observer.wants_arguments = view->wants_arguments;
     return trace_read(trace, &selector.observer);
+}
+
+void selection_outcome_fini(struct selection_outcome *outcome)
+{
+    vec_fini(&outcome->unmatched);
+    vec_fini(&outcome->notes);
+    arena_fini(&outcome->arena);
 }
 
 void selection_fini(struct selection *selection)

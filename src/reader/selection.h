@@ -21,8 +21,17 @@ struct selection {
     uint64_t depth;          // of the calls that remain; 0 for any
 };
 
-// As trace_read(). `unmatched` gets the patterns that match nothing in the trace.
+// What became of a selection. A zeroed one is empty.
+struct selection_outcome {
+    struct strings unmatched; // patterns that match nothing in the trace
+    struct strings notes;     // sentences on those that were not taken as they are written
+    struct arena arena;
+};
+
+void selection_outcome_fini(struct selection_outcome *outcome);
+
+// As trace_read().
 MUST_USE struct error *selection_read(const struct selection *selection, struct trace *trace,
-                                      struct observer *view, struct strings *unmatched);
+                                      struct observer *view, struct selection_outcome *outcome);
 
 void selection_fini(struct selection *selection);

@@ -278,6 +278,7 @@ static void describe_each(const char *option, const struct strings *values, stru
 void event_rule_describe(const struct event_rule *event, struct strbuf *text)
 {
     static const char *const options[] = {[SELECTOR_FUNCTION] = "function",
+                                          [SELECTOR_SOURCE] = "source",
                                           [SELECTOR_WHITELIST] = "functions-from",
                                           [SELECTOR_INSTRUCTION] = "probe",
                                           [SELECTOR_SDT] = "sdt"};
@@ -292,6 +293,7 @@ void event_rule_describe(const struct event_rule *event, struct strbuf *text)
                       &(struct strings){.items = &selector->until, .count = !!selector->until},
                       text);
         describe_each("key", &selector->keys, text);
+        strbuf_add(text, selector->settings.takes_inlined ? " --inlined" : "");
         describe_each("field", &selector->settings.fields, text);
         describe_each("context", &selector->settings.contexts, text);
         describe_each("filter", &selector->settings.filters, text);

@@ -22,6 +22,7 @@ void misses_list_event(const struct session *session, const struct event_rule *e
         if (sentence)
             vec_push(sentences, arena_strdup(arena, sentence));
         plan_list_misses(plan, event->name, sentences);
+        plan_list_losses(plan, event->name, sentences);
     } else if (event->has_dry_run) {
         vec_each (miss, &event->misses)
             vec_push(sentences, *miss);
@@ -82,13 +83,16 @@ void misses_list_all(const struct session *session, struct strings *sentences)
         return;
     if (session->plans.plans.count == 1) {
         plan_list_unmatched(newest, sentences);
+        plan_list_losses(newest, NULL, sentences);
         plan_list_unused_prototypes(newest, sentences);
         return;
     }
     vec_each (event, &session->config.rules.events) {
         struct plan *best = plan_cache_find_best(&session->plans, *event);
-        if (best)
-            plan_list_misses(best, (*event)->name, sentences);
+        if (!best)
+            continue;
+        plan_list_misses(best, (*event)->name, sentences);
+        plan_list_losses(best, (*event)->name, sentences);
     }
     plan_list_common_misses(newest, sentences);
     plan_list_late_notes(newest, sentences);

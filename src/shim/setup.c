@@ -14,6 +14,9 @@ static struct error *check_settings(const struct probe_settings *settings)
     if (settings->max_depth)
         return error_hint(error_usage("a shim can't apply --depth"),
                           "give it to 'graft show' when you read the trace");
+    if (settings->takes_inlined)
+        return error_hint(error_usage("a shim changes no code, so it can't reach inlined copies"),
+                          "use 'graft record'");
     vec_each (context, &settings->contexts)
         if (strncmp(*context, "backtrace", strlen("backtrace")) == 0)
             return error_hint(error_usage("a shim can't record backtraces"), "use 'graft record'");

@@ -92,6 +92,8 @@ static void add_subject(struct catalog_writer *writer, const struct subject *sub
                   subject->alias_count);
     for (uint32_t i = 0; i < subject->alias_count; i++)
         add_text(text, subject->aliases[i]);
+    if (subject->is_inlined)
+        strbuf_add(text, " 1");
     strbuf_add_char(text, '\n');
     give_number(&writer->subjects, subject);
 }

@@ -26,6 +26,8 @@ struct location {
     enum location_state state;
     struct value value;
     bool is_indirect; // the object is reached through a pointer
+    bool is_fixed;    // in memory for its whole scope, even before it is first stored there
+    bool is_of_view;  // it holds for the very statement asked about, and not just for its address
 };
 
 struct described_function {
@@ -91,5 +93,3 @@ MUST_USE struct error *debug_info_find_line(struct debug_info *info, const char 
 
 // Whether calls of the function that starts at `address` were also inlined, and so bypass it.
 bool debug_info_has_inlined_copies(struct debug_info *info, uint64_t address);
-// Whether a function of this name, as in the source, was inlined anywhere. Reads every unit.
-bool debug_info_is_inlined(struct debug_info *info, const char *name);

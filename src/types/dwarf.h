@@ -51,8 +51,9 @@ struct debug_info {
     Dwarf_CU *last_indexed;
     bool is_all_indexed;
 
-    struct map inlined; // the DIEs and the names of the functions that have inlined copies
-    struct map inlined_names;
+    struct map inlined; // the DIEs of the functions that have inlined copies
+    vec(const struct inlined_function *) inlined_functions;
+    bool has_inlined_functions;
 
     Dwarf_CFI *frames;
 };
@@ -78,6 +79,8 @@ Dwarf_Die *unit_root(struct dwarf_unit *unit);
 struct dwarf_unit *units_find(struct debug_info *info, uint64_t address);
 // The function that holds `address`. Of several that were folded into one, it prefers `symbol`.
 Dwarf_Die *units_find_function(struct debug_info *info, uint64_t address, const char *symbol);
+// The ranges of all the unit's functions, however they are nested.
+const struct code_ranges *units_list_functions(struct debug_info *info, struct dwarf_unit *unit);
 // How a block or an inlined copy lies to an address; the later ones are closer.
 enum contact { CONTACT_NONE, CONTACT_ENDS, CONTACT_EMPTY, CONTACT_HOLDS };
 enum contact scope_contact(Dwarf_Die *scope, uint64_t address);
@@ -106,7 +109,20 @@ const struct type_body *records_read(struct debug_info *info, const struct type 
 struct code_point {
     Dwarf_Die *function; // NULL for a global
     uint64_t address;
+    bool has_view;
+    uint64_t view; // which of the statements at that address, as gcc numbers them
 };
+
+// A function or an inlined copy, with its parameters as they are at `entry`. NULL as for
+// debug_info_find_function().
+const struct described_function *functions_describe(struct debug_info *info, Dwarf_Die *function,
+                                                    struct code_point entry);
+
+// Whether the next can tell the point from the other statements at its address.
+bool views_are_known(Dwarf_Die *variable, struct code_point point);
+// The description in the variable's `location` that holds at the point.
+bool views_find_location(Dwarf_Die *variable, Dwarf_Attribute *location, struct code_point point,
+                         Dwarf_Op **operations, size_t *count);
 
 struct location locations_read(struct debug_info *info, Dwarf_Die *variable,
                                const struct type *type, struct code_point point);

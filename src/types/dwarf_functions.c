@@ -9,6 +9,7 @@ struct reading {
     Dwarf_Die *function, origin;
     enum language language;
     struct described_function *result;
+    struct code_point entry;
 };
 
 static void list_parameters(Dwarf_Die *function, struct dies *parameters, bool *is_variadic)
@@ -119,7 +120,6 @@ static void read_parameters(struct reading *reading)
     struct arena *arena = &reading->info->arena;
     struct parameter *parameters = arena_alloc(arena, abstract.count, sizeof *parameters);
     struct location *locations = arena_alloc(arena, abstract.count, sizeof *locations);
-    struct code_point entry = {reading->function, function_entry(reading->function)};
     size_t count = 0;
     vec_each (die, &abstract) {
         Dwarf_Die *own = has_origin ? find_concrete(&concrete, die) : die;
@@ -127,7 +127,7 @@ static void read_parameters(struct reading *reading)
         if (is_left_out(&parameters[count], own))
             continue;
         const struct type *type = parameters[count].type;
-        locations[count++] = own ? locations_read(reading->info, own, type, entry)
+        locations[count++] = own ? locations_read(reading->info, own, type, reading->entry)
                                  : (struct location){.value.type = type};
     }
     signature->parameters = parameters;
@@ -136,13 +136,10 @@ static void read_parameters(struct reading *reading)
     reading->result->locations = locations;
 }
 
-const struct described_function *debug_info_find_function(struct debug_info *info, uint64_t address,
-                                                          const char *symbol)
+const struct described_function *functions_describe(struct debug_info *info, Dwarf_Die *function,
+                                                    struct code_point entry)
 {
-    Dwarf_Die *function = units_find_function(info, address, symbol);
-    if (!function || function_entry(function) != address)
-        return NULL;
-    struct reading reading = {info, function, .origin = die_origin(function)};
+    struct reading reading = {info, function, .origin = die_origin(function), .entry = entry};
     reading.language = die_language(&reading.origin, die_language(function, LANGUAGE_OTHER));
     if (reading.language == LANGUAGE_OTHER)
         return NULL;
@@ -174,6 +171,16 @@ const struct described_function *debug_info_find_function(struct debug_info *inf
     return result;
 }
 
+const struct described_function *debug_info_find_function(struct debug_info *info, uint64_t address,
+                                                          const char *symbol)
+{
+    Dwarf_Die *function = units_find_function(info, address, symbol);
+    if (!function || function_entry(function) != address)
+        return NULL;
+    return functions_describe(info, function,
+                              (struct code_point){.function = function, .address = address});
+}
+
 const struct signature *debug_info_find_prototype(struct debug_info *info, uint64_t address,
                                                   const char *symbol)
 {
@@ -186,6 +193,6 @@ const struct signature *debug_info_find_prototype(struct debug_info *info, uint6
     struct described_function *result = arena_new(&info->arena, struct described_function);
     result->signature.source = SOURCE_DWARF;
     result->signature.result = types_of(info, declaration, LANGUAGE_C);
-    read_parameters(&(struct reading){info, declaration, *declaration, LANGUAGE_C, result});
+    read_parameters(&(struct reading){info, declaration, *declaration, LANGUAGE_C, result, {0}});
     return &result->signature;
 }

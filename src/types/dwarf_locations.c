@@ -457,7 +457,7 @@ struct location locations_read(struct debug_info *info, Dwarf_Die *variable,
     if (dwarf_attr(variable, DW_AT_location, &attribute)) {
         unsigned form = dwarf_whatform(&attribute);
         machine.is_for_whole_function = form == DW_FORM_exprloc || form == DW_FORM_block1;
-        if (dwarf_getlocation_addr(&attribute, point.address, &operations, &count, 1) == 1)
+        if (views_find_location(variable, &attribute, point, &operations, &count))
             location.value = evaluate(&machine, operations, count, type);
     } else if (dwarf_attr_integrate(variable, DW_AT_const_value, &attribute)) {
         location.value = constant_value(&info->arena, &attribute, type);
@@ -467,6 +467,8 @@ struct location locations_read(struct debug_info *info, Dwarf_Die *variable,
     location.state = location.value.place.kind != PLACE_NONE ? LOCATION_FOUND
                      : machine.lacks_frame                   ? LOCATION_FRAME
                                                              : LOCATION_ELSEWHERE;
+    location.is_fixed = machine.is_for_whole_function && location.value.place.address;
+    location.is_of_view = views_are_known(variable, point);
     location.is_indirect = machine.has_dereferenced;
     return location;
 }

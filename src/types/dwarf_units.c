@@ -23,7 +23,7 @@ void debug_info_free(struct debug_info *info)
     names_fini(info);
     map_fini(&info->types);
     map_fini(&info->inlined);
-    map_fini(&info->inlined_names);
+    vec_fini(&info->inlined_functions);
     if (info->frames)
         dwarf_cfi_end(info->frames);
     arena_fini(&info->arena);
@@ -123,6 +123,21 @@ static void add_functions(struct debug_info *info, struct dwarf_unit *unit, Dwar
     }
 }
 
+static void read_functions(struct debug_info *info, struct dwarf_unit *unit, bool reads_all)
+{
+    unit->progress = reads_all ? UNIT_ALL_READ : UNIT_TOP_READ;
+    unit->functions.count = 0;
+    add_functions(info, unit, unit_root(unit), 0);
+    sort_ranges(&unit->functions);
+}
+
+const struct code_ranges *units_list_functions(struct debug_info *info, struct dwarf_unit *unit)
+{
+    if (unit->progress != UNIT_ALL_READ)
+        read_functions(info, unit, true);
+    return &unit->functions;
+}
+
 static bool is_named(Dwarf_Die *function, const char *symbol)
 {
     const char *name = die_text(function, DW_AT_linkage_name);
@@ -134,12 +149,8 @@ static Dwarf_Die *find_in_unit(struct debug_info *info, struct dwarf_unit *unit,
                                const char *symbol)
 {
     // Few functions are nested in classes or other functions, and looking there is slow.
-    while (!next_holder(&unit->functions, address, NULL) && unit->progress != UNIT_ALL_READ) {
-        unit->progress++;
-        unit->functions.count = 0;
-        add_functions(info, unit, unit_root(unit), 0);
-        sort_ranges(&unit->functions);
-    }
+    while (!next_holder(&unit->functions, address, NULL) && unit->progress != UNIT_ALL_READ)
+        read_functions(info, unit, unit->progress == UNIT_TOP_READ);
     const struct code_range *first = next_holder(&unit->functions, address, NULL);
     for (const struct code_range *range = first;
          symbol && range && (range = next_holder(&unit->functions, address, range));)

@@ -126,7 +126,9 @@ bool debug_info_find_variable(struct debug_info *info, struct viewpoint from, co
     for (size_t i = scopes.count; i-- > 0;) {
         Dwarf_Die origin = die_origin(&scopes.items[i]), found;
         if (find_in_scope(&scopes.items[i], name, &found) || find_in_scope(&origin, name, &found)) {
-            *value = read_variable(info, &found, name, (struct code_point){function, from.address});
+            *value =
+                read_variable(info, &found, name,
+                              (struct code_point){.function = function, .address = from.address});
             return true;
         }
     }
@@ -164,17 +166,8 @@ static void add_inlined_copies(struct debug_info *info, Dwarf_Die *scope, unsign
 {
     die_each_child (child, scope) {
         int tag = dwarf_tag(child);
-        if (tag == DW_TAG_inlined_subroutine) {
-            Dwarf_Die origin = die_origin(child);
-            if (!map_get(&info->inlined, (uintptr_t)origin.addr)) {
-                map_put(&info->inlined, (uintptr_t)origin.addr, info);
-                const char *name = die_language(&origin, LANGUAGE_CXX) == LANGUAGE_C
-                                       ? die_text(&origin, DW_AT_name)
-                                       : names_qualified(info, &origin);
-                if (name)
-                    map_put_text(&info->inlined_names, name, info);
-            }
-        }
+        if (tag == DW_TAG_inlined_subroutine)
+            map_put(&info->inlined, (uintptr_t)die_origin(child).addr, info);
         if (nesting < MAX_NESTING && (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
                                       tag == DW_TAG_inlined_subroutine || tag == DW_TAG_namespace))
             add_inlined_copies(info, child, nesting + 1);
@@ -195,12 +188,4 @@ bool debug_info_has_inlined_copies(struct debug_info *info, uint64_t address)
         return false;
     list_inlined(info, units_find(info, address));
     return map_get(&info->inlined, (uintptr_t)die_origin(function).addr);
-}
-
-bool debug_info_is_inlined(struct debug_info *info, const char *name)
-{
-    units_load(info);
-    vec_each (unit, &info->units)
-        list_inlined(info, *unit);
-    return map_get_text(&info->inlined_names, name);
 }

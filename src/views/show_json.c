@@ -47,6 +47,7 @@ static void add_subject(struct strbuf *out, const char *key, const struct subjec
     text_add_json(out, subject->name);
     strbuf_add(out, ", \"object\": ");
     text_add_json(out, subject->object);
+    strbuf_add(out, subject->is_inlined ? ", \"inlined\": true" : "");
 }
 
 static void add_call(struct strbuf *out, const struct call *call)

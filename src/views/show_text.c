@@ -248,6 +248,8 @@ static void text_open(struct observer *observer, struct thread *thread, struct c
 static const char *remark_on(struct arena *arena, const struct thread_line *thread_line,
                              const struct call *call, const struct ending *ending)
 {
+    if (call->class->traced->subject->is_inlined)
+        return "inlined";
     if (ending->exception)
         return arena_format(arena, "unwound by %s", printer_exception(arena, ending));
     if (printer_ending_words(ending) && call->origin != ORIGIN_UNKNOWN)
@@ -299,7 +301,9 @@ static void text_note(struct observer *observer, struct thread *thread, const st
         start_line(view, thread_line, kind == EVENT_PROBE ? NO_DURATION : event_duration_ns(event)),
         thread_line->call.bytes);
     add_result(view, thread_line, event);
-    add_remark(view, NULL, remarks[kind], COLOR_DIM);
+    add_remark(view, NULL,
+               event->class->class->subject->is_inlined ? "probe, inlined" : remarks[kind],
+               COLOR_DIM);
     end_line(view, thread_line);
 }
 

@@ -126,7 +126,7 @@ def test_lists_a_process(work: Workspace) -> None:
 
 @pytest.mark.parametrize("pattern, said", [
     ("geo::descirbe", "did you mean geo::describe?"),
-    ("corners", "did you mean geo::Shape::corners"),
+    ("corner", "did you mean geo::Shape::corners"),
     ("geo::describe(float)", "geo::describe(int)"),
     ("libnone.so:main", "no object named libnone.so"),
 ])

@@ -1,5 +1,6 @@
 // Each line is a letter and a selector: f for --function, x for --exclude, p for --probe, u for
-// --under, r for --prune, and any other for --sdt.
+// --under, r for --prune, S for --source, i for --function with --inlined, and any other
+// for --sdt.
 #include "fuzz.h"
 
 #include <string.h>
@@ -18,6 +19,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                          line + 1);
         else if (*line == 'p')
             request_add(&request, SELECTOR_INSTRUCTION, line + 1);
+        else if (*line == 'S')
+            request_add(&request, SELECTOR_SOURCE, line + 1);
+        else if (*line == 'i')
+            request_add(&request, SELECTOR_FUNCTION, line + 1)->settings.takes_inlined = true;
         else if (*line)
             request_add(&request, SELECTOR_SDT, line + 1);
     }

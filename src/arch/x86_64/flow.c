@@ -360,6 +360,18 @@ bool flow_may_be_data(struct code *code, uint64_t address)
     return false;
 }
 
+bool analysis_jumps_to(struct image *image, uint64_t start, uint64_t end, uint64_t target)
+{
+    struct code *code = code_of(image);
+    struct instruction instruction;
+    for (; start < end && code_find(code, start, &instruction);
+         start = instruction_end(&instruction))
+        if ((instruction.flow == FLOW_JUMP || instruction.flow == FLOW_BRANCH) &&
+            instruction.target == target)
+            return true;
+    return false;
+}
+
 bool analysis_is_instruction(struct image *image, uint64_t address, uint64_t *before,
                              uint64_t *after)
 {

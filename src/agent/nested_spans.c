@@ -2,7 +2,7 @@
 // depth and leaves that as it was, so a record is taken before it is filled, and freed last.
 #include "agent/nested_spans.h"
 
-#include "agent/records.h"
+#include "agent/open_calls.h"
 
 // Frames further apart than this may be on two stacks.
 enum { SAME_STACK_BYTES = 1 << 20, MOST_UNWOUND_BYTES = 16 << 20 };
@@ -252,6 +252,7 @@ static void land(const struct span_hit *at, const union span_stack *stack, uint3
 static void unwind_stack(const struct span_hit *at, union span_stack *stack, uint64_t landing,
                          bool is_longjmp)
 {
+    uint64_t low = at->hit->frame;
     for (uint32_t depth = stack->depth; depth; depth--) {
         struct return_record *record = record_at(at, stack, depth - 1);
         if (!record || !span_number(record->span_state)) {
@@ -264,6 +265,12 @@ static void unwind_stack(const struct span_hit *at, union span_stack *stack, uin
             if (is_landed_on(record, landing))
                 land(at, stack, depth, landing, is_longjmp);
             return;
+        }
+        // For self times, the calls inside the span must be counted before it.
+        uint64_t high = is_local(record) ? record->frame : record->span_cfa;
+        if (at->agent->settings.tally_bytes && high > low) {
+            open_calls_unwind(at->agent, low, high);
+            low = high;
         }
         bool is_over = is_local(record) && depth == stack->depth;
         uint64_t state = claim(record);

@@ -2,6 +2,7 @@
 
 #include "agent/cost.h"
 #include "agent/records.h"
+#include "agent/tally.h"
 
 static const struct program *program_at(const struct program *site, program_ref reference)
 {
@@ -80,7 +81,10 @@ SELDOM void open_spans_abandon(const struct span_hit *at, struct return_record *
         return;
     const struct program *start = record->span_site;
     const struct program_span *span = span_of(start);
-    if (!(program_at(start, span->on_start)->actions & ACTION_RECORD))
+    uint32_t actions = program_at(start, span->on_end)->actions;
+    if (actions & ACTION_TALLY)
+        tally_note_abandoned(at->agent, at->thread_buffer, record, landing != 0);
+    if (!(actions & ACTION_RECORD))
         return;
     // The real hit's registers are still needed.
     uint64_t words[sizeof(struct hit) / sizeof(uint64_t) + 2];

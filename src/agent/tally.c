@@ -106,9 +106,10 @@ static enum emitted begin(struct tallier *tallier, const struct program *program
     const struct program_tally *tally = tally_of(program);
     struct return_record *first = hit->id & RAW_TAIL_CALL ? (void *)hit->record : NULL;
     record = first ? find_tail(agent, first) : record;
+    // The way to the caller may lead through this record's earlier call.
+    struct nesting nesting = tally_nesting_find(agent, tallier->thread_buffer, program, hit);
     if (record)
         record->tally.owner = 0;
-    struct nesting nesting = tally_nesting_find(agent, tallier->thread_buffer, program, hit);
     if (tally->max_depth && nesting.depth > tally->max_depth)
         return REJECTED;
     struct tally_reading reading = {.key = 2 * tallier->id};
@@ -299,4 +300,15 @@ SELDOM void tally_note_unwound_slowly(struct agent *agent, struct return_record 
     end_call(&tallier, record, UNWOUND, NULL, NULL);
     if (tallier.has_lost)
         add_atomic(&tallier.thread_buffer->lost, 1);
+}
+
+void tally_note_abandoned(struct agent *agent, struct thread_buffer *thread_buffer,
+                          struct return_record *record, bool is_timed)
+{
+    struct tallier tallier = {.agent = agent, .thread_buffer = thread_buffer};
+    record->duration_ns =
+        is_timed ? duration_so_far(agent, record, runtime_ticks(agent)) : DURATION_UNKNOWN;
+    end_call(&tallier, record, UNWOUND, NULL, NULL);
+    if (tallier.has_lost)
+        add_atomic(&thread_buffer->lost, 1);
 }

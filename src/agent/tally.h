@@ -15,6 +15,10 @@ enum emitted tally_hit(struct agent *agent, struct thread_buffer *thread_buffer,
                        const struct program *program, const struct hit *hit,
                        struct return_record *record);
 
+// For a span that will not end. It adds to the times only if it is being left just now.
+void tally_note_abandoned(struct agent *agent, struct thread_buffer *thread_buffer,
+                          struct return_record *record, bool is_timed);
+
 void tally_note_unwound_slowly(struct agent *agent, struct return_record *record);
 
 // For a call that is being left without a return. Inner calls come first.

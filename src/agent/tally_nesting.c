@@ -1,5 +1,6 @@
 #include "agent/tally_nesting.h"
 
+#include "abi/spans.h"
 #include "agent/goroutine.h"
 #include "agent/tally_reading.h"
 
@@ -19,9 +20,11 @@ static struct return_record *caller_of(const struct return_record *record)
                : NULL;
 }
 
-// `frame` is that of a new call, plus one unless that is a tail call.
+// `frame` is that of a new call, plus one unless that is a tail call or a span.
 static bool has_ended(const struct return_record *record, uint64_t frame)
 {
+    if (record->id & RECORD_SPAN)
+        return !(record->span_state & SPAN_SHOWN);
     return !record->return_address || record->id & RECORD_UNWOUND ||
            frame - record->frame - 1 < OTHER_STACK_BYTES;
 }
@@ -31,7 +34,8 @@ struct nesting tally_nesting_find(const struct agent *agent,
                                   const struct program *program, const struct hit *hit)
 {
     struct nesting nesting = {.thread_buffer = thread_buffer, .depth = 1};
-    if (!(tally_of(program)->flags & TALLY_FINDS_CALLER))
+    if (!(tally_of(program)->flags & TALLY_FINDS_CALLER) ||
+        program->flags & PROGRAM_CROSSES_THREADS)
         return nesting;
     struct call_place place = open_calls_place(agent, program, (struct hit *)hit);
     uint64_t key = hit->goroutine && program->go.id_offset
@@ -39,8 +43,11 @@ struct nesting tally_nesting_find(const struct agent *agent,
                        : THREAD_KEYS + (uint32_t)thread_buffer->key * sizeof key;
     nesting.top = records_peek(agent, key) ?: records_add(agent, key);
     nesting.caller = nesting.top ? nesting.top->tally.caller : NULL;
-    while (nesting.caller && has_ended(nesting.caller, place.frame + !(hit->id & RAW_TAIL_CALL)))
+    bool takes_frame = !(hit->id & RAW_TAIL_CALL) && !program->is_of_span;
+    while (nesting.caller && has_ended(nesting.caller, place.frame + takes_frame))
         nesting.caller = caller_of(nesting.caller);
+    if (nesting.top) // the records of ended calls are about to be reused
+        nesting.top->tally.caller = nesting.caller;
     nesting.depth = nesting.caller ? nesting.caller->tally.depth + 1 : 1;
     nesting.is_goroutine = place.key != place.frame;
     return nesting;
@@ -69,7 +76,8 @@ uint64_t tally_nesting_leave(struct thread_buffer *thread_buffer, struct return_
 {
     const struct tallied_call *call = &record->tally;
     uint64_t duration_ns = record->duration_ns, callees_ns = 0, recursive_ns = 0;
-    bool has_stayed = (call->owner & ~TALLIED_IN_DETAIL) == thread_buffer->key;
+    bool has_key = record->id & RECORD_SPAN && record->span_site->flags & PROGRAM_CROSSES_THREADS;
+    bool has_stayed = !has_key && (call->owner & ~TALLIED_IN_DETAIL) == thread_buffer->key;
     if (call->is_goroutine) {
         callees_ns = call->covered_ns;
         recursive_ns = call->is_recursive ? duration_ns : 0;

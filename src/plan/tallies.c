@@ -189,7 +189,7 @@ void tallies_convert(struct plan *plan, struct job *job)
         if (twin) {
             probe->on_hit = twin->on_hit;
             probe->on_return = twin->on_return;
-        } else if (event_class_actions(probe->on_hit) & ACTION_RECORD) {
+        } else if (event_class_actions(probe->on_hit) & ACTION_RECORD && !probe->span.is_end) {
             map_put(&converted, (uintptr_t)probe->on_hit, probe);
             const struct field_path *path = convert(plan, job, has_depths, probe);
             plan->tally_fits.has_probes = true;

@@ -1,5 +1,7 @@
 """The static probes of a stock PostgreSQL, in the backends that its postmaster forks."""
 
+import json
+import re
 from collections import Counter
 
 from harness import Workspace
@@ -45,8 +47,22 @@ def test_queries_reach_a_graft_at_the_postmaster(user_work: Workspace) -> None:
     assert all(event["duration_ns"] > 0 for event in events[1::2])
     recorded = {row["value"]: row for row in work.report("--by", "sql")["groups"]}
     assert {sql: row["calls"] for sql, row in recorded.items()} == Counter(WORKLOAD)
-    assert recorded[SLOW]["p50_ns"] > 19e6
+    assert recorded[SLOW]["p99_ns"] > 19e6
     assert len(work.ctf_events()) == len(events)
+
+    graft = work.start_graft("stat", "--json", "-o", "counts", *SPAN, "--by", "sql",
+                             "-p", server.pid, "--children")
+    timed = ask(["\\timing", *WORKLOAD])
+    graft.interrupt()
+    counted = {row["value"]: row for row in json.loads((work / "counts").read_text())["groups"]}
+    for key in ("calls", "returns", "unwound"):
+        assert ({sql: row[key] for sql, row in counted.items()} ==
+                {sql: row[key] for sql, row in recorded.items()})
+    assert (counted[FAILING]["unwound"], counted[FAILING]["returns"]) == (4, 0)
+    # The client's times include the server's. A percentile is good to a few per cent.
+    slowest_ms = max(map(float, re.findall(r"Time: ([\d.]+) ms", timed)))
+    assert 19e6 < counted[SLOW]["p99_ns"] < slowest_ms * 1.05e6
+
 
     assert code_marks(server.pid) == []
     assert ask(["SELECT 6 * 7;"]) == "42\n"

@@ -192,6 +192,25 @@ def test_jobs_pair_by_key_across_threads(work: Workspace) -> None:
     assert row["unwound"] >= 300_000 - 262_144
 
 
+def test_stat_counts_what_a_report_would(work: Workspace, nested: Path) -> None:
+    def counts(result: Json) -> Counter:
+        return Counter((row["function"], row.get("value"), row["calls"], row["returns"],
+                        row["unwound"], row["guessed"])
+                       for row in result["functions"] + result["groups"])
+
+    calls = ("-f", "attempt", "--field", "id=$arg1", "-f", "work", "--field", "id=$arg0")
+    scenes = ("--", nested, "inline", "helpers", "failures", "landings")
+    for words in [(*HELPERS, *INLINE, *calls, *scenes),
+                  ("--depth", "2", *HELPERS, *INLINE, *calls, *scenes),
+                  (*JOBS, "--key", "$arg0", "--", work.compile("spans/pool.c"))]:
+        work.record("--force", *words)
+        counted = json.loads(work.graft("stat", "--json", "-o", "-", "--by", "id", *words).stdout)
+        assert counts(counted) == counts(work.report("--by", "id"))
+    # Jobs overlap, so none is another's callee.
+    [row] = counted["functions"]
+    assert row["self_ns"] == row["total_ns"] == sum(job["total_ns"] for job in counted["groups"])
+
+
 def test_gos_spans_follow_their_goroutines(work: Workspace) -> None:
     work.run("go", "build", "-o", work / "naps", PROGRAMS / "spans/naps.go", as_caller=True)
     work.record("--probe", "main.begin", "--until", "main.finish", "--context", "reg:rax",

@@ -172,6 +172,8 @@ static void add_probes(struct site_draft *draft)
 {
     const struct object_plan *plan = draft->object->plan;
     vec_each (probe, &plan->probes) {
+        if (probe->import)
+            continue;
         const struct subject *subject = probe->on_hit->subject;
         const char *refusal = resume_hook_refusal(&draft->object->resume_hook, probe->address);
         if (probe->span.identity && !find_span_kind(draft->injector, probe->span.identity))
@@ -227,7 +229,9 @@ static void add_exits(struct site_draft *draft)
 // They come after the exits, one of which may hand a call over to them.
 static void add_imports(struct site_draft *draft)
 {
-    vec_each (probe, &draft->object->plan->imports) {
+    vec_each (probe, &draft->object->plan->probes) {
+        if (!probe->import)
+            continue;
         struct stub_request entry = {.role = ROLE_ENTRY,
                                      .on_hit = probe->on_hit,
                                      .on_return = probe->on_return,

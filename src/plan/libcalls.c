@@ -6,7 +6,6 @@
 #include "plan/callers.h"
 #include "plan/exclusions.h"
 #include "plan/function_probes.h"
-#include "plan/matching.h"
 #include "types/demangle.h"
 
 #include <string.h>
@@ -17,7 +16,7 @@ struct library_copy {
     const char *name; // as a process that has loaded it knows it
     struct job job;
     struct exclusions excluded;
-    struct map chosen; // the addresses of the symbols that other options trace
+    struct map chosen; // the addresses of the functions that other options trace
     struct map probes; // by symbol and rules; one without events is left to the library
 };
 
@@ -45,10 +44,12 @@ static struct library_copy *new_copy(struct plan *plan, struct image *image)
     scoped_free char *path = image_facts(image)->soname ? NULL : image_real_path(image, NULL);
     copy->name = path ? arena_strdup(&plan->arena, basename(path)) : image_facts(image)->name;
     exclusions_find(&copy->excluded, &plan->rules, image, false);
-    scoped_vec struct matches matches = {0};
-    matching_find(&plan->rules, &plan->rules.functions, image, false, NULL, &matches);
-    vec_each (match, &matches)
-        map_put(&copy->chosen, match->address, copy);
+    __attribute__((cleanup(targets_fini))) struct targets targets = {0};
+    targets_find(&plan->rules, &(struct rule_list){0}, image, false,
+                 values_debug_info(copy->job.values), &targets);
+    vec_each (target, &targets)
+        if (!target->refusal)
+            map_put(&copy->chosen, target->function->address, copy);
     vec_push(&plan->library_copies, copy);
     return copy;
 }
@@ -116,6 +117,9 @@ static void make_probe(struct library_copy *copy, const struct symbol *symbol,
         vec_push(&functions, symbol->address);
     else if (analysis_find_implementations(copy->image, symbol->address, &functions))
         functions.count = 0;
+    vec_each (address, &functions)
+        if (map_get(&copy->chosen, *address))
+            return;
     // For code that is not in the file, as the vDSO's, the name alone gives the types.
     struct arena *arena = copy->job.arena;
     struct function elsewhere = {.symbols = arena_copy(arena, &symbol, 1, sizeof(void *)),
@@ -153,7 +157,7 @@ static const struct probe *plan_import(struct import_planner *planner, uint32_t 
     struct library_copy *copy = find_copy(planner, import.library);
     imports_resolve(&(struct libraries){.items = &copy->image, .count = 1}, &import);
     const struct symbol *symbol = import.symbol;
-    if (!symbol || !matcher_is_code(copy->image, symbol) || map_get(&copy->chosen, symbol->address))
+    if (!symbol || !matcher_is_code(copy->image, symbol))
         return NULL;
 
     struct probe_target target = {.reach = import.is_shared_stub ? REACH_SHARED_IMPORT
@@ -190,7 +194,8 @@ static void add_use(struct import_planner *planner, const struct import_use *use
     probe.import = arena_copy(planner->job->arena, use, 1, sizeof *use);
     // The executable may define a function that a library imports.
     probe.hands_over &= planner->job->is_main;
-    vec_push(&planner->job->result.imports, probe);
+    vec_push(&planner->job->result.probes, probe);
+    planner->job->result.import_count++;
 }
 
 // What was learnt of the copy is said along with the caller's notes.

@@ -27,7 +27,6 @@ void plan_free(struct plan *plan)
 {
     vec_each (result, &plan->results) {
         vec_fini(&(*result)->probes);
-        vec_fini(&(*result)->imports);
         vec_fini(&(*result)->watched);
         vec_fini(&(*result)->caller_keys);
         vec_fini(&(*result)->skipped);
@@ -117,7 +116,7 @@ static struct error *run_job(struct plan *plan, struct job job, const struct obj
         error_free(error);
         error = image_check(image);
         job.result.probes.count = job.result.skipped.count = job.result.notes.count = 0;
-        job.result.imports.count = job.result.watched.count = 0;
+        job.result.import_count = job.result.watched.count = 0;
         job.untyped.count = job.guessed.count = job.incomplete.count = 0;
     }
     tallies_convert(plan, &job);

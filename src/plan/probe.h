@@ -31,7 +31,7 @@ struct probe {
 // A function has one probe at most. Several probes may share a subject, and their classes.
 struct object_plan {
     vec(struct probe) probes;
-    vec(struct probe) imports;
+    size_t import_count;          // of those, PROBE_IMPORT
     struct addresses watched;     // functions with no probe, at whose exits such a call may end
     struct addresses caller_keys; // under which its calls are kept (abi/callers.h)
     vec(struct skipped) skipped;

@@ -151,6 +151,15 @@ static bool limits_depth(const struct rules *rules)
     return false;
 }
 
+// A library's probe knows by the open call that the caller's has counted it.
+static bool has_libcalls(const struct rules *rules)
+{
+    vec_each (rule, &rules->all)
+        if ((*rule)->is_libcalls)
+            return true;
+    return false;
+}
+
 // Returns a key or a measure that the probe lacks, or NULL.
 static const struct field_path *convert(struct plan *plan, const struct job *job, bool has_depths,
                                         struct probe *probe)
@@ -164,7 +173,8 @@ static const struct field_path *convert(struct plan *plan, const struct job *job
         draft.flags |= TALLY_COUNTS_LATE;
     if (probe->on_return && (probe->slower_than_ns || !plan->rules.tally->only_counts))
         actions |= ACTION_TIME;
-    if (!has_depths && !probe->on_hit->scope.opens && !needs_return(&draft, actions))
+    if (!has_depths && !has_libcalls(&plan->rules) && !probe->on_hit->scope.opens &&
+        !needs_return(&draft, actions))
         probe->on_return = NULL;
     if (has_depths || (job->has_goroutines && probe->on_return))
         draft.flags |= TALLY_FINDS_CALLER;

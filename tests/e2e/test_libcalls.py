@@ -1,6 +1,8 @@
 """--libcalls and --called-from keep the calls that one object makes, however it was linked."""
 
+import json
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -120,6 +122,16 @@ def test_a_live_session_attaches_and_leaves(work: Workspace) -> None:
     outer = next(event for event in events if event.get("function") == "lib_outer")
     frames = [frame["function"] for frame in outer["context"]["backtrace"]]
     assert frames[0] == "lib_outer" and "main" in frames[1:3]
+
+
+def test_stat_counts_each_call_once(work: Workspace) -> None:
+    """Also one that a second option chooses, along with the libraries' own calls of it."""
+    result = work.graft("stat", "--libcalls", "-f", "lib_inner", "-f", "lib_outer", "--count",
+                        "--json", "-o", "counts", "--", build(work))
+    counts: Counter = Counter()
+    for row in json.loads((work / "counts").read_text())["functions"]:
+        counts[row["function"].partition("@")[0]] += row["calls"]
+    assert counts == Counter(ROUND) + Counter(lib_inner=4), result.stderr
 
 
 def test_lttng(lttng: Lttng) -> None:

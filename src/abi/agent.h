@@ -141,6 +141,14 @@ struct span_history {
     uint64_t keyed_count;
 };
 
+// What the tracer has seen of a process's objects (consumer/address_spaces.h). A fork copies it.
+struct load_state {
+    uint32_t map;          // the number of their list, or 0
+    int32_t vpid;          // of the process in which it saw them
+    uint64_t unload_ticks; // when the loader has since begun to unload any, or 0
+};
+_Static_assert(sizeof(struct load_state) == 16, "shared layout");
+
 struct agent {
     // This page is zero again in the child of a fork.
     int64_t
@@ -172,6 +180,7 @@ struct agent {
     uint32_t scopes_are_uncounted;                   // `scope_tid_offset` stays 0
     uint64_t scope_table;                            // a struct scope_table, or 0
     struct unwind_object objects[AGENT_MAX_OBJECTS]; // only where backtraces are recorded
+    struct load_state loads;
     struct direct_reads direct;
     uint64_t heap_cache;       // a struct heap_cache (abi/heap.h); 0 in a shim
     uint64_t backtrace_memory; // a struct backtrace_memory, or 0
@@ -179,7 +188,7 @@ struct agent {
     struct range caller_spans[CALLER_SPANS];
     struct span_history spans;
 };
-_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2544 + AGENT_MAX_OBJECTS * 56,
+_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2560 + AGENT_MAX_OBJECTS * 56,
                "shared layout");
 
 // The argument of agent_start(), which maps all of the above.

@@ -120,7 +120,8 @@ struct thread_buffer {
     uint32_t own_stack_bytes;
     uint16_t next_pin;
     uint8_t restart_checks; // agent/restart.c's
-    uint8_t unused[5];
+    uint8_t unused;
+    uint32_t inherited_load_map; // that of its process (struct load_state), if a fork gave it that
     struct cost_countdown cost_countdown;
     uint64_t stack_top; // the thread pointer, perhaps with STACK_WITHDRAWN
 

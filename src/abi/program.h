@@ -56,7 +56,7 @@ enum copy_kind {
     COPY_POINTER,   // it, and then the object that it points to, by the next `count` rows
     COPY_PART,      // `count` bytes of that object
     COPY_PART_TEXT, // as COPY_TEXT, for a pointer in that object
-    COPY_BACKTRACE, // one that repeats (abi/backtrace.h); `count` refers to its layout
+    COPY_BACKTRACE, // a caller, or one that repeats (abi/backtrace.h); `count` refers to its layout
     COPY_IF_TEXT,   // the whole filter, in the first row: the register points to the `count` bytes
     COPY_UNLESS_TEXT, // that fill the next rows, or does not
 };

@@ -34,6 +34,10 @@ enum layout_kind {
     LAYOUT_BACKTRACE,   // state, u32 count, that many u64 places in code, innermost first
 };
 
+// A LAYOUT_BACKTRACE that has room for one place holds that of the caller alone. Its `size` is 8
+// where the return address is on top of the stack, and 0 where it takes a step of unwinding.
+enum { CALLER_PLACES = 1 };
+
 // A place in code is an address of its object's file. Above that is a number for the object, so
 // that it can be named even after the process has ended, and below that number a bit for a return
 // address.

@@ -352,3 +352,36 @@ enum value_state backtrace_walk(struct evaluation *evaluation, uint64_t pc, uint
             return is_whole ? VALUE_OK : *count ? VALUE_CUT : VALUE_UNAVAILABLE;
     }
 }
+
+// `place` is 0 if it is not known.
+static uint8_t *put_caller(uint8_t *at, uint64_t place)
+{
+    uint32_t count = place ? CALLER_PLACES : 0;
+    *at = place ? VALUE_OK : VALUE_UNAVAILABLE;
+    __builtin_memcpy(at + 1, &count, sizeof count);
+    return place ? put_place(at + BACKTRACE_HEAD_BYTES, place) : at + BACKTRACE_HEAD_BYTES;
+}
+
+uint8_t *backtrace_store_return(const struct fetch *fetch, const struct hit *hit, uint8_t *at)
+{
+    const struct agent *agent = fetch->agent;
+    uint64_t pc = 0;
+    // A function that was jumped to may have a new stack, with no page above it.
+    if (hit->frame % CPU_PAGE_BYTES)
+        pc = cpu_return_address(hit);
+    else if (!runtime_read(agent, thread_buffer_vtid(fetch->thread_buffer), &pc, hit->frame, WORD))
+        pc = 0;
+    pc = thunk_find_caller(agent, hit->frame, pc);
+    if (!pc || (pc >= agent->settings.resident.start && pc < agent->settings.resident.end))
+        return put_caller(at, 0);
+    struct unwind_cache *cache = (struct unwind_cache *)load_acquire(&agent->backtrace_memory);
+    return put_caller(at, place_in(find_object(agent, cache, pc - 1), pc, true));
+}
+
+uint8_t *backtrace_store_caller(struct evaluation *evaluation, uint64_t pc, uint8_t *at)
+{
+    uint64_t places[2];
+    uint32_t count = sizeof places / WORD;
+    backtrace_walk(evaluation, pc, (uint8_t *)places, &count, NULL);
+    return put_caller(at, count == sizeof places / WORD ? places[1] : 0);
+}

@@ -12,3 +12,8 @@ enum value_state backtrace_walk(struct evaluation *evaluation, uint64_t pc, uint
 
 // How many bytes can be read directly from the hit's stack pointer on.
 uint64_t backtrace_stack_bytes(const struct fetch *fetch);
+
+// These store the place that the function at hand returns to, as a backtrace of that alone, and
+// return its end. The first is for a function's entry, and the second for any instruction.
+uint8_t *backtrace_store_return(const struct fetch *fetch, const struct hit *hit, uint8_t *at);
+uint8_t *backtrace_store_caller(struct evaluation *evaluation, uint64_t pc, uint8_t *at);

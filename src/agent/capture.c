@@ -1,5 +1,6 @@
 #include "agent/capture.h"
 
+#include "agent/backtrace.h"
 #include "agent/backtrace_memo.h"
 #include "agent/softfloat.h"
 
@@ -191,7 +192,13 @@ static __attribute__((noinline)) void store_backtrace(struct capture *capture,
     uint32_t count = pc.state == VALUE_OK
                          ? (uint32_t)runtime_min(layout->count, capture->slack / sizeof pc.value)
                          : 0;
-    capture->at = backtrace_memo_store(capture->evaluation, pc.value, capture->at, &count);
+    struct evaluation *evaluation = capture->evaluation;
+    if (layout->count != CALLER_PLACES || !count)
+        capture->at = backtrace_memo_store(evaluation, pc.value, capture->at, &count);
+    else if (layout->size)
+        capture->at = backtrace_store_return(&evaluation->fetch, evaluation->hit, capture->at);
+    else
+        capture->at = backtrace_store_caller(evaluation, pc.value, capture->at);
     capture->slack -= count * (uint32_t)sizeof pc.value;
 }
 

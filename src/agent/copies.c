@@ -1,5 +1,6 @@
 #include "agent/copies.h"
 
+#include "agent/backtrace.h"
 #include "agent/backtrace_memo.h"
 #include "agent/fetch.h"
 #include "agent/heap.h"
@@ -85,6 +86,8 @@ static uint8_t *store_backtrace(const struct fetch *fetch, const struct program 
 {
     const struct program_layout *layout = (const void *)((const char *)program + layout_ref);
     const struct program_expr *pc = (const void *)((const char *)program + layout->address);
+    if (layout->count == CALLER_PLACES)
+        return layout->size ? backtrace_store_return(fetch, hit, at) : NULL;
     return backtrace_memo_repeat(fetch, program, hit, pc->value, at, layout->count);
 }
 

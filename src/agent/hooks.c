@@ -174,8 +174,12 @@ static void after_loading(struct agent *agent)
     enum { CONSISTENT = 0, DELETING = 2 };
     const int *state = (const int *)agent->settings.loader_state;
     heap_end_epoch(agent); // a new library may make system calls of its own
-    if (state && *state == DELETING)
+    if (state && *state == DELETING) {
+        if (agent->loads.vpid && !agent->loads.unload_ticks)
+            agent->loads.unload_ticks = runtime_ticks(agent);
+        store_relaxed(&agent->loads.map, 0);
         code_watch_before_unload(agent);
+    }
     if (!agent->settings.reports_loads || (state && *state != CONSISTENT))
         return;
     struct thread_identity self = thread_identify(agent);

@@ -42,6 +42,9 @@ static void set_up(struct agent *agent, struct thread_buffer *thread_buffer,
     thread_buffer->pid_namespace = thread_pid_namespace(agent, self);
     // Pairs with the tracer's acquire in find_new_threads().
     __atomic_fetch_or(&pool->thread_buffers_used[index / 64], 1ULL << index % 64, __ATOMIC_RELEASE);
+    // After that, so that the map held at some time since the tracer last missed this thread.
+    if (load_acquire(&agent->loads.vpid) != self.vpid)
+        thread_buffer->inherited_load_map = load_relaxed(&agent->loads.map);
 
     bool is_foreign = thread_buffer->pid_namespace != agent->settings.pid_namespace;
     if (thread_is_unfollowed(agent, self))

@@ -30,6 +30,17 @@ size_t utf8_decode(const char *text, size_t length, uint32_t *code)
     return *code < least[size] || *code > 0x10ffff || is_surrogate ? 0 : size;
 }
 
+bool utf8_is_valid(const char *text, size_t length)
+{
+    uint32_t code;
+    for (size_t at = 0, size; at < length; at += size) {
+        size = (unsigned char)text[at] < 0x80 ? 1 : utf8_decode(text + at, length - at, &code);
+        if (!size)
+            return false;
+    }
+    return true;
+}
+
 size_t utf8_trim_cut(const char *text, size_t length)
 {
     for (size_t kept = 1; kept <= 3 && kept <= length; kept++)

@@ -8,6 +8,8 @@
 // The size of the character that `text` starts with, or 0 if that is not a whole, valid one.
 size_t utf8_decode(const char *text, size_t length, uint32_t *code);
 
+bool utf8_is_valid(const char *text, size_t length);
+
 // `length`, less the first bytes of a character that a cut left at the end.
 size_t utf8_trim_cut(const char *text, size_t length);
 

@@ -22,14 +22,18 @@ void class_registry_fini(struct class_registry *registry)
     map_each (entry, &registry->new_images)
         image_free(entry->value);
     map_fini(&registry->new_images);
+    vec_each (change, &registry->new_loads)
+        vec_fini(&change->map);
+    vec_fini(&registry->new_loads);
+    vec_each (symbols, &registry->symbol_indexes)
+        symbol_index_free(*symbols);
+    vec_fini(&registry->symbol_indexes);
 }
 
 static uint32_t find_backtrace(const struct event_class *class)
 {
     struct event_class before = *class;
-    for (before.field_count = 0; before.field_count < class->field_count; before.field_count++)
-        if (class->fields[before.field_count].layout->kind == LAYOUT_BACKTRACE)
-            break;
+    before.field_count = event_class_find_walk(class);
     struct extent extent = event_class_extent(&before);
     return extent.least == extent.most ? (uint32_t)extent.least : BACKTRACE_AT_VARIES;
 }
@@ -39,7 +43,7 @@ static struct raw_class describe(const struct event_class *class, struct call_li
     struct extent extent = event_class_extent(class);
     size_t spread = extent.most - extent.least;
     return (struct raw_class){
-        .has_backtrace = event_class_has_backtrace(class),
+        .has_backtrace = event_class_find_walk(class) < class->field_count,
         .backtrace_at = find_backtrace(class),
         .has_goroutine = goroutine_is_in(class) || span_has_key(class),
         .is_nested_span = span_is_nested(class),
@@ -94,13 +98,29 @@ uint32_t class_registry_add_image(struct class_registry *registry, struct image 
     return number;
 }
 
+void class_registry_add_symbols(struct class_registry *registry, struct symbol_index *symbols)
+{
+    HOLD_LOCK(&registry->lock);
+    vec_push(&registry->symbol_indexes, symbols);
+}
+
+void class_registry_add_loads(struct class_registry *registry, const struct load_change *change)
+{
+    HOLD_LOCK(&registry->lock);
+    vec_push(&registry->new_loads, *change);
+    __atomic_store_n(&registry->has_news, true, __ATOMIC_RELEASE);
+}
+
 void class_registry_take_news(struct class_registry *registry, struct raw_classes *classes,
-                              struct map *images)
+                              struct map *images, struct load_changes *loads)
 {
     HOLD_LOCK(&registry->lock);
     vec_each (class, &registry->new_classes)
         vec_push(classes, *class);
     registry->new_classes.count = 0;
+    vec_each (change, &registry->new_loads)
+        vec_push(loads, *change);
+    registry->new_loads.count = 0;
     map_each (entry, &registry->new_images)
         map_put(images, entry->number, entry->value);
     map_fini(&registry->new_images);

@@ -1,9 +1,12 @@
-// Numbers the classes and the images that raw events refer to. The session adds to it before any
+// Numbers the classes and the images that raw events refer to, and passes on what processes have
+// loaded. The session adds to it before any
 // process can use a number, and the packetizer takes what is new. Any thread may call these; the
 // lock is held only to copy.
 #pragma once
 
 #include "base/map.h"
+#include "consumer/address_scan.h"
+#include "consumer/address_spaces.h"
 #include "plan/plan.h"
 
 #include <pthread.h>
@@ -26,11 +29,16 @@ struct raw_class {
     bool has_goroutine; // or is of a span with a key, which counts as one
     bool is_nested_span, is_keyed_span;
     const struct event_class *class;
+    struct address_scan *scan; // once it has fired, if it has pointers or places in code
     struct call_limits limits;
 };
 
 struct raw_classes {
     VEC_OF(struct raw_class);
+};
+
+struct load_changes {
+    VEC_OF(struct load_change);
 };
 
 struct class_registry {
@@ -41,6 +49,8 @@ struct class_registry {
     bool has_news;
     struct raw_classes new_classes; // in the order of their ids
     struct map new_images;          // by number
+    struct load_changes new_loads;
+    vec(struct symbol_index *) symbol_indexes; // all, to be freed
 };
 
 void class_registry_init(struct class_registry *registry);
@@ -53,11 +63,16 @@ uint32_t class_registry_add(struct class_registry *registry, const struct probe 
 // if none is left.
 uint32_t class_registry_add_image(struct class_registry *registry, struct image *image);
 
+// Takes the index, which only the consumer's thread may search. It lasts as long as the registry.
+void class_registry_add_symbols(struct class_registry *registry, struct symbol_index *symbols);
+// Takes the change's map.
+void class_registry_add_loads(struct class_registry *registry, const struct load_change *change);
+
 static inline bool class_registry_has_news(const struct class_registry *registry)
 {
     return __atomic_load_n(&registry->has_news, __ATOMIC_ACQUIRE);
 }
 
-// Appends what was added since the last call. The images are then the caller's.
+// Appends what was added since the last call. The images and the load maps are then the caller's.
 void class_registry_take_news(struct class_registry *registry, struct raw_classes *classes,
-                              struct map *images);
+                              struct map *images, struct load_changes *loads);

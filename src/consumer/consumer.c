@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "consumer/kernel_events.h"
+#include "consumer/load_tracking.h"
 #include "consumer/sweep.h"
 
 #include <errno.h>
@@ -145,6 +146,7 @@ static void flush(struct consumer *consumer, enum sweep sweep)
     map_each (entry, &consumer->readers)
         sweep_pool(entry->value, packetizer, sweep);
     sweep_kernel(consumer, sweep);
+    load_tracking_purge(&consumer->readers, packetizer);
     if (!packetizer->sink_error)
         packetizer_check(packetizer, costs_tell(&packetizer->costs));
     if (!packetizer->sink_error)
@@ -181,6 +183,7 @@ static void remove_pool(struct consumer *consumer, struct shared_pool *pool)
 {
     struct pool_reader *reader = map_remove(&consumer->readers, (uintptr_t)pool);
     sweep_pool(reader, &consumer->packetizer, SWEEP_LAST);
+    load_tracking_leave_pool(reader, &consumer->packetizer);
     sweep_reader_free(reader);
     HOLD_LOCK(&consumer->lock);
     vec_push(&consumer->drained, pool);
@@ -222,6 +225,7 @@ static void run_job(struct consumer *consumer, struct consumer_job *job)
             break;
         flush(consumer, SWEEP_LAST);
         end_interval(consumer, clock_now_ns(), true);
+        load_tracking_end(packetizer);
         packetizer_check(packetizer, sink->ops->finish(sink, packetizer->totals.unwritten));
         break;
     }
@@ -391,6 +395,23 @@ uint32_t consumer_register_probe(struct consumer *consumer, const struct probe *
 uint32_t consumer_register_image(struct consumer *consumer, struct image *image)
 {
     return class_registry_add_image(&consumer->packetizer.registry, image);
+}
+
+bool consumer_names_pointers(const struct consumer *consumer, const struct probe *probe)
+{
+    return consumer->packetizer.sink->ops->name_symbol &&
+           (address_scan_has_pointers(probe->on_hit) ||
+            (probe->on_return && address_scan_has_pointers(probe->on_return)));
+}
+
+void consumer_register_symbols(struct consumer *consumer, struct symbol_index *symbols)
+{
+    class_registry_add_symbols(&consumer->packetizer.registry, symbols);
+}
+
+void consumer_note_loads(struct consumer *consumer, const struct load_change *change)
+{
+    class_registry_add_loads(&consumer->packetizer.registry, change);
 }
 
 void consumer_add_pool(struct consumer *consumer, struct shared_pool *pool)

@@ -6,6 +6,7 @@
 // in which they were given.
 #pragma once
 
+#include "consumer/address_spaces.h"
 #include "consumer/clock_sync.h"
 #include "consumer/pool.h"
 #include "consumer/thread_predicate.h"
@@ -47,6 +48,11 @@ const struct clock_sync *consumer_clock(const struct consumer *consumer);
 // As class_registry_add() and class_registry_add_image().
 uint32_t consumer_register_probe(struct consumer *consumer, const struct probe *probe);
 uint32_t consumer_register_image(struct consumer *consumer, struct image *image);
+// Whether it will name pointers that the probe stores. It then needs the next two, which are as
+// class_registry_add_symbols() and class_registry_add_loads().
+bool consumer_names_pointers(const struct consumer *consumer, const struct probe *probe);
+void consumer_register_symbols(struct consumer *consumer, struct symbol_index *symbols);
+void consumer_note_loads(struct consumer *consumer, const struct load_change *change);
 
 // It borrows the pool until consumer_take_drained() returns it.
 void consumer_add_pool(struct consumer *consumer, struct shared_pool *pool);

@@ -12,9 +12,7 @@ static const uint8_t *find_backtrace(const struct raw_class *class, const uint8_
     if (class->backtrace_at != BACKTRACE_AT_VARIES)
         return payload + class->backtrace_at;
     struct event_class before = *class->class;
-    for (before.field_count = 0;
-         before.fields[before.field_count].layout->kind != LAYOUT_BACKTRACE;)
-        before.field_count++;
+    before.field_count = event_class_find_walk(class->class);
     return payload_skip(&before, payload, end);
 }
 

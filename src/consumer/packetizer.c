@@ -21,6 +21,9 @@ void packetizer_fini(struct packetizer *packetizer)
 {
     error_free(packetizer->sink_error);
     clock_sync_fini(&packetizer->clock_sync);
+    vec_each (class, &packetizer->classes)
+        if (class->scan)
+            address_scan_free(class->scan);
     vec_fini(&packetizer->classes);
     class_registry_fini(&packetizer->registry);
     symbolizer_fini(&packetizer->symbolizer);
@@ -28,13 +31,34 @@ void packetizer_fini(struct packetizer *packetizer)
     free(packetizer->bytes);
 }
 
+uint64_t packetizer_time_ns(struct packetizer *packetizer, uint64_t ticks)
+{
+    struct segment segment;
+    return ticks && clock_sync_find(&packetizer->clock_sync, ticks, &segment)
+               ? clock_sync_convert(&segment, ticks)
+               : packetizer->clock_sync.first_ns;
+}
+
+void packetizer_tell_unloads(struct packetizer *packetizer)
+{
+    packetizer_check(packetizer,
+                     pointer_names_tell_ends(&packetizer->symbolizer.pointers,
+                                             packetizer->sink_error ? NULL : packetizer->sink));
+}
+
 void packetizer_update(struct packetizer *packetizer)
 {
     if (!class_registry_has_news(&packetizer->registry))
         return;
     size_t known = packetizer->classes.count;
+    scoped_vec struct load_changes loads = {0};
     class_registry_take_news(&packetizer->registry, &packetizer->classes,
-                             &packetizer->symbolizer.images);
+                             &packetizer->symbolizer.images, &loads);
+    vec_each (change, &loads)
+        address_spaces_change(&packetizer->symbolizer.pointers.spaces, change,
+                              packetizer_time_ns(packetizer, change->ticks),
+                              packetizer_time_ns(packetizer, change->unload_ticks));
+    packetizer_tell_unloads(packetizer);
     for (size_t id = known; id < packetizer->classes.count; id++) {
         const struct raw_class *class = &packetizer->classes.items[id];
         const struct call_limits *limits = &class->limits;
@@ -70,7 +94,9 @@ static void declare(struct packetizer *packetizer, uint32_t raw_id)
     first -= first->class->kind == EVENT_RETURN;
     for (struct raw_class *raw = first; raw <= first + first->has_return; raw++) {
         raw->stored_id = packetizer->stored_count++;
-        if (raw->stored_id < PACKET_EXTENDED_ID && !raw->has_backtrace)
+        raw->scan = address_scan_new(raw->class);
+        packetizer->has_scans |= raw->scan != NULL;
+        if (raw->stored_id < PACKET_EXTENDED_ID)
             raw->quick_id = raw->stored_id;
         if (!packetizer->sink_error)
             packetizer_check(packetizer, packetizer->sink->ops->declare(
@@ -85,12 +111,20 @@ uint32_t packetizer_declare(struct packetizer *packetizer, uint32_t raw_id)
     return packetizer->classes.items[raw_id].stored_id;
 }
 
+static void name_values(struct packetizer *packetizer, int32_t pid, const struct raw_class *class,
+                        uint64_t time_ns, const uint8_t *payload, size_t size)
+{
+    if (!class->scan || packetizer->sink_error)
+        return;
+    struct naming naming = symbolizer_begin(&packetizer->symbolizer, packetizer->sink, pid);
+    symbolizer_scan(&naming, class->scan, time_ns, payload, size);
+    packetizer_check(packetizer, naming.error);
+}
+
 void packetizer_name_values(struct packetizer *packetizer, int32_t pid,
                             const struct raw_class *class, const uint8_t *payload, size_t size)
 {
-    if (class->has_backtrace && !packetizer->sink_error)
-        packetizer_check(packetizer, symbolizer_scan(&packetizer->symbolizer, packetizer->sink, pid,
-                                                     class->class, payload, size));
+    name_values(packetizer, pid, class, ANY_TIME, payload, size);
 }
 
 void packetizer_add_tally(struct packetizer *packetizer, const struct tally *tally, uint32_t raw_id)
@@ -167,16 +201,19 @@ static const uint8_t *pack_one(struct packetizer *packetizer, const uint8_t *raw
                                 event.frame_and_size, class->stored_id, event.id & RAW_TAIL_CALL};
     const uint8_t *payload = append(packetizer, next, raw + sizeof event, size - sizeof event);
     packetizer->calls += class->is_entry;
-    packetizer_name_values(packetizer, packetizer->packet.thread.pid, class, payload,
-                           size - sizeof event);
+    name_values(packetizer, packetizer->packet.thread.pid, class, packetizer->last.time_ns, payload,
+                size - sizeof event);
     return raw + size;
 }
 
 // Packs the events that follow as long as they are ordinary, and returns where it stopped. This
 // loop is most of what graft does while a program runs flat out, so it calls nothing, and copies in
-// whole steps. The packet must have an event already, and room for all up to `end`.
-static __attribute__((noinline)) const uint8_t *pack_run(struct packetizer *packetizer,
-                                                         const uint8_t *raw, const uint8_t *end)
+// whole steps. The packet must have an event already, and room for all up to `end`. With
+// `naming` it also has addresses named, which takes a call unless they are settled.
+static inline __attribute__((always_inline)) const uint8_t *pack_run(struct packetizer *packetizer,
+                                                                     const uint8_t *raw,
+                                                                     const uint8_t *end,
+                                                                     struct naming *naming)
 {
     const struct segment segment = packetizer->segment;
     const struct raw_class *classes = packetizer->classes.items;
@@ -204,6 +241,8 @@ static __attribute__((noinline)) const uint8_t *pack_run(struct packetizer *pack
         do
             memcpy(out + copied, raw + sizeof *event + copied, COPY_BYTES);
         while (__builtin_expect((copied += COPY_BYTES) < payload, 0));
+        if (naming && class->scan && !symbolizer_is_settled(naming, class->scan, time_ns, out))
+            symbolizer_scan(naming, class->scan, time_ns, out, payload);
         out += payload;
         raw += size;
         last_ns = time_ns;
@@ -217,6 +256,22 @@ static __attribute__((noinline)) const uint8_t *pack_run(struct packetizer *pack
     return raw;
 }
 
+static __attribute__((noinline)) const uint8_t *
+pack_plain_run(struct packetizer *packetizer, const uint8_t *raw, const uint8_t *end)
+{
+    return pack_run(packetizer, raw, end, NULL);
+}
+
+static __attribute__((noinline)) const uint8_t *
+pack_named_run(struct packetizer *packetizer, const uint8_t *raw, const uint8_t *end)
+{
+    struct naming naming =
+        symbolizer_begin(&packetizer->symbolizer, packetizer->sink, packetizer->packet.thread.pid);
+    raw = pack_run(packetizer, raw, end, &naming);
+    packetizer_check(packetizer, naming.error);
+    return raw;
+}
+
 bool packetizer_add(struct packetizer *packetizer, const uint8_t *raw, size_t size, uint64_t *count)
 {
     for (const uint8_t *end = raw + size; raw < end;) {
@@ -225,8 +280,10 @@ bool packetizer_add(struct packetizer *packetizer, const uint8_t *raw, size_t si
         if (!raw)
             return false;
         // A compact event is smaller than a raw one.
-        raw = pack_run(packetizer, raw,
-                       end - raw < LARGEST_EVENT_BYTES ? end : raw + LARGEST_EVENT_BYTES);
+        const uint8_t *run_end = end - raw < LARGEST_EVENT_BYTES ? end : raw + LARGEST_EVENT_BYTES;
+        raw = packetizer->has_scans && !packetizer->sink_error
+                  ? pack_named_run(packetizer, raw, run_end)
+                  : pack_plain_run(packetizer, raw, run_end);
         *count += packetizer->packet.event_count - before;
         if (packetizer->packet.size >= PACKET_BYTES)
             send(packetizer);
@@ -241,6 +298,8 @@ void packetizer_add_kernel(struct packetizer *packetizer, const struct event_cla
     append(packetizer,
            (struct packet_event){.time_ns = time_ns, .id = packetizer_declare(packetizer, id)},
            payload, size);
+    name_values(packetizer, packetizer->packet.thread.pid, &packetizer->classes.items[id], time_ns,
+                payload, size);
     packetizer->packet.is_kernel = true;
     if (packetizer->packet.size >= PACKET_BYTES)
         send(packetizer);

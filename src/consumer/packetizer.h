@@ -21,6 +21,7 @@ struct packetizer {
     struct raw_classes classes;     // by raw id
     uint32_t stored_count;
     bool has_call_limits, has_goroutines;
+    bool has_scans; // some class that has fired has addresses to name
     struct symbolizer symbolizer;
     struct event_totals totals;
     struct costs costs;
@@ -56,13 +57,22 @@ void packetizer_add_loss(struct packetizer *packetizer, uint64_t count);
 // Returns the new `last_ns`.
 uint64_t packetizer_end(struct packetizer *packetizer);
 
-// For the counters of ACTION_TALLY, which go to the sink outside packets. The first returns the
-// class's stored id. The second tells the sink the names of the addresses in a payload.
+// For the counters of ACTION_TALLY, which go to the sink outside packets. It returns the class's
+// stored id.
 uint32_t packetizer_declare(struct packetizer *packetizer, uint32_t raw_id);
-void packetizer_name_values(struct packetizer *packetizer, int32_t pid,
-                            const struct raw_class *class, const uint8_t *payload, size_t size);
 void packetizer_add_tally(struct packetizer *packetizer, const struct tally *tally,
                           uint32_t raw_id);
+
+// Tells the sink the names of the pointers and the places in a payload that reaches it outside a
+// packet, and so has no time. The class must have been declared. The process may have ended, as
+// long as its pool has one of its thread buffers, or few processes have ended since.
+void packetizer_name_values(struct packetizer *packetizer, int32_t pid,
+                            const struct raw_class *class, const uint8_t *payload, size_t size);
+
+// The time of `ticks`, or of graft's start if they have none.
+uint64_t packetizer_time_ns(struct packetizer *packetizer, uint64_t ticks);
+// Call it after each change to the symbolizer's address spaces.
+void packetizer_tell_unloads(struct packetizer *packetizer);
 
 // Reads the header of the event at `raw`. Returns its class, or NULL if it makes no sense.
 static inline const struct raw_class *packetizer_peek(const struct packetizer *packetizer,

@@ -91,6 +91,7 @@ struct error *shared_pool_new(pid_t pid, pid_t tid, int remote_fd,
 
 void shared_pool_free(struct shared_pool *pool)
 {
+    map_fini(&pool->load_maps);
     munmap(pool->memory, pool_bytes(&pool->geometry));
     pool_drop_descriptor(pool);
     free(pool->program);

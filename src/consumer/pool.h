@@ -8,6 +8,7 @@
 #include "abi/agent.h"
 #include "abi/tally.h"
 #include "base/error.h"
+#include "base/map.h"
 #include "base/vec.h"
 #include "event/stream.h"
 
@@ -35,6 +36,7 @@ struct shared_pool {
     // The session's own.
     int fd;
     uint32_t served_requests;
+    struct map load_maps; // the number of each list of objects that its processes have had
     bool is_closing, had_unanswered; // as of pool_begin_closing()
 
     bool is_damaged; // see pool_is_damaged()

@@ -30,6 +30,7 @@ struct thread_buffer_reader {
     bool is_read_out;            // it has had its last sweep
     uint32_t position, sequence; // in the chain of buffers; 0 before the first
     uint64_t last_ns;
+    uint64_t absent_ticks; // when the pool was last seen without it
     uint64_t lost, events; // accounted for so far
     vec(uint32_t) pinned;  // buffers that have been read, but can't be freed yet
     struct call_filter call_filter;
@@ -46,6 +47,8 @@ struct pool_reader {
     uint64_t thread_buffers_seen[POOL_THREAD_BUFFERS / 64];
     size_t thread_buffers_at_last_check;
     uint64_t lost;
+    uint64_t swept_ticks;  // when the last sweep began
+    uint64_t unanswered;   // the pool's, as of then
     uint64_t cost_samples; // taken so far
     uint32_t requests;
     uint32_t buffer_limit;

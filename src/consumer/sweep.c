@@ -1,5 +1,6 @@
 #include "consumer/sweep.h"
 
+#include "consumer/load_tracking.h"
 #include "consumer/thread_buffer.h"
 #include "process/proc.h"
 
@@ -36,13 +37,16 @@ static void find_new_threads(struct pool_reader *reader)
         for (; fresh; fresh &= fresh - 1) {
             uint32_t index = word * 64 + (uint32_t)__builtin_ctzll(fresh);
             vec_push(&reader->thread_buffers,
-                     (struct thread_buffer_reader){
-                         .index = index, .thread_buffer = &reader->pool->thread_buffers[index]});
+                     (struct thread_buffer_reader){.index = index,
+                                                   .absent_ticks = reader->swept_ticks,
+                                                   .thread_buffer =
+                                                       &reader->pool->thread_buffers[index]});
         }
     }
 }
 
-static void identify(const struct pool_reader *reader, struct thread_buffer_reader *thread_buffer)
+static void identify(const struct pool_reader *reader, struct thread_buffer_reader *thread_buffer,
+                     struct packetizer *packetizer)
 {
     const struct thread_buffer *seen = thread_buffer->thread_buffer;
     if (!__atomic_load_n(&seen->state, __ATOMIC_ACQUIRE)) // pairs with pool_admit_thread()
@@ -54,6 +58,7 @@ static void identify(const struct pool_reader *reader, struct thread_buffer_read
         thread_buffer->thread.tid = __atomic_load_n(&seen->tid, __ATOMIC_RELAXED);
     }
     thread_buffer->is_known = true;
+    load_tracking_meet_thread(thread_buffer, packetizer);
 }
 
 static struct tally_source find_tallies(const struct pool_reader *reader,
@@ -178,7 +183,9 @@ static size_t sweep_once(struct pool_reader *reader, struct packetizer *packetiz
     find_new_threads(reader);
     vec_each (thread_buffer, &reader->thread_buffers)
         if (!thread_buffer->is_known)
-            identify(reader, thread_buffer);
+            identify(reader, thread_buffer, packetizer);
+    load_tracking_check_requests(reader, packetizer);
+    reader->swept_ticks = ticks;
 
     bool is_flight_recorder = reader->geometry.on_full == ON_FULL_OVERWRITE;
     // Each check asks after every thread, so many threads must make it rarer.

@@ -1,11 +1,8 @@
 #include "consumer/symbolizer.h"
 
-#include "event/stored.h"
 #include "image/lines.h"
 #include "process/proc.h"
 #include "types/demangle.h"
-
-#include <string.h>
 
 enum { RECENT_BITS = 10 };
 
@@ -29,6 +26,7 @@ void symbolizer_fini(struct symbolizer *symbolizer)
     map_each (entry, &symbolizer->named)
         free_places(entry->value);
     map_fini(&symbolizer->named);
+    address_spaces_fini(&symbolizer->pointers.spaces);
 }
 
 // A late packet of such a process has its places named again, which does no harm.
@@ -88,20 +86,40 @@ static struct error *name_place(struct symbolizer *symbolizer, struct sink *sink
     return sink->ops->name_code(sink, &name);
 }
 
-struct error *symbolizer_scan(struct symbolizer *symbolizer, struct sink *sink, int32_t pid,
-                              const struct event_class *class, const uint8_t *payload, size_t size)
+static void visit_place(struct address_visitor *visitor, uint64_t place)
 {
-    if (!payload_skip(class, payload, payload + size))
-        return NULL;
-    struct named_places *named = find_places(symbolizer, pid);
-    for (uint32_t i = 0; i < class->field_count; i++) {
-        struct stored_value value = stored_field(&class->fields[i], &payload);
-        for (uint32_t k = 0; value.layout->kind == LAYOUT_BACKTRACE && k < value.count; k++) {
-            uint64_t place;
-            memcpy(&place, value.bytes + k * sizeof place, sizeof place);
-            if (is_new(named, place))
-                TRY(name_place(symbolizer, sink, pid, place));
-        }
-    }
-    return NULL;
+    struct naming *naming = (struct naming *)visitor;
+    if (!naming->places)
+        naming->places = find_places(naming->symbolizer, naming->pid);
+    if (is_new(naming->places, place) && !naming->error)
+        naming->error = name_place(naming->symbolizer, naming->sink, naming->pid, place);
+}
+
+static void visit_pointer(struct address_visitor *visitor, uint64_t remote_addr)
+{
+    struct naming *naming = (struct naming *)visitor;
+    struct pointer_names *names = &naming->symbolizer->pointers;
+    struct address_space *space = naming->space;
+    if (!space || (naming->time_ns >= space->settled_ns &&
+                   pointer_names_is_settled(names, space->version, remote_addr)))
+        return;
+    if (!naming->error)
+        naming->error =
+            pointer_names_tell(names, naming->sink, space, naming->time_ns, remote_addr);
+}
+
+struct naming symbolizer_begin(struct symbolizer *symbolizer, struct sink *sink, int32_t pid)
+{
+    return (struct naming){.visitor = {visit_pointer, visit_place},
+                           .symbolizer = symbolizer,
+                           .sink = sink,
+                           .pid = pid,
+                           .space = map_get(&symbolizer->pointers.spaces.by_pid, (uint32_t)pid)};
+}
+
+void symbolizer_scan(struct naming *naming, const struct address_scan *scan, uint64_t time_ns,
+                     const uint8_t *payload, size_t size)
+{
+    naming->time_ns = time_ns;
+    address_scan_run(scan, payload, size, &naming->visitor);
 }

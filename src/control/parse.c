@@ -96,8 +96,8 @@ static const struct option_row disable_rows[] = {
 
 static const struct option_row context_rows[] = {
     {"event", 'e', "NAME,...", "Add to these events alone", add_events, 0},
-    {"type", 't', "TYPE", "regs, reg:NAME, TYPE:NAME:ADDR, backtrace, vtid, procname...",
-     add_context, 0},
+    {"type", 't', "TYPE", "regs, reg:NAME, TYPE:NAME:ADDR, backtrace, caller, vtid...", add_context,
+     0},
     {0},
 };
 

@@ -204,7 +204,7 @@ static const struct option_row rows[] = {
      set_args, 0},
     {"inlined", 0, NULL, "Also record the entries of inlined copies", set_inlined, 0},
     {"field", 0, "NAME=EXPR", "Record one more value, such as len=req->buf.len", add_field, 0},
-    {"context", 0, "TYPE", "Record regs, reg:NAME, TYPE:NAME:ADDR, backtrace, vtid, procname...",
+    {"context", 0, "TYPE", "Record regs, reg:NAME, TYPE:NAME:ADDR, backtrace, caller, vtid...",
      add_context, 0},
     {"filter", 0, "EXPR", "Keep only events for which this holds, in LTTng's filter language",
      add_filter, 0},

@@ -106,3 +106,13 @@ bool event_class_has_backtrace(const struct event_class *class)
             return true;
     return false;
 }
+
+uint32_t event_class_find_walk(const struct event_class *class)
+{
+    for (uint32_t i = 0; i < class->field_count; i++) {
+        const struct layout *layout = class->fields[i].layout;
+        if (layout->kind == LAYOUT_BACKTRACE && !layout_is_caller(layout))
+            return i;
+    }
+    return class->field_count;
+}

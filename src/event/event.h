@@ -148,6 +148,16 @@ static inline uint32_t event_class_actions(const struct event_class *class)
            (class->scope.opens ? ACTION_OPEN_SCOPE : 0);
 }
 
+static inline bool field_is_register(const struct field *field)
+{
+    return field->role == FIELD_CONTEXT && field->layout->kind == LAYOUT_ADDRESS;
+}
+
+static inline bool layout_is_caller(const struct layout *layout)
+{
+    return layout->kind == LAYOUT_BACKTRACE && layout->count == CALLER_PLACES;
+}
+
 bool place_can_fail(const struct place *place);
 
 // The bounds on the size of a stored value or payload. They are equal where the size is fixed.
@@ -157,7 +167,9 @@ struct extent {
 
 struct extent layout_extent(const struct layout *layout);
 struct extent event_class_extent(const struct event_class *class);
-bool event_class_has_backtrace(const struct event_class *class);
+bool event_class_has_backtrace(const struct event_class *class); // or a caller
+// The index of the backtrace that is more than a caller, or the number of fields.
+uint32_t event_class_find_walk(const struct event_class *class);
 
 // Whether a value is stored as the first bytes of its object, unchanged.
 bool layout_is_verbatim(const struct layout *layout);

@@ -42,6 +42,25 @@ struct code_name {
     uint32_t line;
 };
 
+// A function or a global that some stored pointer points into.
+struct symbol_name {
+    uint32_t object;        // the number of its file
+    uint64_t address, size; // the file's own; no two of one file overlap
+    bool is_function;
+    const char *name;
+};
+
+// A process has had a file loaded. It is told again, with the same `from_ns`, once that has ended.
+struct object_mapping {
+    int32_t pid;
+    uint32_t object;
+    uint64_t bias;              // what to add to the file's addresses
+    uint64_t from_ns, until_ns; // the latter is UINT64_MAX until then
+};
+
+// Stands for the time of a value that sums up many events.
+enum { ANY_TIME = 0 };
+
 enum cost_kind {
     COST_OF_EVENT,  // one event of any class that has no cost of its own
     COST_OF_CLASS,  // one event of the class `id`
@@ -74,6 +93,9 @@ struct sink_ops {
     struct error *(*skip)(struct sink *sink, const struct skipped *skipped);
     struct error *(*note_untraced)(struct sink *sink, const struct untraced *untraced);
     struct error *(*name_code)(struct sink *sink, const struct code_name *name);
+    // These two are NULL if the sink has no use for the names of pointers.
+    struct error *(*name_symbol)(struct sink *sink, const struct symbol_name *symbol);
+    struct error *(*note_mapping)(struct sink *sink, const struct object_mapping *mapping);
     // NULL if the sink has no use for costs, which are then not measured.
     struct error *(*note_cost)(struct sink *sink, const struct cost *cost);
     // These two are NULL unless the sink takes the counters of ACTION_TALLY (event/tally.h). All

@@ -7,7 +7,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum context_form { FORM_ID, FORM_PROCNAME, FORM_BACKTRACE, FORM_REGISTERS, FORM_MEMORY };
+enum context_form {
+    FORM_ID,
+    FORM_PROCNAME,
+    FORM_BACKTRACE,
+    FORM_CALLER,
+    FORM_REGISTERS,
+    FORM_MEMORY
+};
 
 struct context_type {
     const char *name;
@@ -19,7 +26,8 @@ static const struct context_type plain_types[] = {
     {"vtid", FORM_ID, CONTEXT_VTID},     {"vpid", FORM_ID, CONTEXT_VPID},
     {"tid", FORM_ID, CONTEXT_TID},       {"pid", FORM_ID, CONTEXT_PID},
     {"cpu_id", FORM_ID, CONTEXT_CPU_ID}, {"procname", FORM_PROCNAME, 0},
-    {"backtrace", FORM_BACKTRACE, 0},    {"regs", FORM_REGISTERS, 0},
+    {"backtrace", FORM_BACKTRACE, 0},    {"caller", FORM_CALLER, 0},
+    {"regs", FORM_REGISTERS, 0},
 };
 static const struct context_type register_type = {"reg", FORM_REGISTERS, 0};
 static const struct context_type memory_type = {"memory", FORM_MEMORY, 0};
@@ -201,12 +209,21 @@ static struct error *add_memory(const struct context *context, const struct scop
     return NULL;
 }
 
+static const struct layout *frames_layout(enum context_form form, const struct scope *scope)
+{
+    static const struct layout backtrace = {LAYOUT_BACKTRACE, .count = BACKTRACE_MAX_FRAMES};
+    static const struct layout on_top = {LAYOUT_BACKTRACE, sizeof(uint64_t),
+                                         .count = CALLER_PLACES};
+    static const struct layout unwound = {LAYOUT_BACKTRACE, .count = CALLER_PLACES};
+    if (form == FORM_BACKTRACE)
+        return &backtrace;
+    return scope->kind == SCOPE_CALL ? &on_top : &unwound;
+}
+
 struct error *context_add_fields(const struct context *context, const struct scope *scope,
                                  struct value_options options, bool is_at_return,
                                  struct fields *fields)
 {
-    static const struct layout backtrace = {.kind = LAYOUT_BACKTRACE,
-                                            .count = BACKTRACE_MAX_FRAMES};
     const struct context_type *type = context->type;
     const char *const one[] = {context->name, NULL};
     switch (type->form) {
@@ -219,9 +236,11 @@ struct error *context_add_fields(const struct context *context, const struct sco
         vec_push(fields, context_procname_field(type->name, FIELD_CONTEXT));
         break;
     case FORM_BACKTRACE:
+    case FORM_CALLER:
         if (!is_at_return)
-            vec_push(fields, (struct field){
-                                 .name = type->name, .role = FIELD_CONTEXT, .layout = &backtrace});
+            vec_push(fields, (struct field){.name = type->name,
+                                            .role = FIELD_CONTEXT,
+                                            .layout = frames_layout(type->form, scope)});
         break;
     case FORM_REGISTERS:
         for (const char *const *name = context->name ? one : operands_general_registers; *name;

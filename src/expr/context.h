@@ -21,7 +21,7 @@ struct context {
 MUST_USE struct error *context_parse(struct arena *arena, const char *text,
                                      struct context *context);
 
-// Adds its fields. A backtrace is the same at a call's return, so it is left out there.
+// Adds its fields. A backtrace or a caller is the same at a call's return, and is left out there.
 MUST_USE struct error *context_add_fields(const struct context *context, const struct scope *scope,
                                           struct value_options options, bool is_at_return,
                                           struct fields *fields);

@@ -33,6 +33,7 @@ void injector_fini(struct injector *injector)
     object_cache_fini(&injector->files);
     map_fini(&injector->code_numbers);
     map_fini(&injector->span_kinds);
+    map_fini(&injector->symbol_indexes);
     map_fini(&injector->withdrawing_images);
     vec_fini(&injector->pools);
     map_fini(&injector->pools_by_inode);
@@ -69,5 +70,5 @@ bool injector_follows(const struct injector *injector, const struct target *targ
 bool injector_needs_loads(const struct injector *injector, const struct plan *plan)
 {
     return injector->watches_loads || injector->may_divert || injector->has_backtraces ||
-           plan_covers_libraries(plan);
+           injector->names_pointers || plan_covers_libraries(plan);
 }

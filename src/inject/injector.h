@@ -18,11 +18,14 @@ struct injector {
     struct object_cache files;
     vec(struct object *) objects;  // of all plans; an object's key is its place here, from 1
     struct map code_numbers;       // an image -> its number in backtraces
+    struct map symbol_indexes;     // by image; the consumer owns them
     struct map withdrawing_images; // for inject/heap_evidence.c
     struct map span_kinds;         // the identity of a span -> its kind (abi/spans.h)
     struct event_class syscall_hook;
     struct ending_classes endings;
     bool may_divert, has_backtraces; // any object
+    bool names_pointers;             // some probe stores one, and the sink takes names
+    uint32_t load_map_count;
     struct arena arena;
 
     vec(struct shared_pool *) pools; // those that processes may still have

@@ -11,6 +11,7 @@ sources += files(
   'injector.c',
   'install.c',
   'libc.c',
+  'load_maps.c',
   'lttng_provider.c',
   'modules.c',
   'moved_code.c',

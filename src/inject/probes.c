@@ -2,6 +2,7 @@
 
 #include "inject/callers.h"
 #include "inject/install.h"
+#include "inject/load_maps.h"
 #include "inject/lttng_provider.h"
 #include "inject/side_stacks.h"
 #include "inject/thunk_evidence.h"
@@ -120,6 +121,7 @@ struct error *probes_prepare(struct injector *injector, struct reporter *reporte
                                   "the calls that --libcalls or --called-from chooses", callers);
     else
         error_free(callers);
+    error_free(load_maps_update(injector, target, modules)); // it fails if the process has gone
     report_unplanned(injector, reporter, target->pid, modules);
     error_free(thunk_evidence_update(target, modules)); // the thunk is then left unused
     vec_each (module, modules) {

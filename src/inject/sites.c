@@ -302,7 +302,7 @@ static void note_backtrace(struct site_draft *draft, const struct probe *probe,
     draft->injector->has_backtraces = true;
     if (draft->injector->feeds_lttng && !draft->has_backtraces)
         vec_push(&draft->object->notes,
-                 "LTTng keeps no names for backtraces; plain 'graft record' does");
+                 "LTTng keeps no names for backtraces or callers; plain 'graft record' does");
     draft->has_backtraces = true;
 }
 
@@ -339,6 +339,7 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
     }
     if (event_class_has_backtrace(probe.on_hit))
         note_backtrace(draft, &probe, stub);
+    draft->injector->names_pointers |= consumer_names_pointers(draft->injector->consumer, &probe);
     site->is_probe = true;
     site->id = register_probe(draft, &probe);
     site->semaphore_address = probe.semaphore_address;

@@ -266,9 +266,32 @@ static void parse_code(struct catalog_parser *parser)
         registry_name_code(parser->registry, &name);
 }
 
+static void parse_symbol(struct catalog_parser *parser)
+{
+    struct symbol_name symbol = {.object = next_u32(parser)};
+    symbol.address = next_number(parser, UINT64_MAX);
+    symbol.size = next_number(parser, UINT64_MAX);
+    symbol.is_function = next_number(parser, 1);
+    symbol.name = next_text(parser);
+    if (!parser->is_bad)
+        address_names_add_symbol(&parser->registry->address_names, &symbol);
+}
+
+static void parse_mapping(struct catalog_parser *parser)
+{
+    struct object_mapping mapping = {.pid = (int32_t)next_u32(parser)};
+    mapping.object = next_u32(parser);
+    mapping.bias = next_number(parser, UINT64_MAX);
+    mapping.from_ns = next_number(parser, UINT64_MAX);
+    mapping.until_ns = next_number(parser, UINT64_MAX) ?: UINT64_MAX;
+    if (!parser->is_bad)
+        address_names_add_mapping(&parser->registry->address_names, &mapping);
+}
+
 static void parse_clock(struct catalog_parser *parser)
 {
     parser->catalog->clock_offset_ns = next_number(parser, INT64_MAX);
+    parser->registry->address_names.clock_offset_ns = parser->catalog->clock_offset_ns;
 }
 
 static void note_cost(struct catalog_parser *parser, struct cost cost)
@@ -327,6 +350,8 @@ static const struct record {
     {"layout", parse_layout},
     {"subject", parse_subject},
     {"code", parse_code},
+    {"symbol", parse_symbol},
+    {"mapping", parse_mapping},
     {"skipped", parse_skipped},
     {"clock", parse_clock},
     {"command", parse_command},
@@ -380,6 +405,7 @@ struct error *catalog_read(const char *folder, struct registry *registry, struct
     TRY(read_text(folder, path, &text));
 
     catalog->stream_bytes = TRACE_SIZE_UNKNOWN;
+    address_names_begin_trace(&registry->address_names);
     struct catalog_parser parser = {.registry = registry,
                                     .catalog = catalog,
                                     .file_start = text.bytes,

@@ -68,6 +68,18 @@ static struct error *live_name_code(struct sink *sink, const struct code_name *n
     return NULL;
 }
 
+static struct error *live_name_symbol(struct sink *sink, const struct symbol_name *symbol)
+{
+    address_names_add_symbol(&((struct live_sink *)sink)->registry.address_names, symbol);
+    return NULL;
+}
+
+static struct error *live_note_mapping(struct sink *sink, const struct object_mapping *mapping)
+{
+    address_names_add_mapping(&((struct live_sink *)sink)->registry.address_names, mapping);
+    return NULL;
+}
+
 static struct error *live_note_cost(struct sink *sink, const struct cost *cost)
 {
     struct live_sink *live = (struct live_sink *)sink;
@@ -111,6 +123,7 @@ static struct error *live_flush(struct sink *sink, uint64_t until_ns)
     until_ns = elapsed_ns(STRAGGLER_NS, until_ns);
     merge_advance(&live->merge, until_ns, 0);
     threads_reap(&live->merge.pairing, until_ns, find_end);
+    address_names_purge(&live->registry.address_names, until_ns);
     return live->observer->ops->flush ? live->observer->ops->flush(live->observer, until_ns) : NULL;
 }
 
@@ -140,6 +153,8 @@ struct sink *live_sink_new(struct observer *observer)
         .skip = live_skip,
         .note_untraced = live_note_untraced,
         .name_code = live_name_code,
+        .name_symbol = live_name_symbol,
+        .note_mapping = live_note_mapping,
         .note_cost = live_note_cost,
         .tally = live_tally,
         .end_interval = live_end_interval,

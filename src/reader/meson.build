@@ -1,4 +1,5 @@
 sources += files(
+  'address_names.c',
   'call_set.c',
   'calls.c',
   'catalog.c',

@@ -176,5 +176,6 @@ void registry_fini(struct registry *registry)
     map_fini(&registry->traced_by_identity);
     map_fini(&registry->traced_by_name);
     map_fini(&registry->code_names);
+    address_names_fini(&registry->address_names);
     arena_fini(&registry->arena);
 }

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "event/stream.h"
+#include "reader/address_names.h"
 
 // A function, probe or kind of kernel event, however many classes, processes and traces mention it.
 struct traced {
@@ -62,6 +63,7 @@ struct registry {
     uint64_t wait_cost_ns, unkept_cost_ns; // of all traces, whatever is selected
     bool has_filters;                      // they may have had costs that were not counted
     struct map traced_by_identity, traced_by_name, code_names;
+    struct address_names address_names;
 };
 
 // Gives `class` the next id of `table`. The class must last as long as the registry.

@@ -89,6 +89,9 @@ static struct error *open_sources(struct pass *pass)
     vec_each (supply, &pass->supplies) {
         uint64_t shift_ns = supply->source->clock_offset_ns - base_ns;
         supply->origin.shift_ns = shift_ns > SAME_CLOCK_NS ? shift_ns : 0;
+        if (supply->origin.shift_ns)
+            address_names_shift(&pass->registry.address_names, supply->source->clock_offset_ns,
+                                shift_ns);
     }
     return NULL;
 }

@@ -17,9 +17,12 @@ static struct error *check_settings(const struct probe_settings *settings)
     if (settings->takes_inlined)
         return error_hint(error_usage("a shim changes no code, so it can't reach inlined copies"),
                           "use 'graft record'");
-    vec_each (context, &settings->contexts)
+    vec_each (context, &settings->contexts) {
+        if (strcmp(*context, "caller") == 0)
+            return error_hint(error_usage("a shim can't record callers"), "use 'graft record'");
         if (strncmp(*context, "backtrace", strlen("backtrace")) == 0)
             return error_hint(error_usage("a shim can't record backtraces"), "use 'graft record'");
+    }
     return NULL;
 }
 

@@ -145,6 +145,21 @@ void catalog_writer_add_code_name(struct catalog_writer *writer, const struct co
     strbuf_format(&writer->text, " %u\n", name->line);
 }
 
+void catalog_writer_add_symbol(struct catalog_writer *writer, const struct symbol_name *symbol)
+{
+    strbuf_format(&writer->text, "symbol %u 0x%" PRIx64 " %" PRIu64 " %d", symbol->object,
+                  symbol->address, symbol->size, symbol->is_function);
+    add_text(&writer->text, symbol->name);
+    strbuf_add_char(&writer->text, '\n');
+}
+
+void catalog_writer_add_mapping(struct catalog_writer *writer, const struct object_mapping *mapping)
+{
+    strbuf_format(&writer->text, "mapping %u %u 0x%" PRIx64 " %" PRIu64 " %" PRIu64 "\n",
+                  (uint32_t)mapping->pid, mapping->object, mapping->bias, mapping->from_ns,
+                  mapping->until_ns == UINT64_MAX ? 0 : mapping->until_ns);
+}
+
 static void start_cost(struct strbuf *text, enum cost_kind kind, uint32_t id)
 {
     static const char *const records[] = {[COST_OF_EVENT] = "cost",

@@ -31,6 +31,9 @@ void catalog_writer_add_class(struct catalog_writer *writer, uint32_t id,
 void catalog_writer_add_skipped(struct catalog_writer *writer, const struct skipped *skipped);
 void catalog_writer_add_untraced(struct catalog_writer *writer, const struct untraced *untraced);
 void catalog_writer_add_code_name(struct catalog_writer *writer, const struct code_name *name);
+void catalog_writer_add_symbol(struct catalog_writer *writer, const struct symbol_name *symbol);
+void catalog_writer_add_mapping(struct catalog_writer *writer,
+                                const struct object_mapping *mapping);
 void catalog_writer_add_cost(struct catalog_writer *writer, const struct cost *cost);
 // For a shim, which fills the cost in as it runs. Returns where its 8 hex digits are. A second such
 // number follows, the weight, which readers skip.

@@ -159,6 +159,18 @@ static struct error *ctf_name_code(struct sink *sink, const struct code_name *na
     return NULL;
 }
 
+static struct error *ctf_name_symbol(struct sink *sink, const struct symbol_name *symbol)
+{
+    catalog_writer_add_symbol(&((struct ctf_sink *)sink)->catalog, symbol);
+    return NULL;
+}
+
+static struct error *ctf_note_mapping(struct sink *sink, const struct object_mapping *mapping)
+{
+    catalog_writer_add_mapping(&((struct ctf_sink *)sink)->catalog, mapping);
+    return NULL;
+}
+
 static struct error *ctf_note_cost(struct sink *sink, const struct cost *cost)
 {
     catalog_writer_add_cost(&((struct ctf_sink *)sink)->catalog, cost);
@@ -206,6 +218,8 @@ static const struct sink_ops ctf_ops = {
     .skip = ctf_skip,
     .note_untraced = ctf_note_untraced,
     .name_code = ctf_name_code,
+    .name_symbol = ctf_name_symbol,
+    .note_mapping = ctf_note_mapping,
     .note_cost = ctf_note_cost,
     .flush = ctf_flush,
     .finish = ctf_finish,

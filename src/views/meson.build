@@ -19,6 +19,7 @@ sources += files(
   'show_json.c',
   'show_text.c',
   'slowest.c',
+  'symbolic.c',
   'table.c',
   'text.c',
   'top.c',

@@ -6,6 +6,7 @@
 struct json_view {
     struct printer printer;
     struct strbuf scratch;
+    struct value_notes notes;
 };
 
 static void add_number(struct strbuf *out, const char *key, uint64_t number)
@@ -69,6 +70,7 @@ static void add_truncated(struct json_view *view, struct value_writer writer,
     struct strbuf *out = writer.out;
     size_t count = 0;
     writer.out = &view->scratch;
+    writer.notes = NULL;
     for (struct field_walk walk = {.event = event}; field_walk_next(&walk);) {
         writer.was_cut = false;
         strbuf_truncate(writer.out, 0);
@@ -87,12 +89,22 @@ static void add_group(struct value_writer *writer, const char *start, const stru
     strbuf_add_char(writer->out, '}');
 }
 
+// Empties `notes`.
+static void add_notes(struct strbuf *out, const char *key, struct strbuf *notes)
+{
+    if (!notes->length)
+        return;
+    strbuf_format(out, ", \"%s\": {%s}", key, notes->bytes);
+    strbuf_truncate(notes, 0);
+}
+
 static void add_values(struct observer *observer, const struct thread *thread,
                        const struct event *event, bool is_duration_guessed, bool is_doubtful)
 {
     struct json_view *view = (struct json_view *)observer;
     struct strbuf *out = &view->printer.output.text;
     struct value_writer writer = printer_values(&view->printer, out, VALUE_AS_JSON, thread);
+    writer.notes = &view->notes;
     if (event->class->kind != EVENT_RETURN || values_has_fields(event, FIELD_ARGUMENT))
         add_group(&writer, ", \"args\": {", event, FIELD_ARGUMENT);
     if (values_has_fields(event, FIELD_CONTEXT))
@@ -111,6 +123,8 @@ static void add_values(struct observer *observer, const struct thread *thread,
             values_add(&writer, &walk);
         }
     }
+    add_notes(out, "text", &view->notes.text);
+    add_notes(out, "bytes", &view->notes.bytes);
     if (count)
         strbuf_format(out, ", \"guessed\": [%s]", guessed->bytes);
     if (writer.was_cut)
@@ -180,7 +194,10 @@ static void json_lose(struct observer *observer, struct thread *thread, uint64_t
 
 static void json_free(struct observer *observer)
 {
-    strbuf_fini(&((struct json_view *)observer)->scratch);
+    struct json_view *view = (struct json_view *)observer;
+    strbuf_fini(&view->scratch);
+    strbuf_fini(&view->notes.text);
+    strbuf_fini(&view->notes.bytes);
     printer_free(observer);
 }
 

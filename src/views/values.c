@@ -1,11 +1,69 @@
 #include "views/values.h"
 
 #include "base/utf8.h"
+#include "views/symbolic.h"
 #include "views/text.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+
+struct value_path {
+    const struct value_path *outer; // NULL for a field
+    const char *name;               // NULL for an element
+    uint32_t index;
+};
+
+static void add_path(struct strbuf *out, const struct value_path *path)
+{
+    if (path->outer)
+        add_path(out, path->outer);
+    if (path->name) {
+        strbuf_add(out, path->outer ? "." : "");
+        text_add(out, path->name, TEXT_JSON);
+    } else {
+        strbuf_format(out, "[%u]", path->index);
+    }
+}
+
+// Its value is the caller's to add.
+static void start_note(struct strbuf *notes, const struct value_path *path)
+{
+    strbuf_add(notes, notes->length ? ", \"" : "\"");
+    add_path(notes, path);
+    strbuf_add(notes, "\": ");
+}
+
+static void note_bytes(struct value_writer *writer, const struct stored_value *value)
+{
+    static const char digits[] = "0123456789abcdef";
+    if (!writer->notes || utf8_is_valid((const char *)value->bytes, value->count))
+        return;
+    struct strbuf *notes = &writer->notes->bytes;
+    start_note(notes, writer->path);
+    strbuf_add_char(notes, '"');
+    for (uint32_t i = 0; i < value->count; i++)
+        strbuf_add_bytes(notes,
+                         (char[]){digits[value->bytes[i] >> 4], digits[value->bytes[i] & 15]}, 2);
+    strbuf_add_char(notes, '"');
+}
+
+// Says whether it has written a symbolic form in the place of the value's number.
+static bool add_symbolic(struct value_writer *writer, const struct stored_value *value)
+{
+    bool is_json = writer->syntax == VALUE_AS_JSON;
+    scoped_strbuf form = {0};
+    struct value_origin origin = {writer->registry, writer->pid, writer->time_ns};
+    if ((is_json && !writer->notes) || !symbolic_add(&form, &origin, value))
+        return false;
+    if (is_json) {
+        start_note(&writer->notes->text, writer->path);
+        text_add_json(&writer->notes->text, strbuf_text(&form));
+    } else {
+        text_add(writer->out, strbuf_text(&form), TEXT_PLAIN);
+    }
+    return !is_json;
+}
 
 static void add_either(struct value_writer *writer, const char *source, const char *json)
 {
@@ -85,6 +143,7 @@ static void add_text(struct value_writer *writer, const struct stored_value *val
 {
     const char *text = (const char *)value->bytes;
     size_t length = value->state == VALUE_CUT ? utf8_trim_cut(text, value->count) : value->count;
+    note_bytes(writer, value);
     if (is_whole && writer->syntax == VALUE_AS_PLAIN) {
         text_add_escaped(writer->out, text, length, TEXT_PLAIN);
     } else {
@@ -126,6 +185,23 @@ static void add_code(struct value_writer *writer, uint64_t address)
     }
 }
 
+static const uint8_t *add_caller(struct value_writer *writer, const struct stored_value *value,
+                                 const uint8_t *at)
+{
+    if (!value->count) {
+        add_word(writer, "<unavailable>");
+        return at;
+    }
+    struct stored_value stored = stored_open(stored_part(value, 0), &at);
+    uint64_t place = (uint64_t)stored_integer(&stored);
+    const struct code_name *name = registry_find_code(writer->registry, writer->pid, place);
+    if (name && name->function)
+        add_word(writer, name->function);
+    else
+        add_address(writer, place & CODE_ADDRESS_MASK);
+    return at;
+}
+
 static const uint8_t *add_value(struct value_writer *writer, const struct stored_value *value,
                                 const uint8_t *parts, bool is_whole);
 
@@ -152,12 +228,40 @@ static const uint8_t *add_list(struct value_writer *writer, const struct stored_
             struct stored_value address = stored_open(stored_part(value, i), &at);
             add_code(writer, (uint64_t)stored_integer(&address));
         } else {
+            struct value_path path = {writer->path, .index = i};
+            path.name = kind == LAYOUT_STRUCT ? value->layout->members[i].name : NULL;
+            writer->path = &path;
             at = add_part(writer, stored_part(value, i), at);
+            writer->path = path.outer;
         }
     }
     if (value->state == VALUE_CUT)
         add_either(writer, value->count ? ", ..." : "...", "");
     add_either(writer, "}", kind == LAYOUT_STRUCT ? "}" : "]");
+    return at;
+}
+
+// What a pointer leads to, as `&{x=1}` or `&5`; in a global, as `&origin{x=1}` or `&count{5}`.
+static const uint8_t *add_target(struct value_writer *writer, const struct stored_value *value,
+                                 const uint8_t *at)
+{
+    const struct layout *target = value->layout->element;
+    // A pointer to a string or a container is nearly always a reference.
+    bool is_reference = target->kind == LAYOUT_TEXT || target->kind == LAYOUT_SEQUENCE;
+    if (is_reference && writer->syntax != VALUE_AS_JSON)
+        return add_part(writer, target, at);
+    bool is_named = add_symbolic(writer, value);
+    bool lacks_braces = is_named && target->kind != LAYOUT_STRUCT && target->kind != LAYOUT_ARRAY;
+    add_either(writer, lacks_braces ? "{" : is_named ? "" : "&", "");
+    // JSON shows the target in the pointer's place, yet each may have a symbolic form.
+    const struct value_path *path = writer->path;
+    bool shares_path = target->kind <= LAYOUT_ADDRESS || target->kind == LAYOUT_POINTER ||
+                       target->kind == LAYOUT_OPTIONAL;
+    struct value_path inner = {.outer = path};
+    writer->path = shares_path ? &inner : path;
+    at = add_part(writer, target, at);
+    writer->path = path;
+    add_either(writer, lacks_braces ? "}" : "", "");
     return at;
 }
 
@@ -170,6 +274,10 @@ static const uint8_t *add_value(struct value_writer *writer, const struct stored
         add_absence(writer, value);
         return parts;
     }
+    if (value->layout->kind <= LAYOUT_ADDRESS && add_symbolic(writer, value))
+        return parts;
+    if (layout_is_caller(value->layout))
+        return add_caller(writer, value, parts);
     switch (value->layout->kind) {
     case LAYOUT_INTEGER:
     case LAYOUT_BOOL:
@@ -187,11 +295,7 @@ static const uint8_t *add_value(struct value_writer *writer, const struct stored
         add_float(writer, value);
         return parts;
     case LAYOUT_POINTER:
-        // A pointer to a string or a container is nearly always a reference.
-        if (value->layout->element->kind != LAYOUT_TEXT &&
-            value->layout->element->kind != LAYOUT_SEQUENCE)
-            add_either(writer, "&", "");
-        return add_part(writer, value->layout->element, parts);
+        return add_target(writer, value, parts);
     case LAYOUT_OPTIONAL:
         return add_part(writer, value->layout->element, parts);
     case LAYOUT_STRUCT:
@@ -209,10 +313,14 @@ void values_add(struct value_writer *writer, const struct field_walk *walk)
 {
     const struct stored_value *value = &walk->value;
     bool is_register = walk->field->role == FIELD_CONTEXT && value->layout->kind == LAYOUT_ADDRESS;
+    struct value_path path = {.name = values_key(walk->field)};
+    writer->path = &path;
+    writer->time_ns = walk->event ? walk->event->time_ns : ANY_TIME;
     if (is_register && stored_is_present(value))
         add_address(writer, (uint64_t)stored_integer(value)); // its 0 is no null pointer
     else
         add_value(writer, value, value->bytes, true);
+    writer->path = NULL;
     if (walk->is_guessed)
         add_either(writer, "?", "");
 }
@@ -234,6 +342,7 @@ char *values_text(struct value_writer writer, enum value_syntax syntax,
 {
     writer.out = &(struct strbuf){0};
     writer.syntax = syntax;
+    writer.notes = NULL;
     values_add(&writer, walk);
     return strbuf_take(writer.out);
 }

@@ -10,14 +10,26 @@ enum value_syntax {
     VALUE_AS_JSON,
 };
 
+// What JSON has beside the values: the members of its objects "text" and "bytes". Each is named by
+// the path to its value, such as `request.hooks[1]`.
+struct value_notes {
+    struct strbuf text;  // symbolic forms (views/symbolic.h)
+    struct strbuf bytes; // in hex, the texts that are not valid UTF-8
+};
+
 struct value_writer {
     struct strbuf *out;
     enum value_syntax syntax;
     const struct output *colors;     // NULL for none
-    const struct registry *registry; // with `pid`, names the addresses of a backtrace
+    const struct registry *registry; // with `pid`, names addresses
     int32_t pid;
-    const char *frame_break; // if set, comes before each frame of a backtrace
-    bool was_cut;            // set once a value, or a part of one, was cut
+    const char *frame_break;   // if set, comes before each frame of a backtrace
+    bool was_cut;              // set once a value, or a part of one, was cut
+    struct value_notes *notes; // in JSON, or NULL
+
+    // Of the value in hand.
+    const struct value_path *path;
+    uint64_t time_ns;
 };
 
 // Writes the value of the walk's field; outside JSON, with a `?` after it if it is guessed.

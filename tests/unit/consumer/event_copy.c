@@ -67,7 +67,7 @@ static void a_reference_to_anything_else_is_refused(void **state)
         {{VALUE_OK, 2}, 0, 2},                     // to itself
         {{VALUE_OK, 2}, UINT32_MAX, 2},            // to before the sub-buffer
         {{BACKTRACE_REPEATED, 2}, FIRST_BYTES, 2}, // to another reference
-        {{VALUE_OK, 2}, FIRST_BYTES, 1},           // to more frames than the class has
+        {{VALUE_OK, 3}, FIRST_BYTES, 2},           // to more frames than the class has
         {{VALUE_OK, 60}, FIRST_BYTES, 64},         // to one that would overlap it
         {{VALUE_OK, UINT32_MAX}, FIRST_BYTES, 64},
     };

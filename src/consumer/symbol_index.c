@@ -1,0 +1,101 @@
+#include "consumer/symbol_index.h"
+
+#include <string.h>
+
+static uint32_t privacy_of(const struct symbol *symbol)
+{
+    uint32_t rank = !symbol->is_dynamic;
+    rank = rank << 1 | symbol->is_old_version;
+    rank = rank << 1 | (symbol->binding == STB_LOCAL);
+    rank = rank << 8 | (uint8_t)strspn(symbol->name, "_");
+    return rank << 16 | (uint16_t)strlen(symbol->name);
+}
+
+// An IFUNC's address is that of its resolver, and a thread-local's is an offset. Data of no size
+// only marks where something else starts or ends, and what is at 0 is not loaded.
+static void add_symbols(struct symbol_index *index, const struct symbol *symbols, size_t count)
+{
+    vec_reserve(index, index->count + count);
+    for (const struct symbol *symbol = symbols; count--; symbol++) {
+        bool is_function = symbol->type == STT_FUNC;
+        uint64_t size = is_function && !symbol->size ? 1 : symbol->size;
+        if ((is_function || symbol->type == STT_OBJECT) && size && symbol->address &&
+            symbol->address >= index->start && symbol->address < index->end &&
+            size <= index->end - symbol->address)
+            vec_push(index, (struct indexed_symbol){symbol->address, size,
+                                                    arena_strdup(&index->names, symbol->name),
+                                                    privacy_of(symbol), is_function, false});
+    }
+}
+
+struct symbol_index *symbol_index_new(struct image *image, uint32_t number)
+{
+    struct symbol_index *index = xcalloc(1, sizeof *index);
+    *index = (struct symbol_index){.number = number, .start = UINT64_MAX};
+    const struct image_facts *facts = image_facts(image);
+    for (size_t i = 0; i < facts->segment_count; i++) {
+        const Elf64_Phdr *segment = &facts->segments[i];
+        uint64_t end = segment->p_vaddr + segment->p_memsz;
+        if (segment->p_type != PT_LOAD)
+            continue;
+        index->start = segment->p_vaddr < index->start ? segment->p_vaddr : index->start;
+        index->end = end > index->end ? end : index->end;
+    }
+    index->start = index->start < index->end ? index->start : index->end;
+
+    size_t count = 0;
+    const struct symbol *symbols = image_own_symbols(image, &count);
+    add_symbols(index, symbols, count);
+    symbols = image_debug_symbols(image, &count);
+    add_symbols(index, symbols, count);
+    return index;
+}
+
+void symbol_index_free(struct symbol_index *index)
+{
+    vec_fini(index);
+    arena_fini(&index->names);
+    free(index);
+}
+
+static bool is_preferred(const struct indexed_symbol *symbol, const struct indexed_symbol *other)
+{
+    if (symbol->size != other->size)
+        return symbol->size > other->size;
+    if (symbol->privacy != other->privacy)
+        return symbol->privacy < other->privacy;
+    return strcmp(symbol->name, other->name) < 0;
+}
+
+// Leaves no two that overlap, so an address has one name.
+static void sort(struct symbol_index *index)
+{
+    ADDRESS_SORT(index);
+    size_t kept = 0;
+    vec_each (symbol, index) {
+        struct indexed_symbol *last = kept ? &index->items[kept - 1] : NULL;
+        if (!last || symbol->address - last->address >= last->size)
+            index->items[kept++] = *symbol;
+        else if (symbol->address == last->address && is_preferred(symbol, last))
+            *last = *symbol;
+    }
+    index->count = kept;
+    index->is_sorted = true;
+}
+
+struct indexed_symbol *symbol_index_find(struct symbol_index *index, uint64_t address,
+                                         uint64_t *start, uint64_t *end)
+{
+    if (!index->is_sorted)
+        sort(index);
+    size_t rank = ADDRESS_RANK(index->items, index->count, address);
+    struct indexed_symbol *before = rank ? &index->items[rank - 1] : NULL;
+    if (before && address - before->address < before->size) {
+        *start = before->address;
+        *end = before->address + before->size;
+        return before;
+    }
+    *start = before ? before->address + before->size : index->start;
+    *end = rank < index->count ? index->items[rank].address : index->end;
+    return NULL;
+}

@@ -22,6 +22,7 @@
 
 #include "abi/cost.h"
 #include "abi/scope.h"
+#include "abi/triggers.h"
 
 #include <stdint.h>
 
@@ -51,9 +52,15 @@ struct buffer_header {
     uint32_t previous_end; // where the events of the previous sub-buffer end, or CURSOR_NONE
     uint32_t sequence;     // one more than that of the previous sub-buffer
     uint64_t lost;         // the thread buffer's `lost` when this sub-buffer began
-    uint64_t preceding;    // events in all earlier sub-buffers; only under ON_FULL_OVERWRITE
+
+    // The rest is only for ON_FULL_OVERWRITE, under which sub-buffers leave the chain at any place.
+    uint64_t preceding;    // events in all earlier sub-buffers
+    uint32_t epoch;        // see abi/triggers.h
+    uint32_t earlier_end;  // as `previous_end`, for the last sub-buffer of an earlier epoch
+    uint32_t open_entries; // of calls that may trigger, and have yet to return
+    uint32_t owner;        // one more than the thread buffer's index; 0 once it is unlinked
 };
-_Static_assert(sizeof(struct buffer_header) == 24, "shared layout");
+_Static_assert(sizeof(struct buffer_header) == 40, "shared layout");
 
 enum {
     RAW_TAIL_CALL = 1 << 30,
@@ -209,8 +216,10 @@ struct pool {
     struct mailbox mailboxes[POOL_MAILBOXES];
     struct cost_ring costs;
     uint8_t to_page[LAYOUT_PAGE_BYTES - 256 - sizeof(struct cost_ring)];
+    struct triggers triggers;
+    uint8_t after_triggers[LAYOUT_PAGE_BYTES - sizeof(struct triggers)];
     struct thread_buffer thread_buffers[POOL_THREAD_BUFFERS];
     uint8_t buffers[]; // the sub-buffers
 };
-_Static_assert(sizeof(struct pool) == 4 * LAYOUT_PAGE_BYTES + POOL_THREAD_BUFFERS * 256,
+_Static_assert(sizeof(struct pool) == 5 * LAYOUT_PAGE_BYTES + POOL_THREAD_BUFFERS * 256,
                "shared layout");

@@ -155,11 +155,12 @@ struct program {
     struct program_go go;
     struct scope_rule scope;
     program_ref tally;
-    uint32_t actions; // enum probe_action
+    program_ref condition; // for ACTION_SNAPSHOT, at a return
+    uint32_t actions;      // enum probe_action
     uint8_t is_of_span;
-    uint8_t unused[3];
+    uint8_t unused[7];
 };
-_Static_assert(sizeof(struct program) == 96, "shared layout");
+_Static_assert(sizeof(struct program) == 104, "shared layout");
 
 // What a probe passes to the agent.
 struct hit {

@@ -41,6 +41,15 @@ struct tallied_call {
 
 #define TALLIED_IN_DETAIL (1ULL << 63)
 
+// What ACTION_SNAPSHOT remembers of a call.
+struct trigger_call {
+    uint32_t id;                        // of its return; the rest holds if that is the record's
+    uint32_t entry_end, entry_sequence; // the sub-buffer that keeps its entry; the first may be 0
+    uint8_t is_tail_call;
+    uint8_t is_kept; // for CONTEXT_IS_KEPT
+    uint16_t unused;
+};
+
 struct return_record {
     union {
         uint64_t return_address; // of the call that is open here, or 0
@@ -77,6 +86,7 @@ struct return_record {
         uint64_t span_owner; // the `key_base` of its process
     };
     uint64_t on_thunk; // the code that the thunk goes on to
+    struct trigger_call trigger;
 
     // For ACTION_OPEN_SCOPE: the scopes that the call holds open, perhaps with SCOPE_SILENT. Other
     // entries leave these alone, so they count only while the first is the same as `on_return`.
@@ -87,7 +97,7 @@ struct return_record {
     uint64_t entry_ticks, duration_ns;
     struct tallied_call tally;
 };
-_Static_assert(sizeof(struct return_record) == 208, "shared layout");
+_Static_assert(sizeof(struct return_record) == 224, "shared layout");
 
 // In place of `entry_ticks`: generated code has set the duration, and left the rest to the agent.
 enum { RECORD_TIMED = 1 };

@@ -18,8 +18,10 @@
 enum { TRACE_FIRST_VERSION = 1, TRACE_VERSION = 2, TRACE_MAX_PACKET_BYTES = 1 << 30 };
 
 enum trace_packet_flag {
-    TRACE_PACKET_KERNEL = 1,     // kernel events, which overlap the thread's other packets
-    TRACE_PACKET_AFTER_EXEC = 2, // the calls that were open in this process are over
+    TRACE_PACKET_KERNEL = 1,      // kernel events, which overlap the thread's other packets
+    TRACE_PACKET_AFTER_EXEC = 2,  // the calls that were open in this process are over
+    TRACE_PACKET_OVERWRITTEN = 4, // the increase in `discarded` made way for newer events
+    TRACE_PACKET_SNAPSHOT = 8,    // it is empty; the thread's last return has triggered a snapshot
 };
 
 struct trace_packet_header {

@@ -101,6 +101,7 @@ enum context_kind {
     CONTEXT_THREAD_POINTER,
     CONTEXT_GOROUTINE,
     CONTEXT_DURATION, // at a return: in nanoseconds, or DURATION_UNKNOWN; it needs ACTION_TIME
+    CONTEXT_IS_KEPT,  // at a return: whether ACTION_SNAPSHOT needs the event
 };
 
 #define DURATION_UNKNOWN 0xffffffffffffffffULL
@@ -115,6 +116,9 @@ enum probe_action {
     // lacks this one.
     ACTION_TEST_SCOPE = 1 << 6,
     ACTION_OPEN_SCOPE = 1 << 7, // put the thread inside some scopes, for as long as the call lasts
+    // Have the flight recorder written if the return meets the probe's condition (abi/triggers.h).
+    // It needs the first two.
+    ACTION_SNAPSHOT = 1 << 8,
 };
 
 // The numbers that ACTION_TALLY may take from a call, beside its duration.

@@ -6,6 +6,7 @@
 #include "agent/scope.h"
 #include "agent/scratch.h"
 #include "agent/tally.h"
+#include "agent/trigger.h"
 
 __attribute__((noinline)) struct outcome actions_evaluate(struct agent *agent,
                                                           struct thread_buffer *thread_buffer,
@@ -35,6 +36,18 @@ static enum emitted filter(struct agent *agent, struct thread_buffer *thread_buf
     return outcome.state == VALUE_PENDING ? LOST : outcome.value ? RECORDED : REJECTED;
 }
 
+static __attribute__((noinline)) enum emitted
+record_and_trigger(struct agent *agent, struct thread_buffer *thread_buffer,
+                   const struct program *program, const struct hit *hit, uint64_t frame,
+                   struct return_record *record)
+{
+    if (program->role != ROLE_RETURN)
+        return trigger_enter(agent, thread_buffer, program, hit, frame, record);
+    struct outcome met = actions_evaluate(agent, thread_buffer, program, hit, program->condition);
+    return trigger_leave(agent, thread_buffer, program, hit, frame,
+                         met.state == VALUE_OK && met.value);
+}
+
 static enum emitted run_unscoped(struct agent *agent, struct thread_buffer *thread_buffer,
                                  const struct program *program, const struct hit *hit,
                                  uint64_t frame, struct return_record *record)
@@ -43,11 +56,13 @@ static enum emitted run_unscoped(struct agent *agent, struct thread_buffer *thre
     if (ending && program->actions & ACTION_TIME)
         ending->duration_ns = duration_so_far(agent, ending, runtime_ticks(agent));
     // An event is written, and a key is read, in one step with the filter.
-    enum emitted result = program->actions & ACTION_RECORD
-                              ? emit_event(agent, thread_buffer, program, hit, frame, record)
-                          : program->actions & ACTION_TALLY
-                              ? tally_hit(agent, thread_buffer, program, hit, record)
-                              : filter(agent, thread_buffer, program, hit);
+    enum emitted result =
+        program->actions & ACTION_SNAPSHOT
+            ? record_and_trigger(agent, thread_buffer, program, hit, frame, record)
+        : program->actions & ACTION_RECORD
+            ? emit_event(agent, thread_buffer, program, hit, frame, record)
+        : program->actions & ACTION_TALLY ? tally_hit(agent, thread_buffer, program, hit, record)
+                                          : filter(agent, thread_buffer, program, hit);
     if (record)
         record->entry_ticks = program->actions & ACTION_TIME ? runtime_ticks(agent) : 0;
     return result;

@@ -10,6 +10,11 @@ bool buffer_advance(struct agent *agent, struct thread_buffer *thread_buffer, ui
 // Drops the pin that a signal handler set when it interrupted the writer at `cursor`.
 void buffer_unpin(struct thread_buffer *thread_buffer, uint32_t cursor);
 
+// Has a flight recorder spare the thread's newest event, the call's entry, until it is dropped.
+void buffer_keep_entry(const struct agent *agent, const struct thread_buffer *thread_buffer,
+                       struct trigger_call *call);
+void buffer_drop_entry(const struct agent *agent, struct trigger_call *call);
+
 static inline uint32_t buffer_largest_event(const struct agent *agent)
 {
     return agent->settings.buffer_bytes - (uint32_t)sizeof(struct buffer_header) - 1;

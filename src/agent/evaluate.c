@@ -216,6 +216,8 @@ static struct outcome evaluate_leaf(const struct evaluation *evaluation,
                    ? (struct outcome){record->saved[expr->value], record->saved_states[expr->value]}
                    : failed(VALUE_UNAVAILABLE);
     case EXPR_CONTEXT:
+        if (expr->value == CONTEXT_IS_KEPT)
+            return known(record && record->trigger.is_kept);
         if (expr->value == CONTEXT_DURATION)
             return known(record && !(record->id & RAW_DOUBTFUL) ? record->duration_ns
                                                                 : DURATION_UNKNOWN);

@@ -55,6 +55,7 @@ agent_sources = files(
   'thread.c',
   'thread_identity.c',
   'thunk.c',
+  'trigger.c',
   'unwinding.c',
   'withdrawal.c',
   agent_arch / 'heap_copy.S',

@@ -27,4 +27,5 @@ sources += files(
   'tracing.c',
   'tracing_options.c',
   'tracing_run.c',
+  'triggers.c',
 )

@@ -166,6 +166,9 @@ struct error *reading_run(const void *all_settings, const struct operands *opera
         command_say("nothing in the trace matches '%s'", *pattern);
     if (trace.lost && view->is_for_tools)
         command_say("%" PRIu64 " events were lost when the trace was recorded", trace.lost);
+    if (trace.overwritten && view->is_for_tools)
+        command_say("%" PRIu64 " older events were overwritten when the trace was recorded",
+                    trace.overwritten);
     if (trace.untraced_count && !view->tells_untraced)
         command_say("%zu program%s ran untraced in whole or in part; 'graft report' says why",
                     trace.untraced_count,

@@ -138,7 +138,8 @@ const struct command shim_command = {
         "  graft shim --library libsqlite3.so.0 --header sqlite3.h -f 'sqlite3_*' -o libshim.so\n"
         "  GRAFT_OUTPUT=trace LD_PRELOAD=./libshim.so ./app\n",
     .options = options,
-    .refused_options = (const char *const[]){"probe", "sdt", "depth", "under", "prune", NULL},
+    .refused_options =
+        (const char *const[]){"probe", "sdt", "depth", "under", "prune", "snapshot-on", NULL},
     .settings_size = sizeof(struct shim_command_settings),
     .settings_fini = settings_fini,
     .run = run,

@@ -101,7 +101,7 @@ const struct command stat_command = {
                                            {&row_option_group, offsetof(struct counting, rows)},
                                            {&output_options, 0},
                                            {0}},
-    .refused_options = (const char *const[]){"lttng", NULL},
+    .refused_options = (const char *const[]){"lttng", "snapshot-on", "snapshot-rate", NULL},
     .runs_command = true,
     .settings_size = sizeof(struct stat_settings),
     .settings_fini = settings_fini,

@@ -1,6 +1,7 @@
 #include "cli/summary.h"
 
 #include "cli/command.h"
+#include "cli/triggers.h"
 #include "session/session.h"
 #include "session/status.h"
 
@@ -52,13 +53,16 @@ static void print_loss_advice(const struct session_options *options,
     if (totals->kept_unfiltered)
         command_say("%" PRIu64 " long call%s kept before a filter could judge the return",
                     totals->kept_unfiltered, plural_s(totals->kept_unfiltered));
-    if (totals->lost == totals->unwritten)
+    if (totals->overwritten && on_full == ON_FULL_OVERWRITE)
+        command_say("the flight recorder overwrote its oldest events; --num-subbuf keeps more");
+    if (totals->lost == totals->unwritten + totals->overwritten)
         return;
     if (options->feeds_lttng)
         command_say("LTTng-UST cannot take events before it is loaded, under a strict seccomp "
                     "filter, or from a raw clone");
     else if (on_full == ON_FULL_OVERWRITE)
-        command_say("the flight recorder overwrote its oldest events; --num-subbuf keeps more");
+        command_say("the threads ran out of buffers or records; lower --num-subbuf or "
+                    "--subbuf-size, so that more threads can have theirs");
     else if (on_full == ON_FULL_DROP)
         command_say("the buffers ran full; trace less, raise --num-subbuf, or use --on-full wait");
     else
@@ -99,8 +103,11 @@ void summary_print(struct session *session, const struct session_options *option
     command_say("%zu %s%s matched, %zu traced, %zu skipped", matched,
                 summary.site_count ? "probe" : "function", plural_s(matched), traced,
                 summary.skipped->count);
+    if (summary.has_triggers)
+        triggers_summarize(&options->geometry, totals);
     print_loss_advice(options, totals);
     scoped_strbuf line = {0};
+    uint64_t lost = totals->lost - totals->overwritten;
     bool has_counts = !options->feeds_lttng;
     if (has_counts)
         strbuf_format(&line, "%" PRIu64 " call%s, ", totals->calls, plural_s(totals->calls));
@@ -110,8 +117,10 @@ void summary_print(struct session *session, const struct session_options *option
     if (session_outcome(session)->has_given_up_output)
         strbuf_add(&line, "an unknown number of events lost");
     else
-        strbuf_format(&line, "%" PRIu64 " event%s lost", totals->lost, plural_s(totals->lost));
+        strbuf_format(&line, "%" PRIu64 " event%s lost", lost, plural_s(lost));
     strbuf_add(&line, has_counts ? "" : " on the way to LTTng");
+    if (totals->overwritten)
+        strbuf_format(&line, ", %" PRIu64 " overwritten", totals->overwritten);
     add_omissions(&summary, &line);
     if (destination)
         strbuf_format(&line, "; the trace is in %s", destination);

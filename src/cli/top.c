@@ -157,6 +157,7 @@ const struct command top_command = {
                                            {&row_option_group, offsetof(struct counting, rows)},
                                            {&table_options, 0},
                                            {0}},
+    .refused_options = (const char *const[]){"snapshot-on", "snapshot-rate", NULL},
     .runs_command = true,
     .settings_size = sizeof(struct top_command_settings),
     .settings_fini = settings_fini,

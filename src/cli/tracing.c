@@ -1,5 +1,6 @@
 #include "cli/tracing.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "control/address.h"
@@ -73,6 +74,49 @@ static struct error *prepare_kernel(struct tracing *tracing)
     return NULL;
 }
 
+bool tracing_has_triggers(const struct tracing *tracing)
+{
+    size_t count = request_count_triggers(&tracing->request);
+    vec_each (command, &tracing->commands)
+        count += request_count_triggers(&command->request);
+    return count;
+}
+
+static bool chooses_probes(const struct tracing *tracing)
+{
+    bool chooses = request_chooses(&tracing->request) || kernel_is_wanted(&tracing->kernel);
+    vec_each (command, &tracing->commands)
+        chooses |= request_chooses(&command->request);
+    return chooses;
+}
+
+// Chooses the flight recorder for --snapshot-on, and refuses what contradicts that.
+static struct error *prepare_triggers(struct tracing *tracing)
+{
+    enum { DEFAULT_MOST_SNAPSHOTS = 10, DEFAULT_PERIOD_S = 10 };
+    struct buffering *buffering = &tracing->buffering;
+    bool is_given = tracing_has_triggers(tracing);
+    if (is_given && tracing->request.tally)
+        return error_hint(error_usage("stat and top keep no events for --snapshot-on"),
+                          "use 'graft record' or 'graft trace'");
+    if (is_given && buffering->has_on_full && buffering->on_full != ON_FULL_OVERWRITE)
+        return error_hint(
+            error_usage("--snapshot-on needs the flight recorder, which is --on-full overwrite"),
+            "leave --on-full out; or keep only the slow or failing calls, with -f in its place");
+    if (is_given) {
+        buffering->on_full = ON_FULL_OVERWRITE;
+        tracing->request.keeps_default = !chooses_probes(tracing);
+    }
+    bool may_get_some = tracing->session_name && buffering->on_full == ON_FULL_OVERWRITE;
+    if (buffering->most_snapshots && !is_given && !may_get_some)
+        return error_usage("--snapshot-rate needs --snapshot-on");
+    if (!buffering->most_snapshots) {
+        buffering->most_snapshots = DEFAULT_MOST_SNAPSHOTS;
+        buffering->snapshot_period_ns = DEFAULT_PERIOD_S * NS_PER_S;
+    }
+    return NULL;
+}
+
 // Without a command or -p.
 static bool may_find_processes(const struct tracing *tracing)
 {
@@ -96,6 +140,7 @@ struct error *tracing_prepare(struct tracing *tracing, const struct operands *op
         TRY(script_read(where->script, &tracing->commands));
     tracing->request.has_no_default |=
         tracing->session_name || session_commands_have(&tracing->commands, COMMAND_ENABLE_EVENT);
+    TRY(prepare_triggers(tracing));
     if (tracing->session_name) {
         TRY(address_check_name(tracing->session_name));
         TRY(server_new(tracing->session_name, &tracing->server));

@@ -20,6 +20,8 @@ struct buffering {
     bool has_on_full;
     enum on_full on_full;
     uint32_t buffer_bytes, spare_buffers; // 0 for the default
+    uint32_t most_snapshots;              // in any `snapshot_period_ns`; 0 for the default
+    uint64_t snapshot_period_ns;
 };
 
 struct tracing {
@@ -51,6 +53,9 @@ void tracing_fini(struct tracing *tracing);
 // here on `status` is what a failure should exit with.
 MUST_USE struct error *tracing_prepare(struct tracing *tracing, const struct operands *operands,
                                        int *status);
+
+// Whether the command line or its script has --snapshot-on.
+bool tracing_has_triggers(const struct tracing *tracing);
 
 // Refuses a command that can't be run, and sets `status` for that.
 MUST_USE struct error *tracing_check_program(const char *command, int *status);

@@ -1,6 +1,7 @@
 // The options that say which processes and threads to trace, and how to buffer their events.
 #include "cli/tracing.h"
 
+#include <ctype.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -78,6 +79,22 @@ static struct error *set_buffer_count(void *settings, const char *value)
     return NULL;
 }
 
+static struct error *set_snapshot_rate(void *settings, const char *value)
+{
+    struct buffering *buffering = settings;
+    const char *slash = strchr(value, '/');
+    if (!slash)
+        return error_hint(error_usage("'%s' is not N/TIME", value), "give a rate such as 5/1m");
+    scoped_free char *number = xformat("%.*s", (int)(slash - value), value);
+    uint64_t count;
+    TRY(options_number(number, 1, TRIGGER_SLOTS, &count));
+    buffering->most_snapshots = (uint32_t)count;
+    // A bare unit stands for one of it.
+    scoped_free char *period =
+        xformat("%s%s", isalpha((unsigned char)slash[1]) ? "1" : "", slash + 1);
+    return options_duration(period, &buffering->snapshot_period_ns);
+}
+
 static const struct option_row buffering_rows[] = {
     {"on-full", 0, "wait|drop|overwrite",
      "What a thread does with no buffer left (a command waits, others drop)", set_on_full, 0},
@@ -85,6 +102,8 @@ static const struct option_row buffering_rows[] = {
     {"num-subbuf", 0, "N",
      "Spare buffers that a process's threads share (128); to overwrite, for each (4)",
      set_buffer_count, 0},
+    {"snapshot-rate", 0, "N/TIME", "Let --snapshot-on take at most N in any TIME (10/10s)",
+     set_snapshot_rate, 0},
     {0},
 };
 

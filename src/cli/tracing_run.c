@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/messages.h"
 #include "cli/summary.h"
+#include "cli/triggers.h"
 #include "control/signals.h"
 #include "control/status.h"
 #include "session/apply.h"
@@ -23,8 +24,10 @@ static struct session_options make_options(const struct tracing *tracing,
         .on_full = tracing->command.count ? ON_FULL_WAIT : ON_FULL_DROP,
         .buffer_bytes = buffering->buffer_bytes ? buffering->buffer_bytes : BUFFER_BYTES,
         .spare_buffers = buffering->spare_buffers,
+        .most_snapshots = buffering->most_snapshots,
+        .snapshot_period_ns = buffering->snapshot_period_ns,
     };
-    if (buffering->has_on_full)
+    if (buffering->has_on_full || tracing_has_triggers(tracing))
         geometry.on_full = buffering->on_full;
     if (!geometry.spare_buffers)
         geometry.spare_buffers =
@@ -45,6 +48,7 @@ static struct session_options make_options(const struct tracing *tracing,
         .geometry = geometry,
         .flush_interval_ns = (run->is_live_view ? 25 : 100) * (uint64_t)NS_PER_MS,
         .tally_interval_ns = run->tally_interval_ns,
+        .announce_snapshot = triggers_announce,
     };
 }
 

@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "consumer/kernel_events.h"
 #include "consumer/load_tracking.h"
+#include "consumer/snapshots.h"
 #include "consumer/sweep.h"
 
 #include <errno.h>
@@ -60,6 +61,7 @@ struct consumer {
     struct packetizer packetizer;
     struct map readers; // a shared pool -> its reader
     struct thread_predicate *thread_filter;
+    struct snapshots snapshots;
     uint64_t jobs_taken_ns;                      // it knows of every pool that had an event by then
     uint64_t interval_start_ns, interval_due_ns; // of the tallies; 0 before the first pool
 
@@ -69,6 +71,7 @@ struct consumer {
     struct job_queue jobs;
     uint64_t jobs_given, jobs_done;
     vec(struct shared_pool *) drained;
+    struct snapshot_notes snapshot_notes;
     struct event_totals totals;
     const struct error *sink_error;
     uint64_t turn_ns; // when it last began a turn of its loop
@@ -124,6 +127,8 @@ void consumer_free(struct consumer *consumer)
     job_queue_fini(&consumer->jobs);
     map_fini(&consumer->readers);
     vec_fini(&consumer->drained);
+    vec_fini(&consumer->snapshots.notes);
+    vec_fini(&consumer->snapshot_notes);
     if (consumer->thread_filter)
         thread_predicate_free(consumer->thread_filter);
     if (consumer->kernel_events)
@@ -143,8 +148,11 @@ static void sweep_kernel(struct consumer *consumer, enum sweep sweep)
 static void flush(struct consumer *consumer, enum sweep sweep)
 {
     struct packetizer *packetizer = &consumer->packetizer;
-    map_each (entry, &consumer->readers)
+    map_each (entry, &consumer->readers) {
+        snapshots_serve(&consumer->snapshots, entry->value, &consumer->readers, packetizer,
+                        sweep == SWEEP_LAST);
         sweep_pool(entry->value, packetizer, sweep);
+    }
     sweep_kernel(consumer, sweep);
     load_tracking_purge(&consumer->readers, packetizer);
     if (!packetizer->sink_error)
@@ -182,6 +190,7 @@ static void end_interval(struct consumer *consumer, uint64_t end_ns, bool is_las
 static void remove_pool(struct consumer *consumer, struct shared_pool *pool)
 {
     struct pool_reader *reader = map_remove(&consumer->readers, (uintptr_t)pool);
+    snapshots_serve(&consumer->snapshots, reader, &consumer->readers, &consumer->packetizer, true);
     sweep_pool(reader, &consumer->packetizer, SWEEP_LAST);
     load_tracking_leave_pool(reader, &consumer->packetizer);
     sweep_reader_free(reader);
@@ -236,7 +245,11 @@ static void publish(struct consumer *consumer, size_t done_count, bool has_ended
 {
     HOLD_LOCK(&consumer->lock);
     bool is_news = (done_count && consumer->drained.count) || has_ended ||
-                   consumer->sink_error != consumer->packetizer.sink_error;
+                   consumer->sink_error != consumer->packetizer.sink_error ||
+                   consumer->snapshots.notes.count;
+    vec_each (note, &consumer->snapshots.notes)
+        vec_push(&consumer->snapshot_notes, *note);
+    consumer->snapshots.notes.count = 0;
     consumer->totals = consumer->packetizer.totals;
     consumer->sink_error = consumer->packetizer.sink_error;
     consumer->jobs_done += done_count;
@@ -262,6 +275,8 @@ static bool run_jobs(struct consumer *consumer, uint64_t sleep_ns)
     vec_each (job, &jobs)
         run_job(consumer, job);
     bool is_over = jobs.count && vec_last(&jobs)->kind == JOB_STOP;
+    if (consumer->snapshots.notes.count && !is_over)
+        flush(consumer, SWEEP_ALL); // a snapshot can be read by the time that it is announced
     publish(consumer, jobs.count, is_over);
     return is_over;
 }
@@ -281,6 +296,8 @@ static size_t sweep_full_buffers(struct consumer *consumer, uint64_t *rest_ns)
             eventfd_write(consumer->wake_fd, 1);
         }
         reader->requests = requests;
+        snapshots_serve(&consumer->snapshots, reader, &consumer->readers, &consumer->packetizer,
+                        false);
         size_t freed = sweep_pool(reader, &consumer->packetizer, SWEEP_FULL_BUFFERS);
         size_t share = freed * 64 / reader->geometry.spare_buffers;
         load = share > load ? share : load;
@@ -487,6 +504,17 @@ bool consumer_has_done(struct consumer *consumer, uint64_t job)
 {
     HOLD_LOCK(&consumer->lock);
     return consumer->jobs_done >= job;
+}
+
+bool consumer_take_snapshot_note(struct consumer *consumer, struct snapshot_note *note)
+{
+    HOLD_LOCK(&consumer->lock);
+    struct snapshot_notes *notes = &consumer->snapshot_notes;
+    if (!notes->count)
+        return false;
+    *note = notes->items[0];
+    memmove(notes->items, notes->items + 1, --notes->count * sizeof *note);
+    return true;
 }
 
 struct event_totals consumer_totals(struct consumer *consumer)

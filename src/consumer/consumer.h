@@ -37,8 +37,8 @@ MUST_USE struct error *consumer_start(struct consumer *consumer);
 void consumer_stop(struct consumer *consumer, bool finishes_sink);
 bool consumer_has_stopped(struct consumer *consumer);
 
-// An eventfd. It is signalled when a mailbox is filled, a pool is drained, the sink fails or the
-// thread ends.
+// An eventfd. It is signalled when a mailbox is filled, a pool is drained, a trigger's snapshot is
+// written, the sink fails or the thread ends.
 int consumer_wake_fd(const struct consumer *consumer);
 // Has it look at the mailboxes more often for a while.
 void consumer_expect_request(struct consumer *consumer);
@@ -77,6 +77,9 @@ void consumer_note_live(struct consumer *consumer, uint64_t now_ns);
 // number of that job.
 uint64_t consumer_flush(struct consumer *consumer, bool is_snapshot);
 bool consumer_has_done(struct consumer *consumer, uint64_t job);
+
+// Gives the oldest snapshot of a trigger that has not been asked for yet, if there is one.
+bool consumer_take_snapshot_note(struct consumer *consumer, struct snapshot_note *note);
 
 // As of the end of its last sweep.
 struct event_totals consumer_totals(struct consumer *consumer);

@@ -15,7 +15,7 @@ struct held_event {
     uint32_t depth;                 // of its call there
     uint32_t size;
     uint64_t time_ns;
-    uint64_t lost; // just before it
+    struct loss loss; // just before it
     uint8_t bytes[];
 };
 
@@ -33,7 +33,7 @@ void go_runs_fini(struct go_runs *runs)
 
 static struct go_run *open_run(struct go_runs *runs)
 {
-    if (!runs->count || vec_last(runs)->lost)
+    if (!runs->count || vec_last(runs)->loss.count)
         vec_push(runs, (struct go_run){0});
     return vec_last(runs);
 }
@@ -84,11 +84,10 @@ bool goroutine_filter_gather(struct goroutine_filter *call_filter,
     return true;
 }
 
-void goroutine_filter_gather_loss(struct goroutine_queue *thread_buffer, uint64_t count,
-                                  bool is_overwritten)
+void goroutine_filter_gather_loss(struct goroutine_queue *thread_buffer, struct loss loss)
 {
-    open_run(&thread_buffer->gathered)->lost = count;
-    thread_buffer->is_after_overwriting |= is_overwritten;
+    open_run(&thread_buffer->gathered)->loss = loss;
+    thread_buffer->is_after_overwriting |= loss.overwritten != 0;
 }
 
 static struct held_event *hold(struct goroutine_filter *call_filter,
@@ -100,8 +99,8 @@ static struct held_event *hold(struct goroutine_filter *call_filter,
                                 .thread_buffer = thread_buffer,
                                 .size = size,
                                 .time_ns = time_ns,
-                                .lost = thread_buffer->cut};
-    thread_buffer->cut = 0;
+                                .loss = thread_buffer->cut};
+    thread_buffer->cut = (struct loss){0};
     if (size)
         memcpy(held->bytes, raw, size);
     *(call_filter->newest ? &call_filter->newest->newer : &call_filter->oldest) = held;
@@ -122,7 +121,7 @@ static void let_go(struct goroutine_filter *call_filter, struct held_event *held
 static void settle(struct stack_filter *stack_filter, const struct filtered_call *call)
 {
     call->held->caller = NULL;
-    if (call->fate == FATE_DROPPED && call->held->lost) {
+    if (call->fate == FATE_DROPPED && call->held->loss.count) {
         ((struct goroutine_calls *)stack_filter)->call_filter->held_bytes -= call->held->size;
         call->held->size = 0;
     } else if (call->fate == FATE_DROPPED) {
@@ -143,8 +142,8 @@ static void pass_on(struct goroutine_filter *call_filter, struct packetizer *pac
             packetizer->totals.kept_unfiltered += !is_due;
             call->fate = FATE_KEPT;
         }
-        if (held->lost)
-            open_run(&held->thread_buffer->passed)->lost = held->lost;
+        if (held->loss.count)
+            open_run(&held->thread_buffer->passed)->loss = held->loss;
         if (held->size)
             strbuf_add_bytes(&open_run(&held->thread_buffer->passed)->events, held->bytes,
                              held->size);
@@ -208,6 +207,12 @@ static void judge(struct goroutine_filter *call_filter, struct goroutine_queue *
     call_filter->spare = calls;
 }
 
+static void add_cut(struct goroutine_queue *thread_buffer, struct loss loss)
+{
+    thread_buffer->cut.count += loss.count;
+    thread_buffer->cut.overwritten += loss.overwritten;
+}
+
 // A thread buffer's next event.
 struct front {
     struct goroutine_queue *thread_buffer;
@@ -227,10 +232,10 @@ static bool find_front(struct goroutine_filter *call_filter, struct packetizer *
         front->raw = (const uint8_t *)strbuf_text(&run->events) + thread_buffer->judged_bytes;
         if (packetizer_read(packetizer, &call_filter->segment, front->raw, left, &front->timed))
             return front->timed.time_ns < until_ns;
-        if (run->lost)
+        if (run->loss.count)
             pass_on(call_filter, packetizer,
                     UINT64_MAX); // the returns that would decide may be gone
-        thread_buffer->cut += run->lost;
+        add_cut(thread_buffer, run->loss);
     }
     return false;
 }
@@ -239,13 +244,13 @@ static bool find_front(struct goroutine_filter *call_filter, struct packetizer *
 static void tidy(struct goroutine_filter *call_filter, struct goroutine_queue *thread_buffer,
                  uint64_t now_ns)
 {
-    if (thread_buffer->cut)
+    if (thread_buffer->cut.count)
         hold(call_filter, thread_buffer, now_ns, NULL, 0);
     struct go_runs left = {0};
     for (size_t i = thread_buffer->judged_runs; i < thread_buffer->gathered.count;
          i++, thread_buffer->judged_bytes = 0) {
         const struct go_run *run = &thread_buffer->gathered.items[i];
-        vec_push(&left, (struct go_run){.lost = run->lost});
+        vec_push(&left, (struct go_run){.loss = run->loss});
         strbuf_add_bytes(&vec_last(&left)->events,
                          strbuf_text(&run->events) + thread_buffer->judged_bytes,
                          run->events.length - thread_buffer->judged_bytes);
@@ -297,7 +302,7 @@ void goroutine_filter_judge(struct goroutine_filter *call_filter, struct packeti
         if (!timed->goroutine)
             hold(call_filter, front->thread_buffer, timed->time_ns, front->raw, timed->size);
         else if (timed->time_ns < whole_from_ns)
-            front->thread_buffer->cut++;
+            add_cut(front->thread_buffer, (struct loss){1, 1});
         else
             judge(call_filter, front->thread_buffer, timed, front->raw);
         if (call_filter->goroutines.count > MOST_GOROUTINES)

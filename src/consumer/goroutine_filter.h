@@ -10,10 +10,14 @@
 #include "base/strbuf.h"
 #include "consumer/stack_filter.h"
 
+struct loss {
+    uint64_t count, overwritten; // the second is a part of the first
+};
+
 // Events of a thread buffer, and then a loss.
 struct go_run {
     struct strbuf events;
-    uint64_t lost;
+    struct loss loss;
 };
 
 struct go_runs {
@@ -27,7 +31,7 @@ struct goroutine_queue {
     size_t judged_runs, judged_bytes; // of those, and of the next one
     size_t held_count;
     struct go_runs passed;   // for the thread buffer's reader to take
-    uint64_t cut;            // events that are missing after the last one held
+    struct loss cut;         // events that are missing after the last one held
     uint64_t overwritten_ns; // the time of its first event after any that were overwritten
     bool is_after_overwriting;
 };
@@ -62,8 +66,7 @@ bool goroutine_filter_gather(struct goroutine_filter *call_filter,
                              struct goroutine_queue *thread_buffer, struct packetizer *packetizer,
                              const uint8_t *oldest, const uint8_t *raw, size_t size,
                              uint64_t *count);
-void goroutine_filter_gather_loss(struct goroutine_queue *thread_buffer, uint64_t count,
-                                  bool is_overwritten);
+void goroutine_filter_gather_loss(struct goroutine_queue *thread_buffer, struct loss loss);
 
 // All events before `until_ns` have been gathered. For UINT64_MAX it keeps all open calls.
 void goroutine_filter_judge(struct goroutine_filter *call_filter, struct packetizer *packetizer,

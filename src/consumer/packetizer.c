@@ -153,6 +153,7 @@ static void send(struct packetizer *packetizer)
     if (!packetizer->sink_error)
         packetizer_check(packetizer, packetizer->sink->ops->write(packetizer->sink, packet));
     packetizer->totals.lost += packet->lost;
+    packetizer->totals.overwritten += packetizer->sink_error ? 0 : packet->overwritten;
     packetizer->totals.unwritten += packetizer->sink_error ? packet->event_count + packet->lost : 0;
     packetizer->totals.events += packetizer->sink_error ? 0 : packet->event_count;
     packetizer->totals.calls += packetizer->sink_error ? 0 : packetizer->calls;
@@ -312,8 +313,23 @@ void packetizer_add_loss(struct packetizer *packetizer, uint64_t count)
     packetizer->packet.lost += count;
 }
 
+void packetizer_add_overwritten(struct packetizer *packetizer, uint64_t count)
+{
+    packetizer_add_loss(packetizer, count);
+    packetizer->packet.overwritten += count;
+}
+
 uint64_t packetizer_end(struct packetizer *packetizer)
 {
     send(packetizer);
     return packetizer->floor_ns - 1;
+}
+
+void packetizer_mark_snapshot(struct packetizer *packetizer, struct thread_ids thread,
+                              uint64_t time_ns)
+{
+    struct packet mark = {
+        .thread = thread, .begin_ns = time_ns, .end_ns = time_ns, .is_snapshot = true};
+    if (!packetizer->sink_error)
+        packetizer_check(packetizer, packetizer->sink->ops->write(packetizer->sink, &mark));
 }

@@ -54,6 +54,8 @@ bool packetizer_add(struct packetizer *packetizer, const uint8_t *raw, size_t si
 void packetizer_add_kernel(struct packetizer *packetizer, const struct event_class *class,
                            uint64_t time_ns, const uint8_t *payload, size_t size);
 void packetizer_add_loss(struct packetizer *packetizer, uint64_t count);
+// The same, for events that a flight recorder has overwritten.
+void packetizer_add_overwritten(struct packetizer *packetizer, uint64_t count);
 // Returns the new `last_ns`.
 uint64_t packetizer_end(struct packetizer *packetizer);
 
@@ -73,6 +75,10 @@ void packetizer_name_values(struct packetizer *packetizer, int32_t pid,
 uint64_t packetizer_time_ns(struct packetizer *packetizer, uint64_t ticks);
 // Call it after each change to the symbolizer's address spaces.
 void packetizer_tell_unloads(struct packetizer *packetizer);
+
+// Tells the sink that a call of that thread has just triggered a snapshot.
+void packetizer_mark_snapshot(struct packetizer *packetizer, struct thread_ids thread,
+                              uint64_t time_ns);
 
 // Reads the header of the event at `raw`. Returns its class, or NULL if it makes no sense.
 static inline const struct raw_class *packetizer_peek(const struct packetizer *packetizer,

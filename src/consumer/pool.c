@@ -75,6 +75,8 @@ struct error *shared_pool_new(pid_t pid, pid_t tid, int remote_fd,
     madvise(memory, pool_bytes(geometry), MADV_DONTFORK);
     memory->canary = POOL_CANARY;
     memory->buffer_limit = geometry->spare_buffers;
+    memory->triggers.most = geometry->most_snapshots;
+    memory->triggers.period_ns = geometry->snapshot_period_ns;
 
     *pool = xcalloc(1, sizeof **pool);
     **pool = (struct shared_pool){.fd = take_fd(&fd),

@@ -19,7 +19,9 @@ struct pool_geometry {
     uint32_t buffer_bytes, buffer_count;
     uint32_t spare_buffers; // beyond one for each thread
     enum on_full on_full;
-    uint32_t tally_bytes; // of the chunks of abi/tally.h, or 0
+    uint32_t tally_bytes;    // of the chunks of abi/tally.h, or 0
+    uint32_t most_snapshots; // that triggers may take in any `snapshot_period_ns`
+    uint64_t snapshot_period_ns;
 };
 
 struct shared_pool {

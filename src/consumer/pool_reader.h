@@ -54,5 +54,9 @@ struct pool_reader {
     uint32_t buffer_limit;
     uint32_t unannounced; // sub-buffers that are free, and that no thread was woken for
     bool is_damaged;
-    pid_t exec_pid; // a process whose next packet is the first of a new program, or 0
+    uint64_t until_ticks;    // while a trigger's snapshot is taken: when it fired; else 0
+    uint32_t saved_triggers; // these three are consumer/snapshots.c's
+    uint64_t suppressed_triggers;
+    uint64_t trigger_seen_ns; // when it first saw a trigger that is still being described, or 0
+    pid_t exec_pid;           // a process whose next packet is the first of a new program, or 0
 };

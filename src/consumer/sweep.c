@@ -150,7 +150,7 @@ static size_t drain_together(struct pool_reader *reader, struct packetizer *pack
     }
     if (sweep_is_outdated(packetizer, sweep))
         return freed; // some were not read
-    bool is_last = sweep == SWEEP_LAST || reader->is_damaged;
+    bool is_last = sweep == SWEEP_LAST || reader->until_ticks || reader->is_damaged;
     struct segment segment;
     if (is_filtered && (is_last || clock_sync_find(&packetizer->clock_sync, start_ticks, &segment)))
         goroutine_filter_judge(&reader->goroutine_filter, packetizer,
@@ -209,7 +209,9 @@ static size_t sweep_once(struct pool_reader *reader, struct packetizer *packetiz
         bool is_held = thread_buffer->go && !goroutine_queue_is_empty(thread_buffer->go);
         if (keeps_events) {
             // It remembers only so many threads that have ended.
-            is_over = thread_buffer->is_dead && !is_held && dead > DEAD_THREAD_BUFFERS_KEPT;
+            is_over = thread_buffer->is_dead && !is_held && dead > DEAD_THREAD_BUFFERS_KEPT &&
+                      __atomic_load_n(&reader->pool->triggers.fired, __ATOMIC_RELAXED) ==
+                          reader->saved_triggers;
             dead -= is_over;
             if (is_read && is_over)
                 thread_buffer_discard(reader, thread_buffer, packetizer);

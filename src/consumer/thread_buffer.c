@@ -1,78 +1,13 @@
 #include "consumer/thread_buffer.h"
 
 #include "base/clock.h"
-
-#include <string.h>
-
-// The events in one buffer.
-struct buffer_span {
-    struct buffer_header header;
-    uint32_t start, end; // of the buffer, and of its events
-    uint8_t *copy;       // from the buffer's start, if the thread may be overwriting it
-};
-
-struct spans {
-    VEC_OF(struct buffer_span); // newest first
-};
-
-static void spans_fini(struct spans *spans)
-{
-    vec_each (span, spans)
-        free(span->copy);
-    vec_fini(spans);
-}
-#define scoped_spans __attribute__((cleanup(spans_fini))) struct spans
+#include "consumer/chain.h"
 
 void thread_buffer_reader_fini(struct thread_buffer_reader *thread_buffer)
 {
     vec_fini(&thread_buffer->pinned);
     call_filter_fini(&thread_buffer->call_filter);
     tally_reader_fini(&thread_buffer->tallies);
-}
-
-static uint32_t start_of(const struct pool_reader *reader, uint32_t offset)
-{
-    return offset & ~(reader->geometry.buffer_bytes - 1);
-}
-
-static struct buffer_header read_header(const struct pool_reader *reader, uint32_t start)
-{
-    __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    return *(const volatile struct buffer_header *)(reader->pool->buffers + start);
-}
-
-// Walks back from the cursor to what has been read, or with `is_whole` as far as the chain goes. A
-// flight recorder's chain may end, or be cut off, at any buffer.
-static bool find_spans(const struct pool_reader *reader,
-                       const struct thread_buffer_reader *thread_buffer, bool is_whole,
-                       struct spans *spans)
-{
-    bool may_break = reader->geometry.on_full == ON_FULL_OVERWRITE;
-    // Pairs with the agent's buffer_commit().
-    uint32_t end =
-        (uint32_t)__atomic_load_n(&thread_buffer->thread_buffer->cursor, __ATOMIC_ACQUIRE);
-    while (end != CURSOR_NONE) {
-        struct buffer_span span = {.start = start_of(reader, end), .end = end};
-        if (end / reader->geometry.buffer_bytes >= reader->geometry.buffer_count ||
-            end - span.start < sizeof span.header || spans->count >= reader->geometry.buffer_count)
-            return false;
-        span.header = read_header(reader, span.start);
-        if (spans->count && span.header.sequence + 1 != vec_last(spans)->header.sequence)
-            return may_break;
-        if (may_break && !thread_buffer->is_dead) {
-            span.copy = memcpy(xrealloc(NULL, end - span.start, 1),
-                               reader->pool->buffers + span.start, end - span.start);
-            if (read_header(reader, span.start).sequence != span.header.sequence) {
-                free(span.copy);
-                return true;
-            }
-        }
-        vec_push(spans, span);
-        if (!is_whole && thread_buffer->position && span.header.sequence == thread_buffer->sequence)
-            return thread_buffer->position >= span.start && thread_buffer->position <= end;
-        end = span.header.previous_end;
-    }
-    return may_break || is_whole || !thread_buffer->position;
 }
 
 static void free_buffer(struct pool_reader *reader, uint32_t start)
@@ -102,7 +37,7 @@ static bool is_pinned(const struct pool_reader *reader,
 {
     for (int i = 0; i < THREAD_BUFFER_PINS; i++) {
         uint32_t pin = __atomic_load_n(&thread_buffer->thread_buffer->pins[i], __ATOMIC_ACQUIRE);
-        if (pin && start_of(reader, pin) == start)
+        if (pin && chain_start_of(reader, pin) == start)
             return true;
     }
     return false;
@@ -120,11 +55,12 @@ static void free_unpinned(struct pool_reader *reader, struct thread_buffer_reade
 }
 
 static void add_loss(struct thread_buffer_reader *thread_buffer, struct packetizer *packetizer,
-                     uint64_t count)
+                     struct loss loss)
 {
     call_filter_expire(&thread_buffer->call_filter, packetizer,
                        UINT64_MAX); // the returns that would decide may be gone
-    packetizer_add_loss(packetizer, count);
+    packetizer_add_loss(packetizer, loss.count - loss.overwritten);
+    packetizer_add_overwritten(packetizer, loss.overwritten);
 }
 
 static bool add_events(struct thread_buffer_reader *thread_buffer, struct packetizer *packetizer,
@@ -163,13 +99,14 @@ static bool account(struct thread_buffer_reader *thread_buffer, struct packetize
 {
     if (total <= *accounted)
         return true;
-    bool is_overwritten = accounted == &thread_buffer->events;
+    struct loss loss = {.count = total - *accounted};
+    loss.overwritten = accounted == &thread_buffer->events ? loss.count : 0;
     if (!thread_buffer_is_plausible(total, *accounted))
         return false;
     if (thread_buffer->go)
-        goroutine_filter_gather_loss(thread_buffer->go, total - *accounted, is_overwritten);
+        goroutine_filter_gather_loss(thread_buffer->go, loss);
     else
-        add_loss(thread_buffer, packetizer, total - *accounted);
+        add_loss(thread_buffer, packetizer, loss);
     *accounted = total;
     return true;
 }
@@ -204,7 +141,7 @@ bool thread_buffer_has_full(const struct pool_reader *reader,
         (uint32_t)__atomic_load_n(&thread_buffer->thread_buffer->cursor, __ATOMIC_RELAXED);
     return cursor != CURSOR_NONE &&
            (!thread_buffer->position ||
-            start_of(reader, cursor) != start_of(reader, thread_buffer->position));
+            chain_start_of(reader, cursor) != chain_start_of(reader, thread_buffer->position));
 }
 
 size_t thread_buffer_drain(struct pool_reader *reader, struct thread_buffer_reader *thread_buffer,
@@ -215,12 +152,16 @@ size_t thread_buffer_drain(struct pool_reader *reader, struct thread_buffer_read
         return 0;
 
     // Both before the cursor, so that they hold for the moment after the last event read.
-    uint64_t now_ns = sweep == SWEEP_LAST ? UINT64_MAX : clock_now_ns();
+    // A snapshot cannot wait for the returns that would decide about the calls that are open.
+    uint64_t now_ns = sweep == SWEEP_LAST || reader->until_ticks ? UINT64_MAX : clock_now_ns();
     uint64_t lost = __atomic_load_n(&thread_buffer->thread_buffer->lost, __ATOMIC_ACQUIRE);
-    scoped_spans spans = {0};
-    bool is_sound = find_spans(reader, thread_buffer, false, &spans);
+    scoped_buffer_spans spans = {0};
+    bool is_sound = chain_find_spans(reader, thread_buffer, false, &spans);
     if (sweep_is_outdated(packetizer, sweep))
         return 0;
+    bool is_cut = is_sound && reader->until_ticks && !thread_buffer->is_dead;
+    if (is_cut)
+        chain_cut_spans(reader, thread_buffer, packetizer, &spans);
     size_t freed = 0;
     begin_packets(reader, thread_buffer, packetizer);
     for (size_t i = spans.count; is_sound && i--;) {
@@ -236,7 +177,7 @@ size_t thread_buffer_drain(struct pool_reader *reader, struct thread_buffer_read
     if (is_sound && sweep != SWEEP_FULL_BUFFERS) {
         if (!thread_buffer->go)
             call_filter_expire(&thread_buffer->call_filter, packetizer, now_ns);
-        is_sound = account(thread_buffer, packetizer, &thread_buffer->lost, lost);
+        is_sound = is_cut || account(thread_buffer, packetizer, &thread_buffer->lost, lost);
     }
     free_unpinned(reader, thread_buffer);
     end_packets(reader, thread_buffer, packetizer);
@@ -253,22 +194,23 @@ void thread_buffer_take_passed(struct pool_reader *reader,
         const uint8_t *raw = (const uint8_t *)strbuf_text(&run->events);
         reader->is_damaged |=
             !add_events(thread_buffer, packetizer, raw, raw, run->events.length, &(uint64_t){0});
-        if (run->lost)
-            add_loss(thread_buffer, packetizer, run->lost);
+        if (run->loss.count)
+            add_loss(thread_buffer, packetizer, run->loss);
     }
     go_runs_fini(&thread_buffer->go->passed);
     bool is_over = thread_buffer->is_dead && goroutine_queue_is_empty(thread_buffer->go);
     call_filter_expire(&thread_buffer->call_filter, packetizer,
-                       is_over ? UINT64_MAX : reader->goroutine_filter.passed_ns);
+                       is_over || reader->until_ticks ? UINT64_MAX
+                                                      : reader->goroutine_filter.passed_ns);
     end_packets(reader, thread_buffer, packetizer);
 }
 
 void thread_buffer_discard(struct pool_reader *reader, struct thread_buffer_reader *thread_buffer,
                            struct packetizer *packetizer)
 {
-    scoped_spans spans = {0};
+    scoped_buffer_spans spans = {0};
     uint64_t total = 0;
-    if (find_spans(reader, thread_buffer, false, &spans) && spans.count) {
+    if (chain_find_spans(reader, thread_buffer, false, &spans) && spans.count) {
         const struct buffer_span *last = &spans.items[0];
         total = last->header.preceding;
         struct raw_event event;
@@ -289,8 +231,8 @@ void thread_buffer_discard(struct pool_reader *reader, struct thread_buffer_read
 void thread_buffer_free_chain(struct pool_reader *reader,
                               struct thread_buffer_reader *thread_buffer)
 {
-    scoped_spans spans = {0};
-    find_spans(reader, thread_buffer, reader->geometry.on_full == ON_FULL_OVERWRITE, &spans);
+    scoped_buffer_spans spans = {0};
+    chain_find_spans(reader, thread_buffer, reader->geometry.on_full == ON_FULL_OVERWRITE, &spans);
     vec_each (span, &spans)
         free_buffer(reader, span->start);
     free_unpinned(reader, thread_buffer);

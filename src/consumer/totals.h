@@ -5,6 +5,19 @@
 
 struct event_totals {
     uint64_t calls, events, lost;
-    uint64_t unwritten;       // those of the lost that the sink never learnt of
-    uint64_t kept_unfiltered; // entries that were kept before their return could be judged
+    uint64_t overwritten;           // those of the lost that made way for newer ones
+    uint64_t unwritten;             // those of the lost that the sink never learnt of
+    uint64_t kept_unfiltered;       // entries that were kept before their return could be judged
+    uint64_t snapshots, suppressed; // the triggers that were served, and those beyond the rate
+    uint64_t longest_candidate_ns;  // of the calls that were put to a trigger's condition
+};
+
+// A snapshot that a trigger has caused.
+struct snapshot_note {
+    uint64_t number, time_ns;
+    uint64_t events;
+    const char *function; // NULL if the thread never said, and the rest is then unknown too
+    const char *filters;  // NULL if the condition has none
+    uint64_t duration_ns; // or DURATION_UNKNOWN
+    int32_t tid;
 };

@@ -179,8 +179,9 @@ static struct error *check_enable(struct session_command *command)
                           "for example: enable-event parse -u --function parse_request");
     TRY(check_event_name(command->events.items[0]));
     if (!request->selectors.count)
-        return error_hint(error_usage("event '%s' has no probe", command->events.items[0]),
-                          "give --function, --libcalls, --probe, --sdt or --userspace-probe");
+        return error_hint(
+            error_usage("event '%s' has no probe", command->events.items[0]),
+            "give --function, --libcalls, --probe, --sdt, --userspace-probe or --snapshot-on");
     vec_each (selector, &request->selectors) {
         if (selector->kind == SELECTOR_FUNCTION)
             TRY(check_pattern(&command->arena, selector->text));

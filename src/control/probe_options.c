@@ -23,6 +23,12 @@ static struct error *add_function(void *request, const char *value)
     return add_selector(request, SELECTOR_FUNCTION, value);
 }
 
+static struct error *add_trigger(void *request, const char *value)
+{
+    request_add(request, SELECTOR_FUNCTION, value)->is_trigger = true;
+    return NULL;
+}
+
 static struct error *add_whitelist(void *request, const char *value)
 {
     return add_selector(request, SELECTOR_WHITELIST, value);
@@ -200,6 +206,9 @@ static const struct option_row rows[] = {
     {"until", 0, "PLACE", "Time a span from the --probe or --sdt before it to this one", set_until,
      0},
     {"key", 0, "EXPR", "Pair that span's ends by this value, across threads", add_key, 0},
+    {"snapshot-on", 0, "[OBJECT:]PATTERN",
+     "Write the flight recorder when such a call returns, if --slower-than and --filter hold",
+     add_trigger, 0},
     {"args", 0, "none|values|full", "Record no arguments, follow no pointers, or all (the default)",
      set_args, 0},
     {"inlined", 0, NULL, "Also record the entries of inlined copies", set_inlined, 0},

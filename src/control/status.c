@@ -51,7 +51,13 @@ static void describe_totals(const struct session_status *status, struct strbuf *
         strbuf_format(text,
                       "Written: %" PRIu64 " call%s, %" PRIu64 " event%s in all, %" PRIu64 " lost\n",
                       totals->calls, plural_s(totals->calls), totals->events,
-                      plural_s(totals->events), totals->lost);
+                      plural_s(totals->events), totals->lost - totals->overwritten);
+    if (totals->overwritten)
+        strbuf_format(text, "Overwritten: %" PRIu64 " event%s\n", totals->overwritten,
+                      plural_s(totals->overwritten));
+    if (status->has_triggers)
+        strbuf_format(text, "Snapshots: %" PRIu64 " triggered, %" PRIu64 " suppressed\n",
+                      totals->snapshots, totals->suppressed);
     if (status->is_output_behind)
         strbuf_add(text, "The output is slow or blocked, so these counts are behind\n");
 }

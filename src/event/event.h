@@ -122,6 +122,12 @@ struct tally_class {
     struct measure measures[MEASURE_COUNT];
 };
 
+// When ACTION_SNAPSHOT fires.
+struct trigger_class {
+    const struct expr *condition; // evaluated at the return
+    const char *filters;          // what the user wrote of it, or NULL
+};
+
 struct event_class {
     enum event_kind kind;
     const char *name; // without the provider: "work_entry"; unique in a session
@@ -132,6 +138,7 @@ struct event_class {
     // A false or failed filter drops the event. At an entry it drops the return too; at a return
     // the tracer takes the entry back.
     const struct expr *filter;
+    const struct trigger_class *trigger; // of a return with ACTION_SNAPSHOT
     // Evaluated at an entry, for EXPR_SAVED at the return.
     const struct expr *saved[MAX_SAVED_VALUES];
     uint32_t actions; // enum probe_action; 0 stands for ACTION_RECORD

@@ -206,6 +206,8 @@ static size_t layout_copied(const struct layout *layout)
 static size_t class_copied(const struct event_class *class)
 {
     size_t total = expr_copied(class->filter);
+    if (class->trigger)
+        total += expr_copied(class->trigger->condition);
     for (int i = 0; i < MAX_SAVED_VALUES; i++)
         total += expr_copied(class->saved[i]);
     for (int i = 0; class->tally && i < MEASURE_COUNT; i++)
@@ -245,6 +247,7 @@ void program_build(const struct event_class *class, enum probe_role role, struct
     program.actions = event_class_actions(class);
     program.scope = class->scope;
     program.filter = build_expr(&builder, class->filter);
+    program.condition = class->trigger ? build_expr(&builder, class->trigger->condition) : 0;
     for (int i = 0; i < MAX_SAVED_VALUES; i++)
         program.saved[i] = build_expr(&builder, class->saved[i]);
     if (class->tally)

@@ -16,11 +16,13 @@ struct packet {
     struct thread_ids thread;
     uint64_t begin_ns, end_ns; // of the first and the last event
     uint64_t lost;             // events that the thread dropped just before these
+    uint64_t overwritten;      // those of the lost that made way for newer ones, as was asked for
     uint64_t event_count;      // 0 if the packet only reports a loss
     const uint8_t *bytes;
     size_t size;
     bool is_kernel; // kernel events are a sequence of their own, which overlaps the thread's calls
     bool is_after_exec;     // the first of a new program: the calls open in this process are over
+    bool is_snapshot;       // it only tells that the thread's last return has triggered a snapshot
     bool starts_with_stray; // a return that is not that of the call which is open at its frame
 };
 

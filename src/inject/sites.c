@@ -324,6 +324,11 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
                                                  : NULL;
     if (watched && watched->way == RETURNS_NONE) {
         draft->has_idle_option |= probe.on_return->filter != NULL;
+        if (probe.on_return->trigger)
+            vec_push(&object->notes,
+                     arena_format(&draft->injector->arena,
+                                  "%s can trigger no snapshot, as its returns are not seen",
+                                  probe.on_hit->subject->name));
         leave_out_return(draft, &probe, watched->obstacle);
         stub->role = ROLE_EVENT;
         stub->on_hit = probe.on_hit;

@@ -38,6 +38,11 @@ struct error *lttng_rules_check(const struct request *request)
     if (!provider_is_built())
         return error_hint(error_new("this graft was built without LTTng"),
                           "install liblttng-ust-dev and liblttng-ctl-dev, and build it again");
+    if (request_count_triggers(request))
+        return error_hint(
+            error_usage("--snapshot-on needs graft's own flight recorder"),
+            "leave LTTng out; or make its session with 'lttng create --snapshot', and "
+            "use 'lttng add-trigger' with --action snapshot-session");
     vec_each (selector, &request->selectors) {
         TRY(request_refuse_lttng_span(selector));
         TRY(check_settings(&selector->settings));

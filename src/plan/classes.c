@@ -4,6 +4,7 @@
 #include "event/span.h"
 #include "expr/compile.h"
 #include "plan/callers.h"
+#include "plan/triggers.h"
 
 #include <string.h>
 
@@ -15,6 +16,7 @@ struct maker {
     struct saved saved;
     struct map field_texts, context_texts; // a name -> the option that has taken it
     const struct expr *entry_filter, *return_filter;
+    const struct trigger_class *trigger;
 };
 
 bool classes_need_types(const struct rule_list *rules)
@@ -123,6 +125,34 @@ static void widen_limits(struct classes *classes, const struct rule *rule, bool 
         classes->max_depth = rule->max_depth;
 }
 
+// `filters` has those of `rules`, in their order. It gets what each of them keeps instead.
+static struct error *make_trigger(struct maker *maker, const struct rule_list *rules,
+                                  struct rule_filters *filters, const struct expr_source *source)
+{
+    struct arena *arena = maker->scope->arena;
+    __attribute__((cleanup(probe_triggers_fini))) struct probe_triggers triggers = {0};
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->items[i]->is_trigger)
+            probe_triggers_add(&triggers, arena, rules->items[i], filters->items[i].at_entry,
+                               filters->items[i].at_return);
+    const struct conditions *all = &triggers.conditions;
+    if (!all->count)
+        return NULL;
+    TRY(compile_check_size(source, conditions_join(arena, EXPR_EITHER, all->items, all->count)));
+    maker->trigger = probe_triggers_make(&triggers, arena, &maker->saved);
+    maker->classes->slower_than_ns = maker->classes->max_depth = 0;
+    for (size_t i = 0; i < rules->count; i++) {
+        struct rule_filter *filter = &filters->items[i];
+        if (all->count == rules->count)
+            *filter = (struct rule_filter){0};
+        else if (rules->items[i]->is_trigger)
+            filter->at_return = triggers_is_kept(arena);
+        else
+            filter->at_return = triggers_add_duration(arena, rules->items[i], filter->at_return);
+    }
+    return compile_check_saved(source, &maker->saved);
+}
+
 // Leaves in `fitting` the deciding rules whose filters fit.
 static const char *make_filters(struct maker *maker, struct rule *const *rules, size_t count,
                                 struct rule_list *fitting)
@@ -145,7 +175,9 @@ static const char *make_filters(struct maker *maker, struct rule *const *rules, 
         return refusal;
     struct clause callers = {.expression.source = {.option = "--called-from", .text = ""}};
     blamed = blamed ? blamed : &callers;
-    struct error *error = unite_filters(maker, &filters, &blamed->expression.source);
+    struct error *error = make_trigger(maker, fitting, &filters, &blamed->expression.source);
+    if (!error)
+        error = unite_filters(maker, &filters, &blamed->expression.source);
     if (error)
         return note_outcome(maker, blamed, error);
     vec_each (rule, fitting)
@@ -332,6 +364,11 @@ const char *classes_make(const struct scope *scope, const struct rule_list *rule
     if (scope->has_return || scope->span)
         classes->on_return =
             new_class(scope->arena, EVENT_RETURN, &maker.at_return, maker.return_filter);
+    if (maker.trigger && classes->on_return) {
+        classes->on_return->trigger = maker.trigger;
+        classes->on_hit->actions = classes->on_return->actions =
+            event_class_actions(classes->on_hit) | ACTION_TIME | ACTION_SNAPSHOT;
+    }
     map_fini(&maker.field_texts);
     map_fini(&maker.context_texts);
     vec_fini(&maker.at_entry);

@@ -7,14 +7,17 @@
 #include <string.h>
 
 // The rule whose event the probe is, and which gives it its name and its types. One with a name for
-// its events comes first, even if another one decides what the function is called.
+// its events comes first, even if another one decides what the function is called. A trigger's
+// name yields to any other.
 static const struct rule *find_owner(const struct probe_target *target)
 {
     const struct rule *first = NULL;
     vec_each (rule, &target->rules) {
         if (!(*rule)->selector || !(*rule)->selector->event_name)
             continue;
-        first = first && first->number < (*rule)->number ? first : *rule;
+        if (!first || (first->is_trigger == (*rule)->is_trigger ? (*rule)->number < first->number
+                                                                : first->is_trigger))
+            first = *rule;
     }
     return first ? first : target->rules.items[0];
 }
@@ -27,7 +30,7 @@ static void note_rivals(struct job *job, const struct probe_target *target,
         return;
     bool has_rival = false;
     vec_each (rule, &target->rules) {
-        if (!(*rule)->selector->event_name ||
+        if (!(*rule)->selector || !(*rule)->selector->event_name || (*rule)->is_trigger ||
             rule_is_for_event((*rule)->selector, owner->event_name))
             continue;
         (*rule)->contested = target->name;

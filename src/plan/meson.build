@@ -24,5 +24,6 @@ sources += files(
   'span_probes.c',
   'tallies.c',
   'targets.c',
+  'triggers.c',
   'unmatched.c',
 )

@@ -113,6 +113,7 @@ struct selector *request_add_copy(struct request *request, const struct selector
     copy->settings = copy_settings(request, &source.settings);
     copy->until = source.until ? arena_strdup(&request->texts, source.until) : NULL;
     copy->keys = copy_list(request, &source.keys);
+    copy->is_trigger = source.is_trigger;
     copy->excludes = copy_list(request, &source.excludes);
     copy_scopes(request, copy->scopes, source.scopes);
     copy->declarations = copy_declarations(request, &source.declarations);
@@ -124,6 +125,19 @@ struct selector *request_add_copy(struct request *request, const struct selector
 void request_name(struct request *request, struct selector *selector, const char *event_name)
 {
     selector->event_name = event_name ? arena_strdup(&request->texts, event_name) : NULL;
+}
+
+size_t request_count_triggers(const struct request *request)
+{
+    size_t count = 0;
+    vec_each (selector, &request->selectors)
+        count += selector->is_trigger;
+    return count;
+}
+
+bool request_chooses(const struct request *request)
+{
+    return request->selectors.count > request_count_triggers(request);
 }
 
 const char *request_label(const struct selector *selector)
@@ -158,6 +172,7 @@ void request_copy(struct request *copy, const struct request *request)
     copy_scopes(copy, copy->scopes, request->scopes);
     copy->declarations = copy_declarations(copy, &request->declarations);
     copy->has_no_default = request->has_no_default;
+    copy->keeps_default = request->keeps_default;
     copy->keeps_entries = request->keeps_entries;
     copy->tally = request->tally;
 }

@@ -51,7 +51,8 @@ struct selector {
     const char *until;      // where the span ends that it starts, or NULL
     struct strings keys;    // of that span: one for both ends, or one for each
     struct probe_settings settings;
-    struct strings excludes;                     // from this selector alone
+    bool is_trigger;         // --snapshot-on: its filters and `slower_than_ns` are the condition
+    struct strings excludes; // from this selector alone
     struct declaration_sources declarations;     // for its probes alone, beside the request's
     struct scope_patterns scopes[SCOPE_OPTIONS]; // for its probes alone, too
     const struct selector *serves; // if a plan has made it from a pattern of that one's `scopes`
@@ -74,6 +75,7 @@ struct request {
     // Without selectors, trace nothing: a live session starts so, or kernel events are all it
     // wants.
     bool has_no_default;
+    bool keeps_default; // trace the whole executable, whatever selectors are added later
     bool keeps_entries; // the events go where an entry cannot be taken back
     bool interposes;    // a shim gets the calls of a symbol, whichever code runs them
     const struct tally_request *tally; // borrowed; or NULL
@@ -87,6 +89,10 @@ struct selector *request_add(struct request *request, enum selector_kind kind, c
 // Adds a copy of a selector, which may belong to another request.
 struct selector *request_add_copy(struct request *request, const struct selector *selector);
 void request_name(struct request *request, struct selector *selector, const char *event_name);
+
+size_t request_count_triggers(const struct request *request);
+// Whether it has a selector that takes the place of the default.
+bool request_chooses(const struct request *request);
 
 // The event's name or, without one, its text.
 const char *request_label(const struct selector *selector);

@@ -372,11 +372,16 @@ static struct error *add_selector(struct rules *rules, const struct request *req
         rules, common, request_fold_settings(selector->settings, &request->common), ARGS_FULL);
     rule->selector = selector;
     rule->scope = narrow(rule->scope, selector->scopes);
-    rule->option =
-        selector->kind == SELECTOR_FUNCTION ? "-f" : selector_kinds[selector->kind].option;
+    rule->option = selector->is_trigger                  ? "--snapshot-on"
+                   : selector->kind == SELECTOR_FUNCTION ? "-f"
+                                                         : selector_kinds[selector->kind].option;
+    rule->is_trigger = selector->is_trigger;
+    if (selector->is_trigger && selector->settings.max_depth)
+        return error_hint(error_usage("--depth is no condition for --snapshot-on"),
+                          "put it after a -f, or first");
     TRY(add_all_clauses(rules, &selector->settings, rule));
     TRY(selector_kinds[selector->kind].add(rules, rule, selector->text), "%s",
-        selector_kinds[selector->kind].option);
+        selector->is_trigger ? "--snapshot-on" : selector_kinds[selector->kind].option);
     TRY(add_excludes(rules, &selector->excludes, selector));
     if (selector->until)
         TRY(add_span_end(rules, rule));
@@ -410,13 +415,13 @@ static struct error *add_all(struct rules *rules, const struct request *request,
         TRY(add_selector(rules, request, common, selector));
         has_calls |= selector_kinds[selector->kind].makes_calls;
     }
-    if (request->selectors.count)
+    if (request_chooses(request) && !request->keeps_default)
         return has_calls ? NULL : only_for_calls(&request->common, rules_have_spans(rules));
-    if (request->has_no_default)
+    if (request->has_no_default && !request->keeps_default)
         return NULL;
     struct rule *rule = new_rule(rules, common, request->common, ARGS_NONE);
     TRY(add_function(rules, rule, "*"));
-    rules->patterns.items[0]->is_main_only = true;
+    (*vec_last(&rules->patterns))->is_main_only = true;
     return add_callers(rules, rule, &request->common.callers);
 }
 

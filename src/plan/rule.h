@@ -31,6 +31,7 @@ struct rule {
     uint32_t max_string, max_depth;
     uint64_t slower_than_ns;
     bool keeps_entries, takes_inlined;
+    bool is_trigger; // see plan/triggers.h
     bool is_libcalls;
     struct patterns callers; // of --called-from; each has only an object
     struct scope_rule scope; // only a rule for a pattern of --under or --prune opens any

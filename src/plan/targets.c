@@ -276,9 +276,15 @@ static void add_target(struct finder *finder, const struct candidate *candidates
         return;
     add_aliases(finder, candidates, count, &target);
     vec_push(&target.rules, best->match->pattern->rule);
+    // A trigger neither overrides another rule nor yields to one.
+    bool has_exact = false;
     for (const struct candidate *candidate = candidates; candidate < candidates + count;
          candidate++)
-        if (is_exact(candidate) == target.is_exact || candidate->match->pattern->rule->is_libcalls)
+        has_exact |= is_exact(candidate) && !candidate->match->pattern->rule->is_trigger;
+    for (const struct candidate *candidate = candidates; candidate < candidates + count;
+         candidate++)
+        if (is_exact(candidate) == has_exact || candidate->match->pattern->rule->is_trigger ||
+            candidate->match->pattern->rule->is_libcalls)
             rule_list_add(&target.rules, candidate->match->pattern->rule);
     target.deciding_count = target.rules.count;
     for (const struct candidate *candidate = candidates; candidate < candidates + count;

@@ -30,7 +30,7 @@ void calls_open_and_end(struct pairing *pairing, struct thread *thread, const st
               &(struct ending){kind, entry->time_ns, entry->time_ns, .event = NULL});
 }
 
-// Ends the top call, which shares the `real` return of the first call of its frame.
+// Ends the top call, which may share the `real` return of another call of its frame.
 static void return_from_top(struct pairing *pairing, struct thread *thread,
                             const struct cursor *cursor)
 {
@@ -39,7 +39,9 @@ static void return_from_top(struct pairing *pairing, struct thread *thread,
     const struct call *call = vec_last(thread);
     const struct event *real = &cursor->event;
     struct event event = *real;
-    if (call->links || real->class->kind == EVENT_JUMP) {
+    const struct traced *traced = real->class->traced;
+    if (call->class->traced != traced || real->class->kind == EVENT_JUMP ||
+        (call->links && call[-call->links].class->traced == traced)) {
         event.class = call->class->return_class ? call->class->return_class : &no_result;
         event.lender = real->class;
     }

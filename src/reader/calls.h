@@ -61,6 +61,17 @@ void calls_open_tail(struct pairing *pairing, struct thread *thread, const struc
 void calls_open_and_end(struct pairing *pairing, struct thread *thread, const struct event *entry,
                         uint64_t frame);
 
+// Whether a return of `traced` can end the top call. It is that of the first call of the frame, or
+// of a tail call that may trigger a snapshot.
+static inline bool calls_top_is_of(const struct thread *thread, const struct traced *traced)
+{
+    const struct call *top = vec_last(thread);
+    for (const struct call *call = top - top->links; call <= top; call++)
+        if (call->class->traced == traced)
+            return true;
+    return false;
+}
+
 // Ends the top call and the tail calls that share its frame.
 void calls_return_from_frame(struct pairing *pairing, struct thread *thread,
                              const struct cursor *cursor);

@@ -58,9 +58,8 @@ static void step_goroutine(struct pairing *pairing, struct thread *thread,
     } else if (kind == EVENT_ENTRY) {
         end_below(pairing, thread, frame + 1, &lost);
         calls_open(pairing, thread, event, frame, 0);
-    } else if (top &&
-               (kind == EVENT_JUMP ||
-                (kind == EVENT_RETURN && top[-top->links].class->traced == event->class->traced))) {
+    } else if (top && (kind == EVENT_JUMP ||
+                       (kind == EVENT_RETURN && calls_top_is_of(thread, event->class->traced)))) {
         calls_return_from_frame(pairing, thread, cursor);
     } else if (kind == EVENT_RETURN) {
         end_below(pairing, thread, frame + 1, &lost);

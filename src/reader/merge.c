@@ -82,8 +82,11 @@ static bool start(struct merge *merge, struct pending_packet *pending)
         pairing_exec(pairing, pending->thread, time_ns);
     if (packet->lost && !packet->is_kernel)
         pairing_break(pairing, pending->thread, time_ns);
-    if (packet->lost && pairing->observer->ops->lose)
-        pairing->observer->ops->lose(pairing->observer, pending->thread, time_ns, packet->lost);
+    observer_tell_loss(pairing->observer, pending->thread, time_ns,
+                       packet->lost - packet->overwritten, false);
+    observer_tell_loss(pairing->observer, pending->thread, time_ns, packet->overwritten, true);
+    if (packet->is_snapshot && pairing->observer->ops->snapshot)
+        pairing->observer->ops->snapshot(pairing->observer, pending->thread, time_ns);
     if (!cursor_next(&pending->cursor))
         return false;
     if (packet->starts_with_stray)

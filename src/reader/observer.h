@@ -128,6 +128,11 @@ struct observer_ops {
     void (*tally)(struct observer *observer, const struct tally *tally, const struct event *entry,
                   const struct event *back);
     struct error *(*end_interval)(struct observer *observer, const struct interval *interval);
+    // For events that made way for newer ones. Without it, `lose` is told of those too.
+    void (*overwrite)(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                      uint64_t count);
+    // The thread's last return has triggered a snapshot, which ends here.
+    void (*snapshot)(struct observer *observer, struct thread *thread, uint64_t time_ns);
     // Only while live, several times a second: all before `now_ns` has been told.
     struct error *(*flush)(struct observer *observer, uint64_t now_ns);
     // Comes last, while the threads still exist.
@@ -151,6 +156,15 @@ static inline void observer_free(struct observer *observer)
     observer->ops->free(observer);
 }
 DEFINE_SCOPED(observer)
+
+static inline void observer_tell_loss(struct observer *observer, struct thread *thread,
+                                      uint64_t time_ns, uint64_t count, bool is_overwritten)
+{
+    if (count && is_overwritten && observer->ops->overwrite)
+        observer->ops->overwrite(observer, thread, time_ns, count);
+    else if (count && observer->ops->lose)
+        observer->ops->lose(observer, thread, time_ns, count);
+}
 
 static inline size_t call_depth(const struct thread *thread, const struct call *call)
 {

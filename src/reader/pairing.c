@@ -51,8 +51,7 @@ COLD void return_unusually(struct pairing *pairing, struct thread *thread,
     if (thread->count && vec_last(thread)->span)
         thread->last_ns = event->time_ns; // it is open still
     if (nesting_bring_to_top(pairing, thread, frame, event->time_ns)) {
-        const struct call *top = vec_last(thread);
-        if (top[-top->links].class->traced == event->class->traced) {
+        if (calls_top_is_of(thread, event->class->traced)) {
             thread->last_ns = event->time_ns;
             calls_return_from_frame(pairing, thread, cursor);
             return;

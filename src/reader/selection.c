@@ -198,14 +198,36 @@ static void select_note(struct observer *observer, struct thread *thread, const 
         selector->view->ops->note(selector->view, &view_thread->thread, event);
 }
 
+// NULL if what concerns a whole thread at that time is not selected.
+static struct thread *select_thread(struct call_selector *selector, struct thread *thread,
+                                    uint64_t time_ns)
+{
+    struct view_thread *view_thread = view_thread_of(selector, thread, time_ns);
+    view_thread->is_wanted |= !thread->ids.tid; // a loss of no known thread may concern any
+    return reaches(selector, view_thread, time_ns) ? &view_thread->thread : NULL;
+}
+
 static void select_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
                         uint64_t count)
 {
     struct call_selector *selector = (struct call_selector *)observer;
-    struct view_thread *view_thread = view_thread_of(selector, thread, time_ns);
-    view_thread->is_wanted |= !thread->ids.tid; // a loss of no known thread may concern any
-    if (reaches(selector, view_thread, time_ns) && selector->view->ops->lose)
-        selector->view->ops->lose(selector->view, &view_thread->thread, time_ns, count);
+    if ((thread = select_thread(selector, thread, time_ns)))
+        observer_tell_loss(selector->view, thread, time_ns, count, false);
+}
+
+static void select_overwrite(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                             uint64_t count)
+{
+    struct call_selector *selector = (struct call_selector *)observer;
+    if ((thread = select_thread(selector, thread, time_ns)))
+        observer_tell_loss(selector->view, thread, time_ns, count, true);
+}
+
+static void select_snapshot(struct observer *observer, struct thread *thread, uint64_t time_ns)
+{
+    struct call_selector *selector = (struct call_selector *)observer;
+    if (selector->view->ops->snapshot && (thread = select_thread(selector, thread, time_ns)))
+        selector->view->ops->snapshot(selector->view, thread, time_ns);
 }
 
 static struct error *select_finish(struct observer *observer)
@@ -269,6 +291,8 @@ struct error *selection_read(const struct selection *selection, struct trace *tr
                                                       .close = select_close,
                                                       .note = select_note,
                                                       .lose = select_lose,
+                                                      .snapshot = select_snapshot,
+                                                      .overwrite = select_overwrite,
                                                       .finish = select_finish};
     if (takes_everything(selection))
         return trace_read(trace, view);

@@ -119,11 +119,13 @@ struct packet stream_file_read(struct stream_file *file)
         .begin_ns = header->begin_ns,
         .end_ns = header->end_ns,
         .lost = file->lost,
+        .overwritten = header->flags & TRACE_PACKET_OVERWRITTEN ? file->lost : 0,
         .event_count = header->event_count,
         .bytes = bytes,
         .size = got,
         .is_kernel = header->flags & TRACE_PACKET_KERNEL,
         .is_after_exec = header->flags & TRACE_PACKET_AFTER_EXEC,
+        .is_snapshot = header->flags & TRACE_PACKET_SNAPSHOT,
     };
 }
 

@@ -25,7 +25,7 @@ struct pass {
     struct registry registry;
     vec(struct supply) supplies;
     struct merge merge;
-    uint64_t lost;
+    uint64_t lost, overwritten;
 };
 
 static void pass_fini(struct pass *pass)
@@ -115,8 +115,9 @@ static bool take_packet(struct pass *pass)
         return false;
     merge_advance(&pass->merge, begin_ns(first), 0);
     const struct packet *packet = &first->packet;
-    pass->lost += packet->lost;
-    if (packet->size || packet->lost || packet->is_after_exec)
+    pass->lost += packet->lost - packet->overwritten;
+    pass->overwritten += packet->overwritten;
+    if (packet->size || packet->lost || packet->is_after_exec || packet->is_snapshot)
         merge_add(&pass->merge, &first->origin, packet, first->is_cut);
     else
         free((void *)packet->bytes);
@@ -146,6 +147,7 @@ static struct error *run_pass(struct pass *pass, struct observer *observer)
     TRY(merge_finish(&pass->merge));
 
     trace->lost = pass->lost;
+    trace->overwritten = pass->overwritten;
     trace->untraced_count = pass->registry.untraced.count;
     vec_each (supply, &pass->supplies) {
         const char *folder = supply->folder;

@@ -10,7 +10,7 @@ struct trace {
     void (*progress)(void *context, double share); // optional; ends each pass with 1
     void *progress_context;
 
-    uint64_t lost; // events, in all that was read
+    uint64_t lost, overwritten; // events, in all that was read; none is both
     size_t untraced_count;
     const char *incomplete;   // a folder whose writer has not finished, or never did
     bool has_nameless_frames; // backtraces that went through LTTng

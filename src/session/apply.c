@@ -16,7 +16,7 @@ struct change {
     struct identities new_processes;
     struct identities family; // for --children
     struct strings enabled;   // the names of the new events
-    bool changes_probes, adds_contexts, adds_scopes, changes_threads;
+    bool changes_probes, adds_contexts, adds_scopes, adds_triggers, changes_threads;
 };
 
 static void change_fini(struct change *change)
@@ -108,6 +108,13 @@ static struct error *draft(struct session *session, const struct session_command
 {
     struct event_rules *rules = &change->config.rules;
     size_t known = change->new_processes.count;
+    if (request_count_triggers(&command->request)) {
+        if (session->options.geometry.on_full != ON_FULL_OVERWRITE)
+            return error_hint(
+                error_usage("--snapshot-on needs a flight recorder, and this session has none"),
+                "start it as 'graft record --session NAME --on-full overwrite'");
+        change->adds_triggers = true;
+    }
     if (command->verb != COMMAND_UNTRACK)
         TRY(add_new_processes(session, command, change));
     switch (command->verb) {
@@ -264,5 +271,7 @@ struct error *session_apply(struct session *session, struct reporter *reporter,
     thread_filter_copy(&change.config.thread_filter, &session->config.thread_filter);
     vec_each (command, commands)
         TRY(session_command_blame(command, draft(session, command, &change)));
-    return commit(session, reporter, &change);
+    TRY(commit(session, reporter, &change));
+    session->has_had_triggers |= change.adds_triggers;
+    return NULL;
 }

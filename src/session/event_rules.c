@@ -256,7 +256,7 @@ void event_rules_make_request(const struct event_rules *event_rules,
                               const struct event_rule_list *events, struct request *request)
 {
     struct request base = *event_rules->store->base;
-    base.has_no_default |= base.selectors.count;
+    base.has_no_default |= request_chooses(&base);
     base.selectors.count = 0;
     request_copy(request, &base);
     request_push_missing(request, &request->common.contexts, &event_rules->contexts);
@@ -286,7 +286,7 @@ void event_rule_describe(const struct event_rule *event, struct strbuf *text)
         if (selector->kind == SELECTOR_LIBCALLS)
             strbuf_add(text, " --libcalls");
         else
-            describe_each(options[selector->kind],
+            describe_each(selector->is_trigger ? "snapshot-on" : options[selector->kind],
                           &(struct strings){.items = &selector->text, .count = 1}, text);
         describe_each("called-from", &selector->settings.callers, text);
         describe_each("until",

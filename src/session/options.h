@@ -3,6 +3,7 @@
 
 #include "base/reporter.h"
 #include "consumer/pool.h"
+#include "consumer/totals.h"
 #include "kernel/kernel.h"
 
 struct session_options {
@@ -22,6 +23,7 @@ struct session_options {
     struct pool_geometry geometry; // `buffer_count` is worked out
     uint64_t flush_interval_ns;
     uint64_t tally_interval_ns; // between two readings of the counters; 0 if events are recorded
+    void (*announce_snapshot)(const struct snapshot_note *note); // for a flight recorder
 };
 
 struct session;

@@ -135,6 +135,12 @@ static void wait_for_work(struct session *session, uint64_t until_ns)
     }
 }
 
+static void announce_snapshots(struct session *session)
+{
+    for (struct snapshot_note note; consumer_take_snapshot_note(session->consumer, &note);)
+        session->options.announce_snapshot(&note);
+}
+
 static void serve(struct session *session, uint64_t until_ns)
 {
     // Nobody else is looking for requests then.
@@ -149,6 +155,7 @@ static void serve(struct session *session, uint64_t until_ns)
     if (session->is_live)
         rewrites_review_if_due(&session->injector, session->options.reporter);
     state_say_notes(session, session->options.reporter);
+    announce_snapshots(session);
 }
 
 static struct error *enter_running_processes(struct session *session)
@@ -273,6 +280,7 @@ struct error *session_finish(struct session *session)
     consumer_stop(session->consumer, session->has_started);
     while (!session->outcome.has_given_up_output && !consumer_has_stopped(session->consumer))
         wait_for_consumer(session, start_ns);
+    announce_snapshots(session);
 
     if (session->outcome.has_given_up_output)
         return error_new("the output was not being read, so the last events are missing");

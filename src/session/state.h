@@ -29,9 +29,10 @@ struct session {
     struct process_filter *command_line_filter; // from --processname and --path, or NULL
     struct identities first_processes;          // named before the start
     struct identities first_family;             // those with --children, and their descendants
-    struct map before_exec;   // each `graft run` that has yet to execute its program
-    bool may_change_threads;  // by `track` or `untrack`
-    bool filters_threads;     // each new thread must ask whether it records
+    struct map before_exec;  // each `graft run` that has yet to execute its program
+    bool may_change_threads; // by `track` or `untrack`
+    bool filters_threads;    // each new thread must ask whether it records
+    bool has_had_triggers;
     bool has_met_thread_name; // atomic
 
     struct map known_pids; // a process of another namespace -> its pid

@@ -68,6 +68,7 @@ void session_status_init(struct session_status *status, struct session *session)
         thread_filter_describe(&session->config.thread_filter, &text);
         status->thread_filter = arena_strdup(&status->arena, text.bytes);
     }
+    status->has_triggers = session->has_had_triggers;
     status->feeds_lttng = session->options.feeds_lttng;
     status->totals = consumer_totals(session->consumer);
 }
@@ -111,6 +112,7 @@ struct session_summary session_summarize(struct session *session, struct reporte
                                       .matched_count = injector->matched_count,
                                       .function_count = injector->function_count,
                                       .site_count = injector->site_count,
+                                      .has_triggers = session->has_had_triggers,
                                       .totals = consumer_totals(session->consumer)};
     if (session->process_count)
         misses_list_all(session, &summary.unmatched);

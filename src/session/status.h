@@ -26,7 +26,7 @@ struct session_status {
     struct strings skips;               // sentences
     size_t arrival_count, missed_count; // of processes that --processname or --path matched
     const char *thread_filter;          // two lines; NULL where that is LTTng's business
-    bool feeds_lttng, is_output_behind;
+    bool feeds_lttng, is_output_behind, has_triggers;
     struct event_totals totals;
     struct arena arena;
 };
@@ -46,6 +46,7 @@ struct session_summary {
     const struct skipped_list *skipped;
     const struct untraced_list *untraced;
     size_t matched_count, function_count, site_count;
+    bool has_triggers;
     struct event_totals totals;
 };
 

@@ -20,7 +20,8 @@ runtime_parts = {
   'common': [
     'abi/agent.h', 'abi/calls.h', 'abi/cost.h', 'abi/tuning.h', 'abi/heap.h', 'abi/pool.h',
     'abi/program.h', 'abi/provider.h',
-    'abi/records.h', 'abi/scope.h', 'abi/shim.h', 'abi/tracepoints.h', 'abi/value.h',
+    'abi/records.h', 'abi/scope.h', 'abi/shim.h', 'abi/tracepoints.h', 'abi/triggers.h',
+    'abi/value.h',
     'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/runtime',
     'abi/backtrace.h', 'agent/backtrace_memo', 'agent/frame_rule', 'agent/frame_step',
     'agent/softfloat', 'agent/records', 'agent/spare_stack', 'agent/thread.h',

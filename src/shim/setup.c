@@ -31,6 +31,10 @@ static struct error *check_request(const struct request *request)
     if (request_has_scopes(request))
         return error_hint(error_usage("a shim cannot decide --under and --prune as it records"),
                           "give them to 'graft show', 'report' or 'export', or use 'graft record'");
+    if (request_count_triggers(request))
+        return error_hint(error_usage("a shim has no flight recorder for --snapshot-on"),
+                          "use 'graft record'; or keep only the slow or failing calls, with "
+                          "--slower-than or --filter after a -f");
     vec_each (selector, &request->selectors) {
         if (selector->kind == SELECTOR_LIBCALLS)
             return error_hint(

@@ -59,7 +59,9 @@ static struct trace_packet_header header_of(const struct packet *packet, uint64_
     return (struct trace_packet_header){
         .magic = TRACE_MAGIC,
         .flags = (packet->is_kernel ? TRACE_PACKET_KERNEL : 0u) |
-                 (packet->is_after_exec ? TRACE_PACKET_AFTER_EXEC : 0u),
+                 (packet->is_after_exec ? TRACE_PACKET_AFTER_EXEC : 0u) |
+                 (packet->overwritten ? TRACE_PACKET_OVERWRITTEN : 0u) |
+                 (packet->is_snapshot ? TRACE_PACKET_SNAPSHOT : 0u),
         .event_count = (uint32_t)packet->event_count,
         .begin_ns = packet->begin_ns,
         .end_ns = packet->end_ns,
@@ -130,7 +132,17 @@ static struct error *ctf_write(struct sink *sink, const struct packet *packet)
             close_streams(ctf);
         ctf->open_streams++;
     }
-    return append_packet(ctf, stream, packet, packet->lost && !stream->file.size);
+    // A stored packet reports one kind of loss.
+    struct packet rest = *packet;
+    if (packet->overwritten && packet->overwritten < packet->lost) {
+        struct packet loss = {.thread = packet->thread,
+                              .begin_ns = packet->begin_ns,
+                              .end_ns = packet->begin_ns,
+                              .lost = packet->lost - packet->overwritten};
+        TRY(append_packet(ctf, stream, &loss, !stream->file.size));
+        rest.lost = packet->overwritten;
+    }
+    return append_packet(ctf, stream, &rest, rest.lost && !stream->file.size);
 }
 
 static struct error *ctf_declare(struct sink *sink, uint32_t id, const struct event_class *class)

@@ -46,8 +46,8 @@ struct profile_rows {
 // Zeroed but for `is_per_thread`, it is ready.
 struct profile {
     bool is_per_thread;
-    struct profile_rows rows; // in order of appearance, until someone sorts them
-    uint64_t lost;
+    struct profile_rows rows;   // in order of appearance, until someone sorts them
+    uint64_t lost, overwritten; // events; the second is a part of the first
 
     vec(struct profile_cell *) recent_cells; // by the index of a function
     struct map cells, hosted_cells, rows_by_function;

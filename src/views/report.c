@@ -72,6 +72,13 @@ static void report_lose(struct observer *observer, struct thread *thread, uint64
     ((struct report *)observer)->aggregate.profile.lost += count;
 }
 
+static void report_overwrite(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                             uint64_t count)
+{
+    report_lose(observer, thread, time_ns, count);
+    ((struct report *)observer)->aggregate.profile.overwritten += count;
+}
+
 // Starts a table: in JSON as the value of `key`, in text after a blank line if it is not the first.
 static struct table start_table(struct report *report, const char *key, bool *is_first)
 {
@@ -236,6 +243,7 @@ struct observer *report_new(struct output *output, const struct report_options *
                                              report_lose,
                                              report_tally,
                                              report_end_interval,
+                                             .overwrite = report_overwrite,
                                              .finish = report_finish,
                                              .free = report_free};
     static const struct observer_ops plain = {plain_open,
@@ -244,6 +252,7 @@ struct observer *report_new(struct output *output, const struct report_options *
                                               report_lose,
                                               report_tally,
                                               report_end_interval,
+                                              .overwrite = report_overwrite,
                                               .finish = report_finish,
                                               .free = report_free};
     bool wants_arguments = grouping_is_given(&options->rows->grouping) || options->slowest;

@@ -20,6 +20,7 @@ void report_summary_write_json(const struct report_summary *summary, struct outp
     struct strbuf *out = &output->text;
     const struct registry *registry = summary->registry;
     const struct profile *profile = &summary->aggregate->profile;
+    strbuf_format(out, ", \"events_overwritten\": %" PRIu64, profile->overwritten);
     strbuf_format(out, ", \"events_lost\": %" PRIu64 ", \"overhead\": ", profile->lost);
     // Counters do not tell how much of the cost lies within calls.
     if (!registry->event_cost_ns || summary->options->is_live) {
@@ -122,12 +123,15 @@ static void write_totals(const struct report_summary *summary, struct output *ou
 {
     struct strbuf *out = &output->text;
     const struct profile *profile = &summary->aggregate->profile;
-    uint64_t lost = profile->lost, calls = 0;
+    uint64_t lost = profile->lost - profile->overwritten, calls = 0;
     vec_each (row, &profile->rows)
         calls += (*row)->traced->kind == EVENT_ENTRY ? (*row)->calls : 0;
     strbuf_format(out, "%s call%s, ", text_count(calls).bytes, calls == 1 ? "" : "s");
     output_color(output, out, lost ? COLOR_ALERT : COLOR_NONE);
     strbuf_format(out, "%s event%s lost", text_count(lost).bytes, lost == 1 ? "" : "s");
+    output_color(output, out, COLOR_NONE);
+    if (profile->overwritten)
+        strbuf_format(out, ", %s overwritten", text_count(profile->overwritten).bytes);
     size_t untraced = summary->registry->untraced.count;
     output_color(output, out, untraced ? COLOR_ALERT : COLOR_NONE);
     if (untraced)

@@ -192,6 +192,21 @@ static void json_lose(struct observer *observer, struct thread *thread, uint64_t
     end_line(observer);
 }
 
+static void json_overwrite(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                           uint64_t count)
+{
+    struct strbuf *out = start_line(observer, "lost", thread, time_ns);
+    add_number(out, ", \"count\": ", count);
+    add_number(out, ", \"overwritten\": ", count);
+    end_line(observer);
+}
+
+static void json_snapshot(struct observer *observer, struct thread *thread, uint64_t time_ns)
+{
+    start_line(observer, "snapshot", thread, time_ns);
+    end_line(observer);
+}
+
 static void json_free(struct observer *observer)
 {
     struct json_view *view = (struct json_view *)observer;
@@ -208,6 +223,8 @@ struct observer *show_json_new(struct output *output)
         .close = json_close,
         .note = json_note,
         .lose = json_lose,
+        .snapshot = json_snapshot,
+        .overwrite = json_overwrite,
         .flush = printer_flush,
         .finish = printer_finish,
         .free = json_free,

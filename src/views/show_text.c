@@ -307,14 +307,36 @@ static void text_note(struct observer *observer, struct thread *thread, const st
     end_line(view, thread_line);
 }
 
-static void text_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
-                      uint64_t count)
+static void write_gap(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                      uint64_t count, bool is_overwritten)
 {
     struct text_view *view = (struct text_view *)observer;
     struct thread_line *thread_line = thread_line_for(view, thread, time_ns);
-    scoped_free char *remark =
-        xformat("/* %s event%s lost */", text_count(count).bytes, count == 1 ? "" : "s");
-    add_colored(view, start_line(view, thread_line, NO_DURATION), COLOR_ALERT, remark);
+    scoped_free char *remark = xformat("/* %s event%s %s */", text_count(count).bytes,
+                                       plural_s(count), is_overwritten ? "overwritten" : "lost");
+    add_colored(view, start_line(view, thread_line, NO_DURATION),
+                is_overwritten ? COLOR_DIM : COLOR_ALERT, remark);
+    end_line(view, thread_line);
+}
+
+static void text_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                      uint64_t count)
+{
+    write_gap(observer, thread, time_ns, count, false);
+}
+
+static void text_overwrite(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                           uint64_t count)
+{
+    write_gap(observer, thread, time_ns, count, true);
+}
+
+static void text_snapshot(struct observer *observer, struct thread *thread, uint64_t time_ns)
+{
+    struct text_view *view = (struct text_view *)observer;
+    struct thread_line *thread_line = thread_line_for(view, thread, time_ns);
+    add_colored(view, start_line(view, thread_line, NO_DURATION), COLOR_ALERT,
+                "/* snapshot triggered */");
     end_line(view, thread_line);
 }
 
@@ -347,6 +369,8 @@ struct observer *show_text_new(struct output *output, bool has_times)
         .close = text_close,
         .note = text_note,
         .lose = text_lose,
+        .snapshot = text_snapshot,
+        .overwrite = text_overwrite,
         .flush = text_flush,
         .finish = printer_finish,
         .free = text_free,

@@ -50,3 +50,23 @@ def test_comes_and_goes_under_full_load(user_work: Workspace, server: Process, e
     wait_for(lambda: counter() > goal, "untraced requests")
     assert load.is_running()
     assert user_work.calls("incrCommand") > 0
+
+
+def test_the_calls_that_came_before_a_slow_request(user_work: Workspace) -> None:
+    server = user_work.start("redis-server", "--port", "0", "--unixsocket", "redis.sock", "--save",
+                             "", "--enable-debug-command", "local")
+    server.wait_for_output("(?i)ready to accept")
+    graft = user_work.start_graft("record", "-o", "trace", "--snapshot-on", "processCommand",
+                                  "--slower-than", "400ms", "-p", server.pid)
+    load = ("redis-benchmark", *SOCKET, "-n", 1000, "-c", 1, "-t")
+    user_work.run(*load, "set")
+    user_work.run("redis-cli", *SOCKET, "debug", "sleep", "0.4")
+    user_work.run(*load, "get")
+    graft.wait_for_output("snapshot 1 at .*: processCommand returned after")
+    assert " 0 events lost, " in graft.interrupt().stderr
+    events = user_work.show("-f", "*Command")
+    before = events[:[event["event"] for event in events].index("snapshot")]
+    entered = [event["function"] for event in before if event["event"] == "entry"]
+    assert entered.count("setCommand") > 3 and "getCommand" not in entered
+    assert before[-1]["function"] == "processCommand" and before[-1]["duration_ns"] >= 4e8
+    assert "debugCommand" in entered[entered.index("setCommand"):]

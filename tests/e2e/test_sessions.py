@@ -281,7 +281,8 @@ def test_flight_recorder_counts_the_threads_that_it_forgets(user_work: Workspace
                                input="B" * 300).stderr
     lost = user_work.report()["events_lost"]
     written = user_work.run("sh", "-c", "babeltrace2 trace 2>/dev/null | wc -l").stdout
-    assert int(written) + lost == 2 * 300 * BURST and f"{lost} events lost" in summary
+    assert int(written) + lost == 2 * 300 * BURST
+    assert f" 0 events lost, {lost} overwritten" in summary
 
 
 def test_a_name_is_taken_once_and_a_stale_socket_is_replaced(user_work: Workspace) -> None:

@@ -61,7 +61,7 @@ static void take_passed(struct process *process, size_t thread)
     vec_each (run, &process->threads[thread]->passed) {
         assert_true(packetizer_add(packetizer, (const uint8_t *)strbuf_text(&run->events),
                                    run->events.length, &(uint64_t){0}));
-        packetizer_add_loss(packetizer, run->lost);
+        packetizer_add_loss(packetizer, run->loss.count);
     }
     packetizer_end(packetizer);
     go_runs_fini(&process->threads[thread]->passed);
@@ -165,7 +165,7 @@ static void a_loss_keeps_the_open_calls_of_every_thread(void **state)
     scoped_process process = start(100);
     gather(&process, 0, (struct test_event){1, ENTRY, OUTER, .goroutine = 1});
     gather(&process, 1, (struct test_event){2, UNWIND, .goroutine = 2});
-    goroutine_filter_gather_loss(process.threads[1], 2, false);
+    goroutine_filter_gather_loss(process.threads[1], (struct loss){2, 0});
     gather(&process, 0, (struct test_event){9, RETURN, OUTER, .goroutine = 1});
     judge(&process, 10);
     check_passed(&process, 0, "1 9");
@@ -176,7 +176,7 @@ static void a_loss_outlives_the_dropped_call_after_it(void **state)
 {
     (void)state;
     scoped_process process = start(100);
-    goroutine_filter_gather_loss(process.threads[0], 1, false);
+    goroutine_filter_gather_loss(process.threads[0], (struct loss){1, 0});
     gather(&process, 0, (struct test_event){1, ENTRY, OUTER, .goroutine = 1});
     gather(&process, 0, (struct test_event){2, RETURN, OUTER, .goroutine = 1});
     judge(&process, 10);
@@ -189,7 +189,8 @@ static void a_flight_recorder_starts_where_all_threads_are_whole(void **state)
     (void)state;
     scoped_process process = start(0);
     gather(&process, 0, (struct test_event){1, ENTRY, OUTER, .goroutine = 1});
-    goroutine_filter_gather_loss(process.threads[1], 2, true); // that call's return, and an entry
+    goroutine_filter_gather_loss(process.threads[1],
+                                 (struct loss){2, 2}); // that call's return, and an entry
     gather(&process, 1, (struct test_event){5, RETURN, OUTER, .goroutine = 1});
     gather(&process, 0, (struct test_event){6, ENTRY, OUTER, .goroutine = 1});
     judge(&process, UINT64_MAX);

@@ -28,6 +28,12 @@ static inline bool scope_rule_admits(struct scope_rule rule, uint32_t scopes)
     return (scopes & (rule.needs | rule.forbids)) == rule.needs;
 }
 
+// Whether the probe does nothing but open scopes.
+static inline bool scope_rule_is_silent(struct scope_rule rule)
+{
+    return rule.needs & SCOPE_SILENT || rule.opens & rule.forbids;
+}
+
 // It holds while the stack pointer is from `low` to `high` and, if there is a record, while that
 // call is open and its return address is in its slot. A zeroed one never holds.
 struct scope_cache {

@@ -25,6 +25,7 @@ struct scope_position {
     struct scope_thread *thread;
     uint64_t frame;
     enum call_stack stack;
+    struct range local_handlers; // the signal stack, if it is known to be on that within its own
 };
 
 static struct return_record *record_of(uint64_t call)
@@ -79,9 +80,9 @@ static void find_stack(struct scope_position *here, bool is_opening)
     struct agent *agent = here->agent;
     if (scope_thread_is_on_own_stack(agent, here->thread_buffer, here->thread, here->frame)) {
         // A signal stack may be a local variable of an outer function.
-        here->stack = has_open_call_below(here) && scope_thread_signal_stack(agent).end
-                          ? ON_SIGNAL_STACK
-                          : ON_OWN_STACK;
+        if (has_open_call_below(here))
+            here->local_handlers = scope_thread_signal_stack(agent);
+        here->stack = here->local_handlers.end ? ON_SIGNAL_STACK : ON_OWN_STACK;
     } else if (!is_opening && load_relaxed(&agent->scopes_are_uncounted)) {
         here->stack = ON_COROUTINE_STACK;
     } else if (scope_thread_signal_stack(agent).end) {
@@ -98,7 +99,8 @@ static uint64_t judge(const struct scope_position *here, uint64_t call)
     const struct return_record *record = record_of(call);
     bool is_own = here->stack == ON_OWN_STACK;
     bool is_just_above = here->frame - record->frame - 1 < SAME_STACK_BYTES;
-    if (!is_open(record))
+    if (!is_open(record) ||
+        (range_has(here->local_handlers, record->frame) && here->frame > record->frame))
         return 0;
     switch (call & CALL_STACK_MASK) {
     case ON_OWN_STACK:

@@ -202,6 +202,7 @@ void tallies_convert(struct plan *plan, struct job *job)
         } else if (event_class_actions(probe->on_hit) & ACTION_RECORD && !probe->span.is_end) {
             map_put(&converted, (uintptr_t)probe->on_hit, probe);
             const struct field_path *path = convert(plan, job, has_depths, probe);
+            path = scope_rule_is_silent(probe->on_hit->scope) ? NULL : path;
             plan->tally_fits.has_probes = true;
             first_lacking = first_lacking ? first_lacking : path;
             if (path)

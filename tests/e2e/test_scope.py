@@ -1,5 +1,7 @@
 """--under and --prune, while recording and while reading."""
 
+import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -31,12 +33,12 @@ def scope_options(*initials: str) -> list[str]:
             for letter in letters for word in (option, FUNCTIONS[letter])]
 
 
-def expected_numbers(output: str, under: str, pruned: str, excluded: str) -> list[int]:
-    """By the program's own account of where it was."""
+def expected_calls(output: str, under: str, pruned: str, excluded: str) -> dict[int, str]:
+    """The initial for each number, by the program's own account of where it was."""
     made = [line.split() for line in output.splitlines()]
-    return sorted(int(number) for number, path in made
-                  if (not under or set(path) & set(under)) and not set(path) & set(pruned)
-                  and path[-1] not in excluded)
+    return {int(number): path[-1] for number, path in made
+            if (not under or set(path) & set(under)) and not set(path) & set(pruned)
+            and path[-1] not in excluded}
 
 
 def numbers(events: list[dict]) -> list[int]:
@@ -62,17 +64,27 @@ def test_recording_gives_what_reading_gives(work: Workspace, walk: Path, seed: i
         assert "0 events lost" in result.stderr and "coroutine" not in result.stderr
         recorded, read = work.show(), work.show(*options, trace="full")
         assert 50 < len(numbers(recorded)) < len(output.splitlines())
-        assert numbers(recorded) == expected_numbers(output, *scope), options
+        assert numbers(recorded) == sorted(expected_calls(output, *scope)), options
         assert outline(recorded) == outline(read), options
 
 
-@pytest.mark.parametrize("seed", [3, 4])
-def test_forks_and_jumps_that_graft_does_not_see(work: Workspace, walk: Path, seed: int):
+def test_forks_and_jumps_that_graft_does_not_see(work: Workspace, walk: Path):
     for scope in SCOPES:
-        result = work.record("--force", *EVERYTHING, *scope_options(*scope), "--", walk, seed,
+        result = work.record("--force", *EVERYTHING, *scope_options(*scope), "--", walk, 33,
                              "unseen")
         assert "coroutine" not in result.stderr
-        assert numbers(work.show()) == expected_numbers(result.stdout, *scope), scope
+        assert numbers(work.show()) == sorted(expected_calls(result.stdout, *scope)), scope
+
+
+@pytest.mark.parametrize("way", [(), ("--count",)], ids=["timed", "counted"])
+def test_stat_counts_what_is_in_scope(work: Workspace, walk: Path, way: tuple[str, ...]):
+    for scope in SCOPES[2:]:
+        made = work.graft("stat", "--json", "-o", "rows", *way, *EVERYTHING,
+                          *scope_options(*scope), "--", walk, 5, "unseen").stdout
+        rows = json.loads((work / "rows").read_text())
+        counts = {row["function"][0]: row["calls"] for row in rows["functions"]}
+        assert counts | {"m": rows["probes"][0]["calls"]} == \
+            Counter(expected_calls(made, *scope).values()), scope
 
 
 def calls(work: Workspace) -> str:
@@ -147,6 +159,8 @@ def test_what_cannot_be_done_is_said(work: Workspace, scenes: Path):
     assert "leaf" not in traced and "vfork" in traced
     assert "do not reach the calls that vfork makes, as its return cannot be seen" in messages
 
+    assert "only counted" not in work.graft("stat", "-f", "leaf", "--by", "n", "--prune", "scoped",
+                                            "--", scenes, "plain").stderr
     messages = work.graft("shim", "--library", "libm.so.6", "--under", "sin", "-o", "shim.so",
                           status=2).stderr
     assert "a shim cannot decide --under and --prune" in messages and "graft show" in messages

@@ -18,6 +18,7 @@ sources += files(
   'request.c',
   'returns.c',
   'rule.c',
+  'scope_rules.c',
   'scopes.c',
   'sdt_probes.c',
   'sources.c',

@@ -7,6 +7,7 @@
 #include "plan/libcalls.h"
 #include "plan/matching.h"
 #include "plan/miss_causes.h"
+#include "plan/scope_rules.h"
 #include "plan/scopes.h"
 #include "plan/sdt_probes.h"
 #include "plan/span_probes.h"
@@ -16,6 +17,7 @@ struct error *plan_new(const struct request *request, struct plan **result)
 {
     scoped(plan) plan = xcalloc(1, sizeof *plan);
     TRY(rules_read(&plan->rules, &plan->arena, request));
+    TRY(scope_rules_add(&plan->rules, request));
     TRY(declaration_sets_read(&plan->declarations, &request->declarations));
     vec_each (rule, &plan->rules.all)
         TRY(declaration_sets_get(&plan->declarations, (*rule)->selector, &(*rule)->declarations));

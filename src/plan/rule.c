@@ -76,7 +76,7 @@ bool rule_names_source(const char *file)
     return false;
 }
 
-static struct error *add_function(struct rules *rules, struct rule *rule, const char *text)
+struct error *rules_add_function(struct rules *rules, struct rule *rule, const char *text)
 {
     const char *file;
     unsigned line;
@@ -185,7 +185,7 @@ static const struct {
     struct error *(*add)(struct rules *rules, struct rule *rule, const char *text);
     bool makes_calls;
 } selector_kinds[] = {
-    [SELECTOR_FUNCTION] = {"--function", add_function, true},
+    [SELECTOR_FUNCTION] = {"--function", rules_add_function, true},
     [SELECTOR_LIBCALLS] = {"--libcalls", add_libcalls, true},
     [SELECTOR_SOURCE] = {"--source", add_source, true},
     [SELECTOR_WHITELIST] = {"--functions-from", add_whitelist, true},
@@ -278,7 +278,6 @@ static struct error *add_span_end(struct rules *rules, struct rule *start)
     start->span_identity = identify_span(rules, start);
     struct rule *end = new_rule(rules, &(struct rule){0}, (struct probe_settings){0}, ARGS_NONE);
     end->selector = selector;
-    end->scope = start->scope;
     end->span_identity = start->span_identity;
     end->is_span_end = true;
     if (selector->keys.count) {
@@ -289,89 +288,12 @@ static struct error *add_span_end(struct rules *rules, struct rule *start)
     return NULL;
 }
 
-// The request's own scopes have the first bits, and a session gives out the others.
-static uint32_t scope_bit(const struct scope_patterns *scopes, enum scope_option option)
-{
-    const struct scope_patterns *patterns = &scopes[option];
-    return !patterns->texts.count ? 0 : patterns->scope ? patterns->scope : 1U << option;
-}
-
-static struct scope_rule narrow(struct scope_rule rule, const struct scope_patterns *scopes)
-{
-    rule.needs |= scope_bit(scopes, SCOPE_UNDER);
-    rule.forbids |= scope_bit(scopes, SCOPE_PRUNE);
-    return rule;
-}
-
-// A function that no other rule chooses is recorded as by a bare -f, with the common contexts.
-static struct error *add_scope_pattern(struct rules *rules, const struct rule *model,
-                                       enum scope_option option, uint32_t scope, const char *text)
-{
-    struct selector selector = {.text = text, .serves = model->selector};
-    selector.settings.origins =
-        model->selector ? model->selector->settings.origins : (struct strings){0};
-    selector.declarations =
-        model->selector ? model->selector->declarations : (struct declaration_sources){0};
-    struct rule *rule = arena_copy(rules->store.arena, model, 1, sizeof *model);
-    *rule = (struct rule){.selector = arena_copy(rules->store.arena, &selector, 1, sizeof selector),
-                          .number = rules->all.count,
-                          .args = option == SCOPE_UNDER ? model->args : ARGS_NONE,
-                          .max_string = model->max_string,
-                          .max_depth = model->max_depth,
-                          .slower_than_ns = model->slower_than_ns,
-                          .keeps_entries = model->keeps_entries,
-                          .scope = {scope, model->scope.needs, model->scope.forbids}};
-    vec_push(&rules->all, rule);
-    vec_each (clause, &model->clauses)
-        if ((*clause)->kind == CLAUSE_CONTEXT && option == SCOPE_UNDER)
-            vec_push(&rule->clauses, *clause);
-    TRY(add_function(rules, rule, text), "%s", rule_scope_option(rule));
-    rule->option = rule_scope_option(rule);
-    rules->has_scopes = true;
-    return NULL;
-}
-
-static struct error *add_scopes(struct rules *rules, const struct rule *model,
-                                const struct scope_patterns *scopes)
-{
-    for (enum scope_option option = 0; option < SCOPE_OPTIONS; option++)
-        vec_each (text, &scopes[option].texts)
-            TRY(add_scope_pattern(rules, model, option, scope_bit(scopes, option), *text));
-    return NULL;
-}
-
-// They come after all other rules. Each selector of an event has a copy of the event's.
-static struct error *add_all_scopes(struct rules *rules, const struct request *request,
-                                    struct rule *common)
-{
-    const struct selector *previous = NULL;
-    for (size_t i = 0, count = rules->all.count; i < count; i++) {
-        struct rule model = *rules->all.items[i];
-        if (!model.selector ||
-            (previous && rule_is_for_event(previous, request_label(model.selector))))
-            continue;
-        previous = model.selector;
-        model.slower_than_ns = request->common.slower_than_ns;
-        model.max_depth = request->common.max_depth;
-        model.clauses = common->clauses;
-        TRY(add_scopes(rules, &model, model.selector->scopes));
-    }
-    const struct probe_settings *settings = &request->common;
-    bool has_default = !request->selectors.count && !request->has_no_default;
-    common->args = settings->args ? settings->args : has_default ? ARGS_NONE : ARGS_FULL;
-    common->max_string = settings->max_string ? settings->max_string : DEFAULT_MAX_STRING;
-    common->max_depth = settings->max_depth;
-    common->slower_than_ns = settings->slower_than_ns;
-    return add_scopes(rules, common, request->scopes);
-}
-
 static struct error *add_selector(struct rules *rules, const struct request *request,
                                   const struct rule *common, const struct selector *selector)
 {
     struct rule *rule = new_rule(
         rules, common, request_fold_settings(selector->settings, &request->common), ARGS_FULL);
     rule->selector = selector;
-    rule->scope = narrow(rule->scope, selector->scopes);
     rule->option = selector->is_trigger                  ? "--snapshot-on"
                    : selector->kind == SELECTOR_FUNCTION ? "-f"
                                                          : selector_kinds[selector->kind].option;
@@ -420,7 +342,7 @@ static struct error *add_all(struct rules *rules, const struct request *request,
     if (request->has_no_default && !request->keeps_default)
         return NULL;
     struct rule *rule = new_rule(rules, common, request->common, ARGS_NONE);
-    TRY(add_function(rules, rule, "*"));
+    TRY(rules_add_function(rules, rule, "*"));
     (*vec_last(&rules->patterns))->is_main_only = true;
     return add_callers(rules, rule, &request->common.callers);
 }
@@ -430,13 +352,8 @@ struct error *rules_read(struct rules *rules, struct arena *arena, const struct 
     rules->store.arena = arena;
     rules->interposes = request->interposes;
     rules->tally = request->tally;
-    struct rule common = {.keeps_entries = request->keeps_entries};
-    common.scope = narrow(common.scope, request->scopes);
-    struct error *error = add_all(rules, request, &common);
-    if (!error)
-        error = add_all_scopes(rules, request, &common);
-    vec_fini(&common.clauses);
-    TRY(error);
+    rules->common.keeps_entries = request->keeps_entries;
+    TRY(add_all(rules, request, &rules->common));
     vec_each (rule, &rules->all)
         TRY(check_inlined(*rule));
     return add_excludes(rules, &request->excludes, NULL);
@@ -449,6 +366,7 @@ void rules_fini(struct rules *rules)
         vec_fini(&(*rule)->callers);
     }
     vec_fini(&rules->all);
+    vec_fini(&rules->common.clauses);
     vec_fini(&rules->clauses);
     vec_fini(&rules->patterns);
     matcher_fini(&rules->functions);

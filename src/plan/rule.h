@@ -62,6 +62,7 @@ struct rule_list {
 
 struct rules {
     struct rule_list all;
+    struct rule common; // has the clauses that were given for all
     struct clauses clauses;
     struct patterns patterns; // all but the excludes
     struct matcher functions, instructions, excludes;
@@ -77,6 +78,9 @@ struct rules {
 MUST_USE struct error *rules_read(struct rules *rules, struct arena *arena,
                                   const struct request *request);
 void rules_fini(struct rules *rules);
+
+// Gives `rule` a pattern, as -f takes it.
+MUST_USE struct error *rules_add_function(struct rules *rules, struct rule *rule, const char *text);
 
 bool rules_have_spans(const struct rules *rules);
 

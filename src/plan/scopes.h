@@ -1,5 +1,4 @@
-// What --under and --prune add to a plan: a rule for each of their patterns, and for every probe
-// the scopes (abi/scope.h) that it opens and tests.
+// Gives each probe the scopes (abi/scope.h) that it opens and tests, by its rules.
 #pragma once
 
 #include "plan/classes.h"

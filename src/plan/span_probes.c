@@ -75,6 +75,14 @@ static void add_end(struct job *job, const struct rule *rule, const struct scope
                                                  .selector = rule->selector});
 }
 
+static bool is_traced_function(const struct job *job, uint64_t address)
+{
+    vec_each (probe, &job->result.probes)
+        if (probe->kind == PROBE_FUNCTION && probe->address == address)
+            return true;
+    return false;
+}
+
 void span_probes_add(struct job *job, struct rule *rule, const struct scope *scope,
                      const struct symbol *symbol, uint64_t semaphore_address)
 {
@@ -87,7 +95,8 @@ void span_probes_add(struct job *job, struct rule *rule, const struct scope *sco
         return;
     }
     own.span = site.has_key ? SCOPE_KEYED_SPAN : SCOPE_NESTED_SPAN;
-    if (rule->has_rival_span)
+    if (rule->has_rival_span ||
+        (scope->kind == SCOPE_START && is_traced_function(job, scope->address)))
         own.name = arena_format(job->arena, "%s until %s", scope->name, rule->selector->until);
     size_t count = job->result.probes.count;
     if (site.is_end)

@@ -63,7 +63,6 @@ def test_queries_reach_a_graft_at_the_postmaster(user_work: Workspace) -> None:
     slowest_ms = max(map(float, re.findall(r"Time: ([\d.]+) ms", timed)))
     assert 19e6 < counted[SLOW]["p99_ns"] < slowest_ms * 1.05e6
 
-
     assert code_marks(server.pid) == []
     assert ask(["SELECT 6 * 7;"]) == "42\n"
     server.interrupt()

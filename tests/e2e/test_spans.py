@@ -129,6 +129,10 @@ def test_spans_of_two_kinds_overlap_and_end_in_another_object(work: Workspace,
         ("open_inside", "return"), ("begin", "return"), ("open_inside", None), ("begin", "return")]
     assert spans[1]["duration_ns"] >= SLEEP_NS
 
+    work.record("--force", *HELPERS, "-f", "begin", "-f", "finish", "--", nested, "overlap")
+    assert outline(work.show()) == "1( 1( ) ) finish( ) 2( 2( ) ) finish( )"
+    assert [work.calls(name) for name in ("begin until finish", "begin")] == [2, 2]
+
 
 def test_spans_and_calls_that_overlap_at_random_all_pair(work: Workspace, nested: Path) -> None:
     probes = (*HELPERS, "-f", "wander")

@@ -1,5 +1,6 @@
 #include "agent/open_spans.h"
 
+#include "agent/buffer.h"
 #include "agent/cost.h"
 #include "agent/records.h"
 #include "agent/tally.h"
@@ -82,6 +83,8 @@ SELDOM void open_spans_abandon(const struct span_hit *at, struct return_record *
     const struct program *start = record->span_site;
     const struct program_span *span = span_of(start);
     uint32_t actions = program_at(start, span->on_end)->actions;
+    if (actions & ACTION_SNAPSHOT)
+        buffer_drop_entry(at->agent, &record->trigger);
     if (actions & ACTION_TALLY)
         tally_note_abandoned(at->agent, at->thread_buffer, record, landing != 0);
     if (!(actions & ACTION_RECORD))

@@ -65,6 +65,9 @@ static struct error *find_span_start(struct request *request, struct selector **
     *start = request->selectors.count ? vec_last(&request->selectors) : NULL;
     if (*start && ((*start)->kind == SELECTOR_INSTRUCTION || (*start)->kind == SELECTOR_SDT))
         return NULL;
+    if (*start && (*start)->is_trigger)
+        return error_hint(error_usage("--snapshot-on can name a span, but starts none"),
+                          "give the span first: --sdt START --until END --snapshot-on START");
     return error_hint(error_usage("this must follow the --probe or --sdt at which the span starts"),
                       "for example: --probe submit --until finish --key job");
 }

@@ -288,6 +288,26 @@ static struct error *add_span_end(struct rules *rules, struct rule *start)
     return NULL;
 }
 
+// Says whether the trigger names a span. Its condition may then use that span's fields.
+static bool bind_to_span(const struct rules *rules, struct rule *trigger)
+{
+    const char *name = trigger->selector->text;
+    vec_each (item, &rules->all) {
+        const struct rule *start = *item;
+        if (!start->span_identity || start->is_span_end ||
+            (strcmp(start->selector->text, name) != 0 && !rule_is_for_event(start->selector, name)))
+            continue;
+        trigger->triggering_span = start;
+        trigger->args = ARGS_NONE;
+        trigger->max_string = start->max_string;
+        vec_each (clause, &start->clauses)
+            if ((*clause)->kind == CLAUSE_FIELD)
+                vec_push(&trigger->clauses, *clause);
+        return true;
+    }
+    return false;
+}
+
 static struct error *add_selector(struct rules *rules, const struct request *request,
                                   const struct rule *common, const struct selector *selector)
 {
@@ -302,6 +322,8 @@ static struct error *add_selector(struct rules *rules, const struct request *req
         return error_hint(error_usage("--depth is no condition for --snapshot-on"),
                           "put it after a -f, or first");
     TRY(add_all_clauses(rules, &selector->settings, rule));
+    if (selector->is_trigger && bind_to_span(rules, rule))
+        return NULL;
     TRY(selector_kinds[selector->kind].add(rules, rule, selector->text), "%s",
         selector->is_trigger ? "--snapshot-on" : selector_kinds[selector->kind].option);
     TRY(add_excludes(rules, &selector->excludes, selector));

@@ -52,8 +52,9 @@ struct rule {
     // A selector with --until has a second rule for the end. The two share this very string.
     const char *span_identity;
     bool is_span_end;
-    bool has_rival_span; // an earlier one has the same start, and so the plain name
-    struct clause *key;  // one of `clauses`, or NULL
+    const struct rule *triggering_span; // of a --snapshot-on that names an earlier span: its start
+    bool has_rival_span;                // an earlier one has the same start, and so the plain name
+    struct clause *key;                 // one of `clauses`, or NULL
 };
 
 struct rule_list {

@@ -98,12 +98,16 @@ void span_probes_add(struct job *job, struct rule *rule, const struct scope *sco
     if (rule->has_rival_span ||
         (scope->kind == SCOPE_START && is_traced_function(job, scope->address)))
         own.name = arena_format(job->arena, "%s until %s", scope->name, rule->selector->until);
+    scoped_vec struct rule_list rules = {0};
+    vec_push(&rules, rule);
+    vec_each (other, &job->rules->all)
+        if ((*other)->triggering_span == rule)
+            vec_push(&rules, *other);
     size_t count = job->result.probes.count;
     if (site.is_end)
         add_end(job, rule, scope, symbol, semaphore_address);
     else
-        job_add_instruction(job, &(struct rule_list){.items = &rule, .count = 1}, &own, symbol,
-                            semaphore_address);
+        job_add_instruction(job, &rules, &own, symbol, semaphore_address);
     if (job->result.probes.count == count)
         return;
     vec_last(&job->result.probes)->span = site;

@@ -215,6 +215,21 @@ def test_stat_counts_what_a_report_would(work: Workspace, nested: Path) -> None:
     assert row["self_ns"] == row["total_ns"] == sum(job["total_ns"] for job in counted["groups"])
 
 
+def test_a_slow_span_triggers_a_snapshot(work: Workspace, nested: Path) -> None:
+    def triggers(*words: str | Path) -> list[int]:
+        work.record("--force", *words)
+        events = work.show()
+        ids = {span["call"]: span["id"] for span in spans_of(events)}
+        return [ids[[before for before in events[:at] if before["tid"] == event["tid"]][-1]["call"]]
+                for at, event in enumerate(events) if event["event"] == "snapshot"]
+
+    assert triggers(*INLINE, "--slower-than", "100s", "--snapshot-on", "app:start",
+                    "--slower-than", "15ms", "--filter", "id >= 51", "--", nested, "inline") == [51]
+    assert outline(work.show()[:-1]) == "20( ! 32( 31( 30( ! ! ! 42( 41( 40( ! ! ! 51( )"
+    assert triggers(*JOBS, "--key", "$arg0", "--snapshot-on", "pool:submit", "--filter", "id == 7",
+                    "--", work.compile("spans/pool.c")) == [7]
+
+
 def test_gos_spans_follow_their_goroutines(work: Workspace) -> None:
     work.run("go", "build", "-o", work / "naps", PROGRAMS / "spans/naps.go", as_caller=True)
     work.record("--probe", "main.begin", "--until", "main.finish", "--context", "reg:rax",
@@ -262,6 +277,7 @@ def test_mistakes_are_explained(work: Workspace, nested: Path) -> None:
         (("record", "--probe", "begin", "--key", "id"), "has no --until"),
         (("record", *HELPERS, "--key", "id"), "a second --key"),
         (("record", *HELPERS, "--key", "1.5"), "an integer is needed"),
+        (("record", "--snapshot-on", *HELPERS[1:]), "give the span first"),
         (("record", "--lttng", *HELPERS), "without --lttng"),
     ]:
         assert message in work.graft(*words, "--", nested, status=125).stderr

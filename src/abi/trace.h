@@ -9,6 +9,10 @@
 #define TRACE_METADATA_FILE "metadata"
 #define TRACE_CATALOG_FILE ".graft"
 #define TRACE_STREAM_PREFIX "stream_"
+// A trace with a limit on its size has this stream, which counts the events that were removed. Its
+// first packet is padded with a u64: the number of the first segment that is left. The files of a
+// segment are named stream_SEGMENT_N.
+#define TRACE_REMOVED_FILE TRACE_STREAM_PREFIX "removed"
 #define TRACE_SIGNATURE "graft-trace" // the catalog's first word; the version follows
 
 #define TRACE_MAGIC 0xc1fc1fc1u

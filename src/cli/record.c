@@ -11,14 +11,27 @@ struct record_settings {
     struct tracing tracing;
     const char *output;
     bool force;
+    uint64_t max_bytes;
     struct lttng_choice lttng;
 };
+
+static struct error *set_max_size(void *settings, const char *value)
+{
+    uint64_t *bytes = &((struct record_settings *)settings)->max_bytes;
+    TRY(options_size(value, bytes));
+    if (*bytes < CTF_LEAST_MAX_BYTES)
+        return error_hint(error_usage("%s is below the least size, 1M", value),
+                          "to keep less, use --on-full overwrite");
+    return NULL;
+}
 
 static const struct option_row output_rows[] = {
     {"output", 'o', "DIR", "Where to write the trace (graft-PROGRAM-DATE-TIME)", NULL,
      offsetof(struct record_settings, output)},
     {"force", 0, NULL, "Replace a trace that is there already", NULL,
      offsetof(struct record_settings, force)},
+    {"max-size", 0, "SIZE", "Keep only the newest SIZE of the trace, such as 500M", set_max_size,
+     0},
     {"session", 0, "NAME", "Let enable-event and its kin change it while it runs, with -s NAME",
      NULL, offsetof(struct record_settings, tracing.session_name)},
     {0},
@@ -51,9 +64,11 @@ static struct error *record_to_folder(struct record_settings *settings, int *sta
     scoped_free char *folder =
         settings->output ? xstrdup(settings->output) : ctf_default_folder(program);
     struct tracing_run run = {.destination = folder, .tear_down = remove_unused_trace};
-    TRY(ctf_sink_new(
-        folder, &(struct ctf_options){.force = settings->force, .command = tracing->command.items},
-        &run.sink));
+    TRY(ctf_sink_new(folder,
+                     &(struct ctf_options){.max_bytes = settings->max_bytes,
+                                           .force = settings->force,
+                                           .command = tracing->command.items},
+                     &run.sink));
     run.context = run.sink;
     return tracing_run(tracing, &run, status);
 }
@@ -66,6 +81,10 @@ static void end_lttng_setup(void *setup, bool has_started)
 static struct error *record_to_lttng(struct record_settings *settings, int *status)
 {
     struct tracing *tracing = &settings->tracing;
+    if (settings->max_bytes)
+        return error_hint(
+            error_usage("--max-size is LTTng's own job with --lttng"),
+            "use 'lttng enable-channel -u --tracefile-size SIZE --tracefile-count N'");
     TRY(lttng_options_check(tracing));
     tracing->request.keeps_entries = true;
     scoped_free char *program = tracing_program_name(tracing);

@@ -55,6 +55,10 @@ static void print_loss_advice(const struct session_options *options,
                     totals->kept_unfiltered, plural_s(totals->kept_unfiltered));
     if (totals->overwritten && on_full == ON_FULL_OVERWRITE)
         command_say("the flight recorder overwrote its oldest events; --num-subbuf keeps more");
+    if (totals->removal.is_oversized)
+        command_say(
+            "the trace exceeds --max-size, as the descriptions of its events take over half "
+            "of that; raise it, or trace fewer functions");
     if (totals->lost == totals->unwritten + totals->overwritten)
         return;
     if (options->feeds_lttng)
@@ -108,19 +112,21 @@ void summary_print(struct session *session, const struct session_options *option
     print_loss_advice(options, totals);
     scoped_strbuf line = {0};
     uint64_t lost = totals->lost - totals->overwritten;
+    uint64_t overwritten = totals->overwritten + totals->removal.events;
+    uint64_t calls = totals->calls - totals->removal.calls;
+    uint64_t events = totals->events - totals->removal.events;
     bool has_counts = !options->feeds_lttng;
     if (has_counts)
-        strbuf_format(&line, "%" PRIu64 " call%s, ", totals->calls, plural_s(totals->calls));
+        strbuf_format(&line, "%" PRIu64 " call%s, ", calls, plural_s(calls));
     if (has_counts && (summary.site_count || kernel_is_wanted(&options->kernel)))
-        strbuf_format(&line, "%" PRIu64 " event%s in all, ", totals->events,
-                      plural_s(totals->events));
+        strbuf_format(&line, "%" PRIu64 " event%s in all, ", events, plural_s(events));
     if (session_outcome(session)->has_given_up_output)
         strbuf_add(&line, "an unknown number of events lost");
     else
         strbuf_format(&line, "%" PRIu64 " event%s lost", lost, plural_s(lost));
     strbuf_add(&line, has_counts ? "" : " on the way to LTTng");
-    if (totals->overwritten)
-        strbuf_format(&line, ", %" PRIu64 " overwritten", totals->overwritten);
+    if (overwritten)
+        strbuf_format(&line, ", %" PRIu64 " overwritten", overwritten);
     add_omissions(&summary, &line);
     if (destination)
         strbuf_format(&line, "; the trace is in %s", destination);

@@ -251,6 +251,7 @@ static void publish(struct consumer *consumer, size_t done_count, bool has_ended
         vec_push(&consumer->snapshot_notes, *note);
     consumer->snapshots.notes.count = 0;
     consumer->totals = consumer->packetizer.totals;
+    consumer->totals.removal = consumer->packetizer.sink->removal;
     consumer->sink_error = consumer->packetizer.sink_error;
     consumer->jobs_done += done_count;
     consumer->turn_ns = clock_now_ns();

@@ -11,6 +11,8 @@ void packetizer_init(struct packetizer *packetizer, struct sink *sink, bool uses
 {
     *packetizer = (struct packetizer){
         .sink = sink, .bytes = xrealloc(NULL, PACKET_BYTES + 3 * LARGEST_EVENT_BYTES, 1)};
+    packetizer->packet_bytes =
+        sink->packet_bytes && sink->packet_bytes < PACKET_BYTES ? sink->packet_bytes : PACKET_BYTES;
     packetizer->costs = (struct costs){
         .sink = sink, .raw_classes = &packetizer->classes, .clock_sync = &packetizer->clock_sync};
     class_registry_init(&packetizer->registry);
@@ -156,7 +158,7 @@ static void send(struct packetizer *packetizer)
     packetizer->totals.overwritten += packetizer->sink_error ? 0 : packet->overwritten;
     packetizer->totals.unwritten += packetizer->sink_error ? packet->event_count + packet->lost : 0;
     packetizer->totals.events += packetizer->sink_error ? 0 : packet->event_count;
-    packetizer->totals.calls += packetizer->sink_error ? 0 : packetizer->calls;
+    packetizer->totals.calls += packetizer->sink_error ? 0 : packet->call_count;
     packetizer->totals.lost += packetizer->sink_error ? packet->event_count : 0;
     packetizer_begin(packetizer, packet->thread, packet->end_ns);
 }
@@ -166,7 +168,6 @@ void packetizer_begin(struct packetizer *packetizer, struct thread_ids thread, u
     packetizer->packet = (struct packet){.thread = thread};
     packetizer->last = (struct packet_event){0};
     packetizer->floor_ns = last_ns + 1;
-    packetizer->calls = 0;
 }
 
 // Adds an event, and returns its payload as stored.
@@ -201,7 +202,7 @@ static const uint8_t *pack_one(struct packetizer *packetizer, const uint8_t *raw
     struct packet_event next = {clock_sync_convert(&packetizer->segment, event.ticks),
                                 event.frame_and_size, class->stored_id, event.id & RAW_TAIL_CALL};
     const uint8_t *payload = append(packetizer, next, raw + sizeof event, size - sizeof event);
-    packetizer->calls += class->is_entry;
+    packetizer->packet.call_count += class->is_entry;
     name_values(packetizer, packetizer->packet.thread.pid, class, packetizer->last.time_ns, payload,
                 size - sizeof event);
     return raw + size;
@@ -252,7 +253,7 @@ static inline __attribute__((always_inline)) const uint8_t *pack_run(struct pack
     }
     packetizer->packet.event_count += (uint32_t)counts;
     packetizer->packet.size = (size_t)(out - packetizer->bytes);
-    packetizer->calls += counts >> 32;
+    packetizer->packet.call_count += counts >> 32;
     packetizer->last = (struct packet_event){.time_ns = last_ns, .frame = last_frame};
     return raw;
 }
@@ -286,7 +287,7 @@ bool packetizer_add(struct packetizer *packetizer, const uint8_t *raw, size_t si
                   ? pack_named_run(packetizer, raw, run_end)
                   : pack_plain_run(packetizer, raw, run_end);
         *count += packetizer->packet.event_count - before;
-        if (packetizer->packet.size >= PACKET_BYTES)
+        if (packetizer->packet.size >= packetizer->packet_bytes)
             send(packetizer);
     }
     return true;
@@ -302,7 +303,7 @@ void packetizer_add_kernel(struct packetizer *packetizer, const struct event_cla
     name_values(packetizer, packetizer->packet.thread.pid, &packetizer->classes.items[id], time_ns,
                 payload, size);
     packetizer->packet.is_kernel = true;
-    if (packetizer->packet.size >= PACKET_BYTES)
+    if (packetizer->packet.size >= packetizer->packet_bytes)
         send(packetizer);
 }
 

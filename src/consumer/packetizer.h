@@ -29,7 +29,8 @@ struct packetizer {
     // The packet in the making.
     struct packet packet;
     struct packet_event last;
-    uint64_t floor_ns, calls;
+    uint64_t floor_ns;
+    size_t packet_bytes; // it is sent once it has that many
     uint8_t *bytes;
     struct segment segment;
 };

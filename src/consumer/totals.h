@@ -1,7 +1,7 @@
 // What has reached a sink, and what has not.
 #pragma once
 
-#include <stdint.h>
+#include "event/stream.h"
 
 struct event_totals {
     uint64_t calls, events, lost;
@@ -10,6 +10,7 @@ struct event_totals {
     uint64_t kept_unfiltered;       // entries that were kept before their return could be judged
     uint64_t snapshots, suppressed; // the triggers that were served, and those beyond the rate
     uint64_t longest_candidate_ns;  // of the calls that were put to a trigger's condition
+    struct removal removal;         // which the counts above do not reflect
 };
 
 // A snapshot that a trigger has caused.

@@ -177,9 +177,17 @@ struct error *options_duration(const char *text, uint64_t *duration_ns)
 
 struct error *options_size(const char *text, uint64_t *bytes)
 {
-    static const struct option_unit units[] = {{"", 1},          {"k", 1 << 10}, {"kb", 1 << 10},
-                                               {"kib", 1 << 10}, {"m", 1 << 20}, {"mb", 1 << 20},
-                                               {"mib", 1 << 20}, {"g", 1 << 30}, {0}};
+    static const struct option_unit units[] = {{"", 1},
+                                               {"k", 1 << 10},
+                                               {"kb", 1 << 10},
+                                               {"kib", 1 << 10},
+                                               {"m", 1 << 20},
+                                               {"mb", 1 << 20},
+                                               {"mib", 1 << 20},
+                                               {"g", 1 << 30},
+                                               {"gb", 1 << 30},
+                                               {"gib", 1 << 30},
+                                               {0}};
     if (parse_scaled(text, units, bytes))
         return NULL;
     return error_hint(error_usage("'%s' is not a size", text), "give bytes, or a size such as 64k");

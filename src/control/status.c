@@ -52,9 +52,10 @@ static void describe_totals(const struct session_status *status, struct strbuf *
                       "Written: %" PRIu64 " call%s, %" PRIu64 " event%s in all, %" PRIu64 " lost\n",
                       totals->calls, plural_s(totals->calls), totals->events,
                       plural_s(totals->events), totals->lost - totals->overwritten);
-    if (totals->overwritten)
-        strbuf_format(text, "Overwritten: %" PRIu64 " event%s\n", totals->overwritten,
-                      plural_s(totals->overwritten));
+    uint64_t overwritten = totals->overwritten + totals->removal.events;
+    if (overwritten)
+        strbuf_format(text, "Overwritten: %" PRIu64 " event%s\n", overwritten,
+                      plural_s(overwritten));
     if (status->has_triggers)
         strbuf_format(text, "Snapshots: %" PRIu64 " triggered, %" PRIu64 " suppressed\n",
                       totals->snapshots, totals->suppressed);

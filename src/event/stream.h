@@ -18,6 +18,7 @@ struct packet {
     uint64_t lost;             // events that the thread dropped just before these
     uint64_t overwritten;      // those of the lost that made way for newer ones, as was asked for
     uint64_t event_count;      // 0 if the packet only reports a loss
+    uint64_t call_count;       // of entries among the events; only a session's packets have it
     const uint8_t *bytes;
     size_t size;
     bool is_kernel; // kernel events are a sequence of their own, which overlaps the thread's calls
@@ -112,8 +113,16 @@ struct sink_ops {
     void (*free)(struct sink *sink);
 };
 
+// What a sink has taken, and removed again to stay within a size.
+struct removal {
+    uint64_t events, calls;
+    bool is_oversized; // descriptions have left too little room, so the size is exceeded
+};
+
 struct sink {
     const struct sink_ops *ops;
+    size_t packet_bytes; // if set, a packet should end once it has that many
+    struct removal removal;
 };
 
 static inline void sink_free(struct sink *sink)

@@ -101,7 +101,8 @@ void calls_return_without_entry(struct pairing *pairing, struct thread *thread,
     const struct event *event = &cursor->event;
     struct call *call = calls_push(thread, cursor->header.frame, event->class, 0, event->time_ns);
     call->origin = ORIGIN_UNKNOWN;
-    if (!thread->process->has_lost && !thread->goroutine && !cursor->header.is_tail_call)
+    if (!pairing->lacks_start && !thread->process->has_lost && !thread->goroutine &&
+        !cursor->header.is_tail_call)
         find_inherited(pairing, thread, call);
     if (!call->number)
         call->number = ++pairing->call_count;

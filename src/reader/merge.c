@@ -80,6 +80,7 @@ static bool start(struct merge *merge, struct pending_packet *pending)
     pending->thread->packet_count++;
     if (packet->is_after_exec)
         pairing_exec(pairing, pending->thread, time_ns);
+    pairing->lacks_start |= packet->overwritten && !packet->thread.tid;
     if (packet->lost && !packet->is_kernel)
         pairing_break(pairing, pending->thread, time_ns);
     observer_tell_loss(pairing->observer, pending->thread, time_ns,

@@ -21,6 +21,7 @@ struct pairing {
 
     const struct call_set *foreseen;
     uint64_t call_count;
+    bool lacks_start;             // the oldest events of all threads were overwritten
     vec(struct thread *) threads; // goroutines too
     vec(struct thread *) idle_goroutines;
     vec(struct thread *) spare_threads; // those of `threads` that have ended

@@ -163,7 +163,9 @@ const struct code_name *registry_find_code(const struct registry *registry, int3
                                            uint64_t address)
 {
     uint64_t key[] = {registry->shares_code_names ? 0 : (uint32_t)pid, address};
-    return map_get_bytes(&registry->code_names, key, sizeof key);
+    uint64_t for_all[] = {0, address};
+    return map_get_bytes(&registry->code_names, key, sizeof key)
+               ?: map_get_bytes(&registry->code_names, for_all, sizeof for_all);
 }
 
 void registry_fini(struct registry *registry)

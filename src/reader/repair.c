@@ -150,6 +150,9 @@ struct error *repair_trace(const char *folder, const struct catalog *catalog, st
     TRY(stream_files_list(folder, &arena, &streams));
     uint64_t stream_bytes = 0;
     vec_each (stream, &streams) {
+        if (stream->is_removed && unlink(stream->path) < 0)
+            return error_os(errno, "cannot remove %s", stream->path);
+        repair->files_changed += stream->is_removed;
         TRY(mend_stream(stream, &catalog->classes, repair));
         stream_bytes += stream->size;
     }

@@ -68,7 +68,7 @@ static bool native_next(struct source *source, struct packet *packet, bool *is_c
     if (!*is_cut)
         stream_file_advance(file);
 
-    if (!was_open && native->open_files == MAX_OPEN_FILES)
+    if (!was_open && native->open_files >= MAX_OPEN_FILES)
         stream_file_close(file);
     native->open_files += !was_open && file->fd >= 0;
     if (*is_cut)
@@ -106,8 +106,10 @@ static struct error *load(struct native_source *native, const char *folder,
     source->clock_offset_ns = native->catalog.clock_offset_ns;
     source->is_incomplete = native->catalog.size_digits_at && written == TRACE_SIZE_UNKNOWN;
     source->damage = take(native->catalog.damage);
-    vec_each (file, &native->files)
+    vec_each (file, &native->files) {
         source->total += file->size;
+        native->open_files += file->fd >= 0;
+    }
     if (written != TRACE_SIZE_UNKNOWN && source->total < written)
         note_damage(native, error_new("%s is cut short: %" PRIu64 " of its %" PRIu64
                                       " bytes of events are missing",

@@ -1,11 +1,14 @@
 #include "reader/stream_file.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -58,24 +61,92 @@ static void read_header(struct stream_file *file)
         file->status = file->header.packet_bits / 8 > left ? STREAM_CUT_PACKET : STREAM_PACKET;
 }
 
-struct error *stream_files_list(const char *folder, struct arena *arena, struct stream_files *files)
+static void read_first_header(struct stream_file *file, const struct stat *status)
 {
+    file->size = (uint64_t)status->st_size;
+    file->inode = status->st_ino;
+    read_header(file);
+    file->first_header = file->header;
+}
+
+// `holds` leaves the files open, as far as there are descriptors.
+static struct error *list_once(const char *folder, bool holds, struct arena *arena,
+                               struct stream_files *files)
+{
+    enum { SPARE_DESCRIPTORS = 64 };
+    struct rlimit limit = {0};
+    if (holds && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+        getrlimit(RLIMIT_NOFILE, &limit);
+    }
     scoped_vec struct strings names = {0};
     TRY(file_list_folder(folder, arena, &names));
+    // The count of what was removed is opened last, so that it covers all that has gone by then.
+    for (size_t i = 0; holds && i + 1 < names.count; i++) {
+        if (strcmp(names.items[i], TRACE_REMOVED_FILE) == 0) {
+            names.items[i] = names.items[i + 1];
+            names.items[i + 1] = TRACE_REMOVED_FILE;
+        }
+    }
     vec_each (name, &names) {
         struct stream_file file = {.path = arena_format(arena, "%s/%s", folder, *name), .fd = -1};
         struct stat status;
         if (strncmp(*name, TRACE_STREAM_PREFIX, strlen(TRACE_STREAM_PREFIX)) != 0 ||
             stat(file.path, &status) < 0 || !S_ISREG(status.st_mode))
             continue;
-        file.size = (uint64_t)status.st_size;
-        file.inode = status.st_ino;
-        read_header(&file);
-        file.first_header = file.header;
-        stream_file_close(&file);
+        if (holds) {
+            file.fd = open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+            if (file.fd < 0 && errno == ENOENT)
+                continue;
+            fstat(file.fd, &status);
+        }
+        read_first_header(&file, &status);
+        if (!holds || (rlim_t)file.fd + SPARE_DESCRIPTORS > limit.rlim_cur)
+            stream_file_close(&file);
         vec_push(files, file);
     }
     return NULL;
+}
+
+// Marks the files of segments that have been removed. Says whether the listing is of use, which it
+// is not if all its segments have gone since.
+static bool mark_removed(struct stream_files *files)
+{
+    uint64_t first = 0;
+    struct stream_file *last = files->count ? vec_last(files) : NULL;
+    if (!last || strcmp(basename(last->path), TRACE_REMOVED_FILE) != 0 ||
+        read_at(last, &first, sizeof first, sizeof last->header) < sizeof first)
+        return true;
+    bool has_segment = false;
+    vec_each (file, files) {
+        const char *digits = basename(file->path) + strlen(TRACE_STREAM_PREFIX);
+        if (!isdigit((unsigned char)*digits))
+            continue;
+        if (strtoull(digits, NULL, 10) >= first) {
+            has_segment = true;
+        } else {
+            stream_file_close(file);
+            *file = (struct stream_file){
+                .path = file->path, .fd = -1, .status = STREAM_END, .is_removed = true};
+        }
+    }
+    return has_segment || !first;
+}
+
+struct error *stream_files_list(const char *folder, struct arena *arena, struct stream_files *files)
+{
+    enum { MOST_TRIES = 50 };
+    if (access(arena_format(arena, "%s/" TRACE_REMOVED_FILE, folder), F_OK) < 0)
+        return list_once(folder, false, arena, files);
+    for (int tries = 1;; tries++) {
+        TRY(list_once(folder, true, arena, files));
+        if (mark_removed(files) || tries == MOST_TRIES)
+            return NULL;
+        vec_each (file, files)
+            stream_file_close(file);
+        files->count = 0;
+        clock_sleep_ns(NS_PER_MS);
+    }
 }
 
 // A shim that is still running fills its padded packet again and again.

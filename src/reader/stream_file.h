@@ -21,6 +21,7 @@ struct stream_file {
     uint64_t inode;
     struct trace_packet_header first_header;
     bool is_replaced;
+    bool is_removed; // its events count as overwritten already, so it reads as empty
 
     // The packet at hand.
     enum stream_status status;
@@ -34,7 +35,8 @@ struct stream_files {
     VEC_OF(struct stream_file);
 };
 
-// Finds the streams of a trace, each closed and at its first packet. Their paths live in `arena`.
+// Finds the streams of a trace, each at its first packet. Their paths live in `arena`. They are
+// closed, but for those of a trace with a limit on its size, whose writer may remove them.
 MUST_USE struct error *stream_files_list(const char *folder, struct arena *arena,
                                          struct stream_files *files);
 

@@ -2,24 +2,16 @@
 
 #include "abi/trace.h"
 #include "base/clock.h"
-#include "base/vec.h"
-#include "sinks/catalog_writer.h"
-#include "sinks/folder.h"
+#include "sinks/bounded_catalog.h"
 #include "sinks/metadata.h"
+#include "sinks/rotation.h"
+#include "sinks/streams.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-
-enum { MAX_OPEN_STREAMS = 32 };
-
-struct ctf_stream {
-    struct folder_file file;
-    uint64_t end_ns;
-    uint64_t discarded;
-};
 
 struct ctf_sink {
     struct sink sink;
@@ -33,10 +25,13 @@ struct ctf_sink {
 
     // Two empty packets, made at the start. The second is rewritten at the end to count the events
     // that could not be written, which works on a full disk.
-    struct ctf_stream closing;
-    vec(struct ctf_stream) streams;
-    size_t open_streams;
-    uint64_t stream_bytes;
+    struct folder_file closing;
+    struct ctf_streams streams;
+    bool has_packets;
+
+    // With a limit on the size, this has the streams and writes the metadata.
+    struct rotation *rotation;
+    struct bounded_catalog bounded;
 };
 
 static struct error *store_text(struct ctf_sink *ctf, struct folder_file *file, struct strbuf *text)
@@ -49,74 +44,11 @@ static struct error *store_text(struct ctf_sink *ctf, struct folder_file *file, 
 
 static struct error *store_descriptions(struct ctf_sink *ctf)
 {
+    if (ctf->rotation)
+        return bounded_catalog_store(&ctf->bounded, &ctf->catalog.text, &ctf->folder,
+                                     &ctf->catalog_file);
     TRY(store_text(ctf, &ctf->catalog_file, &ctf->catalog.text));
     return store_text(ctf, &ctf->metadata_file, &ctf->metadata);
-}
-
-static struct trace_packet_header header_of(const struct packet *packet, uint64_t discarded)
-{
-    uint64_t bits = (sizeof(struct trace_packet_header) + packet->size) * 8;
-    return (struct trace_packet_header){
-        .magic = TRACE_MAGIC,
-        .flags = (packet->is_kernel ? TRACE_PACKET_KERNEL : 0u) |
-                 (packet->is_after_exec ? TRACE_PACKET_AFTER_EXEC : 0u) |
-                 (packet->overwritten ? TRACE_PACKET_OVERWRITTEN : 0u) |
-                 (packet->is_snapshot ? TRACE_PACKET_SNAPSHOT : 0u),
-        .event_count = (uint32_t)packet->event_count,
-        .begin_ns = packet->begin_ns,
-        .end_ns = packet->end_ns,
-        .content_bits = bits,
-        .packet_bits = bits,
-        .discarded = discarded,
-        .pid = packet->thread.pid,
-        .tid = packet->thread.tid,
-        .vpid = packet->thread.vpid,
-        .vtid = packet->thread.vtid,
-    };
-}
-
-// With `starts_empty` an empty packet goes first, from which a loss can be counted.
-static struct error *append_packet(struct ctf_sink *ctf, struct ctf_stream *stream,
-                                   const struct packet *packet, bool starts_empty)
-{
-    struct packet empty = {
-        .thread = packet->thread, .begin_ns = packet->begin_ns, .end_ns = packet->begin_ns};
-    struct trace_packet_header headers[] = {header_of(&empty, 0),
-                                            header_of(packet, stream->discarded + packet->lost)};
-    struct iovec parts[] = {
-        {&headers[!starts_empty], starts_empty ? sizeof headers : sizeof *headers},
-        {(void *)packet->bytes, packet->size},
-    };
-    uint64_t size_before = stream->file.size;
-    TRY(folder_append(&ctf->folder, &stream->file, parts, COUNT_OF(parts)));
-    ctf->stream_bytes += stream->file.size - size_before;
-    stream->discarded += packet->lost;
-    stream->end_ns = packet->end_ns;
-    return NULL;
-}
-
-// Time must not go back within a file. Of the files that allow a packet, taking the one that ended
-// last leaves the others for earlier packets, so there are only as many files as packets overlap.
-static struct ctf_stream *choose_stream(struct ctf_sink *ctf, uint64_t begin_ns)
-{
-    struct ctf_stream *best = NULL;
-    vec_each (stream, &ctf->streams)
-        if (stream->end_ns <= begin_ns && (!best || stream->end_ns > best->end_ns))
-            best = stream;
-    if (best)
-        return best;
-    vec_push(&ctf->streams, (struct ctf_stream){.file.fd = -1});
-    best = vec_last(&ctf->streams);
-    snprintf(best->file.name, sizeof best->file.name, TRACE_STREAM_PREFIX "%u",
-             (unsigned)ctf->streams.count - 1);
-    return best;
-}
-
-static void close_streams(struct ctf_sink *ctf)
-{
-    vec_each (stream, &ctf->streams)
-        folder_file_close(&stream->file);
-    ctf->open_streams = 0;
 }
 
 static struct error *ctf_write(struct sink *sink, const struct packet *packet)
@@ -126,23 +58,12 @@ static struct error *ctf_write(struct sink *sink, const struct packet *packet)
         return error_new("a packet of %zu bytes is above the limit of %d", packet->size,
                          TRACE_MAX_PACKET_BYTES);
     TRY(store_descriptions(ctf));
-    struct ctf_stream *stream = choose_stream(ctf, packet->begin_ns);
-    if (stream->file.fd < 0) {
-        if (ctf->open_streams == MAX_OPEN_STREAMS)
-            close_streams(ctf);
-        ctf->open_streams++;
-    }
-    // A stored packet reports one kind of loss.
-    struct packet rest = *packet;
-    if (packet->overwritten && packet->overwritten < packet->lost) {
-        struct packet loss = {.thread = packet->thread,
-                              .begin_ns = packet->begin_ns,
-                              .end_ns = packet->begin_ns,
-                              .lost = packet->lost - packet->overwritten};
-        TRY(append_packet(ctf, stream, &loss, !stream->file.size));
-        rest.lost = packet->overwritten;
-    }
-    return append_packet(ctf, stream, &rest, rest.lost && !stream->file.size);
+    ctf->has_packets = true;
+    if (!ctf->rotation)
+        return stream_append(&ctf->folder, streams_choose(&ctf->streams, packet->begin_ns), packet);
+    TRY(bounded_catalog_compact(&ctf->bounded, rotation_begin_ns(ctf->rotation), &ctf->folder,
+                                &ctf->catalog_file));
+    return rotation_write(ctf->rotation, packet, ctf->catalog_file.size);
 }
 
 static struct error *ctf_declare(struct sink *sink, uint32_t id, const struct event_class *class)
@@ -167,7 +88,11 @@ static struct error *ctf_note_untraced(struct sink *sink, const struct untraced 
 
 static struct error *ctf_name_code(struct sink *sink, const struct code_name *name)
 {
-    catalog_writer_add_code_name(&((struct ctf_sink *)sink)->catalog, name);
+    struct ctf_sink *ctf = (struct ctf_sink *)sink;
+    if (ctf->rotation)
+        bounded_catalog_add_code_name(&ctf->bounded, &ctf->catalog, name);
+    else
+        catalog_writer_add_code_name(&ctf->catalog, name);
     return NULL;
 }
 
@@ -179,43 +104,62 @@ static struct error *ctf_name_symbol(struct sink *sink, const struct symbol_name
 
 static struct error *ctf_note_mapping(struct sink *sink, const struct object_mapping *mapping)
 {
-    catalog_writer_add_mapping(&((struct ctf_sink *)sink)->catalog, mapping);
+    struct ctf_sink *ctf = (struct ctf_sink *)sink;
+    if (ctf->rotation)
+        bounded_catalog_add_mapping(&ctf->bounded, mapping);
+    else
+        catalog_writer_add_mapping(&ctf->catalog, mapping);
     return NULL;
 }
 
 static struct error *ctf_note_cost(struct sink *sink, const struct cost *cost)
 {
-    catalog_writer_add_cost(&((struct ctf_sink *)sink)->catalog, cost);
+    struct ctf_sink *ctf = (struct ctf_sink *)sink;
+    if (ctf->rotation)
+        bounded_catalog_add_cost(&ctf->bounded, cost);
+    else
+        catalog_writer_add_cost(&ctf->catalog, cost);
     return NULL;
 }
 
 static struct error *ctf_flush(struct sink *sink, uint64_t until_ns)
 {
     (void)until_ns;
-    return store_descriptions((struct ctf_sink *)sink);
+    struct ctf_sink *ctf = (struct ctf_sink *)sink;
+    TRY(store_descriptions(ctf));
+    return ctf->rotation ? rotation_flush(ctf->rotation) : NULL;
 }
 
 static struct error *ctf_finish(struct sink *sink, uint64_t unwritten)
 {
     struct ctf_sink *ctf = (struct ctf_sink *)sink;
-    close_streams(ctf);
+    streams_close(&ctf->streams);
+    uint64_t stream_bytes = ctf->closing.size;
+    vec_each (stream, &ctf->streams)
+        stream_bytes += stream->file.size;
+    scoped(error) unfinished =
+        ctf->rotation ? rotation_finish(ctf->rotation, &stream_bytes, &unwritten) : NULL;
     uint64_t end_ns = clock_now_ns();
     struct trace_packet_header last =
-        header_of(&(struct packet){.begin_ns = end_ns, .end_ns = end_ns}, unwritten);
-    TRY(folder_overwrite(&ctf->folder, &ctf->closing.file, sizeof last, &last, sizeof last));
+        stream_header_of(&(struct packet){.begin_ns = end_ns, .end_ns = end_ns}, unwritten);
+    TRY(folder_overwrite(&ctf->folder, &ctf->closing, sizeof last, &last, sizeof last));
 
-    scoped_free char *digits = xformat("%016" PRIx64, ctf->stream_bytes);
+    scoped_free char *digits = xformat("%016" PRIx64, stream_bytes);
     TRY(folder_overwrite(&ctf->folder, &ctf->catalog_file, ctf->size_digits_at, digits,
                          strlen(digits)));
-    return store_descriptions(ctf);
+    TRY(store_descriptions(ctf));
+    return take(unfinished);
 }
 
 static void ctf_free(struct sink *sink)
 {
     struct ctf_sink *ctf = (struct ctf_sink *)sink;
-    close_streams(ctf);
+    streams_close(&ctf->streams);
     vec_fini(&ctf->streams);
-    folder_file_close(&ctf->closing.file);
+    if (ctf->rotation)
+        rotation_free(ctf->rotation);
+    bounded_catalog_fini(&ctf->bounded);
+    folder_file_close(&ctf->closing);
     folder_file_close(&ctf->catalog_file);
     folder_file_close(&ctf->metadata_file);
     catalog_writer_fini(&ctf->catalog);
@@ -251,9 +195,15 @@ static struct error *start_trace(struct ctf_sink *ctf, const struct ctf_options 
     catalog_writer_add_head(&ctf->catalog, &head);
     ctf->size_digits_at = catalog_writer_add_size(&ctf->catalog);
     metadata_add_head(&ctf->metadata, head.clock_offset_ns);
+    if (options->max_bytes)
+        ctf->rotation = rotation_new(&ctf->folder, &ctf->sink, &ctf->metadata, options->max_bytes);
     TRY(store_descriptions(ctf));
-    return append_packet(ctf, &ctf->closing,
-                         &(struct packet){.begin_ns = start_ns, .end_ns = start_ns}, true);
+    if (ctf->rotation)
+        TRY(rotation_start(ctf->rotation, start_ns));
+    struct trace_packet_header empty =
+        stream_header_of(&(struct packet){.begin_ns = start_ns, .end_ns = start_ns}, 0);
+    struct iovec parts[] = {{&empty, sizeof empty}, {&empty, sizeof empty}};
+    return folder_append(&ctf->folder, &ctf->closing, parts, COUNT_OF(parts));
 }
 
 struct error *ctf_sink_new(const char *folder, const struct ctf_options *options, struct sink **out)
@@ -263,7 +213,8 @@ struct error *ctf_sink_new(const char *folder, const struct ctf_options *options
         .sink.ops = &ctf_ops,
         .catalog_file = {.name = TRACE_CATALOG_FILE, .fd = -1},
         .metadata_file = {.name = TRACE_METADATA_FILE, .fd = -1},
-        .closing.file = {.name = TRACE_STREAM_PREFIX "end", .fd = -1},
+        .closing = {.name = TRACE_STREAM_PREFIX "end", .fd = -1},
+        .streams.prefix = TRACE_STREAM_PREFIX,
     };
     scoped(sink) sink = &ctf->sink;
     TRY(folder_claim(&ctf->folder, folder, options->force));
@@ -278,7 +229,7 @@ struct error *ctf_sink_new(const char *folder, const struct ctf_options *options
 bool ctf_sink_remove_if_empty(struct sink *sink)
 {
     struct ctf_sink *ctf = (struct ctf_sink *)sink;
-    return !ctf->streams.count && !error_discard(folder_remove(&ctf->folder));
+    return !ctf->has_packets && !error_discard(folder_remove(&ctf->folder));
 }
 
 char *ctf_default_folder(const char *program)

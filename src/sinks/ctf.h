@@ -7,7 +7,10 @@
 
 #include "event/stream.h"
 
+enum { CTF_LEAST_MAX_BYTES = 1 << 20 };
+
 struct ctf_options {
+    uint64_t max_bytes;         // remove the oldest events to stay within this; 0 for no limit
     bool force;                 // replace the folder if it holds a graft trace
     const char *const *command; // the traced command's words and a NULL; NULL if there is none
 };

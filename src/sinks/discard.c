@@ -51,6 +51,6 @@ struct sink *discard_sink(void)
                                         .flush = on_number,
                                         .finish = on_number,
                                         .free = on_free};
-    static struct sink sink = {&ops};
+    static struct sink sink = {.ops = &ops};
     return &sink;
 }

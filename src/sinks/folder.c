@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -132,7 +133,7 @@ static struct error *write_at(const struct folder *folder, struct folder_file *f
 static void reserve_ahead(struct folder_file *file)
 {
     enum { LARGE_BYTES = 2 << 20, RESERVED_BYTES = 8 << 20 };
-    if (file->fd < 0 || file->size < LARGE_BYTES ||
+    if (file->fd < 0 || file->is_tight || file->size < LARGE_BYTES ||
         file->size + LARGE_BYTES / 2 < file->reserved_end)
         return;
     fallocate(file->fd, FALLOC_FL_KEEP_SIZE, (off_t)file->size, RESERVED_BYTES);
@@ -164,4 +165,27 @@ void folder_file_close(struct folder_file *file)
         file->reserved_end = 0;
     fd_cleanup(&file->fd);
     file->fd = -1;
+}
+
+const char *folder_published_name(const struct folder_file *file)
+{
+    return file->name + strlen(FOLDER_STAGED_PREFIX);
+}
+
+struct error *folder_rename_staged(const struct folder *folder, const struct folder_file *file)
+{
+    const char *name = folder_published_name(file);
+    if (renameat(folder->fd, file->name, folder->fd, name) < 0)
+        return error_os(errno, "cannot write %s/%s", folder->path, name);
+    return NULL;
+}
+
+struct error *folder_publish(const struct folder *folder, struct folder_file *file,
+                             struct error *error)
+{
+    folder_file_close(file);
+    error = error ?: folder_rename_staged(folder, file);
+    if (error)
+        unlinkat(folder->fd, file->name, 0);
+    return error;
 }

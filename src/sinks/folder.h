@@ -1,6 +1,7 @@
 // The folder of a trace that is being written. A lock on it keeps a second writer out.
 #pragma once
 
+#include "abi/trace.h"
 #include "base/error.h"
 
 #include <stdint.h>
@@ -23,9 +24,10 @@ void folder_fini(struct folder *folder);
 
 // A file in a folder, which only ever ends after a whole append.
 struct folder_file {
-    char name[24];
+    char name[48];
     int fd; // -1 while it is closed
     uint64_t size, reserved_end;
+    bool is_tight; // no room is reserved beyond its end
 };
 
 // Opens or makes the file if it is closed. It changes `parts`.
@@ -35,3 +37,15 @@ MUST_USE struct error *folder_append(const struct folder *folder, struct folder_
 MUST_USE struct error *folder_overwrite(const struct folder *folder, struct folder_file *file,
                                         uint64_t offset, const void *bytes, size_t length);
 void folder_file_close(struct folder_file *file);
+
+// A file whose name starts with this is *staged*: readers skip it, as it is hidden.
+#define FOLDER_STAGED_PREFIX TRACE_CATALOG_FILE "-"
+
+// The rest of its name.
+const char *folder_published_name(const struct folder_file *file);
+// Gives it that name, in place of any other file.
+MUST_USE struct error *folder_rename_staged(const struct folder *folder,
+                                            const struct folder_file *file);
+// Closes it and does that, unless writing it has met `error`. After any error it is removed.
+MUST_USE struct error *folder_publish(const struct folder *folder, struct folder_file *file,
+                                      struct error *error);

@@ -33,6 +33,7 @@ enum {
     POOL_THREAD_BUFFERS = 16384,
     POOL_MAX_BUFFERS = 16384,
     POOL_MAILBOXES = 128,
+    POOL_REJECTION_STRIPES = 1024,
     THREAD_BUFFER_PINS = 4,
     THREAD_SPAN_STACKS = 7,
 };
@@ -183,6 +184,17 @@ struct mailbox {
 };
 _Static_assert(sizeof(struct mailbox) == 64, "shared layout");
 
+// Counts the hits that left nothing behind. A thread that has kept no event has no thread buffer,
+// so it takes the stripe that its vtid gives, and adds with no bus lock. A count is lost only if
+// two threads of one stripe add at the same instant. Generated code that cannot read the vtid goes
+// by the stack pointer, and takes the lock.
+struct rejections {
+    uint64_t filtered;
+    uint64_t too_quick, longest_quick_ns; // of the calls that the agent itself has timed
+    uint8_t to_line[40];
+};
+_Static_assert(sizeof(struct rejections) == 64, "shared layout");
+
 #define POOL_FILE_NAME "graft" // for memfd_create()
 #define POOL_CANARY 0x6c6f6f7074666172ULL
 
@@ -218,8 +230,10 @@ struct pool {
     uint8_t to_page[LAYOUT_PAGE_BYTES - 256 - sizeof(struct cost_ring)];
     struct triggers triggers;
     uint8_t after_triggers[LAYOUT_PAGE_BYTES - sizeof(struct triggers)];
+    struct rejections rejections[POOL_REJECTION_STRIPES];
     struct thread_buffer thread_buffers[POOL_THREAD_BUFFERS];
     uint8_t buffers[]; // the sub-buffers
 };
-_Static_assert(sizeof(struct pool) == 5 * LAYOUT_PAGE_BYTES + POOL_THREAD_BUFFERS * 256,
+_Static_assert(sizeof(struct pool) ==
+                   5 * LAYOUT_PAGE_BYTES + POOL_REJECTION_STRIPES * 64 + POOL_THREAD_BUFFERS * 256,
                "shared layout");

@@ -3,6 +3,7 @@
 #include "agent/capture.h"
 #include "agent/copies.h"
 #include "agent/provider.h"
+#include "agent/rejections.h"
 #include "agent/scratch.h"
 
 enum { STACK_PAYLOAD_BYTES = 64 };
@@ -47,7 +48,7 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, 
     // A filter that follows pointers needs the scratch space in the sub-buffer.
     bool passes = !program->filter || program->copied || capture_passes_filter(evaluation);
     if (!passes && program->role != ROLE_RETURN)
-        return REJECTED;
+        return rejections_count(agent, fetch->thread_buffer, REJECTED);
 
     for (;;) {
         struct scratch_space scratch = scratch_open(evaluation);
@@ -74,7 +75,7 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, 
         put_header(agent, event, ticks, frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
         if (buffer_commit(fetch->thread_buffer, cursor,
                           passes || program->role == ROLE_RETURN ? size : 0))
-            return passes ? RECORDED : REJECTED;
+            return rejections_count(agent, fetch->thread_buffer, passes ? RECORDED : REJECTED);
     }
 }
 
@@ -121,7 +122,8 @@ static enum emitted record_copies(struct agent *agent, struct thread_buffer *thr
     int payload_size = copies_store(agent, thread_buffer, program, hit, (uint8_t *)(event + 1));
     if (payload_size < 0) {
         buffer_commit(thread_buffer, cursor, 0);
-        return payload_size == COPIES_REJECTED ? REJECTED : UNDECIDED;
+        return rejections_count(agent, thread_buffer,
+                                payload_size == COPIES_REJECTED ? REJECTED : UNDECIDED);
     }
     uint32_t size = (uint32_t)sizeof *event + (uint32_t)payload_size;
     put_header(agent, event, ticks, frame, size, hit->id);

@@ -2,6 +2,7 @@
 
 #include "agent/duration.h"
 #include "agent/records.h"
+#include "agent/rejections.h"
 #include "agent/tally_nesting.h"
 #include "agent/tally_reading.h"
 #include "agent/thread.h"
@@ -116,7 +117,7 @@ static enum emitted begin(struct tallier *tallier, const struct program *program
     enum emitted result = tally_read(agent, tallier->thread_buffer, program, hit, record, &reading);
     struct tally_row *row = result == RECORDED ? find_row(tallier, 2 * tallier->id) : NULL;
     if (!row)
-        return result;
+        return rejections_count(agent, tallier->thread_buffer, result);
 
     // With no record, nothing more will be learnt of the call.
     uint32_t late = tally->flags & (TALLY_KEYS_LATE | (record ? TALLY_COUNTS_LATE : 0));
@@ -151,8 +152,10 @@ static bool read_return(struct tallier *tallier, struct return_record *record,
         tally_read_nothing(tallier->agent, program, reading);
         return true;
     }
-    if (record->duration_ns < tally_of(program)->slower_than_ns && !(record->id & RAW_DOUBTFUL))
+    if (record->duration_ns < tally_of(program)->slower_than_ns && !(record->id & RAW_DOUBTFUL)) {
+        rejections_count_quick(tallier->agent, tallier->thread_buffer, record->duration_ns);
         return false;
+    }
     // The return of a tail call has the same registers, and saved values of its own.
     uint64_t own_record = hit->record;
     ((struct hit *)hit)->record = (uint64_t)record;
@@ -160,7 +163,7 @@ static bool read_return(struct tallier *tallier, struct return_record *record,
         tally_read(tallier->agent, tallier->thread_buffer, program, hit, NULL, reading);
     ((struct hit *)hit)->record = own_record;
     tallier->has_lost |= result == LOST;
-    return result == RECORDED;
+    return rejections_count(tallier->agent, tallier->thread_buffer, result) == RECORDED;
 }
 
 static void count_ending(struct tallier *tallier, struct tally_row *row,

@@ -1,6 +1,9 @@
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/messages.h"
+#include "control/habits.h"
 #include "image/debuginfod.h"
+#include "match/suggest.h"
 
 #include <string.h>
 
@@ -40,6 +43,27 @@ static const struct command *find_command(const char *name)
         if (strcmp((*command)->name, name) == 0)
             return *command;
     return NULL;
+}
+
+static void refuse_command(const char *name)
+{
+    const char *advice = habits_advise_on_command(name);
+    scoped_free char *program = advice ? NULL : file_find_command(name);
+    scoped_suggestions suggestions = {.wanted = name};
+    for (const struct command *const *command = commands; *command; command++)
+        suggest_offer(&suggestions, (*command)->name, (*command)->name);
+    scoped_strbuf text = {0};
+    if (advice)
+        strbuf_format(&text, "; %s", advice);
+    else if (program)
+        strbuf_format(&text, "; 'graft trace -- %s' traces that program", name);
+    else if (*name == '-')
+        strbuf_add(&text, "; options follow one, as in 'graft trace -f FUNCTION -p PID'");
+    else
+        suggest_print(&suggestions, &text);
+    advice = *name == '-' ? habits_advise_on_option(name) : NULL;
+    command_say("'%s' is not a command%s\n       %s", name, strbuf_text(&text),
+                advice ? advice : "'graft --help' lists the commands");
 }
 
 static bool names_command(char *const *arguments)
@@ -98,7 +122,7 @@ int main(int argc, char **argv)
     const char *name = argv[wants_help ? 2 : 1];
     const struct command *command = find_command(name);
     if (!command) {
-        command_say("'%s' is not a command; 'graft --help' lists them", name);
+        refuse_command(name);
         return EXIT_USAGE;
     }
     if (wants_help) {

@@ -3,6 +3,7 @@ sources += files(
   'counting.c',
   'deliver.c',
   'doctor.c',
+  'empty_view.c',
   'export.c',
   'kernel_options.c',
   'list.c',

@@ -1,6 +1,7 @@
 #include "cli/reading.h"
 
 #include "cli/command.h"
+#include "cli/empty_view.h"
 #include "cli/terminal.h"
 
 #include <errno.h>
@@ -112,7 +113,7 @@ const struct option_group display_options = {
 
 static struct error *read_into_view(const struct reading_settings *settings, struct trace *trace,
                                     const struct reading_view *view,
-                                    struct selection_outcome *outcome)
+                                    struct selection_outcome *outcome, bool *had_no_use)
 {
     scoped_output output = {0};
     TRY(output_open(&output, settings->output ? settings->output : "-"));
@@ -131,6 +132,7 @@ static struct error *read_into_view(const struct reading_settings *settings, str
 
     struct observer *observer = view->make(&output, settings);
     struct error *error = selection_read(&settings->selection, trace, observer, outcome);
+    *had_no_use = observer->is_empty || (view->needs_calls && !trace->has_calls);
     observer_free(observer);
     trace->progress = NULL;
     trace->progress_context = NULL;
@@ -153,7 +155,8 @@ struct error *reading_run(const void *all_settings, const struct operands *opera
         TRY(trace_check(&trace));
 
     __attribute__((cleanup(selection_outcome_fini))) struct selection_outcome outcome = {0};
-    struct error *error = read_into_view(settings, &trace, view, &outcome);
+    bool had_no_use = false;
+    struct error *error = read_into_view(settings, &trace, view, &outcome, &had_no_use);
     if (error && error->os_code == EPIPE) {
         error_free(error); // whoever reads the output has seen enough
         return NULL;
@@ -164,6 +167,8 @@ struct error *reading_run(const void *all_settings, const struct operands *opera
         command_say("%s", *note);
     vec_each (pattern, &outcome.unmatched)
         command_say("nothing in the trace matches '%s'", *pattern);
+    if (!trace.damage)
+        empty_view_explain(&trace, &settings->selection, &outcome, had_no_use);
     if (trace.lost && view->is_for_tools)
         command_say("%" PRIu64 " events were lost when the trace was recorded", trace.lost);
     if (trace.overwritten && view->is_for_tools)

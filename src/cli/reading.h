@@ -21,6 +21,7 @@ struct reading_view {
     bool is_for_people;     // it may have colour and a pager
     bool is_for_tools;      // nobody may notice a loss in it, so that is said on stderr
     bool tells_untraced;    // or else that is said on stderr
+    bool needs_calls;       // it has no place for probe hits and kernel events
     bool writes_as_it_goes; // on a terminal, that is progress enough
 };
 

@@ -70,6 +70,8 @@ static struct error *run(void *context, const struct operands *operands, int *st
                        &(struct reading_view){.make = make_view,
                                               .is_for_people = report->format == TABLE_TEXT,
                                               .is_for_tools = settings->is_csv,
+                                              .needs_calls = report->format != TABLE_JSON &&
+                                                             (report->has_tree || report->slowest),
                                               .tells_untraced = !settings->is_csv});
 }
 

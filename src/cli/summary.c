@@ -97,9 +97,9 @@ void summary_print(struct session *session, const struct session_options *option
 {
     struct session_summary summary = session_summarize(session, command_reporter());
     const struct event_totals *totals = &summary.totals;
-    vec_each (sentence, &summary.unmatched)
+    vec_each (sentence, &summary.causes)
         command_say("%s", *sentence);
-    vec_fini(&summary.unmatched);
+    vec_fini(&summary.causes);
     print_skipped(summary.skipped, options->feeds_lttng ? NULL : destination);
 
     size_t traced = summary.function_count + summary.site_count;

@@ -127,6 +127,22 @@ static bool may_find_processes(const struct tracing *tracing)
     return tracing->session_name || process_choice_is_given(&tracing->where.processes);
 }
 
+// To strace and ltrace -f is a flag, so `-f ./app` may be meant as the command.
+static struct error *check_last_function(const struct tracing *tracing,
+                                         const struct operands *operands)
+{
+    const struct request *request = &tracing->request;
+    if (!request->selectors.count || vec_last(&request->selectors)->kind != SELECTOR_FUNCTION ||
+        tracing->where.pids.count || may_find_processes(tracing))
+        return NULL;
+    const char *text = vec_last(&request->selectors)->text;
+    scoped_free char *program = file_find_command(text);
+    if (!program || (operands->words.count && !strchr(text, '/')))
+        return NULL;
+    return error_hint(error_usage("nothing to trace: -f has taken '%s' for a function", text),
+                      "the command goes after --, and its children are followed without -f");
+}
+
 struct error *tracing_prepare(struct tracing *tracing, const struct operands *operands, int *status)
 {
     const struct where *where = &tracing->where;
@@ -145,6 +161,7 @@ struct error *tracing_prepare(struct tracing *tracing, const struct operands *op
         TRY(address_check_name(tracing->session_name));
         TRY(server_new(tracing->session_name, &tracing->server));
     }
+    TRY(check_last_function(tracing, operands));
     if (!operands->words.count && !where->pids.count && !may_find_processes(tracing))
         return error_hint(error_usage("nothing to trace"),
                           "give a command after --, or running processes with -p PID, "

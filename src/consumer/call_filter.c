@@ -78,6 +78,7 @@ bool call_filter_add(struct call_filter *call_filter, struct packetizer *packeti
                      const uint8_t *oldest, const uint8_t *raw, size_t size, uint64_t *count)
 {
     call_filter->calls.settle = take_back;
+    call_filter->calls.totals = &packetizer->totals;
     struct timed_event timed;
     for (const uint8_t *end = raw + size; raw < end; raw += timed.size, ++*count) {
         if (!packetizer_read(packetizer, &call_filter->segment, raw, (size_t)(end - raw), &timed))

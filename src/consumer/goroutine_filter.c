@@ -167,7 +167,7 @@ static void forget_goroutines(struct goroutine_filter *call_filter)
 }
 
 static void judge(struct goroutine_filter *call_filter, struct goroutine_queue *thread_buffer,
-                  const struct timed_event *timed, const uint8_t *raw)
+                  const struct timed_event *timed, const uint8_t *raw, struct event_totals *totals)
 {
     enum { ID_BITS = 42 }; // a process's id fits above them
     uint64_t key = timed->goroutine ^ (uint64_t)thread_buffer->pid << ID_BITS;
@@ -178,6 +178,7 @@ static void judge(struct goroutine_filter *call_filter, struct goroutine_queue *
     calls->call_filter = call_filter;
     struct stack_filter *stack_filter = &calls->stack_filter;
     stack_filter->settle = settle;
+    stack_filter->totals = totals;
 
     uint64_t to; // the field that follows the goroutine
     if (timed->class->class->kind == EVENT_UNWIND && timed->class->is_keyed_span) {
@@ -304,7 +305,7 @@ void goroutine_filter_judge(struct goroutine_filter *call_filter, struct packeti
         else if (timed->time_ns < whole_from_ns)
             add_cut(front->thread_buffer, (struct loss){1, 1});
         else
-            judge(call_filter, front->thread_buffer, timed, front->raw);
+            judge(call_filter, front->thread_buffer, timed, front->raw, &packetizer->totals);
         if (call_filter->goroutines.count > MOST_GOROUTINES)
             forget_goroutines(call_filter);
         pass_on(call_filter, packetizer, timed->time_ns);

@@ -47,9 +47,10 @@ struct pool_reader {
     uint64_t thread_buffers_seen[POOL_THREAD_BUFFERS / 64];
     size_t thread_buffers_at_last_check;
     uint64_t lost;
-    uint64_t swept_ticks;  // when the last sweep began
-    uint64_t unanswered;   // the pool's, as of then
-    uint64_t cost_samples; // taken so far
+    uint64_t filtered, too_quick; // of the pool's rejections, those in the totals
+    uint64_t swept_ticks;         // when the last sweep began
+    uint64_t unanswered;          // the pool's, as of then
+    uint64_t cost_samples;        // taken so far
     uint32_t requests;
     uint32_t buffer_limit;
     uint32_t unannounced; // sub-buffers that are free, and that no thread was woken for

@@ -62,6 +62,19 @@ static bool judge_entry(struct stack_filter *stack_filter, const struct raw_clas
     return call.fate != FATE_DROPPED;
 }
 
+static bool is_too_quick(struct stack_filter *stack_filter, const struct filtered_call *call,
+                         uint64_t time_ns)
+{
+    struct event_totals *totals = stack_filter->totals;
+    uint64_t duration_ns = time_ns - call->time_ns;
+    if (call->fate != FATE_OPEN || duration_ns >= call->limits.slower_than_ns)
+        return false;
+    totals->too_quick++;
+    if (duration_ns > totals->longest_quick_ns)
+        totals->longest_quick_ns = duration_ns;
+    return true;
+}
+
 // `time_ns` is UINT64_MAX if the call may have taken any time.
 static bool judge_return(struct stack_filter *stack_filter, uint64_t frame, uint64_t time_ns,
                          bool is_rejected)
@@ -77,7 +90,7 @@ static bool judge_return(struct stack_filter *stack_filter, uint64_t frame, uint
     // Tail calls end with the call whose frame they took.
     for (;;) {
         struct filtered_call *call = &stack_filter->open.items[--stack_filter->open.count];
-        bool is_unwanted = is_rejected || time_ns - call->time_ns < call->limits.slower_than_ns;
+        bool is_unwanted = is_rejected || is_too_quick(stack_filter, call, time_ns);
         settle(stack_filter, call, is_unwanted ? FATE_DROPPED : FATE_KEPT);
         if (!call->is_tail_call || !stack_filter->open.count ||
             vec_last(&stack_filter->open)->frame != frame)
@@ -123,7 +136,7 @@ bool stack_filter_add_span(struct stack_filter *stack_filter, const struct timed
     memmove(&spans->items[end - 1], &spans->items[end], (spans->count - end) * sizeof span);
     spans->count--;
     bool is_timed = class->class->kind == EVENT_RETURN && !(timed->event.id & RAW_DOUBTFUL);
-    bool is_quick = is_timed && timed->time_ns - span.time_ns < span.limits.slower_than_ns;
+    bool is_quick = is_timed && !is_rejected && is_too_quick(stack_filter, &span, timed->time_ns);
     settle(stack_filter, &span, is_rejected || is_quick ? FATE_DROPPED : FATE_KEPT);
     return span.fate != FATE_DROPPED && !is_rejected;
 }

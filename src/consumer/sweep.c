@@ -123,6 +123,23 @@ static void report_unbuffered(struct pool_reader *reader, struct packetizer *pac
     reader->lost = lost;
 }
 
+static void take_rejections(struct pool_reader *reader, struct event_totals *totals)
+{
+    uint64_t filtered = 0, too_quick = 0;
+    for (size_t i = 0; i < POOL_REJECTION_STRIPES; i++) {
+        const struct rejections *stripe = &reader->pool->rejections[i];
+        filtered += __atomic_load_n(&stripe->filtered, __ATOMIC_RELAXED);
+        too_quick += __atomic_load_n(&stripe->too_quick, __ATOMIC_RELAXED);
+        uint64_t longest_ns = __atomic_load_n(&stripe->longest_quick_ns, __ATOMIC_RELAXED);
+        if (longest_ns > totals->longest_quick_ns)
+            totals->longest_quick_ns = longest_ns;
+    }
+    totals->filtered += filtered - reader->filtered;
+    totals->too_quick += too_quick - reader->too_quick;
+    reader->filtered = filtered;
+    reader->too_quick = too_quick;
+}
+
 // Goroutines move between thread buffers, so whenever one thread buffer is read, all are read to
 // their ends.
 static size_t drain_together(struct pool_reader *reader, struct packetizer *packetizer,
@@ -233,6 +250,10 @@ static size_t sweep_once(struct pool_reader *reader, struct packetizer *packetiz
         reader->thread_buffers_at_last_check = kept;
         report_unbuffered(reader, packetizer);
     }
+    // Until the end they matter only to the status of a session that has kept nothing.
+    if ((packetizer->costs.has_filters || reader->geometry.tally_bytes) &&
+        (sweep == SWEEP_LAST || (sweep != SWEEP_FULL_BUFFERS && !packetizer->totals.events)))
+        take_rejections(reader, &packetizer->totals);
     announce_room(reader);
     return freed;
 }

@@ -10,7 +10,9 @@ struct event_totals {
     uint64_t kept_unfiltered;       // entries that were kept before their return could be judged
     uint64_t snapshots, suppressed; // the triggers that were served, and those beyond the rate
     uint64_t longest_candidate_ns;  // of the calls that were put to a trigger's condition
-    struct removal removal;         // which the counts above do not reflect
+    uint64_t filtered;              // hits that a filter rejected
+    uint64_t too_quick, longest_quick_ns; // calls that --slower-than dropped
+    struct removal removal;               // which the counts above do not reflect
 };
 
 // A snapshot that a trigger has caused.

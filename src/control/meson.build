@@ -1,6 +1,7 @@
 sources += files(
   'address.c',
   'client.c',
+  'habits.c',
   'options.c',
   'parse.c',
   'probe_options.c',

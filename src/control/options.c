@@ -1,6 +1,8 @@
 #include "control/options.h"
 
 #include "base/strbuf.h"
+#include "control/habits.h"
+#include "match/suggest.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -53,13 +55,32 @@ static struct error *apply(struct found option, const char *value, char *const *
     return NULL;
 }
 
+static struct error *refuse_unknown(const struct option_use *uses, const char *dashes,
+                                    const char *name, size_t length)
+{
+    scoped_free char *word = xformat("%s%.*s", dashes, (int)length, name);
+    const char *advice = habits_advise_on_option(word);
+    if (advice)
+        return error_hint(error_usage("unknown option %s", word), "%s", advice);
+    scoped_suggestions suggestions = {.wanted = word + strlen(dashes)};
+    for (const struct option_use *use = uses; length > 1 && use->group; use++) {
+        for (const struct option_row *row = use->group->rows; row->name; row++) {
+            scoped_free char *shown = xformat("--%s", row->name);
+            suggest_offer(&suggestions, row->name, shown);
+        }
+    }
+    scoped_strbuf guess = {0};
+    suggest_print(&suggestions, &guess);
+    return error_usage("unknown option %s%s", word, strbuf_text(&guess));
+}
+
 static struct error *parse_long(const struct option_use *uses, void *settings, char *const **cursor)
 {
     const char *name = **cursor + 2;
     size_t length = strcspn(name, "=");
     struct found option = find(uses, settings, name, length, false);
     if (!option.row)
-        return error_usage("unknown option --%.*s", (int)length, name);
+        return refuse_unknown(uses, "--", name, length);
     return apply(option, name[length] ? name + length + 1 : NULL, cursor);
 }
 
@@ -69,7 +90,7 @@ static struct error *parse_letters(const struct option_use *uses, void *settings
     for (const char *letter = **cursor + 1; *letter; letter++) {
         struct found option = find(uses, settings, letter, 1, true);
         if (!option.row)
-            return error_usage("unknown option -%c", *letter);
+            return refuse_unknown(uses, "-", letter, 1);
         if (option.row->value_name)
             return apply(option, letter[1] ? letter + 1 : NULL, cursor);
         TRY(apply(option, NULL, cursor));

@@ -20,6 +20,10 @@ static struct error *add_text(struct request *request, struct strings *list, con
 
 static struct error *add_function(void *request, const char *value)
 {
+    // To strace and ltrace, -f is a flag.
+    if (*value == '-')
+        return error_hint(error_usage("'%s' is no function", value),
+                          "-f takes a PATTERN; children are followed unless --no-follow is given");
     return add_selector(request, SELECTOR_FUNCTION, value);
 }
 

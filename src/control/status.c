@@ -59,6 +59,9 @@ static void describe_totals(const struct session_status *status, struct strbuf *
     if (status->has_triggers)
         strbuf_format(text, "Snapshots: %" PRIu64 " triggered, %" PRIu64 " suppressed\n",
                       totals->snapshots, totals->suppressed);
+    if (!status->feeds_lttng && !totals->events && (totals->filtered || totals->too_quick))
+        strbuf_format(text, "Not kept: %" PRIu64 " by a filter, %" PRIu64 " by --slower-than\n",
+                      totals->filtered, totals->too_quick);
     if (status->is_output_behind)
         strbuf_add(text, "The output is slow or blocked, so these counts are behind\n");
 }

@@ -7,5 +7,6 @@ sources += files(
   'operators.c',
   'saved.c',
   'scope.c',
+  'signs.c',
   'syntax.c',
 )

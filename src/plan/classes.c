@@ -3,6 +3,7 @@
 #include "event/goroutine.h"
 #include "event/span.h"
 #include "expr/compile.h"
+#include "expr/signs.h"
 #include "plan/callers.h"
 #include "plan/triggers.h"
 
@@ -39,6 +40,14 @@ static const char *note_outcome(const struct maker *maker, struct clause *clause
     return error ? diagnosis_refuse(&clause->diagnosis, maker->scope->arena, error) : NULL;
 }
 
+static void note_untyped_test(const struct scope *scope, struct clause *clause)
+{
+    if (clause->untyped_test)
+        return;
+    clause->untyped_test = signs_find_untyped_test(scope, clause->expression.root);
+    clause->untyped_probe = scope->name;
+}
+
 // The filter of one rule, as far as each event decides it. NULL keeps all.
 struct rule_filter {
     const struct expr *at_entry, *at_return;
@@ -63,6 +72,7 @@ static const char *compile_rule(struct maker *maker, const struct rule *rule,
         if ((*clause)->kind != CLAUSE_FILTER)
             continue;
         filter->last = *clause;
+        note_untyped_test(maker->scope, *clause);
         size_t late_count = parts.at_return.count;
         struct error *error = compile_filter(maker->scope, &(*clause)->expression, &fields, &parts);
         if (!error && rule->keeps_entries && parts.at_return.count > late_count)

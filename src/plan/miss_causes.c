@@ -238,6 +238,8 @@ struct image *miss_causes_find_stripped(const struct miss *miss)
     if (!meant || !pattern->rule || pattern->rule->sdt.name || pattern->is_caller ||
         pattern->rule->is_libcalls || image_facts(meant->image)->is_go)
         return NULL;
+    if (fnmatch("*-amd64-linux", name_of(meant), 0) == 0) // valgrind, and not the user's program
+        return NULL;
     bool is_lacking =
         names_function(pattern) ? !image_has_local_names(meant->image) : !image_dwarf(meant->image);
     return is_lacking ? meant->image : NULL;

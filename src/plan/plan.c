@@ -222,6 +222,24 @@ void plan_list_silences(struct plan *plan, struct strings *sentences)
     explain_matched(plan, NULL, miss_causes_explain_silence, MOST_SEARCHES, sentences);
 }
 
+void plan_list_missing_casts(struct plan *plan, struct strings *sentences)
+{
+    vec_each (clause, &plan->rules.clauses) {
+        const struct node *test = (*clause)->untyped_test;
+        if (!test)
+            continue;
+        const char *operand = test->kind == NODE_ARGUMENT
+                                  ? arena_format(&plan->arena, "$arg%u", (unsigned)test->number)
+                                  : "$retval";
+        vec_push(sentences,
+                 arena_format(&plan->arena,
+                              "%s of %s has no known type, so it is a whole register, where "
+                              "a negative int looks positive; write (int)%s",
+                              operand, (*clause)->untyped_probe, operand));
+        return;
+    }
+}
+
 void plan_list_common_misses(struct plan *plan, struct strings *sentences)
 {
     scoped_vec struct patterns unmatched = {0}, common = {0};

@@ -61,7 +61,9 @@ void plan_list_misses(struct plan *plan, const char *event, struct strings *sent
 void plan_list_losses(struct plan *plan, const char *event, struct strings *sentences);
 // For a run in which nothing was hit: adds a sentence for each pattern that hints at why.
 void plan_list_silences(struct plan *plan, struct strings *sentences);
-// How many have matched nothing; SIZE_MAX if it has met no object.
+// Adds a sentence if a filter tests the sign of a value whose type is not known.
+void plan_list_missing_casts(struct plan *plan, struct strings *sentences);
+// How many patterns have matched nothing; SIZE_MAX if it has met no object.
 size_t plan_count_misses(const struct plan *plan, const char *event);
 // Adds what else had to wait until all objects were known.
 void plan_list_late_notes(const struct plan *plan, struct strings *sentences);

@@ -17,6 +17,8 @@ struct clause {
     struct expression expression;
     struct context context;
     struct diagnosis diagnosis;
+    const struct node *untyped_test; // see expr/signs.h
+    const char *untyped_probe;       // the first that has it
 };
 
 struct clauses {

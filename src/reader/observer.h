@@ -149,6 +149,7 @@ struct observer {
     bool wants_arguments;
     bool lists_untraced; // even while live
     bool is_done;        // it wants no more, so the reader may skip to the end
+    bool is_empty;       // set as it finishes, if it had no use for any of what it was told
 };
 
 static inline void observer_free(struct observer *observer)

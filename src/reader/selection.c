@@ -102,6 +102,8 @@ static struct view_thread *view_thread_of(struct call_selector *selector, struct
         follow(selection, view_thread, thread);
     }
     view_thread->thread.ids = thread->ids;
+    selector->outcome->has_wanted_thread |= view_thread->is_wanted;
+    selector->outcome->last_ns = elapsed_ns(selector->observer.first_ns, time_ns);
     selector->observer.is_done =
         selector->view->is_done || (time_ns > selector->to_ns && !selector->open_count);
     return view_thread;
@@ -115,6 +117,7 @@ static void catch_up(struct call_selector *selector, struct view_thread *view_th
         thread->count = ++view_thread->told;
         vec_last(thread)->opened_ns = selector->from_ns;
         vec_last(thread)->paused_ns = 0;
+        selector->outcome->is_empty = false;
         if (selector->view->ops->open)
             selector->view->ops->open(selector->view, thread, vec_last(thread), NULL);
     }
@@ -134,6 +137,7 @@ static void select_open(struct observer *observer, struct thread *thread, struct
     call->mark = flags_of(selector, call->class->traced);
     if (call_depth(thread, call))
         call->mark |= call[-1].mark & PASSED_TO_CALLEES;
+    selector->outcome->has_wanted_function |= is_selected(call->mark);
     if (!is_selected(call->mark) || !has_room(selector, view_thread) ||
         call->opened_ns > selector->to_ns ||
         (selector->selection->slower_than_ns && !call_set_has(&selector->slow, call->number)))
@@ -151,6 +155,7 @@ static void select_open(struct observer *observer, struct thread *thread, struct
     if (copy->paused_ns > copy->opened_ns - selector->from_ns)
         copy->paused_ns = copy->opened_ns - selector->from_ns;
     view_thread->told++;
+    selector->outcome->is_empty = false;
     if (selector->view->ops->open)
         selector->view->ops->open(selector->view, &view_thread->thread, copy, entry);
 }
@@ -160,6 +165,7 @@ static void select_close(struct observer *observer, struct thread *thread, struc
 {
     struct call_selector *selector = (struct call_selector *)observer;
     struct view_thread *view_thread = thread->view;
+    selector->outcome->last_ns = elapsed_ns(observer->first_ns, ending->time_ns);
     if (!(call->mark & IS_SHOWN))
         return;
     if (thread->goroutine)
@@ -192,9 +198,13 @@ static void select_note(struct observer *observer, struct thread *thread, const 
     uint64_t match = flags_of(selector, event->class->traced);
     if (thread->count)
         match |= vec_last(thread)->mark & PASSED_TO_CALLEES;
-    if (is_selected(match) && has_room(selector, view_thread) &&
-        event_duration_ns(event) >= selector->selection->slower_than_ns &&
-        reaches(selector, view_thread, event->time_ns) && selector->view->ops->note)
+    selector->outcome->has_wanted_function |= is_selected(match);
+    if (!is_selected(match) || !has_room(selector, view_thread) ||
+        event_duration_ns(event) < selector->selection->slower_than_ns ||
+        !reaches(selector, view_thread, event->time_ns))
+        return;
+    selector->outcome->is_empty = false;
+    if (selector->view->ops->note)
         selector->view->ops->note(selector->view, &view_thread->thread, event);
 }
 
@@ -308,6 +318,7 @@ struct error *selection_read(const struct selection *selection, struct trace *tr
         .excluded = subject_set_new(&selection->excluded)};
     if (selection->slower_than_ns)
         TRY(trace_read(trace, &selector.observer));
+    outcome->is_empty = true;
     selector.observer.ops = &selecting_ops;
     selector.observer.wants_arguments = view->wants_arguments;
     return trace_read(trace, &selector.observer);

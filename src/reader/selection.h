@@ -25,6 +25,9 @@ struct selection {
 struct selection_outcome {
     struct strings unmatched; // patterns that match nothing in the trace
     struct strings notes;     // sentences on those that were not taken as they are written
+    bool is_empty; // it has narrowed the trace to nothing; the next three then hint at why
+    bool has_wanted_thread, has_wanted_function;
+    uint64_t last_ns; // of what was read, since the first event
     struct arena arena;
 };
 

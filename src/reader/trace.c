@@ -26,6 +26,7 @@ struct pass {
     vec(struct supply) supplies;
     struct merge merge;
     uint64_t lost, overwritten;
+    bool has_events;
 };
 
 static void pass_fini(struct pass *pass)
@@ -115,6 +116,7 @@ static bool take_packet(struct pass *pass)
         return false;
     merge_advance(&pass->merge, begin_ns(first), 0);
     const struct packet *packet = &first->packet;
+    pass->has_events |= packet->size;
     pass->lost += packet->lost - packet->overwritten;
     pass->overwritten += packet->overwritten;
     if (packet->size || packet->lost || packet->is_after_exec || packet->is_snapshot)
@@ -148,6 +150,10 @@ static struct error *run_pass(struct pass *pass, struct observer *observer)
 
     trace->lost = pass->lost;
     trace->overwritten = pass->overwritten;
+    trace->has_calls = pass->merge.pairing.call_count;
+    vec_each (traced, &pass->registry.traced)
+        trace->has_notes |=
+            pass->has_events && (*traced)->kind >= EVENT_PROBE && (*traced)->kind <= EVENT_OFF_CPU;
     trace->untraced_count = pass->registry.untraced.count;
     vec_each (supply, &pass->supplies) {
         const char *folder = supply->folder;

@@ -11,6 +11,7 @@ struct trace {
     void *progress_context;
 
     uint64_t lost, overwritten; // events, in all that was read; none is both
+    bool has_calls, has_notes;  // the latter are probe hits and kernel events
     size_t untraced_count;
     const char *incomplete;   // a folder whose writer has not finished, or never did
     bool has_nameless_frames; // backtraces that went through LTTng

@@ -4,9 +4,12 @@
 #include "session/children.h"
 #include "session/discovery.h"
 #include "session/dry_run.h"
+#include "session/left_out.h"
 #include "session/misses.h"
 #include "session/threads.h"
 #include "session/update.h"
+
+#include <string.h>
 
 enum { MAX_ROUNDS = 8 };
 
@@ -140,7 +143,7 @@ static struct error *draft(struct session *session, const struct session_command
     case COMMAND_TRACK:
     case COMMAND_UNTRACK:
         change->changes_threads = true;
-        session->may_change_threads = session->filters_threads = true;
+        session->may_change_threads = session->filters_threads = session->has_tracked = true;
         return thread_filter_apply(&change->config.thread_filter, command,
                                    change->new_processes.count - known ==
                                        command->ids[ID_PID].ids.count);
@@ -233,6 +236,16 @@ static struct error *enforce(struct session *session, struct reporter *reporter,
     return discovery_look(session, reporter);
 }
 
+static void say_misses(struct session *session, struct reporter *reporter,
+                       const struct change *change, size_t known_skips)
+{
+    misses_say(session, reporter, &change->enabled, known_skips);
+    vec_each (event, &session->config.rules.events)
+        vec_each (name, &change->enabled)
+            if ((*event)->process_filter && strcmp(*name, (*event)->name) == 0)
+                left_out_survey(session, reporter, (*event)->process_filter);
+}
+
 static struct error *commit(struct session *session, struct reporter *reporter,
                             struct change *change)
 {
@@ -258,7 +271,7 @@ static struct error *commit(struct session *session, struct reporter *reporter,
         threads_review(session);
     state_say_notes(session, reporter);
     if (!error)
-        misses_say(session, reporter, &change->enabled, known_skips);
+        say_misses(session, reporter, change, known_skips);
     return error;
 }
 

@@ -6,7 +6,6 @@
 #include "session/update.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 enum { MOST_ARRIVALS = 1000, TIMEOUT_MS = 200, LOADER_TIMEOUT_S = 5 };
 
@@ -260,7 +259,4 @@ void discovery_report(const struct session *session, struct reporter *reporter)
     if (discovery->missed_count)
         reporter_say(reporter, "%zu matching process%s ended before graft was in",
                      discovery->missed_count, discovery->missed_count == 1 ? "" : "es");
-    else if (discovery->process_filters.count && !session->process_count)
-        reporter_say(reporter, "no matching process was traced%s",
-                     geteuid() ? "" : "; --uid names those of other users");
 }

@@ -97,3 +97,10 @@ void misses_list_all(const struct session *session, struct strings *sentences)
     plan_list_common_misses(newest, sentences);
     plan_list_late_notes(newest, sentences);
 }
+
+void misses_list_silences(const struct session *session, struct strings *sentences)
+{
+    struct plan *newest = find_newest_plan(&session->plans);
+    if (newest)
+        plan_list_silences(newest, sentences);
+}

@@ -15,3 +15,5 @@ void misses_say(const struct session *session, struct reporter *reporter,
 
 // For the summary: every pattern that has matched nothing in any plan.
 void misses_list_all(const struct session *session, struct strings *sentences);
+// For one that has no event: what its patterns suggest as the reason.
+void misses_list_silences(const struct session *session, struct strings *sentences);

@@ -8,7 +8,7 @@
 #include "process/match.h"
 
 struct process_filter {
-    vec(struct identity) named;
+    struct identities named;
     struct process_matcher matcher;
     uint64_t start_time;
     struct map members;  // a pid -> its struct identity

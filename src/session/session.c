@@ -7,6 +7,7 @@
 #include "session/children.h"
 #include "session/discovery.h"
 #include "session/launch.h"
+#include "session/left_out.h"
 #include "session/pools.h"
 #include "session/threads.h"
 
@@ -32,6 +33,7 @@ struct error *session_new(const struct session_options *options, struct session 
                                 .consumer = consumer,
                                 .guardian.fd = -1,
                                 .discovery = discovery_new(),
+                                .left_out = left_out_new(),
                                 .may_change_threads = options->accepts_track_commands,
                                 .filters_threads = options->accepts_track_commands};
     struct pool_geometry *geometry = &session->options.geometry;
@@ -62,6 +64,7 @@ void session_free(struct session *session)
     vec_fini(&session->first_processes);
     vec_fini(&session->first_family);
     identities_fini(&session->before_exec);
+    left_out_free(session->left_out);
     map_fini(&session->known_pids);
     map_fini(&session->new_names);
     error_free(session->failure);
@@ -192,6 +195,13 @@ static struct error *start_attached(struct session *session)
     return NULL;
 }
 
+static void survey_left_out(struct session *session)
+{
+    left_out_survey(session, session->options.reporter, NULL);
+    vec_each (filter, &session->store.process_filters)
+        left_out_survey(session, session->options.reporter, *filter);
+}
+
 struct error *session_start(struct session *session, struct service *signals,
                             const struct inheritance *inheritance)
 {
@@ -201,6 +211,8 @@ struct error *session_start(struct session *session, struct service *signals,
     session->has_started = !error;
     if (error)
         pools_leave_all(session);
+    else
+        survey_left_out(session);
     return error;
 }
 

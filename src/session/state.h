@@ -31,6 +31,7 @@ struct session {
     struct identities first_family;             // those with --children, and their descendants
     struct map before_exec;  // each `graft run` that has yet to execute its program
     bool may_change_threads; // by `track` or `untrack`
+    bool has_tracked;        // one of those has come
     bool filters_threads;    // each new thread must ask whether it records
     bool has_had_triggers;
     bool has_met_thread_name; // atomic
@@ -47,6 +48,7 @@ struct session {
     bool is_over;
     uint64_t live_ns, signalled_ns, last_signal_ns;
     size_t process_count;
+    struct left_out *left_out;
     struct session_outcome outcome;
     struct error *failure; // ends the session
     struct error *damage;  // is reported at its end

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "session/agent_requests.h"
+#include "session/causes.h"
 #include "session/discovery.h"
 #include "session/misses.h"
 
@@ -114,12 +115,7 @@ struct session_summary session_summarize(struct session *session, struct reporte
                                       .site_count = injector->site_count,
                                       .has_triggers = session->has_had_triggers,
                                       .totals = consumer_totals(session->consumer)};
-    if (session->process_count)
-        misses_list_all(session, &summary.unmatched);
-    if (session->config.thread_filter.names.count &&
-        !__atomic_load_n(&session->has_met_thread_name, __ATOMIC_RELAXED))
-        vec_push(&summary.unmatched, "no thread with an event had a name that --thread-name "
-                                     "matches; 'ps -L -o tid,comm PID' lists the names");
+    causes_list(session, &summary.totals, &summary.causes);
     return summary;
 }
 

@@ -42,7 +42,7 @@ MUST_USE struct error *session_snapshot(struct session *session, uint64_t *count
 
 // It is valid as long as the session.
 struct session_summary {
-    struct strings unmatched; // sentences; the caller frees the list
+    struct strings causes; // sentences on what is missing; the caller frees the list
     const struct skipped_list *skipped;
     const struct untraced_list *untraced;
     size_t matched_count, function_count, site_count;

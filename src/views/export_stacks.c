@@ -72,6 +72,11 @@ static struct error *stacks_finish(struct observer *observer)
 {
     struct stacks_view *view = (struct stacks_view *)observer;
     tree_link(&view->tree, TREE_BY_NAME);
+    struct tree_walk walk = {0};
+    const struct tree_node *node = tree_walk_next(&view->tree, &walk, true);
+    while (node && !tree_self_ns(&view->tree, node))
+        node = tree_walk_next(&view->tree, &walk, true);
+    observer->is_empty = !node;
     view->write(view);
     return printer_finish(observer);
 }

@@ -96,7 +96,8 @@ def test_probes_and_filters_at_inlined_copies(work: Workspace) -> None:
     program = work.compile("choosing/inlined.c", WIRE, "-fno-align-loops")
     said = work.record("--probe", "both", "--filter", "n % 20 == 1", "-f", "bump", "--inlined",
                        "--filter", "$arg0 == 102", "--probe", "drain", "--", program).stderr
-    assert [(event["event"], event.get("inlined"), event["args"]) for event in starts(work)][:3] == [
+    assert [(event["event"], event.get("inlined"), event["args"])
+            for event in starts(work)[:3]] == [
         ("probe", True, {"n": 1}), ("probe", None, {"n": 21}),
         ("entry", True, {"amount": 102, "round": 2})]
     assert names(work)[3:] == ["drain"] * 3 and "drain in inlined starts where a loop does" in said

@@ -128,6 +128,11 @@ void stub_emit_outside_test(struct stub *stub);
 bool stub_tests_scope(const struct stub *stub);
 void stub_emit_scope_test(struct stub *stub, struct label rejected, struct label unknown);
 
+// Counts a hit that a filter has rejected (struct rejections), and falls through. Changes rcx.
+// stub_emit_locked_rejection() belongs at `no_vtid`.
+void stub_emit_rejection(struct stub *stub, struct label no_vtid);
+void stub_emit_locked_rejection(struct stub *stub, struct label done);
+
 // A probe in the middle of a function may be inside one of the program's own sequences.
 static inline bool stub_uses_sequence(const struct stub *stub)
 {

@@ -24,6 +24,39 @@ void stub_emit_find_thread_buffer(struct stub *stub, struct label unknown)
     emit(a, JNZ, to(unknown));
 }
 
+// With any number in ecx, as a multiple of a stripe's size.
+static struct operand emit_find_rejections(struct assembler *a)
+{
+    emit(a, AND, ecx, imm((POOL_REJECTION_STRIPES - 1) * sizeof(struct rejections)));
+    emit(a, ADD, rcx, agent_field(pool));
+    return qword(rcx, offsetof(struct pool, rejections[0].filtered));
+}
+
+void stub_emit_rejection(struct stub *stub, struct label no_vtid)
+{
+    struct assembler *a = stub->a;
+    emit(a, MOV, rcx, agent_field(tid_offset));
+    emit(a, TEST, rcx, rcx);
+    emit(a, JZ, to(no_vtid));
+    emit_with(a, FROM_FS, IMUL, ecx, dword(rcx, 0), imm(sizeof(struct rejections)));
+    struct operand count = emit_find_rejections(a);
+    emit(a, INC, count);
+}
+
+void stub_emit_locked_rejection(struct stub *stub, struct label done)
+{
+    enum { SMALLEST_STACK_BITS = 11 }; // a goroutine's
+    struct assembler *a = stub->a;
+    // A probe that has outlived its session may have no pool any more.
+    emit(a, CMP, byte(r11, offsetof(struct agent, settings.is_ended)), imm(0));
+    emit(a, JNZ, to(done));
+    emit(a, MOV, ecx, esp);
+    emit(a, SHR, ecx, imm(SMALLEST_STACK_BITS - __builtin_ctz(sizeof(struct rejections))));
+    struct operand count = emit_find_rejections(a);
+    emit_with(a, LOCK, INC, count);
+    emit(a, JMP, to(done));
+}
+
 static int64_t event_size(const struct stub *stub)
 {
     return (int64_t)(sizeof(struct raw_event) + event_class_extent(stub->class).most);

@@ -41,6 +41,7 @@ const struct expr *stubs_hook_value(struct arena *arena, unsigned index)
 struct stub_paths {
     struct label general, recorded, to_agent, done;
     struct label unrecorded; // at an entry
+    struct label filtered;   // counts the hit, and goes on there
     struct sequence sequence;
     struct tally_paths tally;
 };
@@ -166,7 +167,7 @@ static void emit_general_path(struct stub *stub, const struct stub_paths *paths,
     struct assembler *a = stub->a;
     struct label not_recording = new_label(a);
     if (stub_uses_sequence(stub))
-        stub_emit_sequence_exits(stub, paths->sequence, paths->unrecorded, paths->general);
+        stub_emit_sequence_exits(stub, paths->sequence, paths->filtered, paths->general);
     if (stub->records == RECORDS_TALLY)
         stub_emit_tally_exits(stub, &paths->tally, paths->to_agent);
     bind_label(a, paths->general);
@@ -183,6 +184,22 @@ static void emit_general_path(struct stub *stub, const struct stub_paths *paths,
     }
 }
 
+// It comes just before `unrecorded`, and what falls into it goes straight there.
+static void emit_filtered_path(struct stub *stub, const struct stub_paths *paths)
+{
+    struct assembler *a = stub->a;
+    if (!stub->class || !stub->class->filter || stub->role == ROLE_RETURN) {
+        bind_label(a, paths->filtered);
+        return;
+    }
+    struct label no_vtid = new_label(a);
+    emit(a, JMP, to(paths->unrecorded));
+    bind_label(a, no_vtid);
+    stub_emit_locked_rejection(stub, paths->unrecorded);
+    bind_label(a, paths->filtered);
+    stub_emit_rejection(stub, no_vtid);
+}
+
 // Ends after the agent's call, with its result in rax.
 static void emit_rare_paths(struct stub *stub, const struct stub_paths *paths, struct label program)
 {
@@ -190,6 +207,7 @@ static void emit_rare_paths(struct stub *stub, const struct stub_paths *paths, s
     struct label call = new_label(a);
     if (stub->records)
         emit_general_path(stub, paths, call);
+    emit_filtered_path(stub, paths);
     bind_label(a, paths->unrecorded);
     if (stub->role == ROLE_ENTRY || stub->role == ROLE_SILENT_ENTRY)
         stub_emit_silent_entry(stub, paths->done);
@@ -207,8 +225,12 @@ static void emit_rare_paths(struct stub *stub, const struct stub_paths *paths, s
 
 static struct stub_paths new_paths(struct assembler *a)
 {
-    return (struct stub_paths){new_label(a), new_label(a), new_label(a), new_label(a),
-                               .unrecorded = new_label(a)};
+    return (struct stub_paths){new_label(a),
+                               new_label(a),
+                               new_label(a),
+                               new_label(a),
+                               .unrecorded = new_label(a),
+                               .filtered = new_label(a)};
 }
 
 // Returns 0 from the hooked function, if the agent has done its work for it.
@@ -229,10 +251,9 @@ static void emit_hit_stub(struct stub *stub, struct label on_return, struct stub
     struct stub_paths paths = new_paths(a);
     struct label program = new_label(a), diverting = new_label(a);
     stub_emit_prologue(stub);
-    struct label rejected = stub->role == ROLE_ENTRY ? paths.unrecorded : paths.done;
-    stub_emit_caller_test(stub, rejected);
+    stub_emit_caller_test(stub, stub->role == ROLE_ENTRY ? paths.unrecorded : paths.done);
     if (stub_can_filter(stub))
-        stub_emit_filter(stub, rejected);
+        stub_emit_filter(stub, paths.filtered);
     if (stub->role == ROLE_SILENT_ENTRY)
         emit(a, JMP, to(paths.unrecorded));
     else

@@ -21,6 +21,7 @@ void reader_watch_init(struct reader_watch *watch, const char *folder)
 void reader_watch_fini(struct reader_watch *watch)
 {
     fd_cleanup(&watch->fd);
+    map_fini(&watch->open_streams);
 }
 
 static void note(struct reader_watch *watch, const struct inotify_event *event, size_t stream_count)
@@ -29,15 +30,18 @@ static void note(struct reader_watch *watch, const struct inotify_event *event, 
     if (opens && strcmp(event->name, TRACE_METADATA_FILE) == 0) {
         watch->last_ns = clock_now_ns();
         watch->first_ns = watch->first_ns ?: watch->last_ns;
-        watch->open_count = 0;
+        map_fini(&watch->open_streams);
     }
     if (!watch->first_ns ||
         strncmp(event->name, TRACE_STREAM_PREFIX, strlen(TRACE_STREAM_PREFIX)) != 0)
         return;
     watch->last_ns = clock_now_ns();
-    if (!opens)
-        watch->open_count -= watch->open_count > 0;
-    else if (++watch->open_count == stream_count)
+    uint64_t hash = map_hash(event->name, strlen(event->name));
+    if (opens)
+        map_put(&watch->open_streams, hash, watch);
+    else
+        map_remove(&watch->open_streams, hash);
+    if (watch->open_streams.count == stream_count)
         watch->first_ns = 0;
 }
 

@@ -3,6 +3,8 @@
 // it has them all open, nothing that happens to the folder disturbs it.
 #pragma once
 
+#include "base/map.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -11,7 +13,9 @@ struct reader_watch {
     int fd;            // of inotify; -1 if that can't be had, and no reader is ever seen
     uint64_t first_ns; // since when readers have been opening the trace; else 0
     uint64_t last_ns;  // when one last opened a file
-    size_t open_count; // of streams, by the latest reader
+    // The hashes of the names of the streams that the latest reader has open. A count would not do,
+    // as inotify merges equal events.
+    struct map open_streams;
 };
 
 void reader_watch_init(struct reader_watch *watch, const char *folder);

@@ -45,6 +45,7 @@ struct rotation {
     struct packet_counts removed;
     uint64_t removed_file_bytes;
     uint64_t begin_ns;
+    vec(char *) obsolete; // files that are out of the trace, and still there
 
     // Packets wait here while a reader is opening the trace.
     struct reader_watch watch;
@@ -197,17 +198,13 @@ static struct error *remove_segments(struct rotation *rotation, size_t count,
             begin_ns = segments[i].begin_ns;
     }
     TRY(publish_removal(rotation, rotation->first_number + count, removed, begin_ns - 1));
-    struct error *error = NULL;
     for (; count--; rotation->first_number++) {
-        for (size_t i = 0; i < segments->file_count; i++) {
-            scoped_free char *name =
-                xformat(TRACE_STREAM_PREFIX "%" PRIu64 "_%zu", rotation->first_number, i);
-            if (unlinkat(rotation->folder->fd, name, 0) < 0 && errno != ENOENT && !error)
-                error = cannot(rotation, "remove", name);
-        }
+        for (size_t i = 0; i < segments->file_count; i++)
+            vec_push(&rotation->obsolete,
+                     xformat(TRACE_STREAM_PREFIX "%" PRIu64 "_%zu", rotation->first_number, i));
         memmove(segments, segments + 1, --rotation->sealed.count * sizeof *segments);
     }
-    return error;
+    return NULL;
 }
 
 // Descriptions cannot be removed, so they take at most half of the room from events. Each is
@@ -222,6 +219,13 @@ static uint64_t room_for_events(const struct rotation *rotation)
 
 static struct error *make_room(struct rotation *rotation, const struct packet *packet)
 {
+    // The trace has no gap, so all that is older than a skipped packet goes too.
+    if (rotation->has_skipped) {
+        TRY(seal_segment(rotation));
+        TRY(remove_segments(rotation, rotation->sealed.count, rotation->skipped, packet->begin_ns));
+        rotation->skipped = (struct packet_counts){0};
+        rotation->has_skipped = false;
+    }
     uint64_t needed = on_disk(packet->size + STREAM_MOST_HEADER_BYTES), current = 0, copies = 0;
     vec_each (stream, &rotation->streams) {
         current += on_disk(stream->file.size);
@@ -245,14 +249,6 @@ static struct error *make_room(struct rotation *rotation, const struct packet *p
 
 static struct error *store(struct rotation *rotation, const struct packet *packet)
 {
-    // The trace has no gap, so all that is older than a skipped packet goes too.
-    if (rotation->has_skipped) {
-        TRY(seal_segment(rotation));
-        TRY(remove_segments(rotation, rotation->sealed.count, rotation->skipped, packet->begin_ns));
-        rotation->skipped = (struct packet_counts){0};
-        rotation->has_skipped = false;
-    }
-    TRY(make_room(rotation, packet));
     struct ctf_stream *stream = streams_choose(&rotation->streams, packet->begin_ns);
     stream->file.is_tight = true;
     TRY(catch_up(rotation, stream));
@@ -264,14 +260,15 @@ static struct error *store(struct rotation *rotation, const struct packet *packe
     return NULL;
 }
 
-static bool is_being_opened(struct rotation *rotation)
+static bool must_wait(struct rotation *rotation)
 {
-    size_t count = 2; // the closing stream, and TRACE_REMOVED_FILE
+    size_t count = rotation->obsolete.count + 2; // the closing stream, and TRACE_REMOVED_FILE
     vec_each (segment, &rotation->sealed)
         count += segment->file_count;
     vec_each (stream, &rotation->streams)
         count += stream->published_bytes > 0;
-    return reader_watch_is_opening(&rotation->watch, count);
+    return reader_watch_is_opening(&rotation->watch, count) &&
+           rotation->queued_bytes < MOST_QUEUED_BYTES;
 }
 
 static void dequeue(struct rotation *rotation)
@@ -300,10 +297,22 @@ static void enqueue(struct rotation *rotation, const struct packet *packet)
     }
 }
 
-static struct error *store_queued(struct rotation *rotation)
+// `may_wait` leaves the rest undone as soon as a reader begins to open the trace. That is asked
+// again just before each file goes, since graft may not have run for long.
+static struct error *store_queued(struct rotation *rotation, bool may_wait)
 {
-    while (rotation->queue.count) {
-        TRY(store(rotation, &rotation->queue.items[rotation->queue_start]));
+    while (rotation->queue.count && !(may_wait && must_wait(rotation))) {
+        const struct packet *packet = &rotation->queue.items[rotation->queue_start];
+        TRY(make_room(rotation, packet));
+        for (; rotation->obsolete.count;
+             free(rotation->obsolete.items[--rotation->obsolete.count])) {
+            const char *name = *vec_last(&rotation->obsolete);
+            if (may_wait && must_wait(rotation))
+                return NULL;
+            if (unlinkat(rotation->folder->fd, name, 0) < 0 && errno != ENOENT)
+                return cannot(rotation, "remove", name);
+        }
+        TRY(store(rotation, packet));
         dequeue(rotation);
     }
     return NULL;
@@ -313,26 +322,26 @@ struct error *rotation_write(struct rotation *rotation, const struct packet *pac
                              uint64_t catalog_bytes)
 {
     rotation->catalog_bytes = catalog_bytes;
-    if (is_being_opened(rotation) && rotation->queued_bytes < MOST_QUEUED_BYTES) {
-        enqueue(rotation, packet);
-        return NULL;
-    }
-    TRY(store_queued(rotation));
-    return store(rotation, packet);
+    enqueue(rotation, packet);
+    struct error *error = store_queued(rotation, true);
+    // After an error, it is the caller that counts this packet as unwritten.
+    if (error)
+        free((void *)rotation->queue.items[--rotation->queue.count].bytes);
+    if (rotation->queue.count == rotation->queue_start)
+        rotation->queue.count = rotation->queue_start = 0;
+    return error;
 }
 
 struct error *rotation_flush(struct rotation *rotation)
 {
-    if (is_being_opened(rotation))
-        return NULL;
-    TRY(store_queued(rotation));
-    return publish_streams(rotation);
+    TRY(store_queued(rotation, true));
+    return must_wait(rotation) ? NULL : publish_streams(rotation);
 }
 
 struct error *rotation_finish(struct rotation *rotation, uint64_t *stream_bytes,
                               uint64_t *unwritten)
 {
-    scoped(error) unstored = store_queued(rotation);
+    scoped(error) unstored = store_queued(rotation, false);
     scoped(error) unsealed = seal_segment(rotation);
     *stream_bytes += rotation->removed_file_bytes;
     vec_each (segment, &rotation->sealed)
@@ -378,6 +387,9 @@ void rotation_free(struct rotation *rotation)
     streams_close(&rotation->streams);
     vec_fini(&rotation->streams);
     vec_fini(&rotation->sealed);
+    vec_each (name, &rotation->obsolete)
+        free(*name);
+    vec_fini(&rotation->obsolete);
     reader_watch_fini(&rotation->watch);
     free(rotation);
 }

@@ -1,7 +1,7 @@
 """The workloads, in the order in which they run. A new one is a row here."""
 
-from . import (attach, backtraces, calls, libcalls, lttng, memory, python, redis, scaling, sdt,
-               shim, start_up, strings)
+from . import (attach, backtraces, calls, libcalls, lttng, memory, names, python, redis,
+               scaling, sdt, shim, start_up, strings)
 
 WORKLOADS = [
     calls.HOT,
@@ -9,6 +9,7 @@ WORKLOADS = [
     libcalls.LIBCALLS,
     strings.STRINGS,
     backtraces.BACKTRACES,
+    names.NAMES,
     sdt.SDT,
     shim.SHIM,
     lttng.LTTNG,

@@ -37,6 +37,8 @@ struct object_mapping address_space_describe(const struct address_space *space,
 {
     return (struct object_mapping){.pid = space->pid,
                                    .object = residence->object.symbols->number,
+                                   .start = residence->start,
+                                   .end = residence->end,
                                    .bias = residence->object.bias,
                                    .from_ns = residence->from_ns,
                                    .until_ns = residence->until_ns};

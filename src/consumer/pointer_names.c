@@ -18,12 +18,14 @@ static struct error *tell_symbol(struct sink *sink, const struct symbol_index *i
     return sink->ops->name_symbol(sink, &name);
 }
 
+// `symbol` may be NULL.
 static struct error *tell(struct sink *sink, const struct address_space *space,
                           struct residence *residence, struct indexed_symbol *symbol)
 {
-    if (!symbol->is_told)
+    if (symbol && !symbol->is_told) {
+        symbol->is_told = true;
         TRY(tell_symbol(sink, residence->object.symbols, symbol));
-    symbol->is_told = true;
+    }
     if (residence->is_told)
         return NULL;
     residence->is_told = true;
@@ -56,7 +58,7 @@ struct error *pointer_names_tell(struct pointer_names *names, struct sink *sink,
                 symbol_index_find(residence->object.symbols, remote_addr - bias, &start, &end);
             narrow(&alike, start + bias, end + bias);
             is_in_object = true;
-            if (symbol)
+            if (symbol || time_ns == ANY_TIME)
                 TRY(tell(sink, space, residence, symbol));
         }
     }

@@ -45,7 +45,8 @@ static inline bool pointer_names_is_settled(const struct pointer_names *names, u
                version, remote_addr);
 }
 
-// For ANY_TIME, it tells of every object that has been at the address.
+// For ANY_TIME, it tells of every object that has been at the address, so that a reader can see
+// whether its name is in doubt.
 MUST_USE struct error *pointer_names_tell(struct pointer_names *names, struct sink *sink,
                                           struct address_space *space, uint64_t time_ns,
                                           uint64_t remote_addr);

@@ -57,6 +57,7 @@ struct symbol_name {
 struct object_mapping {
     int32_t pid;
     uint32_t object;
+    uint64_t start, end;        // in the process
     uint64_t bias;              // what to add to the file's addresses
     uint64_t from_ns, until_ns; // the latter is UINT64_MAX until then
 };

@@ -19,7 +19,7 @@ struct object_stay {
 struct object_place {
     VEC_OF(struct object_stay);
     const struct named_object *object;
-    uint64_t bias;
+    uint64_t start, end, bias;
 };
 
 struct object_places {
@@ -112,7 +112,10 @@ static struct object_place *open_place(struct address_names *names,
     vec_each (place, places)
         if (place->object == object && place->bias == mapping->bias)
             return place;
-    vec_push(places, (struct object_place){.object = object, .bias = mapping->bias});
+    vec_push(places, (struct object_place){.object = object,
+                                           .start = mapping->start,
+                                           .end = mapping->end,
+                                           .bias = mapping->bias});
     return vec_last(places);
 }
 
@@ -192,12 +195,11 @@ const struct symbol_name *address_names_find(const struct address_names *names, 
                                              uint64_t *offset)
 {
     const struct object_places *places = map_get(&names->processes, (uint32_t)pid);
-    const struct symbol_name *found = NULL;
+    const struct object_place *found = NULL;
     uint64_t latest_ns = 0; // a session that was killed has not told of the ends
     for (size_t i = 0; places && i < places->count; i++) {
         const struct object_place *place = &places->items[i];
-        const struct symbol_name *symbol = find_symbol(place, remote_addr);
-        if (!symbol)
+        if (remote_addr < place->start || remote_addr >= place->end)
             continue;
         if (time_ns != ANY_TIME) {
             uint64_t from_ns = find_stay(place, time_ns);
@@ -207,8 +209,10 @@ const struct symbol_name *address_names_find(const struct address_names *names, 
         } else if (found) {
             return NULL;
         }
-        found = symbol;
-        *offset = remote_addr - place->bias - symbol->address;
+        found = place;
     }
-    return found;
+    const struct symbol_name *symbol = found ? find_symbol(found, remote_addr) : NULL;
+    if (symbol)
+        *offset = remote_addr - found->bias - symbol->address;
+    return symbol;
 }

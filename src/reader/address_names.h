@@ -30,8 +30,8 @@ void address_names_add_mapping(struct address_names *names, const struct object_
 // that ended before `until_ns`.
 void address_names_purge(struct address_names *names, uint64_t until_ns);
 
-// The symbol that holds the address, and how far into it that is; or NULL. For ANY_TIME, all that
-// the process has had there must be the same.
+// The symbol that holds the address, and how far into it that is; or NULL. For ANY_TIME, the
+// process must never have had another object there.
 const struct symbol_name *address_names_find(const struct address_names *names, int32_t pid,
                                              uint64_t time_ns, uint64_t remote_addr,
                                              uint64_t *offset);

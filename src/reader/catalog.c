@@ -281,6 +281,8 @@ static void parse_mapping(struct catalog_parser *parser)
 {
     struct object_mapping mapping = {.pid = (int32_t)next_u32(parser)};
     mapping.object = next_u32(parser);
+    mapping.start = next_number(parser, UINT64_MAX);
+    mapping.end = next_number(parser, UINT64_MAX);
     mapping.bias = next_number(parser, UINT64_MAX);
     mapping.from_ns = next_number(parser, UINT64_MAX);
     mapping.until_ns = next_number(parser, UINT64_MAX) ?: UINT64_MAX;

@@ -155,9 +155,10 @@ void catalog_writer_add_symbol(struct catalog_writer *writer, const struct symbo
 
 void catalog_writer_add_mapping(struct catalog_writer *writer, const struct object_mapping *mapping)
 {
-    strbuf_format(&writer->text, "mapping %u %u 0x%" PRIx64 " %" PRIu64 " %" PRIu64 "\n",
-                  (uint32_t)mapping->pid, mapping->object, mapping->bias, mapping->from_ns,
-                  mapping->until_ns == UINT64_MAX ? 0 : mapping->until_ns);
+    strbuf_format(&writer->text, "mapping %u %u 0x%" PRIx64 " 0x%" PRIx64, (uint32_t)mapping->pid,
+                  mapping->object, mapping->start, mapping->end);
+    strbuf_format(&writer->text, " 0x%" PRIx64 " %" PRIu64 " %" PRIu64 "\n", mapping->bias,
+                  mapping->from_ns, mapping->until_ns == UINT64_MAX ? 0 : mapping->until_ns);
 }
 
 static void start_cost(struct strbuf *text, enum cost_kind kind, uint32_t id)

@@ -4,6 +4,7 @@
 #include "views/export.h"
 #include "views/printer.h"
 #include "views/protobuf.h"
+#include "views/symbolic.h"
 #include "views/text.h"
 
 // The field numbers of protos/perfetto/trace/ in Perfetto's sources, by message.
@@ -214,6 +215,14 @@ static bool add_typed(struct strbuf *out, const struct stored_value *value)
     return true;
 }
 
+static bool has_symbolic_form(const struct value_writer *writer, const struct field_walk *walk)
+{
+    scoped_strbuf form = {0};
+    struct value_origin origin = {writer->registry, writer->pid, walk->event->time_ns};
+    return stored_is_present(&walk->value) && !field_is_register(walk->field) &&
+           symbolic_add(&form, &origin, &walk->value);
+}
+
 static void annotate(struct perfetto_view *view, const struct thread *thread,
                      const struct event *event)
 {
@@ -221,7 +230,7 @@ static void annotate(struct perfetto_view *view, const struct thread *thread,
     struct value_writer writer = printer_values(&view->printer, out, VALUE_AS_PLAIN, thread);
     for (struct field_walk walk = {.event = event}; event && field_walk_next(&walk);) {
         size_t annotation = begin_annotation(view, values_key(walk.field));
-        if (walk.is_guessed || !add_typed(out, &walk.value)) {
+        if (walk.is_guessed || has_symbolic_form(&writer, &walk) || !add_typed(out, &walk.value)) {
             size_t text = protobuf_begin(out, ANNOTATION_STRING);
             values_add(&writer, &walk);
             protobuf_end(out, text);

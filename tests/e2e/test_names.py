@@ -26,6 +26,12 @@ def check_seen(events: list[Json], count: int) -> None:
         event["args"]["want"] for event in seen]
 
 
+def build_plugins(work: Workspace) -> None:
+    for name in ("red", "tan"):
+        work.run("gcc", "-shared", "-fPIC", "-fno-builtin", "-o", f"{name}.so",
+                 work.write(f"{name}.c", f"long {name}[4] = {{1}};"))
+
+
 def test_pointers_have_their_symbols(user_work: Workspace) -> None:
     program = user_work.compile(POINTERS)
     user_work.record("-f", "see", "-f", "flat", "-f", "follow", "-f", "submit", "--", program,
@@ -46,6 +52,8 @@ def test_pointers_have_their_symbols(user_work: Workspace) -> None:
     assert 'see(want="&table+16", pointer=&table+16)' in text
     assert "follow(point=&origin{x=1, y=2}, fixed=&{x=3, y=4}, count=&hits{3})" in text
     assert 'submit(job=&{name="job", hooks={NULL, on_done}, data=&table+8}) = &table+8' in text
+    user_work.graft("export", "--format", "perfetto", "-o", "timeline", "trace")
+    assert b"&hits" in (user_work / "timeline").read_bytes().replace(b"&hits{", b"")
     # Of the four followed pointers, only `point` stands for an object.
     catalog = (user_work / "trace/.graft").read_text()
     assert sorted(len(line.split()) for line in catalog.splitlines()
@@ -61,12 +69,19 @@ def test_pointers_have_their_symbols(user_work: Workspace) -> None:
 
 @pytest.mark.parametrize("options", [(), ("--on-full", "overwrite")], ids=str)
 def test_names_follow_fork_dlclose_and_exec(user_work: Workspace, options: tuple) -> None:
-    for name in ("red", "tan"):
-        user_work.run("gcc", "-shared", "-fPIC", "-fno-builtin", "-o", f"{name}.so",
-                      user_work.write(f"{name}.c", f"long {name}[4] = {{1}};"))
+    build_plugins(user_work)
     result = user_work.record("-f", "see", *options, "--", user_work.compile(POINTERS), "plugins")
     assert result.stdout == "same address\n"
     check_seen(user_work.show(), 11)
+
+
+def test_counts_have_no_name_that_is_in_doubt(user_work: Workspace) -> None:
+    build_plugins(user_work)
+    table = user_work.graft("stat", "-f", "see", "--by", "want", "--by", "pointer", "--",
+                            user_work.compile(POINTERS), "plugins").stderr
+    rows = re.findall(r"want=(\S*?),? +pointer=(\S+)", table)
+    assert {("&table", "&table"), ("on_done", "on_done"), ("&tan", "&tan")} <= set(rows)
+    assert all(shown == want or shown.startswith("0x") for want, shown in rows)
 
 
 def test_live_names_in_many_processes(user_work: Workspace) -> None:

@@ -28,10 +28,12 @@ unit_tests = [
   'agent/evaluate',
   'agent/softfloat',
   'arch/stub_values',
+  'consumer/address_scan',
   'consumer/call_filter',
   'consumer/clock_sync',
   'consumer/event_copy',
   'consumer/goroutine_filter',
+  'consumer/pointer_names',
   'consumer/thread_buffer',
   'session/thread_filter',
 ]

@@ -89,13 +89,12 @@ struct indexed_symbol *symbol_index_find(struct symbol_index *index, uint64_t ad
     if (!index->is_sorted)
         sort(index);
     size_t rank = ADDRESS_RANK(index->items, index->count, address);
-    struct indexed_symbol *before = rank ? &index->items[rank - 1] : NULL;
-    if (before && address - before->address < before->size) {
-        *start = before->address;
-        *end = before->address + before->size;
-        return before;
-    }
-    *start = before ? before->address + before->size : index->start;
+    *start = rank ? index->items[rank - 1].address + index->items[rank - 1].size : index->start;
     *end = rank < index->count ? index->items[rank].address : index->end;
-    return NULL;
+    if (!rank || address >= *start)
+        return NULL;
+    struct indexed_symbol *holder = &index->items[rank - 1];
+    *start = holder->address;
+    *end = holder->address + holder->size;
+    return holder;
 }

@@ -112,7 +112,7 @@ static void it_finds_what_was_stored(void **state)
         scoped_arena arena = {0};
         scoped_strbuf payload = {0};
         scoped_vec struct addresses pointers = {0};
-        struct field fields[4];
+        struct field *fields = arena_alloc(&arena, 4, sizeof *fields);
         struct event_class class = {.fields = fields, .field_count = 1 + random_below(4)};
         for (uint32_t i = 0; i < class.field_count; i++) {
             fields[i] = (struct field){.layout = random_layout(&arena, random_below(4)),

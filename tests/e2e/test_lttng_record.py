@@ -132,7 +132,7 @@ def test_overlapping_snapshots_count_once(lttng: Lttng) -> None:
     work = lttng.work
     lttng.create("--snapshot")
     graft = work.start_graft("record", "--lttng", "-f", "do_stuff", "--context", "backtrace",
-                             "--context", "vtid", "--", build_app(work))
+                             "--context", "caller", "--context", "vtid", "--", build_app(work))
     for number in 1, 2:
         graft.send(f"{number}\n")
         graft.wait_for_output(f"^did {number}")
@@ -140,7 +140,7 @@ def test_overlapping_snapshots_count_once(lttng: Lttng) -> None:
     assert "no names" in graft.wait().stderr
     shown = work.graft("show", *work.folder.glob("trace/snapshot-*"))
     assert shown.stdout.count("do_stuff(") == shown.stdout.count("vtid=") == 2
-    assert "no names" in shown.stderr
+    assert "no names" in shown.stderr and shown.stdout.count("caller=0x") == 2
     assert work.calls("do_stuff") == 2 and work.report()["overhead"] is None
     assert "overhead" not in work.graft("report", "trace").stdout
 

@@ -42,9 +42,9 @@ def prepare_hot(lab: Lab) -> Contenders:
 def prepare_threads(lab: Lab) -> Contenders:
     loop = lab.build_loop()
 
-    def flight(threads: int) -> Figures:
-        figures = lab.time_loop(*lab.recording("-f", "work", "--on-full", "overwrite"), loop,
-                                "plain", lab.scaled(4 * CALLS), threads)
+    def flight(threads: int, *trigger: str) -> Figures:
+        figures = lab.time_loop(*lab.recording("-f", "work", "--on-full", "overwrite", *trigger),
+                                loop, "plain", lab.scaled(4 * CALLS), threads)
         report = lab.report()
         assert calls_in(report) > 0, "the flight recorder kept nothing"
         lab.discard()
@@ -54,6 +54,8 @@ def prepare_threads(lab: Lab) -> Contenders:
         return lab.time_loop(loop, "rdtsc", lab.scaled(4 * CALLS), threads)
 
     return {"graft, 1 thread": lambda: flight(1), "graft, 2 threads": lambda: flight(2),
+            "graft, --snapshot-on": lambda: flight(1, "--snapshot-on", "work", "--slower-than",
+                                                   "1h"),
             "two rdtsc, 1 thread": lambda: bare(1), "two rdtsc, 2 threads": lambda: bare(2)}
 
 
@@ -73,6 +75,7 @@ HOT = Workload("hot", "one hot call, two arguments and a result, to disk", prepa
 ])
 
 THREADS = Workload("threads", "the same call into the flight recorder", prepare_threads, [
+    ratio("graft, --snapshot-on", "graft, 1 thread", NS),
     ratio("graft, 1 thread", "two rdtsc, 1 thread", NS, "<=", 1.25),
     ratio("graft, 2 threads", "graft, 1 thread", NS, "<=", 1.1),
     ratio("two rdtsc, 2 threads", "two rdtsc, 1 thread", NS),

@@ -46,17 +46,17 @@ struct rule {
     struct pattern *place;
     const char *file;
     unsigned line;
+    bool is_source_of_program; // --source has matched a file of an executable
     struct object_name *file_as_object;
-    const char *source;        // the glob of --source
-    bool is_source_of_program; // it has matched a file of an executable
-    struct sdt_pattern sdt;    // zeroed in a rule of another kind
+    const char *source;     // the glob of --source
+    struct sdt_pattern sdt; // zeroed in a rule of another kind
 
     // A selector with --until has a second rule for the end. The two share this very string.
     const char *span_identity;
-    bool is_span_end;
     const struct rule *triggering_span; // of a --snapshot-on that names an earlier span: its start
-    bool has_rival_span;                // an earlier one has the same start, and so the plain name
     struct clause *key;                 // one of `clauses`, or NULL
+    bool is_span_end;
+    bool has_rival_span; // an earlier one has the same start, and so the plain name
 };
 
 struct rule_list {

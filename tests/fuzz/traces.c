@@ -1,5 +1,5 @@
-// A stored trace. The first byte chooses the view; the catalog and two stream files follow, with a
-// separator between each two.
+// A stored trace. The first byte chooses the view; the catalog, two stream files and perhaps the
+// stream of removed events follow, with a separator between each two.
 #include "abi/trace.h"
 #include "fuzz.h"
 #include "reader/trace.h"
@@ -7,6 +7,7 @@
 #include "views/report.h"
 #include "views/show.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -38,11 +39,13 @@ static struct observer *(*const views[])(struct output *output) = {
 
 static void write_trace(const uint8_t *at, const uint8_t *end)
 {
-    static const char *const paths[] = {FOLDER "/" TRACE_CATALOG_FILE,
-                                        FOLDER "/" TRACE_STREAM_PREFIX "0",
-                                        FOLDER "/" TRACE_STREAM_PREFIX "1"};
+    static const char *const paths[] = {
+        FOLDER "/" TRACE_CATALOG_FILE, FOLDER "/" TRACE_STREAM_PREFIX "0",
+        FOLDER "/" TRACE_STREAM_PREFIX "1", FOLDER "/" TRACE_REMOVED_FILE};
+    enum { OPTIONAL = COUNT_OF(paths) - 1 };
     mkdir(FOLDER, 0700);
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+    remove(paths[OPTIONAL]);
+    for (size_t i = 0; i < OPTIONAL || (i == OPTIONAL && at < end); i++) {
         const uint8_t *next = memmem(at, (size_t)(end - at), separator, strlen(separator));
         fuzz_write_file(paths[i], at, (size_t)((next ? next : end) - at));
         at = next ? next + strlen(separator) : end;

@@ -171,6 +171,36 @@ static void a_snapshot_has_the_newest_events_and_counts_the_rest(void **state)
     check_all_are_freed(&channel);
 }
 
+static void a_trigger_holds_sub_buffers_until_they_are_saved(void **state)
+{
+    (void)state;
+    scoped_channel channel = start(ON_FULL_OVERWRITE);
+    struct triggers *triggers = &channel.pool.reader.pool->triggers;
+    write_events(&channel, 9);
+    triggers->fired++;
+    write_events(&channel, 12); // these overwrite each other
+    triggers->fired++;
+    write_events(&channel, 2); // with all sub-buffers held, these are lost
+    assert_int_equal(channel.shared->lost, 2);
+
+    channel.pool.reader.until_ticks = 8;
+    drain(&channel, SWEEP_SNAPSHOT);
+    check_seen(channel.fixture, "x x x 4 5 6 7 8");
+    channel.pool.reader.until_ticks = 21;
+    drain(&channel, SWEEP_SNAPSHOT);
+    check_seen(channel.fixture, "9 x x x x x x 16 17 18 19 20 21");
+
+    triggers->saved = triggers->fired;
+    write_events(&channel, 6);
+    assert_int_equal(count_used(&channel), 2);
+    channel.pool.reader.until_ticks = 0;
+    drain(&channel, SWEEP_SNAPSHOT);
+    check_seen(channel.fixture, "x x 22 23 24 25 26 27");
+    assert_int_equal(channel.fixture->packetizer.totals.overwritten, 9);
+    assert_int_equal(channel.fixture->packetizer.totals.lost, 9 + 2);
+    check_all_are_freed(&channel);
+}
+
 static void a_thread_that_is_forgotten_has_its_unread_events_counted(void **state)
 {
     (void)state;
@@ -247,6 +277,7 @@ int main(void)
         cmocka_unit_test(an_event_is_not_read_before_its_commit),
         cmocka_unit_test(a_sub_buffer_stays_while_an_interrupted_writer_may_resume),
         cmocka_unit_test(a_snapshot_has_the_newest_events_and_counts_the_rest),
+        cmocka_unit_test(a_trigger_holds_sub_buffers_until_they_are_saved),
         cmocka_unit_test(a_thread_that_is_forgotten_has_its_unread_events_counted),
         cmocka_unit_test(damage_is_noticed),
         cmocka_unit_test(wild_writes_never_lead_outside_the_pool),

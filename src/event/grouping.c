@@ -2,26 +2,29 @@
 
 #include <string.h>
 
+// It leaves `path` alone after an error.
 static struct error *parse_path(struct arena *arena, const char *text, struct field_path *path)
 {
-    *path = (struct field_path){.text = arena_strdup(arena, text),
-                                .pointer_key = *text == '&'   ? POINTER_AS_ADDRESS
-                                               : *text == '*' ? POINTER_AS_TARGET
-                                                              : POINTER_AS_FITS};
-    for (const char *at = text + (path->pointer_key != POINTER_AS_FITS); at;) {
+    if (strchr(text, ','))
+        return error_hint(error_usage("'%s' has a comma", text),
+                          "an option takes one field; --by may be given several times");
+    enum pointer_key pointer_key = *text == '&'   ? POINTER_AS_ADDRESS
+                                   : *text == '*' ? POINTER_AS_TARGET
+                                                  : POINTER_AS_FITS;
+    scoped_vec struct strings names = {0};
+    for (const char *at = text + (pointer_key != POINTER_AS_FITS); at;) {
         size_t length = strcspn(at, ".-");
-        vec_push(&path->names, arena_strndup(arena, at, length));
         if (!length || (at[length] == '-' && at[length + 1] != '>'))
             return error_hint(error_usage("'%s' is not a field, nor a member of one", text),
                               "write NAME, NAME.MEMBER or NAME->MEMBER; --field NAME=EXPR gives "
                               "any other value a name");
+        const char *name = arena_strndup(arena, at, length);
+        bool is_result = !names.count && (!strcmp(name, "return") || !strcmp(name, "$retval"));
+        vec_push(&names, is_result ? "retval" : name);
         at = at[length] ? at + length + 1 + (at[length] == '-') : NULL;
     }
-    if (strchr(text, ','))
-        return error_hint(error_usage("'%s' has a comma", text),
-                          "an option takes one field; --by may be given several times");
-    if (!strcmp(path->names.items[0], "return") || !strcmp(path->names.items[0], "$retval"))
-        path->names.items[0] = "retval";
+    *path = (struct field_path){arena_strdup(arena, text), names, pointer_key};
+    names = (struct strings){0};
     return NULL;
 }
 
@@ -32,8 +35,10 @@ struct error *grouping_add_key(struct grouping *grouping, const char *text)
             return NULL;
     if (grouping->keys.count == GROUPING_MAX_KEYS)
         return error_usage("it may be given at most %d times", GROUPING_MAX_KEYS);
-    vec_push(&grouping->keys, (struct field_path){0});
-    return parse_path(&grouping->texts, text, vec_last(&grouping->keys));
+    struct field_path key;
+    TRY(parse_path(&grouping->texts, text, &key));
+    vec_push(&grouping->keys, key);
+    return NULL;
 }
 
 struct error *grouping_set_measure(struct grouping *grouping, enum measure_use use,

@@ -167,6 +167,8 @@ def test_scribbled_shared_memory(user_work: Workspace, seed: int, stride: int) -
     assert re.match(r"scribbled on [1-9]", result.stdout)
     assert result.returncode >= 0, "graft died of a signal"
     assert user_work.graft("report", "trace", status=None).returncode in (0, 1)
+    counted = user_work.graft("stat", "-f", "work", "--", program, seed, stride, status=None)
+    assert re.match(r"scribbled on [1-9]", counted.stdout) and counted.returncode >= 0
 
 
 def test_children_do_not_each_wait_for_a_killed_graft(user_work: Workspace) -> None:

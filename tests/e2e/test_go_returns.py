@@ -227,3 +227,22 @@ def test_live(work: Workspace) -> None:
     events = [json.loads(line) for line in (work / "events").read_text().splitlines()]
     assert outlines(events) == {number: "Slow(Move())" for number, part in parts_in(lines).items()
                                 if part == "slow"}
+
+
+def test_stat_keeps_goroutines_apart(work: Workspace) -> None:
+    build(work)
+
+    def count(scene: str) -> dict[str, Json]:
+        report = work.stat(*EXPORTED, "--", "./returns", scene)
+        return {row["function"].removeprefix("main."): row for row in report["functions"]}
+
+    rows = count("move")
+    assert (rows["Slow"]["calls"], rows["Move"]["returns"]) == (4, 8)
+    assert rows["Slow"]["total_ns"] >= 4 * 300 * MS, "they sleep at the same time"
+    assert sum(row["self_ns"] for row in rows.values()) == (rows["Slow"]["total_ns"] +
+                                                            rows["Quick"]["total_ns"])
+    rows = count("nest")
+    assert rows["Nest"]["returns"] == 360
+    assert rows["Nest"]["total_ns"] == rows["Nest"]["self_ns"] + rows["Leaf"]["self_ns"]
+    rows = count("panic")
+    assert (rows["Fail"]["calls"], rows["Fail"]["unwound"]) == (12, 12)

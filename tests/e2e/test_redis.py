@@ -1,5 +1,6 @@
 """An ordinary user traces a stock server while it serves."""
 
+import json
 import signal
 from typing import Iterator
 
@@ -70,3 +71,14 @@ def test_the_calls_that_came_before_a_slow_request(user_work: Workspace) -> None
     assert entered.count("setCommand") > 3 and "getCommand" not in entered
     assert before[-1]["function"] == "processCommand" and before[-1]["duration_ns"] >= 4e8
     assert "debugCommand" in entered[entered.index("setCommand"):]
+
+
+def test_latency_histogram_each_second(user_work: Workspace, server: Process) -> None:
+    graft = user_work.start_graft("stat", "-f", "processCommand", "-p", server.pid, "--histogram",
+                                  "--interval", "1s", "--json", "-o", "-")
+    user_work.run("redis-benchmark", *SOCKET, "-n", 5000, "-c", 5, "-t", "set")
+    wait_for(lambda: "processCommand" in graft.stdout, "an interval with requests")
+    rows = [row for line in graft.interrupt().stdout.splitlines()
+            for row in json.loads(line)["functions"]]
+    assert sum(row["calls"] for row in rows) == 5002  # it first asks for two settings
+    assert sum(bar["count"] for row in rows for bar in row["histogram"]) == 5002

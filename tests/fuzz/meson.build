@@ -8,6 +8,7 @@ fuzz_targets = [
   'scripts',
   'sdt_operands',
   'selectors',
+  'tallies',
   'traces',
   'whitelists',
 ]

@@ -28,6 +28,10 @@ struct tallied_call {
     uint64_t owner; // the key of the thread buffer at the entry, perhaps with TALLIED_IN_DETAIL
     uint64_t covered_ns, total_ns; // the thread's and the row's at the entry; in Go, its callees'
 
+    // For generated code: where those two are.
+    const uint64_t *covered;
+    const struct tally_row *row;
+
     // These hold only with TALLIED_IN_DETAIL, which keeps generated code from ending the call.
     const struct program *program; // of the entry, or NULL if the call has no keys or measures
     struct tally_reading reading;

@@ -59,6 +59,8 @@ void tally_nesting_enter(const struct nesting *nesting, struct return_record *re
     struct tallied_call *call = &record->tally;
     call->covered_ns = nesting->is_goroutine ? 0 : nesting->thread_buffer->covered_ns;
     call->total_ns = row->counts.total_ns;
+    call->covered = &nesting->thread_buffer->covered_ns;
+    call->row = row;
     if (!nesting->top)
         return;
     call->caller = nesting->caller;

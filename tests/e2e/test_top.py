@@ -86,10 +86,10 @@ def test_prints_plain_tables_elsewhere(work: Workspace) -> None:
 def test_fits_80_by_24_and_shows_an_interval_alone(work: Workspace, tmux: Tmux) -> None:
     tmux.run("resize-window", "-x", "80", "-y", "24")
     program = work.compile("stat/spread.c")
-    tmux.type(f"clear; {work.graft_path} top -f 'handle_*' --by kind --sum us --interval 100ms "
+    tmux.type(f"clear; {work.graft_path} top -f '*_a_*_the_*' --by kind --sum us --interval 100ms "
               f"-- {program}", "Enter")
     screen = tmux.expect(r"Sum.* 300,000 .*the_first  kind=1\n.*the_second  kind=2\n"
-                         r".*Durations of.* m?s +1 \|#\s+Up/Down.*q quit")
+                         r".*Durations of.*(536.9 ms|\d s) +1 \|#\s+Up/Down.*q quit")
     assert "Self" not in screen
     assert sum(int(count.replace(",", "")) for count in re.findall(r"([\d,]+) \|", screen)) == 1001
     tmux.type("i")

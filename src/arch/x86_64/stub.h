@@ -154,13 +154,15 @@ void stub_emit_sequence_exits(struct stub *stub, struct sequence sequence, struc
 void stub_emit_swaps(struct stub *stub, struct label no_room, struct label interrupted);
 
 struct tally_paths {
-    struct label later_page, page_found, recursion, recursion_seen, missed, untimed;
+    struct label later_page, page_found, other_record, record_found;
 };
-// In place of an event, with the thread buffer in r10 and its key in rcx. It changes r11 too.
+// In place of the event of an entry or a probe, with the thread buffer in r10.
 // stub_emit_tally_exits() must follow where nothing falls into it.
-struct tally_paths stub_emit_tally(struct stub *stub);
+struct tally_paths stub_emit_tally(struct stub *stub, struct label to_agent);
 void stub_emit_tally_exits(struct stub *stub, const struct tally_paths *paths,
                            struct label to_agent);
+// The same for a return, up to and with the epilogue at `done`. It falls through for the agent.
+void stub_emit_tally_return(struct stub *stub, struct label done);
 
 // Around a sequence with copies. The second comes only if the agent is not called. They change rax,
 // rcx and rdx.

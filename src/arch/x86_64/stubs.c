@@ -124,7 +124,7 @@ static void emit_common_path(struct stub *stub, struct stub_paths *paths)
     if (stub->records == RECORDS_TALLY) {
         emit(a, CMP, word(r10, thread_buffer_offset(state)), imm(THREAD_ENABLED));
         emit(a, JNZ, to(paths->general));
-        paths->tally = stub_emit_tally(stub);
+        paths->tally = stub_emit_tally(stub, paths->to_agent);
         return;
     }
     if (!stub_uses_sequence(stub)) {
@@ -200,7 +200,22 @@ static void emit_filtered_path(struct stub *stub, const struct stub_paths *paths
     stub_emit_rejection(stub, no_vtid);
 }
 
-// Ends after the agent's call, with its result in rax.
+// Ends after the agent's call, with its result in rax. At `call`, SLOT_INTERRUPTED is set.
+static void emit_agent_path(struct stub *stub, const struct stub_paths *paths, struct label call,
+                            struct label program)
+{
+    struct assembler *a = stub->a;
+    bind_label(a, paths->to_agent);
+    emit(a, MOV, dword(rsp, SLOT_INTERRUPTED), imm(0));
+    bind_label(a, call);
+    if (stub->role == ROLE_RETURN) {
+        stub_emit_id(stub, eax);
+        emit(a, MOV, dword(rsp, SLOT_ID), eax);
+    }
+    stub_emit_agent_call(stub, program);
+}
+
+// It ends in the same way.
 static void emit_rare_paths(struct stub *stub, const struct stub_paths *paths, struct label program)
 {
     struct assembler *a = stub->a;
@@ -213,14 +228,7 @@ static void emit_rare_paths(struct stub *stub, const struct stub_paths *paths, s
         stub_emit_silent_entry(stub, paths->done);
     else if (stub->role != ROLE_RETURN)
         emit(a, JMP, to(paths->done));
-    bind_label(a, paths->to_agent);
-    emit(a, MOV, dword(rsp, SLOT_INTERRUPTED), imm(0));
-    bind_label(a, call);
-    if (stub->role == ROLE_RETURN) {
-        stub_emit_id(stub, eax);
-        emit(a, MOV, dword(rsp, SLOT_ID), eax);
-    }
-    stub_emit_agent_call(stub, program);
+    emit_agent_path(stub, paths, call, program);
 }
 
 static struct stub_paths new_paths(struct assembler *a)
@@ -290,11 +298,15 @@ static void emit_return_stub(struct stub *stub)
     stub_rebase(stub, STUB_RSP, false, 0);
     // The call may be one of an earlier session's.
     emit(a, MOV, r11, imm((int64_t)stub->target->agent_addr));
-    emit_common_path(stub, &paths);
-    bind_label(a, paths.done);
-    stub_emit_epilogue(stub);
-
-    emit_rare_paths(stub, &paths, program);
+    if (stub->records == RECORDS_TALLY) {
+        stub_emit_tally_return(stub, paths.done);
+        emit_agent_path(stub, &paths, new_label(a), program);
+    } else {
+        emit_common_path(stub, &paths);
+        bind_label(a, paths.done);
+        stub_emit_epilogue(stub);
+        emit_rare_paths(stub, &paths, program);
+    }
     emit(a, JMP, to(paths.done));
     stub_emit_program(stub, program);
 }

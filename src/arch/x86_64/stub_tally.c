@@ -4,6 +4,8 @@
 #include "arch/x86_64/stub.h"
 
 #define thread_field(name) qword(r10, thread_buffer_offset(name))
+#define ticks_half(base, half)                                                                     \
+    dword(base, offsetof(struct return_record, entry_ticks) + (half) * sizeof(uint32_t))
 #define row_field(base, name) qword(base, offsetof(struct tally_row, name))
 
 enum { WORD_BYTES = sizeof(uint32_t), IDS_PER_PAGE = TALLY_PAGE_ROWS / 2 };
@@ -50,13 +52,6 @@ static void emit_find_row(struct stub *stub, const struct tally_paths *paths, st
     emit(a, ADD, rcx, rax);
 }
 
-static void emit_ticks(struct assembler *a)
-{
-    emit(a, RDTSC);
-    emit(a, SHL, rdx, imm(32));
-    emit(a, OR, rax, rdx);
-}
-
 struct tally_paths stub_emit_tally(struct stub *stub, struct label to_agent)
 {
     struct assembler *a = stub->a;
@@ -78,8 +73,9 @@ struct tally_paths stub_emit_tally(struct stub *stub, struct label to_agent)
     emit(a, MOV, rax, qword(rcx, 0));
     emit(a, MOV, record_field(rdx, tally.covered_ns), rax);
     emit(a, MOV, rcx, rdx);
-    emit_ticks(a);
-    emit(a, MOV, record_field(rcx, entry_ticks), rax);
+    emit(a, RDTSC);
+    emit(a, MOV, ticks_half(rcx, 0), eax);
+    emit(a, MOV, ticks_half(rcx, 1), edx);
     return paths;
 }
 
@@ -106,7 +102,7 @@ void stub_emit_tally_exits(struct stub *stub, const struct tally_paths *paths,
     emit(a, JMP, to(to_agent)); // a tail call
 }
 
-// With the record in r10: leaves the duration there and in rax, if the call began on this thread.
+// With the record in r10: leaves the duration in rax, if the call began on this thread.
 static void emit_duration(struct stub *stub, struct label to_agent)
 {
     struct assembler *a = stub->a;
@@ -119,33 +115,36 @@ static void emit_duration(struct stub *stub, struct label to_agent)
     emit(a, JNZ, to(to_agent));
     emit(a, TEST, dword(r10, offsetof(struct return_record, id)), imm(RAW_DOUBTFUL));
     emit(a, JNZ, to(to_agent));
-    emit_ticks(a);
-    emit(a, SUB, rax, record_field(r10, entry_ticks));
-    emit(a, CMP, rax, imm(INT32_MAX >> 4)); // so that the product fits, however slow the counter
+    emit(a, RDTSC);
+    emit(a, SUB, eax, ticks_half(r10, 0));
+    emit(a, SBB, edx, ticks_half(r10, 1));
+    emit(a, JNZ, to(to_agent));
+    emit(a, CMP, eax, imm(INT32_MAX >> 4)); // so that the product fits, however slow the counter
     emit(a, JNBE, to(to_agent));
     emit(a, IMUL, rax, agent_field(settings.ns_per_tick));
     emit(a, SHR, rax, imm(TICK_FRACTION_BITS));
-    emit(a, MOV, record_field(r10, duration_ns), rax);
 }
 
-// With the row in rdx. It changes rax.
-static void emit_bucket(struct stub *stub, struct label missed)
+// With the row in rdx, and the offset of its counts for this shift in ecx.
+static void emit_bucket(struct stub *stub, struct operand index, struct label missed)
 {
     struct assembler *a = stub->a;
-    emit(a, CMP, rax, row_field(rdx, max_ns));
-    emit(a, JNBE, to(missed));
-    emit(a, CMP, rax, row_field(rdx, min_ns));
-    emit(a, JB, to(missed));
-    emit(a, MOV, ecx, eax);
-    emit(a, OR, ecx, imm(HISTOGRAM_STEPS));
-    emit(a, BSR, ecx, ecx);
-    emit(a, SUB, ecx, imm(HISTOGRAM_STEP_BITS));
-    emit(a, SHR, rax, reg(ZYDIS_REGISTER_CL));
-    emit(a, MOV, ecx, indexed(dword(rdx, offsetof(struct tally_row, durations)), rcx, WORD_BYTES));
     emit(a, AND, ecx, line_mask(stub));
     emit(a, JZ, to(missed));
     emit(a, ADD, rcx, agent_field(tally_chunks));
-    emit(a, INC, indexed(qword(rcx, 0), rax, sizeof(uint64_t)));
+    emit(a, INC, indexed(qword(rcx, 0), index, sizeof(uint64_t)));
+}
+
+static void emit_shifted_bucket(struct stub *stub, struct label missed)
+{
+    struct assembler *a = stub->a;
+    emit(a, BSR, ecx, eax);
+    emit(a, SUB, ecx, imm(HISTOGRAM_STEP_BITS));
+    emit(a, MOV, r10, rax);
+    emit(a, SHR, r10, reg(ZYDIS_REGISTER_CL));
+    emit(a, MOV, ecx, indexed(dword(rdx, offsetof(struct tally_row, durations)), rcx, WORD_BYTES));
+    emit_bucket(stub, r10, missed);
+    emit(a, MOV, r10, qword(rsp, SLOT_RECORD));
 }
 
 // For a call that has made others, whose time is in rcx. It leaves in rax what the total gains.
@@ -169,12 +168,21 @@ void stub_emit_tally_return(struct stub *stub, struct label done)
 {
     struct assembler *a = stub->a;
     struct label missed = new_label(a), has_callees = new_label(a), self_added = new_label(a);
-    struct label to_agent = new_label(a);
+    struct label is_shifted = new_label(a), counted = new_label(a), to_agent = new_label(a);
     emit(a, MOV, r10, qword(rsp, SLOT_RECORD));
     emit_duration(stub, to_agent);
     emit(a, MOV, rdx, record_field(r10, tally.row));
-    emit_bucket(stub, missed);
-    emit(a, MOV, rax, record_field(r10, duration_ns));
+    emit(a, CMP, rax, row_field(rdx, max_ns));
+    emit(a, JNBE, to(missed));
+    emit(a, CMP, rax, row_field(rdx, min_ns));
+    emit(a, JB, to(missed));
+    // The next reading of the counter waits for all that depends on this one, so the shortest calls
+    // have the shortest way.
+    emit(a, CMP, eax, imm(2 * HISTOGRAM_STEPS));
+    emit(a, JNB, to(is_shifted));
+    emit(a, MOV, ecx, dword(rdx, offsetof(struct tally_row, durations)));
+    emit_bucket(stub, rax, missed);
+    bind_label(a, counted);
     emit(a, MOV, r11, record_field(r10, tally.covered));
     emit(a, MOV, rcx, qword(r11, 0));
     emit(a, SUB, rcx, record_field(r10, tally.covered_ns));
@@ -187,10 +195,15 @@ void stub_emit_tally_return(struct stub *stub, struct label done)
     bind_label(a, done);
     stub_emit_epilogue(stub);
 
+    bind_label(a, is_shifted);
+    emit_shifted_bucket(stub, missed);
+    emit(a, JMP, to(counted));
     bind_label(a, has_callees);
     emit_with_callees(a);
     emit(a, JMP, to(self_added));
     bind_label(a, missed); // the agent would find a longer duration, and never make room for this
+    emit(a, MOV, r10, qword(rsp, SLOT_RECORD));
+    emit(a, MOV, record_field(r10, duration_ns), rax);
     emit(a, MOV, record_field(r10, entry_ticks), imm(RECORD_TIMED));
     bind_label(a, to_agent);
 }

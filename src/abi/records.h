@@ -101,7 +101,7 @@ struct return_record {
     uint64_t entry_ticks, duration_ns;
     struct tallied_call tally;
 };
-_Static_assert(sizeof(struct return_record) == 224, "shared layout");
+_Static_assert(sizeof(struct return_record) == 240, "shared layout");
 
 // In place of `entry_ticks`: generated code has set the duration, and left the rest to the agent.
 enum { RECORD_TIMED = 1 };

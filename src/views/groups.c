@@ -1,9 +1,7 @@
 #include "views/groups.h"
 
+#include "views/symbolic.h"
 #include "views/values.h"
-
-#include <inttypes.h>
-#include <string.h>
 
 static const struct event *find_event(const struct path_place *place,
                                       const struct call_events *events)
@@ -34,76 +32,56 @@ bool groups_read(const struct field_path *path, const struct path_place *place,
     return true;
 }
 
-static void add_word(struct value_writer *writer, const char *word)
+// The second frame of a backtrace, as --context caller would have recorded it.
+static struct stored_value find_caller(struct stored_value frames)
 {
-    if (writer->syntax == VALUE_AS_JSON)
-        text_add_json(writer->out, word);
-    else
-        text_add(writer->out, word, TEXT_PLAIN);
+    static const struct layout caller = {.kind = LAYOUT_BACKTRACE, .count = 1};
+    if (!stored_is_present(&frames) || frames.count < 2)
+        return (struct stored_value){&caller, .state = VALUE_UNAVAILABLE};
+    return (struct stored_value){&caller, VALUE_OK, 1, .bytes = frames.bytes + sizeof(uint64_t)};
 }
 
-static void add_address(struct value_writer *writer, uint64_t address)
-{
-    scoped_free char *digits = xformat("0x%" PRIx64, address);
-    add_word(writer, digits);
-}
+// The number of a key that no field holds.
+struct key_number {
+    uint64_t address;
+    int32_t id;
+};
 
-// All calls from one function are one key.
-static void add_caller(struct value_writer *writer, const struct stored_value *frames,
-                       uint32_t index)
+static struct field_walk read_key(const struct field_path *key, const struct path_place *place,
+                                  const struct call_events *events, struct key_number *number)
 {
-    if (!stored_is_present(frames) || index >= frames->count) {
-        add_word(writer, "<unavailable>");
-        return;
-    }
-    uint64_t place;
-    memcpy(&place, frames->bytes + index * sizeof place, sizeof place);
-    const struct code_name *name = registry_find_code(writer->registry, writer->pid, place);
-    if (name && name->function)
-        add_word(writer, name->function);
-    else
-        add_address(writer, place & CODE_ADDRESS_MASK);
-}
-
-static bool is_caller(const struct field_path *key, const struct path_place *place)
-{
-    return place->field && place->leaf->kind == LAYOUT_BACKTRACE && !strcmp(key->text, "caller");
-}
-
-static void add_key(struct value_writer *writer, const struct field_path *key,
-                    const struct path_place *place, const struct call_events *events)
-{
+    static const struct layout id = {LAYOUT_INTEGER, sizeof number->id, .is_signed = true};
+    static const struct layout address = {LAYOUT_ADDRESS, .size = sizeof number->address};
+    static const struct field id_field = {.name = "id", .layout = &id};
     struct field_walk walk;
-    if (!groups_read(key, place, events, &walk))
-        strbuf_format(writer->out, "%d",
-                      place->fallback == KEY_PID ? events->thread.pid : events->thread.tid);
-    else if (is_caller(key, place))
-        add_caller(writer, &walk.value, place->fallback == KEY_CALLER_IN_BACKTRACE);
-    else if (grouping_takes_address(key, place->leaf) && walk.value.address)
-        add_address(writer, walk.value.address);
-    else
-        values_add(writer, &walk);
+    if (!groups_read(key, place, events, &walk)) {
+        number->id = place->fallback == KEY_PID ? events->thread.pid : events->thread.tid;
+        return (struct field_walk){.field = &id_field,
+                                   .value = {&id, .bytes = (uint8_t *)&number->id}};
+    }
+    number->address = walk.value.address;
+    if (place->fallback == KEY_CALLER_IN_BACKTRACE)
+        walk.value = find_caller(walk.value);
+    else if (grouping_takes_address(key, place->leaf) && number->address)
+        walk.value = (struct stored_value){&address, .bytes = (uint8_t *)&number->address};
+    return walk;
 }
 
-static char *write_key(struct value_writer writer, enum value_syntax syntax,
-                       const struct field_path *key, const struct path_place *place,
-                       const struct call_events *events)
+static struct group_key describe_key(struct value_writer writer, const struct field_walk *walk)
 {
-    writer.out = &(struct strbuf){0};
-    writer.syntax = syntax;
-    add_key(&writer, key, place, events);
-    return strbuf_take(writer.out);
-}
-
-static struct group_key describe_key(struct value_writer writer, const struct field_path *key,
-                                     const struct path_place *place,
-                                     const struct call_events *events)
-{
-    struct group_key described = {.text = write_key(writer, VALUE_AS_PLAIN, key, place, events),
-                                  .json = write_key(writer, VALUE_AS_JSON, key, place, events)};
+    struct group_key described = {.text = values_text(writer, VALUE_AS_PLAIN, walk),
+                                  .json = values_text(writer, VALUE_AS_JSON, walk)};
+    const struct stored_value *value = &walk->value;
+    struct value_origin origin = {writer.registry, writer.pid,
+                                  walk->event && walk->event->time_ns ? walk->event->time_ns
+                                                                      : ANY_TIME};
+    struct strbuf form = {0};
+    if (value->layout->kind <= LAYOUT_ADDRESS && stored_is_present(value) &&
+        symbolic_add(&form, &origin, value))
+        described.symbol = strbuf_take(&form);
     writer.frame_break = "\n            ";
-    if (place->field && place->leaf->kind == LAYOUT_BACKTRACE && !is_caller(key, place))
-        described.lines = write_key(writer, VALUE_AS_PLAIN, key, place, events);
+    if (value->layout->kind == LAYOUT_BACKTRACE && !layout_is_caller(value->layout))
+        described.lines = values_text(writer, VALUE_AS_PLAIN, walk);
     return described;
 }
 
@@ -157,11 +135,16 @@ struct profile_row *groups_find_row(struct groups *groups, const struct registry
 {
     const struct grouping *grouping = groups->grouping;
     const struct traced *traced = events->class->traced;
-    struct value_writer writer = {
-        .out = &groups->identity, .registry = registry, .pid = events->thread.pid};
+    struct value_writer writer = {.out = &groups->identity,
+                                  .registry = registry,
+                                  .pid = events->thread.pid,
+                                  .omits_forms = true};
+    struct key_number numbers[GROUPING_MAX_KEYS];
+    struct field_walk keys[GROUPING_MAX_KEYS];
     start_identity(groups, traced);
     for (size_t i = 0; i < grouping->keys.count; i++) {
-        add_key(&writer, &grouping->keys.items[i], &places->keys[i], events);
+        keys[i] = read_key(&grouping->keys.items[i], &places->keys[i], events, &numbers[i]);
+        values_add(&writer, &keys[i]);
         strbuf_add_char(&groups->identity, '\0');
     }
     struct profile_row *row = find_by_identity(groups);
@@ -169,8 +152,7 @@ struct profile_row *groups_find_row(struct groups *groups, const struct registry
         return row ? row : groups_find_other_row(groups, traced);
     row = add_row(groups, traced);
     for (size_t i = 0; i < grouping->keys.count; i++)
-        vec_push(&row->keys,
-                 describe_key(writer, &grouping->keys.items[i], &places->keys[i], events));
+        vec_push(&row->keys, describe_key(writer, &keys[i]));
     row->keys_label = make_label(grouping, row);
     return row;
 }

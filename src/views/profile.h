@@ -20,7 +20,7 @@ struct profile_cell {
 // The value of one key of a group.
 struct group_key {
     char *text, *json;
-    char *symbol; // of an address, or NULL
+    char *symbol; // its symbolic form (views/symbolic.h), or NULL
     char *lines;  // a backtrace with a line for each frame, or NULL
 };
 

@@ -18,14 +18,6 @@ static bool add_address(struct strbuf *out, const struct value_origin *origin, u
     return true;
 }
 
-char *symbolic_address(const struct registry *registry, int32_t pid, uint64_t remote_addr)
-{
-    struct strbuf name = {0};
-    return add_address(&name, &(struct value_origin){registry, pid, ANY_TIME}, remote_addr)
-               ? strbuf_take(&name)
-               : NULL;
-}
-
 static bool add_pointer(struct strbuf *out, const struct value_origin *origin,
                         const struct stored_value *value)
 {

@@ -17,7 +17,3 @@ struct value_origin {
 // Adds the form of a value that is present, not escaped. Says whether it has one.
 bool symbolic_add(struct strbuf *out, const struct value_origin *origin,
                   const struct stored_value *value);
-
-// The name of an address that the process may have had at any time, for the caller to free; or
-// NULL. It is not escaped.
-char *symbolic_address(const struct registry *registry, int32_t pid, uint64_t remote_addr);

@@ -54,7 +54,7 @@ static bool add_symbolic(struct value_writer *writer, const struct stored_value 
     bool is_json = writer->syntax == VALUE_AS_JSON;
     scoped_strbuf form = {0};
     struct value_origin origin = {writer->registry, writer->pid, writer->time_ns};
-    if ((is_json && !writer->notes) || !symbolic_add(&form, &origin, value))
+    if (writer->omits_forms || (is_json && !writer->notes) || !symbolic_add(&form, &origin, value))
         return false;
     if (is_json) {
         start_note(&writer->notes->text, writer->path);

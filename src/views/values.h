@@ -25,6 +25,7 @@ struct value_writer {
     int32_t pid;
     const char *frame_break;   // if set, comes before each frame of a backtrace
     bool was_cut;              // set once a value, or a part of one, was cut
+    bool omits_forms;          // numbers and addresses stand for themselves
     struct value_notes *notes; // in JSON, or NULL
 
     // Of the value in hand.

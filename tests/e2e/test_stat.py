@@ -14,7 +14,7 @@ from harness.marks import code_marks
 Json = dict[str, Any]
 
 COUNTS = ("calls", "returns", "unwound", "left_by_jump", "sum", "unmeasured")
-KEYS = ["kind", "name", "return", "req->kind", "req->tag", "*lock"]
+KEYS = ["kind", "name", "return", "req->kind", "req->tag", "*lock", "caller"]
 MEASURES = ["size", "kind", "return", "req->weight"]
 CHOICES = [(), ("--filter", "kind != 1"), ("--filter", "$retval > 1"), ("--depth", "2")]
 
@@ -94,6 +94,30 @@ def test_times_are_those_of_a_report(work: Workspace, clock: str) -> None:
     assert {10, 20} <= {group["value"] for group in slow["groups"]}
     assert min(group["min_ns"] for group in slow["groups"]) >= 9_000_000
     assert work.stat("-f", "leaf", "--slower-than", "1h", "--", work / "timed")["functions"] == []
+
+
+def test_equal_locks_are_told_apart_by_their_symbols(work: Workspace) -> None:
+    command = ("-f", "op_struct", "--", work.compile("stat/mixture.c"), 1)
+    work.record(*command)
+    for report in work.stat("--by=lock", *command), work.report("--by=lock"):
+        assert sorted(row["text"]["lock"] for row in report["groups"]) == ["&queue_lock",
+                                                                           "&table_lock"]
+        assert all(row["value"].startswith("0x") for row in report["groups"])
+    assert "op_struct  lock=&table_lock" in work.graft("report", "--by=lock", "trace").stdout
+    assert [row["value"] for row in work.report("--by=*lock")["groups"]] == [{"state": 0}]
+
+
+def test_the_callers_that_allocate_the_most_in_git(user_work: Workspace) -> None:
+    """Debian's git is stripped, so its callers are addresses."""
+    user_work.run("git", "init", "-q")
+    options = ("-f", "malloc", "--field", "bytes=$arg0")
+    command = ("--", "git", "hash-object", user_work.write("large", bytes(30_000)))
+    counted = user_work.stat(*options, "--by", "caller", "--sum", "bytes", *command)
+    user_work.record(*options, "--context", "caller", *command)
+    assert essence(counted, "groups") == essence(
+        user_work.report("--by=caller", "--sum=bytes"), "groups")
+    sums = [row["sum"] for row in counted["groups"]]
+    assert len(sums) > 5 and sums == sorted(sums, reverse=True) and sums[0] >= 30_000
 
 
 def test_keys_beyond_the_limit_share_a_row(work: Workspace) -> None:

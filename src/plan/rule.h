@@ -35,6 +35,8 @@ struct rule {
     bool keeps_entries, takes_inlined;
     bool is_trigger; // see plan/triggers.h
     bool is_libcalls;
+    bool is_span_end;
+    bool has_rival_span;     // an earlier span has the same start, and so the plain name
     struct patterns callers; // of --called-from; each has only an object
     struct scope_rule scope; // only a rule for a pattern of --under or --prune opens any
     struct clauses clauses;
@@ -55,8 +57,6 @@ struct rule {
     const char *span_identity;
     const struct rule *triggering_span; // of a --snapshot-on that names an earlier span: its start
     struct clause *key;                 // one of `clauses`, or NULL
-    bool is_span_end;
-    bool has_rival_span; // an earlier one has the same start, and so the plain name
 };
 
 struct rule_list {

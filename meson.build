@@ -15,7 +15,7 @@ includes = include_directories('src')
 # Each folder adds its files to `sources`, and the libraries that it needs to `libraries`.
 sources = []
 libraries = [dependency('threads')]
-foreach folder : ['base', 'event', 'image', 'types', 'arch', 'agent', 'ust_provider', 'match',
+foreach folder : ['base', 'event', 'image', 'types', 'libc', 'arch', 'agent', 'ust_provider', 'match',
                   'args', 'expr', 'plan', 'process', 'kernel', 'sinks', 'lttng', 'reader', 'views',
                   'consumer', 'inject', 'session', 'control', 'lttng_session', 'shim', 'cli']
   subdir('src' / folder)

@@ -26,7 +26,8 @@ _Static_assert(sizeof(struct program_member) == 12, "shared layout");
 
 struct program_layout {
     uint8_t kind, is_signed;
-    uint16_t is_verbatim; // the stored bytes are the object's first `least` bytes
+    uint8_t is_verbatim; // the stored bytes are the object's first `least` bytes
+    uint8_t listing;     // enum sequence_listing
     uint32_t size, count, element_offset;
     uint32_t least; // the fewest bytes that a stored value takes
     uint32_t span;  // how many bytes of the object are looked at

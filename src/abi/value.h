@@ -38,6 +38,14 @@ enum layout_kind {
 // where the return address is on top of the stack, and 0 where it takes a step of unwinding.
 enum { CALLER_PLACES = 1 };
 
+// How the agent finds the elements of a sequence. All are stored alike.
+enum sequence_listing {
+    LISTING_COUNTED,
+    LISTING_UP_TO_NULL,     // pointers, of which no more than its length are looked at
+    LISTING_FORMATTED,      // what a format of printf names: see abi/varargs.h
+    LISTING_STRING_VARARGS, // the same, for strings up to a null pointer
+};
+
 // A place in code is an address of its object's file. Above that is a number for the object, so
 // that it can be named even after the process has ended, and below that number a bit for a return
 // address.

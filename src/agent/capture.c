@@ -2,6 +2,7 @@
 
 #include "agent/backtrace.h"
 #include "agent/backtrace_memo.h"
+#include "agent/format.h"
 #include "agent/softfloat.h"
 
 struct capture {
@@ -132,6 +133,17 @@ static SELDOM void store_procname(struct capture *capture)
                most);
 }
 
+// Returns `count` if there is none.
+static uint64_t find_null(const uint8_t *pointers, uint64_t count)
+{
+    for (uint64_t i = 0, pointer; i < count; i++) {
+        __builtin_memcpy(&pointer, pointers + i * sizeof pointer, sizeof pointer);
+        if (!pointer)
+            return i;
+    }
+    return count;
+}
+
 // A text is a sequence of bytes, with no element layout.
 static void store_sequence(struct capture *capture, const struct program_layout *layout,
                            struct value_object object)
@@ -152,11 +164,106 @@ static void store_sequence(struct capture *capture, const struct program_layout 
         items =
             fetch_some(&capture->evaluation->fetch, address.value, (uint32_t)count * stride, false);
     count = items.state == VALUE_OK ? items.size / stride : 0;
+    if (layout->listing == LISTING_UP_TO_NULL && find_null(items.bytes, count) < count)
+        length.value = count = find_null(items.bytes, count);
     put_as(capture, uint8_t,
            items.state == VALUE_OK && count < length.value ? VALUE_CUT : items.state);
     put_as(capture, uint32_t, count);
     capture->slack -= (uint32_t)count * least;
     store_elements(capture, element, (struct value_object){items.bytes, address.value}, count);
+}
+
+// The values of a `...`, in the order in which va_arg() takes them.
+struct varargs_walk {
+    struct varargs_source source;
+    uint32_t integers, floats; // the registers that have been taken
+};
+
+static struct outcome take_vararg(struct capture *capture, const struct program_layout *layout,
+                                  struct varargs_walk *walk, struct format_value value)
+{
+    struct varargs_source *source = &walk->source;
+    bool is_float = value.kind == VARARG_FLOAT, is_extended = value.size > sizeof(uint64_t);
+    uint32_t *taken = is_float ? &walk->floats : &walk->integers;
+    if (!is_extended && *taken < (is_float ? source->float_count : source->integer_count)) {
+        source->index = (*taken)++;
+        return evaluate_in(capture, is_float ? layout->length : layout->address,
+                           (struct value_object){(const uint8_t *)source, 0});
+    }
+    uint64_t words[2] = {0};
+    uint32_t size = is_extended ? sizeof words : sizeof *words;
+    source->stack = (source->stack + size - 1) & -(uint64_t)size;
+    struct fetched slot = fetch_all(&capture->evaluation->fetch, source->stack, size);
+    source->stack += size;
+    if (slot.state == VALUE_OK)
+        runtime_copy((uint8_t *)words, slot.bytes, size);
+    return (struct outcome){
+        is_extended ? softfloat_from_extended(words[0], (uint16_t)words[1]) : words[0], slot.state};
+}
+
+// With a precision that is not negative, the text needs no NUL.
+static void put_vararg_text(struct capture *capture, uint64_t address, int32_t precision,
+                            uint32_t most)
+{
+    most = (uint32_t)runtime_min(most, capture->slack);
+    bool is_bounded = precision >= 0 && (uint32_t)precision <= most;
+    struct fetched text = {.state = VALUE_NULL};
+    if (address)
+        text = fetch_some(&capture->evaluation->fetch, address,
+                          is_bounded ? (uint32_t)precision : most + 1, true);
+    uint8_t *state = capture->at;
+    put_string(capture, text, is_bounded ? (uint32_t)precision : most);
+    if (is_bounded && *state == VALUE_CUT && text.size == (uint32_t)precision)
+        *state = VALUE_OK;
+}
+
+static __attribute__((noinline)) void
+store_varargs(struct capture *capture, const struct program_layout *layout, const uint8_t *source)
+{
+    const struct program_layout *element = layout_at(capture, layout->element);
+    const struct program_member *members = evaluate_follow(capture->evaluation, element->members);
+    struct varargs_walk walk;
+    runtime_copy((uint8_t *)&walk.source, source, sizeof walk.source);
+    walk.integers = walk.floats = 0;
+    struct format_values values;
+    bool is_formatted = layout->listing == LISTING_FORMATTED;
+    struct fetched format = {source, 0, VALUE_OK};
+    if (is_formatted)
+        format =
+            fetch_some(&capture->evaluation->fetch, walk.source.format, MAX_FORMAT_BYTES, true);
+    format_read(format.bytes, format.state == VALUE_OK ? format.size : 0, &values);
+
+    uint8_t *head = capture->at;
+    capture->at += sizeof(uint8_t) + sizeof(uint32_t);
+    uint32_t count = 0, wanted = is_formatted ? values.count : MAX_VARARGS;
+    for (uint64_t before = 0; count < wanted && element->least <= capture->slack; count++) {
+        struct format_value value = {VARARG_TEXT, sizeof(uint64_t), FORMAT_NO_PRECISION};
+        value = is_formatted ? values.items[count] : value;
+        struct outcome bits = take_vararg(capture, layout, &walk, value);
+        if (bits.state != VALUE_OK)
+            break;
+        if (!is_formatted && !bits.value) {
+            wanted = count;
+            values.is_cut = false;
+            break;
+        }
+        unsigned unused_bits = value.size < sizeof bits.value ? 64 - 8U * value.size : 0;
+        bits.value <<= unused_bits;
+        bits.value = value.kind == VARARG_SIGNED ? (uint64_t)((int64_t)bits.value >> unused_bits)
+                                                 : bits.value >> unused_bits;
+        capture->slack -= element->least;
+        put_as(capture, uint8_t, value.kind);
+        put_as(capture, uint64_t, bits.value);
+        put_vararg_text(capture, value.kind == VARARG_TEXT ? bits.value : 0,
+                        value.precision == FORMAT_PRECISION_BEFORE ? (int32_t)before
+                                                                   : value.precision,
+                        layout_at(capture, members[2].layout)->count);
+        before = bits.value;
+    }
+    *head = format.state != VALUE_OK          ? (uint8_t)format.state
+            : count < wanted || values.is_cut ? VALUE_CUT
+                                              : VALUE_OK;
+    __builtin_memcpy(head + 1, &count, sizeof count);
 }
 
 static void store_pointer(struct capture *capture, const struct program_layout *layout,
@@ -242,7 +349,10 @@ static void store(struct capture *capture, const struct program_layout *layout,
         break;
     case LAYOUT_TEXT:
     case LAYOUT_SEQUENCE:
-        store_sequence(capture, layout, object);
+        if (layout->listing >= LISTING_FORMATTED)
+            store_varargs(capture, layout, object.bytes);
+        else
+            store_sequence(capture, layout, object);
         break;
     case LAYOUT_POINTER:
         store_pointer(capture, layout, object);

@@ -130,13 +130,28 @@ static bool settle_from_cache(struct fetch *fetch, bool is_text)
     return true;
 }
 
+// Whether all of a text that starts within a read is there, or may be once that is settled. The
+// strings of a list mostly lie side by side, and are more than a batch has reads.
+static bool may_hold_text(const struct fetch *fetch, uint32_t number, uint64_t skipped)
+{
+    enum { FEW_READS = 8 }; // a read of its own saves a round while there are no more than this
+    struct fetch_read read = fetch->scratch->reads[number];
+    if (number >= fetch->settled_count)
+        return fetch->read_count >= FEW_READS;
+    if (skipped >= read.copied || (uint32_t)read.offset + read.copied > fetch->capacity)
+        return false;
+    uint32_t left = read.copied - (uint32_t)skipped;
+    return fetch_text_length(fetch->scratch->copies + read.offset + skipped, left) < left;
+}
+
 static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text)
 {
     struct fetch_scratch *scratch = fetch->scratch;
     for (uint32_t i = 0; i < fetch->read_count; i++) {
         struct fetch_read read = scratch->reads[i];
         uint64_t skipped = address - read.address;
-        if (skipped > read.size || size > read.size - skipped)
+        if (skipped > read.size ||
+            (size > read.size - skipped && !(is_text && may_hold_text(fetch, i, skipped))))
             continue;
         if (read.ends_at_nul && skipped + (is_text ? 1 : size) > read.copied)
             continue;

@@ -23,6 +23,7 @@ agent_sources = files(
   'emit.c',
   'evaluate.c',
   'fetch.c',
+  'format.c',
   'frame_rule.c',
   'frame_step.c',
   'goroutine.c',

@@ -16,6 +16,18 @@ struct dialect {
 void convention_place(struct arena *arena, struct dialect dialect, struct value *result,
                       struct value *parameters, size_t count);
 
+// Where the values of a `...` are: the members of a struct varargs_source (abi/varargs.h), and the
+// expressions that find a register through that.
+struct varargs_place {
+    const struct expr *stack, *integer_count, *float_count, *integer_area, *float_area;
+    const struct expr *integer, *floating;
+};
+
+// At the first instruction of a function that has this many integers or pointers before its `...`.
+struct varargs_place convention_place_varargs(struct arena *arena, size_t integer_count);
+// In the va_list that a function has been given as `list`.
+struct varargs_place convention_place_va_list(struct arena *arena, const struct expr *list);
+
 // Whether a caller can have put a value where DWARF says it is at the first instruction. If it is
 // on the stack, this makes its place a PLACE_STACK.
 bool convention_adopt(struct value *value);

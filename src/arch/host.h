@@ -30,3 +30,5 @@ uint64_t host_address_limit(void);
 // `offset` plus, if `slot_address` is not 0, the word that the loader stores there.
 bool host_find_errno(struct image *image, uint64_t address, int64_t *offset,
                      uint64_t *slot_address);
+// Where an executable's thread-local variable is, from the thread pointer. 0 if it has no such.
+int64_t host_find_thread_variable(struct image *image, const char *name);

@@ -1,6 +1,7 @@
 #include "args/layout.h"
 
 #include "args/state.h"
+#include "event/style.h"
 #include "types/known.h"
 
 #include <string.h>
@@ -142,8 +143,9 @@ static const struct layout *build_pointer(struct layout_builder *builder, const 
     bool is_object = is_plain_pointer(type) && type_is_record(type->target) &&
                      !type_is_const(type->target) &&
                      !known_describe(builder->arena, type->target, &known);
-    return build_followed(builder, type->target,
-                          (struct layout){.size = WORD, .is_object = is_object}, context);
+    struct layout layout = {.size = WORD, .is_object = is_object};
+    layout.style = libc_is_opaque(type->target) ? style_find("handle") : NULL;
+    return build_followed(builder, type->target, layout, context);
 }
 
 static const struct layout *build_characters(struct layout_builder *builder, uint64_t count,

@@ -3,6 +3,7 @@
 
 #include "arch/convention.h"
 #include "base/map.h"
+#include "libc/prototypes.h"
 #include "types/debug_info.h"
 #include "types/mangled.h"
 
@@ -10,6 +11,7 @@ struct values {
     struct image *image;
     struct debug_info *debug_info;
     struct mangled_names *mangled_names;
+    struct libc_prototypes built_in;
     struct call_sites call_sites;
     struct arena arena;
     struct map layouts;

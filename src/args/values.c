@@ -18,6 +18,7 @@ void values_free(struct values *values)
 {
     debug_info_free(values->debug_info);
     mangled_names_free(values->mangled_names);
+    libc_prototypes_fini(&values->built_in);
     vec_fini(&values->call_sites);
     map_fini(&values->layouts);
     arena_fini(&values->arena);
@@ -213,9 +214,23 @@ static const char *name_at(const struct function *function, const char *symbol, 
     return index ? function->symbols[index - 1]->name : symbol;
 }
 
-const struct call_values *values_of_function(struct values *values,
-                                             struct declarations *declarations,
-                                             const struct function *function, const char *symbol)
+static const struct call_values *
+from_built_in(struct values *values, const struct function *function, struct libc_identity identity)
+{
+    const struct signature *signature =
+        identity.function ? libc_prototypes_find(&values->built_in, identity) : NULL;
+    if (!signature)
+        return NULL;
+    struct call_placement call = placement_new(values, function, signature);
+    convention_place(&values->arena, (struct dialect){0}, call.result, call.parameters,
+                     signature->parameter_count);
+    return finish(values, call);
+}
+
+static const struct call_values *from_best_source(struct values *values,
+                                                  struct declarations *declarations,
+                                                  const struct function *function,
+                                                  const char *symbol, struct libc_identity identity)
 {
     const struct described_function *described =
         debug_info_find_function(values->debug_info, function->address, symbol);
@@ -229,9 +244,25 @@ const struct call_values *values_of_function(struct values *values,
         found = from_declarations(values, declarations, function, name_at(function, symbol, i));
     for (uint32_t i = !symbol; !found && i <= function->symbol_count; i++)
         found = from_callers(values, function, name_at(function, symbol, i));
+    if (!found)
+        found = from_built_in(values, function, identity);
     for (uint32_t i = !symbol; !found && i <= function->symbol_count; i++)
         found = from_mangled_name(values, function, name_at(function, symbol, i));
     return found;
+}
+
+const struct call_values *values_of_function(struct values *values,
+                                             struct declarations *declarations,
+                                             const struct function *function, const char *symbol)
+{
+    struct libc_identity identity = libc_identify(values->image, function, symbol);
+    const struct call_values *found =
+        from_best_source(values, declarations, function, symbol, identity);
+    if (!found || !identity.function)
+        return found;
+    struct call_values *known = arena_copy(&values->arena, found, 1, sizeof *found);
+    known->libc = identity.function;
+    return known;
 }
 
 static bool may_change(const struct parameter *parameter)

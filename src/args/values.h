@@ -3,6 +3,7 @@
 // A `values` serves one image, and owns all that it returns.
 #pragma once
 
+#include "libc/functions.h"
 #include "types/declarations.h"
 #include "types/dwarf_search.h"
 
@@ -26,12 +27,14 @@ struct call_values {
     // is one, and "arg0", "arg1"... for the unnamed.
     const struct value *parameters;
     size_t parameter_count;
-    const struct value *result; // "retval", as found at the return; NULL if void or not known
-    bool is_guessed;            // some of these are
+    const struct value *result;       // "retval", as found at the return; NULL if void or not known
+    bool is_guessed;                  // some of these are
+    const struct libc_function *libc; // NULL unless it is the C library's
 };
 
-// From DWARF, else a prototype or header, else a mangled name. `symbol` is the name that was asked
-// for, or NULL; the function's other names are tried after it. NULL if no source knows it.
+// From DWARF, else a prototype or header, else graft's own prototypes, else a mangled name.
+// `symbol` is the name that was asked for, or NULL; the function's other names are tried after it.
+// NULL if no source knows it.
 const struct call_values *values_of_function(struct values *values,
                                              struct declarations *declarations,
                                              const struct function *function, const char *symbol);

@@ -1,6 +1,7 @@
 #include "control/probe_options.h"
 
 #include "abi/value.h"
+#include "expr/syntax.h"
 #include "plan/request.h"
 
 #include <string.h>
@@ -137,6 +138,11 @@ static struct error *add_field(void *request, const char *value)
     return add_text(request, &request_current_settings(request)->fields, value);
 }
 
+static struct error *add_return_field(void *request, const char *value)
+{
+    return add_text(request, &request_current_settings(request)->return_fields, value);
+}
+
 static struct error *add_context(void *request, const char *value)
 {
     return add_text(request, &request_current_settings(request)->contexts, value);
@@ -147,17 +153,25 @@ static struct error *add_filter(void *request, const char *value)
     return add_text(request, &request_current_settings(request)->filters, value);
 }
 
+static struct error *keep_failed(void *request, const char *value)
+{
+    (void)value;
+    return add_filter(request, FAILED_FILTER);
+}
+
 static struct error *set_args(void *request, const char *value)
 {
-    static const char *const names[] = {
-        [ARGS_NONE] = "none", [ARGS_VALUES] = "values", [ARGS_FULL] = "full"};
-    for (enum args_choice choice = ARGS_NONE; choice <= ARGS_FULL; choice++) {
+    static const char *const names[] = {[ARGS_NONE] = "none",
+                                        [ARGS_VALUES] = "values",
+                                        [ARGS_FULL] = "full",
+                                        [ARGS_INOUT] = "inout"};
+    for (enum args_choice choice = ARGS_NONE; choice <= ARGS_INOUT; choice++) {
         if (strcmp(value, names[choice]) == 0) {
             request_current_settings(request)->args = choice;
             return NULL;
         }
     }
-    return error_usage("'%s' is not one of none, values and full", value);
+    return error_usage("'%s' is not one of none, values, full and inout", value);
 }
 
 static struct error *set_slower_than(void *request, const char *value)
@@ -216,16 +230,18 @@ static const struct option_row rows[] = {
     {"snapshot-on", 0, "[OBJECT:]PATTERN",
      "Write the flight recorder when such a call returns, if --slower-than and --filter hold",
      add_trigger, 0},
-    {"args", 0, "none|values|full", "Record no arguments, follow no pointers, or all (the default)",
+    {"args", 0, "LEVEL", "none, values (no pointer followed), full (the default) or inout",
      set_args, 0},
     {"inlined", 0, NULL, "Also record the entries of inlined copies", set_inlined, 0},
     {"field", 0, "NAME=EXPR", "Record one more value, such as len=req->buf.len", add_field, 0},
+    {"return-field", 0, "NAME=EXPR", "Record one more value at the return", add_return_field, 0},
     {"context", 0, "TYPE", "Record regs, reg:NAME, TYPE:NAME:ADDR, backtrace, caller, vtid...",
      add_context, 0},
     {"filter", 0, "EXPR", "Keep only events for which this holds, in LTTng's filter language",
      add_filter, 0},
     {"called-from", 0, "OBJECT", "Keep only calls that this executable or library makes",
      add_caller, 0},
+    {"failed", 0, NULL, "Keep only the C library's calls that failed", keep_failed, 0},
     {"slower-than", 0, "DURATION", "Keep only calls that take longer", set_slower_than, 0},
     {"depth", 0, "N", "Keep only calls nested at most N deep", set_depth, 0},
     {"max-string", 0, "N", "Cut strings after N bytes", set_max_string, 0},

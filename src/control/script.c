@@ -187,6 +187,8 @@ static struct error *try_settings(const struct session_command *command,
                                   const struct probe_settings *settings, size_t *culprit)
 {
     TRY(try_each(command, &settings->fields, offsetof(struct probe_settings, fields), culprit));
+    TRY(try_each(command, &settings->return_fields, offsetof(struct probe_settings, return_fields),
+                 culprit));
     TRY(try_each(command, &settings->contexts, offsetof(struct probe_settings, contexts), culprit));
     return try_each(command, &settings->filters, offsetof(struct probe_settings, filters), culprit);
 }

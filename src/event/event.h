@@ -43,6 +43,9 @@ struct layout {
     // These see the object through EXPR_SELF.
     const struct expr *address; // STRING, TEXT, SEQUENCE, POINTER; NULL: the first 8 bytes
     const struct expr *length;  // TEXT, SEQUENCE: in elements. OPTIONAL: 0 if it is empty
+    enum sequence_listing listing;
+
+    const struct style *style; // see event/style.h; NULL for none
 };
 
 enum place_kind {
@@ -72,6 +75,17 @@ enum field_role {
     FIELD_GOROUTINE, // see event/goroutine.h
     FIELD_SPAN,      // see event/span.h
     FIELD_KEYED_SPAN,
+    FIELD_ERRNO,   // at a return: an int, which is 0 unless the call has failed
+    FIELD_VARARGS, // see abi/varargs.h
+};
+
+// How an argument is shown.
+enum field_showing {
+    SHOWN_NAMED,
+    SHOWN_UNNAMED,    // the text has no name before it
+    SHOWN_IF_PRESENT, // the same, and it is left out everywhere if it is unavailable
+    SHOWN_AS_OUTPUT,  // left out likewise; the text has it in place of the entry's of that name
+    SHOWN_NEVER,      // in the text, as a later field says the same better
 };
 
 struct field {
@@ -84,6 +98,7 @@ struct field {
     // field sets this to place_can_fail().
     bool is_checked;
     const struct value *source; // the typed value that it stores (types/value.h), or NULL
+    enum field_showing shown;
 };
 
 enum event_kind {

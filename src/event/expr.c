@@ -36,6 +36,13 @@ const struct expr *expr_binary(struct arena *arena, enum expr_op op, const struc
     return expr_new(arena, (struct expr){.op = op, .a = a, .b = b});
 }
 
+const struct expr *expr_select(struct arena *arena, const struct expr *condition,
+                               const struct expr *if_true, const struct expr *if_false)
+{
+    return expr_new(arena,
+                    (struct expr){.op = EXPR_SELECT, .a = condition, .b = if_true, .c = if_false});
+}
+
 const struct expr *expr_offset(struct arena *arena, const struct expr *a, int64_t offset)
 {
     return offset ? expr_binary(arena, EXPR_ADD, a, expr_constant(arena, (uint64_t)offset)) : a;

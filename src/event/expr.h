@@ -24,6 +24,8 @@ const struct expr *expr_load(struct arena *arena, const struct expr *address, ui
 const struct expr *expr_unary(struct arena *arena, enum expr_op op, const struct expr *a);
 const struct expr *expr_binary(struct arena *arena, enum expr_op op, const struct expr *a,
                                const struct expr *b);
+const struct expr *expr_select(struct arena *arena, const struct expr *condition,
+                               const struct expr *if_true, const struct expr *if_false);
 // `a` plus a constant.
 const struct expr *expr_offset(struct arena *arena, const struct expr *a, int64_t offset);
 // The low `bits` bits of `a`, as a 64-bit number.

@@ -7,5 +7,6 @@ sources += files(
   'program.c',
   'span.c',
   'stored.c',
+  'style.c',
   'words.c',
 )

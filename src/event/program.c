@@ -1,5 +1,6 @@
 #include "event/program.h"
 
+#include "abi/varargs.h"
 #include "base/map.h"
 #include "event/copies.h"
 
@@ -96,6 +97,7 @@ static program_ref build_layout(struct builder *builder, const struct layout *la
         .kind = (uint8_t)layout->kind,
         .is_signed = layout->is_signed,
         .is_verbatim = layout_is_verbatim(layout) && !(builder->has_keys && may_have_text),
+        .listing = (uint8_t)layout->listing,
         .size = layout->size,
         .count = layout->count,
         .element_offset = layout->element_offset,
@@ -195,6 +197,7 @@ static size_t layout_copied(const struct layout *layout)
     case LAYOUT_TEXT:
         return total + layout->count + 1;
     case LAYOUT_SEQUENCE:
+        total += layout->listing == LISTING_FORMATTED ? MAX_FORMAT_BYTES : 0;
         return total + (layout_copied(layout->element) + layout->element->size) * layout->count + 1;
     case LAYOUT_POINTER:
         return total + layout_copied(layout->element) + span_of(layout->element);

@@ -157,6 +157,14 @@ struct stored_value stored_open(const struct layout *layout, const uint8_t **at)
     return value;
 }
 
+const uint8_t *stored_end(const struct stored_value *value, const uint8_t *parts)
+{
+    struct bytes bytes = {.at = parts};
+    for (uint32_t i = 0; stored_part(value, i); i++)
+        take_whole_value(stored_part(value, i), &bytes);
+    return bytes.at;
+}
+
 bool stored_enter_member(struct stored_value *value, const char *name)
 {
     const struct layout *layout = value->layout;

@@ -22,6 +22,8 @@ struct stored_value stored_field(const struct field *field, const uint8_t **at);
 struct stored_value stored_open(const struct layout *layout, const uint8_t **at);
 // The layout of part `index`; NULL if there are not that many.
 const struct layout *stored_part(const struct stored_value *value, uint32_t index);
+// The end of a value, from where stored_open() stopped.
+const uint8_t *stored_end(const struct stored_value *value, const uint8_t *parts);
 // Makes `value` its member `name`, through a pointer if need be;
 // unavailable if that leads nowhere. Says whether the type has such a member.
 bool stored_enter_member(struct stored_value *value, const char *name);

@@ -31,11 +31,12 @@ const char *const event_kind_words[] = {
 };
 
 const char *const field_role_words[] = {
-    [FIELD_ARGUMENT] = "argument",
-    [FIELD_RESULT] = "result",
-    [FIELD_CONTEXT] = "context",
-    [FIELD_GOROUTINE] = "goroutine",
-    [FIELD_SPAN] = "span",
-    [FIELD_KEYED_SPAN] = "keyed_span",
-    NULL,
+    [FIELD_ARGUMENT] = "argument",   [FIELD_RESULT] = "result",   [FIELD_CONTEXT] = "context",
+    [FIELD_GOROUTINE] = "goroutine", [FIELD_SPAN] = "span",       [FIELD_KEYED_SPAN] = "keyed_span",
+    [FIELD_ERRNO] = "errno",         [FIELD_VARARGS] = "varargs", NULL,
+};
+
+const char *const field_showing_words[] = {
+    [SHOWN_NAMED] = "named",      [SHOWN_UNNAMED] = "unnamed", [SHOWN_IF_PRESENT] = "optional",
+    [SHOWN_AS_OUTPUT] = "output", [SHOWN_NEVER] = "hidden",    NULL,
 };

@@ -16,7 +16,7 @@ static bool needs_return(const struct scope *scope, const struct expressions *fi
 {
     if (node->kind == NODE_NAME) {
         const struct expression *field = syntax_find_field(fields, node->text);
-        return field ? needs_return(scope, NULL, field->root)
+        return field ? field->is_at_return || needs_return(scope, NULL, field->root)
                      : scope_names_result(scope, node->text);
     }
     if (!node->operand_count && syntax_reads_result(node))
@@ -100,7 +100,10 @@ struct error *compile_field(const struct scope *scope, const struct expression *
 {
     struct arena *arena = scope->arena;
     const struct expr_source *source = &expression->source;
-    *is_at_return = needs_return(scope, NULL, expression->root);
+    if (expression->is_at_return && !scope->has_return)
+        return error_hint(lexer_error(source, 0, "%s has no return that is traced", scope->name),
+                          "--field reads a value where the probe is");
+    *is_at_return = expression->is_at_return || needs_return(scope, NULL, expression->root);
     struct compilation compilation = {
         .scope = scope, .arena = arena, .source = source, .is_at_return = *is_at_return};
     struct expr_operand operand;

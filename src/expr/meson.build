@@ -3,6 +3,7 @@ sources += files(
   'conditions.c',
   'context.c',
   'lexer.c',
+  'libc_call.c',
   'operand.c',
   'operators.c',
   'saved.c',

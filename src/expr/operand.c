@@ -1,5 +1,6 @@
 #include "expr/operand.h"
 
+#include "expr/libc_call.h"
 #include "expr/saved.h"
 
 #include <inttypes.h>
@@ -146,6 +147,20 @@ static struct error *compile_result(struct compilation *compilation, struct expr
     TRY(scope_find_result(compilation->scope, compilation->source, operand->node, &value));
     set_object(compilation, operand, value);
     return NULL;
+}
+
+static struct error *compile_failed(struct compilation *compilation, struct expr_operand *operand)
+{
+    const struct scope *scope = compilation->scope;
+    const struct expr *failed = scope->has_return ? libc_call_failed(scope) : NULL;
+    operand_set_number(operand, "bool", failed);
+    if (failed)
+        return NULL;
+    // It has no column, as the user may have typed --failed.
+    if (!scope->has_return)
+        return error_usage("--failed: %s has no return that is traced", scope->name);
+    return error_hint(error_usage("--failed: graft knows no way in which %s fails", scope->name),
+                      "say what a failure is with a filter, such as --filter '$retval < 0'");
 }
 
 static struct error *compile_name(struct compilation *compilation, const struct type *hint,
@@ -409,6 +424,8 @@ struct error *operand_compile(struct compilation *compilation, const struct node
         return compile_name(compilation, hint, operand);
     case NODE_RESULT:
         return compile_result(compilation, operand);
+    case NODE_FAILED:
+        return compile_failed(compilation, operand);
     case NODE_ARGUMENT:
         TRY(scope_find_argument(compilation->scope, compilation->source, node, &value));
         set_from_entry(compilation, operand, value);

@@ -1,5 +1,6 @@
 #include "expr/scope.h"
 
+#include "event/style.h"
 #include "match/suggest.h"
 
 #include <string.h>
@@ -12,6 +13,36 @@ static const struct value *find_argument(const struct scope *scope, const char *
     for (size_t i = 0; i < scope->argument_count; i++)
         if (strcmp(scope->arguments[i].name, name) == 0)
             return &scope->arguments[i];
+    return NULL;
+}
+
+struct value scope_libc_parameter(const struct scope *scope, size_t index)
+{
+    const struct libc_function *function = scope->call->libc;
+    const char *type = libc_text_at(libc_parameter_note(function, index)->type);
+    if (!type && index < scope->argument_count)
+        return scope->arguments[index];
+    if (!type || index < scope->argument_count)
+        return (struct value){.type = type_builtin("long")};
+    struct value word = values_raw_argument(scope->values, (unsigned)index);
+    word.name = libc_parameter_name(function, index);
+    return value_part(scope->arena, &word, 0,
+                      strcmp(type, "pointer") == 0
+                          ? type_pointer_to(scope->arena, type_builtin("void"))
+                          : type_builtin(type));
+}
+
+// By the name that the system's header gives a parameter, which a debug file may not.
+static const struct value *find_by_libc_name(const struct scope *scope, const char *name)
+{
+    const struct libc_function *function = scope->call ? scope->call->libc : NULL;
+    for (size_t i = 0; function && i < function->parameter_count; i++) {
+        const char *own = libc_parameter_name(function, i);
+        if (own && strcmp(own, name) == 0) {
+            struct value value = scope_libc_parameter(scope, i);
+            return arena_copy(scope->arena, &value, 1, sizeof value);
+        }
+    }
     return NULL;
 }
 
@@ -127,6 +158,8 @@ struct error *scope_find_name(const struct scope *scope, const struct expr_sourc
 {
     const char *name = node->text;
     const struct value *argument = find_argument(scope, name);
+    if (!argument)
+        argument = find_by_libc_name(scope, name);
     *found = (struct named_value){.is_from_entry = argument};
     if (argument) {
         found->value = *argument;
@@ -151,7 +184,8 @@ struct error *scope_find_name(const struct scope *scope, const struct expr_sourc
                               "read it at a line that uses it, with --probe FILE:LINE");
         if (find_member_of_this(scope, name, found) || find_symbol(scope, name, &found->value))
             return NULL;
-        if (!find_other_enumerator(scope, name, &number))
+        if (!find_other_enumerator(scope, name, &number) &&
+            !style_find_constant(name, (int64_t *)&number))
             return unknown_name(scope, source, node, hint);
     }
     found->value =

@@ -68,5 +68,9 @@ MUST_USE struct error *scope_find_result(const struct scope *scope,
                                          const struct expr_source *source, const struct node *node,
                                          struct value *value);
 
+// Parameter `index` of a function of the C library, which may be one in its `...`. It is
+// unavailable if the signature has no such parameter.
+struct value scope_libc_parameter(const struct scope *scope, size_t index);
+
 // `type` need not be an enum, and may be NULL.
 bool scope_find_enumerator(const struct type *type, const char *name, uint64_t *number);

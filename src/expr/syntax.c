@@ -26,6 +26,7 @@ static const struct {
     enum context_kind context;
 } variables[] = {
     {"$retval", NODE_RESULT, 0},
+    {FAILED_FILTER, NODE_FAILED, 0},
     {"$errno", NODE_CONTEXT, CONTEXT_ERRNO},
     {"$ctx.pid", NODE_CONTEXT, CONTEXT_PID},
     {"$ctx.tid", NODE_CONTEXT, CONTEXT_TID},
@@ -313,11 +314,10 @@ static const char *name_of_path(struct arena *arena, const struct node *node)
                                              : NULL;
 }
 
-struct error *syntax_parse_field(struct arena *arena, const char *text,
-                                 struct expression *expression)
+static struct error *parse_field(struct arena *arena, struct expression *expression)
 {
     enum { MAX_NAME_BYTES = 128 };
-    *expression = (struct expression){.source = {"--field", text}};
+    const char *text = expression->source.text;
     const char *name = text + strspn(text, " ");
     size_t length = syntax_name_length(name);
     const char *sign = name + length + strspn(name + length, " ");
@@ -330,11 +330,25 @@ struct error *syntax_parse_field(struct arena *arena, const char *text,
     if (!expression->name)
         return error_hint(lexer_error(&expression->source, (size_t)(sign - text),
                                       "expected NAME=EXPR, where NAME is a C identifier"),
-                          "for example: --field 'len=req->buf.len'");
+                          "for example: %s 'len=req->buf.len'", expression->source.option);
     if (strlen(expression->name) > MAX_NAME_BYTES)
         return lexer_error(&expression->source, 0, "the name is longer than the limit of %d bytes",
                            MAX_NAME_BYTES);
     return NULL;
+}
+
+struct error *syntax_parse_field(struct arena *arena, const char *text,
+                                 struct expression *expression)
+{
+    *expression = (struct expression){.source = {"--field", text}};
+    return parse_field(arena, expression);
+}
+
+struct error *syntax_parse_return_field(struct arena *arena, const char *text,
+                                        struct expression *expression)
+{
+    *expression = (struct expression){.source = {"--return-field", text}, .is_at_return = true};
+    return parse_field(arena, expression);
 }
 
 bool syntax_reads_result(const struct node *node)
@@ -342,7 +356,7 @@ bool syntax_reads_result(const struct node *node)
     for (size_t i = 0; i < node->operand_count; i++)
         if (syntax_reads_result(node->operands[i]))
             return true;
-    return node->kind == NODE_RESULT ||
+    return node->kind == NODE_RESULT || node->kind == NODE_FAILED ||
            (node->kind == NODE_CONTEXT && node->number == CONTEXT_ERRNO);
 }
 

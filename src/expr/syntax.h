@@ -15,6 +15,7 @@ enum node_kind {
     NODE_NAME,
     NODE_ARGUMENT, // $argN: `number`
     NODE_RESULT,
+    NODE_FAILED,
     NODE_CONTEXT, // $ctx.NAME and $errno: `number` is an `enum context_kind`
     NODE_PROCNAME,
     NODE_UNARY,  // `text` is the sign
@@ -41,6 +42,7 @@ struct expression {
     const char *name; // of a field
     struct expr_source source;
     const struct node *root;
+    bool is_at_return; // a --return-field
 };
 
 struct expressions {
@@ -56,11 +58,18 @@ MUST_USE struct error *syntax_parse_filter(struct arena *arena, const char *text
 MUST_USE struct error *syntax_parse_field(struct arena *arena, const char *text,
                                           struct expression *expression);
 
+// The same, for a field that is read at the return whatever it uses.
+MUST_USE struct error *syntax_parse_return_field(struct arena *arena, const char *text,
+                                                 struct expression *expression);
+
+// The filter that --failed stands for.
+#define FAILED_FILTER "$failed"
+
 // The first of that name, or NULL. `fields` may be NULL.
 const struct expression *syntax_find_field(const struct expressions *fields, const char *name);
 
-// Whether `$retval` or `$errno` occurs in the node. Only a scope can tell what a plain name, such
-// as `retval`, stands for.
+// Whether `$retval`, `$errno` or `$failed` occurs in the node. Only a scope can tell what a plain
+// name, such as `retval`, stands for.
 bool syntax_reads_result(const struct node *node);
 // The same for the text of a filter. False if it does not parse.
 bool syntax_filter_reads_result(const char *text);

@@ -39,6 +39,9 @@ static int64_t find_errno(const struct target *target, const struct modules *mod
             (!slot || !error_discard(memory_read(target->memory_fd, slot + module->bias, &stored,
                                                  sizeof stored))))
             return offset + stored;
+        // A static glibc has that function only if the program names errno.
+        if (image_find_symbol(module->object->image, "__libc_setup_tls"))
+            return host_find_thread_variable(module->object->image, "__libc_errno");
     }
     return 0;
 }

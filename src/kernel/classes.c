@@ -1,5 +1,8 @@
 #include "kernel/classes.h"
 
+#include "event/style.h"
+#include "libc/functions.h"
+
 #include <asm/unistd.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -28,6 +31,7 @@ static void process_choice_fini(struct choice *choice)
 #define scoped_choice __attribute__((cleanup(process_choice_fini))) struct choice
 
 static const struct layout address = {.kind = LAYOUT_ADDRESS, .size = 8};
+static const struct layout path = {.kind = LAYOUT_STRING, .size = 8, .count = MOST_PATH_BYTES};
 static const struct layout truth = {.kind = LAYOUT_BOOL, .size = 1};
 static const struct layout signed_32 = {.kind = LAYOUT_INTEGER, .size = 4, .is_signed = true};
 static const struct layout unsigned_32 = {.kind = LAYOUT_INTEGER, .size = 4};
@@ -37,6 +41,7 @@ static const struct layout unsigned_64 = {.kind = LAYOUT_INTEGER, .size = 8};
 void kernel_classes_fini(struct kernel_classes *classes)
 {
     map_fini(&classes->syscalls);
+    vec_fini(&classes->path_tracepoints);
     arena_fini(&classes->arena);
 }
 
@@ -114,32 +119,59 @@ static struct tep_event *find_format(struct tracefs *tracefs, const char *name)
     return format ? format : tracefs_find(tracefs, "syscalls", renamed);
 }
 
-static uint32_t add_arguments(struct arena *arena, const struct tep_event *format,
-                              struct field *fields)
+static uint32_t add_arguments(struct arena *arena, struct tep_event *format,
+                              struct path_tracepoint *paths, struct field *fields)
 {
     uint32_t count = 0;
     for (; !format && count < SYSCALL_ARGUMENTS; count++)
         fields[count] = (struct field){
             .name = arena_format(arena, "arg%u", count), .layout = &address, .is_guessed = true};
-    // Later kernels append copies of strings to some.
     for (const struct tep_format_field *field = format ? format->format.fields : NULL;
          field && count < SYSCALL_ARGUMENTS; field = field->next)
         if (field->size == sizeof(uint64_t) && strncmp(field->name, "__", 2) != 0)
-            fields[count++] = (struct field){.name = arena_strdup(arena, field->name),
-                                             .layout = layout_of(field->type)};
+            fields[count++] = (struct field){
+                .name = arena_strdup(arena, field->name),
+                .layout = paths_add(paths, format, field) ? &path : layout_of(field->type)};
     return count;
 }
 
+static const struct layout *with_style(struct arena *arena, const struct layout *layout,
+                                       const char *style)
+{
+    struct layout *copy = arena_copy(arena, layout, 1, sizeof *layout);
+    copy->style = style_fits(style_find(style), layout) ? style_find(style) : NULL;
+    return copy->style ? copy : layout;
+}
+
+// A system call takes the flags that its wrapper in the C library does, in the same places.
+static void add_styles(struct arena *arena, const char *name, struct field *fields, uint32_t count)
+{
+    static const char *const wrappers[][2] = {
+        {"newfstatat", "fstatat"},         {"faccessat2", "faccessat"},
+        {"fchmodat2", "fchmodat"},         {"rt_sigaction", "sigaction"},
+        {"rt_sigprocmask", "sigprocmask"}, {"eventfd2", "eventfd"},
+        {"fadvise64", "posix_fadvise"},    {"tkill", "kill"},
+    };
+    for (size_t i = 0; i < COUNT_OF(wrappers); i++)
+        name = strcmp(name, wrappers[i][0]) == 0 ? wrappers[i][1] : name;
+    const struct libc_function *wrapper = libc_find_function(name);
+    for (uint32_t i = 0; wrapper && i < count; i++)
+        if (fields[i].layout->kind == LAYOUT_INTEGER)
+            fields[i].layout = with_style(arena, fields[i].layout,
+                                          libc_text_at(libc_parameter_note(wrapper, i)->style));
+}
+
 static struct event_class *make_class(struct arena *arena, const char *name,
-                                      const struct tep_event *format)
+                                      struct tep_event *format, struct path_tracepoint *paths)
 {
     struct field *fields = arena_alloc(arena, SYSCALL_ARGUMENTS + 3, sizeof *fields);
     uint32_t count = 0;
     if (name == nameless_name)
         fields[count++] = (struct field){.name = "number", .layout = &signed_32};
-    count += add_arguments(arena, format, fields + count);
+    count += add_arguments(arena, format, paths, fields + count);
+    add_styles(arena, name, fields, count);
     fields[count++] = (struct field){
-        .name = "retval", .role = FIELD_RESULT, .layout = &signed_64, .is_checked = true};
+        "retval", FIELD_RESULT, with_style(arena, &signed_64, "negated_error"), .is_checked = true};
     fields[count++] =
         (struct field){.name = "duration_ns", .layout = &unsigned_64, .is_checked = true};
     struct event_class class = {
@@ -159,11 +191,14 @@ void kernel_classes_add(struct kernel_classes *classes, const struct strings *li
     error_free(choose(lists, &choice));
     for (size_t i = 0; i < COUNT_OF(syscall_rows); i++) {
         const char *name = syscall_rows[i].name;
+        struct path_tracepoint paths = {.number = (int32_t)syscall_rows[i].number};
         if (choice.rows[i])
             map_put(&classes->syscalls, syscall_rows[i].number,
-                    make_class(&classes->arena, name, find_format(tracefs, name)));
+                    make_class(&classes->arena, name, find_format(tracefs, name), &paths));
+        if (paths.count)
+            vec_push(&classes->path_tracepoints, paths);
     }
-    struct event_class *nameless = make_class(&classes->arena, nameless_name, NULL);
+    struct event_class *nameless = make_class(&classes->arena, nameless_name, NULL, NULL);
     vec_each (number, &choice.nameless)
         map_put(&classes->syscalls, *number, nameless);
     classes->all_others = choice.is_all ? nameless : NULL;
@@ -178,7 +213,28 @@ const struct event_class *kernel_classes_find(const struct kernel_classes *class
 static void put(struct kernel_event *event, uint64_t value, uint32_t size)
 {
     memcpy(event->payload + event->size, &value, size);
-    event->size += (uint8_t)size;
+    event->size += (uint16_t)size;
+}
+
+// `paths` may be NULL, or those of another call.
+static void put_path(struct kernel_event *event, uint64_t remote_addr,
+                     const struct path_copies *paths)
+{
+    enum { OTHER_BYTES = 72 }; // the most that the rest of an event takes
+    const struct path_copy *copy = NULL;
+    for (uint32_t i = 0; paths && i < paths->count; i++)
+        copy = paths->paths[i].remote_addr == remote_addr ? &paths->paths[i] : copy;
+    size_t room = sizeof event->payload - OTHER_BYTES;
+    size_t length = copy && room > event->size ? strnlen(copy->text, room - event->size) : 0;
+    put(event,
+        !remote_addr         ? VALUE_NULL
+        : !copy              ? VALUE_UNAVAILABLE
+        : copy->text[length] ? VALUE_CUT
+                             : copy->state,
+        1);
+    memcpy(event->payload + event->size, copy ? copy->text : "", length);
+    event->size += (uint16_t)length;
+    put(event, 0, 1);
 }
 
 static void put_checked(struct kernel_event *event, bool is_known, uint64_t value)
@@ -189,13 +245,17 @@ static void put_checked(struct kernel_event *event, bool is_known, uint64_t valu
 
 struct kernel_event kernel_classes_syscall(const struct event_class *class, int32_t number,
                                            const uint64_t arguments[SYSCALL_ARGUMENTS],
-                                           uint64_t start_ns, uint64_t end_ns, int64_t result)
+                                           const struct path_copies *paths, uint64_t start_ns,
+                                           uint64_t end_ns, int64_t result)
 {
     struct kernel_event event = {.class = class, .time_ns = start_ns};
     uint32_t first = class->subject->name == nameless_name;
     put(&event, (uint64_t)number, first ? sizeof number : 0);
     for (uint32_t i = first; i + 2 < class->field_count; i++)
-        put(&event, arguments[i - first], class->fields[i].layout->size);
+        if (class->fields[i].layout == &path)
+            put_path(&event, arguments[i - first], paths && paths->number == number ? paths : NULL);
+        else
+            put(&event, arguments[i - first], class->fields[i].layout->size);
     // The program never sees these results: it gets EINTR, or the call is made again.
     enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
     bool is_interrupted = result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "kernel/kernel.h"
-#include "kernel/tracefs.h"
+#include "kernel/paths.h"
 
 enum { SYSCALL_ARGUMENTS = 6 };
 
@@ -11,6 +11,7 @@ enum { SYSCALL_ARGUMENTS = 6 };
 struct kernel_classes {
     struct map syscalls;                  // by number
     const struct event_class *all_others; // with `all`, for the numbers that have no name
+    vec(struct path_tracepoint) path_tracepoints;
     struct arena arena;
 };
 
@@ -23,8 +24,9 @@ void kernel_classes_add(struct kernel_classes *classes, const struct strings *li
 // NULL if that system call is not wanted.
 const struct event_class *kernel_classes_find(const struct kernel_classes *classes, int32_t number);
 
-// `end_ns` is 0 for one that was not seen to end.
+// `end_ns` is 0 for one that was not seen to end. `paths` is NULL if none were seen.
 struct kernel_event kernel_classes_syscall(const struct event_class *class, int32_t number,
                                            const uint64_t arguments[SYSCALL_ARGUMENTS],
-                                           uint64_t start_ns, uint64_t end_ns, int64_t result);
+                                           const struct path_copies *paths, uint64_t start_ns,
+                                           uint64_t end_ns, int64_t result);
 struct kernel_event kernel_classes_off_cpu(uint64_t start_ns, uint64_t end_ns, bool was_preempted);

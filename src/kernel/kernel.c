@@ -8,6 +8,7 @@
 #include "kernel/timeline.h"
 
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 // The kernel takes a filter of less than a page.
@@ -66,10 +67,9 @@ static struct error *prepare_syscalls(struct kernel *kernel, const struct string
     return NULL;
 }
 
-static struct perf_event_attr tracepoint_attributes(const struct kernel_tracepoint *tracepoint)
+static struct perf_event_attr tracepoint_attributes(int id)
 {
-    struct perf_event_attr attributes =
-        rings_attributes(PERF_TYPE_TRACEPOINT, (uint64_t)tracepoint->id);
+    struct perf_event_attr attributes = rings_attributes(PERF_TYPE_TRACEPOINT, (uint64_t)id);
     attributes.sample_period = 1;
     attributes.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER;
     attributes.sample_regs_user = 1ULL << host_marked_register();
@@ -85,9 +85,23 @@ struct error *kernel_new(const struct kernel_request *request, struct kernel **o
     TRY(rings_init(&kernel->rings));
     // Finds out now whether it is allowed, with a filter that nothing passes.
     if (request->syscalls.count)
-        TRY(rings_add(&kernel->rings, tracepoint_attributes(&kernel->enter), getpid(), "id < -1"));
+        TRY(rings_add(&kernel->rings, tracepoint_attributes(kernel->enter.id), getpid(),
+                      "id < -1"));
     *out = take(kernel);
     return NULL;
+}
+
+// Each takes a descriptor for each processor. Where those run short, paths are unavailable.
+static void watch_paths(struct kernel *kernel, pid_t tid, bool inherits)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    vec_each (tracepoint, &kernel->classes.path_tracepoints) {
+        struct perf_event_attr attributes = tracepoint_attributes(tracepoint->id);
+        attributes.inherit = inherits;
+        if (kernel->rings.event_fds.count + kernel->rings.count < files.rlim_cur / 2)
+            error_free(rings_add(&kernel->rings, attributes, tid, NULL));
+    }
 }
 
 struct error *kernel_watch(struct kernel *kernel, pid_t tid, const char *name, bool inherits)
@@ -100,10 +114,11 @@ struct error *kernel_watch(struct kernel *kernel, pid_t tid, const char *name, b
     life.task = life.comm = true;
     life.inherit = inherits;
     TRY(rings_add(&kernel->rings, life, tid, NULL));
+    watch_paths(kernel, tid, inherits);
     // Ends first, so that no start is left without one.
     const struct kernel_tracepoint *tracepoints[] = {&kernel->exit, &kernel->enter};
     for (size_t i = 0; kernel->classes.syscalls.count && i < COUNT_OF(tracepoints); i++) {
-        struct perf_event_attr attributes = tracepoint_attributes(tracepoints[i]);
+        struct perf_event_attr attributes = tracepoint_attributes(tracepoints[i]->id);
         attributes.inherit = inherits;
         TRY(rings_add(&kernel->rings, attributes, tid, kernel->filter.bytes));
     }
@@ -125,9 +140,18 @@ static bool read_syscall(const struct kernel *kernel, const uint8_t *at, const u
     memcpy(&size, at, sizeof size);
     const uint8_t *raw = at + sizeof size;
     memcpy(&id, raw, sizeof id);
+    if (size > (size_t)(end - raw))
+        return false;
+    if (id != kernel->enter.id && id != kernel->exit.id) {
+        moment->kind = MOMENT_PATHS;
+        vec_each (paths, &kernel->classes.path_tracepoints)
+            if (paths->id == id)
+                moment->paths = paths_read(paths, raw, size);
+        return moment->paths;
+    }
     const struct kernel_tracepoint *tracepoint =
         id == kernel->enter.id ? &kernel->enter : &kernel->exit;
-    if (size > (size_t)(end - raw) || size < tracepoint->values_offset + tracepoint->values_size)
+    if (size < tracepoint->values_offset + tracepoint->values_size)
         return false;
     memcpy(&number, raw + tracepoint->number_offset, sizeof number);
     memcpy(moment->values, raw + tracepoint->values_offset, tracepoint->values_size);

@@ -20,13 +20,14 @@ static inline bool kernel_is_wanted(const struct kernel_request *request)
     return request->syscalls.count || request->wants_switches;
 }
 
-enum { KERNEL_MAX_PAYLOAD_BYTES = 72, KERNEL_NAME_BYTES = 16 };
+enum { KERNEL_MAX_PAYLOAD_BYTES = 400, KERNEL_NAME_BYTES = 16 };
 
 struct kernel_event {
     const struct event_class *class;     // lasts as long as the kernel
     uint64_t time_ns, duration_ns;       // UINT64_MAX if it has not ended
     char thread_name[KERNEL_NAME_BYTES]; // at its start
-    uint8_t size, payload[KERNEL_MAX_PAYLOAD_BYTES];
+    uint16_t size;
+    uint8_t payload[KERNEL_MAX_PAYLOAD_BYTES];
 };
 
 struct kernel_receiver {

@@ -1,6 +1,7 @@
 sources += files(
   'classes.c',
   'kernel.c',
+  'paths.c',
   'rings.c',
   'timeline.c',
   'tracefs.c',

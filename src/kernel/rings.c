@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_PAGES = 512, LARGEST_RECORD_BYTES = 512 };
+enum { MOST_PAGES = 512, LARGEST_RECORD_BYTES = 1024 };
 
 struct perf_event_attr rings_attributes(uint32_t type, uint64_t config)
 {

@@ -7,13 +7,15 @@ struct strand {
     char name[KERNEL_NAME_BYTES];
     struct moment call, absence; // that are going on, if their time is not 0
     vec(struct kernel_event) events;
-    size_t call_index; // the place among them that is kept for `call`
+    size_t call_index;         // the place among them that is kept for `call`
+    struct path_copies *paths; // the latest, until their call ends
     bool has_ended;
 };
 
 static void strand_free(struct strand *strand)
 {
     vec_fini(&strand->events);
+    free(strand->paths);
     free(strand);
 }
 
@@ -22,6 +24,8 @@ void timeline_fini(struct timeline *timeline)
     map_each (entry, &timeline->threads)
         strand_free(entry->value);
     map_fini(&timeline->threads);
+    vec_each (moment, &timeline->moments)
+        free(moment->paths);
     vec_fini(&timeline->moments);
 }
 
@@ -39,10 +43,11 @@ static void end_call(struct strand *strand, uint64_t end_ns, uint64_t result)
     if (!call->time_ns)
         return;
     struct kernel_event *kept = &strand->events.items[strand->call_index];
-    *kept = label(kernel_classes_syscall(call->class, call->number, call->values, call->time_ns,
-                                         end_ns, (int64_t)result),
+    *kept = label(kernel_classes_syscall(call->class, call->number, call->values, strand->paths,
+                                         call->time_ns, end_ns, (int64_t)result),
                   kept->thread_name, end_ns);
     strand->call.time_ns = 0;
+    free(take(strand->paths));
 }
 
 static void end_absence(struct strand *strand, uint64_t end_ns)
@@ -71,6 +76,9 @@ static void apply(struct strand *strand, const struct moment *moment)
         strand->call = *moment;
         strand->call_index = strand->events.count;
         vec_push(&strand->events, label((struct kernel_event){0}, strand->name, 0));
+    } else if (moment->kind == MOMENT_PATHS) {
+        free(strand->paths);
+        strand->paths = moment->paths;
     } else if (moment->kind == MOMENT_EXIT) {
         end_call(strand, strand->call.number == moment->number ? moment->time_ns : 0,
                  moment->values[0]);

@@ -7,6 +7,7 @@ enum moment_kind {
     MOMENT_BIRTH,
     MOMENT_NAME,
     MOMENT_ENTER,
+    MOMENT_PATHS, // just before or after that
     MOMENT_EXIT,
     MOMENT_OFF,
     MOMENT_ON,
@@ -22,6 +23,7 @@ struct moment {
     const struct event_class *class;
     uint64_t values[SYSCALL_ARGUMENTS]; // the arguments; or the result, whether it was preempted,
                                         // how many were lost, the tid of its parent, its name
+    struct path_copies *paths;          // which the timeline frees
 };
 
 // A zeroed one is empty.

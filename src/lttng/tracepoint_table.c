@@ -130,8 +130,11 @@ static void add_places(struct flattening *flat, const struct layout *layout, con
 static void add_list(struct flattening *flat, const struct layout *layout, const char *name)
 {
     static const struct layout code_address = {.kind = LAYOUT_ADDRESS, .size = 8};
+    static const struct layout byte = {.kind = LAYOUT_INTEGER, .size = 1};
+    // A text with a style is binary, as a socket's address is, and must not end at a NUL.
     const struct layout *element = layout->kind == LAYOUT_SEQUENCE    ? layout->element
                                    : layout->kind == LAYOUT_BACKTRACE ? &code_address
+                                   : layout->style                    ? &byte
                                                                       : NULL;
     add_part(flat, name, "_state", state);
     add_part(flat, name, "_length", (struct tracepoint_step){.kind = STEP_LENGTH, .size = 4});

@@ -5,6 +5,7 @@
 #include "expr/compile.h"
 #include "expr/signs.h"
 #include "plan/callers.h"
+#include "plan/libc_fields.h"
 #include "plan/triggers.h"
 
 #include <string.h>
@@ -13,6 +14,7 @@ struct maker {
     struct scope *scope; // with the declarations of the rule whose clauses are being compiled
     struct classes *classes;
     struct value_options options;
+    enum args_choice args;
     struct fields at_entry, at_return;
     struct saved saved;
     struct map field_texts, context_texts; // a name -> the option that has taken it
@@ -301,6 +303,15 @@ static void add_clauses(struct maker *maker, const struct rule_list *rules, enum
     }
 }
 
+static struct call_fields call_fields_of(struct maker *maker)
+{
+    return (struct call_fields){maker->scope,
+                                {maker->args >= ARGS_FULL, maker->options.max_string},
+                                &maker->at_entry,
+                                &maker->at_return,
+                                &maker->saved};
+}
+
 static void add_arguments(struct maker *maker, const struct rule_list *deciding)
 {
     const struct scope *scope = maker->scope;
@@ -313,13 +324,26 @@ static void add_arguments(struct maker *maker, const struct rule_list *deciding)
     maker->classes->wants_arguments = args != ARGS_NONE;
     if (args == ARGS_NONE)
         return;
-    struct value_options options = {args == ARGS_FULL, maker->options.max_string};
+    maker->args = args;
+    struct call_fields call = call_fields_of(maker);
+    struct value_options options = call.options;
     for (size_t i = 0; i < scope->argument_count; i++)
         vec_push(&maker->at_entry,
                  layout_field(scope->values, &scope->arguments[i], FIELD_ARGUMENT, options));
     if (scope->has_return && scope->call && scope->call->result)
         vec_push(&maker->at_return,
                  layout_field(scope->values, scope->call->result, FIELD_RESULT, options));
+    libc_fields_refine(&call);
+}
+
+// These come last, so that what the user has asked for by name gets the saved values first.
+static void add_outputs(struct maker *maker)
+{
+    struct call_fields call = call_fields_of(maker);
+    if (maker->args > ARGS_NONE)
+        libc_fields_add_returned(&call);
+    if (maker->args == ARGS_INOUT)
+        maker->classes->unread_output = libc_fields_add_inout(&call);
 }
 
 // The field of the goroutine or the span is renamed if another field has its name.
@@ -360,6 +384,7 @@ const char *classes_make(const struct scope *scope, const struct rule_list *rule
     add_arguments(&maker, &fitting);
     add_clauses(&maker, rules, CLAUSE_FIELD);
     add_clauses(&maker, rules, CLAUSE_CONTEXT);
+    add_outputs(&maker);
     if (scope->span || scope->has_goroutine) {
         struct field first =
             scope->span ? span_field(scope->span == SCOPE_KEYED_SPAN) : goroutine_field();

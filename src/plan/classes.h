@@ -17,6 +17,7 @@ struct classes {
     bool wants_arguments;
     struct omission omission; // the first; zeroed if there is none
     bool has_guessed_filter;
+    const char *unread_output; // a parameter that --args inout has no saved value for, or NULL
 };
 
 // Whether the rules use the function's types at all.

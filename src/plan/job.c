@@ -57,6 +57,11 @@ static void note_counts(struct job *job)
     if (job->guessed.count)
         job_note(job, "the filter of %s in %s uses a value whose type or place is guessed",
                  job_describe_count(job, &job->guessed), object);
+    if (job->unread.count)
+        job_note(job,
+                 "--args inout reads at most %d pointers again, so it stops before %s in %s; "
+                 "choose others with --return-field",
+                 MAX_SAVED_VALUES, job_describe_count(job, &job->unread), object);
     if (job->inlined.count)
         job_note(job,
                  "%s in %s %s also inlined, and those copies are not seen; --inlined or "
@@ -167,6 +172,9 @@ bool job_make_classes(struct job *job, const struct scope *scope, const struct r
         job->first_omission = classes->omission;
     if (classes->omission.reason)
         job_count(&job->incomplete, scope->name);
+    if (classes->unread_output)
+        job_count(&job->unread,
+                  arena_format(job->arena, "'%s' of %s", classes->unread_output, scope->name));
     if (classes->has_guessed_filter)
         job_count(&job->guessed, scope->name);
     return true;

@@ -40,7 +40,7 @@ struct job {
     bool is_dependency; // see plan_is_dependency()
     struct values *values;
     struct object_plan result;
-    struct note_count untyped, incomplete, guessed, inlined, looping, renamed;
+    struct note_count untyped, incomplete, guessed, unread, inlined, looping, renamed;
     struct omission first_omission;
     struct scopes *places; // if set, gets the scope of each --probe
 

@@ -11,6 +11,7 @@ sources += files(
   'instruction_probes.c',
   'job.c',
   'libcalls.c',
+  'libc_fields.c',
   'listing.c',
   'matching.c',
   'miss_causes.c',

@@ -5,6 +5,7 @@
 static void settings_fini(struct probe_settings *settings)
 {
     vec_fini(&settings->fields);
+    vec_fini(&settings->return_fields);
     vec_fini(&settings->contexts);
     vec_fini(&settings->filters);
     vec_fini(&settings->callers);
@@ -69,6 +70,7 @@ static struct probe_settings copy_settings(struct request *request,
 {
     struct probe_settings copy = *settings;
     copy.fields = copy_list(request, &settings->fields);
+    copy.return_fields = copy_list(request, &settings->return_fields);
     copy.contexts = copy_list(request, &settings->contexts);
     copy.filters = copy_list(request, &settings->filters);
     copy.callers = copy_list(request, &settings->callers);
@@ -195,6 +197,7 @@ void request_spread_common(struct request *request)
         struct probe_settings *own = &selector->settings;
         *own = request_fold_settings(*own, common);
         request_push_missing(request, &own->fields, &common->fields);
+        request_push_missing(request, &own->return_fields, &common->return_fields);
         request_push_missing(request, &own->contexts, &common->contexts);
         request_push_missing(request, &own->filters, &common->filters);
         if (selector->kind <= SELECTOR_WHITELIST)

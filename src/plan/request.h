@@ -20,7 +20,7 @@ enum selector_kind {
     SELECTOR_SDT,         // [OBJECT:]PROVIDER:NAME
 };
 
-enum args_choice { ARGS_UNSET, ARGS_NONE, ARGS_VALUES, ARGS_FULL };
+enum args_choice { ARGS_UNSET, ARGS_NONE, ARGS_VALUES, ARGS_FULL, ARGS_INOUT };
 
 // What a probe records, and when. A zero leaves the choice to the request's common settings; the
 // lists add to theirs.
@@ -29,11 +29,12 @@ struct probe_settings {
     uint32_t max_string, max_depth;
     uint64_t slower_than_ns;
     bool takes_inlined;
-    struct strings fields;   // "NAME=EXPR"
-    struct strings contexts; // "vtid", "reg:NAME"
-    struct strings filters;  // all must hold
-    struct strings callers;  // OBJECTs, of which one must have made the call
-    struct strings origins;  // from a script: each word, followed by its "FILE:LINE:COLUMN"
+    struct strings fields;        // "NAME=EXPR"
+    struct strings return_fields; // the same
+    struct strings contexts;      // "vtid", "reg:NAME"
+    struct strings filters;       // all must hold
+    struct strings callers;       // OBJECTs, of which one must have made the call
+    struct strings origins;       // from a script: each word, followed by its "FILE:LINE:COLUMN"
 };
 
 // The patterns of --under or of --prune.

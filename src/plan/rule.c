@@ -13,7 +13,9 @@ static struct error *add_clauses(struct rules *rules, enum clause_kind kind,
         struct clause *clause = arena_new(arena, struct clause);
         clause->kind = kind;
         clause->diagnosis.origin = request_origin(settings, *text);
-        if (kind == CLAUSE_FIELD)
+        if (texts == &settings->return_fields)
+            TRY(syntax_parse_return_field(arena, *text, &clause->expression));
+        else if (kind == CLAUSE_FIELD)
             TRY(syntax_parse_field(arena, *text, &clause->expression));
         else if (kind == CLAUSE_FILTER)
             TRY(syntax_parse_filter(arena, *text, &clause->expression));
@@ -34,6 +36,7 @@ static struct error *add_all_clauses(struct rules *rules, const struct probe_set
                                      struct rule *rule)
 {
     TRY(add_clauses(rules, CLAUSE_FIELD, settings, &settings->fields, &rule->clauses));
+    TRY(add_clauses(rules, CLAUSE_FIELD, settings, &settings->return_fields, &rule->clauses));
     TRY(add_clauses(rules, CLAUSE_CONTEXT, settings, &settings->contexts, &rule->clauses));
     return add_clauses(rules, CLAUSE_FILTER, settings, &settings->filters, &rule->clauses);
 }

@@ -2,6 +2,7 @@
 
 #include "abi/trace.h"
 #include "base/file.h"
+#include "event/style.h"
 #include "event/words.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@
 
 enum {
     MAX_CATALOG_BYTES = 1 << 30,
+    MAX_SHOWN = 256,
     MAX_DEPTH = 4 * MAX_LAYOUT_DEPTH,
     MAX_WEIGHT = 16 * MAX_PAYLOAD_BYTES,
 };
@@ -28,8 +30,9 @@ struct measured_layout {
 struct catalog_parser {
     struct registry *registry;
     struct catalog *catalog;
-    vec(const struct measured_layout *) layouts;
+    vec(struct measured_layout *) layouts;
     vec(const struct subject *) subjects;
+    uint8_t shown[MAX_SHOWN]; // of the fields of the next class
     const char *file_start;
     uint64_t earlier_wait_cost_ns, earlier_unkept_cost_ns; // of the traces before this one
     char *rest;                                            // of the line
@@ -191,6 +194,20 @@ static void parse_layout(struct catalog_parser *parser)
     vec_push(&parser->layouts, measured);
 }
 
+static void parse_style(struct catalog_parser *parser)
+{
+    const struct style *style = style_find(next_word(parser));
+    struct layout *layout = parser->layouts.count ? &(*vec_last(&parser->layouts))->layout : NULL;
+    if (layout && style_fits(style, layout))
+        layout->style = style;
+}
+
+static void parse_shown(struct catalog_parser *parser)
+{
+    size_t index = next_number(parser, MAX_SHOWN - 1);
+    parser->shown[index] = (uint8_t)next_choice(parser, field_showing_words);
+}
+
 static void parse_subject(struct catalog_parser *parser)
 {
     struct subject *subject = arena_new(&parser->registry->arena, struct subject);
@@ -227,8 +244,10 @@ static void parse_class(struct catalog_parser *parser)
         field->layout = next_part(parser, &payload, 1);
         field->is_guessed = next_number(parser, 1);
         field->is_checked = next_number(parser, 1);
+        field->shown = field - fields < MAX_SHOWN ? parser->shown[field - fields] : SHOWN_NAMED;
         parser->is_bad |= !field->layout;
     }
+    memset(parser->shown, 0, sizeof parser->shown);
     parser->is_bad |= !subject || id != parser->catalog->classes.count;
     if (parser->is_bad)
         return;
@@ -350,6 +369,8 @@ static const struct record {
 } records[] = {
     {"class", parse_class},
     {"layout", parse_layout},
+    {"style", parse_style},
+    {"shown", parse_shown},
     {"subject", parse_subject},
     {"code", parse_code},
     {"symbol", parse_symbol},

@@ -1,6 +1,7 @@
 #include "sinks/catalog_writer.h"
 
 #include "abi/trace.h"
+#include "event/style.h"
 #include "event/words.h"
 
 #include <inttypes.h>
@@ -76,6 +77,8 @@ static void add_layout(struct catalog_writer *writer, const struct layout *layou
     if (layout->is_object)
         strbuf_add(text, " 1");
     strbuf_add_char(text, '\n');
+    if (layout->style)
+        strbuf_format(text, "style %s\n", layout->style->name);
     give_number(&writer->layouts, layout);
 }
 
@@ -106,6 +109,9 @@ void catalog_writer_add_class(struct catalog_writer *writer, uint32_t id,
         add_layout(writer, class->fields[i].layout);
 
     struct strbuf *text = &writer->text;
+    for (uint32_t i = 0; i < class->field_count; i++)
+        if (class->fields[i].shown)
+            strbuf_format(text, "shown %u %s\n", i, field_showing_words[class->fields[i].shown]);
     strbuf_format(text, "class %u %s", id, event_kind_words[class->kind]);
     add_text(text, class->name);
     strbuf_format(text, " %zu %u", number_of(&writer->subjects, class->subject),

@@ -220,7 +220,9 @@ static void add_sequence(struct field_scope *scope, const struct layout *layout,
     if (layout->kind == LAYOUT_SEQUENCE)
         add_type(scope->text, layout->element);
     else
-        strbuf_add(scope->text, layout->kind == LAYOUT_TEXT ? "utf8" : "x64");
+        strbuf_add(scope->text, layout->kind != LAYOUT_TEXT ? "x64"
+                                : layout->style             ? "u8"
+                                                            : "utf8");
     strbuf_format(scope->text, " _%s[_%s]; ", name, length);
 }
 

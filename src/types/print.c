@@ -134,6 +134,7 @@ const char *signature_source_name(enum signature_source source)
         [SOURCE_DWARF] = "DWARF",
         [SOURCE_PROTOTYPE] = "prototype",
         [SOURCE_HEADER] = "header",
+        [SOURCE_BUILT_IN] = "built in",
         [SOURCE_MANGLED_NAME] = "mangled name",
     };
     return names[source];

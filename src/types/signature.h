@@ -7,6 +7,7 @@ enum signature_source {
     SOURCE_DWARF,
     SOURCE_PROTOTYPE,
     SOURCE_HEADER,
+    SOURCE_BUILT_IN, // graft's own prototypes of the C library
     SOURCE_MANGLED_NAME,
 };
 
@@ -29,7 +30,7 @@ struct signature {
     bool is_rust;
 };
 
-// "DWARF", "prototype", "header" or "mangled name".
+// "DWARF", "prototype", "header", "built in" or "mangled name".
 const char *signature_source_name(enum signature_source source);
 
 // Appends "double geo::Shape::scale(double factor, geo::Unit unit) const".

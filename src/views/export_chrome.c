@@ -58,6 +58,8 @@ static void end_event(struct observer *observer, const struct thread *thread,
     struct value_writer writer = printer_values(printer, out, VALUE_AS_JSON, thread);
     size_t count = 0;
     for (struct field_walk walk = {.event = event}; event && field_walk_next(&walk);) {
+        if (values_is_omitted(&walk))
+            continue;
         strbuf_add(out, count++ ? "," : ",\"args\":{");
         text_add_json(out, values_key(walk.field));
         strbuf_add_char(out, ':');

@@ -218,7 +218,7 @@ static bool add_typed(struct strbuf *out, const struct stored_value *value)
 static bool has_symbolic_form(const struct value_writer *writer, const struct field_walk *walk)
 {
     scoped_strbuf form = {0};
-    struct value_origin origin = {writer->registry, writer->pid, walk->event->time_ns};
+    struct value_origin origin = {writer->registry, writer->pid, walk->event->time_ns, -1};
     return stored_is_present(&walk->value) && !field_is_register(walk->field) &&
            symbolic_add(&form, &origin, &walk->value);
 }
@@ -229,6 +229,8 @@ static void annotate(struct perfetto_view *view, const struct thread *thread,
     struct strbuf *out = &view->printer.output.text;
     struct value_writer writer = printer_values(&view->printer, out, VALUE_AS_PLAIN, thread);
     for (struct field_walk walk = {.event = event}; event && field_walk_next(&walk);) {
+        if (values_is_omitted(&walk))
+            continue;
         size_t annotation = begin_annotation(view, values_key(walk.field));
         if (walk.is_guessed || has_symbolic_form(&writer, &walk) || !add_typed(out, &walk.value)) {
             size_t text = protobuf_begin(out, ANNOTATION_STRING);

@@ -72,9 +72,9 @@ static struct group_key describe_key(struct value_writer writer, const struct fi
     struct group_key described = {.text = values_text(writer, VALUE_AS_PLAIN, walk),
                                   .json = values_text(writer, VALUE_AS_JSON, walk)};
     const struct stored_value *value = &walk->value;
-    struct value_origin origin = {writer.registry, writer.pid,
-                                  walk->event && walk->event->time_ns ? walk->event->time_ns
-                                                                      : ANY_TIME};
+    struct value_origin origin = {
+        writer.registry, writer.pid,
+        walk->event && walk->event->time_ns ? walk->event->time_ns : ANY_TIME, -1};
     struct strbuf form = {0};
     if (value->layout->kind <= LAYOUT_ADDRESS && stored_is_present(value) &&
         symbolic_add(&form, &origin, value))

@@ -19,12 +19,14 @@ sources += files(
   'show_json.c',
   'show_text.c',
   'slowest.c',
+  'styles.c',
   'symbolic.c',
   'table.c',
   'text.c',
   'top.c',
   'top_table.c',
   'tree.c',
+  'value_lists.c',
   'values.c',
 )
 libraries += dependency('ncursesw')

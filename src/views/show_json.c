@@ -1,6 +1,7 @@
 #include "event/words.h"
 #include "views/printer.h"
 #include "views/show.h"
+#include "views/styles.h"
 #include "views/text.h"
 
 struct json_view {
@@ -118,11 +119,15 @@ static void add_values(struct observer *observer, const struct thread *thread,
     for (struct field_walk walk = {.event = event}; field_walk_next(&walk);) {
         if (walk.is_guessed || is_doubtful)
             add_to_list(guessed, "", &count, values_key(walk.field));
-        if (walk.field->role == FIELD_RESULT) {
-            strbuf_add(out, ", \"return\": ");
+        if (walk.field->role == FIELD_RESULT || walk.field->role == FIELD_VARARGS) {
+            strbuf_add(out,
+                       walk.field->role == FIELD_RESULT ? ", \"return\": " : ", \"varargs\": ");
             values_add(&writer, &walk);
         }
     }
+    scoped_strbuf cause = {0};
+    if (styles_add_errno(&cause, event))
+        strbuf_format(out, ", \"errno\": \"%s\"", cause.bytes);
     add_notes(out, "text", &view->notes.text);
     add_notes(out, "bytes", &view->notes.bytes);
     if (count)

@@ -4,6 +4,7 @@
 #include "event/span.h"
 #include "views/printer.h"
 #include "views/show.h"
+#include "views/styles.h"
 #include "views/text.h"
 
 #include <inttypes.h>
@@ -28,6 +29,8 @@ struct thread_line {
     int32_t tid; // at that time
     struct strbuf call, context;
     struct strbuf entry_context; // of the line that is held, as list_context() has it
+    struct event entry;          // of that line, if its return may have outputs
+    struct strbuf entry_payload;
 };
 
 struct text_view {
@@ -211,8 +214,38 @@ static void describe(struct text_view *view, struct thread_line *thread_line, co
     strbuf_add_char(&thread_line->call, ')');
 }
 
+static void keep_entry(struct thread_line *thread_line, const struct event *entry)
+{
+    const struct event_class *class = entry ? entry->class->class : NULL;
+    thread_line->entry.class = NULL;
+    for (uint32_t i = 0; class && i < class->field_count && !thread_line->entry.class; i++)
+        if (class->fields[i].shown == SHOWN_UNNAMED)
+            thread_line->entry = *entry;
+    if (!thread_line->entry.class)
+        return;
+    strbuf_truncate(&thread_line->entry_payload, 0);
+    strbuf_add_bytes(&thread_line->entry_payload, entry->payload, entry->size);
+    thread_line->entry.payload = (const uint8_t *)thread_line->entry_payload.bytes;
+}
+
+// Describes a leaf again, with its outputs. Says whether it may have had any.
+static bool place_outputs(struct text_view *view, struct thread_line *thread_line, const char *name,
+                          const struct event *outputs)
+{
+    if (!outputs || !thread_line->entry.class || !values_has_fields(outputs, FIELD_ARGUMENT))
+        return false;
+    struct value_writer writer = writer_for(view, thread_line, &thread_line->call);
+    writer.outputs = outputs;
+    strbuf_truncate(&thread_line->call, 0);
+    add_colored(view, &thread_line->call, COLOR_NAME, name);
+    strbuf_add_char(&thread_line->call, '(');
+    values_add_fields(&writer, &thread_line->entry, FIELD_ARGUMENT);
+    strbuf_add_char(&thread_line->call, ')');
+    return true;
+}
+
 static void add_result(struct text_view *view, struct thread_line *thread_line,
-                       const struct event *event)
+                       const struct event *event, bool has_placed_outputs)
 {
     struct strbuf *out = &view->printer.output.text;
     struct value_writer writer = writer_for(view, thread_line, out);
@@ -222,13 +255,18 @@ static void add_result(struct text_view *view, struct thread_line *thread_line,
             values_add(&writer, &walk);
         }
     }
+    scoped_strbuf more = {0};
+    if (styles_add_errno(&more, event))
+        strbuf_format(out, " %s", more.bytes);
     if (event->class->kind != EVENT_RETURN)
         return;
-    if (values_has_fields(event, FIELD_ARGUMENT)) {
-        strbuf_add(out, " (");
+    strbuf_truncate(&more, 0);
+    writer.out = &more;
+    writer.outputs = has_placed_outputs ? event : NULL;
+    if (values_has_fields(event, FIELD_ARGUMENT))
         values_add_fields(&writer, event, FIELD_ARGUMENT);
-        strbuf_add_char(out, ')');
-    }
+    if (more.length)
+        strbuf_format(out, " (%s)", more.bytes);
     add_context(view, thread_line, event);
 }
 
@@ -240,6 +278,7 @@ static void text_open(struct observer *observer, struct thread *thread, struct c
         return;
     struct thread_line *thread_line = thread_line_for(view, thread, call->opened_ns);
     describe(view, thread_line, call->class->traced->subject->name, entry);
+    keep_entry(thread_line, entry);
     thread_line->depth--;
     thread_line->is_holding = true;
     thread_line->is_resumed = !entry;
@@ -278,9 +317,12 @@ static void text_close(struct observer *observer, struct thread *thread, struct 
 
     struct strbuf *out =
         start_line(view, thread_line, has_duration ? call_duration_ns(call, ending) : NO_DURATION);
+    bool has_placed_outputs =
+        is_leaf &&
+        place_outputs(view, thread_line, call->class->traced->subject->name, ending->event);
     strbuf_add(out, is_leaf ? thread_line->call.bytes : "}");
     if (ending->event)
-        add_result(view, thread_line, ending->event);
+        add_result(view, thread_line, ending->event, has_placed_outputs);
     scoped_arena arena = {0};
     bool is_abrupt = ending->kind == ENDING_UNWOUND || ending->kind == ENDING_UNFINISHED ||
                      ending->kind == ENDING_LOST;
@@ -300,7 +342,7 @@ static void text_note(struct observer *observer, struct thread *thread, const st
     strbuf_add(
         start_line(view, thread_line, kind == EVENT_PROBE ? NO_DURATION : event_duration_ns(event)),
         thread_line->call.bytes);
-    add_result(view, thread_line, event);
+    add_result(view, thread_line, event, false);
     add_remark(view, NULL,
                event->class->class->subject->is_inlined ? "probe, inlined" : remarks[kind],
                COLOR_DIM);
@@ -356,6 +398,7 @@ static void text_free(struct observer *observer)
         strbuf_fini(&(*thread_line)->call);
         strbuf_fini(&(*thread_line)->context);
         strbuf_fini(&(*thread_line)->entry_context);
+        strbuf_fini(&(*thread_line)->entry_payload);
         free(*thread_line);
     }
     vec_fini(&view->thread_lines);

@@ -1,5 +1,7 @@
 #include "views/symbolic.h"
 
+#include "views/styles.h"
+
 #include <inttypes.h>
 
 static bool add_address(struct strbuf *out, const struct value_origin *origin, uint64_t remote_addr)
@@ -77,9 +79,16 @@ static bool add_flags(struct strbuf *out, const struct value_origin *origin,
     return true;
 }
 
+static bool add_styled(struct strbuf *out, const struct value_origin *origin,
+                       const struct stored_value *value)
+{
+    return value->layout->style && styles_add(out, value, origin->before);
+}
+
 // Each says whether the value is its kind, and adds nothing if not. The first that does counts.
 static bool (*const forms[])(struct strbuf *out, const struct value_origin *origin,
                              const struct stored_value *value) = {
+    add_styled,
     add_pointer,
     add_flags,
 };

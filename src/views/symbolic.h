@@ -12,6 +12,7 @@ struct value_origin {
     const struct registry *registry; // or NULL
     int32_t pid;
     uint64_t time_ns; // or ANY_TIME
+    int64_t before;   // the argument before it
 };
 
 // Adds the form of a value that is present, not escaped. Says whether it has one.

@@ -1,6 +1,7 @@
 #include "views/values.h"
 
 #include "base/utf8.h"
+#include "views/styles.h"
 #include "views/symbolic.h"
 #include "views/text.h"
 
@@ -53,7 +54,7 @@ static bool add_symbolic(struct value_writer *writer, const struct stored_value 
 {
     bool is_json = writer->syntax == VALUE_AS_JSON;
     scoped_strbuf form = {0};
-    struct value_origin origin = {writer->registry, writer->pid, writer->time_ns};
+    struct value_origin origin = {writer->registry, writer->pid, writer->time_ns, writer->before};
     if (writer->omits_forms || (is_json && !writer->notes) || !symbolic_add(&form, &origin, value))
         return false;
     if (is_json) {
@@ -82,12 +83,6 @@ static void add_word(struct value_writer *writer, const char *word)
         text_add_json(writer->out, word);
     else
         text_add(writer->out, word, TEXT_PLAIN);
-}
-
-static void add_name(struct value_writer *writer, const char *name)
-{
-    add_word(writer, name);
-    add_either(writer, "=", ": ");
 }
 
 static void add_address(struct value_writer *writer, uint64_t address)
@@ -217,13 +212,21 @@ static const uint8_t *add_list(struct value_writer *writer, const struct stored_
 {
     enum layout_kind kind = value->layout->kind;
     add_either(writer, "{", kind == LAYOUT_STRUCT ? "{" : "[");
+    size_t start = writer->out->length;
+    bool is_abridged = false;
     for (uint32_t i = 0; i < value->count; i++) {
+        if (writer->syntax != VALUE_AS_JSON && styles_has(stored_part(value, i), STYLE_MINOR)) {
+            struct stored_value minor = stored_open(stored_part(value, i), &at);
+            at = stored_end(&minor, at);
+            is_abridged = true;
+            continue;
+        }
         if (kind == LAYOUT_BACKTRACE && writer->frame_break)
             strbuf_format(writer->out, "%s%s", i ? "," : "", writer->frame_break);
         else
-            strbuf_add(writer->out, i ? ", " : "");
+            strbuf_add(writer->out, writer->out->length > start ? ", " : "");
         if (kind == LAYOUT_STRUCT)
-            add_name(writer, value->layout->members[i].name);
+            values_add_name(writer, value->layout->members[i].name);
         if (kind == LAYOUT_BACKTRACE) {
             struct stored_value address = stored_open(stored_part(value, i), &at);
             add_code(writer, (uint64_t)stored_integer(&address));
@@ -235,7 +238,7 @@ static const uint8_t *add_list(struct value_writer *writer, const struct stored_
             writer->path = path.outer;
         }
     }
-    if (value->state == VALUE_CUT)
+    if (value->state == VALUE_CUT || is_abridged)
         add_either(writer, value->count ? ", ..." : "...", "");
     add_either(writer, "}", kind == LAYOUT_STRUCT ? "}" : "]");
     return at;
@@ -265,11 +268,57 @@ static const uint8_t *add_target(struct value_writer *writer, const struct store
     return at;
 }
 
+static void add_handle(struct value_writer *writer, const struct stored_value *value,
+                       const uint8_t *parts)
+{
+    static const struct layout address = {.kind = LAYOUT_ADDRESS, .size = sizeof(uint64_t)};
+    bool is_pointer = value->layout->kind == LAYOUT_POINTER;
+    add_part(writer, &address, is_pointer ? (const uint8_t *)&value->address : parts);
+}
+
+static bool add_socket_address(struct value_writer *writer, const struct stored_value *value)
+{
+    scoped_strbuf address = {0};
+    if (!styles_add(&address, value, 0))
+        return false;
+    add_either(writer, "{", "");
+    add_word(writer, address.bytes);
+    add_either(writer, "}", "");
+    if (writer->syntax == VALUE_AS_JSON)
+        add_symbolic(writer, value);
+    return true;
+}
+
+// Says whether it has written a value that has a style and is no number.
+static bool add_styled(struct value_writer *writer, const struct stored_value *value,
+                       const uint8_t *parts)
+{
+    if (styles_has(value->layout, STYLE_HANDLE)) {
+        bool shows_address =
+            writer->syntax != VALUE_AS_JSON && (value->address || stored_is_present(value));
+        if (shows_address)
+            add_handle(writer, value, parts);
+        return shows_address;
+    }
+    if (!stored_is_present(value) || styles_has(value->layout, STYLE_MINOR))
+        return false;
+    if (styles_has(value->layout, STYLE_SOCKET_ADDRESS))
+        return add_socket_address(writer, value);
+    if (!styles_has(value->layout, STYLE_VARARG))
+        return add_symbolic(writer, value);
+    struct stored_value meant = styles_vararg(value);
+    add_value(writer, &meant, meant.bytes, false);
+    return true;
+}
+
 // `parts` is where stored_open() stopped. Returns the end of the value.
 static const uint8_t *add_value(struct value_writer *writer, const struct stored_value *value,
                                 const uint8_t *parts, bool is_whole)
 {
     writer->was_cut |= value->state == VALUE_CUT;
+    if (value->layout->style && value->layout->kind > LAYOUT_ADDRESS &&
+        add_styled(writer, value, parts))
+        return stored_end(value, parts);
     if (!stored_is_present(value)) {
         add_absence(writer, value);
         return parts;
@@ -309,12 +358,24 @@ static const uint8_t *add_value(struct value_writer *writer, const struct stored
     }
 }
 
+static int64_t argument_before(const struct field_walk *walk)
+{
+    struct field_walk earlier = {.event = walk->event};
+    while (earlier.index + 1 < walk->index)
+        field_walk_next(&earlier);
+    bool is_number = earlier.index && stored_is_present(&earlier.value) &&
+                     earlier.value.layout->kind == LAYOUT_INTEGER;
+    return is_number ? (int64_t)stored_integer(&earlier.value) : -1;
+}
+
 void values_add(struct value_writer *writer, const struct field_walk *walk)
 {
     const struct stored_value *value = &walk->value;
     bool is_register = walk->field->role == FIELD_CONTEXT && value->layout->kind == LAYOUT_ADDRESS;
     struct value_path path = {.name = values_key(walk->field)};
     writer->path = &path;
+    if (walk->event && styles_has(value->layout, STYLE_DEPENDENT))
+        writer->before = argument_before(walk);
     writer->time_ns = walk->event ? walk->event->time_ns : ANY_TIME;
     if (is_register && stored_is_present(value))
         add_address(writer, (uint64_t)stored_integer(value)); // its 0 is no null pointer
@@ -347,42 +408,13 @@ char *values_text(struct value_writer writer, enum value_syntax syntax,
     return strbuf_take(writer.out);
 }
 
+void values_add_name(struct value_writer *writer, const char *name)
+{
+    add_word(writer, name);
+    add_either(writer, "=", ": ");
+}
+
 const char *values_key(const struct field *field)
 {
     return field->role == FIELD_RESULT ? "return" : field->name;
-}
-
-bool values_lists_field(const struct event *event, const struct field *field, enum field_role role)
-{
-    bool is_kernel = event->class->kind == EVENT_SYSCALL || event->class->kind == EVENT_OFF_CPU;
-    return field->role == role && !(is_kernel && strcmp(field->name, "duration_ns") == 0);
-}
-
-bool values_has_fields(const struct event *event, enum field_role role)
-{
-    const struct event_class *class = event->class->class;
-    for (uint32_t i = 0; i < class->field_count; i++)
-        if (values_lists_field(event, &class->fields[i], role))
-            return true;
-    return false;
-}
-
-static bool is_unnamed(const char *name)
-{
-    return !strncmp(name, "arg", 3) && name[3] && !name[3 + strspn(name + 3, "0123456789")];
-}
-
-void values_add_fields(struct value_writer *writer, const struct event *event, enum field_role role)
-{
-    bool hides_names = writer->syntax != VALUE_AS_JSON && event->class->kind == EVENT_ENTRY;
-    const char *separator = "";
-    for (struct field_walk walk = {.event = event}; field_walk_next(&walk);) {
-        if (!values_lists_field(event, walk.field, role))
-            continue;
-        strbuf_add(writer->out, separator);
-        separator = ", ";
-        if (!hides_names || !is_unnamed(walk.field->name))
-            add_name(writer, walk.field->name);
-        values_add(writer, &walk);
-    }
 }

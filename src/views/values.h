@@ -27,10 +27,13 @@ struct value_writer {
     bool was_cut;              // set once a value, or a part of one, was cut
     bool omits_forms;          // numbers and addresses stand for themselves
     struct value_notes *notes; // in JSON, or NULL
+    // A return whose outputs are written in the places of its entry's fields, and not apart.
+    const struct event *outputs;
 
     // Of the value in hand.
     const struct value_path *path;
     uint64_t time_ns;
+    int64_t before; // the argument before it
 };
 
 // Writes the value of the walk's field; outside JSON, with a `?` after it if it is guessed.
@@ -52,6 +55,10 @@ void values_add_fields(struct value_writer *writer, const struct event *event,
 // What a field is called in JSON and in the exports: its name, or "return" for the result.
 const char *values_key(const struct field *field);
 
-// Whether values_add_fields() takes `field` of `event`.
-bool values_lists_field(const struct event *event, const struct field *field, enum field_role role);
+// Writes `name=`, or its form in JSON.
+void values_add_name(struct value_writer *writer, const char *name);
+
+// Whether the field has nothing to say in this event, as an output has after a failure.
+bool values_is_omitted(const struct field_walk *walk);
+// Whether values_add_fields() would write anything.
 bool values_has_fields(const struct event *event, enum field_role role);

@@ -2,6 +2,7 @@
 # declared in every build so that `make lint` sees them.
 fuzz_targets = [
   'expressions',
+  'formats',
   'go_runtime',
   'mini_debug_info',
   'packets',

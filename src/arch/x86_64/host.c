@@ -104,3 +104,18 @@ bool host_find_errno(struct image *image, uint64_t address, int64_t *offset, uin
             return false;
     }
 }
+
+// The executable's block ends at the thread pointer.
+int64_t host_find_thread_variable(struct image *image, const char *name)
+{
+    const struct symbol *symbol = image_find_symbol(image, name);
+    const struct image_facts *facts = image_facts(image);
+    for (size_t i = 0; symbol && symbol->type == STT_TLS && i < facts->segment_count; i++) {
+        const Elf64_Phdr *segment = &facts->segments[i];
+        uint64_t alignment = segment->p_align ? segment->p_align : 1;
+        uint64_t padding = -(segment->p_vaddr + segment->p_memsz) % alignment;
+        if (segment->p_type == PT_TLS && symbol->address < segment->p_memsz)
+            return (int64_t)(symbol->address - segment->p_memsz - padding);
+    }
+    return 0;
+}

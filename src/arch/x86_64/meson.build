@@ -51,6 +51,7 @@ sources += files(
   'stub_values.c',
   'stubs.c',
   'syscalls.c',
+  'varargs.c',
   'window_draft.c',
   'window_order.c',
   'window_search.c',

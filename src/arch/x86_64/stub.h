@@ -184,6 +184,8 @@ void stub_emit_caller_test(struct stub *stub, struct label rejected);
 // rubbish may follow it.
 void stub_emit_filter(struct stub *stub, struct label rejected);
 void stub_emit_capture(struct stub *stub);
+// Only the agent reads errno, so generated code records no return that has failed. Changes rdx.
+void stub_emit_failure_test(struct stub *stub, struct label failed);
 
 // These two read the heap, inside a sequence and with r10 in SLOT_THREAD_BUFFER. They change rax
 // and rdx, and on the way to a label r10 and r11 too. The payload goes to rcx, which is left at its

@@ -173,6 +173,21 @@ void stub_emit_filter(struct stub *stub, struct label rejected)
     emit_branch(stub, stub->class->filter, false, rejected, SLOT_FIRST_TEMPORARY);
 }
 
+// "If the call has failed, errno, and else 0" is 0 here: see stub_emit_failure_test().
+static const struct expr *failure_of(const struct field *field)
+{
+    const struct expr *bits = field->role == FIELD_ERRNO ? field->place.pieces->value : NULL;
+    return bits && bits->op == EXPR_SELECT && can_emit(bits->a, TEMPORARIES) ? bits : NULL;
+}
+
+void stub_emit_failure_test(struct stub *stub, struct label failed)
+{
+    for (uint32_t i = 0; stub->records == RECORDS_CAPTURE && i < stub->class->field_count; i++)
+        if (failure_of(&stub->class->fields[i]))
+            emit_branch(stub, failure_of(&stub->class->fields[i])->a, true, failed,
+                        SLOT_FIRST_TEMPORARY);
+}
+
 // A run of an object's bytes on its way into the payload. Without a stub, nothing is emitted.
 struct copy {
     struct stub *stub;
@@ -254,7 +269,10 @@ static bool copy_fields(const struct event_class *class, struct stub *stub)
 {
     struct copy copy = {.stub = stub};
     for (uint32_t i = 0; i < class->field_count; i++) {
-        copy.place = &class->fields[i].place;
+        const struct expr *failure = failure_of(&class->fields[i]);
+        struct piece zero = {failure ? failure->c : NULL, 0, sizeof(int)};
+        struct place succeeded = {.kind = PLACE_PIECES, .pieces = &zero, .piece_count = 1};
+        copy.place = failure ? &succeeded : &class->fields[i].place;
         if (class->fields[i].is_checked || !copy_value(&copy, class->fields[i].layout, 0))
             return false;
     }

@@ -302,6 +302,7 @@ static void emit_return_stub(struct stub *stub)
         stub_emit_tally_return(stub, paths.done);
         emit_agent_path(stub, &paths, new_label(a), program);
     } else {
+        stub_emit_failure_test(stub, paths.to_agent);
         emit_common_path(stub, &paths);
         bind_label(a, paths.done);
         stub_emit_epilogue(stub);

@@ -50,9 +50,15 @@ static const struct excluded_code *next_for(const struct excluded_code *exclusio
     return exclusion;
 }
 
+static const struct excluded_code *find_first(const struct exclusions *exclusions, uint64_t place,
+                                              const struct rule *rule)
+{
+    return exclusions->places.count ? next_for(map_get(&exclusions->places, place), rule) : NULL;
+}
+
 bool exclusions_have(const struct exclusions *exclusions, uint64_t place, const struct rule *rule)
 {
-    return exclusions->places.count && next_for(map_get(&exclusions->places, place), rule);
+    return find_first(exclusions, place, rule);
 }
 
 // A name in -x means its function by any name, unless -f has named that function too.
@@ -68,11 +74,11 @@ bool exclusions_apply(const struct exclusions *exclusions, uint64_t place,
 {
     const struct rule *rule = match->pattern->rule;
     struct exclusion_loss *loss = &match->pattern->loss;
-    if (!exclusions_have(exclusions, place, rule)) {
+    const struct excluded_code *first = find_first(exclusions, place, rule);
+    if (!first) {
         loss->has_survivor = true;
         return false;
     }
-    const struct excluded_code *first = next_for(map_get(&exclusions->places, place), rule);
     loss->exclude = loss->exclude ? loss->exclude : first->match.pattern;
     for (const struct excluded_code *each = first; each; each = next_for(each->next, rule))
         if (is_meant(&each->match, match, symbol))

@@ -63,7 +63,10 @@ static void anchor_foreseen(struct rules *rules, struct image *image, struct mat
         if (!match_is_suffix(match->rank) || pattern->object || pattern->was_previewed)
             continue;
         pattern->was_previewed = true;
-        vec_push(image_imports(image, pattern->name) ? &foreseen : &doubtful, pattern);
+        if (image_imports(image, pattern->name))
+            vec_push(&foreseen, pattern);
+        else
+            vec_push(&doubtful, pattern);
     }
     if (doubtful.count && rules->program)
         matching_preview(rules->program, &doubtful, &foreseen);

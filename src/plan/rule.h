@@ -48,7 +48,7 @@ struct rule {
     struct pattern *place;
     const char *file;
     unsigned line;
-    bool is_source_of_program; // --source has matched a file of an executable
+    bool is_source_of_program; // `source` has matched a file of an executable
     struct object_name *file_as_object;
     const char *source;     // the glob of --source
     struct sdt_pattern sdt; // zeroed in a rule of another kind

@@ -113,6 +113,16 @@ def test_the_condition_neither_narrows_nor_yields(work: Workspace) -> None:
     assert work.calls("main") == 1 and work.report()["events_lost"] == 0
 
 
+def test_failed_is_a_condition(work: Workspace) -> None:
+    said = work.record("-f", "close", "--snapshot-on", "open", "--failed", "--", "cat", "/dev/null",
+                       "missing", "/dev/null", status=1, env={"LC_ALL": "C"}).stderr
+    assert "open returned after" in said and "1 snapshot taken" in said
+    [snapshot] = snapshots(work.show())
+    assert snapshot[-1]["errno"] == "ENOENT"
+    assert [event["function"] for event in snapshot if event["event"] == "entry"][-3:] == [
+        "open", "close", "open"]
+
+
 def test_a_call_that_outlasts_the_recorder_keeps_its_entry(work: Workspace) -> None:
     record(work, "-f", "step", *FAILS, *SMALL, commands=["s 9000", "r 7 0 50000 -1", "s 9000"])
     [snapshot] = snapshots(work.show())

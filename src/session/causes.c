@@ -1,6 +1,7 @@
 #include "session/causes.h"
 
 #include "base/clock.h"
+#include "expr/syntax.h"
 #include "kernel/classes.h"
 #include "session/discovery.h"
 #include "session/left_out.h"
@@ -189,8 +190,9 @@ static void filter_rejected_all(const struct finished_run *run)
         return;
     bool is_all = count > 1 && !run->totals->too_quick && !narrowing.has_callers &&
                   !narrowing.has_under && !narrowing.has_prune;
-    scoped_free char *culprit = narrowing.has_other_filters
-                                    ? xstrdup("the filters")
+    scoped_free char *culprit = narrowing.has_other_filters ? xstrdup("the filters")
+                                : strcmp(narrowing.filter, FAILED_FILTER) == 0
+                                    ? xstrdup("--failed")
                                     : xformat("--filter '%s'", narrowing.filter);
     say(run, "%s rejected %s%" PRIu64 " %s%s; leave %s out to see their values", culprit,
         is_all ? "all " : "", count, noun_of(run), plural_s(count),

@@ -53,6 +53,7 @@ def causes(said: str) -> list[str]:
     (["-f", "attempt", "--filter", "$retval < 0"], "untyped",
      ["--filter '$retval < 0' rejected all 12 calls", "write (int)$retval"]),
     (["-f", "attempt", "--slower-than", "1h"], "quiet", ["dropped all 12 calls; the longest took"]),
+    (["-f", "pthread_join", "--failed"], "quiet", ["--failed rejected all 3 calls"]),
     (["-f", "never", "-f", "printf"], "quiet", ["nothing reached them", "try -f __printf_chk"]),
     (["-f", "getppid"], "suffixes",
      ["nothing reached", "for testing::Test::getppid, write its", "--syscall"]),

@@ -12,6 +12,7 @@ import pytest
 
 from harness import Process, Workspace, wait_for
 from harness.live import Session
+from harness.lttng import Lttng, payload
 from harness.marks import code_marks
 
 # As in the guide.
@@ -64,6 +65,17 @@ def test_an_event_takes_children(work: Workspace) -> None:
         process.wait()
     session.graft.wait()
     assert generations(work) == {0: 1, 1: 3, 2: 3}
+
+
+def test_children_feed_lttng(lttng: Lttng) -> None:
+    family = start_family(lttng.work)
+    lttng.create()
+    lttng.graft("enable-event", "e", "-u", "--function", "serve", "--pid", family.pid, "--children")
+    lttng("start")
+    os.killpg(family.pid, signal.SIGUSR1)
+    family.wait()
+    assert Counter(event["generation"] for event in map(payload, lttng.finish())
+                   if "generation" in event) == {0: 1, 1: 3, 2: 3}
 
 
 def test_options_need_their_processes(work: Workspace) -> None:

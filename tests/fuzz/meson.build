@@ -4,6 +4,7 @@ fuzz_targets = [
   'expressions',
   'formats',
   'go_runtime',
+  'imports',
   'mini_debug_info',
   'packets',
   'scripts',

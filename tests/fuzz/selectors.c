@@ -1,6 +1,6 @@
 // Each line is a letter and a selector: f for --function, x for --exclude, p for --probe, u for
-// --under, r for --prune, S for --source, i for --function with --inlined, and any other
-// for --sdt.
+// --under, r for --prune, S for --source, i for --function with --inlined, c for
+// --called-from, and any other for --sdt.
 #include "fuzz.h"
 
 #include <string.h>
@@ -17,6 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         else if (*line == 'u' || *line == 'r')
             request_push(&request, &request.scopes[*line == 'u' ? SCOPE_UNDER : SCOPE_PRUNE].texts,
                          line + 1);
+        else if (*line == 'c')
+            request_push(&request, &request_current_settings(&request)->callers, line + 1);
         else if (*line == 'p')
             request_add(&request, SELECTOR_INSTRUCTION, line + 1);
         else if (*line == 'S')

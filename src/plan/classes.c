@@ -7,6 +7,7 @@
 #include "plan/callers.h"
 #include "plan/libc_fields.h"
 #include "plan/triggers.h"
+#include "plan/untyped_fields.h"
 
 #include <string.h>
 
@@ -334,6 +335,7 @@ static void add_arguments(struct maker *maker, const struct rule_list *deciding)
         vec_push(&maker->at_return,
                  layout_field(scope->values, scope->call->result, FIELD_RESULT, options));
     libc_fields_refine(&call);
+    maker->classes->has_registers = untyped_fields_add(&call, deciding);
 }
 
 // These come last, so that what the user has asked for by name gets the saved values first.

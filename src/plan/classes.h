@@ -15,6 +15,7 @@ struct classes {
     uint64_t slower_than_ns;
     uint32_t max_depth;
     bool wants_arguments;
+    bool has_registers;       // in place of those, whose types are not known
     struct omission omission; // the first; zeroed if there is none
     bool has_guessed_filter;
     const char *unread_output; // a parameter that --args inout has no saved value for, or NULL

@@ -51,9 +51,11 @@ static void note_counts(struct job *job)
         job_note(job, "%s is a Go program, so calls are recorded without values", object);
     else if (job->untyped.count)
         job_note(job,
-                 "no types are known for %s in %s, so no values are recorded; install its debug "
+                 "no types are known for %s in %s, so %s; install its debug "
                  "information, or give --header FILE or --prototype 'int f(const char *path)'",
-                 job_describe_count(job, &job->untyped), object);
+                 job_describe_count(job, &job->untyped), object,
+                 job->has_registers ? "values are guessed from registers"
+                                    : "no values are recorded");
     if (job->guessed.count)
         job_note(job, "the filter of %s in %s uses a value whose type or place is guessed",
                  job_describe_count(job, &job->guessed), object);
@@ -168,6 +170,7 @@ bool job_make_classes(struct job *job, const struct scope *scope, const struct r
     bool has_signature = scope->kind == SCOPE_CALL || scope->kind == SCOPE_START;
     if (has_signature && classes->wants_arguments && !scope->call && !job->rules->tally)
         job_count(&job->untyped, scope->name);
+    job->has_registers |= classes->has_registers;
     if (classes->omission.reason && !job->incomplete.count)
         job->first_omission = classes->omission;
     if (classes->omission.reason)

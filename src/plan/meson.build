@@ -28,4 +28,5 @@ sources += files(
   'targets.c',
   'triggers.c',
   'unmatched.c',
+  'untyped_fields.c',
 )

@@ -38,6 +38,9 @@ _OBJECT_ is a path, a file name or a soname. Without it the pattern covers the e
 library, including those that load later. With no probe option at all, graft traces every function
 of the executable, without arguments.
 
+*--libcalls* traces each call that the executable makes into a library. *--called-from* _OBJECT_
+keeps only the calls that this executable or library makes.
+
 Options such as *--args*, *--field*, *--context* and *--filter* belong to the probe option before
 them. Given ahead of all probe options, they belong to all.
 
@@ -122,6 +125,7 @@ _/tmp/graft-UID/_
 # EXAMPLES
 
 ```
+graft trace --libcalls -- cat /nonexistent
 graft trace -f 'sqlite3_prepare*' --header sqlite3.h -- sqlite3 :memory: 'select 1'
 graft record -f 'libc.so.6:*' -- ls
 graft report
@@ -129,4 +133,4 @@ graft report
 
 # SEE ALSO
 
-*babeltrace2*(1), *lttng*(1), *strace*(1)
+*babeltrace2*(1), *ltrace*(1), *lttng*(1), *strace*(1)

@@ -32,6 +32,7 @@ const struct command trace_command = {
     .summary = "Print the calls of a program as they happen",
     .usage = "[OPTION...] (-- COMMAND... | -p PID | --processname NAME | --path FILE)",
     .examples =
+        "  graft trace --libcalls -- cat /nonexistent\n"
         "  graft trace -f 'parse_*' -- ./app\n"
         "  graft trace -f 'sqlite3_prepare*' --header sqlite3.h -- sqlite3 :memory: 'select 1'\n"
         "  graft trace -f libc.so.6:write --slower-than 1ms -p 1234\n",

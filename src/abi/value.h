@@ -41,7 +41,7 @@ enum { CALLER_PLACES = 1 };
 // How the agent finds the elements of a sequence. All are stored alike.
 enum sequence_listing {
     LISTING_COUNTED,
-    LISTING_UP_TO_NULL,     // pointers, of which no more than its length are looked at
+    LISTING_UP_TO_NULL,     // up to one that is all zeros, among no more than its length
     LISTING_FORMATTED,      // what a format of printf names: see abi/varargs.h
     LISTING_STRING_VARARGS, // the same, for strings up to a null pointer
 };

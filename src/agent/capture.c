@@ -2,8 +2,8 @@
 
 #include "agent/backtrace.h"
 #include "agent/backtrace_memo.h"
-#include "agent/format.h"
 #include "agent/softfloat.h"
+#include "agent/varargs.h"
 
 struct capture {
     struct evaluation *evaluation;
@@ -133,12 +133,14 @@ static SELDOM void store_procname(struct capture *capture)
                most);
 }
 
-// Returns `count` if there is none.
-static uint64_t find_null(const uint8_t *pointers, uint64_t count)
+// The index of the first element whose bytes are all 0, or `count`.
+static uint64_t find_null(const uint8_t *bytes, uint64_t count, uint32_t stride)
 {
-    for (uint64_t i = 0, pointer; i < count; i++) {
-        __builtin_memcpy(&pointer, pointers + i * sizeof pointer, sizeof pointer);
-        if (!pointer)
+    for (uint64_t i = 0; i < count; i++, bytes += stride) {
+        uint32_t zeros = 0;
+        while (zeros < stride && !bytes[zeros])
+            zeros++;
+        if (zeros == stride)
             return i;
     }
     return count;
@@ -164,41 +166,16 @@ static void store_sequence(struct capture *capture, const struct program_layout 
         items =
             fetch_some(&capture->evaluation->fetch, address.value, (uint32_t)count * stride, false);
     count = items.state == VALUE_OK ? items.size / stride : 0;
-    if (layout->listing == LISTING_UP_TO_NULL && find_null(items.bytes, count) < count)
-        length.value = count = find_null(items.bytes, count);
+    if (layout->listing == LISTING_UP_TO_NULL) {
+        uint64_t end = find_null(items.bytes, count, stride);
+        length.value = end < count ? end : length.value;
+        count = end;
+    }
     put_as(capture, uint8_t,
            items.state == VALUE_OK && count < length.value ? VALUE_CUT : items.state);
     put_as(capture, uint32_t, count);
     capture->slack -= (uint32_t)count * least;
     store_elements(capture, element, (struct value_object){items.bytes, address.value}, count);
-}
-
-// The values of a `...`, in the order in which va_arg() takes them.
-struct varargs_walk {
-    struct varargs_source source;
-    uint32_t integers, floats; // the registers that have been taken
-};
-
-static struct outcome take_vararg(struct capture *capture, const struct program_layout *layout,
-                                  struct varargs_walk *walk, struct format_value value)
-{
-    struct varargs_source *source = &walk->source;
-    bool is_float = value.kind == VARARG_FLOAT, is_extended = value.size > sizeof(uint64_t);
-    uint32_t *taken = is_float ? &walk->floats : &walk->integers;
-    if (!is_extended && *taken < (is_float ? source->float_count : source->integer_count)) {
-        source->index = (*taken)++;
-        return evaluate_in(capture, is_float ? layout->length : layout->address,
-                           (struct value_object){(const uint8_t *)source, 0});
-    }
-    uint64_t words[2] = {0};
-    uint32_t size = is_extended ? sizeof words : sizeof *words;
-    source->stack = (source->stack + size - 1) & -(uint64_t)size;
-    struct fetched slot = fetch_all(&capture->evaluation->fetch, source->stack, size);
-    source->stack += size;
-    if (slot.state == VALUE_OK)
-        runtime_copy((uint8_t *)words, slot.bytes, size);
-    return (struct outcome){
-        is_extended ? softfloat_from_extended(words[0], (uint16_t)words[1]) : words[0], slot.state};
 }
 
 // With a precision that is not negative, the text needs no NUL.
@@ -239,7 +216,7 @@ store_varargs(struct capture *capture, const struct program_layout *layout, cons
     for (uint64_t before = 0; count < wanted && element->least <= capture->slack; count++) {
         struct format_value value = {VARARG_TEXT, sizeof(uint64_t), FORMAT_NO_PRECISION};
         value = is_formatted ? values.items[count] : value;
-        struct outcome bits = take_vararg(capture, layout, &walk, value);
+        struct outcome bits = varargs_take(capture->evaluation, layout, &walk, value);
         if (bits.state != VALUE_OK)
             break;
         if (!is_formatted && !bits.value) {
@@ -247,10 +224,6 @@ store_varargs(struct capture *capture, const struct program_layout *layout, cons
             values.is_cut = false;
             break;
         }
-        unsigned unused_bits = value.size < sizeof bits.value ? 64 - 8U * value.size : 0;
-        bits.value <<= unused_bits;
-        bits.value = value.kind == VARARG_SIGNED ? (uint64_t)((int64_t)bits.value >> unused_bits)
-                                                 : bits.value >> unused_bits;
         capture->slack -= element->least;
         put_as(capture, uint8_t, value.kind);
         put_as(capture, uint64_t, bits.value);

@@ -58,6 +58,7 @@ agent_sources = files(
   'thunk.c',
   'trigger.c',
   'unwinding.c',
+  'varargs.c',
   'withdrawal.c',
   agent_arch / 'heap_copy.S',
   agent_arch / 'outside.S',

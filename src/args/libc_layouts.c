@@ -125,6 +125,19 @@ struct field libc_strings_field(struct arena *arena, const struct expr *address,
     return field_of_words(arena, layout, &address, 1);
 }
 
+struct field libc_wide_field(struct arena *arena, const struct expr *address, uint32_t max_string)
+{
+    static const struct layout character = {LAYOUT_INTEGER, sizeof(wchar_t), .is_signed = true};
+    struct layout layout = {LAYOUT_SEQUENCE,
+                            WORD,
+                            .count = max_string,
+                            .element = &character,
+                            .length = expr_constant(arena, max_string + 1),
+                            .listing = LISTING_UP_TO_NULL,
+                            .style = style_find("wide_text")};
+    return field_of_words(arena, layout, &address, 1);
+}
+
 struct field libc_varargs_field(struct arena *arena, const struct expr *format,
                                 const struct varargs_place *place, uint32_t max_string)
 {

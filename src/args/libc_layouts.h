@@ -16,6 +16,8 @@ const struct layout *libc_layout_with_members(struct arena *arena, const struct 
 // The strings at `address`, up to a null pointer.
 struct field libc_strings_field(struct arena *arena, const struct expr *address,
                                 uint32_t max_string);
+// The wide characters at `address`, up to a null one.
+struct field libc_wide_field(struct arena *arena, const struct expr *address, uint32_t max_string);
 // The values that `format` names; for NULL, strings up to a null pointer.
 struct field libc_varargs_field(struct arena *arena, const struct expr *format,
                                 const struct varargs_place *place, uint32_t max_string);

@@ -65,7 +65,9 @@ static struct error *prepare_kernel(struct tracing *tracing)
     if (request_has_scopes(request))
         command_say("--under and --prune do not apply to --syscall and --sched, which the kernel "
                     "records; 'graft show --under' narrows those afterwards");
-    if (!common->filters.count && !common->fields.count && !common->contexts.count)
+    tracing->kernel.keeps_failed = request_count_failed(common);
+    if (common->filters.count == request_count_failed(common) && !common->fields.count &&
+        !common->return_fields.count && !common->contexts.count)
         return NULL;
     const char *limit = "--filter, --field and --context do not apply to --syscall and --sched";
     if (!request->selectors.count && !tracing->session_name)

@@ -20,6 +20,7 @@ struct kernel_run {
 struct kernel_events {
     struct kernel_receiver receiver;
     uint64_t slower_than_ns;
+    bool keeps_failed;
     bool follows_children;
 
     pthread_mutex_t lock; // for the next four
@@ -43,6 +44,7 @@ struct seen_thread {
 static bool is_wanted(const struct kernel_events *self, const struct kernel_event *event)
 {
     return event->duration_ns >= self->slower_than_ns &&
+           (!self->keeps_failed || event->has_failed || event->class->kind != EVENT_SYSCALL) &&
            (event->class->kind != EVENT_OFF_CPU ||
             (self->live_ns && event->time_ns >= self->live_ns));
 }
@@ -159,6 +161,7 @@ struct error *kernel_events_new(const struct kernel_request *request, bool follo
     *events = xcalloc(1, sizeof **events);
     **events = (struct kernel_events){.receiver = {take_events, take_loss},
                                       .slower_than_ns = request->slower_than_ns,
+                                      .keeps_failed = request->keeps_failed,
                                       .follows_children = follows_children,
                                       .lock = PTHREAD_MUTEX_INITIALIZER,
                                       .kernel = kernel};

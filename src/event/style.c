@@ -201,6 +201,7 @@ static const struct style styles[] = {
     {"bit_set", STYLE_BIT_SET, NULL, 0},
     {"socket_address", STYLE_SOCKET_ADDRESS, NULL, 0},
     {"option_value", STYLE_OPTION_VALUE, NULL, 0},
+    {"wide_text", STYLE_WIDE_TEXT, NULL, 0},
     {"vararg", STYLE_VARARG, NULL, 0},
     {"handle", STYLE_HANDLE, NULL, 0},
     {"minor", STYLE_MINOR, NULL, 0},
@@ -233,6 +234,9 @@ bool style_fits(const struct style *style, const struct layout *layout)
     case STYLE_SOCKET_ADDRESS:
     case STYLE_OPTION_VALUE:
         return layout->kind == LAYOUT_TEXT;
+    case STYLE_WIDE_TEXT:
+        return layout->kind == LAYOUT_SEQUENCE && layout->element->kind == LAYOUT_INTEGER &&
+               layout->element->size == sizeof(uint32_t);
     case STYLE_VARARG:
         return layout->count == 3 && has_member(layout, 0, LAYOUT_ENUM) &&
                has_member(layout, 1, LAYOUT_ADDRESS) && has_member(layout, 2, LAYOUT_STRING);

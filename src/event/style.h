@@ -21,6 +21,7 @@ enum style_kind {
     STYLE_BIT_SET,        // the same
     STYLE_SOCKET_ADDRESS, // a text
     STYLE_OPTION_VALUE,   // a text, which is a number if it is as long as an int
+    STYLE_WIDE_TEXT,      // a sequence of wchar_t
     STYLE_VARARG,         // a struct, as abi/varargs.h has it
     STYLE_HANDLE,         // a pointer, of which the text shows only the address
     STYLE_MINOR,          // a member that the text leaves out

@@ -85,7 +85,7 @@ const struct expr *libc_call_failed(const struct scope *scope)
         return expr_binary(arena, EXPR_LESS, result, term);
     case LIBC_FAILS_END:
         return expr_binary(arena, EXPR_BOTH,
-                           equals(arena, result, type_is_pointer(value->type) ? 0 : -1),
+                           equals(arena, result, type_strip(value->type)->is_signed ? -1 : 0),
                            sets_errno(arena));
     case LIBC_FAILS_ERRNO:
         return sets_errno(arena);

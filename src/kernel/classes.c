@@ -257,8 +257,9 @@ struct kernel_event kernel_classes_syscall(const struct event_class *class, int3
         else
             put(&event, arguments[i - first], class->fields[i].layout->size);
     // The program never sees these results: it gets EINTR, or the call is made again.
-    enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
+    enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516, LAST_ERRNO = 4095 };
     bool is_interrupted = result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+    event.has_failed = end_ns && !is_interrupted && result < 0 && result >= -LAST_ERRNO;
     put_checked(&event, end_ns && !is_interrupted, (uint64_t)result);
     put_checked(&event, end_ns, end_ns - start_ns);
     return event;

@@ -13,6 +13,7 @@ struct kernel_request {
     struct strings syscalls; // lists of names, globs or numbers, with commas between them
     bool wants_switches;
     uint64_t slower_than_ns; // for the receiver to apply
+    bool keeps_failed;       // the same, for system calls
 };
 
 static inline bool kernel_is_wanted(const struct kernel_request *request)
@@ -26,6 +27,7 @@ struct kernel_event {
     const struct event_class *class;     // lasts as long as the kernel
     uint64_t time_ns, duration_ns;       // UINT64_MAX if it has not ended
     char thread_name[KERNEL_NAME_BYTES]; // at its start
+    bool has_failed;
     uint16_t size;
     uint8_t payload[KERNEL_MAX_PAYLOAD_BYTES];
 };

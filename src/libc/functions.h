@@ -17,7 +17,15 @@ enum { LIBC_MOST_EXCEPTED = 8 };
 
 struct libc_note {
     enum { LIBC_IN, LIBC_OUT, LIBC_INOUT } direction;
-    enum { LIBC_AS_TYPED, LIBC_ADDRESS, LIBC_LIST, LIBC_MESSAGE, LIBC_PRINTF, LIBC_STRINGS } form;
+    enum {
+        LIBC_AS_TYPED,
+        LIBC_ADDRESS,
+        LIBC_LIST,
+        LIBC_WIDE,
+        LIBC_MESSAGE,
+        LIBC_PRINTF,
+        LIBC_STRINGS
+    } form;
     libc_text style;
     libc_text type; // of a parameter in the `...`
     struct libc_term length, factor, limit;

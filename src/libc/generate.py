@@ -24,7 +24,7 @@ REPLACED = {"__SOCKADDR_ARG": ["struct", "sockaddr", "*"],
 FAILURES = {"_": "UNKNOWN", "-1": "MINUS_ONE", "null": "NULL", "negative": "NEGATIVE",
             "short": "SHORT", "end": "END", "errno": "ERRNO", "code": "CODE", "nonzero": "NONZERO",
             "zero": "ZERO", "below1": "BELOW_ONE"}
-FORMS = {"address", "list", "message", "printf", "strings"}
+FORMS = {"address", "list", "wide", "message", "printf", "strings"}
 
 Tokens = list[str]
 Note = dict[str, str]  # the members of a struct libc_note; a term is still as the table has it
@@ -145,9 +145,9 @@ class Table:
             elif word != "_":
                 note["style"] = self.style(word)
         if condition:
-            note["condition"], operator, *operands = condition.split() + [""] * (" " not in condition)
+            term, operator, *operands = condition.split() + [""] * (" " not in condition)
             excepted = operands if operator == "not" else ["0"]
-            note |= {"mask": operands[0] if operator == "&" else "-1",
+            note |= {"condition": term, "mask": operands[0] if operator == "&" else "-1",
                      "excepted": "{" + ", ".join(excepted) + "}",
                      "excepted_count": str(len(excepted))}
         return note
@@ -283,7 +283,8 @@ def main() -> None:
     compiler = [*sys.argv[5:], "-std=gnu11", "-w"]
     headers = subprocess.run([*compiler, "-D_GNU_SOURCE", "-E", "-P", "-xc", folder / "headers.h"],
                              check=True, stdout=subprocess.PIPE, text=True).stdout
-    table = Table(read_declarations(headers), set(re.findall(r'\{"(\w+)", STYLE_', styles.read_text())))
+    style_names = set(re.findall(r'\{"(\w+)", STYLE_', styles.read_text()))
+    table = Table(read_declarations(headers), style_names)
     table.read((folder / "functions.txt").read_text())
     table_output.write_text(Writer().write(table))
     source = headers + "".join(typedef(*each) for each in table.functions.items())

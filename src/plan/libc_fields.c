@@ -157,6 +157,10 @@ static void add_parameter(const struct call_fields *call, struct field field, si
         add_better(call, field, libc_strings_field(scope->arena, address, call->options.max_string),
                    index);
         return;
+    } else if (follows && note->form == LIBC_WIDE) {
+        add_better(call, field, libc_wide_field(scope->arena, address, call->options.max_string),
+                   index);
+        return;
     } else if (follows && (length || note->form == LIBC_MESSAGE)) {
         add_better(call, field, read_through(call, note, value, address, length), index);
         return;
@@ -287,7 +291,7 @@ static void add_output(const struct call_fields *call, const struct libc_note *n
     } else {
         address = saved_mark_number(arena, address);
     }
-    // What errno alone marks as failed has still filled its output, as a short fread() has.
+    // What errno alone marks as failed has still filled its output, as strtol() has.
     if (failed && libc_call_function(scope)->failure != LIBC_FAILS_ERRNO)
         condition = expr_binary(arena, EXPR_BOTH, expr_unary(arena, EXPR_NOT, failed), condition);
     address = expr_select(arena, expr_binary(arena, EXPR_BOTH, address, condition), address,
@@ -311,7 +315,7 @@ static void add_errno(const struct call_fields *call)
     const struct expr *cause =
         expr_new(arena, (struct expr){.op = EXPR_CONTEXT, .value = CONTEXT_ERRNO});
     const struct expr *bits = expr_select(arena, failed, cause, expr_constant(arena, 0));
-    struct field field = {"errno", FIELD_ERRNO, &number,
+    struct field field = {"errno", FIELD_ERRNO, libc_layout_with_style(arena, &number, "errno"),
                           .place = value_from_bits(arena, type_builtin("int"), bits).place};
     if (resolve(call, &field))
         add_apart(arena, call->at_return, field);

@@ -1,5 +1,7 @@
 #include "plan/request.h"
 
+#include "expr/syntax.h"
+
 #include <string.h>
 
 static void settings_fini(struct probe_settings *settings)
@@ -227,6 +229,14 @@ struct error *request_refuse_lttng_span(const struct selector *selector)
 bool request_has_scopes(const struct request *request)
 {
     return request->scopes[SCOPE_UNDER].texts.count || request->scopes[SCOPE_PRUNE].texts.count;
+}
+
+size_t request_count_failed(const struct probe_settings *settings)
+{
+    size_t count = 0;
+    vec_each (filter, &settings->filters)
+        count += strcmp(*filter, FAILED_FILTER) == 0;
+    return count;
 }
 
 struct error *request_refuse_late_filter(void)

@@ -123,5 +123,8 @@ MUST_USE struct error *request_refuse_lttng_span(const struct selector *selector
 // Whether it has --under or --prune for all its probes.
 bool request_has_scopes(const struct request *request);
 
+// How often the settings have --failed.
+size_t request_count_failed(const struct probe_settings *settings);
+
 // For a filter that only the return can decide, where the request `keeps_entries`.
 MUST_USE NEVER_NULL struct error *request_refuse_late_filter(void);

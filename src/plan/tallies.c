@@ -3,6 +3,8 @@
 #include "abi/program.h"
 #include "types/value.h"
 
+#include <string.h>
+
 // The names of the key from `next` on lead from `layout` to its value.
 static const struct layout *narrow(struct arena *arena, const struct layout *layout,
                                    const struct field_path *key, size_t next)
@@ -143,6 +145,20 @@ static bool needs_return(const struct tally_draft *draft, uint32_t actions)
            draft->ends[1].measures[MEASURE_HISTOGRAM].value;
 }
 
+// A function of the C library saves values for its outputs, which few tallies use.
+static const struct event_class *without_unused_saves(struct arena *arena,
+                                                      const struct probe *probe,
+                                                      const struct tally_draft *draft)
+{
+    if (probe->kind != PROBE_FUNCTION || draft->flags & (TALLY_KEYS_LATE | TALLY_COUNTS_LATE) ||
+        expr_contains(draft->ends[1].measures[MEASURE_SUM].value, EXPR_SAVED) ||
+        expr_contains(draft->ends[1].measures[MEASURE_HISTOGRAM].value, EXPR_SAVED))
+        return probe->on_hit;
+    struct event_class *copy = arena_copy(arena, probe->on_hit, 1, sizeof *copy);
+    memset(copy->saved, 0, sizeof copy->saved);
+    return copy;
+}
+
 static bool limits_depth(const struct rules *rules)
 {
     vec_each (rule, &rules->all)
@@ -178,7 +194,8 @@ static const struct field_path *convert(struct plan *plan, const struct job *job
         probe->on_return = NULL;
     if (has_depths || (job->has_goroutines && probe->on_return))
         draft.flags |= TALLY_FINDS_CALLER;
-    probe->on_hit = convert_class(&plan->arena, probe->on_hit, &draft, actions);
+    probe->on_hit = convert_class(&plan->arena, without_unused_saves(&plan->arena, probe, &draft),
+                                  &draft, actions);
     if (probe->on_return)
         probe->on_return = convert_class(&plan->arena, probe->on_return, &draft, actions);
     vec_fini(&draft.keys[0]);

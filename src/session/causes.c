@@ -228,6 +228,8 @@ static void no_kernel_event(const struct finished_run *run)
         return;
     if (kernel->slower_than_ns)
         say(run, "no chosen kernel event took as long as --slower-than asks; lower it");
+    else if (kernel->syscalls.count && kernel->keeps_failed)
+        say(run, "none of those system calls failed; without --failed, all are shown");
     else if (kernel->syscalls.count)
         say(run, "none of those system calls was made; --syscall all shows which are");
     else

@@ -27,7 +27,7 @@ runtime_parts = {
     'agent/softfloat', 'agent/records', 'agent/spare_stack', 'agent/thread.h',
     'agent/thread_identity.h', 'agent/thunk.h', 'agent/withdrawal', 'agent/heap.h',
     'agent/restart.h', 'abi/callers.h', 'agent/called_from',
-    'agent/format', 'abi/varargs.h',
+    'agent/format', 'agent/varargs', 'abi/varargs.h',
     'shim/runtime/access.c', 'shim/runtime/binding', 'shim/runtime/call.c', 'shim/runtime/formatters.h',
     'shim/runtime/constructor.c', 'shim/runtime/free_record', 'shim/runtime/startup',
     'shim/runtime/loader', 'shim/runtime/output.h', 'shim/runtime/payload', 'shim/runtime/prelude.h',

@@ -199,6 +199,20 @@ static bool add_socket_address(struct strbuf *out, const struct stored_value *va
     return true;
 }
 
+// As a literal, so with an escape for all that is not plain ASCII.
+static void add_wide_text(struct strbuf *out, const struct stored_value *value)
+{
+    strbuf_add(out, "L\"");
+    for (uint32_t i = 0, code; i < value->count; i++) {
+        memcpy(&code, value->bytes + i * sizeof code, sizeof code);
+        if (code >= ' ' && code <= '~')
+            strbuf_format(out, code == '"' || code == '\\' ? "\\%c" : "%c", (char)code);
+        else
+            strbuf_format(out, code > UINT16_MAX ? "\\U%08x" : "\\u%04x", code);
+    }
+    strbuf_add(out, value->state == VALUE_CUT ? "\"..." : "\"");
+}
+
 bool styles_add(struct strbuf *out, const struct stored_value *value, int64_t before)
 {
     const struct style *style = value->layout->style;
@@ -214,6 +228,9 @@ bool styles_add(struct strbuf *out, const struct stored_value *value, int64_t be
             return false;
         memcpy(&number, value->bytes, sizeof number);
         strbuf_format(out, "&%d", number);
+        return true;
+    case STYLE_WIDE_TEXT:
+        add_wide_text(out, value);
         return true;
     case STYLE_VARARG:
     case STYLE_HANDLE:

@@ -24,6 +24,7 @@ stat("/nonexistent", ADDRESS) = -1 ENOENT
 fcntl(20, F_SETFL, O_RDONLY|O_APPEND|O_NONBLOCK) = 0
 fopen("made", "r") = ADDRESS
 fgets("one\n", 100, ADDRESS) = "one\n"
+fread("two", 1, 3, ADDRESS) = 3
 fseek(ADDRESS, 0, SEEK_END) = 0
 fgets(ADDRESS, 100, ADDRESS) = NULL
 opendir("made") = NULL ENOTDIR
@@ -44,6 +45,7 @@ kill(NUMBER, SIGUSR1) = 0
 "word", "last"}, NULL) = -1 ENOENT
 execl("/nonexistent", "a", "b", "c") = -1 ENOENT
 waitpid(-1, &{exited 3}, 0) = NUMBER
+wcslen(L"caf\u00e9") = 4
 pow(2.0, 0.5) = 1.4142135623730951
 malloc(18446744073709551615) = NULL ENOMEM
 """.strip().splitlines()  # noqa: E501
@@ -174,6 +176,12 @@ def test_failed(work: Workspace) -> None:
                                         program, status=125).stderr
 
 
+def test_stat_groups_by_errno(work: Workspace) -> None:
+    table = work.graft("stat", "-o", "-", "-f", "opendir", "--by", "errno", "--",
+                       build_calls(work)).stdout
+    assert "errno=ENOTDIR" in table
+
+
 def test_filters_know_the_names(work: Workspace) -> None:
     work.record("-f", "open", "--filter", "oflag & O_CREAT && mode == 0640",
                 "-f", "kill", "--filter", "sig == SIGUSR1",
@@ -215,8 +223,8 @@ def test_through_lttng(lttng: Lttng) -> None:
 @pytest.mark.root
 def test_system_calls(work: Workspace) -> None:
     names = "/nonexistent", "/né€", "/" + "x" * 200
-    work.record("--syscall", "openat", "--", "cat", *names, status=1)
-    calls = [event for event in work.show() if event["args"]["flags"] == 0 and "errno" in event]
+    work.record("--syscall", "openat", "--failed", "--", "cat", *names, status=1)
+    calls = [event for event in work.show() if event["args"]["flags"] == 0]
     assert {(event["return"], event["errno"], event["text"]["dfd"], event["text"]["flags"])
             for event in calls} == {(-2, "ENOENT", "AT_FDCWD", "O_RDONLY")}
     paths = {event["args"]["filename"]: "truncated" in event for event in calls}

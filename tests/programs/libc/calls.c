@@ -17,6 +17,7 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <wchar.h>
 
 static char text[400];
 static volatile long sink;
@@ -36,6 +37,7 @@ static void use_files(void)
     fcntl(20, F_SETFL, O_APPEND | O_NONBLOCK);
     FILE *stream = fopen("made", "r");
     sink = (long)fgets(text, 100, stream);
+    sink = (long)fread(text, 1, 3, stream);
     fseek(stream, 0, SEEK_END);
     errno = EPERM; // stale: the end of a file is no failure
     sink = (long)fgets(text, 100, stream);
@@ -106,6 +108,7 @@ int main(int argc, char **argv)
     use_sockets();
     use_formats();
     use_processes(argv[0]);
+    sink = (long)wcslen(L"caf\u00e9");
     sink = (long)pow(argc + 1, 0.5);
     sink = (long)malloc((size_t)-argc);
     return 0;

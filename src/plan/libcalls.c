@@ -202,9 +202,14 @@ static void add_use(struct import_planner *planner, const struct import_use *use
 static void take_notes(struct import_planner *planner, struct library_copy *copy)
 {
     struct job *job = &copy->job;
+    // A filter is meant for some of a program's library calls, and the rest are no loss.
+    struct note_count misfits = {0};
+    vec_each (skipped, &job->result.skipped)
+        job_count(&misfits, skipped->function);
+    if (misfits.count)
+        job_note(job, "the filter leaves out %s in %s, which it does not fit (%s)",
+                 job_describe_count(job, &misfits), copy->name, job->result.skipped.items->reason);
     const struct object_plan *result = job_finish(planner->plan, job);
-    vec_each (skipped, &result->skipped)
-        vec_push(&planner->job->result.skipped, *skipped);
     vec_each (note, &result->notes)
         vec_push(&planner->job->result.notes, *note);
     *job = job_restart(job);

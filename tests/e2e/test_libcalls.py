@@ -124,6 +124,15 @@ def test_a_live_session_attaches_and_leaves(work: Workspace) -> None:
     assert frames[0] == "lib_outer" and "main" in frames[1:3]
 
 
+def test_failed(work: Workspace) -> None:
+    result = work.record("--libcalls", "--failed", "--", build(work))
+    assert [(event["function"], event["errno"]) for event in work.show()
+            if event["event"] == "return"] == [("open64", "ENOENT"), ("open", "ENOENT")]
+    assert entered(work.show()) == ["open64", "open"]
+    assert "more in libown.so, which it does not fit" in result.stderr
+    assert ", 0 skipped" in result.stderr
+
+
 def test_stat_counts_each_call_once(work: Workspace) -> None:
     """Also one that a second option chooses, along with the libraries' own calls of it."""
     result = work.graft("stat", "--libcalls", "-f", "lib_inner", "-f", "lib_outer", "--count",

@@ -21,24 +21,35 @@ static void *checked(void *memory)
     return memory;
 }
 
+// malloc() maps anything above 32 MiB apart from the heap, so this takes several pieces.
+enum { PIECE_BYTES = 24 << 20, PIECES = 3 };
+static uintptr_t piece_starts[PIECES];
+
+static void advise_pieces(int advice)
+{
+    for (size_t i = 0; i < PIECES; i++)
+        if (piece_starts[i])
+            madvise((void *)(piece_starts[i] & -(uintptr_t)getpagesize()), PIECE_BYTES, advice);
+}
+
 void memory_use_huge_pages(void)
 {
-    // malloc() maps anything above 32 MiB apart from the heap, so this takes several pieces.
-    enum { PIECE_BYTES = 24 << 20, PIECES = 3 };
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) < 0 || limit.rlim_cur != RLIM_INFINITY)
         return;
     mallopt(M_MMAP_THRESHOLD, PIECE_BYTES + PIECE_BYTES / 8);
     mallopt(M_TRIM_THRESHOLD, (PIECES + 1) * PIECE_BYTES);
-    char *pieces[PIECES];
-    for (size_t i = 0; i < PIECES; i++) {
-        char *piece = pieces[i] = malloc(PIECE_BYTES);
-        if (piece)
-            madvise(piece - (uintptr_t)piece % (uintptr_t)getpagesize(), PIECE_BYTES,
-                    MADV_HUGEPAGE);
-    }
+    void *pieces[PIECES];
+    for (size_t i = 0; i < PIECES; i++)
+        piece_starts[i] = (uintptr_t)(pieces[i] = malloc(PIECE_BYTES));
+    advise_pieces(MADV_HUGEPAGE);
     for (size_t i = 0; i < PIECES; i++)
         free(pieces[i]);
+}
+
+void memory_use_small_pages(void)
+{
+    advise_pieces(MADV_NOHUGEPAGE);
 }
 
 void memory_cleanup(void *variable)

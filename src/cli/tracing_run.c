@@ -181,6 +181,7 @@ struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run
     const struct session_outcome *outcome = session_outcome(session);
     __attribute__((cleanup(signals_fini))) struct signals signals = {.service.fd = -1};
     error = start(tracing, session, &signals);
+    memory_use_small_pages();
     bool has_started = !error;
     if (has_started)
         error = run_to_end(tracing, run, &options, session);

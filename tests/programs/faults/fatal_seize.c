@@ -5,6 +5,14 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+static pid_t graft;
+
+__attribute__((constructor)) static void note_graft(void)
+{
+    graft = getpid();
+}
 
 long ptrace(int request, int tid, void *address, void *data)
 {
@@ -12,7 +20,8 @@ long ptrace(int request, int tid, void *address, void *data)
     if (request == PTRACE_SEIZE && tid == atoi(getenv("FATAL_TID")))
         raise(SIGKILL);
     long result = real(request, tid, address, data);
-    while (request == PTRACE_INTERRUPT && result == 0 &&
+    // The guardian has this library too, and the threads may end under it.
+    while (request == PTRACE_INTERRUPT && result == 0 && getpid() == graft &&
            real(PTRACE_GETEVENTMSG, tid, NULL, &(unsigned long){0}) < 0)
         sched_yield();
     return result;

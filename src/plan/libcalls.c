@@ -258,6 +258,8 @@ void libcalls_add_imports(struct plan *plan, struct job *job)
             vec_push(&planner.rules, *rule);
     if (!planner.rules.count)
         return;
+    vec_each (rule, &planner.rules)
+        (*rule)->first_caller = (*rule)->first_caller ? (*rule)->first_caller : job->image;
     const struct image_facts *facts = image_facts(job->image);
     if (job->is_main && !facts->interpreter)
         job_note(job,

@@ -35,6 +35,7 @@ struct rule {
     bool keeps_entries, takes_inlined;
     bool is_trigger; // see plan/triggers.h
     bool is_libcalls;
+    struct image *first_caller; // of --libcalls: its imports choose among a function's names
     bool is_span_end;
     bool has_rival_span;     // an earlier span has the same start, and so the plain name
     struct patterns callers; // of --called-from; each has only an object

@@ -174,6 +174,12 @@ static bool is_exact(const struct candidate *candidate)
     return candidate->match->rank > MATCH_GLOB;
 }
 
+static bool is_imported(const struct candidate *candidate)
+{
+    struct image *caller = candidate->match->pattern->rule->first_caller;
+    return caller && image_imports(caller, candidate->symbol->name);
+}
+
 // Whether `a` rather than `b` gives the function its name.
 static bool names_better(const struct candidate *a, const struct candidate *b)
 {
@@ -182,6 +188,8 @@ static bool names_better(const struct candidate *a, const struct candidate *b)
         return is_exact(a);
     if (is_exact(a) && a_number != b_number)
         return a_number < b_number;
+    if (a != b && is_imported(a) != is_imported(b))
+        return is_imported(a);
     if ((a->named != a->function) != (b->named != b->function))
         return a->named != a->function;
     if (a->symbol != b->symbol && symbol_rank(a) != symbol_rank(b))

@@ -15,7 +15,7 @@ from harness.marks import code_marks
 BY_NAME = """strlen memcpy memmove open64 open realloc free strdup free lib_allocate free malloc
     free lib_outer lib_forward lib_apply strcmp lib_versioned lib_versioned lib_depth gettimeofday
     time""".split()
-BY_POINTER = "atoi lib_apply lib_choose lib_outer dlopen dlsym lib_forward dlclose".split()
+BY_POINTER = "atoi index lib_apply lib_choose lib_outer dlopen dlsym lib_forward dlclose".split()
 ROUND = [*BY_NAME, *BY_POINTER, "_setjmp", "_longjmp", "dprintf"]
 LINKINGS = {
     "lazy": ["-Wl,-z,lazy"],
@@ -51,13 +51,11 @@ def results(events: list[dict], function: str) -> list:
 @pytest.mark.parametrize("linking", LINKINGS)
 def test_each_call_of_the_program_and_no_other(work: Workspace, linking: str) -> None:
     app = build(work, *LINKINGS[linking])
-    result = work.record("--libcalls", "--", "env", app)
+    result = work.record("--libcalls", "--", app)
     assert result.stdout == work.run(app).stdout  # which has a backtrace in it
     assert ", 0 skipped" in result.stderr
     events = work.show()
-    before_exec = entered(events).index("execvp") + 1
-    assert entered(events)[before_exec:] == ROUND
-    events = events[[event.get("function") for event in events].index("execvp") + 1:]
+    assert entered(events) == ROUND
     returned = [event for event in events if event["event"] == "return"]
     assert len(returned) == len(ROUND) - 1  # all but _longjmp
     assert not any(event.get("left_by_jump") for event in returned)
@@ -124,11 +122,13 @@ def test_a_live_session_attaches_and_leaves(work: Workspace) -> None:
     assert frames[0] == "lib_outer" and "main" in frames[1:3]
 
 
-def test_failed(work: Workspace) -> None:
-    result = work.record("--libcalls", "--failed", "--", build(work))
-    assert [(event["function"], event["errno"]) for event in work.show()
-            if event["event"] == "return"] == [("open64", "ENOENT"), ("open", "ENOENT")]
-    assert entered(work.show()) == ["open64", "open"]
+def test_failed_calls_of_a_child(work: Workspace) -> None:
+    result = work.record("--libcalls", "--failed", "--", "sh", "-c", f"{build(work)} && :")
+    events = work.show()
+    child = next(event["pid"] for event in events if event.get("function") == "open")
+    assert [(event["function"], event["errno"]) for event in events
+            if event["event"] == "return" and event["pid"] == child] == [("open64", "ENOENT"),
+                                                                         ("open", "ENOENT")]
     assert "more in libown.so, which it does not fit" in result.stderr
     assert ", 0 skipped" in result.stderr
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import pytest
 
-from harness import Result, Workspace, ltrace
-from harness.workspace import Json, Word
+from harness import Workspace, ltrace
+from harness.workspace import Json
 
 # Where graft's value differs from ltrace's, by function and position; the result is at -1.
 DIFFERENCES = {
@@ -21,18 +21,15 @@ DIFFERENCES = {
     ("getpid", -1): "it is another process",
     ("sigprocmask", 0): "ltrace has the numbers of another processor for these names",
 }
-
-
-def graft_on_a_stock_system(work: Workspace, *arguments: Word, status: int) -> Result:
-    script = '[ ! -d /usr/lib/debug ] || mount -t tmpfs none /usr/lib/debug && exec "$@"'
-    return work.run("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh",
-                    work.graft_path, *arguments, status=status,
-                    env={"CC": "/nonexistent", "CXX": "/nonexistent"})
+# The words before a command, which then finds no debug files and no compiler.
+STOCK_SYSTEM = ("env", "CC=/nonexistent", "CXX=/nonexistent",
+                "unshare", "--map-root-user", "--mount", "sh", "-c",
+                '[ ! -d /usr/lib/debug ] || mount -t tmpfs none /usr/lib/debug && exec "$@"', "sh")
 
 
 def test_the_first_command(work: Workspace) -> None:
-    lines = graft_on_a_stock_system(work, "trace", "--libcalls", "--", "cat", "/nonexistent",
-                                    status=1).stderr.splitlines()
+    lines = work.run(*STOCK_SYSTEM, work.graft_path, "trace", "--libcalls", "--",
+                     "cat", "/nonexistent", status=1).stderr.splitlines()
     assert any(line.endswith('] open("/nonexistent", O_RDONLY) = -1 ENOENT') for line in lines)
     assert "cat: /nonexistent: No such file or directory" in lines
     assert len(lines) <= len(ltrace.run(work, "cat", "/nonexistent", status=1)) + 10
@@ -109,9 +106,9 @@ def imports_of(work: Workspace, program: str, relocation: str) -> set[str]:
 def compare(work: Workspace, *command: str, status: int = 0) -> set[str]:
     """Returns the functions that were called."""
     untraced = work.run(*command, status=status)
-    theirs = ltrace.run(work, *command, status=status)
-    traced = graft_on_a_stock_system(work, "record", "-o", "trace", "--libcalls", "--", *command,
-                                     status=status)
+    theirs = ltrace.run(work, *command, status=status, within=STOCK_SYSTEM)
+    traced = work.run(*STOCK_SYSTEM, work.graft_path, "record", "-o", "trace", "--libcalls", "--",
+                      *command, status=status)
     assert traced.stdout == untraced.stdout
     ours = calls_of(work.show())
     called = {call.function for call in ours}

@@ -20,9 +20,10 @@ class LtraceCall:
     result: str | None
 
 
-def run(work: Workspace, *command: Word, status: int) -> list[LtraceCall]:
-    """In the order in which they began."""
-    work.run("ltrace", "-s", "100", "-o", "ltrace.txt", *command, status=None)
+def run(work: Workspace, *command: Word, status: int,
+        within: tuple[Word, ...] = ()) -> list[LtraceCall]:
+    """In the order in which they began. `within` is a command that runs ltrace."""
+    work.run(*within, "ltrace", "-s", "100", "-o", "ltrace.txt", *command, status=None)
     *lines, last = (work / "ltrace.txt").read_text().splitlines()
     assert last == f"+++ exited (status {status}) +++"
     calls: list[LtraceCall] = []

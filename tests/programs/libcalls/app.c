@@ -60,6 +60,8 @@ static void call_by_pointer(void)
 {
     int (*volatile taken)(const char *) = atoi;
     sum += taken("12");
+    char *(*volatile find)(const char *, int) = index; // another name for strchr()
+    sum += *find("ab", 'b');
     sum += lib_apply(taken, "34");
     sum += call_with(lib_choose(), 3);
     void *plugin = dlopen("./plugin.so", RTLD_NOW | RTLD_DEEPBIND);

@@ -8,7 +8,7 @@ from .. import peers
 from ..lab import NS, PROGRAMS, Lab
 from ..model import Contenders, Figures, Workload, ratio
 
-LINES, CALLS = 4000, 3_000_000
+LINES, CALLS = 2000, 3_000_000
 
 
 def prepare(lab: Lab) -> Contenders:

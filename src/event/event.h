@@ -39,11 +39,11 @@ struct layout {
     const struct enumerator *enumerators;
     const struct layout *element; // ARRAY, SEQUENCE, POINTER, OPTIONAL
     uint32_t element_offset;      // OPTIONAL: where in the object the element is
+    enum sequence_listing listing;
 
     // These see the object through EXPR_SELF.
     const struct expr *address; // STRING, TEXT, SEQUENCE, POINTER; NULL: the first 8 bytes
     const struct expr *length;  // TEXT, SEQUENCE: in elements. OPTIONAL: 0 if it is empty
-    enum sequence_listing listing;
 
     const struct style *style; // see event/style.h; NULL for none
 };

@@ -206,3 +206,15 @@ def test_refuses_what_it_cannot_count(work: Workspace) -> None:
             (["--lttng"], "graft record --lttng")]:
         result = work.graft("stat", "-f", "visit", *options, "--", program, 1, status=None)
         assert result.returncode in (2, 125) and words in result.stderr, (options, result.stderr)
+
+
+def test_counts_every_function_of_a_real_program(work: Workspace) -> None:
+    """So many that their rows lie on several pages."""
+    command = ("-f", "libsqlite3.so.0:*", "--", "sqlite3", ":memory:",
+               "create table t as select 1 as a; select a from t order by 1")
+    work.record("--args", "none", *command)
+    reported = work.report()
+    assert len(reported["functions"]) > 200
+    assert essence(work.stat(*command), "functions") == essence(reported, "functions")
+    assert essence(work.stat("--count", *command), "functions", ("calls",)) == essence(
+        reported, "functions", ("calls",))

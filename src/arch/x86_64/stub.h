@@ -97,6 +97,9 @@ void stub_emit_flags_restore(struct stub *stub, struct operand stack);
 // agent. Except at an exit, it also puts the site's id in its slot.
 void stub_emit_prologue(struct stub *stub);
 void stub_emit_epilogue(struct stub *stub);
+// Two parts of the prologue: it saves rcx and rdx, and where to go on; and the flags, through rax.
+void stub_emit_first_saves(struct stub *stub);
+void stub_emit_flags_save(struct stub *stub);
 // Ends the stub with its program, at that label.
 void stub_emit_program(struct stub *stub, struct label label);
 
@@ -119,7 +122,13 @@ void stub_emit_after_thunk(struct stub *stub);
 
 // The ways to append the event (abi/pool.h), with the thread buffer in r10.
 #define thread_buffer_offset(name) offsetof(struct pool, thread_buffers[0].name)
-void stub_emit_find_thread_buffer(struct stub *stub, struct label unknown);
+void stub_emit_find_thread_buffer_with(struct stub *stub, struct operand agent, struct operand into,
+                                       struct label unknown);
+
+static inline void stub_emit_find_thread_buffer(struct stub *stub, struct label unknown)
+{
+    stub_emit_find_thread_buffer_with(stub, r11, r10, unknown);
+}
 
 // Comes before the prologue, and goes straight back to the prelude if the thread is in no scope.
 void stub_emit_outside_test(struct stub *stub);
@@ -161,7 +170,10 @@ struct tally_paths {
 struct tally_paths stub_emit_tally(struct stub *stub, struct label to_agent);
 void stub_emit_tally_exits(struct stub *stub, const struct tally_paths *paths,
                            struct label to_agent);
-// The same for a return, up to and with the epilogue at `done`. It falls through for the agent.
+// For a probe that only counts, in fewer registers and before the prologue. It falls through to
+// that if it can't.
+void stub_emit_count(struct stub *stub);
+// In place of a return, up to and with the epilogue at `done`. It falls through for the agent.
 void stub_emit_tally_return(struct stub *stub, struct label done);
 
 // Around a sequence with copies. The second comes only if the agent is not called. They change rax,

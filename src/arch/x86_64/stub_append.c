@@ -9,18 +9,20 @@
 #define event_offset(name) offsetof(struct raw_event, name)
 #define size_field word(rcx, event_offset(frame_and_size) + RAW_FRAME_BITS / 8)
 
-void stub_emit_find_thread_buffer(struct stub *stub, struct label unknown)
+void stub_emit_find_thread_buffer_with(struct stub *stub, struct operand agent, struct operand into,
+                                       struct label unknown)
 {
     struct assembler *a = stub->a;
-    emit(a, MOV, rcx, agent_field(tid_offset));
+    struct operand low_half = reg(into.encoded.reg.value - ZYDIS_REGISTER_RAX + ZYDIS_REGISTER_EAX);
+    emit(a, MOV, rcx, qword(agent, offsetof(struct agent, tid_offset)));
     emit(a, TEST, rcx, rcx);
     emit(a, JZ, to(unknown));
     emit_with(a, FROM_FS, MOV, ecx, dword(rcx, 0));
-    emit(a, IMUL, r10d, ecx, imm(sizeof(struct thread_buffer)));
-    emit(a, AND, r10d, imm((POOL_THREAD_BUFFERS - 1) * sizeof(struct thread_buffer)));
-    emit(a, ADD, r10, agent_field(pool));
-    emit(a, ADD, rcx, agent_field(key_base));
-    emit(a, CMP, rcx, qword(r10, thread_buffer_offset(key)));
+    emit(a, IMUL, low_half, ecx, imm(sizeof(struct thread_buffer)));
+    emit(a, AND, low_half, imm((POOL_THREAD_BUFFERS - 1) * sizeof(struct thread_buffer)));
+    emit(a, ADD, into, qword(agent, offsetof(struct agent, pool)));
+    emit(a, ADD, rcx, qword(agent, offsetof(struct agent, key_base)));
+    emit(a, CMP, rcx, qword(into, thread_buffer_offset(key)));
     emit(a, JNZ, to(unknown));
 }
 

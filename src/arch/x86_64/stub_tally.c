@@ -34,13 +34,11 @@ static struct operand line_mask(const struct stub *stub)
     return imm(stub->target->tally_bytes - CACHE_LINE_BYTES);
 }
 
-// Leaves the row of the entry's class in rcx.
-static void emit_find_row(struct stub *stub, const struct tally_paths *paths, struct label to_agent)
+// With the id in ecx, the thread's root in edx and the chunks in rax: leaves the offset of the
+// class's row in rcx.
+static void emit_find_row(struct stub *stub, const struct tally_paths *paths, struct label absent)
 {
     struct assembler *a = stub->a;
-    emit(a, MOV, ecx, dword(rsp, SLOT_ID));
-    emit(a, MOV, edx, dword(r10, thread_buffer_offset(tally_root)));
-    emit(a, MOV, rax, agent_field(tally_chunks));
     emit(a, CMP, ecx, imm(IDS_PER_PAGE));
     emit(a, JNB, to(paths->later_page));
     bind_label(a, paths->page_found);
@@ -48,15 +46,67 @@ static void emit_find_row(struct stub *stub, const struct tally_paths *paths, st
     emit(a, AND, edx, word_mask(stub));
     emit(a, MOV, ecx, indexed(dword(rax, 0), rdx, WORD_BYTES));
     emit(a, AND, ecx, line_mask(stub));
-    emit(a, JZ, to(to_agent));
-    emit(a, ADD, rcx, rax);
+    emit(a, JZ, to(absent));
+}
+
+static void emit_later_page(struct stub *stub, const struct tally_paths *paths, struct label absent)
+{
+    struct assembler *a = stub->a;
+    bind_label(a, paths->later_page);
+    emit(a, CMP, ecx, imm(TALLY_MAX_IDS));
+    emit(a, JNB, to(absent));
+    emit(a, MOV, dword(rsp, SLOT_ID), ecx);
+    emit(a, SHR, ecx, imm(__builtin_ctz(IDS_PER_PAGE)));
+    emit(a, ADD, edx, ecx);
+    emit(a, AND, edx, word_mask(stub));
+    emit(a, MOV, edx, indexed(dword(rax, offsetof(struct tally_root, pages)), rdx, WORD_BYTES));
+    emit(a, MOV, ecx, dword(rsp, SLOT_ID));
+    emit(a, AND, ecx, imm(IDS_PER_PAGE - 1));
+    emit(a, JMP, to(paths->page_found));
+}
+
+static void emit_count_restores(struct stub *stub)
+{
+    stub_emit_flags_restore(stub, rsp);
+    emit(stub->a, MOV, rdx, qword(rsp, SLOT_RDX));
+    emit(stub->a, MOV, rcx, qword(rsp, SLOT_RCX));
+}
+
+void stub_emit_count(struct stub *stub)
+{
+    struct assembler *a = stub->a;
+    struct tally_paths paths = {.later_page = new_label(a), .page_found = new_label(a)};
+    struct label other = new_label(a);
+    stub_emit_first_saves(stub);
+    stub_emit_flags_save(stub);
+    emit(a, MOV, rax, imm((int64_t)stub->target->agent_addr));
+    stub_emit_find_thread_buffer_with(stub, rax, rdx, other);
+    emit(a, CMP, word(rdx, thread_buffer_offset(state)), imm(THREAD_ENABLED));
+    emit(a, JNZ, to(other));
+    emit(a, MOV, rcx, qword(rsp, SLOT_RESUME));
+    emit(a, MOV, ecx, dword(rcx, SITE_ID));
+    emit(a, MOV, edx, dword(rdx, thread_buffer_offset(tally_root)));
+    emit(a, MOV, rax, qword(rax, offsetof(struct agent, tally_chunks)));
+    emit_find_row(stub, &paths, other);
+    emit(a, INC, indexed(row_field(rax, counts.calls), rcx, 1));
+    emit_count_restores(stub);
+    emit(a, JMP, qword(rsp, SLOT_RESUME));
+
+    emit_later_page(stub, &paths, other);
+    bind_label(a, other);
+    emit_count_restores(stub);
+    emit(a, MOV, rax, qword(rsp, SLOT_RESUME));
 }
 
 struct tally_paths stub_emit_tally(struct stub *stub, struct label to_agent)
 {
     struct assembler *a = stub->a;
     struct tally_paths paths = {new_label(a), new_label(a), new_label(a), new_label(a)};
+    emit(a, MOV, ecx, dword(rsp, SLOT_ID));
+    emit(a, MOV, edx, dword(r10, thread_buffer_offset(tally_root)));
+    emit(a, MOV, rax, agent_field(tally_chunks));
     emit_find_row(stub, &paths, to_agent);
+    emit(a, ADD, rcx, rax);
     if (stub->role == ROLE_ENTRY)
         stub_emit_find_free(stub, paths.other_record);
     bind_label(a, paths.record_found);
@@ -83,16 +133,7 @@ void stub_emit_tally_exits(struct stub *stub, const struct tally_paths *paths,
                            struct label to_agent)
 {
     struct assembler *a = stub->a;
-    bind_label(a, paths->later_page);
-    emit(a, CMP, ecx, imm(TALLY_MAX_IDS));
-    emit(a, JNB, to(to_agent));
-    emit(a, SHR, ecx, imm(__builtin_ctz(IDS_PER_PAGE)));
-    emit(a, ADD, edx, ecx);
-    emit(a, AND, edx, word_mask(stub));
-    emit(a, MOV, edx, indexed(dword(rax, offsetof(struct tally_root, pages)), rdx, WORD_BYTES));
-    emit(a, MOV, ecx, dword(rsp, SLOT_ID));
-    emit(a, AND, ecx, imm(IDS_PER_PAGE - 1));
-    emit(a, JMP, to(paths->page_found));
+    emit_later_page(stub, paths, to_agent);
     if (stub->role != ROLE_ENTRY)
         return;
     bind_label(a, paths->other_record);

@@ -51,7 +51,7 @@ static bool is_exit(enum probe_role role)
     return role >= ROLE_EXIT && role <= ROLE_JUMP;
 }
 
-void stub_emit_prologue(struct stub *stub)
+void stub_emit_first_saves(struct stub *stub)
 {
     struct assembler *a = stub->a;
     stub->frame.caller = CALLER_IN_RAX;
@@ -63,16 +63,27 @@ void stub_emit_prologue(struct stub *stub)
     stub_rebase(stub, STUB_RSP, false, 0);
     emit(a, MOV, qword(rsp, SLOT_RDX), rdx);
     emit(a, MOV, qword(rsp, SLOT_RCX), rcx);
+}
+
+// Assembly code may pass flags into a function, and out of it.
+void stub_emit_flags_save(struct stub *stub)
+{
+    emit(stub->a, LAHF);
+    emit(stub->a, SETO, al);
+    emit(stub->a, MOV, word(rsp, SLOT_FLAGS), ax);
+}
+
+void stub_emit_prologue(struct stub *stub)
+{
+    struct assembler *a = stub->a;
+    stub_emit_first_saves(stub);
     emit(a, MOV, qword(rsp, SLOT_R10), r10);
     emit(a, MOV, qword(rsp, SLOT_R11), r11);
     if (!is_exit(stub->role)) {
         emit(a, MOV, eax, dword(rax, SITE_ID));
         emit(a, MOV, dword(rsp, SLOT_ID), eax);
     }
-    // Assembly code may pass flags into a function, and out of it.
-    emit(a, LAHF);
-    emit(a, SETO, al);
-    emit(a, MOV, word(rsp, SLOT_FLAGS), ax);
+    stub_emit_flags_save(stub);
     emit(a, MOV, r11, imm((int64_t)stub->target->agent_addr));
 }
 
@@ -258,6 +269,9 @@ static void emit_hit_stub(struct stub *stub, struct label on_return, struct stub
     struct assembler *a = stub->a;
     struct stub_paths paths = new_paths(a);
     struct label program = new_label(a), diverting = new_label(a);
+    if (stub->records == RECORDS_TALLY && stub->role == ROLE_EVENT && !stub->class->filter &&
+        !stub_tests_scope(stub))
+        stub_emit_count(stub);
     stub_emit_prologue(stub);
     stub_emit_caller_test(stub, stub->role == ROLE_ENTRY ? paths.unrecorded : paths.done);
     if (stub_can_filter(stub))

@@ -282,6 +282,16 @@ static __attribute__((noinline)) void store_backtrace(struct capture *capture,
     capture->slack -= count * (uint32_t)sizeof pc.value;
 }
 
+// A key must not depend on what follows its text. Other arrays of characters are verbatim.
+static void store_key_chars(struct capture *capture, const struct program_layout *layout,
+                            struct value_object object)
+{
+    uint8_t *text = capture->at;
+    put(capture, object.bytes, layout->count);
+    for (uint32_t at = fetch_text_length(text, layout->count); at < layout->count; at++)
+        text[at] = 0;
+}
+
 static void store_extended(struct capture *capture, const uint8_t *bytes)
 {
     struct __attribute__((packed)) {
@@ -304,12 +314,8 @@ static void store(struct capture *capture, const struct program_layout *layout,
     case LAYOUT_EXTENDED:
         store_extended(capture, object.bytes);
         break;
-    case LAYOUT_CHARS: // of a key, which must not depend on what follows the text
-        for (uint32_t i = 0, is_text = true; i < layout->count; i++) {
-            uint8_t byte = is_text ? object.bytes[i] : 0;
-            is_text = byte != 0;
-            put_as(capture, uint8_t, byte);
-        }
+    case LAYOUT_CHARS:
+        store_key_chars(capture, layout, object);
         break;
     case LAYOUT_STRUCT:
         store_members(capture, layout, object);

@@ -216,7 +216,7 @@ thunk_for_libunwind:
     mov RECORD(RETURN_ADDRESS), rax
     lea rdx, [rip + graft_shim_thunks]
     sub rax, rdx
-    cmp rax, offset graft_shim_thunks_end - graft_shim_thunks
+    cmp rax, offset .Lthunk_bytes
     jb .Lenter_slowly // a tail call
 
     hold_writer .Lenter_slowly
@@ -246,6 +246,7 @@ thunk_for_libunwind:
     nop
     .cfi_endproc
     private graft_shim_thunks_end
+    .set .Lthunk_bytes, graft_shim_thunks_end - graft_shim_thunks // clang 14 needs this name
 
 leave_call:
     .cfi_startproc

@@ -3,6 +3,7 @@
 #include "abi/calls.h"
 #include "abi/heap.h"
 #include "arch/host.h"
+#include "inject/open_calls.h"
 #include "process/denial.h"
 #include "process/memory.h"
 #include "process/proc.h"
@@ -171,6 +172,7 @@ struct error *install_agent(struct target *target, struct tracee *tracee,
     struct vdso *vdso = &target->vdso;
     scoped_code_writer writer = target_code_writer(target);
     TRY(vdso_make(&writer, &target->maps, vdso));
+    TRY(open_calls_close_leftovers(target));
     start.records = vdso->note.records;
     start.settings.buffer_bytes = geometry.buffer_bytes;
     start.settings.buffer_count = geometry.buffer_count;

@@ -55,6 +55,21 @@ struct error *open_calls_retire(const struct target *target)
     return NULL;
 }
 
+static bool is_diverted(const struct vdso *vdso, const struct return_record *record)
+{
+    return record->tail_address - vdso->code_start < vdso->landings;
+}
+
+struct error *open_calls_close_leftovers(const struct target *target)
+{
+    scoped_vec struct placed_records records = {0};
+    TRY(read_records(target, &records));
+    vec_each (placed, &records)
+        if (placed->record.return_address && !is_diverted(&target->vdso, &placed->record))
+            TRY(close_call(target, placed));
+    return NULL;
+}
+
 // Maps the id of a return to its function's name, if an earlier plan had it and `now` has no probes
 // at its exits.
 static void find_dropped(const struct injector *injector, const struct object *now,
@@ -110,14 +125,12 @@ struct error *open_calls_abandon(const struct injector *injector, struct reporte
     if (dropped.count || injector->span_kinds.count)
         TRY(read_records(target, &records));
     TRY(mark_stale_spans(injector, target, modules, &records));
-    const struct vdso *vdso = &target->vdso;
     const char *name = NULL;
     size_t count = 0;
     vec_each (placed, &records) {
         const struct return_record *record = &placed->record;
         const char *function = map_get(&dropped, record->id & RAW_ID_MASK);
-        bool is_diverted = record->tail_address - vdso->code_start < vdso->landings;
-        if (!function || !record->return_address || is_diverted)
+        if (!function || !record->return_address || is_diverted(&target->vdso, record))
             continue;
         TRY(close_call(target, placed));
         if (!(record->id & RECORD_UNWOUND) && !count++)

@@ -44,7 +44,7 @@ struct scope_cache {
 };
 _Static_assert(sizeof(struct scope_cache) == 32, "shared layout");
 
-enum { SCOPE_THREAD_BITS = 14, SCOPE_MOST_CALLS = 252, SCOPE_INSIDE_COUNTS = 1 << 16 };
+enum { SCOPE_MOST_THREADS = 1 << 14, SCOPE_MOST_CALLS = 252, SCOPE_INSIDE_COUNTS = 1 << 16 };
 
 struct scope_thread {
     uint64_t stack_start, stack_end;  // as much of its own stack as it has been seen to use
@@ -64,6 +64,13 @@ struct inside_count {
 
 struct scope_table {
     struct inside_count inside_counts[SCOPE_INSIDE_COUNTS];
-    uint64_t thread_pointers[1 << SCOPE_THREAD_BITS]; // a hash table; 0 if the thread is free
-    struct scope_thread threads[1 << SCOPE_THREAD_BITS];
+    uint64_t thread_count; // a power of two
+    uint8_t to_line[56];
+    uint64_t thread_pointers[SCOPE_MOST_THREADS]; // a hash table; 0 if the thread is free
+    struct scope_thread threads[];
 };
+
+static inline uint64_t scope_table_bytes(uint64_t thread_count)
+{
+    return sizeof(struct scope_table) + thread_count * sizeof(struct scope_thread);
+}

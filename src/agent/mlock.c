@@ -1,6 +1,7 @@
 #include "agent/mlock.h"
 
 #include "abi/backtrace.h"
+#include "abi/scope.h"
 #include "abi/unwind_row.h"
 
 #include <linux/fcntl.h>
@@ -31,12 +32,14 @@ static bool is_own_code(const struct agent *agent, struct range mapping)
 static void visit(struct mapping_scan *survey, struct range mapping)
 {
     const struct agent *agent = survey->agent;
+    const struct scope_table *scopes = (const struct scope_table *)agent->scope_table;
     const struct range own[] = {
         {(uint64_t)agent,
          agent->settings.unwind_row_tables + UNWIND_ROW_TABLES * UNWIND_ROW_TABLE_BYTES},
         {agent->records, agent->records + sizeof(struct records)},
         {agent->backtrace_memory,
          agent->backtrace_memory ? agent->backtrace_memory + sizeof(struct backtrace_memory) : 0},
+        {(uint64_t)scopes, scopes ? (uint64_t)scopes + scope_table_bytes(scopes->thread_count) : 0},
     };
     if (mapping.start == agent->pool || is_own_code(agent, mapping) || (int64_t)mapping.start < 0)
         return;

@@ -7,20 +7,11 @@
 
 enum { THREADS_TRIED = 256 };
 
-static SELDOM struct scope_table *map_table(struct agent *agent)
-{
-    uint64_t table =
-        runtime_may(agent, CALL_MAP_DATA) ? runtime_map_data(sizeof(struct scope_table)) : 0;
-    if (table && !swap_atomic(&agent->scope_table, 0, table) && runtime_may(agent, CALL_SET_UP))
-        cpu_syscall(SYS_munmap, (long)table, sizeof(struct scope_table), 0, 0, 0, 0);
-    return (struct scope_table *)load_acquire(&agent->scope_table);
-}
-
 static struct scope_thread *look_up(struct scope_table *table, uint64_t key, bool adds)
 {
-    uint64_t first = key * 0x9e3779b97f4a7c15 >> (64 - SCOPE_THREAD_BITS);
+    uint64_t first = key * 0x9e3779b97f4a7c15 >> (64 - __builtin_ctzll(table->thread_count));
     for (uint64_t step = 0; step < THREADS_TRIED; step++) {
-        uint64_t index = (first + step) % (1 << SCOPE_THREAD_BITS);
+        uint64_t index = (first + step) & (table->thread_count - 1);
         uint64_t *found = &table->thread_pointers[index];
         if (adds && !load_relaxed(found))
             swap_atomic(found, 0, key);
@@ -41,7 +32,6 @@ struct scope_thread *scope_thread_find(struct agent *agent, struct thread_buffer
                                        bool adds)
 {
     struct scope_table *table = (struct scope_table *)load_acquire(&agent->scope_table);
-    table = table ? table : map_table(agent);
     if (!table)
         return NULL;
     uint64_t key = runtime_thread_pointer(agent) ?: (uint64_t)thread_buffer_vtid(thread_buffer);

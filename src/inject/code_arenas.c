@@ -1,17 +1,34 @@
 #include "inject/code_arenas.h"
 
+#include "abi/pool.h"
 #include "arch/host.h"
 
 enum { ARENA_BYTES = 1 << 20, PLACES_TRIED = 4 };
 
-struct error *code_arenas_map(struct target *target, struct mapper *mapper, uint64_t remote_addr,
-                              uint64_t size)
+static struct error *add_arena(struct target *target, struct mapper *mapper, uint64_t remote_addr,
+                               uint64_t size, bool is_data)
 {
     if (target->ledger.arena_count == LEDGER_MAX_ARENAS)
         return error_new("graft has mapped its limit of %d areas of code", LEDGER_MAX_ARENAS);
     uint64_t mapped;
-    TRY(mapper->map(mapper, remote_addr, size, false, &mapped));
-    target->ledger.arenas[target->ledger.arena_count++] = (struct arena_record){mapped, size, 0};
+    TRY(mapper->map(mapper, remote_addr, size, is_data, &mapped));
+    target->ledger.arenas[target->ledger.arena_count++] =
+        (struct arena_record){mapped, size, is_data ? size : 0};
+    return NULL;
+}
+
+struct error *code_arenas_map(struct target *target, struct mapper *mapper, uint64_t remote_addr,
+                              uint64_t size)
+{
+    return add_arena(target, mapper, remote_addr, size, false);
+}
+
+struct error *code_arenas_map_data(struct target *target, struct mapper *mapper, uint64_t size,
+                                   uint64_t *remote_addr)
+{
+    TRY(add_arena(target, mapper, 0, round_up(size, LAYOUT_PAGE_BYTES), true));
+    TRY(target_store_ledger(target));
+    *remote_addr = target->ledger.arenas[target->ledger.arena_count - 1].remote_addr;
     return NULL;
 }
 

@@ -23,6 +23,11 @@ struct mapper {
 MUST_USE struct error *code_arenas_map(struct target *target, struct mapper *mapper,
                                        uint64_t remote_addr, uint64_t size);
 
+// Maps zeroed, writable memory, and stores it in the ledger as an arena that is full. It is thus
+// unmapped with the others.
+MUST_USE struct error *code_arenas_map_data(struct target *target, struct mapper *mapper,
+                                            uint64_t size, uint64_t *remote_addr);
+
 // Finds room in an arena near the object. The ledger has yet to be stored.
 MUST_USE struct error *code_arenas_reserve(struct target *target, const struct object *object,
                                            uint64_t bias, uint64_t size, struct mapper *mapper,

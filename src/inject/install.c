@@ -62,6 +62,8 @@ static struct error *map_by_remote_call(struct mapper *mapper, uint64_t remote_a
                              flags, UINT64_MAX};
     int cause;
     TRY(run_syscall(self->target, self->tracee, SYS_mmap, arguments, mapped, &cause));
+    if (cause && is_data)
+        return error_os(cause, "cannot map graft's memory in it");
     return cause ? denial_of_executable_memory(cause) : NULL;
 }
 

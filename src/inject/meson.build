@@ -27,6 +27,7 @@ sources += files(
   'rewrite_log.c',
   'rewrites.c',
   'runtime_facts.c',
+  'scope_table.c',
   'side_stacks.c',
   'sites.c',
   'syscall_hooks.c',

@@ -4,6 +4,7 @@
 #include "inject/install.h"
 #include "inject/load_maps.h"
 #include "inject/lttng_provider.h"
+#include "inject/scope_table.h"
 #include "inject/side_stacks.h"
 #include "inject/thunk_evidence.h"
 #include "inject/unwind_tables.h"
@@ -104,6 +105,16 @@ static void report_unplanned(struct injector *injector, struct reporter *reporte
                                     module->object->plan_failure);
 }
 
+// Takes `failure`, which may be NULL.
+static void report_unchosen(struct injector *injector, struct reporter *reporter, pid_t pid,
+                            const char *what, struct error *failure)
+{
+    if (failure && failure->os_code != ESRCH)
+        omissions_report_untraced(&injector->omissions, reporter, pid, what, failure);
+    else
+        error_free(failure);
+}
+
 struct error *probes_prepare(struct injector *injector, struct reporter *reporter,
                              struct target *target, const struct shared_pool *pool,
                              struct modules *modules, struct mapper *mapper, bool replaces)
@@ -115,12 +126,11 @@ struct error *probes_prepare(struct injector *injector, struct reporter *reporte
         reporter_say(reporter, "backtraces in process %d may be cut: %s", target->pid,
                      unwinding->message);
     error_free(unwinding);
-    struct error *callers = callers_update(target, modules, mapper);
-    if (callers && callers->os_code != ESRCH)
-        omissions_report_untraced(&injector->omissions, reporter, target->pid,
-                                  "the calls that --libcalls or --called-from chooses", callers);
-    else
-        error_free(callers);
+    report_unchosen(injector, reporter, target->pid,
+                    "the calls that --libcalls or --called-from chooses",
+                    callers_update(target, modules, mapper));
+    report_unchosen(injector, reporter, target->pid, "the scopes of --under and --prune",
+                    scope_table_provide(target, modules, mapper));
     error_free(load_maps_update(injector, target, modules)); // it fails if the process has gone
     report_unplanned(injector, reporter, target->pid, modules);
     error_free(thunk_evidence_update(target, modules)); // the thunk is then left unused

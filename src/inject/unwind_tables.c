@@ -88,23 +88,6 @@ static struct error *describe_vdso(const struct target *target, struct unwind_ob
     return NULL;
 }
 
-// Gives 0 if the process can't map it. Backtraces are then slower, and no different.
-static struct error *provide_memory(struct target *target, struct mapper *mapper,
-                                    uint64_t *remote_addr)
-{
-    const uint64_t size =
-        sizeof(struct backtrace_memory) + -sizeof(struct backtrace_memory) % LAYOUT_PAGE_BYTES;
-    if (target->ledger.arena_count == LEDGER_MAX_ARENAS ||
-        error_discard(mapper->map(mapper, 0, size, true, remote_addr))) {
-        *remote_addr = 0;
-        return NULL;
-    }
-    // As a full arena, it is unmapped with the others.
-    target->ledger.arenas[target->ledger.arena_count++] =
-        (struct arena_record){*remote_addr, size, size};
-    return target_store_ledger(target);
-}
-
 // The keys of a process's struct unwind_cache. `cache_addr` is 0 if it has none.
 struct cache_keys {
     uint64_t cache_addr, last;
@@ -168,8 +151,10 @@ struct error *unwind_tables_update(struct injector *injector, struct target *tar
     struct cache_keys keys = {agent->backtrace_memory, 0};
     if (keys.cache_addr)
         TRY(memory_read(target->memory_fd, keys.cache_addr, &keys.last, sizeof keys.last));
-    else if (!agent->object_count) // or its objects would have no keys
-        TRY(provide_memory(target, mapper, &keys.cache_addr));
+    // Objects that are listed already would have no keys. Without it backtraces are only slower.
+    else if (!agent->object_count)
+        error_free(code_arenas_map_data(target, mapper, sizeof(struct backtrace_memory),
+                                        &keys.cache_addr));
 
     bool is_current[AGENT_MAX_OBJECTS] = {0};
     uint32_t count =

@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from harness import Workspace
+from harness.cases import CASES, Case
 from harness.live import Servant, Session
 from harness.lttng import Lttng
+from harness.marks import status_number
 
 FUNCTIONS = {"a": "alpha", "b": "beta", "g": "gamma_", "d": "delta"}
 EVERYTHING = (*(word for name in FUNCTIONS.values() for word in ("-f", name)), "--sdt", "walk:mark")
@@ -185,6 +187,28 @@ def test_attaching_to_a_thread_that_is_inside(work: Workspace, scenes: Path):
     assert "a thread that is in one of their functions already counts as outside" in \
         graft.interrupt().stderr
     assert calls(work) == "scoped2( leaf2() )"
+
+
+def test_the_memory_of_scopes_is_given_back(work: Workspace, scenes: Path):
+    servant = Servant(work, scenes)
+    sizes_kib = []
+    for _ in range(3):
+        graft = work.start_graft("stat", "-p", servant.pid, "-f", "leaf", "--under", "scoped")
+        servant.do("(l)")
+        assert "2 calls, 0 events lost" in graft.interrupt().stderr
+        sizes_kib.append(status_number(servant.pid, "VmSize"))
+    assert sizes_kib[2] == sizes_kib[1]
+
+
+def test_a_program_keeps_its_own_limits(user_work: Workspace):
+    program = user_work.compile("scope/confined.c")
+    counted = user_work.stat("-f", "leaf", "--under", "scoped", "--",
+                             "sh", "-c", f"ulimit -v 150000; exec {program}")
+    assert [row["calls"] for row in counted["functions"]] == [1, 1] and not counted["events_lost"]
+
+    command = Case(CASES / "behaviour/lock_all_memory.c").build(user_work)
+    assert user_work.graft("stat", "--under", "work", "-f", "work", "--", *command).stdout == \
+        user_work.run(*command).stdout
 
 
 def test_each_event_of_a_session_has_its_own_scopes(work: Workspace, scenes: Path):

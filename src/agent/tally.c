@@ -194,6 +194,8 @@ static bool end_call(struct tallier *tallier, struct return_record *record, enum
     tallier->id = ((uint32_t)record->id & RAW_ID_MASK) - 1;
     if (!(call->owner & TALLIED_IN_DETAIL))
         add_details(call, NULL, (struct tally_reading){0});
+    if (flags_of(call) & TALLY_FINDS_CALLER)
+        tally_nesting_unlink(tallier->agent, tallier->thread_buffer, record);
     if (ending != UNWOUND && on_return && !read_return(tallier, record, on_return, hit))
         return false;
     struct tally_row *row = find_row(tallier, 2 * tallier->id);

@@ -10,6 +10,11 @@ enum { OTHER_STACK_BYTES = 16 << 20 };
 // Each thread's top record has a key from here on, which is no slot's and no goroutine's.
 #define THREAD_KEYS (1ULL << 60)
 
+static uint64_t top_key(const struct thread_buffer *thread_buffer)
+{
+    return THREAD_KEYS + (uint32_t)thread_buffer->key * sizeof(uint64_t);
+}
+
 // Records are reused, so a link counts only if it leads outwards.
 static struct return_record *caller_of(const struct return_record *record)
 {
@@ -38,9 +43,8 @@ struct nesting tally_nesting_find(const struct agent *agent,
         program->flags & PROGRAM_CROSSES_THREADS)
         return nesting;
     struct call_place place = open_calls_place(agent, program, (struct hit *)hit);
-    uint64_t key = hit->goroutine && program->go.id_offset
-                       ? goroutine_top_key(agent, program, hit)
-                       : THREAD_KEYS + (uint32_t)thread_buffer->key * sizeof key;
+    uint64_t key = hit->goroutine && program->go.id_offset ? goroutine_top_key(agent, program, hit)
+                                                           : top_key(thread_buffer);
     nesting.top = records_peek(agent, key) ?: records_add(agent, key);
     nesting.caller = nesting.top ? nesting.top->tally.caller : NULL;
     bool takes_frame = !(hit->id & RAW_TAIL_CALL) && !program->is_of_span;
@@ -71,6 +75,21 @@ void tally_nesting_enter(const struct nesting *nesting, struct return_record *re
     while (outer && ((uint32_t)outer->id & RAW_ID_MASK) != id + 1)
         outer = caller_of(outer);
     call->is_recursive = outer != NULL;
+}
+
+void tally_nesting_unlink(const struct agent *agent, const struct thread_buffer *thread_buffer,
+                          const struct return_record *record)
+{
+    struct return_record *top = record->tally.is_goroutine || record->id & RECORD_SPAN
+                                    ? NULL
+                                    : records_peek(agent, top_key(thread_buffer));
+    const struct return_record *inner = top ? top->tally.caller : NULL;
+    // A span may outlast the call in which it began.
+    while (inner && inner->tally.depth > record->tally.depth &&
+           !(inner->id & RECORD_SPAN && !has_ended(inner, 0)))
+        inner = caller_of(inner);
+    if (inner == record)
+        top->tally.caller = caller_of(record);
 }
 
 uint64_t tally_nesting_leave(struct thread_buffer *thread_buffer, struct return_record *record,

@@ -22,6 +22,10 @@ struct nesting tally_nesting_find(const struct agent *agent,
 // `id` is the entry's, and `row` has all calls of that.
 void tally_nesting_enter(const struct nesting *nesting, struct return_record *record, uint32_t id,
                          const struct tally_row *row);
+// At the end of a call that has TALLY_FINDS_CALLER. Calls that began within it and are still open
+// belong to a suspended coroutine, and no longer lie around the thread's next.
+void tally_nesting_unlink(const struct agent *agent, const struct thread_buffer *thread_buffer,
+                          const struct return_record *record);
 // Adds the record's duration to the row's times. Returns its self time.
 uint64_t tally_nesting_leave(struct thread_buffer *thread_buffer, struct return_record *record,
                              struct tally_row *row);

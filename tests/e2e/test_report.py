@@ -182,3 +182,4 @@ def test_names_the_tiny_hot_functions(work: Workspace) -> None:
     overhead = work.report()["overhead"]
     assert (overhead["share"], overhead["exclude"]) == (0.02, ["operator[]"])
     assert "-x 'operator[]'\n" in work.graft("report").stdout
+    assert "exclude" not in work.graft("report", "-f", "operator*").stdout  # nothing would be left

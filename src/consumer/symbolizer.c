@@ -4,6 +4,8 @@
 #include "process/proc.h"
 #include "types/demangle.h"
 
+#include <inttypes.h>
+
 enum { RECENT_BITS = 10 };
 
 // The places that were named for one process.
@@ -74,7 +76,8 @@ static struct error *name_place(struct symbolizer *symbolizer, struct sink *sink
     if (!image)
         return NULL;
     // A return address may already belong to the next line, or the next function.
-    uint64_t address = (place & CODE_ADDRESS_MASK) - (place >> CODE_RETURN_BIT & 1);
+    uint64_t in_file = place & CODE_ADDRESS_MASK,
+             address = in_file - (place >> CODE_RETURN_BIT & 1);
     const struct function *function = image_function_at(image, address);
     scoped_arena arena = {0};
     int line = 0;
@@ -83,6 +86,9 @@ static struct error *name_place(struct symbolizer *symbolizer, struct sink *sink
     name.line = name.file ? (uint32_t)line : 0;
     if (function && function->symbol_count)
         name.function = demangle(&arena, function->symbols[0]->name).name;
+    else
+        name.stand_in = arena_format(&arena, "%s+0x%" PRIx64, image_facts(image)->name,
+                                     function ? function->address : in_file);
     return sink->ops->name_code(sink, &name);
 }
 

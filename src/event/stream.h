@@ -43,6 +43,8 @@ struct code_name {
     uint64_t address;
     const char *function, *file; // either may be NULL
     uint32_t line;
+    // With no `function`, what stands for it as a caller: "git+0x289700". It may be NULL too.
+    const char *stand_in;
 };
 
 // A function or a global that some stored pointer points into.

@@ -281,6 +281,7 @@ static void parse_code(struct catalog_parser *parser)
     name.function = next_text_or_null(parser);
     name.file = next_text_or_null(parser);
     name.line = next_u32(parser);
+    name.stand_in = parser->rest ? next_text(parser) : NULL;
     if (!parser->is_bad)
         registry_name_code(parser->registry, &name);
 }

@@ -155,6 +155,7 @@ void registry_name_code(struct registry *registry, const struct code_name *name)
     struct code_name *copy = arena_copy(&registry->arena, name, 1, sizeof *name);
     copy->function = copy_text(registry, name->function);
     copy->file = copy_text(registry, name->file);
+    copy->stand_in = copy_text(registry, name->stand_in);
     uint64_t key[] = {registry->shares_code_names ? 0 : (uint32_t)name->pid, name->address};
     map_put_bytes(&registry->code_names, key, sizeof key, copy);
 }

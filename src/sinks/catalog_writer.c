@@ -148,7 +148,10 @@ void catalog_writer_add_code_name(struct catalog_writer *writer, const struct co
     strbuf_format(&writer->text, "code %u 0x%" PRIx64, (uint32_t)name->pid, name->address);
     add_text(&writer->text, name->function);
     add_text(&writer->text, name->file);
-    strbuf_format(&writer->text, " %u\n", name->line);
+    strbuf_format(&writer->text, " %u", name->line);
+    if (name->stand_in)
+        add_text(&writer->text, name->stand_in);
+    strbuf_add_char(&writer->text, '\n');
 }
 
 void catalog_writer_add_symbol(struct catalog_writer *writer, const struct symbol_name *symbol)

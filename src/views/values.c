@@ -190,8 +190,8 @@ static const uint8_t *add_caller(struct value_writer *writer, const struct store
     struct stored_value stored = stored_open(stored_part(value, 0), &at);
     uint64_t place = (uint64_t)stored_integer(&stored);
     const struct code_name *name = registry_find_code(writer->registry, writer->pid, place);
-    if (name && name->function)
-        add_word(writer, name->function);
+    if (name && (name->function || name->stand_in))
+        add_word(writer, name->function ? name->function : name->stand_in);
     else
         add_address(writer, place & CODE_ADDRESS_MASK);
     return at;

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import random
 import signal
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import pytest
 
 from harness import Workspace, wait_for
+from harness.cases import CASES, Case
 from harness.marks import code_marks
 
 Json = dict[str, Any]
@@ -108,7 +110,7 @@ def test_equal_locks_are_told_apart_by_their_symbols(work: Workspace) -> None:
 
 
 def test_the_callers_that_allocate_the_most_in_git(user_work: Workspace) -> None:
-    """Debian's git is stripped, so its callers are addresses."""
+    """Debian's git is stripped, so its functions are named by their addresses."""
     user_work.run("git", "init", "-q")
     options = ("-f", "malloc", "--field", "bytes=$arg0")
     command = ("--", "git", "hash-object", user_work.write("large", bytes(30_000)))
@@ -118,6 +120,31 @@ def test_the_callers_that_allocate_the_most_in_git(user_work: Workspace) -> None
         user_work.report("--by=caller", "--sum=bytes"), "groups")
     sums = [row["sum"] for row in counted["groups"]]
     assert len(sums) > 5 and sums == sorted(sums, reverse=True) and sums[0] >= 30_000
+    callers = [row["value"] for row in counted["groups"] if row["value"].startswith("git+0x")]
+    assert callers and not any(row["value"].startswith("0x") for row in counted["groups"])
+    traced = user_work.stat(*(f"-f{name.replace('+', ':')}" for name in callers), *command)
+    assert {f"git+{name}" for name in rows(traced)} == set(callers)
+
+
+def test_a_suspended_coroutine_adds_no_depth(work: Workspace) -> None:
+    command = Case(CASES / "behaviour/ucontext_coroutines.c").build(work)
+    counted = work.stat("--depth=3", "-fbody", "-fproduce", "-fresume", "--", *command)
+    assert {name: row["calls"] for name, row in rows(counted).items()} == {
+        "body": 4, "produce": 1000, "resume": 1004}
+
+
+def test_a_call_that_began_as_the_last_session_left_is_forgotten(work: Workspace) -> None:
+    """The signal nearly always stops the thread within the entry's probe, which walks its stack."""
+    busy = work.start(work.compile("stat/busy.c"))
+    busy.wait_for_output("runs")
+    for _ in range(3):
+        graft = work.start_graft("stat", "-f", "visit", "--by=backtrace", "--json", "-o-",
+                                 "--interval=50ms", "-p", busy.pid)
+        wait_for(lambda: '"visit"' in graft.stdout, "a call")
+        os.kill(busy.pid, signal.SIGSTOP)
+        reports = [json.loads(line) for line in graft.interrupt().stdout.splitlines()]
+        assert not any(row["guessed"] for report in reports for row in report["functions"])
+        os.kill(busy.pid, signal.SIGCONT)
 
 
 def test_keys_beyond_the_limit_share_a_row(work: Workspace) -> None:

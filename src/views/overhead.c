@@ -60,18 +60,6 @@ static int compare_exclusions(const void *left, const void *right)
     return a->cost_ns != b->cost_ns ? COMPARE(b->cost_ns, a->cost_ns) : strcmp(a->name, b->name);
 }
 
-static bool leaves_some(const struct profile *profile, const struct strings *excluded)
-{
-    vec_each (row, &profile->rows) {
-        bool is_excluded = false;
-        vec_each (name, excluded)
-            is_excluded |= strcmp(*name, (*row)->traced->subject->name) == 0;
-        if (!is_excluded)
-            return true;
-    }
-    return false;
-}
-
 // -x takes a name, so the copies of a static function, and the threads, count together.
 void overhead_advise(const struct profile *profile, const struct registry *registry,
                      struct strings *names)
@@ -100,6 +88,4 @@ void overhead_advise(const struct profile *profile, const struct registry *regis
             candidate->total_ns <= TINY_TIMES_COST * candidate->cost_ns &&
             names->count < MAX_ADVICE)
             vec_push(names, candidate->name);
-    if (!leaves_some(profile, names))
-        names->count = 0;
 }

@@ -14,8 +14,7 @@ struct overhead {
 // All is 0 if the trace holds no costs.
 struct overhead overhead_estimate(const struct profile *profile, const struct registry *registry);
 
-// Fills `names` with the tiny, hot functions, first those whose exclusion would save most. It stays
-// empty if nothing else was traced.
+// Adds the tiny, hot functions to `names`, first those whose exclusion would save most.
 void overhead_advise(const struct profile *profile, const struct registry *registry,
                      struct strings *names);
 

@@ -84,6 +84,18 @@ static void write_omissions(struct strbuf *out, const struct registry *registry)
                       text_count(count - written).bytes);
 }
 
+static bool leaves_some(const struct profile *profile, const struct strings *excluded)
+{
+    vec_each (row, &profile->rows) {
+        bool is_excluded = false;
+        vec_each (name, excluded)
+            is_excluded |= strcmp(*name, (*row)->traced->subject->name) == 0;
+        if (!is_excluded)
+            return true;
+    }
+    return false;
+}
+
 static void write_overhead(struct strbuf *out, const struct report_summary *summary)
 {
     const struct registry *registry = summary->registry;
@@ -109,7 +121,7 @@ static void write_overhead(struct strbuf *out, const struct report_summary *summ
         strbuf_add(out, "The cost of calls that filters rejected is not counted.\n");
     scoped_vec struct strings advice = {0};
     overhead_advise(profile, registry, &advice);
-    if (advice.count) {
+    if (advice.count && leaves_some(profile, &advice)) {
         strbuf_add(out, "To lower the overhead, exclude these tiny, hot functions:");
         vec_each (name, &advice) {
             strbuf_add(out, " -x ");

@@ -67,17 +67,22 @@ static struct field_walk read_key(const struct field_path *key, const struct pat
     return walk;
 }
 
+static bool add_symbol(struct strbuf *out, const struct value_writer *writer,
+                       const struct field_walk *walk)
+{
+    struct value_origin origin = {
+        writer->registry, writer->pid,
+        walk->event && walk->event->time_ns ? walk->event->time_ns : ANY_TIME, -1};
+    return stored_is_present(&walk->value) && symbolic_add(out, &origin, &walk->value);
+}
+
 static struct group_key describe_key(struct value_writer writer, const struct field_walk *walk)
 {
     struct group_key described = {.text = values_text(writer, VALUE_AS_PLAIN, walk),
                                   .json = values_text(writer, VALUE_AS_JSON, walk)};
     const struct stored_value *value = &walk->value;
-    struct value_origin origin = {
-        writer.registry, writer.pid,
-        walk->event && walk->event->time_ns ? walk->event->time_ns : ANY_TIME, -1};
     struct strbuf form = {0};
-    if (value->layout->kind <= LAYOUT_ADDRESS && stored_is_present(value) &&
-        symbolic_add(&form, &origin, value))
+    if (value->layout->kind <= LAYOUT_ADDRESS && add_symbol(&form, &writer, walk))
         described.symbol = strbuf_take(&form);
     writer.frame_break = "\n            ";
     if (value->layout->kind == LAYOUT_BACKTRACE && !layout_is_caller(value->layout))
@@ -145,6 +150,9 @@ struct profile_row *groups_find_row(struct groups *groups, const struct registry
     for (size_t i = 0; i < grouping->keys.count; i++) {
         keys[i] = read_key(&grouping->keys.items[i], &places->keys[i], events, &numbers[i]);
         values_add(&writer, &keys[i]);
+        // One address may be of different objects, in two processes or at two times.
+        if (keys[i].value.layout->kind == LAYOUT_ADDRESS)
+            add_symbol(&groups->identity, &writer, &keys[i]);
         strbuf_add_char(&groups->identity, '\0');
     }
     struct profile_row *row = find_by_identity(groups);

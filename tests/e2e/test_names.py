@@ -83,6 +83,11 @@ def test_counts_have_no_name_that_is_in_doubt(user_work: Workspace) -> None:
     assert {("&table", "&table"), ("on_done", "on_done"), ("&tan", "&tan")} <= set(rows)
     assert all(shown == want or shown.startswith("0x") for want, shown in rows)
 
+    user_work.record("-f", "see", "--", user_work / "pointers", "plugins")
+    calls = {row["text"]["pointer"]: row["calls"]
+             for row in user_work.report("--by", "pointer")["groups"] if "text" in row}
+    assert (calls["&red"], calls["&tan"]) == (3, 3)
+
 
 def test_live_names_in_many_processes(user_work: Workspace) -> None:
     program = user_work.compile(POINTERS, "-no-pie")

@@ -24,6 +24,7 @@ struct top {
     const struct traced *chosen;
     char *chosen_keys;
     size_t first_shown, page_rows;
+    size_t width; // of the screen, which the last table keeps to; 0 if there has been none
     bool hides_histogram;
 };
 
@@ -104,11 +105,11 @@ static struct error *print_table(struct top *top)
 {
     struct output *output = &top->printer.output;
     const struct row_options *options = top->options.rows;
-    struct top_table table = sort_table(top, 0);
-    add_heading(top, 0, &output->text);
+    struct top_table table = sort_table(top, top->width);
+    add_heading(top, top->width, &output->text);
     top_table_write(&table, 0, options->limit, output);
     for (size_t i = 0; options->has_histograms && i < table.rows->count && i < options->limit; i++)
-        add_histogram(top, table.rows->items[i], 0, VALUE_BUCKETS, output);
+        add_histogram(top, table.rows->items[i], top->width, VALUE_BUCKETS, output);
     strbuf_add_char(&output->text, '\n');
     return output_flush(output);
 }
@@ -135,7 +136,8 @@ static size_t count_lines(const struct output *output)
 static void draw(struct top *top)
 {
     struct screen_size size = screen_begin(top->screen);
-    struct top_table table = sort_table(top, (size_t)size.columns);
+    top->width = (size_t)size.columns;
+    struct top_table table = sort_table(top, top->width);
     scoped_output above = {.fd = -1}, below = {.fd = -1};
     add_heading(top, table.width, &above.text);
     int last_line = size.lines - LINES_BELOW, lines_above = (int)count_lines(&above) + 1;

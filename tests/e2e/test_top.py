@@ -97,3 +97,4 @@ def test_fits_80_by_24_and_shows_an_interval_alone(work: Workspace, tmux: Tmux) 
     tmux.type("i")
     tmux.expect("1,002 calls")
     tmux.type("q")
+    assert "Self" not in tmux.expect("graft: 1002 calls")  # the last table fits too

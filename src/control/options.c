@@ -98,6 +98,19 @@ static struct error *parse_letters(const struct option_use *uses, void *settings
     return NULL;
 }
 
+// A word after a bare --histogram may be meant as its field, and must not be run as a command.
+static struct error *check_command(const struct option_use *uses, void *settings,
+                                   const char *before, const char *word)
+{
+    const struct option_row *row =
+        strncmp(before, "--", 2) ? NULL
+                                 : find(uses, settings, before + 2, strlen(before + 2), false).row;
+    if (!row || !row->value_name || strcmp(row->value_name, "[FIELD]") != 0 || strchr(word, '/'))
+        return NULL;
+    return error_hint(error_usage("'%s' after %s could be a field or a command", word, before),
+                      "write %s=%s for a field, or put -- before a command", before, word);
+}
+
 struct error *options_parse(const struct option_use *uses, char *const *arguments,
                             bool stops_at_operand, void *settings, struct operands *operands)
 {
@@ -114,6 +127,8 @@ struct error *options_parse(const struct option_use *uses, char *const *argument
             operands->wants_help = true;
             return NULL;
         }
+        if (stops_at_operand && word[0] != '-' && cursor != arguments)
+            TRY(check_command(uses, settings, cursor[-1], word));
         if (word[0] == '-' && word[1] == '-')
             TRY(parse_long(uses, settings, &cursor));
         else if (word[0] == '-' && word[1])

@@ -9,6 +9,7 @@
 
 // Which keys, and which measures, some probe has: a bit for each.
 struct tally_fits {
+    const char *example; // the fields of the first probe that has any, as a sentence
     bool has_probes;
     uint32_t keys, fields, numbers, integers;
 };

@@ -1,6 +1,7 @@
 #include "plan/tallies.h"
 
 #include "abi/program.h"
+#include "base/strbuf.h"
 #include "types/value.h"
 
 #include <string.h>
@@ -176,12 +177,32 @@ static bool has_libcalls(const struct rules *rules)
     return false;
 }
 
+// NULL if it has none.
+static const char *describe_fields(struct arena *arena, const struct probe *probe)
+{
+    scoped_strbuf names = {0};
+    const struct event_class *ends[] = {probe->on_hit, probe->on_return};
+    for (size_t end = 0; end < COUNT_OF(ends); end++) {
+        for (uint32_t i = 0; ends[end] && i < ends[end]->field_count; i++) {
+            const struct field *field = &ends[end]->fields[i];
+            if (field->role == FIELD_ARGUMENT || field->role == FIELD_RESULT)
+                strbuf_format(&names, "%s%s", names.length ? ", " : "",
+                              field->role == FIELD_RESULT ? "return" : field->name);
+        }
+    }
+    return names.length
+               ? arena_format(arena, "%s has: %s; ", probe->on_hit->subject->name, names.bytes)
+               : NULL;
+}
+
 // Returns a key or a measure that the probe lacks, or NULL.
 static const struct field_path *convert(struct plan *plan, const struct job *job, bool has_depths,
                                         struct probe *probe)
 {
     struct tally_draft draft = {
         .ends = {{.max_depth = probe->max_depth}, {.slower_than_ns = probe->slower_than_ns}}};
+    if (!plan->tally_fits.example)
+        plan->tally_fits.example = describe_fields(&plan->arena, probe);
     add_keys(plan, probe, &draft);
     add_measures(plan, probe, &draft);
     uint32_t actions = (probe->on_hit->actions & ~(uint32_t)ACTION_RECORD) | ACTION_TALLY;
@@ -237,11 +258,12 @@ void tallies_convert(struct plan *plan, struct job *job)
 
 struct error *tallies_check(const struct plan *plan)
 {
-    static const char hint[] = "'graft list' shows the parameters of a function; without debug "
-                               "information, name one with --field 'NAME=$arg0'";
     const struct tally_fits *fits = &plan->tally_fits;
     if (!fits->has_probes || plan->rules.tally->has_kernel_events)
         return NULL;
+    scoped_free char *hint = xformat("%s'graft list' shows the parameters of a function; without "
+                                     "debug information, name one with --field 'NAME=$arg0'",
+                                     fits->example ? fits->example : "");
     const struct grouping *grouping = plan->rules.tally->grouping;
     vec_each (key, &grouping->keys)
         if (!(fits->keys >> (key - grouping->keys.items) & 1))

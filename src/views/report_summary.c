@@ -117,7 +117,7 @@ static void write_overhead(struct strbuf *out, const struct report_summary *summ
     if (registry->unkept_cost_ns)
         strbuf_format(out, "Calls that filters rejected cost at least another %s.\n",
                       text_duration(registry->unkept_cost_ns).bytes);
-    else if (registry->has_filters)
+    else if (registry->has_filters && (overhead.events || !summary->options->is_live))
         strbuf_add(out, "The cost of calls that filters rejected is not counted.\n");
     scoped_vec struct strings advice = {0};
     overhead_advise(profile, registry, &advice);

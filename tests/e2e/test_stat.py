@@ -220,6 +220,8 @@ def test_refuses_what_it_cannot_count(work: Workspace) -> None:
     program = work.compile("stat/many_keys.c")
     for options, words in [
             (["--by=nothing"], "no event has a field called 'nothing'"),
+            (["--sum=nothing"], "visit has: key, share, return;"),
+            (["--histogram", "key"], "write --histogram=key"),
             (["--by=$arg0"], "--field 'NAME=$arg0'"),
             (["--by=key,share"], "--by may be given several times"),
             (["--by=key-"], "NAME->MEMBER"),

@@ -84,6 +84,12 @@ static void refuse_label(struct finder *finder, struct pattern *pattern)
                       "to trace that instruction, use --probe '%s'", pattern->text));
 }
 
+static bool is_imported(const struct candidate *candidate)
+{
+    struct image *caller = candidate->match->pattern->rule->first_caller;
+    return caller && image_imports(caller, candidate->symbol->name);
+}
+
 static bool is_excluded(struct finder *finder, const struct candidate *candidate)
 {
     // A function opens its scopes even where its own events are not wanted.
@@ -94,6 +100,12 @@ static bool is_excluded(struct finder *finder, const struct candidate *candidate
         candidate->match->rank > MATCH_GLOB || !candidate->named->symbol_count
             ? candidate->symbol
             : candidate->named->symbols[0];
+    // --libcalls loses nothing by a name that the program does not call, or by shared code.
+    if (candidate->match->pattern->rule->is_libcalls)
+        known = is_imported(candidate) && !candidate->symbol->is_old_version &&
+                        candidate->named == candidate->function
+                    ? candidate->symbol
+                    : NULL;
     return exclusions_apply(&finder->excluded, candidate->address, candidate->match, known,
                             finder->arena);
 }
@@ -172,12 +184,6 @@ static uint32_t symbol_rank(const struct candidate *candidate)
 static bool is_exact(const struct candidate *candidate)
 {
     return candidate->match->rank > MATCH_GLOB;
-}
-
-static bool is_imported(const struct candidate *candidate)
-{
-    struct image *caller = candidate->match->pattern->rule->first_caller;
-    return caller && image_imports(caller, candidate->symbol->name);
 }
 
 // Whether `a` rather than `b` gives the function its name.

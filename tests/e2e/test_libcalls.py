@@ -69,8 +69,9 @@ def test_each_call_of_the_program_and_no_other(work: Workspace, linking: str) ->
 def test_calls_that_are_left_out_do_not_show_their_tail_calls(work: Workspace) -> None:
     """Besides, a field reads a variable of the library."""
     app = build(work)
-    work.record("--libcalls", "-x", "realloc", "-x", "strdup", "-x", "memmove", "-x", "lib_a*",
-                "--field", "earlier=inner_calls", "--", app)
+    result = work.record("--libcalls", "-x", "realloc", "-x", "strdup", "-x", "memmov*",
+                         "-x", "lib_a*", "--field", "earlier=inner_calls", "--", app)
+    assert "alias" not in result.stderr
     events = work.show()
     assert [event["args"]["earlier"] for event in events
             if event["event"] == "entry" and event["function"] == "lib_outer"] == [0, 2]

@@ -176,8 +176,12 @@ static uint32_t review(const struct scope_position *here)
             store_release(&thread->changes, changes);
         bool has_any = false;
         struct scope_cache fresh = review_calls(here, &has_any);
+        // A signal handler that the cache puts inside must be counted, or its exits are skipped.
+        if (has_any)
+            scope_thread_count(here->agent, here->thread_buffer, thread, true);
         store_cache(&here->thread_buffer->scope, fresh);
-        scope_thread_count(here->agent, here->thread_buffer, thread, has_any);
+        if (!has_any)
+            scope_thread_count(here->agent, here->thread_buffer, thread, false);
         if (!thread || load_acquire(&thread->changes) == changes)
             return fresh.scopes;
     }

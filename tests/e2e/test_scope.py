@@ -189,6 +189,11 @@ def test_attaching_to_a_thread_that_is_inside(work: Workspace, scenes: Path):
     assert calls(work) == "scoped2( leaf2() )"
 
 
+def test_a_signal_handler_calls_the_function_that_is_opening_a_scope(work: Workspace):
+    case = Case(CASES / "behaviour/signal_timer.c").variants()[0]
+    case.check_counts(work.stat("--under=step", "--under=tick", "--", *case.build(work)))
+
+
 def test_the_memory_of_scopes_is_given_back(work: Workspace, scenes: Path):
     servant = Servant(work, scenes)
     sizes_kib = []

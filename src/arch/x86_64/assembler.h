@@ -105,6 +105,7 @@ static inline struct operand address_of(struct label label)
 
 #define al reg(ZYDIS_REGISTER_AL)
 #define ax reg(ZYDIS_REGISTER_AX)
+#define cl reg(ZYDIS_REGISTER_CL)
 #define dl reg(ZYDIS_REGISTER_DL)
 #define dx reg(ZYDIS_REGISTER_DX)
 #define eax reg(ZYDIS_REGISTER_EAX)

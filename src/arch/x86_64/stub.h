@@ -196,7 +196,9 @@ void stub_emit_caller_test(struct stub *stub, struct label rejected);
 // rubbish may follow it.
 void stub_emit_filter(struct stub *stub, struct label rejected);
 void stub_emit_capture(struct stub *stub);
-// Only the agent reads errno, so generated code records no return that has failed. Changes rdx.
+// Puts what the return takes from the entry into the record in its slot. Changes rax, rcx and rdx.
+void stub_emit_saves(struct stub *stub);
+// Leaves to the agent each return that may have failed, for its errno. Changes rdx.
 void stub_emit_failure_test(struct stub *stub, struct label failed);
 
 // These two read the heap, inside a sequence and with r10 in SLOT_THREAD_BUFFER. They change rax

@@ -123,6 +123,7 @@ void stub_emit_tail_call_test(struct stub *stub, struct label tail_call)
 void stub_emit_open(struct stub *stub, struct label on_return)
 {
     struct assembler *a = stub->a;
+    stub_emit_saves(stub);
     emit(a, MOV, rdx, qword(rsp, SLOT_RECORD));
     emit(a, LEA, rax, address_of(on_return));
     emit(a, MOV, record_field(rdx, on_return), rax);

@@ -173,18 +173,26 @@ void stub_emit_filter(struct stub *stub, struct label rejected)
     emit_branch(stub, stub->class->filter, false, rejected, SLOT_FIRST_TEMPORARY);
 }
 
+// The condition, or the start of it, that generated code can test; NULL if there is none.
+static const struct expr *necessary_part(const struct expr *condition)
+{
+    return can_emit(condition, TEMPORARIES) ? condition
+           : condition->op == EXPR_BOTH     ? necessary_part(condition->a)
+                                            : NULL;
+}
+
 // "If the call has failed, errno, and else 0" is 0 here: see stub_emit_failure_test().
 static const struct expr *failure_of(const struct field *field)
 {
     const struct expr *bits = field->role == FIELD_ERRNO ? field->place.pieces->value : NULL;
-    return bits && bits->op == EXPR_SELECT && can_emit(bits->a, TEMPORARIES) ? bits : NULL;
+    return bits && bits->op == EXPR_SELECT && necessary_part(bits->a) ? bits : NULL;
 }
 
 void stub_emit_failure_test(struct stub *stub, struct label failed)
 {
     for (uint32_t i = 0; stub->records == RECORDS_CAPTURE && i < stub->class->field_count; i++)
         if (failure_of(&stub->class->fields[i]))
-            emit_branch(stub, failure_of(&stub->class->fields[i])->a, true, failed,
+            emit_branch(stub, necessary_part(failure_of(&stub->class->fields[i])->a), true, failed,
                         SLOT_FIRST_TEMPORARY);
 }
 
@@ -279,11 +287,53 @@ static bool copy_fields(const struct event_class *class, struct stub *stub)
     return true;
 }
 
+static bool is_errno(const struct expr *expr)
+{
+    return expr->op == EXPR_CONTEXT && expr->value == CONTEXT_ERRNO;
+}
+
+static bool can_save(const struct stub *stub, const struct expr *expr)
+{
+    return stub->role == ROLE_ENTRY && !stub->request->span &&
+           (is_errno(expr) || can_emit(expr, TEMPORARIES));
+}
+
+// Into rdx, and its state into ecx. The thread has a thread pointer, as its buffer was found by it.
+static void emit_errno(struct stub *stub)
+{
+    struct assembler *a = stub->a;
+    struct label done = new_label(a);
+    emit(a, MOV, ecx, imm(VALUE_UNAVAILABLE));
+    emit(a, MOV, rdx, imm((int64_t)stub->target->agent_addr));
+    emit(a, MOV, rdx, qword(rdx, offsetof(struct agent, settings.errno_offset)));
+    emit(a, TEST, rdx, rdx);
+    emit(a, JZ, to(done));
+    emit_with(a, FROM_FS, MOVSXD, rdx, dword(rdx, 0));
+    emit(a, MOV, ecx, imm(VALUE_OK));
+    bind_label(a, done);
+}
+
+void stub_emit_saves(struct stub *stub)
+{
+    struct assembler *a = stub->a;
+    for (int i = 0; i < MAX_SAVED_VALUES && stub->class->saved[i]; i++) {
+        if (is_errno(stub->class->saved[i])) {
+            emit_errno(stub);
+        } else {
+            emit_value(stub, stub->class->saved[i], SLOT_FIRST_TEMPORARY);
+            emit(a, MOV, ecx, imm(VALUE_OK));
+        }
+        emit(a, MOV, rax, qword(rsp, SLOT_RECORD));
+        emit(a, MOV, record_field(rax, saved[i]), rdx);
+        emit(a, MOV, sized(1, rax, (int64_t)offsetof(struct return_record, saved_states[i])), cl);
+    }
+}
+
 bool stub_may_record(const struct stub *stub)
 {
     const struct event_class *class = stub->class;
     for (int i = 0; class && i < MAX_SAVED_VALUES; i++)
-        if (class->saved[i])
+        if (class->saved[i] && !can_save(stub, class->saved[i]))
             return false;
     return stub->role <= ROLE_RETURN && class &&
            (event_class_actions(class) & ~(uint32_t)ACTION_TEST_SCOPE) == ACTION_RECORD &&

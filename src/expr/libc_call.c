@@ -58,7 +58,7 @@ static const struct expr *sets_errno(struct arena *arena)
     return expr_binary(arena, EXPR_BOTH, now, expr_unary(arena, EXPR_NOT, is_same));
 }
 
-const struct expr *libc_call_failed(const struct scope *scope)
+static const struct expr *looks_failed(const struct scope *scope)
 {
     const struct libc_function *function = libc_call_function(scope);
     const struct value *value = function ? scope->call->result : NULL;
@@ -75,8 +75,7 @@ const struct expr *libc_call_failed(const struct scope *scope)
         return equals(arena, result, -1);
     case LIBC_FAILS_NULL:
     case LIBC_FAILS_ZERO:
-        return term ? expr_binary(arena, EXPR_BOTH, equals(arena, result, 0), term)
-                    : equals(arena, result, 0);
+        return equals(arena, result, 0);
     case LIBC_FAILS_NEGATIVE:
     case LIBC_FAILS_BELOW_ONE:
         return expr_binary(arena, EXPR_LESS_SIGNED, result,
@@ -95,4 +94,19 @@ const struct expr *libc_call_failed(const struct scope *scope)
     default:
         return NULL;
     }
+}
+
+const struct expr *libc_call_failed(const struct scope *scope)
+{
+    const struct expr *failed = looks_failed(scope);
+    const struct libc_function *function = libc_call_function(scope);
+    if (!failed || !function->needed_size.kind)
+        return failed;
+    const struct expr *size = libc_call_term(scope, function->needed_size, true);
+    const struct expr *count =
+        function->needed_count.kind ? libc_call_term(scope, function->needed_count, true) : size;
+    if (!size || !count)
+        return NULL;
+    return expr_binary(scope->arena, EXPR_BOTH, failed,
+                       count == size ? size : expr_binary(scope->arena, EXPR_BOTH, size, count));
 }

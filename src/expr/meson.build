@@ -6,6 +6,7 @@ sources += files(
   'libc_call.c',
   'operand.c',
   'operators.c',
+  'registers.c',
   'saved.c',
   'scope.c',
   'signs.c',

@@ -1,6 +1,7 @@
 #include "expr/operand.h"
 
 #include "expr/libc_call.h"
+#include "expr/registers.h"
 #include "expr/saved.h"
 
 #include <inttypes.h>
@@ -144,7 +145,8 @@ static struct error *compile_result(struct compilation *compilation, struct expr
 {
     struct value value;
     TRY(need_return(compilation, operand->node));
-    TRY(scope_find_result(compilation->scope, compilation->source, operand->node, &value));
+    if (!registers_find(compilation->scope, operand->node, compilation->parent, &value))
+        TRY(scope_find_result(compilation->scope, compilation->source, operand->node, &value));
     set_object(compilation, operand, value);
     return NULL;
 }
@@ -160,7 +162,8 @@ static struct error *compile_failed(struct compilation *compilation, struct expr
     if (!scope->has_return)
         return error_usage("--failed: %s has no return that is traced", scope->name);
     return error_hint(error_usage("--failed: graft knows no way in which %s fails", scope->name),
-                      "say what a failure is with a filter, such as --filter '$retval < 0'");
+                      "--libcalls --failed shows the library calls that fail; for other functions, "
+                      "say what a failure is, as with --filter '$retval < 0'");
 }
 
 static struct error *compile_name(struct compilation *compilation, const struct type *hint,
@@ -379,6 +382,7 @@ static struct error *compile_cast(struct compilation *compilation, const struct 
 static struct error *compile_access(struct compilation *compilation, const struct node *node,
                                     struct expr_operand *operand)
 {
+    compilation->parent = node;
     TRY(operand_compile(compilation, node->operands[0], NULL, operand));
     if (node->kind == NODE_MEMBER)
         TRY(compile_member(compilation, node, operand));
@@ -427,7 +431,8 @@ struct error *operand_compile(struct compilation *compilation, const struct node
     case NODE_FAILED:
         return compile_failed(compilation, operand);
     case NODE_ARGUMENT:
-        TRY(scope_find_argument(compilation->scope, compilation->source, node, &value));
+        if (!registers_find(compilation->scope, node, compilation->parent, &value))
+            TRY(scope_find_argument(compilation->scope, compilation->source, node, &value));
         set_from_entry(compilation, operand, value);
         return NULL;
     case NODE_UNARY:

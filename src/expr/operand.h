@@ -28,6 +28,7 @@ struct compilation {
     struct arena *arena;
     const struct expr_source *source;
     const struct expressions *fields; // that may be named, or NULL
+    const struct node *parent;        // of the operand that is being compiled, for expr/registers.h
     bool is_at_return;
     bool is_filter;
     bool is_guessed; // something guessed was used

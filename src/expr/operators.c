@@ -268,9 +268,11 @@ static struct error *compile_binary(struct compilation *compilation, const struc
 {
     // Either side may be an enumerator of the other's type.
     struct expr_operand left, right;
+    compilation->parent = node;
     scoped(error) error = operand_compile(compilation, node->operands[0], NULL, &left);
     if (error && node->operands[0]->kind != NODE_NAME)
         return take(error);
+    compilation->parent = node;
     scoped(error) other =
         operand_compile(compilation, node->operands[1], error ? NULL : left.value.type, &right);
     if (other)

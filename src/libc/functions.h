@@ -21,6 +21,7 @@ struct libc_note {
         LIBC_AS_TYPED,
         LIBC_ADDRESS,
         LIBC_LIST,
+        LIBC_TEXT,
         LIBC_WIDE,
         LIBC_MESSAGE,
         LIBC_PRINTF,
@@ -60,6 +61,7 @@ struct libc_function {
     uint8_t fixed_count, parameter_count; // without and with those in the `...`
     enum libc_failure failure : 8;
     struct libc_term failure_term;
+    struct libc_term needed_size, needed_count; // a call where one of these is 0 has not failed
     bool is_glibc_only, has_changed;
 };
 

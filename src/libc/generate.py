@@ -24,7 +24,7 @@ REPLACED = {"__SOCKADDR_ARG": ["struct", "sockaddr", "*"],
 FAILURES = {"_": "UNKNOWN", "-1": "MINUS_ONE", "null": "NULL", "negative": "NEGATIVE",
             "short": "SHORT", "end": "END", "errno": "ERRNO", "code": "CODE", "nonzero": "NONZERO",
             "zero": "ZERO", "below1": "BELOW_ONE"}
-FORMS = {"address", "list", "wide", "message", "printf", "strings"}
+FORMS = {"address", "list", "text", "wide", "message", "printf", "strings"}
 
 Tokens = list[str]
 Note = dict[str, str]  # the members of a struct libc_note; a term is still as the table has it
@@ -153,14 +153,14 @@ class Table:
         return note
 
     def read_result(self, text: str) -> Note:
-        match = re.fullmatch(r"([-\w]+)(?:(?: if )?(\$\d))?(?: (\w+))?", text)
+        match = re.fullmatch(r"([-\w]+)(\$\d)?(?: if (\$\d)(?: (\$\d))?)?(?: (\w+))?", text)
         if not match or match[1] not in FAILURES:
             raise ValueError(f"'{text}' is no failure and style")
         facts = {"failure": f"LIBC_FAILS_{FAILURES[match[1]]}"}
-        if match[2]:
-            facts["failure_term"] = match[2]
-        if match[3] or match[1] == "code":
-            facts["result_style"] = self.style(match[3] or "error_result")
+        terms = zip(("failure_term", "needed_size", "needed_count"), match.group(2, 3, 4))
+        facts |= {key: term for key, term in terms if term}
+        if match[5] or match[1] == "code":
+            facts["result_style"] = self.style(match[5] or "error_result")
         return facts
 
     def add_functions(self, row: str) -> None:
@@ -235,7 +235,8 @@ class Writer:
     def value(self, key: str, value: str) -> str:
         if key in ("name", "type", "style", "result_style"):
             return str(self.text(value))
-        if key not in ("length", "factor", "limit", "condition", "failure_term"):
+        if key not in ("length", "factor", "limit", "condition", "failure_term", "needed_size",
+                       "needed_count"):
             return value
         if value == "r":
             return "{LIBC_RESULT, 0}"

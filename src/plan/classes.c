@@ -239,8 +239,11 @@ static struct error *add_field(struct maker *maker, const struct expression *exp
                       &is_at_return));
     struct fields *fields = is_at_return ? &maker->at_return : &maker->at_entry;
     struct field *other = find_field(fields, field.name);
-    if (other && !map_get_text(&maker->field_texts, field.name) &&
-        !uses_value(expression->root, other))
+    bool hides = other && !map_get_text(&maker->field_texts, field.name) &&
+                 !uses_value(expression->root, other);
+    if (hides && libc_fields_give_way(maker->scope, fields, other))
+        other = NULL;
+    else if (hides)
         return error_hint(lexer_error(&expression->source, 0, "this would hide the real '%s' of %s",
                                       field.name, maker->scope->name),
                           "name the field otherwise");
@@ -343,9 +346,10 @@ static void add_outputs(struct maker *maker)
 {
     struct call_fields call = call_fields_of(maker);
     if (maker->args > ARGS_NONE)
-        libc_fields_add_returned(&call);
-    if (maker->args == ARGS_INOUT)
-        maker->classes->unread_output = libc_fields_add_inout(&call);
+        maker->classes->unread_output = libc_fields_add_returned(&call);
+    const char *unread = maker->args == ARGS_INOUT ? libc_fields_add_inout(&call) : NULL;
+    if (!maker->classes->unread_output)
+        maker->classes->unread_output = unread;
 }
 
 // The field of the goroutine or the span is renamed if another field has its name.

@@ -18,7 +18,7 @@ struct classes {
     bool has_registers;       // in place of those, whose types are not known
     struct omission omission; // the first; zeroed if there is none
     bool has_guessed_filter;
-    const char *unread_output; // a parameter that --args inout has no saved value for, or NULL
+    const char *unread_output; // the first that has no saved value left for it, or NULL
 };
 
 // Whether the rules use the function's types at all.

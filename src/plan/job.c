@@ -61,8 +61,9 @@ static void note_counts(struct job *job)
                  job_describe_count(job, &job->guessed), object);
     if (job->unread.count)
         job_note(job,
-                 "--args inout reads at most %d pointers again, so it stops before %s in %s; "
-                 "choose others with --return-field",
+                 "a return takes at most %d values from its entry, so the reading of outputs stops "
+                 "before %s in %s; those of filters and fields come first, so use fewer there, or "
+                 "choose with --return-field",
                  MAX_SAVED_VALUES, job_describe_count(job, &job->unread), object);
     if (job->inlined.count)
         job_note(job,

@@ -27,6 +27,23 @@ static void add_apart(struct arena *arena, struct fields *fields, struct field f
     vec_push(fields, field);
 }
 
+bool libc_fields_give_way(const struct scope *scope, const struct fields *fields,
+                          struct field *field)
+{
+    if (!libc_call_function(scope))
+        return false;
+    bool is_declared = field->role == FIELD_RESULT;
+    for (size_t i = 0; i < scope->argument_count; i++)
+        is_declared |= strcmp(scope->arguments[i].name, field->name) == 0;
+    if (is_declared && scope->call->signature->source != SOURCE_BUILT_IN)
+        return false;
+    const char *name = field->name;
+    while (has_field(fields, name))
+        name = arena_format(scope->arena, "%s_", name);
+    field->name = name;
+    return true;
+}
+
 // What the user has declared is shown as declared.
 static const struct libc_function *noted_function(const struct scope *scope)
 {
@@ -57,6 +74,14 @@ static const struct expr *address_in(struct arena *arena, const struct value *va
 static const struct expr *lesser(struct arena *arena, const struct expr *a, const struct expr *b)
 {
     return expr_select(arena, expr_binary(arena, EXPR_LESS, a, b), a, b);
+}
+
+static bool is_size(const struct scope *scope, struct libc_term term)
+{
+    if (term.kind != LIBC_PARAMETER)
+        return false;
+    const struct type *type = type_strip(scope_libc_parameter(scope, term.number).type);
+    return type_size(type) == WORD && !type->is_signed;
 }
 
 static const struct expr *length_of(const struct scope *scope, const struct libc_note *note,
@@ -93,6 +118,11 @@ static struct field read_through(const struct call_fields *call, const struct li
                                                                    note->direction == LIBC_IN,
                                                                    options.max_string),
                                           style);
+    if (note->form == LIBC_TEXT && field.layout->kind == LAYOUT_TEXT) {
+        struct layout *text = arena_copy(arena, field.layout, 1, sizeof *text);
+        text->listing = LISTING_UP_TO_NULL;
+        field.layout = text;
+    }
     field.name = value->name;
     field.source = arena_copy(arena, value, 1, sizeof *value);
     field.is_guessed = value->is_guessed;
@@ -149,6 +179,9 @@ static void add_parameter(const struct call_fields *call, struct field field, si
     const struct value *value = &scope->arguments[index];
     const struct expr *address = address_in(scope->arena, value);
     const struct expr *length = note->length.kind ? length_of(scope, note, false) : NULL;
+    // A slice takes a negative length as 0, but SIZE_MAX is a long one.
+    if (length && is_size(scope, note->length))
+        length = lesser(scope->arena, length, expr_constant(scope->arena, INT64_MAX));
     bool follows = address && call->options.follows_pointers;
     field.shown = SHOWN_UNNAMED;
     if (address && (note->direction == LIBC_OUT || note->form == LIBC_ADDRESS)) {
@@ -271,19 +304,25 @@ static const char *shown_name(const struct call_fields *call, const struct value
     return NULL;
 }
 
-static void add_output(const struct call_fields *call, const struct libc_note *note,
+// False if the saved values run out.
+static bool add_output(const struct call_fields *call, const struct libc_note *note,
                        const struct value *value)
 {
     const struct scope *scope = call->scope;
     struct arena *arena = scope->arena;
     const struct expr *address = address_in(arena, value), *failed = libc_call_failed(scope);
-    const struct expr *condition = libc_call_condition(scope, note, true);
+    bool is_known_at_entry = note->condition.kind == LIBC_PARAMETER;
+    const struct expr *condition = libc_call_condition(scope, note, !is_known_at_entry);
     const struct expr *length = note->length.kind ? length_of(scope, note, true) : NULL;
     const struct expr *limit = note->limit.kind ? libc_call_term(scope, note->limit, false) : NULL;
     const char *shown = shown_name(call, value), *name = shown ? shown : value->name;
     if (!address || !condition || (note->length.kind && !length) || (note->limit.kind && !limit) ||
         has_field(call->at_return, name))
-        return;
+        return true;
+    if (is_known_at_entry) { // it needs no saved value of its own
+        address = expr_select(arena, condition, address, expr_constant(arena, 0));
+        condition = expr_constant(arena, 1);
+    }
     if (limit && length) {
         save_buffer(arena, &address, &limit);
         length = lesser(arena, length, limit);
@@ -299,38 +338,47 @@ static void add_output(const struct call_fields *call, const struct libc_note *n
     struct field field = read_through(call, note, value, address, length);
     field.name = name;
     field.shown = shown ? SHOWN_AS_OUTPUT : SHOWN_IF_PRESENT;
-    if (field.layout->kind != LAYOUT_UNAVAILABLE && resolve(call, &field))
-        vec_push(call->at_return, field);
+    if (field.layout->kind == LAYOUT_UNAVAILABLE)
+        return true;
+    if (!resolve(call, &field))
+        return false;
+    vec_push(call->at_return, field);
+    return true;
 }
 
-// It is 0 unless the call has failed, and also where errno can't be found.
-static void add_errno(const struct call_fields *call)
+// It is 0 unless the call has failed, and also where errno can't be found. False if the saved
+// values run out.
+static bool add_errno(const struct call_fields *call)
 {
     static const struct layout number = {LAYOUT_INTEGER, sizeof(int), .is_signed = true};
     const struct scope *scope = call->scope;
     struct arena *arena = scope->arena;
     const struct expr *failed = libc_call_failed(scope);
     if (!failed || libc_call_function(scope)->failure >= LIBC_FAILS_CODE)
-        return;
+        return true;
     const struct expr *cause =
         expr_new(arena, (struct expr){.op = EXPR_CONTEXT, .value = CONTEXT_ERRNO});
     const struct expr *bits = expr_select(arena, failed, cause, expr_constant(arena, 0));
     struct field field = {"errno", FIELD_ERRNO, libc_layout_with_style(arena, &number, "errno"),
                           .place = value_from_bits(arena, type_builtin("int"), bits).place};
-    if (resolve(call, &field))
-        add_apart(arena, call->at_return, field);
+    if (!resolve(call, &field))
+        return false;
+    add_apart(arena, call->at_return, field);
+    return true;
 }
 
-void libc_fields_add_returned(const struct call_fields *call)
+const char *libc_fields_add_returned(const struct call_fields *call)
 {
     const struct scope *scope = call->scope;
     if (!scope->has_return)
-        return;
-    add_errno(call);
+        return NULL;
+    const char *unread = add_errno(call) ? NULL : "errno";
     const struct libc_function *function = noted_function(scope);
     for (size_t i = 0; function && call->options.follows_pointers && i < scope->argument_count; i++)
-        if (libc_parameter_note(function, i)->direction != LIBC_IN)
-            add_output(call, libc_parameter_note(function, i), &scope->arguments[i]);
+        if (libc_parameter_note(function, i)->direction != LIBC_IN &&
+            !add_output(call, libc_parameter_note(function, i), &scope->arguments[i]) && !unread)
+            unread = scope->arguments[i].name;
+    return unread;
 }
 
 const char *libc_fields_add_inout(const struct call_fields *call)

@@ -16,8 +16,13 @@ struct call_fields {
 
 // Improves the fields of the parameters and the result, which are all that there are so far.
 void libc_fields_refine(const struct call_fields *call);
-// Adds the outputs and errno, as far as other fields have left them names and saved values.
-void libc_fields_add_returned(const struct call_fields *call);
+// Renames one of `fields` whose name a --field wants. False if a debug file or the user has
+// declared it under that name.
+bool libc_fields_give_way(const struct scope *scope, const struct fields *fields,
+                          struct field *field);
+// Adds errno, and the outputs whose names no other field has. Returns the name of the first for
+// which no saved value is left, or NULL.
+const char *libc_fields_add_returned(const struct call_fields *call);
 
 // For --args inout: adds each pointer to something that the function may have changed. Returns the
 // name of the first for which no saved value is left, or NULL.

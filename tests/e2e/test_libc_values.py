@@ -53,12 +53,15 @@ FUNCTIONS = {line.split("(")[0] for line in LINES if line[0].isalpha()} | {"exec
 CHOICE = [word for name in sorted(FUNCTIONS) for word in ("-f", name)]
 
 
+# Runs a command as on a system with no debug packages and no compiler.
+BARE = ("unshare", "--map-root-user", "--mount", "sh", "-c",
+        'if [ -d /usr/lib/debug ]; then mount -t tmpfs none /usr/lib/debug; fi && exec "$@"', "sh",
+        "env", "CC=/nonexistent")
+
+
 def record_bare(work: Workspace, *arguments: Word, **options: Any) -> Result:
-    """As on a system with no debug packages and no compiler."""
-    hide = 'if [ -d /usr/lib/debug ]; then mount -t tmpfs none /usr/lib/debug; fi && exec "$@"'
-    return work.run("unshare", "--map-root-user", "--mount", "sh", "-c", hide, "sh",
-                    work.graft_path, "record", "--force", "-o", "trace", *arguments,
-                    env={"CC": "/nonexistent"}, **options)
+    return work.run(*BARE, work.graft_path, "record", "--force", "-o", "trace", *arguments,
+                    **options)
 
 
 def build_calls(work: Workspace, *flags: str, cc: str | None = None) -> Word:
@@ -152,6 +155,66 @@ def test_formats_that_lie(work: Workspace) -> None:
     assert entries[0]["varargs"][0] == "<unreadable>" and entries[0]["varargs"][1].startswith("0x")
     assert [len(entry["varargs"]) for entry in entries] == [2, 32, 1, 1, 0, 0, 0]
     assert ["varargs" in entry.get("truncated", ()) for entry in entries] == [False] + [True] * 6
+
+
+EDGES = r"""
+fwrite("", 0, 1, ADDRESS) = 0
+reallocarray(ADDRESS, 1, 0) = NULL
+realloc(ADDRESS, 0) = NULL
+realloc(NULL, 18446744073709551615) = NULL ENOMEM
+fgetc(ADDRESS) = 'a'
+fgetc(ADDRESS) = -1
+fgetc(ADDRESS) = -1 EBADF
+strndup("abc", 3) = "abc"
+strnlen("ab", 100) = 2
+getnameinfo({AF_INET 127.0.0.1:80}, 16, "127.0.0.1", 64, "80", 32, 3) = 0
+read(0, "go\n", 8) = 3
+""".strip().splitlines()
+EDGE_CHOICE = [word for name in sorted({line.split("(")[0] for line in EDGES})
+               for word in ("-f", name)]
+
+
+def test_edges_in_a_running_process(work: Workspace) -> None:
+    program = work.compile("libc/edges.c", "-fno-builtin", "-U_FORTIFY_SOURCE", "-w")
+    app = work.start(*BARE, program)
+    app.wait_for_output("ready")
+    graft = work.start("nsenter", "--target", app.pid, "--user", "--mount", "--wd",
+                       "--preserve-credentials", work.graft_path, "record", "-o", "trace",
+                       "--max-string", 9, "--called-from", "edges", *EDGE_CHOICE,
+                       "-f", "memchr", "-p", app.pid)
+    graft.wait_for_output("tracing")
+    app.send("xgo\n")
+    app.wait()
+    assert "stops before" not in graft.wait().stderr
+    assert missing_lines(work, EDGES) == []
+    events = work.show()
+    entry, _ = calls_of(events, "memchr")[0]
+    assert (entry["args"]["s"], entry["truncated"]) == ("z" * 9, ["s"])
+    # The later rounds are those that generated code records.
+    assert [back.get("errno") for _, back in calls_of(events, "fgetc")] == [None, None, "EBADF"] * 3
+    assert [back.get("errno") for _, back in calls_of(events, "realloc")] == [None, "ENOMEM"] * 3
+
+
+def test_registers_mean_what_they_do_without_types(work: Workspace) -> None:
+    record_bare(work, "--called-from", "calls",
+                "-f", "open", "--filter", '$retval == 0xffffffff && $retval < 0 && $arg0 == "/no*"',
+                "--field", "address=$arg0", "--field", "beyond=$arg5 & 0", "--field", "file=7",
+                "-f", "stat", "--filter", "$retval == 0 && $arg1->st_size + $retval == 11",
+                "--return-field", "size=*(long *)($arg1 + 48)",
+                "-f", "mmap", "--field", "start=$retval", "--", build_calls(work))
+    events = work.show()
+    (entry, _), = calls_of(events, "open")
+    assert isinstance(entry["args"].pop("address"), int)
+    assert entry["args"] == {"file_": "/nonexistent", "oflag": 0o2000000, "beyond": 0, "file": 7}
+    assert [back["args"]["size"] for _, back in calls_of(events, "stat")] == [11]
+    _, back = calls_of(events, "mmap")[0]
+    assert back["args"]["start"] == int(back["return"], 16)
+
+
+def test_an_output_without_a_saved_value_is_named(work: Workspace) -> None:
+    said = record_bare(work, "-f", "pread", "--return-field", "a=fd", "--return-field", "b=nbytes",
+                       "--return-field", "c=offset", "--", build_calls(work)).stderr
+    assert "stops before 'buf' of pread" in said
 
 
 def test_openssl(work: Workspace) -> None:

@@ -125,13 +125,31 @@ static void chrome_note(struct observer *observer, struct thread *thread, const 
     end_event(observer, thread, event, NULL);
 }
 
-static void chrome_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
-                        uint64_t count)
+static void add_gap(struct observer *observer, struct thread *thread, const char *name,
+                    uint64_t time_ns, uint64_t count)
 {
-    struct strbuf *out = start_event(observer, thread, "i", "events lost", time_ns);
+    struct strbuf *out = start_event(observer, thread, "i", name, time_ns);
     strbuf_add(out, ",\"s\":\"t\",\"args\":{\"count\":");
     text_add_unsigned(out, count);
     strbuf_add_char(out, '}');
+    end_event(observer, thread, NULL, NULL);
+}
+
+static void chrome_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                        uint64_t count)
+{
+    add_gap(observer, thread, "events lost", time_ns, count);
+}
+
+static void chrome_overwrite(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                             uint64_t count)
+{
+    add_gap(observer, thread, "events overwritten", time_ns, count);
+}
+
+static void chrome_snapshot(struct observer *observer, struct thread *thread, uint64_t time_ns)
+{
+    strbuf_add(start_event(observer, thread, "i", "snapshot triggered", time_ns), ",\"s\":\"t\"");
     end_event(observer, thread, NULL, NULL);
 }
 
@@ -154,6 +172,8 @@ struct observer *export_chrome_new(struct output *output)
         .close = chrome_close,
         .note = chrome_note,
         .lose = chrome_lose,
+        .overwrite = chrome_overwrite,
+        .snapshot = chrome_snapshot,
         .finish = chrome_finish,
         .free = chrome_free,
     };

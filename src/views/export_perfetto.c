@@ -290,15 +290,34 @@ static void perfetto_note(struct observer *observer, struct thread *thread,
     }
 }
 
-static void perfetto_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
-                          uint64_t count)
+static void add_gap(struct observer *observer, struct thread *thread, const char *name,
+                    uint64_t time_ns, uint64_t count)
 {
     struct perfetto_view *view = (struct perfetto_view *)observer;
-    begin_slice(view, track_for(view, thread, TRACK_OF_CALLS), SLICE_INSTANT, "events lost",
-                time_ns);
+    begin_slice(view, track_for(view, thread, TRACK_OF_CALLS), SLICE_INSTANT, name, time_ns);
     size_t annotation = begin_annotation(view, "count");
     protobuf_add_number(&view->printer.output.text, ANNOTATION_UNSIGNED, count);
     protobuf_end(&view->printer.output.text, annotation);
+    end_slice(view);
+}
+
+static void perfetto_lose(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                          uint64_t count)
+{
+    add_gap(observer, thread, "events lost", time_ns, count);
+}
+
+static void perfetto_overwrite(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                               uint64_t count)
+{
+    add_gap(observer, thread, "events overwritten", time_ns, count);
+}
+
+static void perfetto_snapshot(struct observer *observer, struct thread *thread, uint64_t time_ns)
+{
+    struct perfetto_view *view = (struct perfetto_view *)observer;
+    begin_slice(view, track_for(view, thread, TRACK_OF_CALLS), SLICE_INSTANT, "snapshot triggered",
+                time_ns);
     end_slice(view);
 }
 
@@ -321,6 +340,8 @@ struct observer *export_perfetto_new(struct output *output)
         .close = perfetto_close,
         .note = perfetto_note,
         .lose = perfetto_lose,
+        .overwrite = perfetto_overwrite,
+        .snapshot = perfetto_snapshot,
         .finish = printer_finish,
         .free = perfetto_free,
     };

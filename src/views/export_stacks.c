@@ -7,7 +7,7 @@
 struct stacks_view {
     struct printer printer;
     struct tree tree;
-    uint64_t lost;
+    struct missing_events missing;
     void (*write)(struct stacks_view *view);
 };
 
@@ -43,7 +43,7 @@ static void write_flame_graph(struct stacks_view *view)
     scoped_strbuf title = {0};
     vec_each (word, &view->printer.observer.registry->command)
         strbuf_format(&title, "%s%s", title.length ? " " : "", *word);
-    flame_graph_write(&view->tree, title.length ? title.bytes : "graft", view->lost,
+    flame_graph_write(&view->tree, title.length ? title.bytes : "graft", view->missing,
                       &view->printer.output);
 }
 
@@ -65,7 +65,15 @@ static void stacks_lose(struct observer *observer, struct thread *thread, uint64
 {
     (void)thread;
     (void)time_ns;
-    ((struct stacks_view *)observer)->lost += count;
+    ((struct stacks_view *)observer)->missing.lost += count;
+}
+
+static void stacks_overwrite(struct observer *observer, struct thread *thread, uint64_t time_ns,
+                             uint64_t count)
+{
+    (void)thread;
+    (void)time_ns;
+    ((struct stacks_view *)observer)->missing.overwritten += count;
 }
 
 static struct error *stacks_finish(struct observer *observer)
@@ -93,6 +101,7 @@ static struct observer *stacks_new(struct output *output, void (*write)(struct s
         .open = stacks_open,
         .close = stacks_close,
         .lose = stacks_lose,
+        .overwrite = stacks_overwrite,
         .finish = stacks_finish,
         .free = stacks_free,
     };

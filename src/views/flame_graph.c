@@ -102,14 +102,17 @@ static void add_frames(struct output *output, const struct tree *tree, unsigned 
 }
 
 static void add_heading(struct strbuf *out, const struct tree *tree, const char *title,
-                        uint64_t lost)
+                        struct missing_events missing)
 {
     strbuf_format(out, "<text id=\"heading\" x=\"%d\" y=\"26\">", MARGIN);
-    add_fitted(out, title, MAX_TITLE_BYTES - (lost ? 30 : 10));
+    add_fitted(out, title,
+               MAX_TITLE_BYTES - 10U - (missing.lost ? 20U : 0) - (missing.overwritten ? 28U : 0));
     strbuf_format(out, "</text>\n<text id=\"totals\" x=\"%d\" y=\"26\">%s in traced calls",
                   WIDTH - MARGIN, text_duration(tree->items->total_ns).bytes);
-    if (lost)
-        strbuf_format(out, ", %s events lost", text_count(lost).bytes);
+    if (missing.lost)
+        strbuf_format(out, ", %s events lost", text_count(missing.lost).bytes);
+    if (missing.overwritten)
+        strbuf_format(out, ", %s events overwritten", text_count(missing.overwritten).bytes);
     strbuf_add(out, "</text>\n");
 }
 
@@ -129,7 +132,7 @@ static void add_controls(struct strbuf *out, unsigned top)
                   top + 10, BOX_WIDTH);
 }
 
-void flame_graph_write(const struct tree *tree, const char *title, uint64_t lost,
+void flame_graph_write(const struct tree *tree, const char *title, struct missing_events missing,
                        struct output *output)
 {
     struct strbuf *out = &output->text;
@@ -141,7 +144,7 @@ void flame_graph_write(const struct tree *tree, const char *title, uint64_t lost
                   "data-inset=\"%d\">\n<style>\n%s</style>\n"
                   "<rect width=\"100%%\" height=\"100%%\" fill=\"#fffdf9\"/>\n",
                   WIDTH, height, WIDTH, height, MARGIN, CHARACTER, TEXT_INSET, style);
-    add_heading(out, tree, title, lost);
+    add_heading(out, tree, title, missing);
     add_frames(output, tree, bottom);
     add_controls(out, bottom);
     strbuf_format(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", FLAME_GRAPH_SCRIPT);

@@ -5,6 +5,10 @@
 #include "views/output.h"
 #include "views/tree.h"
 
-// `tree` is linked. `lost` events are mentioned beside the title.
-void flame_graph_write(const struct tree *tree, const char *title, uint64_t lost,
+struct missing_events {
+    uint64_t lost, overwritten; // no event is in both
+};
+
+// `tree` is linked. `missing` events are mentioned beside the title.
+void flame_graph_write(const struct tree *tree, const char *title, struct missing_events missing,
                        struct output *output);

@@ -60,6 +60,11 @@ def test_a_slow_call_keeps_what_came_before_it(user_work: Workspace) -> None:
     text = user_work.graft("show", "trace").stdout
     assert text.count("events overwritten */") == 2 and "events lost" not in text
     assert re.search(r"request\(id=1.*\n.*/\* snapshot triggered \*/", text)
+    for form, marks in (("chrome", 1), ("perfetto", 1), ("flamegraph", 0)):
+        user_work.graft("export", "--format", form, "-o", form, "trace")
+        exported = (user_work / form).read_bytes()
+        assert b"events overwritten" in exported and b"events lost" not in exported
+        assert exported.count(b"snapshot triggered") == marks
 
 
 @pytest.mark.threads

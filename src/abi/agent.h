@@ -135,10 +135,13 @@ struct agent_settings {
 };
 _Static_assert(sizeof(struct agent_settings) == 176, "shared layout");
 
+enum { SPAN_USUAL_ENDS = 64 };
+
 struct span_history {
     // By kind, modulo 64: an end has had the frame address of the innermost start, or a higher.
     uint64_t matched_kinds, outliving_kinds;
     uint64_t keyed_count;
+    uint64_t usual_ends[SPAN_USUAL_ENDS]; // see agent/usual_ends.h
 };
 
 // What the tracer has seen of a process's objects (consumer/address_spaces.h). A fork copies it.
@@ -188,7 +191,7 @@ struct agent {
     struct range caller_spans[CALLER_SPANS];
     struct span_history spans;
 };
-_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 2560 + AGENT_MAX_OBJECTS * 56,
+_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 3072 + AGENT_MAX_OBJECTS * 56,
                "shared layout");
 
 // The argument of agent_start(), which maps all of the above.

@@ -95,7 +95,8 @@ struct return_record {
     // For ACTION_OPEN_SCOPE: the scopes that the call holds open, perhaps with SCOPE_SILENT. Other
     // entries leave these alone, so they count only while the first is the same as `on_return`.
     uint64_t scope_owner;
-    uint32_t scopes, unused;
+    uint32_t scopes;
+    uint32_t span_place; // see agent/usual_ends.h
 
     // For ACTION_TIME. The first is 0 if the entry was not timed; the return sets the second.
     uint64_t entry_ticks, duration_ns;

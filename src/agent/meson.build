@@ -57,6 +57,7 @@ agent_sources = files(
   'thread_identity.c',
   'thunk.c',
   'trigger.c',
+  'usual_ends.c',
   'unwinding.c',
   'varargs.c',
   'withdrawal.c',

@@ -3,6 +3,7 @@
 #include "agent/nested_spans.h"
 
 #include "agent/open_calls.h"
+#include "agent/usual_ends.h"
 
 // Frames further apart than this may be on two stacks.
 enum { SAME_STACK_BYTES = 1 << 20, MOST_UNWOUND_BYTES = 16 << 20 };
@@ -114,6 +115,8 @@ void nested_spans_start(const struct span_hit *at, uint64_t cfa)
     if (stack->depth >= SPAN_MOST_DEPTH)
         abandon_above(at, stack, 0);
 
+    uint32_t place =
+        span_of(at->site)->is_local ? 0 : usual_ends_place_start(at, cfa, top_of(at, stack));
     uint32_t level = stack->depth;
     struct return_record *record = open_spans_find_record(at->agent, key_at(at, stack, level));
     if (record)
@@ -124,6 +127,7 @@ void nested_spans_start(const struct span_hit *at, uint64_t cfa)
         return;
     }
     record->span_cfa = cfa;
+    record->span_place = place;
     store_release(&record->span_state,
                   open_spans_open(at, record, ++at->thread_buffer->span_count + 1ULL));
 }
@@ -221,6 +225,8 @@ void nested_spans_end(const struct span_hit *at, uint64_t cfa)
         abandon_above(at, stack, 0);
         return;
     }
+    if (top && !is_local(top) && usual_ends_is_suspect(at, cfa, top))
+        choice.is_doubtful |= stack->depth > 1;
     if (top)
         open_spans_close(at, top, claim(top), choice.is_doubtful);
     pop(stack, top);

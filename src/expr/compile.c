@@ -100,6 +100,10 @@ struct error *compile_field(const struct scope *scope, const struct expression *
 {
     struct arena *arena = scope->arena;
     const struct expr_source *source = &expression->source;
+    if (expression->is_at_return && scope->span)
+        return error_hint(
+            lexer_error(source, 0, "%s is a span, whose fields are read at its start", scope->name),
+            "use --field; for a value at its end, add a --probe or an --sdt there");
     if (expression->is_at_return && !scope->has_return)
         return error_hint(lexer_error(source, 0, "%s has no return that is traced", scope->name),
                           "--field reads a value where the probe is");

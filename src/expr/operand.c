@@ -159,6 +159,8 @@ static struct error *compile_failed(struct compilation *compilation, struct expr
     if (failed)
         return NULL;
     // It has no column, as the user may have typed --failed.
+    if (scope->span)
+        return error_usage("--failed: %s is a span, and has no result", scope->name);
     if (!scope->has_return)
         return error_usage("--failed: %s has no return that is traced", scope->name);
     return error_hint(error_usage("--failed: graft knows no way in which %s fails", scope->name),

@@ -131,6 +131,20 @@ APART void landings()
     }
 }
 
+// In the last round the inner span misses its end, and nothing leaps.
+APART void skips(void (*start)(int), int rounds)
+{
+    for (int round = 1; round <= rounds; round++) {
+        start(10 * round);
+        start(10 * round + 1);
+        if (work(round == rounds ? RETURNS : ENDS))
+            finish();
+        work(ENDS);
+        finish();
+        counter = counter + 1;
+    }
+}
+
 // As an interpreter does, in one frame.
 static void deep(int depth)
 {
@@ -251,6 +265,8 @@ int main(int argc, char **argv)
             deep(is("deep") ? 5000 : 16400);
         else if (is("landings"))
             landings();
+        else if (is("skips") || is("deeper_skips"))
+            skips(is("skips") ? begin : open_inside, 4);
         else if (is("wander"))
             wanderings();
         else if (is("overlap"))

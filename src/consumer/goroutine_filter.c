@@ -279,6 +279,12 @@ static void sink_front(struct fronts *fronts, size_t at)
     }
 }
 
+// Its start may be long before the rest of a snapshot, and its number keeps it from other ends.
+static bool is_span_that_may_trigger(const struct raw_class *class)
+{
+    return class->is_keyed_span && class->class->actions & ACTION_SNAPSHOT;
+}
+
 void goroutine_filter_judge(struct goroutine_filter *call_filter, struct packetizer *packetizer,
                             uint64_t until_ns)
 {
@@ -302,7 +308,7 @@ void goroutine_filter_judge(struct goroutine_filter *call_filter, struct packeti
         const struct timed_event *timed = &front->timed;
         if (!timed->goroutine)
             hold(call_filter, front->thread_buffer, timed->time_ns, front->raw, timed->size);
-        else if (timed->time_ns < whole_from_ns)
+        else if (timed->time_ns < whole_from_ns && !is_span_that_may_trigger(timed->class))
             add_cut(front->thread_buffer, (struct loss){1, 1});
         else
             judge(call_filter, front->thread_buffer, timed, front->raw, &packetizer->totals);

@@ -75,8 +75,9 @@ enum field_role {
     FIELD_GOROUTINE, // see event/goroutine.h
     FIELD_SPAN,      // see event/span.h
     FIELD_KEYED_SPAN,
-    FIELD_ERRNO,   // at a return: an int, which is 0 unless the call has failed
-    FIELD_VARARGS, // see abi/varargs.h
+    FIELD_ERRNO,    // at a return: an int, which is 0 unless the call has failed
+    FIELD_VARARGS,  // see abi/varargs.h
+    FIELD_DURATION, // at a return that may trigger: a u64 of nanoseconds, or DURATION_UNKNOWN
 };
 
 // How an argument is shown.

@@ -31,9 +31,11 @@ const char *const event_kind_words[] = {
 };
 
 const char *const field_role_words[] = {
-    [FIELD_ARGUMENT] = "argument",   [FIELD_RESULT] = "result",   [FIELD_CONTEXT] = "context",
-    [FIELD_GOROUTINE] = "goroutine", [FIELD_SPAN] = "span",       [FIELD_KEYED_SPAN] = "keyed_span",
-    [FIELD_ERRNO] = "errno",         [FIELD_VARARGS] = "varargs", NULL,
+    [FIELD_ARGUMENT] = "argument", [FIELD_RESULT] = "result",
+    [FIELD_CONTEXT] = "context",   [FIELD_GOROUTINE] = "goroutine",
+    [FIELD_SPAN] = "span",         [FIELD_KEYED_SPAN] = "keyed_span",
+    [FIELD_ERRNO] = "errno",       [FIELD_VARARGS] = "varargs",
+    [FIELD_DURATION] = "duration", NULL,
 };
 
 const char *const field_showing_words[] = {

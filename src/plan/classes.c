@@ -352,12 +352,18 @@ static void add_outputs(struct maker *maker)
         maker->classes->unread_output = unread;
 }
 
-// The field of the goroutine or the span is renamed if another field has its name.
-static void add_first(struct arena *arena, struct fields *fields, struct field field)
+// A field of graft's own is renamed if another field has its name.
+static void add_last(struct arena *arena, struct fields *fields, struct field field)
 {
     while (find_field(fields, field.name))
         field.name = arena_format(arena, "%s_", field.name);
     vec_push(fields, field);
+}
+
+static void add_first(struct arena *arena, struct fields *fields, struct field field)
+{
+    add_last(arena, fields, field);
+    field = *vec_last(fields);
     memmove(fields->items + 1, fields->items, (fields->count - 1) * sizeof field);
     fields->items[0] = field;
 }
@@ -391,6 +397,8 @@ const char *classes_make(const struct scope *scope, const struct rule_list *rule
     add_clauses(&maker, rules, CLAUSE_FIELD);
     add_clauses(&maker, rules, CLAUSE_CONTEXT);
     add_outputs(&maker);
+    if (maker.trigger)
+        add_last(scope->arena, &maker.at_return, triggers_duration_field());
     if (scope->span || scope->has_goroutine) {
         struct field first =
             scope->span ? span_field(scope->span == SCOPE_KEYED_SPAN) : goroutine_field();

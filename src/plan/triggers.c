@@ -34,6 +34,15 @@ const struct expr *triggers_is_kept(struct arena *arena)
     return context(arena, CONTEXT_IS_KEPT);
 }
 
+struct field triggers_duration_field(void)
+{
+    static const struct layout layout = {LAYOUT_INTEGER, .size = sizeof(uint64_t)};
+    static const struct expr duration = {.op = EXPR_CONTEXT, .value = CONTEXT_DURATION};
+    static const struct piece piece = {&duration, 0, sizeof(uint64_t)};
+    return (struct field){"duration_ns", FIELD_DURATION, &layout,
+                          .place = {.kind = PLACE_PIECES, .pieces = &piece, .piece_count = 1}};
+}
+
 static void describe(struct strbuf *text, const struct rule *rule)
 {
     const char *joint = text->length ? " or " : "";

@@ -32,3 +32,6 @@ const struct expr *triggers_add_duration(struct arena *arena, const struct rule 
 
 // What lets a triggering call pass a filter at its return.
 const struct expr *triggers_is_kept(struct arena *arena);
+
+// The return of a call that may trigger stores its duration, as the call may outlast the buffers.
+struct field triggers_duration_field(void);

@@ -1,5 +1,6 @@
 #include "reader/calls.h"
 
+#include "reader/cut_off.h"
 #include "reader/tail_log.h"
 
 enum { MAX_LINKS = 64 }; // tail calls that nest; any more in one frame are folded
@@ -95,17 +96,26 @@ static void find_inherited(struct pairing *pairing, const struct thread *thread,
     }
 }
 
-void calls_return_without_entry(struct pairing *pairing, struct thread *thread,
-                                const struct cursor *cursor)
+void calls_open_for_return(struct pairing *pairing, struct thread *thread,
+                           const struct cursor *cursor, uint64_t frame, uint64_t span)
 {
     const struct event *event = &cursor->event;
-    struct call *call = calls_push(thread, cursor->header.frame, event->class, 0, event->time_ns);
+    struct call *call = calls_push(thread, frame, event->class, 0, event->time_ns);
     call->origin = ORIGIN_UNKNOWN;
-    if (!pairing->lacks_start && !thread->process->has_lost && !thread->goroutine &&
+    call->span = span;
+    if (!pairing->lacks_start && !thread->process->has_lost && !thread->goroutine && !span &&
         !cursor->header.is_tail_call)
         find_inherited(pairing, thread, call);
     if (!call->number)
+        cut_off_restore(thread, call, event);
+    if (!call->number)
         call->number = ++pairing->call_count;
     calls_tell_open(pairing, thread, call, NULL);
+}
+
+void calls_return_without_entry(struct pairing *pairing, struct thread *thread,
+                                const struct cursor *cursor)
+{
+    calls_open_for_return(pairing, thread, cursor, cursor->header.frame, 0);
     return_from_top(pairing, thread, cursor);
 }

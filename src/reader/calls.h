@@ -22,7 +22,7 @@ calls_push(struct thread *thread, uint64_t frame, const struct known_class *clas
     call->links = 0;
     call->span = 0;
     call->origin = ORIGIN_ENTERED;
-    call->is_unwound = call->was_folded = call->is_abandoned = false;
+    call->is_unwound = call->was_folded = call->was_cut_off = call->is_abandoned = false;
     return call;
 }
 
@@ -75,6 +75,11 @@ static inline bool calls_top_is_of(const struct thread *thread, const struct tra
 // Ends the top call and the tail calls that share its frame.
 void calls_return_from_frame(struct pairing *pairing, struct thread *thread,
                              const struct cursor *cursor);
+
+// Opens the call that a return belongs to, whose entry is not on the stack. `span` is its number if
+// it is a span that nests.
+void calls_open_for_return(struct pairing *pairing, struct thread *thread,
+                           const struct cursor *cursor, uint64_t frame, uint64_t span);
 
 // For a call that was entered before a fork, before tracing began, or among lost events.
 void calls_return_without_entry(struct pairing *pairing, struct thread *thread,

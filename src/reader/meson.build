@@ -3,6 +3,7 @@ sources += files(
   'call_set.c',
   'calls.c',
   'catalog.c',
+  'cut_off.c',
   'foreign.c',
   'goroutines.c',
   'live.c',

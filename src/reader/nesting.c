@@ -1,5 +1,7 @@
 #include "reader/nesting.h"
 
+#include "reader/cut_off.h"
+
 static const struct call_set *foreseen(struct pairing *pairing)
 {
     if (!pairing->foreseen && pairing->foresee)
@@ -158,6 +160,8 @@ void nesting_end_all(struct pairing *pairing, struct thread *thread, enum ending
     while (thread->interrupted.count)
         stack_reopen(thread, pairing->observer,
                      &thread->interrupted.items[--thread->interrupted.count], thread->last_ns, 0);
+    while (thread->count && kind == ENDING_LOST)
+        cut_off_close(thread, pairing->observer, time_ns);
     while (thread->count)
         stack_end(thread, pairing->observer,
                   &(struct ending){kind, time_ns, thread->last_ns, .event = NULL});

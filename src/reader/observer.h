@@ -21,7 +21,7 @@ enum ending_kind {
     ENDING_SUSPENDED,  // its thread moved to another stack; it may open again
     ENDING_FOLDED,     // one of a long run of tail calls; it opens again for its return alone
     ENDING_UNFINISHED, // open when the trace or its program ended
-    ENDING_LOST,       // its return may be among lost events
+    ENDING_LOST,       // its return may be among lost events; else see reader/cut_off.h
     ENDING_UNRECORDED, // a function whose returns are not recorded
     ENDING_CLIPPED,    // open at the end of the selected time
 };
@@ -49,6 +49,7 @@ static inline bool ending_is_timed(const struct ending *ending)
 
 enum call_origin {
     ORIGIN_ENTERED,
+    ORIGIN_TIMED,     // only its return was seen, which tells its duration
     ORIGIN_INHERITED, // entered by the parent process, before a fork
     ORIGIN_GUESSED,   // the same, but the parent made several calls that it could be
     ORIGIN_UNKNOWN,   // only its return was seen; `entry_ns` means nothing
@@ -79,6 +80,7 @@ struct call {
     bool is_unwound;
     bool is_unwinding_seen; // an event announced that it was left; set as it is parked
     bool was_folded;
+    bool was_cut_off;  // it has closed as lost once, and opens again for its return alone
     bool is_abandoned; // a span that an exception or a longjmp is leaving
 };
 

@@ -3,6 +3,7 @@
 #include "event/goroutine.h"
 #include "event/span.h"
 #include "reader/calls.h"
+#include "reader/cut_off.h"
 #include "reader/goroutines.h"
 #include "reader/nesting.h"
 #include "reader/spans.h"
@@ -167,6 +168,7 @@ void pairing_exec(struct pairing *pairing, struct thread *thread, uint64_t time_
         nesting_end_all(pairing, *sibling, ENDING_UNFINISHED, time_ns);
     goroutines_end(pairing, thread->process, ENDING_UNFINISHED, time_ns);
     stack_forget_parked(thread->process);
+    cut_off_forget(thread->process);
 }
 
 void pairing_finish(struct pairing *pairing, uint64_t time_ns)

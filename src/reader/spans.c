@@ -74,14 +74,11 @@ static void end(struct pairing *pairing, struct thread *thread, const struct cur
     const struct event *event = &cursor->event;
     size_t height = find_span(thread, number);
     thread->last_ns = event->time_ns;
-    if (height) {
+    if (height)
         interrupt_above(pairing, thread, height, event->time_ns);
-    } else { // its start is among lost events
-        struct call *call = calls_push(thread, frame_on_top(thread, cursor->header.frame),
-                                       event->class, ++pairing->call_count, event->time_ns);
-        call->origin = ORIGIN_UNKNOWN;
-        calls_tell_open(pairing, thread, call, NULL);
-    }
+    else // its start is among lost events, or before them
+        calls_open_for_return(pairing, thread, cursor, frame_on_top(thread, cursor->header.frame),
+                              number);
     stack_end(thread, pairing->observer,
               &(struct ending){ENDING_RETURNED, event->time_ns, event->time_ns, .event = event,
                                .is_doubtful = cursor->header.is_tail_call});

@@ -20,6 +20,7 @@ struct process {
     vec(struct thread *) threads; // as they appeared
     struct map threads_by_id;     // the latest that had each
     struct map parked;
+    struct map cut_off;    // see reader/cut_off.h
     struct map goroutines; // an id -> its thread, for those that have open calls
     uint64_t first_ns;
     bool has_lost; // a return without an entry needs no other explanation

@@ -1,5 +1,6 @@
 #include "reader/threads.h"
 
+#include "reader/cut_off.h"
 #include "reader/goroutines.h"
 #include "reader/nesting.h"
 
@@ -130,6 +131,7 @@ static bool is_needed(const struct process *process, uint64_t fed_ns)
 static void process_free(struct process *process)
 {
     stack_forget_parked(process);
+    cut_off_forget(process);
     vec_fini(&process->threads);
     map_fini(&process->threads_by_id);
     map_fini(&process->goroutines);

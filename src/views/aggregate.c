@@ -70,10 +70,12 @@ static void add_measures(const struct grouping *grouping, const struct class_pla
     measures->unmeasured += is_missing;
 }
 
-// Adds the call's measures to its function's row and its group's. Returns the second, or NULL.
+// Adds the measures that are in `measured`, a part of the call's events, to its function's row and
+// its group's. Returns the second, or NULL.
 static struct profile_row *add_to_group(struct aggregate *aggregate,
                                         const struct registry *registry,
-                                        const struct call_events *events, struct profile_row *row)
+                                        const struct call_events *events,
+                                        const struct call_events *measured, struct profile_row *row)
 {
     struct groups *groups = &aggregate->groups;
     if (!grouping_is_given(groups->grouping))
@@ -82,11 +84,11 @@ static struct profile_row *add_to_group(struct aggregate *aggregate,
     row->measures.has_sum |= places->has_sum;
     if (!groups_have_keys(groups, places, events))
         return NULL;
-    add_measures(groups->grouping, places, events, &row->measures);
+    add_measures(groups->grouping, places, measured, &row->measures);
     if (!groups->grouping->keys.count)
         return NULL;
     struct profile_row *group = groups_find_row(groups, registry, places, events);
-    add_measures(groups->grouping, places, events, &group->measures);
+    add_measures(groups->grouping, places, measured, &group->measures);
     group->measures.has_sum |= places->has_sum;
     return group;
 }
@@ -109,13 +111,18 @@ void aggregate_close(struct aggregate *aggregate, const struct registry *registr
     struct event entry;
     struct call_events events = {call->class, call_entry(call, &entry) ? &entry : NULL,
                                  ending->event, thread->ids};
-    struct profile_row *group = add_to_group(aggregate, registry, &events, profile_row_of(call));
+    // A call that closes twice has been counted, unless it needed its return for that.
+    struct call_events measured = events, before = events;
+    before.back = NULL;
+    bool is_counted =
+        (call->was_folded || call->was_cut_off) &&
+        groups_have_keys(&aggregate->groups, find_places(aggregate, &events), &before);
+    measured.entry = is_counted ? NULL : events.entry;
+    struct profile_row *group =
+        add_to_group(aggregate, registry, &events, &measured, profile_row_of(call));
     if (!group)
         return;
-    // A folded call closes twice, and has been counted unless it needed its return for that.
-    const struct class_places *places = find_places(aggregate, &events);
-    events.back = NULL;
-    group->calls += !call->was_folded || !groups_have_keys(&aggregate->groups, places, &events);
+    group->calls += !is_counted;
     group->left_by_jump += ending_is_jump(ending);
     group->guessed += ending->is_doubtful;
     group->unwound += ending->kind == ENDING_UNWOUND;
@@ -126,9 +133,9 @@ void aggregate_close(struct aggregate *aggregate, const struct registry *registr
 void aggregate_note(struct aggregate *aggregate, const struct registry *registry,
                     const struct thread *thread, const struct event *event)
 {
-    struct profile_row *group = add_to_group(
-        aggregate, registry, &(struct call_events){event->class, event, NULL, thread->ids},
-        profile_note(&aggregate->profile, thread, event));
+    struct call_events events = {event->class, event, NULL, thread->ids};
+    struct profile_row *group = add_to_group(aggregate, registry, &events, &events,
+                                             profile_note(&aggregate->profile, thread, event));
     if (!group)
         return;
     group->calls++;

@@ -116,7 +116,7 @@ void profile_close(const struct call *call, const struct ending *ending)
     row->returns++;
     row->left_by_jump += ending_is_jump(ending);
     row->guessed += ending->is_doubtful;
-    if (call->origin == ORIGIN_ENTERED)
+    if (call->origin <= ORIGIN_TIMED)
         histogram_add(&row->durations, call_duration_ns(call, ending));
     // Folded tail calls were not on the stack for their time, but the longest covers the others.
     if (call->was_folded && row->total_ns < row->durations.max_ns) {

@@ -117,7 +117,7 @@ static void add_values(struct observer *observer, const struct thread *thread,
     if (is_duration_guessed)
         add_to_list(guessed, "", &count, "duration_ns");
     for (struct field_walk walk = {.event = event}; field_walk_next(&walk);) {
-        if (walk.is_guessed || is_doubtful)
+        if ((walk.is_guessed || is_doubtful) && walk.field->role != FIELD_DURATION)
             add_to_list(guessed, "", &count, values_key(walk.field));
         if (walk.field->role == FIELD_RESULT || walk.field->role == FIELD_VARARGS) {
             strbuf_add(out,

@@ -296,7 +296,9 @@ static const char *remark_on(struct arena *arena, const struct thread_line *thre
     if (ending->is_doubtful)
         return "entry not seen, pairing guessed";
     if (call->origin != ORIGIN_ENTERED)
-        return call->origin == ORIGIN_UNKNOWN ? "entry not seen" : "entered before the fork";
+        return call->origin == ORIGIN_UNKNOWN || call->origin == ORIGIN_TIMED
+                   ? "entry not seen"
+                   : "entered before the fork";
     return thread_line->is_holding && thread_line->is_resumed ? "continued" : NULL;
 }
 

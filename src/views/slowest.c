@@ -25,7 +25,7 @@ void slowest_close(struct slowest *slowest, const struct registry *registry,
                    const struct ending *ending)
 {
     uint64_t duration_ns = call_duration_ns(call, ending);
-    if (!ending->event || ending->is_doubtful || call->origin != ORIGIN_ENTERED ||
+    if (!ending->event || ending->is_doubtful || call->origin > ORIGIN_TIMED ||
         duration_ns < slowest->least_ns)
         return;
     struct value_writer source = {.registry = registry, .pid = thread->ids.pid}, json = source;

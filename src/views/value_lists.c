@@ -6,6 +6,8 @@
 bool values_is_omitted(const struct field_walk *walk)
 {
     const struct field *field = walk->field;
+    if (field->role == FIELD_DURATION)
+        return true;
     if (field->role == FIELD_ERRNO)
         return !stored_is_present(&walk->value) || field->layout->kind != LAYOUT_INTEGER ||
                !stored_integer(&walk->value);

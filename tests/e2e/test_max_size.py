@@ -46,6 +46,26 @@ def test_the_newest_events_stay_as_threads_and_processes_come_and_go(user_work: 
     assert not (user_work / "trace/stream_0_0").exists()
 
 
+def test_names_and_spans_outlast_the_events_that_brought_them(work: Workspace) -> None:
+    work.record("--probe", "begin", "--until", "finish", "-f", "use", "--context", "caller",
+                "--context", "backtrace", "--max-size", "1M", "--on-full", "wait", "--",
+                work.compile("names/rounds.c"))
+    assert work.report()["events_overwritten"] > 100000
+    events = work.show()
+    *uses, last = [event for event in events if event["event"] == "entry"
+                   and event["function"] == "use"]
+    assert len({use["pid"] for use in uses}) > 10
+    assert all(use["text"] == {"lock": "&table_lock", "done": "on_done"} for use in uses)
+    assert all("one_round" in str(use["context"][name])
+               for use in uses for name in ("caller", "backtrace"))
+    assert last["text"]["lock"] == "&rare_lock"
+    *ends, outermost = [event for event in events if event["event"] == "return"
+                        and event["function"] == "begin"]
+    assert outermost["duration_ns"] is None
+    assert sum(not end["duration_ns"] for end in ends) <= 2 < len(ends)  # the cut may be inside one
+    work.check_babeltrace_reads()
+
+
 @pytest.mark.threads
 def test_it_is_readable_at_every_moment(user_work: Workspace) -> None:
     app = Requests(user_work)

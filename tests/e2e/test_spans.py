@@ -102,6 +102,14 @@ def test_an_end_that_could_be_either_spans_is_marked(work: Workspace, nested: Pa
     assert [span["id"] for span in spans_of(events) if span["guessed"]] == [1, 4]
 
 
+@pytest.mark.parametrize("scene", ["skips", "deeper_skips"])
+def test_an_unusual_end_is_marked(work: Workspace, nested: Path, scene: str) -> None:
+    work.record(*HELPERS, "--", nested, scene)
+    spans = spans_of(work.show())
+    assert [span["id"] for span in spans if span.get("guessed")] == [41]
+    assert [span["id"] for span in spans if not span["end"]] == [40]
+
+
 def test_spans_mix_with_calls_that_they_overlap(work: Workspace, nested: Path) -> None:
     functions = ("-f", "open_inside", "-f", "close_inside", "-f", "work", "-f", "attempt")
     work.record(*HELPERS, *functions, "--", nested, "overlap", "failures")
@@ -228,6 +236,12 @@ def test_a_slow_span_triggers_a_snapshot(work: Workspace, nested: Path) -> None:
     assert outline(work.show()[:-1]) == "20( ! 32( 31( 30( ! ! ! 42( 41( 40( ! ! ! 51( )"
     assert triggers(*JOBS, "--key", "$arg0", "--snapshot-on", "pool:submit", "--filter", "id == 7",
                     "--", work.compile("spans/pool.c")) == [7]
+    for key in ((), ("--key", "$ctx.vtid")):  # its start and its end are far apart
+        work.record("--force", "-f", "step", "--probe", "request", "--until", "libc:dprintf", *key,
+                    "--snapshot-on", "request", "--subbuf-size", "4k", "--num-subbuf", "4", "--",
+                    work.compile("sessions/requests.c"), input="r 7 20 50000 0")
+        [span] = spans_of(work.show("-f", "request"))
+        assert span["id"] == 7 and span["duration_ns"] > SLEEP_NS
 
 
 def test_gos_spans_follow_their_goroutines(work: Workspace) -> None:
@@ -277,6 +291,8 @@ def test_mistakes_are_explained(work: Workspace, nested: Path) -> None:
         (("record", "--probe", "begin", "--key", "id"), "has no --until"),
         (("record", *HELPERS, "--key", "id"), "a second --key"),
         (("record", *HELPERS, "--key", "1.5"), "an integer is needed"),
+        (("record", *HELPERS, "--return-field", "n=id"), "read at its start"),
+        (("record", *HELPERS, "--failed"), "is a span, and has no result"),
         (("record", "--snapshot-on", *HELPERS[1:]), "give the span first"),
         (("record", "--lttng", *HELPERS), "without --lttng"),
     ]:

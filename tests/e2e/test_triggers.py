@@ -133,6 +133,19 @@ def test_a_call_that_outlasts_the_recorder_keeps_its_entry(work: Workspace) -> N
     [snapshot] = snapshots(work.show())
     assert values(snapshot, "request", "id") == [7] and values(snapshot, "step", "n")[-1] == 58999
     assert (snapshot[-1]["function"], snapshot[-1]["return"]) == ("request", -1)
+    [entry] = [event for event in snapshot[:-1] if event.get("function") == "request"]
+    took = snapshot[-1]["time_ns"] - entry["time_ns"]
+    assert (snapshot[-1]["call"], snapshot[-1]["duration_ns"]) == (entry["call"], took)
+    report = work.report("-f", "request", "--by", "id", "--sum", "id")
+    for row in report["functions"] + report["groups"]:
+        assert (row["calls"], row["sum"], row["max_ns"], row["total_ns"]) == (1, 7, took, took)
+    assert "request(id=7," in work.graft("report", "--slowest", "1", "trace").stdout
+
+    # A limit on the size can take the entry away.
+    record(work, "-f", "step", *FAILS, "--max-size", "1M", "--subbuf-size", "1M",
+           commands=["r 7 20 200000 -1"])
+    [last] = [event for event in work.show() if event.get("function") == "request"]
+    assert last["event"] == "return" and last["duration_ns"] > 2e7
 
 
 def test_the_rate_is_limited_and_no_trigger_is_explained(work: Workspace) -> None:

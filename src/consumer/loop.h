@@ -2,10 +2,10 @@
 // side is consumer/consumer.h.
 #pragma once
 
-#include "consumer/consumer.h"
 #include "consumer/kernel_events.h"
 #include "consumer/snapshots.h"
 #include "consumer/sweep.h"
+#include "consumer/totals.h"
 
 #include <pthread.h>
 

@@ -2,6 +2,7 @@
 // All of this runs on the session's thread.
 #include "base/clock.h"
 #include "base/lock.h"
+#include "consumer/consumer.h"
 #include "consumer/loop.h"
 
 static void read_processor_time(struct consumer *consumer)

@@ -129,7 +129,7 @@ void histogram_bars_fit(struct histogram_bars *bars, size_t most)
 
 static struct short_text describe_bound(const struct histogram_bars *bars, __int128 bound)
 {
-    return bars->are_durations ? text_duration((uint64_t)bound) : text_sum(bound);
+    return bars->are_durations ? text_duration_in_column((uint64_t)bound) : text_sum(bound);
 }
 
 void histogram_bars_print(const struct histogram_bars *bars, struct output *output)

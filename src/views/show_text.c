@@ -63,7 +63,7 @@ static struct strbuf *start_line(struct text_view *view, const struct thread_lin
     }
     struct short_text duration = {""};
     if (duration_ns != NO_DURATION)
-        duration = text_duration(duration_ns);
+        duration = text_duration_in_column(duration_ns);
     add_spaces(out, elapsed_ns(strlen(duration.bytes), DURATION_WIDTH));
     if (duration_ns != NO_DURATION && duration_ns >= SLOW_NS)
         add_colored(view, out, duration_ns >= VERY_SLOW_NS ? COLOR_ALERT : COLOR_SLOW,

@@ -53,7 +53,7 @@ void table_id(struct table *table, struct column column, int32_t id)
 void table_duration(struct table *table, struct column column, uint64_t duration_ns, bool is_known)
 {
     add_number(table, column, is_known ? duration_ns : 0,
-               is_known ? text_duration(duration_ns).bytes : "-", TABLE_DURATION_WIDTH);
+               is_known ? text_duration_in_column(duration_ns).bytes : "-", TABLE_DURATION_WIDTH);
 }
 
 void table_sum(struct table *table, struct column column, const char *for_people,

@@ -139,7 +139,7 @@ void text_add_float(struct strbuf *out, long double number, size_t size)
 
 struct short_text text_duration(uint64_t duration_ns)
 {
-    static const char *const units[] = {"us", "ms", "s "};
+    static const char *const units[] = {"us", "ms", "s"};
     struct short_text text;
     if (duration_ns < 1000) {
         snprintf(text.bytes, sizeof text.bytes, "%u ns", (unsigned)duration_ns);
@@ -152,6 +152,15 @@ struct short_text text_duration(uint64_t duration_ns)
     uint64_t tenths = duration_ns / tenth_ns + (duration_ns % tenth_ns >= tenth_ns / 2);
     snprintf(text.bytes, sizeof text.bytes, "%" PRIu64 ".%u %.2s", tenths / 10,
              (unsigned)(tenths % 10), units[unit]);
+    return text;
+}
+
+struct short_text text_duration_in_column(uint64_t duration_ns)
+{
+    struct short_text text = text_duration(duration_ns);
+    size_t length = strlen(text.bytes);
+    if (text.bytes[length - 2] == ' ')
+        memcpy(text.bytes + length, " ", sizeof " ");
     return text;
 }
 

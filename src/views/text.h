@@ -34,6 +34,8 @@ struct short_text {
 };
 
 struct short_text text_duration(uint64_t duration_ns);
+// Every unit takes two characters, so that the numbers line up.
+struct short_text text_duration_in_column(uint64_t duration_ns);
 struct short_text text_count(uint64_t count);
 // As a count, with its sign; beyond 64 bits, rounded.
 struct short_text text_sum(__int128 sum);

@@ -48,7 +48,8 @@ static void short_forms(void **state)
     assert_string_equal(text_duration(999).bytes, "999 ns");
     assert_string_equal(text_duration(999949).bytes, "999.9 us");
     assert_string_equal(text_duration(999950).bytes, "1.0 ms");
-    assert_string_equal(text_duration(UINT64_MAX).bytes, "18446744073.7 s ");
+    assert_string_equal(text_duration(UINT64_MAX).bytes, "18446744073.7 s");
+    assert_string_equal(text_duration_in_column(UINT64_MAX).bytes, "18446744073.7 s ");
     assert_string_equal(text_count(0).bytes, "0");
     assert_string_equal(text_count(UINT64_MAX).bytes, "18,446,744,073,709,551,615");
 }

@@ -3,6 +3,8 @@ sources += files(
   'call_set.c',
   'calls.c',
   'catalog.c',
+  'catalog_classes.c',
+  'catalog_parser.c',
   'cut_off.c',
   'foreign.c',
   'goroutines.c',

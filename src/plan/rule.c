@@ -291,14 +291,21 @@ static struct error *add_span_end(struct rules *rules, struct rule *start)
     return NULL;
 }
 
+// A span is shown without the object that its start was given with, so a name may leave that out.
+static bool names_start(const struct selector *start, const char *name)
+{
+    const char *colon = strchr(start->text, ':');
+    return strcmp(start->text, name) == 0 || rule_is_for_event(start, name) ||
+           (colon && colon[1] != ':' && strcmp(colon + 1, name) == 0);
+}
+
 // Says whether the trigger names a span. Its condition may then use that span's fields.
 static bool bind_to_span(const struct rules *rules, struct rule *trigger)
 {
     const char *name = trigger->selector->text;
     vec_each (item, &rules->all) {
         const struct rule *start = *item;
-        if (!start->span_identity || start->is_span_end ||
-            (strcmp(start->selector->text, name) != 0 && !rule_is_for_event(start->selector, name)))
+        if (!start->span_identity || start->is_span_end || !names_start(start->selector, name))
             continue;
         trigger->triggering_span = start;
         trigger->args = ARGS_NONE;

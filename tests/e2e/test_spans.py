@@ -236,12 +236,14 @@ def test_a_slow_span_triggers_a_snapshot(work: Workspace, nested: Path) -> None:
     assert outline(work.show()[:-1]) == "20( ! 32( 31( 30( ! ! ! 42( 41( 40( ! ! ! 51( )"
     assert triggers(*JOBS, "--key", "$arg0", "--snapshot-on", "pool:submit", "--filter", "id == 7",
                     "--", work.compile("spans/pool.c")) == [7]
+    requests = work.compile("sessions/requests.c")
     for key in ((), ("--key", "$ctx.vtid")):  # its start and its end are far apart
-        work.record("--force", "-f", "step", "--probe", "request", "--until", "libc:dprintf", *key,
-                    "--snapshot-on", "request", "--subbuf-size", "4k", "--num-subbuf", "4", "--",
-                    work.compile("sessions/requests.c"), input="r 7 20 50000 0")
+        work.record("--force", "-f", "step", "--probe", "requests:request", "--until",
+                    "libc:dprintf", *key, "--snapshot-on", "request", "--subbuf-size", "4k",
+                    "--num-subbuf", "4", "--", requests, input="r 7 20 50000 0")
         [span] = spans_of(work.show("-f", "request"))
         assert span["id"] == 7 and span["duration_ns"] > SLEEP_NS
+        assert {row["function"] for row in work.report()["functions"]} == {"request", "step"}
 
 
 def test_gos_spans_follow_their_goroutines(work: Workspace) -> None:

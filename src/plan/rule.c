@@ -360,15 +360,29 @@ static struct error *check_inlined(const struct rule *rule)
                       "leave out --inlined, or build the program with -fno-inline");
 }
 
+static bool precedes_its_span(const struct request *request, const struct selector *selector)
+{
+    if (!selector->is_trigger)
+        return false;
+    vec_each (start, &request->selectors)
+        if (start->until && names_start(start, selector->text))
+            return start > selector;
+    return false;
+}
+
 static struct error *add_all(struct rules *rules, const struct request *request,
                              struct rule *common)
 {
     TRY(add_all_clauses(rules, &request->common, common));
     bool has_calls = false;
     vec_each (selector, &request->selectors) {
-        TRY(add_selector(rules, request, common, selector));
+        if (!precedes_its_span(request, selector))
+            TRY(add_selector(rules, request, common, selector));
         has_calls |= selector_kinds[selector->kind].makes_calls;
     }
+    vec_each (selector, &request->selectors)
+        if (precedes_its_span(request, selector))
+            TRY(add_selector(rules, request, common, selector));
     if (request_chooses(request) && !request->keeps_default)
         return has_calls ? NULL : only_for_calls(&request->common, rules_have_spans(rules));
     if (request->has_no_default && !request->keeps_default)

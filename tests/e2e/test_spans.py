@@ -234,7 +234,7 @@ def test_a_slow_span_triggers_a_snapshot(work: Workspace, nested: Path) -> None:
     assert triggers(*INLINE, "--slower-than", "100s", "--snapshot-on", "app:start",
                     "--slower-than", "15ms", "--filter", "id >= 51", "--", nested, "inline") == [51]
     assert outline(work.show()[:-1]) == "20( ! 32( 31( 30( ! ! ! 42( 41( 40( ! ! ! 51( )"
-    assert triggers(*JOBS, "--key", "$arg0", "--snapshot-on", "pool:submit", "--filter", "id == 7",
+    assert triggers("--snapshot-on", "pool:submit", "--filter", "id == 7", *JOBS, "--key", "$arg0",
                     "--", work.compile("spans/pool.c")) == [7]
     requests = work.compile("sessions/requests.c")
     for key in ((), ("--key", "$ctx.vtid")):  # its start and its end are far apart

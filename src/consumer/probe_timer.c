@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "consumer/pool.h"
 #include "process/proc.h"
+#include "process/rseq.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -18,7 +19,7 @@
 extern const unsigned char agent_code[];
 extern const unsigned long agent_code_size;
 
-enum { MAX_ERRNO = 4095, LEAST_RSEQ_BYTES = 32, AMPLE_SPACE_BYTES = 256 << 20 };
+enum { MAX_ERRNO = 4095, AMPLE_SPACE_BYTES = 256 << 20 };
 enum { ROUNDS = 7, CALLS = 32, EVENTS = 2 * CALLS };
 
 // A container's seccomp filter may forbid these.
@@ -50,7 +51,7 @@ static struct agent *start_agent(long (*start)(const struct agent_start *), bool
     };
 #if __has_include(<sys/rseq.h>)
     request.settings.rseq_offset = __rseq_size ? __rseq_offset : 0;
-    request.settings.rseq_bytes = __rseq_size > LEAST_RSEQ_BYTES ? __rseq_size : LEAST_RSEQ_BYTES;
+    request.settings.rseq_bytes = rseq_area_bytes(__rseq_size);
 #endif
     long result = start(&request);
     if (result < 0 && result >= -MAX_ERRNO)

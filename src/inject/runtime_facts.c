@@ -49,7 +49,6 @@ static int64_t find_errno(const struct target *target, const struct modules *mod
 // glibc has set these by the time that its loader has finished.
 static struct error *store_rseq(struct target *target, const struct modules *modules)
 {
-    enum { LEAST_AREA_BYTES = 32 };
     vec_each (module, modules) {
         uint64_t offset_addr = find_symbol(module, "__rseq_offset");
         uint64_t size_addr = find_symbol(module, "__rseq_size");
@@ -61,8 +60,7 @@ static struct error *store_rseq(struct target *target, const struct modules *mod
         TRY(memory_read(target->memory_fd, size_addr, &size, sizeof size));
         if (!size || !rseq_is_visible())
             return NULL;
-        TRY(target_set(target, settings.rseq_bytes,
-                       size > LEAST_AREA_BYTES ? size : LEAST_AREA_BYTES));
+        TRY(target_set(target, settings.rseq_bytes, rseq_area_bytes(size)));
         return target_set(target, settings.rseq_offset, offset);
     }
     return NULL;

@@ -8,7 +8,8 @@
 #include <linux/mman.h>
 
 enum {
-    SPAN_BYTES = 512,
+    SPAN_BYTES = 512, // on the stack
+    LONG_SPAN_BYTES = 64 << 10,
     // Some programs fork or unload all the time. Then only the user's probes are compared, in
     // batches up to this size.
     FEW_WRITES = 512,
@@ -95,28 +96,50 @@ void code_watch_before_syscall(struct agent *agent, struct hit *hit)
     }
 }
 
-// It reads through the kernel, since the code may be gone. Then it has no calls to miss.
-static SELDOM bool is_intact(const struct agent *agent, int32_t vtid,
-                             const struct patch_batch *batch)
+enum verdict { VERDICT_INTACT, VERDICT_CHANGED, VERDICT_PARTLY_GONE };
+
+// It reads through the kernel, since the code may be gone.
+static enum verdict compare_spans(const struct agent *agent, int32_t vtid,
+                                  const struct patch_batch *batch, uint8_t *bytes, size_t size)
 {
     const struct ledger_write *writes = (const struct ledger_write *)batch->writes_addr;
-    uint8_t bytes[SPAN_BYTES];
-    FILLED_BY_KERNEL(bytes);
+    enum verdict verdict = VERDICT_INTACT;
     for (uint32_t first = 0, end; first < batch->write_count; first = end) {
         uint64_t start = writes[first].address;
         for (end = first + 1; end < batch->write_count &&
                               writes[end].address > writes[end - 1].address &&
-                              writes[end].address + writes[end].size - start <= sizeof bytes;)
+                              writes[end].address - writes[end - 1].address < CPU_PAGE_BYTES &&
+                              writes[end].address + writes[end].size - start <= size;)
             end++;
         if (!runtime_read(agent, vtid, bytes, start,
-                          writes[end - 1].address + writes[end - 1].size - start))
+                          writes[end - 1].address + writes[end - 1].size - start)) {
+            verdict = VERDICT_PARTLY_GONE;
             continue;
+        }
         for (const struct ledger_write *write = writes + first; write < writes + end; write++)
             for (unsigned i = 0; i < write->size; i++)
                 if (bytes[write->address - start + i] != write->bytes[i])
-                    return false;
+                    return VERDICT_CHANGED;
     }
-    return true;
+    return verdict;
+}
+
+// Code that is gone has no calls to miss. Long spans take far fewer system calls, but one that
+// can't be read says nothing of the code that is left in it.
+static SELDOM bool is_intact(const struct agent *agent, int32_t vtid,
+                             const struct patch_batch *batch)
+{
+    bool is_large = batch->write_count > FEW_WRITES && !agent->settings.denied_calls;
+    uint8_t *spare = is_large ? (uint8_t *)runtime_map_data(LONG_SPAN_BYTES) : NULL;
+    if (spare) {
+        enum verdict verdict = compare_spans(agent, vtid, batch, spare, LONG_SPAN_BYTES);
+        cpu_syscall(SYS_munmap, (long)spare, LONG_SPAN_BYTES, 0, 0, 0, 0);
+        if (verdict != VERDICT_PARTLY_GONE)
+            return verdict == VERDICT_INTACT;
+    }
+    uint8_t bytes[SPAN_BYTES];
+    FILLED_BY_KERNEL(bytes);
+    return compare_spans(agent, vtid, batch, bytes, sizeof bytes) != VERDICT_CHANGED;
 }
 
 static void compare(struct agent *agent, enum code_change_kind occasion)

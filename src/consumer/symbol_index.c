@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+// Among the names of one address, the lowest is shown.
 static uint32_t privacy_of(const struct symbol *symbol)
 {
     uint32_t rank = !symbol->is_dynamic;
@@ -22,9 +23,8 @@ static void add_symbols(struct symbol_index *index, const struct symbol *symbols
         if ((is_function || symbol->type == STT_OBJECT) && size && symbol->address &&
             symbol->address >= index->start && symbol->address < index->end &&
             size <= index->end - symbol->address)
-            vec_push(index, (struct indexed_symbol){symbol->address, size,
-                                                    arena_strdup(&index->names, symbol->name),
-                                                    privacy_of(symbol), is_function, false});
+            vec_push(index, (struct indexed_symbol){symbol->address, size, symbol->name, symbol,
+                                                    is_function, false});
     }
 }
 
@@ -43,18 +43,14 @@ struct symbol_index *symbol_index_new(struct image *image, uint32_t number)
     }
     index->start = index->start < index->end ? index->start : index->end;
 
-    size_t count = 0;
-    const struct symbol *symbols = image_own_symbols(image, &count);
-    add_symbols(index, symbols, count);
-    symbols = image_debug_symbols(image, &count);
-    add_symbols(index, symbols, count);
+    index->own_symbols = image_own_symbols(image, &index->own_count);
+    index->debug_symbols = image_debug_symbols(image, &index->debug_count);
     return index;
 }
 
 void symbol_index_free(struct symbol_index *index)
 {
     vec_fini(index);
-    arena_fini(&index->names);
     free(index);
 }
 
@@ -62,14 +58,17 @@ static bool is_preferred(const struct indexed_symbol *symbol, const struct index
 {
     if (symbol->size != other->size)
         return symbol->size > other->size;
-    if (symbol->privacy != other->privacy)
-        return symbol->privacy < other->privacy;
+    uint32_t privacy = privacy_of(symbol->source), other_privacy = privacy_of(other->source);
+    if (privacy != other_privacy)
+        return privacy < other_privacy;
     return strcmp(symbol->name, other->name) < 0;
 }
 
 // Leaves no two that overlap, so an address has one name.
 static void sort(struct symbol_index *index)
 {
+    add_symbols(index, index->own_symbols, index->own_count);
+    add_symbols(index, index->debug_symbols, index->debug_count);
     ADDRESS_SORT(index);
     size_t kept = 0;
     vec_each (symbol, index) {

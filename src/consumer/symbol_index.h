@@ -1,15 +1,15 @@
-// The functions and globals of one file, by address. It is a copy, so the session's thread can make
-// it while the file is there, and hand it to the consumer's.
+// The functions and globals of one file, by address. The session's thread reads the symbols while
+// the file is there. The consumer's indexes them if an address falls into it, without the image,
+// whose symbols never change once they are read.
 #pragma once
 
-#include "base/arena.h"
 #include "image/address.h"
 #include "image/image.h"
 
 struct indexed_symbol {
     uint64_t address, size; // the file's own
     const char *name;       // as in the file
-    uint32_t privacy;       // among the names of one address, the lowest is shown
+    const struct symbol *source;
     bool is_function;
     bool is_told; // the sink has its name
 };
@@ -19,9 +19,11 @@ struct symbol_index {
     uint32_t number;     // unique in a session, from 1
     uint64_t start, end; // of the file's segments
     bool is_sorted;      // that waits until an address falls into the file
-    struct arena names;
+    const struct symbol *own_symbols, *debug_symbols;
+    size_t own_count, debug_count;
 };
 
+// The image must outlive the index.
 NEVER_NULL struct symbol_index *symbol_index_new(struct image *image, uint32_t number);
 void symbol_index_free(struct symbol_index *index);
 

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-enum { MAX_INSERTED = 96, MAX_HELD_BYTES = 64 };
+enum { MAX_INSERTED = 32, MAX_HELD_BYTES = 64 };
 
 static uint64_t address_of(const void *items, size_t index, size_t size, size_t offset)
 {
@@ -78,20 +78,32 @@ static void sort_by_insertion(char *items, size_t count, size_t size, size_t off
     }
 }
 
-// An item has an address, so its size is nearly always whole words; a call of memcpy() costs more.
-static inline void copy_item(char *to, const char *from, size_t size)
+enum { MAX_DIGIT_BITS = 12 };
+
+// One pass of the sort. With a constant `size`, copying an item takes no call.
+static inline __attribute__((always_inline)) void distribute(char *to, const char *from,
+                                                             size_t count, size_t size,
+                                                             size_t offset, unsigned shift,
+                                                             unsigned bits)
 {
-    size_t at = 0;
-    for (; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t))
-        memcpy(to + at, from + at, sizeof(uint64_t));
-    if (at < size)
-        memcpy(to + at, from + at, size - at);
+    uint64_t mask = (1U << bits) - 1;
+    size_t places[1 << MAX_DIGIT_BITS];
+    memset(places, 0, sizeof *places << bits);
+    for (size_t i = 0; i < count; i++)
+        places[address_of(from, i, size, offset) >> shift & mask]++;
+    for (size_t digit = 0, before = 0; digit <= mask; digit++) {
+        size_t own = places[digit];
+        places[digit] = before;
+        before += own;
+    }
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + places[address_of(from, i, size, offset) >> shift & mask]++ * size,
+               from + i * size, size);
 }
 
 // A radix sort: these arrays are sorted at each start, and qsort() took a third of that time.
 void address_sort(void *items, size_t count, size_t size, size_t offset)
 {
-    enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
     if (count <= MAX_INSERTED && size <= MAX_HELD_BYTES) {
         sort_by_insertion(items, count, size, offset);
         return;
@@ -107,18 +119,23 @@ void address_sort(void *items, size_t count, size_t size, size_t offset)
     if (is_sorted)
         return;
 
+    // As few passes as the bits that vary allow, and a small table of digits for a few items.
+    unsigned low = (unsigned)__builtin_ctzll(varying),
+             high = 64 - (unsigned)__builtin_clzll(varying);
+    unsigned most_bits = count < 1 << 10 ? 8 : MAX_DIGIT_BITS;
+    unsigned passes = (high - low + most_bits - 1) / most_bits;
+    unsigned bits = (high - low + passes - 1) / passes;
     scoped_free char *spare = xrealloc(NULL, count, size);
     char *from = items, *to = spare;
-    for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
-        size_t places[DIGITS + 1] = {0};
-        for (size_t i = 0; i < count; i++)
-            places[(address_of(from, i, size, offset) >> shift) % DIGITS + 1]++;
-        for (size_t digit = 1; digit < DIGITS; digit++)
-            places[digit] += places[digit - 1];
-        for (size_t i = 0; i < count; i++) {
-            size_t place = places[(address_of(from, i, size, offset) >> shift) % DIGITS]++;
-            copy_item(to + place * size, from + i * size, size);
-        }
+    for (unsigned shift = low; shift < high; shift += bits) {
+        if (size == 8)
+            distribute(to, from, count, 8, offset, shift, bits);
+        else if (size == 16)
+            distribute(to, from, count, 16, offset, shift, bits);
+        else if (size == 24)
+            distribute(to, from, count, 24, offset, shift, bits);
+        else
+            distribute(to, from, count, size, offset, shift, bits);
         char *filled = to;
         to = from;
         from = filled;

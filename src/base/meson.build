@@ -2,6 +2,7 @@ sources += files(
   'arena.c',
   'error.c',
   'file.c',
+  'lazy_range.c',
   'map.c',
   'memory.c',
   'reporter.c',
@@ -9,6 +10,8 @@ sources += files(
   'run.c',
   'saved_root.c',
   'snapshot.c',
+  'snapshot_pages.c',
+  'snapshot_state.c',
   'strbuf.c',
   'utf8.c',
 )

@@ -2,8 +2,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/lazy_range.h"
+#include "base/lock.h"
 #include "base/root.h"
 #include "base/saved_root.h"
+#include "base/snapshot_pages.h"
+#include "base/snapshot_state.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -12,58 +16,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-    BLOCK_BYTES = 16 << 10, // a multiple of the page size
-    HUGE_PAGE_BYTES = 2 << 20,
-    MAX_READAHEAD_BLOCKS = HUGE_PAGE_BYTES / BLOCK_BYTES,
-    // Each run of blocks is a mapping and splits another, and Linux allows a process 65,530.
-    MAX_RUNS = 20000,
-};
+// Each run of blocks is a mapping and splits another, and Linux allows a process 65,530.
+enum { MAX_RUNS = 20000 };
 
 #ifndef MADV_POPULATE_WRITE // Linux 5.14
 #define MADV_POPULATE_WRITE 23
 #endif
-
-enum block_state { BLOCK_MISSING, BLOCK_COPIED, BLOCK_ZEROED };
-
-struct snapshot {
-    uint8_t *bytes;
-    size_t size;
-    size_t reserved_bytes; // 0 if the bytes are on the heap
-    atomic_bool is_stale;
-
-    uint8_t *original; // of the range that may be written
-    uint64_t original_offset, original_size;
-
-    pthread_mutex_t lock; // for the rest; nothing touches a missing block while it holds this
-    struct file_stamp stamp;
-    uint8_t *blocks; // an enum block_state for each
-    size_t block_count, copied_count;
-    bool has_unloaded;
-    int run_count; // of adjacent copied blocks
-    bool keeps_open;
-    int kept_fd; // or -1
-    uint64_t root;
-    char *path;
-    vec(char *) aliases;
-};
-
-static pthread_mutex_t large_lock = PTHREAD_MUTEX_INITIALIZER;
-static vec(struct snapshot *) large_snapshots;
-static atomic_int total_run_count;
-static struct sigaction previous_action;
-static atomic_bool was_blocked;
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-static bool has_stamp(int fd, const struct file_stamp *stamp)
-{
-    struct file_stamp now = file_stamp_of_fd(fd);
-    return file_stamps_equal(&now, stamp);
-}
 
 // The range lies within copied blocks.
 static bool equals(const struct snapshot *snapshot, uint64_t offset, const uint8_t *bytes,
@@ -136,7 +94,7 @@ static void note_copied(struct snapshot *snapshot, size_t first, size_t count)
     memset(snapshot->blocks + first, BLOCK_COPIED, count);
     snapshot->copied_count += count;
     snapshot->run_count += 1 - joined;
-    total_run_count += 1 - joined;
+    snapshot_run_total += 1 - joined;
 }
 
 static bool copy_blocks(struct snapshot *snapshot, int fd, size_t first, size_t count)
@@ -200,11 +158,11 @@ static size_t start_of_gap(const struct snapshot *snapshot, size_t block)
 static bool fetch_around(struct snapshot *snapshot, size_t block)
 {
     size_t behind = 0, window = 1;
-    while (behind < smaller(block, MAX_READAHEAD_BLOCKS) && snapshot->blocks[block - behind - 1])
+    while (behind < smaller(block, HUGE_PAGE_BLOCKS) && snapshot->blocks[block - behind - 1])
         behind++;
     while (2 * window <= behind)
         window *= 2;
-    bool is_crowded = total_run_count >= MAX_RUNS;
+    bool is_crowded = snapshot_run_total >= MAX_RUNS;
     size_t first = is_crowded ? start_of_gap(snapshot, block) : block;
     size_t end = end_of_gap(snapshot, block, is_crowded ? SIZE_MAX : (block / window + 1) * window);
     return fetch_blocks(snapshot, first, end - first);
@@ -219,76 +177,19 @@ static bool zero_gap(struct snapshot *snapshot, size_t block)
     return clear_blocks(snapshot, first, count, PROT_READ | PROT_WRITE);
 }
 
-static struct snapshot *find_large(uintptr_t address)
+static bool fill_block(void *owner, size_t offset)
 {
-    struct snapshot *found = NULL;
-    pthread_mutex_lock(&large_lock);
-    for (size_t i = large_snapshots.count; !found && i--;) {
-        struct snapshot *snapshot = large_snapshots.items[i];
-        if (address - (uintptr_t)snapshot->bytes < snapshot->block_count * BLOCK_BYTES)
-            found = snapshot;
-    }
-    pthread_mutex_unlock(&large_lock);
-    return found;
-}
-
-static bool resolve_fault(uintptr_t address)
-{
-    struct snapshot *snapshot = find_large(address);
-    if (!snapshot)
-        return false;
-    size_t block = (address - (uintptr_t)snapshot->bytes) / BLOCK_BYTES;
-    pthread_mutex_lock(&snapshot->lock);
+    struct snapshot *snapshot = owner;
+    size_t block = offset / BLOCK_BYTES;
+    HOLD_LOCK(&snapshot->lock);
     // Another thread may have loaded the block meanwhile.
-    bool is_resolved =
-        snapshot->blocks[block] || fetch_around(snapshot, block) || zero_gap(snapshot, block);
-    pthread_mutex_unlock(&snapshot->lock);
-    return is_resolved;
-}
-
-// It may allocate and lock: the fault comes from a plain read of a snapshot, and neither the
-// allocator nor a holder of these locks makes one. Any other fault happens again, for the previous
-// handler or the kernel.
-static void on_fault(int signal, siginfo_t *info, void *context)
-{
-    (void)context;
-    int cause = errno;
-    if (info->si_code != SEGV_ACCERR || !resolve_fault((uintptr_t)info->si_addr)) {
-        sigaction(signal, &previous_action, NULL);
-        if (info->si_code <= 0) // sent by a process
-            raise(signal);
-    }
-    errno = cause;
-}
-
-// graft may have been started with the signal blocked, and a test runner resets its handler.
-static void catch_faults(void)
-{
-    struct sigaction replaced;
-    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO},
-              &replaced);
-    if (replaced.sa_sigaction != on_fault)
-        previous_action = replaced;
-    sigset_t faults, before;
-    sigemptyset(&faults);
-    sigaddset(&faults, SIGSEGV);
-    pthread_sigmask(SIG_UNBLOCK, &faults, &before);
-    if (sigismember(&before, SIGSEGV))
-        was_blocked = true;
-}
-
-void snapshot_add_inherited_signal(sigset_t *blocked, sigset_t *ignored)
-{
-    if (was_blocked)
-        sigaddset(blocked, SIGSEGV);
-    if (previous_action.sa_handler == SIG_IGN)
-        sigaddset(ignored, SIGSEGV);
+    return snapshot->blocks[block] || fetch_around(snapshot, block) || zero_gap(snapshot, block);
 }
 
 static bool reserve(struct snapshot *snapshot)
 {
     // Linux aligns a mapping for huge pages if its size suits them.
-    size_t unit = snapshot->size > HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : BLOCK_BYTES;
+    size_t unit = snapshot->size > HUGE_PAGE_BYTES / 2 ? HUGE_PAGE_BYTES : BLOCK_BYTES;
     size_t size = (snapshot->size + unit - 1) / unit * unit;
     void *bytes = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED)
@@ -296,25 +197,17 @@ static bool reserve(struct snapshot *snapshot)
     madvise(bytes, size, MADV_HUGEPAGE);
     snapshot->bytes = bytes;
     snapshot->reserved_bytes = size;
-    catch_faults();
-    pthread_mutex_lock(&large_lock);
-    vec_push(&large_snapshots, snapshot);
-    pthread_mutex_unlock(&large_lock);
+    snapshot->range =
+        (struct lazy_range){bytes, snapshot->block_count * BLOCK_BYTES, fill_block, snapshot};
+    lazy_range_add(&snapshot->range);
     return true;
 }
 
 static void release(struct snapshot *snapshot)
 {
-    pthread_mutex_lock(&large_lock);
-    for (size_t i = large_snapshots.count; i--;) {
-        if (large_snapshots.items[i] == snapshot) {
-            large_snapshots.items[i] = large_snapshots.items[--large_snapshots.count];
-            break;
-        }
-    }
-    pthread_mutex_unlock(&large_lock);
+    lazy_range_remove(&snapshot->range);
     munmap(snapshot->bytes, snapshot->reserved_bytes);
-    total_run_count -= snapshot->run_count;
+    snapshot_run_total -= snapshot->run_count;
 }
 
 static bool copy_to_heap(struct snapshot *snapshot, int fd)
@@ -350,7 +243,7 @@ struct error *snapshot_new(int fd, const char *name, const struct file_location 
         snapshot->stamp = file_stamp_of_fd(fd);
         snapshot->size = snapshot->stamp.size;
         snapshot->block_count = (snapshot->size + BLOCK_BYTES - 1) / BLOCK_BYTES;
-        bool is_whole = snapshot->size <= SNAPSHOT_SMALL_BYTES || total_run_count >= MAX_RUNS;
+        bool is_whole = snapshot->size <= SNAPSHOT_SMALL_BYTES || snapshot_run_total >= MAX_RUNS;
         if (!is_whole && !reserve(snapshot))
             return error_os(errno, "cannot read %s", name);
         snapshot->blocks = xcalloc(snapshot->block_count, 1);
@@ -395,6 +288,7 @@ bool snapshot_load(struct snapshot *snapshot, uint64_t offset, uint64_t size)
     size_t end = (offset + smaller(size, snapshot->size - offset) - 1) / BLOCK_BYTES + 1;
     bool is_copied = true;
     pthread_mutex_lock(&snapshot->lock);
+    snapshot_pages_copy(snapshot, offset / BLOCK_BYTES, end);
     for (size_t block = offset / BLOCK_BYTES; is_copied && block < end; block++) {
         if (!snapshot->blocks[block])
             fetch_blocks(snapshot, block, end_of_gap(snapshot, block, end) - block);
@@ -406,30 +300,18 @@ bool snapshot_load(struct snapshot *snapshot, uint64_t offset, uint64_t size)
     return is_copied;
 }
 
-static void recount(struct snapshot *snapshot)
-{
-    int run_count = 0;
-    snapshot->copied_count = 0;
-    for (size_t i = 0; i < snapshot->block_count; i++) {
-        snapshot->copied_count += snapshot->blocks[i] == BLOCK_COPIED;
-        run_count += snapshot->blocks[i] && !(i && snapshot->blocks[i - 1]);
-    }
-    total_run_count += run_count - snapshot->run_count;
-    snapshot->run_count = run_count;
-}
-
 void snapshot_unload(struct snapshot *snapshot, uint64_t offset, uint64_t size)
 {
     size_t first = (offset + BLOCK_BYTES - 1) / BLOCK_BYTES;
     size_t end = smaller(offset + size, snapshot->size) / BLOCK_BYTES;
-    if (!snapshot->reserved_bytes || first >= end || total_run_count >= MAX_RUNS)
+    if (!snapshot->reserved_bytes || first >= end || snapshot_run_total >= MAX_RUNS)
         return;
     pthread_mutex_lock(&snapshot->lock);
     if (memchr(snapshot->blocks + first, BLOCK_COPIED, end - first) &&
         clear_blocks(snapshot, first, end - first, PROT_NONE)) {
         memset(snapshot->blocks + first, BLOCK_MISSING, end - first);
         snapshot->has_unloaded = true;
-        recount(snapshot);
+        snapshot_recount(snapshot);
     }
     pthread_mutex_unlock(&snapshot->lock);
 }
@@ -444,6 +326,21 @@ const char *snapshot_load_text(const char *text)
 bool snapshot_is_stale(const struct snapshot *snapshot)
 {
     return snapshot->is_stale;
+}
+
+bool snapshot_has_stamp(struct snapshot *snapshot, const struct file_stamp *stamp)
+{
+    HOLD_LOCK(&snapshot->lock);
+    return snapshot->reserved_bytes && !snapshot->is_stale &&
+           file_stamps_equal(&snapshot->stamp, stamp);
+}
+
+bool snapshot_is_twin(struct snapshot *snapshot, struct snapshot *other)
+{
+    pthread_mutex_lock(&other->lock);
+    struct file_stamp stamp = other->stamp;
+    pthread_mutex_unlock(&other->lock);
+    return snapshot_has_stamp(other, &stamp) && snapshot_has_stamp(snapshot, &stamp);
 }
 
 void snapshot_keep_open(struct snapshot *snapshot, bool keeps_open)

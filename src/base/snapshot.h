@@ -63,6 +63,8 @@ bool snapshot_agrees(struct snapshot *snapshot, uint64_t offset, const void *byt
 // missing blocks will come from that state of it. Only a complete one can stand for another inode.
 bool snapshot_revalidate(struct snapshot *snapshot, int fd);
 
-// Snapshots take over SIGSEGV. This adds it to each set that it was in before, for a child to
-// inherit.
-void snapshot_add_inherited_signal(sigset_t *blocked, sigset_t *ignored);
+// Whether it is surely of the file with that stamp. Only for a large one does a stamp prove that.
+struct file_stamp;
+bool snapshot_has_stamp(struct snapshot *snapshot, const struct file_stamp *stamp);
+// Whether the stamps prove that both have the same bytes.
+bool snapshot_is_twin(struct snapshot *snapshot, struct snapshot *other);

@@ -1,7 +1,7 @@
 #include "process/launch.h"
 
 #include "base/file.h"
-#include "base/snapshot.h"
+#include "base/lazy_range.h"
 #include "process/proc.h"
 
 #include <errno.h>
@@ -30,7 +30,7 @@ void launch_note_inheritance(struct inheritance *inheritance)
         if (sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
             sigaddset(&inheritance->ignored, signal);
     }
-    snapshot_add_inherited_signal(&inheritance->blocked, &inheritance->ignored);
+    lazy_range_add_inherited_signal(&inheritance->blocked, &inheritance->ignored);
 }
 
 static bool become(const struct passwd *account)

@@ -10,9 +10,18 @@
 #include "base/vec.h"
 #include "image/image.h"
 
+#include <stdatomic.h>
+
 struct ranges {
     VEC_OF(struct range);
 };
+
+// Judges all of its functions now, and not when one is first asked about. It gives up as soon as
+// another thread sets `is_cancelled`.
+void evidence_prepare(struct image *image, const atomic_bool *is_cancelled);
+// Takes over that judgement from another image, if it is of the same file and has read the same
+// instructions in it.
+void evidence_adopt(struct image *image, struct image *twin);
 
 // Whether the function that has `address` is such code. This looks at each of its instructions.
 bool evidence_is_ordinary(struct image *image, uint64_t address);

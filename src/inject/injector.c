@@ -1,5 +1,6 @@
 #include "inject/injector.h"
 
+#include "inject/prefetch.h"
 #include "inject/syscall_hooks.h"
 
 void injector_init(struct injector *injector, struct consumer *consumer, enum probe_action action,
@@ -27,6 +28,7 @@ static void object_fini(struct object *object)
 
 void injector_fini(struct injector *injector)
 {
+    prefetch_finish(injector->prefetch, &injector->files, false);
     vec_each (object, &injector->objects)
         object_fini(*object);
     vec_fini(&injector->objects);

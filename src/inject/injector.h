@@ -14,7 +14,9 @@ struct injector {
     bool feeds_lttng, follows_children;
     bool hooks_names;   // threads are chosen by name; set it before any object is planned
     bool watches_loads; // a library may change which plan a process has
+    bool launches;      // the process in hand is the command, just executed
 
+    struct prefetch *prefetch; // from that exec until its libraries are met
     struct object_cache files;
     vec(struct object *) objects;  // of all plans; an object's key is its place here, from 1
     struct map code_numbers;       // an image -> its number in backtraces

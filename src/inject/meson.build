@@ -22,6 +22,7 @@ sources += files(
   'patch_units.c',
   'patches.c',
   'patches_build.c',
+  'prefetch.c',
   'probes.c',
   'resume_hook.c',
   'rewrite_log.c',

@@ -1,6 +1,7 @@
 #include "inject/modules.h"
 
 #include "inject/moved_code.h"
+#include "inject/prefetch.h"
 #include "process/memory.h"
 
 #include <link.h>
@@ -113,10 +114,12 @@ struct error *modules_plan(struct injector *injector, struct object_probes *prob
                            const struct target *target, struct modules *modules)
 {
     modules->probes = probes;
+    prefetch_finish(take(injector->prefetch), &injector->files, injector->may_divert);
     struct error *first = NULL;
     struct program_origin origin = find_origin(injector, target);
     scoped_vec struct placements all = {0};
     find_placements(injector, target, &all, modules);
+    object_cache_drop_offers(&injector->files);
     const struct image *program = NULL;
     // The executable first, so that its functions keep the plain names.
     for (int wants_main = 1; wants_main >= 0; wants_main--) {
@@ -129,6 +132,9 @@ struct error *modules_plan(struct injector *injector, struct object_probes *prob
                 program = image;
             else
                 role.is_dependency = plan_is_dependency(probes->plan, program, image);
+            if (role.is_main && injector->launches && !injector->prefetch)
+                injector->prefetch = prefetch_start(image, plan_covers_libraries(probes->plan),
+                                                    injector->feeds_lttng);
             struct module module = {.bias = placed->bias};
             struct error *error = object_probes_get(probes, injector, image, role, &module.object);
             if (first)

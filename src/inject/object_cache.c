@@ -34,6 +34,7 @@ void object_cache_fini(struct object_cache *cache)
         image_free((*file)->image);
         error_free((*file)->failure);
     }
+    libraries_fini(&cache->offered);
     vec_fini(&cache->files);
     vec_fini(&cache->resident_files);
     map_fini(&cache->by_inode);
@@ -113,6 +114,31 @@ static struct lookalikes *find_lookalikes(struct object_cache *cache, const stru
     return lookalikes;
 }
 
+void object_cache_offer(struct object_cache *cache, struct image *image)
+{
+    vec_push(&cache->offered, image);
+}
+
+void object_cache_drop_offers(struct object_cache *cache)
+{
+    libraries_fini(&cache->offered);
+}
+
+static struct image *take_offered(struct object_cache *cache, const struct mapping *mapping, int fd)
+{
+    for (size_t i = 0; i < cache->offered.count; i++) {
+        if (strcmp(image_facts(cache->offered.items[i])->path, mapping->path) != 0)
+            continue;
+        scoped(image) image = cache->offered.items[i];
+        vec_swap_remove(&cache->offered, i);
+        struct file_stamp stamp = file_stamp_of_fd(fd);
+        struct snapshot *snapshot = image_snapshot(image);
+        bool is_same = snapshot_has_stamp(snapshot, &stamp) || snapshot_revalidate(snapshot, fd);
+        return is_same && !image_is_stale(image) ? take(image) : NULL;
+    }
+    return NULL;
+}
+
 // A fresh copy of a program shares the image of the last. That takes all of the earlier bytes, so a
 // large file is loaded whole once it keeps coming back.
 static struct code_file *find_by_content(struct object_cache *cache, const struct maps *maps,
@@ -124,8 +150,8 @@ static struct code_file *find_by_content(struct object_cache *cache, const struc
     if (is_usable(file) && has_path(file, mapping) &&
         snapshot_revalidate(image_snapshot(file->image), fd))
         return file;
-    struct image *image = NULL;
-    struct error *error = maps_read_image(maps, mapping, fd, &image);
+    struct image *image = take_offered(cache, mapping, fd);
+    struct error *error = image ? NULL : maps_read_image(maps, mapping, fd, &image);
     if (error)
         return add_failure(cache, mapping, error);
     if (++lookalikes->count == COPIES_BEFORE_LOADING && size <= MAX_LOADED_BYTES)

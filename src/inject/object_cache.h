@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
+#include "image/libraries.h"
 #include "process/maps.h"
 
 // A file that a process has mapped as code. One of graft's own has neither image nor failure.
@@ -24,10 +25,17 @@ struct object_cache {
     bool leaves_out_lttng; // LTTng-UST's libraries count as graft's own, and get no probes
     struct map by_inode, by_content, by_failure;
     vec(struct code_file *) files, resident_files;
+    struct libraries offered;
     struct arena arena;
 };
 
 void object_cache_fini(struct object_cache *cache);
+
+// Takes an image that was opened in graft's own root, for when a process turns out to map that
+// file.
+void object_cache_offer(struct object_cache *cache, struct image *image);
+// Frees those that no process has mapped.
+void object_cache_drop_offers(struct object_cache *cache);
 
 // The file and its image last as long as the cache.
 const struct code_file *object_cache_file(struct object_cache *cache, const struct maps *maps,

@@ -1,5 +1,6 @@
 #include "inject/object_probes.h"
 
+#include "inject/prefetch.h"
 #include "inject/sites.h"
 
 void object_probes_fini(struct object_probes *probes)
@@ -56,6 +57,7 @@ struct error *object_probes_get(struct object_probes *probes, struct injector *i
     object->plan_failure = error ? error_copy(error) : NULL;
     probes->matched_count +=
         object->plan->probes.count - object->plan->import_count + object->plan->skipped.count;
+    prefetch_expect_evidence(injector->prefetch, object);
     sites_plan(injector, probes->plan, object, find_previous_patches(injector, object));
     image_keep_open(image, false);
     return error;

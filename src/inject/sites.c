@@ -5,6 +5,7 @@
 #include "image/go_table.h"
 #include "image/unwind.h"
 #include "inject/libc.h"
+#include "inject/prefetch.h"
 #include "inject/syscall_hooks.h"
 #include "plan/go_returns.h"
 
@@ -257,6 +258,7 @@ static uint32_t register_probe(const struct site_draft *draft, const struct prob
 static void settle_jumps(struct site_draft *draft)
 {
     struct object *object = draft->object;
+    prefetch_take_evidence(draft->injector->prefetch, object);
     returns_settle(&object->returns, object->image, object->patches);
     vec_each (exit, &object->returns.exits) {
         struct stub_request *stub = &draft->stubs.items[exit->site];

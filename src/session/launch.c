@@ -51,7 +51,9 @@ struct error *launch_command(struct session *session, const struct inheritance *
         waitpid(launch.pid, NULL, 0);
     } else {
         session->outcome.command_pid = launch.pid;
+        session->injector.launches = true;
         enter(session, &launch);
+        session->injector.launches = false;
     }
     struct error *error = launch_finish(&launch, command[0]);
     if (error) {

@@ -13,6 +13,7 @@ static void code_free(void *attachment)
     reference_index_free(code->references);
     arena_fini(&code->arena);
     map_fini(&code->slots);
+    map_fini(&code->syscalls);
     free(code->ranks);
     marks_fini(&code->boundaries);
     marks_fini(&code->reached);

@@ -52,6 +52,7 @@ struct code {
     struct arena arena;
     struct map slots; // of slots.c, by address
     bool are_slots_read;
+    struct map syscalls;   // of syscalls.c: the numbers that were asked for -> struct addresses
     bool *ordinary;        // of evidence.c, for each function
     size_t stubless_count; // see entry_kind_is_read_by_runtime()
 };

@@ -87,11 +87,14 @@ static bool saves_rbx(struct code *code, const struct function *function)
     return false;
 }
 
-static void judge_functions(struct code *code, bool *is_ordinary)
+// Returns false if it was cancelled.
+static bool judge_functions(struct code *code, bool *is_ordinary, const atomic_bool *is_cancelled)
 {
     size_t count = code->function_count;
     scoped_free size_t *foreign_before = xcalloc(count + 1, sizeof *foreign_before);
     for (size_t i = 0; i < count; i++) {
+        if (is_cancelled && *is_cancelled)
+            return false;
         const struct function *function = &code->functions[i];
         enum conduct conduct = code_chunk_at(code, function->address)
                                    ? entry_kind_conduct(code, function)
@@ -106,16 +109,46 @@ static void judge_functions(struct code *code, bool *is_ordinary)
             (foreign_before[end] - foreign_before[first]) * NEIGHBOURS > end - first)
             is_ordinary[i] = saves_rbx(code, &code->functions[i]);
     }
+    return true;
+}
+
+void evidence_prepare(struct image *image, const atomic_bool *is_cancelled)
+{
+    struct code *code = code_of(image);
+    if (code->ordinary)
+        return;
+    bool *is_ordinary = arena_alloc(&code->arena, code->function_count + 1, sizeof(bool));
+    if (image_facts(image)->is_go || has_blind_unwinder(image) ||
+        judge_functions(code, is_ordinary, is_cancelled))
+        code->ordinary = is_ordinary;
 }
 
 static const bool *ordinary_functions(struct code *code)
 {
-    if (!code->ordinary) {
-        code->ordinary = arena_alloc(&code->arena, code->function_count + 1, sizeof(bool));
-        if (!image_facts(code->image)->is_go && !has_blind_unwinder(code->image))
-            judge_functions(code, code->ordinary);
-    }
+    evidence_prepare(code->image, NULL);
     return code->ordinary;
+}
+
+// The twin has followed no function, so data among the code may have led its sweep astray.
+static bool has_swept_alike(const struct code *code, const struct code *twin)
+{
+    for (const struct chunk *chunk = twin->chunks; chunk < twin->chunks + twin->function_count;
+         chunk++)
+        if (chunk->end && !marks_include(&twin->boundaries, &code->reached, chunk->address,
+                                         chunk->is_broken ? chunk->end : chunk->decoded_end))
+            return false;
+    return true;
+}
+
+void evidence_adopt(struct image *image, struct image *twin)
+{
+    struct code *code = code_of(image);
+    const struct code *judged = image_attachment(twin);
+    if (!code->ordinary && judged && judged->ordinary && !image_is_stale(twin) &&
+        snapshot_is_twin(image_snapshot(image), image_snapshot(twin)) &&
+        judged->function_count == code->function_count && has_swept_alike(code, judged))
+        code->ordinary =
+            arena_copy(&code->arena, judged->ordinary, code->function_count + 1, sizeof(bool));
 }
 
 // Whether its unwind rules tell where it has saved each register that it changes, of those that it

@@ -27,6 +27,17 @@ bool marks_has_any(const struct marks *marks, uint64_t start, uint64_t end)
     return false;
 }
 
+bool marks_include(const struct marks *whole, const struct marks *part, uint64_t start,
+                   uint64_t end)
+{
+    start -= whole->low;
+    end -= whole->low;
+    for (uint64_t i = start / 8; i <= end / 8; i++)
+        if (part->bits[i] & ~whole->bits[i] & (int)bits_between(i, start, end))
+            return false;
+    return true;
+}
+
 void marks_add(struct marks *to, const struct marks *from, uint64_t start, uint64_t end)
 {
     start -= to->low;

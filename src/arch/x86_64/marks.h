@@ -11,6 +11,9 @@ struct marks {
 
 void marks_fini(struct marks *marks);
 bool marks_has_any(const struct marks *marks, uint64_t start, uint64_t end);
+// Whether `whole` has each mark of `part` from `start` to before `end`. Both span the same code.
+bool marks_include(const struct marks *whole, const struct marks *part, uint64_t start,
+                   uint64_t end);
 // From `start` to before `end`, adds the marks of `from`.
 void marks_add(struct marks *to, const struct marks *from, uint64_t start, uint64_t end);
 void marks_clear(struct marks *marks, uint64_t start, uint64_t end);

@@ -171,14 +171,34 @@ static void examine(void *context, const uint8_t *bytes, size_t offset)
         vec_push(wanted->found, address);
 }
 
+static void scan_syscalls(struct wanted *wanted)
+{
+    size_t count = 0;
+    for (const struct region *region = image_regions(wanted->image, &count); count--; region++) {
+        wanted->region = region;
+        if (region->is_code)
+            block_scan(image_load_region(wanted->image, region), region->size, region->size, wanted,
+                       pick_syscalls, examine);
+    }
+}
+
+// Only an image whose code had to be analysed remembers the answer.
 void analysis_find_syscalls(struct image *image, const long *numbers, size_t count,
                             struct addresses *found)
 {
-    size_t region_count = 0;
-    for (const struct region *region = image_regions(image, &region_count); region_count--;
-         region++)
-        if (region->is_code)
-            block_scan(image_load_region(image, region), region->size, region->size,
-                       &(struct wanted){image, numbers, count, region, found}, pick_syscalls,
-                       examine);
+    struct code *code = image_attachment(image);
+    size_t key_size = count * sizeof *numbers;
+    const struct addresses *known = code ? map_get_bytes(&code->syscalls, numbers, key_size) : NULL;
+    scoped_vec struct addresses fresh = {0};
+    if (!known)
+        scan_syscalls(&(struct wanted){image, numbers, count, .found = &fresh});
+    const struct addresses *answer = known ? known : &fresh;
+    vec_each (address, answer)
+        vec_push(found, *address);
+    if (known || !(code = image_attachment(image)))
+        return;
+    struct addresses *kept = arena_new(&code->arena, struct addresses);
+    kept->items = arena_copy(&code->arena, fresh.items, fresh.count, sizeof *fresh.items);
+    kept->count = fresh.count;
+    map_put_bytes(&code->syscalls, numbers, key_size, kept);
 }

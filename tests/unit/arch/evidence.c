@@ -1,6 +1,8 @@
 // Which code counts as ordinary: hand-written functions of this program, and the C library's.
 #include "arch/evidence.h"
 
+#include "arch/exits.h"
+#include "arch/x86_64/code.h"
 #include "image/libraries.h"
 
 #include "own_code.h"
@@ -27,6 +29,9 @@ CROWD("ret");
 FRAMED(reads_return, "mov (%rsp), %rax; ret");
 FRAMED(beside_one_stranger, "ret");
 FRAMED(jumps_to_reader, "jmp reads_return");
+CROWD("ret");
+// A sweep takes the stray byte for a MOV, whose immediate hides the use of R15.
+FRAMED(hides_r15, "jmp 1f; .byte 0xb8; 1: mov 8(%r15), %rax; ret");
 CROWD("ret");
 FRAMED(reads_r15, "mov 8(%r15), %rax; ret");
 CROWD("ret");
@@ -130,12 +135,49 @@ static void leaves_out_the_stubs_of_doubtful_imports(void **state)
     assert_false(has_address(&ranges, named(image, "has_no_rules")->address));
 }
 
+static bool adopts(struct image *image, struct image *twin)
+{
+    evidence_adopt(image, twin);
+    return code_of(image)->ordinary;
+}
+
+static void adopts_only_a_whole_judgement_of_the_same_file(void **state)
+{
+    (void)state;
+    scoped(image) image = open_self();
+    scoped(image) twin = open_self();
+    scoped(image) libc = libraries_find("libc.so.6", NULL);
+    evidence_prepare(libc, NULL);
+    assert_false(adopts(image, libc));
+    evidence_prepare(twin, &(atomic_bool){true});
+    assert_false(adopts(image, twin));
+    evidence_prepare(twin, &(atomic_bool){false});
+    assert_true(adopts(image, twin));
+    static const struct row rows[] = {{"leaf", true}, {"reads_return", false}};
+    check_rows(image, rows, COUNT_OF(rows));
+}
+
+static void refuses_the_judgement_of_a_sweep_that_went_astray(void **state)
+{
+    (void)state;
+    scoped(image) image = open_self();
+    scoped(image) twin = open_self();
+    evidence_prepare(twin, NULL);
+    uint64_t address = named(image, "hides_r15")->address;
+    scoped_vec struct function_exits exits = {0};
+    assert_null(exits_find(image, address, NULL, &exits));
+    assert_false(adopts(image, twin));
+    assert_false(evidence_is_ordinary(image, address));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(judges_functions_by_their_code),
         cmocka_unit_test(judges_the_c_library),
         cmocka_unit_test(leaves_out_the_stubs_of_doubtful_imports),
+        cmocka_unit_test(adopts_only_a_whole_judgement_of_the_same_file),
+        cmocka_unit_test(refuses_the_judgement_of_a_sweep_that_went_astray),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,13 +1,9 @@
 #include "base/memory.h"
 
-#include <malloc.h>
 #include <stdarg.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum { EXIT_OWN_FAILURE = 125 };
@@ -19,37 +15,6 @@ static void *checked(void *memory)
         _exit(EXIT_OWN_FAILURE);
     }
     return memory;
-}
-
-// malloc() maps anything above 32 MiB apart from the heap, so this takes several pieces.
-enum { PIECE_BYTES = 24 << 20, PIECES = 3 };
-static uintptr_t piece_starts[PIECES];
-
-static void advise_pieces(int advice)
-{
-    for (size_t i = 0; i < PIECES; i++)
-        if (piece_starts[i])
-            madvise((void *)(piece_starts[i] & -(uintptr_t)getpagesize()), PIECE_BYTES, advice);
-}
-
-void memory_use_huge_pages(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) < 0 || limit.rlim_cur != RLIM_INFINITY)
-        return;
-    mallopt(M_MMAP_THRESHOLD, PIECE_BYTES + PIECE_BYTES / 8);
-    mallopt(M_TRIM_THRESHOLD, (PIECES + 1) * PIECE_BYTES);
-    void *pieces[PIECES];
-    for (size_t i = 0; i < PIECES; i++)
-        piece_starts[i] = (uintptr_t)(pieces[i] = malloc(PIECE_BYTES));
-    advise_pieces(MADV_HUGEPAGE);
-    for (size_t i = 0; i < PIECES; i++)
-        free(pieces[i]);
-}
-
-void memory_use_small_pages(void)
-{
-    advise_pieces(MADV_NOHUGEPAGE);
 }
 
 void memory_cleanup(void *variable)

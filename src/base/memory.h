@@ -44,9 +44,3 @@ NEVER_NULL void *xrealloc(void *memory, size_t count, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL char *xstrndup(const char *text, size_t length);
 NEVER_NULL PRINTF_LIKE(1) char *xformat(const char *format, ...);
-
-// For the first 72 MiB of the heap. Page faults are otherwise an eighth of the time that planning
-// takes.
-void memory_use_huge_pages(void);
-// Ends that, or the kernel would in time fill up each huge page that is partly used.
-void memory_use_small_pages(void);

@@ -2,6 +2,7 @@ sources += files(
   'arena.c',
   'error.c',
   'file.c',
+  'heap.c',
   'lazy_range.c',
   'map.c',
   'memory.c',

@@ -19,10 +19,6 @@
 // Each run of blocks is a mapping and splits another, and Linux allows a process 65,530.
 enum { MAX_RUNS = 20000 };
 
-#ifndef MADV_POPULATE_WRITE // Linux 5.14
-#define MADV_POPULATE_WRITE 23
-#endif
-
 // The range lies within copied blocks.
 static bool equals(const struct snapshot *snapshot, uint64_t offset, const uint8_t *bytes,
                    size_t size)

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/lazy_range.h"
+#include "base/pages.h"
 #include "base/vec.h"
 
 #include <pthread.h>
@@ -10,7 +11,6 @@
 
 enum {
     BLOCK_BYTES = 16 << 10, // a multiple of the page size
-    HUGE_PAGE_BYTES = 2 << 20,
     HUGE_PAGE_BLOCKS = HUGE_PAGE_BYTES / BLOCK_BYTES,
 };
 

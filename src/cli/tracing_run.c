@@ -1,6 +1,7 @@
 #include "cli/tracing_run.h"
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "cli/command.h"
 #include "cli/messages.h"
 #include "cli/summary.h"
@@ -170,7 +171,7 @@ static __attribute__((noreturn)) void exit_now(const struct error *error, int st
 
 struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run, int *status)
 {
-    memory_use_huge_pages();
+    heap_use_huge_pages();
     struct session_options options = make_options(tracing, run);
     struct session *session = NULL;
     struct error *error = session_new(&options, &session);
@@ -181,7 +182,7 @@ struct error *tracing_run(struct tracing *tracing, const struct tracing_run *run
     const struct session_outcome *outcome = session_outcome(session);
     __attribute__((cleanup(signals_fini))) struct signals signals = {.service.fd = -1};
     error = start(tracing, session, &signals);
-    memory_use_small_pages();
+    heap_use_small_pages();
     bool has_started = !error;
     if (has_started)
         error = run_to_end(tracing, run, &options, session);

@@ -1,6 +1,7 @@
 #include "inject/prefetch.h"
 
 #include "arch/evidence.h"
+#include "base/heap.h"
 #include "base/lazy_range.h"
 #include "base/saved_root.h"
 #include "base/snapshot_pages.h"
@@ -23,7 +24,8 @@ struct prefetch {
     bool is_running, is_judging;
 
     // The thread's, while one runs.
-    pthread_t reader;   // the thread that the judging one waits for
+    pthread_t reader; // the thread that the judging one waits for
+    size_t probe_count;
     struct image *twin; // of the program
     struct libraries libraries;
 };
@@ -122,7 +124,9 @@ static void judge(struct prefetch *prefetch, struct image *image)
 static void *judge_all(void *argument)
 {
     struct prefetch *prefetch = argument;
+    enum { LEAST_BYTES_PER_PROBE = 3500 };
     pthread_join(prefetch->reader, NULL);
+    heap_populate(prefetch->probe_count * LEAST_BYTES_PER_PROBE);
     judge(prefetch, prefetch->twin);
     sem_post(&prefetch->twin_is_judged);
     vec_each (library, &prefetch->libraries)
@@ -136,6 +140,7 @@ void prefetch_expect_evidence(struct prefetch *prefetch, const struct object *ob
     if (!prefetch || !prefetch->is_running || prefetch->is_judging ||
         object->image != prefetch->program || object->plan->probes.count < MANY_PROBES)
         return;
+    prefetch->probe_count = object->plan->probes.count;
     prefetch->reader = prefetch->thread;
     prefetch->is_judging = pthread_create(&prefetch->thread, NULL, judge_all, prefetch) == 0;
     if (!prefetch->is_judging)

@@ -14,7 +14,8 @@ struct prefetch *prefetch_start(const struct image *program, bool needs_debug_sy
                                 bool feeds_lttng);
 
 // Call it once the object has its plan. If that is the program, with so many probes that the thunk
-// is likely to be needed, the thread goes on to judge which code is ordinary (arch/evidence.h).
+// is likely to be needed, the thread gets pages for the heap, and judges which code is ordinary
+// (arch/evidence.h).
 void prefetch_expect_evidence(struct prefetch *prefetch, const struct object *object);
 
 // Call it once the object's exits are known. If it needs that judgement, this waits for it.

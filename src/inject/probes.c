@@ -177,6 +177,9 @@ static void account(struct injector *injector, struct reporter *reporter,
     if (injector_follows(injector, target))
         rewrite_log_note(&injector->rewrite_log, reporter, target, units, explain_left_out);
     scoped_map places = {0};
+    size_t new_count = object->is_counted ? 0 : object->function_count + object->site_count;
+    map_reserve(&places, new_count);
+    map_reserve(&injector->counted_sites, injector->counted_sites.count + new_count);
     vec_each (site, &object->sites) {
         if (!site->is_probe)
             continue;

@@ -182,8 +182,7 @@ static struct error *seal_segment(struct rotation *rotation)
     return NULL;
 }
 
-// `skipped` events go with them. No packet that is still to come begins before `next_ns`, as a
-// rule.
+// `skipped` events go with them. The next packet begins at `next_ns`.
 static struct error *remove_segments(struct rotation *rotation, size_t count,
                                      struct packet_counts skipped, uint64_t next_ns)
 {
@@ -243,8 +242,11 @@ static struct error *make_room(struct rotation *rotation, const struct packet *p
         used -= rotation->sealed.items[count++].disk_bytes;
     rotation->sink->removal.is_oversized |=
         used + rotation->catalog_bytes + rotation->metadata->length > rotation->max_bytes;
-    return count ? remove_segments(rotation, count, (struct packet_counts){0}, packet->begin_ns)
-                 : NULL;
+    // The count of what was removed must come before all events, even those that graft gets late.
+    bool is_late = packet->begin_ns <= rotation->begin_ns;
+    return count || is_late
+               ? remove_segments(rotation, count, (struct packet_counts){0}, packet->begin_ns)
+               : NULL;
 }
 
 static struct error *store(struct rotation *rotation, const struct packet *packet)

@@ -52,12 +52,12 @@ test-sanitized: ## The tests, with graft built under ASan and UBSan
 	@$(MAKE) --no-print-directory build-sanitized/build.ninja
 	ninja -C build-sanitized
 	meson test -C build-sanitized --print-errorlogs
-	GRAFT=build-sanitized/graft $(PYTEST) -m "not stress and not packaging" $(ARGS)
+	GRAFT=build-sanitized/graft $(PYTEST) -m "not stress and not unsanitized" $(ARGS)
 
 test-threads: ## The tests of sessions, with graft built under ThreadSanitizer
 	@$(PACKAGES) build test
 	@$(MAKE) --no-print-directory build-threads/build.ninja
-	$(FIXED_ADDRESSES) ninja -C build-threads
+	$(FIXED_ADDRESSES) ninja -C build-threads graft
 	GRAFT=build-threads/graft $(FIXED_ADDRESSES) $(PYTEST) -m "threads and not stress" $(ARGS)
 
 stress: ## The long runs

@@ -15,7 +15,10 @@ def check(case: Case, work: Workspace, times: int) -> None:
         work.check_babeltrace_reads()
 
 
-@pytest.mark.parametrize("case", find_cases(), ids=str)
+@pytest.mark.parametrize("case", [
+    pytest.param(case, id=str(case),
+                 marks=pytest.mark.unsanitized if "each_instruction" in str(case) else ())
+    for case in find_cases()])
 def test_case(user_work: Workspace, case: Case) -> None:
     check(case, user_work, times=1)
 

@@ -26,8 +26,14 @@ def is_quick(case: Case) -> bool:
     return (case.source.parent.name == "arguments" and is_first) or case.source.stem in QUICK
 
 
+def find_marks(case: Case) -> list[pytest.MarkDecorator]:
+    """graft's own work differs from case to case only where the types do."""
+    marks = [] if is_quick(case) else [pytest.mark.stress]
+    return marks if case.source.parent.name == "arguments" else [*marks, pytest.mark.unsanitized]
+
+
 @pytest.mark.parametrize("case", [
-    pytest.param(case, id=str(case), marks=() if is_quick(case) else pytest.mark.stress)
+    pytest.param(case, id=str(case), marks=find_marks(case))
     for case in find_cases() if case.source.stem not in RULED_OUT])
 def test_case(lttng: Lttng, case: Case) -> None:
     work = lttng.work

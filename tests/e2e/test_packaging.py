@@ -35,9 +35,9 @@ def check_installed(work: Workspace, prefix: Path) -> None:
     assert work.calls("sqlite3_open_v2", "shimmed") == 1
 
 
-@pytest.mark.packaging
+@pytest.mark.unsanitized
 def test_demo_and_install_from_a_clone(work: Workspace, clone: Path) -> None:
-    demo = work.run(*PLAIN_MAKE, "demo", timeout_s=BUILD_S)
+    demo = work.run(*PLAIN_MAKE, "demo", timeout_s=BUILD_S, env={"CFLAGS": "-O0 -g0"})
     assert 'zSql="select 6 * 7"' in demo.stderr
     work.run(*PLAIN_MAKE, "install", "PREFIX=/opt/graft", f"DESTDIR={work / 'stage'}",
              timeout_s=BUILD_S)
@@ -46,7 +46,7 @@ def test_demo_and_install_from_a_clone(work: Workspace, clone: Path) -> None:
     check_installed(work, work / "stage/opt/graft")
 
 
-@pytest.mark.packaging
+@pytest.mark.unsanitized
 def test_debian_package(work: Workspace, clone: Path) -> None:
     """It is unpacked, not installed, since the machine may have a graft of its own."""
     work.run(*PLAIN_MAKE, "deb", timeout_s=BUILD_S,

@@ -31,6 +31,7 @@ def run_case(work: Workspace, name: str) -> Case:
     return case
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("name", [*QUICK, *(pytest.param(name, marks=pytest.mark.stress)
                                             for name in MORE)])
 def test_case(work: Workspace, name: str) -> None:

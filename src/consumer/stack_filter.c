@@ -57,6 +57,8 @@ static bool judge_entry(struct stack_filter *stack_filter, const struct raw_clas
         stack_filter->open.items[depth - MOST_TAIL_CALLS].frame == call.frame)
         abandon(stack_filter); // they may have no end
     call.fate = (uint8_t)fate_at_entry(class, depth + stack_filter->spans.count);
+    if (call.is_tail_call && call.fate == FATE_OPEN && class->limits.has_return_filter)
+        stack_filter->totals->unjudged_tail_calls++;
     if (class->has_return)
         vec_push(&stack_filter->open, call);
     return call.fate != FATE_DROPPED;

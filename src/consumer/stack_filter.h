@@ -30,7 +30,7 @@ struct filtered_calls {
 struct stack_filter {
     // Tells of a call whose fate was open until now.
     void (*settle)(struct stack_filter *stack_filter, const struct filtered_call *call);
-    struct event_totals *totals; // counts the calls that are too quick
+    struct event_totals *totals; // counts the calls that are too quick, or cannot be judged
     struct filtered_calls open;
     struct filtered_calls spans; // they count for the depth, but may overlap calls and each other
     struct map left;             // the frames of dropped calls that seem to have been unwound

@@ -11,6 +11,7 @@ struct event_totals {
     uint64_t snapshots, suppressed; // the triggers that were served, and those beyond the rate
     uint64_t longest_candidate_ns;  // of the calls that were put to a trigger's condition
     uint64_t filtered;              // hits that a filter rejected
+    uint64_t unjudged_tail_calls; // they have a filter on their return, but no return of their own
     uint64_t too_quick, longest_quick_ns; // calls that --slower-than dropped
     struct removal removal;               // which the counts above do not reflect
 };

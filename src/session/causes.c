@@ -210,6 +210,17 @@ static void filter_lacked_a_cast(const struct finished_run *run)
             plan_list_missing_casts((*cached)->probes.plan, run->sentences);
 }
 
+static void tail_calls_went_unjudged(const struct finished_run *run)
+{
+    uint64_t count = run->totals->unjudged_tail_calls;
+    if (count)
+        say(run,
+            "--failed and filters on the result did not judge %" PRIu64 " tail call%s of traced "
+            "functions, as a tail call is kept or dropped with its caller; leave the caller "
+            "untraced to filter it",
+            count, plural_s(count));
+}
+
 static void all_were_quick(const struct finished_run *run)
 {
     uint64_t count = run->totals->too_quick, longest_ns = run->totals->longest_quick_ns;
@@ -287,6 +298,7 @@ static const struct {
     {no_thread_had_the_name, ALWAYS, true},
     {filter_rejected_all, IF_EMPTY, true},
     {filter_lacked_a_cast, ALWAYS, true},
+    {tail_calls_went_unjudged, ALWAYS, false},
     {all_were_quick, IF_EMPTY, true},
     {no_kernel_event, IF_EMPTY, false},
     {calls_were_narrowed, IF_UNEXPLAINED, true},

@@ -239,6 +239,14 @@ def test_failed(work: Workspace) -> None:
                                         program, status=125).stderr
 
 
+def test_failed_says_that_it_cannot_judge_a_tail_call(work: Workspace) -> None:
+    program = work.compile("libc/wrapper.c", "-O2")
+    said = work.record("-f", "exists", "-f", "access", "--failed", "--", program).stderr
+    assert "did not judge 1 tail call" in said
+    said = work.record("--force", "-f", "access", "--failed", "--", program).stderr
+    assert "tail call" not in said and work.show() == []
+
+
 def test_stat_groups_by_errno(work: Workspace) -> None:
     table = work.graft("stat", "-o", "-", "-f", "opendir", "--by", "errno", "--",
                        build_calls(work)).stdout

@@ -38,7 +38,8 @@ static int set_up(void **state)
     for (uint32_t i = 0; i < COUNT_OF(files); i++) {
         world->symbols[i] =
             (struct indexed_symbol){i == 2 ? 2 * SYMBOL_AT : SYMBOL_AT, 8, .name = names[i]};
-        *files[i] = (struct symbol_index){&world->symbols[i], 1, .number = i + 1, .end = 0x1000};
+        *files[i] = (struct symbol_index){&world->symbols[i], 1, .number = i + 1, .end = 0x1000,
+                                          .is_sorted = true};
     }
     return 0;
 }

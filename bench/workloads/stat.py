@@ -21,7 +21,7 @@ def prepare(lab: Lab) -> Contenders:
         figures = lab.time_loop(lab.graft_path, "stat", "--json", "-o", "stat.json", "-f", "work",
                                 *options, "--", loop, "plain", count, threads)
         report = json.loads((lab / "stat.json").read_text())
-        assert (calls_in(report), report["events_lost"]) == (count * threads, 0), "calls are missing"
+        assert calls_in(report) == count * threads and not report["events_lost"], "lost calls"
         return figures
 
     return {

@@ -40,13 +40,13 @@ struct stub_request {
     // For an entry with PROGRAM_DIVERTS: the event to record if the thunk must not be used.
     const struct event_class *on_jump;
     uint32_t jump_id;
+    uint16_t span_kind; // for `span`
     // If the site is one of these, it stands for the callee's first instruction.
     const struct import_use *import;
     // For ROLE_SPAN_START and ROLE_SPAN_END. A start has `on_return` too, and `jump_id` is the id
     // of `on_abandon`.
     const struct span_site *span;
     const struct event_class *on_abandon;
-    uint16_t span_kind;
 };
 
 static inline bool stub_spares_red_zone(const struct stub_request *request)

@@ -87,7 +87,7 @@ static void refuse_label(struct finder *finder, struct pattern *pattern)
 static bool is_imported(const struct candidate *candidate)
 {
     struct image *caller = candidate->match->pattern->rule->first_caller;
-    return caller && image_imports(caller, candidate->symbol->name);
+    return caller && candidate->symbol && image_imports(caller, candidate->symbol->name);
 }
 
 static bool is_excluded(struct finder *finder, const struct candidate *candidate)

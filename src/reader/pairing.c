@@ -66,8 +66,8 @@ HOT void leave(struct pairing *pairing, struct thread *thread, const struct curs
 {
     const struct event *event = &cursor->event;
     const struct call *top = thread->count ? vec_last(thread) : NULL;
-    if (!top || top->frame != cursor->header.frame || top->links || cursor->header.is_tail_call ||
-        top->class->traced != event->class->traced) {
+    if (!thread->count || top->frame != cursor->header.frame || top->links ||
+        cursor->header.is_tail_call || top->class->traced != event->class->traced) {
         return_unusually(pairing, thread, cursor);
         spans_settle(pairing, thread, cursor);
         return;

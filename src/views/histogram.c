@@ -32,7 +32,7 @@ void histogram_cover(struct histogram *histogram, uint32_t bucket)
 
 static uint32_t shift_of(uint32_t bucket)
 {
-    return bucket < HISTOGRAM_STEPS ? 0 : bucket / HISTOGRAM_STEPS - 1;
+    return bucket < HISTOGRAM_STEPS ? 0 : (bucket / HISTOGRAM_STEPS - 1) & 63;
 }
 
 static uint64_t start_of(uint32_t bucket)

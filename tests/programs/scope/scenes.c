@@ -126,7 +126,8 @@ static ucontext_t scheduler, coroutine;
 
 static void *start_coroutine(void (*body)(void))
 {
-    void *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *stack =
+        mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     getcontext(&coroutine);
     coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES};
     coroutine.uc_link = &scheduler;

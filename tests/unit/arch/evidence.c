@@ -149,10 +149,11 @@ static void adopts_only_a_whole_judgement_of_the_same_file(void **state)
     scoped(image) libc = libraries_find("libc.so.6", NULL);
     evidence_prepare(libc, NULL);
     assert_false(adopts(image, libc));
-    atomic_bool is_cancelled = true;
+    atomic_bool is_cancelled;
+    atomic_init(&is_cancelled, true);
     evidence_prepare(twin, &is_cancelled);
     assert_false(adopts(image, twin));
-    is_cancelled = false;
+    atomic_store(&is_cancelled, false);
     evidence_prepare(twin, &is_cancelled);
     assert_true(adopts(image, twin));
     static const struct row rows[] = {{"leaf", true}, {"reads_return", false}};

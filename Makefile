@@ -9,6 +9,7 @@ PACKAGES = scripts/install-packages
 SANITIZE = -Db_sanitize=address,undefined -Doptimization=1
 FUZZ = -Db_lundef=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
 FUZZ_SECONDS ?= 600
+export GRAFT_TOOLCHAINS ?= $(CURDIR)/build-toolchains
 SANITIZE_THREADS = -Db_sanitize=thread -Doptimization=1
 # Older TSan runtimes crash if the kernel randomizes more than 28 bits of an address.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
@@ -62,6 +63,7 @@ test-threads: ## The tests of sessions, with graft built under ThreadSanitizer
 
 stress: ## The long runs
 	@$(PACKAGES) build test stress
+	@scripts/install-toolchains $(GRAFT_TOOLCHAINS)
 	@$(MAKE) --no-print-directory all
 	$(PYTEST) -m stress $(ARGS)
 

@@ -14,7 +14,7 @@ SANITIZE_THREADS = -Db_sanitize=thread -Doptimization=1
 # Older TSan runtimes crash if the kernel randomizes more than 28 bits of an address.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
-.PHONY: all demo test test-sanitized test-threads stress test-hosts fuzz lint format bench \
+.PHONY: all demo test test-sanitized test-threads stress values-table test-hosts fuzz lint format bench \
 	install uninstall deb clean help
 
 all: build/build.ninja ## Build build/graft
@@ -66,6 +66,12 @@ stress: ## The long runs
 	@scripts/install-toolchains $(GRAFT_TOOLCHAINS)
 	@$(MAKE) --no-print-directory all
 	$(PYTEST) -m stress $(ARGS)
+
+values-table: ## Print the table of docs/values.md
+	@$(PACKAGES) build test stress
+	@scripts/install-toolchains $(GRAFT_TOOLCHAINS)
+	@$(MAKE) --no-print-directory all
+	PYTHONPATH=tests/e2e $(PYTHON) -m random_signatures $(ARGS)
 
 test-hosts: ## Trace in QEMU guests with other kernels and settings
 	@$(PACKAGES) build hosts

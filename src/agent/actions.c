@@ -43,8 +43,11 @@ record_and_trigger(struct agent *agent, struct thread_buffer *thread_buffer,
 {
     if (program->role != ROLE_RETURN)
         return trigger_enter(agent, thread_buffer, program, hit, frame, record);
+    struct return_record *ending = (struct return_record *)hit->record;
+    uint64_t ticks = runtime_ticks(agent);
+    ending->duration_ns = duration_so_far(agent, ending, ticks);
     struct outcome met = actions_evaluate(agent, thread_buffer, program, hit, program->condition);
-    return trigger_leave(agent, thread_buffer, program, hit, frame,
+    return trigger_leave(agent, thread_buffer, program, hit, frame, ticks,
                          met.state == VALUE_OK && met.value);
 }
 
@@ -52,17 +55,17 @@ static enum emitted run_unscoped(struct agent *agent, struct thread_buffer *thre
                                  const struct program *program, const struct hit *hit,
                                  uint64_t frame, struct return_record *record)
 {
+    if (program->actions & ACTION_SNAPSHOT)
+        return record_and_trigger(agent, thread_buffer, program, hit, frame, record);
     struct return_record *ending = program->role == ROLE_RETURN ? (void *)hit->record : NULL;
     if (ending && program->actions & ACTION_TIME)
         ending->duration_ns = duration_so_far(agent, ending, runtime_ticks(agent));
     // An event is written, and a key is read, in one step with the filter.
-    enum emitted result =
-        program->actions & ACTION_SNAPSHOT
-            ? record_and_trigger(agent, thread_buffer, program, hit, frame, record)
-        : program->actions & ACTION_RECORD
-            ? emit_event(agent, thread_buffer, program, hit, frame, record)
-        : program->actions & ACTION_TALLY ? tally_hit(agent, thread_buffer, program, hit, record)
-                                          : filter(agent, thread_buffer, program, hit);
+    enum emitted result = program->actions & ACTION_RECORD
+                              ? emit_event(agent, thread_buffer, program, hit, frame, record)
+                          : program->actions & ACTION_TALLY
+                              ? tally_hit(agent, thread_buffer, program, hit, record)
+                              : filter(agent, thread_buffer, program, hit);
     if (record)
         record->entry_ticks = program->actions & ACTION_TIME ? runtime_ticks(agent) : 0;
     return result;

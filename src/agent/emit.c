@@ -26,18 +26,20 @@ static inline uint64_t time_early(const struct agent *agent, const struct progra
     return program->role > ROLE_ENTRY && !agent->settings.feeds_lttng ? runtime_ticks(agent) : 0;
 }
 
-static inline void put_header(const struct agent *agent, struct raw_event *event, uint64_t ticks,
-                              uint64_t frame, uint64_t size, uint32_t id)
+// Returns the event's time.
+static inline uint64_t put_header(const struct agent *agent, struct raw_event *event,
+                                  uint64_t ticks, uint64_t frame, uint64_t size, uint32_t id)
 {
     cpu_prefetch_for_writing((uint64_t)event + BUFFER_PREFETCH_BYTES, size);
     frame &= (1ULL << RAW_FRAME_BITS) - 1;
     *event = (struct raw_event){ticks, frame | size << RAW_FRAME_BITS, id}; // may be a page fault
     if (!ticks)
-        event->ticks =
+        event->ticks = ticks =
             agent->settings.clock == AGENT_CLOCK_COUNTER ? cpu_ticks() : runtime_ticks(agent);
+    return ticks;
 }
 
-static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, uint64_t ticks,
+static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, uint64_t *ticks,
                                  struct return_record *record)
 {
     const struct program *program = evaluation->program;
@@ -72,10 +74,13 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, 
             __builtin_memcpy(payload, &hit->goroutine, sizeof hit->goroutine);
             size += sizeof hit->goroutine;
         }
-        put_header(agent, event, ticks, frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
+        uint64_t stamp =
+            put_header(agent, event, *ticks, frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
         if (buffer_commit(fetch->thread_buffer, cursor,
-                          passes || program->role == ROLE_RETURN ? size : 0))
+                          passes || program->role == ROLE_RETURN ? size : 0)) {
+            *ticks = stamp;
             return rejections_count(agent, fetch->thread_buffer, passes ? RECORDED : REJECTED);
+        }
     }
 }
 
@@ -84,7 +89,8 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, 
 
 APART enum emitted evaluate_and_record(struct agent *agent, struct thread_buffer *thread_buffer,
                                        const struct program *program, const struct hit *hit,
-                                       uint64_t frame, uint64_t ticks, struct return_record *record)
+                                       uint64_t frame, uint64_t *ticks,
+                                       struct return_record *record)
 {
     struct evaluation evaluation = {
         .program = program,
@@ -110,7 +116,7 @@ APART enum emitted pass_copies_on(struct agent *agent, struct thread_buffer *thr
 
 static enum emitted record_copies(struct agent *agent, struct thread_buffer *thread_buffer,
                                   const struct program *program, const struct hit *hit,
-                                  uint64_t frame, uint64_t ticks)
+                                  uint64_t frame, uint64_t *ticks)
 {
     uint32_t room = (uint32_t)sizeof(struct raw_event) + program->most + COPIES_SPILL_BYTES;
     if (room > buffer_largest_event(agent) || program->most == MAX_PAYLOAD_BYTES)
@@ -126,17 +132,20 @@ static enum emitted record_copies(struct agent *agent, struct thread_buffer *thr
                                 payload_size == COPIES_REJECTED ? REJECTED : UNDECIDED);
     }
     uint32_t size = (uint32_t)sizeof *event + (uint32_t)payload_size;
-    put_header(agent, event, ticks, frame, size, hit->id);
-    return buffer_commit(thread_buffer, cursor, size) ? RECORDED : UNDECIDED;
+    uint64_t stamp = put_header(agent, event, *ticks, frame, size, hit->id);
+    if (!buffer_commit(thread_buffer, cursor, size))
+        return UNDECIDED;
+    *ticks = stamp;
+    return RECORDED;
 }
 
-enum emitted emit_event(struct agent *agent, struct thread_buffer *thread_buffer,
-                        const struct program *program, const struct hit *hit, uint64_t frame,
-                        struct return_record *record)
+enum emitted emit_timed_event(struct agent *agent, struct thread_buffer *thread_buffer,
+                              const struct program *program, const struct hit *hit, uint64_t frame,
+                              struct return_record *record, uint64_t *ticks)
 {
     if (agent->settings.feeds_lttng && provider_takes_registers(program))
         return provider_emit_registers(agent, thread_buffer, program, hit, frame);
-    uint64_t ticks = time_early(agent, program);
+    *ticks = *ticks ?: time_early(agent, program);
     enum emitted result = UNDECIDED;
     if (program->copies && program->copied)
         copies_prefetch(program, hit);

@@ -53,11 +53,11 @@ static void note_duration(struct triggers *triggers, uint64_t duration_ns)
 
 enum emitted trigger_leave(struct agent *agent, struct thread_buffer *thread_buffer,
                            const struct program *program, const struct hit *hit, uint64_t frame,
-                           bool is_met)
+                           uint64_t ticks, bool is_met)
 {
     struct return_record *record = (struct return_record *)hit->record;
     record->trigger.is_kept = is_met || record->trigger.is_tail_call;
-    enum emitted result = emit_event(agent, thread_buffer, program, hit, frame, NULL);
+    enum emitted result = emit_timed_event(agent, thread_buffer, program, hit, frame, NULL, &ticks);
     if (is_met)
         fire(agent, thread_buffer, record);
     buffer_drop_entry(agent, &record->trigger);
@@ -84,7 +84,9 @@ static enum emitted enter_as_tail_call(struct agent *agent, struct thread_buffer
     struct return_record *record = program->go.id_offset ? NULL : records_peek(agent, frame);
     if (record && record->trigger.id == (record->id & RAW_ID_MASK))
         record = NULL;
-    enum emitted result = emit_event(agent, thread_buffer, program, hit, frame, record);
+    uint64_t ticks = 0;
+    enum emitted result =
+        emit_timed_event(agent, thread_buffer, program, hit, frame, record, &ticks);
     if (!record || result != RECORDED)
         return result;
     begin_call(agent, thread_buffer, hit, result, &record->trigger);
@@ -93,7 +95,7 @@ static enum emitted enter_as_tail_call(struct agent *agent, struct thread_buffer
         record->scope_owner = on_return;
     record->on_return = on_return;
     record->id = (record->id & ~(uint64_t)RAW_ID_MASK) | record->trigger.id;
-    record->entry_ticks = runtime_ticks(agent);
+    record->entry_ticks = ticks;
     return result;
 }
 
@@ -103,7 +105,11 @@ enum emitted trigger_enter(struct agent *agent, struct thread_buffer *thread_buf
 {
     if (program->role == ROLE_ENTRY && hit->id & RAW_TAIL_CALL)
         return enter_as_tail_call(agent, thread_buffer, program, hit, frame);
-    enum emitted result = emit_event(agent, thread_buffer, program, hit, frame, record);
+    uint64_t ticks = 0;
+    enum emitted result =
+        emit_timed_event(agent, thread_buffer, program, hit, frame, record, &ticks);
+    if (record)
+        record->entry_ticks = ticks ?: runtime_ticks(agent);
     if (record && result != REJECTED)
         begin_call(agent, thread_buffer, hit, result, &record->trigger);
     return result;

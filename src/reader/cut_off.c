@@ -61,7 +61,7 @@ void cut_off_close(struct thread *thread, struct observer *observer, uint64_t ti
 }
 
 // A span has a number. Any other call is the one that was open at its frame if it had begun by
-// then. The process has timed it with a rough rate of the clock, and from just after its entry.
+// then. The process has timed it with a rough rate of the clock.
 static bool is_same(const struct thread *thread, const struct call *call,
                     const struct cut_off_call *kept)
 {

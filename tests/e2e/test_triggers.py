@@ -148,6 +148,16 @@ def test_a_call_that_outlasts_the_recorder_keeps_its_entry(work: Workspace) -> N
     assert last["event"] == "return" and last["duration_ns"] > 2e7
 
 
+def test_a_stored_duration_is_that_between_the_two_events(work: Workspace) -> None:
+    """A second reading of the clock could come any time later, and lose a return its entry."""
+    record(work, *FAILS, "--snapshot-rate", "1/0", commands=[f"r {n} 0 0 -1" for n in range(20)])
+    events = [event for event in work.ctf_events() if event.name.startswith("graft:request_")]
+    assert len(events) == 40
+    for entry, leave in zip(events[::2], events[1::2]):
+        assert leave.fields["duration_ns"] == pytest.approx(leave.time_ns - entry.time_ns,
+                                                            rel=0.005, abs=3)
+
+
 def test_the_rate_is_limited_and_no_trigger_is_explained(work: Workspace) -> None:
     failures = [f"r {number} 0 0 -1" for number in range(30)]
     said = record(work, *FAILS, "--snapshot-rate", "3/h", commands=failures)

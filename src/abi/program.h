@@ -24,6 +24,14 @@ struct program_member {
 };
 _Static_assert(sizeof(struct program_member) == 12, "shared layout");
 
+// The `members` of a LAYOUT_VARIANT, whose `length` is the selector.
+struct program_alternative {
+    uint64_t key;
+    program_ref layout, address;
+    uint32_t offset, is_default;
+};
+_Static_assert(sizeof(struct program_alternative) == 24, "shared layout");
+
 struct program_layout {
     uint8_t kind, is_signed;
     uint8_t is_verbatim; // the stored bytes are the object's first `least` bytes

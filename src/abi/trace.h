@@ -19,7 +19,7 @@
 // The catalog's "size" until the writer has finished.
 #define TRACE_SIZE_UNKNOWN UINT64_MAX
 
-enum { TRACE_FIRST_VERSION = 1, TRACE_VERSION = 2, TRACE_MAX_PACKET_BYTES = 1 << 30 };
+enum { TRACE_FIRST_VERSION = 1, TRACE_VERSION = 3, TRACE_MAX_PACKET_BYTES = 1 << 30 };
 
 enum trace_packet_flag {
     TRACE_PACKET_KERNEL = 1,      // kernel events, which overlap the thread's other packets

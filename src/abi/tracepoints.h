@@ -27,6 +27,9 @@ enum tracepoint_step_kind {
     STEP_SEQUENCE, // that many integers of `size` bytes
     STEP_IF_OK,    // no field: the next `span` steps are stored only if the last state was OK
     STEP_PLACES,   // no field: `count` runs of `span` steps, for the first elements of a list
+    // No field: the next `span` steps are stored only if the last STEP_ENUM, outside any such run,
+    // had the value `count`.
+    STEP_IF_CHOSEN,
 };
 
 struct tracepoint_step {

@@ -32,7 +32,11 @@ enum layout_kind {
     LAYOUT_UNAVAILABLE, // the state VALUE_UNAVAILABLE alone
     LAYOUT_PROCNAME,    // the thread's name, stored as a string
     LAYOUT_BACKTRACE,   // state, u32 count, that many u64 places in code, innermost first
+    LAYOUT_VARIANT,     // state, u8 index, then that alternative's value if the state is OK
 };
+
+// The index of a LAYOUT_VARIANT whose state is not OK.
+enum { NO_ALTERNATIVE = 255, MAX_ALTERNATIVES = NO_ALTERNATIVE };
 
 // A LAYOUT_BACKTRACE that has room for one place holds that of the caller alone. Its `size` is 8
 // where the return address is on top of the stack, and 0 where it takes a step of unwinding.

@@ -1,5 +1,6 @@
 #include "args/layout.h"
 
+#include "args/layout_builder.h"
 #include "args/state.h"
 #include "event/style.h"
 #include "types/known.h"
@@ -9,47 +10,30 @@
 enum {
     WORD = 8,
     MAX_ELEMENTS = 256,
-    MAX_CONTAINER_NESTING = 3,
     // The parts of fixed size. Strings and sequences take what they leave of an event.
     MAX_FIELD_BYTES = 2048,
     MAX_FIXED_BYTES = MAX_PAYLOAD_BYTES / 2,
     VARIABLE_BYTES = 16, // what a string or a pointer counts as
 };
 
-// How far the object being described is from the value itself.
-struct layout_context {
-    enum { FOLLOW_ALL, FOLLOW_CONTENTS, FOLLOW_NOTHING } follows;
-    unsigned depth, containers;
-    uint64_t missing_bytes;
-    bool is_in_union; // its bytes may belong to another member
-};
-
-struct layout_builder {
-    struct arena *arena;
-    uint32_t max_string;
-    int64_t budget;
-};
-
 static const struct layout unavailable = {.kind = LAYOUT_UNAVAILABLE};
 static const struct layout address = {.kind = LAYOUT_ADDRESS, .size = WORD};
 
-static const struct layout *build(struct layout_builder *builder, const struct type *type,
-                                  struct layout_context context);
-
-static const struct layout *keep(struct layout_builder *builder, struct layout layout, size_t cost)
+const struct layout *layout_keep(struct layout_builder *builder, struct layout layout, size_t cost)
 {
     builder->budget -= (int64_t)cost;
+    builder->kept++;
     return arena_copy(builder->arena, &layout, 1, sizeof layout);
 }
 
-static struct layout_context inside(struct layout_context context, uint64_t offset)
+struct layout_context layout_inside(struct layout_context context, uint64_t offset)
 {
     context.depth++;
     context.missing_bytes = offset < MAX_PIECES_BYTES ? context.missing_bytes >> offset : 0;
     return context;
 }
 
-static struct layout_context behind_pointer(struct layout_context context)
+struct layout_context layout_behind_pointer(struct layout_context context)
 {
     return (struct layout_context){FOLLOW_CONTENTS, context.depth + 1,
                                    .containers = context.containers};
@@ -71,29 +55,30 @@ static const struct layout *build_number(struct layout_builder *builder, const s
         layout.kind = type->kind == TYPE_BOOL ? LAYOUT_BOOL : LAYOUT_INTEGER;
         layout.is_char = type->is_char && type->size == 1 && strcmp(type->name, "char") == 0;
     }
-    return keep(builder, layout, layout_extent(&layout).least);
+    return layout_keep(builder, layout, layout_extent(&layout).least);
 }
 
 static const struct layout *wrap(struct layout_builder *builder, const char *name,
                                  const struct layout *inner, uint64_t offset, uint64_t size)
 {
     struct member member = {.name = name, .layout = inner, .offset = (uint32_t)offset};
-    return keep(builder,
-                (struct layout){LAYOUT_STRUCT, (uint32_t)size, .count = 1,
-                                .members = arena_copy(builder->arena, &member, 1, sizeof member)},
-                0);
+    return layout_keep(
+        builder,
+        (struct layout){LAYOUT_STRUCT, (uint32_t)size, .count = 1,
+                        .members = arena_copy(builder->arena, &member, 1, sizeof member)},
+        0);
 }
 
 // The layout of an element must be as large as the element, which is the stride.
 static const struct layout *build_element(struct layout_builder *builder, const struct type *type,
                                           struct layout_context context)
 {
-    const struct layout *layout = build(builder, type, context);
+    const struct layout *layout = layout_build(builder, type, context);
     if (layout->size == type_size(type))
         return layout;
     if (layout->kind == LAYOUT_UNAVAILABLE)
-        return keep(builder, (struct layout){LAYOUT_UNAVAILABLE, .size = (uint32_t)type_size(type)},
-                    1);
+        return layout_keep(
+            builder, (struct layout){LAYOUT_UNAVAILABLE, .size = (uint32_t)type_size(type)}, 1);
     return wrap(builder, "address", layout, 0, type_size(type));
 }
 
@@ -119,14 +104,14 @@ static const struct layout *build_followed(struct layout_builder *builder,
 {
     // A reference to a smart pointer stands for that pointer.
     struct known known;
-    struct layout_context inner = behind_pointer(context);
+    struct layout_context inner = layout_behind_pointer(context);
     if (known_describe(builder->arena, target, &known) && known.kind == KNOWN_POINTER &&
         !layout.address)
         inner.follows = FOLLOW_ALL;
     layout.kind = LAYOUT_POINTER;
-    layout.element = build(builder, target, inner);
-    return keep(builder, layout.element->kind == LAYOUT_UNAVAILABLE ? address : layout,
-                VARIABLE_BYTES);
+    layout.element = layout_build(builder, target, inner);
+    return layout_keep(builder, layout.element->kind == LAYOUT_UNAVAILABLE ? address : layout,
+                       VARIABLE_BYTES);
 }
 
 static const struct layout *build_pointer(struct layout_builder *builder, const struct type *type,
@@ -134,11 +119,12 @@ static const struct layout *build_pointer(struct layout_builder *builder, const 
 {
     if (context.follows != FOLLOW_NOTHING && type->kind == TYPE_POINTER && !type->is_rust &&
         type_is_text(type->target))
-        return keep(builder, (struct layout){LAYOUT_STRING, WORD, .count = builder->max_string},
-                    VARIABLE_BYTES);
+        return layout_keep(builder,
+                           (struct layout){LAYOUT_STRING, WORD, .count = builder->max_string},
+                           VARIABLE_BYTES);
     if (context.follows != FOLLOW_ALL || context.depth + 2 >= MAX_LAYOUT_DEPTH ||
         !is_worth_following(type, type->target))
-        return keep(builder, address, WORD);
+        return layout_keep(builder, address, WORD);
     struct known known;
     bool is_object = is_plain_pointer(type) && type_is_record(type->target) &&
                      !type_is_const(type->target) &&
@@ -156,16 +142,17 @@ static const struct layout *build_characters(struct layout_builder *builder, uin
     // A large array is in memory, and its text is mostly far shorter than it is.
     uint64_t most = count < builder->max_string ? count : builder->max_string;
     if (count > MAX_PIECES_BYTES && count > most && !context.is_in_union)
-        return keep(builder,
-                    (struct layout){LAYOUT_STRING, (uint32_t)count, .count = (uint32_t)most,
-                                    .address = expr_unary(builder->arena, EXPR_SELF_ADDRESS, NULL)},
-                    VARIABLE_BYTES);
+        return layout_keep(
+            builder,
+            (struct layout){LAYOUT_STRING, (uint32_t)count, .count = (uint32_t)most,
+                            .address = expr_unary(builder->arena, EXPR_SELF_ADDRESS, NULL)},
+            VARIABLE_BYTES);
     if ((int64_t)most > builder->budget)
         most = builder->budget > 0 ? (uint64_t)builder->budget : 1;
-    return keep(builder,
-                (struct layout){LAYOUT_CHARS, (uint32_t)count, .is_cut = most < count,
-                                .count = (uint32_t)most},
-                most);
+    return layout_keep(builder,
+                       (struct layout){LAYOUT_CHARS, (uint32_t)count, .is_cut = most < count,
+                                       .count = (uint32_t)most},
+                       most);
 }
 
 static const struct layout *build_array(struct layout_builder *builder, const struct type *element,
@@ -176,14 +163,14 @@ static const struct layout *build_array(struct layout_builder *builder, const st
         return &unavailable;
     int64_t before = builder->budget;
     struct layout layout = {LAYOUT_ARRAY, (uint32_t)size,
-                            .element = build_element(builder, element, inside(context, 0))};
+                            .element = build_element(builder, element, layout_inside(context, 0))};
     int64_t each = before > builder->budget ? before - builder->budget : 1;
     uint64_t most = before > each ? (uint64_t)(before / each) : 1;
     most = most < MAX_ELEMENTS ? most : MAX_ELEMENTS;
     layout.count = (uint32_t)(count < most ? count : most);
     layout.is_cut = layout.count < count;
     builder->budget = before;
-    return keep(builder, layout, (size_t)each * layout.count);
+    return layout_keep(builder, layout, (size_t)each * layout.count);
 }
 
 static const struct layout *build_complex(struct layout_builder *builder, const struct type *type,
@@ -191,13 +178,14 @@ static const struct layout *build_complex(struct layout_builder *builder, const 
 {
     uint32_t size = (uint32_t)type_size(type->target);
     struct member members[] = {
-        {"real", build(builder, type->target, inside(context, 0)), .offset = 0},
-        {"imag", build(builder, type->target, inside(context, size)), .offset = size},
+        {"real", layout_build(builder, type->target, layout_inside(context, 0)), .offset = 0},
+        {"imag", layout_build(builder, type->target, layout_inside(context, size)), .offset = size},
     };
-    return keep(builder,
-                (struct layout){LAYOUT_STRUCT, 2 * size, .count = 2,
-                                .members = arena_copy(builder->arena, members, 2, sizeof *members)},
-                0);
+    return layout_keep(
+        builder,
+        (struct layout){LAYOUT_STRUCT, 2 * size, .count = 2,
+                        .members = arena_copy(builder->arena, members, 2, sizeof *members)},
+        0);
 }
 
 struct value_flattening {
@@ -234,12 +222,12 @@ static const struct layout *build_member(struct layout_builder *builder,
                                          struct layout_context context)
 {
     if (!member->bit_count)
-        return build(builder, member->type, context);
+        return layout_build(builder, member->type, context);
     uint64_t bytes = value_byte_mask(0, (member->bit_offset + member->bit_count + 7U) / 8);
     if (context.missing_bytes & bytes || member->bit_count > 64 || type_is_record(member->type))
         return &unavailable;
     context.missing_bytes = 0;
-    return build(builder, member->type, context);
+    return layout_build(builder, member->type, context);
 }
 
 static void flatten(struct layout_builder *builder, const struct type *type, uint64_t start,
@@ -266,7 +254,7 @@ static void flatten(struct layout_builder *builder, const struct type *type, uin
         } else if (member->name || is_known) {
             struct member done = {is_known ? "base"
                                            : unique_name(builder, flat, type, member, offset),
-                                  build_member(builder, member, inside(context, offset)),
+                                  build_member(builder, member, layout_inside(context, offset)),
                                   (uint32_t)offset, member->bit_offset, member->bit_count};
             if (done.layout->kind == LAYOUT_UNAVAILABLE)
                 done.bit_offset = done.bit_count = 0;
@@ -291,7 +279,7 @@ static const struct layout *build_record(struct layout_builder *builder, const s
                             .members = arena_copy(builder->arena, flat.members.items,
                                                   flat.members.count, sizeof(struct member))};
     vec_fini(&flat.members);
-    return keep(builder, layout, 0);
+    return layout_keep(builder, layout, 0);
 }
 
 // What is shown of a string, a container or a smart pointer that is not followed.
@@ -303,29 +291,30 @@ static const struct layout *build_unfollowed(struct layout_builder *builder,
         context.follows = FOLLOW_NOTHING;
         return build_record(builder, type, context);
     }
-    const struct layout *pointer = keep(builder, address, WORD);
+    const struct layout *pointer = layout_keep(builder, address, WORD);
     if (known->kind == KNOWN_POINTER)
         return pointer;
     struct member members[] = {{"data", pointer, .offset = (uint32_t)known->address->value},
                                {"size", build_number(builder, type_builtin("size_t")),
                                 .offset = (uint32_t)known->length->value}};
-    return keep(builder,
-                (struct layout){LAYOUT_STRUCT, (uint32_t)type_size(type),
-                                .count = known->length->op == EXPR_SELF ? 2 : 1,
-                                .members = arena_copy(builder->arena, members, 2, sizeof *members)},
-                0);
+    return layout_keep(
+        builder,
+        (struct layout){LAYOUT_STRUCT, (uint32_t)type_size(type),
+                        .count = known->length->op == EXPR_SELF ? 2 : 1,
+                        .members = arena_copy(builder->arena, members, 2, sizeof *members)},
+        0);
 }
 
 static const struct layout *build_sequence(struct layout_builder *builder,
                                            const struct type *element, struct layout layout,
                                            struct layout_context context)
 {
-    context = behind_pointer(context);
+    context = layout_behind_pointer(context);
     context.containers++;
     layout.kind = LAYOUT_SEQUENCE;
     layout.element = build_element(builder, element, context);
     layout.count = MAX_ELEMENTS;
-    return keep(builder, layout, VARIABLE_BYTES);
+    return layout_keep(builder, layout, VARIABLE_BYTES);
 }
 
 static const struct layout *build_known(struct layout_builder *builder, const struct type *type,
@@ -340,15 +329,15 @@ static const struct layout *build_known(struct layout_builder *builder, const st
             return &unavailable;
         layout.kind = LAYOUT_OPTIONAL;
         layout.address = NULL;
-        layout.element = build(builder, known->element, inside(context, 0));
-        return keep(builder, layout, 1);
+        layout.element = layout_build(builder, known->element, layout_inside(context, 0));
+        return layout_keep(builder, layout, 1);
     }
     if (context.missing_bytes & value_byte_mask(0, layout.size))
         return &unavailable;
     if (known->kind == KNOWN_TEXT && context.follows != FOLLOW_NOTHING) {
         layout.kind = LAYOUT_TEXT;
         layout.count = builder->max_string;
-        return keep(builder, layout, VARIABLE_BYTES);
+        return layout_keep(builder, layout, VARIABLE_BYTES);
     }
     if (known->kind == KNOWN_POINTER && context.follows == FOLLOW_ALL &&
         type_is_complete(known->element)) {
@@ -361,15 +350,18 @@ static const struct layout *build_known(struct layout_builder *builder, const st
     return build_unfollowed(builder, type, known, context);
 }
 
-static const struct layout *build(struct layout_builder *builder, const struct type *type,
+const struct layout *layout_build(struct layout_builder *builder, const struct type *type,
                                   struct layout_context context)
 {
     type = type_strip(type);
     struct known known;
+    const struct variant *variant;
     bool has_room = context.depth + 2 < MAX_LAYOUT_DEPTH;
     switch (type->kind) {
     case TYPE_STRUCT:
     case TYPE_UNION:
+        if (has_room && (variant = variant_of(builder->arena, type)))
+            return layout_build_variant(builder, type, variant, context);
         if (has_room && known_describe(builder->arena, type, &known))
             return build_known(builder, type, &known, context);
         return build_record(builder, type, context);
@@ -383,7 +375,7 @@ static const struct layout *build(struct layout_builder *builder, const struct t
     case TYPE_COMPLEX:
         return has_room ? build_complex(builder, type, context) : &unavailable;
     case TYPE_VOID:
-        return type->is_rust ? keep(builder, (struct layout){.kind = LAYOUT_STRUCT}, 0)
+        return type->is_rust ? layout_keep(builder, (struct layout){.kind = LAYOUT_STRUCT}, 0)
                              : &unavailable;
     case TYPE_UNKNOWN:
     case TYPE_FUNCTION:
@@ -401,7 +393,7 @@ static struct layout_builder builder_for(struct values *values, struct value_opt
 {
     int64_t share = MAX_FIXED_BYTES / ((int64_t)siblings + 1);
     return (struct layout_builder){&values->arena, options.max_string,
-                                   share < MAX_FIELD_BYTES ? share : MAX_FIELD_BYTES};
+                                   .budget = share < MAX_FIELD_BYTES ? share : MAX_FIELD_BYTES};
 }
 
 static const struct layout *layout_of(struct values *values, const struct value *value,
@@ -414,7 +406,7 @@ static const struct layout *layout_of(struct values *values, const struct value 
     if (!layout) {
         struct layout_context context = {options.follows_pointers ? FOLLOW_ALL : FOLLOW_NOTHING,
                                          .missing_bytes = value->missing_bytes};
-        layout = build(&builder, value->type, context);
+        layout = layout_build(&builder, value->type, context);
         map_put_bytes(&values->layouts, key, sizeof key, (void *)layout);
     }
     return layout;
@@ -466,7 +458,7 @@ struct field layout_slice_field(struct values *values, const char *name, const s
                                           .b = zero,
                                           .c = given})};
     struct layout_builder builder = builder_for(values, options, 0);
-    field.layout = is_text ? keep(&builder, layout, 0)
+    field.layout = is_text ? layout_keep(&builder, layout, 0)
                            : build_sequence(&builder, element, layout, (struct layout_context){0});
     struct piece pieces[] = {{start, 0, WORD}, {count, WORD, WORD}};
     field.place = (struct place){.kind = PLACE_PIECES,

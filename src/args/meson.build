@@ -6,4 +6,5 @@ sources += files(
   'placement.c',
   'sdt_operands.c',
   'values.c',
+  'variant_layout.c',
 )

@@ -8,7 +8,7 @@ enum { STATE_BYTES = 1, COUNT_BYTES = sizeof(uint32_t), WORD = sizeof(uint64_t) 
 
 static bool has_pointers(const struct layout *layout)
 {
-    for (uint32_t i = 0; layout->kind == LAYOUT_STRUCT && i < layout->count; i++)
+    for (uint32_t i = 0; i < layout_member_count(layout); i++)
         if (has_pointers(layout->members[i].layout))
             return true;
     return layout->kind == LAYOUT_ADDRESS || layout->kind == LAYOUT_POINTER ||
@@ -73,6 +73,15 @@ static void pass_value(struct scan_builder *builder, const struct layout *layout
     }
 }
 
+static void add_variant(struct scan_builder *builder, const struct layout *layout)
+{
+    builder->skip += STATE_BYTES;
+    size_t head = add_step(builder, (struct scan_step){.op = SCAN_VARIANT});
+    for (uint32_t i = 0; i < layout->count; i++)
+        add_body(builder, SCAN_ARRAY, 1, layout->members[i].layout);
+    end_body(builder, head);
+}
+
 static void add_value(struct scan_builder *builder, const struct layout *layout)
 {
     if (layout->kind != LAYOUT_BACKTRACE && !has_pointers(layout)) {
@@ -106,6 +115,9 @@ static void add_value(struct scan_builder *builder, const struct layout *layout)
     case LAYOUT_OPTIONAL:
         builder->skip += STATE_BYTES;
         add_body(builder, SCAN_IF_OK, STATE_BYTES, layout->element);
+        break;
+    case LAYOUT_VARIANT:
+        add_variant(builder, layout);
         break;
     default:
         pass_value(builder, layout);
@@ -188,6 +200,15 @@ static const uint8_t *skip_value(const struct layout *layout, const uint8_t *at,
     return payload_skip(&alone, at, end);
 }
 
+// The step of that index in the body of a SCAN_VARIANT, or NULL.
+static const struct scan_step *find_alternative(const struct scan_step *variant, uint8_t index)
+{
+    const struct scan_step *step = variant + 1, *last = step + variant->body_count;
+    for (; index && step < last; index--)
+        step += 1 + step->body_count;
+    return step < last ? step : NULL;
+}
+
 // Returns where the steps end, or NULL if they pass `end`.
 static const uint8_t *run(const struct scan_step *step, size_t count, const uint8_t *at,
                           const uint8_t *end, struct address_visitor *visitor)
@@ -225,6 +246,13 @@ static const uint8_t *run(const struct scan_step *step, size_t count, const uint
             if (!read_number(&at, end, &times, COUNT_BYTES) || times > (size_t)(end - at))
                 return NULL;
             break;
+        case SCAN_VARIANT: {
+            if (at == end)
+                return NULL;
+            const struct scan_step *held = find_alternative(step, *at++);
+            at = held ? run(held + 1, held->body_count, at, end, visitor) : at;
+            break;
+        }
         case SCAN_NOTHING:
             break;
         }

@@ -13,6 +13,7 @@ enum scan_op {
     SCAN_IF_OK,    // the body, if the state that lies `operand` bytes back is VALUE_OK
     SCAN_ARRAY,    // the body, `operand` times
     SCAN_SEQUENCE, // a u32 count, and the body that many times
+    SCAN_VARIANT,  // reads an index; its body has a SCAN_ARRAY of one for each alternative
     SCAN_NOTHING,  // ends a body
 };
 

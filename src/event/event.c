@@ -25,6 +25,16 @@ static struct extent up_to(size_t least, size_t more)
     return (struct extent){least, least + more};
 }
 
+static struct extent variant_extent(const struct layout *layout)
+{
+    size_t most = 0;
+    for (uint32_t i = 0; i < layout->count; i++) {
+        size_t own = layout_extent(layout->members[i].layout).most;
+        most = own > most ? own : most;
+    }
+    return up_to(STATE_BYTES + sizeof(uint8_t), most);
+}
+
 struct extent layout_extent(const struct layout *layout)
 {
     struct extent element = layout->element ? layout_extent(layout->element) : fixed(0);
@@ -50,6 +60,8 @@ struct extent layout_extent(const struct layout *layout)
         return up_to(STATE_BYTES + ADDRESS_BYTES, element.most);
     case LAYOUT_OPTIONAL:
         return up_to(STATE_BYTES, element.most);
+    case LAYOUT_VARIANT:
+        return variant_extent(layout);
     case LAYOUT_UNAVAILABLE:
         return fixed(STATE_BYTES);
     case LAYOUT_PROCNAME:

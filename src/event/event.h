@@ -22,6 +22,26 @@ struct member {
     uint8_t bit_offset, bit_count; // a bit-field, counted from `offset`; else bit_count is 0
 };
 
+// How a reader shows one alternative of a variant. The examples are of one named N.
+enum alternative_showing {
+    //                      Text         JSON
+    ALTERNATIVE_HELD,    // 5            5
+    ALTERNATIVE_NULL,    // N            null                 it has no data
+    ALTERNATIVE_NAME,    // N            "N"                  it has no data
+    ALTERNATIVE_WRAPPED, // N(5)         {"N": 5}
+    ALTERNATIVE_TUPLE,   // N(5, 6)      {"N": [5, 6]}        a struct, less its members' names
+    ALTERNATIVE_RECORD,  // N{x=5}       {"N": {"x": 5}}      a struct
+    ALTERNATIVE_TYPED,   // N{x=5}, N(5) {"x": 5}, 5          with N under "text"
+};
+
+// When a variant holds the member of the same index. types/variant.h explains these.
+struct alternative {
+    uint64_t key;
+    bool is_default;
+    const struct expr *address;
+    enum alternative_showing showing;
+};
+
 struct layout {
     enum layout_kind kind;
     uint32_t size; // of the object in the traced program, and the stride of arrays of it
@@ -33,17 +53,20 @@ struct layout {
     bool is_object;
 
     // ARRAY, CHARS: how many are stored. STRING, TEXT, SEQUENCE, BACKTRACE: how many at most.
-    // STRUCT: of `members`. ENUM: of `enumerators`. POINTER: in a key, 1 if the address counts.
+    // STRUCT, VARIANT: of `members`. ENUM: of `enumerators`.
+    // POINTER: in a key, 1 if the address counts.
     uint32_t count;
     const struct member *members;
+    const struct alternative *alternatives; // VARIANT: one for each member
     const struct enumerator *enumerators;
     const struct layout *element; // ARRAY, SEQUENCE, POINTER, OPTIONAL
     uint32_t element_offset;      // OPTIONAL: where in the object the element is
     enum sequence_listing listing;
 
     // These see the object through EXPR_SELF.
-    const struct expr *address; // STRING, TEXT, SEQUENCE, POINTER; NULL: the first 8 bytes
-    const struct expr *length;  // TEXT, SEQUENCE: in elements. OPTIONAL: 0 if it is empty
+    const struct expr *address;  // STRING, TEXT, SEQUENCE, POINTER; NULL: the first 8 bytes
+    const struct expr *length;   // TEXT, SEQUENCE: in elements. OPTIONAL: 0 if it is empty
+    const struct expr *selector; // VARIANT
 
     const struct style *style; // see event/style.h; NULL for none
 };
@@ -179,6 +202,11 @@ static inline bool field_is_register(const struct field *field)
 static inline bool layout_is_caller(const struct layout *layout)
 {
     return layout->kind == LAYOUT_BACKTRACE && layout->count == CALLER_PLACES;
+}
+
+static inline uint32_t layout_member_count(const struct layout *layout)
+{
+    return layout->kind == LAYOUT_STRUCT || layout->kind == LAYOUT_VARIANT ? layout->count : 0;
 }
 
 bool place_can_fail(const struct place *place);

@@ -70,10 +70,13 @@ static const struct layout *look_through(const struct layout *layout)
 const struct member *grouping_find_member(const struct layout *layout, const char *name)
 {
     layout = look_through(layout);
-    for (uint32_t i = 0; layout->kind == LAYOUT_STRUCT && i < layout->count; i++)
+    for (uint32_t i = 0; i < layout_member_count(layout); i++)
         if (strcmp(layout->members[i].name, name) == 0)
             return &layout->members[i];
-    return NULL;
+    const struct member *found = NULL;
+    for (uint32_t i = 0; layout->kind == LAYOUT_VARIANT && !found && i < layout->count; i++)
+        found = grouping_find_member(layout->members[i].layout, name);
+    return found;
 }
 
 static const struct field *find_field(const struct event_class *class, const char *name)
@@ -119,6 +122,11 @@ struct path_place grouping_find(const struct field_path *path, const struct even
 const struct layout *grouping_find_number(const struct layout *leaf)
 {
     leaf = look_through(leaf);
+    for (uint32_t i = 0; leaf->kind == LAYOUT_VARIANT && i < leaf->count; i++) {
+        const struct layout *number = grouping_find_number(leaf->members[i].layout);
+        if (number)
+            return number;
+    }
     return leaf->kind <= LAYOUT_EXTENDED ? leaf : NULL;
 }
 

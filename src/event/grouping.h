@@ -55,7 +55,8 @@ struct path_place {
 struct path_place grouping_find(const struct field_path *path, const struct event_class *on_hit,
                                 const struct event_class *on_return);
 
-// The member of that name, in the struct that `layout` is or leads to; or NULL.
+// The member of that name, in the struct that `layout` is or leads to; or NULL. In a variant it is
+// the alternative of that name, or else the member of the first one that has it.
 const struct member *grouping_find_member(const struct layout *layout, const char *name);
 
 static inline bool grouping_takes_address(const struct field_path *key, const struct layout *leaf)
@@ -65,7 +66,7 @@ static inline bool grouping_takes_address(const struct field_path *key, const st
                                                 : key->pointer_key == POINTER_AS_ADDRESS);
 }
 
-// The number that a measure's leaf is or points to; NULL if it is none.
+// The number that a measure's leaf is, points to or may hold; NULL if it is none.
 const struct layout *grouping_find_number(const struct layout *leaf);
 
 // For a path that no traced call has.

@@ -66,6 +66,20 @@ static program_ref build_members(struct builder *builder, const struct layout *l
     return append(builder, flat, layout->count * sizeof *flat);
 }
 
+static program_ref build_alternatives(struct builder *builder, const struct layout *layout)
+{
+    scoped_free struct program_alternative *flat = xcalloc(layout->count, sizeof *flat);
+    for (uint32_t i = 0; i < layout->count; i++) {
+        const struct alternative *alternative = &layout->alternatives[i];
+        flat[i].key = alternative->key;
+        flat[i].layout = build_layout(builder, layout->members[i].layout);
+        flat[i].address = build_expr(builder, alternative->address);
+        flat[i].offset = layout->members[i].offset;
+        flat[i].is_default = alternative->is_default;
+    }
+    return append(builder, flat, layout->count * sizeof *flat);
+}
+
 // A struct that was cut is read only as far as its last stored member.
 static uint32_t span_of(const struct layout *layout)
 {
@@ -111,6 +125,10 @@ static program_ref build_layout(struct builder *builder, const struct layout *la
         flat.address =
             build_expr(builder, expr_register(builder->arena, builder->host->pc_register));
     flat.length = build_expr(builder, layout->length);
+    if (layout->kind == LAYOUT_VARIANT) {
+        flat.members = build_alternatives(builder, layout);
+        flat.length = build_expr(builder, layout->selector);
+    }
     return remember(builder, layout, append(builder, &flat, sizeof flat));
 }
 
@@ -183,6 +201,20 @@ static size_t expr_copied(const struct expr *expr)
     return own + expr_copied(expr->a) + expr_copied(expr->b) + expr_copied(expr->c);
 }
 
+static size_t layout_copied(const struct layout *layout);
+
+static size_t variant_copied(const struct layout *layout)
+{
+    size_t most = 0;
+    for (uint32_t i = 0; i < layout->count; i++) {
+        const struct layout *held = layout->members[i].layout;
+        const struct expr *address = layout->alternatives[i].address;
+        size_t own = layout_copied(held) + (address ? expr_copied(address) + span_of(held) : 0);
+        most = own > most ? own : most;
+    }
+    return expr_copied(layout->selector) + most;
+}
+
 static size_t layout_copied(const struct layout *layout)
 {
     size_t total = expr_copied(layout->address) + expr_copied(layout->length);
@@ -201,6 +233,8 @@ static size_t layout_copied(const struct layout *layout)
         return total + (layout_copied(layout->element) + layout->element->size) * layout->count + 1;
     case LAYOUT_POINTER:
         return total + layout_copied(layout->element) + span_of(layout->element);
+    case LAYOUT_VARIANT:
+        return variant_copied(layout);
     default:
         return total + (layout->element ? layout_copied(layout->element) : 0);
     }

@@ -86,6 +86,13 @@ static struct stored_value take_value(const struct layout *layout, struct bytes 
             value.state = VALUE_UNAVAILABLE;
         value.count = value.state == VALUE_OK;
         break;
+    case LAYOUT_VARIANT:
+        value.state = take_state(bytes);
+        value.alternative = (uint32_t)take_number(bytes, sizeof(uint8_t));
+        value.count = value.state == VALUE_OK && value.alternative < layout->count;
+        if (stored_is_present(&value) && !value.count)
+            bytes->at = NULL;
+        break;
     default:
         size = layout->kind == LAYOUT_EXTENDED ? EXTENDED_BYTES : layout->size;
     }
@@ -100,6 +107,8 @@ const struct layout *stored_part(const struct stored_value *value, uint32_t inde
     switch (value->layout->kind) {
     case LAYOUT_STRUCT:
         return value->layout->members[index].layout;
+    case LAYOUT_VARIANT:
+        return value->layout->members[value->alternative].layout;
     case LAYOUT_BACKTRACE:
         return &code_address;
     case LAYOUT_ARRAY:
@@ -175,6 +184,11 @@ bool stored_enter_member(struct stored_value *value, const char *name)
         return stored_enter_member(value, name);
     }
     struct bytes bytes = {.at = value->bytes};
+    if (layout->kind == LAYOUT_VARIANT && is_present) {
+        const struct member *held = &layout->members[value->alternative];
+        *value = take_value(held->layout, &bytes);
+        return strcmp(held->name, name) == 0 || stored_enter_member(value, name);
+    }
     for (uint32_t i = 0; layout->kind == LAYOUT_STRUCT && i < layout->count; i++) {
         const struct member *member = &layout->members[i];
         *value = is_present ? take_whole_value(member->layout, &bytes)
@@ -182,6 +196,7 @@ bool stored_enter_member(struct stored_value *value, const char *name)
         if (strcmp(member->name, name) == 0)
             return true;
     }
+    *value = (struct stored_value){layout, .state = VALUE_UNAVAILABLE};
     return false;
 }
 

@@ -11,6 +11,7 @@ struct stored_value {
     uint32_t count;       // of its parts, or of the bytes of its text
     uint64_t address;     // of a pointer
     const uint8_t *bytes; // the number, the text or the first part
+    uint32_t alternative; // of a variant: the index of the one that is its only part
 };
 
 // Returns the end of the payload at `at`, or NULL if it is malformed or passes `end`.
@@ -24,8 +25,8 @@ struct stored_value stored_open(const struct layout *layout, const uint8_t **at)
 const struct layout *stored_part(const struct stored_value *value, uint32_t index);
 // The end of a value, from where stored_open() stopped.
 const uint8_t *stored_end(const struct stored_value *value, const uint8_t *parts);
-// Makes `value` its member `name`, through a pointer if need be;
-// unavailable if that leads nowhere. Says whether the type has such a member.
+// Makes `value` its member or its alternative `name`, through pointers and variants if need be;
+// unavailable if that leads nowhere. Says whether the name was found.
 bool stored_enter_member(struct stored_value *value, const char *name);
 
 // Of an integer, bool, enum or address; sign-extended if it is signed.

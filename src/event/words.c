@@ -20,7 +20,15 @@ const char *const layout_kind_words[] = {
     [LAYOUT_UNAVAILABLE] = "unavailable",
     [LAYOUT_PROCNAME] = "procname",
     [LAYOUT_BACKTRACE] = "backtrace",
+    [LAYOUT_VARIANT] = "variant",
     NULL,
+};
+
+const char *const alternative_showing_words[] = {
+    [ALTERNATIVE_HELD] = "held",   [ALTERNATIVE_NULL] = "null",
+    [ALTERNATIVE_NAME] = "name",   [ALTERNATIVE_WRAPPED] = "wrapped",
+    [ALTERNATIVE_TUPLE] = "tuple", [ALTERNATIVE_RECORD] = "record",
+    [ALTERNATIVE_TYPED] = "typed", NULL,
 };
 
 const char *const event_kind_words[] = {

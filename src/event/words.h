@@ -6,3 +6,4 @@ extern const char *const layout_kind_words[];
 extern const char *const event_kind_words[];
 extern const char *const field_role_words[];
 extern const char *const field_showing_words[];
+extern const char *const alternative_showing_words[];

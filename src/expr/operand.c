@@ -3,6 +3,7 @@
 #include "expr/libc_call.h"
 #include "expr/registers.h"
 #include "expr/saved.h"
+#include "types/variant.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -204,18 +205,27 @@ static bool follow(struct compilation *compilation, struct expr_operand *operand
     return true;
 }
 
+static bool find_member(struct compilation *compilation, const struct value *object,
+                        const char *name, struct value *found)
+{
+    struct type_member member;
+    if (!type_is_record(object->type) || !type_find_member(object->type, name, &member))
+        return variant_find(compilation->arena, object, name, found);
+    *found = value_member(compilation->arena, object, &member);
+    return true;
+}
+
 // `.` and `->` are the same, as LTTng has only the dot for what a pointer leads to.
 static struct error *compile_member(struct compilation *compilation, const struct node *node,
                                     struct expr_operand *operand)
 {
-    struct type_member member;
+    struct value member;
     bool is_found = false;
     for (int tries = 0; tries < 2 && !is_found && (!tries || follow(compilation, operand)); tries++)
-        is_found = operand->kind == OPERAND_OBJECT && type_is_record(operand->value.type) &&
-                   type_find_member(operand->value.type, node->text, &member);
+        is_found = operand->kind == OPERAND_OBJECT &&
+                   find_member(compilation, &operand->value, node->text, &member);
     if (is_found) {
-        set_object(compilation, operand,
-                   value_member(compilation->arena, &operand->value, &member));
+        set_object(compilation, operand, member);
         return NULL;
     }
     if (operand->kind != OPERAND_OBJECT || !type_is_record(operand->value.type))

@@ -152,6 +152,27 @@ static void add_members(struct flattening *flat, const struct layout *layout, co
                   claim(flat, arena_format(&flat->names.arena, "%s_%s", name, member->name), ""));
 }
 
+static void add_variant(struct flattening *flat, const struct layout *layout, const char *name)
+{
+    struct arena *arena = &flat->names.arena;
+    struct enumerator *labels = arena_alloc(arena, layout->count + 1, sizeof *labels);
+    for (uint32_t i = 0; i < layout->count; i++)
+        labels[i] = (struct enumerator){field_names_plain(arena, layout->members[i].name), i};
+    labels[layout->count] = (struct enumerator){"none", NO_ALTERNATIVE};
+    add_part(flat, name, "_state", state);
+    add_enum(flat,
+             &(struct layout){LAYOUT_ENUM, 1, .count = layout->count + 1, .enumerators = labels},
+             claim(flat, name, "_index"));
+    for (uint32_t i = 0; i < layout->count; i++) {
+        size_t at = flat->steps.count;
+        vec_push(&flat->steps, (struct tracepoint_step){.kind = STEP_IF_CHOSEN, .count = i});
+        add_value(flat, layout->members[i].layout,
+                  claim(flat, arena_format(arena, "%s_%s", name, labels[i].name), ""));
+        flat->steps.items[at].span = (uint32_t)(flat->steps.count - at - 1);
+    }
+    flat->has_choices = true;
+}
+
 static void add_number(struct flattening *flat, const struct layout *layout, const char *name)
 {
     if (layout->size > sizeof(uint64_t)) {
@@ -206,6 +227,9 @@ static void add_value(struct flattening *flat, const struct layout *layout, cons
         if (layout->kind == LAYOUT_POINTER)
             add_part(flat, name, "_address", address);
         add_if_ok(flat, layout->element, name);
+        break;
+    case LAYOUT_VARIANT:
+        add_variant(flat, layout, name);
         break;
     case LAYOUT_UNAVAILABLE:
         add_field(flat, name, state);

@@ -14,10 +14,19 @@ static const struct layout *narrow(struct arena *arena, const struct layout *lay
     bool is_leaf = next == key->names.count;
     if (is_leaf && !grouping_takes_address(key, layout))
         return layout;
+    // One alternative of a variant may lack what another has.
+    if (!is_leaf && !grouping_find_member(layout, key->names.items[next]))
+        return &nothing;
     struct layout *copy = arena_copy(arena, layout, 1, sizeof *layout);
     if (is_leaf) {
         copy->element = &nothing;
         copy->count = 1;
+    } else if (layout->kind == LAYOUT_VARIANT) {
+        struct member *all = arena_copy(arena, layout->members, layout->count, sizeof *all);
+        for (struct member *one = all; one < all + layout->count; one++)
+            one->layout =
+                narrow(arena, one->layout, key, next + !strcmp(one->name, key->names.items[next]));
+        copy->members = all;
     } else if (layout->kind != LAYOUT_STRUCT) {
         copy->element = narrow(arena, layout->element, key, next);
     } else {

@@ -105,11 +105,13 @@ static void put_list(struct strbuf *payload, const struct tracepoint_step *step,
 
 static void unflatten(struct unflattening *walk, const struct tracepoint_step *steps, size_t count)
 {
-    uint64_t state = VALUE_OK, length = 0;
+    uint64_t state = VALUE_OK, length = 0, chosen = NO_ALTERNATIVE;
     for (const struct tracepoint_step *step = steps; step < steps + count; step++) {
         if (step->kind >= STEP_IF_OK) {
             uint64_t runs = step->kind == STEP_PLACES ? step->count : 1;
             uint64_t present = step->kind == STEP_PLACES ? length : state == VALUE_OK;
+            if (step->kind == STEP_IF_CHOSEN && chosen != step->count)
+                present = 0;
             for (uint64_t i = 0; i < runs; i++)
                 (i < present ? unflatten : skip_steps)(walk, step + 1 + i * step->span, step->span);
             step += runs * step->span;
@@ -126,6 +128,7 @@ static void unflatten(struct unflattening *walk, const struct tracepoint_step *s
         else
             put_integer(walk->payload, integer_of(field), step->size);
         state = step->kind == STEP_STATE ? integer_of(field) : state;
+        chosen = step->kind == STEP_ENUM ? integer_of(field) : chosen;
         length = step->kind == STEP_LENGTH ? integer_of(field) : length;
     }
 }

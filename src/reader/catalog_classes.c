@@ -51,6 +51,8 @@ static bool is_sound(const struct layout *layout)
     case LAYOUT_POINTER:
     case LAYOUT_OPTIONAL:
         return layout->element != NULL;
+    case LAYOUT_VARIANT:
+        return layout->count <= MAX_ALTERNATIVES && !layout->element && !layout->is_cut;
     default:
         return true;
     }
@@ -60,11 +62,18 @@ static void parse_members(struct catalog_parser *parser, struct measured_layout 
 {
     uint32_t count = catalog_checked_count(parser, measured->layout.count);
     struct member *members = arena_alloc(&parser->registry->arena, count, sizeof *members);
+    struct alternative *alternatives =
+        measured->layout.kind == LAYOUT_VARIANT
+            ? arena_alloc(&parser->registry->arena, count, sizeof *alternatives)
+            : NULL;
     for (uint32_t i = 0; i < count; i++) {
         members[i].name = catalog_next_text(parser);
         members[i].layout = next_part(parser, measured, 1);
         parser->is_bad |= !members[i].layout;
+        if (alternatives)
+            alternatives[i].showing = catalog_next_choice(parser, alternative_showing_words);
     }
+    measured->layout.alternatives = alternatives;
     measured->layout.members = members;
 }
 
@@ -98,7 +107,7 @@ void catalog_add_layout(struct catalog_parser *parser)
     layout->element = next_part(parser, measured, repeats ? layout->count : 1);
     if (!repeats)
         measured->is_empty = was_empty; // a stray element is not stored
-    if (layout->kind == LAYOUT_STRUCT)
+    if (layout->kind == LAYOUT_STRUCT || layout->kind == LAYOUT_VARIANT)
         parse_members(parser, measured);
     else if (layout->kind == LAYOUT_ENUM)
         parse_enumerators(parser, layout);

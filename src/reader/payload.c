@@ -10,7 +10,7 @@ static bool is_same_layout(const struct layout *a, const struct layout *b)
     if (a->kind != b->kind || a->size != b->size || a->is_signed != b->is_signed ||
         a->count != b->count || !is_same_layout(a->element, b->element))
         return false;
-    for (uint32_t i = 0; a->kind == LAYOUT_STRUCT && i < a->count; i++)
+    for (uint32_t i = 0; i < layout_member_count(a); i++)
         if (strcmp(a->members[i].name, b->members[i].name) != 0 ||
             !is_same_layout(a->members[i].layout, b->members[i].layout))
             return false;

@@ -59,16 +59,18 @@ static void add_layout(struct catalog_writer *writer, const struct layout *layou
     if (!layout || number_of(&writer->layouts, layout))
         return;
     add_layout(writer, layout->element);
-    for (uint32_t i = 0; layout->kind == LAYOUT_STRUCT && i < layout->count; i++)
+    for (uint32_t i = 0; i < layout_member_count(layout); i++)
         add_layout(writer, layout->members[i].layout);
 
     struct strbuf *text = &writer->text;
     strbuf_format(text, "layout %s %u %d %d %d %u %zu", layout_kind_words[layout->kind],
                   layout->size, layout->is_signed, layout->is_char, layout->is_cut, layout->count,
                   number_of(&writer->layouts, layout->element));
-    for (uint32_t i = 0; layout->kind == LAYOUT_STRUCT && i < layout->count; i++) {
+    for (uint32_t i = 0; i < layout_member_count(layout); i++) {
         add_text(text, layout->members[i].name);
         strbuf_format(text, " %zu", number_of(&writer->layouts, layout->members[i].layout));
+        if (layout->kind == LAYOUT_VARIANT)
+            strbuf_format(text, " %s", alternative_showing_words[layout->alternatives[i].showing]);
     }
     for (uint32_t i = 0; layout->kind == LAYOUT_ENUM && i < layout->count; i++) {
         add_text(text, layout->enumerators[i].name);

@@ -11,18 +11,25 @@ static bool is_reserved(const char *name)
            !strcmp(name, "Imaginary");
 }
 
+const char *field_names_plain(struct arena *arena, const char *name)
+{
+    char *plain = arena_strdup(arena, name);
+    for (char *at = plain; *at; at++)
+        if (!isascii(*at) || !isalnum(*at))
+            *at = '_';
+    return plain;
+}
+
 // Babeltrace also takes `_x` for a repeat of `x`, so names are compared without leading `_`.
 const char *field_names_claim(struct field_names *names, const char *wanted, const char *suffix)
 {
-    char *base = arena_format(&names->arena, "%s%s", wanted, suffix);
-    for (char *at = base; *at; at++)
-        if (!isascii(*at) || !isalnum(*at))
-            *at = '_';
-    char *name = base;
+    const char *base =
+        field_names_plain(&names->arena, arena_format(&names->arena, "%s%s", wanted, suffix));
+    const char *name = base;
     for (unsigned n = 2; is_reserved(name) || map_get_text(&names->taken, name + strspn(name, "_"));
          n++)
         name = arena_format(&names->arena, "%s_%u", base, n);
-    map_put_text(&names->taken, name + strspn(name, "_"), name);
+    map_put_text(&names->taken, name + strspn(name, "_"), (void *)name);
     return name;
 }
 

@@ -14,3 +14,6 @@ struct field_names {
 const char *field_names_claim(struct field_names *names, const char *wanted, const char *suffix);
 
 void field_names_fini(struct field_names *names);
+
+// With `_` for each byte that is no letter or digit.
+const char *field_names_plain(struct arena *arena, const char *name);

@@ -226,6 +226,25 @@ static void add_sequence(struct field_scope *scope, const struct layout *layout,
     strbuf_format(scope->text, " _%s[_%s]; ", name, length);
 }
 
+static void add_variant(struct field_scope *scope, const struct layout *layout, const char *name)
+{
+    add_part(scope, "state", name, "_state");
+    scoped_scope options = {0};
+    scoped_strbuf labels = {0}, bodies = {0};
+    const char *none = field_names_claim(&options.names, "none", "");
+    for (uint32_t i = 0; i < layout->count; i++) {
+        const char *option = field_names_claim(&options.names, layout->members[i].name, "");
+        strbuf_format(&labels, "\"_%s\" = %u, ", option, i);
+        add_type(&bodies, layout->members[i].layout);
+        strbuf_format(&bodies, " _%s; ", option);
+    }
+    strbuf_format(scope->text, "enum : u8 { %s\"_%s\" = %d }", strbuf_text(&labels), none,
+                  NO_ALTERNATIVE);
+    const char *index = add_part(scope, "", name, "_index");
+    strbuf_format(scope->text, "variant <_%s> { %sstruct {} _%s; } _%s; ", index,
+                  strbuf_text(&bodies), none, name);
+}
+
 // `name` has been claimed.
 static void add_value(struct field_scope *scope, const struct layout *layout, const char *name)
 {
@@ -266,6 +285,9 @@ static void add_value(struct field_scope *scope, const struct layout *layout, co
         add_if_ok(scope, layout->element, name, state);
         break;
     }
+    case LAYOUT_VARIANT:
+        add_variant(scope, layout, name);
+        break;
     default: // 128 bits
         add_part(scope, "u64", name, "_low");
         add_part(scope, layout->is_signed ? "s64" : "u64", name, "_high");

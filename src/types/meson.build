@@ -21,5 +21,6 @@ sources += files(
   'tokens.c',
   'type.c',
   'value.c',
+  'variant.c',
 )
 libraries += cc.find_library('iberty', has_headers: 'libiberty/demangle.h')

@@ -82,6 +82,7 @@ struct type_body {
     size_t member_count;
     const struct type_argument *arguments; // of a template
     size_t argument_count;
+    const struct variant *variant; // if an object is one of several things: see types/variant.h
 };
 
 // Without typedefs and qualifiers.

@@ -193,9 +193,8 @@ const struct expr *value_number(struct arena *arena, const struct value *value)
     return expr_extend(arena, bits, 8 * size, true);
 }
 
-// Rewrites an expression that sees its object through EXPR_SELF. NULL if that is unavailable.
-static const struct expr *bind_self(struct arena *arena, const struct expr *expr,
-                                    const struct value *self)
+const struct expr *value_bind(struct arena *arena, const struct expr *expr,
+                              const struct value *self)
 {
     if (expr->op == EXPR_SELF)
         return value_bits(arena, self, expr->value, expr->size);
@@ -204,7 +203,7 @@ static const struct expr *bind_self(struct arena *arena, const struct expr *expr
     struct expr copy = *expr;
     const struct expr **operands[] = {&copy.a, &copy.b, &copy.c};
     for (size_t i = 0; i < COUNT_OF(operands) && *operands[i]; i++)
-        if (!(*operands[i] = bind_self(arena, *operands[i], self)))
+        if (!(*operands[i] = value_bind(arena, *operands[i], self)))
             return NULL;
     return expr_new(arena, copy);
 }
@@ -218,19 +217,17 @@ static const struct expr *only_if(struct arena *arena, const struct expr *condit
     return expr_new(arena, (struct expr){.op = EXPR_SELECT, .a = condition, .b = a, .c = failure});
 }
 
-static struct value optional_content(struct arena *arena, const struct value *value,
-                                     const struct known *known)
+struct value value_only_if(struct arena *arena, const struct expr *condition, struct value content)
 {
-    const struct expr *is_engaged = bind_self(arena, known->length, value);
-    struct value content = value_part(arena, value, 0, known->element);
-    if (!is_engaged || content.place.kind == PLACE_NONE)
-        return (struct value){.type = known->element};
+    if (!condition || content.place.kind == PLACE_NONE)
+        return derived(&content, (struct value){.type = content.type});
     if (content.place.kind != PLACE_PIECES)
-        return value_at_address(known->element, only_if(arena, is_engaged, content.place.address));
+        return derived(&content, value_at_address(content.type, only_if(arena, condition,
+                                                                        content.place.address)));
     struct piece *pieces =
         arena_copy(arena, content.place.pieces, content.place.piece_count, sizeof *pieces);
     for (uint32_t i = 0; i < content.place.piece_count; i++)
-        pieces[i].value = only_if(arena, is_engaged, pieces[i].value);
+        pieces[i].value = only_if(arena, condition, pieces[i].value);
     content.place.pieces = pieces;
     return content;
 }
@@ -245,9 +242,10 @@ bool value_dereference(struct arena *arena, const struct value *value, struct va
     else if (!known_describe(arena, value->type, &known))
         return false;
     else if (known.kind == KNOWN_POINTER)
-        found = value_at_address(known.element, bind_self(arena, known.address, value));
+        found = value_at_address(known.element, value_bind(arena, known.address, value));
     else if (known.kind == KNOWN_OPTIONAL)
-        found = optional_content(arena, value, &known);
+        found = value_only_if(arena, value_bind(arena, known.length, value),
+                              value_part(arena, value, 0, known.element));
     else
         return false;
     *target = derived(value, found);
@@ -274,8 +272,8 @@ bool value_elements(struct arena *arena, const struct value *value, struct eleme
     *elements = (struct elements){
         .type = known.element,
         .address = known.kind == KNOWN_ARRAY ? value_address(arena, value)
-                                             : bind_self(arena, known.address, value),
-        .count = bind_self(arena, known.length, value),
+                                             : value_bind(arena, known.address, value),
+        .count = value_bind(arena, known.length, value),
         .is_text = known.kind == KNOWN_TEXT,
     };
     if (!elements->count)

@@ -40,6 +40,12 @@ struct value value_member(struct arena *arena, const struct value *value,
 // as the bits of a double. NULL for any other type, and if the value is unavailable.
 const struct expr *value_number(struct arena *arena, const struct value *value);
 
+// Rewrites an expression that sees its object through EXPR_SELF. NULL if that is unavailable.
+const struct expr *value_bind(struct arena *arena, const struct expr *expr,
+                              const struct value *self);
+// `content`, but unavailable where `condition` is 0, and always if that is NULL.
+struct value value_only_if(struct arena *arena, const struct expr *condition, struct value content);
+
 // What a pointer, reference, smart pointer or optional holds. False for any other type.
 bool value_dereference(struct arena *arena, const struct value *value, struct value *target);
 

@@ -108,14 +108,15 @@ static void walk_places(struct payload_walk *walk, const struct tracepoint_step 
 
 static void walk_steps(struct payload_walk *walk, const struct tracepoint_step *steps, size_t count)
 {
-    uint8_t state = VALUE_OK;
+    uint8_t state = VALUE_OK, chosen = NO_ALTERNATIVE;
     uint32_t length = 0;
     for (const struct tracepoint_step *step = steps; step < steps + count; step++) {
-        if (step->kind == STEP_IF_OK) {
-            if (state == VALUE_OK)
+        if (step->kind == STEP_IF_OK || step->kind == STEP_IF_CHOSEN) {
+            if (state == VALUE_OK && (step->kind == STEP_IF_OK || chosen == step->count))
                 walk_steps(walk, step + 1, step->span);
             else
-                give_absent(walk, step + 1, step->span, state);
+                give_absent(walk, step + 1, step->span,
+                            state == VALUE_OK ? VALUE_UNAVAILABLE : state);
             step += step->span;
             continue;
         }
@@ -131,6 +132,8 @@ static void walk_steps(struct payload_walk *walk, const struct tracepoint_step *
             bool is_cut = step->count && read_integer(walk->at, sizeof length, false) > step->count;
             state = is_cut ? VALUE_CUT : *bytes;
             bytes = &state;
+        } else if (step->kind == STEP_ENUM) {
+            chosen = *bytes;
         } else if (step->kind == STEP_LENGTH) {
             length = (uint32_t)read_integer(bytes, size, false);
             if (step[1].kind == STEP_PLACES && length > step[1].count)

@@ -62,7 +62,7 @@ static struct field_walk read_key(const struct field_path *key, const struct pat
     number->address = walk.value.address;
     if (place->fallback == KEY_CALLER_IN_BACKTRACE)
         walk.value = find_caller(walk.value);
-    else if (grouping_takes_address(key, place->leaf) && number->address)
+    else if (grouping_takes_address(key, walk.value.layout) && number->address)
         walk.value = (struct stored_value){&address, .bytes = (uint8_t *)&number->address};
     return walk;
 }

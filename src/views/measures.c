@@ -21,9 +21,11 @@ static void count_value(struct measures *measures, long double value)
 
 bool measures_add(struct measures *measures, enum measure_use use, struct stored_value value)
 {
-    while (stored_is_present(&value) && value.layout->element)
-        value = stored_open(value.layout->element, &value.bytes);
-    if (!stored_is_present(&value))
+    while (stored_is_present(&value) &&
+           (value.layout->kind == LAYOUT_POINTER || value.layout->kind == LAYOUT_OPTIONAL ||
+            value.layout->kind == LAYOUT_VARIANT))
+        value = stored_open(stored_part(&value, 0), &value.bytes);
+    if (!stored_is_present(&value) || value.layout->kind > LAYOUT_EXTENDED)
         return false;
     bool is_real = value.layout->kind >= LAYOUT_FLOAT;
     unsigned __int128 integer = is_real ? 0 : stored_integer(&value);

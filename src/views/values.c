@@ -244,6 +244,89 @@ static const uint8_t *add_list(struct value_writer *writer, const struct stored_
     return at;
 }
 
+// Whether a value may have a note under "text" at its own path.
+static bool may_have_form(const struct layout *layout)
+{
+    return layout->kind <= LAYOUT_ADDRESS || layout->kind == LAYOUT_POINTER ||
+           layout->kind == LAYOUT_OPTIONAL || layout->kind == LAYOUT_VARIANT;
+}
+
+// The members of a struct without their names.
+static const uint8_t *add_tuple(struct value_writer *writer, const struct layout *layout,
+                                const uint8_t *at)
+{
+    add_either(writer, "", "[");
+    for (uint32_t i = 0; i < layout->count; i++) {
+        struct value_path path = {writer->path, .index = i};
+        strbuf_add(writer->out, i ? ", " : "");
+        writer->path = &path;
+        at = add_part(writer, layout->members[i].layout, at);
+        writer->path = path.outer;
+    }
+    writer->was_cut |= layout->is_cut;
+    if (layout->is_cut)
+        add_either(writer, layout->count ? ", ..." : "...", "");
+    add_either(writer, "", "]");
+    return at;
+}
+
+static const uint8_t *add_tagged(struct value_writer *writer, const struct member *held,
+                                 enum alternative_showing showing, const uint8_t *at)
+{
+    bool is_struct = held->layout->kind == LAYOUT_STRUCT;
+    bool has_braces = is_struct && showing == ALTERNATIVE_RECORD;
+    add_either(writer, "", "{");
+    add_word(writer, held->name);
+    add_either(writer, has_braces ? "" : "(", ": ");
+    struct value_path path = {writer->path, .name = held->name};
+    writer->path = &path;
+    at = (is_struct && showing == ALTERNATIVE_TUPLE ? add_tuple : add_part)(writer, held->layout,
+                                                                            at);
+    writer->path = path.outer;
+    add_either(writer, has_braces ? "" : ")", "}");
+    return at;
+}
+
+static const uint8_t *add_typed(struct value_writer *writer, const struct member *held,
+                                const uint8_t *at)
+{
+    bool is_struct = held->layout->kind == LAYOUT_STRUCT;
+    if (writer->syntax != VALUE_AS_JSON)
+        return add_tagged(writer, held, is_struct ? ALTERNATIVE_RECORD : ALTERNATIVE_WRAPPED, at);
+    const struct value_path *path = writer->path;
+    if (writer->notes) {
+        start_note(&writer->notes->text, path);
+        text_add_json(&writer->notes->text, held->name);
+    }
+    struct value_path inner = {.outer = path};
+    writer->path = may_have_form(held->layout) ? &inner : path;
+    at = add_part(writer, held->layout, at);
+    writer->path = path;
+    return at;
+}
+
+static const uint8_t *add_variant(struct value_writer *writer, const struct stored_value *value,
+                                  const uint8_t *at)
+{
+    const struct member *held = &value->layout->members[value->alternative];
+    enum alternative_showing showing = value->layout->alternatives[value->alternative].showing;
+    switch (showing) {
+    case ALTERNATIVE_HELD:
+        return add_part(writer, held->layout, at);
+    case ALTERNATIVE_NULL:
+    case ALTERNATIVE_NAME:
+        if (showing == ALTERNATIVE_NULL && writer->syntax == VALUE_AS_JSON)
+            strbuf_add(writer->out, "null");
+        else
+            add_word(writer, held->name);
+        return stored_end(value, at);
+    case ALTERNATIVE_TYPED:
+        return add_typed(writer, held, at);
+    default:
+        return add_tagged(writer, held, showing, at);
+    }
+}
+
 // What a pointer leads to, as `&{x=1}` or `&5`; in a global, as `&origin{x=1}` or `&count{5}`.
 static const uint8_t *add_target(struct value_writer *writer, const struct stored_value *value,
                                  const uint8_t *at)
@@ -258,10 +341,8 @@ static const uint8_t *add_target(struct value_writer *writer, const struct store
     add_either(writer, lacks_braces ? "{" : is_named ? "" : "&", "");
     // JSON shows the target in the pointer's place, yet each may have a symbolic form.
     const struct value_path *path = writer->path;
-    bool shares_path = target->kind <= LAYOUT_ADDRESS || target->kind == LAYOUT_POINTER ||
-                       target->kind == LAYOUT_OPTIONAL;
     struct value_path inner = {.outer = path};
-    writer->path = shares_path ? &inner : path;
+    writer->path = may_have_form(target) ? &inner : path;
     at = add_part(writer, target, at);
     writer->path = path;
     add_either(writer, lacks_braces ? "}" : "", "");
@@ -347,6 +428,8 @@ static const uint8_t *add_value(struct value_writer *writer, const struct stored
         return add_target(writer, value, parts);
     case LAYOUT_OPTIONAL:
         return add_part(writer, value->layout->element, parts);
+    case LAYOUT_VARIANT:
+        return add_variant(writer, value, parts);
     case LAYOUT_STRUCT:
     case LAYOUT_ARRAY:
     case LAYOUT_SEQUENCE:

@@ -53,7 +53,7 @@ def test_a_later_version_is_refused_and_later_records_are_not(work: Workspace, t
     catalog = (trace / ".graft").read_text()
     (trace / ".graft").write_text(catalog + "weather =fine\n")
     assert len(work.show()) == len(EVENTS)
-    (trace / ".graft").write_text(catalog.replace("graft-trace 1", "graft-trace 3"))
+    (trace / ".graft").write_text(catalog.replace("graft-trace 1", "graft-trace 4"))
     for command in ("show", "repair"):
         assert "format version 3" in work.graft(command, trace, status=1).stderr
 

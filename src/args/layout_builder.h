@@ -1,0 +1,34 @@
+// What the files that build layouts share. Others use args/layout.h.
+#pragma once
+
+#include "types/variant.h"
+
+enum { MAX_CONTAINER_NESTING = 3 };
+
+// How far the object being described is from the value itself.
+struct layout_context {
+    enum { FOLLOW_ALL, FOLLOW_CONTENTS, FOLLOW_NOTHING } follows;
+    unsigned depth, containers;
+    uint64_t missing_bytes;
+    bool is_in_union; // its bytes may belong to another member
+};
+
+struct layout_builder {
+    struct arena *arena;
+    uint32_t max_string;
+    int64_t budget;
+    size_t kept; // how many layouts it has made
+};
+
+// The context of the part at `offset`.
+struct layout_context layout_inside(struct layout_context context, uint64_t offset);
+struct layout_context layout_behind_pointer(struct layout_context context);
+
+// Copies the layout to the arena, and takes `cost` from the budget.
+const struct layout *layout_keep(struct layout_builder *builder, struct layout layout, size_t cost);
+
+const struct layout *layout_build(struct layout_builder *builder, const struct type *type,
+                                  struct layout_context context);
+const struct layout *layout_build_variant(struct layout_builder *builder, const struct type *type,
+                                          const struct variant *variant,
+                                          struct layout_context context);

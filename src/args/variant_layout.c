@@ -1,0 +1,84 @@
+// The layout of a type that is one of several things (types/variant.h).
+#include "args/layout_builder.h"
+
+enum {
+    HEAD_BYTES = 2,
+    // An event holds one alternative, but a trace describes them all, and LTTng has fields for all.
+    MAX_DESCRIBED = 1024,
+    DESCRIBED_PER_BYTE = 8,
+};
+
+static const struct layout unavailable = {.kind = LAYOUT_UNAVAILABLE};
+static const struct layout no_data = {.kind = LAYOUT_STRUCT};
+static const struct layout left_out = {.kind = LAYOUT_STRUCT, .is_cut = true};
+
+// Whether the object has all the bytes that `expr` reads of it.
+static bool can_read(const struct expr *expr, uint64_t size, uint64_t missing_bytes)
+{
+    if (!expr)
+        return true;
+    if (expr->op == EXPR_SELF)
+        return expr->value < size && expr->size <= size - expr->value &&
+               !(missing_bytes & value_byte_mask(expr->value, expr->size));
+    return can_read(expr->a, size, missing_bytes) && can_read(expr->b, size, missing_bytes) &&
+           can_read(expr->c, size, missing_bytes);
+}
+
+static const struct layout *build_held(struct layout_builder *builder, uint64_t size,
+                                       const struct variant_alternative *alternative,
+                                       struct layout_context context)
+{
+    if (!alternative->type)
+        return &no_data;
+    if (builder->kept >= MAX_DESCRIBED)
+        return &left_out;
+    if (!alternative->address) {
+        if (alternative->offset > size || type_size(alternative->type) > size - alternative->offset)
+            return &unavailable;
+        return layout_build(builder, alternative->type,
+                            layout_inside(context, alternative->offset));
+    }
+    if (context.follows == FOLLOW_NOTHING || context.containers >= MAX_CONTAINER_NESTING)
+        return &left_out;
+    if (!can_read(alternative->address, size, context.missing_bytes))
+        return &unavailable;
+    context = layout_behind_pointer(context);
+    context.containers++;
+    return layout_build(builder, alternative->type, context);
+}
+
+const struct layout *layout_build_variant(struct layout_builder *builder, const struct type *type,
+                                          const struct variant *variant,
+                                          struct layout_context context)
+{
+    uint64_t size = type_size(type);
+    if (size > UINT32_MAX || !can_read(variant->selector, size, context.missing_bytes))
+        return &unavailable;
+    size_t count = variant->count < MAX_ALTERNATIVES ? variant->count : MAX_ALTERNATIVES;
+    struct member *members = arena_alloc(builder->arena, count, sizeof *members);
+    struct alternative *alternatives = arena_alloc(builder->arena, count, sizeof *alternatives);
+    int64_t budget = builder->budget, least_left = budget;
+    size_t kept = builder->kept;
+    for (size_t i = 0; i < count; i++) {
+        const struct variant_alternative *one = &variant->alternatives[i];
+        builder->budget = budget;
+        const struct layout *held = build_held(builder, size, one, context);
+        builder->kept++;
+        least_left = builder->budget < least_left ? builder->budget : least_left;
+        bool has_data = held != &no_data && held != &left_out && held->kind != LAYOUT_UNAVAILABLE;
+        members[i] = (struct member){one->name, held, .offset = (uint32_t)one->offset};
+        alternatives[i] = (struct alternative){one->key, one->is_default,
+                                               has_data ? one->address : NULL, one->showing};
+        // A default that is cut off from the last keys would stand for them too.
+        if (one->is_default && count < variant->count) {
+            members[i].layout = &unavailable;
+            alternatives[i] = (struct alternative){.is_default = true};
+        }
+    }
+    builder->budget = least_left;
+    return layout_keep(builder,
+                       (struct layout){LAYOUT_VARIANT, (uint32_t)size, .count = (uint32_t)count,
+                                       .members = members, .alternatives = alternatives,
+                                       .selector = variant->selector},
+                       HEAD_BYTES + (builder->kept - kept) / DESCRIBED_PER_BYTE);
+}

@@ -30,13 +30,21 @@ struct layout_context layout_inside(struct layout_context context, uint64_t offs
 {
     context.depth++;
     context.missing_bytes = offset < MAX_PIECES_BYTES ? context.missing_bytes >> offset : 0;
+    context.gaps = gaps_from(context.gaps, offset);
+    context.missing_bytes |= gaps_mask(context.gaps);
     return context;
 }
 
 struct layout_context layout_behind_pointer(struct layout_context context)
 {
     return (struct layout_context){FOLLOW_CONTENTS, context.depth + 1,
-                                   .containers = context.containers};
+                                   .containers = context.containers, .gaps = context.target_gaps,
+                                   .missing_bytes = gaps_mask(context.target_gaps)};
+}
+
+static bool misses_any(struct layout_context context, uint64_t size)
+{
+    return context.missing_bytes & value_byte_mask(0, size) || gaps_overlap(context.gaps, 0, size);
 }
 
 static const struct layout *build_number(struct layout_builder *builder, const struct type *type)
@@ -110,6 +118,8 @@ static const struct layout *build_followed(struct layout_builder *builder,
         inner.follows = FOLLOW_ALL;
     layout.kind = LAYOUT_POINTER;
     layout.element = layout_build(builder, target, inner);
+    if (layout.element->kind == LAYOUT_UNAVAILABLE && inner.gaps.size)
+        return &unavailable;
     return layout_keep(builder, layout.element->kind == LAYOUT_UNAVAILABLE ? address : layout,
                        VARIABLE_BYTES);
 }
@@ -117,6 +127,8 @@ static const struct layout *build_followed(struct layout_builder *builder,
 static const struct layout *build_pointer(struct layout_builder *builder, const struct type *type,
                                           struct layout_context context)
 {
+    if (context.follows != FOLLOW_NOTHING && type_is_text(type->target) && context.target_gaps.size)
+        return &unavailable;
     if (context.follows != FOLLOW_NOTHING && type->kind == TYPE_POINTER && !type->is_rust &&
         type_is_text(type->target))
         return layout_keep(builder,
@@ -137,7 +149,7 @@ static const struct layout *build_pointer(struct layout_builder *builder, const 
 static const struct layout *build_characters(struct layout_builder *builder, uint64_t count,
                                              struct layout_context context)
 {
-    if (context.missing_bytes & value_byte_mask(0, count))
+    if (misses_any(context, count))
         return &unavailable;
     // A large array is in memory, and its text is mostly far shorter than it is.
     uint64_t most = count < builder->max_string ? count : builder->max_string;
@@ -159,7 +171,7 @@ static const struct layout *build_array(struct layout_builder *builder, const st
                                         uint64_t count, struct layout_context context)
 {
     uint64_t size = count * type_size(element);
-    if (size > UINT32_MAX || context.missing_bytes & value_byte_mask(0, size))
+    if (size > UINT32_MAX || misses_any(context, size))
         return &unavailable;
     int64_t before = builder->budget;
     struct layout layout = {LAYOUT_ARRAY, (uint32_t)size,
@@ -227,6 +239,7 @@ static const struct layout *build_member(struct layout_builder *builder,
     if (context.missing_bytes & bytes || member->bit_count > 64 || type_is_record(member->type))
         return &unavailable;
     context.missing_bytes = 0;
+    context.gaps = (struct gaps){0};
     return layout_build(builder, member->type, context);
 }
 
@@ -400,12 +413,19 @@ static const struct layout *layout_of(struct values *values, const struct value 
                                       struct value_options options)
 {
     struct layout_builder builder = builder_for(values, options, value->sibling_count);
-    uint64_t key[] = {(uintptr_t)type_strip(value->type), value->missing_bytes,
-                      (uint64_t)builder.budget, options.max_string, options.follows_pointers};
+    uint64_t key[] = {(uintptr_t)type_strip(value->type),
+                      value->missing_bytes,
+                      (uintptr_t)value->gaps.is_missing,
+                      (uintptr_t)value->target_gaps.is_missing,
+                      (uint64_t)builder.budget,
+                      options.max_string,
+                      options.follows_pointers};
     const struct layout *layout = map_get_bytes(&values->layouts, key, sizeof key);
     if (!layout) {
         struct layout_context context = {options.follows_pointers ? FOLLOW_ALL : FOLLOW_NOTHING,
-                                         .missing_bytes = value->missing_bytes};
+                                         .missing_bytes =
+                                             value->missing_bytes | gaps_mask(value->gaps),
+                                         .gaps = value->gaps, .target_gaps = value->target_gaps};
         layout = layout_build(&builder, value->type, context);
         map_put_bytes(&values->layouts, key, sizeof key, (void *)layout);
     }

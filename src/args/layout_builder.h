@@ -1,6 +1,7 @@
 // What the files that build layouts share. Others use args/layout.h.
 #pragma once
 
+#include "types/gaps.h"
 #include "types/variant.h"
 
 enum { MAX_CONTAINER_NESTING = 3 };
@@ -9,7 +10,8 @@ enum { MAX_CONTAINER_NESTING = 3 };
 struct layout_context {
     enum { FOLLOW_ALL, FOLLOW_CONTENTS, FOLLOW_NOTHING } follows;
     unsigned depth, containers;
-    uint64_t missing_bytes;
+    uint64_t missing_bytes; // of the object's first 64, with those of `gaps`
+    struct gaps gaps, target_gaps;
     bool is_in_union; // its bytes may belong to another member
 };
 

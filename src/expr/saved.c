@@ -11,16 +11,18 @@ const struct expr *saved_mark_number(struct arena *arena, const struct expr *exp
 struct value saved_mark(struct arena *arena, const struct value *value)
 {
     struct value marked = *value;
+    marked.target_gaps = value->target_gaps_at_return;
     struct place *place = &marked.place;
     uint64_t size = type_size(value->type);
     if (place->kind == PLACE_STACK && size <= MAX_PIECES_BYTES) {
         // The callee may write over its arguments on the stack, so their address is of no use.
+        const struct value whole = {.type = value->type, .place = value->place};
         struct piece *pieces = arena_alloc(arena, MAX_PIECES_BYTES / 8, sizeof *pieces);
         *place = (struct place){.kind = PLACE_PIECES, .pieces = pieces};
         for (uint8_t offset = 0; offset < size; offset += 8) {
             uint8_t bytes = size - offset < 8 ? (uint8_t)(size - offset) : 8;
             pieces[place->piece_count++] = (struct piece){
-                saved_mark_number(arena, value_bits(arena, value, offset, bytes)), offset, bytes};
+                saved_mark_number(arena, value_bits(arena, &whole, offset, bytes)), offset, bytes};
         }
     } else if (place->kind == PLACE_PIECES) {
         struct piece *pieces = arena_copy(arena, place->pieces, place->piece_count, sizeof *pieces);

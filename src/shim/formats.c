@@ -81,6 +81,7 @@ static uint32_t longest_text(const struct shim *shim, const struct probe *probe)
 static const char *find_obstacle(const struct value *object, uint32_t count)
 {
     if (object->is_guessed || object->place.kind == PLACE_NONE || object->missing_bytes ||
+        gaps_overlap(object->gaps, 0, type_size(object->type)) ||
         (object->place.kind == PLACE_PIECES && !type_size(object->type)))
         return "where it is passed is not certain; give the function's declaration with --header";
     return count == SHIM_MAX_FORMATS ? "the event has too many formatted fields" : NULL;

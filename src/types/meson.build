@@ -13,6 +13,7 @@ sources += files(
   'dwarf_units.c',
   'dwarf_variables.c',
   'dwarf_views.c',
+  'gaps.c',
   'known.c',
   'mangled.c',
   'mangled_types.c',

@@ -82,6 +82,8 @@ const struct expr *value_bits(struct arena *arena, const struct value *value, ui
                               uint32_t size)
 {
     const struct expr *address = value_address(arena, value);
+    if (gaps_overlap(value->gaps, offset, size))
+        return NULL;
     if (address)
         return expr_load(arena, expr_offset(arena, address, (int64_t)offset), size);
     if (value->missing_bytes & value_byte_mask(offset, size))
@@ -116,6 +118,7 @@ struct value value_part(struct arena *arena, const struct value *value, uint64_t
         part.place = (struct place){.kind = is_within ? value->place.kind : PLACE_MEMORY,
                                     .stack_offset = value->place.stack_offset + (int32_t)offset,
                                     .address = expr_offset(arena, address, (int64_t)offset)};
+        part.gaps = gaps_from(value->gaps, offset);
         return part;
     }
     uint64_t size = type_size(type);
@@ -248,6 +251,8 @@ bool value_dereference(struct arena *arena, const struct value *value, struct va
                               value_part(arena, value, 0, known.element));
     else
         return false;
+    if (type_is_pointer(value->type))
+        found.gaps = value->target_gaps;
     *target = derived(value, found);
     return true;
 }
@@ -264,6 +269,8 @@ bool value_elements(struct arena *arena, const struct value *value, struct eleme
             .count = type->count ? expr_constant(arena, type->count) : NULL,
             .is_text = type_is_text(type->target),
         };
+        if (gaps_overlap(value->gaps, 0, type_size(type)))
+            elements->address = NULL;
         return true;
     }
     if (!known_describe(arena, type, &known) || known.kind == KNOWN_OPTIONAL ||

@@ -2,6 +2,7 @@
 // lives in the arena given, and is as guessed or as unavailable as the value itself.
 #pragma once
 
+#include "types/gaps.h"
 #include "types/type.h"
 
 struct value {
@@ -9,6 +10,8 @@ struct value {
     const struct type *type;
     struct place place;     // PLACE_NONE: unavailable. PLACE_STACK has an address too
     uint64_t missing_bytes; // PLACE_PIECES: a bit for each byte that the compiler dropped
+    struct gaps gaps;       // of an object in memory
+    struct gaps target_gaps, target_gaps_at_return; // of what a pointer leads to
     bool is_guessed;
     uint32_t sibling_count; // the other parameters, with which it shares the room in an event
 };

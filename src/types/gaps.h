@@ -1,0 +1,17 @@
+// The bytes of an object in memory that its caller may never have filled.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// A zeroed one has none, and there are none beyond `size`.
+struct gaps {
+    const bool *is_missing;
+    uint64_t size;
+};
+
+// Those of the part that starts at `offset`.
+struct gaps gaps_from(struct gaps gaps, uint64_t offset);
+bool gaps_overlap(struct gaps gaps, uint64_t offset, uint64_t size);
+// A bit for each of the first 64 bytes.
+uint64_t gaps_mask(struct gaps gaps);

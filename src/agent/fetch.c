@@ -209,7 +209,7 @@ static uint32_t list_pages(struct fetch *fetch, uint32_t *page_count)
         if (*page_count + read.size / CPU_PAGE_BYTES + 2U > FETCH_MAX_READS)
             break;
         for (uint64_t at = read.address, end = at + read.size, size; at < end; at += size) {
-            size = runtime_min(end, page_of(at) + CPU_PAGE_BYTES) - at;
+            size = runtime_min(end - at, CPU_PAGE_BYTES - at % CPU_PAGE_BYTES);
             fetch->scratch->pages[(*page_count)++] = (struct iovec){(void *)at, size};
         }
     }

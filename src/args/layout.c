@@ -441,6 +441,11 @@ const struct layout *layout_of_type(struct values *values, const struct type *ty
 struct field layout_field(struct values *values, const struct value *value, enum field_role role,
                           struct value_options options)
 {
+    struct value target;
+    if (value->pointee && options.follows_pointers &&
+        is_worth_following(type_strip(value->type), value->pointee->type) &&
+        value_dereference(&values->arena, value, &target))
+        value = &target;
     struct field field = {value->name, role, &unavailable, .place.kind = PLACE_NONE,
                           .source = arena_copy(&values->arena, value, 1, sizeof *value)};
     if (value->place.kind != PLACE_NONE)

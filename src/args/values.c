@@ -68,7 +68,7 @@ static const struct call_values *finish(struct values *values, struct call_place
         for (unsigned copy = 1; is_taken(call.parameters, count, value.name); copy++)
             value.name = arena_format(&values->arena, "%s_%u", name, copy);
         value.sibling_count = (uint32_t)call.signature->parameter_count - 1;
-        value.is_guessed &= value.place.kind != PLACE_NONE;
+        value.is_guessed &= value.place.kind != PLACE_NONE || value.pointee;
         done->is_guessed |= value.is_guessed;
         call.parameters[count++] = value;
     }
@@ -288,7 +288,7 @@ const struct call_values *values_of_inlined_copy(struct values *values,
         parameters[i] = location->value;
         // Without views, the copy's first statements may have changed it before they have any code.
         parameters[i].is_guessed |=
-            is_in_doubt || location->is_fixed ||
+            is_in_doubt || location->is_fixed || location->is_idle_pointer ||
             (!location->is_of_view && may_change(&signature->parameters[i]));
     }
     return finish(values,

@@ -43,6 +43,13 @@ const struct expr *expr_select(struct arena *arena, const struct expr *condition
                     (struct expr){.op = EXPR_SELECT, .a = condition, .b = if_true, .c = if_false});
 }
 
+const struct expr *expr_only_if(struct arena *arena, const struct expr *condition,
+                                const struct expr *a)
+{
+    const struct expr *zero = expr_constant(arena, 0);
+    return expr_select(arena, condition, a, expr_binary(arena, EXPR_DIVIDE, zero, zero));
+}
+
 const struct expr *expr_offset(struct arena *arena, const struct expr *a, int64_t offset)
 {
     return offset ? expr_binary(arena, EXPR_ADD, a, expr_constant(arena, (uint64_t)offset)) : a;

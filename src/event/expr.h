@@ -26,6 +26,9 @@ const struct expr *expr_binary(struct arena *arena, enum expr_op op, const struc
                                const struct expr *b);
 const struct expr *expr_select(struct arena *arena, const struct expr *condition,
                                const struct expr *if_true, const struct expr *if_false);
+// `a`, but unavailable where `condition` is 0.
+const struct expr *expr_only_if(struct arena *arena, const struct expr *condition,
+                                const struct expr *a);
 // `a` plus a constant.
 const struct expr *expr_offset(struct arena *arena, const struct expr *a, int64_t offset);
 // The low `bits` bits of `a`, as a 64-bit number.

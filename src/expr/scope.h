@@ -29,7 +29,7 @@ struct scope {
     struct declarations *declarations; // for the types that an expression names, or NULL
     const char *name;                  // of the probe, for messages
     uint64_t address;
-    const void *copy;               // at a line, as in `struct viewpoint`
+    struct viewpoint from;          // at a line, or in an inlined copy
     const struct call_values *call; // NULL if the types are not known, or were not needed
     const struct value *arguments;  // parameters, or SDT operands
     size_t argument_count;
@@ -44,7 +44,7 @@ struct scopes {
 
 static inline struct viewpoint scope_viewpoint(const struct scope *scope)
 {
-    return (struct viewpoint){scope->address, scope->copy};
+    return scope->from.copy ? scope->from : (struct viewpoint){.address = scope->address};
 }
 
 // `is_from_entry` says that the value is found only at the call's entry, not at its return.

@@ -128,7 +128,7 @@ static bool make_scope(struct job *job, const char *name, const struct inlined_c
         classes_need_types(rules) ? values_of_inlined_copy(job->values, copy, is_looping) : NULL;
     // Without types, $arg0 would read the register of a call that is not made.
     *scope = job_scope(job, call ? SCOPE_START : SCOPE_INSTRUCTION, name, address);
-    scope->copy = copy->entry.copy;
+    scope->from = copy->entry;
     scope->declarations = rules->items[0]->declarations;
     scope->call = call;
     scope->arguments = call ? call->parameters : NULL;

@@ -45,20 +45,54 @@ static void refuse(struct job *job, struct pattern *pattern, struct error *error
     job_skip(job, pattern->text, diagnosis_refuse(&pattern->diagnosis, job->arena, error));
 }
 
+static bool is_as_passed(const struct value *now, const struct value *passed)
+{
+    for (uint32_t i = 0; i < now->place.piece_count; i++)
+        if (now->place.pieces[i].value->op != EXPR_REGISTER)
+            return false;
+    return now->place.address || !(value_registers(now) & ~value_registers(passed));
+}
+
+// Statements without code of their own may have changed a parameter before a line that starts at
+// the function's first instruction.
+static void update_arguments(struct job *job, struct scope *scope)
+{
+    struct value *arguments =
+        arena_copy(job->arena, scope->arguments, scope->argument_count, sizeof *arguments);
+    for (struct value *value = arguments; value < arguments + scope->argument_count; value++) {
+        struct value now;
+        if (!debug_info_find_variable(values_debug_info(job->values), scope->from, value->name,
+                                      &now))
+            continue;
+        now.sibling_count = value->sibling_count;
+        if (now.place.kind == PLACE_NONE || is_as_passed(&now, value))
+            value->is_guessed |= now.place.kind == PLACE_NONE || now.is_guessed;
+        else
+            *value = now;
+    }
+    scope->arguments = arguments;
+}
+
 // At a function's first instruction it has the arguments, unless the line is of an inlined copy.
 static struct scope make_scope(struct job *job, struct rule *rule, const char *name,
                                const struct symbol *symbol, struct line_site site)
 {
-    const struct function *function = image_function_at(job->image, site.address);
-    bool is_start = function && function->address == site.address && !site.is_inlined &&
+    const struct function *function = image_function_at(job->image, site.from.address);
+    bool is_start = function && function->address == site.from.address && !site.is_inlined &&
                     !analysis_refuse_entry(job->image, function);
     struct scope scope =
-        job_scope(job, is_start ? SCOPE_START : SCOPE_INSTRUCTION, name, site.address);
-    scope.copy = site.copy;
+        job_scope(job, is_start ? SCOPE_START : SCOPE_INSTRUCTION, name, site.from.address);
+    scope.from = site.from;
+    scope.from.is_jump_target =
+        site.from.has_view && function &&
+        analysis_jumps_to(job->image, function->address, function->address + function->size,
+                          site.from.address);
     scope.declarations = rule->declarations;
     if (is_start)
         job_find_arguments(job, function, symbol, &(struct rule_list){.items = &rule, .count = 1},
                            rule->declarations, &scope);
+    if (site.from.view && scope.argument_count)
+        update_arguments(job, &scope);
     return scope;
 }
 
@@ -66,7 +100,7 @@ static struct scope make_scope(struct job *job, struct rule *rule, const char *n
 static void add_site(struct job *job, struct pattern *pattern, const char *name,
                      const struct symbol *symbol, struct line_site site)
 {
-    struct error *error = check_instruction(job, pattern->text, site.address);
+    struct error *error = check_instruction(job, pattern->text, site.from.address);
     if (error) {
         refuse(job, pattern, error);
         return;
@@ -86,7 +120,7 @@ static void add_site(struct job *job, struct pattern *pattern, const char *name,
 static void add_place(struct job *job, struct pattern *pattern, const char *name,
                       const struct symbol *symbol, uint64_t address)
 {
-    add_site(job, pattern, name, symbol, (struct line_site){.address = address});
+    add_site(job, pattern, name, symbol, (struct line_site){.from.address = address});
 }
 
 static void add_address(struct job *job, struct pattern *pattern, uint64_t address)
@@ -179,8 +213,8 @@ static void add_line(struct job *job, const struct rule *rule)
     }
     place->best = MATCH_EXACT;
     const char *name = arena_format(job->arena, "%s:%u", rule->file, rule->line);
-    if (sites.count && sites.items->line != rule->line)
-        job_note(job, "%s has no code, so the probe is at line %u", name, sites.items->line);
+    if (sites.count && sites.items->from.line != rule->line)
+        job_note(job, "%s has no code, so the probe is at line %u", name, sites.items->from.line);
     vec_each (site, &sites)
         add_site(job, place, name, NULL, *site);
 }

@@ -25,9 +25,10 @@ enum location_state {
 struct location {
     enum location_state state;
     struct value value;
-    bool is_indirect; // the object is reached through a pointer
-    bool is_fixed;    // in memory for its whole scope, even before it is first stored there
-    bool is_of_view;  // it holds for the very statement asked about, and not just for its address
+    bool is_indirect;     // the object is reached through a pointer
+    bool is_fixed;        // in memory for its whole scope, even before it is first stored there
+    bool is_idle_pointer; // the code does not hold it, so what it leads to may never be stored
+    bool is_of_view; // it holds for the very statement asked about, and not just for its address
 };
 
 struct described_function {
@@ -55,12 +56,17 @@ const struct signature *debug_info_find_prototype(struct debug_info *info, uint6
 // inlined into each other, may start at one address.
 struct viewpoint {
     uint64_t address;
-    const void *copy; // from a `struct line_site`; NULL sees all that holds the address
+    const void *copy; // the function or inlined copy; NULL sees all that holds the address
+    unsigned line;    // whose statement starts there; 0 if the instruction itself is meant
+    bool has_view;
+    uint64_t view;       // which of the statements at that address, as gcc numbers them
+    bool is_jump_target; // so that statement may be passed by on the way there
 };
 
 // Finds a parameter or local that is in scope there, innermost first, else a global (which may be
-// qualified: "geo::count"). A variable that the compiler dropped is found, and unavailable. At a
-// function's first instruction prefer args/values.h's parameters.
+// qualified: "geo::count"). A variable that the compiler dropped is found, and unavailable. One
+// that may be that of another line is guessed. At a function's first instruction prefer
+// args/values.h's parameters.
 bool debug_info_find_variable(struct debug_info *info, struct viewpoint from, const char *name,
                               struct value *value);
 // Adds the names of those parameters and locals, outermost first.
@@ -75,9 +81,7 @@ const struct type *debug_info_find_type(struct debug_info *info, uint64_t addres
                                         const char *name);
 
 struct line_site {
-    uint64_t address;
-    unsigned line;    // the one asked for, or the next that has code
-    const void *copy; // the function or inlined copy whose line it is
+    struct viewpoint from; // its line is the one asked for, or the next that has code
     bool is_inlined;
 };
 

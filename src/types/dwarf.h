@@ -31,7 +31,7 @@ struct dwarf_unit {
     Dwarf_Die root;               // of the split half, if there is one
     struct code_ranges functions; // each owner is a Dwarf_Die
     enum { UNIT_UNREAD, UNIT_TOP_READ, UNIT_ALL_READ } progress;
-    bool has_inlined_list;
+    bool has_inlined_list, has_call_list;
 };
 
 struct debug_info {
@@ -55,6 +55,10 @@ struct debug_info {
     vec(const struct inlined_function *) inlined_functions;
     bool has_inlined_functions;
 
+    struct map calls;        // the DIE of a function -> the first struct dwarf_call of it
+    struct map tail_callers; // the DIEs of the functions that make tail calls
+    unsigned pointer_depth;  // of implicit pointers that are being followed
+
     Dwarf_CFI *frames;
 };
 
@@ -68,6 +72,9 @@ Dwarf_Die die_origin(Dwarf_Die *die);
 // The language of the DIE's unit; `otherwise` if that, being shared by several, names none.
 enum language die_language(Dwarf_Die *die, enum language otherwise);
 bool die_is_record(Dwarf_Die *die);
+// Whether the options that a DW_AT_producer lists, as gcc's does, ask for optimisation.
+bool producer_optimises(const char *producer);
+bool operation_names_register(const Dwarf_Op *operation, uint64_t *reg);
 
 #define die_each_child(child, parent)                                                              \
     for (Dwarf_Die child##_die, *child = dwarf_child(parent, &child##_die) ? NULL : &child##_die;  \
@@ -81,6 +88,8 @@ struct dwarf_unit *units_find(struct debug_info *info, uint64_t address);
 Dwarf_Die *units_find_function(struct debug_info *info, uint64_t address, const char *symbol);
 // The ranges of all the unit's functions, however they are nested.
 const struct code_ranges *units_list_functions(struct debug_info *info, struct dwarf_unit *unit);
+// The unwind rules at `address`, for the caller to free; NULL if there are none.
+Dwarf_Frame *units_find_frame(struct debug_info *info, uint64_t address);
 // How a block or an inlined copy lies to an address; the later ones are closer.
 enum contact { CONTACT_NONE, CONTACT_ENDS, CONTACT_EMPTY, CONTACT_HOLDS };
 enum contact scope_contact(Dwarf_Die *scope, uint64_t address);
@@ -118,8 +127,27 @@ struct code_point {
 const struct described_function *functions_describe(struct debug_info *info, Dwarf_Die *function,
                                                     struct code_point entry);
 
+struct dwarf_call {
+    Dwarf_Die site, *caller;
+    Dwarf_Addr return_address;
+    const struct dwarf_call *next; // of the same function
+};
+
+// The calls of `function` from its own unit. NULL if their return addresses do not tell what it
+// got.
+const struct dwarf_call *callers_list(struct debug_info *info, Dwarf_Die *function);
+// The expression, in the caller's frame, of what the call has put in a register.
+bool callers_find_value(const struct dwarf_call *call, uint64_t reg, Dwarf_Attribute *value);
+// For a probe at `address` of the callee: the caller's `value` if this is the call that is being
+// made, else `otherwise`, which is NULL for unavailable.
+const struct expr *callers_choose(struct debug_info *info, uint64_t address,
+                                  const struct dwarf_call *call, const struct expr *value,
+                                  const struct expr *otherwise);
+
 // Whether the next can tell the point from the other statements at its address.
 bool views_are_known(Dwarf_Die *variable, struct code_point point);
+// Whether the description at the point still holds for the instruction at its address.
+bool views_agree(Dwarf_Die *variable, struct code_point point);
 // The description in the variable's `location` that holds at the point.
 bool views_find_location(Dwarf_Die *variable, Dwarf_Attribute *location, struct code_point point,
                          Dwarf_Op **operations, size_t *count);

@@ -1,5 +1,7 @@
 #include "types/dwarf.h"
 
+#include <string.h>
+
 enum { MAX_ORIGINS = 8 };
 
 bool die_has_flag(Dwarf_Die *die, unsigned attribute)
@@ -71,4 +73,19 @@ bool die_is_record(Dwarf_Die *die)
 {
     int tag = dwarf_tag(die);
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+bool producer_optimises(const char *producer)
+{
+    const char *level = NULL;
+    for (const char *at = producer; at && (at = strstr(at, " -O")); at++)
+        level = at;
+    return level && level[3] != '0';
+}
+
+bool operation_names_register(const Dwarf_Op *operation, uint64_t *reg)
+{
+    *reg =
+        operation->atom == DW_OP_regx ? operation->number : operation->atom - (uint64_t)DW_OP_reg0;
+    return operation->atom == DW_OP_regx || *reg < 32;
 }

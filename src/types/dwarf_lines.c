@@ -24,6 +24,8 @@ struct statement {
     unsigned view; // how many rows come before it at its address
     void *copy;
     bool is_inlined;
+    struct dwarf_unit *unit;
+    unsigned foreign_views; // how many of those, from the first, start no statement
 };
 
 struct statements {
@@ -35,26 +37,23 @@ struct statements {
 static bool marks_exactly(struct dwarf_unit *unit)
 {
     const char *producer = die_text(unit_root(unit), DW_AT_producer);
-    const char *level = NULL;
-    for (const char *at = producer; at && (at = strstr(at, " -O")); at++)
-        level = at;
-    return level && level[3] != '0' && strncmp(producer, "GNU", 3) == 0 &&
-           !strstr(producer, " -gno-") && !strstr(producer, " -g1");
+    return producer && strncmp(producer, "GNU", 3) == 0 && producer_optimises(producer) &&
+           !strstr(producer, " -gno-statement") && !strstr(producer, " -g1");
 }
 
-static unsigned view_of(Dwarf_Lines *lines, size_t index, uint64_t address)
+static void count_views(Dwarf_Lines *lines, size_t index, struct statement *site)
 {
     enum { MAX_VIEW = 4096 };
-    unsigned view = 0;
-    for (; view < index && view < MAX_VIEW; view++) {
-        Dwarf_Line *before = dwarf_onesrcline(lines, index - view - 1);
+    for (; site->view < index && site->view < MAX_VIEW; site->view++) {
+        Dwarf_Line *before = dwarf_onesrcline(lines, index - site->view - 1);
         Dwarf_Addr other;
-        bool is_end;
+        bool is_end, is_statement;
         if (dwarf_lineaddr(before, &other) || dwarf_lineendsequence(before, &is_end) || is_end ||
-            other != address)
+            dwarf_linebeginstatement(before, &is_statement) || other != site->address)
             break;
+        site->foreign_views = is_statement ? 0 : site->foreign_views + 1;
     }
-    return view;
+    site->is_exact &= site->view < MAX_VIEW;
 }
 
 // Adds each statement of `file` on the first line from `line` on that has any. Says whether the
@@ -92,17 +91,22 @@ static bool add_statements(struct dwarf_unit *unit, const char *file, unsigned l
         dwarf_linecol(row, &column);
         if (found->count && (unsigned)number < found->items[0].line)
             found->count = 0;
-        if (!found->count || (unsigned)number == found->items[0].line)
-            vec_push(found,
-                     (struct statement){address, (unsigned)number, column, marks_exactly(unit),
-                                        view_of(lines, i, address), NULL, false});
+        if (found->count && (unsigned)number != found->items[0].line)
+            continue;
+        vec_push(found, (struct statement){address, (unsigned)number, column, marks_exactly(unit),
+                                           .unit = unit});
+        count_views(lines, i, vec_last(found));
     }
     return true;
 }
 
 static int compare_sites(const void *a, const void *b)
 {
-    return COMPARE(((const struct statement *)a)->address, ((const struct statement *)b)->address);
+    const struct statement *first = a, *second = b;
+    if (first->address != second->address)
+        return COMPARE(first->address, second->address);
+    return first->is_exact != second->is_exact ? COMPARE(second->is_exact, first->is_exact)
+                                               : COMPARE(first->view, second->view);
 }
 
 // A function or an inlined copy whose source may have a statement.
@@ -112,10 +116,25 @@ struct owner {
     enum contact contact;
 };
 
+// dwarf_decl_file() of elfutils 0.188 aborts in a split unit.
+static const char *declaring_file(Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    Dwarf_Die root;
+    Dwarf_Files *files;
+    size_t count;
+    if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &index) != 0 ||
+        !index || !dwarf_cu_die(attribute.cu, &root, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&root, &files, &count) != 0)
+        return NULL;
+    return dwarf_filesrc(files, index, NULL, NULL);
+}
+
 // The line on which a function is declared; 0 if that is not in `file`.
 static uint64_t first_line_in(Dwarf_Die *function, const char *file)
 {
-    const char *path = dwarf_decl_file(function);
+    const char *path = declaring_file(function);
     uint64_t line = 0;
     if (path && is_same_file(path, file))
         die_number(function, DW_AT_decl_line, &line);
@@ -136,7 +155,7 @@ static bool owns_better(Dwarf_Die *copy, const struct owner *owner, const struct
 {
     uint64_t call_line = 0;
     die_number(copy, DW_AT_call_line, &call_line);
-    if (!dwarf_decl_file(copy))
+    if (!declaring_file(copy))
         return owner->contact == CONTACT_HOLDS && call_line != site->line;
     bool is_over = caller->first_line && caller->first_line < owner->first_line &&
                    owner->first_line <= call_line && call_line <= site->line;
@@ -172,6 +191,11 @@ static void find_copy(struct debug_info *info, struct statement *site, const cha
     Dwarf_Die *function = units_find_function(info, site->address, NULL);
     if (!function)
         return;
+    // Of several units that have one inline function, all but one describe discarded code.
+    site->is_exact &= function->cu == unit_root(site->unit)->cu;
+    // Views start anew with a function, even where the one before has left rows at its address.
+    if (function_entry(function) == site->address)
+        site->view -= site->foreign_views;
     const struct owner outer = {function->addr, first_line_in(function, file), CONTACT_EMPTY};
     struct owner best = outer;
     best.first_line = outer.first_line <= site->line ? outer.first_line : 0;
@@ -203,10 +227,11 @@ struct error *debug_info_find_line(struct debug_info *info, const char *file, un
     if (!is_known)
         return error_new("%s has no source file %s", object, file);
 
+    vec_each (site, &statements)
+        find_copy(info, site, file);
     vec_sort(&statements, compare_sites);
     scoped_map firsts = {0};
     vec_each (site, &statements) {
-        find_copy(info, site, file);
         struct statement *first = map_get(&firsts, (uintptr_t)site->copy);
         if (site->copy && (!first || (site->is_exact && site->column < first->column &&
                                       !opens_function(info, first))))
@@ -217,9 +242,10 @@ struct error *debug_info_find_line(struct debug_info *info, const char *file, un
         bool is_duplicate = first && site->is_exact && site->column == first->column &&
                             !opens_function(info, first);
         if ((site == first || is_duplicate) &&
-            (!sites->count || vec_last(sites)->address != site->address))
-            vec_push(sites,
-                     (struct line_site){site->address, site->line, site->copy, site->is_inlined});
+            (!sites->count || vec_last(sites)->from.address != site->address))
+            vec_push(sites, (struct line_site){{site->address, site->copy, site->line,
+                                                site->is_exact, .view = site->view},
+                                               site->is_inlined});
     }
     return firsts.count ? NULL : error_new("%s has no code at line %u or after it", file, line);
 }

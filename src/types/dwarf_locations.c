@@ -1,10 +1,9 @@
-// Turns DWARF location descriptions into places. The stack machine runs now, on expressions in
-// place of numbers, so a probe only evaluates the result.
-#include "types/dwarf.h"
+// Turns DWARF location descriptions into places.
+#include "types/dwarf_stack.h"
 
 #include <string.h>
 
-enum { WORD = 8, MAX_STACK = 16, MAX_DEPTH = MAX_EXPR_DEPTH / 2 };
+enum { WORD = 8, MAX_CALLERS = 8, MAX_BRANCHES = 4 };
 
 struct location_machine {
     struct debug_info *info;
@@ -15,39 +14,12 @@ struct location_machine {
     bool is_frame_base;
     bool may_be_wide; // LLVM can name one 8-byte register as the place of a 16-byte integer
 
-    const struct expr *stack[MAX_STACK];
-    size_t depth;
-    bool has_failed, lacks_frame, has_dereferenced;
+    bool is_in_caller;
+
+    struct dwarf_stack stack;
+    unsigned branches;
+    bool lacks_frame, has_dereferenced;
 };
-
-static void push(struct location_machine *machine, const struct expr *expr)
-{
-    if (!expr || machine->depth == MAX_STACK || expr_depth(expr) > MAX_DEPTH)
-        machine->has_failed = true;
-    else
-        machine->stack[machine->depth++] = expr;
-}
-
-static const struct expr *peek(struct location_machine *machine, uint64_t index)
-{
-    machine->has_failed |= index >= machine->depth;
-    return index < machine->depth ? machine->stack[machine->depth - 1 - index]
-                                  : expr_constant(machine->arena, 0);
-}
-
-static const struct expr *pop(struct location_machine *machine)
-{
-    const struct expr *top = peek(machine, 0);
-    machine->depth -= machine->depth > 0;
-    return top;
-}
-
-static const struct expr *plus(struct arena *arena, const struct expr *a, uint64_t offset)
-{
-    if (a && a->op == EXPR_ADD && a->b->op == EXPR_CONSTANT)
-        return expr_offset(arena, a->a, (int64_t)(a->b->value + offset));
-    return a ? expr_offset(arena, a, (int64_t)offset) : NULL;
-}
 
 // The canonical frame address, where it is a register plus an offset.
 struct frame_rule {
@@ -57,14 +29,10 @@ struct frame_rule {
 
 static struct frame_rule frame_rule_at(struct debug_info *info, uint64_t address)
 {
-    if (!info->frames)
-        info->frames = dwarf_getcfi_elf(image_elf(info->image));
-    scoped_free Dwarf_Frame *frame = NULL;
+    scoped_free Dwarf_Frame *frame = units_find_frame(info, address);
     Dwarf_Op *operations;
     size_t count;
-    if ((dwarf_cfi_addrframe(info->frames, address, &frame) != 0 &&
-         dwarf_cfi_addrframe(dwarf_getcfi(image_dwarf(info->image)), address, &frame) != 0) ||
-        dwarf_frame_cfa(frame, &operations, &count) != 0 || count != 1 ||
+    if (!frame || dwarf_frame_cfa(frame, &operations, &count) != 0 || count != 1 ||
         operations[0].atom != DW_OP_bregx)
         return (struct frame_rule){0};
     return (struct frame_rule){true, operations[0].number, operations[0].number2};
@@ -105,14 +73,8 @@ static bool is_frame_ready(const struct location_machine *machine, bool must_be_
            is_same_rule(in_body, frame_rule_at(machine->info, entry));
 }
 
-static void run(struct location_machine *machine, const Dwarf_Op *operations, size_t count);
-
-static bool names_register(const Dwarf_Op *operation, uint64_t *reg)
-{
-    *reg =
-        operation->atom == DW_OP_regx ? operation->number : operation->atom - (uint64_t)DW_OP_reg0;
-    return operation->atom == DW_OP_regx || *reg < 32;
-}
+static const struct expr *run(struct location_machine *machine, const Dwarf_Op *operations,
+                              size_t count);
 
 // clang names what the caller left on the stack by a register that only the prologue sets up. The
 // unwind rule of the function's body says how far that register is from the frame address.
@@ -126,8 +88,8 @@ static const struct expr *callers_slot(struct location_machine *machine, uint64_
     if (!here.is_known || !in_body.is_known || is_same_rule(here, in_body) || in_body.reg != reg ||
         offset < in_body.offset)
         return NULL;
-    return plus(machine->arena, expr_register(machine->arena, (unsigned)here.reg),
-                here.offset + offset - in_body.offset);
+    return dwarf_stack_plus(machine->arena, expr_register(machine->arena, (unsigned)here.reg),
+                            here.offset + offset - in_body.offset);
 }
 
 static const struct expr *frame_slot(struct location_machine *machine, uint64_t offset)
@@ -141,7 +103,7 @@ static const struct expr *frame_slot(struct location_machine *machine, uint64_t 
         !count)
         return NULL;
     uint64_t reg;
-    bool is_register = names_register(operations, &reg);
+    bool is_register = operation_names_register(operations, &reg);
     // What lies above the frame address was put there by the caller.
     bool is_callers = operations[0].atom == DW_OP_call_frame_cfa && (int64_t)offset >= 0;
     if (!is_callers && (machine->is_for_whole_function || is_at_entry(machine)) &&
@@ -150,12 +112,11 @@ static const struct expr *frame_slot(struct location_machine *machine, uint64_t 
         return is_register ? callers_slot(machine, reg, offset) : NULL;
     }
     if (is_register)
-        return plus(machine->arena, expr_register(machine->arena, (unsigned)reg), offset);
+        return dwarf_stack_plus(machine->arena, expr_register(machine->arena, (unsigned)reg),
+                                offset);
     struct location_machine inner = {machine->info, machine->arena, machine->point, &attribute,
                                      .is_frame_base = true};
-    run(&inner, operations, count);
-    const struct expr *base = pop(&inner);
-    return inner.has_failed ? NULL : plus(machine->arena, base, offset);
+    return dwarf_stack_plus(machine->arena, run(&inner, operations, count), offset);
 }
 
 static const struct expr *register_plus(struct location_machine *machine, uint64_t reg,
@@ -169,7 +130,37 @@ static const struct expr *register_plus(struct location_machine *machine, uint64
             return NULL;
         }
     }
-    return plus(machine->arena, expr_register(machine->arena, (unsigned)reg), offset);
+    return dwarf_stack_plus(machine->arena, expr_register(machine->arena, (unsigned)reg), offset);
+}
+
+static const struct expr *passed_by(const struct location_machine *machine,
+                                    const struct dwarf_call *call, uint64_t reg)
+{
+    Dwarf_Attribute value;
+    Dwarf_Op *operations;
+    size_t count;
+    if (!callers_find_value(call, reg, &value) ||
+        dwarf_getlocation(&value, &operations, &count) != 0)
+        return NULL;
+    struct code_point point = {.function = call->caller, .address = call->return_address - 1};
+    struct location_machine inner = {machine->info, machine->arena, point, &value,
+                                     .is_in_caller = true};
+    return run(&inner, operations, count);
+}
+
+static bool is_typed_register(const Dwarf_Op *operation)
+{
+    return operation->atom == DW_OP_regval_type || operation->atom == DW_OP_GNU_regval_type;
+}
+
+// `bits` as the type that the operation names.
+static const struct expr *typed(struct location_machine *machine, const Dwarf_Op *operation,
+                                const struct expr *bits)
+{
+    Dwarf_Die die;
+    if (dwarf_getlocation_die(machine->attribute, operation, &die) != 0)
+        return NULL;
+    return dwarf_stack_typed(&machine->stack, bits, types_read(machine->info, &die, LANGUAGE_C));
 }
 
 static const struct expr *entry_value(struct location_machine *machine, const Dwarf_Op *operation)
@@ -178,12 +169,27 @@ static const struct expr *entry_value(struct location_machine *machine, const Dw
     Dwarf_Op *inner;
     size_t count;
     uint64_t reg;
-    if (!is_at_entry(machine) ||
+    if (!machine->point.function || machine->is_in_caller ||
         dwarf_getlocation_attr(machine->attribute, operation, &block) != 0 ||
-        dwarf_getlocation(&block, &inner, &count) != 0 || count != 1 ||
-        !names_register(inner, &reg))
+        dwarf_getlocation(&block, &inner, &count) != 0 || count != 1)
         return NULL;
-    return expr_register(machine->arena, (unsigned)reg);
+    if (is_typed_register(inner))
+        reg = inner->number;
+    else if (!operation_names_register(inner, &reg))
+        return NULL;
+    const struct expr *value = NULL;
+    if (is_at_entry(machine)) {
+        value = expr_register(machine->arena, (unsigned)reg);
+    } else {
+        const struct dwarf_call *call = callers_list(machine->info, machine->point.function);
+        for (unsigned known = 0; call && known < MAX_CALLERS; call = call->next) {
+            const struct expr *passed = passed_by(machine, call, reg);
+            if (passed)
+                value = callers_choose(machine->info, machine->point.address, call, passed, value);
+            known += passed != NULL;
+        }
+    }
+    return is_typed_register(inner) ? typed(machine, inner, value) : value;
 }
 
 static const struct expr *file_address(struct location_machine *machine, const Dwarf_Op *operation)
@@ -202,54 +208,23 @@ static const struct expr *file_address(struct location_machine *machine, const D
 // Conversions between integers come in pairs: from one type, to another.
 static const struct expr *convert(struct location_machine *machine, const Dwarf_Op *operation)
 {
-    Dwarf_Die die;
-    const struct expr *a = pop(machine);
-    if (!operation->number)
-        return a;
-    if (dwarf_getlocation_die(machine->attribute, operation, &die) != 0)
-        return NULL;
-    const struct type *type = types_read(machine->info, &die, LANGUAGE_C);
-    return type->kind == TYPE_INTEGER && type->size <= WORD && !strstr(type->name, "_1")
-               ? expr_extend(machine->arena, a, 8 * (unsigned)type->size, type->is_signed)
-               : NULL;
+    const struct expr *a = dwarf_stack_pop(&machine->stack);
+    a = operation->number ? typed(machine, operation, a)
+                          : dwarf_stack_typed(&machine->stack, a, NULL);
+    return machine->stack.type == STACK_FLOAT ? NULL : a;
 }
 
-static const struct {
-    unsigned atom;
-    enum expr_op op;
-    bool is_swapped, is_negated;
-} binary_operations[] = {
-    {DW_OP_plus, .op = EXPR_ADD},
-    {DW_OP_minus, .op = EXPR_SUBTRACT},
-    {DW_OP_mul, .op = EXPR_MULTIPLY},
-    {DW_OP_div, .op = EXPR_DIVIDE},
-    {DW_OP_and, .op = EXPR_AND},
-    {DW_OP_or, .op = EXPR_OR},
-    {DW_OP_xor, .op = EXPR_XOR},
-    {DW_OP_shl, .op = EXPR_SHIFT_LEFT},
-    {DW_OP_shr, .op = EXPR_SHIFT_RIGHT},
-    {DW_OP_shra, .op = EXPR_SHIFT_RIGHT_SIGNED},
-    {DW_OP_eq, .op = EXPR_EQUAL},
-    {DW_OP_ne, EXPR_EQUAL, .is_negated = true},
-    {DW_OP_lt, .op = EXPR_LESS_SIGNED},
-    {DW_OP_ge, EXPR_LESS_SIGNED, .is_negated = true},
-    {DW_OP_gt, EXPR_LESS_SIGNED, .is_swapped = true},
-    {DW_OP_le, EXPR_LESS_SIGNED, true, true},
-};
-
-static const struct expr *binary(struct location_machine *machine, uint8_t atom)
+static const struct expr *typed_constant(struct location_machine *machine,
+                                         const Dwarf_Op *operation)
 {
-    for (size_t i = 0; i < COUNT_OF(binary_operations); i++) {
-        if (binary_operations[i].atom != atom)
-            continue;
-        const struct expr *b = pop(machine), *a = pop(machine);
-        bool is_swapped = binary_operations[i].is_swapped;
-        const struct expr *result = expr_binary(machine->arena, binary_operations[i].op,
-                                                is_swapped ? b : a, is_swapped ? a : b);
-        return binary_operations[i].is_negated ? expr_unary(machine->arena, EXPR_NOT, result)
-                                               : result;
-    }
-    return NULL;
+    Dwarf_Attribute attribute;
+    Dwarf_Block block;
+    uint64_t bits = 0;
+    if (dwarf_getlocation_attr(machine->attribute, operation, &attribute) != 0 ||
+        dwarf_formblock(&attribute, &block) != 0 || block.length > sizeof bits)
+        return NULL;
+    memcpy(&bits, block.data, block.length);
+    return typed(machine, operation, expr_constant(machine->arena, bits));
 }
 
 // What the operation leaves on top of the stack, or NULL if graft can't follow it.
@@ -258,10 +233,6 @@ static const struct expr *step(struct location_machine *machine, const Dwarf_Op 
     struct arena *arena = machine->arena;
     uint64_t number = operation->number;
     switch (operation->atom) {
-    case DW_OP_lit0 ... DW_OP_lit31:
-        return expr_constant(arena, operation->atom - (uint64_t)DW_OP_lit0);
-    case DW_OP_const1u ... DW_OP_consts:
-        return expr_constant(arena, number);
     case DW_OP_addr:
     case DW_OP_addrx:
     case DW_OP_GNU_addr_index:
@@ -274,49 +245,69 @@ static const struct expr *step(struct location_machine *machine, const Dwarf_Op 
         return frame_slot(machine, number);
     case DW_OP_call_frame_cfa: {
         struct frame_rule rule = frame_rule_at(machine->info, machine->point.address);
-        return rule.is_known ? plus(arena, expr_register(arena, (unsigned)rule.reg), rule.offset)
-                             : NULL;
+        return rule.is_known
+                   ? dwarf_stack_plus(arena, expr_register(arena, (unsigned)rule.reg), rule.offset)
+                   : NULL;
     }
     case DW_OP_entry_value:
     case DW_OP_GNU_entry_value:
         return entry_value(machine, operation);
-    case DW_OP_deref:
-        return expr_load(arena, pop(machine), WORD);
-    case DW_OP_deref_size:
-        return number == 1 || number == 2 || number == 4 || number == WORD
-                   ? expr_load(arena, pop(machine), (uint32_t)number)
-                   : NULL;
-    case DW_OP_plus_uconst:
-        return plus(arena, pop(machine), number);
-    case DW_OP_neg:
-        return expr_binary(arena, EXPR_SUBTRACT, expr_constant(arena, 0), pop(machine));
-    case DW_OP_not:
-        return expr_binary(arena, EXPR_XOR, pop(machine), expr_constant(arena, UINT64_MAX));
+    case DW_OP_regval_type:
+    case DW_OP_GNU_regval_type:
+        return typed(machine, operation, register_plus(machine, number, 0));
+    case DW_OP_deref_type:
+    case DW_OP_GNU_deref_type:
+        return typed(machine, operation, dwarf_stack_step(&machine->stack, operation));
+    case DW_OP_const_type:
+    case DW_OP_GNU_const_type:
+        return typed_constant(machine, operation);
     case DW_OP_convert:
     case DW_OP_GNU_convert:
         return convert(machine, operation);
-    case DW_OP_dup:
-    case DW_OP_over:
-    case DW_OP_pick:
-        return peek(machine,
-                    operation->atom == DW_OP_pick ? number : operation->atom == DW_OP_over);
-    case DW_OP_drop:
-        pop(machine);
-        return pop(machine);
-    case DW_OP_swap: {
-        const struct expr *top = pop(machine), *below = pop(machine);
-        push(machine, top);
-        return below;
-    }
     default:
-        return binary(machine, operation->atom);
+        return dwarf_stack_step(&machine->stack, operation);
     }
 }
 
-static void run(struct location_machine *machine, const Dwarf_Op *operations, size_t count)
+// How many operations lie between the first, which is a jump forward, and its target.
+static size_t count_skipped(const Dwarf_Op *operations, size_t count)
 {
-    for (size_t i = 0; i < count && !machine->has_failed; i++)
-        push(machine, step(machine, &operations[i]));
+    enum { JUMP_BYTES = 3 };
+    uint64_t target = operations->offset + JUMP_BYTES + (uint16_t)operations->number;
+    size_t skipped = 0;
+    while (skipped + 1 < count && operations[skipped + 1].offset < target)
+        skipped++;
+    return skipped;
+}
+
+// What the operations leave on top of the stack, or NULL. Both ways of a branch are run to the end.
+static const struct expr *run(struct location_machine *machine, const Dwarf_Op *operations,
+                              size_t count)
+{
+    struct dwarf_stack *stack = &machine->stack;
+    stack->arena = machine->arena;
+    for (size_t i = 0; i < count && !stack->has_failed; i++) {
+        const Dwarf_Op *operation = &operations[i];
+        if (operation->atom != DW_OP_bra && operation->atom != DW_OP_skip) {
+            dwarf_stack_push(stack, step(machine, operation));
+            continue;
+        }
+        if ((int16_t)operation->number < 0 || machine->branches++ >= MAX_BRANCHES)
+            return NULL;
+        size_t target = i + 1 + count_skipped(operation, count - i);
+        if (operation->atom == DW_OP_skip)
+            return run(machine, operations + target, count - target);
+        const struct expr *condition = dwarf_stack_pop(stack);
+        struct dwarf_stack before = *stack;
+        const struct expr *taken = run(machine, operations + target, count - target);
+        *stack = before;
+        const struct expr *passed = run(machine, operation + 1, count - i - 1);
+        dwarf_stack_push(
+            stack, taken && passed ? expr_select(machine->arena, condition, taken, passed) : NULL);
+        break;
+    }
+    const struct expr *top = dwarf_stack_pop(stack);
+    return stack->has_failed ? NULL : top;
 }
 
 struct assembly {
@@ -357,7 +348,7 @@ static void add_part(struct location_machine *machine, const Dwarf_Op *operation
     Dwarf_Block block;
     if (count && operations[count - 1].atom == DW_OP_GNU_uninit)
         return;
-    if (count == 1 && names_register(operations, &reg)) {
+    if (count == 1 && operation_names_register(operations, &reg)) {
         for (uint32_t at = 0;
              at < size && at < REGISTER_BYTES && (size <= WORD || machine->may_be_wide); at += WORD)
             add_piece(assembly,
@@ -368,12 +359,11 @@ static void add_part(struct location_machine *machine, const Dwarf_Op *operation
             add_constant(arena, assembly, block, offset, size);
     } else if (count) {
         bool is_value = operations[count - 1].atom == DW_OP_stack_value;
-        machine->depth = 0;
-        machine->has_failed = false;
+        machine->stack = (struct dwarf_stack){.is_narrow = is_value && size < WORD};
+        machine->branches = 0;
         machine->has_dereferenced = operations[count - 1].atom == DW_OP_deref;
-        run(machine, operations, count - is_value);
-        const struct expr *top = pop(machine);
-        if (machine->has_failed)
+        const struct expr *top = run(machine, operations, count - is_value);
+        if (!top)
             return;
         if (is_value) {
             add_piece(assembly, top, offset, size);
@@ -383,7 +373,8 @@ static void add_part(struct location_machine *machine, const Dwarf_Op *operation
         for (uint32_t at = 0, load = WORD; at < size && at < MAX_PIECES_BYTES; at += load) {
             while (load > size - at)
                 load /= 2;
-            add_piece(assembly, expr_load(arena, plus(arena, top, at), load), offset + at, load);
+            add_piece(assembly, expr_load(arena, dwarf_stack_plus(arena, top, at), load),
+                      offset + at, load);
         }
     }
 }
@@ -403,9 +394,39 @@ static struct value assembled(struct arena *arena, const struct assembly *assemb
     return value;
 }
 
+// An optimiser may do away with a pointer, and still say what it would point to.
+static struct value implicit_pointer(struct location_machine *machine, const Dwarf_Op *operation,
+                                     const struct type *type)
+{
+    enum { MAX_POINTERS = 4 };
+    struct value pointer = {.type = type};
+    struct debug_info *info = machine->info;
+    Dwarf_Die variable;
+    if (!type_is_pointer(type) || info->pointer_depth == MAX_POINTERS ||
+        dwarf_getlocation_die(machine->attribute, operation, &variable) != 0)
+        return pointer;
+    Dwarf_Die origin = die_origin(&variable);
+    const struct type *whole = types_of(info, &variable, die_language(&origin, LANGUAGE_CXX));
+    const struct type *target = type_strip(type)->target;
+    uint64_t offset = operation->number2, size = type_size(whole);
+    if (offset >= size || type_size(target) > size - offset)
+        return pointer;
+    info->pointer_depth++;
+    struct location object = locations_read(info, &variable, whole, machine->point);
+    info->pointer_depth--;
+    struct value part = value_part(machine->arena, &object.value, offset, target);
+    if (part.place.kind != PLACE_NONE)
+        pointer.pointee = arena_copy(machine->arena, &part, 1, sizeof part);
+    pointer.is_guessed = pointer.pointee && object.is_fixed;
+    return pointer;
+}
+
 static struct value evaluate(struct location_machine *machine, const Dwarf_Op *operations,
                              size_t count, const struct type *type)
 {
+    if (count == 1 && (operations->atom == DW_OP_implicit_pointer ||
+                       operations->atom == DW_OP_GNU_implicit_pointer))
+        return implicit_pointer(machine, operations, type);
     struct assembly assembly = {0};
     size_t start = 0;
     uint64_t bit = 0;
@@ -444,12 +465,20 @@ static struct value constant_value(struct arena *arena, Dwarf_Attribute *attribu
     return assembled(arena, &assembly, type);
 }
 
+static bool is_idle_pointer(const struct type *type, const Dwarf_Op *operations, size_t count)
+{
+    return type_is_pointer(type) && !type_is_text(type_strip(type)->target) && count == 2 &&
+           operations[1].atom == DW_OP_stack_value &&
+           (operations[0].atom == DW_OP_fbreg || operations[0].atom == DW_OP_entry_value ||
+            operations[0].atom == DW_OP_GNU_entry_value);
+}
+
 struct location locations_read(struct debug_info *info, Dwarf_Die *variable,
                                const struct type *type, struct code_point point)
 {
     struct location location = {.state = LOCATION_NONE, .value.type = type};
     Dwarf_Attribute attribute;
-    struct location_machine machine = {info, &info->arena, point, &attribute, .depth = 0};
+    struct location_machine machine = {info, &info->arena, point, &attribute, .branches = 0};
     machine.may_be_wide =
         type_strip(type)->kind == TYPE_FLOAT || type_strip(type)->kind == TYPE_VECTOR;
     Dwarf_Op *operations;
@@ -457,8 +486,10 @@ struct location locations_read(struct debug_info *info, Dwarf_Die *variable,
     if (dwarf_attr(variable, DW_AT_location, &attribute)) {
         unsigned form = dwarf_whatform(&attribute);
         machine.is_for_whole_function = form == DW_FORM_exprloc || form == DW_FORM_block1;
-        if (views_find_location(variable, &attribute, point, &operations, &count))
+        if (views_find_location(variable, &attribute, point, &operations, &count)) {
             location.value = evaluate(&machine, operations, count, type);
+            location.is_idle_pointer = is_idle_pointer(type, operations, count);
+        }
     } else if (dwarf_attr_integrate(variable, DW_AT_const_value, &attribute)) {
         location.value = constant_value(&info->arena, &attribute, type);
     } else {

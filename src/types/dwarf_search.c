@@ -150,9 +150,10 @@ static void add_copy(struct debug_info *info, struct map *known, Dwarf_Die *die,
     struct known_copy *copy = arena_new(&info->arena, struct known_copy);
     copy->die = *die;
     copy->copy = (struct inlined_copy){
-        .entry = {address, die->addr},
+        .entry = {.address = address, .copy = die->addr},
         .spans = arena_copy(&info->arena, spans.items, spans.count, sizeof *spans.items),
         .span_count = spans.count};
+    copy->copy.entry.has_view = die_number(die, DW_AT_GNU_entry_view, &copy->copy.entry.view);
     *(function->last ? &function->last->next : &function->function.copies) = &copy->copy;
     function->last = &copy->copy;
 }
@@ -207,8 +208,7 @@ const struct described_function *debug_info_describe_copy(struct debug_info *inf
                                                           const struct inlined_copy *copy)
 {
     Dwarf_Die die = ((const struct known_copy *)copy)->die;
-    struct code_point entry = {.function = units_find_function(info, copy->entry.address, NULL),
-                               .address = copy->entry.address};
-    entry.has_view = die_number(&die, DW_AT_GNU_entry_view, &entry.view);
+    struct code_point entry = {units_find_function(info, copy->entry.address, NULL),
+                               copy->entry.address, copy->entry.has_view, copy->entry.view};
     return entry.function ? functions_describe(info, &die, entry) : NULL;
 }

@@ -23,6 +23,8 @@ void debug_info_free(struct debug_info *info)
     names_fini(info);
     map_fini(&info->types);
     map_fini(&info->inlined);
+    map_fini(&info->calls);
+    map_fini(&info->tail_callers);
     vec_fini(&info->inlined_functions);
     if (info->frames)
         dwarf_cfi_end(info->frames);
@@ -172,6 +174,17 @@ Dwarf_Die *units_find_function(struct debug_info *info, uint64_t address, const 
             best = function;
     }
     return best;
+}
+
+Dwarf_Frame *units_find_frame(struct debug_info *info, uint64_t address)
+{
+    if (!info->frames)
+        info->frames = dwarf_getcfi_elf(image_elf(info->image));
+    Dwarf_Frame *frame;
+    if (dwarf_cfi_addrframe(info->frames, address, &frame) != 0 &&
+        dwarf_cfi_addrframe(dwarf_getcfi(image_dwarf(info->image)), address, &frame) != 0)
+        return NULL;
+    return frame;
 }
 
 uint64_t function_entry(Dwarf_Die *function)

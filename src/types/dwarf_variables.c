@@ -27,15 +27,15 @@ static bool find_in_scope(Dwarf_Die *scope, const char *name, Dwarf_Die *found)
     return false;
 }
 
-static struct value read_variable(struct debug_info *info, Dwarf_Die *variable, const char *name,
-                                  struct code_point point)
+static struct location read_variable(struct debug_info *info, Dwarf_Die *variable, const char *name,
+                                     struct code_point point)
 {
     Dwarf_Die origin = die_origin(variable);
     enum language language = die_language(&origin, die_language(variable, LANGUAGE_CXX));
-    struct value value =
-        locations_read(info, variable, types_of(info, variable, language), point).value;
-    value.name = arena_strdup(&info->arena, name);
-    return value;
+    struct location location =
+        locations_read(info, variable, types_of(info, variable, language), point);
+    location.value.name = arena_strdup(&info->arena, name);
+    return location;
 }
 
 // The name as code in `function` would find it: in its own class or namespace, then further out.
@@ -68,7 +68,7 @@ static bool find_global(struct debug_info *info, uint64_t address, Dwarf_Die *fu
     if (!found && unit && find_in_scope(unit_root(unit), name, &dropped))
         found = &dropped;
     if (found)
-        *value = read_variable(info, found, name, (struct code_point){0});
+        *value = read_variable(info, found, name, (struct code_point){0}).value;
     return found;
 }
 
@@ -118,20 +118,125 @@ static Dwarf_Die *list_scopes(struct debug_info *info, struct viewpoint from, st
     return function;
 }
 
+static bool is_optimised(Dwarf_Die *function)
+{
+    Dwarf_Die root;
+    const char *producer =
+        dwarf_diecu(function, &root, NULL, NULL) ? die_text(&root, DW_AT_producer) : NULL;
+    if (producer && strncmp(producer, "GNU", strlen("GNU")) == 0)
+        return producer_optimises(producer);
+    return dwarf_hasattr(function, DW_AT_call_all_calls) ||
+           dwarf_hasattr(function, DW_AT_GNU_all_call_sites);
+}
+
+// 0 for a parameter, which is there from the start.
+static uint64_t declaration_line(Dwarf_Die *variable)
+{
+    uint64_t line = 0;
+    if (dwarf_tag(variable) == DW_TAG_variable)
+        die_number(variable, DW_AT_decl_line, &line);
+    return line;
+}
+
+struct local {
+    Dwarf_Die die; // has no `addr` if there is none
+    uint64_t line;
+    bool hides_another;
+};
+
+// The last one that is declared before the line, in any block.
+static void find_latest(Dwarf_Die *scope, const char *name, unsigned line, bool has_outer,
+                        unsigned nesting, struct local *latest)
+{
+    Dwarf_Die own;
+    bool has_own = find_in_scope(scope, name, &own) && declaration_line(&own) < line;
+    if (has_own && (!latest->die.addr || declaration_line(&own) > latest->line))
+        *latest = (struct local){own, declaration_line(&own), has_outer};
+    die_each_child (child, scope)
+        if (nesting < MAX_NESTING && dwarf_tag(child) == DW_TAG_lexical_block)
+            find_latest(child, name, line, has_outer || has_own, nesting + 1, latest);
+}
+
+// The innermost one that is declared before the line, else the innermost.
+static struct local find_seen(const struct dies *scopes, const char *name, unsigned line)
+{
+    struct local seen = {0};
+    for (size_t i = scopes->count; i-- > 0;) {
+        Dwarf_Die origin = die_origin(&scopes->items[i]), found;
+        if (!find_in_scope(&scopes->items[i], name, &found) &&
+            !find_in_scope(&origin, name, &found))
+            continue;
+        struct local local = {found, .line = declaration_line(&found)};
+        if (!line || local.line < line)
+            return local;
+        seen = seen.die.addr ? seen : local;
+    }
+    return seen;
+}
+
+static bool is_static(const struct value *value)
+{
+    return value->place.address && !value_registers(value);
+}
+
+// An optimiser moves instructions from line to line. Only views say what a variable holds as a line
+// starts, and they do not follow stores to one that lives in memory.
+static bool may_be_stale(Dwarf_Die *variable, const struct location *location, bool is_optimised)
+{
+    const struct type *type = location->value.type;
+    bool is_parameter = dwarf_tag(variable) == DW_TAG_formal_parameter;
+    bool is_constant = type_is_const(type) || type_strip(type)->kind == TYPE_REFERENCE ||
+                       strcmp(location->value.name, "this") == 0;
+    if (!location->value.place.address)
+        return location->is_idle_pointer || (!location->is_of_view && !is_constant);
+    if (!is_optimised || is_static(&location->value) || (is_parameter && is_constant) ||
+        (type->kind == TYPE_QUALIFIED && strcmp(type->name, "volatile") == 0))
+        return false;
+    return location->is_fixed || !location->is_of_view || type_size(type) > sizeof(uint64_t);
+}
+
+static bool find_local(struct debug_info *info, Dwarf_Die *function, const struct dies *scopes,
+                       struct viewpoint from, const char *name, struct value *value)
+{
+    struct local seen = find_seen(scopes, name, from.line), latest = {0};
+    // The blocks that hold an instruction need not be those of a statement that starts there.
+    bool is_moved = from.line && is_optimised(function);
+    if (is_moved)
+        find_latest(scopes->items, name, from.line, false, 0, &latest);
+    bool is_unseen = latest.die.addr && (!seen.die.addr || seen.line >= from.line ||
+                                         (latest.line > seen.line && !latest.hides_another));
+    struct local local = is_unseen ? latest : seen;
+    if (!local.die.addr)
+        return false;
+    struct code_point point = {function, from.address, from.has_view, from.view};
+    struct location location = read_variable(info, &local.die, name, point);
+    location.is_of_view &= !from.is_jump_target || views_agree(&local.die, point);
+    // One description for its whole scope says nothing of other addresses.
+    Dwarf_Attribute attribute;
+    bool is_out_of_scope =
+        is_unseen &&
+        dwarf_formblock(dwarf_attr(&local.die, DW_AT_location, &attribute), &(Dwarf_Block){0}) == 0;
+    if (!seen.die.addr && find_global(info, from.address, function, name, value)) {
+        value->is_guessed = !is_out_of_scope && location.state == LOCATION_FOUND;
+        return true;
+    }
+    *value = location.value;
+    if (!from.line || is_static(value))
+        return true;
+    if (local.line >= from.line || is_out_of_scope)
+        *value = (struct value){value->name, .type = value->type};
+    else if (value->place.kind != PLACE_NONE || value->pointee)
+        value->is_guessed |= latest.hides_another || may_be_stale(&local.die, &location, is_moved);
+    return true;
+}
+
 bool debug_info_find_variable(struct debug_info *info, struct viewpoint from, const char *name,
                               struct value *value)
 {
     scoped_vec struct dies scopes = {0};
     Dwarf_Die *function = list_scopes(info, from, &scopes);
-    for (size_t i = scopes.count; i-- > 0;) {
-        Dwarf_Die origin = die_origin(&scopes.items[i]), found;
-        if (find_in_scope(&scopes.items[i], name, &found) || find_in_scope(&origin, name, &found)) {
-            *value =
-                read_variable(info, &found, name,
-                              (struct code_point){.function = function, .address = from.address});
-            return true;
-        }
-    }
+    if (function && find_local(info, function, &scopes, from, name, value))
+        return true;
     if (!scopes.count || scopes.items->addr == function->addr)
         return find_global(info, from.address, function, name, value);
     Dwarf_Die inlined = die_origin(scopes.items);

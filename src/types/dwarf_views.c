@@ -67,3 +67,13 @@ bool views_find_location(Dwarf_Die *variable, Dwarf_Attribute *location, struct 
     }
     return false;
 }
+
+bool views_agree(Dwarf_Die *variable, struct code_point point)
+{
+    Dwarf_Attribute location;
+    Dwarf_Op *own, *last;
+    size_t count;
+    return !dwarf_attr(variable, DW_AT_location, &location) ||
+           (views_find_location(variable, &location, point, &own, &count) &&
+            dwarf_getlocation_addr(&location, point.address, &last, &count, 1) == 1 && own == last);
+}

@@ -211,26 +211,18 @@ const struct expr *value_bind(struct arena *arena, const struct expr *expr,
     return expr_new(arena, copy);
 }
 
-// `a`, but failing where `condition` is 0.
-static const struct expr *only_if(struct arena *arena, const struct expr *condition,
-                                  const struct expr *a)
-{
-    const struct expr *zero = expr_constant(arena, 0);
-    const struct expr *failure = expr_binary(arena, EXPR_DIVIDE, zero, zero);
-    return expr_new(arena, (struct expr){.op = EXPR_SELECT, .a = condition, .b = a, .c = failure});
-}
-
 struct value value_only_if(struct arena *arena, const struct expr *condition, struct value content)
 {
     if (!condition || content.place.kind == PLACE_NONE)
         return derived(&content, (struct value){.type = content.type});
     if (content.place.kind != PLACE_PIECES)
-        return derived(&content, value_at_address(content.type, only_if(arena, condition,
-                                                                        content.place.address)));
+        return derived(
+            &content,
+            value_at_address(content.type, expr_only_if(arena, condition, content.place.address)));
     struct piece *pieces =
         arena_copy(arena, content.place.pieces, content.place.piece_count, sizeof *pieces);
     for (uint32_t i = 0; i < content.place.piece_count; i++)
-        pieces[i].value = only_if(arena, condition, pieces[i].value);
+        pieces[i].value = expr_only_if(arena, condition, pieces[i].value);
     content.place.pieces = pieces;
     return content;
 }
@@ -239,7 +231,9 @@ bool value_dereference(struct arena *arena, const struct value *value, struct va
 {
     struct known known;
     struct value found;
-    if (type_is_pointer(value->type))
+    if (value->pointee && type_strip(value->type)->target == value->pointee->type)
+        found = *value->pointee;
+    else if (type_is_pointer(value->type))
         found =
             value_at_address(type_strip(value->type)->target, value_bits(arena, value, 0, WORD));
     else if (!known_describe(arena, value->type, &known))

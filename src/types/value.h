@@ -13,7 +13,8 @@ struct value {
     struct gaps gaps;       // of an object in memory
     struct gaps target_gaps, target_gaps_at_return; // of what a pointer leads to
     bool is_guessed;
-    uint32_t sibling_count; // the other parameters, with which it shares the room in an event
+    const struct value *pointee; // of a pointer that is itself unavailable, or NULL
+    uint32_t sibling_count;      // the other parameters, with which it shares the room in an event
 };
 
 // A scalar of at most 8 bytes, whose bits are the low ones of `bits`.

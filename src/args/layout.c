@@ -13,7 +13,8 @@ enum {
     // The parts of fixed size. Strings and sequences take what they leave of an event.
     MAX_FIELD_BYTES = 2048,
     MAX_FIXED_BYTES = MAX_PAYLOAD_BYTES / 2,
-    VARIABLE_BYTES = 16, // what a string or a pointer counts as
+    MAX_DESCRIBED_IN_IMAGE = 1 << 18, // each probe has a copy of its layouts
+    VARIABLE_BYTES = 16,              // what a string or a pointer counts as
 };
 
 static const struct layout unavailable = {.kind = LAYOUT_UNAVAILABLE};
@@ -37,8 +38,11 @@ struct layout_context layout_inside(struct layout_context context, uint64_t offs
 
 struct layout_context layout_behind_pointer(struct layout_context context)
 {
-    return (struct layout_context){FOLLOW_CONTENTS, context.depth + 1,
-                                   .containers = context.containers, .gaps = context.target_gaps,
+    return (struct layout_context){FOLLOW_CONTENTS,
+                                   context.depth + 1,
+                                   .containers = context.containers,
+                                   .is_in_derived = context.is_in_derived,
+                                   .gaps = context.target_gaps,
                                    .missing_bytes = gaps_mask(context.target_gaps)};
 }
 
@@ -117,7 +121,8 @@ static const struct layout *build_followed(struct layout_builder *builder,
         !layout.address)
         inner.follows = FOLLOW_ALL;
     layout.kind = LAYOUT_POINTER;
-    layout.element = layout_build(builder, target, inner);
+    layout.element =
+        (context.has_static_target ? layout_build : layout_build_dynamic)(builder, target, inner);
     if (layout.element->kind == LAYOUT_UNAVAILABLE && inner.gaps.size)
         return &unavailable;
     return layout_keep(builder, layout.element->kind == LAYOUT_UNAVAILABLE ? address : layout,
@@ -140,7 +145,8 @@ static const struct layout *build_pointer(struct layout_builder *builder, const 
     struct known known;
     bool is_object = is_plain_pointer(type) && type_is_record(type->target) &&
                      !type_is_const(type->target) &&
-                     !known_describe(builder->arena, type->target, &known);
+                     !known_describe(builder->arena, type->target, &known) &&
+                     !layout_find_variant(builder, type->target, context);
     struct layout layout = {.size = WORD, .is_object = is_object};
     layout.style = libc_is_opaque(type->target) ? style_find("handle") : NULL;
     return build_followed(builder, type->target, layout, context);
@@ -373,7 +379,7 @@ const struct layout *layout_build(struct layout_builder *builder, const struct t
     switch (type->kind) {
     case TYPE_STRUCT:
     case TYPE_UNION:
-        if (has_room && (variant = variant_of(builder->arena, type)))
+        if (has_room && (variant = layout_find_variant(builder, type, context)))
             return layout_build_variant(builder, type, variant, context);
         if (has_room && known_describe(builder->arena, type, &known))
             return build_known(builder, type, &known, context);
@@ -406,29 +412,32 @@ static struct layout_builder builder_for(struct values *values, struct value_opt
 {
     int64_t share = MAX_FIXED_BYTES / ((int64_t)siblings + 1);
     return (struct layout_builder){&values->arena, options.max_string,
-                                   .budget = share < MAX_FIELD_BYTES ? share : MAX_FIELD_BYTES};
+                                   .budget = share < MAX_FIELD_BYTES ? share : MAX_FIELD_BYTES,
+                                   .dynamic_types = &values->dynamic_types,
+                                   .is_frugal = values->described_count > MAX_DESCRIBED_IN_IMAGE};
 }
 
 static const struct layout *layout_of(struct values *values, const struct value *value,
                                       struct value_options options)
 {
     struct layout_builder builder = builder_for(values, options, value->sibling_count);
-    uint64_t key[] = {(uintptr_t)type_strip(value->type),
-                      value->missing_bytes,
-                      (uintptr_t)value->gaps.is_missing,
-                      (uintptr_t)value->target_gaps.is_missing,
-                      (uint64_t)builder.budget,
-                      options.max_string,
-                      options.follows_pointers};
+    uint64_t key[] = {(uintptr_t)type_strip(value->type), value->missing_bytes,
+                      (uintptr_t)value->gaps.is_missing,  (uintptr_t)value->target_gaps.is_missing,
+                      (uint64_t)builder.budget,           options.max_string,
+                      options.follows_pointers,           builder.is_frugal,
+                      value->has_static_target,           value->may_be_derived};
     const struct layout *layout = map_get_bytes(&values->layouts, key, sizeof key);
     if (!layout) {
-        struct layout_context context = {options.follows_pointers ? FOLLOW_ALL : FOLLOW_NOTHING,
-                                         .missing_bytes =
-                                             value->missing_bytes | gaps_mask(value->gaps),
-                                         .gaps = value->gaps, .target_gaps = value->target_gaps};
-        layout = layout_build(&builder, value->type, context);
+        struct layout_context context = {
+            options.follows_pointers ? FOLLOW_ALL : FOLLOW_NOTHING,
+            .missing_bytes = value->missing_bytes | gaps_mask(value->gaps), .gaps = value->gaps,
+            .target_gaps = value->target_gaps, .has_static_target = value->has_static_target};
+        layout = (value->may_be_derived && options.follows_pointers
+                      ? layout_build_dynamic
+                      : layout_build)(&builder, value->type, context);
         map_put_bytes(&values->layouts, key, sizeof key, (void *)layout);
     }
+    values->described_count += layout_count_described(layout, false);
     return layout;
 }
 

@@ -1,10 +1,15 @@
 // What the files that build layouts share. Others use args/layout.h.
 #pragma once
 
+#include "types/dynamic.h"
 #include "types/gaps.h"
-#include "types/variant.h"
 
-enum { MAX_CONTAINER_NESTING = 3 };
+enum {
+    MAX_CONTAINER_NESTING = 3,
+    // An event holds one alternative, but a trace describes them all, and LTTng has fields for all.
+    MAX_DESCRIBED_LAYOUTS = 1024,
+    LAYOUTS_PER_BYTE = 8, // of the budget
+};
 
 // How far the object being described is from the value itself.
 struct layout_context {
@@ -12,7 +17,9 @@ struct layout_context {
     unsigned depth, containers;
     uint64_t missing_bytes; // of the object's first 64, with those of `gaps`
     struct gaps gaps, target_gaps;
-    bool is_in_union; // its bytes may belong to another member
+    bool is_in_union;       // its bytes may belong to another member
+    bool is_in_derived;     // within one of the classes that an object may be of
+    bool has_static_target; // as in struct value
 };
 
 struct layout_builder {
@@ -20,6 +27,8 @@ struct layout_builder {
     uint32_t max_string;
     int64_t budget;
     size_t kept; // how many layouts it has made
+    struct dynamic_types *dynamic_types;
+    bool is_frugal; // so much has been described that derived classes are only named
 };
 
 // The context of the part at `offset`.
@@ -34,3 +43,11 @@ const struct layout *layout_build(struct layout_builder *builder, const struct t
 const struct layout *layout_build_variant(struct layout_builder *builder, const struct type *type,
                                           const struct variant *variant,
                                           struct layout_context context);
+// For an object that a pointer leads to.
+const struct layout *layout_build_dynamic(struct layout_builder *builder, const struct type *type,
+                                          struct layout_context context);
+// The description by which a type is stored as a variant here, or NULL.
+const struct variant *layout_find_variant(struct layout_builder *builder, const struct type *type,
+                                          struct layout_context context);
+// How many layouts within `layout` describe alternatives.
+size_t layout_count_described(const struct layout *layout, bool is_in_variant);

@@ -1,5 +1,6 @@
 sources += files(
   'described.c',
+  'dynamic_layout.c',
   'infer.c',
   'layout.c',
   'libc_layouts.c',

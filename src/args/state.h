@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "libc/prototypes.h"
 #include "types/debug_info.h"
+#include "types/dynamic.h"
 #include "types/mangled.h"
 
 struct values {
@@ -15,4 +16,6 @@ struct values {
     struct call_sites call_sites;
     struct arena arena;
     struct map layouts;
+    struct dynamic_types dynamic_types;
+    size_t described_count; // of the alternatives' layouts, over all fields
 };

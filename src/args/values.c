@@ -10,12 +10,15 @@ struct values *values_new(struct image *image)
     struct values *values = xcalloc(1, sizeof *values);
     values->image = image;
     values->debug_info = debug_info_new(image);
+    values->dynamic_types =
+        (struct dynamic_types){.image = image, .debug_info = values->debug_info};
     values->mangled_names = mangled_names_new(image);
     return values;
 }
 
 void values_free(struct values *values)
 {
+    dynamic_types_fini(&values->dynamic_types);
     debug_info_free(values->debug_info);
     mangled_names_free(values->mangled_names);
     libc_prototypes_fini(&values->built_in);
@@ -28,6 +31,11 @@ void values_free(struct values *values)
 struct debug_info *values_debug_info(struct values *values)
 {
     return values->debug_info;
+}
+
+struct dynamic_types *values_dynamic_types(struct values *values)
+{
+    return &values->dynamic_types;
 }
 
 const struct type *values_find_type(struct values *values, struct declarations *declarations,
@@ -67,6 +75,7 @@ static const struct call_values *finish(struct values *values, struct call_place
         value.name = name;
         for (unsigned copy = 1; is_taken(call.parameters, count, value.name); copy++)
             value.name = arena_format(&values->arena, "%s_%u", name, copy);
+        value.has_static_target = parameter->is_this && call.signature->is_structor;
         value.sibling_count = (uint32_t)call.signature->parameter_count - 1;
         value.is_guessed &= value.place.kind != PLACE_NONE || value.pointee;
         done->is_guessed |= value.is_guessed;

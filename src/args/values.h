@@ -6,6 +6,7 @@
 #include "libc/functions.h"
 #include "types/declarations.h"
 #include "types/dwarf_search.h"
+#include "types/dynamic.h"
 
 struct values;
 
@@ -16,6 +17,7 @@ void values_free(struct values *values);
 DEFINE_SCOPED(values)
 
 struct debug_info *values_debug_info(struct values *values);
+struct dynamic_types *values_dynamic_types(struct values *values);
 
 // A type for a cast, without `*`: built in, from DWARF near `address`, or declared. Else NULL.
 const struct type *values_find_type(struct values *values, struct declarations *declarations,

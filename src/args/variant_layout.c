@@ -1,27 +1,23 @@
 // The layout of a type that is one of several things (types/variant.h).
 #include "args/layout_builder.h"
 
-enum {
-    HEAD_BYTES = 2,
-    // An event holds one alternative, but a trace describes them all, and LTTng has fields for all.
-    MAX_DESCRIBED = 1024,
-    DESCRIBED_PER_BYTE = 8,
-};
+enum { HEAD_BYTES = 2 };
 
 static const struct layout unavailable = {.kind = LAYOUT_UNAVAILABLE};
 static const struct layout no_data = {.kind = LAYOUT_STRUCT};
 static const struct layout left_out = {.kind = LAYOUT_STRUCT, .is_cut = true};
 
 // Whether the object has all the bytes that `expr` reads of it.
-static bool can_read(const struct expr *expr, uint64_t size, uint64_t missing_bytes)
+static bool can_read(const struct expr *expr, uint64_t size, struct layout_context context)
 {
     if (!expr)
         return true;
     if (expr->op == EXPR_SELF)
         return expr->value < size && expr->size <= size - expr->value &&
-               !(missing_bytes & value_byte_mask(expr->value, expr->size));
-    return can_read(expr->a, size, missing_bytes) && can_read(expr->b, size, missing_bytes) &&
-           can_read(expr->c, size, missing_bytes);
+               !(context.missing_bytes & value_byte_mask(expr->value, expr->size)) &&
+               !gaps_overlap(context.gaps, expr->value, expr->size);
+    return can_read(expr->a, size, context) && can_read(expr->b, size, context) &&
+           can_read(expr->c, size, context);
 }
 
 static const struct layout *build_held(struct layout_builder *builder, uint64_t size,
@@ -30,7 +26,7 @@ static const struct layout *build_held(struct layout_builder *builder, uint64_t 
 {
     if (!alternative->type)
         return &no_data;
-    if (builder->kept >= MAX_DESCRIBED)
+    if (builder->kept >= MAX_DESCRIBED_LAYOUTS)
         return &left_out;
     if (!alternative->address) {
         if (alternative->offset > size || type_size(alternative->type) > size - alternative->offset)
@@ -40,8 +36,9 @@ static const struct layout *build_held(struct layout_builder *builder, uint64_t 
     }
     if (context.follows == FOLLOW_NOTHING || context.containers >= MAX_CONTAINER_NESTING)
         return &left_out;
-    if (!can_read(alternative->address, size, context.missing_bytes))
+    if (!can_read(alternative->address, size, context))
         return &unavailable;
+    context.target_gaps = (struct gaps){0};
     context = layout_behind_pointer(context);
     context.containers++;
     return layout_build(builder, alternative->type, context);
@@ -52,7 +49,7 @@ const struct layout *layout_build_variant(struct layout_builder *builder, const 
                                           struct layout_context context)
 {
     uint64_t size = type_size(type);
-    if (size > UINT32_MAX || !can_read(variant->selector, size, context.missing_bytes))
+    if (size > UINT32_MAX || !can_read(variant->selector, size, context))
         return &unavailable;
     size_t count = variant->count < MAX_ALTERNATIVES ? variant->count : MAX_ALTERNATIVES;
     struct member *members = arena_alloc(builder->arena, count, sizeof *members);
@@ -80,5 +77,23 @@ const struct layout *layout_build_variant(struct layout_builder *builder, const 
                        (struct layout){LAYOUT_VARIANT, (uint32_t)size, .count = (uint32_t)count,
                                        .members = members, .alternatives = alternatives,
                                        .selector = variant->selector},
-                       HEAD_BYTES + (builder->kept - kept) / DESCRIBED_PER_BYTE);
+                       HEAD_BYTES + (builder->kept - kept) / LAYOUTS_PER_BYTE);
+}
+
+const struct variant *layout_find_variant(struct layout_builder *builder, const struct type *type,
+                                          struct layout_context context)
+{
+    const struct variant *variant = variant_of(builder->arena, type);
+    if (variant || context.follows == FOLLOW_NOTHING)
+        return variant;
+    return dynamic_callees(builder->dynamic_types, type);
+}
+
+size_t layout_count_described(const struct layout *layout, bool is_in_variant)
+{
+    size_t count = is_in_variant;
+    for (uint32_t i = 0; i < layout_member_count(layout); i++)
+        count += layout_count_described(layout->members[i].layout,
+                                        is_in_variant || layout->kind == LAYOUT_VARIANT);
+    return count + (layout->element ? layout_count_described(layout->element, is_in_variant) : 0);
 }

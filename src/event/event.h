@@ -32,6 +32,11 @@ enum alternative_showing {
     ALTERNATIVE_TUPLE,   // N(5, 6)      {"N": [5, 6]}        a struct, less its members' names
     ALTERNATIVE_RECORD,  // N{x=5}       {"N": {"x": 5}}      a struct
     ALTERNATIVE_TYPED,   // N{x=5}, N(5) {"x": 5}, 5          with N under "text"
+    // The next two are structs from which the reader works out a C++ type (types/dynamic.h).
+    // The type's mangled name, the pointer to its virtual table, and the members of its base N.
+    ALTERNATIVE_BASE,
+    // An address whose symbol names what a std::function calls, and the first word of that.
+    ALTERNATIVE_CALLEE,
 };
 
 // When a variant holds the member of the same index. types/variant.h explains these.

@@ -80,10 +80,39 @@ static program_ref build_alternatives(struct builder *builder, const struct layo
     return append(builder, flat, layout->count * sizeof *flat);
 }
 
+static uint32_t span_of(const struct layout *layout);
+
+static uint32_t larger(uint32_t a, uint32_t b)
+{
+    return a > b ? a : b;
+}
+
+// How many bytes of its object an expression looks at.
+static uint32_t expr_span(const struct expr *expr)
+{
+    if (!expr || expr->op == EXPR_SELF)
+        return expr ? (uint32_t)expr->value + expr->size : 0;
+    return larger(expr_span(expr->a), larger(expr_span(expr->b), expr_span(expr->c)));
+}
+
+static uint32_t variant_span(const struct layout *layout)
+{
+    uint32_t span = expr_span(layout->selector);
+    for (uint32_t i = 0; i < layout->count; i++) {
+        const struct member *member = &layout->members[i];
+        const struct expr *address = layout->alternatives[i].address;
+        span =
+            larger(span, address ? expr_span(address) : member->offset + span_of(member->layout));
+    }
+    return span;
+}
+
 // A struct that was cut is read only as far as its last stored member.
 static uint32_t span_of(const struct layout *layout)
 {
     uint32_t span = layout->size;
+    if (layout->kind == LAYOUT_VARIANT)
+        span = variant_span(layout);
     if (layout->kind == LAYOUT_CHARS)
         span = layout->count;
     if (layout->kind == LAYOUT_ARRAY)

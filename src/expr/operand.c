@@ -80,6 +80,10 @@ static struct error *load(struct compilation *compilation, struct expr_operand *
 {
     if (operand->kind == OPERAND_NUMBER)
         return NULL;
+    struct value held;
+    if (operand->kind == OPERAND_OBJECT &&
+        variant_find_number(compilation->arena, &operand->value, &held))
+        operand->value = held;
     if (operand->kind != OPERAND_OBJECT || !is_scalar(operand->value.type))
         return operand_error(compilation, operand, "which is not a number");
     operand->kind = OPERAND_NUMBER;
@@ -209,8 +213,12 @@ static bool find_member(struct compilation *compilation, const struct value *obj
                         const char *name, struct value *found)
 {
     struct type_member member;
+    struct dynamic_types *dynamic = values_dynamic_types(compilation->scope->values);
     if (!type_is_record(object->type) || !type_find_member(object->type, name, &member))
-        return variant_find(compilation->arena, object, name, found);
+        return variant_find(compilation->arena, object, name, found) ||
+               (type_is_record(object->type) && value_address(compilation->arena, object) &&
+                variant_find_in(compilation->arena, object, dynamic_classes(dynamic, object->type),
+                                name, found));
     *found = value_member(compilation->arena, object, &member);
     return true;
 }
@@ -276,10 +284,27 @@ static const struct expr *known_count(const struct expr_operand *operand, const 
                                                                                        : count;
 }
 
+// As std::get() does.
+static struct error *compile_alternative(struct compilation *compilation, const struct node *index,
+                                         const struct variant *variant,
+                                         struct expr_operand *operand)
+{
+    if (index->kind != NODE_INTEGER || index->number >= variant->count)
+        return lexer_error(compilation->source, index->at,
+                           "the index of a variant must be the number of one of its alternatives");
+    set_object(compilation, operand,
+               variant_value(compilation->arena, &operand->value, variant, index->number));
+    return NULL;
+}
+
 static struct error *compile_index(struct compilation *compilation, const struct node *node,
                                    struct expr_operand *operand)
 {
     struct arena *arena = compilation->arena;
+    const struct variant *variant =
+        operand->kind == OPERAND_OBJECT ? std_variant_describe(arena, operand->value.type) : NULL;
+    if (variant)
+        return compile_alternative(compilation, node->operands[1], variant, operand);
     struct elements elements;
     uint64_t stride;
     TRY(find_elements(compilation, operand, &elements, &stride));

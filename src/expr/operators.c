@@ -1,6 +1,8 @@
 // As in LTTng, every integer is first made a signed 64-bit one, and `>>` shifts in zeros.
 #include "expr/operand.h"
 
+#include "types/variant.h"
+
 #include <string.h>
 
 static const struct {
@@ -153,6 +155,36 @@ static struct error *match_text(struct compilation *compilation, struct expr_ope
     return NULL;
 }
 
+// A variant equals the name of the alternative that it holds, and any text that it holds. `*match`
+// is left alone if it can equal neither.
+static struct error *match_variant(struct compilation *compilation,
+                                   const struct expr_operand *whole, const struct variant *variant,
+                                   const char *pattern, const struct expr **match)
+{
+    struct arena *arena = compilation->arena;
+    scoped_vec struct conditions conditions = {0};
+    for (size_t i = 0; variant && i < variant->count; i++) {
+        const struct variant_alternative *alternative = &variant->alternatives[i];
+        const struct expr *is_held = variant_is_held(arena, &whole->value, variant, i), *is_equal;
+        if (!is_held)
+            return operand_error(compilation, whole, "and is unavailable");
+        struct expr_operand held = *whole;
+        held.value = variant_value(arena, &whole->value, variant, i);
+        struct elements elements;
+        if (variant_is_named(arena, alternative, pattern)) {
+            vec_push(&conditions, is_held);
+        } else if (variant_stands_for(alternative) &&
+                   value_elements(arena, &held.value, &elements) && elements.is_text &&
+                   elements.address) {
+            TRY(match_text(compilation, &held, pattern, &is_equal));
+            vec_push(&conditions, expr_binary(arena, EXPR_BOTH, is_held, is_equal));
+        }
+    }
+    if (conditions.count)
+        *match = conditions_join(arena, EXPR_EITHER, conditions.items, conditions.count);
+    return NULL;
+}
+
 static struct error *compare_text(struct compilation *compilation, const struct node *node,
                                   struct expr_operand *text, const struct expr_operand *literal,
                                   const struct expr **match)
@@ -166,7 +198,11 @@ static struct error *compare_text(struct compilation *compilation, const struct 
         TRY(operand_to_number(compilation, text));
         *match = expr_binary(arena, EXPR_EQUAL, text->number, expr_constant(arena, number));
     } else {
-        TRY(match_text(compilation, text, literal->node->text, match));
+        if (text->kind == OPERAND_OBJECT)
+            TRY(match_variant(compilation, text, variant_of(arena, text->value.type),
+                              literal->node->text, match));
+        if (!*match)
+            TRY(match_text(compilation, text, literal->node->text, match));
     }
     *match = negate_if(arena, *node->text == '!', *match);
     return NULL;

@@ -15,6 +15,7 @@ sources += files(
   'lines.c',
   'mini_debug_info.c',
   'preload.c',
+  'relocations.c',
   'sdt.c',
   'split_units.c',
   'symbols.c',

@@ -97,6 +97,8 @@ static void note_omissions(struct plan *plan, struct job *job)
 struct job job_start(struct plan *plan, struct image *image, bool is_main)
 {
     struct values *values = values_new(image);
+    if (plan->rules.interposes)
+        values_dynamic_types(values)->addressing = ADDRESSING_CHECKED;
     // An OBJECT counts as loaded even if nothing in it is looked at.
     map_each (entry, &plan->rules.store.objects)
         pattern_object_matches(entry->value, image);

@@ -41,6 +41,7 @@ static struct library_copy *new_copy(struct plan *plan, struct image *image)
 {
     struct library_copy *copy = arena_new(&plan->arena, struct library_copy);
     *copy = (struct library_copy){.image = image, .job = job_start(plan, image, false)};
+    values_dynamic_types(copy->job.values)->addressing = ADDRESSING_NONE;
     scoped_free char *path = image_facts(image)->soname ? NULL : image_real_path(image, NULL);
     copy->name = path ? arena_strdup(&plan->arena, basename(path)) : image_facts(image)->name;
     exclusions_find(&copy->excluded, &plan->rules, image, false);

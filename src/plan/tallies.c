@@ -50,33 +50,92 @@ static const struct expr *read_bit_field(struct arena *arena, const struct value
     return expr_extend(arena, bits, member->bit_count, member->layout->is_signed);
 }
 
-// NULL unless the path leads to an integer of at most 64 bits, through plain pointers.
-static const struct expr *read_number(struct arena *arena, const struct field *field,
-                                      const struct field_path *path)
+static const struct expr *read_number(struct arena *arena, struct value object, uint64_t offset,
+                                      const struct layout *layout, const struct field_path *path,
+                                      size_t next);
+
+// An object of `size` bytes that has no type.
+static struct value part_of(struct arena *arena, struct value object, uint64_t offset,
+                            uint32_t size)
 {
-    struct value object = {.place = field->place};
-    const struct layout *layout = field->layout;
-    uint64_t offset = 0;
-    for (size_t next = 1;; next++) {
-        for (; layout->kind == LAYOUT_POINTER && !layout->address; layout = layout->element) {
-            const struct expr *address = value_bits(arena, &object, offset, sizeof(uint64_t));
-            if (!address)
-                return NULL;
-            object = value_at_address(NULL, address);
-            offset = 0;
-        }
-        if (next == path->names.count || layout->kind != LAYOUT_STRUCT)
-            break;
-        const struct member *member = grouping_find_member(layout, path->names.items[next]);
-        offset += member->offset;
-        layout = member->layout;
-        if (member->bit_count)
-            return read_bit_field(arena, &object, offset, member);
+    object.type = type_array_of(arena, type_builtin("char"), offset + size);
+    return value_part(arena, &object, offset, type_array_of(arena, type_builtin("char"), size));
+}
+
+// The number of whichever alternative is held; unavailable if that has none.
+static const struct expr *read_variant(struct arena *arena, struct value object,
+                                       const struct layout *layout, const struct field_path *path,
+                                       size_t next)
+{
+    const struct expr *key = value_bind(arena, layout->selector, &object);
+    const struct expr *zero = expr_constant(arena, 0), *numbers[MAX_ALTERNATIVES];
+    const struct expr *failure = expr_binary(arena, EXPR_DIVIDE, zero, zero), *chosen = failure;
+    for (uint32_t i = 0; key && i < layout->count; i++) {
+        const struct member *held = &layout->members[i];
+        const struct alternative *alternative = &layout->alternatives[i];
+        bool is_named = next < path->names.count && !strcmp(held->name, path->names.items[next]);
+        struct value from =
+            alternative->address
+                ? value_at_address(NULL, value_bind(arena, alternative->address, &object))
+                : object;
+        numbers[i] = read_number(arena, from, alternative->address ? 0 : held->offset, held->layout,
+                                 path, next + is_named);
+        // Every class has the members of its base.
+        if (numbers[i] && alternative->showing == ALTERNATIVE_BASE && !is_named)
+            return numbers[i];
+        chosen = numbers[i] && alternative->is_default ? numbers[i] : chosen;
+    }
+    bool has_default = chosen != failure;
+    for (uint32_t i = 0; key && i < layout->count; i++) {
+        const struct expr *own = expr_constant(arena, layout->alternatives[i].key);
+        if (!layout->alternatives[i].is_default && (numbers[i] || has_default))
+            chosen = expr_select(arena, expr_binary(arena, EXPR_EQUAL, key, own),
+                                 numbers[i] ?: failure, chosen);
+    }
+    return chosen == failure ? NULL : chosen;
+}
+
+// NULL unless the path, from its name `next` on, leads to an integer of at most 64 bits, through
+// plain pointers and variants.
+static const struct expr *read_number(struct arena *arena, struct value object, uint64_t offset,
+                                      const struct layout *layout, const struct field_path *path,
+                                      size_t next)
+{
+    if (layout->kind == LAYOUT_POINTER && !layout->address) {
+        const struct expr *address = value_bits(arena, &object, offset, sizeof(uint64_t));
+        return address ? read_number(arena, value_at_address(NULL, address), 0, layout->element,
+                                     path, next)
+                       : NULL;
+    }
+    if (layout->kind == LAYOUT_VARIANT)
+        return read_variant(arena, part_of(arena, object, offset, layout->size), layout, path,
+                            next);
+    if (next < path->names.count) {
+        const struct member *member = layout->kind == LAYOUT_STRUCT
+                                          ? grouping_find_member(layout, path->names.items[next])
+                                          : NULL;
+        if (member && member->bit_count)
+            return read_bit_field(arena, &object, offset + member->offset, member);
+        return member ? read_number(arena, object, offset + member->offset, member->layout, path,
+                                    next + 1)
+                      : NULL;
     }
     const struct expr *bits = layout->kind <= LAYOUT_ADDRESS && layout->size <= sizeof(uint64_t)
                                   ? value_bits(arena, &object, offset, layout->size)
                                   : NULL;
     return bits ? expr_extend(arena, bits, 8 * layout->size, layout->is_signed) : NULL;
+}
+
+// A sum that left out a variant's floats would be wrong.
+static bool may_hold_other_number(const struct layout *layout)
+{
+    while (layout->kind == LAYOUT_POINTER)
+        layout = layout->element;
+    for (uint32_t i = 0; layout->kind == LAYOUT_VARIANT && i < layout->count; i++)
+        if (may_hold_other_number(layout->members[i].layout))
+            return true;
+    return grouping_find_number(layout) && layout->kind != LAYOUT_VARIANT &&
+           (layout->kind > LAYOUT_ADDRESS || layout->size > sizeof(uint64_t));
 }
 
 // An entry and its return, or a probe alone.
@@ -117,7 +176,11 @@ static void add_measures(struct plan *plan, const struct probe *probe, struct ta
             continue;
         struct path_place place = grouping_find(path, probe->on_hit, probe->on_return);
         const struct layout *number = place.field ? grouping_find_number(place.leaf) : NULL;
-        const struct expr *value = number ? read_number(&plan->arena, place.field, path) : NULL;
+        const struct expr *value =
+            number && !may_hold_other_number(place.leaf)
+                ? read_number(&plan->arena, (struct value){.place = place.field->place}, 0,
+                              place.field->layout, path, 1)
+                : NULL;
         plan->tally_fits.fields |= place.field ? 1U << use : 0;
         plan->tally_fits.numbers |= number ? 1U << use : 0;
         if (!value || expr_depth(value) > MAX_EXPR_DEPTH) {

@@ -34,6 +34,21 @@ static bool read_offset(Dwarf_Die *die, uint64_t *offset)
     return true;
 }
 
+// The expression subtracts a constant from the pointer to the virtual table. 0 if it is any other.
+static uint32_t read_vtable_distance(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *operations;
+    size_t count;
+    if (!dwarf_attr(die, DW_AT_data_member_location, &attribute) ||
+        dwarf_getlocation(&attribute, &operations, &count) != 0 || count != 6 ||
+        operations[3].atom != DW_OP_minus)
+        return 0;
+    uint8_t atom = operations[2].atom;
+    return atom >= DW_OP_lit0 && atom <= DW_OP_lit31 ? (uint32_t)(atom - DW_OP_lit0)
+                                                     : (uint32_t)operations[2].number;
+}
+
 static void read_bit_field(Dwarf_Die *die, uint64_t bit_count, struct type_member *member)
 {
     uint64_t bit = 8 * member->offset, number;
@@ -98,6 +113,7 @@ static void read_member(struct dwarf_record *record, Dwarf_Die *die)
                                  .is_base = dwarf_tag(die) == DW_TAG_inheritance};
     member.is_artificial = member.name && strncmp(member.name, "_vptr", 5) == 0;
     member.is_virtual_base = !read_offset(die, &member.offset);
+    member.vtable_distance = member.is_virtual_base ? read_vtable_distance(die) : 0;
     record->is_nontrivial |= member.is_virtual_base || member.is_artificial;
     uint64_t bit_count;
     if (die_number(die, DW_AT_bit_size, &bit_count) && bit_count <= 128)
@@ -177,6 +193,11 @@ static void read_child(struct dwarf_record *record, Dwarf_Die *child, bool is_pa
     case DW_TAG_template_type_parameter:
         argument.type = types_of(record->info, child, record->language);
         vec_push(&record->arguments, argument);
+        break;
+    case DW_TAG_GNU_template_parameter_pack:
+        die_each_child (packed, child)
+            if (dwarf_tag(packed) == DW_TAG_template_type_parameter)
+                read_child(record, packed, is_passing_stated);
         break;
     case DW_TAG_template_value_parameter:
         die_number(child, DW_AT_const_value, &argument.number);

@@ -58,8 +58,9 @@ struct type_member {
     uint64_t offset;
     uint8_t bit_offset, bit_count; // a bit-field, counted from `offset`; else bit_count is 0
     bool is_base;
-    bool is_virtual_base; // has no fixed offset
-    bool is_artificial;   // the pointer to a virtual table
+    bool is_virtual_base;     // has no fixed offset
+    uint32_t vtable_distance; // then its offset is this far before a virtual table's address point
+    bool is_artificial;       // the pointer to a virtual table
 };
 
 // How C++ hands over an object of a class.

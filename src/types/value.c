@@ -248,6 +248,8 @@ bool value_dereference(struct arena *arena, const struct value *value, struct va
     if (type_is_pointer(value->type))
         found.gaps = value->target_gaps;
     *target = derived(value, found);
+    target->may_be_derived =
+        !value->has_static_target && (type_is_pointer(value->type) || known.kind == KNOWN_POINTER);
     return true;
 }
 

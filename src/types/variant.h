@@ -48,6 +48,19 @@ const struct expr *variant_tag(struct arena *arena, uint64_t offset, uint32_t si
 // `pointer` is one in the process, such as that to a virtual table. A null one gives the key 0.
 const struct expr *variant_file_address(struct arena *arena, const struct expr *pointer);
 
+// 1 while `value` holds that alternative, and else 0. NULL if that is unavailable.
+const struct expr *variant_is_held(struct arena *arena, const struct value *value,
+                                   const struct variant *variant, size_t index);
+// Its scope and its template's arguments may be left out.
+bool variant_is_named(struct arena *arena, const struct variant_alternative *alternative,
+                      const char *name);
+
+// Whether a comparison with the variant is one with that alternative's value.
+static inline bool variant_stands_for(const struct variant_alternative *alternative)
+{
+    return alternative->showing == ALTERNATIVE_HELD || alternative->showing == ALTERNATIVE_TYPED;
+}
+
 // What `value` holds as that alternative: unavailable while it holds another. One that has no data
 // is a bool, which says whether it is held.
 struct value variant_value(struct arena *arena, const struct value *value,
@@ -57,3 +70,13 @@ struct value variant_value(struct arena *arena, const struct value *value,
 // `value` is no variant, or has neither.
 bool variant_find(struct arena *arena, const struct value *value, const char *name,
                   struct value *found);
+// The same by another description, which may be NULL, such as that of the derived classes.
+bool variant_find_in(struct arena *arena, const struct value *value, const struct variant *variant,
+                     const char *name, struct value *found);
+// The number that a variant holds, whichever alternative that is. False if it can hold none.
+bool variant_find_number(struct arena *arena, const struct value *value, struct value *found);
+
+#define STD_VARIANT_VALUELESS "valueless" // the name of its last alternative
+
+// That of a std::variant; NULL for any other type, and for an instance whose layout is not known.
+const struct variant *std_variant_describe(struct arena *arena, const struct type *type);

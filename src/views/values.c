@@ -4,16 +4,11 @@
 #include "views/styles.h"
 #include "views/symbolic.h"
 #include "views/text.h"
+#include "views/value_parts.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-struct value_path {
-    const struct value_path *outer; // NULL for a field
-    const char *name;               // NULL for an element
-    uint32_t index;
-};
 
 static void add_path(struct strbuf *out, const struct value_path *path)
 {
@@ -33,6 +28,14 @@ static void start_note(struct strbuf *notes, const struct value_path *path)
     strbuf_add(notes, notes->length ? ", \"" : "\"");
     add_path(notes, path);
     strbuf_add(notes, "\": ");
+}
+
+void values_note_form(struct value_writer *writer, const char *form)
+{
+    if (!writer->notes)
+        return;
+    start_note(&writer->notes->text, writer->path);
+    text_add_json(&writer->notes->text, form);
 }
 
 static void note_bytes(struct value_writer *writer, const struct stored_value *value)
@@ -57,16 +60,14 @@ static bool add_symbolic(struct value_writer *writer, const struct stored_value 
     struct value_origin origin = {writer->registry, writer->pid, writer->time_ns, writer->before};
     if (writer->omits_forms || (is_json && !writer->notes) || !symbolic_add(&form, &origin, value))
         return false;
-    if (is_json) {
-        start_note(&writer->notes->text, writer->path);
-        text_add_json(&writer->notes->text, strbuf_text(&form));
-    } else {
+    if (is_json)
+        values_note_form(writer, strbuf_text(&form));
+    else
         text_add(writer->out, strbuf_text(&form), TEXT_PLAIN);
-    }
     return !is_json;
 }
 
-static void add_either(struct value_writer *writer, const char *source, const char *json)
+void values_add_either(struct value_writer *writer, const char *source, const char *json)
 {
     strbuf_add(writer->out, writer->syntax == VALUE_AS_JSON ? json : source);
 }
@@ -77,7 +78,7 @@ static void add_color(struct value_writer *writer, enum color color)
         output_color(writer->colors, writer->out, color);
 }
 
-static void add_word(struct value_writer *writer, const char *word)
+void values_add_word(struct value_writer *writer, const char *word)
 {
     if (writer->syntax == VALUE_AS_JSON)
         text_add_json(writer->out, word);
@@ -94,9 +95,11 @@ static void add_address(struct value_writer *writer, uint64_t address)
 static void add_absence(struct value_writer *writer, const struct stored_value *value)
 {
     if (value->state == VALUE_NULL)
-        add_either(writer, value->layout->kind == LAYOUT_OPTIONAL ? "nullopt" : "NULL", "null");
+        values_add_either(writer, value->layout->kind == LAYOUT_OPTIONAL ? "nullopt" : "NULL",
+                          "null");
     else
-        add_word(writer, value->state == VALUE_UNREADABLE ? "<unreadable>" : "<unavailable>");
+        values_add_word(writer,
+                        value->state == VALUE_UNREADABLE ? "<unreadable>" : "<unavailable>");
 }
 
 static void add_number(struct value_writer *writer, const struct stored_value *value)
@@ -105,7 +108,7 @@ static void add_number(struct value_writer *writer, const struct stored_value *v
     unsigned __int128 number = stored_integer(value);
     const char *enumerator = layout->kind == LAYOUT_ENUM ? stored_enumerator(value) : NULL;
     if (enumerator) {
-        add_word(writer, enumerator);
+        values_add_word(writer, enumerator);
     } else if (layout->kind == LAYOUT_BOOL) {
         strbuf_add(writer->out, number ? "true" : "false");
     } else if (layout->is_char && writer->syntax != VALUE_AS_JSON && number >= ' ' &&
@@ -125,11 +128,11 @@ static void add_float(struct value_writer *writer, const struct stored_value *va
     if (writer->syntax == VALUE_AS_JSON && size == sizeof(float))
         size = sizeof(double);
     if (isnan(number))
-        add_either(writer, "NAN", "\"NaN\"");
+        values_add_either(writer, "NAN", "\"NaN\"");
     else if (isinf(number) && number > 0)
-        add_either(writer, "INFINITY", "\"Infinity\"");
+        values_add_either(writer, "INFINITY", "\"Infinity\"");
     else if (isinf(number))
-        add_either(writer, "-INFINITY", "\"-Infinity\"");
+        values_add_either(writer, "-INFINITY", "\"-Infinity\"");
     else
         text_add_float(writer->out, number, size);
 }
@@ -150,7 +153,7 @@ static void add_text(struct value_writer *writer, const struct stored_value *val
         add_color(writer, COLOR_NONE);
     }
     if (value->state == VALUE_CUT)
-        add_either(writer, "...", "");
+        values_add_either(writer, "...", "");
 }
 
 static void add_code(struct value_writer *writer, uint64_t address)
@@ -170,12 +173,12 @@ static void add_code(struct value_writer *writer, uint64_t address)
         return;
     }
     if (name->function)
-        add_word(writer, name->function);
+        values_add_word(writer, name->function);
     else
         add_address(writer, address);
     if (name->file) {
         strbuf_add(out, " at ");
-        add_word(writer, name->file);
+        values_add_word(writer, name->file);
         strbuf_format(out, ":%u", name->line);
     }
 }
@@ -184,14 +187,14 @@ static const uint8_t *add_caller(struct value_writer *writer, const struct store
                                  const uint8_t *at)
 {
     if (!value->count) {
-        add_word(writer, "<unavailable>");
+        values_add_word(writer, "<unavailable>");
         return at;
     }
     struct stored_value stored = stored_open(stored_part(value, 0), &at);
     uint64_t place = (uint64_t)stored_integer(&stored);
     const struct code_name *name = registry_find_code(writer->registry, writer->pid, place);
     if (name && (name->function || name->stand_in))
-        add_word(writer, name->function ? name->function : name->stand_in);
+        values_add_word(writer, name->function ? name->function : name->stand_in);
     else
         add_address(writer, place & CODE_ADDRESS_MASK);
     return at;
@@ -200,7 +203,7 @@ static const uint8_t *add_caller(struct value_writer *writer, const struct store
 static const uint8_t *add_value(struct value_writer *writer, const struct stored_value *value,
                                 const uint8_t *parts, bool is_whole);
 
-static const uint8_t *add_part(struct value_writer *writer, const struct layout *layout,
+const uint8_t *values_add_part(struct value_writer *writer, const struct layout *layout,
                                const uint8_t *at)
 {
     struct stored_value part = stored_open(layout, &at);
@@ -211,7 +214,7 @@ static const uint8_t *add_list(struct value_writer *writer, const struct stored_
                                const uint8_t *at)
 {
     enum layout_kind kind = value->layout->kind;
-    add_either(writer, "{", kind == LAYOUT_STRUCT ? "{" : "[");
+    values_add_either(writer, "{", kind == LAYOUT_STRUCT ? "{" : "[");
     size_t start = writer->out->length;
     bool is_abridged = false;
     for (uint32_t i = 0; i < value->count; i++) {
@@ -234,97 +237,34 @@ static const uint8_t *add_list(struct value_writer *writer, const struct stored_
             struct value_path path = {writer->path, .index = i};
             path.name = kind == LAYOUT_STRUCT ? value->layout->members[i].name : NULL;
             writer->path = &path;
-            at = add_part(writer, stored_part(value, i), at);
+            at = values_add_part(writer, stored_part(value, i), at);
             writer->path = path.outer;
         }
     }
     if (value->state == VALUE_CUT || is_abridged)
-        add_either(writer, value->count ? ", ..." : "...", "");
-    add_either(writer, "}", kind == LAYOUT_STRUCT ? "}" : "]");
+        values_add_either(writer, value->count ? ", ..." : "...", "");
+    values_add_either(writer, "}", kind == LAYOUT_STRUCT ? "}" : "]");
     return at;
 }
 
-// Whether a value may have a note under "text" at its own path.
-static bool may_have_form(const struct layout *layout)
+// As `&Circle{r=2}`; in a global, as `&unit{Circle{r=1}}`.
+static const uint8_t *add_variant_target(struct value_writer *writer,
+                                         const struct stored_value *value, const uint8_t *at)
 {
-    return layout->kind <= LAYOUT_ADDRESS || layout->kind == LAYOUT_POINTER ||
-           layout->kind == LAYOUT_OPTIONAL || layout->kind == LAYOUT_VARIANT;
-}
-
-// The members of a struct without their names.
-static const uint8_t *add_tuple(struct value_writer *writer, const struct layout *layout,
-                                const uint8_t *at)
-{
-    add_either(writer, "", "[");
-    for (uint32_t i = 0; i < layout->count; i++) {
-        struct value_path path = {writer->path, .index = i};
-        strbuf_add(writer->out, i ? ", " : "");
-        writer->path = &path;
-        at = add_part(writer, layout->members[i].layout, at);
-        writer->path = path.outer;
-    }
-    writer->was_cut |= layout->is_cut;
-    if (layout->is_cut)
-        add_either(writer, layout->count ? ", ..." : "...", "");
-    add_either(writer, "", "]");
+    const struct layout *layout = value->layout->element;
+    struct stored_value target = stored_open(layout, &at);
+    bool is_reference = values_variant_is_referred_to(layout);
+    size_t noted = writer->notes ? writer->notes->text.length : 0;
+    bool is_named = !is_reference && add_symbolic(writer, value);
+    bool lacks_braces = is_named && !values_variant_is_bare_struct(writer, &target);
+    values_add_either(writer, lacks_braces ? "{" : is_named || is_reference ? "" : "&", "");
+    if (stored_is_present(&target))
+        at = values_add_variant(writer, &target, at,
+                                writer->notes && writer->notes->text.length > noted);
+    else
+        add_absence(writer, &target);
+    values_add_either(writer, lacks_braces ? "}" : "", "");
     return at;
-}
-
-static const uint8_t *add_tagged(struct value_writer *writer, const struct member *held,
-                                 enum alternative_showing showing, const uint8_t *at)
-{
-    bool is_struct = held->layout->kind == LAYOUT_STRUCT;
-    bool has_braces = is_struct && showing == ALTERNATIVE_RECORD;
-    add_either(writer, "", "{");
-    add_word(writer, held->name);
-    add_either(writer, has_braces ? "" : "(", ": ");
-    struct value_path path = {writer->path, .name = held->name};
-    writer->path = &path;
-    at = (is_struct && showing == ALTERNATIVE_TUPLE ? add_tuple : add_part)(writer, held->layout,
-                                                                            at);
-    writer->path = path.outer;
-    add_either(writer, has_braces ? "" : ")", "}");
-    return at;
-}
-
-static const uint8_t *add_typed(struct value_writer *writer, const struct member *held,
-                                const uint8_t *at)
-{
-    bool is_struct = held->layout->kind == LAYOUT_STRUCT;
-    if (writer->syntax != VALUE_AS_JSON)
-        return add_tagged(writer, held, is_struct ? ALTERNATIVE_RECORD : ALTERNATIVE_WRAPPED, at);
-    const struct value_path *path = writer->path;
-    if (writer->notes) {
-        start_note(&writer->notes->text, path);
-        text_add_json(&writer->notes->text, held->name);
-    }
-    struct value_path inner = {.outer = path};
-    writer->path = may_have_form(held->layout) ? &inner : path;
-    at = add_part(writer, held->layout, at);
-    writer->path = path;
-    return at;
-}
-
-static const uint8_t *add_variant(struct value_writer *writer, const struct stored_value *value,
-                                  const uint8_t *at)
-{
-    const struct member *held = &value->layout->members[value->alternative];
-    enum alternative_showing showing = value->layout->alternatives[value->alternative].showing;
-    switch (showing) {
-    case ALTERNATIVE_HELD:
-        return add_part(writer, held->layout, at);
-    case ALTERNATIVE_NULL:
-    case ALTERNATIVE_NAME:
-        if (showing == ALTERNATIVE_NULL && writer->syntax == VALUE_AS_JSON)
-            strbuf_add(writer->out, "null");
-        else
-            add_word(writer, held->name);
-        return stored_end(value, at);
-    case ALTERNATIVE_TYPED:
-        return add_typed(writer, held, at);
-    default:
-        return add_tagged(writer, held, showing, at);
-    }
 }
 
 // What a pointer leads to, as `&{x=1}` or `&5`; in a global, as `&origin{x=1}` or `&count{5}`.
@@ -332,20 +272,22 @@ static const uint8_t *add_target(struct value_writer *writer, const struct store
                                  const uint8_t *at)
 {
     const struct layout *target = value->layout->element;
+    if (target->kind == LAYOUT_VARIANT)
+        return add_variant_target(writer, value, at);
     // A pointer to a string or a container is nearly always a reference.
     bool is_reference = target->kind == LAYOUT_TEXT || target->kind == LAYOUT_SEQUENCE;
     if (is_reference && writer->syntax != VALUE_AS_JSON)
-        return add_part(writer, target, at);
+        return values_add_part(writer, target, at);
     bool is_named = add_symbolic(writer, value);
     bool lacks_braces = is_named && target->kind != LAYOUT_STRUCT && target->kind != LAYOUT_ARRAY;
-    add_either(writer, lacks_braces ? "{" : is_named ? "" : "&", "");
+    values_add_either(writer, lacks_braces ? "{" : is_named ? "" : "&", "");
     // JSON shows the target in the pointer's place, yet each may have a symbolic form.
     const struct value_path *path = writer->path;
     struct value_path inner = {.outer = path};
-    writer->path = may_have_form(target) ? &inner : path;
-    at = add_part(writer, target, at);
+    writer->path = values_may_have_form(target) ? &inner : path;
+    at = values_add_part(writer, target, at);
     writer->path = path;
-    add_either(writer, lacks_braces ? "}" : "", "");
+    values_add_either(writer, lacks_braces ? "}" : "", "");
     return at;
 }
 
@@ -354,7 +296,7 @@ static void add_handle(struct value_writer *writer, const struct stored_value *v
 {
     static const struct layout address = {.kind = LAYOUT_ADDRESS, .size = sizeof(uint64_t)};
     bool is_pointer = value->layout->kind == LAYOUT_POINTER;
-    add_part(writer, &address, is_pointer ? (const uint8_t *)&value->address : parts);
+    values_add_part(writer, &address, is_pointer ? (const uint8_t *)&value->address : parts);
 }
 
 static bool add_socket_address(struct value_writer *writer, const struct stored_value *value)
@@ -362,9 +304,9 @@ static bool add_socket_address(struct value_writer *writer, const struct stored_
     scoped_strbuf address = {0};
     if (!styles_add(&address, value, 0))
         return false;
-    add_either(writer, "{", "");
-    add_word(writer, address.bytes);
-    add_either(writer, "}", "");
+    values_add_either(writer, "{", "");
+    values_add_word(writer, address.bytes);
+    values_add_either(writer, "}", "");
     if (writer->syntax == VALUE_AS_JSON)
         add_symbolic(writer, value);
     return true;
@@ -418,7 +360,7 @@ static const uint8_t *add_value(struct value_writer *writer, const struct stored
         if (stored_integer(value))
             add_address(writer, (uint64_t)stored_integer(value));
         else
-            add_either(writer, "NULL", "null");
+            values_add_either(writer, "NULL", "null");
         return parts;
     case LAYOUT_FLOAT:
     case LAYOUT_EXTENDED:
@@ -427,9 +369,9 @@ static const uint8_t *add_value(struct value_writer *writer, const struct stored
     case LAYOUT_POINTER:
         return add_target(writer, value, parts);
     case LAYOUT_OPTIONAL:
-        return add_part(writer, value->layout->element, parts);
+        return values_add_part(writer, value->layout->element, parts);
     case LAYOUT_VARIANT:
-        return add_variant(writer, value, parts);
+        return values_add_variant(writer, value, parts, false);
     case LAYOUT_STRUCT:
     case LAYOUT_ARRAY:
     case LAYOUT_SEQUENCE:
@@ -466,7 +408,7 @@ void values_add(struct value_writer *writer, const struct field_walk *walk)
         add_value(writer, value, value->bytes, true);
     writer->path = NULL;
     if (walk->is_guessed)
-        add_either(writer, "?", "");
+        values_add_either(writer, "?", "");
 }
 
 void values_add_marked(struct value_writer *writer, const struct field_walk *walk)
@@ -493,8 +435,8 @@ char *values_text(struct value_writer writer, enum value_syntax syntax,
 
 void values_add_name(struct value_writer *writer, const char *name)
 {
-    add_word(writer, name);
-    add_either(writer, "=", ": ");
+    values_add_word(writer, name);
+    values_add_either(writer, "=", ": ");
 }
 
 const char *values_key(const struct field *field)

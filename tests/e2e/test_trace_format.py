@@ -55,7 +55,7 @@ def test_a_later_version_is_refused_and_later_records_are_not(work: Workspace, t
     assert len(work.show()) == len(EVENTS)
     (trace / ".graft").write_text(catalog.replace("graft-trace 1", "graft-trace 4"))
     for command in ("show", "repair"):
-        assert "format version 3" in work.graft(command, trace, status=1).stderr
+        assert "format version 4" in work.graft(command, trace, status=1).stderr
 
 
 def test_what_is_no_trace(work: Workspace) -> None:

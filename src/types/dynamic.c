@@ -1,0 +1,234 @@
+#include "types/dynamic.h"
+
+#include "types/spelling.h"
+
+#include <string.h>
+
+enum {
+    WORD = 8,
+    MAX_BASES = 256,      // that are looked at in one class, with those of its bases
+    MAX_CANDIDATES = 768, // whose DWARF is read for one base
+    BUILD_ID_AT = 16,     // in its note
+};
+
+void dynamic_types_fini(struct dynamic_types *types)
+{
+    if (types->vtables)
+        vtables_free(types->vtables);
+    map_fini(&types->variants);
+    vec_fini(&types->callees);
+    arena_fini(&types->arena);
+}
+
+const struct expr *dynamic_file_address(struct dynamic_types *types, const struct expr *pointer)
+{
+    struct arena *arena = &types->arena;
+    if (types->addressing != ADDRESSING_CHECKED)
+        return types->addressing == ADDRESSING_SURE ? variant_file_address(arena, pointer) : NULL;
+    const struct region *note = image_find_region(types->image, ".note.gnu.build-id");
+    uint64_t id;
+    if (!note || note->size < BUILD_ID_AT + sizeof id)
+        return NULL;
+    memcpy(&id, note->bytes + BUILD_ID_AT, sizeof id);
+    struct expr where = {.op = EXPR_ADDRESS, .value = note->address + BUILD_ID_AT};
+    const struct expr *is_same =
+        expr_binary(arena, EXPR_EQUAL, expr_load(arena, expr_new(arena, where), WORD),
+                    expr_constant(arena, id));
+    return expr_select(arena, is_same, variant_file_address(arena, pointer),
+                       expr_constant(arena, UINT64_MAX));
+}
+
+// Whether the class or one of its bases has a virtual base or, if that counts, a table's pointer.
+static bool has_virtual(const struct type *class, bool counts_functions, unsigned *left)
+{
+    const struct type_body *body = type_body(class);
+    for (size_t i = 0; i < body->member_count && *left; i++) {
+        const struct type_member *member = &body->members[i];
+        if (member->is_virtual_base || (counts_functions && member->is_artificial && member->name))
+            return true;
+        if (member->is_base && --*left && has_virtual(member->type, counts_functions, left))
+            return true;
+    }
+    return false;
+}
+
+static bool has_virtual_bases(const struct type *class)
+{
+    return has_virtual(class, false, &(unsigned){MAX_BASES});
+}
+
+// A complete object of one class, whose virtual bases are being given their places.
+struct completion {
+    struct dynamic_types *types;
+    const struct vtable *vtable;
+    vec(struct type_member) virtual_bases;
+    unsigned left;
+};
+
+static const struct type *with_members(struct arena *arena, const struct type *class,
+                                       const struct type_member *members, size_t count)
+{
+    struct type_body body = *type_body(class);
+    body.members = arena_copy(arena, members, count, sizeof *members);
+    body.member_count = count;
+    return type_new(arena, (struct type){.kind = TYPE_STRUCT,
+                                         .name = type_strip(class)->name,
+                                         .size = body.size,
+                                         .body = arena_copy(arena, &body, 1, sizeof body)});
+}
+
+static bool is_same_class(const struct type *a, const struct type *b)
+{
+    a = type_strip(a);
+    b = type_strip(b);
+    return a == b || (a->name && b->name && type_size(a) == type_size(b) &&
+                      spelling_fingerprint(a->name) == spelling_fingerprint(b->name));
+}
+
+static const struct type *take_virtual_bases(struct completion *completion,
+                                             const struct type *class, uint64_t offset);
+
+// `base` is one of the class at `offset`, whose table says where it is.
+static bool place_virtual_base(struct completion *completion, const struct type_member *base,
+                               uint64_t offset)
+{
+    struct vtables *vtables = completion->types->vtables;
+    const struct vtable *vtable = completion->vtable;
+    uint64_t point = vtables_address_point(vtables, vtable, offset, true), distance;
+    if (!vtables_read_offset(vtables, vtable, point, base->vtable_distance, &distance) ||
+        offset + distance >= type_size(vtable->class))
+        return false;
+    vec_each (placed, &completion->virtual_bases)
+        if (placed->offset == offset + distance && is_same_class(placed->type, base->type))
+            return true;
+    struct type_member placed = {.type =
+                                     take_virtual_bases(completion, base->type, offset + distance),
+                                 .offset = offset + distance,
+                                 .is_base = true};
+    vec_push(&completion->virtual_bases, placed);
+    return true;
+}
+
+// The class at `offset`, less those of its virtual bases that have found their places.
+static const struct type *take_virtual_bases(struct completion *completion,
+                                             const struct type *class, uint64_t offset)
+{
+    if (!completion->left || !has_virtual_bases(class))
+        return class;
+    completion->left--;
+    const struct type_body *body = type_body(class);
+    scoped_vec vec(struct type_member) kept = {0};
+    for (size_t i = 0; i < body->member_count; i++) {
+        struct type_member member = body->members[i];
+        if (member.is_virtual_base && place_virtual_base(completion, &member, offset))
+            continue;
+        if (member.is_base && !member.is_virtual_base)
+            member.type = take_virtual_bases(completion, member.type, offset + member.offset);
+        vec_push(&kept, member);
+    }
+    return with_members(&completion->types->arena, class, kept.items, kept.count);
+}
+
+static const struct type *complete(struct dynamic_types *types, const struct vtable *vtable)
+{
+    struct completion completion = {types, vtable, .left = MAX_BASES};
+    const struct type *class = take_virtual_bases(&completion, vtable->class, 0);
+    if (!completion.virtual_bases.count)
+        return class;
+    scoped_vec vec(struct type_member) all = {0};
+    for (size_t i = 0; i < type_body(class)->member_count; i++)
+        vec_push(&all, type_body(class)->members[i]);
+    vec_each (base, &completion.virtual_bases)
+        vec_push(&all, *base);
+    vec_fini(&completion.virtual_bases);
+    return with_members(&types->arena, class, all.items, all.count);
+}
+
+struct base_search {
+    const struct type *base;
+    vec(uint64_t) offsets;
+    unsigned left;
+};
+
+static void find_base(struct base_search *search, const struct type *class, uint64_t offset)
+{
+    if (is_same_class(class, search->base)) {
+        vec_push(&search->offsets, offset);
+        return;
+    }
+    const struct type_body *body = type_body(class);
+    for (size_t i = 0; i < body->member_count && search->left; i++) {
+        const struct type_member *member = &body->members[i];
+        if (member->is_base && !member->is_virtual_base && --search->left)
+            find_base(search, member->type, offset + member->offset);
+    }
+}
+
+struct alternatives {
+    VEC_OF(struct variant_alternative);
+};
+
+// A class that has the base twice is two alternatives.
+static void add_class(struct dynamic_types *types, const struct type *base, struct vtable *vtable,
+                      struct alternatives *all)
+{
+    if (!vtables_class(types->vtables, vtable))
+        return;
+    struct arena *arena = &types->arena;
+    bool is_virtual = has_virtual_bases(vtable->class);
+    const struct type *class = complete(types, vtable);
+    struct base_search search = {base, .left = MAX_BASES};
+    find_base(&search, class, 0);
+    vec_each (offset, &search.offsets) {
+        struct variant_alternative one = {
+            vtable->name, class, *offset,
+            .key = vtables_address_point(types->vtables, vtable, *offset, is_virtual),
+            .showing = ALTERNATIVE_TYPED};
+        // The object may end before the base's own size does, if that has virtual bases.
+        if (is_virtual || !is_same_class(class, base))
+            one.address =
+                expr_offset(arena, expr_unary(arena, EXPR_SELF_ADDRESS, NULL), -(int64_t)*offset);
+        if (one.key && all->count < MAX_DYNAMIC_TYPES)
+            vec_push(all, one);
+    }
+    vec_fini(&search.offsets);
+}
+
+static const struct variant *describe_classes(struct dynamic_types *types, const struct type *base)
+{
+    struct arena *arena = &types->arena;
+    const struct expr *selector = dynamic_file_address(types, expr_self(arena, 0, WORD));
+    scoped_vec struct vtable_list candidates = {0};
+    if (!types->vtables)
+        types->vtables = vtables_new(types->image, types->debug_info);
+    if (selector && base->name && image_dwarf(types->image))
+        vtables_find_candidates(types->vtables, base->name, &candidates);
+    scoped_vec struct alternatives all = {0};
+    for (size_t i = 0; i < candidates.count && i < MAX_CANDIDATES && all.count < MAX_DYNAMIC_TYPES;
+         i++)
+        add_class(types, base, candidates.items[i], &all);
+    // A class from which none derives needs no name.
+    if (all.count == 1 && is_same_class(all.items->type, base))
+        all.items->showing = ALTERNATIVE_HELD;
+    if (!all.count)
+        selector = expr_constant(arena, 0);
+    vec_push(&all,
+             (struct variant_alternative){spelling_as_written(arena, base->name ?: "base"), base,
+                                          .is_default = true, .showing = ALTERNATIVE_BASE});
+    struct variant variant = {selector, arena_copy(arena, all.items, all.count, sizeof *all.items),
+                              all.count};
+    return arena_copy(arena, &variant, 1, sizeof variant);
+}
+
+const struct variant *dynamic_classes(struct dynamic_types *types, const struct type *base)
+{
+    base = type_strip(base);
+    if (base->kind != TYPE_STRUCT || type_size(base) < WORD || !type_is_complete(base) ||
+        !has_virtual(base, true, &(unsigned){MAX_BASES}))
+        return NULL;
+    const struct variant *variant = map_get(&types->variants, (uintptr_t)base);
+    if (!variant)
+        map_put(&types->variants, (uintptr_t)base,
+                (void *)(variant = describe_classes(types, base)));
+    return variant;
+}

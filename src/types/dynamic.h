@@ -1,0 +1,45 @@
+// C++ objects whose type is settled only at run time: what a pointer to a polymorphic class leads
+// to, and what a std::function calls. Each is a variant whose keys are addresses in one image. Its
+// default stands for all that the image does not describe, and is named when the trace is read.
+#pragma once
+
+#include "base/map.h"
+#include "types/variant.h"
+#include "types/vtables.h"
+
+enum { MAX_DYNAMIC_TYPES = 64 }; // alternatives with a key, in one variant
+
+// Whether a probe can tell where the image has something.
+enum file_addressing {
+    ADDRESSING_SURE,
+    ADDRESSING_CHECKED, // another build of the file may be loaded in its place, as under a shim
+    ADDRESSING_NONE,    // the probe is in another object
+};
+
+struct callee;
+
+// Set the first two, and zero the rest. It owns all that it returns.
+struct dynamic_types {
+    struct image *image;
+    struct debug_info *debug_info;
+    enum file_addressing addressing; // must not change after the first question
+    struct arena arena;
+    struct vtables *vtables;
+    struct map variants; // by type
+    vec(struct callee *) callees;
+    bool has_callees;
+};
+
+void dynamic_types_fini(struct dynamic_types *types);
+
+// The classes that an object may be of, where it is reached as a `base`; NULL unless that is
+// polymorphic. The default comes last. The types of the others have their virtual bases in place,
+// and `offset` says where the base is within them, as each has an `address` unless that is 0.
+const struct variant *dynamic_classes(struct dynamic_types *types, const struct type *base);
+
+// What a std::function may call; NULL for any other type.
+const struct variant *dynamic_callees(struct dynamic_types *types, const struct type *type);
+bool dynamic_is_function(const struct type *type);
+
+// For those two: as variant_file_address(), or NULL if the keys would mean nothing.
+const struct expr *dynamic_file_address(struct dynamic_types *types, const struct expr *pointer);

@@ -168,10 +168,16 @@ var scenes = map[string]func(){
 		}
 	},
 	"panic": func() {
+		others := runtime.NumGoroutine()
 		start("panic", func() { Guard(func() { panic("no") }); deeply(100) })
 		start("fault", func() { Guard(func() { *nowhere = 1 }); deeply(100) })
 		start("untraced", func() { unguarded(func() { panic("no") }); deeply(100) })
 		start("goexit", func() { Guard(runtime.Goexit) })
+		// Goexit runs the deferred calls, and so lets main return, before it ends the goroutine.
+		group.Wait()
+		for runtime.NumGoroutine() > others {
+			runtime.Gosched()
+		}
 	},
 	"crowd": func() {
 		var waiting sync.WaitGroup

@@ -4,6 +4,7 @@
 
 #include "abi/scope.h"
 #include "abi/value.h"
+#include "abi/walk.h"
 
 #include <stdint.h>
 
@@ -39,9 +40,27 @@ struct program_layout {
     uint32_t size, count, element_offset;
     uint32_t least; // the fewest bytes that a stored value takes
     uint32_t span;  // how many bytes of the object are looked at
-    program_ref members, element, address, length;
+    union {
+        program_ref members;
+        program_ref walk; // for LISTING_WALKED
+    };
+    program_ref element, address, length;
 };
 _Static_assert(sizeof(struct program_layout) == 40, "shared layout");
+
+struct program_walk {
+    uint32_t shape, is_computed;
+    struct walk_node node;
+    program_ref exprs[WALK_EXPR_COUNT];
+};
+_Static_assert(sizeof(struct program_walk) == 48, "shared layout");
+
+// The `value` of an EXPR_SEARCH refers to this.
+struct program_search {
+    program_ref walk, test, result;
+    uint32_t size, is_ordered;
+};
+_Static_assert(sizeof(struct program_search) == 20, "shared layout");
 
 struct program_piece {
     program_ref value;

@@ -46,6 +46,7 @@ enum { CALLER_PLACES = 1 };
 enum sequence_listing {
     LISTING_COUNTED,
     LISTING_UP_TO_NULL,     // up to one that is all zeros, among no more than its length
+    LISTING_WALKED,         // by following links or looking through slots: see abi/walk.h
     LISTING_FORMATTED,      // what a format of printf names: see abi/varargs.h
     LISTING_STRING_VARARGS, // the same, for strings up to a null pointer
 };
@@ -101,6 +102,9 @@ enum expr_op {
     // `size`, a tail call of a traced call does not count.
     EXPR_CALLED_FROM,
     EXPR_HASH_TEXT, // of the string at address a; unavailable unless it ends within HASH_MOST_BYTES
+    EXPR_WALKED,    // in a walk or a search: `value` is an `enum walk_variable` (abi/walk.h)
+    EXPR_SEARCH,    // what `search` finds for the key b in the container at address a
+    EXPR_COMPARE,   // -1, 0 or 1, as the b bytes at address a sort against the plain `pattern`
 };
 
 enum context_kind {

@@ -2,14 +2,9 @@
 
 #include "agent/backtrace.h"
 #include "agent/backtrace_memo.h"
+#include "agent/capture_state.h"
 #include "agent/softfloat.h"
 #include "agent/varargs.h"
-
-struct capture {
-    struct evaluation *evaluation;
-    uint8_t *at;
-    uint32_t slack; // the room beyond the least that all values still to come will take
-};
 
 static void store(struct capture *capture, const struct program_layout *layout,
                   struct value_object object);
@@ -93,8 +88,11 @@ static void store_elements(struct capture *capture, const struct program_layout 
     if (!element || (element->is_verbatim && element->least == element->size))
         put(capture, first.bytes, count * (element ? element->size : 1));
     else
-        for (uint64_t i = 0; i < count; i++)
+        for (uint64_t i = 0; i < count; i++) {
+            uint32_t mark = capture->evaluation->fetch.used;
             store(capture, element, part_of(first, i * element->size));
+            fetch_release(&capture->evaluation->fetch, mark);
+        }
 }
 
 // `text` holds more than `most` bytes if the string is longer.
@@ -373,6 +371,8 @@ static void store(struct capture *capture, const struct program_layout *layout,
     case LAYOUT_SEQUENCE:
         if (layout->listing >= LISTING_FORMATTED)
             store_varargs(capture, layout, object.bytes);
+        else if (layout->listing == LISTING_WALKED)
+            capture_walked(capture, layout, object);
         else
             store_sequence(capture, layout, object);
         break;
@@ -413,6 +413,12 @@ static uint32_t gather(struct evaluation *evaluation, const struct program_field
     return state;
 }
 
+void capture_value(struct capture *capture, const struct program_layout *layout,
+                   struct value_object object)
+{
+    store(capture, layout, object);
+}
+
 static void store_field(struct capture *capture, const struct program_field *field)
 {
     const struct program_layout *layout = layout_at(capture, field->layout);
@@ -438,7 +444,7 @@ static void store_field(struct capture *capture, const struct program_field *fie
 uint32_t capture_payload(struct evaluation *evaluation, uint8_t *payload, uint32_t room)
 {
     const struct program *program = evaluation->program;
-    struct capture capture = {evaluation, payload, room - program->least};
+    struct capture capture = {evaluation, payload, .slack = room - program->least};
     const struct program_field *fields = evaluate_follow(evaluation, program->fields);
     for (uint32_t i = 0; i < program->field_count; i++)
         store_field(&capture, &fields[i]);

@@ -3,6 +3,7 @@
 #include "agent/called_from.h"
 #include "agent/softfloat.h"
 #include "agent/thread.h"
+#include "agent/walk.h"
 
 #include <linux/prctl.h>
 
@@ -122,6 +123,23 @@ static __attribute__((noinline)) struct outcome match_text(struct evaluation *ev
     }
 }
 
+static __attribute__((noinline)) struct outcome compare_text(struct evaluation *evaluation,
+                                                             const struct program_expr *expr,
+                                                             uint64_t address, uint64_t length)
+{
+    const uint8_t *other = evaluate_follow(evaluation, expr->value);
+    uint32_t common = 0;
+    while (common < length && other[common])
+        common++;
+    struct fetched text = fetch_all(&evaluation->fetch, address, common);
+    if (text.state != VALUE_OK)
+        return failed(text.state);
+    for (uint32_t i = 0; i < common; i++)
+        if (text.bytes[i] != other[i])
+            return known(text.bytes[i] < other[i] ? UINT64_MAX : 1);
+    return known(other[common] ? UINT64_MAX : common < length);
+}
+
 // This is FNV-1a.
 static __attribute__((noinline)) struct outcome hash_text(struct evaluation *evaluation,
                                                           uint64_t address)
@@ -211,6 +229,8 @@ static struct outcome evaluate_leaf(const struct evaluation *evaluation,
     case EXPR_SELF_ADDRESS:
         return evaluation->self.address ? known(evaluation->self.address)
                                         : failed(VALUE_UNAVAILABLE);
+    case EXPR_WALKED:
+        return known(evaluation->walked[expr->value]);
     case EXPR_SAVED:
         return hit->record
                    ? (struct outcome){record->saved[expr->value], record->saved_states[expr->value]}
@@ -259,6 +279,10 @@ struct outcome evaluate(struct evaluation *evaluation, program_ref reference)
         return match_text(evaluation, expr, a.value, b.value);
     if (expr->op == EXPR_HASH_TEXT)
         return hash_text(evaluation, a.value);
+    if (expr->op == EXPR_SEARCH)
+        return walk_search(evaluation, evaluate, expr, a.value, b.value);
+    if (expr->op == EXPR_COMPARE)
+        return compare_text(evaluation, expr, a.value, b.value);
     if (expr->op != EXPR_LOAD)
         return calculate(expr, a.value, b.value);
     struct fetched loaded = fetch_all(&evaluation->fetch, a.value, expr->size);

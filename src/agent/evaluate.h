@@ -1,31 +1,7 @@
 // Evaluates the expressions of a program (abi/program.h) at a hit.
 #pragma once
 
-#include "abi/program.h"
-#include "agent/fetch.h"
-
-// The object whose value is being stored.
-struct value_object {
-    const uint8_t *bytes; // safe to read
-    uint64_t address;     // in the program, or 0 if it has none
-};
-
-struct evaluation {
-    const struct program *program;
-    const struct hit *hit;
-    struct fetch fetch;
-    struct value_object self;
-};
-
-struct outcome {
-    uint64_t value;
-    uint32_t state; // as in struct fetched
-};
-
-static inline const void *evaluate_follow(const struct evaluation *evaluation, uint64_t reference)
-{
-    return (const uint8_t *)evaluation->program + reference;
-}
+#include "agent/evaluation.h"
 
 struct outcome evaluate(struct evaluation *evaluation, program_ref reference);
 

@@ -1,9 +1,18 @@
 #include "agent/fetch.h"
 
+#include "abi/walk.h"
 #include "agent/heap.h"
 #include "agent/thread.h"
 
-enum { MAX_STACK_PAGES_CHECKED = 256 };
+enum { MAX_STACK_PAGES_CHECKED = 256, BLOCK_BYTES = 512, BLOCK_COUNT = 4 };
+
+// It is the last of the copies that an eager fetch keeps.
+struct __attribute__((packed)) block_cache {
+    uint64_t addresses[BLOCK_COUNT]; // 0 for none
+    uint8_t newest;
+    uint8_t blocks[BLOCK_COUNT][BLOCK_BYTES];
+};
+_Static_assert(sizeof(struct block_cache) <= WALK_CACHE_BYTES, "the tracer leaves room for it");
 
 static uint64_t page_of(uint64_t address)
 {
@@ -144,9 +153,83 @@ static bool may_hold_text(const struct fetch *fetch, uint32_t number, uint64_t s
     return fetch_text_length(fetch->scratch->copies + read.offset + skipped, left) < left;
 }
 
+static struct block_cache *block_cache(const struct fetch *fetch)
+{
+    return (struct block_cache *)(fetch->scratch->copies + fetch->kept) - 1;
+}
+
+void fetch_forget(struct fetch *fetch)
+{
+    for (int i = 0; fetch->has_cache && i < BLOCK_COUNT; i++)
+        block_cache(fetch)->addresses[i] = 0;
+}
+
+bool fetch_go_eager(struct fetch *fetch)
+{
+    if (fetch->is_eager || fetch_is_pending(fetch))
+        return fetch->is_eager;
+    fetch->is_eager = true;
+    fetch->has_cache = fetch->capacity - fetch->used >= 2 * WALK_CACHE_BYTES;
+    fetch->used += fetch->has_cache ? WALK_CACHE_BYTES : 0;
+    fetch->kept = (uint16_t)fetch->used;
+    fetch_forget(fetch);
+    return true;
+}
+
+// Has the kernel copy to `to`, which is among the copies that are in use, as a batch of one.
+static struct fetched copy_now(struct fetch *fetch, uint8_t *to, uint64_t address, uint32_t size)
+{
+    struct fetch_read *read = fetch->scratch->reads;
+    *read = (struct fetch_read){.address = address,
+                                .offset = (uint16_t)(to - fetch->scratch->copies),
+                                .size = (uint16_t)size};
+    fetch->read_count = 1;
+    fetch->settled_count = 0;
+    fetch_settle(fetch);
+    if (!fetch->read_count)
+        return (struct fetched){.state = VALUE_UNAVAILABLE};
+    return (struct fetched){to, read->copied, read->copied ? VALUE_OK : VALUE_UNREADABLE};
+}
+
+static struct fetched find_block(struct fetch *fetch, uint64_t address)
+{
+    struct block_cache *cache = block_cache(fetch);
+    for (uint8_t i = 0; i < BLOCK_COUNT; i++)
+        if (cache->addresses[i] == address)
+            return (struct fetched){cache->blocks[i], BLOCK_BYTES, VALUE_OK};
+    uint8_t oldest = cache->newest = (uint8_t)((cache->newest + 1) % BLOCK_COUNT);
+    struct fetched block = copy_now(fetch, cache->blocks[oldest], address, BLOCK_BYTES);
+    cache->addresses[oldest] = block.state == VALUE_OK ? address : 0;
+    return block;
+}
+
+static __attribute__((noinline)) struct fetched fetch_now(struct fetch *fetch, uint64_t address,
+                                                          uint32_t size, bool is_text)
+{
+    if (size > fetch->capacity - fetch->used || !runtime_may(fetch->agent, CALL_READ_MEMORY))
+        return (struct fetched){.state = VALUE_UNAVAILABLE};
+    uint8_t *copy = fetch->scratch->copies + fetch->used;
+    fetch->used += size;
+    long length = heap_has_tag(fetch->agent, fetch->thread_buffer, address)
+                      ? heap_copy(fetch->agent, copy, address, size, is_text)
+                      : HEAP_MISS;
+    if (length != HEAP_MISS)
+        return (struct fetched){copy, (uint32_t)length + (length < size), VALUE_OK};
+    uint32_t skipped = address % BLOCK_BYTES;
+    if (!fetch->has_cache || skipped + size > BLOCK_BYTES)
+        return copy_now(fetch, copy, address, size);
+    struct fetched block = find_block(fetch, address - skipped);
+    if (block.state != VALUE_OK)
+        return block;
+    runtime_copy(copy, block.bytes + skipped, size);
+    return (struct fetched){copy, size, VALUE_OK};
+}
+
 static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text)
 {
     struct fetch_scratch *scratch = fetch->scratch;
+    if (fetch->is_eager)
+        return fetch_now(fetch, address, size, is_text);
     for (uint32_t i = 0; i < fetch->read_count; i++) {
         struct fetch_read read = scratch->reads[i];
         uint64_t skipped = address - read.address;
@@ -162,7 +245,10 @@ static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t
         return (struct fetched){scratch->copies + read.offset + skipped,
                                 (uint32_t)runtime_min(size, read.copied - skipped), VALUE_OK};
     }
-    if (!scratch || fetch->read_count == FETCH_MAX_READS || size > fetch->capacity - fetch->used ||
+    if (fetch->read_count == FETCH_MAX_READS)
+        return fetch_go_eager(fetch) ? fetch_now(fetch, address, size, is_text)
+                                     : (struct fetched){.state = VALUE_PENDING};
+    if (!scratch || size > fetch->capacity - fetch->used ||
         !runtime_may(fetch->agent, CALL_READ_MEMORY))
         return (struct fetched){.state = VALUE_UNAVAILABLE};
     struct fetch_read *read = &scratch->reads[fetch->read_count++];

@@ -6,6 +6,9 @@
 //
 // All else is copied by the kernel, in batches: a read that can't be served is noted and reported
 // as pending; the caller carries on, calls fetch_settle(), and runs again from the start.
+//
+// That would take a round for each link of a chain. So before a walk, or when the batch is full, a
+// fetch turns *eager* for the rest of its event: each read is then served at once.
 #pragma once
 
 #include "agent/runtime.h"
@@ -37,7 +40,15 @@ struct fetch {
     struct fetch_scratch *scratch; // NULL if nothing is read through a pointer
     uint32_t capacity, used;       // of `copies`; less than 64 KiB
     uint32_t read_count, settled_count;
+    uint16_t kept; // once it is eager: the copies that are never released
+    bool is_eager, has_cache;
 };
+
+static inline void fetch_reset(struct fetch *fetch)
+{
+    fetch->used = fetch->read_count = fetch->settled_count = 0;
+    fetch->is_eager = false;
+}
 
 struct fetched {
     const uint8_t *bytes;
@@ -62,6 +73,19 @@ static inline bool fetch_is_pending(const struct fetch *fetch)
 }
 
 void fetch_settle(struct fetch *fetch);
+
+// Fails while a read is pending, as all will be run again. If there is room, an eager fetch caches
+// a few blocks of what the kernel has copied, since nodes and slots mostly lie side by side.
+bool fetch_go_eager(struct fetch *fetch);
+// Empties that cache, so that the next reads are new.
+void fetch_forget(struct fetch *fetch);
+
+// An eager fetch gives up the copies that it has made since `used` was `mark`.
+static inline void fetch_release(struct fetch *fetch, uint32_t mark)
+{
+    if (fetch->is_eager)
+        fetch->used = mark > fetch->kept ? mark : fetch->kept;
+}
 
 // Its lowest set bit is in the word's first zero byte.
 static inline uint64_t fetch_zero_bytes(uint64_t word)

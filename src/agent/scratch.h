@@ -30,7 +30,7 @@ static inline struct scratch_space scratch_open(struct evaluation *evaluation)
     if (program->copied) {
         fetch->scratch = (struct fetch_scratch *)((uint8_t *)(scratch.event + 1) + scratch.room);
         fetch->capacity = copies;
-        fetch->used = fetch->read_count = fetch->settled_count = 0;
+        fetch_reset(fetch);
     }
     return scratch;
 }

@@ -14,7 +14,6 @@ enum {
     MAX_FIELD_BYTES = 2048,
     MAX_FIXED_BYTES = MAX_PAYLOAD_BYTES / 2,
     MAX_DESCRIBED_IN_IMAGE = 1 << 18, // each probe has a copy of its layouts
-    VARIABLE_BYTES = 16,              // what a string or a pointer counts as
 };
 
 static const struct layout unavailable = {.kind = LAYOUT_UNAVAILABLE};
@@ -110,7 +109,7 @@ static bool is_worth_following(const struct type *pointer, const struct type *ta
     return !is_buffer && type_is_complete(target) && (bare->kind != TYPE_ARRAY || bare->count);
 }
 
-static const struct layout *build_followed(struct layout_builder *builder,
+const struct layout *layout_build_followed(struct layout_builder *builder,
                                            const struct type *target, struct layout layout,
                                            struct layout_context context)
 {
@@ -143,13 +142,13 @@ static const struct layout *build_pointer(struct layout_builder *builder, const 
         !is_worth_following(type, type->target))
         return layout_keep(builder, address, WORD);
     struct known known;
-    bool is_object = is_plain_pointer(type) && type_is_record(type->target) &&
-                     !type_is_const(type->target) &&
-                     !known_describe(builder->arena, type->target, &known) &&
-                     !layout_find_variant(builder, type->target, context);
+    bool is_object =
+        is_plain_pointer(type) && type_is_record(type->target) && !type_is_const(type->target) &&
+        (!known_describe(builder->arena, type->target, &known) || known.kind >= KNOWN_WALKED) &&
+        !layout_find_variant(builder, type->target, context);
     struct layout layout = {.size = WORD, .is_object = is_object};
     layout.style = libc_is_opaque(type->target) ? style_find("handle") : NULL;
-    return build_followed(builder, type->target, layout, context);
+    return layout_build_followed(builder, type->target, layout, context);
 }
 
 static const struct layout *build_characters(struct layout_builder *builder, uint64_t count,
@@ -173,7 +172,7 @@ static const struct layout *build_characters(struct layout_builder *builder, uin
                        most);
 }
 
-static const struct layout *build_array(struct layout_builder *builder, const struct type *element,
+const struct layout *layout_build_array(struct layout_builder *builder, const struct type *element,
                                         uint64_t count, struct layout_context context)
 {
     uint64_t size = count * type_size(element);
@@ -264,7 +263,8 @@ static void flatten(struct layout_builder *builder, const struct type *type, uin
         uint64_t offset = start + member->offset;
         struct known known;
         bool is_known = member->is_base && !member->is_virtual_base &&
-                        known_describe(builder->arena, bare, &known);
+                        known_describe(builder->arena, bare, &known) &&
+                        (known.kind != KNOWN_TUPLE || known.style);
         if (member->is_artificial || (!member->name && !type_is_record(bare)))
             continue;
         if (member->is_virtual_base || builder->budget <= 0 ||
@@ -285,7 +285,7 @@ static void flatten(struct layout_builder *builder, const struct type *type, uin
     }
 }
 
-static const struct layout *build_record(struct layout_builder *builder, const struct type *type,
+const struct layout *layout_build_record(struct layout_builder *builder, const struct type *type,
                                          struct layout_context context)
 {
     if (!type_is_complete(type) || type_body(type)->is_opaque)
@@ -301,72 +301,23 @@ static const struct layout *build_record(struct layout_builder *builder, const s
     return layout_keep(builder, layout, 0);
 }
 
-// What is shown of a string, a container or a smart pointer that is not followed.
-static const struct layout *build_unfollowed(struct layout_builder *builder,
-                                             const struct type *type, const struct known *known,
-                                             struct layout_context context)
-{
-    if (known->address->op != EXPR_SELF) {
-        context.follows = FOLLOW_NOTHING;
-        return build_record(builder, type, context);
-    }
-    const struct layout *pointer = layout_keep(builder, address, WORD);
-    if (known->kind == KNOWN_POINTER)
-        return pointer;
-    struct member members[] = {{"data", pointer, .offset = (uint32_t)known->address->value},
-                               {"size", build_number(builder, type_builtin("size_t")),
-                                .offset = (uint32_t)known->length->value}};
-    return layout_keep(
-        builder,
-        (struct layout){LAYOUT_STRUCT, (uint32_t)type_size(type),
-                        .count = known->length->op == EXPR_SELF ? 2 : 1,
-                        .members = arena_copy(builder->arena, members, 2, sizeof *members)},
-        0);
-}
-
-static const struct layout *build_sequence(struct layout_builder *builder,
-                                           const struct type *element, struct layout layout,
-                                           struct layout_context context)
+const struct layout *layout_build_sequence(struct layout_builder *builder,
+                                           const struct type *element, bool is_map,
+                                           struct layout layout, struct layout_context context)
 {
     context = layout_behind_pointer(context);
     context.containers++;
+    context.is_element = true;
     layout.kind = LAYOUT_SEQUENCE;
-    layout.element = build_element(builder, element, context);
-    layout.count = MAX_ELEMENTS;
+    layout.count = layout.count ? layout.count : MAX_ELEMENTS;
+    if (is_map) {
+        struct layout entry = *layout_build_record(builder, element, context);
+        entry.style = entry.kind == LAYOUT_STRUCT ? style_find("entry") : NULL;
+        layout.element = layout_keep(builder, entry, 0);
+    } else {
+        layout.element = build_element(builder, element, context);
+    }
     return layout_keep(builder, layout, VARIABLE_BYTES);
-}
-
-static const struct layout *build_known(struct layout_builder *builder, const struct type *type,
-                                        const struct known *known, struct layout_context context)
-{
-    struct layout layout = {
-        .size = (uint32_t)type_size(type), .address = known->address, .length = known->length};
-    if (known->kind == KNOWN_ARRAY)
-        return build_array(builder, known->element, known->length->value, context);
-    if (known->kind == KNOWN_OPTIONAL) {
-        if (context.missing_bytes & value_byte_mask(known->length->value, 1))
-            return &unavailable;
-        layout.kind = LAYOUT_OPTIONAL;
-        layout.address = NULL;
-        layout.element = layout_build(builder, known->element, layout_inside(context, 0));
-        return layout_keep(builder, layout, 1);
-    }
-    if (context.missing_bytes & value_byte_mask(0, layout.size))
-        return &unavailable;
-    if (known->kind == KNOWN_TEXT && context.follows != FOLLOW_NOTHING) {
-        layout.kind = LAYOUT_TEXT;
-        layout.count = builder->max_string;
-        return layout_keep(builder, layout, VARIABLE_BYTES);
-    }
-    if (known->kind == KNOWN_POINTER && context.follows == FOLLOW_ALL &&
-        type_is_complete(known->element)) {
-        layout.length = NULL;
-        return build_followed(builder, known->element, layout, context);
-    }
-    if (known->kind == KNOWN_SEQUENCE && context.follows != FOLLOW_NOTHING &&
-        context.containers < MAX_CONTAINER_NESTING)
-        return build_sequence(builder, known->element, layout, context);
-    return build_unfollowed(builder, type, known, context);
 }
 
 const struct layout *layout_build(struct layout_builder *builder, const struct type *type,
@@ -382,15 +333,17 @@ const struct layout *layout_build(struct layout_builder *builder, const struct t
         if (has_room && (variant = layout_find_variant(builder, type, context)))
             return layout_build_variant(builder, type, variant, context);
         if (has_room && known_describe(builder->arena, type, &known))
-            return build_known(builder, type, &known, context);
-        return build_record(builder, type, context);
+            return layout_build_known(builder, type, &known, context);
+        context.is_element = false;
+        return layout_build_record(builder, type, context);
     case TYPE_ARRAY:
     case TYPE_VECTOR:
         if (type->kind == TYPE_ARRAY && type->count && type_strip(type->target)->is_char &&
             !type->is_rust && strcmp(type_strip(type->target)->name, "char") == 0)
             return build_characters(builder, type->count, context);
-        return has_room && type->count ? build_array(builder, type->target, type->count, context)
-                                       : &unavailable;
+        return has_room && type->count
+                   ? layout_build_array(builder, type->target, type->count, context)
+                   : &unavailable;
     case TYPE_COMPLEX:
         return has_room ? build_complex(builder, type, context) : &unavailable;
     case TYPE_VOID:
@@ -485,7 +438,7 @@ struct field layout_slice_field(struct values *values, const char *name, const s
 
     const struct expr *zero = expr_constant(arena, 0), *given = expr_self(arena, WORD, WORD);
     struct layout layout = {
-        LAYOUT_TEXT, 2 * WORD, .count = options.max_string,
+        LAYOUT_TEXT, 2 * WORD, .count = is_text ? options.max_string : 0,
         .length =
             expr_new(arena, (struct expr){.op = EXPR_SELECT,
                                           .a = expr_binary(arena, EXPR_LESS_SIGNED, given, zero),
@@ -493,7 +446,8 @@ struct field layout_slice_field(struct values *values, const char *name, const s
                                           .c = given})};
     struct layout_builder builder = builder_for(values, options, 0);
     field.layout = is_text ? layout_keep(&builder, layout, 0)
-                           : build_sequence(&builder, element, layout, (struct layout_context){0});
+                           : layout_build_sequence(&builder, element, false, layout,
+                                                   (struct layout_context){0});
     struct piece pieces[] = {{start, 0, WORD}, {count, WORD, WORD}};
     field.place = (struct place){.kind = PLACE_PIECES,
                                  .pieces = arena_copy(arena, pieces, 2, sizeof *pieces),

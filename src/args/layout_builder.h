@@ -3,12 +3,14 @@
 
 #include "types/dynamic.h"
 #include "types/gaps.h"
+#include "types/known.h"
 
 enum {
     MAX_CONTAINER_NESTING = 3,
     // An event holds one alternative, but a trace describes them all, and LTTng has fields for all.
     MAX_DESCRIBED_LAYOUTS = 1024,
     LAYOUTS_PER_BYTE = 8, // of the budget
+    VARIABLE_BYTES = 16,  // what a string or a pointer counts as there
 };
 
 // How far the object being described is from the value itself.
@@ -18,6 +20,7 @@ struct layout_context {
     uint64_t missing_bytes; // of the object's first 64, with those of `gaps`
     struct gaps gaps, target_gaps;
     bool is_in_union;       // its bytes may belong to another member
+    bool is_element;        // of a container, so a smart pointer is followed
     bool is_in_derived;     // within one of the classes that an object may be of
     bool has_static_target; // as in struct value
 };
@@ -40,6 +43,20 @@ const struct layout *layout_keep(struct layout_builder *builder, struct layout l
 
 const struct layout *layout_build(struct layout_builder *builder, const struct type *type,
                                   struct layout_context context);
+const struct layout *layout_build_record(struct layout_builder *builder, const struct type *type,
+                                         struct layout_context context);
+const struct layout *layout_build_array(struct layout_builder *builder, const struct type *element,
+                                        uint64_t count, struct layout_context context);
+// These two complete a `layout` that says where to look. A sequence's count may be 0, for the usual
+// limit. The element of a map is a struct of a key and a value.
+const struct layout *layout_build_followed(struct layout_builder *builder,
+                                           const struct type *target, struct layout layout,
+                                           struct layout_context context);
+const struct layout *layout_build_sequence(struct layout_builder *builder,
+                                           const struct type *element, bool is_map,
+                                           struct layout layout, struct layout_context context);
+const struct layout *layout_build_known(struct layout_builder *builder, const struct type *type,
+                                        const struct known *known, struct layout_context context);
 const struct layout *layout_build_variant(struct layout_builder *builder, const struct type *type,
                                           const struct variant *variant,
                                           struct layout_context context);

@@ -2,6 +2,7 @@ sources += files(
   'described.c',
   'dynamic_layout.c',
   'infer.c',
+  'known_layout.c',
   'layout.c',
   'libc_layouts.c',
   'placement.c',

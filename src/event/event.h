@@ -6,7 +6,7 @@
 #pragma once
 
 #include "abi/scope.h"
-#include "event/expr.h"
+#include "event/walk.h"
 
 #include <stddef.h>
 
@@ -53,7 +53,7 @@ struct layout {
     bool is_signed;
     bool is_char; // INTEGER: written as a character in source
     bool is_cut;  // STRUCT, ARRAY, CHARS: members or elements were left out
-    // POINTER: a C pointer to a record that is not const, and no known type (types/known.h). It
+    // POINTER: a C pointer to a record that is not const, nor a string, a vector or the like. It
     // stands for that very object, such as a lock, more than for what the object holds.
     bool is_object;
 
@@ -67,6 +67,7 @@ struct layout {
     const struct layout *element; // ARRAY, SEQUENCE, POINTER, OPTIONAL
     uint32_t element_offset;      // OPTIONAL: where in the object the element is
     enum sequence_listing listing;
+    const struct walk *walk; // for LISTING_WALKED, in place of `address` and `length`
 
     // These see the object through EXPR_SELF.
     const struct expr *address;  // STRING, TEXT, SEQUENCE, POINTER; NULL: the first 8 bytes

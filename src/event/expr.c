@@ -72,7 +72,8 @@ bool expr_can_fail(const struct expr *expr)
 {
     static const enum expr_op fallible[] = {EXPR_SELF_ADDRESS, EXPR_SAVED,          EXPR_CONTEXT,
                                             EXPR_LOAD,         EXPR_DIVIDE,         EXPR_REMAINDER,
-                                            EXPR_MATCH,        EXPR_MATCH_PROCNAME, EXPR_HASH_TEXT};
+                                            EXPR_MATCH,        EXPR_MATCH_PROCNAME, EXPR_HASH_TEXT,
+                                            EXPR_SEARCH,       EXPR_COMPARE};
     for (size_t i = 0; i < COUNT_OF(fallible); i++)
         if (expr_contains(expr, fallible[i]))
             return true;

@@ -13,6 +13,7 @@ struct expr {
     uint32_t size;
     uint64_t value;
     const char *pattern;
+    const struct search *search; // see event/walk.h
     const struct expr *a, *b, *c;
 };
 

@@ -37,6 +37,25 @@ static program_ref remember(struct builder *builder, const void *node, program_r
     return reference;
 }
 
+static program_ref build_expr(struct builder *builder, const struct expr *expr);
+
+static program_ref build_walk(struct builder *builder, const struct walk *walk)
+{
+    struct program_walk flat = {walk->shape, walk->is_computed, .node = walk->node};
+    for (size_t i = 0; i < WALK_EXPR_COUNT; i++)
+        flat.exprs[i] = build_expr(builder, walk->exprs[i]);
+    return append(builder, &flat, sizeof flat);
+}
+
+static program_ref build_search(struct builder *builder, const struct search *search)
+{
+    struct program_search flat = {.size = search->size, .is_ordered = search->is_ordered};
+    flat.walk = build_walk(builder, search->walk);
+    flat.test = build_expr(builder, search->test);
+    flat.result = build_expr(builder, search->result);
+    return append(builder, &flat, sizeof flat);
+}
+
 static program_ref build_expr(struct builder *builder, const struct expr *expr)
 {
     if (!expr || recall(builder, expr))
@@ -48,6 +67,8 @@ static program_ref build_expr(struct builder *builder, const struct expr *expr)
     flat.c = build_expr(builder, expr->c);
     if (expr->pattern)
         flat.value = append(builder, expr->pattern, strlen(expr->pattern) + 1);
+    if (expr->search)
+        flat.value = build_search(builder, expr->search);
     if (expr->op == EXPR_REGISTER || expr->op == EXPR_ADDRESS)
         builder->host->resolve(builder->host, &flat);
     return remember(builder, expr, append(builder, &flat, sizeof flat));
@@ -148,6 +169,8 @@ static program_ref build_layout(struct builder *builder, const struct layout *la
         .span = span_of(layout),
     };
     flat.members = layout->kind == LAYOUT_STRUCT ? build_members(builder, layout) : 0;
+    if (layout->walk)
+        flat.walk = build_walk(builder, layout->walk);
     flat.element = layout->kind == LAYOUT_TEXT ? 0 : build_layout(builder, layout->element);
     flat.address = build_expr(builder, layout->address);
     if (layout->kind == LAYOUT_BACKTRACE)
@@ -218,6 +241,17 @@ static program_ref build_tally(struct builder *builder, const struct tally_class
     return append(builder, &flat, sizeof flat);
 }
 
+static size_t expr_copied(const struct expr *expr);
+
+// A walk gives back its copies at each step. The cache is kept only if it leaves as much again.
+static size_t walk_copied(const struct walk *walk, size_t container_size)
+{
+    size_t total = 2 * (size_t)WALK_CACHE_BYTES + WALK_LINK_BYTES + container_size;
+    for (size_t i = 0; i < WALK_EXPR_COUNT; i++)
+        total += expr_copied(walk->exprs[i]);
+    return total;
+}
+
 static size_t expr_copied(const struct expr *expr)
 {
     if (!expr)
@@ -225,6 +259,11 @@ static size_t expr_copied(const struct expr *expr)
     size_t own = expr->op == EXPR_LOAD ? expr->size : 0;
     if (expr->op == EXPR_MATCH)
         own = MATCH_FIRST_BYTES + MATCH_MOST_BYTES;
+    if (expr->op == EXPR_COMPARE)
+        own = strlen(expr->pattern);
+    if (expr->search)
+        own = walk_copied(expr->search->walk, expr->search->size) +
+              expr_copied(expr->search->test) + expr_copied(expr->search->result);
     if (expr->op == EXPR_HASH_TEXT)
         own = HASH_MOST_BYTES;
     return own + expr_copied(expr->a) + expr_copied(expr->b) + expr_copied(expr->c);
@@ -258,6 +297,9 @@ static size_t layout_copied(const struct layout *layout)
     case LAYOUT_TEXT:
         return total + layout->count + 1;
     case LAYOUT_SEQUENCE:
+        if (layout->walk)
+            return walk_copied(layout->walk, layout->size) + layout_copied(layout->element) +
+                   span_of(layout->element);
         total += layout->listing == LISTING_FORMATTED ? MAX_FORMAT_BYTES : 0;
         return total + (layout_copied(layout->element) + layout->element->size) * layout->count + 1;
     case LAYOUT_POINTER:

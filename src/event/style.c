@@ -205,6 +205,22 @@ static const struct style styles[] = {
     {"vararg", STYLE_VARARG, NULL, 0},
     {"handle", STYLE_HANDLE, NULL, 0},
     {"minor", STYLE_MINOR, NULL, 0},
+    {"tuple", STYLE_TUPLE, NULL, 0},
+    {"entry", STYLE_ENTRY, NULL, 0},
+    {"duration_ns", STYLE_DURATION, NAMES({"ns", 1, 1000000000})},
+    {"duration_us", STYLE_DURATION, NAMES({"us", 1, 1000000})},
+    {"duration_ms", STYLE_DURATION, NAMES({"ms", 1, 1000})},
+    {"duration_s", STYLE_DURATION, NAMES({"s", 1, 1})},
+    {"duration_min", STYLE_DURATION, NAMES({"min", 60, 1})},
+    {"duration_h", STYLE_DURATION, NAMES({"h", 3600, 1})},
+    {"duration_d", STYLE_DURATION, NAMES({"d", 86400, 1})},
+    {"date_ns", STYLE_DATE, NAMES({"ns", 1, 1000000000})},
+    {"date_us", STYLE_DATE, NAMES({"us", 1, 1000000})},
+    {"date_ms", STYLE_DATE, NAMES({"ms", 1, 1000})},
+    {"date_s", STYLE_DATE, NAMES({"s", 1, 1})},
+    {"date_min", STYLE_DATE, NAMES({"min", 60, 1})},
+    {"date_h", STYLE_DATE, NAMES({"h", 3600, 1})},
+    {"date_d", STYLE_DATE, NAMES({"d", 86400, 1})},
 };
 // clang-format on
 
@@ -213,6 +229,14 @@ const struct style *style_find(const char *name)
     for (size_t i = 0; name && i < COUNT_OF(styles); i++)
         if (strcmp(styles[i].name, name) == 0)
             return &styles[i];
+    return NULL;
+}
+
+const struct style *style_of_time(enum style_kind kind, int64_t seconds, int64_t parts)
+{
+    for (const struct style *style = styles; style < styles + COUNT_OF(styles); style++)
+        if (style->kind == kind && style->names->value == seconds && style->names->mask == parts)
+            return style;
     return NULL;
 }
 
@@ -236,7 +260,8 @@ bool style_fits(const struct style *style, const struct layout *layout)
         return layout->kind == LAYOUT_TEXT;
     case STYLE_WIDE_TEXT:
         return layout->kind == LAYOUT_SEQUENCE && layout->element->kind == LAYOUT_INTEGER &&
-               layout->element->size == sizeof(uint32_t);
+               (layout->element->size == sizeof(uint16_t) ||
+                layout->element->size == sizeof(uint32_t));
     case STYLE_VARARG:
         return layout->count == 3 && has_member(layout, 0, LAYOUT_ENUM) &&
                has_member(layout, 1, LAYOUT_ADDRESS) && has_member(layout, 2, LAYOUT_STRING);
@@ -244,6 +269,12 @@ bool style_fits(const struct style *style, const struct layout *layout)
         return layout->kind == LAYOUT_POINTER || has_member(layout, 0, LAYOUT_ADDRESS);
     case STYLE_MINOR:
         return true;
+    case STYLE_TUPLE:
+    case STYLE_ENTRY:
+        return layout->kind == LAYOUT_STRUCT;
+    case STYLE_DURATION:
+        return layout->kind == LAYOUT_INTEGER || layout->kind == LAYOUT_FLOAT ||
+               layout->kind == LAYOUT_EXTENDED;
     default:
         return (layout->kind == LAYOUT_INTEGER && layout->size <= sizeof(uint64_t)) ||
                (layout->kind == LAYOUT_ADDRESS && style->kind == STYLE_CODES);
@@ -261,7 +292,7 @@ const char *style_name_of(const struct style *style, int64_t value)
 bool style_find_constant(const char *name, int64_t *value)
 {
     for (const struct style *style = styles; style < styles + COUNT_OF(styles); style++) {
-        for (size_t i = 0; style->kind != STYLE_DEPENDENT && i < style->count; i++) {
+        for (size_t i = 0; style->kind < STYLE_DEPENDENT && i < style->count; i++) {
             *value = style->names[i].value;
             if (strcmp(style->names[i].name, name) == 0)
                 return true;

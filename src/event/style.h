@@ -16,15 +16,19 @@ enum style_kind {
     STYLE_ERROR,         // a result that is 0 or an errno
     STYLE_NEGATED_ERROR, // a system call's result
     STYLE_DEPENDENT,     // `names` has the style for each value of the argument before
+    STYLE_DURATION,      // its one name is the unit, of `value` / `mask` seconds
+    STYLE_DATE,          // the same, since 1970
 
     STYLE_SIGNAL_SET,     // a struct with an array of words
     STYLE_BIT_SET,        // the same
     STYLE_SOCKET_ADDRESS, // a text
     STYLE_OPTION_VALUE,   // a text, which is a number if it is as long as an int
-    STYLE_WIDE_TEXT,      // a sequence of wchar_t
+    STYLE_WIDE_TEXT,      // a sequence of UTF-16 or UTF-32
     STYLE_VARARG,         // a struct, as abi/varargs.h has it
     STYLE_HANDLE,         // a pointer, of which the text shows only the address
     STYLE_MINOR,          // a member that the text leaves out
+    STYLE_TUPLE,          // a struct that is shown as a list
+    STYLE_ENTRY,          // the same for a map's key and value, which the text has as `key: value`
 };
 
 struct style_name {
@@ -42,6 +46,8 @@ struct style {
 
 // NULL if there is none, and for NULL.
 const struct style *style_find(const char *name);
+// The duration or date whose unit is `seconds` / `parts`, or NULL.
+const struct style *style_of_time(enum style_kind kind, int64_t seconds, int64_t parts);
 // Whether values of that layout can be shown in the style, which may be NULL.
 bool style_fits(const struct style *style, const struct layout *layout);
 // The first name that has this value, or NULL.

@@ -41,8 +41,8 @@ static bool is_same(const struct expr *a, const struct expr *b)
     if (!a || !b || a == b)
         return a == b;
     return a->op == b->op && a->size == b->size && a->value == b->value &&
-           a->pattern == b->pattern && is_same(a->a, b->a) && is_same(a->b, b->b) &&
-           is_same(a->c, b->c);
+           a->pattern == b->pattern && a->search == b->search && is_same(a->a, b->a) &&
+           is_same(a->b, b->b) && is_same(a->c, b->c);
 }
 
 struct census {
@@ -61,7 +61,7 @@ static void take_census(const struct expr *expr, struct census *census)
     }
     census->needs_return |= expr->op == EXPR_REGISTER || expr->op == EXPR_CONTEXT ||
                             expr->op == EXPR_LOAD || expr->op == EXPR_MATCH ||
-                            expr->op == EXPR_MATCH_PROCNAME;
+                            expr->op == EXPR_MATCH_PROCNAME || expr->op == EXPR_SEARCH;
     take_census(expr->a, census);
     take_census(expr->b, census);
     take_census(expr->c, census);

@@ -28,6 +28,8 @@ runtime_parts = {
     'agent/thread_identity.h', 'agent/thunk.h', 'agent/withdrawal', 'agent/heap.h',
     'agent/restart.h', 'abi/callers.h', 'agent/called_from',
     'agent/format', 'agent/varargs', 'abi/varargs.h',
+    'abi/walk.h', 'agent/evaluation.h', 'agent/walk', 'agent/capture_state.h',
+    'agent/capture_walked.c',
     'shim/runtime/access.c', 'shim/runtime/binding', 'shim/runtime/call.c', 'shim/runtime/formatters.h',
     'shim/runtime/constructor.c', 'shim/runtime/free_record', 'shim/runtime/startup',
     'shim/runtime/loader', 'shim/runtime/output.h', 'shim/runtime/payload', 'shim/runtime/prelude.h',

@@ -218,9 +218,16 @@ static const struct type *type_from_text(struct dwarf_record *record, char *text
     size_t length = strlen(text);
     while (length && text[length - 1] == ' ')
         text[--length] = '\0';
-    if (length && text[length - 1] == '*') {
-        text[length - 1] = '\0';
-        return type_pointer_to(&record->info->arena, type_from_text(record, text));
+    if (length > strlen(" const") && strcmp(text + length - strlen(" const"), " const") == 0) {
+        text[length - strlen(" const")] = '\0';
+        return type_from_text(record, text);
+    }
+    if (length && (text[length - 1] == '*' || text[length - 1] == '&')) {
+        bool is_reference = text[length - 1] == '&';
+        text[length - 1 - (is_reference && length > 1 && text[length - 2] == '&')] = '\0';
+        struct type pointer = *type_pointer_to(&record->info->arena, type_from_text(record, text));
+        pointer.kind = is_reference ? TYPE_REFERENCE : TYPE_POINTER;
+        return type_new(&record->info->arena, pointer);
     }
     if (strncmp(text, "const ", 6) == 0)
         return type_from_text(record, text + 6);
@@ -233,26 +240,19 @@ static const struct type *type_from_text(struct dwarf_record *record, char *text
     return type_new(&record->info->arena, declared);
 }
 
-// A declaration has its template arguments in its name alone. Two are all that a known type needs.
+// A declaration has its template arguments in its name alone.
 static void read_arguments_from_name(struct dwarf_record *record)
 {
-    scoped_free char *copy = xstrdup(strchr(record->type->name, '<') + 1);
-    int depth = 0;
-    for (char *start = copy, *at = copy; *at && record->arguments.count < 2; at++) {
-        depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
-        if (depth >= 0 && (depth > 0 || *at != ','))
-            continue;
-        *at = '\0';
-        start += strspn(start, " ");
+    const char *name = record->type->name, *start;
+    size_t wanted = known_argument_count(name), length;
+    for (size_t i = 0; i < wanted && (start = known_argument_text(name, i, &length)); i++) {
+        char *text = arena_strndup(&record->info->arena, start, length);
         struct type_argument argument = {0};
-        if (!record->arguments.count)
-            argument.type = type_from_text(record, start);
-        else if (isdigit((unsigned char)*start))
-            argument.number = strtoull(start, NULL, 10);
+        if (isdigit((unsigned char)*text))
+            argument.number = strtoull(text, NULL, 10);
         else
-            break;
+            argument.type = type_from_text(record, text);
         vec_push(&record->arguments, argument);
-        start = at + 1;
     }
 }
 
@@ -275,7 +275,8 @@ static const struct type_body *read_declared(struct dwarf_record *record)
         const struct type_argument *arguments = keep_arguments(record);
         body = known_body(&record->info->arena, name, arguments, record->arguments.count);
     }
-    if (record->language == LANGUAGE_CXX && name && (!body || !body->is_complete)) {
+    if (record->language == LANGUAGE_CXX && name &&
+        (!body || !body->is_complete || known_wants_definition(name))) {
         Dwarf_Die *definition = names_find_type(record->info, name);
         if (definition && die_is_record(definition))
             return type_body(types_read(record->info, definition, record->language));

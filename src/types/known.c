@@ -1,77 +1,16 @@
-#include "types/known.h"
+#include "types/known_rows.h"
 
 #include <string.h>
 
-enum { WORD = 8 };
+enum { MAX_MEMBER_DEPTH = 8, MAX_MEMBERS_TRIED = 4096 };
 
-// Where an object keeps the number of its elements.
-enum length_rule {
-    LENGTH_NONE,
-    LENGTH_STORED,        // at `length_at`
-    LENGTH_FROM_END,      // `length_at` holds a pointer past the last element
-    LENGTH_BEFORE_DATA,   // three words before the text: libstdc++'s copy-on-write string
-    LENGTH_SHORT_OR_LONG, // libc++'s string, whose lowest bit says which form it has
-    LENGTH_IN_TYPE,       // the second template argument
-    LENGTH_SPAN,          // that, unless it is dynamic_extent
-    LENGTH_FLAG,          // a byte after the element
-};
+// libc++ comes first, as its scope lies within that of libstdc++.
+static const struct known_table *const tables[] = {&known_libcxx, &known_libstdcxx, &known_rust};
 
-struct row {
-    const char *prefix;
-    enum known_kind kind;
-    enum length_rule length;
-    uint8_t size; // 0 if it depends on the arguments
-    uint8_t address_at, length_at;
-    enum passing passing;
-    // A mere declaration has the usual layout only if its name holds this.
-    const char *usual;
-    // Where the layout varies, these members, at any depth, say where things are.
-    const char *address_member, *length_member;
-    const char *element; // for what is no template
-};
-
-#define OWNER .passing = PASS_BY_REFERENCE
-
-static const struct row rows[] = {
-    // libc++
-    {"std::__1::basic_string<", KNOWN_TEXT, LENGTH_SHORT_OR_LONG, 24, 16, 8, OWNER,
-     .usual = "std::__1::allocator<"},
-    {"std::__1::basic_string_view<", KNOWN_TEXT, LENGTH_STORED, 16, .length_at = 8},
-    {"std::__1::vector<", KNOWN_SEQUENCE, LENGTH_FROM_END, 24, 0, 8, OWNER,
-     .usual = "std::__1::allocator<"},
-    {"std::__1::array<", KNOWN_ARRAY, .length = LENGTH_IN_TYPE},
-    {"std::__1::span<", KNOWN_SEQUENCE, LENGTH_SPAN, .length_at = 8},
-    {"std::__1::optional<", KNOWN_OPTIONAL, .length = LENGTH_FLAG},
-    {"std::__1::unique_ptr<", KNOWN_POINTER, .size = 8, OWNER, .usual = "::default_delete<"},
-    {"std::__1::shared_ptr<", KNOWN_POINTER, .size = 16, OWNER},
-    // libstdc++
-    {"std::__cxx11::basic_string<", KNOWN_TEXT, LENGTH_STORED, 32, 0, 8, OWNER,
-     .usual = "std::allocator<", "_M_p", "_M_string_length"},
-    {"std::basic_string<", KNOWN_TEXT, LENGTH_BEFORE_DATA, 8, OWNER, .usual = "std::allocator<"},
-    {"std::basic_string_view<", KNOWN_TEXT, LENGTH_STORED, 16, .address_at = 8},
-    {"std::vector<", KNOWN_SEQUENCE, LENGTH_FROM_END, 24, 0, 8, OWNER, .usual = "std::allocator<",
-     "_M_start", "_M_finish"},
-    {"std::array<", KNOWN_ARRAY, .length = LENGTH_IN_TYPE},
-    {"std::span<", KNOWN_SEQUENCE, LENGTH_SPAN, .length_at = 8, .address_member = "_M_ptr",
-     "_M_extent_value"},
-    {"std::optional<", KNOWN_OPTIONAL, .length = LENGTH_FLAG},
-    {"std::unique_ptr<", KNOWN_POINTER, .size = 8, OWNER, .usual = "std::default_delete<"},
-    {"std::shared_ptr<", KNOWN_POINTER, .size = 16, OWNER},
-    // both
-    {"std::initializer_list<", KNOWN_SEQUENCE, LENGTH_STORED, 16, .length_at = 8},
-    // Rust
-    {"&str", KNOWN_TEXT, LENGTH_STORED, .address_member = "data_ptr", "length"},
-    {"&mut str", KNOWN_TEXT, LENGTH_STORED, .address_member = "data_ptr", "length"},
-    {"&[", KNOWN_SEQUENCE, LENGTH_STORED, .address_member = "data_ptr", "length"},
-    {"&mut [", KNOWN_SEQUENCE, LENGTH_STORED, .address_member = "data_ptr", "length"},
-    {"alloc::string::String", KNOWN_TEXT, LENGTH_STORED, .address_member = "pointer", "len",
-     "char"},
-    {"alloc::vec::Vec<", KNOWN_SEQUENCE, LENGTH_STORED, .address_member = "pointer", "len"},
-};
-
-// Whether the `<` at `text` closes at the very end, unlike that of "vector<int>::iterator".
-static bool closes_at_end(const char *text)
+// Whether the name's first `<` closes at the very end, unlike that of "vector<int>::iterator".
+static bool closes_at_end(const char *name)
 {
+    const char *text = strchr(name, '<');
     for (int depth = 0; *text; text++) {
         depth += (*text == '<') - (*text == '>');
         if (depth == 0)
@@ -80,17 +19,42 @@ static bool closes_at_end(const char *text)
     return false;
 }
 
-static const struct row *find_row(const char *name)
+static const char *after(const char *text, const char *prefix)
 {
-    for (size_t i = 0; name && i < COUNT_OF(rows); i++) {
-        size_t length = strlen(rows[i].prefix);
-        if (strncmp(name, rows[i].prefix, length) != 0)
-            continue;
-        char last = name[length - 1];
-        if (last == '<' ? closes_at_end(name + length - 1) : last == '[' || !name[length])
-            return &rows[i];
+    for (; *prefix; prefix++, text++)
+        if (*text != *prefix)
+            return NULL;
+    return text;
+}
+
+static const struct known_row *find_in_table(const struct known_table *table, const char *name,
+                                             unsigned *skipped)
+{
+    for (const struct known_row *row = table->rows; row < table->rows + table->count; row++) {
+        const char *rest = after(name, row->name);
+        if (rest && (strchr(row->name, '<') ? closes_at_end(name) : rest[-1] == '[' || !*rest) &&
+            (*skipped)-- == 0)
+            return row;
     }
     return NULL;
+}
+
+static const struct known_row *find_later_row(const char *name, unsigned skipped)
+{
+    for (size_t i = 0; name && i < COUNT_OF(tables); i++) {
+        for (size_t k = 0; k < COUNT_OF(tables[i]->scopes) && tables[i]->scopes[k]; k++) {
+            const char *rest = after(name, tables[i]->scopes[k]);
+            const struct known_row *row = rest ? find_in_table(tables[i], rest, &skipped) : NULL;
+            if (row)
+                return row;
+        }
+    }
+    return NULL;
+}
+
+static const struct known_row *find_row(const char *name)
+{
+    return find_later_row(name, 0);
 }
 
 bool known_name(const char *name)
@@ -98,77 +62,108 @@ bool known_name(const char *name)
     return find_row(name);
 }
 
-static bool has_fixed_extent(const struct type_argument *arguments, size_t count)
+size_t known_argument_count(const char *name)
 {
-    return count > 1 && !arguments[1].type && arguments[1].number != UINT64_MAX;
+    const struct known_row *row = find_row(name);
+    if (!row || !strchr(row->name, '<'))
+        return 0;
+    return row->arguments ? row->arguments : row->policies && !row->is_map ? 1 : 2;
 }
 
-// vector<bool> packs its elements into bits.
-static bool is_bit_vector(const struct row *row, const struct type *element)
+bool known_wants_definition(const char *name)
 {
-    return row->length == LENGTH_FROM_END && type_strip(element)->kind == TYPE_BOOL;
+    const struct known_row *row = find_row(name);
+    return !row || !row->is_common;
 }
 
-// The members only serve the calling convention, so they have no names.
-static void hold_element(struct arena *arena, const struct type *held, bool has_flag,
-                         struct type_body *body)
+const char *known_argument_text(const char *name, size_t index, size_t *length)
 {
-    const struct type *inner = type_strip(held);
-    while (inner->kind == TYPE_ARRAY)
-        inner = type_strip(inner->target);
-    struct type_member members[] = {
-        {.type = held, .is_artificial = true},
-        {.type = type_builtin("bool"), .offset = type_size(held), .is_artificial = true},
-    };
-    body->members = arena_copy(arena, members, COUNT_OF(members), sizeof *members);
-    body->member_count = has_flag ? 2 : 1;
-    body->alignment = type_alignment(held);
-    body->size = type_size(held) + (has_flag ? body->alignment : 0);
-    body->passing = type_is_record(inner) ? type_body(inner)->passing : PASS_BY_VALUE;
+    const char *start = strchr(name, '<');
+    int depth = 0;
+    for (const char *at = start ? ++start : ""; *at && depth >= 0; at++) {
+        depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+        if (depth > 0 || (depth == 0 && *at != ','))
+            continue;
+        if (index-- == 0) {
+            start += strspn(start, " ");
+            for (*length = (size_t)(at - start); *length && start[*length - 1] == ' ';)
+                --*length;
+            return *length ? start : NULL;
+        }
+        start = at + 1;
+    }
+    return NULL;
+}
+
+bool known_is_standard(const char *text, const char *name)
+{
+    const char *rest = after(text, "std::__1::");
+    rest = rest ? rest : after(text, "std::");
+    return rest && after(rest, name);
+}
+
+static bool has_usual_policies(const struct known_row *row, const char *name)
+{
+    static const char *const empty[] = {"allocator<", "less<",     "greater<",
+                                        "hash<",      "equal_to<", "default_delete<"};
+    const char *text;
+    size_t length;
+    for (size_t i = row->policies; i && (text = known_argument_text(name, i, &length)); i++) {
+        size_t k = 0;
+        while (k < COUNT_OF(empty) && !known_is_standard(text, empty[k]))
+            k++;
+        if (k == COUNT_OF(empty))
+            return false;
+    }
+    return true;
 }
 
 const struct type_body *known_body(struct arena *arena, const char *name,
                                    const struct type_argument *arguments, size_t argument_count)
 {
-    const struct row *row = find_row(name);
-    if (!row || !argument_count || !arguments[0].type)
+    const struct known_row *row = find_row(name);
+    if (!row || (!row->element && (!argument_count || !arguments[0].type)))
         return NULL;
-    const struct type *element = arguments[0].type;
-    bool is_fixed = has_fixed_extent(arguments, argument_count);
     struct type_body *body = arena_new(arena, struct type_body);
+    if (!has_usual_policies(row, name)) {
+        *body = (struct type_body){.passing = row->passing};
+        return body;
+    }
     *body = (struct type_body){.is_complete = true,
                                .is_opaque = true,
-                               .size = row->length == LENGTH_SPAN ? (uint64_t)WORD << !is_fixed
-                                                                  : row->size,
-                               .alignment = WORD,
-                               .passing = row->passing,
                                .arguments = arguments,
                                .argument_count = argument_count};
-    if (is_bit_vector(row, element) || (row->usual && !strstr(name, row->usual))) {
-        *body = (struct type_body){.passing = row->passing};
-    } else if (body->size) {
-        const struct type *words = type_array_of(arena, type_builtin("size_t"), body->size / WORD);
-        hold_element(arena, words, false, body);
+    const struct type *words = type_array_of(arena, type_builtin("size_t"), row->size / KNOWN_WORD);
+    if (row->size ? !known_hold(arena, &words, 1, body)
+                  : !row->shape->declare || !row->shape->declare(arena, row, body))
+        *body = (struct type_body){.passing = PASS_UNKNOWN};
+    if (row->passing != PASS_BY_VALUE)
         body->passing = row->passing;
-    } else if (row->kind == KNOWN_OPTIONAL && type_is_complete(element)) {
-        hold_element(arena, element, true, body);
-    } else if (row->kind == KNOWN_ARRAY && is_fixed && arguments[1].number &&
-               type_is_complete(element)) {
-        hold_element(arena, type_array_of(arena, element, arguments[1].number), false, body);
-    } else {
-        return NULL;
-    }
-    return body;
+    return body->is_complete || row->passing != PASS_BY_VALUE ? body : NULL;
 }
 
-// Finds a pointer or a number called `name`, however deep it is wrapped.
-static bool find_word(const struct type *type, const char *name, struct type_member *found)
+struct member_search {
+    struct arena *arena;
+    bool wants_pointer;
+    unsigned tries;
+};
+
+// Finds one of `names`, however deep it is wrapped.
+static bool find_step(struct member_search *search, const struct type *type, const char *names,
+                      unsigned depth, struct type_member *found)
 {
-    if (type_find_member(type, name, found) && !type_is_record(found->type))
-        return type_size(found->type) == WORD;
+    if (!type_is_record(type) || depth > MAX_MEMBER_DEPTH || ++search->tries > MAX_MEMBERS_TRIED)
+        return false;
+    for (const char *name = names; *name && *name != '.'; name += *name == '|') {
+        size_t length = strcspn(name, "|.");
+        if (type_find_member(type, arena_strndup(search->arena, name, length), found) &&
+            (!search->wants_pointer || strchr(name, '.') || type_is_pointer(found->type)))
+            return true;
+        name += length;
+    }
     const struct type_body *body = type_body(type);
-    for (size_t i = 0; type_is_record(type) && i < body->member_count; i++) {
-        if (find_word(body->members[i].type, name, found)) {
+    for (size_t i = 0; i < body->member_count; i++) {
+        if (find_step(search, body->members[i].type, names, depth + 1, found)) {
             found->offset += body->members[i].offset;
             return true;
         }
@@ -176,101 +171,134 @@ static bool find_word(const struct type *type, const char *name, struct type_mem
     return false;
 }
 
-struct offsets {
-    uint64_t address, length;
-    const struct type *pointee;
-};
-
-static bool find_offsets(const struct row *row, const struct type *type, struct offsets *offsets)
+static bool find_path(const struct known_instance *instance, const char *path, bool wants_pointer,
+                      struct type_member *found)
 {
-    const struct type_body *body = type_body(type);
-    *offsets = (struct offsets){.address = row->address_at, .length = row->length_at};
-    // Even of a class that it describes, clang may only declare the parts.
-    bool is_usual = row->usual && row->size == body->size && strstr(type->name, row->usual);
-    if (is_usual || body->is_opaque || !row->address_member)
-        return !row->size || row->size == body->size;
-
-    struct type_member member;
-    if (!find_word(type, row->address_member, &member) || !type_is_pointer(member.type))
-        return false;
-    offsets->address = member.offset;
-    offsets->pointee = type_strip(member.type)->target;
-    if (!find_word(type, row->length_member, &member))
-        return row->length == LENGTH_SPAN && body->size == WORD;
-    offsets->length = member.offset;
+    struct member_search search = {instance->arena, .wants_pointer = wants_pointer};
+    *found = (struct type_member){.type = instance->type};
+    for (const char *step = path; step; step = strchr(step, '.')) {
+        uint64_t start = found->offset;
+        step += *step == '.';
+        if (!find_step(&search, found->type, step, 0, found))
+            return false;
+        found->offset += start;
+    }
     return true;
 }
 
-static void describe_short_or_long(struct arena *arena, struct known *known)
+// A walk checks every link, so only it may go by the size alone: an allocator's own kind of pointer
+// has the size of a plain one. Even of a class that it describes, clang may only declare the parts.
+static bool find_words(struct known_instance *instance, const struct type **pointee)
 {
-    const struct expr *first = expr_self(arena, 0, 1), *one = expr_constant(arena, 1);
-    const struct expr *is_long = expr_binary(arena, EXPR_AND, first, one);
-    const struct expr *inside = expr_offset(arena, expr_unary(arena, EXPR_SELF_ADDRESS, NULL),
-                                            (int64_t)type_size(known->element));
-    const struct expr *short_length = expr_binary(arena, EXPR_SHIFT_RIGHT, first, one);
-    known->address = expr_new(
-        arena, (struct expr){.op = EXPR_SELECT, .a = is_long, .b = known->address, .c = inside});
-    known->length = expr_new(
-        arena,
-        (struct expr){.op = EXPR_SELECT, .a = is_long, .b = known->length, .c = short_length});
+    const struct known_row *row = instance->row;
+    const struct known_word *words[] = {&row->address, &row->length, &row->start, &row->end};
+    bool is_linked = row->node.element, has_usual_size = row->size == instance->body->size;
+    bool is_usual = instance->body->is_opaque || !row->address.path ||
+                    (has_usual_size && has_usual_policies(row, instance->type->name));
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        struct type_member member;
+        instance->has[i] = words[i]->at || words[i]->path;
+        instance->offsets[i] = words[i]->at;
+        if (is_usual || !words[i]->path)
+            continue;
+        if (find_path(instance, words[i]->path, i == WORD_ADDRESS && !is_linked, &member))
+            instance->offsets[i] = member.offset + words[i]->within;
+        else if (row->shape == &shape_span && i == WORD_LENGTH)
+            continue;
+        else if (!is_linked || !has_usual_size)
+            return false;
+        if (i == WORD_ADDRESS && !is_linked)
+            *pointee = type_strip(member.type)->target;
+        if (instance->offsets[i] + KNOWN_WORD > instance->body->size)
+            return false;
+    }
+    instance->has[WORD_ADDRESS] = true;
+    return !is_usual || !row->size || has_usual_size;
 }
 
-static bool describe_length(struct arena *arena, const struct row *row,
-                            const struct type_body *body, struct known *known)
+const struct expr *known_word(const struct known_instance *instance, enum known_word_use use)
 {
-    uint64_t element_size = type_size(known->element);
-    bool is_fixed = has_fixed_extent(body->arguments, body->argument_count);
-    switch (row->length) {
-    case LENGTH_NONE:
-        return type_strip(known->element)->kind != TYPE_ARRAY;
-    case LENGTH_FROM_END:
-        known->length = expr_binary(
-            arena, EXPR_DIVIDE, expr_binary(arena, EXPR_SUBTRACT, known->length, known->address),
-            expr_constant(arena, element_size));
-        break;
-    case LENGTH_BEFORE_DATA:
-        known->length = expr_load(arena, expr_offset(arena, known->address, -3L * WORD), WORD);
-        break;
-    case LENGTH_SHORT_OR_LONG:
-        describe_short_or_long(arena, known);
-        break;
-    case LENGTH_IN_TYPE:
-        known->length = expr_constant(arena, element_size ? body->size / element_size : 0);
-        return element_size && is_fixed && body->arguments[1].number == known->length->value;
-    case LENGTH_SPAN:
-        if (body->size == WORD && !is_fixed)
-            return false;
-        if (is_fixed)
-            known->length = expr_constant(arena, body->arguments[1].number);
-        break;
-    case LENGTH_FLAG:
-        known->length = expr_self(arena, element_size, 1);
-        return element_size && element_size < body->size;
-    case LENGTH_STORED:
-        break;
-    }
-    return element_size > 0;
+    return instance->has[use] ? expr_self(instance->arena, instance->offsets[use], KNOWN_WORD)
+                              : NULL;
+}
+
+static const struct type *first_argument(const struct type *type)
+{
+    const struct type_body *body = type_body(type);
+    return body->argument_count ? body->arguments[0].type : NULL;
+}
+
+// The library's own type for a key with its value, if DWARF has it. A C++ map names that in its
+// allocator, which is its last argument; gcc gives the arguments of an allocator's base alone.
+static const struct type *find_stated_entry(const struct known_instance *instance)
+{
+    const struct type_body *body = instance->body;
+    struct type_member member = {0};
+    if (instance->row->entry_of && !find_path(instance, instance->row->entry_of, false, &member))
+        return NULL;
+    if (!instance->row->entry_of && body->argument_count > 2)
+        member.type = body->arguments[body->argument_count - 1].type;
+    if (!member.type)
+        return NULL;
+    const struct type *entry = first_argument(member.type);
+    if (!entry && type_body(member.type)->member_count)
+        entry = first_argument(type_body(member.type)->members[0].type);
+    return entry && type_is_complete(entry) && !type_body(entry)->is_opaque ? entry : NULL;
+}
+
+static const struct type *entry_type(const struct known_instance *instance)
+{
+    static const char *const names[] = {"key", "value"};
+    const struct type_body *body = instance->body;
+    if (body->argument_count < 2 || !body->arguments[0].type || !body->arguments[1].type)
+        return NULL;
+    const struct type *types[] = {body->arguments[0].type, body->arguments[1].type};
+    const struct type *stated = find_stated_entry(instance);
+    bool is_cxx = !instance->row->entry_of;
+    struct type_member members[2];
+    if (!stated || !type_find_member(stated, is_cxx ? "first" : "__0", &members[0]) ||
+        !type_find_member(stated, is_cxx ? "second" : "__1", &members[1]))
+        return is_cxx ? known_struct(instance->arena, types, names, COUNT_OF(types)) : NULL;
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        members[i].name = names[i];
+    struct type_body *entry = arena_copy(instance->arena, type_body(stated), 1, sizeof *entry);
+    entry->members = arena_copy(instance->arena, members, COUNT_OF(members), sizeof *members);
+    entry->member_count = COUNT_OF(members);
+    return type_new(instance->arena, (struct type){.kind = TYPE_STRUCT, .body = entry});
+}
+
+static bool describe(struct arena *arena, const struct known_row *row, const struct type *type,
+                     struct known *known)
+{
+    struct known_instance instance = {arena, row, type, .body = type_body(type)};
+    const struct type *pointee = NULL;
+    if (!find_words(&instance, &pointee))
+        return false;
+    *known = (struct known){
+        .kind = row->shape->kind,
+        .element = row->element           ? type_builtin(row->element)
+                   : row->is_map          ? entry_type(&instance)
+                   : first_argument(type) ? first_argument(type)
+                                          : pointee,
+        .address = known_word(&instance, WORD_ADDRESS),
+        .length = known_word(&instance, WORD_LENGTH),
+        .is_map = row->is_map,
+    };
+    if (!known->element || !row->shape->describe(&instance, known))
+        return false;
+    if (row->is_text && type_size(known->element) == 1)
+        known->kind = KNOWN_TEXT;
+    else if (row->is_text)
+        known->style = "wide_text";
+    return true;
 }
 
 bool known_describe(struct arena *arena, const struct type *type, struct known *known)
 {
     type = type_strip(type);
-    const struct row *row = type->kind == TYPE_STRUCT ? find_row(type->name) : NULL;
-    struct offsets offsets;
-    if (!row || !type_is_complete(type) || !find_offsets(row, type, &offsets))
-        return false;
-    const struct type_body *body = type_body(type);
-    *known = (struct known){
-        .kind = row->kind,
-        .element = row->element           ? type_builtin(row->element)
-                   : body->argument_count ? body->arguments[0].type
-                                          : offsets.pointee,
-        .address = expr_self(arena, offsets.address, WORD),
-        .length = expr_self(arena, offsets.length, WORD),
-    };
-    if (!known->element || is_bit_vector(row, known->element))
-        return false;
-    if (known->kind == KNOWN_TEXT && type_size(known->element) != 1)
-        known->kind = KNOWN_SEQUENCE;
-    return describe_length(arena, row, body, known);
+    const struct known_row *row;
+    for (unsigned i = 0; type->kind == TYPE_STRUCT && (row = find_later_row(type->name, i)); i++)
+        if (type_is_complete(type) && describe(arena, row, type, known))
+            return true;
+    return false;
 }

@@ -76,10 +76,31 @@ static bool read_number(struct tree_reader *reader, node *tree, uint64_t *number
     return true;
 }
 
+// Reads at most `room` of a template's arguments, with those of a pack in its place.
+static size_t read_arguments(struct tree_reader *reader, node *list,
+                             struct type_argument *arguments, size_t room)
+{
+    size_t count = 0;
+    node *one;
+    for (long i = 0; count < room && (one = resolve(reader, nth_argument(list, i))); i++) {
+        if (one->type == NODE(TEMPLATE_ARGLIST) && reader->depth <= MAX_DEPTH) {
+            reader->depth++;
+            count += read_arguments(reader, one, arguments + count, room - count);
+            reader->depth--;
+            continue;
+        }
+        if (one->type != NODE(LITERAL) || !read_number(reader, one, &arguments[count].number))
+            arguments[count].type = tree_type(reader, one);
+        count++;
+    }
+    return count;
+}
+
 static const struct type *named_type(struct tree_reader *reader, node *tree)
 {
     struct type *type = (struct type *)unknown_type(reader, tree);
-    struct type_argument *arguments = arena_alloc(reader->arena, 2, sizeof *arguments);
+    size_t wanted = known_argument_count(type->name);
+    struct type_argument *arguments = arena_alloc(reader->arena, wanted + 1, sizeof *arguments);
     if (strcmp(type->name, "std::string") == 0) {
         // The abbreviation "Ss" stands for libstdc++'s older string.
         struct type string = {
@@ -89,10 +110,10 @@ static const struct type *named_type(struct tree_reader *reader, node *tree)
         string.body = known_body(reader->arena, string.name, arguments, 1);
         type->kind = TYPE_TYPEDEF;
         type->target = type_new(reader->arena, string);
-    } else if (tree->type == NODE(TEMPLATE) && known_name(type->name)) {
-        arguments[0].type = tree_type(reader, nth_argument(right(tree), 0));
-        size_t count =
-            read_number(reader, nth_argument(right(tree), 1), &arguments[1].number) ? 2 : 1;
+    } else if (known_name(type->name)) {
+        size_t count = tree->type == NODE(TEMPLATE)
+                           ? read_arguments(reader, right(tree), arguments, wanted)
+                           : 0;
         type->body = known_body(reader->arena, type->name, arguments, count);
     }
     return type;

@@ -269,8 +269,7 @@ bool value_elements(struct arena *arena, const struct value *value, struct eleme
             elements->address = NULL;
         return true;
     }
-    if (!known_describe(arena, type, &known) || known.kind == KNOWN_OPTIONAL ||
-        known.kind == KNOWN_POINTER)
+    if (!known_describe(arena, type, &known) || known.kind > KNOWN_ARRAY)
         return false;
     *elements = (struct elements){
         .type = known.element,

@@ -1,13 +1,16 @@
 #include "views/styles.h"
 
 #include "abi/varargs.h"
+#include "views/text.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <linux/netlink.h>
+#include <math.h>
 #include <string.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <time.h>
 
 enum { FIRST_REAL_TIME_SIGNAL = 32, LAST_SIGNAL = 64, LAST_ERRNO = 4095 };
 
@@ -199,18 +202,70 @@ static bool add_socket_address(struct strbuf *out, const struct stored_value *va
     return true;
 }
 
+// 0 past the end.
+static uint32_t wide_unit(const struct stored_value *value, uint32_t index)
+{
+    uint32_t code = 0;
+    size_t size = value->layout->element->size;
+    if (index < value->count)
+        memcpy(&code, value->bytes + index * size, size);
+    return code;
+}
+
 // As a literal, so with an escape for all that is not plain ASCII.
 static void add_wide_text(struct strbuf *out, const struct stored_value *value)
 {
-    strbuf_add(out, "L\"");
-    for (uint32_t i = 0, code; i < value->count; i++) {
-        memcpy(&code, value->bytes + i * sizeof code, sizeof code);
+    enum { HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, SURROGATE_BITS = 10 };
+    const struct layout *unit = value->layout->element;
+    bool is_utf16 = unit->size == sizeof(uint16_t);
+    strbuf_add(out, is_utf16 ? "u\"" : unit->is_signed ? "L\"" : "U\"");
+    for (uint32_t i = 0; i < value->count; i++) {
+        uint32_t code = wide_unit(value, i), low = wide_unit(value, i + 1) - LOW_SURROGATE;
+        if (is_utf16 && !((code - HIGH_SURROGATE) >> SURROGATE_BITS) && !(low >> SURROGATE_BITS)) {
+            code = UINT16_MAX + 1 + ((code - HIGH_SURROGATE) << SURROGATE_BITS | low);
+            i++;
+        }
         if (code >= ' ' && code <= '~')
             strbuf_format(out, code == '"' || code == '\\' ? "\\%c" : "%c", (char)code);
         else
             strbuf_format(out, code > UINT16_MAX ? "\\U%08x" : "\\u%04x", code);
     }
     strbuf_add(out, value->state == VALUE_CUT ? "\"..." : "\"");
+}
+
+static bool add_duration(struct strbuf *out, const struct stored_value *value)
+{
+    const struct layout *layout = value->layout;
+    if (layout->kind == LAYOUT_INTEGER)
+        text_add_integer(out, stored_integer(value), layout->is_signed);
+    else if (isfinite(stored_float(value)))
+        text_add_float(out, stored_float(value),
+                       layout->kind == LAYOUT_FLOAT ? layout->size : sizeof(long double));
+    else
+        return false;
+    strbuf_add(out, layout->style->names->name);
+    return true;
+}
+
+// In ISO 8601 and UTC, with as many decimals as the unit has.
+static bool add_date(struct strbuf *out, const struct stored_value *value)
+{
+    const struct style_name *unit = value->layout->style->names;
+    __int128 ticks = (__int128)stored_integer(value) * unit->value;
+    __int128 fraction = (ticks % unit->mask + unit->mask) % unit->mask;
+    __int128 seconds = (ticks - fraction) / unit->mask;
+    time_t time = (time_t)seconds;
+    struct tm parts;
+    char text[64];
+    if (time != seconds || !gmtime_r(&time, &parts) ||
+        !strftime(text, sizeof text, "%FT%T", &parts))
+        return false;
+    strbuf_add(out, text);
+    strbuf_add(out, fraction ? "." : "");
+    for (int64_t place = unit->mask / 10; fraction && place; place /= 10)
+        strbuf_add_char(out, (char)('0' + fraction / place % 10));
+    strbuf_add_char(out, 'Z');
+    return true;
 }
 
 bool styles_add(struct strbuf *out, const struct stored_value *value, int64_t before)
@@ -232,6 +287,12 @@ bool styles_add(struct strbuf *out, const struct stored_value *value, int64_t be
     case STYLE_WIDE_TEXT:
         add_wide_text(out, value);
         return true;
+    case STYLE_DURATION:
+        return add_duration(out, value);
+    case STYLE_DATE:
+        return add_date(out, value);
+    case STYLE_TUPLE:
+    case STYLE_ENTRY:
     case STYLE_VARARG:
     case STYLE_HANDLE:
     case STYLE_MINOR:

@@ -18,6 +18,9 @@ void values_note_form(struct value_writer *writer, const char *form);
 // These write the value at `at`, and return its end.
 const uint8_t *values_add_part(struct value_writer *writer, const struct layout *layout,
                                const uint8_t *at);
+// The members of a struct without their names.
+const uint8_t *values_add_tuple(struct value_writer *writer, const struct layout *layout,
+                                const uint8_t *at);
 // With `is_noted`, its path has a form under "text" already.
 const uint8_t *values_add_variant(struct value_writer *writer, const struct stored_value *value,
                                   const uint8_t *at, bool is_noted);

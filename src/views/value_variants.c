@@ -1,20 +1,21 @@
 // A value that is one of several alternatives, each shown as its `enum alternative_showing` says.
 #include "types/spelling.h"
 #include "types/variant.h"
+#include "views/styles.h"
 #include "views/value_parts.h"
 
 #include <string.h>
 
 enum { BASE_HEAD_COUNT = 2 }; // the members that come before the base's own
 
-// The members of a struct without their names.
-static const uint8_t *add_tuple(struct value_writer *writer, const struct layout *layout,
+const uint8_t *values_add_tuple(struct value_writer *writer, const struct layout *layout,
                                 const uint8_t *at)
 {
     values_add_either(writer, "", "[");
     for (uint32_t i = 0; i < layout->count; i++) {
         struct value_path path = {writer->path, .index = i};
-        strbuf_add(writer->out, i ? ", " : "");
+        if (i)
+            values_add_either(writer, styles_has(layout, STYLE_ENTRY) ? ": " : ", ", ", ");
         writer->path = &path;
         at = values_add_part(writer, layout->members[i].layout, at);
         writer->path = path.outer;
@@ -36,7 +37,7 @@ static const uint8_t *add_tagged(struct value_writer *writer, const struct membe
     values_add_either(writer, has_braces ? "" : "(", ": ");
     struct value_path path = {writer->path, .name = held->name};
     writer->path = &path;
-    at = is_struct && showing == ALTERNATIVE_TUPLE ? add_tuple(writer, held->layout, at)
+    at = is_struct && showing == ALTERNATIVE_TUPLE ? values_add_tuple(writer, held->layout, at)
                                                    : values_add_part(writer, held->layout, at);
     writer->path = path.outer;
     values_add_either(writer, has_braces ? "" : ")", "}");

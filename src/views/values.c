@@ -327,6 +327,13 @@ static bool add_styled(struct value_writer *writer, const struct stored_value *v
         return false;
     if (styles_has(value->layout, STYLE_SOCKET_ADDRESS))
         return add_socket_address(writer, value);
+    if (styles_has(value->layout, STYLE_TUPLE) || styles_has(value->layout, STYLE_ENTRY)) {
+        bool has_braces = styles_has(value->layout, STYLE_TUPLE);
+        values_add_either(writer, has_braces ? "{" : "", "");
+        values_add_tuple(writer, value->layout, parts);
+        values_add_either(writer, has_braces ? "}" : "", "");
+        return true;
+    }
     if (!styles_has(value->layout, STYLE_VARARG))
         return add_symbolic(writer, value);
     struct stored_value meant = styles_vararg(value);

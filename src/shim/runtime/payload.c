@@ -15,7 +15,7 @@ static void begin(struct scratch *scratch, const struct program *program)
 {
     struct fetch *fetch = &scratch->evaluation.fetch;
     scratch->evaluation.program = program;
-    fetch->used = fetch->read_count = fetch->settled_count = 0;
+    fetch_reset(fetch);
 }
 
 bool payload_passes_filter(struct scratch *scratch, struct thread_buffer *thread_buffer,

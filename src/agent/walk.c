@@ -1,0 +1,226 @@
+#include "agent/walk.h"
+
+enum { WORD = sizeof(uint64_t) };
+
+struct links {
+    uint64_t next, back, left;
+};
+
+static bool stop(struct walker *walker, uint32_t state)
+{
+    if (walker->state == VALUE_OK)
+        walker->state = state;
+    return false;
+}
+
+static bool require(struct walker *walker, bool holds)
+{
+    return holds ? walker->state == VALUE_OK : stop(walker, VALUE_UNREADABLE);
+}
+
+static bool take_step(struct evaluation *evaluation, struct walker *walker)
+{
+    if (!evaluation->steps_left)
+        return stop(walker, VALUE_CUT);
+    evaluation->steps_left--;
+    return walker->state == VALUE_OK;
+}
+
+uint64_t walk_evaluate(struct evaluation *evaluation, struct walker *walker, program_ref expr)
+{
+    if (!expr || walker->state != VALUE_OK)
+        return 0;
+    uint32_t mark = evaluation->fetch.used;
+    evaluation->self = walker->container;
+    evaluation->walked = walker->variables;
+    struct outcome outcome = walker->evaluate(evaluation, expr);
+    fetch_release(&evaluation->fetch, mark);
+    stop(walker, outcome.state);
+    return outcome.value;
+}
+
+// Gives `otherwise` if the walk has no such expression.
+static uint64_t ask(struct evaluation *evaluation, struct walker *walker, enum walk_expr which,
+                    uint64_t otherwise)
+{
+    program_ref expr = walker->walk->exprs[which];
+    return expr ? walk_evaluate(evaluation, walker, expr) : otherwise;
+}
+
+static bool read_links(struct evaluation *evaluation, struct walker *walker, uint64_t address,
+                       struct links *links)
+{
+    const struct walk_node *node = &walker->walk->node;
+    if (!take_step(evaluation, walker) || !require(walker, address % WORD == 0))
+        return false;
+    uint32_t last = node->next > node->back ? node->next : node->back;
+    uint32_t mark = evaluation->fetch.used;
+    struct fetched read =
+        fetch_all(&evaluation->fetch, address, (last > node->left ? last : node->left) + WORD);
+    fetch_release(&evaluation->fetch, mark);
+    if (read.state != VALUE_OK)
+        return stop(walker, read.state);
+    __builtin_memcpy(&links->next, read.bytes + node->next, WORD);
+    __builtin_memcpy(&links->back, read.bytes + node->back, WORD);
+    __builtin_memcpy(&links->left, read.bytes + node->left, WORD);
+    return true;
+}
+
+static bool next_in_list(struct evaluation *evaluation, struct walker *walker)
+{
+    struct links links;
+    if (walker->next == walker->end) {
+        require(walker, !walker->walk->exprs[WALK_EDGE] || walker->node == walker->edge);
+        return false;
+    }
+    if (!read_links(evaluation, walker, walker->next, &links) ||
+        !require(walker, !walker->walk->node.has_back || links.back == walker->node))
+        return false;
+    walker->node = walker->next;
+    walker->next = links.next;
+    return true;
+}
+
+// Each child must name its parent, so no node is reached twice.
+static bool go_down(struct evaluation *evaluation, struct walker *walker, uint64_t child,
+                    struct links *links)
+{
+    if (!read_links(evaluation, walker, child, links) ||
+        !require(walker, links->back == walker->node && child != walker->end &&
+                             (!links->left || links->left != links->next)))
+        return false;
+    walker->node = child;
+    walker->next = links->next;
+    return true;
+}
+
+// Finds the nearest ancestor whose left subtree has just ended.
+static bool go_up(struct evaluation *evaluation, struct walker *walker)
+{
+    struct links links;
+    if (walker->node == walker->end || !read_links(evaluation, walker, walker->node, &links))
+        return false;
+    while (links.back != walker->end) {
+        uint64_t child = walker->node;
+        walker->node = links.back;
+        if (!read_links(evaluation, walker, walker->node, &links))
+            return false;
+        walker->next = links.next;
+        if (links.left == child)
+            return true;
+        if (!require(walker, links.next == child))
+            return false;
+    }
+    return false;
+}
+
+static bool next_in_tree(struct evaluation *evaluation, struct walker *walker)
+{
+    struct links links = {.left = walker->next};
+    bool is_found = links.left || go_up(evaluation, walker);
+    while (is_found && links.left)
+        is_found = go_down(evaluation, walker, links.left, &links);
+    if (!walker->count && walker->walk->exprs[WALK_EDGE])
+        require(walker, walker->node == walker->edge);
+    return is_found;
+}
+
+static bool next_in_slots(struct evaluation *evaluation, struct walker *walker)
+{
+    if (walker->count == walker->length)
+        return false;
+    while (walker->next < walker->slots && take_step(evaluation, walker)) {
+        walker->variables[WALKED_INDEX] = walker->next++;
+        if (ask(evaluation, walker, WALK_IS_USED, true)) {
+            walker->node = ask(evaluation, walker, WALK_START, 0);
+            return true;
+        }
+    }
+    return stop(walker, walker->length == WALK_NO_LENGTH ? VALUE_OK : VALUE_CUT);
+}
+
+void walk_start(struct evaluation *evaluation, walk_evaluator *evaluator, struct walker *walker,
+                const struct program_walk *walk, struct value_object container)
+{
+    *walker = (struct walker){evaluator, walk, .container = container};
+    require(walker, ask(evaluation, walker, WALK_IS_SOUND, true));
+    walker->length = ask(evaluation, walker, WALK_LENGTH, WALK_NO_LENGTH);
+    require(walker, !walk->exprs[WALK_LENGTH] || (int64_t)walker->length >= 0);
+    if (walk->shape == WALK_INDEXED) {
+        walker->slots = ask(evaluation, walker, WALK_SLOTS, walker->length);
+    } else {
+        walker->node = walker->end = ask(evaluation, walker, WALK_END, 0);
+        walker->next = ask(evaluation, walker, WALK_START, 0);
+        walker->edge = ask(evaluation, walker, WALK_EDGE, 0);
+    }
+}
+
+bool walk_next(struct evaluation *evaluation, struct walker *walker)
+{
+    const struct program_walk *walk = walker->walk;
+    if (walker->state != VALUE_OK)
+        return false;
+    bool is_found = walk->shape == WALK_LIST   ? next_in_list(evaluation, walker)
+                    : walk->shape == WALK_TREE ? next_in_tree(evaluation, walker)
+                                               : next_in_slots(evaluation, walker);
+    if (walker->length != WALK_NO_LENGTH)
+        require(walker, is_found == (walker->count < walker->length));
+    if (!is_found || walker->state != VALUE_OK)
+        return false;
+    walker->count++;
+    walker->variables[WALKED_ELEMENT] = walker->node + walk->node.element;
+    return true;
+}
+
+// Goes down a tree, by a test that says how each element compares with the key.
+static bool descend(struct evaluation *evaluation, struct walker *walker, program_ref test)
+{
+    uint64_t found = 0;
+    struct links links;
+    for (uint64_t child = walker->next; child && go_down(evaluation, walker, child, &links);) {
+        walker->variables[WALKED_ELEMENT] = child + walker->walk->node.element;
+        int64_t order = (int64_t)walk_evaluate(evaluation, walker, test);
+        found = order ? found : walker->variables[WALKED_ELEMENT];
+        child = order < 0 ? links.next : links.left;
+    }
+    walker->variables[WALKED_ELEMENT] = found;
+    return found;
+}
+
+static bool scan(struct evaluation *evaluation, struct walker *walker, program_ref test)
+{
+    while (walk_next(evaluation, walker)) {
+        if (walker->walk->shape != WALK_INDEXED)
+            walker->variables[WALKED_INDEX] = walker->count - 1;
+        if (walk_evaluate(evaluation, walker, test))
+            return true;
+    }
+    return false;
+}
+
+struct outcome walk_search(struct evaluation *evaluation, walk_evaluator *evaluator,
+                           const struct program_expr *expr, uint64_t address, uint64_t key)
+{
+    const struct program_search *search = evaluate_follow(evaluation, expr->value);
+    struct fetch *fetch = &evaluation->fetch;
+    if (!fetch_go_eager(fetch))
+        return (struct outcome){0, VALUE_PENDING};
+    uint32_t mark = fetch->used;
+    struct fetched container = fetch_all(fetch, address, search->size);
+    if (container.state != VALUE_OK)
+        return (struct outcome){0, container.state};
+
+    struct value_object self = evaluation->self;
+    struct walker walker;
+    evaluation->steps_left = WALK_MOST_STEPS;
+    walk_start(evaluation, evaluator, &walker, evaluate_follow(evaluation, search->walk),
+               (struct value_object){container.bytes, address});
+    walker.variables[WALKED_KEY] = key;
+    bool is_found = (search->is_ordered ? descend : scan)(evaluation, &walker, search->test);
+    uint64_t found = is_found ? walk_evaluate(evaluation, &walker, search->result) : 0;
+    evaluation->self = self;
+    fetch_release(fetch, mark);
+    if (walker.state != VALUE_OK)
+        return (struct outcome){0, walker.state == VALUE_CUT ? VALUE_UNAVAILABLE : walker.state};
+    return (struct outcome){search->test ? found : walker.count, VALUE_OK};
+}

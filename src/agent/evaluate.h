@@ -3,7 +3,9 @@
 
 #include "agent/evaluation.h"
 
-struct outcome evaluate(struct evaluation *evaluation, program_ref reference);
+// It is hidden so that taking its address needs no relocation, for which the agent has no loader.
+__attribute__((visibility("hidden"))) struct outcome evaluate(struct evaluation *evaluation,
+                                                              program_ref reference);
 
 enum { PROCNAME_BYTES = 16 };
 

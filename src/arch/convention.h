@@ -41,6 +41,7 @@ struct register_use {
     uint64_t read;        // on some path, by the function itself
     uint64_t read_whole;  // those of them whose upper half matters
     uint64_t passed_on;   // still there at a call, or where the path is lost
+    uint64_t returned;    // still there at a return
     uint64_t overwritten; // on some path, or by a call
 };
 
@@ -53,13 +54,6 @@ enum buffer_evidence { BUFFER_UNKNOWN, BUFFER_RETURNED, BUFFER_ABSENT };
 
 enum buffer_evidence convention_find_buffer(struct image *image, const struct function *function);
 
-// The direct calls of an image's local functions. A zeroed one is filled on first use.
-struct call_sites {
-    VEC_OF(struct call_site);
-    bool is_filled;
-};
-
-// An optimiser that sees all calls of a function may stop it from returning what none of them uses.
-// This says whether the code shows that `function` does return `registers`.
-bool convention_is_returned(struct image *image, struct call_sites *sites,
-                            const struct function *function, uint64_t registers);
+// The registers to which the function gives a value just before it returns, and for no use of its
+// own.
+uint64_t convention_find_set(struct image *image, const struct function *function);

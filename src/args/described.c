@@ -1,5 +1,11 @@
 #include "args/described.h"
 
+#include "args/results.h"
+#include "args/rewritten.h"
+#include "args/unfilled.h"
+
+#include <string.h>
+
 struct placing {
     struct values *values;
     const struct described_function *described;
@@ -100,7 +106,7 @@ static bool may_be_rewritten(struct placing *placing)
     if (placing->described->has_own_convention || placement_is_clone(placing->values, function))
         return true;
     return placing->described->compiler != COMPILER_GCC && placement_is_local(function) &&
-           is_optimised(placing);
+           is_optimised(placing) && call_graph_informed_callers(placing->values, function).count;
 }
 
 // Attributes such as ms_abi and packed leave no trace in gcc's DWARF but in the locations.
@@ -126,6 +132,18 @@ static bool find_contradiction(struct placing *placing)
     return is_contradicted;
 }
 
+static bool reads_stack(struct placing *placing, int64_t offset, uint64_t size)
+{
+    struct accesses accesses = call_graph_accesses(placing->values, placing->call.function);
+    for (size_t i = 0; i < accesses.count; i++) {
+        const struct access *access = &accesses.items[i];
+        if (access->place.root == ROOT_FRAME && !access->place.id && access->kind != ACCESS_WRITE &&
+            (uint64_t)(access->place.offset - offset) < size)
+            return true;
+    }
+    return false;
+}
+
 static bool seems_unchanged(struct placing *placing, size_t index)
 {
     const struct location *location = &placing->locations[index];
@@ -139,6 +157,12 @@ static bool seems_unchanged(struct placing *placing, size_t index)
         (location->state == LOCATION_ELSEWHERE && placing->described->compiler == COMPILER_GCC) ||
         (location->state == LOCATION_FOUND && !agrees(&location->value, expected)))
         return false;
+    // It also splits a struct into the members that are used.
+    if (location->state == LOCATION_FOUND && placing->described->compiler == COMPILER_GCC &&
+        location->value.missing_bytes)
+        return false;
+    if (location->state != LOCATION_FOUND && expected->place.kind == PLACE_STACK)
+        return reads_stack(placing, expected->place.stack_offset, type_size(expected->type));
     return !unlocated || !(unlocated & ~registers_read(placing));
 }
 
@@ -154,6 +178,22 @@ static bool reads_other_registers(struct placing *placing)
     return !placing->described->signature.is_variadic && registers_read(placing) & ~expected;
 }
 
+// Whether a later parameter is found in its usual place, which it would not be had this one gone.
+static bool is_anchored(const struct placing *placing, size_t index, size_t unchanged)
+{
+    const uint64_t integers = convention_address_registers();
+    const struct value *value = &placing->call.parameters[index];
+    uint64_t open = value_registers(value);
+    for (size_t i = index + 1; i < unchanged; i++) {
+        const struct location *later = &placing->locations[i];
+        uint64_t found = later->state == LOCATION_FOUND ? value_registers(&later->value) : 0;
+        open &= ~found & (found & integers ? ~integers : UINT64_MAX);
+        if (found & convention_argument_registers() & ~integers)
+            open &= integers | ~convention_argument_registers();
+    }
+    return index < unchanged && !open;
+}
+
 static void place_by_locations(struct placing *placing)
 {
     size_t unchanged = 0;
@@ -166,29 +206,66 @@ static void place_by_locations(struct placing *placing)
         struct value *value = &placing->call.parameters[i];
         if (takes_no_room(value) || (is_intact && !value->is_guessed))
             continue;
-        if (location->state == LOCATION_FOUND)
+        if (location->state == LOCATION_FOUND && placing->described->compiler != COMPILER_GCC)
+            *value = rewritten_read_llvm_location(&placing->values->arena, &location->value, value);
+        else if (location->state == LOCATION_FOUND)
             *value = location->value;
-        else if (i < unchanged)
-            value->is_guessed = true;
-        else
-            value->place = (struct place){.kind = PLACE_NONE};
+        else if (location->is_of_callers && location->value.place.kind == PLACE_PIECES)
+            *value =
+                rewritten_simplify_passed(placing->values, placing->call.function, location->value);
+        else if (!is_anchored(placing, i, unchanged))
+            *value = rewritten_find_spilled(placing->values, placing->call.function,
+                                            placing->described->signature.parameters[i].name,
+                                            value->type);
     }
 }
 
-// LLVM lets callers pass garbage for what a function never looks at.
-static bool may_be_garbage(struct placing *placing, size_t index)
+// The bytes of the scalars on the stack that are neither located nor read.
+static uint64_t find_ignored_slots(struct placing *placing, const struct value *value,
+                                   const struct location *location)
 {
-    const struct location *location = &placing->locations[index];
-    const struct value *value = &placing->call.parameters[index];
-    if (placing->described->compiler == COMPILER_GCC || takes_no_room(value) ||
-        location->state == LOCATION_FRAME || !is_optimised(placing))
-        return false;
-    uint64_t unlocated = argument_registers(value);
-    if (!unlocated)
-        return location->state == LOCATION_NONE && !type_is_record(value->type);
-    if (location->state == LOCATION_FOUND)
-        unlocated &= ~value_registers(&location->value);
-    return unlocated && unlocated & ~registers_read(placing);
+    enum { WORD = 8 };
+    const struct type *type = type_strip(value->type);
+    struct arena *arena = &placing->values->arena;
+    // Only a wide integer may count as two arguments.
+    uint64_t size = type_size(type), step = type->kind == TYPE_INTEGER ? WORD : size, ignored = 0;
+    if (value->place.kind == PLACE_STACK && (type_is_record(type) || type->kind == TYPE_ARRAY))
+        return 0;
+    if (value->place.kind != PLACE_STACK)
+        step = WORD;
+    for (uint64_t at = 0; step && at < size && at < MAX_PIECES_BYTES; at += step) {
+        struct value word = value_part(arena, value, at, type_builtin("long"));
+        struct rooted slot =
+            accesses_root_of(value->place.kind == PLACE_MEMORY ? value->place.address
+                                                               : value_bits(arena, &word, 0, WORD));
+        struct value located = value_part(arena, &location->value, at, type_builtin("char"));
+        if (slot.root == ROOT_STACK_WORD &&
+            (location->state != LOCATION_FOUND || !value_registers(&located)) &&
+            !reads_stack(placing, slot.id, step))
+            ignored |= value_byte_mask(at, step);
+    }
+    return ignored & value_byte_mask(0, size);
+}
+
+// LLVM lets informed callers pass nothing for a word that the function ignores, be it a parameter
+// or half of one. It then takes the word's location out of DWARF.
+static void drop_ignored(struct placing *placing, struct value *value,
+                         const struct location *location)
+{
+    uint64_t located = location->state == LOCATION_FOUND ? value_registers(&location->value) : 0;
+    uint64_t registers = argument_registers(value) & ~located, bytes = 0;
+    registers &= registers ? ~registers_read(placing) : 0;
+    if (value_registers(value) != argument_registers(value))
+        bytes = find_ignored_slots(placing, value, location);
+    if ((!registers && !bytes) ||
+        !call_graph_informed_callers(placing->values, placing->call.function).count)
+        return;
+    registers &= ~call_graph_find_set_up(placing->values, placing->call.function, registers);
+    placement_drop_registers(value, registers);
+    if (bytes && value->place.kind == PLACE_PIECES)
+        value->missing_bytes |= bytes;
+    else if (bytes)
+        *value = (struct value){.type = value->type};
 }
 
 // A location can confirm or correct what the convention had to assume.
@@ -198,9 +275,25 @@ static void check_by_locations(struct placing *placing)
         struct value *value = &placing->call.parameters[i];
         if (value->is_guessed && placing->locations[i].state == LOCATION_FOUND)
             *value = placing->locations[i].value;
-        else
-            value->is_guessed |= may_be_garbage(placing, i);
+        else if (placing->described->compiler != COMPILER_GCC && is_optimised(placing))
+            drop_ignored(placing, value, &placing->locations[i]);
     }
+}
+
+static bool may_have_lost_result(const struct placing *placing)
+{
+    enum { FIRST_TELLING_CLANG = 16 }; // which gives such a function a convention of its own
+    const struct described_function *described = placing->described;
+    const struct function *function = placing->call.function;
+    if (described->has_own_convention)
+        return true;
+    if (described->compiler == COMPILER_GCC) {
+        const char *name = function->symbol_count ? function->symbols[0]->name : "";
+        return !strstr(name, ".constprop.") || strstr(name, ".isra.") || strstr(name, ".part.");
+    }
+    return described->compiler != COMPILER_CLANG || placement_is_clone(placing->values, function) ||
+           described->compiler_version < FIRST_TELLING_CLANG ||
+           (placing->call.result && placing->call.result->place.kind == PLACE_MEMORY);
 }
 
 static size_t count_written(const struct signature *signature)
@@ -268,6 +361,8 @@ static struct location adopted(struct arena *arena, struct location location)
     const struct location elsewhere = {.state = LOCATION_ELSEWHERE, .value.type = value->type};
     if (location.state != LOCATION_FOUND)
         return location;
+    if (location.is_of_callers)
+        return (struct location){LOCATION_ELSEWHERE, *value, .is_of_callers = true};
     if (!convention_adopt(value))
         return elsewhere;
     if (value->place.kind != PLACE_STACK || !type_is_record(value->type) ||
@@ -300,7 +395,12 @@ struct call_placement described_place(struct values *values, const struct functi
     else
         check_by_locations(&placing);
 
-    if (is_rewritten || is_contradicted)
-        placement_doubt_result(values, placing.call);
+    if (is_contradicted || (is_rewritten && may_have_lost_result(&placing)))
+        results_check(values, placing.call, described->compiler == COMPILER_GCC,
+                      is_rewritten && call_graph_informed_callers(values, function).count
+                          ? RESULT_UNAVAILABLE
+                          : RESULT_GUESSED);
+    if (described->compiler == COMPILER_GCC || is_optimised(&placing))
+        unfilled_find(values, placing.call);
     return placing.call;
 }

@@ -1,12 +1,18 @@
 sources += files(
+  'call_graph.c',
   'described.c',
   'dynamic_layout.c',
   'infer.c',
   'known_layout.c',
   'layout.c',
   'libc_layouts.c',
+  'object_shape.c',
+  'object_use.c',
   'placement.c',
+  'results.c',
+  'rewritten.c',
   'sdt_operands.c',
+  'unfilled.c',
   'values.c',
   'variant_layout.c',
 )

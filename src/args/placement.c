@@ -40,16 +40,16 @@ bool placement_is_local(const struct function *function)
     return true;
 }
 
-void placement_doubt_result(struct values *values, struct call_placement call)
+void placement_drop_registers(struct value *value, uint64_t registers)
 {
-    struct value *result = call.result;
-    uint64_t registers = result ? value_registers(result) : 0;
-    if (registers && result->place.kind == PLACE_MEMORY)
-        result->is_guessed |=
-            convention_find_buffer(values->image, call.function) != BUFFER_RETURNED;
-    else if (registers)
-        result->is_guessed |=
-            !convention_is_returned(values->image, &values->call_sites, call.function, registers);
+    uint64_t all = value_registers(value);
+    for (uint32_t i = 0; i < value->place.piece_count; i++) {
+        const struct piece *piece = &value->place.pieces[i];
+        if (piece->value->op == EXPR_REGISTER && registers >> piece->value->value & 1)
+            value->missing_bytes |= value_byte_mask(piece->offset, piece->size);
+    }
+    if (all && !(all & ~registers))
+        *value = (struct value){.type = value->type};
 }
 
 struct value placement_integer_argument(struct values *values, unsigned index)

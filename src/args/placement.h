@@ -16,7 +16,7 @@ struct call_placement placement_new(struct values *values, const struct function
 // Whether an optimiser may have changed how the function is called.
 bool placement_is_clone(struct values *values, const struct function *function);
 bool placement_is_local(const struct function *function);
-// Marks the result as guessed unless the code shows that an optimiser has left it in.
-void placement_doubt_result(struct values *values, struct call_placement call);
+// Makes unavailable what these registers would hold of the value.
+void placement_drop_registers(struct value *value, uint64_t registers);
 // Where integer argument `index` is at a function's first instruction, as a long.
 struct value placement_integer_argument(struct values *values, unsigned index);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/convention.h"
+#include "args/call_graph.h"
 #include "base/map.h"
 #include "libc/prototypes.h"
 #include "types/debug_info.h"
@@ -13,7 +14,7 @@ struct values {
     struct debug_info *debug_info;
     struct mangled_names *mangled_names;
     struct libc_prototypes built_in;
-    struct call_sites call_sites;
+    struct call_graph call_graph;
     struct arena arena;
     struct map layouts;
     struct dynamic_types dynamic_types;

@@ -2,6 +2,7 @@
 
 #include "args/described.h"
 #include "args/infer.h"
+#include "args/results.h"
 
 #include <string.h>
 
@@ -22,7 +23,7 @@ void values_free(struct values *values)
     debug_info_free(values->debug_info);
     mangled_names_free(values->mangled_names);
     libc_prototypes_fini(&values->built_in);
-    vec_fini(&values->call_sites);
+    call_graph_fini(&values->call_graph);
     map_fini(&values->layouts);
     arena_fini(&values->arena);
     free(values);
@@ -116,7 +117,7 @@ static void doubt_clang(struct values *values, struct call_placement call)
     for (size_t i = 0; i < call.signature->parameter_count; i++)
         call.parameters[i].is_guessed |= may_have_moved;
     if (is_local)
-        placement_doubt_result(values, call);
+        results_check(values, call, false, RESULT_GUESSED);
 }
 
 // Without DWARF nothing says what an optimiser did to a function.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "image/address.h"
 #include "image/image.h"
 #include "types/signature.h"
 
@@ -25,6 +26,7 @@ enum location_state {
 struct location {
     enum location_state state;
     struct value value;
+    bool is_of_callers;   // it is what their call sites say, and depends on the return address
     bool is_indirect;     // the object is reached through a pointer
     bool is_fixed;        // in memory for its whole scope, even before it is first stored there
     bool is_idle_pointer; // the code does not hold it, so what it leads to may never be stored
@@ -46,6 +48,27 @@ struct described_function {
 // gives its types, and it is written in C, C++ or Rust.
 const struct described_function *debug_info_find_function(struct debug_info *info, uint64_t address,
                                                           const char *symbol);
+
+// What the optimiser of one unit could see and do.
+struct compilation_unit {
+    bool is_llvm;
+    bool may_drop_stores;  // to objects of which a callee reads only a part
+    bool sees_whole_image; // at link time
+    bool trusts_exports;   // not to be replaced by the loader
+};
+
+// The unit that holds `address`, or NULL.
+const struct compilation_unit *debug_info_find_unit(struct debug_info *info, uint64_t address);
+// Adds the start and the end of each run of that unit's code.
+void debug_info_list_unit_code(struct debug_info *info, uint64_t address, struct addresses *bounds);
+
+struct lasting_variables {
+    VEC_OF(struct value);
+};
+
+// Adds the locals and parameters that are in memory at `address`, and already exist at `earlier`.
+void debug_info_list_lasting(struct debug_info *info, uint64_t earlier, uint64_t address,
+                             struct lasting_variables *variables);
 
 // For a function written in assembly: how the image's own C code declares `symbol`. NULL if it does
 // not.

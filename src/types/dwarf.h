@@ -32,6 +32,7 @@ struct dwarf_unit {
     struct code_ranges functions; // each owner is a Dwarf_Die
     enum { UNIT_UNREAD, UNIT_TOP_READ, UNIT_ALL_READ } progress;
     bool has_inlined_list, has_call_list;
+    const struct compilation_unit *description;
 };
 
 struct debug_info {
@@ -41,6 +42,7 @@ struct debug_info {
     bool has_units;
     vec(struct dwarf_unit *) units;
     struct code_ranges unit_ranges;
+    bool has_sought_merging, is_merged; // by LLVM's link-time optimiser
 
     struct map scopes; // DIE -> struct scope
     struct map types;  // DIE -> struct type
@@ -136,8 +138,15 @@ struct dwarf_call {
 // The calls of `function` from its own unit. NULL if their return addresses do not tell what it
 // got.
 const struct dwarf_call *callers_list(struct debug_info *info, Dwarf_Die *function);
-// The expression, in the caller's frame, of what the call has put in a register.
-bool callers_find_value(const struct dwarf_call *call, uint64_t reg, Dwarf_Attribute *value);
+// A register, or else the DIE of a parameter that a clone has lost.
+struct call_operand {
+    uint64_t reg;
+    const void *parameter;
+};
+
+// The expression, in the caller's frame, of what the call passes as an operand, or would pass.
+bool callers_find_value(const struct dwarf_call *call, struct call_operand operand,
+                        Dwarf_Attribute *value);
 // For a probe at `address` of the callee: the caller's `value` if this is the call that is being
 // made, else `otherwise`, which is NULL for unavailable.
 const struct expr *callers_choose(struct debug_info *info, uint64_t address,

@@ -60,19 +60,30 @@ const struct dwarf_call *callers_list(struct debug_info *info, Dwarf_Die *functi
                : NULL;
 }
 
-bool callers_find_value(const struct dwarf_call *call, uint64_t reg, Dwarf_Attribute *value)
+static bool is_operand(Dwarf_Die *die, struct call_operand operand)
+{
+    Dwarf_Attribute location;
+    Dwarf_Die parameter;
+    Dwarf_Op *operations;
+    size_t count;
+    uint64_t named;
+    if (operand.parameter)
+        return (die_reference(die, DW_AT_call_parameter, &parameter) ||
+                die_reference(die, DW_AT_abstract_origin, &parameter)) &&
+               die_origin(&parameter).addr == operand.parameter;
+    return dwarf_getlocation(dwarf_attr(die, DW_AT_location, &location), &operations, &count) ==
+               0 &&
+           count == 1 && operation_names_register(operations, &named) && named == operand.reg;
+}
+
+bool callers_find_value(const struct dwarf_call *call, struct call_operand operand,
+                        Dwarf_Attribute *value)
 {
     Dwarf_Die site = call->site;
-    die_each_child (parameter, &site) {
-        Dwarf_Op *operations;
-        size_t count;
-        uint64_t named;
-        if (dwarf_getlocation(dwarf_attr(parameter, DW_AT_location, value), &operations, &count) ==
-                0 &&
-            count == 1 && operation_names_register(operations, &named) && named == reg)
+    die_each_child (parameter, &site)
+        if (is_operand(parameter, operand))
             return dwarf_attr(parameter, DW_AT_call_value, value) ||
                    dwarf_attr(parameter, DW_AT_GNU_call_site_value, value);
-    }
     return false;
 }
 

@@ -177,8 +177,10 @@ const struct described_function *debug_info_find_function(struct debug_info *inf
     Dwarf_Die *function = units_find_function(info, address, symbol);
     if (!function || function_entry(function) != address)
         return NULL;
-    return functions_describe(info, function,
-                              (struct code_point){.function = function, .address = address});
+    // A clone's first statements may change its parameters before any instruction does.
+    struct code_point entry = {function, address,
+                               .has_view = dwarf_hasattr(function, DW_AT_abstract_origin)};
+    return functions_describe(info, function, entry);
 }
 
 const struct signature *debug_info_find_prototype(struct debug_info *info, uint64_t address,

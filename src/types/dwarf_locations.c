@@ -18,7 +18,7 @@ struct location_machine {
 
     struct dwarf_stack stack;
     unsigned branches;
-    bool lacks_frame, has_dereferenced;
+    bool lacks_frame, has_dereferenced, asks_callers;
 };
 
 // The canonical frame address, where it is a register plus an offset.
@@ -134,18 +134,43 @@ static const struct expr *register_plus(struct location_machine *machine, uint64
 }
 
 static const struct expr *passed_by(const struct location_machine *machine,
-                                    const struct dwarf_call *call, uint64_t reg)
+                                    const struct dwarf_call *call, struct call_operand operand)
 {
     Dwarf_Attribute value;
     Dwarf_Op *operations;
     size_t count;
-    if (!callers_find_value(call, reg, &value) ||
+    if (!callers_find_value(call, operand, &value) ||
         dwarf_getlocation(&value, &operations, &count) != 0)
         return NULL;
     struct code_point point = {.function = call->caller, .address = call->return_address - 1};
     struct location_machine inner = {machine->info, machine->arena, point, &value,
                                      .is_in_caller = true};
     return run(&inner, operations, count);
+}
+
+// What the caller has passed, told by the return address.
+static const struct expr *passed(struct location_machine *machine, struct call_operand operand)
+{
+    const struct expr *value = NULL;
+    const struct dwarf_call *call = callers_list(machine->info, machine->point.function);
+    for (unsigned known = 0; call && known < MAX_CALLERS; call = call->next) {
+        const struct expr *own = passed_by(machine, call, operand);
+        if (own)
+            value = callers_choose(machine->info, machine->point.address, call, own, value);
+        known += own != NULL;
+    }
+    machine->asks_callers = true;
+    return value;
+}
+
+static const struct expr *lost_parameter(struct location_machine *machine,
+                                         const Dwarf_Op *operation)
+{
+    Dwarf_Die parameter;
+    if (!machine->point.function || machine->is_in_caller ||
+        dwarf_getlocation_die(machine->attribute, operation, &parameter) != 0)
+        return NULL;
+    return passed(machine, (struct call_operand){.parameter = die_origin(&parameter).addr});
 }
 
 static bool is_typed_register(const Dwarf_Op *operation)
@@ -177,18 +202,9 @@ static const struct expr *entry_value(struct location_machine *machine, const Dw
         reg = inner->number;
     else if (!operation_names_register(inner, &reg))
         return NULL;
-    const struct expr *value = NULL;
-    if (is_at_entry(machine)) {
-        value = expr_register(machine->arena, (unsigned)reg);
-    } else {
-        const struct dwarf_call *call = callers_list(machine->info, machine->point.function);
-        for (unsigned known = 0; call && known < MAX_CALLERS; call = call->next) {
-            const struct expr *passed = passed_by(machine, call, reg);
-            if (passed)
-                value = callers_choose(machine->info, machine->point.address, call, passed, value);
-            known += passed != NULL;
-        }
-    }
+    const struct expr *value = is_at_entry(machine)
+                                   ? expr_register(machine->arena, (unsigned)reg)
+                                   : passed(machine, (struct call_operand){reg, NULL});
     return is_typed_register(inner) ? typed(machine, inner, value) : value;
 }
 
@@ -249,6 +265,8 @@ static const struct expr *step(struct location_machine *machine, const Dwarf_Op 
                    ? dwarf_stack_plus(arena, expr_register(arena, (unsigned)rule.reg), rule.offset)
                    : NULL;
     }
+    case DW_OP_GNU_parameter_ref:
+        return lost_parameter(machine, operation);
     case DW_OP_entry_value:
     case DW_OP_GNU_entry_value:
         return entry_value(machine, operation);
@@ -500,6 +518,7 @@ struct location locations_read(struct debug_info *info, Dwarf_Die *variable,
                                                              : LOCATION_ELSEWHERE;
     location.is_fixed = machine.is_for_whole_function && location.value.place.address;
     location.is_of_view = views_are_known(variable, point);
+    location.is_of_callers = machine.asks_callers;
     location.is_indirect = machine.has_dereferenced;
     return location;
 }

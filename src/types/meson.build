@@ -8,6 +8,7 @@ sources += files(
   'dwarf_lines.c',
   'dwarf_locations.c',
   'dwarf_names.c',
+  'dwarf_optimiser.c',
   'dwarf_records.c',
   'dwarf_search.c',
   'dwarf_stack.c',

@@ -68,7 +68,7 @@ def test_misleading_registers_give_no_wrong_value_unmarked(work: Workspace, cc: 
     assert (ignores["leave"]["return"], ignores["leave"].get("guessed", [])) == (len("41\n"), [])
     assert unwanted["args"] == {"value": 51}
     # Both compilers drop the addition, since no caller wants the result.
-    assert (unwanted["leave"]["return"], unwanted["leave"]["guessed"]) == (len("51\n"), ["return"])
+    assert unwanted["leave"]["return"] == "<unavailable>"
 
 
 def test_simd_variants_are_found_and_take_no_scalars(work: Workspace) -> None:

@@ -16,4 +16,7 @@ enum {
     DWARF_R11 = 11,
     DWARF_XMM0 = 17,
     DWARF_ST0 = 33,
+
+    // A bit for each: those three, and R12 to R15.
+    DWARF_CALLEE_SAVED = 1 << DWARF_RBX | 1 << DWARF_RBP | 1 << DWARF_RSP | 0xf000,
 };

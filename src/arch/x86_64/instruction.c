@@ -1,5 +1,7 @@
 #include "arch/x86_64/instruction.h"
 
+#include "arch/x86_64/dwarf_registers.h"
+
 #include <string.h>
 
 static ZydisDecoder make_decoder(bool is_minimal)
@@ -145,6 +147,49 @@ bool instruction_may_use_frame(const struct instruction *instruction)
 ZydisRegister register_widen(ZydisRegister part)
 {
     return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
+}
+
+int register_dwarf_number(ZydisRegister part)
+{
+    enum { VECTOR_REGISTERS = 16 };
+    static const uint8_t first_eight[] = {DWARF_RAX, DWARF_RCX, DWARF_RDX, DWARF_RBX,
+                                          DWARF_RSP, DWARF_RBP, DWARF_RSI, DWARF_RDI};
+    if (part == ZYDIS_REGISTER_NONE || part == ZYDIS_REGISTER_RFLAGS)
+        return -1;
+    if (part >= ZYDIS_REGISTER_ST0 && part <= ZYDIS_REGISTER_ST1)
+        return DWARF_ST0 + ((int)part - ZYDIS_REGISTER_ST0);
+    bool is_whole = part >= ZYDIS_REGISTER_RAX && part <= ZYDIS_REGISTER_R15;
+    ZydisRegister whole = is_whole ? part : register_widen(part);
+    int general = (int)whole - ZYDIS_REGISTER_RAX, vector = (int)whole - ZYDIS_REGISTER_ZMM0;
+    if (whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15)
+        return general < (int)sizeof first_eight ? first_eight[general] : general;
+    return vector >= 0 && vector < VECTOR_REGISTERS ? DWARF_XMM0 + vector : -1;
+}
+
+uint64_t register_dwarf_bit(ZydisRegister part)
+{
+    int number = register_dwarf_number(part);
+    return number < 0 ? 0 : 1ULL << number;
+}
+
+bool instruction_clears(const struct full_instruction *full)
+{
+    const ZydisDecodedOperand *end = full->operands + full->info.operand_count_visible;
+    switch (full->info.mnemonic) {
+    case ZYDIS_MNEMONIC_XOR:
+    case ZYDIS_MNEMONIC_SUB:
+    case ZYDIS_MNEMONIC_PXOR:
+    case ZYDIS_MNEMONIC_XORPS:
+    case ZYDIS_MNEMONIC_XORPD:
+    case ZYDIS_MNEMONIC_VPXOR:
+    case ZYDIS_MNEMONIC_VXORPS:
+    case ZYDIS_MNEMONIC_VXORPD:
+        return end[-1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+               end[-2].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+               end[-1].reg.value == end[-2].reg.value;
+    default:
+        return false;
+    }
 }
 
 bool operand_is_register(const ZydisDecodedOperand *operand, ZydisRegister whole)

@@ -83,6 +83,12 @@ static inline bool instruction_is_filler(const struct instruction *instruction)
 
 // The 64-bit register that `part` belongs to.
 ZydisRegister register_widen(ZydisRegister part);
+// Of that whole register; -1 unless it is a general one, one of the first 16 vectors, ST0 or ST1.
+int register_dwarf_number(ZydisRegister part);
+// The same as a set.
+uint64_t register_dwarf_bit(ZydisRegister part);
+// Whether it sets a register to 0 by taking it from itself.
+bool instruction_clears(const struct full_instruction *full);
 bool operand_is_register(const ZydisDecodedOperand *operand, ZydisRegister whole);
 // Whether it changes any part of a 64-bit register.
 bool instruction_writes(const struct full_instruction *full, ZydisRegister whole);

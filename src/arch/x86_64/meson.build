@@ -1,5 +1,8 @@
 sources += files(
+  'access_state.c',
+  'accesses.c',
   'assembler.c',
+  'branches.c',
   'code.c',
   'cold_name.c',
   'common_forms.c',

@@ -7,28 +7,11 @@
 #include "arch/x86_64/dwarf_registers.h"
 #include "base/map.h"
 
-enum { MAX_STEPS = 3000, VECTOR_REGISTERS = 16 };
+enum { MAX_STEPS = 3000 };
 
 #define BIT(number) (1ULL << (number))
 
 static const uint64_t stack_registers = BIT(DWARF_RSP) | BIT(DWARF_RBP);
-static const uint64_t callee_saved = BIT(DWARF_RSP) | BIT(DWARF_RBP) | BIT(DWARF_RBX) | 0xf000;
-
-static uint64_t register_bit(ZydisRegister part)
-{
-    static const uint8_t first_eight[] = {DWARF_RAX, DWARF_RCX, DWARF_RDX, DWARF_RBX,
-                                          DWARF_RSP, DWARF_RBP, DWARF_RSI, DWARF_RDI};
-    if (part == ZYDIS_REGISTER_NONE || part == ZYDIS_REGISTER_RFLAGS)
-        return 0;
-    ZydisRegister whole = register_widen(part);
-    unsigned general = whole - (unsigned)ZYDIS_REGISTER_RAX,
-             vector = whole - (unsigned)ZYDIS_REGISTER_ZMM0;
-    if (whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15)
-        return BIT(general < COUNT_OF(first_eight) ? first_eight[general] : general);
-    if (part >= ZYDIS_REGISTER_ST0 && part <= ZYDIS_REGISTER_ST1)
-        return BIT(DWARF_ST0 + (part - ZYDIS_REGISTER_ST0));
-    return vector < VECTOR_REGISTERS ? BIT(DWARF_XMM0 + vector) : 0;
-}
 
 struct register_path {
     uint64_t address, state;
@@ -115,20 +98,55 @@ static bool ignores_old_value(const struct full_instruction *full)
     case ZYDIS_MNEMONIC_AND:
         return operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
                operands[1].imm.value.s == (full->info.mnemonic == ZYDIS_MNEMONIC_OR ? -1 : 0);
-    case ZYDIS_MNEMONIC_XOR:
-    case ZYDIS_MNEMONIC_SUB:
     case ZYDIS_MNEMONIC_SBB:
-    case ZYDIS_MNEMONIC_PXOR:
-    case ZYDIS_MNEMONIC_XORPS:
-    case ZYDIS_MNEMONIC_XORPD:
     case ZYDIS_MNEMONIC_PCMPEQD:
-    case ZYDIS_MNEMONIC_VPXOR:
-    case ZYDIS_MNEMONIC_VXORPS:
-    case ZYDIS_MNEMONIC_VXORPD:
     case ZYDIS_MNEMONIC_VPCMPEQD:
         return operands[count - 1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
                operands[count - 2].type == ZYDIS_OPERAND_TYPE_REGISTER &&
                operands[count - 1].reg.value == operands[count - 2].reg.value;
+    default:
+        return instruction_clears(full);
+    }
+}
+
+// Whether an operand only gives the lanes that the instruction leaves alone. Compilers put any free
+// register there.
+static bool is_merged_into(const struct full_instruction *full, unsigned index)
+{
+    switch (full->info.mnemonic) {
+    case ZYDIS_MNEMONIC_CVTSI2SD:
+    case ZYDIS_MNEMONIC_CVTSI2SS:
+    case ZYDIS_MNEMONIC_CVTSD2SS:
+    case ZYDIS_MNEMONIC_CVTSS2SD:
+    case ZYDIS_MNEMONIC_SQRTSD:
+    case ZYDIS_MNEMONIC_SQRTSS:
+    case ZYDIS_MNEMONIC_RCPSS:
+    case ZYDIS_MNEMONIC_RSQRTSS:
+    case ZYDIS_MNEMONIC_ROUNDSD:
+    case ZYDIS_MNEMONIC_ROUNDSS:
+    case ZYDIS_MNEMONIC_MOVHLPS:
+    case ZYDIS_MNEMONIC_MOVLPS:
+    case ZYDIS_MNEMONIC_MOVLPD:
+    case ZYDIS_MNEMONIC_PINSRW:
+    case ZYDIS_MNEMONIC_PUNPCKLBW:
+    case ZYDIS_MNEMONIC_PUNPCKHBW:
+    case ZYDIS_MNEMONIC_PUNPCKLWD:
+    case ZYDIS_MNEMONIC_PUNPCKHWD:
+        return index == 0;
+    case ZYDIS_MNEMONIC_VCVTSI2SD:
+    case ZYDIS_MNEMONIC_VCVTSI2SS:
+    case ZYDIS_MNEMONIC_VCVTUSI2SD:
+    case ZYDIS_MNEMONIC_VCVTUSI2SS:
+    case ZYDIS_MNEMONIC_VCVTSD2SS:
+    case ZYDIS_MNEMONIC_VCVTSS2SD:
+    case ZYDIS_MNEMONIC_VSQRTSD:
+    case ZYDIS_MNEMONIC_VSQRTSS:
+    case ZYDIS_MNEMONIC_VRCPSS:
+    case ZYDIS_MNEMONIC_VRSQRTSS:
+    case ZYDIS_MNEMONIC_VROUNDSD:
+    case ZYDIS_MNEMONIC_VROUNDSS:
+    case ZYDIS_MNEMONIC_VPINSRW:
+        return full->operands[index].encoding == ZYDIS_OPERAND_ENCODING_NDSNDD;
     default:
         return false;
     }
@@ -142,10 +160,11 @@ static struct register_use use_of(const struct full_instruction *full)
         const ZydisDecodedOperand *operand = &full->operands[i];
         uint64_t read = 0;
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
-            read = register_bit(operand->mem.base) | register_bit(operand->mem.index);
+            read = register_dwarf_bit(operand->mem.base) | register_dwarf_bit(operand->mem.index);
         } else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
-            uint64_t bit = register_bit(operand->reg.value);
-            if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ && !ignores_old_value(full))
+            uint64_t bit = register_dwarf_bit(operand->reg.value);
+            if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ && !ignores_old_value(full) &&
+                !is_merged_into(full, i))
                 read = bit;
             if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
                 use.overwritten |= bit;
@@ -171,8 +190,10 @@ struct register_use convention_find_use(struct image *image, const struct functi
                       (instruction->flow == FLOW_JUMP && !is_inside(&walk, instruction->target));
         if (leaves) {
             total.passed_on |= walk.at.state;
-            use.overwritten = ~callee_saved;
+            use.overwritten = ~(uint64_t)DWARF_CALLEE_SAVED;
         }
+        if (instruction->flow == FLOW_RETURN)
+            total.returned |= walk.at.state;
         total.read |= use.read & walk.at.state;
         total.read_whole |= use.read_whole & walk.at.state;
         total.overwritten |= use.overwritten & walk.at.state;
@@ -189,9 +210,9 @@ enum { FIRST_SLOT = 40, SLOTS = 22, ANY_SLOT = FIRST_SLOT + SLOTS };
 static uint64_t holder_bits(const ZydisDecodedOperand *operand, bool is_load)
 {
     if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
-        return register_bit(operand->reg.value);
+        return register_dwarf_bit(operand->reg.value);
     if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
-        !(register_bit(operand->mem.base) & stack_registers))
+        !(register_dwarf_bit(operand->mem.base) & stack_registers))
         return 0;
     if (operand->mem.base == ZYDIS_REGISTER_RSP)
         return BIT(ANY_SLOT);
@@ -246,7 +267,7 @@ static bool follows_pointer_in_first(struct image *image, const struct function 
             if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
                 operand->mem.type != ZYDIS_MEMOP_TYPE_MEM)
                 continue;
-            uint64_t base = register_bit(operand->mem.base);
+            uint64_t base = register_dwarf_bit(operand->mem.base);
             is_followed |= (base & loaded) != 0;
             goes_on &=
                 !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) || base == BIT(DWARF_RSP);
@@ -255,9 +276,9 @@ static bool follows_pointer_in_first(struct image *image, const struct function 
         bool is_move = full->info.mnemonic == ZYDIS_MNEMONIC_MOV && to->size == 64 &&
                        to->type == ZYDIS_OPERAND_TYPE_REGISTER;
         bool is_copy = is_move && from->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                       register_bit(from->reg.value) & copies;
+                       register_dwarf_bit(from->reg.value) & copies;
         bool is_load = is_move && from->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-                       register_bit(from->mem.base) & copies;
+                       register_dwarf_bit(from->mem.base) & copies;
         uint64_t overwritten = use_of(full).overwritten;
         copies = is_copy ? copies | overwritten : copies & ~overwritten;
         loaded = is_load ? loaded | overwritten : loaded & ~overwritten;
@@ -279,7 +300,7 @@ enum buffer_evidence convention_find_buffer(struct image *image, const struct fu
         const struct instruction *instruction = &walk.instruction;
         uint64_t holders = walk.at.state;
         if (instruction_is_call(instruction)) {
-            walk.at.state &= callee_saved | ~(BIT(FIRST_SLOT) - 1);
+            walk.at.state &= (uint64_t)DWARF_CALLEE_SAVED | ~(BIT(FIRST_SLOT) - 1);
             walk.at.state |= holders & BIT(DWARF_RDI) ? from_call : 0;
         } else if (instruction->flow == FLOW_RETURN) {
             has_return |= !(holders & from_call);
@@ -304,67 +325,38 @@ enum buffer_evidence convention_find_buffer(struct image *image, const struct fu
                                                                             : BUFFER_UNKNOWN;
 }
 
-struct call_site {
-    uint64_t target;
-    uint64_t return_address; // 0 for a jump
-};
-
-static int compare_sites(const void *a, const void *b)
+// Whether the instruction may be there for another reason than the value that it leaves: to move
+// the stack, for a volatile load, or for one of two results.
+static bool has_other_purpose(const struct full_instruction *full, uint64_t written)
 {
-    return COMPARE(((const struct call_site *)a)->target, ((const struct call_site *)b)->target);
+    const ZydisDecodedOperand *source = &full->operands[1];
+    return written & (written - 1) || !full->info.operand_count_visible ||
+           (full->info.operand_count_visible > 1 && source->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            (full->info.meta.category == ZYDIS_CATEGORY_DATAXFER &&
+             register_dwarf_number(full->operands[0].reg.value) < DWARF_XMM0)) ||
+           full->operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER;
 }
 
-// Bytes that merely look like a call hardly ever lead to the start of a function.
-static void find_call_sites(struct image *image, struct call_sites *sites)
+uint64_t convention_find_set(struct image *image, const struct function *function)
 {
-    size_t count;
-    scoped_map locals = {0};
-    const struct function *functions = image_functions(image, &count);
-    for (size_t i = 0; i < count; i++)
-        if (!functions[i].symbol_count || functions[i].symbols[0]->binding == STB_LOCAL)
-            map_put(&locals, functions[i].address, sites);
-    const struct region *regions = image_regions(image, &count);
-    for (const struct region *region = regions; region < regions + count; region++) {
-        for (uint64_t at = 0; region->is_code && at + NEAR_JUMP_SIZE <= region->size; at++) {
-            uint8_t opcode = region->bytes[at];
-            if (opcode != OPCODE_CALL && opcode != OPCODE_JMP_NEAR)
-                continue;
-            uint64_t next = region->address + at + NEAR_JUMP_SIZE;
-            uint64_t target = next + read_distance(region->bytes + at + 1);
-            if (map_get(&locals, target))
-                vec_push(sites, (struct call_site){target, opcode == OPCODE_CALL ? next : 0});
-        }
+    const uint64_t alive = BIT(FIRST_SLOT),
+                   zeroed_on_request = BIT(DWARF_RDI) | BIT(DWARF_RSI) | BIT(DWARF_RCX);
+    uint64_t set = 0;
+    struct register_walk walk;
+    walk_init(&walk, image, function, (struct register_path){function->address, alive});
+    while (walk_next(&walk, true)) {
+        struct register_use use = use_of(&walk.full);
+        enum flow flow = walk.instruction.flow;
+        // -fzero-call-used-regs sets registers that no function returns.
+        if (flow == FLOW_RETURN && !(walk.at.state & zeroed_on_request))
+            set |= walk.at.state & ~alive;
+        walk.at.state &=
+            flow == FLOW_ON || flow == FLOW_JUMP ? ~(use.read | use.overwritten) : alive;
+        if (flow == FLOW_ON && use.overwritten && !has_other_purpose(&walk.full, use.overwritten))
+            walk.at.state |= use.overwritten;
     }
-    vec_sort(sites, compare_sites);
-    sites->is_filled = true;
-}
-
-bool convention_is_returned(struct image *image, struct call_sites *sites,
-                            const struct function *function, uint64_t registers)
-{
-    enum { MAX_CALLERS = 32 };
-    if (!sites->is_filled)
-        find_call_sites(image, sites);
-    struct call_site key = {.target = function->address};
-    const struct call_site *site =
-        sites->count ? bsearch(&key, sites->items, sites->count, sizeof key, compare_sites) : NULL;
-    if (!site)
-        return false;
-    while (site > sites->items && site[-1].target == key.target)
-        site--;
-
-    // gcc lets a caller keep its own value in a register that the function leaves alone.
-    uint64_t untouched =
-        registers & ~convention_find_use(image, function, key.target, registers).overwritten;
-    uint64_t unread = registers;
-    const struct call_site *end = sites->items + sites->count;
-    for (int i = 0; i < MAX_CALLERS && unread && site < end && site->target == key.target;
-         i++, site++) {
-        const struct function *caller = image_function_at(image, site->return_address - 1);
-        if (caller)
-            unread &= ~convention_find_use(image, caller, site->return_address, unread).read;
-    }
-    return !unread && !untouched;
+    walk_fini(&walk);
+    return set;
 }
 
 uint32_t analysis_getter_offset(struct image *image, uint64_t address)

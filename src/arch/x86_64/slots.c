@@ -54,3 +54,18 @@ bool slots_is_stub(struct code *code, uint64_t address)
     const struct chunk *chunk = code_chunk_at(code, address);
     return chunk && !chunk->function && slots_address_behind(code, address);
 }
+
+const struct function *slots_find_callee(struct code *code, const struct instruction *branch,
+                                         const char **name)
+{
+    struct slot slot = {.address = branch->field_size ? branch->target : 0};
+    if (!instruction_is_direct(branch))
+        slot = slots_find(code, slot.address);
+    else if (slots_is_stub(code, branch->target))
+        slot = slots_find_behind(code, branch->target);
+    const struct chunk *chunk = code_chunk_at(code, slot.address);
+    const struct function *callee =
+        chunk && chunk->address == slot.address ? chunk->function : NULL;
+    *name = callee && callee->symbol_count ? callee->symbols[0]->name : slot.name;
+    return callee;
+}

@@ -17,4 +17,9 @@ struct slot slots_find(struct code *code, uint64_t address);
 uint64_t slots_address_behind(struct code *code, uint64_t address);
 struct slot slots_find_behind(struct code *code, uint64_t address);
 
+// The function of this image that a call or jump enters, directly or through a slot, or NULL.
+// `name` is that of the function, wherever it is, or NULL.
+const struct function *slots_find_callee(struct code *code, const struct instruction *branch,
+                                         const char **name);
+
 bool slots_is_stub(struct code *code, uint64_t address);

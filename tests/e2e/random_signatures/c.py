@@ -4,6 +4,7 @@ its result. Only inlining is forbidden: the optimiser may do all else that it ca
 
 import random
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Iterator
 
 from harness import Workspace
@@ -80,10 +81,11 @@ class Parameter:
 @dataclass
 class Generator:
     random: random.Random
+    has_pointers: bool
     definitions: list[str] = field(default_factory=list)  # for both translation units
     here: list[str] = field(default_factory=list)
     there: list[str] = field(default_factory=list)
-    callers: list[str] = field(default_factory=list)
+    callers: list[list[str]] = field(default_factory=list)  # the blocks of each
     calls: list[Call] = field(default_factory=list)
 
     SUFFIX = ".c"
@@ -135,7 +137,7 @@ class Generator:
         return self.record() if self.chance(0.45) else self.scalar()
 
     def parameter(self, name: str) -> Parameter:
-        if self.chance(0.12):
+        if self.has_pointers and self.chance(0.12):
             return Parameter(name, self.record(), self.random.choice(self.INDIRECTIONS))
         return Parameter(name, self.any())
 
@@ -228,10 +230,10 @@ class Generator:
             call = f"random_{number}({', '.join(p.argument for p in parameters)}); "
             if result and (share := self.random.choice([1, 1, 0.5, 0])):
                 call = f"{result.name} r = {call}{self.use(result, 'r', share)}"
-            self.callers.append(f"call_{len(self.callers)}_of_{number}")
-            self.here.append(f"static NOINLINE void {self.callers[-1]}(void) {{\n"
-                             "int zero = unknown_zero;\n"
-                             f"{''.join(code for code, _ in arguments.values())}{call}}}")
+            # The blocks of one caller share its frame, and so leave stale values for each other.
+            if not self.callers or self.chance(0.5):
+                self.callers.append([])
+            self.callers[-1].append(f"{{ {''.join(code for code, _ in arguments.values())}{call}}}")
             self.calls.append(Call(number, {name: value for name, (_, value) in arguments.items()},
                                    returned))
             arguments |= {p.name: self.define(p.type, p.name) for p in parameters
@@ -239,20 +241,40 @@ class Generator:
 
     @classmethod
     def make(cls, work: Workspace, build: Build, seed: int, functions: int) -> Program:
-        self = cls(random.Random(seed))
+        # Without DWARF, nothing says what a pointer leads to.
+        self = cls(random.Random(seed), has_pointers="-g0" not in build.flags)
         for number in range(functions):
             self.add_function(number)
-        main = f"int main(void) {{ {''.join(f'{caller}(); ' for caller in self.callers)}}}"
+        for number, blocks in enumerate(self.callers):
+            self.here += [f"static NOINLINE void caller_{number}(void) {{",
+                          "int zero = unknown_zero;", *blocks, "}"]
+        calls = "".join(f"caller_{number}(); " for number in range(len(self.callers)))
+        main = f"int main(void) {{ {calls}return 0; }}"
         sources = [work.write(name + cls.SUFFIX, "\n".join([PRELUDE, *self.definitions, *parts]))
                    for name, parts in (("here", [*self.here, main]),
                                        ("there", [GLOBALS, *self.there]))]
         is_library = "-shared" in build.flags
         name = "librandom.so" if is_library else "random"
-        path = work.compile(*sources, "-w", "-Wno-psabi", *build.flags.split(),
-                            cc=str(build.compiler), output=name)
+        flags = ["-w", "-Wno-psabi", *build.flags.split()]
+        if "-emit-llvm" in flags:
+            sources, flags = merge_bitcode(work, build, sources, flags)
+        path = work.compile(*sources, *flags, cc=str(build.compiler), output=name)
         if is_library:
             work.run(build.compiler, path, "-o", "random")
         return Program(work / "random", f"{name}:*random_*", self.calls)
+
+
+def merge_bitcode(work: Workspace, build: Build, sources: list[Path],
+                  flags: list[str]) -> tuple[list[Path], list[str]]:
+    """Link-time optimisation for a clang that is newer than any linker: clang itself merges the
+    units into one, makes their functions local, and optimises again."""
+    merging = [flag for flag in flags if flag not in ("-flto", "-emit-llvm")]
+    for source in sources:
+        bitcode = work.compile(source, *flags, "-c", "-Dmain=run", cc=str(build.compiler),
+                               output=f"{source.stem}.bc")
+        merging += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(bitcode)]
+    main = work.write("main" + sources[0].suffix, "int run(void); int main(void) { return run(); }")
+    return [main], merging
 
 
 def may_be_packed(member: Type) -> bool:
@@ -282,9 +304,9 @@ def builds(language: str, generator: type[Generator], gcc: str, clang: str) -> l
             "-O2 -fPIC -shared", "-O2 -fPIC -shared -fvisibility=protected", "-O2 -fno-pie -no-pie"]
     rows = []
     for compiler in (gcc, TOOLCHAINS / "gcc/bin" / gcc, clang, TOOLCHAINS / "clang/bin" / clang):
-        linker = " -fuse-ld=lld" * (compiler == TOOLCHAINS / "clang/bin" / clang)
-        levels = {"-O0": "-O0", "-O2": "-O2", f"-O2 -flto{linker}": "LTO"}
-        thin = [f"-O2 -flto=thin{linker}"] * str(compiler).endswith(clang)
+        whole = "-O2 -flto" + " -emit-llvm" * (compiler == TOOLCHAINS / "clang/bin" / clang)
+        levels = {"-O0": "-O0", "-O2": "-O2", whole: "LTO"}
+        thin = ["-O2 -flto=thin"] * (compiler == clang)
         rows += [Build(language, compiler, flags, generator.make, levels.get(flags))
                  for flags in [*levels, *thin, *more]]
     return rows

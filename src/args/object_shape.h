@@ -1,0 +1,28 @@
+// Which bytes of an object hold its value, and whether what was seen done to them fills them.
+#pragma once
+
+#include "args/object_use.h"
+
+struct shape_group {
+    enum { GROUP_ARRAY, GROUP_TEXT, GROUP_UNION } kind;
+    int64_t start, end;
+};
+
+struct object_shape {
+    int64_t size; // no more than MAX_JUDGED_BYTES
+    struct shape_byte {
+        uint8_t value_bits;  // the others are padding
+        bool is_optional;    // of a union or a text, which a program may leave partly unset
+        bool is_constructed; // by a constructor, and not by a list of initialisers
+        bool is_near_bits;   // reading a bit-field reads it too
+    } * bytes;
+    vec(struct shape_group) groups;
+};
+
+void object_shape_init(struct object_shape *shape, struct arena *arena, const struct type *type);
+void object_shape_fini(struct object_shape *shape);
+
+// Flags the bytes that neither the function's `use` nor a caller's `stores` show to be filled.
+// Returns whether there is any.
+bool object_shape_find_gaps(const struct object_shape *shape, const struct byte_use *use,
+                            const struct byte_use *stores, bool *is_missing);

@@ -1,0 +1,63 @@
+#include "args/object_use.h"
+
+enum { MAX_VISITS = 24 };
+
+static void add_write(struct byte_use *byte, const struct access *access, uint64_t index)
+{
+    uint16_t all = access->size < 16 ? (uint16_t)((1U << access->size) - 1) : UINT16_MAX;
+    if (!byte->written_bits) {
+        byte->is_zero = access->zero_bytes >> index % 16 & 1;
+        byte->is_cleared = (access->zero_bytes & all) == all;
+    }
+    byte->written_bits |= (uint8_t) ~(index < 8 ? access->kept_bits >> 8 * index : 0);
+}
+
+static void add_pass(struct object_use *use, const struct access *access, int64_t at)
+{
+    if (access->callee && !access->place.is_indexed && use->visits < MAX_VISITS) {
+        struct rooted start = access->value;
+        start.offset = -at;
+        object_use_add_function(use, access->callee, start);
+    } else if (at >= 0 || !use->is_in_frame) {
+        for (int64_t i = at > 0 ? at : 0; i < use->size; i++) {
+            use->bytes[i].is_handed |= access->is_meant && !use->bytes[i].written_bits;
+            use->bytes[i].may_change = true;
+        }
+    }
+}
+
+void object_use_add_access(struct object_use *use, const struct access *access, struct rooted start)
+{
+    int64_t at = access->place.offset - start.offset, end = at + access->size;
+    if (!rooted_alike(access->place, start) || at >= use->size || at < -MAX_JUDGED_BYTES ||
+        access->kind == ACCESS_ADVANCE || access->kind == ACCESS_CALL)
+        return;
+    if (access->kind == ACCESS_PASS) {
+        add_pass(use, access, at);
+        return;
+    }
+    if (access->kind == ACCESS_RUN && at >= 0)
+        use->bytes[at].starts_run = true;
+    if (access->kind == ACCESS_RUN && !access->size && !at)
+        end = 1;
+    for (int64_t i = at > 0 ? at : 0; i < end && i < use->size; i++) {
+        struct byte_use *byte = &use->bytes[i];
+        if (access->kind == ACCESS_WRITE)
+            add_write(byte, access, (uint64_t)(i - at));
+        else if (access->kind == ACCESS_READ)
+            byte->is_read |= byte->written_bits != UINT8_MAX;
+        else
+            byte->is_handed = byte->may_change = true;
+    }
+}
+
+void object_use_add_function(struct object_use *use, const struct function *function,
+                             struct rooted start)
+{
+    use->visits++;
+    struct accesses accesses = call_graph_accesses(use->values, function);
+    for (const struct access *access = accesses.items; access < accesses.items + accesses.count;
+         access++)
+        if (rooted_alike(access->place, start))
+            object_use_add_access(use, access, start);
+}

@@ -1,0 +1,331 @@
+#include "args/unfilled.h"
+
+#include "args/layout.h"
+#include "args/object_shape.h"
+
+#include <string.h>
+
+enum { MAX_DEPTH = 4 };
+
+struct gap_search {
+    struct values *values;
+    bool is_llvm;
+    struct object_shape shape;
+    bool *is_missing;
+    unsigned sites;
+};
+
+static struct object_use use_new(const struct gap_search *search, bool is_in_frame)
+{
+    return (struct object_use){search->values,
+                               xcalloc((size_t)search->shape.size, sizeof(struct byte_use)),
+                               search->shape.size, is_in_frame, .visits = 0};
+}
+
+static void use_fini(struct object_use *use)
+{
+    free(use->bytes);
+}
+
+#define scoped_use __attribute__((cleanup(use_fini))) struct object_use
+
+struct use_summary {
+    bool reads, builds;
+};
+
+static struct use_summary summarise(const struct object_use *use)
+{
+    struct use_summary summary = {0};
+    for (const struct byte_use *byte = use->bytes; byte < use->bytes + use->size; byte++) {
+        summary.reads |= byte->is_read;
+        summary.builds |= byte->written_bits || byte->is_handed;
+    }
+    return summary;
+}
+
+// Adds what was done to the object earlier.
+static void add_stores(struct object_use *stores, const struct object_use *earlier)
+{
+    for (int64_t i = 0; i < stores->size; i++) {
+        struct byte_use *byte = &stores->bytes[i], old = earlier->bytes[i];
+        if (!byte->written_bits) {
+            byte->is_zero = old.is_zero;
+            byte->is_cleared = old.is_cleared;
+        }
+        byte->written_bits |= old.written_bits;
+        byte->is_handed |= old.is_handed;
+        byte->starts_run |= old.starts_run;
+    }
+}
+
+static bool is_one_variable(struct values *values, struct rooted start, uint64_t earlier,
+                            uint64_t later)
+{
+    scoped_vec struct lasting_variables variables = {0};
+    debug_info_list_lasting(values->debug_info, earlier, later, &variables);
+    vec_each (variable, &variables) {
+        struct rooted slot = accesses_frame_slot(values->image, later, variable->place.address);
+        if (rooted_alike(slot, start) &&
+            (uint64_t)(start.offset - slot.offset) < type_size(variable->type))
+            return true;
+    }
+    return false;
+}
+
+static bool is_destructor(const struct function *function)
+{
+    const char *name = function && function->symbol_count ? function->symbols[0]->name : "";
+    return strstr(name, "D1Ev") || strstr(name, "D2Ev");
+}
+
+// The way back from a call, through what its caller has done to the object.
+struct look_back {
+    const struct object_use *use;
+    struct object_use *stores;
+    const struct access *call;
+    struct rooted start;
+    bool has_new_stores; // since the last use of the object that was met
+};
+
+// Objects take turns in a frame's slots, so an earlier use may have been of another one.
+static bool is_same_object(const struct look_back *look, const struct access *access,
+                           struct use_summary earlier)
+{
+    bool is_needed = false, has_surplus = false;
+    for (int64_t i = 0; i < look->use->size; i++) {
+        struct byte_use byte = look->use->bytes[i];
+        is_needed |= byte.is_read || byte.is_handed;
+        has_surplus |= look->stores->bytes[i].written_bits && !byte.is_read && !byte.is_handed;
+    }
+    struct values *values = look->use->values;
+    uint64_t then = access->address, now = look->call->address;
+    if (is_one_variable(values, look->start, now, now))
+        return is_one_variable(values, look->start, then, now);
+    // A temporary is built by stores and calls, and used once.
+    if (look->has_new_stores)
+        return has_surplus && (!is_needed || (earlier.builds && !earlier.reads));
+    return is_needed || (!earlier.reads && !is_destructor(access->callee) &&
+                         !is_one_variable(values, look->start, then, then));
+}
+
+static bool touches(const struct access *access, const struct look_back *look)
+{
+    int64_t at = access->place.offset - look->start.offset;
+    return rooted_alike(access->place, look->start) && at < look->use->size &&
+           (at >= 0 || at + access->size > 0);
+}
+
+static void find_stores(const struct gap_search *search, const struct access *accesses,
+                        struct look_back look)
+{
+    bool is_in_frame = look.start.root == ROOT_FRAME, has_met_call = false;
+    for (int32_t i = look.call->previous; i != NO_ACCESS; i = accesses[i].previous) {
+        const struct access *access = &accesses[i];
+        has_met_call |= access->kind == ACCESS_CALL;
+        bool is_pass = access->kind == ACCESS_PASS, is_read = access->kind == ACCESS_READ;
+        if (access->address == look.call->address || !rooted_alike(access->place, look.start))
+            continue;
+        if (!is_pass && !is_read) {
+            object_use_add_access(look.stores, access, look.start);
+            bool is_update = access->previous != NO_ACCESS &&
+                             accesses[access->previous].address == access->address;
+            look.has_new_stores |= touches(access, &look) && !is_update;
+            continue;
+        }
+        if (is_read && !(is_in_frame && has_met_call && touches(access, &look)))
+            continue;
+        scoped_use earlier = use_new(search, is_in_frame);
+        object_use_add_access(&earlier, access, look.start);
+        struct use_summary summary = summarise(&earlier);
+        if (!summary.reads && !summary.builds && !(access->is_meant && touches(access, &look)))
+            continue;
+        if (is_in_frame && !is_same_object(&look, access, summary))
+            return;
+        add_stores(look.stores, &earlier);
+        has_met_call = look.has_new_stores = false;
+    }
+}
+
+// Where the object is that a call has copied to the stack, for its callee to find at `offset`.
+static struct rooted find_copied(struct accesses accesses, const struct access *call,
+                                 int64_t offset)
+{
+    for (int32_t i = call->previous; i != NO_ACCESS && accesses.items[i].kind != ACCESS_CALL;
+         i = accesses.items[i].previous) {
+        const struct access *access = &accesses.items[i];
+        int64_t within = call->place.offset + offset - access->place.offset;
+        if (access->kind == ACCESS_WRITE && rooted_alike(access->place, call->place) &&
+            (uint64_t)within < access->size) {
+            struct rooted source = access->source;
+            source.offset += within;
+            return source;
+        }
+    }
+    return (struct rooted){0};
+}
+
+// Where the caller has the object that its callee finds at `start`.
+static struct rooted find_passed(struct accesses accesses, const struct access *call,
+                                 struct rooted start)
+{
+    if (start.root == ROOT_FRAME)
+        return find_copied(accesses, call, start.offset);
+    for (const struct access *pass = call - 1;
+         pass >= accesses.items && pass->address == call->address; pass--) {
+        if (rooted_alike(pass->value, start) && !pass->place.is_indexed) {
+            struct rooted object = pass->place;
+            object.offset += start.offset;
+            return object;
+        }
+    }
+    return (struct rooted){0};
+}
+
+// Whether all that the function reads of an argument on the stack is for copying it.
+static bool only_copies(struct accesses accesses, struct rooted start, int64_t size)
+{
+    int64_t balance = 0;
+    for (const struct access *access = accesses.items; access < accesses.items + accesses.count;
+         access++) {
+        struct rooted from = access->kind == ACCESS_READ ? access->place : access->source;
+        if (rooted_alike(from, start) && (uint64_t)(from.offset - start.offset) < (uint64_t)size)
+            balance += access->kind == ACCESS_READ ? 1 : -1;
+    }
+    return balance <= 0;
+}
+
+// LLVM knows only whether a function reads from an object at all, and what it overwrites first.
+static void add_function(const struct gap_search *search, struct object_use *use,
+                         const struct function *function, struct rooted start)
+{
+    scoped_use own = use_new(search, start.root == ROOT_FRAME);
+    object_use_add_function(&own, function, start);
+    // A copy may go to a function that ignores it.
+    bool is_copied = start.root == ROOT_FRAME &&
+                     only_copies(call_graph_accesses(search->values, function), start, own.size);
+    bool reads_any = false;
+    for (int64_t i = 0; search->is_llvm && i < own.size; i++) {
+        own.bytes[i].is_read &= !is_copied;
+        reads_any |= own.bytes[i].is_read || own.bytes[i].is_handed;
+    }
+    for (int64_t i = 0; i < own.size; i++) {
+        struct byte_use *byte = &use->bytes[i], added = own.bytes[i];
+        byte->is_read |= added.is_read;
+        byte->is_handed |= added.is_handed || (reads_any && (added.is_read || !added.written_bits));
+        byte->starts_run |= added.starts_run;
+    }
+}
+
+static bool has_gaps(struct gap_search *search, const struct object_use *use,
+                     const struct object_use *stores, bool keeps_them)
+{
+    scoped_free bool *is_missing = xcalloc((size_t)use->size, sizeof(bool));
+    bool has_any = object_shape_find_gaps(&search->shape, use->bytes, stores->bytes, is_missing);
+    for (int64_t i = 0; has_any && keeps_them && i < use->size; i++)
+        search->is_missing[i] |= is_missing[i];
+    return has_any;
+}
+
+static struct object_use copy_of(const struct gap_search *search, const struct object_use *use)
+{
+    struct object_use copy = use_new(search, false);
+    if (use)
+        memcpy(copy.bytes, use->bytes, (size_t)use->size * sizeof *use->bytes);
+    return copy;
+}
+
+// `function` gets the object at `start`. `below` and `stored` are what is done to it on the way
+// from there to the traced call; they are NULL for the traced function itself.
+static void search_callers(struct gap_search *search, const struct function *function,
+                           struct rooted start, const struct object_use *below,
+                           const struct object_use *stored, unsigned depth)
+{
+    struct call_list sites = call_graph_informed_callers(search->values, function);
+    if (!sites.count || depth == MAX_DEPTH)
+        return;
+    scoped_use use = copy_of(search, below);
+    scoped_use so_far = copy_of(search, stored);
+    add_function(search, &use, function, start);
+    if (!has_gaps(search, &use, &so_far, false))
+        return;
+    for (const struct call_site *site = sites.items;
+         site < sites.items + sites.count && search->sites++ < MAX_JUDGED_CALLS; site++) {
+        const struct function *caller = image_function_at(search->values->image, site->from);
+        if (!caller || branches_is_part(caller))
+            continue;
+        struct accesses accesses = call_graph_accesses(search->values, caller);
+        const struct access *call = call_graph_find_call(search->values, site);
+        struct rooted object = call ? find_passed(accesses, call, start) : (struct rooted){0};
+        // gcc fills all that it passes by value.
+        bool is_on_stack = object.root == ROOT_FRAME && !object.id && object.offset > 0;
+        if (!object.root || (is_on_stack && !search->is_llvm))
+            continue;
+        scoped_use stores = copy_of(search, &so_far);
+        stores.is_in_frame = object.root == ROOT_FRAME;
+        find_stores(search, accesses.items, (struct look_back){&use, &stores, call, object, false});
+        if ((object.root == ROOT_FRAME && !is_on_stack) || object.root == ROOT_HEAP)
+            has_gaps(search, &use, &stores, true);
+        else
+            search_callers(search, caller, object, &use, &stores, depth + 1);
+    }
+}
+
+static struct gaps keep_gaps(const struct gap_search *search)
+{
+    size_t size = (size_t)search->shape.size;
+    if (!memchr(search->is_missing, true, size))
+        return (struct gaps){0};
+    return (struct gaps){arena_copy(&search->values->arena, search->is_missing, size, sizeof(bool)),
+                         size};
+}
+
+// The gaps that are left when the function has stored its own results.
+static struct gaps keep_gaps_at_return(struct gap_search *search, const struct function *function,
+                                       struct rooted start)
+{
+    scoped_use use = use_new(search, false);
+    object_use_add_function(&use, function, start);
+    for (int64_t i = 0; i < use.size; i++)
+        use.bytes[i].is_handed = !search->is_missing[i] || use.bytes[i].may_change;
+    scoped_use unread = use_new(search, false);
+    object_shape_find_gaps(&search->shape, unread.bytes, use.bytes, search->is_missing);
+    return keep_gaps(search);
+}
+
+static void find_gaps(struct gap_search search, const struct function *function,
+                      struct value *value)
+{
+    struct arena *arena = &search.values->arena;
+    bool is_pointer = type_is_pointer(value->type);
+    const struct type *type = is_pointer ? type_strip(value->type)->target : value->type;
+    struct rooted start = {0};
+    if (is_pointer)
+        start = accesses_root_of(value_bits(arena, value, 0, sizeof(void *)));
+    else if (value->place.kind == PLACE_MEMORY)
+        start = accesses_root_of(value->place.address);
+    else if (value->place.kind == PLACE_STACK && search.is_llvm &&
+             (type_is_record(type) || type_strip(type)->kind == TYPE_COMPLEX))
+        start = (struct rooted){ROOT_FRAME, .offset = value->place.stack_offset};
+    if (!start.root || !type_size(type) ||
+        !call_graph_informed_callers(search.values, function).count)
+        return;
+    if (is_pointer && type_is_text(type))
+        type = type_array_of(arena, type, DEFAULT_MAX_STRING);
+    object_shape_init(&search.shape, arena, type);
+    scoped_free bool *is_missing = xcalloc((size_t)search.shape.size + 1, sizeof(bool));
+    search.is_missing = is_missing;
+    search_callers(&search, function, start, NULL, NULL, 0);
+    *(is_pointer ? &value->target_gaps : &value->gaps) = keep_gaps(&search);
+    if (value->target_gaps.size)
+        value->target_gaps_at_return = keep_gaps_at_return(&search, function, start);
+    object_shape_fini(&search.shape);
+}
+
+void unfilled_find(struct values *values, struct call_placement call)
+{
+    const struct compilation_unit *unit =
+        debug_info_find_unit(values->debug_info, call.function->address);
+    for (size_t i = 0; unit && unit->may_drop_stores && i < call.signature->parameter_count; i++)
+        find_gaps((struct gap_search){values, .is_llvm = unit->is_llvm}, call.function,
+                  &call.parameters[i]);
+}

@@ -5,6 +5,7 @@
 #include "args/call_graph.h"
 #include "base/map.h"
 #include "libc/prototypes.h"
+#include "types/cxx_library.h"
 #include "types/debug_info.h"
 #include "types/dynamic.h"
 #include "types/mangled.h"
@@ -15,6 +16,8 @@ struct values {
     struct mangled_names *mangled_names;
     struct libc_prototypes built_in;
     struct call_graph call_graph;
+    bool has_cxx_library;
+    enum cxx_library cxx_library;
     struct arena arena;
     struct map layouts;
     struct dynamic_types dynamic_types;

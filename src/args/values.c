@@ -39,6 +39,17 @@ struct dynamic_types *values_dynamic_types(struct values *values)
     return &values->dynamic_types;
 }
 
+// As the image's own C++ standard library has them.
+static struct declarations *fitted(struct values *values, struct declarations *declarations)
+{
+    if (!declarations_use_cxx_library(declarations))
+        return declarations;
+    if (!values->has_cxx_library)
+        values->cxx_library = cxx_library_of_image(values->image);
+    values->has_cxx_library = true;
+    return declarations_with(declarations, values->cxx_library);
+}
+
 const struct type *values_find_type(struct values *values, struct declarations *declarations,
                                     uint64_t address, const char *name)
 {
@@ -46,7 +57,7 @@ const struct type *values_find_type(struct values *values, struct declarations *
     if (!type)
         type = debug_info_find_type(values->debug_info, address, name);
     if (!type && declarations)
-        type = declarations_find_type(declarations, name);
+        type = declarations_find_type(fitted(values, declarations), name);
     return type;
 }
 
@@ -150,8 +161,10 @@ static const struct call_values *from_declarations(struct values *values,
                                                    const struct function *function,
                                                    const char *symbol)
 {
+    enum declaration_miss miss;
     const struct signature *signature =
-        declarations ? declarations_find_function(declarations, symbol) : NULL;
+        declarations ? declarations_find_function(fitted(values, declarations), symbol, &miss)
+                     : NULL;
     if (!signature)
         return NULL;
     struct mangled_function mangled;
@@ -273,6 +286,16 @@ const struct call_values *values_of_function(struct values *values,
     struct call_values *known = arena_copy(&values->arena, found, 1, sizeof *found);
     known->libc = identity.function;
     return known;
+}
+
+enum declaration_miss values_find_miss(struct values *values, struct declarations *declarations,
+                                       const struct function *function, const char *symbol)
+{
+    enum declaration_miss miss = MISS_NONE;
+    for (uint32_t i = !symbol; declarations && !miss && i <= function->symbol_count; i++)
+        declarations_find_function(fitted(values, declarations), name_at(function, symbol, i),
+                                   &miss);
+    return miss;
 }
 
 static bool may_change(const struct parameter *parameter)

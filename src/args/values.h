@@ -41,6 +41,10 @@ const struct call_values *values_of_function(struct values *values,
                                              struct declarations *declarations,
                                              const struct function *function, const char *symbol);
 
+// Why the declarations say nothing of a function, if they do have its name.
+enum declaration_miss values_find_miss(struct values *values, struct declarations *declarations,
+                                       const struct function *function, const char *symbol);
+
 // The parameters of an inlined copy as it starts, which only DWARF can place; NULL if it has no
 // types for them. With `is_in_doubt` they are all marked as guessed.
 const struct call_values *values_of_inlined_copy(struct values *values,

@@ -192,7 +192,7 @@ static struct error *check_compiler(struct check_state *state)
 {
     scoped(image) image = NULL;
     scoped_strbuf complaints = {0};
-    TRY(compiler_describe(false, "int sample;\n", &image, &complaints));
+    TRY(compiler_describe(false, CXX_NONE, "int sample;\n", &image, &complaints));
     const char *text = strbuf_text(&complaints);
     if (!image)
         return error_hint(

@@ -56,6 +56,11 @@ static void note_counts(struct job *job)
                  job_describe_count(job, &job->untyped), object,
                  job->has_registers ? "values are guessed from registers"
                                     : "no values are recorded");
+    for (enum declaration_miss miss = MISS_NONE + 1; miss < MISS_COUNT; miss++)
+        if (job->undeclared[miss].count)
+            job_note(job, "--header and --prototype give no names to %s in %s: %s",
+                     job_describe_count(job, &job->undeclared[miss]), object,
+                     declarations_explain(miss));
     if (job->guessed.count)
         job_note(job, "the filter of %s in %s uses a value whose type or place is guessed",
                  job_describe_count(job, &job->guessed), object);
@@ -157,6 +162,11 @@ void job_find_arguments(struct job *job, const struct function *function,
         return;
     scope->call =
         values_of_function(job->values, declarations, function, symbol ? symbol->name : NULL);
+    if (!scope->call || scope->call->signature->source == SOURCE_MANGLED_NAME) {
+        enum declaration_miss miss =
+            values_find_miss(job->values, declarations, function, symbol ? symbol->name : NULL);
+        job_count(&job->undeclared[miss], scope->name);
+    }
     scope->arguments = scope->call ? scope->call->parameters : NULL;
     scope->argument_count = scope->call ? scope->call->parameter_count : 0;
 }

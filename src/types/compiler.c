@@ -42,15 +42,21 @@ static struct error *compiler_job_start(struct compiler_job *job, const char *te
 }
 
 static struct error *compiler_job_run(const struct compiler_job *job, bool is_cxx,
-                                      const char *options, const struct strings *flags,
-                                      struct strbuf *complaints, bool *has_succeeded)
+                                      enum cxx_library library, const char *options,
+                                      const struct strings *flags, struct strbuf *complaints,
+                                      bool *has_succeeded)
 {
     const char *variable = is_cxx ? "CXX" : "CC", *chosen = getenv(variable);
-    scoped_free char *words = xformat("%s -w %s %s",
-                                      chosen && *chosen ? chosen
-                                      : is_cxx          ? "c++"
-                                                        : "cc",
-                                      is_cxx ? "-std=gnu++20" : "", options);
+    if (!chosen || !*chosen)
+        chosen = is_cxx ? "c++" : "cc";
+    if (library == CXX_LLVM && !strstr(chosen, "clang"))
+        chosen = "clang++";
+    static const char *const library_options[CXX_LIBRARY_COUNT] = {
+        "", "-D_GLIBCXX_USE_CXX11_ABI=1", "-D_GLIBCXX_USE_CXX11_ABI=0", "-stdlib=libc++"};
+    bool leaves_llvm = library && library != CXX_LLVM && strstr(chosen, "clang");
+    scoped_free char *words =
+        xformat("%s -w %s %s %s %s", chosen, is_cxx ? "-std=gnu++20" : "", library_options[library],
+                leaves_llvm ? "-stdlib=libstdc++" : "", options);
     scoped_vec struct strings arguments = {0};
     for (char *rest = words, *word; (word = strtok_r(rest, " ", &rest));)
         vec_push(&arguments, word);
@@ -68,19 +74,20 @@ static struct error *compiler_job_run(const struct compiler_job *job, bool is_cx
                  : NULL;
 }
 
-struct error *compiler_preprocess(bool is_cxx, const char *text, const struct strings *flags,
-                                  struct strbuf *output, struct strbuf *complaints)
+struct error *compiler_preprocess(bool is_cxx, enum cxx_library library, const char *text,
+                                  const struct strings *flags, struct strbuf *output,
+                                  struct strbuf *complaints)
 {
     scoped(compiler_job) job = xcalloc(1, sizeof *job);
     bool has_succeeded;
     TRY(compiler_job_start(job, text));
-    TRY(compiler_job_run(job, is_cxx, is_cxx ? "-E -x c++" : "-E -x c", flags, complaints,
+    TRY(compiler_job_run(job, is_cxx, library, is_cxx ? "-E -x c++" : "-E -x c", flags, complaints,
                          &has_succeeded));
     return has_succeeded ? file_read(job->output, MAX_TEXT_BYTES, output) : NULL;
 }
 
-struct error *compiler_describe(bool is_cxx, const char *text, struct image **image,
-                                struct strbuf *complaints)
+struct error *compiler_describe(bool is_cxx, enum cxx_library library, const char *text,
+                                struct image **image, struct strbuf *complaints)
 {
     scoped(compiler_job) job = xcalloc(1, sizeof *job);
     TRY(compiler_job_start(job, text));
@@ -94,7 +101,8 @@ struct error *compiler_describe(bool is_cxx, const char *text, struct image **im
                          : "",
                 is_cxx ? "-fno-access-control -x c++-cpp-output" : "-nostdlib -x cpp-output");
     bool has_succeeded;
-    TRY(compiler_job_run(job, is_cxx, options, &(struct strings){0}, complaints, &has_succeeded));
+    TRY(compiler_job_run(job, is_cxx, library, options, &(struct strings){0}, complaints,
+                         &has_succeeded));
     if (has_succeeded) {
         TRY(image_open(job->output, image));
         snapshot_load(image_snapshot(*image), 0, UINT64_MAX); // while the file is still there

@@ -1,21 +1,12 @@
-// Each function gets a typedef of its type, right after its declaration. The compiler turns those
-// into DWARF, and the DWARF reader does the rest.
 #include "types/declarations.h"
 
 #include "base/map.h"
-#include "types/compiler.h"
 #include "types/debug_info.h"
 #include "types/demangle.h"
 #include "types/mangled.h"
-#include "types/scan.h"
+#include "types/typedefs.h"
 
 #include <string.h>
-
-#define TYPEDEF_FORMAT "graft_type_%zu"
-#define TYPEDEF_FILE "graft-typedef"
-#define END_OF_HEADERS "typedef int graft_end_of_headers;"
-
-enum { MAX_ATTEMPTS = 4, MAX_COMPLAINTS = 3 };
 
 struct declared {
     const struct scanned *scanned;
@@ -26,177 +17,39 @@ struct declared {
 
 struct declarations {
     struct arena arena;
-    struct scanned_list functions; // the prototypes first
-    size_t prototype_count;
+    struct declaration_sources sources;
+    struct typedefs typedefs;
     struct map by_name;
-    struct image *image;
+    const char **mangled_types; // for each function, the symbol that holds its type, or NULL
     struct debug_info *info;
     struct mangled_names *mangled_names;
+
+    // The same sources with another standard library. They have no `info` if that has failed.
+    struct declarations *others[CXX_LIBRARY_COUNT];
+    struct declarations *first; // in one of those, what it is another of
 };
 
 void declarations_free(struct declarations *declarations)
 {
-    if (declarations->image) {
+    for (size_t i = 0; i < CXX_LIBRARY_COUNT; i++)
+        if (declarations->others[i])
+            declarations_free(declarations->others[i]);
+    if (declarations->info) {
         debug_info_free(declarations->info);
         mangled_names_free(declarations->mangled_names);
-        image_free(declarations->image);
     }
+    typedefs_fini(&declarations->typedefs);
+    declaration_sources_fini(&declarations->sources);
     map_fini(&declarations->by_name);
-    vec_fini(&declarations->functions);
     arena_fini(&declarations->arena);
     free(declarations);
 }
 
-static void add_typedef(struct strbuf *text, const struct scanned *function, size_t number)
-{
-    strbuf_format(text, "typedef %s " TYPEDEF_FORMAT " %s;\n", function->before, number,
-                  function->after);
-}
-
-static void write_source(const struct declarations *declarations,
-                         const struct declaration_sources *sources, bool is_cxx,
-                         struct strbuf *text)
-{
-    static const char *const for_c[] = {"stdarg.h", "stdbool.h",   "stddef.h", "stdint.h",
-                                        "stdio.h",  "sys/types.h", "time.h"};
-    static const char *const for_cxx[] = {"array",  "memory",      "optional", "span",
-                                          "string", "string_view", "vector"};
-    strbuf_add(text, "#line 1 \"--header\"\n");
-    vec_each (header, &sources->headers) {
-        scoped_free char *path = realpath(*header, NULL);
-        strbuf_format(text, path ? "#include \"%s\"\n" : "#include <%s>\n", path ? path : *header);
-    }
-    strbuf_add(text, END_OF_HEADERS "\n");
-    bool needs_library = false;
-    vec_each (prototype, &sources->prototypes)
-        needs_library |= is_cxx && strstr(*prototype, "std::");
-    for (size_t i = 0; sources->prototypes.count && i < COUNT_OF(for_c); i++)
-        strbuf_format(text, "#include <%s>\n", for_c[i]);
-    for (size_t i = 0; needs_library && i < COUNT_OF(for_cxx); i++)
-        strbuf_format(text, "#include <%s>\n", for_cxx[i]);
-    strbuf_add(text, "#line 1 \"--prototype\"\n");
-    for (size_t i = 0; i < declarations->prototype_count; i++)
-        add_typedef(text, &declarations->functions.items[i], i);
-}
-
-// A typedef is on the line of its number, in a file of its own, so a complaint tells which it is.
-static void add_typedefs(const struct declarations *declarations, const char *headers,
-                         const char *rest, const bool *is_rejected, struct strbuf *text)
-{
-    // Compilers describe a typedef in a class or a namespace only if something uses it.
-    scoped_strbuf uses = {0};
-    const char *at = headers;
-    for (size_t i = declarations->prototype_count; i < declarations->functions.count; i++) {
-        const struct scanned *function = &declarations->functions.items[i];
-        if (is_rejected[i] || function->end < at)
-            continue;
-        strbuf_add_bytes(text, at, (size_t)(function->end - at));
-        at = function->end;
-        strbuf_format(text, "\n# %zu \"" TYPEDEF_FILE "\"\n", i + 1);
-        add_typedef(text, function, i);
-        strbuf_add(text, "# 1 \"--header\" 3\n");
-        if (*function->scope)
-            strbuf_format(&uses,
-                          "\n# %zu \"" TYPEDEF_FILE "\"\n%s" TYPEDEF_FORMAT " *graft_use_%zu;\n",
-                          i + 1, function->scope, i, i);
-    }
-    strbuf_format(text, "%s%s%s", at, rest, strbuf_text(&uses));
-}
-
-static bool reject_typedefs(const char *complaints, bool *is_rejected, size_t count)
-{
-    bool has_rejected = false;
-    for (const char *at = complaints; (at = strstr(at, TYPEDEF_FILE ":")); at++) {
-        size_t number = strtoul(at + strlen(TYPEDEF_FILE ":"), NULL, 10) - 1;
-        if (number < count && !is_rejected[number])
-            has_rejected = is_rejected[number] = true;
-    }
-    return has_rejected;
-}
-
-// Leaves the image NULL if the compiler rejects the sources in this language.
-static struct error *compile(struct declarations *declarations,
-                             const struct declaration_sources *sources, bool is_cxx,
-                             struct strbuf *complaints)
-{
-    scoped_vec struct strings flags = {0};
-    vec_each (folder, &sources->include_dirs)
-        vec_push(&flags, arena_format(&declarations->arena, "-I%s", *folder));
-    vec_each (definition, &sources->definitions)
-        vec_push(&flags, arena_format(&declarations->arena, "-D%s", *definition));
-    scoped_strbuf source = {0}, whole = {0};
-    write_source(declarations, sources, is_cxx, &source);
-    TRY(compiler_preprocess(is_cxx, source.bytes, &flags, &whole, complaints));
-    const char *rest = strstr(strbuf_text(&whole), END_OF_HEADERS);
-    if (!rest)
-        return NULL;
-
-    scoped_free char *headers = xstrndup(whole.bytes, (size_t)(rest - whole.bytes));
-    declarations->functions.count = declarations->prototype_count;
-    scan_header(&declarations->arena, headers, is_cxx, &declarations->functions);
-    size_t count = declarations->functions.count;
-    scoped_free bool *is_rejected = xcalloc(count + 1, sizeof *is_rejected);
-    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-        strbuf_truncate(&source, 0);
-        add_typedefs(declarations, headers, rest, is_rejected, &source);
-        TRY(compiler_describe(is_cxx, source.bytes, &declarations->image, complaints));
-        if (declarations->image)
-            return NULL;
-        if (!reject_typedefs(strbuf_text(complaints), is_rejected, count))
-            break;
-    }
-    // The typedefs have moved the lines that the complaints point to.
-    scoped(image) unchanged = NULL;
-    scoped_strbuf located = {0};
-    TRY(compiler_describe(is_cxx, whole.bytes, &unchanged, &located));
-    if (!unchanged) {
-        strbuf_truncate(complaints, 0);
-        strbuf_add(complaints, strbuf_text(&located));
-    }
-    return NULL;
-}
-
-static bool looks_like_cxx(const struct declaration_sources *sources)
-{
-    vec_each (header, &sources->headers) {
-        const char *extension = strrchr(*header, '.');
-        if (!extension || (strcmp(extension, ".h") != 0 && strcmp(extension, ".c") != 0))
-            return true;
-    }
-    vec_each (prototype, &sources->prototypes)
-        if (strpbrk(*prototype, ":&<"))
-            return true;
-    return false;
-}
-
-static size_t count_errors(const struct strbuf *complaints)
-{
-    size_t count = 0;
-    for (const char *at = strbuf_text(complaints); (at = strstr(at, "error: ")); at++)
-        count++;
-    return count;
-}
-
-static struct error *rejection(struct strbuf *complaints)
-{
-    scoped_strbuf errors = {0};
-    int count = 0;
-    for (char *rest = complaints->bytes, *line; rest && (line = strtok_r(rest, "\n", &rest));)
-        if ((strstr(line, "error") || !*rest) && count++ < MAX_COMPLAINTS &&
-            (count == 1 || strstr(line, "error")))
-            strbuf_format(&errors, "%s%s", count > 1 ? "; " : "", line);
-    struct error *error =
-        error_usage("the compiler rejects the declarations: %s", strbuf_text(&errors));
-    if (strstr(strbuf_text(&errors), "--prototype:"))
-        return error_hint(
-            error, "declare its types with --header, or write `void *` for a pointer to one");
-    return error_hint(error, "add the -I and -D options that it needs, or an earlier --header");
-}
-
 static void index_functions(struct declarations *declarations)
 {
-    for (size_t i = declarations->functions.count; i-- > 0;) {
-        const struct scanned *function = &declarations->functions.items[i];
+    const struct scanned_list *functions = &declarations->typedefs.functions;
+    for (size_t i = functions->count; i-- > 0;) {
+        const struct scanned *function = &functions->items[i];
         const char *names[] = {function->name, function->label};
         for (size_t j = 0; j < COUNT_OF(names) && names[j]; j++) {
             struct declared *declared = arena_new(&declarations->arena, struct declared);
@@ -205,41 +58,36 @@ static void index_functions(struct declarations *declarations)
             map_put_text(&declarations->by_name, names[j], declared);
         }
     }
+    declarations->mangled_types =
+        arena_alloc(&declarations->arena, functions->count, sizeof(const char *));
+    size_t count;
+    const struct symbol *symbols = image_own_symbols(declarations->typedefs.image, &count);
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        if (strncmp(symbol->name, MANGLED_TYPE_PREFIX, strlen(MANGLED_TYPE_PREFIX)) != 0)
+            continue;
+        size_t number = strtoul(symbol->name + strlen(MANGLED_TYPE_PREFIX), NULL, 10);
+        if (number < functions->count)
+            declarations->mangled_types[number] = symbol->name;
+    }
 }
 
 static struct error *read_sources(struct declarations *declarations,
-                                  const struct declaration_sources *sources)
+                                  const struct declaration_sources *sources,
+                                  enum cxx_library library)
 {
-    vec_each (prototype, &sources->prototypes) {
-        struct scanned function;
-        if (!scan_prototype(&declarations->arena, *prototype, &function))
-            return error_hint(error_usage("'%s' is not the prototype of one function", *prototype),
-                              "write it as in a header: 'int open(const char *path, int flags)'");
-        vec_push(&declarations->functions, function);
-    }
-    declarations->prototype_count = declarations->functions.count;
-    bool is_cxx = looks_like_cxx(sources);
-    scoped_strbuf complaints = {0}, as_cxx = {0};
-    TRY(compile(declarations, sources, is_cxx, &complaints));
-    if (!declarations->image && !is_cxx &&
-        error_discard(compile(declarations, sources, true, &as_cxx)))
-        strbuf_truncate(&as_cxx, 0);
-    if (!declarations->image)
-        return rejection(as_cxx.length && count_errors(&as_cxx) < count_errors(&complaints)
-                             ? &as_cxx
-                             : &complaints);
-    declarations->info = debug_info_new(declarations->image);
-    declarations->mangled_names = mangled_names_new(declarations->image);
+    TRY(typedefs_compile(&declarations->typedefs, sources, library));
+    declarations->info = debug_info_new(declarations->typedefs.image);
+    declarations->mangled_names = mangled_names_new(declarations->typedefs.image);
     index_functions(declarations);
     return NULL;
 }
 
-void declaration_sources_fini(struct declaration_sources *sources)
+static struct strings copy_of(struct arena *arena, const struct strings *texts)
 {
-    vec_fini(&sources->headers);
-    vec_fini(&sources->prototypes);
-    vec_fini(&sources->include_dirs);
-    vec_fini(&sources->definitions);
+    struct strings copy = {0};
+    vec_each (text, texts)
+        vec_push(&copy, arena_strdup(arena, *text));
+    return copy;
 }
 
 struct error *declarations_read(const struct declaration_sources *sources,
@@ -247,9 +95,31 @@ struct error *declarations_read(const struct declaration_sources *sources,
 {
     scoped(declarations) declarations = xcalloc(1, sizeof *declarations);
     if (sources->headers.count || sources->prototypes.count)
-        TRY(read_sources(declarations, sources));
+        TRY(read_sources(declarations, sources, CXX_NONE));
+    struct arena *arena = &declarations->arena;
+    declarations->sources = (struct declaration_sources){
+        copy_of(arena, &sources->headers), copy_of(arena, &sources->prototypes),
+        copy_of(arena, &sources->include_dirs), copy_of(arena, &sources->definitions)};
     *result = take(declarations);
     return NULL;
+}
+
+bool declarations_use_cxx_library(const struct declarations *declarations)
+{
+    return declarations->typedefs.library;
+}
+
+struct declarations *declarations_with(struct declarations *declarations, enum cxx_library library)
+{
+    if (!library || library == declarations->typedefs.library)
+        return declarations;
+    struct declarations **other = &declarations->others[library];
+    if (!*other) {
+        *other = xcalloc(1, sizeof **other);
+        (*other)->first = declarations;
+        error_discard(read_sources(*other, &declarations->sources, library));
+    }
+    return *other;
 }
 
 const struct type *declarations_find_type(struct declarations *declarations, const char *name)
@@ -275,8 +145,9 @@ static const struct signature *signature_of(struct declarations *declarations,
     if (declared->signature)
         return declared->signature;
     const struct scanned *function = declared->scanned;
-    scoped_free char *name = xformat("%s" TYPEDEF_FORMAT, function->scope, declared->number);
-    const struct type *type = declarations_find_type(declarations, name);
+    scoped_free char *name = xformat("%s" TYPEDEF_PREFIX "%zu", function->scope, declared->number);
+    const struct type *type =
+        function->is_template ? NULL : declarations_find_type(declarations, name);
     if (!type || type_strip(type)->kind != TYPE_FUNCTION)
         return NULL;
     const struct type_body *body = type_body(type);
@@ -289,7 +160,7 @@ static const struct signature *signature_of(struct declarations *declarations,
         parameters[count++] =
             (struct parameter){i < function->parameter_count ? function->parameter_names[i] : NULL,
                                .type = body->members[i].type};
-    bool is_prototype = declared->number < declarations->prototype_count;
+    bool is_prototype = declared->number < declarations->typedefs.prototype_count;
     struct signature signature = {
         .source = is_prototype ? SOURCE_PROTOTYPE : SOURCE_HEADER,
         .result = function->has_result || !is_prototype ? type_strip(type)->target : NULL,
@@ -303,75 +174,167 @@ static const struct signature *signature_of(struct declarations *declarations,
     return declared->signature = arena_copy(&declarations->arena, &signature, 1, sizeof signature);
 }
 
-enum match { MATCH_NONE, MATCH_COUNT, MATCH_TYPES };
-
-static enum match match_overload(const struct signature *declared, const struct signature *mangled)
+static size_t count_written(const struct signature *signature)
 {
-    const struct signature *both[] = {declared, mangled};
-    size_t first[2];
-    for (size_t i = 0; i < 2; i++)
-        first[i] = both[i]->parameter_count && both[i]->parameters[0].is_this;
-    size_t count = declared->parameter_count - first[0];
-    if (count != mangled->parameter_count - first[1])
-        return MATCH_NONE;
-    for (size_t i = 0; i < count; i++)
-        if (!mangled_type_matches(declared->parameters[first[0] + i].type,
-                                  mangled->parameters[first[1] + i].type))
-            return MATCH_COUNT;
-    return declared->is_const == mangled->is_const || declared->source == SOURCE_PROTOTYPE
-               ? MATCH_TYPES
-               : MATCH_NONE;
+    return signature->parameter_count -
+           (signature->parameter_count && signature->parameters[0].is_this);
 }
 
 // A prototype may say `void *` for any pointer, or a number for an enum.
 static bool may_stand_for(const struct signature *prototype, const struct signature *mangled)
 {
-    for (size_t i = 1; i <= prototype->parameter_count; i++) {
+    if (count_written(prototype) != count_written(mangled))
+        return false;
+    for (size_t i = 1; i <= count_written(prototype); i++) {
         const struct type *given = prototype->parameters[prototype->parameter_count - i].type;
         const struct type *real = mangled->parameters[mangled->parameter_count - i].type;
-        if (!mangled_type_matches(given, real) && type_is_complete(real) &&
-            !(type_is_pointer(given) && type_is_pointer(real)))
+        bool is_loose = type_is_pointer(given) && type_is_pointer(real)
+                            ? !type_is_record(type_strip(given)->target) ||
+                                  !type_is_record(type_strip(real)->target)
+                            : !type_is_complete(real);
+        if (!is_loose && !mangled_type_matches(given, real))
             return false;
     }
     return true;
 }
 
-const struct signature *declarations_find_function(struct declarations *declarations,
-                                                   const char *symbol)
+static bool has_same_types(const struct signature *prototype, const struct signature *mangled)
 {
-    if (!declarations->image)
-        return NULL;
+    for (size_t i = 1; i <= count_written(prototype); i++)
+        if (!mangled_type_matches(prototype->parameters[prototype->parameter_count - i].type,
+                                  mangled->parameters[mangled->parameter_count - i].type))
+            return false;
+    return true;
+}
+
+enum match { MATCH_NONE, MATCH_LOOSE, MATCH_ALIKE, MATCH_EXACT };
+
+static enum match match_overload(const struct declarations *declarations,
+                                 const struct declared *declared, const char *symbol,
+                                 const struct mangled_function *mangled)
+{
+    const struct signature *signature = declared->signature;
+    const char *type = declarations->mangled_types[declared->number];
+    bool is_prototype = signature->source == SOURCE_PROTOTYPE;
+    if (type && mangled_takes_same(symbol, type) &&
+        (is_prototype || (signature->is_const == mangled->signature.is_const &&
+                          declared->scanned->is_for_rvalue == mangled->is_for_rvalue)))
+        return MATCH_EXACT;
+    if (!is_prototype || !may_stand_for(signature, &mangled->signature))
+        return MATCH_NONE;
+    return has_same_types(signature, &mangled->signature) ? MATCH_ALIKE : MATCH_LOOSE;
+}
+
+// "geo::Box::at" for "geo::Box<int>::at<long>".
+static const char *without_arguments(struct arena *arena, const char *name)
+{
+    char *copy = arena_strdup(arena, name), *to = copy;
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        if (!depth && strncmp(at, "operator", strlen("operator")) == 0) {
+            size_t length = strlen("operator");
+            length += strspn(at + length, "<>=!+-*/%^&|~,()[]");
+            to = mempcpy(to, at, length);
+            at += length - 1;
+            continue;
+        }
+        depth += *at == '<';
+        if (!depth && (*at != ' ' || at[1] != '<'))
+            *to++ = *at;
+        depth -= depth && *at == '>';
+    }
+    *to = '\0';
+    return copy;
+}
+
+static const struct signature *find_function(struct declarations *declarations, const char *symbol,
+                                             enum declaration_miss *miss)
+{
     scoped_arena arena = {0};
     struct demangled name = demangle(&arena, symbol);
-    struct declared *exact = map_get_text(&declarations->by_name, symbol);
+    struct declared *declared = map_get_text(&declarations->by_name, symbol);
+    bool is_overloaded = !declared && name.language == NAME_CXX;
+    if (!declared)
+        declared = map_get_text(&declarations->by_name, name.name);
+    if (!declared && strchr(name.name, '<') &&
+        map_get_text(&declarations->by_name, without_arguments(&arena, name.name)))
+        *miss = MISS_TEMPLATE;
     struct mangled_function mangled;
-    bool is_overloaded = !exact && name.language == NAME_CXX;
-    if (is_overloaded && (!map_get_text(&declarations->by_name, name.name) ||
-                          !mangled_read(declarations->mangled_names, symbol, &mangled)))
+    if (!declared ||
+        (is_overloaded && !mangled_read(declarations->mangled_names, symbol, &mangled)))
         return NULL;
 
-    const struct signature *loose = NULL;
-    for (struct declared *declared = exact ? exact
-                                           : map_get_text(&declarations->by_name, name.name);
-         declared; declared = declared->next) {
-        const struct signature *signature = signature_of(declarations, declared);
-        if (!signature)
+    const struct signature *best = NULL;
+    enum match best_match = MATCH_NONE;
+    *miss = MISS_OTHER_PARAMETERS;
+    for (; declared && best_match != MATCH_EXACT; declared = declared->next) {
+        if (!signature_of(declarations, declared)) {
+            *miss = declared->scanned->is_template ? *miss : MISS_NO_TYPE;
             continue;
+        }
         enum match match =
-            is_overloaded ? match_overload(signature, &mangled.signature) : MATCH_TYPES;
-        if (match == MATCH_TYPES)
-            return signature;
-        if (match == MATCH_COUNT && signature->source == SOURCE_PROTOTYPE &&
-            may_stand_for(signature, &mangled.signature))
-            loose = signature;
+            is_overloaded ? match_overload(declarations, declared, symbol, &mangled) : MATCH_EXACT;
+        // A prototype that differs in spelling alone wins over a header.
+        if (match > best_match &&
+            (best_match != MATCH_ALIKE || declared->signature->source == SOURCE_PROTOTYPE)) {
+            best = declared->signature;
+            best_match = match;
+        }
     }
-    return loose;
+    return best;
+}
+
+static bool has_record(const struct type *type)
+{
+    while (type && !type_is_record(type))
+        type = type->target;
+    return type;
+}
+
+static bool has_records(const struct signature *signature)
+{
+    for (size_t i = 0; i < signature->parameter_count; i++)
+        if (has_record(signature->parameters[i].type))
+            return true;
+    return has_record(signature->result);
+}
+
+const struct signature *declarations_find_function(struct declarations *declarations,
+                                                   const char *symbol, enum declaration_miss *miss)
+{
+    *miss = MISS_NONE;
+    // Even where another library's declarations answer, a prototype counts as used.
+    const struct signature *signature =
+        declarations->first ? find_function(declarations->first, symbol, miss) : NULL;
+    if (declarations->info) {
+        *miss = MISS_NONE;
+        signature = find_function(declarations, symbol, miss);
+    } else if (signature ? has_records(signature) : *miss == MISS_OTHER_PARAMETERS) {
+        *miss = MISS_OTHER_LIBRARY;
+        return NULL;
+    }
+    *miss = signature ? MISS_NONE : *miss;
+    return signature;
+}
+
+const char *declarations_explain(enum declaration_miss miss)
+{
+    static const char *const sentences[MISS_COUNT] = {
+        [MISS_OTHER_PARAMETERS] = "no declaration of that name has the parameters that its symbol "
+                                  "has; give the header and the -D options that it was built with",
+        [MISS_TEMPLATE] = "it is declared as a template; install its debug information",
+        [MISS_NO_TYPE] = "the compiler cannot name the declared type, as with a result that is "
+                         "`auto`; give a --prototype",
+        [MISS_OTHER_LIBRARY] = "it was built with another C++ standard library, with which the "
+                               "declarations do not compile; install that, and clang++ for libc++",
+    };
+    return sentences[miss];
 }
 
 void declarations_list_unused(const struct declarations *declarations, struct strings *names)
 {
-    for (size_t i = 0; i < declarations->prototype_count; i++) {
-        const char *name = declarations->functions.items[i].name;
+    for (size_t i = 0; i < declarations->typedefs.prototype_count; i++) {
+        const char *name = declarations->typedefs.functions.items[i].name;
         const struct declared *declared = map_get_text(&declarations->by_name, name);
         while (declared && declared->number != i)
             declared = declared->next;

@@ -34,7 +34,7 @@ struct parts {
     node *scope;     // NULL at the top level
     node *last;      // the unqualified name
     bool is_local;   // inside another function, and so the method of a local class
-    bool is_thunk, is_qualified, is_const, has_abi_tag;
+    bool is_thunk, is_qualified, is_const, is_for_rvalue, has_abi_tag;
 };
 
 static void split_name(node *name, struct parts *parts)
@@ -48,6 +48,7 @@ static void split_name(node *name, struct parts *parts)
         case NODE(RVALUE_REFERENCE_THIS):
             parts->is_qualified = true;
             parts->is_const |= name->type == NODE(CONST_THIS);
+            parts->is_for_rvalue |= name->type == NODE(RVALUE_REFERENCE_THIS);
             name = left(name);
             break;
         case NODE(TEMPLATE):
@@ -209,6 +210,7 @@ bool mangled_read(struct mangled_names *names, const char *symbol,
         .may_take_table = may_take_table(parts.last),
         .has_abi_tag = parts.has_abi_tag,
         .is_local = parts.is_local,
+        .is_for_rvalue = parts.is_for_rvalue,
         .is_incomplete = types.is_broken || is_unified(parts.last),
     };
     struct parameter *parameters = arena_alloc(&names->arena, types.count + 1, sizeof *parameters);
@@ -281,6 +283,26 @@ enum scope_kind mangled_scope_kind(struct mangled_names *names, const char *scop
     return map_get_text(&names->classes, scope)      ? SCOPE_CLASS
            : map_get_text(&names->namespaces, scope) ? SCOPE_NAMESPACE
                                                      : SCOPE_UNKNOWN;
+}
+
+bool mangled_takes_same(const char *symbol, const char *variable)
+{
+    scoped_free void *memory = NULL;
+    scoped_free void *other_memory = NULL;
+    struct parts parts;
+    node *type = parse(variable, &other_memory);
+    if (!split(parse(symbol, &memory), &parts) || !type || type->type != NODE(TEMPLATE))
+        return false;
+    for (type = right(type); right(type);)
+        type = right(type);
+    type = left(type);
+    if (!type || type->type != NODE(FUNCTION_TYPE))
+        return false;
+    scoped_arena arena = {0};
+    const struct tree_reader reader = {.arena = &arena};
+    const char *own = tree_text(&reader, right(parts.type)),
+               *other = tree_text(&reader, right(type));
+    return own && other && strcmp(own, other) == 0;
 }
 
 bool mangled_type_matches(const struct type *declared, const struct type *mangled)

@@ -14,6 +14,7 @@ struct mangled_function {
     bool may_take_table; // a base constructor or destructor, whose class may have virtual bases
     bool has_abi_tag;    // which its result gave it
     bool is_local;       // in a class that is inside a function
+    bool is_for_rvalue;  // a method that is qualified with &&
     bool is_incomplete;  // it may take more parameters than are listed
 };
 
@@ -32,6 +33,10 @@ enum scope_kind mangled_scope_kind(struct mangled_names *names, const char *scop
 
 // The `this` parameter of a method of `scope`.
 struct parameter mangled_this(struct mangled_names *names, const char *scope);
+
+// Whether a function has just the parameters of the function type that is the last argument of the
+// variable template `variable`. Both are symbols.
+bool mangled_takes_same(const char *symbol, const char *variable);
 
 // Whether a type from DWARF can be one from a mangled name. The two spell template arguments
 // differently, so not all of those are compared.

@@ -110,6 +110,14 @@ static const struct type *named_type(struct tree_reader *reader, node *tree)
         string.body = known_body(reader->arena, string.name, arguments, 1);
         type->kind = TYPE_TYPEDEF;
         type->target = type_new(reader->arena, string);
+    } else if (tree->type == NODE(SUB_STD) && strstr(type->name, "stream") &&
+               !strchr(type->name, '<')) {
+        // So do "Si", "So" and "Sd" for the streams of char.
+        const char *name =
+            arena_format(reader->arena, "std::basic_%s<char, std::char_traits<char> >",
+                         type->name + strlen("std::"));
+        type->kind = TYPE_TYPEDEF;
+        type->target = type_new(reader->arena, (struct type){.kind = TYPE_STRUCT, .name = name});
     } else if (known_name(type->name)) {
         size_t count = tree->type == NODE(TEMPLATE)
                            ? read_arguments(reader, right(tree), arguments, wanted)

@@ -1,5 +1,6 @@
 sources += files(
   'compiler.c',
+  'cxx_library.c',
   'declarations.c',
   'demangle.c',
   'dwarf_callers.c',
@@ -34,6 +35,7 @@ sources += files(
   'std_variant.c',
   'tokens.c',
   'type.c',
+  'typedefs.c',
   'value.c',
   'variant.c',
   'vtables.c',

@@ -14,7 +14,7 @@ static const char qualifiers[] =
     "typename _Nonnull _Nullable __extension__ ";
 static const char specifiers[] =
     " extern static inline __inline __inline__ virtual explicit constexpr "
-    "consteval _Noreturn __extension__ ";
+    "consteval friend _Noreturn __extension__ ";
 static const char tags[] = " struct class union enum ";
 // Words whose parentheses hold no parameters.
 static const char decorations[] =
@@ -29,8 +29,8 @@ struct scanner {
 };
 
 struct declaration_scope {
-    const char *prefix;
-    bool is_class, has_c_linkage;
+    const char *prefix, *namespace; // the same, but in a class
+    bool is_class, has_c_linkage, is_template;
     unsigned nesting;
 };
 
@@ -132,6 +132,7 @@ static void read_tail(struct scanner *scanner, const struct token *at, const str
         if (next == at) {
             is_type |= token_is_among(at, " ) -> ");
             function->is_const |= !is_type && token_is(at, "const");
+            function->is_for_rvalue |= !is_type && token_is(at, "&&");
             next = next_part(at);
             for (; is_type && at < next; at++)
                 token_append(at, copy);
@@ -182,12 +183,14 @@ static void add_function(struct scanner *scanner, struct declaration_scope scope
     struct scanned function = {
         .scope = scope.prefix, .end = end[-1].text + end[-1].length, .has_this = scope.is_class};
     scoped_strbuf before = {0}, after = {0};
+    const char *prefix = scope.prefix;
     for (const struct token *at = start, *next; at < declarator->start; at = next) {
         next = skip_decoration(at);
         if (next != at)
             continue;
         next++;
-        function.has_this &= !token_is(at, "static");
+        function.has_this &= !token_is_among(at, " static friend ");
+        prefix = token_is(at, "friend") ? scope.namespace : prefix;
         scope.has_c_linkage |= token_is(at, "\"C\"");
         if (!token_is_among(at, specifiers) && at->text[0] != '"')
             token_append(at, &before);
@@ -203,7 +206,9 @@ static void add_function(struct scanner *scanner, struct declaration_scope scope
     read_parameters(scanner, declarator->open, &after, &function);
     read_tail(scanner, token_skip_group(declarator->open), end, &after, &function);
     bool is_bare = scope.has_c_linkage && !scope.is_class;
-    function.name = arena_format(scanner->arena, "%s%s", is_bare ? "" : scope.prefix, name);
+    function.name = arena_format(scanner->arena, "%s%s", is_bare ? "" : prefix, name);
+    function.is_mangled = scanner->is_cxx && !is_bare;
+    function.is_template = scope.is_template;
     function.before = before.length ? arena_strdup(scanner->arena, before.bytes) : "void";
     function.after = arena_strdup(scanner->arena, after.bytes);
     // C can name the type itself, which also serves for several declarators in one declaration.
@@ -214,12 +219,23 @@ static void add_function(struct scanner *scanner, struct declaration_scope scope
     vec_push(scanner->found, function);
 }
 
+static const struct token *skip_template_head(const struct scanner *scanner, const struct token *at,
+                                              struct declaration_scope *scope)
+{
+    while (scanner->is_cxx && !scanner->is_prototype && token_is(at, "template") &&
+           token_is(at + 1, "<")) {
+        scope->is_template = true;
+        at = token_skip_group(at + 1);
+    }
+    return at;
+}
+
 static void read_declaration(struct scanner *scanner, struct declaration_scope scope,
                              const struct token *start, const struct token *end)
 {
+    start = skip_template_head(scanner, start, &scope);
     for (const struct token *at = start; at < end; at = next_part(at))
-        if (token_is(at, "typedef") ||
-            (scanner->is_cxx && token_is_among(at, " template using friend ")))
+        if (token_is(at, "typedef") || (scanner->is_cxx && token_is_among(at, " template using ")))
             return;
     struct declarator declarator;
     for (const struct token *at = start; find_declarator(scanner, at, end, &declarator);) {
@@ -239,6 +255,7 @@ static void read_scope(struct scanner *scanner, struct declaration_scope scope,
 static bool read_block(struct scanner *scanner, struct declaration_scope scope,
                        const struct token *start, const struct token *open)
 {
+    start = skip_template_head(scanner, start, &scope);
     while (token_is_among(start, " inline __extension__ typedef "))
         start++;
     scope.nesting++;
@@ -259,6 +276,7 @@ static bool read_block(struct scanner *scanner, struct declaration_scope scope,
     if (end > name && !token_is(name, "std") && strncmp(name->text, "__", 2) != 0) {
         scope.prefix =
             arena_format(scanner->arena, "%s%s::", scope.prefix, joined(scanner->arena, name, end));
+        scope.namespace = scope.is_class ? scope.namespace : scope.prefix;
         read_scope(scanner, scope, open + 1);
     }
     return !scope.is_class;
@@ -310,7 +328,7 @@ void scan_header(struct arena *arena, const char *text, bool is_cxx, struct scan
     scoped_vec struct tokens tokens = {0};
     tokens_read(text, &tokens);
     struct scanner scanner = {arena, found, is_cxx, false};
-    read_scope(&scanner, (struct declaration_scope){.prefix = ""}, tokens.items);
+    read_scope(&scanner, (struct declaration_scope){.prefix = "", .namespace = ""}, tokens.items);
 }
 
 bool scan_prototype(struct arena *arena, const char *text, struct scanned *found)
@@ -323,7 +341,8 @@ bool scan_prototype(struct arena *arena, const char *text, struct scanned *found
         depth += token_is(token, "(") - token_is(token, ")");
     struct scanner scanner = {arena, &list, true, true};
     if (depth != 0 ||
-        read_one(&scanner, (struct declaration_scope){.prefix = ""}, tokens.items)->text ||
+        read_one(&scanner, (struct declaration_scope){.prefix = "", .namespace = ""}, tokens.items)
+            ->text ||
         list.count != 1)
         return false;
     *found = list.items[0];

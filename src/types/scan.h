@@ -18,14 +18,16 @@ struct scanned {
     const char *const *parameter_names; // each may be NULL
     size_t parameter_count;
     bool has_result; // unlike a constructor
-    bool has_this, is_const;
+    bool has_this, is_const, is_for_rvalue;
+    bool is_mangled;
+    bool is_template; // or a method of one; it has only a name
 };
 
 struct scanned_list {
     VEC_OF(struct scanned);
 };
 
-// Templates and the standard library's namespaces are passed over.
+// The standard library's namespaces are passed over.
 void scan_header(struct arena *arena, const char *text, bool is_cxx, struct scanned_list *found);
 
 // False unless `text` declares one function.

@@ -1,23 +1,10 @@
-// The layout of an object that may be of a derived class (types/dynamic.h).
+// The layout of an object that may be of a derived class: see layout_class_member().
 #include "args/layout_builder.h"
 #include "base/vec.h"
 
 #include <string.h>
 
 enum { WORD = 8, HEAD_BYTES = 2, MAX_TYPE_NAME = 256 };
-
-struct member_list {
-    VEC_OF(struct member);
-};
-
-static const struct layout *with_members(struct layout_builder *builder, struct layout layout,
-                                         const struct member_list *members)
-{
-    layout.members =
-        arena_copy(builder->arena, members->items, members->count, sizeof(struct member));
-    layout.count = (uint32_t)members->count;
-    return layout_keep(builder, layout, 0);
-}
 
 // See ALTERNATIVE_BASE. The pointer to the std::type_info is just before where the object's own
 // points, and the name is that one's second word.
@@ -29,12 +16,12 @@ static const struct layout *build_default(struct layout_builder *builder, const 
         expr_load(arena, expr_offset(arena, expr_self(arena, 0, WORD), -WORD), WORD);
     struct layout name = {LAYOUT_STRING, WORD, .count = MAX_TYPE_NAME,
                           .address = expr_load(arena, expr_offset(arena, type_info, WORD), WORD)};
-    scoped_vec struct member_list members = {0};
-    vec_push(&members, (struct member){"(type)", .layout = layout_keep(builder, name, 0)});
-    vec_push(&members, (struct member){"(vtable)", .layout = &address});
-    for (uint32_t i = 0; i < base->count; i++)
-        vec_push(&members, base->members[i]);
-    return with_members(builder, *base, &members);
+    struct member members[] = {{"name", .layout = layout_keep(builder, name, 0)},
+                               {"vtable", .layout = &address}};
+    return layout_keep(builder,
+                       (struct layout){LAYOUT_STRUCT, WORD, .is_cut = base->is_cut, .count = 2,
+                                       .members = arena_copy(arena, members, 2, sizeof *members)},
+                       0);
 }
 
 static const char *own_name(const char *name)
@@ -43,34 +30,71 @@ static const char *own_name(const char *name)
     return colon ? colon + 1 : name;
 }
 
-// Whatever the class, a member of the base is there, and has the same name.
-static const struct layout *keep_base_members(struct layout_builder *builder,
-                                              const struct variant_alternative *class,
-                                              const struct layout *whole, const struct layout *base)
+// What `whole` has beyond the base, whose members keep their names.
+static const struct layout *build_rest(struct layout_builder *builder,
+                                       const struct variant_alternative *class,
+                                       const struct layout *whole, const struct layout *base)
 {
-    scoped_vec struct member_list members = {0};
-    for (uint32_t i = 0; i < whole->count; i++)
-        vec_push(&members, whole->members[i]);
-    for (uint32_t i = 0; i < base->count; i++) {
-        struct member wanted = base->members[i];
-        wanted.offset += (uint32_t) class->offset;
-        struct member *same = NULL, *namesake = NULL;
-        vec_each (member, &members) {
-            if (member->offset == wanted.offset && member->bit_offset == wanted.bit_offset &&
-                strncmp(own_name(member->name), own_name(wanted.name),
-                        strlen(own_name(wanted.name))) == 0)
-                same = member;
-            else if (strcmp(member->name, wanted.name) == 0)
-                namesake = member;
+    scoped_vec vec(struct member) rest = {0};
+    for (uint32_t i = 0; i < whole->count; i++) {
+        struct member member = whole->members[i];
+        bool is_of_base = false, is_taken = false;
+        for (const struct member *own = base->members; own < base->members + base->count; own++) {
+            const char *name = own_name(own->name); // one that repeats has a suffix
+            is_of_base |= member.offset == own->offset + class->offset &&
+                          member.bit_offset == own->bit_offset &&
+                          strncmp(own_name(member.name), name, strlen(name)) == 0;
+            is_taken |= strcmp(member.name, own->name) == 0;
         }
-        if (namesake)
-            namesake->name = arena_format(builder->arena, "%s::%s", class->name, namesake->name);
-        if (same)
-            same->name = wanted.name;
-        else
-            vec_push(&members, wanted);
+        if (is_taken)
+            member.name = arena_format(builder->arena, "%s::%s", class->name, member.name);
+        if (!is_of_base)
+            vec_push(&rest, member);
     }
-    return with_members(builder, *whole, &members);
+    struct layout layout = *whole;
+    layout.members = arena_copy(builder->arena, rest.items, rest.count, sizeof *rest.items);
+    layout.count = (uint32_t)rest.count;
+    return layout_keep(builder, layout, 0);
+}
+
+// Describes the first `keyed` classes as far as there is room, and the default. Each starts from
+// `budget`, of which it spends on the base as well.
+static const struct layout *build_classes(struct layout_builder *builder,
+                                          const struct variant *variant, size_t keyed,
+                                          const struct layout *base, int64_t budget,
+                                          struct layout_context context)
+{
+    struct member *members = arena_alloc(builder->arena, keyed + 1, sizeof *members);
+    struct alternative *alternatives = arena_alloc(builder->arena, keyed + 1, sizeof *alternatives);
+    int64_t least_left = builder->budget;
+    size_t first_kept = builder->kept;
+    uint32_t count = 0;
+    for (size_t i = 0; i < keyed; i++) {
+        const struct variant_alternative *one = &variant->alternatives[i];
+        size_t kept = builder->kept;
+        if (one->address && kept >= MAX_DESCRIBED_LAYOUTS)
+            continue;
+        builder->budget = budget;
+        const struct layout *whole =
+            one->address ? layout_build(builder, one->type, context) : base;
+        if (whole->kind != LAYOUT_STRUCT || whole->style)
+            continue;
+        const struct layout *rest = build_rest(builder, one, whole, base);
+        builder->kept = kept + layout_count_described(rest, true);
+        least_left = builder->budget < least_left ? builder->budget : least_left;
+        members[count] = (struct member){one->name, .layout = rest};
+        alternatives[count++] =
+            (struct alternative){one->key, false, rest->count ? one->address : NULL, one->showing};
+    }
+    const struct expr *selector = count ? variant->selector : expr_constant(builder->arena, 0);
+    members[count] = (struct member){variant->alternatives[variant->count - 1].name,
+                                     .layout = build_default(builder, base)};
+    alternatives[count++] = (struct alternative){.is_default = true, .showing = ALTERNATIVE_BASE};
+    builder->budget = least_left;
+    return layout_keep(builder,
+                       (struct layout){LAYOUT_VARIANT, WORD, .count = count, .members = members,
+                                       .alternatives = alternatives, .selector = selector},
+                       HEAD_BYTES + (builder->kept - first_kept) / LAYOUTS_PER_BYTE);
 }
 
 const struct layout *layout_build_dynamic(struct layout_builder *builder, const struct type *type,
@@ -79,52 +103,28 @@ const struct layout *layout_build_dynamic(struct layout_builder *builder, const 
     const struct variant *variant = dynamic_classes(builder->dynamic_types, type);
     if (!variant)
         return layout_build(builder, type, context);
-    size_t keyed = variant->count - 1, kept = builder->kept;
+    size_t keyed = variant->count - 1;
     bool has_derived = keyed && variant->alternatives->showing != ALTERNATIVE_HELD;
-    // Else a tree of objects would be described once for each path through its classes.
-    if (has_derived && context.is_in_derived)
-        keyed = 0;
-    if ((builder->is_frugal || context.missing_bytes || context.gaps.size) && keyed)
+    // Within a derived class, a tree of objects would be described once for each path through its
+    // classes. The base's own class comes first, and costs nothing.
+    if (keyed && ((has_derived && context.is_in_derived) || builder->is_frugal ||
+                  context.missing_bytes || context.gaps.size))
         keyed = !variant->alternatives->address;
-    context.is_in_derived |= has_derived;
 
     int64_t budget = builder->budget;
     const struct layout *base = layout_build(builder, type, context);
     if (base->kind != LAYOUT_STRUCT || base->style)
         return base;
-    if (context.missing_bytes & value_byte_mask(0, WORD)) {
-        struct layout part = *base;
-        part.is_cut = true;
-        return layout_keep(builder, part, 0);
-    }
-    int64_t least_left = builder->budget;
-    struct member *members = arena_alloc(builder->arena, keyed + 1, sizeof *members);
-    struct alternative *alternatives = arena_alloc(builder->arena, keyed + 1, sizeof *alternatives);
-    uint32_t count = 0;
-    for (const struct variant_alternative *class = variant->alternatives;
-         class < variant->alternatives + keyed; class ++) {
-        if (class->address && builder->kept >= MAX_DESCRIBED_LAYOUTS)
-            continue;
-        builder->budget = budget;
-        const struct layout *whole =
-            class->address ? layout_build(builder, class->type, context) : base;
-        if (whole->kind != LAYOUT_STRUCT)
-            continue;
-        least_left = builder->budget < least_left ? builder->budget : least_left;
-        members[count] = (struct member){
-            class->name,
-            .layout = class->address ? keep_base_members(builder, class, whole, base) : base};
-        alternatives[count++] =
-            (struct alternative){class->key, false, class->address, class->showing};
-    }
-    const struct expr *selector = count ? variant->selector : expr_constant(builder->arena, 0);
-    members[count] = (struct member){variant->alternatives[variant->count - 1].name,
-                                     .layout = build_default(builder, base)};
-    alternatives[count++] = (struct alternative){.is_default = true, .showing = ALTERNATIVE_BASE};
-    builder->budget = least_left;
-    return layout_keep(builder,
-                       (struct layout){LAYOUT_VARIANT, base->size, .count = count,
-                                       .members = members, .alternatives = alternatives,
-                                       .selector = selector},
-                       HEAD_BYTES + (builder->kept - kept) / LAYOUTS_PER_BYTE);
+    struct layout layout = *base;
+    layout.is_cut = context.missing_bytes & value_byte_mask(0, WORD);
+    if (layout.is_cut)
+        return layout_keep(builder, layout, 0);
+    context.is_in_derived |= has_derived;
+    struct member *members = arena_alloc(builder->arena, ++layout.count, sizeof *members);
+    for (uint32_t i = 0; i < base->count; i++)
+        members[i] = base->members[i];
+    members[base->count] = (struct member){
+        "class", .layout = build_classes(builder, variant, keyed, base, budget, context)};
+    layout.members = members;
+    return layout_keep(builder, layout, 0);
 }

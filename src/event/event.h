@@ -33,7 +33,7 @@ enum alternative_showing {
     ALTERNATIVE_RECORD,  // N{x=5}       {"N": {"x": 5}}      a struct
     ALTERNATIVE_TYPED,   // N{x=5}, N(5) {"x": 5}, 5          with N under "text"
     // The next two are structs from which the reader works out a C++ type (types/dynamic.h).
-    // The type's mangled name, the pointer to its virtual table, and the members of its base N.
+    // The mangled name of a class that is N or derives from it, and its virtual table's address.
     ALTERNATIVE_BASE,
     // An address whose symbol names what a std::function calls, and the first word of that.
     ALTERNATIVE_CALLEE,
@@ -213,6 +213,21 @@ static inline bool layout_is_caller(const struct layout *layout)
 static inline uint32_t layout_member_count(const struct layout *layout)
 {
     return layout->kind == LAYOUT_STRUCT || layout->kind == LAYOUT_VARIANT ? layout->count : 0;
+}
+
+static inline bool layout_is_class(const struct layout *layout)
+{
+    return layout->kind == LAYOUT_VARIANT && layout->count &&
+           layout->alternatives[layout->count - 1].showing == ALTERNATIVE_BASE;
+}
+
+// An object that may be of a derived class is a struct with the members of its base, and then this
+// one: a variant of the classes, each with its further members. NULL for any other layout.
+static inline const struct member *layout_class_member(const struct layout *layout)
+{
+    const struct member *last =
+        layout->kind == LAYOUT_STRUCT && layout->count ? &layout->members[layout->count - 1] : NULL;
+    return last && layout_is_class(last->layout) ? last : NULL;
 }
 
 bool place_can_fail(const struct place *place);

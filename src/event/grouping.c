@@ -73,9 +73,12 @@ const struct member *grouping_find_member(const struct layout *layout, const cha
     for (uint32_t i = 0; i < layout_member_count(layout); i++)
         if (strcmp(layout->members[i].name, name) == 0)
             return &layout->members[i];
+    if (layout_class_member(layout))
+        return grouping_find_member(layout_class_member(layout)->layout, name);
     const struct member *found = NULL;
     for (uint32_t i = 0; layout->kind == LAYOUT_VARIANT && !found && i < layout->count; i++)
-        found = grouping_find_member(layout->members[i].layout, name);
+        if (layout->alternatives[i].showing != ALTERNATIVE_BASE)
+            found = grouping_find_member(layout->members[i].layout, name);
     return found;
 }
 

@@ -56,7 +56,8 @@ struct path_place grouping_find(const struct field_path *path, const struct even
                                 const struct event_class *on_return);
 
 // The member of that name, in the struct that `layout` is or leads to; or NULL. In a variant it is
-// the alternative of that name, or else the member of the first one that has it.
+// the alternative of that name, or else the member of the first one that has it. A struct has
+// those of its derived classes too.
 const struct member *grouping_find_member(const struct layout *layout, const char *name);
 
 static inline bool grouping_takes_address(const struct field_path *key, const struct layout *leaf)

@@ -186,8 +186,10 @@ bool stored_enter_member(struct stored_value *value, const char *name)
     struct bytes bytes = {.at = value->bytes};
     if (layout->kind == LAYOUT_VARIANT && is_present) {
         const struct member *held = &layout->members[value->alternative];
-        *value = take_value(held->layout, &bytes);
-        return strcmp(held->name, name) == 0 || stored_enter_member(value, name);
+        if (layout->alternatives[value->alternative].showing != ALTERNATIVE_BASE) {
+            *value = take_value(held->layout, &bytes);
+            return strcmp(held->name, name) == 0 || stored_enter_member(value, name);
+        }
     }
     for (uint32_t i = 0; layout->kind == LAYOUT_STRUCT && i < layout->count; i++) {
         const struct member *member = &layout->members[i];
@@ -196,6 +198,8 @@ bool stored_enter_member(struct stored_value *value, const char *name)
         if (strcmp(member->name, name) == 0)
             return true;
     }
+    if (layout_class_member(layout))
+        return stored_enter_member(value, name);
     *value = (struct stored_value){layout, .state = VALUE_UNAVAILABLE};
     return false;
 }

@@ -6,19 +6,33 @@
 
 #include <string.h>
 
+// The member of a struct that is `name`, or whose classes have it; NULL if there is none.
+static const struct member *find_step(const struct layout *layout, const char *name)
+{
+    for (uint32_t i = 0; i < layout->count; i++)
+        if (strcmp(layout->members[i].name, name) == 0)
+            return &layout->members[i];
+    return layout_class_member(layout);
+}
+
 // The names of the key from `next` on lead from `layout` to its value.
 static const struct layout *narrow(struct arena *arena, const struct layout *layout,
                                    const struct field_path *key, size_t next)
 {
     static const struct layout nothing = {.kind = LAYOUT_STRUCT};
     bool is_leaf = next == key->names.count;
-    if (is_leaf && !grouping_takes_address(key, layout))
+    if (is_leaf && !grouping_takes_address(key, layout) && !layout_is_class(layout))
         return layout;
     // One alternative of a variant may lack what another has.
     if (!is_leaf && !grouping_find_member(layout, key->names.items[next]))
         return &nothing;
     struct layout *copy = arena_copy(arena, layout, 1, sizeof *layout);
-    if (is_leaf) {
+    if (is_leaf && layout->kind == LAYOUT_VARIANT) {
+        struct member *all = arena_copy(arena, layout->members, layout->count, sizeof *all);
+        for (uint32_t i = 0; i + 1 < layout->count; i++)
+            all[i].layout = &nothing;
+        copy->members = all;
+    } else if (is_leaf) {
         copy->element = &nothing;
         copy->count = 1;
     } else if (layout->kind == LAYOUT_VARIANT) {
@@ -30,8 +44,9 @@ static const struct layout *narrow(struct arena *arena, const struct layout *lay
     } else if (layout->kind != LAYOUT_STRUCT) {
         copy->element = narrow(arena, layout->element, key, next);
     } else {
-        struct member member = *grouping_find_member(layout, key->names.items[next]);
-        member.layout = narrow(arena, member.layout, key, next + 1);
+        struct member member = *find_step(layout, key->names.items[next]);
+        member.layout =
+            narrow(arena, member.layout, key, next + !strcmp(member.name, key->names.items[next]));
         copy->members = arena_copy(arena, &member, 1, sizeof member);
         copy->count = 1;
     }
@@ -80,9 +95,8 @@ static const struct expr *read_variant(struct arena *arena, struct value object,
                 : object;
         numbers[i] = read_number(arena, from, alternative->address ? 0 : held->offset, held->layout,
                                  path, next + is_named);
-        // Every class has the members of its base.
-        if (numbers[i] && alternative->showing == ALTERNATIVE_BASE && !is_named)
-            return numbers[i];
+        if (alternative->showing == ALTERNATIVE_BASE)
+            numbers[i] = NULL;
         chosen = numbers[i] && alternative->is_default ? numbers[i] : chosen;
     }
     bool has_default = chosen != failure;
@@ -111,13 +125,12 @@ static const struct expr *read_number(struct arena *arena, struct value object, 
         return read_variant(arena, part_of(arena, object, offset, layout->size), layout, path,
                             next);
     if (next < path->names.count) {
-        const struct member *member = layout->kind == LAYOUT_STRUCT
-                                          ? grouping_find_member(layout, path->names.items[next])
-                                          : NULL;
+        const struct member *member =
+            layout->kind == LAYOUT_STRUCT ? find_step(layout, path->names.items[next]) : NULL;
         if (member && member->bit_count)
             return read_bit_field(arena, &object, offset + member->offset, member);
         return member ? read_number(arena, object, offset + member->offset, member->layout, path,
-                                    next + 1)
+                                    next + !strcmp(member->name, path->names.items[next]))
                       : NULL;
     }
     const struct expr *bits = layout->kind <= LAYOUT_ADDRESS && layout->size <= sizeof(uint64_t)

@@ -27,6 +27,7 @@ sources += files(
   'top_table.c',
   'tree.c',
   'value_lists.c',
+  'value_objects.c',
   'value_variants.c',
   'values.c',
 )

@@ -34,8 +34,21 @@ void values_note_form(struct value_writer *writer, const char *form)
 {
     if (!writer->notes)
         return;
-    start_note(&writer->notes->text, writer->path);
-    text_add_json(&writer->notes->text, form);
+    struct value_notes *notes = writer->notes;
+    scoped_strbuf path = {0};
+    add_path(&path, writer->path);
+    bool repeats = notes->text.length && notes->last_length == path.length &&
+                   notes->last_at + path.length <= notes->text.length &&
+                   memcmp(notes->text.bytes + notes->last_at, path.bytes, path.length) == 0;
+    notes->repeat_count = repeats ? notes->repeat_count + 1 : 0;
+    strbuf_add(&notes->text, notes->text.length ? ", \"" : "\"");
+    notes->last_at = notes->text.length;
+    notes->last_length = path.length;
+    strbuf_add(&notes->text, strbuf_text(&path));
+    for (unsigned i = 0; i < notes->repeat_count; i++)
+        strbuf_add(&notes->text, "[0]");
+    strbuf_add(&notes->text, "\": ");
+    text_add_json(&notes->text, form);
 }
 
 static void note_bytes(struct value_writer *writer, const struct stored_value *value)
@@ -247,44 +260,28 @@ static const uint8_t *add_list(struct value_writer *writer, const struct stored_
     return at;
 }
 
-// As `&Circle{r=2}`; in a global, as `&unit{Circle{r=1}}`.
-static const uint8_t *add_variant_target(struct value_writer *writer,
-                                         const struct stored_value *value, const uint8_t *at)
-{
-    const struct layout *layout = value->layout->element;
-    struct stored_value target = stored_open(layout, &at);
-    bool is_reference = values_variant_is_referred_to(layout);
-    size_t noted = writer->notes ? writer->notes->text.length : 0;
-    bool is_named = !is_reference && add_symbolic(writer, value);
-    bool lacks_braces = is_named && !values_variant_is_bare_struct(writer, &target);
-    values_add_either(writer, lacks_braces ? "{" : is_named || is_reference ? "" : "&", "");
-    if (stored_is_present(&target))
-        at = values_add_variant(writer, &target, at,
-                                writer->notes && writer->notes->text.length > noted);
-    else
-        add_absence(writer, &target);
-    values_add_either(writer, lacks_braces ? "}" : "", "");
-    return at;
-}
-
 // What a pointer leads to, as `&{x=1}` or `&5`; in a global, as `&origin{x=1}` or `&count{5}`.
 static const uint8_t *add_target(struct value_writer *writer, const struct stored_value *value,
                                  const uint8_t *at)
 {
     const struct layout *target = value->layout->element;
-    if (target->kind == LAYOUT_VARIANT)
-        return add_variant_target(writer, value, at);
     // A pointer to a string or a container is nearly always a reference.
     bool is_reference = target->kind == LAYOUT_TEXT || target->kind == LAYOUT_SEQUENCE;
-    if (is_reference && writer->syntax != VALUE_AS_JSON)
+    if ((is_reference && writer->syntax != VALUE_AS_JSON) ||
+        (target->kind == LAYOUT_VARIANT && values_variant_is_referred_to(target)))
         return values_add_part(writer, target, at);
     bool is_named = add_symbolic(writer, value);
-    bool lacks_braces = is_named && target->kind != LAYOUT_STRUCT && target->kind != LAYOUT_ARRAY;
+    bool lacks_braces =
+        is_named && (layout_class_member(target)
+                         ? values_object_has_name(writer, target, at)
+                         : target->kind != LAYOUT_STRUCT && target->kind != LAYOUT_ARRAY);
     values_add_either(writer, lacks_braces ? "{" : is_named ? "" : "&", "");
     // JSON shows the target in the pointer's place, yet each may have a symbolic form.
     const struct value_path *path = writer->path;
+    bool shares_path = target->kind <= LAYOUT_ADDRESS || target->kind == LAYOUT_POINTER ||
+                       target->kind == LAYOUT_OPTIONAL;
     struct value_path inner = {.outer = path};
-    writer->path = values_may_have_form(target) ? &inner : path;
+    writer->path = shares_path ? &inner : path;
     at = values_add_part(writer, target, at);
     writer->path = path;
     values_add_either(writer, lacks_braces ? "}" : "", "");
@@ -357,6 +354,8 @@ static const uint8_t *add_value(struct value_writer *writer, const struct stored
         return parts;
     if (layout_is_caller(value->layout))
         return add_caller(writer, value, parts);
+    if (layout_class_member(value->layout))
+        return values_add_object(writer, value->layout, parts);
     switch (value->layout->kind) {
     case LAYOUT_INTEGER:
     case LAYOUT_BOOL:
@@ -378,7 +377,7 @@ static const uint8_t *add_value(struct value_writer *writer, const struct stored
     case LAYOUT_OPTIONAL:
         return values_add_part(writer, value->layout->element, parts);
     case LAYOUT_VARIANT:
-        return values_add_variant(writer, value, parts, false);
+        return values_add_variant(writer, value, parts);
     case LAYOUT_STRUCT:
     case LAYOUT_ARRAY:
     case LAYOUT_SEQUENCE:

@@ -15,6 +15,9 @@ enum value_syntax {
 struct value_notes {
     struct strbuf text;  // symbolic forms (views/symbolic.h)
     struct strbuf bytes; // in hex, the texts that are not valid UTF-8
+    // Where `text` has its last path, and how many notes before that one had it too.
+    size_t last_at, last_length;
+    unsigned repeat_count;
 };
 
 struct value_writer {

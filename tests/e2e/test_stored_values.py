@@ -17,6 +17,11 @@ POINTER = Layout("pointer", element=POINT)
 STRINGS = Layout("sequence", count=9, element=STRING)
 OPTIONAL = Layout("optional", element=BYTE)
 DOUBLE = Layout("float", 8)
+PAIR = Layout("struct", parts=(("a", BYTE), ("b", BYTE)))
+VARIANT = Layout(
+    "variant", showings=("held", "null", "name", "wrapped", "tuple", "record", "typed", "base"),
+    parts=(("int", BYTE), ("none", Layout("struct")), ("Done", Layout("struct")), ("Err", BYTE),
+           ("Two", PAIR), ("At", PAIR), ("geo::Dot", PAIR), ("Odd", BYTE)))
 
 
 def counted(state: bytes, count: int) -> bytes:
@@ -25,6 +30,10 @@ def counted(state: bytes, count: int) -> bytes:
 
 def ok(**fields: Any) -> dict[str, Any]:
     return {"v_state": "ok"} | fields
+
+
+def held(label: str, value: Any) -> dict[str, Any]:
+    return ok(v_index=label, v=value)
 
 
 # The layout, its bytes, and what JSON, the text view and Babeltrace make of them.
@@ -68,6 +77,18 @@ VALUES = [
     (POINTER, NULL + long(0), None, "NULL", {"v_state": "null", "v_address": 0, "v": {}}),
     (Layout("array", count=2, element=OPTIONAL), OK + b"\3" + NULL, [3, None], "{3, nullopt}",
      {"v": [{"value_state": "ok", "value": 3}, {"value_state": "null", "value": {}}]}),
+    (VARIANT, OK + b"\0\5", 5, "5", held("_int", 5)),
+    (VARIANT, OK + b"\1", None, "none", held("_none_2", {})),
+    (VARIANT, OK + b"\2", "Done", "Done", held("_Done", {})),
+    (VARIANT, OK + b"\3\5", {"Err": 5}, "Err(5)", held("_Err", 5)),
+    (VARIANT, OK + b"\4\5\6", {"Two": [5, 6]}, "Two(5, 6)", held("_Two", {"a": 5, "b": 6})),
+    (VARIANT, OK + b"\5\5\6", {"At": {"a": 5, "b": 6}}, "At{a=5, b=6}",
+     held("_At", {"a": 5, "b": 6})),
+    (VARIANT, OK + b"\6\5\6", {"a": 5, "b": 6}, "geo::Dot{a=5, b=6}",
+     held("_geo__Dot", {"a": 5, "b": 6})),
+    (VARIANT, OK + b"\7\5", 5, "5", held("_Odd", 5)),  # its layout does not fit its showing
+    (VARIANT, UNREADABLE + b"\xff", "<unreadable>", "<unreadable>",
+     {"v_state": "unreadable", "v_index": "_none", "v": {}}),
     (Layout("unavailable"), UNAVAILABLE, "<unavailable>", "<unavailable>", {"v": "unavailable"}),
     (Layout("procname"), string("app"), "app", '"app"', ok(v="app")),
 ]

@@ -1,6 +1,6 @@
 // std::variant, std::function and the classes behind base pointers, in libstdc++ and libc++.
 // build: {variant} -std=c++17 -g {src} -o {out}
-// variant: gcc g++ -O2
+// variant: gcc-O2 g++ -O2
 // variant: libc++ clang++ -O0 -stdlib=libc++
 // trace: hold pass nest call draw own draw_all label bottom Shape::Shape Circle::area
 // call: hold {"v": null}

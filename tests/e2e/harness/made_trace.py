@@ -32,6 +32,7 @@ class Layout:
     parts: tuple[tuple[str, "Layout | int"], ...] = ()  # members or enumerators
     char: bool = False
     cut: bool = False
+    showings: tuple[str, ...] = ()  # of a variant's parts
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,10 @@ class MadeTrace:
     def _layout(self, layout: Layout | None) -> int:
         if layout and layout not in self._layouts:
             parts = [f"{_word(name)} "
-                     f"{self._layout(part) if layout.kind == 'struct' else part % 2**64}"
+                     f"{part % 2**64 if layout.kind == 'enum' else self._layout(part)}"
                      for name, part in layout.parts]
+            if layout.showings:
+                parts = [" ".join(pair) for pair in zip(parts, layout.showings, strict=True)]
             self.records.append(" ".join([
                 f"layout {layout.kind} {layout.size} {layout.signed:d} {layout.char:d}",
                 f"{layout.cut:d} {len(parts) or layout.count} {self._layout(layout.element)}",

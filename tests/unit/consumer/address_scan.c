@@ -7,15 +7,15 @@
 
 static const struct layout *random_layout(struct arena *arena, unsigned depth)
 {
-    static const enum layout_kind kinds[] = {LAYOUT_INTEGER,  LAYOUT_ADDRESS, LAYOUT_STRING,
-                                             LAYOUT_TEXT,     LAYOUT_STRUCT,  LAYOUT_ARRAY,
-                                             LAYOUT_SEQUENCE, LAYOUT_POINTER, LAYOUT_OPTIONAL};
+    static const enum layout_kind kinds[] = {
+        LAYOUT_INTEGER, LAYOUT_ADDRESS,  LAYOUT_STRING,  LAYOUT_TEXT,     LAYOUT_STRUCT,
+        LAYOUT_ARRAY,   LAYOUT_SEQUENCE, LAYOUT_POINTER, LAYOUT_OPTIONAL, LAYOUT_VARIANT};
     enum { KINDS_WITHOUT_PARTS = 4 };
     struct layout *layout = arena_new(arena, struct layout);
     layout->kind = kinds[random_below(depth ? COUNT_OF(kinds) : KINDS_WITHOUT_PARTS)];
     layout->size = layout->kind == LAYOUT_INTEGER ? 1U << random_below(4) : sizeof(uint64_t);
     layout->count = 1 + random_below(3);
-    if (layout->kind == LAYOUT_STRUCT) {
+    if (layout_member_count(layout)) {
         struct member *members = arena_alloc(arena, layout->count, sizeof *members);
         for (uint32_t i = 0; i < layout->count; i++)
             members[i].layout = random_layout(arena, depth - 1);
@@ -68,6 +68,13 @@ static void add_value(struct strbuf *payload, const struct layout *layout,
     case LAYOUT_OPTIONAL:
         parts = add_state(payload);
         break;
+    case LAYOUT_VARIANT: {
+        uint32_t index = add_state(payload) ? random_below(layout->count) : NO_ALTERNATIVE;
+        strbuf_add_char(payload, (char)index);
+        if (index != NO_ALTERNATIVE)
+            add_value(payload, layout->members[index].layout, pointers);
+        break;
+    }
     default:
         parts = layout->count;
     }

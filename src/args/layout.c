@@ -138,6 +138,13 @@ static const struct layout *build_pointer(struct layout_builder *builder, const 
         return layout_keep(builder,
                            (struct layout){LAYOUT_STRING, WORD, .count = builder->max_string},
                            VARIABLE_BYTES);
+    // A list of objects says little without their classes. Its addresses count in a key.
+    if (context.follows == FOLLOW_CONTENTS && context.is_element &&
+        context.depth + 4 < MAX_LAYOUT_DEPTH &&
+        dynamic_classes(builder->dynamic_types, type->target))
+        return layout_build_followed(
+            builder, type->target,
+            (struct layout){.size = WORD, .count = 1, .style = style_find("by_address")}, context);
     if (context.follows != FOLLOW_ALL || context.depth + 2 >= MAX_LAYOUT_DEPTH ||
         !is_worth_following(type, type->target))
         return layout_keep(builder, address, WORD);

@@ -204,6 +204,7 @@ static const struct style styles[] = {
     {"wide_text", STYLE_WIDE_TEXT, NULL, 0},
     {"vararg", STYLE_VARARG, NULL, 0},
     {"handle", STYLE_HANDLE, NULL, 0},
+    {"by_address", STYLE_BY_ADDRESS, NULL, 0},
     {"minor", STYLE_MINOR, NULL, 0},
     {"tuple", STYLE_TUPLE, NULL, 0},
     {"entry", STYLE_ENTRY, NULL, 0},
@@ -267,6 +268,8 @@ bool style_fits(const struct style *style, const struct layout *layout)
                has_member(layout, 1, LAYOUT_ADDRESS) && has_member(layout, 2, LAYOUT_STRING);
     case STYLE_HANDLE: // glibc passes a socket's address as a union of pointers
         return layout->kind == LAYOUT_POINTER || has_member(layout, 0, LAYOUT_ADDRESS);
+    case STYLE_BY_ADDRESS:
+        return layout->kind == LAYOUT_POINTER;
     case STYLE_MINOR:
         return true;
     case STYLE_TUPLE:

@@ -26,6 +26,7 @@ enum style_kind {
     STYLE_WIDE_TEXT,      // a sequence of UTF-16 or UTF-32
     STYLE_VARARG,         // a struct, as abi/varargs.h has it
     STYLE_HANDLE,         // a pointer, of which the text shows only the address
+    STYLE_BY_ADDRESS,     // a pointer, of which JSON has the address, and the rest as its form
     STYLE_MINOR,          // a member that the text leaves out
     STYLE_TUPLE,          // a struct that is shown as a list
     STYLE_ENTRY,          // the same for a map's key and value, which the text has as `key: value`

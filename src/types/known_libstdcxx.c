@@ -55,6 +55,7 @@ static const struct known_row rows[] = {
     {"shared_ptr<", &shape_pointer, 16, OWNER, COMMON},
     {"weak_ptr<", &shape_weak_from_one, 16, .length.at = 8, OWNER},
     {"reference_wrapper<", &shape_pointer, .size = 8},
+    {"function<", &shape_function, 32, OWNER, .element = "void"},
     {"atomic<", &shape_atomic, OWNER},
     {"chrono::duration<", &shape_duration, .arguments = 1},
     {"chrono::time_point<", &shape_time_point, .size = 0},

@@ -86,6 +86,9 @@ extern const struct known_shape shape_atomic, shape_duration, shape_time_point;
 extern const struct known_shape shape_adaptor; // the second argument, and then any policy
 extern const struct known_shape shape_pair, shape_tuple, shape_reversed_tuple;
 
+// std_function.c: its row only gives a declaration its size, as it is shown as a variant.
+extern const struct known_shape shape_function;
+
 // known_walks.c. Where a row has no `length`, its elements are not counted.
 extern const struct known_shape shape_list; // from the node in `address` to a null link
 // The same, but around to the node that the object holds at `address`.

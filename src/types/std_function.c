@@ -2,6 +2,7 @@
 // library's, whose symbol names that type: a function in libstdc++, a virtual table in libc++.
 #include "types/demangle.h"
 #include "types/dynamic.h"
+#include "types/known_rows.h"
 #include "types/spelling.h"
 
 #include <string.h>
@@ -21,6 +22,15 @@ struct callee {
     uint64_t key, signature;
     bool is_gnu;
 };
+
+static bool describe_nothing(const struct known_instance *instance, struct known *known)
+{
+    (void)instance;
+    (void)known;
+    return false;
+}
+
+const struct known_shape shape_function = {.describe = describe_nothing};
 
 static bool is_instance(const struct type *type, const char *template, uint64_t size)
 {

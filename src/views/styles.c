@@ -295,6 +295,7 @@ bool styles_add(struct strbuf *out, const struct stored_value *value, int64_t be
     case STYLE_ENTRY:
     case STYLE_VARARG:
     case STYLE_HANDLE:
+    case STYLE_BY_ADDRESS:
     case STYLE_MINOR:
         return false;
     default:

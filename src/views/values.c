@@ -296,6 +296,22 @@ static void add_handle(struct value_writer *writer, const struct stored_value *v
     values_add_part(writer, &address, is_pointer ? (const uint8_t *)&value->address : parts);
 }
 
+static void add_by_address(struct value_writer *writer, const struct stored_value *value,
+                           const uint8_t *parts)
+{
+    scoped_strbuf form = {0};
+    struct value_writer source = *writer;
+    source.out = &form;
+    source.syntax = VALUE_AS_SOURCE;
+    source.notes = NULL;
+    source.colors = NULL;
+    if (writer->notes && stored_is_present(value)) {
+        add_target(&source, value, parts);
+        values_note_form(writer, strbuf_text(&form));
+    }
+    add_address(writer, value->address);
+}
+
 static bool add_socket_address(struct value_writer *writer, const struct stored_value *value)
 {
     scoped_strbuf address = {0};
@@ -313,6 +329,12 @@ static bool add_socket_address(struct value_writer *writer, const struct stored_
 static bool add_styled(struct value_writer *writer, const struct stored_value *value,
                        const uint8_t *parts)
 {
+    if (styles_has(value->layout, STYLE_BY_ADDRESS)) {
+        bool shows_address = writer->syntax == VALUE_AS_JSON && value->address;
+        if (shows_address)
+            add_by_address(writer, value, parts);
+        return shows_address;
+    }
     if (styles_has(value->layout, STYLE_HANDLE)) {
         bool shows_address =
             writer->syntax != VALUE_AS_JSON && (value->address || stored_is_present(value));

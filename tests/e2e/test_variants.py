@@ -13,8 +13,8 @@ from harness.shim import build_library, build_shim, link_to, run_shimmed
 from random_signatures.build import TOOLCHAINS
 
 PROGRAMS = TESTS / "programs" / "variants"
-TRACED = [word for name in "hold pass nest call draw own draw_all label bottom Circle::area".split()
-          for word in ("-f", name)]
+FUNCTIONS = "hold pass nest call draw own draw_all visit label bottom Circle::area".split()
+TRACED = [word for name in FUNCTIONS for word in ("-f", name)]
 LOOK = """\
 hold(v=monostate)
 hold(v=7)
@@ -40,6 +40,7 @@ Circle::area(this=&Ring{id=3, r=4, hole=1}) = 48
 label(named=&Square{text="two", id=2, side=3})
 own(shape=&&Circle{id=5, r=9})
 draw_all(shapes={&Circle{id=1, r=2}, &Square{id=2, text="two", side=3}}, n=2)
+visit(shapes={&Ring{id=3, r=4, hole=1}, NULL})
 bottom(top=&Left{top=1, ...})
 bottom(top=&Low{top=1, left=2, right=3, low=4})
 bottom(top=&Left{top=1, left=2})
@@ -86,6 +87,9 @@ def test_readers_expressions_and_keys(work: Workspace) -> None:
     entries = [event for event in work.show() if "args" in event]
     assert [event.get("text") for event in entries if event["function"] == "draw"] == [
         *({"shape": name} for name in ["Shape", "Circle", "Square", "Ring", "Box<long>"]), None]
+    visit, = (event for event in entries if event["function"] == "visit")
+    assert visit["args"]["shapes"][0].startswith("0x") and visit["args"]["shapes"][1] is None
+    assert visit["text"] == {"shapes[0]": "&Ring{id=3, r=4, hole=1}"}
     assert entries[10]["text"] == {"done": "app::on_done"}
     assert [event["function"] for event in entries if "truncated" in event] == ["bottom"]
 

@@ -2,7 +2,7 @@
 // build: {variant} -std=c++17 -g {src} -o {out}
 // variant: gcc-O2 g++ -O2
 // variant: libc++ clang++ -O0 -stdlib=libc++
-// trace: hold pass nest call draw own draw_all label bottom Shape::Shape Circle::area
+// trace: hold pass nest call draw own draw_all visit label bottom Shape::Shape Circle::area
 // call: hold {"v": null}
 // call: hold {"v": 7}
 // call: hold {"v": 2.5}
@@ -31,7 +31,8 @@
 // call: label {"named": {"id": 2, "side": 3, "text": "two"}}
 // call: Shape::Shape {"id": 5}
 // call: own {"shape": {"id": 5, "r": 9}}
-// call: draw_all {"n": 2}
+// call: draw_all {"shapes": [{"id": 1, "r": 2}, {"id": 2, "side": 3}], "n": 2}
+// call: visit {}
 // call: bottom {"top": {"top": 1}}
 // call: bottom {"top": {"top": 1, "left": 2, "right": 3, "low": 4}}
 // call: bottom {"top": {"top": 1, "left": 2}}
@@ -143,6 +144,7 @@ TAKES(hold(const Value &v), v)
 TAKES(nest(const std::vector<Value> &all), all)
 TAKES(draw(const Shape *shape), shape)
 TAKES(own(const std::unique_ptr<Shape> &shape), shape)
+TAKES(visit(const std::vector<Shape *> &shapes), shapes)
 TAKES(label(Named &named), named)
 TAKES(bottom(const Top &top), top)
 
@@ -216,6 +218,7 @@ int main()
     own(std::make_unique<Circle>(5, 9));
     auto keep = [](Shape *) {};
     draw_all({std::shared_ptr<Shape>(&circle, keep), std::shared_ptr<Shape>(&square, keep)}, 2);
+    visit({&ring, nullptr});
 
     bottom(Low());
     bottom(Left());

@@ -70,7 +70,8 @@ def builds() -> list[object]:
         for level in ["-O0", "-O2", "-O2 -fno-rtti", "-O0 -fno-rtti -fno-pie -no-pie"]:
             is_quick = (name, level) == ("clang", "-O2 -fno-rtti")
             rows.append(pytest.param(compiler, f"{flags} {level}", id=name + level.replace(" ", ""),
-                                     marks=pytest.mark.unsanitized if is_quick else pytest.mark.stress))
+                                     marks=[pytest.mark.unsanitized if is_quick
+                                            else pytest.mark.stress]))
     return rows
 
 
@@ -93,7 +94,7 @@ def test_readers_expressions_and_keys(work: Workspace) -> None:
     assert entries[10]["text"] == {"done": "app::on_done"}
     assert [event["function"] for event in entries if "truncated" in event] == ["bottom"]
 
-    held = [event.fields["v"] for event in work.ctf_events() if event.name == "graft:hold_entry"]
+    held = [event.fields["v"] for event in work.ctf_events() if "v_address" in event.fields]
     assert [(one["value_index"], one["value"]) for one in held] == [
         ("_monostate", {}), ("_int", 7), ("_double", 2.5),
         ("_string", {"value_state": "ok", "value_length": 35,
@@ -122,7 +123,8 @@ def test_readers_expressions_and_keys(work: Workspace) -> None:
     assert "the number of one of its alternatives" in refusal.stderr
 
     def groups(report: dict) -> dict[str, tuple[int, int]]:
-        return {json.dumps(row["value"]): (row["calls"], row.get("sum")) for row in report["groups"]}
+        return {json.dumps(row["value"]): (row["calls"], row.get("sum"))
+                for row in report["groups"]}
 
     work.record("--force", "-f", "draw", "--", program)
     for options, expected in [
@@ -165,8 +167,9 @@ def test_classes_of_other_units_and_objects(work: Workspace, flags: str) -> None
     assert entries[1]["text"] == {"shape": "&new_circle()::unit", "shape[0]": "Circle"}
 
     # The caller's probe does not know where the library is.
-    work.record("--force", "--libcalls=draw", "--", program)
-    assert [re.sub(r"&new_\w+\(\)::unit\{(.*)\}", r"&\1", call) for call in calls(work)] == [
+    work.record("--force", "--libcalls", "--", program)
+    assert [re.sub(r"&new_\w+\(\)::unit\{(.*)\}", r"&\1", call)
+            for call in calls(work) if call.startswith("draw")] == [
         "draw(shape=&{id=1}) = 1", "draw(shape=&Circle{id=1, ...}) = 1", *UNSYMBOLIC[2:4]]
 
 
@@ -175,8 +178,9 @@ def test_lttng_and_shims(lttng: Lttng) -> None:
     program = build_shapes(work)
     work.record("--lttng", *SHAPES, "--", program)
     assert calls(work)[:5] == UNSYMBOLIC
-    drawn = [payload(event) for event in work.ctf_events() if event.name == "graft:draw_entry"]
-    assert [(one["shape_id"], one["shape_class_index"], one["shape_class_Circle_r"]) for one in drawn] == [
+    drawn = [payload(event) for event in work.ctf_events() if "shape_id" in event.fields]
+    assert [(one["shape_id"], one["shape_class_index"], one["shape_class_Circle_r"])
+            for one in drawn] == [
         (1, "Shape", 0), (1, "Circle", 2), (1, "Shape", 0), (1, "Shape", 0)]
 
     work.run("rm", "-r", "trace")

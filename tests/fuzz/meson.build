@@ -10,6 +10,7 @@ fuzz_targets = [
   'scripts',
   'sdt_operands',
   'selectors',
+  'spellings',
   'tallies',
   'traces',
   'whitelists',

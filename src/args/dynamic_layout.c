@@ -57,6 +57,16 @@ static const struct layout *build_rest(struct layout_builder *builder,
     return layout_keep(builder, layout, 0);
 }
 
+// The agent copies an object in one piece.
+static bool is_within_reach(const struct layout *layout)
+{
+    for (uint32_t i = 0; i < layout->count; i++)
+        if ((uint64_t)layout->members[i].offset + layout->members[i].layout->size >
+            MAX_PAYLOAD_BYTES)
+            return false;
+    return true;
+}
+
 // Describes the first `keyed` classes as far as there is room, and the default. Each starts from
 // `budget`, of which it spends on the base as well.
 static const struct layout *build_classes(struct layout_builder *builder,
@@ -81,6 +91,8 @@ static const struct layout *build_classes(struct layout_builder *builder,
             continue;
         const struct layout *rest = build_rest(builder, one, whole, base);
         builder->kept = kept + layout_count_described(rest, true);
+        if (!is_within_reach(rest))
+            continue;
         least_left = builder->budget < least_left ? builder->budget : least_left;
         members[count] = (struct member){one->name, .layout = rest};
         alternatives[count++] =

@@ -49,6 +49,15 @@ def test_version_2_reads_as_it_always_did(work: Workspace) -> None:
     assert {"jump", "exception", "longjmp", "panic", "goexit"} <= endings
 
 
+def test_version_3_reads_as_it_always_did(work: Workspace) -> None:
+    stored = STORED.with_name("version-3")
+    shutil.copytree(stored, work / "trace")
+    lines = stored.with_suffix(".jsonl").read_text().splitlines()
+    assert all(json.loads(line).items() <= shown.items()
+               for line, shown in zip(lines, work.show(), strict=True))
+    assert len(work.ctf_events()) == len(lines)
+
+
 def test_a_later_version_is_refused_and_later_records_are_not(work: Workspace, trace: Path) -> None:
     catalog = (trace / ".graft").read_text()
     (trace / ".graft").write_text(catalog + "weather =fine\n")

@@ -263,49 +263,6 @@ static void store_optional(struct capture *capture, const struct program_layout 
                      part_of(object, layout->element_offset));
 }
 
-// NULL if no alternative has the key, and there is no default.
-static const struct program_alternative *choose(const struct program_alternative *all,
-                                                uint32_t count, uint64_t key)
-{
-    const struct program_alternative *otherwise = NULL;
-    for (const struct program_alternative *one = all; one < all + count; one++) {
-        if (one->is_default)
-            otherwise = one;
-        else if (one->key == key)
-            return one;
-    }
-    return otherwise;
-}
-
-static __attribute__((noinline)) void store_variant(struct capture *capture,
-                                                    const struct program_layout *layout,
-                                                    struct value_object object)
-{
-    const struct program_alternative *all = evaluate_follow(capture->evaluation, layout->members);
-    struct outcome key = evaluate_in(capture, layout->length, object);
-    const struct program_alternative *chosen =
-        key.state == VALUE_OK ? choose(all, layout->count, key.value) : NULL;
-    if (!chosen) {
-        put_as(capture, uint8_t, key.state == VALUE_OK ? VALUE_UNAVAILABLE : key.state);
-        put_as(capture, uint8_t, NO_ALTERNATIVE);
-        return;
-    }
-    const struct program_layout *held = layout_at(capture, chosen->layout);
-    struct value_object part = part_of(object, chosen->offset);
-    uint32_t state = VALUE_OK;
-    if (chosen->address) {
-        struct outcome address = evaluate_in(capture, chosen->address, object);
-        struct fetched target = {.state = address.state};
-        if (address.state == VALUE_OK)
-            target = fetch_all(&capture->evaluation->fetch, address.value, held->span);
-        part = (struct value_object){target.bytes, address.value};
-        state = target.state;
-    }
-    bool is_stored = state == VALUE_OK && held->least <= capture->slack;
-    capture->at[1] = is_stored ? (uint8_t)(chosen - all) : NO_ALTERNATIVE;
-    store_if_present(capture, state, sizeof(uint8_t), held, part);
-}
-
 static __attribute__((noinline)) void store_backtrace(struct capture *capture,
                                                       const struct program_layout *layout)
 {
@@ -383,7 +340,7 @@ static void store(struct capture *capture, const struct program_layout *layout,
         store_optional(capture, layout, object);
         break;
     case LAYOUT_VARIANT:
-        store_variant(capture, layout, object);
+        capture_variant(capture, layout, object);
         break;
     case LAYOUT_PROCNAME:
         store_procname(capture);

@@ -16,3 +16,5 @@ void capture_value(struct capture *capture, const struct program_layout *layout,
 // Stores a sequence that has a walk.
 void capture_walked(struct capture *capture, const struct program_layout *layout,
                     struct value_object object);
+void capture_variant(struct capture *capture, const struct program_layout *layout,
+                     struct value_object object);

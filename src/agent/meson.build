@@ -15,6 +15,7 @@ agent_sources = files(
   'buffer.c',
   'called_from.c',
   'capture.c',
+  'capture_variant.c',
   'capture_walked.c',
   'cfi.c',
   'code_watch.c',

@@ -165,7 +165,8 @@ static struct error *match_variant(struct compilation *compilation,
     scoped_vec struct conditions conditions = {0};
     for (size_t i = 0; variant && i < variant->count; i++) {
         const struct variant_alternative *alternative = &variant->alternatives[i];
-        const struct expr *is_held = variant_is_held(arena, &whole->value, variant, i), *is_equal;
+        const struct expr *is_held = variant_is_held(arena, &whole->value, variant, i),
+                          *is_equal = NULL;
         if (!is_held)
             return operand_error(compilation, whole, "and is unavailable");
         struct expr_operand held = *whole;

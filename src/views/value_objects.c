@@ -19,7 +19,7 @@ static bool is_default_sound(const struct layout *layout)
 static struct object_class read_class(const struct value_writer *writer, struct arena *arena,
                                       const struct stored_value *class)
 {
-    const struct layout *layout = stored_part(class, 0);
+    const struct layout *layout = class->layout ? stored_part(class, 0) : NULL;
     if (!layout || layout->kind != LAYOUT_STRUCT)
         return (struct object_class){0};
     const char *given = class->layout->members[class->alternative].name;

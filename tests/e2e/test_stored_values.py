@@ -19,7 +19,7 @@ OPTIONAL = Layout("optional", element=BYTE)
 DOUBLE = Layout("float", 8)
 PAIR = Layout("struct", parts=(("a", BYTE), ("b", BYTE)))
 VARIANT = Layout(
-    "variant", showings=("held", "null", "name", "wrapped", "tuple", "record", "typed", "base"),
+    "variant", showings=("held", "null", "name", "wrapped", "tuple", "record", "typed", "callee"),
     parts=(("int", BYTE), ("none", Layout("struct")), ("Done", Layout("struct")), ("Err", BYTE),
            ("Two", PAIR), ("At", PAIR), ("geo::Dot", PAIR), ("Odd", BYTE)))
 

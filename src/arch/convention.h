@@ -16,6 +16,9 @@ struct dialect {
 void convention_place(struct arena *arena, struct dialect dialect, struct value *result,
                       struct value *parameters, size_t count);
 
+// Whether it is a vector, or a record that holds nothing else.
+bool convention_is_lone_vector(const struct type *type);
+
 // Where the values of a `...` are: the members of a struct varargs_source (abi/varargs.h), and the
 // expressions that find a register through that.
 struct varargs_place {

@@ -1,5 +1,6 @@
 #include "args/described.h"
 
+#include "args/passing.h"
 #include "args/results.h"
 #include "args/rewritten.h"
 #include "args/unfilled.h"
@@ -62,8 +63,6 @@ static void place_by_convention(struct placing *placing)
     for (size_t i = 0; i < placing->count; i++)
         if (is_seen_by_reference(placing, i))
             value_dereference(arena, &parameters[i], &parameters[i]);
-    for (size_t i = 0; i < placing->count; i++)
-        parameters[i].is_guessed |= placing->described->is_order_in_doubt;
 }
 
 static bool agrees(const struct value *located, const struct value *expected)
@@ -386,7 +385,14 @@ struct call_placement described_place(struct values *values, const struct functi
     placing.locations = locations;
     for (size_t i = 0; i < placing.count; i++)
         locations[i] = adopted(&values->arena, described->locations[i]);
-    place_by_convention(&placing);
+    if (described->compiler == COMPILER_RUSTC)
+        place_by_convention(&placing);
+    else
+        passing_place(values, placing.call,
+                      (struct dialect){described->compiler, described->compiler_version}, locations,
+                      may_be_rewritten(&placing));
+    for (size_t i = 0; i < placing.count; i++)
+        placing.call.parameters[i].is_guessed |= described->is_order_in_doubt;
 
     bool is_contradicted = find_contradiction(&placing);
     bool is_rewritten = may_be_rewritten(&placing);

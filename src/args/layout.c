@@ -4,6 +4,7 @@
 #include "args/state.h"
 #include "event/style.h"
 #include "types/known.h"
+#include "types/scalar_forms.h"
 
 #include <string.h>
 
@@ -53,6 +54,8 @@ static bool misses_any(struct layout_context context, uint64_t size)
 static const struct layout *build_number(struct layout_builder *builder, const struct type *type)
 {
     struct layout layout = {.size = (uint32_t)type->size, .is_signed = type->is_signed};
+    if (type->is_bit_precise)
+        return &unavailable;
     if (type->kind == TYPE_FLOAT) {
         if (type->format != FLOAT_EXTENDED &&
             (type->format != FLOAT_BINARY || (type->size != 4 && type->size != WORD)))
@@ -415,6 +418,8 @@ struct field layout_field(struct values *values, const struct value *value, enum
         is_worth_following(type_strip(value->type), value->pointee->type) &&
         value_dereference(&values->arena, value, &target))
         value = &target;
+    struct value plain = scalar_as_plain(&values->arena, value);
+    value = &plain;
     struct field field = {value->name, role, &unavailable, .place.kind = PLACE_NONE,
                           .source = arena_copy(&values->arena, value, 1, sizeof *value)};
     if (value->place.kind != PLACE_NONE)

@@ -8,6 +8,7 @@ sources += files(
   'libc_layouts.c',
   'object_shape.c',
   'object_use.c',
+  'passing.c',
   'placement.c',
   'results.c',
   'rewritten.c',

@@ -2,6 +2,7 @@
 
 #include "args/described.h"
 #include "args/infer.h"
+#include "args/passing.h"
 #include "args/results.h"
 
 #include <string.h>
@@ -151,8 +152,7 @@ static const struct call_values *from_signature(struct values *values,
                                                 const struct signature *signature)
 {
     struct call_placement call = placement_new(values, function, signature);
-    convention_place(&values->arena, (struct dialect){0}, call.result, call.parameters,
-                     signature->parameter_count);
+    passing_place(values, call, (struct dialect){0}, NULL, placement_is_clone(values, function));
     return finish_undescribed(values, call);
 }
 

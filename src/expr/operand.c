@@ -3,6 +3,7 @@
 #include "expr/libc_call.h"
 #include "expr/registers.h"
 #include "expr/saved.h"
+#include "types/scalar_forms.h"
 #include "types/variant.h"
 
 #include <inttypes.h>
@@ -121,7 +122,7 @@ static void set_object(struct compilation *compilation, struct expr_operand *ope
 {
     compilation->is_guessed |= value.is_guessed;
     operand->kind = OPERAND_OBJECT;
-    operand->value = value;
+    operand->value = scalar_as_plain(compilation->arena, &value);
     if (is_kind(operand, TYPE_REFERENCE))
         value_dereference(compilation->arena, &value, &operand->value);
 }

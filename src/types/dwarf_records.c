@@ -1,6 +1,7 @@
 // The bodies of structs, classes and unions: members, alignment, and how C++ passes them.
 #include "types/dwarf.h"
 #include "types/known.h"
+#include "types/scalar_forms.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -15,8 +16,11 @@ struct dwarf_record {
     vec(struct type_argument) arguments;
 
     bool is_packed;
-    bool is_nontrivial, has_unknown_part;
-    bool declares_copying, can_be_copied;
+    bool is_nontrivial; // by a member function of its own, or a virtual table
+    bool has_nontrivial_part, has_unknown_part;
+    bool declares_copying, can_be_copied, deletes_copying;
+    // Each has a bit for an lvalue reference to the class, and one for an rvalue reference.
+    unsigned copied_alone, copied_with_more;
 };
 
 static bool read_offset(Dwarf_Die *die, uint64_t *offset)
@@ -88,14 +92,19 @@ static void note_part(struct dwarf_record *record, Dwarf_Die *die, struct type_m
 {
     const struct type *element = innermost_element(member->type);
     if (type_is_record(element)) {
-        enum passing passing = type_body(element)->passing;
-        record->is_nontrivial |= passing == PASS_BY_REFERENCE;
-        record->has_unknown_part |= passing == PASS_UNKNOWN;
+        const struct type_body *part = type_body(element);
+        record->has_nontrivial_part |= part->passing == PASS_BY_REFERENCE;
+        record->has_unknown_part |= part->passing == PASS_UNKNOWN;
+        record->body.has_destructor |= part->has_destructor;
+        if (part->passing_doubt > record->body.passing_doubt)
+            record->body.passing_doubt = part->passing_doubt;
         // It is still being read if it holds itself, which only damaged DWARF can say.
         if (!element->body)
             member->type = type_new(&record->info->arena,
                                     (struct type){.kind = TYPE_UNKNOWN, .name = element->name});
     }
+    // An rvalue reference deletes the copy constructor that would be implied.
+    record->deletes_copying |= element->kind == TYPE_REFERENCE && element->is_rvalue;
     uint64_t alignment = type_alignment(member->type), asked = 0;
     record->is_packed |= !member->bit_count && member->offset % alignment != 0;
     if (die_number(die, DW_AT_alignment, &asked) && asked <= UINT16_MAX && asked > alignment)
@@ -121,6 +130,7 @@ static void read_member(struct dwarf_record *record, Dwarf_Die *die)
     else if (record->type->kind == TYPE_STRUCT && record->members.count)
         mend_full_width_field(vec_last(&record->members), &member);
     note_part(record, die, &member);
+    scalar_member_as_plain(&record->info->arena, &member);
     uint64_t size =
         member.bit_count ? (member.bit_offset + member.bit_count + 7U) / 8 : type_size(member.type);
     // A base may lend its tail padding, so only where it starts can be checked.
@@ -131,22 +141,22 @@ static void read_member(struct dwarf_record *record, Dwarf_Die *die)
         record->body.is_complete = false;
 }
 
-// The reference to the record itself that is the method's only parameter, or NULL.
-static const struct type *copied_reference(struct dwarf_record *record, Dwarf_Die *method)
+// The reference to the record itself that is the method's first parameter, or NULL.
+static const struct type *copied_reference(struct dwarf_record *record, Dwarf_Die *method,
+                                           size_t *count)
 {
-    Dwarf_Die only;
-    size_t count = 0;
+    Dwarf_Die first;
+    *count = 0;
     die_each_child (child, method) {
         int tag = dwarf_tag(child);
         if (tag == DW_TAG_template_type_parameter || tag == DW_TAG_GNU_template_parameter_pack)
             return NULL;
-        if (tag == DW_TAG_formal_parameter && !dwarf_hasattr(child, DW_AT_artificial)) {
-            only = *child;
-            count++;
-        }
+        if (tag == DW_TAG_formal_parameter && !dwarf_hasattr(child, DW_AT_artificial) &&
+            !(*count)++)
+            first = *child;
     }
     const struct type *type =
-        count == 1 ? type_strip(types_of(record->info, &only, record->language)) : NULL;
+        *count ? type_strip(types_of(record->info, &first, record->language)) : NULL;
     if (!type || type->kind != TYPE_REFERENCE)
         return NULL;
     const char *name = type_strip(type->target)->name;
@@ -169,13 +179,44 @@ static void note_method(struct dwarf_record *record, Dwarf_Die *method)
     die_number(method, DW_AT_defaulted, &defaulted);
     bool is_deleted = die_has_flag(method, DW_AT_deleted);
     bool is_provided = !is_deleted && defaulted != DW_DEFAULTED_in_class;
-    const struct type *copied = copied_reference(record, method);
-    if (name[0] == '~' || (is_constructor && copied))
-        record->is_nontrivial |= is_provided;
+    record->body.has_destructor |= name[0] == '~' && is_provided;
+    size_t count;
+    const struct type *copied = copied_reference(record, method, &count);
     // A move assignment deletes the copy constructor that would be implied.
-    if (copied && (is_constructor || copied->is_rvalue))
-        record->declares_copying = true;
-    record->can_be_copied |= copied && is_constructor && !is_deleted;
+    if (!copied || (!is_constructor && !copied->is_rvalue))
+        return;
+    // With further parameters it is a copy constructor if they have defaults, which DWARF omits.
+    if (count > 1) {
+        record->copied_with_more |= 1U << copied->is_rvalue;
+        return;
+    }
+    record->declares_copying = true;
+    record->copied_alone |= (unsigned)is_constructor << copied->is_rvalue;
+    record->is_nontrivial |= is_constructor && is_provided;
+    record->can_be_copied |= is_constructor && !is_deleted;
+    record->deletes_copying |= is_deleted || copied->is_rvalue;
+}
+
+// Which constructors the compiler has declared or deleted by itself is not in DWARF either.
+static void derive_passing(struct dwarf_record *record)
+{
+    struct type_body *body = &record->body;
+    if (record->is_nontrivial || body->has_destructor ||
+        (record->declares_copying && !record->can_be_copied)) {
+        body->passing = PASS_BY_REFERENCE;
+        body->passing_doubt = DOUBT_NONE;
+        return;
+    }
+    if (record->has_nontrivial_part)
+        body->passing = PASS_BY_REFERENCE;
+    else if (record->has_unknown_part)
+        body->passing = PASS_UNKNOWN;
+    if (record->copied_with_more & ~record->copied_alone)
+        body->passing_doubt = DOUBT_FAIR;
+    if ((record->deletes_copying || record->copied_with_more) && !body->passing_doubt)
+        body->passing_doubt = DOUBT_REMOTE;
+    if (record->has_nontrivial_part && body->passing_doubt)
+        body->passing_doubt = DOUBT_REMOTE;
 }
 
 static void read_child(struct dwarf_record *record, Dwarf_Die *child, bool is_passing_stated)
@@ -300,10 +341,8 @@ static const struct type_body *read_defined(struct dwarf_record *record)
         body->alignment = 1;
     if (convention)
         body->passing = convention == DW_CC_pass_by_reference ? PASS_BY_REFERENCE : PASS_BY_VALUE;
-    else if (record->is_nontrivial || (record->declares_copying && !record->can_be_copied))
-        body->passing = PASS_BY_REFERENCE;
-    else if (record->has_unknown_part && record->language == LANGUAGE_CXX)
-        body->passing = PASS_UNKNOWN;
+    else if (record->language == LANGUAGE_CXX)
+        derive_passing(record);
 
     struct arena *arena = &record->info->arena;
     body->member_count = record->members.count;

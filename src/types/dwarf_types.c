@@ -67,6 +67,9 @@ static void read_base(struct dwarf_type *read)
         type->kind = TYPE_INTEGER;
         type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
         type->is_char = strstr(type->name, "char");
+        type->is_bit_precise = strstr(type->name, "_BitInt") || strstr(type->name, "_ExtInt");
+        if (type->is_bit_precise && strchr(type->name, '('))
+            type->count = strtoull(strchr(type->name, '(') + 1, NULL, 10);
         break;
     case DW_ATE_float:
     case DW_ATE_decimal_float:

@@ -29,6 +29,7 @@ sources += files(
   'mangled.c',
   'mangled_types.c',
   'print.c',
+  'scalar_forms.c',
   'scan.c',
   'spelling.c',
   'std_function.c',

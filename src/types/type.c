@@ -54,6 +54,8 @@ uint32_t type_alignment(const struct type *type)
     type = type_strip(type);
     if (type->kind == TYPE_ARRAY || type->kind == TYPE_COMPLEX)
         return type_alignment(type->target);
+    if (type->is_bit_precise && type->size > POINTER_BYTES)
+        return POINTER_BYTES;
     uint64_t alignment = type_is_record(type) ? type_body(type)->alignment : type->size;
     return alignment && alignment <= UINT16_MAX ? (uint32_t)alignment : 1;
 }

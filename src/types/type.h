@@ -37,8 +37,9 @@ struct type {
     const char *tag;  // "struct", "union" or "enum", where the language writes one
     uint64_t size;    // of a scalar or a vector; type_size() knows them all
     bool is_signed;
-    bool is_char;   // INTEGER: one of the character types
-    bool is_rvalue; // REFERENCE
+    bool is_char;        // INTEGER: one of the character types
+    bool is_bit_precise; // a _BitInt, whose other bits hold anything. `count` is its width, or 0
+    bool is_rvalue;      // REFERENCE
     bool is_rust;
     enum float_format format;
 
@@ -66,6 +67,9 @@ struct type_member {
 // How C++ hands over an object of a class.
 enum passing { PASS_BY_VALUE, PASS_BY_REFERENCE, PASS_UNKNOWN };
 
+// Whether something that DWARF leaves out may make it the other way.
+enum passing_doubt { DOUBT_NONE, DOUBT_REMOTE, DOUBT_FAIR };
+
 struct type_argument {
     const struct type *type; // NULL if it is a number
     uint64_t number;
@@ -75,9 +79,11 @@ struct type_body {
     bool is_complete;      // false for a bare declaration, which has no size and no members
     bool is_opaque;        // made up for a known type: its members are not the real ones
     bool has_constructors; // known only where DWARF does not state `passing`
+    bool has_destructor;   // the same: one that is not trivial
     uint64_t size;
     uint32_t alignment;
     enum passing passing;
+    enum passing_doubt passing_doubt;
     bool is_variadic;
     const struct type_member *members; // of a FUNCTION: its parameters
     size_t member_count;

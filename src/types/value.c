@@ -188,7 +188,7 @@ const struct expr *value_number(struct arena *arena, const struct value *value)
         !type_is_pointer(type))
         return NULL;
     uint32_t size = type->size < WORD ? (uint32_t)type->size : WORD;
-    const struct expr *bits = value_bits(arena, value, 0, size);
+    const struct expr *bits = type->is_bit_precise ? NULL : value_bits(arena, value, 0, size);
     if (!bits || !type->is_signed)
         return bits;
     if (bits->op == EXPR_ZERO_EXTEND && bits->value == 8UL * size)

@@ -35,3 +35,8 @@ def test_each_leaf_gets_its_verdict() -> None:
     score.add_call("f", call, {"args": args, "guessed": ["b"], "truncated": ["d"]}, {"return": 9})
     assert score.counts == {"right": 2, "guessed right": 1, "guessed wrong": 1, "unavailable": 3,
                             "wrong unmarked": 2}
+
+
+@pytest.mark.unsanitized
+def test_odd_classes_show_no_wrong_value(work: Workspace) -> None:
+    check(work, next(build for build in BUILDS if str(build) == "g++-O0-DODD"), range(1, 2), 40)

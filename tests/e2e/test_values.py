@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, Json, Workspace
+from random_signatures.build import TOOLCHAINS
 
 VALUES = PROGRAMS / "values"
 
@@ -162,3 +163,15 @@ def test_line_in_an_unrolled_loop_fires_once_a_turn(work: Workspace, opt: str) -
     work.record("--probe", "unrolled.c:7", "--field", "i=i", "--",
                 work.compile("values/unrolled.c", opt))
     assert [event["args"]["i"] for event in work.show()] == [0, 1, 2]
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_bit_precise_integers_are_extended(work: Workspace, cc: str) -> None:
+    source = work.write("bits.c", """struct two { _BitInt(5) a; unsigned _BitInt(37) b; };
+        _BitInt(7) add(_BitInt(37) a, _BitInt(100) b, struct two c) { return a + b + c.a + c.b; }
+        int main(void) { return add(-4, -5, (struct two){-6, 7}) != -8; }""")
+    program = work.compile(source, "-O0", cc=str(TOOLCHAINS / cc / "bin" / cc))
+    call, = calls(work, program, "-f", "add", "--filter", "a < 0")
+    assert (call["args"], call["leave"]["return"]) == (
+        {"a": -4, "b": -5, "c": {"a": -6, "b": 7}}, -8)

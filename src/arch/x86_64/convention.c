@@ -100,12 +100,12 @@ static void classify_part(struct dialect dialect, const struct type *type, uint6
     }
 }
 
-static bool is_lone_vector(const struct type *type)
+bool convention_is_lone_vector(const struct type *type)
 {
     const struct type_body *body = type_body(type);
     if (type_is_record(type) && body->member_count == 1)
         return type_size(body->members[0].type) == body->size &&
-               is_lone_vector(body->members[0].type);
+               convention_is_lone_vector(body->members[0].type);
     return type_strip(type)->kind == TYPE_VECTOR;
 }
 
@@ -125,6 +125,18 @@ static struct eightbyte_classes classify_rust_aggregate(const struct type *type)
         .is_assumed = size && !is_fat_pointer(type)};
 }
 
+static bool is_empty(const struct type *type)
+{
+    type = type_strip(type);
+    if (type->kind == TYPE_ARRAY)
+        return is_empty(type->target);
+    const struct type_body *body = type_body(type);
+    for (size_t i = 0; type_is_record(type) && i < body->member_count; i++)
+        if (!is_empty(body->members[i].type))
+            return false;
+    return type_is_record(type) && body->is_complete;
+}
+
 static struct eightbyte_classes classify(struct dialect dialect, const struct type *type)
 {
     type = type_strip(type);
@@ -135,8 +147,10 @@ static struct eightbyte_classes classify(struct dialect dialect, const struct ty
         return (struct eightbyte_classes){.how = BY_REFERENCE,
                                           .is_assumed = type_body(type)->passing == PASS_UNKNOWN};
     if (type_size(type) > MAX_WORDS * WORD) {
+        if (dialect.compiler == COMPILER_GCC && is_empty(type))
+            return (struct eightbyte_classes){0};
         // Whether a wide vector has a register depends on compiler flags.
-        bool is_vector = is_lone_vector(type);
+        bool is_vector = convention_is_lone_vector(type);
         return (struct eightbyte_classes){.how = is_vector ? IN_WIDE_VECTOR : IN_MEMORY,
                                           .is_assumed = is_vector};
     }

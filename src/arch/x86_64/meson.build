@@ -3,6 +3,7 @@ sources += files(
   'accesses.c',
   'assembler.c',
   'branches.c',
+  'candidates.c',
   'code.c',
   'cold_name.c',
   'common_forms.c',

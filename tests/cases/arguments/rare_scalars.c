@@ -8,7 +8,7 @@
 // call: lanes {"v": [1.0, 2.0, 3.0, 4.0], "w": [5, -6], "k": 2.0} -> [7.0, 9.0, 11.0, 13.0]
 // call: squeezed {"e": 5, "big": -36893488147419103232, "next": 7, "again": 18446744073709551617, "last": 9}
 // call: boxed {"b": {"v": 2.5}, "n": 2} -> {"v": 5.0}
-// call: quad {"q": "<unavailable>", "after": 0.25} -> 1.25
+// call: quad {"q": 1.0, "after": 0.25} -> 1.25
 // call: old_style {"c": 65, "f": 1.5} -> 66.5
 // call: transparent {"before": 1, "after": 2} -> 3
 #include "keep.h"

@@ -12,6 +12,7 @@ from .build import Build
 LANGUAGES = [
     "c",
     "cxx",
+    "odd_classes",
 ]
 
 BUILDS: list[Build] = [build for language in LANGUAGES

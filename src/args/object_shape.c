@@ -26,8 +26,9 @@ static void add_bytes(struct object_shape *shape, int64_t start, uint64_t size)
 
 static void add_group(struct object_shape *shape, struct shape_group group, uint64_t size)
 {
+    bool is_optional = group.kind == GROUP_TEXT || group.kind == GROUP_UNION;
     group.end = end_of(shape, group.start, size);
-    for (int64_t i = group.start; group.kind != GROUP_ARRAY && i < group.end; i++)
+    for (int64_t i = group.start; is_optional && i < group.end; i++)
         shape->bytes[i].is_optional = true;
     vec_push(&shape->groups, group);
 }
@@ -80,6 +81,7 @@ static void add_part(struct shaping *shaping, const struct type *type, int64_t s
     } else if (known_describe(shaping->arena, type, &known) &&
                (known.kind == KNOWN_SEQUENCE || known.kind == KNOWN_POINTER)) {
         // A capacity or a count of owners is not shown.
+        add_group(shape, (struct shape_group){GROUP_BOUNDS, start, 0}, size);
         add_bytes_read(shape, start, known.address);
         add_bytes_read(shape, start, known.length);
     } else if (type->is_rust && variant_of(shaping->arena, type)) {
@@ -109,6 +111,14 @@ void object_shape_init(struct object_shape *shape, struct arena *arena, const st
         (struct object_shape){.size = size < MAX_JUDGED_BYTES ? (int64_t)size : MAX_JUDGED_BYTES};
     shape->bytes = xcalloc((size_t)shape->size + 1, sizeof *shape->bytes);
     add_part(&(struct shaping){shape, arena, .parts = 0}, type, 0, 0);
+}
+
+void object_shape_init_row(struct object_shape *shape, struct arena *arena, const struct type *element)
+{
+    enum { JUDGED_BYTES = 32 };
+    uint64_t count = JUDGED_BYTES / type_size(element) + 2;
+    object_shape_init(shape, arena, type_array_of(arena, element, count));
+    shape->groups.items->kind = GROUP_ROW;
 }
 
 void object_shape_fini(struct object_shape *shape)
@@ -151,11 +161,27 @@ static bool is_group_filled(const struct judging *judging, const struct shape_gr
         has_run |= judging->use[i].starts_run || judging->stores[i].starts_run;
         has_surplus |= is_surplus(judging, i);
         is_unbroken &= !judging->is_missing[i];
-        has_end |= is_unbroken && judging->stores[i].is_zero;
+        has_end |= is_unbroken && judging->stores[i].is_zero && judging->shape->bytes[i].is_optional;
     }
     if (group->kind == GROUP_UNION)
         return is_rest_filled && has_surplus;
-    return has_run || (group->kind == GROUP_TEXT && has_end);
+    if (group->kind == GROUP_ROW && has_surplus && !judging->is_missing[0])
+        return true;
+    return has_run || (group->kind != GROUP_ARRAY && has_end);
+}
+
+// A container starts empty. If only one of its bounds has moved on, the other's store was dropped.
+static bool is_half_empty(const struct judging *judging, const struct shape_group *group)
+{
+    bool has_cleared = false, has_set = false;
+    for (int64_t i = group->start; i < group->end; i++) {
+        struct byte_use stored = judging->stores[i];
+        if (judging->shape->bytes[i].value_bits && stored.written_bits && !stored.is_handed) {
+            has_cleared |= stored.is_cleared && is_surplus(judging, i);
+            has_set |= !stored.is_cleared;
+        }
+    }
+    return has_cleared && has_set;
 }
 
 bool object_shape_find_gaps(const struct object_shape *shape, const struct byte_use *use,
@@ -179,7 +205,9 @@ bool object_shape_find_gaps(const struct object_shape *shape, const struct byte_
     if (!is_used && is_stored && is_rest_filled)
         memset(is_missing, false, (size_t)shape->size);
     vec_each (group, &shape->groups)
-        if (is_group_filled(&judging, group, is_rest_filled))
+        if (group->kind == GROUP_BOUNDS)
+            is_missing[group->start] |= is_half_empty(&judging, group);
+        else if (is_group_filled(&judging, group, is_rest_filled))
             memset(is_missing + group->start, false, (size_t)(group->end - group->start));
     return memchr(is_missing, true, (size_t)shape->size);
 }

@@ -4,7 +4,7 @@
 #include "args/object_use.h"
 
 struct shape_group {
-    enum { GROUP_ARRAY, GROUP_TEXT, GROUP_UNION } kind;
+    enum { GROUP_ARRAY, GROUP_TEXT, GROUP_UNION, GROUP_ROW, GROUP_BOUNDS } kind;
     int64_t start, end;
 };
 
@@ -20,6 +20,8 @@ struct object_shape {
 };
 
 void object_shape_init(struct object_shape *shape, struct arena *arena, const struct type *type);
+// Elements whose number only the program knows, as those of a C string. They are filled or not as one.
+void object_shape_init_row(struct object_shape *shape, struct arena *arena, const struct type *element);
 void object_shape_fini(struct object_shape *shape);
 
 // Flags the bytes that neither the function's `use` nor a caller's `stores` show to be filled.

@@ -1,7 +1,7 @@
 #include "args/unfilled.h"
 
-#include "args/layout.h"
 #include "args/object_shape.h"
+#include "types/known.h"
 
 #include <string.h>
 
@@ -9,6 +9,7 @@ enum { MAX_DEPTH = 4 };
 
 struct gap_search {
     struct values *values;
+    const struct function *function;
     bool is_llvm;
     struct object_shape shape;
     bool *is_missing;
@@ -91,21 +92,24 @@ struct look_back {
 static bool is_same_object(const struct look_back *look, const struct access *access,
                            struct use_summary earlier)
 {
-    bool is_needed = false, has_surplus = false;
-    for (int64_t i = 0; i < look->use->size; i++) {
-        struct byte_use byte = look->use->bytes[i];
-        is_needed |= byte.is_read || byte.is_handed;
-        has_surplus |= look->stores->bytes[i].written_bits && !byte.is_read && !byte.is_handed;
-    }
     struct values *values = look->use->values;
     uint64_t then = access->address, now = look->call->address;
     if (is_one_variable(values, look->start, now, now))
         return is_one_variable(values, look->start, then, now);
+    bool is_needed = false, is_written = false, has_surplus = false;
+    for (int64_t i = 0; i < look->use->size; i++) {
+        struct byte_use byte = look->use->bytes[i];
+        is_needed |= byte.is_read || byte.is_handed;
+        is_written |= byte.written_bits;
+        has_surplus |= look->stores->bytes[i].written_bits && !byte.is_read && !byte.is_handed;
+    }
     // A temporary is built by stores and calls, and used once.
+    if (is_destructor(access->callee))
+        return false;
     if (look->has_new_stores)
-        return has_surplus && (!is_needed || (earlier.builds && !earlier.reads));
-    return is_needed || (!earlier.reads && !is_destructor(access->callee) &&
-                         !is_one_variable(values, look->start, then, then));
+        return has_surplus && earlier.builds && (!is_needed || !earlier.reads);
+    return is_needed ||
+           (!is_written && !earlier.reads && !is_one_variable(values, look->start, then, then));
 }
 
 static bool touches(const struct access *access, const struct look_back *look)
@@ -213,6 +217,7 @@ static void add_function(const struct gap_search *search, struct object_use *use
         byte->is_read |= added.is_read;
         byte->is_handed |= added.is_handed || (reads_any && (added.is_read || !added.written_bits));
         byte->starts_run |= added.starts_run;
+        byte->written_bits |= added.written_bits;
     }
 }
 
@@ -280,11 +285,10 @@ static struct gaps keep_gaps(const struct gap_search *search)
 }
 
 // The gaps that are left when the function has stored its own results.
-static struct gaps keep_gaps_at_return(struct gap_search *search, const struct function *function,
-                                       struct rooted start)
+static struct gaps keep_gaps_at_return(struct gap_search *search, struct rooted start)
 {
     scoped_use use = use_new(search, false);
-    object_use_add_function(&use, function, start);
+    object_use_add_function(&use, search->function, start);
     for (int64_t i = 0; i < use.size; i++)
         use.bytes[i].is_handed = !search->is_missing[i] || use.bytes[i].may_change;
     scoped_use unread = use_new(search, false);
@@ -292,33 +296,77 @@ static struct gaps keep_gaps_at_return(struct gap_search *search, const struct f
     return keep_gaps(search);
 }
 
-static void find_gaps(struct gap_search search, const struct function *function,
-                      struct value *value)
+// Sets the gaps at the entry and, unless that is NULL, at the return. `is_row` says that there are
+// an unknown number of elements of `type`.
+static void find_gaps(struct gap_search search, struct rooted start, const struct type *type,
+                      bool is_row, struct gaps *gaps, struct gaps *at_return)
 {
     struct arena *arena = &search.values->arena;
-    bool is_pointer = type_is_pointer(value->type);
-    const struct type *type = is_pointer ? type_strip(value->type)->target : value->type;
-    struct rooted start = {0};
-    if (is_pointer)
-        start = accesses_root_of(value_bits(arena, value, 0, sizeof(void *)));
-    else if (value->place.kind == PLACE_MEMORY)
-        start = accesses_root_of(value->place.address);
-    else if (value->place.kind == PLACE_STACK && search.is_llvm &&
-             (type_is_record(type) || type_strip(type)->kind == TYPE_COMPLEX))
-        start = (struct rooted){ROOT_FRAME, .offset = value->place.stack_offset};
     if (!start.root || !type_size(type) ||
-        !call_graph_informed_callers(search.values, function).count)
+        !call_graph_informed_callers(search.values, search.function).count)
         return;
-    if (is_pointer && type_is_text(type))
-        type = type_array_of(arena, type, DEFAULT_MAX_STRING);
-    object_shape_init(&search.shape, arena, type);
+    if (is_row)
+        object_shape_init_row(&search.shape, arena, type);
+    else
+        object_shape_init(&search.shape, arena, type);
     scoped_free bool *is_missing = xcalloc((size_t)search.shape.size + 1, sizeof(bool));
     search.is_missing = is_missing;
-    search_callers(&search, function, start, NULL, NULL, 0);
-    *(is_pointer ? &value->target_gaps : &value->gaps) = keep_gaps(&search);
-    if (value->target_gaps.size)
-        value->target_gaps_at_return = keep_gaps_at_return(&search, function, start);
+    search_callers(&search, search.function, start, NULL, NULL, 0);
+    *gaps = keep_gaps(&search);
+    if (gaps->size && at_return)
+        *at_return = keep_gaps_at_return(&search, start);
     object_shape_fini(&search.shape);
+}
+
+static void find_target_gaps(struct gap_search search, struct value *pointer)
+{
+    const struct expr *address = value_bits(&search.values->arena, pointer, 0, sizeof(void *));
+    const struct type *target = type_strip(pointer->type)->target;
+    find_gaps(search, accesses_root_of(address), target, type_is_text(target),
+              &pointer->target_gaps, &pointer->target_gaps_at_return);
+}
+
+// The bytes of the pointers within `part` that lead to something unfilled, as a string_view's may.
+static uint64_t find_misleading(struct gap_search search, struct value part, uint64_t offset,
+                                unsigned depth)
+{
+    struct arena *arena = &search.values->arena;
+    struct known known;
+    if (type_is_pointer(part.type)) {
+        find_target_gaps(search, &part);
+        return part.target_gaps.size ? value_byte_mask(offset, sizeof(void *)) : 0;
+    }
+    if (type_strip(part.type)->kind != TYPE_STRUCT || depth == MAX_DEPTH)
+        return 0;
+    if (known_describe(arena, part.type, &known) &&
+        (known.kind == KNOWN_TEXT || known.kind == KNOWN_SEQUENCE)) {
+        find_gaps(search, accesses_root_of(value_bind(arena, known.address, &part)), known.element,
+                  true, &part.target_gaps, NULL);
+        return part.target_gaps.size ? value_byte_mask(offset, type_size(part.type)) : 0;
+    }
+    uint64_t bytes = 0;
+    const struct type_body *body = type_body(part.type);
+    for (const struct type_member *member = body->members;
+         member < body->members + body->member_count; member++)
+        if (!member->bit_count && !member->is_virtual_base && !member->is_artificial)
+            bytes |= find_misleading(search, value_member(arena, &part, member),
+                                     offset + member->offset, depth + 1);
+    return bytes;
+}
+
+static void check_parameter(struct gap_search search, struct value *value)
+{
+    const struct type *type = type_strip(value->type);
+    if (type_is_pointer(type))
+        find_target_gaps(search, value);
+    else if (value->place.kind == PLACE_PIECES)
+        value->missing_bytes |= find_misleading(search, *value, 0, 0);
+    else if (value->place.kind == PLACE_MEMORY)
+        find_gaps(search, accesses_root_of(value->place.address), type, false, &value->gaps, NULL);
+    else if (value->place.kind == PLACE_STACK && search.is_llvm &&
+             (type_is_record(type) || type->kind == TYPE_COMPLEX))
+        find_gaps(search, (struct rooted){ROOT_FRAME, .offset = value->place.stack_offset}, type,
+                  false, &value->gaps, NULL);
 }
 
 void unfilled_find(struct values *values, struct call_placement call)
@@ -326,6 +374,5 @@ void unfilled_find(struct values *values, struct call_placement call)
     const struct compilation_unit *unit =
         debug_info_find_unit(values->debug_info, call.function->address);
     for (size_t i = 0; unit && unit->may_drop_stores && i < call.signature->parameter_count; i++)
-        find_gaps((struct gap_search){values, .is_llvm = unit->is_llvm}, call.function,
-                  &call.parameters[i]);
+        check_parameter((struct gap_search){values, call.function, .is_llvm = unit->is_llvm}, &call.parameters[i]);
 }

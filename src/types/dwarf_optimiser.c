@@ -78,22 +78,33 @@ void debug_info_list_unit_code(struct debug_info *info, uint64_t address, struct
     }
 }
 
-// A variable of a function's outermost block may have the slot of an earlier line's temporary.
-static bool is_declared_later(struct debug_info *info, Dwarf_Die *function, Dwarf_Die *variable,
-                              uint64_t address)
+// The line of `scope` that the instruction at `address` belongs to, or 0.
+static uint64_t find_line(struct debug_info *info, Dwarf_Die *scope, uint64_t address, int depth)
 {
+    uint64_t call_line = 0;
+    die_each_child (child, scope) {
+        if (depth == MAX_NESTING || scope_contact(child, address) != CONTACT_HOLDS)
+            continue;
+        if (dwarf_tag(child) == DW_TAG_lexical_block)
+            return find_line(info, child, address, depth + 1);
+        die_number(child, DW_AT_call_line, &call_line);
+        return call_line;
+    }
     struct dwarf_unit *unit = units_find(info, address);
     Dwarf_Die root;
-    Dwarf_Line *row =
-        unit && dwarf_cu_info(unit->cu, NULL, NULL, &root, NULL, NULL, NULL, NULL) == 0
-            ? dwarf_getsrc_die(&root, address)
-            : NULL;
-    int line, first, declared;
-    if (!row || dwarf_lineno(row, &line) != 0 || dwarf_decl_line(function, &first) != 0 ||
-        dwarf_decl_line(variable, &declared) != 0 || line < first || line >= declared)
-        return false;
-    const char *file = dwarf_linesrc(row, NULL, NULL), *own = dwarf_decl_file(variable);
-    return file && own && strcmp(file, own) == 0;
+    int line;
+    return unit && dwarf_cu_info(unit->cu, NULL, NULL, &root, NULL, NULL, NULL, NULL) == 0 &&
+                   dwarf_lineno(dwarf_getsrc_die(&root, address), &line) == 0
+               ? (uint64_t)line
+               : 0;
+}
+
+// A variable may have the slot of a temporary from an earlier line of its block.
+static bool is_declared_later(struct debug_info *info, Dwarf_Die *scope, Dwarf_Die *variable,
+                              uint64_t address)
+{
+    uint64_t line = find_line(info, scope, address, 0), declared;
+    return line && die_number(variable, DW_AT_decl_line, &declared) && line < declared;
 }
 
 void debug_info_list_lasting(struct debug_info *info, uint64_t earlier, uint64_t address,
@@ -119,7 +130,7 @@ void debug_info_list_lasting(struct debug_info *info, uint64_t earlier, uint64_t
             struct value value = locations_read(info, child, type, point).value;
             value.name = die_text(child, DW_AT_name);
             if (value.place.address &&
-                (earlier == address || depth || !is_declared_later(info, function, child, earlier)))
+                (tag != DW_TAG_variable || !is_declared_later(info, &scope, child, earlier)))
                 vec_push(variables, value);
         }
     }

@@ -52,6 +52,7 @@ struct access {
     struct rooted value;    // WRITE: what is stored. PASS: the root that it is to the callee
     struct rooted source;   // WRITE: where that was loaded from
     uint64_t set_registers; // CALL: those that were just given a value, and for nothing else
+    uint64_t zero_registers; // CALL: those that hold 0
     const struct function *callee; // PASS, CALL: NULL unless it is one of this image
 };
 

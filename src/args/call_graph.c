@@ -120,12 +120,12 @@ const struct access *call_graph_find_call(struct values *values, const struct ca
 }
 
 uint64_t call_graph_find_set_up(struct values *values, const struct function *function,
-                                uint64_t registers)
+                                uint64_t registers, bool may_be_zero)
 {
     struct call_list sites = call_graph_informed_callers(values, function);
     for (size_t i = 0; registers && i < sites.count && i < MAX_JUDGED_CALLS; i++) {
         const struct access *call = call_graph_find_call(values, &sites.items[i]);
-        registers &= call ? call->set_registers : 0;
+        registers &= call ? call->set_registers & ~(may_be_zero ? 0 : call->zero_registers) : 0;
     }
     return registers;
 }

@@ -30,6 +30,6 @@ struct call_list call_graph_informed_callers(struct values *values,
 struct accesses call_graph_accesses(struct values *values, const struct function *function);
 // Among the accesses of the caller. NULL if none of its paths leads there.
 const struct access *call_graph_find_call(struct values *values, const struct call_site *site);
-// Those of `registers` that each informed caller is seen to set for the call.
+// Those of `registers` that each informed caller is seen to set for the call; to anything but 0, unless `may_be_zero`.
 uint64_t call_graph_find_set_up(struct values *values, const struct function *function,
-                                uint64_t registers);
+                                uint64_t registers, bool may_be_zero);

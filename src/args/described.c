@@ -259,7 +259,8 @@ static void drop_ignored(struct placing *placing, struct value *value,
     if ((!registers && !bytes) ||
         !call_graph_informed_callers(placing->values, placing->call.function).count)
         return;
-    registers &= ~call_graph_find_set_up(placing->values, placing->call.function, registers);
+    // A narrow integer is extended even if it is not passed, and that gives 0.
+    registers &= ~call_graph_find_set_up(placing->values, placing->call.function, registers, type_size(value->type) >= sizeof(int));
     placement_drop_registers(value, registers);
     if (bytes && value->place.kind == PLACE_PIECES)
         value->missing_bytes |= bytes;

@@ -147,6 +147,16 @@ static void clobber(struct access_state *state, bool is_own)
     state->unused = 0;
 }
 
+static uint64_t find_zero_registers(const struct access_state *state)
+{
+    uint64_t registers = 0;
+    for (size_t i = 0; i < COUNT_OF(address_arguments); i++) {
+        const struct content *content = &state->registers[address_arguments[i]];
+        registers |= (uint64_t)(content->is_constant && !content->rooted.offset) << address_arguments[i];
+    }
+    return registers;
+}
+
 static void step_call(struct access_walk *walk, struct access_state *state,
                       const struct instruction *call)
 {
@@ -163,7 +173,7 @@ static void step_call(struct access_walk *walk, struct access_state *state,
     if (!builtin)
         access_state_log(state, &walk->log,
                          (struct access){ACCESS_CALL, .place = top,
-                                         .set_registers = state->unused & state->just_set,
+                                         .zero_registers = find_zero_registers(state), .set_registers = state->unused & state->just_set,
                                          .callee = callee});
     clobber(state, callee && !builtin);
     if (builtin && builtin->returns_first)

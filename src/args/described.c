@@ -108,6 +108,25 @@ static bool may_be_rewritten(struct placing *placing)
            is_optimised(placing) && call_graph_informed_callers(placing->values, function).count;
 }
 
+// LLVM may give a whole function the register to which a parameter is only moved later.
+static void drop_early_locations(struct placing *placing)
+{
+    const uint64_t integers = convention_address_registers();
+    for (size_t i = 0; placing->described->compiler == COMPILER_CLANG && i < placing->count; i++) {
+        struct location *location = &placing->locations[i];
+        const struct value *expected = &placing->call.parameters[i];
+        uint64_t usual = argument_registers(expected);
+        uint64_t other = argument_registers(&location->value) & ~usual;
+        if (location->state != LOCATION_FOUND || !other)
+            continue;
+        bool has_left_integers = !expected->is_guessed && expected->place.kind == PLACE_PIECES &&
+                                 usual && !(usual & ~integers) && other & ~integers;
+        uint64_t arriving = registers_read(placing);
+        if (has_left_integers || other & ~(arriving | placing->use.passed_on))
+            *location = (struct location){LOCATION_ELSEWHERE, .value.type = expected->type};
+    }
+}
+
 // Attributes such as ms_abi and packed leave no trace in gcc's DWARF but in the locations.
 static bool find_contradiction(struct placing *placing)
 {
@@ -395,6 +414,7 @@ struct call_placement described_place(struct values *values, const struct functi
     for (size_t i = 0; i < placing.count; i++)
         placing.call.parameters[i].is_guessed |= described->is_order_in_doubt;
 
+    drop_early_locations(&placing);
     bool is_contradicted = find_contradiction(&placing);
     bool is_rewritten = may_be_rewritten(&placing);
     if (is_rewritten || is_contradicted)

@@ -265,6 +265,22 @@ static uint64_t find_ignored_slots(struct placing *placing, const struct value *
     return ignored & value_byte_mask(0, size);
 }
 
+// What callers seem to set may be for an empty `asm`, so it counts only where the function may
+// have a use for it: to hand it on, or as half of a number.
+static uint64_t find_set_up(struct placing *placing, const struct value *value,
+                            const struct location *location, uint64_t unread)
+{
+    enum type_kind kind = type_strip(value->type)->kind;
+    bool is_half = kind == TYPE_INTEGER && unread != value_registers(value);
+    bool lacks_locations = location->state == LOCATION_NONE && !type_is_record(value->type) &&
+                           kind != TYPE_COMPLEX && type_size(value->type) <= sizeof(void *);
+    if (!is_half)
+        unread &= lacks_locations ? 0 : placing->use.passed_on;
+    // A narrow integer is extended even if it is not passed, and that gives 0.
+    return call_graph_find_set_up(placing->values, placing->call.function, unread,
+                                  type_size(value->type) >= sizeof(int));
+}
+
 // LLVM lets informed callers pass nothing for a word that the function ignores, be it a parameter
 // or half of one. It then takes the word's location out of DWARF.
 static void drop_ignored(struct placing *placing, struct value *value,
@@ -278,8 +294,7 @@ static void drop_ignored(struct placing *placing, struct value *value,
     if ((!registers && !bytes) ||
         !call_graph_informed_callers(placing->values, placing->call.function).count)
         return;
-    // A narrow integer is extended even if it is not passed, and that gives 0.
-    registers &= ~call_graph_find_set_up(placing->values, placing->call.function, registers, type_size(value->type) >= sizeof(int));
+    registers &= ~find_set_up(placing, value, location, registers);
     placement_drop_registers(value, registers);
     if (bytes && value->place.kind == PLACE_PIECES)
         value->missing_bytes |= bytes;

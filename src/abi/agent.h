@@ -43,7 +43,7 @@ static inline bool ranges_overlap(struct range a, struct range b)
     return a.start < b.end && b.start < a.end && a.start < a.end && b.start < b.end;
 }
 
-enum { AGENT_MAX_OBJECTS = 512, UNWIND_TABLE_HEAD_BYTES = 12 };
+enum { AGENT_MAX_OBJECTS = 512, AGENT_MAX_GO_TABLES = 8, UNWIND_TABLE_HEAD_BYTES = 12 };
 
 // Where a loaded object keeps its unwind rules.
 struct unwind_object {
@@ -51,21 +51,27 @@ struct unwind_object {
     uint64_t table;             // its .eh_frame_hdr, or 0
     uint64_t bias;
     uint32_t row_count;
-    uint32_t number; // for a place in code (abi/value.h)
+    uint16_t number;    // for a place in code (abi/value.h)
+    uint16_t go_number; // of its Go table, counted from 1; or 0
 };
 _Static_assert(sizeof(struct unwind_object) == 56, "shared layout");
 
-// All that is read of an object to unwind through it.
-static inline struct range unwind_object_rules(const struct unwind_object *object)
+// Go's table of functions (image/go_table.h), by the file's own addresses. Go's objects stay
+// loaded, so one that is filled in never changes.
+struct unwind_go {
+    uint64_t bias;
+    uint32_t names, values, rows, end;
+    uint32_t code, count;
+    uint16_t flags_at;     // in the details of a function
+    uint16_t goroutine_at; // in a thread's `m`, or 0
+    int32_t g_offset;      // these two are as in arch/go_runtime.h
+    uint64_t g_offset_slot;
+};
+_Static_assert(sizeof(struct unwind_go) == 48, "shared layout");
+
+static inline struct range unwind_go_range(const struct unwind_go *go)
 {
-    struct range rules = object->entries;
-    uint64_t table_end =
-        object->table + UNWIND_TABLE_HEAD_BYTES + object->row_count * sizeof(int32_t[2]);
-    if (object->table && object->table < rules.start)
-        rules.start = object->table;
-    if (object->table && table_end > rules.end)
-        rules.end = table_end;
-    return rules;
+    return (struct range){go->bias + go->names, go->bias + go->end};
 }
 
 enum { DIRECT_MAX_HOLES = 16, DIRECT_RECENT = 8 };
@@ -190,9 +196,37 @@ struct agent {
     uint64_t callers;          // a struct caller_list, or 0
     struct range caller_spans[CALLER_SPANS];
     struct span_history spans;
+    struct unwind_go go_tables[AGENT_MAX_GO_TABLES];
 };
-_Static_assert(sizeof(struct agent) == LAYOUT_PAGE_BYTES + 3072 + AGENT_MAX_OBJECTS * 56,
+_Static_assert(sizeof(struct agent) ==
+                   LAYOUT_PAGE_BYTES + 3072 + AGENT_MAX_OBJECTS * 56 + AGENT_MAX_GO_TABLES * 48,
                "shared layout");
+
+// NULL unless the object has Go code.
+static inline const struct unwind_go *unwind_object_go(const struct agent *agent,
+                                                       const struct unwind_object *object)
+{
+    return object->go_number ? &agent->go_tables[object->go_number - 1] : (void *)0;
+}
+
+// All that is read of an object to unwind through it.
+static inline struct range unwind_object_rules(const struct agent *agent,
+                                               const struct unwind_object *object)
+{
+    struct range rules = object->entries;
+    uint64_t table_end =
+        object->table + UNWIND_TABLE_HEAD_BYTES + object->row_count * sizeof(int32_t[2]);
+    if (object->table && object->table < rules.start)
+        rules.start = object->table;
+    if (object->table && table_end > rules.end)
+        rules.end = table_end;
+    const struct unwind_go *go = unwind_object_go(agent, object);
+    if (go && (unwind_go_range(go).start < rules.start || !rules.end))
+        rules.start = unwind_go_range(go).start;
+    if (go && unwind_go_range(go).end > rules.end)
+        rules.end = unwind_go_range(go).end;
+    return rules;
+}
 
 // The argument of agent_start(), which maps all of the above.
 struct agent_start {

@@ -319,7 +319,7 @@ static void begin(struct backtrace *self, const struct evaluation *evaluation, u
         walk->registers[number] =
             number == CPU_PC_REGISTER ? pc : cpu_hit_register(evaluation->hit, number);
     walk->known = ALL_REGISTERS;
-    walk->is_return = walk->has_failed = walk->lacks_register = false;
+    walk->is_return = walk->has_failed = walk->lacks_register = walk->has_scheduled = false;
     self->frame_pointer_from = FROM_HIT;
 }
 

@@ -2,6 +2,7 @@
 
 #include "agent/capture.h"
 #include "agent/copies.h"
+#include "agent/goroutine.h"
 #include "agent/provider.h"
 #include "agent/rejections.h"
 #include "agent/scratch.h"
@@ -47,6 +48,8 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, 
     struct fetch *fetch = &evaluation->fetch;
     struct agent *agent = fetch->agent;
 
+    if (program->go.id_offset)
+        fetch->own = goroutine_stack(agent, program, hit);
     // A filter that follows pointers needs the scratch space in the sub-buffer.
     bool passes = !program->filter || program->copied || capture_passes_filter(evaluation);
     if (!passes && program->role != ROLE_RETURN)

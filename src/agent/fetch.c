@@ -111,9 +111,10 @@ uint64_t fetch_safe_end(const struct fetch *fetch, uint64_t address)
                 return end;
         }
     }
-    if (page_of(address) == page_of(fetch->stack_pointer))
-        return page_of(address) + CPU_PAGE_BYTES;
-    return address >= fetch->own.start && address < fetch->own.end ? fetch->own.end : 0;
+    if (address >= fetch->own.start && address < fetch->own.end)
+        return fetch->own.end;
+    return page_of(address) == page_of(fetch->stack_pointer) ? page_of(address) + CPU_PAGE_BYTES
+                                                             : 0;
 }
 
 bool fetch_is_direct(const struct fetch *fetch, uint64_t address, uint32_t size)

@@ -1,6 +1,7 @@
 #include "agent/frame_rule.h"
 
 #include "agent/cfi.h"
+#include "agent/go_frames.h"
 
 enum { WORD = sizeof(uint64_t) };
 
@@ -45,14 +46,17 @@ union frame_rule frame_rule_find(const struct agent *agent, struct unwind_cache 
                                  const struct unwind_object *object, uint64_t pc)
 {
     const union frame_rule none = {.kind = FRAME_NO_RULES};
-    if (direct_reads_has_hole(&agent->direct, unwind_object_rules(object)))
+    if (direct_reads_has_hole(&agent->direct, unwind_object_rules(agent, object)))
         return none;
     uint64_t key_bias = cache ? cache->key_biases[object - agent->objects] : 0;
     union frame_rule rule;
     if (cache && frame_rule_recall(cache, pc, key_bias, &rule))
         return rule;
     struct cfi_rules rules;
-    rule = cfi_find_rules(object, pc, &rules) ? condense(&rules) : none;
+    const struct unwind_go *go = unwind_object_go(agent, object);
+    rule = go ? go_frames_find_rule(go, pc) : none;
+    if (rule.kind == FRAME_NO_RULES && cfi_find_rules(object, pc, &rules))
+        rule = condense(&rules);
     uint64_t key = pc / UNWIND_CACHE_SETS + key_bias;
     if (cache && !(key >> (64 - FRAME_RULE_BITS))) {
         uint64_t *set = frame_rule_set(cache, pc);

@@ -1,6 +1,7 @@
 #include "agent/frame_step.h"
 
 #include "agent/cfi.h"
+#include "agent/go_frames.h"
 #include "agent/thread.h"
 
 // The DWARF operations that compilers and C libraries use to describe frames.
@@ -19,7 +20,7 @@ enum {
 };
 enum { STACK_DEPTH = 8 };
 
-static uint64_t load(struct stack_walk *walk, uint64_t address)
+uint64_t frame_step_load(struct stack_walk *walk, uint64_t address)
 {
     uint64_t value = 0;
     if (address && !frame_step_may_be_off_stack(walk->fetch, address) &&
@@ -77,7 +78,7 @@ static uint64_t compute(struct stack_walk *walk, int32_t offset, uint64_t frame)
         } else if (op - OP_BASED_0 < CPU_UNWOUND_REGISTERS && has_room) {
             stack[++top] = read_register(walk, op - OP_BASED_0) + cfi_variable(&reader, true);
         } else if (op == OP_DEREF) {
-            stack[top] = load(walk, stack[top]);
+            stack[top] = frame_step_load(walk, stack[top]);
         } else if (op == OP_PLUS_CONSTANT) {
             stack[top] += cfi_variable(&reader, false);
         } else if (top) {
@@ -98,13 +99,13 @@ static uint64_t recover(struct stack_walk *walk, const struct cfi_rules *rules, 
     case RULE_SAME:
         return number == CPU_STACK_REGISTER ? frame : walk->registers[number];
     case RULE_AT_OFFSET:
-        return load(walk, frame + (uint64_t)operand);
+        return frame_step_load(walk, frame + (uint64_t)operand);
     case RULE_IS_OFFSET:
         return frame + (uint64_t)operand;
     case RULE_IN_REGISTER:
         return read_register(walk, (uint32_t)operand);
     case RULE_AT_EXPRESSION:
-        return load(walk, compute(walk, operand, frame));
+        return frame_step_load(walk, compute(walk, operand, frame));
     case RULE_IS_EXPRESSION:
         return compute(walk, operand, frame);
     default:
@@ -130,8 +131,12 @@ static __attribute__((noinline)) void step_out(struct stack_walk *walk,
 void frame_step(struct stack_walk *walk, uint64_t pc)
 {
     struct cfi_rules rules;
-    if (direct_reads_has_hole(&walk->fetch->agent->direct, unwind_object_rules(walk->object)) ||
-        !cfi_find_rules(walk->object, pc, &rules)) {
+    const struct agent *agent = walk->fetch->agent;
+    bool has_hole = direct_reads_has_hole(&agent->direct, unwind_object_rules(agent, walk->object));
+    const struct unwind_go *go = unwind_object_go(agent, walk->object);
+    if (!has_hole && go && go_frames_step(go, walk, pc))
+        return;
+    if (has_hole || !cfi_find_rules(walk->object, pc, &rules)) {
         walk->has_failed = true;
         return;
     }

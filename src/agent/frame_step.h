@@ -12,7 +12,11 @@ struct stack_walk {
     bool is_return; // the program counter is a return address
     bool has_failed;
     bool lacks_register; // it has failed only since a rule took one that is not known
+    bool has_scheduled;  // in Go: the thread's goroutine is no longer that of the outer frames
 };
+
+// The word at `address`. If it can't be read, the walk has failed.
+uint64_t frame_step_load(struct stack_walk *walk, uint64_t address);
 
 // `pc` is within the frame's instruction.
 void frame_step(struct stack_walk *walk, uint64_t pc);

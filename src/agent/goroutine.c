@@ -78,6 +78,12 @@ uint64_t goroutine_top_key(const struct agent *agent, const struct program *prog
     return key_at(find_goroutine(agent, program, hit).g, 0);
 }
 
+struct range goroutine_stack(const struct agent *agent, const struct program *program,
+                             const struct hit *hit)
+{
+    return (struct range){hit->frame, hit->frame + find_goroutine(agent, program, hit).depth};
+}
+
 // No call has depth 0. That record keeps the depth down to which a panic may have left calls open.
 static uint64_t *panic_depth(struct return_record *top)
 {

@@ -9,6 +9,11 @@
 uint64_t goroutine_top_key(const struct agent *agent, const struct program *program,
                            const struct hit *hit);
 
+// The part of the goroutine's stack that is in use; empty on any other stack. Go moves a stack only
+// while its goroutine stands in Go's own code, so a probe may read it directly.
+struct range goroutine_stack(const struct agent *agent, const struct program *program,
+                             const struct hit *hit);
+
 // Notes how deep the goroutine was as it began to panic.
 void goroutine_note_panic(const struct agent *agent, const struct program *program,
                           const struct hit *hit);

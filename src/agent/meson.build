@@ -28,6 +28,7 @@ agent_sources = files(
   'format.c',
   'frame_rule.c',
   'frame_step.c',
+  'go_frames.c',
   'goroutine.c',
   'heap.c',
   'heap_watch.c',

@@ -120,7 +120,7 @@ static bool cut_unwind_rules(struct agent *agent, struct range pages, bool is_un
     bool has_cut = false;
     struct unwind_object *end = agent->objects + load_acquire(&agent->object_count);
     for (struct unwind_object *object = agent->objects; object < end; object++) {
-        struct range rules = unwind_object_rules(object);
+        struct range rules = unwind_object_rules(agent, object);
         if (!ranges_overlap(rules, pages) || !object->code.end ||
             direct_reads_has_hole(direct, rules))
             continue;

@@ -11,6 +11,7 @@ struct go_runtime {
     int32_t g_offset;
     uint64_t g_offset_slot;
     uint32_t id_offset; // of the 64-bit `goid` in a `g`; 0 if unknown
+    uint64_t g_type;    // the address of the description of a `g`, where that offset is known
 };
 
 // Returns false, and zeroes `runtime`, if the file does not show where the current `g` is.

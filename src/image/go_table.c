@@ -52,7 +52,8 @@ static struct go_table read_header(const struct image *image, uint64_t address)
     if (!has_wide_rows)
         table.code = cursor_unsigned(&bytes, WORD); // 0 if left to a relocation, and from Go 1.26
     table.names = address + cursor_unsigned(&bytes, WORD);
-    cursor_skip(&bytes, 2UL * WORD); // the tables of units and files
+    table.units = address + cursor_unsigned(&bytes, WORD);
+    table.files = address + cursor_unsigned(&bytes, WORD);
     table.values = address + cursor_unsigned(&bytes, WORD);
     table.rows = address + cursor_unsigned(&bytes, WORD);
     bool is_whole = !bytes.has_failed && table.count < UINT32_MAX &&
@@ -73,6 +74,7 @@ struct go_table go_table_open(const struct image *image)
          at += WORD) {
         if (is_header(region->bytes + at)) {
             table = read_header(image, region->address + at);
+            table.end = region->address + region->size;
             tried++;
         }
     }
@@ -125,11 +127,27 @@ static int64_t read_value(const struct go_table *table, uint64_t list, uint64_t 
     return value;
 }
 
-enum go_point go_table_point(const struct go_table *table, uint64_t address)
+// Numbers of 4 bytes that follow a function's start in its details.
+enum { DETAIL_ARGUMENTS = 1, DETAIL_FILES = 4, DETAIL_LINES, DETAIL_LIST_COUNT, DETAIL_UNIT };
+enum { FLAG_ASSEMBLY = 4 };
+
+struct details {
+    uint64_t offset; // of the address that was asked for, in its function
+    uint32_t numbers[DETAIL_UNIT + 1];
+    uint64_t flags, data_count;
+    struct byte_cursor lists; // which the offsets of its data follow
+};
+
+uint16_t go_table_flags_at(const struct go_table *table)
 {
-    enum { LIST_SAFETY = 0, LIST_INLINING = 2, VALUE_UNSAFE = -2, FLAG_ASSEMBLY = 4 };
+    // After the numbers come its first line and its kind.
+    return (uint16_t)(table->row_width + 4 * (DETAIL_UNIT + 1 + table->has_start_lines) + 1);
+}
+
+static bool find_details(const struct go_table *table, uint64_t address, struct details *details)
+{
     if (!table->count)
-        return GO_POINT_UNSURE;
+        return false;
     struct byte_cursor row;
     uint64_t low = 0, high = table->count + 1; // the last row has only the end of the code
     while (high - low > 1) {
@@ -138,21 +156,66 @@ enum go_point go_table_point(const struct go_table *table, uint64_t address)
     }
     uint64_t start = read_start(table, low, &row);
     if (address < start || low == table->count)
-        return GO_POINT_UNSAFE;
+        return false;
 
-    struct byte_cursor details =
-        cursor_at(table->image, table->rows + cursor_unsigned(&row, table->row_width));
-    cursor_skip(&details, table->row_width + 6UL * 4); // up to its list of lines
-    uint64_t list_count = cursor_unsigned(&details, 4), lists[LIST_INLINING + 1] = {0};
-    cursor_skip(&details, table->has_start_lines ? 9 : 5); // its unit, first line and kind
-    uint64_t flags = cursor_unsigned(&details, 1);
-    cursor_skip(&details, 2);
-    for (size_t i = 0; i < list_count && i < COUNT_OF(lists); i++)
-        lists[i] = cursor_unsigned(&details, 4);
-    if (flags & FLAG_ASSEMBLY ||
-        read_value(table, lists[LIST_SAFETY], address - start) == VALUE_UNSAFE)
+    uint64_t first = table->rows + cursor_unsigned(&row, table->row_width);
+    struct byte_cursor numbers = cursor_at(table->image, first + table->row_width);
+    for (size_t i = 0; i < COUNT_OF(details->numbers); i++)
+        details->numbers[i] = (uint32_t)cursor_unsigned(&numbers, 4);
+    details->offset = address - start;
+    details->lists = cursor_at(table->image, first + go_table_flags_at(table));
+    details->flags = cursor_unsigned(&details->lists, 1);
+    cursor_skip(&details->lists, 1);
+    details->data_count = cursor_unsigned(&details->lists, 1);
+    return true;
+}
+
+enum go_point go_table_point(const struct go_table *table, uint64_t address)
+{
+    enum { LIST_SAFETY = 0, LIST_INLINING = 2, VALUE_UNSAFE = -2 };
+    struct details details;
+    if (!find_details(table, address, &details))
+        return table->count ? GO_POINT_UNSAFE : GO_POINT_UNSURE;
+    uint64_t lists[LIST_INLINING + 1] = {0};
+    for (size_t i = 0; i < details.numbers[DETAIL_LIST_COUNT] && i < COUNT_OF(lists); i++)
+        lists[i] = cursor_unsigned(&details.lists, 4);
+    if (details.flags & FLAG_ASSEMBLY ||
+        read_value(table, lists[LIST_SAFETY], details.offset) == VALUE_UNSAFE)
         return GO_POINT_UNSAFE;
-    return details.has_failed || read_value(table, lists[LIST_INLINING], address - start) >= 0
+    return details.lists.has_failed || read_value(table, lists[LIST_INLINING], details.offset) >= 0
                ? GO_POINT_UNSURE
                : GO_POINT_SAFE;
+}
+
+bool go_table_arguments(const struct go_table *table, uint64_t address,
+                        struct go_arguments *arguments)
+{
+    enum { DATA_OUTLINE = 5 };
+    struct details details;
+    if (!find_details(table, address, &details))
+        return false;
+    cursor_skip(&details.lists, 4 * ((uint64_t)details.numbers[DETAIL_LIST_COUNT] + DATA_OUTLINE));
+    uint32_t outline = (uint32_t)cursor_unsigned(&details.lists, 4);
+    *arguments = (struct go_arguments){
+        .size = details.numbers[DETAIL_ARGUMENTS],
+        .is_assembly = details.flags & FLAG_ASSEMBLY,
+        .has_outline = table->row_width == 4 && details.data_count > DATA_OUTLINE &&
+                       outline != UINT32_MAX && !details.lists.has_failed,
+        .outline = outline,
+    };
+    return true;
+}
+
+const char *go_table_line(const struct go_table *table, uint64_t address, int *line)
+{
+    struct details details;
+    if (!find_details(table, address, &details))
+        return NULL;
+    int64_t file = read_value(table, details.numbers[DETAIL_FILES], details.offset);
+    *line = (int)read_value(table, details.numbers[DETAIL_LINES], details.offset);
+    struct byte_cursor unit =
+        cursor_at(table->image, table->units + 4 * (details.numbers[DETAIL_UNIT] + (uint64_t)file));
+    struct byte_cursor name = cursor_at(table->image, table->files + cursor_unsigned(&unit, 4));
+    const char *path = cursor_text(&name);
+    return file < 0 || *line <= 0 || unit.has_failed || name.has_failed ? NULL : path;
 }

@@ -8,7 +8,8 @@
 struct go_table {
     const struct image *image;
     uint64_t count;
-    uint64_t names, values, rows;
+    uint64_t names, units, files, values, rows;
+    uint64_t end;      // of the section or segment that holds all these
     uint64_t code;     // what the starts of functions count from
     uint8_t row_width; // of each of the two numbers in a row
     bool has_start_lines;
@@ -38,3 +39,21 @@ enum go_point {
 };
 
 enum go_point go_table_point(const struct go_table *table, uint64_t address);
+
+// What the runtime knows of a function's arguments.
+struct go_arguments {
+    uint32_t size; // on the stack, with the results and the room to spill registers
+    bool is_assembly;
+    bool has_outline;
+    uint32_t outline; // from the symbol go:func.* to what a traceback prints them by
+};
+
+// False unless one of Go's functions holds `address`.
+bool go_table_arguments(const struct go_table *table, uint64_t address,
+                        struct go_arguments *arguments);
+
+// The source file of an instruction, or NULL.
+const char *go_table_line(const struct go_table *table, uint64_t address, int *line);
+
+// Where the details of a function have its flags.
+uint16_t go_table_flags_at(const struct go_table *table);

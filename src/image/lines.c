@@ -1,5 +1,6 @@
 #include "image/lines.h"
 
+#include "image/go_table.h"
 #include "image/internal.h"
 
 // dwarf_addrdie() relies on .debug_aranges, which clang does not write.
@@ -36,5 +37,9 @@ const char *lines_find(struct image *image, uint64_t address, int *line)
     Dwarf_Line *row =
         lines_find_unit(image, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
     const char *path = row && dwarf_lineno(row, line) == 0 ? dwarf_linesrc(row, NULL, NULL) : NULL;
+    if (!path && image->facts.is_go) {
+        struct go_table table = go_table_open(image);
+        path = go_table_line(&table, address, line);
+    }
     return image_is_stale(image) ? NULL : path;
 }

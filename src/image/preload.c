@@ -1,4 +1,5 @@
 #include "image/debug_file.h"
+#include "image/go_table.h"
 #include "image/internal.h"
 
 #include <string.h>
@@ -38,6 +39,9 @@ void image_load_names(struct image *image)
     if (slots)
         snapshot_load(image->file.snapshot, (uint64_t)(slots - image->contents),
                       4 * sizeof(uint64_t));
+    struct go_table table = image->facts.is_go ? go_table_open(image) : (struct go_table){0};
+    if (table.count)
+        image_load_region(image, image_region_at(image, table.end - 1));
     const struct elf_file *debug_file = debug_file_find(image);
     load_dwarf(debug_file ? debug_file : &image->file);
 }

@@ -1,6 +1,9 @@
 #include "inject/unwind_tables.h"
 
 #include "abi/backtrace.h"
+#include "arch/go_runtime.h"
+#include "image/go_table.h"
+#include "image/go_types.h"
 #include "process/maps_open.h"
 #include "process/memory.h"
 
@@ -45,6 +48,48 @@ static uint32_t number_of(struct injector *injector, const struct target *target
     return number;
 }
 
+// The agent reads the table of Go 1.18 and later.
+static struct unwind_go describe_go(const struct module *module)
+{
+    struct image *image = module->object->image;
+    struct go_table table = image_facts(image)->is_go ? go_table_open(image) : (struct go_table){0};
+    if (table.row_width != sizeof(uint32_t) || (table.end | table.code) > UINT32_MAX ||
+        table.names > table.end || !image_bytes(image, table.names, table.end - table.names))
+        return (struct unwind_go){0};
+    struct go_runtime runtime;
+    go_runtime_find(image, &runtime);
+    return (struct unwind_go){
+        .bias = module->bias,
+        .names = (uint32_t)table.names,
+        .values = (uint32_t)table.values,
+        .rows = (uint32_t)table.rows,
+        .end = (uint32_t)table.end,
+        .code = (uint32_t)table.code,
+        .count = (uint32_t)table.count,
+        .flags_at = go_table_flags_at(&table),
+        .goroutine_at = go_types_find_current(image, runtime.g_type),
+        .g_offset = runtime.g_offset,
+        .g_offset_slot = runtime.g_offset_slot,
+    };
+}
+
+// `agent` is a copy of the target's. The object keeps no number if all tables are taken.
+static struct error *add_go_table(const struct target *target, struct agent *agent,
+                                  struct unwind_go go, struct unwind_object *object)
+{
+    for (uint16_t i = 0; go.count && i < AGENT_MAX_GO_TABLES; i++) {
+        struct unwind_go *table = &agent->go_tables[i];
+        if (table->count && memcmp(table, &go, sizeof go) != 0)
+            continue;
+        *table = go;
+        object->go_number = i + 1;
+        return memory_write(target->memory_fd,
+                            target->agent + offsetof(struct agent, go_tables) + i * sizeof go, &go,
+                            sizeof go);
+    }
+    return NULL;
+}
+
 static struct unwind_object describe(struct injector *injector, const struct target *target,
                                      const struct module *module)
 {
@@ -70,7 +115,7 @@ static struct unwind_object describe(struct injector *injector, const struct tar
     if (entries)
         object.entries = (struct range){module->bias + entries->address,
                                         module->bias + entries->address + entries->size};
-    object.number = number_of(injector, target, module, object.code.start);
+    object.number = (uint16_t)number_of(injector, target, module, object.code.start);
     return object;
 }
 
@@ -144,10 +189,12 @@ struct error *unwind_tables_update(struct injector *injector, struct target *tar
         return NULL;
     scoped_vec struct unwind_objects missing = {0};
     TRY(describe_vdso(target, &missing));
-    vec_each (module, modules)
-        vec_push(&missing, describe(injector, target, module));
     scoped_free struct agent *agent = xcalloc(1, sizeof *agent);
     TRY(memory_read(target->memory_fd, target->agent, agent, sizeof *agent));
+    vec_each (module, modules) {
+        vec_push(&missing, describe(injector, target, module));
+        TRY(add_go_table(target, agent, describe_go(module), vec_last(&missing)));
+    }
     struct cache_keys keys = {agent->backtrace_memory, 0};
     if (keys.cache_addr)
         TRY(memory_read(target->memory_fd, keys.cache_addr, &keys.last, sizeof keys.last));

@@ -51,7 +51,7 @@ static void find_current_g(const struct go_table *table, struct go_runtime *runt
 }
 
 // malg allocates each `g`, for which it takes the address of that type's description.
-static uint32_t find_id(const struct go_table *table)
+static void find_id(const struct go_table *table, struct go_runtime *runtime)
 {
     struct go_listing listing = list_function(table, "runtime.malg");
     struct instruction instruction;
@@ -60,9 +60,10 @@ static uint32_t find_id(const struct go_table *table)
          !offset && tried < MAX_TYPES_TRIED && go_listing_next(&listing, &instruction);)
         if (instruction.mnemonic == ZYDIS_MNEMONIC_LEA && instruction.field_size) {
             offset = go_types_find_goid(table->image, instruction.target);
+            runtime->g_type = offset ? instruction.target : 0;
             tried++;
         }
-    return offset;
+    runtime->id_offset = offset;
 }
 
 bool go_runtime_find(struct image *image, struct go_runtime *runtime)
@@ -77,6 +78,6 @@ bool go_runtime_find(struct image *image, struct go_runtime *runtime)
         runtime->g_offset = 0;
         return false;
     }
-    runtime->id_offset = find_id(&table);
+    find_id(&table, runtime);
     return true;
 }

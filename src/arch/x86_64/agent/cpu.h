@@ -20,6 +20,9 @@ enum { CPU_PAGE_BYTES = 4096 };
 enum { CPU_STACK_REGISTER = 7, CPU_PC_REGISTER = 16, CPU_UNWOUND_REGISTERS = 17 };
 enum { CPU_FRAME_REGISTER = 6 };
 
+// In the context that the kernel leaves just above a signal handler's return address.
+enum { CPU_SIGNAL_FRAME_AT = 120, CPU_SIGNAL_STACK_AT = 160, CPU_SIGNAL_PC_AT = 168 };
+
 // Returns a negated errno on failure.
 static inline long cpu_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

@@ -143,6 +143,7 @@ enum measure_use { MEASURE_SUM, MEASURE_HISTOGRAM, MEASURE_COUNT };
 enum {
     MAX_SAVED_VALUES = 3,      // what a call can carry from its entry to its return
     MAX_PIECES_BYTES = 64,     // the size of an object that is put together from pieces
+    MAX_WIDE_BYTES = 248,      // of one that Go passes in registers, none of which is ever missing
     MAX_PAYLOAD_BYTES = 16384, // strings and sequences are cut to keep an event within this
     MAX_EXPR_DEPTH = 32,       // the agent recurses on the traced thread's own stack
     MAX_LAYOUT_DEPTH = 12,

@@ -2,6 +2,7 @@
 
 #include "agent/capture.h"
 #include "agent/duration.h"
+#include "agent/goroutine.h"
 #include "agent/open_calls.h"
 #include "agent/scope.h"
 #include "agent/scratch.h"
@@ -17,6 +18,7 @@ __attribute__((noinline)) struct outcome actions_evaluate(struct agent *agent,
         .program = program,
         .hit = hit,
         .fetch = {.agent = agent, .thread_buffer = thread_buffer, .stack_pointer = hit->frame}};
+    goroutine_find_stack(&evaluation);
     if (!program->copied)
         return capture_evaluate(&evaluation, expr);
     struct scratch_space scratch = scratch_open(&evaluation);

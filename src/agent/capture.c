@@ -376,10 +376,11 @@ void capture_value(struct capture *capture, const struct program_layout *layout,
     store(capture, layout, object);
 }
 
-static void store_field(struct capture *capture, const struct program_field *field)
+// `gathered` has room for the object, and a word more.
+static inline void store_field(struct capture *capture, const struct program_field *field,
+                               uint8_t *gathered)
 {
     const struct program_layout *layout = layout_at(capture, field->layout);
-    uint8_t gathered[MAX_PIECES_BYTES + sizeof(uint64_t)];
     struct fetched source = {gathered, 0, VALUE_OK};
     uint64_t address = 0;
     if (field->place == PROGRAM_PIECES) {
@@ -398,13 +399,26 @@ static void store_field(struct capture *capture, const struct program_field *fie
         store(capture, layout, object);
 }
 
+// Only Go has such, whose probes run on stacks of graft's own.
+static __attribute__((noinline)) void store_wide_field(struct capture *capture,
+                                                       const struct program_field *field)
+{
+    uint8_t gathered[MAX_WIDE_BYTES + sizeof(uint64_t)];
+    store_field(capture, field, gathered);
+}
+
 uint32_t capture_payload(struct evaluation *evaluation, uint8_t *payload, uint32_t room)
 {
     const struct program *program = evaluation->program;
     struct capture capture = {evaluation, payload, .slack = room - program->least};
     const struct program_field *fields = evaluate_follow(evaluation, program->fields);
+    uint8_t gathered[MAX_PIECES_BYTES + sizeof(uint64_t)];
     for (uint32_t i = 0; i < program->field_count; i++)
-        store_field(&capture, &fields[i]);
+        if (fields[i].place == PROGRAM_PIECES &&
+            layout_at(&capture, fields[i].layout)->size > MAX_PIECES_BYTES)
+            store_wide_field(&capture, &fields[i]);
+        else
+            store_field(&capture, &fields[i], gathered);
     return (uint32_t)(capture.at - payload);
 }
 
@@ -423,6 +437,10 @@ static void save_values(struct evaluation *evaluation, struct return_record *rec
     for (int i = 0; i < MAX_SAVED_VALUES; i++) {
         if (evaluation->program->saved[i]) {
             struct outcome outcome = evaluate(evaluation, evaluation->program->saved[i]);
+            struct range stack = evaluation->fetch.own;
+            if (evaluation->program->go.id_offset && outcome.state == VALUE_OK &&
+                outcome.value - stack.start < stack.end - stack.start)
+                outcome = (struct outcome){outcome.value - stack.end, SAVED_ON_GO_STACK};
             record->saved[i] = outcome.value;
             record->saved_states[i] = (uint8_t)outcome.state;
         }

@@ -48,8 +48,7 @@ static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, 
     struct fetch *fetch = &evaluation->fetch;
     struct agent *agent = fetch->agent;
 
-    if (program->go.id_offset)
-        fetch->own = goroutine_stack(agent, program, hit);
+    goroutine_find_stack(evaluation);
     // A filter that follows pointers needs the scratch space in the sub-buffer.
     bool passes = !program->filter || program->copied || capture_passes_filter(evaluation);
     if (!passes && program->role != ROLE_RETURN)

@@ -19,6 +19,10 @@ struct evaluation {
     uint32_t steps_left;    // for that walk and those around it
 };
 
+// The state of a saved value that pointed into its goroutine's stack. Go may move that, so the
+// value counts from the stack's end.
+enum { SAVED_ON_GO_STACK = 0xfe };
+
 struct outcome {
     uint64_t value;
     uint32_t state; // as in struct fetched

@@ -3,6 +3,7 @@
 // The runtime reuses each `g`, so records do not pile up as goroutines come and go.
 #pragma once
 
+#include "agent/evaluation.h"
 #include "agent/open_calls.h"
 
 // The key of a record that is the goroutine's own, and no call's. The hit must be on a goroutine.
@@ -13,6 +14,13 @@ uint64_t goroutine_top_key(const struct agent *agent, const struct program *prog
 // while its goroutine stands in Go's own code, so a probe may read it directly.
 struct range goroutine_stack(const struct agent *agent, const struct program *program,
                              const struct hit *hit);
+
+static inline void goroutine_find_stack(struct evaluation *evaluation)
+{
+    if (evaluation->program->go.id_offset)
+        evaluation->fetch.own =
+            goroutine_stack(evaluation->fetch.agent, evaluation->program, evaluation->hit);
+}
 
 // Notes how deep the goroutine was as it began to panic.
 void goroutine_note_panic(const struct agent *agent, const struct program *program,

@@ -1,6 +1,7 @@
 #include "agent/tally_reading.h"
 
 #include "agent/capture.h"
+#include "agent/goroutine.h"
 #include "agent/scratch.h"
 #include "agent/tally_keys.h"
 
@@ -55,6 +56,7 @@ enum emitted tally_read(struct agent *agent, struct thread_buffer *thread_buffer
         .program = program,
         .hit = hit,
         .fetch = {.agent = agent, .thread_buffer = thread_buffer, .stack_pointer = hit->frame}};
+    goroutine_find_stack(&evaluation);
     record = program->saved[0] ? record : NULL;
     uint8_t small[STACK_KEY_BYTES + sizeof(uint64_t)]; // text is copied in whole words
     if (!program->copied && program->most <= STACK_KEY_BYTES)

@@ -330,8 +330,8 @@ const struct layout *layout_build_sequence(struct layout_builder *builder,
     return layout_keep(builder, layout, VARIABLE_BYTES);
 }
 
-const struct layout *layout_build(struct layout_builder *builder, const struct type *type,
-                                  struct layout_context context)
+static const struct layout *build_plain(struct layout_builder *builder, const struct type *type,
+                                        struct layout_context context)
 {
     type = type_strip(type);
     struct known known;
@@ -368,6 +368,18 @@ const struct layout *layout_build(struct layout_builder *builder, const struct t
         return type_is_pointer(type) ? build_pointer(builder, type, context)
                                      : build_number(builder, type);
     }
+}
+
+const struct layout *layout_build(struct layout_builder *builder, const struct type *type,
+                                  struct layout_context context)
+{
+    const struct layout *plain = build_plain(builder, type, context);
+    const struct style *style = style_find(type_strip(type)->style);
+    if (!style_fits(style, plain))
+        return plain;
+    struct layout *styled = arena_copy(builder->arena, plain, 1, sizeof *plain);
+    styled->style = style;
+    return styled;
 }
 
 static struct layout_builder builder_for(struct values *values, struct value_options options,

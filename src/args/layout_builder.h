@@ -31,7 +31,8 @@ struct layout_builder {
     int64_t budget;
     size_t kept; // how many layouts it has made
     struct dynamic_types *dynamic_types;
-    bool is_frugal; // so much has been described that derived classes are only named
+    bool is_frugal; // so much has been described that derived classes are only named, and variants
+                    // brief
 };
 
 // The context of the part at `offset`.

@@ -2,6 +2,8 @@ sources += files(
   'call_graph.c',
   'described.c',
   'dynamic_layout.c',
+  'go_calls.c',
+  'go_parameters.c',
   'infer.c',
   'known_layout.c',
   'layout.c',

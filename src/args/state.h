@@ -4,6 +4,7 @@
 #include "arch/convention.h"
 #include "args/call_graph.h"
 #include "base/map.h"
+#include "image/go_table.h"
 #include "libc/prototypes.h"
 #include "types/cxx_library.h"
 #include "types/debug_info.h"
@@ -21,5 +22,6 @@ struct values {
     struct arena arena;
     struct map layouts;
     struct dynamic_types dynamic_types;
-    size_t described_count; // of the alternatives' layouts, over all fields
+    size_t described_count;   // of the alternatives' layouts, over all fields
+    struct go_table go_table; // opened on first use
 };

@@ -1,6 +1,7 @@
 #include "args/values.h"
 
 #include "args/described.h"
+#include "args/go_calls.h"
 #include "args/infer.h"
 #include "args/passing.h"
 #include "args/results.h"
@@ -255,6 +256,9 @@ static const struct call_values *from_best_source(struct values *values,
                                                   const struct function *function,
                                                   const char *symbol, struct libc_identity identity)
 {
+    struct call_placement go_call;
+    if (go_calls_holds(values, function->address))
+        return go_calls_place(values, function, &go_call) ? finish(values, go_call) : NULL;
     const struct described_function *described =
         debug_info_find_function(values->debug_info, function->address, symbol);
     if (is_coroutine_part(function, described))
@@ -328,13 +332,17 @@ const struct call_values *values_of_inlined_copy(struct values *values,
                   (struct call_placement){.signature = signature, .parameters = parameters});
 }
 
-struct value values_raw_argument(struct values *values, unsigned index)
+struct value values_raw_argument(struct values *values, uint64_t address, unsigned index)
 {
+    if (go_calls_holds(values, address))
+        return go_calls_raw_argument(values, address, index);
     return placement_integer_argument(values, index);
 }
 
-struct value values_raw_result(struct values *values)
+struct value values_raw_result(struct values *values, uint64_t address)
 {
+    if (go_calls_holds(values, address))
+        return go_calls_raw_result(values, address);
     struct value result = {.name = "retval", .type = type_builtin("long")};
     convention_place(&values->arena, (struct dialect){0}, &result, NULL, 0);
     return result;

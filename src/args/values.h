@@ -50,7 +50,7 @@ enum declaration_miss values_find_miss(struct values *values, struct declaration
 const struct call_values *values_of_inlined_copy(struct values *values,
                                                  const struct inlined_copy *copy, bool is_in_doubt);
 
-// For `$argN` with no signature: where integer argument `index` is at a function's first
-// instruction, and an integer result at its return. Both have the type long.
-struct value values_raw_argument(struct values *values, unsigned index);
-struct value values_raw_result(struct values *values);
+// For `$argN` with no signature: where integer argument `index` is at the first instruction of the
+// function at `address`, and an integer result at its return. Both have the type long.
+struct value values_raw_argument(struct values *values, uint64_t address, unsigned index);
+struct value values_raw_result(struct values *values, uint64_t address);

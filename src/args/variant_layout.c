@@ -1,7 +1,12 @@
 // The layout of a type that is one of several things (types/variant.h).
 #include "args/layout_builder.h"
 
-enum { HEAD_BYTES = 2 };
+#include <limits.h>
+
+enum {
+    HEAD_BYTES = 2,
+    MAX_DESCRIBED_IF_BRIEFER = 384, // by one variant that can do with fewer alternatives
+};
 
 static const struct layout unavailable = {.kind = LAYOUT_UNAVAILABLE};
 static const struct layout no_data = {.kind = LAYOUT_STRUCT};
@@ -44,10 +49,24 @@ static const struct layout *build_held(struct layout_builder *builder, uint64_t 
     return layout_build(builder, alternative->type, context);
 }
 
+static const struct variant *choose_form(const struct layout_builder *builder,
+                                         const struct variant *variant,
+                                         struct layout_context context)
+{
+    unsigned steps = builder->kept >= MAX_DESCRIBED_LAYOUTS / 2
+                         ? UINT_MAX
+                         : 0U + builder->is_frugal + (context.follows == FOLLOW_CONTENTS) +
+                               (context.containers > 1);
+    for (; steps && variant->brief; steps--)
+        variant = variant->brief;
+    return variant;
+}
+
 const struct layout *layout_build_variant(struct layout_builder *builder, const struct type *type,
                                           const struct variant *variant,
                                           struct layout_context context)
 {
+    variant = choose_form(builder, variant, context);
     uint64_t size = type_size(type);
     if (size > UINT32_MAX || !can_read(variant->selector, size, context))
         return &unavailable;
@@ -57,6 +76,10 @@ const struct layout *layout_build_variant(struct layout_builder *builder, const 
     int64_t budget = builder->budget, least_left = budget;
     size_t kept = builder->kept;
     for (size_t i = 0; i < count; i++) {
+        if (variant->brief && builder->kept - kept > MAX_DESCRIBED_IF_BRIEFER) {
+            count = i;
+            break;
+        }
         const struct variant_alternative *one = &variant->alternatives[i];
         builder->budget = budget;
         const struct layout *held = build_held(builder, size, one, context);

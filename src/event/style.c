@@ -207,6 +207,8 @@ static const struct style styles[] = {
     {"by_address", STYLE_BY_ADDRESS, NULL, 0},
     {"minor", STYLE_MINOR, NULL, 0},
     {"tuple", STYLE_TUPLE, NULL, 0},
+    {"results", STYLE_RESULTS, NULL, 0},
+    {"nil", STYLE_NIL, NULL, 0},
     {"entry", STYLE_ENTRY, NULL, 0},
     {"duration_ns", STYLE_DURATION, NAMES({"ns", 1, 1000000000})},
     {"duration_us", STYLE_DURATION, NAMES({"us", 1, 1000000})},
@@ -270,9 +272,12 @@ bool style_fits(const struct style *style, const struct layout *layout)
         return layout->kind == LAYOUT_POINTER || has_member(layout, 0, LAYOUT_ADDRESS);
     case STYLE_BY_ADDRESS:
         return layout->kind == LAYOUT_POINTER;
+    case STYLE_NIL:
+        return layout->kind == LAYOUT_POINTER || layout->kind == LAYOUT_ADDRESS;
     case STYLE_MINOR:
         return true;
     case STYLE_TUPLE:
+    case STYLE_RESULTS:
     case STYLE_ENTRY:
         return layout->kind == LAYOUT_STRUCT;
     case STYLE_DURATION:

@@ -30,6 +30,8 @@ enum style_kind {
     STYLE_MINOR,          // a member that the text leaves out
     STYLE_TUPLE,          // a struct that is shown as a list
     STYLE_ENTRY,          // the same for a map's key and value, which the text has as `key: value`
+    STYLE_RESULTS,        // the same for several results, which the text has as `(1, 2)`
+    STYLE_NIL,            // a pointer or an address, which is `nil` in the place of `NULL`
 };
 
 struct style_name {

@@ -2,6 +2,7 @@ sources += files(
   'compile.c',
   'conditions.c',
   'context.c',
+  'go_call.c',
   'lexer.c',
   'libc_call.c',
   'operand.c',

@@ -1,9 +1,11 @@
 #include "expr/operand.h"
 
+#include "expr/go_call.h"
 #include "expr/libc_call.h"
 #include "expr/registers.h"
 #include "expr/saved.h"
 #include "types/scalar_forms.h"
+#include "types/go.h"
 #include "types/variant.h"
 
 #include <inttypes.h>
@@ -153,6 +155,10 @@ static struct error *compile_result(struct compilation *compilation, struct expr
     TRY(need_return(compilation, operand->node));
     if (!registers_find(compilation->scope, operand->node, compilation->parent, &value))
         TRY(scope_find_result(compilation->scope, compilation->source, operand->node, &value));
+    struct value named;
+    if (operand->node->kind == NODE_NAME &&
+        go_call_find_result(compilation->scope, operand->node->text, &named))
+        value = named;
     set_object(compilation, operand, value);
     return NULL;
 }
@@ -160,7 +166,8 @@ static struct error *compile_result(struct compilation *compilation, struct expr
 static struct error *compile_failed(struct compilation *compilation, struct expr_operand *operand)
 {
     const struct scope *scope = compilation->scope;
-    const struct expr *failed = scope->has_return ? libc_call_failed(scope) : NULL;
+    const struct expr *failed =
+        scope->has_return ? libc_call_failed(scope) ?: go_call_failed(scope) : NULL;
     operand_set_number(operand, "bool", failed);
     if (failed)
         return NULL;

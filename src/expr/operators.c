@@ -1,5 +1,6 @@
 // As in LTTng, every integer is first made a signed 64-bit one, and `>>` shifts in zeros.
 #include "expr/operand.h"
+#include "types/go.h"
 
 #include "types/variant.h"
 
@@ -30,12 +31,25 @@ const struct expr *operators_to_float(struct arena *arena, const struct expr_ope
                       number->number);
 }
 
+// Go's interfaces, slices, maps and functions are numbers only in being nil or not.
+static void to_nil_word(struct compilation *compilation, struct expr_operand *operand)
+{
+    if (operand->kind == OPERAND_OBJECT)
+        go_nil_word(compilation->arena, &operand->value, &operand->value);
+}
+
+static bool is_nil(const struct expr_operand *operand)
+{
+    return operand->node->kind == NODE_NAME && strcmp(operand->node->text, "nil") == 0;
+}
+
 struct error *operators_condition(struct compilation *compilation, const struct node *node,
                                   const struct expr **condition)
 {
     struct arena *arena = compilation->arena;
     struct expr_operand operand;
     TRY(operand_compile(compilation, node, NULL, &operand));
+    to_nil_word(compilation, &operand);
     TRY(operand_to_number(compilation, &operand));
     *condition = operand.number;
     if (operand_is_float(&operand))
@@ -242,6 +256,8 @@ static struct error *compare(struct compilation *compilation, const struct node 
                              struct expr_operand *result)
 {
     const struct expr *truth = NULL;
+    if (is_nil(left) || is_nil(right))
+        to_nil_word(compilation, is_nil(left) ? right : left);
     if (right->kind == OPERAND_LITERAL) {
         TRY(compare_text(compilation, node, left, right, &truth));
     } else if (left->kind == OPERAND_LITERAL) {

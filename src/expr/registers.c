@@ -54,7 +54,8 @@ bool registers_find(const struct scope *scope, const struct node *node, const st
     if (typed && keeps_type(typed->type, node, has_operand(parent, node) ? parent : NULL))
         *value = *typed;
     else
-        *value = is_argument ? values_raw_argument(scope->values, (unsigned)node->number)
-                             : values_raw_result(scope->values);
+        *value = is_argument
+                     ? values_raw_argument(scope->values, scope->address, (unsigned)node->number)
+                     : values_raw_result(scope->values, scope->address);
     return true;
 }

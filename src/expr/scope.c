@@ -1,6 +1,7 @@
 #include "expr/scope.h"
 
 #include "event/style.h"
+#include "expr/go_call.h"
 #include "match/suggest.h"
 
 #include <string.h>
@@ -24,7 +25,7 @@ struct value scope_libc_parameter(const struct scope *scope, size_t index)
         return scope->arguments[index];
     if (!type || index < scope->argument_count)
         return (struct value){.type = type_builtin("long")};
-    struct value word = values_raw_argument(scope->values, (unsigned)index);
+    struct value word = values_raw_argument(scope->values, scope->address, (unsigned)index);
     word.name = libc_parameter_name(function, index);
     return value_part(scope->arena, &word, 0,
                       strcmp(type, "pointer") == 0
@@ -48,7 +49,8 @@ static const struct value *find_by_libc_name(const struct scope *scope, const ch
 
 bool scope_names_result(const struct scope *scope, const char *name)
 {
-    return scope->kind == SCOPE_CALL && strcmp(name, "retval") == 0 && !find_argument(scope, name);
+    return scope->kind == SCOPE_CALL && !find_argument(scope, name) &&
+           (strcmp(name, "retval") == 0 || go_call_find_result(scope, name, &(struct value){0}));
 }
 
 bool scope_find_enumerator(const struct type *type, const char *name, uint64_t *number)
@@ -184,7 +186,7 @@ struct error *scope_find_name(const struct scope *scope, const struct expr_sourc
                               "read it at a line that uses it, with --probe FILE:LINE");
         if (find_member_of_this(scope, name, found) || find_symbol(scope, name, &found->value))
             return NULL;
-        if (!find_other_enumerator(scope, name, &number) &&
+        if (strcmp(name, "nil") != 0 && !find_other_enumerator(scope, name, &number) &&
             !style_find_constant(name, (int64_t *)&number))
             return unknown_name(scope, source, node, hint);
     }
@@ -210,9 +212,7 @@ struct error *scope_find_argument(const struct scope *scope, const struct expr_s
             lexer_error(source, node->at, "%s is not where a function starts", scope->name),
             "name the variable, or record a register with --context reg:NAME");
     if (scope->kind != SCOPE_SDT && !scope->call) {
-        if (image_facts(scope->image)->is_go)
-            return lexer_error(source, node->at, "Go passes arguments in a way of its own");
-        *value = values_raw_argument(scope->values, (unsigned)node->number);
+        *value = values_raw_argument(scope->values, scope->address, (unsigned)node->number);
         return NULL;
     }
     size_t first = scope->argument_count && strcmp(scope->arguments->name, "this") == 0;
@@ -228,7 +228,7 @@ struct error *scope_find_argument(const struct scope *scope, const struct expr_s
     if (!follows)
         return lexer_error(source, node->at, "%s has %zu argument%s, counted from $arg0",
                            scope->name, count, count == 1 ? "" : "s");
-    *value = values_raw_argument(scope->values, (unsigned)(first + node->number));
+    *value = values_raw_argument(scope->values, scope->address, (unsigned)(first + node->number));
     return NULL;
 }
 
@@ -242,6 +242,6 @@ struct error *scope_find_result(const struct scope *scope, const struct expr_sou
     }
     if (call && call->signature->result)
         return lexer_error(source, node->at, "%s returns nothing", scope->name);
-    *value = values_raw_result(scope->values);
+    *value = values_raw_result(scope->values, scope->address);
     return NULL;
 }

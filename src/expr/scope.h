@@ -53,7 +53,8 @@ struct named_value {
     bool is_from_entry;
 };
 
-// Whether a plain name stands for the result, as it does in LTTng, whose field is "retval".
+// Whether a plain name stands for the result, as it does in LTTng, whose field is "retval"; or for
+// one of the results of a Go function.
 bool scope_names_result(const struct scope *scope, const char *name);
 
 // An argument, a variable, a symbol or an enumerator. `hint` is the type that it is compared with,

@@ -6,6 +6,7 @@ sources += files(
   'debuginfod.c',
   'elf_file.c',
   'functions.c',
+  'go_outline.c',
   'go_pointers.c',
   'go_table.c',
   'go_types.c',

@@ -22,11 +22,12 @@ bool untyped_fields_add(const struct call_fields *call, const struct rule_list *
         if (!(*rule)->is_libcalls)
             return false;
     for (unsigned i = 0; i < COUNT_OF(names); i++) {
-        struct value argument = values_raw_argument(scope->values, i);
+        struct value argument = values_raw_argument(scope->values, scope->address, i);
         argument.name = names[i];
         vec_push(call->at_entry, guess(call, argument, FIELD_ARGUMENT));
         vec_last(call->at_entry)->shown = SHOWN_UNNAMED;
     }
-    vec_push(call->at_return, guess(call, values_raw_result(scope->values), FIELD_RESULT));
+    vec_push(call->at_return,
+             guess(call, values_raw_result(scope->values, scope->address), FIELD_RESULT));
     return true;
 }

@@ -8,7 +8,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-enum language { LANGUAGE_OTHER, LANGUAGE_C, LANGUAGE_CXX, LANGUAGE_RUST };
+enum language { LANGUAGE_OTHER, LANGUAGE_C, LANGUAGE_CXX, LANGUAGE_RUST, LANGUAGE_GO };
 
 struct dies {
     VEC_OF(Dwarf_Die);
@@ -62,6 +62,7 @@ struct debug_info {
     unsigned pointer_depth;  // of implicit pointers that are being followed
 
     Dwarf_CFI *frames;
+    struct go_index *go_index;
 };
 
 // Attributes are looked for along DW_AT_abstract_origin and DW_AT_specification too.

@@ -64,6 +64,8 @@ enum language die_language(Dwarf_Die *die, enum language otherwise)
         return LANGUAGE_CXX;
     case DW_LANG_Rust:
         return LANGUAGE_RUST;
+    case DW_LANG_Go:
+        return LANGUAGE_GO;
     default:
         return LANGUAGE_OTHER;
     }

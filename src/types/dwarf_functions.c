@@ -16,7 +16,8 @@ static void list_parameters(Dwarf_Die *function, struct dies *parameters, bool *
 {
     die_each_child (child, function) {
         int tag = dwarf_tag(child);
-        if (tag == DW_TAG_formal_parameter)
+        // Go lists the results among them.
+        if (tag == DW_TAG_formal_parameter && !die_has_flag(child, DW_AT_variable_parameter))
             vec_push(parameters, *child);
         else if (tag == DW_TAG_unspecified_parameters)
             *is_variadic = true;

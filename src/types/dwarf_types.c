@@ -1,5 +1,5 @@
 // Types from their DIEs. The members of records are dwarf_records.c's job.
-#include "types/dwarf.h"
+#include "types/dwarf_go.h"
 
 #include <string.h>
 
@@ -280,7 +280,10 @@ const struct type *types_read(struct debug_info *info, Dwarf_Die *die, enum lang
     map_put(&info->types, (uintptr_t)die->addr, (void *)&unknown);
     info->type_depth++;
     Dwarf_Die definition;
-    if (dwarf_hasattr(die, DW_AT_signature) && die_reference(die, DW_AT_signature, &definition)) {
+    if (language == LANGUAGE_GO) {
+        type = go_types_read(info, die);
+    } else if (dwarf_hasattr(die, DW_AT_signature) &&
+               die_reference(die, DW_AT_signature, &definition)) {
         type = types_read(info, &definition, language);
     } else {
         struct dwarf_type *read = arena_new(&info->arena, struct dwarf_type);

@@ -1,7 +1,7 @@
 // From an address to its unit and its function. clang writes no .debug_aranges, so the units' own
 // ranges are the index.
 #include "image/split_units.h"
-#include "types/dwarf.h"
+#include "types/dwarf_go.h"
 
 #include <string.h>
 
@@ -21,6 +21,7 @@ void debug_info_free(struct debug_info *info)
     vec_fini(&info->units);
     vec_fini(&info->unit_ranges);
     names_fini(info);
+    go_interfaces_free(info->go_index);
     map_fini(&info->types);
     map_fini(&info->inlined);
     map_fini(&info->calls);

@@ -1,3 +1,4 @@
+#include "types/go.h"
 #include "types/known_rows.h"
 
 #include <string.h>
@@ -296,6 +297,8 @@ static bool describe(struct arena *arena, const struct known_row *row, const str
 bool known_describe(struct arena *arena, const struct type *type, struct known *known)
 {
     type = type_strip(type);
+    if (type->go_kind)
+        return go_known_describe(type, known);
     const struct known_row *row;
     for (unsigned i = 0; type->kind == TYPE_STRUCT && (row = find_later_row(type->name, i)); i++)
         if (type_is_complete(type) && describe(arena, row, type, known))

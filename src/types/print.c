@@ -1,4 +1,4 @@
-// Types and signatures as C and C++ write them, inside out, and as Rust does.
+// Types and signatures as C and C++ write them, inside out, and as Rust and Go do.
 #include "types/signature.h"
 
 #include <inttypes.h>
@@ -110,6 +110,10 @@ static void print_rust(const struct type *type, struct strbuf *text)
 static void print_declaration(const struct type *type, const char *name, unsigned nesting,
                               struct strbuf *text)
 {
+    if (type->go_kind) {
+        strbuf_format(text, "%s%s%s", name ? name : "", name ? " " : "", type->name);
+        return;
+    }
     if (type->is_rust) {
         if (name)
             strbuf_format(text, "%s: ", name);
@@ -163,6 +167,13 @@ void signature_print(const struct signature *signature, const char *name, struct
         if (result && result->kind != TYPE_VOID) {
             strbuf_add(text, " -> ");
             type_print(result, NULL, text);
+        }
+    } else if (signature->is_go) {
+        strbuf_format(text, "func %s", strbuf_text(&call));
+        if (result && result->kind != TYPE_VOID) {
+            strbuf_add(text, signature->result_name ? " (" : " ");
+            type_print(result, signature->result_name, text);
+            strbuf_add(text, signature->result_name ? ")" : "");
         }
     } else if (result && !signature->is_structor) {
         type_print(result, strbuf_text(&call), text);

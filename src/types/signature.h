@@ -27,7 +27,8 @@ struct signature {
     bool may_take_this; // it has a scope, and nothing says whether it is static
     bool is_const;      // a const method
     bool is_structor;   // a constructor or destructor
-    bool is_rust;
+    bool is_rust, is_go;
+    const char *result_name; // in Go, of a single one; or NULL
 };
 
 // "DWARF", "prototype", "header", "built in" or "mangled name".

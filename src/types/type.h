@@ -1,4 +1,4 @@
-// One model of C, C++ and Rust types, whether they come from DWARF, a header or a mangled name.
+// One model of C, C++, Rust and Go types, whether they come from DWARF, a header or a mangled name.
 // A type belongs to whoever read it. Its members are read on first use, so one probe does not pull
 // in every type that a program can reach.
 #pragma once
@@ -41,7 +41,9 @@ struct type {
     bool is_bit_precise; // a _BitInt, whose other bits hold anything. `count` is its width, or 0
     bool is_rvalue;      // REFERENCE
     bool is_rust;
+    uint8_t go_kind; // an `enum go_kind` (types/go.h); 0 in other languages
     enum float_format format;
+    const char *style; // the name of the one that it is shown in (event/style.h), or NULL
 
     // What is pointed to, repeated, renamed or returned.
     const struct type *target;
@@ -90,6 +92,7 @@ struct type_body {
     const struct type_argument *arguments; // of a template
     size_t argument_count;
     const struct variant *variant; // if an object is one of several things: see types/variant.h
+    const struct known *known;     // if it is a known type that has no row: see types/known.h
 };
 
 // Without typedefs and qualifiers.

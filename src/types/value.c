@@ -130,7 +130,8 @@ struct value value_part(struct arena *arena, const struct value *value, uint64_t
     }
     if (count) {
         part.place = pieces_place(arena, pieces, count);
-        part.missing_bytes = value->missing_bytes >> offset & value_byte_mask(0, size);
+        if (offset < MAX_PIECES_BYTES)
+            part.missing_bytes = value->missing_bytes >> offset & value_byte_mask(0, size);
     }
     return part;
 }

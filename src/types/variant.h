@@ -35,6 +35,9 @@ struct variant {
     // description of a field has grown large, the later ones are cut down to their names.
     const struct variant_alternative *alternatives;
     size_t count;
+    // The same with fewer alternatives, for where there is little room; or NULL. The default of
+    // such a variant comes early, and must suit the objects of any later alternative.
+    const struct variant *brief;
 };
 
 // The description of any type that has one; else NULL.

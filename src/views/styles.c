@@ -297,6 +297,8 @@ bool styles_add(struct strbuf *out, const struct stored_value *value, int64_t be
     case STYLE_HANDLE:
     case STYLE_BY_ADDRESS:
     case STYLE_MINOR:
+    case STYLE_NIL:
+    case STYLE_RESULTS:
         return false;
     default:
         return add_number(out, style, value, before);

@@ -105,11 +105,19 @@ static void add_address(struct value_writer *writer, uint64_t address)
                   address);
 }
 
+static void add_null(struct value_writer *writer, const struct layout *layout)
+{
+    values_add_either(writer,
+                      layout->kind == LAYOUT_OPTIONAL ? "nullopt"
+                      : styles_has(layout, STYLE_NIL) ? "nil"
+                                                      : "NULL",
+                      "null");
+}
+
 static void add_absence(struct value_writer *writer, const struct stored_value *value)
 {
     if (value->state == VALUE_NULL)
-        values_add_either(writer, value->layout->kind == LAYOUT_OPTIONAL ? "nullopt" : "NULL",
-                          "null");
+        add_null(writer, value->layout);
     else
         values_add_word(writer,
                         value->state == VALUE_UNREADABLE ? "<unreadable>" : "<unavailable>");
@@ -342,8 +350,15 @@ static bool add_styled(struct value_writer *writer, const struct stored_value *v
             add_handle(writer, value, parts);
         return shows_address;
     }
-    if (!stored_is_present(value) || styles_has(value->layout, STYLE_MINOR))
+    if (!stored_is_present(value) || styles_has(value->layout, STYLE_MINOR) ||
+        styles_has(value->layout, STYLE_NIL))
         return false;
+    if (styles_has(value->layout, STYLE_RESULTS)) {
+        values_add_either(writer, "(", "");
+        values_add_tuple(writer, value->layout, parts);
+        values_add_either(writer, ")", "");
+        return true;
+    }
     if (styles_has(value->layout, STYLE_SOCKET_ADDRESS))
         return add_socket_address(writer, value);
     if (styles_has(value->layout, STYLE_TUPLE) || styles_has(value->layout, STYLE_ENTRY)) {
@@ -388,7 +403,7 @@ static const uint8_t *add_value(struct value_writer *writer, const struct stored
         if (stored_integer(value))
             add_address(writer, (uint64_t)stored_integer(value));
         else
-            values_add_either(writer, "NULL", "null");
+            add_null(writer, value->layout);
         return parts;
     case LAYOUT_FLOAT:
     case LAYOUT_EXTENDED:

@@ -17,6 +17,7 @@ sources += files(
   'flow_walk.c',
   'frame_use.c',
   'frames.c',
+  'go_convention.c',
   'go_listing.c',
   'go_loops.c',
   'go_preemption.c',

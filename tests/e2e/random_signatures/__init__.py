@@ -13,6 +13,7 @@ LANGUAGES = [
     "c",
     "cxx",
     "odd_classes",
+    "go",
 ]
 
 BUILDS: list[Build] = [build for language in LANGUAGES

@@ -1,0 +1,352 @@
+#include "args/go_parameters.h"
+
+#include "image/go_outline.h"
+
+#include <string.h>
+
+enum {
+    WORD = 8,
+    MAX_STEPS = 4000,
+    FIRST_TO_LIST_ALL = 22,        // the version of Go whose DWARF has unnamed parameters
+    FIRST_WITH_RECEIVER_FIRST = 20 // before the dictionary
+};
+
+static const struct type no_type = {.kind = TYPE_UNKNOWN, .name = "?", .go_kind = GO_STRUCT};
+
+struct listed {
+    struct parameter parameter;
+    struct go_evidence evidence;
+    struct value tried, agreed;
+    size_t tried_position, position; // among all parameters
+};
+
+struct go_search {
+    struct arena *arena;
+    const struct go_description *function;
+    struct go_outline outline;
+    uint32_t size;
+    vec(struct listed) listed;
+    bool may_have_gaps;
+
+    unsigned steps, solutions;
+    size_t total; // of the parameters
+    bool are_positions_agreed, is_end_agreed;
+    struct go_allocator end;
+};
+
+// One way to explain the parameters so far. Those in registers have slots too, after the results.
+struct go_attempt {
+    struct go_allocator allocator;
+    size_t listed, position;
+    uint64_t spilled;
+    bool has_slots;
+    uint64_t slots_at;
+    bool has_padding; // past the outline, where a small parameter may hide
+};
+
+static uint64_t round_up(uint64_t size, uint64_t alignment)
+{
+    return size + -size % alignment;
+}
+
+// Compares the numbers and pointers in a type with an outline, and returns how many there are.
+static unsigned compare_parts(const struct type *type, const struct go_outlined *outlined,
+                              unsigned count, bool *differs)
+{
+    if (!type_size(type) || count > outlined->count)
+        return count;
+    if (type->kind == TYPE_STRUCT) {
+        const struct type_body *body = type_body(type);
+        for (size_t i = 0; i < body->member_count; i++)
+            count = compare_parts(body->members[i].type, outlined, count, differs);
+    } else if (type->kind == TYPE_ARRAY || type->kind == TYPE_COMPLEX) {
+        for (uint64_t i = 0; i < type->count && i <= GO_OUTLINE_PARTS; i++)
+            count = compare_parts(type->target, outlined, count, differs);
+    } else {
+        *differs |=
+            count < outlined->count ? outlined->sizes[count] != type->size : outlined->is_whole;
+        count++;
+    }
+    return count;
+}
+
+static bool fits_outline(const struct type *type, const struct go_outlined *outlined)
+{
+    bool differs = false;
+    // A map or a function is one word.
+    bool is_aggregate =
+        type->go_kind != GO_MAP && type->go_kind != GO_FUNCTION &&
+        (type->kind == TYPE_STRUCT || type->kind == TYPE_ARRAY || type->kind == TYPE_COMPLEX);
+    return is_aggregate == outlined->is_aggregate &&
+           compare_parts(type, outlined, 0, &differs) >= outlined->count && !differs;
+}
+
+// Says whether the next slot for a parameter in registers can be at `offset`.
+static bool fits_slot(struct go_attempt *attempt, uint64_t offset)
+{
+    if (offset < attempt->spilled ||
+        (attempt->has_slots && attempt->slots_at != offset - attempt->spilled))
+        return false;
+    attempt->has_slots = true;
+    attempt->slots_at = offset - attempt->spilled;
+    return true;
+}
+
+// `outlined` is NULL past the outline.
+static bool take_listed(struct go_search *search, struct go_attempt *attempt,
+                        const struct go_outlined *outlined)
+{
+    struct listed *listed = &search->listed.items[attempt->listed++];
+    const struct go_evidence *evidence = &listed->evidence;
+    struct value *value = &listed->tried;
+    *value = (struct value){.type = listed->parameter.type};
+    listed->tried_position = attempt->position++;
+    if (outlined && !fits_outline(value->type, outlined))
+        return false;
+    uint64_t size = type_size(value->type);
+    bool has_start = outlined && outlined->count;
+    uint64_t before = attempt->allocator.stack;
+    if (!go_convention_place(search->arena, &attempt->allocator, value)) {
+        uint64_t start = attempt->allocator.stack - size;
+        attempt->has_padding |= !outlined && start != before;
+        return !size || (!evidence->registers && (!has_start || outlined->start == start) &&
+                         (!evidence->is_in_memory || evidence->offset == start));
+    }
+    uint64_t slot = round_up(attempt->spilled, type_alignment(value->type));
+    attempt->has_padding |= !outlined && slot != attempt->spilled;
+    attempt->spilled = slot;
+    bool fits = !(evidence->registers & ~value_registers(value)) &&
+                (!has_start || fits_slot(attempt, outlined->start)) &&
+                (!evidence->is_in_memory || fits_slot(attempt, evidence->offset));
+    attempt->spilled += size;
+    return fits;
+}
+
+static bool has_same_place(const struct value *a, const struct value *b)
+{
+    return a->place.kind == b->place.kind && a->place.stack_offset == b->place.stack_offset &&
+           value_registers(a) == value_registers(b);
+}
+
+// The sizes add up as well if a small parameter that DWARF lacks takes the place of padding.
+static void doubt_from(struct go_search *search, size_t first)
+{
+    for (struct listed *listed = search->listed.items + first;
+         listed < search->listed.items + search->listed.count; listed++) {
+        struct value *value = &listed->agreed;
+        if (value->place.kind == PLACE_STACK)
+            value->is_guessed |=
+                !listed->evidence.is_in_memory && type_alignment(value->type) < WORD;
+        else
+            value->is_guessed |= value->place.piece_count && !listed->evidence.registers;
+    }
+}
+
+static void conclude(struct go_search *search, struct go_attempt attempt)
+{
+    size_t outlined = attempt.listed;
+    while (!search->outline.is_whole && attempt.listed < search->listed.count)
+        if (!take_listed(search, &attempt, NULL))
+            return;
+    struct go_allocator results = attempt.allocator;
+    go_convention_turn(&results);
+    uint64_t results_at = results.stack;
+    for (size_t i = 0; i < search->function->result_count; i++)
+        go_convention_place(search->arena, &results,
+                            &(struct value){.type = search->function->results[i].type});
+    uint64_t slots_at = round_up(results.stack, WORD);
+    if (attempt.listed < search->listed.count ||
+        (attempt.has_slots && attempt.slots_at != slots_at) ||
+        slots_at + round_up(attempt.spilled, WORD) != round_up(search->size, WORD))
+        return;
+
+    if (!search->solutions++) {
+        search->total = attempt.position;
+        search->end = attempt.allocator;
+        search->are_positions_agreed = search->is_end_agreed = true;
+        vec_each (listed, &search->listed) {
+            listed->agreed = listed->tried;
+            listed->position = listed->tried_position;
+        }
+    }
+    search->is_end_agreed &= round_up(search->end.stack, WORD) == results_at;
+    vec_each (listed, &search->listed) {
+        if (!has_same_place(&listed->agreed, &listed->tried))
+            listed->agreed.place = (struct place){.kind = PLACE_NONE};
+        search->are_positions_agreed &= listed->position == listed->tried_position;
+    }
+    if (search->may_have_gaps &&
+        (attempt.has_padding || attempt.spilled % WORD || attempt.allocator.stack % WORD))
+        doubt_from(search, outlined);
+}
+
+static void explain(struct go_search *search, struct go_attempt attempt, size_t first);
+
+// Nothing says which parts of a parameter that DWARF lacks are floats, or are in an array.
+static void explain_gap(struct go_search *search, struct go_attempt attempt,
+                        const struct go_outlined *outlined, size_t first)
+{
+    unsigned alignment = 1, may_float = 0;
+    for (unsigned i = 0; i < outlined->count; i++) {
+        alignment = outlined->sizes[i] > alignment ? outlined->sizes[i] : alignment;
+        may_float += outlined->sizes[i] >= sizeof(float);
+    }
+    uint64_t size = round_up(outlined->end - outlined->start, alignment);
+    attempt.position++;
+    bool may_be_on_stack = outlined->is_aggregate;
+    for (unsigned floats = 0; outlined->count && floats <= may_float; floats++) {
+        struct go_attempt next = attempt;
+        next.spilled = round_up(next.spilled, alignment);
+        if (!go_convention_take(&next.allocator,
+                                (struct go_registers){outlined->count - floats, floats})) {
+            may_be_on_stack = true;
+        } else if (fits_slot(&next, outlined->start)) {
+            next.spilled += size;
+            explain(search, next, first);
+        }
+    }
+    uint64_t start = round_up(attempt.allocator.stack, alignment);
+    attempt.allocator.stack = start + size;
+    if (may_be_on_stack && (!outlined->count || outlined->start == start))
+        explain(search, attempt, first);
+}
+
+// The outline starts at parameter `first`.
+static void explain(struct go_search *search, struct go_attempt attempt, size_t first)
+{
+    if (search->steps++ > MAX_STEPS)
+        return;
+    if (attempt.position >= first + search->outline.count) {
+        conclude(search, attempt);
+        return;
+    }
+    const struct go_outlined *outlined =
+        attempt.position < first ? NULL : &search->outline.parameters[attempt.position - first];
+    struct go_attempt next = attempt;
+    if (attempt.listed < search->listed.count && take_listed(search, &next, outlined))
+        explain(search, next, first);
+    if (search->may_have_gaps && outlined && outlined->is_whole)
+        explain_gap(search, attempt, outlined, first);
+}
+
+// Where a function may take a dictionary, or -1. A closure in a generic function captures it.
+static int find_dictionary(const struct go_description *function)
+{
+    for (size_t i = 0; i < function->parameter_count; i++)
+        if (function->parameters[i].is_artificial)
+            return -1;
+    const char *end = strrchr(function->name, ']');
+    if (!end || !strstr(function->name, "[go.shape.") || strstr(function->name, ".eq.") ||
+        strstr(function->name, ".hash."))
+        return -1;
+    if (!end[1])
+        return 0;
+    const char *method = end + 1 + (end[1] == ')');
+    return *method != '.' || strpbrk(method + 1, ".-")
+               ? -1
+               : function->version >= FIRST_WITH_RECEIVER_FIRST;
+}
+
+static void list_parameters(struct go_search *search, int dictionary_at)
+{
+    const struct go_description *function = search->function;
+    struct listed dictionary = {
+        .parameter = {.type = type_builtin("uintptr_t"), .is_artificial = true}};
+    search->listed.count = 0;
+    for (size_t i = 0; i <= function->parameter_count; i++) {
+        if ((int)i == dictionary_at)
+            vec_push(&search->listed, dictionary);
+        if (i < function->parameter_count)
+            vec_push(&search->listed, (struct listed){.parameter = function->parameters[i]});
+    }
+}
+
+static void gather_evidence(struct values *values, struct go_search *search, int dictionary_at)
+{
+    for (size_t i = 0; i < search->function->parameter_count; i++) {
+        struct value located = go_locate(values->debug_info, search->function, i);
+        search->listed.items[i + (dictionary_at >= 0 && (int)i >= dictionary_at)].evidence =
+            go_convention_judge(&located);
+    }
+}
+
+static bool search_with(struct values *values, struct go_search *search, int dictionary_at,
+                        bool is_abi0)
+{
+    list_parameters(search, dictionary_at);
+    search->steps = search->solutions = 0;
+    // The outline of any function with a bracket in its name starts at its second parameter.
+    size_t first = strchr(search->function->name, '[') && (search->outline.count || search->size);
+    search->may_have_gaps =
+        search->function->version < FIRST_TO_LIST_ALL &&
+        (!search->outline.is_whole || first + search->outline.count != search->listed.count);
+    if (search->may_have_gaps)
+        gather_evidence(values, search, dictionary_at);
+    explain(search, (struct go_attempt){.allocator.is_abi0 = is_abi0}, first);
+    return search->solutions && search->steps <= MAX_STEPS;
+}
+
+// A place in memory may be a slot that is yet to be filled, unless the value can't be in registers.
+static void place_by_locations(struct go_search *search, bool is_abi0)
+{
+    struct go_allocator least = {.is_abi0 = is_abi0}; // what is surely taken
+    vec_each (listed, &search->listed) {
+        const struct go_evidence *evidence = &listed->evidence;
+        struct value value = {.type = listed->parameter.type}, alone = value;
+        struct go_allocator allocator =
+            evidence->registers ? (struct go_allocator){.used = evidence->first} : least;
+        bool is_in_registers = go_convention_place(search->arena, &allocator, &value);
+        if (is_in_registers && evidence->registers == value_registers(&value)) {
+            if (allocator.used.integers > evidence->first.integers)
+                least.used.integers = allocator.used.integers;
+            if (allocator.used.floats > evidence->first.floats)
+                least.used.floats = allocator.used.floats;
+        } else if (type_size(value.type)) {
+            value = alone;
+            if (!is_in_registers && evidence->is_in_memory)
+                value.place = go_convention_stack(search->arena, evidence->offset);
+        }
+        listed->agreed = value;
+    }
+}
+
+static struct go_outline find_outline(struct values *values, struct go_arguments arguments)
+{
+    const struct symbol *data = image_find_any_symbol(values->image, "go:func.*")
+                                    ?: image_find_any_symbol(values->image, "go.func.*");
+    if (!arguments.has_outline)
+        return (struct go_outline){.is_whole = !arguments.size};
+    return data ? go_outline_read(values->image, data->address + arguments.outline)
+                : (struct go_outline){0};
+}
+
+struct go_parameters go_parameters_place(struct values *values,
+                                         const struct go_description *function,
+                                         struct go_arguments arguments, bool is_abi0)
+{
+    struct go_search search = {&values->arena, function, find_outline(values, arguments),
+                               .size = arguments.size};
+    int dictionary_at = find_dictionary(function);
+    bool is_solved = search_with(values, &search, dictionary_at, is_abi0) ||
+                     (dictionary_at >= 0 && search_with(values, &search, -1, is_abi0));
+    if (!is_solved) {
+        gather_evidence(values, &search, -1);
+        place_by_locations(&search, is_abi0);
+    }
+
+    bool has_positions = is_solved && search.are_positions_agreed;
+    struct go_parameters placed = {.count = has_positions ? search.total : search.listed.count,
+                                   .has_end = is_solved && search.is_end_agreed,
+                                   .end = search.end};
+    placed.parameters = arena_alloc(search.arena, placed.count, sizeof *placed.parameters);
+    placed.values = arena_alloc(search.arena, placed.count, sizeof *placed.values);
+    for (size_t i = 0; i < placed.count; i++)
+        placed.parameters[i].type = placed.values[i].type = &no_type;
+    for (size_t i = 0; i < search.listed.count; i++) {
+        const struct listed *listed = &search.listed.items[i];
+        placed.parameters[has_positions ? listed->position : i] = listed->parameter;
+        placed.values[has_positions ? listed->position : i] = listed->agreed;
+    }
+    vec_fini(&search.listed);
+    return placed;
+}

@@ -1,0 +1,25 @@
+// Places the parameters of a Go function, of which DWARF may list only some.
+//
+// Go never rewrites a signature, so the convention places all once the list is whole. The runtime
+// knows how much room the arguments take and has an outline of the first few, which shows whether
+// it is. If not, every way to fill the gaps is tried against those and DWARF's locations, and a
+// parameter has the place on which all that fit agree. If none fits, its location decides.
+#pragma once
+
+#include "arch/go_convention.h"
+#include "args/state.h"
+#include "types/go.h"
+
+struct go_parameters {
+    // With the dictionary of a generic function, and with those that DWARF lacks if it is known
+    // where they stand. Those have no type and no place.
+    struct parameter *parameters;
+    struct value *values;
+    size_t count;
+    bool has_end;
+    struct go_allocator end; // after the last parameter
+};
+
+struct go_parameters go_parameters_place(struct values *values,
+                                         const struct go_description *function,
+                                         struct go_arguments arguments, bool is_abi0);

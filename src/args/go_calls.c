@@ -183,6 +183,7 @@ bool go_calls_place(struct values *values, const struct function *function,
         .parameters = placed.parameters,
         .parameter_count = placed.count,
         .is_go = true,
+        .lacks_parameters = !placed.has_positions,
         .result_name = described->result_count == 1 ? described->results->name : NULL};
     *call = (struct call_placement){.function = function,
                                     .signature = signature,

@@ -128,56 +128,99 @@ static bool has_same_place(const struct value *a, const struct value *b)
            value_registers(a) == value_registers(b);
 }
 
-// The sizes add up as well if a small parameter that DWARF lacks takes the place of padding.
-static void doubt_from(struct go_search *search, size_t first)
+// A place in memory may be a slot that is yet to be filled, unless the value can't be in registers.
+// `least` has the registers that are surely taken.
+static struct value place_by_location(struct arena *arena, const struct listed *listed,
+                                      struct go_allocator *least)
 {
-    for (struct listed *listed = search->listed.items + first;
-         listed < search->listed.items + search->listed.count; listed++) {
-        struct value *value = &listed->agreed;
-        if (value->place.kind == PLACE_STACK)
-            value->is_guessed |=
-                !listed->evidence.is_in_memory && type_alignment(value->type) < WORD;
-        else
-            value->is_guessed |= value->place.piece_count && !listed->evidence.registers;
+    const struct go_evidence *evidence = &listed->evidence;
+    struct value value = {.type = listed->parameter.type};
+    struct go_allocator allocator =
+        evidence->registers ? (struct go_allocator){.used = evidence->first} : *least;
+    bool is_in_registers = go_convention_place(arena, &allocator, &value);
+    if (is_in_registers && evidence->registers == value_registers(&value)) {
+        if (allocator.used.integers > evidence->first.integers)
+            least->used.integers = allocator.used.integers;
+        if (allocator.used.floats > evidence->first.floats)
+            least->used.floats = allocator.used.floats;
+    } else if (type_size(value.type)) {
+        value.place = !is_in_registers && evidence->is_in_memory
+                          ? go_convention_stack(arena, evidence->offset)
+                          : (struct place){.kind = PLACE_NONE};
     }
+    return value;
 }
 
-static void conclude(struct go_search *search, struct go_attempt attempt)
+// Where the slots start, and so the arguments and results on the stack end.
+static uint64_t find_slots(struct go_search *search, struct go_allocator allocator)
 {
-    size_t outlined = attempt.listed;
-    while (!search->outline.is_whole && attempt.listed < search->listed.count)
-        if (!take_listed(search, &attempt, NULL))
-            return;
-    struct go_allocator results = attempt.allocator;
-    go_convention_turn(&results);
-    uint64_t results_at = results.stack;
+    go_convention_turn(&allocator);
     for (size_t i = 0; i < search->function->result_count; i++)
-        go_convention_place(search->arena, &results,
+        go_convention_place(search->arena, &allocator,
                             &(struct value){.type = search->function->results[i].type});
-    uint64_t slots_at = round_up(results.stack, WORD);
-    if (attempt.listed < search->listed.count ||
-        (attempt.has_slots && attempt.slots_at != slots_at) ||
-        slots_at + round_up(attempt.spilled, WORD) != round_up(search->size, WORD))
-        return;
+    return round_up(allocator.stack, WORD);
+}
 
+// The sizes add up as well if a small parameter that DWARF lacks takes the place of padding.
+static bool may_be_displaced(const struct listed *listed)
+{
+    const struct value *value = &listed->tried;
+    if (value->place.kind == PLACE_STACK)
+        return !listed->evidence.is_in_memory && type_alignment(value->type) < WORD;
+    return value->place.piece_count && !listed->evidence.registers;
+}
+
+// `is_exact` says that no parameter is lacking past the outline.
+static void add_solution(struct go_search *search, const struct go_attempt *attempt, bool is_exact)
+{
     if (!search->solutions++) {
-        search->total = attempt.position;
-        search->end = attempt.allocator;
+        search->total = attempt->position;
+        search->end = attempt->allocator;
         search->are_positions_agreed = search->is_end_agreed = true;
         vec_each (listed, &search->listed) {
             listed->agreed = listed->tried;
             listed->position = listed->tried_position;
         }
     }
-    search->is_end_agreed &= round_up(search->end.stack, WORD) == results_at;
+    search->are_positions_agreed &= is_exact;
+    search->is_end_agreed &=
+        is_exact && round_up(search->end.stack, WORD) == round_up(attempt->allocator.stack, WORD);
     vec_each (listed, &search->listed) {
         if (!has_same_place(&listed->agreed, &listed->tried))
             listed->agreed.place = (struct place){.kind = PLACE_NONE};
+        listed->agreed.is_guessed |= listed->tried.is_guessed;
         search->are_positions_agreed &= listed->position == listed->tried_position;
     }
-    if (search->may_have_gaps &&
-        (attempt.has_padding || attempt.spilled % WORD || attempt.allocator.stack % WORD))
-        doubt_from(search, outlined);
+}
+
+// Goes on from the end of the outline.
+static void conclude(struct go_search *search, struct go_attempt attempt)
+{
+    size_t outlined = attempt.listed;
+    struct go_allocator least = attempt.allocator;
+    if (search->outline.is_whole && outlined < search->listed.count)
+        return;
+    bool fits = true;
+    while (attempt.listed < search->listed.count)
+        fits &= take_listed(search, &attempt, NULL);
+    uint64_t slots_at = find_slots(search, attempt.allocator);
+    uint64_t size = slots_at + round_up(attempt.spilled, WORD),
+             whole = round_up(search->size, WORD);
+    bool is_exact = fits && size == whole && (!attempt.has_slots || attempt.slots_at == slots_at);
+    bool has_padding =
+        attempt.has_padding || attempt.spilled % WORD || attempt.allocator.stack % WORD;
+    bool may_lack_more = search->may_have_gaps && !search->outline.is_whole &&
+                         (size < whole || (size == whole && has_padding));
+    if (!is_exact && !may_lack_more)
+        return;
+    for (size_t i = outlined; i < search->listed.count; i++) {
+        struct listed *listed = &search->listed.items[i];
+        if (is_exact)
+            listed->tried.is_guessed = may_lack_more && may_be_displaced(listed);
+        else
+            listed->tried = place_by_location(search->arena, listed, &least);
+    }
+    add_solution(search, &attempt, is_exact);
 }
 
 static void explain(struct go_search *search, struct go_attempt attempt, size_t first);
@@ -286,30 +329,6 @@ static bool search_with(struct values *values, struct go_search *search, int dic
     return search->solutions && search->steps <= MAX_STEPS;
 }
 
-// A place in memory may be a slot that is yet to be filled, unless the value can't be in registers.
-static void place_by_locations(struct go_search *search, bool is_abi0)
-{
-    struct go_allocator least = {.is_abi0 = is_abi0}; // what is surely taken
-    vec_each (listed, &search->listed) {
-        const struct go_evidence *evidence = &listed->evidence;
-        struct value value = {.type = listed->parameter.type}, alone = value;
-        struct go_allocator allocator =
-            evidence->registers ? (struct go_allocator){.used = evidence->first} : least;
-        bool is_in_registers = go_convention_place(search->arena, &allocator, &value);
-        if (is_in_registers && evidence->registers == value_registers(&value)) {
-            if (allocator.used.integers > evidence->first.integers)
-                least.used.integers = allocator.used.integers;
-            if (allocator.used.floats > evidence->first.floats)
-                least.used.floats = allocator.used.floats;
-        } else if (type_size(value.type)) {
-            value = alone;
-            if (!is_in_registers && evidence->is_in_memory)
-                value.place = go_convention_stack(search->arena, evidence->offset);
-        }
-        listed->agreed = value;
-    }
-}
-
 static struct go_outline find_outline(struct values *values, struct go_arguments arguments)
 {
     const struct symbol *data = image_find_any_symbol(values->image, "go:func.*")
@@ -329,13 +348,16 @@ struct go_parameters go_parameters_place(struct values *values,
     int dictionary_at = find_dictionary(function);
     bool is_solved = search_with(values, &search, dictionary_at, is_abi0) ||
                      (dictionary_at >= 0 && search_with(values, &search, -1, is_abi0));
-    if (!is_solved) {
+    if (!is_solved)
         gather_evidence(values, &search, -1);
-        place_by_locations(&search, is_abi0);
-    }
+    struct go_allocator least = {.is_abi0 = is_abi0};
+    vec_each (listed, &search.listed)
+        if (!is_solved || listed->agreed.place.kind == PLACE_NONE)
+            listed->agreed = place_by_location(search.arena, listed, &least);
 
     bool has_positions = is_solved && search.are_positions_agreed;
     struct go_parameters placed = {.count = has_positions ? search.total : search.listed.count,
+                                   .has_positions = has_positions,
                                    .has_end = is_solved && search.is_end_agreed,
                                    .end = search.end};
     placed.parameters = arena_alloc(search.arena, placed.count, sizeof *placed.parameters);

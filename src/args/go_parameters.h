@@ -16,6 +16,7 @@ struct go_parameters {
     struct parameter *parameters;
     struct value *values;
     size_t count;
+    bool has_positions; // none is left out
     bool has_end;
     struct go_allocator end; // after the last parameter
 };

@@ -215,6 +215,11 @@ struct error *scope_find_argument(const struct scope *scope, const struct expr_s
         *value = values_raw_argument(scope->values, scope->address, (unsigned)node->number);
         return NULL;
     }
+    if (scope->call && scope->call->signature->lacks_parameters)
+        return error_hint(lexer_error(source, node->at,
+                                      "DWARF lacks parameters of %s, so they can't be counted",
+                                      scope->name),
+                          "use the parameter's name");
     size_t first = scope->argument_count && strcmp(scope->arguments->name, "this") == 0;
     size_t count = scope->argument_count - first;
     if (node->number < count) {

@@ -216,7 +216,7 @@ static const struct variant *describe_classes(struct dynamic_types *types, const
              (struct variant_alternative){spelling_as_written(arena, base->name ?: "base"), base,
                                           .is_default = true, .showing = ALTERNATIVE_BASE});
     struct variant variant = {selector, arena_copy(arena, all.items, all.count, sizeof *all.items),
-                              all.count};
+                              .count = all.count};
     return arena_copy(arena, &variant, 1, sizeof variant);
 }
 

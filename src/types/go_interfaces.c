@@ -344,6 +344,8 @@ const struct variant *go_interfaces_describe(struct debug_info *info, Dwarf_Die 
 {
     struct arena *arena = &info->arena;
     struct go_index *index = find_index(info, die);
+    if (starts_with(name, "go.shape.interface { Error() string }"))
+        name = "error";
     const struct expr *first = expr_self(arena, 0, WORD), *data = expr_self(arena, WORD, WORD);
     const struct expr *description = has_methods ? load_at(arena, first, WORD, WORD) : first;
     const struct type *dynamic_name = name_type(arena, index, description);

@@ -157,7 +157,7 @@ void signature_print(const struct signature *signature, const char *name, struct
         type_print(parameter->type, parameter->name, &call);
         separator = ", ";
     }
-    if (signature->is_variadic)
+    if (signature->is_variadic || signature->lacks_parameters)
         strbuf_format(&call, "%s...", separator);
     strbuf_add(&call, signature->is_const ? ") const" : ")");
 

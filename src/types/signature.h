@@ -28,6 +28,7 @@ struct signature {
     bool is_const;      // a const method
     bool is_structor;   // a constructor or destructor
     bool is_rust, is_go;
+    bool lacks_parameters;   // in Go, it has more, and nothing says where they stand
     const char *result_name; // in Go, of a single one; or NULL
 };
 

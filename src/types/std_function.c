@@ -104,7 +104,7 @@ static const struct type *code_pointer(struct arena *arena)
 static const struct variant *keep(struct arena *arena, const struct expr *selector,
                                   const struct variant_alternative *all, size_t count)
 {
-    struct variant variant = {selector, arena_copy(arena, all, count, sizeof *all), count};
+    struct variant variant = {selector, arena_copy(arena, all, count, sizeof *all), .count = count};
     return arena_copy(arena, &variant, 1, sizeof variant);
 }
 

@@ -118,6 +118,7 @@ const struct variant *std_variant_describe(struct arena *arena, const struct typ
         alternatives[i] = describe(arena, all.items[i], i);
     alternatives[all.count] = (struct variant_alternative){
         STD_VARIANT_VALUELESS, .key = (UINT64_C(1) << 8 * size) - 1, .showing = ALTERNATIVE_NULL};
-    struct variant variant = {variant_tag(arena, offset, size), alternatives, all.count + 1};
+    struct variant variant = {variant_tag(arena, offset, size), alternatives,
+                              .count = all.count + 1};
     return arena_copy(arena, &variant, 1, sizeof variant);
 }

@@ -2,6 +2,7 @@
 
 #include "agent/frame_rule.h"
 #include "agent/frame_step.h"
+#include "agent/go_step.h"
 #include "agent/thread.h"
 #include "agent/thunk.h"
 
@@ -283,7 +284,8 @@ static void step(struct backtrace *self, uint64_t pc, bool follows_all)
         walk->has_failed = true;
     } else if (rule.kind == FRAME_OTHER || !step_by_rule(self, rule)) {
         give_up_inputs(self);
-        frame_step(walk, pc);
+        if (!go_step(walk, pc))
+            frame_step(walk, pc);
     }
 }
 

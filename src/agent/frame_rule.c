@@ -42,6 +42,24 @@ static union frame_rule condense(const struct cfi_rules *rules)
     };
 }
 
+static union frame_rule find_go_rule(const struct unwind_go *go, uint64_t pc)
+{
+    struct go_frame frame;
+    if (!go_frames_find(go, pc, &frame))
+        return (union frame_rule){.kind = FRAME_NO_RULES};
+    uint64_t words = frame.bytes / WORD + 1;
+    if (frame.part != GO_PART_ORDINARY || words >> FRAME_WORDS_BITS)
+        return (union frame_rule){.kind = FRAME_OTHER};
+    if (frame.flags & (GO_FRAME_IS_FIRST | GO_FRAME_WRITES_STACK_POINTER))
+        return (union frame_rule){.kind = frame.flags & GO_FRAME_IS_FIRST ? FRAME_FIRST
+                                                                          : FRAME_NO_RULES};
+    // A frame starts with the caller's frame pointer.
+    return (union frame_rule){.words = words % (1 << FRAME_WORDS_BITS),
+                              .kind = FRAME_ORDINARY,
+                              .lowest_saved = frame.bytes ? 2 : 1,
+                              .frame_pointer_at = frame.bytes ? 2 : 0};
+}
+
 union frame_rule frame_rule_find(const struct agent *agent, struct unwind_cache *cache,
                                  const struct unwind_object *object, uint64_t pc)
 {
@@ -54,7 +72,7 @@ union frame_rule frame_rule_find(const struct agent *agent, struct unwind_cache 
         return rule;
     struct cfi_rules rules;
     const struct unwind_go *go = unwind_object_go(agent, object);
-    rule = go ? go_frames_find_rule(go, pc) : none;
+    rule = go ? find_go_rule(go, pc) : none;
     if (rule.kind == FRAME_NO_RULES && cfi_find_rules(object, pc, &rules))
         rule = condense(&rules);
     uint64_t key = pc / UNWIND_CACHE_SETS + key_bias;

@@ -1,7 +1,6 @@
 #include "agent/frame_step.h"
 
 #include "agent/cfi.h"
-#include "agent/go_frames.h"
 #include "agent/thread.h"
 
 // The DWARF operations that compilers and C libraries use to describe frames.
@@ -132,11 +131,8 @@ void frame_step(struct stack_walk *walk, uint64_t pc)
 {
     struct cfi_rules rules;
     const struct agent *agent = walk->fetch->agent;
-    bool has_hole = direct_reads_has_hole(&agent->direct, unwind_object_rules(agent, walk->object));
-    const struct unwind_go *go = unwind_object_go(agent, walk->object);
-    if (!has_hole && go && go_frames_step(go, walk, pc))
-        return;
-    if (has_hole || !cfi_find_rules(walk->object, pc, &rules)) {
+    if (direct_reads_has_hole(&agent->direct, unwind_object_rules(agent, walk->object)) ||
+        !cfi_find_rules(walk->object, pc, &rules)) {
         walk->has_failed = true;
         return;
     }

@@ -29,6 +29,7 @@ agent_sources = files(
   'frame_rule.c',
   'frame_step.c',
   'go_frames.c',
+  'go_step.c',
   'goroutine.c',
   'heap.c',
   'heap_watch.c',

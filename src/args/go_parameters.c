@@ -193,12 +193,13 @@ static void add_solution(struct go_search *search, const struct go_attempt *atte
     }
 }
 
-// Goes on from the end of the outline.
-static void conclude(struct go_search *search, struct go_attempt attempt)
+// Goes on from the end of the outline, or with `is_at_gap` from a parameter that DWARF lacks and of
+// which the outline says too little.
+static void conclude(struct go_search *search, struct go_attempt attempt, bool is_at_gap)
 {
     size_t outlined = attempt.listed;
     struct go_allocator least = attempt.allocator;
-    if (search->outline.is_whole && outlined < search->listed.count)
+    if (search->outline.is_whole && !is_at_gap && outlined < search->listed.count)
         return;
     bool fits = true;
     while (attempt.listed < search->listed.count)
@@ -206,11 +207,13 @@ static void conclude(struct go_search *search, struct go_attempt attempt)
     uint64_t slots_at = find_slots(search, attempt.allocator);
     uint64_t size = slots_at + round_up(attempt.spilled, WORD),
              whole = round_up(search->size, WORD);
-    bool is_exact = fits && size == whole && (!attempt.has_slots || attempt.slots_at == slots_at);
+    bool is_exact =
+        !is_at_gap && fits && size == whole && (!attempt.has_slots || attempt.slots_at == slots_at);
     bool has_padding =
         attempt.has_padding || attempt.spilled % WORD || attempt.allocator.stack % WORD;
-    bool may_lack_more = search->may_have_gaps && !search->outline.is_whole &&
-                         (size < whole || (size == whole && has_padding));
+    bool may_lack_more = is_at_gap ? size < whole
+                                   : search->may_have_gaps && !search->outline.is_whole &&
+                                         (size < whole || (size == whole && has_padding));
     if (!is_exact && !may_lack_more)
         return;
     for (size_t i = outlined; i < search->listed.count; i++) {
@@ -260,7 +263,7 @@ static void explain(struct go_search *search, struct go_attempt attempt, size_t 
     if (search->steps++ > MAX_STEPS)
         return;
     if (attempt.position >= first + search->outline.count) {
-        conclude(search, attempt);
+        conclude(search, attempt, false);
         return;
     }
     const struct go_outlined *outlined =
@@ -270,6 +273,8 @@ static void explain(struct go_search *search, struct go_attempt attempt, size_t 
         explain(search, next, first);
     if (search->may_have_gaps && outlined && outlined->is_whole)
         explain_gap(search, attempt, outlined, first);
+    else if (search->may_have_gaps)
+        conclude(search, attempt, true);
 }
 
 // Where a function may take a dictionary, or -1. A closure in a generic function captures it.

@@ -4,39 +4,39 @@
 
 #include <string.h>
 
-static const struct value *find_results(const struct scope *scope)
+static const struct value *find_results(const struct call_values *call)
 {
-    return scope->call && scope->call->signature->is_go ? scope->call->result : NULL;
+    return call && call->signature->is_go ? call->result : NULL;
 }
 
-bool go_call_find_result(const struct scope *scope, const char *name, struct value *value)
+bool go_call_find_result(struct arena *arena, const struct call_values *call, const char *name,
+                         struct value *value)
 {
-    const struct value *results = find_results(scope);
+    const struct value *results = find_results(call);
     struct type_member member;
     if (!results)
         return false;
     if (results->type->go_kind == GO_TUPLE && type_find_member(results->type, name, &member)) {
-        *value = value_member(scope->arena, results, &member);
+        *value = value_member(arena, results, &member);
         return true;
     }
     *value = *results;
-    const char *own = scope->call->signature->result_name;
+    const char *own = call->signature->result_name;
     return own && strcmp(own, name) == 0;
 }
 
-const struct expr *go_call_failed(const struct scope *scope)
+const struct expr *go_call_failed(struct arena *arena, const struct call_values *call)
 {
-    const struct value *results = find_results(scope);
+    const struct value *results = find_results(call);
     if (!results)
         return NULL;
     struct value last = *results, word;
     if (results->type->go_kind == GO_TUPLE) {
         const struct type_body *body = type_body(results->type);
-        last = value_member(scope->arena, results, &body->members[body->member_count - 1]);
+        last = value_member(arena, results, &body->members[body->member_count - 1]);
     }
-    const struct expr *bits = go_is_error(last.type) && go_nil_word(scope->arena, &last, &word)
-                                  ? value_number(scope->arena, &word)
+    const struct expr *bits = go_is_error(last.type) && go_nil_word(arena, &last, &word)
+                                  ? value_number(arena, &word)
                                   : NULL;
-    return bits ? expr_unary(scope->arena, EXPR_NOT, expr_unary(scope->arena, EXPR_NOT, bits))
-                : NULL;
+    return bits ? expr_unary(arena, EXPR_NOT, expr_unary(arena, EXPR_NOT, bits)) : NULL;
 }

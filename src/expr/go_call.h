@@ -1,10 +1,11 @@
 // What Go adds to expressions: results by name, and the convention that an error comes last.
 #pragma once
 
-#include "expr/scope.h"
+#include "args/values.h"
 
 // The result that has this name in the function's declaration.
-bool go_call_find_result(const struct scope *scope, const char *name, struct value *value);
+bool go_call_find_result(struct arena *arena, const struct call_values *call, const char *name,
+                         struct value *value);
 
 // At the return: whether the last result is an error that is not nil. NULL if it is no `error`.
-const struct expr *go_call_failed(const struct scope *scope);
+const struct expr *go_call_failed(struct arena *arena, const struct call_values *call);

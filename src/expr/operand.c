@@ -5,7 +5,6 @@
 #include "expr/registers.h"
 #include "expr/saved.h"
 #include "types/scalar_forms.h"
-#include "types/go.h"
 #include "types/variant.h"
 
 #include <inttypes.h>
@@ -157,7 +156,8 @@ static struct error *compile_result(struct compilation *compilation, struct expr
         TRY(scope_find_result(compilation->scope, compilation->source, operand->node, &value));
     struct value named;
     if (operand->node->kind == NODE_NAME &&
-        go_call_find_result(compilation->scope, operand->node->text, &named))
+        go_call_find_result(compilation->arena, compilation->scope->call, operand->node->text,
+                            &named))
         value = named;
     set_object(compilation, operand, value);
     return NULL;
@@ -167,7 +167,8 @@ static struct error *compile_failed(struct compilation *compilation, struct expr
 {
     const struct scope *scope = compilation->scope;
     const struct expr *failed =
-        scope->has_return ? libc_call_failed(scope) ?: go_call_failed(scope) : NULL;
+        scope->has_return ? libc_call_failed(scope) ?: go_call_failed(scope->arena, scope->call)
+                          : NULL;
     operand_set_number(operand, "bool", failed);
     if (failed)
         return NULL;

@@ -50,7 +50,8 @@ static const struct value *find_by_libc_name(const struct scope *scope, const ch
 bool scope_names_result(const struct scope *scope, const char *name)
 {
     return scope->kind == SCOPE_CALL && !find_argument(scope, name) &&
-           (strcmp(name, "retval") == 0 || go_call_find_result(scope, name, &(struct value){0}));
+           (strcmp(name, "retval") == 0 ||
+            go_call_find_result(scope->arena, scope->call, name, &(struct value){0}));
 }
 
 bool scope_find_enumerator(const struct type *type, const char *name, uint64_t *number)

@@ -24,7 +24,7 @@ runtime_parts = {
     'abi/value.h',
     'agent/backtrace', 'agent/capture', 'agent/cfi', 'agent/evaluate', 'agent/fetch', 'agent/runtime',
     'abi/backtrace.h', 'agent/backtrace_memo', 'agent/frame_rule', 'agent/frame_step',
-    'agent/go_frames',
+    'agent/go_frames', 'agent/go_step',
     'agent/softfloat', 'agent/records', 'agent/spare_stack', 'agent/thread.h',
     'agent/thread_identity.h', 'agent/thunk.h', 'agent/withdrawal', 'agent/heap.h',
     'agent/restart.h', 'abi/callers.h', 'agent/called_from',

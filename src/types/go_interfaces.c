@@ -32,22 +32,22 @@ static const char *const usual_types[] = {
     "*io/fs.PathError", "*os.SyscallError", "*net.OpError"};
 enum { LEAST_TYPES = 3 }; // of those, which the briefest form still has
 
-struct dynamic_type {
+struct go_held_type {
     const char *name; // as DWARF has it, with the paths of packages
     Dwarf_Die die;
     unsigned rank;
     size_t order;
 };
 
-struct dynamic_types {
-    VEC_OF(struct dynamic_type *);
+struct go_held_types {
+    VEC_OF(struct go_held_type *);
 };
 
 struct go_index {
     uint64_t start, end;        // of the runtime's descriptions
-    struct map by_name;         // -> struct dynamic_type
-    struct map by_interface;    // its name -> struct dynamic_types
-    struct dynamic_types empty; // for an interface with no methods
+    struct map by_name;         // -> struct go_held_type
+    struct map by_interface;    // its name -> struct go_held_types
+    struct go_held_types empty; // for an interface with no methods
 };
 
 void go_interfaces_free(struct go_index *index)
@@ -55,7 +55,7 @@ void go_interfaces_free(struct go_index *index)
     if (!index)
         return;
     map_each (entry, &index->by_interface)
-        vec_fini((struct dynamic_types *)entry->value);
+        vec_fini((struct go_held_types *)entry->value);
     map_fini(&index->by_interface);
     map_fini(&index->by_name);
     vec_fini(&index->empty);
@@ -103,8 +103,8 @@ static void add_types(struct debug_info *info, struct go_index *index, Dwarf_Die
         const char *name = die_text(child, DW_AT_name);
         if (!name)
             continue;
-        struct dynamic_type *type = arena_new(&info->arena, struct dynamic_type);
-        *type = (struct dynamic_type){name, *child, rank_of(name, kind), index->by_name.count};
+        struct go_held_type *type = arena_new(&info->arena, struct go_held_type);
+        *type = (struct go_held_type){name, *child, rank_of(name, kind), index->by_name.count};
         map_put_text(&index->by_name, name, type);
         if (type->rank < RANK_OTHER)
             vec_push(&index->empty, type);
@@ -119,13 +119,13 @@ static void add_method_table(struct debug_info *info, struct go_index *index, co
     scoped_free char *pair = xstrdup(symbol + strlen("go:itab."));
     for (char *comma = strchr(pair, ','); comma; comma = strchr(comma + 1, ',')) {
         *comma = '\0';
-        struct dynamic_type *type = map_get_text(&index->by_name, pair);
+        struct go_held_type *type = map_get_text(&index->by_name, pair);
         *comma = ',';
         if (!type)
             continue;
-        struct dynamic_types *types = map_get_text(&index->by_interface, comma + 1);
+        struct go_held_types *types = map_get_text(&index->by_interface, comma + 1);
         if (!types) {
-            types = arena_new(&info->arena, struct dynamic_types);
+            types = arena_new(&info->arena, struct go_held_types);
             map_put_text(&index->by_interface, comma + 1, types);
         }
         vec_push(types, type);
@@ -186,7 +186,7 @@ static bool read_description(struct debug_info *info, const struct type *type, u
 }
 
 // By the version and the linker, DWARF has the description's address or its offset.
-static bool find_description(struct debug_info *info, struct dynamic_type *dynamic,
+static bool find_description(struct debug_info *info, struct go_held_type *dynamic,
                              struct description *found)
 {
     const struct type *type = types_read(info, &dynamic->die, LANGUAGE_GO);
@@ -294,7 +294,7 @@ static const struct expr *make_selector(struct debug_info *info, const struct ex
     const struct expr *address = expr_binary(arena, EXPR_SUBTRACT, description, bias),
                       *key = address;
     for (size_t i = 0; i < COUNT_OF(message_types); i++) {
-        struct dynamic_type *type = map_get_text(&info->go_index->by_name, message_types[i]);
+        struct go_held_type *type = map_get_text(&info->go_index->by_name, message_types[i]);
         struct description found;
         if (type && find_description(info, type, &found))
             key = expr_select(arena, with(arena, EXPR_EQUAL, address, found.address),
@@ -305,7 +305,7 @@ static const struct expr *make_selector(struct debug_info *info, const struct ex
     return expr_select(arena, expr_self(arena, 0, WORD), key, expr_constant(arena, KEY_NIL));
 }
 
-static bool has_message(const struct dynamic_type *type)
+static bool has_message(const struct go_held_type *type)
 {
     for (size_t i = 0; i < COUNT_OF(message_types); i++)
         if (strcmp(type->name, message_types[i]) == 0)
@@ -313,7 +313,7 @@ static bool has_message(const struct dynamic_type *type)
     return false;
 }
 
-static bool describe_held(struct debug_info *info, struct dynamic_type *dynamic,
+static bool describe_held(struct debug_info *info, struct go_held_type *dynamic,
                           const struct expr *data, struct variant_alternative *held)
 {
     struct description found;
@@ -333,8 +333,8 @@ static bool describe_held(struct debug_info *info, struct dynamic_type *dynamic,
 
 static int compare_ranks(const void *a, const void *b)
 {
-    const struct dynamic_type *first = *(struct dynamic_type *const *)a;
-    const struct dynamic_type *second = *(struct dynamic_type *const *)b;
+    const struct go_held_type *first = *(struct go_held_type *const *)a;
+    const struct go_held_type *second = *(struct go_held_type *const *)b;
     return first->rank != second->rank ? COMPARE(first->rank, second->rank)
                                        : COMPARE(first->order, second->order);
 }
@@ -359,7 +359,7 @@ const struct variant *go_interfaces_describe(struct debug_info *info, Dwarf_Die 
                  (struct variant_alternative){"error", plain_string(arena), .address = data,
                                               .key = KEY_MESSAGE, .showing = ALTERNATIVE_TYPED});
     size_t fixed = all.count, least = fixed;
-    struct dynamic_types *types =
+    struct go_held_types *types =
         has_methods ? map_get_text(&index->by_interface, name) : &index->empty;
     if (types)
         vec_sort(types, compare_ranks);

@@ -197,9 +197,10 @@ struct agent {
     struct range caller_spans[CALLER_SPANS];
     struct span_history spans;
     struct unwind_go go_tables[AGENT_MAX_GO_TABLES];
+    uint64_t named_calls; // a struct caller_table, or 0
 };
 _Static_assert(sizeof(struct agent) ==
-                   LAYOUT_PAGE_BYTES + 3072 + AGENT_MAX_OBJECTS * 56 + AGENT_MAX_GO_TABLES * 48,
+                   LAYOUT_PAGE_BYTES + 3080 + AGENT_MAX_OBJECTS * 56 + AGENT_MAX_GO_TABLES * 48,
                "shared layout");
 
 // NULL unless the object has Go code.

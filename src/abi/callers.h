@@ -28,3 +28,19 @@ struct caller_list {
     uint64_t count;
     struct caller items[];
 };
+
+// Folded functions are told apart by the return address too (plan/fold_probes.h). The process has
+// one table, from the return address of each call through a slot to the key of the name that it
+// asks for. A probe has its own, from such keys and from the return addresses of its object.
+#define CALLER_NAME_BIT (1ULL << 63)
+
+struct caller_row {
+    uint64_t key, value;
+};
+_Static_assert(sizeof(struct caller_row) == 16, "shared layout");
+
+struct caller_table {
+    uint64_t count;
+    uint64_t unused;
+    struct caller_row rows[]; // by key; at least one
+};

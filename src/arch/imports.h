@@ -21,6 +21,7 @@ void imports_find_uses(struct image *image, struct import_uses *uses);
 // A call through such a slot, or of a stub that only jumps through it.
 struct import_call {
     uint64_t return_address, slot;
+    const char *name; // of the slot's symbol
 };
 
 struct import_calls {

@@ -25,6 +25,8 @@ struct stub_target {
     struct go_runtime go;
 };
 
+struct route;
+
 struct stub_request {
     enum probe_role role;
     uint8_t flags;                       // enum program_flag
@@ -47,6 +49,10 @@ struct stub_request {
     // of `on_abandon`.
     const struct span_site *span;
     const struct event_class *on_abandon;
+    // As in struct probe. A site with a `choice` has no prelude: the one with the routes, which
+    // comes before it at the same address, leads to its stub.
+    const struct route *routes;
+    uint32_t route_count, choice;
 };
 
 static inline bool stub_spares_red_zone(const struct stub_request *request)
@@ -64,6 +70,26 @@ DEFINE_SCOPED(stubs)
 // Gives the offset of the stub for `request`, and makes it if there is none yet.
 MUST_USE struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
                                  size_t *offset);
+
+// Where a call with that key (abi/callers.h) goes: into a stub, past its start, and with this id.
+struct stub_route {
+    uint64_t key;
+    size_t body;
+    uint32_t id;
+};
+
+struct stub_routes {
+    VEC_OF(struct stub_route);
+};
+
+// The `body` of the stub that stubs_add() has put at `offset`, for an entry.
+size_t stubs_find_body(const struct stubs *stubs, size_t offset);
+// Adds a stub for the site of `request` that follows `routes`, of which there must be some, or else
+// goes `otherwise`.
+MUST_USE struct error *stubs_add_router(struct stubs *stubs, const struct stub_request *request,
+                                        struct stub_routes *routes, struct stub_route otherwise,
+                                        size_t *offset);
+
 size_t stubs_size(const struct stubs *stubs);
 // `bytes` will run at `remote_addr`, a multiple of 64.
 void stubs_write(const struct stubs *stubs, uint64_t remote_addr, uint8_t *bytes);

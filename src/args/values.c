@@ -5,6 +5,7 @@
 #include "args/infer.h"
 #include "args/passing.h"
 #include "args/results.h"
+#include "types/dwarf_folds.h"
 
 #include <string.h>
 
@@ -260,7 +261,9 @@ static const struct call_values *from_best_source(struct values *values,
     if (go_calls_holds(values, function->address))
         return go_calls_place(values, function, &go_call) ? finish(values, go_call) : NULL;
     const struct described_function *described =
-        debug_info_find_function(values->debug_info, function->address, symbol);
+        function->is_folded
+            ? debug_info_describe_folded(values->debug_info, function)
+            : debug_info_find_function(values->debug_info, function->address, symbol);
     if (is_coroutine_part(function, described))
         return of_coroutine_part(values, function, described);
     if (described && !is_simd_variant(function))
@@ -300,6 +303,24 @@ enum declaration_miss values_find_miss(struct values *values, struct declaration
         declarations_find_function(fitted(values, declarations), name_at(function, symbol, i),
                                    &miss);
     return miss;
+}
+
+const struct call_values *values_as_guessed(struct arena *arena, const struct call_values *call)
+{
+    if (!call)
+        return NULL;
+    struct call_values *copy = arena_copy(arena, call, 1, sizeof *call);
+    struct value *parameters =
+        arena_copy(arena, call->parameters, call->parameter_count, sizeof *parameters);
+    struct value *result = call->result ? arena_copy(arena, call->result, 1, sizeof *result) : NULL;
+    for (size_t i = 0; i < call->parameter_count; i++)
+        parameters[i].is_guessed = parameters[i].place.kind != PLACE_NONE || parameters[i].pointee;
+    if (result)
+        result->is_guessed = result->place.kind != PLACE_NONE;
+    copy->parameters = parameters;
+    copy->result = result;
+    copy->is_guessed = call->parameter_count || result;
+    return copy;
 }
 
 static bool may_change(const struct parameter *parameter)

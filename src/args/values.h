@@ -45,6 +45,9 @@ const struct call_values *values_of_function(struct values *values,
 enum declaration_miss values_find_miss(struct values *values, struct declarations *declarations,
                                        const struct function *function, const char *symbol);
 
+// A copy of `call`, which may be NULL, in which all that is available is marked as guessed.
+const struct call_values *values_as_guessed(struct arena *arena, const struct call_values *call);
+
 // The parameters of an inlined copy as it starts, which only DWARF can place; NULL if it has no
 // types for them. With `is_in_doubt` they are all marked as guessed.
 const struct call_values *values_of_inlined_copy(struct values *values,

@@ -84,13 +84,30 @@ static void print_function_json(const struct list_output *output,
     put_flag(line, "entry_only", !function->refusal && function->returns == RETURNS_NONE);
     put_text(line, "returns", ways[function->returns]);
     put_flag(line, "ifunc", function->is_implementation);
-    strbuf_add(line, ", \"aliases\": [");
-    vec_each (alias, &function->aliases) {
-        strbuf_add(line, alias == function->aliases.items ? "" : ", ");
-        text_add_json(line, *alias);
+    strbuf_add(line, ", \"aliases\": ");
+    text_add_json_list(line, function->aliases.items, function->aliases.count, SIZE_MAX);
+    if (function->folded_count) {
+        strbuf_add(line, ", \"folded_with\": ");
+        text_add_json_list(line, function->folded_with.items, function->folded_with.count,
+                           SIZE_MAX);
+        strbuf_format(line, ", \"folded_count\": %zu", function->folded_count);
     }
-    strbuf_add_char(line, ']');
+    if (function->thunk)
+        put_text(line, "thunk", function->thunk);
     end_json(output);
+}
+
+static void add_names(struct strbuf *remarks, const char *heading, const struct strings *names,
+                      size_t count)
+{
+    vec_each (name, names) {
+        if (name == names->items)
+            add_remark(remarks, heading, *name);
+        else
+            strbuf_format(remarks, ", %s", *name);
+    }
+    if (count > names->count)
+        strbuf_format(remarks, " and %zu more", count - names->count);
 }
 
 static void print_function(const struct list_output *output, const struct listed_function *function)
@@ -102,12 +119,9 @@ static void print_function(const struct list_output *output, const struct listed
     add_remark(&remarks, function->returns ? "returns by the thunk: " : "entry only: ",
                function->refusal ? NULL : function->obstacle);
     add_remark(&remarks, "", function->is_implementation ? "an IFUNC's implementation" : NULL);
-    vec_each (alias, &function->aliases) {
-        if (alias == function->aliases.items)
-            add_remark(&remarks, "also ", *alias);
-        else
-            strbuf_format(&remarks, ", %s", *alias);
-    }
+    add_remark(&remarks, "a copy in the thunk ", function->thunk);
+    add_names(&remarks, "also ", &function->aliases, function->aliases.count);
+    add_names(&remarks, "folded with ", &function->folded_with, function->folded_count);
     strbuf_format(&output->out->text, "  %#10" PRIx64 " %6" PRIu64 "  ", function->address,
                   function->size);
     end_line(output, function->signature ? function->signature : function->name, &remarks,

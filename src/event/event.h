@@ -141,6 +141,9 @@ enum event_kind {
     EVENT_UNWIND,  // the calls up to the frame "to" are being left; "exception" is a mangled type
 };
 
+// A line of JSON names no more of the functions that one is folded with.
+enum { MOST_FOLDED_NAMES = 16 };
+
 // What is traced. The entry and the return of a function share one.
 struct subject {
     const char *name;   // as shown: "geo::grow", "python:gc__start", "futex"
@@ -149,6 +152,9 @@ struct subject {
     uint64_t address;   // the file's own
     const char *const *aliases;
     uint32_t alias_count;
+    // The other functions that have its code. Each of its calls may be a call of one of those.
+    const char *const *folded_with;
+    uint32_t folded_count;
     bool is_entry_only; // a function whose returns are not recorded
     bool is_inlined;    // one inlined copy of the function, which starts at `address`
 };

@@ -42,6 +42,14 @@ struct scopes {
     VEC_OF(struct scope);
 };
 
+// `call` may be NULL.
+static inline void scope_set_call(struct scope *scope, const struct call_values *call)
+{
+    scope->call = call;
+    scope->arguments = call ? call->parameters : NULL;
+    scope->argument_count = call ? call->parameter_count : 0;
+}
+
 static inline struct viewpoint scope_viewpoint(const struct scope *scope)
 {
     return scope->from.copy ? scope->from : (struct viewpoint){.address = scope->address};

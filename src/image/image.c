@@ -249,6 +249,14 @@ static void read_facts(struct image *image)
     Elf_Data *comment = elf_getdata(elf_file_find_section(&image->file, ".comment"), NULL);
     facts->names_clang =
         comment && comment->d_buf && memmem(comment->d_buf, comment->d_size, "clang", 5);
+    // Packagers remove the comment, but lld and mold also put the unwind rules before the code.
+    const struct region *text = image_find_region(image, ".text");
+    const struct region *frames = image_find_region(image, ".eh_frame");
+    facts->linker_may_fold = (text && frames && frames->address < text->address) ||
+                             elf_file_find_section(&image->file, ".note.gnu.gold-version");
+    GElf_Shdr dwarf;
+    if (gelf_getshdr(elf_file_find_section(&image->file, ".debug_info"), &dwarf))
+        facts->own_dwarf_size = dwarf.sh_size;
     facts->is_go = image_find_region(image, ".go.buildinfo") ||
                    image_find_region(image, ".note.go.buildid") ||
                    image_find_region(image, ".gopclntab");

@@ -54,6 +54,8 @@ struct image_facts {
     bool is_go;
     bool names_clang; // in .comment, so clang built some of it
     bool has_text_relocations;
+    bool linker_may_fold;    // its linker can fold identical functions, which GNU ld cannot
+    uint64_t own_dwarf_size; // of its .debug_info, or 0
 };
 
 const struct image_facts *image_facts(const struct image *image);
@@ -126,6 +128,7 @@ struct function {
     const struct symbol *const *symbols; // its names, the most public first; none if it is stripped
     uint32_t symbol_count;
     bool is_size_guessed; // nothing states it, so it reaches to whatever comes next
+    bool is_folded;       // it has the names of just one of the functions there: see plan/folds.h
 };
 
 static inline bool function_holds(const struct function *function, uint64_t address)

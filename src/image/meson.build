@@ -12,6 +12,7 @@ sources += files(
   'go_types.c',
   'image.c',
   'imports.c',
+  'kept_relocations.c',
   'libraries.c',
   'lines.c',
   'mini_debug_info.c',

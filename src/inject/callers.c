@@ -1,6 +1,7 @@
 #include "inject/callers.h"
 
 #include "arch/imports.h"
+#include "plan/callers.h"
 #include "process/memory.h"
 
 #include <string.h>
@@ -59,15 +60,21 @@ static bool share_calls(const struct callers *others, struct caller *caller)
     return false;
 }
 
+static struct error *find_calls(struct object *object)
+{
+    if (!object->has_import_calls)
+        imports_find_calls(object->image, &object->import_calls);
+    object->has_import_calls = true;
+    return image_check(object->image);
+}
+
 static struct error *store_calls(struct target *target, const struct module *module,
                                  struct mapper *mapper, struct caller *caller)
 {
-    scoped_vec struct import_calls calls = {0};
-    imports_find_calls(module->object->image, &calls);
-    TRY(image_check(module->object->image));
+    TRY(find_calls(module->object));
     scoped_strbuf table = {0};
     uint64_t start = caller->start - module->bias;
-    vec_each (call, &calls) {
+    vec_each (call, &module->object->import_calls) {
         uint64_t return_offset = call->return_address - start;
         int64_t slot_offset = (int64_t)(call->slot - start);
         struct slot_call row = {(uint32_t)return_offset, (int32_t)slot_offset};
@@ -121,4 +128,67 @@ struct error *callers_update(struct target *target, const struct modules *module
     bool is_same = old.count == now.count &&
                    (!now.count || memcmp(old.items, now.items, now.count * sizeof *now.items) == 0);
     return is_same ? NULL : publish(target, modules->items, mapper, &now);
+}
+
+struct caller_rows {
+    VEC_OF(struct caller_row);
+};
+
+// A few names are quicker to look for than all the calls of an object.
+static bool may_call(const struct object *object, const struct map *names)
+{
+    enum { FEW_NAMES = 16 };
+    if (names->count > FEW_NAMES || object->plan->routed_names.count)
+        return true;
+    map_each (entry, names)
+        if (image_imports(object->image, entry->bytes))
+            return true;
+    return false;
+}
+
+static struct error *has_table(const struct target *target, const struct strbuf *table, bool *has)
+{
+    uint64_t remote_addr;
+    TRY(memory_read(target->memory_fd, target->agent + offsetof(struct agent, named_calls),
+                    &remote_addr, sizeof remote_addr));
+    scoped_free char *old = xcalloc(table->length, 1);
+    *has = remote_addr &&
+           !error_discard(memory_read(target->memory_fd, remote_addr, old, table->length)) &&
+           memcmp(old, table->bytes, table->length) == 0;
+    return NULL;
+}
+
+struct error *callers_update_names(struct target *target, const struct modules *modules,
+                                   struct mapper *mapper)
+{
+    scoped_map names = {0};
+    vec_each (module, modules)
+        vec_each (name, &module->object->plan->routed_names)
+            map_put_text(&names, *name, module);
+    if (!names.count)
+        return NULL;
+    scoped_vec struct caller_rows rows = {0};
+    vec_each (module, modules) {
+        // The calls of a file that has changed stay unknown.
+        if (!may_call(module->object, &names) || error_discard(find_calls(module->object)))
+            continue;
+        vec_each (call, &module->object->import_calls)
+            if (map_get_text(&names, call->name))
+                vec_push(&rows, (struct caller_row){call->return_address + module->bias,
+                                                    callers_name_key(call->name)});
+    }
+    if (!rows.count)
+        return target_set(target, named_calls, 0);
+    address_sort(rows.items, rows.count, sizeof *rows.items, offsetof(struct caller_row, key));
+    scoped_strbuf table = {0};
+    strbuf_add_bytes(&table, &(struct caller_table){.count = rows.count},
+                     sizeof(struct caller_table));
+    strbuf_add_bytes(&table, rows.items, rows.count * sizeof *rows.items);
+    bool is_same;
+    TRY(has_table(target, &table, &is_same));
+    if (is_same)
+        return NULL;
+    uint64_t remote_addr;
+    TRY(store(target, modules->items, mapper, &table, &remote_addr));
+    return target_set(target, named_calls, remote_addr);
 }

@@ -22,6 +22,7 @@ static void object_fini(struct object *object)
     vec_fini(&object->sites);
     vec_fini(&object->skipped);
     vec_fini(&object->notes);
+    vec_fini(&object->import_calls);
     returns_fini(&object->returns);
     error_free(object->plan_failure);
 }

@@ -44,6 +44,8 @@ struct object {
     bool is_counted;      // in the session's totals
     bool has_loader_hook;
     struct returns returns;
+    struct import_calls import_calls; // once inject/callers.c has wanted them
+    bool has_import_calls;
     bool may_divert;  // some of its calls to the thunk
     bool lacks_hook;  // on a system call or the loader
     bool lacks_guard; // for a function that must not see the thunk

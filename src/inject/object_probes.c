@@ -55,8 +55,8 @@ struct error *object_probes_get(struct object_probes *probes, struct injector *i
     image_keep_open(image, true);
     struct error *error = plan_image(probes, object);
     object->plan_failure = error ? error_copy(error) : NULL;
-    probes->matched_count +=
-        object->plan->probes.count - object->plan->import_count + object->plan->skipped.count;
+    probes->matched_count += object->plan->probes.count - object->plan->import_count -
+                             object->plan->choice_count + object->plan->skipped.count;
     prefetch_expect_evidence(injector->prefetch, object);
     sites_plan(injector, probes->plan, object, find_previous_patches(injector, object));
     image_keep_open(image, false);

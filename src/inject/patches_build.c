@@ -1,11 +1,40 @@
 #include "inject/patches_build.h"
 
+#include "abi/callers.h"
 #include "image/address.h"
 #include "process/memory.h"
 
 #include <string.h>
 
-static struct error *generate_stubs(const struct object *object, struct stubs *stubs,
+// Puts a stub that follows the routes of site number `first` in the place of that site's own.
+static struct error *add_router(const struct object *object, size_t first, uint64_t bias,
+                                struct stubs *stubs, size_t *offsets)
+{
+    const struct probe_site *sites = object->sites.items;
+    const struct stub_request *request = &sites[first].stub;
+    size_t silent;
+    TRY(stubs_add(stubs,
+                  &(struct stub_request){.role = ROLE_SILENT_ENTRY,
+                                         .may_be_part = request->may_be_part,
+                                         .lacks_red_zone = request->lacks_red_zone},
+                  &silent));
+    scoped_map chosen = {0};
+    for (size_t i = first + 1; i < object->sites.count && sites[i].stub.choice; i++)
+        map_put(&chosen, sites[i].stub.choice, (void *)i);
+    scoped_vec struct stub_routes routes = {0};
+    for (const struct route *route = request->routes; routes.count < request->route_count;
+         route++) {
+        size_t number = (uintptr_t)map_get(&chosen, route->choice);
+        vec_push(&routes,
+                 (struct stub_route){route->key + (route->key & CALLER_NAME_BIT ? 0 : bias),
+                                     stubs_find_body(stubs, number ? offsets[number] : silent),
+                                     number ? sites[number].id : 0});
+    }
+    struct stub_route otherwise = {0, stubs_find_body(stubs, offsets[first]), sites[first].id};
+    return stubs_add_router(stubs, request, &routes, otherwise, &offsets[first]);
+}
+
+static struct error *generate_stubs(const struct object *object, uint64_t bias, struct stubs *stubs,
                                     size_t *offsets)
 {
     for (size_t i = 0; i < object->sites.count; i++) {
@@ -17,6 +46,9 @@ static struct error *generate_stubs(const struct object *object, struct stubs *s
         else
             TRY(stubs_add(stubs, stub, &offsets[i]));
     }
+    for (size_t i = 0; i < object->sites.count; i++)
+        if (object->sites.items[i].stub.routes)
+            TRY(add_router(object, i, bias, stubs, offsets));
     return NULL;
 }
 
@@ -63,7 +95,7 @@ struct error *patches_build(struct target *target, const struct object *object,
 {
     scoped(stubs) stubs = stubs_new(stub_target);
     scoped_free size_t *stub_offsets = xcalloc(object->sites.count, sizeof *stub_offsets);
-    TRY(generate_stubs(object, stubs, stub_offsets));
+    TRY(generate_stubs(object, batch->bias, stubs, stub_offsets));
     scoped_vec struct addresses semaphores = {0};
     list_semaphores(object, batch->bias, &semaphores);
     batch->write_count = (uint32_t)patch_set_write_count(object->patches);

@@ -129,6 +129,8 @@ struct error *probes_prepare(struct injector *injector, struct reporter *reporte
     report_unchosen(injector, reporter, target->pid,
                     "the calls that --libcalls or --called-from chooses",
                     callers_update(target, modules, mapper));
+    // Calls that the table lacks are marked as folded.
+    error_free(callers_update_names(target, modules, mapper));
     report_unchosen(injector, reporter, target->pid, "the scopes of --under and --prune",
                     scope_table_provide(target, modules, mapper));
     error_free(load_maps_update(injector, target, modules)); // it fails if the process has gone
@@ -186,7 +188,7 @@ static void account(struct injector *injector, struct reporter *reporter,
         const struct unit *unit = units_at(units, site->stub.address + units->bias);
         if (unit->is_out && !unit->is_absent)
             skip_site(injector, site, rewrite_log_skip_reason(explain_left_out(unit)));
-        else if (!object->is_counted && !site->stub.import)
+        else if (!object->is_counted && !site->stub.import && !site->stub.choice)
             count_site(injector, object, site, &places);
     }
     object->is_counted = true;

@@ -190,13 +190,17 @@ static void add_probes(struct site_draft *draft)
                      request_span(draft, probe), probe);
             continue;
         }
-        if (probe->on_return)
+        if (probe->on_return &&
+            !(probe->choice && returns_find(&draft->object->returns, probe->address)))
             returns_watch(&draft->object->returns, probe->address, draft->sites.count);
         add_site(draft, probe->address,
                  probe->kind == PROBE_FUNCTION ? SITE_ENTRY : SITE_INSTRUCTION,
                  (struct stub_request){.role = probe->on_return ? ROLE_ENTRY : ROLE_EVENT,
                                        .on_hit = probe->on_hit,
-                                       .on_return = probe->on_return},
+                                       .on_return = probe->on_return,
+                                       .routes = probe->routes,
+                                       .route_count = probe->route_count,
+                                       .choice = probe->choice},
                  probe);
     }
     vec_each (skipped, &plan->skipped)
@@ -280,7 +284,9 @@ static void leave_out_return(struct site_draft *draft, struct probe *probe, cons
     entry->subject = subject;
     probe->on_hit = entry;
     probe->on_return = NULL;
-    if (probe->is_for_libcalls) // which the program will hardly call
+    // The program will hardly call the first, and another probe of the same code tells of the
+    // second.
+    if (probe->is_for_libcalls || probe->choice)
         return;
     if (entry->scope.opens)
         vec_push(&draft->object->notes,
@@ -350,7 +356,8 @@ static void accept_probe(struct site_draft *draft, struct probe probe, struct pr
     site->is_probe = true;
     site->id = register_probe(draft, &probe);
     site->semaphore_address = probe.semaphore_address;
-    *(probe.kind == PROBE_INSTRUCTION ? &object->site_count : &object->function_count) += 1;
+    *(probe.kind == PROBE_INSTRUCTION ? &object->site_count : &object->function_count) +=
+        !probe.choice;
 }
 
 static void refuse(struct site_draft *draft, const struct stub_request *stub,

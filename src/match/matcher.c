@@ -382,6 +382,8 @@ void matcher_rank_subject(struct matcher *matcher, const struct subject *subject
     struct demangled own = demangle(&search.arena, symbol.name);
     for (uint32_t i = 0; i < subject->alias_count; i++)
         try_alias(&search, subject->aliases[i], own);
+    for (uint32_t i = 0; i < subject->folded_count; i++)
+        try_alias(&search, subject->folded_with[i], own);
 
     // A fragment is traced only under its full name, so its function's name does not choose it.
     if (matcher_is_fragment(symbol.name)) {

@@ -1,5 +1,7 @@
 #include "plan/callers.h"
 
+#include "abi/callers.h"
+
 #include <string.h>
 
 // The same options have the same key in each plan, so probes stay right while a plan replaces them.
@@ -30,6 +32,11 @@ void callers_list_keys(const struct rules *rules, const struct image *image, boo
         if (callers_include(*rule, image, is_main))
             vec_push(keys, key_of(*rule));
     addresses_sort(keys);
+}
+
+uint64_t callers_name_key(const char *symbol)
+{
+    return map_hash(symbol, strlen(symbol)) | CALLER_NAME_BIT;
 }
 
 const struct expr *callers_condition(const struct scope *scope, const struct rule *rule)

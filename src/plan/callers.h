@@ -12,5 +12,8 @@ bool callers_include(const struct rule *rule, const struct image *image, bool is
 void callers_list_keys(const struct rules *rules, const struct image *image, bool is_main,
                        struct addresses *keys);
 
+// The key of a symbol in a struct caller_table.
+uint64_t callers_name_key(const char *symbol);
+
 // What an entry must meet for the rule, or NULL.
 const struct expr *callers_condition(const struct scope *scope, const struct rule *rule);

@@ -19,7 +19,7 @@ static bool has_demanding_match(struct job *job, struct matcher *matcher)
     matching_find(job->rules, matcher, job->image, job->is_main, NULL, &matches);
     scoped_exclusions excluded = {0};
     if (matches.count)
-        exclusions_find(&excluded, job->rules, job->image, job->is_main);
+        exclusions_find(&excluded, job->rules, job->image, job->is_main, NULL);
     vec_each (match, &matches)
         if (wants_more(match) && !exclusions_have(&excluded, match->address, match->pattern->rule))
             return true;

@@ -24,8 +24,22 @@ void exclusions_add(struct exclusions *exclusions, uint64_t place, const struct 
             arena_copy(&exclusions->arena, &exclusion, 1, sizeof exclusion));
 }
 
+// An address stands for every function that is there.
+static void add_members(struct exclusions *exclusions, struct folds *folds, uint64_t address,
+                        const struct match *match)
+{
+    const struct function *function = image_function_at(folds->image, address);
+    const struct fold *fold =
+        function && function->address == address ? folds_find(folds, function) : NULL;
+    const struct fold_member *named =
+        fold && match->symbol ? folds_find_member(folds, fold, match->symbol->name) : NULL;
+    for (uint32_t i = 0; fold && i < fold->member_count; i++)
+        if (!named || named == &fold->members[i])
+            exclusions_add(exclusions, exclusions_place(&fold->members[i], 0), match);
+}
+
 void exclusions_find(struct exclusions *exclusions, struct rules *rules, struct image *image,
-                     bool is_main)
+                     bool is_main, struct folds *folds)
 {
     scoped_vec struct matches matches = {0};
     matching_find(rules, &rules->excludes, image, is_main, NULL, &matches);
@@ -37,6 +51,8 @@ void exclusions_find(struct exclusions *exclusions, struct rules *rules, struct 
             analysis_find_implementations(image, match->address, &found);
         vec_each (address, &found)
             exclusions_add(exclusions, *address, match);
+        if (folds)
+            add_members(exclusions, folds, found.items[0], match);
     }
 }
 

@@ -2,6 +2,7 @@
 // matches; the pattern that chose it then remembers that, for the summary.
 #pragma once
 
+#include "plan/folds.h"
 #include "plan/rule.h"
 
 // A zeroed one is empty.
@@ -13,9 +14,15 @@ struct exclusions {
 void exclusions_fini(struct exclusions *exclusions);
 #define scoped_exclusions __attribute__((cleanup(exclusions_fini))) struct exclusions
 
-// Adds each function that an exclude matches.
+// Adds each function that an exclude matches. With `folds`, a folded function goes alone.
 void exclusions_find(struct exclusions *exclusions, struct rules *rules, struct image *image,
-                     bool is_main);
+                     bool is_main, struct folds *folds);
+// The place of a folded function, or for NULL that address.
+static inline uint64_t exclusions_place(const struct fold_member *member, uint64_t address)
+{
+    return member ? (uintptr_t)member | 1ULL << 63 : address;
+}
+
 // `place` is an address, or any other number that stands for code.
 void exclusions_add(struct exclusions *exclusions, uint64_t place, const struct match *match);
 

@@ -1,8 +1,10 @@
 #include "plan/function_probes.h"
 
 #include "plan/callers.h"
+#include "plan/fold_probes.h"
 #include "plan/inlined.h"
 #include "plan/scopes.h"
+#include "plan/thunks.h"
 
 #include <string.h>
 
@@ -44,9 +46,9 @@ static void name_events(struct job *job, const struct probe_target *target,
                         const struct selector *selector, const struct classes *classes)
 {
     bool is_ifunc = target->is_implementation;
-    struct subject *subject =
-        job_subject(job, target->name, target->symbol,
-                    is_ifunc ? target->symbol->address : target->function->address);
+    struct subject *subject = job_subject(job, target->name, target->symbol,
+                                          is_ifunc ? target->symbol->address
+                                                   : (target->method ?: target->function)->address);
     subject->aliases =
         arena_copy(job->arena, target->aliases.items, target->aliases.count, sizeof(char *));
     subject->alias_count = (uint32_t)target->aliases.count;
@@ -54,6 +56,14 @@ static void name_events(struct job *job, const struct probe_target *target,
 
     const char *wanted =
         selector && selector->event_name ? selector->event_name : target->name_with_parameters;
+    if (target->is_ambiguous) {
+        scoped_vec struct strings others = {0};
+        fold_probes_list_others(target->member, SIZE_MAX, &others);
+        subject->folded_with = arena_copy(job->arena, others.items, others.count, sizeof(char *));
+        subject->folded_count = (uint32_t)others.count;
+    }
+    if (target->has_twin)
+        wanted = arena_format(job->arena, "%s@folded", wanted);
     const char *return_name;
     event_names_claim_pair(job->names, job->arena, wanted, subject, &classes->on_hit->name,
                            &return_name);
@@ -71,8 +81,11 @@ bool function_probes_make(struct job *job, const struct probe_target *target, st
     scope.reach = target->reach;
     scope.has_return = !target->is_entry_only;
     const struct rule *owner = find_owner(target);
-    job_find_arguments(job, target->function, target->symbol, &target->rules, owner->declarations,
-                       &scope);
+    job_find_arguments(job, target->method ?: target->function, target->symbol, &target->rules,
+                       owner->declarations, &scope);
+    if (classes_need_types(&target->rules))
+        scope_set_call(&scope,
+                       fold_probes_settle_values(job, target, owner->declarations, scope.call));
     struct classes classes;
     if (!job_make_classes(job, &scope, &target->rules, target->deciding_count, &classes))
         return false;
@@ -89,9 +102,17 @@ bool function_probes_make(struct job *job, const struct probe_target *target, st
                             .is_for_libcalls = target->is_for_libcalls};
     // Reading DWARF for this note alone would slow the start, most of all a library's debug file.
     if ((scope.call || (target->is_exact && job->is_main)) && !target->is_part && !target->reach &&
-        !target->is_for_libcalls && !owner->takes_inlined &&
+        !target->is_for_libcalls && !owner->takes_inlined && !target->thunk &&
+        (!target->member || target->is_ambiguous) &&
         debug_info_has_inlined_copies(values_debug_info(job->values), address))
         job_count(&job->inlined, target->name);
+    const char *wrapped = target->is_exact && target->symbol
+                              ? thunks_find_wrapped(job->arena, job->image, target->symbol->name)
+                              : NULL;
+    if (wrapped)
+        job_count(&job->wrappers, arena_format(job->arena, "%s, for '%s'", target->name, wrapped));
+    if (target->may_miss_thunk && !target->has_twin)
+        job_count(&job->thunkless, target->name);
     return true;
 }
 
@@ -106,6 +127,11 @@ static bool make_opening_probe(struct job *job, const struct probe_target *targe
     opening.rules = target->opening_rules;
     opening.deciding_count = opening.rules.count;
     return function_probes_make(job, &opening, probe);
+}
+
+static bool make_probe(struct job *job, const struct probe_target *target, struct probe *probe)
+{
+    return function_probes_make(job, target, probe) || make_opening_probe(job, target, probe);
 }
 
 // The implementations of an IFUNC that the same rules chose share their events.
@@ -141,7 +167,7 @@ static void add_target(struct job *job, const struct probe_target *target, struc
                  "of that function's start are not seen, unless -f gives this name in full");
     else if (target->is_implementation)
         add_implementation(job, target, shared);
-    else if (function_probes_make(job, target, &probe) || make_opening_probe(job, target, &probe))
+    else if (make_probe(job, target, &probe))
         vec_push(&job->result.probes, probe);
 }
 
@@ -168,6 +194,16 @@ static void list_libcalls(const struct job *job, struct rule_list *libcalls)
             vec_push(libcalls, *rule);
 }
 
+// The others are folded, or are counted at another variant of a constructor or destructor.
+static bool stands_alone(const struct probe_target *target)
+{
+    if (target->is_outer_variant)
+        return false;
+    if (!target->member || target->is_for_libcalls)
+        return !target->member || target->is_ambiguous;
+    return target->refusal || target->is_part_alone;
+}
+
 struct error *function_probes_add(struct job *job)
 {
     scoped_vec struct rule_list libcalls = {0};
@@ -181,8 +217,9 @@ struct error *function_probes_add(struct job *job)
     scoped_map shared = {0};
     for (int secondary = 0; secondary < 2; secondary++)
         vec_each (target, &targets)
-            if (target->is_secondary == secondary)
+            if (target->is_secondary == secondary && stands_alone(target))
                 (target->is_for_libcalls ? add_export : add_target)(job, target, &shared);
+    fold_probes_add(job, &targets, make_probe);
     inlined_add_entries(job, &inlined);
     return NULL;
 }

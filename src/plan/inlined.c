@@ -6,6 +6,7 @@
 #include "plan/sources.h"
 #include "plan/span_probes.h"
 #include "types/demangle.h"
+#include "types/source_names.h"
 
 static const struct inlined_function *
 function_of(struct job *job, const struct inlined_names *names, const struct match *match)
@@ -130,9 +131,7 @@ static bool make_scope(struct job *job, const char *name, const struct inlined_c
     *scope = job_scope(job, call ? SCOPE_START : SCOPE_INSTRUCTION, name, address);
     scope->from = copy->entry;
     scope->declarations = rules->items[0]->declarations;
-    scope->call = call;
-    scope->arguments = call ? call->parameters : NULL;
-    scope->argument_count = call ? call->parameter_count : 0;
+    scope_set_call(scope, call);
     if (job->places)
         vec_push(job->places, *scope);
     return true;
@@ -168,6 +167,20 @@ static void add_probe(struct job *job, const struct inlined_function *function,
                                                  .selector = selector});
 }
 
+// A thunk or a variant of a destructor that holds the body is traced as the function itself.
+static bool is_in_own_thunk(struct image *image, const char *symbol, uint64_t address)
+{
+    const struct function *holder = image_function_at(image, address);
+    if (!source_names_is_mangled(symbol) || !holder || !holder->symbol_count)
+        return false;
+    for (uint32_t i = 0; i < holder->symbol_count; i++)
+        if (strncmp(holder->symbols[i]->name, symbol, strlen(symbol)) == 0)
+            return false;
+    scoped_arena arena = {0};
+    return strcmp(source_names_key(&arena, holder->symbols[0]->name),
+                  source_names_key(&arena, symbol)) == 0;
+}
+
 static void add_copies(struct job *job, const struct inlined_function *function,
                        const struct rule_list *rules, size_t deciding_count, enum event_kind kind)
 {
@@ -176,7 +189,9 @@ static void add_copies(struct job *job, const struct inlined_function *function,
     for (const struct inlined_copy *copy = function->copies; copy; copy = copy->next) {
         struct scope scope;
         struct classes classes;
-        if (!make_scope(job, name, copy, rules, &scope))
+        if ((kind == EVENT_ENTRY &&
+             is_in_own_thunk(job->image, function->name, copy->entry.address)) ||
+            !make_scope(job, name, copy, rules, &scope))
             continue;
         if (first->span_identity)
             span_probes_add(job, first, &scope, NULL, 0);

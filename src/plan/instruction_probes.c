@@ -4,8 +4,8 @@
 #include "plan/exclusions.h"
 #include "plan/inlined.h"
 #include "plan/matching.h"
+#include "plan/place_names.h"
 #include "plan/span_probes.h"
-#include "plan/targets.h"
 #include "types/demangle.h"
 
 #include <inttypes.h>
@@ -26,7 +26,7 @@ static struct error *check_instruction(struct job *job, const char *text, uint64
     for (size_t i = 0; i < COUNT_OF(boundaries); i++) {
         if (!boundaries[i])
             continue;
-        const char *name = targets_name_place(job->arena, job->image, boundaries[i]);
+        const char *name = place_names_find(job->arena, job->image, boundaries[i]);
         const struct function *function = image_function_at(job->image, boundaries[i]);
         bool is_named = function && function->symbol_count;
         strbuf_format(&suggestions, "%s%s%s", suggestions.length ? " and " : "", name,
@@ -169,7 +169,7 @@ static void add_matches(struct job *job)
     matching_find(job->rules, &job->rules->instructions, job->image, job->is_main, NULL, &matches);
     scoped_exclusions excluded = {0};
     if (matches.count)
-        exclusions_find(&excluded, job->rules, job->image, job->is_main);
+        exclusions_find(&excluded, job->rules, job->image, job->is_main, NULL);
     scoped_map seen = {0};
     vec_each (match, &matches) {
         const uint64_t key[] = {match->address, match->pattern->rule->number};

@@ -81,6 +81,17 @@ static void note_counts(struct job *job)
                  "--probe FILE:LINE reaches each copy",
                  job_describe_count(job, &job->inlined), object,
                  job->inlined.count == 1 ? "is" : "are");
+    if (job->thunkless.count)
+        job_note(job,
+                 "%s has no symbols for its thunks, so a call of %s through a second or a virtual "
+                 "base class is not seen if the thunk holds a copy of the method; install its "
+                 "debug information",
+                 object, job_describe_count(job, &job->thunkless));
+    if (job->wrappers.count)
+        job_note(job,
+                 "direct calls pass by the wrappers that Go has made in %s (%s); trace what they "
+                 "stand for",
+                 object, job_describe_count(job, &job->wrappers));
     if (job->looping.count)
         job_note(job,
                  "an inlined copy of %s in %s starts where a loop does, so each round may count as "
@@ -165,15 +176,13 @@ void job_find_arguments(struct job *job, const struct function *function,
 {
     if (!classes_need_types(rules))
         return;
-    scope->call =
-        values_of_function(job->values, declarations, function, symbol ? symbol->name : NULL);
+    scope_set_call(scope, values_of_function(job->values, declarations, function,
+                                             symbol ? symbol->name : NULL));
     if (!scope->call || scope->call->signature->source == SOURCE_MANGLED_NAME) {
         enum declaration_miss miss =
             values_find_miss(job->values, declarations, function, symbol ? symbol->name : NULL);
         job_count(&job->undeclared[miss], scope->name);
     }
-    scope->arguments = scope->call ? scope->call->parameters : NULL;
-    scope->argument_count = scope->call ? scope->call->parameter_count : 0;
 }
 
 bool job_make_classes(struct job *job, const struct scope *scope, const struct rule_list *rules,

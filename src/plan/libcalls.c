@@ -16,6 +16,7 @@ struct library_copy {
     const char *name; // as a process that has loaded it knows it
     struct job job;
     struct exclusions excluded;
+    struct folds folds;
     struct map chosen; // the addresses of the functions that other options trace
     struct map probes; // by symbol and rules; one without events is left to the library
 };
@@ -44,7 +45,9 @@ static struct library_copy *new_copy(struct plan *plan, struct image *image)
     values_dynamic_types(copy->job.values)->addressing = ADDRESSING_NONE;
     scoped_free char *path = image_facts(image)->soname ? NULL : image_real_path(image, NULL);
     copy->name = path ? arena_strdup(&plan->arena, basename(path)) : image_facts(image)->name;
-    exclusions_find(&copy->excluded, &plan->rules, image, false);
+    copy->folds =
+        (struct folds){image, values_debug_info(copy->job.values), &plan->arena, .by_address = {0}};
+    exclusions_find(&copy->excluded, &plan->rules, image, false, &copy->folds);
     __attribute__((cleanup(targets_fini))) struct targets targets = {0};
     targets_find(&plan->rules, &(struct rule_list){0}, image, false,
                  values_debug_info(copy->job.values), &targets);
@@ -109,6 +112,16 @@ static bool reads_variable(const struct probe *probe)
     return search.is_found;
 }
 
+// NULL unless the function is folded. A slot tells which one is meant.
+static const struct fold_member *find_member(struct library_copy *copy, const struct symbol *symbol)
+{
+    const struct function *function = image_function_at(copy->image, symbol->address);
+    const struct fold *fold = function && function->address == symbol->address
+                                  ? folds_find(&copy->folds, function)
+                                  : NULL;
+    return fold ? folds_find_member(&copy->folds, fold, symbol->name) : NULL;
+}
+
 static void make_probe(struct library_copy *copy, const struct symbol *symbol,
                        struct probe_target *target, struct probe *probe)
 {
@@ -130,6 +143,9 @@ static void make_probe(struct library_copy *copy, const struct symbol *symbol,
     if (!target->function || (functions.count && target->function->address != functions.items[0]) ||
         (!is_ifunc && !is_plain(copy->image, target->function)))
         return;
+    target->member = find_member(copy, symbol);
+    if (target->member)
+        target->function = &target->member->function;
     struct demangled name = demangle(arena, symbol->name);
     target->symbol = symbol;
     target->name = name.name;
@@ -165,8 +181,9 @@ static const struct probe *plan_import(struct import_planner *planner, uint32_t 
                                                                  : REACH_OWN_IMPORT};
     scoped_strbuf key = {0};
     strbuf_format(&key, "%p %d", (const void *)symbol, target.reach);
+    uint64_t place = exclusions_place(find_member(copy, symbol), symbol->address);
     vec_each (rule, &planner->rules) {
-        if (exclusions_have(&copy->excluded, symbol->address, *rule))
+        if (exclusions_have(&copy->excluded, place, *rule))
             continue;
         vec_push(&target.rules, *rule);
         strbuf_format(&key, " %zu", (*rule)->number);
@@ -289,6 +306,7 @@ void libcalls_fini(struct plan *plan)
     vec_each (item, &plan->library_copies) {
         struct library_copy *copy = *item;
         exclusions_fini(&copy->excluded);
+        folds_fini(&copy->folds);
         map_fini(&copy->chosen);
         map_fini(&copy->probes);
         image_free(copy->image);

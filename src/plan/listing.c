@@ -2,7 +2,9 @@
 
 #include "args/sdt_operands.h"
 #include "plan/downloads.h"
+#include "plan/fold_probes.h"
 #include "plan/instruction_probes.h"
+#include "plan/place_names.h"
 #include "plan/sdt_probes.h"
 #include "plan/targets.h"
 
@@ -26,14 +28,24 @@ static struct listed_function describe(struct job *job, const struct probe_targe
         .size = target->function->size,
         .is_implementation = target->is_implementation,
         .refusal = target->refusal,
+        .thunk = target->thunk ? target->thunk->name : NULL,
     };
+    if (target->member) {
+        scoped_vec struct strings others = {0};
+        fold_probes_list_others(target->member, MOST_FOLDED_NAMES, &others);
+        row.folded_with.items = arena_copy(job->arena, others.items, others.count, sizeof(char *));
+        row.folded_with.count = others.count;
+        row.folded_count = target->member->fold->member_count - 1;
+    }
     // What is at the address of an IFUNC is its resolver, whose types are not the IFUNC's.
     bool is_resolver =
         symbol && target->symbol->type == STT_GNU_IFUNC && !target->is_implementation;
+    struct declarations *declarations = target->rules.items[0]->declarations;
     const struct call_values *call =
         is_resolver ? NULL
-                    : values_of_function(job->values, target->rules.items[0]->declarations,
-                                         target->function, symbol);
+                    : values_of_function(job->values, declarations,
+                                         target->method ?: target->function, symbol);
+    call = fold_probes_settle_values(job, target, declarations, call);
     if (call) {
         scoped_strbuf text = {0};
         signature_print(call->signature, target->name, &text);
@@ -59,10 +71,10 @@ void listing_functions(struct plan *plan, struct image *image, bool is_main,
     scoped_vec struct sites sites = {0};
     scoped_returns returns = {0};
     vec_each (target, &targets) {
-        if (!target->function)
+        if (!target->function || target->is_ambiguous)
             continue;
         vec_push(rows, describe(&job, target));
-        if (target->refusal)
+        if (target->refusal || returns_find(&returns, target->function->address))
             continue;
         returns_watch(&returns, target->function->address, sites.count);
         vec_push(&sites, (struct site){target->function->address, SITE_ENTRY, 0, {0}});
@@ -72,13 +84,13 @@ void listing_functions(struct plan *plan, struct image *image, bool is_main,
     returns_add_sites(&returns, image, &sites);
     scoped(patch_set) set = patch_set_new(image, sites.items, sites.count);
     returns_settle(&returns, image, set);
-    const struct watched_function *watched = returns.functions.items;
     vec_each (row, rows) {
         if (row->refusal)
             continue;
+        const struct watched_function *watched = returns_find(&returns, row->address);
         row->refusal = keep(plan, patch_set_refusal(set, watched->entry_site));
         row->returns = watched->way;
-        row->obstacle = watched++->obstacle;
+        row->obstacle = watched->obstacle;
     }
 }
 
@@ -113,7 +125,7 @@ void listing_sdt(struct plan *plan, struct image *image, bool is_main, struct li
                            .name = note->name,
                            .operands = note->operands,
                            .signature = describe_operands(&job, note->operands),
-                           .place = targets_name_place(job.arena, image, note->address),
+                           .place = place_names_find(job.arena, image, note->address),
                            .address = note->address,
                            .semaphore = note->semaphore,
                        });
@@ -128,7 +140,7 @@ void listing_sdt(struct plan *plan, struct image *image, bool is_main, struct li
 static void add_variables(struct job *job, const struct scope *scope, struct listed_variables *rows)
 {
     struct listed_variable row = {
-        .place = targets_name_place(job->arena, job->image, scope->address),
+        .place = place_names_find(job->arena, job->image, scope->address),
         .address = scope->address,
     };
     scoped_vec struct strings names = {0};

@@ -9,6 +9,9 @@ struct listed_function {
     const char *name;
     const char *symbol; // or NULL
     struct strings aliases;
+    struct strings folded_with; // the first few of the other functions that have its code
+    size_t folded_count;
+    const char *thunk; // the symbol of the thunk that this copy of a method is, or NULL
     uint64_t address, size;
     const char *signature, *signature_source; // NULL if the types are not known
     bool is_guessed, is_implementation;

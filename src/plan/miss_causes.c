@@ -3,6 +3,7 @@
 #include "args/values.h"
 #include "match/suggest.h"
 #include "match/version.h"
+#include "plan/folds.h"
 #include "plan/matching.h"
 #include "types/demangle.h"
 
@@ -212,6 +213,30 @@ static bool is_only_inlined(const struct miss *miss, struct strbuf *text)
     return false;
 }
 
+static bool was_folded(const struct miss *miss, struct strbuf *text)
+{
+    const struct pattern *pattern = miss->pattern;
+    if (!miss->may_search || !names_function(pattern))
+        return false;
+    vec_each (searched, miss->images) {
+        if (!pattern_covers(pattern, searched->image, searched->is_main) ||
+            !image_has_own_dwarf(searched->image))
+            continue;
+        scoped_arena arena = {0};
+        __attribute__((cleanup(folds_fini))) struct folds folds = {
+            searched->image, values_debug_info(searched->values), &arena, .by_address = {0}};
+        const char *keeper = folds_find_keeper(&folds, pattern->name);
+        if (keeper) {
+            strbuf_format(text,
+                          "gcc seems to have folded it into %s, which has the calls of both; "
+                          "-fno-ipa-icf keeps them apart",
+                          keeper);
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool explain(miss_cause *const *causes, size_t count, const struct miss *miss,
                     struct strbuf *text)
 {
@@ -226,7 +251,7 @@ bool miss_causes_explain(const struct miss *miss, struct strbuf *text)
     static miss_cause *const causes[] = {
         is_list,        is_other_tracers,      has_moved_into_libc, is_in_other_object,
         lacks_object,   has_other_version,     was_refused,         is_data,
-        is_source_file, is_regular_expression, is_only_inlined,
+        is_source_file, is_regular_expression, is_only_inlined,     was_folded,
     };
     return explain(causes, COUNT_OF(causes), miss, text);
 }

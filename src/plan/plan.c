@@ -31,6 +31,7 @@ void plan_free(struct plan *plan)
         vec_fini(&(*result)->probes);
         vec_fini(&(*result)->watched);
         vec_fini(&(*result)->caller_keys);
+        vec_fini(&(*result)->routed_names);
         vec_fini(&(*result)->skipped);
         vec_fini(&(*result)->notes);
     }
@@ -119,6 +120,7 @@ static struct error *run_job(struct plan *plan, struct job job, const struct obj
         error = image_check(image);
         job.result.probes.count = job.result.skipped.count = job.result.notes.count = 0;
         job.result.import_count = job.result.watched.count = 0;
+        job.result.choice_count = job.result.routed_names.count = 0;
         job.untyped.count = job.guessed.count = job.incomplete.count = 0;
     }
     tallies_convert(plan, &job);

@@ -1,176 +1,12 @@
 #include "plan/targets.h"
 
 #include "arch/analysis.h"
-#include "plan/exclusions.h"
+#include "plan/candidates.h"
 #include "plan/matching.h"
 #include "plan/sources.h"
 #include "types/demangle.h"
 
-#include <inttypes.h>
 #include <string.h>
-
-// One reason to trace the function at `address`.
-struct candidate {
-    uint64_t address;
-    const struct function *function;
-    const struct function *named; // the one that has the name: an IFUNC's resolver, or `function`
-    const struct match *match;
-    const struct symbol *symbol;
-    const char *refusal;
-};
-
-struct finder {
-    struct image *image;
-    struct arena *arena;
-    bool interposes;
-    struct exclusions excluded;
-    vec(struct candidate) candidates;
-    struct targets *targets;
-};
-
-const char *targets_name_place(struct arena *arena, struct image *image, uint64_t address)
-{
-    const struct function *function = image_function_at(image, address);
-    if (!function || !function->symbol_count)
-        return matcher_name_for_address(arena, address);
-    struct demangled name = demangle(arena, function->symbols[0]->name);
-    scoped_strbuf text = {0};
-    strbuf_add(&text, name.name);
-    if (name.clone_suffix)
-        strbuf_add(&text, name.clone_suffix);
-    if (address != function->address)
-        strbuf_format(&text, "+0x%" PRIx64, address - function->address);
-    return arena_strdup(arena, text.bytes);
-}
-
-static const struct function *function_starting_at(struct image *image, uint64_t address)
-{
-    const struct function *function = image_function_at(image, address);
-    return function && function->address == address ? function : NULL;
-}
-
-static void refuse(struct finder *finder, struct pattern *pattern, struct error *error)
-{
-    vec_push(finder->targets,
-             (struct probe_target){
-                 .name = pattern->text,
-                 .refusal = diagnosis_refuse(&pattern->diagnosis, finder->arena, error)});
-}
-
-static void refuse_place(struct finder *finder, struct pattern *pattern, uint64_t address)
-{
-    struct error *error;
-    const char *object = image_facts(finder->image)->name;
-    if (image_function_at(finder->image, address))
-        error = error_hint(error_usage("no function starts at '%s': in %s it is %s", pattern->text,
-                                       object,
-                                       targets_name_place(finder->arena, finder->image, address)),
-                           "to trace that instruction, use --probe '%s'", pattern->text);
-    else
-        error = error_hint(error_usage("no function of %s starts at '%s'", object, pattern->text),
-                           "give the address as nm prints it; --probe takes any instruction");
-    refuse(finder, pattern, error);
-}
-
-// Assembly has symbols inside functions. Such a label is no error if the pattern has already
-// matched a function.
-static void refuse_label(struct finder *finder, struct pattern *pattern)
-{
-    if (pattern->diagnosis.is_met)
-        return;
-    refuse(finder, pattern,
-           error_hint(error_usage("'%s' is a label in %s, and no function", pattern->text,
-                                  image_facts(finder->image)->name),
-                      "to trace that instruction, use --probe '%s'", pattern->text));
-}
-
-static bool is_imported(const struct candidate *candidate)
-{
-    struct image *caller = candidate->match->pattern->rule->first_caller;
-    return caller && candidate->symbol && image_imports(caller, candidate->symbol->name);
-}
-
-static bool is_excluded(struct finder *finder, const struct candidate *candidate)
-{
-    // A function opens its scopes even where its own events are not wanted.
-    if (candidate->match->pattern->rule->scope.opens)
-        return false;
-    // A glob meets a function under all its names, and the user knows it by the most public.
-    const struct symbol *known =
-        candidate->match->rank > MATCH_GLOB || !candidate->named->symbol_count
-            ? candidate->symbol
-            : candidate->named->symbols[0];
-    // --libcalls loses nothing by a name that the program does not call, or by shared code.
-    if (candidate->match->pattern->rule->is_libcalls)
-        known = is_imported(candidate) && !candidate->symbol->is_old_version &&
-                        candidate->named == candidate->function
-                    ? candidate->symbol
-                    : NULL;
-    return exclusions_apply(&finder->excluded, candidate->address, candidate->match, known,
-                            finder->arena);
-}
-
-static void add_implementations(struct finder *finder, struct candidate candidate)
-{
-    scoped_vec struct addresses found = {0};
-    candidate.refusal = analysis_find_implementations(finder->image, candidate.address, &found);
-    // Probes on only some implementations would look complete, and yet might never fire.
-    if (candidate.refusal && !(finder->interposes && found.count)) {
-        vec_push(&finder->candidates, candidate);
-        return;
-    }
-    vec_each (address, &found) {
-        struct candidate one = candidate;
-        one.function = function_starting_at(finder->image, *address);
-        one.refusal = one.function ? NULL : "an implementation of this IFUNC has no known bounds";
-        one.function = one.function ? one.function : candidate.function;
-        one.address = one.function->address;
-        if (!is_excluded(finder, &one))
-            vec_push(&finder->candidates, one);
-    }
-}
-
-static bool is_ifunc(const struct symbol *symbol)
-{
-    return symbol && symbol->type == STT_GNU_IFUNC;
-}
-
-static const struct symbol *find_ifunc(const struct function *function)
-{
-    for (uint32_t i = 0; i < function->symbol_count; i++)
-        if (is_ifunc(function->symbols[i]))
-            return function->symbols[i];
-    return NULL;
-}
-
-static void add_candidate(struct finder *finder, const struct match *match)
-{
-    struct pattern *pattern = match->pattern;
-    const struct symbol *symbol = match->symbol;
-    if (symbol && pattern->offset && !match->is_spelled_out && matcher_is_fragment(symbol->name))
-        return;
-    uint64_t address = match->address + (symbol ? pattern->offset : 0);
-    const struct function *function = function_starting_at(finder->image, address);
-    if (!function) {
-        if (pattern->offset || (!symbol && match->rank > MATCH_GLOB))
-            refuse_place(finder, pattern, address);
-        else if (match->rank > MATCH_GLOB)
-            refuse_label(finder, pattern);
-        return;
-    }
-    pattern->diagnosis.is_met = true;
-    if (!symbol || pattern->offset) {
-        symbol = find_ifunc(function);
-        symbol = symbol || !function->symbol_count ? symbol : function->symbols[0];
-    }
-    struct candidate candidate = {address, function, function, match, symbol, NULL};
-    if (is_excluded(finder, &candidate))
-        return;
-    if (is_ifunc(symbol))
-        add_implementations(finder, candidate);
-    else
-        vec_push(&finder->candidates, candidate);
-}
 
 static uint32_t symbol_rank(const struct candidate *candidate)
 {
@@ -194,8 +30,12 @@ static bool names_better(const struct candidate *a, const struct candidate *b)
         return is_exact(a);
     if (is_exact(a) && a_number != b_number)
         return a_number < b_number;
-    if (a != b && is_imported(a) != is_imported(b))
-        return is_imported(a);
+    if (!a->thunk != !b->thunk)
+        return a->thunk;
+    if (a->member && b->member && a->member != b->member)
+        return a->member->number < b->member->number;
+    if (a != b && candidate_is_imported(a) != candidate_is_imported(b))
+        return candidate_is_imported(a);
     if ((a->named != a->function) != (b->named != b->function))
         return a->named != a->function;
     if (a->symbol != b->symbol && symbol_rank(a) != symbol_rank(b))
@@ -208,7 +48,7 @@ static bool names_better(const struct candidate *a, const struct candidate *b)
 static void add_aliases(struct finder *finder, const struct candidate *candidates, size_t count,
                         struct probe_target *target)
 {
-    if (count == 1 && candidates->named->symbol_count < 2)
+    if (target->thunk || (count == 1 && candidates->named->symbol_count < 2))
         return;
     scoped_map names = {0};
     scoped_map owners = {0};
@@ -216,7 +56,7 @@ static void add_aliases(struct finder *finder, const struct candidate *candidate
     for (const struct candidate *candidate = candidates; candidate < candidates + count;
          candidate++) {
         // The implementations of an IFUNC share one subject, so it has none of their own names.
-        if (map_get(&owners, candidate->named->address) ||
+        if (map_get(&owners, candidate->named->address) || candidate->member != target->member ||
             (target->is_implementation && candidate->named == candidate->function &&
              !is_exact(candidate)))
             continue;
@@ -224,7 +64,7 @@ static void add_aliases(struct finder *finder, const struct candidate *candidate
         for (uint32_t i = 0; i < candidate->named->symbol_count && !target->is_part; i++) {
             // An IFUNC has the address of its resolver, but is not another name for it.
             const struct symbol *symbol = candidate->named->symbols[i];
-            if (candidate->symbol && is_ifunc(symbol) != is_ifunc(candidate->symbol))
+            if (candidate->symbol && symbol_is_ifunc(symbol) != symbol_is_ifunc(candidate->symbol))
                 continue;
             const char *name = demangle(finder->arena, symbol->name).name;
             if (!map_get_text(&names, name))
@@ -244,7 +84,7 @@ static void name_target(struct finder *finder, struct probe_target *target)
     struct demangled name = demangle(finder->arena, target->symbol->name);
     target->name = name.name;
     target->name_with_parameters = name.with_parameters;
-    target->is_secondary = name.clone_suffix || target->symbol->is_old_version;
+    target->is_secondary = name.clone_suffix || target->symbol->is_old_version || target->thunk;
     target->is_part = name.clone_suffix && matcher_is_fragment(target->symbol->name);
     if (!target->is_part)
         return;
@@ -284,10 +124,19 @@ static void add_target(struct finder *finder, const struct candidate *candidates
                                   .symbol = best->symbol,
                                   .is_implementation = best->named != best->function,
                                   .is_exact = is_exact(best),
-                                  .refusal = best->refusal};
+                                  .refusal = best->refusal,
+                                  .member = best->member,
+                                  .thunk = best->thunk,
+                                  .method = best->method};
     name_target(finder, &target);
     if (!target.refusal && !classify(finder, is_spelled_out, &target))
         return;
+    if (!finder->interposes && !target.thunk && !candidate_is_one_of_all(best)) {
+        target.is_outer_variant =
+            !is_spelled_out && thunks_is_outer_variant(&finder->thunks, target.function);
+        target.may_miss_thunk =
+            target.is_exact && thunks_may_be_hidden(&finder->thunks, target.function);
+    }
     add_aliases(finder, candidates, count, &target);
     vec_push(&target.rules, best->match->pattern->rule);
     // A trigger neither overrides another rule nor yields to one.
@@ -326,8 +175,55 @@ static void add_scoped_target(struct finder *finder, const struct candidate *can
             rule_list_add(&vec_last(finder->targets)->opening_rules, rule);
         vec_last(finder->targets)->is_for_libcalls &= !rule->scope.opens;
         if (rule->scope.opens & ~rule->scope.forbids &&
-            !exclusions_have(&finder->excluded, candidates->address, rule))
+            !exclusions_have(&finder->excluded, candidate_place(&candidates[i]), rule))
             rule_list_add(&vec_last(finder->targets)->recording_rules, rule);
+    }
+}
+
+static int compare_members(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    return a->member != b->member ? COMPARE(a->member, b->member) : COMPARE(a->match, b->match);
+}
+
+// `candidates` are those of one address.
+static void add_targets(struct finder *finder, struct candidate *candidates, size_t count,
+                        void (*add)(struct finder *, const struct candidate *, size_t))
+{
+    // The implementations of an IFUNC are never told apart.
+    bool is_folded = true;
+    for (size_t i = 0; i < count; i++)
+        is_folded &= candidates[i].member != NULL;
+    if (!is_folded) {
+        for (size_t i = 0; i < count; i++)
+            candidates[i].member = NULL;
+        add(finder, candidates, count);
+        return;
+    }
+    qsort(candidates, count, sizeof *candidates, compare_members);
+    struct targets *targets = finder->targets;
+    size_t place = targets->count;
+    vec_push(targets, (struct probe_target){0});
+    scoped_vec vec(struct candidate) traced = {0};
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        while (next < count && candidates[next].member == candidates[first].member)
+            next++;
+        size_t known = targets->count;
+        add(finder, candidates + first, next - first);
+        const struct probe_target *own = targets->count > known ? vec_last(targets) : NULL;
+        for (size_t i = first; own && !own->refusal && !own->is_part_alone && i < next; i++)
+            if (!own->is_outer_variant)
+                vec_push(&traced, candidates[i]);
+    }
+    size_t known = targets->count;
+    if (traced.count)
+        add(finder, traced.items, traced.count);
+    if (targets->count > known) {
+        targets->items[place] = targets->items[--targets->count];
+        targets->items[place].is_ambiguous = true;
+    } else {
+        memmove(targets->items + place, targets->items + place + 1,
+                (--targets->count - place) * sizeof *targets->items);
     }
 }
 
@@ -366,21 +262,25 @@ void targets_find(struct rules *rules, const struct rule_list *libcalls, struct 
     struct finder finder = {.image = image,
                             .arena = rules->store.arena,
                             .interposes = rules->interposes,
+                            .thunks.image = image,
+                            .folds = &targets->folds,
                             .targets = targets};
-    exclusions_find(&finder.excluded, rules, image, is_main);
-    vec_each (match, &matches)
-        add_candidate(&finder, match);
-    ADDRESS_SORT(&finder.candidates);
+    targets->folds = (struct folds){image, info, finder.arena, .by_address = {0}};
+    candidates_find(&finder, rules, &matches, is_main);
+    vec_each (refused, &finder.refused)
+        vec_push(targets, (struct probe_target){.name = refused->text, .refusal = refused->reason});
 
-    const struct candidate *candidates = finder.candidates.items;
+    struct candidate *candidates = finder.candidates.items;
     for (size_t first = 0, next = 0; first < finder.candidates.count; first = next) {
         while (next < finder.candidates.count &&
                candidates[next].address == candidates[first].address)
             next++;
-        (rules->has_scopes ? add_scoped_target : add_target)(&finder, candidates + first,
-                                                             next - first);
+        add_targets(&finder, candidates + first, next - first,
+                    rules->has_scopes ? add_scoped_target : add_target);
     }
+    thunks_fini(&finder.thunks);
     exclusions_fini(&finder.excluded);
+    vec_fini(&finder.refused);
     vec_fini(&finder.candidates);
 }
 
@@ -392,5 +292,6 @@ void targets_fini(struct targets *targets)
         vec_fini(&target->opening_rules);
         vec_fini(&target->recording_rules);
     }
+    folds_fini(&targets->folds);
     vec_fini(targets);
 }

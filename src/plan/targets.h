@@ -5,8 +5,13 @@
 // refused unless they are all known. A cold part is no function. A .part is entered both from its
 // function and from inlined copies of that function's start, so it is a target only under its full
 // name.
+//
+// Code that several functions were folded into has a target for the calls that may be any of
+// theirs, and after it one for each function that was chosen. A thunk that holds a method's body is
+// the method.
 #pragma once
 
+#include "plan/folds.h"
 #include "plan/rule.h"
 #include "types/debug_info.h"
 
@@ -23,6 +28,16 @@ struct probe_target {
     bool is_entry_only;  // in a shim
     const char *refusal; // why it can't be traced, or NULL
 
+    const struct fold_member *member; // that `function` is, or NULL
+    bool is_ambiguous;                // it is for the calls of any member of that fold
+    bool has_twin;                    // and the member has a probe of its own too
+
+    // See plan/thunks.h.
+    const struct symbol *thunk;    // that `function` is, or NULL
+    const struct function *method; // of that thunk
+    bool is_outer_variant;         // its calls are counted at the variant that it calls
+    bool may_miss_thunk;
+
     // The first `deciding_count` rules say which calls are kept: a rule that gives the name exactly
     // overrides those that only have a glob for it.
     struct rule_list rules;
@@ -38,6 +53,7 @@ struct probe_target {
 
 struct targets {
     VEC_OF(struct probe_target);
+    struct folds folds;
 };
 
 // By address. Text lives in the rules' arena. `info` is the image's. `libcalls` are the rules that
@@ -48,6 +64,3 @@ void targets_fini(struct targets *targets);
 
 // Whether the C runtime's start-up code calls it, and not the program. --libcalls leaves these out.
 bool targets_is_runtime_call(const char *symbol);
-
-// How an address is shown: "geo::grow", "work+0x6" or "0x1139".
-const char *targets_name_place(struct arena *arena, struct image *image, uint64_t address);

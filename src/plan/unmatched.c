@@ -4,6 +4,7 @@
 #include "image/sdt.h"
 #include "match/normalize.h"
 #include "match/suggest.h"
+#include "plan/folds.h"
 #include "plan/miss_causes.h"
 #include "types/demangle.h"
 
@@ -133,6 +134,15 @@ static const char *explain_stripped(struct image *image, struct arena *arena)
     return arena_strdup(arena, text.bytes);
 }
 
+static bool names_rust(const struct pattern *pattern, const struct searched_images *images)
+{
+    vec_each (searched, images)
+        if (searched->is_main && pattern->name && strstr(pattern->name, "::") &&
+            folds_has_rust(searched->image))
+            return true;
+    return false;
+}
+
 void unmatched_find(const struct rules *rules, const char *event, struct patterns *unmatched)
 {
     bool has_chosen = false;
@@ -171,17 +181,24 @@ void unmatched_explain(const struct patterns *unmatched, const struct searched_i
 
     struct guess *next = guesses.items;
     struct image *stripped = NULL;
+    bool may_be_merged = false;
     vec_each (pattern, unmatched) {
         struct guess *guess =
             next < guesses.items + guesses.count && next->pattern == *pattern ? next++ : NULL;
         scoped_strbuf text = {0};
         struct miss miss = {*pattern, images, .may_search = guess};
-        if (!explain(&miss, guess, &text) && !stripped)
+        bool is_explained = explain(&miss, guess, &text);
+        if (!is_explained && !stripped)
             stripped = miss_causes_find_stripped(&miss);
+        may_be_merged |= !is_explained && names_rust(*pattern, images);
         vec_push(sentences, arena_strdup(arena, text.bytes));
         if (guess)
             suggest_fini(&guess->suggestions);
     }
     if (stripped)
         vec_push(sentences, explain_stripped(stripped, arena));
+    else if (may_be_merged)
+        vec_push(sentences, "an optimising rustc merges identical functions and keeps one name, "
+                            "which then has the calls of all; -Z merge-functions=disabled keeps "
+                            "them apart");
 }

@@ -131,6 +131,15 @@ void catalog_add_shown(struct catalog_parser *parser)
     parser->shown[index] = (uint8_t)catalog_next_choice(parser, field_showing_words);
 }
 
+static const char *const *next_names(struct catalog_parser *parser, uint32_t *count)
+{
+    *count = catalog_checked_count(parser, catalog_next_u32(parser));
+    const char **names = arena_alloc(&parser->registry->arena, *count, sizeof *names);
+    for (uint32_t i = 0; i < *count; i++)
+        names[i] = catalog_next_text(parser);
+    return names;
+}
+
 void catalog_add_subject(struct catalog_parser *parser)
 {
     struct subject *subject = arena_new(&parser->registry->arena, struct subject);
@@ -139,13 +148,10 @@ void catalog_add_subject(struct catalog_parser *parser)
     subject->object = catalog_next_text_or_null(parser);
     subject->address = catalog_next_number(parser, UINT64_MAX);
     subject->is_entry_only = catalog_next_number(parser, 1);
-    subject->alias_count = catalog_checked_count(parser, catalog_next_u32(parser));
-    const char **aliases =
-        arena_alloc(&parser->registry->arena, subject->alias_count, sizeof *aliases);
-    for (uint32_t i = 0; i < subject->alias_count; i++)
-        aliases[i] = catalog_next_text(parser);
-    subject->aliases = aliases;
+    subject->aliases = next_names(parser, &subject->alias_count);
     subject->is_inlined = parser->rest && catalog_next_number(parser, 1);
+    if (parser->rest)
+        subject->folded_with = next_names(parser, &subject->folded_count);
     vec_push(&parser->subjects, subject);
 }
 

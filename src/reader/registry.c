@@ -23,6 +23,16 @@ static const char *full_name_of(struct arena *arena, const struct event_class *c
     return strstr(name, class->subject->name) ? name : class->subject->name;
 }
 
+static const char *describe_folding(struct arena *arena, const struct subject *subject)
+{
+    const char *first = subject->folded_with[0];
+    if (subject->folded_count == 1)
+        return arena_format(arena, "folded with %s", first);
+    if (subject->folded_count == 2)
+        return arena_format(arena, "folded with %s and %s", first, subject->folded_with[1]);
+    return arena_format(arena, "folded with %s and %u more", first, subject->folded_count - 1);
+}
+
 static struct traced *find_traced(struct registry *registry, const struct event_class *class)
 {
     const struct subject *subject = class->subject;
@@ -34,6 +44,7 @@ static struct traced *find_traced(struct registry *registry, const struct event_
     size_t name_length = key.length;
     if (kind == EVENT_ENTRY) { // all the sites of a probe are one
         add_key_part(&key, subject->symbol);
+        strbuf_add_char(&key, subject->folded_count ? 'f' : '1');
         if (!subject->is_inlined) // so are a function's inlined copies
             strbuf_add_bytes(&key, &subject->address, sizeof subject->address);
     }
@@ -46,6 +57,11 @@ static struct traced *find_traced(struct registry *registry, const struct event_
                               .kind = kind,
                               .index = (uint32_t)registry->traced.count,
                               .full_name = full_name_of(&registry->arena, class)};
+    if (subject->folded_count) {
+        traced->folding = describe_folding(&registry->arena, subject);
+        traced->folded_label =
+            arena_format(&registry->arena, "%s (%s)", subject->name, traced->folding);
+    }
     vec_push(&registry->traced, traced);
     map_put_bytes(&registry->traced_by_identity, key.bytes, key.length, traced);
 
@@ -54,6 +70,8 @@ static struct traced *find_traced(struct registry *registry, const struct event_
         traced->has_namesake = true;
         return traced;
     }
+    if (subject->folded_count) // nor do calls that may be another function's
+        return traced;
     struct traced *namesake = map_get_bytes(&registry->traced_by_name, key.bytes, name_length);
     if (namesake)
         namesake->has_namesake = traced->has_namesake = true;

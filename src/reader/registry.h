@@ -14,6 +14,7 @@ struct traced {
     uint32_t index;                        // in the registry
     bool has_namesake;                     // another one in its object has the same name
     const char *full_name;                 // tells it from its namesakes
+    const char *folding, *folded_label;    // "folded with g" and "f (folded with g)", or NULL
     const struct known_class *entry_class; // the latest, of a function
     // Of one event, for the latest class that has such a cost; else 0, for `event_cost_ns`.
     uint32_t hit_cost_ns, return_cost_ns;
@@ -87,8 +88,14 @@ void registry_fini(struct registry *registry);
 
 #define scoped_registry __attribute__((cleanup(registry_fini))) struct registry
 
+// The name to show for one call.
+static inline const char *traced_name(const struct traced *traced)
+{
+    return traced->folded_label ? traced->folded_label : traced->subject->name;
+}
+
 // The name to show in a list of functions, where overloads must differ.
 static inline const char *traced_label(const struct traced *traced)
 {
-    return traced->has_namesake ? traced->full_name : traced->subject->name;
+    return traced->has_namesake ? traced->full_name : traced_name(traced);
 }

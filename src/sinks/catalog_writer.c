@@ -97,8 +97,12 @@ static void add_subject(struct catalog_writer *writer, const struct subject *sub
                   subject->alias_count);
     for (uint32_t i = 0; i < subject->alias_count; i++)
         add_text(text, subject->aliases[i]);
-    if (subject->is_inlined)
-        strbuf_add(text, " 1");
+    if (subject->is_inlined || subject->folded_count)
+        strbuf_format(text, " %d", subject->is_inlined);
+    if (subject->folded_count)
+        strbuf_format(text, " %u", subject->folded_count);
+    for (uint32_t i = 0; i < subject->folded_count; i++)
+        add_text(text, subject->folded_with[i]);
     strbuf_add_char(text, '\n');
     give_number(&writer->subjects, subject);
 }

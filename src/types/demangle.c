@@ -17,11 +17,11 @@ static bool has_prefix(const char *text, const char *prefix)
 }
 
 // Dots are also part of Go's names and of Rust's, so only the words of compilers count.
-static const char *find_clone_suffix(const char *symbol)
+const char *demangle_find_clone_suffix(const char *symbol)
 {
-    static const char *const words[] = {"constprop",   "isra",   "part",   "cold",
-                                        "lto_priv",    "llvm",   "__uniq", "localalias",
-                                        "specialized", "argprom"};
+    static const char *const words[] = {"constprop",   "isra",    "part",   "cold",
+                                        "lto_priv",    "llvm",    "__uniq", "localalias",
+                                        "specialized", "argprom", "ifunc"};
     const char *first = strchr(symbol, '.');
     for (const char *dot = first; dot && dot != symbol; dot = strchr(dot + 1, '.')) {
         size_t length = strcspn(dot + 1, ".");
@@ -93,7 +93,7 @@ static const char *without_type_brackets(struct arena *arena, const char *name)
 
 struct demangled demangle(struct arena *arena, const char *symbol)
 {
-    const char *suffix = find_clone_suffix(symbol);
+    const char *suffix = demangle_find_clone_suffix(symbol);
     const char *base = suffix ? arena_strndup(arena, symbol, (size_t)(suffix - symbol)) : symbol;
     struct demangled result = {NAME_PLAIN, base, base, suffix};
     if (!is_mangled(base))
@@ -113,6 +113,11 @@ struct demangled demangle(struct arena *arena, const char *symbol)
     if (has_prefix(base, "_ZTh") || has_prefix(base, "_ZTv") || has_prefix(base, "_ZTc") ||
         has_prefix(base, "_ZGT"))
         name = without_parameters(arena, name);
+    // What chooses among a function's target_clones is not that function.
+    if (strstr(base, ".resolver")) {
+        name = arena_format(arena, "%s.resolver", without_abi_tags(arena, name));
+        return (struct demangled){NAME_CXX, name, name, suffix};
+    }
     const char *start = strstr(full, name);
     while (start && start[strlen(name)] != '(' && start[strlen(name)])
         start = strstr(start + 1, name);

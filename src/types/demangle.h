@@ -21,5 +21,8 @@ struct demangled {
 // `symbol` itself.
 struct demangled demangle(struct arena *arena, const char *symbol);
 
+// The `clone_suffix` alone, which points into `symbol`.
+const char *demangle_find_clone_suffix(const char *symbol);
+
 // All that `nm -C` prints for the symbol: result type, ABI tags and "[clone .cold]" included.
 const char *demangle_verbatim(struct arena *arena, const char *symbol);

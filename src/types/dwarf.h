@@ -33,6 +33,8 @@ struct dwarf_unit {
     enum { UNIT_UNREAD, UNIT_TOP_READ, UNIT_ALL_READ } progress;
     bool has_inlined_list, has_call_list;
     const struct compilation_unit *description;
+    bool has_codeless;
+    struct defined *codeless; // of dwarf_folds.c
 };
 
 struct debug_info {
@@ -60,6 +62,11 @@ struct debug_info {
     struct map calls;        // the DIE of a function -> the first struct dwarf_call of it
     struct map tail_callers; // the DIEs of the functions that make tail calls
     unsigned pointer_depth;  // of implicit pointers that are being followed
+
+    // Of dwarf_folds.c: functions by name and the units that those are from; callees by return
+    // address and the functions that those are from.
+    struct map definitions, defining_units, callees, read_callers;
+    bool has_all_definitions;
 
     Dwarf_CFI *frames;
     struct go_index *go_index;

@@ -26,6 +26,10 @@ void debug_info_free(struct debug_info *info)
     map_fini(&info->inlined);
     map_fini(&info->calls);
     map_fini(&info->tail_callers);
+    map_fini(&info->definitions);
+    map_fini(&info->defining_units);
+    map_fini(&info->callees);
+    map_fini(&info->read_callers);
     vec_fini(&info->inlined_functions);
     if (info->frames)
         dwarf_cfi_end(info->frames);

@@ -1,5 +1,6 @@
 // Variables as seen from an address, and the functions that were inlined.
 #include "types/dwarf.h"
+#include "types/source_names.h"
 
 #include <string.h>
 
@@ -267,22 +268,37 @@ void debug_info_list_variables(struct debug_info *info, struct viewpoint from,
     }
 }
 
-static void add_inlined_copies(struct debug_info *info, Dwarf_Die *scope, unsigned nesting)
+// A thunk, or a variant of a constructor or destructor, that holds the body is traced as the
+// function.
+static bool is_own_body(Dwarf_Die *holder, Dwarf_Die *copy)
+{
+    const char *name = die_text(holder, DW_AT_name);
+    if (name && name[0] == '~')
+        return strcmp(name, die_text(copy, DW_AT_name) ?: "") == 0;
+    const char *symbol = die_text(holder, DW_AT_linkage_name);
+    return symbol && (strncmp(symbol, "_ZT", strlen("_ZT")) == 0 ||
+                      source_names_are_variants(symbol, die_text(copy, DW_AT_linkage_name) ?: ""));
+}
+
+// `is_whole` says that the scope is a function, or its own body.
+static void add_inlined_copies(struct debug_info *info, Dwarf_Die *scope, bool is_whole,
+                               unsigned nesting)
 {
     die_each_child (child, scope) {
         int tag = dwarf_tag(child);
-        if (tag == DW_TAG_inlined_subroutine)
+        bool is_own = tag == DW_TAG_inlined_subroutine && is_whole && is_own_body(scope, child);
+        if (tag == DW_TAG_inlined_subroutine && !is_own)
             map_put(&info->inlined, (uintptr_t)die_origin(child).addr, info);
         if (nesting < MAX_NESTING && (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
                                       tag == DW_TAG_inlined_subroutine || tag == DW_TAG_namespace))
-            add_inlined_copies(info, child, nesting + 1);
+            add_inlined_copies(info, child, is_own || tag == DW_TAG_subprogram, nesting + 1);
     }
 }
 
 static void list_inlined(struct debug_info *info, struct dwarf_unit *unit)
 {
     if (!unit->has_inlined_list)
-        add_inlined_copies(info, unit_root(unit), 0);
+        add_inlined_copies(info, unit_root(unit), false, 0);
     unit->has_inlined_list = true;
 }
 

@@ -92,7 +92,7 @@ static void chrome_open(struct observer *observer, struct thread *thread, struct
         return;
     call->mark = entry != NULL;
     name_track(observer, thread);
-    start_event(observer, thread, "B", call->class->traced->subject->name, call->opened_ns);
+    start_event(observer, thread, "B", traced_name(call->class->traced), call->opened_ns);
     end_event(observer, thread, entry, NULL);
 }
 
@@ -102,7 +102,7 @@ static void chrome_close(struct observer *observer, struct thread *thread, struc
     if (call->was_folded)
         return;
     uint64_t slice_ns = call_slice_ns(call, ending);
-    start_event(observer, thread, "E", call->class->traced->subject->name,
+    start_event(observer, thread, "E", traced_name(call->class->traced),
                 call->opened_ns + slice_ns);
     // speedscope pairs a B and an E of the same moment only if their arguments are the same.
     struct event entry;

@@ -248,7 +248,7 @@ static void perfetto_open(struct observer *observer, struct thread *thread, stru
     if (call->was_folded)
         return;
     begin_slice(view, slice_track(view, thread, TRACK_OF_CALLS), SLICE_BEGIN,
-                call->class->traced->subject->name, call->opened_ns);
+                traced_name(call->class->traced), call->opened_ns);
     annotate(view, thread, entry);
     end_slice(view);
 }

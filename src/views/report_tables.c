@@ -30,13 +30,14 @@ static void add_names(struct table *table, const struct traced *traced)
 static void add_aliases(struct table *table, const struct subject *subject)
 {
     scoped_strbuf list = {0};
-    strbuf_add_char(&list, '[');
-    for (uint32_t i = 0; i < subject->alias_count; i++) {
-        strbuf_add(&list, i ? ", " : "");
-        text_add_json(&list, subject->aliases[i]);
-    }
-    strbuf_add_char(&list, ']');
+    text_add_json_list(&list, subject->aliases, subject->alias_count, SIZE_MAX);
     table_text(table, COLUMN("aliases", NULL), NULL, list.bytes);
+    if (!subject->folded_count)
+        return;
+    strbuf_truncate(&list, 0);
+    text_add_json_list(&list, subject->folded_with, subject->folded_count, MOST_FOLDED_NAMES);
+    table_text(table, COLUMN("folded_with", NULL), NULL, list.bytes);
+    table_count(table, COLUMN("folded_count", NULL), subject->folded_count);
 }
 
 static void add_json_keys(struct table *table, const struct grouping *grouping,
@@ -270,7 +271,7 @@ static void add_slow_call(struct table *table, const struct slow_call *call, uin
     table_id(table, COLUMN("tid", "Thread"), call->thread.tid);
     table_text(table, COLUMN("args", NULL), call->arguments, call->json_arguments);
     table_text(table, COLUMN("return", NULL), call->result, call->json_result);
-    scoped_free char *label = xformat("%s(%s)%s%s", call->traced->subject->name, call->arguments,
+    scoped_free char *label = xformat("%s(%s)%s%s", traced_name(call->traced), call->arguments,
                                       call->result ? " = " : "", call->result ? call->result : "");
     table_text(table, COLUMN(NULL, "Call"), label, NULL);
     table_end_row(table);

@@ -50,6 +50,11 @@ static void add_subject(struct strbuf *out, const char *key, const struct subjec
     strbuf_add(out, ", \"object\": ");
     text_add_json(out, subject->object);
     strbuf_add(out, subject->is_inlined ? ", \"inlined\": true" : "");
+    if (!subject->folded_count)
+        return;
+    strbuf_add(out, ", \"folded_with\": ");
+    text_add_json_list(out, subject->folded_with, subject->folded_count, MOST_FOLDED_NAMES);
+    add_number(out, ", \"folded_count\": ", subject->folded_count);
 }
 
 static void add_call(struct strbuf *out, const struct call *call)

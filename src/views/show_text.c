@@ -328,8 +328,12 @@ static void text_close(struct observer *observer, struct thread *thread, struct 
     scoped_arena arena = {0};
     bool is_abrupt = ending->kind == ENDING_UNWOUND || ending->kind == ENDING_UNFINISHED ||
                      ending->kind == ENDING_LOST;
-    add_remark(view, is_leaf ? NULL : call->class->traced->subject->name,
-               remark_on(&arena, thread_line, call, ending), is_abrupt ? COLOR_ALERT : COLOR_DIM);
+    const struct traced *traced = call->class->traced;
+    const char *remark = remark_on(&arena, thread_line, call, ending);
+    if (traced->folding)
+        remark = remark ? arena_format(&arena, "%s, %s", traced->folding, remark) : traced->folding;
+    add_remark(view, is_leaf ? NULL : traced->subject->name, remark,
+               is_abrupt ? COLOR_ALERT : COLOR_DIM);
     end_line(view, thread_line);
 }
 

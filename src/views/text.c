@@ -188,3 +188,13 @@ struct short_text text_sum(__int128 sum)
                  text_count((uint64_t)magnitude).bytes);
     return text;
 }
+
+void text_add_json_list(struct strbuf *out, const char *const *texts, size_t count, size_t most)
+{
+    strbuf_add_char(out, '[');
+    for (size_t i = 0; i < count && i < most; i++) {
+        strbuf_add(out, i ? ", " : "");
+        text_add_json(out, texts[i]);
+    }
+    strbuf_add_char(out, ']');
+}

@@ -39,3 +39,6 @@ struct short_text text_duration_in_column(uint64_t duration_ns);
 struct short_text text_count(uint64_t count);
 // As a count, with its sign; beyond 64 bits, rounded.
 struct short_text text_sum(__int128 sum);
+
+// A JSON array of the first `most` of `count` texts.
+void text_add_json_list(struct strbuf *out, const char *const *texts, size_t count, size_t most);

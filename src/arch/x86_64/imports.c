@@ -66,8 +66,9 @@ static void add_call(void *context, const uint8_t *bytes, size_t offset)
     uint64_t end = search->region->address + offset + size;
     uint64_t target = end + read_distance(bytes + size - sizeof(int32_t));
     uint64_t slot = *bytes == OPCODE_CALL ? find_slot_behind(search, target) : target;
-    if (slot && slots_find(search->code, slot).name)
-        vec_push(search->calls, (struct import_call){end, slot});
+    const char *name = slot ? slots_find(search->code, slot).name : NULL;
+    if (name)
+        vec_push(search->calls, (struct import_call){end, slot, name});
 }
 
 // Moves on to the next region of code, and returns its bytes; NULL after the last.

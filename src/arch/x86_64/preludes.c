@@ -134,9 +134,9 @@ static void assemble_plain(void)
 static struct prelude_shape shape_of(const struct stub_request *request)
 {
     bool is_at_call = request->import && request->import->is_call;
-    return (struct prelude_shape){stub_spares_red_zone(request), stub_knows_callee(request),
-                                  is_at_call, is_at_call && request->role == ROLE_JUMP,
-                                  request->jump};
+    return (struct prelude_shape){stub_spares_red_zone(request),
+                                  stub_knows_callee(request) || request->routes, is_at_call,
+                                  is_at_call && request->role == ROLE_JUMP, request->jump};
 }
 
 static struct prelude find_prelude(struct prelude_shape shape)
@@ -149,6 +149,8 @@ static struct prelude find_prelude(struct prelude_shape shape)
 
 void stubs_describe_prelude(struct site *site, const struct stub_request *request)
 {
+    if (request->choice)
+        return;
     struct prelude_shape shape = shape_of(request);
     struct prelude prelude = find_prelude(shape);
     site->prelude_size = prelude.size;
@@ -165,6 +167,8 @@ static void put_word(uint8_t *end, uint64_t value)
 void stubs_write_prelude(const struct stub_target *target, const struct stub_request *request,
                          uint64_t remote_addr, uint64_t stub_addr, uint32_t id, uint8_t *bytes)
 {
+    if (request->choice)
+        return;
     const struct function_exit *jump = request->jump;
     struct prelude_shape shape = shape_of(request);
     struct prelude prelude = find_prelude(shape);

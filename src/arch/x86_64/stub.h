@@ -43,6 +43,7 @@ struct stub {
 
     struct strbuf program;
     size_t on_return, on_thunk, return_program; // where in the code its program leads
+    size_t body;                                // where it goes on after its prologue
     size_t own_program;                         // and where that is
     uint8_t vector_bytes[32]; // how much of each vector register the program reads
     bool reads_x87, reads_flags;
@@ -191,6 +192,9 @@ bool stub_can_tally(const struct stub *stub);
 
 // Goes to `rejected` if the filter fails for the return address alone. Changes rax and rdx.
 void stub_emit_caller_test(struct stub *stub, struct label rejected);
+
+// The whole stub for stubs_add_router().
+void stub_emit_router(struct stub *stub, struct stub_routes *routes, struct stub_route otherwise);
 
 // These two change rdx alone. The payload goes after the raw event at rcx, and up to 7 bytes of
 // rubbish may follow it.

@@ -10,6 +10,7 @@ struct stubs {
     struct assembler a;
     struct unwind_rows unwind_rows;
     struct map offsets; // what a stub does -> its offset, plus one
+    struct map bodies;  // the offset of a stub -> that of its body
     size_t after_thunk; // its offset, plus one
 };
 
@@ -25,6 +26,7 @@ void stubs_free(struct stubs *stubs)
     assembler_fini(&stubs->a);
     unwind_rows_fini(&stubs->unwind_rows);
     map_fini(&stubs->offsets);
+    map_fini(&stubs->bodies);
     free(stubs);
 }
 
@@ -273,6 +275,7 @@ static void emit_hit_stub(struct stub *stub, struct label on_return, struct stub
         !stub_tests_scope(stub))
         stub_emit_count(stub);
     stub_emit_prologue(stub);
+    stub->body = a->code.length;
     stub_emit_caller_test(stub, stub->role == ROLE_ENTRY ? paths.unrecorded : paths.done);
     if (stub_can_filter(stub))
         stub_emit_filter(stub, paths.filtered);
@@ -393,7 +396,28 @@ struct error *stubs_add(struct stubs *stubs, const struct stub_request *request,
         emit_hit_stub(&hit, on_return, request->on_jump ? &diversion : NULL);
     TRY(assembler_finish(a));
     map_put_bytes(&stubs->offsets, key.bytes, key.length, (void *)(*offset + 1));
+    if (hit.body)
+        map_put(&stubs->bodies, *offset, (void *)hit.body);
     return NULL;
+}
+
+size_t stubs_find_body(const struct stubs *stubs, size_t offset)
+{
+    return (uintptr_t)map_get(&stubs->bodies, offset);
+}
+
+struct error *stubs_add_router(struct stubs *stubs, const struct stub_request *request,
+                               struct stub_routes *routes, struct stub_route otherwise,
+                               size_t *offset)
+{
+    // The stubs that it leads to may have work outside any scope.
+    struct stub_request own = *request;
+    own.is_idle_outside = false;
+    scoped_stub stub = new_stub(stubs, &own);
+    stub_init(&stub, NULL, ROLE_SILENT_ENTRY);
+    *offset = stubs->a.code.length;
+    stub_emit_router(&stub, routes, otherwise);
+    return assembler_finish(&stubs->a);
 }
 
 size_t stubs_size(const struct stubs *stubs)

@@ -176,6 +176,24 @@ static struct register_use use_of(const struct full_instruction *full)
     return use;
 }
 
+// Unoptimised gcc builds a wide integer from whatever two registers hold, and at once replaces that.
+static bool is_dead_copy(const struct register_walk *walk)
+{
+    const ZydisDecodedOperand *to = &walk->full.operands[0], *from = &walk->full.operands[1];
+    uint64_t end = instruction_end(&walk->instruction), offset = end - walk->function->address;
+    struct instruction next;
+    if (walk->full.info.mnemonic != ZYDIS_MNEMONIC_MOV || to->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+        from->type != ZYDIS_OPERAND_TYPE_REGISTER || !is_inside(walk, end) ||
+        !instruction_decode(walk->bytes + offset, walk->function->size - offset, end, &next) ||
+        next.mnemonic != ZYDIS_MNEMONIC_MOV)
+        return false;
+    struct full_instruction full;
+    instruction_expand(&next, &full);
+    struct register_use use = use_of(&full);
+    return full.operands[0].size >= to->size &&
+           use.overwritten & ~use.read & register_dwarf_bit(to->reg.value);
+}
+
 struct register_use convention_find_use(struct image *image, const struct function *function,
                                         uint64_t address, uint64_t registers)
 {
@@ -192,6 +210,8 @@ struct register_use convention_find_use(struct image *image, const struct functi
             total.passed_on |= walk.at.state;
             use.overwritten = ~(uint64_t)DWARF_CALLEE_SAVED;
         }
+        if (use.read & walk.at.state && is_dead_copy(&walk))
+            use.read = use.read_whole = 0;
         if (instruction->flow == FLOW_RETURN)
             total.returned |= walk.at.state;
         total.read |= use.read & walk.at.state;

@@ -7,6 +7,7 @@ void call_graph_fini(struct call_graph *graph)
     map_fini(&graph->scans);
     map_fini(&graph->callers);
     map_fini(&graph->accesses);
+    map_fini(&graph->calls);
 }
 
 static bool is_library(const struct image *image)
@@ -104,6 +105,9 @@ struct accesses call_graph_accesses(struct values *values, const struct function
         accesses = arena_new(&values->arena, struct accesses);
         *accesses = accesses_find(values->image, function, &values->arena);
         map_put(&values->call_graph.accesses, function->address, accesses);
+        for (size_t i = 0; i < accesses->count; i++)
+            if (accesses->items[i].kind == ACCESS_CALL)
+                map_put(&values->call_graph.calls, accesses->items[i].address, (void *)&accesses->items[i]);
     }
     return *accesses;
 }
@@ -113,10 +117,10 @@ const struct access *call_graph_find_call(struct values *values, const struct ca
     const struct function *caller = image_function_at(values->image, site->from);
     struct accesses accesses = caller ? call_graph_accesses(values, caller) : (struct accesses){0};
     // The instruction may have a prefix before what the scan has found.
-    for (size_t i = 0; i < accesses.count; i++)
-        if (accesses.items[i].kind == ACCESS_CALL && site->from - accesses.items[i].address <= 1)
-            return &accesses.items[i];
-    return NULL;
+    const struct access *call = map_get(&values->call_graph.calls, site->from);
+    call = call ? call : map_get(&values->call_graph.calls, site->from - 1);
+    // Functions may overlap.
+    return (uintptr_t)call - (uintptr_t)accesses.items < accesses.count * sizeof *call ? call : NULL;
 }
 
 uint64_t call_graph_find_set_up(struct values *values, const struct function *function,

@@ -16,6 +16,7 @@ struct call_graph {
     struct map scans;    // a unit, or 0 for the whole image -> struct call_list
     struct map callers;  // a function's address -> struct call_list
     struct map accesses; // a function's address -> struct accesses
+    struct map calls;    // the address of a call in those -> struct access
 };
 
 void call_graph_fini(struct call_graph *graph);

@@ -125,8 +125,8 @@ const struct layout *layout_build_followed(struct layout_builder *builder,
     layout.kind = LAYOUT_POINTER;
     layout.element =
         (context.has_static_target ? layout_build : layout_build_dynamic)(builder, target, inner);
-    if (layout.element->kind == LAYOUT_UNAVAILABLE && inner.gaps.size)
-        return &unavailable;
+    if (inner.gaps.size)
+        return layout_keep(builder, layout, VARIABLE_BYTES);
     return layout_keep(builder, layout.element->kind == LAYOUT_UNAVAILABLE ? address : layout,
                        VARIABLE_BYTES);
 }

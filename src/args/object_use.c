@@ -19,9 +19,11 @@ static void add_pass(struct object_use *use, const struct access *access, int64_
         start.offset = -at;
         object_use_add_function(use, access->callee, start);
     } else if (at >= 0 || !use->is_in_frame) {
-        for (int64_t i = at > 0 ? at : 0; i < use->size; i++) {
-            use->bytes[i].is_handed |= access->is_meant && !use->bytes[i].written_bits;
-            use->bytes[i].may_change = true;
+        for (int64_t *tail = access->is_meant ? &use->handed_tail : &use->passed_tail;
+             *tail < use->size && *tail < use->size - at; ++*tail) {
+            struct byte_use *byte = &use->bytes[use->size - 1 - *tail];
+            byte->is_handed |= access->is_meant && !byte->written_bits;
+            byte->may_change = true;
         }
     }
 }
@@ -56,7 +58,7 @@ void object_use_add_function(struct object_use *use, const struct function *func
 {
     use->visits++;
     struct accesses accesses = call_graph_accesses(use->values, function);
-    for (const struct access *access = accesses.items; access < accesses.items + accesses.count;
+    for (const struct access *access = accesses.items; access < accesses.items + accesses.count && use->handed_tail < use->size;
          access++)
         if (rooted_alike(access->place, start))
             object_use_add_access(use, access, start);

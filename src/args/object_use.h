@@ -22,6 +22,8 @@ struct object_use {
     struct byte_use *bytes;
     int64_t size;
     bool is_in_frame; // what lies before it may then be another object
+    // How many of the last bytes have been handed on, or may have been.
+    int64_t handed_tail, passed_tail;
     unsigned visits;  // of functions
 };
 

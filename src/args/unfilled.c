@@ -18,9 +18,7 @@ struct gap_search {
 
 static struct object_use use_new(const struct gap_search *search, bool is_in_frame)
 {
-    return (struct object_use){search->values,
-                               xcalloc((size_t)search->shape.size, sizeof(struct byte_use)),
-                               search->shape.size, is_in_frame, .visits = 0};
+    return (struct object_use){search->values, xcalloc((size_t)search->shape.size, sizeof(struct byte_use)), search->shape.size, .is_in_frame = is_in_frame};
 }
 
 static void use_fini(struct object_use *use)
@@ -136,7 +134,8 @@ static void find_stores(const struct gap_search *search, const struct access *ac
             look.has_new_stores |= touches(access, &look) && !is_update;
             continue;
         }
-        if (is_read && !(is_in_frame && has_met_call && touches(access, &look)))
+        if (is_read ? !(is_in_frame && has_met_call && touches(access, &look))
+                    : access->place.offset - look.start.offset >= look.use->size)
             continue;
         scoped_use earlier = use_new(search, is_in_frame);
         object_use_add_access(&earlier, access, look.start);
@@ -239,39 +238,70 @@ static struct object_use copy_of(const struct gap_search *search, const struct o
     return copy;
 }
 
-// `function` gets the object at `start`. `below` and `stored` are what is done to it on the way
-// from there to the traced call; they are NULL for the traced function itself.
+// A caller's side of a call.
+struct handover {
+    const struct function *caller;
+    const struct access *accesses, *call;
+    struct rooted object;
+    bool is_new; // the caller has made the object; else it was given it
+};
+
+static bool find_handover(const struct gap_search *search, const struct call_site *site,
+                          struct rooted start, struct handover *handover)
+{
+    const struct function *caller = image_function_at(search->values->image, site->from);
+    const struct access *call =
+        caller && !branches_is_part(caller) ? call_graph_find_call(search->values, site) : NULL;
+    if (!call)
+        return false;
+    struct accesses accesses = call_graph_accesses(search->values, caller);
+    struct rooted object = find_passed(accesses, call, start);
+    bool is_argument = object.root == ROOT_FRAME && !object.id && object.offset > 0;
+    *handover = (struct handover){caller, accesses.items, call, object,
+                                  object.root == ROOT_HEAP || (object.root == ROOT_FRAME && !is_argument)};
+    // gcc fills all that it passes by value.
+    return object.root && (!is_argument || search->is_llvm);
+}
+
+// Whether the object can be one that an informed caller has made. Most are not.
+static bool may_be_new(const struct gap_search *search, const struct function *function,
+                       struct rooted start, unsigned depth, unsigned *sites_seen)
+{
+    struct call_list sites =
+        depth < MAX_DEPTH ? call_graph_informed_callers(search->values, function) : (struct call_list){0};
+    struct handover handover;
+    for (size_t i = 0; i < sites.count && (*sites_seen)++ < MAX_JUDGED_CALLS; i++)
+        if (find_handover(search, &sites.items[i], start, &handover) &&
+            (handover.is_new || may_be_new(search, handover.caller, handover.object, depth + 1, sites_seen)))
+            return true;
+    return false;
+}
+
+// `function` gets the object at `start`. `below` and `stored` are what is done to it on the way from
+// there to the traced call; they are NULL for the traced function itself.
 static void search_callers(struct gap_search *search, const struct function *function,
                            struct rooted start, const struct object_use *below,
                            const struct object_use *stored, unsigned depth)
 {
-    struct call_list sites = call_graph_informed_callers(search->values, function);
-    if (!sites.count || depth == MAX_DEPTH)
-        return;
     scoped_use use = copy_of(search, below);
     scoped_use so_far = copy_of(search, stored);
     add_function(search, &use, function, start);
     if (!has_gaps(search, &use, &so_far, false))
         return;
-    for (const struct call_site *site = sites.items;
-         site < sites.items + sites.count && search->sites++ < MAX_JUDGED_CALLS; site++) {
-        const struct function *caller = image_function_at(search->values->image, site->from);
-        if (!caller || branches_is_part(caller))
-            continue;
-        struct accesses accesses = call_graph_accesses(search->values, caller);
-        const struct access *call = call_graph_find_call(search->values, site);
-        struct rooted object = call ? find_passed(accesses, call, start) : (struct rooted){0};
-        // gcc fills all that it passes by value.
-        bool is_on_stack = object.root == ROOT_FRAME && !object.id && object.offset > 0;
-        if (!object.root || (is_on_stack && !search->is_llvm))
+    struct call_list sites = call_graph_informed_callers(search->values, function);
+    for (size_t i = 0; i < sites.count && search->sites++ < MAX_JUDGED_CALLS; i++) {
+        struct handover from;
+        if (!find_handover(search, &sites.items[i], start, &from) ||
+            (!from.is_new && !may_be_new(search, from.caller, from.object, depth + 1, &(unsigned){0})))
             continue;
         scoped_use stores = copy_of(search, &so_far);
-        stores.is_in_frame = object.root == ROOT_FRAME;
-        find_stores(search, accesses.items, (struct look_back){&use, &stores, call, object, false});
-        if ((object.root == ROOT_FRAME && !is_on_stack) || object.root == ROOT_HEAP)
+        stores.is_in_frame = from.object.root == ROOT_FRAME;
+        find_stores(search, from.accesses,
+                    (struct look_back){&use, &stores, from.call, from.object, false});
+        if (from.is_new)
             has_gaps(search, &use, &stores, true);
         else
-            search_callers(search, caller, object, &use, &stores, depth + 1);
+            search_callers(search, from.caller, from.object, &use, &stores, depth + 1);
     }
 }
 
@@ -303,7 +333,7 @@ static void find_gaps(struct gap_search search, struct rooted start, const struc
 {
     struct arena *arena = &search.values->arena;
     if (!start.root || !type_size(type) ||
-        !call_graph_informed_callers(search.values, search.function).count)
+        !may_be_new(&search, search.function, start, 0, &(unsigned){0}))
         return;
     if (is_row)
         object_shape_init_row(&search.shape, arena, type);

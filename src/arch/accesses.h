@@ -8,7 +8,7 @@
 #include "event/expr.h"
 #include "image/image.h"
 
-enum root_kind {
+enum __attribute__((packed)) root_kind {
     ROOT_UNKNOWN,
     ROOT_REGISTER,   // what arrived in the DWARF register `id`
     ROOT_STACK_WORD, // what arrived `id` bytes above the stack pointer
@@ -19,9 +19,9 @@ enum root_kind {
 // A value, as its distance from one that the function started with.
 struct rooted {
     enum root_kind root;
+    bool is_indexed; // something unknown was added as well
     uint32_t id;
     int64_t offset;
-    bool is_indexed; // something unknown was added as well
 };
 
 static inline bool rooted_alike(struct rooted a, struct rooted b)
@@ -46,12 +46,12 @@ struct access {
     uint64_t address; // of the instruction
     struct rooted place;
     uint32_t size;
-    uint16_t zero_bytes;    // WRITE: a bit for each byte that is known to be 0, repeating after 16
-    bool is_meant;          // PASS: it was put there for this call, and is not just left over
-    uint64_t kept_bits;     // WRITE: those of the first 64 that it puts back as they were
-    struct rooted value;    // WRITE: what is stored. PASS: the root that it is to the callee
-    struct rooted source;   // WRITE: where that was loaded from
-    uint64_t set_registers; // CALL: those that were just given a value, and for nothing else
+    uint16_t zero_bytes;     // WRITE: a bit for each byte that is known to be 0, repeating after 16
+    bool is_meant;           // PASS: it was put there for this call, and is not just left over
+    uint64_t kept_bits;      // WRITE: those of the first 64 that it puts back as they were
+    struct rooted value;     // WRITE: what is stored. PASS: the root that it is to the callee
+    struct rooted source;    // WRITE: where that was loaded from
+    uint64_t set_registers;  // CALL: those that were just given a value, and for nothing else
     uint64_t zero_registers; // CALL: those that hold 0
     const struct function *callee; // PASS, CALL: NULL unless it is one of this image
 };

@@ -107,9 +107,23 @@ struct accesses call_graph_accesses(struct values *values, const struct function
         map_put(&values->call_graph.accesses, function->address, accesses);
         for (size_t i = 0; i < accesses->count; i++)
             if (accesses->items[i].kind == ACCESS_CALL)
-                map_put(&values->call_graph.calls, accesses->items[i].address, (void *)&accesses->items[i]);
+                map_put(&values->call_graph.calls, accesses->items[i].address,
+                        (void *)&accesses->items[i]);
     }
     return *accesses;
+}
+
+bool call_graph_reads_stack(struct values *values, const struct function *function, int64_t offset,
+                            uint64_t size)
+{
+    struct accesses accesses = call_graph_accesses(values, function);
+    for (size_t i = 0; i < accesses.count; i++) {
+        const struct access *access = &accesses.items[i];
+        if (access->place.root == ROOT_FRAME && !access->place.id && access->kind != ACCESS_WRITE &&
+            (uint64_t)(access->place.offset - offset) < size)
+            return true;
+    }
+    return false;
 }
 
 const struct access *call_graph_find_call(struct values *values, const struct call_site *site)
@@ -120,7 +134,8 @@ const struct access *call_graph_find_call(struct values *values, const struct ca
     const struct access *call = map_get(&values->call_graph.calls, site->from);
     call = call ? call : map_get(&values->call_graph.calls, site->from - 1);
     // Functions may overlap.
-    return (uintptr_t)call - (uintptr_t)accesses.items < accesses.count * sizeof *call ? call : NULL;
+    return (uintptr_t)call - (uintptr_t)accesses.items < accesses.count * sizeof *call ? call
+                                                                                       : NULL;
 }
 
 uint64_t call_graph_find_set_up(struct values *values, const struct function *function,

@@ -29,8 +29,13 @@ struct call_list {
 struct call_list call_graph_informed_callers(struct values *values,
                                              const struct function *function);
 struct accesses call_graph_accesses(struct values *values, const struct function *function);
+// Whether the function reads, or takes the address of, some of these bytes of its arguments on the
+// stack.
+bool call_graph_reads_stack(struct values *values, const struct function *function, int64_t offset,
+                            uint64_t size);
 // Among the accesses of the caller. NULL if none of its paths leads there.
 const struct access *call_graph_find_call(struct values *values, const struct call_site *site);
-// Those of `registers` that each informed caller is seen to set for the call; to anything but 0, unless `may_be_zero`.
+// Those of `registers` that each informed caller is seen to set for the call; to anything but 0,
+// unless `may_be_zero`.
 uint64_t call_graph_find_set_up(struct values *values, const struct function *function,
                                 uint64_t registers, bool may_be_zero);

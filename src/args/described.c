@@ -1,5 +1,6 @@
 #include "args/described.h"
 
+#include "args/ignored.h"
 #include "args/passing.h"
 #include "args/results.h"
 #include "args/rewritten.h"
@@ -150,18 +151,6 @@ static bool find_contradiction(struct placing *placing)
     return is_contradicted;
 }
 
-static bool reads_stack(struct placing *placing, int64_t offset, uint64_t size)
-{
-    struct accesses accesses = call_graph_accesses(placing->values, placing->call.function);
-    for (size_t i = 0; i < accesses.count; i++) {
-        const struct access *access = &accesses.items[i];
-        if (access->place.root == ROOT_FRAME && !access->place.id && access->kind != ACCESS_WRITE &&
-            (uint64_t)(access->place.offset - offset) < size)
-            return true;
-    }
-    return false;
-}
-
 static bool seems_unchanged(struct placing *placing, size_t index)
 {
     const struct location *location = &placing->locations[index];
@@ -180,7 +169,8 @@ static bool seems_unchanged(struct placing *placing, size_t index)
         location->value.missing_bytes)
         return false;
     if (location->state != LOCATION_FOUND && expected->place.kind == PLACE_STACK)
-        return reads_stack(placing, expected->place.stack_offset, type_size(expected->type));
+        return call_graph_reads_stack(placing->values, placing->call.function,
+                                      expected->place.stack_offset, type_size(expected->type));
     return !unlocated || !(unlocated & ~registers_read(placing));
 }
 
@@ -238,70 +228,6 @@ static void place_by_locations(struct placing *placing)
     }
 }
 
-// The bytes of the scalars on the stack that are neither located nor read.
-static uint64_t find_ignored_slots(struct placing *placing, const struct value *value,
-                                   const struct location *location)
-{
-    enum { WORD = 8 };
-    const struct type *type = type_strip(value->type);
-    struct arena *arena = &placing->values->arena;
-    // Only a wide integer may count as two arguments.
-    uint64_t size = type_size(type), step = type->kind == TYPE_INTEGER ? WORD : size, ignored = 0;
-    if (value->place.kind == PLACE_STACK && (type_is_record(type) || type->kind == TYPE_ARRAY))
-        return 0;
-    if (value->place.kind != PLACE_STACK)
-        step = WORD;
-    for (uint64_t at = 0; step && at < size && at < MAX_PIECES_BYTES; at += step) {
-        struct value word = value_part(arena, value, at, type_builtin("long"));
-        struct rooted slot =
-            accesses_root_of(value->place.kind == PLACE_MEMORY ? value->place.address
-                                                               : value_bits(arena, &word, 0, WORD));
-        struct value located = value_part(arena, &location->value, at, type_builtin("char"));
-        if (slot.root == ROOT_STACK_WORD &&
-            (location->state != LOCATION_FOUND || !value_registers(&located)) &&
-            !reads_stack(placing, slot.id, step))
-            ignored |= value_byte_mask(at, step);
-    }
-    return ignored & value_byte_mask(0, size);
-}
-
-// What callers seem to set may be for an empty `asm`, so it counts only where the function may
-// have a use for it: to hand it on, or as half of a number.
-static uint64_t find_set_up(struct placing *placing, const struct value *value,
-                            const struct location *location, uint64_t unread)
-{
-    enum type_kind kind = type_strip(value->type)->kind;
-    bool is_half = kind == TYPE_INTEGER && unread != value_registers(value);
-    bool lacks_locations = location->state == LOCATION_NONE && !type_is_record(value->type) &&
-                           kind != TYPE_COMPLEX && type_size(value->type) <= sizeof(void *);
-    if (!is_half)
-        unread &= lacks_locations ? 0 : placing->use.passed_on;
-    // A narrow integer is extended even if it is not passed, and that gives 0.
-    return call_graph_find_set_up(placing->values, placing->call.function, unread,
-                                  type_size(value->type) >= sizeof(int));
-}
-
-// LLVM lets informed callers pass nothing for a word that the function ignores, be it a parameter
-// or half of one. It then takes the word's location out of DWARF.
-static void drop_ignored(struct placing *placing, struct value *value,
-                         const struct location *location)
-{
-    uint64_t located = location->state == LOCATION_FOUND ? value_registers(&location->value) : 0;
-    uint64_t registers = argument_registers(value) & ~located, bytes = 0;
-    registers &= registers ? ~registers_read(placing) : 0;
-    if (value_registers(value) != argument_registers(value))
-        bytes = find_ignored_slots(placing, value, location);
-    if ((!registers && !bytes) ||
-        !call_graph_informed_callers(placing->values, placing->call.function).count)
-        return;
-    registers &= ~find_set_up(placing, value, location, registers);
-    placement_drop_registers(value, registers);
-    if (bytes && value->place.kind == PLACE_PIECES)
-        value->missing_bytes |= bytes;
-    else if (bytes)
-        *value = (struct value){.type = value->type};
-}
-
 // A location can confirm or correct what the convention had to assume.
 static void check_by_locations(struct placing *placing)
 {
@@ -310,7 +236,7 @@ static void check_by_locations(struct placing *placing)
         if (value->is_guessed && placing->locations[i].state == LOCATION_FOUND)
             *value = placing->locations[i].value;
         else if (placing->described->compiler != COMPILER_GCC && is_optimised(placing))
-            drop_ignored(placing, value, &placing->locations[i]);
+            ignored_drop(placing->values, placing->call.function, value, &placing->locations[i]);
     }
 }
 

@@ -2,6 +2,17 @@
 
 enum { MAX_VISITS = 24 };
 
+struct object_use object_use_new(struct values *values, int64_t size, bool is_in_frame)
+{
+    return (struct object_use){values, xcalloc((size_t)size, sizeof(struct byte_use)), size,
+                               .is_in_frame = is_in_frame};
+}
+
+void object_use_fini(struct object_use *use)
+{
+    free(use->bytes);
+}
+
 static void add_write(struct byte_use *byte, const struct access *access, uint64_t index)
 {
     uint16_t all = access->size < 16 ? (uint16_t)((1U << access->size) - 1) : UINT16_MAX;
@@ -58,8 +69,8 @@ void object_use_add_function(struct object_use *use, const struct function *func
 {
     use->visits++;
     struct accesses accesses = call_graph_accesses(use->values, function);
-    for (const struct access *access = accesses.items; access < accesses.items + accesses.count && use->handed_tail < use->size;
-         access++)
+    for (const struct access *access = accesses.items;
+         access < accesses.items + accesses.count && use->handed_tail < use->size; access++)
         if (rooted_alike(access->place, start))
             object_use_add_access(use, access, start);
 }

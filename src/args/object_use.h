@@ -24,8 +24,13 @@ struct object_use {
     bool is_in_frame; // what lies before it may then be another object
     // How many of the last bytes have been handed on, or may have been.
     int64_t handed_tail, passed_tail;
-    unsigned visits;  // of functions
+    unsigned visits; // of functions
 };
+
+struct object_use object_use_new(struct values *values, int64_t size, bool is_in_frame);
+void object_use_fini(struct object_use *use);
+
+#define scoped_object_use __attribute__((cleanup(object_use_fini))) struct object_use
 
 // Adds what `function` does, to which the object is at `start`.
 void object_use_add_function(struct object_use *use, const struct function *function,

@@ -1,5 +1,6 @@
 #include "args/unfilled.h"
 
+#include "args/earlier_stores.h"
 #include "args/object_shape.h"
 #include "types/known.h"
 
@@ -18,135 +19,7 @@ struct gap_search {
 
 static struct object_use use_new(const struct gap_search *search, bool is_in_frame)
 {
-    return (struct object_use){search->values, xcalloc((size_t)search->shape.size, sizeof(struct byte_use)), search->shape.size, .is_in_frame = is_in_frame};
-}
-
-static void use_fini(struct object_use *use)
-{
-    free(use->bytes);
-}
-
-#define scoped_use __attribute__((cleanup(use_fini))) struct object_use
-
-struct use_summary {
-    bool reads, builds;
-};
-
-static struct use_summary summarise(const struct object_use *use)
-{
-    struct use_summary summary = {0};
-    for (const struct byte_use *byte = use->bytes; byte < use->bytes + use->size; byte++) {
-        summary.reads |= byte->is_read;
-        summary.builds |= byte->written_bits || byte->is_handed;
-    }
-    return summary;
-}
-
-// Adds what was done to the object earlier.
-static void add_stores(struct object_use *stores, const struct object_use *earlier)
-{
-    for (int64_t i = 0; i < stores->size; i++) {
-        struct byte_use *byte = &stores->bytes[i], old = earlier->bytes[i];
-        if (!byte->written_bits) {
-            byte->is_zero = old.is_zero;
-            byte->is_cleared = old.is_cleared;
-        }
-        byte->written_bits |= old.written_bits;
-        byte->is_handed |= old.is_handed;
-        byte->starts_run |= old.starts_run;
-    }
-}
-
-static bool is_one_variable(struct values *values, struct rooted start, uint64_t earlier,
-                            uint64_t later)
-{
-    scoped_vec struct lasting_variables variables = {0};
-    debug_info_list_lasting(values->debug_info, earlier, later, &variables);
-    vec_each (variable, &variables) {
-        struct rooted slot = accesses_frame_slot(values->image, later, variable->place.address);
-        if (rooted_alike(slot, start) &&
-            (uint64_t)(start.offset - slot.offset) < type_size(variable->type))
-            return true;
-    }
-    return false;
-}
-
-static bool is_destructor(const struct function *function)
-{
-    const char *name = function && function->symbol_count ? function->symbols[0]->name : "";
-    return strstr(name, "D1Ev") || strstr(name, "D2Ev");
-}
-
-// The way back from a call, through what its caller has done to the object.
-struct look_back {
-    const struct object_use *use;
-    struct object_use *stores;
-    const struct access *call;
-    struct rooted start;
-    bool has_new_stores; // since the last use of the object that was met
-};
-
-// Objects take turns in a frame's slots, so an earlier use may have been of another one.
-static bool is_same_object(const struct look_back *look, const struct access *access,
-                           struct use_summary earlier)
-{
-    struct values *values = look->use->values;
-    uint64_t then = access->address, now = look->call->address;
-    if (is_one_variable(values, look->start, now, now))
-        return is_one_variable(values, look->start, then, now);
-    bool is_needed = false, is_written = false, has_surplus = false;
-    for (int64_t i = 0; i < look->use->size; i++) {
-        struct byte_use byte = look->use->bytes[i];
-        is_needed |= byte.is_read || byte.is_handed;
-        is_written |= byte.written_bits;
-        has_surplus |= look->stores->bytes[i].written_bits && !byte.is_read && !byte.is_handed;
-    }
-    // A temporary is built by stores and calls, and used once.
-    if (is_destructor(access->callee))
-        return false;
-    if (look->has_new_stores)
-        return has_surplus && earlier.builds && (!is_needed || !earlier.reads);
-    return is_needed ||
-           (!is_written && !earlier.reads && !is_one_variable(values, look->start, then, then));
-}
-
-static bool touches(const struct access *access, const struct look_back *look)
-{
-    int64_t at = access->place.offset - look->start.offset;
-    return rooted_alike(access->place, look->start) && at < look->use->size &&
-           (at >= 0 || at + access->size > 0);
-}
-
-static void find_stores(const struct gap_search *search, const struct access *accesses,
-                        struct look_back look)
-{
-    bool is_in_frame = look.start.root == ROOT_FRAME, has_met_call = false;
-    for (int32_t i = look.call->previous; i != NO_ACCESS; i = accesses[i].previous) {
-        const struct access *access = &accesses[i];
-        has_met_call |= access->kind == ACCESS_CALL;
-        bool is_pass = access->kind == ACCESS_PASS, is_read = access->kind == ACCESS_READ;
-        if (access->address == look.call->address || !rooted_alike(access->place, look.start))
-            continue;
-        if (!is_pass && !is_read) {
-            object_use_add_access(look.stores, access, look.start);
-            bool is_update = access->previous != NO_ACCESS &&
-                             accesses[access->previous].address == access->address;
-            look.has_new_stores |= touches(access, &look) && !is_update;
-            continue;
-        }
-        if (is_read ? !(is_in_frame && has_met_call && touches(access, &look))
-                    : access->place.offset - look.start.offset >= look.use->size)
-            continue;
-        scoped_use earlier = use_new(search, is_in_frame);
-        object_use_add_access(&earlier, access, look.start);
-        struct use_summary summary = summarise(&earlier);
-        if (!summary.reads && !summary.builds && !(access->is_meant && touches(access, &look)))
-            continue;
-        if (is_in_frame && !is_same_object(&look, access, summary))
-            return;
-        add_stores(look.stores, &earlier);
-        has_met_call = look.has_new_stores = false;
-    }
+    return object_use_new(search->values, search->shape.size, is_in_frame);
 }
 
 // Where the object is that a call has copied to the stack, for its callee to find at `offset`.
@@ -201,7 +74,7 @@ static bool only_copies(struct accesses accesses, struct rooted start, int64_t s
 static void add_function(const struct gap_search *search, struct object_use *use,
                          const struct function *function, struct rooted start)
 {
-    scoped_use own = use_new(search, start.root == ROOT_FRAME);
+    scoped_object_use own = use_new(search, start.root == ROOT_FRAME);
     object_use_add_function(&own, function, start);
     // A copy may go to a function that ignores it.
     bool is_copied = start.root == ROOT_FRAME &&
@@ -257,8 +130,9 @@ static bool find_handover(const struct gap_search *search, const struct call_sit
     struct accesses accesses = call_graph_accesses(search->values, caller);
     struct rooted object = find_passed(accesses, call, start);
     bool is_argument = object.root == ROOT_FRAME && !object.id && object.offset > 0;
-    *handover = (struct handover){caller, accesses.items, call, object,
-                                  object.root == ROOT_HEAP || (object.root == ROOT_FRAME && !is_argument)};
+    *handover =
+        (struct handover){caller, accesses.items, call, object,
+                          object.root == ROOT_HEAP || (object.root == ROOT_FRAME && !is_argument)};
     // gcc fills all that it passes by value.
     return object.root && (!is_argument || search->is_llvm);
 }
@@ -267,24 +141,26 @@ static bool find_handover(const struct gap_search *search, const struct call_sit
 static bool may_be_new(const struct gap_search *search, const struct function *function,
                        struct rooted start, unsigned depth, unsigned *sites_seen)
 {
-    struct call_list sites =
-        depth < MAX_DEPTH ? call_graph_informed_callers(search->values, function) : (struct call_list){0};
+    struct call_list sites = depth < MAX_DEPTH
+                                 ? call_graph_informed_callers(search->values, function)
+                                 : (struct call_list){0};
     struct handover handover;
     for (size_t i = 0; i < sites.count && (*sites_seen)++ < MAX_JUDGED_CALLS; i++)
         if (find_handover(search, &sites.items[i], start, &handover) &&
-            (handover.is_new || may_be_new(search, handover.caller, handover.object, depth + 1, sites_seen)))
+            (handover.is_new ||
+             may_be_new(search, handover.caller, handover.object, depth + 1, sites_seen)))
             return true;
     return false;
 }
 
-// `function` gets the object at `start`. `below` and `stored` are what is done to it on the way from
-// there to the traced call; they are NULL for the traced function itself.
+// `function` gets the object at `start`. `below` and `stored` are what is done to it on the way
+// from there to the traced call; they are NULL for the traced function itself.
 static void search_callers(struct gap_search *search, const struct function *function,
                            struct rooted start, const struct object_use *below,
                            const struct object_use *stored, unsigned depth)
 {
-    scoped_use use = copy_of(search, below);
-    scoped_use so_far = copy_of(search, stored);
+    scoped_object_use use = copy_of(search, below);
+    scoped_object_use so_far = copy_of(search, stored);
     add_function(search, &use, function, start);
     if (!has_gaps(search, &use, &so_far, false))
         return;
@@ -292,12 +168,12 @@ static void search_callers(struct gap_search *search, const struct function *fun
     for (size_t i = 0; i < sites.count && search->sites++ < MAX_JUDGED_CALLS; i++) {
         struct handover from;
         if (!find_handover(search, &sites.items[i], start, &from) ||
-            (!from.is_new && !may_be_new(search, from.caller, from.object, depth + 1, &(unsigned){0})))
+            (!from.is_new &&
+             !may_be_new(search, from.caller, from.object, depth + 1, &(unsigned){0})))
             continue;
-        scoped_use stores = copy_of(search, &so_far);
+        scoped_object_use stores = copy_of(search, &so_far);
         stores.is_in_frame = from.object.root == ROOT_FRAME;
-        find_stores(search, from.accesses,
-                    (struct look_back){&use, &stores, from.call, from.object, false});
+        earlier_stores_find(from.accesses, from.call, from.object, &use, &stores);
         if (from.is_new)
             has_gaps(search, &use, &stores, true);
         else
@@ -317,11 +193,11 @@ static struct gaps keep_gaps(const struct gap_search *search)
 // The gaps that are left when the function has stored its own results.
 static struct gaps keep_gaps_at_return(struct gap_search *search, struct rooted start)
 {
-    scoped_use use = use_new(search, false);
+    scoped_object_use use = use_new(search, false);
     object_use_add_function(&use, search->function, start);
     for (int64_t i = 0; i < use.size; i++)
         use.bytes[i].is_handed = !search->is_missing[i] || use.bytes[i].may_change;
-    scoped_use unread = use_new(search, false);
+    scoped_object_use unread = use_new(search, false);
     object_shape_find_gaps(&search->shape, unread.bytes, use.bytes, search->is_missing);
     return keep_gaps(search);
 }
@@ -404,5 +280,6 @@ void unfilled_find(struct values *values, struct call_placement call)
     const struct compilation_unit *unit =
         debug_info_find_unit(values->debug_info, call.function->address);
     for (size_t i = 0; unit && unit->may_drop_stores && i < call.signature->parameter_count; i++)
-        check_parameter((struct gap_search){values, call.function, .is_llvm = unit->is_llvm}, &call.parameters[i]);
+        check_parameter((struct gap_search){values, call.function, .is_llvm = unit->is_llvm},
+                        &call.parameters[i]);
 }

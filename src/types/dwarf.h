@@ -171,3 +171,6 @@ bool views_find_location(Dwarf_Die *variable, Dwarf_Attribute *location, struct 
 
 struct location locations_read(struct debug_info *info, Dwarf_Die *variable,
                                const struct type *type, struct code_point point);
+// What the call sites of a clone would have passed for a parameter of its origin.
+struct location locations_ask_callers(struct debug_info *info, Dwarf_Die *parameter,
+                                      const struct type *type, struct code_point point);

@@ -128,8 +128,12 @@ static void read_parameters(struct reading *reading)
         if (is_left_out(&parameters[count], own))
             continue;
         const struct type *type = parameters[count].type;
-        locations[count++] = own ? locations_read(reading->info, own, type, reading->entry)
-                                 : (struct location){.value.type = type};
+        struct location *location = &locations[count++];
+        *location = own ? locations_read(reading->info, own, type, reading->entry)
+                        : (struct location){.value.type = type};
+        if (has_origin && location->state == LOCATION_NONE &&
+            reading->entry.function == reading->function && reading->language != LANGUAGE_RUST)
+            *location = locations_ask_callers(reading->info, die, type, reading->entry);
     }
     signature->parameters = parameters;
     signature->parameter_count = count;

@@ -522,3 +522,15 @@ struct location locations_read(struct debug_info *info, Dwarf_Die *variable,
     location.is_indirect = machine.has_dereferenced;
     return location;
 }
+
+struct location locations_ask_callers(struct debug_info *info, Dwarf_Die *parameter,
+                                      const struct type *type, struct code_point point)
+{
+    struct location_machine machine = {info, &info->arena, point, .branches = 0};
+    const struct expr *bits =
+        type_size(type) <= WORD
+            ? passed(&machine, (struct call_operand){.parameter = parameter->addr})
+            : NULL;
+    return (struct location){bits ? LOCATION_FOUND : LOCATION_NONE,
+                             value_from_bits(&info->arena, type, bits), .is_of_callers = true};
+}

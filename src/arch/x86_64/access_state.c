@@ -79,7 +79,7 @@ static struct content load(struct stepping *step, struct rooted place, uint32_t 
         return (struct content){0};
     struct content loaded = {.source = place, .kept_bits = place.root ? UINT64_MAX : 0};
     if (place.root == ROOT_FRAME && !place.id && place.offset >= WORD && size == WORD)
-        loaded.rooted = (struct rooted){ROOT_STACK_WORD, (uint32_t)place.offset, .offset = 0};
+        loaded.rooted = (struct rooted){ROOT_STACK_WORD, .id = (uint32_t)place.offset};
     for (unsigned i = 0; size == WORD && i < step->state->spill_count; i++) {
         const struct spill *spill = &step->state->spills[i];
         if (rooted_alike(spill->slot, place) && spill->slot.offset == place.offset)
@@ -328,5 +328,5 @@ void access_state_step(struct access_state *state, struct access_log *log,
     struct rooted top = access_state_pointer(state, DWARF_RSP);
     if (top.root != ROOT_FRAME || top.is_indexed)
         state->registers[DWARF_RSP] =
-            (struct content){.rooted = {ROOT_FRAME, ++log->last_root_id, .offset = 0}};
+            (struct content){.rooted = {ROOT_FRAME, .id = ++log->last_root_id}};
 }

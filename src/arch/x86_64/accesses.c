@@ -123,15 +123,14 @@ static void log_passes(struct access_walk *walk, struct access_state *state,
         access_state_log(state, &walk->log,
                          (struct access){ACCESS_PASS, .place = access_state_pointer(state, number),
                                          .is_meant = is_meant, .callee = callee,
-                                         .value = {ROOT_REGISTER, number, .offset = 0}});
+                                         .value = {ROOT_REGISTER, .id = number}});
     }
     for (struct spill *spill = state->spills; spill < state->spills + state->spill_count; spill++) {
         int64_t above = spill->slot.offset - top.offset;
         if (spill->is_recent && rooted_alike(spill->slot, top) && above >= WORD)
-            access_state_log(
-                state, &walk->log,
-                (struct access){ACCESS_PASS, .place = spill->value, .callee = callee,
-                                .value = {ROOT_STACK_WORD, (uint32_t)above, .offset = 0}});
+            access_state_log(state, &walk->log,
+                             (struct access){ACCESS_PASS, .place = spill->value, .callee = callee,
+                                             .value = {ROOT_STACK_WORD, .id = (uint32_t)above}});
         spill->is_recent = false;
     }
 }
@@ -152,7 +151,8 @@ static uint64_t find_zero_registers(const struct access_state *state)
     uint64_t registers = 0;
     for (size_t i = 0; i < COUNT_OF(address_arguments); i++) {
         const struct content *content = &state->registers[address_arguments[i]];
-        registers |= (uint64_t)(content->is_constant && !content->rooted.offset) << address_arguments[i];
+        registers |= (uint64_t)(content->is_constant && !content->rooted.offset)
+                     << address_arguments[i];
     }
     return registers;
 }
@@ -171,16 +171,16 @@ static void step_call(struct access_walk *walk, struct access_state *state,
     else
         log_passes(walk, state, callee, top);
     if (!builtin)
-        access_state_log(state, &walk->log,
-                         (struct access){ACCESS_CALL, .place = top,
-                                         .zero_registers = find_zero_registers(state), .set_registers = state->unused & state->just_set,
-                                         .callee = callee});
+        access_state_log(
+            state, &walk->log,
+            (struct access){ACCESS_CALL, .place = top, .zero_registers = find_zero_registers(state),
+                            .set_registers = state->unused & state->just_set, .callee = callee});
     clobber(state, callee && !builtin);
     if (builtin && builtin->returns_first)
         state->registers[DWARF_RAX] = first;
     if (!builtin || !builtin->allocates)
         return;
-    struct rooted block = {ROOT_HEAP, ++walk->log.last_root_id, .offset = 0};
+    struct rooted block = {ROOT_HEAP, .id = ++walk->log.last_root_id};
     state->registers[DWARF_RAX].rooted = block;
     if (strcmp(name, "calloc") == 0 && first.is_constant && second.is_constant)
         access_state_log(state, &walk->log,
@@ -283,7 +283,7 @@ struct accesses accesses_find(struct image *image, const struct function *functi
     struct access_state state = {function->address, .last = NO_ACCESS};
     for (unsigned number = 0; number < TRACKED_REGISTERS; number++)
         if (convention_argument_registers() >> number & 1)
-            state.registers[number].rooted = (struct rooted){ROOT_REGISTER, number, .offset = 0};
+            state.registers[number].rooted = (struct rooted){ROOT_REGISTER, .id = number};
     state.registers[DWARF_RSP].rooted.root = ROOT_FRAME;
     for (bool has_path = true; has_path && walk.steps < MAX_INSTRUCTIONS;) {
         follow(&walk, &state);
@@ -317,10 +317,10 @@ struct rooted accesses_root_of(const struct expr *word)
     while (word && word->op == EXPR_ZERO_EXTEND)
         word = word->a;
     if (word && word->op == EXPR_REGISTER && word->value != DWARF_RSP)
-        return (struct rooted){ROOT_REGISTER, (uint32_t)word->value, .offset = 0};
+        return (struct rooted){ROOT_REGISTER, .id = (uint32_t)word->value};
     if (word && word->op == EXPR_LOAD && split_address(word->a, &base, &offset) &&
         base == DWARF_RSP)
-        return (struct rooted){ROOT_STACK_WORD, (uint32_t)offset, .offset = 0};
+        return (struct rooted){ROOT_STACK_WORD, .id = (uint32_t)offset};
     return (struct rooted){0};
 }
 

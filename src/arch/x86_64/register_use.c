@@ -176,7 +176,8 @@ static struct register_use use_of(const struct full_instruction *full)
     return use;
 }
 
-// Unoptimised gcc builds a wide integer from whatever two registers hold, and at once replaces that.
+// Unoptimised gcc builds a wide integer from whatever two registers hold, and at once replaces
+// that.
 static bool is_dead_copy(const struct register_walk *walk)
 {
     const ZydisDecodedOperand *to = &walk->full.operands[0], *from = &walk->full.operands[1];

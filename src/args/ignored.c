@@ -8,8 +8,9 @@ static uint64_t find_ignored_slots(struct values *values, const struct function 
 {
     const struct type *type = type_strip(value->type);
     struct arena *arena = &values->arena;
-    // An object is copied there whole: see args/unfilled.h.
-    if (value->place.kind == PLACE_STACK && (type_is_record(type) || type->kind == TYPE_ARRAY))
+    // An object of more than a word is copied there whole: see args/unfilled.h.
+    if (value->place.kind == PLACE_STACK && type_size(type) > WORD &&
+        (type_is_record(type) || type->kind == TYPE_ARRAY))
         return 0;
     // Of scalars, only a wide integer may count as two arguments.
     uint64_t size = type_size(type), ignored = 0;
@@ -38,7 +39,10 @@ static uint64_t find_possibly_used(const struct value *value, const struct locat
         return unread;
     bool is_one_word =
         !type_is_record(value->type) && kind != TYPE_COMPLEX && type_size(value->type) <= WORD;
-    return is_one_word && location->state == LOCATION_NONE ? 0 : unread & passed_on;
+    // One that is used has a location, though graft cannot follow all those of a bool.
+    return is_one_word && (location->state == LOCATION_NONE || kind != TYPE_BOOL)
+               ? 0
+               : unread & passed_on;
 }
 
 void ignored_drop(struct values *values, const struct function *function, struct value *value,

@@ -183,8 +183,9 @@ const struct described_function *debug_info_find_function(struct debug_info *inf
     if (!function || function_entry(function) != address)
         return NULL;
     // A clone's first statements may change its parameters before any instruction does.
-    struct code_point entry = {function, address,
-                               .has_view = dwarf_hasattr(function, DW_AT_abstract_origin)};
+    // View 0 is its opening brace, after which those that it has lost are described.
+    struct code_point entry = {
+        function, address, .has_view = dwarf_hasattr(function, DW_AT_abstract_origin), .view = 1};
     return functions_describe(info, function, entry);
 }
 

@@ -289,6 +289,15 @@ static void note_reads(struct stepping *step)
     }
 }
 
+// An empty `asm` often takes an address, and leaves no other trace.
+static bool takes_address(const struct stepping *step, struct content value)
+{
+    return (step->full.info.mnemonic == ZYDIS_MNEMONIC_LEA && step->full.operands[0].size == 64 &&
+            (value.rooted.root == ROOT_FRAME || step->instruction->field_size)) ||
+           (value.is_constant && image_facts(step->log->image)->header->e_type == ET_EXEC &&
+            image_region_at(step->log->image, (uint64_t)value.rooted.offset));
+}
+
 void access_state_step(struct access_state *state, struct access_log *log,
                        const struct instruction *instruction)
 {
@@ -322,7 +331,8 @@ void access_state_step(struct access_state *state, struct access_log *log,
             *held = value;
             uint64_t bit = register_dwarf_bit(operand->reg.value);
             state->unused |= bit;
-            state->just_set = i || uses_stack ? state->just_set & ~bit : state->just_set | bit;
+            bool is_result = !i && !uses_stack && !takes_address(&step, value);
+            state->just_set = !is_result ? state->just_set & ~bit : state->just_set | bit;
         }
     }
     struct rooted top = access_state_pointer(state, DWARF_RSP);

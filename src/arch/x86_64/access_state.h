@@ -26,7 +26,8 @@ struct access_state {
     uint64_t address;
     int32_t last;      // the newest access on this path
     uint64_t unused;   // the registers that were set, and not read since
-    uint64_t just_set; // since the last branch, and as an instruction's only result
+    uint64_t just_set; // since the last branch, and as an instruction's only result, but not to an
+                       // address
     struct content registers[TRACKED_REGISTERS];
     struct spill spills[TRACKED_SPILLS];
     unsigned spill_count;

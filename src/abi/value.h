@@ -95,7 +95,8 @@ enum expr_op {
     EXPR_EITHER, // a || b; true if either is, even where the other fails
     EXPR_SELECT, // a ? b : c
     // Whether the text at address a matches `pattern`, in which `*` stands for any run and `\`
-    // quotes the next character. The text has b bytes or, without b, ends at a NUL.
+    // quotes the next character. The text has b bytes or, without b, ends at a NUL. With a
+    // `size` of 2 or 4 it has b units of that size, each of which is a character of the pattern.
     EXPR_MATCH,
     EXPR_MATCH_PROCNAME,
     // At an entry: whether an object with the key `value` made the call (abi/callers.h). With a

@@ -28,6 +28,7 @@ enum walk_expr {
 enum walk_variable {
     WALKED_INDEX,   // the number of the slot
     WALKED_ELEMENT, // in a search: the address of the element
+    WALKED_COUNT,   // how many elements came before
     WALKED_KEY,     // in a search: what is sought
 };
 

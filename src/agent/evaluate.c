@@ -66,8 +66,22 @@ static SELDOM struct outcome read_context(const struct fetch *fetch, enum contex
     return known(kind == CONTEXT_ERRNO ? (uint64_t)cpu_thread_word(errno_offset) : thread_pointer);
 }
 
-// Returns 1 or 0, or -1 if the answer depends on what follows a text that is not whole.
-static int match(const char *pattern, const uint8_t *text, uint32_t length, bool is_whole)
+// Takes a byte from a pattern, or for a wide text a character of UTF-8.
+static inline uint32_t take_character(const char **pattern, uint32_t width)
+{
+    uint32_t code = (uint8_t)*(*pattern)++;
+    if (width == 1 || code < 0xc0)
+        return code;
+    code &= code < 0xe0 ? 0x1f : code < 0xf0 ? 0x0f : 0x07;
+    while ((**pattern & 0xc0) == 0x80)
+        code = code << 6 | (*(*pattern)++ & 0x3f);
+    return code;
+}
+
+// Returns 1 or 0, or -1 if the answer depends on what follows a text that is not whole. The text
+// has `length` units of `width` bytes.
+static inline __attribute__((always_inline)) int
+match(const char *pattern, const uint8_t *text, uint32_t width, uint32_t length, bool is_whole)
 {
     const char *after_star = NULL;
     uint32_t star_at = 0;
@@ -82,8 +96,9 @@ static int match(const char *pattern, const uint8_t *text, uint32_t length, bool
         if (at == length && (!is_whole || !*pattern || !after_star))
             return is_whole ? !*pattern : -1;
         const char *literal = *pattern == '\\' && pattern[1] ? pattern + 1 : pattern;
-        if (at < length && *literal && (uint8_t)*literal == text[at]) {
-            pattern = literal + 1;
+        if (at < length && *literal &&
+            take_character(&literal, width) == read_number(text + (size_t)at * width, width)) {
+            pattern = literal;
             at++;
         } else if (after_star && star_at < length) {
             pattern = after_star;
@@ -100,7 +115,7 @@ static SELDOM struct outcome match_procname(const struct evaluation *evaluation,
     uint8_t name[PROCNAME_BYTES];
     if (!evaluate_procname(evaluation, name))
         return failed(VALUE_UNAVAILABLE);
-    return known(match(pattern, name, fetch_text_length(name, sizeof name), true) == 1);
+    return known(match(pattern, name, 1, fetch_text_length(name, sizeof name), true) == 1);
 }
 
 // Most patterns are decided by the first bytes, so more are read only when that is not so.
@@ -108,14 +123,18 @@ static __attribute__((noinline)) struct outcome match_text(struct evaluation *ev
                                                            const struct program_expr *expr,
                                                            uint64_t address, uint64_t length)
 {
+    const char *pattern = evaluate_follow(evaluation, expr->value);
+    if (expr->size)
+        length = runtime_min(length, UINT32_MAX) * expr->size;
     for (uint32_t limit = MATCH_FIRST_BYTES;; limit = MATCH_MOST_BYTES) {
         uint32_t wanted = (uint32_t)(expr->b ? runtime_min(length, limit) : limit);
         struct fetched text = fetch_some(&evaluation->fetch, address, wanted, !expr->b);
         if (text.state != VALUE_OK)
             return failed(text.state);
         uint32_t size = expr->b ? text.size : fetch_text_length(text.bytes, text.size);
-        int result = match(evaluate_follow(evaluation, expr->value), text.bytes, size,
-                           expr->b ? size == length : size < text.size);
+        bool is_whole = expr->b ? size == length : size < text.size;
+        int result = expr->size ? match(pattern, text.bytes, expr->size, size / expr->size, is_whole)
+                                : match(pattern, text.bytes, 1, size, is_whole);
         if (result >= 0)
             return known((uint64_t)result);
         if (limit == MATCH_MOST_BYTES)

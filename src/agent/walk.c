@@ -167,7 +167,7 @@ bool walk_next(struct evaluation *evaluation, struct walker *walker)
         require(walker, is_found == (walker->count < walker->length));
     if (!is_found || walker->state != VALUE_OK)
         return false;
-    walker->count++;
+    walker->variables[WALKED_COUNT] = walker->count++;
     walker->variables[WALKED_ELEMENT] = walker->node + walk->node.element;
     return true;
 }
@@ -189,12 +189,9 @@ static bool descend(struct evaluation *evaluation, struct walker *walker, progra
 
 static bool scan(struct evaluation *evaluation, struct walker *walker, program_ref test)
 {
-    while (walk_next(evaluation, walker)) {
-        if (walker->walk->shape != WALK_INDEXED)
-            walker->variables[WALKED_INDEX] = walker->count - 1;
+    while (walk_next(evaluation, walker))
         if (walk_evaluate(evaluation, walker, test))
             return true;
-    }
     return false;
 }
 
@@ -217,7 +214,11 @@ struct outcome walk_search(struct evaluation *evaluation, walk_evaluator *evalua
                (struct value_object){container.bytes, address});
     walker.variables[WALKED_KEY] = key;
     bool is_found = (search->is_ordered ? descend : scan)(evaluation, &walker, search->test);
-    uint64_t found = is_found ? walk_evaluate(evaluation, &walker, search->result) : 0;
+    uint64_t found = is_found;
+    if (search->result && is_found)
+        found = walk_evaluate(evaluation, &walker, search->result);
+    else if (search->result)
+        stop(&walker, VALUE_UNAVAILABLE);
     evaluation->self = self;
     fetch_release(fetch, mark);
     if (walker.state != VALUE_OK)

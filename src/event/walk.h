@@ -31,6 +31,8 @@ struct search {
     uint32_t size; // of the container
     // Whether an element is the one. Without a test, the search gives the number of elements.
     const struct expr *test;
-    const struct expr *result; // for the first that is; the search gives 0 if there is none
+    // What the search gives for the first that is, and it fails if there is none. Without a result,
+    // it says whether there is one.
+    const struct expr *result;
     bool is_ordered; // of a tree: the test is below 0 before that element, 0 at it, and above after
 };

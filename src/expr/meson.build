@@ -1,6 +1,7 @@
 sources += files(
   'compile.c',
   'conditions.c',
+  'containers.c',
   'context.c',
   'go_call.c',
   'lexer.c',

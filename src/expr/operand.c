@@ -78,10 +78,17 @@ static bool is_scalar(const struct type *type)
            kind == TYPE_POINTER;
 }
 
+static void unwrap(struct compilation *compilation, struct expr_operand *operand)
+{
+    if (operand->kind == OPERAND_OBJECT)
+        operand->value = value_unwrap(compilation->arena, &operand->value);
+}
+
 static struct error *load(struct compilation *compilation, struct expr_operand *operand)
 {
     if (operand->kind == OPERAND_NUMBER)
         return NULL;
+    unwrap(compilation, operand);
     struct value held;
     if (operand->kind == OPERAND_OBJECT &&
         variant_find_number(compilation->arena, &operand->value, &held))
@@ -95,6 +102,7 @@ static struct error *load(struct compilation *compilation, struct expr_operand *
 
 struct error *operand_to_number(struct compilation *compilation, struct expr_operand *operand)
 {
+    unwrap(compilation, operand);
     if (is_kind(operand, TYPE_INTEGER) && type_size(operand->value.type) > sizeof(uint64_t))
         return error_hint(operand_error(compilation, operand, "but numbers have 64 bits here"),
                           "cast it to long for its low half");
@@ -103,6 +111,7 @@ struct error *operand_to_number(struct compilation *compilation, struct expr_ope
 
 struct error *operand_to_integer(struct compilation *compilation, struct expr_operand *operand)
 {
+    unwrap(compilation, operand);
     if (operand_is_float(operand))
         return operand_error(compilation, operand, "but an integer is needed here");
     return operand_to_number(compilation, operand);
@@ -211,6 +220,7 @@ static bool follow(struct compilation *compilation, struct expr_operand *operand
     if (!is_typed(operand))
         return false;
     struct value holder = operand_to_value(compilation, operand), target;
+    holder = value_unwrap(compilation->arena, &holder);
     if (!value_dereference(compilation->arena, &holder, &target) ||
         type_strip(target.type)->kind == TYPE_VOID)
         return false;
@@ -238,13 +248,21 @@ static struct error *compile_member(struct compilation *compilation, const struc
 {
     struct value member;
     bool is_found = false;
-    for (int tries = 0; tries < 2 && !is_found && (!tries || follow(compilation, operand)); tries++)
-        is_found = operand->kind == OPERAND_OBJECT &&
+    for (int tries = 0; tries < 2 && !is_found && (!tries || follow(compilation, operand)); tries++) {
+        is_found = operand->kind == OPERAND_OBJECT && !node->number &&
                    find_member(compilation, &operand->value, node->text, &member);
+        if (!is_found) {
+            TRY(containers_call(compilation, node, operand, &member));
+            is_found = member.type;
+        }
+    }
     if (is_found) {
         set_object(compilation, operand, member);
         return NULL;
     }
+    if (node->number)
+        return error_hint(operand_error(compilation, operand, "for which graft has no such method"),
+                          "an expression runs none of the program's code; name a member instead");
     if (operand->kind != OPERAND_OBJECT || !type_is_record(operand->value.type))
         return operand_error(compilation, operand, "which has no members");
     scoped_strbuf type = {0};
@@ -314,6 +332,15 @@ static struct error *compile_index(struct compilation *compilation, const struct
         operand->kind == OPERAND_OBJECT ? std_variant_describe(arena, operand->value.type) : NULL;
     if (variant)
         return compile_alternative(compilation, node->operands[1], variant, operand);
+    unwrap(compilation, operand);
+    if (node->operands[1]->kind == NODE_STRING && !containers_can_index(compilation, operand))
+        follow(compilation, operand);
+    if (containers_can_index(compilation, operand)) {
+        struct value found;
+        TRY(containers_index(compilation, node->operands[1], operand, &found));
+        set_object(compilation, operand, found);
+        return NULL;
+    }
     struct elements elements;
     uint64_t stride;
     TRY(find_elements(compilation, operand, &elements, &stride));
@@ -408,6 +435,7 @@ static struct error *compile_cast(struct compilation *compilation, const struct 
         return error_hint(lexer_error(compilation->source, node->at, "cannot cast to this type"),
                           "cast to a pointer to it, and follow that with * or ->");
 
+    unwrap(compilation, operand);
     if (is_kind(operand, TYPE_ARRAY))
         TRY(take_address(compilation, operand));
     if (operand_is_float(operand) && !is_float)

@@ -1,6 +1,6 @@
 // Checks the types in a parsed expression and turns it into what a probe evaluates. This is the
-// inside of expr/compile.h: operand.c finds objects, and operators.c calculates with them. The two
-// call each other, as an operand may hold operators.
+// inside of expr/compile.h: operand.c finds objects, containers.c looks into them, and operators.c
+// calculates with them. They call each other, as an operand may hold operators.
 #pragma once
 
 #include "expr/conditions.h"
@@ -62,3 +62,16 @@ MUST_USE struct error *operators_compile(struct compilation *compilation, const 
 MUST_USE struct error *operators_condition(struct compilation *compilation, const struct node *node,
                                            const struct expr **condition);
 const struct expr *operators_to_float(struct arena *arena, const struct expr_operand *number);
+// Whether `text` matches the pattern of a literal.
+MUST_USE struct error *operators_match(struct compilation *compilation, struct expr_operand *text,
+                                       const char *pattern, const struct expr **match);
+// Returns the length of the text before the first wildcard, which it puts in `plain`.
+size_t operators_unquote(const char *pattern, struct strbuf *plain, const char **rest);
+
+// Whether it is a tuple, or a container whose elements do not lie in a row.
+bool containers_can_index(struct compilation *compilation, const struct expr_operand *operand);
+MUST_USE struct error *containers_index(struct compilation *compilation, const struct node *index,
+                                        const struct expr_operand *operand, struct value *found);
+// The result has no type if the operand has no method of the node's name.
+MUST_USE struct error *containers_call(struct compilation *compilation, const struct node *node,
+                                       const struct expr_operand *operand, struct value *result);

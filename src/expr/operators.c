@@ -2,6 +2,7 @@
 #include "expr/operand.h"
 #include "types/go.h"
 
+#include "base/utf8.h"
 #include "types/variant.h"
 
 #include <string.h>
@@ -99,8 +100,7 @@ static struct error *compile_unary(struct compilation *compilation, const struct
     return NULL;
 }
 
-// Returns the length of the text before the first wildcard, which it puts in `plain`.
-static size_t unquote(const char *pattern, struct strbuf *plain, const char **rest)
+size_t operators_unquote(const char *pattern, struct strbuf *plain, const char **rest)
 {
     for (; *pattern && *pattern != '*'; pattern++)
         strbuf_add_char(plain, *(pattern += *pattern == '\\'));
@@ -115,7 +115,7 @@ static struct error *match_bytes(struct compilation *compilation, const struct e
     struct arena *arena = compilation->arena;
     scoped_strbuf plain = {0};
     const char *rest;
-    size_t length = unquote(pattern, &plain, &rest), size = type_size(array->value.type);
+    size_t length = operators_unquote(pattern, &plain, &rest), size = type_size(array->value.type);
     if (rest[strspn(rest, "*")])
         return operand_error(compilation, array, "and in registers, so a star may only come last");
     scoped_vec struct conditions equal = {0};
@@ -132,7 +132,26 @@ static struct error *match_bytes(struct compilation *compilation, const struct e
     return NULL;
 }
 
-static struct error *match_text(struct compilation *compilation, struct expr_operand *text,
+// The pattern for UTF-16, in which each half of a surrogate pair is written as a character.
+static const char *split_surrogates(struct arena *arena, const char *pattern)
+{
+    scoped_strbuf split = {0};
+    for (size_t size; *pattern; pattern += size ? size : 1) {
+        uint32_t code;
+        size = utf8_decode(pattern, strnlen(pattern, 4), &code);
+        if (size < 4) {
+            strbuf_add_bytes(&split, pattern, size ? size : 1);
+            continue;
+        }
+        uint32_t halves[] = {0xd800 + ((code - 0x10000) >> 10), 0xdc00 + (code & 0x3ff)};
+        for (size_t i = 0; i < COUNT_OF(halves); i++)
+            strbuf_format(&split, "%c%c%c", 0xe0 | halves[i] >> 12, 0x80 | (halves[i] >> 6 & 0x3f),
+                          0x80 | (halves[i] & 0x3f));
+    }
+    return arena_strdup(arena, strbuf_text(&split));
+}
+
+struct error *operators_match(struct compilation *compilation, struct expr_operand *text,
                                 const char *pattern, const struct expr **match)
 {
     struct arena *arena = compilation->arena;
@@ -148,7 +167,7 @@ static struct error *match_text(struct compilation *compilation, struct expr_ope
         if (!value_elements(arena, &value, &elements))
             elements.type = NULL;
     }
-    if (!elements.type || !(elements.is_text || type_size(elements.type) == 1))
+    if (!elements.type || !(elements.is_text || elements.is_wide_text || type_size(elements.type) == 1))
         return error_hint(
             operand_error(compilation, text, "which cannot be compared with a string"),
             "if it is the address of one, cast it: (string)$arg0");
@@ -160,9 +179,13 @@ static struct error *match_text(struct compilation *compilation, struct expr_ope
     // Text that fills its array has no NUL.
     scoped_strbuf plain = {0};
     const char *rest;
-    if (is_array && (unquote(pattern, &plain, &rest) != type_size(text->value.type) || *rest))
+    if (is_array && (operators_unquote(pattern, &plain, &rest) != type_size(text->value.type) || *rest))
         elements.count = NULL;
+    uint32_t width = elements.is_wide_text ? (uint32_t)type_size(elements.type) : 0;
+    if (width == sizeof(uint16_t))
+        pattern = split_surrogates(arena, pattern);
     *match = expr_new(arena, (struct expr){.op = EXPR_MATCH,
+                                           .size = width,
                                            .a = elements.address,
                                            .b = elements.count,
                                            .pattern = pattern});
@@ -191,7 +214,7 @@ static struct error *match_variant(struct compilation *compilation,
         } else if (variant_stands_for(alternative) &&
                    value_elements(arena, &held.value, &elements) && elements.is_text &&
                    elements.address) {
-            TRY(match_text(compilation, &held, pattern, &is_equal));
+            TRY(operators_match(compilation, &held, pattern, &is_equal));
             vec_push(&conditions, expr_binary(arena, EXPR_BOTH, is_held, is_equal));
         }
     }
@@ -217,7 +240,7 @@ static struct error *compare_text(struct compilation *compilation, const struct 
             TRY(match_variant(compilation, text, variant_of(arena, text->value.type),
                               literal->node->text, match));
         if (!*match)
-            TRY(match_text(compilation, text, literal->node->text, match));
+            TRY(operators_match(compilation, text, literal->node->text, match));
     }
     *match = negate_if(arena, *node->text == '!', *match);
     return NULL;

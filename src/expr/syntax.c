@@ -144,6 +144,37 @@ static struct error *parse_subscript(struct parser *parser, const struct node **
                    node);
 }
 
+enum method syntax_find_method(const char *name)
+{
+    static const struct {
+        const char *name;
+        enum method method;
+    } methods[] = {
+        {"size", METHOD_SIZE},         {"length", METHOD_SIZE}, {"len", METHOD_SIZE},
+        {"empty", METHOD_EMPTY},       {"count", METHOD_HELD},  {"load", METHOD_HELD},
+        {"contains", METHOD_CONTAINS},
+    };
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        if (strcmp(name, methods[i].name) == 0)
+            return methods[i].method;
+    return METHOD_NONE;
+}
+
+static struct error *parse_member(struct parser *parser, const struct node **node)
+{
+    if (parser->lexeme->kind != LEXEME_NAME)
+        return expected(parser, "the name of a member");
+    struct lexeme name = *parser->lexeme++;
+    enum method method = syntax_find_method(name.text);
+    const struct node *operands[2] = {*node};
+    name.number = method && accept(parser, "(");
+    if (name.number && method == METHOD_CONTAINS)
+        TRY(parse_level(parser, 0, &operands[1]));
+    if (name.number && !accept(parser, ")"))
+        return error_hint(expected(parser, "')'"), "to look for a key, write m.contains(KEY)");
+    return make_at(parser, NODE_MEMBER, &name, operands, operands[1] ? 2 : 1, node);
+}
+
 static struct error *parse_postfix(struct parser *parser, const struct node **node)
 {
     TRY(parse_primary(parser, node));
@@ -151,9 +182,7 @@ static struct error *parse_postfix(struct parser *parser, const struct node **no
         if (is_sign(parser->lexeme, "[")) {
             TRY(parse_subscript(parser, node));
         } else if (accept(parser, ".") || accept(parser, "->")) {
-            if (parser->lexeme->kind != LEXEME_NAME)
-                return expected(parser, "the name of a member");
-            TRY(make_at(parser, NODE_MEMBER, parser->lexeme++, node, 1, node));
+            TRY(parse_member(parser, node));
         } else if (is_sign(parser->lexeme, "(")) {
             return lexer_error(parser->source, parser->lexeme->at,
                                "an expression cannot call a function");

@@ -22,11 +22,14 @@ enum node_kind {
     NODE_BINARY, // the same
     NODE_ALL,    // && over all operands
     NODE_ANY,
-    NODE_MEMBER, // `text` of a, after `.` or `->`
+    NODE_MEMBER, // `text` of a, after `.` or `->`; `number` is 1 for a call, with any argument b
     NODE_INDEX,  // a[b]
     NODE_SLICE,  // a[b:c]
     NODE_CAST,   // to the type `text` with `number` stars
 };
+
+// What containers and the like answer to, under the names that their libraries use.
+enum method { METHOD_NONE, METHOD_SIZE, METHOD_EMPTY, METHOD_CONTAINS, METHOD_HELD };
 
 struct node {
     enum node_kind kind;
@@ -73,6 +76,8 @@ const struct expression *syntax_find_field(const struct expressions *fields, con
 bool syntax_reads_result(const struct node *node);
 // The same for the text of a filter. False if it does not parse.
 bool syntax_filter_reads_result(const char *text);
+
+enum method syntax_find_method(const char *name);
 
 // The length of the C identifier that `text` starts with.
 size_t syntax_name_length(const char *text);

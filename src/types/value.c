@@ -228,6 +228,17 @@ struct value value_only_if(struct arena *arena, const struct expr *condition, st
     return content;
 }
 
+struct value value_unwrap(struct arena *arena, const struct value *value)
+{
+    struct value held = *value;
+    struct known known;
+    for (int depth = 0; depth < MAX_LAYOUT_DEPTH && known_describe(arena, held.type, &known) &&
+                        known.kind == KNOWN_WRAPPER;
+         depth++)
+        held = value_part(arena, &held, 0, known.element);
+    return held;
+}
+
 bool value_dereference(struct arena *arena, const struct value *value, struct value *target)
 {
     struct known known;
@@ -278,6 +289,7 @@ bool value_elements(struct arena *arena, const struct value *value, struct eleme
                                              : value_bind(arena, known.address, value),
         .count = value_bind(arena, known.length, value),
         .is_text = known.kind == KNOWN_TEXT,
+        .is_wide_text = known.kind == KNOWN_SEQUENCE && known.style,
     };
     if (!elements->count)
         elements->address = NULL;

@@ -52,6 +52,9 @@ const struct expr *value_bind(struct arena *arena, const struct expr *expr,
 // `content`, but unavailable where `condition` is 0, and always if that is NULL.
 struct value value_only_if(struct arena *arena, const struct expr *condition, struct value content);
 
+// What a type such as an atomic, a duration or a stack stands for; any other value as it is.
+struct value value_unwrap(struct arena *arena, const struct value *value);
+
 // What a pointer, reference, smart pointer or optional holds. False for any other type.
 bool value_dereference(struct arena *arena, const struct value *value, struct value *target);
 
@@ -61,6 +64,7 @@ struct elements {
     const struct expr *address; // NULL if they are unavailable, or in registers
     const struct expr *count;   // NULL for a pointer
     bool is_text;               // without a count, or in an array, the text ends at a NUL
+    bool is_wide_text;          // of UTF-16 or UTF-32; it has a count
 };
 
 bool value_elements(struct arena *arena, const struct value *value, struct elements *elements);

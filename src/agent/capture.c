@@ -144,6 +144,21 @@ static uint64_t find_null(const uint8_t *bytes, uint64_t count, uint32_t stride)
     return count;
 }
 
+// Another thread may have moved or dropped the elements before they were copied. The second look at
+// their container joins the same batch.
+static __attribute__((noinline)) bool has_lost_elements(struct capture *capture,
+                                                        const struct program_layout *layout,
+                                                        struct value_object object,
+                                                        uint64_t address, uint64_t count)
+{
+    struct fetched again = fetch_again(&capture->evaluation->fetch, object.address, layout->span);
+    if (again.state != VALUE_OK)
+        return again.state == VALUE_UNREADABLE;
+    object.bytes = again.bytes;
+    return evaluate_in(capture, layout->address, object).value != address ||
+           evaluate_in(capture, layout->length, object).value < count;
+}
+
 // A text is a sequence of bytes, with no element layout.
 static void store_sequence(struct capture *capture, const struct program_layout *layout,
                            struct value_object object)
@@ -163,6 +178,10 @@ static void store_sequence(struct capture *capture, const struct program_layout 
     if (items.state == VALUE_OK)
         items =
             fetch_some(&capture->evaluation->fetch, address.value, (uint32_t)count * stride, false);
+    bool may_have_items = count && (items.state == VALUE_OK || items.state == VALUE_PENDING);
+    if (element && object.address && may_have_items && !capture->is_walking &&
+        has_lost_elements(capture, layout, object, address.value, count))
+        items.state = VALUE_UNREADABLE;
     count = items.state == VALUE_OK ? items.size / stride : 0;
     if (layout->listing == LISTING_UP_TO_NULL) {
         uint64_t end = find_null(items.bytes, count, stride);

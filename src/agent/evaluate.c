@@ -69,7 +69,7 @@ static SELDOM struct outcome read_context(const struct fetch *fetch, enum contex
 // Takes a byte from a pattern, or for a wide text a character of UTF-8.
 static inline uint32_t take_character(const char **pattern, uint32_t width)
 {
-    uint32_t code = (uint8_t)*(*pattern)++;
+    uint32_t code = (uint8_t) * (*pattern)++;
     if (width == 1 || code < 0xc0)
         return code;
     code &= code < 0xe0 ? 0x1f : code < 0xf0 ? 0x0f : 0x07;
@@ -133,8 +133,9 @@ static __attribute__((noinline)) struct outcome match_text(struct evaluation *ev
             return failed(text.state);
         uint32_t size = expr->b ? text.size : fetch_text_length(text.bytes, text.size);
         bool is_whole = expr->b ? size == length : size < text.size;
-        int result = expr->size ? match(pattern, text.bytes, expr->size, size / expr->size, is_whole)
-                                : match(pattern, text.bytes, 1, size, is_whole);
+        int result = expr->size
+                         ? match(pattern, text.bytes, expr->size, size / expr->size, is_whole)
+                         : match(pattern, text.bytes, 1, size, is_whole);
         if (result >= 0)
             return known((uint64_t)result);
         if (limit == MATCH_MOST_BYTES)

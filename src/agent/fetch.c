@@ -10,6 +10,7 @@ enum { MAX_STACK_PAGES_CHECKED = 256, BLOCK_BYTES = 512, BLOCK_COUNT = 4 };
 struct __attribute__((packed)) block_cache {
     uint64_t addresses[BLOCK_COUNT]; // 0 for none
     uint8_t newest;
+    uint8_t notes[FETCH_NOTE_BYTES];
     uint8_t blocks[BLOCK_COUNT][BLOCK_BYTES];
 };
 _Static_assert(sizeof(struct block_cache) <= WALK_CACHE_BYTES, "the tracer leaves room for it");
@@ -161,8 +162,13 @@ static struct block_cache *block_cache(const struct fetch *fetch)
 
 void fetch_forget(struct fetch *fetch)
 {
-    for (int i = 0; fetch->has_cache && i < BLOCK_COUNT; i++)
-        block_cache(fetch)->addresses[i] = 0;
+    if (fetch->has_cache)
+        __builtin_memset(block_cache(fetch), 0, offsetof(struct block_cache, blocks));
+}
+
+void *fetch_notes(const struct fetch *fetch)
+{
+    return fetch->has_cache ? block_cache(fetch)->notes : NULL;
 }
 
 bool fetch_go_eager(struct fetch *fetch)
@@ -226,7 +232,8 @@ static __attribute__((noinline)) struct fetched fetch_now(struct fetch *fetch, u
     return (struct fetched){copy, size, VALUE_OK};
 }
 
-static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text)
+static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text,
+                                 bool is_repeat)
 {
     struct fetch_scratch *scratch = fetch->scratch;
     if (fetch->is_eager)
@@ -234,7 +241,7 @@ static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t
     for (uint32_t i = 0; i < fetch->read_count; i++) {
         struct fetch_read read = scratch->reads[i];
         uint64_t skipped = address - read.address;
-        if (skipped > read.size ||
+        if (skipped > read.size || read.is_repeat != is_repeat || (is_repeat && skipped) ||
             (size > read.size - skipped && !(is_text && may_hold_text(fetch, i, skipped))))
             continue;
         if (read.ends_at_nul && skipped + (is_text ? 1 : size) > read.copied)
@@ -253,8 +260,10 @@ static struct fetched fetch_copy(struct fetch *fetch, uint64_t address, uint32_t
         !runtime_may(fetch->agent, CALL_READ_MEMORY))
         return (struct fetched){.state = VALUE_UNAVAILABLE};
     struct fetch_read *read = &scratch->reads[fetch->read_count++];
-    *read = (struct fetch_read){
-        .address = address, .offset = (uint16_t)fetch->used, .size = (uint16_t)size};
+    *read = (struct fetch_read){.address = address,
+                                .offset = (uint16_t)fetch->used,
+                                .size = (uint16_t)size,
+                                .is_repeat = is_repeat};
     uint8_t *copy = scratch->copies + fetch->used;
     fetch->used += size;
     return settle_from_cache(fetch, is_text) ? (struct fetched){copy, read->copied, VALUE_OK}
@@ -275,12 +284,24 @@ struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, 
         if (safe == size || (is_text && fetch_text_length(bytes, safe) < safe))
             return (struct fetched){bytes, safe, VALUE_OK};
     }
-    return fetch_copy(fetch, address, size, is_text);
+    return fetch_copy(fetch, address, size, is_text, false);
 }
 
 struct fetched fetch_all(struct fetch *fetch, uint64_t address, uint32_t size)
 {
     struct fetched fetched = fetch_some(fetch, address, size, false);
+    if (fetched.state == VALUE_OK && fetched.size < size)
+        fetched.state = VALUE_UNREADABLE;
+    return fetched;
+}
+
+struct fetched fetch_again(struct fetch *fetch, uint64_t address, uint32_t size)
+{
+    if (fetch_is_direct(fetch, address, size))
+        return (struct fetched){(const uint8_t *)address, size, VALUE_OK};
+    if (fetch->is_eager)
+        fetch_forget(fetch);
+    struct fetched fetched = fetch_copy(fetch, address, size, false, true);
     if (fetched.state == VALUE_OK && fetched.size < size)
         fetched.state = VALUE_UNREADABLE;
     return fetched;

@@ -15,13 +15,14 @@
 
 #include <linux/uio.h>
 
-enum { FETCH_MAX_READS = 48, VALUE_PENDING = 0xff };
+enum { FETCH_MAX_READS = 48, FETCH_NOTE_BYTES = 128, VALUE_PENDING = 0xff };
 
 struct fetch_read {
     uint64_t address;
     uint16_t offset; // of its copy
     uint16_t size, copied;
     bool ends_at_nul; // so what was not copied may yet be readable
+    bool is_repeat;   // made by fetch_again()
 };
 
 // The batch of reads and their copies. It lies in the sub-buffer with the event, as the stack may
@@ -60,6 +61,9 @@ struct fetched {
 struct fetched fetch_some(struct fetch *fetch, uint64_t address, uint32_t size, bool is_text);
 struct fetched fetch_all(struct fetch *fetch, uint64_t address, uint32_t size);
 
+// As fetch_all(), but with a copy of its own, which is no older than any that was asked for before.
+struct fetched fetch_again(struct fetch *fetch, uint64_t address, uint32_t size);
+
 // Where the directly readable memory at `address` ends, or 0 if there is none. It stays readable
 // while the thread's cursor is open.
 uint64_t fetch_safe_end(const struct fetch *fetch, uint64_t address);
@@ -79,6 +83,9 @@ void fetch_settle(struct fetch *fetch);
 bool fetch_go_eager(struct fetch *fetch);
 // Empties that cache, so that the next reads are new.
 void fetch_forget(struct fetch *fetch);
+
+// Bytes beside the cache for the caller's own use, which are zeroed with it; or NULL.
+void *fetch_notes(const struct fetch *fetch);
 
 // An eager fetch gives up the copies that it has made since `used` was `mark`.
 static inline void fetch_release(struct fetch *fetch, uint32_t mark)

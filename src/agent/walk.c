@@ -195,13 +195,11 @@ static bool scan(struct evaluation *evaluation, struct walker *walker, program_r
     return false;
 }
 
-struct outcome walk_search(struct evaluation *evaluation, walk_evaluator *evaluator,
-                           const struct program_expr *expr, uint64_t address, uint64_t key)
+static struct outcome search_anew(struct evaluation *evaluation, walk_evaluator *evaluator,
+                                  const struct program_expr *expr, uint64_t address, uint64_t key)
 {
     const struct program_search *search = evaluate_follow(evaluation, expr->value);
     struct fetch *fetch = &evaluation->fetch;
-    if (!fetch_go_eager(fetch))
-        return (struct outcome){0, VALUE_PENDING};
     uint32_t mark = fetch->used;
     struct fetched container = fetch_all(fetch, address, search->size);
     if (container.state != VALUE_OK)
@@ -224,4 +222,30 @@ struct outcome walk_search(struct evaluation *evaluation, walk_evaluator *evalua
     if (walker.state != VALUE_OK)
         return (struct outcome){0, walker.state == VALUE_CUT ? VALUE_UNAVAILABLE : walker.state};
     return (struct outcome){search->test ? found : walker.count, VALUE_OK};
+}
+
+// An expression repeats a search for each word that it reads of what was found.
+struct __attribute__((packed)) search_note {
+    uint64_t address, key, value;
+    uint32_t search, state;
+};
+
+struct outcome walk_search(struct evaluation *evaluation, walk_evaluator *evaluator,
+                           const struct program_expr *expr, uint64_t address, uint64_t key)
+{
+    enum { NOTE_COUNT = FETCH_NOTE_BYTES / sizeof(struct search_note) };
+    if (!fetch_go_eager(&evaluation->fetch))
+        return (struct outcome){0, VALUE_PENDING};
+    struct search_note *notes = fetch_notes(&evaluation->fetch);
+    for (struct search_note *note = notes; notes && note < notes + NOTE_COUNT; note++)
+        if (note->search == expr->value && note->address == address && note->key == key)
+            return (struct outcome){note->value, note->state};
+    struct outcome found = search_anew(evaluation, evaluator, expr, address, key);
+    if (notes) {
+        for (int i = NOTE_COUNT - 1; i > 0; i--)
+            notes[i] = notes[i - 1];
+        *notes =
+            (struct search_note){address, key, found.value, (uint32_t)expr->value, found.state};
+    }
+    return found;
 }

@@ -75,6 +75,8 @@ static const struct layout *build_contents(struct layout_builder *builder, const
                    ? layout_build_followed(builder, known->element, layout, context)
                    : build_unfollowed(builder, type, known, context);
     }
+    // The bits of a bitset lie in the object itself.
+    is_followed |= known->walk && known->length && known->length->op == EXPR_CONSTANT;
     bool is_wide_text = known->kind == KNOWN_SEQUENCE && known->style;
     if (!is_followed || (context.containers >= MAX_CONTAINER_NESTING && !is_wide_text))
         return build_unfollowed(builder, type, known, context);

@@ -49,11 +49,13 @@ static program_ref build_walk(struct builder *builder, const struct walk *walk)
 
 static program_ref build_search(struct builder *builder, const struct search *search)
 {
+    if (recall(builder, search))
+        return recall(builder, search);
     struct program_search flat = {.size = search->size, .is_ordered = search->is_ordered};
     flat.walk = build_walk(builder, search->walk);
     flat.test = build_expr(builder, search->test);
     flat.result = build_expr(builder, search->result);
-    return append(builder, &flat, sizeof flat);
+    return remember(builder, search, append(builder, &flat, sizeof flat));
 }
 
 static program_ref build_expr(struct builder *builder, const struct expr *expr)
@@ -300,6 +302,7 @@ static size_t layout_copied(const struct layout *layout)
         if (layout->walk)
             return walk_copied(layout->walk, layout->size) + layout_copied(layout->element) +
                    span_of(layout->element);
+        total += total + layout->size; // the container is looked at twice
         total += layout->listing == LISTING_FORMATTED ? MAX_FORMAT_BYTES : 0;
         return total + (layout_copied(layout->element) + layout->element->size) * layout->count + 1;
     case LAYOUT_POINTER:

@@ -92,8 +92,9 @@ static struct error *test_text(struct compilation *compilation, const struct con
     operators_unquote(pattern, &plain, &rest);
     struct elements text;
     // A path is text too, but is not sorted as text.
-    how->is_ordered = container->known.key_order && !*rest && name && strstr(name, "char_traits<") &&
-                      value_elements(arena, &key->value, &text) && text.is_text;
+    how->is_ordered = container->known.key_order && !*rest && name &&
+                      strstr(name, "char_traits<") && value_elements(arena, &key->value, &text) &&
+                      text.is_text;
     if (!how->is_ordered)
         return operators_match(compilation, key, pattern, &how->test);
     how->test = expr_new(arena, (struct expr){.op = EXPR_COMPARE,
@@ -111,7 +112,8 @@ static struct error *test_number(struct compilation *compilation, const struct c
     if (value_elements(arena, &key->value, &elements) && elements.count)
         return operand_error(compilation, key, "and only a literal can be compared with it");
     // An enum or a class may have an order of its own.
-    how->is_ordered = container->known.key_order && type_strip(key->value.type)->kind == TYPE_INTEGER;
+    how->is_ordered =
+        container->known.key_order && type_strip(key->value.type)->kind == TYPE_INTEGER;
     TRY(operand_to_integer(compilation, key));
     const struct expr *own = key->number, *sought = variable(arena, WALKED_KEY);
     enum expr_op less = type_strip(key->value.type)->is_signed ? EXPR_LESS_SIGNED : EXPR_LESS;
@@ -129,7 +131,9 @@ static struct error *find_key(struct compilation *compilation, const struct cont
 {
     struct arena *arena = compilation->arena;
     const struct node own = {.kind = NODE_NAME, .at = node->at, .text = "the key"};
-    struct expr_operand sought, key = {OPERAND_OBJECT, &own, .value = value_at_address(container->known.element, variable(arena, WALKED_ELEMENT))};
+    struct expr_operand sought, key = {OPERAND_OBJECT, &own,
+                                       .value = value_at_address(container->known.element,
+                                                                 variable(arena, WALKED_ELEMENT))};
     if (container->known.is_map)
         key.value = value_member(arena, &key.value, &type_body(key.value.type)->members[0]);
     struct search how = {.result = result};
@@ -218,9 +222,9 @@ static bool open_for_search(struct arena *arena, const struct expr_operand *oper
     if (known->kind == KNOWN_SEQUENCE) {
         const struct expr *offset = expr_binary(arena, EXPR_MULTIPLY, variable(arena, WALKED_INDEX),
                                                 expr_constant(arena, type_size(known->element)));
-        struct walk walk = {WALK_INDEXED,
-                            .exprs = {[WALK_START] = expr_binary(arena, EXPR_ADD, known->address, offset),
-                                      [WALK_LENGTH] = known->length}};
+        struct walk walk = {WALK_INDEXED, .exprs = {[WALK_START] = expr_binary(
+                                                        arena, EXPR_ADD, known->address, offset),
+                                                    [WALK_LENGTH] = known->length}};
         known->walk = arena_copy(arena, &walk, 1, sizeof walk);
     }
     return known->walk && !known->walk->is_computed;

@@ -248,7 +248,8 @@ static struct error *compile_member(struct compilation *compilation, const struc
 {
     struct value member;
     bool is_found = false;
-    for (int tries = 0; tries < 2 && !is_found && (!tries || follow(compilation, operand)); tries++) {
+    for (int tries = 0; tries < 2 && !is_found && (!tries || follow(compilation, operand));
+         tries++) {
         is_found = operand->kind == OPERAND_OBJECT && !node->number &&
                    find_member(compilation, &operand->value, node->text, &member);
         if (!is_found) {
@@ -284,6 +285,9 @@ static struct error *find_elements(struct compilation *compilation,
     if (operand->kind != OPERAND_SLICE) {
         struct value value = is_typed(operand) ? operand_to_value(compilation, operand)
                                                : (struct value){.type = type_builtin("void")};
+        if (containers_can_index(compilation, operand))
+            return error_hint(operand_error(compilation, operand, "which cannot be sliced"),
+                              "take one element, as in d[0]");
         if (!value_elements(compilation->arena, &value, elements))
             return error_hint(operand_error(compilation, operand, "which has no elements"),
                               "cast an address first, as in ((char *)$arg0)[0:16]");

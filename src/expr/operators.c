@@ -152,7 +152,7 @@ static const char *split_surrogates(struct arena *arena, const char *pattern)
 }
 
 struct error *operators_match(struct compilation *compilation, struct expr_operand *text,
-                                const char *pattern, const struct expr **match)
+                              const char *pattern, const struct expr **match)
 {
     struct arena *arena = compilation->arena;
     if (text->kind == OPERAND_PROCNAME) {
@@ -167,7 +167,8 @@ struct error *operators_match(struct compilation *compilation, struct expr_opera
         if (!value_elements(arena, &value, &elements))
             elements.type = NULL;
     }
-    if (!elements.type || !(elements.is_text || elements.is_wide_text || type_size(elements.type) == 1))
+    if (!elements.type ||
+        !(elements.is_text || elements.is_wide_text || type_size(elements.type) == 1))
         return error_hint(
             operand_error(compilation, text, "which cannot be compared with a string"),
             "if it is the address of one, cast it: (string)$arg0");
@@ -179,7 +180,8 @@ struct error *operators_match(struct compilation *compilation, struct expr_opera
     // Text that fills its array has no NUL.
     scoped_strbuf plain = {0};
     const char *rest;
-    if (is_array && (operators_unquote(pattern, &plain, &rest) != type_size(text->value.type) || *rest))
+    if (is_array &&
+        (operators_unquote(pattern, &plain, &rest) != type_size(text->value.type) || *rest))
         elements.count = NULL;
     uint32_t width = elements.is_wide_text ? (uint32_t)type_size(elements.type) : 0;
     if (width == sizeof(uint16_t))

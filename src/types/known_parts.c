@@ -42,6 +42,27 @@ bool known_hold(struct arena *arena, const struct type *const *types, size_t cou
     return is_complete;
 }
 
+static bool has_only_complete_parts(const struct type *type, unsigned *tries)
+{
+    for (type = type_strip(type); type->kind == TYPE_ARRAY;)
+        type = type_strip(type->target);
+    if (!type_is_complete(type) || !*tries)
+        return false;
+    --*tries;
+    for (size_t i = 0; type_is_record(type) && i < type_body(type)->member_count; i++)
+        if (!has_only_complete_parts(type_body(type)->members[i].type, tries))
+            return false;
+    return true;
+}
+
+bool known_is_surely_aligned(const struct type *type)
+{
+    unsigned tries = 1024;
+    uint64_t alignment = type_alignment(type);
+    return !type_is_record(type) || alignment >= KNOWN_WORD || type_size(type) & alignment ||
+           has_only_complete_parts(type, &tries);
+}
+
 const struct type *known_struct(struct arena *arena, const struct type *const *types,
                                 const char *const *names, size_t count)
 {
@@ -49,8 +70,11 @@ const struct type *known_struct(struct arena *arena, const struct type *const *t
     if (!lay_out(arena, types, count, body))
         return NULL;
     body->is_complete = true;
-    for (size_t i = 0; names && i < count; i++)
-        ((struct type_member *)body->members)[i].name = names[i];
+    for (size_t i = 0; i < count; i++) {
+        if (body->members[i].offset % KNOWN_WORD && !known_is_surely_aligned(types[i]))
+            return NULL;
+        ((struct type_member *)body->members)[i].name = names ? names[i] : NULL;
+    }
     return type_new(arena, (struct type){.kind = TYPE_STRUCT, .body = body});
 }
 

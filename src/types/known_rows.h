@@ -119,6 +119,8 @@ bool known_is_standard(const char *text, const char *name);
 // calling convention. False if one is incomplete.
 bool known_hold(struct arena *arena, const struct type *const *types, size_t count,
                 struct type_body *body);
+// False if a part that is only declared may need more alignment than the type seems to.
+bool known_is_surely_aligned(const struct type *type);
 // A struct of these types, laid out as C would; NULL if one is incomplete. `names` may be NULL.
 const struct type *known_struct(struct arena *arena, const struct type *const *types,
                                 const char *const *names, size_t count);

@@ -44,7 +44,8 @@ static bool keep(const struct known_instance *instance, struct known *known, str
     walk.exprs[WALK_LENGTH] = known->length;
     known->walk = arena_copy(instance->arena, &walk, 1, sizeof walk);
     known->address = NULL;
-    return type_is_complete(known->element);
+    return type_is_complete(known->element) &&
+           (walk.node.element % KNOWN_WORD == 0 || known_is_surely_aligned(known->element));
 }
 
 static bool describe_list(const struct known_instance *instance, struct known *known)

@@ -1,9 +1,7 @@
-// The standard containers, in both libraries; where clang only declares them too.
+// The standard containers, in both libraries. test_cxx_containers.py has further compilers.
 // build: {variant} -std=c++17 -g {src} -o {out}
-// variant: gcc g++ -O2
-// variant: old-abi g++ -O0 -D_GLIBCXX_USE_CXX11_ABI=0
-// variant: clang clang++ -O0
-// variant: libc++ clang++ -O2 -stdlib=libc++
+// variant: gcc g++ -O0
+// variant: libc++ clang++ -O0 -stdlib=libc++
 // trace: trees hashed lists adaptors bits tuples owners nested custom small texts times
 // call: trees {"m": [["a", 1], ["a key too long to be kept inside", 2], ["b", 3]], "s": [1, 2, 3, 4, 5, 6, 7], "mm": [[1, 0.5], [1, 1.5]], "ms": [120, 120], "none": []}
 // call: hashed {"m": [[7, "seven"]], "s": [8], "mm": [[1, 2], [1, 2]], "ms": [3, 3], "none": []}

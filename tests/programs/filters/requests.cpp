@@ -2,7 +2,10 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <deque>
+#include <map>
 #include <string>
+#include <tuple>
 #include <unistd.h>
 #include <vector>
 
@@ -23,12 +26,17 @@ struct Request {
     short ports[2];
     Request *next;
 };
+struct Index {
+    std::map<std::string, std::deque<int>> by_name;
+    std::map<int, std::tuple<int, std::wstring>> by_id;
+};
 struct Tag {
     char code[4];
     int weight;
 };
 
 int served;
+Index *lookup;
 
 KEEP long numbers(int id, signed char small, unsigned flags, double ratio, float share)
 {

@@ -68,7 +68,7 @@ const struct call_values *fold_probes_settle_values(struct job *job,
     if (member && !call)
         call = values_as_guessed(
             job->arena, values_of_function(job->values, declarations, member->fold->code, NULL));
-    else if (target->is_ambiguous && !have_same_types(job, member, call, declarations))
+    else if (member && target->is_ambiguous && !have_same_types(job, member, call, declarations))
         call = values_as_guessed(job->arena, call);
     // Thunks that share their code may differ in how they would adjust what it does not use.
     if (target->thunk && target->function->symbol_count > 1)
@@ -240,20 +240,29 @@ struct fold_note {
     bool has_routes;
 };
 
+static void add_name(struct strbuf *text, const char *before, const char *name)
+{
+    enum { MOST_BYTES = 120 };
+    size_t length = strlen(name), kept = length < MOST_BYTES ? length : MOST_BYTES;
+    while (kept && (name[kept] & 0xc0) == 0x80) // inside a UTF-8 character
+        kept--;
+    strbuf_format(text, "%s%.*s%s", before, (int)kept, name, kept < length ? "..." : "");
+}
+
 static void add_to_note(struct fold_note *note, const struct fold_member *member)
 {
     enum { MOST_FOLDS = 4, MOST_NAMES = 3, ROOM = 120 };
     note->count++;
     if (note->named == MOST_FOLDS || note->text.length > ROOM)
         return;
-    strbuf_format(&note->text, "%s%s with ", note->named++ ? "; " : "", member->name);
+    add_name(&note->text, note->named++ ? "; " : "", member->name);
     scoped_vec struct strings others = {0};
     fold_probes_list_others(member, MOST_NAMES, &others);
     size_t count = 0;
     for (; count < others.count && (!count || note->text.length <= ROOM); count++)
-        strbuf_format(&note->text, "%s%s", count ? ", " : "",
-                      strcmp(others.items[count], member->name) != 0 ? others.items[count]
-                                                                     : "another of that name");
+        add_name(&note->text, count ? ", " : " with ",
+                 strcmp(others.items[count], member->name) != 0 ? others.items[count]
+                                                                : "another of that name");
     if (count < member->fold->member_count - 1)
         strbuf_format(&note->text, " and %zu more", member->fold->member_count - 1 - count);
 }

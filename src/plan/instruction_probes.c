@@ -2,6 +2,7 @@
 
 #include "arch/analysis.h"
 #include "plan/exclusions.h"
+#include "plan/folds.h"
 #include "plan/inlined.h"
 #include "plan/matching.h"
 #include "plan/place_names.h"
@@ -142,6 +143,19 @@ static void add_ifunc(struct job *job, const struct match *match, const char *na
         add_place(job, match->pattern, name, match->symbol, *address);
 }
 
+// An instruction is not told apart by its caller, as a function's entry is.
+static void note_folding(struct job *job, const struct symbol *symbol, const char *name)
+{
+    const struct function *function = image_function_at(job->image, symbol->address);
+    __attribute__((cleanup(folds_fini))) struct folds folds = {
+        job->image, values_debug_info(job->values), job->arena, .by_address = {0}};
+    const struct fold *fold = function ? folds_find(&folds, function) : NULL;
+    const struct fold_member *member = fold ? folds_find_member(&folds, fold, symbol->name) : NULL;
+    if (member)
+        job_count(&job->shared_places, arena_format(job->arena, "%s with %s", name,
+                                                    fold->members[!member->number].name));
+}
+
 static void add_symbol(struct job *job, const struct match *match)
 {
     struct pattern *pattern = match->pattern;
@@ -153,6 +167,7 @@ static void add_symbol(struct job *job, const struct match *match)
     if (pattern->offset)
         name = arena_format(job->arena, "%s+0x%" PRIx64, name, pattern->offset);
 
+    note_folding(job, symbol, name);
     if (symbol->type == STT_GNU_IFUNC)
         add_ifunc(job, match, name);
     else if (symbol->size && pattern->offset >= symbol->size)

@@ -87,6 +87,11 @@ static void note_counts(struct job *job)
                  "base class is not seen if the thunk holds a copy of the method; install its "
                  "debug information",
                  object, job_describe_count(job, &job->thunkless));
+    if (job->shared_places.count)
+        job_note(job,
+                 "identical functions were folded into one in %s (%s), and a --probe there fires "
+                 "for all of them; -f tells their calls apart where it can",
+                 object, job_describe_count(job, &job->shared_places));
     if (job->wrappers.count)
         job_note(job,
                  "direct calls pass by the wrappers that Go has made in %s (%s); trace what they "

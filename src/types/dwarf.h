@@ -42,9 +42,10 @@ struct debug_info {
     struct arena arena;
 
     bool has_units;
+    bool has_sought_merging, is_merged; // by LLVM's link-time optimiser
+    bool has_all_definitions;           // in `definitions`
     vec(struct dwarf_unit *) units;
     struct code_ranges unit_ranges;
-    bool has_sought_merging, is_merged; // by LLVM's link-time optimiser
 
     struct map scopes; // DIE -> struct scope
     struct map types;  // DIE -> struct type
@@ -66,7 +67,6 @@ struct debug_info {
     // Of dwarf_folds.c: functions by name and the units that those are from; callees by return
     // address and the functions that those are from.
     struct map definitions, defining_units, callees, read_callers;
-    bool has_all_definitions;
 
     Dwarf_CFI *frames;
     struct go_index *go_index;

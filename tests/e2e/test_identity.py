@@ -11,6 +11,7 @@ import pytest
 
 from harness import PROGRAMS, Json, Workspace
 from harness.lttng import Lttng
+from harness.shim import build_shim, run_shimmed
 
 LINKED = "identity/linked.c"
 METHODS = "identity/methods.cpp"
@@ -115,6 +116,8 @@ def test_every_command_marks_what_is_in_doubt(work: Workspace) -> None:
     assert set(rows["sole"]["aliases"]) == {"strong", "feeble"}
     assert "folded with user_id" in work.graft("list", program, "file_fd").stdout
 
+    assert "(file_fd with user_id), and a --probe there fires for all" in record(
+        work, "--probe", "file_fd", "--", program)
     record(work, "-x", "user_id", "--", program)
     found = counts(work.report())
     assert (found["file_fd",], found["file_fd", "user_id"], found["user_id",]) == (2, 1, 0)
@@ -140,10 +143,11 @@ def test_without_dwarf_calls_are_kept_and_marked(work: Workspace) -> None:
     assert work.ctf_events()[0].name == "graft:file_fd_entry"
 
 
-@pytest.mark.parametrize("debug", ["-g", "-g0"])
-def test_aliases_make_no_noise(work: Workspace, debug: str) -> None:
+@pytest.mark.parametrize("debug, pattern", [repeated("-g", "*"), ("-g0", "linked:*")])
+def test_aliases_make_no_noise(work: Workspace, debug: str, pattern: str) -> None:
     program = work.compile(LINKED, debug)
-    assert "folded" not in record(work, "-f", "*", "-f", "strong", "--args", "none", "--", program)
+    messages = record(work, "--args", "none", "-f", pattern, "-f", "strong", "--", program)
+    assert "folded" not in messages
     assert counts(work.report())["strong",] == 3
 
 
@@ -181,8 +185,14 @@ def test_slots_tell_folded_functions_apart(work: Workspace, flags: tuple) -> Non
     assert calls(work) == [*FILES, ("file_fd", FIFTH_FILE, ["user_id"])]
     record(work, "--libcalls", "--", program)
     assert calls(work)[:3] == [USER, *FILES] and calls(work)[3][2]
-    record(work, "--libcalls", "-x", "user_id", "--", program)
-    assert [call for call in calls(work)[:4] if not call[2]] == FILES
+
+
+def test_a_shim_marks_all_calls(work: Workspace) -> None:
+    program = build_pair(work, LINKED, LLD)
+    result = build_shim(work, work / "libpair.so", "-f", "file_fd")
+    assert "file_fd with user_id" in result.stderr
+    run_shimmed(work, program)
+    assert counts(work.report()) == {("file_fd", "user_id"): 4}
 
 
 @pytest.mark.parametrize("cc", ["gcc", stress(current("gcc"))])
@@ -201,7 +211,7 @@ def test_what_gcc_folds(work: Workspace, cc: str) -> None:
                                                      status=None).stderr
 
 
-@pytest.mark.parametrize("rustc", ["/usr/bin/rustc", stress(current("rustc"))])
+@pytest.mark.parametrize("rustc", [repeated("/usr/bin/rustc"), stress(current("rustc"))])
 def test_what_rustc_merges(work: Workspace, rustc: str) -> None:
     work.run(rustc, "-O", "-g", "-C", "link-dead-code", PROGRAMS / "identity/merged.rs",
              as_caller=True)

@@ -1,5 +1,6 @@
 // Each line is the name of a C++ type or of a symbol, mangled or not.
 #include "fuzz.h"
+#include "types/source_names.h"
 #include "types/spelling.h"
 
 #include <string.h>
@@ -17,6 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         spelling_of_vtable(&arena, name);
         spelling_of_type_info(&arena, name);
         spelling_of_callee(&arena, name, &callee);
+        source_names_key(&arena, name);
+        source_names_are_variants(name, text);
     }
     return 0;
 }

@@ -68,7 +68,8 @@ static struct value box(struct arena *arena, const struct value *result)
                               .alternatives = arena_copy(arena, &only, 1, sizeof only),
                               .count = 1};
     struct type_body *body;
-    const struct type *type = go_new_struct(arena, result->type->name, WORD, NULL, 0, &body);
+    struct type *type = go_new_struct(arena, result->type->name, WORD, NULL, 0, &body);
+    type->go_kind = GO_BOX;
     body->variant = arena_copy(arena, &variant, 1, sizeof variant);
     return value_from_bits(arena, type, result->place.address);
 }

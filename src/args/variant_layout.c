@@ -5,7 +5,7 @@
 
 enum {
     HEAD_BYTES = 2,
-    MAX_DESCRIBED_IF_BRIEFER = 384, // by one variant that can do with fewer alternatives
+    MAX_DESCRIBED_IF_BRIEFER = 768, // by one variant that can do with fewer alternatives
 };
 
 static const struct layout unavailable = {.kind = LAYOUT_UNAVAILABLE};

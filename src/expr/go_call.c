@@ -1,6 +1,7 @@
 #include "expr/go_call.h"
 
 #include "types/go.h"
+#include "types/variant.h"
 
 #include <string.h>
 
@@ -31,12 +32,25 @@ const struct expr *go_call_failed(struct arena *arena, const struct call_values 
     if (!results)
         return NULL;
     struct value last = *results, word;
-    if (results->type->go_kind == GO_TUPLE) {
-        const struct type_body *body = type_body(results->type);
-        last = value_member(arena, results, &body->members[body->member_count - 1]);
-    }
+    go_call_pick_result(arena, &last, type_body(last.type)->member_count - 1);
     const struct expr *bits = go_is_error(last.type) && go_nil_word(arena, &last, &word)
                                   ? value_number(arena, &word)
                                   : NULL;
     return bits ? expr_unary(arena, EXPR_NOT, expr_unary(arena, EXPR_NOT, bits)) : NULL;
+}
+
+bool go_call_pick_result(struct arena *arena, struct value *value, uint64_t index)
+{
+    const struct type_body *body = type_body(value->type);
+    if (value->type->go_kind != GO_TUPLE || index >= body->member_count)
+        return false;
+    *value = value_member(arena, value, &body->members[index]);
+    return true;
+}
+
+struct value go_call_unbox(struct arena *arena, struct value value)
+{
+    return value.type->go_kind == GO_BOX
+               ? variant_value(arena, &value, variant_of(arena, value.type), 0)
+               : value;
 }

@@ -132,6 +132,7 @@ static void set_object(struct compilation *compilation, struct expr_operand *ope
 {
     compilation->is_guessed |= value.is_guessed;
     operand->kind = OPERAND_OBJECT;
+    value = go_call_unbox(compilation->arena, value);
     operand->value = scalar_as_plain(compilation->arena, &value);
     if (is_kind(operand, TYPE_REFERENCE))
         value_dereference(compilation->arena, &value, &operand->value);
@@ -332,6 +333,11 @@ static struct error *compile_index(struct compilation *compilation, const struct
                                    struct expr_operand *operand)
 {
     struct arena *arena = compilation->arena;
+    if (operand->kind == OPERAND_OBJECT && node->operands[1]->kind == NODE_INTEGER &&
+        go_call_pick_result(arena, &operand->value, node->operands[1]->number)) {
+        set_object(compilation, operand, operand->value);
+        return NULL;
+    }
     const struct variant *variant =
         operand->kind == OPERAND_OBJECT ? std_variant_describe(arena, operand->value.type) : NULL;
     if (variant)

@@ -255,6 +255,11 @@ static void try_symbol(void *context, const struct symbol *symbol)
         look_up_demangled(search, &demangled, &arena);
     else if (is_changed)
         look_up(search, demangled.name, strlen(demangled.name), FORM_C_NAME);
+    if (demangled.language == NAME_PLAIN &&
+        (strchr(symbol->name, '[') || strstr(symbol->name, ".abi0"))) {
+        respell(&search->plain, normalize_go_name, symbol->name);
+        look_up(search, strbuf_text(&search->plain), search->plain.length, FORM_LOOSE);
+    }
     try_globs(search, &demangled);
 }
 

@@ -327,3 +327,13 @@ void normalize_canonical(const char *name, struct strbuf *text)
         }
     }
 }
+
+void normalize_go_name(const char *name, struct strbuf *text)
+{
+    for (int depth = 0; *name && strcmp(name, ".abi0") != 0; name++) {
+        depth += *name == '[';
+        if (!depth)
+            strbuf_add_char(text, *name);
+        depth -= *name == ']';
+    }
+}

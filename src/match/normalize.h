@@ -20,6 +20,8 @@ void normalize_canonical(const char *name, struct strbuf *text);
 void normalize_without_templates(const char *name, struct strbuf *text);
 // The same for Rust, where `<a::B as Trait>::f` and `<a::B>::f` become `a::B::f` too.
 void normalize_rust_path(const char *name, struct strbuf *text);
+// The same for Go, where `a.(*B[int]).f` becomes `a.(*B).f`, and `a.f.abi0` becomes `a.f`.
+void normalize_go_name(const char *name, struct strbuf *text);
 
 // If `operator` and its sign start at `at`, their length; else 0.
 size_t normalize_operator_length(const char *at);

@@ -49,11 +49,12 @@ static void note_counts(struct job *job)
     const char *object = image_facts(job->image)->name;
     if (job->untyped.count && image_facts(job->image)->is_go)
         job_note(job,
-                 "no types are known for %s in %s, so no values are recorded; %s, or read "
-                 "registers with --field 'n=$arg0'",
+                 "no types are known for %s in %s, so no values are recorded; %s; --field "
+                 "'n=$arg0' reads a register",
                  job_describe_count(job, &job->untyped), object,
-                 image_dwarf(job->image) ? "assembly code has none: trace its callers"
-                                         : "build it without -ldflags=-s and -w");
+                 image_dwarf(job->image)
+                     ? "Go's assembly code has none, and C code needs -g or --prototype"
+                     : "Go leaves them out with -ldflags=-s or -w");
     else if (job->untyped.count)
         job_note(job,
                  "no types are known for %s in %s, so %s; install its debug "

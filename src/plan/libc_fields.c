@@ -393,8 +393,9 @@ const char *libc_fields_add_inout(const struct call_fields *call)
             continue;
         struct value saved = saved_mark(scope->arena, value);
         struct field field = layout_field(scope->values, &saved, FIELD_ARGUMENT, call->options);
-        bool is_followed = field.layout->kind == LAYOUT_STRING ||
-                           (field.layout->kind == LAYOUT_POINTER && !field.layout->style);
+        bool is_followed =
+            field.layout->kind == LAYOUT_STRING || (field.layout->kind == LAYOUT_POINTER &&
+                                                    (!field.layout->style || value->type->go_kind));
         if (is_followed && !resolve(call, &field))
             return value->name;
         if (is_followed)

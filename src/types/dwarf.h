@@ -77,6 +77,8 @@ bool die_has_flag(Dwarf_Die *die, unsigned attribute);
 bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *number);
 const char *die_text(Dwarf_Die *die, unsigned attribute);
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
+// An attribute of the DIE itself that holds a location; NULL if it has none.
+Dwarf_Attribute *die_location(Dwarf_Die *die, unsigned attribute, Dwarf_Attribute *found);
 // The end of the chain of abstract origins; `die` itself if it has none.
 Dwarf_Die die_origin(Dwarf_Die *die);
 // The language of the DIE's unit; `otherwise` if that, being shared by several, names none.

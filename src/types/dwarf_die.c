@@ -29,6 +29,19 @@ bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
     return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target);
 }
 
+// Go writes an expression as a block, which libdw refuses from DWARF 4 on. A short one has the same
+// bytes in both forms.
+Dwarf_Attribute *die_location(Dwarf_Die *die, unsigned attribute, Dwarf_Attribute *found)
+{
+    Dwarf_Block block;
+    if (!dwarf_attr(die, attribute, found))
+        return NULL;
+    if (found->form == DW_FORM_block1 && dwarf_formblock(found, &block) == 0 &&
+        block.length <= INT8_MAX)
+        found->form = DW_FORM_exprloc;
+    return found;
+}
+
 Dwarf_Die die_origin(Dwarf_Die *die)
 {
     Dwarf_Die origin = *die, next;

@@ -101,6 +101,8 @@ static struct parameter read_parameter(struct reading *reading, Dwarf_Die *die, 
                                   .is_artificial = die_has_flag(die, DW_AT_artificial)};
     parameter.is_this = is_first && parameter.is_artificial && reading->language == LANGUAGE_CXX &&
                         type_is_pointer(parameter.type);
+    if (reading->language == LANGUAGE_GO && parameter.name && strchr("~.", *parameter.name))
+        parameter.name = NULL; // the compiler has made it up
     // Without a prototype, callers promote a float.
     const struct type *bare = type_strip(parameter.type);
     if (reading->language == LANGUAGE_C && bare->kind == TYPE_FLOAT && bare->size == 4 &&

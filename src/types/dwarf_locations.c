@@ -98,7 +98,7 @@ static const struct expr *frame_slot(struct location_machine *machine, uint64_t 
     Dwarf_Op *operations;
     size_t count;
     if (machine->is_frame_base || !machine->point.function ||
-        !dwarf_attr(machine->point.function, DW_AT_frame_base, &attribute) ||
+        !die_location(machine->point.function, DW_AT_frame_base, &attribute) ||
         dwarf_getlocation_addr(&attribute, machine->point.address, &operations, &count, 1) != 1 ||
         !count)
         return NULL;
@@ -501,7 +501,7 @@ struct location locations_read(struct debug_info *info, Dwarf_Die *variable,
         type_strip(type)->kind == TYPE_FLOAT || type_strip(type)->kind == TYPE_VECTOR;
     Dwarf_Op *operations;
     size_t count;
-    if (dwarf_attr(variable, DW_AT_location, &attribute)) {
+    if (die_location(variable, DW_AT_location, &attribute)) {
         unsigned form = dwarf_whatform(&attribute);
         machine.is_for_whole_function = form == DW_FORM_exprloc || form == DW_FORM_block1;
         if (views_find_location(variable, &attribute, point, &operations, &count)) {

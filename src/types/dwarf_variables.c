@@ -62,6 +62,12 @@ static bool find_global(struct debug_info *info, uint64_t address, Dwarf_Die *fu
 {
     struct dwarf_unit *unit = units_find(info, address);
     Dwarf_Die *found = function ? find_near(info, function, unit_root(unit), name) : NULL;
+    if (!found && unit && die_language(unit_root(unit), LANGUAGE_OTHER) == LANGUAGE_GO) {
+        // The unit has the name of its package.
+        scoped_free char *qualified =
+            xformat("%s.%s", die_text(unit_root(unit), DW_AT_name) ?: "", name);
+        found = names_find_variable(info, qualified);
+    }
     if (!found && unit)
         found = names_find_in_unit(info, unit_root(unit), name, false);
     found = found ? found : names_find_variable(info, name);
@@ -126,6 +132,8 @@ static bool is_optimised(Dwarf_Die *function)
         dwarf_diecu(function, &root, NULL, NULL) ? die_text(&root, DW_AT_producer) : NULL;
     if (producer && strncmp(producer, "GNU", strlen("GNU")) == 0)
         return producer_optimises(producer);
+    if (producer && strncmp(producer, "Go ", strlen("Go ")) == 0)
+        return !strstr(producer, " -N");
     return dwarf_hasattr(function, DW_AT_call_all_calls) ||
            dwarf_hasattr(function, DW_AT_GNU_all_call_sites);
 }
@@ -231,12 +239,31 @@ static bool find_local(struct debug_info *info, Dwarf_Die *function, const struc
     return true;
 }
 
+// Go calls a variable that it has moved to the heap `&name`. A parameter keeps a stale copy as
+// well.
+static bool find_escaped(struct debug_info *info, Dwarf_Die *function, const struct dies *scopes,
+                         struct viewpoint from, const char *name, struct value *value)
+{
+    if (die_language(function, LANGUAGE_OTHER) != LANGUAGE_GO)
+        return false;
+    scoped_free char *pointer_name = xformat("&%s", name);
+    struct local escaped = find_seen(scopes, pointer_name, from.line);
+    struct value pointer;
+    if (!escaped.die.addr || find_seen(scopes, name, from.line).line > escaped.line ||
+        !find_local(info, function, scopes, from, pointer_name, &pointer) ||
+        !value_dereference(&info->arena, &pointer, value))
+        return false;
+    value->name = arena_strdup(&info->arena, name);
+    return true;
+}
+
 bool debug_info_find_variable(struct debug_info *info, struct viewpoint from, const char *name,
                               struct value *value)
 {
     scoped_vec struct dies scopes = {0};
     Dwarf_Die *function = list_scopes(info, from, &scopes);
-    if (function && find_local(info, function, &scopes, from, name, value))
+    if (function && (find_escaped(info, function, &scopes, from, name, value) ||
+                     find_local(info, function, &scopes, from, name, value)))
         return true;
     if (!scopes.count || scopes.items->addr == function->addr)
         return find_global(info, from.address, function, name, value);
@@ -248,6 +275,7 @@ static void add_variable_names(Dwarf_Die *scope, struct map *seen, struct string
 {
     die_each_child (child, scope) {
         const char *name = variable_name(child);
+        name = name && *name == '&' ? name + 1 : name; // as in find_escaped()
         if (name && !map_get_text(seen, name)) {
             map_put_text(seen, name, seen);
             vec_push(names, name);

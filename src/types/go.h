@@ -37,7 +37,8 @@ enum go_kind {
     GO_STRING,
     GO_STRUCT,
     GO_UNSAFE_POINTER,
-    GO_TUPLE, // graft's own
+    GO_TUPLE, // these two are graft's own
+    GO_BOX,   // the address of a large result, which stands for that
 };
 
 // What DWARF lists of a function. It lacks the dictionary of a generic one if that is optimised,

@@ -12,7 +12,7 @@
 enum { WORD = 8 };
 
 // In the runtime's description of a type.
-enum { FLAGS_AT = 20, KIND_AT = 23, NAME_AT = 40, DESCRIPTION_BYTES = 48 };
+enum { FLAGS_AT = 20, KIND_AT = 23, NAME_AT = 40, POINTER_TO_AT = 44, DESCRIPTION_BYTES = 48 };
 enum { KIND_MASK = 31, NAME_HAS_STAR = 2 };
 enum { IS_DIRECT = 32 }; // in its kind, and from Go 1.26 in its flags
 
@@ -35,6 +35,7 @@ enum { LEAST_TYPES = 3 }; // of those, which the briefest form still has
 struct go_held_type {
     const char *name; // as DWARF has it, with the paths of packages
     Dwarf_Die die;
+    bool is_pointer; // to the type of `die`
     unsigned rank;
     size_t order;
 };
@@ -93,8 +94,23 @@ static uint64_t read_runtime_type(Dwarf_Die *die)
                                                                                          : 0;
 }
 
+static void add_type(struct debug_info *info, struct go_index *index, struct go_held_type type,
+                     uint64_t kind)
+{
+    if (map_get_text(&index->by_name, type.name))
+        return;
+    type.rank = rank_of(type.name, kind);
+    type.order = index->by_name.count;
+    struct go_held_type *kept = arena_copy(&info->arena, &type, 1, sizeof type);
+    map_put_text(&index->by_name, type.name, kept);
+    if (type.rank < RANK_OTHER)
+        vec_push(&index->empty, kept);
+}
+
+// Older DWARF lacks a pointer that only interfaces hold, but has what it points to.
 static void add_types(struct debug_info *info, struct go_index *index, Dwarf_Die *root)
 {
+    scoped_vec vec(struct go_held_type) pointers = {0};
     die_each_child (child, root) {
         uint64_t kind;
         if (!read_runtime_type(child) || !die_number(child, GO_AT_KIND, &kind) ||
@@ -103,12 +119,13 @@ static void add_types(struct debug_info *info, struct go_index *index, Dwarf_Die
         const char *name = die_text(child, DW_AT_name);
         if (!name)
             continue;
-        struct go_held_type *type = arena_new(&info->arena, struct go_held_type);
-        *type = (struct go_held_type){name, *child, rank_of(name, kind), index->by_name.count};
-        map_put_text(&index->by_name, name, type);
-        if (type->rank < RANK_OTHER)
-            vec_push(&index->empty, type);
+        add_type(info, index, (struct go_held_type){name, .die = *child}, kind);
+        if (kind == GO_STRUCT && !strchr(name, ' '))
+            vec_push(&pointers, (struct go_held_type){arena_format(&info->arena, "*%s", name),
+                                                      *child, .is_pointer = true});
     }
+    vec_each (pointer, &pointers)
+        add_type(info, index, *pointer, GO_POINTER);
 }
 
 // The compiler names a table of methods "go:itab.TYPE,INTERFACE". Either may have commas.
@@ -185,14 +202,25 @@ static bool read_description(struct debug_info *info, const struct type *type, u
     return true;
 }
 
-// By the version and the linker, DWARF has the description's address or its offset.
-static bool find_description(struct debug_info *info, struct go_held_type *dynamic,
-                             struct description *found)
+// Returns the type, or NULL. By the version and the linker, DWARF has the address of its
+// description or the offset.
+static const struct type *find_description(struct debug_info *info, struct go_held_type *held,
+                                           struct description *found)
 {
-    const struct type *type = types_read(info, &dynamic->die, LANGUAGE_GO);
-    uint64_t number = read_runtime_type(&dynamic->die);
-    return read_description(info, type, info->go_index->start + number, found) ||
-           read_description(info, type, number, found);
+    const struct type *type = types_read(info, &held->die, LANGUAGE_GO);
+    uint64_t number = read_runtime_type(&held->die), start = info->go_index->start;
+    if (!read_description(info, type, start + number, found) &&
+        !read_description(info, type, number, found))
+        return NULL;
+    if (!held->is_pointer)
+        return type;
+    struct byte_cursor bytes = cursor_at(info->image, found->address + POINTER_TO_AT);
+    uint64_t offset = cursor_unsigned(&bytes, sizeof(uint32_t));
+    struct type pointer = {TYPE_POINTER, held->name, .size = WORD, .go_kind = GO_POINTER,
+                           .target = type};
+    return offset && read_description(info, &pointer, start + offset, found)
+               ? type_new(&info->arena, pointer)
+               : NULL;
 }
 
 static const struct expr *load_at(struct arena *arena, const struct expr *address, int64_t offset,
@@ -317,9 +345,9 @@ static bool describe_held(struct debug_info *info, struct go_held_type *dynamic,
                           const struct expr *data, struct variant_alternative *held)
 {
     struct description found;
-    if (has_message(dynamic) || !find_description(info, dynamic, &found))
+    const struct type *type = has_message(dynamic) ? NULL : find_description(info, dynamic, &found);
+    if (!type)
         return false;
-    const struct type *type = types_read(info, &dynamic->die, LANGUAGE_GO);
     *held = (struct variant_alternative){found.name, type, .key = found.address,
                                          .showing = ALTERNATIVE_TYPED};
     if (type->go_kind == GO_POINTER && type->target->kind != TYPE_VOID)

@@ -220,7 +220,17 @@ struct value go_calls_raw_result(struct values *values, uint64_t address)
 {
     struct value word = {.name = "retval", .type = type_builtin("long")};
     struct go_allocator allocator = guess_convention(values, address, &word.is_guessed);
-    if (!allocator.is_abi0) // nothing says where its arguments end
-        go_convention_place(&values->arena, &allocator, &word);
+    struct go_arguments arguments = {0};
+    find_arguments(values, address, &arguments);
+    if (allocator.is_abi0) {
+        struct go_outline outline = go_parameters_outline(values, arguments);
+        const struct go_outlined *last =
+            outline.count ? &outline.parameters[outline.count - 1] : NULL;
+        allocator.stack = last ? last->end : 0;
+        if (!outline.is_whole || (last && !(last->is_whole && last->count)) ||
+            allocator.stack + -allocator.stack % WORD >= arguments.size)
+            return word;
+    }
+    go_convention_place(&values->arena, &allocator, &word);
     return word;
 }

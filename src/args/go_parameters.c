@@ -1,7 +1,5 @@
 #include "args/go_parameters.h"
 
-#include "image/go_outline.h"
-
 #include <string.h>
 
 enum {
@@ -334,7 +332,7 @@ static bool search_with(struct values *values, struct go_search *search, int dic
     return search->solutions && search->steps <= MAX_STEPS;
 }
 
-static struct go_outline find_outline(struct values *values, struct go_arguments arguments)
+struct go_outline go_parameters_outline(struct values *values, struct go_arguments arguments)
 {
     const struct symbol *data = image_find_any_symbol(values->image, "go:func.*")
                                     ?: image_find_any_symbol(values->image, "go.func.*");
@@ -348,7 +346,7 @@ struct go_parameters go_parameters_place(struct values *values,
                                          const struct go_description *function,
                                          struct go_arguments arguments, bool is_abi0)
 {
-    struct go_search search = {&values->arena, function, find_outline(values, arguments),
+    struct go_search search = {&values->arena, function, go_parameters_outline(values, arguments),
                                .size = arguments.size};
     int dictionary_at = find_dictionary(function);
     bool is_solved = search_with(values, &search, dictionary_at, is_abi0) ||

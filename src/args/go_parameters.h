@@ -8,6 +8,7 @@
 
 #include "arch/go_convention.h"
 #include "args/state.h"
+#include "image/go_outline.h"
 #include "types/go.h"
 
 struct go_parameters {
@@ -24,3 +25,6 @@ struct go_parameters {
 struct go_parameters go_parameters_place(struct values *values,
                                          const struct go_description *function,
                                          struct go_arguments arguments, bool is_abi0);
+
+// It has no parameters, and is not whole, if the file lacks the symbol that leads to it.
+struct go_outline go_parameters_outline(struct values *values, struct go_arguments arguments);

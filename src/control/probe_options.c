@@ -241,7 +241,7 @@ static const struct option_row rows[] = {
      add_filter, 0},
     {"called-from", 0, "OBJECT", "Keep only calls that this executable or library makes",
      add_caller, 0},
-    {"failed", 0, NULL, "Keep only the C library's calls that failed", keep_failed, 0},
+    {"failed", 0, NULL, "Keep only the calls of libc or Go that failed", keep_failed, 0},
     {"slower-than", 0, "DURATION", "Keep only calls that take longer", set_slower_than, 0},
     {"depth", 0, "N", "Keep only calls nested at most N deep", set_depth, 0},
     {"max-string", 0, "N", "Cut strings after N bytes", set_max_string, 0},

@@ -29,7 +29,8 @@ CALLS = [
     'main.Records(p={X=1, Y=2, Name="p"}, q=&{X=1, Y=2, Name="p"}, none=nil, pair={3, 4}, zero={},'
     ' unit={}) = {X=1, Y=2, Name="p"}',
     f"main.Widely(w={WIDE}) = {WIDE}",
-    f"main.OnStack(a={{1, 2, 3}}, n=4) = ({{3, 4}}, true, {{{'0, ' * 39}9}}, syscall.Errno(EAGAIN))",
+    f"main.OnStack(a={{1, 2, 3}}, n=4) = ({{3, 4}}, true, {{{'0, ' * 39}9}}, "
+    "syscall.Errno(EAGAIN))",
     'main.(*Point).Move(p=&{X=1, Y=2, Name="p"}, by=10)',
     'main.Point.Blanks(…, a="a", …, b=3.0, …) = (5, nil)',
     'main.Variadic(format="%d %s", rest={int(1), string("two"), nil})',
@@ -60,6 +61,7 @@ def build(work: Workspace, source: str, *flags: str, compiler: str | Path = "go"
     is_package = (SOURCES / source).is_dir()
     work.run(compiler, "build", "-buildvcs=false", "-o", output, *flags,
              "." if is_package else SOURCES / source, as_caller=True, timeout_s=300,
+             env={"CC": "gcc", "CGO_ENABLED": "1"},
              **({"cwd": SOURCES / source} if is_package else {}))
     return output
 
@@ -78,7 +80,8 @@ def traced(work: Workspace, *words: Any) -> list[str]:
 
 
 def returns(events: list[Json], function: str) -> list[Json]:
-    return [event for event in events if (event["event"], event["function"]) == ("return", function)]
+    return [event for event in events
+            if (event["event"], event["function"]) == ("return", function)]
 
 
 @pytest.mark.parametrize("compiler, flags", [
@@ -90,7 +93,7 @@ def returns(events: list[Json], function: str) -> list[Json]:
         (CURRENT, ()),
         (CURRENT, (UNOPTIMISED,)),
         (CURRENT, ("-buildmode=pie", "-ldflags=-compressdwarf=false")),
-        (CURRENT, ("-buildmode=pie", "-ldflags=-linkmode=external -extld=gcc"))]),
+        (CURRENT, ("-buildmode=pie", "-ldflags=-linkmode=external"))]),
 ], ids=lambda value: " ".join(value) if isinstance(value, tuple) else "current" * (value != "go"))
 def test_each_kind_of_value(work: Workspace, compiler: str | Path, flags: tuple[str, ...]) -> None:
     program = build(work, "values", *flags, compiler=compiler)
@@ -138,8 +141,8 @@ def test_json_and_ctf(work: Workspace, program: Path) -> None:
      ["main.OnStack() (x=9)"]),
     ("Point.Blanks", ("--field", "b=$arg4"), ["main.Point.Blanks(b=3.0)"]),
     ("Generic", ("--field", "n"), ["main.Generic[go.shape.string_0](n=1)"]),
-    ("InAssembly", ("--field", "b=$arg1", "--field", "t=total"),
-     ["main.InAssembly.abi0(b=22, t=7)"]),
+    ("InAssembly", ("--field", "b=$arg1", "--field", "t=total", "--field", "r=$retval"),
+     ["main.InAssembly.abi0(b=22, t=7) (r=42)"]),
 ])
 def test_filters_and_fields(work: Workspace, program: Path, function: str, options: tuple[str, ...],
                             expected: list[str]) -> None:

@@ -4,6 +4,10 @@
 
 #include "arch/go_preemption.h"
 #include "fuzz.h"
+#include "image/go_outline.h"
+#include "image/go_table.h"
+
+enum { MAX_FUNCTIONS = 64 };
 
 #define NAMES "\0.shstrtab\0.gopclntab\0.text\0.noptrdata"
 
@@ -63,6 +67,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct go_preemption preemption;
     if (go_preemption_find(image, &preemption))
         go_preemption_site(&preemption);
+    struct go_table table = go_table_open(image);
+    struct go_function function;
+    for (uint64_t i = 0; i < MAX_FUNCTIONS && go_table_function(&table, i, &function); i++) {
+        go_table_arguments(&table, function.address, &(struct go_arguments){0});
+        go_table_line(&table, function.address + function.size / 2, &(int){0});
+    }
+    if (go_outline_read(image, size / 2).count > GO_OUTLINE_PARTS)
+        abort();
     image_own_functions(image, &size);
     return 0;
 }

@@ -9,7 +9,8 @@ from harness import Workspace
 
 from .build import NO_RESULT, TOOLCHAINS, Build, Call, Program
 
-INTEGERS = {f"{sign}int{bits}": (sign, bits or 64) for sign in ("", "u") for bits in ("", 8, 16, 32, 64)}
+INTEGERS = {f"{sign}int{bits}": (sign, bits or 64)
+            for sign in ("", "u") for bits in ("", 8, 16, 32, 64)}
 FLOATS = ["float32", "float64"]
 SCALARS = [*INTEGERS, *FLOATS * 3, "bool", "string", "complex64", "complex128", "error", "any"]
 
@@ -30,7 +31,8 @@ class Generator:
         self.statements: list[str] = []
 
     def struct(self, depth: int) -> Type:
-        parts = [self.type(depth + 1) for _ in range(self.random.choice([0, 1, 2, 2, 3, 3, 4, 5, 8]))]
+        count = self.random.choice([0, 1, 2, 2, 3, 3, 4, 5, 8])
+        parts = [self.type(depth + 1) for _ in range(count)]
         name = f"S{len(self.declarations)}"
         members = "; ".join(f"m{i} {part.name}" for i, part in enumerate(parts))
         self.declarations.append(f"type {name} struct {{ {members} }}")
@@ -97,7 +99,8 @@ class Generator:
 
     def function(self, number: int) -> Call:
         choose = self.random.choice
-        form = choose(["plain"] * 3 + ["inlined", "deferring", "method", "generic", "generic method"])
+        form = choose(["plain"] * 3
+                      + ["inlined", "deferring", "method", "generic", "generic method"])
         types = [self.type() for _ in range(choose([0, 1, 2, 3, 4, 6, 9, 14]))]
         spelt = [type.name for type in types]
         name, header = f"random_{number}", ""
@@ -113,7 +116,8 @@ class Generator:
                 receiver = Type(f"G{number}[{inner.name}]", "struct", [inner])
             types.insert(0, receiver)
             if choose([False, True]):
-                types[0], spelt[0] = Type(f"*{receiver.name}", "pointer", [receiver]), f"*{spelt[0]}"
+                types[0] = Type(f"*{receiver.name}", "pointer", [receiver])
+                spelt[0] = f"*{spelt[0]}"
         names = ["_" if self.has_blanks and self.random.random() < 0.25 else f"p{i}"
                  for i in range(len(types))]
         declared = [f"{name} {type}" for name, type in zip(names, spelt)]
@@ -126,7 +130,8 @@ class Generator:
         results = [self.type() for _ in range(choose([0, 1, 1, 2, 2, 3, 6]))]
         returned = [self.value(type) for type in results]
         are_named = choose([False, True])
-        outputs = [f"{choose([f'r{i}', '_'])} " * are_named + type.name for i, type in enumerate(results)]
+        outputs = [f"{choose([f'r{i}', '_'])} " * are_named + type.name
+                   for i, type in enumerate(results)]
         # A small function can be inlined, so its results are made elsewhere.
         self.declarations += [f"var result_{number}_{i} {type.name} = {source}"
                               for i, (type, (source, _)) in enumerate(zip(results, returned))]
@@ -144,9 +149,10 @@ class Generator:
             self.statements.append(f"if sink == &sink {{ {name}({arguments}) }}")
             callee = f"pointer_{number}"
         self.statements.append(f"{callee}({arguments})")
-        self.declarations.append("//go:noinline\n" * (form != "inlined")
-                                 + f"func {name}{header}({', '.join(declared)}) ({', '.join(outputs)}) {{\n"
-                                 + "".join(f"\t{line}\n" for line in body if line) + "}")
+        self.declarations.append(
+            "//go:noinline\n" * (form != "inlined")
+            + f"func {name}{header}({', '.join(declared)}) ({', '.join(outputs)}) {{\n"
+            + "".join(f"\t{line}\n" for line in body if line) + "}")
         args = {f"arg{i}" if name == "_" else name: value
                 for i, (name, (_, value)) in enumerate(zip(names, values))}
         result = [value for _, value in returned]
@@ -162,9 +168,10 @@ def make(work: Workspace, build: Build, seed: int, functions: int, has_blanks: b
     generator = Generator(seed, has_blanks)
     calls = [generator.function(number) for number in range(functions)]
     work.write("random.go", generator.source())
-    flags = {"-N -l": ["-gcflags=-N -l"], "": []}.get(build.flags.removesuffix("blanks").strip())
-    work.run(build.compiler, "build", "-o", "random", *(build.flags.split() if flags is None else flags),
-             "random.go", as_caller=True, timeout_s=300)
+    flags = build.flags.removesuffix("blanks").strip()
+    words = ["-gcflags=-N -l"] if flags == "-N -l" else flags.split()
+    work.run(build.compiler, "build", "-o", "random", *words, "random.go", as_caller=True,
+             timeout_s=300, env={"CC": "gcc", "CGO_ENABLED": "1"})
     return Program(work / "random", "*random_*", calls)
 
 

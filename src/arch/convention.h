@@ -57,6 +57,11 @@ enum buffer_evidence { BUFFER_UNKNOWN, BUFFER_RETURNED, BUFFER_ABSENT };
 
 enum buffer_evidence convention_find_buffer(struct image *image, const struct function *function);
 
+// Those of `registers` that the function or its callees are seen to change. gcc lets a caller keep
+// its own value in any other.
+uint64_t convention_find_changed(struct image *image, const struct function *function,
+                                 uint64_t registers);
+
 // The registers to which the function gives a value just before it returns, and for no use of its
 // own.
 uint64_t convention_find_set(struct image *image, const struct function *function);

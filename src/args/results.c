@@ -30,8 +30,7 @@ static uint64_t find_returned(struct values *values, const struct function *func
 {
     struct image *image = values->image;
     struct call_list sites = call_graph_informed_callers(values, function);
-    // gcc lets a caller keep its own value in a register that the function leaves alone.
-    uint64_t open = convention_find_use(image, function, function->address, registers).overwritten;
+    uint64_t open = convention_find_changed(image, function, registers);
     uint64_t found = 0, passed_on = 0;
     for (size_t i = 0; i < sites.count && i < MAX_JUDGED_CALLS && open & ~found; i++) {
         const struct call_site *site = &sites.items[i];

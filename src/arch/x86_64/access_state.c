@@ -265,7 +265,11 @@ static struct content step_stack(struct stepping *step)
     } else {
         struct content pushed = value_of(step, &step->full.operands[0]);
         *top = moved(*top, -WORD);
+        size_t index = step->log->count;
         store(step, *top, WORD, pushed);
+        // It passes an argument, saves a register or only makes room, but fills no variable.
+        if (index < step->log->count)
+            step->log->items[index].kept_bits = UINT64_MAX;
     }
     return popped;
 }

@@ -5,6 +5,7 @@
 #include "arch/analysis.h"
 #include "arch/x86_64/code.h"
 #include "arch/x86_64/dwarf_registers.h"
+#include "arch/x86_64/slots.h"
 #include "base/map.h"
 
 enum { MAX_STEPS = 3000 };
@@ -344,6 +345,38 @@ enum buffer_evidence convention_find_buffer(struct image *image, const struct fu
         return BUFFER_RETURNED;
     return is_whole && (has_return || (has_exit_without && !has_exit_with)) ? BUFFER_ABSENT
                                                                             : BUFFER_UNKNOWN;
+}
+
+static uint64_t find_changed(struct image *image, const struct function *function,
+                             uint64_t registers, unsigned *visits_left)
+{
+    uint64_t changed = 0;
+    struct register_walk walk;
+    walk_init(&walk, image, function, (struct register_path){function->address, registers});
+    while (registers & ~changed && walk_next(&walk, true)) {
+        const struct instruction *at = &walk.instruction;
+        changed |= use_of(&walk.full).overwritten;
+        if (!instruction_is_call(at) && at->flow != FLOW_INDIRECT_JUMP &&
+            (!instruction_is_direct(at) || is_inside(&walk, at->target)))
+            continue;
+        const char *name;
+        const struct function *callee = slots_find_callee(code_of(image), at, &name);
+        if (!callee) {
+            changed = registers;
+        } else if (*visits_left) {
+            --*visits_left;
+            changed |= find_changed(image, callee, registers & ~changed, visits_left);
+        }
+    }
+    walk_fini(&walk);
+    return changed & registers;
+}
+
+uint64_t convention_find_changed(struct image *image, const struct function *function,
+                                 uint64_t registers)
+{
+    enum { MAX_VISITS = 16 };
+    return find_changed(image, function, registers, &(unsigned){MAX_VISITS});
 }
 
 // Whether the instruction may be there for another reason than the value that it leaves: to move

@@ -113,12 +113,14 @@ void object_shape_init(struct object_shape *shape, struct arena *arena, const st
     add_part(&(struct shaping){shape, arena, .parts = 0}, type, 0, 0);
 }
 
-void object_shape_init_row(struct object_shape *shape, struct arena *arena, const struct type *element)
+void object_shape_init_row(struct object_shape *shape, struct arena *arena,
+                           const struct type *element)
 {
     enum { JUDGED_BYTES = 32 };
     uint64_t count = JUDGED_BYTES / type_size(element) + 2;
     object_shape_init(shape, arena, type_array_of(arena, element, count));
-    shape->groups.items->kind = GROUP_ROW;
+    if (shape->groups.count)
+        shape->groups.items->kind = GROUP_ROW;
 }
 
 void object_shape_fini(struct object_shape *shape)
@@ -161,7 +163,8 @@ static bool is_group_filled(const struct judging *judging, const struct shape_gr
         has_run |= judging->use[i].starts_run || judging->stores[i].starts_run;
         has_surplus |= is_surplus(judging, i);
         is_unbroken &= !judging->is_missing[i];
-        has_end |= is_unbroken && judging->stores[i].is_zero && judging->shape->bytes[i].is_optional;
+        has_end |=
+            is_unbroken && judging->stores[i].is_zero && judging->shape->bytes[i].is_optional;
     }
     if (group->kind == GROUP_UNION)
         return is_rest_filled && has_surplus;

@@ -242,7 +242,8 @@ static uint64_t find_misleading(struct gap_search search, struct value part, uin
         find_target_gaps(search, &part);
         return part.target_gaps.size ? value_byte_mask(offset, sizeof(void *)) : 0;
     }
-    if (type_strip(part.type)->kind != TYPE_STRUCT || depth == MAX_DEPTH)
+    if (type_strip(part.type)->kind != TYPE_STRUCT || part.place.kind == PLACE_NONE ||
+        depth == MAX_DEPTH)
         return 0;
     if (known_describe(arena, part.type, &known) &&
         (known.kind == KNOWN_TEXT || known.kind == KNOWN_SEQUENCE)) {
@@ -250,13 +251,17 @@ static uint64_t find_misleading(struct gap_search search, struct value part, uin
                   true, &part.target_gaps, NULL);
         return part.target_gaps.size ? value_byte_mask(offset, type_size(part.type)) : 0;
     }
-    uint64_t bytes = 0;
+    uint64_t bytes = 0, end = 0;
     const struct type_body *body = type_body(part.type);
     for (const struct type_member *member = body->members;
-         member < body->members + body->member_count; member++)
-        if (!member->bit_count && !member->is_virtual_base && !member->is_artificial)
-            bytes |= find_misleading(search, value_member(arena, &part, member),
-                                     offset + member->offset, depth + 1);
+         member < body->members + body->member_count; member++) {
+        if (member->bit_count || member->is_virtual_base || member->is_artificial ||
+            member->offset < end || type_size(member->type) < sizeof(void *))
+            continue;
+        end = member->offset + type_size(member->type);
+        bytes |= find_misleading(search, value_member(arena, &part, member),
+                                 offset + member->offset, depth + 1);
+    }
     return bytes;
 }
 

@@ -254,7 +254,7 @@ static struct outcome evaluate_leaf(const struct evaluation *evaluation,
     case EXPR_SAVED:
         if (record && record->saved_states[expr->value] == SAVED_ON_GO_STACK)
             return known(record->saved[expr->value] + evaluation->fetch.own.end);
-        return hit->record
+        return record
                    ? (struct outcome){record->saved[expr->value], record->saved_states[expr->value]}
                    : failed(VALUE_UNAVAILABLE);
     case EXPR_CONTEXT:

@@ -51,6 +51,7 @@ static bool read_links(struct evaluation *evaluation, struct walker *walker, uin
                        struct links *links)
 {
     const struct walk_node *node = &walker->walk->node;
+    *links = (struct links){0};
     if (!take_step(evaluation, walker) || !require(walker, address % WORD == 0))
         return false;
     uint32_t last = node->next > node->back ? node->next : node->back;

@@ -87,6 +87,25 @@ static const struct layout *build_contents(struct layout_builder *builder, const
     return layout_build_sequence(builder, known->element, known->is_map, layout, context);
 }
 
+// Constructors skip the padding of a walked container, and the end of a string's own buffer, which
+// follows its address and length. Any other gap suggests that the elements were never stored.
+static bool is_filled(const struct type *type, const struct known *known,
+                      struct layout_context context)
+{
+    uint64_t size = type_size(type);
+    for (size_t i = 0; known->walk && i < WALK_EXPR_COUNT; i++)
+        if (!layout_can_read(known->walk->exprs[i], size, context))
+            return false;
+    if (known->walk && !known->walk->is_computed)
+        return true;
+    bool is_text = known->kind == KNOWN_TEXT || (known->kind == KNOWN_SEQUENCE && known->style);
+    if (is_text && size >= 4UL * WORD && layout_can_read(known->address, 2UL * WORD, context) &&
+        layout_can_read(known->length, 2UL * WORD, context))
+        size = 2UL * WORD + 1;
+    return !(context.missing_bytes & value_byte_mask(0, size)) &&
+           !gaps_overlap(context.gaps, 0, size);
+}
+
 static const struct layout *build_plain(struct layout_builder *builder, const struct type *type,
                                         const struct known *known, struct layout_context context)
 {
@@ -106,9 +125,8 @@ static const struct layout *build_plain(struct layout_builder *builder, const st
         optional.element = layout_build(builder, known->element, layout_inside(context, 0));
         return layout_keep(builder, optional, 1);
     default:
-        return context.missing_bytes & value_byte_mask(0, type_size(type))
-                   ? &unavailable
-                   : build_contents(builder, type, known, context);
+        return is_filled(type, known, context) ? build_contents(builder, type, known, context)
+                                               : &unavailable;
     }
 }
 

@@ -39,6 +39,9 @@ struct layout_builder {
 struct layout_context layout_inside(struct layout_context context, uint64_t offset);
 struct layout_context layout_behind_pointer(struct layout_context context);
 
+// Whether an object of `size` bytes has all that `expr` reads of it.
+bool layout_can_read(const struct expr *expr, uint64_t size, struct layout_context context);
+
 // Copies the layout to the arena, and takes `cost` from the budget.
 const struct layout *layout_keep(struct layout_builder *builder, struct layout layout, size_t cost);
 

@@ -12,8 +12,7 @@ static const struct layout unavailable = {.kind = LAYOUT_UNAVAILABLE};
 static const struct layout no_data = {.kind = LAYOUT_STRUCT};
 static const struct layout left_out = {.kind = LAYOUT_STRUCT, .is_cut = true};
 
-// Whether the object has all the bytes that `expr` reads of it.
-static bool can_read(const struct expr *expr, uint64_t size, struct layout_context context)
+bool layout_can_read(const struct expr *expr, uint64_t size, struct layout_context context)
 {
     if (!expr)
         return true;
@@ -21,8 +20,8 @@ static bool can_read(const struct expr *expr, uint64_t size, struct layout_conte
         return expr->value < size && expr->size <= size - expr->value &&
                !(context.missing_bytes & value_byte_mask(expr->value, expr->size)) &&
                !gaps_overlap(context.gaps, expr->value, expr->size);
-    return can_read(expr->a, size, context) && can_read(expr->b, size, context) &&
-           can_read(expr->c, size, context);
+    return layout_can_read(expr->a, size, context) && layout_can_read(expr->b, size, context) &&
+           layout_can_read(expr->c, size, context);
 }
 
 static const struct layout *build_held(struct layout_builder *builder, uint64_t size,
@@ -41,7 +40,7 @@ static const struct layout *build_held(struct layout_builder *builder, uint64_t 
     }
     if (context.follows == FOLLOW_NOTHING || context.containers >= MAX_CONTAINER_NESTING)
         return &left_out;
-    if (!can_read(alternative->address, size, context))
+    if (!layout_can_read(alternative->address, size, context))
         return &unavailable;
     context.target_gaps = (struct gaps){0};
     context = layout_behind_pointer(context);
@@ -68,7 +67,7 @@ const struct layout *layout_build_variant(struct layout_builder *builder, const 
 {
     variant = choose_form(builder, variant, context);
     uint64_t size = type_size(type);
-    if (size > UINT32_MAX || !can_read(variant->selector, size, context))
+    if (size > UINT32_MAX || !layout_can_read(variant->selector, size, context))
         return &unavailable;
     size_t count = variant->count < MAX_ALTERNATIVES ? variant->count : MAX_ALTERNATIVES;
     struct member *members = arena_alloc(builder->arena, count, sizeof *members);

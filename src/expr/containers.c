@@ -188,7 +188,8 @@ struct error *containers_index(struct compilation *compilation, const struct nod
                                const struct expr_operand *operand, struct value *found)
 {
     struct container container;
-    open_container(compilation->arena, operand, &container);
+    if (!open_container(compilation->arena, operand, &container))
+        return operand_error(compilation, operand, "which has no elements");
     if (container.known.kind == KNOWN_TUPLE)
         return index_tuple(compilation, &container, index, found);
     if (container.known.is_map)

@@ -43,6 +43,7 @@ struct known_shape {
     bool (*declare)(struct arena *arena, const struct known_row *row, struct type_body *body);
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows list the first members in order
 struct known_row {
     const char *name; // after the table's scope; it ends in `<` or `[` if arguments follow
     const struct known_shape *shape;

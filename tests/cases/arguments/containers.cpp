@@ -80,9 +80,13 @@ template <class T> struct Pool {
     }
 };
 
+template <class T> void use_one(const T &value)
+{
+    USE(value);
+}
 template <class... T> void use(const T &...all)
 {
-    ([](const void *p) { USE(p); }(&all), ...);
+    (use_one(all), ...);
 }
 
 KEEP void trees(const map<string, int> &m, set<int> s, const multimap<int, double> &mm,

@@ -282,6 +282,8 @@ static void tell(struct job *job, struct fold_note *note)
 
 void fold_probes_add(struct job *job, struct targets *targets, probe_maker *make)
 {
+    if (!targets->folds.by_address.count)
+        return;
     __attribute__((cleanup(router_fini))) struct router router = {job, &targets->folds,
                                                                   .routes = {0}};
     find_routes(&router, targets);

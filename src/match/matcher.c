@@ -4,7 +4,7 @@
 #include "match/needle.h"
 #include "match/normalize.h"
 #include "match/version.h"
-#include "types/demangle.h"
+#include "types/rust_names.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -29,7 +29,9 @@ struct pattern_search {
     const struct matcher *matcher;
     struct image *image; // NULL if a subject is searched
     bool is_main;
-    const char *object; // of the subject, or NULL
+    const char *object;      // of the subject, or NULL
+    const char *shown;       // the subject's name
+    struct debug_info *info; // of the image, once it is needed
     struct matches *matches;
     vec(struct glob) globs;
     struct strings needles;
@@ -58,6 +60,7 @@ void matcher_add(struct matcher *matcher, struct pattern *pattern)
     if (!pattern->name)
         return;
     add_key(matcher, pattern->name, strlen(pattern->name), (struct key){.pattern = pattern});
+    matcher->has_type_arguments |= strchr(pattern->name, '<') != NULL;
     scoped_strbuf text = {0};
     normalize_canonical(pattern->name, &text);
     const char *canonical = strbuf_text(&text);
@@ -203,7 +206,8 @@ static bool glob_matches(struct pattern_search *search, const char *glob, const 
 
 // A glob sees a mangled symbol only if it starts like one, or the symbol has no other name; else
 // `*e*` would match nearly all.
-static void try_globs(struct pattern_search *search, const struct demangled *demangled)
+static void try_globs(struct pattern_search *search, const struct demangled *demangled,
+                      const char *instance)
 {
     const char *symbol = search->symbol->name;
     vec_each (glob, &search->globs) {
@@ -218,22 +222,43 @@ static void try_globs(struct pattern_search *search, const struct demangled *dem
                 (glob->has_parameters && glob_matches(search, text, demangled->with_parameters));
         if (!is_match && demangled->language == NAME_RUST)
             is_match =
-                !fnmatch(text, respell(&search->text, normalize_rust_path, demangled->name), 0);
+                !fnmatch(text, respell(&search->text, normalize_rust_path, demangled->name), 0) ||
+                glob_matches(search, text, demangled->with_parameters) ||
+                (instance && strchr(text, '<') && glob_matches(search, text, instance));
         if (is_match)
             add_match(search, glob->pattern, MATCH_GLOB, false);
     }
+}
+
+static bool has_needle(const struct pattern_search *search, const char *symbol)
+{
+    vec_each (needle, &search->needles)
+        if (strstr(symbol, *needle))
+            return true;
+    return search->demangles_all;
 }
 
 static bool needs_demangling(const struct pattern_search *search, const char *symbol)
 {
     if (!is_mangled(symbol))
         return strchr(symbol, '.') || (search->is_inlined && strpbrk(symbol, ":<"));
-    if (search->demangles_all || strchr(symbol, '.'))
-        return true;
-    vec_each (needle, &search->needles)
-        if (strstr(symbol, *needle))
-            return true;
-    return false;
+    return search->demangles_all || strchr(symbol, '.') || has_needle(search, symbol);
+}
+
+// The name of a generic Rust function with the types that its symbol lacks, or NULL.
+static const char *name_instance(struct pattern_search *search, const struct demangled *demangled,
+                                 struct arena *arena)
+{
+    const struct symbol *symbol = search->symbol;
+    if (demangled->language != NAME_RUST || !search->matcher->has_type_arguments ||
+        search->is_inlined || !has_needle(search, symbol->name))
+        return NULL;
+    if (search->image && !search->info)
+        search->info = debug_info_new(search->image);
+    const char *name = search->image ? rust_names_instance(search->info, arena, symbol->address,
+                                                           symbol->name, demangled)
+                                     : search->shown;
+    return strcmp(name, demangled->name) != 0 ? name : NULL;
 }
 
 static void try_symbol(void *context, const struct symbol *symbol)
@@ -260,7 +285,12 @@ static void try_symbol(void *context, const struct symbol *symbol)
         respell(&search->plain, normalize_go_name, symbol->name);
         look_up(search, strbuf_text(&search->plain), search->plain.length, FORM_LOOSE);
     }
-    try_globs(search, &demangled);
+    const char *instance = name_instance(search, &demangled, &arena);
+    if (instance) {
+        const char *canonical = respell(&search->text, normalize_canonical, instance);
+        look_up_qualified(search, canonical, search->text.length, FORM_NAME);
+    }
+    try_globs(search, &demangled, instance);
 }
 
 // A function without a symbol is named by its address. Only `*` and a glob that starts with `0x`
@@ -291,6 +321,8 @@ static void add_glob(struct pattern_search *search, struct pattern *pattern, con
 
 static void search_fini(struct pattern_search *search)
 {
+    if (search->info)
+        debug_info_free(search->info);
     vec_fini(&search->globs);
     vec_fini(&search->needles);
     arena_fini(&search->arena);
@@ -364,7 +396,7 @@ static void try_alias(struct pattern_search *search, const char *alias, struct d
     search->symbol = &symbol;
     look_up(search, alias, strlen(alias), FORM_C_NAME);
     look_up_demangled(search, &demangled, &search->arena);
-    try_globs(search, &demangled);
+    try_globs(search, &demangled, NULL);
     search->symbol = own_symbol;
 }
 
@@ -373,6 +405,7 @@ void matcher_rank_subject(struct matcher *matcher, const struct subject *subject
     scoped_vec struct matches matches = {0};
     struct pattern_search search = {.matcher = matcher,
                                     .object = subject->object,
+                                    .shown = subject->name,
                                     .matches = &matches,
                                     .demangles_all = true,
                                     .is_inlined = subject->is_inlined};

@@ -35,7 +35,7 @@ struct matcher {
     struct map keys;              // a spelling -> the patterns that it may stand for
     bool initials[UINT8_MAX + 1]; // whether a key starts with that byte
     struct arena arena;
-    bool has_parameter_lists;
+    bool has_parameter_lists, has_type_arguments;
 };
 
 void matcher_add(struct matcher *matcher, struct pattern *pattern);

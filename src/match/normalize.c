@@ -321,6 +321,8 @@ void normalize_canonical(const char *name, struct strbuf *text)
     while (*(at = skip_noise(at))) {
         if (*at == '(' || *at == '<') {
             at = read_list(at, 0, text);
+        } else if (starts_with(at, "::<") && !starts_with(at, "::<impl ")) {
+            at += strlen("::"); // Rust's "largest::<i32>"
         } else {
             add_word(text, at, token_length(at));
             at += token_length(at);

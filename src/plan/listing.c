@@ -52,8 +52,8 @@ static struct listed_function describe(struct job *job, const struct probe_targe
         row.signature = arena_strdup(job->arena, text.bytes);
         row.signature_source = signature_source_name(call->signature->source);
         row.is_guessed = call->is_guessed;
-    } else if (target->name_with_parameters != target->name &&
-               strcmp(target->name_with_parameters, target->name) != 0) {
+    } else if (strlen(target->name_with_parameters) > strlen(target->name) &&
+               strncmp(target->name_with_parameters, target->name, strlen(target->name)) == 0) {
         row.signature = target->name_with_parameters;
         row.signature_source = signature_source_name(SOURCE_MANGLED_NAME);
     }

@@ -4,7 +4,7 @@
 #include "plan/candidates.h"
 #include "plan/matching.h"
 #include "plan/sources.h"
-#include "types/demangle.h"
+#include "types/rust_names.h"
 
 #include <string.h>
 
@@ -53,6 +53,8 @@ static void add_aliases(struct finder *finder, const struct candidate *candidate
     scoped_map names = {0};
     scoped_map owners = {0};
     map_put_text(&names, target->name, target);
+    if (target->symbol && !target->is_part)
+        map_put_text(&names, demangle(finder->arena, target->symbol->name).name, target);
     for (const struct candidate *candidate = candidates; candidate < candidates + count;
          candidate++) {
         // The implementations of an IFUNC share one subject, so it has none of their own names.
@@ -82,7 +84,8 @@ static void name_target(struct finder *finder, struct probe_target *target)
         return;
     }
     struct demangled name = demangle(finder->arena, target->symbol->name);
-    target->name = name.name;
+    target->name = rust_names_instance(finder->folds->info, finder->arena, target->symbol->address,
+                                       target->symbol->name, &name);
     target->name_with_parameters = name.with_parameters;
     target->is_secondary = name.clone_suffix || target->symbol->is_old_version || target->thunk;
     target->is_part = name.clone_suffix && matcher_is_fragment(target->symbol->name);

@@ -91,6 +91,17 @@ static const char *without_type_brackets(struct arena *arena, const char *name)
     return name;
 }
 
+// They also write an instance as an expression does: "largest::<i32>".
+static const char *without_turbofish(struct arena *arena, const char *name)
+{
+    if (!strstr(name, "::<"))
+        return name;
+    char *copy = arena_strdup(arena, name);
+    for (char *at = copy; (at = strstr(at, "::<"));)
+        memmove(at, at + 2, strlen(at + 2) + 1);
+    return copy;
+}
+
 struct demangled demangle(struct arena *arena, const char *symbol)
 {
     const char *suffix = demangle_find_clone_suffix(symbol);
@@ -102,7 +113,8 @@ struct demangled demangle(struct arena *arena, const char *symbol)
     const char *name = demangle_rust(arena, base);
     if (name) {
         name = without_type_brackets(arena, name);
-        return (struct demangled){NAME_RUST, name, name, suffix};
+        const char *shown = has_prefix(base, "_R") ? without_turbofish(arena, name) : name;
+        return (struct demangled){NAME_RUST, shown, name, suffix};
     }
     // The result type is dropped by leaving it off the front: DMGL_RET_DROP would also drop those
     // of the function types among the template arguments.

@@ -12,7 +12,8 @@ struct demangled {
     // Qualified, without result, parameters, ABI tags, hash or clone suffix: "geo::larger<int>".
     const char *name;
     // In C++, `name` with its parameter list and qualifiers, as `nm -C` spaces them:
-    // "geo::Shape::perimeter(int) const". Otherwise `name` itself.
+    // "geo::Shape::perimeter(int) const". In Rust, as the symbol has it: "p::largest::<i32>".
+    // Otherwise `name` itself.
     const char *with_parameters;
     const char *clone_suffix; // ".constprop.0", ".isra.0.cold"...; NULL if there is none
 };

@@ -34,6 +34,7 @@ sources += files(
   'mangled.c',
   'mangled_types.c',
   'print.c',
+  'rust_names.c',
   'scalar_forms.c',
   'scan.c',
   'source_names.c',

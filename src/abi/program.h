@@ -53,7 +53,7 @@ struct program_walk {
     struct walk_node node;
     program_ref exprs[WALK_EXPR_COUNT];
 };
-_Static_assert(sizeof(struct program_walk) == 48, "shared layout");
+_Static_assert(sizeof(struct program_walk) == 64, "shared layout");
 
 // The `value` of an EXPR_SEARCH refers to this.
 struct program_search {

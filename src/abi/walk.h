@@ -1,6 +1,6 @@
 // How the agent finds the elements of a container that does not keep them in a row.
 //
-// A walk is data: one of three shapes, the offsets of a node's links, and expressions that see the
+// A walk is data: one of a few shapes, the offsets of a node's links, and expressions that see the
 // container through EXPR_SELF. event/walk.h says what each expression means for each shape.
 #pragma once
 
@@ -10,6 +10,7 @@ enum walk_shape {
     WALK_LIST,    // nodes, each with a link to the next
     WALK_TREE,    // a binary tree whose nodes know their parents, in order
     WALK_INDEXED, // numbered slots, whose places an expression gives: chunks, rings, hash tables
+    WALK_BTREE,   // a B-tree whose nodes know their parents, in order
 };
 
 enum walk_expr {
@@ -21,6 +22,10 @@ enum walk_expr {
     WALK_SLOTS,
     WALK_IS_USED,
     WALK_VALUE,
+    WALK_KEY,
+    WALK_CHILD,
+    WALK_PARENT,
+    WALK_PLACE,
     WALK_EXPR_COUNT,
 };
 
@@ -29,6 +34,7 @@ enum walk_variable {
     WALKED_INDEX,   // the number of the slot
     WALKED_ELEMENT, // in a search: the address of the element
     WALKED_COUNT,   // how many elements came before
+    WALKED_NODE,    // in a B-tree: the address of the node
     WALKED_KEY,     // in a search: what is sought
 };
 

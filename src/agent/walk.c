@@ -140,6 +140,37 @@ static bool next_in_slots(struct evaluation *evaluation, struct walker *walker)
     return stop(walker, walker->length == WALK_NO_LENGTH ? VALUE_OK : VALUE_CUT);
 }
 
+static uint64_t ask_node(struct evaluation *evaluation, struct walker *walker, enum walk_expr which)
+{
+    walker->variables[WALKED_NODE] = walker->node;
+    walker->variables[WALKED_INDEX] = walker->next;
+    return ask(evaluation, walker, which, 0);
+}
+
+// An element comes after all that is below the child of its number. Each child must name its place.
+static bool next_in_btree(struct evaluation *evaluation, struct walker *walker)
+{
+    if (walker->count == walker->length)
+        return false;
+    for (; walker->height && take_step(evaluation, walker); walker->height--, walker->next = 0) {
+        uint64_t parent = walker->node;
+        walker->node = ask_node(evaluation, walker, WALK_CHILD);
+        require(walker, ask_node(evaluation, walker, WALK_PARENT) == parent &&
+                            ask_node(evaluation, walker, WALK_PLACE) == walker->next);
+    }
+    while (take_step(evaluation, walker)) {
+        uint64_t slots = ask_node(evaluation, walker, WALK_SLOTS);
+        if (!require(walker, slots && (walker->next < slots || walker->height < walker->end)))
+            return false;
+        if (walker->next < slots)
+            return true;
+        walker->next = ask_node(evaluation, walker, WALK_PLACE);
+        walker->node = ask_node(evaluation, walker, WALK_PARENT);
+        walker->height++;
+    }
+    return false;
+}
+
 void walk_start(struct evaluation *evaluation, walk_evaluator *evaluator, struct walker *walker,
                 const struct program_walk *walk, struct value_object container)
 {
@@ -149,6 +180,9 @@ void walk_start(struct evaluation *evaluation, walk_evaluator *evaluator, struct
     require(walker, !walk->exprs[WALK_LENGTH] || (int64_t)walker->length >= 0);
     if (walk->shape == WALK_INDEXED) {
         walker->slots = ask(evaluation, walker, WALK_SLOTS, walker->length);
+    } else if (walk->shape == WALK_BTREE) {
+        walker->node = ask(evaluation, walker, WALK_START, 0);
+        walker->height = walker->end = ask(evaluation, walker, WALK_END, 0);
     } else {
         walker->node = walker->end = ask(evaluation, walker, WALK_END, 0);
         walker->next = ask(evaluation, walker, WALK_START, 0);
@@ -161,15 +195,20 @@ bool walk_next(struct evaluation *evaluation, struct walker *walker)
     const struct program_walk *walk = walker->walk;
     if (walker->state != VALUE_OK)
         return false;
-    bool is_found = walk->shape == WALK_LIST   ? next_in_list(evaluation, walker)
-                    : walk->shape == WALK_TREE ? next_in_tree(evaluation, walker)
-                                               : next_in_slots(evaluation, walker);
+    bool is_found = walk->shape == WALK_LIST    ? next_in_list(evaluation, walker)
+                    : walk->shape == WALK_TREE  ? next_in_tree(evaluation, walker)
+                    : walk->shape == WALK_BTREE ? next_in_btree(evaluation, walker)
+                                                : next_in_slots(evaluation, walker);
     if (walker->length != WALK_NO_LENGTH)
         require(walker, is_found == (walker->count < walker->length));
     if (!is_found || walker->state != VALUE_OK)
         return false;
     walker->variables[WALKED_COUNT] = walker->count++;
     walker->variables[WALKED_ELEMENT] = walker->node + walk->node.element;
+    if (walk->shape == WALK_BTREE) {
+        walker->variables[WALKED_ELEMENT] = ask_node(evaluation, walker, WALK_KEY);
+        walker->next++;
+    }
     return true;
 }
 

@@ -17,6 +17,7 @@ struct walker {
     uint64_t length; // WALK_NO_LENGTH if the container keeps none
     uint64_t count;  // of the elements so far
     uint64_t node, next, end, edge, slots;
+    uint64_t height; // of `node` in a B-tree, where `next` is its next slot
     // Once there is no further element: VALUE_OK at the true end, and VALUE_CUT if the elements so
     // far are good. After any other state they are not.
     uint32_t state;

@@ -4,6 +4,7 @@
 #include "args/passing.h"
 #include "args/results.h"
 #include "args/rewritten.h"
+#include "args/rust.h"
 #include "args/unfilled.h"
 
 #include <string.h>
@@ -38,34 +39,6 @@ static bool takes_no_room(const struct value *value)
     return value->place.kind == PLACE_PIECES && !value->place.piece_count;
 }
 
-// gcc's DWARF does not say how a class is passed, but a parameter's location can show it.
-static bool is_seen_by_reference(const struct placing *placing, size_t index)
-{
-    const struct location *location = &placing->locations[index];
-    const struct type *type = location->value.type;
-    if (!type_is_record(type) && type_strip(type)->kind != TYPE_ARRAY)
-        return false;
-    if (placing->described->compiler != COMPILER_RUSTC &&
-        (!type_body(type)->has_constructors && type_body(type)->passing == PASS_BY_VALUE))
-        return false;
-    const struct expr *address = location->value.place.address;
-    return location->is_indirect || (address && address->op == EXPR_REGISTER);
-}
-
-static void place_by_convention(struct placing *placing)
-{
-    struct arena *arena = &placing->values->arena;
-    struct value *parameters = placing->call.parameters;
-    for (size_t i = 0; i < placing->count; i++)
-        if (is_seen_by_reference(placing, i))
-            parameters[i].type = type_pointer_to(arena, parameters[i].type);
-    struct dialect dialect = {placing->described->compiler, placing->described->compiler_version};
-    convention_place(arena, dialect, placing->call.result, parameters, placing->count);
-    for (size_t i = 0; i < placing->count; i++)
-        if (is_seen_by_reference(placing, i))
-            value_dereference(arena, &parameters[i], &parameters[i]);
-}
-
 static bool agrees(const struct value *located, const struct value *expected)
 {
     if (located->place.kind == PLACE_STACK && expected->place.kind == PLACE_STACK)
@@ -86,34 +59,21 @@ static bool is_in_other_register(const struct value *located, const struct value
     return false;
 }
 
-// Unoptimised Rust keeps every parameter in its frame.
-static bool is_optimised(const struct placing *placing)
-{
-    if (placing->described->compiler != COMPILER_RUSTC)
-        return placing->described->is_optimised;
-    for (size_t i = 0; i < placing->count; i++) {
-        const struct location *location = &placing->locations[i];
-        if (location->state != LOCATION_FRAME && !is_seen_by_reference(placing, i) &&
-            !takes_no_room(&placing->call.parameters[i]))
-            return true;
-    }
-    return placing->described->is_optimised;
-}
-
 static bool may_be_rewritten(struct placing *placing)
 {
     const struct function *function = placing->call.function;
     if (placing->described->has_own_convention || placement_is_clone(placing->values, function))
         return true;
     return placing->described->compiler != COMPILER_GCC && placement_is_local(function) &&
-           is_optimised(placing) && call_graph_informed_callers(placing->values, function).count;
+           placing->described->is_optimised &&
+           call_graph_informed_callers(placing->values, function).count;
 }
 
 // LLVM may give a whole function the register to which a parameter is only moved later.
 static void drop_early_locations(struct placing *placing)
 {
     const uint64_t integers = convention_address_registers();
-    for (size_t i = 0; placing->described->compiler == COMPILER_CLANG && i < placing->count; i++) {
+    for (size_t i = 0; placing->described->compiler != COMPILER_GCC && i < placing->count; i++) {
         struct location *location = &placing->locations[i];
         const struct value *expected = &placing->call.parameters[i];
         uint64_t usual = argument_registers(expected);
@@ -235,7 +195,7 @@ static void check_by_locations(struct placing *placing)
         struct value *value = &placing->call.parameters[i];
         if (value->is_guessed && placing->locations[i].state == LOCATION_FOUND)
             *value = placing->locations[i].value;
-        else if (placing->described->compiler != COMPILER_GCC && is_optimised(placing))
+        else if (placing->described->compiler != COMPILER_GCC && placing->described->is_optimised)
             ignored_drop(placing->values, placing->call.function, value, &placing->locations[i]);
     }
 }
@@ -347,7 +307,7 @@ struct call_placement described_place(struct values *values, const struct functi
     for (size_t i = 0; i < placing.count; i++)
         locations[i] = adopted(&values->arena, described->locations[i]);
     if (described->compiler == COMPILER_RUSTC)
-        place_by_convention(&placing);
+        rust_place(values, described, locations, may_be_rewritten(&placing), placing.call);
     else
         passing_place(values, placing.call,
                       (struct dialect){described->compiler, described->compiler_version}, locations,
@@ -368,7 +328,7 @@ struct call_placement described_place(struct values *values, const struct functi
                       is_rewritten && call_graph_informed_callers(values, function).count
                           ? RESULT_UNAVAILABLE
                           : RESULT_GUESSED);
-    if (described->compiler == COMPILER_GCC || is_optimised(&placing))
+    if (described->compiler == COMPILER_GCC || described->is_optimised)
         unfilled_find(values, placing.call);
     return placing.call;
 }

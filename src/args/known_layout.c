@@ -24,7 +24,8 @@ static const struct layout *build_unfollowed(struct layout_builder *builder,
                                              struct layout_context context)
 {
     const struct expr *first = known->walk ? known->length : known->address;
-    if (!first || first->op != EXPR_SELF) {
+    bool is_pointer = known->kind == KNOWN_POINTER && type_size(type) == WORD;
+    if (!is_pointer && (!first || first->op != EXPR_SELF)) {
         context.follows = FOLLOW_NOTHING;
         return layout_build_record(builder, type, context);
     }

@@ -4,6 +4,7 @@
 #include "args/state.h"
 #include "event/style.h"
 #include "types/known.h"
+#include "types/rust.h"
 #include "types/scalar_forms.h"
 
 #include <string.h>
@@ -68,6 +69,7 @@ static const struct layout *build_number(struct layout_builder *builder, const s
     } else {
         layout.kind = type->kind == TYPE_BOOL ? LAYOUT_BOOL : LAYOUT_INTEGER;
         layout.is_char = type->is_char && type->size == 1 && strcmp(type->name, "char") == 0;
+        layout.style = type->is_rust && type->is_char ? style_find("code_point") : NULL;
     }
     return layout_keep(builder, layout, layout_extent(&layout).least);
 }
@@ -96,10 +98,10 @@ static const struct layout *build_element(struct layout_builder *builder, const 
     return wrap(builder, "address", layout, 0, type_size(type));
 }
 
-// DWARF gives Rust's references as pointers.
+// DWARF gives Rust's references and boxes as pointers.
 static bool is_plain_pointer(const struct type *pointer)
 {
-    return pointer->kind == TYPE_POINTER && !(pointer->name && pointer->name[0] == '&');
+    return pointer->kind == TYPE_POINTER && !rust_is_named(pointer, "&") && !rust_is_box(pointer);
 }
 
 // A byte that is no character mostly starts a buffer, and a wide character a string. Neither means
@@ -121,6 +123,8 @@ const struct layout *layout_build_followed(struct layout_builder *builder,
     struct layout_context inner = layout_behind_pointer(context);
     if (known_describe(builder->arena, target, &known) && known.kind == KNOWN_POINTER &&
         !layout.address)
+        inner.follows = FOLLOW_ALL;
+    if (context.follows == FOLLOW_ALL && !context.depth && rust_is_owner(target))
         inner.follows = FOLLOW_ALL;
     layout.kind = LAYOUT_POINTER;
     layout.element =
@@ -148,7 +152,9 @@ static const struct layout *build_pointer(struct layout_builder *builder, const 
         return layout_build_followed(
             builder, type->target,
             (struct layout){.size = WORD, .count = 1, .style = style_find("by_address")}, context);
-    if (context.follows != FOLLOW_ALL || context.depth + 2 >= MAX_LAYOUT_DEPTH ||
+    bool is_followed = context.follows == FOLLOW_ALL || (context.follows == FOLLOW_CONTENTS &&
+                                                         context.is_element && rust_is_box(type));
+    if (!is_followed || context.depth + 2 >= MAX_LAYOUT_DEPTH ||
         !is_worth_following(type, type->target))
         return layout_keep(builder, address, WORD);
     struct known known;
@@ -307,6 +313,7 @@ const struct layout *layout_build_record(struct layout_builder *builder, const s
                             .count = (uint32_t)flat.members.count,
                             .members = arena_copy(builder->arena, flat.members.items,
                                                   flat.members.count, sizeof(struct member))};
+    layout.style = rust_is_tuple(type) ? style_find("numbered") : NULL;
     vec_fini(&flat.members);
     return layout_keep(builder, layout, 0);
 }
@@ -357,8 +364,10 @@ static const struct layout *build_plain(struct layout_builder *builder, const st
     case TYPE_COMPLEX:
         return has_room ? build_complex(builder, type, context) : &unavailable;
     case TYPE_VOID:
-        return type->is_rust ? layout_keep(builder, (struct layout){.kind = LAYOUT_STRUCT}, 0)
-                             : &unavailable;
+        return type->is_rust
+                   ? layout_keep(builder,
+                                 (struct layout){LAYOUT_STRUCT, .style = style_find("numbered")}, 0)
+                   : &unavailable;
     case TYPE_UNKNOWN:
     case TYPE_FUNCTION:
         return &unavailable;

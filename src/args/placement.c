@@ -45,7 +45,8 @@ void placement_drop_registers(struct value *value, uint64_t registers)
     uint64_t all = value_registers(value);
     for (uint32_t i = 0; i < value->place.piece_count; i++) {
         const struct piece *piece = &value->place.pieces[i];
-        if (piece->value->op == EXPR_REGISTER && registers >> piece->value->value & 1)
+        if (registers &
+            value_registers(&(struct value){.place = {PLACE_PIECES, piece, .piece_count = 1}}))
             value->missing_bytes |= value_byte_mask(piece->offset, piece->size);
     }
     if (all && !(all & ~registers))

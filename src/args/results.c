@@ -1,5 +1,7 @@
 #include "args/results.h"
 
+#include "args/rust.h"
+
 enum { MAX_DEPTH = 2 };
 
 static uint64_t find_returned(struct values *values, const struct function *function,
@@ -16,9 +18,12 @@ static uint64_t find_forwarded(struct values *values, const struct function *cal
     if (!described || type_strip(described->signature.result)->kind == TYPE_VOID)
         return 0;
     struct value result = {.type = described->signature.result};
-    convention_place(&values->arena,
-                     (struct dialect){described->compiler, described->compiler_version}, &result,
-                     NULL, 0);
+    if (described->compiler == COMPILER_RUSTC)
+        rust_place_usual_result(values, described, &result);
+    else
+        convention_place(&values->arena,
+                         (struct dialect){described->compiler, described->compiler_version},
+                         &result, NULL, 0);
     registers &= result.place.kind == PLACE_PIECES ? value_registers(&result) : 0;
     bool may_be_rewritten = placement_is_clone(values, caller) ||
                             (described->compiler != COMPILER_GCC && placement_is_local(caller));
@@ -49,7 +54,7 @@ static uint64_t find_returned(struct values *values, const struct function *func
 static uint64_t find_unmoved(uint64_t registers, uint64_t returned)
 {
     uint64_t last = 1ULL << (63 - __builtin_clzll(registers));
-    if (registers != (last | last >> 1))
+    if (!(registers & last >> 1))
         return returned;
     return returned & last ? registers : 0;
 }

@@ -45,7 +45,9 @@ static const struct expr *find_carrier(struct arena *arena, const struct value *
     uint64_t registers = 0, integers = convention_address_registers();
     for (uint32_t i = 0; i < located->place.piece_count; i++) {
         const struct piece *piece = &located->place.pieces[i];
-        if (piece->offset / WORD == word->offset / WORD && !expr_contains(piece->value, EXPR_LOAD))
+        if (value_byte_mask(piece->offset, piece->size) &
+                value_byte_mask(word->offset, word->size) &&
+            !expr_contains(piece->value, EXPR_LOAD))
             registers |= piece_registers(piece);
     }
     if (!registers || registers & (registers - 1) || word->value->op != EXPR_REGISTER ||
@@ -80,7 +82,8 @@ struct value rewritten_read_llvm_location(struct arena *arena, const struct valu
     return gathered(arena, &gathering, located->type);
 }
 
-static struct rooted find_slot(struct values *values, struct accesses accesses, const char *name)
+static struct rooted find_slot(struct values *values, struct accesses accesses, const char *name,
+                               const struct type *type)
 {
     // The frame is ready by the first call.
     uint64_t address = 0;
@@ -88,10 +91,17 @@ static struct rooted find_slot(struct values *values, struct accesses accesses, 
         address = accesses.items[i].address;
     scoped_vec struct lasting_variables variables = {0};
     debug_info_list_lasting(values->debug_info, address, address, &variables);
-    vec_each (variable, &variables)
+    const struct value *unnamed = NULL;
+    size_t unnamed_count = 0;
+    vec_each (variable, &variables) {
         if (name && variable->name && strcmp(variable->name, name) == 0)
             return accesses_frame_slot(values->image, address, variable->place.address);
-    return (struct rooted){0};
+        if (!name && !variable->name && variable->type == type && !unnamed_count++)
+            unnamed = variable;
+    }
+    return unnamed_count == 1 && type->is_rust
+               ? accesses_frame_slot(values->image, address, unnamed->place.address)
+               : (struct rooted){0};
 }
 
 struct value rewritten_find_spilled(struct values *values, const struct function *function,
@@ -99,7 +109,7 @@ struct value rewritten_find_spilled(struct values *values, const struct function
 {
     struct arena *arena = &values->arena;
     struct accesses accesses = call_graph_accesses(values, function);
-    struct rooted slot = find_slot(values, accesses, name);
+    struct rooted slot = find_slot(values, accesses, name, type);
     struct gathering gathering = {0};
     uint64_t size = type_size(type), written_bytes = 0;
     for (size_t i = 0; slot.root && size <= MAX_WORDS * WORD && i < accesses.count; i++) {

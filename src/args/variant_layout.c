@@ -69,6 +69,10 @@ const struct layout *layout_build_variant(struct layout_builder *builder, const 
     uint64_t size = type_size(type);
     if (size > UINT32_MAX || !layout_can_read(variant->selector, size, context))
         return &unavailable;
+    const struct variant_alternative *only = variant->alternatives;
+    if (variant->count == 1 && only->is_default && only->showing == ALTERNATIVE_HELD &&
+        !only->address && type_size(only->type) == size)
+        return layout_build(builder, only->type, layout_inside(context, 0));
     size_t count = variant->count < MAX_ALTERNATIVES ? variant->count : MAX_ALTERNATIVES;
     struct member *members = arena_alloc(builder->arena, count, sizeof *members);
     struct alternative *alternatives = arena_alloc(builder->arena, count, sizeof *alternatives);
@@ -108,6 +112,10 @@ const struct variant *layout_find_variant(struct layout_builder *builder, const 
     const struct variant *variant = variant_of(builder->arena, type);
     if (variant || context.follows == FOLLOW_NOTHING)
         return variant;
+    if (type_strip(type)->is_rust)
+        return (context.follows == FOLLOW_ALL || context.is_element) && !builder->is_frugal
+                   ? dynamic_rust_types(builder->dynamic_types, type)
+                   : NULL;
     return dynamic_callees(builder->dynamic_types, type);
 }
 

@@ -32,6 +32,7 @@ enum alternative_showing {
     ALTERNATIVE_TUPLE,   // N(5, 6)      {"N": [5, 6]}        a struct, less its members' names
     ALTERNATIVE_RECORD,  // N{x=5}       {"N": {"x": 5}}      a struct
     ALTERNATIVE_TYPED,   // N{x=5}, N(5) {"x": 5}, 5          with N under "text"
+    ALTERNATIVE_PRESENT, // N(5)         5
     // The next two are structs from which the reader works out a C++ type (types/dynamic.h).
     // The mangled name of a class that is N or derives from it, and its virtual table's address.
     ALTERNATIVE_BASE,

@@ -203,6 +203,8 @@ static const struct style styles[] = {
     {"option_value", STYLE_OPTION_VALUE, NULL, 0},
     {"wide_text", STYLE_WIDE_TEXT, NULL, 0},
     {"vararg", STYLE_VARARG, NULL, 0},
+    {"code_point", STYLE_CODE_POINT, NULL, 0},
+    {"numbered", STYLE_NUMBERED, NULL, 0},
     {"handle", STYLE_HANDLE, NULL, 0},
     {"by_address", STYLE_BY_ADDRESS, NULL, 0},
     {"minor", STYLE_MINOR, NULL, 0},
@@ -276,6 +278,7 @@ bool style_fits(const struct style *style, const struct layout *layout)
         return layout->kind == LAYOUT_POINTER || layout->kind == LAYOUT_ADDRESS;
     case STYLE_MINOR:
         return true;
+    case STYLE_NUMBERED:
     case STYLE_TUPLE:
     case STYLE_RESULTS:
     case STYLE_ENTRY:

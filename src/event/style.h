@@ -12,6 +12,7 @@ enum style_kind {
     STYLE_MODE,  // the same, in octal
     STYLE_SIGNAL,
     STYLE_CHARACTER,
+    STYLE_CODE_POINT, // a character of Unicode
     STYLE_WAIT_STATUS,
     STYLE_ERROR,         // a result that is 0 or an errno
     STYLE_NEGATED_ERROR, // a system call's result
@@ -25,6 +26,7 @@ enum style_kind {
     STYLE_OPTION_VALUE,   // a text, which is a number if it is as long as an int
     STYLE_WIDE_TEXT,      // a sequence of UTF-16 or UTF-32
     STYLE_VARARG,         // a struct, as abi/varargs.h has it
+    STYLE_NUMBERED,       // a struct whose members have only numbers, which the text leaves out
     STYLE_HANDLE,         // a pointer, of which the text shows only the address
     STYLE_BY_ADDRESS,     // a pointer, of which JSON has the address, and the rest as its form
     STYLE_MINOR,          // a member that the text leaves out

@@ -11,6 +11,10 @@
 // itself. All but WALK_START may be NULL. WALK_END is then 0, and it is also where the first node's
 // back link leads, and the WALK_EDGE of an empty container.
 //
+// A BTREE has its root in WALK_START, the root's height in WALK_END, and a WALK_LENGTH. The others
+// are of WALKED_NODE: WALK_SLOTS is the number of its elements, WALK_KEY and WALK_CHILD are the
+// element and the child WALKED_INDEX, and it is child number WALK_PLACE of its WALK_PARENT.
+//
 // A list or a tree that disagrees with any of these is unreadable. Slots that hold fewer elements
 // than the length says are cut, so a table may keep some where the walk does not look.
 #pragma once

@@ -25,11 +25,17 @@ const char *const layout_kind_words[] = {
 };
 
 const char *const alternative_showing_words[] = {
-    [ALTERNATIVE_HELD] = "held",     [ALTERNATIVE_NULL] = "null",
-    [ALTERNATIVE_NAME] = "name",     [ALTERNATIVE_WRAPPED] = "wrapped",
-    [ALTERNATIVE_TUPLE] = "tuple",   [ALTERNATIVE_RECORD] = "record",
-    [ALTERNATIVE_TYPED] = "typed",   [ALTERNATIVE_BASE] = "base",
-    [ALTERNATIVE_CALLEE] = "callee", NULL,
+    [ALTERNATIVE_HELD] = "held",
+    [ALTERNATIVE_NULL] = "null",
+    [ALTERNATIVE_NAME] = "name",
+    [ALTERNATIVE_WRAPPED] = "wrapped",
+    [ALTERNATIVE_TUPLE] = "tuple",
+    [ALTERNATIVE_RECORD] = "record",
+    [ALTERNATIVE_TYPED] = "typed",
+    [ALTERNATIVE_PRESENT] = "present",
+    [ALTERNATIVE_BASE] = "base",
+    [ALTERNATIVE_CALLEE] = "callee",
+    NULL,
 };
 
 const char *const event_kind_words[] = {

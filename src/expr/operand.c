@@ -222,7 +222,8 @@ static bool follow(struct compilation *compilation, struct expr_operand *operand
         return false;
     struct value holder = operand_to_value(compilation, operand), target;
     holder = value_unwrap(compilation->arena, &holder);
-    if (!value_dereference(compilation->arena, &holder, &target) ||
+    if ((!rust_wrapper_open(compilation->arena, &holder, &target) &&
+         !value_dereference(compilation->arena, &holder, &target)) ||
         type_strip(target.type)->kind == TYPE_VOID)
         return false;
     set_object(compilation, operand, target);
@@ -236,6 +237,8 @@ static bool find_member(struct compilation *compilation, const struct value *obj
     struct dynamic_types *dynamic = values_dynamic_types(compilation->scope->values);
     if (!type_is_record(object->type) || !type_find_member(object->type, name, &member))
         return variant_find(compilation->arena, object, name, found) ||
+               variant_find_in(compilation->arena, object,
+                               dynamic_rust_types(dynamic, object->type), name, found) ||
                (type_is_record(object->type) && value_address(compilation->arena, object) &&
                 variant_find_in(compilation->arena, object, dynamic_classes(dynamic, object->type),
                                 name, found));
@@ -249,7 +252,9 @@ static struct error *compile_member(struct compilation *compilation, const struc
 {
     struct value member;
     bool is_found = false;
-    for (int tries = 0; tries < 2 && !is_found && (!tries || follow(compilation, operand));
+    // Rust follows any number of pointers, as in an Option<Rc<RefCell<T>>>.
+    int most = is_typed(operand) && type_strip(operand->value.type)->is_rust ? 6 : 2;
+    for (int tries = 0; tries < most && !is_found && (!tries || follow(compilation, operand));
          tries++) {
         is_found = operand->kind == OPERAND_OBJECT && !node->number &&
                    find_member(compilation, &operand->value, node->text, &member);

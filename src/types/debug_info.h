@@ -36,10 +36,11 @@ struct location {
 struct described_function {
     struct signature signature;
     const struct location *locations; // of each parameter, at the first instruction
+    const char *name;                 // without its scope, or NULL
     const char *symbol;               // the mangled name, or NULL
     enum compiler compiler;
-    unsigned compiler_version; // the major one
-    bool is_optimised;         // known for clang alone
+    unsigned compiler_version; // the major one; of rustc, the minor one
+    bool is_optimised;         // known for clang and rustc
     bool has_own_convention;
     bool is_order_in_doubt;
 };

@@ -68,6 +68,8 @@ struct debug_info {
     // address and the functions that those are from.
     struct map definitions, defining_units, callees, read_callers;
 
+    struct map rust_units; // a unit's root -> what its variables say of optimisation
+
     Dwarf_CFI *frames;
     struct go_index *go_index;
 };
@@ -126,6 +128,9 @@ const struct type *types_read(struct debug_info *info, Dwarf_Die *die, enum lang
 const struct type *types_of(struct debug_info *info, Dwarf_Die *die, enum language language);
 const struct type_body *records_read(struct debug_info *info, const struct type *type,
                                      Dwarf_Die *die, enum language language);
+const struct type_body *rust_records_read(struct debug_info *info, const struct type *type,
+                                          Dwarf_Die *die);
+bool rust_units_is_optimised(struct debug_info *info, Dwarf_Die *function);
 
 struct code_point {
     Dwarf_Die *function; // NULL for a global

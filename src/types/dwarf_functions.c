@@ -38,7 +38,7 @@ static Dwarf_Die *find_concrete(const struct dies *concrete, Dwarf_Die *abstract
 
 static void read_producer(Dwarf_Die *function, struct described_function *result)
 {
-    static const char clang[] = "clang version ";
+    static const char clang[] = "clang version ", rustc[] = "rustc version 1.";
     Dwarf_Die root;
     const char *producer =
         dwarf_diecu(function, &root, NULL, NULL) ? die_text(&root, DW_AT_producer) : NULL;
@@ -46,6 +46,8 @@ static void read_producer(Dwarf_Die *function, struct described_function *result
     if (version) {
         result->compiler = COMPILER_CLANG;
         result->compiler_version = (unsigned)strtoul(version + strlen(clang), NULL, 10);
+    } else if (producer && (version = strstr(producer, rustc))) {
+        result->compiler_version = (unsigned)strtoul(version + strlen(rustc), NULL, 10);
     }
 }
 
@@ -166,6 +168,7 @@ const struct described_function *functions_describe(struct debug_info *info, Dwa
     signature->is_structor = returns_nothing && signature->parameter_count &&
                              signature->parameters[0].is_this && is_structor(&reading);
 
+    result->name = die_text(function, DW_AT_name);
     result->symbol = die_text(function, DW_AT_linkage_name);
     read_producer(function, result);
     if (signature->is_rust)
@@ -174,7 +177,8 @@ const struct described_function *functions_describe(struct debug_info *info, Dwa
     die_number(function, DW_AT_calling_convention, &convention);
     result->has_own_convention = convention != DW_CC_normal && convention != DW_CC_program;
     result->is_optimised = dwarf_hasattr(function, DW_AT_call_all_calls) ||
-                           dwarf_hasattr(function, DW_AT_GNU_all_call_sites);
+                           dwarf_hasattr(function, DW_AT_GNU_all_call_sites) ||
+                           (signature->is_rust && rust_units_is_optimised(info, function));
     return result;
 }
 

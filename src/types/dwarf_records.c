@@ -244,9 +244,6 @@ static void read_child(struct dwarf_record *record, Dwarf_Die *child, bool is_pa
         die_number(child, DW_AT_const_value, &argument.number);
         vec_push(&record->arguments, argument);
         break;
-    case DW_TAG_variant_part: // a Rust enum with data
-        record->body.is_complete = false;
-        break;
     default:
         break;
     }

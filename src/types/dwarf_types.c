@@ -168,9 +168,9 @@ static const struct type_body *read_body(const struct type *type)
         return NULL;
     read->is_being_read = true;
     read->info->type_depth++;
-    read->type.body = type->kind == TYPE_FUNCTION
-                          ? read_parameters(read)
-                          : records_read(read->info, type, &read->die, read->language);
+    read->type.body = type->kind == TYPE_FUNCTION ? read_parameters(read)
+                      : type->is_rust             ? rust_records_read(read->info, type, &read->die)
+                                      : records_read(read->info, type, &read->die, read->language);
     read->info->type_depth--;
     return type->body;
 }

@@ -24,6 +24,7 @@ void debug_info_free(struct debug_info *info)
     go_interfaces_free(info->go_index);
     map_fini(&info->types);
     map_fini(&info->inlined);
+    map_fini(&info->rust_units);
     map_fini(&info->calls);
     map_fini(&info->tail_callers);
     map_fini(&info->definitions);

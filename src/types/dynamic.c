@@ -17,6 +17,7 @@ void dynamic_types_fini(struct dynamic_types *types)
         vtables_free(types->vtables);
     map_fini(&types->variants);
     vec_fini(&types->callees);
+    vec_fini(&types->rust_vtables);
     arena_fini(&types->arena);
 }
 

@@ -17,6 +17,7 @@ enum file_addressing {
 };
 
 struct callee;
+struct rust_vtable;
 
 // Set the first two, and zero the rest. It owns all that it returns.
 struct dynamic_types {
@@ -28,6 +29,8 @@ struct dynamic_types {
     struct map variants; // by type
     vec(struct callee *) callees;
     bool has_callees;
+    vec(struct rust_vtable *) rust_vtables; // by address
+    bool has_rust_vtables;
 };
 
 void dynamic_types_fini(struct dynamic_types *types);
@@ -41,5 +44,9 @@ const struct variant *dynamic_classes(struct dynamic_types *types, const struct 
 const struct variant *dynamic_callees(struct dynamic_types *types, const struct type *type);
 bool dynamic_is_function(const struct type *type);
 
-// For those two: as variant_file_address(), or NULL if the keys would mean nothing.
+// What a pointer to a `dyn Trait` of Rust leads to. NULL for any other type, and if the image has
+// no type for the trait. The default is the pointer's own members.
+const struct variant *dynamic_rust_types(struct dynamic_types *types, const struct type *type);
+
+// For those: as variant_file_address(), or NULL if the keys would mean nothing.
 const struct expr *dynamic_file_address(struct dynamic_types *types, const struct expr *pointer);

@@ -13,7 +13,7 @@ static bool closes_at_end(const char *name)
 {
     const char *text = strchr(name, '<');
     for (int depth = 0; *text; text++) {
-        depth += (*text == '<') - (*text == '>');
+        depth += (*text == '<') - (*text == '>' && text[-1] != '-');
         if (depth == 0)
             return text[1] == '\0';
     }

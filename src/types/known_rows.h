@@ -110,6 +110,12 @@ extern const struct known_shape shape_control_table;
 extern const struct known_shape shape_bit_vector;
 extern const struct known_shape shape_bit_array; // as many as the first argument, in the object
 
+// known_rust_shapes.c
+extern const struct known_shape shape_terminated; // as counted, with a NUL that `length` includes
+// What follows the two counts at `address`: one thing, or `length` of them.
+extern const struct known_shape shape_shared, shape_shared_slice;
+extern const struct known_shape shape_btree; // it finds its words itself
+
 // For the shapes.
 
 // NULL if the row has no such word.

@@ -80,6 +80,7 @@ struct type_argument {
 struct type_body {
     bool is_complete;      // false for a bare declaration, which has no size and no members
     bool is_opaque;        // made up for a known type: its members are not the real ones
+    bool is_uninhabited;   // a type of Rust that has no values
     bool has_constructors; // known only where DWARF does not state `passing`
     bool has_destructor;   // the same: one that is not trivial
     uint64_t size;

@@ -11,7 +11,9 @@ const struct variant *variant_of(struct arena *arena, const struct type *type)
 {
     if (!type_is_record(type))
         return NULL;
-    return type_body(type)->variant ?: std_variant_describe(arena, type);
+    return type_body(type)->variant
+               ?: (type_strip(type)->is_rust ? rust_wrapper_describe : std_variant_describe)(arena,
+                                                                                             type);
 }
 
 const struct expr *variant_tag(struct arena *arena, uint64_t offset, uint32_t size)

@@ -61,7 +61,8 @@ bool variant_is_named(struct arena *arena, const struct variant_alternative *alt
 // Whether a comparison with the variant is one with that alternative's value.
 static inline bool variant_stands_for(const struct variant_alternative *alternative)
 {
-    return alternative->showing == ALTERNATIVE_HELD || alternative->showing == ALTERNATIVE_TYPED;
+    return alternative->showing == ALTERNATIVE_HELD || alternative->showing == ALTERNATIVE_TYPED ||
+           alternative->showing == ALTERNATIVE_PRESENT;
 }
 
 // What `value` holds as that alternative: unavailable while it holds another. One that has no data
@@ -83,3 +84,8 @@ bool variant_find_number(struct arena *arena, const struct value *value, struct 
 
 // That of a std::variant; NULL for any other type, and for an instance whose layout is not known.
 const struct variant *std_variant_describe(struct arena *arena, const struct type *type);
+
+// That of a Rust type that is shown as what it wraps, such as a Cell, which is its one alternative.
+const struct variant *rust_wrapper_describe(struct arena *arena, const struct type *type);
+// What such a type or an Option holds. False for any other type.
+bool rust_wrapper_open(struct arena *arena, const struct value *value, struct value *held);

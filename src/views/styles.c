@@ -67,6 +67,24 @@ static bool add_character(struct strbuf *out, int64_t number)
     return control || (number >= ' ' && number <= '~');
 }
 
+static bool add_code_point(struct strbuf *out, uint64_t code)
+{
+    enum { FIRST_PRINTABLE = 0xa0, FIRST_SURROGATE = 0xd800, LAST_SURROGATE = 0xdfff };
+    if (code > 0x10ffff || (code >= FIRST_SURROGATE && code <= LAST_SURROGATE))
+        return false;
+    if (code < FIRST_PRINTABLE) {
+        if (!add_character(out, (int64_t)code))
+            strbuf_format(out, "'\\u{%" PRIx64 "}'", code);
+        return true;
+    }
+    unsigned following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    strbuf_format(out, "'%c", (char)(0xff80 >> following | code >> 6 * following));
+    while (following--)
+        strbuf_add_char(out, (char)(0x80 | (code >> 6 * following & 0x3f)));
+    strbuf_add_char(out, '\'');
+    return true;
+}
+
 static void add_wait_status(struct strbuf *out, int status)
 {
     if (WIFEXITED(status)) {
@@ -101,6 +119,8 @@ static bool add_number(struct strbuf *out, const struct style *style,
         return add_signal(out, number);
     case STYLE_CHARACTER:
         return add_character(out, number);
+    case STYLE_CODE_POINT:
+        return add_code_point(out, bits);
     case STYLE_WAIT_STATUS:
         add_wait_status(out, (int)number);
         return true;
@@ -294,6 +314,7 @@ bool styles_add(struct strbuf *out, const struct stored_value *value, int64_t be
     case STYLE_TUPLE:
     case STYLE_ENTRY:
     case STYLE_VARARG:
+    case STYLE_NUMBERED:
     case STYLE_HANDLE:
     case STYLE_BY_ADDRESS:
     case STYLE_MINOR:

@@ -110,6 +110,9 @@ const uint8_t *values_add_variant(struct value_writer *writer, const struct stor
         else
             values_add_word(writer, held->name);
         return stored_end(value, at);
+    case ALTERNATIVE_PRESENT:
+        return writer->syntax == VALUE_AS_JSON ? values_add_part(writer, held->layout, at)
+                                               : add_tagged(writer, held, showing, at);
     case ALTERNATIVE_TYPED:
         return add_typed(writer, held, at);
     case ALTERNATIVE_CALLEE:

@@ -353,7 +353,9 @@ static bool add_styled(struct value_writer *writer, const struct stored_value *v
     if (!stored_is_present(value) || styles_has(value->layout, STYLE_MINOR) ||
         styles_has(value->layout, STYLE_NIL))
         return false;
-    if (styles_has(value->layout, STYLE_RESULTS)) {
+    if (styles_has(value->layout, STYLE_NUMBERED) && writer->syntax == VALUE_AS_JSON)
+        return false;
+    if (styles_has(value->layout, STYLE_RESULTS) || styles_has(value->layout, STYLE_NUMBERED)) {
         values_add_either(writer, "(", "");
         values_add_tuple(writer, value->layout, parts);
         values_add_either(writer, ")", "");

@@ -109,22 +109,6 @@ bool convention_is_lone_vector(const struct type *type)
     return type_strip(type)->kind == TYPE_VECTOR;
 }
 
-static bool is_fat_pointer(const struct type *type)
-{
-    return type->name && (type->name[0] == '&' || type->name[0] == '*');
-}
-
-// Rust promises no convention. Its scalars and fat pointers have always gone as C's scalars do.
-static struct eightbyte_classes classify_rust_aggregate(const struct type *type)
-{
-    uint64_t size = type_size(type);
-    if (size > MAX_WORDS * WORD)
-        return (struct eightbyte_classes){.how = BY_REFERENCE, .is_assumed = true};
-    return (struct eightbyte_classes){
-        .words = {size ? CLASS_INTEGER : CLASS_NONE, size > WORD ? CLASS_INTEGER : CLASS_NONE},
-        .is_assumed = size && !is_fat_pointer(type)};
-}
-
 static bool is_empty(const struct type *type)
 {
     type = type_strip(type);
@@ -140,8 +124,6 @@ static bool is_empty(const struct type *type)
 static struct eightbyte_classes classify(struct dialect dialect, const struct type *type)
 {
     type = type_strip(type);
-    if (dialect.compiler == COMPILER_RUSTC && (type_is_record(type) || type->kind == TYPE_ARRAY))
-        return classify_rust_aggregate(type);
     // A class that DWARF only declares nearly always has a constructor or a virtual table.
     if (type_is_record(type) && type_body(type)->passing != PASS_BY_VALUE)
         return (struct eightbyte_classes){.how = BY_REFERENCE,
@@ -245,19 +227,14 @@ static struct place place_in_words(struct allocator *allocator, const struct typ
     bool fits = counted + integers <= allocator->integer_limit &&
                 allocator->vectors + count_class(classes, CLASS_SSE) <= SSE_ARGUMENTS &&
                 !count_class(classes, CLASS_X87);
-    // Older versions of LLVM take a 128-bit integer for two arguments, and so do all for Rust's
-    // pairs.
+    // Older versions of LLVM take a 128-bit integer for two arguments.
     struct dialect dialect = allocator->dialect;
     bool is_wide = integers == MAX_WORDS && !type_is_record(type) && type->kind != TYPE_COMPLEX;
     bool is_in_old_clang =
         is_wide && dialect.compiler == COMPILER_CLANG && dialect.version < FIRST_FIXED_CLANG;
-    bool is_split = dialect.compiler == COMPILER_RUSTC
-                        ? integers == MAX_WORDS
-                        : is_in_old_clang && dialect.version < FIRST_UNSPLITTING_CLANG;
-    if (!fits && (is_split || is_in_old_clang)) {
-        allocator->is_guessing |= is_wide && dialect.compiler == COMPILER_RUSTC;
+    bool is_split = is_in_old_clang && dialect.version < FIRST_UNSPLITTING_CLANG;
+    if (!fits && is_in_old_clang)
         allocator->integers_overlooked += allocator->integer_limit - allocator->integers;
-    }
     if (fits && allocator->integers_overlooked)
         allocator->integers_overlooked -= integers;
     if (fits || is_split)
@@ -300,14 +277,7 @@ static void place_result(struct allocator *arguments, struct value *result)
 {
     const struct type *type = type_strip(result->type);
     struct eightbyte_classes classes = classify(arguments->dialect, type);
-    if (arguments->dialect.compiler == COMPILER_RUSTC) {
-        // The order of a small aggregate's parts is in doubt, and a big one surely has a buffer.
-        arguments->is_guessing =
-            classes.is_assumed && count_class(&classes, CLASS_INTEGER) == MAX_WORDS;
-        classes.is_assumed &= classes.how == IN_WORDS;
-    } else {
-        arguments->is_guessing = classes.is_assumed;
-    }
+    arguments->is_guessing = classes.is_assumed;
     result->is_guessed = classes.is_assumed;
     result->place = (struct place){.kind = PLACE_NONE};
     struct allocator own = {arguments->arena, arguments->dialect, integer_results, MAX_WORDS,

@@ -40,6 +40,7 @@ sources += files(
   'relocate.c',
   'resident.c',
   'resolvers.c',
+  'rust_convention.c',
   'scan.c',
   'shadow_stack.c',
   'shim_code.c',

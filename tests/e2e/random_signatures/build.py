@@ -12,6 +12,7 @@ from harness import ROOT, Workspace
 TOOLCHAINS = Path(os.environ.get("GRAFT_TOOLCHAINS", ROOT / "build-toolchains"))
 LEVELS = ["-O0", "-O2", "LTO"]
 NO_RESULT = object()
+ANY = object()  # an argument that the source does not spell out, and that a trace may lack
 
 
 @dataclass

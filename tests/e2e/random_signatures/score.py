@@ -9,7 +9,7 @@ from typing import Any, Iterator
 from harness import Json, Workspace
 from harness.cases import matches
 
-from .build import NO_RESULT, Build, Call
+from .build import ANY, NO_RESULT, Build, Call
 
 UNAVAILABLE = "<unavailable>"
 VERDICTS = ["right", "guessed right", "guessed wrong", "unavailable", "wrong unmarked"]
@@ -27,7 +27,7 @@ def leaves(path: str, want: Any, got: Any) -> Iterator[tuple[str, Any, Any]]:
         for i, element in enumerate(want):
             yield from leaves(f"{path}[{i}]", element,
                               whole(got) if not fits else got[i] if i < len(got) else ABSENT)
-    else:
+    elif want is not ANY:
         yield path, want, got
 
 
@@ -57,9 +57,11 @@ class Score:
     def add_call(self, where: str, call: Call, entry: Json, leave: Json) -> None:
         args = entry.get("args", {})
         # A mangled name has no names of parameters, and DWARF may lack some.
-        names = args if len(args) == len(call.args) else call.args
+        wanted = {name: want for name, want in call.args.items()
+                  if want is not ANY or len(args) == len(call.args)}
+        names = args if len(args) == len(wanted) else wanted
         assert set(args) <= set(names), (where, call, entry)
-        for (own_name, want), name in zip(call.args.items(), names):
+        for (own_name, want), name in zip(wanted.items(), names):
             name = own_name if own_name in args else name
             self.add_value(f"{where} {own_name}", entry, name, want, args.get(name, UNAVAILABLE))
         if call.result is not NO_RESULT:

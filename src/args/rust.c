@@ -1,0 +1,362 @@
+#include "args/rust.h"
+
+#include "arch/rust_convention.h"
+#include "args/origins.h"
+#include "args/rewritten.h"
+#include "types/rust.h"
+
+#include <string.h>
+
+enum { MAX_READINGS = 128, CONTRADICTION = 4, MAX_STEPS = 256 };
+
+struct rust_function {
+    struct values *values;
+    const struct described_function *described;
+    const struct location *locations;
+    struct call_placement call;
+    size_t count;
+    bool may_be_rewritten;
+    bool is_usually_c;
+    enum rust_odds odds_of_other; // convention
+    bool hides_environment, may_spread;
+    struct arena arena; // for readings that are only tried
+};
+
+struct candidate_reading {
+    struct rust_reading reading;
+    struct rust_call call;
+    unsigned parameter_misfit, result_misfit;
+};
+
+struct candidate_readings {
+    VEC_OF(struct candidate_reading);
+};
+
+// False for a type that the compiler would warn of in an extern "C" function.
+static bool suits_c(const struct type *type, unsigned *steps_left)
+{
+    type = type_strip(type);
+    if (type->kind == TYPE_ARRAY)
+        return suits_c(type->target, steps_left);
+    if (!type_is_record(type) || !*steps_left)
+        return true;
+    --*steps_left;
+    const struct type_body *body = type_body(type);
+    // Of the library's types, only those that stand for a scalar do, as an Option<&T>.
+    if (rust_is_built_in(type)) {
+        struct rust_scalar scalars[2];
+        return !body->size || rust_scalars_find(&(struct rust_reading){0}, type, scalars) == 1;
+    }
+    for (size_t i = 0; i < body->member_count; i++) {
+        const struct type_member *member = &body->members[i];
+        bool is_reordered = i && !body->variant && member->offset < member[-1].offset;
+        if (is_reordered || (!body->variant && !suits_c(member->type, steps_left)))
+            return false;
+    }
+    return true;
+}
+
+static bool is_environment(const struct type *type)
+{
+    if (type_is_pointer(type))
+        type = type_strip(type)->target;
+    const char *name = type_strip(type)->name;
+    return name && name[strcspn(name, "<{")] == '{';
+}
+
+static bool is_call_method(const char *name)
+{
+    static const char *const methods[] = {"call", "call_mut", "call_once"};
+    size_t length = strcspn(name, "<");
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        if (strlen(methods[i]) == length && strncmp(name, methods[i], length) == 0)
+            return true;
+    return false;
+}
+
+static bool is_mangled(const struct described_function *described)
+{
+    const char *symbol = described->symbol;
+    return symbol && (strncmp(symbol, "_ZN", 3) == 0 || strncmp(symbol, "_R", 2) == 0);
+}
+
+static void classify_function(struct rust_function *function)
+{
+    const struct signature *signature = function->call.signature;
+    const char *name = function->described->name ? function->described->name : "";
+    // DWARF has what a closure has captured as variables, in place of its first parameter.
+    function->hides_environment =
+        name[0] == '{' && !(function->count && !signature->parameters[0].name &&
+                            (is_environment(signature->parameters[0].type) ||
+                             rust_is_named(signature->parameters[0].type, "core::pin::Pin<")));
+    function->may_spread = function->count == 2 && is_call_method(name) &&
+                           rust_is_named(signature->parameters[1].type, "(");
+    unsigned steps_left = MAX_STEPS;
+    bool is_suited = name[0] != '{' && suits_c(signature->result, &steps_left);
+    for (size_t i = 0; i < function->count; i++)
+        is_suited &= suits_c(signature->parameters[i].type, &steps_left);
+    function->is_usually_c = is_suited && !is_mangled(function->described);
+    function->odds_of_other =
+        is_suited || !is_mangled(function->described) ? ODDS_FAIR : ODDS_REMOTE;
+}
+
+// The environment is a reference, or for FnOnce any type. An optimiser may hide the first parameter
+// of other functions in the same way.
+static void choose_hidden(struct rust_function *function, struct rust_reading *reading,
+                          struct rust_call *call)
+{
+    static const struct {
+        unsigned integers, floats;
+    } shapes[] = {{1, 0}, {2, 0}, {0, 1}, {1, 1}, {0, 2}, {0, 0}, {3, 0}};
+    if (!function->hides_environment)
+        return;
+    size_t shape = 0;
+    while (shape + 1 < COUNT_OF(shapes) && rust_reading_ask(reading, &shapes[shape], ODDS_FAIR))
+        shape++;
+    call->hidden_integers = shapes[shape].integers;
+    call->hidden_floats = shapes[shape].floats;
+}
+
+// In a generic function, what looks like a pointer to a function may be the function's own type.
+static const struct type *choose_type(struct rust_function *function, struct arena *arena,
+                                      struct rust_reading *reading, const struct type *type)
+{
+    const char *name = function->described->name, *own = type_strip(type)->name;
+    bool may_be_item = rust_is_function_pointer(type) && name && own && strstr(name, own);
+    return may_be_item && rust_reading_ask(reading, type, ODDS_FAIR) ? rust_unit(arena, own) : type;
+}
+
+static struct candidate_reading place_reading(struct rust_function *function, struct arena *arena,
+                                              uint32_t unusual)
+{
+    struct candidate_reading candidate = {
+        .reading = {function->described->compiler_version, .unusual = unusual}};
+    struct rust_reading *reading = &candidate.reading;
+    struct rust_call *call = &candidate.call;
+    const struct signature *signature = function->call.signature;
+    bool is_c =
+        rust_reading_ask(reading, function, function->odds_of_other) != function->is_usually_c;
+    struct value *all = arena_alloc(arena, function->count + 1, sizeof *all);
+    *call = (struct rust_call){function->call.result ? &all[function->count] : NULL, all,
+                               .count = function->count};
+    for (size_t i = 0; i <= function->count; i++)
+        all[i].type =
+            choose_type(function, arena, reading,
+                        i < function->count ? signature->parameters[i].type : signature->result);
+    if (is_c) {
+        rust_convention_place_as_c(arena, reading, *call);
+        return candidate;
+    }
+    choose_hidden(function, reading, call);
+    call->spreads_last =
+        function->may_spread && !rust_reading_ask(reading, &function->may_spread, ODDS_FAIR);
+    rust_convention_place(arena, reading, *call);
+    return candidate;
+}
+
+static bool uses_stack(const struct value *value)
+{
+    return value_registers(value) & ~convention_argument_registers();
+}
+
+// Where the address of an object is on the stack, LLVM gives that slot as the object's own place.
+static struct value read_location(struct arena *arena, const struct value *located,
+                                  const struct value *expected)
+{
+    if (located->place.kind != PLACE_STACK || expected->place.kind != PLACE_MEMORY ||
+        !uses_stack(expected))
+        return *located;
+    return value_at_address(located->type, value_bits(arena, located, 0, sizeof(void *)));
+}
+
+static void weigh_parameters(struct rust_function *function, struct candidate_readings *candidates)
+{
+    for (size_t i = 0; i < function->count; i++) {
+        const struct parameter *parameter = &function->call.signature->parameters[i];
+        struct value seen = function->locations[i].value;
+        if (function->locations[i].state != LOCATION_FOUND)
+            seen = rewritten_find_spilled(function->values, function->call.function,
+                                          parameter->name, parameter->type);
+        bool is_whole = seen.place.kind != PLACE_NONE && !seen.missing_bytes;
+        // Unoptimised code gives all else a place in the frame.
+        bool is_by_address =
+            !function->described->is_optimised && function->locations[i].state < LOCATION_FRAME;
+        vec_each (candidate, candidates) {
+            const struct value *expected = &candidate->call.parameters[i];
+            struct value meant = read_location(&function->arena, &seen, expected);
+            if (origins_conflict(&meant, expected) ||
+                (is_whole && type_size(expected->type) != type_size(seen.type)))
+                candidate->parameter_misfit += CONTRADICTION;
+            else if (is_by_address && type_size(expected->type))
+                candidate->parameter_misfit += expected->place.kind != PLACE_MEMORY;
+        }
+    }
+}
+
+static bool is_through_buffer(const struct rust_call *call)
+{
+    return call->result && call->result->place.kind == PLACE_MEMORY;
+}
+
+static uint64_t registers_passed(struct rust_function *function, const struct rust_call *call)
+{
+    uint64_t registers =
+        call->hidden_floats ? convention_argument_registers() & ~convention_address_registers() : 0;
+    for (unsigned i = 0; i < is_through_buffer(call) + call->hidden_integers; i++) {
+        struct value hidden = placement_integer_argument(function->values, i);
+        registers |= value_registers(&hidden);
+    }
+    for (size_t i = 0; i < function->count; i++)
+        registers |= value_registers(&call->parameters[i]);
+    return registers;
+}
+
+static bool reads_callers_stack(struct rust_function *function)
+{
+    struct accesses accesses = call_graph_accesses(function->values, function->call.function);
+    for (const struct access *access = accesses.items; access < accesses.items + accesses.count;
+         access++)
+        if (access->kind == ACCESS_READ && access->place.root == ROOT_FRAME && !access->place.id &&
+            access->place.offset >= (int64_t)sizeof(void *))
+            return true;
+    return false;
+}
+
+static void weigh_code(struct rust_function *function, struct candidate_readings *candidates)
+{
+    struct image *image = function->values->image;
+    const struct function *code = function->call.function;
+    uint64_t wanted = 0;
+    vec_each (candidate, candidates)
+        wanted |= candidate->call.result ? value_registers(candidate->call.result) : 0;
+    struct register_use use =
+        convention_find_use(image, code, code->address, convention_argument_registers() | wanted);
+    uint64_t returned = wanted ? convention_find_set(image, code) & wanted : 0;
+    enum buffer_evidence buffer = wanted && !function->may_be_rewritten
+                                      ? convention_find_buffer(image, code)
+                                      : BUFFER_UNKNOWN;
+    bool reads_stack = reads_callers_stack(function);
+    vec_each (candidate, candidates) {
+        const struct rust_call *call = &candidate->call;
+        uint64_t passed = registers_passed(function, call);
+        // One more may be where #[track_caller] has its caller's location.
+        candidate->parameter_misfit += (use.read & convention_argument_registers() & ~passed) != 0;
+        if (reads_stack && !(passed & ~convention_argument_registers()) &&
+            convention_address_registers() & ~passed)
+            candidate->parameter_misfit += CONTRADICTION;
+        uint64_t needed = call->result ? value_registers(call->result) : 0;
+        bool is_refuted =
+            returned & ~needed || (is_through_buffer(call) && buffer == BUFFER_ABSENT);
+        candidate->result_misfit =
+            (is_refuted ? CONTRADICTION : 0U) +
+            (!function->may_be_rewritten && needed & ~(use.overwritten | passed));
+    }
+}
+
+static void list_candidates(struct rust_function *function, struct candidate_readings *candidates)
+{
+    vec_push(candidates, place_reading(function, &function->arena, 0));
+    for (size_t i = 0; i < candidates->count; i++) {
+        struct rust_reading reading = candidates->items[i].reading;
+        for (unsigned question = 0; question < reading.count; question++) {
+            if (reading.unusual >> question)
+                continue;
+            if (candidates->count == MAX_READINGS) {
+                candidates->items[0].reading.is_overasked = true;
+                return;
+            }
+            struct candidate_reading next =
+                place_reading(function, &function->arena, reading.unusual | 1U << question);
+            if (!next.reading.is_remote || !function->may_be_rewritten)
+                vec_push(candidates, next);
+        }
+    }
+}
+
+static const struct value *value_at(const struct rust_call *call, size_t index)
+{
+    return index < call->count ? &call->parameters[index] : call->result;
+}
+
+static bool disagree(const struct rust_call *a, const struct rust_call *b, size_t index)
+{
+    const struct value *first = value_at(a, index), *second = value_at(b, index);
+    return first &&
+           (type_size(first->type) != type_size(second->type) || origins_conflict(first, second));
+}
+
+static bool all_agree(const struct candidate_readings *candidates, size_t count)
+{
+    vec_each (candidate, candidates)
+        for (size_t i = 0; i <= count; i++)
+            if (disagree(&candidates->items[0].call, &candidate->call, i))
+                return false;
+    return true;
+}
+
+static unsigned rank_of(const struct candidate_reading *candidate)
+{
+    unsigned misfit = candidate->parameter_misfit + candidate->result_misfit;
+    return 2 * misfit + 3 * candidate->reading.is_remote;
+}
+
+// Leaves a location that means just what it says, and has it decide where the value disagrees.
+static void settle_location(struct arena *arena, struct value *value, struct location *location)
+{
+    bool is_on_stack = location->value.place.kind == PLACE_STACK;
+    bool may_be_address = is_on_stack && type_size(location->value.type) > sizeof(void *) &&
+                          type_strip(location->value.type)->kind != TYPE_INTEGER;
+    if ((may_be_address && value->is_guessed) || !type_size(value->type) ||
+        (is_on_stack && value->place.kind == PLACE_MEMORY && !uses_stack(value))) {
+        *location = (struct location){LOCATION_ELSEWHERE, .value.type = value->type};
+        return;
+    }
+    location->value = read_location(arena, &location->value, value);
+    value->is_guessed |= origins_conflict(&location->value, value);
+}
+
+void rust_place(struct values *values, const struct described_function *described,
+                struct location *locations, bool may_be_rewritten, struct call_placement call)
+{
+    struct rust_function function = {values,
+                                     described,
+                                     locations,
+                                     call,
+                                     call.signature->parameter_count,
+                                     .may_be_rewritten = may_be_rewritten};
+    scoped_vec struct candidate_readings candidates = {0};
+    classify_function(&function);
+    list_candidates(&function, &candidates);
+    if (!all_agree(&candidates, function.count)) {
+        weigh_parameters(&function, &candidates);
+        weigh_code(&function, &candidates);
+    }
+    // What an optimiser has left of the parameters may fit an unusual reading by chance.
+    if (may_be_rewritten && candidates.items[0].parameter_misfit >= CONTRADICTION)
+        vec_each (candidate, &candidates)
+            candidate->parameter_misfit = 0;
+
+    const struct candidate_reading *best = candidates.items;
+    vec_each (candidate, &candidates)
+        best = rank_of(candidate) < rank_of(best) ? candidate : best;
+    struct rust_call chosen = place_reading(&function, &values->arena, best->reading.unusual).call;
+    for (size_t i = 0; i < function.count + (call.result != NULL); i++) {
+        struct value *value = i < function.count ? &call.parameters[i] : call.result;
+        *value = *value_at(&chosen, i);
+        value->is_guessed |= best->reading.is_overasked || candidates.items[0].reading.is_overasked;
+        vec_each (candidate, &candidates)
+            value->is_guessed |=
+                rank_of(candidate) == rank_of(best) && disagree(&best->call, &candidate->call, i);
+        if (i < function.count && locations[i].state == LOCATION_FOUND)
+            settle_location(&values->arena, value, &locations[i]);
+    }
+    arena_fini(&function.arena);
+}
+
+void rust_place_usual_result(struct values *values, const struct described_function *described,
+                             struct value *result)
+{
+    struct rust_reading reading = {.version = described->compiler_version};
+    (is_mangled(described) ? rust_convention_place : rust_convention_place_as_c)(
+        &values->arena, &reading, (struct rust_call){.result = result});
+}

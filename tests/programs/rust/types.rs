@@ -1,0 +1,184 @@
+// Passes a value of each kind that graft knows in Rust. What main() passes is what the trace has.
+#![allow(dead_code, unused_must_use)]
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, LinkedList, VecDeque};
+use std::ffi::{CStr, CString, OsStr, OsString};
+use std::future::Future;
+use std::num::{NonZeroU128, NonZeroU8};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+fn opaque<T>(value: T) -> T {
+    let copy = unsafe { std::ptr::read_volatile(&value) };
+    std::mem::forget(value);
+    copy
+}
+
+macro_rules! traced {
+    ($($name:ident($($parameter:ident: $type:ty),*);)*) => {$(
+        #[inline(never)]
+        pub fn $name($($parameter: $type),*) {
+            opaque(stringify!($name));
+            $(opaque($parameter);)*
+        }
+    )*};
+}
+
+pub enum Never {}
+pub enum Problem {
+    Empty,
+    Invalid { at: usize },
+    Range(i8, i8),
+    Other(String),
+}
+pub enum Only {
+    It(f64),
+}
+// Its first variant can't exist, and has the key of `Flag(false)`.
+pub enum Absent {
+    Gone(Never),
+    Flag(bool),
+    Neither,
+}
+#[repr(i8)]
+pub enum Signed {
+    Low(u8),
+    High(u8),
+}
+pub struct Point {
+    x: i32,
+    y: i32,
+}
+pub struct Meters(f64);
+pub struct Node {
+    value: u32,
+    next: Option<Box<Node>>,
+}
+pub struct Stack<T>(Vec<T>);
+
+pub trait Shape {
+    fn area(&self) -> u32;
+}
+pub struct Circle {
+    r: u32,
+}
+#[repr(align(32))]
+pub struct Square {
+    side: u32,
+}
+impl Shape for Circle {
+    fn area(&self) -> u32 {
+        3 * self.r * self.r
+    }
+}
+impl Shape for Square {
+    fn area(&self) -> u32 {
+        self.side * self.side
+    }
+}
+
+mod show {
+    use super::*;
+
+    traced! {
+        options(a: Option<u32>, b: Option<f64>, c: Option<Option<u8>>);
+        niches(a: Option<&u8>, b: Option<NonZeroU8>, c: Option<bool>, d: Option<char>,
+               e: Option<Ordering>);
+        owners(a: Option<String>, b: Option<Vec<u8>>, c: Option<Option<String>>);
+        wide(a: Option<u128>, b: Option<NonZeroU128>, c: Result<i128, ()>);
+        lonely(a: Only, b: Result<u32, Never>, c: Absent, d: Signed);
+        problem(p: &Problem);
+        tuples(a: (u8, &str), b: Meters, c: char, d: ((), (i8,)));
+        boxes(a: Box<u8>, b: Box<str>, c: Box<[u16]>, d: Option<Box<Node>>);
+        counted(a: Rc<Point>, b: Arc<String>, c: Rc<str>, d: Arc<[u32]>);
+        cells(a: &Cell<u32>, b: &Rc<RefCell<Point>>, c: Cow<str>);
+        paths(a: &Path, b: PathBuf, c: &OsStr, d: OsString, e: &CStr, f: CString);
+        shapes(a: &dyn Shape, b: Box<dyn Shape>, c: Rc<dyn Shape>);
+        lists(a: &VecDeque<u32>, b: &LinkedList<u8>, c: &Vec<Box<Point>>);
+        hashed(a: &HashMap<String, u32>, b: &HashSet<u8>);
+        ordered(a: &BTreeMap<u32, &str>, b: &BTreeSet<u16>);
+    }
+
+    #[inline(never)]
+    pub fn parse(text: &str) -> Result<u32, Problem> {
+        match text.find(|c: char| !c.is_ascii_digit()) {
+            _ if text.is_empty() => Err(Problem::Empty),
+            Some(at) => Err(Problem::Invalid { at }),
+            None => text.parse().map_err(|_| Problem::Other(text.to_string())),
+        }
+    }
+
+    #[inline(never)]
+    pub fn number(text: &str) -> Result<u8, Box<dyn std::error::Error>> {
+        Ok(text.parse()?)
+    }
+
+    #[inline(never)]
+    pub fn largest<T: PartialOrd + Copy>(list: &[T]) -> T {
+        list.iter().fold(list[0], |a, &b| if b > a { b } else { a })
+    }
+
+    #[inline(never)]
+    pub fn pending(state: impl Future<Output = u32>) {
+        opaque(state);
+    }
+}
+
+impl<T> Stack<T> {
+    #[inline(never)]
+    fn push(&mut self, item: T) {
+        self.0.push(item);
+    }
+}
+
+async fn later(n: u32) -> u32 {
+    std::future::ready(n).await + 1
+}
+
+fn main() {
+    use show::*;
+    macro_rules! call {
+        ($name:ident($($value:expr),*)) => { opaque(&$name($(opaque($value)),*)); };
+    }
+    call!(options(Some(5), None, Some(None)));
+    call!(options(None, Some(0.5), Some(Some(0))));
+    call!(niches(Some(&7), NonZeroU8::new(9), Some(false), Some('ż'), Some(Ordering::Less)));
+    call!(niches(None, None, None, None, None));
+    call!(owners(Some("ada".into()), Some(vec![]), Some(None)));
+    call!(owners(None, None, None));
+    call!(wide(Some(1 << 100), NonZeroU128::new(1 << 64), Ok(-1)));
+    call!(wide(None, None, Err(())));
+    call!(lonely(Only::It(1.5), Ok(3), Absent::Flag(false), Signed::High(2)));
+    call!(problem(&Problem::Range(-1, 1)));
+    call!(tuples((1, "one"), Meters(2.5), '\n', ((), (-1,))));
+    let node = Box::new(Node { value: 1, next: Some(Box::new(Node { value: 2, next: None })) });
+    call!(boxes(Box::new(4), "boxed".into(), vec![1, 2].into(), Some(node)));
+    call!(counted(Rc::new(Point { x: 1, y: 2 }), Arc::new("shared".into()), "rc".into(),
+                  vec![3, 4].into()));
+    call!(cells(&Cell::new(6), &Rc::new(RefCell::new(Point { x: 3, y: 4 })), "cow".into()));
+    let c = CString::new("c").unwrap();
+    call!(paths(Path::new("/etc"), "/tmp/x".into(), OsStr::new("os"), "own".into(), &*c, c.clone()));
+    let shared: Rc<dyn Shape> = Rc::new(Square { side: 5 });
+    call!(shapes(&Circle { r: 2 } as &dyn Shape, Box::new(Square { side: 3 }) as Box<dyn Shape>, shared));
+
+    let mut deque = VecDeque::with_capacity(4);
+    deque.extend([2, 3]);
+    deque.push_front(1);
+    call!(lists(&deque, &[4, 5].into(), &vec![Box::new(Point { x: 5, y: 6 })]));
+    let mut set: HashSet<u8> = (0..50).collect();
+    set.retain(|n| n % 20 == 0);
+    call!(hashed(&[("a".to_string(), 1)].into(), &set));
+    call!(ordered(&[(2, "two"), (1, "one")].into(), &(0..200).collect()));
+
+    for text in ["12", "x", "", "99999999999"] {
+        call!(parse(text));
+    }
+    call!(number("300"));
+    call!(largest(&[1, 9, 4][..]));
+    call!(largest(&[0.5, 0.25][..]));
+    call!(pending(later(8)));
+    opaque(&mut Stack(vec![1u8])).push(opaque(2));
+}

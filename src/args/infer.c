@@ -1,232 +1,200 @@
 #include "args/infer.h"
 
+#include "arch/candidates.h"
+#include "args/shapes.h"
+
 #include <string.h>
 
-enum { MAX_TRIED_TYPES = 4, MAX_SHAPES = 4, ALL_WIDE = INT32_MAX };
+enum { MAX_TRIED_TYPES = 6, MAX_UNUSUAL_TYPES = 2 };
 
-struct shape {
-    bool has_buffer;
-    bool has_object;     // `this`, or the table
-    unsigned wide_types; // a bit for each unknown type that takes two registers instead of one
-};
+// A guess is shown if it has at least this share of the weight of all trials; the second from the
+// first unknown type on, of which less can be told.
+static const double least_share = 0.75, least_share_of_unknown = 0.9;
 
-struct inquiry {
-    struct values *values;
-    const struct function *function;
-    const struct mangled_function *mangled;
-    const struct signature *signature;
-    struct arena scratch;
-
-    enum scope_kind scope;
-    bool may_have_object, needs_object;
-    bool is_result_unknown;
-    enum buffer_evidence buffer;
-    struct register_use use;
-    size_t first_unknown, unknown_count; // among the parameters
-};
-
-static bool is_unknown(const struct type *type)
+// How common such a call is, before its code is looked at but for its result.
+static double weigh_shape(const struct inquiry *inquiry, struct shape shape)
 {
-    return type_is_record(type) && type_body(type)->passing == PASS_UNKNOWN;
+    bool is_method = inquiry->scope == SCOPE_CLASS && !inquiry->signature->is_structor;
+    double object = is_method ? 0.93 : 0.3;
+    double buffer = inquiry->mangled->has_abi_tag ? 0.9 : 0.05;
+    if (inquiry->buffer == BUFFER_RETURNED && !inquiry->mangled->has_abi_tag)
+        buffer = is_method ? 0.25 : 0.6;
+    return (shape.has_object ? object : 1 - object) * (shape.has_buffer ? buffer : 1 - buffer);
 }
 
-// Where the optional pointer goes among the parameters.
-static size_t object_position(const struct inquiry *inquiry)
+static uint64_t first_register(const struct inquiry *inquiry)
 {
-    return inquiry->signature->parameter_count && inquiry->signature->parameters[0].is_this;
+    struct value first = placement_integer_argument(inquiry->values, 0);
+    return value_registers(&first);
 }
 
-// The values in the order of the call: the buffer, the optional pointer and the parameters.
-struct trial {
-    struct value *all;
-    size_t count;
-    struct value *object, result;
-    uint64_t registers;
-};
-
-static struct value *parameter_of(const struct inquiry *inquiry, const struct trial *trial,
-                                  size_t index)
+static bool writes_through_first(const struct inquiry *inquiry)
 {
-    size_t from_end = inquiry->signature->parameter_count - index;
-    return &trial->all[trial->count - from_end -
-                       (trial->object && index < object_position(inquiry))];
-}
-
-static struct trial try_shape(struct inquiry *inquiry, struct arena *arena, struct shape shape)
-{
-    const struct signature *signature = inquiry->signature;
-    const struct type *pointer = type_pointer_to(arena, type_builtin("void"));
-    struct trial trial = {.count =
-                              signature->parameter_count + shape.has_buffer + shape.has_object};
-    trial.all = arena_alloc(arena, trial.count, sizeof *trial.all);
-    for (size_t i = 0; i < trial.count; i++)
-        trial.all[i].type = pointer;
-    if (shape.has_object)
-        trial.object = &trial.all[shape.has_buffer + object_position(inquiry)];
-    unsigned unknown = 0;
-    for (size_t i = 0; i < signature->parameter_count; i++) {
-        const struct type *type = signature->parameters[i].type;
-        if (is_unknown(type))
-            type = shape.wide_types >> unknown++ % 32 & 1 ? type_member_pointer(arena, NULL, true)
-                                                          : type_builtin("long");
-        parameter_of(inquiry, &trial, i)->type = type;
-    }
-    trial.result.type = inquiry->is_result_unknown ? type_builtin("void") : signature->result;
-    convention_place(arena, (struct dialect){0}, &trial.result, trial.all, trial.count);
-    for (size_t i = 0; i < trial.count; i++)
-        trial.registers |= value_registers(&trial.all[i]);
-    if (trial.result.place.kind == PLACE_MEMORY) {
-        struct value buffer = placement_integer_argument(inquiry->values, 0);
-        trial.registers |= value_registers(&buffer);
-    }
-    // A narrower type would have fitted in a register that a wide one passes over.
-    for (size_t i = 0; i < trial.count && shape.wide_types == ALL_WIDE && inquiry->unknown_count;
-         i++)
-        if (trial.all[i].place.kind == PLACE_STACK)
-            trial.registers = UINT64_MAX;
-    trial.registers &= convention_address_registers();
-    return trial;
-}
-
-static bool is_address(const struct value *value)
-{
-    return type_is_pointer(value->type) || value->place.kind == PLACE_MEMORY;
-}
-
-// Whether the code reads a register that holds nothing, or just half of one that holds an address.
-static bool is_refuted(const struct inquiry *inquiry, const struct trial *trial, size_t trusted)
-{
-    uint64_t halves = inquiry->use.read & ~inquiry->use.read_whole & ~inquiry->use.passed_on;
-    for (size_t i = 0; i < trusted; i++)
-        if (is_address(&trial->all[i]) && value_registers(&trial->all[i]) & halves)
+    struct accesses accesses = call_graph_accesses(inquiry->values, inquiry->function);
+    uint64_t first = first_register(inquiry);
+    for (size_t i = 0; i < accesses.count; i++) {
+        const struct access *access = &accesses.items[i];
+        if (access->kind == ACCESS_WRITE && access->place.root == ROOT_REGISTER &&
+            1ULL << access->place.id == first)
             return true;
-    return inquiry->use.read & ~trial->registers;
+    }
+    return false;
 }
 
-static bool is_possible(struct inquiry *inquiry, struct shape shape)
+// How well the code fits: a function mostly uses each parameter, and at its own width.
+static double weigh_trial(const struct inquiry *inquiry, const struct trial *trial)
 {
-    shape.wide_types = ALL_WIDE;
-    struct trial trial = try_shape(inquiry, &inquiry->scratch, shape);
-    return !is_refuted(inquiry, &trial,
-                       inquiry->first_unknown + shape.has_buffer + shape.has_object);
+    const struct register_use *use = &inquiry->use;
+    double weight = shapes_is_refuted(inquiry, trial, trial->count) || use->read & ~trial->registers
+                        ? 0.001
+                        : 1;
+    // Where the types are known, the registers tell more than the scope does.
+    double ignored = inquiry->unknown_count ? 0.15 : 0.02;
+    bool has_stack = false;
+    for (const struct value *value = trial->all; value < trial->all + trial->count; value++) {
+        uint64_t registers = value_registers(value) & convention_argument_registers();
+        for (uint64_t unread = registers & ~use->read; unread; unread &= unread - 1)
+            weight *= unread & -unread & use->passed_on ? 0.5 : ignored;
+        if (type_size(value->type) < sizeof(void *) &&
+            registers & convention_address_registers() & use->read_whole)
+            weight *= 0.2;
+        if (inquiry->fills_first && !shapes_is_address(value) &&
+            registers & first_register(inquiry))
+            weight *= 0.001;
+        has_stack |= registers != value_registers(value);
+    }
+    if (inquiry->unknown_count && has_stack != inquiry->reads_stack)
+        weight *= has_stack ? 0.3 : 0.001;
+    return weight;
 }
 
-// Ranks the shapes of a call: the lower the result, the likelier the shape.
-static int implausibility(struct inquiry *inquiry, struct shape shape)
+struct weighed_trial {
+    struct shape shape;
+    struct trial trial;
+    double weight;
+};
+
+struct weighing {
+    vec(struct weighed_trial) trials;
+    struct candidates forms; // that an unknown type may have
+    double chances[MAX_CANDIDATES];
+    const struct type **stand_ins;
+    double total;
+    bool has_choice; // of forms
+};
+
+// Most named types that go by value are enums, or classes that go by invisible reference. Either
+// takes one integer register, which is the first form.
+static void list_forms(struct inquiry *inquiry, struct weighing *weighing)
 {
-    struct trial trial = try_shape(inquiry, &inquiry->scratch, shape);
-    uint64_t untouched = trial.registers & ~inquiry->use.read;
-    int score = is_refuted(inquiry, &trial, trial.count) ? 100 : 0;
-    score += 2 * __builtin_popcountll(untouched) + __builtin_popcount(shape.wide_types);
-    score += untouched & ~inquiry->use.passed_on ? 2 : 0;
-    for (size_t i = 0; i < trial.count; i++)
-        if (type_size(trial.all[i].type) < sizeof(void *))
-            score += value_registers(&trial.all[i]) & inquiry->use.read_whole ? 2 : 0;
-    if (inquiry->scope == SCOPE_CLASS && !inquiry->signature->is_structor)
-        score += shape.has_object ? 0 : 3;
-    else
-        score += shape.has_object;
-    bool expects_buffer = inquiry->buffer == BUFFER_RETURNED && inquiry->mangled->has_abi_tag;
-    if (shape.has_buffer != expects_buffer)
-        score +=
-            inquiry->buffer == BUFFER_RETURNED && inquiry->scope != SCOPE_CLASS && !expects_buffer
-                ? 0
-                : 3;
-    return score;
+    struct candidates *forms = &weighing->forms, all;
+    candidates_list(&inquiry->scratch, (struct dialect){0}, &(struct type){.kind = TYPE_STRUCT},
+                    &all);
+    forms->items[forms->count++].type = type_builtin("long");
+    weighing->chances[0] = 0.75;
+    for (size_t i = 0; i < all.count; i++) {
+        struct value value = {.type = all.items[i].type};
+        convention_place(&inquiry->scratch, (struct dialect){0}, NULL, &value, 1);
+        uint64_t registers = value_registers(&value), floats = registers &
+                                                               convention_argument_registers() &
+                                                               ~convention_address_registers();
+        if (!floats && __builtin_popcountll(registers & convention_address_registers()) == 1)
+            continue;
+        weighing->chances[forms->count] = floats ? 0.015 : 0.065;
+        forms->items[forms->count++] = all.items[i];
+    }
 }
 
-// A class has a table only if it has virtual bases, and then its two constructors differ.
-static bool may_take_table(const struct inquiry *inquiry)
+// Small classes of the standard libraries that often go by value, and the words that they take.
+static const struct {
+    const char *prefix;
+    unsigned words;
+} usual_types[] = {
+    {"__gnu_cxx::__normal_iterator<", 1},
+    {"std::__1::__wrap_iter<", 1},
+    {"std::_Rb_tree_iterator<", 1},
+    {"std::_Rb_tree_const_iterator<", 1},
+    {"std::_List_iterator<", 1},
+    {"std::_List_const_iterator<", 1},
+    {"std::istreambuf_iterator<", 2},
+    {"std::ostreambuf_iterator<", 2},
+    {"std::fpos<", 2},
+    {"std::error_code", 2},
+    {"std::input_iterator_tag", 0},
+    {"std::forward_iterator_tag", 0},
+    {"std::random_access_iterator_tag", 0},
+    {"std::integral_constant<", 0},
+};
+
+static const struct type *usual_form(struct arena *arena, const char *name)
 {
-    const struct function *function = inquiry->function;
-    if (!inquiry->mangled->may_take_table || !inquiry->mangled->scope)
-        return false;
-    struct mangled_function alias;
-    for (uint32_t i = 0; i < function->symbol_count; i++)
-        if (mangled_read(inquiry->values->mangled_names, function->symbols[i]->name, &alias) &&
-            !alias.may_take_table)
-            return false;
-    return true;
+    for (size_t i = 0; name && i < COUNT_OF(usual_types); i++)
+        if (strncmp(name, usual_types[i].prefix, strlen(usual_types[i].prefix)) == 0)
+            return type_array_of(arena, type_builtin("long"), usual_types[i].words);
+    return NULL;
 }
 
-static void read_name(struct inquiry *inquiry)
+static size_t first_of_its_type(const struct signature *signature, size_t index)
+{
+    const char *name = type_strip(signature->parameters[index].type)->name;
+    for (size_t i = 0; name && i < index; i++) {
+        const struct type *other = type_strip(signature->parameters[i].type);
+        if (shapes_is_unknown(other) && other->name && strcmp(other->name, name) == 0)
+            return i;
+    }
+    return index;
+}
+
+// Adds a trial for each choice of forms for the parameters from `index` on.
+static void add_trials(struct inquiry *inquiry, struct weighing *weighing, struct shape shape,
+                       size_t index, unsigned unusual, double weight)
 {
     const struct signature *signature = inquiry->signature;
-    const struct mangled_function *mangled = inquiry->mangled;
-    inquiry->first_unknown = signature->parameter_count;
-    for (size_t i = signature->parameter_count; i-- > 0;) {
-        if (is_unknown(signature->parameters[i].type)) {
-            inquiry->first_unknown = i;
-            inquiry->unknown_count++;
-        }
-    }
-    inquiry->is_result_unknown = !signature->result || is_unknown(signature->result);
-    inquiry->scope = SCOPE_CLASS;
-    if (!signature->may_take_this) {
-        inquiry->may_have_object = may_take_table(inquiry);
-    } else if (!mangled->signature.may_take_this) {
-        inquiry->needs_object =
-            mangled->signature.parameter_count && mangled->signature.parameters[0].is_this;
-        inquiry->may_have_object = inquiry->needs_object;
-    } else {
-        if (mangled->scope && !mangled->is_local)
-            inquiry->scope = mangled_scope_kind(inquiry->values->mangled_names, mangled->scope);
-        inquiry->may_have_object = inquiry->scope != SCOPE_NAMESPACE;
-    }
-    if (!inquiry->may_have_object && !object_position(inquiry))
-        inquiry->scope = SCOPE_NAMESPACE;
-}
-
-static size_t list_shapes(struct inquiry *inquiry, bool asks_code, struct shape shapes[MAX_SHAPES])
-{
-    size_t count = 0;
-    for (unsigned i = 0; i < MAX_SHAPES; i++) {
-        struct shape shape = {.has_buffer = i & 2, .has_object = i & 1};
-        if (shape.has_object ? !inquiry->may_have_object : inquiry->needs_object)
+    for (; index < signature->parameter_count; index++) {
+        if (!shapes_is_unknown(signature->parameters[index].type))
             continue;
-        if (shape.has_buffer &&
-            (!inquiry->is_result_unknown || (asks_code && inquiry->buffer == BUFFER_ABSENT)))
-            continue;
-        if (!asks_code || is_possible(inquiry, shape))
-            shapes[count++] = shape;
+        size_t first = first_of_its_type(signature, index);
+        const struct type *usual =
+            usual_form(&inquiry->scratch, type_strip(signature->parameters[index].type)->name);
+        if (first == index && !usual)
+            break;
+        weighing->stand_ins[index] = usual ? usual : weighing->stand_ins[first];
     }
-    return count;
+    if (index == signature->parameter_count) {
+        shape.stand_ins = arena_copy(&inquiry->scratch, weighing->stand_ins, index, sizeof(void *));
+        struct trial trial = shapes_try(inquiry, &inquiry->scratch, shape);
+        weight *= weigh_trial(inquiry, &trial);
+        vec_push(&weighing->trials, (struct weighed_trial){shape, trial, weight});
+        weighing->total += weight;
+        return;
+    }
+    weighing->has_choice = true;
+    // The choices that are not tried keep a little of their weight.
+    weighing->total += unusual ? 0 : weight * (1 - weighing->chances[0]) * 0.1;
+    for (size_t i = 0; i < (unusual ? weighing->forms.count : 1); i++) {
+        weighing->stand_ins[index] = weighing->forms.items[i].type;
+        add_trials(inquiry, weighing, shape, index + 1, unusual - (i > 0),
+                   weight * weighing->chances[i]);
+    }
 }
 
-static size_t list_surviving_shapes(struct inquiry *inquiry, struct shape shapes[MAX_SHAPES])
+static const struct weighed_trial *weigh(struct inquiry *inquiry, const struct shape *shapes,
+                                         size_t count, struct weighing *weighing)
 {
-    struct image *image = inquiry->values->image;
-    const struct function *function = inquiry->function;
-    size_t count = list_shapes(inquiry, false, shapes);
-    if (count == 1 && !inquiry->unknown_count)
-        return count;
-    // A variadic function saves all the registers that might hold arguments.
-    if (!inquiry->signature->is_variadic)
-        inquiry->use =
-            convention_find_use(image, function, function->address, convention_address_registers());
-    count = list_shapes(inquiry, true, shapes);
-    if (count > 1 && shapes[count - 1].has_buffer) {
-        inquiry->buffer = convention_find_buffer(image, function);
-        count = list_shapes(inquiry, true, shapes);
+    weighing->stand_ins =
+        arena_alloc(&inquiry->scratch, inquiry->signature->parameter_count + 1, sizeof(void *));
+    if (inquiry->unknown_count) {
+        list_forms(inquiry, weighing);
+        inquiry->reads_stack =
+            call_graph_reads_stack(inquiry->values, inquiry->function, sizeof(void *), INT32_MAX);
     }
-    return count;
-}
-
-static struct shape likeliest(struct inquiry *inquiry, const struct shape *shapes, size_t count)
-{
-    size_t tried =
-        inquiry->unknown_count < MAX_TRIED_TYPES ? inquiry->unknown_count : MAX_TRIED_TYPES;
-    struct shape best = shapes[0];
-    int best_score = INT32_MAX;
-    for (size_t i = 0; i < count && (count > 1 || tried); i++) {
-        for (struct shape shape = shapes[i]; shape.wide_types < 1U << tried; shape.wide_types++) {
-            int score = implausibility(inquiry, shape);
-            if (score < best_score) {
-                best = shape;
-                best_score = score;
-            }
-        }
-    }
+    inquiry->fills_first = inquiry->buffer == BUFFER_RETURNED && writes_through_first(inquiry);
+    unsigned unusual = inquiry->unknown_count <= MAX_TRIED_TYPES ? MAX_UNUSUAL_TYPES : 0;
+    for (size_t i = 0; i < count; i++)
+        add_trials(inquiry, weighing, shapes[i], 0, unusual, weigh_shape(inquiry, shapes[i]));
+    const struct weighed_trial *best = weighing->trials.items;
+    vec_each (trial, &weighing->trials)
+        best = trial->weight > best->weight ? trial : best;
     return best;
 }
 
@@ -250,16 +218,50 @@ static bool is_same_place(const struct value *a, const struct value *b)
            (a->place.kind != PLACE_MEMORY || a->place.address->op == EXPR_REGISTER);
 }
 
-// An unknown type is shown as the registers that seem to hold it.
-static struct value as_shown(struct inquiry *inquiry, const struct value *value)
+// Where parameter `index` is in a trial; `this` for the number after the last. NULL if it has none.
+static const struct value *value_in(const struct inquiry *inquiry, const struct trial *trial,
+                                    size_t index)
 {
-    struct arena *arena = &inquiry->values->arena;
-    if (type_is_record(value->type))
-        return value_part(arena, value, 0, type_array_of(arena, type_builtin("long"), 2));
-    uint64_t registers = value_registers(value);
-    if (registers & inquiry->use.read & ~inquiry->use.read_whole)
-        return value_part(arena, value, 0, type_builtin("int"));
-    return *value;
+    return index < inquiry->signature->parameter_count ? shapes_parameter(inquiry, trial, index)
+                                                       : trial->object;
+}
+
+static struct value judge(const struct inquiry *inquiry, const struct weighing *weighing,
+                          const struct trial *chosen, size_t index, bool is_guessed)
+{
+    struct value value = *value_in(inquiry, chosen, index);
+    double weight = 0;
+    vec_each (other, &weighing->trials) {
+        const struct value *rival = value_in(inquiry, &other->trial, index);
+        bool is_same = rival && is_same_place(&value, rival);
+        weight += is_same ? other->weight : 0;
+        is_guessed |= !is_same && weighing->trials.count > 1;
+    }
+    value.is_guessed |= is_guessed;
+    bool is_past_unknown =
+        index >= inquiry->first_unknown && index < inquiry->signature->parameter_count;
+    double least = (is_past_unknown ? least_share_of_unknown : least_share) * weighing->total;
+    // An unknown type may be on the stack, with any size, or in a register that is ignored.
+    bool is_adrift = weighing->has_choice && is_past_unknown &&
+                     (value_registers(&value) & ~convention_argument_registers() ||
+                      chosen->registers & convention_argument_registers() & ~inquiry->use.read &
+                          ~inquiry->use.passed_on);
+    if (value.is_guessed && (weight < least || is_adrift))
+        value.place = (struct place){.kind = PLACE_NONE};
+    return value;
+}
+
+// Of the unknown types, only what the code takes for an enum is shown. A type outside any namespace
+// is too often a small struct of C.
+static struct value as_shown(struct inquiry *inquiry, const struct value *value,
+                             const struct type *type)
+{
+    uint64_t halves = inquiry->use.read & ~inquiry->use.read_whole;
+    const char *name = type_strip(type)->name;
+    if (value->type->kind != TYPE_INTEGER || !(value_registers(value) & halves) || !name ||
+        !strstr(name, "::") || !mangled_may_be_enum(inquiry->values->mangled_names, name))
+        return (struct value){.type = type, .is_guessed = true};
+    return value_part(&inquiry->values->arena, value, 0, type_builtin("int"));
 }
 
 struct call_placement infer_place(struct values *values, const struct function *function,
@@ -267,41 +269,34 @@ struct call_placement infer_place(struct values *values, const struct function *
                                   const struct signature *signature)
 {
     struct inquiry inquiry = {values, function, mangled, .signature = signature};
-    read_name(&inquiry);
     struct shape shapes[MAX_SHAPES];
-    size_t count = list_surviving_shapes(&inquiry, shapes);
-    bool is_in_doubt = !count || mangled->is_incomplete;
-    if (!count)
-        count = list_shapes(&inquiry, false, shapes);
-    struct shape best = likeliest(&inquiry, shapes, count);
-    struct trial chosen = try_shape(&inquiry, &values->arena, best);
-
-    for (size_t i = 0; i < count; i++) {
-        shapes[i].wide_types = best.wide_types;
-        struct trial other = try_shape(&inquiry, &inquiry.scratch, shapes[i]);
-        for (size_t j = 0; j < signature->parameter_count; j++)
-            parameter_of(&inquiry, &chosen, j)->is_guessed |=
-                is_in_doubt || j >= inquiry.first_unknown ||
-                (count > 1 && !is_same_place(parameter_of(&inquiry, &chosen, j),
-                                             parameter_of(&inquiry, &other, j)));
-    }
-    arena_fini(&inquiry.scratch);
+    bool is_in_doubt;
+    size_t count = shapes_list(&inquiry, shapes, &is_in_doubt);
+    struct weighing weighing = {0};
+    struct shape best = weigh(&inquiry, shapes, count, &weighing)->shape;
+    struct trial chosen = shapes_try(&inquiry, &values->arena, best);
 
     bool adds_this = best.has_object && signature->may_take_this;
     struct call_placement call =
         placement_new(values, function, adds_this ? with_this(&inquiry) : signature);
     if (adds_this) {
-        call.parameters[0].place = chosen.object->place;
-        call.parameters[0].is_guessed = is_in_doubt || count > 1;
+        struct value this =
+            judge(&inquiry, &weighing, &chosen, signature->parameter_count, is_in_doubt);
+        call.parameters[0].place = this.place;
+        call.parameters[0].is_guessed = this.is_guessed;
     }
     for (size_t i = 0; i < signature->parameter_count; i++) {
-        const struct value *value = parameter_of(&inquiry, &chosen, i);
+        const struct type *type = signature->parameters[i].type;
+        struct value value =
+            judge(&inquiry, &weighing, &chosen, i, is_in_doubt || i >= inquiry.first_unknown);
         call.parameters[i + adds_this] =
-            is_unknown(signature->parameters[i].type) ? as_shown(&inquiry, value) : *value;
+            shapes_is_unknown(type) ? as_shown(&inquiry, &value, type) : value;
     }
     if (inquiry.is_result_unknown)
         call.result = NULL;
     else if (call.result)
         *call.result = chosen.result;
+    vec_fini(&weighing.trials);
+    arena_fini(&inquiry.scratch);
     return call;
 }

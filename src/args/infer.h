@@ -3,7 +3,8 @@
 // The name leaves out up to two pointers that come before the parameters: one to a buffer for the
 // result, and `this` (or, in a constructor, a table of virtual bases after `this`). It also does
 // not say what a named type is. So each possible shape of the call is held against what the code
-// reads. A value is certain only if all shapes that survive put it in the same place.
+// reads. A value is certain only if all shapes that survive put it in the same place. Else the
+// shapes are weighed, and a value that no place is likely for is unavailable.
 #pragma once
 
 #include "args/placement.h"

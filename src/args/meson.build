@@ -19,6 +19,8 @@ sources += files(
   'rewritten.c',
   'rust.c',
   'sdt_operands.c',
+  'shapes.c',
+  'undescribed.c',
   'unfilled.c',
   'values.c',
   'variant_layout.c',

@@ -4,7 +4,7 @@
 #include "args/go_calls.h"
 #include "args/infer.h"
 #include "args/passing.h"
-#include "args/results.h"
+#include "args/undescribed.h"
 #include "types/dwarf_folds.h"
 
 #include <string.h>
@@ -92,6 +92,8 @@ static const struct call_values *finish(struct values *values, struct call_place
             value.name = arena_format(&values->arena, "%s_%u", name, copy);
         value.has_static_target = parameter->is_this && call.signature->is_structor;
         value.sibling_count = (uint32_t)call.signature->parameter_count - 1;
+        // The signature itself is then in doubt, even if the value is unavailable.
+        done->is_guessed |= value.is_guessed && call.signature->source == SOURCE_MANGLED_NAME;
         value.is_guessed &= value.place.kind != PLACE_NONE || value.pointee;
         done->is_guessed |= value.is_guessed;
         call.parameters[count++] = value;
@@ -107,45 +109,10 @@ static const struct call_values *finish(struct values *values, struct call_place
     return done;
 }
 
-// clang's callers may pass anything for a parameter that is ignored. A local function may lose it,
-// or its result, which moves the rest.
-static void doubt_clang(struct values *values, struct call_placement call)
-{
-    const struct function *function = call.function;
-    struct register_use use = convention_find_use(values->image, function, function->address,
-                                                  convention_argument_registers());
-    bool is_local = placement_is_local(function), may_have_moved = false, is_past_wide = false;
-    for (size_t i = 0; i < call.signature->parameter_count; i++) {
-        struct value *value = &call.parameters[i];
-        uint64_t unread = value_registers(value) & convention_argument_registers() & ~use.read;
-        bool is_ignored = unread & ~use.passed_on && !call.signature->parameters[i].is_this;
-        // The only sign of a dropped parameter is that nothing reads the last register.
-        may_have_moved |=
-            is_local && (unread || value->is_guessed || value->place.kind != PLACE_PIECES);
-        // Versions of clang differ in how they pass a 128-bit integer once the registers run out.
-        is_past_wide |= value->place.kind == PLACE_STACK &&
-                        type_strip(value->type)->kind == TYPE_INTEGER &&
-                        type_size(value->type) > sizeof(uint64_t);
-        value->is_guessed |= is_ignored || is_past_wide;
-    }
-    for (size_t i = 0; i < call.signature->parameter_count; i++)
-        call.parameters[i].is_guessed |= may_have_moved;
-    if (is_local)
-        results_check(values, call, false, RESULT_GUESSED);
-}
-
-// Without DWARF nothing says what an optimiser did to a function.
 static const struct call_values *finish_undescribed(struct values *values,
                                                     struct call_placement call)
 {
-    if (placement_is_clone(values, call.function)) {
-        for (size_t i = 0; i < call.signature->parameter_count; i++)
-            call.parameters[i].is_guessed = true;
-        if (call.result)
-            call.result->is_guessed = true;
-    } else if (image_facts(values->image)->names_clang) {
-        doubt_clang(values, call);
-    }
+    undescribed_check(values, call);
     return finish(values, call);
 }
 

@@ -10,6 +10,7 @@ struct mangled_names {
     struct arena arena;
     bool has_scopes;
     struct map classes, namespaces;
+    struct map objects; // the types that some function takes by a pointer or reference to const
 };
 
 struct mangled_names *mangled_names_new(struct image *image)
@@ -23,6 +24,7 @@ void mangled_names_free(struct mangled_names *names)
 {
     arena_fini(&names->arena);
     map_fini(&names->classes);
+    map_fini(&names->objects);
     map_fini(&names->namespaces);
     free(names);
 }
@@ -240,6 +242,19 @@ static void note_scope(struct map *map, struct tree_reader *reader, node *scope)
         map_put_text(map, text, map);
 }
 
+static void note_objects(struct mangled_names *names, struct tree_reader *reader, node *list)
+{
+    for (; list && left(list); list = right(list)) {
+        node *type = left(list);
+        if ((type->type != NODE(POINTER) && type->type != NODE(REFERENCE)) ||
+            left(type)->type != NODE(CONST))
+            continue;
+        type = left(left(type));
+        if (type->type == NODE(NAME) || type->type == NODE(QUAL_NAME))
+            note_scope(&names->objects, reader, type);
+    }
+}
+
 static void note_symbol(struct mangled_names *names, const char *symbol)
 {
     scoped_free void *memory = NULL;
@@ -249,7 +264,12 @@ static void note_symbol(struct mangled_names *names, const char *symbol)
     struct parts parts;
     if (tree && (tree->type == NODE(VTABLE) || tree->type == NODE(TYPEINFO))) {
         note_scope(&names->classes, &reader, left(tree));
-    } else if (split(tree, &parts) && parts.scope && !parts.is_local) {
+        return;
+    }
+    if (!split(tree, &parts))
+        return;
+    note_objects(names, &reader, right(parts.type));
+    if (parts.scope && !parts.is_local) {
         enum membership member = membership(&reader, &parts);
         if (member == MEMBER_METHOD || member == MEMBER_STATIC)
             note_scope(&names->classes, &reader, parts.scope);
@@ -283,6 +303,11 @@ enum scope_kind mangled_scope_kind(struct mangled_names *names, const char *scop
     return map_get_text(&names->classes, scope)      ? SCOPE_CLASS
            : map_get_text(&names->namespaces, scope) ? SCOPE_NAMESPACE
                                                      : SCOPE_UNKNOWN;
+}
+
+bool mangled_may_be_enum(struct mangled_names *names, const char *type)
+{
+    return mangled_scope_kind(names, type) == SCOPE_UNKNOWN && !map_get_text(&names->objects, type);
 }
 
 bool mangled_takes_same(const char *symbol, const char *variable)

@@ -31,6 +31,9 @@ bool mangled_read(struct mangled_names *names, const char *symbol,
 // What the image's symbols prove about a scope. The first call reads them all.
 enum scope_kind mangled_scope_kind(struct mangled_names *names, const char *scope);
 
+// False if the symbols use a named type as a class is used.
+bool mangled_may_be_enum(struct mangled_names *names, const char *type);
+
 // The `this` parameter of a method of `scope`.
 struct parameter mangled_this(struct mangled_names *names, const char *scope);
 

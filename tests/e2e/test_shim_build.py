@@ -33,7 +33,9 @@ def check_same_output(work: Workspace, *command: str | Path) -> None:
 
 def test_stripped_cxx_library(work: Workspace) -> None:
     library, program = build_geo(work)
-    assert re.search(r"^geo::area\(.*\[guessed: ", build_shim_from_nm(work, library).stdout, re.M)
+    listing = build_shim_from_nm(work, library).stdout
+    assert re.search(r"^geo::area\(.* <unavailable>", listing, re.M)
+    assert re.search(r"^geo::larger<long>\(.*\[guessed: ", listing, re.M)
     check_same_output(work, program)
     calls = [(name, [value for key, value in args.items() if key != "this"])
              for name, args, _ in list_calls(work) if name.startswith("geo::")]

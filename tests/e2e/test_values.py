@@ -130,10 +130,18 @@ def test_prototype_of_a_method_finds_out_about_this(work: Workspace) -> None:
     assert (name["args"]["p"], name["leave"]["return"]) == ("cart ", "cart 3")
 
 
-def test_unknown_type_in_a_mangled_name_is_guessed(work: Workspace) -> None:
+def test_unknown_type_in_a_mangled_name_is_unavailable(work: Workspace) -> None:
     first, second = calls(work, work.compile("values/shop.cpp", "-g0"), "-f", "shop::quote")
-    assert {"arg0", "arg1"} <= set(first["guessed"])
+    assert first["args"] == {"arg0": "<unavailable>", "arg1": "<unavailable>"}
     assert second["args"] == {"arg0": "tea", "arg1": 2}
+
+
+def test_an_enum_in_a_mangled_name_is_guessed(work: Workspace) -> None:
+    source = work.write("modes.cpp", """namespace io { enum class Mode { Read = 3 }; }
+        __attribute__((noipa)) int open(io::Mode mode, int flags) { return int(mode) - flags; }
+        int main() { return open(io::Mode::Read, 3); }""")
+    call, = calls(work, work.compile(source, "-g0"), "-f", "modes:open")
+    assert (call["args"], call["guessed"]) == ({"arg0": 3, "arg1": 3}, ["arg0", "arg1"])
 
 
 @pytest.mark.parametrize("options, message", [

@@ -8,6 +8,8 @@
 #include "arch/x86_64/slots.h"
 #include "base/map.h"
 
+#include <string.h>
+
 enum { MAX_STEPS = 3000 };
 
 #define BIT(number) (1ULL << (number))
@@ -322,7 +324,14 @@ enum buffer_evidence convention_find_buffer(struct image *image, const struct fu
         const struct instruction *instruction = &walk.instruction;
         uint64_t holders = walk.at.state;
         if (instruction_is_call(instruction)) {
-            walk.at.state &= (uint64_t)DWARF_CALLEE_SAVED | ~(BIT(FIRST_SLOT) - 1);
+            // gcc keeps values in any register that it knows the callee to leave alone.
+            const struct region *callee = instruction_is_direct(instruction)
+                                              ? image_region_at(image, instruction->target)
+                                              : NULL;
+            uint64_t kept =
+                callee && strncmp(callee->name, ".plt", strlen(".plt")) != 0 ? holders : 0;
+            walk.at.state &= (uint64_t)DWARF_CALLEE_SAVED | ~(BIT(FIRST_SLOT) - 1) |
+                             (holders & BIT(DWARF_RDI) ? kept & ~BIT(DWARF_RAX) : kept);
             walk.at.state |= holders & BIT(DWARF_RDI) ? from_call : 0;
         } else if (instruction->flow == FLOW_RETURN) {
             has_return |= !(holders & from_call);

@@ -1,7 +1,7 @@
 """Random C++ programs: those of C, with bases, special members and references."""
 
 from . import c
-from .build import Build
+from .build import TOOLCHAINS, Build
 
 # What makes a class go by invisible reference, and what only seems to.
 SPECIAL_MEMBERS = ["~{0}() {{}}", "{0}() {{}}", "~{0}() = default;", "virtual void run() {{}}",
@@ -22,6 +22,8 @@ class Generator(c.Generator):
 
 BUILDS = [
     *c.builds("C++", Generator, "g++", "clang++"),
-    *(Build("C++", compiler, flags, Generator.make)
-      for compiler in ("g++", "clang++") for flags in ("-O0 -g0", "-O2 -g0")),
+    *(Build("C++", compiler, flags, Generator.make, flags)
+      for compiler in ("g++", TOOLCHAINS / "gcc/bin/g++", "clang++",
+                       TOOLCHAINS / "clang/bin/clang++")
+      for flags in ("-O0 -g0", "-O2 -g0")),
 ]

@@ -27,12 +27,35 @@ static const struct call_values *find_call(struct image *image, struct values *v
     return function ? values_of_function(values, NULL, function, name) : NULL;
 }
 
+struct guesses {
+    size_t right, wrong, unavailable;
+};
+
+static void count_guesses(const struct call_values *inferred, const struct call_values *real,
+                          struct guesses *guesses)
+{
+    for (size_t i = 1; i <= inferred->parameter_count; i++) {
+        const struct value *guess = &inferred->parameters[inferred->parameter_count - i];
+        const struct value *value =
+            i <= real->parameter_count ? &real->parameters[real->parameter_count - i] : NULL;
+        if (guess->place.kind == PLACE_NONE)
+            guesses->unavailable++;
+        else if (guess->is_guessed && value && guess->place.kind == value->place.kind &&
+                 value_registers(guess) == value_registers(value) &&
+                 type_size(guess->type) >= type_size(value->type))
+            guesses->right++;
+        else
+            guesses->wrong += guess->is_guessed;
+    }
+}
+
 static bool is_same(const struct value *inferred, const struct value *real)
 {
-    return inferred->is_guessed || (inferred->place.kind == real->place.kind &&
-                                    value_registers(inferred) == value_registers(real) &&
-                                    inferred->place.stack_offset == real->place.stack_offset &&
-                                    type_size(inferred->type) == type_size(real->type));
+    return inferred->is_guessed || inferred->place.kind == PLACE_NONE ||
+           (inferred->place.kind == real->place.kind &&
+            value_registers(inferred) == value_registers(real) &&
+            inferred->place.stack_offset == real->place.stack_offset &&
+            type_size(inferred->type) == type_size(real->type));
 }
 
 static bool agrees(const struct call_values *inferred, const struct call_values *real)
@@ -55,6 +78,7 @@ static void no_unmarked_signature_contradicts_dwarf(void **state)
     scoped(values) from_names = values_new(stripped);
     scoped(values) from_dwarf = values_new(described);
     size_t count, compared = 0, certain = 0;
+    struct guesses guesses = {0};
     const struct symbol *symbols = image_own_symbols(stripped, &count);
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         if (symbol->type != STT_FUNC || symbol->is_old_version ||
@@ -69,9 +93,13 @@ static void no_unmarked_signature_contradicts_dwarf(void **state)
         if (!agrees(inferred, real))
             fail_msg("%s contradicts its DWARF", symbol->name);
         compared++;
+        count_guesses(inferred, real, &guesses);
         certain += !inferred->is_guessed;
     }
     print_message("%zu of %zu signatures are certain\n", certain, compared);
+    print_message("%zu guesses are right, %zu wrong, and %zu values unavailable\n", guesses.right,
+                  guesses.wrong, guesses.unavailable);
+    assert_true(guesses.wrong * 9 <= guesses.right && guesses.unavailable < guesses.right);
     assert_true(compared > 3000 && certain > compared * 6 / 10);
 }
 

@@ -241,7 +241,9 @@ static struct outcome search_anew(struct evaluation *evaluation, walk_evaluator 
     const struct program_search *search = evaluate_follow(evaluation, expr->value);
     struct fetch *fetch = &evaluation->fetch;
     uint32_t mark = fetch->used;
-    struct fetched container = fetch_all(fetch, address, search->size);
+    struct fetched container =
+        search->size ? fetch_all(fetch, address, search->size)
+                     : (struct fetched){(const uint8_t *)&address, sizeof address, VALUE_OK};
     if (container.state != VALUE_OK)
         return (struct outcome){0, container.state};
 

@@ -32,7 +32,7 @@ struct walk {
 // For EXPR_SEARCH. The expressions see the container and the variables, and nothing of the hit.
 struct search {
     const struct walk *walk;
-    uint32_t size; // of the container
+    uint32_t size; // of the container; 0 if the search gets its one word in place of its address
     // Whether an element is the one. Without a test, the search gives the number of elements.
     const struct expr *test;
     // What the search gives for the first that is, and it fails if there is none. Without a result,

@@ -23,13 +23,17 @@ static const struct expr *variable(struct arena *arena, enum walk_variable which
     return expr_new(arena, (struct expr){.op = EXPR_WALKED, .value = which});
 }
 
-// NULL unless the container is in memory.
+// NULL unless the container is in memory, or is one word as a map of Go is.
 static const struct expr *search(struct arena *arena, const struct container *container,
                                  struct search how, const struct expr *key)
 {
     const struct expr *address = value_address(arena, &container->value);
     how.walk = container->known.walk;
     how.size = (uint32_t)type_size(container->value.type);
+    if (!address && how.size == sizeof(uint64_t)) {
+        address = value_bits(arena, &container->value, 0, how.size);
+        how.size = 0;
+    }
     return address ? expr_new(arena, (struct expr){.op = EXPR_SEARCH,
                                                    .search = arena_copy(arena, &how, 1, sizeof how),
                                                    .a = address,

@@ -201,7 +201,7 @@ def test_every_function(work: Workspace, scene: str) -> None:
 def test_the_views(work: Workspace) -> None:
     parts = play(work, "move", *EXPORTED)
     lines = work.graft("show", "trace").stdout
-    leaves = re.findall(r"\[\d+ g(\d+)\]     main.Leaf\(\)\n", lines)
+    leaves = re.findall(r"\[\d+ g(\d+)\]     main.Leaf\(x=\d+\) = \d+\n", lines)
     assert sorted(map(int, leaves)) == sorted(parts)
     folded = work.graft("export", "--format", "folded", "trace").stdout
     assert {line.split()[0] for line in folded.splitlines() if "Leaf" in line} == {

@@ -84,6 +84,9 @@ enum copy_kind {
     COPY_POINTER,   // it, and then the object that it points to, by the next `count` rows
     COPY_PART,      // `count` bytes of that object
     COPY_PART_TEXT, // as COPY_TEXT, for a pointer in that object
+    // The head of the variant that `count` refers to, if that object is of its first class, which
+    // adds no member. See program_first_class().
+    COPY_PART_CLASS,
     COPY_BACKTRACE, // a caller, or one that repeats (abi/backtrace.h); `count` refers to its layout
     COPY_IF_TEXT,   // the whole filter, in the first row: the register points to the `count` bytes
     COPY_UNLESS_TEXT, // that fill the next rows, or does not
@@ -189,6 +192,19 @@ struct program {
     uint8_t unused[7];
 };
 _Static_assert(sizeof(struct program) == 104, "shared layout");
+
+// For a COPY_PART_CLASS: the pointer to the virtual table. The selector subtracts the bias from it.
+static inline uint64_t program_first_class(const struct program *program,
+                                           const struct program_copy *row)
+{
+    const char *bytes = (const char *)program;
+    const struct program_layout *variant = (const void *)(bytes + row->count);
+    const struct program_alternative *first = (const void *)(bytes + variant->members);
+    const struct program_expr *selector = (const void *)(bytes + variant->length);
+    const struct program_expr *difference = (const void *)(bytes + selector->b);
+    const struct program_expr *bias = (const void *)(bytes + difference->b);
+    return first->key + bias->value;
+}
 
 // What a probe passes to the agent.
 struct hit {

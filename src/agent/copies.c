@@ -44,7 +44,19 @@ static inline uint8_t *store_text(const struct fetch *fetch, uint8_t *at, uint64
     return length == HEAP_MISS || length == most ? NULL : at + length + 2;
 }
 
-static inline uint8_t *store_object(const struct fetch *fetch, uint8_t *at, uint64_t address,
+// `at` holds the object's pointer to its virtual table.
+static inline uint8_t *store_class(const struct program *program, const struct program_copy *part,
+                                   uint8_t *at)
+{
+    if (load_word(at) != program_first_class(program, part))
+        return NULL;
+    at[0] = VALUE_OK;
+    at[1] = 0;
+    return at + 2;
+}
+
+static inline uint8_t *store_object(const struct fetch *fetch, const struct program *program,
+                                    uint8_t *at, uint64_t address,
                                     const struct program_copy *pointer)
 {
     *at = address ? VALUE_OK : VALUE_NULL;
@@ -57,8 +69,9 @@ static inline uint8_t *store_object(const struct fetch *fetch, uint8_t *at, uint
         uint32_t size = part->kind == COPY_PART ? part->count : sizeof address;
         if (read_memory(fetch, at, address + (uint64_t)part->offset, size, false) == HEAP_MISS)
             return NULL;
-        at =
-            part->kind == COPY_PART ? at + size : store_text(fetch, at, load_word(at), part->count);
+        at = part->kind == COPY_PART         ? at + size
+             : part->kind == COPY_PART_CLASS ? store_class(program, part, at)
+                                             : store_text(fetch, at, load_word(at), part->count);
     }
     return at;
 }
@@ -116,7 +129,7 @@ int copies_store(struct agent *agent, struct thread_buffer *thread_buffer,
         } else if (copy->kind == COPY_BACKTRACE) {
             at = store_backtrace(&fetch, program, hit, at, copy->count);
         } else {
-            at = store_object(&fetch, at, value, copy);
+            at = store_object(&fetch, program, at, value, copy);
             copy += copy->count;
         }
         if (!at)

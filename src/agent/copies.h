@@ -10,8 +10,8 @@ enum { COPIES_FAILED = -1, COPIES_REJECTED = -2 };
 // The room that is needed beyond the program's `most` bytes; without a filter, a word is enough.
 enum { COPIES_SPILL_BYTES = COPY_MOST_COMPARED };
 
-// Returns the payload's size. It fails if a string is cut, a read needs the kernel, or a backtrace
-// needs a walk.
+// Returns the payload's size. It fails if a string is cut, a read needs the kernel, an object is
+// of a derived class, or a backtrace needs a walk.
 int copies_store(struct agent *agent, struct thread_buffer *thread_buffer,
                  const struct program *program, const struct hit *hit, uint8_t *payload);
 

@@ -11,6 +11,25 @@ static bool is_text(const struct program_layout *layout)
     return layout->kind == LAYOUT_STRING && !layout->address && layout->count;
 }
 
+// Whether it is a variant that program_first_class() understands, as variant_file_address() of an
+// object's first word makes them, and whose first alternative has a key and no data.
+static bool is_plain_class(const char *bytes, const struct program_layout *layout)
+{
+    if (layout->kind != LAYOUT_VARIANT || !layout->count)
+        return false;
+    const struct program_alternative *first = (const void *)(bytes + layout->members);
+    const struct program_layout *held = (const void *)(bytes + first->layout);
+    const struct program_expr *selector = (const void *)(bytes + layout->length);
+    if (first->is_default || !first->key || first->address || held->kind != LAYOUT_STRUCT ||
+        held->count || selector->op != EXPR_SELECT)
+        return false;
+    const struct program_expr *pointer = (const void *)(bytes + selector->a);
+    const struct program_expr *difference = (const void *)(bytes + selector->b);
+    return pointer->op == EXPR_SELF && !pointer->value && pointer->size == WORD_BYTES &&
+           difference->op == EXPR_SUBTRACT && difference->a == selector->a &&
+           ((const struct program_expr *)(bytes + difference->b))->op == EXPR_CONSTANT;
+}
+
 static bool add_parts(const char *bytes, const struct program_layout *layout, uint32_t offset,
                       struct copies *copies)
 {
@@ -26,6 +45,9 @@ static bool add_parts(const char *bytes, const struct program_layout *layout, ui
     } else if (is_text(layout)) {
         vec_push(copies,
                  (struct program_copy){(int16_t)offset, WORD_BYTES, COPY_PART_TEXT, layout->count});
+    } else if (is_plain_class(bytes, layout)) {
+        vec_push(copies, (struct program_copy){(int16_t)offset, WORD_BYTES, COPY_PART_CLASS,
+                                               (program_ref)((const char *)layout - bytes)});
     } else if (layout->kind == LAYOUT_STRUCT) {
         const struct program_member *members = (const void *)(bytes + layout->members);
         for (const struct program_member *member = members; member < members + layout->count;

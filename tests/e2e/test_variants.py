@@ -210,3 +210,20 @@ def test_classes_beyond_the_limit_are_named(work: Workspace) -> None:
     whole = [call == f"visit(node=&Node{i}{{id=1, own={i}}})" for i, call in enumerate(shown)]
     cut = [call == f"visit(node=&Node{i}{{id=1, ...}})" for i, call in enumerate(shown)]
     assert (sum(whole), sum(cut)) == (63, count - 63)  # the base is the 64th
+
+
+def test_the_short_way_tells_the_classes_apart(work: Workspace) -> None:
+    """Generated code copies from the heap once its pages are cached, and the agent from a stack."""
+    source = work.write("hot.cpp", """
+        #include <unistd.h>
+        struct Base { int id = 1; virtual ~Base() {} };
+        struct Derived : Base { int own = 2; };
+        int visit(Base *object) { return object->id; }
+        int main() {
+            Base base; Derived derived;
+            Base *objects[] = {new Base, new Derived, &base, &derived};
+            for (int i = 0; i < 800; i++) { visit(objects[i % 4]); if (i % 100 == 0) usleep(5000); }
+        }""")
+    work.record("-f", "visit", "--", work.compile(source, "-O0"))
+    assert calls(work) == ["visit(object=&Base{id=1}) = 1",
+                           "visit(object=&Derived{id=1, own=2}) = 1"] * 400

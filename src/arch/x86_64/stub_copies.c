@@ -39,7 +39,8 @@ bool stub_can_copy(const struct stub *stub)
         (program->filter && stub_passed_register(stub, first_row(stub)->offset) < 0))
         return false;
     for (const struct program_copy *row = first_value(stub); row->size; row++) {
-        bool is_part = row->kind == COPY_PART || row->kind == COPY_PART_TEXT;
+        bool is_part =
+            row->kind == COPY_PART || row->kind == COPY_PART_TEXT || row->kind == COPY_PART_CLASS;
         if (row->kind == COPY_BACKTRACE ||
             (row->kind == COPY_PART && row->count > LARGEST_PART_BYTES) ||
             (is_part ? row->offset > PAGE_BYTES / 2 : stub_passed_register(stub, row->offset) < 0))
@@ -189,6 +190,14 @@ static void emit_store_object(struct stub *stub, const struct program_copy *poin
             emit(a, MOV, rdx, qword(rdx, part->offset));
             emit_store_text(stub, part->count, miss);
             emit(a, MOV, rdx, qword(rsp, SLOT_OBJECT));
+            continue;
+        }
+        if (part->kind == COPY_PART_CLASS) {
+            emit(a, MOV, rax, imm((int64_t)program_first_class(program_of(stub), part)));
+            emit(a, CMP, rax, qword(rdx, part->offset));
+            emit(a, JNZ, to(miss));
+            emit(a, MOV, word(rcx, 0), imm(VALUE_OK)); // and the index 0
+            emit(a, ADD, rcx, imm(2));
             continue;
         }
         for (uint32_t at = 0; at < part->count; at += WORD) {

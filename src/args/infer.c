@@ -41,6 +41,15 @@ static bool writes_through_first(const struct inquiry *inquiry)
     return false;
 }
 
+// How likely the function is to return this value whole, as it does its first argument.
+static double weigh_returned(const struct inquiry *inquiry, const struct value *value)
+{
+    const struct type *type = type_strip(value->type);
+    if (shapes_is_address(value))
+        return inquiry->fills_first && type->target && type_is_const(type->target) ? 0.001 : 1;
+    return inquiry->fills_first || type_size(type) < sizeof(void *) ? 0.001 : 0.2;
+}
+
 // How well the code fits: a function mostly uses each parameter, and at its own width.
 static double weigh_trial(const struct inquiry *inquiry, const struct trial *trial)
 {
@@ -58,9 +67,8 @@ static double weigh_trial(const struct inquiry *inquiry, const struct trial *tri
         if (type_size(value->type) < sizeof(void *) &&
             registers & convention_address_registers() & use->read_whole)
             weight *= 0.2;
-        if (inquiry->fills_first && !shapes_is_address(value) &&
-            registers & first_register(inquiry))
-            weight *= 0.001;
+        if (inquiry->buffer == BUFFER_RETURNED && registers & first_register(inquiry))
+            weight *= weigh_returned(inquiry, value);
         has_stack |= registers != value_registers(value);
     }
     if (inquiry->unknown_count && has_stack != inquiry->reads_stack)

@@ -94,6 +94,9 @@ static bool is_filled(const struct type *type, const struct known *known,
                       struct layout_context context)
 {
     uint64_t size = type_size(type);
+    // Links that lead back to the object's own address show that it is filled, as it is walked.
+    if (known->walk && known->walk->exprs[WALK_END] && context.gaps.size)
+        return true;
     for (size_t i = 0; known->walk && i < WALK_EXPR_COUNT; i++)
         if (!layout_can_read(known->walk->exprs[i], size, context))
             return false;

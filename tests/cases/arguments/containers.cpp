@@ -80,13 +80,11 @@ template <class T> struct Pool {
     }
 };
 
-template <class T> void use_one(const T &value)
-{
-    USE(value);
-}
+// graft distrusts an object that a function can be seen to ignore, as its caller need not fill it.
+static void (*volatile unknown)(const void *) = [](const void *) {};
 template <class... T> void use(const T &...all)
 {
-    (use_one(all), ...);
+    (unknown(&all), ...);
 }
 
 KEEP void trees(const map<string, int> &m, set<int> s, const multimap<int, double> &mm,

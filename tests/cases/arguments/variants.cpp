@@ -105,6 +105,10 @@ template <class T> struct Box : Shape {
 struct Top {
     int top = 1;
     virtual ~Top() = default;
+    KEEP virtual void touch() const
+    {
+        STAY;
+    }
 };
 struct Left : virtual Top {
     int left = 2;
@@ -146,7 +150,11 @@ TAKES(draw(const Shape *shape), shape)
 TAKES(own(const std::unique_ptr<Shape> &shape), shape)
 TAKES(visit(const std::vector<Shape *> &shapes), shapes)
 TAKES(label(Named &named), named)
-TAKES(bottom(const Top &top), top)
+
+KEEP void bottom(const Top &top)
+{
+    top.touch();
+}
 
 KEEP std::variant<int, float> pass(std::variant<int, float> v, int n)
 {

@@ -182,6 +182,11 @@ def test_a_stripped_program_has_its_registers(work: Workspace) -> None:
     entry, leave = work.show()
     assert (entry["args"], leave["args"]) == ({"word": "w4", "n": 4}, {"r": 4})
 
+    work.record("--force", "-f", "main.FromAssembly", "--field", "b=$arg1", "--", program)
+    wrapper, wrapped, *_ = work.show()
+    assert wrapper["args"] == wrapped["args"] == {"b": 4}
+    assert wrapper["guessed"] == ["b"] and "guessed" not in wrapped
+
 
 def test_the_standard_library(work: Workspace) -> None:
     program = build(work, "standard_library.go")

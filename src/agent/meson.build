@@ -72,9 +72,10 @@ agent_sources = files(
 
 agent_objects = static_library('agent', agent_sources, 'start.c', agent_arch / 'entry.S',
   c_args: agent_flags, include_directories: agent_includes, pic: false)
+# Relaxing would turn an entry of the GOT, which agent.ld forbids, into an absolute address.
 agent_elf = custom_target('agent.elf', input: ['agent.ld', agent_objects], output: 'agent.elf',
   command: [find_program('ld'), '--no-undefined', '--entry=0', '--eh-frame-hdr', '-static',
-            '-T', '@INPUT0@', '--whole-archive', '@INPUT1@', '-o', '@OUTPUT@'])
+            '--no-relax', '-T', '@INPUT0@', '--whole-archive', '@INPUT1@', '-o', '@OUTPUT@'])
 agent_code = custom_target('agent.bin', input: agent_elf, output: 'agent.bin',
   command: [find_program('objcopy'), '-O', 'binary', '@INPUT@', '@OUTPUT@'])
 sources += custom_target('agent_code.c', input: ['embed.sh', agent_code], output: 'agent_code.c',

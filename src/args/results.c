@@ -62,8 +62,6 @@ static uint64_t find_unmoved(uint64_t registers, uint64_t returned)
 // Where the buffer was dropped, the register of its address holds a parameter.
 static bool fills_buffer(struct values *values, struct call_placement call)
 {
-    if (convention_find_buffer(values->image, call.function) != BUFFER_RETURNED)
-        return false;
     struct value buffer = placement_integer_argument(values, 0);
     struct rooted root = accesses_root_of(value_bits(&values->arena, &buffer, 0, sizeof(void *)));
     for (size_t i = 0; i < call.signature->parameter_count; i++)
@@ -80,6 +78,15 @@ static bool fills_buffer(struct values *values, struct call_placement call)
     return false;
 }
 
+// LLVM also stops a function from returning its buffer's address. That is then kept from the entry,
+// under the mark of expr/saved.h.
+static void find_buffer(struct values *values, struct value *result)
+{
+    struct value buffer = placement_integer_argument(values, 0);
+    result->place.address = expr_unary(&values->arena, EXPR_SAVED,
+                                       value_bits(&values->arena, &buffer, 0, sizeof(void *)));
+}
+
 void results_check(struct values *values, struct call_placement call, bool is_all_or_nothing,
                    enum result_doubt doubt)
 {
@@ -88,7 +95,14 @@ void results_check(struct values *values, struct call_placement call, bool is_al
     if (!registers)
         return;
     if (result->place.kind == PLACE_MEMORY) {
-        sure = fills_buffer(values, call) ? registers : 0;
+        bool is_kept = call.signature->is_rust && doubt == RESULT_UNAVAILABLE;
+        sure =
+            (is_kept || convention_find_buffer(values->image, call.function) == BUFFER_RETURNED) &&
+                    fills_buffer(values, call)
+                ? registers
+                : 0;
+        if (sure && is_kept)
+            find_buffer(values, result);
     } else {
         uint64_t returned = find_returned(values, call.function, registers, 0);
         sure = returned && is_all_or_nothing ? registers : find_unmoved(registers, returned);

@@ -82,34 +82,51 @@ struct value rewritten_read_llvm_location(struct arena *arena, const struct valu
     return gathered(arena, &gathering, located->type);
 }
 
-static struct rooted find_slot(struct values *values, struct accesses accesses, const char *name,
-                               const struct type *type)
+// Where the parameter is while the instruction at `address` runs, or NULL.
+static const struct expr *find_home(struct values *values, uint64_t address, const char *name,
+                                    const struct type *type)
 {
-    // The frame is ready by the first call.
-    uint64_t address = 0;
-    for (size_t i = 0; i < accesses.count && (!i || accesses.items[i - 1].kind != ACCESS_CALL); i++)
-        address = accesses.items[i].address;
     scoped_vec struct lasting_variables variables = {0};
     debug_info_list_lasting(values->debug_info, address, address, &variables);
-    const struct value *unnamed = NULL;
+    const struct expr *unnamed = NULL;
     size_t unnamed_count = 0;
     vec_each (variable, &variables) {
         if (name && variable->name && strcmp(variable->name, name) == 0)
-            return accesses_frame_slot(values->image, address, variable->place.address);
+            return variable->place.address;
         if (!name && !variable->name && variable->type == type && !unnamed_count++)
-            unnamed = variable;
+            unnamed = variable->place.address;
     }
-    return unnamed_count == 1 && type->is_rust
-               ? accesses_frame_slot(values->image, address, unnamed->place.address)
-               : (struct rooted){0};
+    return unnamed_count == 1 && type->is_rust ? unnamed : NULL;
 }
 
-struct value rewritten_find_spilled(struct values *values, const struct function *function,
-                                    const char *name, const struct type *type)
+// The frame is ready by the first call.
+static size_t count_prologue(struct accesses accesses)
 {
-    struct arena *arena = &values->arena;
-    struct accesses accesses = call_graph_accesses(values, function);
-    struct rooted slot = find_slot(values, accesses, name, type);
+    size_t count = 0;
+    while (count < accesses.count && (!count || accesses.items[count - 1].kind != ACCESS_CALL))
+        count++;
+    return count;
+}
+
+// The argument that a store has copied, be it by way of other slots or from the caller's stack.
+static struct rooted find_copied(const struct access *first, const struct access *store)
+{
+    struct rooted from = store->source;
+    if (store->value.root || from.root != ROOT_FRAME)
+        return store->value;
+    if (!from.id && from.offset >= WORD && from.offset % WORD == 0)
+        return (struct rooted){ROOT_STACK_WORD, (uint32_t)from.offset, .offset = 0};
+    while (store-- > first)
+        if (store->kind == ACCESS_WRITE && rooted_alike(store->place, from) &&
+            (uint64_t)(from.offset - store->place.offset) < store->size)
+            return store->place.offset == from.offset ? find_copied(first, store)
+                                                      : (struct rooted){0};
+    return (struct rooted){0};
+}
+
+static struct value gather_stores(struct arena *arena, struct accesses accesses, struct rooted slot,
+                                  const struct type *type, bool follows_copies)
+{
     struct gathering gathering = {0};
     uint64_t size = type_size(type), written_bytes = 0;
     for (size_t i = 0; slot.root && size <= MAX_WORDS * WORD && i < accesses.count; i++) {
@@ -122,8 +139,9 @@ struct value rewritten_find_spilled(struct values *values, const struct function
         uint64_t stored = access->size < size - at ? access->size : size - at;
         bool is_first = !(written_bytes & value_byte_mask(at, stored));
         written_bytes |= value_byte_mask(at, stored);
+        struct rooted value = follows_copies ? find_copied(accesses.items, access) : access->value;
         for (uint32_t from = 0; is_first && from < stored; from += WORD) {
-            const struct expr *bits = accesses_argument_bits(arena, access->value, from);
+            const struct expr *bits = accesses_argument_bits(arena, value, from);
             if (bits)
                 gather(&gathering,
                        (struct piece){bits, (uint8_t)(at + from),
@@ -131,6 +149,39 @@ struct value rewritten_find_spilled(struct values *values, const struct function
         }
     }
     return gathered(arena, &gathering, type);
+}
+
+struct value rewritten_find_spilled(struct values *values, const struct function *function,
+                                    const char *name, const struct type *type)
+{
+    struct accesses accesses = call_graph_accesses(values, function);
+    size_t count = count_prologue(accesses);
+    uint64_t address = count ? accesses.items[count - 1].address : 0;
+    struct rooted slot =
+        accesses_frame_slot(values->image, address, find_home(values, address, name, type));
+    return gather_stores(&values->arena, accesses, slot, type, false);
+}
+
+struct value rewritten_find_unoptimised(struct values *values, const struct function *function,
+                                        const char *name, const struct type *type)
+{
+    struct arena *arena = &values->arena;
+    struct accesses accesses = call_graph_accesses(values, function);
+    size_t count = count_prologue(accesses);
+    // An address may stay in its register up to the first call.
+    for (size_t i = count - 1; count && i <= count && i < accesses.count; i++) {
+        uint64_t address = accesses.items[i].address;
+        const struct expr *home = find_home(values, address, name, type);
+        bool is_indirect = home && home->op == EXPR_LOAD;
+        struct rooted slot =
+            accesses_frame_slot(values->image, address, is_indirect ? home->a : home);
+        if (!slot.root)
+            continue;
+        struct value stored =
+            gather_stores(arena, accesses, slot, is_indirect ? type_builtin("size_t") : type, true);
+        return is_indirect ? value_at_address(type, value_bits(arena, &stored, 0, WORD)) : stored;
+    }
+    return (struct value){.type = type};
 }
 
 struct value rewritten_simplify_passed(struct values *values, const struct function *function,

@@ -14,6 +14,11 @@ struct value rewritten_read_llvm_location(struct arena *arena, const struct valu
 struct value rewritten_find_spilled(struct values *values, const struct function *function,
                                     const char *name, const struct type *type);
 
+// The same for code that is not optimised, which copies through further slots, and keeps the
+// address of what it is given by address.
+struct value rewritten_find_unoptimised(struct values *values, const struct function *function,
+                                        const char *name, const struct type *type);
+
 // A parameter that a clone has lost, as its call sites give it. A constant if they all agree.
 struct value rewritten_simplify_passed(struct values *values, const struct function *function,
                                        struct value passed);

@@ -26,6 +26,7 @@ struct candidate_reading {
     struct rust_reading reading;
     struct rust_call call;
     unsigned parameter_misfit, result_misfit;
+    unsigned doubts; // which only choose among those that fit equally well
 };
 
 struct candidate_readings {
@@ -171,22 +172,26 @@ static struct value read_location(struct arena *arena, const struct value *locat
 
 static void weigh_parameters(struct rust_function *function, struct candidate_readings *candidates)
 {
+    bool is_optimised = function->described->is_optimised;
     for (size_t i = 0; i < function->count; i++) {
         const struct parameter *parameter = &function->call.signature->parameters[i];
         struct value seen = function->locations[i].value;
         if (function->locations[i].state != LOCATION_FOUND)
-            seen = rewritten_find_spilled(function->values, function->call.function,
-                                          parameter->name, parameter->type);
+            seen = (is_optimised ? rewritten_find_spilled : rewritten_find_unoptimised)(
+                function->values, function->call.function, parameter->name, parameter->type);
         bool is_whole = seen.place.kind != PLACE_NONE && !seen.missing_bytes;
         // Unoptimised code gives all else a place in the frame.
-        bool is_by_address =
-            !function->described->is_optimised && function->locations[i].state < LOCATION_FRAME;
+        bool is_by_address = !is_optimised && function->locations[i].state < LOCATION_FRAME;
+        bool is_item = !is_optimised && rust_is_function_pointer(seen.type) && !is_whole;
         vec_each (candidate, candidates) {
             const struct value *expected = &candidate->call.parameters[i];
-            struct value meant = read_location(&function->arena, &seen, expected);
+            struct value meant =
+                is_optimised ? read_location(&function->arena, &seen, expected) : seen;
             if (origins_conflict(&meant, expected) ||
                 (is_whole && type_size(expected->type) != type_size(seen.type)))
                 candidate->parameter_misfit += CONTRADICTION;
+            else if (is_item)
+                candidate->doubts += type_size(expected->type) != 0;
             else if (is_by_address && type_size(expected->type))
                 candidate->parameter_misfit += expected->place.kind != PLACE_MEMORY;
         }
@@ -211,15 +216,20 @@ static uint64_t registers_passed(struct rust_function *function, const struct ru
     return registers;
 }
 
-static bool reads_callers_stack(struct rust_function *function)
+// Those of `registers` that the function plainly sets for its callers, or that these read.
+static uint64_t find_returned(struct rust_function *function, uint64_t registers)
 {
-    struct accesses accesses = call_graph_accesses(function->values, function->call.function);
-    for (const struct access *access = accesses.items; access < accesses.items + accesses.count;
-         access++)
-        if (access->kind == ACCESS_READ && access->place.root == ROOT_FRAME && !access->place.id &&
-            access->place.offset >= (int64_t)sizeof(void *))
-            return true;
-    return false;
+    enum { MAX_CALLERS = 4 };
+    struct image *image = function->values->image;
+    uint64_t returned = convention_find_set(image, function->call.function) & registers;
+    struct call_list sites = call_graph_informed_callers(function->values, function->call.function);
+    for (size_t i = 0; i < sites.count && i < MAX_CALLERS && registers & ~returned; i++) {
+        const struct function *caller = image_function_at(image, sites.items[i].from);
+        if (caller && sites.items[i].return_address)
+            returned |=
+                convention_find_use(image, caller, sites.items[i].return_address, registers).read;
+    }
+    return returned;
 }
 
 static void weigh_code(struct rust_function *function, struct candidate_readings *candidates)
@@ -231,22 +241,25 @@ static void weigh_code(struct rust_function *function, struct candidate_readings
         wanted |= candidate->call.result ? value_registers(candidate->call.result) : 0;
     struct register_use use =
         convention_find_use(image, code, code->address, convention_argument_registers() | wanted);
-    uint64_t returned = wanted ? convention_find_set(image, code) & wanted : 0;
+    uint64_t returned = wanted ? find_returned(function, wanted) : 0;
     enum buffer_evidence buffer = wanted && !function->may_be_rewritten
                                       ? convention_find_buffer(image, code)
                                       : BUFFER_UNKNOWN;
-    bool reads_stack = reads_callers_stack(function);
+    struct value first = placement_integer_argument(function->values, 0);
+    bool reads_stack = call_graph_reads_stack(function->values, code, sizeof(void *), INT32_MAX);
     vec_each (candidate, candidates) {
         const struct rust_call *call = &candidate->call;
         uint64_t passed = registers_passed(function, call);
         // One more may be where #[track_caller] has its caller's location.
-        candidate->parameter_misfit += (use.read & convention_argument_registers() & ~passed) != 0;
+        candidate->doubts += (use.read & convention_argument_registers() & ~passed) != 0;
         if (reads_stack && !(passed & ~convention_argument_registers()) &&
             convention_address_registers() & ~passed)
             candidate->parameter_misfit += CONTRADICTION;
         uint64_t needed = call->result ? value_registers(call->result) : 0;
-        bool is_refuted =
-            returned & ~needed || (is_through_buffer(call) && buffer == BUFFER_ABSENT);
+        bool is_refuted = returned & ~needed ||
+                          (is_through_buffer(call) && buffer == BUFFER_ABSENT) ||
+                          (buffer == BUFFER_RETURNED && !(passed & value_registers(&first)));
+        candidate->doubts += (needed & ~returned) != 0;
         candidate->result_misfit =
             (is_refuted ? CONTRADICTION : 0U) +
             (!function->may_be_rewritten && needed & ~(use.overwritten | passed));
@@ -300,8 +313,21 @@ static unsigned rank_of(const struct candidate_reading *candidate)
     return 2 * misfit + 3 * candidate->reading.is_remote;
 }
 
+static bool is_followed(struct rust_function *function, const struct expr *pointer)
+{
+    struct rooted root = accesses_root_of(pointer);
+    struct accesses accesses = call_graph_accesses(function->values, function->call.function);
+    for (const struct access *access = accesses.items; access < accesses.items + accesses.count;
+         access++)
+        if ((rooted_alike(access->place, root) &&
+             (access->kind != ACCESS_PASS || access->is_meant)))
+            return true;
+    return false;
+}
+
 // Leaves a location that means just what it says, and has it decide where the value disagrees.
-static void settle_location(struct arena *arena, struct value *value, struct location *location)
+static void settle_location(struct rust_function *function, struct value *value,
+                            struct location *location)
 {
     bool is_on_stack = location->value.place.kind == PLACE_STACK;
     bool may_be_address = is_on_stack && type_size(location->value.type) > sizeof(void *) &&
@@ -311,7 +337,14 @@ static void settle_location(struct arena *arena, struct value *value, struct loc
         *location = (struct location){LOCATION_ELSEWHERE, .value.type = value->type};
         return;
     }
-    location->value = read_location(arena, &location->value, value);
+    location->value = read_location(&function->values->arena, &location->value, value);
+    // In an extern "C" function the object itself would be there.
+    if (is_on_stack && location->value.place.kind == PLACE_MEMORY &&
+        !is_followed(function, location->value.place.address)) {
+        *value = (struct value){.type = value->type};
+        *location = (struct location){.value = *value};
+        return;
+    }
     value->is_guessed |= origins_conflict(&location->value, value);
 }
 
@@ -334,21 +367,25 @@ void rust_place(struct values *values, const struct described_function *describe
     // What an optimiser has left of the parameters may fit an unusual reading by chance.
     if (may_be_rewritten && candidates.items[0].parameter_misfit >= CONTRADICTION)
         vec_each (candidate, &candidates)
-            candidate->parameter_misfit = 0;
+            candidate->parameter_misfit = candidate->doubts = 0;
 
     const struct candidate_reading *best = candidates.items;
     vec_each (candidate, &candidates)
-        best = rank_of(candidate) < rank_of(best) ? candidate : best;
+        if (rank_of(candidate) < rank_of(best) ||
+            (rank_of(candidate) == rank_of(best) && candidate->doubts < best->doubts))
+            best = candidate;
     struct rust_call chosen = place_reading(&function, &values->arena, best->reading.unusual).call;
     for (size_t i = 0; i < function.count + (call.result != NULL); i++) {
         struct value *value = i < function.count ? &call.parameters[i] : call.result;
         *value = *value_at(&chosen, i);
-        value->is_guessed |= best->reading.is_overasked || candidates.items[0].reading.is_overasked;
+        value->is_guessed |=
+            best->reading.is_overasked || candidates.items[0].reading.is_overasked ||
+            (best->parameter_misfit >= CONTRADICTION && !may_be_rewritten && i < function.count);
         vec_each (candidate, &candidates)
             value->is_guessed |=
                 rank_of(candidate) == rank_of(best) && disagree(&best->call, &candidate->call, i);
         if (i < function.count && locations[i].state == LOCATION_FOUND)
-            settle_location(&values->arena, value, &locations[i]);
+            settle_location(&function, value, &locations[i]);
     }
     arena_fini(&function.arena);
 }

@@ -334,9 +334,16 @@ static void add_arguments(struct maker *maker, const struct rule_list *deciding)
     for (size_t i = 0; i < scope->argument_count; i++)
         vec_push(&maker->at_entry,
                  layout_field(scope->values, &scope->arguments[i], FIELD_ARGUMENT, options));
-    if (scope->has_return && scope->call && scope->call->result)
-        vec_push(&maker->at_return,
-                 layout_field(scope->values, scope->call->result, FIELD_RESULT, options));
+    if (scope->has_return && scope->call && scope->call->result) {
+        struct value result = *scope->call->result;
+        struct saved slots = maker->saved;
+        result.place.address = saved_resolve(&slots, scope->arena, result.place.address);
+        if (slots.is_overfull)
+            result.place = (struct place){.kind = PLACE_NONE};
+        else
+            maker->saved = slots;
+        vec_push(&maker->at_return, layout_field(scope->values, &result, FIELD_RESULT, options));
+    }
     libc_fields_refine(&call);
     maker->classes->has_registers = untyped_fields_add(&call, deciding);
 }

@@ -8,6 +8,7 @@
 enum { WORD = 8, LARGEST_PAIR = 32, MAX_STEPS = 4096 };
 // Variants may hold integers and pointers of one size, where before they needed one type.
 enum { MAYBE_MIXING_VERSION = 76, MIXING_VERSION = 79 };
+enum { PACKED_PAIR_VERSION = 96 };
 
 bool rust_reading_ask(struct rust_reading *reading, const void *subject, enum rust_odds odds)
 {
@@ -132,6 +133,12 @@ static struct scalar_form of_fields(struct scalar_search *search, const struct t
 static struct scalar_form of_struct(struct scalar_search *search, const struct type *type)
 {
     struct scalar_form form = of_fields(search, type, type);
+    // DWARF does not show #[repr(packed)], which kept two bytes from being a pair.
+    const struct type_member *sized[2];
+    if (form.count == 2 && type_size(type) == 2 && !rust_is_built_in(type) &&
+        find_sized(type, sized) == 2 && search->reading->version < PACKED_PAIR_VERSION &&
+        rust_reading_ask(search->reading, type, ODDS_FAIR))
+        return memory;
     if (form.count != 1)
         return form;
     if (rust_is_named(type, "core::sync::atomic::"))

@@ -2,6 +2,42 @@
 #include "types/rust.h"
 #include "types/variant.h"
 
+#include <string.h>
+
+// An io::Error packs an enum into one word. The low two bits say which variant, and the word is
+// else a pointer, or has a number in its upper half. The type of a marker names the enum.
+static const struct variant *describe_io_error(struct arena *arena, const struct type *type)
+{
+    enum { WORD = 8, TAG_MASK = 3, POINTER_TAGS = 2 };
+    static const char *const by_tag[] = {"SimpleMessage", "Custom", "Os", "Simple"};
+    struct type_member packed, marker;
+    if (type_size(type) != WORD || !type_find_member(type, "repr", &packed) ||
+        !rust_is_named(packed.type, "std::io::error::repr_bitpacked::") ||
+        !type_find_member(packed.type, "__1", &marker) || !type_body(marker.type)->argument_count)
+        return NULL;
+    const struct variant *data = type_body(type_body(marker.type)->arguments[0].type)->variant;
+    struct variant_alternative *all = arena_alloc(arena, COUNT_OF(by_tag), sizeof *all);
+    const struct expr *word = expr_self(arena, 0, WORD);
+    for (size_t tag = 0; tag < COUNT_OF(by_tag); tag++) {
+        const struct type *held = NULL;
+        for (size_t i = 0; data && i < data->count; i++)
+            held =
+                strcmp(data->alternatives[i].name, by_tag[tag]) ? held : data->alternatives[i].type;
+        if (!held || type_is_pointer(held) != (tag < POINTER_TAGS))
+            return NULL;
+        all[tag] = (struct variant_alternative){by_tag[tag], held, WORD / 2, .key = tag,
+                                                .showing = ALTERNATIVE_WRAPPED};
+        if (tag < POINTER_TAGS)
+            all[tag] =
+                (struct variant_alternative){by_tag[tag], type_strip(held)->target,
+                                             .address = expr_offset(arena, word, -(int64_t)tag),
+                                             .key = tag, .showing = ALTERNATIVE_RECORD};
+    }
+    struct variant variant = {expr_binary(arena, EXPR_AND, word, expr_constant(arena, TAG_MASK)),
+                              all, .count = COUNT_OF(by_tag)};
+    return arena_copy(arena, &variant, 1, sizeof variant);
+}
+
 const struct variant *rust_wrapper_describe(struct arena *arena, const struct type *type)
 {
     // What is wrapped is that member, or the same member of that if it has the inner type.
@@ -12,6 +48,8 @@ const struct variant *rust_wrapper_describe(struct arena *arena, const struct ty
         {"core::cell::RefCell<", "value", "core::cell::UnsafeCell<"},
         {"core::num::nonzero::NonZero", "__0", "core::num::"},
     };
+    if (rust_is_named(type, "std::io::error::Error"))
+        return describe_io_error(arena, type);
     for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
         struct type_member outer, inner;
         if (!rust_is_named(type, wrappers[i].prefix) ||

@@ -85,7 +85,8 @@ bool variant_find_number(struct arena *arena, const struct value *value, struct 
 // That of a std::variant; NULL for any other type, and for an instance whose layout is not known.
 const struct variant *std_variant_describe(struct arena *arena, const struct type *type);
 
-// That of a Rust type that is shown as what it wraps, such as a Cell, which is its one alternative.
+// That of a Rust type that is shown as what it wraps, such as a Cell, which is its one alternative;
+// or as the enum that it packs, as an io::Error.
 const struct variant *rust_wrapper_describe(struct arena *arena, const struct type *type);
 // What such a type or an Option holds. False for any other type.
 bool rust_wrapper_open(struct arena *arena, const struct value *value, struct value *held);

@@ -12,6 +12,7 @@ from .build import Build
 LANGUAGES = [
     "c",
     "cxx",
+    "rust",
     "odd_classes",
     "go",
 ]

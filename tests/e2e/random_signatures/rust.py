@@ -19,7 +19,7 @@ static mut REAL: f64 = 0.0;
 #[inline(always)] fn whole(n: u64) { unsafe { std::ptr::write_volatile(&mut WHOLE, n) } }
 #[inline(always)] fn real(x: f64) { unsafe { std::ptr::write_volatile(&mut REAL, x) } }
 #[inline(always)] fn opaque<T: Copy>(value: T) -> T { unsafe { std::ptr::read_volatile(&value) } }
-#[inline(always)] fn escape<T>(value: &T) { whole(value as *const T as u64) }
+#[inline(always)] fn escape<T>(value: &T) { unsafe { std::arch::asm!("/*{}*/", in(reg) value) } }
 #[inline(never)] fn item(n: u32) -> u32 { n + 1 }
 #[derive(Clone, Copy)] pub enum Never {}
 """

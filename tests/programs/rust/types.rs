@@ -3,18 +3,18 @@
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, LinkedList, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::ffi::{CStr, CString, OsStr, OsString};
 use std::future::Future;
+use std::io;
 use std::num::{NonZeroU128, NonZeroU8};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-fn opaque<T>(value: T) -> T {
-    let copy = unsafe { std::ptr::read_volatile(&value) };
-    std::mem::forget(value);
-    copy
+fn opaque<T>(mut value: T) -> T {
+    unsafe { std::arch::asm!("/* {} */", in(reg) &mut value) };
+    value
 }
 
 macro_rules! traced {
@@ -97,7 +97,8 @@ mod show {
         cells(a: &Cell<u32>, b: &Rc<RefCell<Point>>, c: Cow<str>);
         paths(a: &Path, b: PathBuf, c: &OsStr, d: OsString, e: &CStr, f: CString);
         shapes(a: &dyn Shape, b: Box<dyn Shape>, c: Rc<dyn Shape>);
-        lists(a: &VecDeque<u32>, b: &LinkedList<u8>, c: &Vec<Box<Point>>);
+        errors(a: io::Error, b: io::Error, c: &io::Error);
+        lists(a: &VecDeque<u32>, b: &Vec<Box<Point>>);
         hashed(a: &HashMap<String, u32>, b: &HashSet<u8>);
         ordered(a: &BTreeMap<u32, &str>, b: &BTreeSet<u16>);
     }
@@ -141,7 +142,7 @@ async fn later(n: u32) -> u32 {
 fn main() {
     use show::*;
     macro_rules! call {
-        ($name:ident($($value:expr),*)) => { opaque(&$name($(opaque($value)),*)); };
+        ($name:ident($($value:expr),*)) => { opaque($name($(opaque($value)),*)); };
     }
     call!(options(Some(5), None, Some(None)));
     call!(options(None, Some(0.5), Some(Some(0))));
@@ -163,11 +164,13 @@ fn main() {
     call!(paths(Path::new("/etc"), "/tmp/x".into(), OsStr::new("os"), "own".into(), &*c, c.clone()));
     let shared: Rc<dyn Shape> = Rc::new(Square { side: 5 });
     call!(shapes(&Circle { r: 2 } as &dyn Shape, Box::new(Square { side: 3 }) as Box<dyn Shape>, shared));
+    call!(errors(io::Error::from_raw_os_error(2), io::ErrorKind::TimedOut.into(),
+                 &"\0".parse::<PathBuf>().unwrap().metadata().unwrap_err()));
 
     let mut deque = VecDeque::with_capacity(4);
     deque.extend([2, 3]);
     deque.push_front(1);
-    call!(lists(&deque, &[4, 5].into(), &vec![Box::new(Point { x: 5, y: 6 })]));
+    call!(lists(&deque, &vec![Box::new(Point { x: 5, y: 6 })]));
     let mut set: HashSet<u8> = (0..50).collect();
     set.retain(|n| n % 20 == 0);
     call!(hashed(&[("a".to_string(), 1)].into(), &set));

@@ -265,7 +265,7 @@ bool debug_info_find_variable(struct debug_info *info, struct viewpoint from, co
     if (function && (find_escaped(info, function, &scopes, from, name, value) ||
                      find_local(info, function, &scopes, from, name, value)))
         return true;
-    if (!scopes.count || scopes.items->addr == function->addr)
+    if (!function || scopes.items->addr == function->addr)
         return find_global(info, from.address, function, name, value);
     Dwarf_Die inlined = die_origin(scopes.items);
     return find_global(info, from.address, &inlined, name, value);

@@ -11,6 +11,7 @@ sources += files(
   'dwarf_go_types.c',
   'dwarf_lines.c',
   'dwarf_locations.c',
+  'dwarf_machine.c',
   'dwarf_names.c',
   'dwarf_optimiser.c',
   'dwarf_records.c',

@@ -1,5 +1,6 @@
 // Floats of 16 and 128 bits: normal, subnormal, zero, infinite, and rounded to a double.
 // build: gcc -O2 -g {src} -o {out}
+// lint: -mavx512fp16
 // trace: halves third
 // call: halves {"a": -1.5, "b": 65504.0, "c": 5.960464477539063e-08, "d": 0.0, "e": "Infinity"} -> 1.5
 // call: third {"x": -1.0, "zero": 0.0} -> -0.3333333333333333

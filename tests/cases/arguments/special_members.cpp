@@ -38,25 +38,39 @@
 
 struct Defaults {
     int v;
-    Defaults(int n) : v(n) {}
-    Defaults(const Defaults &other, int more = 0) : v(other.v + more) {}
+    Defaults(int n) : v(n)
+    {
+    }
+    Defaults(const Defaults &other, int more = 0) : v(other.v + more)
+    {
+    }
 };
 
 struct LooksLike {
     int v;
-    LooksLike(int n) : v(n) {}
-    LooksLike(const LooksLike &other, int more) : v(other.v + more) {}
+    LooksLike(int n) : v(n)
+    {
+    }
+    LooksLike(const LooksLike &other, int more) : v(other.v + more)
+    {
+    }
 };
 
 struct Templated {
     int v;
-    Templated(int n) : v(n) {}
-    template <typename T> Templated(const T &other, int more = 0) : v(other.v + more) {}
+    Templated(int n) : v(n)
+    {
+    }
+    template <typename T> Templated(const T &other, int more = 0) : v(other.v + more)
+    {
+    }
 };
 
 struct MoveOnly {
     int v;
-    MoveOnly(int n) : v(n) {}
+    MoveOnly(int n) : v(n)
+    {
+    }
     MoveOnly(MoveOnly &&) = default;
 };
 
@@ -68,18 +82,24 @@ struct Undeclared : MoveOnly {
 
 struct Late {
     int v;
-    Late(int n) : v(n) {}
+    Late(int n) : v(n)
+    {
+    }
     Late(const Late &);
 };
 Late::Late(const Late &) = default;
 
 struct Hidden {
     int v;
-    Hidden(int n) : v(n) {}
+    Hidden(int n) : v(n)
+    {
+    }
     Hidden(const Hidden &) = default;
 
   private:
-    Hidden(const volatile Hidden &other) : v(other.v) {}
+    Hidden(const volatile Hidden &other) : v(other.v)
+    {
+    }
 };
 
 struct Derived : Defaults {
@@ -96,8 +116,12 @@ struct Alike : LooksLike {
 
 struct __attribute__((trivial_abi)) Relocatable {
     int v;
-    Relocatable(int n) : v(n) {}
-    Relocatable(const Relocatable &other) : v(other.v) {}
+    Relocatable(int n) : v(n)
+    {
+    }
+    Relocatable(const Relocatable &other) : v(other.v)
+    {
+    }
 };
 
 static volatile int zero;

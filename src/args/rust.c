@@ -325,6 +325,17 @@ static bool is_followed(struct rust_function *function, const struct expr *point
     return false;
 }
 
+// Callers still copy an object that an extern "C" function ignores, but need not have filled it.
+static bool is_ignored_copy(struct rust_function *function, const struct value *value)
+{
+    const struct function *code = function->call.function;
+    return function->described->is_optimised && value->place.kind == PLACE_STACK &&
+           type_size(value->type) > sizeof(void *) &&
+           !call_graph_reads_stack(function->values, code, value->place.stack_offset,
+                                   type_size(value->type)) &&
+           call_graph_informed_callers(function->values, code).count;
+}
+
 // Leaves a location that means just what it says, and has it decide where the value disagrees.
 static void settle_location(struct rust_function *function, struct value *value,
                             struct location *location)
@@ -386,6 +397,10 @@ void rust_place(struct values *values, const struct described_function *describe
                 rank_of(candidate) == rank_of(best) && disagree(&best->call, &candidate->call, i);
         if (i < function.count && locations[i].state == LOCATION_FOUND)
             settle_location(&function, value, &locations[i]);
+        if (i < function.count && is_ignored_copy(&function, value)) {
+            *value = (struct value){.type = value->type};
+            locations[i] = (struct location){.value = *value};
+        }
     }
     arena_fini(&function.arena);
 }

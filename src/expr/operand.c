@@ -279,6 +279,12 @@ static struct error *compile_member(struct compilation *compilation, const struc
     if (!type_is_complete(operand->value.type))
         return error_hint(error, "it is only declared here, so its members are not known");
     scoped_strbuf members = {0};
+    const struct variant *variant = type_body(operand->value.type)->variant;
+    if (variant && type_strip(operand->value.type)->is_rust) {
+        for (size_t i = 0; i < variant->count; i++)
+            strbuf_format(&members, "%s%s", i ? ", " : "", variant->alternatives[i].name);
+        return error_hint(error, "its variants are %s", members.bytes);
+    }
     type_list_members(operand->value.type, &members);
     return error_hint(error, "its members are %s", members.length ? members.bytes : "none");
 }

@@ -40,7 +40,7 @@ static bool read_member(struct rust_record *record, Dwarf_Die *die, struct type_
     while (element->kind == TYPE_ARRAY)
         element = type_strip(element->target);
     // It is still being read if it holds itself, which only damaged DWARF can say.
-    bool is_read = !type_is_record(element) || (type_body(element) && element->body);
+    bool is_read = !type_is_record(element) || type_body(element) == element->body;
     bool fits = is_read && member->offset <= record->body.size &&
                 type_size(member->type) <= record->body.size - member->offset;
     record->body.is_complete &= fits;

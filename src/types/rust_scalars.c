@@ -249,6 +249,7 @@ static struct scalar_form form_of(struct scalar_search *search, const struct typ
     uint64_t size = type_size(type);
     if (!size || size > LARGEST_PAIR || search->steps++ > MAX_STEPS)
         return memory;
+    search->reading->is_overasked |= !type_is_complete(type);
     switch (type->kind) {
     case TYPE_STRUCT:
         return type_body(type)->variant ? of_enum(search, type) : of_struct(search, type);

@@ -16,7 +16,7 @@ struct rust_reading {
     unsigned count;
     const void *subjects[MAX_RUST_QUESTIONS];
     bool is_remote;    // it has an answer that is only for when no likelier reading fits
-    bool is_overasked; // there were more questions, which all got their usual answer
+    bool is_overasked; // there were more questions, or a type that could not be read
 };
 
 enum rust_odds { ODDS_FAIR, ODDS_REMOTE };

@@ -63,13 +63,16 @@ def build(built: Workspace, rustc: Path, *flags: str, source: str = "types") -> 
 
 @pytest.mark.parametrize("rustc, flags", [
     pytest.param(DEBIAN, "", id="debug"),
-    pytest.param(DEBIAN, f"-O {V0}", id="optimised", marks=pytest.mark.unsanitized),
+    pytest.param(DEBIAN, V0, id="v0", marks=pytest.mark.unsanitized),
+    pytest.param(DEBIAN, "-O", id="optimised", marks=pytest.mark.stress),
     pytest.param(CURRENT, "", id="current-debug", marks=pytest.mark.stress),
-    pytest.param(CURRENT, "-O -Ccodegen-units=1", id="current-optimised", marks=pytest.mark.stress),
+    pytest.param(CURRENT, f"-O -Ccodegen-units=1 {V0}", id="current-optimised",
+                 marks=pytest.mark.stress),
 ])
 def test_types_and_instances(work: Workspace, built: Workspace, rustc: Path, flags: str) -> None:
     program = build(built, rustc, *flags.split())
-    work.record("-f", "types::show::*", "-f", "types::Stack::push", "-x", "*closure*", "--", program)
+    work.record("-f", "types::show::*", "-f", "types::Stack::push", "-x", "*closure*}",
+                "--", program)
     work.check_babeltrace_reads()
     events, text = work.show(), work.graft("show", "trace").stdout
     assert not any(event.get("guessed") for event in events)
@@ -82,7 +85,7 @@ def test_types_and_instances(work: Workspace, built: Workspace, rustc: Path, fla
     for function, arguments, wanted in CALLS:
         shown = calls[function].pop(0)
         # The optimiser leaves some owners of slices without a location.
-        if flags and function in ("boxes", "counted", "paths", "shapes"):
+        if "-O" in flags and function in ("boxes", "counted", "paths", "shapes"):
             assert matches(wanted[0], shown[0])
             assert all(got == "<unavailable>" or matches(want, got)
                        for want, got in zip(wanted, shown, strict=True))
@@ -90,7 +93,7 @@ def test_types_and_instances(work: Workspace, built: Workspace, rustc: Path, fla
             assert matches(wanted, shown) and f"types::show::{function}({arguments}" in text
     [[table, members]] = values("hashed")
     assert table == [["a", 1]]
-    assert (flags and members == "<unavailable>") or sorted(members) == [0, 20, 40]
+    assert ("-O" in flags and members == "<unavailable>") or sorted(members) == [0, 20, 40]
     assert values("parse", "return") == [{"Ok": 12}, {"Err": {"Invalid": {"at": 0}}},
                                          {"Err": "Empty"}, {"Err": {"Other": "99999999999"}}]
     assert 'parse(text="x") = Err(Invalid{at=0})' in text
@@ -127,6 +130,12 @@ def test_filters_look_inside(work: Workspace, built: Workspace, function: str, c
     name = f"types::show::{function}"
     work.record("-f", name, "--filter", condition, "--", build(built, DEBIAN))
     assert work.calls(name) == calls
+
+
+def test_an_unknown_variant_is_refused(work: Workspace, built: Workspace) -> None:
+    refused = work.record("-f", "types::show::parse", "--filter", "$retval.Fine", "--",
+                          build(built, DEBIAN), status=None)
+    assert refused.status and "its variants are Ok, Err" in refused.stderr
 
 
 def test_debians_standard_library(work: Workspace, built: Workspace) -> None:

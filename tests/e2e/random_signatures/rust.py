@@ -84,7 +84,8 @@ class Generator:
         def pick() -> tuple[str, Any]:
             number = self.random.getrandbits(bits) - is_signed * 2**(bits - 1)
             return f"{number}{name}", number
-        return self.leaf(name, pick, "whole({} as u64)", *["whole(({} >> 64) as u64)"] * (bits > 64))
+        return self.leaf(name, pick, "whole({} as u64)",
+                         *["whole(({} >> 64) as u64)"] * (bits > 64))
 
     def scalar(self) -> Type:
         def pick_from(make: Callable[[], Any], spell: Callable[[Any], str]) -> Any:
@@ -108,7 +109,8 @@ class Generator:
                              "whole({}.get() as u64)")
         if kind == "fieldless":
             names = ["A", "B", "C"][:self.random.choice([2, 3])]
-            name = self.define("Plain", f"#[derive(Clone, Copy)] pub enum NAME {{ {','.join(names)} }}")
+            name = self.define("Plain",
+                               f"#[derive(Clone, Copy)] pub enum NAME {{ {','.join(names)} }}")
             return self.leaf(name, pick_from(lambda: self.random.choice(names),
                                              lambda word: f"{name}::{word}"), "whole({} as u64)")
         return self.leaf(kind, pick_from(lambda: f"text {self.random.randrange(999)}",
@@ -228,7 +230,7 @@ class Generator:
         """graft follows one level of pointers."""
         if self.chance([0.35, 0.7, 0.9, 1][depth]):
             return self.scalar()
-        kinds = [self.struct] * 3 + [self.tuple_type, self.enum, self.enum, self.option, self.option,
+        kinds = [self.struct] * 3 + [self.tuple_type, self.enum, self.enum, *[self.option] * 2,
                                      self.result, self.sequence, self.pointer, self.pointer]
         return self.random.choice(kinds)(depth, follows)
 
@@ -239,7 +241,8 @@ class Generator:
     def add_function(self, number: int) -> None:
         kind = self.random.choice(["plain"] * 4 + ["method", "generic", "track_caller", "exported",
                                                    "C", "exported C", "closure", "closure"])
-        parameters = {f"p{i}": self.type() for i in range(self.random.choice([0, 1, 2, 2, 3, 4, 9]))}
+        parameters = {f"p{i}": self.type()
+                      for i in range(self.random.choice([0, 1, 2, 2, 3, 4, 9]))}
         result = self.type() if self.chance(0.8) else None
         self.opaque_share = self.random.choice([1, 1, 0.5])
         returned, value = result.make() if result else ("", NO_RESULT)
@@ -256,7 +259,8 @@ class Generator:
             reads = "".join(of.use(f"c{i}", 1) for i, of in enumerate(captured))
             self.traced.append(f"#[inline(always)] pub fn {name}() -> impl {bound} {{ {setup}"
                                f"#[inline(always)] fn bind<F: {bound}>(f: F) -> F {{ f }} bind("
-                               f"#[inline(never)] move |{listed}| {{ {reads}{body}{returned} }}) }}")
+                               f"#[inline(never)] move |{listed}| "
+                               f"{{ {reads}{body}{returned} }}) }}")
             callee += "()"
             first_value = {"arg0": ANY}
         else:
@@ -298,7 +302,8 @@ class Generator:
             self.add_function(number)
         source = work.write("random.rs", "\n".join([
             PRELUDE, *self.definitions, "mod traced { use super::*;", *self.traced, "}",
-            *(f"#[inline(never)] fn call_{i}() {{ {code}}}" for i, code in enumerate(self.callers)),
+            *(f"#[inline(never)] fn call_{i}() {{ {code}}}"
+              for i, code in enumerate(self.callers)),
             f"fn main() {{ {''.join(f'call_{i}(); ' for i in range(len(self.callers)))}}}"]))
         work.run(build.compiler, "--edition=2021", "-g", *build.flags.split(), source,
                  "-o", "random", as_caller=True)
@@ -310,4 +315,5 @@ MORE = ["-Copt-level=1", "-Copt-level=3 -Ccodegen-units=1", "-Copt-level=s -Cpan
         "-Copt-level=0 -Cforce-frame-pointers", "-Copt-level=2 -Cforce-frame-pointers",
         "-Copt-level=2 -Csymbol-mangling-version=v0"]
 BUILDS = [Build("Rust", compiler, flags, Generator.make, LEVELS.get(flags))
-          for compiler in ("/usr/bin/rustc", TOOLCHAINS / "rust/bin/rustc") for flags in [*LEVELS, *MORE]]
+          for compiler in ("/usr/bin/rustc", TOOLCHAINS / "rust/bin/rustc")
+          for flags in [*LEVELS, *MORE]]

@@ -4,8 +4,6 @@
 
 enum { WORD = 8 };
 
-static const struct layout unavailable = {.kind = LAYOUT_UNAVAILABLE};
-
 // The style that the type asks for, if that suits what has become of it.
 static const struct layout *with_style(struct layout_builder *builder, const struct known *known,
                                        const struct layout *layout)
@@ -125,12 +123,12 @@ static const struct layout *build_plain(struct layout_builder *builder, const st
         return build_wrapper(builder, type, known, context);
     case KNOWN_OPTIONAL:
         if (context.missing_bytes & value_byte_mask(known->length->value, 1))
-            return &unavailable;
+            return &layout_unavailable;
         optional.element = layout_build(builder, known->element, layout_inside(context, 0));
         return layout_keep(builder, optional, 1);
     default:
         return is_filled(type, known, context) ? build_contents(builder, type, known, context)
-                                               : &unavailable;
+                                               : &layout_unavailable;
     }
 }
 

@@ -35,6 +35,8 @@ struct layout_builder {
                     // brief
 };
 
+extern const struct layout layout_unavailable;
+
 // The context of the part at `offset`.
 struct layout_context layout_inside(struct layout_context context, uint64_t offset);
 struct layout_context layout_behind_pointer(struct layout_context context);
@@ -49,6 +51,9 @@ const struct layout *layout_build(struct layout_builder *builder, const struct t
                                   struct layout_context context);
 const struct layout *layout_build_record(struct layout_builder *builder, const struct type *type,
                                          struct layout_context context);
+const struct layout *layout_build_pointer(struct layout_builder *builder, const struct type *type,
+                                          struct layout_context context);
+bool layout_is_worth_following(const struct type *pointer, const struct type *target);
 const struct layout *layout_build_array(struct layout_builder *builder, const struct type *element,
                                         uint64_t count, struct layout_context context);
 // These two complete a `layout` that says where to look. A sequence's count may be 0, for the usual

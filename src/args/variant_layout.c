@@ -8,7 +8,6 @@ enum {
     MAX_DESCRIBED_IF_BRIEFER = 768, // by one variant that can do with fewer alternatives
 };
 
-static const struct layout unavailable = {.kind = LAYOUT_UNAVAILABLE};
 static const struct layout no_data = {.kind = LAYOUT_STRUCT};
 static const struct layout left_out = {.kind = LAYOUT_STRUCT, .is_cut = true};
 
@@ -34,14 +33,14 @@ static const struct layout *build_held(struct layout_builder *builder, uint64_t 
         return &left_out;
     if (!alternative->address) {
         if (alternative->offset > size || type_size(alternative->type) > size - alternative->offset)
-            return &unavailable;
+            return &layout_unavailable;
         return layout_build(builder, alternative->type,
                             layout_inside(context, alternative->offset));
     }
     if (context.follows == FOLLOW_NOTHING || context.containers >= MAX_CONTAINER_NESTING)
         return &left_out;
     if (!layout_can_read(alternative->address, size, context))
-        return &unavailable;
+        return &layout_unavailable;
     context.target_gaps = (struct gaps){0};
     context = layout_behind_pointer(context);
     context.containers++;
@@ -68,7 +67,7 @@ const struct layout *layout_build_variant(struct layout_builder *builder, const 
     variant = choose_form(builder, variant, context);
     uint64_t size = type_size(type);
     if (size > UINT32_MAX || !layout_can_read(variant->selector, size, context))
-        return &unavailable;
+        return &layout_unavailable;
     const struct variant_alternative *only = variant->alternatives;
     if (variant->count == 1 && only->is_default && only->showing == ALTERNATIVE_HELD &&
         !only->address && type_size(only->type) == size)
@@ -94,7 +93,7 @@ const struct layout *layout_build_variant(struct layout_builder *builder, const 
                                                has_data ? one->address : NULL, one->showing};
         // A default that is cut off from the last keys would stand for them too.
         if (one->is_default && count < variant->count) {
-            members[i].layout = &unavailable;
+            members[i].layout = &layout_unavailable;
             alternatives[i] = (struct alternative){.is_default = true};
         }
     }

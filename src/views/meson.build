@@ -27,7 +27,9 @@ sources += files(
   'top_table.c',
   'tree.c',
   'value_lists.c',
+  'value_notes.c',
   'value_objects.c',
+  'value_scalars.c',
   'value_variants.c',
   'values.c',
 )

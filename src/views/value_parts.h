@@ -12,13 +12,26 @@ struct value_path {
 void values_add_either(struct value_writer *writer, const char *source, const char *json);
 // A name, which is a string in JSON.
 void values_add_word(struct value_writer *writer, const char *word);
+void values_add_address(struct value_writer *writer, uint64_t address);
+void values_add_null(struct value_writer *writer, const struct layout *layout);
+void values_add_number(struct value_writer *writer, const struct stored_value *value);
+void values_add_float(struct value_writer *writer, const struct stored_value *value);
+// A text that `is_whole` is all of its field, and needs no quotes in the plain syntax.
+void values_add_text(struct value_writer *writer, const struct stored_value *value, bool is_whole);
+// A frame of a backtrace.
+void values_add_code(struct value_writer *writer, uint64_t address);
+
 // Gives the value in hand that symbolic form under "text", where there are notes. A second form of
 // one value has `[0]` after its path.
 void values_note_form(struct value_writer *writer, const char *form);
+// Gives a text that is not valid UTF-8 its entry under "bytes".
+void values_note_bytes(struct value_writer *writer, const struct stored_value *value);
 
 // These write the value at `at`, and return its end.
 const uint8_t *values_add_part(struct value_writer *writer, const struct layout *layout,
                                const uint8_t *at);
+const uint8_t *values_add_caller(struct value_writer *writer, const struct stored_value *value,
+                                 const uint8_t *at);
 // The members of a struct without their names.
 const uint8_t *values_add_tuple(struct value_writer *writer, const struct layout *layout,
                                 const uint8_t *at);

@@ -1,69 +1,9 @@
 #include "views/values.h"
 
-#include "base/utf8.h"
 #include "views/styles.h"
 #include "views/symbolic.h"
 #include "views/text.h"
 #include "views/value_parts.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <string.h>
-
-static void add_path(struct strbuf *out, const struct value_path *path)
-{
-    if (path->outer)
-        add_path(out, path->outer);
-    if (path->name) {
-        strbuf_add(out, path->outer ? "." : "");
-        text_add(out, path->name, TEXT_JSON);
-    } else {
-        strbuf_format(out, "[%u]", path->index);
-    }
-}
-
-// Its value is the caller's to add.
-static void start_note(struct strbuf *notes, const struct value_path *path)
-{
-    strbuf_add(notes, notes->length ? ", \"" : "\"");
-    add_path(notes, path);
-    strbuf_add(notes, "\": ");
-}
-
-void values_note_form(struct value_writer *writer, const char *form)
-{
-    if (!writer->notes)
-        return;
-    struct value_notes *notes = writer->notes;
-    scoped_strbuf path = {0};
-    add_path(&path, writer->path);
-    bool repeats = notes->text.length && notes->last_length == path.length &&
-                   notes->last_at + path.length <= notes->text.length &&
-                   memcmp(notes->text.bytes + notes->last_at, path.bytes, path.length) == 0;
-    notes->repeat_count = repeats ? notes->repeat_count + 1 : 0;
-    strbuf_add(&notes->text, notes->text.length ? ", \"" : "\"");
-    notes->last_at = notes->text.length;
-    notes->last_length = path.length;
-    strbuf_add(&notes->text, strbuf_text(&path));
-    for (unsigned i = 0; i < notes->repeat_count; i++)
-        strbuf_add(&notes->text, "[0]");
-    strbuf_add(&notes->text, "\": ");
-    text_add_json(&notes->text, form);
-}
-
-static void note_bytes(struct value_writer *writer, const struct stored_value *value)
-{
-    static const char digits[] = "0123456789abcdef";
-    if (!writer->notes || utf8_is_valid((const char *)value->bytes, value->count))
-        return;
-    struct strbuf *notes = &writer->notes->bytes;
-    start_note(notes, writer->path);
-    strbuf_add_char(notes, '"');
-    for (uint32_t i = 0; i < value->count; i++)
-        strbuf_add_bytes(notes,
-                         (char[]){digits[value->bytes[i] >> 4], digits[value->bytes[i] & 15]}, 2);
-    strbuf_add_char(notes, '"');
-}
 
 // Says whether it has written a symbolic form in the place of the value's number.
 static bool add_symbolic(struct value_writer *writer, const struct stored_value *value)
@@ -80,145 +20,13 @@ static bool add_symbolic(struct value_writer *writer, const struct stored_value 
     return !is_json;
 }
 
-void values_add_either(struct value_writer *writer, const char *source, const char *json)
-{
-    strbuf_add(writer->out, writer->syntax == VALUE_AS_JSON ? json : source);
-}
-
-static void add_color(struct value_writer *writer, enum color color)
-{
-    if (writer->colors)
-        output_color(writer->colors, writer->out, color);
-}
-
-void values_add_word(struct value_writer *writer, const char *word)
-{
-    if (writer->syntax == VALUE_AS_JSON)
-        text_add_json(writer->out, word);
-    else
-        text_add(writer->out, word, TEXT_PLAIN);
-}
-
-static void add_address(struct value_writer *writer, uint64_t address)
-{
-    strbuf_format(writer->out, writer->syntax == VALUE_AS_JSON ? "\"0x%" PRIx64 "\"" : "0x%" PRIx64,
-                  address);
-}
-
-static void add_null(struct value_writer *writer, const struct layout *layout)
-{
-    values_add_either(writer,
-                      layout->kind == LAYOUT_OPTIONAL ? "nullopt"
-                      : styles_has(layout, STYLE_NIL) ? "nil"
-                                                      : "NULL",
-                      "null");
-}
-
 static void add_absence(struct value_writer *writer, const struct stored_value *value)
 {
     if (value->state == VALUE_NULL)
-        add_null(writer, value->layout);
+        values_add_null(writer, value->layout);
     else
         values_add_word(writer,
                         value->state == VALUE_UNREADABLE ? "<unreadable>" : "<unavailable>");
-}
-
-static void add_number(struct value_writer *writer, const struct stored_value *value)
-{
-    const struct layout *layout = value->layout;
-    unsigned __int128 number = stored_integer(value);
-    const char *enumerator = layout->kind == LAYOUT_ENUM ? stored_enumerator(value) : NULL;
-    if (enumerator) {
-        values_add_word(writer, enumerator);
-    } else if (layout->kind == LAYOUT_BOOL) {
-        strbuf_add(writer->out, number ? "true" : "false");
-    } else if (layout->is_char && writer->syntax != VALUE_AS_JSON && number >= ' ' &&
-               number <= '~') {
-        strbuf_format(writer->out, number == '\'' || number == '\\' ? "'\\%c'" : "'%c'",
-                      (char)number);
-    } else {
-        text_add_integer(writer->out, number, layout->is_signed);
-    }
-}
-
-// JSON readers make doubles, so there a 4-byte float is given as the double that equals it.
-static void add_float(struct value_writer *writer, const struct stored_value *value)
-{
-    long double number = stored_float(value);
-    size_t size = value->layout->kind == LAYOUT_EXTENDED ? sizeof number : value->layout->size;
-    if (writer->syntax == VALUE_AS_JSON && size == sizeof(float))
-        size = sizeof(double);
-    if (isnan(number))
-        values_add_either(writer, "NAN", "\"NaN\"");
-    else if (isinf(number) && number > 0)
-        values_add_either(writer, "INFINITY", "\"Infinity\"");
-    else if (isinf(number))
-        values_add_either(writer, "-INFINITY", "\"-Infinity\"");
-    else
-        text_add_float(writer->out, number, size);
-}
-
-static void add_text(struct value_writer *writer, const struct stored_value *value, bool is_whole)
-{
-    const char *text = (const char *)value->bytes;
-    size_t length = value->state == VALUE_CUT ? utf8_trim_cut(text, value->count) : value->count;
-    note_bytes(writer, value);
-    if (is_whole && writer->syntax == VALUE_AS_PLAIN) {
-        text_add_escaped(writer->out, text, length, TEXT_PLAIN);
-    } else {
-        add_color(writer, COLOR_TEXT);
-        strbuf_add_char(writer->out, '"');
-        text_add_escaped(writer->out, text, length,
-                         writer->syntax == VALUE_AS_JSON ? TEXT_JSON : TEXT_SOURCE);
-        strbuf_add_char(writer->out, '"');
-        add_color(writer, COLOR_NONE);
-    }
-    if (value->state == VALUE_CUT)
-        values_add_either(writer, "...", "");
-}
-
-static void add_code(struct value_writer *writer, uint64_t address)
-{
-    struct strbuf *out = writer->out;
-    static const struct code_name nameless;
-    const struct code_name *name = registry_find_code(writer->registry, writer->pid, address);
-    if (!name)
-        name = &nameless;
-    address &= CODE_ADDRESS_MASK;
-    if (writer->syntax == VALUE_AS_JSON) {
-        strbuf_add(out, "{\"function\": ");
-        text_add_json(out, name->function);
-        strbuf_format(out, ", \"address\": \"0x%" PRIx64 "\", \"file\": ", address);
-        text_add_json(out, name->file);
-        strbuf_format(out, name->line ? ", \"line\": %u}" : ", \"line\": null}", name->line);
-        return;
-    }
-    if (name->function)
-        values_add_word(writer, name->function);
-    else
-        add_address(writer, address);
-    if (name->file) {
-        strbuf_add(out, " at ");
-        values_add_word(writer, name->file);
-        strbuf_format(out, ":%u", name->line);
-    }
-}
-
-static const uint8_t *add_caller(struct value_writer *writer, const struct stored_value *value,
-                                 const uint8_t *at)
-{
-    if (!value->count) {
-        values_add_word(writer, "<unavailable>");
-        return at;
-    }
-    struct stored_value stored = stored_open(stored_part(value, 0), &at);
-    uint64_t place = (uint64_t)stored_integer(&stored);
-    const struct code_name *name = registry_find_code(writer->registry, writer->pid, place);
-    if (name && (name->function || name->stand_in))
-        values_add_word(writer, name->function ? name->function : name->stand_in);
-    else
-        add_address(writer, place & CODE_ADDRESS_MASK);
-    return at;
 }
 
 static const uint8_t *add_value(struct value_writer *writer, const struct stored_value *value,
@@ -253,7 +61,7 @@ static const uint8_t *add_list(struct value_writer *writer, const struct stored_
             values_add_name(writer, value->layout->members[i].name);
         if (kind == LAYOUT_BACKTRACE) {
             struct stored_value address = stored_open(stored_part(value, i), &at);
-            add_code(writer, (uint64_t)stored_integer(&address));
+            values_add_code(writer, (uint64_t)stored_integer(&address));
         } else {
             struct value_path path = {writer->path, .index = i};
             path.name = kind == LAYOUT_STRUCT ? value->layout->members[i].name : NULL;
@@ -317,7 +125,7 @@ static void add_by_address(struct value_writer *writer, const struct stored_valu
         add_target(&source, value, parts);
         values_note_form(writer, strbuf_text(&form));
     }
-    add_address(writer, value->address);
+    values_add_address(writer, value->address);
 }
 
 static bool add_socket_address(struct value_writer *writer, const struct stored_value *value)
@@ -392,24 +200,24 @@ static const uint8_t *add_value(struct value_writer *writer, const struct stored
     if (value->layout->kind <= LAYOUT_ADDRESS && add_symbolic(writer, value))
         return parts;
     if (layout_is_caller(value->layout))
-        return add_caller(writer, value, parts);
+        return values_add_caller(writer, value, parts);
     if (layout_class_member(value->layout))
         return values_add_object(writer, value->layout, parts);
     switch (value->layout->kind) {
     case LAYOUT_INTEGER:
     case LAYOUT_BOOL:
     case LAYOUT_ENUM:
-        add_number(writer, value);
+        values_add_number(writer, value);
         return parts;
     case LAYOUT_ADDRESS:
         if (stored_integer(value))
-            add_address(writer, (uint64_t)stored_integer(value));
+            values_add_address(writer, (uint64_t)stored_integer(value));
         else
-            add_null(writer, value->layout);
+            values_add_null(writer, value->layout);
         return parts;
     case LAYOUT_FLOAT:
     case LAYOUT_EXTENDED:
-        add_float(writer, value);
+        values_add_float(writer, value);
         return parts;
     case LAYOUT_POINTER:
         return add_target(writer, value, parts);
@@ -423,7 +231,7 @@ static const uint8_t *add_value(struct value_writer *writer, const struct stored
     case LAYOUT_BACKTRACE:
         return add_list(writer, value, parts);
     default:
-        add_text(writer, value, is_whole);
+        values_add_text(writer, value, is_whole);
         return parts;
     }
 }
@@ -448,7 +256,7 @@ void values_add(struct value_writer *writer, const struct field_walk *walk)
         writer->before = argument_before(walk);
     writer->time_ns = walk->event ? walk->event->time_ns : ANY_TIME;
     if (is_register && stored_is_present(value))
-        add_address(writer, (uint64_t)stored_integer(value)); // its 0 is no null pointer
+        values_add_address(writer, (uint64_t)stored_integer(value)); // its 0 is no null pointer
     else
         add_value(writer, value, value->bytes, true);
     writer->path = NULL;

@@ -1,4 +1,5 @@
 sources += files(
+  'access.c',
   'compile.c',
   'conditions.c',
   'containers.c',

@@ -1,6 +1,6 @@
 // Checks the types in a parsed expression and turns it into what a probe evaluates. This is the
-// inside of expr/compile.h: operand.c finds objects, containers.c looks into them, and operators.c
-// calculates with them. They call each other, as an operand may hold operators.
+// inside of expr/compile.h: operand.c finds objects, access.c and containers.c look into them, and
+// operators.c calculates with them. They call each other, as an operand may hold operators.
 #pragma once
 
 #include "expr/conditions.h"
@@ -43,8 +43,19 @@ MUST_USE struct error *operand_to_number(struct compilation *compilation,
                                          struct expr_operand *operand);
 MUST_USE struct error *operand_to_integer(struct compilation *compilation,
                                           struct expr_operand *operand);
+// As operand_to_number(), but it takes the low half of a wider integer.
+MUST_USE struct error *operand_load(struct compilation *compilation, struct expr_operand *operand);
+// To the type that the node names.
+MUST_USE struct error *operand_cast(struct compilation *compilation, const struct node *node,
+                                    struct expr_operand *operand);
+// Replaces an object that stands for what it holds, such as an atomic, with that.
+void operand_unwrap(struct compilation *compilation, struct expr_operand *operand);
 struct value operand_to_value(struct compilation *compilation, const struct expr_operand *operand);
 void operand_set_number(struct expr_operand *operand, const char *type, const struct expr *number);
+void operand_set_object(struct compilation *compilation, struct expr_operand *operand,
+                        struct value value);
+bool operand_is_typed(const struct expr_operand *operand);
+bool operand_is_kind(const struct expr_operand *operand, enum type_kind kind);
 bool operand_is_float(const struct expr_operand *operand);
 
 // "'req' is a struct request *, " and then `complaint`.
@@ -54,6 +65,15 @@ MUST_USE NEVER_NULL struct error *operand_error(const struct compilation *compil
 
 // An expression that fails as unavailable.
 const struct expr *operand_unavailable(struct arena *arena);
+// Puts that in an `expr` that is NULL, which in a filter is an error.
+MUST_USE struct error *operand_fill_dropped(const struct compilation *compilation,
+                                            const struct node *node, const struct expr **expr);
+
+// For the nodes that work on the object of their first operand.
+MUST_USE struct error *access_compile(struct compilation *compilation, const struct node *node,
+                                      struct expr_operand *operand);
+MUST_USE struct error *access_take_address(struct compilation *compilation,
+                                           struct expr_operand *operand);
 
 // For unary `+ - ! ~`, binary operators and chains.
 MUST_USE struct error *operators_compile(struct compilation *compilation, const struct node *node,

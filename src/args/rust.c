@@ -256,12 +256,11 @@ static void weigh_code(struct rust_function *function, struct candidate_readings
             convention_address_registers() & ~passed)
             candidate->parameter_misfit += CONTRADICTION;
         uint64_t needed = call->result ? value_registers(call->result) : 0;
-        bool is_refuted = returned & ~needed ||
-                          (is_through_buffer(call) && buffer == BUFFER_ABSENT) ||
+        bool is_refuted = (is_through_buffer(call) && buffer == BUFFER_ABSENT) ||
                           (buffer == BUFFER_RETURNED && !(passed & value_registers(&first)));
         candidate->doubts += (needed & ~returned) != 0;
         candidate->result_misfit =
-            (is_refuted ? CONTRADICTION : 0U) +
+            CONTRADICTION * ((unsigned)__builtin_popcountll(returned & ~needed) + is_refuted) +
             (!function->may_be_rewritten && needed & ~(use.overwritten | passed));
     }
 }
@@ -278,10 +277,8 @@ static void list_candidates(struct rust_function *function, struct candidate_rea
                 candidates->items[0].reading.is_overasked = true;
                 return;
             }
-            struct candidate_reading next =
-                place_reading(function, &function->arena, reading.unusual | 1U << question);
-            if (!next.reading.is_remote || !function->may_be_rewritten)
-                vec_push(candidates, next);
+            vec_push(candidates,
+                     place_reading(function, &function->arena, reading.unusual | 1U << question));
         }
     }
 }
@@ -311,6 +308,34 @@ static unsigned rank_of(const struct candidate_reading *candidate)
 {
     unsigned misfit = candidate->parameter_misfit + candidate->result_misfit;
     return 2 * misfit + 3 * candidate->reading.is_remote;
+}
+
+// Whether an object is located on the stack that `call` has in or behind registers. No optimiser
+// moves one there.
+static bool has_copy_on_stack(const struct rust_function *function, const struct rust_call *call)
+{
+    for (size_t i = 0; i < function->count; i++) {
+        const struct location *location = &function->locations[i];
+        if (location->state == LOCATION_FOUND && location->value.place.kind == PLACE_STACK &&
+            type_size(location->value.type) > sizeof(void *) && !uses_stack(&call->parameters[i]))
+            return true;
+    }
+    return false;
+}
+
+// A remote reading that fits as well as the chosen one may be right about registers that the code
+// never reads.
+static void drop_unconfirmed(struct rust_function *function, struct value *value,
+                             const struct location *location)
+{
+    const struct function *code = function->call.function;
+    uint64_t open = value_registers(value) & convention_argument_registers() &
+                    ~(location->state == LOCATION_FOUND ? value_registers(&location->value) : 0);
+    struct register_use use =
+        convention_find_use(function->values->image, code, code->address, open);
+    placement_drop_registers(value,
+                             open & ~use.read &
+                                 (location->state == LOCATION_FOUND ? UINT64_MAX : ~use.passed_on));
 }
 
 static bool is_followed(struct rust_function *function, const struct expr *pointer)
@@ -376,7 +401,8 @@ void rust_place(struct values *values, const struct described_function *describe
         weigh_code(&function, &candidates);
     }
     // What an optimiser has left of the parameters may fit an unusual reading by chance.
-    if (may_be_rewritten && candidates.items[0].parameter_misfit >= CONTRADICTION)
+    if (may_be_rewritten && candidates.items[0].parameter_misfit >= CONTRADICTION &&
+        !has_copy_on_stack(&function, &candidates.items[0].call))
         vec_each (candidate, &candidates)
             candidate->parameter_misfit = candidate->doubts = 0;
 
@@ -392,11 +418,17 @@ void rust_place(struct values *values, const struct described_function *describe
         value->is_guessed |=
             best->reading.is_overasked || candidates.items[0].reading.is_overasked ||
             (best->parameter_misfit >= CONTRADICTION && !may_be_rewritten && i < function.count);
-        vec_each (candidate, &candidates)
-            value->is_guessed |=
-                rank_of(candidate) == rank_of(best) && disagree(&best->call, &candidate->call, i);
+        bool is_contested = false;
+        vec_each (candidate, &candidates) {
+            if (!disagree(&best->call, &candidate->call, i))
+                continue;
+            value->is_guessed |= rank_of(candidate) == rank_of(best);
+            is_contested |= candidate->parameter_misfit <= best->parameter_misfit;
+        }
         if (i < function.count && locations[i].state == LOCATION_FOUND)
             settle_location(&function, value, &locations[i]);
+        if (i < function.count && is_contested && described->is_optimised)
+            drop_unconfirmed(&function, value, &locations[i]);
         if (i < function.count && is_ignored_copy(&function, value)) {
             *value = (struct value){.type = value->type};
             locations[i] = (struct location){.value = *value};

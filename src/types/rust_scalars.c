@@ -8,7 +8,7 @@
 enum { WORD = 8, LARGEST_PAIR = 32, MAX_STEPS = 4096 };
 // Variants may hold integers and pointers of one size, where before they needed one type.
 enum { MAYBE_MIXING_VERSION = 76, MIXING_VERSION = 79 };
-enum { PACKED_PAIR_VERSION = 96 };
+enum { WIDE_ALIGNMENT_VERSION = 77, PACKED_PAIR_VERSION = 96 };
 
 bool rust_reading_ask(struct rust_reading *reading, const void *subject, enum rust_odds odds)
 {
@@ -72,21 +72,27 @@ static uint64_t round_up(uint64_t size, uint64_t alignment)
     return (size + alignment - 1) / alignment * alignment;
 }
 
-// Older versions align 128-bit integers to 8 bytes.
-static bool is_aligned_as(const struct type *whole, const struct type *part)
+static uint64_t scalar_alignment(const struct scalar_search *search, uint64_t size)
 {
-    return type_alignment(whole) == type_alignment(part) ||
-           (!type_is_record(part) && type_alignment(whole) == WORD && type_size(part) > WORD);
+    return size > WORD && search->reading->version < WIDE_ALIGNMENT_VERSION ? WORD : size;
+}
+
+static bool is_aligned_as(const struct scalar_search *search, const struct type *whole,
+                          const struct type *part)
+{
+    return type_alignment(whole) == (type_is_record(part)
+                                         ? type_alignment(part)
+                                         : scalar_alignment(search, type_alignment(part)));
 }
 
 // They are a pair only if `type` has just the layout that those two alone would have.
-static struct scalar_form pair_in(const struct type *type, struct rust_scalar a,
-                                  struct rust_scalar b)
+static struct scalar_form pair_in(const struct scalar_search *search, const struct type *type,
+                                  struct rust_scalar a, struct rust_scalar b)
 {
     if (b.offset < a.offset)
-        return pair_in(type, b, a);
-    uint64_t alignment = type_alignment(type), limit = alignment == WORD ? WORD : 2 * WORD;
-    uint64_t first = a.size < limit ? a.size : limit, second = b.size < limit ? b.size : limit;
+        return pair_in(search, type, b, a);
+    uint64_t alignment = type_alignment(type);
+    uint64_t first = scalar_alignment(search, a.size), second = scalar_alignment(search, b.size);
     bool is_pair = a.offset == 0 && b.offset == round_up(a.size, second) &&
                    alignment == (first > second ? first : second) &&
                    type_size(type) == round_up(b.offset + b.size, alignment);
@@ -119,13 +125,13 @@ static struct scalar_form of_fields(struct scalar_search *search, const struct t
     const struct type_member *sized[2];
     size_t count = find_sized(fields, sized);
     if (count == 1 && type_size(sized[0]->type) == type_size(type) &&
-        is_aligned_as(type, sized[0]->type))
+        is_aligned_as(search, type, sized[0]->type))
         return form_of(search, sized[0]->type);
     struct scalar_form a, b;
     if (count != 2 || !find_lone_scalar(search, sized[0], &a) ||
         !find_lone_scalar(search, sized[1], &b))
         return memory;
-    struct scalar_form pair = pair_in(type, a.scalars[0], b.scalars[0]);
+    struct scalar_form pair = pair_in(search, type, a.scalars[0], b.scalars[0]);
     return !pair.count || is_wrapped_for_c(search, &a) || is_wrapped_for_c(search, &b) ? memory
                                                                                        : pair;
 }
@@ -163,7 +169,7 @@ static struct scalar_form of_union(struct scalar_search *search, const struct ty
         if (!type_size(member->type))
             continue;
         struct scalar_form form = form_of(search, member->type);
-        if (!form.count || !is_aligned_as(type, member->type) ||
+        if (!form.count || !is_aligned_as(search, type, member->type) ||
             (common.count &&
              (form.count != common.count || !is_same_scalar(form.scalars[0], common.scalars[0]) ||
               !is_same_scalar(form.scalars[1], common.scalars[1]))))
@@ -215,7 +221,7 @@ static struct scalar_form of_tagged(struct scalar_search *search, const struct t
         common = held;
     }
     common.scalars[0].is_bit = is_bit;
-    return common.count ? pair_in(type, tag.scalars[0], common.scalars[0]) : memory;
+    return common.count ? pair_in(search, type, tag.scalars[0], common.scalars[0]) : memory;
 }
 
 static struct scalar_form of_enum(struct scalar_search *search, const struct type *type)

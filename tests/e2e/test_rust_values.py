@@ -71,8 +71,8 @@ def build(built: Workspace, rustc: Path, *flags: str, source: str = "types") -> 
 ])
 def test_types_and_instances(work: Workspace, built: Workspace, rustc: Path, flags: str) -> None:
     program = build(built, rustc, *flags.split())
-    work.record("-f", "types::show::*", "-f", "types::Stack::push", "-x", "*closure*}",
-                "--", program)
+    work.record("-f", "types::show::*", "-f", "types::Stack::push",
+                "-x", "types::show::parse::*", "-x", "*largest*closure*", "--", program)
     work.check_babeltrace_reads()
     events, text = work.show(), work.graft("show", "trace").stdout
     assert not any(event.get("guessed") for event in events)
@@ -135,7 +135,7 @@ def test_filters_look_inside(work: Workspace, built: Workspace, function: str, c
 def test_an_unknown_variant_is_refused(work: Workspace, built: Workspace) -> None:
     refused = work.record("-f", "types::show::parse", "--filter", "$retval.Fine", "--",
                           build(built, DEBIAN), status=None)
-    assert refused.status and "its variants are Ok, Err" in refused.stderr
+    assert refused.returncode and "its variants are Ok, Err" in refused.stderr
 
 
 def test_debians_standard_library(work: Workspace, built: Workspace) -> None:

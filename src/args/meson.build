@@ -21,6 +21,7 @@ sources += files(
   'results.c',
   'rewritten.c',
   'rust.c',
+  'rust_readings.c',
   'sdt_operands.c',
   'shapes.c',
   'undescribed.c',

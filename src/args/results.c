@@ -1,6 +1,6 @@
 #include "args/results.h"
 
-#include "args/rust.h"
+#include "args/rust_readings.h"
 
 enum { MAX_DEPTH = 2 };
 
@@ -19,7 +19,7 @@ static uint64_t find_forwarded(struct values *values, const struct function *cal
         return 0;
     struct value result = {.type = described->signature.result};
     if (described->compiler == COMPILER_RUSTC)
-        rust_place_usual_result(values, described, &result);
+        rust_readings_place_result(values, described, &result);
     else
         convention_place(&values->arena,
                          (struct dialect){described->compiler, described->compiler_version},

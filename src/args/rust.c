@@ -1,159 +1,11 @@
 #include "args/rust.h"
 
-#include "arch/rust_convention.h"
 #include "args/origins.h"
 #include "args/rewritten.h"
+#include "args/rust_readings.h"
 #include "types/rust.h"
 
-#include <string.h>
-
-enum { MAX_READINGS = 128, CONTRADICTION = 4, MAX_STEPS = 256 };
-
-struct rust_function {
-    struct values *values;
-    const struct described_function *described;
-    const struct location *locations;
-    struct call_placement call;
-    size_t count;
-    bool may_be_rewritten;
-    bool is_usually_c;
-    enum rust_odds odds_of_other; // convention
-    bool hides_environment, may_spread;
-    struct arena arena; // for readings that are only tried
-};
-
-struct candidate_reading {
-    struct rust_reading reading;
-    struct rust_call call;
-    unsigned parameter_misfit, result_misfit;
-    unsigned doubts; // which only choose among those that fit equally well
-};
-
-struct candidate_readings {
-    VEC_OF(struct candidate_reading);
-};
-
-// False for a type that the compiler would warn of in an extern "C" function.
-static bool suits_c(const struct type *type, unsigned *steps_left)
-{
-    type = type_strip(type);
-    if (type->kind == TYPE_ARRAY)
-        return suits_c(type->target, steps_left);
-    if (!type_is_record(type) || !*steps_left)
-        return true;
-    --*steps_left;
-    const struct type_body *body = type_body(type);
-    // Of the library's types, only those that stand for a scalar do, as an Option<&T>.
-    if (rust_is_built_in(type)) {
-        struct rust_scalar scalars[2];
-        return !body->size || rust_scalars_find(&(struct rust_reading){0}, type, scalars) == 1;
-    }
-    for (size_t i = 0; i < body->member_count; i++) {
-        const struct type_member *member = &body->members[i];
-        bool is_reordered = i && !body->variant && member->offset < member[-1].offset;
-        if (is_reordered || (!body->variant && !suits_c(member->type, steps_left)))
-            return false;
-    }
-    return true;
-}
-
-static bool is_environment(const struct type *type)
-{
-    if (type_is_pointer(type))
-        type = type_strip(type)->target;
-    const char *name = type_strip(type)->name;
-    return name && name[strcspn(name, "<{")] == '{';
-}
-
-static bool is_call_method(const char *name)
-{
-    static const char *const methods[] = {"call", "call_mut", "call_once"};
-    size_t length = strcspn(name, "<");
-    for (size_t i = 0; i < COUNT_OF(methods); i++)
-        if (strlen(methods[i]) == length && strncmp(name, methods[i], length) == 0)
-            return true;
-    return false;
-}
-
-static bool is_mangled(const struct described_function *described)
-{
-    const char *symbol = described->symbol;
-    return symbol && (strncmp(symbol, "_ZN", 3) == 0 || strncmp(symbol, "_R", 2) == 0);
-}
-
-static void classify_function(struct rust_function *function)
-{
-    const struct signature *signature = function->call.signature;
-    const char *name = function->described->name ? function->described->name : "";
-    // DWARF has what a closure has captured as variables, in place of its first parameter.
-    function->hides_environment =
-        name[0] == '{' && !(function->count && !signature->parameters[0].name &&
-                            (is_environment(signature->parameters[0].type) ||
-                             rust_is_named(signature->parameters[0].type, "core::pin::Pin<")));
-    function->may_spread = function->count == 2 && is_call_method(name) &&
-                           rust_is_named(signature->parameters[1].type, "(");
-    unsigned steps_left = MAX_STEPS;
-    bool is_suited = name[0] != '{' && suits_c(signature->result, &steps_left);
-    for (size_t i = 0; i < function->count; i++)
-        is_suited &= suits_c(signature->parameters[i].type, &steps_left);
-    function->is_usually_c = is_suited && !is_mangled(function->described);
-    function->odds_of_other =
-        is_suited || !is_mangled(function->described) ? ODDS_FAIR : ODDS_REMOTE;
-}
-
-// The environment is a reference, or for FnOnce any type. An optimiser may hide the first parameter
-// of other functions in the same way.
-static void choose_hidden(struct rust_function *function, struct rust_reading *reading,
-                          struct rust_call *call)
-{
-    static const struct {
-        unsigned integers, floats;
-    } shapes[] = {{1, 0}, {2, 0}, {0, 1}, {1, 1}, {0, 2}, {0, 0}, {3, 0}};
-    if (!function->hides_environment)
-        return;
-    size_t shape = 0;
-    while (shape + 1 < COUNT_OF(shapes) && rust_reading_ask(reading, &shapes[shape], ODDS_FAIR))
-        shape++;
-    call->hidden_integers = shapes[shape].integers;
-    call->hidden_floats = shapes[shape].floats;
-}
-
-// In a generic function, what looks like a pointer to a function may be the function's own type.
-static const struct type *choose_type(struct rust_function *function, struct arena *arena,
-                                      struct rust_reading *reading, const struct type *type)
-{
-    const char *name = function->described->name, *own = type_strip(type)->name;
-    bool may_be_item = rust_is_function_pointer(type) && name && own && strstr(name, own);
-    return may_be_item && rust_reading_ask(reading, type, ODDS_FAIR) ? rust_unit(arena, own) : type;
-}
-
-static struct candidate_reading place_reading(struct rust_function *function, struct arena *arena,
-                                              uint32_t unusual)
-{
-    struct candidate_reading candidate = {
-        .reading = {function->described->compiler_version, .unusual = unusual}};
-    struct rust_reading *reading = &candidate.reading;
-    struct rust_call *call = &candidate.call;
-    const struct signature *signature = function->call.signature;
-    bool is_c =
-        rust_reading_ask(reading, function, function->odds_of_other) != function->is_usually_c;
-    struct value *all = arena_alloc(arena, function->count + 1, sizeof *all);
-    *call = (struct rust_call){function->call.result ? &all[function->count] : NULL, all,
-                               .count = function->count};
-    for (size_t i = 0; i <= function->count; i++)
-        all[i].type =
-            choose_type(function, arena, reading,
-                        i < function->count ? signature->parameters[i].type : signature->result);
-    if (is_c) {
-        rust_convention_place_as_c(arena, reading, *call);
-        return candidate;
-    }
-    choose_hidden(function, reading, call);
-    call->spreads_last =
-        function->may_spread && !rust_reading_ask(reading, &function->may_spread, ODDS_FAIR);
-    rust_convention_place(arena, reading, *call);
-    return candidate;
-}
+enum { CONTRADICTION = 4, REMOTENESS = 3 };
 
 static bool uses_stack(const struct value *value)
 {
@@ -259,27 +111,10 @@ static void weigh_code(struct rust_function *function, struct candidate_readings
         bool is_refuted = (is_through_buffer(call) && buffer == BUFFER_ABSENT) ||
                           (buffer == BUFFER_RETURNED && !(passed & value_registers(&first)));
         candidate->doubts += (needed & ~returned) != 0;
+        candidate->is_result_partial = returned && needed & ~returned;
         candidate->result_misfit =
             CONTRADICTION * ((unsigned)__builtin_popcountll(returned & ~needed) + is_refuted) +
             (!function->may_be_rewritten && needed & ~(use.overwritten | passed));
-    }
-}
-
-static void list_candidates(struct rust_function *function, struct candidate_readings *candidates)
-{
-    vec_push(candidates, place_reading(function, &function->arena, 0));
-    for (size_t i = 0; i < candidates->count; i++) {
-        struct rust_reading reading = candidates->items[i].reading;
-        for (unsigned question = 0; question < reading.count; question++) {
-            if (reading.unusual >> question)
-                continue;
-            if (candidates->count == MAX_READINGS) {
-                candidates->items[0].reading.is_overasked = true;
-                return;
-            }
-            vec_push(candidates,
-                     place_reading(function, &function->arena, reading.unusual | 1U << question));
-        }
     }
 }
 
@@ -307,7 +142,7 @@ static bool all_agree(const struct candidate_readings *candidates, size_t count)
 static unsigned rank_of(const struct candidate_reading *candidate)
 {
     unsigned misfit = candidate->parameter_misfit + candidate->result_misfit;
-    return 2 * misfit + 3 * candidate->reading.is_remote;
+    return 2 * misfit + (candidate->reading.is_remote ? REMOTENESS : 0U);
 }
 
 // Whether an object is located on the stack that `call` has in or behind registers. No optimiser
@@ -361,6 +196,18 @@ static bool is_ignored_copy(struct rust_function *function, const struct value *
            call_graph_informed_callers(function->values, code).count;
 }
 
+// Where the frame is set up late, LLVM gives the slots of a pair as they are only from there on.
+static bool has_unread_slot(struct rust_function *function, const struct value *located)
+{
+    for (uint32_t i = 0; i < located->place.piece_count; i++) {
+        struct rooted slot = accesses_root_of(located->place.pieces[i].value);
+        if (slot.root == ROOT_STACK_WORD &&
+            !call_graph_reads_stack(function->values, function->call.function, slot.id, 1))
+            return true;
+    }
+    return false;
+}
+
 // Leaves a location that means just what it says, and has it decide where the value disagrees.
 static void settle_location(struct rust_function *function, struct value *value,
                             struct location *location)
@@ -384,6 +231,35 @@ static void settle_location(struct rust_function *function, struct value *value,
     value->is_guessed |= origins_conflict(&location->value, value);
 }
 
+// Marks or drops what the readings leave open of parameter `i`, or of the result after the last.
+static void judge_value(struct rust_function *function, const struct candidate_readings *candidates,
+                        const struct candidate_reading *best, size_t i, struct value *value)
+{
+    struct location *location = &function->locations[i];
+    value->is_guessed |= best->reading.is_overasked || candidates->items[0].reading.is_overasked ||
+                         (best->parameter_misfit >= CONTRADICTION && !function->may_be_rewritten &&
+                          i < function->count);
+    bool is_contested = false, is_bettered = false;
+    vec_each (candidate, candidates) {
+        if (!disagree(&best->call, &candidate->call, i))
+            continue;
+        value->is_guessed |= rank_of(candidate) == rank_of(best);
+        is_contested |= candidate->parameter_misfit <= best->parameter_misfit;
+        is_bettered |= best->is_result_partial && !candidate->is_result_partial &&
+                       rank_of(candidate) <= rank_of(best) + REMOTENESS;
+    }
+    if (i < function->count && location->state == LOCATION_FOUND)
+        settle_location(function, value, location);
+    if (i == function->count && is_bettered && !function->described->is_optimised)
+        *value = (struct value){.type = value->type};
+    if (i < function->count && is_contested && function->described->is_optimised)
+        drop_unconfirmed(function, value, location);
+    if (i < function->count && is_ignored_copy(function, value)) {
+        *value = (struct value){.type = value->type};
+        *location = (struct location){.value = *value};
+    }
+}
+
 void rust_place(struct values *values, const struct described_function *described,
                 struct location *locations, bool may_be_rewritten, struct call_placement call)
 {
@@ -394,8 +270,11 @@ void rust_place(struct values *values, const struct described_function *describe
                                      call.signature->parameter_count,
                                      .may_be_rewritten = may_be_rewritten};
     scoped_vec struct candidate_readings candidates = {0};
-    classify_function(&function);
-    list_candidates(&function, &candidates);
+    for (size_t i = 0; i < function.count; i++)
+        if (locations[i].state == LOCATION_FOUND && has_unread_slot(&function, &locations[i].value))
+            locations[i] =
+                (struct location){LOCATION_ELSEWHERE, .value.type = locations[i].value.type};
+    rust_readings_list(&function, &candidates);
     if (!all_agree(&candidates, function.count)) {
         weigh_parameters(&function, &candidates);
         weigh_code(&function, &candidates);
@@ -411,36 +290,12 @@ void rust_place(struct values *values, const struct described_function *describe
         if (rank_of(candidate) < rank_of(best) ||
             (rank_of(candidate) == rank_of(best) && candidate->doubts < best->doubts))
             best = candidate;
-    struct rust_call chosen = place_reading(&function, &values->arena, best->reading.unusual).call;
+    struct rust_call chosen =
+        rust_readings_place(&function, &values->arena, best->reading.unusual).call;
     for (size_t i = 0; i < function.count + (call.result != NULL); i++) {
         struct value *value = i < function.count ? &call.parameters[i] : call.result;
         *value = *value_at(&chosen, i);
-        value->is_guessed |=
-            best->reading.is_overasked || candidates.items[0].reading.is_overasked ||
-            (best->parameter_misfit >= CONTRADICTION && !may_be_rewritten && i < function.count);
-        bool is_contested = false;
-        vec_each (candidate, &candidates) {
-            if (!disagree(&best->call, &candidate->call, i))
-                continue;
-            value->is_guessed |= rank_of(candidate) == rank_of(best);
-            is_contested |= candidate->parameter_misfit <= best->parameter_misfit;
-        }
-        if (i < function.count && locations[i].state == LOCATION_FOUND)
-            settle_location(&function, value, &locations[i]);
-        if (i < function.count && is_contested && described->is_optimised)
-            drop_unconfirmed(&function, value, &locations[i]);
-        if (i < function.count && is_ignored_copy(&function, value)) {
-            *value = (struct value){.type = value->type};
-            locations[i] = (struct location){.value = *value};
-        }
+        judge_value(&function, &candidates, best, i, value);
     }
     arena_fini(&function.arena);
-}
-
-void rust_place_usual_result(struct values *values, const struct described_function *described,
-                             struct value *result)
-{
-    struct rust_reading reading = {.version = described->compiler_version};
-    (is_mangled(described) ? rust_convention_place : rust_convention_place_as_c)(
-        &values->arena, &reading, (struct rust_call){.result = result});
 }

@@ -11,7 +11,3 @@
 // Those that LLVM is known to get wrong are mended.
 void rust_place(struct values *values, const struct described_function *described,
                 struct location *locations, bool may_be_rewritten, struct call_placement call);
-
-// Places a result as the likeliest reading has it.
-void rust_place_usual_result(struct values *values, const struct described_function *described,
-                             struct value *result);

@@ -47,6 +47,7 @@ struct access {
     struct rooted place;
     uint32_t size;
     uint16_t zero_bytes;     // WRITE: a bit for each byte that is known to be 0, repeating after 16
+    uint8_t call_size;       // PASS: of the instruction
     bool is_meant;           // PASS: it was put there for this call, and is not just left over
     uint64_t kept_bits;      // WRITE: those of the first 64 that it puts back as they were
     struct rooted value;     // WRITE: what is stored. PASS: the root that it is to the callee

@@ -88,7 +88,18 @@ static bool touches(const struct access *access, const struct look_back *look)
 {
     int64_t at = access->place.offset - look->start.offset;
     return rooted_alike(access->place, look->start) && at < look->use->size &&
-           (at >= 0 || at + access->size > 0);
+           (at >= 0 || at + access->size > 0) && access->kind != ACCESS_CALL &&
+           access->kind != ACCESS_ADVANCE;
+}
+
+// Whether the slot was another variable's during a call that had nothing to do with these bytes.
+static bool has_changed_hands(const struct look_back *look, uint64_t then)
+{
+    struct values *values = look->use->values;
+    uint64_t now = look->call->address;
+    return (is_one_variable(values, look->start, now, now) ||
+            is_one_variable(values, look->start, then, then)) &&
+           !is_one_variable(values, look->start, then, now);
 }
 
 void earlier_stores_find(const struct access *accesses, const struct access *call,
@@ -97,21 +108,26 @@ void earlier_stores_find(const struct access *accesses, const struct access *cal
 {
     struct look_back look = {use, stores, call, start, false};
     bool is_in_frame = look.start.root == ROOT_FRAME, has_met_call = false;
+    uint64_t unchecked_call = 0;
     for (int32_t i = look.call->previous; i != NO_ACCESS; i = accesses[i].previous) {
         const struct access *access = &accesses[i];
         has_met_call |= access->kind == ACCESS_CALL;
+        unchecked_call = access->kind == ACCESS_CALL ? access->address : unchecked_call;
         bool is_pass = access->kind == ACCESS_PASS, is_read = access->kind == ACCESS_READ;
         if (access->address == look.call->address || !rooted_alike(access->place, look.start))
             continue;
-        if (!is_pass && !is_read) {
+        if (!is_pass && !is_read && touches(access, &look)) {
+            if (is_in_frame && unchecked_call && has_changed_hands(&look, unchecked_call))
+                return;
+            unchecked_call = 0;
             object_use_add_access(look.stores, access, look.start);
             bool is_update = access->previous != NO_ACCESS &&
                              accesses[access->previous].address == access->address;
-            look.has_new_stores |= touches(access, &look) && !is_update;
+            look.has_new_stores |= !is_update;
             continue;
         }
-        if (is_read ? !(is_in_frame && has_met_call && touches(access, &look))
-                    : access->place.offset - look.start.offset >= look.use->size)
+        if (is_pass ? access->place.offset - look.start.offset >= look.use->size
+                    : !(is_read && is_in_frame && has_met_call && touches(access, &look)))
             continue;
         scoped_object_use earlier = object_use_new(use->values, use->size, is_in_frame);
         object_use_add_access(&earlier, access, look.start);
@@ -121,6 +137,7 @@ void earlier_stores_find(const struct access *accesses, const struct access *cal
         if (is_in_frame && !is_same_object(&look, access, summary))
             return;
         add_stores(look.stores, &earlier);
+        unchecked_call = 0;
         has_met_call = look.has_new_stores = false;
     }
 }

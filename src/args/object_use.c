@@ -23,6 +23,17 @@ static void add_write(struct byte_use *byte, const struct access *access, uint64
     byte->written_bits |= (uint8_t) ~(index < 8 ? access->kept_bits >> 8 * index : 0);
 }
 
+// The code does not show whether a register that is left as it arrived is an argument.
+static bool is_meant(const struct object_use *use, const struct access *access)
+{
+    bool is_as_it_arrived =
+        access->value.root == ROOT_REGISTER && rooted_alike(access->place, access->value);
+    return access->is_meant ||
+           (is_as_it_arrived &&
+            debug_info_call_passes(use->values->debug_info, access->address,
+                                   access->address + access->call_size, access->value.id));
+}
+
 static void add_pass(struct object_use *use, const struct access *access, int64_t at)
 {
     if (access->callee && !access->place.is_indexed && use->visits < MAX_VISITS) {
@@ -30,10 +41,11 @@ static void add_pass(struct object_use *use, const struct access *access, int64_
         start.offset = -at;
         object_use_add_function(use, access->callee, start);
     } else if (at >= 0 || !use->is_in_frame) {
-        for (int64_t *tail = access->is_meant ? &use->handed_tail : &use->passed_tail;
+        bool is_handed = is_meant(use, access);
+        for (int64_t *tail = is_handed ? &use->handed_tail : &use->passed_tail;
              *tail < use->size && *tail < use->size - at; ++*tail) {
             struct byte_use *byte = &use->bytes[use->size - 1 - *tail];
-            byte->is_handed |= access->is_meant && !byte->written_bits;
+            byte->is_handed |= is_handed && !byte->written_bits;
             byte->may_change = true;
         }
     }

@@ -63,6 +63,9 @@ const struct compilation_unit *debug_info_find_unit(struct debug_info *info, uin
 // Adds the start and the end of each run of that unit's code.
 void debug_info_list_unit_code(struct debug_info *info, uint64_t address, struct addresses *bounds);
 
+// Whether the call site of the instruction from `start` to `end` lists a value for the register.
+bool debug_info_call_passes(struct debug_info *info, uint64_t start, uint64_t end, unsigned reg);
+
 struct lasting_variables {
     VEC_OF(struct value);
 };

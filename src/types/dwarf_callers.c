@@ -146,3 +146,35 @@ const struct expr *callers_choose(struct debug_info *info, uint64_t address,
     return otherwise ? expr_select(arena, is_caller, value, otherwise)
                      : expr_only_if(arena, is_caller, value);
 }
+
+static bool is_site_at(Dwarf_Die *site, unsigned name, uint64_t address)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Addr own;
+    return dwarf_formaddr(dwarf_attr(site, name, &attribute), &own) == 0 && own == address;
+}
+
+static bool find_site(Dwarf_Die *scope, uint64_t start, uint64_t end, unsigned nesting,
+                      Dwarf_Die *site)
+{
+    die_each_child (child, scope) {
+        *site = *child;
+        if (is_call_site(child)
+                ? is_site_at(child, DW_AT_call_return_pc, end) ||
+                      is_site_at(child, DW_AT_low_pc, end) ||
+                      is_site_at(child, DW_AT_call_pc, start)
+                : nesting < MAX_NESTING && scope_contact(child, start) == CONTACT_HOLDS &&
+                      find_site(child, start, end, nesting + 1, site))
+            return true;
+    }
+    return false;
+}
+
+bool debug_info_call_passes(struct debug_info *info, uint64_t start, uint64_t end, unsigned reg)
+{
+    Dwarf_Die *function = units_find_function(info, start, NULL);
+    struct dwarf_call call = {0};
+    Dwarf_Attribute value;
+    return function && find_site(function, start, end, 0, &call.site) &&
+           callers_find_value(&call, (struct call_operand){reg, NULL}, &value);
+}

@@ -45,6 +45,7 @@ OBJECTS = [
     ("take_far", [{"first": Maybe(1), "last": 2, "unread": Maybe(3)}]),
     ("take_copy", [{"first": Maybe(4), "last": Maybe(5), "unread": Maybe(6)}]),
     ("take_bits", [{"low": 1, "high": 9}]),
+    ("take_handed", [{"x": 3, "y": 1, "z": 5}]),
     ("take_out", [Maybe(41)]),
     ("take_text", [Maybe("Bbcdef")]),
     ("take_name", [{"name": "bob", "id": Maybe(1)}]),

@@ -114,7 +114,7 @@ static void log_builtin(struct access_walk *walk, struct access_state *state,
 }
 
 static void log_passes(struct access_walk *walk, struct access_state *state,
-                       const struct function *callee, struct rooted top)
+                       const struct function *callee, struct rooted top, uint8_t call_size)
 {
     bool is_meant = false; // as is each argument before one that is
     for (size_t i = COUNT_OF(address_arguments); i-- > 0;) {
@@ -122,8 +122,8 @@ static void log_passes(struct access_walk *walk, struct access_state *state,
         is_meant |= state->unused >> number & 1;
         access_state_log(state, &walk->log,
                          (struct access){ACCESS_PASS, .place = access_state_pointer(state, number),
-                                         .is_meant = is_meant, .callee = callee,
-                                         .value = {ROOT_REGISTER, .id = number}});
+                                         .call_size = call_size, .is_meant = is_meant,
+                                         .callee = callee, .value = {ROOT_REGISTER, .id = number}});
     }
     for (struct spill *spill = state->spills; spill < state->spills + state->spill_count; spill++) {
         int64_t above = spill->slot.offset - top.offset;
@@ -169,7 +169,7 @@ static void step_call(struct access_walk *walk, struct access_state *state,
     if (builtin)
         log_builtin(walk, state, builtin);
     else
-        log_passes(walk, state, callee, top);
+        log_passes(walk, state, callee, top, call->size);
     if (!builtin)
         access_state_log(
             state, &walk->log,

@@ -28,9 +28,17 @@ struct Named {
     int id;
 };
 
+static void look_at(const Point *point)
+{
+    sink = point->y;
+}
+
+void (*volatile look)(const Point *) = look_at;
+
 // clang-format off
 NOINLINE void take_part(const Point *point) { sink = point->x; }
 NOINLINE void take_inner(const Point *point) { sink = point->y; }
+NOINLINE void take_handed(const Point *point) { look(point); }
 NOINLINE void take_outer(const Point *point) { take_inner(point); sink = point->x; }
 NOINLINE void take_heap(const Point &point) { sink = point.z; }
 NOINLINE void take_needed_later(const Point *point) { sink = point->x + 1; }
@@ -58,6 +66,7 @@ int main()
     { Large large; large.first = n; large.last = n + 1; large.unread = n + 2; take_far(&large); }
     { Large large; large.first = n + 3; large.last = n + 4; large.unread = n + 5; take_copy(large); }
     { Flags flags; flags.low = n; flags.high = n + 8; take_bits(&flags); }
+    { Point points[9]; for (int i = 0; i < 8 + n; i++) points[i] = {i, n, 5}; take_handed(&points[3]); }
     { int out = n + 40; take_out(&out); sink = out; }
     { char text[] = "abcdef"; text[0] = (char)('A' + n); take_text(text); }
     { Named named{"bob", n}; take_name(&named); }

@@ -209,13 +209,24 @@ static bool has_unread_slot(struct rust_function *function, const struct value *
 }
 
 // Leaves a location that means just what it says, and has it decide where the value disagrees.
-static void settle_location(struct rust_function *function, struct value *value,
+static void settle_location(struct rust_function *function, bool has_buffer, struct value *value,
                             struct location *location)
 {
     bool is_on_stack = location->value.place.kind == PLACE_STACK;
     bool may_be_address = is_on_stack && type_size(location->value.type) > sizeof(void *) &&
                           type_strip(location->value.type)->kind != TYPE_INTEGER;
-    if ((may_be_address && value->is_guessed) || !type_size(value->type) ||
+    if (may_be_address && value->is_guessed) {
+        *value = (struct value){.type = value->type};
+        *location = (struct location){.value = *value};
+        return;
+    }
+    // LLVM may give a whole function the register into which a slot is only loaded later.
+    struct value buffer = placement_integer_argument(function->values, 0);
+    bool is_early = uses_stack(value) && !uses_stack(&location->value) &&
+                    value_registers(&location->value) &&
+                    (!function->may_be_rewritten ||
+                     (has_buffer && value_registers(&location->value) & value_registers(&buffer)));
+    if (is_early || !type_size(value->type) ||
         (is_on_stack && value->place.kind == PLACE_MEMORY && !uses_stack(value))) {
         *location = (struct location){LOCATION_ELSEWHERE, .value.type = value->type};
         return;
@@ -249,9 +260,15 @@ static void judge_value(struct rust_function *function, const struct candidate_r
                        rank_of(candidate) <= rank_of(best) + REMOTENESS;
     }
     if (i < function->count && location->state == LOCATION_FOUND)
-        settle_location(function, value, location);
+        settle_location(function, is_through_buffer(&best->call), value, location);
     if (i == function->count && is_bettered && !function->described->is_optimised)
         *value = (struct value){.type = value->type};
+    if (i < function->count && location->state == LOCATION_FRAME && function->may_be_rewritten) {
+        struct value spilled =
+            rewritten_find_spilled(function->values, function->call.function,
+                                   function->call.signature->parameters[i].name, value->type);
+        *value = origins_conflict(&spilled, value) ? spilled : *value;
+    }
     if (i < function->count && is_contested && function->described->is_optimised)
         drop_unconfirmed(function, value, location);
     if (i < function->count && is_ignored_copy(function, value)) {

@@ -15,6 +15,8 @@ agent_sources = files(
   'buffer.c',
   'called_from.c',
   'capture.c',
+  'capture_value.c',
+  'capture_varargs.c',
   'capture_variant.c',
   'capture_walked.c',
   'cfi.c',

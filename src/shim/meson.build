@@ -30,7 +30,7 @@ runtime_parts = {
     'agent/restart.h', 'abi/callers.h', 'agent/called_from',
     'agent/format', 'agent/varargs', 'abi/varargs.h',
     'abi/walk.h', 'agent/evaluation.h', 'agent/walk', 'agent/capture_state.h',
-    'agent/capture_variant.c',
+    'agent/capture_value.c', 'agent/capture_varargs.c', 'agent/capture_variant.c',
     'agent/capture_walked.c',
     'shim/runtime/access.c', 'shim/runtime/binding', 'shim/runtime/call.c', 'shim/runtime/formatters.h',
     'shim/runtime/constructor.c', 'shim/runtime/free_record', 'shim/runtime/startup',

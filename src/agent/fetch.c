@@ -9,8 +9,8 @@ enum { MAX_STACK_PAGES_CHECKED = 256, BLOCK_BYTES = 512, BLOCK_COUNT = 4 };
 // It is the last of the copies that an eager fetch keeps.
 struct __attribute__((packed)) block_cache {
     uint64_t addresses[BLOCK_COUNT]; // 0 for none
+    uint64_t notes[FETCH_NOTE_BYTES / sizeof(uint64_t)];
     uint8_t newest;
-    uint8_t notes[FETCH_NOTE_BYTES];
     uint8_t blocks[BLOCK_COUNT][BLOCK_BYTES];
 };
 _Static_assert(sizeof(struct block_cache) <= WALK_CACHE_BYTES, "the tracer leaves room for it");
@@ -162,13 +162,19 @@ static struct block_cache *block_cache(const struct fetch *fetch)
 
 void fetch_forget(struct fetch *fetch)
 {
-    if (fetch->has_cache)
-        __builtin_memset(block_cache(fetch), 0, offsetof(struct block_cache, blocks));
+    if (!fetch->has_cache)
+        return;
+    struct block_cache *cache = block_cache(fetch);
+    for (size_t i = 0; i < BLOCK_COUNT; i++)
+        cache->addresses[i] = 0;
+    for (size_t i = 0; i < FETCH_NOTE_BYTES / sizeof *cache->notes; i++)
+        cache->notes[i] = 0;
+    cache->newest = 0;
 }
 
 void *fetch_notes(const struct fetch *fetch)
 {
-    return fetch->has_cache ? block_cache(fetch)->notes : NULL;
+    return fetch->has_cache ? (void *)block_cache(fetch)->notes : NULL;
 }
 
 bool fetch_go_eager(struct fetch *fetch)
@@ -195,7 +201,9 @@ static struct fetched copy_now(struct fetch *fetch, uint8_t *to, uint64_t addres
     fetch_settle(fetch);
     if (!fetch->read_count)
         return (struct fetched){.state = VALUE_UNAVAILABLE};
-    return (struct fetched){to, read->copied, read->copied ? VALUE_OK : VALUE_UNREADABLE};
+    // The program can write to the scratch space.
+    uint32_t copied = (uint32_t)runtime_min(read->copied, size);
+    return (struct fetched){to, copied, copied ? VALUE_OK : VALUE_UNREADABLE};
 }
 
 static struct fetched find_block(struct fetch *fetch, uint64_t address)

@@ -40,50 +40,69 @@ static inline uint64_t put_header(const struct agent *agent, struct raw_event *e
     return ticks;
 }
 
-static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, uint64_t *ticks,
-                                 struct return_record *record)
+// The result is UNDECIDED if a signal handler has recorded an event meanwhile.
+static enum emitted attempt_event(struct evaluation *evaluation, uint64_t frame, uint64_t *ticks,
+                                  struct return_record *record)
 {
     const struct program *program = evaluation->program;
     const struct hit *hit = evaluation->hit;
     struct fetch *fetch = &evaluation->fetch;
     struct agent *agent = fetch->agent;
 
-    goroutine_find_stack(evaluation);
     // A filter that follows pointers needs the scratch space in the sub-buffer.
     bool passes = !program->filter || program->copied || capture_passes_filter(evaluation);
     if (!passes && program->role != ROLE_RETURN)
         return rejections_count(agent, fetch->thread_buffer, REJECTED);
 
-    for (;;) {
-        struct scratch_space scratch = scratch_open(evaluation);
-        if (!scratch.cursor)
-            return LOST;
-        uint32_t size = sizeof(struct raw_event), cursor = scratch.cursor, room = scratch.room;
-        struct raw_event *event = scratch.event;
-        uint8_t *payload = (uint8_t *)(event + 1);
-        if (program->copied)
-            passes = !program->filter || capture_passes_filter(evaluation);
-        if (agent->settings.feeds_lttng) {
-            // The header's room goes to the trailer.
-            enum emitted result =
-                passes ? pass_on(evaluation, frame, (uint8_t *)event, room, record) : REJECTED;
-            buffer_commit(fetch->thread_buffer, cursor, 0);
-            return result;
-        }
-        if (passes)
-            size += capture_settled(evaluation, payload, room, record);
-        if (!passes && (program->go.id_offset || program->is_of_span)) {
-            __builtin_memcpy(payload, &hit->goroutine, sizeof hit->goroutine);
-            size += sizeof hit->goroutine;
-        }
-        uint64_t stamp =
-            put_header(agent, event, *ticks, frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
-        if (buffer_commit(fetch->thread_buffer, cursor,
-                          passes || program->role == ROLE_RETURN ? size : 0)) {
-            *ticks = stamp;
-            return rejections_count(agent, fetch->thread_buffer, passes ? RECORDED : REJECTED);
-        }
+    struct scratch_space scratch = scratch_open(evaluation);
+    if (!scratch.cursor)
+        return LOST;
+    uint32_t size = sizeof(struct raw_event), cursor = scratch.cursor, room = scratch.room;
+    struct raw_event *event = scratch.event;
+    uint8_t *payload = (uint8_t *)(event + 1);
+    if (program->copied)
+        passes = !program->filter || capture_passes_filter(evaluation);
+    if (agent->settings.feeds_lttng) {
+        // The header's room goes to the trailer.
+        enum emitted result =
+            passes ? pass_on(evaluation, frame, (uint8_t *)event, room, record) : REJECTED;
+        buffer_commit(fetch->thread_buffer, cursor, 0);
+        return result;
     }
+    if (passes)
+        size += capture_settled(evaluation, payload, room, record);
+    if (!passes && (program->go.id_offset || program->is_of_span)) {
+        __builtin_memcpy(payload, &hit->goroutine, sizeof hit->goroutine);
+        size += sizeof hit->goroutine;
+    }
+    uint64_t stamp =
+        put_header(agent, event, *ticks, frame, size, hit->id | (passes ? 0 : RAW_REJECTED));
+    if (!buffer_commit(fetch->thread_buffer, cursor,
+                       passes || program->role == ROLE_RETURN ? size : 0))
+        return UNDECIDED;
+    *ticks = stamp;
+    return rejections_count(agent, fetch->thread_buffer, passes ? RECORDED : REJECTED);
+}
+
+// A timer may come round sooner than a large event can be made, so that no attempt would ever end.
+static enum emitted record_event(struct evaluation *evaluation, uint64_t frame, uint64_t *ticks,
+                                 struct return_record *record)
+{
+    enum { OPEN_ATTEMPTS = 3, MOST_ATTEMPTS = 32 };
+    goroutine_find_stack(evaluation);
+    enum emitted result = UNDECIDED;
+    uint64_t mask = 0;
+    bool holds_signals = false;
+    for (int attempts = 0; result == UNDECIDED && attempts < MOST_ATTEMPTS; attempts++) {
+        if (attempts == OPEN_ATTEMPTS && runtime_may(evaluation->fetch.agent, CALL_SET_UP)) {
+            runtime_hold_signals(&mask);
+            holds_signals = true;
+        }
+        result = attempt_event(evaluation, frame, ticks, record);
+    }
+    if (holds_signals)
+        runtime_release_signals(&mask);
+    return result == UNDECIDED ? LOST : result;
 }
 
 // The ways are kept apart, so that each takes no more of the thread's stack than it needs.

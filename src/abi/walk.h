@@ -50,6 +50,7 @@ _Static_assert(sizeof(struct walk_node) == 8, "shared layout");
 
 enum {
     WALK_LINK_BYTES = 64,
-    WALK_MOST_STEPS = 8192,  // the nodes and slots of one container, with those that it holds
+    WALK_MOST_STEPS = 8192, // the nodes and slots of one container, with those that it holds
+    WALK_MOST_PAYLOAD_STEPS = 4 * WALK_MOST_STEPS,
     WALK_CACHE_BYTES = 2240, // see fetch_go_eager()
 };

@@ -6,8 +6,9 @@
 struct capture {
     struct evaluation *evaluation;
     uint8_t *at;
-    uint32_t slack;  // the room beyond the least that all values still to come will take
-    bool is_walking; // the value in hand is inside a container that is being walked
+    uint32_t slack;       // the room beyond the least that all values still to come will take
+    uint16_t steps_taken; // by the walks so far
+    bool is_walking;      // the value in hand is inside a container that is being walked
 };
 
 // The layout's `least` is already taken from the slack.

@@ -6,7 +6,7 @@
 #include "agent/capture_state.h"
 #include "agent/walk.h"
 
-enum { HEAD_BYTES = sizeof(uint8_t) + sizeof(uint32_t) };
+enum { HEAD_BYTES = sizeof(uint8_t) + sizeof(uint32_t), WASTED_BYTES_PER_STEP = 4 };
 
 static uint32_t store_at(struct capture *capture, program_ref reference, uint64_t address)
 {
@@ -37,9 +37,13 @@ static uint32_t store_element(struct capture *capture, struct walker *walker, pr
 }
 
 // Takes back whatever has been stored since `before`, unless the state says that it is good.
+// That costs steps, since the payload's room no longer bounds the work.
 static void finish(struct capture *capture, struct capture before, uint32_t state, uint32_t count)
 {
     if (state > VALUE_CUT) {
+        uint32_t *left = &capture->evaluation->steps_left;
+        *left -= (uint32_t)runtime_min(*left,
+                                       (uint64_t)(capture->at - before.at) / WASTED_BYTES_PER_STEP);
         *capture = before;
         capture->at += HEAD_BYTES;
         count = 0;
@@ -97,7 +101,6 @@ static uint64_t store_afresh(struct capture *capture, const struct program_layou
     fetch_forget(fetch);
     if (container.address)
         fresh = fetch_all(fetch, container.address, layout->span);
-    capture->evaluation->steps_left = WALK_MOST_STEPS;
     if (fresh.state == VALUE_OK)
         store_once(capture, layout, (struct value_object){fresh.bytes, container.address});
     else
@@ -119,11 +122,18 @@ void capture_walked(struct capture *capture, const struct program_layout *layout
     }
     capture->is_walking = true;
     struct capture before = *capture;
+    uint32_t *left = &capture->evaluation->steps_left;
+    uint32_t allowed = (uint32_t)runtime_min(WALK_MOST_STEPS, (uint32_t)WALK_MOST_PAYLOAD_STEPS -
+                                                                  capture->steps_taken);
+    *left = allowed;
     uint64_t first = store_afresh(capture, layout, object);
+    uint32_t left_by_first = *left;
     if (*before.at <= VALUE_CUT) {
         *capture = before;
+        *left = allowed;
         if (store_afresh(capture, layout, object) != first)
             finish(capture, before, VALUE_UNREADABLE, 0);
     }
+    capture->steps_taken += (uint16_t)(allowed - runtime_min(*left, left_by_first));
     capture->is_walking = false;
 }

@@ -27,5 +27,6 @@ sources += files(
   'undescribed.c',
   'unfilled.c',
   'values.c',
+  'variables.c',
   'variant_layout.c',
 )

@@ -133,7 +133,7 @@ struct error *compile_field(const struct scope *scope, const struct expression *
         *field = layout_field(scope->values, &value, FIELD_ARGUMENT, options);
     }
     TRY(compile_check_saved(source, &slots));
-    field->is_guessed |= compilation.is_guessed;
+    field->is_guessed |= compilation.is_guessed && field->layout->kind != LAYOUT_UNAVAILABLE;
     *saved = slots;
     return NULL;
 }

@@ -1,5 +1,6 @@
 #include "expr/scope.h"
 
+#include "args/variables.h"
 #include "event/style.h"
 #include "expr/go_call.h"
 #include "match/suggest.h"
@@ -144,8 +145,7 @@ static bool find_member_of_this(const struct scope *scope, const char *name,
     const struct value *self = find_argument(scope, "this");
     struct value local, object;
     if (!self && scope->kind != SCOPE_CALL &&
-        debug_info_find_variable(values_debug_info(scope->values), scope_viewpoint(scope), "this",
-                                 &local))
+        variables_find(scope->values, scope_viewpoint(scope), "this", &local))
         self = &local;
     struct type_member member;
     if (!self || !value_dereference(scope->arena, self, &object) || !type_is_record(object.type) ||
@@ -175,7 +175,7 @@ struct error *scope_find_name(const struct scope *scope, const struct expr_sourc
         if (is_call && find_member_of_this(scope, name, found))
             return NULL;
         bool is_variable =
-            debug_info_find_variable(info, scope_viewpoint(scope), name, &found->value);
+            variables_find(scope->values, scope_viewpoint(scope), name, &found->value);
         if (is_variable && (!is_call || is_static(&found->value)))
             return NULL;
         if (debug_info_find_global(info, scope->address, name, &found->value))

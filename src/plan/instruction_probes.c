@@ -79,7 +79,7 @@ static struct scope make_scope(struct job *job, struct rule *rule, const char *n
                                const struct symbol *symbol, struct line_site site)
 {
     const struct function *function = image_function_at(job->image, site.from.address);
-    bool is_start = function && function->address == site.from.address && !site.is_inlined &&
+    bool is_start = function && function->address == site.from.address && !site.from.is_inlined &&
                     !analysis_refuse_entry(job->image, function);
     struct scope scope =
         job_scope(job, is_start ? SCOPE_START : SCOPE_INSTRUCTION, name, site.from.address);

@@ -88,6 +88,8 @@ struct viewpoint {
     bool has_view;
     uint64_t view;       // which of the statements at that address, as gcc numbers them
     bool is_jump_target; // so that statement may be passed by on the way there
+    bool is_inlined;     // the line is that of an inlined copy
+    bool may_end_block;  // it has no code, and what follows at its address may be of another block
 };
 
 // Finds a parameter or local that is in scope there, innermost first, else a global (which may be
@@ -109,7 +111,6 @@ const struct type *debug_info_find_type(struct debug_info *info, uint64_t addres
 
 struct line_site {
     struct viewpoint from; // its line is the one asked for, or the next that has code
-    bool is_inlined;
 };
 
 struct line_sites {

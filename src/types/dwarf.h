@@ -78,6 +78,14 @@ struct debug_info {
 bool die_has_flag(Dwarf_Die *die, unsigned attribute);
 bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *number);
 const char *die_text(Dwarf_Die *die, unsigned attribute);
+// What a linker writes for the address of code that it has discarded.
+static inline bool address_is_tombstone(uint64_t address)
+{
+    return address <= 1 || address >= UINT64_MAX - 1;
+}
+
+// NULL if DWARF does not say.
+const char *die_declaring_file(Dwarf_Die *function);
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
 // An attribute of the DIE itself that holds a location; NULL if it has none.
 Dwarf_Attribute *die_location(Dwarf_Die *die, unsigned attribute, Dwarf_Attribute *found);

@@ -104,3 +104,19 @@ bool operation_names_register(const Dwarf_Op *operation, uint64_t *reg)
         operation->atom == DW_OP_regx ? operation->number : operation->atom - (uint64_t)DW_OP_reg0;
     return operation->atom == DW_OP_regx || *reg < 32;
 }
+
+// dwarf_decl_file() of elfutils 0.188 aborts in a split unit, and takes clang's file 0 for none.
+const char *die_declaring_file(Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    Dwarf_Die root;
+    Dwarf_Files *files;
+    Dwarf_Half version;
+    size_t count;
+    if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &index) != 0 ||
+        !dwarf_cu_die(attribute.cu, &root, &version, NULL, NULL, NULL, NULL, NULL) ||
+        (!index && version < 5) || dwarf_getsrcfiles(&root, &files, &count) != 0)
+        return NULL;
+    return dwarf_filesrc(files, index, NULL, NULL);
+}

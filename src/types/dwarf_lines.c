@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { MAX_VIEW = 4096 };
+
 static bool is_same_file(const char *path, const char *wanted)
 {
     while (strncmp(wanted, "./", 2) == 0)
@@ -26,6 +28,8 @@ struct statement {
     bool is_inlined;
     struct dwarf_unit *unit;
     unsigned foreign_views; // how many of those, from the first, start no statement
+    Dwarf_Lines *lines;
+    size_t row;
 };
 
 struct statements {
@@ -43,7 +47,6 @@ static bool marks_exactly(struct dwarf_unit *unit)
 
 static void count_views(Dwarf_Lines *lines, size_t index, struct statement *site)
 {
-    enum { MAX_VIEW = 4096 };
     for (; site->view < index && site->view < MAX_VIEW; site->view++) {
         Dwarf_Line *before = dwarf_onesrcline(lines, index - site->view - 1);
         Dwarf_Addr other;
@@ -94,7 +97,7 @@ static bool add_statements(struct dwarf_unit *unit, const char *file, unsigned l
         if (found->count && (unsigned)number != found->items[0].line)
             continue;
         vec_push(found, (struct statement){address, (unsigned)number, column, marks_exactly(unit),
-                                           .unit = unit});
+                                           .unit = unit, .lines = lines, .row = i});
         count_views(lines, i, vec_last(found));
     }
     return true;
@@ -116,25 +119,10 @@ struct owner {
     enum contact contact;
 };
 
-// dwarf_decl_file() of elfutils 0.188 aborts in a split unit.
-static const char *declaring_file(Dwarf_Die *function)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word index;
-    Dwarf_Die root;
-    Dwarf_Files *files;
-    size_t count;
-    if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &index) != 0 ||
-        !index || !dwarf_cu_die(attribute.cu, &root, NULL, NULL, NULL, NULL, NULL, NULL) ||
-        dwarf_getsrcfiles(&root, &files, &count) != 0)
-        return NULL;
-    return dwarf_filesrc(files, index, NULL, NULL);
-}
-
 // The line on which a function is declared; 0 if that is not in `file`.
 static uint64_t first_line_in(Dwarf_Die *function, const char *file)
 {
-    const char *path = declaring_file(function);
+    const char *path = die_declaring_file(function);
     uint64_t line = 0;
     if (path && is_same_file(path, file))
         die_number(function, DW_AT_decl_line, &line);
@@ -155,7 +143,7 @@ static bool owns_better(Dwarf_Die *copy, const struct owner *owner, const struct
 {
     uint64_t call_line = 0;
     die_number(copy, DW_AT_call_line, &call_line);
-    if (!declaring_file(copy))
+    if (!die_declaring_file(copy))
         return owner->contact == CONTACT_HOLDS && call_line != site->line;
     bool is_over = caller->first_line && caller->first_line < owner->first_line &&
                    owner->first_line <= call_line && call_line <= site->line;
@@ -204,6 +192,30 @@ static void find_copy(struct debug_info *info, struct statement *site, const cha
     site->is_inlined = best.copy != outer.copy;
 }
 
+// The line table does not say on which side of a label a statement is. One that is indented
+// otherwise than a later one at its address may be the last of a branch, or come before a loop.
+static bool may_end_block(struct debug_info *info, const struct statement *site, const char *file)
+{
+    struct statement next = *site;
+    for (Dwarf_Line *row; site->is_exact && (row = dwarf_onesrcline(site->lines, ++next.row));) {
+        Dwarf_Addr address;
+        int number;
+        bool is_statement;
+        if (dwarf_lineaddr(row, &address) || address != site->address ||
+            dwarf_lineno(row, &number) || dwarf_linecol(row, &next.column) ||
+            dwarf_linebeginstatement(row, &is_statement) || ++next.view == MAX_VIEW)
+            break;
+        next.line = (unsigned)number;
+        if (!is_statement || next.line == site->line || next.column == site->column ||
+            !is_same_file(dwarf_linesrc(row, NULL, NULL) ?: "", file))
+            continue;
+        find_copy(info, &next, file);
+        if (next.copy == site->copy)
+            return true;
+    }
+    return false;
+}
+
 // A function's opening line is marked again after its prologue.
 static bool opens_function(struct debug_info *info, const struct statement *site)
 {
@@ -243,9 +255,10 @@ struct error *debug_info_find_line(struct debug_info *info, const char *file, un
                             !opens_function(info, first);
         if ((site == first || is_duplicate) &&
             (!sites->count || vec_last(sites)->from.address != site->address))
-            vec_push(sites, (struct line_site){{site->address, site->copy, site->line,
-                                                site->is_exact, .view = site->view},
-                                               site->is_inlined});
+            vec_push(sites,
+                     (struct line_site){{site->address, site->copy, site->line, site->is_exact,
+                                         .view = site->view, .is_inlined = site->is_inlined,
+                                         .may_end_block = may_end_block(info, site, file)}});
     }
     return firsts.count ? NULL : error_new("%s has no code at line %u or after it", file, line);
 }

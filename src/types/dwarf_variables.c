@@ -219,7 +219,8 @@ static bool find_local(struct debug_info *info, Dwarf_Die *function, const struc
         return false;
     struct code_point point = {function, from.address, from.has_view, from.view};
     struct location location = read_variable(info, &local.die, name, point);
-    location.is_of_view &= !from.is_jump_target || views_agree(&local.die, point);
+    location.is_of_view &=
+        !from.is_jump_target || (!from.may_end_block && views_agree(&local.die, point));
     // One description for its whole scope says nothing of other addresses.
     Dwarf_Attribute attribute;
     bool is_out_of_scope =

@@ -82,7 +82,7 @@ def test_optimised_lines_show_what_the_source_has(work: Workspace, cc: str) -> N
 @pytest.mark.parametrize("cc", ["gcc", "clang", *CURRENT], ids=str)
 def test_more_compilers_flags_and_seeds(work: Workspace, cc: str | Path, flags: str) -> None:
     total = check(work, cc, flags, range(10, 16))
-    assert 2 * total["guessed wrong"] <= total["guessed right"], total
+    assert 9 * total["guessed wrong"] <= total["guessed right"], total
     assert flags != "-O0" or total["right"] == total.total(), total
 
 
@@ -107,6 +107,9 @@ def test_each_form_of_location(work: Workspace) -> None:
         [{"low": 1, "high": 9}, 9]]
     assert shown(work, program, "branch", "least") == [[1], [5]]
     assert shown(work, program, "changed at the entry", "count") == [[4]]
+    assert shown(work, program, "never stored", "box.low", "box.high") == [[(1,), "<unavailable>"]]
+    assert shown(work, program, "never read", "box->low", "box->high") == [[1, "<unavailable>"]]
+    assert shown(work, program, "end of a branch", "code") == [[(1,)], [(2,)]]
     work.record("--force", "-f", "width", "--inlined", "--", program)
     assert [event["args"] for event in work.show()] == [{"box": {"low": 1, "high": 9}}]
 

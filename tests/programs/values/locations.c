@@ -54,6 +54,29 @@ KEEP void shadow(int level)
     }
 }
 
+KEEP int lowest(const struct box *box)
+{
+    return box->low * 7; // never read
+}
+
+KEEP void lend(int high)
+{
+    struct box box = {one, high};
+    sink = lowest(&box);
+    elsewhere(); // never stored
+    sink = 0;
+}
+
+KEEP void pass_by(int code)
+{
+    if (code & 1) {
+        sink = code;
+        int unused = code + 1; // end of a branch
+        (void)unused;
+    }
+    sink = 0;
+}
+
 int main(void)
 {
     for (int i = 0; i < 2 + one; i++)
@@ -69,4 +92,7 @@ int main(void)
     choose(8 * one, 5);
     sink = advance(one);
     shadow(7 * one);
+    lend(41 * one);
+    pass_by(one);
+    pass_by(2 * one);
 }

@@ -247,6 +247,27 @@ static const char *without_arguments(struct arena *arena, const char *name)
     return copy;
 }
 
+static bool is_operator_word(const char *word)
+{
+    return strcmp(word, "new") == 0 || strcmp(word, "new[]") == 0 || strcmp(word, "delete") == 0 ||
+           strcmp(word, "delete[]") == 0 || strcmp(word, "co_await") == 0;
+}
+
+static const char *as_scanned(struct arena *arena, const char *name)
+{
+    static const char conversion[] = "::" SCAN_CONVERSION " ";
+    const char *start = strstr(name, conversion);
+    return start && !is_operator_word(start + strlen(conversion))
+               ? arena_strndup(arena, name, (size_t)(start - name) + strlen(conversion) - 1)
+               : name;
+}
+
+static bool is_of_standard_library(const char *name)
+{
+    return strncmp(name, "std::", strlen("std::")) == 0 ||
+           (strncmp(name, "__", strlen("__")) == 0 && strstr(name, "::"));
+}
+
 static const struct signature *find_function(struct declarations *declarations, const char *symbol,
                                              enum declaration_miss *miss)
 {
@@ -254,8 +275,12 @@ static const struct signature *find_function(struct declarations *declarations, 
     struct demangled name = demangle(&arena, symbol);
     struct declared *declared = map_get_text(&declarations->by_name, symbol);
     bool is_overloaded = !declared && name.language == NAME_CXX;
+    name.name = as_scanned(&arena, name.name);
     if (!declared)
         declared = map_get_text(&declarations->by_name, name.name);
+    if (!declared && declarations->typedefs.library && declarations->sources.headers.count &&
+        name.language == NAME_CXX && is_of_standard_library(name.name))
+        *miss = MISS_STANDARD;
     if (!declared && strchr(name.name, '<') &&
         map_get_text(&declarations->by_name, without_arguments(&arena, name.name)))
         *miss = MISS_TEMPLATE;
@@ -323,6 +348,8 @@ const char *declarations_explain(enum declaration_miss miss)
         [MISS_OTHER_PARAMETERS] = "no declaration of that name has the parameters that its symbol "
                                   "has; give the header and the -D options that it was built with",
         [MISS_TEMPLATE] = "it is declared as a template; install its debug information",
+        [MISS_STANDARD] = "graft does not read the standard library's declarations; give a "
+                          "--prototype, or install the debug information",
         [MISS_NO_TYPE] = "the compiler cannot name the declared type, as with a result that is "
                          "`auto`; give a --prototype",
         [MISS_OTHER_LIBRARY] = "it was built with another C++ standard library, with which the "

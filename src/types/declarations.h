@@ -27,6 +27,7 @@ enum declaration_miss {
     MISS_NONE,
     MISS_OTHER_PARAMETERS,
     MISS_TEMPLATE,
+    MISS_STANDARD,
     MISS_NO_TYPE,
     MISS_OTHER_LIBRARY,
     MISS_COUNT

@@ -120,6 +120,11 @@ static bool is_one_of(const char *word, const char *list)
     return false;
 }
 
+static bool is_conversion(const struct parts *parts)
+{
+    return parts->last->type == NODE(CONVERSION) || parts->last->type == NODE(CAST);
+}
+
 // An operator has a fixed number of operands, so one that its parameters lack is `this`.
 static enum membership operator_membership(struct tree_reader *reader, const struct parts *parts)
 {
@@ -146,8 +151,7 @@ static enum membership operator_membership(struct tree_reader *reader, const str
 
 static enum membership membership(struct tree_reader *reader, const struct parts *parts)
 {
-    if (parts->is_qualified || parts->is_thunk || is_structor(parts) ||
-        parts->last->type == NODE(CONVERSION) || parts->last->type == NODE(CAST))
+    if (parts->is_qualified || parts->is_thunk || is_structor(parts) || is_conversion(parts))
         return MEMBER_METHOD;
     if (!parts->scope)
         return MEMBER_STATIC;
@@ -182,7 +186,7 @@ static const struct type *read_result(struct tree_reader *reader, const struct p
 {
     if (is_structor(parts))
         return type_builtin("void");
-    if (parts->last->type == NODE(CONVERSION) || parts->last->type == NODE(CAST))
+    if (is_conversion(parts))
         return tree_type(reader, left(parts->last));
     if (left(parts->type))
         return tree_type(reader, left(parts->type));
@@ -310,6 +314,12 @@ bool mangled_may_be_enum(struct mangled_names *names, const char *type)
     return mangled_scope_kind(names, type) == SCOPE_UNKNOWN && !map_get_text(&names->objects, type);
 }
 
+static bool is_same_tree(const struct tree_reader *reader, node *a, node *b)
+{
+    const char *own = tree_text(reader, a), *other = tree_text(reader, b);
+    return own && other && strcmp(own, other) == 0;
+}
+
 bool mangled_takes_same(const char *symbol, const char *variable)
 {
     scoped_free void *memory = NULL;
@@ -325,9 +335,8 @@ bool mangled_takes_same(const char *symbol, const char *variable)
         return false;
     scoped_arena arena = {0};
     const struct tree_reader reader = {.arena = &arena};
-    const char *own = tree_text(&reader, right(parts.type)),
-               *other = tree_text(&reader, right(type));
-    return own && other && strcmp(own, other) == 0;
+    return is_same_tree(&reader, right(parts.type), right(type)) &&
+           (!is_conversion(&parts) || is_same_tree(&reader, left(parts.last), left(type)));
 }
 
 bool mangled_type_matches(const struct type *declared, const struct type *mangled)

@@ -199,9 +199,13 @@ static void add_function(struct scanner *scanner, struct declaration_scope scope
     bool is_allocator = token_is(declarator->name, "operator") &&
                         token_is_among(declarator->name + 1, " new delete ");
     function.has_this &= !is_allocator;
+    if (!before.length && token_is(declarator->name, "operator")) {
+        for (const struct token *at = declarator->name + 1; at < declarator->name_end; at++)
+            token_append(at, &before);
+        name = SCAN_CONVERSION;
+    }
     function.has_result = before.length;
-    bool is_conversion = !function.has_result && token_is(declarator->name, "operator");
-    if (is_conversion || (strstr(name, "::") && !scanner->is_prototype))
+    if (strstr(name, "::") && !scanner->is_prototype)
         return;
     read_parameters(scanner, declarator->open, &after, &function);
     read_tail(scanner, token_skip_group(declarator->open), end, &after, &function);

@@ -8,6 +8,9 @@
 
 #include <stdbool.h>
 
+// The name of each conversion operator, whose type the demangler may spell otherwise.
+#define SCAN_CONVERSION "operator"
+
 struct scanned {
     const char *name;  // qualified, as the demangler would give it
     const char *label; // the symbol that an `asm` label gives it, or NULL

@@ -63,3 +63,20 @@ def test_a_prototype_may_take_a_stream(work: Workspace) -> None:
     read, result, written, _ = work.show()
     assert (read["args"]["limit"], result["return"], written["args"]["arg1"]) == (2, 2, 2)
     assert "no names to load in load: no declaration of that name has" in said
+
+
+@pytest.mark.unsanitized
+def test_conversions_have_types_and_the_standard_library_is_explained(work: Workspace) -> None:
+    header = work.write("cell.hpp", """#include <exception>
+        struct Cell { int held; explicit operator bool() const; operator const char *() const; };
+        """)
+    source = work.write("cell.cpp", """#include "cell.hpp"
+        Cell::operator bool() const { return held; }
+        Cell::operator const char *() const { return "three"; }
+        int main() { Cell cell{3}; const char *text = cell; return !cell || !text; }
+        auto handler = std::set_terminate(nullptr);""")
+    said = work.record("--header", header, "-f", "Cell::*", "-f", "std::set_terminate", "--",
+                       work.compile(source, "-O0", "-g0")).stderr
+    assert [event.get("args", event.get("return")) for event in work.show()][2:] == [
+        {"this": {"held": 3}}, "three", {"this": {"held": 3}}, True]
+    assert re.search("no names to std::set_terminate .* standard library's declarations", said)

@@ -3,6 +3,8 @@
 #include "abi/agent.h"
 #include "types/demangle.h"
 
+#include <string.h>
+
 static struct error *tell_symbol(struct sink *sink, const struct symbol_index *index,
                                  const struct indexed_symbol *symbol)
 {
@@ -15,6 +17,9 @@ static struct error *tell_symbol(struct sink *sink, const struct symbol_index *i
                                .size = symbol->size,
                                .is_function = symbol->is_function,
                                .name = arena_format(&arena, "%s%s", demangled.name, suffix ?: "")};
+    const char *other = symbol->rival ? demangle(&arena, symbol->rival->name).name : NULL;
+    if (other && strcmp(other, demangled.name) != 0)
+        name.name = arena_format(&arena, "%s (or %s)", name.name, other);
     return sink->ops->name_symbol(sink, &name);
 }
 

@@ -1,5 +1,7 @@
 #include "consumer/symbol_index.h"
 
+#include "plan/folds.h"
+
 #include <string.h>
 
 // Among the names of one address, the lowest is shown.
@@ -24,7 +26,7 @@ static void add_symbols(struct symbol_index *index, const struct symbol *symbols
             symbol->address >= index->start && symbol->address < index->end &&
             size <= index->end - symbol->address)
             vec_push(index, (struct indexed_symbol){symbol->address, size, symbol->name, symbol,
-                                                    is_function, false});
+                                                    is_function, false, NULL});
     }
 }
 
@@ -43,6 +45,7 @@ struct symbol_index *symbol_index_new(struct image *image, uint32_t number)
     }
     index->start = index->start < index->end ? index->start : index->end;
 
+    index->linker_may_fold = facts->linker_may_fold;
     index->own_symbols = image_own_symbols(image, &index->own_count);
     index->debug_symbols = image_debug_symbols(image, &index->debug_count);
     return index;
@@ -64,6 +67,18 @@ static bool is_preferred(const struct indexed_symbol *symbol, const struct index
     return strcmp(symbol->name, other->name) < 0;
 }
 
+static void merge(const struct symbol_index *index, struct indexed_symbol *kept,
+                  const struct indexed_symbol *added)
+{
+    const struct symbol *rivals[] = {kept->rival, kept->source, added->source};
+    if (is_preferred(added, kept))
+        *kept = *added;
+    kept->rival = NULL;
+    for (size_t i = 0; index->linker_may_fold && !kept->rival && i < COUNT_OF(rivals); i++)
+        if (rivals[i] && folds_may_be_distinct(kept->source, rivals[i]))
+            kept->rival = rivals[i];
+}
+
 // Leaves no two that overlap, so an address has one name.
 static void sort(struct symbol_index *index)
 {
@@ -75,8 +90,8 @@ static void sort(struct symbol_index *index)
         struct indexed_symbol *last = kept ? &index->items[kept - 1] : NULL;
         if (!last || symbol->address - last->address >= last->size)
             index->items[kept++] = *symbol;
-        else if (symbol->address == last->address && is_preferred(symbol, last))
-            *last = *symbol;
+        else if (symbol->address == last->address)
+            merge(index, last, symbol);
     }
     index->count = kept;
     index->is_sorted = true;

@@ -11,7 +11,8 @@ struct indexed_symbol {
     const char *name;       // as in the file
     const struct symbol *source;
     bool is_function;
-    bool is_told; // the sink has its name
+    bool is_told;               // the sink has its name
+    const struct symbol *rival; // another function that may have been folded with it, or NULL
 };
 
 struct symbol_index {
@@ -19,6 +20,7 @@ struct symbol_index {
     uint32_t number;     // unique in a session, from 1
     uint64_t start, end; // of the file's segments
     bool is_sorted;      // that waits until an address falls into the file
+    bool linker_may_fold;
     const struct symbol *own_symbols, *debug_symbols;
     size_t own_count, debug_count;
 };

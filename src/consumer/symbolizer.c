@@ -1,6 +1,7 @@
 #include "consumer/symbolizer.h"
 
 #include "image/lines.h"
+#include "plan/folds.h"
 #include "process/proc.h"
 #include "types/demangle.h"
 
@@ -20,8 +21,35 @@ static void free_places(struct named_places *places)
     free(places);
 }
 
+struct image_folds {
+    struct folds folds;
+    struct arena arena;
+};
+
+static struct folds *find_folds(struct symbolizer *symbolizer, uint64_t number, struct image *image)
+{
+    struct image_folds *found = map_get(&symbolizer->folds, number);
+    if (!found) {
+        map_put(&symbolizer->folds, number, found = xcalloc(1, sizeof *found));
+        found->folds =
+            (struct folds){.image = image, .info = debug_info_new(image), .arena = &found->arena};
+    }
+    return &found->folds;
+}
+
+static void free_folds(struct image_folds *found)
+{
+    folds_fini(&found->folds);
+    debug_info_free(found->folds.info);
+    arena_fini(&found->arena);
+    free(found);
+}
+
 void symbolizer_fini(struct symbolizer *symbolizer)
 {
+    map_each (entry, &symbolizer->folds)
+        free_folds(entry->value);
+    map_fini(&symbolizer->folds);
     map_each (entry, &symbolizer->images)
         image_free(entry->value);
     map_fini(&symbolizer->images);
@@ -89,6 +117,9 @@ static struct error *name_place(struct symbolizer *symbolizer, struct sink *sink
     else
         name.stand_in = arena_format(&arena, "%s+0x%" PRIx64, image_facts(image)->name,
                                      function ? function->address : in_file);
+    if (function && function->symbol_count > 1)
+        name.function = folds_name_code(find_folds(symbolizer, place >> CODE_OBJECT_SHIFT, image),
+                                        &arena, function, name.function);
     return sink->ops->name_code(sink, &name);
 }
 

@@ -11,6 +11,7 @@
 // A zeroed one knows no objects.
 struct symbolizer {
     struct map images; // by the object's number
+    struct map folds;  // of those images, by the same number
     struct map named;  // a pid -> the places that were named for it
     size_t processes_at_last_purge;
     struct pointer_names pointers;

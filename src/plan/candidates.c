@@ -146,7 +146,7 @@ static void add_function(struct finder *finder, struct candidate candidate)
     if (is_excluded(finder, &candidate))
         return;
     vec_push(&finder->candidates, candidate);
-    if (!finder->interposes && !candidate_is_one_of_all(&candidate))
+    if (!finder->interposes && !candidate.match->pattern->rule->is_libcalls)
         add_thunks(finder, &candidate);
 }
 
@@ -204,9 +204,10 @@ static void search_folds(struct finder *finder, const struct matches *matches, b
 {
     struct folds *folds = finder->folds;
     bool is_cheap = folds_are_cheap(folds);
+    bool is_at_hand = is_main || image_facts(finder->image)->own_dwarf_size;
     vec_each (match, matches) {
         struct rule *rule = match->pattern->rule;
-        bool is_read = (is_main && match->rank > MATCH_GLOB) ||
+        bool is_read = (is_at_hand && match->rank > MATCH_GLOB) ||
                        classes_need_types(&(struct rule_list){.items = &rule, .count = 1});
         const struct function *function = !rule->is_libcalls && (is_read || is_cheap)
                                               ? function_starting_at(finder->image, match->address)

@@ -45,7 +45,7 @@ static inline bool symbol_is_ifunc(const struct symbol *symbol)
 
 // Whether the first caller of its --libcalls imports it by that name.
 bool candidate_is_imported(const struct candidate *candidate);
-// Whether every function is being traced. Each piece of code is then shown as what it is.
+// Whether every function is being traced. Code that only leads on to a body is then shown too.
 bool candidate_is_one_of_all(const struct candidate *candidate);
 // Its place among the exclusions.
 uint64_t candidate_place(const struct candidate *candidate);

@@ -6,6 +6,7 @@
 #include "types/dwarf_folds.h"
 #include "types/source_names.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 // DWARF of this size is read in about a millisecond.
@@ -47,6 +48,7 @@ void folds_fini(struct folds *folds)
     map_fini(&folds->units);
     map_fini(&folds->jumps);
     map_fini(&folds->members);
+    map_fini(&folds->namesakes);
 }
 
 static void group_names(const struct function *function, struct name_groups *groups)
@@ -94,9 +96,35 @@ static bool is_internal_name(const struct symbol *symbol, const struct function 
            strstr(symbol->name, public->name);
 }
 
+bool folds_may_be_distinct(const struct symbol *a, const struct symbol *b)
+{
+    const struct function code = {.size = a->size};
+    const struct symbol *both[] = {a, b};
+    for (size_t i = 0; i < COUNT_OF(both); i++)
+        if (!(source_names_is_mangled(both[i]->name) ? may_be_function : is_ordinary)(both[i],
+                                                                                      &code))
+            return false;
+    if (strcmp(a->name, b->name) == 0 || source_names_are_variants(a->name, b->name))
+        return false;
+    scoped_arena arena = {0};
+    return strcmp(source_names_key(&arena, a->name), source_names_key(&arena, b->name)) != 0;
+}
+
 bool folds_has_rust(struct image *image)
 {
     return image_find_symbol(image, "rust_eh_personality");
+}
+
+bool folds_may_be_unseen(struct debug_info *info, const struct function *function)
+{
+    scoped_arena arena = {0};
+    const char *symbol = function->symbol_count ? function->symbols[0]->name : "";
+    if (demangle(&arena, symbol).language != NAME_RUST)
+        return false;
+    // A build that is not optimised has DWARF, as a rule.
+    const struct described_function *described =
+        debug_info_find_function(info, function->address, symbol);
+    return !described || described->is_optimised;
 }
 
 // gcc never gives two public functions of C one address, as the program might compare them.
@@ -358,6 +386,39 @@ static void add_vanished(struct folds *folds, const void *unit, const struct fun
             vec_push(members, (struct name_group){.name = arena_strdup(folds->arena, *name)});
 }
 
+static void list_namesakes(struct folds *folds)
+{
+    scoped_map firsts = {0};
+    size_t count;
+    for (const struct symbol *symbol = image_own_symbols(folds->image, &count); count--; symbol++) {
+        if (symbol->type != STT_FUNC || symbol->binding != STB_LOCAL ||
+            source_names_is_mangled(symbol->name))
+            continue;
+        scoped_free char *key = xformat("%" PRIx64 " %s", symbol->address, symbol->name);
+        if (map_get_text(&firsts, key))
+            map_put(&folds->namesakes, symbol->address, (void *)symbol);
+        map_put_text(&firsts, key, folds);
+    }
+    folds->has_namesakes = true;
+}
+
+// Static functions of C may share a name, and differ in their types.
+static bool add_namesake(struct folds *folds, const struct function *code,
+                         struct name_groups *members)
+{
+    if (!image_facts(folds->image)->linker_may_fold ||
+        code->symbols[code->symbol_count - 1]->binding != STB_LOCAL ||
+        source_names_is_mangled(code->symbols[0]->name))
+        return false;
+    if (!folds->has_namesakes)
+        list_namesakes(folds);
+    const struct symbol *symbol = map_get(&folds->namesakes, code->address);
+    if (!symbol || !debug_info_has_namesakes(folds->info, code, symbol->name))
+        return false;
+    vec_push(members, (struct name_group){.name = symbol->name});
+    return true;
+}
+
 static void search_code(struct folds *folds, const struct function *code)
 {
     if (!code || !is_foldable(folds, code) || map_get(&folds->by_address, code->address) ||
@@ -367,12 +428,13 @@ static void search_code(struct folds *folds, const struct function *code)
     const void *unit = debug_info_has_function(folds->info, code->address)
                            ? debug_info_find_gcc_unit(folds->info, code->address)
                            : NULL;
-    if (!unit)
-        return;
-    list_jumps(folds, unit);
     scoped_name_groups others = {0};
-    add_jumps(folds, code, &others);
-    add_vanished(folds, unit, code, &others);
+    if (unit) {
+        list_jumps(folds, unit);
+        add_jumps(folds, code, &others);
+        add_vanished(folds, unit, code, &others);
+    }
+    bool has_namesake = add_namesake(folds, code, &others);
     if (!others.count)
         return;
     scoped_name_groups members = {0};
@@ -380,7 +442,9 @@ static void search_code(struct folds *folds, const struct function *code)
     vec_each (other, &others)
         vec_push(&members, *other);
     others.count = 0;
-    map_put(&folds->by_address, code->address, make_fold(folds, code, &members));
+    struct fold *fold = make_fold(folds, code, &members);
+    fold->is_merged |= has_namesake;
+    map_put(&folds->by_address, code->address, fold);
 }
 
 void folds_search(struct folds *folds, const struct function *function)
@@ -402,6 +466,18 @@ bool folds_are_cheap(const struct folds *folds)
 {
     uint64_t size = image_facts(folds->image)->own_dwarf_size;
     return size && size <= SMALL_DWARF_BYTES;
+}
+
+const char *folds_name_code(struct folds *folds, struct arena *arena,
+                            const struct function *function, const char *name)
+{
+    const struct fold *fold = folds_find(folds, function);
+    if (!fold)
+        return name;
+    const char *other = fold->members[strcmp(fold->members[0].name, name) == 0].name;
+    return fold->member_count == 2 ? arena_format(arena, "%s (folded with %s)", name, other)
+                                   : arena_format(arena, "%s (folded with %s and %u more)", name,
+                                                  other, fold->member_count - 2);
 }
 
 const char *folds_find_keeper(struct folds *folds, const char *name)

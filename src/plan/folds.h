@@ -24,7 +24,7 @@ struct fold {
     uint32_t member_count;
     bool
         is_redirected; // calls in its own unit name the function that was kept, whichever they mean
-    bool is_merged;    // the same for any call in its object, as LLVM does in Rust
+    bool is_merged;    // the same for any call in its object, as in Rust, or where two share a name
 };
 
 // The folds of one image, each found when it is first asked for. They live in `arena`.
@@ -36,7 +36,9 @@ struct folds {
     struct map searched;   // the addresses for which DWARF has been searched
     struct map units;      // those whose jumps are listed in `jumps`, by their targets
     struct map jumps;
-    struct map members; // by fold and name
+    struct map members;   // by fold and name
+    struct map namesakes; // the addresses that have two local symbols of one name
+    bool has_namesakes;   // those have been listed
 };
 
 void folds_fini(struct folds *folds);
@@ -61,3 +63,12 @@ const char *folds_find_keeper(struct folds *folds, const char *name);
 
 // Whether the image has code in Rust. LLVM merges functions there, and most leave no trace.
 bool folds_has_rust(struct image *image);
+// Whether `function` is one that LLVM may have merged so.
+bool folds_may_be_unseen(struct debug_info *info, const struct function *function);
+
+// Whether two symbols at one address may be different functions, as far as they alone tell.
+bool folds_may_be_distinct(const struct symbol *a, const struct symbol *b);
+
+// "user_id (folded with file_fd)", for code whose own name is `name`; else just that.
+const char *folds_name_code(struct folds *folds, struct arena *arena,
+                            const struct function *function, const char *name);

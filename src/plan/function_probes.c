@@ -111,6 +111,9 @@ bool function_probes_make(struct job *job, const struct probe_target *target, st
                               : NULL;
     if (wrapped)
         job_count(&job->wrappers, arena_format(job->arena, "%s, for '%s'", target->name, wrapped));
+    if (target->is_exact && !target->member &&
+        folds_may_be_unseen(values_debug_info(job->values), target->function))
+        job_count(&job->mergeable, target->name);
     if (target->may_miss_thunk && !target->has_twin)
         job_count(&job->thunkless, target->name);
     return true;

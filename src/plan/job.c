@@ -88,6 +88,11 @@ static void note_counts(struct job *job)
                  "base class is not seen if the thunk holds a copy of the method; install its "
                  "debug information",
                  object, job_describe_count(job, &job->thunkless));
+    if (job->mergeable.count)
+        job_note(job,
+                 "the calls of %s in %s include those of any function that rustc has optimised to "
+                 "the same code",
+                 job_describe_count(job, &job->mergeable), object);
     if (job->shared_places.count)
         job_note(job,
                  "identical functions were folded into one in %s (%s), and a --probe there fires "

@@ -42,7 +42,7 @@ struct job {
     struct values *values;
     struct object_plan result;
     struct note_count untyped, incomplete, guessed, unread, inlined, looping, renamed;
-    struct note_count thunkless, wrappers, shared_places;
+    struct note_count thunkless, mergeable, wrappers, shared_places;
     struct note_count undeclared[MISS_COUNT];
     bool has_registers; // some of the untyped have those as their values
     struct omission first_omission;

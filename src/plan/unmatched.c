@@ -137,8 +137,7 @@ static const char *explain_stripped(struct image *image, struct arena *arena)
 static bool names_rust(const struct pattern *pattern, const struct searched_images *images)
 {
     vec_each (searched, images)
-        if (searched->is_main && pattern->name && strstr(pattern->name, "::") &&
-            folds_has_rust(searched->image))
+        if (searched->is_main && pattern->name && folds_has_rust(searched->image))
             return true;
     return false;
 }

@@ -91,9 +91,8 @@ static int rank_definition(const struct definition_search *search, Dwarf_Die *di
     uint64_t entry = function_entry(die), size = search->code->size;
     if (entry == search->code->address)
         return 3;
-    bool is_tombstone = entry <= 1 || entry >= UINT64_MAX - 1;
     die_number(die, DW_AT_high_pc, &size);
-    return is_tombstone && search->is_anywhere && size == search->code->size ? 2 : 0;
+    return address_is_tombstone(entry) && search->is_anywhere && size == search->code->size ? 2 : 0;
 }
 
 static Dwarf_Die *find_indexed(const struct definition_search *search)
@@ -149,6 +148,31 @@ enum definition debug_info_find_definition(struct debug_info *info, const struct
     if (own && (own->cu != kept->cu || die_language(own, LANGUAGE_C) != LANGUAGE_OTHER))
         return DEFINITION_OWN;
     return die_language(kept, LANGUAGE_C) == LANGUAGE_RUST ? DEFINITION_DROPPED : DEFINITION_NONE;
+}
+
+static bool is_same_source(Dwarf_Die *a, Dwarf_Die *b)
+{
+    uint64_t first = 0, second = 0;
+    die_number(a, DW_AT_decl_line, &first);
+    die_number(b, DW_AT_decl_line, &second);
+    return first == second && strcmp(basename(die_declaring_file(a) ?: ""),
+                                     basename(die_declaring_file(b) ?: "")) == 0;
+}
+
+bool debug_info_has_namesakes(struct debug_info *info, const struct function *code,
+                              const char *name)
+{
+    struct definition_search search = {info, code, NULL, true};
+    index_all(info);
+    Dwarf_Die *first = NULL;
+    for (struct defined *each = map_get_text(&info->definitions, name); each; each = each->next) {
+        if (!rank_definition(&search, &each->die))
+            continue;
+        if (first && !is_same_source(first, &each->die))
+            return true;
+        first = &each->die;
+    }
+    return false;
 }
 
 static const struct described_function *describe(struct debug_info *info, Dwarf_Die *function)

@@ -22,6 +22,10 @@ enum definition debug_info_find_definition(struct debug_info *info, const struct
 const struct described_function *debug_info_describe_folded(struct debug_info *info,
                                                             const struct function *code);
 
+// Whether functions from different places of the source have both `code` and that name.
+bool debug_info_has_namesakes(struct debug_info *info, const struct function *code,
+                              const char *name);
+
 // Whether a function that DWARF describes starts at `address`.
 bool debug_info_has_function(struct debug_info *info, uint64_t address);
 

@@ -98,6 +98,33 @@ bool debug_info_find_in_source(struct debug_info *info, source_test *test, const
     return is_known;
 }
 
+static void list_discarded(Dwarf_Die *scope, unsigned nesting, struct dies *found)
+{
+    die_each_child (child, scope) {
+        Dwarf_Addr entry;
+        if (dwarf_tag(child) == DW_TAG_namespace && nesting < MAX_NESTING)
+            list_discarded(child, nesting + 1, found);
+        else if (dwarf_tag(child) == DW_TAG_subprogram && dwarf_lowpc(child, &entry) == 0 &&
+                 address_is_tombstone(entry))
+            vec_push(found, *child);
+    }
+}
+
+void debug_info_list_discarded(struct debug_info *info, source_test *test, const void *context,
+                               struct strings *names)
+{
+    units_load(info);
+    scoped_vec struct dies functions = {0};
+    vec_each (unit, &info->units)
+        if (has_file(*unit, test, context))
+            list_discarded(unit_root(*unit), 0, &functions);
+    vec_each (function, &functions) {
+        const char *name = die_text(function, DW_AT_linkage_name) ?: die_text(function, DW_AT_name);
+        if (name && is_defined_in(function, test, context))
+            vec_push(names, name);
+    }
+}
+
 static struct known_function *find_function(struct debug_info *info, struct map *known,
                                             Dwarf_Die *origin)
 {

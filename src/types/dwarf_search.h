@@ -13,6 +13,10 @@ typedef bool source_test(const char *path, const void *context);
 bool debug_info_find_in_source(struct debug_info *info, source_test *test, const void *context,
                                struct addresses *entries);
 
+// Adds the symbols of those to which a linker has left no code of their own.
+void debug_info_list_discarded(struct debug_info *info, source_test *test, const void *context,
+                               struct strings *names);
+
 struct code_span {
     uint64_t start, end;
 };

@@ -135,6 +135,44 @@ def test_a_folded_caller_is_no_evidence(work: Workspace) -> None:
         ("ask_user", None), ("user_id", ["file_fd"]), ("ask_file", None), ("user_id", ["file_fd"])]
 
 
+def test_frames_and_pointers_name_both_functions(work: Workspace) -> None:
+    program = work.compile(LINKED, *LLD, "-DNESTED")
+    record(work, "-f", "ask_file", "--context", "backtrace", "--", program)
+    text = work.graft("show", "trace").stdout
+    assert re.search(r"ask_(user|file) \(folded with ask_(?!\1)\w+\) at", text)
+    assert "main at" in text and text.count("(folded with") == 1
+    source = work.write("pointers.c", """int first(int n) { return n * 91; }
+        int second(int n) { return n * 91; }
+        int third(int n) { return n * 93; }
+        __attribute__((noipa)) int run(int (*f)(int), int (*g)(int)) { return f(0) + g(0); }
+        int main(void) { return run(second, third); }""")
+    record(work, "-f", "run", "--", work.compile(source, "-fno-ipa-icf", *LLD))
+    assert entries(work)[0]["text"] == {"f": "first (or second)", "g": "third"}
+
+
+def test_folds_across_source_files(work: Workspace) -> None:
+    shared = "static __attribute__((noipa)) int common(int n) { return n * 95; }"
+    work.write("common.h", shared)
+    first = work.write("first.c", """#include "common.h"
+        static __attribute__((noipa)) int helper(int *p) { return *p * 77; }
+        int one(int n) { return n * 91; }
+        int use(int n) { return helper(&n) + common(n); }""")
+    second = work.write("second.c", """#include "common.h"
+        static __attribute__((noipa)) int helper(unsigned *q) { return *q * 77; }
+        __attribute__((noipa)) int two(int n) { return n * 91; }
+        int one(int), use(int);
+        int main(int n) { return !(use(n) + helper(&(unsigned){2}) + one(n) + two(3) + common(n)); }
+        """)
+    program = work.compile(first, second, "-w", *LLD)
+    for source, name in ((first, "one"), (second, "two")):
+        record(work, "--source", source.name, "--", program)
+        assert counts(work.report())[name,] == 1
+    assert "helper with another of that name" in record(work, "-f", "helper", "-f", "common", "--",
+                                                        program)
+    assert counts(work.report()) == {("helper", "helper"): 2, ("common",): 2}
+    assert all(event["guessed"] for event in entries(work, "-f", "helper"))
+
+
 def test_without_dwarf_calls_are_kept_and_marked(work: Workspace) -> None:
     program = work.compile(LINKED, *GOLD, "-g0")
     messages = record(work, "-f", "file_fd", "--", program)
@@ -219,6 +257,8 @@ def test_what_rustc_merges(work: Workspace, rustc: str) -> None:
     assert "unsigned_hash with signed_hash" in messages and "merges identical" in messages
     assert [(event["folded_with"], event["guessed"]) for event in entries(work)] == [
         (["signed_hash"], ["key"])] * 2
+    assert "merged::main in merged include those of any function" in record(
+        work, "-f", "merged::main", "--", work / "merged")
     [note] = [line for line in record(work, "--", work / "merged").split("\n") if "folded" in line]
     assert "more, which 'graft list' shows" in note and len(note) < 600
 
@@ -262,6 +302,8 @@ def test_copies_in_thunks(work: Workspace) -> None:
     assert "inlined" not in messages
     record(work, "-f", "Button::on_event", "-f", "Button::~Button", "--inlined", "--", program)
     assert counts(work.report()) == {("Button::on_event",): 2, ("Button::~Button",): 2}
+    record(work, "-f", "libpair.so:*", "--", program)
+    assert counts(work.report())["Button::on_event",] == 2
     assert counts(work.stat("-f", "File::put", "--filter", "this->descriptor == 5", "--",
                             program)) == {("File::put",): 2}
 

@@ -2,6 +2,7 @@
 #include "types/dwarf.h"
 #include "types/known.h"
 #include "types/scalar_forms.h"
+#include "types/spelling.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -16,11 +17,14 @@ struct dwarf_record {
     vec(struct type_argument) arguments;
 
     bool is_packed;
-    bool is_nontrivial; // by a member function of its own, or a virtual table
+    bool is_nontrivial; // by a virtual table
     bool has_nontrivial_part, has_unknown_part;
     bool declares_copying, can_be_copied, deletes_copying;
     // Each has a bit for an lvalue reference to the class, and one for an rvalue reference.
     unsigned copied_alone, copied_with_more;
+    // The same for the constructors that the class provides, and those that it leaves to the
+    // compiler; two more bits are for references to const. With both, a constraint picks one.
+    unsigned provided_copies, defaulted_copies;
 };
 
 static bool read_offset(Dwarf_Die *die, uint64_t *offset)
@@ -192,7 +196,10 @@ static void note_method(struct dwarf_record *record, Dwarf_Die *method)
     }
     record->declares_copying = true;
     record->copied_alone |= (unsigned)is_constructor << copied->is_rvalue;
-    record->is_nontrivial |= is_constructor && is_provided;
+    unsigned bit = (unsigned)is_constructor
+                   << (copied->is_rvalue + 2 * type_is_const(copied->target));
+    record->provided_copies |= is_provided ? bit : 0;
+    record->defaulted_copies |= is_provided || is_deleted ? 0 : bit;
     record->can_be_copied |= is_constructor && !is_deleted;
     record->deletes_copying |= is_deleted || copied->is_rvalue;
 }
@@ -202,6 +209,7 @@ static void derive_passing(struct dwarf_record *record)
 {
     struct type_body *body = &record->body;
     if (record->is_nontrivial || body->has_destructor ||
+        record->provided_copies & ~record->defaulted_copies ||
         (record->declares_copying && !record->can_be_copied)) {
         body->passing = PASS_BY_REFERENCE;
         body->passing_doubt = DOUBT_NONE;
@@ -211,7 +219,11 @@ static void derive_passing(struct dwarf_record *record)
         body->passing = PASS_BY_REFERENCE;
     else if (record->has_unknown_part)
         body->passing = PASS_UNKNOWN;
-    if (record->copied_with_more & ~record->copied_alone)
+    // The standard library's constraints ask whether the parts are trivial.
+    bool is_constrained =
+        record->provided_copies &&
+        !(record->type->name && spelling_starts_with(record->type->name, "std::"));
+    if (is_constrained || record->copied_with_more & ~record->copied_alone)
         body->passing_doubt = DOUBT_FAIR;
     if ((record->deletes_copying || record->copied_with_more) && !body->passing_doubt)
         body->passing_doubt = DOUBT_REMOTE;

@@ -79,7 +79,7 @@ static void add_part(struct shaping *shaping, const struct type *type, int64_t s
         bool is_extended = type->kind == TYPE_FLOAT && type->format == FLOAT_EXTENDED;
         add_bytes(shape, start, is_extended ? EXTENDED_BYTES : size);
     } else if (known_describe(shaping->arena, type, &known) &&
-               (known.kind == KNOWN_SEQUENCE || known.kind == KNOWN_POINTER)) {
+               ((known.kind == KNOWN_SEQUENCE && !known.style) || known.kind == KNOWN_POINTER)) {
         // A capacity or a count of owners is not shown.
         add_group(shape, (struct shape_group){GROUP_BOUNDS, start, 0}, size);
         add_bytes_read(shape, start, known.address);

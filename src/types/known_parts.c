@@ -229,7 +229,39 @@ static bool list_parts(const struct known_row *row, const struct type_body *body
     return count < KNOWN_ALL_ARGUMENTS;
 }
 
-static bool describe_tuple(const struct known_instance *instance, struct known *known)
+// Where the base is that holds part number `index`, if DWARF has that much.
+static bool find_leaf(const struct type *type, size_t index, unsigned *tries, uint64_t *offset)
+{
+    const char *name = type_strip(type)->name;
+    if (name &&
+        (known_is_standard(name, "_Head_base<") || known_is_standard(name, "__tuple_leaf<")))
+        return strtoull(strchr(name, '<') + 1, NULL, 10) == index;
+    const struct type_body *body = type_body(type);
+    for (size_t i = 0; i < body->member_count && *tries; i++) {
+        --*tries;
+        if (find_leaf(body->members[i].type, index, tries, offset)) {
+            *offset += body->members[i].offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool place_as_stated(const struct known_instance *instance, struct type_member *members)
+{
+    const struct type_body *body = instance->body;
+    for (size_t i = 0; i < body->argument_count; i++) {
+        struct type_member *member = &members[i];
+        *member = (struct type_member){.type = argument(body, i)};
+        if (!member->type || !type_is_complete(member->type) ||
+            !find_leaf(instance->type, i, &(unsigned){4 * KNOWN_ALL_ARGUMENTS}, &member->offset) ||
+            member->offset + type_size(member->type) > body->size)
+            return false;
+    }
+    return true;
+}
+
+static bool place_in_order(const struct known_instance *instance, struct type_member *members)
 {
     const struct type *types[KNOWN_ALL_ARGUMENTS];
     size_t count = instance->body->argument_count;
@@ -238,14 +270,29 @@ static bool describe_tuple(const struct known_instance *instance, struct known *
                                   : NULL;
     if (!laid || type_size(laid) != instance->body->size)
         return false;
-    struct type_member *members = arena_alloc(instance->arena, count, sizeof *members);
     bool is_reversed = instance->row->shape == &shape_reversed_tuple;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         members[i] = laid->body->members[is_reversed ? count - 1 - i : i];
-        members[i].name = arena_format(instance->arena, "_%zu", i);
-    }
-    ((struct type_body *)laid->body)->members = members;
-    known->element = laid;
+    return true;
+}
+
+static bool describe_tuple(const struct known_instance *instance, struct known *known)
+{
+    struct arena *arena = instance->arena;
+    size_t count = instance->body->argument_count;
+    struct type_member *members = arena_alloc(arena, count, sizeof *members);
+    if (count >= KNOWN_ALL_ARGUMENTS ||
+        (!place_as_stated(instance, members) && !place_in_order(instance, members)))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        members[i].name = arena_format(arena, "_%zu", i);
+    struct type_body body = {.is_complete = true,
+                             .size = instance->body->size,
+                             .alignment = instance->body->alignment,
+                             .members = members,
+                             .member_count = count};
+    known->element = type_new(
+        arena, (struct type){TYPE_STRUCT, .body = arena_copy(arena, &body, 1, sizeof body)});
     known->style = "tuple";
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { CONTROL_EMPTY = 128, BITS = 8, MOST_BITS = 1 << 30 };
+enum { CONTROL_EMPTY = 128, BITS = 8, MOST_BITS = 1 << 30, MOST_MEMBERS_TRIED = 64 };
 
 #define OP(op, a, b) expr_binary(instance->arena, EXPR_##op, a, b)
 #define NUMBER(number) expr_constant(instance->arena, number)
@@ -34,18 +34,49 @@ static bool fits(const struct known_instance *instance, enum known_word_use use,
     return instance->offsets[use] + words * KNOWN_WORD <= instance->body->size;
 }
 
+// The type of a tree's nodes, which is the argument of an allocator among its members.
+static const struct type *find_node(const struct type *type, unsigned *tries)
+{
+    const struct type_body *body = type_body(type);
+    const struct type *node = body->argument_count ? body->arguments[0].type : NULL;
+    if (node && type_strip(node)->name && known_is_standard(type_strip(node)->name, "__tree_node<"))
+        return node;
+    for (size_t i = 0; i < body->member_count && *tries; i++) {
+        --*tries;
+        if ((node = find_node(body->members[i].type, tries)))
+            return node;
+    }
+    return NULL;
+}
+
+// DWARF does not say that a struct is packed, but where the links of a node end unaligned, the
+// node's own type shows it.
+static bool place_element(const struct known_instance *instance, const struct type *element,
+                          uint32_t *offset)
+{
+    const struct type *node = *offset % KNOWN_WORD && type_is_record(element)
+                                  ? find_node(instance->type, &(unsigned){MOST_MEMBERS_TRIED})
+                                  : NULL;
+    struct type_member stated;
+    if (node && type_find_member(node, "__value_", &stated)) {
+        *offset = (uint32_t)stated.offset;
+        return true;
+    }
+    *offset = (uint32_t)known_align(*offset, type_alignment(element));
+    return *offset % KNOWN_WORD == 0 || known_is_surely_aligned(element);
+}
+
 static bool keep(const struct known_instance *instance, struct known *known, struct walk walk)
 {
     if (walk.shape != WALK_INDEXED) {
         walk.node = instance->row->node;
-        walk.node.element =
-            (uint32_t)known_align(walk.node.element, type_alignment(known->element));
+        if (!place_element(instance, known->element, &walk.node.element))
+            return false;
     }
     walk.exprs[WALK_LENGTH] = known->length;
     known->walk = arena_copy(instance->arena, &walk, 1, sizeof walk);
     known->address = NULL;
-    return type_is_complete(known->element) &&
-           (walk.node.element % KNOWN_WORD == 0 || known_is_surely_aligned(known->element));
+    return type_is_complete(known->element);
 }
 
 static bool describe_list(const struct known_instance *instance, struct known *known)

@@ -6,22 +6,30 @@
 
 enum { WORD = 8, HEAD_BYTES = 2, MAX_TYPE_NAME = 256 };
 
-// See ALTERNATIVE_BASE. The pointer to the std::type_info is just before where the object's own
-// points, and the name is that one's second word.
-static const struct layout *build_default(struct layout_builder *builder, const struct layout *base)
+// See ALTERNATIVE_BASE.
+static const struct layout *build_default(struct layout_builder *builder,
+                                          const struct variant_alternative *other,
+                                          const struct layout *base)
 {
     static const struct layout address = {LAYOUT_ADDRESS, .size = WORD};
     struct arena *arena = builder->arena;
-    const struct expr *type_info =
-        expr_load(arena, expr_offset(arena, expr_self(arena, 0, WORD), -WORD), WORD);
     struct layout name = {LAYOUT_STRING, WORD, .count = MAX_TYPE_NAME,
-                          .address = expr_load(arena, expr_offset(arena, type_info, WORD), WORD)};
-    struct member members[] = {{"name", .layout = layout_keep(builder, name, 0)},
-                               {"vtable", .layout = &address}};
-    return layout_keep(builder,
-                       (struct layout){LAYOUT_STRUCT, WORD, .is_cut = base->is_cut, .count = 2,
-                                       .members = arena_copy(arena, members, 2, sizeof *members)},
-                       0);
+                          .address = dynamic_type_name(arena)};
+    struct member members[3] = {{"name", .layout = layout_keep(builder, name, 0)},
+                                {"vtable", .layout = &address}};
+    uint32_t count = 2;
+    if (other->address && !base->count) {
+        struct layout message = {
+            LAYOUT_STRING, WORD, .count = builder->max_string,
+            .address = expr_load(arena, expr_offset(arena, other->address, WORD), WORD)};
+        members[count++] =
+            (struct member){EXCEPTION_MESSAGE, .layout = layout_keep(builder, message, 0)};
+    }
+    return layout_keep(
+        builder,
+        (struct layout){LAYOUT_STRUCT, WORD, .is_cut = base->is_cut, .count = count,
+                        .members = arena_copy(arena, members, count, sizeof *members)},
+        0);
 }
 
 static const char *own_name(const char *name)
@@ -99,8 +107,8 @@ static const struct layout *build_classes(struct layout_builder *builder,
             (struct alternative){one->key, false, rest->count ? one->address : NULL, one->showing};
     }
     const struct expr *selector = count ? variant->selector : expr_constant(builder->arena, 0);
-    members[count] = (struct member){variant->alternatives[variant->count - 1].name,
-                                     .layout = build_default(builder, base)};
+    const struct variant_alternative *last = &variant->alternatives[variant->count - 1];
+    members[count] = (struct member){last->name, .layout = build_default(builder, last, base)};
     alternatives[count++] = (struct alternative){.is_default = true, .showing = ALTERNATIVE_BASE};
     builder->budget = least_left;
     return layout_keep(builder,
@@ -124,7 +132,9 @@ const struct layout *layout_build_dynamic(struct layout_builder *builder, const 
         keyed = !variant->alternatives->address;
 
     int64_t budget = builder->budget;
-    const struct layout *base = layout_build(builder, type, context);
+    static const struct layout declared = {LAYOUT_STRUCT, WORD, .is_cut = true};
+    const struct layout *base =
+        type_is_complete(type) ? layout_build(builder, type, context) : &declared;
     if (base->kind != LAYOUT_STRUCT || base->style)
         return base;
     struct layout layout = *base;

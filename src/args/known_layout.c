@@ -70,9 +70,14 @@ static const struct layout *build_contents(struct layout_builder *builder, const
     if (known->kind == KNOWN_POINTER) {
         layout.length = NULL;
         is_followed &= context.follows == FOLLOW_ALL || context.is_element;
-        return is_followed && type_is_complete(known->element)
-                   ? layout_build_followed(builder, known->element, layout, context)
-                   : build_unfollowed(builder, type, known, context);
+        if (is_followed && type_is_complete(known->element))
+            return layout_build_followed(builder, known->element, layout, context);
+        bool starts_with_address = known->address->op == EXPR_SELF && !known->address->value;
+        const struct layout *annotated =
+            is_followed && starts_with_address
+                ? layout_build_annotated(builder, known->element, context)
+                : NULL;
+        return annotated ? annotated : build_unfollowed(builder, type, known, context);
     }
     // The bits of a bitset lie in the object itself.
     is_followed |= known->walk && known->length && known->length->op == EXPR_CONSTANT;
@@ -125,7 +130,7 @@ static const struct layout *build_plain(struct layout_builder *builder, const st
         if (context.missing_bytes & value_byte_mask(known->length->value, 1))
             return &layout_unavailable;
         optional.element = layout_build(builder, known->element, layout_inside(context, 0));
-        return layout_keep(builder, optional, 1);
+        return layout_keep_holder(builder, optional, 1);
     default:
         return is_filled(type, known, context) ? build_contents(builder, type, known, context)
                                                : &layout_unavailable;

@@ -2,6 +2,7 @@
 
 #include "args/layout_builder.h"
 #include "args/state.h"
+#include "event/style.h"
 #include "types/scalar_forms.h"
 
 enum {
@@ -76,6 +77,10 @@ struct field layout_field(struct values *values, const struct value *value, enum
         field.place.kind = PLACE_MEMORY;
     field.is_guessed = value->is_guessed;
     field.is_checked = place_can_fail(&field.place);
+    // In CTF the value of a checked field is one type, which must stay the address.
+    if (field.is_checked && style_find_annotation(field.layout) &&
+        field.layout->members->layout->kind == LAYOUT_ADDRESS)
+        field.layout = field.layout->members->layout;
     return field;
 }
 

@@ -31,6 +31,7 @@ struct layout_context layout_behind_pointer(struct layout_context context)
     return (struct layout_context){FOLLOW_CONTENTS,
                                    context.depth + 1,
                                    .containers = context.containers,
+                                   .is_in_walked = context.is_in_walked,
                                    .is_in_derived = context.is_in_derived,
                                    .gaps = context.target_gaps,
                                    .missing_bytes = gaps_mask(context.target_gaps)};
@@ -123,7 +124,7 @@ const struct layout *layout_build_array(struct layout_builder *builder, const st
     layout.count = (uint32_t)(count < most ? count : most);
     layout.is_cut = layout.count < count;
     builder->budget = before;
-    return layout_keep(builder, layout, (size_t)each * layout.count);
+    return layout_keep_holder(builder, layout, (size_t)each * layout.count);
 }
 
 static const struct layout *build_complex(struct layout_builder *builder, const struct type *type,
@@ -148,6 +149,7 @@ const struct layout *layout_build_sequence(struct layout_builder *builder,
     context = layout_behind_pointer(context);
     context.containers++;
     context.is_element = true;
+    context.is_in_walked |= layout.walk != NULL;
     layout.kind = LAYOUT_SEQUENCE;
     layout.count = layout.count ? layout.count : MAX_ELEMENTS;
     if (is_map) {
@@ -157,7 +159,7 @@ const struct layout *layout_build_sequence(struct layout_builder *builder,
     } else {
         layout.element = build_element(builder, element, context);
     }
-    return layout_keep(builder, layout, VARIABLE_BYTES);
+    return layout_keep_holder(builder, layout, VARIABLE_BYTES);
 }
 
 static const struct layout *build_plain(struct layout_builder *builder, const struct type *type,

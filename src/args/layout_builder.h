@@ -21,6 +21,7 @@ struct layout_context {
     struct gaps gaps, target_gaps;
     bool is_in_union;       // its bytes may belong to another member
     bool is_element;        // of a container, so a smart pointer is followed
+    bool is_in_walked;      // within a container that is walked
     bool is_in_derived;     // within one of the classes that an object may be of
     bool has_static_target; // as in struct value
 };
@@ -72,6 +73,14 @@ const struct layout *layout_build_variant(struct layout_builder *builder, const 
 // For an object that a pointer leads to.
 const struct layout *layout_build_dynamic(struct layout_builder *builder, const struct type *type,
                                           struct layout_context context);
+// For a pointer that stays an address in JSON and CTF. NULL unless `target` is polymorphic.
+const struct layout *layout_build_annotated(struct layout_builder *builder,
+                                            const struct type *target,
+                                            struct layout_context context);
+// As layout_keep(), for a list or an optional. One of such pointers becomes one of addresses, with
+// one of the pointers beside it.
+const struct layout *layout_keep_holder(struct layout_builder *builder, struct layout holder,
+                                        size_t cost);
 // The description by which a type is stored as a variant here, or NULL.
 const struct variant *layout_find_variant(struct layout_builder *builder, const struct type *type,
                                           struct layout_context context);

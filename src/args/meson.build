@@ -1,4 +1,5 @@
 sources += files(
+  'annotated_layout.c',
   'call_graph.c',
   'described.c',
   'dynamic_layout.c',

@@ -55,24 +55,26 @@ const struct layout *layout_build_pointer(struct layout_builder *builder, const 
         return layout_keep(builder,
                            (struct layout){LAYOUT_STRING, WORD, .count = builder->max_string},
                            VARIABLE_BYTES);
-    // A list of objects says little without their classes. Its addresses count in a key.
-    if (context.follows == FOLLOW_CONTENTS && context.is_element &&
-        context.depth + 4 < MAX_LAYOUT_DEPTH &&
-        dynamic_classes(builder->dynamic_types, type->target))
-        return layout_build_followed(
-            builder, type->target,
-            (struct layout){.size = WORD, .count = 1, .style = style_find("by_address")}, context);
+    // A list of objects says little without their classes, and so does a class that is declared.
+    bool wants_class =
+        context.follows == FOLLOW_ALL ? !type_is_complete(type->target) : context.is_element;
+    const struct layout *annotated =
+        wants_class ? layout_build_annotated(builder, type->target, context) : NULL;
+    if (annotated)
+        return annotated;
     bool is_followed = context.follows == FOLLOW_ALL || (context.follows == FOLLOW_CONTENTS &&
                                                          context.is_element && rust_is_box(type));
     if (!is_followed || context.depth + 2 >= MAX_LAYOUT_DEPTH ||
         !layout_is_worth_following(type, type->target))
         return layout_keep(builder, address, WORD);
     struct known known;
-    bool is_object =
-        is_plain_pointer(type) && type_is_record(type->target) && !type_is_const(type->target) &&
-        (!known_describe(builder->arena, type->target, &known) || known.kind >= KNOWN_WALKED) &&
-        !layout_find_variant(builder, type->target, context);
+    bool is_known = known_describe(builder->arena, type->target, &known);
+    bool is_object = is_plain_pointer(type) && type_is_record(type->target) &&
+                     !type_is_const(type->target) && (!is_known || known.kind >= KNOWN_WALKED) &&
+                     !layout_find_variant(builder, type->target, context);
     struct layout layout = {.size = WORD, .is_object = is_object};
     layout.style = libc_is_opaque(type->target) ? style_find("handle") : NULL;
+    if (is_known && known.kind == KNOWN_POINTER && type->kind == TYPE_REFERENCE)
+        layout.style = style_find("reference");
     return layout_build_followed(builder, type->target, layout, context);
 }

@@ -222,6 +222,9 @@ static inline uint32_t layout_member_count(const struct layout *layout)
     return layout->kind == LAYOUT_STRUCT || layout->kind == LAYOUT_VARIANT ? layout->count : 0;
 }
 
+// The one member of an ALTERNATIVE_BASE that is the object's own, if it is a standard exception.
+#define EXCEPTION_MESSAGE "what"
+
 static inline bool layout_is_class(const struct layout *layout)
 {
     return layout->kind == LAYOUT_VARIANT && layout->count &&

@@ -1,4 +1,5 @@
 #include "event/grouping.h"
+#include "event/style.h"
 
 #include <string.h>
 
@@ -70,6 +71,8 @@ static const struct layout *look_through(const struct layout *layout)
 const struct member *grouping_find_member(const struct layout *layout, const char *name)
 {
     layout = look_through(layout);
+    if (style_find_annotation(layout))
+        return grouping_find_member(style_find_annotation(layout)->layout, name);
     for (uint32_t i = 0; i < layout_member_count(layout); i++)
         if (strcmp(layout->members[i].name, name) == 0)
             return &layout->members[i];
@@ -77,7 +80,7 @@ const struct member *grouping_find_member(const struct layout *layout, const cha
         return grouping_find_member(layout_class_member(layout)->layout, name);
     const struct member *found = NULL;
     for (uint32_t i = 0; layout->kind == LAYOUT_VARIANT && !found && i < layout->count; i++)
-        if (layout->alternatives[i].showing != ALTERNATIVE_BASE)
+        if (layout->alternatives[i].showing != ALTERNATIVE_BASE || !strcmp(name, EXCEPTION_MESSAGE))
             found = grouping_find_member(layout->members[i].layout, name);
     return found;
 }

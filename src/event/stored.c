@@ -1,4 +1,5 @@
 #include "event/stored.h"
+#include "event/style.h"
 
 #include <math.h>
 #include <string.h>
@@ -186,7 +187,8 @@ bool stored_enter_member(struct stored_value *value, const char *name)
     struct bytes bytes = {.at = value->bytes};
     if (layout->kind == LAYOUT_VARIANT && is_present) {
         const struct member *held = &layout->members[value->alternative];
-        if (layout->alternatives[value->alternative].showing != ALTERNATIVE_BASE) {
+        if (layout->alternatives[value->alternative].showing != ALTERNATIVE_BASE ||
+            !strcmp(name, EXCEPTION_MESSAGE)) {
             *value = take_value(held->layout, &bytes);
             return strcmp(held->name, name) == 0 || stored_enter_member(value, name);
         }
@@ -195,10 +197,10 @@ bool stored_enter_member(struct stored_value *value, const char *name)
         const struct member *member = &layout->members[i];
         *value = is_present ? take_whole_value(member->layout, &bytes)
                             : (struct stored_value){member->layout, .state = VALUE_UNAVAILABLE};
-        if (strcmp(member->name, name) == 0)
+        if (strcmp(member->name, name) == 0 && !style_find_annotation(layout))
             return true;
     }
-    if (layout_class_member(layout))
+    if (layout_class_member(layout) || style_find_annotation(layout))
         return stored_enter_member(value, name);
     *value = (struct stored_value){layout, .state = VALUE_UNAVAILABLE};
     return false;

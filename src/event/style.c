@@ -207,6 +207,8 @@ static const struct style styles[] = {
     {"numbered", STYLE_NUMBERED, NULL, 0},
     {"handle", STYLE_HANDLE, NULL, 0},
     {"by_address", STYLE_BY_ADDRESS, NULL, 0},
+    {"annotated", STYLE_ANNOTATED, NULL, 0},
+    {"reference", STYLE_REFERENCE, NULL, 0},
     {"minor", STYLE_MINOR, NULL, 0},
     {"tuple", STYLE_TUPLE, NULL, 0},
     {"results", STYLE_RESULTS, NULL, 0},
@@ -273,7 +275,10 @@ bool style_fits(const struct style *style, const struct layout *layout)
     case STYLE_HANDLE: // glibc passes a socket's address as a union of pointers
         return layout->kind == LAYOUT_POINTER || has_member(layout, 0, LAYOUT_ADDRESS);
     case STYLE_BY_ADDRESS:
+    case STYLE_REFERENCE:
         return layout->kind == LAYOUT_POINTER;
+    case STYLE_ANNOTATED:
+        return layout->kind == LAYOUT_STRUCT && layout->count;
     case STYLE_NIL:
         return layout->kind == LAYOUT_POINTER || layout->kind == LAYOUT_ADDRESS;
     case STYLE_MINOR:
@@ -290,6 +295,12 @@ bool style_fits(const struct style *style, const struct layout *layout)
         return (layout->kind == LAYOUT_INTEGER && layout->size <= sizeof(uint64_t)) ||
                (layout->kind == LAYOUT_ADDRESS && style->kind == STYLE_CODES);
     }
+}
+
+const struct member *style_find_annotation(const struct layout *layout)
+{
+    bool is_annotated = layout->style && layout->style->kind == STYLE_ANNOTATED;
+    return is_annotated ? &layout->members[layout->count - 1] : NULL;
 }
 
 const char *style_name_of(const struct style *style, int64_t value)

@@ -29,6 +29,8 @@ enum style_kind {
     STYLE_NUMBERED,       // a struct whose members have only numbers, which the text leaves out
     STYLE_HANDLE,         // a pointer, of which the text shows only the address
     STYLE_BY_ADDRESS,     // a pointer, of which JSON has the address, and the rest as its form
+    STYLE_ANNOTATED,      // a struct of addresses, and then the same as such pointers
+    STYLE_REFERENCE,      // a pointer that has no `&` of its own in the text
     STYLE_MINOR,          // a member that the text leaves out
     STYLE_TUPLE,          // a struct that is shown as a list
     STYLE_ENTRY,          // the same for a map's key and value, which the text has as `key: value`
@@ -55,6 +57,9 @@ const struct style *style_find(const char *name);
 const struct style *style_of_time(enum style_kind kind, int64_t seconds, int64_t parts);
 // Whether values of that layout can be shown in the style, which may be NULL.
 bool style_fits(const struct style *style, const struct layout *layout);
+// The member that stands for the whole of a layout in STYLE_ANNOTATED; NULL for any other. CTF and
+// LTTng have the first member under the value's own name, and this one beside it.
+const struct member *style_find_annotation(const struct layout *layout);
 // The first name that has this value, or NULL.
 const char *style_name_of(const struct style *style, int64_t value);
 // Looks for a constant, such as O_CREAT or ENOENT, in all styles.

@@ -1,5 +1,6 @@
 #include "lttng/tracepoint_table.h"
 
+#include "event/style.h"
 #include "sinks/catalog_writer.h"
 #include "sinks/field_names.h"
 #include "sinks/metadata.h"
@@ -147,9 +148,13 @@ static void add_list(struct flattening *flat, const struct layout *layout, const
 static void add_members(struct flattening *flat, const struct layout *layout, const char *name)
 {
     for (const struct member *member = layout->members; member < layout->members + layout->count;
-         member++)
+         member++) {
+        bool has_own_name = member != layout->members || !style_find_annotation(layout);
         add_value(flat, member->layout,
-                  claim(flat, arena_format(&flat->names.arena, "%s_%s", name, member->name), ""));
+                  has_own_name
+                      ? claim(flat, name, arena_format(&flat->names.arena, "_%s", member->name))
+                      : name);
+    }
 }
 
 static void add_variant(struct flattening *flat, const struct layout *layout, const char *name)

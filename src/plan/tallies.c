@@ -2,6 +2,7 @@
 
 #include "abi/program.h"
 #include "base/strbuf.h"
+#include "event/style.h"
 #include "types/value.h"
 
 #include <string.h>
@@ -9,6 +10,8 @@
 // The member of a struct that is `name`, or whose classes have it; NULL if there is none.
 static const struct member *find_step(const struct layout *layout, const char *name)
 {
+    if (style_find_annotation(layout))
+        return style_find_annotation(layout);
     for (uint32_t i = 0; i < layout->count; i++)
         if (strcmp(layout->members[i].name, name) == 0)
             return &layout->members[i];

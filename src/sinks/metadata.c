@@ -4,6 +4,7 @@
 
 #include "abi/trace.h"
 #include "base/utf8.h"
+#include "event/style.h"
 #include "sinks/field_names.h"
 
 #include <inttypes.h>
@@ -133,9 +134,10 @@ static bool is_one_field(const struct layout *layout)
     case LAYOUT_BOOL:
     case LAYOUT_ENUM:
         return layout->size <= sizeof(uint64_t);
+    case LAYOUT_STRUCT:
+        return !style_find_annotation(layout);
     case LAYOUT_ADDRESS:
     case LAYOUT_FLOAT:
-    case LAYOUT_STRUCT:
     case LAYOUT_UNAVAILABLE:
         return true;
     default:
@@ -255,6 +257,11 @@ static void add_value(struct field_scope *scope, const struct layout *layout, co
         return;
     }
     switch (layout->kind) {
+    case LAYOUT_STRUCT: // annotated
+        for (uint32_t i = 0; i < layout->count; i++)
+            add_value(scope, layout->members[i].layout,
+                      i ? field_names_claim(&scope->names, name, "_object") : name);
+        break;
     case LAYOUT_EXTENDED:
         strbuf_format(text, "f64 _%s; ", name);
         add_part(scope, "x64", name, "_significand");

@@ -36,9 +36,14 @@ struct dynamic_types {
 void dynamic_types_fini(struct dynamic_types *types);
 
 // The classes that an object may be of, where it is reached as a `base`; NULL unless that is
-// polymorphic. The default comes last. The types of the others have their virtual bases in place,
-// and `offset` says where the base is within them, as each has an `address` unless that is 0.
+// known to be polymorphic, which a mere declaration may be. The default comes last. The types of
+// the others have their virtual bases in place, and `offset` says where the base is within them, as
+// each has an `address` unless that is 0.
+// The default has one if it may be a standard exception with a message.
 const struct variant *dynamic_classes(struct dynamic_types *types, const struct type *base);
+
+// The address of the mangled name of the class of the polymorphic object being stored.
+const struct expr *dynamic_type_name(struct arena *arena);
 
 // What a std::function may call; NULL for any other type.
 const struct variant *dynamic_callees(struct dynamic_types *types, const struct type *type);

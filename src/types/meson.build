@@ -24,6 +24,7 @@ sources += files(
   'dwarf_variables.c',
   'dwarf_views.c',
   'dynamic.c',
+  'exceptions.c',
   'gaps.c',
   'go_interfaces.c',
   'go_maps.c',

@@ -63,12 +63,25 @@ const char *spelling_bare_name(struct arena *arena, const char *name)
     return arena_strndup(arena, last, strcspn(last, "<"));
 }
 
-const char *spelling_as_written(struct arena *arena, const char *name)
+static const char *without(struct arena *arena, const char *name, const char *scope)
 {
     char *copy = arena_strdup(arena, name);
-    for (char *at = copy; (at = strstr(at, anonymous));)
-        memmove(at, at + strlen(anonymous), strlen(at + strlen(anonymous)) + 1);
+    for (char *at = copy; (at = strstr(at, scope));)
+        memmove(at, at + strlen(scope), strlen(at + strlen(scope)) + 1);
     return copy;
+}
+
+const char *spelling_of_library_class(struct arena *arena, const char *name)
+{
+    static const char *const scopes[] = {"__1::", "__fs::", "__cxx11::"};
+    for (size_t i = 0; i < COUNT_OF(scopes) && spelling_starts_with(name, "std::"); i++)
+        name = without(arena, name, scopes[i]);
+    return name;
+}
+
+const char *spelling_as_written(struct arena *arena, const char *name)
+{
+    return without(arena, name, anonymous);
 }
 
 const char *spelling_argument(struct arena *arena, const char *name, int index)

@@ -18,6 +18,9 @@ const char *spelling_bare_name(struct arena *arena, const char *name);
 // Without "(anonymous namespace)::", which nobody writes.
 const char *spelling_as_written(struct arena *arena, const char *name);
 
+// A class of the standard library without its inline namespaces; any other name as it is.
+const char *spelling_of_library_class(struct arena *arena, const char *name);
+
 // An argument of the first template in `name`, or NULL. A negative index counts from the end.
 const char *spelling_argument(struct arena *arena, const char *name, int index);
 

@@ -201,7 +201,7 @@ static void read_all(struct vtables *vtables)
     }
 }
 
-void vtables_find_candidates(struct vtables *vtables, const char *name, struct vtable_list *found)
+void vtables_find_kin(struct vtables *vtables, const char *name, struct vtable_list *found)
 {
     if (!vtables->is_read)
         read_all(vtables);
@@ -219,8 +219,15 @@ void vtables_find_candidates(struct vtables *vtables, const char *name, struct v
             vec_push(found, *vtable);
         }
     }
+}
+
+void vtables_add_unexplained(const struct vtables *vtables, struct vtable_list *found)
+{
     if (vtables->unexplained.count > MAX_UNEXPLAINED)
         return;
+    scoped_map seen = {0};
+    vec_each (vtable, found)
+        map_put(&seen, (*vtable)->address, *vtable);
     vec_each (vtable, &vtables->unexplained)
         if (!map_get(&seen, (*vtable)->address))
             vec_push(found, *vtable);

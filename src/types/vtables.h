@@ -27,7 +27,9 @@ void vtables_free(struct vtables *vtables);
 
 // Adds the tables of the classes that may be the one of that name, and then of those that may
 // derive from it.
-void vtables_find_candidates(struct vtables *vtables, const char *name, struct vtable_list *found);
+void vtables_find_kin(struct vtables *vtables, const char *name, struct vtable_list *found);
+// Then adds those of the classes whose bases only DWARF can tell.
+void vtables_add_unexplained(const struct vtables *vtables, struct vtable_list *found);
 
 // NULL if DWARF does not define it.
 const struct type *vtables_class(struct vtables *vtables, struct vtable *vtable);

@@ -317,6 +317,8 @@ bool styles_add(struct strbuf *out, const struct stored_value *value, int64_t be
     case STYLE_NUMBERED:
     case STYLE_HANDLE:
     case STYLE_BY_ADDRESS:
+    case STYLE_REFERENCE:
+    case STYLE_ANNOTATED:
     case STYLE_MINOR:
     case STYLE_NIL:
     case STYLE_RESULTS:

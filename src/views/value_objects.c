@@ -1,5 +1,6 @@
 // An object of a polymorphic class: the members of its base and those of its own class, as one
 // struct with that class's name.
+#include "types/exceptions.h"
 #include "types/spelling.h"
 #include "views/value_parts.h"
 
@@ -7,12 +8,14 @@ struct object_class {
     const char *name; // NULL if it is not known
     bool is_shown;
     bool is_whole;
-    const struct layout *rest; // its own members, or NULL
+    const struct member *rest; // its own members
+    uint32_t rest_count;
+    const uint8_t *rest_at;
 };
 
 static bool is_default_sound(const struct layout *layout)
 {
-    return layout->count == 2 && layout->members[0].layout->kind == LAYOUT_STRING &&
+    return layout->count >= 2 && layout->members[0].layout->kind == LAYOUT_STRING &&
            layout->members[1].layout->kind == LAYOUT_ADDRESS;
 }
 
@@ -25,7 +28,9 @@ static struct object_class read_class(const struct value_writer *writer, struct 
     const char *given = class->layout->members[class->alternative].name;
     enum alternative_showing showing = class->layout->alternatives[class->alternative].showing;
     if (showing != ALTERNATIVE_BASE)
-        return (struct object_class){given, showing != ALTERNATIVE_HELD, !layout->is_cut, layout};
+        return (struct object_class){given,           showing != ALTERNATIVE_HELD,
+                                     !layout->is_cut, layout->members,
+                                     layout->count,   class->bytes};
     if (!is_default_sound(layout))
         return (struct object_class){0};
 
@@ -34,11 +39,21 @@ static struct object_class read_class(const struct value_writer *writer, struct 
     const char *name = mangled.state == VALUE_OK
                            ? spelling_of_type_info(arena, (const char *)mangled.bytes)
                            : NULL;
-    if (!name)
-        name =
-            spelling_of_vtable(arena, values_take_symbol(writer, layout->members[1].layout, &at));
+    const char *table = values_take_symbol(writer, layout->members[1].layout, &at);
+    name = name ? name : spelling_of_vtable(arena, table);
     bool is_base = name && spelling_fingerprint(name) == spelling_fingerprint(given);
-    return (struct object_class){name, name && !is_base, is_base && !layout->is_cut, NULL};
+    struct object_class found = {name ? spelling_of_library_class(arena, name) : NULL,
+                                 name && (!is_base || layout->is_cut), is_base && !layout->is_cut,
+                                 .rest_at = at};
+    // A message is there only if the class is known to have one.
+    if (layout->count > 2 &&
+        stored_open(layout->members[2].layout, &at).state != VALUE_UNAVAILABLE) {
+        found.rest = &layout->members[2];
+        found.rest_count = 1;
+        const struct type *defined = exceptions_define(arena, name);
+        found.is_whole = defined && !type_body(defined)->is_opaque;
+    }
+    return found;
 }
 
 // The last member of the object whose members start at `at`.
@@ -94,8 +109,7 @@ const uint8_t *values_add_object(struct value_writer *writer, const struct layou
     strbuf_add_char(writer->out, '{');
     size_t start = writer->out->length;
     add_members(writer, layout->members, layout->count - 1, at, start);
-    if (class.rest)
-        add_members(writer, class.rest->members, class.rest->count, stored.bytes, start);
+    add_members(writer, class.rest, class.rest_count, class.rest_at, start);
     writer->was_cut |= !class.is_whole;
     if (!class.is_whole)
         values_add_either(writer, writer->out->length > start ? ", ..." : "...", "");

@@ -82,7 +82,9 @@ static const uint8_t *add_target(struct value_writer *writer, const struct store
 {
     const struct layout *target = value->layout->element;
     // A pointer to a string or a container is nearly always a reference.
-    bool is_reference = target->kind == LAYOUT_TEXT || target->kind == LAYOUT_SEQUENCE;
+    enum layout_kind kind =
+        style_find_annotation(target) ? target->members->layout->kind : target->kind;
+    bool is_reference = kind == LAYOUT_TEXT || kind == LAYOUT_SEQUENCE;
     if ((is_reference && writer->syntax != VALUE_AS_JSON) ||
         (target->kind == LAYOUT_VARIANT && values_variant_is_referred_to(target)))
         return values_add_part(writer, target, at);
@@ -91,11 +93,13 @@ static const uint8_t *add_target(struct value_writer *writer, const struct store
         is_named && (layout_class_member(target)
                          ? values_object_has_name(writer, target, at)
                          : target->kind != LAYOUT_STRUCT && target->kind != LAYOUT_ARRAY);
-    values_add_either(writer, lacks_braces ? "{" : is_named ? "" : "&", "");
+    bool has_sign = !is_named && !styles_has(value->layout, STYLE_REFERENCE);
+    values_add_either(writer, lacks_braces ? "{" : has_sign ? "&" : "", "");
     // JSON shows the target in the pointer's place, yet each may have a symbolic form.
     const struct value_path *path = writer->path;
-    bool shares_path = target->kind <= LAYOUT_ADDRESS || target->kind == LAYOUT_POINTER ||
-                       target->kind == LAYOUT_OPTIONAL;
+    bool is_time = styles_has(target, STYLE_DURATION) || styles_has(target, STYLE_DATE);
+    bool shares_path =
+        (kind <= LAYOUT_ADDRESS && !is_time) || kind == LAYOUT_POINTER || kind == LAYOUT_OPTIONAL;
     struct value_path inner = {.outer = path};
     writer->path = shares_path ? &inner : path;
     at = values_add_part(writer, target, at);
@@ -128,6 +132,26 @@ static void add_by_address(struct value_writer *writer, const struct stored_valu
     values_add_address(writer, value->address);
 }
 
+// The object of a class that is only declared tells nothing unless its own class is known.
+static bool is_blank_object(const struct value_writer *writer, const struct stored_value *pointer,
+                            const uint8_t *parts)
+{
+    const struct layout *object = pointer->layout->element;
+    return pointer->address && layout_class_member(object) && object->count == 1 &&
+           (!stored_is_present(pointer) || !values_object_has_name(writer, object, parts));
+}
+
+static void add_annotation(struct value_writer *writer, const struct layout *layout,
+                           const uint8_t *at)
+{
+    const struct member *shown = style_find_annotation(layout);
+    for (const struct member *member = layout->members; member < shown; member++) {
+        struct stored_value skipped = stored_open(member->layout, &at);
+        at = stored_end(&skipped, at);
+    }
+    values_add_part(writer, shown->layout, at);
+}
+
 static bool add_socket_address(struct value_writer *writer, const struct stored_value *value)
 {
     scoped_strbuf address = {0};
@@ -145,7 +169,15 @@ static bool add_socket_address(struct value_writer *writer, const struct stored_
 static bool add_styled(struct value_writer *writer, const struct stored_value *value,
                        const uint8_t *parts)
 {
+    if (styles_has(value->layout, STYLE_ANNOTATED) && stored_is_present(value)) {
+        add_annotation(writer, value->layout, parts);
+        return true;
+    }
     if (styles_has(value->layout, STYLE_BY_ADDRESS)) {
+        if (is_blank_object(writer, value, parts)) {
+            add_handle(writer, value, parts);
+            return true;
+        }
         bool shows_address = writer->syntax == VALUE_AS_JSON && value->address;
         if (shows_address)
             add_by_address(writer, value, parts);
@@ -159,7 +191,7 @@ static bool add_styled(struct value_writer *writer, const struct stored_value *v
         return shows_address;
     }
     if (!stored_is_present(value) || styles_has(value->layout, STYLE_MINOR) ||
-        styles_has(value->layout, STYLE_NIL))
+        styles_has(value->layout, STYLE_NIL) || styles_has(value->layout, STYLE_REFERENCE))
         return false;
     if (styles_has(value->layout, STYLE_NUMBERED) && writer->syntax == VALUE_AS_JSON)
         return false;

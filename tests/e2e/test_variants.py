@@ -38,7 +38,7 @@ draw(shape=&Box<long>{id=4, Box<long>::id="box", r=6})
 draw(shape=NULL)
 Circle::area(this=&Ring{id=3, r=4, hole=1}) = 48
 label(named=&Square{text="two", id=2, side=3})
-own(shape=&&Circle{id=5, r=9})
+own(shape=&Circle{id=5, r=9})
 draw_all(shapes={&Circle{id=1, r=2}, &Square{id=2, text="two", side=3}}, n=2)
 visit(shapes={&Ring{id=3, r=4, hole=1}, NULL})
 bottom(top=&Left{top=1, ...})

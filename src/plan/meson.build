@@ -7,6 +7,7 @@ sources += files(
   'event_names.c',
   'exclusions.c',
   'fold_probes.c',
+  'fold_search.c',
   'folds.c',
   'function_probes.c',
   'go_returns.c',

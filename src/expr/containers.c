@@ -1,6 +1,8 @@
 // Looks into the library's containers and tuples (types/known.h): sizes, indexes and keys.
 #include "expr/operand.h"
+#include "types/dynamic.h"
 #include "types/known.h"
+#include "types/spelling.h"
 
 #include <string.h>
 
@@ -235,6 +237,43 @@ static bool open_for_search(struct arena *arena, const struct expr_operand *oper
     return known->walk && !known->walk->is_computed;
 }
 
+bool containers_find_pointer(struct arena *arena, const struct value *holder, struct value *pointer)
+{
+    const struct type *type = type_strip(holder->type), *target = type_builtin("void");
+    const struct expr *address = dynamic_function_is_set(arena, type);
+    struct known known;
+    if (!address && type->name && spelling_starts_with(type->name, "std::") &&
+        strcmp(spelling_bare_name(arena, type->name), "reference_wrapper") != 0 &&
+        known_describe(arena, type, &known) && known.kind == KNOWN_POINTER) {
+        address = known.address;
+        target = known.element;
+    }
+    if (!address)
+        return false;
+    *pointer =
+        value_from_bits(arena, type_pointer_to(arena, target), value_bind(arena, address, holder));
+    return true;
+}
+
+// The methods of what holds one thing or none. The result is left alone if `holder` lacks it.
+static void call_holder(struct arena *arena, enum method method, const struct value *holder,
+                        struct value *result)
+{
+    const struct variant *variant = std_variant_describe(arena, holder->type);
+    struct known known;
+    bool is_optional = known_describe(arena, holder->type, &known) && known.kind == KNOWN_OPTIONAL;
+    if (method == METHOD_INDEX && variant)
+        *result = value_from_bits(arena, type_builtin("size_t"),
+                                  value_bind(arena, variant->selector, holder));
+    else if (method == METHOD_HAS_VALUE && is_optional)
+        *result =
+            value_from_bits(arena, type_builtin("bool"), value_bind(arena, known.length, holder));
+    else if (method == METHOD_VALUE && is_optional)
+        value_dereference(arena, holder, result);
+    else if (method == METHOD_GET && !dynamic_is_function(holder->type))
+        containers_find_pointer(arena, holder, result);
+}
+
 struct error *containers_call(struct compilation *compilation, const struct node *node,
                               const struct expr_operand *operand, struct value *result)
 {
@@ -256,6 +295,8 @@ struct error *containers_call(struct compilation *compilation, const struct node
                open_for_search(arena, operand, &container)) {
         TRY(find_key(compilation, &container, node->operands[1], NULL, &number));
         *result = value_from_bits(arena, type_builtin("bool"), number);
+    } else if (node->number && operand->kind == OPERAND_OBJECT) {
+        call_holder(arena, method, &operand->value, result);
     }
     return NULL;
 }

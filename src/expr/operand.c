@@ -90,7 +90,8 @@ struct error *operand_load(struct compilation *compilation, struct expr_operand 
     operand_unwrap(compilation, operand);
     struct value held;
     if (operand->kind == OPERAND_OBJECT &&
-        variant_find_number(compilation->arena, &operand->value, &held))
+        (variant_find_number(compilation->arena, &operand->value, &held) ||
+         containers_find_pointer(compilation->arena, &operand->value, &held)))
         operand->value = held;
     if (operand->kind != OPERAND_OBJECT || !is_scalar(operand->value.type))
         return operand_error(compilation, operand, "which is not a number");

@@ -92,6 +92,9 @@ size_t operators_unquote(const char *pattern, struct strbuf *plain, const char *
 bool containers_can_index(struct compilation *compilation, const struct expr_operand *operand);
 MUST_USE struct error *containers_index(struct compilation *compilation, const struct node *index,
                                         const struct expr_operand *operand, struct value *found);
+// What a smart pointer or a std::function is as a plain pointer. False for any other type.
+bool containers_find_pointer(struct arena *arena, const struct value *holder,
+                             struct value *pointer);
 // The result has no type if the operand has no method of the node's name.
 MUST_USE struct error *containers_call(struct compilation *compilation, const struct node *node,
                                        const struct expr_operand *operand, struct value *result);

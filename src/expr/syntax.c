@@ -152,7 +152,9 @@ enum method syntax_find_method(const char *name)
     } methods[] = {
         {"size", METHOD_SIZE},         {"length", METHOD_SIZE}, {"len", METHOD_SIZE},
         {"empty", METHOD_EMPTY},       {"count", METHOD_HELD},  {"load", METHOD_HELD},
-        {"contains", METHOD_CONTAINS},
+        {"contains", METHOD_CONTAINS}, {"at", METHOD_AT},       {"front", METHOD_FRONT},
+        {"index", METHOD_INDEX},       {"get", METHOD_GET},     {"has_value", METHOD_HAS_VALUE},
+        {"value", METHOD_VALUE},
     };
     for (size_t i = 0; i < COUNT_OF(methods); i++)
         if (strcmp(name, methods[i].name) == 0)
@@ -168,11 +170,15 @@ static struct error *parse_member(struct parser *parser, const struct node **nod
     enum method method = syntax_find_method(name.text);
     const struct node *operands[2] = {*node};
     name.number = method && accept(parser, "(");
-    if (name.number && method == METHOD_CONTAINS)
+    if (name.number && (method == METHOD_CONTAINS || method == METHOD_AT))
         TRY(parse_level(parser, 0, &operands[1]));
     if (name.number && !accept(parser, ")"))
         return error_hint(expected(parser, "')'"), "to look for a key, write m.contains(KEY)");
-    return make_at(parser, NODE_MEMBER, &name, operands, operands[1] ? 2 : 1, node);
+    if (name.number && method == METHOD_FRONT)
+        TRY(make(parser, (struct node){NODE_INTEGER, name.at, .text = name.text}, &operands[1]));
+    bool is_index = name.number && (method == METHOD_AT || method == METHOD_FRONT);
+    return make_at(parser, is_index ? NODE_INDEX : NODE_MEMBER, &name, operands,
+                   operands[1] ? 2 : 1, node);
 }
 
 static struct error *parse_postfix(struct parser *parser, const struct node **node)

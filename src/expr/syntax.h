@@ -29,7 +29,20 @@ enum node_kind {
 };
 
 // What containers and the like answer to, under the names that their libraries use.
-enum method { METHOD_NONE, METHOD_SIZE, METHOD_EMPTY, METHOD_CONTAINS, METHOD_HELD };
+enum method {
+    METHOD_NONE,
+    METHOD_SIZE,
+    METHOD_EMPTY,
+    METHOD_CONTAINS,
+    METHOD_HELD,
+    // Members often have the names of the rest, so they need their parentheses.
+    METHOD_AT,
+    METHOD_FRONT,
+    METHOD_INDEX,
+    METHOD_GET,
+    METHOD_HAS_VALUE,
+    METHOD_VALUE,
+};
 
 struct node {
     enum node_kind kind;

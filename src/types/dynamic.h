@@ -48,6 +48,8 @@ const struct expr *dynamic_type_name(struct arena *arena);
 // What a std::function may call; NULL for any other type.
 const struct variant *dynamic_callees(struct dynamic_types *types, const struct type *type);
 bool dynamic_is_function(const struct type *type);
+// The word of a std::function that is 0 if it is empty; NULL for any other type.
+const struct expr *dynamic_function_is_set(struct arena *arena, const struct type *type);
 
 // What a pointer to a `dyn Trait` of Rust leads to. NULL for any other type, and if the image has
 // no type for the trait. The default is the pointer's own members.

@@ -49,6 +49,13 @@ bool dynamic_is_function(const struct type *type)
     return is_gnu(type) || is_instance(type, "std::__1::function<", LLVM_BYTES);
 }
 
+const struct expr *dynamic_function_is_set(struct arena *arena, const struct type *type)
+{
+    if (!dynamic_is_function(type))
+        return NULL;
+    return expr_self(arena, is_gnu(type_strip(type)) ? GNU_MANAGER_AT : LLVM_HOLDER_AT, WORD);
+}
+
 static void note_symbols(struct dynamic_types *types, const struct symbol *symbol, size_t count,
                          struct map *by_key)
 {
@@ -183,7 +190,7 @@ static const struct variant *describe_function(struct dynamic_types *types, cons
 {
     struct arena *arena = &types->arena;
     bool is_of_gnu = is_gnu(type);
-    const struct expr *is_set = expr_self(arena, is_of_gnu ? GNU_MANAGER_AT : LLVM_HOLDER_AT, WORD);
+    const struct expr *is_set = dynamic_function_is_set(arena, type);
     const struct expr *key = dynamic_file_address(
         types, is_of_gnu ? expr_self(arena, GNU_INVOKER_AT, WORD) : expr_load(arena, is_set, WORD));
     if (key && !types->has_callees)

@@ -119,6 +119,8 @@ def test_readers_expressions_and_keys(work: Workspace) -> None:
     assert values("draw", "--field", "a=*shape", "--filter", "shape->hole == 1") == [
         [{"id": 3, "r": 4, "hole": 1}]]
     assert values("call", "--field", "a=n", "--filter", "done._M_manager == NULL") == [[0]]
+    assert values("call", "--field", "a=n", "--filter", "!done") == [[0]]
+    assert values("hold", "--field", "a=v.index()", "--filter", "v.index() < 3") == [[0], [1], [2]]
     refusal = work.record("--force", "-f", "hold", "--field", "a=v[9]", "--", program, status=None)
     assert "the number of one of its alternatives" in refusal.stderr
 

@@ -45,6 +45,7 @@ enum { CALLER_PLACES = 1 };
 // How the agent finds the elements of a sequence. All are stored alike.
 enum sequence_listing {
     LISTING_COUNTED,
+    LISTING_BOUNDED,        // only in a program: its `length` is the address past the last one
     LISTING_UP_TO_NULL,     // up to one that is all zeros, among no more than its length
     LISTING_WALKED,         // by following links or looking through slots: see abi/walk.h
     LISTING_FORMATTED,      // what a format of printf names: see abi/varargs.h

@@ -10,16 +10,19 @@ static struct value_object part_of(struct value_object object, uint64_t offset)
                                  object.address ? object.address + offset : 0};
 }
 
-static struct outcome evaluate_in(struct capture *capture, program_ref expr,
-                                  struct value_object object)
+// Most expressions are a word of the object. With none, that is the first.
+static inline struct outcome evaluate_in(struct capture *capture, program_ref reference,
+                                         struct value_object object)
 {
-    if (!expr) {
-        struct outcome first_word = {0, VALUE_OK};
-        __builtin_memcpy(&first_word.value, object.bytes, sizeof first_word.value);
-        return first_word;
+    const struct program_expr *expr = evaluate_follow(capture->evaluation, reference);
+    if (!reference || (expr->op == EXPR_SELF && expr->size == sizeof(uint64_t))) {
+        struct outcome word = {0, VALUE_OK};
+        __builtin_memcpy(&word.value, object.bytes + (reference ? expr->value : 0),
+                         sizeof word.value);
+        return word;
     }
     capture->evaluation->self = object;
-    return evaluate(capture->evaluation, expr);
+    return evaluate(capture->evaluation, reference);
 }
 
 static void store_bits(struct capture *capture, const struct program_member *member,
@@ -108,18 +111,19 @@ static uint64_t find_null(const uint8_t *bytes, uint64_t count, uint32_t stride)
 }
 
 // Another thread may have moved or dropped the elements before they were copied. The second look at
-// their container joins the same batch.
-static __attribute__((noinline)) bool has_lost_elements(struct capture *capture,
-                                                        const struct program_layout *layout,
-                                                        struct value_object object,
-                                                        uint64_t address, uint64_t count)
+// their container joins the same batch. `reach` is the least that its `length` must still be.
+static bool has_lost_elements(struct capture *capture, const struct program_layout *layout,
+                              struct value_object object, uint64_t address, uint64_t reach)
 {
-    struct fetched again = fetch_again(&capture->evaluation->fetch, object.address, layout->span);
-    if (again.state != VALUE_OK)
-        return again.state == VALUE_UNREADABLE;
-    object.bytes = again.bytes;
+    if (object.bytes != (const uint8_t *)object.address) {
+        struct fetched again =
+            fetch_again(&capture->evaluation->fetch, object.address, layout->span);
+        if (again.state != VALUE_OK)
+            return again.state == VALUE_UNREADABLE;
+        object.bytes = again.bytes;
+    }
     return evaluate_in(capture, layout->address, object).value != address ||
-           evaluate_in(capture, layout->length, object).value < count;
+           evaluate_in(capture, layout->length, object).value < reach;
 }
 
 // A text is a sequence of bytes, with no element layout.
@@ -132,6 +136,9 @@ static void store_sequence(struct capture *capture, const struct program_layout 
     uint32_t least = element && element->least ? element->least : 1;
     struct outcome address = evaluate_in(capture, layout->address, object);
     struct outcome length = evaluate_in(capture, layout->length, object);
+    bool is_bounded = layout->listing == LISTING_BOUNDED;
+    if (is_bounded)
+        length.value = (uint64_t)((int64_t)(length.value - address.value) / stride);
 
     struct fetched items = {.state = address.state != VALUE_OK ? address.state : length.state};
     uint64_t count = runtime_min(runtime_min(length.value, layout->count),
@@ -143,7 +150,8 @@ static void store_sequence(struct capture *capture, const struct program_layout 
             fetch_some(&capture->evaluation->fetch, address.value, (uint32_t)count * stride, false);
     bool may_have_items = count && (items.state == VALUE_OK || items.state == VALUE_PENDING);
     if (element && object.address && may_have_items && !capture->is_walking &&
-        has_lost_elements(capture, layout, object, address.value, count))
+        has_lost_elements(capture, layout, object, address.value,
+                          is_bounded ? address.value + count * stride : count))
         items.state = VALUE_UNREADABLE;
     count = items.state == VALUE_OK ? items.size / stride : 0;
     if (layout->listing == LISTING_UP_TO_NULL) {

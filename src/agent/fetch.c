@@ -305,7 +305,8 @@ struct fetched fetch_all(struct fetch *fetch, uint64_t address, uint32_t size)
 
 struct fetched fetch_again(struct fetch *fetch, uint64_t address, uint32_t size)
 {
-    if (fetch_is_direct(fetch, address, size))
+    bool is_cached = fetch->capacity && heap_has_tag(fetch->agent, fetch->thread_buffer, address);
+    if (!is_cached && fetch_is_direct(fetch, address, size))
         return (struct fetched){(const uint8_t *)address, size, VALUE_OK};
     if (fetch->is_eager)
         fetch_forget(fetch);

@@ -152,6 +152,17 @@ static uint32_t span_of(const struct layout *layout)
     return span;
 }
 
+// The address past the last element, if a sequence's length is worked out from that.
+static const struct expr *find_bound(const struct layout *layout)
+{
+    const struct expr *length = layout->length;
+    bool is_bounded = layout->kind == LAYOUT_SEQUENCE && layout->listing == LISTING_COUNTED &&
+                      length && length->op == EXPR_DIVIDE && length->b->op == EXPR_CONSTANT &&
+                      length->b->value && length->b->value == layout->element->size &&
+                      length->a->op == EXPR_SUBTRACT && length->a->b == layout->address;
+    return is_bounded ? length->a->a : NULL;
+}
+
 static program_ref build_layout(struct builder *builder, const struct layout *layout)
 {
     if (!layout || recall(builder, layout))
@@ -178,7 +189,9 @@ static program_ref build_layout(struct builder *builder, const struct layout *la
     if (layout->kind == LAYOUT_BACKTRACE)
         flat.address =
             build_expr(builder, expr_register(builder->arena, builder->host->pc_register));
-    flat.length = build_expr(builder, layout->length);
+    const struct expr *bound = find_bound(layout);
+    flat.listing = bound ? LISTING_BOUNDED : flat.listing;
+    flat.length = build_expr(builder, bound ? bound : layout->length);
     if (layout->kind == LAYOUT_VARIANT) {
         flat.members = build_alternatives(builder, layout);
         flat.length = build_expr(builder, layout->selector);

@@ -78,6 +78,9 @@ FIELDS = {
     "names.contains(10001)": (False, False),
     'by_length["yy"]': (UNAVAILABLE, 2),
     "places[-1][Green]->y": (UNAVAILABLE, 4),
+    "places[-1][Green] != NULL": (UNAVAILABLE, True),
+    "places.at(-1).at(Green).get()->x": (UNAVAILABLE, 3),
+    "log.front()": (UNAVAILABLE, "opened"),
     "places[1].size()": (UNAVAILABLE, 0),
     'lots["nuts"][1]': (UNAVAILABLE, 6),
     'lots["nuts"].contains(5)': (UNAVAILABLE, True),
@@ -216,17 +219,15 @@ def test_another_thread_changes_them(work: Workspace, shelf: Shelf) -> None:
     assert len(events) == 1001
     for event in events:
         for name, value in event["args"].items():
-            if value == UNREADABLE:
+            if value == UNREADABLE or name == "vector" and name in event.get("truncated", []):
                 continue
             keys = value
             if name in ("tree", "table"):
                 assert all(text == f"the value that belongs to {key}" for key, text in value), event
                 keys = [key for key, _ in value]
             keys = sorted(keys) if name == "table" else keys
-            # A vector that was freed and then made anew in the same place looks unchanged.
-            if name != "vector":
-                assert len(keys) <= 11 and all(b == a + 1 for a, b in zip(keys, keys[1:])), event
-                assert len(keys) >= 10 or not keys or keys[0] == 0, event
+            assert len(keys) <= 11 and all(b == a + 1 for a, b in zip(keys, keys[1:])), event
+            assert len(keys) >= 10 or not keys or keys[0] == 0, event
     assert {len(value) for value in events[-1]["args"].values()} == {10}
 
 

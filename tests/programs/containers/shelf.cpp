@@ -21,7 +21,7 @@ void count(const Names &names, const std::tuple<int, std::chrono::seconds> &extr
 }
 
 void watch(const Names &tree, const std::unordered_map<int, std::string> &table,
-           const std::list<int> &list, const std::deque<int> &deque, const std::vector<int> &vector)
+           const std::list<int> &list, const std::deque<int> &deque, const Run &vector)
 {
     USE(&tree);
     USE(&table);

@@ -53,11 +53,36 @@ struct Stock {
 
 using Names = std::map<int, std::string>;
 
+// It spoils what is freed, and hands out the same place again only much later.
+template <class T> struct Onward {
+    using value_type = T;
+    T *allocate(size_t)
+    {
+        static T places[1 << 16][16];
+        static uint16_t next;
+        return places[next++];
+    }
+    void deallocate(T *place, size_t count)
+    {
+        while (count)
+            place[--count] = -1;
+    }
+    bool operator==(Onward) const
+    {
+        return true;
+    }
+    bool operator!=(Onward) const
+    {
+        return false;
+    }
+};
+
+using Run = std::vector<int, Onward<int>>;
+
 void look(int id, const Stock *stock);
 void count(const Names &names, const std::tuple<int, std::chrono::seconds> &extra);
 void watch(const Names &tree, const std::unordered_map<int, std::string> &table,
-           const std::list<int> &list, const std::deque<int> &deque,
-           const std::vector<int> &vector);
+           const std::list<int> &list, const std::deque<int> &deque, const Run &vector);
 void take_tree(const char *harm, const std::set<long> &value);
 void take_list(const char *harm, const std::list<long> &value);
 void take_chain(const char *harm, const std::forward_list<long> &value);

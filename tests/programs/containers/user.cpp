@@ -57,7 +57,7 @@ static void changing()
     static std::unordered_map<int, std::string> table;
     static std::list<int> list;
     static std::deque<int> deque;
-    static std::vector<int> vector;
+    static Run vector;
     std::atomic<int> steps{0};
     std::atomic<bool> is_done{false};
     std::thread writer([&] {
@@ -72,7 +72,7 @@ static void changing()
                 list.pop_front();
                 deque.pop_front();
             }
-            std::vector<int>(deque.begin(), deque.end()).swap(vector);
+            Run(deque.begin(), deque.end()).swap(vector);
         }
     });
     for (int n = 0; n < 1000; n++) {

@@ -67,6 +67,6 @@ def test_scripts_get_addresses(lttng: Lttng) -> None:
     work.record("-f", "take_error", "--filter",
                 'error.what == "no such*" || error.seconds == 30', "--", program)
     assert calls(work) == LOOK[:2]
-    work.record("--force", "-f", "take_limit", "--filter", "limit.has_value() && limit.value() == 5",
-                "--", program)
+    work.record("--force", "-f", "take_limit", "--filter",
+                "limit.has_value() && limit.value() == 5", "--", program)
     assert calls(work) == ["take_limit(limit=5, after=6)"]

@@ -2,7 +2,26 @@
 
 enum { WORD = 8 };
 
-// The bytes of the words on the stack that are neither located nor read.
+// Whether a tail call leaves these bytes of the arguments on the stack to code that may read them.
+static bool is_handed_on(struct values *values, const struct function *function, int64_t offset,
+                         uint64_t size)
+{
+    struct accesses accesses = call_graph_accesses(values, function);
+    bool is_left = false;
+    for (size_t i = 0; i < accesses.count; i++) {
+        const struct access *access = &accesses.items[i];
+        if (access->place.root != ROOT_FRAME || access->place.id)
+            continue;
+        if (access->kind == ACCESS_WRITE && (uint64_t)(access->place.offset - offset) < size)
+            return false;
+        is_left |=
+            access->kind == ACCESS_CALL && !access->place.offset &&
+            (!access->callee || call_graph_reads_stack(values, access->callee, offset, size));
+    }
+    return is_left;
+}
+
+// The bytes of the words on the stack that are neither located, read nor handed on.
 static uint64_t find_ignored_slots(struct values *values, const struct function *function,
                                    const struct value *value, const struct location *location)
 {
@@ -23,7 +42,8 @@ static uint64_t find_ignored_slots(struct values *values, const struct function 
         struct value located = value_part(arena, &location->value, at, type_builtin("char"));
         if (slot.root == ROOT_STACK_WORD &&
             (location->state != LOCATION_FOUND || !value_registers(&located)) &&
-            !call_graph_reads_stack(values, function, slot.id, step))
+            !call_graph_reads_stack(values, function, slot.id, step) &&
+            (location->state == LOCATION_NONE || !is_handed_on(values, function, slot.id, step)))
             ignored |= value_byte_mask(at, step);
     }
     return ignored & value_byte_mask(0, size);

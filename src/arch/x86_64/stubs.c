@@ -201,7 +201,11 @@ static void emit_general_path(struct stub *stub, const struct stub_paths *paths,
 static void emit_filtered_path(struct stub *stub, const struct stub_paths *paths)
 {
     struct assembler *a = stub->a;
-    if (!stub->class || !stub->class->filter || stub->role == ROLE_RETURN) {
+    // The filter of a hook is none of the user's. With tiny stacks, a rejected entry goes on to the
+    // agent, which counts it.
+    if (!stub->class || !stub->class->filter || stub->role == ROLE_RETURN ||
+        stub->role == ROLE_ON_SYSCALL ||
+        (stub->role == ROLE_ENTRY && stub->target->has_tiny_stacks)) {
         bind_label(a, paths->filtered);
         return;
     }

@@ -34,6 +34,7 @@ struct place go_convention_stack(struct arena *arena, uint64_t offset);
 // What a location from DWARF says of a value at the first instruction.
 struct go_evidence {
     uint64_t registers;        // those of the arguments that hold some of it, by DWARF's numbers
+    uint64_t at_start;         // the one among them that holds its first byte
     struct go_registers first; // how many come before the first of these
     bool is_in_memory; // on the stack, or in a slot there that the function will spill it to
     uint64_t offset;   // of that, as for go_convention_stack()

@@ -177,6 +177,9 @@ bool go_calls_place(struct values *values, const struct function *function,
     struct go_parameters placed = go_parameters_place(values, described, arguments, is_abi0);
     struct value *result =
         described->result_count ? place_results(values, described, &placed, is_abi0) : NULL;
+    size_t counted = 0;
+    for (size_t i = 0; i < placed.counted; i++)
+        counted += !placed.parameters[i].is_artificial;
     struct signature *signature = arena_new(&values->arena, struct signature);
     *signature = (struct signature){
         .source = SOURCE_DWARF,
@@ -185,6 +188,7 @@ bool go_calls_place(struct values *values, const struct function *function,
         .parameter_count = placed.count,
         .is_go = true,
         .lacks_parameters = !placed.has_positions,
+        .counted = counted,
         .result_name = described->result_count == 1 ? described->results->name : NULL};
     *call = (struct call_placement){.function = function,
                                     .signature = signature,

@@ -1,12 +1,14 @@
 #include "args/go_parameters.h"
 
+#include "args/go_located.h"
+
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     WORD = 8,
     MAX_STEPS = 4000,
-    FIRST_TO_LIST_ALL = 22,        // the version of Go whose DWARF has unnamed parameters
-    FIRST_WITH_RECEIVER_FIRST = 20 // before the dictionary
+    FIRST_WITH_RECEIVER_FIRST = 20 // the version of Go that passes it before the dictionary
 };
 
 static const struct type no_type = {.kind = TYPE_UNKNOWN, .name = "?", .go_kind = GO_STRUCT};
@@ -22,21 +24,23 @@ struct go_search {
     struct arena *arena;
     const struct go_description *function;
     struct go_outline outline;
+    struct go_spills spills; // only if there may be gaps
     uint32_t size;
+    uint64_t spare; // what the listed parameters and the results leave of it, at most
     vec(struct listed) listed;
     bool may_have_gaps;
 
     unsigned steps, solutions;
-    size_t total; // of the parameters
+    size_t counted; // how many parameters, from the first on, have the same position in all
     bool are_positions_agreed, is_end_agreed;
-    struct go_allocator end;
+    uint64_t end;
 };
 
 // One way to explain the parameters so far. Those in registers have slots too, after the results.
 struct go_attempt {
     struct go_allocator allocator;
     size_t listed, position;
-    uint64_t spilled;
+    uint64_t spilled, unlisted; // bytes
     bool has_slots;
     uint64_t slots_at;
     bool has_padding; // past the outline, where a small parameter may hide
@@ -90,6 +94,14 @@ static bool fits_slot(struct go_attempt *attempt, uint64_t offset)
     return true;
 }
 
+static bool fits_spills(const struct go_search *search, const struct go_attempt *attempt)
+{
+    struct go_registers below =
+        go_spills_below(&search->spills, attempt->slots_at + attempt->spilled);
+    return !search->spills.count || (below.integers == attempt->allocator.used.integers &&
+                                     below.floats == attempt->allocator.used.floats);
+}
+
 // `outlined` is NULL past the outline.
 static bool take_listed(struct go_search *search, struct go_attempt *attempt,
                         const struct go_outlined *outlined)
@@ -117,36 +129,13 @@ static bool take_listed(struct go_search *search, struct go_attempt *attempt,
                 (!has_start || fits_slot(attempt, outlined->start)) &&
                 (!evidence->is_in_memory || fits_slot(attempt, evidence->offset));
     attempt->spilled += size;
-    return fits;
+    return fits && fits_spills(search, attempt);
 }
 
 static bool has_same_place(const struct value *a, const struct value *b)
 {
     return a->place.kind == b->place.kind && a->place.stack_offset == b->place.stack_offset &&
            value_registers(a) == value_registers(b);
-}
-
-// A place in memory may be a slot that is yet to be filled, unless the value can't be in registers.
-// `least` has the registers that are surely taken.
-static struct value place_by_location(struct arena *arena, const struct listed *listed,
-                                      struct go_allocator *least)
-{
-    const struct go_evidence *evidence = &listed->evidence;
-    struct value value = {.type = listed->parameter.type};
-    struct go_allocator allocator =
-        evidence->registers ? (struct go_allocator){.used = evidence->first} : *least;
-    bool is_in_registers = go_convention_place(arena, &allocator, &value);
-    if (is_in_registers && evidence->registers == value_registers(&value)) {
-        if (allocator.used.integers > evidence->first.integers)
-            least->used.integers = allocator.used.integers;
-        if (allocator.used.floats > evidence->first.floats)
-            least->used.floats = allocator.used.floats;
-    } else if (type_size(value.type)) {
-        value.place = !is_in_registers && evidence->is_in_memory
-                          ? go_convention_stack(arena, evidence->offset)
-                          : (struct place){.kind = PLACE_NONE};
-    }
-    return value;
 }
 
 // Where the slots start, and so the arguments and results on the stack end.
@@ -159,35 +148,63 @@ static uint64_t find_slots(struct go_search *search, struct go_allocator allocat
     return round_up(allocator.stack, WORD);
 }
 
+// The arguments on the stack end where the results start, and the slots follow those.
+static struct go_bounds find_bounds(struct go_search *search, const struct go_attempt *attempt)
+{
+    uint64_t results =
+        find_slots(search, (struct go_allocator){.is_abi0 = attempt->allocator.is_abi0});
+    return (struct go_bounds){attempt->allocator, &search->spills,
+                              attempt->has_slots && attempt->slots_at >= results,
+                              attempt->slots_at - results};
+}
+
+static void try_locations(struct go_search *search, struct go_bounds bounds, size_t first)
+{
+    scoped_vec vec(struct go_located) all = {0};
+    for (size_t i = first; i < search->listed.count; i++) {
+        const struct listed *listed = &search->listed.items[i];
+        vec_push(&all, (struct go_located){listed->evidence, {.type = listed->parameter.type}});
+    }
+    if (all.count)
+        go_located_place(search->arena, bounds, all.items, all.count);
+    for (size_t i = 0; i < all.count; i++)
+        search->listed.items[first + i].tried = all.items[i].value;
+}
+
 // The sizes add up as well if a small parameter that DWARF lacks takes the place of padding.
-static bool may_be_displaced(const struct listed *listed)
+static bool may_be_displaced(const struct go_search *search, const struct listed *listed)
 {
     const struct value *value = &listed->tried;
     if (value->place.kind == PLACE_STACK)
         return !listed->evidence.is_in_memory && type_alignment(value->type) < WORD;
-    return value->place.piece_count && !listed->evidence.registers;
+    return value->place.piece_count && !listed->evidence.registers && !search->spills.count;
 }
 
 // `is_exact` says that no parameter is lacking past the outline.
-static void add_solution(struct go_search *search, const struct go_attempt *attempt, bool is_exact)
+static void add_solution(struct go_search *search, const struct go_attempt *attempt,
+                         const struct go_bounds *bounds, size_t counted, bool is_exact)
 {
+    uint64_t end = is_exact ? round_up(attempt->allocator.stack, WORD) : bounds->end;
     if (!search->solutions++) {
-        search->total = attempt->position;
-        search->end = attempt->allocator;
+        search->counted = counted;
+        search->end = end;
         search->are_positions_agreed = search->is_end_agreed = true;
         vec_each (listed, &search->listed) {
             listed->agreed = listed->tried;
             listed->position = listed->tried_position;
         }
     }
+    search->counted = MIN(search->counted, counted);
     search->are_positions_agreed &= is_exact;
-    search->is_end_agreed &=
-        is_exact && round_up(search->end.stack, WORD) == round_up(attempt->allocator.stack, WORD);
+    search->is_end_agreed &= (is_exact || bounds->has_end) && search->end == end;
     vec_each (listed, &search->listed) {
         if (!has_same_place(&listed->agreed, &listed->tried))
             listed->agreed.place = (struct place){.kind = PLACE_NONE};
         listed->agreed.is_guessed |= listed->tried.is_guessed;
-        search->are_positions_agreed &= listed->position == listed->tried_position;
+        if (listed->position != listed->tried_position) {
+            search->are_positions_agreed = false;
+            search->counted = MIN(search->counted, MIN(listed->position, listed->tried_position));
+        }
     }
 }
 
@@ -195,8 +212,8 @@ static void add_solution(struct go_search *search, const struct go_attempt *atte
 // which the outline says too little.
 static void conclude(struct go_search *search, struct go_attempt attempt, bool is_at_gap)
 {
-    size_t outlined = attempt.listed;
-    struct go_allocator least = attempt.allocator;
+    size_t outlined = attempt.listed, counted = attempt.position;
+    struct go_bounds bounds = find_bounds(search, &attempt);
     if (search->outline.is_whole && !is_at_gap && outlined < search->listed.count)
         return;
     bool fits = true;
@@ -214,14 +231,13 @@ static void conclude(struct go_search *search, struct go_attempt attempt, bool i
                                          (size < whole || (size == whole && has_padding));
     if (!is_exact && !may_lack_more)
         return;
-    for (size_t i = outlined; i < search->listed.count; i++) {
+    if (!is_exact)
+        try_locations(search, bounds, outlined);
+    for (size_t i = outlined; is_exact && i < search->listed.count; i++) {
         struct listed *listed = &search->listed.items[i];
-        if (is_exact)
-            listed->tried.is_guessed = may_lack_more && may_be_displaced(listed);
-        else
-            listed->tried = place_by_location(search->arena, listed, &least);
+        listed->tried.is_guessed = may_lack_more && may_be_displaced(search, listed);
     }
-    add_solution(search, &attempt, is_exact);
+    add_solution(search, &attempt, &bounds, is_exact ? attempt.position : counted, is_exact);
 }
 
 static void explain(struct go_search *search, struct go_attempt attempt, size_t first);
@@ -237,6 +253,9 @@ static void explain_gap(struct go_search *search, struct go_attempt attempt,
     }
     uint64_t size = round_up(outlined->end - outlined->start, alignment);
     attempt.position++;
+    attempt.unlisted += size;
+    if (attempt.unlisted > search->spare)
+        return;
     bool may_be_on_stack = outlined->is_aggregate;
     for (unsigned floats = 0; outlined->count && floats <= may_float; floats++) {
         struct go_attempt next = attempt;
@@ -246,7 +265,8 @@ static void explain_gap(struct go_search *search, struct go_attempt attempt,
             may_be_on_stack = true;
         } else if (fits_slot(&next, outlined->start)) {
             next.spilled += size;
-            explain(search, next, first);
+            if (fits_spills(search, &next))
+                explain(search, next, first);
         }
     }
     uint64_t start = round_up(attempt.allocator.stack, alignment);
@@ -309,11 +329,20 @@ static void list_parameters(struct go_search *search, int dictionary_at)
 
 static void gather_evidence(struct values *values, struct go_search *search, int dictionary_at)
 {
+    search->spills = go_spills_read(values->image, search->function->address);
     for (size_t i = 0; i < search->function->parameter_count; i++) {
         struct value located = go_locate(values->debug_info, search->function, i);
         search->listed.items[i + (dictionary_at >= 0 && (int)i >= dictionary_at)].evidence =
             go_convention_judge(&located);
     }
+}
+
+static struct go_attempt first_attempt(const struct go_search *search, bool is_abi0)
+{
+    const struct go_spills *spills = &search->spills;
+    return (struct go_attempt){.allocator.is_abi0 = is_abi0,
+                               .has_slots = spills->count,
+                               .slots_at = spills->items[0].offset};
 }
 
 static bool search_with(struct values *values, struct go_search *search, int dictionary_at,
@@ -324,11 +353,15 @@ static bool search_with(struct values *values, struct go_search *search, int dic
     // The outline of any function with a bracket in its name starts at its second parameter.
     size_t first = strchr(search->function->name, '[') && (search->outline.count || search->size);
     search->may_have_gaps =
-        search->function->version < FIRST_TO_LIST_ALL &&
+        search->function->version < GO_FIRST_TO_LIST_ALL &&
         (!search->outline.is_whole || first + search->outline.count != search->listed.count);
+    uint64_t taken = find_slots(search, (struct go_allocator){.is_abi0 = is_abi0});
+    vec_each (listed, &search->listed)
+        taken += type_size(listed->parameter.type);
+    search->spare = round_up(search->size, WORD) - MIN(taken, round_up(search->size, WORD));
     if (search->may_have_gaps)
         gather_evidence(values, search, dictionary_at);
-    explain(search, (struct go_attempt){.allocator.is_abi0 = is_abi0}, first);
+    explain(search, first_attempt(search, is_abi0), first);
     return search->solutions && search->steps <= MAX_STEPS;
 }
 
@@ -353,24 +386,32 @@ struct go_parameters go_parameters_place(struct values *values,
                      (dictionary_at >= 0 && search_with(values, &search, -1, is_abi0));
     if (!is_solved)
         gather_evidence(values, &search, -1);
-    struct go_allocator least = {.is_abi0 = is_abi0};
-    vec_each (listed, &search.listed)
-        if (!is_solved || listed->agreed.place.kind == PLACE_NONE)
-            listed->agreed = place_by_location(search.arena, listed, &least);
+    struct go_attempt start = first_attempt(&search, is_abi0);
+    struct go_bounds bounds = find_bounds(&search, &start);
+    if (!is_solved || search.may_have_gaps) {
+        try_locations(&search, bounds, 0);
+        vec_each (listed, &search.listed)
+            if (!is_solved || listed->agreed.place.kind == PLACE_NONE)
+                listed->agreed = listed->tried;
+    }
 
-    bool has_positions = is_solved && search.are_positions_agreed;
-    struct go_parameters placed = {.count = has_positions ? search.total : search.listed.count,
-                                   .has_positions = has_positions,
-                                   .has_end = is_solved && search.is_end_agreed,
-                                   .end = search.end};
+    bool has_end = is_solved && search.is_end_agreed;
+    struct go_parameters placed = {
+        .counted = is_solved ? search.counted : 0,
+        .has_positions = is_solved && search.are_positions_agreed,
+        .has_end = has_end || bounds.has_end,
+        .end = {.stack = has_end ? search.end : bounds.end, .is_abi0 = is_abi0}};
+    placed.count = placed.counted;
+    vec_each (listed, &search.listed)
+        if (listed->position >= placed.counted)
+            listed->position = placed.count++;
     placed.parameters = arena_alloc(search.arena, placed.count, sizeof *placed.parameters);
     placed.values = arena_alloc(search.arena, placed.count, sizeof *placed.values);
     for (size_t i = 0; i < placed.count; i++)
         placed.parameters[i].type = placed.values[i].type = &no_type;
-    for (size_t i = 0; i < search.listed.count; i++) {
-        const struct listed *listed = &search.listed.items[i];
-        placed.parameters[has_positions ? listed->position : i] = listed->parameter;
-        placed.values[has_positions ? listed->position : i] = listed->agreed;
+    vec_each (listed, &search.listed) {
+        placed.parameters[listed->position] = listed->parameter;
+        placed.values[listed->position] = listed->agreed;
     }
     vec_fini(&search.listed);
     return placed;

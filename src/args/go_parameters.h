@@ -2,8 +2,9 @@
 //
 // Go never rewrites a signature, so the convention places all once the list is whole. The runtime
 // knows how much room the arguments take and has an outline of the first few, which shows whether
-// it is. If not, every way to fill the gaps is tried against those and DWARF's locations, and a
-// parameter has the place on which all that fit agree. If none fits, its location decides.
+// it is. If not, every way to fill the gaps is tried against those, the registers that the
+// function spills and DWARF's locations, and a parameter has the place on which all that fit agree.
+// If they don't, or none fits, args/go_located.h decides.
 #pragma once
 
 #include "arch/go_convention.h"
@@ -17,6 +18,7 @@ struct go_parameters {
     struct parameter *parameters;
     struct value *values;
     size_t count;
+    size_t counted;     // none is left out among this many
     bool has_positions; // none is left out
     bool has_end;
     struct go_allocator end; // after the last parameter

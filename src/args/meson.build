@@ -5,6 +5,7 @@ sources += files(
   'dynamic_layout.c',
   'earlier_stores.c',
   'go_calls.c',
+  'go_located.c',
   'go_parameters.c',
   'ignored.c',
   'infer.c',

@@ -216,7 +216,8 @@ struct error *scope_find_argument(const struct scope *scope, const struct expr_s
         *value = values_raw_argument(scope->values, scope->address, (unsigned)node->number);
         return NULL;
     }
-    if (scope->call && scope->call->signature->lacks_parameters)
+    if (scope->call && scope->call->signature->lacks_parameters &&
+        node->number >= scope->call->signature->counted)
         return error_hint(lexer_error(source, node->at,
                                       "DWARF lacks parameters of %s, so they can't be counted",
                                       scope->name),

@@ -8,8 +8,7 @@ enum { MAX_LISTED = 1024 };
 struct go_dwarf_function {
     struct go_description description;
     Dwarf_Die *function;
-    uint64_t address;
-    Dwarf_Die *dies; // of the parameters, and then of the results
+    Dwarf_Die *dies; // of the parameters, and then of the results; zeroed for an unlisted receiver
 };
 
 static unsigned read_version(Dwarf_Die *function)
@@ -41,6 +40,33 @@ static struct parameter read_parameter(struct debug_info *info, Dwarf_Die *die)
                               .is_artificial = strcmp(name, ".dict") == 0};
 }
 
+// A method's name, "pkg.T.M" or "pkg.(*T).M", has its receiver's type. Returns that unless it is
+// the type of `first`. A closure is "pkg.F.func1", and "pkg.T.M-fm" has captured its receiver.
+static const struct type *find_unlisted_receiver(struct debug_info *info, const char *name,
+                                                 Dwarf_Die *first)
+{
+    const char *method = strrchr(name, '.'), *dot = strchr(strrchr(name, '/') ?: name, '.');
+    if (!dot || method == dot || strchr(name, '[') || strchr(method, '-') ||
+        strncmp(method, ".func", strlen(".func")) == 0)
+        return NULL;
+    bool is_pointer = strncmp(dot, ".(*", strlen(".(*")) == 0;
+    const char *own = dot + strlen(is_pointer ? ".(*" : "."), *end = method - is_pointer;
+    if (own >= end || memchr(own, '.', (size_t)(end - own)))
+        return NULL;
+    const char *pointer_name =
+        arena_format(&info->arena, "*%.*s.%.*s", (int)(dot - name), name, (int)(end - own), own);
+    if (first &&
+        strcmp(types_of(info, first, LANGUAGE_GO)->name ?: "", pointer_name + !is_pointer) == 0)
+        return NULL;
+    Dwarf_Die *die = names_find_type(info, pointer_name + 1);
+    const struct type *type = die ? types_read(info, die, LANGUAGE_GO) : NULL;
+    if (!type || !type->go_kind || !type_is_complete(type))
+        return NULL;
+    struct type pointer = {TYPE_POINTER,          pointer_name,   .size = sizeof(uint64_t),
+                           .go_kind = GO_POINTER, .style = "nil", .target = type};
+    return is_pointer ? type_new(&info->arena, pointer) : type;
+}
+
 const struct go_description *go_describe_function(struct debug_info *info, uint64_t address)
 {
     Dwarf_Die *function = units_find_function(info, address, NULL);
@@ -54,19 +80,29 @@ const struct go_description *go_describe_function(struct debug_info *info, uint6
         if (all.count + results.count > MAX_LISTED)
             return NULL;
     }
+    const char *name = die_text(function, DW_AT_name) ?: "";
+    unsigned version = read_version(function);
+    const struct type *receiver =
+        version < GO_FIRST_TO_LIST_ALL
+            ? find_unlisted_receiver(info, name, all.count ? all.items : NULL)
+            : NULL;
+    if (receiver) {
+        vec_push(&all, (Dwarf_Die){0});
+        memmove(all.items + 1, all.items, (all.count - 1) * sizeof *all.items);
+        all.items[0] = (Dwarf_Die){0};
+    }
     vec_each (die, &results)
         vec_push(&all, *die);
     struct parameter *parameters = arena_alloc(&info->arena, all.count + 1, sizeof *parameters);
     for (size_t i = 0; i < all.count; i++)
-        parameters[i] = read_parameter(info, &all.items[i]);
+        parameters[i] = receiver && !i ? (struct parameter){.type = receiver}
+                                       : read_parameter(info, &all.items[i]);
 
     size_t count = all.count - results.count;
     struct go_dwarf_function *read = arena_new(&info->arena, struct go_dwarf_function);
     *read = (struct go_dwarf_function){
-        {die_text(function, DW_AT_name) ?: "", read_version(function), parameters,
-         parameters + count, count, results.count},
+        {name, version, parameters, parameters + count, count, results.count, address},
         function,
-        address,
         arena_copy(&info->arena, all.items, all.count, sizeof *all.items)};
     return &read->description;
 }
@@ -74,6 +110,12 @@ const struct go_description *go_describe_function(struct debug_info *info, uint6
 struct value go_locate(struct debug_info *info, const struct go_description *function, size_t index)
 {
     const struct go_dwarf_function *read = (const struct go_dwarf_function *)function;
-    struct code_point entry = {.function = read->function, .address = read->address};
-    return locations_read(info, &read->dies[index], function->parameters[index].type, entry).value;
+    struct code_point entry = {.function = read->function, .address = function->address};
+    const struct type *type = function->parameters[index].type;
+    if (!read->dies[index].addr)
+        return (struct value){.type = type};
+    static const struct type start = {TYPE_INTEGER, "start", .size = MAX_PIECES_BYTES};
+    if (type_size(type) > start.size)
+        type = &start;
+    return locations_read(info, &read->dies[index], type, entry).value;
 }

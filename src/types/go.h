@@ -41,19 +41,23 @@ enum go_kind {
     GO_BOX,   // the address of a large result, which stands for that
 };
 
-// What DWARF lists of a function. It lacks the dictionary of a generic one if that is optimised,
-// and before Go 1.22 it may lack any parameter that has no name.
+enum { GO_FIRST_TO_LIST_ALL = 22 }; // the version of Go whose DWARF has unnamed parameters
+
+// What DWARF lists of a function, and its receiver. It lacks the dictionary of a generic one if
+// that is optimised, and before Go 1.22 it may lack any parameter that has no name.
 struct go_description {
     const char *name;
     unsigned version; // 19 for Go 1.19; 0 if it is not known
     const struct parameter *parameters, *results;
     size_t parameter_count, result_count;
+    uint64_t address;
 };
 
 // NULL unless DWARF has a Go function that starts at `address`.
 const struct go_description *go_describe_function(struct debug_info *info, uint64_t address);
 
-// Where DWARF has a parameter at the first instruction. The results count on from the parameters.
+// Where DWARF has a parameter at the first instruction, or only its start if it is large. The
+// results count on from the parameters.
 struct value go_locate(struct debug_info *info, const struct go_description *function,
                        size_t index);
 

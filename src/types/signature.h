@@ -29,6 +29,7 @@ struct signature {
     bool is_structor;   // a constructor or destructor
     bool is_rust, is_go;
     bool lacks_parameters;   // in Go, it has more, and nothing says where they stand
+    size_t counted;          // except that they come after this many of the source's
     const char *result_name; // in Go, of a single one; or NULL
 };
 

@@ -110,6 +110,8 @@ struct go_evidence go_convention_judge(const struct value *located)
     evidence.first.floats = floats ? (unsigned)__builtin_ctzll(floats) : 0;
 
     const struct piece *piece = located->place.piece_count ? located->place.pieces : NULL;
+    if (piece && !piece->offset && piece->value->op == EXPR_REGISTER && piece->value->value < 64)
+        evidence.at_start = 1ULL << piece->value->value & evidence.registers;
     const struct expr *address = piece && !piece->offset && piece->value->op == EXPR_LOAD
                                      ? piece->value->a
                                      : located->place.address;

@@ -24,6 +24,7 @@ sources += files(
   'go_preemption.c',
   'go_red_zone.c',
   'go_runtime.c',
+  'go_spills.c',
   'host.c',
   'imports.c',
   'instruction.c',

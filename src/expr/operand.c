@@ -88,6 +88,8 @@ struct error *operand_load(struct compilation *compilation, struct expr_operand 
     if (operand->kind == OPERAND_NUMBER)
         return NULL;
     operand_unwrap(compilation, operand);
+    if (operand->kind == OPERAND_OBJECT) // as a number, several results are the first
+        go_call_pick_result(compilation->arena, &operand->value, 0);
     struct value held;
     if (operand->kind == OPERAND_OBJECT &&
         (variant_find_number(compilation->arena, &operand->value, &held) ||

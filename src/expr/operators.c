@@ -1,8 +1,9 @@
 // As in LTTng, every integer is first made a signed 64-bit one, and `>>` shifts in zeros.
 #include "expr/operand.h"
-#include "types/go.h"
 
 #include "base/utf8.h"
+#include "expr/go_call.h"
+#include "types/go.h"
 #include "types/variant.h"
 
 #include <string.h>
@@ -42,6 +43,22 @@ static void to_nil_word(struct compilation *compilation, struct expr_operand *op
 static bool is_nil(const struct expr_operand *operand)
 {
     return operand->node->kind == NODE_NAME && strcmp(operand->node->text, "nil") == 0;
+}
+
+static bool is_zero(const struct expr_operand *operand)
+{
+    return operand->kind == OPERAND_NUMBER && operand->number->op == EXPR_CONSTANT &&
+           !operand->number->value;
+}
+
+// 0 is nil too, except beside an interface that may well hold a 0.
+static void to_zero_word(struct compilation *compilation, struct expr_operand *operand)
+{
+    if (operand->kind != OPERAND_OBJECT)
+        return;
+    go_call_pick_result(compilation->arena, &operand->value, 0);
+    if (operand->value.type->go_kind != GO_INTERFACE || go_is_error(operand->value.type))
+        to_nil_word(compilation, operand);
 }
 
 struct error *operators_condition(struct compilation *compilation, const struct node *node,
@@ -283,6 +300,8 @@ static struct error *compare(struct compilation *compilation, const struct node 
     const struct expr *truth = NULL;
     if (is_nil(left) || is_nil(right))
         to_nil_word(compilation, is_nil(left) ? right : left);
+    else if (is_zero(left) || is_zero(right))
+        to_zero_word(compilation, is_zero(left) ? right : left);
     if (right->kind == OPERAND_LITERAL) {
         TRY(compare_text(compilation, node, left, right, &truth));
     } else if (left->kind == OPERAND_LITERAL) {

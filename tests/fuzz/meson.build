@@ -3,6 +3,7 @@
 fuzz_targets = [
   'expressions',
   'formats',
+  'go_dwarf',
   'go_runtime',
   'imports',
   'mini_debug_info',
@@ -16,8 +17,13 @@ fuzz_targets = [
   'whitelists',
 ]
 
+# The agent's own build has no sanitizers, so a target compiles the readers that it needs.
+fuzz_agent_sources = {
+  'go_runtime': files('../../src/agent/cfi.c', '../../src/agent/go_frames.c'),
+}
+
 foreach name : fuzz_targets
-  executable(name, name + '.c', 'fuzz.c',
-    c_args: strict, link_args: '-fsanitize=fuzzer', include_directories: includes,
-    dependencies: libraries, link_with: core, build_by_default: false)
+  executable(name, name + '.c', 'fuzz.c', fuzz_agent_sources.get(name, []),
+    c_args: strict, link_args: '-fsanitize=fuzzer', include_directories: agent_includes,
+    dependencies: libraries, link_with: [core, agent_objects], build_by_default: false)
 endforeach

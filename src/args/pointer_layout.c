@@ -2,6 +2,7 @@
 #include "args/layout_builder.h"
 #include "args/state.h"
 #include "event/style.h"
+#include "types/go.h"
 #include "types/rust.h"
 
 enum { WORD = 8 };
@@ -62,8 +63,11 @@ const struct layout *layout_build_pointer(struct layout_builder *builder, const 
         wants_class ? layout_build_annotated(builder, type->target, context) : NULL;
     if (annotated)
         return annotated;
-    bool is_followed = context.follows == FOLLOW_ALL || (context.follows == FOLLOW_CONTENTS &&
-                                                         context.is_element && rust_is_box(type));
+    // Go has no other way than a plain pointer to share an element.
+    bool is_owner = rust_is_box(type) ||
+                    (type->go_kind == GO_POINTER && context.containers == 1 && !builder->is_frugal);
+    bool is_followed = context.follows == FOLLOW_ALL ||
+                       (context.follows == FOLLOW_CONTENTS && context.is_element && is_owner);
     if (!is_followed || context.depth + 2 >= MAX_LAYOUT_DEPTH ||
         !layout_is_worth_following(type, type->target))
         return layout_keep(builder, address, WORD);

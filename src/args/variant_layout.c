@@ -1,6 +1,8 @@
 // The layout of a type that is one of several things (types/variant.h).
 #include "args/layout_builder.h"
 
+#include "types/go.h"
+
 #include <limits.h>
 
 enum {
@@ -23,13 +25,27 @@ bool layout_can_read(const struct expr *expr, uint64_t size, struct layout_conte
            layout_can_read(expr->c, size, context);
 }
 
-static const struct layout *build_held(struct layout_builder *builder, uint64_t size,
+// Go's interfaces always have room for a number or a text, such as an error's message, and a
+// result that is reached through its address is still the result.
+static bool is_never_left_out(struct layout_builder *builder, const struct type *type,
+                              const struct type *held)
+{
+    struct known known;
+    return type->go_kind == GO_BOX ||
+           (type->go_kind == GO_INTERFACE &&
+            ((held->go_kind && held->go_kind <= GO_FLOAT64) ||
+             (known_describe(builder->arena, held, &known) && known.kind == KNOWN_TEXT)));
+}
+
+static const struct layout *build_held(struct layout_builder *builder, const struct type *type,
                                        const struct variant_alternative *alternative,
                                        struct layout_context context)
 {
+    uint64_t size = type_size(type);
     if (!alternative->type)
         return &no_data;
-    if (builder->kept >= MAX_DESCRIBED_LAYOUTS)
+    bool is_limited = !is_never_left_out(builder, type, alternative->type);
+    if (is_limited && builder->kept >= MAX_DESCRIBED_LAYOUTS)
         return &left_out;
     if (!alternative->address) {
         if (alternative->offset > size || type_size(alternative->type) > size - alternative->offset)
@@ -37,14 +53,18 @@ static const struct layout *build_held(struct layout_builder *builder, uint64_t 
         return layout_build(builder, alternative->type,
                             layout_inside(context, alternative->offset));
     }
-    if (context.follows == FOLLOW_NOTHING || context.containers >= MAX_CONTAINER_NESTING)
+    if (context.follows == FOLLOW_NOTHING ||
+        (is_limited && context.containers >= MAX_CONTAINER_NESTING))
         return &left_out;
     if (!layout_can_read(alternative->address, size, context))
         return &layout_unavailable;
     context.target_gaps = (struct gaps){0};
-    context = layout_behind_pointer(context);
-    context.containers++;
-    return layout_build(builder, alternative->type, context);
+    struct layout_context behind = layout_behind_pointer(context);
+    if (type->go_kind == GO_BOX) // the program has no pointer there
+        behind.follows = context.follows;
+    else
+        behind.containers++;
+    return layout_build(builder, alternative->type, behind);
 }
 
 static const struct variant *choose_form(const struct layout_builder *builder,
@@ -84,7 +104,7 @@ const struct layout *layout_build_variant(struct layout_builder *builder, const 
         }
         const struct variant_alternative *one = &variant->alternatives[i];
         builder->budget = budget;
-        const struct layout *held = build_held(builder, size, one, context);
+        const struct layout *held = build_held(builder, type, one, context);
         builder->kept++;
         least_left = builder->budget < least_left ? builder->budget : least_left;
         bool has_data = held != &no_data && held != &left_out && held->kind != LAYOUT_UNAVAILABLE;

@@ -30,7 +30,7 @@ static const char *const message_types[] = {"*errors.errorString", "*fmt.wrapErr
 static const char *const usual_types[] = {
     "syscall.Errno",    "string",           "int",         "bool", "float64",
     "*io/fs.PathError", "*os.SyscallError", "*net.OpError"};
-enum { LEAST_TYPES = 3 }; // of those, which the briefest form still has
+enum { LEAST_TYPES = 5 }; // of those, which the briefest form still has
 
 struct go_held_type {
     const char *name; // as DWARF has it, with the paths of packages
@@ -286,15 +286,21 @@ static const struct type *value_by_kind(struct arena *arena, const struct expr *
         [GO_UINT32] = "uint32_t", [GO_UINT64] = "uint64_t", [GO_UINTPTR] = "uintptr_t",
         [GO_FLOAT32] = "float",   [GO_FLOAT64] = "double"};
     const struct expr *data = expr_self(arena, WORD, WORD);
-    struct variant_alternative all[COUNT_OF(numbers) + 1] = {
+    struct variant_alternative all[COUNT_OF(numbers) + 2] = {
         {"other", only_data(arena), .is_default = true}};
     for (size_t kind = GO_BOOL; kind < COUNT_OF(numbers); kind++)
         all[kind] = (struct variant_alternative){numbers[kind], type_builtin(numbers[kind]),
                                                  .address = data, .key = kind};
     all[COUNT_OF(numbers)] = (struct variant_alternative){"string", plain_string(arena),
                                                           .address = data, .key = GO_STRING};
+    // A pointer that is nil gets a kind that no type has.
+    enum { KIND_NIL = GO_POINTER + KIND_MASK + 1 };
+    all[COUNT_OF(numbers) + 1] =
+        (struct variant_alternative){"nil", .key = KIND_NIL, .showing = ALTERNATIVE_NULL};
+    const struct expr *kind =
+        with(arena, EXPR_AND, load_at(arena, description, KIND_AT, 1), KIND_MASK);
     struct variant variant = {
-        .selector = with(arena, EXPR_AND, load_at(arena, description, KIND_AT, 1), KIND_MASK),
+        .selector = expr_select(arena, data, kind, with(arena, EXPR_ADD, kind, KIND_MASK + 1)),
         .alternatives = arena_copy(arena, all, COUNT_OF(all), sizeof *all),
         .count = COUNT_OF(all)};
     struct type_body *body;

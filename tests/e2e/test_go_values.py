@@ -31,8 +31,12 @@ CALLS = [
     f"main.Widely(w={WIDE}) = {WIDE}",
     f"main.OnStack(a={{1, 2, 3}}, n=4) = ({{3, 4}}, true, {{{'0, ' * 39}9}}, "
     "syscall.Errno(EAGAIN))",
+    'main.Crowded() = (int(1), int(2), int(3), int(4), int(5), string("last"), error("late"))',
+    'main.Reporting(all={&{X=1, Y=2, Name="p"}, nil}, named={1: &{X=0, Y=0, Name="q"}})'
+    ' = ({Counts={0, …}, Detail=string("why"), Where=&{X=1, Y=2, Name="p"}}, nil)',
+    "main.Many(a=1, …, i=9, j=10, k=11, x=0.5, s={12, 13, 14}) = {10, 11}",
     'main.(*Point).Move(p=&{X=1, Y=2, Name="p"}, by=10)',
-    'main.Point.Blanks(…, a="a", …, b=3.0, …) = (5, nil)',
+    'main.Point.Blanks({X=11, Y=2, Name="p"}, …, a="a", …, b=3.0, …) = (5, nil)',
     'main.Variadic(format="%d %s", rest={int(1), string("two"), nil})',
     'main.Generic[go.shape.string…](x="x", n=1) = "x"',
     "main.(*Box[go.shape.float64…]).Put(b=&{Held=0.0}, x=2.5, n=3)",
@@ -43,7 +47,7 @@ CALLS = [
     'main.Maps(small={"a": 1}, none={}, tree={Children={"leaf": {Children={}, Next=nil}}, '
     "Next=nil})",
     "main.Shapes(s=main.Square{Side=2}, t=*main.Circle{R=1}, "
-    'typed={type="*main.Circle", value={data=nil, ...}}, none=nil)',
+    'typed={type="*main.Circle", value=nil}, none=nil)',
     'main.Anything(a=…main.Level…-2…, b=main.Point{X=0, Y=0, Name="q"}, '
     'c={type="time.Month", value=3}, d={type="*time.Location", value={data=0x…, ...}})',
     f"main.Fail(err={MISSING}) = {MISSING}",
@@ -137,6 +141,9 @@ def test_json_and_ctf(work: Workspace, program: Path) -> None:
     ("Fail", ("--filter", 'err == "*fs.PathError"', "--field", "err.Path"),
      ['main.Fail(err_Path="/nonexistent")']),
     ("Fail", ("--filter", "!$retval"), ["main.Fail()"]),
+    ("Fail", ("--filter", "$retval == 0", "--field", "err"), ["main.Fail(err=nil)"]),
+    ("Deferring", ("--filter", "$retval == 2"), ["main.Deferring()"]),
+    ("Many", ("--field", "x=$arg9"), ["main.Many(x=10)"]),
     ("OnStack", ("--filter", "ok && err != nil", "--field", "x=large[39]"),
      ["main.OnStack() (x=9)"]),
     ("Maps", ("--filter", 'small["a"] == 1 && none == nil', "--field", "n=small.len"),
@@ -151,6 +158,11 @@ def test_filters_and_fields(work: Workspace, program: Path, function: str, optio
                             expected: list[str]) -> None:
     assert traced(work, "-f", f"main.{function}", "--args", "none", *options, "--",
                   program) == expected
+
+
+def test_rejected_calls_are_counted_once(work: Workspace, program: Path) -> None:
+    said = work.record("-f", "main.Handle", "--filter", "ids.len == 9", "--", program).stderr
+    assert "rejected all 2 calls" in said
 
 
 def test_counts_by_a_result(work: Workspace, program: Path) -> None:
@@ -238,7 +250,8 @@ def test_parameters_that_dwarf_lacks_do_not_displace_the_others(work: Workspace)
     blanks, = [build for build in go.BUILDS if str(build) == "go-blanks"]
     score.add_program(work, blanks, 106, 60)
     score.check(blanks)
-    assert 2 * score.shown > score.total
+    named = [note for _, note in score.notes if not re.match(r"seed \d+ random_\d+ arg", note)]
+    assert 25 * len(named) < score.total, named
 
 
 @pytest.mark.stress

@@ -38,8 +38,8 @@ class Build:
     flags: str
     # Writes and compiles a program, given a seed and the number of its functions.
     make: Callable[[Workspace, "Build", int, int], Program]
-    # One of LEVELS, or one with -g0. Other builds are not in the table, and need only mark what is
-    # wrong.
+    # One of LEVELS, or one with more words. Other builds are not in the table, and need only mark
+    # what is wrong.
     level: str | None = None
     version_option: str = "--version"
 

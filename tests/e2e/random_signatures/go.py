@@ -2,7 +2,6 @@
 
 import random
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from harness import Workspace
@@ -164,8 +163,8 @@ class Generator:
                           "func main() {", *self.statements, "}\n"])
 
 
-def make(work: Workspace, build: Build, seed: int, functions: int, has_blanks: bool) -> Program:
-    generator = Generator(seed, has_blanks)
+def make(work: Workspace, build: Build, seed: int, functions: int) -> Program:
+    generator = Generator(seed, "blanks" in build.flags)
     calls = [generator.function(number) for number in range(functions)]
     work.write("random.go", generator.source())
     flags = build.flags.removesuffix("blanks").strip()
@@ -175,11 +174,11 @@ def make(work: Workspace, build: Build, seed: int, functions: int, has_blanks: b
     return Program(work / "random", "*random_*", calls)
 
 
-# Before Go 1.22 DWARF lacks the parameters that are named `_`. They can't be shown there, so the
-# builds that have them only must not get the others wrong.
+# With blanks, a quarter of the parameters are named `_`. Before Go 1.22 DWARF lacks those.
 BUILDS = [
-    Build("Go", compiler, flags, partial(make, has_blanks=level is None), level, "version")
+    Build("Go", compiler, flags, make, level, "version")
     for compiler in ("go", TOOLCHAINS / "go/bin/go")
-    for flags, level in [("-N -l", "-O0"), ("", "-O2"), ("-N -l blanks", None), ("blanks", None),
-                         ("-buildmode=pie", None), ("-ldflags=-linkmode=external", None)]
+    for flags, level in [("-N -l", "-O0"), ("", "-O2"), ("-N -l blanks", "-O0 with `_`"),
+                         ("blanks", "-O2 with `_`"), ("-buildmode=pie", None),
+                         ("-ldflags=-linkmode=external", None)]
 ]

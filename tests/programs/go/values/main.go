@@ -75,6 +75,25 @@ func OnStack(a [3]int, n int) (first [2]int, ok bool, large [40]int64, err error
 	return [2]int{a[2], n}, true, large, syscall.EAGAIN
 }
 
+type Report struct {
+	Counts [40]int
+	Detail any
+	Where  *Point
+}
+
+//go:noinline
+func Reporting(all []*Point, named map[int]*Point) (Report, error) {
+	return Report{Detail: "why", Where: all[0]}, nil
+}
+
+//go:noinline
+func Crowded() (a, b, c, d, e, f any, err error) { return 1, 2, 3, 4, 5, "last", errors.New("late") }
+
+// It has more parameters than the runtime outlines.
+//
+//go:noinline
+func Many(a, b, c, d, e, f, g, h, i, j, k int, x float32, s [3]int16) [2]int { return [2]int{j, k} }
+
 //go:noinline
 func (p *Point) Move(by int32) { p.X += by }
 
@@ -140,6 +159,9 @@ func main() {
 	Records(*p, p, nil, [2]int16{3, 4}, [0]int{}, struct{}{})
 	Widely(Wide{[]int{1}, []int{2}, []int{3}, 4i, 5i, 6i})
 	OnStack([3]int{1, 2, 3}, 4)
+	Reporting([]*Point{p, nil}, map[int]*Point{1: {Name: "q"}})
+	Crowded()
+	Many(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 0.5, [3]int16{12, 13, 14})
 	p.Move(10)
 	p.Blanks(1, "a", 2, 3, true)
 	Variadic("%d %s", 1, "two", nil)

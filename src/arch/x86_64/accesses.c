@@ -141,7 +141,7 @@ static void clobber(struct access_state *state, bool is_own)
 {
     for (unsigned number = 0; number < TRACKED_REGISTERS; number++)
         if (is_own ? number == DWARF_RAX || number == DWARF_RDX || number >= DWARF_XMM0
-                   : !(DWARF_CALLEE_SAVED >> number & 1))
+                   : !((uint64_t)DWARF_CALLEE_SAVED >> number & 1))
             state->registers[number] = (struct content){0};
     state->unused = 0;
 }

@@ -50,6 +50,14 @@ static const struct layout *build_member(struct layout_builder *builder,
     return layout_build(builder, member->type, context);
 }
 
+// A base that is only declared is found by its name, and may be another unit's larger class.
+static bool lies_within(const struct type *whole, const struct type_member *member, uint64_t offset)
+{
+    uint64_t size = member->bit_count ? (member->bit_offset + member->bit_count + 7U) / 8
+                                      : type_size(member->type);
+    return offset <= type_size(whole) && size <= type_size(whole) - offset;
+}
+
 static void flatten(struct layout_builder *builder, const struct type *type, uint64_t start,
                     struct layout_context context, struct value_flattening *flat)
 {
@@ -70,7 +78,9 @@ static void flatten(struct layout_builder *builder, const struct type *type, uin
         if (member->is_artificial || (!member->name && !type_is_record(bare)))
             continue;
         if (member->is_virtual_base || builder->budget <= 0 ||
-            (bare->kind == TYPE_ARRAY && !bare->count)) {
+            (bare->kind == TYPE_ARRAY && !bare->count) ||
+            ((is_known || (member->name && type != flat->type)) &&
+             !lies_within(flat->type, member, offset))) {
             flat->is_cut = true;
         } else if (member->name || is_known) {
             struct member done = {is_known ? "base"

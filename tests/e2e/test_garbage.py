@@ -34,7 +34,7 @@ def build_cxx(work: Workspace, rounds: int, cc: str | Path = "g++", *flags: str)
                            "-Wl,-z,now", "-std=c++17", "-O0", *flags, cc=str(cc),
                            output="libgarbage.so")
     work.run(cc, *flags, *link_to(library), "-o", "garbage", as_caller=True)
-    return Garbage(work / "garbage", rounds, "", 9,
+    return Garbage(work / "garbage", rounds, "", 10,
                    'value.counts["c"] == 3 && value.sizes.contains(6) && value.line[69] == 1'
                    ' && value.names[2] == "tw*" && value.chain.size() == 3')
 

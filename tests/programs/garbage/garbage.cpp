@@ -19,6 +19,7 @@
 #include <pthread.h>
 #include <queue>
 #include <set>
+#include <stdexcept>
 #include <string>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -107,6 +108,7 @@ TAKE(choices, Choices)
 TAKE(shape, Shape)
 TAKE(shapes, Shapes)
 TAKE(callback, Callback)
+TAKE(error, exception)
 TAKE(weak, Weak)
 TAKE(nested, Nested)
 TAKE(deep, Deep)
@@ -119,6 +121,7 @@ struct Objects {
     Shapes shapes{make_shared<Shape>(), make_shared<Label>(), nullptr};
     Shape *shape = shapes[1].get();
     Callback callback = [this](int n) { return n + flat.users; };
+    out_of_range error{"no such row"};
     Weak weak = shapes[1];
     Nested nested{{"k", {{1, {2, "three", nullopt}}, {4, {}}}}, {"l", {{5, {"six"}}}}};
     Deep deep;
@@ -193,6 +196,7 @@ static void *pass_garbage(void *)
         take_shape(*all.shape);
         take_shapes(all.shapes);
         take_callback(all.callback);
+        take_error(all.error);
         take_weak(all.weak);
         take_nested(all.nested);
         take_deep(all.deep);

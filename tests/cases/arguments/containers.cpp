@@ -81,10 +81,10 @@ template <class T> struct Pool {
 };
 
 // graft distrusts an object that a function can be seen to ignore, as its caller need not fill it.
-static void (*volatile unknown)(int, const void *) = [](int, const void *) {};
+static void (*volatile unknown)(const void *) = [](const void *) {};
 template <class... T> void use(const T &...all)
 {
-    (unknown(0, &all), ...);
+    (unknown(&all), ...);
 }
 
 KEEP void trees(const map<string, int> &m, set<int> s, const multimap<int, double> &mm,

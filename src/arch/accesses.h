@@ -5,6 +5,7 @@
 // tree, each is one that the function can really make, and some may be missing.
 #pragma once
 
+#include "base/map.h"
 #include "event/expr.h"
 #include "image/image.h"
 
@@ -57,13 +58,21 @@ struct access {
     const struct function *callee; // PASS, CALL: NULL unless it is one of this image
 };
 
-struct accesses {
-    const struct access *items; // each after its previous one
-    size_t count;
+// A path that ends with the access `from` has run into another, somewhere after `onto`.
+struct access_join {
+    int32_t from, onto;
 };
 
+struct accesses {
+    const struct access *items; // each after its previous one, depth first
+    size_t count;
+    const struct access_join *joins;
+    size_t join_count;
+};
+
+// `callees` starts empty, and remembers what has been found out about the image's functions.
 struct accesses accesses_find(struct image *image, const struct function *function,
-                              struct arena *arena);
+                              struct arena *arena, struct map *callees);
 
 // The root that a callee knows an argument by. `word` is a register, or a load from the stack.
 struct rooted accesses_root_of(const struct expr *word);

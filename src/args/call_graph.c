@@ -8,6 +8,8 @@ void call_graph_fini(struct call_graph *graph)
     map_fini(&graph->callers);
     map_fini(&graph->accesses);
     map_fini(&graph->calls);
+    map_fini(&graph->callees);
+    map_fini(&graph->variables);
 }
 
 static bool is_library(const struct image *image)
@@ -103,7 +105,8 @@ struct accesses call_graph_accesses(struct values *values, const struct function
     struct accesses *accesses = map_get(&values->call_graph.accesses, function->address);
     if (!accesses) {
         accesses = arena_new(&values->arena, struct accesses);
-        *accesses = accesses_find(values->image, function, &values->arena);
+        *accesses =
+            accesses_find(values->image, function, &values->arena, &values->call_graph.callees);
         map_put(&values->call_graph.accesses, function->address, accesses);
         for (size_t i = 0; i < accesses->count; i++)
             if (accesses->items[i].kind == ACCESS_CALL)

@@ -13,10 +13,12 @@ enum { MAX_JUDGED_CALLS = 64 };
 
 // A zeroed one is filled on demand.
 struct call_graph {
-    struct map scans;    // a unit, or 0 for the whole image -> struct call_list
-    struct map callers;  // a function's address -> struct call_list
-    struct map accesses; // a function's address -> struct accesses
-    struct map calls;    // the address of a call in those -> struct access
+    struct map scans;     // a unit, or 0 for the whole image -> struct call_list
+    struct map callers;   // a function's address -> struct call_list
+    struct map accesses;  // a function's address -> struct accesses
+    struct map calls;     // the address of a call in those -> struct access
+    struct map callees;   // for accesses_find()
+    struct map variables; // for args/earlier_stores.h
 };
 
 void call_graph_fini(struct call_graph *graph);

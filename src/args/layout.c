@@ -75,7 +75,8 @@ struct field layout_field(struct values *values, const struct value *value, enum
     // Where the signature is in doubt, the stack may end before the value.
     if (field.place.kind == PLACE_STACK && value->is_guessed)
         field.place.kind = PLACE_MEMORY;
-    field.is_guessed = value->is_guessed;
+    field.is_guessed = value->is_guessed || value->gaps.has_doubt ||
+                       (options.follows_pointers && value->target_gaps.has_doubt);
     field.is_checked = place_can_fail(&field.place);
     // In CTF the value of a checked field is one type, which must stay the address.
     if (field.is_checked && style_find_annotation(field.layout) &&

@@ -65,6 +65,8 @@ static void add_part(struct shaping *shaping, const struct type *type, int64_t s
     struct known known;
     if (start >= shape->size || depth > MAX_NESTING || shaping->parts++ > MAX_PARTS)
         return;
+    bool is_known = type_is_record(type) && known_describe(shaping->arena, type, &known);
+    shape->has_container |= is_known && (known.address || known.walk);
     if (type->kind == TYPE_ARRAY || type->kind == TYPE_COMPLEX) {
         const struct type *element = type_strip(type->target);
         uint64_t stride = type_size(element);
@@ -78,7 +80,7 @@ static void add_part(struct shaping *shaping, const struct type *type, int64_t s
     } else if (!type_is_record(type)) {
         bool is_extended = type->kind == TYPE_FLOAT && type->format == FLOAT_EXTENDED;
         add_bytes(shape, start, is_extended ? EXTENDED_BYTES : size);
-    } else if (known_describe(shaping->arena, type, &known) &&
+    } else if (is_known &&
                ((known.kind == KNOWN_SEQUENCE && !known.style) || known.kind == KNOWN_POINTER)) {
         // A capacity or a count of owners is not shown.
         add_group(shape, (struct shape_group){GROUP_BOUNDS, start, 0}, size);
@@ -187,19 +189,19 @@ static bool is_half_empty(const struct judging *judging, const struct shape_grou
     return has_cleared && has_set;
 }
 
-bool object_shape_find_gaps(const struct object_shape *shape, const struct byte_use *use,
-                            const struct byte_use *stores, bool *is_missing)
+struct filling object_shape_find_gaps(const struct object_shape *shape, const struct byte_use *use,
+                                      const struct byte_use *stores, bool *is_missing)
 {
     struct judging judging = {shape, use, stores, is_missing};
     bool doubts_clearing = is_clearing_in_doubt(&judging);
-    bool is_rest_filled = true, is_used = false, is_stored = false;
+    bool is_rest_filled = true, is_used = false, is_stored = false, has_doubt = false;
     for (int64_t i = 0; i < shape->size; i++) {
         const struct shape_byte *byte = &shape->bytes[i];
         bool is_sure =
             use[i].is_handed || stores[i].is_handed || (use[i].is_read && !byte->is_near_bits);
-        bool is_doubted =
-            doubts_clearing && stores[i].is_cleared && !use[i].is_read && !byte->is_constructed;
-        is_missing[i] = !is_sure && byte->value_bits & ~(is_doubted ? 0 : stores[i].written_bits);
+        has_doubt |= doubts_clearing && !is_sure && stores[i].is_cleared && !use[i].is_read &&
+                     byte->value_bits && !byte->is_constructed;
+        is_missing[i] = !is_sure && byte->value_bits & ~stores[i].written_bits;
         is_rest_filled &= !is_missing[i] || byte->is_optional;
         is_used |= use[i].is_read || use[i].is_handed || use[i].written_bits;
         is_stored |= is_surplus(&judging, i);
@@ -212,5 +214,5 @@ bool object_shape_find_gaps(const struct object_shape *shape, const struct byte_
             is_missing[group->start] |= is_half_empty(&judging, group);
         else if (is_group_filled(&judging, group, is_rest_filled))
             memset(is_missing + group->start, false, (size_t)(group->end - group->start));
-    return memchr(is_missing, true, (size_t)shape->size);
+    return (struct filling){memchr(is_missing, true, (size_t)shape->size), has_doubt};
 }

@@ -17,14 +17,21 @@ struct object_shape {
         bool is_near_bits;   // reading a bit-field reads it too
     } * bytes;
     vec(struct shape_group) groups;
+    bool has_container; // or a string, or a smart pointer
 };
 
 void object_shape_init(struct object_shape *shape, struct arena *arena, const struct type *type);
-// Elements whose number only the program knows, as those of a C string. They are filled or not as one.
-void object_shape_init_row(struct object_shape *shape, struct arena *arena, const struct type *element);
+// Elements whose number only the program knows, as those of a C string. They are filled or not as
+// one.
+void object_shape_init_row(struct object_shape *shape, struct arena *arena,
+                           const struct type *element);
 void object_shape_fini(struct object_shape *shape);
 
+struct filling {
+    bool has_gaps;
+    bool has_doubt; // a member is only seen to be cleared, and a later store may have been dropped
+};
+
 // Flags the bytes that neither the function's `use` nor a caller's `stores` show to be filled.
-// Returns whether there is any.
-bool object_shape_find_gaps(const struct object_shape *shape, const struct byte_use *use,
-                            const struct byte_use *stores, bool *is_missing);
+struct filling object_shape_find_gaps(const struct object_shape *shape, const struct byte_use *use,
+                                      const struct byte_use *stores, bool *is_missing);

@@ -13,12 +13,13 @@ void object_use_fini(struct object_use *use)
     free(use->bytes);
 }
 
-static void add_write(struct byte_use *byte, const struct access *access, uint64_t index)
+static void add_write(struct byte_use *byte, const struct access *access, uint64_t index,
+                      bool has_joins)
 {
     uint16_t all = access->size < 16 ? (uint16_t)((1U << access->size) - 1) : UINT16_MAX;
     if (!byte->written_bits) {
         byte->is_zero = access->zero_bytes >> index % 16 & 1;
-        byte->is_cleared = (access->zero_bytes & all) == all;
+        byte->is_cleared = !has_joins && (access->zero_bytes & all) == all;
     }
     byte->written_bits |= (uint8_t) ~(index < 8 ? access->kept_bits >> 8 * index : 0);
 }
@@ -68,7 +69,7 @@ void object_use_add_access(struct object_use *use, const struct access *access, 
     for (int64_t i = at > 0 ? at : 0; i < end && i < use->size; i++) {
         struct byte_use *byte = &use->bytes[i];
         if (access->kind == ACCESS_WRITE)
-            add_write(byte, access, (uint64_t)(i - at));
+            add_write(byte, access, (uint64_t)(i - at), use->has_joins);
         else if (access->kind == ACCESS_READ)
             byte->is_read |= byte->written_bits != UINT8_MAX;
         else
@@ -81,6 +82,7 @@ void object_use_add_function(struct object_use *use, const struct function *func
 {
     use->visits++;
     struct accesses accesses = call_graph_accesses(use->values, function);
+    use->has_joins |= accesses.join_count;
     for (const struct access *access = accesses.items;
          access < accesses.items + accesses.count && use->handed_tail < use->size; access++)
         if (rooted_alike(access->place, start))

@@ -25,6 +25,7 @@ struct object_use {
     // How many of the last bytes have been handed on, or may have been.
     int64_t handed_tail, passed_tail;
     unsigned visits; // of functions
+    bool has_joins;  // among their paths, so what stores 0 on the first may store anything
 };
 
 struct object_use object_use_new(struct values *values, int64_t size, bool is_in_frame);

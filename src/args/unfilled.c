@@ -13,8 +13,11 @@ struct gap_search {
     const struct function *function;
     bool is_llvm;
     struct object_shape shape;
-    bool *is_missing;
     unsigned sites;
+    unsigned makers;    // the sites whose callers have made the object
+    uint8_t *omissions; // for each byte, how many of those are not seen to fill it
+    bool *is_missing;
+    bool has_doubt;
 };
 
 static struct object_use use_new(const struct gap_search *search, bool is_in_frame)
@@ -93,14 +96,34 @@ static void add_function(const struct gap_search *search, struct object_use *use
     }
 }
 
-static bool has_gaps(struct gap_search *search, const struct object_use *use,
-                     const struct object_use *stores, bool keeps_them)
+static bool has_gaps(const struct gap_search *search, const struct object_use *use,
+                     const struct object_use *stores)
 {
     scoped_free bool *is_missing = xcalloc((size_t)use->size, sizeof(bool));
-    bool has_any = object_shape_find_gaps(&search->shape, use->bytes, stores->bytes, is_missing);
-    for (int64_t i = 0; has_any && keeps_them && i < use->size; i++)
-        search->is_missing[i] |= is_missing[i];
-    return has_any;
+    struct filling filling =
+        object_shape_find_gaps(&search->shape, use->bytes, stores->bytes, is_missing);
+    return filling.has_gaps || filling.has_doubt;
+}
+
+static void add_maker(struct gap_search *search, const struct object_use *use,
+                      const struct object_use *stores)
+{
+    scoped_free bool *is_missing = xcalloc((size_t)use->size, sizeof(bool));
+    search->has_doubt |=
+        object_shape_find_gaps(&search->shape, use->bytes, stores->bytes, is_missing).has_doubt;
+    for (int64_t i = 0; i < use->size; i++)
+        search->omissions[i] += is_missing[i];
+    search->makers++;
+}
+
+// What few of many callers leave out is there in most calls.
+static void weigh_omissions(struct gap_search *search)
+{
+    enum { FEW = 4 }; // one in so many
+    for (int64_t i = 0; i < search->shape.size; i++) {
+        search->is_missing[i] = FEW * search->omissions[i] > search->makers;
+        search->has_doubt |= search->omissions[i] && !search->is_missing[i];
+    }
 }
 
 static struct object_use copy_of(const struct gap_search *search, const struct object_use *use)
@@ -114,7 +137,8 @@ static struct object_use copy_of(const struct gap_search *search, const struct o
 // A caller's side of a call.
 struct handover {
     const struct function *caller;
-    const struct access *accesses, *call;
+    struct accesses accesses;
+    const struct access *call;
     struct rooted object;
     bool is_new; // the caller has made the object; else it was given it
 };
@@ -131,7 +155,7 @@ static bool find_handover(const struct gap_search *search, const struct call_sit
     struct rooted object = find_passed(accesses, call, start);
     bool is_argument = object.root == ROOT_FRAME && !object.id && object.offset > 0;
     *handover =
-        (struct handover){caller, accesses.items, call, object,
+        (struct handover){caller, accesses, call, object,
                           object.root == ROOT_HEAP || (object.root == ROOT_FRAME && !is_argument)};
     // gcc fills all that it passes by value.
     return object.root && (!is_argument || search->is_llvm);
@@ -162,7 +186,7 @@ static void search_callers(struct gap_search *search, const struct function *fun
     scoped_object_use use = copy_of(search, below);
     scoped_object_use so_far = copy_of(search, stored);
     add_function(search, &use, function, start);
-    if (!has_gaps(search, &use, &so_far, false))
+    if (!has_gaps(search, &use, &so_far))
         return;
     struct call_list sites = call_graph_informed_callers(search->values, function);
     for (size_t i = 0; i < sites.count && search->sites++ < MAX_JUDGED_CALLS; i++) {
@@ -173,9 +197,13 @@ static void search_callers(struct gap_search *search, const struct function *fun
             continue;
         scoped_object_use stores = copy_of(search, &so_far);
         stores.is_in_frame = from.object.root == ROOT_FRAME;
-        earlier_stores_find(from.accesses, from.call, from.object, &use, &stores);
+        struct passed_object object = {from.accesses, from.call, from.object, &use,
+                                       search->shape.has_container};
+        int32_t limit = earlier_stores_find(&object, &stores);
+        if (from.accesses.join_count && has_gaps(search, &use, &stores))
+            earlier_stores_find_aside(&object, limit, &stores);
         if (from.is_new)
-            has_gaps(search, &use, &stores, true);
+            add_maker(search, &use, &stores);
         else
             search_callers(search, from.caller, from.object, &use, &stores, depth + 1);
     }
@@ -185,9 +213,9 @@ static struct gaps keep_gaps(const struct gap_search *search)
 {
     size_t size = (size_t)search->shape.size;
     if (!memchr(search->is_missing, true, size))
-        return (struct gaps){0};
+        return (struct gaps){.has_doubt = search->has_doubt};
     return (struct gaps){arena_copy(&search->values->arena, search->is_missing, size, sizeof(bool)),
-                         size};
+                         size, search->has_doubt};
 }
 
 // The gaps that are left when the function has stored its own results.
@@ -216,11 +244,14 @@ static void find_gaps(struct gap_search search, struct rooted start, const struc
     else
         object_shape_init(&search.shape, arena, type);
     scoped_free bool *is_missing = xcalloc((size_t)search.shape.size + 1, sizeof(bool));
+    scoped_free uint8_t *omissions = xcalloc((size_t)search.shape.size + 1, sizeof *omissions);
     search.is_missing = is_missing;
+    search.omissions = omissions;
     search_callers(&search, search.function, start, NULL, NULL, 0);
+    weigh_omissions(&search);
     *gaps = keep_gaps(&search);
-    if (gaps->size && at_return)
-        *at_return = keep_gaps_at_return(&search, start);
+    if (at_return)
+        *at_return = gaps->size ? keep_gaps_at_return(&search, start) : *gaps;
     object_shape_fini(&search.shape);
 }
 
@@ -271,7 +302,7 @@ static void check_parameter(struct gap_search search, struct value *value)
     if (type_is_pointer(type))
         find_target_gaps(search, value);
     else if (value->place.kind == PLACE_PIECES)
-        value->missing_bytes |= find_misleading(search, *value, 0, 0);
+        value->gaps = gaps_of_mask(&search.values->arena, find_misleading(search, *value, 0, 0));
     else if (value->place.kind == PLACE_MEMORY)
         find_gaps(search, accesses_root_of(value->place.address), type, false, &value->gaps, NULL);
     else if (value->place.kind == PLACE_STACK && search.is_llvm &&

@@ -3,7 +3,7 @@
 // An optimiser that knows a function's body drops its callers' stores to what it never reads, or
 // overwrites first, if the object is not needed afterwards. That holds for a caller's locals and
 // for what it has just allocated. So a byte of those counts only if the function is seen to read
-// it, or each informed caller to store it.
+// it, or each informed caller to store it. If nearly all do, the object is guessed.
 #pragma once
 
 #include "args/placement.h"

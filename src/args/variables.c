@@ -66,9 +66,9 @@ static struct gaps find_in_frame(struct values *values, const struct function *f
     scoped_object_use stores = object_use_new(values, shape.size, true);
     bool *is_missing = arena_alloc(&values->arena, (size_t)shape.size, sizeof *is_missing);
     bool has_gaps = add_earlier_stores(&stores, function, address, start) &&
-                    object_shape_find_gaps(&shape, stores.bytes, stores.bytes, is_missing);
+                    object_shape_find_gaps(&shape, stores.bytes, stores.bytes, is_missing).has_gaps;
     object_shape_fini(&shape);
-    return has_gaps ? (struct gaps){is_missing, (uint64_t)shape.size} : (struct gaps){0};
+    return has_gaps ? (struct gaps){is_missing, .size = (uint64_t)shape.size} : (struct gaps){0};
 }
 
 // What the function may itself store is there for only some of its lines.

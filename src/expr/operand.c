@@ -4,6 +4,7 @@
 #include "expr/libc_call.h"
 #include "expr/registers.h"
 #include "expr/saved.h"
+#include "types/known.h"
 #include "types/scalar_forms.h"
 #include "types/variant.h"
 
@@ -128,6 +129,21 @@ struct value operand_to_value(struct compilation *compilation, const struct expr
     return value_from_bits(compilation->arena, type, operand->number);
 }
 
+// Only some callers may have left a part unfilled, so what is asked for by name is read, as a
+// guess. A struct keeps its gaps for its members. Those at a line hold in every call, so a field
+// keeps them.
+static void trust_gaps(struct compilation *compilation, struct value *value)
+{
+    struct known known;
+    compilation->is_guessed |= value->gaps.has_doubt;
+    if ((!compilation->is_filter && compilation->scope->kind != SCOPE_CALL) ||
+        !gaps_overlap(value->gaps, 0, type_size(value->type)) ||
+        (type_is_record(value->type) && !known_describe(compilation->arena, value->type, &known)))
+        return;
+    value->gaps = (struct gaps){0};
+    compilation->is_guessed = true;
+}
+
 // As in source, a reference is the object that it refers to.
 void operand_set_object(struct compilation *compilation, struct expr_operand *operand,
                         struct value value)
@@ -138,6 +154,7 @@ void operand_set_object(struct compilation *compilation, struct expr_operand *op
     operand->value = scalar_as_plain(compilation->arena, &value);
     if (operand_is_kind(operand, TYPE_REFERENCE))
         value_dereference(compilation->arena, &value, &operand->value);
+    trust_gaps(compilation, &operand->value);
 }
 
 static void set_from_entry(struct compilation *compilation, struct expr_operand *operand,

@@ -107,6 +107,19 @@ static bool is_declared_later(struct debug_info *info, Dwarf_Die *scope, Dwarf_D
     return line && die_number(variable, DW_AT_decl_line, &declared) && line < declared;
 }
 
+// Most variables are in registers or computed, and to find out from what would cost far more.
+static bool may_be_in_frame(Dwarf_Die *variable, uint64_t address)
+{
+    Dwarf_Attribute location;
+    Dwarf_Op *ops;
+    size_t count;
+    if (!dwarf_attr(variable, DW_AT_location, &location) ||
+        dwarf_getlocation_addr(&location, address, &ops, &count, 1) != 1 || !count)
+        return false;
+    return ops[count - 1].atom != DW_OP_stack_value &&
+           (ops->atom == DW_OP_fbreg || (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31));
+}
+
 void debug_info_list_lasting(struct debug_info *info, uint64_t earlier, uint64_t address,
                              struct lasting_variables *variables)
 {
@@ -122,7 +135,7 @@ void debug_info_list_lasting(struct debug_info *info, uint64_t earlier, uint64_t
                 scope_contact(child, earlier) == CONTACT_HOLDS)
                 inner = *child;
             if ((tag != DW_TAG_variable && tag != DW_TAG_formal_parameter) ||
-                !dwarf_hasattr(child, DW_AT_location))
+                !may_be_in_frame(child, address))
                 continue;
             Dwarf_Die origin = die_origin(child);
             const struct type *type = types_of(info, child, die_language(&origin, LANGUAGE_CXX));

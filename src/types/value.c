@@ -112,13 +112,13 @@ struct value value_part(struct arena *arena, const struct value *value, uint64_t
                         const struct type *type)
 {
     struct value part = derived(value, (struct value){.type = type});
+    part.gaps = gaps_from(value->gaps, offset);
     const struct expr *address = value_address(arena, value);
     if (address) {
         bool is_within = offset + type_size(type) <= type_size(value->type);
         part.place = (struct place){.kind = is_within ? value->place.kind : PLACE_MEMORY,
                                     .stack_offset = value->place.stack_offset + (int32_t)offset,
                                     .address = expr_offset(arena, address, (int64_t)offset)};
-        part.gaps = gaps_from(value->gaps, offset);
         return part;
     }
     uint64_t size = type_size(type);

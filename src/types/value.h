@@ -10,7 +10,7 @@ struct value {
     const struct type *type;
     struct place place;     // PLACE_NONE: unavailable. PLACE_STACK has an address too
     uint64_t missing_bytes; // PLACE_PIECES: a bit for each byte that the compiler dropped
-    struct gaps gaps;       // of an object in memory
+    struct gaps gaps;       // what a caller may not have filled
     struct gaps target_gaps, target_gaps_at_return; // of what a pointer leads to
     bool is_guessed;
     const struct value *pointee; // of a pointer that is itself unavailable, or NULL

@@ -68,6 +68,29 @@ def test_objects_show_what_their_callers_filled(work: Workspace, cxx: str) -> No
     work.check_babeltrace_reads()
 
 
+@pytest.mark.parametrize("cxx", compilers("g++", "clang++"))
+def test_filled_objects_are_shown(work: Workspace, cxx: str) -> None:
+    program = work.compile("values/filled.cpp", "-std=c++17", cc=cxx)
+    work.record("-f", "take_*", "-f", "read_depth", "--", program)
+    *events, cleared = [event for event in work.show() if event["event"] == "entry"]
+    check(events, [("take_pushed", [[0, 1, 2]]), ("take_table", [[[1, 2]]]),
+                   ("take_queue", [[1, 3]]), ("take_wide", [[97, 98]]), ("take_forwarded", ["xx"]),
+                   ("take_scanned", [{"first": 7, "second": 8}])])
+    assert cleared["args"]["options"]["depth"] == 0
+    assert cleared["args"]["options"]["level"] in (0, UNAVAILABLE)
+
+
+def test_filters_and_fields_read_what_may_be_unfilled(work: Workspace) -> None:
+    program = work.compile("values/unfilled.cpp", "-std=c++17", cc="g++")
+    result = work.record("-f", "take_part", "--filter", "point->y != 77 || point->x == 1",
+                         "--field", "x=point->x", "--field", "y=point->y",
+                         "-f", "take_view", "--filter", 'text != "never"', "--", program)
+    assert "is guessed" in result.stderr
+    part, view = [event for event in work.show() if event["event"] == "entry"]
+    assert part["args"]["point"]["y"] == view["args"]["text"] == UNAVAILABLE
+    assert (part["args"]["x"], type(part["args"]["y"]), part["guessed"]) == (1, int, ["y"])
+
+
 def test_callers_of_an_exported_function_fill_everything(work: Workspace) -> None:
     library = work.compile("values/unfilled.cpp", "-std=c++17", "-fPIC", "-shared",
                            output="libunfilled.so")

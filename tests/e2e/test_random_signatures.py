@@ -40,3 +40,8 @@ def test_each_leaf_gets_its_verdict() -> None:
 @pytest.mark.unsanitized
 def test_odd_classes_show_no_wrong_value(work: Workspace) -> None:
     check(work, next(build for build in BUILDS if str(build) == "g++-O0-DODD"), range(1, 2), 40)
+
+
+@pytest.mark.unsanitized
+def test_dead_store_to_an_earlier_variable_fills_nothing(work: Workspace) -> None:
+    check(work, next(build for build in BUILDS if str(build) == "g++-O2-DODD"), range(101, 102), 37)

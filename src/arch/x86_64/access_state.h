@@ -7,7 +7,7 @@
 #include "arch/x86_64/instruction.h"
 #include "base/vec.h"
 
-enum { TRACKED_REGISTERS = DWARF_ST0, TRACKED_SPILLS = 16 };
+enum { TRACKED_REGISTERS = DWARF_ST0, TRACKED_SPILLS = 48 };
 
 struct content {
     struct rooted rooted;

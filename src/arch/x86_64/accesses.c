@@ -53,7 +53,9 @@ struct access_walk {
     struct code *code;
     const struct function *function;
     const uint8_t *bytes;
+    struct map *callees; // an address -> the registers that its function keeps
     struct access_log log;
+    vec(struct access_join) joins;
     struct visit {
         int32_t last; // the newest access when the instruction was reached
         bool is_done, is_awaited;
@@ -135,13 +137,23 @@ static void log_passes(struct access_walk *walk, struct access_state *state,
     }
 }
 
-// gcc keeps values in the registers that it knows a function of its own to leave alone. If it does
-// not, it reads none of them again.
-static void clobber(struct access_state *state, bool is_own)
+// gcc keeps values in the registers that it knows a function of its own to leave alone.
+static uint64_t find_kept(struct access_walk *walk, const struct function *callee)
+{
+    uintptr_t kept = (uintptr_t)map_get(walk->callees, callee->address);
+    if (!kept) {
+        uint64_t asked = convention_address_registers() | 1U << DWARF_R10 | 1U << DWARF_R11;
+        kept =
+            DWARF_CALLEE_SAVED | (asked & ~convention_find_changed(walk->log.image, callee, asked));
+        map_put(walk->callees, callee->address, (void *)kept);
+    }
+    return kept;
+}
+
+static void clobber(struct access_state *state, uint64_t kept)
 {
     for (unsigned number = 0; number < TRACKED_REGISTERS; number++)
-        if (is_own ? number == DWARF_RAX || number == DWARF_RDX || number >= DWARF_XMM0
-                   : !((uint64_t)DWARF_CALLEE_SAVED >> number & 1))
+        if (!(kept >> number & 1))
             state->registers[number] = (struct content){0};
     state->unused = 0;
 }
@@ -175,7 +187,8 @@ static void step_call(struct access_walk *walk, struct access_state *state,
             state, &walk->log,
             (struct access){ACCESS_CALL, .place = top, .zero_registers = find_zero_registers(state),
                             .set_registers = state->unused & state->just_set, .callee = callee});
-    clobber(state, callee && !builtin);
+    clobber(state, callee && !builtin && instruction_is_call(call) ? find_kept(walk, callee)
+                                                                   : DWARF_CALLEE_SAVED);
     if (builtin && builtin->returns_first)
         state->registers[DWARF_RAX] = first;
     if (!builtin || !builtin->allocates)
@@ -190,8 +203,10 @@ static void step_call(struct access_walk *walk, struct access_state *state,
 }
 
 // A pointer that advances in a loop runs through elements.
-static void close_loop(struct access_walk *walk, int32_t last, int32_t before_loop)
+static void join(struct access_walk *walk, int32_t last, int32_t before_loop)
 {
+    if (last != before_loop)
+        vec_push(&walk->joins, ((struct access_join){last, before_loop}));
     struct access *items = walk->log.items;
     int32_t at = last;
     while (at > before_loop)
@@ -206,7 +221,7 @@ static void branch(struct access_walk *walk, const struct access_state *state,
 {
     struct visit *target = instruction_is_direct(jump) ? visit_at(walk, jump->target) : NULL;
     if (target && target->is_done) {
-        close_loop(walk, state->last, target->last);
+        join(walk, state->last, target->last);
     } else if (target) {
         target->is_awaited = true;
         vec_push(&walk->pending, *state);
@@ -231,7 +246,7 @@ static void follow(struct access_walk *walk, struct access_state *state)
     for (struct visit *visit; (visit = visit_at(walk, state->address));
          state->address = instruction_end(&at)) {
         if (visit->is_done) {
-            close_loop(walk, state->last, visit->last);
+            join(walk, state->last, visit->last);
             return;
         }
         // The call may never return, so a branch knows better what holds after it.
@@ -272,10 +287,10 @@ static bool find_case(struct access_walk *walk, struct access_state *state)
 }
 
 struct accesses accesses_find(struct image *image, const struct function *function,
-                              struct arena *arena)
+                              struct arena *arena, struct map *callees)
 {
     struct access_walk walk = {code_of(image), function,
-                               image_bytes(image, function->address, function->size),
+                               image_bytes(image, function->address, function->size), callees,
                                .log.image = image};
     if (!walk.bytes)
         return (struct accesses){0};
@@ -293,7 +308,10 @@ struct accesses accesses_find(struct image *image, const struct function *functi
             has_path = find_case(&walk, &state);
     }
     struct accesses found = {
-        arena_copy(arena, walk.log.items, walk.log.count, sizeof(struct access)), walk.log.count};
+        arena_copy(arena, walk.log.items, walk.log.count, sizeof(struct access)), walk.log.count,
+        arena_copy(arena, walk.joins.items, walk.joins.count, sizeof *walk.joins.items),
+        walk.joins.count};
+    vec_fini(&walk.joins);
     vec_fini(&walk.log);
     vec_fini(&walk.pending);
     free(walk.visits);

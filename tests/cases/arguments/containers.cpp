@@ -80,11 +80,13 @@ template <class T> struct Pool {
     }
 };
 
-// graft distrusts an object that a function can be seen to ignore, as its caller need not fill it.
-static void (*volatile unknown)(const void *) = [](const void *) {};
+template <class T> void use_one(const T &value)
+{
+    USE(value);
+}
 template <class... T> void use(const T &...all)
 {
-    (unknown(&all), ...);
+    (use_one(all), ...);
 }
 
 KEEP void trees(const map<string, int> &m, set<int> s, const multimap<int, double> &mm,

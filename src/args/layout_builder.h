@@ -24,6 +24,8 @@ struct layout_context {
     bool is_in_walked;      // within a container that is walked
     bool is_in_derived;     // within one of the classes that an object may be of
     bool has_static_target; // as in struct value
+    bool is_first_target;   // behind one pointer, and no more
+    bool is_in_rust_enum;   // with no pointer between
 };
 
 struct layout_builder {
@@ -54,6 +56,8 @@ const struct layout *layout_build_record(struct layout_builder *builder, const s
                                          struct layout_context context);
 const struct layout *layout_build_pointer(struct layout_builder *builder, const struct type *type,
                                           struct layout_context context);
+// Whether a Box, an Rc or an Arc is followed here although other pointers are not.
+bool layout_follows_owner(const struct layout_builder *builder, struct layout_context context);
 bool layout_is_worth_following(const struct type *pointer, const struct type *target);
 const struct layout *layout_build_array(struct layout_builder *builder, const struct type *element,
                                         uint64_t count, struct layout_context context);

@@ -25,6 +25,15 @@ bool layout_is_worth_following(const struct type *pointer, const struct type *ta
     return !is_buffer && type_is_complete(target) && (bare->kind != TYPE_ARRAY || bare->count);
 }
 
+// A recursive enum says little without what its boxes hold. Each of them describes it once more,
+// which must leave room for its own later variants.
+bool layout_follows_owner(const struct layout_builder *builder, struct layout_context context)
+{
+    bool has_room = !builder->is_frugal && builder->kept < MAX_DESCRIBED_LAYOUTS / 4;
+    return context.follows == FOLLOW_CONTENTS &&
+           (context.is_element || (context.is_first_target && context.is_in_rust_enum && has_room));
+}
+
 const struct layout *layout_build_followed(struct layout_builder *builder,
                                            const struct type *target, struct layout layout,
                                            struct layout_context context)
@@ -37,6 +46,7 @@ const struct layout *layout_build_followed(struct layout_builder *builder,
         inner.follows = FOLLOW_ALL;
     if (context.follows == FOLLOW_ALL && !context.depth && rust_is_owner(target))
         inner.follows = FOLLOW_ALL;
+    inner.is_first_target = context.follows == FOLLOW_ALL;
     layout.kind = LAYOUT_POINTER;
     layout.element =
         (context.has_static_target ? layout_build : layout_build_dynamic)(builder, target, inner);
@@ -66,8 +76,8 @@ const struct layout *layout_build_pointer(struct layout_builder *builder, const 
     // Go has no other way than a plain pointer to share an element.
     bool is_owner = rust_is_box(type) ||
                     (type->go_kind == GO_POINTER && context.containers == 1 && !builder->is_frugal);
-    bool is_followed = context.follows == FOLLOW_ALL ||
-                       (context.follows == FOLLOW_CONTENTS && context.is_element && is_owner);
+    bool is_followed =
+        context.follows == FOLLOW_ALL || (is_owner && layout_follows_owner(builder, context));
     if (!is_followed || context.depth + 2 >= MAX_LAYOUT_DEPTH ||
         !layout_is_worth_following(type, type->target))
         return layout_keep(builder, address, WORD);

@@ -102,6 +102,8 @@ const struct layout *layout_build_record(struct layout_builder *builder, const s
 {
     if (!type_is_complete(type) || type_body(type)->is_opaque)
         return &layout_unavailable;
+    if (rust_is_wide_pointer(type))
+        context.follows = FOLLOW_NOTHING;
     struct value_flattening flat = {.type = type, .is_cut = context.depth + 2 >= MAX_LAYOUT_DEPTH};
     if (!flat.is_cut)
         flatten(builder, type, 0, context, &flat);

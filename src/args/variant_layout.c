@@ -92,6 +92,7 @@ const struct layout *layout_build_variant(struct layout_builder *builder, const 
     if (variant->count == 1 && only->is_default && only->showing == ALTERNATIVE_HELD &&
         !only->address && type_size(only->type) == size)
         return layout_build(builder, only->type, layout_inside(context, 0));
+    context.is_in_rust_enum |= type_strip(type)->is_rust && type_body(type)->variant;
     size_t count = variant->count < MAX_ALTERNATIVES ? variant->count : MAX_ALTERNATIVES;
     struct member *members = arena_alloc(builder->arena, count, sizeof *members);
     struct alternative *alternatives = arena_alloc(builder->arena, count, sizeof *alternatives);

@@ -46,6 +46,17 @@ bool rust_is_owner(const struct type *type)
     return false;
 }
 
+bool rust_is_wide_pointer(const struct type *type)
+{
+    if (!type_strip(type)->is_rust || !type_is_record(type))
+        return false;
+    const struct type_body *body = type_body(type);
+    return body->member_count == 2 && body->members[1].name &&
+           strcmp(body->members[1].name, "vtable") == 0 &&
+           rust_is_named(body->members[1].type, "&[usize;") &&
+           type_is_pointer(body->members[0].type);
+}
+
 bool rust_is_function_pointer(const struct type *type)
 {
     type = type_strip(type);

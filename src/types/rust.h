@@ -20,6 +20,8 @@ bool rust_is_uninhabited(const struct type *type);
 bool rust_is_box(const struct type *type);
 // A Box, an Rc or an Arc, or an Option of one.
 bool rust_is_owner(const struct type *type);
+// The address and the virtual table of a `dyn Trait`. DWARF gives neither its true target.
+bool rust_is_wide_pointer(const struct type *type);
 bool rust_is_function_pointer(const struct type *type);
 // Whether it is the language's or its standard library's, and not a program's.
 bool rust_is_built_in(const struct type *type);

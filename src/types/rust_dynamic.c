@@ -73,8 +73,8 @@ static const struct type *find_wide_pointer(const struct type *type, bool is_cou
         if (body->size != 2 * (uint64_t)WORD || !body->member_count || !rust_is_built_in(type))
             return NULL;
         const struct type_member *members = body->members;
-        if (body->member_count == 2 && strcmp(members[1].name, "vtable") == 0)
-            return members[1].offset == WORD && type_is_pointer(members[0].type) ? type : NULL;
+        if (rust_is_wide_pointer(type))
+            return members[1].offset == WORD ? type : NULL;
         if (!is_counted)
             return NULL;
         type = members[0].type;
@@ -150,7 +150,8 @@ static const struct variant *describe(struct dynamic_types *types, const struct 
                               .count = all.count + 1};
     if (!all.count || !variant.selector)
         return NULL;
-    struct type plain = {.kind = TYPE_STRUCT, .size = type->size, .body = type_body(type)};
+    struct type plain = {
+        .kind = TYPE_STRUCT, .size = type->size, .body = type_body(type), .is_rust = true};
     vec_push(&all, (struct variant_alternative){"unknown", type_new(arena, plain),
                                                 .is_default = true, .showing = ALTERNATIVE_HELD});
     variant.alternatives = arena_copy(arena, all.items, all.count, sizeof *all.items);

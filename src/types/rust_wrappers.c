@@ -38,28 +38,52 @@ static const struct variant *describe_io_error(struct arena *arena, const struct
     return arena_copy(arena, &variant, 1, sizeof variant);
 }
 
+// Steps through the types that only tell the compiler something about their one member.
+static struct type_member unwrapped(struct type_member member)
+{
+    enum { MAX_LAYERS = 2 };
+    static const char *const layers[] = {
+        "core::cell::UnsafeCell<", "core::num::niche_types::", "core::num::nonzero::private::",
+        "core::sync::atomic::private::"};
+    for (unsigned depth = 0; depth < MAX_LAYERS; depth++) {
+        bool is_layer = false;
+        for (size_t i = 0; i < COUNT_OF(layers); i++)
+            is_layer |= rust_is_named(member.type, layers[i]);
+        if (!is_layer || !type_is_record(member.type) || type_body(member.type)->member_count != 1)
+            break;
+        const struct type_member *inner = type_body(member.type)->members;
+        member.offset += inner->offset;
+        member.type = inner->type;
+    }
+    return member;
+}
+
 const struct variant *rust_wrapper_describe(struct arena *arena, const struct type *type)
 {
-    // What is wrapped is that member, or the same member of that if it has the inner type.
     static const struct {
-        const char *prefix, *member, *inner;
+        const char *prefix, *member;
     } wrappers[] = {
-        {"core::cell::Cell<", "value", "core::cell::UnsafeCell<"},
-        {"core::cell::RefCell<", "value", "core::cell::UnsafeCell<"},
-        {"core::num::nonzero::NonZero", "__0", "core::num::"},
+        {"core::cell::Cell<", "value"},
+        {"core::cell::RefCell<", "value"},
+        {"core::num::nonzero::NonZero", "__0"},
+        {"core::num::niche_types::Nanoseconds", "__0"},
+        {"core::sync::atomic::Atomic", "v"},
+        {"core::time::Nanoseconds", "__0"},
+        {"std::sync::mutex::Mutex<", "data"},
+        {"std::sync::poison::mutex::Mutex<", "data"},
+        {"std::sync::poison::rwlock::RwLock<", "data"},
+        {"std::sync::rwlock::RwLock<", "data"},
     };
     if (rust_is_named(type, "std::io::error::Error"))
         return describe_io_error(arena, type);
     for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
-        struct type_member outer, inner;
+        struct type_member member;
         if (!rust_is_named(type, wrappers[i].prefix) ||
-            !type_find_member(type, wrappers[i].member, &outer))
+            !type_find_member(type, wrappers[i].member, &member))
             continue;
-        if (!rust_is_named(outer.type, wrappers[i].inner) ||
-            !type_find_member(outer.type, wrappers[i].member, &inner))
-            inner = (struct type_member){.type = outer.type};
-        struct variant_alternative held = {"value", inner.type, outer.offset + inner.offset,
-                                           .is_default = true, .showing = ALTERNATIVE_HELD};
+        member = unwrapped(member);
+        struct variant_alternative held = {"value", member.type, member.offset, .is_default = true,
+                                           .showing = ALTERNATIVE_HELD};
         struct variant variant = {expr_constant(arena, 0), arena_copy(arena, &held, 1, sizeof held),
                                   .count = 1};
         return arena_copy(arena, &variant, 1, sizeof variant);

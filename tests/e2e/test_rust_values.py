@@ -1,6 +1,7 @@
 """Rust's enums, library types and generic instances, against what the programs' sources pass."""
 
 import re
+import shutil
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -8,6 +9,7 @@ import pytest
 
 from harness import PROGRAMS, Workspace
 from harness.cases import matches
+from harness.lttng import Lttng
 from random_signatures.build import TOOLCHAINS
 
 DEBIAN, CURRENT = Path("/usr/bin/rustc"), TOOLCHAINS / "rust/bin/rustc"
@@ -30,8 +32,8 @@ CALLS: list[tuple[str, str, list[Any]]] = [
     ("problem", "p=&Range(-1, 1)", [{"Range": [-1, 1]}]),
     ("tuples", r"""a=(1, "one"), b=(2.5), c='\n', d=((), (-1))""",
      [{"__0": 1, "__1": "one"}, {"__0": 2.5}, 10, {"__1": {"__0": -1}}]),
-    ("boxes", 'a=&4, b="boxed", c={1, 2}, d=Some(&{value=1, next=Some(0x',
-     [4, "boxed", [1, 2], {"value": 1}]),
+    ("boxes", 'a=&4, b="boxed", c={1, 2}, d=Some(&{value=1, next=Some(&{value=2, next=None})',
+     [4, "boxed", [1, 2], {"value": 1, "next": {"value": 2}}]),
     ("counted", 'a=&{x=1, y=2}, b="shared", c="rc", d={3, 4}', [POINT, "shared", "rc", [3, 4]]),
     ("cells", 'a=&6, b=&&{x=3, y=4}, c=Borrowed("cow")',
      [6, {"x": 3, "y": 4}, {"Borrowed": "cow"}]),
@@ -42,6 +44,9 @@ CALLS: list[tuple[str, str, list[Any]]] = [
     ("errors", "a=Os(2), b=Simple(TimedOut), c=&SimpleMessage{kind=InvalidInput, message=",
      [{"Os": 2}, {"Simple": "TimedOut"}, {"SimpleMessage": {"kind": "InvalidInput"}}]),
     ("lists", "a={1, 2, 3}, b={&{x=5, y=6}}", [[1, 2, 3], [{"x": 5, "y": 6}]]),
+    ("locks", 'a=&7, b=&"text", c=&8, d={secs=1, nanos=5}',
+     [7, "text", 8, {"secs": 1, "nanos": 5}]),
+    ("trees", "a=&Fork(&Leaf(1), &Fork(0x", [{}, {"shape": {}}]),
     ("ordered", 'a={1: "one", 2: "two"}, b={0, 1, 2, ',
      [[[1, "one"], [2, "two"]], list(range(200))]),
 ]
@@ -99,6 +104,7 @@ def test_types_and_instances(work: Workspace, built: Workspace, rustc: Path, fla
     assert 'parse(text="x") = Err(Invalid{at=0})' in text
     assert re.search(r"= Err\(core::num::error::ParseIntError\{kind=PosOverflow\}\)", text)
     assert "Unresumed{n=8}" in text
+    assert re.search(r"b=&\{shape=\{pointer=0x\w+, vtable=0x\w+\}\}", text)
 
     instances = {"types::show::largest<i32>", "types::show::largest<f64>"}
     assert (values("largest<i32>", "return"), values("largest<f64>", "return")) == ([9], [0.5])
@@ -123,6 +129,7 @@ def test_types_and_instances(work: Workspace, built: Workspace, rustc: Path, fla
     ("counted", 'a.y == 2 && c == "rc" && d[1] == 4 && a.ptr.pointer.strong.value.value == 1', 1),
     ("cells", "b.x == 3 && *a == 6", 1),
     ("shapes", "b.side == 3", 1),
+    ("locks", "**a == 7 && a.data.value == 7 && d.nanos == 5", 1),
     ("ordered", '(*a)[2] == "two" && b.contains(150)', 1),
 ])
 def test_filters_look_inside(work: Workspace, built: Workspace, function: str, condition: str,
@@ -130,6 +137,44 @@ def test_filters_look_inside(work: Workspace, built: Workspace, function: str, c
     name = f"types::show::{function}"
     work.record("-f", name, "--filter", condition, "--", build(built, DEBIAN))
     assert work.calls(name) == calls
+
+
+def test_a_spread_tuple_is_put_together(work: Workspace, built: Workspace) -> None:
+    work.record("-f", "*call_once*", "--", build(built, DEBIAN))
+    tuples = [argument for event in work.show() for argument in event.get("args", {}).values()
+              if isinstance(argument, dict) and "__3" in argument]
+    # The box's method takes it, and then the shim in the virtual table.
+    assert tuples == [{"__0": 3, "__1": POINT, "__2": 0.5, "__3": "four"}] * 2
+
+
+def test_fields_and_groups(work: Workspace, built: Workspace) -> None:
+    parse = ["-f", "types::show::parse"]
+    program = build(built, DEBIAN)
+    work.record(*parse, "--field", "size=text.size()", "--return-field", "why=$retval.Err", "--",
+                program)
+    assert [(event["args"].get("size"), event["args"].get("why")) for event in work.show()][:4] == [
+        (2, None), (None, "<unavailable>"), (1, None), (None, {"Invalid": {"at": 0}})]
+    counted = work.stat(*parse, "--by", "$retval", "--", program)
+    assert sorted((row["value"] for row in counted["groups"]), key=str) == [
+        {"Err": "Empty"}, {"Err": {"Invalid": {"at": 0}}}, {"Err": {"Other": "99999999999"}},
+        {"Ok": 12}]
+
+
+def test_lttng_has_the_same_values(lttng: Lttng, built: Workspace) -> None:
+    work = lttng.work
+    program = shutil.copy(build(built, DEBIAN), work.folder)
+    functions = ["options", "owners", "problem", "counted", "cells", "locks", "lists", "parse"]
+
+    def recorded(*options: str) -> list[Any]:
+        work.run("rm", "-rf", "trace")
+        work.record(*options,
+                    *(word for name in functions for word in ("-f", f"types::show::{name}")),
+                    "--", program)
+        work.check_babeltrace_reads()
+        return [(event.get("args"), event.get("return")) for event in work.show()]
+    through_lttng = recorded("--lttng")
+    assert (None, {"Err": {"Invalid": {"at": 0}}}) in through_lttng
+    assert through_lttng == recorded()
 
 
 def test_an_unknown_variant_is_refused(work: Workspace, built: Workspace) -> None:

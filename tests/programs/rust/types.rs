@@ -10,7 +10,9 @@ use std::io;
 use std::num::{NonZeroU128, NonZeroU8};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, Mutex, RwLock};
+use std::time::Duration;
 
 fn opaque<T>(mut value: T) -> T {
     unsafe { std::arch::asm!("/* {} */", in(reg) &mut value) };
@@ -57,6 +59,13 @@ pub struct Node {
     value: u32,
     next: Option<Box<Node>>,
 }
+pub enum Tree {
+    Leaf(i8),
+    Fork(Box<Tree>, Rc<Tree>),
+}
+pub struct Holder {
+    shape: Box<dyn Shape>,
+}
 pub struct Stack<T>(Vec<T>);
 
 pub trait Shape {
@@ -99,6 +108,8 @@ mod show {
         shapes(a: &dyn Shape, b: Box<dyn Shape>, c: Rc<dyn Shape>);
         errors(a: io::Error, b: io::Error, c: &io::Error);
         lists(a: &VecDeque<u32>, b: &Vec<Box<Point>>);
+        locks(a: Arc<Mutex<i32>>, b: &RwLock<String>, c: &AtomicU32, d: Duration);
+        trees(a: &Tree, b: &Holder);
         hashed(a: &HashMap<String, u32>, b: &HashSet<u8>);
         ordered(a: &BTreeMap<u32, &str>, b: &BTreeSet<u16>);
     }
@@ -120,6 +131,12 @@ mod show {
     #[inline(never)]
     pub fn largest<T: PartialOrd + Copy>(list: &[T]) -> T {
         list.iter().fold(list[0], |a, &b| if b > a { b } else { a })
+    }
+
+    // The caller of a boxed closure passes the fields of the tuple `args` one by one.
+    #[inline(never)]
+    pub fn spread(action: Box<dyn FnOnce(u8, Point, f64, String) -> usize>) -> usize {
+        action(opaque(3), opaque(Point { x: 1, y: 2 }), opaque(0.5), opaque("four".into()))
     }
 
     #[inline(never)]
@@ -179,6 +196,12 @@ fn main() {
     for text in ["12", "x", "", "99999999999"] {
         call!(parse(text));
     }
+    call!(locks(Arc::new(Mutex::new(7)), &RwLock::new("text".into()), &AtomicU32::new(8),
+                Duration::new(1, 5)));
+    let fork = |a, b| Tree::Fork(Box::new(a), Rc::new(b));
+    call!(trees(&fork(Tree::Leaf(1), fork(Tree::Leaf(2), Tree::Leaf(3))),
+                &Holder { shape: Box::new(Circle { r: 1 }) }));
+    opaque(spread(opaque(Box::new(|n, p, x, s| opaque((n, p, x, s)).3.len()))));
     call!(number("300"));
     call!(largest(&[1, 9, 4][..]));
     call!(largest(&[0.5, 0.25][..]));

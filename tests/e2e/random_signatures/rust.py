@@ -11,8 +11,26 @@ from .build import ANY, NO_RESULT, TOOLCHAINS, Build, Call, Program
 
 INTEGERS = {f"{sign}{bits}": (bits, sign == "i") for sign in "iu" for bits in (8, 16, 32, 64, 128)}
 
+# Nearly all the time of LTO goes to the library `std`, which these programs can do without.
+WITHOUT_STD = """
+#![no_std] #![no_main] #![feature(default_alloc_error_handler)]
+#[macro_use] extern crate alloc;
+use alloc::{boxed::Box, string::String, vec::Vec};
+mod std { pub use {alloc::{rc, sync}, core::{arch, num, panic, ptr}}; }
+#[link(name = "c")]
+extern "C" { fn memalign(align: usize, size: usize) -> *mut u8; fn abort() -> !; }
+struct Heap;
+unsafe impl core::alloc::GlobalAlloc for Heap {
+    unsafe fn alloc(&self, of: core::alloc::Layout) -> *mut u8 { memalign(of.align(), of.size()) }
+    unsafe fn dealloc(&self, block: *mut u8, _: core::alloc::Layout) { escape(&block) }
+}
+#[global_allocator] static HEAP: Heap = Heap;
+#[panic_handler] fn stop(_: &core::panic::PanicInfo) -> ! { unsafe { abort() } }
+#[no_mangle] extern "C" fn rust_eh_personality() {}
+#[export_name = "main"] extern "C" fn start() -> i32 { main(); 0 }
+"""
+
 PRELUDE = """
-#![allow(warnings)]
 use std::{num::*, rc::Rc, sync::Arc};
 static mut WHOLE: u64 = 0;
 static mut REAL: f64 = 0.0;
@@ -301,19 +319,22 @@ class Generator:
         for number in range(functions):
             self.add_function(number)
         source = work.write("random.rs", "\n".join([
-            PRELUDE, *self.definitions, "mod traced { use super::*;", *self.traced, "}",
+            "#![allow(warnings)]", WITHOUT_STD * (build.flags == QUICK_LTO), PRELUDE,
+            *self.definitions, "mod traced { use super::*;", *self.traced, "}",
             *(f"#[inline(never)] fn call_{i}() {{ {code}}}"
               for i, code in enumerate(self.callers)),
             f"fn main() {{ {''.join(f'call_{i}(); ' for i in range(len(self.callers)))}}}"]))
         work.run(build.compiler, "--edition=2021", "-g", *build.flags.split(), source,
-                 "-o", "random", as_caller=True)
+                 "-o", "random", as_caller=True, env={"RUSTC_BOOTSTRAP": "1"})
         return Program(work / "random", "random:random*random_[0-9]*", self.calls)
 
 
-LEVELS = {"-Copt-level=0": "-O0", "-Copt-level=2": "-O2", "-Copt-level=2 -Clto": "LTO"}
+LTO = "-Copt-level=2 -Clto"
+QUICK_LTO = f"{LTO} -Cpanic=abort"
+LEVELS = {"-Copt-level=0": "-O0", "-Copt-level=2": "-O2"}
 MORE = ["-Copt-level=1", "-Copt-level=3 -Ccodegen-units=1", "-Copt-level=s -Cpanic=abort",
         "-Copt-level=0 -Cforce-frame-pointers", "-Copt-level=2 -Cforce-frame-pointers",
         "-Copt-level=2 -Csymbol-mangling-version=v0"]
-BUILDS = [Build("Rust", compiler, flags, Generator.make, LEVELS.get(flags))
-          for compiler in ("/usr/bin/rustc", TOOLCHAINS / "rust/bin/rustc")
-          for flags in [*LEVELS, *MORE]]
+BUILDS = [Build("Rust", compiler, flags, Generator.make, (LEVELS | {lto: "LTO"}).get(flags))
+          for compiler, lto in [("/usr/bin/rustc", QUICK_LTO), (TOOLCHAINS / "rust/bin/rustc", LTO)]
+          for flags in [*LEVELS, *sorted({LTO, lto}), *MORE]]

@@ -65,3 +65,5 @@ uint64_t convention_find_changed(struct image *image, const struct function *fun
 // The registers to which the function gives a value just before it returns, and for no use of its
 // own.
 uint64_t convention_find_set(struct image *image, const struct function *function);
+// The same, with those whose instruction may be there for another reason, as a load may.
+uint64_t convention_find_left(struct image *image, const struct function *function);

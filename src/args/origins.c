@@ -48,13 +48,30 @@ static struct byte_origin origin_of(const struct value *value, uint64_t offset)
     return (struct byte_origin){0};
 }
 
+// Those from which a byte is taken or calculated.
+static uint64_t registers_of(const struct value *value, uint64_t offset)
+{
+    const struct place *place = &value->place;
+    if (place->kind != PLACE_PIECES)
+        return value_registers(value);
+    for (uint32_t i = 0; i < place->piece_count; i++)
+        if (offset - place->pieces[i].offset < place->pieces[i].size)
+            return value_registers(&(struct value){
+                .place = {.kind = PLACE_PIECES, .pieces = &place->pieces[i], .piece_count = 1}});
+    return 0;
+}
+
 bool origins_conflict(const struct value *a, const struct value *b)
 {
     uint64_t size = type_size(a->type);
     for (uint64_t offset = 0; offset < size && offset < MAX_PIECES_BYTES; offset++) {
         struct byte_origin first = origin_of(a, offset), second = origin_of(b, offset);
-        if (!first.is_known || !second.is_known)
+        if (!first.is_known || !second.is_known) {
+            uint64_t of_a = registers_of(a, offset), of_b = registers_of(b, offset);
+            if (of_a && of_b && !(of_a & of_b))
+                return true;
             continue;
+        }
         bool is_same = first.reg == second.reg && first.loads == second.loads;
         for (unsigned i = 0; i <= first.loads; i++)
             is_same &= first.offsets[i] == second.offsets[i];

@@ -4,5 +4,5 @@
 #include "types/value.h"
 
 // Whether some byte comes from one register or slot in `a`, and from another in `b`. A byte that
-// either lacks, or calculates, is no conflict.
+// either lacks is no conflict, nor is one that it calculates from the other's register.
 bool origins_conflict(const struct value *a, const struct value *b);

@@ -12,6 +12,12 @@ static bool uses_stack(const struct value *value)
     return value_registers(value) & ~convention_argument_registers();
 }
 
+static bool may_be_address(const struct value *located)
+{
+    return located->place.kind == PLACE_STACK && type_size(located->type) > sizeof(void *) &&
+           type_strip(located->type)->kind != TYPE_INTEGER;
+}
+
 // Where the address of an object is on the stack, LLVM gives that slot as the object's own place.
 static struct value read_location(struct arena *arena, const struct value *located,
                                   const struct value *expected)
@@ -94,6 +100,10 @@ static void weigh_code(struct rust_function *function, struct candidate_readings
     struct register_use use =
         convention_find_use(image, code, code->address, convention_argument_registers() | wanted);
     uint64_t returned = wanted ? find_returned(function, wanted) : 0;
+    // Unoptimised code loads its result from the frame, but may load what nothing uses too.
+    uint64_t left = wanted && !function->described->is_optimised
+                        ? returned | (convention_find_left(image, code) & wanted)
+                        : returned;
     enum buffer_evidence buffer = wanted && !function->may_be_rewritten
                                       ? convention_find_buffer(image, code)
                                       : BUFFER_UNKNOWN;
@@ -110,8 +120,8 @@ static void weigh_code(struct rust_function *function, struct candidate_readings
         uint64_t needed = call->result ? value_registers(call->result) : 0;
         bool is_refuted = (is_through_buffer(call) && buffer == BUFFER_ABSENT) ||
                           (buffer == BUFFER_RETURNED && !(passed & value_registers(&first)));
-        candidate->doubts += (needed & ~returned) != 0;
-        candidate->is_result_partial = returned && needed & ~returned;
+        candidate->doubts += (needed & ~left) || (left & ~returned & ~needed);
+        candidate->is_result_partial = returned && needed & ~left;
         candidate->result_misfit =
             CONTRADICTION * ((unsigned)__builtin_popcountll(returned & ~needed) + is_refuted) +
             (!function->may_be_rewritten && needed & ~(use.overwritten | passed));
@@ -158,8 +168,22 @@ static bool has_copy_on_stack(const struct rust_function *function, const struct
     return false;
 }
 
-// A remote reading that fits as well as the chosen one may be right about registers that the code
-// never reads.
+// Keeps only what the parameter's own location, or the prologue's stores, say.
+static void keep_located(struct rust_function *function, size_t i, struct value *value)
+{
+    struct location *location = &function->locations[i];
+    if (location->state != LOCATION_FOUND || may_be_address(&location->value)) {
+        *location = (struct location){LOCATION_NONE, .value.type = value->type};
+        *value = rewritten_find_spilled(function->values, function->call.function,
+                                        function->call.signature->parameters[i].name, value->type);
+    } else if (location->value.missing_bytes || !value_registers(&location->value)) {
+        // Of a guess, args/described.h takes just what the location has.
+        value->is_guessed = true;
+    }
+}
+
+// A reading that fits as well as the chosen one may be right about registers that the code never
+// reads.
 static void drop_unconfirmed(struct rust_function *function, struct value *value,
                              const struct location *location)
 {
@@ -213,9 +237,7 @@ static void settle_location(struct rust_function *function, bool has_buffer, str
                             struct location *location)
 {
     bool is_on_stack = location->value.place.kind == PLACE_STACK;
-    bool may_be_address = is_on_stack && type_size(location->value.type) > sizeof(void *) &&
-                          type_strip(location->value.type)->kind != TYPE_INTEGER;
-    if (may_be_address && value->is_guessed) {
+    if (may_be_address(&location->value) && value->is_guessed) {
         *value = (struct value){.type = value->type};
         *location = (struct location){.value = *value};
         return;
@@ -233,8 +255,14 @@ static void settle_location(struct rust_function *function, bool has_buffer, str
     }
     location->value = read_location(&function->values->arena, &location->value, value);
     // In an extern "C" function the object itself would be there.
-    if (is_on_stack && location->value.place.kind == PLACE_MEMORY &&
-        !is_followed(function, location->value.place.address)) {
+    bool is_unfollowed = is_on_stack && location->value.place.kind == PLACE_MEMORY &&
+                         !is_followed(function, location->value.place.address);
+    // As in has_unread_slot(), the distance may be that from a later stack pointer.
+    bool is_misplaced = location->value.place.kind == PLACE_STACK &&
+                        origins_conflict(&location->value, value) &&
+                        !call_graph_reads_stack(function->values, function->call.function,
+                                                location->value.place.stack_offset, 1);
+    if (is_unfollowed || is_misplaced) {
         *value = (struct value){.type = value->type};
         *location = (struct location){.value = *value};
         return;
@@ -242,11 +270,35 @@ static void settle_location(struct rust_function *function, bool has_buffer, str
     value->is_guessed |= origins_conflict(&location->value, value);
 }
 
+// Whether a reading that has the value elsewhere fits better than the chosen one. With types that C
+// cannot have, it is enough that the other convention fits as well: optimised code says too little.
+static bool is_unproven(const struct rust_function *function,
+                        const struct candidate_readings *candidates,
+                        const struct candidate_reading *best, size_t i)
+{
+    vec_each (candidate, candidates) {
+        bool needs_refuting = !function->suits_c && candidate->is_c != best->is_c;
+        if (candidate->misfit < best->misfit + needs_refuting &&
+            disagree(&best->call, &candidate->call, i))
+            return true;
+    }
+    return false;
+}
+
 // Marks or drops what the readings leave open of parameter `i`, or of the result after the last.
 static void judge_value(struct rust_function *function, const struct candidate_readings *candidates,
                         const struct candidate_reading *best, size_t i, struct value *value)
 {
     struct location *location = &function->locations[i];
+    if (function->described->is_optimised && is_unproven(function, candidates, best, i)) {
+        if (i == function->count) {
+            *value = (struct value){.type = value->type};
+            return;
+        }
+        keep_located(function, i, value);
+        if (location->state != LOCATION_FOUND)
+            return;
+    }
     value->is_guessed |= best->reading.is_overasked || candidates->items[0].reading.is_overasked ||
                          (best->parameter_misfit >= CONTRADICTION && !function->may_be_rewritten &&
                           i < function->count);
@@ -296,6 +348,8 @@ void rust_place(struct values *values, const struct described_function *describe
         weigh_parameters(&function, &candidates);
         weigh_code(&function, &candidates);
     }
+    vec_each (candidate, &candidates)
+        candidate->misfit = candidate->parameter_misfit + candidate->result_misfit;
     // What an optimiser has left of the parameters may fit an unusual reading by chance.
     if (may_be_rewritten && candidates.items[0].parameter_misfit >= CONTRADICTION &&
         !has_copy_on_stack(&function, &candidates.items[0].call))

@@ -54,6 +54,16 @@ static bool is_mangled(const struct described_function *described)
     return symbol && (strncmp(symbol, "_ZN", 3) == 0 || strncmp(symbol, "_R", 2) == 0);
 }
 
+// The standard library heeds the compiler's warning against types that C cannot have.
+static bool is_of_library(const struct described_function *described)
+{
+    static const char *const starts[] = {"_ZN3std", "_ZN4core", "_ZN5alloc"};
+    for (size_t i = 0; described->symbol && i < COUNT_OF(starts); i++)
+        if (strncmp(described->symbol, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
+}
+
 static void classify_function(struct rust_function *function)
 {
     const struct signature *signature = function->call.signature;
@@ -66,10 +76,12 @@ static void classify_function(struct rust_function *function)
     function->may_spread = function->count == 2 && is_call_method(name) &&
                            rust_is_named(signature->parameters[1].type, "(");
     unsigned steps_left = MAX_STEPS;
-    bool is_suited = name[0] != '{' && suits_c(signature->result, &steps_left);
+    bool is_suited = suits_c(signature->result, &steps_left);
     for (size_t i = 0; i < function->count; i++)
         is_suited &= suits_c(signature->parameters[i].type, &steps_left);
-    function->is_usually_c = is_suited && !is_mangled(function->described);
+    function->suits_c = is_suited;
+    function->may_be_c = name[0] != '{' && (is_suited || !is_of_library(function->described));
+    function->is_usually_c = function->may_be_c && is_suited && !is_mangled(function->described);
     function->odds_of_other =
         is_suited || !is_mangled(function->described) ? ODDS_FAIR : ODDS_REMOTE;
 }
@@ -108,7 +120,8 @@ struct candidate_reading rust_readings_place(struct rust_function *function, str
     struct rust_reading *reading = &candidate.reading;
     struct rust_call *call = &candidate.call;
     const struct signature *signature = function->call.signature;
-    bool is_c =
+    candidate.is_c =
+        function->may_be_c &&
         rust_reading_ask(reading, function, function->odds_of_other) != function->is_usually_c;
     struct value *all = arena_alloc(arena, function->count + 1, sizeof *all);
     *call = (struct rust_call){function->call.result ? &all[function->count] : NULL, all,
@@ -117,7 +130,7 @@ struct candidate_reading rust_readings_place(struct rust_function *function, str
         all[i].type =
             choose_type(function, arena, reading,
                         i < function->count ? signature->parameters[i].type : signature->result);
-    if (is_c) {
+    if (candidate.is_c) {
         rust_convention_place_as_c(arena, reading, *call);
         return candidate;
     }

@@ -11,7 +11,8 @@ struct rust_function {
     struct call_placement call;
     size_t count;
     bool may_be_rewritten;
-    bool is_usually_c;
+    bool suits_c; // by its types
+    bool may_be_c, is_usually_c;
     enum rust_odds odds_of_other; // convention
     bool hides_environment, may_spread;
     struct arena arena; // for readings that are only tried
@@ -20,7 +21,9 @@ struct rust_function {
 struct candidate_reading {
     struct rust_reading reading;
     struct rust_call call;
+    bool is_c;
     unsigned parameter_misfit, result_misfit;
+    unsigned misfit;        // both, even where the choice disregards the former
     bool is_result_partial; // only some of its registers are seen to be returned
     unsigned doubts;        // which only choose among those that fit equally well
 };
@@ -29,7 +32,7 @@ struct candidate_readings {
     VEC_OF(struct candidate_reading);
 };
 
-// The usual reading comes first. It also completes `function`, from `is_usually_c` on.
+// The usual reading comes first. It also completes `function`, from `suits_c` on.
 void rust_readings_list(struct rust_function *function, struct candidate_readings *candidates);
 struct candidate_reading rust_readings_place(struct rust_function *function, struct arena *arena,
                                              uint32_t unusual);

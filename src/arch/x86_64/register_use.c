@@ -400,7 +400,7 @@ static bool has_other_purpose(const struct full_instruction *full, uint64_t writ
            full->operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER;
 }
 
-uint64_t convention_find_set(struct image *image, const struct function *function)
+static uint64_t find_set(struct image *image, const struct function *function, bool is_strict)
 {
     const uint64_t alive = BIT(FIRST_SLOT),
                    zeroed_on_request = BIT(DWARF_RDI) | BIT(DWARF_RSI) | BIT(DWARF_RCX);
@@ -415,11 +415,22 @@ uint64_t convention_find_set(struct image *image, const struct function *functio
             set |= walk.at.state & ~alive;
         walk.at.state &=
             flow == FLOW_ON || flow == FLOW_JUMP ? ~(use.read | use.overwritten) : alive;
-        if (flow == FLOW_ON && use.overwritten && !has_other_purpose(&walk.full, use.overwritten))
+        if (flow == FLOW_ON && use.overwritten &&
+            !(is_strict && has_other_purpose(&walk.full, use.overwritten)))
             walk.at.state |= use.overwritten;
     }
     walk_fini(&walk);
     return set;
+}
+
+uint64_t convention_find_set(struct image *image, const struct function *function)
+{
+    return find_set(image, function, true);
+}
+
+uint64_t convention_find_left(struct image *image, const struct function *function)
+{
+    return find_set(image, function, false);
 }
 
 uint32_t analysis_getter_offset(struct image *image, uint64_t address)

@@ -11,7 +11,7 @@ enum { WORD = 8 };
 // Each pair is the first version that may behave so, and the first that surely does.
 enum {
     MAYBE_ONE_WORD = 0, // before it, memory of two words went as an integer for a time
-    ONE_WORD = 62,
+    ONE_WORD = 63,
     MAYBE_TWO_WORD_RESULTS = 82, // before it, a pair of any size was returned as it is
     TWO_WORD_RESULTS = 85,
     MAYBE_LLVM_18 = 77, // a distribution may build with an older LLVM

@@ -113,7 +113,8 @@ static void weigh_code(struct rust_function *function, struct candidate_readings
         const struct rust_call *call = &candidate->call;
         uint64_t passed = registers_passed(function, call);
         // One more may be where #[track_caller] has its caller's location.
-        candidate->doubts += (use.read & convention_argument_registers() & ~passed) != 0;
+        candidate->reads_others = use.read & convention_argument_registers() & ~passed;
+        candidate->doubts += candidate->reads_others;
         if (reads_stack && !(passed & ~convention_argument_registers()) &&
             convention_address_registers() & ~passed)
             candidate->parameter_misfit += CONTRADICTION;
@@ -277,7 +278,8 @@ static bool is_unproven(const struct rust_function *function,
                         const struct candidate_reading *best, size_t i)
 {
     vec_each (candidate, candidates) {
-        bool needs_refuting = !function->suits_c && candidate->is_c != best->is_c;
+        bool needs_refuting = !function->suits_c && candidate->is_c != best->is_c &&
+                              !(candidate->is_c && candidate->reads_others && !best->reads_others);
         if (candidate->misfit < best->misfit + needs_refuting &&
             disagree(&best->call, &candidate->call, i))
             return true;

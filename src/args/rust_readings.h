@@ -22,6 +22,7 @@ struct candidate_reading {
     struct rust_reading reading;
     struct rust_call call;
     bool is_c;
+    bool reads_others; // the code reads a register in which this passes nothing
     unsigned parameter_misfit, result_misfit;
     unsigned misfit;        // both, even where the choice disregards the former
     bool is_result_partial; // only some of its registers are seen to be returned

@@ -69,7 +69,7 @@ static const struct layout *build_contents(struct layout_builder *builder, const
     }
     if (known->kind == KNOWN_POINTER) {
         layout.length = NULL;
-        is_followed &= context.follows == FOLLOW_ALL || layout_follows_owner(builder, context);
+        is_followed &= layout_follows_owner(builder, context);
         if (is_followed && type_is_complete(known->element))
             return layout_build_followed(builder, known->element, layout, context);
         bool starts_with_address = known->address->op == EXPR_SELF && !known->address->value;

@@ -56,7 +56,7 @@ const struct layout *layout_build_record(struct layout_builder *builder, const s
                                          struct layout_context context);
 const struct layout *layout_build_pointer(struct layout_builder *builder, const struct type *type,
                                           struct layout_context context);
-// Whether a Box, an Rc or an Arc is followed here although other pointers are not.
+// Whether a smart pointer is followed here. That may be so where other pointers are not.
 bool layout_follows_owner(const struct layout_builder *builder, struct layout_context context);
 bool layout_is_worth_following(const struct type *pointer, const struct type *target);
 const struct layout *layout_build_array(struct layout_builder *builder, const struct type *element,

@@ -29,9 +29,11 @@ bool layout_is_worth_following(const struct type *pointer, const struct type *ta
 // which must leave room for its own later variants.
 bool layout_follows_owner(const struct layout_builder *builder, struct layout_context context)
 {
-    bool has_room = !builder->is_frugal && builder->kept < MAX_DESCRIBED_LAYOUTS / 4;
-    return context.follows == FOLLOW_CONTENTS &&
-           (context.is_element || (context.is_first_target && context.is_in_rust_enum && has_room));
+    bool has_room = builder->kept < MAX_DESCRIBED_LAYOUTS / 4;
+    if (context.follows != FOLLOW_CONTENTS)
+        return context.follows == FOLLOW_ALL && (has_room || !context.is_in_rust_enum);
+    return context.is_element ||
+           (context.is_first_target && context.is_in_rust_enum && has_room && !builder->is_frugal);
 }
 
 const struct layout *layout_build_followed(struct layout_builder *builder,
@@ -77,7 +79,7 @@ const struct layout *layout_build_pointer(struct layout_builder *builder, const 
     bool is_owner = rust_is_box(type) ||
                     (type->go_kind == GO_POINTER && context.containers == 1 && !builder->is_frugal);
     bool is_followed =
-        context.follows == FOLLOW_ALL || (is_owner && layout_follows_owner(builder, context));
+        is_owner ? layout_follows_owner(builder, context) : context.follows == FOLLOW_ALL;
     if (!is_followed || context.depth + 2 >= MAX_LAYOUT_DEPTH ||
         !layout_is_worth_following(type, type->target))
         return layout_keep(builder, address, WORD);

@@ -47,6 +47,7 @@ CALLS: list[tuple[str, str, list[Any]]] = [
     ("locks", 'a=&7, b=&"text", c=&8, d={secs=1, nanos=5}',
      [7, "text", 8, {"secs": 1, "nanos": 5}]),
     ("trees", "a=&Fork(&Leaf(1), &Fork(0x", [{}, {"shape": {}}]),
+    ("syntax", "a=A(&Number(1), ", [{}, {}]),
     ("ordered", 'a={1: "one", 2: "two"}, b={0, 1, 2, ',
      [[[1, "one"], [2, "two"]], list(range(200))]),
 ]
@@ -104,6 +105,7 @@ def test_types_and_instances(work: Workspace, built: Workspace, rustc: Path, fla
     assert 'parse(text="x") = Err(Invalid{at=0})' in text
     assert re.search(r"= Err\(core::num::error::ParseIntError\{kind=PosOverflow\}\)", text)
     assert "Unresumed{n=8}" in text
+    assert re.search(r"b=Z\(0x\w+, 0x\w+, 6\)", text)
     assert re.search(r"b=&\{shape=\{pointer=0x\w+, vtable=0x\w+\}\}", text)
 
     instances = {"types::show::largest<i32>", "types::show::largest<f64>"}

@@ -63,6 +63,11 @@ pub enum Tree {
     Leaf(i8),
     Fork(Box<Tree>, Rc<Tree>),
 }
+// Following all its boxes would leave no room to describe the last variants.
+macro_rules! syntax {
+    ($($name:ident)*) => { pub enum Syntax { Number(u8), $($name(Box<Syntax>, Box<Syntax>, u8)),* } };
+}
+syntax!(A B C D E F G H I J K L M N O P Q R S T U V W X Y Z);
 pub struct Holder {
     shape: Box<dyn Shape>,
 }
@@ -110,6 +115,7 @@ mod show {
         lists(a: &VecDeque<u32>, b: &Vec<Box<Point>>);
         locks(a: Arc<Mutex<i32>>, b: &RwLock<String>, c: &AtomicU32, d: Duration);
         trees(a: &Tree, b: &Holder);
+        syntax(a: Syntax, b: Syntax);
         hashed(a: &HashMap<String, u32>, b: &HashSet<u8>);
         ordered(a: &BTreeMap<u32, &str>, b: &BTreeSet<u16>);
     }
@@ -201,6 +207,8 @@ fn main() {
     let fork = |a, b| Tree::Fork(Box::new(a), Rc::new(b));
     call!(trees(&fork(Tree::Leaf(1), fork(Tree::Leaf(2), Tree::Leaf(3))),
                 &Holder { shape: Box::new(Circle { r: 1 }) }));
+    let leaf = |n| Box::new(Syntax::Number(n));
+    call!(syntax(Syntax::A(leaf(1), leaf(2), 3), Syntax::Z(leaf(4), leaf(5), 6)));
     opaque(spread(opaque(Box::new(|n, p, x, s| opaque((n, p, x, s)).3.len()))));
     call!(number("300"));
     call!(largest(&[1, 9, 4][..]));

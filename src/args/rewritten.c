@@ -136,6 +136,9 @@ static struct value gather_stores(struct arena *arena, struct accesses accesses,
             break;
         if (access->kind != ACCESS_WRITE || !rooted_alike(access->place, slot) || at >= size)
             continue;
+        // A push of any register may only make room for the slot.
+        if (access->kept_bits == UINT64_MAX)
+            continue;
         uint64_t stored = access->size < size - at ? access->size : size - at;
         bool is_first = !(written_bytes & value_byte_mask(at, stored));
         written_bytes |= value_byte_mask(at, stored);

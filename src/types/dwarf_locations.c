@@ -53,11 +53,13 @@ static void add_part(struct location_machine *machine, const Dwarf_Op *operation
         if (dwarf_getlocation_implicit_value(machine->attribute, operations, &block) == 0)
             add_constant(arena, assembly, block, offset, size);
     } else if (count) {
-        bool is_value = operations[count - 1].atom == DW_OP_stack_value;
+        bool has_mark = operations[count - 1].atom == DW_OP_stack_value;
+        // LLVM may leave that out after it has narrowed an integer.
+        bool is_value = has_mark || (operations[count - 1].atom == DW_OP_convert && size < WORD);
         machine->stack = (struct dwarf_stack){.is_narrow = is_value && size < WORD};
         machine->branches = 0;
         machine->has_dereferenced = operations[count - 1].atom == DW_OP_deref;
-        const struct expr *top = dwarf_machine_run(machine, operations, count - is_value);
+        const struct expr *top = dwarf_machine_run(machine, operations, count - has_mark);
         if (!top)
             return;
         if (is_value) {

@@ -116,6 +116,16 @@ static void add_maker(struct gap_search *search, const struct object_use *use,
     search->makers++;
 }
 
+// As for an output parameter. Further callers would hardly change the verdict.
+static bool is_never_filled(const struct gap_search *search)
+{
+    enum { ENOUGH_MAKERS = 3 };
+    for (int64_t i = 0; search->makers >= ENOUGH_MAKERS && i < search->shape.size; i++)
+        if (search->shape.bytes[i].value_bits && search->omissions[i] < search->makers)
+            return false;
+    return search->makers >= ENOUGH_MAKERS;
+}
+
 // What few of many callers leave out is there in most calls.
 static void weigh_omissions(struct gap_search *search)
 {
@@ -190,6 +200,8 @@ static void search_callers(struct gap_search *search, const struct function *fun
         return;
     struct call_list sites = call_graph_informed_callers(search->values, function);
     for (size_t i = 0; i < sites.count && search->sites++ < MAX_JUDGED_CALLS; i++) {
+        if (is_never_filled(search))
+            return;
         struct handover from;
         if (!find_handover(search, &sites.items[i], start, &from) ||
             (!from.is_new &&

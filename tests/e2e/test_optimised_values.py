@@ -75,7 +75,8 @@ def test_filled_objects_are_shown(work: Workspace, cxx: str) -> None:
     *events, cleared = [event for event in work.show() if event["event"] == "entry"]
     check(events, [("take_pushed", [[0, 1, 2]]), ("take_table", [[[1, 2]]]),
                    ("take_queue", [[1, 3]]), ("take_wide", [[97, 98]]), ("take_forwarded", ["xx"]),
-                   ("take_scanned", [{"first": 7, "second": 8}])])
+                   ("take_scanned", [{"first": 7, "second": 8}]),
+                   ("take_timer", [{"it_value": {"tv_sec": 0, "tv_usec": 0}}])])
     assert cleared["args"]["options"]["depth"] == 0
     assert cleared["args"]["options"]["level"] in (0, UNAVAILABLE)
 

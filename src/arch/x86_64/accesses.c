@@ -137,6 +137,16 @@ static void log_passes(struct access_walk *walk, struct access_state *state,
     }
 }
 
+static void log_system_call(struct access_walk *walk, struct access_state *state)
+{
+    for (size_t i = 0; i < COUNT_OF(address_arguments); i++) {
+        unsigned number = address_arguments[i] == DWARF_RCX ? DWARF_R10 : address_arguments[i];
+        access_state_log(state, &walk->log,
+                         (struct access){ACCESS_PASS, .place = access_state_pointer(state, number),
+                                         .is_meant = true, .value = {ROOT_REGISTER, .id = number}});
+    }
+}
+
 // gcc keeps values in the registers that it knows a function of its own to leave alone.
 static uint64_t find_kept(struct access_walk *walk, const struct function *callee)
 {
@@ -256,6 +266,8 @@ static void follow(struct access_walk *walk, struct access_state *state)
         *visit = (struct visit){state->last, .is_done = true};
         if (instruction_is_filler(&at))
             continue;
+        if (at.flow == FLOW_SYSCALL)
+            log_system_call(walk, state);
         is_after_call = instruction_is_call(&at);
         if (is_after_call)
             step_call(walk, state, &at);

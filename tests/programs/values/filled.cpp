@@ -4,6 +4,8 @@
 #include <cstring>
 #include <deque>
 #include <string>
+#include <sys/syscall.h>
+#include <sys/time.h>
 #include <unordered_map>
 #include <vector>
 
@@ -29,6 +31,7 @@ NOINLINE void take_queue(const std::deque<int> &queue) { USE(queue); sink = 3; }
 NOINLINE void take_wide(std::u16string text) { USE(text); sink = 4; }
 NOINLINE void take_forwarded(const std::string &text) { unknown(&text); sink = 5; }
 NOINLINE void take_scanned(const Pair &pair) { USE(pair); sink = 6; }
+NOINLINE void take_timer(const itimerval &timer) { USE(timer); sink = 7; }
 NOINLINE void read_depth(const Options *options) { sink = options->depth; }
 
 int main()
@@ -43,6 +46,10 @@ int main()
     take_forwarded(std::string(static_cast<size_t>(n) + 1, 'x'));
     Pair pair;
     if (sscanf("7 8", "%ld %ld", &pair.first, &pair.second) == 2) take_scanned(pair); // NOLINT
+    itimerval timer;
+    long call = SYS_getitimer;
+    asm volatile("syscall" : "+a"(call) : "D"(ITIMER_REAL), "S"(&timer) : "rcx", "r11", "memory");
+    take_timer(timer);
     Options options;
     memset(&options, 0, sizeof options);
     read_depth(&options);

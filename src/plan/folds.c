@@ -118,6 +118,15 @@ static bool may_have_folded_c(struct folds *folds, const struct function *code)
            (has_ordinary && folds_has_rust(folds->image));
 }
 
+// Where only the compiler folds, an external function of C++ that DWARF lacks is an alias.
+static bool is_mangled_alias(struct folds *folds, const struct function *view)
+{
+    const struct image_facts *facts = image_facts(folds->image);
+    return view->symbols[0]->binding == STB_GLOBAL && !facts->linker_may_fold &&
+           facts->own_dwarf_size &&
+           debug_info_find_definition(folds->info, view) == DEFINITION_NONE;
+}
+
 static void judge_groups(struct folds *folds, const struct function *code,
                          struct name_groups *groups)
 {
@@ -132,8 +141,12 @@ static void judge_groups(struct folds *folds, const struct function *code,
         const struct symbol *symbol = group->symbols.items[0];
         struct function view = name_group_view(code, group);
         group->is_function = may_be_function(symbol, code);
-        if (!group->is_function || source_names_is_mangled(symbol->name))
+        if (!group->is_function)
             continue;
+        if (source_names_is_mangled(symbol->name)) {
+            group->is_function = !is_mangled_alias(folds, &view);
+            continue;
+        }
         enum definition definition =
             asks_dwarf ? debug_info_find_definition(folds->info, &view) : DEFINITION_NONE;
         bool goes_by_name = definition == DEFINITION_DROPPED ||

@@ -25,7 +25,7 @@ enum type_kind {
     TYPE_QUALIFIED, // `name` is "const", "volatile"...
 };
 
-enum float_format {
+enum __attribute__((packed)) float_format {
     FLOAT_BINARY,   // IEEE 754 of the type's size
     FLOAT_EXTENDED, // 80 bits, padded
     FLOAT_OTHER,    // decimal, or bfloat16

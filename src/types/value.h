@@ -12,9 +12,9 @@ struct value {
     uint64_t missing_bytes; // PLACE_PIECES: a bit for each byte that the compiler dropped
     struct gaps gaps;       // what a caller may not have filled
     struct gaps target_gaps, target_gaps_at_return; // of what a pointer leads to
-    bool is_guessed;
     const struct value *pointee; // of a pointer that is itself unavailable, or NULL
-    bool may_be_derived;         // a pointer has led to it, so it may be a part of a larger object
+    bool is_guessed;
+    bool may_be_derived;    // a pointer has led to it, so it may be a part of a larger object
     bool has_static_target; // `this` in a constructor or destructor, where the rest is not alive
     uint32_t sibling_count; // the other parameters, with which it shares the room in an event
 };

@@ -1,4 +1,5 @@
 // Has Debian's jsoncpp, which is stripped, and libstdc++ pass containers to their own functions.
+// lint: -I/usr/include/jsoncpp
 #include <cstdio>
 #include <filesystem>
 #include <json/json.h>

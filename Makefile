@@ -15,7 +15,7 @@ SANITIZE_THREADS = -Db_sanitize=thread -Doptimization=1
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
 .PHONY: all demo test test-sanitized test-threads stress values-table test-hosts fuzz lint format bench \
-	install uninstall deb clean help
+	sanitizer-builds install uninstall deb clean help
 
 all: build/build.ninja ## Build build/graft
 	ninja -C build
@@ -45,6 +45,10 @@ test: ## Install what is missing, build, and run the tests; ARGS go to pytest
 	@$(MAKE) --no-print-directory all
 	meson test -C build --print-errorlogs
 	$(PYTEST) $(ARGS)
+
+sanitizer-builds: build-sanitized/build.ninja build-threads/build.ninja
+	ninja -C build-sanitized
+	$(FIXED_ADDRESSES) ninja -C build-threads graft
 
 test-sanitized: export ASAN_OPTIONS = verify_asan_link_order=0
 test-sanitized: export UBSAN_OPTIONS = halt_on_error=1:print_stacktrace=1

@@ -15,9 +15,14 @@ def check(case: Case, work: Workspace, times: int) -> None:
         work.check_babeltrace_reads()
 
 
+def is_sanitized(case: Case) -> bool:
+    """What the compiler does to a hazard matters to the agent, where no sanitizer looks."""
+    is_repeat = case.source.parent.name == "behaviour" and case.values.get("opt") == "-O0"
+    return not is_repeat and "each_instruction" not in str(case)
+
+
 @pytest.mark.parametrize("case", [
-    pytest.param(case, id=str(case),
-                 marks=pytest.mark.unsanitized if "each_instruction" in str(case) else ())
+    pytest.param(case, id=str(case), marks=() if is_sanitized(case) else pytest.mark.unsanitized)
     for case in find_cases()])
 def test_case(user_work: Workspace, case: Case) -> None:
     check(case, user_work, times=1)

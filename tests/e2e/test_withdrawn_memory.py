@@ -75,6 +75,7 @@ def test_case_under_a_shim(work: Workspace, case: Case) -> None:
     case.check_trace(work)
 
 
+@pytest.mark.unsanitized
 def test_shim_holds_back_a_withdrawal_during_a_read(work: Workspace) -> None:
     """A shim takes more instructions to reach the read than the case steps through."""
     code = (CASES / "behaviour/withdrawn_during_read.c").read_text()

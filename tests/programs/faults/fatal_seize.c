@@ -17,11 +17,12 @@ __attribute__((constructor)) static void note_graft(void)
 long ptrace(int request, int tid, void *address, void *data)
 {
     long (*real)(int, int, void *, void *) = dlsym(RTLD_NEXT, "ptrace");
+    if (getpid() != graft) // the guardian has this library too
+        return real(request, tid, address, data);
     if (request == PTRACE_SEIZE && tid == atoi(getenv("FATAL_TID")))
         raise(SIGKILL);
     long result = real(request, tid, address, data);
-    // The guardian has this library too, and the threads may end under it.
-    while (request == PTRACE_INTERRUPT && result == 0 && getpid() == graft &&
+    while (request == PTRACE_INTERRUPT && result == 0 &&
            real(PTRACE_GETEVENTMSG, tid, NULL, &(unsigned long){0}) < 0)
         sched_yield();
     return result;

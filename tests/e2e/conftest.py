@@ -1,6 +1,8 @@
 """The fixtures: a workspace for the caller, for an ordinary user, or for each in turn."""
 
+import collections
 import contextlib
+import itertools
 import os
 import pwd
 import shutil
@@ -27,10 +29,25 @@ def pytest_sessionstart() -> None:
         raise pytest.UsageError(f"{GRAFT} is not built: run make, or set GRAFT")
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--half-the-rows", action="store_true",
+                     help="run every test, but only every second row of its parameters")
+
+
+def deselect(config: pytest.Config, items: list[pytest.Item], unwanted: list[pytest.Item]) -> None:
+    config.hook.pytest_deselected(items=unwanted)
+    gone = set(unwanted)
+    items[:] = [item for item in items if item not in gone]
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if not IS_ROOT:
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("root")])
-        items[:] = [item for item in items if not item.get_closest_marker("root")]
+        deselect(config, items, [item for item in items if item.get_closest_marker("root")])
+    if config.getoption("--half-the-rows"):
+        rows = collections.defaultdict(itertools.count)
+        deselect(config, items,
+                 [item for item in items if next(rows[item.nodeid.partition("[")[0]]) % 2])
 
 
 @pytest.fixture(scope="session")

@@ -44,7 +44,8 @@ def deselect(config: pytest.Config, items: list[pytest.Item], unwanted: list[pyt
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if not IS_ROOT:
         deselect(config, items, [item for item in items if item.get_closest_marker("root")])
-    if config.getoption("--half-the-rows"):
+    # pytest knows the option only if it is given this folder by name.
+    if config.getoption("half_the_rows", default=False):
         rows = collections.defaultdict(itertools.count)
         deselect(config, items,
                  [item for item in items if next(rows[item.nodeid.partition("[")[0]]) % 2])
